@@ -1,0 +1,70 @@
+// Where graphs are compiled and run, and tensors live.
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "weft/descriptor.h"
+#include "weft/export.h"
+#include "weft/graph.h"
+#include "weft/model.h"
+#include "weft/tensor.h"
+
+namespace weft {
+
+struct ContextOptions {
+  std::string backend = "cpu";  // Or "reference".
+  int threads = 0;              // 0: one for each processor that the process may use.
+};
+
+// Copies are handles to the same context. Every call has taken effect when it returns.
+class WEFT_API Context {
+ public:
+  Context() : Context(ContextOptions{}) {}
+  explicit Context(const ContextOptions& options);
+
+  const std::string& backend() const;
+  int threads() const;
+
+  // Filled with zeros.
+  Tensor create_tensor(const OperandDescriptor& descriptor, TensorUsage usage = {}) const;
+  // An immutable copy of `bytes`, which several graphs can share as a constant.
+  Tensor create_constant_tensor(const OperandDescriptor& descriptor, std::span<const std::byte> bytes) const;
+  // A readable, writable tensor in the caller's memory, which must outlive it and be aligned for its elements.
+  Tensor wrap_tensor(const OperandDescriptor& descriptor, std::span<std::byte> bytes) const;
+
+  void write_tensor(const Tensor& tensor, std::span<const std::byte> bytes) const;
+  void read_tensor(const Tensor& tensor, std::span<std::byte> bytes) const;
+
+  // A model with free dimensions is compiled further when its sizes are first seen.
+  Graph compile(const Model& model) const;
+
+  // Runs the graph. Repeating a dispatch with the same shapes allocates nothing.
+  void dispatch(const Graph& graph, std::span<const NamedTensor> inputs, std::span<const NamedTensor> outputs) const;
+  void dispatch(const Graph& graph, std::initializer_list<NamedTensor> inputs,
+                std::initializer_list<NamedTensor> outputs) const {
+    dispatch(graph, std::span(inputs), std::span(outputs));
+  }
+
+  // Runs the graph into new readable, writable tensors, in the order of graph.outputs().
+  std::vector<Tensor> run(const Graph& graph, std::span<const NamedTensor> inputs) const;
+  std::vector<Tensor> run(const Graph& graph, std::initializer_list<NamedTensor> inputs) const {
+    return run(graph, std::span(inputs));
+  }
+
+  // Destroys the context's graphs and tensors too.
+  void destroy();
+
+  struct State;  // Opaque.
+
+ private:
+  friend struct Access;
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace weft

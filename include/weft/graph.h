@@ -1,0 +1,36 @@
+// A compiled network, ready to dispatch.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "weft/descriptor.h"
+#include "weft/export.h"
+#include "weft/tensor.h"
+
+namespace weft {
+
+// Made by GraphBuilder::build or Context::compile. Copies are handles to the same graph, which any number of threads
+// may dispatch at once.
+class WEFT_API Graph {
+ public:
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+
+  // What a dispatch on `inputs` would write, in the order of outputs().
+  std::vector<OperandDescriptor> output_descriptors(std::span<const NamedTensor> inputs) const;
+
+  // Releases the compiled code and its memory now, rather than with the last handle.
+  void destroy();
+
+  struct State;  // Opaque.
+
+ private:
+  friend struct Access;
+  explicit Graph(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace weft

@@ -1,0 +1,10 @@
+// All of weft's C++ API.
+#pragma once
+
+#include "weft/context.h"
+#include "weft/data_type.h"
+#include "weft/descriptor.h"
+#include "weft/error.h"
+#include "weft/graph.h"
+#include "weft/model.h"
+#include "weft/tensor.h"

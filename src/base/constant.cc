@@ -1,0 +1,41 @@
+#include "base/constant.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/error.h"
+
+namespace weft {
+
+Constant::Constant(State state) {
+  if (state.bytes.size() != state.descriptor.byte_length()) {
+    fail(ErrorKind::invalid_argument, "the data has {} bytes, but {} takes {}", state.bytes.size(), state.descriptor,
+         state.descriptor.byte_length());
+  }
+  static std::atomic<uint64_t> count;
+  state.id = ++count;
+  state_ = std::make_shared<const State>(std::move(state));
+}
+
+Constant::Constant(OperandDescriptor descriptor, Memory memory)
+    : Constant(State{std::move(descriptor), memory.bytes(), std::make_shared<Memory>(std::move(memory)), nullptr}) {}
+
+Constant::Constant(OperandDescriptor descriptor, std::shared_ptr<const MappedFile> file,
+                   std::span<const std::byte> part)
+    : Constant(State{std::move(descriptor), part, nullptr, std::move(file)}) {}
+
+Constant Constant::copy_of(OperandDescriptor descriptor, std::span<const std::byte> bytes) {
+  Memory memory(bytes.size());
+  std::ranges::copy(bytes, memory.data());
+  return {std::move(descriptor), std::move(memory)};
+}
+
+Constant Constant::reinterpreted(OperandDescriptor descriptor) const {
+  return Constant(State{std::move(descriptor), state_->bytes, state_->memory, state_->file});
+}
+
+void Constant::evict() const {
+  if (state_->file) state_->file->evict(state_->bytes);
+}
+
+}  // namespace weft

@@ -1,0 +1,65 @@
+// Text formatting with fmt's syntax. An argument may also be anything that has a to_string, or a range of such things,
+// which prints as "[a,b]".
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+namespace weft {
+namespace detail {
+
+std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments);
+
+template <class T>
+constexpr bool is_native = std::is_arithmetic_v<T>;
+template <class T>
+using Printed = std::conditional_t<is_native<T>, T, std::string>;
+
+template <class T>
+Printed<T> printed(const T& value);
+
+}  // namespace detail
+
+template <class... Args>
+using Pattern = fmt::format_string<const detail::Printed<Args>&...>;
+
+// An object rather than a function, so that argument-dependent lookup never finds std::format instead.
+inline constexpr auto format = []<class... Args>(Pattern<Args...> pattern, const Args&... arguments) {
+  return [&](const auto&... native) {
+    return detail::format_arguments(pattern, fmt::make_format_args(native...));
+  }(detail::printed(arguments)...);
+};
+
+template <class Range>
+std::string join(const Range& items, std::string_view separator) {
+  std::string text;
+  std::string_view before;
+  for (const auto& item : items) {
+    text += format("{}{}", before, item);
+    before = separator;
+  }
+  return text;
+}
+
+template <class T>
+detail::Printed<T> detail::printed(const T& value) {
+  if constexpr (is_native<T>) {
+    return value;
+  } else if constexpr (std::is_convertible_v<const T&, std::string_view>) {
+    return std::string(std::string_view(value));
+  } else if constexpr (requires { value.native(); }) {
+    return value.string();  // A path.
+  } else if constexpr (requires { value.begin(); }) {
+    return "[" + join(value, ",") + "]";
+  } else {
+    return std::string(to_string(value));
+  }
+}
+
+// A name from a user or a file, in double quotes, with quotes and control characters escaped.
+std::string quote(std::string_view name);
+
+}  // namespace weft

@@ -1,0 +1,53 @@
+#include "base/memory.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <cstring>
+#include <new>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+
+namespace weft {
+namespace {
+
+constexpr size_t huge_page = size_t{2} << 20;
+
+// Maps a huge page too many and gives back the ends, which leaves the block aligned to one.
+std::byte* map_aligned(size_t size) {
+  const size_t length = round_up(size, sysconf(_SC_PAGESIZE));
+  void* mapping = mmap(nullptr, length + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  const size_t before = -reinterpret_cast<uintptr_t>(mapping) % huge_page;
+  std::byte* block = static_cast<std::byte*>(mapping) + before;
+  if (before > 0) munmap(mapping, before);
+  munmap(block + length, huge_page - before);
+#ifdef MADV_HUGEPAGE
+  madvise(block, length, MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
+}  // namespace
+
+Memory::Memory(size_t size) : size_(size) {
+  if (size >= huge_page) {
+    data_ = map_aligned(size);
+  } else {
+    data_ = static_cast<std::byte*>(operator new(size, std::align_val_t{alignment}, std::nothrow));
+    if (data_ != nullptr) std::memset(data_, 0, size);
+  }
+  if (data_ == nullptr) fail(ErrorKind::out_of_memory, "cannot allocate {} bytes", size);
+}
+
+Memory::~Memory() {
+  if (size_ >= huge_page) {
+    munmap(data_, size_);
+  } else {
+    operator delete(data_, std::align_val_t{alignment});
+  }
+}
+
+}  // namespace weft

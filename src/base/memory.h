@@ -1,0 +1,40 @@
+// Owned, aligned memory.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <utility>
+
+namespace weft {
+
+// Filled with zeros and aligned to a cache line. A large block is mapped, so its pages cost nothing until they are
+// touched, and asks for huge pages.
+class Memory {
+ public:
+  static constexpr size_t alignment = 64;
+
+  Memory() = default;
+  explicit Memory(size_t size);
+  Memory(Memory&& other) noexcept : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
+  Memory& operator=(Memory&& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    return *this;
+  }
+  ~Memory();
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+  std::span<std::byte> bytes() const { return {data_, size_}; }
+
+  template <class T>
+  T* as() const {
+    return reinterpret_cast<T*>(data_);
+  }
+
+ private:
+  std::byte* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+}  // namespace weft

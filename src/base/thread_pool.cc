@@ -1,0 +1,103 @@
+#include "base/thread_pool.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <chrono>
+#include <system_error>
+
+namespace weft {
+namespace {
+
+// Long enough to bridge the serial steps of a graph; waking a sleeper costs tens of microseconds.
+constexpr std::chrono::microseconds spin_time{500};
+
+// Waits a moment, and now and then lets a thread that shares the processor run.
+void relax(int spins) {
+  if (spins % 256 == 255) std::this_thread::yield();
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+}  // namespace
+
+int available_processors() {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+ThreadPool::ThreadPool(int threads) : shares_(threads) {}
+
+ThreadPool::~ThreadPool() {
+  stopping_ = true;
+  epoch_ += 2;
+  epoch_.notify_all();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::for_each(int64_t count, Task task) {
+  if (count < 2 || threads() == 1 || in_use_.exchange(true, std::memory_order_acquire)) {
+    for (int64_t index = 0; index < count; ++index) task(index, 0);
+    return;
+  }
+  if (workers_.empty()) start_workers();
+  task_ = &task;
+  for (int thread = 0; thread < threads(); ++thread) {
+    shares_[thread].next.store(count * thread / threads(), std::memory_order_relaxed);
+    shares_[thread].end = count * (thread + 1) / threads();
+  }
+  ++epoch_;
+  if (sleeping_ > 0) epoch_.notify_all();
+  drain(0);
+  ++epoch_;
+  for (int spins = 0; inside_ > 0; ++spins) relax(spins);
+  in_use_.store(false, std::memory_order_release);
+}
+
+void ThreadPool::start_workers() {
+  try {
+    for (int thread = 1; thread < threads(); ++thread) workers_.emplace_back([this, thread] { work(thread); });
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the threads that exist take every share.
+  }
+}
+
+void ThreadPool::work(int thread) {
+  for (uint32_t epoch = 0; !stopping_;) {
+    epoch = await_change(epoch);
+    if (epoch % 2 == 0) continue;
+    // The caller closes the loop and then reads `inside_`, so either it waits for us or we see the loop closed.
+    ++inside_;
+    if (epoch_ == epoch) drain(thread);
+    --inside_;
+  }
+}
+
+uint32_t ThreadPool::await_change(uint32_t seen) {
+  const auto deadline = std::chrono::steady_clock::now() + spin_time;
+  for (int spins = 0; epoch_.load(std::memory_order_relaxed) == seen; ++spins) {
+    relax(spins);
+    if (spins % 64 == 63 && std::chrono::steady_clock::now() > deadline) {
+      ++sleeping_;
+      epoch_.wait(seen);
+      --sleeping_;
+    }
+  }
+  return epoch_;
+}
+
+void ThreadPool::drain(int thread) {
+  for (int step = 0; step < threads(); ++step) {
+    Share& share = shares_[(thread + step) % threads()];
+    for (int64_t index = 0; (index = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
+      (*task_)(index, thread);
+    }
+  }
+}
+
+}  // namespace weft
