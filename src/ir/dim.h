@@ -1,0 +1,119 @@
+// Sizes that are traced once and replayed.
+//
+// A Dim is a plain integer, or the current example's value together with a slot on a Tape. Shape code reads as
+// ordinary arithmetic:
+//
+//   const Dim rows = (height + padding - span) / stride + 1;  // Recorded.
+//   if (rows == 1) ...                                        // Answered from the example, and recorded as a guard.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace weft::ir {
+
+class Tape;
+
+class Dim {
+ public:
+  Dim(int64_t value = 0) : value_(value) {}
+
+  // The value at this trace's sizes. For messages: a decision based on it would not be guarded.
+  int64_t example() const { return value_; }
+  // Whether the value is the same at all sizes that pass the guards so far.
+  bool is_plain() const;
+  // The value, at the price of a guard.
+  int64_t force() const;
+
+ private:
+  friend class Tape;
+  friend class Sizes;
+  Dim(int64_t value, Tape* tape, int slot) : value_(value), tape_(tape), slot_(slot) {}
+
+  int64_t value_;
+  Tape* tape_ = nullptr;
+  int slot_ = 0;
+};
+
+// A fact about sizes. Combining conditions records operations; only branching on one records a guard.
+class Condition {
+ public:
+  Condition(bool fact) : truth_(fact ? 1 : 0) {}
+  explicit Condition(Dim zero_or_one) : truth_(zero_or_one) {}
+
+  explicit operator bool() const;
+  // For a check: as the conversion to bool, but on a provisional tape a condition on free sizes passes for now.
+  bool holds() const;
+  // Whether it is true whatever the free sizes are. Records no guard.
+  bool is_certain() const { return truth_.is_plain() && truth_.example() != 0; }
+  Dim as_dim() const { return truth_; }
+
+ private:
+  Dim truth_;
+};
+
+// Overflow and division by zero throw. Division rounds down, and the remainder has the divisor's sign.
+Dim operator+(Dim a, Dim b);
+Dim operator-(Dim a, Dim b);
+Dim operator*(Dim a, Dim b);
+Dim operator/(Dim a, Dim b);
+Dim operator%(Dim a, Dim b);
+inline Dim operator-(Dim a) { return Dim(0) - a; }
+Dim min(Dim a, Dim b);
+Dim max(Dim a, Dim b);
+Dim select(Condition condition, Dim if_true, Dim if_false);
+inline Dim divide_up(Dim a, Dim b) { return -(-a / b); }
+
+Condition operator==(Dim a, Dim b);
+Condition operator<(Dim a, Dim b);
+Condition operator!(Condition a);
+inline Condition operator!=(Dim a, Dim b) { return !(a == b); }
+inline Condition operator>(Dim a, Dim b) { return b < a; }
+inline Condition operator<=(Dim a, Dim b) { return !(b < a); }
+inline Condition operator>=(Dim a, Dim b) { return !(a < b); }
+// Both sides are always evaluated.
+inline Condition operator&&(Condition a, Condition b) { return Condition(a.as_dim() * b.as_dim()); }
+Condition operator||(Condition a, Condition b);
+
+// Whether two sizes are equal whatever the free sizes are. Records no guard, so it suits rewrites.
+bool same(Dim a, Dim b);
+
+// A double on the tape, for sizes that come from scales.
+class Real {
+ public:
+  Real(double value);
+  explicit Real(Dim value);
+
+  double example() const;
+  bool is_plain() const { return bits_.is_plain(); }
+  double force() const;
+
+  Real rounded_to_float32() const;
+  Dim floor() const;  // Throws if the result is not an int64.
+
+  friend Real operator+(Real a, Real b);
+  friend Real operator-(Real a, Real b);
+  friend Real operator*(Real a, Real b);
+  friend Real operator/(Real a, Real b);
+
+ private:
+  static Real from_bits(Dim bits);
+
+  Dim bits_;
+};
+
+using Shape = std::vector<Dim>;
+
+Dim product(std::span<const Dim> sizes);
+bool same(const Shape& a, const Shape& b);
+Condition equal(const Shape& a, const Shape& b);
+bool is_plain(const Shape& shape);
+
+// The example's value, as users see it in messages.
+inline std::string to_string(Dim dim) { return std::to_string(dim.example()); }
+// "3" if plain and "$7" if slot 7, as the printer shows it.
+std::string symbol(Dim dim);
+
+}  // namespace weft::ir

@@ -1,0 +1,90 @@
+#include "ir/graph.h"
+
+#include <unordered_set>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "ir/primitives.h"
+
+namespace weft::ir {
+namespace {
+
+// With taped sizes these become guards, so no backend ever meets a size that is negative or overflows.
+void check_size(const TensorType& type) {
+  Dim count = 1;
+  for (const Dim size : type.shape) {
+    if (!(size >= 0).holds()) fail(ErrorKind::invalid_argument, "the result, {}, has a negative size", type);
+    const Dim factor = max(size, 1);
+    if (!(count <= max_elements / factor).holds()) {
+      fail(ErrorKind::invalid_argument, "the result, {}, has more than {} elements", type, max_elements);
+    }
+    count = count * factor;
+  }
+}
+
+}  // namespace
+
+std::string to_string(const TensorType& type) { return format("{}{}", type.element, type.shape); }
+
+std::vector<Value> Node::values() const {
+  std::vector<Value> all;
+  all.reserve(results.size());
+  for (int result = 0; result < std::ssize(results); ++result) all.emplace_back(*this, result);
+  return all;
+}
+
+const Node& Graph::add(Operation operation, std::vector<Value> operands) {
+  const Definition& definition = operation.definition();
+  const auto where = [&] {
+    return label_.empty() ? std::string(definition.name) : format("{} {}", definition.name, quote(label_));
+  };
+  std::vector<TensorType> results = with_context(where, [&] {
+    std::vector<TensorType> types = definition.infer(operation.options(), operands);
+    for (const TensorType& type : types) check_size(type);
+    return types;
+  });
+  nodes_.push_back({this, node_count(), std::move(operation), std::move(operands), std::move(results), label_});
+  return nodes_.back();
+}
+
+Value Graph::add_input(TensorType type) {
+  inputs_.emplace_back(add(Input{static_cast<int>(inputs_.size()), std::move(type)}, {}));
+  return inputs_.back();
+}
+
+void Graph::set_label(std::string_view label) {
+  if (label != label_) label_ = labels_.emplace_back(label);
+}
+
+std::vector<const Node*> Graph::schedule() const { return ir::schedule(outputs_); }
+
+std::vector<const Node*> schedule(std::span<const Value> roots) {
+  std::vector<const Node*> order;
+  std::unordered_set<const Node*> seen;
+  std::vector<std::pair<const Node*, size_t>> path;  // With the next operand of each. Graphs are too deep to recurse.
+  const auto enter = [&](Value value) {
+    if (value && seen.insert(&value.node()).second) path.emplace_back(&value.node(), 0);
+  };
+  for (const Value root : roots) {
+    enter(root);
+    while (!path.empty()) {
+      const auto [node, next] = path.back();
+      if (next < node->operands.size()) {
+        ++path.back().second;
+        enter(node->operands[next]);
+      } else {
+        order.push_back(node);
+        path.pop_back();
+      }
+    }
+  }
+  return order;
+}
+
+Value apply(Operation operation, std::vector<Value> operands) {
+  ensure(!operands.empty() && operands[0], "an operation has a first operand");
+  Graph& graph = operands[0].graph();
+  return Value(graph.add(std::move(operation), std::move(operands)));
+}
+
+}  // namespace weft::ir

@@ -1,0 +1,164 @@
+// One trace of a network: nodes with known ranks and types, whose sizes may be taped.
+//
+// A node applies an Operation to the results of other nodes. Operations come in two tiers: the primitives of
+// primitives.h, and operators, each of which knows how to lower itself to simpler things.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/data_type.h"
+#include "ir/dim.h"
+
+namespace weft::ir {
+
+class Graph;
+struct Node;
+
+struct TensorType {
+  DataType element = float32;
+  Shape shape{};
+};
+
+// "float32[1,3]", at the example's sizes.
+std::string to_string(const TensorType& type);
+
+// One result of a node, or nothing: an optional operand that is absent.
+class Value {
+ public:
+  Value() = default;
+  explicit Value(const Node& node, int result = 0) : node_(&node), result_(result) {}
+
+  explicit operator bool() const { return node_ != nullptr; }
+  const Node& node() const { return *node_; }
+  int result() const { return result_; }
+  Graph& graph() const;
+
+  const TensorType& tensor_type() const;
+  DataType type() const { return tensor_type().element; }
+  const Shape& shape() const { return tensor_type().shape; }
+  int rank() const { return static_cast<int>(shape().size()); }
+  Dim size(int axis) const { return shape()[axis]; }
+
+  // The node's options, if it applies `Op`.
+  template <class Op>
+  const Op* as() const;
+  Value operand(size_t index) const;
+
+  bool operator==(const Value&) const = default;
+
+ private:
+  const Node* node_ = nullptr;
+  int result_ = 0;
+};
+
+using Operands = std::span<const Value>;
+
+// What one kind of operation means. `options` points to the struct that the definition belongs to.
+struct Definition {
+  std::string_view name;
+  // Throws if the operands or options are invalid.
+  std::vector<TensorType> (*infer)(const void* options, Operands operands);
+  // Computes the same results from simpler operations. Null for a primitive.
+  std::vector<Value> (*lower)(const void* options, Operands operands);
+  // The options, as the printer shows them.
+  std::string (*print)(const void* options);
+};
+
+// A definition with its options. Made from any struct that has a static `definition`.
+class Operation {
+ public:
+  template <class Op>
+    requires requires { Op::definition; }
+  Operation(Op options) : definition_(&Op::definition), options_(std::make_shared<const Op>(std::move(options))) {}
+
+  const Definition& definition() const { return *definition_; }
+  const void* options() const { return options_.get(); }
+
+  template <class Op>
+  const Op* as() const {
+    return definition_ == &Op::definition ? static_cast<const Op*>(options_.get()) : nullptr;
+  }
+
+ private:
+  const Definition* definition_;
+  std::shared_ptr<const void> options_;
+};
+
+struct Node {
+  Graph* graph;
+  int id;  // Unique in its graph, and below Graph::node_count().
+  Operation operation;
+  std::vector<Value> operands;
+  std::vector<TensorType> results;
+  std::string_view label;  // The user's name for the node that this one came from.
+
+  std::string_view name() const { return operation.definition().name; }
+  bool is_primitive() const { return operation.definition().lower == nullptr; }
+  template <class Op>
+  const Op* as() const {
+    return operation.as<Op>();
+  }
+  std::vector<Value> values() const;
+};
+
+// Owns its nodes. Those that no output depends on are simply never visited.
+class Graph {
+ public:
+  Graph() = default;
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+
+  // Infers the results' types. An error names the operation and the current label, and leaves the graph as it was.
+  const Node& add(Operation operation, std::vector<Value> operands);
+  Value add_input(TensorType type);
+  void set_outputs(std::vector<Value> outputs) { outputs_ = std::move(outputs); }
+
+  // Labels the nodes that are added from now on.
+  void set_label(std::string_view label);
+
+  const std::vector<Value>& inputs() const { return inputs_; }
+  const std::vector<Value>& outputs() const { return outputs_; }
+  int node_count() const { return static_cast<int>(nodes_.size()); }
+
+  // The nodes that the outputs depend on, each after its operands.
+  std::vector<const Node*> schedule() const;
+
+ private:
+  friend class Rewriter;  // Alone may change a node, and only by giving it an equal operand.
+
+  std::deque<Node> nodes_;
+  std::deque<std::string> labels_;
+  std::string_view label_;
+  std::vector<Value> inputs_;
+  std::vector<Value> outputs_;
+};
+
+// The nodes that `roots` depend on, each after its operands.
+std::vector<const Node*> schedule(std::span<const Value> roots);
+
+// Adds a node to the graph of its first operand, and gives its first result.
+Value apply(Operation operation, std::vector<Value> operands);
+
+inline Graph& Value::graph() const { return *node_->graph; }
+inline const TensorType& Value::tensor_type() const { return node_->results[result_]; }
+inline Value Value::operand(size_t index) const {
+  return index < node_->operands.size() ? node_->operands[index] : Value();
+}
+template <class Op>
+const Op* Value::as() const {
+  return node_->as<Op>();
+}
+
+}  // namespace weft::ir
+
+template <>
+struct std::hash<weft::ir::Value> {
+  size_t operator()(weft::ir::Value value) const noexcept {
+    return std::hash<const void*>()(&value.node()) + value.result();
+  }
+};

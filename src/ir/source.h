@@ -1,0 +1,24 @@
+// What a reader or the builder keeps of a network: its interface, its constants, and how to trace it.
+#pragma once
+
+#include <vector>
+
+#include "ir/graph.h"
+#include "weft/descriptor.h"
+
+namespace weft::ir {
+
+// Immutable, and so shared among threads.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  virtual const std::vector<Port>& inputs() const = 0;
+  virtual const std::vector<Port>& outputs() const = 0;
+
+  // Adds the network to `graph`, which has a value for each of inputs(), and gives a value for each of outputs().
+  // Every trace must use the same Constant objects, so that what is computed from them is shared.
+  virtual std::vector<Value> trace(Graph& graph) const = 0;
+};
+
+}  // namespace weft::ir

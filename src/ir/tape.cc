@@ -1,0 +1,193 @@
+#include "ir/tape.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/error.h"
+
+namespace weft::ir {
+namespace {
+
+// Repeated squaring doubles the factors each time; a product with more than this is left as it was written.
+constexpr size_t max_factors = 16;
+
+bool is_commutative(TapeOp op) {
+  return op == TapeOp::add || op == TapeOp::min || op == TapeOp::max || op == TapeOp::equal;
+}
+
+[[noreturn]] void fail_to_compute(TapeOp op, int64_t b) {
+  const bool by_zero = (op == TapeOp::divide || op == TapeOp::remainder) && b == 0;
+  fail(ErrorKind::invalid_argument, "{}", by_zero ? "a size is divided by zero" : "a size overflows 64 bits");
+}
+
+}  // namespace
+
+std::vector<int64_t> Sizes::operator()(const Shape& shape) const {
+  std::vector<int64_t> values;
+  values.reserve(shape.size());
+  for (const Dim dim : shape) values.push_back((*this)(dim));
+  return values;
+}
+
+Dim Tape::parameter(int64_t example) { return append({TapeOp::parameter, {}, parameters_++}, example); }
+
+bool Tape::replay(std::span<const int64_t> parameters, Sizes& sizes) const {
+  ensure(std::ssize(parameters) == parameters_, "a tape is replayed with a value for each parameter");
+  std::vector<int64_t>& values = sizes.slots_;
+  values.resize(entries_.size());
+  for (size_t slot = 0; slot < entries_.size(); ++slot) {
+    const auto& [op, from, immediate] = entries_[slot];
+    if (op == TapeOp::constant || op == TapeOp::parameter) {
+      values[slot] = op == TapeOp::constant ? immediate : parameters[immediate];
+      continue;
+    }
+    const std::optional<int64_t> value = compute(op, values[from[0]], values[from[1]], values[from[2]]);
+    if (!value) return false;
+    values[slot] = *value;
+  }
+  return std::ranges::all_of(guards_, [&](const auto& guard) { return values[guard.first] == guard.second; });
+}
+
+Dim Tape::record(TapeOp op, Dim a, Dim b, Dim c) {
+  a = simplest(a);
+  b = simplest(b);
+  c = simplest(c);
+  Tape* tape = a.tape_ != nullptr ? a.tape_ : (b.tape_ != nullptr ? b.tape_ : c.tape_);
+  if (tape == nullptr) {
+    const std::optional<int64_t> value = compute(op, a.value_, b.value_, c.value_);
+    if (!value) fail_to_compute(op, b.value_);
+    return *value;
+  }
+
+  const auto is = [](Dim dim, int64_t value) { return dim.tape_ == nullptr && dim.value_ == value; };
+  const auto identical = [](Dim x, Dim y) { return slot(x) == slot(y) && x.value_ == y.value_; };
+  if (is_commutative(op) && (a.tape_ == nullptr || (b.tape_ != nullptr && b.slot_ < a.slot_))) std::swap(a, b);
+  if ((op == TapeOp::add || op == TapeOp::subtract) && is(b, 0)) return a;
+  if (op == TapeOp::select && a.tape_ == nullptr) return a.value_ != 0 ? b : c;
+  if (op == TapeOp::select && identical(b, c)) return b;
+  if (identical(a, b)) {
+    if (op == TapeOp::min || op == TapeOp::max) return a;
+    if (op == TapeOp::equal) return 1;
+    if (op == TapeOp::less || op == TapeOp::subtract) return 0;
+  }
+  if (op == TapeOp::multiply) {
+    Product product;
+    if (tape->factorise(a, product) && tape->factorise(b, product)) return tape->multiply_out(std::move(product));
+  }
+  if (op == TapeOp::divide || op == TapeOp::remainder) {
+    if (const std::optional<Dim> quotient = tape->cancel(a, b)) return op == TapeOp::divide ? *quotient : 0;
+  }
+  return tape->append(op, a, b, c);
+}
+
+Dim Tape::simplest(Dim dim) {
+  Tape* tape = dim.tape_;
+  if (tape == nullptr) return dim;
+  dim = tape->at(dim.slot_);
+  // A guard may since have replaced one of a product's factors.
+  Product product;
+  const bool is_product = dim.tape_ != nullptr && tape->entries_[dim.slot_].op == TapeOp::multiply;
+  return is_product && tape->factorise(dim, product) ? tape->multiply_out(std::move(product)) : dim;
+}
+
+int64_t Tape::guard(Dim dim) {
+  dim = simplest(dim);
+  if (dim.tape_ != nullptr && dim.tape_->mode_ == Mode::exact) {
+    dim.tape_->guards_[dim.slot_] = dim.value_;
+    dim.tape_->learn(dim.slot_, dim.value_);
+  }
+  return dim.value_;
+}
+
+bool Tape::is_provisional(Dim dim) { return dim.tape_ != nullptr && dim.tape_->mode_ == Mode::provisional; }
+
+std::optional<int> Tape::slot(Dim dim) { return dim.tape_ != nullptr ? std::optional(dim.slot_) : std::nullopt; }
+
+Dim Tape::append(const Entry& entry, int64_t example) {
+  ensure(!frozen_, "sizes are computed while a trace is compiled, not after");
+  const auto [found, is_new] = slots_.try_emplace(entry, static_cast<int>(entries_.size()));
+  if (is_new) {
+    entries_.push_back(entry);
+    examples_.push_back(example);
+    stand_in_.push_back(found->second);
+  }
+  return {example, this, found->second};
+}
+
+Dim Tape::append(TapeOp op, Dim a, Dim b, Dim c) {
+  const std::optional<int64_t> example = compute(op, a.value_, b.value_, c.value_);
+  if (!example && mode_ == Mode::exact) fail_to_compute(op, b.value_);
+  return at(append({op, {slot_for(a), slot_for(b), slot_for(c)}, 0}, example.value_or(1)).slot_);
+}
+
+int Tape::slot_for(Dim dim) {
+  ensure(dim.tape_ == nullptr || dim.tape_ == this, "the sizes of one trace share a tape");
+  return dim.tape_ != nullptr ? dim.slot_ : append({TapeOp::constant, {}, dim.value_}, dim.value_).slot_;
+}
+
+Dim Tape::at(int slot) {
+  while (stand_in_[slot] != slot) slot = stand_in_[slot];
+  return entries_[slot].op == TapeOp::constant ? Dim(examples_[slot]) : Dim(examples_[slot], this, slot);
+}
+
+bool Tape::factorise(Dim dim, Product& product) {
+  std::vector<Dim> pending{dim};
+  while (!pending.empty()) {
+    dim = pending.back();
+    pending.pop_back();
+    if (dim.tape_ == nullptr) {
+      if (__builtin_mul_overflow(product.coefficient, dim.value_, &product.coefficient)) return false;
+    } else if (const Entry& entry = entries_[dim.slot_]; entry.op == TapeOp::multiply) {
+      pending.insert(pending.end(), {at(entry.arguments[0]), at(entry.arguments[1])});
+    } else {
+      product.factors.push_back(dim.slot_);
+    }
+    if (product.factors.size() + pending.size() > max_factors) return false;
+  }
+  std::ranges::sort(product.factors);
+  return true;
+}
+
+Dim Tape::multiply_out(Product product) {
+  if (product.factors.empty() || product.coefficient == 0) return product.coefficient;
+  Dim result = at(product.factors[0]);
+  for (const int factor : std::span(product.factors).subspan(1)) result = append(TapeOp::multiply, result, at(factor));
+  return product.coefficient == 1 ? result : append(TapeOp::multiply, result, product.coefficient);
+}
+
+std::optional<Dim> Tape::cancel(Dim dividend, Dim divisor) {
+  Product above;
+  Product below;
+  if (divisor.value_ == 0 || !factorise(dividend, above) || !factorise(divisor, below)) return std::nullopt;
+  if (compute(TapeOp::remainder, above.coefficient, below.coefficient, 0) != 0) return std::nullopt;
+  if (!std::ranges::includes(above.factors, below.factors)) return std::nullopt;
+  guard(record(TapeOp::equal, divisor, 0));
+  Product quotient{above.coefficient / below.coefficient, {}};
+  std::ranges::set_difference(above.factors, below.factors, std::back_inserter(quotient.factors));
+  return multiply_out(std::move(quotient));
+}
+
+void Tape::learn(int slot, int64_t value) {
+  const int constant = slot_for(value);
+  stand_in_[slot] = constant;
+  const Entry entry = entries_[slot];
+  const Dim a = at(entry.arguments[0]);
+  const Dim b = at(entry.arguments[1]);
+  const auto is_comparison = [&](Dim dim) {
+    return dim.tape_ != nullptr && (entries_[dim.slot_].op == TapeOp::equal || entries_[dim.slot_].op == TapeOp::less);
+  };
+  if (entry.op == TapeOp::multiply && value == 1 && a.value_ == 1) {  // A conjunction holds, so both sides do.
+    guard(a);
+    guard(b);
+  } else if (entry.op == TapeOp::equal && is_comparison(a) && b.tape_ == nullptr) {  // A negation.
+    guard(a);
+  } else if (entry.op == TapeOp::equal && value == 1) {
+    // A constant stands for anything, and an earlier slot for a later one, so no slot comes to depend on itself.
+    const bool a_is_simpler = a.tape_ == nullptr || (b.tape_ != nullptr && a.slot_ < b.slot_);
+    const int simpler = slot_for(a_is_simpler ? a : b);
+    const int other = slot_for(a_is_simpler ? b : a);
+    stand_in_[other] = simpler;
+  }
+}
+
+}  // namespace weft::ir

@@ -1,0 +1,90 @@
+// The record of one trace's size arithmetic, and of the guards under which the trace is valid.
+//
+// Equal operations share a slot. Two further identities keep sizes comparable without guards: a product is stored as
+// a constant times sorted factors, so (b * s * 384) / (s * b) is a plain 384; and once a guard says that two sizes are
+// equal, one stands for the other.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ir/dim.h"
+#include "ir/tape_op.h"
+
+namespace weft::ir {
+
+// The value of every slot for one set of sizes.
+class Sizes {
+ public:
+  int64_t operator()(Dim dim) const { return dim.tape_ == nullptr ? dim.value_ : slots_[dim.slot_]; }
+  std::vector<int64_t> operator()(const Shape& shape) const;
+
+ private:
+  friend class Tape;
+  std::vector<int64_t> slots_;
+};
+
+class Tape {
+ public:
+  enum class Mode {
+    exact,
+    // The examples are made up, as in a builder with free dimensions: checks on them pass, and nothing is learnt.
+    provisional,
+  };
+
+  explicit Tape(Mode mode = Mode::exact) : mode_(mode) {}
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
+
+  // The next of the values that replay() is given.
+  Dim parameter(int64_t example);
+
+  // Ends recording, after which any number of threads may replay.
+  void freeze() { frozen_ = true; }
+
+  // Computes every slot. False if a guard fails or an operation has no result. Allocates only when `sizes` is new.
+  bool replay(std::span<const int64_t> parameters, Sizes& sizes) const;
+
+  // What dim.h is made of.
+  static Dim record(TapeOp op, Dim a, Dim b = {}, Dim c = {});
+  static Dim simplest(Dim dim);
+  static int64_t guard(Dim dim);
+  static bool is_provisional(Dim dim);
+  static std::optional<int> slot(Dim dim);
+
+ private:
+  struct Entry {
+    TapeOp op;
+    std::array<int, 3> arguments;
+    int64_t immediate;  // A constant's value, or a parameter's number.
+    auto operator<=>(const Entry&) const = default;
+  };
+  struct Product {
+    int64_t coefficient = 1;
+    std::vector<int> factors;
+  };
+
+  Dim append(const Entry& entry, int64_t example);
+  Dim append(TapeOp op, Dim a, Dim b, Dim c = {});
+  int slot_for(Dim dim);
+  Dim at(int slot);
+  bool factorise(Dim dim, Product& product);
+  Dim multiply_out(Product product);
+  std::optional<Dim> cancel(Dim dividend, Dim divisor);
+  void learn(int slot, int64_t value);
+
+  Mode mode_;
+  bool frozen_ = false;
+  int parameters_ = 0;
+  std::vector<Entry> entries_;
+  std::vector<int64_t> examples_;
+  std::vector<int> stand_in_;  // For each slot, itself or a simpler slot that the guards make equal to it.
+  std::map<Entry, int> slots_;
+  std::map<int, int64_t> guards_;
+};
+
+}  // namespace weft::ir

@@ -1,0 +1,12 @@
+// Checks that a graph is well formed, so that a fault in a lowering or a rewrite is caught before it reaches memory.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace weft::ir {
+
+// Throws an internal error unless every node's types still follow from its operands, and every indexing map without
+// padding stays inside its operand at the example's sizes.
+void verify(const Graph& graph);
+
+}  // namespace weft::ir
