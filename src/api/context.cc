@@ -1,0 +1,104 @@
+#include "weft/context.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "api/state.h"
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/thread_pool.h"
+#include "runtime/backends.h"
+
+namespace weft {
+namespace {
+
+void check_live(const Context::State& context) {
+  if (context.destroyed) fail(ErrorKind::invalid_state, "the context was destroyed");
+}
+
+size_t checked_length(const OperandDescriptor& descriptor) {
+  if (!any_type.contains(descriptor.data_type) || std::ssize(descriptor.shape) > max_rank) {
+    fail(ErrorKind::invalid_argument, "{} is not a valid type of rank {} or less", descriptor, max_rank);
+  }
+  return descriptor.byte_length();
+}
+
+void check_length(const OperandDescriptor& descriptor, size_t length) {
+  if (length != checked_length(descriptor)) {
+    fail(ErrorKind::invalid_argument, "the data has {} bytes, but {} takes {}", length, descriptor,
+         descriptor.byte_length());
+  }
+}
+
+Tensor::State& own_tensor(const Context::State& context, const Tensor& tensor) {
+  check_live(context);
+  Tensor::State& state = *Access::state(tensor);
+  if (state.context.get() != &context) fail(ErrorKind::invalid_argument, "the tensor belongs to another context");
+  if (state.destroyed) fail(ErrorKind::invalid_argument, "the tensor was destroyed");
+  return state;
+}
+
+}  // namespace
+
+Context::Context(const ContextOptions& options) : state_(std::make_shared<State>()) {
+  if (options.threads < 0 || options.threads > max_threads) {
+    fail(ErrorKind::invalid_argument, "threads is {}, but must be from 1 to {}, or 0 for one on each processor",
+         options.threads, max_threads);
+  }
+  state_->options = options;
+  if (options.threads == 0) state_->options.threads = std::min(available_processors(), max_threads);
+  state_->backend = runtime::make_backend(backend(), threads());
+}
+
+const std::string& Context::backend() const { return state_->options.backend; }
+int Context::threads() const { return state_->options.threads; }
+
+Tensor Context::create_tensor(const OperandDescriptor& descriptor, TensorUsage usage) const {
+  check_live(*state_);
+  Memory memory(checked_length(descriptor));
+  return Access::make<Tensor>(state_, descriptor, usage, memory.bytes(), std::move(memory));
+}
+
+Tensor Context::create_constant_tensor(const OperandDescriptor& descriptor, std::span<const std::byte> bytes) const {
+  check_live(*state_);
+  check_length(descriptor, bytes.size());
+  Tensor tensor = Access::make<Tensor>(state_, descriptor);
+  Access::state(tensor)->constant = Constant::copy_of(descriptor, bytes);
+  Access::state(tensor)->is_constant = true;
+  return tensor;
+}
+
+Tensor Context::wrap_tensor(const OperandDescriptor& descriptor, std::span<std::byte> bytes) const {
+  check_live(*state_);
+  check_length(descriptor, bytes.size());
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % element_size(descriptor.data_type) != 0) {
+    fail(ErrorKind::invalid_argument, "the data is not aligned for {}", descriptor.data_type);
+  }
+  return Access::make<Tensor>(state_, descriptor, TensorUsage{true, true}, bytes);
+}
+
+void Context::write_tensor(const Tensor& tensor, std::span<const std::byte> bytes) const {
+  const Tensor::State& state = own_tensor(*state_, tensor);
+  if (!tensor.writable())
+    fail(ErrorKind::invalid_argument, "the tensor is not writable; create it with .writable = true");
+  check_length(state.descriptor, bytes.size());
+  std::ranges::copy(bytes, state.bytes.begin());
+}
+
+void Context::read_tensor(const Tensor& tensor, std::span<std::byte> bytes) const {
+  check_length(own_tensor(*state_, tensor).descriptor, bytes.size());
+  std::ranges::copy(tensor.bytes(), bytes.begin());
+}
+
+Graph Context::compile(const Model& model) const {
+  check_live(*state_);
+  return Access::make<Graph>(state_, model.inputs(), model.outputs(),
+                             std::make_unique<runtime::Executable>(Access::state(model), state_->backend));
+}
+
+void Context::destroy() {
+  state_->destroyed = true;
+  state_->backend.reset();
+}
+
+}  // namespace weft

@@ -1,0 +1,16 @@
+#include "weft/model.h"
+
+#include "api/state.h"
+
+namespace weft {
+
+Model make_model(std::unique_ptr<const ir::Source> source) {
+  Model model = Access::make<Model>();
+  Access::state(model)->source = std::move(source);
+  return model;
+}
+
+const std::vector<Port>& Model::inputs() const { return state_->source->inputs(); }
+const std::vector<Port>& Model::outputs() const { return state_->source->outputs(); }
+
+}  // namespace weft

@@ -1,0 +1,61 @@
+// What lies behind the public handles. The command, the Python module and the tests reach it through Access too.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/constant.h"
+#include "base/memory.h"
+#include "runtime/executable.h"
+#include "weft/context.h"
+
+namespace weft {
+
+struct Context::State {
+  ContextOptions options;  // With the number of threads settled.
+  std::shared_ptr<Backend> backend;
+  bool destroyed = false;
+};
+
+struct Tensor::State {
+  std::shared_ptr<Context::State> context;
+  OperandDescriptor descriptor;
+  TensorUsage usage{};
+  std::span<std::byte> bytes{};  // In `memory` or the caller's; empty for a constant.
+  Memory memory{};
+  std::optional<Constant> constant{};  // Until it is destroyed.
+  bool is_constant = false;
+  bool destroyed = false;
+};
+
+struct Model::State : runtime::LoadedModel {};
+
+struct Graph::State {
+  std::shared_ptr<Context::State> context;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::unique_ptr<runtime::Executable> executable;  // Until it is destroyed.
+};
+
+struct Access {
+  template <class Handle>
+  static const auto& state(const Handle& handle) {
+    return handle.state_;
+  }
+
+  template <class Handle, class... Args>
+  static Handle make(Args&&... arguments) {
+    using State = Handle::State;
+    return Handle(std::shared_ptr<State>(new State{std::forward<Args>(arguments)...}));
+  }
+};
+
+Model make_model(std::unique_ptr<const ir::Source> source);
+
+// Checks the graph and the tensors as dispatch does, and gives them to a session, which is then ready to run.
+runtime::Executable::Loan start_run(const Context& context, const Graph& graph, std::span<const NamedTensor> inputs,
+                                    std::span<const NamedTensor> outputs);
+
+}  // namespace weft
