@@ -7,4 +7,5 @@
 #include "weft/error.h"
 #include "weft/graph.h"
 #include "weft/model.h"
+#include "weft/safetensors.h"
 #include "weft/tensor.h"

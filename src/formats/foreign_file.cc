@@ -1,0 +1,65 @@
+#include "formats/foreign_file.h"
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+#include "base/error.h"
+
+namespace weft {
+namespace {
+
+using namespace std::string_view_literals;
+
+struct Signature {
+  size_t offset;
+  std::string_view bytes;
+  std::string_view description;
+};
+
+constexpr auto signatures = std::to_array<Signature>({
+    {0, "version https://git-lfs", "a Git LFS pointer; run `git lfs pull` to fetch the file that it stands for"},
+    {0, "/annex/objects/", "a git-annex pointer; run `git annex get` to fetch the file that it stands for"},
+    {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint or an .npz file"},
+    {0, "\x1f\x8b", "a gzip archive; unpack it first"},
+    {257, "ustar", "a tar archive; unpack it first"},
+    {0, "\x93NUMPY", "a NumPy array"},
+    {0, "\x89HDF", "an HDF5 file, such as a Keras model"},
+    {0, "\x89PNG", "a PNG image"},
+    {0, "\xff\xd8\xff", "a JPEG image"},
+    {0, "GGUF", "a GGUF model"},
+    {4, "TFL3", "a TensorFlow Lite model"},
+    {4, "ORTM", "a model in ONNX Runtime's own format"},
+    {4, "TOSA", "a TOSA graph"},
+    {5, "\0\0\0{\""sv, "safetensors weights"},
+});
+
+std::string describe_text(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  if (text.starts_with('<')) return "an HTML or XML page; the download probably saved a web page instead of the file";
+  constexpr size_t shown = 40;
+  return format("text that begins {}", quote(text.substr(0, std::min(text.find_first_of("\r\n"), shown))));
+}
+
+std::string describe(std::span<const std::byte> bytes) {
+  if (bytes.empty()) return "an empty file";
+  constexpr size_t examined = 512;
+  const std::string_view head(reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), examined));
+  for (const auto& [offset, signature, description] : signatures) {
+    if (offset < head.size() && head.substr(offset).starts_with(signature)) return std::string(description);
+  }
+  const auto is_text = [](unsigned char c) { return c >= ' ' || c == '\t' || c == '\r' || c == '\n'; };
+  if (std::ranges::all_of(head, is_text)) return describe_text(head);
+  std::string found = format("{} bytes of something else, beginning", bytes.size());
+  for (const unsigned char byte : head.substr(0, 8)) found += format(" {:02x}", byte);
+  return found;
+}
+
+}  // namespace
+
+void refuse_foreign_file(std::span<const std::byte> bytes, std::string_view expected) {
+  fail(ErrorKind::invalid_file, "expected {}, but found {}", expected, describe(bytes));
+}
+
+}  // namespace weft

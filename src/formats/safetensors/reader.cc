@@ -1,0 +1,104 @@
+#include "formats/safetensors/reader.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "formats/foreign_file.h"
+
+namespace weft::safetensors {
+namespace {
+
+using nlohmann::json;
+using Bytes = std::span<const std::byte>;
+
+constexpr size_t length_bytes = 8;
+constexpr uint64_t max_header_bytes = 100'000'000;  // The format's own limit.
+
+DataType data_type(const json& entry) {
+  static constexpr auto types = std::to_array<std::pair<std::string_view, DataType>>({{"F32", float32},
+                                                                                      {"F16", float16},
+                                                                                      {"BF16", bfloat16},
+                                                                                      {"F64", float64},
+                                                                                      {"I8", int8},
+                                                                                      {"I16", int16},
+                                                                                      {"I32", int32},
+                                                                                      {"I64", int64},
+                                                                                      {"U8", uint8},
+                                                                                      {"U16", uint16},
+                                                                                      {"U32", uint32},
+                                                                                      {"U64", uint64},
+                                                                                      {"BOOL", boolean}});
+  const auto found = entry.find("dtype");
+  if (found == entry.end() || !found->is_string()) fail(ErrorKind::invalid_file, "\"dtype\" must be a string");
+  const auto& wanted = found->get_ref<const std::string&>();
+  for (const auto& [name, type] : types) {
+    if (name == wanted) return type;
+  }
+  fail(ErrorKind::unsupported, "the type {} is not supported", quote(wanted));
+}
+
+std::vector<int64_t> sizes(const json& entry, const char* key) {
+  const auto is_size = [](const json& item) { return item.is_number_unsigned() && item.get<int64_t>() >= 0; };
+  const auto found = entry.find(key);
+  if (found == entry.end() || !found->is_array() || !std::all_of(found->begin(), found->end(), is_size)) {
+    fail(ErrorKind::invalid_file, "\"{}\" must be a list of sizes", key);
+  }
+  return found->get<std::vector<int64_t>>();
+}
+
+Constant read_tensor(const json& entry, const std::shared_ptr<const MappedFile>& file, Bytes data) {
+  const OperandDescriptor descriptor{data_type(entry), sizes(entry, "shape")};
+  if (std::ssize(descriptor.shape) > max_rank) {
+    fail(ErrorKind::unsupported, "its rank is {}, and the limit is {}", descriptor.shape.size(), max_rank);
+  }
+  const std::vector<int64_t> range = sizes(entry, "data_offsets");
+  if (range.size() != 2 || range[1] - range[0] != static_cast<int64_t>(descriptor.byte_length())) {
+    fail(ErrorKind::invalid_file, "\"data_offsets\" must span the {} bytes of {}", descriptor.byte_length(),
+         descriptor);
+  }
+  if (range[1] > std::ssize(data)) {
+    fail(ErrorKind::invalid_file, "the file is cut short: the tensor needs {} bytes of data, and there are {}",
+         range[1], data.size());
+  }
+  return {descriptor, file, data.subspan(range[0], range[1] - range[0])};
+}
+
+Bytes header_of(Bytes bytes) {
+  const bool has_header = bytes.size() > length_bytes && bytes[length_bytes] == std::byte{'{'};
+  const auto length = static_cast<uint64_t>(has_header ? Scalar::load(uint64, bytes.data()).integer() : 0);
+  if (length == 0 || length > max_header_bytes) refuse_foreign_file(bytes, "safetensors weights");
+  if (length > bytes.size() - length_bytes) {
+    fail(ErrorKind::invalid_file, "the file is cut short: it has {} bytes, and its header alone takes {}", bytes.size(),
+         length_bytes + length);
+  }
+  return bytes.subspan(length_bytes, length);
+}
+
+}  // namespace
+
+std::map<std::string, Constant> read(const std::filesystem::path& path) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  return with_context([&] { return path.string(); },
+                      [&] {
+                        const Bytes header = header_of(file->bytes());
+                        const Bytes data = file->bytes().subspan(length_bytes + header.size());
+                        const auto* text = reinterpret_cast<const char*>(header.data());
+                        const json entries =
+                            json::parse(text, text + header.size(), nullptr, /*allow_exceptions=*/false);
+                        if (!entries.is_object()) fail(ErrorKind::invalid_file, "the header is not valid JSON");
+
+                        std::map<std::string, Constant> constants;
+                        for (const auto& entry : entries.items()) {
+                          if (entry.key() == "__metadata__") continue;
+                          with_context([&] { return "tensor " + quote(entry.key()); },
+                                       [&] { constants.emplace(entry.key(), read_tensor(entry.value(), file, data)); });
+                        }
+                        return constants;
+                      });
+}
+
+}  // namespace weft::safetensors

@@ -1,0 +1,15 @@
+// The safetensors format: a 64-bit length, a JSON header of that length, and then the tensors' bytes.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "base/constant.h"
+
+namespace weft::safetensors {
+
+// The constants lie in the mapped file, and keep it open.
+std::map<std::string, Constant> read(const std::filesystem::path& path);
+
+}  // namespace weft::safetensors
