@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(weft VERSION 0.1.0 DESCRIPTION "A runtime and graph compiler for neural networks" LANGUAGES CXX)
 
+option(WEFT_BUILD_EXAMPLES "Build the examples" OFF)
+option(WEFT_BUILD_PYTHON "Build the Python package; needs nanobind and NumPy" OFF)
 option(WEFT_BUILD_TESTS "Build the tests" OFF)
 option(WEFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
@@ -26,4 +28,7 @@ add_subdirectory(src)
 if(WEFT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(WEFT_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()

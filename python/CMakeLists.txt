@@ -1,0 +1,18 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+nanobind_add_module(weft_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+target_link_libraries(weft_python PRIVATE weft_internal Python::NumPy)
+
+# The build folder holds the whole package too, so that the tests and benchmarks need no installation.
+set_target_properties(weft_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY weftnn)
+foreach(file __init__.py _core.pyi py.typed)
+  configure_file(weftnn/${file} weftnn/${file} COPYONLY)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS weft_python LIBRARY DESTINATION weftnn COMPONENT wheel)
+endif()

@@ -1,0 +1,35 @@
+// NumPy arrays as weft's tensors. Everything here needs the GIL.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <cstddef>
+#include <span>
+
+#include "weft/descriptor.h"
+
+namespace weft::python {
+
+namespace nb = nanobind;
+
+// Dense, row-major and aligned, in the machine's byte order.
+struct Array {
+  nb::object owner;
+  OperandDescriptor descriptor;
+  std::span<std::byte> bytes;
+};
+
+// Must precede the other calls.
+void import_numpy();
+
+bool has_dtype(DataType type);
+nb::object to_dtype(DataType type);
+
+// Takes anything that numpy.asarray does, and copies it only if it is not laid out as an Array. It never casts.
+Array input_array(const Port& port, nb::handle value);
+// Refuses a value that cannot be written in place.
+Array output_array(const Port& port, nb::handle value);
+// Not initialised.
+Array new_array(const OperandDescriptor& descriptor);
+
+}  // namespace weft::python

@@ -1,0 +1,5 @@
+"""Runs neural networks with weft: `load(path).run({"input": array})`."""
+
+from weftnn._core import Error, Model, Port, load
+
+__all__ = ["Error", "Model", "Port", "load"]

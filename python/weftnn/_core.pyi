@@ -1,0 +1,28 @@
+import os
+from collections.abc import Mapping
+from typing import Any, final
+
+import numpy as np
+import numpy.typing as npt
+
+class Error(RuntimeError): ...
+
+@final
+class Port:
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def shape(self) -> tuple[int | str | None, ...] | None: ...
+
+@final
+class Model:
+    @property
+    def inputs(self) -> dict[str, Port]: ...
+    @property
+    def outputs(self) -> dict[str, Port]: ...
+    def run(
+        self, inputs: Mapping[str, npt.ArrayLike], *, out: Mapping[str, npt.NDArray[Any]] | None = None
+    ) -> dict[str, npt.NDArray[Any]]: ...
+    def _statistics(self) -> dict[str, int]: ...
+
+def load(path: str | os.PathLike[str], backend: str = "cpu", threads: int = 0) -> Model: ...
