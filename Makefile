@@ -1,0 +1,78 @@
+# Each target first installs what it needs: Debian's packages, and pinned Python packages in .venv.
+#
+#   make demo [IMAGE=file]       names the subject of a photograph with ResNet-50
+#   make test                    runs the C++ and Python tests
+#   make conformance             runs WebNN's Web Platform Tests alone
+#   make bench [ARGS=...]        times whole networks beside ONNX Runtime and OpenVINO; ARGS=--help lists the options
+#   make bench-operators         times single operators beside ONNX Runtime; it takes ARGS too
+#   make lint, format            checks the code; formats it
+#   make portability             compiles the kernels for aarch64 and against a current Highway
+#   make clean                   removes the build folder
+#
+# BUILD names the build folder, and CMAKE_FLAGS adds to its configuration.
+
+BUILD ?= build
+PYTHON := .venv/bin/python
+CPP_FILES := git ls-files -z --cached --others --exclude-standard '*.cc' '*.h' '*.hpp' | xargs -0
+
+.SILENT:
+.NOTPARALLEL:
+.PHONY: all demo test conformance bench bench-operators lint format portability clean configure
+
+all: configure
+	cmake --build "$(BUILD)"
+
+demo: configure .venv/demo.installed .venv/photographs.installed
+	cmake --build "$(BUILD)" --target example_resnet50
+	$(PYTHON) examples/demo.py "$(BUILD)/examples/resnet50" $${IMAGE:+"$$IMAGE"}
+
+test: all .venv/test.installed .venv/photographs.installed
+	$(PYTHON) scripts/run_tests.py "$(BUILD)"
+
+conformance: configure
+	cmake --build "$(BUILD)" --target weft_tests
+	"$(BUILD)/tests/weft_tests" --gtest_filter='*Conformance*' --gtest_brief=1
+
+bench: configure .venv/bench.installed
+	cmake --build "$(BUILD)" --target weft_python >&2
+	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.whole_networks --cache "$(BUILD)/networks" $(ARGS)
+
+bench-operators: configure .venv/bench.installed
+	cmake --build "$(BUILD)" --target weft_python >&2
+	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.single_operators $(ARGS)
+
+lint: configure debian-lint .venv/lint.installed
+	$(PYTHON) scripts/check_layers.py
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy
+	$(CPP_FILES) clang-format-22 --dry-run --Werror
+	git ls-files -z --cached --others --exclude-standard '*.cc' | xargs -0 -n 1 -P "$$(nproc)" \
+	  clang-tidy-22 -p "$(BUILD)" --quiet --extra-arg=-Wno-unknown-warning-option
+
+format: debian-lint .venv/lint.installed
+	$(PYTHON) -m ruff check --select I --fix --quiet
+	$(PYTHON) -m ruff format --quiet
+	$(CPP_FILES) clang-format-22 -i
+
+portability: debian-build debian-portability
+	scripts/check_portability.sh "$(BUILD)/portability"
+
+clean:
+	rm -rf "$(BUILD)"
+
+configure: debian-build .venv/build.installed
+	cmake -S . -B "$(BUILD)" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE="$$PWD/$(PYTHON)" \
+	  -DWEFT_BUILD_TESTS=ON -DWEFT_BUILD_EXAMPLES=ON -DWEFT_BUILD_PYTHON=ON $(CMAKE_FLAGS) >/dev/null
+
+debian-%: requirements/debian-%.txt
+	scripts/install_debian_packages.sh $<
+
+.venv/bin/pip: | debian-build
+	python3 -m venv .venv
+
+.venv/photographs.installed: PIP_FLAGS := --no-deps
+.venv/%.installed: requirements/%.txt $(wildcard requirements/*.txt) | .venv/bin/pip
+	echo "Installing the Python packages of $< into .venv" >&2
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) --requirement $<
+	touch $@

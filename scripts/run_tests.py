@@ -1,0 +1,43 @@
+"""Runs the C++ tests and the Python tests of a build folder, and ends with the counts of both."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+from xml.etree import ElementTree
+
+
+def outcome(case: ElementTree.Element) -> str:
+    if case.find("failure") is not None or case.find("error") is not None:
+        return "failed"
+    return "skipped" if case.find("skipped") is not None or case.get("status") == "notrun" else "passed"
+
+
+def run_suite(command: list[str], report_option: str) -> Counter[str]:
+    """Counts the outcomes in the JUnit report that `report_option` makes the command write."""
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.xml")
+        status = subprocess.run([*command, f"{report_option}{report}"], check=False).returncode
+        counts = Counter(map(outcome, ElementTree.parse(report).iter("testcase") if report.exists() else []))
+    if not counts["failed"] and (status != 0 or not counts["passed"]):
+        print(f"{command[0]} crashed or ran no test (status {status})", file=sys.stderr)
+        counts["failed"] = 1
+    return counts
+
+
+def summary(counts: Counter[str]) -> str:
+    return ", ".join(f"{counts[kind]} {kind}" for kind in ("passed", "failed", "skipped"))
+
+
+def main(build: Path) -> int:
+    os.environ["WEFT_BUILD_DIR"] = str(build)
+    cpp = run_suite([str(build / "tests/weft_tests"), "--gtest_brief=1"], "--gtest_output=xml:")
+    python = run_suite([sys.executable, "-m", "pytest"], "--junitxml=")
+    print(f"\nC++ tests: {summary(cpp)}\nPython tests: {summary(python)}\n{summary(cpp + python)}")
+    return 1 if (cpp + python)["failed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]).resolve()))
