@@ -4,13 +4,11 @@ import hashlib
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
+from bench.job import Job
 from bench.networks import convolutional, transformers
-from bench.networks.writer import Writer
+from bench.networks.writer import Writer, zeros_for
 
 
 def two_nodes(graph: Writer) -> None:
@@ -30,28 +28,22 @@ NETWORKS: dict[str, Callable[[Writer], None]] = {
 }
 
 
-@dataclass(frozen=True)
-class Network:
-    name: str
-    model: Path
-    inputs: Path  # An .npz file.
-    operations: int  # Floating-point operations in the convolutions and matrix products of one run.
+def cached_network(name: str, folder: Path) -> tuple[Path, int]:
+    """The network's file, for Job.load, and the floating-point operations in its convolutions and matrix products.
 
-
-def cached_network(name: str, folder: Path) -> Network:
-    """Writes the network into `folder`, unless today's code has already done so."""
-    model_path, inputs_path, record_path = (folder / f"{name}.{extension}" for extension in ("onnx", "npz", "json"))
+    It is written into `folder`, unless today's code has already done so.
+    """
+    path, record = folder / f"{name}.onnx", folder / f"{name}.json"
     sources = sorted(Path(__file__).parent.glob("*.py"))
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-    whole = all(path.exists() for path in (model_path, inputs_path, record_path))
-    if not whole or digest not in record_path.read_text():
-        print(f"Writing {model_path}", file=sys.stderr)
+    if not (path.exists() and record.exists() and digest in record.read_text()):
+        print(f"Writing {path}", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
-        record_path.unlink(missing_ok=True)  # It is written last, and so vouches for the other two.
+        record.unlink(missing_ok=True)  # It is written last, and so vouches for the other files.
         graph = Writer()
         NETWORKS[name](graph)
         model, operations = graph.finish(name)
-        model_path.write_bytes(model.SerializeToString())
-        np.savez(inputs_path, allow_pickle=False, **graph.examples)
-        record_path.write_text(json.dumps({"operations": operations, "sources": digest}))
-    return Network(name, model_path, inputs_path, json.loads(record_path.read_text())["operations"])
+        path.write_bytes(model.SerializeToString())
+        Job(path, graph.examples, {value.name: zeros_for(value) for value in model.graph.output}).save_arrays()
+        record.write_text(json.dumps({"operations": operations, "sources": digest}))
+    return path, json.loads(record.read_text())["operations"]

@@ -98,15 +98,20 @@ def describe(name: str, array: npt.NDArray[np.generic]) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
 
 
-def _count_operations(node: onnx.NodeProto, values: dict[str, onnx.ValueInfoProto]) -> int:
-    def shape(name: str) -> list[int]:
-        return [dimension.dim_value for dimension in values[name].type.tensor_type.shape.dim]
+def shape_of(value: onnx.ValueInfoProto) -> list[int]:
+    return [dimension.dim_value for dimension in value.type.tensor_type.shape.dim]
 
+
+def zeros_for(value: onnx.ValueInfoProto) -> npt.NDArray[np.generic]:
+    return np.zeros(shape_of(value), helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type))
+
+
+def _count_operations(node: onnx.NodeProto, values: dict[str, onnx.ValueInfoProto]) -> int:
     match node.op_type:
         case "Conv":
-            terms = math.prod(shape(node.input[1])[1:])
+            terms = math.prod(shape_of(values[node.input[1]])[1:])
         case "MatMul" | "Gemm":
-            terms = shape(node.input[0])[-1]
+            terms = shape_of(values[node.input[0]])[-1]
         case _:
             return 0
-    return 2 * terms * math.prod(shape(node.output[0]))
+    return 2 * terms * math.prod(shape_of(values[node.output[0]]))

@@ -1,0 +1,21 @@
+"""Whether two engines computed the same thing, without which their times mean nothing."""
+
+import numpy as np
+
+from bench.job import Array
+
+# Integers and booleans must be equal.
+TOLERANCES = {"float32": 1e-4, "float16": 2e-3}
+
+
+class DisagreementError(Exception):
+    """An engine's outputs are too far from ONNX Runtime's."""
+
+
+def checked_error(subject: str, actual: Array, expected: Array) -> float:
+    """The largest difference, as a share of the largest expected value. Raises if it is beyond the type's tolerance."""
+    error = float(np.abs(actual.astype(np.float64) - expected).max() / (float(np.abs(expected).max()) or 1))
+    tolerance = TOLERANCES.get(expected.dtype.name, 0)
+    if not error <= tolerance:  # So that NaN fails too.
+        raise DisagreementError(f"{subject} is off by {error:.2g} of its largest value; the limit is {tolerance}")
+    return error

@@ -1,0 +1,69 @@
+"""Each engine at its best in float32, with inputs and outputs bound beforehand.
+
+An engine's package is imported only when it is used, so that a process can measure one engine's memory.
+"""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from bench.job import Job
+
+# Computes a job's outputs from its inputs.
+Run = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    package: str
+    prepare: Callable[[Job, int], Run]  # For a number of threads.
+
+    def import_package(self) -> None:
+        importlib.import_module(self.package)
+
+
+def prepare_weft(job: Job, threads: int) -> Run:
+    import weftnn
+
+    return partial(weftnn.load(job.model, threads=threads).run, job.inputs, out=job.outputs)
+
+
+def prepare_onnxruntime(job: Job, threads: int) -> Run:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(job.model, options, providers=["CPUExecutionProvider"])
+    binding = session.io_binding()
+    for bind, arrays in ((binding.bind_input, job.inputs), (binding.bind_output, job.outputs)):
+        for name, array in arrays.items():
+            bind(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+    return partial(session.run_with_iobinding, binding)
+
+
+def prepare_openvino(job: Job, threads: int) -> Run:
+    import openvino
+
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": openvino.Type.f32,  # Its default is bfloat16 where the processor has that.
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_HYPER_THREADING": True,  # Or else it takes no more threads than there are cores.
+    }
+    compiled = openvino.Core().compile_model(job.model, "CPU", settings)
+    for key in ("INFERENCE_PRECISION_HINT", "INFERENCE_NUM_THREADS"):
+        if compiled.get_property(key) != settings[key]:
+            raise RuntimeError(f"OpenVINO set {key} to {compiled.get_property(key)}, not to {settings[key]}")
+    request = compiled.create_infer_request()
+    for name, array in (job.inputs | job.outputs).items():
+        request.set_tensor(name, openvino.Tensor(array, shared_memory=True))
+    return partial(request.infer, share_outputs=True)
+
+
+WEFT = Engine("weft", "weftnn", prepare_weft)
+ONNX_RUNTIME = Engine("ONNX Runtime", "onnxruntime", prepare_onnxruntime)
+OPENVINO = Engine("OpenVINO", "openvino", prepare_openvino)
+ENGINES = [WEFT, ONNX_RUNTIME, OPENVINO]

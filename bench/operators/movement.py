@@ -1,0 +1,74 @@
+"""Operators that move elements, or blend neighbours."""
+
+import numpy as np
+
+from bench.operators.case import Case, constant, distinct_indices, indices, literal, normal, uniform
+from bench.operators.element_wise import image
+from bench.operators.reductions import sequence
+
+TRANSPOSES = [
+    Case("Transpose", operand, perm=order, note=f"to {''.join(map(str, order))}")
+    for operand, order in [
+        (normal(1024, 1024), [1, 0]),
+        (image, [0, 2, 3, 1]),
+        (normal(1, 56, 56, 64), [0, 3, 1, 2]),
+        (normal(1, 224, 224, 3), [0, 3, 1, 2]),
+        (normal(8, 128, 12, 64), [0, 2, 1, 3]),
+        (normal(8, 128, 12, 64), [0, 2, 3, 1]),
+        (normal(1, 16, 2, 2, 64, 64), [0, 1, 4, 2, 5, 3]),
+        (uniform(1, 480, 640, 3, low=0, high=256, dtype=np.uint8), [0, 3, 1, 2]),
+    ]
+]
+
+COPIES = [
+    Case("Concat", image, image, axis=1, note="axis 1"),
+    Case("Concat", normal(1, 12, 511, 64), normal(1, 12, 1, 64), axis=2, note="axis 2"),
+    Case("Concat", normal(1, 8400, 4), normal(1, 8400, 80), axis=2, note="axis 2"),
+    Case("Split", normal(8, 128, 2304), axis=2, num_outputs=3, results=3, note="axis 2, in three"),
+    Case("Slice", image, literal([4, 4]), literal([52, 52]), literal([2, 3])),
+    Case("Slice", normal(1, 3, 640, 640), literal([0, 0]), literal([640, 640]), literal([2, 3]), literal([2, 2])),
+    Case("Slice", sequence, literal([-1]), literal([-769]), literal([2]), literal([-1])),
+    *(Case("Pad", image, literal([0, 0, 2, 2] * 2), mode=mode, note=mode) for mode in ("constant", "edge", "reflect")),
+    Case("Tile", normal(1, 128, 768), literal([8, 1, 1])),
+    Case("Tile", normal(4096, 16), literal([1, 8])),
+    Case("Expand", normal(1, 64, 1, 1), literal([1, 64, 56, 56])),
+    Case("Expand", normal(1, 4, 1, 512, 64), literal([1, 4, 3, 512, 64])),
+    Case("Trilu", normal(12, 256, 256), upper=0, note="lower"),
+]
+
+GATHERS = [
+    Case("Gather", constant(normal(30522, 384)), indices(8, 128, below=30522)),
+    Case("Gather", sequence, indices(64, below=128), axis=1, note="axis 1"),
+    Case("Gather", sequence, indices(256, below=768), axis=2, note="axis 2"),
+    Case("GatherElements", normal(1024, 512), indices(1024, 128, below=512), axis=1, note="axis 1"),
+    Case("GatherElements", normal(1024, 512), indices(256, 512, below=1024), axis=0, note="axis 0"),
+    Case("GatherND", normal(128, 128, 64), indices(4096, 2, below=128)),
+    Case("GatherND", normal(512, 512), indices(65536, 2, below=512)),
+]
+
+SCATTERS = [
+    *(
+        Case(
+            "ScatterElements",
+            normal(1024, 512),
+            distinct_indices(*shape, below=(1024, 512)[axis], axis=axis),
+            normal(*shape),
+            axis=axis,
+            note=f"axis {axis}",
+        )
+        for shape, axis in [((1024, 128), 1), ((256, 512), 0)]
+    ),
+    Case("ScatterND", normal(4096, 256), distinct_indices(512, 1, below=4096, axis=0), normal(512, 256)),
+    Case("ScatterND", normal(262144), distinct_indices(32768, 1, below=262144, axis=0), normal(32768)),
+]
+
+RESAMPLING = [
+    Case("Resize", operand, None, None, literal(sizes), mode=mode, note=mode)
+    for operand, sizes, mode in [
+        (normal(1, 128, 40, 40), [1, 128, 80, 80], "nearest"),
+        (normal(1, 128, 40, 40), [1, 128, 80, 80], "linear"),
+        (normal(1, 21, 65, 65), [1, 21, 513, 513], "linear"),
+        (normal(1, 3, 720, 1280), [1, 3, 224, 224], "linear"),
+        (normal(1, 40, 40, 128), [1, 80, 80, 128], "linear"),
+    ]
+]

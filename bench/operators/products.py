@@ -1,0 +1,86 @@
+"""Operators that sum products."""
+
+import numpy as np
+import numpy.typing as npt
+
+from bench.operators.case import Case, normal, per_channel, unlabelled, weights
+
+
+def conv(
+    inputs: int,
+    outputs: int,
+    side: int,
+    size: int,
+    stride: int = 1,
+    group: int = 1,
+    dilation: int = 1,
+    dtype: npt.DTypeLike = np.float32,
+) -> Case:
+    settings = {"stride": stride, "groups": group, "dilation": dilation}
+    return Case(
+        "Conv",
+        normal(1, inputs, side, side, dtype=dtype),
+        weights(outputs, inputs // group, size, size, dtype=dtype),
+        per_channel(outputs, dtype=dtype),
+        strides=[stride] * 2,
+        group=group,
+        dilations=[dilation] * 2,
+        pads=[size // 2 * dilation] * 4,
+        note=", ".join(f"{name} {value}" for name, value in settings.items() if value != 1),
+    )
+
+
+def transposed_conv(inputs: int, outputs: int, side: int, size: int) -> Case:
+    operands = normal(1, inputs, side, side), weights(inputs, outputs, size, size), per_channel(outputs)
+    return Case("ConvTranspose", *operands, strides=[2, 2], pads=[size // 2 - 1] * 4, note="stride 2")
+
+
+def recurrent(op_type: str, steps: int, batch: int, width: int, direction: str = "forward") -> Case:
+    directions, gates = 2 if direction == "bidirectional" else 1, {"GRU": 3, "LSTM": 4}[op_type] * width
+    matrix, bias = unlabelled(weights(directions, gates, width)), unlabelled(weights(directions, 2 * gates))
+    sequence = normal(steps, batch, width)
+    return Case(op_type, sequence, matrix, matrix, bias, hidden_size=width, direction=direction, note=direction)
+
+
+CONVOLUTIONS = [
+    conv(3, 64, 224, 7, stride=2),
+    conv(64, 64, 56, 3),
+    conv(128, 256, 28, 3, stride=2),
+    conv(512, 512, 7, 3),
+    conv(64, 256, 56, 1),
+    conv(1024, 256, 14, 1),
+    conv(256, 256, 33, 3, dilation=6),
+    conv(64, 3, 128, 3),
+]
+
+GROUPED_CONVOLUTIONS = [
+    conv(128, 128, 56, 3, group=32),
+    conv(512, 512, 14, 3, group=32),
+    conv(240, 240, 28, 1, group=3),
+    conv(144, 144, 56, 3, group=144),
+    conv(96, 96, 112, 3, stride=2, group=96),
+    conv(672, 672, 14, 5, group=672),
+    conv(96, 96, 56, 7, group=96),
+]
+
+TRANSPOSED_CONVOLUTIONS = [
+    transposed_conv(256, 128, 28, 2),
+    transposed_conv(256, 128, 16, 4),
+    transposed_conv(64, 3, 64, 4),
+]
+
+MATRIX_PRODUCTS = [
+    *(Case("MatMul", normal(rows, 768), weights(768, 3072)) for rows in (1, 8, 128)),
+    Case("MatMul", normal(512, 512), normal(512, 512)),
+    Case("MatMul", normal(12, 128, 64), normal(12, 64, 128)),
+    Case("MatMul", normal(12, 1, 512), normal(12, 512, 64)),
+    Case("MatMul", normal(4096, 1024), normal(1024, 1)),
+    Case("Gemm", normal(1, 2048), weights(1000, 2048), per_channel(1000), transB=1, note="B transposed"),
+    Case("Gemm", normal(512, 256), normal(512, 256), transA=1, note="A transposed"),
+]
+
+RECURRENT = [
+    recurrent(op_type, *sizes, direction=direction)
+    for op_type in ("LSTM", "GRU")
+    for sizes, direction in [((100, 1, 256), "forward"), ((50, 16, 128), "bidirectional"), ((1, 1, 512), "forward")]
+]

@@ -1,0 +1,86 @@
+"""Checks that rivals agree, then times them in turn, so that a change in the machine's speed touches all alike."""
+
+import gc
+import math
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bench.agreement import checked_error
+from bench.engines import ONNX_RUNTIME, WEFT, Engine, Run
+from bench.job import Job
+
+Entry = tuple[Engine, int]  # And its number of threads.
+
+
+@dataclass(frozen=True)
+class Result:
+    seconds: dict[Entry, list[float]]  # For one run, in each round.
+    errors: dict[Entry, float]
+
+    def median(self, entry: Entry) -> float:
+        return statistics.median(self.seconds[entry])
+
+    def speed(self, entry: Entry, baseline: Entry) -> float:
+        """The baseline's time over the entry's: the median of the rounds' own ratios."""
+        return statistics.median(b / a for a, b in zip(self.seconds[entry], self.seconds[baseline], strict=True))
+
+    def weft_speed(self, threads: int) -> float:
+        """Against the faster peer. Above 1, weft is faster."""
+        peers = [(engine, count) for engine, count in self.seconds if engine != WEFT and count == threads]
+        return self.speed((WEFT, threads), baseline=min(peers, key=self.median))
+
+
+def race(job: Job, engines: Sequence[Engine], thread_counts: Sequence[int], rounds: int, burst: float) -> Result:
+    """In each round, every engine runs for about `burst` seconds at every thread count."""
+    jobs = {(engine, threads): job.with_own_outputs() for threads in thread_counts for engine in engines}
+    runs = {(engine, threads): engine.prepare(own, threads) for (engine, threads), own in jobs.items()}
+    for run in runs.values():
+        run()
+    expected = jobs[ONNX_RUNTIME, thread_counts[0]].outputs
+    errors = {
+        (engine, threads): max(
+            checked_error(f"{name} from {engine.name} (threads={threads})", own.outputs[name], expected[name])
+            for name in expected
+        )
+        for (engine, threads), own in jobs.items()
+    }
+
+    repeats = {entry: repeats_to_fill(run, burst) for entry, run in runs.items()}
+    seconds: dict[Entry, list[float]] = {entry: [] for entry in runs}
+    order = list(runs)
+    for _ in range(rounds):
+        for entry in order:
+            wait_until_idle()
+            seconds[entry].append(time_burst(runs[entry], repeats[entry]))
+        order.append(order.pop(0))
+    return Result(seconds, errors)
+
+
+def repeats_to_fill(run: Run, burst: float) -> int:
+    repeats = 1
+    while (each := time_burst(run, repeats)) * repeats < burst / 10:
+        repeats *= 4
+    return math.ceil(burst / each)
+
+
+def time_burst(run: Run, repeats: int) -> float:
+    run()  # Wakes the engine's threads, and fills the caches with its data rather than its rival's.
+    gc.disable()
+    start = time.perf_counter()
+    for _ in range(repeats):
+        run()
+    elapsed = time.perf_counter() - start
+    gc.enable()
+    return elapsed / repeats
+
+
+def wait_until_idle(nap: float = 0.01, patience: float = 10) -> None:
+    """Returns once the last engine's threads have stopped spinning, which would take a processor from the next."""
+    for _ in range(round(patience / nap)):
+        before = time.process_time()
+        time.sleep(nap)
+        if time.process_time() - before < nap / 10:
+            return
+    raise TimeoutError(f"an engine's threads were still busy {patience} s after its run")

@@ -1,0 +1,101 @@
+"""Times whole networks on weft, ONNX Runtime and OpenVINO, and measures their memory."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.agreement import DisagreementError
+from bench.engines import ENGINES, WEFT, Engine
+from bench.footprint import Footprint, measure_footprint
+from bench.job import Job
+from bench.networks import NETWORKS, cached_network
+from bench.race import Result, race
+from bench.report import duration, option_parser, print_conditions, print_table, thread_count
+from weftnn import Error, _core
+
+BURST_SECONDS = 0.05
+NAMES = [engine.name for engine in ENGINES]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    network: str
+    operations: int
+    result: Result
+    footprints: dict[Engine, Footprint]
+
+
+def print_times(measurements: Sequence[Measurement], threads: int, peak_flops: float) -> None:
+    def row(measured: Measurement) -> list[str]:
+        result, entries = measured.result, [(engine, threads) for engine in ENGINES]
+        shares = [f"{measured.operations / result.median(entry) / (threads * peak_flops):.0%}" for entry in entries]
+        return [
+            measured.network,
+            f"{result.weft_speed(threads):.2f}",
+            *(f"{duration(result.median(entry))} ({duration(min(result.seconds[entry]))})" for entry in entries),
+            " / ".join(shares) if measured.operations else "",
+            f"{result.errors[WEFT, threads]:.0e}",
+        ]
+
+    header = ["Network", "Speed", *NAMES, "Share of peak", "weft's error"]
+    print_table(f"{thread_count(threads)}: median (and least) time", header, map(row, measurements))
+
+
+def print_speed_ups(measurements: Sequence[Measurement], fewest: int, threads: int) -> None:
+    rows = [
+        [measured.network, *(f"{measured.result.speed((e, threads), baseline=(e, fewest)):.2f}" for e in ENGINES)]
+        for measured in measurements
+    ]
+    print_table(f"Speed-up from {fewest} to {threads} threads", ["Network", *NAMES], rows)
+
+
+def print_footprints(measurements: Sequence[Measurement], threads: int) -> None:
+    memory, times = [], []
+    for measured in measurements:
+        footprints = [measured.footprints[engine] for engine in ENGINES]
+        memory.append(
+            [measured.network, *(f"{f.peak_bytes / 1e6:.0f} ({f.growth_bytes / 1e6:.0f})" for f in footprints)]
+        )
+        times.append([measured.network, *(duration(f.first_result_seconds) for f in footprints)])
+    header, setting = ["Network", *NAMES], thread_count(threads)
+    print_table(f"Peak resident MB of a fresh process (and its growth since before loading), {setting}", header, memory)
+    print_table(f"Time from the file to the first result, once, {setting}", header, times)
+
+
+def main() -> None:
+    parser = option_parser(__doc__)
+    parser.add_argument("--models", nargs="+", choices=NETWORKS, default=list(NETWORKS), help="default: all")
+    parser.add_argument("--no-memory", action="store_true", help="skip the fresh processes that measure memory")
+    parser.add_argument("--cache", type=Path, default=Path("build/networks"), help="the folder for the ONNX files")
+    options = parser.parse_args()
+    fewest, *more = thread_counts = sorted(set(options.threads))
+
+    print_conditions(ENGINES, options.rounds)
+    measurements, failures, peak_flops = [], [], 0.0
+    for name in options.models:
+        model, operations = cached_network(name, options.cache)
+        print(f"Measuring {name}", file=sys.stderr)
+        peak_flops = max(peak_flops, _core.measure_peak_flops())
+        try:
+            result = race(Job.load(model), ENGINES, thread_counts, options.rounds, BURST_SECONDS)
+        except (DisagreementError, Error) as error:
+            failures.append(f"{name}: {error}")
+            continue
+        footprints = {} if options.no_memory else {e: measure_footprint(e, model, fewest) for e in ENGINES}
+        measurements.append(Measurement(name, operations, result, footprints))
+
+    print(f"- Peak: {peak_flops / 1e9:.0f} GFLOP/s in float32 on one thread, times the number of threads")
+    print("- Shares of peak follow the engines' order, and count convolutions as if computed directly")
+    print("- Errors are the largest difference from ONNX Runtime, over the output's largest value")
+    for threads in thread_counts:
+        print_times(measurements, threads, peak_flops)
+    for threads in more:
+        print_speed_ups(measurements, fewest, threads)
+    if not options.no_memory:
+        print_footprints(measurements, fewest)
+    sys.exit("\n".join(failures) or 0)
+
+
+if __name__ == "__main__":
+    main()
