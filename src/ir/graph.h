@@ -69,12 +69,17 @@ struct Definition {
   std::string (*print)(const void* options);
 };
 
-// A definition with its options. Made from any struct that has a static `definition`.
+// A definition with its options. Made from any struct that has a static `definition`, or that serves several kinds of
+// operation and has a method of that name.
 class Operation {
  public:
   template <class Op>
-    requires requires { Op::definition; }
+    requires requires { Op::definition.name; }
   Operation(Op options) : definition_(&Op::definition), options_(std::make_shared<const Op>(std::move(options))) {}
+  template <class Op>
+    requires requires(Op options) { options.kind, options.definition(); }
+  Operation(Op options)
+      : definition_(&options.definition()), options_(std::make_shared<const Op>(std::move(options))) {}
 
   const Definition& definition() const { return *definition_; }
   const void* options() const { return options_.get(); }

@@ -1,0 +1,111 @@
+// For each type that an option may have: how it is shown, and how it is read from a value given by name.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <variant>
+#include <vector>
+
+#include "base/scalar.h"
+#include "ops/operator.h"
+#include "weft/enums.h"
+
+namespace weft {
+struct Dimension;
+struct OptionValue;
+}  // namespace weft
+
+namespace weft::ops {
+
+// WebNN's words for the enumerators, in their order.
+using Words = std::vector<std::string_view>;
+Words words(InputLayout);
+Words words(Conv2dFilterLayout);
+Words words(ConvTranspose2dFilterLayout);
+Words words(RoundingType);
+Words words(InterpolationMode);
+Words words(PaddingMode);
+Words words(RecurrentDirection);
+Words words(RecurrentActivation);
+Words words(GruWeightLayout);
+Words words(LstmWeightLayout);
+
+template <class T>
+concept Choice = requires(T choice) { words(choice); };
+
+std::string show(bool truth);
+std::string show(int integer);
+std::string show(int64_t integer);
+std::string show(double real);
+std::string show(Dim size);
+std::string show(Scalar number);
+std::string show(DataType type);
+std::string show(const Axes& list);
+std::string show(const Integers& list);
+std::string show(const Shape& list);
+std::string show(const std::vector<double>& list);
+std::string show(const std::vector<RecurrentActivation>& list);
+std::string show(const std::variant<int64_t, Shape>& count_or_sizes);
+std::string show(const Words& choices, size_t chosen);
+
+std::string show(Choice auto choice) { return show(words(choice), static_cast<size_t>(choice)); }
+
+template <class T>
+std::string show(const std::optional<T>& value) {
+  return value ? show(*value) : "";
+}
+
+// A size from the public API, which may not be negative. A free one without a name gives -1.
+Dim to_dim(const Dimension& dimension, FreeSizes free_sizes);
+
+// Fills an operator's fields from options given by name.
+class FieldReader {
+ public:
+  FieldReader(std::span<const NamedOption> options, FreeSizes free_sizes)
+      : options_(options), free_sizes_(free_sizes) {}
+
+  template <class T>
+  void read(std::string_view name, FieldUse use, T& field) {
+    if (const OptionValue* value = find(name, use)) read(*value, field);
+  }
+
+  // Throws if an option belonged to no field.
+  void finish() const;
+
+ private:
+  const OptionValue* find(std::string_view name, FieldUse use);
+  [[noreturn]] void refuse(std::string_view expected) const;
+
+  void read(const OptionValue& value, bool& field) const;
+  void read(const OptionValue& value, int& field) const;
+  void read(const OptionValue& value, int64_t& field) const;
+  void read(const OptionValue& value, double& field) const;
+  void read(const OptionValue& value, Dim& field) const;
+  void read(const OptionValue& value, Scalar& field) const;
+  void read(const OptionValue& value, DataType& field) const;
+  void read(const OptionValue& value, Shape& field) const;
+  void read(const OptionValue& value, std::variant<int64_t, Shape>& field) const;
+  template <class T>
+  void read(const OptionValue& value, std::vector<T>& field) const;
+  const std::vector<OptionValue>& list(const OptionValue& value) const;
+  size_t choose(const OptionValue& value, const Words& choices) const;
+
+  template <Choice T>
+  void read(const OptionValue& value, T& field) const {
+    field = static_cast<T>(choose(value, words(field)));
+  }
+
+  template <class T>
+  void read(const OptionValue& value, std::optional<T>& field) const {
+    read(value, field.emplace());
+  }
+
+  std::span<const NamedOption> options_;
+  FreeSizes free_sizes_;
+  Words known_;  // The last is the field being read.
+};
+
+}  // namespace weft::ops

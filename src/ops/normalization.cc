@@ -1,0 +1,78 @@
+#include "ops/normalization.h"
+
+#include "ops/define.h"
+#include "ops/lowering.h"
+#include "ops/window.h"
+
+namespace weft::ops {
+namespace {
+
+// x * scale + bias, where either may be absent and both lie along `axes`.
+Value scale_and_shift(Value x, Value scale, Value bias, const Axes& axes) {
+  if (scale) x = x * broadcast(scale, x.shape(), axes);
+  return bias ? x + broadcast(bias, x.shape(), axes) : x;
+}
+
+}  // namespace
+
+Shape Softmax::infer(Argument input) const {
+  check_axis(input, axis);
+  return input.shape();
+}
+
+Value Softmax::lower(Value input) const {
+  const Value terms = map(ScalarOp::exp, input - spread(reduce(Combiner::max, input, {axis}), input, {axis}));
+  return terms / spread(reduce(Combiner::sum, terms, {axis}), input, {axis});
+}
+
+Shape BatchNormalization::infer(Argument input, Argument mean, Argument variance, Argument scale, Argument bias) const {
+  check_axis(input, axis);
+  for (const Argument& operand : {mean, variance, scale, bias}) check_shape(operand, {input.size(axis)});
+  return input.shape();
+}
+
+Value BatchNormalization::lower(Value input, Value mean, Value variance, Value scale, Value bias) const {
+  const Value deviation = map(ScalarOp::sqrt, variance + epsilon);
+  const Value factor = scale ? scale / deviation : 1.0 / deviation;
+  return scale_and_shift(input - broadcast(mean, input.shape(), {axis}), factor, bias, {axis});
+}
+
+Shape InstanceNormalization::infer(Argument input, Argument scale, Argument bias) const {
+  for (const Argument& operand : {scale, bias}) {
+    check_shape(operand, {input.size(image_layout(layout, input.rank()).channel)});
+  }
+  return input.shape();
+}
+
+Value InstanceNormalization::lower(Value input, Value scale, Value bias) const {
+  const Layout axes = image_layout(layout, input.rank());
+  return scale_and_shift(ir::apply(LayerNormalization{axes.spatial, epsilon}, {input}), scale, bias, {axes.channel});
+}
+
+Axes LayerNormalization::axes_for(int rank) const { return axes.value_or(axis_range(1, rank)); }
+
+Shape LayerNormalization::infer(Argument input, Argument scale, Argument bias) const {
+  const Axes over = axes_for(input.rank());
+  check_axes(input, over);
+  for (const Argument& operand : {scale, bias}) check_shape(operand, sizes_of(input, over));
+  return input.shape();
+}
+
+Value LayerNormalization::lower(Value input, Value scale, Value bias) const {
+  const Axes over = axes_for(input.rank());
+  const Value centred = input - spread(mean(input, over), input, over);
+  const Value deviation = map(ScalarOp::sqrt, mean(centred * centred, over) + epsilon);
+  return scale_and_shift(centred / spread(deviation, input, over), scale, bias, over);
+}
+
+constinit const Definition Softmax::definition = define<Softmax>();
+constinit const Definition BatchNormalization::definition = define<BatchNormalization>();
+constinit const Definition InstanceNormalization::definition = define<InstanceNormalization>();
+constinit const Definition LayerNormalization::definition = define<LayerNormalization>();
+
+Family normalization_family() {
+  return {&Softmax::definition, &BatchNormalization::definition, &InstanceNormalization::definition,
+          &LayerNormalization::definition};
+}
+
+}  // namespace weft::ops

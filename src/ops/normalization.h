@@ -1,0 +1,71 @@
+// Softmax, and the three operators that compute (x - mean) / sqrt(variance + epsilon) * scale + bias.
+#pragma once
+
+#include "ops/operator.h"
+#include "weft/enums.h"
+
+namespace weft::ops {
+
+struct Softmax {
+  int axis = 0;
+
+  static constexpr Signature signature{"softmax", {{"input", floats, rank_from(1)}}};
+  static constexpr std::tuple fields{Field{"axis", &Softmax::axis, FieldUse::argument}};
+  static const Definition definition;
+  Shape infer(Argument input) const;
+  Value lower(Value input) const;
+};
+
+// With a given mean and variance for each position along `axis`.
+struct BatchNormalization {
+  int axis = 1;
+  double epsilon = 1e-5;
+
+  static constexpr Signature signature{"batchNormalization",
+                                       {{"input", floats, rank_from(1)},
+                                        {"mean", type_of("input"), rank(1)},
+                                        {"variance", type_of("input"), rank(1)},
+                                        optional("scale", type_of("input"), rank(1)),
+                                        optional("bias", type_of("input"), rank(1))}};
+  static constexpr std::tuple fields{Field{"axis", &BatchNormalization::axis},
+                                     Field{"epsilon", &BatchNormalization::epsilon}};
+  static const Definition definition;
+  Shape infer(Argument input, Argument mean, Argument variance, Argument scale, Argument bias) const;
+  Value lower(Value input, Value mean, Value variance, Value scale, Value bias) const;
+};
+
+// Over the spatial axes, with a scale and bias for each channel.
+struct InstanceNormalization {
+  double epsilon = 1e-5;
+  InputLayout layout = InputLayout::nchw;
+
+  static constexpr Signature signature{"instanceNormalization",
+                                       {{"input", floats, {rank_from(3).ir, image_rank.webnn}},
+                                        optional("scale", type_of("input"), rank(1)),
+                                        optional("bias", type_of("input"), rank(1))}};
+  static constexpr std::tuple fields{Field{"epsilon", &InstanceNormalization::epsilon},
+                                     Field{"layout", &InstanceNormalization::layout}};
+  static const Definition definition;
+  Shape infer(Argument input, Argument scale, Argument bias) const;
+  Value lower(Value input, Value scale, Value bias) const;
+};
+
+// Over `axes`. The axes of scale and bias are those, in the same order.
+struct LayerNormalization {
+  std::optional<Axes> axes{};  // All but the first if absent.
+  double epsilon = 1e-5;
+
+  static constexpr Signature signature{
+      "layerNormalization",
+      {{"input", floats}, optional("scale", type_of("input"), any_rank), optional("bias", type_of("input"), any_rank)}};
+  static constexpr std::tuple fields{Field{"axes", &LayerNormalization::axes},
+                                     Field{"epsilon", &LayerNormalization::epsilon}};
+  static const Definition definition;
+  Axes axes_for(int rank) const;
+  Shape infer(Argument input, Argument scale, Argument bias) const;
+  Value lower(Value input, Value scale, Value bias) const;
+};
+
+Family normalization_family();
+
+}  // namespace weft::ops
