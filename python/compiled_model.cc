@@ -45,7 +45,7 @@ auto without_gil(const Body& body) {
 }  // namespace
 
 nb::str to_str(std::string_view text) {
-  PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
+  PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace");
   if (decoded == nullptr) nb::raise_python_error();
   return nb::steal<nb::str>(decoded);
 }
