@@ -10,7 +10,7 @@ from functools import partial
 
 from bench.job import Job
 
-# Computes a job's outputs from its inputs.
+# Computes a job's outputs from its inputs. The job must outlive it: the peers hold only its arrays' addresses.
 Run = Callable[[], object]
 
 

@@ -32,30 +32,38 @@ class Result:
         return self.speed((WEFT, threads), baseline=min(peers, key=self.median))
 
 
-def race(job: Job, engines: Sequence[Engine], thread_counts: Sequence[int], rounds: int, burst: float) -> Result:
-    """In each round, every engine runs for about `burst` seconds at every thread count."""
-    jobs = {(engine, threads): job.with_own_outputs() for threads in thread_counts for engine in engines}
-    runs = {(engine, threads): engine.prepare(own, threads) for (engine, threads), own in jobs.items()}
-    for run in runs.values():
-        run()
-    expected = jobs[ONNX_RUNTIME, thread_counts[0]].outputs
-    errors = {
-        (engine, threads): max(
-            checked_error(f"{name} from {engine.name} (threads={threads})", own.outputs[name], expected[name])
-            for name in expected
-        )
-        for (engine, threads), own in jobs.items()
-    }
+class Race:
+    """Every engine at every thread count, ready to run one job."""
 
-    repeats = {entry: repeats_to_fill(run, burst) for entry, run in runs.items()}
-    seconds: dict[Entry, list[float]] = {entry: [] for entry in runs}
-    order = list(runs)
-    for _ in range(rounds):
-        for entry in order:
-            wait_until_idle()
-            seconds[entry].append(time_burst(runs[entry], repeats[entry]))
-        order.append(order.pop(0))
-    return Result(seconds, errors)
+    def __init__(self, job: Job, engines: Sequence[Engine], thread_counts: Sequence[int]) -> None:
+        self._jobs = {(engine, threads): job.with_own_outputs() for threads in thread_counts for engine in engines}
+        self._runs = {(engine, threads): engine.prepare(own, threads) for (engine, threads), own in self._jobs.items()}
+        self._expected = self._jobs[ONNX_RUNTIME, thread_counts[0]].outputs
+
+    def check(self) -> dict[Entry, float]:
+        """Each entry's largest error. Raises DisagreementError unless all agree with ONNX Runtime."""
+        for run in self._runs.values():
+            run()
+        return {
+            (engine, threads): max(
+                checked_error(f"{name} from {engine.name} (threads={threads})", job.outputs[name], expected)
+                for name, expected in self._expected.items()
+            )
+            for (engine, threads), job in self._jobs.items()
+        }
+
+    def measure(self, rounds: int, burst: float) -> Result:
+        """In each round, every entry runs for about `burst` seconds."""
+        errors = self.check()
+        repeats = {entry: repeats_to_fill(run, burst) for entry, run in self._runs.items()}
+        seconds: dict[Entry, list[float]] = {entry: [] for entry in self._runs}
+        order = list(self._runs)
+        for _ in range(rounds):
+            for entry in order:
+                wait_until_idle()
+                seconds[entry].append(time_burst(self._runs[entry], repeats[entry]))
+            order.append(order.pop(0))
+        return Result(seconds, errors)
 
 
 def repeats_to_fill(run: Run, burst: float) -> int:

@@ -10,7 +10,7 @@ from bench.agreement import DisagreementError
 from bench.engines import ONNX_RUNTIME, WEFT
 from bench.operators import FAMILIES
 from bench.operators.case import Case
-from bench.race import Result, race
+from bench.race import Race, Result
 from bench.report import duration, option_parser, print_conditions, print_table, thread_count
 from weftnn import Error
 
@@ -22,7 +22,7 @@ Results = dict[str, Result]  # By the case's label.
 
 def measure(case: Case, thread_counts: Sequence[int], rounds: int) -> Result:
     with tempfile.TemporaryDirectory() as folder:
-        return race(case.write(Path(folder, "case.onnx")), ENGINES, thread_counts, rounds, BURST_SECONDS)
+        return Race(case.write(Path(folder, "case.onnx")), ENGINES, thread_counts).measure(rounds, BURST_SECONDS)
 
 
 def print_family(family: str, results: Results, thread_counts: Sequence[int]) -> None:

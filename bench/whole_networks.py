@@ -10,7 +10,7 @@ from bench.engines import ENGINES, WEFT, Engine
 from bench.footprint import Footprint, measure_footprint
 from bench.job import Job
 from bench.networks import NETWORKS, cached_network
-from bench.race import Result, race
+from bench.race import Race, Result
 from bench.report import duration, option_parser, print_conditions, print_table, thread_count
 from weftnn import Error, _core
 
@@ -78,7 +78,7 @@ def main() -> None:
         print(f"Measuring {name}", file=sys.stderr)
         peak_flops = max(peak_flops, _core.measure_peak_flops())
         try:
-            result = race(Job.load(model), ENGINES, thread_counts, options.rounds, BURST_SECONDS)
+            result = Race(Job.load(model), ENGINES, thread_counts).measure(options.rounds, BURST_SECONDS)
         except (DisagreementError, Error) as error:
             failures.append(f"{name}: {error}")
             continue

@@ -1,0 +1,43 @@
+"""The check that includes point one way."""
+
+import pytest
+
+from scripts.check_layers import find_faults
+
+HEADERS = ["include/weft/error.h", "src/base/file.h", "src/ir/graph.h", "src/backends/backend.h"]
+
+
+def faults(root, source, include):
+    for name in [*HEADERS, source]:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(f"#include {include}\n" if name == source else "")
+    return list(find_faults(root))
+
+
+@pytest.mark.parametrize(
+    ("source", "include"),
+    [
+        ("src/ir/a.cc", '"base/file.h"'),
+        ("src/base/a.cc", '"weft/error.h"'),
+        ("src/base/a.cc", "<vector>"),
+        ("src/base/a_test.cc", '"ir/graph.h"'),
+        ("src/backends/cpu/kernels/a.cc", '"base/file.h"'),
+    ],
+)
+def test_includes_of_lower_layers_pass(tmp_path, source, include):
+    assert faults(tmp_path, source, include) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "include"),
+    [
+        ("src/base/a.cc", '"ir/graph.h"'),
+        ("src/base/a.h", '"../ir/graph.h"'),
+        ("include/weft/a.h", "<base/file.h>"),
+        ("src/backends/cpu/kernels/a.cc", '"ir/graph.h"'),
+        ("src/unlisted/a.cc", "<vector>"),
+    ],
+)
+def test_other_includes_are_named(tmp_path, source, include):
+    [fault] = faults(tmp_path, source, include)
+    assert fault.startswith(source)
