@@ -1,0 +1,6 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
+
+add_executable(example_resnet50 resnet50.cc photograph.cc)
+set_target_properties(example_resnet50 PROPERTIES OUTPUT_NAME resnet50)
+target_link_libraries(example_resnet50 PRIVATE weft::weft weft_dep_json PkgConfig::stb)

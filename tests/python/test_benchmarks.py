@@ -1,0 +1,71 @@
+"""That the benchmarks run and refuse wrong results. Nothing here depends on a time."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from bench.agreement import DisagreementError, checked_error
+from bench.engines import ONNX_RUNTIME, WEFT, Engine
+from bench.job import Job
+from bench.networks import NETWORKS, cached_network
+from bench.operators import FAMILIES
+from bench.operators.case import Case, normal
+from bench.race import Race, Result
+
+CASES = [case for cases in FAMILIES.values() for case in cases]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.label)
+def test_operators_agree_with_onnx_runtime(tmp_path, case):
+    Race(case.write(tmp_path / "case.onnx"), [WEFT, ONNX_RUNTIME], [1, 2]).check()
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_networks_agree_with_onnx_runtime(build_dir, name):
+    model, _ = cached_network(name, build_dir / "networks")
+    Race(Job.load(model), [WEFT, ONNX_RUNTIME], [2]).check()
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected"),
+    [
+        (np.float32([1.001]), np.float32([1])),
+        (np.float32([np.nan]), np.float32([1])),
+        (np.int32([1_000_001]), np.int32([1_000_000])),
+        (np.array([True]), np.array([False])),
+    ],
+)
+def test_a_difference_is_refused(actual, expected):
+    with pytest.raises(DisagreementError, match="y is off by"):
+        checked_error("y", actual, expected)
+
+
+def test_an_engine_that_writes_nothing_is_not_timed(tmp_path):
+    idle = Engine("idle", "sys", lambda job, threads: lambda: None)
+    job = Case("IsNaN", normal(4)).write(tmp_path / "case.onnx")
+    with pytest.raises(DisagreementError, match="from idle"):
+        Race(job, [idle, ONNX_RUNTIME], [1]).measure(rounds=1, burst=1e-4)
+
+
+def test_speed_is_the_median_ratio_to_the_faster_peer():
+    slow = Engine("slow", "sys", WEFT.prepare)
+    result = Result({(WEFT, 1): [1, 2, 10], (slow, 1): [9, 9, 9], (ONNX_RUNTIME, 1): [3, 4, 5]}, errors={})
+    assert result.weft_speed(1) == 2
+
+
+def run_module(*arguments):
+    command = [sys.executable, "-m", *arguments, "--rounds=1", "--threads", "1", "2"]
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def test_the_benchmark_of_networks_prints_its_tables(tmp_path):
+    report = run_module("bench.whole_networks", "--models=two_nodes", f"--cache={tmp_path}")
+    assert report.count("| two_nodes ") == report.count("###") == 5
+
+
+def test_the_benchmark_of_operators_prints_its_tables():
+    report = run_module("bench.single_operators", "--match=Floor")
+    assert "| Floor [1,64,56,56] |" in report
+    assert "| unary " in report
