@@ -12,6 +12,7 @@
 #include "weft/export.h"
 #include "weft/graph.h"
 #include "weft/model.h"
+#include "weft/support_limits.h"
 #include "weft/tensor.h"
 
 namespace weft {
@@ -29,6 +30,7 @@ class WEFT_API Context {
 
   const std::string& backend() const;
   int threads() const;
+  SupportLimits op_support_limits() const;
 
   // Filled with zeros.
   Tensor create_tensor(const OperandDescriptor& descriptor, TensorUsage usage = {}) const;

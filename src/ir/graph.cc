@@ -26,6 +26,10 @@ void check_size(const TensorType& type) {
 
 std::string to_string(const TensorType& type) { return format("{}{}", type.element, type.shape); }
 
+std::string describe_call(std::string_view name, std::string_view label) {
+  return label.empty() ? std::string(name) : format("{} {}", name, quote(label));
+}
+
 std::vector<Value> Node::values() const {
   std::vector<Value> all;
   all.reserve(results.size());
@@ -35,9 +39,7 @@ std::vector<Value> Node::values() const {
 
 const Node& Graph::add(Operation operation, std::vector<Value> operands) {
   const Definition& definition = operation.definition();
-  const auto where = [&] {
-    return label_.empty() ? std::string(definition.name) : format("{} {}", definition.name, quote(label_));
-  };
+  const auto where = [&] { return describe_call(definition.name, label_); };
   std::vector<TensorType> results = with_context(where, [&] {
     std::vector<TensorType> types = definition.infer(operation.options(), operands);
     for (const TensorType& type : types) check_size(type);
@@ -50,6 +52,10 @@ const Node& Graph::add(Operation operation, std::vector<Value> operands) {
 Value Graph::add_input(TensorType type) {
   inputs_.emplace_back(add(Input{static_cast<int>(inputs_.size()), std::move(type)}, {}));
   return inputs_.back();
+}
+
+void Graph::replace_input(int position, TensorType type) {
+  inputs_[position] = Value(add(Input{position, std::move(type)}, {}));
 }
 
 void Graph::set_label(std::string_view label) {

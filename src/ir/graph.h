@@ -121,6 +121,8 @@ class Graph {
   // Infers the results' types. An error names the operation and the current label, and leaves the graph as it was.
   const Node& add(Operation operation, std::vector<Value> operands);
   Value add_input(TensorType type);
+  // The old input's readers are left for a rewrite to serve.
+  void replace_input(int position, TensorType type);
   void set_outputs(std::vector<Value> outputs) { outputs_ = std::move(outputs); }
 
   // Labels the nodes that are added from now on.
@@ -142,6 +144,9 @@ class Graph {
   std::vector<Value> inputs_;
   std::vector<Value> outputs_;
 };
+
+// How messages name a call: `relu`, or with a label, `relu "stem"`.
+std::string describe_call(std::string_view name, std::string_view label);
 
 // The nodes that `roots` depend on, each after its operands.
 std::vector<const Node*> schedule(std::span<const Value> roots);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "ir/packing.h"
 
 namespace weft::runtime {
 namespace {
@@ -72,6 +73,7 @@ std::shared_ptr<const Trace> TraceCache::compile(std::span<const OperandDescript
   graph->set_label("");
   graph->set_outputs(source().trace(*graph));
   for (const ir::Value output : graph->outputs()) trace->outputs.push_back(output.tensor_type());
+  ir::pack_edges(*graph);
   trace->program = backend_->compile(std::move(graph), trace->constants);
   trace->tape.freeze();
   return trace;

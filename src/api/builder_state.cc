@@ -1,0 +1,173 @@
+#include "api/builder_state.h"
+
+#include <algorithm>
+
+#include "api/webnn_limits.h"
+#include "ops/check.h"
+
+namespace weft {
+namespace {
+
+using ops::check;
+
+// What a free size is taken to be in the draft. Any value but 1 would do, for 1 broadcasts.
+constexpr int64_t made_up_size = 64;
+
+void check_result(const ops::Signature& signature, const ir::TensorType& type) {
+  const TypeSet types = signature.types(signature.result()).webnn;
+  check(types.contains(type.element), "the result, {}, must be {}", type, types);
+  std::vector<Dimension> shape;
+  for (const ir::Dim size : type.shape) shape.push_back(size.is_plain() ? Dimension(size.example()) : Dimension());
+  with_context([] { return "the result"; }, [&] { check_webnn_limits(type.element, shape); });
+}
+
+}  // namespace
+
+GraphBuilder::State::State(Context context) : context_(std::move(context)), draft_(std::make_unique<Draft>()) {
+  check_open();
+}
+
+void GraphBuilder::State::check_open() const {
+  if (Access::state(context_)->destroyed) fail(ErrorKind::invalid_state, "the context was destroyed");
+  if (!draft_) fail(ErrorKind::invalid_state, "the builder has built its graph; another graph needs a new builder");
+}
+
+Operand GraphBuilder::State::add_input(const std::string& name, const InputDescriptor& descriptor) {
+  check(!name.empty(), "the name is empty");
+  check(!draft_->input_names.contains(name), "another input has that name");
+  check_webnn_limits(descriptor.data_type, descriptor.shape);
+  std::map<std::string, Dimension> own;
+  for (const Dimension& dimension : descriptor.shape) {
+    if (dimension.size || dimension.name.empty()) continue;
+    check(!dimension.name.starts_with('?') || draft_->free_sizes.contains(dimension.name),
+          "the name of the dimension {} starts with '?', which marks those that weft names", quote(dimension.name));
+    const auto known = draft_->free_sizes.find(dimension.name);
+    const Dimension& first = own.emplace(dimension.name, dimension).first->second;
+    check(dimension == (known == draft_->free_sizes.end() ? first : known->second.dimension),
+          "the dimension {} has another maximum elsewhere", quote(dimension.name));
+  }
+
+  ir::Shape shape;
+  for (const Dimension& dimension : descriptor.shape) shape.push_back(declare(dimension));
+  draft_->input_names.insert(name);
+  return record({Port{name, descriptor.data_type, descriptor.shape}, name},
+                {draft_->graph.add_input({descriptor.data_type, std::move(shape)})})[0];
+}
+
+Operand GraphBuilder::State::add_constant(const Constant& data) {
+  check_webnn_limits(data.descriptor().data_type, Dimensions(data.descriptor().shape));
+  const ir::PackedConstant constant(data);
+  return record({constant}, {constant.add_to(draft_->graph)})[0];
+}
+
+Operand GraphBuilder::State::add_constant(const Tensor& tensor) {
+  const Tensor::State& state = *Access::state(tensor);
+  check(state.context == Access::state(context_), "the tensor belongs to another context");
+  check(!state.destroyed, "the tensor was destroyed");
+  check(state.is_constant, "the tensor is not constant; create it with create_constant_tensor");
+  Operand operand = add_constant(*state.constant);
+  draft_->constant_tensors.push_back(tensor);
+  return operand;
+}
+
+std::vector<Operand> GraphBuilder::State::add(const ir::Operation& operation, const std::vector<Operand>& operands,
+                                              const std::string& label) {
+  return add(
+      static_cast<const ops::Definition&>(operation.definition()), [operation](ops::FreeSizes) { return operation; },
+      operands, label);
+}
+
+std::vector<Operand> GraphBuilder::State::add(const ops::Definition& definition, Recipe recipe,
+                                              const std::vector<Operand>& operands, const std::string& label) {
+  const auto in_call = [&](const auto& body) {
+    return with_context([&] { return ir::describe_call(definition.name, label); }, body);
+  };
+  const ops::Signature& signature = *definition.signature;
+  Call call{Recipe(), label};
+  std::vector<ir::Value> values;
+  ir::Operation operation = in_call([&] {
+    check_open();
+    for (const Operand& operand : operands) {
+      const size_t parameter = std::min(values.size(), signature.operands().size() - 1);
+      const Slot slot = call.operands.emplace_back(slot_of(operand, signature.operands()[parameter].name));
+      values.push_back(slot ? draft_->results[slot.call][slot.result] : ir::Value());
+    }
+    ops::check_signature(signature, values, ops::Rules::webnn);
+    return recipe([&](const std::string& name) {
+      check(draft_->free_sizes.contains(name), "no input or result has a free dimension {}", quote(name));
+      return draft_->free_sizes.at(call.sizes_read.emplace_back(name)).size;
+    });
+  });
+  draft_->graph.set_label(label);
+  const ir::Node& node = draft_->graph.add(std::move(operation), values);
+  in_call([&] {
+    definition.check_webnn(node.operation.options(), values);
+    for (const ir::TensorType& type : node.results) check_result(signature, type);
+  });
+  call.what = std::move(recipe);
+  return record(std::move(call), node.values());
+}
+
+Graph GraphBuilder::State::build(const std::vector<NamedOperand>& outputs) {
+  check(!outputs.empty(), "there are no outputs");
+  std::set<std::string> names;
+  std::vector<RecordedOutput> recorded;
+  for (const auto& [name, operand] : outputs) {
+    const std::string output = "output " + quote(name);
+    check(!name.empty(), "an output's name is empty");
+    check(names.insert(name).second, "{} is given twice", output);
+    check(static_cast<bool>(operand), "{} is an empty Operand", output);
+    const Slot slot = slot_of(operand, output);
+    check(std::holds_alternative<Recipe>(draft_->calls[slot.call].what),
+          "{} is an input or a constant; pass it through identity", output);
+    recorded.push_back({{name, operand.data_type(), operand.shape()}, slot});
+  }
+  for (const Tensor& tensor : draft_->constant_tensors) {
+    check(!Access::state(tensor)->destroyed, "a constant tensor ({}) was destroyed too soon", tensor.descriptor());
+  }
+  Graph graph = context_.compile(make_model(make_recording(draft_->calls, recorded)));
+  draft_.reset();
+  return graph;
+}
+
+Slot GraphBuilder::State::slot_of(const Operand& operand, std::string_view name) const {
+  if (!operand) return {};
+  const Operand::State& state = *Access::state(operand);
+  check(state.builder.lock().get() == this, "{} belongs to another builder", name);
+  return state.slot;
+}
+
+ir::Dim GraphBuilder::State::declare(const Dimension& dimension) {
+  if (dimension.size) return *dimension.size;
+  if (const auto known = draft_->free_sizes.find(dimension.name); known != draft_->free_sizes.end()) {
+    return known->second.size;
+  }
+  const ir::Dim size = draft_->tape.parameter(made_up_size);
+  if (!dimension.name.empty()) {
+    draft_->free_sizes[dimension.name] = {dimension, size};
+    draft_->size_names[*ir::Tape::slot(size)] = dimension.name;
+  }
+  return size;
+}
+
+Dimension GraphBuilder::State::describe(ir::Dim size) {
+  const std::optional<int> slot = ir::Tape::slot(ir::Tape::simplest(size));
+  if (!slot) return size.example();
+  const std::string& name = draft_->size_names.emplace(*slot, format("?{}", draft_->size_names.size())).first->second;
+  return draft_->free_sizes.emplace(name, FreeSize{Dimension::free(name), size}).first->second.dimension;
+}
+
+std::vector<Operand> GraphBuilder::State::record(Call call, std::vector<ir::Value> results) {
+  std::vector<Operand> operands;
+  for (const ir::Value value : results) {
+    Dimensions& shape = call.shapes.emplace_back();
+    for (const ir::Dim size : value.shape()) shape.push_back(describe(size));
+    const Slot slot{static_cast<int>(draft_->calls.size()), static_cast<int>(operands.size())};
+    operands.push_back(Access::make<Operand>(weak_from_this(), slot, value.type(), shape));
+  }
+  draft_->calls.push_back(std::move(call));
+  draft_->results.push_back(std::move(results));
+  return operands;
+}
+
+}  // namespace weft

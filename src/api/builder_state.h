@@ -1,0 +1,71 @@
+// What lies behind GraphBuilder and Operand. Each call is tried on a draft graph, whose free sizes are made up, and
+// recorded if it passes.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "api/recording.h"
+#include "api/state.h"
+#include "ir/tape.h"
+#include "weft/graph_builder.h"
+
+namespace weft {
+
+struct Operand::State {
+  std::weak_ptr<GraphBuilder::State> builder;
+  Slot slot;
+  DataType data_type;
+  Dimensions shape;
+};
+
+class GraphBuilder::State : public std::enable_shared_from_this<State> {
+ public:
+  explicit State(Context context);
+
+  // Throws once the graph is built or the context is destroyed.
+  void check_open() const;
+  const Context& context() const { return context_; }
+
+  Operand add_input(const std::string& name, const InputDescriptor& descriptor);
+  Operand add_constant(const Constant& data);
+  // The tensor must stay until the graph is built.
+  Operand add_constant(const Tensor& tensor);
+  // `operands` are in the order of the signature.
+  std::vector<Operand> add(const ops::Definition& definition, Recipe recipe, const std::vector<Operand>& operands,
+                           const std::string& label);
+  std::vector<Operand> add(const ir::Operation& operation, const std::vector<Operand>& operands,
+                           const std::string& label);
+
+  Graph build(const std::vector<NamedOperand>& outputs);
+
+ private:
+  struct FreeSize {
+    Dimension dimension;
+    ir::Dim size;
+  };
+
+  struct Draft {
+    ir::Tape tape{ir::Tape::Mode::provisional};
+    ir::Graph graph;
+    std::vector<Call> calls;
+    std::vector<std::vector<ir::Value>> results;  // Of each call.
+    std::set<std::string> input_names;
+    std::map<std::string, FreeSize> free_sizes;
+    std::map<int, std::string> size_names;  // By slot on the tape.
+    std::vector<Tensor> constant_tensors;
+  };
+
+  Slot slot_of(const Operand& operand, std::string_view name) const;
+  ir::Dim declare(const Dimension& dimension);
+  Dimension describe(ir::Dim size);
+  std::vector<Operand> record(Call call, std::vector<ir::Value> results);
+
+  Context context_;
+  std::unique_ptr<Draft> draft_;  // Until the graph is built.
+};
+
+}  // namespace weft

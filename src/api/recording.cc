@@ -1,0 +1,109 @@
+#include "api/recording.h"
+
+#include <map>
+#include <set>
+
+#include "ops/check.h"
+
+namespace weft {
+namespace {
+
+template <class Visit>
+void for_each_free_size(const Call& call, const Visit& visit) {
+  for (size_t result = 0; result < call.shapes.size(); ++result) {
+    for (int axis = 0; axis < std::ssize(call.shapes[result]); ++axis) {
+      if (const Dimension& dimension = call.shapes[result][axis]; !dimension.size) visit(dimension.name, result, axis);
+    }
+  }
+}
+
+// A free size that a call reads comes from an earlier call that is needed anyway, or failing that from the first.
+std::vector<bool> find_needed(const std::vector<Call>& calls, const std::vector<RecordedOutput>& outputs) {
+  std::map<std::string, size_t> first_with;
+  for (size_t index = 0; index < calls.size(); ++index) {
+    for_each_free_size(calls[index], [&](const std::string& name, size_t, int) { first_with.emplace(name, index); });
+  }
+  std::vector<bool> needed(calls.size());
+  for (const RecordedOutput& output : outputs) needed[output.slot.call] = true;
+  std::set<std::string> wanted;
+  for (size_t index = calls.size(); index-- > 0;) {
+    const Call& call = calls[index];
+    for_each_free_size(call, [&](const std::string& name, size_t, int) {
+      if (wanted.contains(name) && first_with[name] == index) needed[index] = true;
+    });
+    if (!needed[index]) continue;
+    for_each_free_size(call, [&](const std::string& name, size_t, int) { wanted.erase(name); });
+    wanted.insert(call.sizes_read.begin(), call.sizes_read.end());
+    for (const Slot operand : call.operands) {
+      if (operand) needed[operand.call] = true;
+    }
+  }
+  return needed;
+}
+
+class Recording final : public ir::Source {
+ public:
+  Recording(const std::vector<Call>& calls, const std::vector<RecordedOutput>& outputs) {
+    const std::vector<bool> needed = find_needed(calls, outputs);
+    for (int index = 0; index < std::ssize(calls); ++index) {
+      if (!needed[index]) continue;
+      calls_.emplace(index, calls[index]);
+      if (const auto* port = std::get_if<Port>(&calls[index].what)) inputs_.push_back(*port);
+    }
+    for (const auto& [port, slot] : outputs) {
+      outputs_.push_back(port);
+      output_slots_.push_back(slot);
+    }
+  }
+
+  const std::vector<Port>& inputs() const override { return inputs_; }
+  const std::vector<Port>& outputs() const override { return outputs_; }
+
+  std::vector<ir::Value> trace(ir::Graph& graph) const override {
+    std::map<int, std::vector<ir::Value>> results;
+    const auto look_up = [&](const std::vector<Slot>& slots) {
+      std::vector<ir::Value> values;
+      values.reserve(slots.size());
+      for (const Slot slot : slots) values.push_back(slot ? results.at(slot.call)[slot.result] : ir::Value());
+      return values;
+    };
+    std::map<std::string, ir::Dim> sizes;
+    const auto free_size = [&](const std::string& name) { return sizes.at(name); };
+    size_t next_input = 0;
+    for (const auto& [index, call] : calls_) {
+      graph.set_label(call.label);
+      std::vector<ir::Value>& values = results[index];
+      const auto* port = std::get_if<Port>(&call.what);
+      if (port != nullptr) {
+        values = {graph.inputs()[next_input++]};
+      } else if (const auto* constant = std::get_if<ir::PackedConstant>(&call.what)) {
+        values = {constant->add_to(graph)};
+      } else {
+        values = graph.add(std::get<Recipe>(call.what)(free_size), look_up(call.operands)).values();
+      }
+      for_each_free_size(call, [&](const std::string& name, size_t result, int axis) {
+        const ir::Dim size = values[result].size(axis);
+        const ir::Dim known = sizes.emplace(name, size).first->second;
+        if (port == nullptr) return;
+        ops::check(size == known, "axis {} of input {} has size {}, but the dimension {} is {} elsewhere", axis,
+                   quote(port->name), size, quote(name), known);
+      });
+    }
+    return look_up(output_slots_);
+  }
+
+ private:
+  std::map<int, Call> calls_;
+  std::vector<Port> inputs_;
+  std::vector<Port> outputs_;
+  std::vector<Slot> output_slots_;
+};
+
+}  // namespace
+
+std::unique_ptr<const ir::Source> make_recording(const std::vector<Call>& calls,
+                                                 const std::vector<RecordedOutput>& outputs) {
+  return std::make_unique<Recording>(calls, outputs);
+}
+
+}  // namespace weft

@@ -1,0 +1,45 @@
+// The calls that a GraphBuilder accepted, kept so that they can be traced at any sizes.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/packing.h"
+#include "ir/source.h"
+#include "ops/operator.h"
+#include "weft/operand.h"
+
+namespace weft {
+
+// Makes an operation whose options may name free sizes.
+using Recipe = std::function<ir::Operation(ops::FreeSizes)>;
+
+// One result of a call; by default, an operand that is absent.
+struct Slot {
+  int call = -1;
+  int result = 0;
+
+  explicit operator bool() const { return call >= 0; }
+};
+
+struct Call {
+  std::variant<Port, ir::PackedConstant, Recipe> what;
+  std::string label{};
+  std::vector<Slot> operands{};
+  std::vector<std::string> sizes_read{};  // The free sizes that the recipe asks for.
+  std::vector<Dimensions> shapes{};       // Of the results, with every free size named.
+};
+
+struct RecordedOutput {
+  Port port;
+  Slot slot;
+};
+
+// Keeps only the calls that the outputs depend on.
+std::unique_ptr<const ir::Source> make_recording(const std::vector<Call>& calls,
+                                                 const std::vector<RecordedOutput>& outputs);
+
+}  // namespace weft
