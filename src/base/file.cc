@@ -34,6 +34,15 @@ class OpenFile {
   int descriptor_;
 };
 
+// The file that `path` stands for, which need not exist yet.
+std::filesystem::path follow_links(std::filesystem::path path) {
+  for (std::error_code error;;) {
+    const std::filesystem::path target = std::filesystem::read_symlink(path, error);
+    if (error) return path;
+    path = path.parent_path() / target;
+  }
+}
+
 }  // namespace
 
 MappedFile::MappedFile(const std::filesystem::path& path) {
@@ -63,11 +72,11 @@ void MappedFile::evict(std::span<const std::byte> part) const {
 }
 
 void replace_file(const std::filesystem::path& path, const std::function<void(const std::filesystem::path&)>& write) {
-  std::error_code ignored;
-  const std::filesystem::file_status status = std::filesystem::status(path, ignored);
-  const bool exists = std::filesystem::exists(status);
-  if (exists && !std::filesystem::is_regular_file(status)) fail(ErrorKind::io, "{}: cannot write: not a file", path);
-  const std::filesystem::path target = exists ? std::filesystem::canonical(path) : path;  // Keeps a link a link.
+  struct stat status{};
+  const bool exists = stat(path.c_str(), &status) == 0;
+  if (!exists && errno != ENOENT) fail_with_errno("write", path);  // As for links that form a ring.
+  if (exists && !S_ISREG(status.st_mode)) fail(ErrorKind::io, "{}: cannot write: not a file", path);
+  const std::filesystem::path target = follow_links(path);  // Keeps a link a link.
 
   static std::atomic<int> count;
   const std::filesystem::path draft = target.parent_path() / format(".weft-{}-{}.part", getpid(), count++);
@@ -75,7 +84,7 @@ void replace_file(const std::filesystem::path& path, const std::function<void(co
   if (file.descriptor() < 0) fail_with_errno("write", path);
   try {
     write(draft);
-    if (exists) std::filesystem::permissions(draft, status.permissions(), ignored);
+    if (exists) fchmod(file.descriptor(), status.st_mode);
     if (fsync(file.descriptor()) != 0 || rename(draft.c_str(), target.c_str()) != 0) fail_with_errno("write", path);
   } catch (...) {
     unlink(draft.c_str());

@@ -32,6 +32,14 @@ double nearest(DataType type, double value) {
   return type == bfloat16 ? from_bfloat16(to_bfloat16(value)) : value;
 }
 
+// A double that rounds to `type` as `value` would. A narrower type must not be rounded to twice, so for it the bits
+// that a double lacks are kept as one low bit, which can break a tie but never make one.
+double widen_for(DataType type, uint64_t value) {
+  constexpr uint64_t low_bits = (1 << 11) - 1;
+  if (type != float64 && value >> 53 != 0 && (value & low_bits) != 0) value = (value & ~low_bits) | (low_bits + 1);
+  return static_cast<double>(value);
+}
+
 }  // namespace
 
 Scalar Scalar::from_real(DataType type, double value) {
@@ -44,9 +52,10 @@ Scalar Scalar::from_real(DataType type, double value) {
 }
 
 Scalar Scalar::from_integer(DataType type, int64_t value) {
-  // Going through double would round a wide integer twice.
-  if (type == float32) return from_real(type, static_cast<float>(value));
-  if (is_float(type) || type == boolean) return from_real(type, static_cast<double>(value));
+  if (is_float(type) || type == boolean) {
+    const auto bits = static_cast<uint64_t>(value);
+    return from_real(type, value < 0 ? -widen_for(type, -bits) : widen_for(type, bits));
+  }
   const int unused = 64 - bit_width(type);
   const uint64_t high = static_cast<uint64_t>(value) << unused;
   return {type, is_signed_integer(type) ? static_cast<int64_t>(high) >> unused : static_cast<int64_t>(high >> unused)};
@@ -91,7 +100,7 @@ void Scalar::store(void* elements, int64_t index) const {
 Scalar Scalar::cast(DataType type) const {
   if (is_float(type_)) return from_real(type, real());
   if (type_ != uint64 || !is_float(type)) return from_integer(type, bits_);
-  return from_real(type, type == float32 ? static_cast<float>(static_cast<uint64_t>(bits_)) : real());
+  return from_real(type, widen_for(type, bits_));
 }
 
 double Scalar::real() const {
