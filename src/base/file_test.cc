@@ -1,0 +1,93 @@
+#include "base/file.h"
+
+#include <gmock/gmock.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "base/error.h"
+
+namespace weft {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::ThrowsMessage;
+
+std::string text_of(const MappedFile& file) {
+  return {reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()};
+}
+
+void save(const fs::path& path, const std::string& text) {
+  replace_file(path, [&](const fs::path& draft) { std::ofstream(draft) << text; });
+}
+
+class Files : public testing::Test {
+ protected:
+  Files() { fs::create_directory(folder); }
+  ~Files() override { fs::remove_all(folder); }
+
+  ptrdiff_t file_count() const { return std::distance(fs::directory_iterator(folder), {}); }
+
+  const fs::path folder = testing::TempDir() + format("weft-files-{}", getpid());
+  const fs::path path = folder / "modèle.ONNX";
+};
+
+TEST_F(Files, AMappingOutlivesEvictionAndReplacement) {
+  std::string text;
+  for (int number = 0; number < 60'000; ++number) text += std::to_string(number);
+  save(path, text);
+  const MappedFile file(path);
+  save(path, "");
+  for (const auto part : {file.bytes().first(1), file.bytes().subspan(100'001, 70'000), file.bytes().last(0)}) {
+    file.evict(part);
+    EXPECT_TRUE(text_of(file) == text);
+  }
+  EXPECT_EQ(text_of(MappedFile(path)), "");
+}
+
+TEST_F(Files, ReadingSaysWhatIsThereInstead) {
+  const auto map = [&] { MappedFile{path}; };
+  EXPECT_THAT(map, ThrowsMessage<Error>(format("{}: cannot open: No such file or directory", path)));
+  fs::create_directory(path);
+  EXPECT_THAT(map, ThrowsMessage<Error>(format("{}: is a folder, not a file", path)));
+  fs::remove(path);
+  ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
+  EXPECT_THAT(map, ThrowsMessage<Error>(format("{}: is a pipe or device, not a file", path)));
+}
+
+TEST_F(Files, AFailedWriteLeavesTheOldFileAndNoOther) {
+  save(path, "old");
+  const auto give_up = [](const fs::path& draft) {
+    std::ofstream(draft) << "half";
+    fail(ErrorKind::io, "the disk is full");
+  };
+  EXPECT_THAT([&] { replace_file(path, give_up); }, ThrowsMessage<Error>("the disk is full"));
+  EXPECT_EQ(text_of(MappedFile(path)), "old");
+  EXPECT_EQ(file_count(), 1);
+}
+
+TEST_F(Files, ReplacingKeepsLinksAndPermissions) {
+  const fs::path link = folder / "link";
+  fs::create_symlink(path.filename(), link);
+  save(link, "old");  // While it points to nothing.
+  fs::permissions(path, fs::perms::owner_all);
+  save(link, "new");
+  EXPECT_TRUE(fs::is_symlink(link));
+  EXPECT_EQ(text_of(MappedFile(path)), "new");
+  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(file_count(), 2);
+}
+
+TEST_F(Files, WritingSaysWhyItCannot) {
+  const fs::path stray = folder / "absent" / "out";
+  EXPECT_THAT([&] { save(stray, ""); },
+              ThrowsMessage<Error>(format("{}: cannot write: No such file or directory", stray)));
+  EXPECT_THAT([&] { save(folder, ""); }, ThrowsMessage<Error>(format("{}: cannot write: not a file", folder)));
+  fs::create_symlink(path.filename(), path);
+  EXPECT_THAT([&] { save(path, ""); },
+              ThrowsMessage<Error>(format("{}: cannot write: Too many levels of symbolic links", path)));
+}
+
+}  // namespace
+}  // namespace weft
