@@ -11,6 +11,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
+constexpr std::string_view lfs_pointer = "version https://git-lfs";
+
 struct Signature {
   size_t offset;
   std::string_view bytes;
@@ -18,7 +20,7 @@ struct Signature {
 };
 
 constexpr auto signatures = std::to_array<Signature>({
-    {0, "version https://git-lfs", "a Git LFS pointer; run `git lfs pull` to fetch the file that it stands for"},
+    {0, lfs_pointer, "a Git LFS pointer; run `git lfs pull` to fetch the file that it stands for"},
     {0, "/annex/objects/", "a git-annex pointer; run `git annex get` to fetch the file that it stands for"},
     {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint or an .npz file"},
     {0, "\x1f\x8b", "a gzip archive; unpack it first"},
@@ -60,6 +62,11 @@ std::string describe(std::span<const std::byte> bytes) {
 
 void refuse_foreign_file(std::span<const std::byte> bytes, std::string_view expected) {
   fail(ErrorKind::invalid_file, "expected {}, but found {}", expected, describe(bytes));
+}
+
+bool is_failed_download(std::span<const std::byte> bytes) {
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  return text.starts_with(lfs_pointer) || text.starts_with("<!DOCTYPE html") || text.starts_with("<!doctype html");
 }
 
 }  // namespace weft

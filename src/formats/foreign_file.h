@@ -11,4 +11,7 @@ namespace weft {
 // may happen to begin with another format's signature.
 [[noreturn]] void refuse_foreign_file(std::span<const std::byte> bytes, std::string_view expected);
 
+// Whether the bytes are a Git LFS pointer or a web page. For raw weights, which cannot fail to parse.
+bool is_failed_download(std::span<const std::byte> bytes);
+
 }  // namespace weft

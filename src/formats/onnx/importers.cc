@@ -1,0 +1,22 @@
+#include "formats/onnx/importers.h"
+
+#include <unordered_map>
+
+namespace weft::onnx {
+
+const Importer* find_importer(std::string_view type) {
+  static const auto importers = [] {
+    std::unordered_map<std::string_view, Importer> all;
+    for (const auto family :
+         {activation_importers, conversion_importers, elementwise_importers, generator_importers, indexing_importers,
+          matrix_importers, normalization_importers, recurrent_importers, reduction_importers, resize_importers,
+          shaping_importers, slicing_importers, window_importers}) {
+      for (auto& entry : family()) ensure(all.insert(std::move(entry)).second, "an operator has one importer");
+    }
+    return all;
+  }();
+  const auto found = importers.find(type);
+  return found == importers.end() ? nullptr : &found->second;
+}
+
+}  // namespace weft::onnx

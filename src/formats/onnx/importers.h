@@ -1,0 +1,47 @@
+// What each ONNX operator means. An importer is a function from a Call to values, mostly a few lines over src/ops:
+//
+//   Results transpose(Call& call) { return ir::apply(ops::Transpose{...}, {call.input(0)}); }
+//
+// To add an operator, write its importer and list it at the end of its family's file.
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "formats/onnx/call.h"
+
+namespace weft::onnx {
+
+// In the order of the node's outputs. Those that are not supported are left off the end.
+struct Results {
+  Results(Value only) : values{only} {}
+  Results(std::vector<Value> all) : values(std::move(all)) {}
+  Results(std::initializer_list<Value> all) : values(all) {}
+
+  std::vector<Value> values;
+};
+
+using Importer = std::function<Results(Call&)>;
+
+// Null if the operator is not supported.
+const Importer* find_importer(std::string_view type);
+
+// The operators of one file in importers/.
+using Family = std::vector<std::pair<std::string_view, Importer>>;
+
+Family activation_importers();
+Family conversion_importers();
+Family elementwise_importers();
+Family generator_importers();
+Family indexing_importers();
+Family matrix_importers();
+Family normalization_importers();
+Family recurrent_importers();
+Family reduction_importers();
+Family resize_importers();
+Family shaping_importers();
+Family slicing_importers();
+Family window_importers();
+
+}  // namespace weft::onnx

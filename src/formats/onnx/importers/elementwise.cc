@@ -1,0 +1,146 @@
+// Arithmetic, comparisons, logic and bits.
+#include <limits>
+
+#include "formats/onnx/importers/common.h"
+
+namespace weft::onnx {
+namespace {
+
+constexpr TypeSet truths{boolean};
+
+Importer unary(std::string_view name, TypeSet types = number_types) {
+  return [=](Call& call) { return apply_named(name, {call.input(0, types)}); };
+}
+
+std::vector<Value> two_inputs(Call& call, TypeSet types) {
+  const Value a = call.input(0, types);
+  const Value b = call.input(1, {a.type()});
+  ops::check_broadcast({{a, "A"}, {b, "B"}});
+  return {a, b};
+}
+
+Importer binary(std::string_view name, TypeSet types = number_types) {
+  return [=](Call& call) { return apply_named(name, two_inputs(call, types)); };
+}
+
+Importer comparison(std::string_view name) {
+  return [=](Call& call) { return cast(apply_named(name, two_inputs(call, any_type)), boolean); };
+}
+
+// For what WebNN lacks, and the IR has as a scalar operation.
+Importer scalar(ScalarOp op, TypeSet types) {
+  return [=](Call& call) {
+    if (info(op).arity == 1) return cast(map(op, widened(call.input(0, types))), call.input(0).type());
+    const std::vector<Value> inputs = two_inputs(call, types);
+    return map(op, {inputs[0], inputs[1]});
+  };
+}
+
+Value fold(std::string_view name, const std::vector<Value>& inputs) {
+  Value result = widened(inputs[0]);
+  for (const Value next : std::span(inputs).subspan(1)) result = apply_named(name, {result, widened(next)});
+  return result;
+}
+
+Importer variadic(std::string_view name) {
+  return [=](Call& call) { return cast(fold(name, call.inputs(number_types)), call.input(0).type()); };
+}
+
+Results mean(Call& call) {
+  const std::vector<Value> inputs = call.inputs(float_types);
+  return cast(fold("add", inputs) / static_cast<double>(inputs.size()), inputs[0].type());
+}
+
+// The result has the base's type, whatever the exponent's.
+Results pow(Call& call) {
+  const Value base = call.input(0, number_types);
+  const Value exponent = call.input(1, number_types);
+  const DataType type = is_float(exponent.type()) && !is_float(base.type()) ? float64 : widened(base).type();
+  return cast(apply_named("pow", {cast(base, type), cast(exponent, type)}), base.type());
+}
+
+// With `fmod` the result has the dividend's sign, and otherwise the divisor's.
+Results mod(Call& call) {
+  const std::vector<Value> inputs = two_inputs(call, number_types);
+  const DataType type = inputs[0].type();
+  const Value divisor = widened(inputs[1]);
+  const Value rest = map(ScalarOp::rem, {widened(inputs[0]), divisor});
+  if (call.flag("fmod") || unsigned_types.contains(type)) return cast(rest, type);
+  const auto is_negative = [](Value x) { return map(ScalarOp::less, {x, 0.0}); };
+  const Value signs_differ = map(ScalarOp::bit_xor, {is_negative(rest), is_negative(divisor)});
+  const Value signed_zero = map(ScalarOp::sign, divisor) * 0.0;
+  const Value adjusted = select(signs_differ, rest + divisor, rest);
+  return cast(select(map(ScalarOp::equal, {rest, 0.0}), signed_zero, adjusted), type);
+}
+
+Results bit_shift(Call& call) {
+  call.required<std::string_view>("direction");
+  const bool left = call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  return scalar(left ? ScalarOp::shift_left : ScalarOp::shift_right, integer_types)(call);
+}
+
+Results is_nan(Call& call) { return cast(apply_named("isNaN", {call.input(0)}), boolean); }
+
+Results is_inf(Call& call) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const Value x = call.input(0, float_types);
+  const bool negative = call.flag("detect_negative", true);
+  const bool positive = call.flag("detect_positive", true);
+  if (negative && positive) return cast(apply_named("isInfinite", {x}), boolean);
+  if (negative || positive) return map(ScalarOp::equal, {widened(x), negative ? -infinity : infinity});
+  return fill(call.graph(), Scalar::from_integer(boolean, 0), x.shape());
+}
+
+Results where(Call& call) { return apply_named("where", {call.input(0, truths), call.input(1), call.input(2)}); }
+
+}  // namespace
+
+Family elementwise_importers() {
+  return {
+      {"Abs", unary("abs")},
+      {"Add", binary("add")},
+      {"And", binary("logicalAnd", truths)},
+      {"BitShift", bit_shift},
+      {"BitwiseAnd", scalar(ScalarOp::bit_and, integer_types)},
+      {"BitwiseNot", scalar(ScalarOp::bit_not, integer_types)},
+      {"BitwiseOr", scalar(ScalarOp::bit_or, integer_types)},
+      {"BitwiseXor", scalar(ScalarOp::bit_xor, integer_types)},
+      {"Ceil", unary("ceil")},
+      {"Cos", unary("cos")},
+      {"Div", binary("div")},
+      {"Equal", comparison("equal")},
+      {"Erf", unary("erf")},
+      {"Exp", unary("exp")},
+      {"Expm1", scalar(ScalarOp::expm1, float_types)},
+      {"Floor", unary("floor")},
+      {"Greater", comparison("greater")},
+      {"GreaterOrEqual", comparison("greaterOrEqual")},
+      {"IsInf", is_inf},
+      {"IsNaN", is_nan},
+      {"Less", comparison("lesser")},
+      {"LessOrEqual", comparison("lesserOrEqual")},
+      {"Log", unary("log")},
+      {"Log1p", scalar(ScalarOp::log1p, float_types)},
+      {"Max", variadic("max")},
+      {"Mean", mean},
+      {"Min", variadic("min")},
+      {"Mod", mod},
+      {"Mul", binary("mul")},
+      {"Neg", unary("neg")},
+      {"Not", unary("logicalNot", truths)},
+      {"Or", binary("logicalOr", truths)},
+      {"Pow", pow},
+      {"Reciprocal", unary("reciprocal")},
+      {"Round", unary("roundEven")},
+      {"Sign", unary("sign")},
+      {"Sin", unary("sin")},
+      {"Sqrt", unary("sqrt")},
+      {"Sub", binary("sub")},
+      {"Sum", variadic("add")},
+      {"Tan", unary("tan")},
+      {"Where", where},
+      {"Xor", binary("logicalXor", truths)},
+  };
+}
+
+}  // namespace weft::onnx

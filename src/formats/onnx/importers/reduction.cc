@@ -1,0 +1,59 @@
+// Operators that combine elements along axes.
+#include "ops/reduction.h"
+
+#include "formats/onnx/importers/common.h"
+#include "ops/shaping.h"
+
+namespace weft::onnx {
+namespace {
+
+using ops::Reduction;
+
+Importer reduction(Reduction kind) {
+  return [=](Call& call) {
+    const Value x = call.input(0);
+    const Shape given = call.sizes(1, kind == Reduction::sum ? 13 : 18, "axes").value_or(Shape());
+    const bool none_if_empty = call.flag("noop_with_empty_axes");
+    const Axes axes = given.empty() && !none_if_empty ? axis_range(0, x.rank()) : resolve_axes(given, x.rank());
+    const bool needs_floats = kind == Reduction::l2 || kind == Reduction::log_sum || kind == Reduction::log_sum_exp;
+    const Value terms = needs_floats && integer_types.contains(x.type()) ? cast(x, float64) : x;
+    return cast(ir::apply(ops::Reduce{kind, axes, call.flag("keepdims", true)}, {terms}), x.type());
+  };
+}
+
+// The last winner is the first of the reversed axis.
+Importer position_of(ops::Extreme extreme) {
+  return [=](Call& call) {
+    const Value x = call.input(0);
+    const int axis = resolve_axis(call.integer("axis", 0), x.rank());
+    const ops::ArgMinMax op{extreme, axis, call.flag("keepdims", true), int64};
+    if (!call.flag("select_last_index")) return ir::apply(op, {x});
+    const Value from_end = ir::apply(op, {ir::apply(ops::Reverse{Axes{axis}}, {x})});
+    return ops::size_like(from_end, x.size(axis) - 1) - from_end;
+  };
+}
+
+Importer cumulative(ir::Combiner combiner) {
+  return [=](Call& call) {
+    const Value x = call.input(0, number_types);
+    call.scalar_input(1);
+    const int axis = resolve_axes(call.sizes(1), x.rank())[0];
+    return apply_widened(ir::Scan{combiner, axis, call.flag("exclusive"), call.flag("reverse")}, {x});
+  };
+}
+
+}  // namespace
+
+Family reduction_importers() {
+  return {
+      {"ArgMax", position_of(ops::Extreme::max)},      {"ArgMin", position_of(ops::Extreme::min)},
+      {"CumProd", cumulative(ir::Combiner::product)},  {"CumSum", cumulative(ir::Combiner::sum)},
+      {"ReduceL1", reduction(Reduction::l1)},          {"ReduceL2", reduction(Reduction::l2)},
+      {"ReduceLogSum", reduction(Reduction::log_sum)}, {"ReduceLogSumExp", reduction(Reduction::log_sum_exp)},
+      {"ReduceMax", reduction(Reduction::max)},        {"ReduceMean", reduction(Reduction::mean)},
+      {"ReduceMin", reduction(Reduction::min)},        {"ReduceProd", reduction(Reduction::product)},
+      {"ReduceSum", reduction(Reduction::sum)},        {"ReduceSumSquare", reduction(Reduction::sum_square)},
+  };
+}
+
+}  // namespace weft::onnx

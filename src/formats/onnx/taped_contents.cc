@@ -1,0 +1,222 @@
+#include "formats/onnx/taped_contents.h"
+
+#include <algorithm>
+
+#include "ir/build.h"
+
+namespace weft::onnx {
+namespace {
+
+using Elements = TapedContents::Elements;
+using Index = std::vector<int64_t>;
+using ir::ScalarOp;
+using ir::Value;
+
+// Enough for the lengths of a long Split; and, when nothing has asked for the contents, for the pads of every axis.
+constexpr int64_t max_demanded = 4096;
+constexpr int64_t max_condensed = 16;
+
+bool is_small(const ir::Shape& shape, int64_t limit) {
+  if (!is_plain(shape)) return false;
+  double count = 1;
+  for (const ir::Dim size : shape) count *= std::max<int64_t>(size.example(), 1);
+  return count <= limit;
+}
+
+// All positions in a small shape, in row-major order.
+std::vector<Index> positions(const ir::Shape& shape) {
+  std::vector<Index> all(product(shape).example(), Index(shape.size()));
+  for (size_t flat = 0; flat < all.size(); ++flat) {
+    for (size_t axis = shape.size(), rest = flat; axis-- > 0; rest /= shape[axis].example()) {
+      all[flat][axis] = static_cast<int64_t>(rest % shape[axis].example());
+    }
+  }
+  return all;
+}
+
+// Evaluates one small primitive whose operands are known.
+class Evaluator {
+ public:
+  Evaluator(const ir::Node& node, std::vector<const Elements*> operands, bool may_force)
+      : node_(node), operands_(std::move(operands)), may_force_(may_force) {}
+
+  std::optional<Elements> evaluate() {
+    if (node_.as<ir::Reshape>() != nullptr) return *operands_[0];
+    Elements result;
+    for (const Index& index : positions(node_.results[0].shape)) {
+      result.push_back(element(index, std::ssize(result)));
+      if (failed_) return std::nullopt;
+    }
+    return result;
+  }
+
+ private:
+  Element element(const Index& index, int64_t flat) {
+    if (const auto* literal = node_.as<ir::Literal>()) {
+      return bit_width(node_.results[0].element) >= 8 ? literal->data.element(flat) : give_up();
+    }
+    if (const auto* map = node_.as<ir::Map>()) return mapped(map->expression, index, flat);
+    if (const auto* view = node_.as<ir::View>()) return at(0, located(view->map, index), view->padding);
+    if (const auto* concat = node_.as<ir::Concat>()) return concatenated(concat->axis, index);
+    if (const auto* gather = node_.as<ir::Gather>()) return gathered(*gather, index, flat);
+    if (const auto* reduce = node_.as<ir::Reduce>()) return reduced(*reduce, index);
+    return give_up();
+  }
+
+  Element give_up() {
+    failed_ = true;
+    return {};
+  }
+
+  int64_t fixed(ir::Dim size) {
+    if (size.is_plain() || may_force_) return size.force();
+    failed_ = true;
+    return 0;
+  }
+
+  Element apply(ScalarOp op, DataType type, Elements arguments) {
+    if (failed_) return {};
+    if (const std::optional<Element> result = compute(op, type, arguments)) return *result;
+    if (!may_force_) return give_up();
+    for (Element& argument : arguments) argument = argument.force();
+    return compute(op, type, arguments).value();
+  }
+
+  Element at(size_t operand, const Index& index, std::optional<Scalar> outside = {}) {
+    int64_t flat = 0;
+    for (int axis = 0; axis < std::ssize(index); ++axis) {
+      const int64_t size = node_.operands[operand].size(axis).example();
+      if (index[axis] < 0 || index[axis] >= size) return outside ? Element(*outside) : give_up();
+      flat = flat * size + index[axis];
+    }
+    return (*operands_[operand])[flat];
+  }
+
+  Index located(const ir::IndexMap& map, const Index& loops) {
+    Index index;
+    for (const ir::IndexExpr& expr : map) {
+      index.push_back(fixed(expr.offset));
+      for (const ir::Term& term : expr.terms) index.back() += term.coefficient * loops[term.loop];
+    }
+    return index;
+  }
+
+  Element mapped(const ir::Expression& expression, const Index& index, int64_t flat) {
+    Elements results;
+    const auto run = [&](const ir::Instruction& instruction) -> Element {
+      if (instruction.op == ScalarOp::operand) return (*operands_[instruction.arguments[0]])[flat];
+      if (instruction.op == ScalarOp::index) return Scalar::from_integer(int64, index[instruction.arguments[0]]);
+      if (instruction.op == ScalarOp::size) return {int64, instruction.size};
+      if (instruction.op == ScalarOp::literal) return instruction.literal;
+      Elements arguments;
+      for (const int read : instruction.reads()) arguments.push_back(results[read]);
+      return apply(instruction.op, instruction.type, std::move(arguments));
+    };
+    for (const ir::Instruction& instruction : expression.instructions()) results.push_back(run(instruction));
+    return results.back();
+  }
+
+  Element concatenated(int axis, Index index) {
+    size_t part = 0;
+    while (index[axis] >= node_.operands[part].size(axis).example()) {
+      index[axis] -= node_.operands[part++].size(axis).example();
+    }
+    return at(part, index);
+  }
+
+  Element gathered(const ir::Gather& gather, const Index& loops, int64_t flat) {
+    Index index;
+    for (const auto [kind, number] : gather.address) {
+      const int64_t size = node_.operands[0].size(static_cast<int>(index.size())).example();
+      const bool is_loop = kind == ir::AxisSource::Kind::loop;
+      const int64_t position = is_loop ? loops[number] : fixed((*operands_[1 + number])[flat].integer());
+      index.push_back(std::clamp(position < 0 ? position + size : position, int64_t{0}, size - 1));
+    }
+    return at(0, index);
+  }
+
+  Element reduced(const ir::Reduce& reduce, const Index& outer) {
+    if (reduce.gives_index || !is_small(reduce.loops.sizes, max_demanded)) return give_up();
+    const DataType type = node_.results[0].element;
+    Element result = identity(reduce.combiner, type);
+    for (Index loops : positions({reduce.loops.sizes.begin() + reduce.loops.rank, reduce.loops.sizes.end()})) {
+      loops.insert(loops.begin(), outer.begin(), outer.end());
+      result = apply(scalar_op(reduce.combiner), type, {result, at(0, located(reduce.map, loops))});
+    }
+    return result;
+  }
+
+  const ir::Node& node_;
+  std::vector<const Elements*> operands_;
+  bool may_force_;
+  bool failed_ = false;
+};
+
+}  // namespace
+
+Value sizes_value(ir::Graph& graph, const ir::Shape& sizes) {
+  if (sizes.empty()) return fill(graph, Scalar::from_integer(int64, 0), {0});
+  std::vector<Value> parts;
+  for (const ir::Dim size : sizes) parts.push_back(broadcast(size_value(graph, size), {1}));
+  return concat(std::move(parts), 0);
+}
+
+Value TapedContents::condensed(Value result, ir::Operands operands) {
+  const auto is_taped = [&](Value operand) {
+    const Elements* elements = operand && !is_float(operand.type()) ? known(operand) : nullptr;
+    return elements != nullptr && !std::ranges::all_of(*elements, &Element::is_plain);
+  };
+  if (is_float(result.type()) || std::ranges::none_of(operands, is_taped)) return result;
+  const Elements* elements = known(result);
+  if (elements == nullptr) return result;
+  ir::Shape sizes;
+  for (const Element& element : *elements) sizes.push_back(element.integer());
+  ir::Graph& graph = result.graph();
+  return cast(sizes.size() == 1 ? broadcast(size_value(graph, sizes[0]), result.shape())
+                                : reshape(sizes_value(graph, sizes), result.shape()),
+              result.type());
+}
+
+const Elements* TapedContents::find(Value root, Effort effort) {
+  const bool may_force = effort == Effort::forcing;
+  Memo& memo = may_force ? forced_ : taped_;
+  const auto found = [&](Value value) { return memo.at(value) ? &*memo.at(value) : nullptr; };
+
+  std::vector<Value> pending{root};  // Chains can be too long to recurse.
+  while (!pending.empty()) {
+    const Value value = pending.back();
+    const ir::Node& node = value.node();
+    if (memo.contains(value) || !is_small(value.shape(), may_force ? max_demanded : max_condensed)) {
+      memo.try_emplace(value);
+      pending.pop_back();
+      continue;
+    }
+    // Whether all of `values` have been looked at. Those that have not are put first in line.
+    const auto are_settled = [&](ir::Operands values) {
+      const size_t before = pending.size();
+      std::ranges::copy_if(values, std::back_inserter(pending), [&](Value v) { return v && !memo.contains(v); });
+      return pending.size() == before;
+    };
+    if (!are_settled(node.operands)) continue;
+    std::vector<const Elements*> operands;
+    for (const Value operand : node.operands) {
+      if (operand) operands.push_back(found(operand));
+    }
+    if (node.as<ir::Input>() != nullptr || std::ranges::count(operands, nullptr) > 0) {
+      memo.try_emplace(value);
+    } else if (node.is_primitive()) {
+      memo.emplace(value, Evaluator(node, std::move(operands), may_force).evaluate());
+    } else if (const Value simpler = lowered(node)[value.result()]; are_settled({&simpler, 1})) {
+      memo.emplace(value, memo.at(simpler));
+    }
+  }
+  return found(root);
+}
+
+const std::vector<Value>& TapedContents::lowered(const ir::Node& node) {
+  const auto [entry, is_new] = lowered_.try_emplace(&node);
+  if (is_new) entry->second = node.operation.definition().lower(node.operation.options(), node.operands);
+  return entry->second;
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,50 @@
+// The contents of small tensors that depend only on constants and sizes: ONNX's shape arithmetic.
+//
+// Importers know nothing of this. Shape, Gather, Concat and the rest add ordinary nodes, whatever their inputs. When a
+// Reshape then needs its target, those nodes' primitives are evaluated here, with a size on the tape for each element:
+//
+//   Concat(Slice(Shape(x), 0, 2), [12, 32])  ->  {x.size(0), x.size(1), 12, 32}
+//
+// Nothing else reads the nodes, so no backend ever sees them.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "formats/onnx/taped_element.h"
+#include "ir/graph.h"
+
+namespace weft::onnx {
+
+// An int64 vector.
+ir::Value sizes_value(ir::Graph& graph, const ir::Shape& sizes);
+
+// For one trace.
+class TapedContents {
+ public:
+  using Elements = std::vector<Element>;  // Row-major.
+
+  // Null if the value depends on data, or on a tensor that is large or whose length is free. An operation that the tape
+  // lacks, such as a square root, costs a guard on its arguments.
+  const Elements* demand(ir::Value value) { return find(value, Effort::forcing); }
+  // The same without any guard, and only for the smallest tensors.
+  const Elements* known(ir::Value value) { return find(value, Effort::taping); }
+
+  // `result` again, but made straight from its sizes if it is shape arithmetic on taped `operands`. A real tensor
+  // operation that reads one fixed size out of a free shape then sees a constant. Forces nothing.
+  ir::Value condensed(ir::Value result, ir::Operands operands);
+
+ private:
+  enum class Effort { taping, forcing };
+  using Memo = std::unordered_map<ir::Value, std::optional<Elements>>;
+
+  const Elements* find(ir::Value root, Effort effort);
+  const std::vector<ir::Value>& lowered(const ir::Node& node);
+
+  Memo taped_;
+  Memo forced_;
+  std::unordered_map<const ir::Node*, std::vector<ir::Value>> lowered_;
+};
+
+}  // namespace weft::onnx

@@ -1,0 +1,36 @@
+// ONNX's element types, and its tensors in each of the three places that their data can be.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "base/constant.h"
+
+namespace weft::onnx {
+
+// From TensorProto.DataType. Throws for one that weft lacks.
+DataType data_type(int64_t code);
+
+class TensorReader {
+ public:
+  TensorReader(std::filesystem::path model_path, std::shared_ptr<const MappedFile> model)
+      : model_path_(std::move(model_path)), model_(std::move(model)) {}
+
+  // A TensorProto inside the model, with its name. Data that is stored as it is used stays in its file.
+  std::pair<std::string_view, Constant> read(std::string_view message);
+
+ private:
+  Constant read_data(std::string_view message);
+  Constant in_place(const OperandDescriptor& descriptor, std::string_view bytes) const;
+  Constant external(const OperandDescriptor& descriptor, std::string_view message);
+  std::shared_ptr<const MappedFile> open(std::string_view location);
+
+  std::filesystem::path model_path_;
+  std::shared_ptr<const MappedFile> model_;
+  std::map<std::filesystem::path, std::shared_ptr<const MappedFile>> external_files_;
+};
+
+}  // namespace weft::onnx
