@@ -3,6 +3,7 @@ project(weft VERSION 0.1.0 DESCRIPTION "A runtime and graph compiler for neural 
 
 option(WEFT_BUILD_EXAMPLES "Build the examples" OFF)
 option(WEFT_BUILD_PYTHON "Build the Python package; needs nanobind and NumPy" OFF)
+option(WEFT_BUILD_CLI "Build the weft command" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_TESTS "Build the tests" OFF)
 option(WEFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
@@ -25,6 +26,9 @@ find_package(Threads REQUIRED)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(src)
+if(WEFT_BUILD_CLI)
+  add_subdirectory(cli)
+endif()
 if(WEFT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,108 @@
+#include "bench_report.h"
+
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <functional>
+
+#include "base/format.h"
+
+namespace weft::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// One step, or all the steps of one kernel.
+struct Row : StepProfile {
+  int steps = 0;
+  double share = 0;
+
+  double gflops() const { return seconds > 0 ? operations / seconds / 1e9 : 0; }
+};
+
+double milliseconds(double seconds) { return seconds * 1e3; }
+
+std::vector<Row> step_rows(const std::vector<StepProfile>& steps) {
+  double total = 0;
+  for (const StepProfile& step : steps) total += step.seconds;
+  std::vector<Row> rows;
+  rows.reserve(steps.size());
+  for (const StepProfile& step : steps) rows.push_back({step, 1, total > 0 ? step.seconds / total : 0});
+  return rows;
+}
+
+// The slowest first.
+std::vector<Row> kernel_rows(const std::vector<StepProfile>& steps) {
+  std::vector<Row> totals;
+  for (const Row& row : step_rows(steps)) {
+    auto total = std::ranges::find(totals, row.kernel, &Row::kernel);
+    if (total == totals.end()) total = totals.insert(total, Row{{row.kernel, ""}});
+    total->seconds += row.seconds;
+    total->operations += row.operations;
+    total->share += row.share;
+    ++total->steps;
+  }
+  std::ranges::sort(totals, std::greater(), &Row::seconds);
+  return totals;
+}
+
+std::string table(const std::vector<Row>& rows, const char* heading, std::string (*last_column)(const Row&)) {
+  size_t width = std::string_view("kernel").size();
+  for (const Row& row : rows) width = std::max(width, row.kernel.size());
+  std::string text = format("\n{:<{}}  {:>10}  {:>6}  {:>7}  {}\n", "kernel", width, "ms", "share", "GFLOP/s", heading);
+  for (const Row& row : rows) {
+    text += format("{:<{}}  {:10.4f}  {:5.1f}%  {:>7}  {}\n", row.kernel, width, milliseconds(row.seconds),
+                   row.share * 100, row.operations > 0 ? format("{:.1f}", row.gflops()) : "", last_column(row));
+  }
+  return text;
+}
+
+Json to_json(const Row& row, const char* key, Json value) {
+  return {{"kernel", row.kernel},
+          {key, std::move(value)},
+          {"ms", milliseconds(row.seconds)},
+          {"share", row.share},
+          {"gflops", row.operations > 0 ? Json(row.gflops()) : Json()}};
+}
+
+}  // namespace
+
+std::string to_text(const BenchReport& report) {
+  std::string text = format("model      {}\nbackend    {}, {} thread{}\n", report.model, report.backend, report.threads,
+                            report.threads == 1 ? "" : "s");
+  for (const auto& [name, tensor] : report.inputs)
+    text += format("input      {} {}\n", quote(name), tensor.descriptor());
+  text += format("load       {:.2f} ms\nfirst run  {:.2f} ms, with compiling\n", milliseconds(report.load),
+                 milliseconds(report.first_run));
+  text += format("median     {:.5g} ms over {} runs (fastest {:.5g}, 90th percentile {:.5g})\n",
+                 milliseconds(report.median), report.runs, milliseconds(report.fastest), milliseconds(report.slow));
+  if (!report.steps) return text;
+  return text + table(step_rows(*report.steps), "label", [](const Row& row) { return quote(row.label); }) +
+         table(kernel_rows(*report.steps), "steps", [](const Row& row) { return std::to_string(row.steps); });
+}
+
+std::string to_json(const BenchReport& report) {
+  Json json{{"model", report.model},
+            {"backend", report.backend},
+            {"threads", report.threads},
+            {"inputs", Json::object()},
+            {"load_ms", milliseconds(report.load)},
+            {"first_run_ms", milliseconds(report.first_run)},
+            {"runs", report.runs},
+            {"min_ms", milliseconds(report.fastest)},
+            {"median_ms", milliseconds(report.median)},
+            {"p90_ms", milliseconds(report.slow)}};
+  for (const auto& [name, tensor] : report.inputs) {
+    const auto& [type, shape] = tensor.descriptor();
+    json["inputs"][std::string(name)] = {{"dtype", to_string(type)}, {"shape", shape}};
+  }
+  if (report.steps) {
+    json["steps"] = Json::array();
+    json["kernels"] = Json::array();
+    for (const Row& row : step_rows(*report.steps)) json["steps"].push_back(to_json(row, "label", row.label));
+    for (const Row& row : kernel_rows(*report.steps)) json["kernels"].push_back(to_json(row, "steps", row.steps));
+  }
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';  // Names need not be valid UTF-8.
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,32 @@
+// The subcommands. Each prints its results on standard output, and throws weft::Error to refuse a model or data.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "weft/context.h"
+
+namespace weft::cli {
+
+// What `run` and `bench` share.
+struct ModelOptions {
+  std::string model{};
+  ContextOptions context{};
+  std::string archive{};              // An .npz of inputs, or empty.
+  std::vector<std::string> arrays{};  // NAME=FILE.npy
+};
+
+struct RunOptions : ModelOptions {
+  std::string output{};  // An .npz, or empty to print a summary.
+};
+
+struct BenchOptions : ModelOptions {
+  std::vector<std::string> shapes{};  // NAME=1x3x224x224
+  bool profile = false;
+  bool json = false;
+};
+
+void run(const RunOptions& options);
+void bench(const BenchOptions& options);
+
+}  // namespace weft::cli

@@ -1,0 +1,91 @@
+// The weft command. Exit status: 0 done, 1 the model or data was refused, 2 wrong usage.
+#include <CLI/CLI.hpp>
+
+#include <iostream>
+#include <new>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "commands.h"
+#include "inputs.h"
+
+namespace weft::cli {
+namespace {
+
+constexpr int refused = 1;
+constexpr int wrong_usage = 2;
+
+CLI::Validator of_form(const char* form, bool (*matches)(const std::string&)) {
+  return {
+      [=](const std::string& text) { return matches(text) ? "" : format("expected {}, not {}", form, quote(text)); },
+      ""};
+}
+
+void add_file_option(CLI::App& command, const char* flags, std::string& path, const char* help) {
+  command.add_option(flags, path, help)
+      ->type_name("FILE.npz")
+      ->check(of_form("the name of a file", [](const std::string& text) { return !text.empty(); }));
+}
+
+void add_model_options(CLI::App& command, ModelOptions& options) {
+  command.add_option("MODEL", options.model, "An .onnx file")->required()->type_name("");
+  add_file_option(command, "--inputs", options.archive, "Inputs, each under its name");
+  command.add_option("-i,--input", options.arrays, "One input; may be repeated")
+      ->type_name("NAME=FILE.npy")
+      ->allow_extra_args(false)
+      ->check(of_form("NAME=FILE.npy", [](const std::string& text) { return text.find('=') != std::string::npos; }));
+  command.add_option("--backend", options.context.backend, "cpu (the default) or reference")->type_name("NAME");
+  command.add_option("--threads", options.context.threads, "Default: one for each processor")
+      ->type_name("N")
+      ->check(CLI::Range(0, max_threads).description(""));
+}
+
+int parse_and_run(int argc, char** argv) {
+  CLI::App app("Runs neural networks.", "weft");
+  app.set_version_flag("--version", "weft " WEFT_VERSION);
+  app.require_subcommand(0, 1);
+
+  RunOptions run_options;
+  CLI::App& run_command = *app.add_subcommand("run", "Run a model once");
+  add_model_options(run_command, run_options);
+  add_file_option(run_command, "-o,--output", run_options.output,
+                  "Where to write the outputs; else they are summarised");
+
+  BenchOptions bench_options;
+  CLI::App& bench_command = *app.add_subcommand("bench", "Time a model, on random inputs unless given others");
+  add_model_options(bench_command, bench_options);
+  bench_command.add_option("--shape", bench_options.shapes, "The shape of a random input; may be repeated")
+      ->type_name("NAME=1x3x224x224")
+      ->allow_extra_args(false)
+      ->check(of_form("NAME=1x3x224x224", [](const std::string& text) { return parse_shape(text).has_value(); }));
+  bench_command.add_flag("--profile", bench_options.profile, "Time each step too");
+  bench_command.add_flag("--json", bench_options.json, "Print JSON");
+
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("a command, run or bench,");
+  } catch (const CLI::Success& request) {  // For help or the version.
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    std::cerr << "weft: " << error.what() << "; see weft --help\n";
+    return wrong_usage;
+  }
+  if (run_command.parsed()) run(run_options);
+  if (bench_command.parsed()) bench(bench_options);
+  if (!std::cout.flush()) fail(ErrorKind::io, "cannot write to standard output");
+  return 0;
+}
+
+}  // namespace
+}  // namespace weft::cli
+
+int main(int argc, char** argv) {
+  try {
+    return weft::cli::parse_and_run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "weft: out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "weft: " << error.what() << '\n';
+  }
+  return weft::cli::refused;
+}

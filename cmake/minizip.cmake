@@ -1,0 +1,21 @@
+# Defines the target weft_dep_minizip: the system's copy if there is one, else built from a pinned download of zlib.
+find_path(WEFT_minizip_INCLUDE_DIR minizip/unzip.h)
+find_library(WEFT_minizip_LIBRARY minizip)
+find_package(ZLIB QUIET)
+
+if(WEFT_minizip_INCLUDE_DIR AND WEFT_minizip_LIBRARY AND ZLIB_FOUND)
+  add_library(weft_dep_minizip INTERFACE)
+  target_include_directories(weft_dep_minizip SYSTEM INTERFACE ${WEFT_minizip_INCLUDE_DIR})
+  target_link_libraries(weft_dep_minizip INTERFACE ${WEFT_minizip_LIBRARY} ZLIB::ZLIB)
+else()
+  enable_language(C)
+  FetchContent_Declare(zlib GIT_REPOSITORY https://github.com/madler/zlib.git GIT_TAG v1.3.1 GIT_SHALLOW ON
+                       SOURCE_SUBDIR sources-only)
+  FetchContent_MakeAvailable(zlib)
+  set(zlib_sources adler32 crc32 deflate inffast inflate inftrees trees zutil
+      contrib/minizip/ioapi contrib/minizip/unzip contrib/minizip/zip)
+  list(TRANSFORM zlib_sources REPLACE ".+" "${zlib_SOURCE_DIR}/\\0.c")
+  add_library(weft_dep_minizip STATIC ${zlib_sources})
+  target_include_directories(weft_dep_minizip SYSTEM PUBLIC ${zlib_SOURCE_DIR} ${zlib_SOURCE_DIR}/contrib)
+  target_compile_options(weft_dep_minizip PRIVATE -w)
+endif()
