@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 
 # One program holds the unit tests, which sit beside their code, and the suites that span folders.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*_test.cc *_test.cc support/*.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*_test.cc *.cc)
 add_executable(weft_tests ${sources})
 target_include_directories(weft_tests PRIVATE .)
 target_link_libraries(weft_tests PRIVATE weft_internal weft_dep_json weft_dep_protozero GTest::gmock_main)

@@ -10,7 +10,8 @@ enum class ConvTranspose2dFilterLayout { iohw, hwoi, ohwi };
 
 enum class RoundingType { floor, ceil };
 enum class InterpolationMode { nearest_neighbor, linear };
-enum class PaddingMode { constant, edge, reflection };
+// reflection mirrors about the border element; symmetric, an extension, repeats it.
+enum class PaddingMode { constant, edge, reflection, symmetric };
 
 enum class RecurrentDirection { forward, backward, both };
 enum class RecurrentActivation { relu, sigmoid, tanh };

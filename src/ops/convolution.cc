@@ -26,9 +26,12 @@ Geometry geometry_of(const Op& op, Value filter) {
           std::is_same_v<Op, Conv2d> ? layout.outer : layout.channel};
 }
 
-void check_groups(const Argument& input, const Argument& filter, const Geometry& geometry) {
+void check_operands(const Argument& input, const Argument& filter, const Geometry& geometry) {
   check(input.rank() == filter.rank(), "{} must have the rank of {}", filter, input);
   check(geometry.groups > 0, "groups is {}, but must be 1 or more", geometry.groups);
+}
+
+void check_equal_groups(const Argument& filter, const Geometry& geometry) {
   check(filter.size(geometry.grouped_axis) % geometry.groups == 0, "axis {} of {} does not divide into {} groups",
         geometry.grouped_axis, filter, geometry.groups);
 }
@@ -154,7 +157,8 @@ Value convolve_phases(Value image, Value filter, Geometry geometry, const Shape&
 
 Shape Conv2d::infer(Argument input, Argument filter, Argument bias) const {
   const Geometry geometry = geometry_of(*this, filter);
-  check_groups(input, filter, geometry);
+  check_operands(input, filter, geometry);
+  check_equal_groups(filter, geometry);
   const Dim input_channels = input.size(geometry.image.channel);
   const Dim filter_channels = filter.size(geometry.filter.channel);
   check(filter_channels * groups == input_channels,
@@ -179,7 +183,7 @@ Value Conv2d::lower(Value input, Value filter, Value bias) const {
 
 Shape ConvTranspose2d::infer(Argument input, Argument filter, Argument bias) const {
   const Geometry geometry = geometry_of(*this, filter);
-  check_groups(input, filter, geometry);
+  check_operands(input, filter, geometry);
   const Dim input_channels = input.size(geometry.image.channel);
   const Dim filter_channels = filter.size(geometry.filter.channel);
   check(filter_channels == input_channels,
@@ -192,6 +196,8 @@ Shape ConvTranspose2d::infer(Argument input, Argument filter, Argument bias) con
 
 Value ConvTranspose2d::lower(Value input, Value filter, Value bias) const {
   const Geometry geometry = geometry_of(*this, filter);
+  // WebNN requires that the call be accepted whatever the groups are, but gives unequal ones no meaning.
+  check_equal_groups({filter, "filter"}, geometry);
   const Shape shape = transposed_shape(*this, input, filter, geometry);
   return add_bias(convolve_phases(input, filter, geometry, shape, 0), bias, geometry.image.channel);
 }

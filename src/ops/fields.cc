@@ -26,7 +26,7 @@ Words words(Conv2dFilterLayout) { return {"oihw", "hwio", "ohwi", "ihwo"}; }
 Words words(ConvTranspose2dFilterLayout) { return {"iohw", "hwoi", "ohwi"}; }
 Words words(RoundingType) { return {"floor", "ceil"}; }
 Words words(InterpolationMode) { return {"nearest-neighbor", "linear"}; }
-Words words(PaddingMode) { return {"constant", "edge", "reflection"}; }
+Words words(PaddingMode) { return {"constant", "edge", "reflection", "symmetric"}; }
 Words words(RecurrentDirection) { return {"forward", "backward", "both"}; }
 Words words(RecurrentActivation) { return {"relu", "sigmoid", "tanh"}; }
 Words words(GruWeightLayout) { return {"zrn", "rzn"}; }

@@ -15,9 +15,12 @@ Shape part_sizes(const Split& op, Value input) {
   return count != nullptr ? Shape(*count, input.size(op.axis) / *count) : std::get<Shape>(op.splits);
 }
 
-// `count` elements of padding: copies of the one at `border`, or a reflection that runs backwards from `mirrored`.
+// How many elements at the border a mirror image leaves out.
+int64_t unmirrored(PaddingMode mode) { return mode == PaddingMode::reflection ? 1 : 0; }
+
+// `count` elements of padding: copies of the one at `border`, or a mirror image that runs backwards from `mirrored`.
 Value margin(Value input, int axis, PaddingMode mode, Dim border, Dim mirrored, Dim count) {
-  if (mode == PaddingMode::reflection) return slice(input, axis, mirrored, count, -1);
+  if (mode != PaddingMode::edge) return slice(input, axis, mirrored, count, -1);
   return broadcast(slice(input, axis, border, 1), splice(input.shape(), axis, 1, {count}));
 }
 
@@ -117,8 +120,8 @@ Shape Pad::infer(Argument input) const {
   for (int axis = 0; axis < input.rank(); ++axis) {
     const Dim most = max(beginning_padding[axis], ending_padding[axis]);
     if (mode != PaddingMode::constant && !same(most, 0)) {
-      check(shape[axis] > (mode == PaddingMode::edge ? 0 : most), "axis {} of {} is too short for {} padding of {}",
-            axis, input, show(mode), most);
+      check(shape[axis] >= (mode == PaddingMode::edge ? 1 : most + unmirrored(mode)),
+            "axis {} of {} is too short for {} padding of {}", axis, input, show(mode), most);
     }
     shape[axis] = shape[axis] + (beginning_padding[axis] + ending_padding[axis]);
   }
@@ -132,13 +135,14 @@ void Pad::check_webnn(Operands operands) const {
 
 Value Pad::lower(Value input) const {
   if (mode == PaddingMode::constant) return pad(input, beginning_padding, ending_padding, nearest(value, input.type()));
+  const int64_t skipped = unmirrored(mode);
   for (int axis = input.rank() - 1; axis >= 0; --axis) {
     const Dim before = beginning_padding[axis];
     const Dim after = ending_padding[axis];
     const Dim last = input.size(axis) - 1;
     std::vector<Value> parts{input};
-    if (!same(before, 0)) parts.insert(parts.begin(), margin(input, axis, mode, 0, before, before));
-    if (!same(after, 0)) parts.push_back(margin(input, axis, mode, last, last - 1, after));
+    if (!same(before, 0)) parts.insert(parts.begin(), margin(input, axis, mode, 0, before - 1 + skipped, before));
+    if (!same(after, 0)) parts.push_back(margin(input, axis, mode, last, last - skipped, after));
     input = concat(std::move(parts), axis);
   }
   return input;

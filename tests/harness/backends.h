@@ -1,0 +1,11 @@
+// The backends that the conformance, operator and accuracy suites run on.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace weft::harness {
+
+inline std::vector<std::string> backends() { return {"reference"}; }
+
+}  // namespace weft::harness
