@@ -34,8 +34,8 @@ conformance: configure
 	"$(BUILD)/tests/weft_tests" --gtest_filter='*Conformance*' --gtest_brief=1
 
 bench: configure .venv/bench.installed
-	cmake --build "$(BUILD)" --target weft_python >&2
-	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.whole_networks --cache "$(BUILD)/networks" $(ARGS)
+	cmake --build "$(BUILD)" --target weft_python bench_peak >&2
+	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.whole_networks --build "$(BUILD)" $(ARGS)
 
 bench-operators: configure .venv/bench.installed
 	cmake --build "$(BUILD)" --target weft_python >&2
@@ -63,7 +63,8 @@ clean:
 
 configure: debian-build .venv/build.installed
 	cmake -S . -B "$(BUILD)" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE="$$PWD/$(PYTHON)" \
-	  -DWEFT_BUILD_TESTS=ON -DWEFT_BUILD_EXAMPLES=ON -DWEFT_BUILD_PYTHON=ON $(CMAKE_FLAGS) >/dev/null
+	  -DWEFT_BUILD_TESTS=ON -DWEFT_BUILD_EXAMPLES=ON -DWEFT_BUILD_PYTHON=ON -DWEFT_BUILD_BENCHMARKS=ON \
+	  $(CMAKE_FLAGS) >/dev/null
 
 debian-%: requirements/debian-%.txt
 	scripts/install_debian_packages.sh $<

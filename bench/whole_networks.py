@@ -10,9 +10,10 @@ from bench.engines import ENGINES, WEFT, Engine
 from bench.footprint import Footprint, measure_footprint
 from bench.job import Job
 from bench.networks import NETWORKS, cached_network
+from bench.peak import measure_peak
 from bench.race import Race, Result
 from bench.report import duration, option_parser, print_conditions, print_table, thread_count
-from weftnn import Error, _core
+from weftnn import Error
 
 BURST_SECONDS = 0.05
 NAMES = [engine.name for engine in ENGINES]
@@ -29,7 +30,7 @@ class Measurement:
 def print_times(measurements: Sequence[Measurement], threads: int, peak_flops: float) -> None:
     def row(measured: Measurement) -> list[str]:
         result, entries = measured.result, [(engine, threads) for engine in ENGINES]
-        shares = [f"{measured.operations / result.median(entry) / (threads * peak_flops):.0%}" for entry in entries]
+        shares = [f"{measured.operations / result.median(entry) / peak_flops:.0%}" for entry in entries]
         return [
             measured.network,
             f"{result.weft_speed(threads):.2f}",
@@ -67,16 +68,17 @@ def main() -> None:
     parser = option_parser(__doc__)
     parser.add_argument("--models", nargs="+", choices=NETWORKS, default=list(NETWORKS), help="default: all")
     parser.add_argument("--no-memory", action="store_true", help="skip the fresh processes that measure memory")
-    parser.add_argument("--cache", type=Path, default=Path("build/networks"), help="the folder for the ONNX files")
+    parser.add_argument("--build", type=Path, default=Path("build"), metavar="FOLDER", help="default: build")
+    parser.add_argument("--cache", type=Path, metavar="FOLDER", help="for the ONNX files; default: networks in --build")
     options = parser.parse_args()
     fewest, *more = thread_counts = sorted(set(options.threads))
 
     print_conditions(ENGINES, options.rounds)
-    measurements, failures, peak_flops = [], [], 0.0
+    measurements, failures, peaks = [], [], dict.fromkeys(thread_counts, 0.0)
     for name in options.models:
-        model, operations = cached_network(name, options.cache)
+        model, operations = cached_network(name, options.cache or options.build / "networks")
         print(f"Measuring {name}", file=sys.stderr)
-        peak_flops = max(peak_flops, _core.measure_peak_flops())
+        peaks = {threads: max(best, measure_peak(options.build, threads)) for threads, best in peaks.items()}
         try:
             result = Race(Job.load(model), ENGINES, thread_counts).measure(options.rounds, BURST_SECONDS)
         except (DisagreementError, Error) as error:
@@ -85,11 +87,12 @@ def main() -> None:
         footprints = {} if options.no_memory else {e: measure_footprint(e, model, fewest) for e in ENGINES}
         measurements.append(Measurement(name, operations, result, footprints))
 
-    print(f"- Peak: {peak_flops / 1e9:.0f} GFLOP/s in float32 on one thread, times the number of threads")
+    rates = (f"{peak / 1e9:.0f} GFLOP/s on {thread_count(threads)}" for threads, peak in peaks.items())
+    print(f"- Peak, from nothing but float32 multiply-adds: {', '.join(rates)}")
     print("- Shares of peak follow the engines' order, and count convolutions as if computed directly")
     print("- Errors are the largest difference from ONNX Runtime, over the output's largest value")
     for threads in thread_counts:
-        print_times(measurements, threads, peak_flops)
+        print_times(measurements, threads, peaks[threads])
     for threads in more:
         print_speed_ups(measurements, fewest, threads)
     if not options.no_memory:

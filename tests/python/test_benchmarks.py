@@ -1,5 +1,6 @@
 """That the benchmarks run and refuse wrong results. Nothing here depends on a time."""
 
+import re
 import subprocess
 import sys
 
@@ -60,8 +61,9 @@ def run_module(*arguments):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def test_the_benchmark_of_networks_prints_its_tables(tmp_path):
-    report = run_module("bench.whole_networks", "--models=two_nodes", f"--cache={tmp_path}")
+def test_the_benchmark_of_networks_prints_its_tables(build_dir):
+    report = run_module("bench.whole_networks", "--models=two_nodes", f"--build={build_dir}")
+    assert re.search(r"Peak.*: [1-9]\d* GFLOP/s on 1 thread, [1-9]\d* GFLOP/s on 2 threads", report)
     assert report.count("| two_nodes ") == report.count("###") == 5
 
 

@@ -1,0 +1,5 @@
+# It measures this machine, so it is compiled for this machine.
+add_executable(bench_peak peak.cc)
+set_target_properties(bench_peak PROPERTIES OUTPUT_NAME peak)
+target_compile_options(bench_peak PRIVATE -O2 -march=native -ffp-contract=fast)
+target_link_libraries(bench_peak PRIVATE Threads::Threads)
