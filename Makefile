@@ -5,19 +5,22 @@
 #   make conformance             runs WebNN's Web Platform Tests alone
 #   make bench [ARGS=...]        times whole networks beside ONNX Runtime and OpenVINO; ARGS=--help lists the options
 #   make bench-operators         times single operators beside ONNX Runtime; it takes ARGS too
-#   make lint, format            checks the code; formats it
+#   make test-install            checks `pip install .` in a new environment
+#   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
 #   make portability             compiles the kernels for aarch64 and against a current Highway
-#   make clean                   removes the build folder
+#   make clean                   removes the build folders
 #
 # BUILD names the build folder, and CMAKE_FLAGS adds to its configuration.
 
 BUILD ?= build
 PYTHON := .venv/bin/python
-CPP_FILES := git ls-files -z --cached --others --exclude-standard '*.cc' '*.h' '*.hpp' | xargs -0
+ONLY ?= .
+FILES := git ls-files -z --cached --others --exclude-standard
+CPP_FILES := $(FILES) '*.cc' '*.h' '*.hpp' | xargs -0
 
 .SILENT:
 .NOTPARALLEL:
-.PHONY: all demo test conformance bench bench-operators lint format portability clean configure
+.PHONY: all demo test test-install conformance bench bench-operators lint format portability clean configure
 
 all: configure
 	cmake --build "$(BUILD)"
@@ -28,6 +31,9 @@ demo: configure .venv/demo.installed .venv/photographs.installed
 
 test: all .venv/test.installed .venv/photographs.installed
 	$(PYTHON) scripts/run_tests.py "$(BUILD)"
+
+test-install: debian-build
+	scripts/check_install.sh "$(BUILD)-install"
 
 conformance: configure
 	cmake --build "$(BUILD)" --target weft_tests
@@ -47,7 +53,7 @@ lint: configure debian-lint .venv/lint.installed
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
 	$(CPP_FILES) clang-format-22 --dry-run --Werror
-	git ls-files -z --cached --others --exclude-standard '*.cc' | xargs -0 -n 1 -P "$$(nproc)" \
+	$(FILES) $(ONLY) | grep -z '\.cc$$' | xargs -0 -n 1 -P "$$(nproc)" \
 	  clang-tidy-22 -p "$(BUILD)" --quiet --extra-arg=-Wno-unknown-warning-option
 
 format: debian-lint .venv/lint.installed
@@ -59,7 +65,7 @@ portability: debian-build debian-portability
 	scripts/check_portability.sh "$(BUILD)/portability"
 
 clean:
-	rm -rf "$(BUILD)"
+	rm -rf "$(BUILD)" "$(BUILD)-install"
 
 configure: debian-build .venv/build.installed
 	cmake -S . -B "$(BUILD)" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE="$$PWD/$(PYTHON)" \

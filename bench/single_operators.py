@@ -1,5 +1,6 @@
 """Times each family of operators on weft and ONNX Runtime, as models of one node."""
 
+import re
 import statistics
 import sys
 import tempfile
@@ -20,9 +21,13 @@ BURST_SECONDS = 0.005
 Results = dict[str, Result]  # By the case's label.
 
 
-def measure(case: Case, thread_counts: Sequence[int], rounds: int) -> Result:
-    with tempfile.TemporaryDirectory() as folder:
-        return Race(case.write(Path(folder, "case.onnx")), ENGINES, thread_counts).measure(rounds, BURST_SECONDS)
+def measure(case: Case, thread_counts: Sequence[int], rounds: int, keep: Path | None) -> Result:
+    with tempfile.TemporaryDirectory() as scratch:
+        name = re.sub(r"[^\w-]+", "_", case.label).strip("_")
+        job = case.write(Path(keep or scratch, f"{name}.onnx"))
+        if keep:
+            job.save_arrays()
+        return Race(job, ENGINES, thread_counts).measure(rounds, BURST_SECONDS)
 
 
 def print_family(family: str, results: Results, thread_counts: Sequence[int]) -> None:
@@ -50,11 +55,14 @@ def main() -> None:
     parser = option_parser(__doc__)
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES), help="default: all")
     parser.add_argument("--match", default="", metavar="TEXT", help="only the cases whose label contains this")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave each case's ONNX file and inputs here")
     options = parser.parse_args()
     thread_counts = sorted(set(options.threads))
     chosen = {name: [case for case in FAMILIES[name] if options.match in case.label] for name in options.families}
     if not any(chosen.values()):
         parser.error(f"no case's label contains {options.match!r}")
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
 
     print_conditions(ENGINES, options.rounds)
     families: dict[str, Results] = {}
@@ -63,7 +71,7 @@ def main() -> None:
         results = {}
         for case in cases:
             try:
-                results[case.label] = measure(case, thread_counts, options.rounds)
+                results[case.label] = measure(case, thread_counts, options.rounds, options.keep)
             except (DisagreementError, Error) as error:
                 failures.append(f"{case.label}: {error}")
         if results:

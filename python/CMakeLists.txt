@@ -15,4 +15,5 @@ endforeach()
 
 if(SKBUILD)
   install(TARGETS weft_python LIBRARY DESTINATION weftnn COMPONENT wheel)
+  install(TARGETS weft_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
 endif()

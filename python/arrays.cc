@@ -56,7 +56,10 @@ std::vector<int64_t> shape_of(nb::handle array) {
   return {sizes, sizes + PyArray_NDIM(as_ndarray(array))};
 }
 
-std::string describe(nb::handle array) { return format("{}{}", nb::str(array.attr("dtype")).c_str(), shape_of(array)); }
+// Python's str(value). Given an attribute, nb::str would only assume that it is a string.
+std::string text_of(nb::handle value) { return nb::str(value).c_str(); }
+
+std::string describe(nb::handle array) { return format("{}{}", text_of(array.attr("dtype")), shape_of(array)); }
 
 Array view(nb::object owner, DataType type) {
   PyArrayObject* array = as_ndarray(owner);
@@ -72,7 +75,7 @@ nb::object as_dense(const Port& port, nb::handle value) {
     return take(PyArray_FROM_OF(array.ptr(), NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_ValueError) && !error.matches(PyExc_TypeError)) throw;
-    fail(ErrorKind::invalid_argument, "input {} is not an array: {}", quote(port.name), nb::str(error.value()).c_str());
+    fail(ErrorKind::invalid_argument, "input {} is not an array: {}", quote(port.name), text_of(error.value()));
   }
 }
 

@@ -50,7 +50,7 @@ TEST(Constant, RefusesDataOfAnotherLength) {
 
 TEST(ConstantCache, AnEntryIsMadeOnceAndLivesWhileALeaseHoldsIt) {
   ConstantCache cache;
-  const auto token = std::make_shared<int>();
+  auto token = std::make_shared<int>();
   const auto make = [&] { return token; };
   std::optional<ConstantCache::Lease> first(cache);
   std::optional<ConstantCache::Lease> second(cache);

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include <set>
 #include <thread>
 
 #include "backends/reference/backend.h"
@@ -158,13 +159,14 @@ TEST(Session, NeedsEachArgumentOnceInEveryRun) {
 
 TEST(Executable, LendsASessionToOneCallerAtATimeAndThenAgain) {
   Executable executable = compile(any_length(), twice);
-  const auto borrow_two = [&] {
+  std::set<const Session*> sessions;
+  for (int round = 0; round < 3; ++round) {
     const Executable::Loan first = executable.borrow();
-    return std::vector{first.get(), executable.borrow().get()};
-  };
-  const std::vector<Session*> sessions = borrow_two();
-  EXPECT_NE(sessions[0], sessions[1]);
-  EXPECT_THAT(borrow_two(), testing::UnorderedElementsAreArray(sessions));
+    const Executable::Loan second = executable.borrow();
+    EXPECT_NE(first, second);
+    sessions.insert({first.get(), second.get()});
+  }
+  EXPECT_EQ(sessions.size(), 2);
 }
 
 TEST(Executable, ThreadsRunMoreSizesThanTheCacheHolds) {

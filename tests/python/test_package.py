@@ -2,6 +2,7 @@
 
 import doctest
 import gc
+import subprocess
 import sys
 import types
 from concurrent.futures import ThreadPoolExecutor
@@ -129,7 +130,7 @@ def test_names_and_paths_may_have_accents(tmp_path):
         ({"x": [[1.0, 2.0, 3.0]]}, r'cast it with numpy.asarray\(value, "float32"\)'),
         ({"x": None}, r'input "x" is NoneType'),
         ({"x": [[1], [2, 3]]}, r'input "x" is not an array'),
-        (X, r"inputs is numpy.ndarray, but must be a dict"),
+        (X, r"inputs is ndarray, but must be a dict"),
         (None, r"inputs is NoneType, but must be a dict"),
     ],
 )
@@ -196,3 +197,19 @@ def test_threads_share_a_model(scale):
     with ThreadPoolExecutor(4) as pool:
         for x, outputs in zip(inputs, pool.map(lambda x: scale.run({"x": x}), inputs), strict=True):
             assert_array_equal(outputs["y"], 2 * x)
+
+
+def test_a_forked_process_runs_and_frees_its_parents_model(tmp_path):
+    script = """
+import os, sys, numpy as np, weftnn
+x = np.ones((1 << 20, 3), np.float32)
+model = weftnn.load(sys.argv[1], threads=3)
+model.run({"x": x})
+if os.fork() == 0:
+    assert (model.run({"x": x})["y"] == 2).all()
+    del model
+    assert (weftnn.load(sys.argv[1], threads=3).run({"x": x})["y"] == 2).all()
+else:
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    subprocess.run([sys.executable, "-c", script, save(tmp_path / "scale.onnx", SCALE)], check=True, timeout=60)
