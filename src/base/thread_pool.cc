@@ -1,9 +1,11 @@
 #include "base/thread_pool.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <chrono>
+#include <memory>
 #include <system_error>
 
 namespace weft {
@@ -11,6 +13,9 @@ namespace {
 
 // Long enough to bridge the serial steps of a graph; waking a sleeper costs tens of microseconds.
 constexpr std::chrono::microseconds spin_time{500};
+
+// Written only in a new child, which has one thread.
+int forks_so_far = 0;
 
 // Waits a moment, and now and then lets a thread that shares the processor run.
 void relax(int spins) {
@@ -35,6 +40,7 @@ int available_processors() {
 ThreadPool::ThreadPool(int threads) : shares_(threads) {}
 
 ThreadPool::~ThreadPool() {
+  forget_parents_workers();
   stopping_ = true;
   epoch_ += 2;
   epoch_.notify_all();
@@ -46,6 +52,7 @@ void ThreadPool::for_each(int64_t count, Task task) {
     for (int64_t index = 0; index < count; ++index) task(index, 0);
     return;
   }
+  forget_parents_workers();
   if (workers_.empty()) start_workers();
   task_ = &task;
   for (int thread = 0; thread < threads(); ++thread) {
@@ -61,10 +68,20 @@ void ThreadPool::for_each(int64_t count, Task task) {
 }
 
 void ThreadPool::start_workers() {
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks_so_far; });
   try {
     for (int thread = 1; thread < threads(); ++thread) workers_.emplace_back([this, thread] { work(thread); });
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the threads that exist take every share.
   }
+}
+
+// A child has none of its parent's threads, and their handles may come to name its own, so it must not join them.
+void ThreadPool::forget_parents_workers() {
+  if (forks_ == forks_so_far) return;
+  forks_ = forks_so_far;
+  for (std::thread& worker : workers_) std::construct_at(&worker);
+  workers_.clear();
+  sleeping_ = inside_ = 0;
 }
 
 void ThreadPool::work(int thread) {

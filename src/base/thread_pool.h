@@ -19,7 +19,7 @@ class ThreadPool {
   // `thread` is below threads(), and no two tasks with the same one run at once. A task must not throw.
   using Task = FunctionRef<void(int64_t index, int thread)>;
 
-  // `threads` counts the caller. Workers start when first needed.
+  // `threads` counts the caller. Workers start when first needed, and anew in a forked process.
   explicit ThreadPool(int threads);
   ~ThreadPool();
 
@@ -36,12 +36,14 @@ class ThreadPool {
   };
 
   void start_workers();
+  void forget_parents_workers();
   void work(int thread);
   uint32_t await_change(uint32_t seen);
   void drain(int thread);
 
   std::vector<Share> shares_;
   std::vector<std::thread> workers_;
+  int forks_ = 0;  // How many lay behind the process that started the workers.
   const Task* task_ = nullptr;
   std::atomic<bool> in_use_{false};
   std::atomic<bool> stopping_{false};

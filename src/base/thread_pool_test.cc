@@ -1,10 +1,13 @@
 #include "base/thread_pool.h"
 
 #include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <ctime>
+#include <optional>
 
 namespace weft {
 namespace {
@@ -78,6 +81,22 @@ TEST(ThreadPool, ACallerThatFindsItBusyWorksAlone) {
     });
   });
   EXPECT_EQ(on_own_thread, 40);
+}
+
+TEST(ThreadPool, AForkedProcessStartsItsOwnWorkersAndJoinsOnlyThose) {
+  ThreadPool used(3);
+  std::optional<ThreadPool> unused(3);
+  ASSERT_TRUE(all_threads_meet(used) && all_threads_meet(*unused));
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    const bool met = all_threads_meet(used);
+    unused.reset();
+    _exit(met && all_threads_meet(used) ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
 }
 
 TEST(ThreadPool, ServesSeveralCallersAtOnce) {

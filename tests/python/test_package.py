@@ -207,8 +207,8 @@ model = weftnn.load(sys.argv[1], threads=3)
 model.run({"x": x})
 if os.fork() == 0:
     assert (model.run({"x": x})["y"] == 2).all()
-    del model
-    assert (weftnn.load(sys.argv[1], threads=3).run({"x": x})["y"] == 2).all()
+    model = weftnn.load(sys.argv[1], threads=3)
+    assert (model.run({"x": x})["y"] == 2).all()
 else:
     sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
 """
