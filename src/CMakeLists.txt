@@ -9,6 +9,12 @@ target_link_libraries(weft_static PRIVATE weft_dep_fmt weft_dep_highway weft_dep
 target_compile_features(weft_static PUBLIC cxx_std_20)
 add_library(weft::weft ALIAS weft_static)
 
+# Highway 1.0 asks for this extension in its NEON functions, and g++ cannot inline them into a constructor that it
+# writes itself unless the whole file has it too. No kernel uses its instructions.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  set_source_files_properties(backends/cpu/kernels/neon.cc PROPERTIES COMPILE_FLAGS -march=armv8-a+crypto)
+endif()
+
 add_library(weft_internal INTERFACE)
 target_include_directories(weft_internal INTERFACE .)
 target_link_libraries(weft_internal INTERFACE weft_static weft_dep_fmt)
