@@ -64,12 +64,14 @@ void Graph::set_label(std::string_view label) {
 
 std::vector<const Node*> Graph::schedule() const { return ir::schedule(outputs_); }
 
-std::vector<const Node*> schedule(std::span<const Value> roots) {
+std::vector<const Node*> schedule(std::span<const Value> roots, const std::function<bool(const Node&)>& is_leaf) {
   std::vector<const Node*> order;
   std::unordered_set<const Node*> seen;
   std::vector<std::pair<const Node*, size_t>> path;  // With the next operand of each. Graphs are too deep to recurse.
   const auto enter = [&](Value value) {
-    if (value && seen.insert(&value.node()).second) path.emplace_back(&value.node(), 0);
+    if (!value || !seen.insert(&value.node()).second) return;
+    const Node& node = value.node();
+    path.emplace_back(&node, is_leaf && is_leaf(node) ? node.operands.size() : 0);
   };
   for (const Value root : roots) {
     enter(root);

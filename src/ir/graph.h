@@ -5,6 +5,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -148,8 +149,8 @@ class Graph {
 // How messages name a call: `relu`, or with a label, `relu "stem"`.
 std::string describe_call(std::string_view name, std::string_view label);
 
-// The nodes that `roots` depend on, each after its operands.
-std::vector<const Node*> schedule(std::span<const Value> roots);
+// The nodes that `roots` depend on, each after its operands. The operands of a leaf are not looked at.
+std::vector<const Node*> schedule(std::span<const Value> roots, const std::function<bool(const Node&)>& is_leaf = {});
 
 // Adds a node to the graph of its first operand, and gives its first result.
 Value apply(Operation operation, std::vector<Value> operands);

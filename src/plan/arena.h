@@ -1,0 +1,24 @@
+// Offsets in one block of memory for buffers that are each needed during a range of steps.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace weft::plan {
+
+struct Lifetime {
+  size_t bytes = 0;
+  int first_step = 0;
+  int last_step = 0;
+};
+
+struct Arena {
+  std::vector<size_t> offsets{};  // Multiples of a cache line.
+  size_t bytes = 0;
+};
+
+// Buffers that are needed at the same step do not overlap. `buffers` are in the order of their first steps.
+Arena lay_out_arena(std::span<const Lifetime> buffers);
+
+}  // namespace weft::plan
