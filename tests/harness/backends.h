@@ -6,6 +6,6 @@
 
 namespace weft::harness {
 
-inline std::vector<std::string> backends() { return {"reference"}; }
+inline std::vector<std::string> backends() { return {"reference", "cpu"}; }
 
 }  // namespace weft::harness

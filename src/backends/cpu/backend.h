@@ -1,0 +1,14 @@
+// weft's own engine for processors.
+#pragma once
+
+#include <memory>
+
+#include "backends/backend.h"
+#include "backends/cpu/kernels/kernels.h"
+
+namespace weft::cpu {
+
+// `threads` counts the caller's. `kernels` must be one of supported_kernels().
+std::unique_ptr<Backend> make_backend(int threads, const Kernels& kernels = *supported_kernels().front());
+
+}  // namespace weft::cpu

@@ -1,0 +1,51 @@
+// Values that depend on no input. They are computed only when something asks for their data, so a weight that is
+// only ever packed is never kept in any other form, and what is kept is shared by all the model's traces.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <unordered_map>
+
+#include "base/constant.h"
+#include "base/constant_cache.h"
+#include "ir/graph.h"
+
+namespace weft::cpu {
+
+using KnownValues = std::unordered_map<ir::Value, Constant>;
+
+// The nodes that `roots` need, each after its operands, down to literals and known values.
+std::vector<const ir::Node*> schedule_unknown(std::span<const ir::Value> roots, const KnownValues& known);
+
+class Constants {
+ public:
+  using Compute = std::function<Constant(ir::Value, const KnownValues&)>;
+  using Derive = FunctionRef<Memory(const std::byte* data)>;
+
+  Constants(ConstantCache::Lease& cache, Compute compute) : cache_(cache), compute_(std::move(compute)) {}
+  // Computes nothing, and knows only literals and `known`.
+  Constants(ConstantCache::Lease& cache, const KnownValues& known) : cache_(cache), known_(known) {}
+
+  // Whether values that are not yet known may be computed.
+  bool folds() const { return compute_ != nullptr; }
+  const KnownValues& known() const { return known_; }
+
+  // The value's elements, dense and row-major.
+  const Constant& data(ir::Value value);
+  // What `derive` makes from those elements. `recipe` must tell it from everything else that is made from them.
+  const Constant& derived(ir::Value value, const std::string& recipe, Derive derive);
+
+ private:
+  const Constant* find(ir::Value value) const;
+  std::string key(ir::Value value) const;
+
+  ConstantCache::Lease& cache_;
+  Compute compute_;
+  KnownValues computed_;
+  const KnownValues& known_ = computed_;
+};
+
+// Memory as a constant, for when its type no longer matters.
+Constant as_bytes(Memory memory);
+
+}  // namespace weft::cpu

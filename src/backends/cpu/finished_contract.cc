@@ -1,0 +1,165 @@
+#include "backends/cpu/finished_contract.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/format.h"
+#include "ir/build.h"
+#include "rewrites/maps.h"
+
+namespace weft::cpu {
+namespace {
+
+using ir::Value;
+using enum FinishedContract::Operand;
+
+// Looks only a few nodes deep, which is enough for a normalisation's factor.
+bool is_constant(Value value, int depth = 8) {
+  if (!value) return true;
+  if (depth == 0 || value.as<ir::Input>() != nullptr) return false;
+  return std::ranges::all_of(value.node().operands, [&](Value operand) { return is_constant(operand, depth - 1); });
+}
+
+// Whether `value` may differ along `axis`.
+bool varies(Value value, int axis) {
+  const auto* view = value.as<ir::View>();
+  return !same(value.size(axis), 1) && (view == nullptr || view->padding || mentions(view->map, axis));
+}
+
+class Finisher {
+ public:
+  explicit Finisher(Value sums) : operands_(sums.node().operands), shape_(sums.shape()) {
+    const auto* finished = sums.as<FinishedContract>();
+    options_ = finished != nullptr ? *finished : FinishedContract{*sums.as<ir::Contract>()};
+    operands_.resize(operand_count);
+  }
+
+  // Each gives whether it took the operation on.
+  bool bound(ScalarOp op, double number) {
+    Clamp& clamp = options_.clamp;
+    const auto limit = static_cast<float>(number);
+    if (op == ScalarOp::max) clamp = {std::max(clamp.low, limit), std::max(clamp.high, limit)};
+    if (op == ScalarOp::min) clamp.high = std::min(clamp.high, limit);
+    return !std::isnan(number);
+  }
+
+  // `other` has the shape that the sums were reshaped to.
+  bool combine(ScalarOp op, Value other) {
+    if (options_.clamp != Clamp{} || operands_[addend]) return false;
+    const Value column = by_column(other);
+    Value& factor = operands_[scale];
+    Value& offset = operands_[shift];
+    const bool folds = column && is_constant(column) && is_constant(factor) && is_constant(offset);
+    if (op == ScalarOp::mul && column && (folds || (!factor && !offset))) {
+      factor = factor ? factor * column : column;
+      if (offset) offset = offset * column;
+    } else if (op == ScalarOp::add && column && (folds || !offset)) {
+      offset = offset ? offset + column : column;
+    } else if (op == ScalarOp::sub && folds) {
+      offset = offset ? offset - column : -column;
+    } else if (op == ScalarOp::add && suits_addend(other)) {
+      operands_[addend] = reshape(other, shape_);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  Value build() const { return ir::apply(options_, operands_); }
+
+ private:
+  // `other` without its repeats, along the result's loops. Nothing if it differs from row to row.
+  Value by_column(Value other) const {
+    ir::Shape columns(shape_.size(), 1);
+    if (const std::optional<Scalar> number = rewrites::uniform_value(other))
+      return fill(other.graph(), *number, columns);
+    ir::Shape distinct(other.rank(), 1);
+    ir::IndexMap positions(other.rank(), ir::fixed_index(0));
+    int loop = 0;
+    for (int axis = 0; axis < other.rank(); ++axis) {
+      const bool differs = varies(other, axis);
+      for (ir::Dim covered = 1; !same(covered, other.size(axis)); covered = covered * shape_[loop++]) {
+        if (loop == std::ssize(shape_)) return {};
+        if (differs && !same(shape_[loop], 1) && !mentions(options_.contract.rhs, loop)) return {};
+        if (differs) columns[loop] = shape_[loop];
+      }
+      if (!differs) continue;
+      distinct[axis] = other.size(axis);
+      positions[axis] = ir::loop(axis);
+    }
+    const auto* view = other.as<ir::View>();
+    if (view != nullptr && !view->padding) other = ir::view(other.operand(0), compose(view->map, positions), distinct);
+    return reshape(other, columns);
+  }
+
+  // A broadcast that would have to be written out is better left to a map.
+  bool suits_addend(Value other) const {
+    const int last = other.rank() - 1;
+    if (last >= 0 && same(other.shape(), shape_) && varies(other, last) && mentions(options_.contract.rhs, last))
+      return true;
+    for (int axis = 0; axis <= last; ++axis) {
+      if (!same(other.size(axis), 1) && !varies(other, axis)) return false;
+    }
+    return true;
+  }
+
+  FinishedContract options_;
+  std::vector<Value> operands_;
+  ir::Shape shape_;
+};
+
+// The contraction behind `value` and perhaps a reshape, if nothing else reads either.
+Value lone_contract(Value value, const ir::Uses& uses) {
+  if (value.as<ir::Reshape>() != nullptr && uses.is_single(value)) value = value.operand(0);
+  const bool is_contract = value.as<ir::Contract>() != nullptr || value.as<FinishedContract>() != nullptr;
+  return is_contract && value.type() == float32 && uses.is_single(value) ? value : Value();
+}
+
+Value finish_contract(Value value, const ir::Uses& uses) {
+  const auto* map = value.as<ir::Map>();
+  if (map == nullptr || map->expression.length() != 3) return {};
+  const ir::Instruction& last = map->expression[2];
+  const bool bounds = last.op == ScalarOp::min || last.op == ScalarOp::max;
+  if (!bounds && last.op != ScalarOp::add && last.op != ScalarOp::sub && last.op != ScalarOp::mul) return {};
+  for (int side = 0; side < (last.op == ScalarOp::sub ? 1 : 2); ++side) {
+    const ir::Instruction& mine = map->expression[last.arguments[side]];
+    const ir::Instruction& theirs = map->expression[last.arguments[1 - side]];
+    const bool is_number = theirs.op == ScalarOp::literal;
+    if (mine.op != ScalarOp::operand || (!is_number && (bounds || theirs.op != ScalarOp::operand))) continue;
+    const Value sums = lone_contract(value.operand(mine.arguments[0]), uses);
+    if (!sums) continue;
+    const Value other =
+        is_number ? fill(value.graph(), theirs.literal, value.shape()) : value.operand(theirs.arguments[0]);
+    if (other == value.operand(mine.arguments[0])) continue;
+    Finisher finisher(sums);
+    if (bounds ? finisher.bound(last.op, theirs.literal.real()) : finisher.combine(last.op, other)) {
+      return reshape(finisher.build(), value.shape());
+    }
+  }
+  return {};
+}
+
+const FinishedContract& unerase(const void* options) { return *static_cast<const FinishedContract*>(options); }
+
+}  // namespace
+
+bool mentions(const ir::IndexMap& map, int loop) {
+  return std::ranges::any_of(
+      map, [&](const ir::IndexExpr& expr) { return std::ranges::count(expr.terms, loop, &ir::Term::loop) > 0; });
+}
+
+constinit const ir::Definition FinishedContract::definition{
+    "finished_contract",
+    [](const void* options, ir::Operands operands) {
+      return ir::Contract::definition.infer(&unerase(options).contract, operands.first(2));
+    },
+    nullptr,
+    [](const void* options) {
+      const auto& [contract, clamp] = unerase(options);
+      return format("{} from {} to {}", ir::Contract::definition.print(&contract),
+                    Scalar::from_real(float32, clamp.low), Scalar::from_real(float32, clamp.high));
+    }};
+
+const ir::Rule finish_contracts{"finish_contracts", finish_contract};
+
+}  // namespace weft::cpu

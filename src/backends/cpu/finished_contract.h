@@ -1,0 +1,27 @@
+// A contraction together with the element-wise work that its kernel does while the sums are still in registers.
+#pragma once
+
+#include "backends/cpu/steps/sums.h"
+#include "ir/primitives.h"
+#include "ir/rewrite.h"
+
+namespace weft::cpu {
+
+// clamp(contract(a, b) * scale + shift + addend), in float32. The last three operands may be absent. All have the
+// result's rank; the scale and the shift have size 1 along every loop that only `a` has, and may along others.
+struct FinishedContract {
+  enum Operand : uint8_t { a, b, scale, shift, addend, operand_count };
+
+  static const ir::Definition definition;
+  ir::Contract contract{};
+  Clamp clamp{};
+};
+
+// Moves a map of one operation into the contraction that it reads, if nothing else reads that. Constant scales and
+// shifts are combined, so a batch normalisation after a convolution costs nothing.
+extern const ir::Rule finish_contracts;
+
+// Whether `map` has the loop.
+bool mentions(const ir::IndexMap& map, int loop);
+
+}  // namespace weft::cpu

@@ -1,0 +1,55 @@
+// Finishing and storing a block of sums while they are still in registers.
+#pragma once
+
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+
+// Sums for `rows` rows of `vectors` vectors. Only `last_lanes` of each row's last vector exist in memory.
+template <int rows, int vectors>
+struct Sums {
+  Floats at[rows][vectors];
+  int64_t last_lanes;
+
+  template <class Body>
+  HWY_INLINE void for_each(const Body& body) {
+    WEFT_UNROLL for (int row = 0; row < rows; ++row) {
+      WEFT_UNROLL for (int vector = 0; vector < vectors; ++vector) body(at[row][vector], row, vector);
+    }
+  }
+
+  HWY_INLINE Floats read(const float* row, int vector) const {
+    return vector + 1 < vectors ? load(row + vector * lanes) : load(row + vector * lanes, last_lanes);
+  }
+
+  // `column` is that of the block's first lane, and `row` its first row.
+  HWY_INLINE void finish(const Finish& finish, int64_t row, int64_t column) {
+    if (const float* scale = finish.scale) {
+      for_each([&](Floats& sum, int, int v) HWY_ATTR { sum = sum * read(scale + column, v); });
+    }
+    if (const float* shift = finish.shift) {
+      for_each([&](Floats& sum, int, int v) HWY_ATTR { sum = sum + read(shift + column, v); });
+    }
+    if (const float* addend = finish.addend) {
+      for_each([&](Floats& sum, int r, int v)
+                   HWY_ATTR { sum = sum + read(addend + (row + r) * finish.addend_stride + column, v); });
+    }
+    if (finish.clamps) {
+      const Floats low = splat(finish.low);
+      const Floats high = splat(finish.high);
+      for_each([&](Floats& sum, int, int) HWY_ATTR { sum = at_most(at_least(sum, low), high); });
+    }
+  }
+
+  HWY_INLINE void write(float* to, int64_t stride) {
+    for_each([&](Floats& sum, int row, int vector) HWY_ATTR {
+      float* place = to + row * stride + vector * lanes;
+      vector + 1 < vectors ? store(sum, place) : store(sum, place, last_lanes);
+    });
+  }
+};
+
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,13 @@
+// The table of each instruction set. All but the portable one exist only on their own architecture.
+#pragma once
+
+#include "backends/cpu/kernels/kernels.h"
+
+namespace weft::cpu {
+
+extern const Kernels avx512_kernels;
+extern const Kernels avx2_kernels;
+extern const Kernels neon_kernels;
+extern const Kernels portable_kernels;
+
+}  // namespace weft::cpu

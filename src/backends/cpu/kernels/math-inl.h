@@ -1,0 +1,214 @@
+// Elementary functions of float32 vectors, right over the whole range: tails, subnormals, infinities and NaN.
+// The polynomials are minimax fits on the ranges that their comments give.
+#pragma once
+
+#include <cmath>
+#include <numbers>
+
+#include "backends/cpu/kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+
+// c0 + c1 x + c2 x^2 + ...
+template <class... Rest>
+HWY_INLINE Floats polynomial(Floats x, float c0, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return splat(c0);
+  } else {
+    return hn::MulAdd(polynomial(x, rest...), x, splat(c0));
+  }
+}
+
+// For |x| < 2^22. Adding 1.5 * 2^23 pushes the fraction out and leaves the integer in the low bits.
+struct Nearest {
+  HWY_INLINE Nearest(Floats x, float factor) {
+    const Floats shifted = hn::MulAdd(x, splat(factor), splat(0x1.8p23F));
+    real = shifted - splat(0x1.8p23F);
+    integer = hn::BitCast(ints, shifted) - hn::BitCast(ints, splat(0x1.8p23F));
+  }
+  Floats real;
+  Ints integer;
+};
+
+// For -126 <= n <= 127.
+HWY_INLINE Floats power_of_two(Ints n) { return hn::BitCast(floats, hn::ShiftLeft<23>(n + hn::Set(ints, 127))); }
+
+// The high part has so few bits that its product with an exponent is exact.
+inline constexpr float ln2_high = 0x1.62ep-1F;
+inline constexpr float ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);
+
+// e^(x + correction) = 2^exponent * (1 + fraction)
+struct ExpParts {
+  HWY_INLINE explicit ExpParts(Floats x, Floats correction = splat(0)) {
+    const Nearest n(x, std::numbers::log2e_v<float>);
+    const Floats r = hn::NegMulAdd(n.real, splat(ln2_high), x) + hn::NegMulAdd(n.real, splat(ln2_low), correction);
+    // |r| <= ln(2) / 2
+    fraction =
+        hn::MulAdd(polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658012F, 0.00138825097F), r * r, r);
+    exponent = n.integer;
+  }
+
+  // For results that are normal numbers.
+  HWY_INLINE Floats normal() const {
+    const Floats scale = power_of_two(exponent);
+    return hn::MulAdd(scale, fraction, scale);
+  }
+
+  // Scales in two steps, so that the result overflows and underflows only when it should.
+  HWY_INLINE Floats times(Floats factor) const {
+    const Ints half = hn::ShiftRight<1>(exponent);
+    return hn::MulAdd(factor, fraction, factor) * power_of_two(half) * power_of_two(exponent - half);
+  }
+
+  Floats fraction;
+  Ints exponent;
+};
+
+HWY_INLINE Floats exp(Floats x) {
+  // Underflow is slow on x86, so lanes whose result is simply zero take no part in it.
+  const Mask vanishes = hn::Lt(x, splat(-104));
+  return hn::IfThenZeroElse(vanishes, ExpParts(hn::IfThenZeroElse(vanishes, at_most(x, splat(89)))).times(splat(1)));
+}
+
+// For x <= 0. Results that would be subnormal are zero.
+HWY_INLINE Floats exp_of_negative(Floats x) {
+  return hn::IfThenZeroElse(hn::Lt(x, splat(-87)), ExpParts(at_least(x, splat(-87))).normal());
+}
+
+// For -20 <= x <= 20.
+HWY_INLINE Floats expm1_of_moderate(Floats x) {
+  const ExpParts parts(x);
+  const Floats scale = power_of_two(parts.exponent);
+  return hn::MulAdd(scale, parts.fraction, scale - splat(1));
+}
+
+HWY_INLINE Floats expm1(Floats x) {
+  const Floats moderate = hn::CopySign(expm1_of_moderate(at_most(at_least(x, splat(-20)), splat(20))), x);
+  const Mask is_large = hn::Gt(x, splat(20));
+  return hn::AllFalse(floats, is_large) ? moderate : hn::IfThenElse(is_large, exp(x), moderate);
+}
+
+HWY_INLINE Floats tanh(Floats x) {
+  const Floats t = expm1_of_moderate(at_most(hn::Abs(x + x), splat(20)));
+  return hn::CopySign(t / (t + splat(2)), x);
+}
+
+// Arranged so that the exponent is never positive and cannot overflow.
+HWY_INLINE Floats sigmoid(Floats x) {
+  const Floats e = exp(hn::Neg(hn::Abs(x)));
+  return hn::IfThenElse(hn::Lt(x, splat(0)), e, splat(1)) / (splat(1) + e);
+}
+
+HWY_INLINE Floats log(Floats x) {
+  // x = 2^n * (1 + f), with 1 + f between the roots of 1/2 and 2.
+  const Mask is_subnormal = hn::Lt(x, splat(0x1p-126F));
+  const Ints bits = hn::BitCast(ints, hn::Abs(hn::IfThenElse(is_subnormal, x * splat(0x1p23F), x)));
+  const Ints exponent = hn::ShiftRight<23>(bits - hn::BitCast(ints, splat(std::numbers::sqrt2_v<float> / 2)));
+  const Floats f = hn::BitCast(floats, bits - hn::ShiftLeft<23>(exponent)) - splat(1);
+  const Floats n = hn::ConvertTo(floats, exponent) - hn::IfThenElseZero(is_subnormal, splat(23));
+  const Floats series = polynomial(f, -0.5F, 0.333333313F, -0.250008196F, 0.200012267F, -0.166233569F, 0.142017588F,
+                                   -0.131601825F, 0.12761575F, -0.0763449296F);
+  const Floats result = hn::MulAdd(n, splat(ln2_high), hn::MulAdd(series, f * f, n * splat(ln2_low)) + f);
+  const Floats of_positive = hn::IfThenElse(hn::Lt(x, splat(infinity)), result, x);
+  const Floats of_rest =
+      hn::IfThenElse(hn::Eq(x, splat(0)), splat(-infinity), splat(std::numeric_limits<float>::quiet_NaN()));
+  return hn::IfThenElse(hn::Gt(x, splat(0)), of_positive, of_rest);
+}
+
+// The logarithm of the rounded sum, corrected to first order by what the rounding lost.
+HWY_INLINE Floats log1p(Floats x) {
+  const Floats sum = splat(1) + x;
+  const Mask is_ordinary = hn::And(hn::Gt(sum, splat(0)), hn::Lt(sum, splat(0x1p24F)));
+  return hn::CopySign(log(sum) + hn::IfThenElseZero(is_ordinary, (x - (sum - splat(1))) / sum), x);
+}
+
+HWY_INLINE Floats erf(Floats x) {
+  const Floats a = at_most(hn::Abs(x), splat(4));
+  // erf(a) / a - 1 up to 0.875, and the logarithm of 1 - erf(a) from there to 4.
+  const Floats near =
+      polynomial(a * a, 0.128379151F, -0.376125574F, 0.112825245F, -0.0267939549F, 0.00503587211F, -0.000622242282F);
+  const Floats far = polynomial(a, -0.000144211808F, -1.12788939F, -0.636820674F, -0.104250193F, 0.0223810282F,
+                                -0.0030819953F, 0.000199901304F);
+  return hn::CopySign(
+      hn::IfThenElse(hn::Gt(a, splat(0.875F)), splat(1) - ExpParts(far).normal(), hn::MulAdd(near, a, a)), x);
+}
+
+// max(x, 0) - |x| Q(|x|), where Q is the normal distribution's upper tail: 1 + erf would cancel for negative x.
+HWY_INLINE Floats gelu(Floats x) {
+  // Beyond these bounds the second term is lost in rounding, or underflows.
+  const Mask is_settled = hn::Or(hn::Gt(x, splat(6)), hn::Lt(x, splat(-14.5F)));
+  const Floats a = hn::IfThenZeroElse(is_settled, hn::Abs(x));
+  // Q(a) = e^(-a^2 / 2) t P(t), for a up to 14.5.
+  const Floats t = splat(1) / hn::MulAdd(a, splat(0.25F), splat(1));
+  const Floats series = polynomial(t, 0.0997928381F, 0.098593235F, 0.103218146F, 0.0349406749F, 0.197136253F,
+                                   -0.199215978F, 0.290471047F, -0.150111139F, 0.0251748934F);
+  const Floats half = a * splat(-0.5F);
+  const Floats square = half * a;
+#if HWY_NATIVE_FMA
+  const Floats lost = hn::MulSub(half, a, square);
+#else
+  const Floats lost = splat(static_cast<float>(double{hn::GetLane(half)} * hn::GetLane(a) - hn::GetLane(square)));
+#endif
+  return at_least(x, splat(0)) - ExpParts(square, lost).times(series * (t * a));
+}
+
+// The sine and cosine of x less a whole number of quarter turns. The reduction is exact enough only for moderate x
+// and with fused multiplication; other lanes go to the C library.
+class QuarterTurns {
+ public:
+  HWY_INLINE explicit QuarterTurns(Floats x) : x_(x) {
+    const Nearest n(x, 2 * std::numbers::inv_pi_v<float>);
+    Floats r = x;
+    for (const float part : {0x1.921fb6p+0F, -0x1.777a5cp-25F, -0x1.ee59dap-50F})
+      r = hn::NegMulAdd(n.real, splat(part), r);
+    const Floats s = r * r;  // |r| <= pi / 4
+    sine_ = hn::MulAdd(polynomial(s, -0.166666538F, 0.00833213143F, -0.000195108398F) * s, r, r);
+    cosine_ = polynomial(s, 1.0F, -0.5F, 0.0416666195F, -0.00138866785F, 2.43822524e-05F);
+    turns_ = n.integer;
+  }
+
+  // The sine of x plus `more` quarter turns.
+  HWY_INLINE Floats sine(int more) const {
+    const Ints turns = turns_ + hn::Set(ints, more);
+    const Mask is_odd = hn::RebindMask(floats, hn::TestBit(turns, hn::Set(ints, 1)));
+    const Floats sign = hn::BitCast(floats, hn::ShiftLeft<31>(hn::ShiftRight<1>(turns)));
+    return hn::Xor(hn::IfThenElse(is_odd, cosine_, sine_), sign);
+  }
+
+  HWY_INLINE Floats or_exactly(Floats result, double (*function)(double)) const {
+    const Mask is_served = hn::Lt(hn::Abs(x_), splat(HWY_NATIVE_FMA ? 0x1p15F : 0));
+    if (hn::AllTrue(floats, is_served)) return result;
+    float values[lanes];
+    store(x_, values);
+    for (float& value : values) value = static_cast<float>(function(value));
+    return hn::IfThenElse(is_served, result, load(values));
+  }
+
+ private:
+  Floats x_;
+  Floats sine_;
+  Floats cosine_;
+  Ints turns_;
+};
+
+// Odd functions keep the sign of zero.
+HWY_INLINE Floats or_zero(Floats x, Floats result) { return hn::IfThenElse(hn::Eq(x, splat(0)), x, result); }
+
+HWY_INLINE Floats sin(Floats x) {
+  const QuarterTurns angle(x);
+  return angle.or_exactly(or_zero(x, angle.sine(0)), std::sin);
+}
+
+HWY_INLINE Floats cos(Floats x) {
+  const QuarterTurns angle(x);
+  return angle.or_exactly(angle.sine(1), std::cos);
+}
+
+HWY_INLINE Floats tan(Floats x) {
+  const QuarterTurns angle(x);
+  return angle.or_exactly(or_zero(x, angle.sine(0) / angle.sine(1)), std::tan);
+}
+
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

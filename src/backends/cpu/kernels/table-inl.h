@@ -1,0 +1,36 @@
+// Gathers one instruction set's kernels into its table.
+#pragma once
+
+#include "backends/cpu/kernels/copy-inl.h"
+#include "backends/cpu/kernels/dots-inl.h"
+#include "backends/cpu/kernels/element-inl.h"
+#include "backends/cpu/kernels/indexed-inl.h"
+#include "backends/cpu/kernels/row-inl.h"
+#include "backends/cpu/kernels/scan-inl.h"
+#include "backends/cpu/kernels/tile-inl.h"
+#include "backends/cpu/kernels/window-inl.h"
+
+namespace weft::cpu::HWY_NAMESPACE {
+
+constexpr Kernels make_table(std::string_view name) {
+  return {.name = name,
+          .lanes = lanes,
+          .element = find_element,
+          .cast = find_cast,
+          .fold = find_fold,
+          .scan = find_scan,
+          .copy = find_copy,
+          .locate = find_locate,
+          .gather = find_pick<true>,
+          .scatter = find_pick<false>,
+          .panel_vectors = panel_vectors,
+          .tile_rows = tile_rows,
+          .tile = find_tile,
+          .dots = find_dots,
+          .depthwise = slide<ScalarOp::mul>,
+          .pool = find_pool,
+          .softmax = softmax,
+          .normalize = normalize};
+}
+
+}  // namespace weft::cpu::HWY_NAMESPACE

@@ -1,0 +1,99 @@
+// Vectors of float32 for the instruction set that the including file chose, and the loop over a row.
+//
+// Each "-inl.h" file is compiled once for each instruction set, into that set's namespace. It includes everything else
+// before HWY_BEFORE_NAMESPACE, so that no shared inline function is compiled with instructions that a processor lacks.
+#pragma once
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+// Loops over registers must be unrolled, or their arrays stay in memory.
+#define WEFT_UNROLL _Pragma("GCC unroll 16")
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+inline constexpr hn::ScalableTag<float> floats;
+inline constexpr hn::ScalableTag<int32_t> ints;
+using Floats = hn::Vec<decltype(floats)>;
+using Ints = hn::Vec<decltype(ints)>;
+using Mask = hn::Mask<decltype(floats)>;
+
+inline constexpr int64_t lanes = hn::MaxLanes(floats);
+inline constexpr int registers = lanes == 16 || HWY_ARCH_ARM_A64 ? 32 : 16;
+inline constexpr float infinity = std::numeric_limits<float>::infinity();
+
+HWY_INLINE Floats splat(float value) { return hn::Set(floats, value); }
+HWY_INLINE Floats load(const float* from) { return hn::LoadU(floats, from); }
+HWY_INLINE void store(Floats value, float* to) { hn::StoreU(value, floats, to); }
+HWY_INLINE Mask first(int64_t count) { return hn::FirstN(floats, count); }
+
+// The first `count` lanes, from 1 to all of them. The others load as zero.
+HWY_INLINE Floats load(const float* from, int64_t count) {
+  if (lanes != 16 && count == lanes) return load(from);
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  return hn::MaskedLoad(first(count), floats, from);
+#else
+  float buffer[lanes]{};
+  std::copy_n(from, count, buffer);
+  return load(buffer);
+#endif
+}
+
+HWY_INLINE void store(Floats value, float* to, int64_t count) {
+  if (lanes != 16 && count == lanes) return store(value, to);
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  hn::BlendedStore(value, first(count), floats, to);
+#else
+  float buffer[lanes];
+  store(value, buffer);
+  std::copy_n(buffer, count, to);
+#endif
+}
+
+// A stretch of a row: a whole vector, or the tail.
+template <bool is_tail>
+struct Chunk {
+  int64_t start;
+  int64_t count;
+
+  HWY_INLINE Floats read(const float* row, int64_t mask = -1) const {
+    return is_tail ? load(row + (start & mask), count) : load(row + (start & mask));
+  }
+  HWY_INLINE void write(Floats value, float* row) const {
+    is_tail ? store(value, row + start, count) : store(value, row + start);
+  }
+  // `value` in the lanes that exist, and `otherwise` in the rest.
+  HWY_INLINE Floats keep(Floats value, Floats otherwise) const {
+    return is_tail ? hn::IfThenElse(first(count), value, otherwise) : value;
+  }
+};
+
+template <class Body>
+HWY_INLINE void for_each_chunk(int64_t count, const Body& body) {
+  int64_t start = 0;
+  for (; start + lanes <= count; start += lanes) body(Chunk<false>{start, lanes});
+  if (start < count) body(Chunk<true>{start, count - start});
+}
+
+// These keep a NaN in `x`. On x86 the second operand wins if either is NaN.
+HWY_INLINE Floats at_least(Floats x, Floats bound) {
+  return HWY_ARCH_X86 && lanes > 1 ? hn::Max(bound, x) : hn::IfThenElse(hn::Lt(x, bound), bound, x);
+}
+HWY_INLINE Floats at_most(Floats x, Floats bound) {
+  return HWY_ARCH_X86 && lanes > 1 ? hn::Min(bound, x) : hn::IfThenElse(hn::Gt(x, bound), bound, x);
+}
+
+// NaN if either is.
+HWY_INLINE Floats maximum(Floats a, Floats b) { return hn::IfThenElse(hn::Eq(a, a), at_least(b, a), a); }
+HWY_INLINE Floats minimum(Floats a, Floats b) { return hn::IfThenElse(hn::Eq(a, a), at_most(b, a), a); }
+
+HWY_INLINE float sum_of_lanes(Floats value) { return hn::GetLane(hn::SumOfLanes(floats, value)); }
+
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,17 @@
+// Choosing kernels and layouts for contractions and pooling, from their indexing maps alone.
+#pragma once
+
+#include <optional>
+
+#include "backends/cpu/finished_contract.h"
+#include "backends/cpu/placement.h"
+
+namespace weft::cpu {
+
+// `value` is a float32 contraction, finished or not.
+Place plan_contract(Placement& places, ir::Value value);
+
+// Nothing unless the reduction is float32 pooling of an image whose channels are innermost.
+std::optional<Place> plan_pool(Placement& places, ir::Value value);
+
+}  // namespace weft::cpu

@@ -1,0 +1,38 @@
+// Binding a Plan to sizes, and running it.
+#pragma once
+
+#include "backends/backend.h"
+#include "backends/cpu/plan.h"
+#include "base/memory.h"
+
+namespace weft::cpu {
+
+class Runner final : public Instance {
+ public:
+  Runner(const Plan& plan, ThreadPool& pool) : plan_(plan), pool_(pool), bases_(plan.storages.size()) {}
+
+  void bind(const ir::Sizes& sizes) override { bind({*plan_.kernels, &sizes, pool_.threads()}); }
+  void bind(const Binder& binder);
+  void run(const Arguments& arguments) override;
+  std::vector<StepProfile> profile(const Arguments& arguments) override;
+
+ private:
+  struct BoundStep {
+    const Step* step;
+    std::unique_ptr<Task> task;
+  };
+
+  void place_storages(const Binder& binder);
+  Frame frame_for(const Arguments& arguments);
+
+  const Plan& plan_;
+  ThreadPool& pool_;
+  std::vector<std::byte*> bases_;  // Of each storage.
+  std::vector<int> ports_;         // The storages that are inputs or outputs.
+  std::vector<BoundStep> steps_;
+  Memory arena_;
+  Memory scratch_;
+  size_t scratch_bytes_ = 0;  // For each thread.
+};
+
+}  // namespace weft::cpu

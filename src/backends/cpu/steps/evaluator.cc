@@ -1,0 +1,101 @@
+#include "backends/cpu/steps/evaluator.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+
+namespace weft::cpu {
+namespace {
+
+constexpr size_t uniform_bytes = Stream::uniform_length * sizeof(int64_t);
+
+void write_positions(Plane<int64_t> first, int64_t* to, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row, first.data += first.row_stride) {
+    for (int64_t column = 0; column < columns; ++column)
+      to[row * columns + column] = first.data + column * first.column_stride;
+  }
+}
+
+}  // namespace
+
+Evaluator::Evaluator(const Binder& binder, std::span<const Place> places, std::shared_ptr<const ElementProgram> program)
+    : kernels_(binder.kernels), program_(std::move(program)), uniforms_(program_->uniforms.size() * uniform_bytes) {
+  for (const Place& place : places.subspan(1)) operands_.push_back(binder.origin(place));
+  std::byte* copies = uniforms_.data();
+  for (const auto& [slot, number, size] : program_->uniforms) {
+    std::array<std::byte, sizeof(int64_t)> bits{};
+    (size.is_plain() ? number : Scalar::from_integer(int64, binder.size(size))).store(bits.data());
+    kernels_.copy(element_size(number.type()))({bits.data(), 0, 0}, {copies, 0, 1}, 1, Stream::uniform_length);
+    copies += uniform_bytes;
+  }
+}
+
+bool Evaluator::is_unbuffered(const Loop& columns) const {
+  for (size_t operand = 0; operand < operands_.size(); ++operand) {
+    const int64_t stride = columns.strides[operand + 1];
+    if (stride != 0 && (stride != 1 || operands_[operand].storage == Place::positions)) return false;
+  }
+  return program_->calls.size() == 1;
+}
+
+size_t Evaluator::scratch_bytes() const {
+  return buffer_count() * buffer_bytes + round_up(program_->slots * sizeof(Stream), Memory::alignment);
+}
+
+Evaluator::Pass::Pass(const Evaluator& evaluator, const Frame& frame, const Loop& rows, const Loop& columns,
+                      std::byte* scratch)
+    : evaluator_(evaluator),
+      frame_(frame),
+      row_strides_(rows.strides),
+      column_strides_(columns.strides),
+      buffers_(scratch),
+      slots_(reinterpret_cast<Stream*>(buffer(evaluator.buffer_count()))) {
+  const std::byte* copies = evaluator.uniforms_.data();
+  for (const ElementProgram::Uniform& uniform : evaluator.program().uniforms) {
+    slots_[uniform.slot] = {copies, 0};
+    copies += uniform_bytes;
+  }
+}
+
+Stream Evaluator::Pass::load(int operand, const Block& block) {
+  const Origin& origin = evaluator_.operands_[operand];
+  const int64_t offset = block.offsets[operand + 1];
+  const int64_t row_stride = block.rows == 1 ? 0 : row_strides_[operand + 1];
+  const int64_t column_stride = block.columns == 1 ? 0 : column_strides_[operand + 1];
+  const std::byte* source = frame_.address(origin);
+  if (source != nullptr && is_contiguous(block, row_stride, column_stride))
+    return {source + offset * origin.element_size};
+
+  const bool is_uniform = row_stride == 0 && column_stride == 0;
+  const Loaded wanted{offset, is_uniform ? 1 : block.rows, is_uniform ? Stream::uniform_length : block.columns};
+  // A negative count of rows tells a repeated element from a row of the same length.
+  const Loaded mark{offset, is_uniform ? -1 : wanted.rows, wanted.columns};
+  if (std::exchange(loaded_[operand], mark) != mark) {
+    if (source == nullptr) {
+      write_positions({origin.offset + offset, row_stride, column_stride}, reinterpret_cast<int64_t*>(buffer(operand)),
+                      wanted.rows, wanted.columns);
+    } else {
+      evaluator_.kernels_.copy(origin.element_size)({source + offset * origin.element_size, row_stride, column_stride},
+                                                    {buffer(operand), wanted.columns, 1}, wanted.rows, wanted.columns);
+    }
+  }
+  return {buffer(operand), is_uniform ? 0 : -1};
+}
+
+const std::byte* Evaluator::Pass::evaluate(const Block& block, std::byte* destination) {
+  const ElementProgram& program = evaluator_.program();
+  const auto operands = static_cast<int>(evaluator_.operands_.size());
+  for (int operand = 0; operand < operands; ++operand) slots_[operand] = load(operand, block);
+  for (const auto& [kernel, from, result, number] : program.calls) {
+    const std::array arguments{slots_[from[0]], slots_[from[1]], slots_[from[2]]};
+    std::byte* to = result == program.result ? destination : buffer(operands + number);
+    kernel(arguments.data(), to, block.elements());
+    slots_[result] = {to};
+  }
+  const Stream result = slots_[program.result];
+  if (result.mask != 0) return static_cast<const std::byte*>(result.data);
+  evaluator_.kernels_.copy(element_size(program.type))({result.data, 0, 0}, {destination, 0, 1}, 1, block.elements());
+  return destination;
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,19 @@
+// The right operand of a matrix product, cut into panels that the tile kernel reads straight through.
+#pragma once
+
+#include "backends/cpu/steps/copy.h"
+
+namespace weft::cpu {
+
+// Columns in each panel. They are spread evenly, since a panel of one vector would keep few registers busy.
+int64_t panel_width(const Kernels& kernels, int64_t columns);
+
+// Copies `columns` columns into a panel `width` wide, a row for each iteration of `depth`. The strides of the source
+// are those of the loops' first tensor.
+Copier panel_copier(const Kernels& kernels, const Nest& depth, Loop columns, int64_t width);
+
+// Packs a matrix for each iteration of `matrices`, one after another, each as whole panels.
+void pack_panels(const Kernels& kernels, const std::byte* source, const Nest& matrices, const Nest& depth,
+                 const Loop& columns, float* packed);
+
+}  // namespace weft::cpu

@@ -1,0 +1,15 @@
+// Matrix products of float32. A convolution is one too: each row of its left operand is found through a pointer for
+// each tap, so the image is never unfolded.
+#pragma once
+
+#include "backends/cpu/steps/sums.h"
+
+namespace weft::cpu {
+
+// With this few columns, vectors run along the reduced loops if the weights are dense there.
+inline constexpr int64_t few_columns = 4;
+
+// If `is_packed`, the weights are the result of pack_panels(), and their place says only where each matrix starts.
+Step product_step(const Sums& sums, bool is_packed);
+
+}  // namespace weft::cpu

@@ -1,0 +1,189 @@
+#include "backends/cpu/steps/reduce.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backends/cpu/steps/evaluator.h"
+#include "base/arithmetic.h"
+
+namespace weft::cpu {
+namespace {
+
+// Combines many vectors of one length. Like the digits of a counter, each level takes a few totals of the level below.
+class Cascade {
+ public:
+  static constexpr int levels = 5;
+  static constexpr size_t scratch_bytes = levels * Evaluator::buffer_bytes;
+
+  Cascade(ElementKernel combine, int64_t length, int64_t element_size, std::byte* scratch)
+      : combine_(combine), length_(length), bytes_(length * element_size), scratch_(scratch) {}
+
+  void add(const std::byte* term) {
+    constexpr int radix = 64;
+    merge(term, 0);
+    for (int level = 0; level + 1 < levels && counts_[level] == radix; ++level) carry(level);
+  }
+
+  // At least one term must have been added.
+  const std::byte* finish() {
+    int top = levels - 1;
+    while (counts_[top] == 0) --top;
+    for (int level = 0; level < top; ++level) {
+      if (counts_[level] > 0) carry(level);
+    }
+    return total_of(top);
+  }
+
+ private:
+  std::byte* total_of(int level) const { return scratch_ + level * Evaluator::buffer_bytes; }
+
+  void merge(const std::byte* term, int level) {
+    if (counts_[level]++ == 0) {
+      std::memcpy(total_of(level), term, bytes_);
+    } else {
+      const std::array<Stream, 2> arguments{{{total_of(level)}, {term}}};
+      combine_(arguments.data(), total_of(level), length_);
+    }
+  }
+
+  void carry(int level) {
+    counts_[level] = 0;
+    merge(total_of(level), level + 1);
+  }
+
+  ElementKernel combine_;
+  int64_t length_;
+  size_t bytes_;
+  std::byte* scratch_;
+  std::array<int64_t, levels> counts_{};
+};
+
+// Results are computed a block at a time, as the combination of many terms. A term is either a block of the formula of
+// the same shape or, where a reduced loop suits vectors better, the fold of each row of a block that runs along it.
+class ReduceTask final : public Task {
+ public:
+  ReduceTask(const Binder& binder, std::span<const Place> places, const std::shared_ptr<const ElementProgram>& program,
+             ir::Combiner combiner, const Order& order)
+      : evaluator_(binder, places, program),
+        result_(binder.origin(places[0])),
+        copy_(binder.kernels.copy(result_.element_size)),
+        combine_(binder.kernels.element(scalar_op(combiner), program->type)) {
+    identity(combiner, program->type).store(identity_.data());
+    Order kept = order;
+    const auto rest = std::ranges::stable_partition(kept, [&](int axis) { return axis < places[0].rank(); });
+    Nest inner = merged(binder.nest(places, rest));
+    kept.erase(rest.begin(), rest.end());
+    Nest outer = merged(binder.nest(places, kept));
+
+    if (suits_folding(outer, inner)) {
+      fold_ = binder.kernels.fold(scalar_op(combiner), program->type);
+      terms_.columns = take_innermost(inner);
+      terms_.block_columns = std::min(terms_.columns.size, Evaluator::capacity);
+      results_.rows = take_innermost(outer);
+      results_.block_rows = Evaluator::capacity / terms_.block_columns;
+      results_.outer = std::move(outer);
+    } else {
+      results_ = cut_into_blocks(outer, Evaluator::capacity);
+    }
+    terms_.outer = std::move(inner);
+
+    const int64_t length = results_[0].elements();
+    const int64_t work = terms_.count() * length * terms_.block_columns;
+    // Too few blocks to share: the terms are cut into parts, by a rule that does not know the number of threads.
+    if (results_.count() < 8) parts_ = std::clamp(std::min(work >> 16, terms_.count()), int64_t{1}, int64_t{32});
+    if (parts_ > 1) partial_results_ = Memory(results_.count() * parts_ * Evaluator::buffer_bytes);
+    cycles_ = static_cast<double>(work) / static_cast<double>(parts_) * (program->cycles + 0.3);
+  }
+
+  size_t scratch_bytes() const override { return own_scratch + evaluator_.scratch_bytes(); }
+
+  void run(const Frame& frame) override {
+    frame.share(results_.count() * parts_, cycles_, [&](int64_t begin, int64_t end, std::byte* scratch) {
+      const Loop& columns = fold_ != nullptr ? terms_.columns : results_.columns;
+      Evaluator::Pass pass(evaluator_, frame, results_.rows, columns, scratch + own_scratch);
+      const int64_t terms = terms_.count();
+      for (int64_t item = begin; item < end; ++item) {
+        const Block block = results_[parts_ == 1 ? item : item / parts_];
+        if (parts_ == 1) {
+          store(frame, block, terms > 0 ? combine_terms(pass, block, 0, terms, scratch) : nullptr);
+        } else {
+          const int64_t part = item % parts_;
+          const std::byte* total =
+              combine_terms(pass, block, terms * part / parts_, terms * (part + 1) / parts_, scratch);
+          std::memcpy(partial_result(item), total, block.elements() * result_.element_size);
+        }
+      }
+    });
+    for (int64_t index = 0; parts_ > 1 && index < results_.count(); ++index) {
+      Cascade cascade(combine_, results_[index].elements(), result_.element_size, frame.scratch);
+      for (int64_t part = 0; part < parts_; ++part) cascade.add(partial_result(index * parts_ + part));
+      store(frame, results_[index], cascade.finish());
+    }
+  }
+
+ private:
+  static constexpr size_t own_scratch = Cascade::scratch_bytes + 2 * Evaluator::buffer_bytes;
+
+  static bool suits_folding(const Nest& outer, const Nest& inner) {
+    if (inner.empty() || iterations(inner) == 0) return false;
+    if (iterations(outer) < 8) return true;
+    const auto is_dense = [](int64_t stride) { return stride == 1; };
+    return inner.back().size >= 16 && std::ranges::any_of(inner.back().strides, is_dense) &&
+           std::none_of(outer.back().strides.begin() + 1, outer.back().strides.begin() + 2, is_dense);
+  }
+
+  const std::byte* combine_terms(Evaluator::Pass& pass, const Block& block, int64_t begin, int64_t end,
+                                 std::byte* scratch) const {
+    std::byte* values = scratch + Cascade::scratch_bytes;
+    std::byte* folded = values + Evaluator::buffer_bytes;
+    const int64_t width = result_.element_size;
+    const auto evaluate = [&](int64_t index) -> const std::byte* {
+      const Block term = terms_[index];
+      const Block source{advanced(block.offsets, term.offsets), block.rows, block.columns * term.columns};
+      const std::byte* rows = pass.evaluate(source, values);
+      if (fold_ == nullptr) return rows;
+      for (int64_t row = 0; row < source.rows; ++row) {
+        fold_(rows + row * source.columns * width, source.columns, folded + row * width);
+      }
+      return folded;
+    };
+    if (end - begin == 1) return evaluate(begin);
+    Cascade cascade(combine_, block.elements(), width, scratch);
+    for (int64_t index = begin; index < end; ++index) cascade.add(evaluate(index));
+    return cascade.finish();
+  }
+
+  // Null stands for the identity.
+  void store(const Frame& frame, const Block& block, const std::byte* totals) const {
+    copy_(totals != nullptr ? Plane<const void*>{totals, block.columns, 1} : Plane<const void*>{identity_.data(), 0, 0},
+          {frame.address(result_) + block.offsets[0] * result_.element_size, results_.rows.strides[0],
+           results_.columns.strides[0]},
+          block.rows, block.columns);
+  }
+
+  std::byte* partial_result(int64_t item) const { return partial_results_.data() + item * Evaluator::buffer_bytes; }
+
+  Evaluator evaluator_;
+  Origin result_;
+  CopyKernel copy_;
+  ElementKernel combine_;
+  FoldKernel fold_ = nullptr;
+  std::array<std::byte, sizeof(int64_t)> identity_{};
+  Blocks results_;
+  Blocks terms_;
+  int64_t parts_ = 1;
+  Memory partial_results_;
+  double cycles_ = 0;
+};
+
+}  // namespace
+
+Step reduce_step(const Place& result, const Formula& formula, ir::Combiner combiner, const Order& order,
+                 const Kernels& kernels) {
+  std::vector<Place> places = formula.operands;
+  places.insert(places.begin(), result);
+  return make_step<ReduceTask>("reduce", std::move(places), std::make_shared<const ElementProgram>(formula, kernels),
+                               combiner, order);
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,40 @@
+#include "backends/cpu/steps/step.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace weft::cpu {
+
+void Frame::share(int64_t count, double cycles, Work work) const {
+  // A piece must be worth the trip to another thread. Many pieces let a fast thread make up for a slow one.
+  constexpr double least_cycles = 8000;
+  constexpr int64_t pieces_per_thread = 16;
+  const int64_t most = pool->threads() == 1 ? 1 : std::min(count, pool->threads() * pieces_per_thread);
+  const auto pieces =
+      static_cast<int64_t>(std::min(static_cast<double>(most), static_cast<double>(count) * cycles / least_cycles));
+  if (pieces < 2) return work(0, count, scratch);
+  pool->for_each(pieces, [&](int64_t piece, int thread) {
+    work(count * piece / pieces, count * (piece + 1) / pieces, scratch + thread * scratch_bytes);
+  });
+}
+
+Origin Binder::origin(const Place& place) const {
+  return {place.storage, size(place.offset), static_cast<int64_t>(element_size(place.type))};
+}
+
+Nest Binder::nest(std::span<const Place> places, std::span<const int> axes) const {
+  ensure(places.size() <= max_nest_tensors, "a step has few enough tensors");
+  Nest nest(axes.size());
+  for (size_t loop = 0; loop < axes.size(); ++loop) {
+    for (size_t tensor = 0; tensor < places.size(); ++tensor) {
+      if (axes[loop] >= places[tensor].rank()) continue;
+      const plan::Axis& axis = places[tensor].axes[axes[loop]];
+      nest[loop].size = size(axis.size);
+      nest[loop].strides[tensor] = size(axis.stride);
+    }
+  }
+  return nest;
+}
+
+}  // namespace weft::cpu

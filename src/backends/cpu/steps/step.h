@@ -1,0 +1,89 @@
+// The engine's unit of work, in its three phases.
+//
+// A Step is compiled once for a trace, and speaks of Places. Binding it to sizes gives a Task, which has made every
+// choice that depends on them. Running the Task in a Frame, which says where each storage is, allocates nothing.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/steps/nest.h"
+#include "base/thread_pool.h"
+#include "ir/tape.h"
+#include "plan/place.h"
+
+namespace weft::cpu {
+
+using plan::Order;
+using plan::Place;
+
+// A Place's first element, at known sizes.
+struct Origin {
+  int storage = Place::positions;
+  int64_t offset = 0;
+  int64_t element_size = 0;
+};
+
+struct Frame {
+  // Does the items from `begin` to `end`.
+  using Work = FunctionRef<void(int64_t begin, int64_t end, std::byte* scratch)>;
+
+  std::span<std::byte* const> storages;
+  ThreadPool* pool;
+  std::byte* scratch;  // `scratch_bytes` for each thread.
+  size_t scratch_bytes;
+
+  // Null for an absent tensor.
+  template <class T = std::byte>
+  T* address(const Origin& origin) const {
+    if (origin.storage == Place::positions) return nullptr;
+    return reinterpret_cast<T*>(storages[origin.storage] + origin.offset * origin.element_size);
+  }
+
+  // Shares `count` items among the threads, if they take long enough. `cycles` is a rough cost of one.
+  void share(int64_t count, double cycles, Work work) const;
+};
+
+class Task {
+ public:
+  virtual ~Task() = default;
+
+  virtual void run(const Frame& frame) = 0;
+  // For each thread. It is aligned to a cache line, and holds whatever the last task left.
+  virtual size_t scratch_bytes() const { return 0; }
+  // Floating-point operations, if the task is a contraction.
+  virtual double operations() const { return 0; }
+};
+
+struct Binder {
+  const Kernels& kernels;
+  const ir::Sizes* sizes = nullptr;  // May be null if every size is plain.
+  int threads = 1;
+
+  int64_t size(ir::Dim dim) const { return sizes != nullptr ? (*sizes)(dim) : dim.example(); }
+  Origin origin(const Place& place) const;
+  // A loop for each of `axes`, over places of one shape. A place without axes stands for an absent tensor.
+  Nest nest(std::span<const Place> places, std::span<const int> axes) const;
+};
+
+struct Step {
+  std::string_view kernel;
+  std::vector<Place> places;  // The result, then all that is read. The step is skipped if the result is empty.
+  std::function<std::unique_ptr<Task>(const Binder&, std::span<const Place> places)> bind;
+  bool needs_alignment = true;  // Of its elements to their size.
+  std::string label{};
+};
+
+// A step whose task is T(binder, places, options...).
+template <class T, class... Options>
+Step make_step(std::string_view kernel, std::vector<Place> places, Options... options) {
+  return {kernel, std::move(places), [=](const Binder& binder, std::span<const Place> bound) -> std::unique_ptr<Task> {
+            return std::make_unique<T>(binder, bound, options...);
+          }};
+}
+
+}  // namespace weft::cpu

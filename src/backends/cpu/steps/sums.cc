@@ -1,0 +1,29 @@
+#include "backends/cpu/steps/sums.h"
+
+namespace weft::cpu {
+
+SumTask::SumTask(const Binder& binder, const Sums& sums) : clamp_(sums.clamp) {
+  for (int tensor = 0; tensor < first_coordinate; ++tensor) origins_[tensor] = binder.origin(sums.places[tensor]);
+  for (size_t axis = 0; axis < sums.extents.size(); ++axis) {
+    edges_.push_back({binder.size(sums.places[first_coordinate + axis].offset),
+                      static_cast<uint64_t>(binder.size(sums.extents[axis]))});
+  }
+}
+
+Finish SumTask::finish_at(const Frame& frame, const Offsets& offsets, int64_t addend_stride) const {
+  return {address(frame, sum_scale, offsets),
+          address(frame, sum_shift, offsets),
+          address(frame, sum_addend, offsets),
+          addend_stride,
+          clamp_.low,
+          clamp_.high,
+          clamp_ != Clamp{}};
+}
+
+std::vector<Offsets> list_offsets(const Nest& nest) {
+  std::vector<Offsets> all(iterations(nest));
+  for (size_t iteration = 0; iteration < all.size(); ++iteration) all[iteration] = offsets_at(nest, iteration);
+  return all;
+}
+
+}  // namespace weft::cpu
