@@ -86,6 +86,11 @@ std::vector<Node> needed_in_order(Network& network) {
 
 }  // namespace
 
+std::string_view Node::label() const {
+  const auto first_result = std::ranges::find_if_not(outputs, &std::string_view::empty);
+  return name.empty() && first_result != outputs.end() ? *first_result : name;
+}
+
 std::string to_string(const Node& node) { return format("{} {}", node.type, quote(node.label())); }
 
 void normalize(Network& network) {

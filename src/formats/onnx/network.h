@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/constant.h"
+#include "ir/packing.h"
 #include "weft/descriptor.h"
 
 namespace weft::onnx {
@@ -31,7 +32,7 @@ struct Node {
   std::vector<Attribute> attributes{};
 
   // Exporters often leave nodes unnamed, but never their results.
-  std::string_view label() const { return name.empty() && !outputs.empty() ? outputs[0] : name; }
+  std::string_view label() const;
 };
 
 // Conv "stem/conv"
@@ -40,7 +41,7 @@ std::string to_string(const Node& node);
 struct Network {
   std::vector<Port> inputs{};
   std::vector<Port> outputs{};
-  std::vector<std::pair<std::string_view, Constant>> constants{};
+  std::vector<std::pair<std::string_view, ir::PackedConstant>> constants{};
   std::vector<Node> nodes{};
 };
 

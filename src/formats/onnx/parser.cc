@@ -70,10 +70,13 @@ Message find_graph(std::span<const std::byte> file, Message whole) {
     refuse_foreign_file(file, "an ONNX model");
   }
   if (graphs.empty() && !begins_as_model) refuse_foreign_file(file, "an ONNX model");
-  if (graphs.size() != 1) {
-    fail(ErrorKind::invalid_file, "expected an ONNX model, but found a protobuf message of {} bytes with {} graphs",
-         whole.size(), graphs.size());
+  if (graphs.empty()) {
+    fail(ErrorKind::invalid_file,
+         "expected an ONNX model, but found {} bytes of protobuf and no graph; the file is cut short or holds "
+         "something else",
+         whole.size());
   }
+  if (graphs.size() > 1) fail(ErrorKind::invalid_file, "expected one graph, but found {}", graphs.size());
   return graphs[0];
 }
 
@@ -168,7 +171,7 @@ Network parse_network(const Outline& outline, TensorReader& tensors) {
     Message part;
     for (Fields fields(outline.graph); fields.next();) {
       if (fields.read(graph::node, part)) network.nodes.push_back(parse_node(part, tensors));
-      if (fields.read(graph::initializer, part)) network.constants.push_back(tensors.read(part));
+      if (fields.read(graph::initializer, part)) network.constants.emplace_back(tensors.read(part));
       if (fields.read(graph::input, part)) network.inputs.push_back(parse_port("input", part));
       if (fields.read(graph::output, part)) network.outputs.push_back(parse_port("output", part));
       if (fields.read(graph::sparse_initializer, part))

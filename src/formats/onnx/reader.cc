@@ -7,7 +7,6 @@
 #include "base/limits.h"
 #include "formats/onnx/importers.h"
 #include "formats/onnx/parser.h"
-#include "ir/build.h"
 
 namespace weft::onnx {
 namespace {
@@ -23,8 +22,8 @@ void check_operators(const Outline& outline) {
   for (const auto& [type, count] : missing) {
     names.push_back(format("{} ({} node{})", quote(type), count, count == 1 ? "" : "s"));
   }
-  fail(ErrorKind::unsupported, "{} not supported: {}",
-       names.size() == 1 ? "1 operator is" : format("{} operators are", names.size()), join(names, ", "));
+  fail(ErrorKind::unsupported, "found the unsupported operator{} {}; expected only those listed in weft's docs/onnx.md",
+       names.size() == 1 ? "" : "s", join(names, ", "));
 }
 
 int checked_opset(const Outline& outline) {
@@ -75,7 +74,7 @@ class Source final : public ir::Source {
     }
     for (const auto& [name, constant] : network_.constants) {
       graph.set_label(name);
-      scope[name] = ir::literal(graph, constant);
+      scope[name] = constant.add_to(graph);
     }
     TapedContents contents;
     for (const Node& node : network_.nodes) {

@@ -52,9 +52,7 @@ class Evaluator {
 
  private:
   Element element(const Index& index, int64_t flat) {
-    if (const auto* literal = node_.as<ir::Literal>()) {
-      return bit_width(node_.results[0].element) >= 8 ? literal->data.element(flat) : give_up();
-    }
+    if (const auto* literal = node_.as<ir::Literal>()) return literal->data.element(flat);
     if (const auto* map = node_.as<ir::Map>()) return mapped(map->expression, index, flat);
     if (const auto* view = node_.as<ir::View>()) return at(0, located(view->map, index), view->padding);
     if (const auto* concat = node_.as<ir::Concat>()) return concatenated(concat->axis, index);

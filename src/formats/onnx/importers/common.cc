@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
 #include "ops/elementwise.h"
 
 namespace weft::onnx {
@@ -12,6 +13,7 @@ int resolve_axis(int64_t axis, int rank) {
 }
 
 Axes resolve_axes(const Shape& axes, int rank) {
+  if (rank > max_rank) fail(ErrorKind::unsupported, "the result's rank is {}, and the limit is {}", rank, max_rank);
   Axes resolved;
   for (const Dim given : axes) {
     const int axis = resolve_axis(given.force(), rank);

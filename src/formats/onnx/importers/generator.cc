@@ -21,8 +21,7 @@ Results constant_of_shape(Call& call) {
   const std::optional<Constant> value = call.attribute<Constant>("value");
   if (!value) return fill(call.graph(), Scalar::from_real(float32, 0), call.sizes(0));
   check(value->descriptor().element_count() == 1, "value is {}, but must have one element", value->descriptor());
-  if (bit_width(value->descriptor().data_type) >= 8) return fill(call.graph(), value->element(0), call.sizes(0));
-  return broadcast(reshape(literal(call.graph(), *value), {}), call.sizes(0));
+  return fill(call.graph(), Scalar::load(value->descriptor().data_type, value->bytes().data()), call.sizes(0));
 }
 
 Results range(Call& call) {

@@ -28,9 +28,13 @@ Importer along_axis(Value (*compute)(Value, int)) {
 
 Value softmax(Value x, int axis) { return ir::apply(ops::Softmax{axis}, {x}); }
 
+// The maximum's own term, 1, stays out of the sum, where it would swallow small ones.
 Value log_softmax(Value x, int axis) {
   const Value shifted = widened(x) - reduced(Reduction::max, widened(x), {axis});
-  return cast(shifted - reduced(Reduction::log_sum, map(ScalarOp::exp, shifted), {axis}), x.type());
+  const Value is_maximum = map(ScalarOp::equal, {shifted, 0.0});
+  const Value ties = reduced(Reduction::sum, cast(is_maximum, shifted.type()), {axis}) - 1.0;
+  const Value smaller = reduced(Reduction::sum, select(is_maximum, 0.0, map(ScalarOp::exp, shifted)), {axis});
+  return cast(shifted - map(ScalarOp::log1p, ties + smaller), x.type());
 }
 
 Value hardmax(Value x, int axis) {
