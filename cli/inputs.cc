@@ -30,8 +30,9 @@ Tensor tensor_of(const Context& context, const OperandDescriptor& descriptor, st
 
 Tensor random_tensor(const Context& context, const OperandDescriptor& descriptor, std::mt19937& random) {
   const Memory memory(descriptor.byte_length());
-  const DataType type = descriptor.data_type;
-  const int64_t count = descriptor.element_count();
+  // 4-bit elements lie two to a byte, and the byte 0 or 1 is a pair that will do.
+  const DataType type = bit_width(descriptor.data_type) == 4 ? uint8 : descriptor.data_type;
+  const auto count = static_cast<int64_t>(memory.size() / element_size(type));
   for (int64_t index = 0; index < count; ++index) {
     const auto bits = static_cast<int64_t>(random());
     Scalar::from_real(type, is_float(type) ? bits * 0x1p-31 - 1 : bits % 2).store(memory.data(), index);
@@ -100,7 +101,9 @@ void add_random_inputs(const Context& context, const Model& model, const std::ve
   std::mt19937 random;
   for (const Port& port : model.inputs()) {
     if (inputs.contains(port.name)) continue;
-    inputs.emplace(port.name, random_tensor(context, {port.data_type, shape_for(port, model, known)}, random));
+    const OperandDescriptor descriptor{port.data_type, shape_for(port, model, known)};
+    with_context([&] { return "input " + quote(port.name); },
+                 [&] { inputs.emplace(port.name, random_tensor(context, descriptor, random)); });
   }
 }
 

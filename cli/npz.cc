@@ -56,7 +56,7 @@ std::map<std::string, Constant> read_archive(const std::filesystem::path& path, 
                                                            0, nullptr, 0) == UNZ_OK);
     std::string name = buffer.substr(0, entry.size_filename);
     if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;  // Left by programs that zip folders.
-    if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
+    if (name.ends_with(suffix) || name.ends_with(".NPY")) name.resize(name.size() - suffix.size());
     with_context([&] { return "array " + quote(name); },
                  [&] {
                    const Constant array = parse_npy(unpack_current(archive.get(), entry, bytes.size()).bytes());

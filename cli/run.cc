@@ -1,9 +1,10 @@
 // weft run
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <iostream>
 
-#include "base/format.h"
+#include "base/error.h"
 #include "base/scalar.h"
 #include "commands.h"
 #include "inputs.h"
@@ -11,6 +12,12 @@
 
 namespace weft::cli {
 namespace {
+
+Scalar element_of(const Tensor& tensor, int64_t index) {
+  const DataType type = tensor.descriptor().data_type;
+  if (bit_width(type) != 4) return Scalar::load(type, tensor.bytes().data(), index);
+  return Scalar::from_integer(type, std::to_integer<int>(tensor.bytes()[index / 2]) >> (index % 2 * 4));
+}
 
 // "[1, 2, 3]", or for a larger tensor "[1, 2, 3, ...]  min 1  mean 50.5  max 100".
 std::string summarise(const Tensor& tensor) {
@@ -22,7 +29,7 @@ std::string summarise(const Tensor& tensor) {
   double sum = 0;
   int64_t nans = 0;
   for (int64_t index = 0; index < count; ++index) {
-    const Scalar element = Scalar::load(tensor.descriptor().data_type, tensor.bytes().data(), index);
+    const Scalar element = element_of(tensor, index);
     if (index < shown) first.push_back(element);
     if (std::isnan(element.real())) {
       ++nans;
@@ -43,6 +50,9 @@ std::string summarise(const Tensor& tensor) {
 void run(const RunOptions& options) {
   const Context context(options.context);
   const Model model = Model::load(options.model);
+  if (std::error_code absent; std::filesystem::equivalent(options.output, options.model, absent)) {
+    fail(ErrorKind::invalid_argument, "{}: the outputs would overwrite the model", options.output);
+  }
   const Tensors inputs = read_inputs(context, model, options);
   const std::vector<NamedTensor> outputs = named(model.outputs(), context.run(context.compile(model), named(inputs)));
   if (!options.output.empty()) return write_npz(options.output, outputs);
