@@ -1,0 +1,108 @@
+"""Published models, unmodified."""
+
+import numpy as np
+import onnx
+import pytest
+from huggingface_hub import hf_hub_download
+from onnx import TensorProto, numpy_helper
+from onnx.reference import ReferenceEvaluator
+from onnx_support import SHARED, assert_agree, on_each_backend, oracle
+
+import weftnn
+
+needs_samples = pytest.mark.skipif(not SHARED.is_dir(), reason=f"the published samples are not in {SHARED}")
+
+
+@pytest.fixture(scope="module")
+def minilm():
+    return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+
+
+def sentences(batch, length):
+    """Random tokens, with padding after a random length."""
+    random = np.random.default_rng([batch, length])
+    return {
+        "input_ids": random.integers(0, 30522, (batch, length)),
+        "attention_mask": (np.arange(length) <= random.integers(0, length, (batch, 1))).astype(np.int64),
+        "token_type_ids": random.integers(0, 2, (batch, length)),
+    }
+
+
+@pytest.mark.parametrize(
+    ("backend", "sizes"),
+    [
+        ("reference", [(1, 1), (2, 3)]),
+        ("cpu", [(1, 1), (1, 512), (2, 2), (3, 129), (4, 1), (5, 33), (6, 12), (7, 64), (8, 511), (1, 384), (8, 8)]),
+    ],
+    ids=["reference", "cpu"],
+)
+def test_minilm_at_changing_sizes(minilm, backend, sizes):
+    model, expected = weftnn.load(minilm, backend=backend), oracle(minilm)
+    derived = set()
+    for size in sizes:
+        assert_agree(model.run(sentences(*size)), expected(sentences(*size)), atol=1e-4)
+        derived.add(model._statistics()["derived_constants"])
+    assert model._statistics()["traces"] == 1
+    assert len(derived) == 1, "weights were packed again after the first run"
+    assert backend == "reference" or derived.pop() > 0
+
+
+def test_minilm_refuses_more_tokens_than_it_has_positions(minilm):
+    with pytest.raises(weftnn.Error, match=r'Add "/embeddings/Add_1": .*\[1,512,384\].*\[1,513,384\]'):
+        weftnn.load(minilm, backend="reference").run(sentences(1, 513))
+
+
+def samples(folder, **tolerances):
+    """Each tolerance, absolute and relative, is the one that the folder's README states."""
+    return [pytest.param(SHARED / folder / name, *tolerance, id=name) for name, tolerance in tolerances.items()]
+
+
+@needs_samples
+@on_each_backend
+@pytest.mark.parametrize(
+    ("folder", "atol", "rtol"),
+    samples(
+        "models",
+        basic_pitch=(1e-3, 1e-3),
+        gtcrn=(1e-4, 1e-4),
+        mnist=(1e-4, 1e-4),
+        ppocr_v3_det=(1e-3, 1e-3),
+        yunet=(1e-4, 1e-4),
+    )
+    + samples(
+        "conformance/reports",
+        avgpool_ceil_divisor=(1e-5, 0),
+        empty_batch=(0, 0),
+        layernorm_fp16_range=(2e-3, 2e-3),
+        pad_then_pool=(1e-5, 0),
+        quantize_ties=(0, 0),
+        resize_fractional_scale=(1e-5, 0),
+        slice_negative_step=(0, 0),
+    ),
+)
+def test_published_samples(backend, folder, atol, rtol):
+    with np.load(folder / "inputs.npz") as inputs, np.load(folder / "expected.npz") as expected:
+        outputs = weftnn.load(folder / "model.onnx", backend=backend).run(dict(inputs))
+        assert_agree(outputs, {name: expected[name] for name in outputs}, atol=atol, rtol=rtol)
+
+
+def in_float64(model):
+    for tensor in model.graph.initializer:
+        if tensor.data_type == TensorProto.FLOAT:
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float64), tensor.name))
+    for attribute in (attribute for node in model.graph.node for attribute in node.attribute):
+        if attribute.name == "to" and attribute.i == TensorProto.FLOAT:
+            attribute.i = TensorProto.DOUBLE
+    return model
+
+
+@needs_samples
+@on_each_backend
+def test_magika(backend):
+    folder = SHARED / "models/magika"
+    with np.load(folder / "inputs.npz") as inputs, np.load(folder / "expected.npz") as expected:
+        actual = weftnn.load(folder / "model.onnx", backend=backend).run(dict(inputs))["target_label"]
+        (exact,) = ReferenceEvaluator(in_float64(onnx.load(folder / "model.onnx"))).run(None, dict(inputs))
+        np.testing.assert_allclose(actual, exact, atol=1e-4, rtol=1e-4)
+        if not np.allclose(actual, expected["target_label"], atol=1e-4, rtol=1e-4):
+            pytest.xfail("the recorded outputs are ONNX Runtime's, which lie 1.5e-4 from the float64 result")

@@ -1,0 +1,290 @@
+"""The importers against ONNX Runtime, where ONNX's node tests do not reach: old opsets, and sizes that change.
+
+A name in a shape is a free size. Each case runs at many sizes from one load, and says how many traces that may take.
+"""
+
+import itertools
+import re
+
+import numpy as np
+import pytest
+from onnx import helper
+from onnx_support import assert_agree, load, model_of, on_each_backend, oracle
+
+import weftnn
+
+RUNS = 12
+END = 2**63 - 1
+
+
+def case(inputs, body, outputs="float[] y", *, opset=21, sizes=range(1, 8), traces=1, **constants):
+    model = model_of(f"({inputs}) => ({outputs}) {{ {body} }}", opset, **constants)
+    return pytest.param(model, sizes, traces, id=f"{opset}: {' '.join(body.split())}")
+
+
+def weights(*shape):
+    return np.random.default_rng(shape).uniform(-1, 1, shape).astype(np.float32)
+
+
+def attributes(**choices):
+    """Every combination, in ONNX's syntax. None leaves an attribute out."""
+    for values in itertools.product(*choices.values()):
+        given = (f"{name}={value!r}" for name, value in zip(choices, values, strict=True) if value is not None)
+        yield ",".join(given).replace("'", '"')
+
+
+IMAGE = "float[N,4,H,W] x"
+LARGE = range(7, 14)
+WITH_ZERO = range(6)
+
+OLD_OPSETS = [
+    case("float[A,B] x", "y = Clip<min=-0.5, max=0.25>(x)", opset=7),
+    *(case("float[A,B,C] x", f"y = {name}(x)", opset=11) for name in ["Softmax", "LogSoftmax", "Hardmax"]),
+    case("float[A,B,C] x", "y = Softmax<axis=2>(x)", opset=9),
+    case("float[A,B,C] x", "y = Slice<starts=[1,-3], ends=[1000,-1], axes=[0,2]>(x)", opset=9),
+    case("float[A,B] x", "y = Pad<pads=[1,0,2,3], value=1.5>(x)", opset=10),
+    case("float[A,B] x", 'y = Pad<pads=[1,0,2,3], mode="reflect">(x)', opset=10, sizes=LARGE),
+    case("float[A,1,B] x", "t = Squeeze<axes=[1]>(x)  y = Unsqueeze<axes=[0,-1]>(t)", opset=11),
+    case("float[A,5] x", "y, z = Split<axis=1, split=[2,3]>(x)", "float[] y, float[] z", opset=11),
+    case("float[A,B,C] x", "y = ReduceSum<axes=[0,-1], keepdims=0>(x)", opset=11),
+    case("float[A,B,C] x", "y = ReduceMean<axes=[1]>(x)", opset=13),
+    case(IMAGE, "y = Upsample<scales=[1.0,1.0,2.0,3.0]>(x)", opset=7),
+    case(IMAGE, 'y = Upsample<mode="linear">(x, s)', opset=9, s=[1.0, 1, 2, 1.5]),
+    case(IMAGE, "y = Resize(x, s)", opset=10, sizes=LARGE, s=[1.0, 1, 0.5, 1.5]),
+    case("float[A,B] x", "y = Dropout<ratio=0.5>(x)", opset=7),
+    case("float[A,3] x", "y = Scatter<axis=1>(x, i, u)", opset=9, i=[[2, 0]], u=[[5.0, 6.0]]),
+    case(IMAGE, "y = GroupNormalization<num_groups=2>(x, s, b)", sizes=LARGE, s=weights(4), b=weights(4) / 2),
+]
+
+SHAPE_ARITHMETIC = [
+    case(
+        "float[B,S,12] x",
+        """s = Shape(x)  b = Gather(s, zero)  n = Gather(s, one)  b1 = Unsqueeze(b, first)  n1 = Unsqueeze(n, first)
+        t = Concat<axis=0>(b1, n1, heads)  r = Reshape(x, t)  y = Transpose<perm=[0,2,1,3]>(r)""",
+        zero=0,
+        one=1,
+        first=[0],
+        heads=[3, -1],
+    ),
+    case("float[A,B,C] x", "y = Reshape(x, t)", t=[0, -1]),
+    case("float[A,B,C] x", "s = Shape(x)  n = ReduceProd(s)  y = Reshape(x, n)"),
+    case("float[A,B,C] x", "y = Flatten<axis=2>(x)", sizes=WITH_ZERO),
+    case("float[A,B] x", "n = Size(x)  y = Range(n, zero, step)", "int64[] y", sizes=WITH_ZERO, zero=0, step=-2),
+    case(
+        "float[A] x",
+        "n = Size(x)  f = Cast<to=1>(n)  y = Range(start, f, step)",
+        sizes=WITH_ZERO,
+        start=0.5,
+        step=0.75,
+    ),
+    case("float[A,B] x", "s = Shape(x)  y = ConstantOfShape<value=int32[1] {7}>(s)", "int32[] y", sizes=WITH_ZERO),
+    case("float[A,B] x", "s = Shape<start=1>(x)  p = Slice(table, zero, s)  y = Add(x, p)", table=weights(9), zero=[0]),
+    case(
+        "float[A,B] x",
+        """s = Shape(x)  t = Concat<axis=0>(s, keep)  kept = Equal(t, keep)  u = Where(kept, one, t)
+        y = Expand(row, u)""",
+        keep=[-1],
+        one=1,
+        row=weights(3),
+    ),
+    case(
+        "float[A] x",
+        "s = Shape(x)  t = Concat<axis=0>(s, s)  m = ConstantOfShape<value=float[1] {1}>(t)  y = Trilu<upper=0>(m)",
+    ),
+    case(
+        "float[A,B] x",
+        "s = Shape(x)  r = Mod(s, four)  d = Sub(four, r)  p = Concat<axis=0>(zeros, d)  y = Pad(x, p)",
+        four=4,
+        zeros=[0, 0],
+    ),
+    case("float[A,B] x", "s = Shape(x)  h = Div(s, two)  y = Slice(x, h, s)", two=2),
+    case(
+        "float[A,B] x",
+        "s = Shape(x)  f = Cast<to=1>(s)  g = Mul(f, k)  c = Ceil(g)  e = Cast<to=7>(c)  y = Slice(x, zeros, e)",
+        k=0.6,
+        zeros=[0, 0],
+    ),
+    case(
+        "float[A,B] x",
+        "s = Shape(x)  n = Cast<to=6>(s)  m = Max(n, three)  t = Cast<to=7>(m)  y = Tile(x, t)",
+        three=np.int32(3),
+    ),
+    case("float[A,B] x", "s = Shape<start=1>(x)  f = Cast<to=1>(s)  r = Sqrt(f)  y = Div(x, r)"),
+    # The tape has no square root, so a shape that needs one costs a trace for each size.
+    case(
+        "float[A] x",
+        "s = Shape(x)  f = Cast<to=1>(s)  r = Sqrt(f)  e = Cast<to=7>(r)  y = Slice(x, zero, e)",
+        traces=7,
+        zero=[0],
+    ),
+]
+
+MOVEMENT = [
+    *(
+        case("float[A,2] x", f"y = Slice(x, start, end, axis, step) # {bounds}\n", axis=[0], **bounds)
+        for start, end, step in itertools.product([0, 2, -2, END], [-END, -1, 3, END], [1, 2, -1, -3])
+        # ONNX Runtime takes the largest integer for "to the far end" in either direction, and ONNX does not.
+        if not (end == END and step < 0)
+        for bounds in [{"start": [start], "end": [end], "step": [step]}]
+    ),
+    case("float[A,B] x, float[C,B] z", "y = Concat<axis=0>(x, z, x)", sizes=WITH_ZERO),
+    case("float[A,B] x", "y, z = Split<axis=1, num_outputs=2>(x)", "float[] y, float[] z", sizes=LARGE, traces=2),
+    *(
+        case("float[A,B] x", f'y = Pad<mode="{mode}">(x, p)', sizes=LARGE, p=[2, 0, 1, 3])
+        for mode in ["constant", "edge", "reflect", "wrap"]
+    ),
+    case("float[A,B] x, float v", "y = Pad(x, p, v)", sizes=LARGE, p=[2, -1, -2, 3]),
+    case("float[A,B] x", "y = Gather<axis=1>(x, i)", i=-1),
+    case("float[A,B] x", "y = Gather(x, i)", sizes=LARGE, i=[[0, -1], [3, 3]]),
+    case("float[2,A,B] x", "y = GatherND<batch_dims=1>(x, i)", sizes=LARGE, i=[[[1], [-2]], [[0], [5]]]),
+    case("float[A,2] x", 'y = ScatterND<reduction="add">(x, i, u)', sizes=LARGE, i=[[1], [1], [-1]], u=weights(3, 2)),
+    case(IMAGE, 't = DepthToSpace<blocksize=2, mode="CRD">(x)  y = SpaceToDepth<blocksize=2>(t)'),
+]
+
+ARITHMETIC = [
+    case("float[A,1,C] x, float[B,1] z", "y = Mul(x, z)", sizes=WITH_ZERO),
+    case("float[A,B] x, float high", "y = Clip(x, low, high)", low=-0.5),
+    case("float[A,B] x, float[B] z", "c = Less(x, z)  y = Where(c, x, z)"),
+    case("float[A,M,K] x, float[K,N] z", "y = MatMul(x, z)", sizes=WITH_ZERO),
+    case("float[K] x, float[A,K,N] z", "y = MatMul(x, z)"),
+    case("float[K,M] x", "y = Gemm<alpha=0.5, beta=2.0, transA=1>(x, x, c)", c=[0.25]),
+    case("float[A,B] x", "y = ArgMax<axis=1, select_last_index=1>(x)", "int64[] y"),
+    case("float[A,B] x", "y = CumSum<exclusive=1, reverse=1>(x, axis)", axis=-1),
+    case("float[A,B,6] x", "y = LayerNormalization(x, s, b)", s=weights(6), b=weights(6) / 2),
+    case(IMAGE, "y = InstanceNormalization(x, s, b)", sizes=LARGE, s=weights(4), b=weights(4) / 2),
+    case(IMAGE, "y = BatchNormalization(x, s, s, s, v)", s=weights(4), v=weights(4) + 2),
+    case(IMAGE, "y = LRN<size=3, alpha=0.5>(x)"),
+    case(
+        "float[A,3] x",
+        "q = QuantizeLinear(x, s, z)  y = DequantizeLinear(q, s, z)",
+        s=[0.25, 0.5, 0.125],
+        z=np.int8([1, -2, 3]),
+    ),
+    *(
+        case(
+            "float[T,B,3] x",
+            f'y, h = {name}<hidden_size=2, direction="bidirectional"{more}>(x, w, r, b)',
+            "float[] y, float[] h",
+            traces=7,  # The reference backend unrolls the steps.
+            w=weights(2, 2 * gates, 3),
+            r=weights(2, 2 * gates, 2),
+            b=weights(2, 4 * gates),
+        )
+        for name, gates, more in [("LSTM", 4, ""), ("GRU", 3, ""), ("GRU", 3, ", linear_before_reset=1")]
+    ),
+]
+
+WINDOWS = [
+    *(
+        case(IMAGE, f"y = Conv<group=2,{given}>(x, w, b)", sizes=LARGE, w=weights(6, 2, 3, 2), b=weights(6))
+        for given in [
+            *attributes(strides=[[1, 1], [2, 3]], auto_pad=["VALID", "SAME_UPPER", "SAME_LOWER"]),
+            "pads=[0,1,2,3], dilations=[2,1], strides=[1,2]",
+        ]
+    ),
+    case("float[N,2,L] x", "y = Conv<pads=[2,0], strides=[2]>(x, w)", w=weights(3, 2, 3)),
+    case("float[1,2,D,H,W] x", "y = Conv<pads=[1,1,1,1,1,1]>(x, w)", w=weights(3, 2, 3, 2, 3)),
+    *(
+        case(IMAGE, f"y = ConvTranspose<group=2,{given}>(x, w, b)", sizes=LARGE, w=weights(4, 3, 3, 4), b=weights(6))
+        for given in [
+            *attributes(strides=[[2, 3]], auto_pad=["VALID", "SAME_UPPER", "SAME_LOWER"]),
+            "pads=[0,1,2,3], dilations=[2,1], strides=[3,2], output_padding=[2,1]",
+        ]
+    ),
+    *(
+        case(IMAGE, f"y = {name}<kernel_shape=[3,2], {given}>(x)", sizes=LARGE)
+        for name, counts in [("MaxPool", [None]), ("AveragePool", [0, 1]), ("LpPool", [None])]
+        for given in [
+            *attributes(strides=[[2, 3]], pads=[None, [1, 0, 2, 1]], ceil_mode=[0, 1], count_include_pad=counts),
+            *attributes(strides=[[2, 2]], auto_pad=["SAME_UPPER", "SAME_LOWER"], count_include_pad=counts),
+        ]
+    ),
+    case(
+        "float[1,1,D,H,W] x",
+        "y = AveragePool<kernel_shape=[3,3,3],strides=[3,3,3],dilations=[2,2,2], count_include_pad=1, ceil_mode=1>(x)",
+        sizes=LARGE,
+    ),
+    *(case(IMAGE, f"y = {name}(x)") for name in ["GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool<p=3>"]),
+    *(
+        case(IMAGE, f"y = Resize<{given}>(x, , s) # {scales}\n", sizes=LARGE, s=[1.0, 1, *scales])
+        for given in attributes(
+            mode=["nearest", "linear", "cubic"],
+            coordinate_transformation_mode=["half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners"],
+        )
+        for scales in [[2, 3], [0.75, 1.25]]
+    ),
+    case(
+        IMAGE,
+        's = Shape(x)  t = Mul(s, k)  y = Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">'
+        "(x, , , t)",
+        k=[1, 1, 2, 2],
+    ),
+    case(IMAGE, 'y = Resize<mode="linear", axes=[3,2]>(x, , , t)', t=[5, 9], traces=3),
+]
+
+
+def random_inputs(model, sizes, random):
+    chosen = {}
+    return {
+        port.name: random.standard_normal(
+            [each.dim_value or chosen.setdefault(each.dim_param, random.choice(sizes)) for each in tensor.shape.dim]
+        ).astype(helper.tensor_dtype_to_np_dtype(tensor.elem_type))
+        for port in model.graph.input
+        for tensor in [port.type.tensor_type]
+    }
+
+
+@on_each_backend
+@pytest.mark.parametrize(("model", "sizes", "traces"), OLD_OPSETS + SHAPE_ARITHMETIC + MOVEMENT + ARITHMETIC + WINDOWS)
+def test_at_changing_sizes(tmp_path, backend, model, sizes, traces):
+    compiled, expected, random = load(tmp_path, model, backend), oracle(model), np.random.default_rng(0)
+    for _ in range(RUNS):
+        inputs = random_inputs(model, sizes, random)
+        assert_agree(compiled.run(inputs), expected(inputs), atol=2e-5, rtol=1e-5)
+    assert compiled._statistics()["traces"] <= traces
+
+
+@on_each_backend
+def test_an_index_out_of_range_is_clamped(tmp_path, backend):
+    model = model_of("(int64[3] i) => (float[3] y) { y = Gather(x, i) }", x=[1.0, 2, 3])
+    assert load(tmp_path, model, backend).run({"i": np.int64([-END, -1, END])})["y"].tolist() == [1, 3, 3]
+
+
+@pytest.mark.parametrize(
+    ("node", "message"),
+    [
+        ("Relu<alpha=1.0>(x)", 'the attribute "alpha" is not supported in opset 21'),
+        ("Relu(x, x)", 'input 1 ("x", float32[2,3]) is not supported in opset 21'),
+        ("Add(x)", "input 1 is missing"),
+        ("Add(x, i)", 'input 1 ("i", int64[2]) must be float32'),
+        ("Add(x, v)", "B (float32[4]) does not broadcast with A (float32[2,3])"),
+        ("Softmax<axis=2>(x)", "axis 2 is out of range for rank 2"),
+        ("Softmax<axis=1.0>(x)", 'the attribute "axis" has the wrong type'),
+        ("Softmax<axis=1, axis=0>(x)", 'the attribute "axis" is given twice'),
+        ("Concat(x, x)", 'the attribute "axis" is missing'),
+        ("Transpose<perm=[1,1]>(x)", "axis 1 is listed twice"),
+        ("MatMul(x, x)", "axis 1 of a (float32[2,3]) and axis 0 of b (float32[2,3]) are multiplied"),
+        ("Reshape(x, i)", 'input 1 ("i", int64[2]) is computed from data'),
+        ("Gather(x, five)", "index 5 is out of range for axis 0 of float32[2,3]"),
+        ("Unsqueeze(x, seven_axes)", "the result's rank is 9, and the limit is 8"),
+        ("ConstantOfShape(vast)", "the result, float32[2147483648,2147483648], has more than 1099511627776 elements"),
+        ('Gelu<approximate="fast">(x)', 'approximate "fast" is not supported; expected one of none, tanh'),
+    ],
+)
+def test_a_bad_node_is_named_with_its_file_and_fault(tmp_path, node, message):
+    text = f"(float[2,3] x, float[4] v, int64[2] i) => (float[] y) {{ y = {node} }}"
+    model = model_of(text, five=5, seven_axes=list(range(7)), vast=[2**31] * 2)
+    model.graph.node[0].name = "layer/1"
+    start = f'{tmp_path / "model.onnx"}: {model.graph.node[0].op_type} "layer/1": {message}'
+    with pytest.raises(weftnn.Error, match=f"^{re.escape(start)}"):
+        load(tmp_path, model)
+
+
+@on_each_backend
+def test_sizes_that_do_not_fit_are_refused_and_leave_the_model_usable(tmp_path, backend):
+    model = load(tmp_path, model_of("(float[A] x, float[B] z) => (float[] y) { y = Add(x, z) }"), backend)
+    two, three = np.float32([1, 2]), np.float32([1, 2, 3])
+    assert model.run({"x": two, "z": two})["y"].tolist() == [2, 4]
+    with pytest.raises(weftnn.Error, match=r'Add "y": B \(float32\[3\]\) does not broadcast with A'):
+        model.run({"x": two, "z": three})
+    assert model.run({"x": two[:1], "z": three})["y"].tolist() == [2, 3, 4]
