@@ -1,0 +1,200 @@
+"""`weft run` and `weft bench` as a user types them, and their manual. Nothing here depends on a time."""
+
+import json
+import re
+import resource
+import shlex
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cli_support import output_of, refusal_of, weft
+from onnx_support import model_of, on_each_backend, save
+
+X = np.float32([[1, 2, 3]])
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(Path("scale.onnx"), model_of("(float[batch,3] x) => (float[batch,3] y) { y = Add(x, x) }"))
+    pair = "(float[n,3] a, float[n,3] b) => (float[n,3] sum, bool[n,3] less) { sum = Add(a, b)  less = Less(a, b) }"
+    save(Path("pair.onnx"), model_of(pair))
+    np.save("x.npy", X)
+    np.save("doubles.npy", X.astype(np.float64))
+    np.savez("inputs.npz", x=X)
+
+
+def renamed(model, **names):
+    node = model.graph.node[0]
+    for port in (*model.graph.input, *model.graph.output):
+        port.name = names.get(port.name, port.name)
+    for operands in (node.input, node.output):
+        operands[:] = [names.get(name, name) for name in operands]
+    return model
+
+
+def test_the_manual(source_dir):
+    blocks = re.findall(r"```console\n(.+?)```", (source_dir / "docs/cli.md").read_text(), re.S)
+    examples = re.findall(r"^\$ weft (.+)\n((?:[^$].*\n)*)", "".join(blocks), re.M)
+    assert len(examples) == "".join(blocks).count("$ ") > 0
+    for command, shown in examples:
+        result = weft(*shlex.split(command))
+        assert result.returncode == shown.startswith("weft: ")
+        times = re.compile(r"[\d.e-]+(?= ms| runs)|(?<=fastest )[\d.e-]+|(?<=percentile )[\d.e-]+")
+        assert times.sub("", result.stdout + result.stderr) == times.sub("", shown)
+
+
+def test_help_and_version():
+    assert re.search(r"run .*\n +bench ", output_of("--help"))
+    assert "--profile" in output_of("bench", "--help")
+    assert re.fullmatch(r"weft \d+\.\d+\.\d+\n", output_of("--version"))
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("", "run or bench"),
+        ("walk scale.onnx", "walk"),
+        ("run", "MODEL is required"),
+        ("run scale.onnx --fast", "--fast"),
+        ("run scale.onnx -i x.npy", 'expected NAME=FILE.npy, not "x.npy"'),
+        ("run scale.onnx -o ''", "expected the name of a file"),
+        ("run scale.onnx --threads many", "--threads"),
+        ("run scale.onnx --threads -1", "0 to 1024"),
+        ("bench scale.onnx --shape 1x3", 'expected NAME=1x3x224x224, not "1x3"'),
+        ("bench scale.onnx --shape x=1,3", "expected NAME=1x3x224x224"),
+        ("bench scale.onnx --shape x=1x-3", "expected NAME=1x3x224x224"),
+    ],
+)
+def test_wrong_usage(command, cause):
+    assert cause in refusal_of(*shlex.split(command), status=2)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("run absent.onnx", "absent.onnx: cannot open: No such file or directory"),
+        ("bench half.onnx", "half.onnx: the file is cut short: it begins as an ONNX model, but ends after 40 bytes"),
+        ("run page.onnx", "page.onnx: expected an ONNX model, but found an HTML or XML page"),
+        ("run x.npy", 'x.npy: expected a model whose name ends in .onnx, but found ".npy"'),
+        ("run det.onnx", 'det.onnx: found the unsupported operator "Det" (1 node); expected only those listed in'),
+        ("run scale.onnx", 'missing input "x" (float32[batch,3])'),
+        ("run pair.onnx --inputs inputs.npz", 'the model has no input "x"; it has "a", "b"'),
+        ("run scale.onnx -i x=column.npy", 'input "x" is float32[3,1], but the model expects float32[batch,3]'),
+        ("run scale.onnx -i x=x.npy -i x=x.npy", 'input "x" is given twice'),
+        ("run scale.onnx -i x=absent.npy", "absent.npy: cannot open: No such file or directory"),
+        ("run scale.onnx -i x=x.npy --backend abacus", 'there is no backend "abacus"'),
+        ("run scale.onnx -i x=x.npy -o absent/y.npz", "absent/y.npz: cannot write: No such file or directory"),
+        ("run scale.onnx -i x=x.npy -o ./scale.onnx", "./scale.onnx: the outputs would overwrite the model"),
+        ("bench scale.onnx --shape z=1x3", 'the model has no input "z"; it has "x"'),
+        ("bench scale.onnx --shape x=1x4", 'input "x" is float32[1,4], but the model expects float32[batch,3]'),
+        ("bench scale.onnx --shape x=1x3 -i x=x.npy", 'input "x" is given twice'),
+        ("bench scale.onnx --shape x=9999999999999x3", 'input "x": float32[9999999999999,3]'),
+        ("bench pair.onnx --shape a=2x3 --shape b=4x3", 'pair.onnx: Add "sum": B (float32[4,3]) does not broadcast'),
+    ],
+)
+def test_bad_input_gets_one_message(command, message):
+    save(Path("half.onnx"), Path("scale.onnx").read_bytes()[:40])
+    save(Path("page.onnx"), b"<html>Not found</html>")
+    save(Path("det.onnx"), model_of("(float[2,2] x) => (float y) { y = Det(x) }"))
+    np.save("column.npy", X.T)
+    assert refusal_of(*command.split()).startswith(message)
+
+
+# weft run
+
+
+@on_each_backend
+def test_a_single_array_replaces_that_of_the_archive(backend):
+    np.savez("pair.npz", a=X, b=X)
+    np.save("b.npy", X[:, ::-1])
+    assert not output_of("run", "-i", "b=b.npy", "pair.onnx", "--inputs=pair.npz", "-o", "y.npz", "--backend", backend)
+    with np.load("y.npz") as outputs:
+        assert [(name, array.tolist()) for name, array in outputs.items()] == [
+            ("sum", [[4, 4, 4]]),
+            ("less", [[True, False, False]]),
+        ]
+
+
+def test_the_summary_of_a_long_output():
+    np.save("x.npy", np.float32([np.nan, *range(1, 12)]).reshape(4, 3))
+    assert output_of("run", "scale.onnx", "-i", "x=x.npy") == (
+        '"y"  float32[4,3]  [nan, 2, 4, 6, 8, 10, 12, 14, 16, 18, ...]  min 2  mean 12  max 22  1 NaN\n'
+    )
+
+
+def test_types_that_numpy_lacks():
+    save(Path("pack.onnx"), model_of("(float[1,3] x) => (int4[1,3] y) { n = Neg(x)  y = Cast<to=22>(n) }"))
+    assert output_of("run", "pack.onnx", "-i", "x=x.npy") == '"y"  int4[1,3]  [-1, -2, -3]\n'
+    assert refusal_of("run", "pack.onnx", "-i", "x=x.npy", "-o", "y.npz").endswith("NumPy's files cannot hold int4")
+    save(Path("unpack.onnx"), model_of("(int4[9999] x) => (float[9999] y) { y = Cast<to=1>(x) }"))
+    assert '"x" int4[9999]' in output_of("bench", "unpack.onnx")
+
+
+def test_names_stay_text():
+    name, result = 'a=é:0/"', "../\x1b[2J\n"
+    save(Path("odd.onnx"), renamed(model_of("(float[1,3] x) => (float[1,3] y) { y = Neg(x) }"), x=name, y=result))
+    np.save("b=c.npy", X)
+    assert output_of("run", "odd.onnx", "-i", f"{name}=b=c.npy") == '"../\\x1b[2J\\n"  float32[1,3]  [-1, -2, -3]\n'
+    output_of("run", "odd.onnx", "-i", f"{name}=b=c.npy", "-o", "y.npz")
+    with np.load("y.npz") as outputs:
+        assert list(outputs) == [result]
+    assert list(json.loads(output_of("bench", "odd.onnx", "--json"))["inputs"]) == [name]
+
+
+def test_a_full_disk_leaves_the_old_outputs():
+    def limit_file_size():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    Path("y.npz").write_text("old")
+    before = set(Path().iterdir())
+    message = refusal_of("run", "scale.onnx", "-i", "x=x.npy", "-o", "y.npz", preexec_fn=limit_file_size)
+    assert message.startswith("y.npz: ")
+    assert message.endswith("cannot write: File too large")
+    assert Path("y.npz").read_text() == "old"
+    assert set(Path().iterdir()) == before
+
+
+def test_a_failure_to_print_is_reported():
+    with Path("/dev/full").open("w") as full:
+        assert refusal_of("run", "scale.onnx", "-i", "x=x.npy", stdout=full) == "cannot write to standard output"
+
+
+# weft bench
+
+
+def test_a_free_size_follows_its_name():
+    report = json.loads(output_of("bench", "pair.onnx", "--shape", "b=5X3", "--threads", "2", "--json"))
+    assert report["inputs"] == {name: {"dtype": "float32", "shape": [5, 3]} for name in "ab"}
+    assert (report["model"], report["backend"], report["threads"]) == ("pair.onnx", "cpu", 2)
+    assert report["runs"] >= 10
+    assert 0 < report["min_ms"] <= report["median_ms"] <= report["p90_ms"]
+    assert "steps" not in report
+
+
+@pytest.fixture
+def layers():
+    text = "(float[8,64] x) => (float[8,64] y) { a = MatMul(x, w)  b = Softmax(a)  y = MatMul(b, w) }"
+    return save(Path("layers.onnx"), model_of(text, w=np.eye(64, dtype=np.float32)))
+
+
+def test_the_profile_as_json(layers, source_dir):
+    report = json.loads(output_of("bench", layers, "--profile", "--json"))
+    steps, kernels = report["steps"], report["kernels"]
+    assert [step["label"] for step in steps if step["gflops"]] == ["a", "y"]
+    assert sum(step["share"] for step in steps) == pytest.approx(1)
+    assert sum(kernel["steps"] for kernel in kernels) == len(steps)
+    assert sum(kernel["ms"] for kernel in kernels) == pytest.approx(sum(step["ms"] for step in steps))
+    assert kernels == sorted(kernels, key=lambda kernel: -kernel["ms"])
+    manual = (source_dir / "docs/cli.md").read_text()
+    assert [key for key in (*report, *steps[0], *kernels[0]) if f"`{key}`" not in manual] == []
+
+
+def test_the_profile_as_text(layers):
+    _, steps, kernels = output_of("bench", layers, "--profile").split("\n\n")
+    assert steps.split()[:5] == ["kernel", "ms", "share", "GFLOP/s", "label"]
+    assert re.search(r'% +[\d.]+  "a"$', steps, re.M)
+    assert sum(int(row.split()[-1]) for row in kernels.splitlines()[1:]) == len(steps.splitlines()[1:])
