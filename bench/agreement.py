@@ -9,7 +9,7 @@ TOLERANCES = {"float32": 1e-4, "float16": 2e-3}
 
 
 class DisagreementError(Exception):
-    """An engine's outputs are too far from ONNX Runtime's."""
+    """An engine's outputs are too far from those expected."""
 
 
 def checked_error(subject: str, actual: Array, expected: Array) -> float:

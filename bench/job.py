@@ -20,6 +20,7 @@ class Job:
     model: Path
     inputs: Arrays
     outputs: Arrays
+    exact_outputs: Arrays | None = None  # Where ONNX Runtime's are too rough to judge another engine by.
 
     @staticmethod
     def load(model: Path) -> "Job":

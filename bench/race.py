@@ -38,10 +38,11 @@ class Race:
     def __init__(self, job: Job, engines: Sequence[Engine], thread_counts: Sequence[int]) -> None:
         self._jobs = {(engine, threads): job.with_own_outputs() for threads in thread_counts for engine in engines}
         self._runs = {(engine, threads): engine.prepare(own, threads) for (engine, threads), own in self._jobs.items()}
-        self._expected = self._jobs[ONNX_RUNTIME, thread_counts[0]].outputs
+        self._expected = job.exact_outputs or self._jobs[ONNX_RUNTIME, thread_counts[0]].outputs
+        self._judged = [engine for engine in engines if engine != ONNX_RUNTIME or not job.exact_outputs]
 
     def check(self) -> dict[Entry, float]:
-        """Each entry's largest error. Raises DisagreementError unless all agree with ONNX Runtime."""
+        """Each entry's largest error. Raises DisagreementError unless all agree with the expected outputs."""
         for run in self._runs.values():
             run()
         return {
@@ -50,6 +51,7 @@ class Race:
                 for name, expected in self._expected.items()
             )
             for (engine, threads), job in self._jobs.items()
+            if engine in self._judged
         }
 
     def measure(self, rounds: int, burst: float) -> Result:

@@ -84,12 +84,22 @@ def literal(value: float | Sequence[float], dtype: npt.DTypeLike = np.int64) -> 
 
 
 class Case:
-    """An operand of None is an optional one left out. The note says what the attributes do."""
+    """An operand of None is an optional one left out. The note says what the attributes do.
+
+    `exact` computes the result from the inputs, for a case in which ONNX Runtime's own error is beyond the tolerance.
+    """
 
     def __init__(
-        self, op_type: str, *operands: Operand | None, note: str = "", results: int = 1, **attributes: Attribute
+        self,
+        op_type: str,
+        *operands: Operand | None,
+        note: str = "",
+        results: int = 1,
+        exact: Callable[..., Array] | None = None,
+        **attributes: Attribute,
     ) -> None:
         self._op_type, self._operands, self._results, self._attributes = op_type, operands, results, attributes
+        self._exact = exact
         self.label = " ".join(filter(None, [op_type, *(operand.label for operand in operands if operand), note]))
 
     def write(self, path: Path) -> Job:
@@ -111,4 +121,6 @@ class Case:
         model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
         model = onnx.shape_inference.infer_shapes(model, strict_mode=True)
         path.write_bytes(model.SerializeToString())
-        return Job(path, aligned_copies(inputs), {value.name: zeros_for(value) for value in model.graph.output})
+        outputs = {value.name: zeros_for(value) for value in model.graph.output}
+        exact = {results[0]: self._exact(*inputs.values())} if self._exact else None
+        return Job(path, aligned_copies(inputs), outputs, exact)

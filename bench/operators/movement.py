@@ -1,8 +1,12 @@
 """Operators that move elements, or blend neighbours."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 
-from bench.operators.case import Case, constant, distinct_indices, indices, literal, normal, uniform
+from bench.job import Array
+from bench.operators.case import Case, Operand, constant, distinct_indices, indices, literal, normal, uniform
 from bench.operators.element_wise import image
 from bench.operators.reductions import sequence
 
@@ -62,8 +66,24 @@ SCATTERS = [
     Case("ScatterND", normal(262144), distinct_indices(32768, 1, below=262144, axis=0), normal(32768)),
 ]
 
+
+def interpolate(sizes: Sequence[int], x: Array) -> Array:
+    """Linearly, in float64. ONNX Runtime finds positions in float32, and so is 1e-4 of a pixel off in a wide image."""
+    for axis, (before, after) in enumerate(zip(x.shape, sizes, strict=True)):
+        positions = np.clip((np.arange(after) + 0.5) * before / after - 0.5, 0, before - 1)
+        low, high = (x.take(nearest(positions).astype(int), axis) for nearest in (np.floor, np.ceil))
+        share = (positions % 1).reshape(-1, *[1] * (x.ndim - 1 - axis))
+        x = low * (1 - share) + high * share
+    return x.astype(np.float32)
+
+
+def resize(operand: Operand, sizes: Sequence[int], mode: str) -> Case:
+    exact = partial(interpolate, sizes) if mode == "linear" else None
+    return Case("Resize", operand, None, None, literal(sizes), mode=mode, note=mode, exact=exact)
+
+
 RESAMPLING = [
-    Case("Resize", operand, None, None, literal(sizes), mode=mode, note=mode)
+    resize(operand, sizes, mode)
     for operand, sizes, mode in [
         (normal(1, 128, 40, 40), [1, 128, 80, 80], "nearest"),
         (normal(1, 128, 40, 40), [1, 128, 80, 80], "linear"),

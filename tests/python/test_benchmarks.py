@@ -50,6 +50,12 @@ def test_an_engine_that_writes_nothing_is_not_timed(tmp_path):
         Race(job, [idle, ONNX_RUNTIME], [1]).measure(rounds=1, burst=1e-4)
 
 
+def test_an_exact_result_overrules_onnx_runtime(tmp_path):
+    job = Case("Neg", normal(4), exact=np.abs).write(tmp_path / "case.onnx")
+    with pytest.raises(DisagreementError, match="from weft"):
+        Race(job, [ONNX_RUNTIME, WEFT], [1]).check()
+
+
 def test_speed_is_the_median_ratio_to_the_faster_peer():
     slow = Engine("slow", "sys", WEFT.prepare)
     result = Result({(WEFT, 1): [1, 2, 10], (slow, 1): [9, 9, 9], (ONNX_RUNTIME, 1): [3, 4, 5]}, errors={})
