@@ -41,6 +41,13 @@ std::vector<bool> find_needed(const std::vector<Call>& calls, const std::vector<
   return needed;
 }
 
+// What depends on a free size was let through when the call was made.
+void check_webnn(const ir::Node& node) {
+  const auto& definition = static_cast<const ops::Definition&>(node.operation.definition());
+  with_context([&] { return ir::describe_call(node.name(), node.label); },
+               [&] { definition.check_webnn(node.operation.options(), node.operands); });
+}
+
 class Recording final : public ir::Source {
  public:
   Recording(const std::vector<Call>& calls, const std::vector<RecordedOutput>& outputs) {
@@ -80,6 +87,7 @@ class Recording final : public ir::Source {
         values = {constant->add_to(graph)};
       } else {
         values = graph.add(std::get<Recipe>(call.what)(free_size), look_up(call.operands)).values();
+        check_webnn(values[0].node());
       }
       for_each_free_size(call, [&](const std::string& name, size_t result, int axis) {
         const ir::Dim size = values[result].size(axis);

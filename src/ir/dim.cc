@@ -73,6 +73,8 @@ Condition equal(const Shape& a, const Shape& b) {
 
 bool is_plain(const Shape& shape) { return std::ranges::all_of(shape, &Dim::is_plain); }
 
+std::string to_string(Dim dim) { return Tape::is_provisional(dim) ? "?" : std::to_string(dim.example()); }
+
 std::string symbol(Dim dim) {
   const std::optional<int> slot = Tape::slot(Tape::simplest(dim));
   return slot ? "$" + std::to_string(*slot) : to_string(dim);

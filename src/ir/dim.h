@@ -111,8 +111,8 @@ bool same(const Shape& a, const Shape& b);
 Condition equal(const Shape& a, const Shape& b);
 bool is_plain(const Shape& shape);
 
-// The example's value, as users see it in messages.
-inline std::string to_string(Dim dim) { return std::to_string(dim.example()); }
+// As users see it in messages: the example's value, or "?" if that is made up.
+std::string to_string(Dim dim);
 // "3" if plain and "$7" if slot 7, as the printer shows it.
 std::string symbol(Dim dim);
 

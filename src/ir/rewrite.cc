@@ -79,7 +79,9 @@ void rewrite(Graph& graph, std::span<const Rule> rules) {
 void lower(Graph& graph, const std::function<bool(const Node&)>& accepts) {
   Rewriter::run(graph, [&](const Node& node, const Uses&) -> std::vector<Value> {
     if (node.is_primitive() || accepts(node)) return {};
-    std::vector<Value> results = node.operation.definition().lower(node.operation.options(), node.operands);
+    std::vector<Value> results =
+        with_context([&] { return describe_call(node.name(), node.label); },
+                     [&] { return node.operation.definition().lower(node.operation.options(), node.operands); });
     ensure(results.size() == node.results.size(), "an operator lowers to as many results as it has");
     return results;
   });

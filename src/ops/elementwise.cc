@@ -43,8 +43,18 @@ Value where(Value condition, Value a, Value b) { return select(cast(condition, b
 Value reciprocal(Value x, Value, Value) { return 1.0 / x; }
 Value relu(Value x, Value, Value) { return max(x, 0.0); }
 Value prelu(Value x, Value slope, Value) { return select(map(ScalarOp::less, {x, 0.0}), x * slope, x); }
-Value hard_swish(Value x, Value, Value) { return x * min(max(x + 3.0, 0.0), 6.0) / 6.0; }
-Value softsign(Value x, Value, Value) { return x / (map(ScalarOp::abs, x) + 1.0); }
+
+// x * clamp(x + 3, 0, 6) / 6, arranged so that nothing overflows and -infinity gives 0.
+Value hard_swish(Value x, Value, Value) {
+  const Value bounded = max(x, -3.0);
+  return bounded * (min(bounded + 3.0, 6.0) * (1.0 / 6));
+}
+
+// Beyond 2^60 the result is 1 in every type, and the bound keeps infinity from being divided by itself.
+Value softsign(Value x, Value, Value) {
+  const Value bounded = min(max(x, -0x1p60), 0x1p60);
+  return bounded / (map(ScalarOp::abs, bounded) + 1.0);
+}
 
 // ln(1 + e^x), arranged so that the exponent is never positive.
 Value softplus(Value x, Value, Value) {

@@ -52,7 +52,8 @@ std::string show(const std::variant<int64_t, Shape>& count_or_sizes) {
 
 Dim to_dim(const Dimension& dimension, FreeSizes free_sizes) {
   if (!dimension.size) return dimension.name.empty() ? -1 : free_sizes(dimension.name);
-  check(*dimension.size >= 0, "the size {} is negative", *dimension.size);
+  check(*dimension.size >= 0, "the size {} is negative; in reshape, Dimension() stands for what the others leave",
+        *dimension.size);
   return *dimension.size;
 }
 

@@ -44,6 +44,12 @@ Shape Squeeze::infer(Argument input) const {
   return reduced_shape(input.shape(), dropped, false);
 }
 
+// A builder's operand has one rank, whatever its free sizes turn out to be.
+void Squeeze::check_webnn(Operands operands) const {
+  check(axes || is_plain(operands[0].shape()), "{} has a free dimension, so axes must be given",
+        Argument{operands[0], "input"});
+}
+
 Value Squeeze::lower(Value input) const { return reshape_as_inferred(*this, input); }
 
 Shape Unsqueeze::infer(Argument input) const {

@@ -27,6 +27,7 @@ struct Squeeze {
   static constexpr std::tuple fields{Field{"axes", &Squeeze::axes}};
   static const Definition definition;
   Shape infer(Argument input) const;
+  void check_webnn(Operands operands) const;
   Value lower(Value input) const;
 };
 
