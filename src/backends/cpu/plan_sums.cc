@@ -153,7 +153,7 @@ Place plan_contract(Placement& places, Value value) {
   }
   const Place result = builder.allocate(value.tensor_type(), order);
   const auto in_loops = [&](const Place& place) { return view_of(place, ir::identity_map(value.rank()), loops); };
-  sums.places[sum_result] = in_loops(result);
+  sums.places[sum_result] = result;
   for (const auto& [tensor, operand] : {std::pair{sum_scale, FinishedContract::scale},
                                         {sum_shift, FinishedContract::shift},
                                         {sum_addend, FinishedContract::addend}}) {
@@ -204,7 +204,7 @@ std::optional<Place> plan_pool(Placement& places, Value value) {
   std::erase(sums.rows, sums.column);
   for (int loop = loops.rank; loop < loops.count(); ++loop) sums.reduced.push_back(loop);
   Place result = places.builder().allocate(value.tensor_type(), with_innermost(order, {sums.column}));
-  sums.places[sum_result] = view_of(result, ir::identity_map(loops.rank), loops.sizes);
+  sums.places[sum_result] = result;
   image.give(sums, loops.sizes, {sums.column}, identity(combiner, float32));
   places.builder().add(window_step(sums, scalar_op(combiner)));
   return result;

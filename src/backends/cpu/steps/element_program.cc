@@ -39,7 +39,7 @@ class Translator {
       case ScalarOp::literal:
         return uniform(instruction.literal);
       case ScalarOp::size:
-        return uniform(Scalar::from_integer(int64, instruction.size.example()), instruction.size);
+        return uniform(Scalar::from_integer(int64, 0), instruction.size);
       case ScalarOp::cast:
         return cast(argument(0), instruction.type);
       case ScalarOp::select:
@@ -74,7 +74,7 @@ class Translator {
   }
 
  private:
-  Slot uniform(Scalar number, ir::Dim size = {}) {
+  Slot uniform(Scalar number, std::optional<ir::Dim> size = {}) {
     const Slot slot = new_slot(number.type());
     program_.uniforms.push_back({slot.number, number, size});
     return slot;

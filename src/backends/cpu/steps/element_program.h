@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "backends/cpu/kernels/kernels.h"
@@ -26,7 +27,7 @@ struct ElementProgram {
   struct Uniform {
     int slot = 0;
     Scalar number{};
-    ir::Dim size{};  // Instead of `number`, if not plain.
+    std::optional<ir::Dim> size{};  // Instead of `number`.
   };
   struct Call {
     ElementKernel kernel = nullptr;

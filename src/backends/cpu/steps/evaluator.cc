@@ -24,7 +24,7 @@ Evaluator::Evaluator(const Binder& binder, std::span<const Place> places, std::s
   std::byte* copies = uniforms_.data();
   for (const auto& [slot, number, size] : program_->uniforms) {
     std::array<std::byte, sizeof(int64_t)> bits{};
-    (size.is_plain() ? number : Scalar::from_integer(int64, binder.size(size))).store(bits.data());
+    (size ? Scalar::from_integer(int64, binder.size(*size)) : number).store(bits.data());
     kernels_.copy(element_size(number.type()))({bits.data(), 0, 0}, {copies, 0, 1}, 1, Stream::uniform_length);
     copies += uniform_bytes;
   }

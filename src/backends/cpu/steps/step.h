@@ -66,7 +66,7 @@ struct Binder {
 
   int64_t size(ir::Dim dim) const { return sizes != nullptr ? (*sizes)(dim) : dim.example(); }
   Origin origin(const Place& place) const;
-  // A loop for each of `axes`, over places of one shape. A place without axes stands for an absent tensor.
+  // A loop for each of `axes`, over places whose sizes agree. Axes that a place lacks have no stride in it.
   Nest nest(std::span<const Place> places, std::span<const int> axes) const;
 };
 

@@ -12,7 +12,7 @@ class WindowTask final : public SumTask {
   WindowTask(const Binder& binder, std::span<const Place> places, const Sums& sums, ScalarOp op)
       : SumTask(binder, sums),
         kernel_(op == ScalarOp::mul ? binder.kernels.depthwise : binder.kernels.pool(op)),
-        channels_(binder.size(places[sum_result].axes[sums.column].size)),
+        channels_(binder.size(places[sum_image].axes[sums.column].size)),
         taps_(list_offsets(binder.nest(places, sums.reduced))),
         multiplies_(op == ScalarOp::mul) {
     Nest rows = merged(binder.nest(places, sums.rows));

@@ -1,0 +1,69 @@
+// Replaces the test program's operator new with one that counts, on every thread.
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+#include "weft/graph_builder.h"
+
+namespace {
+
+std::atomic<int64_t> allocations;
+
+void* counted(size_t size, size_t alignment) {
+  ++allocations;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, alignment, size) != 0) throw std::bad_alloc();
+  return memory;
+}
+
+}  // namespace
+
+// The array and nothrow forms call these.
+void* operator new(size_t size) { return counted(size, __STDCPP_DEFAULT_NEW_ALIGNMENT__); }
+void* operator new(size_t size, std::align_val_t alignment) { return counted(size, static_cast<size_t>(alignment)); }
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t, std::align_val_t) noexcept { std::free(memory); }
+
+namespace weft {
+namespace {
+
+// Has every kind of step, at sizes that are shared among threads.
+Graph build_network(const Context& context) {
+  GraphBuilder builder(context);
+  const auto zeros = [&](const OperandDescriptor& descriptor) {
+    return builder.constant(descriptor, std::vector<std::byte>(descriptor.byte_length()));
+  };
+  const Operand image = builder.input("image", {float32, {Dimension::free("batch"), 3, 64, 64}});
+  Operand x = builder.relu(builder.conv2d(image, zeros({float32, {32, 3, 3, 3}}), {.padding = {1, 1, 1, 1}}));
+  x = builder.conv2d(x, zeros({float32, {32, 1, 3, 3}}), {.padding = {1, 1, 1, 1}, .groups = 32});
+  x = builder.max_pool2d(builder.gelu(x), {.window_dimensions = {{2, 2}}, .strides = {2, 2}});
+  x = builder.layer_normalization(builder.softmax(builder.matmul(x, x), 3));
+  const Operand indices = builder.arg_max(x, 3, {.keep_dimensions = true});
+  x = builder.scatter_elements(x, indices, builder.gather_elements(x, indices, {.axis = 3}), {.axis = 3});
+  return builder.build({{"total", builder.reduce_sum(builder.cumulative_sum(builder.concat({x, x}, 1), 2))}});
+}
+
+TEST(RepeatedDispatch, AllocatesNothing) {
+  for (const int threads : {1, 3}) {
+    const Context context({.threads = threads});
+    const Graph graph = build_network(context);
+    for (const int64_t batch : {2, 5}) {
+      const Tensor image = context.create_tensor({float32, {batch, 3, 64, 64}});
+      const Tensor total = context.create_tensor({float32, {}});
+      const auto allocations_in_dispatch = [&] {
+        const int64_t before = allocations;
+        context.dispatch(graph, {{"image", image}}, {{"total", total}});
+        return allocations - before;
+      };
+      EXPECT_GT(allocations_in_dispatch(), 0) << "new sizes are bound, which shows that the counting works";
+      for (int repeat = 0; repeat < 3; ++repeat) EXPECT_EQ(allocations_in_dispatch(), 0) << threads << " threads";
+    }
+  }
+}
+
+}  // namespace
+}  // namespace weft

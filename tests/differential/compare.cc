@@ -1,0 +1,160 @@
+#include "differential/compare.h"
+
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdlib>
+
+#include "backends/cpu/backend.h"
+#include "backends/reference/backend.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "harness/array.h"
+#include "ir/printer.h"
+
+namespace weft::differential {
+namespace {
+
+class GuardedTensor {
+ public:
+  GuardedTensor(DataType type, size_t bytes) : type(type), mapped_(round_up(bytes, getpagesize()) + getpagesize()) {
+    start_ =
+        static_cast<std::byte*>(mmap(nullptr, mapped_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    std::byte* guard = start_ + mapped_ - getpagesize();
+    mprotect(guard, getpagesize(), PROT_NONE);
+    elements = {guard - bytes, bytes};
+    std::ranges::fill(elements, std::byte{0x55});
+  }
+  GuardedTensor(const GuardedTensor&) = delete;
+  GuardedTensor& operator=(const GuardedTensor&) = delete;
+  ~GuardedTensor() { munmap(start_, mapped_); }
+
+  DataType type;
+  std::span<std::byte> elements;
+
+ private:
+  size_t mapped_;
+  std::byte* start_;
+};
+
+using Tensors = std::deque<GuardedTensor>;
+
+// One graph, compiled by one backend.
+class Compiled {
+ public:
+  Compiled(std::unique_ptr<Backend> backend, const Recipe& recipe, uint64_t seed, Data data)
+      : seed_(seed), data_(data), backend_(std::move(backend)) {
+    auto graph = std::make_unique<ir::Graph>();
+    Maker maker(seed, data, *graph, tape_);
+    graph->set_outputs(recipe(maker));
+    for (const ir::Value input : graph->inputs()) inputs_.push_back(input.tensor_type());
+    for (const ir::Value output : graph->outputs()) outputs_.push_back(output.tensor_type());
+    Random others(seed);
+    parameters_ = {maker.parameters(nullptr), maker.parameters(&others)};
+    text = print(*graph);
+    program_ = backend_->compile(std::move(graph), constants_);
+    tape_.freeze();
+    instance_ = program_->instantiate();
+  }
+
+  // Round 0 has the example's sizes and round 1 others. Nothing if the guards refuse those, or none is free.
+  std::optional<Tensors> run(int round) {
+    if ((round > 0 && parameters_[round].empty()) || !tape_.replay(parameters_[round], sizes_)) return std::nullopt;
+    std::vector<void*> input_data;
+    std::vector<void*> output_data;
+    Random random(seed_);
+    const Tensors inputs = allocate(inputs_, input_data);
+    for (const GuardedTensor& input : inputs) fill(input.type, input.elements, data_, random);
+    Tensors outputs = allocate(outputs_, output_data);
+    instance_->bind(sizes_);
+    instance_->run({input_data, output_data});
+    return outputs;
+  }
+
+  std::string text;
+
+ private:
+  Tensors allocate(const std::vector<ir::TensorType>& types, std::vector<void*>& data) const {
+    Tensors tensors;
+    for (const auto& [type, shape] : types) {
+      const size_t bytes = OperandDescriptor{uint8, sizes_(shape)}.element_count() * element_size(type);
+      data.push_back(tensors.emplace_back(type, bytes).elements.data());
+    }
+    return tensors;
+  }
+
+  uint64_t seed_;
+  Data data_;
+  ir::Tape tape_;
+  ir::Sizes sizes_;
+  std::vector<std::vector<int64_t>> parameters_;
+  std::vector<ir::TensorType> inputs_;
+  std::vector<ir::TensorType> outputs_;
+  ConstantCache cache_;
+  ConstantCache::Lease constants_{cache_};
+  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Program> program_;
+  std::unique_ptr<Instance> instance_;
+};
+
+// Empty if there is none. Without a tolerance, the bits must be the same.
+std::string first_difference(const Tensors& actual, const Tensors& expected, std::optional<Tolerance> tolerance) {
+  for (size_t output = 0; output < expected.size(); ++output) {
+    const std::span<const std::byte> bytes = expected[output].elements;
+    if (std::memcmp(bytes.data(), actual[output].elements.data(), bytes.size()) == 0) continue;
+    if (!tolerance) return format("output {} has other bits", output);
+    const DataType type = expected[output].type;
+    for (size_t index = 0; index < bytes.size() / element_size(type); ++index) {
+      const Scalar got = Scalar::load(type, actual[output].elements.data(), index);
+      const Scalar wanted = Scalar::load(type, bytes.data(), index);
+      if (got == wanted || (is_float(type) && (harness::ulp_distance(got, wanted) <= tolerance->ulps ||
+                                               std::abs(got.real() - wanted.real()) <= tolerance->absolute))) {
+        continue;
+      }
+      return format("element {} of output {} is {}, not {}", index, output, got, wanted);
+    }
+  }
+  return {};
+}
+
+int scaled(int seeds) {
+  const char* factor = std::getenv("WEFT_TRIALS");
+  return seeds * (factor != nullptr ? std::stoi(factor) : 1);
+}
+
+// With the reference backend or, if there is no tolerance, with the same kernels on one thread.
+void compare(int seeds, const Recipe& recipe, Data data, std::optional<Tolerance> tolerance) {
+  for (int seed = 0; seed < scaled(seeds); ++seed) {
+    std::array<std::optional<Tensors>, 2> expected;
+    for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
+      if (!tolerance || !expected[0]) {
+        Compiled model(tolerance ? reference::make_backend() : cpu::make_backend(1, *kernels), recipe, seed, data);
+        expected = {model.run(0), model.run(1)};
+      }
+      const int threads = tolerance ? 1 + seed % 3 : 2 + seed % 4;
+      Compiled engine(cpu::make_backend(threads, *kernels), recipe, seed, data);
+      for (const int round : {1, 0}) {
+        const std::optional<Tensors> actual = engine.run(round);
+        ASSERT_TRUE(actual || round > 0);
+        if (!actual || !expected[round]) continue;
+        ASSERT_EQ(first_difference(*actual, *expected[round], tolerance), "")
+            << "seed " << seed << ", " << kernels->name << ", " << threads << " threads, round " << round << "\n"
+            << engine.text;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void expect_like_reference(int seeds, const Recipe& recipe, Data data, Tolerance tolerance) {
+  compare(seeds, recipe, data, tolerance);
+}
+
+void expect_same_at_any_thread_count(int seeds, const Recipe& recipe) {
+  compare(seeds, recipe, Data::reals, std::nullopt);
+}
+
+}  // namespace weft::differential

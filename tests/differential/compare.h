@@ -1,0 +1,21 @@
+// Runs random graphs on the CPU engine, with every instruction set that the machine has. Inputs and outputs end at a
+// page that may not be touched. A failure prints the seed and the graph; WEFT_TRIALS multiplies the number of seeds.
+#pragma once
+
+#include "differential/maker.h"
+
+namespace weft::differential {
+
+// An element passes if it is within either bound.
+struct Tolerance {
+  double ulps = 0;
+  double absolute = 0;
+};
+
+// One compilation must agree with the reference backend at the example's sizes, and at others that its guards allow.
+void expect_like_reference(int seeds, const Recipe& recipe, Data data = Data::integers, Tolerance tolerance = {});
+
+// On data whose sums round, one thread and several must give the same bits.
+void expect_same_at_any_thread_count(int seeds, const Recipe& recipe);
+
+}  // namespace weft::differential

@@ -1,0 +1,105 @@
+#include <gtest/gtest.h>
+
+#include "differential/compare.h"
+#include "differential/layers.h"
+#include "ops/normalization.h"
+
+namespace weft::differential {
+namespace {
+
+using ir::Value;
+
+Value any_tensor(Maker& maker, DataType type, int64_t elements) {
+  return maker.tensor(type, maker.shape(maker.below(6), maker.one_in(2) ? elements : elements / 20));
+}
+
+// A chain of layers. Now and then a value inside it is an output too, and so must not be fused away.
+std::vector<Value> chain(Maker& maker, Value x, std::initializer_list<Layer> layers, int most) {
+  std::vector<Value> outputs;
+  for (int count = maker.below(most); count > 0 && product(x.shape()).example() < 30000; --count) {
+    x = maker.of(layers)(maker, x);
+    if (maker.one_in(5)) outputs.push_back(x);
+    x = wrap(x);
+  }
+  outputs.push_back(maker.of(layers)(maker, x));
+  return outputs;
+}
+
+Recipe on_any_type(Layer layer) {
+  return [layer](Maker& maker) {
+    const DataType type = maker.of({float32, float32, float32, float16, float64, int8, uint8, int32, int64});
+    return chain(maker, any_tensor(maker, type, type == float16 ? 200 : 6000), {layer}, type == float16 ? 1 : 3);
+  };
+}
+
+std::vector<Value> mixed(Maker& maker) {
+  return chain(maker, any_tensor(maker, float32, 2000), {move, move, combine, reduce, scan, gather, scatter, multiply},
+               8);
+}
+
+std::vector<Value> convolutional(Maker& maker) {
+  return chain(maker, image(maker, 70, 12), {convolve, convolve, convolve, pool, combine}, 3);
+}
+
+std::vector<Value> deep_product(Maker& maker) {
+  return {multiply(maker, maker.tensor(float32, {maker.size(0, 20), maker.between(1000, 5000)}))};
+}
+
+std::vector<Value> tall_product(Maker& maker) {
+  return {multiply(maker, maker.tensor(float32, {maker.size(200, 700), maker.width(40)}))};
+}
+
+std::vector<Value> long_reduction(Maker& maker) {
+  return {reduce(maker, maker.tensor(float32, maker.shape(1 + maker.below(3), 400'000)))};
+}
+
+std::vector<Value> normalized(Maker& maker) {
+  const Value x = maker.tensor(float32, maker.shape(1 + maker.below(4), 5000));
+  if (maker.one_in(2)) return {ir::apply(ops::Softmax{maker.one_in(3) ? 0 : x.rank() - 1}, {x})};
+  ops::Axes axes = maker.permutation(x.rank());
+  if (!maker.one_in(3)) std::ranges::sort(axes);
+  axes.erase(axes.begin(), axes.begin() + maker.below(x.rank()));
+  ir::Shape shape;
+  for (const int axis : axes) shape.push_back(x.size(axis));
+  const auto parameter = [&] { return maker.one_in(3) ? Value() : maker.tensor(float32, shape); };
+  return {ir::apply(ops::LayerNormalization{axes, 0.1}, {x, parameter(), parameter()})};
+}
+
+TEST(RandomGraphs, Movement) { expect_like_reference(150, on_any_type(move)); }
+TEST(RandomGraphs, Maps) { expect_like_reference(150, on_any_type(combine)); }
+TEST(RandomGraphs, Reductions) { expect_like_reference(150, on_any_type(reduce)); }
+TEST(RandomGraphs, LongReductions) { expect_like_reference(12, long_reduction); }
+TEST(RandomGraphs, Scans) { expect_like_reference(60, on_any_type(scan)); }
+TEST(RandomGraphs, Gathers) { expect_like_reference(100, on_any_type(gather)); }
+TEST(RandomGraphs, Scatters) { expect_like_reference(100, on_any_type(scatter)); }
+TEST(RandomGraphs, Products) { expect_like_reference(150, on_any_type(multiply)); }
+TEST(RandomGraphs, DeepProducts) { expect_like_reference(20, deep_product); }
+TEST(RandomGraphs, TallProducts) { expect_like_reference(20, tall_product); }
+TEST(RandomGraphs, Convolutions) { expect_like_reference(200, convolutional); }
+TEST(RandomGraphs, Everything) { expect_like_reference(200, mixed); }
+TEST(RandomGraphs, Normalizations) {
+  expect_like_reference(100, normalized, Data::reals, {.ulps = 16, .absolute = 4e-6});
+}
+
+TEST(RandomGraphs, DeepConvolutions) {
+  expect_like_reference(12, [](Maker& maker) {
+    return std::vector{convolve(maker, maker.tensor(float32, {1, maker.between(200, 1200), 4, 5}))};
+  });
+}
+
+TEST(RandomGraphs, TransposedConvolutions) {
+  expect_like_reference(50, [](Maker& maker) { return std::vector{convolve_transposed(maker, image(maker, 40, 7))}; });
+}
+
+TEST(RandomGraphs, GiveTheSameBitsAtAnyThreadCount) {
+  expect_same_at_any_thread_count(12, deep_product);
+  expect_same_at_any_thread_count(12, tall_product);
+  expect_same_at_any_thread_count(20, long_reduction);
+  expect_same_at_any_thread_count(20, normalized);
+  expect_same_at_any_thread_count(40, mixed);
+  expect_same_at_any_thread_count(40,
+                                  [](Maker& maker) { return chain(maker, image(maker, 70, 30), {convolve, pool}, 2); });
+}
+
+}  // namespace
+}  // namespace weft::differential

@@ -1,0 +1,51 @@
+// Every scalar operation and cast, on every type, over that type's whole range.
+#include <gtest/gtest.h>
+
+#include "differential/compare.h"
+
+namespace weft::differential {
+namespace {
+
+using ir::ScalarOp;
+using ir::Value;
+
+// Long enough for whole vectors and a tail.
+Value operand(Maker& maker, DataType type) {
+  const ir::Shape shape{331};
+  return bit_width(type) == 4 ? cast(maker.input(int8, shape), type) : maker.input(type, shape);
+}
+
+TEST(RandomScalars, Casts) {
+  const auto recipe = [](Maker& maker) {
+    std::vector<Value> outputs;
+    for (const DataType from : all_data_types) {
+      for (const DataType to : all_data_types) outputs.push_back(cast(operand(maker, from), to));
+    }
+    return outputs;
+  };
+  expect_like_reference(2, recipe, Data::extremes);
+}
+
+TEST(RandomScalars, Operations) {
+  for (auto op = ScalarOp::neg; op <= ScalarOp::select; op = ScalarOp(static_cast<int>(op) + 1)) {
+    SCOPED_TRACE(info(op).name);
+    const auto recipe = [op](Maker& maker) {
+      std::vector<Value> outputs;
+      for (const DataType type : all_data_types) {
+        if (!info(op).types.contains(type)) continue;
+        std::vector<ir::MapOperand> operands;
+        for (int at = 0; at < info(op).arity; ++at) {
+          const Value x = operand(maker, op == ScalarOp::select && at == 0 ? boolean : type);
+          operands.emplace_back(at > 0 && maker.one_in(3) ? take(x, 0, 0) : x);
+        }
+        outputs.push_back(map(op, operands));
+      }
+      return outputs;
+    };
+    const bool approximates = (op >= ScalarOp::exp && op <= ScalarOp::gelu) || op == ScalarOp::pow;
+    expect_like_reference(3, recipe, Data::extremes, {.ulps = approximates ? 8.0 : 0.0});
+  }
+}
+
+}  // namespace
+}  // namespace weft::differential
