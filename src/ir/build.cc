@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "ir/tape.h"
 
 namespace weft::ir {
 namespace {
@@ -18,6 +19,8 @@ Value leaf_map(Graph& graph, const Instruction& leaf, Shape shape) {
 std::optional<Dim> broadcast_sizes(Dim a, Dim b) {
   if (same(a, 1)) return b;
   if (same(b, 1)) return a;
+  // While both are unknown, either may turn out to be 1.
+  if (Tape::is_provisional(a) && Tape::is_provisional(b) && !same(a, b)) return select(a == 1, b, a);
   if ((a == b).holds()) return a.is_plain() ? a : b;
   if (a == 1) return b;
   if (b == 1) return a;

@@ -87,7 +87,9 @@ Dim Tape::simplest(Dim dim) {
   // A guard may since have replaced one of a product's factors.
   Product product;
   const bool is_product = dim.tape_ != nullptr && tape->entries_[dim.slot_].op == TapeOp::multiply;
-  return is_product && tape->factorise(dim, product) ? tape->multiply_out(std::move(product)) : dim;
+  if (!is_product || !tape->factorise(dim, product)) return dim;
+  // Engines still ask about sizes when they bind, but a frozen tape takes no new slot.
+  return tape->frozen_ && !product.factors.empty() ? dim : tape->multiply_out(std::move(product));
 }
 
 int64_t Tape::guard(Dim dim) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "harness/array.h"
+#include "harness/backends.h"
 #include "weft/graph_builder.h"
 
 namespace weft::harness {
@@ -20,7 +21,7 @@ inline void PrintTo(Feed feed, std::ostream* out) { *out << to_string(feed); }
 
 class Trial {
  public:
-  Trial(const std::string& backend, Feed feed) : context({.backend = backend}), builder(context), feed_(feed) {}
+  Trial(const std::string& backend, Feed feed) : context(make_context(backend)), builder(context), feed_(feed) {}
 
   // In a mixed feed, weights are constants and the rest are inputs.
   Operand add(const std::string& name, const Array& data, bool is_weight = false);

@@ -71,8 +71,10 @@ void Operators::expect_near(Operand result, DataType type, const Sizes& shape, c
   expectations_.back().ulps = type == float32 ? 8 : 1;
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    , Operators, testing::Combine(testing::ValuesIn(harness::backends()), testing::ValuesIn(harness::all_feeds)),
-    [](const auto& info) { return format("{}_{}", std::get<0>(info.param), std::get<1>(info.param)); });
+INSTANTIATE_TEST_SUITE_P(, Operators,
+                         testing::Combine(testing::ValuesIn(harness::engines()), testing::ValuesIn(harness::all_feeds)),
+                         [](const auto& info) {
+                           return format("{}_{}", std::get<0>(info.param), std::get<1>(info.param));
+                         });
 
 }  // namespace weft

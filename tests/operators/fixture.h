@@ -2,7 +2,7 @@
 //
 //   expect(builder.neg(given(int32, {2}, {1, -2})), int32, {2}, {-1, 2});
 //
-// Each test runs on every backend, with every feed.
+// Each test runs on every backend and instruction set, with every feed.
 #pragma once
 
 #include <gtest/gtest.h>
