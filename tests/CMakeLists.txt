@@ -3,7 +3,9 @@ find_package(GTest REQUIRED)
 # One program holds the unit tests, which sit beside their code, and the suites that span folders.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*_test.cc *.cc)
 add_executable(weft_tests ${sources})
-target_include_directories(weft_tests PRIVATE .)
+include(manual/examples.cmake)
+weft_extract_examples(${PROJECT_SOURCE_DIR}/docs/cpp.md cpp_examples.inc)
+target_include_directories(weft_tests PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(weft_tests PRIVATE weft_internal weft_dep_json weft_dep_protozero GTest::gmock_main)
 target_compile_definitions(weft_tests PRIVATE WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The time goes into compiling tests, not into running their own code.
