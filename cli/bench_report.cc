@@ -70,8 +70,9 @@ Json to_json(const Row& row, const char* key, Json value) {
 std::string to_text(const BenchReport& report) {
   std::string text = format("model      {}\nbackend    {}, {} thread{}\n", report.model, report.backend, report.threads,
                             report.threads == 1 ? "" : "s");
-  for (const auto& [name, tensor] : report.inputs)
+  for (const auto& [name, tensor] : report.inputs) {
     text += format("input      {} {}\n", quote(name), tensor.descriptor());
+  }
   text += format("load       {:.2f} ms\nfirst run  {:.2f} ms, with compiling\n", milliseconds(report.load),
                  milliseconds(report.first_run));
   text += format("median     {:.5g} ms over {} runs (fastest {:.5g}, 90th percentile {:.5g})\n",

@@ -140,8 +140,9 @@ Constant parse_npy(std::span<const std::byte> bytes) {
   };
   need(length_offset + sizeof(uint32_t), "a header");
   const int version = std::to_integer<int>(bytes[signature.size()]);
-  if (version < 1 || version > 3)
+  if (version < 1 || version > 3) {
     fail(ErrorKind::unsupported, "expected .npy version 1, 2 or 3, but found {}", version);
+  }
   const DataType length_type = version == 1 ? uint16 : uint32;
   const size_t start = length_offset + element_size(length_type);
   const size_t length = Scalar::load(length_type, &bytes[length_offset]).integer();
@@ -161,8 +162,9 @@ Constant parse_npy(std::span<const std::byte> bytes) {
     std::ranges::copy(elements, memory.data());
   }
   const size_t width = element_size(descriptor.data_type);
-  for (size_t at = 0; big_endian && at < memory.size(); at += width)
+  for (size_t at = 0; big_endian && at < memory.size(); at += width) {
     std::ranges::reverse(memory.bytes().subspan(at, width));
+  }
   return {descriptor, std::move(memory)};
 }
 

@@ -57,11 +57,10 @@ std::map<std::string, Constant> read_archive(const std::filesystem::path& path, 
     std::string name = buffer.substr(0, entry.size_filename);
     if (name.ends_with('/') || name.starts_with("__MACOSX/")) continue;  // Left by programs that zip folders.
     if (name.ends_with(suffix) || name.ends_with(".NPY")) name.resize(name.size() - suffix.size());
-    with_context([&] { return "array " + quote(name); },
-                 [&] {
-                   const Constant array = parse_npy(unpack_current(archive.get(), entry, bytes.size()).bytes());
-                   if (!arrays.emplace(name, array).second) fail(ErrorKind::invalid_file, "the archive holds it twice");
-                 });
+    const auto unpack = [&] { return parse_npy(unpack_current(archive.get(), entry, bytes.size()).bytes()); };
+    if (!arrays.emplace(name, with_context([&] { return "array " + quote(name); }, unpack)).second) {
+      fail(ErrorKind::invalid_file, "array {}: the archive holds it twice", quote(name));
+    }
   }
   return arrays;
 }
@@ -93,6 +92,16 @@ void add_entry(zipFile archive, const NamedTensor& array) {
   check_written(zipCloseFileInZip(archive));
 }
 
+void write_archive(const std::filesystem::path& path, std::span<const NamedTensor> tensors) {
+  const auto close = [](zipFile archive) { return zipClose(archive, nullptr); };
+  std::unique_ptr<void, decltype(close)> archive(zipOpen64(path.c_str(), APPEND_STATUS_CREATE));
+  check_written(archive ? ZIP_OK : ZIP_ERRNO);
+  for (const NamedTensor& array : tensors) {
+    with_context([&] { return "array " + quote(array.name); }, [&] { add_entry(archive.get(), array); });
+  }
+  check_written(close(archive.release()));
+}
+
 }  // namespace
 
 std::map<std::string, Constant> read_npz(const std::filesystem::path& path) {
@@ -102,17 +111,7 @@ std::map<std::string, Constant> read_npz(const std::filesystem::path& path) {
 
 void write_npz(const std::filesystem::path& path, std::span<const NamedTensor> tensors) {
   replace_file(path, [&](const std::filesystem::path& draft) {
-    with_context([&] { return path.string(); },
-                 [&] {
-                   const auto close = [](zipFile archive) { return zipClose(archive, nullptr); };
-                   std::unique_ptr<void, decltype(close)> archive(zipOpen64(draft.c_str(), APPEND_STATUS_CREATE));
-                   check_written(archive ? ZIP_OK : ZIP_ERRNO);
-                   for (const NamedTensor& array : tensors) {
-                     with_context([&] { return "array " + quote(array.name); },
-                                  [&] { add_entry(archive.get(), array); });
-                   }
-                   check_written(close(archive.release()));
-                 });
+    with_context([&] { return path.string(); }, [&] { write_archive(draft, tensors); });
   });
 }
 

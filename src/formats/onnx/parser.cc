@@ -111,11 +111,10 @@ Node parse_node(Message message, TensorReader& tensors) {
     fields.read(node::output, result.outputs);
     fields.read(node::attribute, attributes);
   }
-  with_context([&] { return to_string(result); },
-               [&] {
-                 for (const Message attribute : attributes)
-                   result.attributes.push_back(parse_attribute(attribute, tensors));
-               });
+  const auto where = [&] { return to_string(result); };
+  for (const Message attribute : attributes) {
+    result.attributes.push_back(with_context(where, [&] { return parse_attribute(attribute, tensors); }));
+  }
   return result;
 }
 
@@ -130,18 +129,18 @@ std::vector<Dimension> parse_shape(Message message) {
   return shape;
 }
 
+void parse_type(Message message, Port& port) {
+  if (message.empty()) return;  // Taken for float32, which tracing then checks.
+  const std::vector<Message> tensor = messages(message, type::tensor);
+  if (tensor.empty()) fail(ErrorKind::unsupported, "sequences, maps, optionals and sparse tensors are not supported");
+  port.data_type = data_type(field<int64_t>(tensor.back(), type::element));
+  for (const Message shape : messages(tensor.back(), type::shape)) port.shape = parse_shape(shape);
+}
+
 Port parse_port(const char* noun, Message message) {
   Port port{std::string(field<std::string_view>(message, value_info::name))};
   with_context([&] { return format("{} {}", noun, quote(port.name)); },
-               [&] {
-                 const auto declared = field<Message>(message, value_info::type);
-                 if (declared.empty()) return;  // Taken for float32, which tracing then checks.
-                 const std::vector<Message> tensor = messages(declared, type::tensor);
-                 if (tensor.empty())
-                   fail(ErrorKind::unsupported, "sequences, maps, optionals and sparse tensors are not supported");
-                 port.data_type = data_type(field<int64_t>(tensor.back(), type::element));
-                 for (const Message shape : messages(tensor.back(), type::shape)) port.shape = parse_shape(shape);
-               });
+               [&] { parse_type(field<Message>(message, value_info::type), port); });
   return port;
 }
 
@@ -174,8 +173,9 @@ Network parse_network(const Outline& outline, TensorReader& tensors) {
       if (fields.read(graph::initializer, part)) network.constants.emplace_back(tensors.read(part));
       if (fields.read(graph::input, part)) network.inputs.push_back(parse_port("input", part));
       if (fields.read(graph::output, part)) network.outputs.push_back(parse_port("output", part));
-      if (fields.read(graph::sparse_initializer, part))
+      if (fields.read(graph::sparse_initializer, part)) {
         fail(ErrorKind::unsupported, "sparse tensors are not supported");
+      }
     }
     return network;
   });

@@ -40,8 +40,9 @@ int checked_opset(const Outline& outline) {
   std::string_view cause = error.what();
   const std::string label = format(" {}: ", quote(node.label()));
   const size_t space = cause.find(' ');
-  if (space != std::string_view::npos && cause.substr(space).starts_with(label))
+  if (space != std::string_view::npos && cause.substr(space).starts_with(label)) {
     cause.remove_prefix(space + label.size());
+  }
   fail(error.kind(), "{}: {}", node, cause);
 }
 
@@ -106,8 +107,9 @@ class Source final : public ir::Source {
     for (size_t position = 0; position < node.outputs.size(); ++position) {
       const std::string_view name = node.outputs[position];
       if (name.empty()) continue;
-      if (position >= results.size())
+      if (position >= results.size()) {
         fail(ErrorKind::unsupported, "output {} ({}) is not supported", position, quote(name));
+      }
       if (results[position].rank() > max_rank) {
         fail(ErrorKind::unsupported, "the result's rank is {}, and the limit is {}", results[position].rank(),
              max_rank);

@@ -105,8 +105,9 @@ std::optional<Element> compute_taped(ScalarOp op, DataType type, std::span<const
   const Element& b = arguments.back();
   if (op == ScalarOp::cast) return cast(a, type);
   if (op == ScalarOp::select && a.is_plain()) return a.force().integer() != 0 ? arguments[1] : b;
-  if (is_float(b.type()))
+  if (is_float(b.type())) {
     return typed(type, op == ScalarOp::select ? std::nullopt : compute_real(op, a.real(), b.real()));
+  }
   if (op == ScalarOp::select) return typed(type, select(Condition(a.integer()), arguments[1].integer(), b.integer()));
   return typed(type, (a.type() == boolean ? compute_logical : compute_integer)(op, a.integer(), b.integer()));
 }

@@ -58,6 +58,17 @@ size_t parse_size(std::string_view key, std::string_view text) {
   return size;
 }
 
+Constant part_of(const std::shared_ptr<const MappedFile>& file, const OperandDescriptor& descriptor, size_t offset,
+                 size_t length) {
+  const std::span<const std::byte> bytes = file->bytes();
+  if (is_failed_download(bytes)) refuse_foreign_file(bytes, "weights");
+  if (offset > bytes.size() || length > bytes.size() - offset) {
+    fail(ErrorKind::invalid_file, "the file is cut short: it has {} bytes, and the tensor takes {} from offset {}",
+         bytes.size(), length, offset);
+  }
+  return {descriptor, file, bytes.subspan(offset, length)};
+}
+
 bool is_inside(const fs::path& file, const fs::path& folder) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
@@ -90,8 +101,9 @@ Constant TensorReader::read_data(std::string_view message) {
     fail(ErrorKind::unsupported, "its rank is {}, and the limit is {}", descriptor.shape.size(), max_rank);
   }
   if (field<int64_t>(message, tensor::data_location) != 0) return external(descriptor, message);
-  if (const auto raw = field<std::string_view>(message, tensor::raw_data); !raw.empty())
+  if (const auto raw = field<std::string_view>(message, tensor::raw_data); !raw.empty()) {
     return in_place(descriptor, raw);
+  }
   if (descriptor.data_type != float32 && descriptor.data_type != float64) {
     return from_numbers<int64_t>(descriptor, message);
   }
@@ -118,17 +130,7 @@ Constant TensorReader::external(const OperandDescriptor& descriptor, std::string
     if (key == "length") length = parse_size(key, value);
   }
   return with_context([&] { return "external data " + quote(location); },
-                      [&]() -> Constant {
-                        const std::shared_ptr<const MappedFile> file = open(location);
-                        const std::span<const std::byte> bytes = file->bytes();
-                        if (is_failed_download(bytes)) refuse_foreign_file(bytes, "weights");
-                        if (offset > bytes.size() || length > bytes.size() - offset) {
-                          fail(ErrorKind::invalid_file,
-                               "the file is cut short: it has {} bytes, and the tensor takes {} from offset {}",
-                               bytes.size(), length, offset);
-                        }
-                        return {descriptor, file, bytes.subspan(offset, length)};
-                      });
+                      [&] { return part_of(open(location), descriptor, offset, length); });
 }
 
 std::shared_ptr<const MappedFile> TensorReader::open(std::string_view location) {

@@ -34,8 +34,9 @@ class Recurrence {
           .hidden_size = call_.integer("hidden_size", call_.input(2).size(2).force()),
           .return_sequence = call_.wants_output(0)};
     const std::string_view direction = call_.choice("direction", {"forward", "reverse", "bidirectional"});
-    if (direction != "forward")
+    if (direction != "forward") {
       op.direction = direction == "reverse" ? RecurrentDirection::backward : RecurrentDirection::both;
+    }
     if (const auto names = call_.attribute<Strings>("activations")) op.activations = activations(*names, op.direction);
     return op;
   }
@@ -73,8 +74,9 @@ class Recurrence {
 
   void check_lengths() const {
     for (const Dim length : call_.sizes(4)) {
-      if (length != sequence().size(0))
+      if (length != sequence().size(0)) {
         fail(ErrorKind::unsupported, "sequences of different lengths are not supported");
+      }
     }
   }
 
