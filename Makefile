@@ -53,8 +53,7 @@ lint: configure debian-lint .venv/lint.installed
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
 	$(CPP_FILES) clang-format-22 --dry-run --Werror
-	$(FILES) $(ONLY) | grep -z '\.cc$$' | xargs -0 -n 1 -P "$$(nproc)" \
-	  clang-tidy-22 -p "$(BUILD)" --quiet --extra-arg=-Wno-unknown-warning-option
+	$(FILES) $(ONLY) | grep -z '\.cc$$' | xargs -0 -n 1 -P "$$(nproc)" clang-tidy-22 -p "$(BUILD)" --quiet
 
 format: debian-lint .venv/lint.installed
 	$(PYTHON) -m ruff check --select I --fix --quiet

@@ -20,13 +20,13 @@ LAYERS = [
     "src/api",
     "src/capi",
 ]
-KERNELS = "src/backends/cpu/kernels"  # They know no graph.
+KERNELS = "src/backends/cpu/kernels"  # They know the names of scalar operations, but no graph.
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 
 
 def allowed_folders(source: Path) -> list[str]:
     if source.is_relative_to(KERNELS):
-        return [KERNELS, "src/base"]
+        return [KERNELS, "src/base", "src/ir/scalar_op.h"]
     return next((LAYERS[: index + 1] for index, layer in enumerate(LAYERS) if source.is_relative_to(layer)), [])
 
 
