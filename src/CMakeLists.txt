@@ -21,4 +21,4 @@ target_link_libraries(weft_internal INTERFACE weft_static weft_dep_fmt)
 
 # Kernels say where they fuse a multiplication into an addition, so that a row's tail rounds as its body does.
 file(GLOB_RECURSE loop_sources CONFIGURE_DEPENDS backends/cpu/kernels/*.cc)
-set_source_files_properties(${loop_sources} PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno;-fno-trapping-math;-fopenmp-simd")
+set_source_files_properties(${loop_sources} PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno;-fno-trapping-math;-fopenmp-simd;-ftree-vectorize")

@@ -1,5 +1,6 @@
 #include "ops/resampling.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ops/define.h"
@@ -18,10 +19,22 @@ Value resample(Value image, int axis, Dim out, InterpolationMode mode) {
   if (mode == InterpolationMode::nearest_neighbor) return gather(image, axis, (centres - 1.0) / unit);
 
   const Value coordinates = min(max(centres - number(out), 0.0), number((in - 1) * 2 * out));
-  const Value below = gather(image, axis, coordinates / unit);
-  const Value above = gather(image, axis, (coordinates + number(2 * out - 1)) / unit);
   const Value weights = cast(map(ScalarOp::rem, {coordinates, unit}), image.type()) / size_like(image, 2 * out);
-  return below * broadcast(1.0 - weights, below.shape(), {axis}) + above * broadcast(weights, below.shape(), {axis});
+  return ir::apply(Interpolate{axis}, {image, coordinates / unit, (coordinates + number(2 * out - 1)) / unit, weights});
+}
+
+int axis_of(const void* interpolate) { return static_cast<const Interpolate*>(interpolate)->axis; }
+
+std::vector<TensorType> infer_interpolation(const void* options, Operands operands) {
+  return {{operands[0].type(), splice(operands[0].shape(), axis_of(options), 1, operands[3].shape())}};
+}
+
+std::vector<Value> lower_interpolation(const void* options, Operands operands) {
+  const auto term = [&](Value indices, Value weights) {
+    const Value samples = gather(operands[0], axis_of(options), indices);
+    return samples * broadcast(weights, samples.shape(), {axis_of(options)});
+  };
+  return {term(operands[1], 1.0 - operands[3]) + term(operands[2], operands[3])};
 }
 
 }  // namespace
@@ -48,14 +61,22 @@ Value Resample2d::lower(Value input) const {
   const Shape shape = infer({input, "input"});
   const bool rounds = mode == InterpolationMode::linear && !is_float(input.type());
   Value image = rounds ? cast(input, bit_width(input.type()) > 16 ? float64 : float32) : input;
-  // Gathering along an inner axis is the slow step, so it comes first, while an enlarged image is still small.
-  for (int axis = input.rank() - 1; axis >= 0; --axis) {
-    if (!same(shape[axis], input.size(axis))) image = resample(image, axis, shape[axis], mode);
+  // Gathering along an inner axis is the slow step, so it comes when the image is smallest.
+  Axes order;
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    if ((shape[axis] < input.size(axis)).is_certain()) order.push_back(axis);
   }
+  for (int axis = input.rank() - 1; axis >= 0; --axis) {
+    if (!same(shape[axis], input.size(axis)) && std::ranges::count(order, axis) == 0) order.push_back(axis);
+  }
+  for (const int axis : order) image = resample(image, axis, shape[axis], mode);
   return rounds ? cast(map(ScalarOp::round_even, image), input.type()) : image;
 }
 
 constinit const Definition Resample2d::definition = define<Resample2d>();
+constinit const ir::Definition Interpolate::definition{
+    "interpolate", infer_interpolation, lower_interpolation,
+    [](const void* options) { return format("axis {}", axis_of(options)); }};
 
 Family resampling_family() { return {&Resample2d::definition}; }
 

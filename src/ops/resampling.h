@@ -24,6 +24,15 @@ struct Resample2d {
   Value lower(Value input) const;
 };
 
+// image[below] * (1 - weights) + image[above] * weights along one axis: the step of linear resampling, which an engine
+// may do in one pass. Its operands are those four, of which the last three are vectors; the indices are int64 and lie
+// inside the axis. Only lowerings make it.
+struct Interpolate {
+  int axis = 0;
+
+  static const ir::Definition definition;
+};
+
 Family resampling_family();
 
 }  // namespace weft::ops

@@ -3,6 +3,7 @@
 #include "differential/compare.h"
 #include "differential/layers.h"
 #include "ops/normalization.h"
+#include "ops/resampling.h"
 
 namespace weft::differential {
 namespace {
@@ -79,6 +80,22 @@ TEST(RandomGraphs, Convolutions) { expect_like_reference(200, convolutional); }
 TEST(RandomGraphs, Everything) { expect_like_reference(200, mixed); }
 TEST(RandomGraphs, Normalizations) {
   expect_like_reference(100, normalized, Data::reals, {.ulps = 16, .absolute = 4e-6});
+}
+
+TEST(RandomGraphs, Resampling) {
+  const auto recipe = [](Maker& maker) {
+    const InterpolationMode mode = maker.of({InterpolationMode::linear, InterpolationMode::nearest_neighbor});
+    const ops::Resample2d op{mode, {}, ir::Shape{maker.size(1, 30), maker.size(1, 30)}, {maker.of({1, 2}), 3}};
+    return std::vector{ir::apply(op, {image(maker, 20, 12)})};
+  };
+  expect_like_reference(40, recipe, Data::reals);
+}
+
+TEST(RandomGraphs, Transposes) {
+  expect_like_reference(60, [](Maker& maker) {
+    const Value x = maker.input(maker.of({uint8, float16, float32, int64}), {2, maker.width(150), maker.width(150)});
+    return std::vector{transpose(x, {0, 2, 1})};
+  });
 }
 
 TEST(RandomGraphs, DeepConvolutions) {

@@ -20,7 +20,10 @@ Placement::Placement(PlanBuilder& builder, std::span<const ir::Node* const> node
 
 Place Placement::of(ir::Value value, const Order& inner) {
   if (!has_place(value)) set(value, write_padded(value, inner));
-  return builder_.contiguous(places_.at(value), inner);
+  if (inner.empty()) return places_.at(value);
+  const auto [entry, is_new] = arrangements_[value].try_emplace(inner);
+  if (is_new) entry->second = builder_.contiguous(places_.at(value), inner);
+  return entry->second;
 }
 
 // Fills the two ends of each axis in turn, and copies what is left.

@@ -1,6 +1,7 @@
 // The Place of each value that has been planned, and what is known about how it will be read.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "backends/cpu/plan_builder.h"
@@ -29,6 +30,7 @@ class Placement {
 
   PlanBuilder& builder_;
   std::unordered_map<ir::Value, Place> places_;
+  std::unordered_map<ir::Value, std::map<Order, Place>> arrangements_;  // So that no copy is made twice.
   std::unordered_map<ir::Value, const ir::Node*> readers_;
 };
 

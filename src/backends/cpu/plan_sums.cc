@@ -195,10 +195,16 @@ std::optional<Place> plan_pool(Placement& places, Value value) {
   const Place seen = view_of(image.unpadded(), map, loops.sizes);
   Order order = order_of(seen);
   std::erase_if(order, [&, rank = loops.rank](int loop) { return loop >= rank; });
-  const auto channel = std::ranges::find_if(order, [&](int loop) {
-    return same(seen.axes[loop].stride, 1) && !is_below(seen.axes[loop].size, 4) && !axes_of(map, {loop}).empty();
+  // Small windows without padding are quicker to reduce where they lie than to transpose.
+  const ir::Dim taps = product(std::span(loops.sizes).subspan(loops.rank));
+  const bool is_worth_a_copy = !places.has_place(value.operand(0)) || !is_below(taps, 5);
+  const auto channel = std::find_if(order.rbegin(), order.rend(), [&](int loop) {
+    const plan::Axis& axis = seen.axes[loop];
+    const bool fills_vectors =
+        same(axis.stride, 1) ? !is_below(axis.size, 4) : is_worth_a_copy && !is_below(axis.size, 8);
+    return fills_vectors && !axes_of(map, {loop}).empty();
   });
-  if (channel == order.end()) return std::nullopt;
+  if (channel == order.rend()) return std::nullopt;
 
   Sums sums{.rows = order, .column = *channel};
   std::erase(sums.rows, sums.column);

@@ -11,7 +11,7 @@ namespace weft::cpu {
 // `value` is a float32 contraction, finished or not.
 Place plan_contract(Placement& places, ir::Value value);
 
-// Nothing unless the reduction is float32 pooling of an image whose channels are innermost.
+// Nothing unless the reduction is float32 pooling of an image with enough channels to fill vectors.
 std::optional<Place> plan_pool(Placement& places, ir::Value value);
 
 }  // namespace weft::cpu

@@ -6,6 +6,7 @@
 #include "backends/cpu/plan_sums.h"
 #include "backends/cpu/steps/copy.h"
 #include "backends/cpu/steps/indexed.h"
+#include "backends/cpu/steps/interpolate.h"
 #include "backends/cpu/steps/map.h"
 #include "backends/cpu/steps/reduce.h"
 #include "backends/cpu/steps/rows.h"
@@ -13,6 +14,7 @@
 #include "base/error.h"
 #include "ir/loop_roles.h"
 #include "ops/normalization.h"
+#include "ops/resampling.h"
 
 namespace weft::cpu {
 namespace {
@@ -107,6 +109,7 @@ class Planner {
     if (const auto* op = value.as<ir::Gather>()) return gather(value, *op);
     if (const auto* op = value.as<ir::Scatter>()) return scatter(value, *op);
     if (const auto* op = value.as<ir::Scan>()) return scan(value, *op);
+    if (const auto* op = value.as<ops::Interpolate>()) return interpolate(value, op->axis);
     if (value.as<ops::Softmax>() != nullptr) return softmax(value);
     if (const auto* op = value.as<ops::LayerNormalization>()) return normalization(value, *op);
     fail(ErrorKind::internal, "internal error: the CPU engine has no step for {}", value.node().name());
@@ -200,6 +203,16 @@ class Planner {
     return produce(value, order_of(input), [&](const Place& result) { return scan_step(result, input, scan); });
   }
 
+  Place interpolate(Value value, int axis) {
+    const Place source = places_.of(value.operand(0));
+    const Place below = places_.of(value.operand(1), {0});
+    const Place above = places_.of(value.operand(2), {0});
+    const Place weights = places_.of(value.operand(3), {0});
+    return produce(value, order_of(source), [&](const Place& result) {
+      return interpolation_step(result, source, axis, below, above, weights);
+    });
+  }
+
   Place softmax(Value value) {
     const Order row = last_axes(value.rank(), 1);
     const Place input = places_.of(value.operand(0), row);
@@ -231,6 +244,7 @@ class Planner {
 
 bool runs_whole(const ir::Node& node) {
   if (node.results[0].element != float32) return false;
+  if (node.as<ops::Interpolate>() != nullptr) return true;
   const int rank = static_cast<int>(node.results[0].shape.size());
   if (const auto* softmax = node.as<ops::Softmax>()) return softmax->axis == rank - 1;
   const auto* normalization = node.as<ops::LayerNormalization>();

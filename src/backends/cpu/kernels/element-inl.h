@@ -1,7 +1,8 @@
-// Element-wise kernels and folds. float32 is written with vectors. The other types are plain loops: the common ones
+// Element-wise kernels. float32 is written with vectors. The other types are plain loops: the common ones
 // are vectorised by the compiler for each instruction set, and the rare ones are left to the portable table.
 #pragma once
 
+#include <array>
 #include <bit>
 
 #include "backends/cpu/kernels/instruction_sets.h"
@@ -20,7 +21,9 @@ inline constexpr bool is_compiled_here = lanes == 1 || std::is_same_v<T, float> 
 template <class Body>
 HWY_INLINE void for_each_stretch(int64_t count, const Body& body) {
   constexpr int64_t length = Stream::uniform_length;
-  for (int64_t start = 0; start < count; start += length) body(start, std::min(length, count - start));
+  int64_t start = 0;
+  for (; start + length <= count; start += length) body(start, length);
+  if (start < count) body(start, count - start);
 }
 
 template <class T>
@@ -29,11 +32,12 @@ HWY_INLINE const T* at(const Stream& stream, int64_t start) {
 }
 
 template <ScalarOp op, class T>
-void plain_loop(const Stream* arguments, void* result, int64_t count) {
+HWY_FLATTEN void plain_loop(const Stream* arguments, void* result, int64_t count) {
   using Result = decltype(compute<op>(T{}, T{}));
+  const std::array streams{arguments[0], arguments[op < ScalarOp::add ? 0 : 1]};
   for_each_stretch(count, [&](int64_t start, int64_t length) HWY_ATTR {
-    const T* a = at<T>(arguments[0], start);
-    const T* b = at<T>(arguments[op < ScalarOp::add ? 0 : 1], start);
+    const T* a = at<T>(streams[0], start);
+    const T* b = at<T>(streams[1], start);
     Result* to = static_cast<Result*>(result) + start;
 #pragma omp simd
     for (int64_t i = 0; i < length; ++i) to[i] = compute<op>(a[i], b[i]);
@@ -41,7 +45,7 @@ void plain_loop(const Stream* arguments, void* result, int64_t count) {
 }
 
 template <class T>
-void select_loop(const Stream* arguments, void* result, int64_t count) {
+HWY_FLATTEN void select_loop(const Stream* arguments, void* result, int64_t count) {
   for_each_stretch(count, [&](int64_t start, int64_t length) HWY_ATTR {
     const auto* condition = at<uint8_t>(arguments[0], start);
     const T* a = at<T>(arguments[1], start);
@@ -57,7 +61,7 @@ void select_loop(const Stream* arguments, void* result, int64_t count) {
 }
 
 template <class From, auto function>
-void convert_loop(const Stream* arguments, void* result, int64_t count) {
+HWY_FLATTEN void convert_loop(const Stream* arguments, void* result, int64_t count) {
   for_each_stretch(count, [&](int64_t start, int64_t length) HWY_ATTR {
     const From* from = at<From>(arguments[0], start);
     auto* to = static_cast<decltype(function(From{}))*>(result) + start;
@@ -93,7 +97,7 @@ HWY_INLINE Floats compute_vector(Floats a, Floats b) {
 }
 
 template <ScalarOp op>
-void vector_loop(const Stream* arguments, void* result, int64_t count) {
+HWY_FLATTEN void vector_loop(const Stream* arguments, void* result, int64_t count) {
   const Stream a = arguments[0];
   const Stream b = arguments[op < ScalarOp::add ? 0 : 1];
   for_each_chunk(count, [=](auto chunk) HWY_ATTR {
@@ -179,50 +183,6 @@ inline ElementKernel find_cast(DataType from, DataType to) {
         return portable_kernels.cast(from, to);
       }
     });
-  });
-}
-
-template <ScalarOp op, class T>
-void plain_fold(const void* elements, int64_t count, void* result) {
-  const T* row = static_cast<const T*>(elements);
-  T total = row[0];
-  for (int64_t i = 1; i < count; ++i) total = compute<op>(total, row[i]);
-  *static_cast<T*>(result) = total;
-}
-
-template <ScalarOp op>
-void vector_fold(const void* elements, int64_t count, void* result) {
-  constexpr bool is_extreme = op == ScalarOp::min || op == ScalarOp::max;
-  const auto* row = static_cast<const float*>(elements);
-  const Floats identity = splat(is_extreme ? row[0] : (op == ScalarOp::add ? 0 : 1));
-  // Several chains hide each other's latency.
-  constexpr int chains = 4;
-  Floats totals[chains]{identity, identity, identity, identity};
-  int64_t done = 0;
-  for (; done + chains * lanes <= count; done += chains * lanes) {
-    WEFT_UNROLL for (int i = 0; i < chains; ++i) totals[i] =
-        compute_vector<op>(totals[i], load(row + done + i * lanes));
-  }
-  Floats total = compute_vector<op>(compute_vector<op>(totals[0], totals[1]), compute_vector<op>(totals[2], totals[3]));
-  for_each_chunk(count - done, [&](auto chunk) HWY_ATTR {
-    total = compute_vector<op>(total, chunk.keep(chunk.read(row + done), identity));
-  });
-  auto* to = static_cast<float*>(result);
-  if (op == ScalarOp::add) {
-    *to = sum_of_lanes(total);
-  } else if (is_extreme && hn::AllTrue(floats, hn::Eq(total, total))) {
-    *to = hn::GetLane(op == ScalarOp::min ? hn::MinOfLanes(floats, total) : hn::MaxOfLanes(floats, total));
-  } else {
-    float each[lanes];
-    store(total, each);
-    plain_fold<op, float>(each, lanes, to);
-  }
-}
-
-inline FoldKernel find_fold(ScalarOp op, DataType type) {
-  if (type == float32) return with_combiner(op, [](auto known) -> FoldKernel { return vector_fold<known()>; });
-  return with_native_type(type, [&]<class T>(T) {
-    return with_combiner(op, [](auto known) -> FoldKernel { return plain_fold<decltype(known)::value, T>; });
   });
 }
 

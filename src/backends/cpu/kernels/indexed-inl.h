@@ -19,6 +19,11 @@ void locate(const Indices& indices, const int64_t* ramp, int64_t* offsets, int64
       return static_cast<int64_t>(std::min<uint64_t>(index, size - 1)) * stride;
     }
   };
+  if (ramp != nullptr && *ramp == 0 && data_stride == 1) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) offsets[i] = reach(from[i].bits);
+    return;
+  }
   if (ramp != nullptr) {
     const int64_t step = *ramp;
 #pragma omp simd
@@ -63,6 +68,27 @@ template <bool gathers>
 PickKernel find_pick(size_t element_size) {
   if (element_size <= 2) return element_size == 1 ? pick<gathers, uint8_t> : pick<gathers, uint16_t>;
   return element_size == 4 ? pick<gathers, uint32_t> : pick<gathers, uint64_t>;
+}
+
+inline void interpolate(const Interpolation& work) {
+  const auto [source, source_stride, below, above, weights, result, result_stride, count, length] = work;
+  if (length == 1) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < count; ++i) {
+      result[i * result_stride] =
+          source[below[i] * source_stride] * (1 - weights[i]) + source[above[i] * source_stride] * weights[i];
+    }
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    const float* a = source + below[i] * source_stride;
+    const float* b = source + above[i] * source_stride;
+    float* to = result + i * result_stride;
+    const Floats weight = splat(weights[i]);
+    const Floats rest = splat(1) - weight;
+    for_each_chunk(length,
+                   [&](auto chunk) HWY_ATTR { chunk.write(chunk.read(a) * rest + chunk.read(b) * weight, to); });
+  }
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -25,8 +25,8 @@ struct Stream {
 
 // `result` may be an argument of the same type.
 using ElementKernel = void (*)(const Stream* arguments, void* result, int64_t count);
-// Combines `count` > 0 elements into one.
-using FoldKernel = void (*)(const void* elements, int64_t count, void* result);
+// Combines the `columns` > 0 contiguous elements of each row into one element of `results`.
+using FoldKernel = void (*)(const void* elements, int64_t row_stride, int64_t rows, int64_t columns, void* results);
 
 // What happens to a sum before it is stored: clamp(sum * scale[column] + shift[column] + addend, low, high).
 // Null parts are skipped.
@@ -114,11 +114,35 @@ struct Picks {
 };
 using PickKernel = void (*)(const Picks&);
 
+// result[i] = source[below[i]] * (1 - weights[i]) + source[above[i]] * weights[i], where each is a contiguous run.
+struct Interpolation {
+  const float* source;
+  int64_t source_stride;
+  const int64_t* below;
+  const int64_t* above;
+  const float* weights;
+  float* result;
+  int64_t result_stride;
+  int64_t count;
+  int64_t run_length;
+};
+
+// Each of `length` contiguous elements.
+struct Rows {
+  static constexpr int64_t max_count = 32;
+  const float* input;
+  int64_t input_stride;
+  float* output;
+  int64_t output_stride;
+  int64_t count;
+  int64_t length;
+};
+
 struct Kernels {
   static constexpr int max_tile_rows = 8;
   static constexpr int dot_rows = 3;
   static constexpr int dot_columns = 4;
-  static constexpr int max_scan_lines = 256;
+  static constexpr int max_scan_lines = 1024;
 
   std::string_view name;
   int lanes;  // Of float32.
@@ -143,10 +167,10 @@ struct Kernels {
   WindowKernel depthwise;
   WindowKernel (*pool)(ScalarOp op);  // add or max.
 
-  void (*softmax)(const float* input, float* output, int64_t count);
+  void (*interpolate)(const Interpolation&);
+  void (*softmax)(const Rows&);
   // (input - mean) / sqrt(variance + epsilon) * scale + bias; `scale` and `bias` may be null.
-  void (*normalize)(const float* input, const float* scale, const float* bias, double epsilon, float* output,
-                    int64_t count);
+  void (*normalize)(const Rows&, const float* scale, const float* bias, double epsilon);
 };
 
 // The tables that this processor can run, the fastest first.

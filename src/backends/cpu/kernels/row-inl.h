@@ -1,4 +1,5 @@
-// Softmax and normalisation of one contiguous row.
+// Softmax and normalisation of contiguous rows. Each phase is done for all the rows before the next, so that short rows
+// hide each other's latency.
 #pragma once
 
 #include <cmath>
@@ -9,17 +10,17 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
-// The sum of term(chunk) over a row. Stretches are summed in float32 and their totals in double, so the error does not
-// grow with the length.
+// Stretches this long are summed in float32 and their totals in double, so the error does not grow with the length.
+inline constexpr int64_t summed_stretch = 64 * lanes;
+
 template <class Term>
 HWY_INLINE double sum_row(int64_t count, const Term& term) {
-  constexpr int64_t stretch = 64 * lanes;
   double total = 0;
-  for (int64_t start = 0; start < count; start += stretch) {
+  for (int64_t start = 0; start < count; start += summed_stretch) {
     // Two chains take turns, to hide the latency of addition.
     Floats sum = splat(0);
     Floats other = splat(0);
-    for_each_chunk(std::min(stretch, count - start), [&](auto chunk) HWY_ATTR {
+    for_each_chunk(std::min(summed_stretch, count - start), [&](auto chunk) HWY_ATTR {
       chunk.start += start;
       other = std::exchange(sum, other + chunk.keep(term(chunk), splat(0)));
     });
@@ -28,38 +29,74 @@ HWY_INLINE double sum_row(int64_t count, const Term& term) {
   return total;
 }
 
-inline HWY_FLATTEN void softmax(const float* input, float* output, int64_t count) {
-  float highest = 0;
-  vector_fold<ScalarOp::max>(input, count, &highest);
-  const double total = sum_row(count, [&](auto chunk) HWY_ATTR {
-    const Floats e = exp_of_negative(chunk.keep(chunk.read(input) - splat(highest), splat(0)));
-    chunk.write(e, output);
-    return e;
-  });
-  const Floats scale = splat(static_cast<float>(1 / total));
-  for_each_chunk(count, [&](auto chunk) HWY_ATTR { chunk.write(chunk.read(output) * scale, output); });
+// Calls body(input, output, row).
+template <class Body>
+HWY_INLINE void for_each_row(const Rows& rows, const Body& body) {
+  for (int64_t row = 0; row < rows.count; ++row) {
+    body(rows.input + row * rows.input_stride, rows.output + row * rows.output_stride, row);
+  }
 }
 
-inline HWY_FLATTEN void normalize(const float* input, const float* scale, const float* bias, double epsilon,
-                                  float* output, int64_t count) {
-  // The mean is a float32 and a remainder, so that a mean far larger than the spread costs no digits.
-  const auto n = static_cast<double>(count);
-  const Floats mean =
-      splat(static_cast<float>(sum_row(count, [&](auto chunk) HWY_ATTR { return chunk.read(input); }) / n));
-  const auto centred = [&](auto chunk) HWY_ATTR { return chunk.read(input) - mean; };
-  const Floats remainder = splat(static_cast<float>(sum_row(count, centred) / n));
-  const double variance = sum_row(count,
-                                  [&](auto chunk) HWY_ATTR {
-                                    const Floats deviation = centred(chunk) - remainder;
-                                    return deviation * deviation;
-                                  }) /
-                          n;
-  const Floats factor = splat(static_cast<float>(1 / std::sqrt(variance + epsilon)));
-  for_each_chunk(count, [&](auto chunk) HWY_ATTR {
-    Floats y = (centred(chunk) - remainder) * factor;
-    if (scale != nullptr) y = y * chunk.read(scale);
-    if (bias != nullptr) y = y + chunk.read(bias);
-    chunk.write(y, output);
+inline HWY_FLATTEN void softmax(const Rows& rows) {
+  const int64_t length = rows.length;
+  float numbers[Rows::max_count];
+  // A NaN that the maximum misses still reaches the sum.
+  for_each_row(rows, [&](const float* input, float*, int64_t row) HWY_ATTR {
+    Floats highest = splat(-infinity);
+    Floats other = highest;
+    for_each_chunk(length, [&](auto chunk) HWY_ATTR {
+      other = std::exchange(highest, hn::Max(other, chunk.keep(chunk.read(input), other)));
+    });
+    numbers[row] = hn::GetLane(hn::MaxOfLanes(floats, hn::Max(highest, other)));
+  });
+  for_each_row(rows, [&](const float* input, float* output, int64_t row) HWY_ATTR {
+    const Floats highest = splat(numbers[row]);
+    numbers[row] = static_cast<float>(sum_row(length, [&](auto chunk) HWY_ATTR {
+      const Floats e = exp_of_negative(chunk.keep(chunk.read(input) - highest, splat(0)));
+      chunk.write(e, output);
+      return e;
+    }));
+  });
+  for_each_row(rows, [&](const float*, float* output, int64_t row) HWY_ATTR {
+    const Floats scale = splat(1 / numbers[row]);
+    for_each_chunk(length, [&](auto chunk) HWY_ATTR { chunk.write(chunk.read(output) * scale, output); });
+  });
+}
+
+// The mean is a float32 and a remainder, so that a mean far larger than the spread costs no digits.
+inline HWY_FLATTEN void normalize(const Rows& rows, const float* scale, const float* bias, double epsilon) {
+  const int64_t length = rows.length;
+  const double share = 1 / static_cast<double>(length);
+  float means[Rows::max_count];
+  float remainders[Rows::max_count];
+  float factors[Rows::max_count];
+  for_each_row(rows, [&](const float* input, float*, int64_t row) HWY_ATTR {
+    means[row] = static_cast<float>(share * sum_row(length, [&](auto chunk) HWY_ATTR { return chunk.read(input); }));
+  });
+  for_each_row(rows, [&](const float* input, float*, int64_t row) HWY_ATTR {
+    const Floats mean = splat(means[row]);
+    remainders[row] = static_cast<float>(
+        sum_row(length, [&](auto chunk) HWY_ATTR { return chunk.read(input) - mean; }) / static_cast<double>(length));
+  });
+  for_each_row(rows, [&](const float* input, float*, int64_t row) HWY_ATTR {
+    const Floats mean = splat(means[row]);
+    const Floats remainder = splat(remainders[row]);
+    const double squares = sum_row(length, [&](auto chunk) HWY_ATTR {
+      const Floats deviation = chunk.read(input) - mean - remainder;
+      return deviation * deviation;
+    });
+    factors[row] = static_cast<float>(1 / std::sqrt(share * squares + epsilon));
+  });
+  for_each_row(rows, [&](const float* input, float* output, int64_t row) HWY_ATTR {
+    const Floats mean = splat(means[row]);
+    const Floats remainder = splat(remainders[row]);
+    const Floats factor = splat(factors[row]);
+    for_each_chunk(length, [&](auto chunk) HWY_ATTR {
+      Floats y = (chunk.read(input) - mean - remainder) * factor;
+      if (scale != nullptr) y = y * chunk.read(scale);
+      if (bias != nullptr) y = y + chunk.read(bias);
+      chunk.write(y, output);
+    });
   });
 }
 

@@ -4,6 +4,7 @@
 #include "backends/cpu/kernels/copy-inl.h"
 #include "backends/cpu/kernels/dots-inl.h"
 #include "backends/cpu/kernels/element-inl.h"
+#include "backends/cpu/kernels/fold-inl.h"
 #include "backends/cpu/kernels/indexed-inl.h"
 #include "backends/cpu/kernels/row-inl.h"
 #include "backends/cpu/kernels/scan-inl.h"
@@ -29,6 +30,7 @@ constexpr Kernels make_table(std::string_view name) {
           .dots = find_dots,
           .depthwise = slide<ScalarOp::mul>,
           .pool = find_pool,
+          .interpolate = interpolate,
           .softmax = softmax,
           .normalize = normalize};
 }

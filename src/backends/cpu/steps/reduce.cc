@@ -66,6 +66,7 @@ class ReduceTask final : public Task {
              ir::Combiner combiner, const Order& order)
       : evaluator_(binder, places, program),
         result_(binder.origin(places[0])),
+        source_(binder.origin(places[1])),
         copy_(binder.kernels.copy(result_.element_size)),
         combine_(binder.kernels.element(scalar_op(combiner), program->type)) {
     identity(combiner, program->type).store(identity_.data());
@@ -78,9 +79,12 @@ class ReduceTask final : public Task {
     if (suits_folding(outer, inner)) {
       fold_ = binder.kernels.fold(scalar_op(combiner), program->type);
       terms_.columns = take_innermost(inner);
-      terms_.block_columns = std::min(terms_.columns.size, Evaluator::capacity);
+      folds_in_place_ = program->calls.empty() && program->result == 0 && terms_.columns.strides[1] == 1 &&
+                        source_.storage != Place::positions;
+      terms_.block_columns = std::min(terms_.columns.size, Evaluator::capacity * (folds_in_place_ ? 4 : 1));
       results_.rows = take_innermost(outer);
-      results_.block_rows = Evaluator::capacity / terms_.block_columns;
+      results_.block_rows =
+          std::min(Evaluator::capacity * (folds_in_place_ ? 16 : 1) / terms_.block_columns, Evaluator::capacity);
       results_.outer = std::move(outer);
     } else {
       results_ = cut_into_blocks(outer, Evaluator::capacity);
@@ -105,11 +109,11 @@ class ReduceTask final : public Task {
       for (int64_t item = begin; item < end; ++item) {
         const Block block = results_[parts_ == 1 ? item : item / parts_];
         if (parts_ == 1) {
-          store(frame, block, terms > 0 ? combine_terms(pass, block, 0, terms, scratch) : nullptr);
+          store(frame, block, terms > 0 ? combine_terms(frame, pass, block, 0, terms, scratch) : nullptr);
         } else {
           const int64_t part = item % parts_;
           const std::byte* total =
-              combine_terms(pass, block, terms * part / parts_, terms * (part + 1) / parts_, scratch);
+              combine_terms(frame, pass, block, terms * part / parts_, terms * (part + 1) / parts_, scratch);
           std::memcpy(partial_result(item), total, block.elements() * result_.element_size);
         }
       }
@@ -132,18 +136,20 @@ class ReduceTask final : public Task {
            std::none_of(outer.back().strides.begin() + 1, outer.back().strides.begin() + 2, is_dense);
   }
 
-  const std::byte* combine_terms(Evaluator::Pass& pass, const Block& block, int64_t begin, int64_t end,
-                                 std::byte* scratch) const {
+  const std::byte* combine_terms(const Frame& frame, Evaluator::Pass& pass, const Block& block, int64_t begin,
+                                 int64_t end, std::byte* scratch) const {
     std::byte* values = scratch + Cascade::scratch_bytes;
     std::byte* folded = values + Evaluator::buffer_bytes;
     const int64_t width = result_.element_size;
     const auto evaluate = [&](int64_t index) -> const std::byte* {
       const Block term = terms_[index];
       const Block source{advanced(block.offsets, term.offsets), block.rows, block.columns * term.columns};
-      const std::byte* rows = pass.evaluate(source, values);
-      if (fold_ == nullptr) return rows;
-      for (int64_t row = 0; row < source.rows; ++row) {
-        fold_(rows + row * source.columns * width, source.columns, folded + row * width);
+      if (fold_ == nullptr) return pass.evaluate(source, values);
+      if (folds_in_place_) {
+        fold_(frame.address(source_) + source.offsets[1] * width, results_.rows.strides[1], source.rows, source.columns,
+              folded);
+      } else {
+        fold_(pass.evaluate(source, values), source.columns, source.rows, source.columns, folded);
       }
       return folded;
     };
@@ -165,9 +171,11 @@ class ReduceTask final : public Task {
 
   Evaluator evaluator_;
   Origin result_;
+  Origin source_;  // The first operand.
   CopyKernel copy_;
   ElementKernel combine_;
   FoldKernel fold_ = nullptr;
+  bool folds_in_place_ = false;
   std::array<std::byte, sizeof(int64_t)> identity_{};
   Blocks results_;
   Blocks terms_;

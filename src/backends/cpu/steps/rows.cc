@@ -1,5 +1,7 @@
 #include "backends/cpu/steps/rows.h"
 
+#include <algorithm>
+
 namespace weft::cpu {
 namespace {
 
@@ -9,25 +11,30 @@ class RowTask : public Task {
       : result_(binder.origin(places[0])), input_(binder.origin(places[1])) {
     Order outer = order_of(places[0]);
     std::erase_if(outer, [&](int axis) { return axis >= places[0].rank() - count; });
-    rows_ = merged(binder.nest(places.first(2), outer));
     for (const plan::Axis& axis : std::span(places[0].axes).last(count)) length_ *= binder.size(axis.size);
+    groups_.outer = merged(binder.nest(places.first(2), outer));
+    groups_.rows = take_innermost(groups_.outer);
+    groups_.block_rows = std::clamp(cached_elements / length_, int64_t{1}, Rows::max_count);
   }
 
-  // Calls body(input, output, length).
-  template <class Body>
-  void for_each_row(const Frame& frame, const Body& body) const {
-    frame.share(iterations(rows_), 50 + static_cast<double>(length_), [&](int64_t begin, int64_t end, std::byte*) {
-      for (int64_t row = begin; row < end; ++row) {
-        const Offsets offsets = offsets_at(rows_, row);
-        body(frame.address<float>(input_) + offsets[1], frame.address<float>(result_) + offsets[0], length_);
+  template <class Kernel>
+  void for_each_group(const Frame& frame, const Kernel& kernel) const {
+    const auto cycles = static_cast<double>(groups_[0].rows * (30 + length_));
+    frame.share(groups_.count(), cycles, [&](int64_t begin, int64_t end, std::byte*) {
+      for (int64_t index = begin; index < end; ++index) {
+        const Block group = groups_[index];
+        kernel(Rows{frame.address<float>(input_) + group.offsets[1], groups_.rows.strides[1],
+                    frame.address<float>(result_) + group.offsets[0], groups_.rows.strides[0], group.rows, length_});
       }
     });
   }
 
  private:
+  static constexpr int64_t cached_elements = 2048;
+
   Origin result_;
   Origin input_;
-  Nest rows_;
+  Blocks groups_;
   int64_t length_ = 1;
 };
 
@@ -36,7 +43,7 @@ class SoftmaxTask final : public RowTask {
   SoftmaxTask(const Binder& binder, std::span<const Place> places)
       : RowTask(binder, places, 1), kernels_(binder.kernels) {}
 
-  void run(const Frame& frame) override { for_each_row(frame, kernels_.softmax); }
+  void run(const Frame& frame) override { for_each_group(frame, kernels_.softmax); }
 
  private:
   const Kernels& kernels_;
@@ -52,8 +59,8 @@ class NormalizationTask final : public RowTask {
         epsilon_(epsilon) {}
 
   void run(const Frame& frame) override {
-    for_each_row(frame, [&](const float* input, float* output, int64_t length) {
-      kernels_.normalize(input, frame.address<float>(scale_), frame.address<float>(bias_), epsilon_, output, length);
+    for_each_group(frame, [&](const Rows& rows) {
+      kernels_.normalize(rows, frame.address<float>(scale_), frame.address<float>(bias_), epsilon_);
     });
   }
 
