@@ -82,12 +82,13 @@ void Context::write_tensor(const Tensor& tensor, std::span<const std::byte> byte
   if (!tensor.writable())
     fail(ErrorKind::invalid_argument, "the tensor is not writable; create it with .writable = true");
   check_length(state.descriptor, bytes.size());
-  std::ranges::copy(bytes, state.bytes.begin());
+  // With g++ 12, ranges::copy would move one byte at a time.
+  std::copy_n(bytes.data(), bytes.size(), state.bytes.data());
 }
 
 void Context::read_tensor(const Tensor& tensor, std::span<std::byte> bytes) const {
   check_length(own_tensor(*state_, tensor).descriptor, bytes.size());
-  std::ranges::copy(tensor.bytes(), bytes.begin());
+  std::copy_n(tensor.bytes().data(), bytes.size(), bytes.data());
 }
 
 Graph Context::compile(const Model& model) const {

@@ -212,6 +212,16 @@ TEST_P(FreeDimensions, TakeAnySizeUpToTheirMaximum) {
   EXPECT_THAT(refusal([&] { context.run(graph, {{"x", tensor({4, 2})}}); }), HasSubstr("axis 0 is 3 at most"));
 }
 
+TEST_P(FreeDimensions, MayBeZero) {
+  const Operand x = builder.input("x", {float32, {Dimension::free("batch"), 2}});
+  const Operand scores = builder.softmax(builder.gemm(x, x, {.b_transpose = true}), 1);
+  const Graph graph = builder.build({{"scores", scores}, {"total", builder.reduce_sum(x, {.axes = {0}})}});
+  EXPECT_THAT(read(context.run(graph, {{"x", tensor({1, 2})}})[0]), ElementsAre(1));
+  const std::vector<Tensor> results = context.run(graph, {{"x", tensor({0, 2})}});
+  EXPECT_THAT(results[0].descriptor().shape, ElementsAre(0, 0));
+  EXPECT_THAT(read(results[1]), ElementsAre(0, 0));
+}
+
 TEST_P(FreeDimensions, OfOneNameHaveOneSize) {
   const Operand a = builder.input("a", {float32, {Dimension::free("n")}});
   EXPECT_THAT(refusal([&] { builder.input("b", {float32, {Dimension::free("n", 4)}}); }), HasSubstr("another maximum"));
@@ -239,6 +249,8 @@ TEST_P(FreeDimensions, AreCheckedWhenTheirSizeIsKnown) {
   const Operand x = builder.input("x", {float32, {Dimension(), 2}});
   EXPECT_EQ(refusal([&] { builder.softmax(x, 2); }), "softmax: input (float32[?,2]) has no axis 2");
   EXPECT_THAT(refusal([&] { builder.squeeze(x); }), HasSubstr("axes must be given"));
+  EXPECT_THAT(refusal([&] { builder.gather_nd(x, builder.input("at", {int32, {Dimension()}})); }),
+              HasSubstr("cannot be free"));
   const Operand indices = builder.expand(builder.constant(int32, 1), {3, 1});
   const Graph graph = builder.build({{"y", builder.gather_elements(x, indices, {.axis = 1, .label = "pick"})}});
   EXPECT_THAT(read(context.run(graph, {{"x", tensor({3, 2})}})[0]), ElementsAre(2, 4, 6));

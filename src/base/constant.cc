@@ -26,7 +26,7 @@ Constant::Constant(OperandDescriptor descriptor, std::shared_ptr<const MappedFil
 
 Constant Constant::copy_of(OperandDescriptor descriptor, std::span<const std::byte> bytes) {
   Memory memory(bytes.size());
-  std::ranges::copy(bytes, memory.data());
+  std::copy_n(bytes.data(), bytes.size(), memory.data());
   return {std::move(descriptor), std::move(memory)};
 }
 

@@ -106,7 +106,7 @@ class Evaluator {
     });
   }
 
-  void run(const ir::Reshape&) { std::ranges::copy(operands_[0].bytes(), result_.data()); }
+  void run(const ir::Reshape&) { std::copy_n(operands_[0].bytes().data(), result_.size(), result_.data()); }
 
   void run(const ir::Concat& concat) {
     int64_t start = 0;
@@ -197,7 +197,7 @@ class Evaluator {
   }
 
   void run(const ir::Scatter& scatter) {
-    std::ranges::copy(operands_[0].bytes(), result_.data());
+    std::copy_n(operands_[0].bytes().data(), result_.size(), result_.data());
     for_each_index(shape_of(operands_[1]), [&](const Index& index, int64_t position) {
       const int64_t target = resolve(scatter.address, operands_.subspan(2), index, position);
       const Scalar update = operands_[1].element(position).cast(type_);

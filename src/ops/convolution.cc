@@ -120,8 +120,9 @@ Value convolve_phases(Value image, Value filter, Geometry geometry, const Shape&
   const int64_t taps = slide.size.force();
   const int64_t common = std::gcd(slide.stride, slide.dilation);
   const int64_t tap_step = slide.stride / common;
-  const Dim rows = divide_up(shape[axis], slide.stride);
-  const int64_t period = same(rows, 1) ? shape[axis].force() : slide.stride;
+  // A stride far longer than the result must not cost memory for phases that are then cut off.
+  const int64_t period = shape[axis] < slide.stride ? shape[axis].force() : slide.stride;
+  const Dim rows = divide_up(shape[axis], period);
 
   std::map<int64_t, int64_t> first_taps;  // By phase. Other phases meet no tap, and are zero.
   for (int64_t tap = 0; tap < std::min(taps, tap_step); ++tap) {

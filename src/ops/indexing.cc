@@ -1,5 +1,6 @@
 #include "ops/indexing.h"
 
+#include "ir/tape.h"
 #include "ops/define.h"
 #include "ops/lowering.h"
 
@@ -30,6 +31,8 @@ Address element_address(int rank, int axis) {
 
 // The shape of what the indices of gatherND and scatterND pick.
 Shape picked_shape(const Argument& input, const Argument& indices) {
+  check(!ir::Tape::is_provisional(indices.shape().back()), "the last size of {} decides a rank, so cannot be free",
+        indices);
   const int64_t depth = indices.shape().back().force();
   check(depth >= 1 && depth <= input.rank(), "the last size of {} must be from 1 to the rank of {}", indices, input);
   return splice(input.shape(), 0, static_cast<int>(depth), {indices.shape().begin(), indices.shape().end() - 1});

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "base/error.h"
 #include "conformance/cases.h"
@@ -57,7 +58,7 @@ bool passes(const Case& test, Scalar actual, Scalar expected) {
 void compare(const Case& test, const Array& actual, const CaseTensor& expected) {
   ASSERT_EQ(to_string(actual.descriptor), to_string(expected.descriptor)) << expected.name;
   const bool is_filled = expected.elements.size() == 1;
-  if (is_filled && actual.bytes == to_array(expected).bytes) return;
+  if (is_filled && std::memcmp(actual.bytes.data(), to_array(expected).bytes.data(), actual.bytes.size()) == 0) return;
   for (int64_t index = 0, size = actual.size(); index < size; ++index) {
     const Scalar wanted = ops::to_scalar(expected.elements[is_filled ? 0 : index]);
     ASSERT_TRUE(passes(test, actual[index], wanted))
@@ -87,7 +88,7 @@ GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(NumericConformance);
 INSTANTIATE_TEST_SUITE_P(, NumericConformance,
                          testing::Combine(testing::ValuesIn(case_files(numeric_folder())),
                                           testing::ValuesIn(harness::backends()),
-                                          testing::ValuesIn(harness::all_feeds)),
+                                          testing::Values(Feed::inputs, Feed::constants, Feed::mixed, Feed::free)),
                          [](const testing::TestParamInfo<Variant>& info) {
                            return format("{}_{}_{}", test_name(std::get<0>(info.param)), std::get<1>(info.param),
                                          std::get<2>(info.param));

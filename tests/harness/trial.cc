@@ -5,17 +5,18 @@
 namespace weft::harness {
 
 std::string_view to_string(Feed feed) {
-  if (feed == Feed::mixed) return "mixed";
-  return feed == Feed::inputs ? "inputs" : "constants";
+  constexpr std::string_view names[]{"inputs", "constants", "mixed", "free"};
+  return names[static_cast<int>(feed)];
 }
 
 Operand Trial::add(const std::string& name, const Array& data, bool is_weight) {
-  if (feed_ == Feed::constants || (feed_ == Feed::mixed && is_weight)) {
+  if (feed_ == Feed::constants || (feed_ != Feed::inputs && is_weight)) {
     return builder.constant(data.descriptor, data.bytes);
   }
   inputs_.push_back({name, context.create_tensor(data.descriptor, {.writable = true})});
   context.write_tensor(inputs_.back().tensor, data.bytes);
-  return builder.input(name, data.descriptor);
+  if (feed_ != Feed::free || !is_float(data.type())) return builder.input(name, data.descriptor);
+  return builder.input(name, {data.type(), std::vector<Dimension>(data.descriptor.shape.size())});
 }
 
 std::vector<Array> Trial::run(const std::vector<NamedOperand>& outputs) {

@@ -13,9 +13,13 @@
 namespace weft::harness {
 
 // How data reaches the graph. A compiler folds constants and packs weights, so each way takes other code.
-enum class Feed { inputs, constants, mixed };
+enum class Feed {
+  inputs,
+  constants,
+  mixed,  // Weights are constants, and the rest are inputs.
+  free,   // As mixed, and every size of a float input is free.
+};
 
-inline constexpr Feed all_feeds[]{Feed::inputs, Feed::constants, Feed::mixed};
 std::string_view to_string(Feed feed);
 inline void PrintTo(Feed feed, std::ostream* out) { *out << to_string(feed); }
 
@@ -23,7 +27,6 @@ class Trial {
  public:
   Trial(const std::string& backend, Feed feed) : context(make_context(backend)), builder(context), feed_(feed) {}
 
-  // In a mixed feed, weights are constants and the rest are inputs.
   Operand add(const std::string& name, const Array& data, bool is_weight = false);
   std::vector<Array> run(const std::vector<NamedOperand>& outputs);
 

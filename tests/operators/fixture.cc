@@ -9,6 +9,7 @@ namespace weft {
 namespace {
 
 using harness::Array;
+using harness::Feed;
 
 std::string show(const Array& array) {
   std::vector<Scalar> elements;
@@ -62,8 +63,9 @@ Operand Operators::weights(DataType type, const Sizes& shape, const Numbers& ele
 void Operators::expect(Operand result, DataType type, const Sizes& shape, const Numbers& elements, Place place) {
   expectations_.push_back({{type, shape, elements}, 0, place});
   outputs_.push_back({format("y{}", outputs_.size()), result});
-  EXPECT_EQ(to_string(Port{"", result.data_type(), result.shape()}), to_string(OperandDescriptor{type, shape}))
-      << "as the builder infers it, at line " << place.line();
+  const auto fits = [](const Dimension& inferred, int64_t size) { return inferred.size.value_or(size) == size; };
+  EXPECT_TRUE(result.data_type() == type && std::ranges::equal(result.shape(), shape, fits))
+      << format("the builder infers {} at line {}", Port{"", result.data_type(), result.shape()}, place.line());
 }
 
 void Operators::expect_near(Operand result, DataType type, const Sizes& shape, const Numbers& elements, Place place) {
@@ -72,7 +74,8 @@ void Operators::expect_near(Operand result, DataType type, const Sizes& shape, c
 }
 
 INSTANTIATE_TEST_SUITE_P(, Operators,
-                         testing::Combine(testing::ValuesIn(harness::engines()), testing::ValuesIn(harness::all_feeds)),
+                         testing::Combine(testing::ValuesIn(harness::engines()),
+                                          testing::Values(Feed::inputs, Feed::constants, Feed::mixed, Feed::free)),
                          [](const auto& info) {
                            return format("{}_{}", std::get<0>(info.param), std::get<1>(info.param));
                          });

@@ -38,7 +38,7 @@ class Operators : public testing::TestWithParam<std::tuple<std::string, harness:
   std::vector<DataType> types_of(std::string_view name, size_t operand = 0) const;
 
   Operand given(DataType type, const Sizes& shape, const Numbers& elements);
-  // A constant in the mixed feed.
+  // A constant, unless the feed is all inputs.
   Operand weights(DataType type, const Sizes& shape, const Numbers& elements);
 
   // The elements are rounded to the type, and must then match exactly.

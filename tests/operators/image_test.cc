@@ -1,4 +1,6 @@
 // Matrix products, convolution, pooling and resampling.
+#include <cstdint>
+
 #include "operators/fixture.h"
 
 namespace weft {
@@ -129,6 +131,18 @@ TEST_P(Operators, PaddingNeverCountsInAPool) {
   expect(builder.max_pool2d(given(int8, {1, 1, 1, 2}, {-3, -4}), padded), int8, {1, 1, 1, 4}, {-128, -3, -3, -4});
   expect(builder.max_pool2d(given(float32, {1, 1, 1, 2}, {not_a_number, 1}), padded), float32, {1, 1, 1, 4},
          {-infinity, not_a_number, not_a_number, 1});
+}
+
+TEST_P(Operators, StepsThatAreNeverTakenMayBeHuge) {
+  constexpr int64_t huge = UINT32_MAX;
+  const Operand x = given(float32, {1, 1, 2, 2}, counting(4));
+  const Operand two = weights(float32, {1, 1, 1, 1}, {2});
+  expect(builder.conv2d(x, two, {.strides = {huge, huge}}), float32, {1, 1, 1, 1}, {2});
+  expect(builder.conv2d(x, two, {.dilations = {huge, huge}}), float32, {1, 1, 2, 2}, {2, 4, 6, 8});
+  expect(builder.conv_transpose2d(two, x, {.strides = {huge, huge}}), float32, {1, 1, 2, 2}, {2, 4, 6, 8});
+  expect(builder.conv_transpose2d(x, two, {.dilations = {huge, huge}}), float32, {1, 1, 2, 2}, {2, 4, 6, 8});
+  expect(builder.max_pool2d(x, {.window_dimensions = {1, 2}, .strides = {huge, huge}}), float32, {1, 1, 1, 1}, {2});
+  expect(builder.slice(x, {0, 0, 1, 0}, {1, 1, 1, 2}, {.strides = Sizes(4, huge)}), float32, {1, 1, 1, 1}, {3});
 }
 
 TEST_P(Operators, Resample2d) {

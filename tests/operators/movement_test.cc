@@ -12,7 +12,7 @@ TEST_P(Operators, ChangesOfShape) {
     expect(builder.identity(x), type, {1, 3, 1}, counting(3));
     expect(builder.reshape(x, {3, Dimension()}), type, {3, 1}, counting(3));
     expect(builder.reshape(given(type, {1}, {5}), {}), type, {}, {5});
-    expect(builder.squeeze(x), type, {3}, counting(3));
+    expect(builder.squeeze(weights(type, {1, 3, 1}, counting(3))), type, {3}, counting(3));
     expect(builder.squeeze(x, {.axes = {2}}), type, {1, 3}, counting(3));
     expect(builder.unsqueeze(x, {4, 1}), type, {1, 1, 3, 1, 1}, counting(3));
     expect(builder.shape(x), int64, {3}, {1, 3, 1});

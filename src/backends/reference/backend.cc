@@ -25,7 +25,8 @@ class ReferenceInstance final : public Instance {
     }
     const std::vector<Constant> outputs = eval::evaluate(graph_.outputs(), inputs, *sizes_);
     for (size_t position = 0; position < outputs.size(); ++position) {
-      std::ranges::copy(outputs[position].bytes(), static_cast<std::byte*>(arguments.outputs[position]));
+      const std::span<const std::byte> bytes = outputs[position].bytes();
+      std::copy_n(bytes.data(), bytes.size(), static_cast<std::byte*>(arguments.outputs[position]));
     }
   }
 
