@@ -78,7 +78,7 @@ class Signature {
   // Unless `giving` says otherwise, results have the type and the range of ranks of the first operand.
   constexpr Signature(std::string_view name, std::initializer_list<Parameter> operands)
       : name_(name), count_(operands.size()) {
-    std::copy(operands.begin(), operands.end(), operands_.begin());
+    std::ranges::copy(operands, operands_.begin());
     result_ = {"output", type_of(operands_[0].name), operands_[0].ranks};
   }
 

@@ -86,9 +86,9 @@ std::string signature_table() {
     std::vector<std::string> operands;
     for (const ops::Parameter& operand : signature.operands()) {
       std::string text = format("`{}`{}", operand.name, operand.presence == ops::Presence::repeated ? "…" : "");
-      if (operand.presence == ops::Presence::optional) text = "[" + text + "]";
+      if (operand.presence == ops::Presence::optional) text = format("[{}]", text);
       const std::vector<std::string> parts = constraints(signature, operand);
-      operands.push_back(parts.empty() ? text : text + ": " + join(parts, ", "));
+      operands.push_back(parts.empty() ? text : format("{}: {}", text, join(parts, ", ")));
     }
     std::vector<std::string> options;
     const ir::Operation defaults = definition->with_defaults(definition->kind);
