@@ -35,6 +35,12 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
       ->allow_extra_args(false)
       ->check(of_form("NAME=FILE.npy", [](const std::string& text) { return text.find('=') != std::string::npos; }));
   command.add_option("--backend", options.context.backend, "cpu (the default) or reference")->type_name("NAME");
+  command
+      .add_option_function<std::string>(
+          "--precision", [&options](const std::string& name) { options.context.precision = parse_precision(name); },
+          "Default: standard; strict rules out Winograd's convolution")
+      ->type_name("NAME")
+      ->check(CLI::IsMember({"standard", "strict"}).description(""));
   command.add_option("--threads", options.context.threads, "Default: one for each processor")
       ->type_name("N")
       ->check(CLI::Range(0, max_threads).description(""));

@@ -159,7 +159,7 @@ Constant parse_npy(std::span<const std::byte> bytes) {
   if (column_major) {
     copy_transposed(descriptor, elements.data(), memory.data());
   } else {
-    std::ranges::copy(elements, memory.data());
+    std::copy_n(elements.data(), elements.size(), memory.data());
   }
   const size_t width = element_size(descriptor.data_type);
   for (size_t at = 0; big_endian && at < memory.size(); at += width) {

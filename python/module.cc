@@ -17,8 +17,9 @@ namespace {
 
 using namespace nb::literals;
 
-CompiledModel load(const std::filesystem::path& path, const std::string& backend, int threads) {
-  const Context context({.backend = backend, .threads = threads});
+CompiledModel load(const std::filesystem::path& path, const std::string& backend, int threads,
+                   const std::string& precision) {
+  const Context context({.backend = backend, .threads = threads, .precision = parse_precision(precision)});
   const Graph graph = [&] {
     const nb::gil_scoped_release released;
     return context.compile(Model::load(path));
@@ -73,7 +74,7 @@ void define_models(nb::module_& module) {
       .def("_statistics", &CompiledModel::statistics)
       .attr("__module__") = "weftnn";
 
-  module.def("load", load, "path"_a, "backend"_a = "cpu", "threads"_a = 0,
+  module.def("load", load, "path"_a, "backend"_a = "cpu", "threads"_a = 0, nb::kw_only(), "precision"_a = "standard",
              "Reads a model file and compiles it. With threads=0 it runs on every processor.");
 }
 

@@ -12,6 +12,7 @@
 #include "weft/export.h"
 #include "weft/graph.h"
 #include "weft/model.h"
+#include "weft/precision.h"
 #include "weft/support_limits.h"
 #include "weft/tensor.h"
 
@@ -20,6 +21,7 @@ namespace weft {
 struct ContextOptions {
   std::string backend = "cpu";  // Or "reference".
   int threads = 0;              // 0: one for each processor that the process may use.
+  Precision precision = Precision::standard;
 };
 
 // Copies are handles to the same context. Every call has taken effect when it returns.

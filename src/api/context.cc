@@ -47,7 +47,7 @@ Context::Context(const ContextOptions& options) : state_(std::make_shared<State>
   }
   state_->options = options;
   if (options.threads == 0) state_->options.threads = std::min(available_processors(), max_threads);
-  state_->backend = runtime::make_backend(backend(), threads());
+  state_->backend = runtime::make_backend(backend(), threads(), options.precision);
 }
 
 const std::string& Context::backend() const { return state_->options.backend; }

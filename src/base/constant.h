@@ -32,6 +32,7 @@ class Constant {
   // The same data as another type or shape of the same byte length.
   Constant reinterpreted(OperandDescriptor descriptor) const;
 
+  bool is_in_file() const { return state_->file != nullptr; }
   // Says that the data is unlikely to be read again, so that a file's pages need not stay in memory.
   void evict() const;
 

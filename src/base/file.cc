@@ -63,11 +63,11 @@ MappedFile::~MappedFile() {
 }
 
 void MappedFile::evict(std::span<const std::byte> part) const {
-  // A read maps its neighbouring pages too, so those go as well.
-  constexpr size_t neighbourhood = 64 << 10;
+  // A read maps its neighbouring pages too, up to a whole huge page, so those go as well.
+  constexpr size_t neighbourhood = 2 << 20;
   const size_t offset = part.data() - bytes_.data();
-  const size_t begin = (std::max(offset, neighbourhood) / neighbourhood - 1) * neighbourhood;
-  const size_t end = std::min(offset + part.size() + neighbourhood, bytes_.size());
+  const size_t begin = offset / neighbourhood * neighbourhood;
+  const size_t end = std::min(((offset + part.size()) / neighbourhood + 1) * neighbourhood, bytes_.size());
   madvise(bytes_.data() + begin, end - begin, MADV_DONTNEED);
 }
 

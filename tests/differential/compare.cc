@@ -126,15 +126,17 @@ int scaled(int seeds) {
 
 // With the reference backend or, if there is no tolerance, with the same kernels on one thread.
 void compare(int seeds, const Recipe& recipe, Data data, std::optional<Tolerance> tolerance) {
+  const Precision precision = tolerance ? tolerance->precision : Precision::standard;
   for (int seed = 0; seed < scaled(seeds); ++seed) {
     std::array<std::optional<Tensors>, 2> expected;
     for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
       if (!tolerance || !expected[0]) {
-        Compiled model(tolerance ? reference::make_backend() : cpu::make_backend(1, *kernels), recipe, seed, data);
+        Compiled model(tolerance ? reference::make_backend() : cpu::make_backend(1, precision, *kernels), recipe, seed,
+                       data);
         expected = {model.run(0), model.run(1)};
       }
       const int threads = tolerance ? 1 + seed % 3 : 2 + seed % 4;
-      Compiled engine(cpu::make_backend(threads, *kernels), recipe, seed, data);
+      Compiled engine(cpu::make_backend(threads, precision, *kernels), recipe, seed, data);
       for (const int round : {1, 0}) {
         const std::optional<Tensors> actual = engine.run(round);
         ASSERT_TRUE(actual || round > 0);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "differential/maker.h"
+#include "weft/precision.h"
 
 namespace weft::differential {
 
@@ -10,6 +11,7 @@ namespace weft::differential {
 struct Tolerance {
   double ulps = 0;
   double absolute = 0;
+  Precision precision = Precision::strict;  // That the engine is given.
 };
 
 // One compilation must agree with the reference backend at the example's sizes, and at others that its guards allow.

@@ -2,6 +2,7 @@
 
 #include "differential/compare.h"
 #include "differential/layers.h"
+#include "ops/convolution.h"
 #include "ops/normalization.h"
 #include "ops/resampling.h"
 
@@ -54,6 +55,18 @@ std::vector<Value> long_reduction(Maker& maker) {
   return {reduce(maker, maker.tensor(float32, maker.shape(1 + maker.below(3), 400'000)))};
 }
 
+// Reaches both of Winograd's sizes of patch, with and without padding and a finish.
+std::vector<Value> wide_convolution(Maker& maker) {
+  const int64_t inputs = maker.between(32, 70);
+  const int64_t outputs = maker.between(32, 90);
+  const Value x =
+      maker.tensor(float32, {maker.one_in(4) ? maker.size(0, 2) : 1, inputs, maker.size(3, 26), maker.size(3, 26)});
+  const ir::Shape padding{maker.below(3), maker.below(2), maker.below(2), maker.below(3)};
+  const Value y = ir::apply(ops::Conv2d{padding},
+                            {x, maker.constant(float32, {outputs, inputs, 3, 3}), maker.tensor(float32, {outputs})});
+  return {maker.one_in(2) ? y : max(y * 0.5 + maker.tensor(float32, y.shape()), 0.0)};
+}
+
 std::vector<Value> normalized(Maker& maker) {
   const Value x = maker.tensor(float32, maker.shape(1 + maker.below(4), 5000));
   if (maker.one_in(2)) return {ir::apply(ops::Softmax{maker.one_in(3) ? 0 : x.rank() - 1}, {x})};
@@ -98,11 +111,26 @@ TEST(RandomGraphs, Transposes) {
   });
 }
 
+TEST(RandomGraphs, PlanarConvolutions) {
+  expect_like_reference(100, [](Maker& maker) {
+    const Value x =
+        maker.input(float32, {1, maker.between(1, 8), maker.size(1, maker.one_in(4) ? 200 : 20), maker.size(12, 70)});
+    return std::vector{maker.of<Layer>({convolve, convolve, pool})(maker, x)};
+  });
+}
+
 TEST(RandomGraphs, DeepConvolutions) {
   expect_like_reference(12, [](Maker& maker) {
     return std::vector{convolve(maker, maker.tensor(float32, {1, maker.between(200, 1200), 4, 5}))};
   });
 }
+
+// The largest results are about 400, and the terms of one add up to about 1,800.
+TEST(RandomGraphs, Winograd) {
+  expect_like_reference(30, wide_convolution, Data::integers, {.absolute = 1e-3, .precision = Precision::standard});
+}
+
+TEST(RandomGraphs, StrictPrecisionKeepsSumsExact) { expect_like_reference(5, wide_convolution); }
 
 TEST(RandomGraphs, TransposedConvolutions) {
   expect_like_reference(50, [](Maker& maker) { return std::vector{convolve_transposed(maker, image(maker, 40, 7))}; });
@@ -110,6 +138,9 @@ TEST(RandomGraphs, TransposedConvolutions) {
 
 TEST(RandomGraphs, GiveTheSameBitsAtAnyThreadCount) {
   expect_same_at_any_thread_count(12, deep_product);
+  expect_same_at_any_thread_count(12, wide_convolution);
+  expect_same_at_any_thread_count(
+      10, [](Maker& maker) { return std::vector{convolve(maker, maker.input(float32, {1, 4, 150, 90}))}; });
   expect_same_at_any_thread_count(12, tall_product);
   expect_same_at_any_thread_count(20, long_reduction);
   expect_same_at_any_thread_count(20, normalized);

@@ -73,7 +73,10 @@ ir::Value Maker::tensor(DataType type, const ir::Shape& shape) {
     return slice(tensor(type, larger), axis, 1, shape[axis]);
   }
   if (bit_width(type) == 4) return cast(tensor(int8, shape), type);
-  if (!is_plain(shape) || one_in(2)) return input(type, shape);
+  return !is_plain(shape) || one_in(2) ? input(type, shape) : constant(type, shape);
+}
+
+ir::Value Maker::constant(DataType type, const ir::Shape& shape) {
   OperandDescriptor descriptor{type};
   for (const ir::Dim size : shape) descriptor.shape.push_back(size.example());
   Memory memory(descriptor.byte_length());

@@ -49,6 +49,7 @@ class Maker : public Random {
   int64_t width(int64_t most);
   ir::Shape shape(int rank, int64_t elements);
   ir::Value input(DataType type, const ir::Shape& shape) { return graph.add_input({type, shape}); }
+  ir::Value constant(DataType type, const ir::Shape& shape);
   // An input or a constant, which sometimes lies transposed or inside a larger tensor.
   ir::Value tensor(DataType type, const ir::Shape& shape);
 

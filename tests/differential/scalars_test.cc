@@ -26,6 +26,26 @@ TEST(RandomScalars, Casts) {
   expect_like_reference(2, recipe, Data::extremes);
 }
 
+TEST(RandomScalars, IdiomsRoundAsTheirPartsDo) {
+  const auto recipe = [](Maker& maker) {
+    const auto real = [&] { return maker.one_in(4) ? take(operand(maker, float32), 0, 0) : operand(maker, float32); };
+    const auto arithmetic = {ScalarOp::add, ScalarOp::sub, ScalarOp::mul, ScalarOp::min, ScalarOp::max};
+    std::vector<Value> outputs;
+    for (const ScalarOp first : arithmetic) {
+      for (const ScalarOp second : arithmetic) {
+        outputs.push_back(map(second, {map(first, {real(), real()}), real()}));
+        outputs.push_back(map(second, {real(), map(first, {real(), real()})}));
+      }
+    }
+    for (const DataType type : {int8, uint8, int4}) {
+      outputs.push_back(cast(map(ScalarOp::round_even, operand(maker, float32) / real()) + real(), type));
+      outputs.push_back((cast(operand(maker, type), float32) - real()) * real());
+    }
+    return outputs;
+  };
+  expect_like_reference(4, recipe, Data::extremes);
+}
+
 TEST(RandomScalars, Operations) {
   for (auto op = ScalarOp::neg; op <= ScalarOp::select; op = ScalarOp(static_cast<int>(op) + 1)) {
     SCOPED_TRACE(info(op).name);

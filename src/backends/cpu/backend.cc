@@ -33,12 +33,13 @@ class CpuProgram final : public Program {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(int threads, const Kernels& kernels) : pool_(threads), kernels_(kernels) {}
+  CpuBackend(int threads, Precision precision, const Kernels& kernels)
+      : pool_(threads), precision_(precision), kernels_(kernels) {}
 
   std::unique_ptr<Program> compile(std::unique_ptr<ir::Graph> graph, ConstantCache::Lease& cache) override {
     prepare(*graph);
     Constants constants(cache, [this](ir::Value value, const KnownValues& known) { return fold(value, known); });
-    return std::make_unique<CpuProgram>(make_plan(graph->outputs(), kernels_, constants), pool_);
+    return std::make_unique<CpuProgram>(make_plan(graph->outputs(), kernels_, precision_, constants), pool_);
   }
 
  private:
@@ -47,7 +48,8 @@ class CpuBackend final : public Backend {
     ConstantCache temporaries;
     ConstantCache::Lease lease(temporaries);
     Constants constants(lease, known);
-    const Plan plan = make_plan(std::array{value}, kernels_, constants);
+    // Strictly, since contexts of every precision share the result.
+    const Plan plan = make_plan(std::array{value}, kernels_, Precision::strict, constants);
     Memory result(product(value.shape()).example() * element_size(value.type()));
     Runner runner(plan, pool_);
     runner.bind(Binder{kernels_, nullptr, pool_.threads()});
@@ -59,13 +61,14 @@ class CpuBackend final : public Backend {
   }
 
   ThreadPool pool_;
+  Precision precision_;
   const Kernels& kernels_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(int threads, const Kernels& kernels) {
-  return std::make_unique<CpuBackend>(threads, kernels);
+std::unique_ptr<Backend> make_backend(int threads, Precision precision, const Kernels& kernels) {
+  return std::make_unique<CpuBackend>(threads, precision, kernels);
 }
 
 }  // namespace weft::cpu

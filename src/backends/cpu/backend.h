@@ -5,10 +5,12 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/kernels/kernels.h"
+#include "weft/precision.h"
 
 namespace weft::cpu {
 
 // `threads` counts the caller's. `kernels` must be one of supported_kernels().
-std::unique_ptr<Backend> make_backend(int threads, const Kernels& kernels = *supported_kernels().front());
+std::unique_ptr<Backend> make_backend(int threads, Precision precision,
+                                      const Kernels& kernels = *supported_kernels().front());
 
 }  // namespace weft::cpu

@@ -11,6 +11,7 @@ Placement::Placement(PlanBuilder& builder, std::span<const ir::Node* const> node
     : builder_(builder) {
   for (const ir::Node* node : nodes) {
     for (const ir::Value operand : node->operands) {
+      if (!operand) continue;
       const auto [entry, is_first] = readers_.emplace(operand, node);
       if (!is_first && entry->second != node) entry->second = nullptr;
     }

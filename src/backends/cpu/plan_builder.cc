@@ -117,10 +117,13 @@ void PlanBuilder::give_output(int position, const Place& place) {
   }
 }
 
-// A file's weights lie wherever its format put them, so those that are read as numbers may have to be copied.
+// A file's weights lie wherever its format put them, so those that are read as numbers may have to be aligned. Small
+// ones are copied anyway, or each would keep the pages around it in memory.
 void PlanBuilder::settle_constant(int storage, ir::Value value) {
+  constexpr size_t small = 64 << 10;
   Constant data = constants_.data(value);
-  if (needs_alignment_[storage] && reinterpret_cast<uintptr_t>(data.bytes().data()) % element_size(value.type()) != 0) {
+  const bool is_aligned = reinterpret_cast<uintptr_t>(data.bytes().data()) % element_size(value.type()) == 0;
+  if ((needs_alignment_[storage] && !is_aligned) || (data.is_in_file() && data.bytes().size() <= small)) {
     data = constants_.derived(value, "aligned", [&](const std::byte* bytes) {
       Memory aligned(data.bytes().size());
       std::copy_n(bytes, aligned.size(), aligned.data());

@@ -5,13 +5,14 @@
 
 #include "backends/cpu/finished_contract.h"
 #include "backends/cpu/placement.h"
+#include "weft/precision.h"
 
 namespace weft::cpu {
 
 // `value` is a float32 contraction, finished or not.
-Place plan_contract(Placement& places, ir::Value value);
+Place plan_contract(Placement& places, ir::Value value, Precision precision);
 
-// Nothing unless the reduction is float32 pooling of an image with enough channels to fill vectors.
+// Nothing unless the reduction is float32 pooling of an image with enough channels or columns to fill vectors.
 std::optional<Place> plan_pool(Placement& places, ir::Value value);
 
 }  // namespace weft::cpu

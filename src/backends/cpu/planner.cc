@@ -34,8 +34,9 @@ Order leading_order(std::span<const Place> places, int rank) {
 
 class Planner {
  public:
-  Planner(std::span<const Value> outputs, const Kernels& kernels, Constants& constants)
-      : constants_(constants),
+  Planner(std::span<const Value> outputs, const Kernels& kernels, Precision precision, Constants& constants)
+      : precision_(precision),
+        constants_(constants),
         nodes_(schedule_unknown(outputs, constants.known())),
         builder_(kernels, constants),
         places_(builder_, nodes_, outputs),
@@ -104,7 +105,7 @@ class Planner {
     if (const auto* op = value.as<ir::Contract>(); op != nullptr && value.type() != float32)
       return contract(value, *op);
     if (value.as<ir::Contract>() != nullptr || value.as<FinishedContract>() != nullptr)
-      return plan_contract(places_, value);
+      return plan_contract(places_, value, precision_);
     if (const auto* op = value.as<ir::Reduce>()) return reduce(value, *op);
     if (const auto* op = value.as<ir::Gather>()) return gather(value, *op);
     if (const auto* op = value.as<ir::Scatter>()) return scatter(value, *op);
@@ -232,6 +233,7 @@ class Planner {
     });
   }
 
+  Precision precision_;
   Constants& constants_;
   std::vector<const ir::Node*> nodes_;
   PlanBuilder builder_;
@@ -253,8 +255,8 @@ bool runs_whole(const ir::Node& node) {
   return axes == last_axes(rank, static_cast<int>(axes.size()));
 }
 
-Plan make_plan(std::span<const Value> outputs, const Kernels& kernels, Constants& constants) {
-  return Planner(outputs, kernels, constants).plan();
+Plan make_plan(std::span<const Value> outputs, const Kernels& kernels, Precision precision, Constants& constants) {
+  return Planner(outputs, kernels, precision, constants).plan();
 }
 
 }  // namespace weft::cpu

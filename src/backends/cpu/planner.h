@@ -4,12 +4,13 @@
 
 #include "backends/cpu/constants.h"
 #include "backends/cpu/plan.h"
+#include "weft/precision.h"
 
 namespace weft::cpu {
 
 // Whether the engine has a step for this operator, which then need not be lowered.
 bool runs_whole(const ir::Node& node);
 
-Plan make_plan(std::span<const ir::Value> outputs, const Kernels& kernels, Constants& constants);
+Plan make_plan(std::span<const ir::Value> outputs, const Kernels& kernels, Precision precision, Constants& constants);
 
 }  // namespace weft::cpu

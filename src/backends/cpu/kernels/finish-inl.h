@@ -25,12 +25,15 @@ struct Sums {
   }
 
   // `column` is that of the block's first lane, and `row` its first row.
+  template <bool columns_share_terms = false>
   HWY_INLINE void finish(const Finish& finish, int64_t row, int64_t column) {
+    const auto term = [&](const float* terms, int v)
+                          HWY_ATTR { return columns_share_terms ? splat(*terms) : read(terms + column, v); };
     if (const float* scale = finish.scale) {
-      for_each([&](Floats& sum, int, int v) HWY_ATTR { sum = sum * read(scale + column, v); });
+      for_each([&](Floats& sum, int, int v) HWY_ATTR { sum = sum * term(scale, v); });
     }
     if (const float* shift = finish.shift) {
-      for_each([&](Floats& sum, int, int v) HWY_ATTR { sum = sum + read(shift + column, v); });
+      for_each([&](Floats& sum, int, int v) HWY_ATTR { sum = sum + term(shift, v); });
     }
     if (const float* addend = finish.addend) {
       for_each([&](Floats& sum, int r, int v)

@@ -1,4 +1,4 @@
-// Combining each row's elements into one.
+// Combining the elements of each row, or of each column, into one.
 #pragma once
 
 #include "backends/cpu/kernels/element-inl.h"
@@ -48,6 +48,20 @@ void fold_rows(const void* elements, int64_t row_stride, int64_t rows, int64_t c
       static_cast<T*>(results)[row] = plain_fold<op>(first, columns);
     }
   }
+}
+
+template <ScalarOp op>
+HWY_FLATTEN void fold_columns(const void* elements, int64_t row_stride, int64_t rows, int64_t columns, void* results) {
+  const auto* first = static_cast<const float*>(elements);
+  for_each_chunk(columns, [&](auto chunk) HWY_ATTR {
+    Floats total = chunk.read(first);
+    for (int64_t row = 1; row < rows; ++row) total = compute_vector<op>(total, chunk.read(first + row * row_stride));
+    chunk.write(total, static_cast<float*>(results));
+  });
+}
+
+inline FoldKernel find_fold_columns(ScalarOp op) {
+  return with_combiner(op, [](auto known) -> FoldKernel { return fold_columns<decltype(known)::value>; });
 }
 
 inline FoldKernel find_fold(ScalarOp op, DataType type) {

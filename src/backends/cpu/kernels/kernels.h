@@ -53,11 +53,11 @@ struct Tile {
   float* c;
   int64_t c_stride;
   int64_t columns;
-  bool resumes;          // Whether C holds the sums so far.
-  const Finish* finish;  // Null while the sums are partial.
+  bool resumes = false;            // Whether C holds the sums so far.
+  const Finish* finish = nullptr;  // Null while the sums are partial.
   // Fetched into the cache meanwhile, `prefetch_step` bytes further for each row of B.
-  const std::byte* prefetch;
-  int64_t prefetch_step;
+  const std::byte* prefetch = nullptr;
+  int64_t prefetch_step = 0;
 };
 // A kernel for dot products takes the same description, but its B is a column every `b_stride`, each one contiguous.
 using TileKernel = void (*)(const Tile&);
@@ -79,6 +79,24 @@ struct WindowRun {
   const Finish* finish;
 };
 using WindowKernel = void (*)(const WindowRun&);
+
+// Rows of a few output channels, from planes that are already padded and are readable up to a whole vector.
+struct PlanarRun {
+  static constexpr int max_channels = 4;
+  struct Channel {
+    const float* weights = nullptr;  // One for each tap.
+    float* output = nullptr;
+    Finish finish{};  // With one scale and one shift for all columns.
+  };
+  const float* input;
+  int64_t input_stride;  // From one row of the output to the next.
+  std::span<const int64_t> taps;
+  const Channel* channels;
+  int64_t output_stride;
+  int64_t rows;
+  int64_t columns;
+};
+using PlanarKernel = void (*)(const PlanarRun&);
 
 // A rectangle of elements. Strides count elements, and may be zero or negative.
 template <class Pointer>
@@ -138,6 +156,25 @@ struct Rows {
   int64_t length;
 };
 
+// Up to `side` by `side` pixels of a result, whose channels are contiguous.
+struct Patch {
+  Plane<float*> output;
+  int64_t rows;
+  int64_t columns;
+  int64_t channels;
+  Finish finish;  // Its addend's stride is from column to column.
+  int64_t addend_row_stride;
+};
+
+// To and from the (side + 2)^2 points at which a 3x3 convolution is a plain product. Points are read and written in
+// whole vectors.
+struct Winograd {
+  // From nine arrays of `count` elements, one after another, to one for each point.
+  void (*filter)(const float* taps, float* points, int64_t count);
+  void (*input)(const float* const* pixels, int64_t channels, float* points, int64_t point_stride);
+  void (*output)(const float* points, int64_t point_stride, const Patch& patch);
+};
+
 struct Kernels {
   static constexpr int max_tile_rows = 8;
   static constexpr int dot_rows = 3;
@@ -151,7 +188,12 @@ struct Kernels {
   // between the narrow floats and float32, and from float64 to them. Comparisons and select's condition are bytes.
   ElementKernel (*element)(ScalarOp op, DataType type);
   ElementKernel (*cast)(DataType from, DataType to);
+  // Idioms of three arguments, or null: second(first(a, b), c), cast(round_even(a / b) + c) and (cast(a) - b) * c.
+  ElementKernel (*pair)(ScalarOp first, ScalarOp second);
+  ElementKernel (*quantize)(DataType to);
+  ElementKernel (*dequantize)(DataType from);
   FoldKernel (*fold)(ScalarOp op, DataType type);  // add, mul, min or max.
+  FoldKernel (*fold_columns)(ScalarOp op);         // Of float32, with a result for each column.
   ScanKernel (*scan)(ScalarOp op, DataType type);
   CopyKernel (*copy)(size_t element_size);
   LocateKernel (*locate)(DataType index_type);
@@ -164,8 +206,11 @@ struct Kernels {
   TileKernel (*tile)(int rows, int vectors);
   TileKernel (*dots)(int rows, int columns);
 
+  Winograd (*winograd)(int side);  // 2 or 4.
+
   WindowKernel depthwise;
-  WindowKernel (*pool)(ScalarOp op);  // add or max.
+  WindowKernel (*pool)(ScalarOp op);                  // add or max.
+  PlanarKernel (*planar)(ScalarOp op, int channels);  // mul for convolution, or add or max with one channel.
 
   void (*interpolate)(const Interpolation&);
   void (*softmax)(const Rows&);

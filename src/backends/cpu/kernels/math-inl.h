@@ -47,6 +47,7 @@ struct ExpParts {
     fraction =
         hn::MulAdd(polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658012F, 0.00138825097F), r * r, r);
     exponent = n.integer;
+    real_exponent = n.real;
   }
 
   // For results that are normal numbers.
@@ -55,14 +56,20 @@ struct ExpParts {
     return hn::MulAdd(scale, fraction, scale);
   }
 
-  // Scales in two steps, so that the result overflows and underflows only when it should.
+  // Overflows and underflows only when the result should.
   HWY_INLINE Floats times(Floats factor) const {
+    const Floats product = hn::MulAdd(factor, fraction, factor);
+#if HWY_TARGET == HWY_AVX3
+    return Floats{_mm512_maskz_scalef_ps(0xFFFF, product.raw, real_exponent.raw)};
+#else
     const Ints half = hn::ShiftRight<1>(exponent);
-    return hn::MulAdd(factor, fraction, factor) * power_of_two(half) * power_of_two(exponent - half);
+    return product * power_of_two(half) * power_of_two(exponent - half);
+#endif
   }
 
   Floats fraction;
   Ints exponent;
+  Floats real_exponent;
 };
 
 HWY_INLINE Floats exp(Floats x) {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cmath>
-#include <utility>
 
 #include "backends/cpu/kernels/element-inl.h"
 
@@ -22,7 +21,9 @@ HWY_INLINE double sum_row(int64_t count, const Term& term) {
     Floats other = splat(0);
     for_each_chunk(std::min(summed_stretch, count - start), [&](auto chunk) HWY_ATTR {
       chunk.start += start;
-      other = std::exchange(sum, other + chunk.keep(term(chunk), splat(0)));
+      const Floats next = other + chunk.keep(term(chunk), splat(0));
+      other = sum;
+      sum = next;
     });
     total += sum_of_lanes(sum + other);
   }
@@ -45,7 +46,9 @@ inline HWY_FLATTEN void softmax(const Rows& rows) {
     Floats highest = splat(-infinity);
     Floats other = highest;
     for_each_chunk(length, [&](auto chunk) HWY_ATTR {
-      other = std::exchange(highest, hn::Max(other, chunk.keep(chunk.read(input), other)));
+      const Floats next = hn::Max(other, chunk.keep(chunk.read(input), other));
+      other = highest;
+      highest = next;
     });
     numbers[row] = hn::GetLane(hn::MaxOfLanes(floats, hn::Max(highest, other)));
   });

@@ -5,11 +5,14 @@
 #include "backends/cpu/kernels/dots-inl.h"
 #include "backends/cpu/kernels/element-inl.h"
 #include "backends/cpu/kernels/fold-inl.h"
+#include "backends/cpu/kernels/idiom-inl.h"
 #include "backends/cpu/kernels/indexed-inl.h"
+#include "backends/cpu/kernels/planar-inl.h"
 #include "backends/cpu/kernels/row-inl.h"
 #include "backends/cpu/kernels/scan-inl.h"
 #include "backends/cpu/kernels/tile-inl.h"
 #include "backends/cpu/kernels/window-inl.h"
+#include "backends/cpu/kernels/winograd-inl.h"
 
 namespace weft::cpu::HWY_NAMESPACE {
 
@@ -18,7 +21,11 @@ constexpr Kernels make_table(std::string_view name) {
           .lanes = lanes,
           .element = find_element,
           .cast = find_cast,
+          .pair = find_pair,
+          .quantize = find_quantize,
+          .dequantize = find_dequantize,
           .fold = find_fold,
+          .fold_columns = find_fold_columns,
           .scan = find_scan,
           .copy = find_copy,
           .locate = find_locate,
@@ -28,8 +35,10 @@ constexpr Kernels make_table(std::string_view name) {
           .tile_rows = tile_rows,
           .tile = find_tile,
           .dots = find_dots,
+          .winograd = find_winograd,
           .depthwise = slide<ScalarOp::mul>,
           .pool = find_pool,
+          .planar = find_planar,
           .interpolate = interpolate,
           .softmax = softmax,
           .normalize = normalize};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "backends/cpu/steps/idioms.h"
 #include "base/error.h"
 
 namespace weft::cpu {
@@ -47,6 +48,11 @@ class Translator {
       default:
         return compute(instruction.op, argument(0), argument(1));
     }
+  }
+
+  Slot translate(const Idiom& idiom, DataType type, std::span<const Slot> earlier) {
+    const auto [a, b, c] = idiom.arguments;
+    return idiom.kernel != nullptr ? call(idiom.kernel, type, earlier[a], earlier[b], earlier[c]) : Slot{};
   }
 
   // A result takes the buffer of an argument that is not read again, if their elements have one width.
@@ -166,8 +172,10 @@ ElementProgram::ElementProgram(const Formula& formula, const Kernels& kernels) :
   Translator translator(*this, kernels);
   for (const plan::Place& operand : formula.operands) translator.new_slot(operand.type);
   std::vector<Slot> values;
-  for (const ir::Instruction& instruction : formula.expression.instructions()) {
-    values.push_back(translator.translate(instruction, values));
+  for (const std::optional<Idiom>& idiom : find_idioms(formula.expression, kernels)) {
+    const ir::Instruction& instruction = formula.expression[static_cast<int>(values.size())];
+    values.push_back(idiom ? translator.translate(*idiom, instruction.type, values)
+                           : translator.translate(instruction, values));
   }
   result = values.back().number;
   while (!calls.empty() && calls.back().result != result) calls.pop_back();

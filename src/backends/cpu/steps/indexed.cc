@@ -44,7 +44,7 @@ class IndexedTask : public Task {
   }
 
   int64_t batches() const { return run_length_ == 0 ? 0 : batches_.count(); }
-  double batch_cycles() const { return static_cast<double>(batches_[0].columns * (3 + run_length_ / 2)); }
+  double batch_cycles() const { return static_cast<double>(batches_[0].columns * (6 + run_length_)) / 2; }
 
   template <class Move>
   void for_each_batch(const Frame& frame, int64_t begin, int64_t end, std::byte* scratch, const Move& move) const {

@@ -23,7 +23,7 @@ class InterpolationTask final : public Task {
   }
 
   void run(const Frame& frame) override {
-    const auto cycles = static_cast<double>(lines_[0].columns * (2 + run_length_ / 2));
+    const auto cycles = static_cast<double>(lines_[0].columns * (4 + run_length_)) / 2;
     frame.share(lines_.count(), cycles, [&](int64_t begin, int64_t end, std::byte*) {
       for (int64_t index = begin; index < end; ++index) {
         const Block block = lines_[index];

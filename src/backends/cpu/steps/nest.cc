@@ -81,6 +81,11 @@ Blocks cut_into_blocks(const Nest& nest, int64_t capacity) {
   const auto transposed = find_transposed(blocks.outer, blocks.columns);
   const bool is_tiled = transposed != blocks.outer.end();
   if (is_tiled) std::rotate(transposed, transposed + 1, blocks.outer.end());
+  if (!is_tiled && !blocks.outer.empty() && blocks.outer.back().size * blocks.columns.size <= 128) {
+    // A block this small would not repay its call, so the longest loop gives the rows.
+    const auto longest = std::ranges::max_element(blocks.outer, {}, &Loop::size);
+    std::rotate(longest, longest + 1, blocks.outer.end());
+  }
   blocks.rows = take_innermost(blocks.outer);
 
   constexpr int64_t line = 16;

@@ -33,4 +33,33 @@ void pack_panels(const Kernels& kernels, const std::byte* source, const Nest& ma
   }
 }
 
+TileRun::TileRun(const Kernels& kernels, int64_t rows, int64_t columns, bool takes_dots) {
+  const auto vectors = static_cast<int>(divide_up(columns, kernels.lanes));
+  tiles_ = divide_up(rows, takes_dots ? Kernels::dot_rows : kernels.tile_rows(vectors));
+  short_rows_ = rows / tiles_;
+  tall_tiles_ = rows % tiles_;
+  for (int extra = 0; extra < (tall_tiles_ > 0 ? 2 : 1); ++extra) {
+    const auto height = static_cast<int>(short_rows_ + extra);
+    kernels_[extra] = takes_dots ? kernels.dots(height, static_cast<int>(columns)) : kernels.tile(height, vectors);
+  }
+}
+
+void TileRun::multiply(Tile first, const Finish* finish, bool prefetches) const {
+  Tile& tile = first;
+  Finish moving = finish != nullptr ? *finish : Finish{};
+  if (finish != nullptr) tile.finish = &moving;
+  const int64_t b_rows = tile.taps * tile.depth;
+  tile.prefetch = reinterpret_cast<const std::byte*>(prefetches ? tile.b + b_rows * tile.b_stride : tile.b);
+  if (prefetches) tile.prefetch_step = std::min(divide_up(tile.b_stride * int64_t{sizeof(float)}, tiles_), int64_t{64});
+  for (int64_t index = 0; index < tiles_; ++index) {
+    const int extra = index < tall_tiles_ ? 1 : 0;
+    kernels_[extra](tile);
+    const int64_t height = short_rows_ + extra;
+    tile.a += height;
+    tile.c += height * tile.c_stride;
+    tile.prefetch += b_rows * tile.prefetch_step;
+    if (moving.addend != nullptr) moving.addend += height * moving.addend_stride;
+  }
+}
+
 }  // namespace weft::cpu

@@ -16,4 +16,19 @@ Copier panel_copier(const Kernels& kernels, const Nest& depth, Loop columns, int
 void pack_panels(const Kernels& kernels, const std::byte* source, const Nest& matrices, const Nest& depth,
                  const Loop& columns, float* packed);
 
+// The tiles that cover some rows of one panel. Rows are spread evenly, so that no tile has too few to hide its latency.
+class TileRun {
+ public:
+  TileRun(const Kernels& kernels, int64_t rows, int64_t columns, bool takes_dots);
+
+  // `first` describes the first tile. If it `prefetches`, the tiles between them fetch what follows their weights.
+  void multiply(Tile first, const Finish* finish, bool prefetches) const;
+
+ private:
+  int64_t tiles_;
+  int64_t short_rows_;
+  int64_t tall_tiles_;  // With one row more.
+  std::array<TileKernel, 2> kernels_{};
+};
+
 }  // namespace weft::cpu

@@ -190,46 +190,21 @@ class ProductTask final : public SumTask {
   }
 
   void multiply_panel(const float* const* table, int64_t rows, const float* weights, int64_t columns, float* result,
-                      const Finish& first_finish) const {
-    const auto vectors = static_cast<int>(divide_up(columns, kernels_.lanes));
-    // Rows are spread evenly over the tiles, so that none is left with too few to hide its latency.
-    const int64_t tiles = divide_up(rows, takes_dots_ ? Kernels::dot_rows : kernels_.tile_rows(vectors));
-    const auto short_rows = static_cast<int>(rows / tiles);
-    const int64_t tall_tiles = rows % tiles;
-    const auto kernel = [&](int height) {
-      return takes_dots_ ? kernels_.dots(height, static_cast<int>(columns)) : kernels_.tile(height, vectors);
-    };
-    const std::array kernels{kernel(short_rows), tall_tiles > 0 ? kernel(short_rows + 1) : nullptr};
-
+                      const Finish& finish) const {
+    const TileRun tiles(kernels_, rows, columns, takes_dots_);
     for (const Stretch& stretch : stretches_) {
-      Finish finish = first_finish;
-      const float* b = weights + (stretch.first_tap * depth_ + stretch.start) * weights_stride_;
-      const int64_t b_rows = stretch.taps * stretch.depth;
-      // Between them, the tiles fetch the weights that come next.
-      const int64_t step = prefetches_ ? std::min(divide_up(width_ * int64_t{sizeof(float)}, tiles), int64_t{64}) : 0;
-      Tile tile{.a = table + stretch.first_tap * rows,
-                .tap_stride = rows,
-                .a_offset = stretch.start,
-                .taps = stretch.taps,
-                .depth = stretch.depth,
-                .b = b,
-                .b_stride = weights_stride_,
-                .c = result,
-                .c_stride = rows_.strides[sum_result],
-                .columns = columns,
-                .resumes = &stretch != &stretches_.front(),
-                .finish = &stretch == &stretches_.back() ? &finish : nullptr,
-                .prefetch = reinterpret_cast<const std::byte*>(prefetches_ ? b + b_rows * width_ : b),
-                .prefetch_step = step};
-      for (int64_t index = 0; index < tiles; ++index) {
-        const int is_tall = index < tall_tiles ? 1 : 0;
-        kernels[is_tall](tile);
-        const int64_t height = short_rows + is_tall;
-        tile.a += height;
-        tile.c += height * tile.c_stride;
-        tile.prefetch += b_rows * step;
-        if (finish.addend != nullptr) finish.addend += height * finish.addend_stride;
-      }
+      tiles.multiply({.a = table + stretch.first_tap * rows,
+                      .tap_stride = rows,
+                      .a_offset = stretch.start,
+                      .taps = stretch.taps,
+                      .depth = stretch.depth,
+                      .b = weights + (stretch.first_tap * depth_ + stretch.start) * weights_stride_,
+                      .b_stride = weights_stride_,
+                      .c = result,
+                      .c_stride = rows_.strides[sum_result],
+                      .columns = columns,
+                      .resumes = &stretch != &stretches_.front()},
+                     &stretch == &stretches_.back() ? &finish : nullptr, prefetches_);
     }
   }
 

@@ -58,8 +58,7 @@ class Cascade {
   std::array<int64_t, levels> counts_{};
 };
 
-// Results are computed a block at a time, as the combination of many terms. A term is either a block of the formula of
-// the same shape or, where a reduced loop suits vectors better, the fold of each row of a block that runs along it.
+// Results are computed a block at a time, as the combination of many terms.
 class ReduceTask final : public Task {
  public:
   ReduceTask(const Binder& binder, std::span<const Place> places, const std::shared_ptr<const ElementProgram>& program,
@@ -76,18 +75,30 @@ class ReduceTask final : public Task {
     kept.erase(rest.begin(), rest.end());
     Nest outer = merged(binder.nest(places, kept));
 
+    const auto lies_along = [&](const Loop& loop) {
+      return program->calls.empty() && program->result == 0 && loop.strides[1] == 1 &&
+             source_.storage != Place::positions;
+    };
     if (suits_folding(outer, inner)) {
       fold_ = binder.kernels.fold(scalar_op(combiner), program->type);
       terms_.columns = take_innermost(inner);
-      folds_in_place_ = program->calls.empty() && program->result == 0 && terms_.columns.strides[1] == 1 &&
-                        source_.storage != Place::positions;
-      terms_.block_columns = std::min(terms_.columns.size, Evaluator::capacity * (folds_in_place_ ? 4 : 1));
+      const bool is_in_place = lies_along(terms_.columns);
+      term_ = is_in_place ? Term::rows_in_place : Term::rows;
+      // Wider vectors take longer stretches for the same rounding error.
+      const int64_t stretches = is_in_place ? std::max(binder.kernels.lanes / 4, 1) : 1;
+      terms_.block_columns = std::min(terms_.columns.size, Evaluator::capacity * stretches);
       results_.rows = take_innermost(outer);
       results_.block_rows =
-          std::min(Evaluator::capacity * (folds_in_place_ ? 16 : 1) / terms_.block_columns, Evaluator::capacity);
+          std::min(Evaluator::capacity * (is_in_place ? 16 : 1) / terms_.block_columns, Evaluator::capacity);
       results_.outer = std::move(outer);
     } else {
       results_ = cut_into_blocks(outer, Evaluator::capacity);
+      if (program->type == float32 && lies_along(results_.columns) && results_.block_columns >= 16) {
+        fold_ = binder.kernels.fold_columns(scalar_op(combiner));
+        term_ = Term::columns_in_place;
+        terms_.columns = take_innermost(inner);
+        terms_.block_columns = std::clamp(terms_.columns.size, int64_t{1}, int64_t{8});
+      }
     }
     terms_.outer = std::move(inner);
 
@@ -103,7 +114,7 @@ class ReduceTask final : public Task {
 
   void run(const Frame& frame) override {
     frame.share(results_.count() * parts_, cycles_, [&](int64_t begin, int64_t end, std::byte* scratch) {
-      const Loop& columns = fold_ != nullptr ? terms_.columns : results_.columns;
+      const Loop& columns = term_ == Term::rows ? terms_.columns : results_.columns;
       Evaluator::Pass pass(evaluator_, frame, results_.rows, columns, scratch + own_scratch);
       const int64_t terms = terms_.count();
       for (int64_t item = begin; item < end; ++item) {
@@ -126,6 +137,13 @@ class ReduceTask final : public Task {
   }
 
  private:
+  enum class Term : uint8_t {
+    block,             // A block of the formula.
+    rows,              // The fold of each row of a block that runs along a reduced loop.
+    rows_in_place,     // The same, where the formula only reads a tensor that is contiguous there.
+    columns_in_place,  // A few blocks of such a tensor, combined.
+  };
+
   static constexpr size_t own_scratch = Cascade::scratch_bytes + 2 * Evaluator::buffer_bytes;
 
   static bool suits_folding(const Nest& outer, const Nest& inner) {
@@ -144,12 +162,15 @@ class ReduceTask final : public Task {
     const auto evaluate = [&](int64_t index) -> const std::byte* {
       const Block term = terms_[index];
       const Block source{advanced(block.offsets, term.offsets), block.rows, block.columns * term.columns};
-      if (fold_ == nullptr) return pass.evaluate(source, values);
-      if (folds_in_place_) {
-        fold_(frame.address(source_) + source.offsets[1] * width, results_.rows.strides[1], source.rows, source.columns,
-              folded);
-      } else {
+      if (term_ == Term::block) return pass.evaluate(source, values);
+      const std::byte* first = frame.address(source_) + source.offsets[1] * width;
+      const int64_t row_stride = results_.rows.strides[1];
+      if (term_ == Term::rows)
         fold_(pass.evaluate(source, values), source.columns, source.rows, source.columns, folded);
+      if (term_ == Term::rows_in_place) fold_(first, row_stride, source.rows, source.columns, folded);
+      for (int64_t row = 0; term_ == Term::columns_in_place && row < block.rows; ++row) {
+        fold_(first + row * row_stride * width, terms_.columns.strides[1], term.columns, block.columns,
+              folded + row * block.columns * width);
       }
       return folded;
     };
@@ -175,7 +196,7 @@ class ReduceTask final : public Task {
   CopyKernel copy_;
   ElementKernel combine_;
   FoldKernel fold_ = nullptr;
-  bool folds_in_place_ = false;
+  Term term_ = Term::block;
   std::array<std::byte, sizeof(int64_t)> identity_{};
   Blocks results_;
   Blocks terms_;

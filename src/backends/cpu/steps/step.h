@@ -80,7 +80,7 @@ struct Step {
 
 // A step whose task is T(binder, places, options...).
 template <class T, class... Options>
-Step make_step(std::string_view kernel, std::vector<Place> places, Options... options) {
+Step make_step(std::string_view kernel, std::vector<Place> places, const Options&... options) {
   return {kernel, std::move(places), [=](const Binder& binder, std::span<const Place> bound) -> std::unique_ptr<Task> {
             return std::make_unique<T>(binder, bound, options...);
           }};

@@ -1,0 +1,21 @@
+// How far a backend may depart from an operator's formula to be faster.
+#pragma once
+
+#include <string_view>
+
+#include "weft/export.h"
+
+namespace weft {
+
+enum class Precision {
+  // Results have float32's accuracy relative to a tensor's largest values. Wide 3x3 convolutions use Winograd's method,
+  // under which an infinite input makes its neighbours' results NaN.
+  standard,
+  // Every sum is made of the formula's own terms.
+  strict,
+};
+
+// From "standard" or "strict". Throws for any other name.
+WEFT_API Precision parse_precision(std::string_view name);
+
+}  // namespace weft

@@ -1,0 +1,73 @@
+// Several scalar operations in one pass. Each rounds as it would alone, so fusing them changes no bit.
+#pragma once
+
+#include "backends/cpu/kernels/element-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+
+template <ScalarOp first, ScalarOp second>
+HWY_FLATTEN void pair_loop(const Stream* arguments, void* result, int64_t count) {
+  const std::array streams{arguments[0], arguments[1], arguments[2]};
+  for_each_chunk(count, [=](auto chunk) HWY_ATTR {
+    const auto read = [&](int number)
+                          HWY_ATTR { return chunk.read(at<float>(streams[number], 0), streams[number].mask); };
+    chunk.write(compute_vector<second>(compute_vector<first>(read(0), read(1)), read(2)), static_cast<float*>(result));
+  });
+}
+
+inline ElementKernel find_pair(ScalarOp first, ScalarOp second) {
+  using enum ScalarOp;
+  return with_op<add, sub, mul, min, max>(first, [&](auto one) {
+    return with_op<add, mul, min, max>(
+        second, [](auto two) -> ElementKernel { return pair_loop<decltype(one)::value, decltype(two)::value>; });
+  });
+}
+
+template <class Byte>
+HWY_FLATTEN void quantize_loop(const Stream* arguments, void* result, int64_t count) {
+  const auto quantize = [](Floats x, Floats scale, Floats zero) HWY_ATTR {
+    const Floats steps = hn::Round(x / scale) + zero;
+    const Floats bounded =
+        at_most(at_least(steps, splat(std::numeric_limits<Byte>::min())), splat(std::numeric_limits<Byte>::max()));
+    return hn::ConvertTo(ints, hn::IfThenElseZero(hn::Eq(steps, steps), bounded));
+  };
+  const hn::Rebind<Byte, decltype(floats)> bytes;
+  const std::array streams{arguments[0], arguments[1], arguments[2]};
+  for_each_chunk(count, [=](auto chunk) HWY_ATTR {
+    const auto read = [&](int number)
+                          HWY_ATTR { return chunk.read(at<float>(streams[number], 0), streams[number].mask); };
+    const auto narrow = hn::DemoteTo(bytes, quantize(read(0), read(1), read(2)));
+    Byte* to = static_cast<Byte*>(result) + chunk.start;
+    if (chunk.count == lanes) return hn::StoreU(narrow, bytes, to);
+    Byte whole[lanes];
+    hn::StoreU(narrow, bytes, whole);
+    std::copy_n(whole, chunk.count, to);
+  });
+}
+
+template <class Byte>
+HWY_FLATTEN void dequantize_loop(const Stream* arguments, void* result, int64_t count) {
+  const std::array streams{arguments[0], arguments[1], arguments[2]};
+  for_each_stretch(count, [&](int64_t start, int64_t length) HWY_ATTR {
+    const Byte* x = at<Byte>(streams[0], start);
+    const float* zero = at<float>(streams[1], start);
+    const float* scale = at<float>(streams[2], start);
+    float* to = static_cast<float*>(result) + start;
+#pragma omp simd
+    for (int64_t i = 0; i < length; ++i) to[i] = (static_cast<float>(x[i]) - zero[i]) * scale[i];
+  });
+}
+
+// One lane gains nothing.
+inline ElementKernel find_quantize(DataType type) {
+  if (lanes == 1) return nullptr;
+  return type == int8 ? quantize_loop<int8_t> : (type == uint8 ? quantize_loop<uint8_t> : nullptr);
+}
+
+inline ElementKernel find_dequantize(DataType type) {
+  return type == int8 ? dequantize_loop<int8_t> : (type == uint8 ? dequantize_loop<uint8_t> : nullptr);
+}
+
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

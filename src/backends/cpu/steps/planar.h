@@ -1,0 +1,28 @@
+// Convolution and pooling of float32 along the rows of an image. A band of each plane is first staged in the cache
+// with its padding, and with the columns of each phase of the stride side by side.
+#pragma once
+
+#include "backends/cpu/steps/sums.h"
+#include "ir/loop_roles.h"
+
+namespace weft::cpu {
+
+struct PlanarAxis {
+  ir::Window window{};
+  ir::Dim start{};   // Where the first window begins in the image: minus the padding.
+  ir::Dim extent{};  // Of the image.
+  ir::Dim pitch{};   // The image's stride.
+};
+
+struct PlanarShape {
+  PlanarAxis height{};
+  PlanarAxis width{};
+  Order depth{};  // The loops of the input channels.
+};
+
+// `column` is the loop of a group's output channels, and `outer` has the result's other loops but the image's. The
+// result and addend are contiguous along the width, and the weights are dense over `depth` and then the taps.
+// `op` is as for window_step().
+Step planar_step(const Sums& sums, const PlanarShape& shape, ScalarOp op);
+
+}  // namespace weft::cpu

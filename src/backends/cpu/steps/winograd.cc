@@ -1,0 +1,172 @@
+#include "backends/cpu/steps/winograd.h"
+
+#include <algorithm>
+
+#include "backends/cpu/steps/panels.h"
+#include "base/arithmetic.h"
+#include "base/memory.h"
+
+namespace weft::cpu {
+namespace {
+
+// A block's transformed inputs and products should stay in the second-level cache while the weights stream past.
+constexpr int64_t max_block_patches = 30;
+constexpr int max_points = winograd_points(4);
+
+class WinogradTask final : public SumTask {
+ public:
+  WinogradTask(const Binder& binder, std::span<const Place> places, const Sums& sums, WinogradLoops loops, int side)
+      : SumTask(binder, sums), kernels_(binder.kernels), transforms_(kernels_.winograd(side)), side_(side) {
+    const auto loop = [&](int number) { return binder.nest(places, std::array{number})[0]; };
+    height_ = loop(loops.height);
+    width_ = loop(loops.width);
+    columns_ = loop(sums.column);
+    depth_ = loop(loops.depth).size;
+    // The image's own strides are those of the taps, which unlike the height and width are never of size 1.
+    const Offsets down = loop(loops.vertical_taps).strides;
+    const Offsets right = loop(loops.horizontal_taps).strides;
+    pixels_ = list_offsets({{side + 2, down}, {side + 2, right}});
+    Order images = sums.rows;
+    std::erase_if(images, [&](int number) { return number == loops.height || number == loops.width; });
+    images_ = merged(binder.nest(places, images));
+    zeros_ = Memory(depth_ * sizeof(float));
+
+    patches_ = iterations(images_) * divide_up(height_.size, side) * divide_up(width_.size, side);
+    blocks_ = divide_up(patches_, max_block_patches);
+    if (blocks_ > 1) blocks_ = std::min(round_up(blocks_, binder.threads), patches_);
+    panel_width_ = panel_width(kernels_, columns_.size);
+    panels_ = divide_up(columns_.size, panel_width_);
+    // The odd cache line keeps the points of a patch from competing for one set of the cache.
+    input_stride_ = divide_up(patches_, blocks_) * round_up(depth_, 16) + 16;
+    product_stride_ = round_up(divide_up(patches_, blocks_) * panel_width_, 16) + 16;
+  }
+
+  size_t scratch_bytes() const override { return pixels_.size() * (input_stride_ + product_stride_) * sizeof(float); }
+
+  // As if computed directly.
+  double operations() const override {
+    return 18.0 * static_cast<double>(iterations(images_) * height_.size * width_.size) *
+           static_cast<double>(depth_ * columns_.size);
+  }
+
+  void run(const Frame& frame) override {
+    // Threads share a block only if there is just one, since each has to transform its inputs.
+    const int64_t parts = blocks_ == 1 ? std::min<int64_t>(panels_, frame.pool->threads()) : 1;
+    frame.share(blocks_ * parts, operations() / static_cast<double>(blocks_ * parts) / 64,
+                [&](int64_t begin, int64_t end, std::byte* scratch) {
+                  for (int64_t item = begin; item < end; ++item) {
+                    const int64_t part = item % parts;
+                    convolve_block(frame, item / parts, panels_ * part / parts, panels_ * (part + 1) / parts,
+                                   reinterpret_cast<float*>(scratch));
+                  }
+                });
+  }
+
+ private:
+  // Its first pixel's offsets, and how many of its rows and columns are inside the result.
+  Block patch_at(int64_t number) const {
+    const int64_t across = divide_up(width_.size, side_);
+    const int64_t down = divide_up(height_.size, side_);
+    const int64_t left = number % across * side_;
+    const int64_t top = number / across % down * side_;
+    return {advanced(advanced(offsets_at(images_, number / across / down), height_.strides, top), width_.strides, left),
+            std::min(side_, height_.size - top), std::min(side_, width_.size - left)};
+  }
+
+  void transform_input(const Frame& frame, const Block& patch, float* points) const {
+    const float* image = address(frame, sum_image, {});
+    std::array<const float*, max_points> pointers{};
+    for (int64_t row = 0, point = 0; row < side_ + 2; ++row) {
+      for (int64_t column = 0; column < side_ + 2; ++column, ++point) {
+        const bool exists =
+            row < patch.rows + 2 && column < patch.columns + 2 && is_inside(patch.offsets, pixels_[point]);
+        pointers[point] = exists ? image + (patch.offsets[sum_image] + pixels_[point][sum_image]) : zeros_.as<float>();
+      }
+    }
+    transforms_.input(pointers.data(), depth_, points, input_stride_);
+  }
+
+  void convolve_block(const Frame& frame, int64_t block, int64_t first_panel, int64_t end_panel, float* inputs) const {
+    const int64_t first = patches_ * block / blocks_;
+    const int64_t count = patches_ * (block + 1) / blocks_ - first;
+    const int64_t points = std::ssize(pixels_);
+    float* products = inputs + points * input_stride_;
+    std::array<Block, max_block_patches> patches;
+    std::array<const float*, max_block_patches> rows{};
+    for (int64_t number = 0; number < count; ++number) {
+      patches[number] = patch_at(first + number);
+      float* row = inputs + number * round_up(depth_, 16);
+      transform_input(frame, patches[number], row);
+      rows[number] = row;
+    }
+
+    const int64_t matrix = depth_ * panel_width_;
+    for (int64_t panel = first_panel; panel < end_panel; ++panel) {
+      const int64_t columns = std::min(panel_width_, columns_.size - panel * panel_width_);
+      const TileRun tiles(kernels_, count, columns, false);
+      for (int64_t point = 0; point < points; ++point) {
+        const float* weights = address(frame, sum_weights, {}) + (panel * points + point) * matrix;
+        tiles.multiply({.a = rows.data(),
+                        .tap_stride = 0,
+                        .a_offset = point * input_stride_,
+                        .taps = 1,
+                        .depth = depth_,
+                        .b = weights,
+                        .b_stride = panel_width_,
+                        .c = products + point * product_stride_,
+                        .c_stride = panel_width_,
+                        .columns = round_up(columns, kernels_.lanes)},
+                       nullptr, true);
+      }
+      for (int64_t number = 0; number < count; ++number) {
+        const Offsets corner = advanced(patches[number].offsets, columns_.strides, panel * panel_width_);
+        transforms_.output(
+            products + number * panel_width_, product_stride_,
+            {{address(frame, sum_result, corner), height_.strides[sum_result], width_.strides[sum_result]},
+             patches[number].rows,
+             patches[number].columns,
+             columns,
+             finish_at(frame, corner, width_.strides[sum_addend]),
+             height_.strides[sum_addend]});
+      }
+    }
+  }
+
+  const Kernels& kernels_;
+  Winograd transforms_;
+  int64_t side_;
+  Nest images_;
+  Loop height_;
+  Loop width_;
+  Loop columns_;
+  int64_t depth_ = 0;
+  std::vector<Offsets> pixels_;  // That a patch reads, from its first.
+  Memory zeros_;
+
+  int64_t patches_ = 0;
+  int64_t blocks_ = 0;
+  int64_t panel_width_ = 0;
+  int64_t panels_ = 0;
+  int64_t input_stride_ = 0;  // From point to point, in the scratch memory.
+  int64_t product_stride_ = 0;
+};
+
+}  // namespace
+
+void pack_winograd(const Kernels& kernels, int side, const std::byte* source, const Nest& depth, const Loop& columns,
+                   float* packed) {
+  const int64_t width = panel_width(kernels, columns.size);
+  const int64_t matrix = depth.back().size * width;
+  for (int64_t column = 0; column < columns.size; column += width, packed += winograd_points(side) * matrix) {
+    const Memory taps(9 * matrix * sizeof(float));
+    const Copier copy = panel_copier(kernels, depth, {std::min(width, columns.size - column), columns.strides}, width);
+    copy(taps.data(), source + column * columns.strides[0] * int64_t{sizeof(float)});
+    kernels.winograd(side).filter(taps.as<float>(), packed, matrix);
+  }
+}
+
+Step winograd_step(const Sums& sums, const WinogradLoops& loops, int side) {
+  return make_step<WinogradTask>("winograd", sums.places, sums, loops, side);
+}
+
+}  // namespace weft::cpu

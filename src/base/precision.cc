@@ -1,0 +1,13 @@
+#include "weft/precision.h"
+
+#include "base/error.h"
+
+namespace weft {
+
+Precision parse_precision(std::string_view name) {
+  if (name == "standard") return Precision::standard;
+  if (name == "strict") return Precision::strict;
+  fail(ErrorKind::invalid_argument, R"(precision is {}, but must be "standard" or "strict")", quote(name));
+}
+
+}  // namespace weft
