@@ -10,7 +10,7 @@ import numpy.typing as npt
 Array = npt.NDArray[Any]
 Arrays = dict[str, Array]
 
-CACHE_LINE = 64
+PAGE = 4096
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,11 @@ class Job:
 
 
 def aligned_copies(arrays: Arrays) -> Arrays:
-    """NumPy aligns to only 16 bytes, which would make one engine's stores straddle cache lines by chance."""
+    """NumPy aligns to only 16 bytes, so by chance one engine's stores would straddle cache lines, or hold up its loads
+    by lying just ahead of them within a page."""
     copies = {}
     for name, array in arrays.items():
-        room = np.empty(array.nbytes + CACHE_LINE, np.uint8)
-        copies[name] = np.ndarray(array.shape, array.dtype, room, offset=-room.ctypes.data % CACHE_LINE)
+        room = np.empty(array.nbytes + PAGE, np.uint8)
+        copies[name] = np.ndarray(array.shape, array.dtype, room, offset=-room.ctypes.data % PAGE)
         copies[name][...] = array
     return copies

@@ -36,7 +36,9 @@ class FreeList {
 }  // namespace
 
 Arena lay_out_arena(std::span<const Lifetime> buffers) {
-  const auto padded = [&](size_t buffer) { return round_up(buffers[buffer].bytes + 1, Memory::alignment); };
+  const auto padded = [&](size_t buffer) {
+    return round_up(std::max<size_t>(buffers[buffer].bytes, 1), Memory::alignment);
+  };
   using Ending = std::pair<int, size_t>;  // The last step of a buffer.
   std::priority_queue<Ending, std::vector<Ending>, std::greater<>> live;
   FreeList free;

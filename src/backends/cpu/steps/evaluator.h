@@ -11,9 +11,8 @@ namespace weft::cpu {
 class Evaluator {
  public:
   // Elements in a block, chosen so that a few blocks fit the first-level cache.
-  static constexpr int64_t capacity = 1024;
-  // Buffers are staggered, so that the same element of each does not compete for one set of the cache.
-  static constexpr size_t buffer_bytes = 8 * capacity + 5 * Memory::alignment;
+  static constexpr int64_t capacity = 2048;
+  static constexpr size_t buffer_bytes = 8 * capacity;
 
   Evaluator(const Binder& binder, std::span<const Place> places, std::shared_ptr<const ElementProgram> program);
 

@@ -85,11 +85,11 @@ class ReduceTask final : public Task {
       const bool is_in_place = lies_along(terms_.columns);
       term_ = is_in_place ? Term::rows_in_place : Term::rows;
       // Wider vectors take longer stretches for the same rounding error.
-      const int64_t stretches = is_in_place ? std::max(binder.kernels.lanes / 4, 1) : 1;
-      terms_.block_columns = std::min(terms_.columns.size, Evaluator::capacity * stretches);
+      const int64_t stretch = int64_t{256} * (is_in_place ? std::max(binder.kernels.lanes, 4) : 4);
+      terms_.block_columns = std::min(terms_.columns.size, stretch);
       results_.rows = take_innermost(outer);
       results_.block_rows =
-          std::min(Evaluator::capacity * (is_in_place ? 16 : 1) / terms_.block_columns, Evaluator::capacity);
+          std::min(Evaluator::capacity * (is_in_place ? 8 : 1) / terms_.block_columns, Evaluator::capacity);
       results_.outer = std::move(outer);
     } else {
       results_ = cut_into_blocks(outer, Evaluator::capacity);
