@@ -1,6 +1,7 @@
 #include "backends/cpu/plan_sums.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "backends/cpu/image.h"
 #include "backends/cpu/steps/product.h"
@@ -209,12 +210,13 @@ std::optional<Place> plan_pool(Placement& places, Value value) {
 
   // Small windows without padding are quicker to reduce where they lie than to transpose.
   const bool is_worth_a_copy = image.is_padded() || !is_below(product(std::span(loops.sizes).subspan(loops.rank)), 5);
-  const auto channel = std::find_if(order.rbegin(), order.rend(), [&](int loop) {
+  const auto outwards = std::views::reverse(order);
+  const auto channel = std::ranges::find_if(outwards, [&](int loop) {
     const plan::Axis& axis = seen.axes[loop];
     return image.has_axis(loop) &&
            (same(axis.stride, 1) ? !is_below(axis.size, 4) : is_worth_a_copy && !is_below(axis.size, 8));
   });
-  if (channel == order.rend()) return std::nullopt;
+  if (channel == outwards.end()) return std::nullopt;
   sums.column = *channel;
   sums.rows = allocate({sums.column});
   image.give(sums, {sums.column}, padding);
