@@ -5,7 +5,9 @@
 #   make conformance             runs WebNN's Web Platform Tests alone
 #   make bench [ARGS=...]        times whole networks beside ONNX Runtime and OpenVINO; ARGS=--help lists the options
 #   make bench-operators         times single operators beside ONNX Runtime; it takes ARGS too
-#   make test-install            checks `pip install .` in a new environment
+#   make install [PREFIX=folder] installs the libraries, their headers and the command, by default in /usr/local
+#   make deb                     makes a Debian package of the same, in the build folder
+#   make test-install            checks `pip install .` and FetchContent, each of which builds everything anew
 #   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
 #   make portability             compiles the kernels for aarch64 and against a current Highway
 #   make clean                   removes the build folders
@@ -15,12 +17,13 @@
 BUILD ?= build
 PYTHON := .venv/bin/python
 ONLY ?= .
+PREFIX ?= /usr/local
 FILES := git ls-files -z --cached --others --exclude-standard
 CPP_FILES := $(FILES) '*.cc' '*.h' '*.hpp' | xargs -0
 
 .SILENT:
 .NOTPARALLEL:
-.PHONY: all demo test test-install conformance bench bench-operators lint format portability clean configure
+.PHONY: all install deb installed-targets demo test test-install conformance bench bench-operators lint format portability clean configure
 
 all: configure
 	cmake --build "$(BUILD)"
@@ -32,8 +35,18 @@ demo: configure .venv/demo.installed .venv/photographs.installed
 test: all .venv/test.installed .venv/photographs.installed
 	$(PYTHON) scripts/run_tests.py "$(BUILD)"
 
-test-install: debian-build
+install: installed-targets
+	cmake --install "$(BUILD)" --prefix "$(PREFIX)" --strip
+
+deb: installed-targets
+	cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)"
+
+installed-targets: configure
+	cmake --build "$(BUILD)" --target weft_static weft_shared weft_cli
+
+test-install: debian-build .venv/test.installed
 	scripts/check_install.sh "$(BUILD)-install"
+	WEFT_TEST_FETCH_CONTENT=1 $(PYTHON) -m pytest tests/python/test_install.py -k fetch_content
 
 conformance: configure
 	cmake --build "$(BUILD)" --target weft_tests

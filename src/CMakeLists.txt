@@ -4,10 +4,24 @@ list(FILTER sources EXCLUDE REGEX "_(test|bench)\\.cc$")
 # The static library also serves the project's own programs, which may use what lies behind the public headers.
 add_library(weft_static STATIC ${sources})
 set_target_properties(weft_static PROPERTIES OUTPUT_NAME weft)
-target_include_directories(weft_static PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
-target_link_libraries(weft_static PRIVATE weft_dep_fmt weft_dep_highway weft_dep_json weft_dep_protozero Threads::Threads)
+target_include_directories(weft_static PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
+foreach(dependency fmt highway json protozero)
+  target_link_libraries(weft_static PRIVATE $<BUILD_INTERFACE:weft_dep_${dependency}>)
+endforeach()
+# A program in C does not link the C++ runtime unless it is told to.
+target_link_libraries(weft_static PRIVATE Threads::Threads INTERFACE "$<INSTALL_INTERFACE:$<$<LINK_LANGUAGE:C>:stdc++;m>>")
 target_compile_features(weft_static PUBLIC cxx_std_20)
-add_library(weft::weft ALIAS weft_static)
+add_library(weft::static ALIAS weft_static)
+
+add_library(weft_shared SHARED $<TARGET_OBJECTS:weft_static>)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(weft_shared PROPERTIES OUTPUT_NAME weft VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                      LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
+target_include_directories(weft_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(weft_shared PRIVATE Threads::Threads)
+target_link_options(weft_shared PRIVATE "$<$<PLATFORM_ID:Linux>:LINKER:--version-script=${exports}>")
+target_compile_features(weft_shared INTERFACE cxx_std_20)
+add_library(weft::weft ALIAS weft_shared)
 
 # Highway 1.0 asks for this extension in its NEON functions, and g++ cannot inline them into a constructor that it
 # writes itself unless the whole file has it too. No kernel uses its instructions.

@@ -22,7 +22,7 @@ struct Operand::State {
   Dimensions shape;
 };
 
-class GraphBuilder::State : public std::enable_shared_from_this<State> {
+class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_shared_from_this<State> {
  public:
   explicit State(Context context);
 

@@ -1,0 +1,38 @@
+# What `cmake --install` and CPack deliver. The tree may be moved: nothing in it names its prefix.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# Installs the shared and static forms of a library, with a CMake package and a pkg-config file of the same name.
+function(weft_install_library name version description cflags)
+  set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/${name})
+  set_target_properties(${name}_shared PROPERTIES EXPORT_NAME ${name})
+  set_target_properties(${name}_static PROPERTIES EXPORT_NAME static)
+  install(TARGETS ${name}_shared ${name}_static EXPORT ${name} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} ${ARGN})
+  install(EXPORT ${name} NAMESPACE ${name}:: FILE ${name}-targets.cmake DESTINATION ${package_folder})
+  install(DIRECTORY include/${name} TYPE INCLUDE)
+
+  file(RELATIVE_PATH up_to_prefix /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
+  string(REGEX REPLACE "/$" "" up_to_prefix ${up_to_prefix})
+  configure_file(cmake/templates/library.pc.in ${name}.pc @ONLY)
+  configure_file(cmake/templates/config.cmake.in ${name}-config.cmake @ONLY)
+  write_basic_package_version_file(${name}-config-version.cmake VERSION ${version} COMPATIBILITY AnyNewerVersion)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}-config.cmake ${PROJECT_BINARY_DIR}/${name}-config-version.cmake
+          DESTINATION ${package_folder})
+endfunction()
+
+weft_install_library(weft ${PROJECT_VERSION} "${PROJECT_DESCRIPTION}" "-I\${includedir}")
+if(WEFT_BUILD_CLI)
+  install(TARGETS weft_cli)
+endif()
+install(FILES LICENSE README.md TYPE DOC)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_MAINTAINER "The weft project")
+set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_PACKAGE_DESCRIPTION "The C and C++ libraries of weft with their headers, and the weft command.")
+include(CPack)
