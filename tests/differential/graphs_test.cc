@@ -132,6 +132,15 @@ TEST(RandomGraphs, Winograd) {
 
 TEST(RandomGraphs, StrictPrecisionKeepsSumsExact) { expect_like_reference(5, wide_convolution); }
 
+TEST(RandomGraphs, ALongChainOfBoundsAfterAProduct) {
+  expect_like_reference(2, [](Maker& maker) {
+    Value x = reshape(contract(maker.input(float32, {3, 5}), "mk", maker.input(float32, {5, 4}), "kn", "mn"), {12});
+    for (int count = 0; count < 1500; ++count)
+      x = maker.one_in(2) ? max(x, -5.0 - maker.below(9)) : min(x, 5.0 + maker.below(9));
+    return std::vector{x};
+  });
+}
+
 TEST(RandomGraphs, TransposedConvolutions) {
   expect_like_reference(50, [](Maker& maker) { return std::vector{convolve_transposed(maker, image(maker, 40, 7))}; });
 }

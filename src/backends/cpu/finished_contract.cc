@@ -34,13 +34,15 @@ class Finisher {
     operands_.resize(operand_count);
   }
 
-  // Each gives whether it took the operation on.
+  // Each gives whether it took the operation on. Each bound is set once, which ends a long chain of them early.
   bool bound(ScalarOp op, double number) {
     Clamp& clamp = options_.clamp;
     const auto limit = static_cast<float>(number);
-    if (op == ScalarOp::max) clamp = {std::max(clamp.low, limit), std::max(clamp.high, limit)};
-    if (op == ScalarOp::min) clamp.high = std::min(clamp.high, limit);
-    return !std::isnan(number);
+    if (std::isnan(number) || (op == ScalarOp::max ? clamp.low != Clamp{}.low : clamp.high != Clamp{}.high))
+      return false;
+    if (std::isinf(limit) && (limit < 0) == (op == ScalarOp::max)) return false;
+    clamp = op == ScalarOp::max ? Clamp{limit, std::max(clamp.high, limit)} : Clamp{clamp.low, limit};
+    return true;
   }
 
   // `other` has the shape that the sums were reshaped to.
