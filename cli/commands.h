@@ -26,7 +26,15 @@ struct BenchOptions : ModelOptions {
   bool json = false;
 };
 
+struct ConvertOptions {
+  std::string source{};
+  std::string target{};
+  std::vector<std::string> shapes{};  // NAME=1x128
+  std::vector<std::string> values{};  // NAME=16000
+};
+
 void run(const RunOptions& options);
 void bench(const BenchOptions& options);
+void convert(const ConvertOptions& options);
 
 }  // namespace weft::cli

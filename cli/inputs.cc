@@ -136,4 +136,17 @@ std::optional<NamedShape> parse_shape(std::string_view text) {
   return shape;
 }
 
+std::optional<NamedValue> parse_value(std::string_view text) {
+  const size_t sign = text.rfind('=');
+  if (sign == std::string_view::npos) return std::nullopt;
+  const auto parse = [&](auto& number) {
+    const auto [end, error] = std::from_chars(text.data() + sign + 1, text.data() + text.size(), number);
+    return error == std::errc() && end == text.data() + text.size();
+  };
+  const std::string name(text.substr(0, sign));
+  if (int64_t integer = 0; parse(integer)) return NamedValue{name, integer};
+  if (double real = 0; parse(real)) return NamedValue{name, real};
+  return std::nullopt;
+}
+
 }  // namespace weft::cli

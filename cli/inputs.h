@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "commands.h"
+#include "weft/number.h"
 
 namespace weft::cli {
 
@@ -32,5 +33,13 @@ struct NamedShape {
 
 // "NAME=1x3x224x224", or "NAME=" for a scalar.
 std::optional<NamedShape> parse_shape(std::string_view text);
+
+struct NamedValue {
+  std::string name;
+  Number value;
+};
+
+// "NAME=16000" or "NAME=0.5".
+std::optional<NamedValue> parse_value(std::string_view text);
 
 }  // namespace weft::cli

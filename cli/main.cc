@@ -27,8 +27,15 @@ void add_file_option(CLI::App& command, const char* flags, std::string& path, co
       ->check(of_form("the name of a file", [](const std::string& text) { return !text.empty(); }));
 }
 
+void add_shape_option(CLI::App& command, std::vector<std::string>& shapes, const char* help) {
+  command.add_option("--shape", shapes, help)
+      ->type_name("NAME=1x3x224x224")
+      ->allow_extra_args(false)
+      ->check(of_form("NAME=1x3x224x224", [](const std::string& text) { return parse_shape(text).has_value(); }));
+}
+
 void add_model_options(CLI::App& command, ModelOptions& options) {
-  command.add_option("MODEL", options.model, "An .onnx file")->required()->type_name("");
+  command.add_option("MODEL", options.model, "An .onnx, .webnn or .json file")->required()->type_name("");
   add_file_option(command, "--inputs", options.archive, "Inputs, each under its name");
   command.add_option("-i,--input", options.arrays, "One input; may be repeated")
       ->type_name("NAME=FILE.npy")
@@ -60,16 +67,23 @@ int parse_and_run(int argc, char** argv) {
   BenchOptions bench_options;
   CLI::App& bench_command = *app.add_subcommand("bench", "Time a model, on random inputs unless given others");
   add_model_options(bench_command, bench_options);
-  bench_command.add_option("--shape", bench_options.shapes, "The shape of a random input; may be repeated")
-      ->type_name("NAME=1x3x224x224")
-      ->allow_extra_args(false)
-      ->check(of_form("NAME=1x3x224x224", [](const std::string& text) { return parse_shape(text).has_value(); }));
+  add_shape_option(bench_command, bench_options.shapes, "The shape of a random input; may be repeated");
   bench_command.add_flag("--profile", bench_options.profile, "Time each step too");
   bench_command.add_flag("--json", bench_options.json, "Print JSON");
 
+  ConvertOptions convert_options;
+  CLI::App& convert_command = *app.add_subcommand("convert", "Write a model in another format");
+  convert_command.add_option("IN", convert_options.source, "An .onnx, .webnn or .json file")->required()->type_name("");
+  convert_command.add_option("OUT", convert_options.target, "A .webnn or .json file")->required()->type_name("");
+  add_shape_option(convert_command, convert_options.shapes, "Fix an input's shape; may be repeated");
+  convert_command.add_option("--value", convert_options.values, "Make an input a constant; may be repeated")
+      ->type_name("NAME=16000")
+      ->allow_extra_args(false)
+      ->check(of_form("NAME=16000", [](const std::string& text) { return parse_value(text).has_value(); }));
+
   try {
     app.parse(argc, argv);
-    if (app.get_subcommands().empty()) throw CLI::RequiredError("a command, run or bench,");
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("a command, run, bench or convert,");
   } catch (const CLI::Success& request) {  // For help or the version.
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
@@ -78,6 +92,7 @@ int parse_and_run(int argc, char** argv) {
   }
   if (run_command.parsed()) run(run_options);
   if (bench_command.parsed()) bench(bench_options);
+  if (convert_command.parsed()) convert(convert_options);
   if (!std::cout.flush()) fail(ErrorKind::io, "cannot write to standard output");
   return 0;
 }

@@ -29,6 +29,10 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   set_source_files_properties(backends/cpu/kernels/neon.cc PROPERTIES COMPILE_FLAGS -march=armv8-a+crypto)
 endif()
 
+# When a Json is moved, g++ 12 takes the alternatives that its variant does not hold for uninitialised.
+file(GLOB json_sources CONFIGURE_DEPENDS formats/json.cc formats/safetensors/writer.cc formats/webnn/*.cc api/*_document.cc)
+set_source_files_properties(${json_sources} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+
 add_library(weft_internal INTERFACE)
 target_include_directories(weft_internal INTERFACE .)
 target_link_libraries(weft_internal INTERFACE weft_static weft_dep_fmt)

@@ -44,6 +44,10 @@ class WEFT_API GraphBuilder {
 
   // The graph's inputs are those that the outputs depend on.
   Graph build(const std::vector<NamedOperand>& outputs);
+  // As `build`, but compiles nothing: the model can be saved, or compiled by any context.
+  Model build_model(const std::vector<NamedOperand>& outputs);
+  // Every call so far as .webnn text in rustnn's form, with the constants inline. The builder stays as it is.
+  std::string webnn_text(const std::vector<NamedOperand>& outputs) const;
 
   // Any operator, with its operands, its other arguments and its options under their WebNN names:
   //
@@ -192,6 +196,8 @@ class WEFT_API GraphBuilder {
   class State;  // Opaque.
 
  private:
+  friend struct Access;
+
   std::shared_ptr<State> state_;
 };
 

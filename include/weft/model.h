@@ -1,8 +1,10 @@
 // A network that is not yet compiled for any backend or any sizes.
 #pragma once
 
+#include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "weft/descriptor.h"
@@ -13,8 +15,14 @@ namespace weft {
 // Immutable; copies share the weights.
 class WEFT_API Model {
  public:
-  // Reads an ONNX file. The weights are mapped, not copied, so the file must not be overwritten while in use.
+  // Reads an .onnx, .webnn or .json file. Weights are mapped, not copied, so their file must not be overwritten while
+  // in use.
   static Model load(const std::filesystem::path& path);
+  // Any of those, told by its content, with no weights in other files. Copies what it needs.
+  static Model load(std::span<const std::byte> bytes);
+
+  // Writes a .webnn or .json file, and all but the smallest constants to a .safetensors file of the same stem.
+  void save(const std::filesystem::path& path) const;
 
   // In the file's order.
   const std::vector<Port>& inputs() const;

@@ -54,10 +54,10 @@ Operand GraphBuilder::State::add_input(const std::string& name, const InputDescr
                 {draft_->graph.add_input({descriptor.data_type, std::move(shape)})})[0];
 }
 
-Operand GraphBuilder::State::add_constant(const Constant& data) {
+Operand GraphBuilder::State::add_constant(const Constant& data, const std::string& name) {
   check_webnn_limits(data.descriptor().data_type, Dimensions(data.descriptor().shape));
-  const ir::PackedConstant constant(data);
-  return record({constant}, {constant.add_to(draft_->graph)})[0];
+  const RecordedConstant constant{data};
+  return record({constant, name}, {constant.packed.add_to(draft_->graph)})[0];
 }
 
 Operand GraphBuilder::State::add_constant(const Tensor& tensor) {
@@ -108,7 +108,11 @@ std::vector<Operand> GraphBuilder::State::add(const ops::Definition& definition,
   return record(std::move(call), node.values());
 }
 
-Graph GraphBuilder::State::build(const std::vector<NamedOperand>& outputs) {
+bool GraphBuilder::State::is_computed(const Operand& operand) const {
+  return std::holds_alternative<Recipe>(draft_->calls[Access::state(operand)->slot.call].what);
+}
+
+Record GraphBuilder::State::record_for(const std::vector<NamedOperand>& outputs, Keep keep) const {
   check(!outputs.empty(), "there are no outputs");
   std::set<std::string> names;
   std::vector<RecordedOutput> recorded;
@@ -118,16 +122,17 @@ Graph GraphBuilder::State::build(const std::vector<NamedOperand>& outputs) {
     check(names.insert(name).second, "{} is given twice", output);
     check(static_cast<bool>(operand), "{} is an empty Operand", output);
     const Slot slot = slot_of(operand, output);
-    check(std::holds_alternative<Recipe>(draft_->calls[slot.call].what),
-          "{} is an input or a constant; pass it through identity", output);
+    check(is_computed(operand), "{} is an input or a constant; pass it through identity", output);
     recorded.push_back({{name, operand.data_type(), operand.shape()}, slot});
   }
   for (const Tensor& tensor : draft_->constant_tensors) {
     check(!Access::state(tensor)->destroyed, "a constant tensor ({}) was destroyed too soon", tensor.descriptor());
   }
-  Graph graph = context_.compile(make_model(make_recording(draft_->calls, recorded)));
-  draft_.reset();
-  return graph;
+  return make_record(draft_->calls, std::move(recorded), keep);
+}
+
+Model GraphBuilder::State::model(const std::vector<NamedOperand>& outputs, Keep keep) const {
+  return make_model(make_recording(record_for(outputs, keep)));
 }
 
 Slot GraphBuilder::State::slot_of(const Operand& operand, std::string_view name) const {
@@ -169,5 +174,7 @@ std::vector<Operand> GraphBuilder::State::record(Call call, std::vector<ir::Valu
   draft_->results.push_back(std::move(results));
   return operands;
 }
+
+GraphBuilder make_recorder() { return GraphBuilder(Context({.backend = "reference", .threads = 1})); }
 
 }  // namespace weft

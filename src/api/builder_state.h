@@ -31,7 +31,7 @@ class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_sha
   const Context& context() const { return context_; }
 
   Operand add_input(const std::string& name, const InputDescriptor& descriptor);
-  Operand add_constant(const Constant& data);
+  Operand add_constant(const Constant& data, const std::string& name = {});
   // The tensor must stay until the graph is built.
   Operand add_constant(const Tensor& tensor);
   // `operands` are in the order of the signature.
@@ -40,7 +40,13 @@ class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_sha
   std::vector<Operand> add(const ir::Operation& operation, const std::vector<Operand>& operands,
                            const std::string& label);
 
-  Graph build(const std::vector<NamedOperand>& outputs);
+  // Whether it is neither an input nor a constant.
+  bool is_computed(const Operand& operand) const;
+
+  Record record_for(const std::vector<NamedOperand>& outputs, Keep keep) const;
+  Model model(const std::vector<NamedOperand>& outputs, Keep keep = Keep::nothing_more) const;
+  // Ends the builder's use, once its graph is built.
+  void close() { draft_.reset(); }
 
  private:
   struct FreeSize {
@@ -67,5 +73,8 @@ class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_sha
   Context context_;
   std::unique_ptr<Draft> draft_;  // Until the graph is built.
 };
+
+// A builder whose context will compile nothing.
+GraphBuilder make_recorder();
 
 }  // namespace weft

@@ -2,7 +2,9 @@
 #include "weft/graph_builder.h"
 
 #include "api/builder_state.h"
+#include "api/to_document.h"
 #include "api/webnn_limits.h"
+#include "formats/webnn/text_writer.h"
 #include "ops/catalog.h"
 #include "ops/check.h"
 #include "ops/number.h"
@@ -74,7 +76,25 @@ Operand GraphBuilder::constant(const Tensor& tensor) {
 }
 
 Graph GraphBuilder::build(const std::vector<NamedOperand>& outputs) {
-  return in_call(*state_, "build", "", [&] { return state_->build(outputs); });
+  return in_call(*state_, "build", "", [&] {
+    Graph graph = state_->context().compile(state_->model(outputs));
+    state_->close();
+    return graph;
+  });
+}
+
+Model GraphBuilder::build_model(const std::vector<NamedOperand>& outputs) {
+  return in_call(*state_, "build_model", "", [&] {
+    Model model = state_->model(outputs);
+    state_->close();
+    return model;
+  });
+}
+
+std::string GraphBuilder::webnn_text(const std::vector<NamedOperand>& outputs) const {
+  return in_call(*state_, "webnn_text", "", [&] {
+    return webnn::write_text(to_document(state_->record_for(outputs, Keep::all_calls), Manner::rustnn));
+  });
 }
 
 std::vector<Operand> GraphBuilder::apply(std::string_view name, const std::vector<NamedOperand>& operands,

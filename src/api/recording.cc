@@ -50,19 +50,17 @@ void check_webnn(const ir::Node& node) {
 
 class Recording final : public ir::Source {
  public:
-  Recording(const std::vector<Call>& calls, const std::vector<RecordedOutput>& outputs) {
-    const std::vector<bool> needed = find_needed(calls, outputs);
-    for (int index = 0; index < std::ssize(calls); ++index) {
-      if (!needed[index]) continue;
-      calls_.emplace(index, calls[index]);
-      if (const auto* port = std::get_if<Port>(&calls[index].what)) inputs_.push_back(*port);
+  explicit Recording(Record record) : record_(std::move(record)) {
+    for (const auto& [index, call] : record_.calls) {
+      if (const auto* port = std::get_if<Port>(&call.what)) inputs_.push_back(*port);
     }
-    for (const auto& [port, slot] : outputs) {
+    for (const auto& [port, slot] : record_.outputs) {
       outputs_.push_back(port);
       output_slots_.push_back(slot);
     }
   }
 
+  const Record& record() const { return record_; }
   const std::vector<Port>& inputs() const override { return inputs_; }
   const std::vector<Port>& outputs() const override { return outputs_; }
 
@@ -77,14 +75,14 @@ class Recording final : public ir::Source {
     std::map<std::string, ir::Dim> sizes;
     const auto free_size = [&](const std::string& name) { return sizes.at(name); };
     size_t next_input = 0;
-    for (const auto& [index, call] : calls_) {
+    for (const auto& [index, call] : record_.calls) {
       graph.set_label(call.label);
       std::vector<ir::Value>& values = results[index];
       const auto* port = std::get_if<Port>(&call.what);
       if (port != nullptr) {
         values = {graph.inputs()[next_input++]};
-      } else if (const auto* constant = std::get_if<ir::PackedConstant>(&call.what)) {
-        values = {constant->add_to(graph)};
+      } else if (const auto* constant = std::get_if<RecordedConstant>(&call.what)) {
+        values = {constant->packed.add_to(graph)};
       } else {
         values = graph.add(std::get<Recipe>(call.what)(free_size), look_up(call.operands)).values();
         check_webnn(values[0].node());
@@ -101,7 +99,7 @@ class Recording final : public ir::Source {
   }
 
  private:
-  std::map<int, Call> calls_;
+  Record record_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   std::vector<Slot> output_slots_;
@@ -109,9 +107,25 @@ class Recording final : public ir::Source {
 
 }  // namespace
 
-std::unique_ptr<const ir::Source> make_recording(const std::vector<Call>& calls,
-                                                 const std::vector<RecordedOutput>& outputs) {
-  return std::make_unique<Recording>(calls, outputs);
+Record make_record(const std::vector<Call>& calls, std::vector<RecordedOutput> outputs, Keep keep) {
+  const std::vector<bool> needed = find_needed(calls, outputs);
+  Record record{{}, std::move(outputs)};
+  for (int index = 0; index < std::ssize(calls); ++index) {
+    const bool is_input = std::holds_alternative<Port>(calls[index].what);
+    if (needed[index] || keep == Keep::all_calls || (keep == Keep::all_inputs && is_input)) {
+      record.calls.emplace(index, calls[index]);
+    }
+  }
+  return record;
+}
+
+std::unique_ptr<const ir::Source> make_recording(Record record) {
+  return std::make_unique<Recording>(std::move(record));
+}
+
+const Record* record_of(const ir::Source& source) {
+  const auto* recording = dynamic_cast<const Recording*>(&source);
+  return recording != nullptr ? &recording->record() : nullptr;
 }
 
 }  // namespace weft

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <variant>
@@ -23,10 +24,16 @@ struct Slot {
   int result = 0;
 
   explicit operator bool() const { return call >= 0; }
+  auto operator<=>(const Slot&) const = default;
+};
+
+struct RecordedConstant {
+  Constant data;
+  ir::PackedConstant packed{data};
 };
 
 struct Call {
-  std::variant<Port, ir::PackedConstant, Recipe> what;
+  std::variant<Port, RecordedConstant, Recipe> what;
   std::string label{};
   std::vector<Slot> operands{};
   std::vector<std::string> sizes_read{};  // The free sizes that the recipe asks for.
@@ -38,8 +45,18 @@ struct RecordedOutput {
   Slot slot;
 };
 
-// Keeps only the calls that the outputs depend on.
-std::unique_ptr<const ir::Source> make_recording(const std::vector<Call>& calls,
-                                                 const std::vector<RecordedOutput>& outputs);
+struct Record {
+  std::map<int, Call> calls;
+  std::vector<RecordedOutput> outputs;
+};
+
+// What is kept beside the calls that the outputs depend on.
+enum class Keep { nothing_more, all_inputs, all_calls };
+
+Record make_record(const std::vector<Call>& calls, std::vector<RecordedOutput> outputs, Keep keep);
+
+std::unique_ptr<const ir::Source> make_recording(Record record);
+// Null unless make_recording made the source.
+const Record* record_of(const ir::Source& source);
 
 }  // namespace weft

@@ -94,9 +94,13 @@ Dim Tape::simplest(Dim dim) {
 
 int64_t Tape::guard(Dim dim) {
   dim = simplest(dim);
-  if (dim.tape_ != nullptr && dim.tape_->mode_ == Mode::exact) {
+  if (dim.tape_ == nullptr) return dim.value_;
+  if (dim.tape_->mode_ == Mode::exact) {
     dim.tape_->guards_[dim.slot_] = dim.value_;
     dim.tape_->learn(dim.slot_, dim.value_);
+  } else {
+    // An answer from a made-up example is not to be trusted, so it leaves a guard that the example itself fails.
+    dim.tape_->guards_[dim.slot_] = ~dim.value_;
   }
   return dim.value_;
 }
@@ -163,7 +167,7 @@ std::optional<Dim> Tape::cancel(Dim dividend, Dim divisor) {
   if (divisor.value_ == 0 || !factorise(dividend, above) || !factorise(divisor, below)) return std::nullopt;
   if (compute(TapeOp::remainder, above.coefficient, below.coefficient, 0) != 0) return std::nullopt;
   if (!std::ranges::includes(above.factors, below.factors)) return std::nullopt;
-  guard(record(TapeOp::equal, divisor, 0));
+  if (mode_ == Mode::exact) guard(record(TapeOp::equal, divisor, 0));
   Product quotient{above.coefficient / below.coefficient, {}};
   std::ranges::set_difference(above.factors, below.factors, std::back_inserter(quotient.factors));
   return multiply_out(std::move(quotient));

@@ -55,7 +55,7 @@ def test_help_and_version():
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("", "run or bench"),
+        ("", "run, bench or convert"),
         ("walk scale.onnx", "walk"),
         ("run", "MODEL is required"),
         ("run scale.onnx --fast", "--fast"),
@@ -78,7 +78,7 @@ def test_wrong_usage(command, cause):
         ("run absent.onnx", "absent.onnx: cannot open: No such file or directory"),
         ("bench half.onnx", "half.onnx: the file is cut short: it begins as an ONNX model, but ends after 40 bytes"),
         ("run page.onnx", "page.onnx: expected an ONNX model, but found an HTML or XML page"),
-        ("run x.npy", 'x.npy: expected a model whose name ends in .onnx, but found ".npy"'),
+        ("run x.npy", 'x.npy: expected a model whose name ends in .onnx, .webnn or .json, but found ".npy"'),
         ("run det.onnx", 'det.onnx: found the unsupported operator "Det" (1 node); expected only those listed in'),
         ("run scale.onnx", 'missing input "x" (float32[batch,3])'),
         ("run pair.onnx --inputs inputs.npz", 'the model has no input "x"; it has "a", "b"'),

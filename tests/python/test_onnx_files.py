@@ -231,7 +231,10 @@ def test_a_foreign_file_is_named_for_what_it_is(tmp_path, content, found):
 def test_a_path_that_names_no_model(tmp_path):
     assert_refused(tmp_path / "absent.onnx", "cannot open: No such file")
     assert_refused(tmp_path, "is a folder, not a file")
-    assert_refused(save(tmp_path / "model.pt", shift()), 'expected a model whose name ends in .onnx, but found ".pt"')
+    assert_refused(
+        save(tmp_path / "model.pt", shift()),
+        'expected a model whose name ends in .onnx, .webnn or .json, but found ".pt"',
+    )
 
 
 @pytest.mark.parametrize(

@@ -48,12 +48,11 @@ int checked_opset(const Outline& outline) {
 
 class Source final : public ir::Source {
  public:
-  Source(const std::filesystem::path& path, std::shared_ptr<const MappedFile> file)
-      : path_(path.string()), file_(std::move(file)) {
-    const Outline outline = parse_outline(file_->bytes());
+  Source(std::string origin, std::shared_ptr<const void> owner, std::span<const std::byte> bytes, TensorReader tensors)
+      : origin_(std::move(origin)), owner_(std::move(owner)) {
+    const Outline outline = parse_outline(bytes);
     check_operators(outline);
     opset_ = checked_opset(outline);
-    TensorReader tensors(path, file_);
     network_ = parse_network(outline, tensors);
     normalize(network_);
   }
@@ -62,7 +61,7 @@ class Source final : public ir::Source {
   const std::vector<Port>& outputs() const override { return network_.outputs; }
 
   std::vector<Value> trace(ir::Graph& graph) const override {
-    return with_context([&] { return path_; }, [&] { return trace_network(graph); });
+    return with_context([&] { return origin_; }, [&] { return trace_network(graph); });
   }
 
  private:
@@ -118,8 +117,8 @@ class Source final : public ir::Source {
     }
   }
 
-  std::string path_;
-  std::shared_ptr<const MappedFile> file_;  // Holds the network's names.
+  std::string origin_;
+  std::shared_ptr<const void> owner_;  // Of the bytes that hold the network's names.
   int opset_ = 0;
   Network network_;
 };
@@ -128,7 +127,16 @@ class Source final : public ir::Source {
 
 std::unique_ptr<const ir::Source> read(const std::filesystem::path& path) {
   const auto file = std::make_shared<const MappedFile>(path);
-  return with_context([&] { return path.string(); }, [&] { return std::make_unique<const Source>(path, file); });
+  return with_context(
+      [&] { return path.string(); },
+      [&] { return std::make_unique<const Source>(path.string(), file, file->bytes(), TensorReader(path, file)); });
+}
+
+std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin) {
+  const auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
+  return with_context(
+      [&] { return origin; },
+      [&] { return std::make_unique<const Source>(std::string(origin), copy, *copy, TensorReader({}, nullptr)); });
 }
 
 }  // namespace weft::onnx

@@ -7,6 +7,8 @@
 
 #include <filesystem>
 #include <memory>
+#include <span>
+#include <string_view>
 
 #include "ir/source.h"
 
@@ -18,5 +20,7 @@ inline constexpr int newest_opset = 29;
 // Checks the file's structure and that every operator is supported. Attributes, types and shapes are checked by each
 // trace, once the sizes are known.
 std::unique_ptr<const ir::Source> read(const std::filesystem::path& path);
+// The same for a model in memory, which may have no external data. Errors begin with `origin`.
+std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin);
 
 }  // namespace weft::onnx

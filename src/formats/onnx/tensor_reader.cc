@@ -115,6 +115,7 @@ Constant TensorReader::read_data(std::string_view message) {
 }
 
 Constant TensorReader::in_place(const OperandDescriptor& descriptor, std::string_view bytes) const {
+  if (!model_) return Constant::copy_of(descriptor, std::as_bytes(std::span(bytes)));
   return {descriptor, model_, std::as_bytes(std::span(bytes))};
 }
 
@@ -134,6 +135,7 @@ Constant TensorReader::external(const OperandDescriptor& descriptor, std::string
 }
 
 std::shared_ptr<const MappedFile> TensorReader::open(std::string_view location) {
+  if (!model_) fail(ErrorKind::unsupported, "a model in memory has no folder; load it by its path");
   const auto refuse = [] { fail(ErrorKind::invalid_file, "expected a file inside the model's folder"); };
   const fs::path relative = fs::path(location).lexically_normal();
   if (relative.empty() || relative.is_absolute() || *relative.begin() == ".." || location.find('\0') != location.npos) {

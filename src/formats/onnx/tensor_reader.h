@@ -16,6 +16,7 @@ DataType data_type(int64_t code);
 
 class TensorReader {
  public:
+  // For a model in memory, `model` is null and tensors are copied.
   TensorReader(std::filesystem::path model_path, std::shared_ptr<const MappedFile> model)
       : model_path_(std::move(model_path)), model_(std::move(model)) {}
 

@@ -3,11 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "formats/foreign_file.h"
+#include "formats/safetensors/types.h"
 
 namespace weft::safetensors {
 namespace {
@@ -19,23 +19,10 @@ constexpr size_t length_bytes = 8;
 constexpr uint64_t max_header_bytes = 100'000'000;  // The format's own limit.
 
 DataType data_type(const json& entry) {
-  static constexpr auto types = std::to_array<std::pair<std::string_view, DataType>>({{"F32", float32},
-                                                                                      {"F16", float16},
-                                                                                      {"BF16", bfloat16},
-                                                                                      {"F64", float64},
-                                                                                      {"I8", int8},
-                                                                                      {"I16", int16},
-                                                                                      {"I32", int32},
-                                                                                      {"I64", int64},
-                                                                                      {"U8", uint8},
-                                                                                      {"U16", uint16},
-                                                                                      {"U32", uint32},
-                                                                                      {"U64", uint64},
-                                                                                      {"BOOL", boolean}});
   const auto found = entry.find("dtype");
   if (found == entry.end() || !found->is_string()) fail(ErrorKind::invalid_file, "\"dtype\" must be a string");
   const auto& wanted = found->get_ref<const std::string&>();
-  for (const auto& [name, type] : types) {
+  for (const auto& [name, type] : type_names) {
     if (name == wanted) return type;
   }
   fail(ErrorKind::unsupported, "the type {} is not supported", quote(wanted));

@@ -1,0 +1,20 @@
+// Describing a builder's calls as a .webnn document.
+#pragma once
+
+#include "api/recording.h"
+#include "formats/webnn/document.h"
+
+namespace weft {
+
+enum class Manner {
+  plain,   // Entries keep their order, and absent options are left out.
+  rustnn,  // Inputs, constants and outputs are sorted by name, and absent options are null or [].
+};
+
+// Throws, listing the calls, if some read a computed free size that the format cannot name.
+webnn::Document to_document(const Record& record, Manner manner);
+
+// Throws "WebNN cannot express ...", unless there is no fault.
+void refuse_nodes(const std::vector<std::string>& faults);
+
+}  // namespace weft

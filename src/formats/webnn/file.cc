@@ -1,0 +1,67 @@
+#include "formats/webnn/file.h"
+
+#include <fstream>
+
+#include "base/error.h"
+#include "formats/foreign_file.h"
+#include "formats/text_file.h"
+#include "formats/webnn/json_form.h"
+#include "formats/webnn/text_reader.h"
+#include "formats/webnn/text_writer.h"
+#include "formats/webnn/weights.h"
+
+namespace weft::webnn {
+namespace {
+
+bool is_json_form(std::string_view text) {
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  return first != std::string_view::npos && text[first] == '{';
+}
+
+Document parse(std::span<const std::byte> bytes, std::string_view origin) {
+  const std::string_view text = as_text(bytes, origin);
+  if (is_text_form(text)) return read_text(text, origin);
+  if (is_json_form(text)) return read_json(text, origin);
+  with_context([&] { return origin; },
+               [&] { refuse_foreign_file(bytes, "a WebNN graph, beginning webnn_graph or {"); });
+  return {};
+}
+
+}  // namespace
+
+bool is_graph(std::span<const std::byte> bytes) {
+  const std::string_view text = as_text(bytes, "the model");
+  return is_text_form(text) || is_json_form(text);
+}
+
+Document read(const std::filesystem::path& path) {
+  Document document = parse(MappedFile(path).bytes(), path.string());
+  attach_weights(document, path);
+  return document;
+}
+
+Document read(std::span<const std::byte> bytes, std::string_view origin) {
+  Document document = parse(bytes, origin);
+  for (const ConstantEntry& entry : document.constants) {
+    if (const auto* stored = std::get_if<WeightsKey>(&entry.contents)) {
+      fail(ErrorKind::unsupported, "{}: weights {} lie in another file; load the graph by its path", entry.place,
+           quote(stored->key));
+    }
+  }
+  return document;
+}
+
+void write(Document document, Form form, const std::filesystem::path& path) {
+  const Weights weights = detach_weights(document);
+  const std::string text = with_context(
+      [&] { return path.string(); }, [&] { return form == Form::text ? write_text(document) : write_json(document); });
+  // Nested, so that neither file is replaced until both are written.
+  replace_file(path, [&](const std::filesystem::path& draft) {
+    if (!(std::ofstream(draft, std::ios::binary) << text << std::flush)) {
+      fail(ErrorKind::io, "{}: cannot write; the disk may be full", path);
+    }
+    save_weights(weights, path);
+  });
+}
+
+}  // namespace weft::webnn

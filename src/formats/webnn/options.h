@@ -1,0 +1,26 @@
+// An operation's options, by name and as a file spells them. Everything here follows the operator's own fields.
+#pragma once
+
+#include <vector>
+
+#include "base/function_ref.h"
+#include "formats/json.h"
+#include "ir/graph.h"
+#include "weft/named_option.h"
+
+namespace weft::webnn {
+
+// Gives the free size in a slot of the tape.
+using SizeInSlot = FunctionRef<Dimension(int)>;
+
+// The options that are present. Throws if the operation uses one that WebNN lacks.
+std::vector<NamedOption> options_of(const ir::Operation& operation, SizeInSlot size_in_slot);
+
+// Infinities and NaN, which neither form has, are the strings "Infinity", "-Infinity" and "NaN".
+Json to_json(const OptionValue& value);
+OptionValue to_option(const Json& json);
+
+// Whether `[]` stands for the option's default, and not for no entries.
+bool empty_means_default(std::string_view op, std::string_view key);
+
+}  // namespace weft::webnn

@@ -1,0 +1,178 @@
+#include "formats/webnn/text_reader.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/function_ref.h"
+#include "formats/webnn/scanner.h"
+
+namespace weft::webnn {
+namespace {
+
+class Parser : Scanner {
+ public:
+  using Scanner::Scanner;
+
+  Document document() {
+    header();
+    expect('{');
+    while (!accept('}')) section();
+    if (!at_end()) refuse_next("the end of the file");
+    return std::move(document_);
+  }
+
+ private:
+  void header() {
+    if (!accept("webnn_graph")) refuse_next("webnn_graph");
+    string();
+    if (!accept("v1") && !accept("v2")) refuse_next("the version, v1 or v2");
+    if (accept('@') && !accept("quantized")) refuse_next("quantized");
+  }
+
+  void section() {
+    if (accept("inputs")) return entries(&Parser::input);
+    if (accept("consts")) return entries(&Parser::constant);
+    if (accept("nodes")) return entries(&Parser::node);
+    if (accept("outputs")) return entries(&Parser::output);
+    refuse_next("inputs, consts, nodes, outputs or '}'");
+  }
+
+  void entries(void (Parser::*entry)()) {
+    expect('{');
+    while (!accept('}')) (this->*entry)();
+  }
+
+  // Entries between commas, once the opening bracket has been taken.
+  void list(char closing, FunctionRef<void()> entry) {
+    if (accept(closing)) return;
+    entry();
+    while (accept(',')) entry();
+    if (!accept(closing)) refuse_next(format("',' or '{}'", closing));
+  }
+
+  DataType data_type() {
+    std::vector<std::string_view> names;
+    for (const auto& [spelling, type] : short_types) {
+      if (accept(spelling)) return type;
+      names.push_back(spelling);
+    }
+    refuse_next(format("a type ({})", join(names, ", ")));
+  }
+
+  Dimension extent() {
+    if (!accept("dyn")) return size("a size", max_size);
+    expect('(');
+    std::string called = string();
+    expect(',');
+    const int64_t maximum = size("a maximum", max_size);
+    expect(')');
+    return free_size(std::move(called), maximum);
+  }
+
+  void input() {
+    Input& input = document_.inputs.emplace_back(Input{.place = place()});
+    input.name = name("an input's name or '}'");
+    expect(':');
+    input.data_type = data_type();
+    expect('[');
+    list(']', [&] { input.shape.push_back(extent()); });
+    end_statement();
+  }
+
+  void constant() {
+    ConstantEntry& entry = document_.constants.emplace_back(ConstantEntry{.place = place()});
+    entry.name = name("a constant's name or '}'");
+    expect(':');
+    entry.descriptor.data_type = data_type();
+    expect('[');
+    list(']', [&] { entry.descriptor.shape.push_back(size("a fixed size", max_size)); });
+    entry.contents = WeightsKey{entry.name};
+    if (accept('@')) contents(entry);
+    end_statement();
+  }
+
+  void contents(ConstantEntry& entry) {
+    if (accept("weights")) {
+      expect('(');
+      entry.contents = WeightsKey{string()};
+    } else if (accept("scalar")) {
+      expect('(');
+      entry.contents = number();
+    } else if (accept("bytes")) {
+      expect('(');
+      expect('[');
+      std::vector<std::byte> bytes;
+      list(']', [&] { bytes.push_back(static_cast<std::byte>(size("a byte", UINT8_MAX))); });
+      entry.contents = with_context([&] { return format("{}: constant {}", entry.place, quote(entry.name)); },
+                                    [&] { return Constant::copy_of(entry.descriptor, bytes); });
+    } else {
+      refuse_next("weights, scalar or bytes");
+    }
+    expect(')');
+  }
+
+  void node() {
+    Node& node = document_.nodes.emplace_back(Node{.place = place()});
+    if (accept('[')) {
+      list(']', [&] { node.results.push_back(name("a result's name")); });
+    } else {
+      node.results.push_back(name("a result's name or '}'"));
+    }
+    expect('=');
+    node.op = name("an operator");
+    expect('(');
+    list(')', [&] { argument(node); });
+    end_statement();
+  }
+
+  void argument(Node& node) {
+    if (accept('[')) return list(']', [&] { node.operands.push_back(word("an operand's name")); });
+    std::string first = word("an operand's name, or an option as name=value");
+    if (accept('=')) {
+      node.options.push_back({std::move(first), value(1)});
+    } else {
+      node.operands.push_back(std::move(first));
+    }
+  }
+
+  std::string word(std::string_view what) { return next() == '"' ? string() : name(what); }
+
+  Json value(int depth) {
+    if (depth > max_nesting) refuse(format("lists and objects are nested more than {} deep", max_nesting), offset());
+    if (accept('[')) {
+      Json::List items;
+      list(']', [&] { items.push_back(value(depth + 1)); });
+      return {std::move(items)};
+    }
+    if (accept('{')) {
+      Json::Object members;
+      list('}', [&] {
+        std::string key = word("a key");
+        expect(':');
+        members.push_back({std::move(key), value(depth + 1)});
+      });
+      return {std::move(members)};
+    }
+    if (accept("null")) return {};
+    if (accept("true")) return {true};
+    if (accept("false")) return {false};
+    if (is_digit(next()) || next() == '-') return {number()};
+    return {word("a value")};
+  }
+
+  void output() {
+    Output& output = document_.outputs.emplace_back(Output{.place = place()});
+    output.name = output.operand = name("an output's name or '}'");
+    if (!accept(',') && next() == ';') end_statement();
+  }
+
+  Document document_;
+};
+
+}  // namespace
+
+bool is_text_form(std::string_view text) { return Scanner(text, "").next_name() == "webnn_graph"; }
+
+Document read_text(std::string_view text, std::string_view origin) { return Parser(text, origin).document(); }
+
+}  // namespace weft::webnn

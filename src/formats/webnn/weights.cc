@@ -1,0 +1,179 @@
+#include "formats/webnn/weights.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "base/error.h"
+#include "formats/foreign_file.h"
+#include "formats/safetensors/reader.h"
+#include "formats/safetensors/writer.h"
+#include "formats/text_file.h"
+
+namespace weft::webnn {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t max_inline_bytes = 64;
+
+bool is_there(const fs::path& path) {
+  std::error_code error;
+  return fs::exists(path, error);
+}
+
+fs::path beside(fs::path graph, const char* extension) { return graph.replace_extension(extension); }
+
+fs::path first_of(const std::vector<fs::path>& candidates, std::string_view what) {
+  const auto found = std::ranges::find_if(candidates, is_there);
+  if (found == candidates.end()) fail(ErrorKind::io, "there is no {}; looked for {}", what, join(candidates, ", "));
+  return *found;
+}
+
+// Safetensors has no 4-bit types, so those are a row of bytes.
+OperandDescriptor as_stored(const OperandDescriptor& declared) {
+  if (bit_width(declared.data_type) != 4) return declared;
+  return {uint8, {static_cast<int64_t>(declared.byte_length())}};
+}
+
+Constant widened(const Constant& narrow) {
+  const OperandDescriptor descriptor{float32, narrow.descriptor().shape};
+  Memory memory(descriptor.byte_length());
+  for (int64_t index = 0, count = descriptor.element_count(); index < count; ++index) {
+    narrow.element(index).cast(float32).store(memory.data(), index);
+  }
+  return {descriptor, std::move(memory)};
+}
+
+// As converters spell a key when they make a name of it.
+std::string flattened(std::string key) {
+  for (size_t at = 0; (at = key.find("::", at)) != std::string::npos;) key.replace(at, 2, "__");
+  std::ranges::replace(key, '.', '_');
+  return key;
+}
+
+class Store {
+ public:
+  explicit Store(const fs::path& graph)
+      : path_(first_of({beside(graph, ".safetensors"), beside(graph, ".weights"),
+                        graph.parent_path() / "model.safetensors", graph.parent_path() / "model.weights"},
+                       "file of weights")) {
+    if (path_.extension() == ".safetensors") {
+      tensors_ = safetensors::read(path_);
+    } else {
+      read_manifest(first_of({beside(graph, ".manifest.json"), graph.parent_path() / "manifest.json"}, "manifest"));
+    }
+    for (const auto& [key, tensor] : tensors_) flat_keys_.emplace(flattened(key), key);
+    for (const auto& [key, entry] : entries_) flat_keys_.emplace(flattened(key), key);
+  }
+
+  Constant find(const std::string& wanted, const OperandDescriptor& declared) const {
+    return with_context([&] { return path_.string(); },
+                        [&] {
+                          const std::string& key = match(wanted);
+                          return raw_ ? cut(entries_.at(key), declared) : fit(tensors_.at(key), declared);
+                        });
+  }
+
+ private:
+  void read_manifest(const fs::path& path) {
+    const std::string origin = path.string();
+    const Json manifest = parse_json(as_text(MappedFile(path).bytes(), origin), origin);
+    if (const auto* order = manifest["endianness"].as<std::string>(); order != nullptr && *order != "little") {
+      fail(ErrorKind::unsupported, "{}: \"endianness\" is {}, but must be \"little\"", origin, quote(*order));
+    }
+    for (const auto& [key, entry] : manifest["tensors"].object(origin + ": \"tensors\"")) entries_.emplace(key, entry);
+    raw_ = std::make_shared<const MappedFile>(path_);
+  }
+
+  const std::string& match(const std::string& wanted) const {
+    if (tensors_.contains(wanted) || entries_.contains(wanted)) return wanted;
+    const auto [first, last] = flat_keys_.equal_range(wanted);
+    if (first == last) fail(ErrorKind::invalid_file, "there is no such key");
+    if (const auto second = std::next(first); second != last) {
+      fail(ErrorKind::invalid_file, "the key may mean {} or {}", quote(first->second), quote(second->second));
+    }
+    return first->second;
+  }
+
+  static Constant fit(const Constant& stored, const OperandDescriptor& declared) {
+    if (stored.descriptor() == as_stored(declared)) return stored.reinterpreted(declared);
+    if (declared.data_type == float32 && stored.descriptor() == OperandDescriptor{bfloat16, declared.shape}) {
+      return widened(stored);
+    }
+    fail(ErrorKind::invalid_file, "it holds {}, but the graph needs {}", stored.descriptor(), as_stored(declared));
+  }
+
+  Constant cut(const Json& entry, const OperandDescriptor& declared) const {
+    const std::span<const std::byte> bytes = raw_->bytes();
+    if (is_failed_download(bytes)) refuse_foreign_file(bytes, "weights");
+    const int64_t offset = entry["byteOffset"].size("the manifest's \"byteOffset\"");
+    const int64_t length = entry["byteLength"].size("the manifest's \"byteLength\"");
+    if (length > std::ssize(bytes) - offset) {
+      fail(ErrorKind::invalid_file, "the file has {} bytes, but the manifest asks for {} from offset {}", bytes.size(),
+           length, offset);
+    }
+    if (!entry["dataType"].is_null() && data_type_of(entry) != declared.data_type) {
+      fail(ErrorKind::invalid_file, "it holds {}, but the graph needs {}", data_type_of(entry), declared.data_type);
+    }
+    return {declared, raw_, bytes.subspan(offset, length)};
+  }
+
+  fs::path path_;
+  Weights tensors_;                      // Of safetensors.
+  std::map<std::string, Json> entries_;  // Of a manifest, into `raw_`.
+  std::shared_ptr<const MappedFile> raw_;
+  std::multimap<std::string, std::string> flat_keys_;
+};
+
+// Weights are known to be a graph's own only if the graph is there too, and no other graph has its stem.
+void check_replaceable(const fs::path& weights, const fs::path& draft, const fs::path& graph) {
+  const bool is_shared = is_there(beside(graph, ".webnn")) && is_there(beside(graph, ".json"));
+  if (!is_there(weights) || (is_there(graph) && !is_shared)) return;
+  if (std::ranges::equal(MappedFile(weights).bytes(), MappedFile(draft).bytes())) return;
+  fail(ErrorKind::io, "{} holds other weights, which something else may need; remove it or choose another name",
+       weights);
+}
+
+}  // namespace
+
+void attach_weights(Document& document, const fs::path& graph) {
+  std::optional<Store> store;
+  for (ConstantEntry& entry : document.constants) {
+    const auto* stored = std::get_if<WeightsKey>(&entry.contents);
+    if (stored == nullptr) continue;
+    entry.contents = with_context([&] { return format("{}: weights {}", entry.place, quote(stored->key)); },
+                                  [&] {
+                                    if (!store) store.emplace(graph);
+                                    return store->find(stored->key, entry.descriptor);
+                                  });
+  }
+}
+
+Weights detach_weights(Document& document) {
+  Weights weights;
+  for (ConstantEntry& entry : document.constants) {
+    if (entry.descriptor.byte_length() <= max_inline_bytes || entry.name == "__metadata__") continue;
+    weights.emplace(entry.name, std::get<Constant>(entry.contents));
+    entry.contents = WeightsKey{entry.name};
+  }
+  return weights;
+}
+
+void save_weights(const Weights& weights, const fs::path& graph) {
+  if (weights.empty()) return;
+  Weights tensors;
+  std::map<std::string, std::string> metadata;
+  for (const auto& [key, data] : weights) {
+    tensors.emplace(key, data.reinterpreted(as_stored(data.descriptor())));
+    if (bit_width(data.descriptor().data_type) == 4) metadata["rustnn.webnn.packed4"] = "1";
+  }
+  const fs::path path = beside(graph, ".safetensors");
+  replace_file(path, [&](const fs::path& draft) {
+    std::ofstream out(draft, std::ios::binary);
+    safetensors::write(out, tensors, metadata);
+    if (!out.flush()) fail(ErrorKind::io, "{}: cannot write; the disk may be full", path);
+    check_replaceable(path, draft, graph);
+  });
+}
+
+}  // namespace weft::webnn

@@ -1,0 +1,32 @@
+// A new folder that goes with its contents when a test ends.
+#pragma once
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <string>
+
+namespace weft::harness {
+
+class Folder {
+ public:
+  Folder() {
+    static int count = 0;
+    path_ /= "weft-" + std::to_string(getpid()) + "-" + std::to_string(count++);
+    create_directories(path_);
+  }
+  Folder(const Folder&) = delete;
+  Folder& operator=(const Folder&) = delete;
+  ~Folder() {
+    std::error_code ignored;
+    remove_all(path_, ignored);
+  }
+
+  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
+
+ private:
+  std::filesystem::path path_ = testing::TempDir();
+};
+
+}  // namespace weft::harness

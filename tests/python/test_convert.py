@@ -1,0 +1,107 @@
+"""weft convert."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cli_support import output_of, refusal_of, weft
+from onnx_support import assert_agree, model_of, oracle, save
+from webnn_support import random_inputs
+
+import weftnn
+
+WEIGHTS = np.arange(48, dtype=np.float32).reshape(4, 3, 2, 2)
+
+
+@pytest.fixture(autouse=True)
+def in_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def onnx_file(text, **constants):
+    return str(save(Path("net.onnx"), model_of(text, **constants)))
+
+
+def convolution(weights=WEIGHTS):
+    return onnx_file("(float[n, 3, h, 4] x) => (float[n, ?] y) { c = Conv(x, w) y = Flatten(c) }", w=weights)
+
+
+@pytest.mark.parametrize("target", ["net.webnn", "net.json"])
+def test_free_sizes_stay_free(target):
+    assert not output_of("convert", convolution(), target)
+    model = weftnn.load(target)
+    assert model.inputs["x"].shape == ("n", 3, "h", 4)
+    for size in (2, 5):
+        inputs = random_inputs(model, size)
+        assert_agree(model.run(inputs), oracle("net.onnx")(inputs), atol=1e-4)
+
+
+def test_a_decision_on_a_free_size_is_never_baked_in():
+    source = onnx_file("(float[n, 3] x) => (float[] y) { y = Squeeze(x) }")
+    assert 'decides on a free size, which a .webnn file cannot; fix the shape of "x"' in refusal_of(
+        "convert", source, "net.webnn"
+    )
+    output_of("convert", source, "net.webnn", "--shape", "x=1x3")
+    assert weftnn.load("net.webnn").outputs["y"].shape == (3,)
+
+
+def test_a_value_becomes_a_constant():
+    source = onnx_file("(float[2] x, float rate) => (float[2] y) { y = Mul(x, rate) }")
+    output_of("convert", source, "net.webnn", "--value", "rate=2.5")
+    assert weftnn.load("net.webnn").run({"x": np.float32([2, 4])})["y"].tolist() == [5, 10]
+
+
+def test_every_node_that_webnn_lacks_is_listed():
+    model = model_of("(int32[2] x) => (int32[2] y) { a = BitwiseNot(x) b = Abs(a) y = Mod<fmod=1>(x, b) }")
+    result = weft("convert", str(save(Path("net.onnx"), model)), "net.webnn")
+    assert result.returncode == 1
+    assert result.stderr.splitlines() == [
+        "weft: net.webnn: a .webnn file cannot express 2 nodes:",
+        '  map "a": WebNN has no element-wise not',
+        '  map "y": WebNN has no element-wise rem',
+    ]
+    assert [path.name for path in Path().iterdir()] == ["net.onnx"]
+
+
+def test_other_weights_are_not_overwritten():
+    output_of("convert", convolution(), "net.webnn")
+    output_of("convert", convolution(-WEIGHTS), "net.webnn")
+    output_of("convert", "net.webnn", "net.json")
+    before = Path("net.safetensors").read_bytes()
+    assert "net.safetensors holds other weights" in refusal_of("convert", convolution(), "net.webnn")
+    Path("net.webnn").unlink()
+    assert "net.safetensors holds other weights" in refusal_of("convert", convolution(), "net.webnn")
+    assert Path("net.safetensors").read_bytes() == before
+    assert sorted(path.name for path in Path().iterdir()) == ["net.json", "net.onnx", "net.safetensors"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        ("net.tflite", 1, 'net.tflite: expected a model whose name ends in .webnn or .json, but found ".tflite"'),
+        ("none/net.webnn", 1, "none/net.webnn: cannot write"),
+        ("net.webnn --shape z=1", 1, 'the model has no input "z"'),
+        ("net.webnn --shape x=1x2x4x4", 1, 'input "x": it is float32[n,3,h,4], which does not allow [1,2,4,4]'),
+        ("net.webnn --value x=1", 1, "its shape must be fixed as well as its value"),
+        ("net.webnn --value x=one", 2, "expected NAME=16000"),
+        ("", 2, "OUT is required"),
+    ],
+)
+def test_refusals(arguments, status, cause):
+    assert cause in refusal_of("convert", convolution(), *arguments.split(), status=status)
+
+
+def test_the_manual(source_dir):
+    manual = (source_dir / "docs/formats.md").read_text()
+    for language in ("webnn", "json"):
+        (text,) = re.findall(rf"```{language}\n(.+?)```", manual, re.S)
+        Path(f"example.{language}").write_text(text)
+        x = np.float32([[1, -2], [3, 4], [5, 6]])
+        assert_agree(weftnn.load(f"example.{language}").run({"x": x}), {"y": (x / 2).clip(0).T}, atol=0)
+    output_of("convert", "example.json", "written.json")
+    assert json.loads(Path("written.json").read_text())["outputs"] == {"y": "y"}
+    Path("example.webnn").write_text(Path("example.webnn").read_text().replace("relu(scaled)", "relu(scaled, 6)"))
+    (shown,) = re.findall(r"```text\n(.+?)```", manual, re.S)
+    assert weft("run", "example.webnn").stderr == "weft: " + shown
