@@ -41,8 +41,9 @@ Model build(const Context& context, const Case& test) {
 std::vector<NamedTensor> inputs_of(const Context& context, const Case& test, const Model& model) {
   std::vector<NamedTensor> inputs;
   for (const CaseTensor& input : test.inputs) {
-    if (std::ranges::count(model.inputs(), spelt(input.name), &Port::name) == 0) continue;
-    inputs.push_back({spelt(input.name), context.create_tensor(input.descriptor, {.writable = true})});
+    const auto port = std::ranges::find(model.inputs(), spelt(input.name), &Port::name);
+    if (port == model.inputs().end()) continue;
+    inputs.push_back({port->name, context.create_tensor(input.descriptor, {.writable = true})});
     context.write_tensor(inputs.back().tensor, to_array(input).bytes);
   }
   return inputs;
