@@ -19,7 +19,7 @@ PYTHON := .venv/bin/python
 ONLY ?= .
 PREFIX ?= /usr/local
 FILES := git ls-files -z --cached --others --exclude-standard
-CPP_FILES := $(FILES) '*.cc' '*.h' '*.hpp' | xargs -0
+CPP_FILES := $(FILES) '*.c' '*.cc' '*.h' '*.hpp' | xargs -0
 
 .SILENT:
 .NOTPARALLEL:
@@ -66,7 +66,7 @@ lint: configure debian-lint .venv/lint.installed
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
 	$(CPP_FILES) clang-format-22 --dry-run --Werror
-	$(FILES) $(ONLY) | grep -z '\.cc$$' | xargs -0 -n 1 -P "$$(nproc)" clang-tidy-22 -p "$(BUILD)" --quiet
+	$(FILES) $(ONLY) | grep -zE '\.cc?$$' | xargs -0 -n 1 -P "$$(nproc)" clang-tidy-22 -p "$(BUILD)" --quiet
 
 format: debian-lint .venv/lint.installed
 	$(PYTHON) -m ruff check --select I --fix --quiet

@@ -19,3 +19,4 @@ weft_header_dependency(fmt fmt/core.h https://github.com/fmtlib/fmt.git 9.1.0 in
 weft_header_dependency(highway hwy/highway.h https://github.com/google/highway.git 1.2.0 .)
 weft_header_dependency(json nlohmann/json.hpp https://github.com/nlohmann/json.git v3.11.3 single_include)
 weft_header_dependency(protozero protozero/pbf_reader.hpp https://github.com/mapbox/protozero.git v1.7.1 include)
+weft_header_dependency(utfcpp utf8.h https://github.com/nemtrif/utfcpp.git v3.2.5 source)

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "_(test|bench)\\.cc$")
+list(FILTER sources EXCLUDE REGEX "(_(test|bench)|/capi/rustnn/[a-z_]+)\\.cc$")
 
 # The static library also serves the project's own programs, which may use what lies behind the public headers.
 add_library(weft_static STATIC ${sources})
@@ -40,3 +40,5 @@ target_link_libraries(weft_internal INTERFACE weft_static weft_dep_fmt)
 # Kernels say where they fuse a multiplication into an addition, so that a row's tail rounds as its body does.
 file(GLOB_RECURSE loop_sources CONFIGURE_DEPENDS backends/cpu/kernels/*.cc)
 set_source_files_properties(${loop_sources} PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno;-fno-trapping-math;-fopenmp-simd;-ftree-vectorize")
+
+add_subdirectory(capi/rustnn)

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 # One program holds the unit tests, which sit beside their code, and the suites that span folders.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*_test.cc *.cc)
-list(FILTER sources EXCLUDE REGEX "/tests/install/")
+list(FILTER sources EXCLUDE REGEX "/tests/(capi|install)/")
 add_executable(weft_tests ${sources})
 include(manual/examples.cmake)
 weft_extract_examples(${PROJECT_SOURCE_DIR}/docs/cpp.md cpp_examples.inc)
@@ -17,3 +17,5 @@ add_test(NAME weft_tests COMMAND weft_tests --gtest_brief=1)
 file(GLOB consumer_sources CONFIGURE_DEPENDS install/consumer/*.c install/consumer/*.cc)
 add_library(weft_consumers OBJECT ${consumer_sources})
 target_link_libraries(weft_consumers PRIVATE weft::weft)
+
+add_subdirectory(capi)

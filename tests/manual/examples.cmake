@@ -1,14 +1,19 @@
-# Writes the C++ blocks of the Markdown file `page` to `output`, and again whenever the page changes.
+# Writes the code blocks of the Markdown file `page` to `output`, and again whenever the page changes. A third argument
+# names their language, if it is not cpp.
 function(weft_extract_examples page output)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+  set(language cpp)
+  if(ARGN)
+    set(language ${ARGN})
+  endif()
   file(READ ${page} rest)
   set(code "")
-  while(rest MATCHES "```cpp\n([^`]*)```(.*)")
+  while(rest MATCHES "```${language}\n([^`]*)```(.*)")
     string(APPEND code "${CMAKE_MATCH_1}")
     set(rest "${CMAKE_MATCH_2}")
   endwhile()
   if(code STREQUAL "")
-    message(FATAL_ERROR "${page} has no C++ examples")
+    message(FATAL_ERROR "${page} has no examples in ${language}")
   endif()
   file(GENERATE OUTPUT ${output} CONTENT "${code}")
 endfunction()

@@ -1,0 +1,24 @@
+# librustnn holds all of weft, so that it needs no other file.
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(rustnn_objects OBJECT ${sources})
+target_link_libraries(rustnn_objects PRIVATE weft_internal weft_dep_utfcpp)
+
+add_library(rustnn_static STATIC $<TARGET_OBJECTS:rustnn_objects> $<TARGET_OBJECTS:weft_static>)
+add_dependencies(rustnn_static weft_static)
+target_link_libraries(rustnn_static PRIVATE Threads::Threads INTERFACE "$<INSTALL_INTERFACE:$<$<LINK_LANGUAGE:C>:stdc++;m>>")
+add_library(rustnn::static ALIAS rustnn_static)
+
+# rustnn's SONAME has no version, and neither have its symbols.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+add_library(rustnn_shared SHARED $<TARGET_OBJECTS:rustnn_objects>)
+target_link_libraries(rustnn_shared PRIVATE $<BUILD_INTERFACE:weft_static>)
+target_link_options(rustnn_shared PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined LINKER:--gc-sections)
+set_target_properties(rustnn_shared PROPERTIES LINK_DEPENDS ${exports})
+add_library(rustnn::rustnn ALIAS rustnn_shared)
+
+foreach(library rustnn_static rustnn_shared)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME rustnn LINKER_LANGUAGE CXX)
+  # Programs include <rustnn/rustnn.h> or <rustnn.h>.
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/rustnn>)
+endforeach()

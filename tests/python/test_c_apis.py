@@ -1,0 +1,77 @@
+"""Runs the programs of tests/capi, and checks what librustnn exports."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+LIBRARY = "src/capi/rustnn/librustnn.so"
+
+
+def run(*command, **environment):
+    inherited = {name: value for name, value in os.environ.items() if name != "RUST_LOG"}
+    result = subprocess.run(
+        command, env=inherited | environment, capture_output=True, text=True, timeout=120, check=False
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result
+
+
+def symbols(path, *options):
+    return {line.split()[-1] for line in run("nm", "--dynamic", *options, path).stdout.splitlines()}
+
+
+@pytest.mark.parametrize("program", ["rustnn_test", "rustnn_test_sanitized", "rustnn_wrapper_test"])
+def test_program_passes(build_dir, tmp_path, monkeypatch, program):
+    monkeypatch.chdir(tmp_path)
+    result = run(build_dir / "tests/capi" / program, ASAN_OPTIONS="detect_leaks=1")
+    assert re.fullmatch(r"[1-9]\d+ checks, 0 failed\n", result.stdout)
+    assert not result.stderr
+
+
+def test_rustnn_exports_the_functions_that_its_test_calls_and_nothing_else(build_dir):
+    """rustnn_test spells out each name itself, and takes none from the header's lists."""
+    imported = symbols(build_dir / "tests/capi/rustnn_test", "--undefined-only")
+    called = {name for name in imported if name.startswith("rustnn_")}
+    assert len(called) == 172
+    assert symbols(build_dir / LIBRARY, "--defined-only") == called
+
+
+def test_rustnn_exports_the_published_names(build_dir, source_dir):
+    published = Path(os.environ.get("WEFT_SHARED", source_dir.parent / "shared"), "specs/rustnn-abi-symbols.txt")
+    if not published.exists():
+        pytest.skip(f"{published} is absent")
+    assert symbols(build_dir / LIBRARY, "--defined-only") == set(published.read_text().split())
+
+
+def test_rustnn_has_the_same_soname_and_needs_only_the_runtimes(build_dir):
+    headers = run("objdump", "--private-headers", build_dir / LIBRARY).stdout
+    assert re.findall(r"SONAME\s+(\S+)", headers) == ["librustnn.so"]
+    needed = {name for name in re.findall(r"NEEDED\s+(\S+?)\.so", headers) if not name.startswith("ld-")}
+    assert needed <= {"libc", "libgcc_s", "libm", "libstdc++"}
+
+
+@pytest.mark.parametrize(
+    ("directives", "levels"),
+    [
+        ("", []),
+        ("info", ["INFO"]),
+        ("DEBUG", ["INFO", "DEBUG"]),
+        ("rustnn", ["INFO", "DEBUG"]),
+        ("rustnn=info, trace", ["INFO"]),
+        ("debug,rustnn=off", []),
+        ("other=trace", []),
+        ("info,rustnn=loud,,", ["INFO"]),
+    ],
+)
+def test_rust_log_chooses_the_levels(build_dir, directives, levels):
+    log = run(build_dir / "tests/capi/rustnn_test", "manual", RUST_LOG=directives).stderr
+    assert [line.split()[0] for line in log.splitlines()] == levels
+
+
+def test_nothing_is_logged_until_the_logger_starts(build_dir):
+    """The manual's example, which starts the logger, comes last."""
+    program = build_dir / "tests/capi/rustnn_test"
+    assert run(program, RUST_LOG="trace").stderr == run(program, "manual", RUST_LOG="trace").stderr
