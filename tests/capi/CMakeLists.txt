@@ -1,8 +1,12 @@
 # Programs that use the C APIs as their callers do. tests/python/test_c_apis.py runs them.
 add_compile_options(-O0 -Wpedantic)
 include_directories(${CMAKE_CURRENT_BINARY_DIR})
+weft_extract_examples(${PROJECT_SOURCE_DIR}/docs/c.md c_examples.inc c)
 weft_extract_examples(${PROJECT_SOURCE_DIR}/docs/rustnn.md rustnn_c_examples.inc c)
 weft_extract_examples(${PROJECT_SOURCE_DIR}/docs/rustnn.md rustnn_cpp_examples.inc)
+
+add_executable(weft_test weft_test.c check.c)
+target_link_libraries(weft_test PRIVATE weft::weft)
 
 set(rustnn_tests rustnn_test.c rustnn_abi_test.c rustnn_fixture.c rustnn_operations_test.c check.c)
 add_executable(rustnn_test ${rustnn_tests})
@@ -22,3 +26,5 @@ target_link_libraries(capi_sanitized PUBLIC weft_internal Threads::Threads PRIVA
 
 add_executable(rustnn_test_sanitized ${rustnn_tests})
 target_link_libraries(rustnn_test_sanitized PRIVATE capi_sanitized)
+add_executable(weft_test_sanitized weft_test.c check.c)
+target_link_libraries(weft_test_sanitized PRIVATE capi_sanitized)

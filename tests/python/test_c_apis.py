@@ -1,4 +1,4 @@
-"""Runs the programs of tests/capi, and checks what librustnn exports."""
+"""Runs the programs of tests/capi and the example in C, and checks what the libraries export."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from onnx import TensorProto, helper
 
 LIBRARY = "src/capi/rustnn/librustnn.so"
 
@@ -23,12 +24,31 @@ def symbols(path, *options):
     return {line.split()[-1] for line in run("nm", "--dynamic", *options, path).stdout.splitlines()}
 
 
-@pytest.mark.parametrize("program", ["rustnn_test", "rustnn_test_sanitized", "rustnn_wrapper_test"])
+@pytest.mark.parametrize(
+    "program", ["rustnn_test", "rustnn_test_sanitized", "rustnn_wrapper_test", "weft_test", "weft_test_sanitized"]
+)
 def test_program_passes(build_dir, tmp_path, monkeypatch, program):
     monkeypatch.chdir(tmp_path)
     result = run(build_dir / "tests/capi" / program, ASAN_OPTIONS="detect_leaks=1")
     assert re.fullmatch(r"[1-9]\d+ checks, 0 failed\n", result.stdout)
     assert not result.stderr
+
+
+def test_weft_test_calls_every_c_function_of_libweft(build_dir):
+    exported = {name for name in symbols(build_dir / "src/libweft.so", "--defined-only") if name.startswith("weft_")}
+    assert "weft_graph_run" in exported
+    assert exported <= symbols(build_dir / "tests/capi/weft_test", "--undefined-only")
+
+
+def test_example_runs_an_onnx_model(build_dir, tmp_path):
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", 3]) for name in "xy")
+    graph = helper.make_graph([helper.make_node("Sigmoid", ["x"], ["y"])], "gate", [x], [y])
+    path = tmp_path / "gate.onnx"
+    path.write_bytes(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]).SerializeToString())
+    assert run(build_dir / "examples/run_model", path).stdout.splitlines() == [
+        "input x: float32[1,3], starting with 0",
+        "output y: float32[1,3], starting with 0.5",
+    ]
 
 
 def test_rustnn_exports_the_functions_that_its_test_calls_and_nothing_else(build_dir):

@@ -1,0 +1,188 @@
+// weft's C API. docs/c.md shows it at work.
+//
+// A function that can fail returns a status, and sets the handles that it would have given to null. What is passed in
+// is needed only during the call. Destroying null does nothing, and handles may be destroyed in any order.
+#pragma once
+
+// NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C.
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "weft/export.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// The enums are integers of a fixed width, and later releases may add values.
+typedef int32_t WeftStatus;
+enum {
+  WEFT_OK,
+  WEFT_INVALID_ARGUMENT,
+  WEFT_INVALID_STATE,  // The builder has built its model.
+  WEFT_INVALID_FILE,
+  WEFT_IO,           // A file could not be opened, read or written.
+  WEFT_UNSUPPORTED,  // Valid, but beyond this build, backend or machine.
+  WEFT_OUT_OF_MEMORY,
+  WEFT_INTERNAL,  // A fault in weft itself.
+};
+
+// Why this thread's latest failed call failed, or "". Valid until its next failure.
+WEFT_API const char* weft_last_error(void);
+
+typedef int32_t WeftDataType;
+enum {
+  WEFT_FLOAT32,
+  WEFT_FLOAT16,
+  WEFT_INT32,
+  WEFT_UINT32,
+  WEFT_INT64,
+  WEFT_UINT64,
+  WEFT_INT8,
+  WEFT_UINT8,
+  WEFT_INT4,  // Two to a byte, low half first.
+  WEFT_UINT4,
+  // Found in loaded models; the builder refuses them.
+  WEFT_BOOL,
+  WEFT_INT16,
+  WEFT_UINT16,
+  WEFT_BFLOAT16,
+  WEFT_FLOAT64,
+};
+
+// "float32" and so on, or null for a number that is no type.
+WEFT_API const char* weft_data_type_name(WeftDataType type);
+
+typedef struct WeftContext WeftContext;  // A backend and its threads.
+typedef struct WeftBuilder WeftBuilder;
+typedef struct WeftOperand WeftOperand;  // Belongs to its builder.
+typedef struct WeftModel WeftModel;      // A network, not yet compiled.
+typedef struct WeftGraph WeftGraph;      // A compiled network.
+
+enum { WEFT_FREE = -1, WEFT_UNKNOWN_RANK = -1, WEFT_SHAPE_CAPACITY = 16 };
+
+typedef struct WeftDimension {
+  int64_t size;      // Or WEFT_FREE.
+  const char* name;  // Of a free size, or null. Sizes of one name must be equal.
+  int64_t maximum;   // Of a free size, or 0 for none.
+} WeftDimension;
+
+// Describes an input, an output or an operand. Only weft makes one, and it may gain fields at its end.
+typedef struct WeftPort {
+  const char* name;  // "" for an operand.
+  WeftDataType data_type;
+  int32_t rank;  // Or WEFT_UNKNOWN_RANK.
+  const WeftDimension* shape;
+} WeftPort;
+
+// Dense, row-major data in the caller's memory.
+typedef struct WeftTensor {
+  const char* name;
+  WeftDataType data_type;
+  int32_t rank;
+  int64_t shape[WEFT_SHAPE_CAPACITY];
+  void* data;  // Aligned for its elements. Only an output's is written.
+  size_t byte_length;
+} WeftTensor;
+
+// Sets `byte_length` from the type and the shape.
+WEFT_API WeftStatus weft_tensor_measure(WeftTensor* tensor);
+
+// Arguments: operands and options go by name in one list, so that new ones need no new function.
+
+typedef int32_t WeftArgumentKind;
+enum {
+  WEFT_ARGUMENT_OPERAND,
+  WEFT_ARGUMENT_BOOL,
+  WEFT_ARGUMENT_INT,
+  WEFT_ARGUMENT_UINT,
+  WEFT_ARGUMENT_REAL,
+  WEFT_ARGUMENT_TEXT,
+  WEFT_ARGUMENT_INTS,
+  WEFT_ARGUMENT_REALS,
+  WEFT_ARGUMENT_TEXTS,
+  WEFT_ARGUMENT_SHAPE,
+};
+
+typedef struct WeftArgument {
+  const char* name;
+  WeftArgumentKind kind;
+  size_t count;  // Of a list's entries.
+  union {
+    int64_t integer;  // A bool too.
+    uint64_t natural;
+    double real;
+    const void* pointer;  // To the operand, the text or a list's first entry.
+  } value;
+} WeftArgument;
+
+// These make one of each kind. They copy nothing.
+WEFT_API WeftArgument weft_operand(const char* name, const WeftOperand* operand);
+WEFT_API WeftArgument weft_bool(const char* name, bool value);
+WEFT_API WeftArgument weft_int(const char* name, int64_t value);
+WEFT_API WeftArgument weft_uint(const char* name, uint64_t value);
+WEFT_API WeftArgument weft_real(const char* name, double value);
+WEFT_API WeftArgument weft_text(const char* name, const char* value);
+WEFT_API WeftArgument weft_ints(const char* name, const int64_t* values, size_t count);
+WEFT_API WeftArgument weft_reals(const char* name, const double* values, size_t count);
+WEFT_API WeftArgument weft_texts(const char* name, const char* const* values, size_t count);
+WEFT_API WeftArgument weft_shape(const char* name, const WeftDimension* values, size_t count);
+
+// Building a model, on one thread at a time
+
+WEFT_API WeftStatus weft_builder_create(WeftBuilder** builder);
+// Its operands go with it.
+WEFT_API void weft_builder_destroy(WeftBuilder* builder);
+WEFT_API WeftStatus weft_builder_input(WeftBuilder* builder, const char* name, WeftDataType data_type,
+                                       const WeftDimension* shape, size_t rank, const WeftOperand** result);
+// Copies the data, and ignores the name.
+WEFT_API WeftStatus weft_builder_constant(WeftBuilder* builder, const WeftTensor* tensor, const WeftOperand** result);
+// Any operator, with its operands and options under their WebNN names. `result_count` is as many as it gives.
+WEFT_API WeftStatus weft_builder_apply(WeftBuilder* builder, const char* name, const WeftArgument* arguments,
+                                       size_t argument_count, const WeftOperand** results, size_t result_count);
+// Each output is a weft_operand. The model's inputs are those that they depend on.
+WEFT_API WeftStatus weft_builder_build(WeftBuilder* builder, const WeftArgument* outputs, size_t output_count,
+                                       WeftModel** model);
+// Lasts as long as the builder. Null for a null operand.
+WEFT_API const WeftPort* weft_operand_port(const WeftOperand* operand);
+
+// Models
+
+// The extension gives the format. The weights are mapped, so the files must not be overwritten while in use.
+WEFT_API WeftStatus weft_model_load(const char* path, WeftModel** model);
+// From the contents of a file that refers to no other.
+WEFT_API WeftStatus weft_model_load_bytes(const void* data, size_t byte_length, WeftModel** model);
+WEFT_API WeftStatus weft_model_save(const WeftModel* model, const char* path);
+WEFT_API void weft_model_destroy(WeftModel* model);
+// A port lasts as long as its model, and is null past the last. A null model has none.
+WEFT_API size_t weft_model_input_count(const WeftModel* model);
+WEFT_API size_t weft_model_output_count(const WeftModel* model);
+WEFT_API const WeftPort* weft_model_input(const WeftModel* model, size_t index);
+WEFT_API const WeftPort* weft_model_output(const WeftModel* model, size_t index);
+
+// Running
+
+// The options are "backend" (text), "threads" (int) and "precision" (text).
+WEFT_API WeftStatus weft_context_create(const WeftArgument* options, size_t option_count, WeftContext** context);
+WEFT_API void weft_context_destroy(WeftContext* context);
+// Null, or 0, for a null context.
+WEFT_API const char* weft_context_backend(const WeftContext* context);
+WEFT_API int32_t weft_context_threads(const WeftContext* context);
+
+WEFT_API WeftStatus weft_graph_compile(const WeftContext* context, const WeftModel* model, WeftGraph** graph);
+WEFT_API void weft_graph_destroy(WeftGraph* graph);
+// Fills in all but the data of the outputs that such inputs give, in the model's order. The inputs' data is not read,
+// and the outputs' names last as long as the graph.
+WEFT_API WeftStatus weft_graph_describe_outputs(const WeftGraph* graph, const WeftTensor* inputs, size_t input_count,
+                                                WeftTensor* outputs, size_t output_count);
+// Copies no input or output. Any number of threads may run one graph at once, each to its own outputs.
+WEFT_API WeftStatus weft_graph_run(const WeftGraph* graph, const WeftTensor* inputs, size_t input_count,
+                                   const WeftTensor* outputs, size_t output_count);
+
+#ifdef __cplusplus
+}
+#endif
+
+// NOLINTEND(modernize-*, readability-identifier-naming)

@@ -1,0 +1,105 @@
+#include "capi/arguments.h"
+
+#include <functional>
+
+#include "base/error.h"
+#include "capi/boundary.h"
+#include "capi/handles.h"
+
+namespace weft::capi {
+namespace {
+
+void check_kind(const WeftArgument& argument, WeftArgumentKind kind, const char* maker) {
+  if (argument.kind != kind) fail(ErrorKind::invalid_argument, "{} must be a {}", quote(name_of(argument)), maker);
+}
+
+template <class T, class Convert = std::identity>
+OptionValue to_list(const WeftArgument& argument, Convert convert = {}) {
+  std::vector<OptionValue> list;
+  for (const T& entry : array(static_cast<const T*>(argument.value.pointer), argument.count, "the list")) {
+    list.emplace_back(convert(entry));
+  }
+  return list;
+}
+
+OptionValue to_value(const WeftArgument& argument) {
+  switch (argument.kind) {
+    case WEFT_ARGUMENT_BOOL:
+      return argument.value.integer != 0;
+    case WEFT_ARGUMENT_INT:
+      return argument.value.integer;
+    case WEFT_ARGUMENT_UINT:
+      return argument.value.natural;
+    case WEFT_ARGUMENT_REAL:
+      return argument.value.real;
+    case WEFT_ARGUMENT_TEXT:
+      return text(static_cast<const char*>(argument.value.pointer), "the text");
+    case WEFT_ARGUMENT_INTS:
+      return to_list<int64_t>(argument);
+    case WEFT_ARGUMENT_REALS:
+      return to_list<double>(argument);
+    case WEFT_ARGUMENT_TEXTS:
+      return to_list<const char*>(argument, [](const char* entry) { return text(entry, "an entry"); });
+    case WEFT_ARGUMENT_SHAPE:
+      return to_list<WeftDimension>(argument, to_dimension);
+    default:
+      fail(ErrorKind::invalid_argument, "{} is not the WeftArgumentKind of an option", argument.kind);
+  }
+}
+
+}  // namespace
+
+std::string name_of(const WeftArgument& argument) { return text(argument.name, "an argument's name"); }
+
+int64_t to_int(const WeftArgument& argument) {
+  check_kind(argument, WEFT_ARGUMENT_INT, "weft_int");
+  return argument.value.integer;
+}
+
+std::string to_text(const WeftArgument& argument) {
+  check_kind(argument, WEFT_ARGUMENT_TEXT, "weft_text");
+  return std::get<std::string>(to_option(argument).value.value);
+}
+
+NamedOperand to_operand(const WeftArgument& argument) {
+  check_kind(argument, WEFT_ARGUMENT_OPERAND, "weft_operand");
+  const std::string name = name_of(argument);
+  return {name,
+          required(static_cast<const WeftOperand*>(argument.value.pointer), "the operand " + quote(name)).operand};
+}
+
+NamedOption to_option(const WeftArgument& argument) {
+  const std::string name = name_of(argument);
+  return {name, with_context([&] { return quote(name); }, [&] { return to_value(argument); })};
+}
+
+}  // namespace weft::capi
+
+WeftArgument weft_operand(const char* name, const WeftOperand* operand) {
+  return {name, WEFT_ARGUMENT_OPERAND, 0, {.pointer = operand}};
+}
+
+WeftArgument weft_bool(const char* name, bool value) { return {name, WEFT_ARGUMENT_BOOL, 0, {.integer = value}}; }
+WeftArgument weft_int(const char* name, int64_t value) { return {name, WEFT_ARGUMENT_INT, 0, {.integer = value}}; }
+WeftArgument weft_uint(const char* name, uint64_t value) { return {name, WEFT_ARGUMENT_UINT, 0, {.natural = value}}; }
+WeftArgument weft_real(const char* name, double value) { return {name, WEFT_ARGUMENT_REAL, 0, {.real = value}}; }
+
+WeftArgument weft_text(const char* name, const char* value) {
+  return {name, WEFT_ARGUMENT_TEXT, 0, {.pointer = value}};
+}
+
+WeftArgument weft_ints(const char* name, const int64_t* values, size_t count) {
+  return {name, WEFT_ARGUMENT_INTS, count, {.pointer = values}};
+}
+
+WeftArgument weft_reals(const char* name, const double* values, size_t count) {
+  return {name, WEFT_ARGUMENT_REALS, count, {.pointer = values}};
+}
+
+WeftArgument weft_texts(const char* name, const char* const* values, size_t count) {
+  return {name, WEFT_ARGUMENT_TEXTS, count, {.pointer = static_cast<const void*>(values)}};
+}
+
+WeftArgument weft_shape(const char* name, const WeftDimension* values, size_t count) {
+  return {name, WEFT_ARGUMENT_SHAPE, count, {.pointer = values}};
+}

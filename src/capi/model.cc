@@ -1,0 +1,37 @@
+// weft.h's models.
+#include "capi/boundary.h"
+#include "capi/handles.h"
+
+using namespace weft;
+using namespace weft::capi;
+
+WeftStatus weft_model_load(const char* path, WeftModel** model) {
+  return guarded([&] {
+    auto& made = cleared(model, "model");
+    made = new WeftModel(Model::load(std::filesystem::path(text(path, "path"))));
+  });
+}
+
+WeftStatus weft_model_load_bytes(const void* data, size_t byte_length, WeftModel** model) {
+  return guarded([&] {
+    auto& made = cleared(model, "model");
+    made = new WeftModel(Model::load(array(static_cast<const std::byte*>(data), byte_length, "data")));
+  });
+}
+
+WeftStatus weft_model_save(const WeftModel* model, const char* path) {
+  return guarded([&] { required(model, "model").model.save(text(path, "path")); });
+}
+
+void weft_model_destroy(WeftModel* model) { delete model; }
+
+size_t weft_model_input_count(const WeftModel* model) { return model != nullptr ? model->inputs.size() : 0; }
+size_t weft_model_output_count(const WeftModel* model) { return model != nullptr ? model->outputs.size() : 0; }
+
+const WeftPort* weft_model_input(const WeftModel* model, size_t index) {
+  return index < weft_model_input_count(model) ? model->inputs[index].get() : nullptr;
+}
+
+const WeftPort* weft_model_output(const WeftModel* model, size_t index) {
+  return index < weft_model_output_count(model) ? model->outputs[index].get() : nullptr;
+}

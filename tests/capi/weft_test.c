@@ -1,0 +1,288 @@
+// Every function of weft.h, and the examples of docs/c.md. It writes files in the current folder.
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <weft/weft.h>
+
+#include "check.h"
+
+#undef assert
+#define assert CHECK
+
+#define OK(call) CHECK(gave(call, WEFT_OK, ""))
+#define REFUSED(call, message) CHECK(gave(call, WEFT_INVALID_ARGUMENT, message))
+#define LIST(...) (WeftArgument[]){__VA_ARGS__}, sizeof((WeftArgument[]){__VA_ARGS__}) / sizeof(WeftArgument)
+#define TENSOR(name, type, data, rank, ...) ((WeftTensor){name, type, rank, {__VA_ARGS__}, data, sizeof(data)})
+
+// What compiled callers rely on.
+_Static_assert(WEFT_OK == 0 && WEFT_INVALID_ARGUMENT == 1 && WEFT_INVALID_STATE == 2 && WEFT_INVALID_FILE == 3 &&
+                   WEFT_IO == 4 && WEFT_UNSUPPORTED == 5 && WEFT_OUT_OF_MEMORY == 6 && WEFT_INTERNAL == 7,
+               "statuses");
+_Static_assert(WEFT_ARGUMENT_OPERAND == 0 && WEFT_ARGUMENT_TEXT == 5 && WEFT_ARGUMENT_SHAPE == 9, "kinds");
+_Static_assert(sizeof(WeftDimension) == 24 && sizeof(WeftArgument) == 32 && sizeof(WeftTensor) == 160, "sizes");
+_Static_assert(offsetof(WeftPort, shape) == 16 && offsetof(WeftTensor, data) == 144, "offsets");
+
+static bool gave(WeftStatus status, WeftStatus expected, const char* message) {
+  if (status == expected && strstr(weft_last_error(), message) != NULL) return true;
+  printf("  status %d: %s\n", status, weft_last_error());
+  return false;
+}
+
+static const WeftOperand* input(WeftBuilder* builder, const char* name, WeftDataType type, size_t rank,
+                                const int64_t* sizes) {
+  WeftDimension shape[4] = {0};
+  for (size_t axis = 0; axis < rank; ++axis) shape[axis].size = sizes[axis];
+  const WeftOperand* operand = NULL;
+  OK(weft_builder_input(builder, name, type, shape, rank, &operand));
+  return operand;
+}
+
+static WeftGraph* compile(WeftModel* model, const char* backend) {
+  WeftContext* context = NULL;
+  WeftGraph* graph = NULL;
+  OK(weft_context_create(LIST(weft_text("backend", backend)), &context));
+  OK(weft_graph_compile(context, model, &graph));
+  weft_context_destroy(context);
+  weft_model_destroy(model);
+  return graph;
+}
+
+static void test_manual(void) {
+  start_case("manual");
+#include "c_examples.inc"
+}
+
+static void test_data_types(void) {
+  start_case("data types");
+  const struct {
+    WeftDataType type;
+    const char* name;
+    size_t length;
+  } types[] = {{WEFT_FLOAT32, "float32", 12}, {WEFT_FLOAT16, "float16", 6},   {WEFT_INT32, "int32", 12},
+               {WEFT_UINT32, "uint32", 12},   {WEFT_INT64, "int64", 24},      {WEFT_UINT64, "uint64", 24},
+               {WEFT_INT8, "int8", 3},        {WEFT_UINT8, "uint8", 3},       {WEFT_INT4, "int4", 2},
+               {WEFT_UINT4, "uint4", 2},      {WEFT_BOOL, "bool", 3},         {WEFT_INT16, "int16", 6},
+               {WEFT_UINT16, "uint16", 6},    {WEFT_BFLOAT16, "bfloat16", 6}, {WEFT_FLOAT64, "float64", 24}};
+  for (WeftDataType type = 0; type < 15; ++type) {
+    WeftTensor tensor = {.data_type = type, .rank = 1, .shape = {3}};
+    OK(weft_tensor_measure(&tensor));
+    CHECK(types[type].type == type && tensor.byte_length == types[type].length);
+    CHECK(strcmp(weft_data_type_name(type), types[type].name) == 0);
+  }
+  CHECK(weft_data_type_name(15) == NULL && weft_data_type_name(-1) == NULL);
+  REFUSED(weft_tensor_measure(&(WeftTensor){.data_type = 15}), "15 is not a WeftDataType");
+  REFUSED(weft_tensor_measure(&(WeftTensor){.rank = 17}), "the rank is 17");
+  REFUSED(weft_tensor_measure(&(WeftTensor){.rank = 1, .shape = {WEFT_FREE}}), "negative size");
+  REFUSED(weft_tensor_measure(NULL), "tensor is null");
+}
+
+static void test_contexts(void) {
+  start_case("contexts");
+  WeftContext* context = NULL;
+  OK(weft_context_create(LIST(weft_int("threads", 3), weft_text("precision", "strict")), &context));
+  CHECK(strcmp(weft_context_backend(context), "cpu") == 0 && weft_context_threads(context) == 3);
+  weft_context_destroy(context);
+  REFUSED(weft_context_create(LIST(weft_int("thread", 1)), &context), "no option \"thread\"");
+  CHECK(context == NULL && weft_context_backend(NULL) == NULL && weft_context_threads(NULL) == 0);
+  REFUSED(weft_context_create(LIST(weft_text("threads", "2")), &context), "\"threads\" must be a weft_int");
+  REFUSED(weft_context_create(LIST(weft_int("threads", (INT64_C(1) << 32) + 1)), &context), "4294967297");
+  REFUSED(weft_context_create(LIST(weft_int("threads", 1), weft_int("threads", 2)), &context), "twice");
+  REFUSED(weft_context_create(LIST(weft_text("precision", "fast")), &context), "fast");
+  REFUSED(weft_context_create(LIST(weft_text("backend", NULL)), &context), "\"backend\": the text is null");
+  REFUSED(weft_context_create(NULL, 1, &context), "options is null");
+  REFUSED(weft_context_create(NULL, 0, NULL), "context is null");
+  CHECK(weft_context_create(LIST(weft_text("backend", "abacus")), &context) != WEFT_OK);
+  CHECK(strstr(weft_last_error(), "abacus") != NULL);
+}
+
+static void test_every_kind_of_argument(const char* backend) {
+  start_case(backend);
+  WeftBuilder* builder = NULL;
+  OK(weft_builder_create(&builder));
+  const WeftOperand* x = input(builder, "x", WEFT_FLOAT32, 4, (int64_t[]){1, 1, 1, 2});
+  const WeftOperand* n = input(builder, "n", WEFT_UINT64, 0, NULL);
+  const WeftOperand *wide, *sums, *halves[2], *joined, *clamped, *low, *unit, *gates, *state;
+  OK(weft_builder_apply(builder, "resample2d",
+                        LIST(weft_operand("input", x), weft_reals("scales", (double[]){1, 2}, 2)), &wide, 1));
+  OK(weft_builder_apply(builder, "cumulativeSum",
+                        LIST(weft_operand("input", wide), weft_int("axis", 3), weft_bool("reversed", true)), &sums, 1));
+  OK(weft_builder_apply(builder, "split", LIST(weft_operand("input", sums), weft_int("splits", 2), weft_int("axis", 3)),
+                        halves, 2));
+  OK(weft_builder_apply(builder, "concat",
+                        LIST(weft_operand("inputs", halves[1]), weft_operand("inputs", halves[0]), weft_int("axis", 0)),
+                        &joined, 1));
+  OK(weft_builder_apply(
+      builder, "clamp",
+      LIST(weft_operand("input", joined), weft_real("minValue", -INFINITY), weft_real("maxValue", 5.5)), &clamped, 1));
+  OK(weft_builder_apply(builder, "clamp", LIST(weft_operand("input", n), weft_uint("maxValue", UINT64_MAX - 1)), &low,
+                        1));
+  float one[] = {1}, weights[] = {0.25F, 0, 2};
+  OK(weft_builder_constant(builder, &TENSOR(NULL, WEFT_FLOAT32, one, 2, 1, 1), &unit));
+  OK(weft_builder_constant(builder, &TENSOR(NULL, WEFT_FLOAT32, weights, 2, 3, 1), &gates));
+  OK(weft_builder_apply(builder, "gruCell",
+                        LIST(weft_operand("input", unit), weft_operand("weight", gates),
+                             weft_operand("recurrentWeight", gates), weft_operand("hiddenState", unit),
+                             weft_int("hiddenSize", 1), weft_texts("activations", (const char*[]){"relu", "relu"}, 2)),
+                        &state, 1));
+  WeftModel* model = NULL;
+  OK(weft_builder_build(builder, LIST(weft_operand("y", clamped), weft_operand("m", low), weft_operand("h", state)),
+                        &model));
+  weft_builder_destroy(builder);
+
+  WeftGraph* graph = compile(model, backend);
+  float xs[] = {1, 2}, ys[4] = {0}, hs[1] = {0};
+  uint64_t ns[] = {UINT64_MAX}, ms[1] = {0};
+  const WeftTensor inputs[] = {TENSOR("n", WEFT_UINT64, ns, 0, 0), TENSOR("x", WEFT_FLOAT32, xs, 4, 1, 1, 1, 2)};
+  const WeftTensor outputs[] = {TENSOR("m", WEFT_UINT64, ms, 0, 0), TENSOR("h", WEFT_FLOAT32, hs, 2, 1, 1),
+                                TENSOR("y", WEFT_FLOAT32, ys, 4, 2, 1, 1, 2)};
+  OK(weft_graph_run(graph, inputs, 2, outputs, 3));
+  CHECK(ys[0] == 4 && ys[1] == 2 && ys[2] == 5.5 && ys[3] == 5);
+  CHECK(ms[0] == UINT64_MAX - 1);
+  CHECK(hs[0] == 1.5);  // z = 1/2 and r = 0, so h' = z h + (1 - z) 2.
+  weft_graph_destroy(graph);
+}
+
+static void test_builder_refusals(void) {
+  start_case("builder refusals");
+  WeftBuilder *builder = NULL, *other = NULL;
+  REFUSED(weft_builder_create(NULL), "builder is null");
+  OK(weft_builder_create(&builder));
+  OK(weft_builder_create(&other));
+  const WeftOperand* y = input(builder, "x", WEFT_FLOAT32, 1, (int64_t[]){2});
+  const WeftArgument x = weft_operand("input", y);
+  REFUSED(weft_builder_input(NULL, "v", WEFT_INT8, NULL, 0, &y), "builder is null");
+  CHECK(y == NULL && weft_operand_port(y) == NULL);
+  REFUSED(weft_builder_input(builder, NULL, WEFT_INT8, NULL, 0, &y), "name is null");
+  REFUSED(weft_builder_input(builder, "v", WEFT_INT8, NULL, 1, &y), "shape is null");
+  REFUSED(weft_builder_input(builder, "v", WEFT_INT8, NULL, 0, NULL), "result is null");
+  REFUSED(weft_builder_input(builder, "v", WEFT_INT8, &(WeftDimension){.name = "n"}, 1, &y), "WEFT_FREE");
+  REFUSED(weft_builder_constant(builder, NULL, &y), "tensor is null");
+  REFUSED(weft_builder_constant(builder, &(WeftTensor){.byte_length = 4}, &y), "the data is null");
+  REFUSED(weft_builder_constant(builder, &(WeftTensor){.data = "abc", .byte_length = 3}, &y), "3 bytes");
+  REFUSED(weft_builder_apply(builder, NULL, &x, 1, &y, 1), "name is null");
+  REFUSED(weft_builder_apply(builder, "relu", NULL, 1, &y, 1), "relu: arguments is null");
+  REFUSED(weft_builder_apply(builder, "relu", &x, 1, NULL, 1), "results is null");
+  REFUSED(weft_builder_apply(builder, "rellu", &x, 1, &y, 1), "no operator \"rellu\"");
+  REFUSED(weft_builder_apply(other, "relu", &x, 1, &y, 1), "another builder");
+  REFUSED(weft_builder_apply(builder, "relu", LIST(weft_operand("input", NULL)), &y, 1),
+          "the operand \"input\" is null");
+  REFUSED(weft_builder_apply(builder, "elu", LIST(x, weft_real("alfa", 1), weft_text("label", "e")), &y, 1),
+          "elu \"e\": there is no option \"alfa\"");
+  REFUSED(weft_builder_apply(builder, "elu", LIST(x, weft_text("alpha", "1")), &y, 1), "alpha takes numbers");
+  REFUSED(weft_builder_apply(builder, "elu", LIST(x, weft_int(NULL, 1)), &y, 1), "name is null");
+  REFUSED(weft_builder_apply(builder, "elu", LIST(x, {.name = "alpha", .kind = 99}), &y, 1), "\"alpha\": 99 is not");
+  REFUSED(weft_builder_apply(builder, "tile", LIST(x, weft_ints("repetitions", NULL, 1)), &y, 1), "the list is null");
+  REFUSED(weft_builder_apply(builder, "split", LIST(x, weft_int("splits", 2)), &y, 1),
+          "result_count is 1, but must be 2");
+
+  WeftModel* model = NULL;
+  OK(weft_builder_apply(builder, "relu", &x, 1, &y, 1));
+  REFUSED(weft_builder_build(builder, LIST(weft_int("y", 1)), &model), "\"y\" must be a weft_operand");
+  REFUSED(weft_builder_build(builder, NULL, 0, &model), "no outputs");
+  OK(weft_builder_build(builder, LIST(weft_operand("y", y)), &model));
+  CHECK(gave(weft_builder_apply(builder, "relu", &x, 1, &y, 1), WEFT_INVALID_STATE, "has built"));
+  weft_model_destroy(model);
+  weft_builder_destroy(builder);
+  weft_builder_destroy(other);
+}
+
+// Reshapes x[batch <= 4, 1, 2] to y[batch, 2].
+static WeftModel* make_flatten(void) {
+  WeftBuilder* builder = NULL;
+  WeftModel* model = NULL;
+  const WeftOperand *x, *y;
+  const WeftDimension batch = {WEFT_FREE, "batch", 4};
+  OK(weft_builder_create(&builder));
+  OK(weft_builder_input(builder, "x", WEFT_INT8, (WeftDimension[]){batch, {.size = 1}, {.size = 2}}, 3, &x));
+  OK(weft_builder_apply(
+      builder, "reshape",
+      LIST(weft_operand("input", x), weft_shape("newShape", (WeftDimension[]){batch, {.size = 2}}, 2)), &y, 1));
+  const WeftPort* port = weft_operand_port(y);
+  CHECK(port->data_type == WEFT_INT8 && port->rank == 2 && port->shape[1].size == 2 && port->shape[1].name == NULL);
+  OK(weft_builder_build(builder, LIST(weft_operand("y", y)), &model));
+  weft_builder_destroy(builder);
+  return model;
+}
+
+static void check_flatten(WeftModel* model) {
+  const WeftPort* port = weft_model_output(model, 0);
+  if (!CHECK(weft_model_output_count(model) == 1 && strcmp(port->name, "y") == 0 && port->rank == 2)) return;
+  const WeftDimension batch = weft_model_input(model, 0)->shape[0];
+  CHECK(batch.size == WEFT_FREE && strcmp(batch.name, "batch") == 0 && batch.maximum == 4);
+  CHECK(weft_model_input(model, 1) == NULL && weft_model_output(model, 1) == NULL);
+
+  WeftGraph* graph = compile(model, "cpu");
+  int8_t xs[] = {1, 2, 3, 4, 5, 6}, ys[6] = {0};
+  WeftTensor x = {.name = "x", .data_type = WEFT_INT8, .rank = 3, .shape = {5, 1, 2}}, y = {.data = ys};
+  REFUSED(weft_graph_describe_outputs(graph, &x, 1, &y, 1), "4 at most");
+  x.shape[0] = 3;
+  REFUSED(weft_graph_describe_outputs(graph, &x, 1, &y, 0), "output_count is 0, but must be 1");
+  REFUSED(weft_graph_describe_outputs(graph, NULL, 0, &y, 1), "missing input \"x\"");
+  OK(weft_graph_describe_outputs(graph, &x, 1, &y, 1));
+  CHECK(strcmp(y.name, "y") == 0 && y.rank == 2 && y.shape[0] == 3 && y.byte_length == 6 && y.data == ys);
+  x.byte_length = 6;
+  REFUSED(weft_graph_run(graph, &x, 1, &y, 1), "input \"x\": the data is null");
+  x.data = ys;
+  REFUSED(weft_graph_run(graph, &x, 1, &y, 1), "the same memory");
+  x.data = xs;
+  y.byte_length = 5;
+  REFUSED(weft_graph_run(graph, &x, 1, &y, 1), "output \"y\": the data has 5 bytes");
+  y.byte_length = 6;
+  REFUSED(weft_graph_run(graph, &(WeftTensor){0}, 1, &y, 1), "a tensor's name is null");
+  OK(weft_graph_run(graph, &x, 1, &y, 1));
+  CHECK(memcmp(xs, ys, 6) == 0);
+  weft_graph_destroy(graph);
+}
+
+static void test_file(const char* path) {
+  start_case(path);
+  WeftModel* model = make_flatten();
+  OK(weft_model_save(model, path));
+  CHECK(gave(weft_model_save(model, "absent/model.webnn"), WEFT_IO, "absent/model"));
+  REFUSED(weft_model_save(model, NULL), "path is null");
+  check_flatten(model);
+  OK(weft_model_load(path, &model));
+  check_flatten(model);
+
+  char contents[4096];
+  FILE* file = fopen(path, "rb");
+  if (!CHECK(file != NULL)) return;
+  const size_t length = fread(contents, 1, sizeof contents, file);
+  fclose(file);
+  CHECK(gave(weft_model_load_bytes(contents, length / 2, &model), WEFT_INVALID_FILE, ""));
+  OK(weft_model_load_bytes(contents, length, &model));
+  memset(contents, 0, sizeof contents);
+  check_flatten(model);
+}
+
+static void test_null_models_and_graphs(void) {
+  start_case("null models and graphs");
+  WeftModel* model = NULL;
+  CHECK(gave(weft_model_load("absent.onnx", &model), WEFT_IO, "absent.onnx"));
+  REFUSED(weft_model_load(NULL, &model), "path is null");
+  REFUSED(weft_model_load_bytes(NULL, 1, &model), "data is null");
+  REFUSED(weft_model_save(NULL, "model.webnn"), "model is null");
+  REFUSED(weft_graph_compile(NULL, NULL, &(WeftGraph*){NULL}), "context is null");
+  REFUSED(weft_graph_describe_outputs(NULL, NULL, 0, NULL, 0), "graph is null");
+  REFUSED(weft_graph_run(NULL, NULL, 0, NULL, 0), "graph is null");
+  CHECK(weft_model_input_count(NULL) == 0 && weft_model_output_count(NULL) == 0 && weft_model_input(NULL, 0) == NULL);
+  weft_builder_destroy(NULL);
+  weft_context_destroy(NULL);
+  weft_graph_destroy(NULL);
+  weft_model_destroy(NULL);
+}
+
+int main(void) {
+  CHECK(strcmp(weft_last_error(), "") == 0);
+  test_manual();
+  test_data_types();
+  test_contexts();
+  test_every_kind_of_argument("cpu");
+  test_every_kind_of_argument("reference");
+  test_builder_refusals();
+  test_file("flatten.webnn");
+  test_file("flatten.json");
+  test_null_models_and_graphs();
+  return finish_checks();
+}
