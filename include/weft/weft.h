@@ -150,10 +150,11 @@ WEFT_API const WeftPort* weft_operand_port(const WeftOperand* operand);
 
 // Models
 
-// The extension gives the format. The weights are mapped, so the files must not be overwritten while in use.
+// An .onnx, .webnn or .json file. The weights are mapped, so their file must not be overwritten while in use.
 WEFT_API WeftStatus weft_model_load(const char* path, WeftModel** model);
 // From the contents of a file that refers to no other.
 WEFT_API WeftStatus weft_model_load_bytes(const void* data, size_t byte_length, WeftModel** model);
+// A .webnn or .json file, with all but the smallest constants in a .safetensors file of the same stem.
 WEFT_API WeftStatus weft_model_save(const WeftModel* model, const char* path);
 WEFT_API void weft_model_destroy(WeftModel* model);
 // A port lasts as long as its model, and is null past the last. A null model has none.

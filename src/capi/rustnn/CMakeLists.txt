@@ -12,7 +12,8 @@ add_library(rustnn::static ALIAS rustnn_static)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(rustnn_shared SHARED $<TARGET_OBJECTS:rustnn_objects>)
 target_link_libraries(rustnn_shared PRIVATE $<BUILD_INTERFACE:weft_static>)
-target_link_options(rustnn_shared PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined LINKER:--gc-sections)
+target_link_options(rustnn_shared PRIVATE
+                    "$<$<PLATFORM_ID:Linux>:LINKER:--version-script=${exports},--no-undefined,--gc-sections>")
 set_target_properties(rustnn_shared PROPERTIES LINK_DEPENDS ${exports})
 add_library(rustnn::rustnn ALIAS rustnn_shared)
 
