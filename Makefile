@@ -42,7 +42,7 @@ deb: installed-targets
 	cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)"
 
 installed-targets: configure
-	cmake --build "$(BUILD)" --target weft_static weft_shared weft_cli
+	cmake --build "$(BUILD)" --target weft_static weft_shared rustnn_static rustnn_shared weft_cli
 
 test-install: debian-build .venv/test.installed
 	scripts/check_install.sh "$(BUILD)-install"

@@ -3,6 +3,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 # Installs the shared and static forms of a library, with a CMake package and a pkg-config file of the same name.
+# Further arguments are more folders to include from.
 function(weft_install_library name version description cflags)
   set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/${name})
   set_target_properties(${name}_shared PROPERTIES EXPORT_NAME ${name})
@@ -22,6 +23,9 @@ function(weft_install_library name version description cflags)
 endfunction()
 
 weft_install_library(weft ${PROJECT_VERSION} "${PROJECT_DESCRIPTION}" "-I\${includedir}")
+# It has the version of the rustnn whose ABI it keeps, so that a project's version check still passes.
+weft_install_library(rustnn 0.5.11 "rustnn's C API, on weft" "-I\${includedir} -I\${includedir}/rustnn"
+                     ${CMAKE_INSTALL_INCLUDEDIR}/rustnn)
 if(WEFT_BUILD_CLI)
   install(TARGETS weft_cli)
 endif()
@@ -34,5 +38,5 @@ set(CPACK_DEBIAN_PACKAGE_MAINTAINER "The weft project")
 set(CPACK_DEBIAN_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_PACKAGE_DESCRIPTION "The C and C++ libraries of weft with their headers, and the weft command.")
+set(CPACK_PACKAGE_DESCRIPTION "The C and C++ libraries of weft, its replacement for librustnn, and the weft command.")
 include(CPack)

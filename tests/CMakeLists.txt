@@ -16,6 +16,6 @@ add_test(NAME weft_tests COMMAND weft_tests --gtest_brief=1)
 # The programs that test an installation, so that they are compiled and checked with everything else.
 file(GLOB consumer_sources CONFIGURE_DEPENDS install/consumer/*.c install/consumer/*.cc)
 add_library(weft_consumers OBJECT ${consumer_sources})
-target_link_libraries(weft_consumers PRIVATE weft::weft)
+target_link_libraries(weft_consumers PRIVATE weft::weft rustnn::rustnn)
 
 add_subdirectory(capi)

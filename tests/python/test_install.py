@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-PKG_CONFIG_PROGRAMS = [("use_weft.cc", "weft")]
+PKG_CONFIG_PROGRAMS = [("use_weft.cc", "weft"), ("use_weft.c", "weft"), ("use_rustnn.c", "rustnn")]
 
 
 def run(*command, **options):
@@ -52,7 +52,7 @@ def build_and_run(consumer, languages, *definitions):
     return [run(program) for program in (build / "programs").iterdir()]
 
 
-@pytest.mark.parametrize(("languages", "programs"), [("CXX", 2)])
+@pytest.mark.parametrize(("languages", "programs"), [("C", 4), ("CXX", 2)])
 def test_find_package(prefix, consumer, languages, programs):
     assert build_and_run(consumer, languages, f"-DCMAKE_PREFIX_PATH={prefix}") == ["2 -4\n"] * programs
 
@@ -92,5 +92,6 @@ def test_the_library_needs_only_the_c_and_cpp_runtimes(installed):
 @pytest.mark.skipif("WEFT_TEST_FETCH_CONTENT" not in os.environ, reason="builds weft anew: see `make test-install`")
 def test_fetch_content(source_dir, consumer):
     commit = run("git", "rev-parse", "HEAD", cwd=source_dir).strip()
-    outputs = build_and_run(consumer, "C;CXX", f"-DWEFT_URL={source_dir.as_uri()}", f"-DWEFT_COMMIT={commit}")
-    assert outputs == ["2 -4\n"] * 2
+    definitions = [f"-DWEFT_URL={source_dir.as_uri()}", f"-DWEFT_COMMIT={commit}"]
+    assert build_and_run(consumer, "C", *definitions) == ["2 -4\n"] * 4
+    assert build_and_run(consumer, "C;CXX", *definitions) == ["2 -4\n"] * 6
