@@ -8,6 +8,7 @@
 #   make install [PREFIX=folder] installs the libraries, their headers and the command, by default in /usr/local
 #   make deb                     makes a Debian package of the same, in the build folder
 #   make test-install            checks `pip install .` and FetchContent, each of which builds everything anew
+#   make test-pywebnn            exchanges .webnn files with rustnn's package; needs PYTHON312, by default python3.12
 #   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
 #   make portability             compiles the kernels for aarch64 and against a current Highway
 #   make clean                   removes the build folders
@@ -16,6 +17,7 @@
 
 BUILD ?= build
 PYTHON := .venv/bin/python
+PYTHON312 ?= python3.12
 ONLY ?= .
 PREFIX ?= /usr/local
 FILES := git ls-files -z --cached --others --exclude-standard
@@ -23,7 +25,7 @@ CPP_FILES := $(FILES) '*.c' '*.cc' '*.h' '*.hpp' | xargs -0
 
 .SILENT:
 .NOTPARALLEL:
-.PHONY: all install deb installed-targets demo test test-install conformance bench bench-operators lint format portability clean configure
+.PHONY: all install deb installed-targets demo test test-install test-pywebnn conformance bench bench-operators lint format portability clean configure
 
 all: configure
 	cmake --build "$(BUILD)"
@@ -47,6 +49,12 @@ installed-targets: configure
 test-install: debian-build .venv/test.installed
 	scripts/check_install.sh "$(BUILD)-install"
 	WEFT_TEST_FETCH_CONTENT=1 $(PYTHON) -m pytest tests/python/test_install.py -k fetch_content
+
+test-pywebnn: all .venv/test.installed
+	$(PYTHON312) -m venv "$(BUILD)/pywebnn"
+	"$(BUILD)/pywebnn/bin/pip" install --quiet --disable-pip-version-check --requirement requirements/pywebnn.txt
+	WEFT_BUILD_DIR="$(BUILD)" WEFT_PYWEBNN_PYTHON="$(abspath $(BUILD))/pywebnn/bin/python" \
+	  $(PYTHON) -m pytest tests/python/test_pywebnn.py
 
 conformance: configure
 	cmake --build "$(BUILD)" --target weft_tests

@@ -83,7 +83,7 @@ TEST_F(ModelFiles, KeepsAnyLabel) {
   for (const char* label : {"add bias", "add_bias", "true", "y", "1", "a\"b\\", "\r\n# é::", "null", "operand_9", ""}) {
     y = builder.linear(y, {.beta = 1, .label = label});
   }
-  const Model model = builder.build_model({{"y", y}, {"again", y}});
+  const Model model = builder.build_model({{"y", y}, {"//again", y}});
   for (const char* extension : {".webnn", ".JSON"}) {
     const Model loaded = round_trip(model, extension);
     EXPECT_TRUE(loaded.outputs() == model.outputs());

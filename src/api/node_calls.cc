@@ -19,6 +19,8 @@ namespace {
 using ir::Dim;
 using ir::ScalarOp;
 
+constexpr std::string_view free_sizes = "way to compute this from free sizes; fix the inputs' shapes";
+
 void require(bool is_expressible, std::string_view what) {
   if (!is_expressible) fail(ErrorKind::unsupported, "WebNN has no {}", what);
 }
@@ -70,7 +72,7 @@ std::vector<Operand> NodeCalls::apply(const ir::Operation& operation, const std:
     named.push_back({std::string(parameters[std::min(named.size(), parameters.size() - 1)].name), operand});
   }
   const auto size_in_slot = [&](int slot) {
-    require(slot < std::ssize(input_sizes_), "arithmetic on free sizes");
+    require(slot < std::ssize(input_sizes_), free_sizes);
     return input_sizes_[slot];
   };
   return builder_.apply(definition.name, named, webnn::options_of(operation, size_in_slot), label_);
@@ -85,7 +87,7 @@ Operand NodeCalls::apply(std::string_view name, const std::vector<Operand>& oper
 Operand NodeCalls::reshape(const Operand& source, const ir::Shape& shape) {
   Dimensions sizes;
   for (const Dim size : shape) sizes.push_back(dimension(size));
-  require(std::ranges::count(sizes, Dimension()) <= 1, "arithmetic on free sizes");
+  require(std::ranges::count(sizes, Dimension()) <= 1, free_sizes);
   return builder_.reshape(source, sizes, {label_});
 }
 
@@ -101,6 +103,9 @@ Operand NodeCalls::primitive(const ir::Node& node, const std::vector<Operand>& o
   if (const auto* op = node.as<ir::Concat>()) return apply(ops::Concat{op->axis}, operands)[0];
   if (const auto* op = node.as<ir::Reduce>()) return reduce(*op, node.operands[0].shape(), operands[0]);
   if (const auto* op = node.as<ir::Gather>()) return gather(*op, operands);
+  if (const auto* op = node.as<ir::Scan>(); op != nullptr && op->combiner == ir::Combiner::sum) {
+    return apply(ops::CumulativeSum{op->axis, op->exclusive, op->reversed}, operands)[0];
+  }
   require(node.as<ir::Reshape>() != nullptr || node.as<ops::Reshape>() != nullptr, "such operator");
   return reshape(operands[0], node.results[0].shape);
 }
@@ -120,7 +125,7 @@ Operand NodeCalls::map(const ir::Map& map, const std::vector<Operand>& operands)
 
 Operand NodeCalls::instruction(const ir::Expression& expression, int number, const std::vector<Operand>& arguments) {
   const ir::Instruction& step = expression[number];
-  require(step.op != ScalarOp::index && step.op != ScalarOp::size, "tensor that is made from free sizes");
+  require(step.op != ScalarOp::index && step.op != ScalarOp::size, free_sizes);
   if (step.op == ScalarOp::literal) return scalar(step.literal);
   if (step.op != ScalarOp::cast) return apply(operator_for(step.op, step.type), arguments);
   const DataType from = arguments[0].data_type();

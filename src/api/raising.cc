@@ -7,6 +7,7 @@
 #include "api/builder_state.h"
 #include "api/node_calls.h"
 #include "api/to_document.h"
+#include "api/webnn_forms.h"
 #include "eval/evaluate.h"
 #include "ir/primitives.h"
 #include "ir/rewrite.h"
@@ -36,6 +37,13 @@ Constant fold(ir::Value value) {
   ir::pack_edges(copy);
   ir::lower(copy, [](const ir::Node&) { return false; });
   return eval::evaluate(copy.outputs())[0].reinterpreted({value.type(), ir::Sizes()(value.shape())});
+}
+
+// Whether a primitive of plain sizes only repeats elements, so that its data would be larger than its operands'.
+bool is_broadcast(const ir::Node& node) {
+  if (node.as<ir::Map>() != nullptr) return node.operands.empty();
+  const auto count = [](const ir::Shape& shape) { return product(shape).example(); };
+  return node.as<ir::View>() != nullptr && count(node.results[0].shape) > count(node.operands[0].shape());
 }
 
 Dimensions settled_shape(const Port& port, const FixedInputs& fixed) {
@@ -87,6 +95,9 @@ class Raiser {
     if (is_fixed) {
       check(std::ranges::all_of(shape, [](const Dimension& size) { return size.size.has_value(); }),
             "it is {}, so its shape must be fixed as well as its value", port);
+      const Scalar number = ops::to_scalar(value->second);
+      const bool fits = is_float(port.data_type) || number.cast(port.data_type).real() == number.real();
+      check(fits, "it is {}, which cannot hold {}", port, number);
       operand = builder_.constant(stored_as(port.data_type), value->second);
       if (!shape.empty()) operand = builder_.expand(operand, shape);
     } else {
@@ -129,20 +140,19 @@ class Raiser {
            std::ranges::all_of(node.results, is_plain);
   }
 
-  // A constant primitive is left until something needs it, and is then folded. An operator on constants is kept if
-  // WebNN has it, so that weights stay as narrow as they are stored.
+  // A constant primitive is left until something needs it, and is then folded. Broadcasts and operators are kept if
+  // WebNN has them, so that weights stay as small as they are stored.
   void visit(const ir::Node& node) {
     if (!visited_.insert(&node).second) return;
     const bool folds = is_constant(node);
     if (folds) constants_.insert(&node);
-    if (folds && node.is_primitive()) return;
+    if (folds && node.is_primitive() && !is_broadcast(node)) return;
     try {
       const std::vector<Operand> results = restate(node);
       for (const ir::Value value : node.values()) operands_[value] = results[value.result()];
     } catch (const Error& error) {
       if (folds) return;
       std::string fault = error.what();
-      if (!free_inputs_.empty() && !ir::is_plain(node.results[0].shape)) fault += " (its shape is free)";
       if (blamed_.insert(node.label.empty() ? fault : std::string(node.label)).second)
         faults_.push_back(std::move(fault));
       for (const ir::Value value : node.values()) operands_[value] = stand_in(value);
@@ -169,7 +179,9 @@ class Raiser {
     std::vector<std::string> faults = std::exchange(faults_, {});
     std::unordered_set<std::string> blamed = std::exchange(blamed_, {});
     graph_.set_label(node.label);
-    const std::vector<ir::Value> values = node.operation.definition().lower(node.operation.options(), node.operands);
+    const ir::Value nearer = nearer_to_webnn(node);
+    const std::vector<ir::Value> values =
+        nearer ? std::vector{nearer} : node.operation.definition().lower(node.operation.options(), node.operands);
     const auto is_old = [&](const ir::Node& part) { return visited_.contains(&part); };
     for (const ir::Node* part : ir::schedule(values, is_old)) visit(*part);
     blamed_ = std::move(blamed);

@@ -150,7 +150,9 @@ class Describer {
     for (size_t position = 0; position < std::max(call.operands.size(), parameters.size()); ++position) {
       const ops::Parameter& parameter = parameters[std::min(position, parameters.size() - 1)];
       const Slot slot = position < call.operands.size() ? call.operands[position] : Slot();
-      if (parameter.presence != ops::Presence::optional) {
+      // Every version of rustnn reads a convolution's bias as a third operand, and only the newest by its name.
+      const bool is_third = slot && manner_ == Manner::plain && node.op.starts_with("conv");
+      if (parameter.presence != ops::Presence::optional || is_third) {
         node.operands.push_back(operands_.at(slot));
       } else if (slot || manner_ == Manner::rustnn) {
         node.options.push_back({std::string(parameter.name), slot ? Json{operands_.at(slot)} : Json()});

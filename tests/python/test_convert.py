@@ -11,6 +11,7 @@ from onnx_support import assert_agree, model_of, oracle, save
 from webnn_support import random_inputs
 
 import weftnn
+from bench.networks import cached_network
 
 WEIGHTS = np.arange(48, dtype=np.float32).reshape(4, 3, 2, 2)
 
@@ -38,6 +39,20 @@ def test_free_sizes_stay_free(target):
         assert_agree(model.run(inputs), oracle("net.onnx")(inputs), atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["resnet_50", "mobilenet_v2", "minilm_l6"])
+def test_a_network_keeps_its_answers_and_its_steps(name):
+    source, _ = cached_network(name, Path())
+    output_of("convert", str(source), "net.webnn")
+    inputs = dict(np.load(f"{name}.npz"))
+    assert_agree(weftnn.load("net.webnn").run(inputs), weftnn.load(source).run(inputs), atol=0)
+
+    def steps(path):
+        report = json.loads(output_of("bench", path, "--inputs", f"{name}.npz", "--profile", "--json"))
+        return [(step["kernel"], step["label"]) for step in report["steps"]]
+
+    assert steps("net.webnn") == steps(str(source))
+
+
 def test_a_decision_on_a_free_size_is_never_baked_in():
     source = onnx_file("(float[n, 3] x) => (float[] y) { y = Squeeze(x) }")
     assert 'decides on a free size, which a .webnn file cannot; fix the shape of "x"' in refusal_of(
@@ -51,6 +66,18 @@ def test_a_value_becomes_a_constant():
     source = onnx_file("(float[2] x, float rate) => (float[2] y) { y = Mul(x, rate) }")
     output_of("convert", source, "net.webnn", "--value", "rate=2.5")
     assert weftnn.load("net.webnn").run({"x": np.float32([2, 4])})["y"].tolist() == [5, 10]
+
+
+def test_a_value_must_fit_its_type():
+    source = onnx_file("(uint8 x) => (uint8 y) { y = Abs(x) }")
+    assert "it is uint8[], which cannot hold 256" in refusal_of("convert", source, "net.webnn", "--value", "x=256")
+
+
+def test_a_broadcast_constant_stays_small():
+    source = onnx_file("(float[999] x) => (float[999] y) { c = ConstantOfShape(n) y = Add(x, c) }", n=[999])
+    output_of("convert", source, "net.webnn")
+    assert not Path("net.safetensors").exists()
+    assert weftnn.load("net.webnn").run({"x": np.ones(999, np.float32)})["y"].tolist() == [1] * 999
 
 
 def test_every_node_that_webnn_lacks_is_listed():

@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 import onnx
 import pytest
+from cli_support import weft
 from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx_support import load, on_each_backend
@@ -14,6 +15,7 @@ from onnx_support import load, on_each_backend
 import weftnn
 
 PASSING = 1390  # Of 2,228. A refusal that grows too wide shows here.
+PASSING_AS_WEBNN = {"fixed": 974, "free": 680}
 BFLOAT16_RTOL = 2**-6  # As in ONNX's own runner.
 
 REFUSALS = [
@@ -26,6 +28,11 @@ REFUSALS = [
     "MaxPool .*: output 1 .* is not supported",
     "Resize .*: (antialias is 1|coordinate_transformation_mode .tf_crop_and_resize.)",
     'Scatter.*: reduction "mean" is not supported',
+]
+WEBNN_REFUSALS = [
+    "a .webnn file cannot",
+    r"(in|out)put .*: (WebNN has no type|\S+ has a size below 1)",
+    "decides a rank, so cannot be free",
 ]
 
 # Cases whose expectation does not follow from their graph.
@@ -70,7 +77,7 @@ def make_readable(model, expected):
             expected[position] = as_array(expected[position]).astype(np.float32)
 
 
-def run(folder, model, values, backend, form):
+def run(load_model, model, values, form):
     """In the form "fixed" or "free" the inputs come at run time, unless a shape depends on their values."""
     inputs = {}
     for port, value in zip(model.graph.input, values, strict=True):
@@ -84,7 +91,7 @@ def run(folder, model, values, backend, form):
             dimension.Clear()
     while True:
         try:
-            return list(load(folder, model, backend).run(inputs).values())
+            return list(load_model(model).run(inputs).values())
         except weftnn.Error as error:
             wanted = re.search(r'input \d+ \("(.+?)", \S+\) is computed from data', str(error))
             if not wanted or not inputs:
@@ -93,34 +100,52 @@ def run(folder, model, values, backend, form):
                 model.graph.initializer.append(numpy_helper.from_array(inputs.pop(name), name))
 
 
-def check(folder, case, backend, form):
+def check(load_model, case, form):
     model = copy.deepcopy(case.model)
     values, expected = map(list, case.data_sets[0])
     make_readable(model, expected)
-    outputs = run(folder, model, values, backend, form)
+    outputs = run(load_model, model, values, form)
     for port, actual, wanted in zip(case.model.graph.output, outputs, expected, strict=True):
         rtol = max(case.rtol, BFLOAT16_RTOL) if port.type.tensor_type.elem_type == TensorProto.BFLOAT16 else case.rtol
         np.testing.assert_allclose(actual, as_array(wanted), rtol=rtol, atol=case.atol, strict=True)
 
 
-@on_each_backend
-@pytest.mark.parametrize("form", ["fixed", "free", "constant"])
-def test_node_cases(tmp_path, cases, documented, backend, form):
+def passing(load_model, cases, form, refusals):
     passed, faults = [], []
     for case in cases:
         try:
-            check(tmp_path, case, backend, form)
+            check(load_model, case, form)
             passed.append(case)
         except weftnn.Error as error:
-            if not re.search("|".join(REFUSALS), str(error)):
+            if not re.search("|".join(refusals), str(error)):
                 faults.append(f"{case.name}: {error}")
         except AssertionError as error:
             if not re.fullmatch("|".join(DISPUTED), case.name):
                 faults.append(f"{case.name}: {error}")
     assert not faults, "\n".join(faults)
+    return passed
+
+
+@on_each_backend
+@pytest.mark.parametrize("form", ["fixed", "free", "constant"])
+def test_node_cases(tmp_path, cases, documented, backend, form):
+    passed = passing(lambda model: load(tmp_path, model, backend), cases, form, REFUSALS)
     assert len(passed) >= PASSING
     # The suite lacks GlobalLpPool, which test_onnx_operators.py covers.
     assert documented - {node.op_type for case in passed for node in case.model.graph.node} <= {"GlobalLpPool"}
+
+
+@pytest.mark.parametrize(("form", "least"), PASSING_AS_WEBNN.items())
+def test_node_cases_converted_to_webnn(tmp_path, cases, form, least):
+    def convert(model):
+        load(tmp_path, model)  # Most refusals are found without starting the command.
+        for path in tmp_path.glob("net.*"):
+            path.unlink()
+        if (result := weft("convert", tmp_path / "model.onnx", tmp_path / "net.json")).returncode:
+            raise weftnn.Error(result.stderr)
+        return weftnn.load(tmp_path / "net.json", backend="reference", threads=1)
+
+    assert len(passing(convert, cases, form, REFUSALS + WEBNN_REFUSALS)) >= least
 
 
 def test_the_manual_lists_exactly_the_supported_operators(tmp_path, documented):

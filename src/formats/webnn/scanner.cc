@@ -57,7 +57,7 @@ void Scanner::expect(char symbol) {
   if (!accept(symbol)) refuse_next(format("'{}'", symbol));
 }
 
-void Scanner::end_statement() {
+void Scanner::end_node() {
   if (next() != ';') refuse_next("';'");
   const std::string_view rest = text_.substr(offset_);
   const bool has_remark = rest.substr(std::min(rest.find_first_not_of(" \t", 1), rest.size())).starts_with("//");

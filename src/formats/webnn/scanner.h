@@ -24,7 +24,7 @@ class Scanner {
 
   void expect(char symbol);
   // A semicolon, and any `// remark` on the rest of its line, as torch2webnn writes.
-  void end_statement();
+  void end_node();
   std::string name(std::string_view what);
   std::string string();
   Number number();

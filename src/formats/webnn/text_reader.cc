@@ -76,7 +76,7 @@ class Parser : Scanner {
     input.data_type = data_type();
     expect('[');
     list(']', [&] { input.shape.push_back(extent()); });
-    end_statement();
+    expect(';');
   }
 
   void constant() {
@@ -88,7 +88,7 @@ class Parser : Scanner {
     list(']', [&] { entry.descriptor.shape.push_back(size("a fixed size", max_size)); });
     entry.contents = WeightsKey{entry.name};
     if (accept('@')) contents(entry);
-    end_statement();
+    expect(';');
   }
 
   void contents(ConstantEntry& entry) {
@@ -122,7 +122,7 @@ class Parser : Scanner {
     node.op = name("an operator");
     expect('(');
     list(')', [&] { argument(node); });
-    end_statement();
+    end_node();
   }
 
   void argument(Node& node) {
@@ -163,7 +163,7 @@ class Parser : Scanner {
   void output() {
     Output& output = document_.outputs.emplace_back(Output{.place = place()});
     output.name = output.operand = name("an output's name or '}'");
-    if (!accept(',') && next() == ';') end_statement();
+    if (!accept(',')) accept(';');
   }
 
   Document document_;

@@ -1,0 +1,66 @@
+#include "api/webnn_forms.h"
+
+#include "ops/convolution.h"
+#include "ops/pooling.h"
+#include "ops/shaping.h"
+#include "ops/slicing.h"
+
+namespace weft {
+namespace {
+
+using ir::Value;
+
+constexpr int row_axis = 2;
+
+template <class List>
+void prepend(std::optional<List>& list, const List& first) {
+  if (list) list->insert(list->begin(), first.begin(), first.end());
+}
+
+// A window that slides along one axis does the same on an image of one row.
+template <class Op>
+Value on_one_row(Op op, std::vector<Value> operands) {
+  prepend(op.padding, {0, 0});
+  prepend(op.strides, {1});
+  prepend(op.dilations, {1});
+  if constexpr (requires { op.window_dimensions; }) prepend(op.window_dimensions, {1});
+  if constexpr (requires { op.output_padding; }) prepend(op.output_padding, {0});
+  if constexpr (requires { op.output_sizes; }) prepend(op.output_sizes, {1});
+  for (Value& operand : operands) {
+    if (operand && operand.rank() == 3) operand = ir::apply(ops::Unsqueeze{{row_axis}}, {operand});
+  }
+  return ir::apply(ops::Squeeze{ops::Axes{row_axis}}, {ir::apply(std::move(op), std::move(operands))});
+}
+
+// Padding that counts in an average is part of the image.
+Value padded_first(ops::Pool2d op, Value image) {
+  ops::Pad pad{{0, 0}, {0, 0}};
+  for (size_t entry = 0; op.padding && entry < op.padding->size(); ++entry) {
+    (entry % 2 == 0 ? pad.beginning_padding : pad.ending_padding).push_back((*op.padding)[entry]);
+  }
+  if (op.padding && !same(*op.padding, ir::Shape(op.padding->size()))) image = ir::apply(pad, {image});
+  op.padding.reset();
+  op.counts_padding = false;
+  return ir::apply(std::move(op), {image});
+}
+
+template <class Convolution>
+Value nearer_convolution(const Convolution& op, const ir::Node& node) {
+  const bool has_one_axis_last = node.operands[0].rank() == 3 && op.input_layout == InputLayout::nchw &&
+                                 op.filter_layout == Convolution().filter_layout;
+  return has_one_axis_last ? on_one_row(op, node.operands) : Value();
+}
+
+}  // namespace
+
+Value nearer_to_webnn(const ir::Node& node) {
+  if (const auto* op = node.as<ops::Conv2d>()) return nearer_convolution(*op, node);
+  if (const auto* op = node.as<ops::ConvTranspose2d>()) return nearer_convolution(*op, node);
+  if (!node.name().ends_with("Pool2d")) return {};
+  const auto& op = *static_cast<const ops::Pool2d*>(node.operation.options());
+  if (op.layout != InputLayout::nchw) return {};
+  if (op.counts_padding) return padded_first(op, node.operands[0]);
+  return node.operands[0].rank() == 3 ? on_one_row(op, node.operands) : Value();
+}
+
+}  // namespace weft
