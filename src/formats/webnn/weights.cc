@@ -69,7 +69,7 @@ class Store {
   Constant find(const std::string& wanted, const OperandDescriptor& declared) const {
     return with_context([&] { return path_.string(); },
                         [&] {
-                          const std::string& key = match(wanted);
+                          const std::string key = match(wanted);
                           return raw_ ? cut(entries_.at(key), declared) : fit(tensors_.at(key), declared);
                         });
   }
@@ -79,13 +79,13 @@ class Store {
     const std::string origin = path.string();
     const Json manifest = parse_json(as_text(MappedFile(path).bytes(), origin), origin);
     if (const auto* order = manifest["endianness"].as<std::string>(); order != nullptr && *order != "little") {
-      fail(ErrorKind::unsupported, "{}: \"endianness\" is {}, but must be \"little\"", origin, quote(*order));
+      fail(ErrorKind::unsupported, R"({}: "endianness" is {}, but must be "little")", origin, quote(*order));
     }
     for (const auto& [key, entry] : manifest["tensors"].object(origin + ": \"tensors\"")) entries_.emplace(key, entry);
     raw_ = std::make_shared<const MappedFile>(path_);
   }
 
-  const std::string& match(const std::string& wanted) const {
+  std::string match(const std::string& wanted) const {
     if (tensors_.contains(wanted) || entries_.contains(wanted)) return wanted;
     const auto [first, last] = flat_keys_.equal_range(wanted);
     if (first == last) fail(ErrorKind::invalid_file, "there is no such key");
