@@ -10,7 +10,9 @@ foreach(dependency fmt highway json protozero)
 endforeach()
 # A program in C does not link the C++ runtime unless it is told to.
 target_link_libraries(weft_static PRIVATE Threads::Threads INTERFACE "$<INSTALL_INTERFACE:$<$<LINK_LANGUAGE:C>:stdc++;m>>")
-target_compile_features(weft_static PUBLIC cxx_std_20)
+# CMake refuses to ask a standard of C++ from a project that has only C.
+set(standard $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
+target_compile_features(weft_static INTERFACE ${standard})
 add_library(weft::static ALIAS weft_static)
 
 add_library(weft_shared SHARED $<TARGET_OBJECTS:weft_static>)
@@ -20,7 +22,7 @@ set_target_properties(weft_shared PROPERTIES OUTPUT_NAME weft VERSION ${PROJECT_
 target_include_directories(weft_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(weft_shared PRIVATE Threads::Threads)
 target_link_options(weft_shared PRIVATE "$<$<PLATFORM_ID:Linux>:LINKER:--version-script=${exports}>")
-target_compile_features(weft_shared INTERFACE cxx_std_20)
+target_compile_features(weft_shared INTERFACE ${standard})
 add_library(weft::weft ALIAS weft_shared)
 
 # Highway 1.0 asks for this extension in its NEON functions, and g++ cannot inline them into a constructor that it
