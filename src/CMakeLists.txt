@@ -9,7 +9,7 @@ foreach(dependency fmt highway json protozero)
   target_link_libraries(weft_static PRIVATE $<BUILD_INTERFACE:weft_dep_${dependency}>)
 endforeach()
 # A program in C does not link the C++ runtime unless it is told to.
-target_link_libraries(weft_static PRIVATE Threads::Threads INTERFACE "$<INSTALL_INTERFACE:$<$<LINK_LANGUAGE:C>:stdc++;m>>")
+target_link_libraries(weft_static PRIVATE Threads::Threads INTERFACE "$<$<LINK_LANGUAGE:C>:stdc++;m>")
 # CMake refuses to ask a standard of C++ from a project that has only C.
 set(standard $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 target_compile_features(weft_static INTERFACE ${standard})
