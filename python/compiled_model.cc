@@ -94,21 +94,25 @@ nb::dict CompiledModel::run(nb::handle inputs, nb::handle out) const {
     given.add(context_, port, input_array(port, value));
   }
 
-  Bindings written(graph_.outputs().size());
-  nb::dict results = out.is_none() ? nb::dict() : as_dict("out", out);
   if (out.is_none()) {
-    const auto descriptors = without_gil([&] { return graph_.output_descriptors(given.tensors); });
-    for (size_t position = 0; position < descriptors.size(); ++position) {
-      written.add(context_, graph_.outputs()[position], new_array(descriptors[position]));
-      results[outputs_.name(position)] = written.owners.back();
-    }
-  } else {
-    for (const auto& [name, value] : results) {
-      const Port& port = outputs_.find(name);
-      written.add(context_, port, output_array(port, value));
-    }
+    nb::dict results;
+    size_t position = 0;
+    const auto allocate = [&](const OperandDescriptor& descriptor) {
+      const nb::gil_scoped_acquire held;
+      const Array array = new_array(descriptor);
+      results[outputs_.name(position++)] = array.owner;
+      return array.bytes.data();
+    };
+    without_gil([&] { run_into(context_, graph_, given.tensors, allocate); });
+    return results;
   }
 
+  Bindings written(graph_.outputs().size());
+  nb::dict results = as_dict("out", out);
+  for (const auto& [name, value] : results) {
+    const Port& port = outputs_.find(name);
+    written.add(context_, port, output_array(port, value));
+  }
   without_gil([&] { context_.dispatch(graph_, given.tensors, written.tensors); });
   return results;
 }

@@ -26,6 +26,8 @@ enum class DataType {
   uint16,
   bfloat16,
   float64,
+  float8_e4m3fn,  // Has no infinity: what overflows it becomes NaN.
+  float8_e5m2,
 };
 using enum DataType;
 

@@ -18,7 +18,8 @@ class WEFT_API Graph {
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
 
-  // What a dispatch on `inputs` would write, in the order of outputs().
+  // What a dispatch on `inputs` would write, in the order of outputs(). If that depends on their data, this runs
+  // part of the graph, which Context::run would not do twice.
   std::vector<OperandDescriptor> output_descriptors(std::span<const NamedTensor> inputs) const;
 
   // Releases the compiled code and its memory now, rather than with the last handle.

@@ -50,6 +50,8 @@ enum {
   WEFT_UINT16,
   WEFT_BFLOAT16,
   WEFT_FLOAT64,
+  WEFT_FLOAT8_E4M3FN,
+  WEFT_FLOAT8_E5M2,
 };
 
 // "float32" and so on, or null for a number that is no type.

@@ -68,20 +68,26 @@ Loan start_run(const Context& context, const Graph& graph, std::span<const Named
   return session;
 }
 
+void run_into(const Context& context, const Graph& graph, std::span<const NamedTensor> inputs, Allocate allocate) {
+  const Loan session = give_inputs(*Access::state(context), graph, inputs);
+  const std::vector<OperandDescriptor>& descriptors = session->prepare();
+  for (size_t position = 0; position < descriptors.size(); ++position) {
+    session->set_output(graph.outputs()[position].name, descriptors[position], allocate(descriptors[position]));
+  }
+  session->run();
+}
+
 void Context::dispatch(const Graph& graph, std::span<const NamedTensor> inputs,
                        std::span<const NamedTensor> outputs) const {
   start_run(*this, graph, inputs, outputs)->run();
 }
 
 std::vector<Tensor> Context::run(const Graph& graph, std::span<const NamedTensor> inputs) const {
-  const Loan session = give_inputs(*state_, graph, inputs);
   std::vector<Tensor> outputs;
-  for (const OperandDescriptor& descriptor : session->prepare()) {
-    const std::string& name = graph.outputs()[outputs.size()].name;
+  run_into(*this, graph, inputs, [&](const OperandDescriptor& descriptor) {
     outputs.push_back(create_tensor(descriptor, {.readable = true, .writable = true}));
-    session->set_output(name, descriptor, Access::state(outputs.back())->bytes.data());
-  }
-  session->run();
+    return Access::state(outputs.back())->bytes.data();
+  });
   return outputs;
 }
 

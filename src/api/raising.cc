@@ -11,6 +11,7 @@
 #include "eval/evaluate.h"
 #include "ir/primitives.h"
 #include "ir/rewrite.h"
+#include "ir/subgraph.h"
 #include "ops/check.h"
 #include "ops/number.h"
 
@@ -25,15 +26,8 @@ constexpr int64_t made_up_size = 64;
 // The data of a value that depends on no input and no free size.
 Constant fold(ir::Value value) {
   if (const auto* literal = value.as<ir::Literal>()) return literal->data;
-  ir::Graph copy;
-  std::unordered_map<const ir::Node*, const ir::Node*> copies;
-  const auto copy_of = [&](ir::Value old) { return old ? ir::Value(*copies.at(&old.node()), old.result()) : old; };
-  for (const ir::Node* node : ir::schedule({&value, 1})) {
-    std::vector<ir::Value> operands(node->operands.size());
-    std::ranges::transform(node->operands, operands.begin(), copy_of);
-    copies[node] = &copy.add(node->operation, std::move(operands));
-  }
-  copy.set_outputs({copy_of(value)});
+  const ir::Subgraph part = ir::extract({&value, 1});
+  ir::Graph& copy = *part.graph;
   ir::pack_edges(copy);
   ir::lower(copy, [](const ir::Node&) { return false; });
   return eval::evaluate(copy.outputs())[0].reinterpreted({value.type(), ir::Sizes()(value.shape())});
@@ -63,6 +57,7 @@ Dimensions settled_shape(const Port& port, const FixedInputs& fixed) {
 class Raiser {
  public:
   Model run(const ir::Source& source, const FixedInputs& fixed) {
+    if (!source.variables().empty()) fail(ErrorKind::unsupported, "WebNN has no variables that last between runs");
     for (const Port& port : source.inputs()) {
       with_context([&] { return "input " + quote(port.name); }, [&] { add_input(port, fixed); });
     }

@@ -58,4 +58,9 @@ Model make_model(std::unique_ptr<const ir::Source> source);
 runtime::Executable::Loan start_run(const Context& context, const Graph& graph, std::span<const NamedTensor> inputs,
                                     std::span<const NamedTensor> outputs);
 
+// Runs the graph into the memory that `allocate` gives for each output in turn. Unlike asking for the outputs' shapes
+// and then dispatching, this does no work twice when they depend on data.
+using Allocate = FunctionRef<std::byte*(const OperandDescriptor&)>;
+void run_into(const Context& context, const Graph& graph, std::span<const NamedTensor> inputs, Allocate allocate);
+
 }  // namespace weft

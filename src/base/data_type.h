@@ -14,7 +14,7 @@
 namespace weft {
 
 inline constexpr std::array all_data_types{float32, float16, int32,   uint32, int64,  uint64,   int8,   uint8,
-                                           int4,    uint4,   boolean, int16,  uint16, bfloat16, float64};
+                                           int4,    uint4,   boolean, int16,  uint16, bfloat16, float64, float8_e4m3fn, float8_e5m2};
 
 class TypeSet {
  public:
@@ -43,7 +43,8 @@ class TypeSet {
 // "float32, float16 or int8"
 std::string to_string(TypeSet types);
 
-inline constexpr TypeSet float_types{float16, bfloat16, float32, float64};
+inline constexpr TypeSet float8_types{float8_e4m3fn, float8_e5m2};
+inline constexpr TypeSet float_types = TypeSet{float16, bfloat16, float32, float64} | float8_types;
 inline constexpr TypeSet signed_types{int4, int8, int16, int32, int64};
 inline constexpr TypeSet unsigned_types{uint4, uint8, uint16, uint32, uint64};
 inline constexpr TypeSet integer_types = signed_types | unsigned_types;
@@ -52,12 +53,12 @@ inline constexpr TypeSet any_type = number_types | TypeSet{boolean};
 
 constexpr bool is_float(DataType type) { return float_types.contains(type); }
 constexpr bool is_signed_integer(DataType type) { return signed_types.contains(type); }
-// Stored in 16 bits and computed as float32.
-constexpr bool is_narrow_float(DataType type) { return type == float16 || type == bfloat16; }
+// Stored in 8 or 16 bits and computed as float32.
+constexpr bool is_narrow_float(DataType type) { return is_float(type) && type != float32 && type != float64; }
 
 constexpr int bit_width(DataType type) {
   if (TypeSet{int4, uint4}.contains(type)) return 4;
-  if (TypeSet{boolean, int8, uint8}.contains(type)) return 8;
+  if ((TypeSet{boolean, int8, uint8} | float8_types).contains(type)) return 8;
   if (TypeSet{int16, uint16, float16, bfloat16}.contains(type)) return 16;
   return TypeSet{int32, uint32, float32}.contains(type) ? 32 : 64;
 }

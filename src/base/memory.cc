@@ -43,6 +43,13 @@ Memory::Memory(size_t size) : size_(size) {
   if (data_ == nullptr) fail(ErrorKind::out_of_memory, "cannot allocate {} bytes", size);
 }
 
+void Memory::reserve(size_t size) {
+  if (data_ != nullptr && size_ >= size) return;
+  const size_t margin = size_ == 0 ? 0 : size / 4;
+  *this = {};
+  *this = Memory(size + margin);
+}
+
 Memory::~Memory() {
   if (size_ >= huge_page) {
     munmap(data_, size_);

@@ -23,6 +23,10 @@ class Memory {
   }
   ~Memory();
 
+  // Makes it at least `size` long, at the cost of its contents. It grows by a margin, so that sizes that creep up, as a
+  // language model's do, seldom allocate.
+  void reserve(size_t size);
+
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
   std::span<std::byte> bytes() const { return {data_, size_}; }

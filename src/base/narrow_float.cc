@@ -7,23 +7,38 @@
 namespace weft {
 namespace {
 
-uint16_t narrow(double value, int fraction_bits) {
-  const int bias = (1 << (14 - fraction_bits)) - 1;
-  const int infinity = (2 * bias + 1) << fraction_bits;
-  const int sign = std::signbit(value) ? 0x8000 : 0;
-  if (std::isnan(value)) return sign | infinity | (1 << (fraction_bits - 1));
+// The bit patterns, without their sign, of a format.
+struct Format {
+  int width;
+  int fraction_bits;
+  int overflow;  // Follows the largest finite number.
+  int nan;
+};
+
+uint16_t narrow(double value, Format format) {
+  const int bias = (1 << (format.width - 2 - format.fraction_bits)) - 1;
+  const int sign = std::signbit(value) ? 1 << (format.width - 1) : 0;
+  if (std::isnan(value)) return sign | format.nan;
   if (value == 0) return sign;
   const int exponent = std::max(std::ilogb(value), 1 - bias);
-  if (exponent > bias) return sign | infinity;
-  // The leading one, and any carry from rounding, add to the exponent field: up to infinity if need be.
-  const int significand = static_cast<int>(std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent)));
-  return sign | (((exponent + bias - 1) << fraction_bits) + significand);
+  if (exponent > bias + 1) return sign | format.overflow;
+  // The leading one, and any carry from rounding, add to the exponent field.
+  const double significand = std::nearbyint(std::ldexp(std::abs(value), format.fraction_bits - exponent));
+  return sign | std::min(((exponent + bias - 1) << format.fraction_bits) + static_cast<int>(significand), format.overflow);
 }
 
 }  // namespace
 
-uint16_t to_float16(double value) { return narrow(value, 10); }
-uint16_t to_bfloat16(double value) { return narrow(value, 7); }
+uint16_t to_float16(double value) { return narrow(value, {16, 10, 0x7c00, 0x7e00}); }
+uint16_t to_bfloat16(double value) { return narrow(value, {16, 7, 0x7f80, 0x7fc0}); }
+uint8_t to_float8_e4m3fn(double value) { return narrow(value, {8, 3, 0x7f, 0x7f}); }
+uint8_t to_float8_e5m2(double value) { return narrow(value, {8, 2, 0x7c, 0x7e}); }
+
+// Its fields, put where float16 has them, give a number 256 times too small.
+float from_float8_e4m3fn(uint8_t bits) {
+  const int magnitude = (bits & 0x7f) == 0x7f ? 0x7e00 : (bits & 0x7f) << 7;
+  return from_float16(((bits & 0x80) << 8) | magnitude) * 256;
+}
 
 float from_float16(uint16_t bits) {
   const int exponent = (bits >> 10) & 0x1f;

@@ -29,6 +29,8 @@ void write(void* elements, int64_t index, T value) {
 double nearest(DataType type, double value) {
   if (type == float32) return static_cast<float>(value);
   if (type == float16) return from_float16(to_float16(value));
+  if (type == float8_e4m3fn) return from_float8_e4m3fn(to_float8_e4m3fn(value));
+  if (type == float8_e5m2) return from_float8_e5m2(to_float8_e5m2(value));
   return type == bfloat16 ? from_bfloat16(to_bfloat16(value)) : value;
 }
 
@@ -62,12 +64,12 @@ Scalar Scalar::from_integer(DataType type, int64_t value) {
 }
 
 Scalar Scalar::lowest(DataType type) {
-  if (is_float(type)) return from_real(type, -infinity);
+  if (is_float(type)) return from_real(type, -highest(type).real());
   return {type, is_signed_integer(type) ? ~highest(type).bits_ : 0};
 }
 
 Scalar Scalar::highest(DataType type) {
-  if (is_float(type)) return from_real(type, infinity);
+  if (is_float(type)) return from_real(type, type == float8_e4m3fn ? 448 : infinity);
   if (type == boolean) return {type, 1};
   return {type, static_cast<int64_t>(~uint64_t{0} >> (64 - bit_width(type) + (is_signed_integer(type) ? 1 : 0)))};
 }
@@ -77,6 +79,8 @@ Scalar Scalar::load(DataType type, const void* elements, int64_t index) {
   if (type == float64) return from_real(type, read<double>(elements, index));
   if (type == float16) return {type, std::bit_cast<int64_t, double>(from_float16(read<uint16_t>(elements, index)))};
   if (type == bfloat16) return {type, std::bit_cast<int64_t, double>(from_bfloat16(read<uint16_t>(elements, index)))};
+  if (type == float8_e4m3fn) return from_real(type, from_float8_e4m3fn(read<uint8_t>(elements, index)));
+  if (type == float8_e5m2) return from_real(type, from_float8_e5m2(read<uint8_t>(elements, index)));
   switch (element_size(type)) {
     case 1:
       return from_integer(type, read<uint8_t>(elements, index));
@@ -93,6 +97,8 @@ void Scalar::store(void* elements, int64_t index) const {
   if (type_ == float32) return write(elements, index, static_cast<float>(real()));
   if (type_ == float16) return write(elements, index, to_float16(real()));
   if (type_ == bfloat16) return write(elements, index, to_bfloat16(real()));
+  if (type_ == float8_e4m3fn) return write(elements, index, to_float8_e4m3fn(real()));
+  if (type_ == float8_e5m2) return write(elements, index, to_float8_e5m2(real()));
   static_assert(std::endian::native == std::endian::little);
   std::memcpy(static_cast<std::byte*>(elements) + index * element_size(type_), &bits_, element_size(type_));
 }

@@ -21,7 +21,7 @@ class Scalar {
   // `value` cast to `type`.
   static Scalar from_real(DataType type, double value);
   static Scalar from_integer(DataType type, int64_t value);
-  // The ends of the type's range, which for floats are the infinities.
+  // The ends of the type's range, which are the infinities if it has them.
   static Scalar lowest(DataType type);
   static Scalar highest(DataType type);
 

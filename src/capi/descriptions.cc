@@ -11,10 +11,10 @@ namespace weft::capi {
 namespace {
 
 // The two lists of types are in one order.
-static_assert(static_cast<int>(float64) == WEFT_FLOAT64 && std::size(all_data_types) == WEFT_FLOAT64 + 1);
+static_assert(static_cast<int>(float8_e5m2) == WEFT_FLOAT8_E5M2 && std::size(all_data_types) == WEFT_FLOAT8_E5M2 + 1);
 static_assert(max_rank <= WEFT_SHAPE_CAPACITY);
 
-bool is_data_type(WeftDataType type) { return type >= 0 && type <= WEFT_FLOAT64; }
+bool is_data_type(WeftDataType type) { return type >= 0 && type < std::ssize(all_data_types); }
 
 }  // namespace
 

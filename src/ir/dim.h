@@ -85,6 +85,7 @@ class Real {
  public:
   Real(double value);
   explicit Real(Dim value);
+  static Real from_bits(Dim bits);
 
   double example() const;
   bool is_plain() const { return bits_.is_plain(); }
@@ -99,8 +100,6 @@ class Real {
   friend Real operator/(Real a, Real b);
 
  private:
-  static Real from_bits(Dim bits);
-
   Dim bits_;
 };
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "ir/primitives.h"
+#include "ir/routine.h"
 
 namespace weft::ir {
 namespace {
@@ -41,7 +42,7 @@ const Node& Graph::add(Operation operation, std::vector<Value> operands) {
   const Definition& definition = operation.definition();
   const auto where = [&] { return describe_call(definition.name, label_); };
   std::vector<TensorType> results = with_context(where, [&] {
-    std::vector<TensorType> types = definition.infer(operation.options(), operands);
+    std::vector<TensorType> types = definition.infer != nullptr ? definition.infer(operation.options(), operands) : oracle().discover(node_count(), operation, operands);
     for (const TensorType& type : types) check_size(type);
     return types;
   });
@@ -56,6 +57,11 @@ Value Graph::add_input(TensorType type) {
 
 void Graph::replace_input(int position, TensorType type) {
   inputs_[position] = Value(add(Input{position, std::move(type)}, {}));
+}
+
+Oracle& Graph::oracle() const {
+  if (oracle_ == nullptr) fail(ErrorKind::unsupported, "a size or a branch depends on data, and is known only in a run");
+  return *oracle_;
 }
 
 void Graph::set_label(std::string_view label) {

@@ -1,7 +1,8 @@
 // One trace of a network: nodes with known ranks and types, whose sizes may be taped.
 //
 // A node applies an Operation to the results of other nodes. Operations come in two tiers: the primitives of
-// primitives.h, and operators, each of which knows how to lower itself to simpler things.
+// primitives.h, with the routines of routine.h beside them, and operators, each of which knows how to lower itself to
+// simpler things.
 #pragma once
 
 #include <deque>
@@ -18,6 +19,8 @@
 namespace weft::ir {
 
 class Graph;
+class Invocation;
+class Oracle;
 struct Node;
 
 struct TensorType {
@@ -62,12 +65,14 @@ using Operands = std::span<const Value>;
 // What one kind of operation means. `options` points to the struct that the definition belongs to.
 struct Definition {
   std::string_view name;
-  // Throws if the operands or options are invalid.
+  // Throws if the operands or options are invalid. Null for a routine whose results' types depend on data.
   std::vector<TensorType> (*infer)(const void* options, Operands operands);
-  // Computes the same results from simpler operations. Null for a primitive.
+  // Computes the same results from simpler operations. Null for a primitive or a routine.
   std::vector<Value> (*lower)(const void* options, Operands operands);
   // The options, as the printer shows them.
   std::string (*print)(const void* options);
+  // Only a routine has this.
+  void (*run)(const void* options, Invocation& invocation) = nullptr;
 };
 
 // A definition with its options. Made from any struct that has a static `definition`, or that serves several kinds of
@@ -105,6 +110,7 @@ struct Node {
 
   std::string_view name() const { return operation.definition().name; }
   bool is_primitive() const { return operation.definition().lower == nullptr; }
+  bool is_routine() const { return operation.definition().run != nullptr; }
   template <class Op>
   const Op* as() const {
     return operation.as<Op>();
@@ -129,8 +135,13 @@ class Graph {
   // Labels the nodes that are added from now on.
   void set_label(std::string_view label);
 
+  // While a trace is made for a run, there is one. Otherwise `oracle` throws.
+  void set_oracle(Oracle* oracle) { oracle_ = oracle; }
+  Oracle& oracle() const;
+
   const std::vector<Value>& inputs() const { return inputs_; }
   const std::vector<Value>& outputs() const { return outputs_; }
+  const Node& node(int id) const { return nodes_[id]; }
   int node_count() const { return static_cast<int>(nodes_.size()); }
 
   // The nodes that the outputs depend on, each after its operands.
@@ -144,6 +155,7 @@ class Graph {
   std::string_view label_;
   std::vector<Value> inputs_;
   std::vector<Value> outputs_;
+  Oracle* oracle_ = nullptr;
 };
 
 // How messages name a call: `relu`, or with a label, `relu "stem"`.
@@ -170,6 +182,6 @@ const Op* Value::as() const {
 template <>
 struct std::hash<weft::ir::Value> {
   size_t operator()(weft::ir::Value value) const noexcept {
-    return std::hash<const void*>()(&value.node()) + value.result();
+    return value ? std::hash<const void*>()(&value.node()) + value.result() : 0;
   }
 };

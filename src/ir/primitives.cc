@@ -210,6 +210,7 @@ Scalar identity(Combiner combiner, DataType type) {
 }
 
 bool is_plain(const Node& primitive) {
+  if (primitive.is_routine()) return false;
   Shape dims = primitive.results[0].shape;
   const auto add = [&](const Shape& more) { dims.insert(dims.end(), more.begin(), more.end()); };
   if (const auto* contract = primitive.as<Contract>()) add(contract->loops.sizes);

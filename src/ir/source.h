@@ -1,8 +1,10 @@
 // What a reader or the builder keeps of a network: its interface, its constants, and how to trace it.
 #pragma once
 
+#include <span>
 #include <vector>
 
+#include "base/constant.h"
 #include "ir/graph.h"
 #include "weft/descriptor.h"
 
@@ -16,7 +18,11 @@ class Source {
   virtual const std::vector<Port>& inputs() const = 0;
   virtual const std::vector<Port>& outputs() const = 0;
 
-  // Adds the network to `graph`, which has a value for each of inputs(), and gives a value for each of outputs().
+  // The first values of state that lasts from one run to the next.
+  virtual std::span<const Constant> variables() const { return {}; }
+
+  // Adds the network to `graph`, which has a value for each of inputs() and then each of variables(). Gives a value for
+  // each of outputs(), and then each variable's next.
   // Every trace must use the same Constant objects, so that what is computed from them is shared.
   virtual std::vector<Value> trace(Graph& graph) const = 0;
 };

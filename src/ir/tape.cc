@@ -32,10 +32,11 @@ std::vector<int64_t> Sizes::operator()(const Shape& shape) const {
 Dim Tape::parameter(int64_t example) { return append({TapeOp::parameter, {}, parameters_++}, example); }
 
 bool Tape::replay(std::span<const int64_t> parameters, Sizes& sizes) const {
-  ensure(std::ssize(parameters) == parameters_, "a tape is replayed with a value for each parameter");
+  const auto is_known = [&](size_t slot) { return needs_[slot] <= std::ssize(parameters); };
   std::vector<int64_t>& values = sizes.slots_;
   values.resize(entries_.size());
   for (size_t slot = 0; slot < entries_.size(); ++slot) {
+    if (!is_known(slot)) continue;
     const auto& [op, from, immediate] = entries_[slot];
     if (op == TapeOp::constant || op == TapeOp::parameter) {
       values[slot] = op == TapeOp::constant ? immediate : parameters[immediate];
@@ -45,7 +46,7 @@ bool Tape::replay(std::span<const int64_t> parameters, Sizes& sizes) const {
     if (!value) return false;
     values[slot] = *value;
   }
-  return std::ranges::all_of(guards_, [&](const auto& guard) { return values[guard.first] == guard.second; });
+  return std::ranges::all_of(guards_, [&](const auto& guard) { return !is_known(guard.first) || values[guard.first] == guard.second; });
 }
 
 Dim Tape::record(TapeOp op, Dim a, Dim b, Dim c) {
@@ -113,6 +114,11 @@ Dim Tape::append(const Entry& entry, int64_t example) {
   ensure(!frozen_, "sizes are computed while a trace is compiled, not after");
   const auto [found, is_new] = slots_.try_emplace(entry, static_cast<int>(entries_.size()));
   if (is_new) {
+    int needs = entry.op == TapeOp::parameter ? parameters_ : 0;
+    if (entry.op != TapeOp::parameter && entry.op != TapeOp::constant) {
+      for (const int argument : entry.arguments) needs = std::max(needs, needs_[argument]);
+    }
+    needs_.push_back(needs);
     entries_.push_back(entry);
     examples_.push_back(example);
     stand_in_.push_back(found->second);
@@ -188,8 +194,10 @@ void Tape::learn(int slot, int64_t value) {
   } else if (entry.op == TapeOp::equal && is_comparison(a) && b.tape_ == nullptr) {  // A negation.
     guard(a);
   } else if (entry.op == TapeOp::equal && value == 1) {
-    // A constant stands for anything, and an earlier slot for a later one, so no slot comes to depend on itself.
-    const bool a_is_simpler = a.tape_ == nullptr || (b.tape_ != nullptr && a.slot_ < b.slot_);
+    // A constant stands for anything, and otherwise the slot that is known sooner, so none comes to depend on itself
+    // or on a later stage.
+    const auto lateness = [&](Dim dim) { return std::pair(needs_[dim.slot_], dim.slot_); };
+    const bool a_is_simpler = a.tape_ == nullptr || (b.tape_ != nullptr && lateness(a) < lateness(b));
     const int simpler = slot_for(a_is_simpler ? a : b);
     const int other = slot_for(a_is_simpler ? b : a);
     stand_in_[other] = simpler;

@@ -46,7 +46,8 @@ class Tape {
   // Ends recording, after which any number of threads may replay.
   void freeze() { frozen_ = true; }
 
-  // Computes every slot. False if a guard fails or an operation has no result. Allocates only when `sizes` is new.
+  // Computes every slot that needs no more than these first parameters. False if a guard on one fails or an operation
+  // has no result. Allocates only when `sizes` is new.
   bool replay(std::span<const int64_t> parameters, Sizes& sizes) const;
 
   // What dim.h is made of.
@@ -82,6 +83,7 @@ class Tape {
   int parameters_ = 0;
   std::vector<Entry> entries_;
   std::vector<int64_t> examples_;
+  std::vector<int> needs_;  // For each slot, how many parameters must be known.
   std::vector<int> stand_in_;  // For each slot, itself or a simpler slot that the guards make equal to it.
   std::map<Entry, int> slots_;
   std::map<int, int64_t> guards_;

@@ -3,6 +3,8 @@
 namespace weft::runtime {
 
 Executable::Loan Executable::borrow() {
+  std::unique_lock turn(turn_, std::defer_lock);
+  if (has_state_) turn.lock();
   Session* session = spare_.exchange(nullptr, std::memory_order_acquire);
   if (session == nullptr) {
     const std::scoped_lock lock(mutex_);
@@ -14,6 +16,7 @@ Executable::Loan Executable::borrow() {
     idle_.pop_back();
   }
   session->begin();
+  turn.release();
   return {session, {this}};
 }
 
@@ -22,6 +25,7 @@ void Executable::GiveBack::operator()(Session* session) const noexcept {
     const std::scoped_lock lock(owner->mutex_);
     owner->idle_.push_back(displaced);
   }
+  if (owner->has_state_) owner->turn_.unlock();
 }
 
 }  // namespace weft::runtime

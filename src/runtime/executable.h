@@ -20,16 +20,19 @@ class Executable {
  public:
   using Loan = std::unique_ptr<Session, GiveBack>;
 
-  Executable(std::shared_ptr<LoadedModel> model, std::shared_ptr<Backend> backend)
-      : traces_(std::move(model), std::move(backend)) {}
+  Executable(const std::shared_ptr<LoadedModel>& model, std::shared_ptr<Backend> backend)
+      : traces_(model, std::move(backend)), has_state_(!model->source->variables().empty()) {}
 
   const TraceCache& traces() const { return traces_; }
 
-  // A session that has begun a run, for this caller alone until the loan ends.
+  // A session that has begun a run, for this caller alone until the loan ends. A model with variables has only one,
+  // so its callers take turns.
   Loan borrow();
 
  private:
   TraceCache traces_;
+  bool has_state_;
+  std::mutex turn_;
   std::atomic<Session*> spare_{nullptr};  // Serves a lone caller without the lock.
   std::mutex mutex_;
   std::vector<std::unique_ptr<Session>> sessions_;

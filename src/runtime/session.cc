@@ -66,42 +66,61 @@ Session::Session(TraceCache& traces)
     : traces_(traces),
       input_side_("input", traces.source().inputs()),
       output_side_("output", traces.source().outputs()),
-      inputs_(traces.source().inputs().size()),
+      input_descriptors_(traces.source().inputs().size()),
       outputs_(traces.source().outputs().size()),
-      input_data_(inputs_.size()),
-      output_data_(outputs_.size()) {}
+      inputs_(input_descriptors_.size()),
+      output_data_(outputs_.size()),
+      invoker_(traces) {
+  variables_.reserve(traces.source().variables().size());
+  for (const Constant& first : traces.source().variables()) {
+    Variable& variable = variables_.emplace_back();
+    variable.current.assign({&first.descriptor(), first.bytes().data()});
+    variable.next.resize(first.descriptor());
+    inputs_.push_back(variable.current.view());
+    output_data_.push_back(variable.next.data());
+  }
+}
 
 void Session::begin() {
   input_side_.clear();
   output_side_.clear();
+  if (runner_ && runner_->depends_on_data()) prepared_ = false;
 }
 
 void Session::set_input(std::string_view name, const OperandDescriptor& descriptor, const void* data) {
-  const size_t position = input_side_.claim(name);
-  input_data_[position] = data;
-  if (prepared_ && descriptor == inputs_[position]) return;
-  check_fits(traces_.source().inputs()[position], descriptor);
+  set_input(input_side_.claim(name), {&descriptor, data});
+}
+
+void Session::set_input(size_t position, TensorView input) {
+  inputs_[position] = {&input_descriptors_[position], input.data};
+  if (prepared_ && *input.descriptor == input_descriptors_[position]) return;
+  check_fits(traces_.source().inputs()[position], *input.descriptor);
   prepared_ = false;
-  inputs_[position] = descriptor;
+  input_descriptors_[position] = *input.descriptor;
 }
 
 const std::vector<OperandDescriptor>& Session::prepare() {
   input_side_.check_complete();
-  if (prepared_) return outputs_;
-  bound_ = false;
-  std::shared_ptr<const Trace> trace = traces_.find(inputs_, sizes_, parameters_);
-  if (trace != trace_) {
-    instance_.reset();
-    trace_ = std::move(trace);
+  settle_sizes();
+  return outputs_;
+}
+
+void Session::settle_sizes() {
+  if (prepared_) return;
+  // Data can fail a guard only once part of the run is done. The run then starts over with another trace.
+  std::vector<std::shared_ptr<const Trace>> refused;
+  while (true) {
+    std::shared_ptr<const Trace> trace = traces_.find({inputs_, &invoker_}, refused, replay_);
+    if (!runner_ || &runner_->trace() != trace.get()) runner_ = std::make_unique<StageRunner>(trace, inputs_, replay_, invoker_);
+    if (runner_->discover_sizes()) break;
+    refused.push_back(std::move(trace));
+    ensure(refused.size() <= 2 * TraceCache::capacity, "a model decides alike each time that it sees the same data");
   }
+  const std::vector<ir::TensorType>& types = runner_->trace().stages.back().results;
   for (size_t position = 0; position < outputs_.size(); ++position) {
-    const ir::TensorType& type = trace_->outputs[position];
-    outputs_[position].data_type = type.element;
-    outputs_[position].shape.clear();
-    for (const ir::Dim size : type.shape) outputs_[position].shape.push_back(sizes_(size));
+    describe(types[position], replay_.sizes, outputs_[position]);
   }
   prepared_ = true;
-  return outputs_;
 }
 
 void Session::set_output(std::string_view name, const OperandDescriptor& descriptor, void* data) {
@@ -113,12 +132,37 @@ void Session::set_output(std::string_view name, const OperandDescriptor& descrip
   output_data_[position] = data;
 }
 
-Instance& Session::bound() {
+void Session::run() {
   output_side_.check_complete();
-  if (!instance_) instance_ = trace_->program->instantiate();
-  if (!bound_) instance_->bind(sizes_);
-  bound_ = true;
-  return *instance_;
+  finish();
+}
+
+void Session::finish() {
+  runner_->finish(output_data_);
+  for (size_t number = 0; number < variables_.size(); ++number) {
+    auto& [current, next] = variables_[number];
+    std::swap(current, next);
+    inputs_[input_descriptors_.size() + number] = current.view();
+    output_data_[outputs_.size() + number] = next.data();
+  }
+}
+
+std::vector<StepProfile> Session::profile() {
+  output_side_.check_complete();
+  return runner_->profile(output_data_);
+}
+
+void Session::call(std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) {
+  ensure(inputs.size() == input_descriptors_.size(), "a body is given all its inputs");
+  begin();
+  for (size_t position = 0; position < inputs.size(); ++position) set_input(position, inputs[position]);
+  settle_sizes();
+  outputs.resize(outputs_.size());
+  for (size_t position = 0; position < outputs.size(); ++position) {
+    outputs[position].resize(outputs_[position]);
+    output_data_[position] = outputs[position].data();
+  }
+  finish();
 }
 
 }  // namespace weft::runtime

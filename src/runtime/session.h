@@ -5,8 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "backends/backend.h"
-#include "runtime/trace_cache.h"
+#include "runtime/stage_runner.h"
 
 namespace weft::runtime {
 
@@ -18,11 +17,14 @@ class Session {
 
   void begin();
   void set_input(std::string_view name, const OperandDescriptor& descriptor, const void* data);
-  // The outputs' descriptors.
+  // The outputs' descriptors. If sizes depend on data, this runs the model until it knows them.
   const std::vector<OperandDescriptor>& prepare();
   void set_output(std::string_view name, const OperandDescriptor& descriptor, void* data);
-  void run() { bound().run({input_data_, output_data_}); }
-  std::vector<StepProfile> profile() { return bound().profile({input_data_, output_data_}); }
+  void run();
+  std::vector<StepProfile> profile();
+
+  // A whole run, by position.
+  void call(std::span<const TensorView> inputs, std::vector<HostTensor>& outputs);
 
  private:
   // The inputs or the outputs, and which of them this run has been given.
@@ -41,21 +43,29 @@ class Session {
     size_t next_ = 0;
   };
 
-  Instance& bound();
+  // A run reads the one and writes the other, so a run that fails changes nothing.
+  struct Variable {
+    HostTensor current;
+    HostTensor next;
+  };
+
+  void set_input(size_t position, TensorView input);
+  void settle_sizes();
+  void finish();
 
   TraceCache& traces_;
   Side input_side_;
   Side output_side_;
-  std::vector<OperandDescriptor> inputs_;
+  std::vector<OperandDescriptor> input_descriptors_;
   std::vector<OperandDescriptor> outputs_;
-  std::vector<const void*> input_data_;
+  std::vector<Variable> variables_;
+  // These two go on with the variables.
+  std::vector<TensorView> inputs_;
   std::vector<void*> output_data_;
-  bool prepared_ = false;  // For the shapes in `inputs_`.
-  bool bound_ = false;
-  std::vector<int64_t> parameters_;
-  ir::Sizes sizes_;
-  std::shared_ptr<const Trace> trace_;
-  std::unique_ptr<Instance> instance_;
+  bool prepared_ = false;  // For `inputs_`.
+  Replay replay_;
+  Invoker invoker_;
+  std::unique_ptr<StageRunner> runner_;
 };
 
 }  // namespace weft::runtime

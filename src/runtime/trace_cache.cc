@@ -3,48 +3,68 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "ir/packing.h"
 
 namespace weft::runtime {
 namespace {
 
-bool is_free(const Port& port, size_t axis) { return !port.shape || !(*port.shape)[axis].size; }
-
-}  // namespace
-
-TraceCache::TraceCache(std::shared_ptr<LoadedModel> model, std::shared_ptr<Backend> backend)
-    : model_(std::move(model)), backend_(std::move(backend)) {
+// Nothing if a size is free.
+std::optional<std::vector<OperandDescriptor>> fixed_inputs(const ir::Source& source) {
   std::vector<OperandDescriptor> inputs;
-  for (const Port& port : source().inputs()) {
-    if (!port.shape) return;
+  for (const Port& port : source.inputs()) {
+    if (!port.shape) return std::nullopt;
     inputs.push_back({port.data_type});
     for (const Dimension& dimension : *port.shape) {
-      if (!dimension.size) return;
+      if (!dimension.size) return std::nullopt;
       inputs.back().shape.push_back(*dimension.size);
     }
   }
-  traces_.push_back(compile(inputs));
-  ++compiled_;
+  for (const Constant& variable : source.variables()) inputs.push_back(variable.descriptor());
+  return inputs;
 }
 
-std::shared_ptr<const Trace> TraceCache::find(std::span<const OperandDescriptor> inputs, ir::Sizes& sizes,
-                                              std::vector<int64_t>& parameters) {
-  parameters.clear();
-  for (size_t position = 0; position < inputs.size(); ++position) {
-    for (size_t axis = 0; axis < inputs[position].shape.size(); ++axis) {
-      if (is_free(source().inputs()[position], axis)) parameters.push_back(inputs[position].shape[axis]);
+}  // namespace
+
+TraceCache::TraceCache(const ir::Source& source, std::shared_ptr<LoadedModel> model, std::shared_ptr<Backend> backend)
+    : source_(source), model_(std::move(model)), backend_(std::move(backend)) {
+  const std::optional<std::vector<OperandDescriptor>> descriptors = fixed_inputs(source);
+  if (!descriptors) return;
+  std::vector<TensorView> inputs;
+  for (const OperandDescriptor& descriptor : *descriptors) inputs.push_back({&descriptor});
+  try {
+    traces_.push_back(compile({inputs}, {}));
+    ++compiled_;
+  } catch (const NeedsData&) {
+    return;  // The first run will have some.
+  }
+}
+
+bool TraceCache::is_free(size_t position, size_t axis) const {
+  if (position >= source_.inputs().size()) return false;
+  const Port& port = source_.inputs()[position];
+  return !port.shape || !(*port.shape)[axis].size;
+}
+
+std::shared_ptr<const Trace> TraceCache::find(Example example, std::span<const std::shared_ptr<const Trace>> refused,
+                                              Replay& replay) {
+  replay.parameters.clear();
+  for (size_t position = 0; position < example.inputs.size(); ++position) {
+    const std::vector<int64_t>& shape = example.inputs[position].descriptor->shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (is_free(position, axis)) replay.parameters.push_back(shape[axis]);
     }
   }
   const auto fits = [&](const std::shared_ptr<const Trace>& trace) {
-    const auto rank = [](const OperandDescriptor& input) { return input.shape.size(); };
-    return std::ranges::equal(trace->input_ranks, inputs, {}, {}, rank) && trace->tape.replay(parameters, sizes);
+    const auto rank = [](TensorView input) { return input.descriptor->shape.size(); };
+    return std::ranges::count(refused, trace) == 0 &&
+           std::ranges::equal(trace->input_ranks, example.inputs, {}, {}, rank) &&
+           trace->tape.replay(replay.parameters, replay.sizes);
   };
 
   const std::scoped_lock lock(mutex_);
   if (const auto found = std::ranges::find_if(traces_, fits); found != traces_.end()) {
     std::rotate(traces_.begin(), found, found + 1);
   } else {
-    traces_.insert(traces_.begin(), compile(inputs));
+    traces_.insert(traces_.begin(), compile(example, replay.parameters));
     ++compiled_;
     if (traces_.size() > capacity) traces_.pop_back();
     ensure(fits(traces_.front()), "a trace is valid at the sizes that it was made with");
@@ -52,29 +72,41 @@ std::shared_ptr<const Trace> TraceCache::find(std::span<const OperandDescriptor>
   return traces_.front();
 }
 
+TraceCache& TraceCache::of_body(const ir::Source& body) {
+  const std::scoped_lock lock(bodies_mutex_);
+  std::unique_ptr<TraceCache>& traces = bodies_[&body];
+  if (!traces) traces = std::make_unique<TraceCache>(body, model_, backend_);
+  return *traces;
+}
+
 TraceCache::Statistics TraceCache::statistics() const {
   const std::scoped_lock lock(mutex_);
   return {compiled_, model_->constants.misses()};
 }
 
-std::shared_ptr<const Trace> TraceCache::compile(std::span<const OperandDescriptor> inputs) const {
+std::shared_ptr<const Trace> TraceCache::compile(Example example, std::span<const int64_t> parameters) const {
   const auto trace = std::make_shared<Trace>(model_->constants);
   auto graph = std::make_unique<ir::Graph>();
-  for (size_t position = 0; position < inputs.size(); ++position) {
-    const Port& port = source().inputs()[position];
+  for (size_t position = 0; position < example.inputs.size(); ++position) {
+    const OperandDescriptor& input = *example.inputs[position].descriptor;
     ir::Shape shape;
-    for (const int64_t size : inputs[position].shape) {
-      shape.push_back(is_free(port, shape.size()) ? trace->tape.parameter(size) : size);
+    for (const int64_t size : input.shape) {
+      shape.push_back(is_free(position, shape.size()) ? trace->tape.parameter(size) : size);
     }
     trace->input_ranks.push_back(shape.size());
-    graph->set_label(port.name);
-    graph->add_input({port.data_type, std::move(shape)});
+    graph->set_label(position < source_.inputs().size() ? source_.inputs()[position].name : "");
+    graph->add_input({input.data_type, std::move(shape)});
   }
   graph->set_label("");
-  graph->set_outputs(source().trace(*graph));
-  for (const ir::Value output : graph->outputs()) trace->outputs.push_back(output.tensor_type());
-  ir::pack_edges(*graph);
-  trace->program = backend_->compile(std::move(graph), trace->constants);
+  std::vector<ir::Value> questions;
+  {
+    Rehearsal rehearsal(example, parameters, trace->tape, *backend_, trace->constants);
+    graph->set_oracle(&rehearsal);
+    graph->set_outputs(source_.trace(*graph));
+    graph->set_oracle(nullptr);
+    for (const int id : rehearsal.questions()) questions.emplace_back(graph->node(id));
+  }
+  trace->stages = compile_stages(std::move(graph), questions, *backend_, trace->constants);
   trace->tape.freeze();
   return trace;
 }

@@ -4,12 +4,15 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "backends/backend.h"
 #include "base/constant_cache.h"
 #include "ir/source.h"
 #include "ir/tape.h"
+#include "runtime/rehearsal.h"
+#include "runtime/stages.h"
 
 namespace weft::runtime {
 
@@ -19,15 +22,20 @@ struct LoadedModel {
   ConstantCache constants{};
 };
 
-// Valid for all inputs of these ranks whose free sizes pass the tape's guards.
+// Valid for all inputs of these ranks whose free sizes, and whose data where it was asked for, pass the tape's guards.
 struct Trace {
   explicit Trace(ConstantCache& cache) : constants(cache) {}
 
   std::vector<size_t> input_ranks;
   ir::Tape tape;
-  std::vector<ir::TensorType> outputs;
   ConstantCache::Lease constants;
-  std::unique_ptr<Program> program;
+  std::vector<Stage> stages;
+};
+
+// A tape's parameters in one run, and what follows from them.
+struct Replay {
+  std::vector<int64_t> parameters;
+  ir::Sizes sizes;
 };
 
 // Safe to call from any number of threads.
@@ -35,30 +43,39 @@ class TraceCache {
  public:
   static constexpr size_t capacity = 8;
 
-  // A model without free sizes is compiled at once.
-  TraceCache(std::shared_ptr<LoadedModel> model, std::shared_ptr<Backend> backend);
+  // A model whose sizes are neither free nor decided by data is compiled at once.
+  TraceCache(const std::shared_ptr<LoadedModel>& model, std::shared_ptr<Backend> backend)
+      : TraceCache(*model->source, model, std::move(backend)) {}
+  TraceCache(const ir::Source& source, std::shared_ptr<LoadedModel> model, std::shared_ptr<Backend> backend);
 
-  const ir::Source& source() const { return *model_->source; }
+  const ir::Source& source() const { return source_; }
 
-  // A trace for `inputs`, which must fit the source's ports; compiled now if need be. `sizes` receives its replayed
-  // tape, and `parameters` is room to work in.
-  std::shared_ptr<const Trace> find(std::span<const OperandDescriptor> inputs, ir::Sizes& sizes,
-                                    std::vector<int64_t>& parameters);
+  // A trace that is not among `refused` and fits the example's sizes, which must fit the source's ports; compiled now
+  // if need be. `replay` receives its tape as far as those sizes decide it.
+  std::shared_ptr<const Trace> find(Example example, std::span<const std::shared_ptr<const Trace>> refused,
+                                    Replay& replay);
+
+  // For a network that one of this one's routines runs.
+  TraceCache& of_body(const ir::Source& body);
 
   struct Statistics {
-    size_t traces = 0;             // Compiled so far.
+    size_t traces = 0;             // Compiled so far, not counting bodies.
     size_t derived_constants = 0;  // Folded or packed so far, for the model.
   };
   Statistics statistics() const;
 
  private:
-  std::shared_ptr<const Trace> compile(std::span<const OperandDescriptor> inputs) const;
+  bool is_free(size_t position, size_t axis) const;
+  std::shared_ptr<const Trace> compile(Example example, std::span<const int64_t> parameters) const;
 
+  const ir::Source& source_;
   std::shared_ptr<LoadedModel> model_;
   std::shared_ptr<Backend> backend_;
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<const Trace>> traces_;  // The most recently used first.
   size_t compiled_ = 0;
+  std::mutex bodies_mutex_;  // A rehearsal runs bodies while `mutex_` is held.
+  std::unordered_map<const ir::Source*, std::unique_ptr<TraceCache>> bodies_;
 };
 
 }  // namespace weft::runtime

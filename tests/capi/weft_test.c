@@ -63,15 +63,16 @@ static void test_data_types(void) {
                {WEFT_UINT32, "uint32", 12},   {WEFT_INT64, "int64", 24},      {WEFT_UINT64, "uint64", 24},
                {WEFT_INT8, "int8", 3},        {WEFT_UINT8, "uint8", 3},       {WEFT_INT4, "int4", 2},
                {WEFT_UINT4, "uint4", 2},      {WEFT_BOOL, "bool", 3},         {WEFT_INT16, "int16", 6},
-               {WEFT_UINT16, "uint16", 6},    {WEFT_BFLOAT16, "bfloat16", 6}, {WEFT_FLOAT64, "float64", 24}};
-  for (WeftDataType type = 0; type < 15; ++type) {
+               {WEFT_UINT16, "uint16", 6},    {WEFT_BFLOAT16, "bfloat16", 6}, {WEFT_FLOAT64, "float64", 24},
+{WEFT_FLOAT8_E4M3FN, "float8_e4m3fn", 3}, {WEFT_FLOAT8_E5M2, "float8_e5m2", 3}};
+  for (WeftDataType type = 0; type < 17; ++type) {
     WeftTensor tensor = {.data_type = type, .rank = 1, .shape = {3}};
     OK(weft_tensor_measure(&tensor));
     CHECK(types[type].type == type && tensor.byte_length == types[type].length);
     CHECK(strcmp(weft_data_type_name(type), types[type].name) == 0);
   }
-  CHECK(weft_data_type_name(15) == NULL && weft_data_type_name(-1) == NULL);
-  REFUSED(weft_tensor_measure(&(WeftTensor){.data_type = 15}), "15 is not a WeftDataType");
+  CHECK(weft_data_type_name(17) == NULL && weft_data_type_name(-1) == NULL);
+  REFUSED(weft_tensor_measure(&(WeftTensor){.data_type = 17}), "17 is not a WeftDataType");
   REFUSED(weft_tensor_measure(&(WeftTensor){.rank = 17}), "the rank is 17");
   REFUSED(weft_tensor_measure(&(WeftTensor){.rank = 1, .shape = {WEFT_FREE}}), "negative size");
   REFUSED(weft_tensor_measure(NULL), "tensor is null");

@@ -7,17 +7,6 @@
 #include "plan/arena.h"
 
 namespace weft::cpu {
-namespace {
-
-// Grows by a margin, so that sizes that creep up, as a language model's do, seldom allocate.
-void reserve(Memory& memory, size_t bytes) {
-  if (memory.data() != nullptr && memory.size() >= bytes) return;
-  const size_t size = memory.size() == 0 ? bytes : bytes + bytes / 4;
-  memory = {};
-  memory = Memory(size);
-}
-
-}  // namespace
 
 void Runner::bind(const Binder& binder) {
   steps_.clear();
@@ -29,7 +18,7 @@ void Runner::bind(const Binder& binder) {
     steps_.push_back({&step, step.bind(binder, step.places)});
     scratch_bytes_ = std::max<size_t>(scratch_bytes_, round_up(steps_.back().task->scratch_bytes(), Memory::alignment));
   }
-  reserve(scratch_, scratch_bytes_ * pool_.threads());
+  scratch_.reserve(scratch_bytes_ * pool_.threads());
 }
 
 void Runner::place_storages(const Binder& binder) {
@@ -52,7 +41,7 @@ void Runner::place_storages(const Binder& binder) {
     lifetimes.push_back({static_cast<size_t>(binder.size(storage.bytes)), storage.first_step, storage.last_step});
   }
   const plan::Arena layout = plan::lay_out_arena(lifetimes);
-  reserve(arena_, layout.bytes);
+  arena_.reserve(layout.bytes);
   for (size_t index = 0; index < in_arena.size(); ++index)
     bases_[in_arena[index]] = arena_.data() + layout.offsets[index];
 }

@@ -48,7 +48,7 @@ TEST(Safetensors, SaysWhatIsWrongWithAFile) {
       {with_length(R"({"w": {}})").substr(0, 12), "cut short: it has 12 bytes"},
       {with_length("{oops"), "the header is not valid JSON"},
       {with_length(R"({"w": )" + std::string(100'000, '[') + std::string(100'000, ']') + "}"), "must be a string"},
-      {entry(R"("dtype": "F8_E4M3")"), R"(tensor "w": the type "F8_E4M3" is not supported)"},
+      {entry(R"("dtype": "F8_E8M0")"), R"(tensor "w": the type "F8_E8M0" is not supported)"},
       {entry(R"("dtype": "F32", "shape": [-1])"), R"("shape" must be a list of sizes)"},
       {entry(R"("dtype": "F32", "shape": [2], "data_offsets": [0, 4])"), "must span the 8 bytes of float32[2]"},
       {entry(R"("dtype": "F32", "shape": [2], "data_offsets": [0, 8])"), "needs 8 bytes of data, and there are 4"},

@@ -166,6 +166,11 @@ inline ElementKernel find_element(ScalarOp op, DataType type) {
   });
 }
 
+template <auto narrow>
+ElementKernel narrowing_loop(DataType from) {
+  return from == float32 ? convert_loop<float, narrow> : convert_loop<double, narrow>;
+}
+
 inline ElementKernel find_cast(DataType from, DataType to) {
 #if HWY_TARGET != HWY_SCALAR
   if (from == float16) return float16_loop<hwy::float16_t, float>;
@@ -173,8 +178,12 @@ inline ElementKernel find_cast(DataType from, DataType to) {
 #endif
   if (from == float16) return convert_loop<uint16_t, from_float16>;
   if (from == bfloat16) return convert_loop<uint16_t, from_bfloat16>;
-  if (to == float16) return from == float32 ? convert_loop<float, to_float16> : convert_loop<double, to_float16>;
-  if (to == bfloat16) return from == float32 ? convert_loop<float, to_bfloat16> : convert_loop<double, to_bfloat16>;
+  if (from == float8_e4m3fn) return convert_loop<uint8_t, from_float8_e4m3fn>;
+  if (from == float8_e5m2) return convert_loop<uint8_t, from_float8_e5m2>;
+  if (to == float16) return narrowing_loop<to_float16>(from);
+  if (to == bfloat16) return narrowing_loop<to_bfloat16>(from);
+  if (to == float8_e4m3fn) return narrowing_loop<to_float8_e4m3fn>(from);
+  if (to == float8_e5m2) return narrowing_loop<to_float8_e5m2>(from);
   return with_native_type(from, [&]<class From>(From) {
     return with_native_type(to, [&]<class To>(To) -> ElementKernel {
       if constexpr (is_compiled_here<From> && is_compiled_here<To>) {

@@ -128,7 +128,8 @@ class Translator {
   }
 
   Slot select(Slot condition, Slot a, Slot b) {
-    const DataType bits = is_narrow_float(a.type) ? uint16 : stored_as(a.type);
+    const DataType narrow_bits = bit_width(a.type) == 8 ? uint8 : uint16;
+    const DataType bits = is_narrow_float(a.type) ? narrow_bits : stored_as(a.type);
     return call(kernels_.element(ScalarOp::select, bits), a.type, condition, a, b);
   }
 

@@ -1,0 +1,52 @@
+// Dense, row-major tensors in the host's memory, aligned for their elements. 4-bit elements are packed.
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "base/memory.h"
+#include "base/scalar.h"
+#include "weft/descriptor.h"
+
+namespace weft {
+
+struct TensorView {
+  const OperandDescriptor* descriptor = nullptr;
+  const void* data = nullptr;
+
+  template <class T>
+  std::span<const T> elements() const {
+    return {static_cast<const T*>(data), descriptor->byte_length() / sizeof(T)};
+  }
+  // Not for 4-bit types.
+  Scalar element(int64_t index) const { return Scalar::load(descriptor->data_type, data, index); }
+};
+
+// Keeps its memory when it shrinks, so that one which is used again and again seldom allocates.
+class HostTensor {
+ public:
+  // The contents are then unspecified.
+  void resize(const OperandDescriptor& descriptor) {
+    memory_.reserve(descriptor.byte_length());
+    descriptor_ = descriptor;
+  }
+  void assign(TensorView source) {
+    resize(*source.descriptor);
+    std::ranges::copy(source.elements<std::byte>(), data());
+  }
+
+  const OperandDescriptor& descriptor() const { return descriptor_; }
+  std::byte* data() const { return memory_.data(); }
+  template <class T>
+  std::span<T> elements() const {
+    return {memory_.as<T>(), descriptor_.byte_length() / sizeof(T)};
+  }
+  // Valid until this tensor is resized or moved.
+  TensorView view() const { return {&descriptor_, data()}; }
+
+ private:
+  OperandDescriptor descriptor_;
+  Memory memory_;
+};
+
+}  // namespace weft

@@ -1,0 +1,57 @@
+// What no backend runs: control flow, sorting, custom operators, and anything whose sizes depend on data.
+//
+// A routine is a function over dense tensors in the host's memory. The runtime cuts a trace into stages around its
+// routines, and gives a backend only what lies between them. So a reader adds routines itself, and no operator lowers
+// to one. A routine must give the same results each time, for a run may start over.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/host_tensor.h"
+#include "ir/graph.h"
+
+namespace weft::ir {
+
+class Source;
+
+// One run of a routine.
+class Invocation {
+ public:
+  virtual ~Invocation() = default;
+
+  // An absent operand has no descriptor.
+  virtual std::span<const TensorView> operands() const = 0;
+  // Sized as `infer` said, but not cleared. A routine without `infer` sizes the list and each tensor itself.
+  virtual std::vector<HostTensor>& results() = 0;
+
+  // Runs another network on the same backend, and sizes `outputs` to fit. They must not be among `inputs`.
+  // `body` is compiled when it first runs, and must live as long as the model.
+  virtual void run(const Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) = 0;
+};
+
+// Answers a trace's questions about data by running what has been traced so far. Each answer is a parameter of the
+// tape, which later runs measure again.
+class Oracle {
+ public:
+  virtual ~Oracle() = default;
+
+  // The elements, in row-major order; their number is forced. A float gives the bits that Real::from_bits takes.
+  virtual std::vector<Dim> observe(Value value) = 0;
+  // For Graph::add: the results of the routine without `infer` that is about to become node `id`.
+  virtual std::vector<TensorType> discover(int id, const Operation& routine, Operands operands) = 0;
+};
+
+// The definition of a routine `Op`, which has the method `void run(Invocation&)`, and if it can,
+// `std::vector<TensorType> infer(Operands)`.
+template <class Op>
+constexpr Definition define_routine(std::string_view name) {
+  Definition definition{name, nullptr, nullptr, [](const void*) { return std::string(); },
+                        [](const void* op, Invocation& invocation) { static_cast<const Op*>(op)->run(invocation); }};
+  if constexpr (requires { &Op::infer; }) {
+    definition.infer = [](const void* op, Operands operands) { return static_cast<const Op*>(op)->infer(operands); };
+  }
+  return definition;
+}
+
+}  // namespace weft::ir

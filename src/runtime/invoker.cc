@@ -1,0 +1,32 @@
+#include "runtime/invoker.h"
+
+#include <bit>
+
+#include "runtime/session.h"
+
+namespace weft::runtime {
+
+Invoker::Invoker(TraceCache& traces) : traces_(traces) {}
+Invoker::~Invoker() = default;
+
+void Invoker::invoke(const ir::Operation& routine, std::span<const TensorView> operands,
+                     std::vector<HostTensor>& results) {
+  operands_ = operands;
+  results_ = &results;
+  routine.definition().run(routine.options(), *this);
+}
+
+void Invoker::run(const ir::Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) {
+  std::unique_ptr<Session>& session = sessions_[&body];
+  if (!session) session = std::make_unique<Session>(traces_.of_body(body));
+  session->call(inputs, outputs);
+}
+
+void append_elements(TensorView tensor, std::vector<int64_t>& parameters) {
+  for (int64_t index = 0; index < tensor.descriptor->element_count(); ++index) {
+    const Scalar element = tensor.element(index);
+    parameters.push_back(is_float(element.type()) ? std::bit_cast<int64_t>(element.real()) : element.integer());
+  }
+}
+
+}  // namespace weft::runtime

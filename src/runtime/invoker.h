@@ -1,0 +1,36 @@
+// Calls routines for one session, and keeps a session for each body that they run.
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <unordered_map>
+
+#include "ir/routine.h"
+
+namespace weft::runtime {
+
+class Session;
+class TraceCache;
+
+class Invoker final : private ir::Invocation {
+ public:
+  explicit Invoker(TraceCache& traces);
+  ~Invoker() override;
+
+  void invoke(const ir::Operation& routine, std::span<const TensorView> operands, std::vector<HostTensor>& results);
+
+ private:
+  std::span<const TensorView> operands() const override { return operands_; }
+  std::vector<HostTensor>& results() override { return *results_; }
+  void run(const ir::Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) override;
+
+  TraceCache& traces_;
+  std::span<const TensorView> operands_;
+  std::vector<HostTensor>* results_ = nullptr;
+  std::unordered_map<const ir::Source*, std::unique_ptr<Session>> sessions_;
+};
+
+// Appends a tensor's elements as the tape holds them.
+void append_elements(TensorView tensor, std::vector<int64_t>& parameters);
+
+}  // namespace weft::runtime

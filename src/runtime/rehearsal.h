@@ -1,0 +1,54 @@
+// The oracle of a trace that is made for a run: it runs as much of that run as each question needs.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "backends/backend.h"
+#include "runtime/invoker.h"
+
+namespace weft::runtime {
+
+// What a trace is made for.
+struct Example {
+  std::span<const TensorView> inputs;
+  Invoker* invoker = nullptr;  // Null if the inputs have no data yet.
+};
+
+// Thrown past the reader, at a question that an example without data cannot answer.
+struct NeedsData {};
+
+class Rehearsal final : public ir::Oracle {
+ public:
+  // `parameters` are those that the tape has so far.
+  Rehearsal(Example example, std::span<const int64_t> parameters, ir::Tape& tape, Backend& backend,
+            ConstantCache::Lease& constants)
+      : example_(example),
+        parameters_(parameters.begin(), parameters.end()),
+        tape_(tape),
+        backend_(backend),
+        constants_(constants) {}
+
+  std::vector<ir::Dim> observe(ir::Value value) override;
+  std::vector<ir::TensorType> discover(int id, const ir::Operation& routine, ir::Operands operands) override;
+
+  // The ids of the nodes that added parameters.
+  const std::vector<int>& questions() const { return questions_; }
+
+ private:
+  bool is_known(const ir::Node& node) const;
+  TensorView known(ir::Value value) const;
+  std::vector<TensorView> compute(ir::Operands values);
+  void run_program(ir::Operands roots);
+  std::vector<ir::Dim> take_parameters(size_t first);
+
+  Example example_;
+  std::vector<int64_t> parameters_;
+  ir::Tape& tape_;
+  Backend& backend_;
+  ConstantCache::Lease& constants_;
+  std::unordered_map<int, std::vector<HostTensor>> results_;  // By node.
+  std::vector<int> questions_;
+};
+
+}  // namespace weft::runtime

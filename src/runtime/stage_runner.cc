@@ -1,0 +1,117 @@
+#include "runtime/stage_runner.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/error.h"
+
+namespace weft::runtime {
+
+void describe(const ir::TensorType& type, const ir::Sizes& sizes, OperandDescriptor& descriptor) {
+  descriptor.data_type = type.element;
+  descriptor.shape.clear();
+  for (const ir::Dim size : type.shape) descriptor.shape.push_back(sizes(size));
+}
+
+StageRunner::StageRunner(std::shared_ptr<const Trace> trace, std::span<const TensorView> inputs, Replay& replay,
+                         Invoker& invoker)
+    : trace_(std::move(trace)), inputs_(inputs), replay_(replay), invoker_(invoker), states_(trace_->stages.size()) {
+  for (size_t number = 0; number < states_.size(); ++number) {
+    if (trace_->stages[number].adds_parameters()) first_sized_ = number + 1;
+  }
+}
+
+bool StageRunner::discover_sizes() {
+  for (size_t number = 0; number < first_sized_; ++number) {
+    run(number, {});
+    if (trace_->stages[number].adds_parameters() && !take_parameters(number)) return false;
+  }
+  return true;
+}
+
+void StageRunner::finish(std::span<void* const> outputs) {
+  for (size_t number = first_sized_; number < states_.size(); ++number) run(number, outputs);
+}
+
+std::vector<StepProfile> StageRunner::profile(std::span<void* const> outputs) {
+  std::vector<StepProfile> steps;
+  for (size_t number = 0; number < states_.size(); ++number) {
+    const Stage& stage = trace_->stages[number];
+    if (stage.routine) {
+      const auto start = std::chrono::steady_clock::now();
+      run(number, outputs);
+      const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+      steps.push_back({std::string(stage.routine->definition().name), stage.label, taken.count()});
+    } else {
+      const Arguments given = arguments(number, outputs);
+      std::ranges::move(states_[number].instance->profile(given), std::back_inserter(steps));
+    }
+  }
+  return steps;
+}
+
+void StageRunner::bind(size_t number) {
+  const Stage& stage = trace_->stages[number];
+  State& state = states_[number];
+  std::vector<int64_t> parameters = std::exchange(state.bound_to, {}).value_or(std::vector<int64_t>());
+  if (stage.program) {
+    if (!state.instance) state.instance = stage.program->instantiate();
+    state.instance->bind(replay_.sizes);
+  }
+  if (number + 1 < states_.size() && !stage.discovers_sizes()) {
+    state.results.resize(stage.results.size());
+    OperandDescriptor descriptor;
+    for (size_t position = 0; position < state.results.size(); ++position) {
+      describe(stage.results[position], replay_.sizes, descriptor);
+      state.results[position].resize(descriptor);
+    }
+  }
+  parameters = replay_.parameters;
+  state.bound_to = std::move(parameters);
+}
+
+// Readies a stage. The last one writes to `outputs`.
+Arguments StageRunner::arguments(size_t number, std::span<void* const> outputs) {
+  State& state = states_[number];
+  if (state.bound_to != replay_.parameters) bind(number);
+  state.operands.clear();
+  state.inputs.clear();
+  for (const auto [from, position] : trace_->stages[number].operands) {
+    TensorView& operand = state.operands.emplace_back();
+    if (from == Stage::Origin::input) operand = inputs_[position];
+    if (from >= 0) operand = states_[from].results[position].view();
+    state.inputs.push_back(operand.data);
+  }
+  if (number + 1 == states_.size()) return {state.inputs, outputs};
+  state.outputs.clear();
+  for (const HostTensor& result : state.results) state.outputs.push_back(result.data());
+  return {state.inputs, state.outputs};
+}
+
+void StageRunner::run(size_t number, std::span<void* const> outputs) {
+  const Stage& stage = trace_->stages[number];
+  State& state = states_[number];
+  const Arguments given = arguments(number, outputs);
+  if (!stage.routine) return state.instance->run(given);
+  try {
+    invoker_.invoke(*stage.routine, state.operands, state.results);
+  } catch (const Error& error) {
+    fail(error.kind(), "{}: {}", ir::describe_call(stage.routine->definition().name, stage.label), error.what());
+  }
+}
+
+bool StageRunner::take_parameters(size_t number) {
+  const Stage& stage = trace_->stages[number];
+  const State& state = states_[number];
+  if (stage.observes()) append_elements(state.operands[0], replay_.parameters);
+  const auto is_as_traced = [](const HostTensor& result, const ir::TensorType& type) {
+    return result.descriptor().data_type == type.element && result.descriptor().shape.size() == type.shape.size();
+  };
+  if (!std::ranges::equal(state.results, stage.results, is_as_traced)) return false;
+  for (const HostTensor& result : state.results) {
+    std::ranges::copy(result.descriptor().shape, std::back_inserter(replay_.parameters));
+  }
+  return trace_->tape.replay(replay_.parameters, replay_.sizes);
+}
+
+}  // namespace weft::runtime

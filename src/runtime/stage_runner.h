@@ -1,0 +1,53 @@
+// One caller's working memory for the stages of a trace.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/invoker.h"
+#include "runtime/trace_cache.h"
+
+namespace weft::runtime {
+
+class StageRunner {
+ public:
+  // `inputs` and `replay` are read at each call, and must outlive this.
+  StageRunner(std::shared_ptr<const Trace> trace, std::span<const TensorView> inputs, Replay& replay, Invoker& invoker);
+
+  const Trace& trace() const { return *trace_; }
+  bool depends_on_data() const { return first_sized_ > 0; }
+
+  // Runs until every size is known, and completes the replay. False if the data fail a guard.
+  bool discover_sizes();
+  // Runs the remaining stages.
+  void finish(std::span<void* const> outputs);
+  // Runs all stages again, timing each step.
+  std::vector<StepProfile> profile(std::span<void* const> outputs);
+
+ private:
+  struct State {
+    std::unique_ptr<Instance> instance;
+    std::optional<std::vector<int64_t>> bound_to;  // The tape's parameters.
+    std::vector<TensorView> operands;
+    std::vector<HostTensor> results;
+    std::vector<const void*> inputs;
+    std::vector<void*> outputs;
+  };
+
+  void bind(size_t number);
+  Arguments arguments(size_t number, std::span<void* const> outputs);
+  void run(size_t number, std::span<void* const> outputs);
+  bool take_parameters(size_t number);
+
+  std::shared_ptr<const Trace> trace_;
+  std::span<const TensorView> inputs_;
+  Replay& replay_;
+  Invoker& invoker_;
+  std::vector<State> states_;
+  size_t first_sized_ = 0;  // The stage after the last that adds parameters.
+};
+
+// `descriptor` keeps its memory.
+void describe(const ir::TensorType& type, const ir::Sizes& sizes, OperandDescriptor& descriptor);
+
+}  // namespace weft::runtime

@@ -1,0 +1,143 @@
+#include "runtime/stages.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ir/packing.h"
+#include "ir/primitives.h"
+#include "ir/subgraph.h"
+
+namespace weft::runtime {
+namespace {
+
+using ir::Node;
+using ir::Value;
+
+std::vector<ir::TensorType> types_of(ir::Operands values) {
+  std::vector<ir::TensorType> types;
+  for (const Value value : values) types.push_back(value.tensor_type());
+  return types;
+}
+
+// Part k is what routine k needs and no earlier routine did; the last part is the rest. A node that depends on no data
+// belongs to no part, and is copied into each that reads it, so that weights stay constants.
+class Splitter {
+ public:
+  Splitter(const ir::Graph& graph, std::span<const Node* const> nodes, std::vector<const Node*> routines)
+      : graph_(graph), routines_(std::move(routines)), exports_(routines_.size()) {
+    for (const Node* node : nodes) {
+      const auto varies = [&](Value operand) { return operand && parts_.contains(&operand.node()); };
+      if (node->is_routine() || node->as<ir::Input>() != nullptr) {
+        parts_[node] = outside;
+      } else if (std::ranges::any_of(node->operands, varies)) {
+        parts_[node] = undecided;
+      }
+    }
+    for (int part = 0; part < last_part(); ++part) {
+      claim(routines_[part]->operands, part);
+      for (const Value operand : routines_[part]->operands) {
+        if (operand) export_from(parts_.contains(&operand.node()) ? parts_[&operand.node()] : part, operand);
+      }
+    }
+    claim(graph.outputs(), last_part());
+  }
+
+  std::vector<Stage> compile(Backend& backend, ConstantCache::Lease& constants) && {
+    for (int position = 0; position < std::ssize(graph_.inputs()); ++position) {
+      origins_[graph_.inputs()[position]] = {Stage::Origin::input, position};
+    }
+    const auto add_program = [&](int part, ir::Operands roots) {
+      ir::Subgraph copy = ir::extract(roots, [&](const Node& node) { return part_of(node, part) != part; });
+      add({.program = compile_program(std::move(copy.graph), backend, constants)}, copy.inputs, roots);
+    };
+    for (int part = 0; part < last_part(); ++part) {
+      if (!exports_[part].empty()) add_program(part, exports_[part]);
+      const Node& routine = *routines_[part];
+      add({.routine = routine.operation, .label = std::string(routine.label)}, routine.operands, routine.values());
+    }
+    add_program(last_part(), graph_.outputs());
+    return std::move(stages_);
+  }
+
+ private:
+  static constexpr int outside = -1;
+  static constexpr int undecided = -2;
+
+  int last_part() const { return static_cast<int>(routines_.size()); }
+  int part_of(const Node& node, int if_constant) const {
+    const auto found = parts_.find(&node);
+    return found != parts_.end() ? found->second : if_constant;
+  }
+
+  void claim(ir::Operands roots, int part) {
+    const auto is_settled = [&](const Node& node) { return part_of(node, outside) != undecided; };
+    const auto import = [&](ir::Operands values) {
+      for (const Value value : values) {
+        if (const int from = value ? part_of(value.node(), part) : part; from != part) export_from(from, value);
+      }
+    };
+    for (const Node* node : ir::schedule(roots, is_settled)) {
+      if (is_settled(*node)) continue;
+      parts_[node] = part;
+      import(node->operands);
+    }
+    import(roots);
+  }
+
+  void export_from(int part, Value value) {
+    if (part != outside && exported_.insert(value).second) exports_[part].push_back(value);
+  }
+
+  void add(Stage stage, ir::Operands operands, ir::Operands results) {
+    for (const Value operand : operands) stage.operands.push_back(operand ? origins_.at(operand) : Stage::Origin());
+    for (int position = 0; position < std::ssize(results); ++position) {
+      origins_[results[position]] = {static_cast<int>(stages_.size()), position};
+    }
+    stage.results = types_of(results);
+    stages_.push_back(std::move(stage));
+  }
+
+  const ir::Graph& graph_;
+  std::vector<const Node*> routines_;
+  std::unordered_map<const Node*, int> parts_;
+  std::vector<std::vector<Value>> exports_;
+  std::unordered_set<Value> exported_;
+  std::unordered_map<Value, Stage::Origin> origins_;
+  std::vector<Stage> stages_;
+};
+
+}  // namespace
+
+const ir::Definition Observe::definition{"observe",
+                                         [](const void*, ir::Operands) { return std::vector<ir::TensorType>(); },
+                                         nullptr, [](const void*) { return std::string(); },
+                                         [](const void*, ir::Invocation&) {}};
+
+std::unique_ptr<Program> compile_program(std::unique_ptr<ir::Graph> graph, Backend& backend,
+                                         ConstantCache::Lease& constants) {
+  ir::pack_edges(*graph);
+  return backend.compile(std::move(graph), constants);
+}
+
+std::vector<Stage> compile_stages(std::unique_ptr<ir::Graph> graph, std::span<const Value> questions, Backend& backend,
+                                  ConstantCache::Lease& constants) {
+  std::vector<Value> roots = graph->outputs();
+  roots.insert(roots.end(), questions.begin(), questions.end());
+  const std::vector<const Node*> nodes = ir::schedule(roots);
+  std::vector<const Node*> routines;
+  std::ranges::copy_if(nodes, std::back_inserter(routines), &Node::is_routine);
+  // In the order of the trace, which is that of the tape's parameters.
+  std::ranges::sort(routines, {}, &Node::id);
+  if (!routines.empty()) return Splitter(*graph, nodes, std::move(routines)).compile(backend, constants);
+
+  std::vector<Stage> stages(1);
+  for (int position = 0; position < std::ssize(graph->inputs()); ++position) {
+    stages[0].operands.push_back({Stage::Origin::input, position});
+  }
+  stages[0].results = types_of(graph->outputs());
+  stages[0].program = compile_program(std::move(graph), backend, constants);
+  return stages;
+}
+
+}  // namespace weft::runtime

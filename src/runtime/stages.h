@@ -1,0 +1,50 @@
+// A trace, cut around its routines. Most traces have none, and are one stage.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backends/backend.h"
+
+namespace weft::runtime {
+
+// The routine that puts its operand's elements on the tape. It has no results.
+struct Observe {
+  static const ir::Definition definition;
+};
+
+struct Stage {
+  // Where an operand comes from.
+  struct Origin {
+    static constexpr int input = -1;
+    static constexpr int absent = -2;
+    int stage = absent;
+    int position = 0;
+  };
+
+  // One of these two.
+  std::unique_ptr<Program> program{};
+  std::optional<ir::Operation> routine{};
+
+  std::string label{};
+  std::vector<Origin> operands{};
+  std::vector<ir::TensorType> results{};
+
+  bool observes() const { return routine && routine->as<Observe>() != nullptr; }
+  bool discovers_sizes() const { return routine && routine->definition().infer == nullptr; }
+  bool adds_parameters() const { return observes() || discovers_sizes(); }
+};
+
+// `questions` are the routines that added parameters to the tape, whether or not an output reads them. The last stage
+// is a program, whose results are the graph's outputs.
+std::vector<Stage> compile_stages(std::unique_ptr<ir::Graph> graph, std::span<const ir::Value> questions,
+                                  Backend& backend, ConstantCache::Lease& constants);
+
+// Compiles a graph that has no routines.
+std::unique_ptr<Program> compile_program(std::unique_ptr<ir::Graph> graph, Backend& backend,
+                                         ConstantCache::Lease& constants);
+
+}  // namespace weft::runtime
