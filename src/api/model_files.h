@@ -1,0 +1,25 @@
+// What loading and saving share: a file's format follows its extension.
+#pragma once
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+#include <string>
+
+#include "base/error.h"
+
+namespace weft {
+
+// In lower case, with its dot.
+inline std::string extension_of(const std::filesystem::path& path) {
+  std::string extension = path.extension().string();
+  std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
+  return extension;
+}
+
+[[noreturn]] inline void refuse_extension(const std::filesystem::path& path, std::string_view expected) {
+  fail(ErrorKind::unsupported, "{}: expected a model whose name ends in {}, but found {}", path, expected,
+       path.has_extension() ? quote(path.extension().string()) : "no extension");
+}
+
+}  // namespace weft

@@ -1,0 +1,25 @@
+// The choice of a reader for a file.
+#include "api/from_document.h"
+#include "api/model_files.h"
+#include "api/state.h"
+#include "base/file.h"
+#include "formats/onnx/reader.h"
+#include "formats/webnn/file.h"
+
+namespace weft {
+
+Model Model::load(const std::filesystem::path& path) {
+  const std::string extension = extension_of(path);
+  if (extension == ".onnx") return make_model(onnx::read(path));
+  if (extension == ".webnn" || extension == ".json") return from_document(webnn::read(path), path.string());
+  const MappedFile file(path);  // That it is missing, or a folder, matters more than its name.
+  refuse_extension(path, ".onnx, .webnn or .json");
+}
+
+Model Model::load(std::span<const std::byte> bytes) {
+  constexpr std::string_view in_memory = "the model in memory";
+  if (webnn::is_graph(bytes)) return from_document(webnn::read(bytes, in_memory), in_memory);
+  return make_model(onnx::read(bytes, in_memory));
+}
+
+}  // namespace weft
