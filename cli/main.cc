@@ -41,7 +41,16 @@ void add_model_options(CLI::App& command, ModelOptions& options) {
       ->type_name("NAME=FILE.npy")
       ->allow_extra_args(false)
       ->check(of_form("NAME=FILE.npy", [](const std::string& text) { return text.find('=') != std::string::npos; }));
-  command.add_option("--backend", options.context.backend, "cpu (the default) or reference")->type_name("NAME");
+  command.add_option("--backend", options.context.backend, "cpu (the default), reference, cuda or opencl")
+      ->type_name("NAME");
+  command
+      .add_option_function<std::string>(
+          "--device", [&options](const std::string& name) { options.context.device = parse_device_type(name); },
+          "any (the default), cpu, gpu or npu; chooses the backend if none is named")
+      ->type_name("TYPE")
+      ->check(CLI::IsMember({"any", "cpu", "gpu", "npu"}).description(""));
+  command.add_option("--device-index", options.context.device_index, "Among the devices of that type; default: 0")
+      ->type_name("N");
   command
       .add_option_function<std::string>(
           "--precision", [&options](const std::string& name) { options.context.precision = parse_precision(name); },

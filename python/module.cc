@@ -1,6 +1,7 @@
 // The extension module weftnn._core. Its types are declared in weftnn/_core.pyi.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include <exception>
@@ -17,9 +18,10 @@ namespace {
 
 using namespace nb::literals;
 
-CompiledModel load(const std::filesystem::path& path, const std::string& backend, int threads,
-                   const std::string& precision) {
-  const Context context({.backend = backend, .threads = threads, .precision = parse_precision(precision)});
+CompiledModel load(const std::filesystem::path& path, const std::optional<std::string>& backend, int threads,
+                   const std::string& precision, const std::string& device, int device_index) {
+  const Context context(
+      {backend.value_or(""), threads, parse_precision(precision), parse_device_type(device), device_index});
   const Graph graph = [&] {
     const nb::gil_scoped_release released;
     return context.compile(Model::load(path));
@@ -74,7 +76,8 @@ void define_models(nb::module_& module) {
       .def("_statistics", &CompiledModel::statistics)
       .attr("__module__") = "weftnn";
 
-  module.def("load", load, "path"_a, "backend"_a = "cpu", "threads"_a = 0, nb::kw_only(), "precision"_a = "standard",
+  module.def("load", load, "path"_a, "backend"_a = nb::none(), "threads"_a = 0, nb::kw_only(),
+             "precision"_a = "standard", "device"_a = "any", "device_index"_a = 0,
              "Reads a model file and compiles it. With threads=0 it runs on every processor.");
 }
 

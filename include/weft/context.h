@@ -8,21 +8,15 @@
 #include <string>
 #include <vector>
 
+#include "weft/context_options.h"
 #include "weft/descriptor.h"
 #include "weft/export.h"
 #include "weft/graph.h"
 #include "weft/model.h"
-#include "weft/precision.h"
 #include "weft/support_limits.h"
 #include "weft/tensor.h"
 
 namespace weft {
-
-struct ContextOptions {
-  std::string backend = "cpu";  // Or "reference".
-  int threads = 0;              // 0: one for each processor that the process may use.
-  Precision precision = Precision::standard;
-};
 
 // Copies are handles to the same context. Every call has taken effect when it returns.
 class WEFT_API Context {
@@ -31,10 +25,11 @@ class WEFT_API Context {
   explicit Context(const ContextOptions& options);
 
   const std::string& backend() const;
+  const std::string& device() const;  // Its name.
   int threads() const;
   SupportLimits op_support_limits() const;
 
-  // Filled with zeros.
+  // Filled with zeros. On a GPU it stays in the device's memory.
   Tensor create_tensor(const OperandDescriptor& descriptor, TensorUsage usage = {}) const;
   // An immutable copy of `bytes`, which several graphs can share as a constant.
   Tensor create_constant_tensor(const OperandDescriptor& descriptor, std::span<const std::byte> bytes) const;

@@ -24,7 +24,8 @@ class WEFT_API Tensor {
   bool writable() const;
   bool constant() const;
 
-  // A readable tensor's elements, without a copy. Valid until the tensor is destroyed.
+  // A readable tensor's elements, without a copy. Valid until the tensor is destroyed. On a GPU they are a copy, which
+  // each call brings up to date.
   std::span<const std::byte> bytes() const;
 
   // Releases the memory now, rather than with the last handle.

@@ -167,11 +167,12 @@ WEFT_API const WeftPort* weft_model_output(const WeftModel* model, size_t index)
 
 // Running
 
-// The options are "backend" (text), "threads" (int) and "precision" (text).
+// The options are "backend", "device" and "precision" (text), and "threads" and "device_index" (int).
 WEFT_API WeftStatus weft_context_create(const WeftArgument* options, size_t option_count, WeftContext** context);
 WEFT_API void weft_context_destroy(WeftContext* context);
 // Null, or 0, for a null context.
 WEFT_API const char* weft_context_backend(const WeftContext* context);
+WEFT_API const char* weft_context_device(const WeftContext* context);
 WEFT_API int32_t weft_context_threads(const WeftContext* context);
 
 WEFT_API WeftStatus weft_graph_compile(const WeftContext* context, const WeftModel* model, WeftGraph** graph);

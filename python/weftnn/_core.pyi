@@ -26,5 +26,11 @@ class Model:
     def _statistics(self) -> dict[str, int]: ...
 
 def load(
-    path: str | os.PathLike[str], backend: str = "cpu", threads: int = 0, *, precision: str = "standard"
+    path: str | os.PathLike[str],
+    backend: str | None = None,
+    threads: int = 0,
+    *,
+    precision: str = "standard",
+    device: str = "any",
+    device_index: int = 0,
 ) -> Model: ...

@@ -47,16 +47,20 @@ Context::Context(const ContextOptions& options) : state_(std::make_shared<State>
   }
   state_->options = options;
   if (options.threads == 0) state_->options.threads = std::min(available_processors(), max_threads);
-  state_->backend = runtime::make_backend(backend(), threads(), options.precision);
+  state_->backend = runtime::make_backend(state_->options);
+  state_->device = state_->backend->device();
 }
 
 const std::string& Context::backend() const { return state_->options.backend; }
+const std::string& Context::device() const { return state_->device; }
 int Context::threads() const { return state_->options.threads; }
 
 Tensor Context::create_tensor(const OperandDescriptor& descriptor, TensorUsage usage) const {
   check_live(*state_);
-  Memory memory(checked_length(descriptor));
-  return Access::make<Tensor>(state_, descriptor, usage, memory.bytes(), std::move(memory));
+  const size_t length = checked_length(descriptor);
+  std::unique_ptr<Buffer> buffer = state_->backend->allocate(length);
+  Memory memory(buffer ? 0 : length);
+  return Access::make<Tensor>(state_, descriptor, usage, memory.bytes(), std::move(memory), std::move(buffer));
 }
 
 Tensor Context::create_constant_tensor(const OperandDescriptor& descriptor, std::span<const std::byte> bytes) const {
@@ -82,12 +86,15 @@ void Context::write_tensor(const Tensor& tensor, std::span<const std::byte> byte
   if (!tensor.writable())
     fail(ErrorKind::invalid_argument, "the tensor is not writable; create it with .writable = true");
   check_length(state.descriptor, bytes.size());
+  if (state.buffer) return state.buffer->write(bytes);
   // With g++ 12, ranges::copy would move one byte at a time.
   std::copy_n(bytes.data(), bytes.size(), state.bytes.data());
 }
 
 void Context::read_tensor(const Tensor& tensor, std::span<std::byte> bytes) const {
-  check_length(own_tensor(*state_, tensor).descriptor, bytes.size());
+  const Tensor::State& state = own_tensor(*state_, tensor);
+  check_length(state.descriptor, bytes.size());
+  if (state.buffer && tensor.readable()) return state.buffer->read(bytes);
   std::copy_n(tensor.bytes().data(), bytes.size(), bytes.data());
 }
 

@@ -28,7 +28,7 @@ Loan give_inputs(const Context::State& context, const Graph& graph, std::span<co
   Loan session = state.executable->borrow();
   for (const NamedTensor& input : inputs) {
     const Tensor::State& tensor = argument(context, "input", input);
-    session->set_input(input.name, tensor.descriptor, tensor.bytes.data());
+    session->set_input(input.name, tensor.descriptor, tensor.bytes.data(), tensor.buffer.get());
   }
   return session;
 }
@@ -62,7 +62,7 @@ Loan start_run(const Context& context, const Graph& graph, std::span<const Named
   session->prepare();
   for (const NamedTensor& output : outputs) {
     const Tensor::State& tensor = argument(*Access::state(context), "output", output);
-    session->set_output(output.name, tensor.descriptor, tensor.bytes.data());
+    session->set_output(output.name, tensor.descriptor, tensor.bytes.data(), tensor.buffer.get());
   }
   check_distinct(inputs, outputs);
   return session;
@@ -83,11 +83,15 @@ void Context::dispatch(const Graph& graph, std::span<const NamedTensor> inputs,
 }
 
 std::vector<Tensor> Context::run(const Graph& graph, std::span<const NamedTensor> inputs) const {
+  const Loan session = give_inputs(*state_, graph, inputs);
   std::vector<Tensor> outputs;
-  run_into(*this, graph, inputs, [&](const OperandDescriptor& descriptor) {
+  for (const OperandDescriptor& descriptor : session->prepare()) {
+    const std::string& name = graph.outputs()[outputs.size()].name;
     outputs.push_back(create_tensor(descriptor, {.readable = true, .writable = true}));
-    return Access::state(outputs.back())->bytes.data();
-  });
+    const Tensor::State& tensor = *Access::state(outputs.back());
+    session->set_output(name, descriptor, tensor.bytes.data(), tensor.buffer.get());
+  }
+  session->run();
   return outputs;
 }
 

@@ -14,7 +14,8 @@
 namespace weft {
 
 struct Context::State {
-  ContextOptions options;  // With the number of threads settled.
+  ContextOptions options;  // With the backend and the number of threads settled.
+  std::string device;
   std::shared_ptr<Backend> backend;
   bool destroyed = false;
 };
@@ -23,8 +24,9 @@ struct Tensor::State {
   std::shared_ptr<Context::State> context;
   OperandDescriptor descriptor;
   TensorUsage usage{};
-  std::span<std::byte> bytes{};  // In `memory` or the caller's; empty for a constant.
+  std::span<std::byte> bytes{};  // In `memory` or the caller's; empty for a constant, and on a device.
   Memory memory{};
+  std::unique_ptr<Buffer> buffer{};
   std::optional<Constant> constant{};  // Until it is destroyed.
   bool is_constant = false;
   bool destroyed = false;

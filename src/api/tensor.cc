@@ -13,13 +13,14 @@ bool Tensor::constant() const { return state_->is_constant; }
 std::span<const std::byte> Tensor::bytes() const {
   if (state_->destroyed || state_->context->destroyed) fail(ErrorKind::invalid_argument, "the tensor was destroyed");
   if (!readable()) fail(ErrorKind::invalid_argument, "the tensor is not readable; create it with .readable = true");
-  return state_->bytes;
+  return state_->buffer ? state_->buffer->on_host() : state_->bytes;
 }
 
 void Tensor::destroy() {
   state_->destroyed = true;
   state_->bytes = {};
   state_->memory = {};
+  state_->buffer.reset();
   state_->constant.reset();
 }
 

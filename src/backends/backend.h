@@ -12,10 +12,24 @@
 
 namespace weft {
 
+// A tensor's bytes in a device's memory.
+class Buffer {
+ public:
+  virtual ~Buffer() = default;
+
+  virtual void write(std::span<const std::byte> bytes) = 0;
+  virtual void read(std::span<std::byte> bytes) const = 0;
+  // A copy that lives as long as the buffer, brought up to date.
+  virtual std::span<const std::byte> on_host() = 0;
+};
+
 // Dense, row-major data for each of the graph's inputs and outputs, by position. Outputs overlap nothing.
 struct Arguments {
   std::span<const void* const> inputs;
   std::span<void* const> outputs;
+  // Buffers of the same backend, each of which stands in for that pointer unless it is null. Either may be empty.
+  std::span<Buffer* const> input_buffers{};
+  std::span<Buffer* const> output_buffers{};
 };
 
 struct StepProfile {
@@ -48,6 +62,10 @@ class Program {
 class Backend {
  public:
   virtual ~Backend() = default;
+
+  virtual std::string device() const { return "cpu"; }
+  // Filled with zeros. Null if the backend works in the host's memory.
+  virtual std::unique_ptr<Buffer> allocate(size_t /*bytes*/) { return nullptr; }
 
   // May rewrite the graph and add to its tape. The backend, the tape and `constants` outlive the result.
   virtual std::unique_ptr<Program> compile(std::unique_ptr<ir::Graph> graph, ConstantCache::Lease& constants) = 0;

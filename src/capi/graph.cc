@@ -23,12 +23,15 @@ ContextOptions to_context_options(std::span<const WeftArgument> arguments) {
       options.backend = to_text(argument);
     } else if (name == "precision") {
       options.precision = parse_precision(to_text(argument));
-    } else if (name == "threads") {
-      const int64_t threads = to_int(argument);
-      if (!std::in_range<int>(threads)) fail(ErrorKind::invalid_argument, "threads is {}, far out of range", threads);
-      options.threads = static_cast<int>(threads);
+    } else if (name == "device") {
+      options.device = parse_device_type(to_text(argument));
+    } else if (name == "threads" || name == "device_index") {
+      const int64_t number = to_int(argument);
+      if (!std::in_range<int>(number)) fail(ErrorKind::invalid_argument, "{} is {}, far out of range", name, number);
+      (name == "threads" ? options.threads : options.device_index) = static_cast<int>(number);
     } else {
-      fail(ErrorKind::invalid_argument, "a context has no option {}; it has backend, precision, threads", quote(name));
+      fail(ErrorKind::invalid_argument,
+           "a context has no option {}; it has backend, device, device_index, precision, threads", quote(name));
     }
   }
   return options;
@@ -66,6 +69,10 @@ void weft_context_destroy(WeftContext* context) { delete context; }
 
 const char* weft_context_backend(const WeftContext* context) {
   return context != nullptr ? context->context.backend().c_str() : nullptr;
+}
+
+const char* weft_context_device(const WeftContext* context) {
+  return context != nullptr ? context->context.device().c_str() : nullptr;
 }
 
 int32_t weft_context_threads(const WeftContext* context) { return context != nullptr ? context->context.threads() : 0; }

@@ -6,10 +6,14 @@
 
 namespace weft::runtime {
 
-std::shared_ptr<Backend> make_backend(std::string_view name, int threads, Precision precision) {
-  if (name == "cpu") return cpu::make_backend(threads, precision);
-  if (name == "reference") return reference::make_backend();
-  fail(ErrorKind::unsupported, R"(there is no backend {}; this build has "cpu" and "reference")", quote(name));
+std::shared_ptr<Backend> make_backend(ContextOptions& options) {
+  if (options.backend.empty()) options.backend = "cpu";
+  if (options.device > DeviceType::cpu || options.device_index != 0)
+    fail(ErrorKind::unsupported, "there is no such device");
+  if (options.backend == "cpu") return cpu::make_backend(options.threads, options.precision);
+  if (options.backend == "reference") return reference::make_backend();
+  fail(ErrorKind::unsupported, R"(there is no backend {}; this build has "cpu" and "reference")",
+       quote(options.backend));
 }
 
 }  // namespace weft::runtime

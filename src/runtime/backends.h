@@ -1,15 +1,15 @@
-// The choice of backend.
+// The choice of backend and device: one rule for every API.
 #pragma once
 
 #include <memory>
-#include <string_view>
 
 #include "backends/backend.h"
-#include "weft/precision.h"
+#include "weft/context_options.h"
 
 namespace weft::runtime {
 
-// Throws if there is no backend of that name: another is never put in its place.
-std::shared_ptr<Backend> make_backend(std::string_view name, int threads, Precision precision);
+// Puts the backend's name in `options`, if they have none. Throws if what they ask for cannot run: nothing else is ever
+// put in its place.
+std::shared_ptr<Backend> make_backend(ContextOptions& options);
 
 }  // namespace weft::runtime

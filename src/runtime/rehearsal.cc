@@ -59,7 +59,7 @@ bool Rehearsal::is_known(const ir::Node& node) const {
 
 TensorView Rehearsal::known(ir::Value value) const {
   if (!value) return {};
-  if (const auto* input = value.as<ir::Input>()) return example_.inputs[input->position];
+  if (const auto* input = value.as<ir::Input>()) return example_.on_host(input->position);
   return results_.at(value.node().id)[value.result()].view();
 }
 

@@ -9,10 +9,16 @@
 
 namespace weft::runtime {
 
-// What a trace is made for.
+// The inputs of a run, which a trace may be made for.
 struct Example {
   std::span<const TensorView> inputs;
-  Invoker* invoker = nullptr;  // Null if the inputs have no data yet.
+  std::span<Buffer* const> buffers{};  // For each input, null or where its data is instead.
+  Invoker* invoker = nullptr;          // Null if the inputs have no data yet.
+
+  TensorView on_host(size_t position) const {
+    Buffer* buffer = buffers[position];
+    return buffer != nullptr ? TensorView{inputs[position].descriptor, buffer->on_host().data()} : inputs[position];
+  }
 };
 
 // Thrown past the reader, at a question that an example without data cannot answer.

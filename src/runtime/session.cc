@@ -79,6 +79,8 @@ Session::Session(TraceCache& traces)
     inputs_.push_back(variable.current.view());
     output_data_.push_back(variable.next.data());
   }
+  input_buffers_.resize(inputs_.size());
+  output_buffers_.resize(output_data_.size());
 }
 
 void Session::begin() {
@@ -87,8 +89,10 @@ void Session::begin() {
   if (runner_ && runner_->depends_on_data()) prepared_ = false;
 }
 
-void Session::set_input(std::string_view name, const OperandDescriptor& descriptor, const void* data) {
-  set_input(input_side_.claim(name), {&descriptor, data});
+void Session::set_input(std::string_view name, const OperandDescriptor& descriptor, const void* data, Buffer* buffer) {
+  const size_t position = input_side_.claim(name);
+  input_buffers_[position] = buffer;
+  set_input(position, {&descriptor, data});
 }
 
 void Session::set_input(size_t position, TensorView input) {
@@ -109,9 +113,10 @@ void Session::settle_sizes() {
   if (prepared_) return;
   // Data can fail a guard only once part of the run is done. The run then starts over with another trace.
   std::vector<std::shared_ptr<const Trace>> refused;
+  const Example given{inputs_, input_buffers_, &invoker_};
   while (true) {
-    std::shared_ptr<const Trace> trace = traces_.find({inputs_, &invoker_}, refused, replay_);
-    if (!runner_ || &runner_->trace() != trace.get()) runner_ = std::make_unique<StageRunner>(trace, inputs_, replay_, invoker_);
+    std::shared_ptr<const Trace> trace = traces_.find(given, refused, replay_);
+    if (!runner_ || &runner_->trace() != trace.get()) runner_ = std::make_unique<StageRunner>(trace, given, replay_);
     if (runner_->discover_sizes()) break;
     refused.push_back(std::move(trace));
     ensure(refused.size() <= 2 * TraceCache::capacity, "a model decides alike each time that it sees the same data");
@@ -123,13 +128,14 @@ void Session::settle_sizes() {
   prepared_ = true;
 }
 
-void Session::set_output(std::string_view name, const OperandDescriptor& descriptor, void* data) {
+void Session::set_output(std::string_view name, const OperandDescriptor& descriptor, void* data, Buffer* buffer) {
   const size_t position = output_side_.claim(name);
   if (descriptor != outputs_[position]) {
     fail(ErrorKind::invalid_argument, "output {} is {}, but the model gives {}", quote(name), descriptor,
          outputs_[position]);
   }
   output_data_[position] = data;
+  output_buffers_[position] = buffer;
 }
 
 void Session::run() {
@@ -138,7 +144,7 @@ void Session::run() {
 }
 
 void Session::finish() {
-  runner_->finish(output_data_);
+  runner_->finish({output_data_, output_buffers_});
   for (size_t number = 0; number < variables_.size(); ++number) {
     auto& [current, next] = variables_[number];
     std::swap(current, next);
@@ -149,7 +155,7 @@ void Session::finish() {
 
 std::vector<StepProfile> Session::profile() {
   output_side_.check_complete();
-  return runner_->profile(output_data_);
+  return runner_->profile({output_data_, output_buffers_});
 }
 
 void Session::call(std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) {

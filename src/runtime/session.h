@@ -10,16 +10,17 @@
 namespace weft::runtime {
 
 // A run is: begin, set_input for each input, prepare, set_output for each output, run. With the shapes of the run
-// before, none of these allocates. They refuse arguments that do not fit the model.
+// before, none of these allocates. They refuse arguments that do not fit the model. A buffer stands in for `data`.
 class Session {
  public:
   explicit Session(TraceCache& traces);
 
   void begin();
-  void set_input(std::string_view name, const OperandDescriptor& descriptor, const void* data);
+  void set_input(std::string_view name, const OperandDescriptor& descriptor, const void* data,
+                 Buffer* buffer = nullptr);
   // The outputs' descriptors. If sizes depend on data, this runs the model until it knows them.
   const std::vector<OperandDescriptor>& prepare();
-  void set_output(std::string_view name, const OperandDescriptor& descriptor, void* data);
+  void set_output(std::string_view name, const OperandDescriptor& descriptor, void* data, Buffer* buffer = nullptr);
   void run();
   std::vector<StepProfile> profile();
 
@@ -59,9 +60,11 @@ class Session {
   std::vector<OperandDescriptor> input_descriptors_;
   std::vector<OperandDescriptor> outputs_;
   std::vector<Variable> variables_;
-  // These two go on with the variables.
+  // These four go on with the variables.
   std::vector<TensorView> inputs_;
+  std::vector<Buffer*> input_buffers_;
   std::vector<void*> output_data_;
+  std::vector<Buffer*> output_buffers_;
   bool prepared_ = false;  // For `inputs_`.
   Replay replay_;
   Invoker invoker_;

@@ -13,9 +13,8 @@ void describe(const ir::TensorType& type, const ir::Sizes& sizes, OperandDescrip
   for (const ir::Dim size : type.shape) descriptor.shape.push_back(sizes(size));
 }
 
-StageRunner::StageRunner(std::shared_ptr<const Trace> trace, std::span<const TensorView> inputs, Replay& replay,
-                         Invoker& invoker)
-    : trace_(std::move(trace)), inputs_(inputs), replay_(replay), invoker_(invoker), states_(trace_->stages.size()) {
+StageRunner::StageRunner(std::shared_ptr<const Trace> trace, Example given, Replay& replay)
+    : trace_(std::move(trace)), given_(given), replay_(replay), states_(trace_->stages.size()) {
   for (size_t number = 0; number < states_.size(); ++number) {
     if (trace_->stages[number].adds_parameters()) first_sized_ = number + 1;
   }
@@ -29,11 +28,11 @@ bool StageRunner::discover_sizes() {
   return true;
 }
 
-void StageRunner::finish(std::span<void* const> outputs) {
+void StageRunner::finish(Outputs outputs) {
   for (size_t number = first_sized_; number < states_.size(); ++number) run(number, outputs);
 }
 
-std::vector<StepProfile> StageRunner::profile(std::span<void* const> outputs) {
+std::vector<StepProfile> StageRunner::profile(Outputs outputs) {
   std::vector<StepProfile> steps;
   for (size_t number = 0; number < states_.size(); ++number) {
     const Stage& stage = trace_->stages[number];
@@ -71,30 +70,34 @@ void StageRunner::bind(size_t number) {
 }
 
 // Readies a stage. The last one writes to `outputs`.
-Arguments StageRunner::arguments(size_t number, std::span<void* const> outputs) {
+Arguments StageRunner::arguments(size_t number, Outputs outputs) {
   State& state = states_[number];
   if (state.bound_to != replay_.parameters) bind(number);
   state.operands.clear();
   state.inputs.clear();
-  for (const auto [from, position] : trace_->stages[number].operands) {
+  state.buffers.clear();
+  const Stage& stage = trace_->stages[number];
+  for (const auto [from, position] : stage.operands) {
     TensorView& operand = state.operands.emplace_back();
-    if (from == Stage::Origin::input) operand = inputs_[position];
+    const bool is_input = from == Stage::Origin::input;
+    if (is_input) operand = stage.routine ? given_.on_host(position) : given_.inputs[position];
+    state.buffers.push_back(is_input ? given_.buffers[position] : nullptr);
     if (from >= 0) operand = states_[from].results[position].view();
     state.inputs.push_back(operand.data);
   }
-  if (number + 1 == states_.size()) return {state.inputs, outputs};
+  if (number + 1 == states_.size()) return {state.inputs, outputs.data, state.buffers, outputs.buffers};
   state.outputs.clear();
   for (const HostTensor& result : state.results) state.outputs.push_back(result.data());
-  return {state.inputs, state.outputs};
+  return {state.inputs, state.outputs, state.buffers};
 }
 
-void StageRunner::run(size_t number, std::span<void* const> outputs) {
+void StageRunner::run(size_t number, Outputs outputs) {
   const Stage& stage = trace_->stages[number];
   State& state = states_[number];
   const Arguments given = arguments(number, outputs);
   if (!stage.routine) return state.instance->run(given);
   try {
-    invoker_.invoke(*stage.routine, state.operands, state.results);
+    given_.invoker->invoke(*stage.routine, state.operands, state.results);
   } catch (const Error& error) {
     fail(error.kind(), "{}: {}", ir::describe_call(stage.routine->definition().name, stage.label), error.what());
   }

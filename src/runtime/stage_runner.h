@@ -11,8 +11,14 @@ namespace weft::runtime {
 
 class StageRunner {
  public:
-  // `inputs` and `replay` are read at each call, and must outlive this.
-  StageRunner(std::shared_ptr<const Trace> trace, std::span<const TensorView> inputs, Replay& replay, Invoker& invoker);
+  // Where the last stage's results go. A buffer that is not null stands in for that pointer.
+  struct Outputs {
+    std::span<void* const> data;
+    std::span<Buffer* const> buffers;
+  };
+
+  // What `given` refers to, and `replay`, are read at each call, and must outlive this.
+  StageRunner(std::shared_ptr<const Trace> trace, Example given, Replay& replay);
 
   const Trace& trace() const { return *trace_; }
   bool depends_on_data() const { return first_sized_ > 0; }
@@ -20,9 +26,9 @@ class StageRunner {
   // Runs until every size is known, and completes the replay. False if the data fail a guard.
   bool discover_sizes();
   // Runs the remaining stages.
-  void finish(std::span<void* const> outputs);
+  void finish(Outputs outputs);
   // Runs all stages again, timing each step.
-  std::vector<StepProfile> profile(std::span<void* const> outputs);
+  std::vector<StepProfile> profile(Outputs outputs);
 
  private:
   struct State {
@@ -31,18 +37,18 @@ class StageRunner {
     std::vector<TensorView> operands;
     std::vector<HostTensor> results;
     std::vector<const void*> inputs;
+    std::vector<Buffer*> buffers;
     std::vector<void*> outputs;
   };
 
   void bind(size_t number);
-  Arguments arguments(size_t number, std::span<void* const> outputs);
-  void run(size_t number, std::span<void* const> outputs);
+  Arguments arguments(size_t number, Outputs outputs);
+  void run(size_t number, Outputs outputs);
   bool take_parameters(size_t number);
 
   std::shared_ptr<const Trace> trace_;
-  std::span<const TensorView> inputs_;
+  Example given_;
   Replay& replay_;
-  Invoker& invoker_;
   std::vector<State> states_;
   size_t first_sized_ = 0;  // The stage after the last that adds parameters.
 };

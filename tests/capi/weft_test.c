@@ -59,12 +59,23 @@ static void test_data_types(void) {
     WeftDataType type;
     const char* name;
     size_t length;
-  } types[] = {{WEFT_FLOAT32, "float32", 12}, {WEFT_FLOAT16, "float16", 6},   {WEFT_INT32, "int32", 12},
-               {WEFT_UINT32, "uint32", 12},   {WEFT_INT64, "int64", 24},      {WEFT_UINT64, "uint64", 24},
-               {WEFT_INT8, "int8", 3},        {WEFT_UINT8, "uint8", 3},       {WEFT_INT4, "int4", 2},
-               {WEFT_UINT4, "uint4", 2},      {WEFT_BOOL, "bool", 3},         {WEFT_INT16, "int16", 6},
-               {WEFT_UINT16, "uint16", 6},    {WEFT_BFLOAT16, "bfloat16", 6}, {WEFT_FLOAT64, "float64", 24},
-{WEFT_FLOAT8_E4M3FN, "float8_e4m3fn", 3}, {WEFT_FLOAT8_E5M2, "float8_e5m2", 3}};
+  } types[] = {{WEFT_FLOAT32, "float32", 12},
+               {WEFT_FLOAT16, "float16", 6},
+               {WEFT_INT32, "int32", 12},
+               {WEFT_UINT32, "uint32", 12},
+               {WEFT_INT64, "int64", 24},
+               {WEFT_UINT64, "uint64", 24},
+               {WEFT_INT8, "int8", 3},
+               {WEFT_UINT8, "uint8", 3},
+               {WEFT_INT4, "int4", 2},
+               {WEFT_UINT4, "uint4", 2},
+               {WEFT_BOOL, "bool", 3},
+               {WEFT_INT16, "int16", 6},
+               {WEFT_UINT16, "uint16", 6},
+               {WEFT_BFLOAT16, "bfloat16", 6},
+               {WEFT_FLOAT64, "float64", 24},
+               {WEFT_FLOAT8_E4M3FN, "float8_e4m3fn", 3},
+               {WEFT_FLOAT8_E5M2, "float8_e5m2", 3}};
   for (WeftDataType type = 0; type < 17; ++type) {
     WeftTensor tensor = {.data_type = type, .rank = 1, .shape = {3}};
     OK(weft_tensor_measure(&tensor));
@@ -83,6 +94,7 @@ static void test_contexts(void) {
   WeftContext* context = NULL;
   OK(weft_context_create(LIST(weft_int("threads", 3), weft_text("precision", "strict")), &context));
   CHECK(strcmp(weft_context_backend(context), "cpu") == 0 && weft_context_threads(context) == 3);
+  CHECK(strcmp(weft_context_device(context), "cpu") == 0 && weft_context_device(NULL) == NULL);
   weft_context_destroy(context);
   REFUSED(weft_context_create(LIST(weft_int("thread", 1)), &context), "no option \"thread\"");
   CHECK(context == NULL && weft_context_backend(NULL) == NULL && weft_context_threads(NULL) == 0);
