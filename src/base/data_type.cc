@@ -8,8 +8,8 @@ namespace weft {
 
 std::string_view to_string(DataType type) {
   constexpr std::array<std::string_view, all_data_types.size()> names{
-      "float32", "float16", "int32", "uint32", "int64",  "uint64",   "int8",   "uint8",
-      "int4",    "uint4",   "bool",  "int16",  "uint16", "bfloat16", "float64", "float8_e4m3fn", "float8_e5m2"};
+      "float32", "float16", "int32", "uint32", "int64",    "uint64",  "int8",          "uint8",      "int4",
+      "uint4",   "bool",    "int16", "uint16", "bfloat16", "float64", "float8_e4m3fn", "float8_e5m2"};
   const auto index = static_cast<size_t>(type);
   return index < names.size() ? names[index] : "invalid";
 }

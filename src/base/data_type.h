@@ -13,8 +13,9 @@
 
 namespace weft {
 
-inline constexpr std::array all_data_types{float32, float16, int32,   uint32, int64,  uint64,   int8,   uint8,
-                                           int4,    uint4,   boolean, int16,  uint16, bfloat16, float64, float8_e4m3fn, float8_e5m2};
+inline constexpr std::array all_data_types{float32, float16,  int32,   uint32,        int64,      uint64,
+                                           int8,    uint8,    int4,    uint4,         boolean,    int16,
+                                           uint16,  bfloat16, float64, float8_e4m3fn, float8_e5m2};
 
 class TypeSet {
  public:

@@ -24,7 +24,8 @@ uint16_t narrow(double value, Format format) {
   if (exponent > bias + 1) return sign | format.overflow;
   // The leading one, and any carry from rounding, add to the exponent field.
   const double significand = std::nearbyint(std::ldexp(std::abs(value), format.fraction_bits - exponent));
-  return sign | std::min(((exponent + bias - 1) << format.fraction_bits) + static_cast<int>(significand), format.overflow);
+  return sign |
+         std::min(((exponent + bias - 1) << format.fraction_bits) + static_cast<int>(significand), format.overflow);
 }
 
 }  // namespace

@@ -42,7 +42,8 @@ const Node& Graph::add(Operation operation, std::vector<Value> operands) {
   const Definition& definition = operation.definition();
   const auto where = [&] { return describe_call(definition.name, label_); };
   std::vector<TensorType> results = with_context(where, [&] {
-    std::vector<TensorType> types = definition.infer != nullptr ? definition.infer(operation.options(), operands) : oracle().discover(node_count(), operation, operands);
+    std::vector<TensorType> types = definition.infer != nullptr ? definition.infer(operation.options(), operands)
+                                                                : oracle().discover(node_count(), operation, operands);
     for (const TensorType& type : types) check_size(type);
     return types;
   });
@@ -60,7 +61,8 @@ void Graph::replace_input(int position, TensorType type) {
 }
 
 Oracle& Graph::oracle() const {
-  if (oracle_ == nullptr) fail(ErrorKind::unsupported, "a size or a branch depends on data, and is known only in a run");
+  if (oracle_ == nullptr)
+    fail(ErrorKind::unsupported, "a size or a branch depends on data, and is known only in a run");
   return *oracle_;
 }
 

@@ -46,7 +46,8 @@ bool Tape::replay(std::span<const int64_t> parameters, Sizes& sizes) const {
     if (!value) return false;
     values[slot] = *value;
   }
-  return std::ranges::all_of(guards_, [&](const auto& guard) { return !is_known(guard.first) || values[guard.first] == guard.second; });
+  return std::ranges::all_of(
+      guards_, [&](const auto& guard) { return !is_known(guard.first) || values[guard.first] == guard.second; });
 }
 
 Dim Tape::record(TapeOp op, Dim a, Dim b, Dim c) {

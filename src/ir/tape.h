@@ -83,7 +83,7 @@ class Tape {
   int parameters_ = 0;
   std::vector<Entry> entries_;
   std::vector<int64_t> examples_;
-  std::vector<int> needs_;  // For each slot, how many parameters must be known.
+  std::vector<int> needs_;     // For each slot, how many parameters must be known.
   std::vector<int> stand_in_;  // For each slot, itself or a simpler slot that the guards make equal to it.
   std::map<Entry, int> slots_;
   std::map<int, int64_t> guards_;

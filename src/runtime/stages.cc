@@ -109,10 +109,9 @@ class Splitter {
 
 }  // namespace
 
-const ir::Definition Observe::definition{"observe",
-                                         [](const void*, ir::Operands) { return std::vector<ir::TensorType>(); },
-                                         nullptr, [](const void*) { return std::string(); },
-                                         [](const void*, ir::Invocation&) {}};
+const ir::Definition Observe::definition{
+    "observe", [](const void*, ir::Operands) { return std::vector<ir::TensorType>(); }, nullptr,
+    [](const void*) { return std::string(); }, [](const void*, ir::Invocation&) {}};
 
 std::unique_ptr<Program> compile_program(std::unique_ptr<ir::Graph> graph, Backend& backend,
                                          ConstantCache::Lease& constants) {
