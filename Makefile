@@ -34,7 +34,7 @@ demo: configure .venv/demo.installed .venv/photographs.installed
 	cmake --build "$(BUILD)" --target example_resnet50
 	$(PYTHON) examples/demo.py "$(BUILD)/examples/resnet50" $${IMAGE:+"$$IMAGE"}
 
-test: all .venv/test.installed .venv/photographs.installed
+test: all debian-test .venv/test.installed .venv/photographs.installed
 	$(PYTHON) scripts/run_tests.py "$(BUILD)"
 
 install: installed-targets
@@ -69,6 +69,7 @@ bench-operators: configure .venv/bench.installed
 	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.single_operators $(ARGS)
 
 lint: configure debian-lint .venv/lint.installed
+	cmake --build "$(BUILD)" --target weft_schemas
 	$(PYTHON) scripts/check_layers.py
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check

@@ -5,9 +5,10 @@ list(FILTER sources EXCLUDE REGEX "(_(test|bench)|/capi/rustnn/[a-z_]+)\\.cc$")
 add_library(weft_static STATIC ${sources})
 set_target_properties(weft_static PROPERTIES OUTPUT_NAME weft)
 target_include_directories(weft_static PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
-foreach(dependency fmt highway json protozero)
+foreach(dependency flatbuffers fmt highway json protozero)
   target_link_libraries(weft_static PRIVATE $<BUILD_INTERFACE:weft_dep_${dependency}>)
 endforeach()
+weft_compile_schema(weft_static formats/tosa/wire.fbs)
 # A program in C does not link the C++ runtime unless it is told to.
 target_link_libraries(weft_static PRIVATE Threads::Threads INTERFACE "$<$<LINK_LANGUAGE:C>:stdc++;m>")
 # CMake refuses to ask a standard of C++ from a project that has only C.
