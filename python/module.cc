@@ -11,6 +11,7 @@
 #include "arrays.h"
 #include "base/error.h"
 #include "compiled_model.h"
+#include "linalg.h"
 #include "weft/weft.hpp"
 
 namespace weft::python {
@@ -89,4 +90,5 @@ NB_MODULE(_core, module) {
   weft::python::import_numpy();
   weft::python::define_error(module);
   weft::python::define_models(module);
+  weft::python::define_linalg(module);
 }

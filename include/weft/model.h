@@ -21,7 +21,7 @@ class WEFT_API Model {
   // Any of those, told by its content, with no weights in other files. Copies what it needs.
   static Model load(std::span<const std::byte> bytes);
 
-  // Writes a .webnn or .json file, and all but the smallest constants to a .safetensors file of the same stem.
+  // Writes the format that the extension names. docs/formats.md lists them, and the files that weights may go to.
   void save(const std::filesystem::path& path) const;
 
   // In the file's order.

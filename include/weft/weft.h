@@ -156,7 +156,7 @@ WEFT_API const WeftPort* weft_operand_port(const WeftOperand* operand);
 WEFT_API WeftStatus weft_model_load(const char* path, WeftModel** model);
 // From the contents of a file that refers to no other.
 WEFT_API WeftStatus weft_model_load_bytes(const void* data, size_t byte_length, WeftModel** model);
-// A .webnn or .json file, with all but the smallest constants in a .safetensors file of the same stem.
+// In the format that the extension names. docs/formats.md lists them, and the files that weights may go to.
 WEFT_API WeftStatus weft_model_save(const WeftModel* model, const char* path);
 WEFT_API void weft_model_destroy(WeftModel* model);
 // A port lasts as long as its model, and is null past the last. A null model has none.
@@ -184,6 +184,32 @@ WEFT_API WeftStatus weft_graph_describe_outputs(const WeftGraph* graph, const We
 // Copies no input or output. Any number of threads may run one graph at once, each to its own outputs.
 WEFT_API WeftStatus weft_graph_run(const WeftGraph* graph, const WeftTensor* inputs, size_t input_count,
                                    const WeftTensor* outputs, size_t output_count);
+
+// The roles of a structured operation's loops, as in docs/mlir.md
+
+enum { WEFT_LOOP_CAPACITY = 64 };
+
+typedef struct WeftLoopList {
+  size_t count;
+  int64_t values[WEFT_LOOP_CAPACITY];
+} WeftLoopList;
+
+typedef struct WeftConvolutionDimensions {
+  WeftLoopList batch, output_image, output_channel, filter_loop, input_channel, depth, strides, dilations;
+} WeftConvolutionDimensions;
+
+typedef struct WeftContractionDimensions {
+  WeftLoopList batch, m, n, k;
+} WeftContractionDimensions;
+
+// The maps and the iterator types are MLIR's text. Finding nothing is no failure, and leaves every list empty.
+WEFT_API WeftStatus weft_linalg_infer_convolution_dimensions(const char* const* indexing_maps, size_t map_count,
+                                                             const char* const* iterator_types, size_t iterator_count,
+                                                             WeftConvolutionDimensions* dimensions, bool* found);
+// If `iterator_types` is null, the output's loops are the parallel ones.
+WEFT_API WeftStatus weft_linalg_infer_contraction_dimensions(const char* const* indexing_maps, size_t map_count,
+                                                             const char* const* iterator_types, size_t iterator_count,
+                                                             WeftContractionDimensions* dimensions, bool* found);
 
 #ifdef __cplusplus
 }

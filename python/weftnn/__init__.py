@@ -1,5 +1,6 @@
 """Runs neural networks with weft: `load(path).run({"input": array})`."""
 
+from weftnn import linalg
 from weftnn._core import Error, Model, Port, load
 
-__all__ = ["Error", "Model", "Port", "load"]
+__all__ = ["Error", "Model", "Port", "linalg", "load"]

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, final
 
 import numpy as np
@@ -34,3 +34,9 @@ def load(
     device: str = "any",
     device_index: int = 0,
 ) -> Model: ...
+def _infer_convolution(
+    indexing_maps: Sequence[str], iterator_types: Sequence[str]
+) -> tuple[list[int], ...] | None: ...
+def _infer_contraction(
+    indexing_maps: Sequence[str], iterator_types: Sequence[str] | None
+) -> tuple[list[int], ...] | None: ...

@@ -50,6 +50,19 @@ bool Tape::replay(std::span<const int64_t> parameters, Sizes& sizes) const {
       guards_, [&](const auto& guard) { return !is_known(guard.first) || values[guard.first] == guard.second; });
 }
 
+Tape::Formula Tape::formula(Dim dim) {
+  Tape& tape = *dim.tape_;
+  const auto& [op, from, immediate] = tape.entries_[dim.slot_];
+  if (op == TapeOp::parameter) return {op, {}};
+  return {op, {tape.at(from[0]), tape.at(from[1]), tape.at(from[2])}};
+}
+
+std::vector<Dim> Tape::guarded() {
+  std::vector<Dim> dims;
+  for (const auto& [slot, value] : guards_) dims.push_back({examples_[slot], this, slot});
+  return dims;
+}
+
 Dim Tape::record(TapeOp op, Dim a, Dim b, Dim c) {
   a = simplest(a);
   b = simplest(b);

@@ -50,6 +50,15 @@ class Tape {
   // has no result. Allocates only when `sizes` is new.
   bool replay(std::span<const int64_t> parameters, Sizes& sizes) const;
 
+  // For writers, which restate the tape: how a size that is not plain was computed. A parameter has no arguments.
+  struct Formula {
+    TapeOp op;
+    std::array<Dim, 3> arguments;
+  };
+  static Formula formula(Dim dim);
+  // The sizes and conditions that have been forced or branched on.
+  std::vector<Dim> guarded();
+
   // What dim.h is made of.
   static Dim record(TapeOp op, Dim a, Dim b = {}, Dim c = {});
   static Dim simplest(Dim dim);

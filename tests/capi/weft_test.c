@@ -286,6 +286,30 @@ static void test_null_models_and_graphs(void) {
   weft_model_destroy(NULL);
 }
 
+static bool is_only(WeftLoopList list, int64_t value) { return list.count == 1 && list.values[0] == value; }
+
+static void test_linalg(void) {
+  start_case("linalg");
+  const char* maps[] = {"(n, w, f, t, c, g) -> (n, w * 6 + t * 7, c, g)", "(n, w, f, t, c, g) -> (f, t, c, g)",
+                        "(n, w, f, t, c, g) -> (n, w, f, g)", NULL};
+  const char* types[] = {"parallel", "parallel", "parallel", "reduction", "reduction", "parallel"};
+  bool found = false;
+  WeftConvolutionDimensions lists;
+  OK(weft_linalg_infer_convolution_dimensions(maps, 3, types, 6, &lists, &found));
+  CHECK(found && is_only(lists.batch, 0) && is_only(lists.output_image, 1) && is_only(lists.output_channel, 2));
+  CHECK(is_only(lists.filter_loop, 3) && is_only(lists.input_channel, 4) && is_only(lists.depth, 5));
+  CHECK(is_only(lists.strides, 6) && is_only(lists.dilations, 7));
+  OK(weft_linalg_infer_convolution_dimensions(maps, 2, types, 6, &lists, &found));
+  CHECK(!found && lists.batch.count == 0);
+  REFUSED(weft_linalg_infer_convolution_dimensions(maps, 4, types, 6, &lists, &found), "indexing_maps[3] is null");
+
+  WeftContractionDimensions sums;
+  OK(weft_linalg_infer_contraction_dimensions(maps, 3, types, 6, &sums, &found));
+  CHECK(found && is_only(sums.batch, 5) && is_only(sums.m, 0) && is_only(sums.n, 2) && is_only(sums.k, 4));
+  REFUSED(weft_linalg_infer_contraction_dimensions(maps, 3, types, 5, &sums, &found), "the operation has 5");
+  REFUSED(weft_linalg_infer_contraction_dimensions(maps, 3, types, 6, &sums, NULL), "found is null");
+}
+
 int main(void) {
   CHECK(strcmp(weft_last_error(), "") == 0);
   test_manual();
@@ -297,5 +321,6 @@ int main(void) {
   test_file("flatten.webnn");
   test_file("flatten.json");
   test_null_models_and_graphs();
+  test_linalg();
   return finish_checks();
 }
