@@ -5,10 +5,12 @@
 #   make conformance             runs WebNN's Web Platform Tests alone
 #   make bench [ARGS=...]        times whole networks beside ONNX Runtime and OpenVINO; ARGS=--help lists the options
 #   make bench-operators         times single operators beside ONNX Runtime; it takes ARGS too
+#   make bench-tosa              checks and times an int8 network beside Arm's reference model for TOSA
 #   make install [PREFIX=folder] installs the libraries, their headers and the command, by default in /usr/local
 #   make deb                     makes a Debian package of the same, in the build folder
 #   make test-install            checks `pip install .` and FetchContent, each of which builds everything anew
 #   make test-pywebnn            exchanges .webnn files with rustnn's package; needs PYTHON312, by default python3.12
+#   make test-tosa [ARGS=...]    runs the cases that Arm's generator makes for every TOSA operator
 #   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
 #   make portability             compiles the kernels for aarch64 and against a current Highway
 #   make clean                   removes the build folders
@@ -17,6 +19,7 @@
 
 BUILD ?= build
 PYTHON := .venv/bin/python
+TOSA_PYTHON := .venv/tosa/bin/python
 PYTHON312 ?= python3.12
 ONLY ?= .
 PREFIX ?= /usr/local
@@ -25,7 +28,7 @@ CPP_FILES := $(FILES) '*.c' '*.cc' '*.h' '*.hpp' | xargs -0
 
 .SILENT:
 .NOTPARALLEL:
-.PHONY: all install deb installed-targets demo test test-install test-pywebnn conformance bench bench-operators lint format portability clean configure
+.PHONY: all install deb installed-targets demo test test-install test-pywebnn test-tosa conformance bench bench-operators bench-tosa lint format portability clean configure
 
 all: configure
 	cmake --build "$(BUILD)"
@@ -56,6 +59,10 @@ test-pywebnn: all .venv/test.installed
 	WEFT_BUILD_DIR="$(BUILD)" WEFT_PYWEBNN_PYTHON="$(abspath $(BUILD))/pywebnn/bin/python" \
 	  $(PYTHON) -m pytest tests/python/test_pywebnn.py
 
+test-tosa: configure .venv/tosa/installed
+	cmake --build "$(BUILD)" --target weft_cli
+	$(TOSA_PYTHON) tests/tosa/conformance.py "$(BUILD)/bin/weft" $(ARGS)
+
 conformance: configure
 	cmake --build "$(BUILD)" --target weft_tests
 	"$(BUILD)/tests/weft_tests" --gtest_filter='*Conformance*' --gtest_brief=1
@@ -67,6 +74,10 @@ bench: configure .venv/bench.installed
 bench-operators: configure .venv/bench.installed
 	cmake --build "$(BUILD)" --target weft_python >&2
 	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.single_operators $(ARGS)
+
+bench-tosa: configure .venv/tosa/installed
+	cmake --build "$(BUILD)" --target weft_python >&2
+	PYTHONPATH="$(BUILD)/python" OMP_NUM_THREADS=1 $(TOSA_PYTHON) -m bench.tosa_int8 $(ARGS)
 
 lint: configure debian-lint .venv/lint.installed
 	cmake --build "$(BUILD)" --target weft_schemas
@@ -98,6 +109,11 @@ debian-%: requirements/debian-%.txt
 
 .venv/bin/pip: | debian-build
 	python3 -m venv .venv
+
+.venv/tosa/installed: requirements/tosa.txt | .venv/bin/pip
+	$(PYTHON) -m venv .venv/tosa
+	$(TOSA_PYTHON) -m pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
 
 .venv/photographs.installed: PIP_FLAGS := --no-deps
 .venv/%.installed: requirements/%.txt $(wildcard requirements/*.txt) | .venv/bin/pip

@@ -1,10 +1,12 @@
 // The subcommands. Each prints its results on standard output, and throws weft::Error to refuse a model or data.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "weft/context.h"
+#include "weft/tosa/target.h"
 
 namespace weft::cli {
 
@@ -33,8 +35,22 @@ struct ConvertOptions {
   std::vector<std::string> values{};  // NAME=16000
 };
 
+struct CheckOptions {
+  std::string model{};
+  ContextOptions context{};
+  std::optional<tosa::Target> target{};
+};
+
+struct InspectOptions {
+  std::string model{};
+  bool json = false;
+};
+
 void run(const RunOptions& options);
 void bench(const BenchOptions& options);
 void convert(const ConvertOptions& options);
+// Whether it found nothing.
+bool check(const CheckOptions& options);
+void inspect(const InspectOptions& options);
 
 }  // namespace weft::cli

@@ -77,6 +77,12 @@ Tensors read_inputs(const Context& context, const Model& model, const ModelOptio
     }
   }
   if (!options.archive.empty()) arrays.merge(read_npz(options.archive));
+  for (const Port& port : model.inputs()) {
+    const auto array = arrays.find(port.name);
+    if (array == arrays.end()) continue;
+    with_context([&] { return "input " + quote(port.name); },
+                 [&] { array->second = restore_type(array->second, port.data_type); });
+  }
   Tensors tensors;
   for (const auto& [name, array] : arrays) tensors.emplace(name, tensor_of(context, array.descriptor(), array.bytes()));
   return tensors;

@@ -1,4 +1,4 @@
-// The weft command. Exit status: 0 done, 1 the model or data was refused, 2 wrong usage.
+// The weft command. Exit status: 0 done, 1 the model or data was refused or has faults, 2 wrong usage.
 #include <CLI/CLI.hpp>
 
 #include <iostream>
@@ -34,32 +34,51 @@ void add_shape_option(CLI::App& command, std::vector<std::string>& shapes, const
       ->check(of_form("NAME=1x3x224x224", [](const std::string& text) { return parse_shape(text).has_value(); }));
 }
 
+void add_model_argument(CLI::App& command, const char* name, std::string& path) {
+  command.add_option(name, path, "An .onnx, .tosa, .webnn or .json file")->required()->type_name("");
+}
+
+void add_target_option(CLI::App& command, std::optional<tosa::Target>& target) {
+  const auto parse = [&target](const std::string& text) {
+    try {
+      target = tosa::Target::parse(text);
+    } catch (const Error& error) {
+      throw CLI::ValidationError("--target", error.what());
+    }
+  };
+  command.add_option_function<std::string>("--target", parse, "What a .tosa file may use; default: all of TOSA 1.0")
+      ->type_name("PRO-INT,EXT-INT16,8K");
+}
+
+void add_context_options(CLI::App& command, ContextOptions& options) {
+  command.add_option("--backend", options.backend, "cpu (the default), reference, cuda or opencl")->type_name("NAME");
+  command
+      .add_option_function<std::string>(
+          "--device", [&options](const std::string& name) { options.device = parse_device_type(name); },
+          "any (the default), cpu, gpu or npu; chooses the backend if none is named")
+      ->type_name("TYPE")
+      ->check(CLI::IsMember({"any", "cpu", "gpu", "npu"}).description(""));
+  command.add_option("--device-index", options.device_index, "Among the devices of that type; default: 0")
+      ->type_name("N");
+  command
+      .add_option_function<std::string>(
+          "--precision", [&options](const std::string& name) { options.precision = parse_precision(name); },
+          "Default: standard; strict rules out Winograd's convolution")
+      ->type_name("NAME")
+      ->check(CLI::IsMember({"standard", "strict"}).description(""));
+  command.add_option("--threads", options.threads, "Default: one for each processor")
+      ->type_name("N")
+      ->check(CLI::Range(0, max_threads).description(""));
+}
+
 void add_model_options(CLI::App& command, ModelOptions& options) {
-  command.add_option("MODEL", options.model, "An .onnx, .webnn or .json file")->required()->type_name("");
+  add_model_argument(command, "MODEL", options.model);
   add_file_option(command, "--inputs", options.archive, "Inputs, each under its name");
   command.add_option("-i,--input", options.arrays, "One input; may be repeated")
       ->type_name("NAME=FILE.npy")
       ->allow_extra_args(false)
       ->check(of_form("NAME=FILE.npy", [](const std::string& text) { return text.find('=') != std::string::npos; }));
-  command.add_option("--backend", options.context.backend, "cpu (the default), reference, cuda or opencl")
-      ->type_name("NAME");
-  command
-      .add_option_function<std::string>(
-          "--device", [&options](const std::string& name) { options.context.device = parse_device_type(name); },
-          "any (the default), cpu, gpu or npu; chooses the backend if none is named")
-      ->type_name("TYPE")
-      ->check(CLI::IsMember({"any", "cpu", "gpu", "npu"}).description(""));
-  command.add_option("--device-index", options.context.device_index, "Among the devices of that type; default: 0")
-      ->type_name("N");
-  command
-      .add_option_function<std::string>(
-          "--precision", [&options](const std::string& name) { options.context.precision = parse_precision(name); },
-          "Default: standard; strict rules out Winograd's convolution")
-      ->type_name("NAME")
-      ->check(CLI::IsMember({"standard", "strict"}).description(""));
-  command.add_option("--threads", options.context.threads, "Default: one for each processor")
-      ->type_name("N")
-      ->check(CLI::Range(0, max_threads).description(""));
+  add_context_options(command, options.context);
 }
 
 int parse_and_run(int argc, char** argv) {
@@ -82,7 +101,7 @@ int parse_and_run(int argc, char** argv) {
 
   ConvertOptions convert_options;
   CLI::App& convert_command = *app.add_subcommand("convert", "Write a model in another format");
-  convert_command.add_option("IN", convert_options.source, "An .onnx, .webnn or .json file")->required()->type_name("");
+  add_model_argument(convert_command, "IN", convert_options.source);
   convert_command.add_option("OUT", convert_options.target, "A .webnn or .json file")->required()->type_name("");
   add_shape_option(convert_command, convert_options.shapes, "Fix an input's shape; may be repeated");
   convert_command.add_option("--value", convert_options.values, "Make an input a constant; may be repeated")
@@ -90,9 +109,20 @@ int parse_and_run(int argc, char** argv) {
       ->allow_extra_args(false)
       ->check(of_form("NAME=16000", [](const std::string& text) { return parse_value(text).has_value(); }));
 
+  CheckOptions check_options;
+  CLI::App& check_command = *app.add_subcommand("check", "List what is invalid or unsupported in a model");
+  add_model_argument(check_command, "MODEL", check_options.model);
+  add_target_option(check_command, check_options.target);
+  add_context_options(check_command, check_options.context);
+
+  InspectOptions inspect_options;
+  CLI::App& inspect_command = *app.add_subcommand("inspect", "Describe a model");
+  add_model_argument(inspect_command, "MODEL", inspect_options.model);
+  inspect_command.add_flag("--json", inspect_options.json, "Print JSON");
+
   try {
     app.parse(argc, argv);
-    if (app.get_subcommands().empty()) throw CLI::RequiredError("a command, run, bench or convert,");
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("a command, run, bench, convert, check or inspect,");
   } catch (const CLI::Success& request) {  // For help or the version.
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
@@ -102,8 +132,10 @@ int parse_and_run(int argc, char** argv) {
   if (run_command.parsed()) run(run_options);
   if (bench_command.parsed()) bench(bench_options);
   if (convert_command.parsed()) convert(convert_options);
+  if (inspect_command.parsed()) inspect(inspect_options);
+  const bool found_faults = check_command.parsed() && !check(check_options);
   if (!std::cout.flush()) fail(ErrorKind::io, "cannot write to standard output");
-  return 0;
+  return found_faults ? refused : 0;
 }
 
 }  // namespace

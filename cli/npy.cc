@@ -20,7 +20,9 @@ constexpr size_t length_offset = signature.size() + 2;  // After the major and m
 constexpr auto type_codes = std::to_array<std::pair<std::string_view, DataType>>({
     {"b1", boolean}, {"f2", float16}, {"f4", float32}, {"f8", float64},
     {"i1", int8},    {"i2", int16},   {"i4", int32},   {"i8", int64},
-    {"u1", uint8},   {"u2", uint16},  {"u4", uint32},  {"u8", uint64}});
+    {"u1", uint8},   {"u2", uint16},  {"u4", uint32},  {"u8", uint64},
+    // NumPy lacks these. It saves those of the package ml_dtypes as raw bytes, or with a code that it cannot load.
+    {"V2", bfloat16}, {"V1", float8_e4m3fn}, {"f1", float8_e5m2}});
 // clang-format on
 
 struct Header {
@@ -113,6 +115,12 @@ class HeaderParser {
   Header header_;
 };
 
+// As Arm's TOSA tools save the types that have no code which NumPy can load.
+DataType saved_as(DataType type) {
+  if (type == int4) return int8;
+  return type == uint4 || type == float8_e5m2 ? uint8 : type;
+}
+
 void copy_transposed(const OperandDescriptor& descriptor, const std::byte* column_major, std::byte* row_major) {
   const size_t width = element_size(descriptor.data_type);
   const int64_t count = descriptor.element_count();
@@ -173,10 +181,44 @@ Constant read_npy(const std::filesystem::path& path) {
   return with_context([&] { return path.string(); }, [&] { return parse_npy(file.bytes()); });
 }
 
+Constant restore_type(const Constant& array, DataType type) {
+  const auto& [stored, shape] = array.descriptor();
+  const bool is_raw = stored == float8_e4m3fn;
+  if (saved_as(type) == type || (stored != saved_as(type) && !is_raw)) return array;
+  const OperandDescriptor descriptor{type, shape};
+  if (bit_width(type) == 8) return array.reinterpreted(descriptor);
+  Memory packed(descriptor.byte_length());
+  for (size_t index = 0; index < array.bytes().size(); ++index) {
+    const Scalar element = array.element(index);
+    if (!is_raw && element.cast(type).integer() != element.integer()) {
+      fail(ErrorKind::invalid_argument, "it holds {}, which is not a value of {}", element, type);
+    }
+    packed.data()[index / 2] |= (array.bytes()[index] & std::byte{15}) << (index % 2 * 4);
+  }
+  return {descriptor, std::move(packed)};
+}
+
+Scalar element_of(const OperandDescriptor& descriptor, std::span<const std::byte> bytes, int64_t index) {
+  const DataType type = descriptor.data_type;
+  if (bit_width(type) != 4) return Scalar::load(type, bytes.data(), index);
+  return Scalar::from_integer(type, std::to_integer<int>(bytes[index / 2]) >> (index % 2 * 4));
+}
+
+std::span<const std::byte> npy_elements(const OperandDescriptor& descriptor, std::span<const std::byte> bytes,
+                                        Memory& spare) {
+  if (bit_width(descriptor.data_type) != 4) return bytes;
+  spare = Memory(descriptor.element_count());
+  for (size_t index = 0; index < spare.size(); ++index) element_of(descriptor, bytes, index).store(spare.data(), index);
+  return spare.bytes();
+}
+
 std::string npy_header(const OperandDescriptor& descriptor) {
-  const auto* found = std::ranges::find(type_codes, descriptor.data_type, &decltype(type_codes)::value_type::second);
-  if (found == type_codes.end()) fail(ErrorKind::unsupported, "NumPy's files cannot hold {}", descriptor.data_type);
-  std::string text = format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}{}), }}", found->first,
+  const auto* found =
+      std::ranges::find(type_codes, saved_as(descriptor.data_type), &decltype(type_codes)::value_type::second);
+  ensure(found != type_codes.end(), "every type is saved as one that has a code");
+  // Spelt as NumPy and ml_dtypes spell it, since some readers only compare the text.
+  const char order = element_size(found->second) == 1 && found->second != float8_e4m3fn ? '|' : '<';
+  std::string text = format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", order, found->first,
                             join(descriptor.shape, ", "), descriptor.shape.size() == 1 ? "," : "");
   // The elements start at a multiple of 64 bytes.
   constexpr int64_t start = length_offset + sizeof(uint16_t);

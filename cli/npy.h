@@ -14,7 +14,15 @@ namespace weft::cli {
 Constant parse_npy(std::span<const std::byte> bytes);
 Constant read_npy(const std::filesystem::path& path);
 
-// All that comes before the elements. Throws if NumPy lacks the type.
+// The array as `type`, if NumPy lacks that and the array is one of the ways in which it is saved. Otherwise the array.
+Constant restore_type(const Constant& array, DataType type);
+
+// 4-bit elements too, which lie two to a byte.
+Scalar element_of(const OperandDescriptor& descriptor, std::span<const std::byte> bytes, int64_t index);
+
+// A file is these two. In it a 4-bit element has a byte of its own, for which `spare` is used.
 std::string npy_header(const OperandDescriptor& descriptor);
+std::span<const std::byte> npy_elements(const OperandDescriptor& descriptor, std::span<const std::byte> bytes,
+                                        Memory& spare);
 
 }  // namespace weft::cli

@@ -76,13 +76,15 @@ void add_entry(zipFile archive, const NamedTensor& array) {
     fail(ErrorKind::unsupported, "its name is not one that a zip archive can hold");
   }
   const std::string header = npy_header(array.tensor.descriptor());
-  const bool needs_zip64 = header.size() + array.tensor.bytes().size() >= 0xffffffff;
+  Memory spare;
+  const std::span<const std::byte> elements = npy_elements(array.tensor.descriptor(), array.tensor.bytes(), spare);
+  const bool needs_zip64 = header.size() + elements.size() >= 0xffffffff;
   zip_fileinfo details{};
   details.tmz_date.tm_mday = 1;  // A fixed date, so that equal outputs give equal files.
   details.tmz_date.tm_year = 1980;
   check_written(zipOpenNewFileInZip4_64(archive, name.c_str(), &details, nullptr, 0, nullptr, 0, nullptr, /*method=*/0,
                                         0, 0, 0, 0, 0, nullptr, 0, 0, utf8_name, needs_zip64 ? 1 : 0));
-  for (std::span<const std::byte> rest : {std::as_bytes(std::span(header)), array.tensor.bytes()}) {
+  for (std::span<const std::byte> rest : {std::as_bytes(std::span(header)), elements}) {
     while (!rest.empty()) {
       const size_t count = std::min(rest.size(), max_transfer);
       check_written(zipWriteInFileInZip(archive, rest.data(), count));

@@ -8,16 +8,11 @@
 #include "base/scalar.h"
 #include "commands.h"
 #include "inputs.h"
+#include "npy.h"
 #include "npz.h"
 
 namespace weft::cli {
 namespace {
-
-Scalar element_of(const Tensor& tensor, int64_t index) {
-  const DataType type = tensor.descriptor().data_type;
-  if (bit_width(type) != 4) return Scalar::load(type, tensor.bytes().data(), index);
-  return Scalar::from_integer(type, std::to_integer<int>(tensor.bytes()[index / 2]) >> (index % 2 * 4));
-}
 
 // "[1, 2, 3]", or for a larger tensor "[1, 2, 3, ...]  min 1  mean 50.5  max 100".
 std::string summarise(const Tensor& tensor) {
@@ -29,7 +24,7 @@ std::string summarise(const Tensor& tensor) {
   double sum = 0;
   int64_t nans = 0;
   for (int64_t index = 0; index < count; ++index) {
-    const Scalar element = element_of(tensor, index);
+    const Scalar element = element_of(tensor.descriptor(), tensor.bytes(), index);
     if (index < shown) first.push_back(element);
     if (std::isnan(element.real())) {
       ++nans;

@@ -35,6 +35,33 @@ void check_rounding(uint16_t (*narrow)(double), float (*widen)(uint16_t), uint16
   EXPECT_TRUE(std::isnan(widen(narrow(not_a_number))));
 }
 
+// The values are those of the Open Compute Project's specification of the two formats.
+TEST(NarrowFloat, Float8HasTheSpecifiedValues) {
+  using Cases = std::initializer_list<std::pair<uint8_t, double>>;
+  for (const auto& [bits, value] :
+       Cases{{0x01, 0x1p-9}, {0x07, 0x7p-9}, {0x08, 0x1p-6}, {0x38, 1}, {0x78, 256}, {0x7e, 448}, {0xc4, -3}}) {
+    EXPECT_EQ(from_float8_e4m3fn(bits), value);
+    EXPECT_EQ(to_float8_e4m3fn(value), bits);
+  }
+  for (const auto& [bits, value] :
+       Cases{{0x01, 0x1p-16}, {0x04, 0x1p-14}, {0x3c, 1}, {0x7b, 57344}, {0xc2, -3}, {0xfc, -infinity}}) {
+    EXPECT_EQ(from_float8_e5m2(bits), value);
+    EXPECT_EQ(to_float8_e5m2(value), bits);
+  }
+  EXPECT_TRUE(std::isnan(from_float8_e4m3fn(0xff)) && std::isnan(from_float8_e5m2(0x7d)));
+}
+
+TEST(NarrowFloat, Float8RoundsTiesToEvenAndDoesNotSaturate) {
+  using Cases = std::initializer_list<std::pair<double, uint8_t>>;
+  for (const auto& [value, bits] :
+       Cases{{17, 0x58}, {19, 0x5a}, {0x1p-10, 0}, {-0x1p-11, 0x80}, {464, 0x7e}, {465, 0x7f}, {infinity, 0x7f}}) {
+    EXPECT_EQ(to_float8_e4m3fn(value), bits) << value;
+  }
+  for (const auto& [value, bits] : Cases{{9, 0x48}, {11, 0x4a}, {0x3p-17, 0x02}, {61439, 0x7b}, {61440, 0x7c}}) {
+    EXPECT_EQ(to_float8_e5m2(value), bits) << value;
+  }
+}
+
 TEST(NarrowFloat, Float16RoundsOnceToTheNearest) {
   EXPECT_EQ(from_float16(0x0001), 0x1p-24);
   EXPECT_EQ(from_float16(0x3e00), 1.5);

@@ -76,7 +76,8 @@ class Stages : public testing::TestWithParam<const char*> {
   template <class... Arguments>
   void load(Arguments... arguments) {
     const auto model = std::make_shared<LoadedModel>(std::make_unique<Network>(std::move(arguments)...));
-    executable_ = std::make_unique<Executable>(model, make_backend(GetParam(), 1, Precision::standard));
+    ContextOptions options{GetParam(), 1};
+    executable_ = std::make_unique<Executable>(model, make_backend(options));
   }
 
   Floats run(const Floats& x) {

@@ -55,7 +55,7 @@ def test_help_and_version():
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("", "run, bench or convert"),
+        ("", "run, bench, convert, check or inspect"),
         ("walk scale.onnx", "walk"),
         ("run", "MODEL is required"),
         ("run scale.onnx --fast", "--fast"),
@@ -78,7 +78,7 @@ def test_wrong_usage(command, cause):
         ("run absent.onnx", "absent.onnx: cannot open: No such file or directory"),
         ("bench half.onnx", "half.onnx: the file is cut short: it begins as an ONNX model, but ends after 40 bytes"),
         ("run page.onnx", "page.onnx: expected an ONNX model, but found an HTML or XML page"),
-        ("run x.npy", 'x.npy: expected a model whose name ends in .onnx, .webnn or .json, but found ".npy"'),
+        ("run x.npy", 'x.npy: expected a model whose name ends in .onnx, .tosa, .webnn or .json, but found ".npy"'),
         ("run det.onnx", 'det.onnx: found the unsupported operator "Det" (1 node); expected only those listed in'),
         ("run scale.onnx", 'missing input "x" (float32[batch,3])'),
         ("run pair.onnx --inputs inputs.npz", 'the model has no input "x"; it has "a", "b"'),
@@ -128,7 +128,8 @@ def test_the_summary_of_a_long_output():
 def test_types_that_numpy_lacks():
     save(Path("pack.onnx"), model_of("(float[1,3] x) => (int4[1,3] y) { n = Neg(x)  y = Cast<to=22>(n) }"))
     assert output_of("run", "pack.onnx", "-i", "x=x.npy") == '"y"  int4[1,3]  [-1, -2, -3]\n'
-    assert refusal_of("run", "pack.onnx", "-i", "x=x.npy", "-o", "y.npz").endswith("NumPy's files cannot hold int4")
+    output_of("run", "pack.onnx", "-i", "x=x.npy", "-o", "y.npz")
+    np.testing.assert_array_equal(np.load("y.npz")["y"], np.int8([[-1, -2, -3]]), strict=True)
     save(Path("unpack.onnx"), model_of("(int4[9999] x) => (float[9999] y) { y = Cast<to=1>(x) }"))
     assert '"x" int4[9999]' in output_of("bench", "unpack.onnx")
 
@@ -198,3 +199,45 @@ def test_the_profile_as_text(layers):
     assert steps.split()[:5] == ["kernel", "ms", "share", "GFLOP/s", "label"]
     assert re.search(r'% +[\d.]+  "a"$', steps, re.M)
     assert sum(int(row.split()[-1]) for row in kernels.splitlines()[1:]) == len(steps.splitlines()[1:])
+
+
+def test_check_prints_its_findings_as_results():
+    Path("page.onnx").write_text("<!DOCTYPE html>")
+    result = weft("check", "page.onnx")
+    assert (result.returncode, result.stderr) == (1, "")
+    assert result.stdout.startswith("page.onnx: expected an ONNX model, but found an HTML")
+    assert "missing.tosa" in refusal_of("check", "missing.tosa")
+    assert refusal_of("check", "scale.onnx", "--target", "PRO-FP") == "scale.onnx: only a .tosa file has a target"
+    assert '"PRO" is not a profile' in refusal_of("check", "scale.onnx", "--target", "PRO", status=2)
+
+
+def test_inspect_as_json():
+    port = {"dtype": "float32", "shape": ["batch", 3]}
+    expected = {"format": "ONNX", "inputs": {"x": port}, "outputs": {"y": port}, "variables": {}}
+    assert json.loads(output_of("inspect", "scale.onnx", "--json")) == expected
+
+
+@pytest.mark.parametrize(
+    ("onnx_type", "array", "values"),
+    [
+        ("bfloat16", np.uint16([0x3F80, 0xC040]).view("V2"), [1, -3]),
+        ("int4", np.int8([-8, 7, 1]), [-8, 7, 1]),
+        ("uint4", np.uint8([15]), [15]),
+    ],
+)
+def test_types_that_numpy_lacks_are_read_and_written(onnx_type, array, values):
+    ports = f"({onnx_type}[n] x) => (float[n] wide, {onnx_type}[n] same)"
+    save(Path("narrow.onnx"), model_of(ports + " { wide = Cast<to=1>(x)  same = Identity(x) }"))
+    np.save("narrow.npy", array)
+    output_of("run", "narrow.onnx", "-i", "x=narrow.npy", "-o", "y.npz")
+    with np.load("y.npz") as outputs:
+        assert outputs["wide"].tolist() == values
+        np.testing.assert_array_equal(outputs["same"], array, strict=True)
+
+
+def test_a_value_beyond_four_bits_is_refused():
+    save(Path("narrow.onnx"), model_of("(int4[1] x) => (float[1] y) { y = Cast<to=1>(x) }"))
+    np.save("eight.npy", np.int8([8]))
+    assert (
+        refusal_of("run", "narrow.onnx", "-i", "x=eight.npy") == 'input "x": it holds 8, which is not a value of int4'
+    )

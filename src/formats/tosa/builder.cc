@@ -7,7 +7,7 @@
 #include "formats/tosa/attribute_tables.h"
 #include "formats/tosa/elements.h"
 #include "formats/tosa/places.h"
-#include "weft/tosa/file.h"
+#include "formats/tosa/validation.h"
 
 namespace weft::tosa {
 namespace {
@@ -189,10 +189,10 @@ std::string Builder::variable(const Declaration& tensor) {
   return tensor.name;
 }
 
-std::vector<std::byte> Builder::build([[maybe_unused]] const Target& target) {
+std::vector<std::byte> Builder::build(const Target& target) {
   std::vector<std::byte> bytes = state().finish();
   state_.reset();
-  parse(bytes);
+  refuse(validate(parse(bytes), target), ErrorKind::invalid_argument);
   return bytes;
 }
 

@@ -1,12 +1,32 @@
 // TOSA graphs.
+//
+//   parser.cc       the file, verified, as views
+//   network.h       its names resolved and its operators in order
+//   signatures.h    what each operator takes; with rules.h, the specification's conditions
+//   tracer.h        the network as nodes of the IR, by way of lowering/
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
+#include <memory>
 #include <span>
+#include <string_view>
+
+namespace weft::ir {
+class Source;
+}
 
 namespace weft::tosa {
 
+struct LoadOptions;
+
 // Whether the bytes carry the format's identifier.
 bool is_graph(std::span<const std::byte> bytes);
+
+// Refuses a file that is invalid for every target, or that weft cannot run.
+std::unique_ptr<const ir::Source> read(const std::filesystem::path& path, const LoadOptions& options);
+// The same for a file in memory. Errors begin with `origin`.
+std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin,
+                                       const LoadOptions& options);
 
 }  // namespace weft::tosa

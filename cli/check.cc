@@ -1,0 +1,52 @@
+// weft check
+#include <iostream>
+
+#include "api/model_files.h"
+#include "base/file.h"
+#include "commands.h"
+#include "weft/tosa/validate.h"
+
+namespace weft::cli {
+namespace {
+
+using Findings = std::vector<std::string>;
+
+Findings check_tosa(const CheckOptions& options) {
+  const MappedFile file(options.model);
+  const tosa::File graph = with_context([&] { return options.model; }, [&] { return tosa::parse(file.bytes()); });
+  Findings findings;
+  for (const tosa::Problem& problem : validate(graph, options.target.value_or(tosa::Target::all()))) {
+    findings.push_back(format("{}: {}", options.model, problem));
+  }
+  return findings;
+}
+
+// What the format's own checker lists, where loading would stop at the first few.
+Findings check_file(const CheckOptions& options) {
+  const std::string extension = extension_of(options.model);
+  if (extension == ".tosa") return check_tosa(options);
+  return {};
+}
+
+}  // namespace
+
+bool check(const CheckOptions& options) {
+  if (options.target && extension_of(options.model) != ".tosa") {
+    fail(ErrorKind::invalid_argument, "{}: only a .tosa file has a target", options.model);
+  }
+  const Context context(options.context);
+  Findings findings;
+  try {
+    findings = check_file(options);
+    if (findings.empty()) context.compile(Model::load(options.model));
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::io) throw;
+    findings.emplace_back(error.what());
+  }
+  for (const std::string& finding : findings) std::cout << finding << '\n';
+  if (findings.empty())
+    std::cout << format("{}: nothing is invalid or unsupported on {}\n", options.model, context.backend());
+  return findings.empty();
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,75 @@
+// Valid TOSA operators as nodes of the IR. They use its operators where these mean the same, so that engines and
+// writers see a convolution as one, and primitives elsewhere.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "formats/tosa/call.h"
+#include "formats/tosa/elements.h"
+#include "ir/build.h"
+
+namespace weft::tosa {
+
+using ir::Combiner;
+using ir::ScalarOp;
+using ir::Value;
+
+inline ir::Shape dims(const Integers& sizes) { return {sizes.begin(), sizes.end()}; }
+inline ir::TensorType tensor_type(const Symbol& symbol) { return {data_type(symbol.type), dims(symbol.shape)}; }
+
+// A call with the values of its inputs.
+struct Site {
+  const Call& call;
+  std::vector<Value> values;
+
+  Value operator[](size_t position) const { return values[position]; }
+  DataType result_type() const { return data_type(call.output().type); }
+  bool ignores_nans() const { return call.nan_mode() == NanPropagationMode::ignore && is_float(call.input().type); }
+
+  // An input of one element, as `type`: a number if it is a constant, and otherwise a scalar tensor.
+  ir::MapOperand number(size_t position, DataType type, bool is_unsigned = false) const;
+  // An input as `type`, less the zero point at another position.
+  Value centred(size_t position, size_t zero_point, DataType type) const;
+};
+
+// Steps that several families share
+
+bool is_zero(const ir::MapOperand& operand);
+DataType unsigned_like(DataType type);
+Value is_nan(Value x);
+// Narrow floats as float32.
+Value widened(Value x);
+// Integers as the nearest of `type`.
+Value saturated(Value x, DataType type);
+// Of the non-negative: how many bits it takes.
+Value bit_length(Value x);
+
+// The `min` or `max` of what is not NaN in each group that `combine` takes together, or NaN if all are.
+Value ignoring_nans(Value x, Combiner combiner, const std::function<Value(Combiner, Value)>& combine);
+
+// clamp(((x - input_zero) * multiplier + 2^(shift - 1) >> shift) + output_zero), as one map that works in int64.
+struct Scaling {
+  ir::MapOperand multiplier;  // All four are int64, and broadcast to x.
+  ir::MapOperand shift;
+  ir::MapOperand input_zero;
+  ir::MapOperand output_zero;
+  DataType result_type;
+  bool rounds_twice = false;
+};
+Value scaled(Value x, const Scaling& scaling);
+
+// The families of signatures.h
+
+Value lower_convolution(const Site& site);
+Value lower_pooling(const Site& site);
+Value lower_matrix(const Site& site);
+std::vector<Value> lower_fourier(const Site& site);
+Value lower_elementwise(const Site& site);
+Value lower_reduction(const Site& site);
+Value lower_movement(const Site& site);
+Value lower_indexing(const Site& site);
+Value lower_resize(const Site& site);
+Value lower_rescale(const Site& site);
+
+}  // namespace weft::tosa

@@ -1,0 +1,86 @@
+// Pooling, and the operators that combine the elements along one axis.
+#include "formats/tosa/lowering/lowering.h"
+#include "ops/pooling.h"
+#include "ops/reduction.h"
+
+namespace weft::tosa {
+namespace {
+
+Value pool(ops::Pooling kind, Value image, const Window& window) {
+  return ir::apply(ops::Pool2d{.kind = kind,
+                               .window_dimensions = dims(window.kernel),
+                               .padding = dims(window.pad),
+                               .strides = window.stride,
+                               .layout = InputLayout::nhwc},
+                   {image});
+}
+
+// Of an image [N, H, W, C], at each of the positions of `result`.
+Value window_sums(Value image, const Window& window, const Integers& result) {
+  ir::Reduce sums{Combiner::sum, {dims(result), 4}, ir::identity_map(4)};
+  for (const int axis : {1, 2}) {
+    sums.map[axis] = ir::loop(axis) * window.stride[axis - 1] + ir::loop(sums.loops.count());
+    sums.loops.sizes.emplace_back(window.kernel[axis - 1]);
+  }
+  const Integers& sides = window.pad;
+  const Scalar zero = Scalar::from_integer(image.type(), 0);
+  return ir::apply(std::move(sums), {pad(image, {0, sides[0], sides[2], 0}, {0, sides[1], sides[3], 0}, zero)});
+}
+
+// The division is a multiplication by (2^30 + 1) / n, with n the number of cells that lie inside the image.
+Value integer_average(const Site& site, const Window& window) {
+  const Integers& input = site.call.input().shape;
+  const Integers& result = site.call.output().shape;
+  const Value ones = fill(site[0].graph(), Scalar::from_integer(int32, 1), {1, input[1], input[2], 1});
+  const Value cells = window_sums(ones, window, {1, result[1], result[2], 1});
+  const Value places = cast(bit_length(cells - 1.0), int64);
+  const Value multiplier = map(ScalarOp::shift_left, {0x1p30 + 1, places}) / cast(cells, int64);
+  return scaled(window_sums(site.centred(0, 1, int32), window, result),
+                {multiplier, places + 30.0, 0.0, site.number(2, int64), site.result_type()});
+}
+
+Value reduce_axis(ops::Reduction kind, Value x, int axis) {
+  return ir::apply(ops::Reduce{kind, ops::Axes{axis}, true}, {x});
+}
+
+Value extreme(const Site& site, Combiner combiner) {
+  const auto combine = [&](Combiner which, Value x) {
+    return reduce_axis(which == Combiner::max ? ops::Reduction::max : ops::Reduction::min, x, site.call.axis());
+  };
+  return site.ignores_nans() ? ignoring_nans(site[0], combiner, combine) : combine(combiner, site[0]);
+}
+
+Value argmax(const Site& site) {
+  Value x = site[0];
+  if (site.ignores_nans()) x = cast(map(ScalarOp::equal, {widened(x), widened(extreme(site, Combiner::max))}), int32);
+  return ir::apply(ops::ArgMinMax{ops::Extreme::max, site.call.axis()}, {x});
+}
+
+}  // namespace
+
+Value lower_pooling(const Site& site) {
+  const Window window = site.call.window();
+  if (site.call.op == Op::AVG_POOL2D) {
+    return is_float(site[0].type()) ? pool(ops::Pooling::average, site[0], window) : integer_average(site, window);
+  }
+  const auto combine = [&](Combiner, Value x) { return pool(ops::Pooling::max, x, window); };
+  return site.ignores_nans() ? ignoring_nans(site[0], Combiner::max, combine) : combine(Combiner::max, site[0]);
+}
+
+Value lower_reduction(const Site& site) {
+  using enum ops::Reduction;
+  const int axis = site.call.axis();
+  // clang-format off
+  switch (site.call.op) {
+    case Op::ARGMAX: return argmax(site);
+    case Op::REDUCE_ALL: return cast(reduce_axis(min, cast(site[0], uint8), axis), boolean);
+    case Op::REDUCE_ANY: return cast(reduce_axis(max, cast(site[0], uint8), axis), boolean);
+    case Op::REDUCE_MAX: return extreme(site, Combiner::max);
+    case Op::REDUCE_MIN: return extreme(site, Combiner::min);
+    case Op::REDUCE_PRODUCT: return reduce_axis(product, site[0], axis);
+    default: return reduce_axis(sum, site[0], axis);
+  }
+  // clang-format on
+}
+
+}  // namespace weft::tosa

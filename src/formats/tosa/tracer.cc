@@ -1,0 +1,170 @@
+#include "formats/tosa/tracer.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "formats/tosa/lowering/control.h"
+#include "formats/tosa/lowering/lowering.h"
+#include "formats/tosa/places.h"
+#include "formats/tosa/rules.h"
+#include "formats/tosa/signatures.h"
+#include "formats/tosa/validation.h"
+#include "ir/routine.h"
+
+namespace weft::tosa {
+namespace {
+
+Symbols operator+(Symbols first, const Symbols& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+template <class Convert>
+auto each_of(const Symbols& symbols, const Convert& convert) {
+  std::vector<decltype(convert(*symbols[0]))> converted;
+  for (const Symbol* symbol : symbols) converted.push_back(convert(*symbol));
+  return converted;
+}
+
+// A block that a routine runs.
+class Subroutine final : public ir::Source {
+ public:
+  Subroutine(const Tracer& tracer, const Body& body, Symbols inputs, Symbols outputs)
+      : tracer_(tracer), body_(body), takes_(std::move(inputs)), gives_(std::move(outputs)) {}
+
+  const std::vector<Port>& inputs() const override { return inputs_; }
+  const std::vector<Port>& outputs() const override { return outputs_; }
+  std::vector<Value> trace(ir::Graph& graph) const override { return tracer_.trace(body_, takes_, gives_, graph); }
+
+ private:
+  const Tracer& tracer_;
+  const Body& body_;
+  Symbols takes_;
+  Symbols gives_;
+  std::vector<Port> inputs_ = each_of(takes_, port_of);
+  std::vector<Port> outputs_ = each_of(gives_, port_of);
+};
+
+// What `validate` cannot know, a run checks.
+void check_zero_points(const Site& site) {
+  const std::span<const Parameter> parameters = signature_of(site.call.op).inputs;
+  for (size_t position = 0; position < parameters.size(); ++position) {
+    if (parameters[position].role != Role::zero_point) continue;
+    if (site.call.input(position).is_constant() || site.call.input(position).type == DType::int8) continue;
+    const ir::Dim bits = site[position].graph().oracle().observe(cast(site[position], float32))[0];
+    check_zero_point(site.call, position, ir::Real::from_bits(bits).force());
+  }
+}
+
+std::vector<Value> lower(const Site& site) {
+  // clang-format off
+  switch (signature_of(site.call.op).family) {
+    case Family::convolution: return {lower_convolution(site)};
+    case Family::pooling: return {lower_pooling(site)};
+    case Family::matrix: return {lower_matrix(site)};
+    case Family::fourier: return lower_fourier(site);
+    case Family::elementwise: return {lower_elementwise(site)};
+    case Family::reduction: return {lower_reduction(site)};
+    case Family::movement: return {lower_movement(site)};
+    case Family::indexing: return {lower_indexing(site)};
+    case Family::resize: return {lower_resize(site)};
+    case Family::rescale: return {lower_rescale(site)};
+    default: return site.values;  // A copy from or to a variable.
+  }
+  // clang-format on
+}
+
+}  // namespace
+
+Port port_of(const Symbol& symbol) {
+  return {std::string(symbol.name), data_type(symbol.type),
+          std::vector<Dimension>(symbol.shape.begin(), symbol.shape.end())};
+}
+
+Tracer::Tracer(const Network& network, const std::vector<CustomOperator>& custom_operators,
+               const std::function<Constant(const Symbol&)>& data_of) {
+  std::vector<Problem> problems;
+  for (const Body& body : network.bodies) {
+    for (const Call& call : body.calls) {
+      const Symbols operands = call.inputs + call.outputs;
+      const auto high =
+          std::ranges::find_if(operands, [](const Symbol* operand) { return operand->rank() > max_rank; });
+      if (high != operands.end()) {
+        problems.push_back(body.problem(call, format("{} has more axes than weft's limit of {}", **high, max_rank)));
+      } else if (signature_of(call.op).family == Family::constant) {
+        constants_.emplace(&call.output(), data_of(call.output()));
+      } else if (!call.bodies.empty()) {
+        controls_.emplace(&call, control_flow(call));
+      } else if (const auto* custom = std::get_if<kind::Custom>(call.attributes)) {
+        const auto found = std::ranges::find_if(custom_operators, [&](const CustomOperator& known) {
+          return known.domain_name == custom->domain_name && known.operator_name == custom->operator_name && known.run;
+        });
+        if (found == custom_operators.end()) {
+          problems.push_back(
+              body.problem(call, format("no function was given to weft::tosa::load for {} of the domain {}",
+                                        quote(custom->operator_name), quote(custom->domain_name))));
+          continue;
+        }
+        const Callback callback{{each_of(call.outputs, tensor_type)}, *custom, found->run};
+        controls_.emplace(&call, Control{callback, call.inputs, call.outputs});
+      }
+    }
+  }
+  refuse(problems, ErrorKind::unsupported);
+}
+
+Tracer::Control Tracer::control_flow(const Call& call) const {
+  Symbols variables;
+  Symbols captures;
+  std::unordered_set<const Symbol*> seen;
+  for (const Symbol* symbol : call.bodies[0]->borrowed + call.bodies[1]->borrowed) {
+    if (!symbol->is_constant() && seen.insert(symbol).second)
+      (symbol->is_variable() ? variables : captures).push_back(symbol);
+  }
+  const auto region = [&](size_t number) {
+    const Body& body = *call.bodies[number];
+    return std::make_shared<const Subroutine>(*this, body, body.inputs + variables + captures,
+                                              body.outputs + variables);
+  };
+  const Routine common{each_of(call.outputs + variables, tensor_type)};
+  return {
+      call.op == Op::COND_IF ? ir::Operation(Branch{common, region(0), region(1)}) : Loop{common, region(0), region(1)},
+      call.inputs + variables + captures, call.outputs + variables};
+}
+
+std::vector<Value> Tracer::trace(const Body& body, const Symbols& inputs, const Symbols& outputs,
+                                 ir::Graph& graph) const {
+  std::unordered_map<const Symbol*, Value> values;
+  const auto assign = [&](const Symbols& symbols, const std::vector<Value>& results) {
+    // Backwards, so that a variable which a call names as its output ends as that, whatever its regions did to it.
+    for (size_t position = symbols.size(); position-- > 0;) values[symbols[position]] = results[position];
+  };
+  const auto value_of = [&](const Symbol& symbol) {
+    Value& value = values[&symbol];
+    if (!value) {
+      graph.set_label(symbol.name);
+      value = constants_.at(&symbol).add_to(graph);
+    }
+    return value;
+  };
+  assign(inputs, graph.inputs());
+  for (const Call& call : body.calls) {
+    if (signature_of(call.op).family == Family::constant) continue;
+    const auto control = controls_.find(&call);
+    const bool is_control = control != controls_.end();
+    const Site site{call, each_of(is_control ? control->second.inputs : call.inputs, value_of)};
+    graph.set_label(call.outputs.empty() ? "" : call.output().name);
+    with_context([&] { return describe_place(body.region, body.block, call.position, call.op); },
+                 [&] {
+                   if (is_control)
+                     return assign(control->second.outputs, graph.add(control->second.routine, site.values).values());
+                   check_zero_points(site);
+                   assign(call.outputs, lower(site));
+                 });
+  }
+  return each_of(outputs, value_of);
+}
+
+}  // namespace weft::tosa

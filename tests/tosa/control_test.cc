@@ -1,0 +1,152 @@
+// Regions, variables and CUSTOM, on each backend.
+#include <gmock/gmock.h>
+
+#include "base/format.h"
+#include "harness/backends.h"
+#include "harness/refusal.h"
+#include "tosa/fixture.h"
+
+namespace weft::tosa::fixture {
+namespace {
+
+using enum DType;
+using namespace kind;
+using harness::refusal;
+
+Declaration number(std::string name) { return {std::move(name), fp32, {1}}; }
+
+class TosaControl : public testing::TestWithParam<std::string> {
+ protected:
+  void compile(const LoadOptions& options = {}) { graph_ = context_.compile(load(builder.build(), options)); }
+  void expect(const std::vector<Data>& inputs, const std::vector<Data>& outputs) {
+    EXPECT_EQ(run(context_, *graph_, inputs), texts_of(outputs));
+  }
+  void constant(const std::string& name, double value) {
+    builder.constant({name, fp32, {1}, one(fp32, value).bytes()});
+  }
+  void declare_total() { builder.variable({"total", fp32, {1}, one(fp32, 100).bytes()}); }
+  void add_to_total(const std::string& term) {
+    declare_total();
+    builder.add(VariableRead{}, {"total"}, {number("before")});
+    builder.add(Add{}, {"before", term}, {number("after")});
+    builder.add(VariableWrite{}, {"after"}, {number("total")});
+  }
+
+  Builder builder;
+
+ private:
+  Context context_ = harness::make_context(GetParam());
+  std::optional<Graph> graph_;
+};
+INSTANTIATE_TEST_SUITE_P(, TosaControl, testing::ValuesIn(harness::backends()));
+
+TEST_P(TosaControl, AVariableLastsBetweenRuns) {
+  builder.add(Variable{}, {}, {});
+  add_to_total(builder.input(number("x")));
+  builder.output("before");
+  compile();
+  expect({one(fp32, 1)}, {one(fp32, 100)});
+  expect({one(fp32, 2)}, {one(fp32, 101)});
+  expect({one(fp32, 0)}, {one(fp32, 103)});
+}
+
+TEST_P(TosaControl, OnlyTheBranchThatIsTakenWritesItsVariable) {
+  builder.input({"flag", boolean, {1}});
+  builder.input(number("x"));
+  declare_total();
+  builder.add(CondIf{"count", "skip"}, {"flag", "x"}, {number("y")});
+  builder.add(VariableRead{}, {"total"}, {number("z")});
+  builder.output("y");
+  builder.output("z");
+  builder.region("count");
+  add_to_total(builder.input(number("term")));
+  builder.output("before");
+  builder.region("skip");
+  builder.output(builder.input(number("x")));
+  compile();
+  expect({one(boolean, 1), one(fp32, 5)}, {one(fp32, 100), one(fp32, 105)});
+  expect({one(boolean, 0), one(fp32, 7)}, {one(fp32, 7), one(fp32, 105)});
+}
+
+// while (total += 1, limit > x) x += x > 0 ? step : limit, where the inner regions read what only `main` computes.
+TEST_P(TosaControl, ALoopAndTheBranchInItReadFromAroundThem) {
+  builder.input(number("start"));
+  builder.input(number("limit"));
+  constant("zero", 0);
+  constant("unit", 1);
+  declare_total();
+  builder.add(WhileLoop{"test", "advance"}, {"start"}, {number("end")});
+  builder.add(Add{}, {"unit", "unit"}, {number("step")});  // Stored after the loop that needs it.
+  builder.output("end");
+  builder.output("total");
+  builder.region("test");
+  builder.add(Greater{}, {"limit", builder.input(number("x"))}, {{"below", boolean, {1}}});
+  add_to_total("unit");
+  builder.output("below");
+  builder.region("advance");
+  builder.add(Greater{}, {builder.input(number("x")), "zero"}, {{"positive", boolean, {1}}});
+  builder.add(CondIf{"step", "limit"}, {"positive"}, {number("next")});
+  builder.output("next");
+  for (const char* term : {"step", "limit"}) {
+    builder.region(term);
+    builder.add(Add{}, {"x", term}, {number("sum")});
+    builder.output("sum");
+  }
+  compile();
+  expect({one(fp32, 1), one(fp32, 6)}, {one(fp32, 7), one(fp32, 104)});
+  expect({one(fp32, 9), one(fp32, 6)}, {one(fp32, 9), one(fp32, 105)});
+  expect({one(fp32, -3), one(fp32, 6)}, {one(fp32, 7), one(fp32, 109)});
+}
+
+TEST_P(TosaControl, ACustomOperatorRunsItsFunction) {
+  const std::array amount{std::byte{3}};
+  builder.input({"x", int8, {2}});
+  builder.add(Custom{"offset", "example", amount}, {"x"}, {{"moved", int8, {2}}});
+  builder.add(BitwiseNot{}, {"moved"}, {{"y", int8, {2}}});
+  builder.output("y");
+  const auto offset = [](const CustomCall& call) {
+    if (call.inputs[0].bytes[0] == std::byte{0}) throw Error(ErrorKind::invalid_argument, "no zeros");
+    std::ranges::transform(call.inputs[0].bytes, call.outputs[0].bytes.begin(), [&](std::byte x) {
+      return std::byte(std::to_integer<int>(x) + std::to_integer<int>(call.attributes.implementation_attrs[0]));
+    });
+  };
+  compile(
+      {.custom_operators = {{"other", "offset", [](const CustomCall&) { FAIL(); }}, {"example", "offset", offset}}});
+  EXPECT_EQ(refusal([&] { expect({row(int8, {0, 0})}, {}); }), R"(CUSTOM "moved": no zeros)");
+  expect({row(int8, {1, 2})}, {row(int8, {-5, -6})});
+}
+
+// Each level runs the next from both of its branches, so that there are 2^depth paths.
+Builder nested(int depth) {
+  Builder builder;
+  for (int level = 0; level <= depth; ++level) {
+    builder.input({"x", boolean, {1}});
+    const std::string inner = format("level {}", level + 1);
+    if (level < depth) builder.add(CondIf{inner, inner}, {"x", "x"}, {{"y", boolean, {1}}});
+    builder.output(level < depth ? "y" : "x");
+    if (level < depth) builder.region(inner);
+  }
+  return builder;
+}
+
+TEST_P(TosaControl, NestsAsDeeplyAsTheLevelAllows) {
+  const Target eight_k = Target::parse("PRO-INT, EXT-CONTROLFLOW, 8K");
+  EXPECT_FALSE(nested(6).build(eight_k).empty());
+  EXPECT_THAT(refusal([&] { nested(7).build(eight_k); }),
+              testing::EndsWith("the depth of control flow is 7, and the limit at level 8K is 6"));
+  EXPECT_THAT(refusal([&] { nested(257).build(); }), testing::EndsWith("control flow is nested more than 256 deep"));
+  builder = nested(256);
+  compile();
+  expect({one(boolean, 1)}, {one(boolean, 1)});
+}
+
+TEST_P(TosaControl, ARegionMustFitItsOperator) {
+  builder.add(WhileLoop{"same", "same"}, {builder.input(number("x"))}, {number("y")});
+  builder.output("y");
+  builder.region("same");
+  builder.output(builder.input(number("x")));
+  EXPECT_THAT(refusal([&] { builder.build(); }), testing::EndsWith(R"(the condition "x" (fp32[1]) must be one bool)"));
+}
+
+}  // namespace
+}  // namespace weft::tosa::fixture
