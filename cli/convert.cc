@@ -1,5 +1,5 @@
 // weft convert
-#include "api/raising.h"
+#include "api/model_saving.h"
 #include "base/error.h"
 #include "commands.h"
 #include "inputs.h"
@@ -20,10 +20,9 @@ Map by_name(const std::vector<std::string>& assignments, Parse parse) {
 }  // namespace
 
 void convert(const ConvertOptions& options) {
-  const FixedInputs fixed{by_name<decltype(fixed.shapes)>(options.shapes, parse_shape),
+  const writing::FixedInputs fixed{by_name<decltype(fixed.shapes)>(options.shapes, parse_shape),
                           by_name<decltype(fixed.values)>(options.values, parse_value)};
-  const Model model = Model::load(options.source);
-  (fixed.shapes.empty() && fixed.values.empty() ? model : as_webnn(model, fixed)).save(options.target);
+  save_model(Model::load(options.source), options.target, fixed);
 }
 
 }  // namespace weft::cli

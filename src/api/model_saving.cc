@@ -1,25 +1,92 @@
 // The choice of a writer for a file.
+#include "api/model_saving.h"
+
+#include <ostream>
+
 #include "api/model_files.h"
 #include "api/raising.h"
 #include "api/state.h"
 #include "api/to_document.h"
+#include "formats/mlir/writer.h"
+#include "formats/onnx/writer.h"
+#include "formats/tflite/writer.h"
+#include "formats/tosa/writer.h"
 #include "formats/webnn/file.h"
+#include "formats/writing/output.h"
 
 namespace weft {
 namespace {
 
-webnn::Document describe(const Model& model) {
-  if (const Record* record = record_of(*Access::state(model)->source)) return to_document(*record, Manner::plain);
-  return describe(as_webnn(model));
+using writing::FreeSizes;
+
+struct Request {
+  const ir::Source& source;
+  const std::filesystem::path& path;
+  const writing::FixedInputs& fixed;
+
+  // What `encode` makes of a trace, once it is known to hold at all the sizes that stay free.
+  template <class Encode>
+  auto encoded(std::string_view file_kind, FreeSizes free_sizes, const Encode& encode) const {
+    return with_context([&] { return path.string(); },
+                        [&] {
+                          writing::Trace trace(source, fixed, file_kind, free_sizes);
+                          auto result = encode(trace.graph(), trace.interface());
+                          trace.check_no_guards();
+                          return result;
+                        });
+  }
+};
+
+webnn::Document describe(const Request& request) {
+  const Record* record = record_of(request.source);
+  if (record != nullptr && request.fixed.shapes.empty() && request.fixed.values.empty()) {
+    return to_document(*record, Manner::plain);
+  }
+  const Model raised = as_webnn(request.source, request.fixed);
+  return to_document(*record_of(*Access::state(raised)->source), Manner::plain);
 }
+
+template <webnn::Form form>
+void save_webnn(const Request& request) {
+  webnn::write(with_context([&] { return request.path.string(); }, [&] { return describe(request); }), form, request.path);
+}
+
+void save_onnx(const Request& request) {
+  const onnx::EncodingOptions options{.external_location = request.path.filename().string() + ".data"};
+  const auto encode = [&](ir::Graph& graph, const writing::Interface& interface) { return onnx::encode(graph, interface, options); };
+  onnx::store(request.encoded(onnx::file_kind, FreeSizes::kept, encode), request.path, options);
+}
+
+void save_mlir(const Request& request) {
+  const std::string text = request.encoded(mlir::file_kind, FreeSizes::kept, mlir::encode);
+  writing::write_file(request.path, [&](std::ostream& out) { out << text; });
+}
+
+// For a format of one binary file, whose sizes are all fixed.
+template <const std::string_view& file_kind, auto encode>
+void save_bytes(const Request& request) {
+  const std::vector<std::byte> bytes = request.encoded(file_kind, FreeSizes::refused, encode);
+  writing::write_file(request.path, [&](std::ostream& out) { writing::put(out, bytes); });
+}
+
+struct Format {
+  std::string_view extension;
+  void (*save)(const Request&);
+};
+
+constexpr auto formats = std::to_array<Format>({{".webnn", save_webnn<webnn::Form::text>},
+                                                {".json", save_webnn<webnn::Form::json>},
+                                                {".onnx", save_onnx},
+                                                {".tosa", save_bytes<tosa::file_kind, tosa::encode>}, {".tflite", save_bytes<tflite::file_kind, tflite::encode>}, {".mlir", save_mlir}});
 
 }  // namespace
 
-void Model::save(const std::filesystem::path& path) const {
-  const std::string extension = extension_of(path);
-  if (extension != ".webnn" && extension != ".json") refuse_extension(path, ".webnn or .json");
-  webnn::write(with_context([&] { return path.string(); }, [&] { return describe(*this); }),
-               extension == ".json" ? webnn::Form::json : webnn::Form::text, path);
+void save_model(const Model& model, const std::filesystem::path& path, const writing::FixedInputs& fixed) {
+  const auto* found = std::ranges::find(formats, extension_of(path), &Format::extension);
+  if (found == formats.end()) refuse_extension(path, ".webnn, .json, .onnx, .tosa, .tflite or .mlir");
+  found->save({*Access::state(model)->source, path, fixed});
 }
+
+void Model::save(const std::filesystem::path& path) const { save_model(*this, path, {}); }
 
 }  // namespace weft

@@ -8,69 +8,35 @@
 #include "api/node_calls.h"
 #include "api/to_document.h"
 #include "api/webnn_forms.h"
-#include "eval/evaluate.h"
+#include "base/error.h"
+#include "formats/writing/faults.h"
+#include "formats/writing/folding.h"
 #include "ir/primitives.h"
-#include "ir/rewrite.h"
-#include "ir/subgraph.h"
-#include "ops/check.h"
-#include "ops/number.h"
+#include "ops/signature.h"
 
 namespace weft {
 namespace {
 
-using ops::check;
-
-// What a free size is taken to be while the model is traced. Any value but 1 would do, for 1 broadcasts.
-constexpr int64_t made_up_size = 64;
-
-// The data of a value that depends on no input and no free size.
-Constant fold(ir::Value value) {
-  if (const auto* literal = value.as<ir::Literal>()) return literal->data;
-  const ir::Subgraph part = ir::extract({&value, 1});
-  ir::Graph& copy = *part.graph;
-  ir::pack_edges(copy);
-  ir::lower(copy, [](const ir::Node&) { return false; });
-  return eval::evaluate(copy.outputs())[0].reinterpreted({value.type(), ir::Sizes()(value.shape())});
-}
-
-// Whether a primitive of plain sizes only repeats elements, so that its data would be larger than its operands'.
-bool is_broadcast(const ir::Node& node) {
-  if (node.as<ir::Map>() != nullptr) return node.operands.empty();
-  const auto count = [](const ir::Shape& shape) { return product(shape).example(); };
-  return node.as<ir::View>() != nullptr && count(node.results[0].shape) > count(node.operands[0].shape());
-}
-
-Dimensions settled_shape(const Port& port, const FixedInputs& fixed) {
-  const auto given = fixed.shapes.find(port.name);
-  if (given == fixed.shapes.end()) {
-    check(port.shape.has_value(), "its rank is unknown, so its shape must be fixed");
-    return port.shape.value_or(Dimensions());
-  }
-  const auto fits = [](const Dimension& declared, int64_t size) {
-    return size == declared.size.value_or(size) && size <= declared.maximum.value_or(size);
-  };
-  check(!port.shape || std::ranges::equal(*port.shape, given->second, fits), "it is {}, which does not allow {}", port,
-        given->second);
-  return given->second;
-}
-
 class Raiser {
  public:
-  Model run(const ir::Source& source, const FixedInputs& fixed) {
-    if (!source.variables().empty()) fail(ErrorKind::unsupported, "WebNN has no variables that last between runs");
-    for (const Port& port : source.inputs()) {
-      with_context([&] { return "input " + quote(port.name); }, [&] { add_input(port, fixed); });
+  Raiser(const ir::Source& source, const writing::FixedInputs& fixed)
+      : trace_(source, fixed, webnn_file_kind, writing::FreeSizes::kept) {}
+
+  Model run() {
+    const ir::Graph& graph = trace_.graph();
+    for (const ir::Value input : graph.inputs()) {
+      const Port& port = trace_.interface().inputs[input.as<ir::Input>()->position];
+      with_context([&] { return "input " + quote(port.name); }, [&] { add_input(port, input); });
     }
-    const std::vector<ir::Value> results = source.trace(graph_);
-    for (const ir::Node* node : ir::schedule(results)) visit(*node);
-    check_no_guards();
+    for (const ir::Node* node : graph.schedule()) visit(*node);
+    trace_.check_no_guards();
 
     std::vector<NamedOperand> outputs;
-    for (const Port& port : source.outputs()) {
-      with_context([&] { return "output " + quote(port.name); },
-                   [&] { outputs.push_back({port.name, output(results[outputs.size()])}); });
+    for (const std::string& name : trace_.interface().outputs) {
+      with_context([&] { return "output " + quote(name); },
+                   [&] { outputs.push_back({name, output(graph.outputs()[outputs.size()])}); });
     }
-    refuse_nodes(faults_);
+    writing::refuse_nodes(webnn_file_kind, faults_);
     return state().model(outputs, Keep::all_inputs);
   }
 
@@ -82,45 +48,14 @@ class Raiser {
     fail(ErrorKind::unsupported, "WebNN has no type {}", type);
   }
 
-  void add_input(const Port& port, const FixedInputs& fixed) {
-    const auto value = fixed.values.find(port.name);
-    const bool is_fixed = value != fixed.values.end();
-    Dimensions shape = is_fixed && !port.shape ? Dimensions() : settled_shape(port, fixed);
-    Operand operand;
-    if (is_fixed) {
-      check(std::ranges::all_of(shape, [](const Dimension& size) { return size.size.has_value(); }),
-            "it is {}, so its shape must be fixed as well as its value", port);
-      const Scalar number = ops::to_scalar(value->second);
-      const bool fits = is_float(port.data_type) || number.cast(port.data_type).real() == number.real();
-      check(fits, "it is {}, which cannot hold {}", port, number);
-      operand = builder_.constant(stored_as(port.data_type), value->second);
-      if (!shape.empty()) operand = builder_.expand(operand, shape);
-    } else {
-      check_binding(port.data_type);
-      for (Dimension& size : shape) size.name = size.name.starts_with('?') ? "" : size.name;
-      operand = state().add_input(port.name, {port.data_type, shape});
+  void add_input(const Port& port, ir::Value input) {
+    check_binding(port.data_type);
+    const Operand operand = state().add_input(port.name, {port.data_type, *port.shape});
+    for (int axis = 0; axis < input.rank(); ++axis) {
+      if (ir::Tape::slot(input.size(axis)) == std::ssize(in_slots_)) in_slots_.push_back(operand.shape()[axis]);
     }
-    ir::Shape sizes;
-    for (const Dimension& size : operand.shape()) sizes.push_back(size.size ? ir::Dim(*size.size) : free_size(size));
-    if (!ir::is_plain(sizes)) free_inputs_.push_back(format("{} ({})", quote(port.name), port));
-    const ir::Value input = graph_.add_input({port.data_type, std::move(sizes)});
     operands_[input] = operand;
     visited_.insert(&input.node());
-  }
-
-  ir::Dim free_size(const Dimension& size) {
-    if (const auto known = sizes_.find(size.name); known != sizes_.end()) return known->second;
-    in_slots_.push_back(size);  // Nothing else is on the tape yet.
-    return sizes_[size.name] = tape_.parameter(made_up_size);
-  }
-
-  void check_no_guards() const {
-    ir::Sizes sizes;
-    if (tape_.replay(std::vector(in_slots_.size(), made_up_size), sizes)) return;
-    fail(ErrorKind::unsupported,
-         "the model decides on a free size, which a .webnn file cannot; fix the shape of {}, as `weft convert --shape` "
-         "does",
-         join(free_inputs_, ", "));
   }
 
   bool is_constant(const ir::Node& node) const {
@@ -141,7 +76,7 @@ class Raiser {
     if (!visited_.insert(&node).second) return;
     const bool folds = is_constant(node);
     if (folds) constants_.insert(&node);
-    if (folds && node.is_primitive() && !is_broadcast(node)) return;
+    if (folds && node.is_primitive() && !writing::is_broadcast(node)) return;
     try {
       const std::vector<Operand> results = restate(node);
       for (const ir::Value value : node.values()) operands_[value] = results[value.result()];
@@ -173,7 +108,7 @@ class Raiser {
   std::optional<std::vector<Operand>> restate_lowered(const ir::Node& node) {
     std::vector<std::string> faults = std::exchange(faults_, {});
     std::unordered_set<std::string> blamed = std::exchange(blamed_, {});
-    graph_.set_label(node.label);
+    trace_.graph().set_label(node.label);
     const ir::Value nearer = nearer_to_webnn(node);
     const std::vector<ir::Value> values =
         nearer ? std::vector{nearer} : node.operation.definition().lower(node.operation.options(), node.operands);
@@ -189,7 +124,7 @@ class Raiser {
   Operand operand(ir::Value value) {
     if (!value) return {};
     if (const auto known = operands_.find(value); known != operands_.end()) return known->second;
-    const Constant data = fold(value);
+    const Constant data = writing::fold(value);
     return operands_[value] = state().add_constant(
                data.reinterpreted({stored_as(value.type()), data.descriptor().shape}), std::string(value.node().label));
   }
@@ -210,11 +145,8 @@ class Raiser {
   }
 
   GraphBuilder builder_ = make_recorder();
-  ir::Tape tape_{ir::Tape::Mode::provisional};
-  ir::Graph graph_;
-  std::map<std::string, ir::Dim> sizes_;
+  writing::Trace trace_;
   std::vector<Dimension> in_slots_;
-  std::vector<std::string> free_inputs_;
   std::unordered_map<ir::Value, Operand> operands_;
   std::unordered_set<const ir::Node*> visited_;
   std::unordered_set<const ir::Node*> constants_;
@@ -224,14 +156,6 @@ class Raiser {
 
 }  // namespace
 
-Model as_webnn(const Model& model, const FixedInputs& fixed) {
-  const auto check_known = [&](const auto& entry) {
-    check(std::ranges::count(model.inputs(), entry.first, &Port::name) > 0, "the model has no input {}",
-          quote(entry.first));
-  };
-  std::ranges::for_each(fixed.shapes, check_known);
-  std::ranges::for_each(fixed.values, check_known);
-  return Raiser().run(*Access::state(model)->source, fixed);
-}
+Model as_webnn(const ir::Source& source, const writing::FixedInputs& fixed) { return Raiser(source, fixed).run(); }
 
 }  // namespace weft

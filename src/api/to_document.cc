@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "formats/webnn/options.h"
+#include "formats/writing/faults.h"
 #include "ir/tape.h"
 
 namespace weft {
@@ -52,7 +53,7 @@ class Describer {
       }
       operand_count_ += call.shapes.size();
     }
-    refuse_nodes(faults);
+    writing::refuse_nodes(webnn_file_kind, faults);
     add_outputs();
     if (manner_ == Manner::rustnn) {
       std::ranges::sort(document_.inputs, {}, &webnn::Input::name);
@@ -197,14 +198,5 @@ class Describer {
 }  // namespace
 
 webnn::Document to_document(const Record& record, Manner manner) { return Describer(record, manner).run(); }
-
-void refuse_nodes(const std::vector<std::string>& faults) {
-  if (faults.empty()) return;
-  constexpr size_t most = 20;
-  const size_t shown = std::min(faults.size(), most);
-  fail(ErrorKind::unsupported, "a .webnn file cannot express {} node{}:\n  {}{}", faults.size(),
-       faults.size() == 1 ? "" : "s", join(std::span(faults).first(shown), "\n  "),
-       shown < faults.size() ? format("\n  and {} more", faults.size() - shown) : "");
-}
 
 }  // namespace weft

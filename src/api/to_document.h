@@ -6,6 +6,8 @@
 
 namespace weft {
 
+inline constexpr std::string_view webnn_file_kind = "a .webnn file";
+
 enum class Manner {
   plain,   // Entries keep their order, and absent options are left out.
   rustnn,  // Inputs, constants and outputs are sorted by name, and absent options are null or [].
@@ -13,8 +15,5 @@ enum class Manner {
 
 // Throws, listing the calls, if some read a computed free size that the format cannot name.
 webnn::Document to_document(const Record& record, Manner manner);
-
-// Throws "WebNN cannot express ...", unless there is no fault.
-void refuse_nodes(const std::vector<std::string>& faults);
 
 }  // namespace weft

@@ -107,7 +107,7 @@ def test_other_weights_are_not_overwritten():
 @pytest.mark.parametrize(
     ("arguments", "status", "cause"),
     [
-        ("net.tflite", 1, 'net.tflite: expected a model whose name ends in .webnn or .json, but found ".tflite"'),
+        ("net.pb", 1, "net.pb: expected a model whose name ends in .webnn, .json, .onnx, "),
         ("none/net.webnn", 1, "none/net.webnn: cannot write"),
         ("net.webnn --shape z=1", 1, 'the model has no input "z"'),
         ("net.webnn --shape x=1x2x4x4", 1, 'input "x": it is float32[n,3,h,4], which does not allow [1,2,4,4]'),

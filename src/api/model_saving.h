@@ -1,0 +1,13 @@
+// Model::save, for a caller that fixes some of the inputs first.
+#pragma once
+
+#include <filesystem>
+
+#include "formats/writing/trace.h"
+#include "weft/model.h"
+
+namespace weft {
+
+void save_model(const Model& model, const std::filesystem::path& path, const writing::FixedInputs& fixed);
+
+}  // namespace weft

@@ -1,0 +1,213 @@
+#include "formats/onnx/writer.h"
+
+#include <algorithm>
+#include <limits>
+#include <ostream>
+
+#include "base/error.h"
+#include "formats/onnx/writing/operators.h"
+#include "formats/writing/basic.h"
+#include "formats/writing/dialect.h"
+#include "formats/writing/faults.h"
+#include "formats/writing/folding.h"
+#include "ir/build.h"
+#include "ops/lowering.h"
+
+namespace weft::onnx {
+namespace {
+
+using ir::Dim;
+using ir::ScalarOp;
+using ir::Shape;
+using ir::Value;
+
+struct Spelling {
+  std::string_view type;
+  TypeSet types;
+  std::string_view logical_type{};
+};
+
+const Spelling& spelling_of(ScalarOp op) {
+  constexpr TypeSet bits{boolean, int8, uint8, int16, uint16, int32, uint32, int64, uint64};
+  constexpr TypeSet shifted{uint8, uint32, uint64};
+  using enum ScalarOp;
+  static const std::map<ScalarOp, Spelling> table{
+      {cast, {"Cast", any_type}},
+      {neg, {"Neg", signed_arithmetic_types}},
+      {abs, {"Abs", signed_arithmetic_types}},
+      {bit_not, {"BitwiseNot", bits, "Not"}},
+      {ceil, {"Ceil", real_types}},
+      {floor, {"Floor", real_types}},
+      {round_even, {"Round", real_types}},
+      {sqrt, {"Sqrt", real_types}},
+      {exp, {"Exp", real_types}},
+      {log, {"Log", real_types}},
+      {sin, {"Sin", real_types}},
+      {cos, {"Cos", real_types}},
+      {tan, {"Tan", real_types}},
+      {tanh, {"Tanh", real_types}},
+      {erf, {"Erf", real_types}},
+      {sigmoid, {"Sigmoid", real_types}},
+      {gelu, {"Gelu", real_types}},
+      {add, {"Add", arithmetic_types}},
+      {sub, {"Sub", arithmetic_types}},
+      {mul, {"Mul", arithmetic_types}},
+      {div, {"Div", arithmetic_types}},
+      {rem, {"Mod", arithmetic_types}},
+      {pow, {"Pow", real_types}},
+      {min, {"Min", arithmetic_types}},
+      {max, {"Max", arithmetic_types}},
+      {bit_and, {"BitwiseAnd", bits, "And"}},
+      {bit_or, {"BitwiseOr", bits, "Or"}},
+      {bit_xor, {"BitwiseXor", bits, "Xor"}},
+      {shift_left, {"BitShift", shifted}},
+      {shift_right, {"BitShift", shifted}},
+      {equal, {"Equal", arithmetic_types | TypeSet{boolean}}},
+      {less, {"Less", arithmetic_types}},
+      {less_equal, {"LessOrEqual", arithmetic_types}},
+      {select, {"Where", signed_arithmetic_types | TypeSet{uint8}}},
+  };
+  static const Spelling lacking{};
+  const auto found = table.find(op);
+  return found != table.end() ? found->second : lacking;
+}
+
+constexpr writing::Dialect dialect{has_operator, [](ScalarOp op) { return spelling_of(op).types; }};
+
+// Writes one basic operation.
+class BasicWriter {
+ public:
+  BasicWriter(Emitter& out, Value result) : out_(out), result_(result) {}
+
+  Tensor operator()(const writing::Pointwise& pointwise) const {
+    const ScalarOp op = pointwise.op;
+    if (op == ScalarOp::cast) return cast();
+    const DataType type = result_.node().operands.back().type();
+    const Spelling& spelling = spelling_of(op);
+    if (!spelling.types.contains(type)) fail(ErrorKind::unsupported, "ONNX has no {} of {}", info(op).name, type);
+    std::vector<Setting> settings;
+    if (op == ScalarOp::rem) settings = {{"fmod", 1}};
+    if (spelling.type == "BitShift") settings = {{"direction", op == ScalarOp::shift_left ? "LEFT" : "RIGHT"}};
+    const bool is_logical = type == boolean && !spelling.logical_type.empty();
+    return out_.node(is_logical ? spelling.logical_type : spelling.type, operands(), std::move(settings));
+  }
+
+  Tensor operator()(writing::Reshape) const { return out_.reshape(result_.operand(0), result_.shape()); }
+  Tensor operator()(writing::Expand) const { return out_.node("Expand", {source(), out_.sizes(result_.shape())}); }
+  Tensor operator()(writing::Concat concat) const { return out_.node("Concat", operands(), {{"axis", concat.axis}}); }
+  Tensor operator()(writing::GatherRows) const { return out_.node("Gather", operands()); }
+
+  Tensor operator()(const writing::Transpose& transpose) const {
+    return out_.node("Transpose", operands(), {{"perm", ops::Integers(transpose.order.begin(), transpose.order.end())}});
+  }
+
+  Tensor operator()(const writing::Slice& slice) const {
+    Shape starts;
+    Shape ends;
+    ops::Integers axes;
+    ops::Integers steps;
+    for (int axis = 0; axis < result_.rank(); ++axis) {
+      if (same(result_.size(axis), result_.operand(0).size(axis))) continue;
+      starts.push_back(slice.starts[axis]);
+      ends.push_back(starts.back() + result_.size(axis) * slice.steps[axis]);
+      axes.push_back(axis);
+      steps.push_back(slice.steps[axis]);
+    }
+    return out_.node("Slice", {source(), out_.sizes(starts), out_.sizes(ends), out_.integers(axes), out_.integers(steps)});
+  }
+
+  Tensor operator()(const writing::Reverse& reverse) const {
+    const auto each = [&](int64_t value) { return out_.integers(ops::Integers(reverse.axes.size(), value)); };
+    return out_.node("Slice", {source(), each(-1), each(std::numeric_limits<int64_t>::min()),
+                               out_.integers({reverse.axes.begin(), reverse.axes.end()}), each(-1)});
+  }
+
+  Tensor operator()(const writing::Pad& pad) const {
+    return out_.node("Pad", {source(), out_.sizes(ops::splice(pad.after, 0, 0, pad.before)), out_.scalar(pad.value)});
+  }
+
+  Tensor operator()(const writing::ScatterRows& scatter) const {
+    const Value indices = result_.operand(1);
+    return out_.node("ScatterND", {source(), out_.reshape(indices, {indices.size(0), 1}), out_.tensor(result_.operand(2))},
+                     {{"reduction", scatter.combiner ? info(scalar_op(*scatter.combiner)).name : "none"}});
+  }
+
+  Tensor operator()(const writing::Size& size) const { return scalar(size.size); }
+
+  Tensor operator()(writing::Range) const {
+    const auto number = [&](int64_t value) { return out_.scalar(Scalar::from_integer(int64, value)); };
+    return out_.node("Range", {number(0), scalar(result_.size(0)), number(1)});
+  }
+
+ private:
+  Tensor source() const { return out_.tensor(result_.operand(0)); }
+  std::vector<Tensor> operands() const { return out_.tensors(result_.node().operands); }
+  Tensor scalar(Dim size) const { return out_.node("Squeeze", {out_.sizes({size}), out_.integers({0})}); }
+
+  Tensor cast() const {
+    const Value x = result_.operand(0);
+    const DataType type = result_.type();
+    const DataType carrier = carried_as(type);
+    if (carrier == type || is_float(x.type())) return out_.cast(source(), carrier);
+    // Through the 4-bit type itself, which drops the high bits. Weights are stored in it.
+    const Tensor narrow = x.as<ir::Literal>() != nullptr ? out_.constant(writing::fold(ir::cast(x, type))) : out_.cast(source(), type);
+    return out_.cast(narrow, carrier);
+  }
+
+  Emitter& out_;
+  Value result_;
+};
+
+void write_node(Emitter& out, const ir::Node& node) {
+  if (node.as<ir::Input>() != nullptr || node.as<ir::Literal>() != nullptr) return;
+  out.set_label(node.label);
+  const auto* basic = node.as<writing::Basic>();
+  if (basic == nullptr && !has_operator(node)) fail(ErrorKind::unsupported, "weft does not write {} as ONNX", node.name());
+  out.define(Value(node), basic != nullptr ? std::visit(BasicWriter(out, Value(node)), basic->kind) : write_operator(out, node));
+}
+
+// A free size has a name if it is that of an input.
+Port describe(Value value, std::string name, const ir::Graph& graph, const writing::Interface& interface) {
+  Port port{std::move(name), value.type(), std::vector<Dimension>()};
+  for (const Dim size : value.shape()) {
+    Dimension& described = port.shape->emplace_back(size.is_plain() ? Dimension(size.example()) : Dimension());
+    for (size_t position = 0; position < interface.inputs.size() && !described.size; ++position) {
+      const Shape& shape = graph.inputs()[position].shape();
+      const auto axis = std::ranges::find_if(shape, [&](Dim other) { return same(size, other); });
+      if (axis != shape.end()) described = (*interface.inputs[position].shape)[axis - shape.begin()];
+    }
+  }
+  return port;
+}
+
+}  // namespace
+
+Encoded encode(ir::Graph& graph, const writing::Interface& interface, const EncodingOptions& options) {
+  simplify(graph, dialect);
+  Emitter out(graph.inputs(), interface, options.is_given_sizes);
+  writing::Faults faults;
+  for (const ir::Node* node : graph.schedule()) faults.attempt(*node, [&] { write_node(out, *node); });
+  faults.refuse_if_any(file_kind);
+
+  out.set_label("");
+  for (size_t position = 0; position < interface.outputs.size(); ++position) {
+    const Value value = graph.outputs()[position];
+    const Port port = describe(value, interface.outputs[position], graph, interface);
+    const Tensor tensor = carried_as(value.type()) == value.type() ? out.tensor(value) : out.cast(out.tensor(value), value.type());
+    with_context([&] { return "output " + quote(port.name); }, [&] { out.output(tensor, port); });
+  }
+  Encoded encoded = out.encode(options);
+  encoded.sizes = out.given_sizes();
+  return encoded;
+}
+
+void store(const Encoded& encoded, const std::filesystem::path& path, const EncodingOptions& options) {
+  writing::write_file(path, [&](std::ostream& model) {
+    if (!(model << encoded.model << std::flush) || encoded.external.empty()) return;
+    writing::write_file(path.parent_path() / options.external_location, [&](std::ostream& out) {
+      for (const ExternalTensor& tensor : encoded.external) writing::put(out.seekp(tensor.offset), tensor.data.bytes());
+    });
+  });
+}
+
+}  // namespace weft::onnx

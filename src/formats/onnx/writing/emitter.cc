@@ -1,0 +1,127 @@
+#include "formats/onnx/writing/emitter.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/error.h"
+#include "ir/primitives.h"
+#include "ir/tape.h"
+
+namespace weft::onnx {
+
+using ir::Dim;
+using ir::TapeOp;
+using ir::Value;
+
+Emitter::Emitter(ir::Operands inputs, const writing::Interface& interface, bool is_given_sizes)
+    : Draft(interface), is_given_sizes_(is_given_sizes) {
+  for (size_t position = 0; position < inputs.size(); ++position) {
+    const Value value = inputs[position];
+    const Tensor given = input(interface.inputs[position]);
+    define(value, carried_as(value.type()) == value.type() ? given : cast(given, carried_as(value.type())));
+    for (int axis = 0; axis < value.rank(); ++axis) {
+      if (const std::optional<int> slot = ir::Tape::slot(value.size(axis))) measures_.try_emplace(*slot, given, axis);
+    }
+  }
+}
+
+Tensor Emitter::tensor(Value value) {
+  if (!value) return {};
+  Tensor& known = tensors_[value];
+  if (const auto* literal = value.as<ir::Literal>(); literal != nullptr && !known) known = constant(literal->data);
+  return known;
+}
+
+std::vector<Tensor> Emitter::tensors(ir::Operands values) {
+  std::vector<Tensor> all;
+  for (const Value value : values) all.push_back(tensor(value));
+  return all;
+}
+
+Tensor Emitter::scalar(Scalar number) {
+  const DataType type = carried_as(number.type());
+  Memory memory(element_size(type));
+  number.cast(type).store(memory.data());
+  return constant({{type}, std::move(memory)});
+}
+
+Tensor Emitter::integers(const std::vector<int64_t>& list) {
+  return constant(Constant::copy_of({int64, {std::ssize(list)}}, std::as_bytes(std::span(list))));
+}
+
+Tensor Emitter::sizes(const ir::Shape& shape) {
+  std::vector<int64_t> examples;
+  std::ranges::transform(shape, std::back_inserter(examples), &Dim::example);
+  if (is_plain(shape)) return integers(examples);
+  std::vector<Tensor> parts;
+  for (const Dim dim : shape) parts.push_back(size(dim));
+  return parts.size() == 1 ? parts[0] : node("Concat", std::move(parts), {{"axis", 0}});
+}
+
+Tensor Emitter::cast(Tensor source, DataType type) {
+  std::vector<Setting> settings{{"to", type_code(type)}};
+  if (float8_types.contains(type)) settings.push_back({"saturate", 0});
+  return node("Cast", {source}, std::move(settings));
+}
+
+Tensor Emitter::reshape(Value source, const ir::Shape& shape) {
+  if (same(source.shape(), shape)) return tensor(source);
+  const auto* literal = source.as<ir::Literal>();
+  if (literal != nullptr && is_plain(shape)) {
+    OperandDescriptor descriptor{source.type()};
+    std::ranges::transform(shape, std::back_inserter(descriptor.shape), &Dim::example);
+    return constant(literal->data.reinterpreted(std::move(descriptor)));
+  }
+  ir::Shape stated = shape;
+  const auto is_free = [](Dim dim) { return !dim.is_plain(); };
+  const bool has_zero = std::ranges::any_of(shape, [](Dim dim) { return same(dim, 0); });
+  if (!has_zero && std::ranges::count_if(shape, is_free) == 1) std::ranges::replace_if(stated, is_free, Dim(-1));
+  if (!has_zero && is_plain(stated)) return node("Reshape", {tensor(source), sizes(stated)});
+  return node("Reshape", {tensor(source), sizes(stated)}, {{"allowzero", 1}});
+}
+
+Tensor Emitter::size(Dim dim) {
+  if (dim.is_plain()) return integers({dim.example()});
+  Tensor& known = sizes_[*ir::Tape::slot(dim)];
+  if (!known && is_given_sizes_) known = size_input(given_sizes_.emplace_back("", dim).name);
+  if (!known) known = compute(dim);
+  return known;
+}
+
+// What the tape holds as the bits of a double is a tensor of doubles here.
+Tensor Emitter::compute(Dim dim) {
+  const ir::Tape::Formula formula = ir::Tape::formula(dim);
+  const auto at = [&](int number) { return size(formula.arguments[number]); };
+  const auto real = [&](int number) {
+    const Dim bits = formula.arguments[number];
+    return bits.is_plain() ? scalar(Scalar::from_real(float64, std::bit_cast<double>(bits.example()))) : size(bits);
+  };
+  // clang-format off
+  switch (formula.op) {
+    case TapeOp::parameter: {
+      const auto [input, axis] = measures_.at(*ir::Tape::slot(dim));
+      return node("Shape", {input}, {{"start", axis}, {"end", axis + 1}});
+    }
+    case TapeOp::add: return node("Add", {at(0), at(1)});
+    case TapeOp::subtract: return node("Sub", {at(0), at(1)});
+    case TapeOp::multiply: return node("Mul", {at(0), at(1)});
+    case TapeOp::divide: return node("Div", {node("Sub", {at(0), node("Mod", {at(0), at(1)})}), at(1)});
+    case TapeOp::remainder: return node("Mod", {at(0), at(1)});
+    case TapeOp::min: return node("Min", {at(0), at(1)});
+    case TapeOp::max: return node("Max", {at(0), at(1)});
+    case TapeOp::equal: return cast(node("Equal", {at(0), at(1)}), int64);
+    case TapeOp::less: return cast(node("Less", {at(0), at(1)}), int64);
+    case TapeOp::select: return node("Where", {node("Equal", {at(0), size(0)}), at(2), at(1)});
+    case TapeOp::to_real: return cast(at(0), float64);
+    case TapeOp::real_add: return node("Add", {real(0), real(1)});
+    case TapeOp::real_subtract: return node("Sub", {real(0), real(1)});
+    case TapeOp::real_multiply: return node("Mul", {real(0), real(1)});
+    case TapeOp::real_divide: return node("Div", {real(0), real(1)});
+    case TapeOp::real_to_float32: return cast(cast(real(0), float32), float64);
+    case TapeOp::real_floor: return cast(node("Floor", {real(0)}), int64);
+    default: fail(ErrorKind::internal, "internal error: a free size has no formula");
+  }
+  // clang-format on
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,379 @@
+#include "formats/onnx/writing/operators.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "formats/writing/counterparts.h"
+#include "formats/writing/windows.h"
+#include "ops/activation.h"
+#include "ops/conversion.h"
+#include "ops/indexing.h"
+#include "ops/lowering.h"
+#include "ops/matrix.h"
+#include "ops/normalization.h"
+#include "ops/number.h"
+#include "ops/reduction.h"
+#include "ops/resampling.h"
+#include "ops/slicing.h"
+
+namespace weft::onnx {
+namespace {
+
+using ir::Dim;
+using ir::Node;
+using ir::Shape;
+using ir::Value;
+using ops::Integers;
+using writing::options;
+using writing::reduces_an_axis;
+
+int64_t flag(bool truth) { return truth ? 1 : 0; }
+
+// Each function is given the name of ONNX's operator.
+
+Tensor direct(Emitter& out, const Node& node, std::string_view type) { return out.node(type, out.tensors(node.operands)); }
+
+// To lower a broadcast is to decide which sizes are 1, so only one between free sizes is kept.
+bool has_free_sizes(const Node& node) { return !is_plain(node.results[0].shape); }
+
+Tensor comparison(Emitter& out, const Node& node, std::string_view type) { return out.cast(direct(out, node, type), uint8); }
+
+Tensor logical(Emitter& out, const Node& node, std::string_view type) {
+  const Tensor truth = out.node(type, {out.cast(out.tensor(node.operands[0]), boolean), out.cast(out.tensor(node.operands[1]), boolean)});
+  return out.cast(truth, node.results[0].element);
+}
+
+Tensor where(Emitter& out, const Node& node, std::string_view type) {
+  std::vector<Tensor> inputs = out.tensors(node.operands);
+  if (node.operands[0].type() != boolean) inputs[0] = out.cast(inputs[0], boolean);
+  return out.node(type, std::move(inputs));
+}
+
+Tensor expand(Emitter& out, const Node& node, std::string_view type) {
+  return out.node(type, {out.tensor(node.operands[0]), out.sizes(node.results[0].shape)});
+}
+
+bool keeps_shape(const Node& node) { return same(node.operands[0].shape(), node.results[0].shape); }
+
+template <class Op>
+Tensor with_coefficients(Emitter& out, const Node& node, std::string_view type) {
+  std::vector<Setting> settings{{"alpha", options<Op>(node).alpha}};
+  if constexpr (requires { &Op::beta; }) settings.push_back({"beta", options<Op>(node).beta});
+  return out.node(type, out.tensors(node.operands), std::move(settings));
+}
+
+// A bound that is left out would be the largest finite number.
+Tensor clamp(Emitter& out, const Node& node, std::string_view type) {
+  const auto bound = [&](const std::optional<Scalar>& number, Scalar loosest) {
+    return out.scalar(number && !std::isnan(number->real()) ? ops::nearest(*number, loosest.type()) : loosest);
+  };
+  const auto& [low, high] = options<ops::Clamp>(node);
+  const Value x = node.operands[0];
+  return out.node(type, {out.tensor(x), bound(low, Scalar::lowest(x.type())), bound(high, Scalar::highest(x.type()))});
+}
+
+Tensor gemm(Emitter& out, const Node& node, std::string_view type) {
+  const auto& op = options<ops::Gemm>(node);
+  return out.node(type, out.tensors(node.operands),
+                  {{"alpha", op.alpha}, {"beta", op.beta}, {"transA", flag(op.a_transpose)}, {"transB", flag(op.b_transpose)}});
+}
+
+// Windows
+
+std::vector<Setting> window_settings(const ops::Window& window) {
+  Integers sizes;
+  Integers strides;
+  Integers dilations;
+  Integers pads(2 * window.size());
+  for (const ops::Slide& slide : window) {
+    pads[sizes.size()] = slide.before.force();
+    pads[sizes.size() + window.size()] = slide.after.force();
+    sizes.push_back(slide.size.force());
+    strides.push_back(slide.stride);
+    dilations.push_back(slide.dilation);
+  }
+  return {{"kernel_shape", sizes}, {"strides", strides}, {"dilations", dilations}, {"pads", pads}};
+}
+
+template <class Op>
+bool has_convolution(const Node& node) {
+  const Op& op = options<Op>(node);
+  return op.input_layout == InputLayout::nchw && op.filter_layout == Op().filter_layout && writing::is_plain(writing::window_of(node));
+}
+
+Tensor convolution(Emitter& out, const Node& node, std::string_view type) {
+  std::vector<Setting> settings = window_settings(writing::window_of(node));
+  settings.push_back({"group", options<ops::Conv2d>(node).groups});
+  return out.node(type, out.tensors(node.operands), std::move(settings));
+}
+
+Shape output_padding(const Node& node) {
+  const auto& op = options<ops::ConvTranspose2d>(node);
+  const ops::Window window = writing::window_of(node);
+  if (!op.output_sizes) return op.output_padding.value_or(Shape(window.size()));
+  Shape extra;
+  for (const ops::Slide& slide : window) {
+    const Dim length = node.operands[0].shape()[2 + extra.size()];
+    extra.push_back((*op.output_sizes)[extra.size()] - ((length - 1) * slide.stride + slide.span() - slide.before - slide.after));
+  }
+  return extra;
+}
+
+bool has_transposed_convolution(const Node& node) {
+  return has_convolution<ops::ConvTranspose2d>(node) && is_plain(output_padding(node));
+}
+
+Tensor transposed_convolution(Emitter& out, const Node& node, std::string_view type) {
+  std::vector<Setting> settings = window_settings(writing::window_of(node));
+  Integers extra;
+  for (const Dim size : output_padding(node)) extra.push_back(size.force());
+  settings.insert(settings.end(), {{"group", options<ops::ConvTranspose2d>(node).groups}, {"output_padding", extra}});
+  return out.node(type, out.tensors(node.operands), std::move(settings));
+}
+
+// ONNX rounds up in its own way, so the windows that rounding adds are given padding instead.
+ops::Window pooling_window(const Node& node) {
+  ops::Window window = writing::window_of(node);
+  const ops::Window exact = writing::exact_window_of(node);
+  for (size_t index = 0; index < window.size(); ++index) {
+    const Dim positions = window[index].positions(node.operands[0].shape()[2 + index]);
+    if (!same(positions, node.results[0].shape[2 + index])) window[index].after = exact[index].after;
+  }
+  return window;
+}
+
+bool is_global(const ops::Pool2d& op) { return !op.window_dimensions && !op.padding && !op.dilations; }
+
+bool has_pooling(const Node& node) {
+  const auto& op = options<ops::Pool2d>(node);
+  if (op.layout != InputLayout::nchw) return false;
+  if (is_global(op)) return true;
+  const ops::Window window = pooling_window(node);
+  const auto fits = [&](const ops::Slide& slide, const ops::Slide& given) {
+    return (max(slide.before, slide.after) < slide.size).is_certain() && (!op.counts_padding || same(slide.after, given.after));
+  };
+  return writing::is_plain(window) && std::ranges::equal(window, writing::window_of(node), fits);
+}
+
+Tensor pooling(Emitter& out, const Node& node, std::string_view type) {
+  constexpr std::array global_types{"GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool"};
+  const auto& op = options<ops::Pool2d>(node);
+  if (is_global(op)) return direct(out, node, global_types[static_cast<size_t>(op.kind)]);
+  std::vector<Setting> settings = window_settings(pooling_window(node));
+  if (op.kind == ops::Pooling::average) settings.push_back({"count_include_pad", flag(op.counts_padding)});
+  return out.node(type, out.tensors(node.operands), std::move(settings));
+}
+
+Tensor resample(Emitter& out, const Node& node, std::string_view type) {
+  const bool is_linear = options<ops::Resample2d>(node).mode == InterpolationMode::linear;
+  return out.node(type, {out.tensor(node.operands[0]), {}, {}, out.sizes(node.results[0].shape)}, {{"mode", is_linear ? "linear" : "nearest"}});
+}
+
+// Runtimes interpolate only images whose channels come first or last.
+bool has_resample(const Node& node) {
+  const ops::Axes& axes = options<ops::Resample2d>(node).axes;
+  return node.operands[0].rank() == 4 && std::ranges::all_of(axes, [](int axis) { return axis >= 2; });
+}
+
+// Along axes
+
+Tensor softmax(Emitter& out, const Node& node, std::string_view type) {
+  return out.node(type, out.tensors(node.operands), {{"axis", options<ops::Softmax>(node).axis}});
+}
+
+// ONNX wants the scale and the bias that WebNN lets a caller leave out.
+Tensor or_filled(Emitter& out, const Node& node, size_t position, int value, const Shape& shape) {
+  if (const Value given = Value(node).operand(position)) return out.tensor(given);
+  return out.node("Expand", {out.scalar(Scalar::from_integer(node.results[0].element, value)), out.sizes(shape)});
+}
+
+Tensor batch_normalization(Emitter& out, const Node& node, std::string_view type) {
+  const std::vector<Tensor> given = out.tensors(node.operands);
+  const Shape& channels = node.operands[1].shape();
+  return out.node(type, {given[0], or_filled(out, node, 3, 1, channels), or_filled(out, node, 4, 0, channels), given[1], given[2]},
+                  {{"epsilon", options<ops::BatchNormalization>(node).epsilon}});
+}
+
+Tensor instance_normalization(Emitter& out, const Node& node, std::string_view type) {
+  const Shape channels{node.operands[0].size(1)};
+  return out.node(type, {out.tensor(node.operands[0]), or_filled(out, node, 1, 1, channels), or_filled(out, node, 2, 0, channels)},
+                  {{"epsilon", options<ops::InstanceNormalization>(node).epsilon}});
+}
+
+bool has_layer_normalization(const Node& node) {
+  const int rank = node.operands[0].rank();
+  const ops::Axes axes = options<ops::LayerNormalization>(node).axes_for(rank);
+  return node.operands[0].type() != float64 && !axes.empty() && axes == ops::axis_range(axes[0], rank);
+}
+
+Tensor layer_normalization(Emitter& out, const Node& node, std::string_view type) {
+  const auto& op = options<ops::LayerNormalization>(node);
+  const Value x = node.operands[0];
+  const ops::Axes axes = op.axes_for(x.rank());
+  return out.node(type, {out.tensor(x), or_filled(out, node, 1, 1, ops::sizes_of(x, axes)), out.tensor(Value(node).operand(2))},
+                  {{"axis", axes[0]}, {"epsilon", op.epsilon}});
+}
+
+Tensor reduction(Emitter& out, const Node& node, std::string_view type) {
+  const ops::Axes axes = writing::reduced_axes(node);
+  return out.node(type, {out.tensor(node.operands[0]), out.integers({axes.begin(), axes.end()})},
+                  {{"keepdims", flag(options<ops::Reduce>(node).keep_dimensions)}});
+}
+
+Tensor winner(Emitter& out, const Node& node, std::string_view type) {
+  const auto& op = options<ops::ArgMinMax>(node);
+  const Tensor position = out.node(type, out.tensors(node.operands), {{"axis", op.axis}, {"keepdims", flag(op.keep_dimensions)}});
+  return op.output_data_type == int64 ? position : out.cast(position, op.output_data_type);
+}
+
+Tensor cumulative_sum(Emitter& out, const Node& node, std::string_view type) {
+  const auto& op = options<ops::CumulativeSum>(node);
+  return out.node(type, {out.tensor(node.operands[0]), out.scalar(Scalar::from_integer(int64, op.axis))},
+                  {{"exclusive", flag(op.exclusive)}, {"reverse", flag(op.reversed)}});
+}
+
+// Movement
+
+// An index that is out of range is clamped here, but is an error in ONNX.
+Tensor gather(Emitter& out, const Node& node, std::string_view type) {
+  const int axis = options<ops::Gather>(node).axis;
+  const Dim length = node.operands[0].size(axis);
+  const auto bound = [&](Dim size) {
+    return size.is_plain() ? out.scalar(Scalar::from_integer(int64, size.force())) : out.node("Squeeze", {out.sizes({size}), out.integers({0})});
+  };
+  const Value indices = node.operands[1];
+  const Tensor wide = indices.type() == int64 ? out.tensor(indices) : out.cast(out.tensor(indices), int64);
+  return out.node(type, {out.tensor(node.operands[0]), out.node("Clip", {wide, bound(-length), bound(length - 1)})}, {{"axis", axis}});
+}
+
+bool has_mirror_or_edge(const Node& node) {
+  const PaddingMode mode = options<ops::Pad>(node).mode;
+  return node.operands[0].rank() > 0 && (mode == PaddingMode::edge || mode == PaddingMode::reflection);
+}
+
+Tensor pad(Emitter& out, const Node& node, std::string_view type) {
+  const auto& op = options<ops::Pad>(node);
+  return out.node(type, {out.tensor(node.operands[0]), out.sizes(ops::splice(op.ending_padding, 0, 0, op.beginning_padding))},
+                  {{"mode", op.mode == PaddingMode::edge ? "edge" : "reflect"}});
+}
+
+// Quantisation
+
+// ONNX has one scale, one for each position of an axis, or one for each block along an axis and position of the rest.
+struct Granularity {
+  Shape shape;
+  std::vector<Setting> settings{};
+};
+
+std::optional<Granularity> granularity(const Node& node) {
+  const Value x = node.operands[0];
+  const Value scale = node.operands[1];
+  ops::Axes varying;
+  ops::Axes blocked;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!same(scale.size(axis), 1)) varying.push_back(axis);
+    if (!same(scale.size(axis), x.size(axis))) blocked.push_back(axis);
+  }
+  if (varying.empty()) return Granularity{};
+  if (varying.size() == 1 && std::ranges::count(blocked, varying[0]) == 0) return {{{x.size(varying[0])}, {{"axis", varying[0]}}}};
+  if (blocked.size() != 1) return std::nullopt;
+  const Dim block = x.size(blocked[0]) / scale.size(blocked[0]);
+  if (!block.is_plain() || same(product(scale.shape()), 1)) return std::nullopt;
+  return {{scale.shape(), {{"axis", blocked[0]}, {"block_size", block.force()}}}};
+}
+
+bool has_quantization(const Node& node) {
+  return node.operands[1].type() == float32 && TypeSet{int8, uint8, int16, uint16}.contains(node.operands[2].type()) && granularity(node);
+}
+
+bool has_dequantization(const Node& node) { return node.operands[1].type() == float32 && granularity(node); }
+
+Tensor quantization(Emitter& out, const Node& node, std::string_view type) {
+  const auto [shape, settings] = *granularity(node);
+  return out.node(type, {out.tensor(node.operands[0]), out.reshape(node.operands[1], shape), out.reshape(node.operands[2], shape)}, settings);
+}
+
+struct Counterpart {
+  std::string_view type;
+  TypeSet types;  // Of the first operand.
+  Tensor (*write)(Emitter&, const Node&, std::string_view) = direct;
+  bool (*fits)(const Node&) = nullptr;
+};
+
+const std::map<std::string_view, Counterpart>& counterparts() {
+  constexpr TypeSet comparable = arithmetic_types | TypeSet{int8, uint8, uint32};
+  static const std::map<std::string_view, Counterpart> table{
+      {"add", {"Add", comparable, direct, has_free_sizes}},
+      {"sub", {"Sub", comparable, direct, has_free_sizes}},
+      {"mul", {"Mul", comparable, direct, has_free_sizes}},
+      {"div", {"Div", real_types, direct, has_free_sizes}},
+      {"pow", {"Pow", real_types}},
+      {"min", {"Min", comparable, direct, has_free_sizes}},
+      {"max", {"Max", comparable, direct, has_free_sizes}},
+      {"equal", {"Equal", comparable, comparison, has_free_sizes}},
+      {"greater", {"Greater", comparable, comparison, has_free_sizes}},
+      {"greaterOrEqual", {"GreaterOrEqual", comparable, comparison, has_free_sizes}},
+      {"lesser", {"Less", comparable, comparison, has_free_sizes}},
+      {"lesserOrEqual", {"LessOrEqual", comparable, comparison, has_free_sizes}},
+      {"logicalAnd", {"And", any_type, logical, has_free_sizes}},
+      {"logicalOr", {"Or", any_type, logical, has_free_sizes}},
+      {"logicalXor", {"Xor", any_type, logical, has_free_sizes}},
+      {"where", {"Where", any_type, where, [](const Node& node) { return has_free_sizes(node) && signed_arithmetic_types.contains(node.results[0].element); }}},
+      {"expand", {"Expand", any_type, expand, has_free_sizes}},
+
+      {"relu", {"Relu", real_types}},
+      {"prelu", {"PRelu", real_types, direct, keeps_shape}},
+      {"reciprocal", {"Reciprocal", real_types}},
+      {"hardSwish", {"HardSwish", real_types}},
+      {"softplus", {"Softplus", real_types}},
+      {"softsign", {"Softsign", real_types}},
+      {"elu", {"Elu", real_types, with_coefficients<ops::Elu>}},
+      {"leakyRelu", {"LeakyRelu", real_types, with_coefficients<ops::LeakyRelu>}},
+      {"hardSigmoid", {"HardSigmoid", real_types, with_coefficients<ops::HardSigmoid>}},
+      {"clamp", {"Clip", real_types, clamp}},
+
+      {"matmul", {"MatMul", arithmetic_types}},
+      {"gemm", {"Gemm", real_types, gemm}},
+      {"conv2d", {"Conv", real_types, convolution, has_convolution<ops::Conv2d>}},
+      {"convTranspose2d", {"ConvTranspose", real_types, transposed_convolution, has_transposed_convolution}},
+      {"averagePool2d", {"AveragePool", real_types, pooling, has_pooling}},
+      {"l2Pool2d", {"LpPool", real_types, pooling, has_pooling}},
+      {"maxPool2d", {"MaxPool", real_types, pooling, has_pooling}},
+      {"resample2d", {"Resize", real_types, resample, has_resample}},
+
+      {"softmax", {"Softmax", real_types, softmax}},
+      {"batchNormalization", {"BatchNormalization", real_types, batch_normalization, [](const Node& node) { return options<ops::BatchNormalization>(node).axis == 1; }}},
+      {"instanceNormalization", {"InstanceNormalization", real_types, instance_normalization, [](const Node& node) { return options<ops::InstanceNormalization>(node).layout == InputLayout::nchw; }}},
+      {"layerNormalization", {"LayerNormalization", real_types, layer_normalization, has_layer_normalization}},
+      {"reduceL1", {"ReduceL1", real_types, reduction, reduces_an_axis}},
+      {"reduceL2", {"ReduceL2", real_types, reduction, reduces_an_axis}},
+      {"reduceLogSum", {"ReduceLogSum", real_types, reduction, reduces_an_axis}},
+      {"reduceLogSumExp", {"ReduceLogSumExp", real_types, reduction, reduces_an_axis}},
+      {"reduceMax", {"ReduceMax", signed_arithmetic_types, reduction, reduces_an_axis}},
+      {"reduceMean", {"ReduceMean", real_types, reduction, reduces_an_axis}},
+      {"reduceMin", {"ReduceMin", signed_arithmetic_types, reduction, reduces_an_axis}},
+      {"reduceProduct", {"ReduceProd", signed_arithmetic_types, reduction, reduces_an_axis}},
+      {"reduceSum", {"ReduceSum", signed_arithmetic_types, reduction, reduces_an_axis}},
+      {"reduceSumSquare", {"ReduceSumSquare", real_types, reduction, reduces_an_axis}},
+      {"argMin", {"ArgMin", signed_arithmetic_types, winner}},
+      {"argMax", {"ArgMax", signed_arithmetic_types, winner}},
+      {"cumulativeSum", {"CumSum", signed_arithmetic_types, cumulative_sum}},
+
+      {"gather", {"Gather", any_type, gather, [](const Node& node) { return node.operands[1].type() != uint64; }}},
+      {"pad", {"Pad", real_types, pad, has_mirror_or_edge}},
+      {"quantizeLinear", {"QuantizeLinear", {float32}, quantization, has_quantization}},
+      {"dequantizeLinear", {"DequantizeLinear", {int4, uint4, int8, uint8, int16, uint16}, quantization, has_dequantization}},
+  };
+  return table;
+}
+
+}  // namespace
+
+bool has_operator(const Node& node) { return writing::has_counterpart(counterparts(), node); }
+
+Tensor write_operator(Emitter& out, const Node& node) {
+  const Counterpart& counterpart = counterparts().at(node.name());
+  return counterpart.write(out, node, counterpart.type);
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,17 @@
+// Writing a graph for LiteRT, with its built-in operators and one signature, "serving_default".
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "formats/writing/trace.h"
+
+namespace weft::tflite {
+
+inline constexpr std::string_view file_kind = "a .tflite file";
+
+// Rewrites the graph, whose sizes must be plain. Throws, listing them, if it has nodes that LiteRT cannot express.
+std::vector<std::byte> encode(ir::Graph& graph, const writing::Interface& interface);
+
+}  // namespace weft::tflite

@@ -1,0 +1,73 @@
+// The IR's values as tensors of a TOSA graph, which has no unsigned or 64-bit integers.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "formats/writing/output.h"
+#include "formats/writing/trace.h"
+#include "weft/tosa/builder.h"
+
+namespace weft::tosa::emitting {
+
+using Sizes = std::vector<int64_t>;
+
+struct Handle {
+  std::string name;
+  DataType type;  // One that TOSA has.
+  Sizes shape;
+};
+
+// The type that holds the same values inside a graph. int64 is taken to fit int32. Throws if there is none.
+DataType carried_as(DataType type);
+Sizes sizes_of(const ir::Shape& shape);
+
+class Emitter {
+ public:
+  explicit Emitter(const writing::Interface& interface);
+
+  // What is added from now on is named after this.
+  void set_label(std::string_view label) { label_ = label; }
+
+  // At the edges, an unsigned integer is the signed one of the same bits.
+  void input(ir::Value value, const std::string& name);
+  void output(ir::Value value, const std::string& name);
+
+  void define(ir::Value value, Handle handle) { handles_.insert_or_assign(value, std::move(handle)); }
+  // Declares an input in place of a value that was refused, so that the nodes after it are checked too.
+  void stand_in(ir::Value value);
+  // A literal is written when it is first asked for, and in the shape that is asked for.
+  Handle handle(ir::Value value) { return handle(value, sizes_of(value.shape())); }
+  Handle handle(ir::Value value, const Sizes& shape);
+
+  // With `rank` axes of size 1.
+  Handle number(Scalar value, size_t rank = 1);
+  Handle list(const Sizes& sizes);
+
+  Handle apply(const OperatorKind& kind, const std::vector<Handle>& inputs, DataType type, const Sizes& shape);
+  // With the type and shape of the first input.
+  Handle apply(const OperatorKind& kind, const std::vector<Handle>& inputs) { return apply(kind, inputs, inputs[0].type, inputs[0].shape); }
+  Handle cast(const Handle& x, DataType type);
+  // The low bits of an integer, as `type` reads them and `carried_as(type)` holds them.
+  Handle wrap(const Handle& x, DataType type);
+  Handle reshape(const Handle& x, const Sizes& shape);
+  Handle slice(const Handle& x, const Sizes& starts, const Sizes& shape);
+  // `amounts` has a beginning and an end for each axis in turn.
+  Handle pad(const Handle& x, const Sizes& amounts, Scalar value);
+
+  std::vector<std::byte> build() { return builder_.build(); }
+
+ private:
+  Handle constant(const Constant& data, const Sizes& shape);
+
+  Builder builder_;
+  std::string label_;
+  writing::Names names_;
+  std::vector<std::string> input_names_;
+  std::unordered_map<ir::Value, Handle> handles_;
+  std::map<std::pair<uint64_t, Sizes>, Handle> constants_;  // By id and shape.
+  std::map<std::string, Handle> numbers_;
+  std::map<Sizes, Handle> lists_;
+};
+
+}  // namespace weft::tosa::emitting

@@ -1,0 +1,190 @@
+#include "formats/tosa/writing/operators.h"
+
+#include <algorithm>
+
+#include "formats/writing/counterparts.h"
+#include "formats/writing/windows.h"
+#include "ops/lowering.h"
+#include "ops/reduction.h"
+
+namespace weft::tosa::emitting {
+namespace {
+
+using ir::Node;
+using ir::Value;
+using writing::options;
+
+Handle zero_like(Emitter& out, Value beside) { return out.number(Scalar::from_integer(beside.type(), 0)); }
+
+Handle finish(Emitter& out, const Node& node, const OperatorKind& kind, const std::vector<Handle>& inputs) {
+  return out.apply(kind, inputs, carried_as(node.results[0].element), sizes_of(node.results[0].shape));
+}
+
+bool has_matmul(const Node& node) {
+  const Value a = node.operands[0];
+  const Value b = node.operands[1];
+  return a.rank() == 3 && b.rank() == 3 && same(a.size(0), b.size(0));
+}
+
+Handle matmul(Emitter& out, const Node& node) {
+  const Handle zero = zero_like(out, node.operands[0]);
+  return finish(out, node, kind::MatMul{}, {out.handle(node.operands[0]), out.handle(node.operands[1]), zero, zero});
+}
+
+// Windows
+
+// Fills in the attributes, and gives the image without what the last window stops short of, which TOSA forbids.
+template <class Kind>
+Handle slide_over(Emitter& out, const Node& node, Kind& kind) {
+  const ops::Window window = writing::exact_window_of(node);
+  const Handle image = out.handle(node.operands[0]);
+  Sizes used = image.shape;
+  for (size_t index = 0; index < window.size(); ++index) {
+    const ops::Slide& slide = window[index];
+    used[1 + index] += std::min<int64_t>(slide.after.force(), 0);
+    kind.pad[2 * index] = slide.before.force();
+    kind.pad[2 * index + 1] = std::max<int64_t>(slide.after.force(), 0);
+    kind.stride[index] = slide.stride;
+    if constexpr (requires { kind.kernel; }) kind.kernel[index] = slide.size.force();
+    if constexpr (requires { kind.dilation; }) kind.dilation[index] = slide.dilation;
+  }
+  return out.slice(image, Sizes(used.size()), used);
+}
+
+// Some window must reach the image.
+bool reaches_image(const Node& node) {
+  const ops::Window window = writing::exact_window_of(node);
+  for (int index = 0; index < std::ssize(window); ++index) {
+    if (node.operands[0].size(1 + index) + window[index].after <= 0) return false;
+  }
+  return true;
+}
+
+Handle convolve(Emitter& out, const Node& node, const OperatorKind& kind, const Handle& image, const Handle& filter) {
+  const Handle zero = zero_like(out, node.operands[0]);
+  const Value bias = Value(node).operand(2);
+  return finish(out, node, kind, {image, filter, bias ? out.handle(bias) : zero, zero, zero});
+}
+
+template <class Kind>
+Handle convolve_as(Emitter& out, const Node& node, const Sizes& filter_shape) {
+  Kind kind;
+  const Handle image = slide_over(out, node, kind);
+  return convolve(out, node, kind, image, out.handle(node.operands[1], filter_shape));
+}
+
+bool has_convolution(const Node& node) {
+  const auto& op = options<ops::Conv2d>(node);
+  const Value filter = node.operands[1];
+  const bool is_plain = op.filter_layout == Conv2dFilterLayout::ohwi && op.groups == 1 && filter.rank() >= 4;
+  const bool is_depthwise = op.filter_layout == Conv2dFilterLayout::ihwo && same(filter.size(0), 1) && filter.rank() == 4;
+  return op.input_layout == InputLayout::nhwc && (is_plain || is_depthwise) && reaches_image(node);
+}
+
+Handle convolution(Emitter& out, const Node& node) {
+  const auto& op = options<ops::Conv2d>(node);
+  const Sizes filter = sizes_of(node.operands[1].shape());
+  if (op.filter_layout == Conv2dFilterLayout::ihwo) {
+    return convolve_as<kind::DepthwiseConv2d>(out, node, {filter[1], filter[2], op.groups, filter[3] / op.groups});
+  }
+  return filter.size() == 4 ? convolve_as<kind::Conv2d>(out, node, filter) : convolve_as<kind::Conv3d>(out, node, filter);
+}
+
+// Of a convolution whose image is nhwc.
+kind::TransposeConv2d transposed_kind(const Node& node) {
+  kind::TransposeConv2d kind;
+  const ops::Window window = writing::window_of(node);
+  for (int index = 0; index < 2; ++index) {
+    const ops::Slide& slide = window[index];
+    const ir::Dim whole = (node.operands[0].size(1 + index) - 1) * slide.stride + slide.size;
+    kind.out_pad[2 * index] = -slide.before.force();
+    kind.out_pad[2 * index + 1] = (Value(node).size(1 + index) - whole + slide.before).force();
+    kind.stride[index] = slide.stride;
+  }
+  return kind;
+}
+
+bool has_transposed_convolution(const Node& node) {
+  const auto& op = options<ops::ConvTranspose2d>(node);
+  const auto fits = [](const ops::Slide& slide) { return slide.dilation == 1 && (max(slide.before, slide.after) < slide.size).is_certain(); };
+  return op.input_layout == InputLayout::nhwc && op.filter_layout == ConvTranspose2dFilterLayout::ohwi && op.groups == 1 &&
+         node.operands[0].rank() == 4 && std::ranges::all_of(writing::window_of(node), fits);
+}
+
+Handle transposed_convolution(Emitter& out, const Node& node) {
+  const Handle image = out.handle(node.operands[0]);
+  return convolve(out, node, transposed_kind(node), image, out.handle(node.operands[1]));
+}
+
+bool has_pooling(const Node& node) {
+  const auto& op = options<ops::Pool2d>(node);
+  const auto fits = [&](const ops::Slide& slide) {
+    return slide.dilation == 1 && (max(slide.before, slide.after) < (op.counts_padding ? 1 : slide.size)).is_certain();
+  };
+  return op.layout == InputLayout::nhwc && node.operands[0].rank() == 4 && std::ranges::all_of(writing::exact_window_of(node), fits);
+}
+
+Handle average_pooling(Emitter& out, const Node& node) {
+  kind::AvgPool2d kind;
+  const Handle image = slide_over(out, node, kind);
+  const Handle zero = zero_like(out, node.operands[0]);
+  return finish(out, node, kind, {image, zero, zero});
+}
+
+Handle max_pooling(Emitter& out, const Node& node) {
+  kind::MaxPool2d kind;
+  const Handle image = slide_over(out, node, kind);
+  return finish(out, node, kind, {image});
+}
+
+// Along axes
+
+template <class Kind>
+Handle reduction(Emitter& out, const Node& node) {
+  Handle x = out.handle(node.operands[0]);
+  for (const int axis : writing::reduced_axes(node)) {
+    Sizes shape = x.shape;
+    shape[axis] = 1;
+    x = out.apply(Kind{.axis = axis}, {x}, x.type, shape);
+  }
+  return out.reshape(x, sizes_of(node.results[0].shape));
+}
+
+Handle arg_max(Emitter& out, const Node& node) {
+  const int axis = options<ops::ArgMinMax>(node).axis;
+  const Sizes shape = sizes_of(ops::reduced_shape(node.operands[0].shape(), {axis}, false));
+  return out.reshape(out.apply(kind::ArgMax{.axis = axis}, {out.handle(node.operands[0])}, int32, shape), sizes_of(node.results[0].shape));
+}
+
+struct Counterpart {
+  TypeSet types;  // Of the first operand.
+  Handle (*write)(Emitter&, const Node&);
+  bool (*fits)(const Node&) = nullptr;
+};
+
+// float16 is left out where TOSA would accumulate in it.
+const std::map<std::string_view, Counterpart>& counterparts() {
+  constexpr TypeSet reals{float16, float32};
+  constexpr TypeSet ordered = reals | TypeSet{int8, int16, int32, int64};
+  static const std::map<std::string_view, Counterpart> table{
+      {"matmul", {{float32}, matmul, has_matmul}},
+      {"conv2d", {reals, convolution, has_convolution}},
+      {"convTranspose2d", {reals, transposed_convolution, has_transposed_convolution}},
+      {"averagePool2d", {reals, average_pooling, has_pooling}},
+      {"maxPool2d", {reals | TypeSet{int8}, max_pooling, has_pooling}},
+      {"reduceSum", {{float32, int32, int64}, reduction<kind::ReduceSum>}},
+      {"reduceProduct", {{float32}, reduction<kind::ReduceProduct>}},
+      {"reduceMax", {ordered, reduction<kind::ReduceMax>}},
+      {"reduceMin", {ordered, reduction<kind::ReduceMin>}},
+      {"argMax", {reals | TypeSet{int8}, arg_max}},
+  };
+  return table;
+}
+
+}  // namespace
+
+bool has_operator(const Node& node) { return writing::has_counterpart(counterparts(), node); }
+
+Handle write_operator(Emitter& out, const Node& node) { return counterparts().at(node.name()).write(out, node); }
+
+}  // namespace weft::tosa::emitting

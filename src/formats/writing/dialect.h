@@ -1,0 +1,36 @@
+// Simplifying a graph for a format of array operations, such as ONNX or TOSA. The format says what it has, and all else
+// is restated in those terms, so that its writer need only turn each node that is left into a few of its own.
+#pragma once
+
+#include <optional>
+
+#include "ir/graph.h"
+#include "ir/scalar_op.h"
+#include "weft/enums.h"
+
+namespace weft::writing {
+
+struct Dialect {
+  // Whether the format has an operator with these options, types and sizes. Every format must take some `matmul` of
+  // rank 3, and `reduceSum`.
+  bool (*accepts)(const ir::Node&);
+  // The types of last argument on which it has a scalar operation. It must have `cast`.
+  TypeSet (*types_of)(ir::ScalarOp);
+  // Of images. With nhwc, a filter is ohwi, or ihwo if it is depthwise.
+  InputLayout layout = InputLayout::nchw;
+  // Restates a scalar operation that the format has only in part. Gives nothing to decline.
+  ir::Value (*respell)(ir::ScalarOp, ir::Operands arguments) = nullptr;
+
+  bool has(ir::ScalarOp op, DataType type) const { return types_of(op).contains(type); }
+  // The operator's result if it is valid and the format has it, and otherwise nothing.
+  ir::Value try_apply(ir::Operation operation, std::vector<ir::Value> operands) const;
+};
+
+// The next type that holds all values of this one and that more formats can compute in.
+std::optional<DataType> wider_type(DataType type);
+
+// Leaves inputs, literals, accepted operators, the operations of basic.h, and routines, which no format has.
+// A Pointwise that the format lacks is left too, if there is no other way to say it.
+void simplify(ir::Graph& graph, const Dialect& dialect);
+
+}  // namespace weft::writing

@@ -1,0 +1,19 @@
+// Computing constants before they are written.
+#pragma once
+
+#include "base/constant.h"
+#include "ir/rewrite.h"
+
+namespace weft::writing {
+
+// The data of a value that depends on no input and no free size. 4-bit elements are packed.
+Constant fold(ir::Value value);
+
+// Whether a primitive of plain sizes only repeats elements, so that its data would be larger than its operands'.
+bool is_broadcast(const ir::Node& node);
+
+// Replaces a constant primitive by a literal, unless that would make a file much larger, as a broadcast or a
+// dequantisation of weights would. A literal has no 4-bit type, so such a constant becomes a cast of one.
+extern const ir::Rule fold_constants;
+
+}  // namespace weft::writing

@@ -1,0 +1,31 @@
+// Putting what a writer has made into a file, and giving names to its parts.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <iosfwd>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "base/function_ref.h"
+
+namespace weft::writing {
+
+// Replaces `path` with what `write` puts out, unless that throws or cannot all be stored.
+void write_file(const std::filesystem::path& path, FunctionRef<void(std::ostream&)> write);
+
+void put(std::ostream& out, std::span<const std::byte> bytes);
+
+// Names that are all different.
+class Names {
+ public:
+  // `wanted` if it is free, and otherwise that with a number.
+  std::string take(std::string_view wanted);
+
+ private:
+  std::unordered_map<std::string, int> last_numbers_;
+};
+
+}  // namespace weft::writing

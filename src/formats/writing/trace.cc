@@ -1,0 +1,214 @@
+#include "formats/writing/trace.h"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+#include <unordered_map>
+
+#include "formats/writing/folding.h"
+#include "ir/build.h"
+#include "ir/rewrite.h"
+#include "ir/routine.h"
+#include "ir/subgraph.h"
+#include "ops/check.h"
+#include "ops/number.h"
+
+namespace weft::writing {
+namespace {
+
+using ir::Dim;
+using ir::Value;
+using ops::check;
+using Substitutes = std::unordered_map<Value, Value>;
+
+// What a free size is taken to be. Any value but 1 would do, for 1 broadcasts.
+constexpr int64_t made_up_size = 64;
+
+bool is_fixed(const std::vector<Dimension>& shape) {
+  return std::ranges::all_of(shape, [](const Dimension& size) { return size.size.has_value(); });
+}
+
+std::vector<Dimension> settled_shape(const Port& port, const FixedInputs& fixed) {
+  const auto given = fixed.shapes.find(port.name);
+  if (given == fixed.shapes.end()) {
+    check(port.shape || fixed.values.contains(port.name), "its rank is unknown, so its shape must be fixed");
+    std::vector<Dimension> shape = port.shape.value_or(std::vector<Dimension>());
+    // The builder marks the names that it makes up.
+    for (Dimension& size : shape) size.name = size.name.starts_with('?') ? "" : size.name;
+    return shape;
+  }
+  const auto fits = [](const Dimension& declared, int64_t size) {
+    return size == declared.size.value_or(size) && size <= declared.maximum.value_or(size);
+  };
+  check(!port.shape || std::ranges::equal(*port.shape, given->second, fits), "it is {}, which does not allow {}", port,
+        given->second);
+  return {given->second.begin(), given->second.end()};
+}
+
+Scalar fixed_value(const Port& port, const Number& value) {
+  check(is_fixed(*port.shape), "it is {}, so its shape must be fixed as well as its value", port);
+  const Scalar number = ops::to_scalar(value);
+  const Scalar held = number.cast(port.data_type);
+  check(is_float(port.data_type) || held.real() == number.real(), "it is {}, which cannot hold {}", port, number);
+  return held;
+}
+
+// Copies what `roots` depend on into `graph`, and labels each operation that has no label.
+std::vector<Value> copy_into(ir::Graph& graph, ir::Operands roots, Substitutes copies) {
+  copies[Value()] = Value();
+  const auto copies_of = [&](ir::Operands values) {
+    std::vector<Value> results;
+    for (const Value value : values) results.push_back(copies.at(value));
+    return results;
+  };
+  for (const ir::Node* node : ir::schedule(roots)) {
+    if (node->as<ir::Input>() != nullptr) continue;
+    const bool needs_label = node->label.empty() && node->as<ir::Literal>() == nullptr;
+    graph.set_label(needs_label ? format("{}_{}", node->name(), node->id) : std::string(node->label));
+    const ir::Node& copy = graph.add(node->operation, copies_of(node->operands));
+    for (const Value value : node->values()) copies[value] = Value(copy, value.result());
+  }
+  graph.set_label("");
+  return copies_of(roots);
+}
+
+// Answers a trace's questions from constants and from the inputs whose values are fixed.
+class FixedValues final : public ir::Oracle {
+ public:
+  FixedValues(const ir::Source& source, std::string_view file) : source_(source), file_(file) {}
+
+  void fix(Value input, Scalar value) { values_[input] = value; }
+
+  // Stands a constant of `graph` in for each fixed input.
+  Substitutes constants_in(ir::Graph& graph) const {
+    Substitutes constants;
+    for (const auto& [input, value] : values_) constants[input] = fill(graph, value, input.shape());
+    return constants;
+  }
+
+  std::vector<Dim> observe(Value value) override {
+    check_known(value);
+    ir::Graph graph;
+    graph.set_outputs(copy_into(graph, {&value, 1}, constants_in(graph)));
+    ir::lower(graph, [](const ir::Node&) { return false; });
+    const auto is_plain = [](const ir::Node* node) { return ir::is_plain(*node); };
+    if (!std::ranges::all_of(graph.schedule(), is_plain)) refuse("free sizes", "fix the inputs' shapes");
+    const Constant data = fold(graph.outputs()[0]);
+    std::vector<Dim> elements;
+    for (int64_t index = 0; index < data.descriptor().element_count(); ++index) {
+      const Scalar element = data.element(index);
+      elements.emplace_back(is_float(element.type()) ? std::bit_cast<int64_t>(element.real()) : element.integer());
+    }
+    return elements;
+  }
+
+  std::vector<ir::TensorType> discover(int, const ir::Operation&, ir::Operands) override {
+    fail(ErrorKind::unsupported, "its sizes depend on data, which weft cannot write in {}", file_);
+  }
+
+ private:
+  void check_known(Value value) const {
+    std::vector<std::string> unknown;
+    for (const ir::Node* node : ir::schedule({&value, 1})) {
+      const auto* input = node->as<ir::Input>();
+      if (input == nullptr || values_.contains(Value(*node))) continue;
+      unknown.push_back(quote(source_.inputs()[input->position].name));
+    }
+    if (!unknown.empty()) refuse("the values of " + join(unknown, ", "), "fix them, as `weft convert --value` does");
+  }
+
+  [[noreturn]] void refuse(std::string_view cause, std::string_view remedy) const {
+    fail(ErrorKind::unsupported, "a size or a branch is computed from {}, which weft cannot write in {}; {}", cause,
+         file_, remedy);
+  }
+
+  const ir::Source& source_;
+  std::string_view file_;
+  std::unordered_map<Value, Scalar> values_;
+};
+
+// The slots of `pending`, and of all that they were computed from.
+std::set<int> slots_behind(std::vector<Dim> pending) {
+  std::set<int> slots;
+  while (!pending.empty()) {
+    const Dim size = pending.back();
+    pending.pop_back();
+    const std::optional<int> slot = ir::Tape::slot(size);
+    if (!slot || !slots.insert(*slot).second) continue;
+    std::ranges::copy(ir::Tape::formula(size).arguments, std::back_inserter(pending));
+  }
+  return slots;
+}
+
+}  // namespace
+
+Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_view file, FreeSizes free_sizes)
+    : file_(file) {
+  const auto check_known = [&](const auto& entry) {
+    check(std::ranges::count(source.inputs(), entry.first, &Port::name) > 0, "the model has no input {}",
+          quote(entry.first));
+  };
+  std::ranges::for_each(fixed.shapes, check_known);
+  std::ranges::for_each(fixed.values, check_known);
+  if (!source.variables().empty()) {
+    fail(ErrorKind::unsupported, "the model has variables that last between runs, which weft cannot write in {}", file);
+  }
+
+  ir::Graph draft;
+  FixedValues fixed_values(source, file);
+  Substitutes inputs;
+  std::map<std::string, Dim> named_sizes;
+  std::vector<std::string> free_inputs;
+  for (Port port : source.inputs()) {
+    const auto where = [&] { return "input " + quote(port.name); };
+    port.shape = with_context(where, [&] { return settled_shape(port, fixed); });
+    const Value input = draft.add_input(type_of(port, named_sizes));
+    if (const auto value = fixed.values.find(port.name); value != fixed.values.end()) {
+      fixed_values.fix(input, with_context(where, [&] { return fixed_value(port, value->second); }));
+      continue;
+    }
+    if (!is_fixed(*port.shape)) free_inputs.push_back(format("{} ({})", quote(port.name), port));
+    inputs[input] = graph_.add_input(input.tensor_type());
+    interface_.inputs.push_back(std::move(port));
+  }
+  if (free_sizes == FreeSizes::refused && !free_inputs.empty()) {
+    fail(ErrorKind::unsupported, "{} has no free sizes; fix the shape of {}, as `weft convert --shape` does", file,
+         join(free_inputs, ", "));
+  }
+
+  draft.set_oracle(&fixed_values);
+  const std::vector<Value> results = source.trace(draft);
+  inputs.merge(fixed_values.constants_in(graph_));
+  graph_.set_outputs(copy_into(graph_, results, std::move(inputs)));
+  for (const Port& port : source.outputs()) interface_.outputs.push_back(port.name);
+}
+
+ir::TensorType Trace::type_of(const Port& port, std::map<std::string, Dim>& named_sizes) {
+  ir::TensorType type{port.data_type};
+  for (const Dimension& size : *port.shape) {
+    if (size.size) {
+      type.shape.emplace_back(*size.size);
+      continue;
+    }
+    if (size.name.empty() || !named_sizes.contains(size.name)) named_sizes[size.name] = tape_.parameter(made_up_size);
+    type.shape.push_back(named_sizes[size.name]);
+  }
+  return type;
+}
+
+void Trace::check_no_guards() {
+  const std::set<int> slots = slots_behind(tape_.guarded());
+  const auto decides = [&](Dim size) { return slots.contains(ir::Tape::slot(size).value_or(-1)); };
+  std::vector<std::string> inputs;
+  for (size_t position = 0; position < interface_.inputs.size(); ++position) {
+    const Port& port = interface_.inputs[position];
+    if (std::ranges::none_of(graph_.inputs()[position].shape(), decides)) continue;
+    inputs.push_back(format("{} ({})", quote(port.name), port));
+  }
+  if (inputs.empty()) return;
+  fail(ErrorKind::unsupported,
+       "the model decides on a free size, which {} cannot; fix the shape of {}, as `weft convert --shape` does", file_,
+       join(inputs, ", "));
+}
+
+}  // namespace weft::writing
