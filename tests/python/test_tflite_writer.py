@@ -1,0 +1,44 @@
+"""The .tflite writer, judged by LiteRT."""
+
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+from cli_support import output_of
+from onnx_support import oracle
+from webnn_cases import cases_in, for_each_file
+
+from bench.networks import cached_network
+
+LACKING = ("uint64", "float64")
+
+
+def run(path, inputs):
+    return Interpreter(str(path), num_threads=1).get_signature_runner()(**inputs)
+
+
+@for_each_file
+def test_conformance_graphs(file, tmp_path):
+    faults = []
+    for case in cases_in(file, tmp_path):
+        path, refusal = case.convert(".tflite")
+        if refusal:
+            if not any(f"LiteRT does not compute in {name}" in refusal for name in LACKING):
+                faults.append(f"{case.name}: {refusal}")
+            continue
+        try:
+            outputs = run(path, case.inputs)
+            faults.append(case.fault([outputs[name] for name in case.outputs]))
+        except (RuntimeError, ValueError) as error:
+            faults.append(f"{case.name}: {error}")
+    assert not any(faults), "\n".join(filter(None, faults))
+
+
+@pytest.mark.parametrize("name", ["resnet_50", "minilm_l6"])
+def test_a_network(name, tmp_path):
+    source, _ = cached_network(name, tmp_path)
+    inputs = dict(np.load(source.with_suffix(".npz")))
+    shapes = [f"--shape={name}={'x'.join(map(str, array.shape))}" for name, array in inputs.items()]
+    output_of("convert", source, tmp_path / "net.tflite", *shapes)
+    outputs = run(tmp_path / "net.tflite", inputs)
+    for key, wanted in oracle(source)(inputs).items():
+        np.testing.assert_allclose(outputs[key], wanted, rtol=0, atol=1e-4 * np.abs(wanted).max())
