@@ -37,7 +37,7 @@ void fill(DataType type, std::span<std::byte> elements, Data data, Random& rando
 
 ir::Dim Maker::size(int64_t low, int64_t high) {
   const int64_t example = between(std::max<int64_t>(low, 1), high);
-  if (!one_in(4)) return example;
+  if (!one_in(4) || !has_free_sizes) return example;
   parameters_.push_back({example, low, high});
   return tape_.parameter(example);
 }

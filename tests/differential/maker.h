@@ -57,6 +57,7 @@ class Maker : public Random {
   std::vector<int64_t> parameters(Random* others) const;
 
   ir::Graph& graph;
+  bool has_free_sizes = true;
 
  private:
   struct Parameter {

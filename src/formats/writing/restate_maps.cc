@@ -37,7 +37,8 @@ Value round_even(Value x) {
   const Value below = map(ScalarOp::floor, x);
   const Value fraction = x - below;
   const Value is_odd = less(map(ScalarOp::floor, below * 0.5) * 2.0, below);
-  return select(select(is_odd, map(ScalarOp::less_equal, {0.5, fraction}), less(0.5, fraction)), map(ScalarOp::ceil, x), below);
+  return select(select(is_odd, map(ScalarOp::less_equal, {0.5, fraction}), less(0.5, fraction)), map(ScalarOp::ceil, x),
+                below);
 }
 
 // Near 0 the subtraction would cancel, and e^x - 1 = 2t / (1 - t), where t = tanh(x / 2).
@@ -57,7 +58,8 @@ Value log1p(Value x) {
 Value erf(Value x) {
   const Value t = 1.0 / (magnitude(x) * 0.3275911 + 1.0);
   Value series = t * 1.061405429;
-  for (const double coefficient : {-1.453152027, 1.421413741, -0.284496736, 0.254829592}) series = (series + coefficient) * t;
+  for (const double coefficient : {-1.453152027, 1.421413741, -0.284496736, 0.254829592})
+    series = (series + coefficient) * t;
   return map(ScalarOp::sign, x) * (1.0 - series * map(ScalarOp::exp, -(x * x)));
 }
 
@@ -79,7 +81,9 @@ Value integer_power(Value base, Value exponent) {
 
 // On the unsigned type of the same width. To the right, a negative number is the complement of one that is not.
 Value signed_shift(ScalarOp op, Value x, Value count, DataType as_unsigned) {
-  const auto shifted = [&](Value bits) { return cast(map(op, {cast(bits, as_unsigned), cast(count, as_unsigned)}), x.type()); };
+  const auto shifted = [&](Value bits) {
+    return cast(map(op, {cast(bits, as_unsigned), cast(count, as_unsigned)}), x.type());
+  };
   return op == ScalarOp::shift_left ? shifted(x) : select(less(x, 0.0), complement(shifted(complement(x))), shifted(x));
 }
 
@@ -88,6 +92,8 @@ Value by_identity(ScalarOp op, const Arguments& x) {
   const bool is_truth = x.back().type() == boolean;
   if (op == ScalarOp::not_equal) return complement(equal(x[0], x[1]));
   if (op == ScalarOp::abs && unsigned_types.contains(x[0].type())) return x[0];
+  if (op == ScalarOp::select && x[1].type() == uint64)
+    return cast(select(x[0], cast(x[1], int64), cast(x[2], int64)), uint64);
   if (is_truth && op == ScalarOp::min) return map(ScalarOp::bit_and, {x[0], x[1]});
   if (is_truth && op == ScalarOp::max) return map(ScalarOp::bit_or, {x[0], x[1]});
   if (is_truth && op == ScalarOp::bit_xor) return complement(equal(x[0], x[1]));
@@ -124,7 +130,8 @@ Value by_formula(ScalarOp op, const Arguments& x, const Dialect& dialect) {
     case ScalarOp::shift_left:
     case ScalarOp::shift_right: {
       const DataType as_unsigned = type == int64 ? uint64 : uint32;
-      return is_signed_integer(type) && dialect.has(op, as_unsigned) ? signed_shift(op, x[0], x[1], as_unsigned) : Value();
+      return is_signed_integer(type) && dialect.has(op, as_unsigned) ? signed_shift(op, x[0], x[1], as_unsigned)
+                                                                     : Value();
     }
     default:
       return {};
@@ -139,7 +146,8 @@ Value saturating_cast(Value x, DataType type) {
   // The highest value of a wide type rounds up to a float that the type cannot hold.
   const bool rounds_up = bit_width(type) > (x.type() == float32 ? 24 : 53);
   const double limit = highest.cast(x.type()).real();
-  const double below = x.type() == float32 ? std::nextafter(static_cast<float>(limit), 0.0F) : std::nextafter(limit, 0.0);
+  const double below =
+      x.type() == float32 ? std::nextafter(static_cast<float>(limit), 0.0F) : std::nextafter(limit, 0.0);
   const Value bounded = min(max(select(equal(x, x), x, 0.0), Scalar::lowest(type)), rounds_up ? below : limit);
   const Value inside = pointwise(ScalarOp::cast, type, {&bounded, 1});
   return rounds_up ? select(less(below, x), highest, inside) : inside;
@@ -166,7 +174,8 @@ Value guarded(ScalarOp op, DataType type, const Arguments& x) {
     return select(is_zero, 0.0, with(select(is_zero, 1.0, x[1])));
   }
   const double last = bit_width(type) - 1;
-  if ((op == ScalarOp::shift_left || op == ScalarOp::shift_right) && !(known && known->real() >= 0 && known->real() <= last)) {
+  if ((op == ScalarOp::shift_left || op == ScalarOp::shift_right) &&
+      !(known && known->real() >= 0 && known->real() <= last)) {
     const Value fits = equal(min(max(x[1], 0.0), last), x[1]);
     const Value shifted = with(select(fits, x[1], last));
     return op == ScalarOp::shift_right && is_signed_integer(type) ? shifted : select(fits, shifted, 0.0);
@@ -234,7 +243,8 @@ Value restate_map(Value value, const Dialect& dialect) {
     } else if (step.op == ScalarOp::index) {
       results.push_back(positions(graph, map->shape, step.arguments[0]));
     } else if (step.op == ScalarOp::size) {
-      results.push_back(step.size.is_plain() ? scalar_literal(graph, Scalar::from_integer(int64, step.size.force())) : add_basic(graph, Size{step.size}, {int64}));
+      results.push_back(step.size.is_plain() ? scalar_literal(graph, Scalar::from_integer(int64, step.size.force()))
+                                             : add_basic(graph, Size{step.size}, {int64}));
     } else if (step.op == ScalarOp::literal) {
       results.push_back(scalar_literal(graph, step.literal));
     } else {

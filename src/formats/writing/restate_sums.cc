@@ -15,18 +15,20 @@ using ir::Shape;
 using ir::Value;
 using ops::Axes;
 
-// Tries the operator at its operands' type, and then at each wider one.
+// Tries the operator at its operands' type, and then at each wider one. The result has the type that served.
 Value try_widening(const ir::Operation& operation, const std::vector<Value>& operands, const Dialect& dialect) {
   for (std::optional<DataType> type = operands[0].type(); type; type = wider_type(*type)) {
     std::vector<Value> widened;
     for (const Value operand : operands) widened.push_back(cast(operand, *type));
-    if (const Value result = dialect.try_apply(operation, std::move(widened))) return cast(result, operands[0].type());
+    if (const Value result = dialect.try_apply(operation, std::move(widened))) return result;
   }
   return {};
 }
 
 bool mentions(const ir::IndexMap& map, int loop) {
-  const auto in = [&](const ir::IndexExpr& index) { return std::ranges::count(index.terms, loop, &ir::Term::loop) > 0; };
+  const auto in = [&](const ir::IndexExpr& index) {
+    return std::ranges::count(index.terms, loop, &ir::Term::loop) > 0;
+  };
   return std::ranges::any_of(map, in);
 }
 
@@ -65,7 +67,7 @@ Value restate(const ir::Contract& contract, Value value, const Dialect& dialect)
   Axes order = batch;
   order.insert(order.end(), rows.begin(), rows.end());
   order.insert(order.end(), columns.begin(), columns.end());
-  return view(reshape(products, ops::sizes_of(value, order)), ir::loop_map(order), value.shape());
+  return view(reshape(cast(products, value.type()), ops::sizes_of(value, order)), ir::loop_map(order), value.shape());
 }
 
 // Combines the two halves of each row until one column is left.
@@ -95,17 +97,26 @@ std::optional<Axes> plain_axes(const ir::Reduce& reduce, Value source) {
   return as_permutation(reduce.map, reduce.loops.count()) ? std::optional(axes) : std::nullopt;
 }
 
-Value restate(const ir::Reduce& reduce, Value value, const Dialect& dialect) {
+Value try_reduction(Combiner combiner, Value source, const Axes& axes, const Dialect& dialect) {
   constexpr std::array kinds{ops::Reduction::sum, ops::Reduction::product, ops::Reduction::min, ops::Reduction::max};
-  const ops::Reduction kind = kinds[static_cast<size_t>(reduce.combiner)];
+  Value result = try_widening(ops::Reduce{kinds[static_cast<size_t>(combiner)], axes}, {source}, dialect);
+  if (!result || result.type() == source.type()) return result;
+  // The extreme of no elements is an end of the range, and a wider type has other ends.
+  const bool may_be_empty = !(product(ops::sizes_of(source, axes)) > 0).is_certain();
+  if (may_be_empty) result = map(scalar_op(combiner), {result, identity(combiner, source.type())});
+  return cast(result, source.type());
+}
+
+Value restate(const ir::Reduce& reduce, Value value, const Dialect& dialect) {
   const Value source = value.operand(0);
   if (const std::optional<Axes> axes = plain_axes(reduce, source)) {
     if (axes->empty()) return source;
-    if (const Value result = try_widening(ops::Reduce{kind, axes}, {source}, dialect)) return result;
+    if (const Value result = try_reduction(reduce.combiner, source, *axes, dialect)) return result;
   }
   const auto& [sizes, rank] = reduce.loops;
-  const Value matrix = grouped(source, reduce.map, sizes, {ops::axis_range(0, rank), ops::axis_range(rank, reduce.loops.count())});
-  const Value result = try_widening(ops::Reduce{kind, Axes{1}}, {matrix}, dialect);
+  const Value matrix =
+      grouped(source, reduce.map, sizes, {ops::axis_range(0, rank), ops::axis_range(rank, reduce.loops.count())});
+  const Value result = try_reduction(reduce.combiner, matrix, {1}, dialect);
   return reshape(result ? result : fold_columns(reduce.combiner, matrix), value.shape());
 }
 
@@ -113,7 +124,7 @@ Value restate(const ir::Scan& scan, Value value, const Dialect& dialect) {
   Value totals = value.operand(0);
   if (scan.combiner == Combiner::sum) {
     const ops::CumulativeSum op{scan.axis, scan.exclusive, scan.reversed};
-    if (const Value result = try_widening(op, {totals}, dialect)) return result;
+    if (const Value result = try_widening(op, {totals}, dialect)) return cast(result, value.type());
   }
   const auto shifted = [&](int64_t distance) {
     Shape before(value.rank());
