@@ -10,7 +10,7 @@ foreach(dependency flatbuffers fmt highway json protozero)
 endforeach()
 weft_compile_schema(weft_static formats/tosa/wire.fbs)
 # A program in C does not link the C++ runtime unless it is told to.
-target_link_libraries(weft_static PRIVATE Threads::Threads INTERFACE "$<$<LINK_LANGUAGE:C>:stdc++;m>")
+target_link_libraries(weft_static PRIVATE Threads::Threads ${CMAKE_DL_LIBS} INTERFACE "$<$<LINK_LANGUAGE:C>:stdc++;m>")
 # CMake refuses to ask a standard of C++ from a project that has only C.
 set(standard $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 target_compile_features(weft_static INTERFACE ${standard})
@@ -21,7 +21,7 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(weft_shared PROPERTIES OUTPUT_NAME weft VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                       LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
 target_include_directories(weft_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(weft_shared PRIVATE Threads::Threads)
+target_link_libraries(weft_shared PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(weft_shared PRIVATE "$<$<PLATFORM_ID:Linux>:LINKER:--version-script=${exports}>")
 target_compile_features(weft_shared INTERFACE ${standard})
 add_library(weft::weft ALIAS weft_shared)

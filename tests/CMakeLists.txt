@@ -13,6 +13,10 @@ target_link_libraries(weft_tests PRIVATE weft_internal weft_dep_json weft_dep_pr
 target_compile_definitions(weft_tests PRIVATE WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The time goes into compiling tests, not into running their own code.
 target_compile_options(weft_tests PRIVATE -O0)
+find_path(WEFT_CUDA_HEADERS cuda.h PATHS /usr/local/cuda/include DOC "For the test of the driver's prototypes")
+if(WEFT_CUDA_HEADERS)
+  set_source_files_properties(gpu/abi_test.cc PROPERTIES COMPILE_OPTIONS "-isystem${WEFT_CUDA_HEADERS}")
+endif()
 add_test(NAME weft_tests COMMAND weft_tests --gtest_brief=1)
 
 # The programs that test an installation, so that they are compiled and checked with everything else.

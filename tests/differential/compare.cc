@@ -8,10 +8,15 @@
 #include <cstdlib>
 
 #include "backends/cpu/backend.h"
+#include "backends/gpu/backend.h"
+#include "backends/gpu/schedule.h"
 #include "backends/reference/backend.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/thread_pool.h"
+#include "harness/altered_device.h"
 #include "harness/array.h"
+#include "harness/backends.h"
 #include "ir/printer.h"
 
 namespace weft::differential {
@@ -121,7 +126,33 @@ std::string first_difference(const Tensors& actual, const Tensors& expected, std
 
 int scaled(int seeds) {
   const char* factor = std::getenv("WEFT_TRIALS");
-  return seeds * (factor != nullptr ? std::stoi(factor) : 1);
+  return static_cast<int>(std::ceil(seeds * (factor != nullptr ? std::stod(factor) : 1)));
+}
+
+// Small tensors reach the kernels of large ones on a device that seems to be another.
+void alter(gpu::Traits& traits, int seed) {
+  const std::span<const gpu::Tiling> tilings = gpu::standard_tilings();
+  traits.units = seed % 2 == 0 ? 1 : 100;
+  if (seed % 3 == 1) traits.tilings = {tilings[seed / 3 % tilings.size()]};
+  if (seed % 5 == 2) traits.least_specialised_work = 0;
+  if (seed % 7 == 3) traits.largest_short_index = 0;
+}
+
+void compare_on_device(int seeds, const Recipe& recipe, Data data, Tolerance tolerance) {
+  for (int seed = 0; seed < scaled(seeds); ++seed) {
+    harness::AlteredDevice device(harness::open_device(harness::chosen_backend()));
+    alter(device.altered, seed);
+    Compiled model(reference::make_backend(), recipe, seed, data);
+    SCOPED_TRACE(format("seed {}\n{}", seed, model.text));
+    Compiled engine(gpu::make_backend(device, available_processors()), recipe, seed, data);
+    for (const int round : {1, 0}) {
+      const std::optional<Tensors> expected = model.run(round);
+      const std::optional<Tensors> actual = engine.run(round);
+      ASSERT_TRUE(actual || round > 0);
+      if (!actual || !expected) continue;
+      ASSERT_EQ(first_difference(*actual, *expected, tolerance), "") << "round " << round;
+    }
+  }
 }
 
 // With the reference backend or, if there is no tolerance, with the same kernels on one thread.
@@ -152,10 +183,12 @@ void compare(int seeds, const Recipe& recipe, Data data, std::optional<Tolerance
 }  // namespace
 
 void expect_like_reference(int seeds, const Recipe& recipe, Data data, Tolerance tolerance) {
+  if (!harness::chosen_backend().empty()) return compare_on_device(seeds, recipe, data, tolerance);
   compare(seeds, recipe, data, tolerance);
 }
 
 void expect_same_at_any_thread_count(int seeds, const Recipe& recipe) {
+  if (!harness::chosen_backend().empty()) GTEST_SKIP() << "skipped: only the CPU engine has a thread count";
   compare(seeds, recipe, Data::reals, std::nullopt);
 }
 

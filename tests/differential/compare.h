@@ -1,5 +1,6 @@
 // Runs random graphs on the CPU engine, with every instruction set that the machine has. Inputs and outputs end at a
 // page that may not be touched. A failure prints the seed and the graph; WEFT_TRIALS multiplies the number of seeds.
+// WEFT_TEST_BACKEND=cuda or opencl runs them there instead.
 #pragma once
 
 #include "differential/maker.h"

@@ -8,7 +8,10 @@
 
 namespace weft::harness {
 
-inline std::vector<std::string> backends() { return {"reference", "cpu"}; }
+// The backend that WEFT_TEST_BACKEND names, to be tested instead of the usual ones. Empty if there is none.
+std::string chosen_backend();
+
+std::vector<std::string> backends();
 // The backends, with "cpu" once for each instruction set that this machine has: "cpu_avx2" and so on.
 std::vector<std::string> engines();
 

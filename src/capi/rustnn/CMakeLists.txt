@@ -5,7 +5,7 @@ target_link_libraries(rustnn_objects PRIVATE weft_internal weft_dep_utfcpp)
 
 add_library(rustnn_static STATIC $<TARGET_OBJECTS:rustnn_objects> $<TARGET_OBJECTS:weft_static>)
 add_dependencies(rustnn_static weft_static)
-target_link_libraries(rustnn_static PRIVATE Threads::Threads INTERFACE "$<$<LINK_LANGUAGE:C>:stdc++;m>")
+target_link_libraries(rustnn_static PRIVATE Threads::Threads ${CMAKE_DL_LIBS} INTERFACE "$<$<LINK_LANGUAGE:C>:stdc++;m>")
 add_library(rustnn::static ALIAS rustnn_static)
 
 # rustnn's SONAME has no version, and neither have its symbols.

@@ -1,0 +1,1 @@
+"""Times networks on a GPU beside PyTorch. `make gpu-bundle` packs it for a machine that has one."""

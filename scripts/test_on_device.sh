@@ -1,0 +1,11 @@
+#!/bin/sh
+# Usage: test_on_device.sh TESTS BACKEND [FILTER]
+# Runs the suites that any backend must pass, in a process for each processor: most of the time goes into compiling.
+set -eu
+
+export WEFT_TEST_BACKEND="$2"
+export GTEST_FILTER="${3:-*Conformance*:Random*:Gpu*:*/Objects.*:*/FreeDimensions.*}"
+GTEST_TOTAL_SHARDS=$(nproc)
+export GTEST_TOTAL_SHARDS
+seq 0 $((GTEST_TOTAL_SHARDS - 1)) | xargs -P 0 -I SHARD env GTEST_SHARD_INDEX=SHARD "$1" --gtest_brief=1
+echo "All passed on $2"

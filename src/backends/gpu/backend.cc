@@ -1,0 +1,87 @@
+#include "backends/gpu/backend.h"
+
+#include <algorithm>
+
+#include "backends/gpu/buffer.h"
+#include "backends/gpu/constants.h"
+#include "backends/gpu/planner.h"
+#include "backends/gpu/runner.h"
+#include "base/cache_folder.h"
+#include "base/error.h"
+#include "ir/verifier.h"
+#include "rewrites/maps.h"
+#include "rewrites/narrowing.h"
+
+namespace weft::gpu {
+namespace {
+
+void prepare(ir::Graph& graph) {
+  using namespace rewrites;
+  ir::lower(graph, runs_whole);
+  ir::rewrite(graph, std::array{widen_combinations, expand_winners, inline_numbers, reduce_strength});
+  ir::verify(graph);
+  ir::rewrite(graph, std::array{fuse_maps});
+}
+
+void check_types(const Plan& plan, const Device& device) {
+  if (device.traits().has_float64) return;
+  const auto needs_float64 = [](const Formula& formula) {
+    return std::ranges::count(formula.expression.instructions(), float64, &ir::Instruction::type) > 0;
+  };
+  for (const std::vector<Step>* steps : {&plan.setup, &plan.steps}) {
+    for (const Step& step : *steps) {
+      if (!needs_float64(step.finish) && std::ranges::none_of(step.terms, needs_float64)) continue;
+      fail(ErrorKind::unsupported, "{} needs float64, which {} lacks; use float32, or another device",
+           ir::describe_call(step.label.empty() ? "the graph" : "node", step.label), device.name());
+    }
+  }
+}
+
+class GpuProgram final : public Program {
+ public:
+  GpuProgram(Plan plan, KernelCache& kernels, ConstantCache::Lease& constants)
+      : plan_(std::move(plan)),
+        device_(kernels.device()),
+        constants_(place_constants(plan_, kernels, constants)),
+        launcher_(plan_.steps, plan_.storages, kernels, false) {}
+
+  std::unique_ptr<Instance> instantiate() const override {
+    return std::make_unique<Runner>(plan_, launcher_, device_, constants_);
+  }
+
+ private:
+  Plan plan_;
+  Device& device_;
+  std::vector<Address> constants_;
+  mutable Launcher launcher_;
+};
+
+class GpuBackend final : public Backend {
+ public:
+  GpuBackend(Device& device, const std::filesystem::path& folder, int threads) : kernels_(device, folder, threads) {}
+
+  std::string device() const override { return kernels_.device().name(); }
+
+  std::unique_ptr<Buffer> allocate(size_t bytes) override {
+    return std::make_unique<DeviceBuffer>(kernels_.device(), bytes);
+  }
+
+  std::unique_ptr<Program> compile(std::unique_ptr<ir::Graph> graph, ConstantCache::Lease& constants) override {
+    prepare(*graph);
+    Plan plan = make_plan(*graph);
+    check_types(plan, kernels_.device());
+    return std::make_unique<GpuProgram>(std::move(plan), kernels_, constants);
+  }
+
+ private:
+  KernelCache kernels_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(Device& device, int threads) {
+  const std::filesystem::path folder = cache_folder();
+  return std::make_unique<GpuBackend>(device, folder.empty() ? folder : folder / "kernels", threads);
+}
+
+}  // namespace weft::gpu

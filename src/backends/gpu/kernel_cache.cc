@@ -1,0 +1,83 @@
+// An entry is a checksum of the rest, the compiler's identity, the source and the binary, with zeros between them.
+#include "backends/gpu/kernel_cache.h"
+
+#include <exception>
+#include <fstream>
+
+#include "base/error.h"
+#include "base/file.h"
+
+namespace weft::gpu {
+namespace {
+
+std::string digest(std::string_view text) { return format("{:016x}", std::hash<std::string_view>()(text)); }
+
+std::string_view take_field(std::string_view& rest) {
+  const std::string_view field = rest.substr(0, rest.find('\0'));
+  rest.remove_prefix(std::min(field.size() + 1, rest.size()));
+  return field;
+}
+
+void store(const std::filesystem::path& path, const std::string& entry) {
+  std::error_code ignored;
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  try {
+    replace_file(path, [&](const std::filesystem::path& draft) {
+      std::ofstream(draft, std::ios::binary) << digest(entry) << '\0' << entry;
+    });
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the kernel will be compiled again next time.
+  }
+}
+
+}  // namespace
+
+std::optional<StoredKernel> read_stored_kernel(const std::filesystem::path& path) try {
+  const MappedFile file(path);
+  std::string_view rest(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
+  const std::string_view checksum = take_field(rest);
+  if (checksum != digest(rest)) return std::nullopt;
+  return StoredKernel{std::string(take_field(rest)), std::string(take_field(rest)), std::string(rest)};
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+std::unique_ptr<Kernel> KernelCache::load_or_compile(const std::string& source) const {
+  const std::string key = device_.compiler_identity() + '\0' + source + '\0';
+  const std::filesystem::path path = folder_ / (digest(key) + ".kernel");
+  const std::optional<StoredKernel> stored = folder_.empty() ? std::nullopt : read_stored_kernel(path);
+  if (stored && stored->compiler == device_.compiler_identity() && stored->source == source) {
+    return device_.load(stored->binary);
+  }
+  const std::string binary = device_.compile(source);
+  if (!folder_.empty()) store(path, key + binary);
+  return device_.load(binary);
+}
+
+std::vector<std::shared_ptr<const Kernel>> KernelCache::get(std::span<const std::string> sources) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(loaded_, [](const auto& entry) { return entry.second.expired(); });
+  std::unordered_map<std::string_view, std::shared_ptr<const Kernel>> wanted;
+  std::vector<const std::string*> missing;
+  for (const std::string& source : sources) {
+    const auto [entry, is_new] = wanted.try_emplace(source, loaded_[source].lock());
+    if (is_new && !entry->second) missing.push_back(&source);
+  }
+
+  std::vector<std::exception_ptr> failures(missing.size());
+  pool_.for_each(std::ssize(missing), [&](int64_t index, int) {
+    try {
+      wanted.at(*missing[index]) = load_or_compile(*missing[index]);
+    } catch (...) {
+      failures[index] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+
+  std::vector<std::shared_ptr<const Kernel>> kernels;
+  for (const std::string& source : sources) loaded_[source] = kernels.emplace_back(wanted.at(source));
+  return kernels;
+}
+
+}  // namespace weft::gpu

@@ -1,0 +1,43 @@
+// Compiled kernels, shared while they are in use and kept on disk for later processes.
+#pragma once
+
+#include <filesystem>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+
+#include "backends/gpu/device.h"
+#include "base/thread_pool.h"
+
+namespace weft::gpu {
+
+struct StoredKernel {
+  std::string compiler;
+  std::string source;
+  std::string binary;
+};
+
+// Nothing if the file is missing, damaged or cut short.
+std::optional<StoredKernel> read_stored_kernel(const std::filesystem::path& path);
+
+class KernelCache {
+ public:
+  // A folder that is empty, or cannot be written, costs only time.
+  KernelCache(Device& device, std::filesystem::path folder, int threads)
+      : device_(device), folder_(std::move(folder)), pool_(threads) {}
+
+  Device& device() const { return device_; }
+  // Compiles those that are new side by side.
+  std::vector<std::shared_ptr<const Kernel>> get(std::span<const std::string> sources);
+
+ private:
+  std::unique_ptr<Kernel> load_or_compile(const std::string& source) const;
+
+  Device& device_;
+  std::filesystem::path folder_;
+  ThreadPool pool_;
+  std::mutex mutex_;
+  std::unordered_map<std::string, std::weak_ptr<const Kernel>> loaded_;
+};
+
+}  // namespace weft::gpu

@@ -1,0 +1,44 @@
+// Turns steps into launches. It writes and compiles a step's kernel only when sizes call for one that it has not had.
+#pragma once
+
+#include <mutex>
+
+#include "backends/gpu/kernel_cache.h"
+#include "backends/gpu/plan.h"
+#include "backends/gpu/source/kernel.h"
+
+namespace weft::gpu {
+
+struct Variant {
+  Schedule schedule;
+  KernelSource source;
+  std::shared_ptr<const Kernel> kernel;
+};
+
+struct BoundStep {
+  const Step* step;
+  const Variant* variant;
+  int64_t groups;
+
+  // `storages` gives where each starts.
+  Launch launch(const Extents& extents, std::span<const Address> storages) const;
+};
+
+class Launcher {
+ public:
+  Launcher(std::span<const Step> steps, std::span<const Storage> storages, KernelCache& kernels, bool runs_once)
+      : steps_(steps), storages_(storages), kernels_(kernels), runs_once_(runs_once), variants_(steps.size()) {}
+
+  // Leaves out the steps that have nothing to do. Any thread may call it.
+  std::vector<BoundStep> bind(const Extents& extents);
+
+ private:
+  std::span<const Step> steps_;
+  std::span<const Storage> storages_;
+  KernelCache& kernels_;
+  bool runs_once_;
+  std::mutex mutex_;
+  std::vector<std::vector<std::unique_ptr<Variant>>> variants_;  // For each step.
+};
+
+}  // namespace weft::gpu

@@ -1,0 +1,269 @@
+#include "backends/gpu/opencl/device.h"
+
+#include <map>
+#include <mutex>
+
+#include "backends/gpu/opencl/api.h"
+#include "backends/gpu/source/kernel.h"
+#include "base/error.h"
+
+namespace weft::gpu::opencl {
+namespace {
+
+// A buffer cannot be passed with an offset, so that is an argument of its own. float16 needs no extension this way.
+constexpr std::string_view prelude = R"(
+#pragma OPENCL FP_CONTRACT OFF
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+typedef char i8; typedef short i16; typedef long i64;
+typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;
+#define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
+#define FUNCTION static inline
+#define BUFFER(qualifier, name) __global qualifier char* restrict name, long name##_offset
+#define START(name) (name + name##_offset)
+#define GLOBAL __global
+#define LOCAL __local
+#define SHARED __local
+#define THREAD ((u32)get_local_id(0))
+#define GROUP ((u32)get_group_id(0))
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define BITS as_uint
+#define FROM_BITS as_float
+#define DOUBLE_FROM_BITS as_double
+FUNCTION float from_f16(u32 bits) { const u16 stored = (u16)bits; return vload_half(0, (const half*)&stored); }
+FUNCTION u16 to_f16(float x) { u16 bits; vstore_half_rte(x, 0, (half*)&bits); return bits; }
+)";
+
+using Owned = std::unique_ptr<void, Status (*)(Handle)>;
+
+struct ClAllocation final : Allocation {
+  Owned memory{nullptr, api().clReleaseMemObject};
+};
+
+struct ClKernel final : Kernel {
+  explicit ClKernel(Owned built) : program(std::move(built)) {}
+  Owned program;
+};
+
+Handle memory_of(const Allocation* allocation) {
+  return allocation != nullptr ? static_cast<const ClAllocation*>(allocation)->memory.get() : nullptr;
+}
+
+// Each launch has a kernel object of its own, which keeps its arguments.
+class ClRecording final : public Recording {
+ public:
+  ClRecording(Handle queue, std::span<const Launch> launches) : queue_(queue) {
+    for (const Launch& launch : launches) {
+      Status status = 0;
+      Handle program = static_cast<const ClKernel&>(*launch.kernel).program.get();
+      Owned kernel(api().clCreateKernel(program, kernel_name, &status), api().clReleaseKernel);
+      check(status, "find a kernel");
+      uint32_t position = 0;
+      const auto pass = [&](auto argument) {
+        check(api().clSetKernelArg(kernel.get(), position++, sizeof(argument), static_cast<const void*>(&argument)),
+              "pass an argument");
+      };
+      for (const Address address : launch.pointers) {
+        pass(memory_of(address.allocation));
+        pass(address.offset);
+      }
+      for (const int64_t number : launch.numbers) pass(number);
+      launches_.push_back({std::move(kernel), static_cast<size_t>(launch.groups * launch.threads),
+                           static_cast<size_t>(launch.threads)});
+    }
+  }
+
+  void replay() override {
+    for (const auto& [kernel, threads, group_size] : launches_) {
+      check(api().clEnqueueNDRangeKernel(queue_, kernel.get(), 1, nullptr, &threads, &group_size, 0, nullptr, nullptr),
+            "launch a kernel");
+    }
+  }
+
+ private:
+  struct Ready {
+    Owned kernel;
+    size_t threads;
+    size_t group_size;
+  };
+
+  Handle queue_;
+  std::vector<Ready> launches_;
+};
+
+// Calls a function that is asked first for the size of its answer.
+template <class Ask>
+std::string text_from(const Ask& ask) {
+  size_t size = 0;
+  check(ask(0, nullptr, &size), "answer a query");
+  std::string text(size, '\0');
+  check(ask(size, text.data(), nullptr), "answer a query");
+  std::erase(text, '\0');
+  return text;
+}
+
+class ClDevice final : public Device {
+ public:
+  explicit ClDevice(Handle device) : device_(device), name_(describe(device_name)) {
+    if (measure<size_t>(device_max_group_size) < max_group_size) {
+      fail(ErrorKind::unsupported, "{} cannot run work-groups of {} items", name_, max_group_size);
+    }
+    traits_ = {static_cast<int>(measure<uint32_t>(device_units)),
+               std::min<size_t>(measure<uint64_t>(device_local_memory), 48 << 10),
+               describe(device_extensions).find("cl_khr_fp64") != std::string::npos};
+    if ((measure<uint64_t>(device_float_config) & rounds_division_correctly) != 0) {
+      options_ += " -cl-fp32-correctly-rounded-divide-sqrt";
+    }
+    identity_ =
+        format("{}, {}, driver {}, {}{}", name_, describe(device_version), describe(driver_version), options_, prelude);
+    Status status = 0;
+    context_ = api_.clCreateContext(nullptr, 1, &device_, nullptr, nullptr, &status);
+    check(status, "make a context");
+    queue_ = api_.clCreateCommandQueue(context_, device_, 0, &status);
+    check(status, "make a queue");
+  }
+
+  const std::string& name() const override { return name_; }
+  const std::string& compiler_identity() const override { return identity_; }
+  const Traits& traits() const override { return traits_; }
+
+  std::string compile(const std::string& source) override {
+    const std::string text = std::string(prelude) + source;
+    const char* start = text.c_str();
+    Status status = 0;
+    const Owned program(api_.clCreateProgramWithSource(context_, 1, &start, nullptr, &status), api_.clReleaseProgram);
+    build(program, status);
+    size_t size = 0;
+    check(api_.clGetProgramInfo(program.get(), program_binary_sizes, sizeof(size), &size, nullptr), "give a binary");
+    std::string binary(size, '\0');
+    char* into = binary.data();
+    check(api_.clGetProgramInfo(program.get(), program_binaries, sizeof(into), static_cast<void*>(&into), nullptr),
+          "give a binary");
+    return binary;
+  }
+
+  std::unique_ptr<Kernel> load(std::string_view binary) override {
+    const size_t size = binary.size();
+    const auto* start = reinterpret_cast<const unsigned char*>(binary.data());
+    Status status = 0;
+    Owned program(api_.clCreateProgramWithBinary(context_, 1, &device_, &size, &start, nullptr, &status),
+                  api_.clReleaseProgram);
+    build(program, status);
+    return std::make_unique<ClKernel>(std::move(program));
+  }
+
+  std::unique_ptr<Allocation> allocate(size_t bytes) override {
+    auto allocation = std::make_unique<ClAllocation>();
+    Status status = 0;
+    allocation->memory.reset(api_.clCreateBuffer(context_, read_and_write, bytes, nullptr, &status));
+    check(status, format("allocate {} bytes on {}", bytes, name_).c_str());
+    return allocation;
+  }
+
+  void clear(const Allocation& allocation, size_t bytes) override {
+    const char zero = 0;
+    check(api_.clEnqueueFillBuffer(queue_, memory_of(&allocation), &zero, 1, 0, bytes, 0, nullptr, nullptr),
+          "clear memory");
+  }
+
+  // These two wait, so that the caller's memory is not in use if a later call fails.
+  void write(Address to, std::span<const std::byte> bytes) override {
+    check(api_.clEnqueueWriteBuffer(queue_, memory_of(to.allocation), 1, to.offset, bytes.size(), bytes.data(), 0,
+                                    nullptr, nullptr),
+          "copy to the device");
+  }
+
+  void read(Address from, std::span<std::byte> bytes) override {
+    check(api_.clEnqueueReadBuffer(queue_, memory_of(from.allocation), 1, from.offset, bytes.size(), bytes.data(), 0,
+                                   nullptr, nullptr),
+          "copy from the device");
+  }
+
+  void copy(Address to, Address from, size_t bytes) override {
+    check(api_.clEnqueueCopyBuffer(queue_, memory_of(from.allocation), memory_of(to.allocation), from.offset, to.offset,
+                                   bytes, 0, nullptr, nullptr),
+          "copy on the device");
+  }
+
+  std::unique_ptr<Recording> record(std::span<const Launch> launches) override {
+    return std::make_unique<ClRecording>(queue_, launches);
+  }
+
+  void finish() override { check(api_.clFinish(queue_), "finish a run"); }
+
+ private:
+  std::string describe(uint32_t what) const {
+    return text_from([&](size_t size, void* text, size_t* needed) {
+      return api_.clGetDeviceInfo(device_, what, size, text, needed);
+    });
+  }
+
+  template <class Number>
+  Number measure(uint32_t what) const {
+    Number number = 0;
+    check(api_.clGetDeviceInfo(device_, what, sizeof(number), &number, nullptr), "describe the device");
+    return number;
+  }
+
+  void build(const Owned& program, Status creation) const {
+    check(creation, "make a program");
+    const Status status = api_.clBuildProgram(program.get(), 1, &device_, options_.c_str(), nullptr, nullptr);
+    if (status == 0) return;
+    const std::string log = text_from([&](size_t size, void* text, size_t* needed) {
+      return api_.clGetProgramBuildInfo(program.get(), device_, program_build_log, size, text, needed);
+    });
+    fail(ErrorKind::unsupported, "OpenCL cannot compile a kernel for {} (error {}): {}", name_, status, log);
+  }
+
+  const Api& api_ = api();
+  Handle device_;
+  Handle context_ = nullptr;
+  Handle queue_ = nullptr;
+  std::string name_;
+  std::string options_ = "-cl-std=CL1.2 -w";
+  std::string identity_;
+  Traits traits_;
+};
+
+// Having none is an error to these functions, and an empty list to weft.
+template <class List>
+std::vector<Handle> handles_from(const List& list) {
+  uint32_t count = 0;
+  if (list(0, nullptr, &count) != 0 || count == 0) return {};
+  std::vector<Handle> handles(count);
+  check(list(count, handles.data(), nullptr), "list its devices");
+  return handles;
+}
+
+std::vector<Handle> find_devices(DeviceType wanted) {
+  std::vector<Handle> devices;
+  for (const auto& kind : {std::pair{DeviceType::gpu, type_gpu}, std::pair{DeviceType::npu, type_accelerator},
+                           std::pair{DeviceType::cpu, type_cpu}}) {
+    if (wanted != DeviceType::any && wanted != kind.first) continue;
+    for (Handle platform : handles_from(api().clGetPlatformIDs)) {
+      const std::vector<Handle> found = handles_from([&](uint32_t room, Handle* into, uint32_t* count) {
+        return api().clGetDeviceIDs(platform, kind.second, room, into, count);
+      });
+      devices.insert(devices.end(), found.begin(), found.end());
+    }
+  }
+  return devices;
+}
+
+}  // namespace
+
+Device& open_device(DeviceType type, int index) {
+  static std::mutex mutex;
+  // Never destroyed, since a static object of the user's may still hold a tensor.
+  static auto& opened = *new std::map<Handle, ClDevice>;
+  const std::scoped_lock lock(mutex);
+  const std::vector<Handle> devices = find_devices(type);
+  if (index >= std::ssize(devices)) {
+    fail(ErrorKind::unsupported, "there is no OpenCL {} {}; the installed drivers offer {}",
+         type == DeviceType::any ? "device" : to_string(type), index, devices.size());
+  }
+  return opened.try_emplace(devices[index], devices[index]).first->second;
+}
+
+}  // namespace weft::gpu::opencl

@@ -1,0 +1,185 @@
+#include "backends/gpu/producer.h"
+
+#include <algorithm>
+#include <ranges>
+
+namespace weft::gpu {
+namespace {
+
+constexpr size_t max_moves = 8;
+
+Order joined(Order outer, const Order& inner) {
+  outer.insert(outer.end(), inner.begin(), inner.end());
+  return outer;
+}
+
+Order kept_part(Order order, const ir::Loops& loops) {
+  std::erase_if(order, [&](int loop) { return loop >= loops.rank; });
+  return order;
+}
+
+Order reduced_part(Order order, const ir::Loops& loops) {
+  std::erase_if(order, [&](int loop) { return loop < loops.rank; });
+  return order;
+}
+
+bool mentions(const ir::IndexMap& map, int loop) {
+  return std::ranges::any_of(
+      map, [&](const ir::IndexExpr& index) { return std::ranges::count(index.terms, loop, &ir::Term::loop) > 0; });
+}
+
+bool has_windows(const ir::IndexMap& map) {
+  return std::ranges::any_of(map, [](const ir::IndexExpr& index) { return index.terms.size() > 1; });
+}
+
+bool is_constant(const Formula& formula, const PlanBuilder& builder) {
+  return std::ranges::all_of(formula.reads, [&](const Read& read) { return builder.is_constant(read.place); });
+}
+
+// Each operand is copied by itself, so quantised weights stay narrow.
+void pack(Formula& weights, const Order& order, PlanBuilder& builder) {
+  for (Read& read : weights.reads) {
+    if (!read.is_in_memory() || read.guard != Read::none || read.shift != Read::none) continue;
+    Place distinct = read.place;
+    for (plan::Axis& axis : distinct.axes) axis = same(axis.stride, 0) ? plan::Axis{} : axis;
+    if (!distinct.is_plain() || is_dense(distinct, order)) continue;
+    read.place = builder.store(read_of(distinct), order);
+    for (int loop = 0; loop < distinct.rank(); ++loop) read.place.axes[loop].size = weights.shape[loop];
+  }
+}
+
+}  // namespace
+
+Producer::Producer(Step step, const ir::Loops& loops, Order kept, Order reduced)
+    : step_(std::move(step)), kept_(std::move(kept)), reduced_(std::move(reduced)) {
+  step_.loops = loops.sizes;
+  step_.roles.resize(loops.rank, Role::batch);
+  step_.roles.resize(loops.count(), Role::reduced);
+  step_.finish = {loops.result_shape()};
+  step_.finish.total(0, step_.terms[0].type());
+}
+
+Producer Producer::contraction(const ir::Contract& contract, Formula left, Formula right, PlanBuilder& builder) {
+  const ir::Loops& loops = contract.loops;
+  left = view_of(std::move(left), contract.lhs, loops.sizes);
+  right = view_of(std::move(right), contract.rhs, loops.sizes);
+  Step step{.kind = Step::Kind::product, .combiners = {ir::Combiner::sum}};
+  for (int loop = 0; loop < loops.rank; ++loop) {
+    const bool is_left = mentions(contract.lhs, loop);
+    const bool is_right = mentions(contract.rhs, loop);
+    step.roles.push_back(is_left == is_right ? Role::batch : (is_left ? Role::row : Role::column));
+  }
+
+  // Columns go innermost, so a network stays channels-last from its first convolution on.
+  Order columns = kept_part(right.order(), loops);
+  std::erase_if(columns, [&](int loop) { return step.roles[loop] != Role::column; });
+  Order kept = plan::with_innermost(kept_part(left.order(), loops), columns);
+  Order reduced = reduced_part((is_constant(left, builder) ? right : left).order(), loops);
+  if (is_constant(left, builder) != is_constant(right, builder)) {
+    const bool is_left = is_constant(left, builder);
+    if (!has_windows(is_left ? contract.lhs : contract.rhs))
+      pack(is_left ? left : right, joined(reduced, kept), builder);
+  }
+  step.terms = {std::move(left), std::move(right)};
+  return {std::move(step), loops, std::move(kept), std::move(reduced)};
+}
+
+Producer Producer::reduction(const ir::Reduce& reduce, Formula source) {
+  Step step{.terms = {view_of(std::move(source), reduce.map, reduce.loops.sizes)}, .combiners = {reduce.combiner}};
+  const Order order = step.terms[0].order();
+  return {std::move(step), reduce.loops, kept_part(order, reduce.loops), reduced_part(order, reduce.loops)};
+}
+
+bool Producer::try_view(const ir::View& view) {
+  const std::optional<std::vector<int>> axes = as_permutation(view.map, static_cast<int>(view.shape.size()));
+  if (!axes) return false;
+  for (size_t axis = 0; axis < axes->size(); ++axis) {
+    if (!same(shape()[axis], view.shape[(*axes)[axis]])) return false;
+  }
+  return try_move({shape(), view.shape, axes});
+}
+
+bool Producer::try_reshape(const ir::Shape& shape) { return try_move({this->shape(), shape}); }
+
+bool Producer::try_move(Move move) {
+  moves_.push_back(std::move(move));
+  if (moves_.size() <= max_moves && lay_out(Place::positions)) return true;
+  moves_.pop_back();
+  return false;
+}
+
+bool Producer::try_map(const ir::Map& map, std::vector<Formula> others, std::span<const int> numbers) {
+  // The reads will be those of the others, then the producer's own, and last the map's indices.
+  size_t first_own = 0;
+  for (const Formula& other : others) first_own += other.reads.size();
+  others.push_back(step_.finish);
+  Formula finish = map_of(map, others, numbers);
+  for (size_t number = 0; number < finish.reads.size(); ++number) {
+    if (number >= first_own && number < first_own + step_.finish.reads.size()) continue;
+    std::optional<Place> place = carry_back(finish.reads[number].place);
+    if (!place) return false;
+    finish.reads[number].place = std::move(*place);
+  }
+  finish.shape = step_.finish.shape;
+  step_.finish = std::move(finish);
+  return true;
+}
+
+std::optional<Place> Producer::carry_forward(Place place) const {
+  std::optional<Place> moved = std::move(place);
+  for (const auto& [from, to, axes] : moves_) {
+    if (moved) moved = axes ? view_of(*moved, ir::loop_map(*axes), to) : reshape_of(*moved, to);
+  }
+  return moved;
+}
+
+std::optional<Place> Producer::carry_back(Place place) const {
+  std::optional<Place> moved = std::move(place);
+  for (const auto& [from, to, axes] : std::views::reverse(moves_)) {
+    if (!moved) break;
+    ir::IndexMap inverse(to.size());
+    for (int axis = 0; axes && axis < std::ssize(*axes); ++axis) inverse[(*axes)[axis]] = ir::loop(axis);
+    moved = axes ? view_of(*moved, inverse, from) : reshape_of(*moved, from);
+  }
+  return moved;
+}
+
+// The order that suits the step or, if the moves need another, row-major after them.
+std::optional<Producer::Layout> Producer::lay_out(int storage) const {
+  const DataType type = step_.finish.type();
+  const Place written = plan::dense(storage, {type, step_.finish.shape}, kept_);
+  if (const std::optional<Place> seen = carry_forward(written)) return Layout{written, *seen};
+  const Place seen = plan::dense(storage, {type, shape()}, plan::row_major(static_cast<int>(shape().size())));
+  const std::optional<Place> carried = carry_back(seen);
+  return carried ? std::optional(Layout{*carried, seen}) : std::nullopt;
+}
+
+bool Producer::try_store(const Place& result, bool writes_all, PlanBuilder& builder) {
+  const std::optional<Place> written = carry_back(result);
+  if (written) add_step(*written, writes_all, builder);
+  return written.has_value();
+}
+
+Place Producer::store(PlanBuilder& builder) {
+  const Layout layout = *lay_out(builder.allocate({step_.finish.type(), step_.finish.shape}, kept_).storage);
+  add_step(layout.written, true, builder);
+  return layout.seen;
+}
+
+void Producer::add_step(const Place& written, bool writes_all, PlanBuilder& builder) {
+  const ir::IndexMap kept = ir::identity_map(written.rank());
+  step_.finish = view_of(std::move(step_.finish), kept, step_.loops);
+  step_.result = view_of(written, kept, step_.loops);
+  Order order = order_of(written);
+  std::erase_if(order, [&](int loop) { return same(step_.loops[loop], 1); });
+  // A tile stores runs of columns.
+  if (!order.empty() && step_.roles[order.back()] == Role::row) {
+    std::swap(step_.terms[0], step_.terms[1]);
+    for (Role& role : step_.roles) {
+      if (role == Role::row || role == Role::column) role = role == Role::row ? Role::column : Role::row;
+    }
+  }
+  builder.add(std::move(step_), joined(order, reduced_), writes_all);
+}
+
+}  // namespace weft::gpu

@@ -1,0 +1,59 @@
+// A contraction or reduction whose step is held back, so that the maps after it can join its finish, even across
+// transposes and reshapes. Their other operands are carried back to the step's own shape.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "backends/gpu/plan.h"
+
+namespace weft::gpu {
+
+class Producer {
+ public:
+  // A contraction's constant operands are copied, once, into the order in which the kernel reads them.
+  static Producer contraction(const ir::Contract& contract, Formula left, Formula right, PlanBuilder& builder);
+  static Producer reduction(const ir::Reduce& reduce, Formula source);
+
+  void set_label(std::string_view label) { step_.label = label; }
+  const Formula& finish() const { return step_.finish; }
+  // The layout that `store` would choose, in no storage.
+  Place layout() const { return lay_out(Place::positions)->seen; }
+
+  // Each of these declines if strides cannot express it, and then changes nothing.
+  bool try_view(const ir::View& view);
+  bool try_reshape(const ir::Shape& shape);
+  // As `map_of`, with the producer's own value after the `others`.
+  bool try_map(const ir::Map& map, std::vector<Formula> others, std::span<const int> numbers);
+  bool try_store(const Place& result, bool writes_all, PlanBuilder& builder);
+
+  Place store(PlanBuilder& builder);
+
+ private:
+  struct Move {
+    ir::Shape from;
+    ir::Shape to;
+    std::optional<std::vector<int>> axes{};  // Of a transpose: where each axis goes.
+  };
+  // One storage, as the step writes it and as its readers see it.
+  struct Layout {
+    Place written;
+    Place seen;
+  };
+
+  Producer(Step step, const ir::Loops& loops, Order kept, Order reduced);
+
+  const ir::Shape& shape() const { return moves_.empty() ? step_.finish.shape : moves_.back().to; }
+  bool try_move(Move move);
+  std::optional<Place> carry_forward(Place place) const;
+  std::optional<Place> carry_back(Place place) const;
+  std::optional<Layout> lay_out(int storage) const;
+  void add_step(const Place& written, bool writes_all, PlanBuilder& builder);
+
+  Step step_;  // Its finish spans only the kept loops, which come first.
+  Order kept_;
+  Order reduced_;
+  std::vector<Move> moves_;
+};
+
+}  // namespace weft::gpu

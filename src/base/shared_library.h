@@ -1,0 +1,46 @@
+// Vendors' libraries, opened at run time so that none is needed to build or to start.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft {
+
+// Where to look for a library, in this order.
+struct LibrarySearch {
+  std::string_view title;                  // For messages.
+  std::vector<const char*> variables;      // Of the environment. If one holds a path, nothing else is tried.
+  std::vector<std::string> names;          // For the system's loader.
+  std::vector<std::string> in_packages{};  // Patterns below a folder of Python packages.
+  std::string_view advice{};               // How to get it.
+};
+
+// It stays loaded until the process ends, since such libraries start threads that outlive their callers.
+class SharedLibrary {
+ public:
+  // Throws, with the loader's reason and the advice, if it cannot be opened.
+  explicit SharedLibrary(const LibrarySearch& search);
+
+  const std::string& path() const { return path_; }
+  bool has(const char* symbol) const;
+
+  // Throws if there is no such symbol.
+  template <class Function>
+  void find(const char* symbol, Function*& function) const {
+    function = reinterpret_cast<Function*>(address_of(symbol));
+  }
+
+ private:
+  void* address_of(const char* symbol) const;
+
+  void* handle_ = nullptr;
+  std::string path_;
+};
+
+// The files that match a pattern below the folders where Python keeps packages, the likeliest first: those of the
+// active environment, beside weft's own package, the user's and the system's.
+std::vector<std::filesystem::path> find_in_python_packages(const std::string& pattern);
+
+}  // namespace weft

@@ -1,0 +1,45 @@
+// Compiles for NVIDIA's GPUs every kernel that a run on any device left in the cache folder WEFT_TEST_KERNELS.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <iostream>
+
+#include "backends/gpu/cuda/compiler.h"
+#include "backends/gpu/kernel_cache.h"
+#include "base/error.h"
+
+namespace weft::gpu {
+namespace {
+
+TEST(Nvrtc, CompilesEveryStoredKernelAndTilesSpillNothing) {
+  const char* folder = std::getenv("WEFT_TEST_KERNELS");
+  if (folder == nullptr) GTEST_SKIP() << "skipped: `make test-gpu` runs this";
+  std::vector<std::filesystem::path> files;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) files.push_back(entry);
+  ASSERT_FALSE(files.empty());
+  std::cout << "Compiling " << files.size() << " kernels with " << cuda::compiler_identity(90).substr(0, 10) << '\n';
+
+  std::atomic<int> tiled = 0;
+  ThreadPool(available_processors()).for_each(std::ssize(files), [&](int64_t index, int) {
+    const std::optional<StoredKernel> stored = read_stored_kernel(files[index]);
+    ASSERT_TRUE(stored) << files[index];
+    const bool is_tiled = stored->source.find("sums[") != std::string::npos;
+    tiled += is_tiled ? 1 : 0;
+    for (const int architecture : {75, 90}) {
+      try {
+        const std::string log = cuda::compile(stored->source, architecture).log;
+        if (!is_tiled) continue;
+        EXPECT_THAT(log, testing::HasSubstr(" 0 bytes spill stores")) << files[index];
+        EXPECT_THAT(log, testing::Not(testing::ContainsRegex("[1-9][0-9]* bytes spill"))) << files[index];
+      } catch (const Error& error) {
+        ADD_FAILURE() << files[index] << ": " << error.what();
+      }
+    }
+  });
+  std::cout << tiled << " are tiled\n";
+  EXPECT_GT(tiled, 0);
+}
+
+}  // namespace
+}  // namespace weft::gpu

@@ -1,0 +1,55 @@
+// A real device with other traits, which counts what is asked of it.
+#pragma once
+
+#include <atomic>
+
+#include "backends/gpu/device.h"
+
+namespace weft::harness {
+
+// The first device of "cuda" or "opencl".
+gpu::Device& open_device(const std::string& backend);
+
+class AlteredDevice final : public gpu::Device {
+ public:
+  explicit AlteredDevice(gpu::Device& real) : altered(real.traits()), identity(real.compiler_identity()), real_(real) {}
+
+  const std::string& name() const override { return real_.name(); }
+  const std::string& compiler_identity() const override { return identity; }
+  const gpu::Traits& traits() const override { return altered; }
+
+  std::string compile(const std::string& source) override {
+    ++compilations;
+    return real_.compile(source);
+  }
+  std::unique_ptr<gpu::Kernel> load(std::string_view binary) override { return real_.load(binary); }
+
+  std::unique_ptr<gpu::Allocation> allocate(size_t bytes) override { return real_.allocate(bytes); }
+  void clear(const gpu::Allocation& allocation, size_t bytes) override { real_.clear(allocation, bytes); }
+  void write(gpu::Address to, std::span<const std::byte> bytes) override {
+    transferred += bytes.size();
+    real_.write(to, bytes);
+  }
+  void read(gpu::Address from, std::span<std::byte> bytes) override {
+    transferred += bytes.size();
+    real_.read(from, bytes);
+  }
+  void copy(gpu::Address to, gpu::Address from, size_t bytes) override { real_.copy(to, from, bytes); }
+
+  std::unique_ptr<gpu::Recording> record(std::span<const gpu::Launch> launches) override {
+    last_recording_length = launches.size();
+    return real_.record(launches);
+  }
+  void finish() override { real_.finish(); }
+
+  gpu::Traits altered;
+  std::string identity;
+  std::atomic<int> compilations = 0;
+  std::atomic<size_t> transferred = 0;  // Bytes, to or from the host.
+  std::atomic<size_t> last_recording_length = 0;
+
+ private:
+  gpu::Device& real_;
+};
+
+}  // namespace weft::harness
