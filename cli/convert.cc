@@ -21,7 +21,7 @@ Map by_name(const std::vector<std::string>& assignments, Parse parse) {
 
 void convert(const ConvertOptions& options) {
   const writing::FixedInputs fixed{by_name<decltype(fixed.shapes)>(options.shapes, parse_shape),
-                          by_name<decltype(fixed.values)>(options.values, parse_value)};
+                                   by_name<decltype(fixed.values)>(options.values, parse_value)};
   save_model(Model::load(options.source), options.target, fixed);
 }
 

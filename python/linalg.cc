@@ -19,8 +19,9 @@ nanobind::object convolution(const Texts& maps, const Texts& types) {
 }
 
 nanobind::object contraction(const Texts& maps, const std::optional<Texts>& types) {
-  const auto found = types ? infer_contraction_dimensions(linalg::parse_maps(maps), linalg::parse_iterator_types(*types))
-                           : infer_contraction_dimensions(linalg::parse_maps(maps));
+  const auto found = types
+                         ? infer_contraction_dimensions(linalg::parse_maps(maps), linalg::parse_iterator_types(*types))
+                         : infer_contraction_dimensions(linalg::parse_maps(maps));
   if (!found) return nanobind::none();
   return nanobind::make_tuple(found->batch, found->m, found->n, found->k);
 }

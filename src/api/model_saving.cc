@@ -48,12 +48,15 @@ webnn::Document describe(const Request& request) {
 
 template <webnn::Form form>
 void save_webnn(const Request& request) {
-  webnn::write(with_context([&] { return request.path.string(); }, [&] { return describe(request); }), form, request.path);
+  webnn::write(with_context([&] { return request.path.string(); }, [&] { return describe(request); }), form,
+               request.path);
 }
 
 void save_onnx(const Request& request) {
   const onnx::EncodingOptions options{.external_location = request.path.filename().string() + ".data"};
-  const auto encode = [&](ir::Graph& graph, const writing::Interface& interface) { return onnx::encode(graph, interface, options); };
+  const auto encode = [&](ir::Graph& graph, const writing::Interface& interface) {
+    return onnx::encode(graph, interface, options);
+  };
   onnx::store(request.encoded(onnx::file_kind, FreeSizes::kept, encode), request.path, options);
 }
 
@@ -77,7 +80,9 @@ struct Format {
 constexpr auto formats = std::to_array<Format>({{".webnn", save_webnn<webnn::Form::text>},
                                                 {".json", save_webnn<webnn::Form::json>},
                                                 {".onnx", save_onnx},
-                                                {".tosa", save_bytes<tosa::file_kind, tosa::encode>}, {".tflite", save_bytes<tflite::file_kind, tflite::encode>}, {".mlir", save_mlir}});
+                                                {".tosa", save_bytes<tosa::file_kind, tosa::encode>},
+                                                {".tflite", save_bytes<tflite::file_kind, tflite::encode>},
+                                                {".mlir", save_mlir}});
 
 }  // namespace
 

@@ -124,7 +124,8 @@ std::string to_string(const AffineExpr& expr) {
   const auto& [kind, number, operands, loops, terms] = node(expr);
   if (operands.empty()) return format("{}{}", kind == Kind::loop ? "d" : "", number);
   if (kind == Kind::add) {
-    return format("{} + {}", operands[0], node(operands[1]).kind == kind ? grouped(operands[1]) : to_string(operands[1]));
+    return format("{} + {}", operands[0],
+                  node(operands[1]).kind == kind ? grouped(operands[1]) : to_string(operands[1]));
   }
   const char* division = kind == Kind::floor_div ? "floordiv" : (kind == Kind::ceil_div ? "ceildiv" : "mod");
   return format("{} {} {}", grouped(operands[0]), kind == Kind::multiply ? "*" : division, number);

@@ -47,12 +47,14 @@ Body::Body(ir::Operands inputs) {
     for (int axis = 0; axis < input.rank(); ++axis) {
       const std::optional<int> slot = ir::Tape::slot(input.size(axis));
       if (!slot || measures_.contains(*slot)) continue;
-      measures_[*slot] = shared(format("tensor.dim %arg{}, {} : {}", position, index(axis), spell(input.tensor_type())));
+      measures_[*slot] =
+          shared(format("tensor.dim %arg{}, {} : {}", position, index(axis), spell(input.tensor_type())));
     }
   }
 }
 
-std::string Body::define_region(std::string_view head, FunctionRef<std::string()> fill, std::string_view tail, int result_count) {
+std::string Body::define_region(std::string_view head, FunctionRef<std::string()> fill, std::string_view tail,
+                                int result_count) {
   const std::string name = fresh_name();
   add_line(format("{}{} = {} {{", name, result_count == 1 ? "" : format(":{}", result_count), head));
   ++depth_;
@@ -77,7 +79,8 @@ std::string Body::shared(const std::string& operation) {
 }
 
 std::string Body::constant(Scalar number) {
-  return shared(format("arith.constant {}{}", spell(number), number.type() == boolean ? "" : " : " + spell(number.type())));
+  return shared(
+      format("arith.constant {}{}", spell(number), number.type() == boolean ? "" : " : " + spell(number.type())));
 }
 
 std::string Body::index(Dim dim) {
@@ -95,7 +98,8 @@ std::string Body::size(Dim dim) {
 
 std::string Body::compute(Dim dim) {
   const auto [op, arguments] = ir::Tape::formula(dim);
-  if (op == TapeOp::parameter) return shared(format("arith.index_cast {} : index to i64", measures_.at(*ir::Tape::slot(dim))));
+  if (op == TapeOp::parameter)
+    return shared(format("arith.index_cast {} : index to i64", measures_.at(*ir::Tape::slot(dim))));
   const auto at = [&, &arguments = arguments](int number) { return size(arguments[number]); };
   const auto binary = [&](std::string_view name, const std::string& a, const std::string& b) {
     return shared(format("arith.{} {}, {} : i64", name, a, b));
@@ -104,7 +108,8 @@ std::string Body::compute(Dim dim) {
     const std::string first = at(0);
     return binary(name, first, at(1));
   };
-  const auto convert = [&](std::string_view name, const std::string& value, std::string_view from, std::string_view to) {
+  const auto convert = [&](std::string_view name, const std::string& value, std::string_view from,
+                           std::string_view to) {
     return shared(format("arith.{} {} : {} to {}", name, value, from, to));
   };
   // The tape holds a double as its bits.

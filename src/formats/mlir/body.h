@@ -36,7 +36,8 @@ class Body {
   }
   // Adds an operation that has `result_count` results and a region, whose last line `fill` gives. The name of several
   // results is followed by "#0", "#1" and so on.
-  std::string define_region(std::string_view head, FunctionRef<std::string()> fill, std::string_view tail, int result_count = 1);
+  std::string define_region(std::string_view head, FunctionRef<std::string()> fill, std::string_view tail,
+                            int result_count = 1);
   // For the argument of a block.
   std::string fresh_name() { return format("%{}", next_name_++); }
   void add_line(std::string_view line);

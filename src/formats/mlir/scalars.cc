@@ -17,7 +17,9 @@ struct Spellings {
   std::string_view with_sign{};
   std::string_view without_sign = with_sign;
 
-  std::string_view of(DataType type) const { return is_float(type) ? real : (is_signed_integer(type) ? with_sign : without_sign); }
+  std::string_view of(DataType type) const {
+    return is_float(type) ? real : (is_signed_integer(type) ? with_sign : without_sign);
+  }
 };
 
 const std::map<ScalarOp, Spellings>& spellings() {
@@ -132,16 +134,19 @@ class Formulas {
   Element power(const Element& base, const Element& exponent) const {
     const Formulas& f = *this;
     const Texts names{body_.fresh_name(), body_.fresh_name(), body_.fresh_name()};
-    const Texts starts{body_.index(0), body_.index(bit_width(type_)), body_.index(1), whole(1).name, f(ScalarOp::abs, {exponent}).name};
+    const Texts starts{body_.index(0), body_.index(bit_width(type_)), body_.index(1), whole(1).name,
+                       f(ScalarOp::abs, {exponent}).name};
     const auto step = [&] {
       const Element total{names[1], type_};
       const Element bits{names[2], type_};
       const Element square = f(ScalarOp::mul, {total, total});
-      const Element next = choose({emit("arith.cmpi slt,", {bits, whole(0)}), f(ScalarOp::mul, {square, base}), square});
+      const Element next =
+          choose({emit("arith.cmpi slt,", {bits, whole(0)}), f(ScalarOp::mul, {square, base}), square});
       return format("scf.yield {0}, {1} : {2}, {2}", next.name, f(ScalarOp::add, {bits, bits}).name, spell(type_));
     };
-    const std::string head = format("scf.for {0} = {1} to {2} step {3} iter_args({4} = {5}, {6} = {7}) -> ({8}, {8})", names[0],
-                                    starts[0], starts[1], starts[2], names[1], starts[3], names[2], starts[4], spell(type_));
+    const std::string head =
+        format("scf.for {0} = {1} to {2} step {3} iter_args({4} = {5}, {6} = {7}) -> ({8}, {8})", names[0], starts[0],
+               starts[1], starts[2], names[1], starts[3], names[2], starts[4], spell(type_));
     const Element result{body_.define_region(head, step, "", 2) + "#0", type_};
     const Element inverse = choose({equals(f(ScalarOp::abs, {base}), 1), result, whole(0)});
     return choose({is_negative(exponent), inverse, result});
@@ -151,7 +156,8 @@ class Formulas {
     const Element last = whole(bit_width(type_) - 1);
     const Element bounded = emit("arith.minui", {count, last});
     if (op == ScalarOp::shift_right && is_signed_integer(type_)) return emit("arith.shrsi", {x, bounded});
-    return choose({emit("arith.cmpi ule,", {count, last}), emit(op == ScalarOp::shift_left ? "arith.shli" : "arith.shrui", {x, bounded}), whole(0)});
+    return choose({emit("arith.cmpi ule,", {count, last}),
+                   emit(op == ScalarOp::shift_left ? "arith.shli" : "arith.shrui", {x, bounded}), whole(0)});
   }
 
   Body& body_;
@@ -183,7 +189,8 @@ Element cast(Body& body, const Element& x, DataType type) {
   const bool has_sign = is_signed_integer(x.type);
   const int from = x.type == boolean ? 1 : bit_width(x.type);
   const int to = bit_width(type);
-  if (is_float(x.type)) return is_float(type) ? convert(body, from < to ? "extf" : "truncf", x, type) : saturate(body, x, type);
+  if (is_float(x.type))
+    return is_float(type) ? convert(body, from < to ? "extf" : "truncf", x, type) : saturate(body, x, type);
   if (is_float(type)) return convert(body, has_sign ? "sitofp" : "uitofp", x, type);
   if (from == to) return {x.name, type};
   return convert(body, from > to ? "trunci" : (has_sign ? "extsi" : "extui"), x, type);

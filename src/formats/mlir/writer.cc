@@ -38,7 +38,8 @@ std::string spell_map(const ir::IndexMap& map, int loop_count) {
   Texts results;
   for (const ir::IndexExpr& index : map) {
     Texts terms;
-    for (const auto [loop, factor] : index.terms) terms.push_back(factor == 1 ? loops[loop] : format("d{} * {}", loop, factor));
+    for (const auto [loop, factor] : index.terms)
+      terms.push_back(factor == 1 ? loops[loop] : format("d{} * {}", loop, factor));
     results.push_back(terms.empty() ? "0" : join(terms, " + "));
   }
   return format("affine_map<({}) -> ({})>", join(loops, ", "), join(results, ", "));
@@ -59,7 +60,8 @@ bool is_projection(Value value) {
 Value store_truths_as_bytes(Value value, const ir::Uses&) {
   const auto* constant = value.as<ir::Literal>();
   if (constant == nullptr || value.type() != boolean) return {};
-  return cast(literal(value.graph(), constant->data.reinterpreted({uint8, constant->data.descriptor().shape})), boolean);
+  return cast(literal(value.graph(), constant->data.reinterpreted({uint8, constant->data.descriptor().shape})),
+              boolean);
 }
 
 void prepare(ir::Graph& graph) {
@@ -83,7 +85,8 @@ class Writer {
 
   std::string finish(const ir::Graph& graph, const writing::Interface& interface) {
     const auto named = [](Value value, std::string_view name) {
-      return format("{} {{weft.name = {}, weft.type = \"{}\"}}", spell(value.tensor_type()), string_literal(name), value.type());
+      return format("{} {{weft.name = {}, weft.type = \"{}\"}}", spell(value.tensor_type()), string_literal(name),
+                    value.type());
     };
     Texts arguments;
     for (const Value input : graph.inputs()) {
@@ -135,8 +138,9 @@ class Writer {
       if (op != nullptr) name = write(*op, value);
     };
     [&]<class... Primitives>(const Primitives*... ops) { (write_if(ops), ...); }(
-        value.as<ir::Literal>(), value.as<ir::Map>(), value.as<ir::View>(), value.as<ir::Reshape>(), value.as<ir::Concat>(),
-        value.as<ir::Contract>(), value.as<ir::Reduce>(), value.as<ir::Gather>(), value.as<ir::Scatter>(), value.as<ir::Scan>());
+        value.as<ir::Literal>(), value.as<ir::Map>(), value.as<ir::View>(), value.as<ir::Reshape>(),
+        value.as<ir::Concat>(), value.as<ir::Contract>(), value.as<ir::Reduce>(), value.as<ir::Gather>(),
+        value.as<ir::Scatter>(), value.as<ir::Scan>());
     if (name.empty()) fail(ErrorKind::unsupported, "linalg has no {}", value.node().name());
     names_[value] = name;
     location_ = outer;
@@ -158,7 +162,8 @@ class Writer {
   }
 
   // `step` is given an element of each input, and then the result's so far.
-  std::string generic(std::vector<Access> operands, const Tensor& start, int loop_count, FunctionRef<Element(const Elements&)> step) {
+  std::string generic(std::vector<Access> operands, const Tensor& start, int loop_count,
+                      FunctionRef<Element(const Elements&)> step) {
     const int rank = static_cast<int>(start.type.shape.size());
     std::vector<Tensor> inputs;
     for (const Access& input : operands) inputs.push_back(input.tensor);
@@ -173,8 +178,9 @@ class Writer {
     }
     Texts iterators(rank, "\"parallel\"");
     iterators.resize(loop_count, "\"reduction\"");
-    const std::string head = format("linalg.generic {{indexing_maps = [{}], iterator_types = [{}]}}{} outs({})", join(maps, ", "),
-                                    join(iterators, ", "), inputs.empty() ? "" : format(" ins({})", list(inputs)), list({start}));
+    const std::string head =
+        format("linalg.generic {{indexing_maps = [{}], iterator_types = [{}]}}{} outs({})", join(maps, ", "),
+               join(iterators, ", "), inputs.empty() ? "" : format(" ins({})", list(inputs)), list({start}));
     const auto fill = [&] {
       body_.add_line(format("^bb0({}):", join(arguments, ", ")));
       return format("linalg.yield {} : {}", step(elements).name, spell(start.type.element));
@@ -191,25 +197,30 @@ class Writer {
     // linalg reads a loop's size from an axis that it alone indexes, so a pooling's window needs an operand.
     Access window{{"", {result.type()}}, {}};
     for (int loop = loops.rank; loop < loops.count(); ++loop) {
-      const auto has_axis = [&](const Access& input) { return std::ranges::count(input.map, loop, &ir::IndexExpr::bare_loop) > 0; };
+      const auto has_axis = [&](const Access& input) {
+        return std::ranges::count(input.map, loop, &ir::IndexExpr::bare_loop) > 0;
+      };
       if (std::ranges::any_of(inputs, has_axis)) continue;
       window.tensor.type.shape.push_back(loops.sizes[loop]);
       window.map.push_back(ir::loop(loop));
     }
     if (!window.map.empty()) inputs.push_back({empty(window.tensor.type), window.map});
     Tensor start = empty(result.tensor_type());
-    start.name = body_.define("linalg.fill ins({} : {}) outs({}) -> {}", body_.constant(identity(combiner, result.type())),
-                              spell(result.type()), list({start}), spell(start.type));
+    start.name =
+        body_.define("linalg.fill ins({} : {}) outs({}) -> {}", body_.constant(identity(combiner, result.type())),
+                     spell(result.type()), list({start}), spell(start.type));
     return generic(std::move(inputs), start, loops.count(),
                    [&](const Elements& x) { return compute(body_, scalar_op(combiner), {x.back(), term(x)}); });
   }
 
   Element extract(const Tensor& source, const Texts& at) {
-    return {body_.define("tensor.extract {}[{}] : {}", source.name, join(at, ", "), spell(source.type)), source.type.element};
+    return {body_.define("tensor.extract {}[{}] : {}", source.name, join(at, ", "), spell(source.type)),
+            source.type.element};
   }
 
   std::string insert(const Element& element, const Tensor& target, const Texts& at) {
-    return body_.define("tensor.insert {} into {}[{}] : {}", element.name, target.name, join(at, ", "), spell(target.type));
+    return body_.define("tensor.insert {} into {}[{}] : {}", element.name, target.name, join(at, ", "),
+                        spell(target.type));
   }
 
   Texts loop_indices(int count) {
@@ -226,13 +237,16 @@ class Writer {
     at.push_back(body_.fresh_name());
     const Tensor carried{body_.fresh_name(), start.type};
     const Texts bounds{body_.index(0), body_.index(shape[0]), body_.index(1)};
-    const auto fill = [&] { return "scf.yield " + list({{loop_over(shape.subspan(1), carried, step, at), start.type}}); };
-    return body_.define_region(format("scf.for {} = {} to {} step {} iter_args({} = {}) -> ({})", at.back(), bounds[0], bounds[1],
-                                      bounds[2], carried.name, start.name, spell(start.type)),
+    const auto fill = [&] {
+      return "scf.yield " + list({{loop_over(shape.subspan(1), carried, step, at), start.type}});
+    };
+    return body_.define_region(format("scf.for {} = {} to {} step {} iter_args({} = {}) -> ({})", at.back(), bounds[0],
+                                      bounds[1], bounds[2], carried.name, start.name, spell(start.type)),
                                fill, location_);
   }
 
-  Texts resolve(const std::vector<ir::AxisSource>& address, const Tensor& tensor, const Texts& loops, const Elements& indices) {
+  Texts resolve(const std::vector<ir::AxisSource>& address, const Tensor& tensor, const Texts& loops,
+                const Elements& indices) {
     Texts at;
     for (const auto [kind, which] : address) {
       if (kind == ir::AxisSource::Kind::loop) {
@@ -244,7 +258,8 @@ class Writer {
       Element index = indices[which];
       if (index.type == uint64) index = compute(body_, ScalarOp::min, {index, {body_.size(length), uint64}});
       index = compute(body_, ScalarOp::min, {cast(body_, index, int64), size(length - 1)});
-      const Element from_end = compute(body_, ScalarOp::max, {compute(body_, ScalarOp::add, {index, size(length)}), size(0)});
+      const Element from_end =
+          compute(body_, ScalarOp::max, {compute(body_, ScalarOp::add, {index, size(length)}), size(0)});
       index = compute(body_, ScalarOp::select, {compute(body_, ScalarOp::less, {index, size(0)}), from_end, index});
       at.push_back(body_.define("arith.index_cast {} : i64 to index", index.name));
     }
@@ -280,7 +295,9 @@ class Writer {
     if (step.op == ScalarOp::size) return {body_.size(step.size), int64};
     if (step.op == ScalarOp::cast) return cast(body_, arguments[0], step.type);
     if (step.op != ScalarOp::index) return compute(body_, step.op, arguments);
-    return {body_.define("arith.index_cast {} : index to i64", body_.define("linalg.index {} : index", step.arguments[0])), int64};
+    return {
+        body_.define("arith.index_cast {} : index to i64", body_.define("linalg.index {} : index", step.arguments[0])),
+        int64};
   }
 
   std::string write(const ir::View& view, Value value) {
@@ -294,7 +311,8 @@ class Writer {
       starts.push_back(offset);
       steps.emplace_back(terms[0].coefficient);
     }
-    if (starts.size() == view.map.size() && starts.size() == view.shape.size()) return slice(source, starts, view.shape, steps).name;
+    if (starts.size() == view.map.size() && starts.size() == view.shape.size())
+      return slice(source, starts, view.shape, steps).name;
     return each_element(value, {}, [&](const Elements&) {
       const Texts loops = loop_indices(value.rank());
       Texts at;
@@ -312,7 +330,9 @@ class Writer {
   Tensor slice(const Tensor& source, const ir::Shape& starts, const ir::Shape& counts, const ir::Shape& steps) {
     const ir::TensorType type{source.type.element, counts};
     const Texts lists{sizes(starts), sizes(counts), sizes(steps)};
-    return {body_.define("tensor.extract_slice {}{} : {} to {}{}", source.name, join(lists, " "), spell(source.type), spell(type), location_), type};
+    return {body_.define("tensor.extract_slice {}{} : {} to {}{}", source.name, join(lists, " "), spell(source.type),
+                         spell(type), location_),
+            type};
   }
 
   // MLIR pads by no negative amount, so what the view cuts is sliced off afterwards.
@@ -352,10 +372,11 @@ class Writer {
     const auto flat = [&](const ir::Shape& shape) {
       return is_plain(shape) ? spell({value.type(), {product(shape)}}) : format("tensor<?x{}>", spell(value.type()));
     };
-    const auto regroup = [&](bool expands, const std::string& name, size_t rank, const ir::Shape& shape, const std::string& from, const std::string& to) {
+    const auto regroup = [&](bool expands, const std::string& name, size_t rank, const ir::Shape& shape,
+                             const std::string& from, const std::string& to) {
       if (rank == 1) return name;
-      return body_.define("tensor.{}_shape {} {}{} : {} into {}{}", expands ? "expand" : "collapse", name, one_group(rank),
-                          expands ? " output_shape " + sizes(shape) : "", from, to, location_);
+      return body_.define("tensor.{}_shape {} {}{} : {} into {}{}", expands ? "expand" : "collapse", name,
+                          one_group(rank), expands ? " output_shape " + sizes(shape) : "", from, to, location_);
     };
     const Tensor source = tensor(value.operand(0));
     const ir::Shape& from = source.type.shape;
@@ -377,12 +398,14 @@ class Writer {
   }
 
   std::string write(const ir::Contract& contract, Value value) {
-    return accumulate(value, ir::Combiner::sum, contract.loops, {{tensor(value.operand(0)), contract.lhs}, {tensor(value.operand(1)), contract.rhs}},
+    return accumulate(value, ir::Combiner::sum, contract.loops,
+                      {{tensor(value.operand(0)), contract.lhs}, {tensor(value.operand(1)), contract.rhs}},
                       [&](const Elements& x) { return compute(body_, ScalarOp::mul, {x[0], x[1]}); });
   }
 
   std::string write(const ir::Reduce& reduce, Value value) {
-    return accumulate(value, reduce.combiner, reduce.loops, {{tensor(value.operand(0)), reduce.map}}, [](const Elements& x) { return x[0]; });
+    return accumulate(value, reduce.combiner, reduce.loops, {{tensor(value.operand(0)), reduce.map}},
+                      [](const Elements& x) { return x[0]; });
   }
 
   std::string write(const ir::Gather& gather, Value value) {
@@ -400,7 +423,9 @@ class Writer {
       for (const Tensor& index : std::span(operands).subspan(2)) indices.push_back(extract(index, point));
       const Texts at = resolve(scatter.address, target, point, indices);
       const Element update = extract(operands[1], point);
-      return insert(scatter.combiner ? compute(body_, scalar_op(*scatter.combiner), {extract(target, at), update}) : update, target, at);
+      return insert(
+          scatter.combiner ? compute(body_, scalar_op(*scatter.combiner), {extract(target, at), update}) : update,
+          target, at);
     });
   }
 
@@ -410,14 +435,17 @@ class Writer {
     return loop_over(value.shape(), source, [&](const Texts& point, const Tensor& totals) {
       const auto at_step = [&](const std::string& step) {
         Texts at = point;
-        at[scan.axis] = scan.reversed ? body_.define("arith.subi {}, {} : index", body_.index(value.size(scan.axis) - 1), step) : step;
+        at[scan.axis] = scan.reversed
+                            ? body_.define("arith.subi {}, {} : index", body_.index(value.size(scan.axis) - 1), step)
+                            : step;
         return at;
       };
       const std::string& step = point[scan.axis];
       const std::string one = body_.index(1);
       const Element is_first{body_.define("arith.cmpi ult, {}, {} : index", step, one), boolean};
       const Texts here = at_step(step);
-      const Texts before = at_step(body_.define("arith.subi {}, {} : index", body_.define("arith.maxui {}, {} : index", step, one), one));
+      const Texts before = at_step(
+          body_.define("arith.subi {}, {} : index", body_.define("arith.maxui {}, {} : index", step, one), one));
       const Element element = extract(source, scan.exclusive ? before : here);
       const Element first = scan.exclusive ? number(body_, identity(scan.combiner, value.type())) : element;
       const Element later = compute(body_, scalar_op(scan.combiner), {extract(totals, before), element});

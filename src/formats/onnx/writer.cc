@@ -98,7 +98,8 @@ class BasicWriter {
   Tensor operator()(writing::GatherRows) const { return out_.node("Gather", operands()); }
 
   Tensor operator()(const writing::Transpose& transpose) const {
-    return out_.node("Transpose", operands(), {{"perm", ops::Integers(transpose.order.begin(), transpose.order.end())}});
+    return out_.node("Transpose", operands(),
+                     {{"perm", ops::Integers(transpose.order.begin(), transpose.order.end())}});
   }
 
   Tensor operator()(const writing::Slice& slice) const {
@@ -113,7 +114,8 @@ class BasicWriter {
       axes.push_back(axis);
       steps.push_back(slice.steps[axis]);
     }
-    return out_.node("Slice", {source(), out_.sizes(starts), out_.sizes(ends), out_.integers(axes), out_.integers(steps)});
+    return out_.node("Slice",
+                     {source(), out_.sizes(starts), out_.sizes(ends), out_.integers(axes), out_.integers(steps)});
   }
 
   Tensor operator()(const writing::Reverse& reverse) const {
@@ -128,7 +130,8 @@ class BasicWriter {
 
   Tensor operator()(const writing::ScatterRows& scatter) const {
     const Value indices = result_.operand(1);
-    return out_.node("ScatterND", {source(), out_.reshape(indices, {indices.size(0), 1}), out_.tensor(result_.operand(2))},
+    return out_.node("ScatterND",
+                     {source(), out_.reshape(indices, {indices.size(0), 1}), out_.tensor(result_.operand(2))},
                      {{"reduction", scatter.combiner ? info(scalar_op(*scatter.combiner)).name : "none"}});
   }
 
@@ -150,7 +153,8 @@ class BasicWriter {
     const DataType carrier = carried_as(type);
     if (carrier == type || is_float(x.type())) return out_.cast(source(), carrier);
     // Through the 4-bit type itself, which drops the high bits. Weights are stored in it.
-    const Tensor narrow = x.as<ir::Literal>() != nullptr ? out_.constant(writing::fold(ir::cast(x, type))) : out_.cast(source(), type);
+    const Tensor narrow =
+        x.as<ir::Literal>() != nullptr ? out_.constant(writing::fold(ir::cast(x, type))) : out_.cast(source(), type);
     return out_.cast(narrow, carrier);
   }
 
@@ -162,8 +166,10 @@ void write_node(Emitter& out, const ir::Node& node) {
   if (node.as<ir::Input>() != nullptr || node.as<ir::Literal>() != nullptr) return;
   out.set_label(node.label);
   const auto* basic = node.as<writing::Basic>();
-  if (basic == nullptr && !has_operator(node)) fail(ErrorKind::unsupported, "weft does not write {} as ONNX", node.name());
-  out.define(Value(node), basic != nullptr ? std::visit(BasicWriter(out, Value(node)), basic->kind) : write_operator(out, node));
+  if (basic == nullptr && !has_operator(node))
+    fail(ErrorKind::unsupported, "weft does not write {} as ONNX", node.name());
+  out.define(Value(node),
+             basic != nullptr ? std::visit(BasicWriter(out, Value(node)), basic->kind) : write_operator(out, node));
 }
 
 // A free size has a name if it is that of an input.
@@ -193,7 +199,8 @@ Encoded encode(ir::Graph& graph, const writing::Interface& interface, const Enco
   for (size_t position = 0; position < interface.outputs.size(); ++position) {
     const Value value = graph.outputs()[position];
     const Port port = describe(value, interface.outputs[position], graph, interface);
-    const Tensor tensor = carried_as(value.type()) == value.type() ? out.tensor(value) : out.cast(out.tensor(value), value.type());
+    const Tensor tensor =
+        carried_as(value.type()) == value.type() ? out.tensor(value) : out.cast(out.tensor(value), value.type());
     with_context([&] { return "output " + quote(port.name); }, [&] { out.output(tensor, port); });
   }
   Encoded encoded = out.encode(options);

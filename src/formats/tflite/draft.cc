@@ -24,11 +24,28 @@ constexpr int32_t last_short_code = 127;
 // The tag of an operator's table in BuiltinOptions. One that is not listed needs no table.
 int8_t options_tag(Builtin code) {
   using enum Builtin;
-  static const std::map<Builtin, int8_t> tags{
-      {conv_2d, 1},    {depthwise_conv_2d, 2}, {average_pool_2d, 5}, {max_pool_2d, 5}, {softmax, 9},        {concatenation, 10},
-      {add, 11},       {mul, 21},              {gather, 23},         {mean, 27},       {sum, 27},           {reduce_prod, 27},
-      {reduce_max, 27}, {reduce_min, 27},      {sub, 28},            {div, 29},        {strided_slice, 32}, {arg_max, 40},
-      {arg_min, 57},   {batch_matmul, 101},    {cumsum, 102},        {gelu, 116}};
+  static const std::map<Builtin, int8_t> tags{{conv_2d, 1},
+                                              {depthwise_conv_2d, 2},
+                                              {average_pool_2d, 5},
+                                              {max_pool_2d, 5},
+                                              {softmax, 9},
+                                              {concatenation, 10},
+                                              {add, 11},
+                                              {mul, 21},
+                                              {gather, 23},
+                                              {mean, 27},
+                                              {sum, 27},
+                                              {reduce_prod, 27},
+                                              {reduce_max, 27},
+                                              {reduce_min, 27},
+                                              {sub, 28},
+                                              {div, 29},
+                                              {strided_slice, 32},
+                                              {arg_max, 40},
+                                              {arg_min, 57},
+                                              {batch_matmul, 101},
+                                              {cumsum, 102},
+                                              {gelu, 116}};
   return tags.contains(code) ? tags.at(code) : int8_t{0};
 }
 
@@ -75,8 +92,9 @@ class Encoder {
 }  // namespace
 
 int8_t type_code(DataType type) {
-  static const std::map<DataType, int8_t> codes{{float32, 0}, {float16, 1}, {int32, 2},   {uint8, 3},   {int64, 4},    {boolean, 6},
-                                                {int16, 7},   {int8, 9},    {uint32, 15}, {uint16, 16}, {bfloat16, 18}};
+  static const std::map<DataType, int8_t> codes{{float32, 0}, {float16, 1}, {int32, 2},    {uint8, 3},
+                                                {int64, 4},   {boolean, 6}, {int16, 7},    {int8, 9},
+                                                {uint32, 15}, {uint16, 16}, {bfloat16, 18}};
   if (!codes.contains(type)) fail(ErrorKind::unsupported, "LiteRT does not compute in {}", type);
   return codes.at(type);
 }
@@ -101,7 +119,8 @@ Tensor Draft::constant(const Constant& data, const Sizes& shape) {
   uint32_t& number = buffer_numbers_[data.id()];
   if (number == 0) {
     buffer_bytes_ += data.bytes().size();
-    if (buffer_bytes_ > max_buffer_bytes) fail(ErrorKind::unsupported, "with its weights the file would pass 2 GiB, which is the limit");
+    if (buffer_bytes_ > max_buffer_bytes)
+      fail(ErrorKind::unsupported, "with its weights the file would pass 2 GiB, which is the limit");
     buffers_.push_back(data);
     number = buffers_.size();  // Buffer 0 is for tensors without data.
   }
@@ -109,7 +128,8 @@ Tensor Draft::constant(const Constant& data, const Sizes& shape) {
   return tensor;
 }
 
-Tensor Draft::apply(Builtin code, const std::vector<Tensor>& inputs, DataType type, const Sizes& shape, Options options) {
+Tensor Draft::apply(Builtin code, const std::vector<Tensor>& inputs, DataType type, const Sizes& shape,
+                    Options options) {
   Tensor result = add_tensor(label_, type, shape);
   steps_.push_back({code, {}, result.id, std::move(options)});
   for (const Tensor& input : inputs) steps_.back().inputs.push_back(input.id);
@@ -127,7 +147,15 @@ std::vector<std::byte> Draft::encode() const {
   for (const auto& [tensor, name, buffer] : entries_) {
     constexpr int8_t has_rank = 1;
     const std::vector<int32_t> shape(tensor.shape.begin(), tensor.shape.end());
-    tensors.push_back(out.table({out.list(shape), type_code(tensor.type), static_cast<int32_t>(buffer), out.text(name), {}, {}, {}, {}, has_rank}));
+    tensors.push_back(out.table({out.list(shape),
+                                 type_code(tensor.type),
+                                 static_cast<int32_t>(buffer),
+                                 out.text(name),
+                                 {},
+                                 {},
+                                 {},
+                                 {},
+                                 has_rank}));
   }
 
   std::map<Builtin, int32_t> code_numbers;
@@ -141,7 +169,8 @@ std::vector<std::byte> Draft::encode() const {
     std::vector<Field> fields;
     for (const auto& option : options) fields.push_back(std::visit([](auto value) { return Field(value); }, option));
     const Field table = options_tag(code) != 0 ? Field(out.table(fields)) : Field();
-    operators.push_back(out.table({code_numbers[code], out.list(inputs), out.list(std::vector{output}), options_tag(code), table}));
+    operators.push_back(
+        out.table({code_numbers[code], out.list(inputs), out.list(std::vector{output}), options_tag(code), table}));
   }
 
   const auto ids = [&](const std::vector<Binding>& bindings) {
@@ -154,9 +183,16 @@ std::vector<std::byte> Draft::encode() const {
     for (const auto& [name, id] : bindings) all.push_back(out.table({out.text(name), id}));
     return out.list(all);
   };
-  const Reference graph = out.table({out.list(tensors), ids(inputs_), ids(outputs_), out.list(operators), out.text("main")});
+  const Reference graph =
+      out.table({out.list(tensors), ids(inputs_), ids(outputs_), out.list(operators), out.text("main")});
   const Reference signature = out.table({names(inputs_), names(outputs_), out.text("serving_default")});
-  return out.finish(out.table({schema_version, out.list(codes), out.list(std::vector{graph}), out.text("weft"), out.list(buffers), {}, {},
+  return out.finish(out.table({schema_version,
+                               out.list(codes),
+                               out.list(std::vector{graph}),
+                               out.text("weft"),
+                               out.list(buffers),
+                               {},
+                               {},
                                out.list(std::vector{signature})}));
 }
 

@@ -47,7 +47,8 @@ class Draft {
 
   Tensor input(const std::string& name, DataType type, const Sizes& shape);
   Tensor constant(const Constant& data, const Sizes& shape);
-  Tensor apply(Builtin code, const std::vector<Tensor>& inputs, DataType type, const Sizes& shape, Options options = {});
+  Tensor apply(Builtin code, const std::vector<Tensor>& inputs, DataType type, const Sizes& shape,
+               Options options = {});
   void output(const std::string& name, const Tensor& tensor);
 
   std::vector<std::byte> encode() const;

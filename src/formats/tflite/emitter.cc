@@ -31,8 +31,9 @@ void Emitter::output(Value value, const std::string& name) {
   const Tensor result = tensor(value);
   const DataType type = stored_as(value.type());
   const bool is_scalar = result.shape.empty();
-  Draft::output(name, type != result.type || is_scalar ? apply(Builtin::cast, {result}, type, result.shape)
-                                                       : apply(Builtin::reshape, {result, list(result.shape)}, type, result.shape));
+  Draft::output(name, type != result.type || is_scalar
+                          ? apply(Builtin::cast, {result}, type, result.shape)
+                          : apply(Builtin::reshape, {result, list(result.shape)}, type, result.shape));
 }
 
 void Emitter::stand_in(Value value) { define(value, {0, float32, sizes_of(value)}); }
@@ -50,7 +51,8 @@ Tensor Emitter::tensor(Value value) {
 Tensor Emitter::number(Scalar value, const Sizes& shape) {
   const OperandDescriptor descriptor{carried_as(value.type()), shape};
   Memory memory(descriptor.byte_length());
-  for (int64_t index = 0; index < descriptor.element_count(); ++index) value.cast(descriptor.data_type).store(memory.data(), index);
+  for (int64_t index = 0; index < descriptor.element_count(); ++index)
+    value.cast(descriptor.data_type).store(memory.data(), index);
   return constant({descriptor, std::move(memory)}, shape);
 }
 
@@ -64,7 +66,9 @@ Tensor Emitter::finish(Value result, Builtin code, const std::vector<Tensor>& in
   return apply(code, inputs, carried_as(result.type()), sizes_of(result), std::move(options));
 }
 
-Tensor Emitter::cast(const Tensor& x, DataType type) { return x.type == type ? x : apply(Builtin::cast, {x}, type, x.shape); }
+Tensor Emitter::cast(const Tensor& x, DataType type) {
+  return x.type == type ? x : apply(Builtin::cast, {x}, type, x.shape);
+}
 
 Tensor Emitter::reshape(const Tensor& x, const Sizes& shape) {
   if (x.shape == shape) return x;

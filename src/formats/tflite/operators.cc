@@ -28,7 +28,9 @@ Tensor matmul(Emitter& out, const Node& node, Builtin code) {
   return out.finish(Value(node), code, {out.tensor(node.operands[0]), out.tensor(node.operands[1])});
 }
 
-bool has_matmul(const Node& node) { return Value(node).rank() <= 5 && node.operands[0].rank() == node.operands[1].rank(); }
+bool has_matmul(const Node& node) {
+  return Value(node).rank() <= 5 && node.operands[0].rank() == node.operands[1].rank();
+}
 
 // Windows, of an image that is nhwc
 
@@ -78,7 +80,8 @@ Tensor convolution(Emitter& out, const Node& node, Builtin code) {
   if (is_depthwise) settings.emplace_back(narrow(result.size(3) / op.groups));
   settings.insert(settings.end(), {no_activation, narrow(window[1].dilation), narrow(window[0].dilation)});
   const Value bias = result.operand(2);
-  const std::vector inputs{image, out.tensor(node.operands[1]), bias ? out.tensor(bias) : out.number(Scalar(), {result.size(3).force()})};
+  const std::vector inputs{image, out.tensor(node.operands[1]),
+                           bias ? out.tensor(bias) : out.number(Scalar(), {result.size(3).force()})};
   return out.finish(result, is_depthwise ? Builtin::depthwise_conv_2d : code, inputs, std::move(settings));
 }
 
@@ -89,7 +92,9 @@ bool has_pooling(const Node& node) {
   if (std::ranges::count(given, 1, &ops::Slide::dilation) != 2) return false;
   if (op.kind == ops::Pooling::max) return true;
   // Zeros that are added to the image count, and SAME's padding does not.
-  const auto is_given = [](const ops::Slide& exact, const ops::Slide& slide) { return (exact.after <= slide.after).is_certain(); };
+  const auto is_given = [](const ops::Slide& exact, const ops::Slide& slide) {
+    return (exact.after <= slide.after).is_certain();
+  };
   if (op.counts_padding) return std::ranges::equal(writing::exact_window_of(node), given, is_given);
   return is_same_padding(node) || std::ranges::max(padding_of(node)) == 0;
 }
@@ -97,7 +102,8 @@ bool has_pooling(const Node& node) {
 Tensor pooling(Emitter& out, const Node& node, Builtin code) {
   const auto& op = options<ops::Pool2d>(node);
   const ops::Window window = writing::window_of(node);
-  auto [settings, image] = slide_over(out, node, op.kind == ops::Pooling::max ? Scalar::lowest(float32).real() : 0, !op.counts_padding);
+  auto [settings, image] =
+      slide_over(out, node, op.kind == ops::Pooling::max ? Scalar::lowest(float32).real() : 0, !op.counts_padding);
   settings.insert(settings.end(), {narrow(window[1].size), narrow(window[0].size)});
   return out.finish(Value(node), code, {image}, std::move(settings));
 }
@@ -106,7 +112,9 @@ Tensor pooling(Emitter& out, const Node& node, Builtin code) {
 
 bool has_softmax(const Node& node) { return options<ops::Softmax>(node).axis == node.operands[0].rank() - 1; }
 
-Tensor softmax(Emitter& out, const Node& node, Builtin code) { return out.finish(Value(node), code, {out.tensor(node.operands[0])}, {1.0F}); }
+Tensor softmax(Emitter& out, const Node& node, Builtin code) {
+  return out.finish(Value(node), code, {out.tensor(node.operands[0])}, {1.0F});
+}
 
 Tensor reduction(Emitter& out, const Node& node, Builtin code) {
   const ops::Axes axes = writing::reduced_axes(node);
@@ -117,14 +125,16 @@ Tensor reduction(Emitter& out, const Node& node, Builtin code) {
 Tensor winner(Emitter& out, const Node& node, Builtin code) {
   const auto& op = options<ops::ArgMinMax>(node);
   const Value x = node.operands[0];
-  const Tensor position = out.apply(code, {out.tensor(x), out.list({op.axis})}, op.output_data_type,
-                                    ir::Sizes()(ops::reduced_shape(x.shape(), {op.axis}, false)), {type_code(op.output_data_type)});
+  const Tensor position =
+      out.apply(code, {out.tensor(x), out.list({op.axis})}, op.output_data_type,
+                ir::Sizes()(ops::reduced_shape(x.shape(), {op.axis}, false)), {type_code(op.output_data_type)});
   return out.reshape(position, ir::Sizes()(node.results[0].shape));
 }
 
 Tensor cumulative_sum(Emitter& out, const Node& node, Builtin code) {
   const auto& op = options<ops::CumulativeSum>(node);
-  return out.finish(Value(node), code, {out.tensor(node.operands[0]), out.list({op.axis}, Sizes())}, {flag(op.exclusive), flag(op.reversed)});
+  return out.finish(Value(node), code, {out.tensor(node.operands[0]), out.list({op.axis}, Sizes())},
+                    {flag(op.exclusive), flag(op.reversed)});
 }
 
 struct Counterpart {

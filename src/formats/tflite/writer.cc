@@ -65,22 +65,27 @@ Spelling spelling_of(ScalarOp op) {
 
 constexpr writing::Dialect dialect{has_operator, [](ScalarOp op) { return spelling_of(op).types; }, InputLayout::nhwc};
 
-int64_t product(std::span<const int64_t> sizes) { return std::reduce(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies()); }
+int64_t product(std::span<const int64_t> sizes) {
+  return std::reduce(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
+}
 
 // Writes one basic operation.
 class BasicWriter {
  public:
-  BasicWriter(Emitter& out, Value result) : out_(out), result_(result), type_(carried_as(result.type())), shape_(ir::Sizes()(result.shape())) {}
+  BasicWriter(Emitter& out, Value result)
+      : out_(out), result_(result), type_(carried_as(result.type())), shape_(ir::Sizes()(result.shape())) {}
 
   Tensor operator()(const writing::Pointwise& pointwise) const {
     const ScalarOp op = pointwise.op;
     const Value last = result_.node().operands.back();
     std::vector<Tensor> x = operands();
-    if (!dialect.has(op, last.type())) fail(ErrorKind::unsupported, "LiteRT has no {} of {}", info(op).name, last.type());
+    if (!dialect.has(op, last.type()))
+      fail(ErrorKind::unsupported, "LiteRT has no {} of {}", info(op).name, last.type());
     if (op == ScalarOp::cast) return cast(x[0]);
     // A runtime fuses this into the layer before it.
     const auto* bound = last.rank() == 0 ? last.as<ir::Literal>() : nullptr;
-    if (op == ScalarOp::max && bound != nullptr && bound->data.element(0) == Scalar()) return out_.finish(result_, Builtin::relu, {x[0]});
+    if (op == ScalarOp::max && bound != nullptr && bound->data.element(0) == Scalar())
+      return out_.finish(result_, Builtin::relu, {x[0]});
     if (shape_.size() <= common_rank || x.size() == 1) return out_.finish(result_, spelling_of(op).code, x);
     const Sizes flat{product(shape_)};
     for (Tensor& operand : x) operand = operand.shape.empty() ? operand : out_.reshape(expand(operand), flat);
@@ -89,26 +94,34 @@ class BasicWriter {
 
   Tensor operator()(writing::Reshape) const { return out_.reshape(source(), shape_); }
   Tensor operator()(writing::Expand) const { return expand(source()); }
-  Tensor operator()(writing::Concat concat) const { return out_.finish(result_, Builtin::concatenation, operands(), {concat.axis}); }
+  Tensor operator()(writing::Concat concat) const {
+    return out_.finish(result_, Builtin::concatenation, operands(), {concat.axis});
+  }
 
   Tensor operator()(const writing::Transpose& transpose) const {
-    return out_.finish(result_, Builtin::transpose, {source(), out_.list({transpose.order.begin(), transpose.order.end()})});
+    return out_.finish(result_, Builtin::transpose,
+                       {source(), out_.list({transpose.order.begin(), transpose.order.end()})});
   }
 
   Tensor operator()(const writing::Slice& slice) const {
-    return by_axes(ir::Sizes()(slice.starts), slice.steps, {0, 1}, [&](const Tensor& x, const Sizes& starts, const Sizes& steps, const Sizes& shape) {
-      Sizes ends = starts;
-      for (size_t axis = 0; axis < ends.size(); ++axis) ends[axis] += (shape[axis] - 1) * steps[axis] + 1;
-      return out_.apply(Builtin::strided_slice, {x, out_.list(starts), out_.list(ends), out_.list(steps)}, type_, shape);
-    });
+    return by_axes(ir::Sizes()(slice.starts), slice.steps, {0, 1},
+                   [&](const Tensor& x, const Sizes& starts, const Sizes& steps, const Sizes& shape) {
+                     Sizes ends = starts;
+                     for (size_t axis = 0; axis < ends.size(); ++axis)
+                       ends[axis] += (shape[axis] - 1) * steps[axis] + 1;
+                     return out_.apply(Builtin::strided_slice,
+                                       {x, out_.list(starts), out_.list(ends), out_.list(steps)}, type_, shape);
+                   });
   }
 
   Tensor operator()(const writing::Pad& pad) const {
-    return by_axes(ir::Sizes()(pad.before), ir::Sizes()(pad.after), {0, 0}, [&](const Tensor& x, const Sizes& before, const Sizes& after, const Sizes&) {
-      Sizes amounts;
-      for (size_t axis = 0; axis < before.size(); ++axis) amounts.insert(amounts.end(), {before[axis], after[axis]});
-      return out_.pad(x, amounts, pad.value);
-    });
+    return by_axes(ir::Sizes()(pad.before), ir::Sizes()(pad.after), {0, 0},
+                   [&](const Tensor& x, const Sizes& before, const Sizes& after, const Sizes&) {
+                     Sizes amounts;
+                     for (size_t axis = 0; axis < before.size(); ++axis)
+                       amounts.insert(amounts.end(), {before[axis], after[axis]});
+                     return out_.pad(x, amounts, pad.value);
+                   });
   }
 
   Tensor operator()(const writing::Reverse& reverse) const {
@@ -125,17 +138,22 @@ class BasicWriter {
     const Tensor indices = out_.cast(x[1], int32);
     const Tensor row_count = out_.list({shape_[0]});
     if (scatter.combiner) {
-      if (type_ != float32 && type_ != int32) fail(ErrorKind::unsupported, "LiteRT has no scatter that combines {}", result_.type());
-      constexpr std::array codes{Builtin::unsorted_segment_sum, Builtin::unsorted_segment_prod, Builtin::unsorted_segment_min, Builtin::unsorted_segment_max};
-      const Tensor totals = out_.finish(result_, codes[static_cast<size_t>(*scatter.combiner)], {x[2], indices, row_count});
+      if (type_ != float32 && type_ != int32)
+        fail(ErrorKind::unsupported, "LiteRT has no scatter that combines {}", result_.type());
+      constexpr std::array codes{Builtin::unsorted_segment_sum, Builtin::unsorted_segment_prod,
+                                 Builtin::unsorted_segment_min, Builtin::unsorted_segment_max};
+      const Tensor totals =
+          out_.finish(result_, codes[static_cast<size_t>(*scatter.combiner)], {x[2], indices, row_count});
       return narrowed(out_.finish(result_, spelling_of(scalar_op(*scatter.combiner)).code, {x[0], totals}));
     }
     Sizes numbers(indices.shape[0]);
     std::iota(numbers.begin(), numbers.end(), 0);
-    const Tensor last = out_.apply(Builtin::unsorted_segment_max, {out_.list(numbers), indices, row_count}, int32, {shape_[0]});
+    const Tensor last =
+        out_.apply(Builtin::unsorted_segment_max, {out_.list(numbers), indices, row_count}, int32, {shape_[0]});
     const Tensor zero = out_.list({0});
     const Tensor is_kept = out_.reshape(out_.apply(Builtin::less, {last, zero}, boolean, last.shape), {shape_[0], 1});
-    const Tensor rows = out_.finish(result_, Builtin::gather, {x[2], out_.apply(Builtin::maximum, {last, zero}, int32, last.shape)});
+    const Tensor rows =
+        out_.finish(result_, Builtin::gather, {x[2], out_.apply(Builtin::maximum, {last, zero}, int32, last.shape)});
     return out_.finish(result_, Builtin::select_v2, {is_kept, x[0], rows});
   }
 
@@ -164,7 +182,8 @@ class BasicWriter {
       if (from[axis] == shape_[axis]) continue;
       const int64_t outer = product(std::span(shape_).first(axis));
       const int64_t inner = product(std::span(from).subspan(axis + 1));
-      x = move(out_.reshape(x, {outer, from[axis], inner}), {idle[0], first[axis], idle[0]}, {idle[1], second[axis], idle[1]}, {outer, shape_[axis], inner});
+      x = move(out_.reshape(x, {outer, from[axis], inner}), {idle[0], first[axis], idle[0]},
+               {idle[1], second[axis], idle[1]}, {outer, shape_[axis], inner});
     }
     return out_.reshape(x, shape_);
   }
@@ -180,7 +199,8 @@ class BasicWriter {
     if (bit_width(result_.type()) > 4) return out_.cast(out_.cast(x, result_.type()), type_);
     const Tensor lowest = out_.number(Scalar::lowest(result_.type()));
     const Tensor above = out_.finish(result_, Builtin::sub, {x, lowest});
-    return out_.finish(result_, Builtin::add, {out_.finish(result_, Builtin::floor_mod, {above, out_.list({16}, Sizes())}), lowest});
+    return out_.finish(result_, Builtin::add,
+                       {out_.finish(result_, Builtin::floor_mod, {above, out_.list({16}, Sizes())}), lowest});
   }
 
   Emitter& out_;

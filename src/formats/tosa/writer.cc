@@ -81,8 +81,10 @@ Value respell(ScalarOp op, ir::Operands arguments) {
   const Value is_zero = map(ScalarOp::equal, {x, 0.0});
   const Value power = writing::pointwise(op, float32, std::array{select(is_zero, 1.0, map(ScalarOp::abs, x)), y});
   const auto real = [](double value) { return Scalar::from_real(float32, value); };
-  const Value of_zero = select(less(y, 0.0), std::numeric_limits<double>::infinity(), select(less(0.0, y), 0.0, real(1)));
-  const Value sign = select(is_whole(y), select(is_whole(y * 0.5), 1.0, real(-1)), std::numeric_limits<double>::quiet_NaN());
+  const Value of_zero =
+      select(less(y, 0.0), std::numeric_limits<double>::infinity(), select(less(0.0, y), 0.0, real(1)));
+  const Value sign =
+      select(is_whole(y), select(is_whole(y * 0.5), 1.0, real(-1)), std::numeric_limits<double>::quiet_NaN());
   return select(is_zero, of_zero, select(less(x, 0.0), power * sign, power));
 }
 
@@ -107,7 +109,8 @@ class BasicWriter {
     const auto zero = [&](DataType of) { return out_.number(Scalar::from_integer(of, 0)); };
     if (op == ScalarOp::cast) return cast(x[0]);
     if (op == ScalarOp::sqrt) return finish(kind::Reciprocal{}, {finish(spelling.kind, x)});
-    if (op == ScalarOp::div && is_float(type)) return finish(kind::Mul{}, {x[0], out_.apply(kind::Reciprocal{}, {x[1]}), zero(int8)});
+    if (op == ScalarOp::div && is_float(type))
+      return finish(kind::Mul{}, {x[0], out_.apply(kind::Reciprocal{}, {x[1]}), zero(int8)});
     if (op == ScalarOp::mul) x.push_back(zero(int8));
     if (op == ScalarOp::neg) x.resize(3, zero(type));
     if (op == ScalarOp::less || op == ScalarOp::less_equal) std::swap(x[0], x[1]);
@@ -119,7 +122,8 @@ class BasicWriter {
   Handle operator()(writing::Expand) const {
     const Handle x = source();
     Sizes multiples(shape_.size());
-    std::ranges::transform(shape_, x.shape, multiples.begin(), [](int64_t to, int64_t from) { return from == to ? 1 : to; });
+    std::ranges::transform(shape_, x.shape, multiples.begin(),
+                           [](int64_t to, int64_t from) { return from == to ? 1 : to; });
     return finish(kind::Tile{}, {x, out_.list(multiples)});
   }
 
@@ -130,7 +134,8 @@ class BasicWriter {
   // SLICE has no steps. An axis that has one is cut into rows of that length, and the first of each is kept.
   Handle operator()(const writing::Slice& slice) const {
     Sizes spans(shape_.size());
-    std::ranges::transform(shape_, slice.steps, spans.begin(), [](int64_t count, int64_t step) { return (count - 1) * step + 1; });
+    std::ranges::transform(shape_, slice.steps, spans.begin(),
+                           [](int64_t count, int64_t step) { return (count - 1) * step + 1; });
     Handle x = out_.slice(source(), sizes_of(slice.starts), spans);
     for (size_t axis = 0; axis < shape_.size(); ++axis) {
       const int64_t step = slice.steps[axis];
@@ -154,7 +159,8 @@ class BasicWriter {
 
   Handle operator()(const writing::Pad& pad) const {
     Sizes amounts;
-    for (size_t axis = 0; axis < shape_.size(); ++axis) amounts.insert(amounts.end(), {pad.before[axis].force(), pad.after[axis].force()});
+    for (size_t axis = 0; axis < shape_.size(); ++axis)
+      amounts.insert(amounts.end(), {pad.before[axis].force(), pad.after[axis].force()});
     return out_.pad(source(), amounts, pad.value);
   }
 
@@ -176,7 +182,8 @@ class BasicWriter {
 
   Handle operator()(const writing::ScatterRows& scatter) const {
     if (scatter.combiner) fail(ErrorKind::unsupported, "TOSA has no scatter that combines");
-    if (result_.operand(1).size(0) > result_.size(0)) fail(ErrorKind::unsupported, "TOSA has no scatter that repeats an index");
+    if (result_.operand(1).size(0) > result_.size(0))
+      fail(ErrorKind::unsupported, "TOSA has no scatter that repeats an index");
     return pick(kind::Scatter{});
   }
 
@@ -184,7 +191,9 @@ class BasicWriter {
 
  private:
   Handle source() const { return out_.handle(result_.operand(0)); }
-  Handle finish(const OperatorKind& kind, const std::vector<Handle>& inputs) const { return out_.apply(kind, inputs, type_, shape_); }
+  Handle finish(const OperatorKind& kind, const std::vector<Handle>& inputs) const {
+    return out_.apply(kind, inputs, type_, shape_);
+  }
 
   // GATHER and SCATTER have a batch, here of one, and do not take truth values.
   Handle pick(const OperatorKind& kind) const {
@@ -202,8 +211,12 @@ class BasicWriter {
   Handle cast(const Handle& x) const {
     if (x.type == boolean || is_float(type_)) return out_.cast(x, type_);
     if (!is_float(x.type)) return out_.wrap(x, result_.type());
-    const Handle is_negative = out_.apply(kind::Greater{}, {out_.number(Scalar::from_integer(x.type, 0), shape_.size()), x}, boolean, shape_);
-    return out_.cast(out_.apply(kind::Select{}, {is_negative, out_.apply(kind::Ceil{}, {x}), out_.apply(kind::Floor{}, {x})}, x.type, shape_), type_);
+    const Handle is_negative =
+        out_.apply(kind::Greater{}, {out_.number(Scalar::from_integer(x.type, 0), shape_.size()), x}, boolean, shape_);
+    return out_.cast(
+        out_.apply(kind::Select{}, {is_negative, out_.apply(kind::Ceil{}, {x}), out_.apply(kind::Floor{}, {x})}, x.type,
+                   shape_),
+        type_);
   }
 
   Emitter& out_;

@@ -11,7 +11,8 @@ namespace weft::writing {
 // `write(out, node)` gives what `out.define` takes. `out.stand_in` defines a value that was refused, so that the nodes
 // after it are checked too. Literals are left for `out` to write when they are needed.
 template <class Emitter, class Write>
-void emit_all(const ir::Graph& graph, const Interface& interface, std::string_view file, Emitter& out, const Write& write) {
+void emit_all(const ir::Graph& graph, const Interface& interface, std::string_view file, Emitter& out,
+              const Write& write) {
   Faults faults;
   for (size_t position = 0; position < interface.inputs.size(); ++position) {
     const ir::Value input = graph.inputs()[position];

@@ -36,7 +36,8 @@ std::optional<int64_t> stored_bits(Value value, int depth) {
 
 Value fold_constant(Value value, const ir::Uses&) {
   const ir::Node& node = value.node();
-  const std::optional<int64_t> stored = node.as<ir::Literal>() == nullptr ? stored_bits(value, max_depth) : std::nullopt;
+  const std::optional<int64_t> stored =
+      node.as<ir::Literal>() == nullptr ? stored_bits(value, max_depth) : std::nullopt;
   if (!stored || is_broadcast(node) || bits_of(value) > std::max(*stored, small_bits)) return {};
   const auto* source = node.operands.size() == 1 ? value.operand(0).as<ir::Literal>() : nullptr;
   if (source != nullptr && node.as<ir::Reshape>() != nullptr) {

@@ -75,7 +75,8 @@ class Rows {
     }
     Value index;
     for (const int axis : tensor_order_) {
-      const Value position = loops[axis] ? index_values(tensor.graph(), ir::loop(*loops[axis]), points) : positions[axis];
+      const Value position =
+          loops[axis] ? index_values(tensor.graph(), ir::loop(*loops[axis]), points) : positions[axis];
       index = index ? index * ops::size_like(index, tensor.size(axis)) + position : position;
     }
     Shape row_points = points;
@@ -93,11 +94,14 @@ class Rows {
     matrix_ = reshape(transpose(tensor, tensor_order_), sizes);
   }
 
-  Value gather() const { return restored(add_basic(GatherRows{}, picked_shape(), {matrix_, indices_}), point_order_, points_); }
+  Value gather() const {
+    return restored(add_basic(GatherRows{}, picked_shape(), {matrix_, indices_}), point_order_, points_);
+  }
 
   Value scatter(Value tensor, Value updates, const std::optional<ir::Combiner>& combiner) const {
     const Value rows = reshape(transpose(updates, point_order_), picked_shape());
-    return restored(add_basic(ScatterRows{combiner}, matrix_.shape(), {matrix_, indices_, rows}), tensor_order_, tensor.shape());
+    return restored(add_basic(ScatterRows{combiner}, matrix_.shape(), {matrix_, indices_, rows}), tensor_order_,
+                    tensor.shape());
   }
 
  private:
@@ -131,7 +135,8 @@ Rows rows_of(Value tensor, const std::vector<AxisSource>& address, ir::Operands 
 Value gather_view(const ir::View& view, Value source) {
   const std::vector<int> uses = count_uses(view);
   const auto slides = [](const ir::IndexExpr& index) { return index.terms.size() > 1; };
-  if (std::ranges::none_of(view.map, slides) && std::ranges::all_of(uses, [](int count) { return count <= 1; })) return {};
+  if (std::ranges::none_of(view.map, slides) && std::ranges::all_of(uses, [](int count) { return count <= 1; }))
+    return {};
   std::vector<std::optional<int>> loops;
   std::vector<Value> positions;
   for (const ir::IndexExpr& index : view.map) {
@@ -243,9 +248,11 @@ Value unstretched(Value value) {
 
 Value restate_indexing(Value value) {
   const ir::Operands operands = value.node().operands;
-  if (const auto* gather = value.as<ir::Gather>()) return rows_of(operands[0], gather->address, operands.subspan(1)).gather();
+  if (const auto* gather = value.as<ir::Gather>())
+    return rows_of(operands[0], gather->address, operands.subspan(1)).gather();
   if (const auto* scatter = value.as<ir::Scatter>()) {
-    return rows_of(operands[0], scatter->address, operands.subspan(2)).scatter(operands[0], operands[1], scatter->combiner);
+    return rows_of(operands[0], scatter->address, operands.subspan(2))
+        .scatter(operands[0], operands[1], scatter->combiner);
   }
   const ir::View* view = unpadded_view(value);
   return view != nullptr ? gather_view(*view, operands[0]) : Value();

@@ -93,7 +93,9 @@ Value grouped(Value operand, const ir::IndexMap& map, const std::vector<ops::Axe
   for (const ops::Axes& loops : groups) {
     shape.emplace_back(1);
     for (const int loop : loops) {
-      const auto mentions = [&](const ir::IndexExpr& index) { return std::ranges::count(index.terms, loop, &ir::Term::loop) > 0; };
+      const auto mentions = [&](const ir::IndexExpr& index) {
+        return std::ranges::count(index.terms, loop, &ir::Term::loop) > 0;
+      };
       order.push_back(static_cast<int>(std::ranges::find_if(map, mentions) - map.begin()));
       shape.back() = shape.back() * operand.size(order.back());
     }
@@ -120,14 +122,16 @@ Value change_layout(Value value, const Dialect& dialect) {
   }
   if (const auto* op = node.as<ops::Conv2d>()) {
     const Value filter = relaid(value.operand(1), show(op->filter_layout), "oihw");
-    return on_nchw(op->input_layout, [&](Value image) { return convolve(*op, image, filter, value.operand(2), dialect); });
+    return on_nchw(op->input_layout,
+                   [&](Value image) { return convolve(*op, image, filter, value.operand(2), dialect); });
   }
   if (node.as<ops::ConvTranspose2d>() == nullptr) return {};
   ops::ConvTranspose2d op = *node.as<ops::ConvTranspose2d>();
   const Value filter = relaid(value.operand(1), show(op.filter_layout), "oihw");
   using enum ConvTranspose2dFilterLayout;
   op.filter_layout = dialect.layout == InputLayout::nchw ? iohw : ohwi;
-  return on_nchw(op.input_layout, [&](Value image) { return try_in_layout(op, {image, filter, value.operand(2)}, dialect); });
+  return on_nchw(op.input_layout,
+                 [&](Value image) { return try_in_layout(op, {image, filter, value.operand(2)}, dialect); });
 }
 
 Value raise_convolution(Value value, const Dialect& dialect) {

@@ -31,16 +31,18 @@ constexpr uint32_t input = 1, output = 2, name = 3, op_type = 4, attribute = 5;
 namespace attribute {
 constexpr uint32_t name = 1, f = 2, i = 3, s = 4, ints = 8, type = 20;
 constexpr int32_t float_type = 1, int_type = 2, string_type = 3, ints_type = 7;
-}
+}  // namespace attribute
 namespace tensor {
 constexpr uint32_t dims = 1, data_type = 2, name = 8, raw_data = 9, external_data = 13, data_location = 14;
 constexpr uint32_t key = 1, value = 2;
-}
+}  // namespace tensor
 namespace info {
 constexpr uint32_t name = 1, type = 2, tensor_type = 1, elem_type = 1, shape = 2, dim = 1, dim_value = 1, dim_param = 2;
 }
 
-std::string_view as_text(std::span<const std::byte> bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 // A message that protozero opens in place is dropped if it stays empty, but here an empty one has a meaning.
 void add_port(Message& parent, uint32_t field, const Port& port) {
@@ -64,7 +66,8 @@ void add_setting(Message& node, const Setting& setting) {
   out.add_string(attribute::name, std::string(setting.name));
   if (const auto* integer = std::get_if<int64_t>(&setting.value)) out.add_int64(attribute::i, *integer);
   if (const auto* real = std::get_if<double>(&setting.value)) out.add_float(attribute::f, static_cast<float>(*real));
-  if (const auto* text = std::get_if<std::string_view>(&setting.value)) out.add_string(attribute::s, std::string(*text));
+  if (const auto* text = std::get_if<std::string_view>(&setting.value))
+    out.add_string(attribute::s, std::string(*text));
   if (const auto* list = std::get_if<std::vector<int64_t>>(&setting.value)) {
     for (const int64_t entry : *list) out.add_int64(attribute::ints, entry);
   }
@@ -73,7 +76,8 @@ void add_setting(Message& node, const Setting& setting) {
 }
 
 void add_place(Message& out, const std::string& location, size_t offset, size_t length) {
-  for (const auto& [key, value] : {std::pair{"location", location}, {"offset", std::to_string(offset)}, {"length", std::to_string(length)}}) {
+  for (const auto& [key, value] :
+       {std::pair{"location", location}, {"offset", std::to_string(offset)}, {"length", std::to_string(length)}}) {
     Message entry(out, tensor::external_data);
     entry.add_string(tensor::key, key);
     entry.add_string(tensor::value, value);
@@ -85,8 +89,9 @@ void add_place(Message& out, const std::string& location, size_t offset, size_t 
 
 int64_t type_code(DataType type) {
   static const std::map<DataType, int64_t> codes{
-      {float32, 1},  {uint8, 2},   {int8, 3},    {uint16, 4},    {int16, 5},          {int32, 6},        {int64, 7},  {boolean, 9}, {float16, 10},
-      {float64, 11}, {uint32, 12}, {uint64, 13}, {bfloat16, 16}, {float8_e4m3fn, 17}, {float8_e5m2, 19}, {uint4, 21}, {int4, 22}};
+      {float32, 1},   {uint8, 2},          {int8, 3},         {uint16, 4},   {int16, 5},   {int32, 6},
+      {int64, 7},     {boolean, 9},        {float16, 10},     {float64, 11}, {uint32, 12}, {uint64, 13},
+      {bfloat16, 16}, {float8_e4m3fn, 17}, {float8_e5m2, 19}, {uint4, 21},   {int4, 22}};
   if (!codes.contains(type)) fail(ErrorKind::unsupported, "ONNX has no type {}", type);
   return codes.at(type);
 }

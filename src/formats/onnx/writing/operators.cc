@@ -31,15 +31,23 @@ int64_t flag(bool truth) { return truth ? 1 : 0; }
 
 // Each function is given the name of ONNX's operator.
 
-Tensor direct(Emitter& out, const Node& node, std::string_view type) { return out.node(type, out.tensors(node.operands)); }
+Tensor direct(Emitter& out, const Node& node, std::string_view type) {
+  return out.node(type, out.tensors(node.operands));
+}
 
 // To lower a broadcast is to decide which sizes are 1, so only one between free sizes is kept.
-bool has_free_sizes(const Node& node) { return !is_plain(node.results[0].shape); }
+bool has_free_sizes(const Node& node) {
+  const auto is_free = [](Value value) { return !is_plain(value.shape()); };
+  return is_free(Value(node)) || std::ranges::any_of(node.operands, is_free);
+}
 
-Tensor comparison(Emitter& out, const Node& node, std::string_view type) { return out.cast(direct(out, node, type), uint8); }
+Tensor comparison(Emitter& out, const Node& node, std::string_view type) {
+  return out.cast(direct(out, node, type), uint8);
+}
 
 Tensor logical(Emitter& out, const Node& node, std::string_view type) {
-  const Tensor truth = out.node(type, {out.cast(out.tensor(node.operands[0]), boolean), out.cast(out.tensor(node.operands[1]), boolean)});
+  const Tensor truth = out.node(
+      type, {out.cast(out.tensor(node.operands[0]), boolean), out.cast(out.tensor(node.operands[1]), boolean)});
   return out.cast(truth, node.results[0].element);
 }
 
@@ -74,8 +82,9 @@ Tensor clamp(Emitter& out, const Node& node, std::string_view type) {
 
 Tensor gemm(Emitter& out, const Node& node, std::string_view type) {
   const auto& op = options<ops::Gemm>(node);
-  return out.node(type, out.tensors(node.operands),
-                  {{"alpha", op.alpha}, {"beta", op.beta}, {"transA", flag(op.a_transpose)}, {"transB", flag(op.b_transpose)}});
+  return out.node(
+      type, out.tensors(node.operands),
+      {{"alpha", op.alpha}, {"beta", op.beta}, {"transA", flag(op.a_transpose)}, {"transB", flag(op.b_transpose)}});
 }
 
 // Windows
@@ -98,7 +107,8 @@ std::vector<Setting> window_settings(const ops::Window& window) {
 template <class Op>
 bool has_convolution(const Node& node) {
   const Op& op = options<Op>(node);
-  return op.input_layout == InputLayout::nchw && op.filter_layout == Op().filter_layout && writing::is_plain(writing::window_of(node));
+  return op.input_layout == InputLayout::nchw && op.filter_layout == Op().filter_layout &&
+         writing::is_plain(writing::window_of(node));
 }
 
 Tensor convolution(Emitter& out, const Node& node, std::string_view type) {
@@ -114,7 +124,8 @@ Shape output_padding(const Node& node) {
   Shape extra;
   for (const ops::Slide& slide : window) {
     const Dim length = node.operands[0].shape()[2 + extra.size()];
-    extra.push_back((*op.output_sizes)[extra.size()] - ((length - 1) * slide.stride + slide.span() - slide.before - slide.after));
+    extra.push_back((*op.output_sizes)[extra.size()] -
+                    ((length - 1) * slide.stride + slide.span() - slide.before - slide.after));
   }
   return extra;
 }
@@ -150,7 +161,8 @@ bool has_pooling(const Node& node) {
   if (is_global(op)) return true;
   const ops::Window window = pooling_window(node);
   const auto fits = [&](const ops::Slide& slide, const ops::Slide& given) {
-    return (max(slide.before, slide.after) < slide.size).is_certain() && (!op.counts_padding || same(slide.after, given.after));
+    return (max(slide.before, slide.after) < slide.size).is_certain() &&
+           (!op.counts_padding || same(slide.after, given.after));
   };
   return writing::is_plain(window) && std::ranges::equal(window, writing::window_of(node), fits);
 }
@@ -166,7 +178,8 @@ Tensor pooling(Emitter& out, const Node& node, std::string_view type) {
 
 Tensor resample(Emitter& out, const Node& node, std::string_view type) {
   const bool is_linear = options<ops::Resample2d>(node).mode == InterpolationMode::linear;
-  return out.node(type, {out.tensor(node.operands[0]), {}, {}, out.sizes(node.results[0].shape)}, {{"mode", is_linear ? "linear" : "nearest"}});
+  return out.node(type, {out.tensor(node.operands[0]), {}, {}, out.sizes(node.results[0].shape)},
+                  {{"mode", is_linear ? "linear" : "nearest"}});
 }
 
 // Runtimes interpolate only images whose channels come first or last.
@@ -190,14 +203,16 @@ Tensor or_filled(Emitter& out, const Node& node, size_t position, int value, con
 Tensor batch_normalization(Emitter& out, const Node& node, std::string_view type) {
   const std::vector<Tensor> given = out.tensors(node.operands);
   const Shape& channels = node.operands[1].shape();
-  return out.node(type, {given[0], or_filled(out, node, 3, 1, channels), or_filled(out, node, 4, 0, channels), given[1], given[2]},
-                  {{"epsilon", options<ops::BatchNormalization>(node).epsilon}});
+  return out.node(
+      type, {given[0], or_filled(out, node, 3, 1, channels), or_filled(out, node, 4, 0, channels), given[1], given[2]},
+      {{"epsilon", options<ops::BatchNormalization>(node).epsilon}});
 }
 
 Tensor instance_normalization(Emitter& out, const Node& node, std::string_view type) {
   const Shape channels{node.operands[0].size(1)};
-  return out.node(type, {out.tensor(node.operands[0]), or_filled(out, node, 1, 1, channels), or_filled(out, node, 2, 0, channels)},
-                  {{"epsilon", options<ops::InstanceNormalization>(node).epsilon}});
+  return out.node(
+      type, {out.tensor(node.operands[0]), or_filled(out, node, 1, 1, channels), or_filled(out, node, 2, 0, channels)},
+      {{"epsilon", options<ops::InstanceNormalization>(node).epsilon}});
 }
 
 bool has_layer_normalization(const Node& node) {
@@ -210,8 +225,9 @@ Tensor layer_normalization(Emitter& out, const Node& node, std::string_view type
   const auto& op = options<ops::LayerNormalization>(node);
   const Value x = node.operands[0];
   const ops::Axes axes = op.axes_for(x.rank());
-  return out.node(type, {out.tensor(x), or_filled(out, node, 1, 1, ops::sizes_of(x, axes)), out.tensor(Value(node).operand(2))},
-                  {{"axis", axes[0]}, {"epsilon", op.epsilon}});
+  return out.node(
+      type, {out.tensor(x), or_filled(out, node, 1, 1, ops::sizes_of(x, axes)), out.tensor(Value(node).operand(2))},
+      {{"axis", axes[0]}, {"epsilon", op.epsilon}});
 }
 
 Tensor reduction(Emitter& out, const Node& node, std::string_view type) {
@@ -222,7 +238,8 @@ Tensor reduction(Emitter& out, const Node& node, std::string_view type) {
 
 Tensor winner(Emitter& out, const Node& node, std::string_view type) {
   const auto& op = options<ops::ArgMinMax>(node);
-  const Tensor position = out.node(type, out.tensors(node.operands), {{"axis", op.axis}, {"keepdims", flag(op.keep_dimensions)}});
+  const Tensor position =
+      out.node(type, out.tensors(node.operands), {{"axis", op.axis}, {"keepdims", flag(op.keep_dimensions)}});
   return op.output_data_type == int64 ? position : out.cast(position, op.output_data_type);
 }
 
@@ -239,11 +256,13 @@ Tensor gather(Emitter& out, const Node& node, std::string_view type) {
   const int axis = options<ops::Gather>(node).axis;
   const Dim length = node.operands[0].size(axis);
   const auto bound = [&](Dim size) {
-    return size.is_plain() ? out.scalar(Scalar::from_integer(int64, size.force())) : out.node("Squeeze", {out.sizes({size}), out.integers({0})});
+    return size.is_plain() ? out.scalar(Scalar::from_integer(int64, size.force()))
+                           : out.node("Squeeze", {out.sizes({size}), out.integers({0})});
   };
   const Value indices = node.operands[1];
   const Tensor wide = indices.type() == int64 ? out.tensor(indices) : out.cast(out.tensor(indices), int64);
-  return out.node(type, {out.tensor(node.operands[0]), out.node("Clip", {wide, bound(-length), bound(length - 1)})}, {{"axis", axis}});
+  return out.node(type, {out.tensor(node.operands[0]), out.node("Clip", {wide, bound(-length), bound(length - 1)})},
+                  {{"axis", axis}});
 }
 
 bool has_mirror_or_edge(const Node& node) {
@@ -253,7 +272,8 @@ bool has_mirror_or_edge(const Node& node) {
 
 Tensor pad(Emitter& out, const Node& node, std::string_view type) {
   const auto& op = options<ops::Pad>(node);
-  return out.node(type, {out.tensor(node.operands[0]), out.sizes(ops::splice(op.ending_padding, 0, 0, op.beginning_padding))},
+  return out.node(type,
+                  {out.tensor(node.operands[0]), out.sizes(ops::splice(op.ending_padding, 0, 0, op.beginning_padding))},
                   {{"mode", op.mode == PaddingMode::edge ? "edge" : "reflect"}});
 }
 
@@ -275,7 +295,8 @@ std::optional<Granularity> granularity(const Node& node) {
     if (!same(scale.size(axis), x.size(axis))) blocked.push_back(axis);
   }
   if (varying.empty()) return Granularity{};
-  if (varying.size() == 1 && std::ranges::count(blocked, varying[0]) == 0) return {{{x.size(varying[0])}, {{"axis", varying[0]}}}};
+  if (varying.size() == 1 && std::ranges::count(blocked, varying[0]) == 0)
+    return {{{x.size(varying[0])}, {{"axis", varying[0]}}}};
   if (blocked.size() != 1) return std::nullopt;
   const Dim block = x.size(blocked[0]) / scale.size(blocked[0]);
   if (!block.is_plain() || same(product(scale.shape()), 1)) return std::nullopt;
@@ -283,14 +304,17 @@ std::optional<Granularity> granularity(const Node& node) {
 }
 
 bool has_quantization(const Node& node) {
-  return node.operands[1].type() == float32 && TypeSet{int8, uint8, int16, uint16}.contains(node.operands[2].type()) && granularity(node);
+  return node.operands[1].type() == float32 && TypeSet{int8, uint8, int16, uint16}.contains(node.operands[2].type()) &&
+         granularity(node);
 }
 
 bool has_dequantization(const Node& node) { return node.operands[1].type() == float32 && granularity(node); }
 
 Tensor quantization(Emitter& out, const Node& node, std::string_view type) {
   const auto [shape, settings] = *granularity(node);
-  return out.node(type, {out.tensor(node.operands[0]), out.reshape(node.operands[1], shape), out.reshape(node.operands[2], shape)}, settings);
+  return out.node(
+      type, {out.tensor(node.operands[0]), out.reshape(node.operands[1], shape), out.reshape(node.operands[2], shape)},
+      settings);
 }
 
 struct Counterpart {
@@ -318,7 +342,11 @@ const std::map<std::string_view, Counterpart>& counterparts() {
       {"logicalAnd", {"And", any_type, logical, has_free_sizes}},
       {"logicalOr", {"Or", any_type, logical, has_free_sizes}},
       {"logicalXor", {"Xor", any_type, logical, has_free_sizes}},
-      {"where", {"Where", any_type, where, [](const Node& node) { return has_free_sizes(node) && signed_arithmetic_types.contains(node.results[0].element); }}},
+      {"where",
+       {"Where", any_type, where,
+        [](const Node& node) {
+          return has_free_sizes(node) && signed_arithmetic_types.contains(node.results[0].element);
+        }}},
       {"expand", {"Expand", any_type, expand, has_free_sizes}},
 
       {"relu", {"Relu", real_types}},
@@ -342,8 +370,12 @@ const std::map<std::string_view, Counterpart>& counterparts() {
       {"resample2d", {"Resize", real_types, resample, has_resample}},
 
       {"softmax", {"Softmax", real_types, softmax}},
-      {"batchNormalization", {"BatchNormalization", real_types, batch_normalization, [](const Node& node) { return options<ops::BatchNormalization>(node).axis == 1; }}},
-      {"instanceNormalization", {"InstanceNormalization", real_types, instance_normalization, [](const Node& node) { return options<ops::InstanceNormalization>(node).layout == InputLayout::nchw; }}},
+      {"batchNormalization",
+       {"BatchNormalization", real_types, batch_normalization,
+        [](const Node& node) { return options<ops::BatchNormalization>(node).axis == 1; }}},
+      {"instanceNormalization",
+       {"InstanceNormalization", real_types, instance_normalization,
+        [](const Node& node) { return options<ops::InstanceNormalization>(node).layout == InputLayout::nchw; }}},
       {"layerNormalization", {"LayerNormalization", real_types, layer_normalization, has_layer_normalization}},
       {"reduceL1", {"ReduceL1", real_types, reduction, reduces_an_axis}},
       {"reduceL2", {"ReduceL2", real_types, reduction, reduces_an_axis}},
@@ -362,7 +394,8 @@ const std::map<std::string_view, Counterpart>& counterparts() {
       {"gather", {"Gather", any_type, gather, [](const Node& node) { return node.operands[1].type() != uint64; }}},
       {"pad", {"Pad", real_types, pad, has_mirror_or_edge}},
       {"quantizeLinear", {"QuantizeLinear", {float32}, quantization, has_quantization}},
-      {"dequantizeLinear", {"DequantizeLinear", {int4, uint4, int8, uint8, int16, uint16}, quantization, has_dequantization}},
+      {"dequantizeLinear",
+       {"DequantizeLinear", {int4, uint4, int8, uint8, int16, uint16}, quantization, has_dequantization}},
   };
   return table;
 }

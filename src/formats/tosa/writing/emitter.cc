@@ -13,8 +13,9 @@ using ir::Value;
 
 const std::map<DataType, DType>& wire_types() {
   static const std::map<DataType, DType> types{
-      {boolean, DType::boolean}, {int8, DType::int8},     {int16, DType::int16},           {int32, DType::int32},          {float32, DType::fp32},
-      {float16, DType::fp16},    {bfloat16, DType::bf16}, {float8_e4m3fn, DType::fp8e4m3}, {float8_e5m2, DType::fp8e5m2}};
+      {boolean, DType::boolean},    {int8, DType::int8},    {int16, DType::int16},   {int32, DType::int32},
+      {float32, DType::fp32},       {float16, DType::fp16}, {bfloat16, DType::bf16}, {float8_e4m3fn, DType::fp8e4m3},
+      {float8_e5m2, DType::fp8e5m2}};
   return types;
 }
 
@@ -33,7 +34,8 @@ Scalar narrowed(Scalar value) {
   if (value.type() != int64) return value.cast(carried_as(value.type()));
   if (value == Scalar::lowest(int64)) return Scalar::lowest(int32);
   if (value == Scalar::highest(int64)) return Scalar::highest(int32);
-  if (!std::in_range<int32_t>(value.integer())) fail(ErrorKind::unsupported, "TOSA has no int64, and int32 cannot hold {}", value);
+  if (!std::in_range<int32_t>(value.integer()))
+    fail(ErrorKind::unsupported, "TOSA has no int64, and int32 cannot hold {}", value);
   return value.cast(int32);
 }
 
@@ -72,7 +74,8 @@ void Emitter::output(Value value, const std::string& name) {
 }
 
 void Emitter::stand_in(Value value) {
-  Handle refused{names_.take("refused"), wire_types().contains(value.type()) ? value.type() : int32, sizes_of(value.shape())};
+  Handle refused{names_.take("refused"), wire_types().contains(value.type()) ? value.type() : int32,
+                 sizes_of(value.shape())};
   builder_.input({refused.name, wire_types().at(refused.type)});
   define(value, std::move(refused));
 }

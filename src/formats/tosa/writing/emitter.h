@@ -46,7 +46,9 @@ class Emitter {
 
   Handle apply(const OperatorKind& kind, const std::vector<Handle>& inputs, DataType type, const Sizes& shape);
   // With the type and shape of the first input.
-  Handle apply(const OperatorKind& kind, const std::vector<Handle>& inputs) { return apply(kind, inputs, inputs[0].type, inputs[0].shape); }
+  Handle apply(const OperatorKind& kind, const std::vector<Handle>& inputs) {
+    return apply(kind, inputs, inputs[0].type, inputs[0].shape);
+  }
   Handle cast(const Handle& x, DataType type);
   // The low bits of an integer, as `type` reads them and `carried_as(type)` holds them.
   Handle wrap(const Handle& x, DataType type);

@@ -77,7 +77,8 @@ bool has_convolution(const Node& node) {
   const auto& op = options<ops::Conv2d>(node);
   const Value filter = node.operands[1];
   const bool is_plain = op.filter_layout == Conv2dFilterLayout::ohwi && op.groups == 1 && filter.rank() >= 4;
-  const bool is_depthwise = op.filter_layout == Conv2dFilterLayout::ihwo && same(filter.size(0), 1) && filter.rank() == 4;
+  const bool is_depthwise =
+      op.filter_layout == Conv2dFilterLayout::ihwo && same(filter.size(0), 1) && filter.rank() == 4;
   return op.input_layout == InputLayout::nhwc && (is_plain || is_depthwise) && reaches_image(node);
 }
 
@@ -87,7 +88,8 @@ Handle convolution(Emitter& out, const Node& node) {
   if (op.filter_layout == Conv2dFilterLayout::ihwo) {
     return convolve_as<kind::DepthwiseConv2d>(out, node, {filter[1], filter[2], op.groups, filter[3] / op.groups});
   }
-  return filter.size() == 4 ? convolve_as<kind::Conv2d>(out, node, filter) : convolve_as<kind::Conv3d>(out, node, filter);
+  return filter.size() == 4 ? convolve_as<kind::Conv2d>(out, node, filter)
+                            : convolve_as<kind::Conv3d>(out, node, filter);
 }
 
 // Of a convolution whose image is nhwc.
@@ -106,9 +108,11 @@ kind::TransposeConv2d transposed_kind(const Node& node) {
 
 bool has_transposed_convolution(const Node& node) {
   const auto& op = options<ops::ConvTranspose2d>(node);
-  const auto fits = [](const ops::Slide& slide) { return slide.dilation == 1 && (max(slide.before, slide.after) < slide.size).is_certain(); };
-  return op.input_layout == InputLayout::nhwc && op.filter_layout == ConvTranspose2dFilterLayout::ohwi && op.groups == 1 &&
-         node.operands[0].rank() == 4 && std::ranges::all_of(writing::window_of(node), fits);
+  const auto fits = [](const ops::Slide& slide) {
+    return slide.dilation == 1 && (max(slide.before, slide.after) < slide.size).is_certain();
+  };
+  return op.input_layout == InputLayout::nhwc && op.filter_layout == ConvTranspose2dFilterLayout::ohwi &&
+         op.groups == 1 && node.operands[0].rank() == 4 && std::ranges::all_of(writing::window_of(node), fits);
 }
 
 Handle transposed_convolution(Emitter& out, const Node& node) {
@@ -121,7 +125,8 @@ bool has_pooling(const Node& node) {
   const auto fits = [&](const ops::Slide& slide) {
     return slide.dilation == 1 && (max(slide.before, slide.after) < (op.counts_padding ? 1 : slide.size)).is_certain();
   };
-  return op.layout == InputLayout::nhwc && node.operands[0].rank() == 4 && std::ranges::all_of(writing::exact_window_of(node), fits);
+  return op.layout == InputLayout::nhwc && node.operands[0].rank() == 4 &&
+         std::ranges::all_of(writing::exact_window_of(node), fits);
 }
 
 Handle average_pooling(Emitter& out, const Node& node) {
@@ -153,7 +158,8 @@ Handle reduction(Emitter& out, const Node& node) {
 Handle arg_max(Emitter& out, const Node& node) {
   const int axis = options<ops::ArgMinMax>(node).axis;
   const Sizes shape = sizes_of(ops::reduced_shape(node.operands[0].shape(), {axis}, false));
-  return out.reshape(out.apply(kind::ArgMax{.axis = axis}, {out.handle(node.operands[0])}, int32, shape), sizes_of(node.results[0].shape));
+  return out.reshape(out.apply(kind::ArgMax{.axis = axis}, {out.handle(node.operands[0])}, int32, shape),
+                     sizes_of(node.results[0].shape));
 }
 
 struct Counterpart {
