@@ -10,7 +10,7 @@
 #   make deb                     makes a Debian package of the same, in the build folder
 #   make test-install            checks `pip install .` and FetchContent, each of which builds everything anew
 #   make test-pywebnn            exchanges .webnn files with rustnn's package; needs PYTHON312, by default python3.12
-#   make test-tosa [ARGS=...]    runs the cases that Arm's generator makes for every TOSA operator
+#   make test-tosa [ARGS=...]    runs weft's .tosa files on Arm's reference model, and Arm's generated cases on weft
 #   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
 #   make portability             compiles the kernels for aarch64 and against a current Highway
 #   make clean                   removes the build folders
@@ -59,8 +59,10 @@ test-pywebnn: all .venv/test.installed
 	WEFT_BUILD_DIR="$(BUILD)" WEFT_PYWEBNN_PYTHON="$(abspath $(BUILD))/pywebnn/bin/python" \
 	  $(PYTHON) -m pytest tests/python/test_pywebnn.py
 
-test-tosa: configure .venv/tosa/installed
-	cmake --build "$(BUILD)" --target weft_cli
+test-tosa: configure .venv/test.installed .venv/tosa/installed
+	cmake --build "$(BUILD)" --target weft_cli weft_python
+	WEFT_BUILD_DIR="$(BUILD)" WEFT_TOSA_PYTHON="$(abspath $(TOSA_PYTHON))" \
+	  $(PYTHON) -m pytest tests/python/test_tosa_writer.py
 	$(TOSA_PYTHON) tests/tosa/conformance.py "$(BUILD)/bin/weft" $(ARGS)
 
 conformance: configure

@@ -1,4 +1,4 @@
-"""An int8 MobileNetV2 in TOSA, on weft and on Arm's reference model: they must agree bit for bit, and are then timed."""
+"""An int8 MobileNetV2 in TOSA, timed on weft and on Arm's reference model, which must agree bit for bit."""
 
 import argparse
 import math

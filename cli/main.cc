@@ -102,7 +102,9 @@ int parse_and_run(int argc, char** argv) {
   ConvertOptions convert_options;
   CLI::App& convert_command = *app.add_subcommand("convert", "Write a model in another format");
   add_model_argument(convert_command, "IN", convert_options.source);
-  convert_command.add_option("OUT", convert_options.target, "A .webnn or .json file")->required()->type_name("");
+  convert_command.add_option("OUT", convert_options.target, "A .webnn, .json, .onnx, .tosa, .tflite or .mlir file")
+      ->required()
+      ->type_name("");
   add_shape_option(convert_command, convert_options.shapes, "Fix an input's shape; may be repeated");
   convert_command.add_option("--value", convert_options.values, "Make an input a constant; may be repeated")
       ->type_name("NAME=16000")

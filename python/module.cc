@@ -11,6 +11,7 @@
 #include "arrays.h"
 #include "base/error.h"
 #include "compiled_model.h"
+#include "convert.h"
 #include "linalg.h"
 #include "weft/weft.hpp"
 
@@ -90,5 +91,6 @@ NB_MODULE(_core, module) {
   weft::python::import_numpy();
   weft::python::define_error(module);
   weft::python::define_models(module);
+  weft::python::define_convert(module);
   weft::python::define_linalg(module);
 }

@@ -152,7 +152,7 @@ WEFT_API const WeftPort* weft_operand_port(const WeftOperand* operand);
 
 // Models
 
-// An .onnx, .webnn or .json file. The weights are mapped, so their file must not be overwritten while in use.
+// An .onnx, .tosa, .webnn or .json file. The weights are mapped, so their file must not be overwritten while in use.
 WEFT_API WeftStatus weft_model_load(const char* path, WeftModel** model);
 // From the contents of a file that refers to no other.
 WEFT_API WeftStatus weft_model_load_bytes(const void* data, size_t byte_length, WeftModel** model);

@@ -34,9 +34,14 @@ def load(
     device: str = "any",
     device_index: int = 0,
 ) -> Model: ...
-def _infer_convolution(
-    indexing_maps: Sequence[str], iterator_types: Sequence[str]
-) -> tuple[list[int], ...] | None: ...
+def convert(
+    source: str | os.PathLike[str],
+    target: str | os.PathLike[str],
+    *,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    values: Mapping[str, float] | None = None,
+) -> None: ...
+def _infer_convolution(indexing_maps: Sequence[str], iterator_types: Sequence[str]) -> tuple[list[int], ...] | None: ...
 def _infer_contraction(
     indexing_maps: Sequence[str], iterator_types: Sequence[str] | None
 ) -> tuple[list[int], ...] | None: ...

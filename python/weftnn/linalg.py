@@ -49,6 +49,6 @@ def infer_convolution_dimensions(
 def infer_contraction_dimensions(
     indexing_maps: Sequence[str], iterator_types: Sequence[str] | None = None
 ) -> ContractionDimensions | None:
-    """None unless there are three maps. Without iterator types, the output must be distinct loops, the parallel ones."""
+    """None unless there are three maps. Without iterator types, the parallel loops are those of the output."""
     lists = _infer_contraction(indexing_maps, iterator_types)
     return None if lists is None else ContractionDimensions(*lists)

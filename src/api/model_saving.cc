@@ -10,6 +10,8 @@
 #include "formats/mlir/writer.h"
 #include "formats/onnx/writer.h"
 #include "formats/tflite/writer.h"
+#include "formats/tosa/reader.h"
+#include "formats/tosa/rebuilding.h"
 #include "formats/tosa/writer.h"
 #include "formats/webnn/file.h"
 #include "formats/writing/output.h"
@@ -24,32 +26,35 @@ struct Request {
   const std::filesystem::path& path;
   const writing::FixedInputs& fixed;
 
+  bool fixes_nothing() const { return fixed.shapes.empty() && fixed.values.empty(); }
+
+  // What `make` gives. Its errors name the file.
+  auto made(const auto& make) const {
+    return with_context([&] { return path.string(); }, make);
+  }
+
   // What `encode` makes of a trace, once it is known to hold at all the sizes that stay free.
   template <class Encode>
   auto encoded(std::string_view file_kind, FreeSizes free_sizes, const Encode& encode) const {
-    return with_context([&] { return path.string(); },
-                        [&] {
-                          writing::Trace trace(source, fixed, file_kind, free_sizes);
-                          auto result = encode(trace.graph(), trace.interface());
-                          trace.check_no_guards();
-                          return result;
-                        });
+    return made([&] {
+      writing::Trace trace(source, fixed, file_kind, free_sizes);
+      auto result = encode(trace.graph(), trace.interface());
+      trace.check_no_guards();
+      return result;
+    });
   }
 };
 
 webnn::Document describe(const Request& request) {
   const Record* record = record_of(request.source);
-  if (record != nullptr && request.fixed.shapes.empty() && request.fixed.values.empty()) {
-    return to_document(*record, Manner::plain);
-  }
+  if (record != nullptr && request.fixes_nothing()) return to_document(*record, Manner::plain);
   const Model raised = as_webnn(request.source, request.fixed);
   return to_document(*record_of(*Access::state(raised)->source), Manner::plain);
 }
 
 template <webnn::Form form>
 void save_webnn(const Request& request) {
-  webnn::write(with_context([&] { return request.path.string(); }, [&] { return describe(request); }), form,
-               request.path);
+  webnn::write(request.made([&] { return describe(request); }), form, request.path);
 }
 
 void save_onnx(const Request& request) {
@@ -65,11 +70,18 @@ void save_mlir(const Request& request) {
   writing::write_file(request.path, [&](std::ostream& out) { out << text; });
 }
 
-// For a format of one binary file, whose sizes are all fixed.
-template <const std::string_view& file_kind, auto encode>
-void save_bytes(const Request& request) {
-  const std::vector<std::byte> bytes = request.encoded(file_kind, FreeSizes::refused, encode);
+void store(const Request& request, std::span<const std::byte> bytes) {
   writing::write_file(request.path, [&](std::ostream& out) { writing::put(out, bytes); });
+}
+
+void save_tosa(const Request& request) {
+  const tosa::Network* network = request.fixes_nothing() ? tosa::network_of(request.source) : nullptr;
+  store(request, network != nullptr ? request.made([&] { return rebuild(*network); })
+                                    : request.encoded(tosa::file_kind, FreeSizes::refused, tosa::encode));
+}
+
+void save_tflite(const Request& request) {
+  store(request, request.encoded(tflite::file_kind, FreeSizes::refused, tflite::encode));
 }
 
 struct Format {
@@ -80,8 +92,8 @@ struct Format {
 constexpr auto formats = std::to_array<Format>({{".webnn", save_webnn<webnn::Form::text>},
                                                 {".json", save_webnn<webnn::Form::json>},
                                                 {".onnx", save_onnx},
-                                                {".tosa", save_bytes<tosa::file_kind, tosa::encode>},
-                                                {".tflite", save_bytes<tflite::file_kind, tflite::encode>},
+                                                {".tosa", save_tosa},
+                                                {".tflite", save_tflite},
                                                 {".mlir", save_mlir}});
 
 }  // namespace

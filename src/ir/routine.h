@@ -43,13 +43,17 @@ class Oracle {
 };
 
 // The definition of a routine `Op`, which has the method `void run(Invocation&)`, and if it can,
-// `std::vector<TensorType> infer(Operands)`.
+// `std::vector<TensorType> infer(Operands)`. No file format has routines, so for the writers it may also have
+// `std::vector<Value> lower(Operands)`.
 template <class Op>
 constexpr Definition define_routine(std::string_view name) {
   Definition definition{name, nullptr, nullptr, [](const void*) { return std::string(); },
                         [](const void* op, Invocation& invocation) { static_cast<const Op*>(op)->run(invocation); }};
   if constexpr (requires { &Op::infer; }) {
     definition.infer = [](const void* op, Operands operands) { return static_cast<const Op*>(op)->infer(operands); };
+  }
+  if constexpr (requires { &Op::lower; }) {
+    definition.lower = [](const void* op, Operands operands) { return static_cast<const Op*>(op)->lower(operands); };
   }
   return definition;
 }

@@ -102,9 +102,9 @@ std::string first_difference(const Tensors& actual, const Tensors& expected, dou
 
 struct Trials {
   int seeds;
-  int most_refused = 0;
   Data data = Data::integers;
   double tolerance = 0;  // Relative.
+  int most_refused = 0;
 };
 
 void expect_same_after(RoundTrip round_trip, const Recipe& recipe, Trials trials) {
@@ -170,27 +170,30 @@ TEST(WrittenOnnx, KeepsEachLayer) {
                       {60});
   }
   for (const Layer layer : {convolve, convolve_transposed, pool})
-    expect_same_after(through_onnx, on_images(layer), {25, 0, Data::integers, 1e-6});
+    expect_same_after(through_onnx, on_images(layer), {25, Data::integers, 1e-6});
 }
 
 TEST(WrittenOnnx, KeepsScalarOperationsAtTheEndsOfTheirTypes) {
   const std::vector types{boolean, int8,   uint8,   int16,    uint16,  int32,  uint32,
                           int64,   uint64, float16, bfloat16, float32, float64};
-  expect_same_after(through_onnx, operations_on(types, is_exact), {2, 0, Data::extremes});
+  expect_same_after(through_onnx, operations_on(types, is_exact), {2, Data::extremes});
 }
 
 TEST(WrittenTosa, KeepsEachLayer) {
   const std::vector types{float32, float32, float16, int8, uint8, int32};
-  for (const Layer layer : {move, combine, reduce, scan, gather, multiply})
-    expect_same_after(through_tosa, layers_on(types, layer), {60, 0, Data::integers, 1e-6});
-  expect_same_after(through_tosa, layers_on(types, scatter), {60, 0});
+  for (const Layer layer : {move, combine, reduce, scan, multiply}) {
+    expect_same_after(through_tosa, layers_on(types, layer), {60, Data::integers, 1e-6});
+  }
+  // Some indices are uint32, and some scatters combine or have more updates than there are places.
+  expect_same_after(through_tosa, layers_on(types, gather), {.seeds = 60, .most_refused = 15});
+  expect_same_after(through_tosa, layers_on(types, scatter), {.seeds = 60, .most_refused = 45});
   for (const Layer layer : {convolve, convolve_transposed, pool})
-    expect_same_after(through_tosa, on_images(layer), {25, 0, Data::integers, 1e-6});
+    expect_same_after(through_tosa, on_images(layer), {25, Data::integers, 1e-6});
 }
 
 TEST(WrittenTosa, KeepsScalarOperationsAtTheEndsOfTheirTypes) {
   const std::vector types{boolean, int8, uint8, int16, uint16, int32, float16, bfloat16, float32};
-  expect_same_after(through_tosa, operations_on(types, is_exact), {2, 0, Data::extremes});
+  expect_same_after(through_tosa, operations_on(types, is_exact), {2, Data::extremes});
 }
 
 TEST(WrittenOnnx, KeepsLargeWeightsInAFileOfTheirOwn) {

@@ -52,7 +52,9 @@ def caller(text, number, inputs):
 
 def run(jobs):
     """Each job is a file, its inputs, and arrays of its outputs' types and shapes. Gives the outputs of each."""
-    module = "func.func @main() {\n" + "".join(f"call @call{n}() : () -> ()\n" for n in range(len(jobs))) + "return\n}\n"
+    module = (
+        "func.func @main() {\n" + "".join(f"call @call{n}() : () -> ()\n" for n in range(len(jobs))) + "return\n}\n"
+    )
     for number, (path, inputs, _) in enumerate(jobs):
         text = path.read_text().replace("func.func @main", f"func.func @f{number}")
         module += text + caller(text[: text.index("\n) {\n")], number, inputs)

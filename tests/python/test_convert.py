@@ -29,7 +29,7 @@ def convolution(weights=WEIGHTS):
     return onnx_file("(float[n, 3, h, 4] x) => (float[n, ?] y) { c = Conv(x, w) y = Flatten(c) }", w=weights)
 
 
-@pytest.mark.parametrize("target", ["net.webnn", "net.json"])
+@pytest.mark.parametrize("target", ["net.webnn", "net.json", "copy.onnx"])
 def test_free_sizes_stay_free(target):
     assert not output_of("convert", convolution(), target)
     model = weftnn.load(target)
@@ -37,6 +37,18 @@ def test_free_sizes_stay_free(target):
     for size in (2, 5):
         inputs = random_inputs(model, size)
         assert_agree(model.run(inputs), oracle("net.onnx")(inputs), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "attributes", ["", "<pads=[2, 0, 1, 1, 1, 0], strides=[2, 1, 3], dilations=[2, 1, 1]>", "<auto_pad='SAME_UPPER'>"]
+)
+def test_a_convolution_over_three_axes_is_written_plane_by_plane(attributes):
+    weights = np.random.default_rng(1).normal(size=(4, 2, 3, 2, 1)).astype(np.float32)
+    text = f"(float[n, 2, 7, 4, 5] x) => (float[] y) {{ y = Conv{attributes}(x, w, b) }}".replace("'", '"')
+    output_of("convert", onnx_file(text, w=weights, b=np.float32([1, 2, 3, 4])), "net.webnn")
+    model = weftnn.load("net.webnn")
+    inputs = random_inputs(model, 3)
+    assert_agree(model.run(inputs), oracle("net.onnx")(inputs), atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["resnet_50", "mobilenet_v2", "minilm_l6"])
@@ -68,6 +80,14 @@ def test_a_value_becomes_a_constant():
     assert weftnn.load("net.webnn").run({"x": np.float32([2, 4])})["y"].tolist() == [5, 10]
 
 
+def test_python_fixes_shapes_and_values_too():
+    source = onnx_file("(float[n] x, float rate) => (float[n] y) { y = Mul(x, rate) }")
+    weftnn.convert(source, Path("net.TOSA"), shapes={"x": [2]}, values={"rate": 2.5})
+    assert weftnn.load("net.TOSA").run({"x": np.float32([2, 4])})["y"].tolist() == [5, 10]
+    with pytest.raises(weftnn.Error, match=r'net.onnx: input "x": \[-2\] has a negative size'):
+        weftnn.convert(source, source, shapes={"x": [-2]})
+
+
 def test_a_value_must_fit_its_type():
     source = onnx_file("(uint8 x) => (uint8 y) { y = Abs(x) }")
     assert "it is uint8[], which cannot hold 256" in refusal_of("convert", source, "net.webnn", "--value", "x=256")
@@ -89,6 +109,15 @@ def test_every_node_that_webnn_lacks_is_listed():
         '  map "a": WebNN has no element-wise not',
         '  map "y": WebNN has no element-wise rem',
     ]
+    assert [path.name for path in Path().iterdir()] == ["net.onnx"]
+
+
+@pytest.mark.parametrize("target", ["net.tosa", "net.tflite"])
+def test_every_node_that_another_format_lacks_is_listed(target):
+    source = onnx_file("(float[2] x) => (float[2] y) { a = Cast<to=11>(x) b = Exp(a) c = Cast<to=1>(b) y = Abs(c) }")
+    result = weft("convert", source, target)
+    assert result.returncode == 1
+    assert re.findall(r'^  "(\w)": .*float64', result.stderr, re.M)[:2] == ["a", "b"]
     assert [path.name for path in Path().iterdir()] == ["net.onnx"]
 
 

@@ -47,6 +47,28 @@ def test_arms_graphs_give_their_recorded_outputs(name, folder, backend):
     np.testing.assert_allclose(output, expected, rtol=0, atol=4e-6)
 
 
+@pytest.mark.parametrize("folder", ["arm-1.0-draft", "arm-1.1-draft"])
+@pytest.mark.parametrize("name", RECORDED)
+def test_a_draft_is_saved_as_a_strict_file(name, folder):
+    source = SAMPLES / folder / f"{name}.tosa"
+    output_of("convert", source, "strict.tosa")
+    before, after = (json.loads(output_of("inspect", path, "--json")) for path in (source, "strict.tosa"))
+    assert (after["version"], after["least_target"]) == ("1.0.0", before["least_target"])
+    original, saved = weftnn.load(source), weftnn.load("strict.tosa")
+    inputs = recorded_inputs(original, RECORDED[name])
+    for _ in range(2):  # The LSTM has state.
+        np.testing.assert_equal(saved.run(inputs), original.run(inputs))
+
+
+@pytest.mark.parametrize("target", ["net.webnn", "net.onnx"])
+@pytest.mark.parametrize("name", ["add-f32", "conv2d-f32-tf", "conv2d-f32-tflite"])
+def test_floats_are_saved_in_other_formats(name, target):
+    weftnn.convert(SAMPLES / f"arm-1.0-draft/{name}.tosa", target)
+    model = weftnn.load(target)
+    (output,) = model.run(recorded_inputs(model, RECORDED[name])).values()
+    np.testing.assert_allclose(output, np.load(SAMPLES / f"arm-tensors/{name}.output.npy"), rtol=0, atol=4e-6)
+
+
 def test_the_lstm_keeps_its_state_in_each_loaded_model():
     first, second = (weftnn.load(SAMPLES / "arm-1.1-draft/lstm-f32.tosa") for _ in range(2))
     inputs = {name: np.zeros_like(x) for name, x in recorded_inputs(first, "lstm-f32").items()}

@@ -13,7 +13,7 @@ from webnn_cases import cases_in, for_each_file
 from bench.networks import cached_network
 
 PYTHON = os.environ.get("WEFT_TOSA_PYTHON")
-needs_reference_model = pytest.mark.skipif(not PYTHON, reason="WEFT_TOSA_PYTHON names no Python with tosa-tools")
+needs_reference_model = pytest.mark.skipif(not PYTHON, reason="`make test-tosa` runs these, with Arm's tools")
 
 # What stands for a type at a file's edge.
 EDGES = {"uint8": "int8", "uint16": "int16", "int64": "int32"}

@@ -1,16 +1,12 @@
 """WebNN's conformance graphs in each format that weft writes, judged by that format's own tools."""
 
-import os
-
 import mlir_support
+import numpy as np
 import onnx
 from onnx_support import oracle
 from webnn_cases import cases_in, for_each_file
 
 import weftnn
-
-# MLIR compiles each graph that it runs, so `make test` runs only every so many.
-MLIR_STEP = 1 if os.environ.get("WEFT_TEST_EVERY_CASE") else 6
 
 
 def written(cases, suffix):
@@ -25,7 +21,7 @@ def assert_no_faults(faults):
 
 @for_each_file
 def test_onnx_is_valid_and_reads_back(file, tmp_path):
-    cases = cases_in(file, tmp_path, large=True)
+    cases = cases_in(file, tmp_path, every=True)
     faults = []
     for case, path in zip(cases, written(cases, ".onnx"), strict=True):
         onnx.checker.check_model(path, full_check=True)
@@ -35,18 +31,24 @@ def test_onnx_is_valid_and_reads_back(file, tmp_path):
 
 @for_each_file
 def test_onnx_runtime_gives_the_results(file, tmp_path):
-    # ONNX Runtime folds the mean into the bias, and so loses a few more digits than WebNN allows.
-    cases = [case for case in cases_in(file, tmp_path) if "batchNormalization" not in case.operators]
-    paths = written(cases, ".onnx")
-    assert_no_faults(case.fault(oracle(path)(case.inputs).values()) for case, path in zip(cases, paths, strict=True))
+    cases = cases_in(file, tmp_path)
+    faults = []
+    for case, path in zip(cases, written(cases, ".onnx"), strict=True):
+        outputs = list(oracle(path)(case.inputs).values())
+        # ONNX Runtime folds the mean into the bias, and so loses more digits of a small result than WebNN allows.
+        if "batchNormalization" in case.operators and outputs[0].dtype == np.float32:
+            np.testing.assert_allclose(outputs, case.expected, rtol=0, atol=1e-6 * np.abs(case.expected).max())
+        else:
+            faults.append(case.fault(outputs))
+    assert_no_faults(faults)
 
 
 @mlir_support.needs_mlir
 @for_each_file
 def test_mlir_verifies_and_runs(file, tmp_path):
-    cases = cases_in(file, tmp_path, large=True)
+    cases = cases_in(file, tmp_path, every=True)
     paths = written(cases, ".mlir")
     mlir_support.verify(paths)
-    sample = [pair for pair in zip(cases, paths, strict=True) if "large" not in pair[0].source["tags"]][::MLIR_STEP]
-    results = mlir_support.run([(path, case.inputs.values(), case.expected) for case, path in sample])
-    assert_no_faults(case.fault(outputs) for (case, _), outputs in zip(sample, results, strict=True))
+    small = {path: case for case, path in zip(cases, paths, strict=True) if "large" not in case.source["tags"]}
+    results = mlir_support.run([(path, case.inputs.values(), case.expected) for path, case in small.items()])
+    assert_no_faults(case.fault(outputs) for case, outputs in zip(small.values(), results, strict=True))

@@ -1,14 +1,15 @@
 """WebNN's numeric conformance cases as graph files, for the tests of the writers."""
 
 import json
-import os
-import subprocess
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pytest
 from onnx_support import SHARED
+
+import weftnn
 
 FOLDER = SHARED / "conformance/webnn"
 FILES = sorted(FOLDER.glob("*.json"))
@@ -96,17 +97,22 @@ class Case:
     def operators(self):
         return [call["name"] for call in self.source["operators"]]
 
-    @property
+    @cached_property
     def expected(self):
+        """Where the suite's own values break the specification, those of weft's reference backend."""
+        if "disputed" in self.source["tags"]:
+            return list(weftnn.load(self.path, backend="reference").run(self.inputs).values())
         return [array_of(tensor) for tensor in self.source["expectedOutputs"]]
 
     def convert(self, suffix):
         """The written file, and why there is none."""
         target = self.path.with_suffix(suffix)
-        command = [os.environ["WEFT"], "convert", self.path, target]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
-        assert result.returncode in (0, 1) and "internal error" not in result.stderr, (self.name, result)
-        return target, result.stderr
+        try:
+            weftnn.convert(self.path, target)
+        except weftnn.Error as error:
+            assert "internal error" not in str(error), self.name
+            return target, str(error)
+        return target, ""
 
     def fault(self, results):
         """Why `results` are not within the case's tolerance, or None."""
@@ -120,14 +126,16 @@ class Case:
                 passes |= np.abs(found - array_of(tensor, np.float64).ravel()) <= limit
             elif not passes.all():
                 passes |= (np.abs(ulp_keys(found) - ulp_keys(wanted)) <= limit) & (found == found) & (wanted == wanted)
+            if "signed-zero" in self.source["tags"]:
+                passes &= (wanted != 0) | (np.signbit(found) == np.signbit(wanted))
             if not passes.all():
                 at = np.argmin(passes)
                 return f"{self.name}: [{at}] is {found[at]}, but must be {wanted[at]} within {limit} {metric}"
         return None
 
 
-def cases_in(file, folder, *, large=False):
-    """The two large cases have 432 MB of tensors each."""
-    left_out = {"disputed"} if large else {"disputed", "large"}
+def cases_in(file, folder, *, every=False):
+    """Unless `every`, without the two large cases, which have 432 MB of tensors each, and the two disputed ones."""
+    left_out = set() if every else {"disputed", "large"}
     cases = [case for case in json.loads(file.read_text())["cases"] if not left_out & set(case["tags"])]
     return [Case(case, folder / f"{number}.json") for number, case in enumerate(cases)]

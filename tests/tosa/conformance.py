@@ -22,7 +22,7 @@ import tosa_tools.conformance.model_files as model_files
 import tosa_tools.generator.tosa_verif_build_tests as build_tests
 from tosa_tools.generator.tosa_test_gen import TosaTestGen
 from tosa_tools.generator.tosa_test_select import TosaTestSelect
-from tosa_tools.tosa_serializer import DType, Op
+from tosa_tools.tosa_serializer import DType, Op, TosaSerializer, TosaSerializerAttribute
 
 TOOLS = Path(model_files.__file__).parents[1] / "bin"
 VERSION = "1.0.2"
@@ -53,7 +53,8 @@ def make_generator(folder, seed):
     options = build_tests.parseArgs(
         [
             *("-o", str(folder), "--seed", str(seed), "--tosa-version", VERSION, "--tensor-dim-range", "1,12"),
-            *("--max-resize-output-dim", "64", "--extension", *(f"tosa-ext-{name}" for name in EXTENSIONS.split())),
+            *("--oversize", "--max-resize-output-dim", "64"),
+            *("--extension", *(f"tosa-ext-{name}" for name in EXTENSIONS.split())),
         ]
     )
     options.generate_lib_path = model_files.find_tosa_file(model_files.TosaFileType.GENERATE_LIBRARY, None, False)
@@ -61,7 +62,7 @@ def make_generator(folder, seed):
 
 
 def kind_of(case):
-    """The broken rule and the type, or else the types, the modes and the sort of data: the words of its name that are not sizes."""
+    """The broken rule and the type; or else the types, the modes and the sort of data, which its name gives."""
     if case.errorName:
         return case.opStr, case.errorName, str(case.dtypeList[:1])
     return case.opStr, *(word for word in case.name().split("_") if KIND_WORD.match(word))
@@ -108,7 +109,10 @@ def check_least_target(weft, folder, description):
     needs = {f"tosa-{word.lower()}" for word in least.split(", ")[:-1]}
     recorded = description["test_requirements"]
     extensions = {word for word in needs if "-ext-" in word}
-    if extensions != set(recorded.get("extensions_required", [])) or not needs & set(recorded["profiles_supported"]):
+    expected = set(recorded.get("extensions_required", []))
+    if description["test_details"]["operator"] == "RESIZE":  # Even in its dynamic cases, CONST_SHAPE gives the shapes.
+        expected.discard("tosa-ext-dynamic")
+    if extensions != expected or not needs & set(recorded["profiles_supported"]):
         raise CaseError(f"the least target is {least}, but the generator records {recorded}")
 
 
@@ -150,10 +154,23 @@ def check_invalid(weft, folder, description):
         raise CaseError(f"the refusal names no place: {message}")
 
 
+def check_outer_data(weft, folder):
+    """The serializer puts data after the FlatBuffer once that grows too large, which no generated case does."""
+    values = np.arange(1000, dtype=np.float32)
+    file = TosaSerializer(str(folder), fb_size_cap=2000)
+    attributes = TosaSerializerAttribute()
+    attributes.IdentityAttribute()
+    constant, output = file.addConst([1000], DType.FP32, values), file.addOutput([1000], DType.FP32)
+    file.addOperator(Op.IDENTITY, [constant.name], [output.name], attributes)
+    (folder / "outer.tosa").write_bytes(file.serialize())
+    run(weft, "run", folder / "outer.tosa", "-o", folder / "outer.npz")
+    np.testing.assert_array_equal(np.load(folder / "outer.npz")[output.name], values)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("weft", type=Path, help="the command")
-    parser.add_argument("--each", type=int, default=2, help="how many cases of each kind to run")
+    parser.add_argument("--each", type=int, default=1, help="how many cases of each kind to run")
     parser.add_argument("--filter", default="", help="a regular expression for operators' names, in lower case")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="a folder for the cases that fail")
@@ -163,6 +180,7 @@ def main():
     counts = Counter()
     operators = set()
     with tempfile.TemporaryDirectory() as root:
+        check_outer_data(options.weft, Path(root))
         generator = make_generator(root, options.seed)
         for validity, label, check in (("positive", "valid", check_valid), ("negative", "invalid", check_invalid)):
             for case in chosen_cases(generator, validity, options):

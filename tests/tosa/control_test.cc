@@ -3,6 +3,7 @@
 
 #include "base/format.h"
 #include "harness/backends.h"
+#include "harness/folder.h"
 #include "harness/refusal.h"
 #include "tosa/fixture.h"
 
@@ -17,9 +18,14 @@ Declaration number(std::string name) { return {std::move(name), fp32, {1}}; }
 
 class TosaControl : public testing::TestWithParam<std::string> {
  protected:
-  void compile(const LoadOptions& options = {}) { graph_ = context_.compile(load(builder.build(), options)); }
+  // The model, and a copy that has been saved and loaded again.
+  void compile(const LoadOptions& options = {}) {
+    const Model model = load(builder.build(), options);
+    model.save(folder_ / "saved.tosa");
+    graphs_ = {context_.compile(model), context_.compile(load(folder_ / "saved.tosa", options))};
+  }
   void expect(const std::vector<Data>& inputs, const std::vector<Data>& outputs) {
-    EXPECT_EQ(run(context_, *graph_, inputs), texts_of(outputs));
+    for (const Graph& graph : graphs_) EXPECT_EQ(run(context_, graph, inputs), texts_of(outputs));
   }
   void constant(const std::string& name, double value) {
     builder.constant({name, fp32, {1}, one(fp32, value).bytes()});
@@ -36,7 +42,8 @@ class TosaControl : public testing::TestWithParam<std::string> {
 
  private:
   Context context_ = harness::make_context(GetParam());
-  std::optional<Graph> graph_;
+  harness::Folder folder_;
+  std::vector<Graph> graphs_;
 };
 INSTANTIATE_TEST_SUITE_P(, TosaControl, testing::ValuesIn(harness::backends()));
 

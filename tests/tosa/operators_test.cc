@@ -5,6 +5,7 @@
 #include <set>
 
 #include "harness/backends.h"
+#include "harness/folder.h"
 #include "harness/refusal.h"
 #include "tosa/fixture.h"
 
@@ -13,6 +14,7 @@ namespace {
 
 using enum DType;
 using namespace kind;
+using harness::refusal;
 
 constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 constexpr double inf = std::numeric_limits<double>::infinity();
@@ -184,14 +186,33 @@ TEST(TosaOperators, GiveTheSpecifiedValuesOfConstantsAndOfInputs) {
   }
 }
 
+void expect_same_when_saved(const Example& example, const std::string& name) {
+  SCOPED_TRACE(std::string(*example.kind.op().name()) + " in " + name);
+  const harness::Folder folder;
+  const Context context({.threads = 1});
+  ASSERT_NO_THROW(load(builder_of(example, 1).build()).save(folder / name));
+  EXPECT_EQ(run(context, context.compile(Model::load(folder / name)), example.inputs), texts_of(example.outputs));
+}
+
+TEST(TosaOperators, AllAreSavedAsTosa) {
+  for (const Example& example : examples()) expect_same_when_saved(example, "saved.tosa");
+}
+
+TEST(TosaOperators, ThoseOfFloatsAreSavedAsWebnnAndOnnx) {
+  const auto is_in_webnn = [](const Data& data) { return data.type == fp32 || data.type == fp16; };
+  for (const Example& example : examples()) {
+    if (!is_in_webnn(example.inputs[0]) || !is_in_webnn(example.outputs[0])) continue;
+    for (const char* name : {"saved.webnn", "saved.onnx"}) expect_same_when_saved(example, name);
+  }
+}
+
 TEST(TosaOperators, AZeroPointThatOnlyARunKnowsIsCheckedThen) {
   const Example negation{Negate{}, {one(fp32, 1), one(fp32), one(fp32)}, {one(fp32, -1)}};
   const Context context;
   const Graph graph = context.compile(load(builder_of(negation, 3).build()));
   EXPECT_EQ(run(context, graph, negation.inputs), texts_of(negation.outputs));
-  EXPECT_THAT(
-      harness::refusal([&] { run(context, graph, {one(fp32), one(fp32), one(fp32, 2)}); }, ErrorKind::invalid_file),
-      testing::EndsWith(R"((NEGATE): output_zp "x2" (fp32[1]) is 2, but must be 0 unless it is int8)"));
+  EXPECT_THAT(refusal([&] { run(context, graph, {one(fp32), one(fp32), one(fp32, 2)}); }, ErrorKind::invalid_file),
+              testing::EndsWith(R"((NEGATE): output_zp "x2" (fp32[1]) is 2, but must be 0 unless it is int8)"));
 }
 
 }  // namespace

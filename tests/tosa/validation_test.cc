@@ -142,9 +142,8 @@ TEST(TosaTargets, TheLeastSufficesAndNothingLessDoes) {
 }
 
 TEST(TosaTargets, MustBeOnesThatAnImplementationCouldOffer) {
-  EXPECT_EQ(refusal([] { validate({}, Target::parse("PRO-INT+EXT-BF16")); }),
-            "the target has EXT-BF16, so it must have PRO-FP");
-  EXPECT_EQ(refusal([] { validate({}, Target::parse("8K")); }), "the target must have PRO-INT, PRO-FP or both");
+  EXPECT_EQ(refusal([] { Target::parse("PRO-INT+EXT-BF16"); }), "the target has EXT-BF16, so it must have PRO-FP");
+  EXPECT_EQ(refusal([] { validate({}, Target()); }), "the target must have PRO-INT, PRO-FP or both");
 }
 
 TEST(TosaLoading, ListsWhatWeftCannotRun) {

@@ -16,14 +16,16 @@ std::optional<Profile> profile_of(Extension extension) {
 
 }  // namespace
 
-Demands::Demands(Target offered) : offered_(std::move(offered)) {
-  if (offered_.profiles.empty()) fail(ErrorKind::invalid_argument, "the target must have PRO-INT, PRO-FP or both");
-  for (const Extension extension : offered_.extensions) {
-    if (const auto profile = profile_of(extension); profile && !offered_.profiles.contains(*profile)) {
+void check_target(const Target& target) {
+  if (target.profiles.empty()) fail(ErrorKind::invalid_argument, "the target must have PRO-INT, PRO-FP or both");
+  for (const Extension extension : target.extensions) {
+    if (const auto profile = profile_of(extension); profile && !target.profiles.contains(*profile)) {
       fail(ErrorKind::invalid_argument, "the target has {}, so it must have {}", extension, *profile);
     }
   }
 }
+
+Demands::Demands(Target offered) : offered_(std::move(offered)) { check_target(offered_); }
 
 void Demands::need(Profile profile) {
   needed_.profiles.insert(profile);

@@ -26,9 +26,11 @@ inline constexpr Bound max_bytes{std::numeric_limits<int32_t>::max(), std::numer
 inline constexpr Bound max_nesting{6, 256};
 inline constexpr Bound max_list{64, 256};
 
+// Throws if no implementation could offer just that.
+void check_target(const Target& target);
+
 class Demands {
  public:
-  // Throws if no implementation could offer just that.
   explicit Demands(Target offered);
 
   void need(Profile profile);

@@ -51,6 +51,7 @@ class Source final : public ir::Source {
   const std::vector<Port>& inputs() const override { return inputs_; }
   const std::vector<Port>& outputs() const override { return outputs_; }
   std::span<const Constant> variables() const override { return variables_; }
+  const Network& network() const { return network_; }
 
   std::vector<ir::Value> trace(ir::Graph& graph) const override {
     return with_context([&] { return origin_; }, [&] { return tracer_.trace(entry(), takes_, gives_, graph); });
@@ -101,6 +102,11 @@ std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::st
   Memory copy(bytes.size());
   std::ranges::copy(bytes, copy.data());
   return read_from({copy.bytes(), nullptr, std::move(copy)}, std::string(origin), options);
+}
+
+const Network* network_of(const ir::Source& source) {
+  const auto* own = dynamic_cast<const Source*>(&source);
+  return own != nullptr ? &own->network() : nullptr;
 }
 
 }  // namespace weft::tosa

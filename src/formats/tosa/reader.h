@@ -19,6 +19,7 @@ class Source;
 namespace weft::tosa {
 
 struct LoadOptions;
+struct Network;
 
 // Whether the bytes carry the format's identifier.
 bool is_graph(std::span<const std::byte> bytes);
@@ -28,5 +29,8 @@ std::unique_ptr<const ir::Source> read(const std::filesystem::path& path, const 
 // The same for a file in memory. Errors begin with `origin`.
 std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin,
                                        const LoadOptions& options);
+
+// Null unless `read` made the source.
+const Network* network_of(const ir::Source& source);
 
 }  // namespace weft::tosa

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "formats/tosa/demands.h"
 
 namespace weft::tosa {
 namespace {
@@ -52,6 +53,7 @@ Target Target::parse(std::string_view text) {
            join(profile_names, ", "), join(extension_names, ", "), join(level_names, ", "));
     }
   }
+  check_target(target);
   return target;
 }
 

@@ -37,6 +37,8 @@ std::vector<Dimension> settled_shape(const Port& port, const FixedInputs& fixed)
     for (Dimension& size : shape) size.name = size.name.starts_with('?') ? "" : size.name;
     return shape;
   }
+  check(std::ranges::all_of(given->second, [](int64_t size) { return size >= 0; }), "{} has a negative size",
+        given->second);
   const auto fits = [](const Dimension& declared, int64_t size) {
     return size == declared.size.value_or(size) && size <= declared.maximum.value_or(size);
   };

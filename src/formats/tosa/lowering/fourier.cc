@@ -1,25 +1,33 @@
-// FFT2D and RFFT2D, as a routine that works in double.
+// FFT2D and RFFT2D, as a routine that works in double. Other formats get products with constant matrices.
 #include <cmath>
 #include <complex>
 #include <numbers>
 
+#include "base/error.h"
 #include "formats/tosa/lowering/lowering.h"
 #include "ir/routine.h"
+#include "ops/matrix.h"
 
 namespace weft::tosa {
 namespace {
 
 using Complex = std::complex<double>;
 
+// That of level 8K. Its matrices take 512 MiB.
+constexpr size_t max_lowered_length = 8192;
+
+// `step` turns of a circle of `length`. Quarter turns must be exact, or what is 0 by symmetry would not be.
+Complex root_of_unity(size_t step, size_t length, bool is_inverse) {
+  Complex root = std::polar(1.0, 2 * std::numbers::pi * step / length);
+  if (4 * step % length == 0) root = {std::round(root.real()), std::round(root.imag())};
+  return is_inverse ? root : std::conj(root);
+}
+
 // Stockham's radix-2 transform along the first axis of a matrix, so that its inner loop runs along whole rows.
 class ColumnTransform {
  public:
   ColumnTransform(size_t length, bool is_inverse) : length_(length) {
-    for (size_t step = 0; step < length / 2; ++step) {
-      // A quarter turn must be exact, or what is 0 by symmetry would not be.
-      const Complex root = 4 * step == length ? Complex(0, 1) : std::polar(1.0, 2 * std::numbers::pi * step / length);
-      roots_.push_back(is_inverse ? root : std::conj(root));
-    }
+    for (size_t step = 0; step < length / 2; ++step) roots_.push_back(root_of_unity(step, length, is_inverse));
   }
 
   void operator()(std::span<Complex> matrix, std::span<Complex> spare) const {
@@ -44,6 +52,34 @@ class ColumnTransform {
   std::vector<Complex> roots_;
 };
 
+// A complex tensor. An absent imaginary part is 0.
+struct Parts {
+  Value real;
+  Value imaginary;
+};
+
+Parts transform_matrix(ir::Graph& graph, size_t length, size_t columns, bool is_inverse) {
+  if (length > max_lowered_length) {
+    fail(ErrorKind::unsupported, "its length is {}, and weft writes none above {}", length, max_lowered_length);
+  }
+  const auto matrix = [&](double (*part)(const Complex&)) {
+    const OperandDescriptor descriptor{float32, {static_cast<int64_t>(length), static_cast<int64_t>(columns)}};
+    std::vector<float> elements(length * columns);
+    for (size_t at = 0; at < elements.size(); ++at) {
+      elements[at] = part(root_of_unity(at / columns * (at % columns) % length, length, is_inverse));
+    }
+    return literal(graph, Constant::copy_of(descriptor, std::as_bytes(std::span(elements))));
+  };
+  return {matrix([](const Complex& z) { return z.real(); }), matrix([](const Complex& z) { return z.imag(); })};
+}
+
+Parts multiply(Parts a, Parts b) {
+  const auto times = [](Value x, Value y) { return ir::apply(ops::Matmul{}, {x, y}); };
+  const Parts of_real{times(a.real, b.real), times(a.real, b.imaginary)};
+  if (!a.imaginary) return of_real;
+  return {of_real.real - times(a.imaginary, b.imaginary), of_real.imaginary + times(a.imaginary, b.real)};
+}
+
 // Its operands are the real part and, if there is one, the imaginary. A real input keeps half of the columns.
 struct Fourier {
   static const ir::Definition definition;
@@ -51,6 +87,15 @@ struct Fourier {
   bool is_inverse = false;
 
   std::vector<ir::TensorType> infer(ir::Operands) const { return {result, result}; }
+
+  std::vector<Value> lower(ir::Operands parts) const {
+    const auto matrix = [&](int axis) {
+      return transform_matrix(parts[0].graph(), parts[0].size(axis).force(), result.shape[axis].force(), is_inverse);
+    };
+    const Parts rows = multiply({parts[0], parts.size() > 1 ? parts[1] : Value()}, matrix(2));
+    const auto [real, imaginary] = multiply(matrix(1), rows);
+    return {real, imaginary};
+  }
 
   void run(ir::Invocation& invocation) const {
     const std::span<const TensorView> parts = invocation.operands();
