@@ -1,5 +1,6 @@
 #include "backends/cpu/backend.h"
 
+#include "backends/cpu/byte_contract.h"
 #include "backends/cpu/finished_contract.h"
 #include "backends/cpu/planner.h"
 #include "backends/cpu/runner.h"
@@ -16,8 +17,8 @@ void prepare(ir::Graph& graph) {
   ir::rewrite(graph, std::array{isolate_padding, widen_combinations, expand_winners, inline_numbers, reduce_strength});
   ir::verify(graph);
   // Contractions take their share of the maps while each is still one operation.
-  ir::rewrite(graph, std::array{finish_contracts});
-  ir::rewrite(graph, std::array{fuse_maps});
+  ir::rewrite(graph, std::array{finish_contracts, contract_bytes});
+  ir::rewrite(graph, std::array{fuse_maps, delay_reshapes});
 }
 
 class CpuProgram final : public Program {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/contract_loops.h"
 #include "base/format.h"
 #include "ir/build.h"
 #include "rewrites/maps.h"
@@ -144,11 +145,6 @@ Value finish_contract(Value value, const ir::Uses& uses) {
 const FinishedContract& unerase(const void* options) { return *static_cast<const FinishedContract*>(options); }
 
 }  // namespace
-
-bool mentions(const ir::IndexMap& map, int loop) {
-  return std::ranges::any_of(
-      map, [&](const ir::IndexExpr& expr) { return std::ranges::count(expr.terms, loop, &ir::Term::loop) > 0; });
-}
 
 constinit const ir::Definition FinishedContract::definition{
     "finished_contract",

@@ -21,7 +21,4 @@ struct FinishedContract {
 // shifts are combined, so a batch normalisation after a convolution costs nothing.
 extern const ir::Rule finish_contracts;
 
-// Whether `map` has the loop.
-bool mentions(const ir::IndexMap& map, int loop);
-
 }  // namespace weft::cpu

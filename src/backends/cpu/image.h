@@ -6,6 +6,7 @@
 #include "backends/cpu/placement.h"
 #include "backends/cpu/steps/planar.h"
 #include "ir/loop_roles.h"
+#include "ir/primitives.h"
 
 namespace weft::cpu {
 
@@ -20,6 +21,7 @@ class Image {
   bool has_axis(int loop) const { return !axes_of({loop}).empty(); }
   // Whether it has padding that has not been written.
   bool is_padded() const { return !places_.has_place(value_); }
+  std::optional<Scalar> padding() const { return is_padded() ? value_.as<ir::View>()->padding : std::nullopt; }
   // Without that padding.
   Place source() const { return places_.of(is_padded() ? value_.operand(0) : value_); }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "backends/cpu/byte_contract.h"
+#include "backends/cpu/plan_bytes.h"
 #include "backends/cpu/plan_sums.h"
 #include "backends/cpu/steps/copy.h"
 #include "backends/cpu/steps/indexed.h"
@@ -61,13 +63,14 @@ class Planner {
     if (const auto* input = value.as<ir::Input>()) return builder_.input(input->position, input->type);
     const bool folds = constants_.folds() && is_constant(value);
     if (folds) constant_values_.insert(value);
+    if (std::optional<Place> finished = finish_sums(value)) return finished;
     if (std::optional<Place> alias = alias_for(value)) return alias;
     if (folds) return builder_.constant(value);
     if (value.as<ir::View>() != nullptr) {
       places_.of(value.operand(0));  // Which may itself be padding that has not been written.
       return std::nullopt;
     }
-    if (is_left_to_reduction(value)) return std::nullopt;
+    if (is_left_to_reduction(value) || is_left_to_map(value)) return std::nullopt;
     return compute(value);
   }
 
@@ -98,7 +101,25 @@ class Planner {
     return reduce != nullptr && as_permutation(reduce->map, reduce->loops.count());
   }
 
+  // The sums of a ByteContract are never stored, if one map reads them once.
+  bool is_left_to_map(Value value) const {
+    const ir::Node* reader = value.as<ByteContract>() != nullptr ? places_.only_reader(value) : nullptr;
+    return reader != nullptr && reader->as<ir::Map>() != nullptr && std::ranges::count(reader->operands, value) == 1;
+  }
+
+  // A map of several can finish only the last.
+  std::optional<Place> finish_sums(Value map) {
+    Value last;
+    for (const Value operand : map.node().operands) {
+      if (!operand || operand.as<ByteContract>() == nullptr || places_.has_place(operand)) continue;
+      if (last) places_.set(last, compute(last));
+      last = operand;
+    }
+    return last ? std::optional(plan_byte_contract(places_, last, map)) : std::nullopt;
+  }
+
   Place compute(Value value) {
+    if (value.as<ByteContract>() != nullptr) return plan_byte_contract(places_, value, value);
     if (value.as<ir::Reshape>() != nullptr) return reshape(value);
     if (value.as<ir::Map>() != nullptr) return map(value);
     if (const auto* op = value.as<ir::Concat>()) return concat(value, *op);

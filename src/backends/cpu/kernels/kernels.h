@@ -175,6 +175,29 @@ struct Winograd {
   void (*output)(const float* points, int64_t point_stride, const Patch& patch);
 };
 
+// Some rows of one panel of C = A * B, where A holds uint8, B int8, and C their exact sums. A is found as for a Tile.
+struct BytePanel {
+  static constexpr int quad = 4;
+  const uint8_t* const* a;  // a[tap * tap_stride + row]
+  int64_t tap_stride;
+  int64_t a_offset;  // Of a depthwise panel's first column.
+  int64_t taps;
+  int64_t depth;
+  const int8_t* b;  // For each tap, and each quad of its depth, each column's quad. Zeros fill quads and vectors.
+  int32_t* c;       // Dense, and writable a vector past its end.
+  int64_t rows;
+  int64_t columns;
+};
+using ByteKernel = void (*)(const BytePanel&);
+
+struct ByteKernels {
+  int lanes;  // Of int32.
+  int panel_vectors;
+  ByteKernel (*product)(int vectors);
+  // Each column has its own column of A, and B has one byte for it at each tap.
+  ByteKernel (*depthwise)(int vectors);
+};
+
 struct Kernels {
   static constexpr int max_tile_rows = 8;
   static constexpr int dot_rows = 3;
@@ -205,6 +228,8 @@ struct Kernels {
   int (*tile_rows)(int vectors);
   TileKernel (*tile)(int rows, int vectors);
   TileKernel (*dots)(int rows, int columns);
+
+  const ByteKernels& (*bytes)();
 
   Winograd (*winograd)(int side);  // 2 or 4.
 

@@ -1,6 +1,7 @@
 // Gathers one instruction set's kernels into its table.
 #pragma once
 
+#include "backends/cpu/kernels/bytes-inl.h"
 #include "backends/cpu/kernels/copy-inl.h"
 #include "backends/cpu/kernels/dots-inl.h"
 #include "backends/cpu/kernels/element-inl.h"
@@ -35,6 +36,7 @@ constexpr Kernels make_table(std::string_view name) {
           .tile_rows = tile_rows,
           .tile = find_tile,
           .dots = find_dots,
+          .bytes = byte_kernels,
           .winograd = find_winograd,
           .depthwise = slide<ScalarOp::mul>,
           .pool = find_pool,

@@ -28,6 +28,10 @@ class Evaluator {
 
     // The results, row after row. They are at `destination`, unless they could be found in an operand.
     const std::byte* evaluate(const Block& block, std::byte* destination);
+    // Puts them in their place in `result`. `spare` has `buffer_bytes`.
+    void store(const Block& block, const Origin& result, std::byte* spare);
+    // Each block of this operand is from now on at `elements`, row after row.
+    void supply(int operand, const void* elements);
 
    private:
     struct Loaded {
@@ -46,6 +50,7 @@ class Evaluator {
     const Offsets& column_strides_;
     std::byte* buffers_;
     Stream* slots_;
+    int supplied_ = -1;
     std::array<Loaded, max_nest_tensors> loaded_{};  // What each operand's buffer holds.
   };
 
@@ -54,6 +59,7 @@ class Evaluator {
 
   const Kernels& kernels_;
   std::shared_ptr<const ElementProgram> program_;
+  CopyKernel copy_;  // Of results.
   std::vector<Origin> operands_;
   Memory uniforms_;
 };

@@ -13,7 +13,6 @@ class MapTask final : public Task {
   MapTask(const Binder& binder, std::span<const Place> places, const std::shared_ptr<const ElementProgram>& program)
       : evaluator_(binder, places, program),
         result_(binder.origin(places[0])),
-        copy_(binder.kernels.copy(result_.element_size)),
         blocks_(cut_into_blocks(binder.nest(places, order_of(places[0])), Evaluator::capacity)) {
     const Loop& columns = blocks_.columns;
     if (columns.size >= long_row && columns.strides[0] == 1 && evaluator_.is_unbuffered(columns)) {
@@ -29,21 +28,13 @@ class MapTask final : public Task {
   void run(const Frame& frame) override {
     frame.share(count_, cycles_, [&](int64_t begin, int64_t end, std::byte* scratch) {
       Evaluator::Pass pass(evaluator_, frame, blocks_.rows, blocks_.columns, scratch + Evaluator::buffer_bytes);
-      const int64_t row_stride = blocks_.rows.strides[0];
-      const int64_t column_stride = blocks_.columns.strides[0];
-      for (int64_t index = begin; index < end; ++index) {
-        const Block block = blocks_[index];
-        std::byte* to = frame.address(result_) + block.offsets[0] * result_.element_size;
-        const std::byte* values = pass.evaluate(block, is_contiguous(block, row_stride, column_stride) ? to : scratch);
-        if (values != to) copy_({values, block.columns, 1}, {to, row_stride, column_stride}, block.rows, block.columns);
-      }
+      for (int64_t index = begin; index < end; ++index) pass.store(blocks_[index], result_, scratch);
     });
   }
 
  private:
   Evaluator evaluator_;
   Origin result_;
-  CopyKernel copy_;
   Blocks blocks_;
   int64_t count_ = 0;
   double cycles_ = 0;

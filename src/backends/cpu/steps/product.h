@@ -1,5 +1,4 @@
-// Matrix products of float32. A convolution is one too: each row of its left operand is found through a pointer for
-// each tap, so the image is never unfolded.
+// Matrix products and convolutions of float32.
 #pragma once
 
 #include "backends/cpu/steps/sums.h"

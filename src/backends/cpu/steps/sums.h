@@ -33,8 +33,9 @@ class SumTask : public Task {
  protected:
   SumTask(const Binder& binder, const Sums& sums);
 
-  float* address(const Frame& frame, SumTensor tensor, const Offsets& offsets) const {
-    float* first = frame.address<float>(origins_[tensor]);
+  template <class T = float>
+  T* address(const Frame& frame, SumTensor tensor, const Offsets& offsets) const {
+    T* first = frame.address<T>(origins_[tensor]);
     return first != nullptr ? first + offsets[tensor] : nullptr;
   }
   Finish finish_at(const Frame& frame, const Offsets& offsets, int64_t addend_stride) const;

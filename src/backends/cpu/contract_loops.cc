@@ -1,0 +1,41 @@
+#include "backends/cpu/contract_loops.h"
+
+#include <algorithm>
+
+namespace weft::cpu {
+
+ContractLoops::ContractLoops(const ir::Contract& contract, const Image& image) : sizes(contract.loops.sizes) {
+  for (int loop = 0; loop < contract.loops.count(); ++loop) {
+    if (same(sizes[loop], 1)) continue;
+    if (loop >= contract.loops.rank) {
+      (image.is_tap(loop) ? taps : depth).push_back(loop);
+    } else if (mentions(contract.rhs, loop)) {
+      (mentions(contract.lhs, loop) ? groups : columns).push_back(loop);
+    }
+  }
+  sizes.emplace_back(1);
+  is_depthwise = !image.windows().empty() && columns.empty() && depth.empty() && !groups.empty() &&
+                 groups == infer_contraction(contract).batch;
+}
+
+void assign_rows(Sums& sums, const ir::Contract& contract, const Order& order) {
+  for (const int loop : without(order, {sums.column}))
+    (mentions(contract.rhs, loop) ? sums.outer : sums.rows).push_back(loop);
+}
+
+bool mentions(const ir::IndexMap& map, int loop) {
+  return std::ranges::any_of(
+      map, [&](const ir::IndexExpr& expr) { return std::ranges::count(expr.terms, loop, &ir::Term::loop) > 0; });
+}
+
+Order joined(Order first, const Order& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Order without(Order loops, const Order& unwanted) {
+  std::erase_if(loops, [&](int loop) { return std::ranges::count(unwanted, loop) > 0; });
+  return loops;
+}
+
+}  // namespace weft::cpu

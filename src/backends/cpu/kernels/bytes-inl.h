@@ -1,0 +1,180 @@
+// Products of bytes, summed exactly in int32. Each lane takes four terms at a time.
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "backends/cpu/kernels/instruction_sets.h"
+#include "backends/cpu/kernels/vector-inl.h"
+#include "base/arithmetic.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+
+#if HWY_TARGET == HWY_AVX3
+
+inline constexpr int byte_tile_rows = 6;
+
+// Four bytes in each lane, as add_quads() takes them.
+using Quads = Ints;
+HWY_INLINE Quads unsigned_quads(Ints bytes) { return bytes; }
+HWY_INLINE Quads signed_quads(Ints bytes) { return bytes; }
+
+// The compiler is not told of VNNI, or it might use it in kernels that run without.
+HWY_INLINE Ints add_quads(Ints sums, Quads a, Quads b) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
+  return sums;
+}
+
+// `a` is from 0 to 255, and `b` from -128 to 127.
+HWY_INLINE Ints add_product(Ints sums, Ints a, Ints b) { return add_quads(sums, a, b); }
+
+#else
+
+inline constexpr int byte_tile_rows = 4;
+
+// The sum of the products of each lane's two int16. AVX2's product of bytes would saturate.
+HWY_INLINE Ints dot_halves(Ints a, Ints b) {
+#if HWY_TARGET == HWY_AVX2
+  return {_mm256_madd_epi16(a.raw, b.raw)};  // NOLINT(portability-simd-intrinsics): Highway 1.0.3 lacks it.
+#else
+  const auto low = [](Ints x) HWY_ATTR { return hn::ShiftRight<16>(hn::ShiftLeft<16>(x)); };
+  return low(a) * low(b) + hn::ShiftRight<16>(a) * hn::ShiftRight<16>(b);
+#endif
+}
+
+struct Quads {
+  Ints even;
+  Ints odd;
+};
+
+HWY_INLINE Quads unsigned_quads(Ints bytes) {
+  const Ints mask = hn::Set(ints, 0x00FF00FF);
+  return {hn::And(bytes, mask), hn::And(hn::ShiftRight<8>(bytes), mask)};
+}
+
+HWY_INLINE Quads signed_quads(Ints bytes) {
+#if HWY_TARGET == HWY_SCALAR
+  const auto extend = [](Ints x) { return hn::Or(x, hn::ShiftLeft<1>(hn::And(x, hn::Set(ints, 0x00800080)) * hn::Set(ints, 0xFF))); };
+  const auto [even, odd] = unsigned_quads(bytes);
+  return {extend(even), extend(odd)};
+#else
+  const auto halves = hn::BitCast(hn::ScalableTag<int16_t>(), bytes);
+  return {hn::BitCast(ints, hn::ShiftRight<8>(hn::ShiftLeft<8>(halves))), hn::BitCast(ints, hn::ShiftRight<8>(halves))};
+#endif
+}
+
+HWY_INLINE Ints add_quads(Ints sums, Quads a, Quads b) {
+  return sums + (dot_halves(a.even, b.even) + dot_halves(a.odd, b.odd));
+}
+
+HWY_INLINE Ints add_product(Ints sums, Ints a, Ints b) { return sums + (HWY_ARCH_X86 ? dot_halves(a, b) : a * b); }
+
+#endif
+
+inline constexpr int byte_panel_vectors = registers / 8;
+
+HWY_INLINE Ints load_quads(const int8_t* from) {
+  Ints quads;
+  std::memcpy(&quads, from, sizeof(quads));  // NOLINT(bugprone-undefined-memory-manipulation)
+  return quads;
+}
+
+template <int rows, int vectors>
+HWY_FLATTEN void multiply_byte_tile(const BytePanel& panel, int64_t first_row) {
+  Ints sums[rows][vectors];
+  const auto for_each_row = [](const auto& body) HWY_ATTR { WEFT_UNROLL for (int row = 0; row < rows; ++row) body(row); };
+  for_each_row([&](int row) HWY_ATTR { WEFT_UNROLL for (Ints& sum : sums[row]) sum = hn::Zero(ints); });
+
+  const int8_t* b = panel.b;
+  const auto add_terms = [&](const auto& quad_of) HWY_ATTR {
+    Quads b_row[vectors];
+    WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = signed_quads(load_quads(b + v * sizeof(Ints)));
+    b += vectors * sizeof(Ints);
+    for_each_row([&](int row) HWY_ATTR {
+      const Quads a_quad = unsigned_quads(hn::Set(ints, quad_of(row)));
+      WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[row][v] = add_quads(sums[row][v], a_quad, b_row[v]);
+    });
+  };
+  const int64_t whole = panel.depth / BytePanel::quad * BytePanel::quad;
+  for (int64_t tap = 0; tap < panel.taps; ++tap) {
+    const uint8_t* a[rows];
+    for_each_row([&](int row) { a[row] = panel.a[tap * panel.tap_stride + first_row + row]; });
+    for (int64_t k = 0; k < whole; k += BytePanel::quad) {
+      add_terms([&](int row) {
+        int32_t quad = 0;
+        std::memcpy(&quad, a[row] + k, sizeof(quad));
+        return quad;
+      });
+    }
+    if (whole == panel.depth) continue;
+    // What stands in for a missing term meets a zero.
+    const int64_t last = panel.depth - 1;
+    const int64_t second = std::min(whole + 1, last);
+    add_terms([&](int row) { return a[row][whole] | a[row][second] << 8 | a[row][last] << 16; });
+  }
+
+  const int64_t columns = panel.columns;
+  int32_t* c = panel.c + first_row * columns;
+  for_each_row([&](int row) HWY_ATTR {
+    WEFT_UNROLL for (int v = 0; v < vectors; ++v) hn::StoreU(sums[row][v], ints, c + row * columns + v * lanes);
+  });
+}
+
+template <int vectors>
+void multiply_bytes(const BytePanel& panel) {
+  static constexpr auto by_height = []<int... index>(std::integer_sequence<int, index...>) {
+    return std::array{multiply_byte_tile<index + 1, vectors>...};
+  }(std::make_integer_sequence<int, byte_tile_rows>());
+  const int64_t tiles = divide_up(panel.rows, byte_tile_rows);
+  const int64_t short_rows = panel.rows / tiles;
+  for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
+    const int64_t height = short_rows + (tile < panel.rows - short_rows * tiles ? 1 : 0);
+    by_height[height - 1](panel, row);
+    row += height;
+  }
+}
+
+template <class Byte>
+HWY_INLINE Ints widen(const Byte* from, int64_t count = lanes) {
+  const hn::Rebind<Byte, decltype(ints)> bytes;
+  if (count == lanes) return hn::PromoteTo(ints, hn::LoadU(bytes, from));
+  Byte whole[lanes]{};
+  std::copy_n(from, count, whole);
+  return hn::PromoteTo(ints, hn::LoadU(bytes, whole));
+}
+
+template <int vectors>
+HWY_FLATTEN void slide_bytes(const BytePanel& given) {
+  const BytePanel panel = given;  // Stores could otherwise change it, for all that the compiler knows.
+  const int64_t last_lanes = panel.columns - (vectors - 1) * lanes;
+  for (int64_t row = 0; row < panel.rows; ++row) {
+    Ints sums[vectors];
+    WEFT_UNROLL for (Ints& sum : sums) sum = hn::Zero(ints);
+    for (int64_t tap = 0; tap < panel.taps; ++tap) {
+      const uint8_t* a = panel.a[tap * panel.tap_stride + row] + panel.a_offset;
+      WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
+        sums[v] = add_product(sums[v], widen(a + v * lanes, v + 1 < vectors ? lanes : last_lanes),
+                              widen(panel.b + (tap * vectors + v) * lanes));
+      }
+    }
+    WEFT_UNROLL for (int v = 0; v < vectors; ++v) hn::StoreU(sums[v], ints, panel.c + row * panel.columns + v * lanes);
+  }
+}
+
+inline const ByteKernels& byte_kernels() {
+#if HWY_TARGET == HWY_AVX3
+  if (!__builtin_cpu_supports("avx512vnni")) return avx2_kernels.bytes();
+#endif
+  static constexpr ByteKernels table = []<int... index>(std::integer_sequence<int, index...>) {
+    return ByteKernels{
+        lanes, byte_panel_vectors,
+        [](int vectors) { return std::array<ByteKernel, byte_panel_vectors>{multiply_bytes<index + 1>...}[vectors - 1]; },
+        [](int vectors) { return std::array<ByteKernel, byte_panel_vectors>{slide_bytes<index + 1>...}[vectors - 1]; }};
+  }(std::make_integer_sequence<int, byte_panel_vectors>());
+  return table;
+}
+
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
