@@ -32,8 +32,17 @@ Value centred(Maker& maker, Value bytes, const Shape& channels) {
 
 Value bytes(Maker& maker, const Shape& shape) { return maker.tensor(maker.of({int8, uint8}), shape); }
 
+Value rescaled(Maker& maker, Value sums) {
+  const auto term = [&] { return maker.tensor(int64, maker.one_in(2) ? Shape() : Shape{sums.shape().back()}); };
+  const Value x = maker.one_in(3) ? cast(sums, int64) - 3.0 : cast(sums, int64);
+  const Value rounding = maker.one_in(2) ? term() : select(map(ScalarOp::less, {x, 0.0}), term(), -77.0);
+  const Value scaled =
+      map(ScalarOp::shift_right, {x * term() + rounding, maker.one_in(2) ? ir::MapOperand(term()) : 9.0});
+  return cast(min(max(maker.one_in(2) ? scaled + 5.0 : scaled, -300.0), 200.0), maker.of({int8, uint8, int32}));
+}
+
 Value finish(Maker& maker, Value sums) {
-  switch (maker.below(5)) {
+  switch (maker.below(6)) {
     case 0:
       return sums;
     case 1:
@@ -43,7 +52,7 @@ Value finish(Maker& maker, Value sums) {
     case 3:
       return cast(map(ScalarOp::round_even, cast(sums, float32) * 0x1p-9), int8);
     default:
-      return cast(map(ScalarOp::shift_right, {cast(sums, int64) * 12345.0, 20.0}), uint8);
+      return rescaled(maker, sums);
   }
 }
 
@@ -73,9 +82,8 @@ std::vector<Value> convolution(Maker& maker) {
                                       : transpose(bytes(maker, {2, height, width, groups * depth}), {0, 3, 1, 2});
   const Value filter = bytes(maker, {outputs, depth, maker.between(1, 3), maker.between(1, 3)});
   const ops::Conv2d op{Shape{maker.below(3), maker.below(2), maker.below(2), maker.below(3)},
-std::vector<int64_t>{maker.between(1, 2), maker.between(1, 2)},
-std::vector<int64_t>{1, maker.between(1, 2)},
-                       groups};
+                       std::vector<int64_t>{maker.between(1, 2), maker.between(1, 2)},
+                       std::vector<int64_t>{1, maker.between(1, 2)}, groups};
   const Shape channels = groups > 1 ? Shape() : Shape{outputs, 1, 1, 1};
   return {finish(maker, ir::apply(op, {centred(maker, image, {}), centred(maker, filter, channels),
                                        maker.one_in(2) ? maker.constant(int32, {outputs}) : Value()}))};
@@ -83,6 +91,28 @@ std::vector<int64_t>{1, maker.between(1, 2)},
 
 TEST(RandomGraphs, ByteProducts) { expect_like_reference(80, products, Data::extremes); }
 TEST(RandomGraphs, ByteConvolutions) { expect_like_reference(80, convolution, Data::extremes); }
+
+// Its maps are whole, as a file's reader makes them.
+TEST(RandomGraphs, FixedPointScaling) {
+  const auto recipe = [](Maker& maker) {
+    ir::Expression formula;
+    std::vector<Value> operands{maker.input(maker.of({int32, int32, int8}), {maker.size(1, 200)})};
+    const auto term = [&] {
+      operands.push_back(
+          broadcast(maker.tensor(int64, maker.one_in(2) ? Shape() : operands[0].shape()), operands[0].shape()));
+      return formula.operand(static_cast<int>(operands.size()) - 1, int64);
+    };
+    const int x = formula.cast(formula.operand(0, operands[0].type()), int64);
+    const int product = formula.apply(ScalarOp::mul, x, term());
+    const int is_negative =
+        formula.apply(ScalarOp::less, x, formula.literal(Scalar::from_integer(int64, maker.below(2))));
+    const int down = term();
+    const int sum = formula.apply(ScalarOp::add, product, formula.apply(ScalarOp::select, is_negative, down, term()));
+    formula.apply(ScalarOp::shift_right, sum, term());
+    return std::vector{ir::apply(ir::Map{formula, operands[0].shape()}, operands)};
+  };
+  expect_like_reference(30, recipe, Data::extremes);
+}
 
 TEST(ByteContract, TakesEveryProductOfThoseGraphsBarThoseByOneNumber) {
   for (int seed = 0; seed < 100; ++seed) {

@@ -116,10 +116,12 @@ std::optional<Factor> read_factor(Value value, DataType type, int depth = 8) {
     factor->bytes = padded_with_zero(*factor, *view);
     return factor;
   }
-  const std::optional<ir::IndexMap> map = view != nullptr ? view->map : map_of_reshape(value.operand(0).shape(), value.shape());
+  const std::optional<ir::IndexMap> map =
+      view != nullptr ? view->map : map_of_reshape(value.operand(0).shape(), value.shape());
   if (!map && !factor->has_one_zero()) return std::nullopt;
   if (map) factor->zero_map = compose(factor->zero_map, *map);
-  factor->bytes = view != nullptr ? ir::view(factor->bytes, *map, value.shape()) : reshape(factor->bytes, value.shape());
+  factor->bytes =
+      view != nullptr ? ir::view(factor->bytes, *map, value.shape()) : reshape(factor->bytes, value.shape());
   return factor;
 }
 
@@ -146,14 +148,18 @@ Value contract_bytes_of(Value value, const ir::Uses&) {
   const std::optional<Factor> b = read_factor(value.operand(1), int8);
   if (!a || !b) return {};
   const auto& [loops, lhs, rhs] = *contract;
+  ir::IndexMap first_term = ir::identity_map(loops.count());
   for (int loop = loops.rank; loop < loops.count(); ++loop) {
+    first_term[loop] = ir::fixed_index(0);
+    if (same(loops.sizes[loop], 1)) continue;
     if (mentions(compose(a->zero_map, lhs), loop) || mentions(compose(b->zero_map, rhs), loop)) return {};
   }
   Value sums = ir::apply(ByteContract{*contract}, {a->bytes, b->bytes});
   // A zero point that is one number multiplies the totals before they are spread over the result.
   const auto correct = [&](const Factor& factor, const ir::IndexMap& map, Value spread) {
     const auto* view = spread.as<ir::View>();
-    if (view == nullptr || !factor.has_one_zero()) return sums - spread * factor.zero_at(map, value.shape());
+    if (view == nullptr || !factor.has_one_zero())
+      return sums - spread * factor.zero_at(compose(map, first_term), value.shape());
     const Value compact = spread.operand(0);
     return sums - ir::view(compact * factor.zero_at({}, compact.shape()), view->map, view->shape);
   };

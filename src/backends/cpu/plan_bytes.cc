@@ -74,7 +74,8 @@ Place plan_byte_contract(Placement& places, ir::Value sums, ir::Value finished) 
   Place result = product.sums.places[sum_result] = builder.allocate(finished.tensor_type(), order);
 
   // With few channels, writing the padding lets a whole row of the filter be one tap.
-  const bool writes_padding = loops.groups.empty() && (loops.depth.empty() || is_below(loops.sizes[loops.depth.back()], 16));
+  const bool writes_padding =
+      loops.groups.empty() && (loops.depth.empty() || is_below(loops.sizes[loops.depth.back()], 16));
   const std::optional<Scalar> padding = image.padding();
   product.padding = padding ? static_cast<uint8_t>(padding->integer()) : 0;
   image.give(product.sums, joined(channels, loops.depth), writes_padding ? std::nullopt : padding);

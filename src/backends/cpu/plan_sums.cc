@@ -35,7 +35,8 @@ class ContractPlanner {
 
   Place plan() && {
     // Channels-last suits a convolution only if a group has enough output channels to fill vectors.
-    const bool is_narrow = is_below(loops_.sizes[sums_.column], (loops_.groups.empty() ? few_columns : 16) + 1) && slides_alone();
+    const bool is_narrow =
+        is_below(loops_.sizes[sums_.column], (loops_.groups.empty() ? few_columns : 16) + 1) && slides_alone();
     if (const std::optional<PlanarShape> shape = is_narrow ? image_.give_planes(sums_, zero_) : std::nullopt) {
       planar(*shape);
     } else if (loops_.is_depthwise) {
@@ -75,8 +76,8 @@ class ContractPlanner {
     place_result(plane_of(shape));
     sums_.outer = without(joined(sums_.rows, sums_.outer), plane_of(shape));
     shape.depth = loops_.depth;
-    weights() = builder_.contiguous(weights(),
-                                    joined(loops_.depth, {shape.height.window.filter_loop, shape.width.window.filter_loop}));
+    weights() = builder_.contiguous(
+        weights(), joined(loops_.depth, {shape.height.window.filter_loop, shape.width.window.filter_loop}));
     builder_.add(planar_step(sums_, shape, ScalarOp::mul));
   }
 
@@ -119,8 +120,8 @@ class ContractPlanner {
       return window.stride == 1 && window.dilation == 1 && same(loops_.sizes[window.filter_loop], 3);
     };
     if (precision_ == Precision::strict || windows.size() != 2 || !std::ranges::all_of(windows, is_plain) ||
-        !slides_alone() || !loops_.groups.empty() || !is_wide(loops_.depth) || !image_.has_axis(loops_.depth[0]) || !is_wide(loops_.columns) ||
-        loops_.taps != Order{windows[0].filter_loop, windows[1].filter_loop}) {
+        !slides_alone() || !loops_.groups.empty() || !is_wide(loops_.depth) || !image_.has_axis(loops_.depth[0]) ||
+        !is_wide(loops_.columns) || loops_.taps != Order{windows[0].filter_loop, windows[1].filter_loop}) {
       return std::nullopt;
     }
     return WinogradLoops{windows[0].image_loop, windows[1].image_loop, loops_.taps[0], loops_.taps[1], loops_.depth[0]};
@@ -133,7 +134,8 @@ class ContractPlanner {
       ir::Dim patches = 1;
       for (const int loop : sums_.rows)
         patches = patches * divide_up(loops_.sizes[loop], loop == plane.height || loop == plane.width ? side : 1);
-      const bool seems_small = !patches.is_plain() && !is_below(loops_.sizes[plane.depth] * loops_.sizes[sums_.column], 1 << 17);
+      const bool seems_small =
+          !patches.is_plain() && !is_below(loops_.sizes[plane.depth] * loops_.sizes[sums_.column], 1 << 17);
       if (!is_below(patches, 12) && (side == 2 || !seems_small)) return side;
     }
     return 0;

@@ -56,7 +56,9 @@ HWY_INLINE Quads unsigned_quads(Ints bytes) {
 
 HWY_INLINE Quads signed_quads(Ints bytes) {
 #if HWY_TARGET == HWY_SCALAR
-  const auto extend = [](Ints x) { return hn::Or(x, hn::ShiftLeft<1>(hn::And(x, hn::Set(ints, 0x00800080)) * hn::Set(ints, 0xFF))); };
+  const auto extend = [](Ints x) {
+    return hn::Or(x, hn::ShiftLeft<1>(hn::And(x, hn::Set(ints, 0x00800080)) * hn::Set(ints, 0xFF)));
+  };
   const auto [even, odd] = unsigned_quads(bytes);
   return {extend(even), extend(odd)};
 #else
@@ -84,7 +86,8 @@ HWY_INLINE Ints load_quads(const int8_t* from) {
 template <int rows, int vectors>
 HWY_FLATTEN void multiply_byte_tile(const BytePanel& panel, int64_t first_row) {
   Ints sums[rows][vectors];
-  const auto for_each_row = [](const auto& body) HWY_ATTR { WEFT_UNROLL for (int row = 0; row < rows; ++row) body(row); };
+  const auto for_each_row = [](const auto& body)
+                                HWY_ATTR { WEFT_UNROLL for (int row = 0; row < rows; ++row) body(row); };
   for_each_row([&](int row) HWY_ATTR { WEFT_UNROLL for (Ints& sum : sums[row]) sum = hn::Zero(ints); });
 
   const int8_t* b = panel.b;
@@ -170,7 +173,9 @@ inline const ByteKernels& byte_kernels() {
   static constexpr ByteKernels table = []<int... index>(std::integer_sequence<int, index...>) {
     return ByteKernels{
         lanes, byte_panel_vectors,
-        [](int vectors) { return std::array<ByteKernel, byte_panel_vectors>{multiply_bytes<index + 1>...}[vectors - 1]; },
+        [](int vectors) {
+          return std::array<ByteKernel, byte_panel_vectors>{multiply_bytes<index + 1>...}[vectors - 1];
+        },
         [](int vectors) { return std::array<ByteKernel, byte_panel_vectors>{slide_bytes<index + 1>...}[vectors - 1]; }};
   }(std::make_integer_sequence<int, byte_panel_vectors>());
   return table;

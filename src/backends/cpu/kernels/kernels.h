@@ -23,6 +23,7 @@ struct Stream {
   int64_t mask = -1;
 };
 
+inline constexpr size_t max_element_arguments = 5;
 // `result` may be an argument of the same type.
 using ElementKernel = void (*)(const Stream* arguments, void* result, int64_t count);
 // Combines the `columns` > 0 contiguous elements of each row into one element of `results`.
@@ -215,6 +216,9 @@ struct Kernels {
   ElementKernel (*pair)(ScalarOp first, ScalarOp second);
   ElementKernel (*quantize)(DataType to);
   ElementKernel (*dequantize)(DataType from);
+  // Fixed point, in int64: (cast(a) * b + (a < 0 ? c : d)) >> e, and cast(min(max(a + b, c), d)).
+  ElementKernel (*scale)(DataType from);
+  ElementKernel (*saturate)(DataType to);
   FoldKernel (*fold)(ScalarOp op, DataType type);  // add, mul, min or max.
   FoldKernel (*fold_columns)(ScalarOp op);         // Of float32, with a result for each column.
   ScanKernel (*scan)(ScalarOp op, DataType type);

@@ -25,6 +25,8 @@ constexpr Kernels make_table(std::string_view name) {
           .pair = find_pair,
           .quantize = find_quantize,
           .dequantize = find_dequantize,
+          .scale = find_scale,
+          .saturate = find_saturate,
           .fold = find_fold,
           .fold_columns = find_fold_columns,
           .scan = find_scan,

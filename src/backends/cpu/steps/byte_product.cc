@@ -125,7 +125,7 @@ class ByteProductTask final : public PanelTask {
       const ByteKernel kernel = is_depthwise_ ? kernels_.depthwise(vectors) : kernels_.product(vectors);
       const int8_t* weights = address<int8_t>(frame, sum_weights, part.offsets) + column * packed_length_;
       const Offsets top = advanced(first, finish_columns_.strides, column);
-      const int64_t step = Evaluator::capacity / columns / whole_tiles * whole_tiles;
+      const int64_t step = block_sums / columns / whole_tiles * whole_tiles;
       for (int64_t row = 0; row < part.rows; row += step) {
         const int64_t rows = std::min(step, part.rows - row);
         kernel({table + row, part.rows, column, std::ssize(taps_), depth_, weights, sums, rows, columns});
@@ -134,6 +134,8 @@ class ByteProductTask final : public PanelTask {
     }
   }
 
+  // Few enough that a finish in int64, with several terms for each column, stays in the first-level cache.
+  static constexpr int64_t block_sums = 768;
   static constexpr int64_t whole_tiles = 12;  // Rows, on every instruction set.
 
   const ByteKernels& kernels_;

@@ -51,8 +51,11 @@ class Translator {
   }
 
   Slot translate(const Idiom& idiom, DataType type, std::span<const Slot> earlier) {
-    const auto [a, b, c] = idiom.arguments;
-    return idiom.kernel != nullptr ? call(idiom.kernel, type, earlier[a], earlier[b], earlier[c]) : Slot{};
+    if (idiom.kernel == nullptr) return {};
+    std::vector<Slot> arguments;
+    for (const int number : idiom.arguments)
+      arguments.push_back(number == Idiom::zero ? integer(int64, 0) : earlier[number]);
+    return call(idiom.kernel, type, arguments);
   }
 
   // A result takes the buffer of an argument that is not read again, if their elements have one width.
@@ -87,10 +90,13 @@ class Translator {
   }
   Slot integer(DataType type, int64_t value) { return uniform(Scalar::from_integer(type, value)); }
 
-  Slot call(ElementKernel kernel, DataType type, Slot a, Slot b, Slot c) {
+  Slot call(ElementKernel kernel, DataType type, const std::vector<Slot>& arguments) {
     ensure(kernel != nullptr, "there is a kernel for every scalar operation");
     const Slot result = new_slot(type);
-    program_.calls.push_back({kernel, {a.number, b.number, c.number}, result.number});
+    ElementProgram::Call& made = program_.calls.emplace_back(ElementProgram::Call{kernel});
+    made.result = result.number;
+    for (size_t at = 0; at < made.arguments.size(); ++at)
+      made.arguments[at] = arguments[std::min(at, arguments.size() - 1)].number;
     program_.cycles += 0.2;
     return result;
   }
@@ -98,12 +104,12 @@ class Translator {
   Slot native(ScalarOp op, Slot a, Slot b) {
     const bool is_slow = (op >= ScalarOp::sqrt && op <= ScalarOp::gelu) || (op >= ScalarOp::div && op <= ScalarOp::pow);
     program_.cycles += is_slow ? 1.5 : 0;
-    return call(kernels_.element(op, stored_as(a.type)), is_comparison(op) ? boolean : a.type, a, b, b);
+    return call(kernels_.element(op, stored_as(a.type)), is_comparison(op) ? boolean : a.type, {a, b});
   }
 
   Slot convert(Slot x, DataType type) {
     if (stored_as(x.type) == stored_as(type)) return {x.number, type};
-    return call(kernels_.cast(stored_as(x.type), stored_as(type)), type, x, x, x);
+    return call(kernels_.cast(stored_as(x.type), stored_as(type)), type, {x});
   }
 
   // Keeps the low bits of a byte that stands for a 4-bit integer.
@@ -130,7 +136,7 @@ class Translator {
   Slot select(Slot condition, Slot a, Slot b) {
     const DataType narrow_bits = bit_width(a.type) == 8 ? uint8 : uint16;
     const DataType bits = is_narrow_float(a.type) ? narrow_bits : stored_as(a.type);
-    return call(kernels_.element(ScalarOp::select, bits), a.type, condition, a, b);
+    return call(kernels_.element(ScalarOp::select, bits), a.type, {condition, a, b});
   }
 
   Slot compute(ScalarOp op, Slot a, Slot b) {

@@ -31,7 +31,7 @@ struct ElementProgram {
   };
   struct Call {
     ElementKernel kernel = nullptr;
-    std::array<int, 3> arguments{};
+    std::array<int, max_element_arguments> arguments{};  // The last is repeated.
     int result = 0;
     int buffer = 0;  // For the result. Calls share buffers where they can.
   };

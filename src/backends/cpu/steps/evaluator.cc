@@ -19,7 +19,10 @@ void write_positions(Plane<int64_t> first, int64_t* to, int64_t rows, int64_t co
 }  // namespace
 
 Evaluator::Evaluator(const Binder& binder, std::span<const Place> places, std::shared_ptr<const ElementProgram> program)
-    : kernels_(binder.kernels), program_(std::move(program)), copy_(kernels_.copy(element_size(program_->type))), uniforms_(program_->uniforms.size() * uniform_bytes) {
+    : kernels_(binder.kernels),
+      program_(std::move(program)),
+      copy_(kernels_.copy(element_size(program_->type))),
+      uniforms_(program_->uniforms.size() * uniform_bytes) {
   for (const Place& place : places.subspan(1)) operands_.push_back(binder.origin(place));
   std::byte* copies = uniforms_.data();
   for (const auto& [slot, number, size] : program_->uniforms) {
@@ -86,10 +89,10 @@ const std::byte* Evaluator::Pass::evaluate(const Block& block, std::byte* destin
   const ElementProgram& program = evaluator_.program();
   const auto operands = static_cast<int>(evaluator_.operands_.size());
   for (int operand = 0; operand < operands; ++operand) {
- if (operand != supplied_) slots_[operand] = load(operand, block);
-}
+    if (operand != supplied_) slots_[operand] = load(operand, block);
+  }
   for (const auto& [kernel, from, result, number] : program.calls) {
-    const std::array arguments{slots_[from[0]], slots_[from[1]], slots_[from[2]]};
+    const std::array arguments{slots_[from[0]], slots_[from[1]], slots_[from[2]], slots_[from[3]], slots_[from[4]]};
     std::byte* to = result == program.result ? destination : buffer(operands + number);
     kernel(arguments.data(), to, block.elements());
     slots_[result] = {to};
@@ -105,7 +108,8 @@ void Evaluator::Pass::store(const Block& block, const Origin& result, std::byte*
   const int64_t column_stride = column_strides_[0];
   std::byte* to = frame_.address(result) + block.offsets[0] * result.element_size;
   const std::byte* values = evaluate(block, is_contiguous(block, row_stride, column_stride) ? to : spare);
-  if (values != to) evaluator_.copy_({values, block.columns, 1}, {to, row_stride, column_stride}, block.rows, block.columns);
+  if (values != to)
+    evaluator_.copy_({values, block.columns, 1}, {to, row_stride, column_stride}, block.rows, block.columns);
 }
 
 void Evaluator::Pass::supply(int operand, const void* elements) {

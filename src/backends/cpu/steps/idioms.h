@@ -1,7 +1,6 @@
 // Finding the parts of an expression for which there is one kernel.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <vector>
 
@@ -12,7 +11,9 @@ namespace weft::cpu {
 
 struct Idiom {
   ElementKernel kernel = nullptr;  // Null if the instruction is inside a later idiom, and so needs no call.
-  std::array<int, 3> arguments{};  // Instructions.
+  std::vector<int> arguments{};    // Instructions, or `zero`.
+
+  static constexpr int zero = -1;  // Of int64.
 };
 
 // For each instruction, the idiom that it ends or lies inside, if any.

@@ -94,8 +94,8 @@ class ProductTask final : public PanelTask {
         (columns == width_ ? *whole_panel_ : *last_panel_)(packed, weights);
         weights = packed;
       }
-      multiply_panel(table, part.rows, weights, columns,
-                     address(frame, sum_result, corner), finish_at(frame, corner, rows_.strides[sum_addend]));
+      multiply_panel(table, part.rows, weights, columns, address(frame, sum_result, corner),
+                     finish_at(frame, corner, rows_.strides[sum_addend]));
     }
   }
 

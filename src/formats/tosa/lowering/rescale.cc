@@ -13,11 +13,11 @@ ir::MapOperand half_of(const ir::MapOperand& shift) {
   return wide(places >= 1 && places <= 63 ? int64_t{1} << (places - 1) : 0);
 }
 
-// What DOUBLE_ROUND adds besides, away from zero.
-ir::MapOperand nudge_for(const ir::MapOperand& shift) {
-  constexpr int64_t nudge = int64_t{1} << 30;
-  if (shift.value()) return select(map(ScalarOp::less, {31.0, shift}), wide(nudge), wide(0));
-  return wide(shift.number().integer() > 31 ? nudge : 0);
+// The same with what DOUBLE_ROUND adds besides, away from zero, for a value of that sign.
+ir::MapOperand nudged_half_of(const ir::MapOperand& shift, int64_t sign) {
+  const int64_t nudge = sign * (int64_t{1} << 30);
+  if (shift.value()) return half_of(shift) + select(map(ScalarOp::less, {31.0, shift}), wide(nudge), wide(0));
+  return wide(half_of(shift).number().integer() + (shift.number().integer() > 31 ? nudge : 0));
 }
 
 }  // namespace
@@ -37,12 +37,13 @@ Value scaled(Value x, const Scaling& scaling) {
   int centred = formula.cast(leaf(x), int64);
   if (!is_zero(scaling.input_zero)) centred = with(ScalarOp::sub, centred, scaling.input_zero);
   int value = with(ScalarOp::mul, centred, scaling.multiplier);
-  value = with(ScalarOp::add, value, half_of(scaling.shift));
-  if (const ir::MapOperand nudge = scaling.rounds_twice ? nudge_for(scaling.shift) : wide(0); !is_zero(nudge)) {
+  if (scaling.rounds_twice) {
     const int is_negative = with(ScalarOp::less, centred, wide(0));
-    const int up = leaf(nudge);
-    const int down = formula.apply(ScalarOp::neg, up);
+    const int down = leaf(nudged_half_of(scaling.shift, -1));
+    const int up = leaf(nudged_half_of(scaling.shift, 1));
     value = formula.apply(ScalarOp::add, value, formula.apply(ScalarOp::select, is_negative, down, up));
+  } else {
+    value = with(ScalarOp::add, value, half_of(scaling.shift));
   }
   value = with(ScalarOp::shift_right, value, scaling.shift);
   if (!is_zero(scaling.output_zero)) value = with(ScalarOp::add, value, scaling.output_zero);
