@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "backends/gpu/buffer.h"
+#include "base/format.h"
 #include "plan/arena.h"
 
 namespace weft::gpu {
@@ -11,6 +12,14 @@ namespace {
 
 DeviceBuffer* buffer_at(std::span<Buffer* const> buffers, int position) {
   return buffers.empty() ? nullptr : static_cast<DeviceBuffer*>(buffers[position]);
+}
+
+std::string kernel_of(const BoundStep& bound, const Extents& extents) {
+  const std::optional<Tiling>& tiling = bound.variant->schedule.tiling;
+  if (!tiling) return std::string(bound.step->name());
+  const auto count = [&](Role role) { return extents.count(*bound.step, bound.step->loops_with(role)); };
+  return format("{} of {}x{}x{} in {}x{}x{}", count(Role::batch), count(Role::row), count(Role::column),
+                count(Role::reduced), tiling->rows, tiling->columns, tiling->depth * tiling->slices);
 }
 
 }  // namespace
@@ -100,7 +109,7 @@ std::vector<StepProfile> Runner::profile(const Arguments& arguments) {
       taken = std::chrono::steady_clock::now() - start;
     }
     const auto terms = static_cast<double>(extents_.count(step, plan::row_major(static_cast<int>(step.loops.size()))));
-    profiles.push_back({steps_[index].variant->schedule.tiling ? "tiles" : std::string(step.name()), step.label,
+    profiles.push_back({kernel_of(steps_[index], extents_), step.label,
                         taken.count() / repeats, step.kind == Step::Kind::product ? 2 * terms : 0});
   }
   return profiles;

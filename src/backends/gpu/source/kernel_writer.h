@@ -1,12 +1,12 @@
 // Writes the lines of one kernel, and gathers the arguments that they need. No name from a user ever reaches it.
 //
 // The source is the same for CUDA and OpenCL. A device's prelude defines the few words in which they differ:
-//   i8 to u64                             integer types
-//   KERNEL(threads), FUNCTION             what precedes a kernel and a function
-//   BUFFER(qualifier, name), START(name)  an argument in the device's memory, and its address
-//   GLOBAL, LOCAL, SHARED                 what precedes a pointer to that memory or a group's, and an array in the
-//   latter THREAD, GROUP, BARRIER                a thread's number in its group, that group's number, and a wait for
-//   all of it BITS, FROM_BITS, DOUBLE_FROM_BITS, from_f16, to_f16
+// - i8 to u64: integer types
+// - KERNEL(threads), FUNCTION: what precedes a kernel and a function
+// - BUFFER(qualifier, name), START(name): an argument in the device's memory, and its address
+// - GLOBAL, LOCAL, SHARED: what precedes a pointer to that memory or a group's, and an array in the latter
+// - THREAD, GROUP, BARRIER: a thread's number in its group, that group's number, and a wait for all of it
+// - BITS, FROM_BITS, DOUBLE_FROM_BITS, from_f16, to_f16: conversions
 #pragma once
 
 #include <string>
