@@ -9,6 +9,8 @@
 #   make install [PREFIX=folder] installs the libraries, their headers and the command, by default in /usr/local
 #   make deb                     makes a Debian package of the same, in the build folder
 #   make test-install            checks `pip install .` and FetchContent, each of which builds everything anew
+#   make test-gpu [BACKEND=cuda] runs all suites on a GPU backend, by default opencl, and compiles their kernels for CUDA
+#   make gpu-bundle              packs those suites and the GPU benchmark for another machine, in the build folder
 #   make test-pywebnn            exchanges .webnn files with rustnn's package; needs PYTHON312, by default python3.12
 #   make test-tosa [ARGS=...]    runs weft's .tosa files on Arm's reference model, and Arm's generated cases on weft
 #   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
@@ -23,6 +25,7 @@ TOSA_PYTHON := .venv/tosa/bin/python
 PYTHON312 ?= python3.12
 ONLY ?= .
 PREFIX ?= /usr/local
+BACKEND ?= opencl
 FILES := git ls-files -z --cached --others --exclude-standard
 CPP_FILES := $(FILES) '*.c' '*.cc' '*.h' '*.hpp' | xargs -0
 
@@ -64,6 +67,19 @@ test-tosa: configure .venv/test.installed .venv/tosa/installed
 	WEFT_BUILD_DIR="$(BUILD)" WEFT_TOSA_PYTHON="$(abspath $(TOSA_PYTHON))" \
 	  $(PYTHON) -m pytest tests/python/test_tosa_writer.py
 	$(TOSA_PYTHON) tests/tosa/conformance.py "$(BUILD)/bin/weft" $(ARGS)
+
+.PHONY: test-gpu gpu-bundle
+test-gpu: export WEFT_CACHE_DIR := $(abspath $(BUILD))/cache
+test-gpu: export VIRTUAL_ENV := $(abspath .venv)
+test-gpu: all debian-test .venv/gpu.installed
+	scripts/test_on_device.sh "$(BUILD)/tests/weft_tests" $(BACKEND)
+	WEFT_BUILD_DIR="$(BUILD)" WEFT_TEST_BACKEND=$(BACKEND) $(PYTHON) -m pytest tests/python/test_gpu.py \
+	  tests/python/test_onnx_models.py -k 'test_gpu or $(BACKEND)'
+	WEFT_TEST_KERNELS="$$WEFT_CACHE_DIR/kernels" "$(BUILD)/tests/weft_tests" --gtest_filter='Nvrtc.*'
+
+gpu-bundle: configure
+	cmake --build "$(BUILD)" --target weft_tests bench_gpu
+	scripts/make_gpu_bundle.sh "$(BUILD)"
 
 conformance: configure
 	cmake --build "$(BUILD)" --target weft_tests

@@ -24,7 +24,8 @@ std::vector<StepProfile> profile(const char* path, gpu::Device& device) {
     inputs.push_back({port.name, context.create_tensor(descriptor, {})});
   }
   std::vector<NamedTensor> outputs;
-  for (const Tensor& tensor : context.run(graph, inputs)) outputs.push_back({graph.outputs()[outputs.size()].name, tensor});
+  for (const Tensor& tensor : context.run(graph, inputs))
+    outputs.push_back({graph.outputs()[outputs.size()].name, tensor});
   return start_run(context, graph, inputs, outputs)->profile();
 }
 

@@ -109,8 +109,8 @@ std::vector<StepProfile> Runner::profile(const Arguments& arguments) {
       taken = std::chrono::steady_clock::now() - start;
     }
     const auto terms = static_cast<double>(extents_.count(step, plan::row_major(static_cast<int>(step.loops.size()))));
-    profiles.push_back({kernel_of(steps_[index], extents_), step.label,
-                        taken.count() / repeats, step.kind == Step::Kind::product ? 2 * terms : 0});
+    profiles.push_back({kernel_of(steps_[index], extents_), step.label, taken.count() / repeats,
+                        step.kind == Step::Kind::product ? 2 * terms : 0});
   }
   return profiles;
 }
