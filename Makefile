@@ -11,6 +11,7 @@
 #   make test-install            checks `pip install .` and FetchContent, each of which builds everything anew
 #   make test-gpu [BACKEND=cuda] runs all suites on a GPU backend, by default opencl, and compiles their kernels for CUDA
 #   make gpu-bundle              packs those suites and the GPU benchmark for another machine, in the build folder
+#   make test-models             compares models exported from Hugging Face's weights with ONNX Runtime; installs PyTorch
 #   make test-pywebnn            exchanges .webnn files with rustnn's package; needs PYTHON312, by default python3.12
 #   make test-tosa [ARGS=...]    runs weft's .tosa files on Arm's reference model, and Arm's generated cases on weft
 #   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
@@ -31,7 +32,8 @@ CPP_FILES := $(FILES) '*.c' '*.cc' '*.h' '*.hpp' | xargs -0
 
 .SILENT:
 .NOTPARALLEL:
-.PHONY: all install deb installed-targets demo test test-install test-pywebnn test-tosa conformance bench bench-operators bench-tosa lint format portability clean configure
+.PHONY: all install deb installed-targets demo test test-install test-models test-pywebnn test-tosa conformance
+.PHONY: bench bench-operators bench-tosa lint format portability clean configure
 
 all: configure
 	cmake --build "$(BUILD)"
@@ -55,6 +57,11 @@ installed-targets: configure
 test-install: debian-build .venv/test.installed
 	scripts/check_install.sh "$(BUILD)-install"
 	WEFT_TEST_FETCH_CONTENT=1 $(PYTHON) -m pytest tests/python/test_install.py -k fetch_content
+
+test-models: configure .venv/models.installed
+	cmake --build "$(BUILD)" --target weft_python
+	WEFT_BUILD_DIR="$(BUILD)" WEFT_EXPORTS="$(BUILD)/exports" $(PYTHON) -m pytest -vvs tests/python/test_exported_models.py
+	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.decoding "$(BUILD)/exports/gpt2-dynamo/model.onnx"
 
 test-pywebnn: all .venv/test.installed
 	$(PYTHON312) -m venv "$(BUILD)/pywebnn"

@@ -4,6 +4,7 @@
 #include "api/model_files.h"
 #include "base/file.h"
 #include "commands.h"
+#include "formats/onnx/reader.h"
 #include "weft/tosa/validate.h"
 
 namespace weft::cli {
@@ -21,9 +22,16 @@ Findings check_tosa(const CheckOptions& options) {
   return findings;
 }
 
+Findings check_onnx(const CheckOptions& options) {
+  Findings findings = onnx::check(options.model);
+  for (std::string& finding : findings) finding = format("{}: {}", options.model, finding);
+  return findings;
+}
+
 // What the format's own checker lists, where loading would stop at the first few.
 Findings check_file(const CheckOptions& options) {
   const std::string extension = extension_of(options.model);
+  if (extension == ".onnx") return check_onnx(options);
   if (extension == ".tosa") return check_tosa(options);
   return {};
 }

@@ -9,7 +9,7 @@ target_link_libraries(weft_python PRIVATE weft_internal Python::NumPy)
 
 # The build folder holds the whole package too, so that the tests and benchmarks need no installation.
 set_target_properties(weft_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY weftnn)
-foreach(file __init__.py _core.pyi linalg.py py.typed)
+foreach(file __init__.py backend.py _core.pyi linalg.py py.typed)
   configure_file(weftnn/${file} weftnn/${file} COPYONLY)
 endforeach()
 

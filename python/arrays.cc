@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/data_type.h"
 #include "base/error.h"
 
 namespace weft::python {
@@ -33,9 +34,10 @@ constexpr auto type_pairs = std::to_array<TypePair>({{float32, NPY_FLOAT32},
                                                      {uint64, NPY_UINT64}});
 
 int type_number(DataType type) {
-  const auto* pair = std::ranges::find(type_pairs, type, &TypePair::type);
-  ensure(pair != type_pairs.end(), "NumPy has the type");
-  return pair->number;
+  if (const auto* pair = std::ranges::find(type_pairs, type, &TypePair::type); pair != type_pairs.end())
+    return pair->number;
+  const nb::object scalar = nb::module_::import_("ml_dtypes").attr(std::string(to_string(type)).c_str());
+  return nb::cast<int>(nb::module_::import_("numpy").attr("dtype")(scalar).attr("num"));
 }
 
 // NumPy numbers long and long long apart even where they are the same.
@@ -79,22 +81,42 @@ nb::object as_dense(const Port& port, nb::handle value) {
   }
 }
 
+Array packed(const Array& source) {
+  Array array = new_array(source.descriptor);
+  std::ranges::fill(array.bytes, std::byte{0});
+  for (int64_t index = 0; index < source.descriptor.element_count(); ++index) {
+    array.bytes[index / 2] |= (source.bytes.data()[index] & std::byte{15}) << (index % 2 * 4);
+  }
+  return array;
+}
+
 }  // namespace
 
 void import_numpy() {
   if (PyArray_ImportNumPyAPI() < 0) nb::raise_python_error();
 }
 
-bool has_dtype(DataType type) { return std::ranges::count(type_pairs, type, &TypePair::type) != 0; }
+bool has_dtype(DataType type) {
+  try {
+    type_number(type);
+    return true;
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_ImportError)) throw;
+    return false;
+  }
+}
 
 nb::object to_dtype(DataType type) { return take(PyArray_DescrFromType(type_number(type))); }
 
 Array input_array(const Port& port, nb::handle value) {
   nb::object array = as_dense(port, value);
   const int number = PyArray_TYPE(as_ndarray(array));
-  if (is_type(number, port.data_type)) return view(std::move(array), port.data_type);
+  if (is_type(number, port.data_type)) {
+    const Array given = view(std::move(array), port.data_type);
+    return bit_width(port.data_type) == 4 ? packed(given) : given;
+  }
   const std::string name = quote(port.name);
-  if (!PyTypeNum_ISNUMBER(number)) {
+  if (!PyTypeNum_ISNUMBER(number) && !PyTypeNum_ISUSERDEF(number)) {
     const std::string found = PyArray_Check(value.ptr()) ? describe(array) : nb::inst_name(value).c_str();
     fail(ErrorKind::invalid_argument, "input {} is {}, but the model expects {}", name, found, port);
   }
@@ -113,6 +135,7 @@ Array output_array(const Port& port, nb::handle value) {
   if (!is_type(PyArray_TYPE(array), port.data_type) || !PyArray_ISNOTSWAPPED(array)) {
     refuse(format("is {}, but the model gives {}", describe(value), port));
   }
+  if (bit_width(port.data_type) == 4) refuse("has 4-bit elements, which cannot be written in place");
   if (!PyArray_ISWRITEABLE(array)) refuse("is read-only");
   if (!PyArray_ISCARRAY(array)) refuse("must be C-contiguous and aligned");
   return view(nb::borrow(value), port.data_type);
@@ -122,6 +145,13 @@ Array new_array(const OperandDescriptor& descriptor) {
   const std::vector<npy_intp> sizes(descriptor.shape.begin(), descriptor.shape.end());
   const int rank = static_cast<int>(sizes.size());
   return view(take(PyArray_SimpleNew(rank, sizes.data(), type_number(descriptor.data_type))), descriptor.data_type);
+}
+
+void unpack(const Array& array) {
+  if (bit_width(array.descriptor.data_type) != 4) return;
+  for (int64_t index = array.descriptor.element_count(); index-- > 0;) {
+    array.bytes.data()[index] = (array.bytes[index / 2] >> (index % 2 * 4)) & std::byte{15};
+  }
 }
 
 }  // namespace weft::python

@@ -12,7 +12,7 @@ namespace weft::python {
 
 namespace nb = nanobind;
 
-// Dense, row-major and aligned, in the machine's byte order.
+// Dense, row-major and aligned, in the machine's byte order. `bytes` has 4-bit elements packed.
 struct Array {
   nb::object owner;
   OperandDescriptor descriptor;
@@ -22,6 +22,7 @@ struct Array {
 // Must precede the other calls.
 void import_numpy();
 
+// The types that NumPy lacks come from the package ml_dtypes, which is imported only when a model has one.
 bool has_dtype(DataType type);
 nb::object to_dtype(DataType type);
 
@@ -29,7 +30,9 @@ nb::object to_dtype(DataType type);
 Array input_array(const Port& port, nb::handle value);
 // Refuses a value that cannot be written in place.
 Array output_array(const Port& port, nb::handle value);
-// Not initialised.
+// Not initialised. Once `bytes` are written, it needs `unpack`.
 Array new_array(const OperandDescriptor& descriptor);
+// Gives each 4-bit element a byte of its own, as NumPy has them. Other types are left alone.
+void unpack(const Array& array);
 
 }  // namespace weft::python

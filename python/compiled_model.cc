@@ -53,7 +53,8 @@ nb::str to_str(std::string_view text) {
 CompiledModel::Side::Side(const char* noun, const std::vector<Port>& ports) : noun_(noun), ports_(ports) {
   for (const Port& port : ports) {
     if (!has_dtype(port.data_type)) {
-      fail(ErrorKind::unsupported, "{} {} is {}, a type that NumPy lacks", noun, quote(port.name), port);
+      fail(ErrorKind::unsupported, "{} {} is {}, a type that NumPy lacks; install the package ml_dtypes", noun,
+           quote(port.name), port);
     }
     names_.push_back(to_str(port.name));
     positions_[names_.back()] = names_.size() - 1;
@@ -95,15 +96,17 @@ nb::dict CompiledModel::run(nb::handle inputs, nb::handle out) const {
   }
 
   if (out.is_none()) {
-    nb::dict results;
-    size_t position = 0;
+    std::vector<Array> arrays;
     const auto allocate = [&](const OperandDescriptor& descriptor) {
       const nb::gil_scoped_acquire held;
-      const Array array = new_array(descriptor);
-      results[outputs_.name(position++)] = array.owner;
-      return array.bytes.data();
+      return arrays.emplace_back(new_array(descriptor)).bytes.data();
     };
     without_gil([&] { run_into(context_, graph_, given.tensors, allocate); });
+    nb::dict results;
+    for (size_t position = 0; position < arrays.size(); ++position) {
+      unpack(arrays[position]);
+      results[outputs_.name(position)] = arrays[position].owner;
+    }
     return results;
   }
 

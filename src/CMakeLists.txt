@@ -36,6 +36,10 @@ endif()
 file(GLOB json_sources CONFIGURE_DEPENDS formats/json.cc formats/safetensors/writer.cc formats/webnn/*.cc api/*_document.cc)
 set_source_files_properties(${json_sources} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
+# Importers run once for a trace, so their size matters and their speed does not.
+file(GLOB importer_sources CONFIGURE_DEPENDS formats/onnx/importers/*.cc)
+set_source_files_properties(${importer_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+
 add_library(weft_internal INTERFACE)
 target_include_directories(weft_internal INTERFACE .)
 target_link_libraries(weft_internal INTERFACE weft_static weft_dep_fmt)

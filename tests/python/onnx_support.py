@@ -1,12 +1,13 @@
 """What the tests of the ONNX reader share: models from text, and ONNX Runtime as the oracle."""
 
+import itertools
 import os
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
-from onnx import numpy_helper, parser
+from onnx import helper, numpy_helper, parser
 
 import weftnn
 
@@ -17,13 +18,31 @@ on_each_backend = pytest.mark.parametrize("backend", ["reference", "cpu"])
 
 def model_of(text, opset=21, **constants):
     """`text` is a graph in ONNX's own syntax, without its name. Python's numbers become int64 or float32 constants."""
-    model = parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> graph {text}')
+    imports = "".join(f', "{domain}": 1' for domain in ("com.microsoft", "local") if f"{domain}." in text)
+    model = parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}{imports}]> graph {text}')
     for name, value in constants.items():
         array = np.asarray(value)
         if array.dtype == np.float64 and not isinstance(value, np.ndarray):
             array = array.astype(np.float32)
         model.graph.initializer.append(numpy_helper.from_array(array, name))
     return model
+
+
+def weights(*shape):
+    return np.random.default_rng(shape).uniform(-1, 1, shape).astype(np.float32)
+
+
+def attributes(**choices):
+    """Every combination, in ONNX's syntax. None leaves an attribute out."""
+    for values in itertools.product(*choices.values()):
+        given = (f"{name}={value!r}" for name, value in zip(choices, values, strict=True) if value is not None)
+        yield ",".join(given).replace("'", '"')
+
+
+def case(inputs, body, outputs="float[] y", *, opset=21, sizes=range(1, 8), traces=1, **constants):
+    """The arguments of `check_at_changing_sizes`. A name in a shape is a free size."""
+    model = model_of(f"({inputs}) => ({outputs}) {{ {body} }}", opset, **constants)
+    return pytest.param(model, sizes, traces, id=f"{opset}: {' '.join(body.split())}"[:160])
 
 
 def save(path, model):
@@ -53,3 +72,23 @@ def assert_agree(actual, expected, *, atol, rtol=0):
     assert list(actual) == list(expected)
     for name, array in expected.items():
         np.testing.assert_allclose(actual[name], array, rtol=rtol, atol=atol, strict=True, err_msg=name)
+
+
+def random_inputs(model, sizes, random):
+    chosen = {}
+    return {
+        port.name: random.standard_normal(
+            [each.dim_value or chosen.setdefault(each.dim_param, random.choice(sizes)) for each in tensor.shape.dim]
+        ).astype(helper.tensor_dtype_to_np_dtype(tensor.elem_type))
+        for port in model.graph.input
+        for tensor in [port.type.tensor_type]
+    }
+
+
+def check_at_changing_sizes(folder, backend, model, sizes, traces):
+    """Runs at many sizes from one load, which may take so many traces."""
+    compiled, expected, random = load(folder, model, backend), oracle(model), np.random.default_rng(0)
+    for _ in range(12):
+        inputs = random_inputs(model, sizes, random)
+        assert_agree(compiled.run(inputs), expected(inputs), atol=2e-5, rtol=1e-5)
+    assert compiled._statistics()["traces"] <= traces

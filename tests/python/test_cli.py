@@ -79,7 +79,7 @@ def test_wrong_usage(command, cause):
         ("bench half.onnx", "half.onnx: the file is cut short: it begins as an ONNX model, but ends after 40 bytes"),
         ("run page.onnx", "page.onnx: expected an ONNX model, but found an HTML or XML page"),
         ("run x.npy", 'x.npy: expected a model whose name ends in .onnx, .tosa, .webnn or .json, but found ".npy"'),
-        ("run det.onnx", 'det.onnx: found the unsupported operator "Det" (1 node); expected only those listed in'),
+        ("run own.onnx", 'own.onnx: found the unsupported operator "my.Op" (1 node); expected only those listed in'),
         ("run scale.onnx", 'missing input "x" (float32[batch,3])'),
         ("run pair.onnx --inputs inputs.npz", 'the model has no input "x"; it has "a", "b"'),
         ("run scale.onnx -i x=column.npy", 'input "x" is float32[3,1], but the model expects float32[batch,3]'),
@@ -98,7 +98,7 @@ def test_wrong_usage(command, cause):
 def test_bad_input_gets_one_message(command, message):
     save(Path("half.onnx"), Path("scale.onnx").read_bytes()[:40])
     save(Path("page.onnx"), b"<html>Not found</html>")
-    save(Path("det.onnx"), model_of("(float[2,2] x) => (float y) { y = Det(x) }"))
+    save(Path("own.onnx"), model_of("(float x) => (float y) { y = my.Op(x) }"))
     np.save("column.npy", X.T)
     assert refusal_of(*command.split()).startswith(message)
 

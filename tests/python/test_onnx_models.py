@@ -67,12 +67,15 @@ def samples(folder, **tolerances):
         gtcrn=(1e-4, 1e-4),
         mnist=(1e-4, 1e-4),
         ppocr_v3_det=(1e-3, 1e-3),
+        silero_vad=(1e-4, 1e-4),
+        swift_f0=(1e-4, 1e-4),
         yunet=(1e-4, 1e-4),
     )
     + samples(
         "conformance/reports",
         avgpool_ceil_divisor=(1e-5, 0),
         empty_batch=(0, 0),
+        int8_matmul_saturation=(0, 0),
         layernorm_fp16_range=(2e-3, 2e-3),
         pad_then_pool=(1e-5, 0),
         quantize_ties=(0, 0),
@@ -84,6 +87,52 @@ def test_published_samples(backend, folder, atol, rtol):
     with np.load(folder / "inputs.npz") as inputs, np.load(folder / "expected.npz") as expected:
         outputs = weftnn.load(folder / "model.onnx", backend=backend).run(dict(inputs))
         assert_agree(outputs, {name: expected[name] for name in outputs}, atol=atol, rtol=rtol)
+
+
+def resized(array, shape):
+    """Repeats or cuts a sample, so that it stays like real data."""
+    return array[np.ix_(*(np.arange(new) % old for new, old in zip(shape, array.shape, strict=True)))]
+
+
+@needs_samples
+@pytest.mark.parametrize(
+    ("name", "tolerance", "shapes"),
+    [
+        ("basic_pitch", 1e-3, [(2, 43844, 1), (3, 43844, 1)]),
+        ("ppocr_v3_det", 1e-3, [(1, 3, 32, 32), (1, 3, 96, 224), (1, 3, 160, 64)]),
+        ("swift_f0", 1e-4, [(1, 256), (1, 3001), (1, 20000)]),
+        ("yunet", 1e-4, [(1, 3, 32, 64), (2, 3, 160, 96), (3, 3, 64, 64)]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_published_models_at_other_sizes(name, tolerance, shapes):
+    folder = SHARED / "models" / name
+    model, expected = weftnn.load(folder / "model.onnx"), oracle(folder / "model.onnx")
+    with np.load(folder / "inputs.npz") as sample:
+        for shape in shapes:
+            inputs = {port: resized(array, shape) for port, array in sample.items()}
+            assert_agree(model.run(inputs), expected(inputs), atol=tolerance, rtol=tolerance)
+    assert model._statistics()["traces"] == 1
+
+
+@needs_samples
+@on_each_backend
+def test_silero_streams_at_both_rates(backend):
+    """The state goes back and forth between two arrays, so no run allocates or copies one."""
+    folder = SHARED / "models/silero_vad"
+    model, expected = weftnn.load(folder / "model.onnx", backend=backend), oracle(folder / "model.onnx")
+    with np.load(folder / "inputs.npz") as sample:
+        sound = sample["input"]
+    for rate, batch, length in [(16000, 1, 576), (8000, 3, 288), (16000, 4, 576)]:
+        state, spare = np.zeros((2, 2, batch, 128), np.float32)
+        wanted = {"stateN": state.copy()}
+        for step in range(4):
+            inputs = {"input": resized(np.roll(sound, 50 * step), (batch, length)), "sr": np.array(rate)}
+            out = {"output": np.empty((batch, 1), np.float32), "stateN": spare}
+            wanted = expected(inputs | {"state": wanted["stateN"]})
+            assert_agree(model.run(inputs | {"state": state}, out=out), wanted, atol=1e-4, rtol=1e-4)
+            state, spare = spare, state
+    assert model._statistics()["traces"] <= 3
 
 
 def in_float64(model):

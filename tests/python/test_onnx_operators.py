@@ -8,31 +8,13 @@ import re
 
 import numpy as np
 import pytest
-from onnx import helper
-from onnx_support import assert_agree, load, model_of, on_each_backend, oracle
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
+from onnx_support import attributes, case, check_at_changing_sizes, load, model_of, on_each_backend, weights
 
 import weftnn
 
-RUNS = 12
 END = 2**63 - 1
-
-
-def case(inputs, body, outputs="float[] y", *, opset=21, sizes=range(1, 8), traces=1, **constants):
-    model = model_of(f"({inputs}) => ({outputs}) {{ {body} }}", opset, **constants)
-    return pytest.param(model, sizes, traces, id=f"{opset}: {' '.join(body.split())}")
-
-
-def weights(*shape):
-    return np.random.default_rng(shape).uniform(-1, 1, shape).astype(np.float32)
-
-
-def attributes(**choices):
-    """Every combination, in ONNX's syntax. None leaves an attribute out."""
-    for values in itertools.product(*choices.values()):
-        given = (f"{name}={value!r}" for name, value in zip(choices, values, strict=True) if value is not None)
-        yield ",".join(given).replace("'", '"')
-
-
 IMAGE = "float[N,4,H,W] x"
 LARGE = range(7, 14)
 WITH_ZERO = range(6)
@@ -223,25 +205,200 @@ WINDOWS = [
 ]
 
 
-def random_inputs(model, sizes, random):
-    chosen = {}
-    return {
-        port.name: random.standard_normal(
-            [each.dim_value or chosen.setdefault(each.dim_param, random.choice(sizes)) for each in tensor.shape.dim]
-        ).astype(helper.tensor_dtype_to_np_dtype(tensor.elem_type))
-        for port in model.graph.input
-        for tensor in [port.type.tensor_type]
-    }
+def recurrent(name, options, inputs="", outputs="float[] y, float[] h"):
+    """`inputs` follow the bias. `n` has lengths from 1 to the whole, and `s` is a state."""
+    gates, ways = {"RNN": 1, "GRU": 3, "LSTM": 4}[name], 2 if "bidirectional" in options else 1
+    return case(
+        f"float[T,B,3] x, float[B] z, float[{ways},B,2] s",
+        f"""size = Shape<end=1>(x)  steps = Cast<to=1>(size)  part = Sigmoid(z)  real = Mul(part, steps)
+        whole = Ceil(real)  n = Cast<to=6>(whole)
+        {outputs.replace("float[] ", "")} = {name}<hidden_size=2,{options}>(x, w, r, b{inputs})""",
+        outputs,
+        traces=2,
+        w=weights(ways, 2 * gates, 3),
+        r=weights(ways, 2 * gates, 2),
+        b=weights(ways, 4 * gates),
+        p=weights(ways, 6),
+    )
+
+
+DIRECTIONS = ["forward", "reverse", "bidirectional"]
+THREE = "float[] y, float[] h, float[] c"
+RECURRENT = [
+    *(recurrent("RNN", each, ", n, s") for each in attributes(direction=DIRECTIONS)),
+    *(recurrent("GRU", each, ", n, s") for each in attributes(direction=DIRECTIONS, linear_before_reset=[0, 1])),
+    *(recurrent("LSTM", each, ", n, s, s, p", THREE) for each in attributes(direction=DIRECTIONS)),
+    recurrent("LSTM", "input_forget=1", "", THREE),
+    recurrent("LSTM", "clip=0.5", "", THREE),
+    recurrent("GRU", "clip=0.5"),
+    recurrent(
+        "GRU",
+        """direction="bidirectional", activations=["HardSigmoid","Softsign","Sigmoid","LeakyRelu"],
+        activation_alpha=[0.3,0.1], activation_beta=[0.4]""",
+    ),
+]
+
+POSITIVE = "p = Greater(x, zero)"
+SIZES_FROM_DATA = [
+    case("float[A,B,C] x", f"{POSITIVE}  y = NonZero(p)", "int64[] y", traces=2, zero=0.0),
+    case("float[A,B] x, float[A] v", "p = Greater(v, zero)  y = Compress<axis=0>(x, p)", traces=2, zero=0.0),
+    *(
+        case(
+            "float[A,2] x",
+            f"r = Round(x)  y, i, j, n = Unique<{each}>(r)",
+            "float[] y, int64[] i, int64[] j, int64[] n",
+        )
+        for each in attributes(axis=[None, 0], sorted=[0, 1])
+    ),
+    *(
+        case("float[A,B] x", f"r = Round(x)  y, i = TopK<{each}>(r, k)", "float[] y, int64[] i", sizes=LARGE, k=[3])
+        for each in attributes(axis=[0, -1], largest=[0, 1])
+    ),
+    case("float[A,B] x", "y, i = TopK<k=2>(x)", "float[] y, int64[] i", opset=9, sizes=LARGE),
+    case(
+        "float[A,3] x",
+        f"""{POSITIVE}  ones = Cast<to=7>(p)  count = ReduceSum<keepdims=0>(ones)  n = Unsqueeze(count, first)
+        s = Shape(x)  all = Concat<axis=0>(n, s)  y = Expand(x, all)""",
+        traces=3,
+        zero=0.0,
+        first=[0],
+    ),
+    *(
+        case(
+            "float[A,N,4] b, float[A,C,N] s",
+            f"a = Abs(b)  y = NonMaxSuppression<{each}>(a, s, k, o, t)",
+            "int64[] y",
+            k=[4],
+            o=[0.1],
+            t=[-0.5],
+        )
+        for each in attributes(center_point_box=[0, 1])
+    ),
+]
+
+REGIONS = np.float32([[0, 0, 9, 8], [1.2, 2.7, 4.4, 9.1], [-3, -2, 2, 20], [3, 3, 3.2, 3.1]])
+SAMPLING = [
+    *(
+        case(f"{IMAGE}, float[N,A,B,2] g", f"y = GridSample<{each}>(x, g)", sizes=range(2, 8))
+        for each in attributes(
+            mode=["linear", "nearest"], padding_mode=["zeros", "border", "reflection"], align_corners=[0, 1]
+        )
+    ),
+    *(
+        case(
+            IMAGE,
+            f"y = RoiAlign<output_height=2,output_width=3,{each}>(x, r, i)",
+            sizes=LARGE,
+            r=REGIONS,
+            i=[0, 3, 1, 2],
+        )
+        for each in attributes(sampling_ratio=[0, 2], spatial_scale=[1.0, 0.5])
+    ),
+    case(IMAGE, "y = RoiAlign<output_height=2>(x, r, i)", opset=10, sizes=LARGE, r=REGIONS, i=[0, 3, 1, 2]),
+    case(IMAGE, "y = MaxRoiPool<pooled_shape=[2,4]>(x, r)", sizes=LARGE, r=np.insert(REGIONS, 0, 1, axis=1)),
+    *(
+        case(IMAGE, f'y = Resize<antialias=1,axes=[2,3],{each}>(x, "", "", s)', sizes=LARGE, s=[3, 5])
+        for each in attributes(mode=["linear", "cubic"], exclude_outside=[0, 1])
+    ),
+    *(
+        case(IMAGE, f"y, i = MaxPool<kernel_shape=[3,2],pads=[1,0,1,1],{each}>(x)", "float[] y, int64[] i", sizes=LARGE)
+        for each in attributes(strides=[[1, 1], [2, 3]], storage_order=[0, 1])
+    ),
+]
+
+PRODUCTS = [
+    case(
+        ", ".join(f"float[{shape}] x{n}" for n, shape in enumerate(shapes)),
+        f'y = Einsum<equation="{equation}">({", ".join(f"x{n}" for n in range(len(shapes)))})',
+    )
+    for equation, *shapes in [
+        ("ba,cb", "B,A", "C,B"),
+        ("...ij, ...jk -> ...ki", "A,1,B,C", "1,D,C,2"),
+        ("iij,jk,k->i", "A,A,B", "B,C", "C"),
+        ("ab,cd->da", "A,B", "C,D"),
+        ("bhwc,hkc->bhwk", "A,B,C,4", "B,D,4"),
+        ("ab,ab->ab", "A,B", "A,B"),
+    ]
+]
 
 
 @on_each_backend
-@pytest.mark.parametrize(("model", "sizes", "traces"), OLD_OPSETS + SHAPE_ARITHMETIC + MOVEMENT + ARITHMETIC + WINDOWS)
+@pytest.mark.parametrize(
+    ("model", "sizes", "traces"),
+    OLD_OPSETS + SHAPE_ARITHMETIC + MOVEMENT + ARITHMETIC + WINDOWS + RECURRENT + SIZES_FROM_DATA + SAMPLING + PRODUCTS,
+)
 def test_at_changing_sizes(tmp_path, backend, model, sizes, traces):
-    compiled, expected, random = load(tmp_path, model, backend), oracle(model), np.random.default_rng(0)
-    for _ in range(RUNS):
-        inputs = random_inputs(model, sizes, random)
-        assert_agree(compiled.run(inputs), expected(inputs), atol=2e-5, rtol=1e-5)
-    assert compiled._statistics()["traces"] <= traces
+    check_at_changing_sizes(tmp_path, backend, model, sizes, traces)
+
+
+@on_each_backend
+@pytest.mark.parametrize(("kind", "rtol"), [("float", 1e-6), ("double", 2e-15)])
+@pytest.mark.parametrize("name", ["Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cosh", "Sinh"])
+def test_inverse_and_hyperbolic_functions(tmp_path, backend, name, kind, rtol):
+    near_one = np.geomspace(1e-7, 1, 300)
+    x = np.concatenate([np.geomspace(1e-30, 1e30, 3000), 1 - near_one, 1 + near_one, [0, 1, 89, np.inf, np.nan]])
+    x = np.concatenate([x, -x]).astype(np.float32 if kind == "float" else np.float64)
+    with np.errstate(all="ignore"):
+        expected = getattr(np, name.lower())(x.astype(np.float64)).astype(x.dtype)
+    model = load(tmp_path, model_of(f"({kind}[N] x) => ({kind}[N] y) {{ y = {name}(x) }}"), backend)
+    np.testing.assert_allclose(model.run({"x": x})["y"], expected, rtol=rtol)
+
+
+@pytest.mark.parametrize("inverse", [0, 1])
+def test_transforms_of_any_length(tmp_path, inverse):
+    model = load(tmp_path, model_of(f"(double[2,N,2] x) => (double[] y) {{ y = DFT<inverse={inverse}>(x) }}"), "cpu")
+    for length in [*range(1, 70), 400, 1009, 1024, 2 * 3 * 67, 100_003]:
+        x = np.random.default_rng(length).standard_normal((2, length, 2))
+        expected = (np.fft.ifft if inverse else np.fft.fft)(x.view(complex), axis=1).view(float)
+        np.testing.assert_allclose(model.run({"x": x})["y"], expected, atol=1e-13 * np.abs(expected).max())
+
+
+@on_each_backend
+@pytest.mark.parametrize(
+    "name",
+    [
+        "q4_0",
+        "q4_1",
+        "q5_0",
+        "q5_1",
+        "q8_0",
+        "q8_1",
+        "q2_k",
+        "q3_k",
+        "q4_k",
+        "q5_k",
+        "q6_k",
+        "iq4_nl",
+        "iq4_xs",
+        "mxfp4",
+    ],
+)
+def test_gguf_blocks(tmp_path, backend, name):
+    count, length = GGUF_BLOCK_SIZES[GGUF_FORMATS[f"gguf:{name}"]]
+    node = f'DequantizePacked<format="gguf:{name}", shape=[200,{count}]>(x)'
+    model = model_of(f"(uint8[N] x) => (float[] y) {{ y = {node} }}", 29)
+    inputs = {"x": np.random.default_rng(0).integers(0, 256, 200 * length, np.uint8)}
+    with np.errstate(all="ignore"):
+        (expected,) = ReferenceEvaluator(model).run(None, inputs)
+    np.testing.assert_array_equal(load(tmp_path, model, backend).run(inputs)["y"], expected)
+
+
+@on_each_backend
+def test_noise_is_normal_and_new_in_each_run_and_node(tmp_path, backend):
+    model = model_of(
+        """(float[N] x) => (float[] y, float[] z, float[] seeded) {
+        y = RandomNormalLike<mean=3.0, scale=2.0>(x)  z = RandomNormalLike(x)
+        seeded = RandomNormal<seed=7.0, shape=[10000]>() }"""
+    )
+    inputs = {"x": np.zeros(10000, np.float32)}
+    one, other = load(tmp_path, model, backend), load(tmp_path, model, backend)
+    first, second, again = one.run(inputs), one.run(inputs), other.run(inputs)
+    np.testing.assert_array_equal(again.pop("seeded"), first["seeded"])
+    draws = [draw for run in (first, second, again) for draw in run.values()]
+    assert np.abs(np.corrcoef(draws) - np.eye(len(draws))).max() < 0.06
+    np.testing.assert_allclose(
+        np.quantile(first["y"], [0.0228, 0.1587, 0.5, 0.8413, 0.9772]), [-1, 1, 3, 5, 7], atol=0.35
+    )
 
 
 @on_each_backend
@@ -264,7 +421,8 @@ def test_an_index_out_of_range_is_clamped(tmp_path, backend):
         ("Concat(x, x)", 'the attribute "axis" is missing'),
         ("Transpose<perm=[1,1]>(x)", "axis 1 is listed twice"),
         ("MatMul(x, x)", "axis 1 of a (float32[2,3]) and axis 0 of b (float32[2,3]) are multiplied"),
-        ("Reshape(x, i)", 'input 1 ("i", int64[2]) is computed from data'),
+        ('Einsum<equation="ab,bc">(x, x)', "axis 0 of float32[2,3] must have size 3, as its label has elsewhere"),
+        ("TopK(x, five)", "k is 5, but axis 1 of float32[2,3] has 3 elements"),
         ("Gather(x, five)", "index 5 is out of range for axis 0 of float32[2,3]"),
         ("Unsqueeze(x, seven_axes)", "the result's rank is 9, and the limit is 8"),
         ("ConstantOfShape(vast)", "the result, float32[2147483648,2147483648], has more than 1099511627776 elements"),

@@ -88,8 +88,20 @@ def test_long_long_is_int64(tmp_path):
     assert model.run({"x": np.array([2**40], np.longlong)})["y"] == 2**40
 
 
-def test_a_type_that_numpy_lacks_is_refused(tmp_path):
-    with pytest.raises(weftnn.Error, match=r'identity.onnx: input "x" is bfloat16\[1\], a type that NumPy lacks'):
+@pytest.mark.parametrize("name", ["BFLOAT16", "FLOAT8E4M3FN", "FLOAT8E5M2", "INT4", "UINT4"])
+def test_types_that_numpy_lacks_are_those_of_ml_dtypes(tmp_path, name):
+    code = onnx.TensorProto.DataType.Value(name)
+    x = np.array([1, 7, 0, 2, 5 if name == "UINT4" else -3]).astype(onnx.helper.tensor_dtype_to_np_dtype(code))
+    model = identity(tmp_path, code, [5])
+    assert model.inputs["x"].dtype == x.dtype
+    np.testing.assert_array_equal(model.run({"x": x})["y"], x, strict=True)
+
+
+def test_they_are_refused_without_that_package(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ml_dtypes", None)
+    with pytest.raises(
+        weftnn.Error, match=r'identity.onnx: input "x" is bfloat16\[1\], .* install the package ml_dtypes'
+    ):
         identity(tmp_path, onnx.TensorProto.BFLOAT16, [1])
 
 

@@ -2,18 +2,28 @@
 
 #include <algorithm>
 
+#include "formats/onnx/sequence.h"
+#include "formats/onnx/tracer.h"
 #include "ir/build.h"
 
 namespace weft::onnx {
 
-Call::Call(const Node& node, ir::Operands inputs, int opset, ir::Graph& graph, TapedContents& contents)
+std::vector<Value> look_up(const Strings& names, const Scope& scope) {
+  std::vector<Value> values;
+  values.reserve(names.size());
+  for (const std::string_view name : names) values.push_back(name.empty() ? Value() : scope.at(name));
+  return values;
+}
+
+Call::Call(const Node& node, const Scope& scope, Tracer& tracer)
     : node_(node),
-      inputs_(inputs),
-      opset_(opset),
-      graph_(graph),
-      contents_(contents),
-      input_was_read_(inputs.size()),
+      scope_(scope),
+      tracer_(tracer),
+      inputs_(look_up(node.inputs, scope)),
+      input_was_read_(inputs_.size()),
       attribute_was_read_(node.attributes.size()) {}
+
+ir::Graph& Call::graph() const { return tracer_.graph(); }
 
 Value Call::input(int position, TypeSet types) {
   const Value value = optional_input(position, types);
@@ -22,12 +32,24 @@ Value Call::input(int position, TypeSet types) {
 }
 
 Value Call::optional_input(int position, TypeSet types) {
-  if (position >= std::ssize(inputs_) || !inputs_[position]) return {};
-  input_was_read_[position] = true;
-  if (!types.contains(inputs_[position].type())) {
+  const Value value = any_input(position);
+  if (is_sequence(value)) fail(ErrorKind::invalid_argument, "input {} is a sequence, but must be a tensor", position);
+  if (value && !types.contains(value.type())) {
     fail(ErrorKind::invalid_argument, "{} must be {}", describe_input(position), types);
   }
+  return value;
+}
+
+Value Call::any_input(int position) {
+  if (position >= input_count()) return {};
+  input_was_read_[position] = true;
   return inputs_[position];
+}
+
+Value Call::sequence_input(int position) {
+  const Value value = any_input(position);
+  if (!is_sequence(value)) fail(ErrorKind::invalid_argument, "input {} must be a sequence", position);
+  return value;
 }
 
 std::vector<Value> Call::inputs(TypeSet types) {
@@ -45,12 +67,14 @@ Value Call::scalar_input(int position, TypeSet types) {
 }
 
 const TapedContents::Elements& Call::contents(int position, TypeSet types) {
-  const TapedContents::Elements* elements = contents_.demand(input(position, types));
-  if (elements == nullptr) {
-    fail(ErrorKind::unsupported, "{} is computed from data; shapes and axes that depend on data are not supported",
-         describe_input(position));
-  }
-  return *elements;
+  const Value value = input(position, types);
+  return with_context([&] { return describe_input(position); },
+                      [&]() -> const TapedContents::Elements& { return tracer_.contents().demand(value); });
+}
+
+Dim Call::size(int position) {
+  scalar_input(position, {int32, int64});
+  return sizes(position)[0];
 }
 
 Shape Call::sizes(int position) {
@@ -60,18 +84,18 @@ Shape Call::sizes(int position) {
 }
 
 std::optional<Shape> Call::sizes(int position, int since, std::string_view name) {
-  if (opset_ >= since) return optional_input(position) ? std::optional(sizes(position)) : std::nullopt;
+  if (opset() >= since) return optional_input(position) ? std::optional(sizes(position)) : std::nullopt;
   return list(name);
 }
 
 Shape Call::required_sizes(int position, int since, std::string_view name) {
-  if (opset_ >= since) return sizes(position);
+  if (opset() >= since) return sizes(position);
   if (std::optional<Shape> given = list(name)) return *std::move(given);
   refuse_absence(name);
 }
 
 std::optional<Scalar> Call::constant(int position) {
-  const TapedContents::Elements* elements = contents_.known(input(position));
+  const TapedContents::Elements* elements = tracer_.contents().known(input(position));
   if (elements == nullptr || elements->size() != 1 || !elements->front().is_plain()) return std::nullopt;
   return elements->front().force();
 }
@@ -94,13 +118,13 @@ std::string_view Call::choice(std::string_view name, std::initializer_list<std::
 void Call::check_all_was_read() const {
   for (int position = 0; position < std::ssize(inputs_); ++position) {
     if (inputs_[position] && !input_was_read_[position]) {
-      fail(ErrorKind::unsupported, "{} is not supported in opset {}", describe_input(position), opset_);
+      fail(ErrorKind::unsupported, "{} is not supported in opset {}", describe_input(position), opset());
     }
   }
   for (size_t position = 0; position < node_.attributes.size(); ++position) {
     if (attribute_was_read_[position]) continue;
     fail(ErrorKind::unsupported, "the attribute {} is not supported in opset {}",
-         quote(node_.attributes[position].name), opset_);
+         quote(node_.attributes[position].name), opset());
   }
 }
 

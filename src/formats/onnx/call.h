@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <optional>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -18,13 +19,24 @@ using ir::Dim;
 using ir::Shape;
 using ir::Value;
 
+class Tracer;
+
+// The values that a network has named so far.
+using Scope = std::unordered_map<std::string_view, Value>;
+
+// An empty name gives no value.
+std::vector<Value> look_up(const Strings& names, const Scope& scope);
+
 // Remembers which inputs and attributes were asked for, so that none can be ignored by oversight.
 class Call {
  public:
-  Call(const Node& node, ir::Operands inputs, int opset, ir::Graph& graph, TapedContents& contents);
+  Call(const Node& node, const Scope& scope, Tracer& tracer);
 
-  int opset() const { return opset_; }
-  ir::Graph& graph() const { return graph_; }
+  const Node& node() const { return node_; }
+  int opset() const { return node_.opset; }
+  Tracer& tracer() const { return tracer_; }
+  ir::Graph& graph() const;
+  int input_count() const { return static_cast<int>(inputs_.size()); }
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool wants_output(int position) const { return position < output_count() && !node_.outputs[position].empty(); }
 
@@ -32,14 +44,21 @@ class Call {
 
   Value input(int position, TypeSet types = any_type);
   Value optional_input(int position, TypeSet types = any_type);
+  // A tensor, a sequence or nothing.
+  Value any_input(int position);
+  Value sequence_input(int position);
+  // What one of the node's graphs reads from outside itself.
+  std::vector<Value> captures(const Network& network) const { return look_up(network.captures, scope_); }
   // At least one, all of one type.
   std::vector<Value> inputs(TypeSet types = any_type);
   // As a tensor of rank 0. It must have one element.
   Value scalar_input(int position, TypeSet types = any_type);
 
-  // The contents of an input that decides a shape. Throws if they depend on data.
+  // The contents of an input that decides a shape. If they depend on data, that ends a stage.
   const TapedContents::Elements& contents(int position, TypeSet types = any_type);
   Shape sizes(int position);
+  // Of an input that has one element.
+  Dim size(int position);
   // Of a list that was the attribute `name` until opset `since` made it an input.
   std::optional<Shape> sizes(int position, int since, std::string_view name);
   Shape required_sizes(int position, int since, std::string_view name);
@@ -79,10 +98,9 @@ class Call {
   [[noreturn]] static void refuse_absence(std::string_view name);
 
   const Node& node_;
-  ir::Operands inputs_;
-  int opset_;
-  ir::Graph& graph_;
-  TapedContents& contents_;
+  const Scope& scope_;
+  Tracer& tracer_;
+  std::vector<Value> inputs_;
   std::vector<bool> input_was_read_;
   std::vector<bool> attribute_was_read_;
 };

@@ -27,21 +27,41 @@ using Importer = std::function<Results(Call&)>;
 // Null if the operator is not supported.
 const Importer* find_importer(std::string_view type);
 
+// Whether the operator needs Tracer::entropy.
+bool draws_random_numbers(std::string_view type);
+
 // The operators of one file in importers/.
 using Family = std::vector<std::pair<std::string_view, Importer>>;
 
 Family activation_importers();
+Family attention_importers();
+Family contrib_attention_importers();
+Family contrib_fused_importers();
+Family contrib_quantized_importers();
+Family control_importers();
 Family conversion_importers();
+Family detection_importers();
+Family einsum_importers();
 Family elementwise_importers();
 Family generator_importers();
 Family indexing_importers();
+Family loss_importers();
 Family matrix_importers();
 Family normalization_importers();
+Family packing_importers();
+Family quantized_importers();
+Family random_importers();
 Family recurrent_importers();
 Family reduction_importers();
 Family resize_importers();
+Family sampling_importers();
+Family selection_importers();
+Family sequence_importers();
 Family shaping_importers();
+Family signal_importers();
 Family slicing_importers();
+Family streaming_importers();
+Family trigonometry_importers();
 Family window_importers();
 
 }  // namespace weft::onnx

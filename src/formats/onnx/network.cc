@@ -14,6 +14,70 @@ Constant constant_of(DataType type, std::vector<int64_t> shape, std::span<const 
   return Constant::copy_of({type, std::move(shape)}, std::as_bytes(elements));
 }
 
+// The node that gives each name; null for an input or a constant.
+using Producers = std::unordered_map<std::string_view, Node*>;
+
+Producers find_producers(Network& network) {
+  Producers producers;
+  const auto define = [&](std::string_view name, Node* node) {
+    if (!producers.emplace(name, node).second) fail(ErrorKind::invalid_file, "{} is defined twice", quote(name));
+  };
+  for (const Port& input : network.inputs) define(input.name, nullptr);
+  for (const auto& [name, constant] : network.constants) define(name, nullptr);
+  for (Node& node : network.nodes) {
+    for (const std::string_view name : node.outputs) {
+      if (!name.empty()) define(name, &node);
+    }
+  }
+  return producers;
+}
+
+// The format asks for sorted nodes, but tools that edit models do not all keep them so.
+std::vector<Node> needed_in_order(Network& network, Scoping scoping) {
+  Producers producers = find_producers(network);
+  std::vector<Node> order;
+  std::unordered_map<const Node*, bool> is_placed;
+  std::vector<std::pair<Node*, size_t>> path;  // With the next name that each reads. Graphs are too deep to recurse.
+  const auto enter = [&](std::string_view name) {
+    const auto reader = [&] { return path.empty() ? "the list of outputs" : to_string(*path.back().first); };
+    const auto [found, is_outer] = producers.emplace(name, nullptr);
+    if (is_outer && scoping == Scoping::closed) {
+      fail(ErrorKind::invalid_file, "{}: nothing defines {}", reader(), quote(name));
+    }
+    if (is_outer) network.captures.push_back(name);
+    if (found->second == nullptr) return;
+    const auto [state, is_new] = is_placed.emplace(found->second, false);
+    if (is_new) return void(path.emplace_back(found->second, 0));
+    if (!state->second) fail(ErrorKind::invalid_file, "{}: {} depends on itself", reader(), quote(name));
+  };
+  for (const Port& output : network.outputs) {
+    enter(output.name);
+    while (!path.empty()) {
+      auto& [node, next] = path.back();
+      const size_t inputs = node->inputs.size();
+      if (next == inputs + node->captures.size()) {
+        is_placed[node] = true;
+        order.push_back(std::move(*node));
+        path.pop_back();
+        continue;
+      }
+      const std::string_view name = next < inputs ? node->inputs[next] : node->captures[next - inputs];
+      ++next;
+      if (!name.empty()) enter(name);
+    }
+  }
+  return order;
+}
+
+}  // namespace
+
+std::string_view Node::label() const {
+  const auto first_result = std::ranges::find_if_not(outputs, &std::string_view::empty);
+  return name.empty() && first_result != outputs.end() ? *first_result : name;
+}
+
+std::string to_string(const Node& node) { return format("{} {}", node.type, quote(node.label())); }
+
 Constant value_of(const Node& constant) {
   if (constant.attributes.size() != 1 || constant.outputs.size() != 1 || !constant.inputs.empty()) {
     fail(ErrorKind::invalid_file, "{}: expected one attribute, one output and no input", constant);
@@ -35,79 +99,18 @@ Constant value_of(const Node& constant) {
   fail(ErrorKind::unsupported, "{}: the attribute {} is not supported", constant, quote(name));
 }
 
-// The node that gives each name; null for an input or a constant.
-using Producers = std::unordered_map<std::string_view, Node*>;
-
-Producers find_producers(Network& network) {
-  Producers producers;
-  const auto define = [&](std::string_view name, Node* node) {
-    if (!producers.emplace(name, node).second) fail(ErrorKind::invalid_file, "{} is defined twice", quote(name));
-  };
-  for (const Port& input : network.inputs) define(input.name, nullptr);
-  for (const auto& [name, constant] : network.constants) define(name, nullptr);
-  for (Node& node : network.nodes) {
-    for (const std::string_view name : node.outputs) {
-      if (!name.empty()) define(name, &node);
-    }
-  }
-  return producers;
-}
-
-// The format asks for sorted nodes, but tools that edit models do not all keep them so.
-std::vector<Node> needed_in_order(Network& network) {
-  const Producers producers = find_producers(network);
-  std::vector<Node> order;
-  std::unordered_map<const Node*, bool> is_placed;
-  std::vector<std::pair<Node*, size_t>> path;  // With the next input of each. Graphs are too deep to recurse.
-  const auto enter = [&](std::string_view name) {
-    const auto reader = [&] { return path.empty() ? "the list of outputs" : to_string(*path.back().first); };
-    const auto found = producers.find(name);
-    if (found == producers.end()) fail(ErrorKind::invalid_file, "{}: nothing defines {}", reader(), quote(name));
-    if (found->second == nullptr) return;
-    const auto [state, is_new] = is_placed.emplace(found->second, false);
-    if (is_new) return void(path.emplace_back(found->second, 0));
-    if (!state->second) fail(ErrorKind::invalid_file, "{}: {} depends on itself", reader(), quote(name));
-  };
-  for (const Port& output : network.outputs) {
-    enter(output.name);
-    while (!path.empty()) {
-      auto& [node, next] = path.back();
-      if (next == node->inputs.size()) {
-        is_placed[node] = true;
-        order.push_back(std::move(*node));
-        path.pop_back();
-      } else if (const std::string_view name = node->inputs[next++]; !name.empty()) {
-        enter(name);
-      }
-    }
-  }
-  return order;
-}
-
-}  // namespace
-
-std::string_view Node::label() const {
-  const auto first_result = std::ranges::find_if_not(outputs, &std::string_view::empty);
-  return name.empty() && first_result != outputs.end() ? *first_result : name;
-}
-
-std::string to_string(const Node& node) { return format("{} {}", node.type, quote(node.label())); }
-
-void normalize(Network& network) {
+void normalize(Network& network, Scoping scoping) {
   std::unordered_set<std::string_view> initializers;
   for (const auto& [name, constant] : network.constants) initializers.insert(name);
   std::erase_if(network.inputs, [&](const Port& input) { return initializers.contains(input.name); });
-
   if (network.outputs.empty()) fail(ErrorKind::invalid_file, "the graph has no outputs");
-  std::unordered_set<std::string> listed;
-  std::erase_if(network.outputs, [&](const Port& output) { return !listed.insert(output.name).second; });
-
-  const auto is_constant = [](const Node& node) { return node.type == "Constant"; };
-  for (const Node& node : network.nodes) {
-    if (is_constant(node)) network.constants.emplace_back(node.outputs.empty() ? "" : node.outputs[0], value_of(node));
+  for (Node& node : network.nodes) {
+    for (const Attribute& attribute : node.attributes) {
+      const auto* graph = std::get_if<Subnetwork>(&attribute.value);
+      if (graph != nullptr) std::ranges::copy((*graph)->captures, std::back_inserter(node.captures));
+    }
   }
-  std::erase_if(network.nodes, is_constant);
-  network.nodes = needed_in_order(network);
+  network.nodes = needed_in_order(network, scoping);
 }
 
 }  // namespace weft::onnx

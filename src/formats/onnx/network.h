@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <variant>
@@ -13,23 +15,30 @@
 
 namespace weft::onnx {
 
+struct Network;
+
 using Integers = std::vector<int64_t>;
 using Floats = std::vector<float>;
 using Strings = std::vector<std::string_view>;
+using Subnetwork = std::shared_ptr<const Network>;
 
 struct Attribute {
   std::string_view name{};
-  // Empty for the kinds that no supported operator takes: graphs, types, sparse tensors, lists of tensors.
-  std::variant<std::monostate, int64_t, float, std::string_view, Integers, Floats, Strings, Constant> value{};
+  // Empty for the kinds that no supported operator takes: types, sparse tensors, lists of tensors or graphs.
+  std::variant<std::monostate, int64_t, float, std::string_view, Integers, Floats, Strings, Constant, Subnetwork>
+      value{};
 };
 
 struct Node {
-  std::string_view type{};
+  std::string type{};  // "domain.Type" outside the default domain.
   std::string_view name{};
+  int opset = 0;  // Of the default domain.
   // An empty name stands for an optional input or output that is left out.
-  std::vector<std::string_view> inputs{};
-  std::vector<std::string_view> outputs{};
+  Strings inputs{};
+  Strings outputs{};
   std::vector<Attribute> attributes{};
+  Strings captures{};     // What the graphs among its attributes read from outside themselves.
+  Subnetwork function{};  // If it calls one of the model's: the body, with this node's attributes filled in.
 
   // Exporters often leave nodes unnamed, but never their results.
   std::string_view label() const;
@@ -38,15 +47,22 @@ struct Node {
 // Conv "stem/conv"
 std::string to_string(const Node& node);
 
+// The value of a Constant node.
+Constant value_of(const Node& constant);
+
 struct Network {
   std::vector<Port> inputs{};
   std::vector<Port> outputs{};
   std::vector<std::pair<std::string_view, ir::PackedConstant>> constants{};
   std::vector<Node> nodes{};
+  Strings captures{};  // The names that it reads from the graphs around it.
 };
 
-// Turns Constant nodes into constants, drops the inputs that only name a constant and the nodes that no output depends
-// on, and puts each node after those that it reads. Throws if a name is defined twice, not at all, or in a cycle.
-void normalize(Network& network);
+// Only a node's own graph may read names from outside. A model's or a function's may not.
+enum class Scoping { closed, open };
+
+// Drops the inputs that only name a constant and the nodes that no output depends on, puts each node after those that
+// it reads, and lists the captures. Throws if a name is defined twice, not at all, or in a cycle.
+void normalize(Network& network, Scoping scoping);
 
 }  // namespace weft::onnx

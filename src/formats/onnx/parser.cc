@@ -1,8 +1,13 @@
 #include "formats/onnx/parser.h"
 
+#include <algorithm>
+#include <tuple>
+#include <unordered_set>
+
 #include "base/error.h"
 #include "base/limits.h"
 #include "formats/foreign_file.h"
+#include "formats/onnx/opsets.h"
 #include "formats/onnx/protobuf.h"
 
 namespace weft::onnx {
@@ -12,7 +17,11 @@ using Message = std::string_view;
 
 // Field numbers.
 namespace model {
-constexpr uint32_t graph = 7, opset_import = 8;
+constexpr uint32_t graph = 7, opset_import = 8, function = 25;
+}
+namespace function {
+constexpr uint32_t name = 1, input = 4, output = 5, node = 7, opset_import = 9, domain = 10, default_attribute = 11,
+                   overload = 13;
 }
 namespace opset {
 constexpr uint32_t domain = 1, version = 2;
@@ -21,10 +30,14 @@ namespace graph {
 constexpr uint32_t node = 1, initializer = 5, input = 11, output = 12, sparse_initializer = 15;
 }
 namespace node {
-constexpr uint32_t input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7;
+constexpr uint32_t input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7, overload = 8;
 }
 namespace attribute {
-constexpr uint32_t name = 1, f = 2, i = 3, s = 4, t = 5, floats = 7, ints = 8, strings = 9, type = 20;
+constexpr uint32_t name = 1, f = 2, i = 3, s = 4, t = 5, g = 6, floats = 7, ints = 8, strings = 9, type = 20,
+                   reference = 21;
+}
+namespace sparse_tensor {
+constexpr uint32_t values = 1;
 }
 namespace value_info {
 constexpr uint32_t name = 1, type = 2;
@@ -38,20 +51,27 @@ enum class AttributeType : int64_t {
   integer = 2,
   string = 3,
   tensor = 4,
+  graph = 5,
   reals = 6,
   integers = 7,
   strings = 8
 };
 
+// Graphs in graphs, and functions that call functions, are parsed and traced by recursion.
+constexpr int max_depth = 64;
+// Each call has a copy of its function, so a small file could otherwise stand for any number of nodes.
+constexpr size_t max_copied_bytes = size_t{256} << 20;
+constexpr size_t max_copied_nodes = size_t{1} << 20;
+
 bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
-template <class Parse>
-auto refusing_damage(const Parse& parse) {
-  try {
-    return parse();
-  } catch (const protozero::exception&) {
-    fail(ErrorKind::invalid_file, "the file is damaged: it begins as an ONNX model, but is not valid protobuf inside");
+std::optional<int64_t> default_opset(const std::vector<Message>& imports) {
+  std::optional<int64_t> version;
+  for (const Message import : imports) {
+    if (is_default_domain(field<std::string_view>(import, opset::domain)))
+      version = field<int64_t>(import, opset::version);
   }
+  return version;
 }
 
 // Protobuf has no signature. But every writer puts the IR version first, and the graph takes nearly all the rest.
@@ -80,44 +100,6 @@ Message find_graph(std::span<const std::byte> file, Message whole) {
   return graphs[0];
 }
 
-Attribute parse_attribute(Message message, TensorReader& tensors) {
-  const auto name = field<std::string_view>(message, attribute::name);
-  switch (static_cast<AttributeType>(field<int64_t>(message, attribute::type))) {
-    case AttributeType::real:
-      return {name, field<float>(message, attribute::f)};
-    case AttributeType::integer:
-      return {name, field<int64_t>(message, attribute::i)};
-    case AttributeType::string:
-      return {name, field<std::string_view>(message, attribute::s)};
-    case AttributeType::tensor:
-      return {name, tensors.read(field<Message>(message, attribute::t)).second};
-    case AttributeType::reals:
-      return {name, field<Floats>(message, attribute::floats)};
-    case AttributeType::integers:
-      return {name, field<Integers>(message, attribute::ints)};
-    case AttributeType::strings:
-      return {name, field<Strings>(message, attribute::strings)};
-  }
-  return {name};
-}
-
-Node parse_node(Message message, TensorReader& tensors) {
-  Node result;
-  std::vector<Message> attributes;
-  for (Fields fields(message); fields.next();) {
-    fields.read(node::op_type, result.type);
-    fields.read(node::name, result.name);
-    fields.read(node::input, result.inputs);
-    fields.read(node::output, result.outputs);
-    fields.read(node::attribute, attributes);
-  }
-  const auto where = [&] { return to_string(result); };
-  for (const Message attribute : attributes) {
-    result.attributes.push_back(with_context(where, [&] { return parse_attribute(attribute, tensors); }));
-  }
-  return result;
-}
-
 std::vector<Dimension> parse_shape(Message message) {
   std::vector<Dimension> shape;
   for (const Message dimension : messages(message, type::dimension)) {
@@ -137,48 +119,201 @@ void parse_type(Message message, Port& port) {
   for (const Message shape : messages(tensor.back(), type::shape)) port.shape = parse_shape(shape);
 }
 
-Port parse_port(const char* noun, Message message) {
-  Port port{std::string(field<std::string_view>(message, value_info::name))};
-  with_context([&] { return format("{} {}", noun, quote(port.name)); },
-               [&] { parse_type(field<Message>(message, value_info::type), port); });
-  return port;
-}
+// What the nodes of a model, or of one call of a function, have in common.
+struct Frame {
+  std::optional<int64_t> opset{};
+  std::span<const Attribute> arguments{};  // The call's attributes, and then the function's defaults.
+  int depth = 0;
+
+  Frame nested() const {
+    if (depth == max_depth)
+      fail(ErrorKind::unsupported, "graphs and functions are nested more than {} deep", max_depth);
+    return {opset, arguments, depth + 1};
+  }
+};
+
+class Parser {
+ public:
+  Parser(Message model, TensorReader& tensors) : tensors_(tensors) {
+    for (const Message message : messages(model, model::function)) {
+      functions_[{field<std::string_view>(message, function::domain), field<std::string_view>(message, function::name),
+                  field<std::string_view>(message, function::overload)}] = message;
+    }
+  }
+
+  ParsedModel parse(Message graph, std::optional<int64_t> opset) && {
+    Network& network = model_.network = parse_graph(graph, {opset});
+    std::unordered_set<std::string> listed;
+    std::erase_if(network.outputs, [&](const Port& output) { return !listed.insert(output.name).second; });
+    normalize(network, Scoping::closed);
+    return std::move(model_);
+  }
+
+ private:
+  // Whether `body` met nothing unsupported. What it does meet is noted, so that the rest can be looked at too.
+  template <class Body>
+  bool attempt(const Body& body) {
+    try {
+      body();
+      return true;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::unsupported) throw;
+      model_.unsupported.emplace_back(error.what());
+      return false;
+    }
+  }
+
+  // A constant that cannot be read is still defined: as an input of which nothing is known.
+  static void define_unknown(Network& network, std::string_view name) {
+    if (std::ranges::count(network.inputs, name, &Port::name) == 0) network.inputs.push_back({std::string(name)});
+  }
+
+  // The types of an inner graph's ports are mere hints, and may be sequences.
+  Port parse_port(const char* noun, Message message, const Frame& frame) {
+    Port port{std::string(field<std::string_view>(message, value_info::name))};
+    const auto type = field<Message>(message, value_info::type);
+    if (frame.depth > 0 && messages(type, type::tensor).empty()) return port;
+    const auto where = [&] { return format("{} {}", noun, quote(port.name)); };
+    attempt([&] { with_context(where, [&] { parse_type(type, port); }); });
+    return port;
+  }
+
+  Network parse_graph(Message graph, const Frame& frame) {
+    Network network;
+    for (const Message port : messages(graph, graph::input)) network.inputs.push_back(parse_port("input", port, frame));
+    for (const Message port : messages(graph, graph::output))
+      network.outputs.push_back(parse_port("output", port, frame));
+    for (const Message tensor : messages(graph, graph::initializer)) {
+      if (!attempt([&] { network.constants.emplace_back(tensors_.read(tensor)); })) {
+        define_unknown(network, tensor_name(tensor));
+      }
+    }
+    for (const Message sparse : messages(graph, graph::sparse_initializer)) {
+      const std::string_view name = tensor_name(field<Message>(sparse, sparse_tensor::values));
+      model_.unsupported.push_back(format("tensor {}: sparse tensors are not supported", quote(name)));
+      define_unknown(network, name);
+    }
+    for (const Message node : messages(graph, graph::node)) add_node(network, node, frame);
+    return network;
+  }
+
+  void add_node(Network& network, Message message, const Frame& frame) {
+    Node node;
+    std::string_view domain;
+    std::string_view type;
+    std::string_view overload;
+    std::vector<Message> attributes;
+    for (Fields fields(message); fields.next();) {
+      fields.read(node::op_type, type);
+      fields.read(node::domain, domain);
+      fields.read(node::overload, overload);
+      fields.read(node::name, node.name);
+      fields.read(node::input, node.inputs);
+      fields.read(node::output, node.outputs);
+      fields.read(node::attribute, attributes);
+    }
+    node.type = is_default_domain(domain) ? std::string(type) : format("{}.{}", domain, type);
+    node.opset = static_cast<int>(std::clamp<int64_t>(frame.opset.value_or(newest_opset), 1, newest_opset));
+    const size_t noted = model_.unsupported.size();
+    const auto callee = functions_.find({domain, type, overload});
+    with_context([&] { return to_string(node); },
+                 [&] {
+                   for (const Message attribute : attributes) add_attribute(node, attribute, frame);
+                   if (callee != functions_.end()) node.function = parse_call(node, callee->second, frame);
+                 });
+    const bool is_whole = model_.unsupported.size() == noted;
+    if (!node.function) ++model_.operators[node.type];
+    if (!node.function && is_default_domain(domain)) check_version(node, frame);
+
+    if (node.type != "Constant") return network.nodes.push_back(std::move(node));
+    const std::string_view name = node.outputs.empty() ? "" : node.outputs[0];
+    if (!is_whole || !attempt([&] { network.constants.emplace_back(name, value_of(node)); }))
+      define_unknown(network, name);
+  }
+
+  void check_version(const Node& node, const Frame& frame) {
+    if (!frame.opset) fail(ErrorKind::invalid_file, "the model names no opset for {}", node);
+    if (is_known_version(node.type, *frame.opset) || !refused_opsets_.insert(*frame.opset).second) return;
+    model_.unsupported.push_back(format("opset {} is not supported; convert the model to one from {} to {}",
+                                        *frame.opset, oldest_opset, newest_opset));
+  }
+
+  void add_attribute(Node& node, Message message, const Frame& frame) {
+    Attribute attribute{field<std::string_view>(message, attribute::name)};
+    auto& value = attribute.value;
+    if (const auto reference = field<std::string_view>(message, attribute::reference); !reference.empty()) {
+      const auto given = std::ranges::find(frame.arguments, reference, &Attribute::name);
+      if (given != frame.arguments.end()) node.attributes.push_back({attribute.name, given->value});
+      return;
+    }
+    const auto read_tensor = [&] { value = tensors_.read(field<Message>(message, attribute::t)).second; };
+    // clang-format off
+    switch (static_cast<AttributeType>(field<int64_t>(message, attribute::type))) {
+      case AttributeType::real: value = field<float>(message, attribute::f); break;
+      case AttributeType::integer: value = field<int64_t>(message, attribute::i); break;
+      case AttributeType::string: value = field<std::string_view>(message, attribute::s); break;
+      case AttributeType::reals: value = field<Floats>(message, attribute::floats); break;
+      case AttributeType::integers: value = field<Integers>(message, attribute::ints); break;
+      case AttributeType::strings: value = field<Strings>(message, attribute::strings); break;
+      case AttributeType::graph: value = parse_subgraph(field<Message>(message, attribute::g), frame); break;
+      case AttributeType::tensor:
+        if (!attempt(read_tensor)) model_.unsupported.back().insert(0, to_string(node) + ": ");
+    }
+    // clang-format on
+    node.attributes.push_back(std::move(attribute));
+  }
+
+  Subnetwork parse_subgraph(Message graph, const Frame& frame) {
+    const auto network = std::make_shared<Network>(parse_graph(graph, frame.nested()));
+    normalize(*network, Scoping::open);
+    return network;
+  }
+
+  Subnetwork parse_call(Node& call, Message function, const Frame& caller) {
+    const std::vector<Message> nodes = messages(function, function::node);
+    copied_bytes_ += function.size();
+    copied_nodes_ += nodes.size();
+    if (copied_bytes_ > max_copied_bytes || copied_nodes_ > max_copied_nodes) {
+      fail(ErrorKind::unsupported, "the calls of functions come to more than {} nodes or {} bytes", max_copied_nodes,
+           max_copied_bytes);
+    }
+    Frame frame = caller.nested();
+    if (const auto own = default_opset(messages(function, function::opset_import))) frame.opset = own;
+    for (const Message fallback : messages(function, function::default_attribute)) add_attribute(call, fallback, frame);
+    const std::vector<Attribute> arguments = std::exchange(call.attributes, {});
+    frame.arguments = arguments;
+
+    const auto body = std::make_shared<Network>();
+    for (const std::string_view name : messages(function, function::input)) body->inputs.push_back({std::string(name)});
+    for (const std::string_view name : messages(function, function::output))
+      body->outputs.push_back({std::string(name)});
+    // What only the outputs that this call leaves out need is then dropped.
+    if (call.outputs.size() < body->outputs.size()) body->outputs.resize(std::max<size_t>(call.outputs.size(), 1));
+    for (const Message node : nodes) add_node(*body, node, frame);
+    normalize(*body, Scoping::closed);
+    return body;
+  }
+
+  TensorReader& tensors_;
+  std::map<std::tuple<std::string_view, std::string_view, std::string_view>, Message> functions_;
+  std::unordered_set<int64_t> refused_opsets_;
+  size_t copied_bytes_ = 0;
+  size_t copied_nodes_ = 0;
+  ParsedModel model_;
+};
 
 }  // namespace
 
-Outline parse_outline(std::span<const std::byte> file) {
+ParsedModel parse(std::span<const std::byte> file, TensorReader& tensors) {
   const Message whole(reinterpret_cast<const char*>(file.data()), file.size());
-  Outline outline{.graph = find_graph(file, whole)};
-  return refusing_damage([&] {
-    for (const Message import : messages(whole, model::opset_import)) {
-      if (is_default_domain(field<std::string_view>(import, opset::domain))) {
-        outline.opset = field<int64_t>(import, opset::version);
-      }
-    }
-    for (const Message message : messages(outline.graph, graph::node)) {
-      const auto domain = field<std::string_view>(message, node::domain);
-      const auto type = field<std::string_view>(message, node::op_type);
-      outline.operators.push_back(is_default_domain(domain) ? std::string(type) : format("{}.{}", domain, type));
-    }
-    return std::move(outline);
-  });
-}
-
-Network parse_network(const Outline& outline, TensorReader& tensors) {
-  return refusing_damage([&] {
-    Network network;
-    Message part;
-    for (Fields fields(outline.graph); fields.next();) {
-      if (fields.read(graph::node, part)) network.nodes.push_back(parse_node(part, tensors));
-      if (fields.read(graph::initializer, part)) network.constants.emplace_back(tensors.read(part));
-      if (fields.read(graph::input, part)) network.inputs.push_back(parse_port("input", part));
-      if (fields.read(graph::output, part)) network.outputs.push_back(parse_port("output", part));
-      if (fields.read(graph::sparse_initializer, part)) {
-        fail(ErrorKind::unsupported, "sparse tensors are not supported");
-      }
-    }
-    return network;
-  });
+  const Message graph = find_graph(file, whole);
+  try {
+    const std::vector<Message> imports = messages(whole, model::opset_import);
+    if (imports.empty()) fail(ErrorKind::invalid_file, "the model names no opset, so the file is probably cut short");
+    return Parser(whole, tensors).parse(graph, default_opset(imports));
+  } catch (const protozero::exception&) {
+    fail(ErrorKind::invalid_file, "the file is damaged: it begins as an ONNX model, but is not valid protobuf inside");
+  }
 }
 
 }  // namespace weft::onnx

@@ -1,11 +1,10 @@
-// Decoding a ModelProto. Subgraphs are never entered, so nothing here recurses however the file is nested.
+// Decoding a ModelProto.
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
-#include <optional>
+#include <map>
 #include <span>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "formats/onnx/network.h"
@@ -13,14 +12,15 @@
 
 namespace weft::onnx {
 
-// Enough to tell whether the rest is worth reading.
-struct Outline {
-  std::optional<int64_t> opset{};        // Of the default domain.
-  std::vector<std::string> operators{};  // One for each node; "domain.Type" outside the default domain.
-  std::string_view graph{};              // Still encoded.
+struct ParsedModel {
+  Network network{};
+  // How many nodes of each type there are, in every branch and every call of a function.
+  std::map<std::string, int> operators{};
+  // The opsets, types and constants that weft lacks. The network can be traced only if there are none.
+  std::vector<std::string> unsupported{};
 };
 
-Outline parse_outline(std::span<const std::byte> file);
-Network parse_network(const Outline& outline, TensorReader& tensors);
+// Throws if the file is damaged, or beyond the limits on nesting and on functions.
+ParsedModel parse(std::span<const std::byte> file, TensorReader& tensors);
 
 }  // namespace weft::onnx

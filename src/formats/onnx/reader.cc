@@ -1,126 +1,88 @@
 #include "formats/onnx/reader.h"
 
-#include <map>
-#include <unordered_map>
+#include <algorithm>
+#include <random>
+#include <unordered_set>
 
 #include "base/error.h"
-#include "base/limits.h"
 #include "formats/onnx/importers.h"
 #include "formats/onnx/parser.h"
+#include "formats/onnx/routines/bodies.h"
+#include "formats/onnx/sequence.h"
+#include "formats/onnx/survey.h"
+#include "formats/onnx/tracer.h"
+#include "ir/build.h"
 
 namespace weft::onnx {
 namespace {
 
-void check_operators(const Outline& outline) {
-  std::map<std::string_view, int> missing;
-  for (const std::string& type : outline.operators) {
-    if (type != "Constant" && find_importer(type) == nullptr) ++missing[type];
-  }
-  if (missing.empty()) return;
+// "Det" (2 nodes)
+std::vector<std::string> missing_operators(const ParsedModel& model) {
   std::vector<std::string> names;
-  names.reserve(missing.size());
-  for (const auto& [type, count] : missing) {
+  for (const auto& [type, count] : model.operators) {
+    if (type == "Constant" || find_importer(type) != nullptr) continue;
     names.push_back(format("{} ({} node{})", quote(type), count, count == 1 ? "" : "s"));
   }
-  fail(ErrorKind::unsupported, "found the unsupported operator{} {}; expected only those listed in weft's docs/onnx.md",
-       names.size() == 1 ? "" : "s", join(names, ", "));
+  return names;
 }
 
-int checked_opset(const Outline& outline) {
-  if (!outline.opset) fail(ErrorKind::invalid_file, "the model names no opset, so the file is probably cut short");
-  if (*outline.opset < oldest_opset || *outline.opset > newest_opset) {
-    fail(ErrorKind::unsupported, "opset {} is not supported; convert the model to one from {} to {}", *outline.opset,
-         oldest_opset, newest_opset);
+void check_supported(const ParsedModel& model) {
+  if (const std::vector<std::string> names = missing_operators(model); !names.empty()) {
+    fail(ErrorKind::unsupported,
+         "found the unsupported operator{} {}; expected only those listed in weft's docs/onnx.md",
+         names.size() == 1 ? "" : "s", join(names, ", "));
   }
-  return static_cast<int>(*outline.opset);
+  if (!model.unsupported.empty()) fail(ErrorKind::unsupported, "{}", model.unsupported[0]);
 }
 
-// The IR names its own operation and the label in an error. The user knows the node by its ONNX operator instead.
-[[noreturn]] void blame(const Node& node, const Error& error) {
-  std::string_view cause = error.what();
-  const std::string label = format(" {}: ", quote(node.label()));
-  const size_t space = cause.find(' ');
-  if (space != std::string_view::npos && cause.substr(space).starts_with(label)) {
-    cause.remove_prefix(space + label.size());
-  }
-  fail(error.kind(), "{}: {}", node, cause);
+// Two uint64s: how many runs there have been, and the same from a random start.
+Constant first_entropy() {
+  std::random_device device;
+  const std::array<uint64_t, 2> counters{0, std::uniform_int_distribution<uint64_t>()(device)};
+  return Constant::copy_of({uint64, {2}}, std::as_bytes(std::span(counters)));
 }
 
 class Source final : public ir::Source {
  public:
   Source(std::string origin, std::shared_ptr<const void> owner, std::span<const std::byte> bytes, TensorReader tensors)
       : origin_(std::move(origin)), owner_(std::move(owner)) {
-    const Outline outline = parse_outline(bytes);
-    check_operators(outline);
-    opset_ = checked_opset(outline);
-    network_ = parse_network(outline, tensors);
-    normalize(network_);
+    ParsedModel model = parse(bytes, tensors);
+    check_supported(model);
+    network_ = std::move(model.network);
+    const auto is_random = [](const auto& entry) { return draws_random_numbers(entry.first); };
+    if (std::ranges::any_of(model.operators, is_random)) variables_.push_back(first_entropy());
   }
 
   const std::vector<Port>& inputs() const override { return network_.inputs; }
   const std::vector<Port>& outputs() const override { return network_.outputs; }
+  std::span<const Constant> variables() const override { return variables_; }
 
   std::vector<Value> trace(ir::Graph& graph) const override {
     return with_context([&] { return origin_; }, [&] { return trace_network(graph); });
   }
 
  private:
-  using Scope = std::unordered_map<std::string_view, Value>;
-
   std::vector<Value> trace_network(ir::Graph& graph) const {
-    Scope scope;
-    for (size_t position = 0; position < inputs().size(); ++position) {
-      scope[inputs()[position].name] = graph.inputs()[position];
-    }
-    for (const auto& [name, constant] : network_.constants) {
-      graph.set_label(name);
-      scope[name] = constant.add_to(graph);
-    }
-    TapedContents contents;
-    for (const Node& node : network_.nodes) {
-      graph.set_label(node.label());
-      try {
-        trace_node(node, graph, contents, scope);
-      } catch (const Error& error) {
-        blame(node, error);
-      }
-    }
-    std::vector<Value> results;
-    for (const Port& port : outputs()) {
-      results.push_back(scope.at(port.name));
-      if (results.back().type() != port.data_type) {
+    const Value entropy = graph.inputs().size() > inputs().size() ? graph.inputs().back() : Value();
+    std::vector<Value> results =
+        Tracer(graph, bodies_, entropy).trace(network_, std::span(graph.inputs()).first(inputs().size()));
+    for (size_t position = 0; position < results.size(); ++position) {
+      const Port& port = outputs()[position];
+      const Value result = results[position];
+      if (is_sequence(result) || result.type() != port.data_type) {
         fail(ErrorKind::invalid_file, "output {} is declared as {}, but the graph gives {}", quote(port.name), port,
-             results.back().tensor_type());
+             is_sequence(result) ? "a sequence" : to_string(result.tensor_type()));
       }
     }
+    if (entropy) results.push_back(entropy + 1.0);
     return results;
-  }
-
-  void trace_node(const Node& node, ir::Graph& graph, TapedContents& contents, Scope& scope) const {
-    std::vector<Value> inputs;
-    inputs.reserve(node.inputs.size());
-    for (const std::string_view name : node.inputs) inputs.push_back(name.empty() ? Value() : scope.at(name));
-    Call call(node, inputs, opset_, graph, contents);
-    const std::vector<Value> results = (*find_importer(node.type))(call).values;
-    call.check_all_was_read();
-    for (size_t position = 0; position < node.outputs.size(); ++position) {
-      const std::string_view name = node.outputs[position];
-      if (name.empty()) continue;
-      if (position >= results.size()) {
-        fail(ErrorKind::unsupported, "output {} ({}) is not supported", position, quote(name));
-      }
-      if (results[position].rank() > max_rank) {
-        fail(ErrorKind::unsupported, "the result's rank is {}, and the limit is {}", results[position].rank(),
-             max_rank);
-      }
-      scope[name] = contents.condensed(results[position], inputs);
-    }
   }
 
   std::string origin_;
   std::shared_ptr<const void> owner_;  // Of the bytes that hold the network's names.
-  int opset_ = 0;
   Network network_;
+  std::vector<Constant> variables_;
+  mutable Bodies bodies_;
 };
 
 }  // namespace
@@ -137,6 +99,21 @@ std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::st
   return with_context(
       [&] { return origin; },
       [&] { return std::make_unique<const Source>(std::string(origin), copy, *copy, TensorReader({}, nullptr)); });
+}
+
+std::vector<std::string> check(const std::filesystem::path& path) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  TensorReader tensors(path, file);
+  const ParsedModel model = with_context([&] { return path.string(); }, [&] { return parse(file->bytes(), tensors); });
+  std::vector<std::string> findings;
+  for (const std::string& name : missing_operators(model))
+    findings.push_back(format("the operator {} is not supported", name));
+  std::ranges::copy(model.unsupported, std::back_inserter(findings));
+  std::ranges::move(survey(model.network), std::back_inserter(findings));
+  // A function's faults come again with each call.
+  std::unordered_set<std::string> seen;
+  std::erase_if(findings, [&](const std::string& finding) { return !seen.insert(finding).second; });
+  return findings;
 }
 
 }  // namespace weft::onnx

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "ir/build.h"
+#include "ir/routine.h"
 
 namespace weft::onnx {
 namespace {
@@ -15,6 +17,8 @@ using ir::Value;
 // Enough for the lengths of a long Split; and, when nothing has asked for the contents, for the pads of every axis.
 constexpr int64_t max_demanded = 4096;
 constexpr int64_t max_condensed = 16;
+// How far an observation looks through nodes that only move elements.
+constexpr int max_moves = 8;
 
 bool is_small(const ir::Shape& shape, int64_t limit) {
   if (!is_plain(shape)) return false;
@@ -175,6 +179,41 @@ Value TapedContents::condensed(Value result, ir::Operands operands) {
               result.type());
 }
 
+const Elements& TapedContents::demand(Value value, int depth) {
+  if (const Elements* elements = find(value, Effort::forcing)) return *elements;
+  Elements observed = observe(value, depth);
+  return *(forced_[value] = std::move(observed));
+}
+
+// A shape that has one size from data keeps the others as they are, since only the parts that must be are observed.
+Elements TapedContents::observe(Value value, int depth) {
+  const int64_t count = product(value.shape()).force();
+  if (count > max_demanded) {
+    fail(ErrorKind::unsupported, "it decides a shape, so may have {} elements at most", max_demanded);
+  }
+  for (const ir::Dim size : value.shape()) size.force();
+  const ir::Node& node = value.node();
+  const auto is_small_operand = [](Value operand) { return !operand || is_small(operand.shape(), max_condensed); };
+  if (depth < max_moves && std::ranges::all_of(node.operands, is_small_operand)) {
+    const auto moves = [](Value x) { return x.as<ir::Concat>() || x.as<ir::Reshape>() || x.as<ir::View>(); };
+    if (moves(value)) {
+      std::vector<const Elements*> operands;
+      for (const Value operand : node.operands) operands.push_back(&demand(operand, depth + 1));
+      if (std::optional<Elements> moved = Evaluator(node, std::move(operands), true).evaluate())
+        return *std::move(moved);
+    } else if (!node.is_primitive()) {
+      const Value simpler = lowered(node)[value.result()];
+      if (moves(simpler) || std::ranges::count(node.operands, simpler) > 0) return demand(simpler, depth + 1);
+    }
+  }
+  Elements elements;
+  for (const ir::Dim bits : value.graph().oracle().observe(value)) {
+    elements.push_back(is_float(value.type()) ? Element(value.type(), ir::Real::from_bits(bits))
+                                              : Element(value.type(), bits));
+  }
+  return elements;
+}
+
 const Elements* TapedContents::find(Value root, Effort effort) {
   const bool may_force = effort == Effort::forcing;
   Memo& memo = may_force ? forced_ : taped_;
@@ -200,7 +239,7 @@ const Elements* TapedContents::find(Value root, Effort effort) {
     for (const Value operand : node.operands) {
       if (operand) operands.push_back(found(operand));
     }
-    if (node.as<ir::Input>() != nullptr || std::ranges::count(operands, nullptr) > 0) {
+    if (node.as<ir::Input>() != nullptr || node.is_routine() || std::ranges::count(operands, nullptr) > 0) {
       memo.try_emplace(value);
     } else if (node.is_primitive()) {
       memo.emplace(value, Evaluator(node, std::move(operands), may_force).evaluate());

@@ -25,10 +25,10 @@ class TapedContents {
  public:
   using Elements = std::vector<Element>;  // Row-major.
 
-  // Null if the value depends on data, or on a tensor that is large or whose length is free. An operation that the tape
-  // lacks, such as a square root, costs a guard on its arguments.
-  const Elements* demand(ir::Value value) { return find(value, Effort::forcing); }
-  // The same without any guard, and only for the smallest tensors.
+  // An operation that the tape lacks, such as a square root, costs a guard on its arguments. What depends on data, or
+  // on a tensor that is large or whose length is free, is observed in each run.
+  const Elements& demand(ir::Value value) { return demand(value, 0); }
+  // Only for the smallest tensors, and null where `demand` would need a guard or an observation.
   const Elements* known(ir::Value value) { return find(value, Effort::taping); }
 
   // `result` again, but made straight from its sizes if it is shape arithmetic on taped `operands`. A real tensor
@@ -40,6 +40,8 @@ class TapedContents {
   using Memo = std::unordered_map<ir::Value, std::optional<Elements>>;
 
   const Elements* find(ir::Value root, Effort effort);
+  const Elements& demand(ir::Value value, int depth);
+  Elements observe(ir::Value value, int depth);
   const std::vector<ir::Value>& lowered(const ir::Node& node);
 
   Memo taped_;

@@ -77,19 +77,21 @@ bool is_inside(const fs::path& file, const fs::path& folder) {
 
 DataType data_type(int64_t code) {
   constexpr auto names = std::to_array<std::string_view>(
-      {"undefined",      "float32",    "uint8",          "int8",       "uint16",    "int16",
-       "int32",          "int64",      "string",         "bool",       "float16",   "float64",
-       "uint32",         "uint64",     "complex64",      "complex128", "bfloat16",  "float8e4m3fn",
-       "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",      "int4",      "float4e2m1",
-       "float8e8m0",     "uint2",      "int2",           "float6e2m3", "float6e3m2"});
+      {"undefined",      "float32",     "uint8",          "int8",       "uint16",    "int16",
+       "int32",          "int64",       "string",         "bool",       "float16",   "float64",
+       "uint32",         "uint64",      "complex64",      "complex128", "bfloat16",  "float8_e4m3fn",
+       "float8e4m3fnuz", "float8_e5m2", "float8e5m2fnuz", "uint4",      "int4",      "float4e2m1",
+       "float8e8m0",     "uint2",       "int2",           "float6e2m3", "float6e3m2"});
   if (code < 0 || code >= std::ssize(names)) fail(ErrorKind::unsupported, "the type number {} is not supported", code);
   const std::optional<DataType> type = parse_data_type(names[code]);
   if (!type) fail(ErrorKind::unsupported, "the type {} is not supported", names[code]);
   return *type;
 }
 
+std::string_view tensor_name(std::string_view message) { return field<std::string_view>(message, tensor::name); }
+
 std::pair<std::string_view, Constant> TensorReader::read(std::string_view message) {
-  const auto name = field<std::string_view>(message, tensor::name);
+  const std::string_view name = tensor_name(message);
   return {name, with_context([&] { return name.empty() ? "tensor" : "tensor " + quote(name); },
                              [&] { return read_data(message); })};
 }

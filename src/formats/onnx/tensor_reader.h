@@ -14,6 +14,9 @@ namespace weft::onnx {
 // From TensorProto.DataType. Throws for one that weft lacks.
 DataType data_type(int64_t code);
 
+// Of an encoded TensorProto.
+std::string_view tensor_name(std::string_view message);
+
 class TensorReader {
  public:
   // For a model in memory, `model` is null and tensors are copied.

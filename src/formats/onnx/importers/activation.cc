@@ -1,10 +1,12 @@
 // Activation functions.
-#include "ops/activation.h"
+#include "formats/onnx/importers/activation.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "formats/onnx/importers/common.h"
+#include "ops/activation.h"
 
 namespace weft::onnx {
 namespace {
@@ -21,8 +23,42 @@ Importer formula(Value (*compute)(Call&, Value)) {
   };
 }
 
-Value leaky_relu(Call& call, Value x) { return ir::apply(ops::LeakyRelu{call.real("alpha", 0.01F)}, {x}); }
-Value elu(Call& call, Value x) { return ir::apply(ops::Elu{call.real("alpha", 1)}, {x}); }
+struct Parametric {
+  std::string_view name;
+  Value (*compute)(Value x, double alpha, double beta);
+  int parameter_count = 0;
+  float alpha = 0;
+  float beta = 0;
+};
+
+constexpr auto parametric = std::to_array<Parametric>({
+    {"Relu", [](Value x, double, double) { return apply_named("relu", {x}); }},
+    {"Sigmoid", [](Value x, double, double) { return apply_named("sigmoid", {x}); }},
+    {"Softplus", [](Value x, double, double) { return apply_named("softplus", {x}); }},
+    {"Softsign", [](Value x, double, double) { return apply_named("softsign", {x}); }},
+    {"Tanh", [](Value x, double, double) { return apply_named("tanh", {x}); }},
+    {"Elu", [](Value x, double a, double) { return ir::apply(ops::Elu{a}, {x}); }, 1, 1},
+    {"LeakyRelu", [](Value x, double a, double) { return ir::apply(ops::LeakyRelu{a}, {x}); }, 1, 0.01F},
+    {"ThresholdedRelu", [](Value x, double a, double) { return select(is_less(a, x), x, 0.0); }, 1, 1},
+    {"Affine", [](Value x, double a, double b) { return x * a + b; }, 2, 1, 0},
+    {"Clip", [](Value x, double a, double b) { return min(max(x, a), b); }, 2, -INFINITY, INFINITY},
+    {"HardSigmoid", [](Value x, double a, double b) { return ir::apply(ops::HardSigmoid{a, b}, {x}); }, 2, 0.2F, 0.5F},
+    {"ScaledTanh", [](Value x, double a, double b) { return map(ScalarOp::tanh, x * b) * a; }, 2, 1, 1},
+});
+
+const Parametric& parametric_called(std::string_view name) {
+  const auto same_letter = [](char a, char b) { return (a | ' ') == (b | ' '); };
+  for (const Parametric& each : parametric) {
+    if (std::ranges::equal(each.name, name, same_letter)) return each;
+  }
+  fail(ErrorKind::unsupported, "the activation {} is not supported", quote(name));
+}
+
+Value with_parameters(Call& call, Value x) {
+  const Parametric& kind = parametric_called(call.node().type);
+  return kind.compute(x, call.real("alpha", kind.alpha), kind.parameter_count > 1 ? call.real("beta", kind.beta) : 0);
+}
+
 Value mish(Call&, Value x) { return x * map(ScalarOp::tanh, apply_named("softplus", {x})); }
 
 Value selu(Call& call, Value x) {
@@ -34,22 +70,27 @@ Value celu(Call& call, Value x) {
   return max(x, 0.0) + min(map(ScalarOp::expm1, x / alpha) * alpha, 0.0);
 }
 
-Value hard_sigmoid(Call& call, Value x) {
-  return ir::apply(ops::HardSigmoid{call.real("alpha", 0.2F), call.real("beta", 0.5F)}, {x});
-}
+Value import_swish(Call& call, Value x) { return swish(x, call.real("alpha", 1)); }
 
-Value swish(Call& call, Value x) {
-  const double alpha = call.real("alpha", 1);
-  return x * map(ScalarOp::sigmoid, alpha == 1 ? x : x * alpha);
-}
-
-Value thresholded_relu(Call& call, Value x) { return select(map(ScalarOp::less, {call.real("alpha", 1), x}), x, 0.0); }
-
-// (1 + tanh(y)) / 2 is sigmoid(2y), which does not cancel for negative y.
 Value gelu(Call& call, Value x) {
-  if (call.choice("approximate", {"none", "tanh"}) == "none") return apply_named("gelu", {x});
-  const double scale = 2 * std::sqrt(2 / std::numbers::pi);
-  return x * map(ScalarOp::sigmoid, x * (x * x * (0.044715 * scale) + scale));
+  return call.choice("approximate", {"none", "tanh"}) == "none" ? apply_named("gelu", {x}) : approximate_gelu(x);
+}
+
+// The first input is the gate of the second.
+Importer gated(Value (*activate)(Call&, Value)) {
+  return [=](Call& call) {
+    const Value gate = call.input(0, float_types);
+    ops::check_shape({call.input(1, {gate.type()}), "B"}, gate.shape());
+    return cast(activate(call, widened(gate)) * widened(call.input(1)), gate.type());
+  };
+}
+
+Results shrink(Call& call) {
+  const DataType type = call.input(0, number_types).type();
+  const Value x = is_float(type) ? widened(call.input(0)) : cast(call.input(0), float64);
+  const double bias = call.real("bias", 0);
+  const double limit = call.real("lambd", 0.5F);
+  return cast(select(is_less(x, -limit), x + bias, select(is_less(limit, x), x - bias, 0.0)), type);
 }
 
 Results prelu(Call& call) {
@@ -77,25 +118,46 @@ Results clip(Call& call) {
 
 }  // namespace
 
+Activation::Activation(std::string_view given) {
+  const Parametric& kind = parametric_called(given);
+  name = kind.name;
+  alpha = kind.alpha;
+  beta = kind.beta;
+}
+
+int Activation::parameter_count() const { return parametric_called(name).parameter_count; }
+Value Activation::operator()(Value x) const { return parametric_called(name).compute(x, alpha, beta); }
+
+// (1 + tanh(y)) / 2 is sigmoid(2y), which does not cancel for negative y.
+Value approximate_gelu(Value x) {
+  const double scale = 2 * std::sqrt(2 / std::numbers::pi);
+  return x * map(ScalarOp::sigmoid, x * (x * x * (0.044715 * scale) + scale));
+}
+
+Value swish(Value x, double alpha) { return x * map(ScalarOp::sigmoid, alpha == 1 ? x : x * alpha); }
+
 Family activation_importers() {
   return {
       {"Celu", formula(celu)},
       {"Clip", clip},
-      {"Elu", formula(elu)},
+      {"Elu", formula(with_parameters)},
+      {"GeGLU", gated(gelu)},
       {"Gelu", formula(gelu)},
-      {"HardSigmoid", formula(hard_sigmoid)},
+      {"HardSigmoid", formula(with_parameters)},
       {"HardSwish", named("hardSwish")},
-      {"LeakyRelu", formula(leaky_relu)},
+      {"LeakyRelu", formula(with_parameters)},
       {"Mish", formula(mish)},
       {"PRelu", prelu},
       {"Relu", named("relu")},
       {"Selu", formula(selu)},
+      {"Shrink", shrink},
       {"Sigmoid", named("sigmoid")},
       {"Softplus", named("softplus")},
       {"Softsign", named("softsign")},
-      {"Swish", formula(swish)},
+      {"SwiGLU", gated(import_swish)},
+      {"Swish", formula(import_swish)},
       {"Tanh", named("tanh")},
-      {"ThresholdedRelu", formula(thresholded_relu)},
+      {"ThresholdedRelu", formula(with_parameters)},
   };
 }
 

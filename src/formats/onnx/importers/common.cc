@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "formats/onnx/tensor_reader.h"
 #include "ops/elementwise.h"
+#include "ops/slicing.h"
 
 namespace weft::onnx {
 
@@ -33,6 +35,51 @@ Value apply_widened(ir::Operation operation, std::vector<Value> operands) {
   const DataType type = operands[0].type();
   std::ranges::transform(operands, operands.begin(), widened);
   return cast(ir::apply(std::move(operation), std::move(operands)), type);
+}
+
+DataType type_attribute(Call& call, std::string_view name, DataType otherwise) {
+  const int64_t code = call.integer(name, 0);
+  return code == 0 ? otherwise : data_type(code);
+}
+
+Value ranked_input(Call& call, int position, int rank, TypeSet types) {
+  const Value x = call.input(position, types);
+  check(x.rank() == rank, "input {} ({}) must have rank {}", position, x.tensor_type(), rank);
+  return x;
+}
+
+Value is_less(MapOperand a, MapOperand b) { return map(ScalarOp::less, {a, b}); }
+Value is_at_most(MapOperand a, MapOperand b) { return map(ScalarOp::less_equal, {a, b}); }
+Value is_equal(MapOperand a, MapOperand b) { return map(ScalarOp::equal, {a, b}); }
+Value both(Value a, Value b) { return a && b ? map(ScalarOp::bit_and, {a, b}) : (a ? a : b); }
+
+Value is_within(Value position, Dim size) {
+  return both(is_at_most(0.0, position), is_less(position, size_like(position, size)));
+}
+
+Value plus(Value x, Value addend) { return addend ? apply_named("add", {x, addend}) : x; }
+
+Value positions(ir::Graph& graph, Dim count) { return iota(graph, {count}, 0); }
+Value flat(Value x) { return reshape(x, {product(x.shape())}); }
+Value with_new_axis(Value x, int axis) { return reshape(x, splice(x.shape(), axis, 0, {1})); }
+
+Value move_axis(Value x, int from, int to) {
+  Axes order = axis_range(0, x.rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return transpose(x, order);
+}
+
+Value along(Value vector, int axis, int rank) {
+  return reshape(vector, splice(Shape(rank - axis - 1, 1), 0, 0, vector.shape()));
+}
+
+Value stack(std::vector<Value> items, int axis) {
+  for (Value& item : items) {
+    check(item.rank() >= axis, "{} has too few axes to be stacked along axis {}", item.tensor_type(), axis);
+    item = with_new_axis(item, axis);
+  }
+  return ir::apply(ops::Concat{axis}, std::move(items));
 }
 
 }  // namespace weft::onnx

@@ -11,11 +11,16 @@
 
 namespace weft::onnx {
 
+using ir::Combiner;
 using ir::Condition;
+using ir::MapOperand;
 using ir::ScalarOp;
 using ops::Axes;
 using ops::axis_range;
 using ops::check;
+using ops::size_like;
+using ops::splice;
+using ops::zeros_like;
 
 inline constexpr TypeSet index_types{int32, int64};
 
@@ -31,5 +36,30 @@ Value apply_named(std::string_view name, std::vector<Value> operands);
 Value widened(Value value);
 // For an operator with coefficients, which WebNN rounds to a narrow operand's type and ONNX does not.
 Value apply_widened(ir::Operation operation, std::vector<Value> operands);
+
+// The attribute's type, where 0 means none.
+DataType type_attribute(Call& call, std::string_view name, DataType otherwise);
+// The input, which must have this rank.
+Value ranked_input(Call& call, int position, int rank, TypeSet types = any_type);
+
+Value is_less(MapOperand a, MapOperand b);
+Value is_at_most(MapOperand a, MapOperand b);
+Value is_equal(MapOperand a, MapOperand b);
+// Of bools. Either may be absent, and then counts as true.
+Value both(Value a, Value b);
+// Whether `position` is on an axis of that size.
+Value is_within(Value position, Dim size);
+// `x` + `addend`, which may be absent.
+Value plus(Value x, Value addend);
+
+// int64: 0, ..., count - 1
+Value positions(ir::Graph& graph, Dim count);
+Value flat(Value x);
+Value with_new_axis(Value x, int axis);
+Value move_axis(Value x, int from, int to);
+// A vector, with as many axes of size 1 after it as it takes to broadcast along `axis` of a tensor of that rank.
+Value along(Value vector, int axis, int rank);
+// Joins tensors of one shape along a new axis.
+Value stack(std::vector<Value> items, int axis);
 
 }  // namespace weft::onnx

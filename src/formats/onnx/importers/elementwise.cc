@@ -2,6 +2,8 @@
 #include <limits>
 
 #include "formats/onnx/importers/common.h"
+#include "formats/onnx/importers/normalization.h"
+#include "ops/reduction.h"
 
 namespace weft::onnx {
 namespace {
@@ -79,6 +81,15 @@ Results bit_shift(Call& call) {
   return scalar(left ? ScalarOp::shift_left : ScalarOp::shift_right, integer_types)(call);
 }
 
+// Spelt out, the logarithm of a sum of exponentials overflows, and rounds small terms away.
+Results log(Call& call) {
+  const Value x = call.input(0, number_types);
+  if (x.node().name() != "reduceSum" || x.operand(0).node().name() != "exp") return apply_named("log", {x});
+  const auto& sum = *static_cast<const ops::Reduce*>(x.node().operation.options());
+  return reshape(log_sum_exp(x.operand(0).operand(0), sum.axes.value_or(axis_range(0, x.operand(0).rank()))),
+                 x.shape());
+}
+
 Results is_nan(Call& call) { return cast(apply_named("isNaN", {call.input(0)}), boolean); }
 
 Results is_inf(Call& call) {
@@ -119,7 +130,7 @@ Family elementwise_importers() {
       {"IsNaN", is_nan},
       {"Less", comparison("lesser")},
       {"LessOrEqual", comparison("lesserOrEqual")},
-      {"Log", unary("log")},
+      {"Log", log},
       {"Log1p", scalar(ScalarOp::log1p, float_types)},
       {"Max", variadic("max")},
       {"Mean", mean},

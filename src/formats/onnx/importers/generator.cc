@@ -33,11 +33,31 @@ Results range(Call& call) {
   const Element from = call.contents(0)[0];
   const Element to = call.contents(1)[0];
   const Element step = call.contents(2)[0];
-  check(step.force().real() != 0, "delta is 0");
+  check(is_float(start.type()) ? step.force().real() != 0 : step.integer() != 0, "delta is 0");
   const Dim count = is_float(start.type()) ? ceil((to.real() - from.real()) / step.real())
                                            : divide_up(to.integer() - from.integer(), step.integer());
   const Value positions = cast(iota(call.graph(), {at_least_zero(count)}, 0), widened(start).type());
   return cast(positions * widened(delta) + widened(start), start.type());
+}
+
+Results eye_like(Call& call) {
+  const Value x = ranked_input(call, 0, 2);
+  const Value diagonal = iota(call.graph(), x.shape(), 1) - iota(call.graph(), x.shape(), 0);
+  return cast(is_equal(diagonal, Scalar::from_integer(int64, call.integer("k", 0))),
+              type_attribute(call, "dtype", x.type()));
+}
+
+Results one_hot(Call& call) {
+  Value indices = cast(call.input(0, number_types), int64);
+  call.scalar_input(1, number_types);
+  const Element given = call.contents(1)[0];
+  const Dim depth = is_float(given.type()) ? given.real().floor() : given.integer();
+  const Value values = call.input(2);
+  ops::check_shape({values, "values"}, {2});
+  const int axis = resolve_axis(call.integer("axis", -1), indices.rank() + 1);
+  if (call.opset() >= 11) indices = select(is_less(indices, 0.0), indices + size_like(indices, depth), indices);
+  const Value classes = along(positions(call.graph(), depth), axis, indices.rank() + 1);
+  return select(is_equal(with_new_axis(indices, axis), classes), take(values, 0, 1), take(values, 0, 0));
 }
 
 }  // namespace
@@ -45,6 +65,8 @@ Results range(Call& call) {
 Family generator_importers() {
   return {
       {"ConstantOfShape", constant_of_shape},
+      {"EyeLike", eye_like},
+      {"OneHot", one_hot},
       {"Range", range},
       {"Shape", shape},
       {"Size", size},

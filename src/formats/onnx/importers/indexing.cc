@@ -26,6 +26,12 @@ Results gather_elements(Call& call) {
   return ir::apply(ops::GatherElements{axis_of(call)}, {call.input(0), call.input(1, index_types)});
 }
 
+// Indices without coordinates pick the whole tensor, which is position 0 of a new first axis.
+std::pair<Value, Value> with_coordinates(Value x, Value indices) {
+  if (indices.rank() == 0 || (indices.shape().back() != 0).holds()) return {x, indices};
+  return {with_new_axis(x, 0), zeros_like(indices, splice(indices.shape(), indices.rank() - 1, 1, {1}))};
+}
+
 // Each batch axis becomes one more leading coordinate.
 Results gather_nd(Call& call) {
   const Value x = call.input(0);
@@ -42,27 +48,59 @@ Results gather_nd(Call& call) {
     coordinates.push_back(cast(iota(call.graph(), ops::splice(indices.shape(), last, 1, {1}), axis), indices.type()));
   }
   coordinates.push_back(indices);
-  return ir::apply(ops::GatherNd{}, {x, concat(std::move(coordinates), last)});
+  const auto [source, all] = with_coordinates(x, concat(std::move(coordinates), last));
+  return ir::apply(ops::GatherNd{}, {source, all});
 }
 
 // WebNN's scatters only overwrite. One that combines is the same primitive with a combiner.
 template <class Op>
-Value scatter(Call& call, const Op& op) {
-  const Value x = call.input(0);
-  const Value indices = call.input(1, index_types);
-  const Value updates = call.input(2);
+Value scatter(Call& call, const Op& op, Value x, Value indices, Value updates) {
   const Value overwritten = ir::apply(op, {x, indices, updates});
-  const std::string_view reduction = call.choice("reduction", {"none", "add", "mul", "min", "max"});
+  const std::string_view reduction = call.choice("reduction", {"none", "add", "mul", "min", "max", "mean"});
   if (reduction == "none") return overwritten;
-  const Value lowered = op.lower(widened(x), indices, widened(updates));
-  ir::Scatter primitive = *lowered.as<ir::Scatter>();
+  const auto combined = [&](Combiner combiner, Value target, Value terms) {
+    const Value lowered = op.lower(target, indices, terms);
+    ir::Scatter primitive = *lowered.as<ir::Scatter>();
+    primitive.combiner = combiner;
+    return ir::apply(std::move(primitive), lowered.node().operands);
+  };
   using enum ir::Combiner;
-  primitive.combiner = reduction == "add" ? sum : (reduction == "mul" ? product : (reduction == "min" ? min : max));
-  return cast(ir::apply(std::move(primitive), lowered.node().operands), x.type());
+  if (reduction != "mean") {
+    const Combiner combiner =
+        reduction == "add" ? sum : (reduction == "mul" ? product : (reduction == "min" ? min : max));
+    return cast(combined(combiner, widened(x), widened(updates)), x.type());
+  }
+  check(x.type() != boolean, "bools have no mean");
+  const DataType type = is_float(x.type()) ? float64 : (x.type() == uint64 ? uint64 : int64);
+  const auto ones = [&](Value like) { return fill(call.graph(), Scalar::from_integer(type, 1), like.shape()); };
+  const Value counts = combined(sum, ones(x), ones(updates));
+  const Value sums = combined(sum, cast(x, type), cast(updates, type));
+  if (type != int64) return cast(sums / counts, x.type());
+  return cast(sums / counts - cast(is_less(map(ScalarOp::rem, {sums, counts}), 0.0), type), x.type());
 }
 
-Results scatter_elements(Call& call) { return scatter(call, ops::ScatterElements{axis_of(call)}); }
-Results scatter_nd(Call& call) { return scatter(call, ops::ScatterNd{}); }
+Results scatter_elements(Call& call) {
+  return scatter(call, ops::ScatterElements{axis_of(call)}, call.input(0), call.input(1, index_types), call.input(2));
+}
+
+Results scatter_nd(Call& call) {
+  const auto [x, indices] = with_coordinates(call.input(0), call.input(1, index_types));
+  return reshape(scatter(call, ops::ScatterNd{}, x, indices, call.input(2)), call.input(0).shape());
+}
+
+// Position i of a sequence of length n comes from n - 1 - i, and what lies beyond it stays.
+Results reverse_sequence(Call& call) {
+  const Value x = call.input(0);
+  const int64_t time = call.integer("time_axis", 0);
+  const int64_t batch = call.integer("batch_axis", 1);
+  check(x.rank() >= 2 && (time == 0 || time == 1) && batch == 1 - time,
+        "time_axis and batch_axis must be the first two axes of {}", x.tensor_type());
+  ops::check_shape({call.input(1, {int64}), "sequence_lens"}, {x.size(batch)});
+  const Value lengths = along(call.input(1), batch, x.rank());
+  const Value steps = along(positions(call.graph(), x.size(time)), time, x.rank());
+  const Value sources = select(is_less(steps, lengths), lengths - 1.0 - steps, steps);
+  return ir::apply(ops::GatherElements{static_cast<int>(time)}, {x, broadcast(sources, x.shape())});
+}
 
 }  // namespace
 
@@ -71,6 +109,7 @@ Family indexing_importers() {
       {"Gather", gather},
       {"GatherElements", gather_elements},
       {"GatherND", gather_nd},
+      {"ReverseSequence", reverse_sequence},
       {"Scatter", scatter_elements},
       {"ScatterElements", scatter_elements},
       {"ScatterND", scatter_nd},

@@ -1,13 +1,57 @@
 // Matrix products.
-#include "ops/matrix.h"
+#include "formats/onnx/importers/matrix.h"
 
 #include "formats/onnx/importers/common.h"
+#include "formats/onnx/routines/elements.h"
+#include "ops/indexing.h"
+#include "ops/matrix.h"
 
 namespace weft::onnx {
 namespace {
 
-// A vector on the left is a row and one on the right a column, and the result lacks that axis.
-Value multiply(Value a, Value b) {
+Results matmul(Call& call) { return matrix_product(call.input(0), call.input(1)); }
+
+// Since opset 29, A may have any rank above 0.
+Value batched_gemm(const ops::Gemm& op, Value a, Value b, Value c) {
+  check(a.rank() > 0, "A ({}) must have rank 1 or more", a.tensor_type());
+  check(b.rank() == 2, "B ({}) must have rank 2", b.tensor_type());
+  const auto scaled = [](Value x, double factor) { return factor == 1 ? x : x * factor; };
+  const Value y =
+      scaled(matrix_product(op.a_transpose ? transposed(a) : a, op.b_transpose ? transposed(b) : b), op.alpha);
+  if (c) ops::check_stretches({c, "C"}, y.shape());
+  return c ? y + scaled(c, op.beta) : y;
+}
+
+// Each row meets only the matrices that it chooses.
+Results grouped_matmul(Call& call) {
+  const DataType type = call.input(0, float_types).type();
+  const Value rows = widened(ranked_input(call, 0, 2));
+  const Value stored = ranked_input(call, 1, 3, {type});
+  const Value weights = call.flag("transB") ? transposed(stored) : stored;
+  const Value groups = ranked_input(call, 2, 2, index_types);
+  ops::check_shape({call.input(0), "input"}, {groups.size(0), weights.size(1)});
+  const Value bias = widened(call.optional_input(3, {type}));
+  ops::check_shape({bias, "bias"}, {weights.size(0), weights.size(2)});
+  Value y;
+  if (product(groups.shape()) <= weights.size(0)) {
+    y = contract(rows, "mk", widened(ops::gather(weights, 0, groups)), "mskn", "msn");
+  } else {  // A copy of the weights for each choice would be larger than the weights.
+    const Value chosen = broadcast(groups, splice(groups.shape(), 2, 0, {weights.size(2)}), {0, 1});
+    y = ir::apply(ops::GatherElements{1}, {contract(rows, "mk", widened(weights), "gkn", "mgn"), chosen});
+  }
+  return cast(bias ? y + ops::gather(bias, 0, groups) : y, type);
+}
+
+Results det(Call& call) {
+  const Value x = call.input(0, float_types);
+  check(x.rank() >= 2 ? x.size(x.rank() - 2) == x.shape().back() : false, "X ({}) must hold square matrices",
+        x.tensor_type());
+  return cast(routines::determinant(cast(x, float64)), x.type());
+}
+
+}  // namespace
+
+Value matrix_product(Value a, Value b) {
   const Value product = ir::apply(
       ops::Matmul{}, {a.rank() == 1 ? reshape(a, {1, a.size(0)}) : a, b.rank() == 1 ? reshape(b, {b.size(0), 1}) : b});
   Axes dropped;
@@ -16,24 +60,11 @@ Value multiply(Value a, Value b) {
   return reshape(product, ops::reduced_shape(product.shape(), dropped, false));
 }
 
-Results matmul(Call& call) { return multiply(call.input(0), call.input(1)); }
-
-// Since opset 29, A may have any rank above 0.
-Value batched_gemm(const ops::Gemm& op, Value a, Value b, Value c) {
-  check(a.rank() > 0, "A ({}) must have rank 1 or more", a.tensor_type());
-  check(b.rank() == 2, "B ({}) must have rank 2", b.tensor_type());
-  const auto transposed = [](Value x) {
-    Axes order = axis_range(0, x.rank());
-    if (x.rank() > 1) std::swap(order[x.rank() - 2], order[x.rank() - 1]);
-    return transpose(x, order);
-  };
-  const auto scaled = [](Value x, double factor) { return factor == 1 ? x : x * factor; };
-  const Value y = scaled(multiply(op.a_transpose ? transposed(a) : a, op.b_transpose ? transposed(b) : b), op.alpha);
-  if (c) ops::check_stretches({c, "C"}, y.shape());
-  return c ? y + scaled(c, op.beta) : y;
+Value transposed(Value matrices) {
+  return matrices.rank() < 2 ? matrices : move_axis(matrices, matrices.rank() - 1, matrices.rank() - 2);
 }
 
-Results gemm(Call& call) {
+Value general_product(Call& call) {
   const ops::Gemm op{call.real("alpha", 1), call.real("beta", 1), call.flag("transA"), call.flag("transB")};
   const Value a = call.input(0, number_types);
   const Value b = call.input(1, {a.type()});
@@ -47,11 +78,11 @@ Results gemm(Call& call) {
   return cast(batched_gemm(op, widened(a), widened(b), widened(c)), a.type());
 }
 
-}  // namespace
-
 Family matrix_importers() {
   return {
-      {"Gemm", gemm},
+      {"Det", det},
+      {"Gemm", general_product},
+      {"GroupedMatMul", grouped_matmul},
       {"MatMul", matmul},
   };
 }

@@ -1,8 +1,9 @@
 // The softmax family and the normalisations.
-#include "ops/normalization.h"
+#include "formats/onnx/importers/normalization.h"
 
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/tensor_reader.h"
+#include "ops/normalization.h"
 #include "ops/pooling.h"
 #include "ops/reduction.h"
 
@@ -28,13 +29,13 @@ Importer along_axis(Value (*compute)(Value, int)) {
 
 Value softmax(Value x, int axis) { return ir::apply(ops::Softmax{axis}, {x}); }
 
-// The maximum's own term, 1, stays out of the sum, where it would swallow small ones.
-Value log_softmax(Value x, int axis) {
-  const Value shifted = widened(x) - reduced(Reduction::max, widened(x), {axis});
-  const Value is_maximum = map(ScalarOp::equal, {shifted, 0.0});
-  const Value ties = reduced(Reduction::sum, cast(is_maximum, shifted.type()), {axis}) - 1.0;
-  const Value smaller = reduced(Reduction::sum, select(is_maximum, 0.0, map(ScalarOp::exp, shifted)), {axis});
-  return cast(shifted - map(ScalarOp::log1p, ties + smaller), x.type());
+// How far ln(sum of e^x) lies above the maximum. The maximum's own term, 1, stays out of the sum, where it would
+// swallow small ones.
+Value excess_over(Value maximum, Value x, const Axes& axes) {
+  const Value is_maximum = is_equal(x, maximum);
+  const Value ties = reduced(Reduction::sum, cast(is_maximum, x.type()), axes) - 1.0;
+  return map(ScalarOp::log1p,
+             ties + reduced(Reduction::sum, select(is_maximum, 0.0, map(ScalarOp::exp, x - maximum)), axes));
 }
 
 Value hardmax(Value x, int axis) {
@@ -53,14 +54,36 @@ Value stashed(Call& call, Value x) {
 }
 
 Results batch_normalization(Call& call) {
-  call.ignore("momentum");
-  if (call.flag("training_mode")) fail(ErrorKind::unsupported, "training_mode is 1, and training is not supported");
   if (!call.flag("spatial", true)) fail(ErrorKind::unsupported, "spatial is 0, which is not supported");
+  const double momentum = call.real("momentum", 0.9F);
   const Value x = call.input(0, float_types);
-  const Value channels = x.rank() == 1 ? reshape(x, {x.size(0), 1}) : x;
+  const Value channels = widened(x.rank() == 1 ? reshape(x, {x.size(0), 1}) : x);
   const auto at = [&](int position) { return parameter(call, position, x); };
-  return reshape(apply_widened(ops::BatchNormalization{1, epsilon(call)}, {channels, at(3), at(4), at(1), at(2)}),
-                 x.shape());
+  const auto normalized = [&](Value mean, Value variance) {
+    const Value y = ir::apply(ops::BatchNormalization{1, epsilon(call)}, {channels, mean, variance, at(1), at(2)});
+    return cast(reshape(y, x.shape()), x.type());
+  };
+  const Value y = normalized(at(3), at(4));
+  if (!call.flag("training_mode")) return y;
+
+  Axes others = axis_range(0, channels.rank());
+  others.erase(others.begin() + 1);
+  const Value mean = ops::mean(channels, others);
+  const Value deviations = channels - ops::spread(mean, channels, others);
+  const Value variance = ops::mean(deviations * deviations, others);
+  const auto running = [&](int position, Value current) {
+    return cast(at(position) * momentum + current * (1 - momentum), call.input(position).type());
+  };
+  return {normalized(mean, variance), running(3, mean), running(4, variance)};
+}
+
+Results mean_variance_normalization(Call& call) {
+  const Value x = widened(call.input(0, float_types));
+  const Shape listed = call.list("axes").value_or(Shape{0, 2, 3});
+  const Axes axes = listed.empty() ? axis_range(0, x.rank()) : resolve_axes(listed, x.rank());
+  const Value deviations = x - reduced(Reduction::mean, x, axes);
+  const Value spread = sqrt(reduced(Reduction::mean, deviations * deviations, axes));
+  return cast(deviations / (spread + call.real("epsilon", 1e-9F)), call.input(0).type());
 }
 
 Results instance_normalization(Call& call) {
@@ -102,8 +125,8 @@ Results rms_normalization(Call& call) {
   const Value x = stashed(call, call.input(0, float_types));
   const Value scale = call.input(1, float_types);
   ops::check_stretches({scale, "scale"}, x.shape());
-  const Value rms = sqrt(reduced(Reduction::mean, x * x, trailing_axes(call, x)) + epsilon(call));
-  return cast(x / rms * cast(scale, x.type()), scale.type());
+  const int axis = resolve_axis(call.integer("axis", -1), x.rank());
+  return cast(rms_normalized(x, axis, epsilon(call)) * cast(scale, x.type()), scale.type());
 }
 
 // Before opset 21 the scale and bias have an entry for each group, and since then for each channel.
@@ -148,6 +171,20 @@ Results lrn(Call& call) {
 
 }  // namespace
 
+Value log_softmax(Value x, int axis) {
+  const Value maximum = reduced(Reduction::max, widened(x), {axis});
+  return cast(widened(x) - maximum - excess_over(maximum, widened(x), {axis}), x.type());
+}
+
+Value log_sum_exp(Value x, const Axes& axes) {
+  const Value maximum = reduced(Reduction::max, widened(x), axes);
+  return cast(maximum + excess_over(maximum, widened(x), axes), x.type());
+}
+
+Value rms_normalized(Value x, int axis, double epsilon) {
+  return x / sqrt(reduced(Reduction::mean, x * x, axis_range(axis, x.rank())) + epsilon);
+}
+
 Family normalization_importers() {
   return {
       {"BatchNormalization", batch_normalization},
@@ -158,7 +195,9 @@ Family normalization_importers() {
       {"LayerNormalization", layer_normalization},
       {"LogSoftmax", along_axis(log_softmax)},
       {"LpNormalization", lp_normalization},
+      {"MeanVarianceNormalization", mean_variance_normalization},
       {"RMSNormalization", rms_normalization},
+      {"SimplifiedLayerNormalization", rms_normalization},  // ONNX Runtime's older name for it.
       {"Softmax", along_axis(softmax)},
   };
 }

@@ -42,17 +42,43 @@ Importer cumulative(ir::Combiner combiner) {
   };
 }
 
+// ln(e^a + e^b), arranged so that the exponent is never positive and infinities never cancel.
+Value log_add_exp(Value a, Value b) {
+  const Value gap = select(is_equal(a, b), 0.0, map(ScalarOp::abs, a - b));
+  return max(a, b) + map(ScalarOp::log1p, map(ScalarOp::exp, -gap));
+}
+
+// Each round doubles how far back an element has looked.
+Results log_cum_sum_exp(Call& call) {
+  Value x = widened(call.input(0, float_types));
+  const int axis = resolve_axis(call.integer("axis", 0), x.rank());
+  const Shape none(x.rank());
+  for (int64_t reach = 1; reach < x.size(axis); reach *= 2) {
+    x = log_add_exp(x,
+                    pad(x, splice(none, axis, 1, {reach}), splice(none, axis, 1, {-reach}), Scalar::lowest(x.type())));
+  }
+  return cast(x, call.input(0).type());
+}
+
 }  // namespace
 
 Family reduction_importers() {
   return {
-      {"ArgMax", position_of(ops::Extreme::max)},      {"ArgMin", position_of(ops::Extreme::min)},
-      {"CumProd", cumulative(ir::Combiner::product)},  {"CumSum", cumulative(ir::Combiner::sum)},
-      {"ReduceL1", reduction(Reduction::l1)},          {"ReduceL2", reduction(Reduction::l2)},
-      {"ReduceLogSum", reduction(Reduction::log_sum)}, {"ReduceLogSumExp", reduction(Reduction::log_sum_exp)},
-      {"ReduceMax", reduction(Reduction::max)},        {"ReduceMean", reduction(Reduction::mean)},
-      {"ReduceMin", reduction(Reduction::min)},        {"ReduceProd", reduction(Reduction::product)},
-      {"ReduceSum", reduction(Reduction::sum)},        {"ReduceSumSquare", reduction(Reduction::sum_square)},
+      {"ArgMax", position_of(ops::Extreme::max)},
+      {"ArgMin", position_of(ops::Extreme::min)},
+      {"CumProd", cumulative(ir::Combiner::product)},
+      {"CumSum", cumulative(ir::Combiner::sum)},
+      {"LogCumSumExp", log_cum_sum_exp},
+      {"ReduceL1", reduction(Reduction::l1)},
+      {"ReduceL2", reduction(Reduction::l2)},
+      {"ReduceLogSum", reduction(Reduction::log_sum)},
+      {"ReduceLogSumExp", reduction(Reduction::log_sum_exp)},
+      {"ReduceMax", reduction(Reduction::max)},
+      {"ReduceMean", reduction(Reduction::mean)},
+      {"ReduceMin", reduction(Reduction::min)},
+      {"ReduceProd", reduction(Reduction::product)},
+      {"ReduceSum", reduction(Reduction::sum)},
+      {"ReduceSumSquare", reduction(Reduction::sum_square)},
   };
 }
 

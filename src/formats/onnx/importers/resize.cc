@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "formats/onnx/importers/common.h"
+#include "formats/onnx/importers/sampling.h"
 #include "ops/resampling.h"
 
 namespace weft::onnx {
@@ -16,6 +17,8 @@ struct Method {
   std::string_view rounding{};  // Before opset 11 there was none: down when enlarging, and up when shrinking.
   double cubic_coefficient = -0.75;
   bool excludes_outside = false;
+  bool antialiases = false;
+  double extrapolation = 0;
 };
 
 // How one axis changes.
@@ -23,11 +26,13 @@ struct Stretch {
   int axis;
   Dim size;
   std::optional<double> scale{};  // Unless it is the new size over the old.
+  Value region{};  // float64[2], for tf_crop_and_resize: where the result begins and ends, as parts of the input.
 };
 
 bool is_whole(double number) { return number == std::floor(number); }
 
 bool is_resample2d(const Method& method, const Stretch& stretch, Dim old_size) {
+  if (method.antialiases) return false;
   const auto enlarges_evenly = [&] {
     return stretch.scale ? is_whole(*stretch.scale) : static_cast<bool>(stretch.size % max(old_size, 1) == 0);
   };
@@ -49,6 +54,11 @@ Value coordinates(Value image, const Stretch& stretch, std::string_view mode) {
   const Value in = number(image.size(stretch.axis));
   const Value out = number(stretch.size);
   const auto unscaled = [&](Value x) { return stretch.scale ? x / *stretch.scale : x * in / out; };
+  if (stretch.region) {
+    const Value first = take(stretch.region, 0, 0) * (in - 1.0);
+    const Value length = take(stretch.region, 0, 1) * (in - 1.0) - first;
+    return first + (stretch.size == 1 ? (positions + 0.5) * length : positions * length / (out - 1.0));
+  }
   if (mode == "asymmetric") return unscaled(positions);
   if (mode == "tf_half_pixel_for_nn") return unscaled(positions + 0.5);
   if (mode == "align_corners") return stretch.size == 1 ? positions : positions * (in - 1.0) / (out - 1.0);
@@ -71,11 +81,34 @@ Value nearest(Value image, const Stretch& stretch, const Method& method) {
   return sample(image, stretch.axis, map(rounds_up ? ScalarOp::ceil : ScalarOp::floor, x + shift));
 }
 
-// Keys's kernel, at a distance of at most 2.
-Value cubic_weight(Value distance, double a) {
-  const Value near = (distance * (a + 2) - (a + 3)) * distance * distance + 1.0;
-  const Value far = (((distance - 5.0) * distance + 8.0) * distance - 4.0) * a;
-  return select(map(ScalarOp::less, {distance, 1.0}), near, far);
+// The weight of the input's element at `position`, which is `distance` away by the kernel's measure.
+Value weight_of(Value position, Value distance, Dim size, const Method& method) {
+  const Value weight =
+      method.mode == "cubic" ? cubic_weight(distance, method.cubic_coefficient) : max(1.0 - distance, 0.0);
+  return method.excludes_outside ? select(is_within(position, size), weight, 0.0) : weight;
+}
+
+// Where an axis shrinks, the kernel widens by as much, so the number of its taps depends on the sizes.
+Value filter(Value image, const Stretch& stretch, const Method& method) {
+  ir::Graph& graph = image.graph();
+  const int axis = stretch.axis;
+  const auto number = [&](Dim size) { return cast(size_value(graph, size), float64); };
+  const Real width = stretch.scale ? 1 / *stretch.scale : Real(image.size(axis)) / Real(max(stretch.size, 1));
+  const Dim reach = max(ceil(width), 1) * (method.mode == "cubic" ? 2 : 1);
+  const Value scale = stretch.scale ? fill(graph, Scalar::from_real(float64, *stretch.scale), {})
+                                    : number(stretch.size) / number(image.size(axis));
+  const Value x = with_new_axis(coordinates(image, stretch, method.coordinates), 1);
+  const Value taps = map(ScalarOp::floor, x) + (cast(positions(graph, 2 * reach), float64) - number(reach - 1));
+  const Value weights = weight_of(taps, map(ScalarOp::abs, x - taps) * min(scale, 1.0), image.size(axis), method);
+  const Value shares = cast(weights / with_new_axis(reduce(Combiner::sum, weights, {1}), 1), image.type());
+  const Value samples = sample(image, axis, taps);
+  return reduce(Combiner::sum, samples * broadcast(shares, samples.shape(), {axis, axis + 1}), {axis + 1});
+}
+
+Value extrapolate(Value image, Value original, const Stretch& stretch, const Method& method) {
+  const Value x = coordinates(original, stretch, method.coordinates);
+  const Value is_inside = both(is_at_most(0.0, x), is_at_most(x, size_like(x, original.size(stretch.axis) - 1)));
+  return select(along(is_inside, stretch.axis, image.rank()), image, method.extrapolation);
 }
 
 Value interpolate(Value image, const Stretch& stretch, const Method& method) {
@@ -85,12 +118,7 @@ Value interpolate(Value image, const Stretch& stretch, const Method& method) {
   Value total;
   for (int offset = 1 - reach; offset <= reach; ++offset) {
     const Value position = map(ScalarOp::floor, x) + static_cast<double>(offset);
-    const Value distance = map(ScalarOp::abs, x - position);
-    Value weight = reach == 1 ? 1.0 - distance : cubic_weight(distance, method.cubic_coefficient);
-    if (method.excludes_outside) {
-      const Value inside = min(max(position, 0.0), ops::size_like(position, image.size(stretch.axis) - 1));
-      weight = select(map(ScalarOp::equal, {position, inside}), weight, 0.0);
-    }
+    const Value weight = weight_of(position, map(ScalarOp::abs, x - position), image.size(stretch.axis), method);
     total = total ? total + weight : weight;
     taps.emplace_back(position, weight);
   }
@@ -104,12 +132,13 @@ Value interpolate(Value image, const Stretch& stretch, const Method& method) {
 }
 
 Value resized(Value x, std::vector<Stretch> stretches, const Method& method) {
-  std::erase_if(stretches,
-                [&](const Stretch& each) { return each.scale.value_or(1) == 1 && same(each.size, x.size(each.axis)); });
+  std::erase_if(stretches, [&](const Stretch& each) {
+    return !each.region && each.scale.value_or(1) == 1 && same(each.size, x.size(each.axis));
+  });
   if (stretches.empty()) return x;
   if (method.mode != "nearest" && !is_float(x.type())) {
-    fail(ErrorKind::unsupported, "mode {} is not supported on {}, for which ONNX defines no rounding",
-         quote(method.mode), x.type());
+    const Value reals = cast(x, bit_width(x.type()) > 16 ? float64 : float32);
+    return cast(map(ScalarOp::round_even, resized(reals, std::move(stretches), method)), x.type());
   }
   ops::Resample2d op{
       method.mode == "linear" ? InterpolationMode::linear : InterpolationMode::nearest_neighbor, {}, Shape(), {}};
@@ -125,7 +154,9 @@ Value resized(Value x, std::vector<Stretch> stretches, const Method& method) {
   // Gathering along an inner axis is the slow step, so it comes first, while an enlarged image is still small.
   std::ranges::sort(stretches, std::greater(), &Stretch::axis);
   Value image = method.mode == "nearest" ? x : widened(x);
-  for (const Stretch& each : stretches) image = (method.mode == "nearest" ? nearest : interpolate)(image, each, method);
+  const auto step = method.mode == "nearest" ? nearest : (method.antialiases ? filter : interpolate);
+  for (const Stretch& each : stretches) image = step(image, each, method);
+  for (const Stretch& each : stretches) image = each.region ? extrapolate(image, x, each, method) : image;
   return cast(image, x.type());
 }
 
@@ -174,17 +205,15 @@ Results upsample(Call& call) {
 
 Results resize(Call& call) {
   if (call.opset() < 11) return upsample(call);
-  const Method method{
-      call.choice("mode", {"nearest", "linear", "cubic"}),
-      call.choice("coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                                                     "align_corners", "asymmetric", "tf_half_pixel_for_nn"}),
-      call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
-      call.real("cubic_coeff_a", -0.75F), call.flag("exclude_outside")};
-  if (call.flag("antialias")) fail(ErrorKind::unsupported, "antialias is 1, which is not supported");
-  // These two serve only tf_crop_and_resize.
-  call.optional_input(1);
-  call.ignore("extrapolation_value");
-
+  const Method method{call.choice("mode", {"nearest", "linear", "cubic"}),
+                      call.choice("coordinate_transformation_mode",
+                                  {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                   "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
+                      call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
+                      call.real("cubic_coeff_a", -0.75F),
+                      call.flag("exclude_outside"),
+                      call.flag("antialias"),
+                      call.real("extrapolation_value", 0)};
   const Value x = call.input(0);
   const std::optional<Shape> listed = call.list("axes");
   const Axes axes = listed ? resolve_axes(*listed, x.rank()) : axis_range(0, x.rank());
@@ -194,8 +223,17 @@ Results resize(Call& call) {
   };
   const bool has_scales = is_given(2);
   check(has_scales != is_given(3), "exactly one of scales and sizes must be given");
-  return resized(x, has_scales ? by_scales(x, axes, scales_input(call, 2)) : by_sizes(x, axes, call.sizes(3), policy),
-                 method);
+  std::vector<Stretch> stretches =
+      has_scales ? by_scales(x, axes, scales_input(call, 2)) : by_sizes(x, axes, call.sizes(3), policy);
+  if (is_given(1) && method.coordinates == "tf_crop_and_resize") {
+    const Dim count = std::ssize(axes);
+    ops::check_shape({call.input(1, float_types), "roi"}, {2 * count});
+    const Value regions = reshape(cast(call.input(1), float64), {2, count});
+    for (size_t index = 0; index < axes.size(); ++index) stretches[index].region = take(regions, 1, index);
+  } else {
+    check(method.coordinates != "tf_crop_and_resize", "tf_crop_and_resize needs the input roi");
+  }
+  return resized(x, std::move(stretches), method);
 }
 
 }  // namespace

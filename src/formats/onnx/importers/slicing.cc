@@ -117,8 +117,23 @@ Results import_pad(Call& call) {
   return ir::apply(ops::Pad{before, after, mode == "edge" ? PaddingMode::edge : PaddingMode::reflection}, {x});
 }
 
+Results center_crop_pad(Call& call) {
+  const Value x = call.input(0);
+  const std::optional<Shape> listed = call.list("axes");
+  const Axes axes = listed ? resolve_axes(*listed, x.rank()) : axis_range(0, x.rank());
+  const Shape sizes = call.sizes(1);
+  ops::check_list("shape", sizes, axes.size(), 0);
+  ops::Pad op{Shape(x.rank()), Shape(x.rank())};
+  for (size_t index = 0; index < axes.size(); ++index) {
+    const Dim gain = sizes[index] - x.size(axes[index]);
+    op.beginning_padding[axes[index]] = select(gain < 0, -(-gain / 2), gain / 2);
+    op.ending_padding[axes[index]] = gain - op.beginning_padding[axes[index]];
+  }
+  return ir::apply(std::move(op), {x});
+}
+
 Results trilu(Call& call) {
-  const Dim diagonal = call.optional_input(1) && call.scalar_input(1) ? call.sizes(1)[0] : 0;
+  const Dim diagonal = call.optional_input(1) ? call.size(1) : 0;
   return ir::apply(ops::Triangular{call.flag("upper", true), diagonal}, {call.input(0)});
 }
 
@@ -126,7 +141,12 @@ Results trilu(Call& call) {
 
 Family slicing_importers() {
   return {
-      {"Concat", import_concat}, {"Pad", import_pad}, {"Slice", import_slice}, {"Split", split}, {"Trilu", trilu},
+      {"CenterCropPad", center_crop_pad},
+      {"Concat", import_concat},
+      {"Pad", import_pad},
+      {"Slice", import_slice},
+      {"Split", split},
+      {"Trilu", trilu},
   };
 }
 

@@ -1,8 +1,12 @@
 // Convolution and pooling.
-#include "ops/window.h"
+#include "formats/onnx/importers/window.h"
 
+#include <algorithm>
+
+#include "base/limits.h"
 #include "formats/onnx/importers/common.h"
 #include "ops/convolution.h"
+#include "ops/indexing.h"
 #include "ops/pooling.h"
 #include "ops/reduction.h"
 
@@ -35,6 +39,7 @@ class Placement {
     }
   }
 
+  const ops::Window& window() const { return window_; }
   const std::optional<Integers>& strides() const { return strides_; }
   const std::optional<Integers>& dilations() const { return dilations_; }
 
@@ -99,25 +104,18 @@ class Placement {
   ops::Window window_;
 };
 
-Placement filter_placement(Call& call) {
-  const Shape kernel = plane_of(call.input(1));
+Placement filter_placement(Call& call, Value x, Value filter) {
+  const Shape kernel = plane_of(filter);
   const Shape declared = call.list("kernel_shape").value_or(kernel);
-  check(equal(declared, kernel), "kernel_shape is {}, but W is {}", declared, call.input(1).tensor_type());
-  check(call.input(0).rank() == call.input(1).rank(), "W ({}) must have the rank of X ({})",
-        call.input(1).tensor_type(), call.input(0).tensor_type());
-  return {call, plane_of(call.input(0)), kernel};
+  check(equal(declared, kernel), "kernel_shape is {}, but W is {}", declared, filter.tensor_type());
+  check(x.rank() == filter.rank(), "W ({}) must have the rank of X ({})", filter.tensor_type(), x.tensor_type());
+  return {call, plane_of(x), kernel};
 }
 
-Results conv(Call& call) {
-  Placement placement = filter_placement(call);
-  placement.pad_automatically();
-  return ir::apply(
-      ops::Conv2d{placement.padding(), placement.strides(), placement.dilations(), call.integer("group", 1)},
-      {call.input(0), call.input(1), call.optional_input(2)});
-}
+Results conv(Call& call) { return convolution(call, call.input(0), call.input(1), call.optional_input(2)); }
 
 Results conv_transpose(Call& call) {
-  Placement placement = filter_placement(call);
+  Placement placement = filter_placement(call, call.input(0), call.input(1));
   const size_t rank = call.input(0).rank() - 2;
   const Shape extra = call.list("output_padding").value_or(Shape(rank));
   ops::check_list("output_padding", extra, rank, 0);
@@ -130,25 +128,97 @@ Results conv_transpose(Call& call) {
                    {call.input(0), call.input(1), call.optional_input(2)});
 }
 
-ops::Pool2d pooling(Call& call, Pooling kind) {
+ops::Pool2d pooling(Call& call, Value x, Pooling kind) {
   const auto sizes = call.required<Integers>("kernel_shape");
   const Shape kernel(sizes.begin(), sizes.end());
-  Placement placement(call, plane_of(call.input(0)), kernel);
+  Placement placement(call, plane_of(x), kernel);
   placement.pad_automatically();
   ops::Pool2d op{kind, kernel, placement.padding(), placement.strides(), placement.dilations()};
   if (call.flag("ceil_mode")) op.output_sizes = placement.positions_rounded_up();
   return op;
 }
 
-Results average_pool(Call& call) {
-  ops::Pool2d op = pooling(call, Pooling::average);
-  op.counts_padding = call.flag("count_include_pad");
-  return ir::apply(std::move(op), {call.input(0)});
+Results import_average_pool(Call& call) { return average_pool(call, call.input(0)); }
+
+// Each window of an image along new last axes, with `outside` beyond its edges.
+Value windows_of(Value image, const ops::Window& window, const Shape& pooled, Scalar outside) {
+  ir::IndexMap map = ir::identity_map(image.rank());
+  Shape shape = pooled;
+  for (int axis = 2; axis < image.rank(); ++axis) {
+    const ops::Slide& slide = window[axis - 2];
+    map[axis] = slide.index(axis, static_cast<int>(shape.size())) + ir::fixed_index(-slide.before);
+    shape.push_back(slide.size);
+  }
+  return view(image, std::move(map), std::move(shape), outside);
+}
+
+// Where in the flattened input the first maximum of each window is.
+Value winners(Value x, Value maxima, const ops::Pool2d& op, bool column_major) {
+  const ops::Window window = ops::make_window(*op.window_dimensions, op.padding, op.strides, op.dilations);
+  const Value places = positions(x.graph(), product(x.shape()));
+  const Value elements = windows_of(widened(x), window, maxima.shape(), Scalar::lowest(widened(x).type()));
+  const Value wins =
+      map(ScalarOp::bit_or, {is_equal(elements, broadcast(widened(maxima), elements.shape(), axis_range(0, x.rank()))),
+                             map(ScalarOp::not_equal, {elements, elements})});
+  const Scalar nowhere = Scalar::highest(int64);
+  const Value candidates =
+      select(wins, windows_of(reshape(places, x.shape()), window, maxima.shape(), nowhere), nowhere);
+  const Value first = reduce(Combiner::min, candidates, axis_range(x.rank(), candidates.rank()));
+  if (!column_major) return first;
+  Axes order = axis_range(0, x.rank());
+  std::reverse(order.begin() + 2, order.end());
+  return ops::gather(flat(transpose(reshape(places, ops::sizes_of(x, order)), order)), 0, first);
 }
 
 Results max_pool(Call& call) {
-  call.ignore("storage_order");  // Of the indices, which are refused.
-  return ir::apply(pooling(call, Pooling::max), {call.input(0)});
+  const Value x = call.input(0);
+  const bool column_major = call.flag("storage_order");
+  const ops::Pool2d op = pooling(call, x, Pooling::max);
+  const Value y = ir::apply(op, {x});
+  return {y, call.wants_output(1) ? winners(x, y, op, column_major) : Value()};
+}
+
+Results max_unpool(Call& call) {
+  const Value x = call.input(0);
+  ops::check_shape({call.input(1, {int64}), "I"}, x.shape());
+  const auto kernel = call.required<Integers>("kernel_shape");
+  const Placement placement(call, plane_of(x), {kernel.begin(), kernel.end()});
+  Shape shape = x.shape();
+  for (int axis = 2; axis < x.rank(); ++axis) {
+    const ops::Slide& slide = placement.window()[axis - 2];
+    shape[axis] = (shape[axis] - 1) * slide.stride + slide.span() - slide.before - slide.after;
+  }
+  if (call.optional_input(2)) shape = call.sizes(2);
+  return reshape(ir::apply(ops::ScatterElements{}, {flat(zeros_like(x, shape)), flat(call.input(1)), flat(x)}), shape);
+}
+
+// Each element of each column is added to the pixel that a convolution would have read it from.
+Results col2im(Call& call) {
+  const Value columns = ranked_input(call, 0, 3, number_types);
+  const Shape plane = call.sizes(1);
+  const Shape kernel = call.sizes(2);
+  const ops::Window window = Placement(call, plane, kernel).window();
+  const int rank = static_cast<int>(plane.size());
+  check(rank >= 1 && rank <= max_rank - 2, "image_shape is {}, but must have from 1 to {} sizes", plane, max_rank - 2);
+  Shape padded;
+  Shape blocks;
+  ir::IndexMap map;
+  for (int axis = 0; axis < rank; ++axis) {
+    padded.push_back(plane[axis] + window[axis].before + window[axis].after);
+    blocks.push_back(window[axis].positions(plane[axis]));
+    map.push_back(window[axis].index(rank + axis, axis));
+  }
+  const Dim channels = columns.size(1) / product(kernel);
+  ops::check_shape({columns, "input"}, {columns.size(0), channels * product(kernel), product(blocks)});
+  const Value pixels = reshape(positions(call.graph(), product(padded)), padded);
+  const Value places = flat(view(pixels, std::move(map), splice(kernel, rank, 0, blocks)));
+  const Value terms = reshape(widened(columns), {columns.size(0), channels, places.size(0)});
+  const ir::Scatter add{{{.number = 0}, {.number = 1}, {ir::AxisSource::Kind::indices, 0}}, Combiner::sum};
+  Value image = ir::apply(
+      add, {zeros_like(terms, {columns.size(0), channels, product(padded)}), terms, broadcast(places, terms.shape())});
+  image = reshape(image, splice(image.shape(), 2, 1, padded));
+  for (int axis = 0; axis < rank; ++axis) image = slice(image, 2 + axis, window[axis].before, plane[axis]);
+  return cast(image, columns.type());
 }
 
 ops::Reduce over_plane(Call& call, ops::Reduction kind) {
@@ -165,7 +235,7 @@ Value p_norm(Call& call, const ir::Operation& two_norm) {
   return cast(map(ScalarOp::pow, {ir::apply(two_norm, {roots}), 2 / p}), x.type());
 }
 
-Results lp_pool(Call& call) { return p_norm(call, pooling(call, Pooling::l2)); }
+Results lp_pool(Call& call) { return p_norm(call, pooling(call, call.input(0), Pooling::l2)); }
 Results global_lp_pool(Call& call) { return p_norm(call, over_plane(call, ops::Reduction::l2)); }
 
 Importer global_pool(ops::Reduction kind) {
@@ -174,9 +244,26 @@ Importer global_pool(ops::Reduction kind) {
 
 }  // namespace
 
+ops::Window filter_window(Call& call, Value x, Value filter) { return filter_placement(call, x, filter).window(); }
+
+Value convolution(Call& call, Value x, Value filter, Value bias) {
+  Placement placement = filter_placement(call, x, filter);
+  placement.pad_automatically();
+  return ir::apply(
+      ops::Conv2d{placement.padding(), placement.strides(), placement.dilations(), call.integer("group", 1)},
+      {x, filter, bias});
+}
+
+Value average_pool(Call& call, Value x) {
+  ops::Pool2d op = pooling(call, x, Pooling::average);
+  op.counts_padding = call.flag("count_include_pad");
+  return ir::apply(std::move(op), {x});
+}
+
 Family window_importers() {
   return {
-      {"AveragePool", average_pool},
+      {"AveragePool", import_average_pool},
+      {"Col2Im", col2im},
       {"Conv", conv},
       {"ConvTranspose", conv_transpose},
       {"GlobalAveragePool", global_pool(ops::Reduction::mean)},
@@ -184,6 +271,7 @@ Family window_importers() {
       {"GlobalMaxPool", global_pool(ops::Reduction::max)},
       {"LpPool", lp_pool},
       {"MaxPool", max_pool},
+      {"MaxUnpool", max_unpool},
   };
 }
 

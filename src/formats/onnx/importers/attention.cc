@@ -1,0 +1,182 @@
+// Attention, and rotary positions.
+#include "formats/onnx/importers/attention.h"
+
+#include <cmath>
+#include <limits>
+
+#include "formats/onnx/importers/common.h"
+#include "formats/onnx/importers/matrix.h"
+#include "formats/onnx/tracer.h"
+#include "ops/normalization.h"
+#include "ops/slicing.h"
+
+namespace weft::onnx {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+// The heads that share one of `shared` are more rows of one product.
+Value grouped_product(Value a, Value shared) {
+  check(a.size(0) == shared.size(0) && a.size(1) % max(shared.size(1), 1) == 0 && shared.size(1) > 0,
+        "{} and {} must have one batch, and the heads of the first must be a multiple of the second's", a.tensor_type(),
+        shared.tensor_type());
+  if (a.size(1) == shared.size(1)) return matrix_product(a, shared);
+  const Value rows = reshape(a, {a.size(0), shared.size(1), a.size(1) / shared.size(1) * a.size(2), a.size(3)});
+  return reshape(matrix_product(rows, shared), splice(a.shape(), 3, 1, {shared.size(3)}));
+}
+
+Value heads_input(Call& call, int position, std::string_view count) {
+  const Value x = call.input(position, float_types);
+  check(x.rank() == call.input(0).rank() && (x.rank() == 3 || x.rank() == 4),
+        "Q, K and V must all have rank 3 or all rank 4");
+  call.ignore(count);
+  return x.rank() == 3 ? split_heads(x, call.required<int64_t>(count)) : x;
+}
+
+// What is added to the scores: the mask, and minus infinity wherever a key is hidden. Nothing if none can be.
+Value attention_bias(Call& call, Value scores, Dim past_length) {
+  Value mask = call.optional_input(3);
+  Value is_visible;
+  if (mask) {
+    check(mask.rank() >= 1, "attn_mask must have an axis for the keys");
+    const Shape none(mask.rank());
+    const Dim missing = max(scores.size(3) - mask.shape().back(), 0);
+    if (mask.type() != boolean) mask = cast(mask, scores.type());
+    if (missing > 0) mask = pad(mask, none, splice(none, mask.rank() - 1, 1, {missing}), Scalar::lowest(mask.type()));
+    ops::check_stretches({mask, "attn_mask"}, scores.shape());
+    if (mask.type() == boolean) is_visible = std::exchange(mask, {});
+  }
+  Value offset = size_value(call.graph(), past_length);
+  if (const Value counts = call.optional_input(6, {int64})) {
+    is_visible = both(is_visible, is_among_first(scores, counts));
+    offset = counts - size_like(counts, scores.size(2));
+  }
+  const int64_t behind = call.integer("left_window_size", -1);
+  const int64_t window_ahead = call.integer("right_window_size", -1);
+  const int64_t ahead = call.flag("is_causal") ? 0 : window_ahead;
+  if (behind >= 0) is_visible = both(is_visible, is_at_most(lags(scores, offset), Scalar::from_integer(int64, behind)));
+  if (ahead >= 0) is_visible = both(is_visible, is_at_most(Scalar::from_integer(int64, -ahead), lags(scores, offset)));
+  return is_visible ? select(is_visible, mask ? mask : zeros_like(scores, {}), -infinity) : mask;
+}
+
+Value in_softmax_precision(Call& call, Value scores) {
+  return type_attribute(call, "softmax_precision", float32) == float64 ? cast(scores, float64) : scores;
+}
+
+Value softmax(Value scores) { return ir::apply(ops::Softmax{3}, {scores}); }
+
+Results attention(Call& call) {
+  const Value query = heads_input(call, 0, "q_num_heads");
+  const Value past_key = call.optional_input(4);
+  const Value key = appended(past_key, heads_input(call, 1, "kv_num_heads"));
+  const Value value = appended(call.optional_input(5), heads_input(call, 2, "kv_num_heads"));
+  const Value raw = attention_scores(widened(query), widened(key), call.real("scale", 0));
+  const Value capped = soft_capped(raw, call.real("softcap", 0));
+  const Value bias = attention_bias(call, raw, past_key ? past_key.size(2) : 0);
+  const Value biased = plus(capped, bias);
+  Value weights = cast(softmax(in_softmax_precision(call, biased)), raw.type());
+  Value y = weighted_values(weights, cast(value, raw.type()));
+  if (call.optional_input(3) || call.optional_input(6) ||
+      call.integer("left_window_size", -1) >= 0) {  // A query that sees no key gives zeros.
+    const int keys = bias.rank() - 1;
+    const Value is_blind = with_new_axis(is_equal(reduce(Combiner::max, bias, {keys}), -infinity), keys);
+    y = select(is_blind, 0.0, y);
+    weights = select(is_blind, 0.0, weights);
+  }
+  const int64_t stage = call.integer("qk_matmul_output_mode", 0);
+  check(stage >= 0 && stage <= 3, "qk_matmul_output_mode is {}, but must be from 0 to 3", stage);
+  const Value shown = std::array{raw, capped, biased, weights}[stage];
+  return {cast(call.input(0).rank() == 3 ? join_heads(y) : y, query.type()), key, value, cast(shown, query.type())};
+}
+
+Results flex_attention(Call& call) {
+  const auto heads = [&](int position) { return widened(ranked_input(call, position, 4, float_types)); };
+  const auto modified = [&](std::string_view name, Value x) {
+    const std::optional<Subnetwork> body = call.attribute<Subnetwork>(name);
+    if (!body) return x;
+    const Value y = call.tracer().trace(**body, {&x, 1}, call.captures(**body))[0];
+    check(y.type() == x.type() ? equal(y.shape(), x.shape()) : false, "{} turns {} into {}", name, x.tensor_type(),
+          y.tensor_type());
+    return y;
+  };
+  const Value scores = attention_scores(heads(0), heads(1), call.real("scale", 0));
+  const Value stated = cast(scores, type_attribute(call, "softmax_precision", scores.type()));
+  const Value weights = modified("prob_mod", softmax(modified("score_mod", stated)));
+  return cast(weighted_values(cast(weights, scores.type()), heads(2)), call.input(0).type());
+}
+
+Results rotary_embedding(Call& call) {
+  const Value x = call.input(0, float_types);
+  call.ignore("num_heads");
+  const Value heads = x.rank() == 3 ? split_heads(x, call.required<int64_t>("num_heads")) : ranked_input(call, 0, 4);
+  const Value ids = call.optional_input(3, {int64});
+  const int64_t listed = call.integer("rotary_embedding_dim", 0);
+  const auto table = [&](int position) {
+    const Value all = ranked_input(call, position, ids ? 2 : 3, {x.type()});
+    check(all.shape().back() == (listed > 0 ? listed : heads.size(3)) / 2,
+          "input {} ({}) must have an entry for each pair of features", position, all.tensor_type());
+    return widened(ids ? ops::gather(all, 0, ids) : all);
+  };
+  const Value y = rotated(widened(heads), table(1), table(2), call.flag("interleaved"));
+  return cast(x.rank() == 3 ? join_heads(y) : y, x.type());
+}
+
+Value per_batch_entry(Value numbers, Value scores) {
+  if (numbers.rank() > 0) ops::check_shape({numbers, "the list of lengths"}, {scores.size(0)});
+  return cast(numbers.rank() > 0 ? along(numbers, 0, 4) : numbers, int64);
+}
+
+}  // namespace
+
+Value split_heads(Value x, Dim heads) {
+  check(x.rank() == 3 ? heads > 0 && x.size(2) % max(heads, 1) == 0 : false,
+        "{} must have rank 3, and divide into {} heads", x.tensor_type(), heads);
+  return transpose(reshape(x, {x.size(0), x.size(1), heads, x.size(2) / heads}), {0, 2, 1, 3});
+}
+
+Value join_heads(Value heads) {
+  return reshape(transpose(heads, {0, 2, 1, 3}), {heads.size(0), heads.size(2), heads.size(1) * heads.size(3)});
+}
+
+Value appended(Value past, Value heads) { return past ? ir::apply(ops::Concat{2}, {past, heads}) : heads; }
+
+Value attention_scores(Value query, Value key, double scale) {
+  const Value scores = grouped_product(query, transposed(key));
+  return scores * (scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(query.size(3).force())));
+}
+
+Value weighted_values(Value weights, Value value) { return grouped_product(weights, value); }
+Value soft_capped(Value scores, double cap) { return cap > 0 ? map(ScalarOp::tanh, scores / cap) * cap : scores; }
+
+Value lags(Value scores, Value offset) {
+  const Value queries = along(positions(scores.graph(), scores.size(2)), 2, 4) + per_batch_entry(offset, scores);
+  return queries - positions(scores.graph(), scores.size(3));
+}
+
+Value is_among_first(Value scores, Value counts) {
+  return is_less(positions(scores.graph(), scores.size(3)), per_batch_entry(counts, scores));
+}
+
+Value rotated(Value heads, Value cosines, Value sines, bool interleaved) {
+  check(cosines.rank() == 3 ? 2 * cosines.size(2) <= heads.size(3) : false, "the angles ({}) do not fit the heads ({})",
+        cosines.tensor_type(), heads.tensor_type());
+  const Dim pairs = cosines.size(2);
+  ops::check_stretches({cosines, "the cosines"}, {heads.size(0), heads.size(2), pairs});
+  ops::check_shape({sines, "the sines"}, cosines.shape());
+  const Value x = slice(heads, 3, 0, pairs, interleaved ? 2 : 1);
+  const Value y = slice(heads, 3, interleaved ? 1 : pairs, pairs, interleaved ? 2 : 1);
+  const Value cosine = with_new_axis(cosines, 1);
+  const Value sine = with_new_axis(sines, 1);
+  const Value halves = stack({x * cosine - y * sine, x * sine + y * cosine}, interleaved ? 4 : 3);
+  const Value turned = reshape(halves, splice(heads.shape(), 3, 1, {2 * pairs}));
+  return 2 * pairs == heads.size(3) ? turned
+                                    : ir::concat({turned, slice(heads, 3, 2 * pairs, heads.size(3) - 2 * pairs)}, 3);
+}
+
+Family attention_importers() {
+  return {{"Attention", attention},
+          {"RotaryEmbedding", rotary_embedding},
+          {"ai.onnx.preview.FlexAttention", flex_attention}};
+}
+
+}  // namespace weft::onnx

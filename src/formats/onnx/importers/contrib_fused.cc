@@ -1,0 +1,134 @@
+// ONNX Runtime's fused operators, in the domain com.microsoft. They are taken apart again, and engines fuse what suits
+// them.
+#include "formats/onnx/importers/activation.h"
+#include "formats/onnx/importers/common.h"
+#include "formats/onnx/importers/matrix.h"
+#include "formats/onnx/importers/normalization.h"
+#include "formats/onnx/importers/window.h"
+#include "ops/normalization.h"
+
+namespace weft::onnx {
+namespace {
+
+// An optional input of the first's type, widened.
+Value like_first(Call& call, int position) { return widened(call.optional_input(position, {call.input(0).type()})); }
+
+Importer after_bias(Value (*activate)(Call&, Value)) {
+  return [=](Call& call) {
+    const Value x = call.input(0, float_types);
+    return cast(activate(call, plus(widened(x), like_first(call, 1))), x.type());
+  };
+}
+
+Value gelu(Call&, Value x) { return apply_named("gelu", {x}); }
+Value fast_gelu(Call&, Value x) { return approximate_gelu(x); }
+Value quick_gelu(Call& call, Value x) { return swish(x, call.real("alpha", 1.702F)); }
+
+Value split_gelu(Call& call, Value x) {
+  check(x.rank() >= 1 ? x.shape().back() % 2 == 0 : false, "the last size of {} must be even", x.tensor_type());
+  const Dim half = x.shape().back() / 2;
+  return slice(x, x.rank() - 1, 0, half) * gelu(call, slice(x, x.rank() - 1, half, half));
+}
+
+Value layer_normalized(Call& call, Value x, Value scale, Value bias) {
+  const ops::LayerNormalization op{Axes{resolve_axis(-1, x.rank())}, call.real("epsilon", 1e-12F)};
+  return ir::apply(op, {x, scale, bias});
+}
+
+Value skip_sum(Call& call, int bias) {
+  const Value x = widened(call.input(0, float_types));
+  return plus(plus(x, widened(call.input(1, {call.input(0).type()}))), like_first(call, bias));
+}
+
+// The two outputs between these serve only training.
+Results with_sum(Call& call, Value y, Value sum) {
+  return {cast(y, call.input(0).type()), Value(), Value(), cast(sum, call.input(0).type())};
+}
+
+Results skip_layer_normalization(Call& call) {
+  const Value sum = skip_sum(call, 4);
+  return with_sum(call, layer_normalized(call, sum, like_first(call, 2), like_first(call, 3)), sum);
+}
+
+Results skip_rms_normalization(Call& call) {
+  const Value sum = skip_sum(call, 3);
+  const Value y = rms_normalized(sum, resolve_axis(-1, sum.rank()), call.real("epsilon", 1e-12F));
+  return with_sum(call, apply_named("mul", {y, widened(call.input(2))}), sum);
+}
+
+Results embed_layer_normalization(Call& call) {
+  call.ignore("mask_index_type");
+  const Value words = ranked_input(call, 0, 2, {int32});
+  const DataType type = call.input(2, float_types).type();
+  const auto embedded = [&](int table, Value ids) {
+    return widened(ops::gather(ranked_input(call, table, 2, {type}), 0, ids));
+  };
+  const Value places = call.optional_input(8, {int32});
+  const Value segments = call.optional_input(1, {int32});
+  check(Condition(static_cast<bool>(places)) || words.size(1) <= ranked_input(call, 3, 2).size(0),
+        "there are {} tokens, but only {} positions", words.size(1), call.input(3).size(0));
+  const Value sum =
+      plus(plus(embedded(2, words), embedded(3, places ? places : positions(call.graph(), words.size(1)))),
+           segments ? embedded(4, segments) : segments);
+  const Value y = layer_normalized(call, sum, widened(call.input(5)), widened(call.input(6)));
+  const Value mask = call.optional_input(7, {int32});
+  ops::check_shape({mask, "mask"}, words.shape());
+  const Value lengths =
+      mask ? reduce(Combiner::sum, cast(is_equal(mask, 1.0), int32), {1}) : zeros_like(words, {words.size(0)});
+  return {cast(y, type), lengths, cast(sum, type)};
+}
+
+Value activated(Call& call, Value x, const Floats& parameters) {
+  const std::optional<std::string_view> name = call.attribute<std::string_view>("activation");
+  if (!name || name->empty()) return x;
+  Activation activation(*name);
+  if (!parameters.empty()) activation.alpha = parameters[0];
+  if (parameters.size() > 1) activation.beta = parameters[1];
+  return cast(activation(widened(x)), x.type());
+}
+
+Results fused_conv(Call& call) {
+  const Value y = convolution(call, call.input(0, float_types), call.input(1), call.optional_input(2));
+  return activated(call, plus(y, call.optional_input(3)),
+                   call.attribute<Floats>("activation_params").value_or(Floats()));
+}
+
+Results fused_gemm(Call& call) {
+  call.input(0, float_types);
+  Floats parameters;
+  for (const std::string_view name : {"activation_alpha", "activation_beta"}) {
+    if (const std::optional<float> given = call.attribute<float>(name)) parameters.push_back(*given);
+  }
+  return activated(call, general_product(call), parameters);
+}
+
+Results fused_matmul(Call& call) {
+  const auto operand = [&](int position, std::string_view batch_flag, std::string_view flag) {
+    Value x = widened(call.input(position, float_types));
+    if (call.flag(batch_flag) && x.rank() > 2) x = move_axis(x, 0, x.rank() - 2);
+    return call.flag(flag) ? transposed(x) : x;
+  };
+  const Value y = matrix_product(operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB"));
+  const double alpha = call.real("alpha", 1);
+  return cast(alpha == 1 ? y : y * alpha, call.input(0).type());
+}
+
+}  // namespace
+
+Family contrib_fused_importers() {
+  return {
+      {"com.microsoft.BiasGelu", after_bias(gelu)},
+      {"com.microsoft.BiasSplitGelu", after_bias(split_gelu)},
+      {"com.microsoft.EmbedLayerNormalization", embed_layer_normalization},
+      {"com.microsoft.FastGelu", after_bias(fast_gelu)},
+      {"com.microsoft.FusedConv", fused_conv},
+      {"com.microsoft.FusedGemm", fused_gemm},
+      {"com.microsoft.FusedMatMul", fused_matmul},
+      {"com.microsoft.Gelu", after_bias(gelu)},
+      {"com.microsoft.QuickGelu", after_bias(quick_gelu)},
+      {"com.microsoft.SkipLayerNormalization", skip_layer_normalization},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_normalization},
+  };
+}
+
+}  // namespace weft::onnx

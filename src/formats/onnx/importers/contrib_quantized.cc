@@ -1,0 +1,222 @@
+// ONNX Runtime's quantised operators, in the domain com.microsoft.
+#include "formats/onnx/importers/activation.h"
+#include "formats/onnx/importers/common.h"
+#include "formats/onnx/importers/matrix.h"
+#include "formats/onnx/importers/packing.h"
+#include "formats/onnx/importers/quantized.h"
+#include "formats/onnx/importers/recurrent.h"
+#include "formats/onnx/importers/window.h"
+#include "ops/normalization.h"
+#include "ops/slicing.h"
+
+namespace weft::onnx {
+namespace {
+
+// Weights in blocks
+
+int bits_attribute(Call& call) {
+  const int64_t bits = call.integer("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8) fail(ErrorKind::unsupported, "bits is {}; expected 2, 4 or 8", bits);
+  return static_cast<int>(bits);
+}
+
+// Along `axis`, each scale and zero point serves `block` codes. There may be more zero points than scales.
+Value dequantized_blocks(Value codes, Value scales, Value zero_points, int axis, Dim block) {
+  const Dim count = divide_up(codes.size(axis), block);
+  const Shape shape = splice(codes.shape(), axis, 1, {count});
+  ops::check_shape({scales, "scales"}, shape);
+  const auto spread = [&](Value parameter) {
+    const Value copies =
+        broadcast(with_new_axis(cast(parameter, float32), axis + 1), splice(shape, axis + 1, 0, {block}));
+    return slice(reshape(copies, splice(shape, axis, 1, {count * block})), axis, 0, codes.size(axis));
+  };
+  if (zero_points.rank() == 0) return (cast(codes, float32) - cast(zero_points, float32)) * spread(scales);
+  check(zero_points.rank() == codes.rank() ? zero_points.size(axis) >= count : false,
+        "zero_points does not fit scales ({})", scales.tensor_type());
+  zero_points = slice(zero_points, axis, 0, count);
+  ops::check_shape({zero_points, "zero_points"}, shape);
+  return (cast(codes, float32) - spread(zero_points)) * spread(scales);
+}
+
+Value middle_code(Call& call, int bits) {
+  return fill(call.graph(), Scalar::from_integer(float32, 1 << (bits - 1)), {});
+}
+
+Results matmul_nbits(Call& call) {
+  call.ignore("accuracy_level");  // The least that will do.
+  const Value a = call.input(0, float_types);
+  const int bits = bits_attribute(call);
+  const Dim depth = call.required<int64_t>("K");
+  const Dim columns = call.required<int64_t>("N");
+  const Dim block = call.required<int64_t>("block_size");
+  check(depth > 0 && columns > 0 && block > 0, "K, N and block_size must be 1 or more");
+  const auto by_column = [&](Value x) {
+    check(product(x.shape()) % columns == 0, "{} does not divide into {} columns", x.tensor_type(), columns);
+    return reshape(x, {columns, product(x.shape()) / columns});
+  };
+  const Value codes = unpacked(by_column(call.input(1, {uint8})), bits);
+  check(codes.size(1) == divide_up(depth, block) * block, "B ({}) does not fit K, N and block_size",
+        call.input(1).tensor_type());
+  Value zero_points = call.optional_input(3) ? by_column(call.input(3)) : middle_code(call, bits);
+  if (zero_points.type() == uint8) zero_points = unpacked(zero_points, bits);
+  const Value weights =
+      dequantized_blocks(slice(codes, 1, 0, depth), by_column(call.input(2, float_types)), zero_points, 1, block);
+  return cast(plus(matrix_product(widened(a), transposed(weights)), widened(call.optional_input(5))), a.type());
+}
+
+// Only the rows that are gathered are dequantised.
+Results gather_block_quantized(Call& call) {
+  const Value data = call.input(0, {int4, uint4, uint8});
+  const Value indices = call.input(1, index_types);
+  const int axis = resolve_axis(call.integer("gather_axis", 0), data.rank());
+  const int block_axis = resolve_axis(call.integer("quantize_axis", 1), data.rank());
+  const Dim block = call.integer("block_size", 128);
+  check(block > 0, "block_size is {}, but must be 1 or more", block);
+  const int bits = bits_attribute(call);
+  const bool gathers_first = axis != block_axis && axis != data.rank() - 1;
+  const auto rows = [&](int position) {
+    Value x = ranked_input(call, position, data.rank());
+    if (gathers_first) x = ops::gather(x, axis, indices);
+    return x.type() == uint8 ? unpacked(x, bits) : x;
+  };
+  const Value zero_points =
+      call.optional_input(3) ? rows(3) : (data.type() == uint8 ? middle_code(call, bits) : zeros_like(indices, {}));
+  const int moved = gathers_first && block_axis > axis ? block_axis + indices.rank() - 1 : block_axis;
+  const Value y = dequantized_blocks(rows(0), rows(2), zero_points, moved, block);
+  return cast(gathers_first ? y : ops::gather(y, axis, indices), call.input(2, float_types).type());
+}
+
+// Products of bytes
+
+Value scaled_product(const Quantized& a, const Quantized& b, Value bias) {
+  const Value sums = cast(integer_product(a.x, a.zero_point, b.x, b.zero_point), float32);
+  return plus(apply_named("mul", {sums, apply_named("mul", {per_row(a.scale, a.x), per_column(b.scale, b.x)})}), bias);
+}
+
+Results matmul_integer_to_float(Call& call) {
+  const auto scale = [&](int position) { return widened(call.input(position, {float32, float16})); };
+  const Value y = scaled_product({call.input(0), scale(2), call.optional_input(4)},
+                                 {call.input(1), scale(3), call.optional_input(5)}, widened(call.optional_input(6)));
+  return cast(y, call.input(2).type());
+}
+
+Results dynamic_quantize_matmul(Call& call) {
+  return scaled_product(quantize_dynamically(call.input(0, {float32})),
+                        {call.input(1), call.input(2, {float32}), call.optional_input(3)}, call.optional_input(4));
+}
+
+Results qgemm(Call& call) {
+  const Value a = call.flag("transA") ? transposed(ranked_input(call, 0, 2)) : ranked_input(call, 0, 2);
+  const Value b = call.flag("transB") ? transposed(ranked_input(call, 3, 2)) : ranked_input(call, 3, 2);
+  const Value sums = plus(integer_product(a, call.input(2), b, call.input(5)), call.optional_input(6, {int32}));
+  const Value scales =
+      call.scalar_input(1, {float32}) * call.real("alpha", 1) * per_column(call.input(4, {float32}), b);
+  if (!call.optional_input(7)) return cast(sums, float32) * scales;
+  return requantized(sums, scales / call.scalar_input(7, {float32}), call.scalar_input(8, byte_types));
+}
+
+// Only its weights are taken as quantised: the input and the state keep their precision.
+Results dynamic_quantize_lstm(Call& call) {
+  const auto weights = [&](int position, int parameters) {
+    const Value stored = transposed(ranked_input(call, position, 3, byte_types));
+    const auto per_row = [&](Value x) {
+      x = reshape(x, splice(Shape(3, 1), 0, std::min(x.rank(), 3), x.shape()));
+      ops::check_stretches({x, "the scale or zero point"}, stored.shape());
+      return x;
+    };
+    return cast(centred(stored, per_row(call.input(parameters + 1))), float32) *
+           per_row(call.input(parameters, {float32}));
+  };
+  return lstm(call, weights(1, 8), weights(2, 10));
+}
+
+// Operators between a dequantisation and a quantisation
+
+// The input at `position`, which its scale and perhaps its zero point follow.
+Value real_input(Call& call, int position) {
+  const Value x = call.input(position, byte_types);
+  const Value zero_point = call.optional_input(position + 2) ? call.scalar_input(position + 2) : Value();
+  return cast(centred(x, zero_point), float32) * call.scalar_input(position + 1, {float32});
+}
+
+// By the scale at `position`, and perhaps the zero point after it.
+Value quantized_output(Call& call, Value y, int position, DataType type) {
+  const Value steps = map(ScalarOp::round_even, y / call.scalar_input(position, {float32}));
+  return cast(
+      call.optional_input(position + 1) ? steps + cast(call.scalar_input(position + 1, {type}), float32) : steps, type);
+}
+
+Importer binary(std::string_view name) {
+  return [=](Call& call) {
+    return quantized_output(call, apply_named(name, {real_input(call, 0), real_input(call, 3)}), 6,
+                            call.input(0).type());
+  };
+}
+
+Importer unary(Value (*compute)(Call&, Value)) {
+  return
+      [=](Call& call) { return quantized_output(call, compute(call, real_input(call, 0)), 3, call.input(0).type()); };
+}
+
+Value sigmoid(Call&, Value x) { return apply_named("sigmoid", {x}); }
+
+Value leaky_relu(Call& call, Value x) {
+  Activation activation("LeakyRelu");
+  activation.alpha = call.real("alpha", 0.01F);
+  return activation(x);
+}
+
+Value softmax(Call& call, Value x) {
+  const int axis = resolve_axis(call.integer("axis", -1), x.rank());
+  const int count = call.required<int64_t>("opset") < 13 ? x.rank() - axis : 1;
+  const Shape merged = splice(x.shape(), axis, count, {product(std::span(x.shape()).subspan(axis, count))});
+  return reshape(ir::apply(ops::Softmax{axis}, {reshape(x, merged)}), x.shape());
+}
+
+template <Value (*pool)(Call&, Value)>
+Value in_either_layout(Call& call, Value x) {
+  check(x.rank() >= 3, "X ({}) must have a batch, channels and at least one spatial axis", x.tensor_type());
+  const int channels = call.flag("channels_last") ? x.rank() - 1 : 1;
+  return move_axis(pool(call, move_axis(x, channels, 1)), 1, channels);
+}
+
+Value global_average_pool(Call&, Value x) {
+  const Axes plane = axis_range(2, x.rank());
+  return reshape(ops::mean(x, plane), ops::reduced_shape(x.shape(), plane, true));
+}
+
+Results qlinear_concat(Call& call) {
+  std::vector<Value> parts{real_input(call, 2)};
+  for (int position = 5; position < call.input_count(); position += 3) parts.push_back(real_input(call, position));
+  const int axis = resolve_axis(call.required<int64_t>("axis"), parts[0].rank());
+  return quantized_output(call, ir::apply(ops::Concat{axis}, std::move(parts)), 0, call.input(2).type());
+}
+
+Results qlinear_where(Call& call) {
+  const Value y = apply_named("where", {call.input(0, {boolean}), real_input(call, 1), real_input(call, 4)});
+  return quantized_output(call, y, 7, call.input(1).type());
+}
+
+}  // namespace
+
+Family contrib_quantized_importers() {
+  return {
+      {"com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm},
+      {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul},
+      {"com.microsoft.GatherBlockQuantized", gather_block_quantized},
+      {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
+      {"com.microsoft.MatMulNBits", matmul_nbits},
+      {"com.microsoft.QGemm", qgemm},
+      {"com.microsoft.QLinearAdd", binary("add")},
+      {"com.microsoft.QLinearAveragePool", unary(in_either_layout<average_pool>)},
+      {"com.microsoft.QLinearConcat", qlinear_concat},
+      {"com.microsoft.QLinearGlobalAveragePool", unary(in_either_layout<global_average_pool>)},
+      {"com.microsoft.QLinearLeakyRelu", unary(leaky_relu)},
+      {"com.microsoft.QLinearMul", binary("mul")},
+      {"com.microsoft.QLinearSigmoid", unary(sigmoid)},
+      {"com.microsoft.QLinearSoftmax", unary(softmax)},
+      {"com.microsoft.QLinearWhere", qlinear_where},
+  };
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,37 @@
+// The steps of quantised arithmetic, which ONNX's operators share with com.microsoft's.
+#pragma once
+
+#include "formats/onnx/call.h"
+
+namespace weft::onnx {
+
+inline constexpr TypeSet byte_types{int8, uint8};
+
+// A cast to an 8-bit float, in which what is too large becomes the largest finite number.
+Value saturated(Value x, DataType type);
+
+// A scale or zero point that may be absent, and otherwise has one element or one for each position on `axis`. The
+// result broadcasts to a tensor of that rank.
+Value per_channel(Value parameter, int axis, Value tensor);
+
+// int32. Here and below, the parameters must broadcast to `x`, and the zero point may be absent.
+Value centred(Value x, Value zero_point);
+// x * scale, rounded and shifted; of the zero point's type, or else `otherwise`.
+Value requantized(Value x, Value scale, Value zero_point, DataType otherwise = uint8);
+
+struct Quantized {
+  Value x;
+  Value scale;
+  Value zero_point;
+};
+
+// To uint8, over the range of `x` and zero.
+Quantized quantize_dynamically(Value x);
+
+// A scale or zero point of a matrix product's operand may have an entry for each row of `a`, or column of `b`.
+Value per_row(Value parameter, Value a);
+Value per_column(Value parameter, Value b);
+// int32.
+Value integer_product(Value a, Value a_zero_point, Value b, Value b_zero_point);
+
+}  // namespace weft::onnx

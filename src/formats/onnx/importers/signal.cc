@@ -1,0 +1,116 @@
+// Spectra, and the windows and filters around them.
+#include <numbers>
+
+#include "formats/onnx/importers/common.h"
+#include "formats/onnx/routines/fourier.h"
+
+namespace weft::onnx {
+namespace {
+
+// Cut, or filled with zeros, at the end.
+Value with_length(Value x, int axis, Dim length) {
+  const Shape none(x.rank());
+  return pad(x, none, splice(none, axis, 1, {length - x.size(axis)}), Scalar::from_integer(x.type(), 0));
+}
+
+Value as_complex(Value x) {
+  check(x.rank() >= 2 ? x.shape().back() == 1 || x.shape().back() == 2 : false,
+        "the signal ({}) must have a last axis of size 1 or 2", x.tensor_type());
+  return with_length(widened(x), x.rank() - 1, 2);
+}
+
+Value transform(Value signals, int axis, bool inverse) {
+  const int last = signals.rank() - 2;
+  return move_axis(routines::fourier_transform(move_axis(signals, axis, last), inverse), last, axis);
+}
+
+Value one_side(Value spectrum, int axis) { return slice(spectrum, axis, 0, spectrum.size(axis) / 2 + 1); }
+
+// Each frequency of a real signal stands for its mirror image too, unless it is its own.
+Value from_one_side(Value side, int axis, Dim length) {
+  const Value doubled = positions(side.graph(), length) * 2.0;
+  const Value has_mirror = both(is_less(0.0, doubled), is_less(doubled, size_like(doubled, length)));
+  const Value spectrum = with_length(with_length(side, axis, length / 2 + 1), axis, length);
+  const Value counted = select(along(has_mirror, axis, side.rank()), spectrum * 2.0, spectrum);
+  return slice(transform(counted, axis, true), side.rank() - 1, 0, 1);
+}
+
+Results dft(Call& call) {
+  const Value x = as_complex(call.input(0, float_types));
+  const int64_t given =
+      call.opset() < 20 ? call.integer("axis", 1) : (call.optional_input(2) ? call.size(2).force() : -2);
+  const int axis = resolve_axis(given, x.rank());
+  check(axis < x.rank() - 1, "axis {} holds the real and imaginary parts", given);
+  const bool inverse = call.flag("inverse");
+  const bool onesided = call.flag("onesided");
+  const Dim length =
+      call.optional_input(1) ? call.size(1) : (inverse && onesided ? 2 * (x.size(axis) - 1) : x.size(axis));
+  check(length > 0, "the length is {}, but must be 1 or more", length);
+  const DataType type = call.input(0).type();
+  if (inverse && onesided) return cast(from_one_side(x, axis, length), type);
+  const Value y = transform(with_length(x, axis, length), axis, inverse);
+  return cast(onesided ? one_side(y, axis) : y, type);
+}
+
+Results stft(Call& call) {
+  const Value given = call.input(0, float_types);
+  const Value x =
+      as_complex(given.rank() == 2 ? with_new_axis(given, 2) : ranked_input(call, 0, 3));  // As PyTorch writes it.
+  const int64_t step = call.size(1).force();
+  const Value window = widened(call.optional_input(2, {given.type()}));
+  const Dim length = call.optional_input(3) ? call.size(3) : (window ? product(window.shape()) : x.size(1));
+  ops::check_shape({window, "window"}, {length});
+  check(step > 0, "frame_step is {}, but must be 1 or more", step);
+  check(length > 0 && length <= x.size(1), "a frame has {} samples, but the signal is {}", length, given.tensor_type());
+  const Value frames = view(x, {ir::loop(0), ir::loop(1) * step + ir::loop(2), ir::loop(3)},
+                            {x.size(0), (x.size(1) - length) / step + 1, length, 2});
+  const Value spectra = transform(window ? frames * along(window, 2, 4) : frames, 2, false);
+  return cast(call.flag("onesided", true) ? one_side(spectra, 2) : spectra, given.type());
+}
+
+// a - b cos(t) + c cos(2t), as t goes once around.
+Value cosine_window(Call& call, double a, double b, double c = 0) {
+  const Dim length = call.size(0);
+  const Value steps = cast(positions(call.graph(), length), float64);
+  const Value t =
+      steps * (2 * std::numbers::pi) / size_like(steps, call.flag("periodic", true) ? length : max(length - 1, 1));
+  const Value window = a - map(ScalarOp::cos, t) * b;
+  return cast(c == 0 ? window : window + map(ScalarOp::cos, t * 2.0) * c,
+              type_attribute(call, "output_datatype", float32));
+}
+
+Results hann_window(Call& call) { return cosine_window(call, 0.5, 0.5); }
+Results blackman_window(Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }
+
+Results hamming_window(Call& call) {
+  if (call.opset() < 29) return cosine_window(call, 25.0 / 46, 21.0 / 46);
+  return cosine_window(call, call.real("alpha", 0.54F), call.real("beta", 0.46F));
+}
+
+// Triangles whose corners are evenly spaced in ln(1 + hertz / 700), each moved down to a whole bin.
+Results mel_weight_matrix(Call& call) {
+  const Dim bands = call.size(0);
+  const auto number = [&](int position) { return cast(call.scalar_input(position, number_types), float64); };
+  const auto pitch = [&](int position) { return map(ScalarOp::log1p, number(position) / 700.0); };
+  const Value pitches =
+      cast(positions(call.graph(), bands + 2), float64) * ((pitch(4) - pitch(3)) / (number(0) + 2.0)) + pitch(3);
+  const Value corners = map(ScalarOp::floor, map(ScalarOp::expm1, pitches) * 700.0 * (number(1) + 1.0) / number(2));
+  const Value low = slice(corners, 0, 0, bands);
+  const Value peak = slice(corners, 0, 1, bands);
+  const Value high = slice(corners, 0, 2, bands);
+  const Value bin = with_new_axis(cast(positions(call.graph(), call.size(1) / 2 + 1), float64), 1);
+  const Value slope = select(is_less(bin, peak), (bin - low) / (peak - low), (high - bin) / (high - peak));
+  return cast(select(is_equal(bin, peak), 1.0, max(slope, 0.0)), type_attribute(call, "output_datatype", float32));
+}
+
+}  // namespace
+
+Family signal_importers() {
+  return {
+      {"BlackmanWindow", blackman_window},    {"DFT", dft},
+      {"HammingWindow", hamming_window},      {"HannWindow", hann_window},
+      {"MelWeightMatrix", mel_weight_matrix}, {"STFT", stft},
+  };
+}
+
+}  // namespace weft::onnx

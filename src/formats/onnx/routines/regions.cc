@@ -1,0 +1,172 @@
+#include "formats/onnx/routines/regions.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/error.h"
+#include "ir/routine.h"
+
+namespace weft::onnx::routines {
+namespace {
+
+// Intersection over union.
+float overlap(const float* a, const float* b) {
+  float shared = 1;
+  for (const int axis : {0, 1}) {
+    const auto [a_low, a_high] = std::minmax(a[axis], a[axis + 2]);
+    const auto [b_low, b_high] = std::minmax(b[axis], b[axis + 2]);
+    shared *= std::max(std::min(a_high, b_high) - std::max(a_low, b_low), 0.0F);
+  }
+  const auto area = [](const float* box) { return std::abs((box[2] - box[0]) * (box[3] - box[1])); };
+  return shared > 0 ? shared / (area(a) + area(b) - shared) : 0;
+}
+
+struct SuppressOverlaps {
+  static const ir::Definition definition;
+
+  static void run(ir::Invocation& call) {
+    const std::span<const TensorView> in = call.operands();
+    const std::vector<int64_t>& shape = in[1].descriptor->shape;
+    const int64_t most = in[2].elements<int64_t>()[0];
+    const float max_overlap = in[3].elements<float>()[0];
+    const float min_score = in[4].elements<float>()[0];
+    std::vector<int64_t> rows;
+    std::vector<std::pair<float, int64_t>> heap;  // With the box's number negated, so that the earlier wins a tie.
+    std::vector<const float*> kept;
+    for (int64_t list = 0; list * shape[2] < in[1].descriptor->element_count(); ++list) {
+      const int64_t batch = list / shape[1];
+      const std::span<const float> scores = in[1].elements<float>().subspan(list * shape[2], shape[2]);
+      heap.clear();
+      kept.clear();
+      for (int64_t box = 0; box < shape[2]; ++box) {
+        if (scores[box] > min_score) heap.emplace_back(scores[box], -box);
+      }
+      for (std::ranges::make_heap(heap); !heap.empty() && std::ssize(kept) < most; heap.pop_back()) {
+        std::ranges::pop_heap(heap);
+        const int64_t box = -heap.back().second;
+        const float* corners = &in[0].elements<float>()[(batch * shape[2] + box) * 4];
+        if (std::ranges::any_of(kept, [&](const float* other) { return overlap(corners, other) > max_overlap; }))
+          continue;
+        kept.push_back(corners);
+        rows.insert(rows.end(), {batch, list % shape[1], box});
+      }
+    }
+    const OperandDescriptor descriptor{int64, {std::ssize(rows) / 3, 3}};
+    call.results().resize(1);
+    call.results()[0].assign({&descriptor, rows.data()});
+  }
+};
+constinit const ir::Definition SuppressOverlaps::definition = ir::define_routine<SuppressOverlaps>("NonMaxSuppression");
+
+// What one cell reads along one axis. The cell itself reads the product of its two axes' taps.
+struct Tap {
+  int64_t pixel;
+  double weight;
+};
+using Taps = std::vector<Tap>;
+
+// Far above any real region's, yet soon counted.
+constexpr double max_samples = 1 << 16;
+
+Taps sampled_taps(const RegionPooling& pooling, double start, double length, int64_t size) {
+  const double count = pooling.samples > 0 ? static_cast<double>(pooling.samples) : std::ceil(length);
+  if (count > max_samples)
+    fail(ErrorKind::unsupported, "a cell takes {} samples along an axis; the limit is {}", count, max_samples);
+  const double share = pooling.mode == RegionPooling::Mode::average ? 1 / count : 1;
+  Taps taps;
+  for (int sample = 0; sample < count; ++sample) {
+    const double position = start + (sample + 0.5) * length / count;
+    const double weight = position >= -1 && position <= static_cast<double>(size) ? share : 0;
+    const double inside = weight == 0 ? 0 : std::clamp<double>(position, 0, size - 1);
+    const auto low = static_cast<int64_t>(inside);
+    taps.insert(taps.end(),
+                {{low, weight * (low + 1 - inside)}, {std::min(low + 1, size - 1), weight * (inside - low)}});
+  }
+  return taps;
+}
+
+Taps whole_taps(double start, double end, int64_t size) {
+  const auto bound = [&](double x) { return static_cast<int64_t>(std::fmin(std::fmax(x, 0), size)); };
+  Taps taps;
+  for (int64_t pixel = bound(std::floor(start)); pixel < bound(std::ceil(end)); ++pixel) taps.push_back({pixel, 1});
+  return taps;
+}
+
+// For each of the cells into which the span from `start` to `end` is divided.
+std::vector<Taps> divide(const RegionPooling& pooling, double start, double end, int64_t cells, int64_t size) {
+  const bool is_whole = pooling.mode == RegionPooling::Mode::max_pixel;
+  if (is_whole) std::tie(start, end) = std::pair(std::round(start), std::round(end) + 1);
+  const double length = pooling.at_least_one_pixel ? std::max(end - start, 1.0) : end - start;
+  const auto edge = [&](int64_t cell) { return start + length * cell / cells; };
+  std::vector<Taps> all;
+  for (int64_t cell = 0; cell < cells; ++cell) {
+    all.push_back(is_whole ? whole_taps(edge(cell), edge(cell + 1), size)
+                           : sampled_taps(pooling, edge(cell), length / cells, size));
+  }
+  return all;
+}
+
+struct PoolRegions {
+  static const ir::Definition definition;
+  RegionPooling pooling;
+
+  std::vector<ir::TensorType> infer(ir::Operands in) const {
+    return {{in[0].type(), {in[1].size(0), pooling.height, pooling.width, in[0].size(3)}}};
+  }
+
+  void run(ir::Invocation& call) const {
+    call.results()[0].descriptor().data_type == float32 ? run_as<float>(call) : run_as<double>(call);
+  }
+
+  template <class T>
+  void run_as(ir::Invocation& call) const {
+    const std::span<const TensorView> in = call.operands();
+    const std::vector<int64_t>& shape = in[0].descriptor->shape;
+    const double* corners = in[1].elements<double>().data();
+    T* next = call.results()[0].elements<T>().data();
+    for (const int64_t owner : in[2].elements<int64_t>()) {
+      if (owner < 0 || owner >= shape[0])
+        fail(ErrorKind::invalid_argument, "a region lies in image {}, but there are {}", owner, shape[0]);
+      const T* image = in[0].elements<T>().data() + owner * shape[1] * shape[2] * shape[3];
+      const std::vector<Taps> columns = divide(pooling, corners[0], corners[2], pooling.width, shape[2]);
+      for (const Taps& row : divide(pooling, corners[1], corners[3], pooling.height, shape[1])) {
+        for (const Taps& column : columns) {
+          pool_cell(image, shape[2], row, column, std::span(next, shape[3]));
+          next += shape[3];
+        }
+      }
+      corners += 4;
+    }
+  }
+
+  template <class T>
+  void pool_cell(const T* image, int64_t width, const Taps& rows, const Taps& columns, std::span<T> cell) const {
+    const bool adds = pooling.mode == RegionPooling::Mode::average;
+    std::ranges::fill(cell, adds || rows.empty() || columns.empty() ? 0 : std::numeric_limits<T>::lowest());
+    for (const Tap& row : rows) {
+      for (const Tap& column : columns) {
+        const T* pixel = image + (row.pixel * width + column.pixel) * cell.size();
+        const auto weight = static_cast<T>(row.weight * column.weight);
+        for (size_t channel = 0; channel < cell.size(); ++channel) {
+          cell[channel] =
+              adds ? cell[channel] + weight * pixel[channel] : std::max(cell[channel], weight * pixel[channel]);
+        }
+      }
+    }
+  }
+};
+constinit const ir::Definition PoolRegions::definition = ir::define_routine<PoolRegions>("RoiAlign");
+
+}  // namespace
+
+ir::Value suppress_overlaps(ir::Value boxes, ir::Value scores, ir::Value most, ir::Value max_overlap,
+                            ir::Value min_score) {
+  return ir::apply(SuppressOverlaps{}, {boxes, scores, most, max_overlap, min_score});
+}
+
+ir::Value pool_regions(const RegionPooling& pooling, ir::Value images, ir::Value regions, ir::Value owners) {
+  return ir::apply(PoolRegions{pooling}, {images, regions, owners});
+}
+
+}  // namespace weft::onnx::routines

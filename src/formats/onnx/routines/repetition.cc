@@ -1,0 +1,200 @@
+#include "formats/onnx/routines/repetition.h"
+
+#include <algorithm>
+
+#include "formats/onnx/importers/common.h"
+#include "formats/onnx/sequence.h"
+#include "ir/routine.h"
+
+namespace weft::onnx {
+namespace {
+
+void check_whole_bytes(DataType type) {
+  if (bit_width(type) < 8) fail(ErrorKind::unsupported, "a loop over items of {} is not supported", type);
+}
+
+// Runs a body again and again. Its outputs alternate between two sets, so that one step's are the next one's inputs.
+class Stepper {
+ public:
+  Stepper(ir::Invocation& call, const ir::Source& body)
+      : inputs(call.operands().begin(), call.operands().end()), call_(call), body_(body) {}
+
+  // The first `carried` outputs replace the inputs from `first` on.
+  std::span<const HostTensor> step(size_t first, size_t carried) {
+    std::swap(outputs_, previous_);
+    call_.run(body_, inputs, outputs_);
+    for (size_t index = 0; index < carried; ++index) inputs[first + index] = outputs_[index].view();
+    return outputs_;
+  }
+
+  std::vector<TensorView> inputs;
+
+ private:
+  ir::Invocation& call_;
+  const ir::Source& body_;
+  std::vector<HostTensor> outputs_;
+  std::vector<HostTensor> previous_;
+};
+
+void check_unchanged(const OperandDescriptor& given, const OperandDescriptor& expected, int64_t step) {
+  check(given == expected, "step {} gives {} where the first gave {}", step, given, expected);
+}
+
+struct Scan {
+  static const ir::Definition definition;
+  const ir::Source* body;
+  size_t carried;
+  size_t scanned;
+  std::vector<ir::TensorType> results;
+
+  std::vector<ir::TensorType> infer(ir::Operands) const { return results; }
+
+  void run(ir::Invocation& call) const {
+    const auto row_of = [](const OperandDescriptor& all) {
+      return OperandDescriptor{all.data_type, {all.shape.begin() + 1, all.shape.end()}};
+    };
+    const std::span<const TensorView> sources = call.operands().subspan(carried, scanned);
+    const std::span<HostTensor> stacks = std::span(call.results()).subspan(carried);
+    std::vector<OperandDescriptor> rows;
+    std::vector<OperandDescriptor> items;
+    for (const TensorView source : sources) rows.push_back(row_of(*source.descriptor));
+    for (const HostTensor& stack : stacks) items.push_back(row_of(stack.descriptor()));
+
+    Stepper stepper(call, *body);
+    for (int64_t step = 0; step < sources[0].descriptor->shape[0]; ++step) {
+      for (size_t index = 0; index < scanned; ++index) {
+        const auto* first = static_cast<const std::byte*>(sources[index].data);
+        stepper.inputs[carried + index] = {&rows[index], first + step * rows[index].byte_length()};
+      }
+      const std::span<const HostTensor> outputs = stepper.step(0, carried);
+      for (size_t index = 0; index < carried; ++index) {
+        check_unchanged(outputs[index].descriptor(), call.results()[index].descriptor(), step);
+      }
+      for (size_t index = 0; index < items.size(); ++index) {
+        const HostTensor& item = outputs[carried + index];
+        check_unchanged(item.descriptor(), items[index], step);
+        std::ranges::copy(item.elements<std::byte>(), stacks[index].data() + step * items[index].byte_length());
+      }
+    }
+    for (size_t index = 0; index < carried; ++index) call.results()[index].assign(stepper.inputs[index]);
+  }
+};
+constinit const ir::Definition Scan::definition = ir::define_routine<Scan>("Scan");
+
+struct Loop {
+  static const ir::Definition definition;
+  const ir::Source* body;
+  size_t carried;
+  std::vector<OperandDescriptor> no_items;
+
+  void run(ir::Invocation& call) const {
+    const int64_t count = call.operands()[0].element(0).integer();
+    std::vector<OperandDescriptor> items(no_items.size());
+    std::vector<std::vector<std::byte>> stacks(no_items.size());
+    Stepper stepper(call, *body);
+    int64_t step = 0;
+    stepper.inputs[0].data = &step;
+    for (; step < count && stepper.inputs[1].element(0).integer() != 0; ++step) {
+      const std::span<const HostTensor> outputs = stepper.step(1, 1 + carried).subspan(1 + carried);
+      for (size_t index = 0; index < items.size(); ++index) {
+        if (step == 0) items[index] = outputs[index].descriptor();
+        check_whole_bytes(items[index].data_type);
+        check_unchanged(outputs[index].descriptor(), items[index], step);
+        const std::span<const std::byte> bytes = outputs[index].elements<std::byte>();
+        stacks[index].insert(stacks[index].end(), bytes.begin(), bytes.end());
+      }
+    }
+    call.results().resize(carried + items.size());
+    for (size_t index = 0; index < carried; ++index) call.results()[index].assign(stepper.inputs[2 + index]);
+    for (size_t index = 0; index < items.size(); ++index) {
+      items[index].shape.insert(items[index].shape.begin(), step);
+      call.results()[carried + index].assign({step == 0 ? &no_items[index] : &items[index], stacks[index].data()});
+    }
+  }
+};
+constinit const ir::Definition Loop::definition = ir::define_routine<Loop>("Loop");
+
+std::vector<Value> joined(ir::Operands varying, ir::Operands shared) {
+  std::vector<Value> operands(varying.begin(), varying.end());
+  std::ranges::copy_if(shared, std::back_inserter(operands), Bodies::is_passed);
+  return operands;
+}
+
+std::vector<Value> trace_step(Tracer& tracer, const Step& step, ir::Operands varying, size_t carried,
+                              ir::Operands shared) {
+  std::vector<Value> results = step.trace(tracer, varying, shared);
+  tracer.graph().set_label(step.node->label());
+  check(results.size() >= carried, "a step gives {} outputs, but {} are carried", results.size(), carried);
+  check(std::ranges::none_of(results, is_sequence), "a step gives a sequence, but may give only tensors");
+  for (size_t index = 0; index < carried; ++index) {
+    const Value next = results[index];
+    check(next.type() == varying[index].type() ? equal(next.shape(), varying[index].shape()) : false,
+          "a step turns {} into {}, but must keep its type and shape", varying[index].tensor_type(),
+          next.tensor_type());
+  }
+  return results;
+}
+
+std::vector<Value> unroll(Tracer& tracer, const Step& step, std::vector<Value> carried, ir::Operands scanned,
+                          ir::Operands shared) {
+  const int64_t steps = scanned[0].size(0).force();
+  check_sequence_length(steps);
+  std::vector<std::vector<Value>> stacks;
+  for (int64_t position = 0; position < steps; ++position) {
+    std::vector<Value> varying = carried;
+    for (const Value source : scanned) varying.push_back(take(source, 0, position));
+    const std::vector<Value> results = trace_step(tracer, step, varying, carried.size(), shared);
+    std::copy_n(results.begin(), carried.size(), carried.begin());
+    stacks.resize(results.size() - carried.size());
+    for (size_t index = 0; index < stacks.size(); ++index) stacks[index].push_back(results[carried.size() + index]);
+  }
+  for (std::vector<Value>& items : stacks) carried.push_back(stack(std::move(items), 0));
+  return carried;
+}
+
+// The first row, or zeros if there is none.
+Value first_row(Value source) {
+  const Shape none(source.rank());
+  return take(pad(source, none, ops::splice(none, 0, 1, {1}), Scalar::from_integer(source.type(), 0)), 0, 0);
+}
+
+}  // namespace
+
+std::vector<Value> scan(Tracer& tracer, const Step& step, std::vector<Value> carried, ir::Operands scanned,
+                        ir::Operands shared) {
+  const Dim steps = scanned[0].size(0);
+  for (const Value source : scanned) {
+    check_whole_bytes(source.type());
+    check(source.size(0) == steps, "{} and {} differ in their number of steps", scanned[0].tensor_type(),
+          source.tensor_type());
+  }
+  if (std::ranges::any_of(shared, is_sequence)) check(steps > 0, "a scan that reads a sequence must take a step");
+  if (std::ranges::any_of(shared, is_sequence) || (steps > 0 && steps <= max_unrolled).is_certain()) {
+    return unroll(tracer, step, std::move(carried), scanned, shared);
+  }
+
+  // One step is traced here for its types alone. Nothing reads its nodes.
+  std::vector<Value> varying = carried;
+  std::ranges::transform(scanned, std::back_inserter(varying), first_row);
+  std::vector<ir::TensorType> types;
+  for (const Value result : trace_step(tracer, step, varying, carried.size(), shared)) {
+    const bool is_item = types.size() >= carried.size();
+    if (is_item) check_whole_bytes(result.type());
+    types.push_back(
+        {result.type(), is_item ? ops::splice(result.shape(), 0, 0, {steps}) : carried[types.size()].shape()});
+  }
+  const ir::Source& body = tracer.bodies().find(step, varying, shared, types.size());
+  Scan routine{&body, carried.size(), scanned.size(), std::move(types)};
+  carried.insert(carried.end(), scanned.begin(), scanned.end());
+  return tracer.graph().add(std::move(routine), joined(carried, shared)).values();
+}
+
+std::vector<Value> repeat_while(Tracer& tracer, const Step& step, Value count, Value condition, ir::Operands carried,
+                                ir::Operands shared, std::vector<OperandDescriptor> no_items) {
+  std::vector<Value> varying{count, condition};
+  varying.insert(varying.end(), carried.begin(), carried.end());
+  const ir::Source& body = tracer.bodies().find(step, varying, shared, 1 + carried.size() + no_items.size());
+  return tracer.graph().add(Loop{&body, carried.size(), std::move(no_items)}, joined(varying, shared)).values();
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,116 @@
+#include "formats/onnx/tracer.h"
+
+#include <algorithm>
+
+#include "base/limits.h"
+#include "formats/onnx/importers.h"
+#include "formats/onnx/sequence.h"
+
+namespace weft::onnx {
+namespace {
+
+// The IR names its own operation and the label in an error. The user knows the node by its ONNX operator instead.
+std::string blame(const Node& node, const Error& error) {
+  std::string_view cause = error.what();
+  const std::string label = format(" {}: ", quote(node.label()));
+  const size_t space = cause.find(' ');
+  if (space != std::string_view::npos && cause.substr(space).starts_with(label)) {
+    cause.remove_prefix(space + label.size());
+  }
+  return format("{}: {}", node, cause);
+}
+
+}  // namespace
+
+std::vector<Value> Tracer::trace(const Network& network, ir::Operands inputs, ir::Operands captures) {
+  const Scope scope = trace_nodes(network, inputs, captures);
+  std::vector<Value> results;
+  for (const Port& port : network.outputs) {
+    const auto found = scope.find(port.name);
+    if (found == scope.end() || !found->second)
+      fail(ErrorKind::invalid_argument, "output {} has no value", quote(port.name));
+    results.push_back(found->second);
+  }
+  return results;
+}
+
+std::optional<std::vector<Value>> Tracer::explore(const Network& network, ir::Operands inputs, ir::Operands captures) {
+  try {
+    return trace(network, inputs, captures);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+Scope Tracer::trace_nodes(const Network& network, ir::Operands inputs, ir::Operands captures) {
+  if (inputs.size() > network.inputs.size()) {
+    fail(ErrorKind::invalid_argument, "its graph has {} inputs, but is given {}", network.inputs.size(), inputs.size());
+  }
+  Scope scope;
+  for (size_t position = 0; position < network.inputs.size(); ++position) {
+    scope[network.inputs[position].name] = position < inputs.size() ? inputs[position] : Value();
+  }
+  for (size_t position = 0; position < captures.size(); ++position)
+    scope[network.captures[position]] = captures[position];
+  for (const auto& [name, constant] : network.constants) {
+    graph_.set_label(name);
+    scope[name] = constant.add_to(graph_);
+  }
+  for (const Node& node : network.nodes) {
+    graph_.set_label(node.label());
+    try {
+      is_survey() ? survey_node(node, scope) : trace_node(node, scope);
+    } catch (const Error& error) {
+      if (!is_survey()) throw Error(error.kind(), blame(node, error));
+      if (error.kind() == ErrorKind::unsupported) findings_->push_back(blame(node, error));
+    }
+  }
+  return scope;
+}
+
+void Tracer::survey_node(const Node& node, Scope& scope) {
+  const auto is_traced = [&](std::string_view name) {
+    return name.empty() || (scope.contains(name) && scope.at(name));
+  };
+  if (std::ranges::all_of(node.inputs, is_traced) && std::ranges::all_of(node.captures, is_traced) &&
+      (node.function || find_importer(node.type) != nullptr)) {
+    trace_node(node, scope);
+  }
+}
+
+void Tracer::trace_node(const Node& node, Scope& scope) {
+  const std::vector<Value> results = import(node, scope);
+  graph_.set_label(node.label());
+  std::vector<Value> tensors = look_up(node.inputs, scope);
+  std::erase_if(tensors, is_sequence);
+  for (size_t position = 0; position < node.outputs.size(); ++position) {
+    const std::string_view name = node.outputs[position];
+    if (name.empty()) continue;
+    if (position >= results.size() || !results[position]) {
+      fail(ErrorKind::unsupported, "output {} ({}) is not supported", position, quote(name));
+    }
+    const Value result = results[position];
+    if (result.rank() > max_rank) {
+      fail(ErrorKind::unsupported, "the result's rank is {}, and the limit is {}", result.rank(), max_rank);
+    }
+    scope[name] = is_sequence(result) ? result : contents_.condensed(result, tensors);
+  }
+}
+
+std::vector<Value> Tracer::import(const Node& node, const Scope& scope) {
+  if (node.function) return trace(*node.function, look_up(node.inputs, scope));
+  const Importer& importer = *find_importer(node.type);
+  Call call(node, scope, *this);
+  std::vector<Value> results = importer(call).values;
+  call.check_all_was_read();
+  if (const std::optional<Scope> wider = precision_.wider_inputs(node, scope, results)) {
+    Call again(node, *wider, *this);
+    const std::vector<Value> wide = importer(again).values;
+    for (size_t position = 0; position < results.size(); ++position) {
+      if (results[position]) results[position] = precision_.rounded(wide[position], results[position].type());
+    }
+  }
+  return results;
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,149 @@
+"""Hugging Face's models against ONNX Runtime. `make test-models` runs these; with -s they print their figures."""
+
+import functools
+import itertools
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from huggingface_hub import hf_hub_download
+from onnx_support import oracle
+
+import weftnn
+
+if "WEFT_EXPORTS" not in os.environ:
+    pytest.skip("these need PyTorch and take a while: make test-models", allow_module_level=True)
+
+from exports import EXPORTERS, FAMILIES, exported, kept, tokens
+from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.transformers.float16 import convert_float_to_float16
+from onnxruntime.transformers.onnx_model import OnnxModel
+from onnxruntime.transformers.optimizer import optimize_model
+
+from examples.generate import generate
+
+by_each_exporter = pytest.mark.parametrize("exporter", EXPORTERS)
+
+
+def distance(actual, expected):
+    """The largest difference, as a part of the largest output."""
+    assert {name: (array.dtype, array.shape) for name, array in actual.items()} == {
+        name: (array.dtype, array.shape) for name, array in expected.items()
+    }
+    return np.max([np.abs(actual[name] - array).max() / np.abs(array).max() for name, array in expected.items()])
+
+
+def assert_matches(model, expected, runs):
+    worst = np.max([distance(model.run(inputs), expected(inputs)) for inputs in runs])
+    print(f"\nlargest difference {worst:.1e}, from {model._statistics()['traces']} traces")
+    assert worst <= 1e-4
+
+
+def inputs_of(name):
+    return [FAMILIES[name].inputs(*sizes) for sizes in FAMILIES[name].sizes]
+
+
+@by_each_exporter
+@pytest.mark.parametrize("name", FAMILIES)
+def test_float32(name, exporter):
+    path = exported(name, exporter)
+    assert_matches(weftnn.load(path), oracle(path), inputs_of(name))
+
+
+def decoding(expected):
+    """A prompt, single tokens, and several at once, each after the cache of the run before."""
+    cache = {f"{layer}.{kind}": np.zeros((2, 12, 0, 64), np.float32) for layer in range(6) for kind in ("key", "value")}
+    seen = 0
+    for count in (5, 1, 1, 3, 1):
+        inputs = {f"past_key_values.{part}": array for part, array in cache.items()}
+        inputs["input_ids"] = tokens(2, seen + count)[:, seen:]
+        inputs["attention_mask"] = np.ones((2, seen + count), np.int64)
+        inputs["position_ids"] = np.tile(np.arange(seen, seen + count), (2, 1))
+        yield inputs
+        outputs = expected(inputs)
+        cache, seen = {part: outputs[f"present.{part}"] for part in cache}, seen + count
+
+
+@by_each_exporter
+def test_gpt2_with_its_cache(exporter):
+    path = exported("gpt2", exporter)
+    expected = oracle(path)
+    assert_matches(weftnn.load(path), expected, decoding(expected))
+
+
+def as_int8(source, target):
+    quantize_dynamic(source, target, op_types_to_quantize=["MatMul", "Gather"], per_channel=True, reduce_range=True)
+
+
+def as_float16(source, target):
+    model = OnnxModel(convert_float_to_float16(onnx.load(source), keep_io_types=True))
+    model.topological_sort()
+    onnx.save(model.model, target)
+
+
+@pytest.mark.parametrize("narrow", [as_int8, as_float16])
+@pytest.mark.parametrize("name", ["bert", "dinov2", "t5"])
+def test_narrow_versions(name, narrow):
+    source = exported(name, "torchscript")
+    path = kept(f"{name}-{narrow.__name__}", lambda folder: narrow(source, folder / "model.onnx"))
+    exact, theirs, ours = oracle(source), oracle(path), weftnn.load(path).run
+    runs = [(inputs, exact(inputs)) for inputs in inputs_of(name)]
+    peer, own = (np.max([distance(run(inputs), wanted) for inputs, wanted in runs]) for run in (theirs, ours))
+    print(f"\nerror {own:.1e}; ONNX Runtime's {peer:.1e}")
+    assert own <= 2 * peer
+
+
+def test_bert_as_onnx_runtime_fuses_it():
+    def fuse(folder):
+        optimize_model(str(exported("bert", "torchscript")), opt_level=0).save_model_to_file(str(folder / "model.onnx"))
+
+    path = kept("bert-fused", fuse)
+    assert any(node.domain == "com.microsoft" for node in onnx.load(path).graph.node)
+    assert_matches(weftnn.load(path), oracle(path), inputs_of("bert"))
+
+
+def test_a_piper_voice_speaks():
+    fetch = functools.partial(hf_hub_download, "rhasspy/piper-voices", subfolder="en/en_US/ljspeech/medium")
+    path = fetch("en_US-ljspeech-medium.onnx")
+    with open(fetch("en_US-ljspeech-medium.onnx.json"), "rb") as file:  # noqa: PTH123
+        settings = json.load(file)
+
+    def sentence(phonemes, noise):
+        ids = [code for mark in f"^{'_'.join(phonemes)}_$" for code in settings["phoneme_id_map"][mark]]
+        return {
+            "input": np.int64([ids]),
+            "input_lengths": np.int64([len(ids)]),
+            "scales": np.float32([noise, 1, noise]),
+        }
+
+    hello, longer = "həlˈoʊ wˈɜːld.", "ðə lˈuːm wˈiːvz klˈɔθ fɹʌm θɹˈɛd."  # noqa: RUF001
+    model = weftnn.load(path)
+    for text in (hello, longer):  # Without noise there is one right answer.
+        actual, expected = model.run(sentence(text, 0)), oracle(path)(sentence(text, 0))
+        print(f"\nlargest difference {distance(actual, expected):.1e}")
+        assert distance(actual, expected) < 1e-3
+
+    first, second = (model.run(sentence(hello, 0.667))["output"].ravel() for _ in range(2))
+    assert not np.array_equal(first, second)
+    assert 0.6 < first.size / settings["audio"]["sample_rate"] < 2.5
+    power = np.abs(np.fft.rfft(first)) ** 2
+    hertz = np.fft.rfftfreq(first.size, 1 / settings["audio"]["sample_rate"])
+    assert power[(hertz > 100) & (hertz < 4000)].sum() > 0.9 * power.sum()
+
+
+@by_each_exporter
+def test_200_tokens_come_from_one_packing(exporter):
+    model = weftnn.load(exported("gpt2", exporter))
+    counts = [model._statistics() for _ in itertools.islice(generate(model, [464, 300, 296, 373]), 200)]
+    print(f"\nafter the prompt {counts[0]}, after 200 tokens {counts[-1]}")
+    assert counts[-1] == counts[0]
+
+
+def test_the_example(source_dir):
+    folder = exported("gpt2", "dynamo").parent
+    command = [sys.executable, source_dir / "examples/generate.py", folder, "One, two, three, four,", "--tokens", "4"]
+    assert subprocess.check_output(command, text=True) == "One, two, three, four, five, six,\n"

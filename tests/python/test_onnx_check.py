@@ -1,0 +1,61 @@
+"""`weft check` lists all that a model has and weft lacks."""
+
+from pathlib import Path
+
+import pytest
+from cli_support import weft
+from onnx_support import SHARED, model_of, save
+
+
+@pytest.fixture
+def findings(tmp_path, monkeypatch):
+    def of(text, **constants):
+        result = weft("check", save(Path("m.onnx"), model_of(text, **constants)))
+        assert (result.returncode, result.stderr) == (1, "")
+        assert all(line.startswith("m.onnx: ") for line in result.stdout.splitlines())
+        return [line.removeprefix("m.onnx: ") for line in result.stdout.splitlines()]
+
+    monkeypatch.chdir(tmp_path)
+    return of
+
+
+def test_operators_types_and_attributes_come_at_once(findings):
+    assert findings("""(float[N,1,H,W] x, string s) => (float[] a, float[] b, float[] c, float[] d) {
+        t = my.Op(x)  a = my.Op(t)  b = Bernoulli(x)  c = Relu<leak=1>(x)
+        d = DepthToSpace<blocksize=1, mode="RCD">(x) }""") == [
+        'the operator "Bernoulli" (1 node) is not supported',
+        'the operator "my.Op" (2 nodes) is not supported',
+        'input "s": the type string is not supported',
+        'Relu "c": the attribute "leak" is not supported in opset 21',
+        'DepthToSpace "d": mode "RCD" is not supported; expected one of DCR, CRD',
+    ]
+
+
+@pytest.mark.parametrize("taken", [False, True])
+def test_both_branches_are_entered(findings, taken):
+    text = """(float[N] x) => (float[] y) {
+        y = If<then_branch = a () => (float[] r) { t = Neg<a=1>(x)  r = my.Op(t) },
+               else_branch = b () => (float[] u) { u = Abs<b=1>(x) }>(c) }"""
+    assert sorted(findings(text, c=taken)) == [
+        'Abs "u": the attribute "b" is not supported in opset 21',
+        'Neg "t": the attribute "a" is not supported in opset 21',
+        'the operator "my.Op" (1 node) is not supported',
+    ]
+
+
+def test_loops_and_functions_are_entered(findings):
+    text = """(float[N] x, int64 n) => (float[] y, float[] z, float[] w) { z = local.F(x)  w = local.F(x)
+        y = Loop<body = b (int64 i, bool c, float[] t) => (bool c, float[] u) { u = Neg<a=1>(t) }>(n, "", x) }
+        <domain: "local", opset_import: ["": 21]> F (p) => (q) { q = Abs<b=1>(p) }"""
+    assert sorted(findings(text)) == [
+        'Abs "q": the attribute "b" is not supported in opset 21',
+        'Neg "u": the attribute "a" is not supported in opset 21',
+    ]
+
+
+@pytest.mark.skipif(not SHARED.is_dir(), reason=f"the published samples are not in {SHARED}")
+def test_published_models_have_no_findings():
+    paths = sorted(SHARED.glob("models/*/model.onnx"))
+    assert paths
+    for path in paths:
+        assert weft("check", path).stdout == f"{path}: nothing is invalid or unsupported on cpu\n"

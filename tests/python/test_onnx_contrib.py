@@ -1,0 +1,281 @@
+"""Quantised operators, and those of the domain com.microsoft, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+from onnx_support import (
+    assert_agree,
+    attributes,
+    case,
+    check_at_changing_sizes,
+    load,
+    model_of,
+    on_each_backend,
+    oracle,
+    weights,
+)
+
+MS = "com.microsoft."
+TOKENS = "float[B,S,8] x"
+NORM = {"g": weights(8), "b": weights(8) / 2, "c": weights(8) / 3}
+
+
+def codes(*shape, dtype=np.uint8):
+    """Of 7 bits: without VNNI, ONNX Runtime saturates on more."""
+    return np.random.default_rng(shape).integers(-64 if dtype == np.int8 else 0, 64, shape).astype(dtype)
+
+
+def bytes_of(*shape):
+    return np.random.default_rng(shape).integers(0, 256, shape, np.uint8)
+
+
+def scales(*shape):
+    return np.abs(weights(*shape)) / 50 + np.float32(0.001)
+
+
+FUSED = [
+    *(
+        case(TOKENS, f"y = {MS}{call}", **NORM)
+        for call in ["Gelu(x)", "BiasGelu(x, b)", "FastGelu(x)", "FastGelu(x, b)", "QuickGelu(x)"]
+    ),
+    case(TOKENS, "y = SimplifiedLayerNormalization<epsilon=0.01>(x, g)", **NORM),
+    *(
+        case(f"{TOKENS}, float[B,S,8] z", f'y, "", "", s = {MS}{call}', "float[] y, float[] s", **NORM)
+        for call in [
+            "SkipLayerNormalization(x, z, g, b, c)",
+            "SkipSimplifiedLayerNormalization<epsilon=0.01>(x, z, g, c)",
+        ]
+    ),
+    case(
+        "float[B,S] x",
+        f"""a = Abs(x)  ids = Cast<to=6>(a)  p = Greater(x, zero)  part = Cast<to=6>(p)
+        y, n = {MS}EmbedLayerNormalization(ids, part, words, places, parts, g, b, part)""",
+        "float[] y, int32[] n",
+        zero=0.0,
+        words=weights(6, 8),
+        places=weights(9, 8),
+        parts=weights(2, 8),
+        **NORM,
+    ),
+    *(
+        case("float[N,2,H,W] x", f"y = {MS}FusedConv<pads=[1,1,1,1],{each}>(x, w, b)", w=weights(8, 2, 3, 3), **NORM)
+        for each in [
+            'activation="Relu"',
+            'activation="Clip",activation_params=[0.0,0.5]',
+            'activation="HardSigmoid",activation_params=[0.3,0.4]',
+        ]
+    ),
+    case(
+        "float[N,8] x",
+        f'y = {MS}FusedGemm<transB=1,activation="LeakyRelu",activation_alpha=0.2>(x, w, b)',
+        w=weights(8, 8),
+        **NORM,
+    ),
+    *(
+        case("float[A,A,A] x, float[A,A,A] z", f"y = {MS}FusedMatMul<alpha=0.5,{each}>(x, z)")
+        for each in attributes(transA=[0, 1], transB=[0, 1], transBatchA=[0, 1])
+    ),
+]
+
+BLOCKS = [
+    *(
+        case(
+            "float[B,S,40] x",
+            f'y = {MS}MatMulNBits<K=40,N=8,bits={bits},block_size=16>(x, w, s, {zero}, "", b)',
+            w=bytes_of(8, 3, 2 * bits),
+            s=scales(8, 3) / bits,
+            z=bytes_of(8, -(-3 * bits // 8)),
+            **NORM,
+        )
+        for bits in (2, 4, 8)
+        for zero in ('""', "z")
+    ),
+    *(
+        case(
+            "float[B,S] x",
+            f"a = Abs(x)  i = Cast<to=7>(a)  y = {MS}GatherBlockQuantized<bits={bits},block_size=16>(w, i, s{zero})",
+            w=bytes_of(6, 4 * bits),
+            s=scales(6, 2),
+            z=bytes_of(6, bits // 4),
+        )
+        for bits in (4, 8)
+        for zero in ("", ", z")
+    ),
+]
+
+# Scales that are powers of two keep both runtimes' arithmetic exact, so that they round alike.
+LEVELS = {"s": 2.0**-5, "z": np.uint8(120), "t": 2.0**-4, "u": np.uint8(100)}
+MATRIX = {
+    "w": codes(8, 5, dtype=np.int8),
+    "ws": np.float32(2.0) ** -np.arange(6, 11, dtype=np.float32),
+    "wz": np.int8([1, 0, -2, 3, 0]),
+}
+
+
+def quantized(inputs, node, outputs="uint8[] y", **constants):
+    return case(inputs, f"q = QuantizeLinear(x, s, z)  y = {node}", outputs, sizes=range(3, 8), **LEVELS, **constants)
+
+
+INTEGERS = [
+    quantized(TOKENS, "MatMulInteger(q, w, z, wz)", "int32[] y", **MATRIX),
+    quantized(TOKENS, "QLinearMatMul(q, s, z, w, ws, wz, t, u)", **MATRIX),
+    quantized(TOKENS, f"{MS}MatMulIntegerToFloat(q, w, s, ws, z, wz, ws)", "float[] y", **MATRIX),
+    case(TOKENS, f"y = {MS}DynamicQuantizeMatMul(x, w, ws, wz, ws)", **MATRIX),
+    quantized(
+        "float[N,8] x", f"{MS}QGemm<alpha=0.5>(q, s, z, w, ws, wz, c, t, u)", c=np.int32([9, -900, 0, 5, 77]), **MATRIX
+    ),
+    quantized("float[N,8] x", f"{MS}QGemm(q, s, z, w, ws, wz)", "float[] y", **MATRIX),
+    quantized("float[N,4,H,W] x", "ConvInteger<pads=[1,2,1,0],group=2>(q, w, z, u)", "int32[] y", w=codes(6, 2, 3, 3)),
+    quantized(
+        "float[N,4,H,W] x",
+        "QLinearConv<pads=[1,1,1,1],strides=[2,1]>(q, s, z, w, ws, wz, t, u, c)",
+        w=codes(5, 4, 3, 3, dtype=np.int8),
+        ws=MATRIX["ws"],
+        wz=np.zeros(5, np.int8),
+        c=np.int32([9, -900, 0, 5, 77]),
+    ),
+    *(
+        quantized("float[N,4,H,W] x", MS + node, k=np.bool_([[[1]], [[0]], [[0]], [[1]]]))
+        for node in [
+            "QLinearAdd(q, s, z, q, t, u, s, u)",
+            "QLinearMul(q, s, z, q, t, u, t, u)",
+            "QLinearSigmoid(q, s, z, s, u)",
+            "QLinearLeakyRelu<alpha=0.25>(q, s, z, t, u)",
+            "QLinearSoftmax<opset=13,axis=1>(q, s, z, s, u)",
+            "QLinearConcat<axis=1>(t, u, q, s, z, q, t, u)",
+            "QLinearWhere(k, q, s, z, q, t, u, t, z)",
+            "QLinearAveragePool<kernel_shape=[3,3],channels_last=1>(q, s, z, s, u)",
+        ]
+    ),
+    quantized("float[N,4,3,5] x", f"{MS}QLinearGlobalAveragePool(q, s, z, s, u)"),
+]
+
+MASK = "p = Greater(m, low)  mask = Cast<to=6>(p)"
+TABLES = {"cos": np.cos(weights(20, 8) * 3), "sin": np.sin(weights(20, 8) * 3)}
+ATTENTION = [
+    *(
+        case(
+            f"{TOKENS}, float[{shape}] m, float[1,2,S,S] e",
+            f'{MASK}  y = {MS}Attention<num_heads=2>(x, w, b, mask, "", e)',
+            low=-4.0 if shape == "B,S,S" else -2.2,
+            w=weights(8, 24),
+            b=weights(24),
+        )
+        for shape in ["B,S", "B,S,S"]
+    ),
+    case(
+        "float[2,S,8] x",
+        f"y = {MS}Attention<num_heads=2,qkv_hidden_sizes=[4,4,16]>(x, w, b, n)",
+        sizes=range(3, 8),
+        w=weights(8, 24),
+        b=weights(24),
+        n=np.int32([1, 3]),
+    ),
+    case(
+        f"{TOKENS}, float[2,B,2,P,4] past",
+        f'y, now = {MS}Attention<num_heads=2,unidirectional=1>(x, w, b, "", past)',
+        "float[] y, float[] now",
+        w=weights(8, 24),
+        b=weights(24),
+    ),
+    quantized(
+        TOKENS,
+        f'{MS}QAttention<num_heads=2>(q, w, b, s, ws, "", z)',
+        "float[] y",
+        w=codes(8, 24, dtype=np.int8),
+        b=weights(24),
+        ws=2.0**-7,
+    ),
+    case(
+        f"{TOKENS}, float[B,L,8] k, float[B,L,4] v, float[B,L] m",
+        f"{MASK}  y = {MS}MultiHeadAttention<num_heads=2,scale=0.3>(x, k, v, b, mask)",
+        sizes=range(3, 8),
+        low=-1.5,
+        b=weights(20),
+    ),
+    case(
+        f"{TOKENS}, float[B,2,P,4] k, float[B,2,P,4] v",
+        f'y, a, b = {MS}MultiHeadAttention<num_heads=2,unidirectional=1>(x, x, x, "", "", "", k, v)',
+        "float[] y, float[] a, float[] b",
+    ),
+    *(
+        case(
+            f"float[{shape}] x", f"y = {MS}RotaryEmbedding<interleaved={interleaved}>(x, i, cos, sin)", i=[3], **TABLES
+        )
+        for shape in ["B,S,32", "B,2,S,16"]
+        for interleaved in (0, 1)
+    ),
+]
+
+
+@on_each_backend
+@pytest.mark.parametrize(("model", "sizes", "traces"), FUSED + BLOCKS + INTEGERS + ATTENTION)
+def test_at_changing_sizes(tmp_path, backend, model, sizes, traces):
+    check_at_changing_sizes(tmp_path, backend, model, sizes, traces)
+
+
+@on_each_backend
+@pytest.mark.parametrize("room", [0, 12])
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize(
+    "options", ["do_rotary=1", "do_rotary=1,rotary_interleaved=1,softcap=2.0", "local_window_size=3"]
+)
+def test_group_query_attention_from_prompt_to_tokens(tmp_path, backend, options, packed, room):
+    news = 'x, "", ""' if packed else "q, k, v"
+    model = model_of(
+        f"""(float[B,S,128] x, float[B,2,P,16] keys, float[B,2,P,16] values, int32[B] lasts, int32 total)
+        => (float[] y, float[] next_keys, float[] next_values) {{
+        q, k, v = Split<axis=2>(x, widths)
+        y, next_keys, next_values = {MS}GroupQueryAttention<num_heads=4,kv_num_heads=2,{options}>(
+            {news}, keys, values, lasts, total, cos, sin) }}""",
+        widths=[64, 32, 32],
+        **TABLES,
+    )
+    compiled, expected = load(tmp_path, model, backend), oracle(model)
+    cache = dict.fromkeys(["keys", "values"], np.zeros((2, 2, room, 16), np.float32))
+    for count, lasts in [(4, [3, 3]), (1, [4, 4]), (1, [5, 5]), (1, [6, 2])]:
+        inputs = {
+            "x": weights(2, count, 128) * max(lasts) / 3,
+            "lasts": np.int32(lasts),
+            "total": np.array(max(lasts) + 1, np.int32),
+        } | cache
+        actual, wanted = compiled.run(inputs), expected(inputs)
+        for outputs in (actual, wanted):  # What lies beyond a sequence's end is unspecified.
+            for name in cache:
+                outputs[f"next_{name}"][1, :, lasts[1] + 1 :] = 0
+        assert_agree(actual, wanted, atol=2e-5)
+        cache = {name: actual[f"next_{name}"] for name in cache}
+
+
+@on_each_backend
+def test_split_gelu(tmp_path, backend):
+    """ONNX Runtime has it only on GPUs."""
+    head = f"({TOKENS}) => (float[] y)"
+    fused = model_of(f"{head} {{ y = {MS}BiasSplitGelu(x, b) }}", **NORM)
+    plain = model_of(
+        f"{head} {{ s = Add(x, b)  l, r = Split<axis=2,num_outputs=2>(s)  t = Gelu(r)  y = Mul(l, t) }}", **NORM
+    )
+    inputs = {"x": weights(2, 3, 8)}
+    assert_agree(load(tmp_path, fused, backend).run(inputs), oracle(plain)(inputs), atol=1e-6)
+
+
+@on_each_backend
+def test_an_lstm_with_quantized_weights(tmp_path, backend):
+    """ONNX Runtime quantises the input and the state too, so the oracle is the plain LSTM."""
+    head, options = "(float[T,B,3] x) => (float[] y)", '<hidden_size=2,direction="bidirectional">'
+    stored = {
+        "w": codes(2, 3, 8),
+        "r": codes(2, 2, 8),
+        "s": scales(2, 8),
+        "z": np.full((2, 8), 30, np.uint8),
+        "t": scales(2),
+        "u": codes(2),
+    }
+    fused = model_of(
+        f'{head} {{ y = {MS}DynamicQuantizeLSTM{options}(x, w, r, "", "", "", "", "", s, z, t, u) }}', **stored
+    )
+    w, r, s, z, t, u = (array.astype(np.float32) for array in stored.values())
+    real = {"w": (w - z[:, None]) * s[:, None], "r": (r - u[:, None, None]) * t[:, None, None]}
+    plain = model_of(f"{head} {{ y = LSTM{options}(x, w, r) }}", **{name: array.mT for name, array in real.items()})
+    inputs = {"x": weights(5, 2, 3)}
+    assert_agree(load(tmp_path, fused, backend).run(inputs), oracle(plain)(inputs), atol=1e-6)
+    assert_agree(oracle(fused)(inputs), oracle(plain)(inputs), atol=0.02)
