@@ -53,6 +53,19 @@ def test_loops_and_functions_are_entered(findings):
     ]
 
 
+@pytest.mark.parametrize(
+    "gap",
+    [
+        "t = my.Op(x)",
+        "t = Neg<a=1>(x)",
+        't = Loop<body = b (int64 i, bool c, float[] p) => (bool c, float[] q) { q = Neg(p) }>(n, "", x)',
+    ],
+)
+def test_nodes_behind_one_that_is_not_traced(findings, gap):
+    last = findings(f"(float[N] x, int64 n) => (float[] y) {{ {gap}  y = Abs<b=1>(t) }}")[-1]
+    assert last == 'Abs "y": the attribute "b" is not supported in opset 21'
+
+
 @pytest.mark.skipif(not SHARED.is_dir(), reason=f"the published samples are not in {SHARED}")
 def test_published_models_have_no_findings():
     paths = sorted(SHARED.glob("models/*/model.onnx"))

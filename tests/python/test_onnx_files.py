@@ -177,6 +177,23 @@ def test_external_data(tmp_path):
     assert_shifts(weftnn.load(path, backend="reference"))
 
 
+@on_each_backend
+def test_external_data_past_4_gb(tmp_path, backend):
+    """The file is one hole, but for the last row of a table of 2.3 GB, which begins 2 GB in."""
+    rows, offset = 9 << 20, 1 << 31
+    model = model_of("(int64[N] i) => (float[N,64] y) { y = Gather(table, i) }")
+    table = model.graph.initializer.add(name="table", data_type=TensorProto.FLOAT, dims=[rows, 64])
+    table.data_location = TensorProto.EXTERNAL
+    table.external_data.add(key="location", value="weights.bin")
+    table.external_data.add(key="offset", value=str(offset))
+    last = np.arange(64, dtype=np.float32)
+    with (tmp_path / "weights.bin").open("wb") as file:
+        file.seek(offset + (rows - 1) * last.nbytes)
+        file.write(last.tobytes())
+    y = load(tmp_path, model, backend).run({"i": np.int64([0, rows - 1, -1])})["y"]
+    np.testing.assert_array_equal(y, [0 * last, last, last])
+
+
 def test_external_data_in_a_download_cache(tmp_path):
     blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshot"
     blobs.mkdir()

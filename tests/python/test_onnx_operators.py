@@ -402,6 +402,27 @@ def test_noise_is_normal_and_new_in_each_run_and_node(tmp_path, backend):
 
 
 @on_each_backend
+def test_a_window_is_applied_without_rounding(tmp_path, backend):
+    model = model_of("(float[1,2,1] x) => (float[] y) { y = STFT(x, step, window) }", step=1, window=[1 / 3, 1])
+    y = load(tmp_path, model, backend).run({"x": np.float32([[[3], [1]]])})["y"]
+    assert y.tolist() == [[[[2, 0], [2**-25, 0]]]]
+
+
+@on_each_backend
+@pytest.mark.parametrize(
+    ("node", "constants", "x", "y"),
+    [
+        ("Resize(x, , s)", {"s": [2.0]}, np.bool_([1, 0]), np.bool_([1, 1, 0, 0])),
+        ("Col2Im(x, a, b)", {"a": [3], "b": [2]}, np.bool_([[[0, 1], [1, 0]]]), np.bool_([[[0, 1, 0]]])),
+        ("QuantizeLinear(x, s)", {"s": np.int32(2)}, np.int32([3, 5, 999]), np.uint8([2, 2, 255])),
+    ],
+)
+def test_types_that_onnx_runtime_lacks(tmp_path, backend, node, constants, x, y):
+    model = model_of(f"({x.dtype}[] x) => ({y.dtype}[] y) {{ y = {node} }}", **constants)
+    np.testing.assert_array_equal(load(tmp_path, model, backend).run({"x": x})["y"], y, strict=True)
+
+
+@on_each_backend
 def test_an_index_out_of_range_is_clamped(tmp_path, backend):
     model = model_of("(int64[3] i) => (float[3] y) { y = Gather(x, i) }", x=[1.0, 2, 3])
     assert load(tmp_path, model, backend).run({"i": np.int64([-END, -1, END])})["y"].tolist() == [1, 3, 3]

@@ -109,7 +109,7 @@ std::vector<std::string> check(const std::filesystem::path& path) {
   for (const std::string& name : missing_operators(model))
     findings.push_back(format("the operator {} is not supported", name));
   std::ranges::copy(model.unsupported, std::back_inserter(findings));
-  std::ranges::move(survey(model.network), std::back_inserter(findings));
+  survey(model.network, findings);
   // A function's faults come again with each call.
   std::unordered_set<std::string> seen;
   std::erase_if(findings, [&](const std::string& finding) { return !seen.insert(finding).second; });

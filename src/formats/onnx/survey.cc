@@ -33,7 +33,7 @@ class MadeUpAnswers final : public ir::Oracle {
 
 }  // namespace
 
-std::vector<std::string> survey(const Network& network) {
+void survey(const Network& network, std::vector<std::string>& findings) {
   ir::Tape tape(ir::Tape::Mode::provisional);
   MadeUpAnswers oracle(tape);
   ir::Graph graph;
@@ -48,10 +48,8 @@ std::vector<std::string> survey(const Network& network) {
   }
   Bodies bodies;
   Tracer tracer(graph, bodies, fill(graph, Scalar::from_integer(uint64, 0), {2}));
-  std::vector<std::string> findings;
   tracer.survey_into(findings);
   tracer.explore(network, inputs);
-  return findings;
 }
 
 }  // namespace weft::onnx

@@ -8,7 +8,7 @@
 
 namespace weft::onnx {
 
-// A message for each such node, in every branch. A node behind one that cannot be traced is not reached.
-std::vector<std::string> survey(const Network& network);
+// Adds a message for each such node, in every branch, to what the parser has found.
+void survey(const Network& network, std::vector<std::string>& findings);
 
 }  // namespace weft::onnx

@@ -20,6 +20,15 @@ std::string blame(const Node& node, const Error& error) {
   return format("{}: {}", node, cause);
 }
 
+// Most operators give something like their first input, and that is enough to look at the nodes behind them.
+void guess_missing_results(const Node& node, Scope& scope) {
+  if (node.inputs.empty() || !scope.contains(node.inputs[0])) return;
+  const Value guess = scope.at(node.inputs[0]);
+  for (const std::string_view name : node.outputs) {
+    if (!name.empty()) scope.emplace(name, guess);
+  }
+}
+
 }  // namespace
 
 std::vector<Value> Tracer::trace(const Network& network, ir::Operands inputs, ir::Operands captures) {
@@ -64,6 +73,7 @@ Scope Tracer::trace_nodes(const Network& network, ir::Operands inputs, ir::Opera
       if (!is_survey()) throw Error(error.kind(), blame(node, error));
       if (error.kind() == ErrorKind::unsupported) findings_->push_back(blame(node, error));
     }
+    if (is_survey() && !findings_->empty()) guess_missing_results(node, scope);
   }
   return scope;
 }

@@ -21,8 +21,9 @@ class Tracer {
   // Gives the network's outputs. A function may be given fewer inputs than it has.
   std::vector<Value> trace(const Network& network, ir::Operands inputs, ir::Operands captures = {});
 
-  // Makes this a survey, whose graph is never run: it enters every branch, and a node that fails costs only the nodes
-  // that depend on it. What fails for lack of support is added to `findings`.
+  // Makes this a survey, whose graph is never run: it enters every branch, and goes on after a node that fails. What
+  // fails for lack of support is added to `findings`. Only once there are any does it guess that node's results, so no
+  // guess can fault a sound model.
   void survey_into(std::vector<std::string>& findings) { findings_ = &findings; }
   bool is_survey() const { return findings_ != nullptr; }
   // For a survey: as `trace`, but gives nothing if an output is not reached.

@@ -65,10 +65,7 @@ class Loop {
   }
 
   Values import() const {
-    if (call_.tracer().is_survey()) {
-      call_.tracer().explore(*body_, arguments(number(0), carried_), captures_);
-      stop_survey();
-    }
+    if (call_.tracer().is_survey()) return survey_one_step();
     // A sequence exists only while a trace is made, so cannot pass through a routine.
     const bool has_sequences =
         std::ranges::any_of(carried_, is_sequence) || std::ranges::any_of(captures_, is_sequence);
@@ -90,6 +87,14 @@ class Loop {
     Values all{number, condition};
     all.insert(all.end(), carried.begin(), carried.end());
     return all;
+  }
+
+  Values survey_one_step() const {
+    std::optional<Values> results = call_.tracer().explore(*body_, arguments(number(0), carried_), captures_);
+    if (!results) stop_survey();
+    results->erase(results->begin());
+    for (Value& item : std::span(*results).subspan(carried_.size())) item = with_new_axis(item, 0);
+    return *std::move(results);
   }
 
   // A loop that was given no condition ignores its body's.

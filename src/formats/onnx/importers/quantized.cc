@@ -56,7 +56,8 @@ Results quantize_linear(Call& call) {
   const bool saturates = call.flag("saturate", true);
   const Value given = call.optional_input(2, quantized_types);
   const DataType type = type_attribute(call, "output_dtype", given ? given.type() : uint8);
-  const DataType precision = type_attribute(call, "precision", call.input(1, float_types).type());
+  const DataType scale_type = call.input(1, float_types | TypeSet{int32}).type();
+  const DataType precision = type_attribute(call, "precision", scale_type == int32 ? float64 : scale_type);
   const Value x = cast(call.input(0, number_types), precision);
   const Value scale = per_block(call, x, cast(call.input(1), precision));
   const Value zero_point = zero_point_of(call, x, scale, type);

@@ -136,6 +136,7 @@ Value resized(Value x, std::vector<Stretch> stretches, const Method& method) {
     return !each.region && each.scale.value_or(1) == 1 && same(each.size, x.size(each.axis));
   });
   if (stretches.empty()) return x;
+  if (x.type() == boolean) return cast(resized(cast(x, uint8), std::move(stretches), method), boolean);
   if (method.mode != "nearest" && !is_float(x.type())) {
     const Value reals = cast(x, bit_width(x.type()) > 16 ? float64 : float32);
     return cast(map(ScalarOp::round_even, resized(reals, std::move(stretches), method)), x.type());

@@ -54,17 +54,19 @@ Results dft(Call& call) {
 
 Results stft(Call& call) {
   const Value given = call.input(0, float_types);
-  const Value x =
-      as_complex(given.rank() == 2 ? with_new_axis(given, 2) : ranked_input(call, 0, 3));  // As PyTorch writes it.
+  // PyTorch leaves out a real signal's last axis.
+  const Value x = as_complex(given.rank() == 2 ? with_new_axis(given, 2) : ranked_input(call, 0, 3));
   const int64_t step = call.size(1).force();
-  const Value window = widened(call.optional_input(2, {given.type()}));
+  const Value window = call.optional_input(2, {given.type()});
   const Dim length = call.optional_input(3) ? call.size(3) : (window ? product(window.shape()) : x.size(1));
   ops::check_shape({window, "window"}, {length});
   check(step > 0, "frame_step is {}, but must be 1 or more", step);
   check(length > 0 && length <= x.size(1), "a frame has {} samples, but the signal is {}", length, given.tensor_type());
   const Value frames = view(x, {ir::loop(0), ir::loop(1) * step + ir::loop(2), ir::loop(3)},
                             {x.size(0), (x.size(1) - length) / step + 1, length, 2});
-  const Value spectra = transform(window ? frames * along(window, 2, 4) : frames, 2, false);
+  // Rounded products can cancel to a bin of exactly 0, whose phase a vocoder would then compute as 0 / 0.
+  const Value tapered = window ? cast(frames, float64) * along(cast(window, float64), 2, 4) : frames;
+  const Value spectra = transform(tapered, 2, false);
   return cast(call.flag("onesided", true) ? one_side(spectra, 2) : spectra, given.type());
 }
 

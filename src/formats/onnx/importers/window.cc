@@ -194,7 +194,7 @@ Results max_unpool(Call& call) {
 
 // Each element of each column is added to the pixel that a convolution would have read it from.
 Results col2im(Call& call) {
-  const Value columns = ranked_input(call, 0, 3, number_types);
+  const Value columns = ranked_input(call, 0, 3);
   const Shape plane = call.sizes(1);
   const Shape kernel = call.sizes(2);
   const ops::Window window = Placement(call, plane, kernel).window();
@@ -212,7 +212,8 @@ Results col2im(Call& call) {
   ops::check_shape({columns, "input"}, {columns.size(0), channels * product(kernel), product(blocks)});
   const Value pixels = reshape(positions(call.graph(), product(padded)), padded);
   const Value places = flat(view(pixels, std::move(map), splice(kernel, rank, 0, blocks)));
-  const Value terms = reshape(widened(columns), {columns.size(0), channels, places.size(0)});
+  const Value addends = columns.type() == boolean ? cast(columns, int32) : widened(columns);
+  const Value terms = reshape(addends, {columns.size(0), channels, places.size(0)});
   const ir::Scatter add{{{.number = 0}, {.number = 1}, {ir::AxisSource::Kind::indices, 0}}, Combiner::sum};
   Value image = ir::apply(
       add, {zeros_like(terms, {columns.size(0), channels, product(padded)}), terms, broadcast(places, terms.shape())});
