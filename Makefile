@@ -3,9 +3,10 @@
 #   make demo [IMAGE=file]       names the subject of a photograph with ResNet-50
 #   make test                    runs the C++ and Python tests
 #   make conformance             runs WebNN's Web Platform Tests alone
-#   make bench [ARGS=...]        times whole networks beside ONNX Runtime and OpenVINO; ARGS=--help lists the options
+#   make bench [ARGS=...]        times whole networks beside ONNX Runtime, OpenVINO and LiteRT; ARGS=--help lists options
 #   make bench-operators         times single operators beside ONNX Runtime; it takes ARGS too
 #   make bench-tosa              checks and times an int8 network beside Arm's reference model for TOSA
+#   make bench-vendors           times the onnxruntime and litert backends beside those runtimes called directly
 #   make install [PREFIX=folder] installs the libraries, their headers and the command, by default in /usr/local
 #   make deb                     makes a Debian package of the same, in the build folder
 #   make test-install            checks `pip install .` and FetchContent, each of which builds everything anew
@@ -14,6 +15,7 @@
 #   make test-models             compares models exported from Hugging Face's weights with ONNX Runtime; installs PyTorch
 #   make test-pywebnn            exchanges .webnn files with rustnn's package; needs PYTHON312, by default python3.12
 #   make test-tosa [ARGS=...]    runs weft's .tosa files on Arm's reference model, and Arm's generated cases on weft
+#   make test-tensorrt           has TensorRT-RTX parse and build what the tensorrt backend writes; needs no GPU
 #   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
 #   make portability             compiles the kernels for aarch64 and against a current Highway
 #   make clean                   removes the build folders
@@ -32,8 +34,8 @@ CPP_FILES := $(FILES) '*.c' '*.cc' '*.h' '*.hpp' | xargs -0
 
 .SILENT:
 .NOTPARALLEL:
-.PHONY: all install deb installed-targets demo test test-install test-models test-pywebnn test-tosa conformance
-.PHONY: bench bench-operators bench-tosa lint format portability clean configure
+.PHONY: all install deb installed-targets demo test test-install test-models test-pywebnn test-tosa test-tensorrt conformance
+.PHONY: bench bench-operators bench-tosa bench-vendors lint format portability clean configure
 
 all: configure
 	cmake --build "$(BUILD)"
@@ -88,12 +90,15 @@ gpu-bundle: configure
 	cmake --build "$(BUILD)" --target weft_tests bench_gpu
 	scripts/make_gpu_bundle.sh "$(BUILD)"
 
+test-tensorrt: all .venv/tensorrt/installed
+	WEFT_BUILD_DIR="$(BUILD)" .venv/tensorrt/bin/python -m pytest tests/python/test_tensorrt.py
+
 conformance: configure
 	cmake --build "$(BUILD)" --target weft_tests
 	"$(BUILD)/tests/weft_tests" --gtest_filter='*Conformance*' --gtest_brief=1
 
 bench: configure .venv/bench.installed
-	cmake --build "$(BUILD)" --target weft_python bench_peak >&2
+	cmake --build "$(BUILD)" --target weft_python weft_cli bench_peak >&2
 	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.whole_networks --build "$(BUILD)" $(ARGS)
 
 bench-operators: configure .venv/bench.installed
@@ -103,6 +108,10 @@ bench-operators: configure .venv/bench.installed
 bench-tosa: configure .venv/tosa/installed
 	cmake --build "$(BUILD)" --target weft_python >&2
 	PYTHONPATH="$(BUILD)/python" OMP_NUM_THREADS=1 $(TOSA_PYTHON) -m bench.tosa_int8 $(ARGS)
+
+bench-vendors: configure .venv/bench.installed
+	cmake --build "$(BUILD)" --target weft_python weft_cli >&2
+	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.vendor_backends --build "$(BUILD)" $(ARGS)
 
 lint: configure debian-lint .venv/lint.installed
 	cmake --build "$(BUILD)" --target weft_schemas
@@ -135,9 +144,9 @@ debian-%: requirements/debian-%.txt
 .venv/bin/pip: | debian-build
 	python3 -m venv .venv
 
-.venv/tosa/installed: requirements/tosa.txt | .venv/bin/pip
-	$(PYTHON) -m venv .venv/tosa
-	$(TOSA_PYTHON) -m pip install --quiet --disable-pip-version-check --requirement $<
+.venv/%/installed: requirements/%.txt | .venv/bin/pip
+	$(PYTHON) -m venv .venv/$*
+	.venv/$*/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
 
 .venv/photographs.installed: PIP_FLAGS := --no-deps

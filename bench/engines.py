@@ -4,9 +4,11 @@ An engine's package is imported only when it is used, so that a process can meas
 """
 
 import importlib
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from bench.job import Job
 
@@ -24,10 +26,10 @@ class Engine:
         importlib.import_module(self.package)
 
 
-def prepare_weft(job: Job, threads: int) -> Run:
+def prepare_weft(job: Job, threads: int, backend: str | None = None) -> Run:
     import weftnn
 
-    return partial(weftnn.load(job.model, threads=threads).run, job.inputs, out=job.outputs)
+    return partial(weftnn.load(job.model, backend, threads).run, job.inputs, out=job.outputs)
 
 
 def prepare_onnxruntime(job: Job, threads: int) -> Run:
@@ -63,7 +65,28 @@ def prepare_openvino(job: Job, threads: int) -> Run:
     return partial(request.infer, share_outputs=True)
 
 
+def write_tflite(job: Job, command: Path) -> None:
+    """LiteRT reads no ONNX, so it is given what the weft command makes of the network."""
+    shapes = [f"--shape={name}={'x'.join(map(str, array.shape))}" for name, array in job.inputs.items()]
+    subprocess.run([command, "convert", job.model, job.model.with_suffix(".tflite"), *shapes], check=True)
+
+
+def prepare_litert(job: Job, threads: int) -> Run:
+    from ai_edge_litert.compiled_model import CompiledModel
+    from ai_edge_litert.hardware_accelerator import HardwareAccelerator
+    from ai_edge_litert.options import CpuOptions, Options
+    from ai_edge_litert.tensor_buffer import TensorBuffer
+
+    options = Options(hardware_accelerators=HardwareAccelerator.CPU, cpu_options=CpuOptions(num_threads=threads))
+    model = CompiledModel.from_file(str(job.model.with_suffix(".tflite")), options=options)
+    names = model.get_signature_by_index(0)
+    inputs = [TensorBuffer.create_from_host_memory(job.inputs[name]) for name in names["inputs"]]
+    outputs = [TensorBuffer.create_from_host_memory(job.outputs[name]) for name in names["outputs"]]
+    return partial(model.run_by_index, 0, inputs, outputs)
+
+
 WEFT = Engine("weft", "weftnn", prepare_weft)
 ONNX_RUNTIME = Engine("ONNX Runtime", "onnxruntime", prepare_onnxruntime)
 OPENVINO = Engine("OpenVINO", "openvino", prepare_openvino)
-ENGINES = [WEFT, ONNX_RUNTIME, OPENVINO]
+LITERT = Engine("LiteRT", "ai_edge_litert.compiled_model", prepare_litert)
+ENGINES = [WEFT, ONNX_RUNTIME, OPENVINO, LITERT]

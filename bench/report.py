@@ -39,7 +39,9 @@ def _find(pattern: str, path: str) -> str | None:
 def print_conditions(engines: Sequence[Engine], rounds: int) -> None:
     processor = _find(r"model name\s*: (.*)", "/proc/cpuinfo") or platform.machine()
     huge_pages = _find(r"\[(\w+)\]", "/sys/kernel/mm/transparent_hugepage/enabled") or "absent"
-    peers = [f"{engine.name} {metadata.version(engine.package)}" for engine in engines if engine != WEFT]
+    peers = [
+        f"{engine.name} {metadata.version(engine.package.partition('.')[0])}" for engine in engines if engine != WEFT
+    ]
     print(f"- Processor: {processor}, {len(os.sched_getaffinity(0))} logical processors")
     print(f"- Load average at the start: {os.getloadavg()[0]:.2f}")
     print(f"- Transparent huge pages: {huge_pages}")

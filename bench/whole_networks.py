@@ -1,4 +1,4 @@
-"""Times whole networks on weft, ONNX Runtime and OpenVINO, and measures their memory."""
+"""Times whole networks on weft, ONNX Runtime, OpenVINO and LiteRT, and measures their memory."""
 
 import sys
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.agreement import DisagreementError
-from bench.engines import ENGINES, WEFT, Engine
+from bench.engines import ENGINES, WEFT, Engine, write_tflite
 from bench.footprint import Footprint, measure_footprint
 from bench.job import Job
 from bench.networks import NETWORKS, cached_network
@@ -79,8 +79,10 @@ def main() -> None:
         model, operations = cached_network(name, options.cache or options.build / "networks")
         print(f"Measuring {name}", file=sys.stderr)
         peaks = {threads: max(best, measure_peak(options.build, threads)) for threads, best in peaks.items()}
+        job = Job.load(model)
+        write_tflite(job, options.build / "bin/weft")
         try:
-            result = Race(Job.load(model), ENGINES, thread_counts).measure(options.rounds, BURST_SECONDS)
+            result = Race(job, ENGINES, thread_counts).measure(options.rounds, BURST_SECONDS)
         except (DisagreementError, Error) as error:
             failures.append(f"{name}: {error}")
             continue
@@ -90,6 +92,7 @@ def main() -> None:
     rates = (f"{peak / 1e9:.0f} GFLOP/s on {thread_count(threads)}" for threads, peak in peaks.items())
     print(f"- Peak, from nothing but float32 multiply-adds: {', '.join(rates)}")
     print("- Shares of peak follow the engines' order, and count convolutions as if computed directly")
+    print("- LiteRT runs each network as `weft convert` writes it")
     print("- Errors are the largest difference from ONNX Runtime, over the output's largest value")
     for threads in thread_counts:
         print_times(measurements, threads, peaks[threads])

@@ -60,6 +60,7 @@ void bench(const BenchOptions& options) {
   const Graph graph = context.compile(model);
   const std::vector<NamedTensor> outputs = named(model.outputs(), context.run(graph, report.inputs));
   report.first_run = seconds_since(start);
+  warn_of_nodes_on_cpu(graph);
 
   std::vector<double> times;
   repeat([&] {

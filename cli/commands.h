@@ -52,5 +52,9 @@ void convert(const ConvertOptions& options);
 // Whether it found nothing.
 bool check(const CheckOptions& options);
 void inspect(const InspectOptions& options);
+void list_backends();
+
+// On standard error.
+void warn_of_nodes_on_cpu(const Graph& graph);
 
 }  // namespace weft::cli

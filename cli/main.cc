@@ -51,7 +51,18 @@ void add_target_option(CLI::App& command, std::optional<tosa::Target>& target) {
 }
 
 void add_context_options(CLI::App& command, ContextOptions& options) {
-  command.add_option("--backend", options.backend, "cpu (the default), reference, cuda or opencl")->type_name("NAME");
+  command.add_option("--backend", options.backend, "Default: cpu; weft backends lists the others")->type_name("NAME");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--backend-option",
+          [&options](const std::vector<std::string>& pairs) {
+            for (const std::string& pair : pairs)
+              options.backend_options[pair.substr(0, pair.find('='))] = pair.substr(pair.find('=') + 1);
+          },
+          "One of the backend's own; may be repeated")
+      ->type_name("strict=true")
+      ->allow_extra_args(false)
+      ->check(of_form("NAME=VALUE", [](const std::string& text) { return text.find('=') != std::string::npos; }));
   command
       .add_option_function<std::string>(
           "--device", [&options](const std::string& name) { options.device = parse_device_type(name); },
@@ -60,6 +71,13 @@ void add_context_options(CLI::App& command, ContextOptions& options) {
       ->check(CLI::IsMember({"any", "cpu", "gpu", "npu"}).description(""));
   command.add_option("--device-index", options.device_index, "Among the devices of that type; default: 0")
       ->type_name("N");
+  command
+      .add_option_function<std::string>(
+          "--power-preference",
+          [&options](const std::string& name) { options.power_preference = parse_power_preference(name); },
+          "default, high-performance or low-power; chooses the device if none is named")
+      ->type_name("NAME")
+      ->check(CLI::IsMember({"default", "high-performance", "low-power"}).description(""));
   command
       .add_option_function<std::string>(
           "--precision", [&options](const std::string& name) { options.precision = parse_precision(name); },
@@ -122,9 +140,12 @@ int parse_and_run(int argc, char** argv) {
   add_model_argument(inspect_command, "MODEL", inspect_options.model);
   inspect_command.add_flag("--json", inspect_options.json, "Print JSON");
 
+  const CLI::App& backends_command = *app.add_subcommand("backends", "List the backends, and why any is unavailable");
+
   try {
     app.parse(argc, argv);
-    if (app.get_subcommands().empty()) throw CLI::RequiredError("a command, run, bench, convert, check or inspect,");
+    if (app.get_subcommands().empty())
+      throw CLI::RequiredError("a command, run, bench, convert, check, inspect or backends,");
   } catch (const CLI::Success& request) {  // For help or the version.
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
@@ -135,6 +156,7 @@ int parse_and_run(int argc, char** argv) {
   if (bench_command.parsed()) bench(bench_options);
   if (convert_command.parsed()) convert(convert_options);
   if (inspect_command.parsed()) inspect(inspect_options);
+  if (backends_command.parsed()) list_backends();
   const bool found_faults = check_command.parsed() && !check(check_options);
   if (!std::cout.flush()) fail(ErrorKind::io, "cannot write to standard output");
   return found_faults ? refused : 0;

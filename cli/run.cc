@@ -49,7 +49,9 @@ void run(const RunOptions& options) {
     fail(ErrorKind::invalid_argument, "{}: the outputs would overwrite the model", options.output);
   }
   const Tensors inputs = read_inputs(context, model, options);
-  const std::vector<NamedTensor> outputs = named(model.outputs(), context.run(context.compile(model), named(inputs)));
+  const Graph graph = context.compile(model);
+  const std::vector<NamedTensor> outputs = named(model.outputs(), context.run(graph, named(inputs)));
+  warn_of_nodes_on_cpu(graph);
   if (!options.output.empty()) return write_npz(options.output, outputs);
   for (const auto& [name, tensor] : outputs) {
     std::cout << format("{}  {}  {}\n", quote(name), tensor.descriptor(), summarise(tensor));

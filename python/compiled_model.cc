@@ -120,6 +120,12 @@ nb::dict CompiledModel::run(nb::handle inputs, nb::handle out) const {
   return results;
 }
 
+nb::list CompiledModel::nodes_on_cpu() const {
+  nb::list nodes;
+  for (const std::string& node : without_gil([&] { return graph_.nodes_on_cpu(); })) nodes.append(to_str(node));
+  return nodes;
+}
+
 nb::dict CompiledModel::statistics() const {
   const auto counts = without_gil([&] { return Access::state(graph_)->executable->traces().statistics(); });
   nb::dict described;

@@ -25,6 +25,8 @@ class CompiledModel {
   // `out` is None, or has an array for every output. Releases the GIL while it compiles and runs.
   nb::dict run(nb::handle inputs, nb::handle out) const;
 
+  const Context& context() const { return context_; }
+  nb::list nodes_on_cpu() const;
   nb::dict statistics() const;
 
  private:

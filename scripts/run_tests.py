@@ -32,7 +32,8 @@ def summary(counts: Counter[str]) -> str:
 
 
 def main(build: Path) -> int:
-    os.environ["WEFT_BUILD_DIR"] = str(build)
+    # weft finds the vendors' libraries in the active environment.
+    os.environ.update(WEFT_BUILD_DIR=str(build), VIRTUAL_ENV=sys.prefix)
     cpp = run_suite([str(build / "tests/weft_tests"), "--gtest_brief=1"], "--gtest_output=xml:")
     python = run_suite([sys.executable, "-m", "pytest"], "--junitxml=")
     print(f"\nC++ tests: {summary(cpp)}\nPython tests: {summary(python)}\n{summary(cpp + python)}")

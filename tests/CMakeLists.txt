@@ -17,6 +17,9 @@ find_path(WEFT_CUDA_HEADERS cuda.h PATHS /usr/local/cuda/include DOC "For the te
 if(WEFT_CUDA_HEADERS)
   set_source_files_properties(gpu/abi_test.cc PROPERTIES COMPILE_OPTIONS "-isystem${WEFT_CUDA_HEADERS}")
 endif()
+# Tests load it in the place of ONNX Runtime.
+add_library(onnxruntime_stand_in MODULE vendors/stand_in.c)
+target_link_libraries(onnxruntime_stand_in PRIVATE ${CMAKE_DL_LIBS})
 add_test(NAME weft_tests COMMAND weft_tests --gtest_brief=1)
 
 # The programs that test an installation, so that they are compiled and checked with everything else.

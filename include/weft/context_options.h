@@ -1,6 +1,7 @@
-// The choice of a backend and a device.
+// The choice of a backend and a device. docs/backends.md gives the rule.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -15,14 +16,28 @@ enum class DeviceType { any, cpu, gpu, npu };
 WEFT_API DeviceType parse_device_type(std::string_view name);
 WEFT_API std::string_view to_string(DeviceType type);
 
+enum class PowerPreference {
+  standard,          // The backend's usual device.
+  high_performance,  // A GPU, or else an NPU, or else the CPU.
+  low_power,         // An NPU, or else the CPU.
+};
+
+// From "default", "high-performance" or "low-power", as in WebNN. Throws for any other name.
+WEFT_API PowerPreference parse_power_preference(std::string_view name);
+
 struct ContextOptions {
-  // "cpu", "reference", "cuda" or "opencl". If it is empty, the device decides: the first of "cuda" and "opencl" that
-  // works for a GPU, and otherwise "cpu".
+  // "cpu", "reference", "cuda", "opencl", "onnxruntime", "litert", "tensorrt", "coreml" or "cann". If it is empty, the
+  // first that works on the device: "cpu" by default, and "cuda" and then "opencl" for a GPU.
   std::string backend{};
   int threads = 0;  // 0: one for each processor that the process may use.
   Precision precision = Precision::standard;
   DeviceType device = DeviceType::any;
   int device_index = 0;  // Among the backend's devices of that type.
+  // These two count only if the device is `any`.
+  bool accelerated = true;  // If not, the CPU.
+  PowerPreference power_preference = PowerPreference::standard;
+  // Such as {"strict", "true"}. One that the backend lacks is an error.
+  std::map<std::string, std::string> backend_options{};
 };
 
 }  // namespace weft

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "weft/descriptor.h"
@@ -21,6 +22,9 @@ class WEFT_API Graph {
   // What a dispatch on `inputs` would write, in the order of outputs(). If that depends on their data, this runs
   // part of the graph, which Context::run would not do twice.
   std::vector<OperandDescriptor> output_descriptors(std::span<const NamedTensor> inputs) const;
+
+  // What a vendor's runtime gave to the CPU, and not to the context's device, in all that is compiled so far.
+  std::vector<std::string> nodes_on_cpu() const;
 
   // Releases the compiled code and its memory now, rather than with the last handle.
   void destroy();

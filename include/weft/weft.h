@@ -167,7 +167,8 @@ WEFT_API const WeftPort* weft_model_output(const WeftModel* model, size_t index)
 
 // Running
 
-// The options are "backend", "device" and "precision" (text), and "threads" and "device_index" (int).
+// The options are "backend", "device", "power_preference" and "precision" (text), "threads" and "device_index" (int),
+// and "accelerated" (bool). A backend's own are text, under names such as "backend.strict".
 WEFT_API WeftStatus weft_context_create(const WeftArgument* options, size_t option_count, WeftContext** context);
 WEFT_API void weft_context_destroy(WeftContext* context);
 // Null, or 0, for a null context.

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "api/state.h"
 #include "base/error.h"
 #include "ops/catalog.h"
 #include "weft/context.h"
@@ -49,6 +50,7 @@ SupportLimits Context::op_support_limits() const {
     limits.operators.push_back({std::string(signature.name()), {}, of(signature.result())});
     for (const ops::Parameter& operand : signature.operands()) limits.operators.back().operands.push_back(of(operand));
   }
+  if (state_->backend) state_->backend->narrow(limits);
   return limits;
 }
 

@@ -12,6 +12,8 @@
 
 namespace weft {
 
+struct SupportLimits;
+
 // A tensor's bytes in a device's memory.
 class Buffer {
  public:
@@ -57,6 +59,8 @@ class Program {
   virtual ~Program() = default;
 
   virtual std::unique_ptr<Instance> instantiate() const = 0;
+  // What a vendor's runtime has handed back to the CPU.
+  virtual std::vector<std::string> nodes_on_cpu() const { return {}; }
 };
 
 class Backend {
@@ -66,6 +70,10 @@ class Backend {
   virtual std::string device() const { return "cpu"; }
   // Filled with zeros. Null if the backend works in the host's memory.
   virtual std::unique_ptr<Buffer> allocate(size_t /*bytes*/) { return nullptr; }
+  // If not, every size is plain, and each set of sizes has a trace of its own.
+  virtual bool takes_free_sizes() const { return true; }
+  // Takes what this backend lacks out of what WebNN allows.
+  virtual void narrow(SupportLimits& /*limits*/) const {}
 
   // May rewrite the graph and add to its tape. The backend, the tape and `constants` outlive the result.
   virtual std::unique_ptr<Program> compile(std::unique_ptr<ir::Graph> graph, ConstantCache::Lease& constants) = 0;

@@ -40,6 +40,8 @@ std::vector<std::string> package_folder_patterns() {
 
 }  // namespace
 
+void set_default_variable(const char* name, const char* value) { setenv(name, value, 0); }
+
 std::vector<std::filesystem::path> find_in_python_packages(const std::string& pattern) {
   std::vector<std::filesystem::path> paths;
   for (const std::string& folder : package_folder_patterns()) {
@@ -60,6 +62,10 @@ SharedLibrary::SharedLibrary(const LibrarySearch& search) {
     if (handle_ == nullptr) reason = dlerror();
     return handle_ != nullptr;
   };
+  if (!search.path.empty()) {
+    if (opens(search.path)) return;
+    fail(ErrorKind::unsupported, "{} cannot be loaded: {}", search.title, reason);
+  }
   for (const char* variable : search.variables) {
     const char* path = std::getenv(variable);
     if (path == nullptr || *path == 0) continue;
@@ -79,6 +85,12 @@ SharedLibrary::SharedLibrary(const LibrarySearch& search) {
 }
 
 bool SharedLibrary::has(const char* symbol) const { return dlsym(handle_, symbol) != nullptr; }
+
+std::filesystem::path SharedLibrary::folder_of(const char* symbol) const {
+  Dl_info found{};
+  ensure(dladdr(address_of(symbol), &found) != 0, "a library's symbol lies in a file");
+  return std::filesystem::absolute(found.dli_fname).parent_path();
+}
 
 void* SharedLibrary::address_of(const char* symbol) const {
   void* address = dlsym(handle_, symbol);

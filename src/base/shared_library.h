@@ -15,6 +15,7 @@ struct LibrarySearch {
   std::vector<std::string> names;          // For the system's loader.
   std::vector<std::string> in_packages{};  // Patterns below a folder of Python packages.
   std::string_view advice{};               // How to get it.
+  std::string path{};                      // The caller's choice. If there is one, nothing else is tried.
 };
 
 // It stays loaded until the process ends, since such libraries start threads that outlive their callers.
@@ -25,6 +26,8 @@ class SharedLibrary {
 
   const std::string& path() const { return path_; }
   bool has(const char* symbol) const;
+  // Where the file that has this symbol lies, even if the loader was given only a name.
+  std::filesystem::path folder_of(const char* symbol) const;
 
   // Throws if there is no such symbol.
   template <class Function>
@@ -38,6 +41,9 @@ class SharedLibrary {
   void* handle_ = nullptr;
   std::string path_;
 };
+
+// Gives a variable of the environment a value unless it has one, for a library that reads it as it starts.
+void set_default_variable(const char* name, const char* value);
 
 // The files that match a pattern below the folders where Python keeps packages, the likeliest first: those of the
 // active environment, beside weft's own package, the user's and the system's.

@@ -51,6 +51,11 @@ OptionValue to_value(const WeftArgument& argument) {
 
 std::string name_of(const WeftArgument& argument) { return text(argument.name, "an argument's name"); }
 
+bool to_bool(const WeftArgument& argument) {
+  check_kind(argument, WEFT_ARGUMENT_BOOL, "weft_bool");
+  return argument.value.integer != 0;
+}
+
 int64_t to_int(const WeftArgument& argument) {
   check_kind(argument, WEFT_ARGUMENT_INT, "weft_int");
   return argument.value.integer;

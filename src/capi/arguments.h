@@ -10,6 +10,7 @@
 namespace weft::capi {
 
 std::string name_of(const WeftArgument& argument);
+bool to_bool(const WeftArgument& argument);
 int64_t to_int(const WeftArgument& argument);
 std::string to_text(const WeftArgument& argument);
 NamedOperand to_operand(const WeftArgument& argument);

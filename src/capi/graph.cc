@@ -25,13 +25,21 @@ ContextOptions to_context_options(std::span<const WeftArgument> arguments) {
       options.precision = parse_precision(to_text(argument));
     } else if (name == "device") {
       options.device = parse_device_type(to_text(argument));
+    } else if (name == "power_preference") {
+      options.power_preference = parse_power_preference(to_text(argument));
+    } else if (name == "accelerated") {
+      options.accelerated = to_bool(argument);
+    } else if (constexpr std::string_view prefix = "backend."; name.starts_with(prefix)) {
+      options.backend_options[name.substr(prefix.size())] = to_text(argument);
     } else if (name == "threads" || name == "device_index") {
       const int64_t number = to_int(argument);
       if (!std::in_range<int>(number)) fail(ErrorKind::invalid_argument, "{} is {}, far out of range", name, number);
       (name == "threads" ? options.threads : options.device_index) = static_cast<int>(number);
     } else {
       fail(ErrorKind::invalid_argument,
-           "a context has no option {}; it has backend, device, device_index, precision, threads", quote(name));
+           "a context has no option {}; it has accelerated, backend, backend.NAME, device, device_index, "
+           "power_preference, precision, threads",
+           quote(name));
     }
   }
   return options;

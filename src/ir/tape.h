@@ -17,10 +17,10 @@
 
 namespace weft::ir {
 
-// The value of every slot for one set of sizes.
+// The value of every slot for one set of sizes. Until a replay it gives the example's, as suits sizes that are plain.
 class Sizes {
  public:
-  int64_t operator()(Dim dim) const { return dim.tape_ == nullptr ? dim.value_ : slots_[dim.slot_]; }
+  int64_t operator()(Dim dim) const { return dim.tape_ == nullptr || slots_.empty() ? dim.value_ : slots_[dim.slot_]; }
   std::vector<int64_t> operator()(const Shape& shape) const;
 
  private:

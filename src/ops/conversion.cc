@@ -63,7 +63,8 @@ TensorType DequantizeLinear::infer(Argument input, Argument scale, Argument zero
 
 Value DequantizeLinear::lower(Value input, Value scale, Value zero_point) const {
   const Blocks blocks(input, scale);
-  const DataType exact = exact_type(input.type(), scale.type());
+  // More devices have int64 than float64.
+  const DataType exact = bit_width(input.type()) == 32 ? int64 : exact_type(input.type(), scale.type());
   const Value steps = cast(blocks.split(input), exact) - blocks.stretch(cast(zero_point, exact));
   return reshape(cast(steps, scale.type()) * blocks.stretch(scale), input.shape());
 }

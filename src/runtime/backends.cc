@@ -6,84 +6,152 @@
 #include "backends/gpu/backend.h"
 #include "backends/gpu/cuda/device.h"
 #include "backends/gpu/opencl/device.h"
+#include "backends/litert/backend.h"
+#include "backends/onnxruntime/backend.h"
 #include "backends/reference/backend.h"
+#include "backends/vendor/options.h"
 #include "base/error.h"
 
 namespace weft::runtime {
 namespace {
 
-void check_device(const ContextOptions& options, DeviceType type) {
-  if (options.device != DeviceType::any && options.device != type) {
-    fail(ErrorKind::unsupported, "it runs on a {}, but the device asked for is {}", type, options.device);
-  }
-}
-
-void check_host(const ContextOptions& options) {
-  check_device(options, DeviceType::cpu);
-  if (options.device_index != 0) fail(ErrorKind::unsupported, "there is no cpu {}, only 0", options.device_index);
-}
+using Devices = std::vector<DeviceType>;
+using Made = std::shared_ptr<Backend>;
 
 struct Entry {
   std::string_view name;
-  std::shared_ptr<Backend> (*make)(const ContextOptions& options);
+  Made (*make)(const ContextOptions& options);
+  Devices devices;
+  Devices numbered{};                       // Those of which it may have more than one.
+  std::vector<std::string_view> options{};  // Besides "strict".
+  bool is_only_by_name = false;
 };
 
-constexpr auto entries = std::to_array<Entry>({
-    {"cpu",
-     [](const ContextOptions& options) -> std::shared_ptr<Backend> {
-       check_host(options);
-       return cpu::make_backend(options.threads, options.precision);
-     }},
-    {"reference",
-     [](const ContextOptions& options) -> std::shared_ptr<Backend> {
-       check_host(options);
-       return reference::make_backend();
-     }},
-    {"cuda",
-     [](const ContextOptions& options) -> std::shared_ptr<Backend> {
-       check_device(options, DeviceType::gpu);
-       return gpu::make_backend(gpu::cuda::open_device(options.device_index), options.threads);
-     }},
-    {"opencl",
-     [](const ContextOptions& options) -> std::shared_ptr<Backend> {
-       return gpu::make_backend(gpu::opencl::open_device(options.device, options.device_index), options.threads);
-     }},
-});
+template <onnxruntime::ChooseProvider choose>
+Made on_onnxruntime(const ContextOptions& options) {
+  return onnxruntime::make_backend(options, choose);
+}
 
-std::shared_ptr<Backend> make_named(std::string_view name, const ContextOptions& options) {
-  const auto* entry = std::ranges::find(entries, name, &Entry::name);
-  if (entry == entries.end()) {
-    std::vector<std::string> names;
-    for (const Entry& known : entries) names.push_back(quote(known.name));
-    fail(ErrorKind::unsupported, "there is no backend {}; this build has {}", quote(name), join(names, ", "));
-  }
-  return with_context([&] { return format("backend {}", quote(name)); }, [&] { return entry->make(options); });
+Made make_cpu(const ContextOptions& options) { return cpu::make_backend(options.threads, options.precision); }
+Made make_reference(const ContextOptions&) { return reference::make_backend(); }
+Made make_litert(const ContextOptions& options) { return litert::make_backend(options); }
+
+Made make_cuda(const ContextOptions& options) {
+  return gpu::make_backend(gpu::cuda::open_device(options.device_index), options.threads);
+}
+
+Made make_opencl(const ContextOptions& options) {
+  return gpu::make_backend(gpu::opencl::open_device(options.device, options.device_index), options.threads);
 }
 
 // In order of preference.
-std::vector<std::string_view> candidates_for(DeviceType device) {
-  if (device == DeviceType::gpu) return {"cuda", "opencl"};
-  return {device == DeviceType::npu ? "opencl" : "cpu"};
+const std::vector<Entry>& entries() {
+  using enum DeviceType;
+  static const std::vector<Entry> table{
+      {"cpu", make_cpu, {cpu}},
+      {.name = "reference", .make = make_reference, .devices = {cpu}, .is_only_by_name = true},
+      {"cuda", make_cuda, {gpu}, {any, gpu}},
+      {"opencl", make_opencl, {cpu, gpu, npu}, {any, cpu, gpu, npu}},
+      {"tensorrt",
+       on_onnxruntime<onnxruntime::tensorrt_provider>,
+       {gpu},
+       {any, gpu},
+       {"library", "plugin", "engine_caching", "runtime_cache", "fail_on_cache_miss", "cuda_graphs"}},
+      {"coreml", on_onnxruntime<onnxruntime::coreml_provider>, {cpu, gpu, npu}, {}, {"library"}},
+      {"litert", make_litert, {cpu, gpu, npu}, {}, {"library"}},
+      {"onnxruntime", on_onnxruntime<onnxruntime::provider_for_device>, {cpu, gpu, npu}, {gpu, npu}, {"library"}},
+      {"cann", on_onnxruntime<onnxruntime::cann_provider>, {npu}, {any, npu}, {"library"}, true},
+  };
+  return table;
+}
+
+const Entry& find_entry(std::string_view name) {
+  const auto entry = std::ranges::find(entries(), name, &Entry::name);
+  if (entry == entries().end()) {
+    std::vector<std::string> names;
+    for (const Entry& known : entries()) names.push_back(quote(known.name));
+    fail(ErrorKind::unsupported, "there is no backend {}; this build has {}", quote(name), join(names, ", "));
+  }
+  return *entry;
+}
+
+void check_options(const ContextOptions& options) {
+  if (options.device_index < 0) {
+    fail(ErrorKind::invalid_argument, "device_index is {}, but must be 0 or more", options.device_index);
+  }
+  const bool is_named = !options.backend.empty();
+  std::vector<std::string_view> known{"strict"};
+  for (const Entry& entry : is_named ? std::span(&find_entry(options.backend), 1) : std::span(entries())) {
+    known.insert(known.end(), entry.options.begin(), entry.options.end());
+  }
+  for (const auto& [name, value] : options.backend_options) {
+    if (std::ranges::count(known, name) > 0) continue;
+    if (!is_named) fail(ErrorKind::invalid_argument, "no backend has an option {}", quote(name));
+    fail(ErrorKind::invalid_argument, "backend {} has no option {}; it has {}", quote(options.backend), quote(name),
+         join(known, ", "));
+  }
+  vendor::flag_option(options, "strict", false);
+}
+
+// In order of preference.
+Devices wanted_devices(const ContextOptions& options) {
+  using enum DeviceType;
+  if (options.device != any) return {options.device};
+  if (!options.accelerated) return {cpu};
+  if (options.power_preference == PowerPreference::high_performance) return {gpu, npu, cpu};
+  if (options.power_preference == PowerPreference::low_power) return {npu, cpu};
+  return {options.backend.empty() ? cpu : any};
+}
+
+bool may_serve(const Entry& entry, DeviceType device, const ContextOptions& options) {
+  if (device != DeviceType::any && std::ranges::count(entry.devices, device) == 0) return false;
+  if (!options.backend.empty()) return entry.name == options.backend;
+  // On a CPU, nothing is preferred to weft's own engine.
+  return device == DeviceType::cpu ? entry.name == "cpu" : !entry.is_only_by_name;
+}
+
+Made make_on(const Entry& entry, DeviceType device, ContextOptions options) {
+  options.backend = entry.name;
+  options.device = device;
+  if (options.device_index != 0 && std::ranges::count(entry.numbered, device) == 0) {
+    fail(ErrorKind::unsupported, "there is no {} {}, only 0",
+         device == DeviceType::any ? entry.devices.front() : device, options.device_index);
+  }
+  return entry.make(options);
 }
 
 }  // namespace
 
+std::vector<std::string_view> backend_names() {
+  std::vector<std::string_view> names;
+  for (const Entry& entry : entries()) names.push_back(entry.name);
+  return names;
+}
+
 std::shared_ptr<Backend> make_backend(ContextOptions& options) {
-  if (options.device_index < 0) {
-    fail(ErrorKind::invalid_argument, "device_index is {}, but must be 0 or more", options.device_index);
-  }
-  if (!options.backend.empty()) return make_named(options.backend, options);
-  std::string reasons;
-  for (const std::string_view name : candidates_for(options.device)) {
-    try {
-      std::shared_ptr<Backend> backend = make_named(name, options);
-      options.backend = name;
-      return backend;
-    } catch (const Error& error) {
-      reasons += format("\n  {}", error.what());
+  check_options(options);
+  const Devices wanted = wanted_devices(options);
+  std::vector<std::string> reasons;
+  for (const DeviceType device : wanted) {
+    for (const Entry& entry : entries()) {
+      if (!may_serve(entry, device, options)) continue;
+      try {
+        Made backend = make_on(entry, device, options);
+        options.backend = entry.name;
+        return backend;
+      } catch (const Error& error) {
+        const std::string reason = format("backend {}: {}", quote(entry.name), error.what());
+        if (!options.backend.empty() && error.kind() != ErrorKind::unsupported) throw Error(error.kind(), reason);
+        if (std::ranges::count(reasons, reason) == 0) reasons.push_back(reason);
+      }
     }
   }
-  fail(ErrorKind::unsupported, "no backend can use the device that was asked for:{}", reasons);
+  if (reasons.empty()) {
+    fail(ErrorKind::unsupported, "backend {}: it runs only on {}, but the device asked for is {}",
+         quote(options.backend), find_entry(options.backend).devices.front(), join(wanted, " or "));
+  }
+  if (reasons.size() == 1) throw Error(ErrorKind::unsupported, reasons.front());
+  fail(ErrorKind::unsupported, "no backend can use the device that was asked for:\n  {}", join(reasons, "\n  "));
 }
 
 }  // namespace weft::runtime

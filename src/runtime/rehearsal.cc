@@ -22,6 +22,11 @@ std::vector<HostTensor> room_for(const ir::Node& node) {
 
 }  // namespace
 
+ir::Dim free_size(ir::Tape& tape, int64_t example, const Backend& backend) {
+  const ir::Dim size = tape.parameter(example);
+  return backend.takes_free_sizes() ? size : size.force();
+}
+
 std::vector<ir::Dim> Rehearsal::observe(ir::Value value) {
   if (bit_width(value.type()) == 4) value = cast(value, int8);
   const TensorView tensor = compute({&value, 1})[0];
@@ -49,7 +54,7 @@ std::vector<ir::TensorType> Rehearsal::discover(int id, const ir::Operation& rou
 
 std::vector<ir::Dim> Rehearsal::take_parameters(size_t first) {
   std::vector<ir::Dim> taken;
-  for (const int64_t value : std::span(parameters_).subspan(first)) taken.push_back(tape_.parameter(value));
+  for (const int64_t value : std::span(parameters_).subspan(first)) taken.push_back(free_size(tape_, value, backend_));
   return taken;
 }
 

@@ -21,6 +21,9 @@ struct Example {
   }
 };
 
+// The tape's next parameter, or for a backend that takes no free sizes its value, under a guard.
+ir::Dim free_size(ir::Tape& tape, int64_t example, const Backend& backend);
+
 // Thrown past the reader, at a question that an example without data cannot answer.
 struct NeedsData {};
 

@@ -1,6 +1,7 @@
 #include "runtime/trace_cache.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 
@@ -84,6 +85,21 @@ TraceCache::Statistics TraceCache::statistics() const {
   return {compiled_, model_->constants.misses()};
 }
 
+std::vector<std::string> TraceCache::nodes_on_cpu() const {
+  std::set<std::string> nodes;
+  const auto add = [&](const std::vector<std::string>& more) { nodes.insert(more.begin(), more.end()); };
+  const std::scoped_lock lock(mutex_, bodies_mutex_);
+  for (const auto& trace : traces_) {
+    for (const Stage& stage : trace->stages) {
+      if (stage.program) add(stage.program->nodes_on_cpu());
+    }
+  }
+  for (const auto& [body, traces] : bodies_) {
+    if (traces) add(traces->nodes_on_cpu());
+  }
+  return {nodes.begin(), nodes.end()};
+}
+
 std::shared_ptr<const Trace> TraceCache::compile(Example example, std::span<const int64_t> parameters) const {
   const auto trace = std::make_shared<Trace>(model_->constants);
   auto graph = std::make_unique<ir::Graph>();
@@ -91,7 +107,7 @@ std::shared_ptr<const Trace> TraceCache::compile(Example example, std::span<cons
     const OperandDescriptor& input = *example.inputs[position].descriptor;
     ir::Shape shape;
     for (const int64_t size : input.shape) {
-      shape.push_back(is_free(position, shape.size()) ? trace->tape.parameter(size) : size);
+      shape.push_back(is_free(position, shape.size()) ? free_size(trace->tape, size, *backend_) : size);
     }
     trace->input_ranks.push_back(shape.size());
     graph->set_label(position < source_.inputs().size() ? source_.inputs()[position].name : "");

@@ -64,6 +64,9 @@ class TraceCache {
   };
   Statistics statistics() const;
 
+  // Of the traces that are kept, and of their bodies.
+  std::vector<std::string> nodes_on_cpu() const;
+
  private:
   bool is_free(size_t position, size_t axis) const;
   std::shared_ptr<const Trace> compile(Example example, std::span<const int64_t> parameters) const;
@@ -74,7 +77,7 @@ class TraceCache {
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<const Trace>> traces_;  // The most recently used first.
   size_t compiled_ = 0;
-  std::mutex bodies_mutex_;  // A rehearsal runs bodies while `mutex_` is held.
+  mutable std::mutex bodies_mutex_;  // A rehearsal runs bodies while `mutex_` is held.
   std::unordered_map<const ir::Source*, std::unique_ptr<TraceCache>> bodies_;
 };
 

@@ -1,4 +1,5 @@
-// The functions of rustnn.h other than its operations. With the argument "manual", runs only docs/rustnn.md's example.
+// The functions of rustnn.h other than its operations. With the argument "manual", runs only docs/rustnn.md's example;
+// with "trtx", one graph on TensorRT with its options off; and with a backend's number, everything with that hint.
 #include <pthread.h>
 #include <string.h>
 
@@ -21,12 +22,12 @@ static void* fail_on_another_thread(void* unused) {
   return unused;
 }
 
-static void test_last_error(void) {
+static void test_last_error(const RustnnContextOptions* options) {
   start_case("last error");
   CHECK(strcmp(rustnn_last_error_message(), "") == 0);
   NULL_POINTER(rustnn_graph_builder_relu(NULL, NULL, NULL));
   const char* message = rustnn_last_error_message();
-  OK(rustnn_context_create(NULL, &context));
+  OK(rustnn_context_create(options, &context));
   pthread_t thread;
   CHECK(pthread_create(&thread, NULL, fail_on_another_thread, NULL) == 0 && pthread_join(thread, NULL) == 0);
   CHECK(rustnn_last_error_message() == message && strcmp(message, "builder must not be null") == 0);
@@ -57,12 +58,15 @@ static void test_context_options(void) {
   OK(create_with((RustnnContextOptions){.power_preference = RustnnPowerPreference_LowPower}));
   FAILS(InvalidArgument, create_with((RustnnContextOptions){.power_preference = 3}));
   FAILS(InvalidArgument, create_with((RustnnContextOptions){.backend_hint = -1}));
-  for (RustnnBackend backend = RustnnBackend_Onnx; backend <= RustnnBackend_Cann; ++backend) {
-    FAILS(Error, create_with((RustnnContextOptions){.backend_hint = backend}));
-    FAILS(Error, create_on(backend, RustnnDeviceType_Gpu, 0));
-  }
-  CHECK(error_has("device_hint asks for Cann, but this librustnn is weft, which has no such backend"));
-  FAILS(Error, create_on(RustnnBackend_Onnx, RustnnDeviceType_Gpu, 1));
+  FAILS(Error, create_with((RustnnContextOptions){.backend_hint = RustnnBackend_Trtx, .accelerated = false}));
+  CHECK(error_has("backend \"tensorrt\": it runs only on gpu, but the device asked for is cpu"));
+  FAILS(Error,
+        create_with((RustnnContextOptions){RustnnPowerPreference_LowPower, true, .backend_hint = RustnnBackend_Trtx}));
+  CHECK(error_has("the device asked for is npu or cpu"));
+  FAILS(Error, create_on(RustnnBackend_Cann, RustnnDeviceType_Gpu, 0));
+  CHECK(error_has("backend \"cann\": it runs only on npu, but the device asked for is gpu"));
+  FAILS(Error, create_on(RustnnBackend_Onnx, RustnnDeviceType_Cpu, UINTPTR_MAX));
+  CHECK(error_has("backend \"onnxruntime\": there is no cpu"));
   FAILS(InvalidArgument, create_on(RustnnBackend_Automatic, RustnnDeviceType_Cpu, 0));
   FAILS(InvalidArgument, create_on(RustnnBackend_Trtx, RustnnDeviceType_Cpu, 0));
   FAILS(InvalidArgument, create_on(RustnnBackend_Trtx, RustnnDeviceType_Gpu, UINT64_C(1) << 32));
@@ -308,13 +312,33 @@ static void test_destruction(void) {
   rustnn_tensor_descriptor_destroy(NULL);
 }
 
+static void test_trtx_options(void) {
+  const RustnnContextOptions options = {
+      .accelerated = true, .backend_hint = RustnnBackend_Trtx, .has_rustnn_options = true};
+  OK(rustnn_context_create(&options, &context));
+  begin("trtx options");
+  RustnnOperand* result = NULL;
+  OK(rustnn_graph_builder_relu(builder, input("f32[2] -1 1"), &result));
+  expect(result, "f32[2] 0 1");
+  rustnn_context_destroy(context);
+}
+
 int main(int count, char** arguments) {
   if (count == 2 && strcmp(arguments[1], "manual") == 0) {
     test_manual();
     return finish_checks();
   }
+  if (count == 2 && strcmp(arguments[1], "trtx") == 0) {
+    test_trtx_options();
+    return finish_checks();
+  }
+  RustnnContextOptions hinted = rustnn_context_options_default();
+  if (count == 2) {
+    hinted.backend_hint = strtol(arguments[1], NULL, 10);
+    rustnn_init_logger();
+  }
   test_abi();
-  test_last_error();
+  test_last_error(count == 2 ? &hinted : NULL);
   test_context_options();
   const uintptr_t lengths[] = {12, 6, 12, 12, 24, 24, 3, 3, 2, 2};
   for (RustnnDataType type = 0; type <= RustnnDataType_Uint4; ++type) test_data_type(type, lengths[type]);

@@ -72,8 +72,9 @@ void test_methods() {
 
 void test_context_options() {
   MLContextOptions options;
-  options.backend_hint = Backend::Coreml;
-  CHECK(throws("backend_hint asks for Coreml", [&] { MLContext{options}; }));
+  options.backend_hint = Backend::Trtx;
+  options.accelerated = false;
+  CHECK(throws("it runs only on gpu", [&] { MLContext{options}; }));
   options.device_hint = BackendDevice{Backend::Litert, DeviceType::Npu, 1};
   CHECK(throws("Litert takes only the device_index 0", [&] { MLContext{options}; }));
 }

@@ -96,6 +96,12 @@ static void test_contexts(void) {
   CHECK(strcmp(weft_context_backend(context), "cpu") == 0 && weft_context_threads(context) == 3);
   CHECK(strcmp(weft_context_device(context), "cpu") == 0 && weft_context_device(NULL) == NULL);
   weft_context_destroy(context);
+  OK(weft_context_create(LIST(weft_bool("accelerated", false), weft_text("power_preference", "high-performance"),
+                              weft_text("backend.strict", "true")),
+                         &context));
+  CHECK(strcmp(weft_context_backend(context), "cpu") == 0);
+  weft_context_destroy(context);
+  REFUSED(weft_context_create(LIST(weft_text("backend.strict", "very")), &context), "strict is \"very\"");
   REFUSED(weft_context_create(LIST(weft_int("thread", 1)), &context), "no option \"thread\"");
   CHECK(context == NULL && weft_context_backend(NULL) == NULL && weft_context_threads(NULL) == 0);
   REFUSED(weft_context_create(LIST(weft_text("threads", "2")), &context), "\"threads\" must be a weft_int");

@@ -86,6 +86,7 @@ Case to_case(const json& entry) {
               {},
               {},
               entry.contains("expectedError"),
+              std::ranges::count(tags, "required") > 0,
               std::ranges::count(tags, "disputed") > 0,
               std::ranges::count(tags, "signed-zero") > 0,
               tolerance.value("metric", "") == "ATOL",

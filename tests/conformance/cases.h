@@ -33,6 +33,7 @@ struct Case {
   std::vector<CaseCall> calls;
   std::vector<CaseTensor> outputs;
   bool is_refused;
+  bool is_required;
   bool is_disputed;
   bool checks_sign_of_zero;
   bool tolerance_is_absolute;  // Otherwise in ULP.

@@ -55,7 +55,7 @@ def test_help_and_version():
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("", "run, bench, convert, check or inspect"),
+        ("", "run, bench, convert, check, inspect or backends"),
         ("walk scale.onnx", "walk"),
         ("run", "MODEL is required"),
         ("run scale.onnx --fast", "--fast"),

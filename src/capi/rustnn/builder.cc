@@ -135,6 +135,7 @@ RustnnStatus rustnn_graph_builder_build(RustnnGraphBuilder** builder, const Rust
       throw Refusal(RustnnStatus_Panic, "an uncompiled builder cannot build; use rustnn_graph_builder_create");
     }
     const Graph built = owner->builder.build(operands);
+    for (const std::string& node : built.nodes_on_cpu()) log(Level::warn, "handed back to the CPU: {}", node);
     for (const Port& input : built.inputs()) owner->inputs.erase(input.name);
     result = new RustnnGraph{built, std::move(owner->inputs)};
   });

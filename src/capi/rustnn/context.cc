@@ -1,5 +1,7 @@
 // rustnn's contexts, tensors and dispatch.
+#include <algorithm>
 #include <array>
+#include <limits>
 #include <utility>
 
 #include "base/error.h"
@@ -14,6 +16,9 @@ namespace {
 
 // In the order of RustnnBackend.
 constexpr std::array backend_names{"Automatic", "Onnx", "Trtx", "Coreml", "Litert", "Cann"};
+constexpr std::array weft_names{"", "onnxruntime", "tensorrt", "coreml", "litert", "cann"};
+// In the order of RustnnDeviceType.
+constexpr std::array device_types{DeviceType::cpu, DeviceType::gpu, DeviceType::npu};
 
 RustnnBackend backend_of(const RustnnBackendDevice& device) {
   check_enumerator(device.backend, RustnnBackend_Cann, "device_hint.backend");
@@ -31,17 +36,29 @@ RustnnBackend backend_of(const RustnnBackendDevice& device) {
   return device.backend;
 }
 
-ContextOptions choose_backend(const RustnnContextOptions& options) {
-  check_enumerator(options.power_preference, RustnnPowerPreference_LowPower, "power_preference");
-  check_enumerator(options.backend_hint, RustnnBackend_Cann, "backend_hint");
-  const RustnnBackend backend = options.has_device_hint ? backend_of(options.device_hint) : options.backend_hint;
-  if (backend != RustnnBackend_Automatic) {
-    fail(
-        ErrorKind::unsupported,
-        "{} asks for {}, but this librustnn is weft, which has no such backend; without a hint, weft's own engine runs",
-        options.has_device_hint ? "device_hint" : "backend_hint", backend_names[backend]);
+ContextOptions choose_backend(const RustnnContextOptions& given) {
+  check_enumerator(given.power_preference, RustnnPowerPreference_LowPower, "power_preference");
+  check_enumerator(given.backend_hint, RustnnBackend_Cann, "backend_hint");
+  const RustnnBackend backend = given.has_device_hint ? backend_of(given.device_hint) : given.backend_hint;
+  ContextOptions options{.backend = weft_names[backend], .accelerated = given.accelerated};
+  if (given.has_device_hint) {
+    options.device = device_types[given.device_hint.device_type];
+    options.device_index = std::min<uintptr_t>(given.device_hint.device_index, std::numeric_limits<int>::max());
   }
-  return {};
+  // By default rustnn gives a vendor's runtime its fastest device.
+  if (given.power_preference == RustnnPowerPreference_LowPower) {
+    options.power_preference = PowerPreference::low_power;
+  } else if (given.power_preference == RustnnPowerPreference_HighPerformance || backend != RustnnBackend_Automatic) {
+    options.power_preference = PowerPreference::high_performance;
+  }
+  if (given.has_rustnn_options && (backend == RustnnBackend_Trtx || backend == RustnnBackend_Automatic)) {
+    const RustnnTrtxOptions& trtx = given.rustnn_options.trtx;
+    options.backend_options = {{"engine_caching", format("{}", trtx.engine_caching)},
+                               {"runtime_cache", format("{}", trtx.runtime_cache)},
+                               {"fail_on_cache_miss", format("{}", trtx.fail_on_cache_miss)},
+                               {"cuda_graphs", format("{}", trtx.cuda_graphs)}};
+  }
+  return options;
 }
 
 std::vector<NamedTensor> named_tensors(const RustnnNamedTensor* first, uintptr_t length, std::string_view parameter) {
@@ -78,7 +95,8 @@ RustnnStatus rustnn_context_create(const RustnnContextOptions* options, RustnnCo
   return guarded([&] {
     auto& result = cleared(output);
     const Context context(choose_backend(options != nullptr ? *options : rustnn_context_options_default()));
-    log(Level::info, "using weft's {} backend on {} threads", context.backend(), context.threads());
+    log(Level::info, "using weft's {} backend on {}, with {} threads", context.backend(), context.device(),
+        context.threads());
     result = new RustnnContext{context};
   });
 }

@@ -110,6 +110,7 @@ Tensor Draft::add_tensor(std::string_view name, DataType type, const Sizes& shap
 
 Tensor Draft::input(const std::string& name, DataType type, const Sizes& shape) {
   Tensor tensor = add_tensor(name, type, shape);
+  tensor.varies = true;
   inputs_.emplace_back(name, tensor.id);
   return tensor;
 }
@@ -131,6 +132,7 @@ Tensor Draft::constant(const Constant& data, const Sizes& shape) {
 Tensor Draft::apply(Builtin code, const std::vector<Tensor>& inputs, DataType type, const Sizes& shape,
                     Options options) {
   Tensor result = add_tensor(label_, type, shape);
+  result.varies = std::ranges::any_of(inputs, &Tensor::varies);
   steps_.push_back({code, {}, result.id, std::move(options)});
   for (const Tensor& input : inputs) steps_.back().inputs.push_back(input.id);
   return result;
@@ -138,7 +140,36 @@ Tensor Draft::apply(Builtin code, const std::vector<Tensor>& inputs, DataType ty
 
 void Draft::output(const std::string& name, const Tensor& tensor) { outputs_.emplace_back(name, tensor.id); }
 
-std::vector<std::byte> Draft::encode() const {
+// LiteRT gives a reshape its operand's memory, and lets some operators write over an operand. It first asks whether
+// that operand, or the memory's first owner, has another reader, but not whether a tensor between the two has. Where
+// one does, the operator gets a copy.
+void Draft::protect_shared_memory() {
+  const auto overwrites = [](Builtin code) {
+    using enum Builtin;
+    return code == add || code == sub || code == mul || code == div || code == softmax;
+  };
+  std::vector<int> readers(entries_.size());
+  for (const Step& step : steps_) {
+    for (const int32_t input : step.inputs) ++readers[input];
+  }
+  std::vector<bool> is_borrowed(entries_.size());  // Its memory may be that of an earlier tensor.
+  std::vector<bool> is_exposed(entries_.size());   // And a tensor between the two has another reader.
+  for (Step& step : std::exchange(steps_, {})) {
+    const int32_t first = step.inputs.front();
+    is_borrowed[step.output] = step.code == Builtin::reshape || overwrites(step.code);
+    is_exposed[step.output] =
+        step.code == Builtin::reshape && (is_exposed[first] || (is_borrowed[first] && readers[first] > 1));
+    for (int32_t& input : step.inputs) {
+      if (!overwrites(step.code) || !is_exposed[input] || readers[input] > 1) continue;
+      const Tensor shared = entries_[input].tensor;
+      input = apply(Builtin::cast, {shared}, shared.type, shared.shape).id;
+    }
+    steps_.push_back(std::move(step));
+  }
+}
+
+std::vector<std::byte> Draft::encode() {
+  protect_shared_memory();
   Encoder out(buffer_bytes_ + 256 * entries_.size());
   std::vector<Reference> buffers{out.table({})};
   for (const Constant& data : buffers_) buffers.push_back(out.table({out.data(data.bytes())}));

@@ -35,6 +35,7 @@ struct Tensor {
   int32_t id = 0;
   DataType type = float32;
   Sizes shape{};
+  bool varies = false;  // Whether it depends on an input.
 };
 
 // TensorType
@@ -51,7 +52,7 @@ class Draft {
                Options options = {});
   void output(const std::string& name, const Tensor& tensor);
 
-  std::vector<std::byte> encode() const;
+  std::vector<std::byte> encode();
 
  private:
   struct Entry {
@@ -68,6 +69,7 @@ class Draft {
   using Binding = std::pair<std::string, int32_t>;
 
   Tensor add_tensor(std::string_view name, DataType type, const Sizes& shape);
+  void protect_shared_memory();
 
   std::string label_;
   writing::Names names_;

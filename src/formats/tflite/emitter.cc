@@ -26,12 +26,13 @@ void Emitter::input(Value value, const std::string& name) {
   define(value, cast(Draft::input(name, stored_as(value.type()), sizes_of(value)), carried_as(value.type())));
 }
 
-// Each output has a tensor of its own, which an operator writes.
+// Each output has a tensor of its own, which an operator writes. LiteRT would fold the reshape of a constant, and then
+// leave the caller's buffer unwritten.
 void Emitter::output(Value value, const std::string& name) {
   const Tensor result = tensor(value);
   const DataType type = stored_as(value.type());
   const bool is_scalar = result.shape.empty();
-  Draft::output(name, type != result.type || is_scalar
+  Draft::output(name, type != result.type || is_scalar || !result.varies
                           ? apply(Builtin::cast, {result}, type, result.shape)
                           : apply(Builtin::reshape, {result, list(result.shape)}, type, result.shape));
 }

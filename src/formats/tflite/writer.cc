@@ -9,6 +9,7 @@
 #include "formats/writing/dialect.h"
 #include "formats/writing/emit_all.h"
 #include "ir/tape.h"
+#include "rewrites/gelu.h"
 
 namespace weft::tflite {
 namespace {
@@ -218,6 +219,7 @@ Tensor write_node(Emitter& out, const ir::Node& node) {
 }  // namespace
 
 std::vector<std::byte> encode(ir::Graph& graph, const writing::Interface& interface) {
+  ir::rewrite(graph, {&rewrites::raise_gelu, 1});
   simplify(graph, dialect);
   Emitter out;
   writing::emit_all(graph, interface, file_kind, out, write_node);

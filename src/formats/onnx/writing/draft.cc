@@ -129,6 +129,8 @@ Tensor Draft::constant(const Constant& data) {
 }
 
 Tensor Draft::node(std::string_view type, std::vector<Tensor> inputs, std::vector<Setting> settings) {
+  // An empty name at the end is valid too, but ONNX Runtime's optimiser crashes on it.
+  while (!inputs.empty() && !inputs.back()) inputs.pop_back();
   const std::string name = names_.take(label_.empty() ? type : label_);
   steps_.push_back({type, name, std::move(inputs), std::move(settings), add_tensor(name, true)});
   return steps_.back().output;

@@ -1,7 +1,8 @@
+#include "weft/context_options.h"
+
 #include <array>
 
 #include "base/error.h"
-#include "weft/context_options.h"
 
 namespace weft {
 namespace {
@@ -20,6 +21,14 @@ DeviceType parse_device_type(std::string_view name) {
 std::string_view to_string(DeviceType type) {
   const auto number = static_cast<size_t>(type);
   return number < names.size() ? names[number] : "unknown";
+}
+
+PowerPreference parse_power_preference(std::string_view name) {
+  if (name == "default") return PowerPreference::standard;
+  if (name == "high-performance") return PowerPreference::high_performance;
+  if (name == "low-power") return PowerPreference::low_power;
+  fail(ErrorKind::invalid_argument,
+       R"(power_preference is {}, but must be "default", "high-performance" or "low-power")", quote(name));
 }
 
 }  // namespace weft

@@ -1,0 +1,170 @@
+#include "backends/litert/backend.h"
+
+#include <mutex>
+
+#include "backends/litert/compiled_model.h"
+#include "backends/vendor/backend.h"
+#include "backends/vendor/limits.h"
+#include "backends/vendor/options.h"
+#include "base/error.h"
+#include "base/shared_library.h"
+#include "formats/tflite/writer.h"
+
+namespace weft::litert {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t log_nothing = 4;
+
+Hardware hardware_for(DeviceType type) {
+  return type == DeviceType::gpu ? Hardware::gpu : (type == DeviceType::npu ? Hardware::npu : Hardware::cpu);
+}
+
+// An NPU needs two libraries of its maker's. LiteRT's package has a folder for each maker, and an application puts
+// them beside LiteRT.
+std::pair<fs::path, fs::path> npu_folders(const fs::path& folder) {
+  std::error_code absent;
+  for (const fs::path& maker : fs::directory_iterator(folder / "vendors", absent)) {
+    if (fs::exists(maker / "dispatch", absent)) return {maker / "compiler", maker / "dispatch"};
+  }
+  return {folder, folder};
+}
+
+// On Linux its GPU code runs on Vulkan, and without that prints its complaints instead of returning them.
+void check_vulkan(const fs::path& folder) {
+  if (std::error_code absent; !fs::exists(folder / "libLiteRtWebGpuAccelerator.so", absent)) return;
+  const SharedLibrary loader(
+      {.title = "Vulkan, which LiteRT needs for a GPU,", .variables = {}, .names = {}, .path = "libvulkan.so.1"});
+}
+
+Owned make_environment(const Api& api, Hardware hardware) {
+  if (hardware == Hardware::gpu) check_vulkan(api.folder);
+  using enum EnvironmentOption::Tag;
+  std::vector<EnvironmentOption> options{{least_logged, log_nothing},
+                                         {accelerators, int64_t{hardware | Hardware::cpu}},
+                                         {accelerator_folder, api.folder.c_str()}};
+  const auto [compiler, dispatch] = npu_folders(api.folder);
+  if (hardware == Hardware::npu)
+    options.insert(options.end(), {{compiler_folder, compiler.c_str()}, {dispatch_folder, dispatch.c_str()}});
+  return create("start", api.DestroyEnvironment, api.CreateEnvironment, static_cast<int>(options.size()),
+                options.data());
+}
+
+// A compilation that fails takes LiteRT's messages with it. Its plain kernels check their nodes only at the first run,
+// whose messages can be read.
+CompiledModel compile_or_explain(const Api& api, Target target, std::span<const std::byte> file,
+                                 const vendor::Handover& graph) {
+  try {
+    return {api, target, file, graph.inputs.size(), graph.outputs.size()};
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unsupported || (target.hardware & Hardware::cpu) == 0) throw;
+    CompiledModel(api, {target.environment, Hardware::cpu, target.threads, false}, file, graph.inputs.size(),
+                  graph.outputs.size())
+        .run();
+    throw;
+  }
+}
+
+class LiteRtProgram final : public Program {
+ public:
+  LiteRtProgram(const Api& api, const Target& target, const vendor::Handover& handover)
+      : file_(tflite::encode(*handover.graph, handover.interface)),
+        model_(compile_or_explain(api, target, file_, handover)),
+        inputs_(extents_of(handover.inputs)),
+        outputs_(extents_of(handover.outputs)),
+        falls_back_(target.hardware != Hardware::cpu && !model_.avoids_cpu()) {}
+
+  std::unique_ptr<Instance> instantiate() const override { return std::make_unique<Caller>(*this); }
+
+  std::vector<std::string> nodes_on_cpu() const override {
+    if (!falls_back_) return {};
+    return {"some nodes, which LiteRT does not name"};
+  }
+
+ private:
+  struct Extent {
+    size_t position;
+    size_t bytes;
+  };
+
+  // Callers take turns, since a second compiled model would pack all the weights again.
+  struct Caller final : vendor::VendorInstance {
+    explicit Caller(const LiteRtProgram& shared) : program(shared) {}
+    void bind(const ir::Sizes&) override {}
+    void run(const Arguments& arguments) override { program.run(arguments); }
+
+    const LiteRtProgram& program;
+  };
+
+  static std::vector<Extent> extents_of(const std::vector<vendor::Edge>& edges) {
+    std::vector<Extent> extents;
+    for (const auto& [position, type] : edges) {
+      extents.push_back({position, product(type.shape).force() * element_size(type.element)});
+    }
+    return extents;
+  }
+
+  void run(const Arguments& arguments) const {
+    const std::scoped_lock lock(mutex_);
+    for (size_t index = 0; const auto [position, bytes] : inputs_) {
+      model_.write(index++, {static_cast<const std::byte*>(arguments.inputs[position]), bytes});
+    }
+    model_.run();
+    for (size_t index = 0; const auto [position, bytes] : outputs_) {
+      model_.read(index++, {static_cast<std::byte*>(arguments.outputs[position]), bytes});
+    }
+  }
+
+  std::vector<std::byte> file_;
+  mutable std::mutex mutex_;
+  mutable CompiledModel model_;
+  std::vector<Extent> inputs_;
+  std::vector<Extent> outputs_;
+  bool falls_back_;
+};
+
+class LiteRtBackend final : public vendor::VendorBackend {
+ public:
+  LiteRtBackend(const ContextOptions& options, Hardware hardware)
+      : VendorBackend(options, std::string(to_string(hardware == Hardware::cpu ? DeviceType::cpu : options.device))),
+        api_(open_api(vendor::text_option(options, "library"))),
+        environment_(make_environment(api_, hardware)),
+        target_{environment_.get(), hardware, options.threads} {
+    if (hardware == Hardware::cpu) return;
+    with_context([&] { return format("there is no {} that it can use", device()); },
+                 [&] {
+                   if (!probe()) fail(ErrorKind::unsupported, "LiteRT gives even an addition to the CPU");
+                 });
+    // Only now, or it would take the place of a device that is absent.
+    target_.hardware |= Hardware::cpu;
+  }
+
+  bool takes_free_sizes() const override { return false; }
+
+  void narrow(SupportLimits& limits) const override {
+    limits.preferred_input_layout = InputLayout::nhwc;
+    vendor::remove_types(limits, {uint64});
+    // It divides no integer wider than int32, and has no float64 in which to round to one.
+    vendor::remove_types(limits, "div", {uint32, int64});
+    vendor::remove_types(limits, "pow", {uint32, int64});
+    vendor::remove_types(limits, "quantizeLinear", {int32, uint32});
+  }
+
+ private:
+  std::unique_ptr<Program> load(vendor::Handover handover) override {
+    return std::make_unique<LiteRtProgram>(api_, target_, handover);
+  }
+
+  Api api_;
+  Owned environment_;
+  Target target_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(const ContextOptions& options) {
+  return std::make_unique<LiteRtBackend>(options, hardware_for(options.device));
+}
+
+}  // namespace weft::litert

@@ -1,0 +1,199 @@
+"""The vendors' backends on the real libraries: their results, and what they say when they cannot run."""
+
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import ai_edge_litert
+import numpy as np
+import pytest
+from cli_support import output_of, refusal_of
+from onnx_support import SHARED, assert_agree, load, model_of, oracle, save
+from stand_in import REAL_LIBRARY
+
+import weftnn
+from bench.networks import cached_network
+
+on_each_vendor = pytest.mark.parametrize("backend", ["onnxruntime", "litert"])
+LIBRARIES = {"onnxruntime": REAL_LIBRARY, "litert": next(Path(ai_edge_litert.__file__).parent.glob("libLiteRt.*"))}
+DOUBLE = "(float[n, 3] x) => (float[n, 3] y) { y = Add(x, x) }"
+
+
+@pytest.fixture
+def double(tmp_path):
+    return save(tmp_path / "double.onnx", model_of(DOUBLE))
+
+
+@on_each_vendor
+@pytest.mark.parametrize("name", ["resnet_50", "minilm_l6"])
+def test_a_network(backend, name, build_dir):
+    path, _ = cached_network(name, build_dir / "networks")
+    inputs = dict(np.load(path.with_suffix(".npz")))
+    model = weftnn.load(path, backend, threads=2, backend_options={"strict": True})
+    assert (model.backend, model.device, model.nodes_on_cpu) == (backend, "cpu", [])
+    expected = oracle(path)(inputs)
+    assert_agree(model.run(inputs), expected, atol=1e-4 * max(np.abs(array).max() for array in expected.values()))
+
+
+@on_each_vendor
+@pytest.mark.parametrize(
+    "folder", sorted(path.parent for path in SHARED.glob("models/*/model.onnx")), ids=lambda p: p.name
+)
+def test_a_published_model(backend, folder):
+    if backend == "litert" and b"STFT" in (folder / "model.onnx").read_bytes():
+        pytest.skip("the reader computes STFT in float64, which LiteRT lacks")
+    outputs = weftnn.load(folder / "model.onnx", backend, threads=1).run(dict(np.load(folder / "inputs.npz")))
+    for name, expected in np.load(folder / "expected.npz").items():
+        np.testing.assert_allclose(outputs[name], expected, rtol=0, atol=1e-3 * max(np.abs(expected).max(), 1))
+
+
+@pytest.mark.parametrize(("backend", "traces"), [("onnxruntime", 1), ("litert", 3)])
+def test_free_sizes(backend, traces, tmp_path):
+    text = """(float[n, m] x) => (float[k] y, int64[2] s) {
+        s = Shape(x) t = Transpose(x) u = Concat<axis = 0>(t, t) y = Reshape(u, flat) }"""
+    source = model_of(text, flat=[-1])
+    model = load(tmp_path, source, backend)
+    for shape in [(2, 3), (5, 4), (2, 3), (0, 4)]:
+        x = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+        assert_agree(model.run({"x": x}), oracle(source)({"x": x}), atol=0)
+    assert model._statistics()["traces"] == traces
+
+
+@on_each_vendor
+def test_outputs_that_are_inputs_constants_or_repeated(backend, tmp_path):
+    text = """(float[2] x, float[2] unread) => (float[2] same, float[2] a, float[2] b, float[2] fixed) {
+        same = Identity(x) a = Neg(x) b = Identity(a) fixed = Add(k, k) }"""
+    source = model_of(text, k=[1.0, 2.0])
+    inputs = {"x": np.float32([3, 4]), "unread": np.float32([0, 0])}
+    assert_agree(load(tmp_path, source, backend).run(inputs), oracle(source)(inputs), atol=0)
+
+
+@on_each_vendor
+def test_a_reshaped_tensor_is_not_overwritten(backend, tmp_path):
+    """LiteRT would compute `c` in the memory of `b`, which is that of `a`."""
+    text = """(int64[2, 3] x) => (int64[6] c, int64[2, 3] d) {
+        n = Neg(x) a = Add(n, x) b = Reshape(a, flat) c = Add(b, one) e = Reshape(c, shape) d = Min(a, e) }"""
+    source = model_of(text, flat=[6], shape=[2, 3], one=1)
+    inputs = {"x": np.arange(6).reshape(2, 3)}
+    assert_agree(load(tmp_path, source, backend).run(inputs), oracle(source)(inputs), atol=0)
+
+
+@on_each_vendor
+def test_many_inputs_and_outputs_keep_their_order(backend, tmp_path):
+    inputs = {f"x{number}": np.full(number + 1, number, np.float32) for number in range(12)}
+    ports = [", ".join(f"float[{number + 1}] {side}{number}" for number in range(12)) for side in "xy"]
+    nodes = " ".join(f"y{number} = Neg(x{number})" for number in range(12))
+    outputs = load(tmp_path, model_of(f"({ports[0]}) => ({ports[1]}) {{ {nodes} }}"), backend).run(inputs)
+    assert_agree(outputs, {"y" + name[1:]: -array for name, array in inputs.items()}, atol=0)
+
+
+@on_each_vendor
+def test_threads_share_a_model(backend, double):
+    model = weftnn.load(double, backend, threads=2)
+
+    def is_right(number):
+        x = np.full((1000 + number % 2, 3), number, np.float32)
+        return (model.run({"x": x})["y"] == 2 * x).all()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(is_right, range(400)))
+
+
+@pytest.mark.parametrize(("hint", "backend"), [(1, "onnxruntime"), (4, "litert")])
+def test_rustnns_c_test_passes_with_the_hint(build_dir, monkeypatch, hint, backend):
+    monkeypatch.setenv("RUST_LOG", "info")
+    result = subprocess.run(
+        [build_dir / "tests/capi/rustnn_test", str(hint)], capture_output=True, text=True, check=False
+    )
+    assert re.fullmatch(r"[1-9]\d+ checks, 0 failed\n", result.stdout), result.stdout + result.stderr
+    assert f"using weft's {backend} backend" in result.stderr
+
+
+@on_each_vendor
+def test_a_library_is_taken_from_a_path(backend, double, monkeypatch):
+    monkeypatch.delenv("VIRTUAL_ENV")
+    assert output_of("check", double, "--backend", backend, "--backend-option", f"library={LIBRARIES[backend]}")
+    monkeypatch.setenv("ORT_DYLIB_PATH" if backend == "onnxruntime" else "WEFT_LITERT_LIBRARY", str(LIBRARIES[backend]))
+    assert output_of("check", double, "--backend", backend)
+
+
+@pytest.mark.parametrize("backend", ["onnxruntime", "litert", "tensorrt", "coreml", "cann"])
+def test_a_missing_or_wrong_library_is_refused(backend, double):
+    other = LIBRARIES["onnxruntime" if backend == "litert" else "litert"]
+    for library, reason in [
+        ("/absent/lib.so", "cannot be loaded: /absent/lib.so: .*No such file"),
+        (double, "cannot be loaded: .*double.onnx"),
+        (other, r"has no \w+: it is too old, or another library"),
+    ]:
+        with pytest.raises(weftnn.Error, match=f'^backend "{backend}": .*{reason}'):
+            weftnn.load(double, backend, backend_options={"library": library})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the package for Linux has none of these providers")
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ("coreml", r"cannot use Core ML: .*not supported in this build.*has it on macOS"),
+        ("cann", r"cannot use CANN: .*not enabled in this build.*onnxruntime-cann"),
+        (
+            "tensorrt --backend-option plugin=/absent/plugin.so",
+            r"cannot load the TensorRT-RTX plugin.*/absent/plugin.so",
+        ),
+        ("onnxruntime --device gpu", r"has no gpu 0, with .*CPUExecutionProvider; install"),
+        ("onnxruntime --device npu", r"has no npu 0"),
+        ("litert --device npu", r"there is no npu that it can use: LiteRT cannot"),
+    ],
+)
+def test_absent_hardware_is_refused(double, options, reason):
+    backend, *rest = options.split()
+    assert re.match(f'backend "{backend}": .*{reason}', refusal_of("check", double, "--backend", backend, *rest))
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        (
+            {"backend": "litert", "backend_options": {"cuda_graphs": True}},
+            'no option "cuda_graphs"; it has strict, lib',
+        ),
+        ({"backend_options": {"stirct": True}}, 'no backend has an option "stirct"'),
+        ({"backend": "litert", "device_index": 1}, "there is no cpu 1, only 0"),
+        ({"backend": "cann", "accelerated": False}, "it runs only on npu, but the device asked for is cpu"),
+        ({"power_preference": "low"}, 'must be "default", "high-performance" or "low-power"'),
+    ],
+)
+def test_wrong_options_are_refused(double, options, reason):
+    with pytest.raises(weftnn.Error, match=reason):
+        weftnn.load(double, **options)
+
+
+def test_what_litert_lacks_is_refused_by_name(tmp_path):
+    source = model_of("(double[2] x) => (double[2] y) { [flip] y = Neg(x) }")
+    with pytest.raises(weftnn.Error, match=r'(?s)backend "litert": .*"flip".*float64'):
+        load(tmp_path, source, "litert")
+
+
+def test_the_list_of_backends(monkeypatch):
+    lines = dict(line.split(maxsplit=1) for line in output_of("backends").splitlines())
+    assert sorted(lines) == [
+        "cann",
+        "coreml",
+        "cpu",
+        "cuda",
+        "litert",
+        "onnxruntime",
+        "opencl",
+        "reference",
+        "tensorrt",
+    ]
+    assert lines["cpu"] == lines["onnxruntime"] == "available: cpu"
+    assert lines["litert"].startswith("available: cpu")
+    assert re.fullmatch(
+        r"unavailable: .*install the Python package onnxruntime-ep-nv-tensorrt-rtx.*", lines["tensorrt"]
+    )
+    monkeypatch.setenv("ORT_DYLIB_PATH", "absent.so")
+    assert "onnxruntime  unavailable: ONNX Runtime cannot be loaded from ORT_DYLIB_PATH: absent.so" in output_of(
+        "backends"
+    )
