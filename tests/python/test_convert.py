@@ -80,6 +80,17 @@ def test_a_value_becomes_a_constant():
     assert weftnn.load("net.webnn").run({"x": np.float32([2, 4])})["y"].tolist() == [5, 10]
 
 
+def test_a_value_settles_a_branch():
+    source = onnx_file("""(float[1] x, bool up) => (float[1] y) {
+        y = If<then_branch = t () => (float[1] a) { a = Ceil(x) },
+               else_branch = e () => (float[1] b) { b = Floor(x) }>(up)
+    }""")
+    assert 'a size or a branch is computed from the values of "up"' in refusal_of("convert", source, "net.tosa")
+    for up in (0, 1):
+        output_of("convert", source, "net.tosa", "--value", f"up={up}")
+        assert weftnn.load("net.tosa").run({"x": np.float32([0.5])})["y"].tolist() == [up]
+
+
 def test_python_fixes_shapes_and_values_too():
     source = onnx_file("(float[n] x, float rate) => (float[n] y) { y = Mul(x, rate) }")
     weftnn.convert(source, Path("net.TOSA"), shapes={"x": [2]}, values={"rate": 2.5})

@@ -53,7 +53,7 @@ def make_generator(folder, seed):
     options = build_tests.parseArgs(
         [
             *("-o", str(folder), "--seed", str(seed), "--tosa-version", VERSION, "--tensor-dim-range", "1,12"),
-            *("--oversize", "--max-resize-output-dim", "64"),
+            *("--max-resize-output-dim", "64"),
             *("--extension", *(f"tosa-ext-{name}" for name in EXTENSIONS.split())),
         ]
     )
@@ -80,6 +80,8 @@ def chosen_cases(generator, validity, options):
     for operator, facts in generator.TOSA_OP_LIST.items():
         if int(facts["op"]) > int(Op.CONST_SHAPE) or not re.match(options.filter, operator):
             continue
+        # Large kernels, strides and paddings. For PAD it would make gigabytes.
+        generator.args.oversize = operator != "pad"
         for shapes, ranks in sizings:
             for case in generator.genOpTestList(operator, shapes, ranks, None, testType=validity):
                 if is_of_version_1_0(case, generator.args):

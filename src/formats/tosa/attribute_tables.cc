@@ -52,10 +52,14 @@ class TableReader {
     read_list("stride", from.stride(), to.stride);
   }
   void operator()(kind::AvgPool2d& to) const {
-    to.acc_type = DType{read_window(as<wire::AveragePoolFields>(), to).acc_type()};
+    const auto& from = as<wire::AveragePoolFields>();
+    read_window(from, to);
+    to.acc_type = DType{from.acc_type()};
   }
   void operator()(kind::MaxPool2d& to) const {
-    to.nan_mode = NanPropagationMode{read_window(as<wire::MaxPoolFields>(), to).nan_mode()};
+    const auto& from = as<wire::MaxPoolFields>();
+    read_window(from, to);
+    to.nan_mode = NanPropagationMode{from.nan_mode()};
   }
   void operator()(kind::Fft2d& to) const {
     to = {as<wire::FftFields>().inverse(), as<wire::FftFields>().local_bound()};
@@ -92,11 +96,10 @@ class TableReader {
   }
 
   template <class Table, class Pool>
-  static const Table& read_window(const Table& from, Pool& to) {
+  static void read_window(const Table& from, Pool& to) {
     read_list("kernel", from.kernel(), to.kernel);
     read_list("stride", from.stride(), to.stride);
     read_list("pad", from.pad(), to.pad);
-    return from;
   }
 
   double bound(std::string_view name, std::span<const std::byte> bytes) const {

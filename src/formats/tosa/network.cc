@@ -257,7 +257,7 @@ class BlockResolver {
         body_.calls.push_back(std::move(call));
       }
     }
-    const size_t stuck = std::find(is_reached.begin(), is_reached.end(), false) - is_reached.begin();
+    const size_t stuck = std::ranges::find(is_reached, false) - is_reached.begin();
     if (stuck < calls.size())
       all_.problems.push_back(body_.problem(calls[stuck], "its inputs depend on a cycle of operators"));
   }

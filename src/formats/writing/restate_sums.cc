@@ -10,7 +10,6 @@ namespace weft::writing {
 namespace {
 
 using ir::Combiner;
-using ir::Dim;
 using ir::Shape;
 using ir::Value;
 using ops::Axes;

@@ -12,7 +12,7 @@ Value transposed(Value image, Value filter, Value bias, const Window& window) {
   ir::Shape cut;
   ops::Pad border{ir::Shape(4), ir::Shape(4), PaddingMode::constant, Scalar::from_integer(widened(bias).type(), 0)};
   for (size_t side = 0; side < window.pad.size(); ++side) {
-    cut.push_back(std::max<int64_t>(-window.pad[side], 0));
+    cut.emplace_back(std::max<int64_t>(-window.pad[side], 0));
     (side % 2 == 0 ? border.beginning_padding : border.ending_padding)[side / 2 + 1] =
         std::max<int64_t>(window.pad[side], 0);
   }
