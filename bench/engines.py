@@ -80,7 +80,9 @@ def prepare_litert(job: Job, threads: int) -> Run:
     options = Options(hardware_accelerators=HardwareAccelerator.CPU, cpu_options=CpuOptions(num_threads=threads))
     model = CompiledModel.from_file(str(job.model.with_suffix(".tflite")), options=options)
     names = model.get_signature_by_index(0)
-    inputs = [TensorBuffer.create_from_host_memory(job.inputs[name]) for name in names["inputs"]]
+    inputs = model.create_input_buffers(0)  # A buffer over an array has one axis, which only an output may.
+    for buffer, name in zip(inputs, names["inputs"], strict=True):
+        buffer.write(job.inputs[name])
     outputs = [TensorBuffer.create_from_host_memory(job.outputs[name]) for name in names["outputs"]]
     return partial(model.run_by_index, 0, inputs, outputs)
 

@@ -43,7 +43,7 @@ def aligned_copies(arrays: Arrays) -> Arrays:
     by lying just ahead of them within a page."""
     copies = {}
     for name, array in arrays.items():
-        room = np.empty(array.nbytes + 2 * PAGE, np.uint8)  # LiteRT reads a little past the end.
+        room = np.empty(array.nbytes + PAGE, np.uint8)
         copies[name] = np.ndarray(array.shape, array.dtype, room, offset=-room.ctypes.data % PAGE)
         copies[name][...] = array
     return copies

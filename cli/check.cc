@@ -46,7 +46,7 @@ bool check(const CheckOptions& options) {
   Findings findings;
   try {
     findings = check_file(options);
-    if (findings.empty()) context.compile(Model::load(options.model));
+    if (findings.empty()) warn_of_nodes_on_cpu(context.compile(Model::load(options.model)));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::io) throw;
     findings.emplace_back(error.what());

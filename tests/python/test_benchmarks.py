@@ -73,6 +73,11 @@ def test_the_benchmark_of_networks_prints_its_tables(build_dir):
     assert report.count("| two_nodes ") == report.count("###") == 5
 
 
+def test_the_benchmark_of_vendors_prints_its_tables(build_dir):
+    report = run_module("bench.vendor_backends", "--models=two_nodes", f"--build={build_dir}")
+    assert report.count("| two_nodes on ONNX Runtime ") == report.count("| two_nodes on LiteRT ") == 2
+
+
 def test_the_benchmark_of_operators_prints_its_tables(tmp_path):
     report = run_module("bench.single_operators", "--match=Floor", f"--keep={tmp_path}")
     assert Job.load(tmp_path / "Floor_1_64_56_56.onnx").inputs["operand_0"].shape == (1, 64, 56, 56)

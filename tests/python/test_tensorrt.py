@@ -3,12 +3,16 @@
 `make test-tensorrt` installs them. They need no GPU, and nothing is run on one.
 """
 
+import re
 import subprocess
-import sys
+from pathlib import Path
 
+import onnx
 import pytest
 from cli_support import output_of, refusal_of
+from onnx_support import model_of, save
 from stand_in import StandIn
+from webnn_cases import FILES, FOLDER
 
 from bench.networks import cached_network
 
@@ -45,3 +49,59 @@ def fault_in(model, *, builds):
     if builds and builder.build_serialized_network(network, config) is None:
         return f"not built: {LOGGER.errors[0]}"
     return None
+
+
+def faults_in(stand_in, *, builds):
+    """Each is under the label of its model's last node."""
+    models = dict.fromkeys(path.read_bytes() for path in stand_in.models())
+    faults = [(model, fault) for model in models if (fault := fault_in(model, builds=builds))]
+    return len(models), [f"{onnx.load_from_string(model).graph.node[-1].name}: {fault}" for model, fault in faults]
+
+
+@pytest.fixture
+def stand_in(build_dir, tmp_path, monkeypatch):
+    return StandIn(build_dir, tmp_path, monkeypatch)
+
+
+def record(build_dir, monkeypatch, test):
+    if not FILES:
+        pytest.skip(f"{FOLDER} is absent")
+    monkeypatch.setenv("WEFT_TEST_BACKEND", "tensorrt")
+    options = ["--gtest_also_run_disabled_tests", f"--gtest_filter=VendorConformance.{test}/*"]
+    subprocess.run([build_dir / "tests/weft_tests", *options], check=True)
+
+
+@pytest.mark.parametrize("name", ["resnet_50", "minilm_l6"])
+def test_a_networks_engine_is_built(name, stand_in, build_dir):
+    output_of("check", cached_network(name, build_dir / "networks")[0], *UNCACHED)
+    assert faults_in(stand_in, builds=True) == (1, [])
+
+
+def test_an_engine_is_built_for_every_operator_and_type_that_is_claimed(stand_in, build_dir, monkeypatch):
+    record(build_dir, monkeypatch, "RunsEveryOperatorOnEveryTypeThatItClaims")
+    count, faults = faults_in(stand_in, builds=True)
+    print(f"{count} models")
+    assert count > 250
+    assert not faults, "\n".join(faults)
+
+
+def test_every_conformance_case_that_is_claimed_is_built(stand_in, build_dir, monkeypatch):
+    record(build_dir, monkeypatch, "DISABLED_BuildsEveryCaseThatItClaims")
+    count, faults = faults_in(stand_in, builds=True)
+    print(f"{count} models")
+    assert count > 1900
+    assert not faults, "\n".join(faults)
+
+
+def test_what_is_not_claimed_is_not_parsed(stand_in, tmp_path):
+    path = save(tmp_path / "model.onnx", model_of("(uint64[2] x) => (uint64[2] y) { y = Add(x, x) }"))
+    output_of("check", path, *UNCACHED)
+    assert "not parsed" in faults_in(stand_in, builds=False)[1][0]
+
+
+def test_the_real_plugin_is_found_and_says_what_it_lacks(tmp_path):
+    if Path("/proc/driver/nvidia").exists():
+        pytest.skip("NVIDIA's driver is installed")
+    path = save(tmp_path / "model.onnx", model_of("(float[2] x) => (float[2] y) { y = Add(x, x) }"))
+    refusal = refusal_of("check", path, "--backend=tensorrt")
+    assert re.search(r"plugin, which needs NVIDIA's driver: .*nv_tensorrt_rtx.so.*libcuda.so.1: cannot open", refusal)

@@ -1,5 +1,6 @@
 """The vendors' backends on the real libraries: their results, and what they say when they cannot run."""
 
+import doctest
 import re
 import subprocess
 import sys
@@ -24,6 +25,13 @@ DOUBLE = "(float[n, 3] x) => (float[n, 3] y) { y = Add(x, x) }"
 @pytest.fixture
 def double(tmp_path):
     return save(tmp_path / "double.onnx", model_of(DOUBLE))
+
+
+def test_the_manual(double, source_dir, monkeypatch):
+    monkeypatch.chdir(double.rename(double.with_name("scale.onnx")).parent)
+    failed, attempted = doctest.testfile(str(source_dir / "docs/backends.md"), module_relative=False)
+    assert attempted > 0
+    assert failed == 0
 
 
 @on_each_vendor

@@ -3,6 +3,7 @@
 #include "backends/onnxruntime/session.h"
 #include "backends/vendor/backend.h"
 #include "backends/vendor/options.h"
+#include "ir/rewrite.h"
 
 namespace weft::onnxruntime {
 namespace {
@@ -114,6 +115,7 @@ class OrtBackend final : public vendor::VendorBackend {
 
  private:
   std::unique_ptr<Program> load(vendor::Handover handover) override {
+    if (provider_.takes != nullptr) ir::lower(*handover.graph, provider_.takes);
     onnx::EncodingOptions encoding{.is_given_sizes = true};
     // Weights that are passed by themselves are copied less often, but a provider's compiler may want one whole model.
     if (!provider_.append) encoding.inline_limit = 0;

@@ -21,6 +21,7 @@ struct Provider {
   bool needs_probe = false;  // Whether the device may yet be absent.
   std::optional<EngineCache> engines{};
   void (*narrow)(SupportLimits&) = nullptr;
+  bool (*takes)(const ir::Node&) = nullptr;  // An operator that it declines is lowered first.
 };
 
 // Each throws if the library has no provider for the device that `options` ask for.

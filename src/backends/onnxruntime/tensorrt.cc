@@ -104,7 +104,8 @@ Provider tensorrt_provider(const Api& api, const ContextOptions& options) {
   Provider provider{.device = describe_device(DeviceType::gpu, options.device_index, tensorrt_name),
                     .append = [&api, device, settings](Handle to) { append_device(api, to, device, settings); },
                     .takes_free_sizes = false,
-                    .narrow = narrow_to_tensorrt};
+                    .narrow = narrow_to_tensorrt,
+                    .takes = tensorrt_takes};
   if (caches_engines) {
     provider.engines = {folder_for("engine_caching", "engines"),
                         format("{} {} {}", api.version, plugin, device.product), fails_on_miss};

@@ -89,7 +89,7 @@ class BasicWriter {
     if (op == ScalarOp::rem) settings = {{"fmod", 1}};
     if (spelling.type == "BitShift") settings = {{"direction", op == ScalarOp::shift_left ? "LEFT" : "RIGHT"}};
     const bool is_logical = type == boolean && !spelling.logical_type.empty();
-    return out_.node(is_logical ? spelling.logical_type : spelling.type, operands(), std::move(settings));
+    return out_.node(is_logical ? spelling.logical_type : spelling.type, broadcast_operands(), std::move(settings));
   }
 
   Tensor operator()(writing::Reshape) const { return out_.reshape(result_.operand(0), result_.shape()); }
@@ -146,6 +146,19 @@ class BasicWriter {
   Tensor source() const { return out_.tensor(result_.operand(0)); }
   std::vector<Tensor> operands() const { return out_.tensors(result_.node().operands); }
   Tensor scalar(Dim size) const { return out_.node("Squeeze", {out_.sizes({size}), out_.integers({0})}); }
+
+  // A constant that varies only along the last axis has just that one, or runtimes would not know it for a bias.
+  std::vector<Tensor> broadcast_operands() const {
+    const auto is_row = [](Value x) {
+      return x.as<ir::Literal>() != nullptr && x.rank() > 1 && same(product(x.shape()), x.shape().back());
+    };
+    const std::vector<Value>& values = result_.node().operands;
+    const bool keeps_rank = std::ranges::any_of(values, [&](Value x) { return x.rank() > 0 && !is_row(x); });
+    std::vector<Tensor> all;
+    for (const Value x : values)
+      all.push_back(keeps_rank && is_row(x) ? out_.reshape(x, {x.shape().back()}) : out_.tensor(x));
+    return all;
+  }
 
   Tensor cast() const {
     const Value x = result_.operand(0);

@@ -155,13 +155,12 @@ Value saturating_cast(Value x, DataType type) {
 
 Value restate_cast(Value x, DataType type) {
   if (x.type() == type) return x;
-  if (type == boolean) {
-    // WebNN's truth values are uint8, and mostly turn back into what they were.
-    const auto* basic = x.as<Basic>();
-    const auto* step = basic != nullptr ? std::get_if<Pointwise>(&basic->kind) : nullptr;
-    const bool was_truth = step != nullptr && step->op == ScalarOp::cast && x.operand(0).type() == boolean;
-    return was_truth ? x.operand(0) : map(ScalarOp::not_equal, {x, 0.0});
-  }
+  // WebNN's truth values are uint8, and mostly turn back into what they were.
+  const auto* basic = x.as<Basic>();
+  const auto* step = basic != nullptr ? std::get_if<Pointwise>(&basic->kind) : nullptr;
+  if (step != nullptr && step->op == ScalarOp::cast && x.operand(0).type() == boolean)
+    return restate_cast(x.operand(0), type);
+  if (type == boolean) return map(ScalarOp::not_equal, {x, 0.0});
   return is_float(x.type()) && !is_float(type) ? saturating_cast(x, type) : pointwise(ScalarOp::cast, type, {&x, 1});
 }
 
