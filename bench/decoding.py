@@ -1,7 +1,7 @@
 """Times a language model's tokens beside ONNX Runtime, and what weft spends on the shapes' changing with each.
 
-Each step runs twice. The second run finds its shapes bound already, so the difference is their whole cost:
-the tape, the choice of kernels, the arena, and any new trace.
+For the latter, each step runs twice into the same arrays. The second run finds its shapes bound already, so the
+difference is their whole cost: the tape, the choice of kernels, the arena, and any new trace.
 """
 
 import argparse
@@ -10,24 +10,26 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, cast
 
+import numpy as np
 import onnxruntime
 
 import weftnn
 from examples.generate import generate
 
+Arrays = Mapping[str, Any]
+PROMPT = [1, 2, 3, 4]
 
-class Timed:
-    """Stands for a model, and times each of its runs after the prompt's."""
 
+class Decoding:
     def __init__(self, path: Path, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self.peer = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         self.model = weftnn.load(path, threads=threads)
-        self.inputs = self.model.inputs
         self.seconds: dict[str, list[float]] = defaultdict(list)
 
     def measure(self, name: str, run: Callable[[], Any]) -> Any:
@@ -36,15 +38,24 @@ class Timed:
         self.seconds[name].append(time.perf_counter() - start)
         return outputs
 
-    def run(self, inputs: Mapping[str, Any]) -> Any:
-        self.measure("peer", lambda: self.peer.run(None, inputs))
-        first = self.measure("new", lambda: self.model.run(inputs))
-        self.measure("peer again", lambda: self.peer.run(None, inputs))  # So that both of weft's runs find cold caches.
-        self.measure("bound", lambda: self.model.run(inputs))
-        return first
-
     def total(self, name: str) -> float:
+        """Without the prompt's run."""
         return sum(self.seconds[name][1:])
+
+    def beside_the_peer(self, inputs: Arrays) -> Any:
+        self.measure("peer", lambda: self.peer.run(None, inputs))
+        return self.measure("weft", lambda: self.model.run(inputs))
+
+    def twice(self, inputs: Arrays) -> Any:
+        # The peer tells the outputs' shapes, and runs again so that both of weft's runs find the same caches.
+        out = dict(zip(self.model.outputs, map(np.copy, self.peer.run(None, inputs)), strict=True))
+        self.measure("new", lambda: self.model.run(inputs, out=out))
+        self.peer.run(None, inputs)
+        return self.measure("bound", lambda: self.model.run(inputs, out=out))
+
+    def generate(self, step: Callable[[Arrays], Any], tokens: int) -> None:
+        stand_in = cast(weftnn.Model, SimpleNamespace(inputs=self.model.inputs, run=step))
+        list(itertools.islice(generate(stand_in, PROMPT), 1 + tokens))
 
 
 def main() -> None:
@@ -53,11 +64,12 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=200)
     parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()
-    timed = Timed(arguments.model, arguments.threads)
-    count = len(list(itertools.islice(generate(cast(weftnn.Model, timed), [1, 2, 3, 4]), 1 + arguments.tokens))) - 1
-    new, bound, peer = map(timed.total, ("new", "bound", "peer"))
-    print(f"weft takes {new / count * 1e3:.1f} ms for each of {count} tokens")
-    print(f"ONNX Runtime takes {peer / new:.2f} times as long")
+    decoding, tokens = Decoding(arguments.model, arguments.threads), arguments.tokens
+    decoding.generate(decoding.twice, tokens)  # First, while these shapes are still new to the model.
+    decoding.generate(decoding.beside_the_peer, tokens)
+    weft, peer, new, bound = map(decoding.total, ("weft", "peer", "new", "bound"))
+    print(f"weft takes {weft / tokens * 1e3:.1f} ms for each of {tokens} tokens")
+    print(f"ONNX Runtime takes {peer / weft:.2f} times as long")
     print(f"The changing shapes cost {1 - bound / new:.1%} of weft's time")
 
 
