@@ -81,11 +81,17 @@ nb::object as_dense(const Port& port, nb::handle value) {
   }
 }
 
+// NumPy gives each 4-bit element a whole byte, so the array is longer than its `bytes`.
+std::span<std::byte> byte_per_element(const Array& array) {
+  return {array.bytes.data(), static_cast<size_t>(array.descriptor.element_count())};
+}
+
 Array packed(const Array& source) {
+  const std::span<const std::byte> elements = byte_per_element(source);
   Array array = new_array(source.descriptor);
   std::ranges::fill(array.bytes, std::byte{0});
-  for (int64_t index = 0; index < source.descriptor.element_count(); ++index) {
-    array.bytes[index / 2] |= (source.bytes.data()[index] & std::byte{15}) << (index % 2 * 4);
+  for (size_t index = 0; index < elements.size(); ++index) {
+    array.bytes[index / 2] |= (elements[index] & std::byte{15}) << (index % 2 * 4);
   }
   return array;
 }
@@ -149,8 +155,9 @@ Array new_array(const OperandDescriptor& descriptor) {
 
 void unpack(const Array& array) {
   if (bit_width(array.descriptor.data_type) != 4) return;
-  for (int64_t index = array.descriptor.element_count(); index-- > 0;) {
-    array.bytes.data()[index] = (array.bytes[index / 2] >> (index % 2 * 4)) & std::byte{15};
+  const std::span<std::byte> elements = byte_per_element(array);
+  for (size_t index = elements.size(); index-- > 0;) {
+    elements[index] = (array.bytes[index / 2] >> (index % 2 * 4)) & std::byte{15};
   }
 }
 

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import pytest
 from huggingface_hub import hf_hub_download
-from onnx_support import oracle
+from onnx_support import oracle, save
 
 import weftnn
 
@@ -20,6 +20,7 @@ if "WEFT_EXPORTS" not in os.environ:
 
 from exports import EXPORTERS, FAMILIES, exported, kept, tokens
 from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 from onnxruntime.transformers.optimizer import optimize_model
@@ -94,7 +95,18 @@ def test_narrow_versions(name, narrow):
     runs = [(inputs, exact(inputs)) for inputs in inputs_of(name)]
     peer, own = (np.max([distance(run(inputs), wanted) for inputs, wanted in runs]) for run in (theirs, ours))
     print(f"\nerror {own:.1e}; ONNX Runtime's {peer:.1e}")
-    assert own <= 2 * peer
+    assert own <= 2 * peer < 1  # Zeros are 1 away.
+
+
+def test_bert_in_4_bits():
+    def quantize(folder):
+        quantizer = MatMulNBitsQuantizer(onnx.load(exported("bert", "torchscript")), block_size=32)
+        quantizer.process()
+        quantizer.model.save_model_to_file(str(folder / "model.onnx"))
+
+    path = kept("bert-4-bits", quantize)
+    assert any(node.op_type == "MatMulNBits" for node in onnx.load(path).graph.node)
+    assert_matches(weftnn.load(path), oracle(path), inputs_of("bert"))
 
 
 def test_bert_as_onnx_runtime_fuses_it():
@@ -133,6 +145,29 @@ def test_a_piper_voice_speaks():
     power = np.abs(np.fft.rfft(first)) ** 2
     hertz = np.fft.rfftfreq(first.size, 1 / settings["audio"]["sample_rate"])
     assert power[(hertz > 100) & (hertz < 4000)].sum() > 0.9 * power.sum()
+
+
+def test_kokoro_speaks(tmp_path):
+    """Its vocoder reads the phase of rounding noise, so no two runtimes agree unless they are given one spectrum."""
+    path = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
+    inputs = {
+        "input_ids": np.int64([[0, 50, 83, 54, 156, 57, 135, 16, 65, 156, 87, 158, 54, 46, 4, 0]]),
+        "style": np.zeros((1, 256), np.float32),
+        "speed": np.float32([1]),
+    }
+    model = onnx.load(path)
+    (stft,) = (node for node in model.graph.node if node.op_type == "STFT")
+    spectrum = onnx.helper.make_tensor_value_info(stft.output[0], onnx.TensorProto.FLOAT, None)
+    model.graph.output.append(spectrum)
+    expected = oracle(model)(inputs)
+    (sound,) = weftnn.load(path).run(inputs).values()
+    assert sound.shape == expected[model.graph.output[0].name].shape
+    assert np.isfinite(sound).all()
+
+    model.graph.input.append(model.graph.output.pop())
+    model.graph.node.remove(stft)
+    inputs[spectrum.name] = expected.pop(spectrum.name)
+    assert_matches(weftnn.load(save(tmp_path / "model.onnx", model)), lambda _: expected, [inputs])
 
 
 @by_each_exporter

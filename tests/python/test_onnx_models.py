@@ -1,5 +1,7 @@
 """Published models, unmodified."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import onnx
 import pytest
@@ -7,6 +9,7 @@ from huggingface_hub import hf_hub_download
 from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnx_support import SHARED, assert_agree, on_each_backend, oracle
+from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 
 import weftnn
 
@@ -133,6 +136,28 @@ def test_silero_streams_at_both_rates(backend):
             assert_agree(model.run(inputs | {"state": state}, out=out), wanted, atol=1e-4, rtol=1e-4)
             state, spare = spare, state
     assert model._statistics()["traces"] <= 3
+
+
+@needs_samples
+@on_each_backend
+@pytest.mark.parametrize("form", [QuantFormat.QDQ, QuantFormat.QOperator])
+def test_a_detector_as_onnx_runtime_quantises_it(tmp_path, backend, form):
+    folder, path = SHARED / "models/yunet", tmp_path / "model.onnx"
+    with np.load(folder / "inputs.npz") as sample:
+        inputs = dict(sample)
+    samples = iter([inputs])
+    quantize_static(
+        onnx.version_converter.convert_version(onnx.load(folder / "model.onnx"), 13),
+        path,
+        SimpleNamespace(get_next=lambda: next(samples, None)),
+        form,
+        per_channel=True,
+        reduce_range=True,  # Or ONNX Runtime's own sums saturate on AVX2.
+        activation_type=QuantType.QUInt8,
+    )
+    runs = (weftnn.load(path, backend=backend).run, oracle(path), oracle(folder / "model.onnx"))
+    ours, theirs, exact = (np.concatenate(list(run(inputs).values()), axis=None) for run in runs)
+    assert np.linalg.norm(ours - exact) <= 2 * np.linalg.norm(theirs - exact) < 0.2 * np.linalg.norm(exact)
 
 
 def in_float64(model):

@@ -23,6 +23,7 @@ import weftnn.backend
 
 PASSING = 2040  # Of 2,228. A refusal that grows too wide shows here.
 PASSING_AS_WEBNN = {"fixed": 974, "free": 680}
+ONNX_RUNTIME_OPSET = 28  # The newest that it takes.
 BFLOAT16_RTOL = 2**-6  # As in ONNX's own runner.
 
 REFUSALS = [
@@ -158,10 +159,12 @@ def passed_by_weft(cases):
 
 @pytest.fixture(scope="module")
 def passed_by_onnx_runtime(cases):
-    """Of the numeric cases. It is not failed for a new IR stamp, or for a type that it cannot take from Python."""
+    """Of the numeric cases. It is not failed for a new IR or opset stamp, or a type that it cannot take from Python."""
 
     def run(model, inputs):
         model.ir_version = min(model.ir_version, 13)
+        for opset in model.opset_import:
+            opset.version = min(opset.version, ONNX_RUNTIME_OPSET)
         return through_numpy(lambda: oracle(model)(inputs), model, inputs)
 
     def passes(case):

@@ -194,7 +194,7 @@ class Recurrence {
                                                      : configured(ops::Gru{.reset_after = cell_.resets_after});
     Values results = call_.graph().add(operation, std::move(operands)).values();
     results.resize(states_.size() + 1);
-    std::rotate(results.begin(), results.end() - 1, results.end());
+    std::ranges::rotate(results, results.end() - 1);
     return results;
   }
 
