@@ -11,7 +11,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
 
-class Step(torch.nn.Module):  # type: ignore[misc]
+class Step(torch.nn.Module):
     """The model over plain tensors: `past` has each layer's keys and then its values."""
 
     def __init__(self, model: Any) -> None:
