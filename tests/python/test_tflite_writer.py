@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 from cli_support import output_of
-from onnx_support import oracle
+from onnx_support import model_of, oracle, save
 from webnn_cases import cases_in, for_each_file
 
 from bench.networks import cached_network
@@ -31,6 +31,25 @@ def test_conformance_graphs(file, tmp_path):
         except (RuntimeError, ValueError) as error:
             faults.append(f"{case.name}: {error}")
     assert not any(faults), "\n".join(filter(None, faults))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "is_gelu"),
+    [
+        ("s = Div(x, root) e = Erf(s) g = Add(e, one) p = Mul(x, g) y = Mul(p, half)", True),
+        ("s = Mul(inverse, x) e = Erf(s) g = Add(one, e) h = Mul(half, x) y = Mul(g, h)", True),
+        ("s = Div(x, root) e = Erf(s) g = Add(e, one) h = Mul(g, half) y = Mul(x, h)", True),
+        ("s = Mul(x, half) e = Erf(s) g = Add(e, one) p = Mul(x, g) y = Mul(p, half)", False),
+        ("s = Div(x, root) e = Erf(s) g = Add(e, one) p = Mul(s, g) y = Mul(p, half)", False),
+    ],
+)
+def test_gelu_is_found_where_it_is_spelt_out(nodes, is_gelu, tmp_path):
+    model = model_of(f"(float[9] x) => (float[9] y) {{ {nodes} }}", root=2**0.5, inverse=0.5**0.5, one=1.0, half=0.5)
+    output_of("convert", save(tmp_path / "net.onnx", model), tmp_path / "net.tflite")
+    operators = [step["op_name"] for step in Interpreter(str(tmp_path / "net.tflite"))._get_ops_details()]
+    assert ("GELU" in operators) == is_gelu
+    inputs = {"x": np.linspace(-3, 3, 9, dtype=np.float32)}
+    np.testing.assert_allclose(run(tmp_path / "net.tflite", inputs)["y"], oracle(model)(inputs)["y"], atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["resnet_50", "minilm_l6"])

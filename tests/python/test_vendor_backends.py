@@ -89,6 +89,47 @@ def test_a_reshaped_tensor_is_not_overwritten(backend, tmp_path):
 
 
 @on_each_vendor
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "y = Transpose(x)",
+        "y = Concat<axis = 3>(x, x)",
+        "y = Softmax(x)",
+        "y = ReduceSum(x, axes)",
+        "y = ReduceMax(x, axes)",
+        "y = ReduceMean(x, axes)",
+        "y = Tanh(x)",
+        "t = Transpose(x) y = Mul(x, t)",
+        "y = MatMul(x, x)",
+        "y = CumSum(x, axis)",
+        "t = ArgMax<axis = 2>(x) y = Cast<to = 1>(t)",
+        "y = Gather<axis = 1>(x, axis)",
+        "y = Tile(x, repeats)",
+    ],
+)
+def test_the_highest_rank(backend, nodes, tmp_path):
+    rank = 6 if backend == "litert" else 8
+    source = model_of(f"(float{[2] * rank} x) => (y) {{ {nodes} }}", axes=[1, 3], axis=1, repeats=[2] * rank)
+    inputs = {"x": np.random.default_rng(0).standard_normal([2] * rank, np.float32)}
+    assert_agree(load(tmp_path, source, backend).run(inputs), load(tmp_path, source).run(inputs), atol=1e-5)
+
+
+@on_each_vendor
+def test_a_cache_that_starts_empty(backend, tmp_path):
+    text = "(float[n, 2] past, float[1, 2] x) => (y) { y = Concat<axis = 0>(past, x) }"
+    inputs = {"past": np.zeros([0, 2], np.float32), "x": np.float32([[1, 2]])}
+    expected = {"y": inputs["x"]}
+    assert_agree(load(tmp_path, model_of(text), backend).run(inputs), expected, atol=0)
+
+
+@on_each_vendor
+def test_integer_division_never_traps(backend, tmp_path):
+    model = load(tmp_path, model_of("(int32[4] a, int32[4] b) => (int32[4] y) { y = Div(a, b) }"), backend)
+    inputs = {"a": np.int32([-(2**31), 7, 7, -7]), "b": np.int32([-1, -1, 0, 2])}
+    assert_agree(model.run(inputs), {"y": np.int32([-(2**31), -7, 0, -3])}, atol=0)
+
+
+@on_each_vendor
 def test_many_inputs_and_outputs_keep_their_order(backend, tmp_path):
     inputs = {f"x{number}": np.full(number + 1, number, np.float32) for number in range(12)}
     ports = [", ".join(f"float[{number + 1}] {side}{number}" for number in range(12)) for side in "xy"]
@@ -180,6 +221,12 @@ def test_wrong_options_are_refused(double, options, reason):
 def test_what_litert_lacks_is_refused_by_name(tmp_path):
     source = model_of("(double[2] x) => (double[2] y) { [flip] y = Neg(x) }")
     with pytest.raises(weftnn.Error, match=r'(?s)backend "litert": .*"flip".*float64'):
+        load(tmp_path, source, "litert")
+
+
+def test_what_litert_itself_refuses_has_its_words(tmp_path):
+    source = model_of(f"(float{[2] * 7} x) => (y) {{ y = Softmax(x) }}")
+    with pytest.raises(weftnn.Error, match=r'^backend "litert": LiteRT cannot .*failed to delegate SOFTMAX'):
         load(tmp_path, source, "litert")
 
 

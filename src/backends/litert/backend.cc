@@ -7,6 +7,7 @@
 #include "backends/vendor/limits.h"
 #include "backends/vendor/options.h"
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/shared_library.h"
 #include "formats/tflite/writer.h"
 
@@ -51,29 +52,18 @@ Owned make_environment(const Api& api, Hardware hardware) {
                 options.data());
 }
 
-// A compilation that fails takes LiteRT's messages with it. Its plain kernels check their nodes only at the first run,
-// whose messages can be read.
-CompiledModel compile_or_explain(const Api& api, Target target, std::span<const std::byte> file,
-                                 const vendor::Handover& graph) {
-  try {
-    return {api, target, file, graph.inputs.size(), graph.outputs.size()};
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::unsupported || (target.hardware & Hardware::cpu) == 0) throw;
-    CompiledModel(api, {target.environment, Hardware::cpu, target.threads, false}, file, graph.inputs.size(),
-                  graph.outputs.size())
-        .run();
-    throw;
-  }
-}
-
 class LiteRtProgram final : public Program {
  public:
   LiteRtProgram(const Api& api, const Target& target, const vendor::Handover& handover)
       : file_(tflite::encode(*handover.graph, handover.interface)),
-        model_(compile_or_explain(api, target, file_, handover)),
+        model_(api, target, file_, handover.inputs.size(), handover.outputs.size()),
         inputs_(extents_of(handover.inputs)),
         outputs_(extents_of(handover.outputs)),
-        falls_back_(target.hardware != Hardware::cpu && !model_.avoids_cpu()) {}
+        falls_back_(target.hardware != Hardware::cpu && !model_.avoids_cpu()) {
+    // LiteRT checks its nodes only when it first runs them.
+    for (size_t index = 0; const Extent& input : inputs_) model_.write(index++, Memory(input.bytes).bytes());
+    model_.run();
+  }
 
   std::unique_ptr<Instance> instantiate() const override { return std::make_unique<Caller>(*this); }
 
@@ -144,6 +134,7 @@ class LiteRtBackend final : public vendor::VendorBackend {
 
   void narrow(SupportLimits& limits) const override {
     limits.preferred_input_layout = InputLayout::nhwc;
+    vendor::limit_ranks(limits, tflite::delegated_rank);
     vendor::remove_types(limits, {uint64});
     // It divides no integer wider than int32, and has no float64 in which to round to one.
     vendor::remove_types(limits, "div", {uint32, int64});

@@ -23,9 +23,7 @@ void add_settings(const Api& api, Handle options, const char* part, const std::s
 Owned make_options(const Api& api, const Target& target) {
   Owned options = create("make options", api.DestroyOptions, api.CreateOptions);
   check(api.SetOptionsHardwareAccelerators(options.get(), target.hardware), "choose the device");
-  add_settings(
-      api, options.get(), "xnnpack",
-      format("num_threads = {}\n{}", target.threads, target.uses_xnnpack ? "" : "kernel_mode = \"builtin\"\n"));
+  add_settings(api, options.get(), "xnnpack", format("num_threads = {}\n", target.threads));
   // Messages are kept for the caller, and a GPU computes in float32.
   add_settings(api, options.get(), "runtime_options_string", "error_reporter_mode = 2\n");
   if ((target.hardware & Hardware::gpu) != 0) add_settings(api, options.get(), "gpu_options", "precision = 2\n");

@@ -13,7 +13,6 @@ struct Target {
   Handle environment = nullptr;
   int hardware = Hardware::cpu;
   int threads = 1;
-  bool uses_xnnpack = true;
 };
 
 // For one thread at a time.

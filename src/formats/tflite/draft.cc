@@ -15,6 +15,7 @@ using Reference = flatbuffers::Offset<void>;
 using Field = std::variant<std::monostate, int8_t, int32_t, float, Reference>;
 
 constexpr int32_t schema_version = 3;
+constexpr size_t max_rank = 8;
 constexpr size_t data_alignment = 16;
 // A FlatBuffer ends at 2 GiB, and this leaves room for the graph.
 constexpr size_t max_buffer_bytes = (size_t{2} << 30) - (size_t{64} << 20);
@@ -104,6 +105,8 @@ Tensor Draft::add_tensor(std::string_view name, DataType type, const Sizes& shap
   if (!std::ranges::all_of(shape, [](int64_t size) { return size > 0 && std::in_range<int32_t>(size); })) {
     fail(ErrorKind::unsupported, "LiteRT's sizes are from 1 to 2^31 - 1, but a tensor's are {}", shape);
   }
+  if (shape.size() > max_rank)
+    fail(ErrorKind::unsupported, "it needs a tensor of {} axes, but LiteRT has {} at most", shape.size(), max_rank);
   entries_.push_back({{static_cast<int32_t>(entries_.size()), type, shape}, names_.take(name)});
   return entries_.back().tensor;
 }

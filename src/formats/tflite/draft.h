@@ -20,11 +20,12 @@ enum class Builtin {
   add = 0, average_pool_2d = 1, concatenation = 2, conv_2d = 3, depthwise_conv_2d = 4, floor = 8, logistic = 14,
   max_pool_2d = 17, mul = 18, relu = 19, reshape = 22, softmax = 25, tanh = 28, gather = 36, transpose = 39, mean = 40,
   sub = 41, div = 42, strided_slice = 45, exp = 47, cast = 53, maximum = 55, arg_max = 56, minimum = 57, less = 58,
-  neg = 59, pad_v2 = 60, less_equal = 63, sin = 66, equal = 71, not_equal = 72, log = 73, sum = 74, sqrt = 75, pow = 78,
-  arg_min = 79, reduce_prod = 81, reduce_max = 82, logical_or = 84, logical_and = 86, logical_not = 87, reduce_min = 89,
-  floor_mod = 95, abs = 101, ceil = 104, reverse_v2 = 105, cos = 108, round = 116, select_v2 = 123, batch_matmul = 126,
-  cumsum = 128, broadcast_to = 130, gelu = 150, unsorted_segment_prod = 153, unsorted_segment_max = 154,
-  unsorted_segment_sum = 155, unsorted_segment_min = 157, bitwise_xor = 160, right_shift = 161,
+  neg = 59, pad_v2 = 60, less_equal = 63, sin = 66, tile = 69, equal = 71, not_equal = 72, log = 73, sum = 74,
+  sqrt = 75, pow = 78, arg_min = 79, reduce_prod = 81, reduce_max = 82, logical_or = 84, logical_and = 86,
+  logical_not = 87, reduce_min = 89, floor_mod = 95, abs = 101, ceil = 104, reverse_v2 = 105, cos = 108, round = 116,
+  select_v2 = 123, batch_matmul = 126, cumsum = 128, broadcast_to = 130, gelu = 150, unsorted_segment_prod = 153,
+  unsorted_segment_max = 154, unsorted_segment_sum = 155, unsorted_segment_min = 157, bitwise_xor = 160,
+  right_shift = 161,
 };
 // clang-format on
 

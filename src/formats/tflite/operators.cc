@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "formats/tflite/writer.h"
 #include "formats/writing/counterparts.h"
 #include "formats/writing/windows.h"
 #include "ir/tape.h"
 #include "ops/lowering.h"
 #include "ops/normalization.h"
 #include "ops/reduction.h"
+#include "ops/shaping.h"
 
 namespace weft::tflite {
 namespace {
@@ -15,7 +17,6 @@ namespace {
 using ir::Node;
 using ir::Value;
 using writing::options;
-using writing::reduces_an_axis;
 
 constexpr int8_t same_padding = 0;
 constexpr int8_t no_padding = 1;
@@ -116,6 +117,10 @@ Tensor softmax(Emitter& out, const Node& node, Builtin code) {
   return out.finish(Value(node), code, {out.tensor(node.operands[0])}, {1.0F});
 }
 
+bool has_reduction(const Node& node) {
+  return writing::reduces_an_axis(node) && node.operands[0].rank() <= delegated_rank;
+}
+
 Tensor reduction(Emitter& out, const Node& node, Builtin code) {
   const ops::Axes axes = writing::reduced_axes(node);
   return out.finish(Value(node), code, {out.tensor(node.operands[0]), out.list({axes.begin(), axes.end()})},
@@ -137,6 +142,14 @@ Tensor cumulative_sum(Emitter& out, const Node& node, Builtin code) {
                     {flag(op.exclusive), flag(op.reversed)});
 }
 
+// Its lowering would double the rank.
+Tensor tile(Emitter& out, const Node& node, Builtin code) {
+  return out.finish(Value(node), code,
+                    {out.tensor(node.operands[0]), out.list(ir::Sizes()(options<ops::Tile>(node).repetitions))});
+}
+
+bool has_tile(const Node& node) { return 2 * Value(node).rank() > delegated_rank; }
+
 struct Counterpart {
   Builtin code;
   TypeSet types;  // Of the first operand.
@@ -152,14 +165,15 @@ const std::map<std::string_view, Counterpart>& counterparts() {
       {"averagePool2d", {Builtin::average_pool_2d, {float32}, pooling, has_pooling}},
       {"maxPool2d", {Builtin::max_pool_2d, {float32}, pooling, has_pooling}},
       {"softmax", {Builtin::softmax, {float32}, softmax, has_softmax}},
-      {"reduceMean", {Builtin::mean, {float32}, reduction, reduces_an_axis}},
-      {"reduceSum", {Builtin::sum, numbers, reduction, reduces_an_axis}},
-      {"reduceProduct", {Builtin::reduce_prod, numbers, reduction, reduces_an_axis}},
-      {"reduceMax", {Builtin::reduce_max, numbers, reduction, reduces_an_axis}},
-      {"reduceMin", {Builtin::reduce_min, numbers, reduction, reduces_an_axis}},
+      {"reduceMean", {Builtin::mean, {float32}, reduction, has_reduction}},
+      {"reduceSum", {Builtin::sum, numbers, reduction, has_reduction}},
+      {"reduceProduct", {Builtin::reduce_prod, numbers, reduction, has_reduction}},
+      {"reduceMax", {Builtin::reduce_max, numbers, reduction, has_reduction}},
+      {"reduceMin", {Builtin::reduce_min, numbers, reduction, has_reduction}},
       {"argMax", {Builtin::arg_max, {float32, int32}, winner}},
       {"argMin", {Builtin::arg_min, {float32, int32}, winner}},
       {"cumulativeSum", {Builtin::cumsum, numbers, cumulative_sum}},
+      {"tile", {Builtin::tile, any_type, tile, has_tile}},
   };
   return table;
 }

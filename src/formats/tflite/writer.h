@@ -11,6 +11,9 @@ namespace weft::tflite {
 
 inline constexpr std::string_view file_kind = "a .tflite file";
 
+// The most axes that XNNPACK takes. It claims some operators of more, and then fails.
+inline constexpr int delegated_rank = 6;
+
 // Rewrites the graph, whose sizes must be plain. Throws, listing them, if it has nodes that LiteRT cannot express.
 std::vector<std::byte> encode(ir::Graph& graph, const writing::Interface& interface);
 

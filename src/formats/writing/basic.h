@@ -11,8 +11,8 @@
 namespace weft::writing {
 
 // One scalar operation. Each operand is a scalar or has the result's rank, and a size of 1 stretches.
-// What varies among formats has been kept from it: no integer divisor is 0, no shift is by the width or more, no cast
-// is to bool, and a float that is cast to an integer lies in that type's range.
+// What varies among formats has been kept from it: no integer divisor is 0 or -1, no shift is by the width or more, no
+// cast is to bool, and a float that is cast to an integer lies in that type's range.
 struct Pointwise {
   ir::ScalarOp op = ir::ScalarOp::add;
 };

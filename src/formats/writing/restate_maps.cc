@@ -168,9 +168,15 @@ Value restate_cast(Value x, DataType type) {
 Value guarded(ScalarOp op, DataType type, const Arguments& x) {
   const auto with = [&](Value second) { return pointwise(op, type, Arguments{x[0], second}); };
   const std::optional<Scalar> known = rewrites::uniform_value(x.back());
-  if ((op == ScalarOp::div || op == ScalarOp::rem) && !is_float(type) && !(known && known->integer() != 0)) {
+  if ((op == ScalarOp::div || op == ScalarOp::rem) && !is_float(type) &&
+      !(known && known->real() != 0 && known->real() != -1)) {
     const Value is_zero = equal(x[1], 0.0);
-    return select(is_zero, 0.0, with(select(is_zero, 1.0, x[1])));
+    const Value divisor = select(is_zero, 1.0, x[1]);
+    if (!is_signed_integer(type)) return select(is_zero, 0.0, with(divisor));
+    // A processor also traps when the lowest number is divided by -1.
+    const Value negates = equal(x[1], -1.0);
+    const Value result = with(select(negates, 1.0, divisor));
+    return select(is_zero, 0.0, select(negates, -result, result));
   }
   const double last = bit_width(type) - 1;
   if ((op == ScalarOp::shift_left || op == ScalarOp::shift_right) &&
