@@ -81,9 +81,9 @@ void add_context_options(CLI::App& command, ContextOptions& options) {
   command
       .add_option_function<std::string>(
           "--precision", [&options](const std::string& name) { options.precision = parse_precision(name); },
-          "Default: standard; strict rules out Winograd's convolution")
+          "Default: standard; strict keeps to each formula, and bf16 trades digits for speed")
       ->type_name("NAME")
-      ->check(CLI::IsMember({"standard", "strict"}).description(""));
+      ->check(CLI::IsMember({"standard", "strict", "bf16"}).description(""));
   command.add_option("--threads", options.threads, "Default: one for each processor")
       ->type_name("N")
       ->check(CLI::Range(0, max_threads).description(""));

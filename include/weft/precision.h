@@ -13,9 +13,12 @@ enum class Precision {
   standard,
   // Every sum is made of the formula's own terms.
   strict,
+  // As `standard`, but products with constant weights may round both factors to bfloat16 where the processor multiplies
+  // those faster. Results are then good to two or three digits.
+  bf16,
 };
 
-// From "standard" or "strict". Throws for any other name.
+// From "standard", "strict" or "bf16". Throws for any other name.
 WEFT_API Precision parse_precision(std::string_view name);
 
 }  // namespace weft

@@ -6,6 +6,7 @@
 #include "api/state.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/processors.h"
 #include "base/thread_pool.h"
 #include "runtime/backends.h"
 

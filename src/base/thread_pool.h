@@ -11,9 +11,6 @@
 
 namespace weft {
 
-// The processors that this process may run on.
-int available_processors();
-
 class ThreadPool {
  public:
   // `thread` is below threads(), and no two tasks with the same one run at once. A task must not throw.

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 
@@ -13,6 +14,7 @@
 #include "backends/reference/backend.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/processors.h"
 #include "base/thread_pool.h"
 #include "harness/altered_device.h"
 #include "harness/array.h"
@@ -78,6 +80,16 @@ class Compiled {
     return outputs;
   }
 
+  // Of the steps at the example's sizes.
+  std::vector<StepProfile> profile() {
+    std::vector<void*> input_data;
+    std::vector<void*> output_data;
+    run(0);
+    const Tensors inputs = allocate(inputs_, input_data);
+    const Tensors outputs = allocate(outputs_, output_data);
+    return instance_->profile({input_data, output_data});
+  }
+
   std::string text;
 
  private:
@@ -105,7 +117,8 @@ class Compiled {
 };
 
 // Empty if there is none. Without a tolerance, the bits must be the same.
-std::string first_difference(const Tensors& actual, const Tensors& expected, std::optional<Tolerance> tolerance) {
+std::string first_difference(const Tensors& actual, const Tensors& expected,
+                             const std::optional<Tolerance>& tolerance) {
   for (size_t output = 0; output < expected.size(); ++output) {
     const std::span<const std::byte> bytes = expected[output].elements;
     if (std::memcmp(bytes.data(), actual[output].elements.data(), bytes.size()) == 0) continue;
@@ -138,7 +151,7 @@ void alter(gpu::Traits& traits, int seed) {
   if (seed % 7 == 3) traits.largest_short_index = 0;
 }
 
-void compare_on_device(int seeds, const Recipe& recipe, Data data, Tolerance tolerance) {
+void compare_on_device(int seeds, const Recipe& recipe, Data data, const Tolerance& tolerance) {
   for (int seed = 0; seed < scaled(seeds); ++seed) {
     harness::AlteredDevice device(harness::open_device(harness::chosen_backend()));
     alter(device.altered, seed);
@@ -156,7 +169,7 @@ void compare_on_device(int seeds, const Recipe& recipe, Data data, Tolerance tol
 }
 
 // With the reference backend or, if there is no tolerance, with the same kernels on one thread.
-void compare(int seeds, const Recipe& recipe, Data data, std::optional<Tolerance> tolerance) {
+void compare(int seeds, const Recipe& recipe, Data data, const std::optional<Tolerance>& tolerance) {
   const Precision precision = tolerance ? tolerance->precision : Precision::standard;
   for (int seed = 0; seed < scaled(seeds); ++seed) {
     std::array<std::optional<Tensors>, 2> expected;
@@ -167,7 +180,9 @@ void compare(int seeds, const Recipe& recipe, Data data, std::optional<Tolerance
         expected = {model.run(0), model.run(1)};
       }
       const int threads = tolerance ? 1 + seed % 3 : 2 + seed % 4;
-      Compiled engine(cpu::make_backend(threads, precision, *kernels), recipe, seed, data);
+      Compiled engine(
+          cpu::make_backend(threads, precision, *kernels, tolerance ? tolerance->skipped : std::vector<std::string>()),
+          recipe, seed, data);
       for (const int round : {1, 0}) {
         const std::optional<Tensors> actual = engine.run(round);
         ASSERT_TRUE(actual || round > 0);
@@ -182,9 +197,20 @@ void compare(int seeds, const Recipe& recipe, Data data, std::optional<Tolerance
 
 }  // namespace
 
-void expect_like_reference(int seeds, const Recipe& recipe, Data data, Tolerance tolerance) {
+void expect_like_reference(int seeds, const Recipe& recipe, Data data, const Tolerance& tolerance) {
   if (!harness::chosen_backend().empty()) return compare_on_device(seeds, recipe, data, tolerance);
   compare(seeds, recipe, data, tolerance);
+}
+
+int count_reaching(std::string_view kernel, int seeds, const Recipe& recipe, Precision precision,
+                   const std::vector<std::string>& skipped) {
+  int count = 0;
+  for (int seed = 0; seed < seeds; ++seed) {
+    Compiled engine(cpu::make_backend(1, precision, *cpu::supported_kernels().front(), skipped), recipe, seed,
+                    Data::integers);
+    count += std::ranges::count(engine.profile(), kernel, &StepProfile::kernel) > 0 ? 1 : 0;
+  }
+  return count;
 }
 
 void expect_same_at_any_thread_count(int seeds, const Recipe& recipe) {

@@ -13,10 +13,16 @@ struct Tolerance {
   double ulps = 0;
   double absolute = 0;
   Precision precision = Precision::strict;  // That the engine is given.
+  std::vector<std::string> skipped{};       // Rewrites that it may not use.
 };
 
 // One compilation must agree with the reference backend at the example's sizes, and at others that its guards allow.
-void expect_like_reference(int seeds, const Recipe& recipe, Data data = Data::integers, Tolerance tolerance = {});
+void expect_like_reference(int seeds, const Recipe& recipe, Data data = Data::integers,
+                           const Tolerance& tolerance = {});
+
+// How many of the graphs have a step of that kernel, with the fastest instruction set.
+int count_reaching(std::string_view kernel, int seeds, const Recipe& recipe, Precision precision = Precision::standard,
+                   const std::vector<std::string>& skipped = {});
 
 // On data whose sums round, one thread and several must give the same bits.
 void expect_same_at_any_thread_count(int seeds, const Recipe& recipe);

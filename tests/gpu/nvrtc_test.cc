@@ -8,6 +8,7 @@
 #include "backends/gpu/cuda/compiler.h"
 #include "backends/gpu/kernel_cache.h"
 #include "base/error.h"
+#include "base/processors.h"
 
 namespace weft::gpu {
 namespace {

@@ -32,6 +32,6 @@ def test_the_command_uses_winograd_unless_strict(convolution):
 
 
 def test_an_unknown_precision_is_refused(convolution):
-    with pytest.raises(weftnn.Error, match='precision is "fast", but must be "standard" or "strict"'):
+    with pytest.raises(weftnn.Error, match='precision is "fast", but must be "standard", "strict" or "bf16"'):
         weftnn.load(convolution, precision="fast")
     assert weft("run", str(convolution), "--precision", "fast").returncode == 2

@@ -1,25 +1,12 @@
 #include "backends/cpu/backend.h"
 
-#include "backends/cpu/byte_contract.h"
-#include "backends/cpu/finished_contract.h"
 #include "backends/cpu/planner.h"
+#include "backends/cpu/preparation.h"
 #include "backends/cpu/runner.h"
-#include "ir/verifier.h"
-#include "rewrites/maps.h"
-#include "rewrites/narrowing.h"
+#include "base/error.h"
 
 namespace weft::cpu {
 namespace {
-
-void prepare(ir::Graph& graph) {
-  using namespace rewrites;
-  ir::lower(graph, runs_whole);
-  ir::rewrite(graph, std::array{isolate_padding, widen_combinations, expand_winners, inline_numbers, reduce_strength});
-  ir::verify(graph);
-  // Contractions take their share of the maps while each is still one operation.
-  ir::rewrite(graph, std::array{finish_contracts, contract_bytes});
-  ir::rewrite(graph, std::array{fuse_maps, delay_reshapes});
-}
 
 class CpuProgram final : public Program {
  public:
@@ -34,13 +21,13 @@ class CpuProgram final : public Program {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(int threads, Precision precision, const Kernels& kernels)
-      : pool_(threads), precision_(precision), kernels_(kernels) {}
+  CpuBackend(int threads, Choices choices, const Kernels& kernels)
+      : pool_(threads), choices_(std::move(choices)), kernels_(kernels) {}
 
   std::unique_ptr<Program> compile(std::unique_ptr<ir::Graph> graph, ConstantCache::Lease& cache) override {
-    prepare(*graph);
+    prepare(*graph, kernels_, choices_);
     Constants constants(cache, [this](ir::Value value, const KnownValues& known) { return fold(value, known); });
-    return std::make_unique<CpuProgram>(make_plan(graph->outputs(), kernels_, precision_, constants), pool_);
+    return std::make_unique<CpuProgram>(make_plan(graph->outputs(), kernels_, choices_, constants), pool_);
   }
 
  private:
@@ -50,7 +37,7 @@ class CpuBackend final : public Backend {
     ConstantCache::Lease lease(temporaries);
     Constants constants(lease, known);
     // Strictly, since contexts of every precision share the result.
-    const Plan plan = make_plan(std::array{value}, kernels_, Precision::strict, constants);
+    const Plan plan = make_plan(std::array{value}, kernels_, {}, constants);
     Memory result(product(value.shape()).example() * element_size(value.type()));
     Runner runner(plan, pool_);
     runner.bind(Binder{kernels_, nullptr, pool_.threads()});
@@ -62,14 +49,20 @@ class CpuBackend final : public Backend {
   }
 
   ThreadPool pool_;
-  Precision precision_;
+  Choices choices_;
   const Kernels& kernels_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(int threads, Precision precision, const Kernels& kernels) {
-  return std::make_unique<CpuBackend>(threads, precision, kernels);
+std::unique_ptr<Backend> make_backend(int threads, Precision precision, const Kernels& kernels,
+                                      std::vector<std::string> skipped) {
+  for (const std::string& name : skipped) {
+    if (std::ranges::count(optional_rewrites(), name) > 0) continue;
+    fail(ErrorKind::invalid_argument, "there is no rewrite {} to skip; there are {}", quote(name),
+         join(optional_rewrites(), ", "));
+  }
+  return std::make_unique<CpuBackend>(threads, Choices{precision, std::move(skipped)}, kernels);
 }
 
 }  // namespace weft::cpu

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "backends/cpu/contract_loops.h"
+#include "backends/cpu/rewrites/peeling.h"
 #include "base/format.h"
 #include "ir/build.h"
 #include "rewrites/maps.h"
@@ -13,13 +14,6 @@ namespace {
 
 using ir::Value;
 using enum FinishedContract::Operand;
-
-// Looks only a few nodes deep, which is enough for a normalisation's factor.
-bool is_constant(Value value, int depth = 8) {
-  if (!value) return true;
-  if (depth == 0 || value.as<ir::Input>() != nullptr) return false;
-  return std::ranges::all_of(value.node().operands, [&](Value operand) { return is_constant(operand, depth - 1); });
-}
 
 // Whether `value` may differ along `axis`.
 bool varies(Value value, int axis) {
@@ -148,14 +142,15 @@ const FinishedContract& unerase(const void* options) { return *static_cast<const
 
 constinit const ir::Definition FinishedContract::definition{
     "finished_contract",
-    [](const void* options, ir::Operands operands) {
-      return ir::Contract::definition.infer(&unerase(options).contract, operands.first(2));
+    [](const void* options, ir::Operands) {
+      return std::vector<ir::TensorType>{{float32, unerase(options).contract.loops.result_shape()}};
     },
     nullptr,
     [](const void* options) {
-      const auto& [contract, clamp] = unerase(options);
-      return format("{} from {} to {}", ir::Contract::definition.print(&contract),
-                    Scalar::from_real(float32, clamp.low), Scalar::from_real(float32, clamp.high));
+      const auto& [contract, clamp, coding] = unerase(options);
+      return format("{} from {} to {}{}", ir::Contract::definition.print(&contract),
+                    Scalar::from_real(float32, clamp.low), Scalar::from_real(float32, clamp.high),
+                    coding ? format(", {} bits less {}", coding->bits, coding->zero) : "");
     }};
 
 const ir::Rule finish_contracts{"finish_contracts", finish_contract};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/chaining.h"
 #include "backends/cpu/steps/copy.h"
 #include "base/format.h"
 
@@ -22,20 +23,11 @@ std::string describe(const Place& place) {
 
 int PlanBuilder::add_storage(Storage storage) {
   plan_.storages.push_back(std::move(storage));
-  needs_alignment_.push_back(false);
   return static_cast<int>(plan_.storages.size()) - 1;
 }
 
 void PlanBuilder::add(Step step) {
   if (same(product(step.places[0].shape()), 0)) return;
-  const auto number = static_cast<int>(plan_.steps.size());
-  for (const Place& place : step.places) {
-    if (place.storage == Place::positions) continue;
-    Storage& storage = plan_.storages[place.storage];
-    if (storage.last_step < 0) storage.first_step = number;
-    storage.last_step = number;
-    if (step.needs_alignment) needs_alignment_[place.storage] = true;
-  }
   step.label = label_;
   plan_.steps.push_back(std::move(step));
 }
@@ -119,11 +111,11 @@ void PlanBuilder::give_output(int position, const Place& place) {
 
 // A file's weights lie wherever its format put them, so those that are read as numbers may have to be aligned. Small
 // ones are copied anyway, or each would keep the pages around it in memory.
-void PlanBuilder::settle_constant(int storage, ir::Value value) {
+void PlanBuilder::settle_constant(int storage, ir::Value value, bool needs_alignment) {
   constexpr size_t small = 64 << 10;
   Constant data = constants_.data(value);
   const bool is_aligned = reinterpret_cast<uintptr_t>(data.bytes().data()) % element_size(value.type()) == 0;
-  if ((needs_alignment_[storage] && !is_aligned) || (data.is_in_file() && data.bytes().size() <= small)) {
+  if ((needs_alignment && !is_aligned) || (data.is_in_file() && data.bytes().size() <= small)) {
     data = constants_.derived(value, "aligned", [&](const std::byte* bytes) {
       Memory aligned(data.bytes().size());
       std::copy_n(bytes, aligned.size(), aligned.data());
@@ -133,11 +125,22 @@ void PlanBuilder::settle_constant(int storage, ir::Value value) {
   plan_.storages[storage].data = std::move(data);
 }
 
-Plan PlanBuilder::finish(std::span<const Place> outputs) && {
+Plan PlanBuilder::finish(std::span<const Place> outputs, const Choices& choices) && {
   label_ = {};
   for (int position = 0; position < std::ssize(outputs); ++position) give_output(position, outputs[position]);
+  if (choices.allows("chain_attention")) chain_attention(plan_);
+  std::vector<bool> needs_alignment(plan_.storages.size());
+  for (int number = 0; number < std::ssize(plan_.steps); ++number) {
+    for (const Place& place : plan_.steps[number].places) {
+      if (place.storage == Place::positions) continue;
+      Storage& storage = plan_.storages[place.storage];
+      if (storage.last_step < 0) storage.first_step = number;
+      storage.last_step = number;
+      if (plan_.steps[number].needs_alignment) needs_alignment[place.storage] = true;
+    }
+  }
   for (const auto& [storage, value] : values_) {
-    if (plan_.storages[storage].last_step >= 0) settle_constant(storage, value);
+    if (plan_.storages[storage].last_step >= 0) settle_constant(storage, value, needs_alignment[storage]);
   }
   return std::move(plan_);
 }

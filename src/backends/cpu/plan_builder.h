@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "backends/cpu/choices.h"
 #include "backends/cpu/constants.h"
 #include "backends/cpu/plan.h"
 
@@ -35,18 +36,17 @@ class PlanBuilder {
   int derive(const Place& place, std::string_view recipe, size_t bytes,
              FunctionRef<void(const std::byte* first, std::byte* result)> fill);
 
-  Plan finish(std::span<const Place> outputs) &&;
+  Plan finish(std::span<const Place> outputs, const Choices& choices) &&;
 
  private:
   int add_storage(Storage storage);
   void give_output(int position, const Place& place);
-  void settle_constant(int storage, ir::Value value);
+  void settle_constant(int storage, ir::Value value, bool needs_alignment);
 
   Plan plan_;
   Constants& constants_;
   std::string_view label_;
   std::map<int, ir::Value> values_;  // Of the storages that constant() made.
-  std::vector<bool> needs_alignment_;
 };
 
 }  // namespace weft::cpu

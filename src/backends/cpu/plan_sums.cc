@@ -19,21 +19,36 @@ Order plane_of(const PlanarShape& shape) { return {shape.height.window.image_loo
 
 class ContractPlanner {
  public:
-  ContractPlanner(Placement& places, Value value, const FinishedContract& finished, Precision precision)
+  ContractPlanner(Placement& places, Value value, const FinishedContract& finished, const Choices& choices)
       : places_(places),
         builder_(places.builder()),
         value_(value),
         contract_(finished.contract),
-        precision_(precision),
+        choices_(choices),
         image_(places, value.operand(FinishedContract::a), contract_.lhs, contract_.loops),
         loops_(contract_, image_) {
     sums_.column = loops_.column();
     sums_.reduced = joined(loops_.taps, loops_.depth);
     sums_.clamp = finished.clamp;
-    weights() = view_of(places.of(value.operand(FinishedContract::b)), contract_.rhs, loops_.sizes);
+  }
+
+  Place plan(const Coding& coding) && {
+    place_result(loops_.columns);
+    image_.give(sums_, sums_.reduced, std::nullopt);
+    const auto start_of = [&](FinishedContract::Operand operand) {
+      const Value panels = value_.operand(operand);
+      if (!panels) return Place();
+      const Place place = places_.of(panels, plan::row_major(panels.rank()));
+      return Place{place.storage, place.type, place.offset};
+    };
+    weights() = start_of(FinishedContract::b);
+    const Place scales = start_of(FinishedContract::code_scales);
+    builder_.add(coded_product_step(sums_, coding, scales, start_of(FinishedContract::code_zeros)));
+    return sums_.places[sum_result];
   }
 
   Place plan() && {
+    weights() = view_of(places_.of(value_.operand(FinishedContract::b)), contract_.rhs, loops_.sizes);
     // Channels-last suits a convolution only if a group has enough output channels to fill vectors.
     const bool is_narrow =
         is_below(loops_.sizes[sums_.column], (loops_.groups.empty() ? few_columns : 16) + 1) && slides_alone();
@@ -119,9 +134,10 @@ class ContractPlanner {
     const auto is_plain = [&](const ir::Window& window) {
       return window.stride == 1 && window.dilation == 1 && same(loops_.sizes[window.filter_loop], 3);
     };
-    if (precision_ == Precision::strict || windows.size() != 2 || !std::ranges::all_of(windows, is_plain) ||
-        !slides_alone() || !loops_.groups.empty() || !is_wide(loops_.depth) || !image_.has_axis(loops_.depth[0]) ||
-        !is_wide(loops_.columns) || loops_.taps != Order{windows[0].filter_loop, windows[1].filter_loop}) {
+    if (choices_.precision == Precision::strict || !choices_.allows("winograd") || windows.size() != 2 ||
+        !std::ranges::all_of(windows, is_plain) || !slides_alone() || !loops_.groups.empty() ||
+        !is_wide(loops_.depth) || !image_.has_axis(loops_.depth[0]) || !is_wide(loops_.columns) ||
+        loops_.taps != Order{windows[0].filter_loop, windows[1].filter_loop}) {
       return std::nullopt;
     }
     return WinogradLoops{windows[0].image_loop, windows[1].image_loop, loops_.taps[0], loops_.taps[1], loops_.depth[0]};
@@ -145,7 +161,7 @@ class ContractPlanner {
   PlanBuilder& builder_;
   Value value_;
   const ir::Contract& contract_;
-  Precision precision_;
+  const Choices& choices_;
   Image image_;
   ContractLoops loops_;
   Scalar zero_ = Scalar::from_real(float32, 0);
@@ -154,10 +170,11 @@ class ContractPlanner {
 
 }  // namespace
 
-Place plan_contract(Placement& places, Value value, Precision precision) {
+Place plan_contract(Placement& places, Value value, const Choices& choices) {
   const auto* given = value.as<FinishedContract>();
   const FinishedContract finished = given != nullptr ? *given : FinishedContract{*value.as<ir::Contract>()};
-  return ContractPlanner(places, value, finished, precision).plan();
+  ContractPlanner planner(places, value, finished, choices);
+  return finished.coding ? std::move(planner).plan(*finished.coding) : std::move(planner).plan();
 }
 
 std::optional<Place> plan_pool(Placement& places, Value value) {

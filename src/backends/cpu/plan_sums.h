@@ -3,14 +3,14 @@
 
 #include <optional>
 
+#include "backends/cpu/choices.h"
 #include "backends/cpu/finished_contract.h"
 #include "backends/cpu/placement.h"
-#include "weft/precision.h"
 
 namespace weft::cpu {
 
 // `value` is a float32 contraction, finished or not.
-Place plan_contract(Placement& places, ir::Value value, Precision precision);
+Place plan_contract(Placement& places, ir::Value value, const Choices& choices);
 
 // Nothing unless the reduction is float32 pooling of an image with enough channels or columns to fill vectors.
 std::optional<Place> plan_pool(Placement& places, ir::Value value);

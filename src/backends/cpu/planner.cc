@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "backends/cpu/byte_contract.h"
-#include "backends/cpu/plan_bytes.h"
+#include "backends/cpu/narrow_contract.h"
+#include "backends/cpu/plan_narrow.h"
 #include "backends/cpu/plan_sums.h"
 #include "backends/cpu/steps/copy.h"
 #include "backends/cpu/steps/indexed.h"
@@ -36,8 +36,8 @@ Order leading_order(std::span<const Place> places, int rank) {
 
 class Planner {
  public:
-  Planner(std::span<const Value> outputs, const Kernels& kernels, Precision precision, Constants& constants)
-      : precision_(precision),
+  Planner(std::span<const Value> outputs, const Kernels& kernels, const Choices& choices, Constants& constants)
+      : choices_(choices),
         constants_(constants),
         nodes_(schedule_unknown(outputs, constants.known())),
         builder_(kernels, constants),
@@ -50,7 +50,7 @@ class Planner {
       if (std::optional<Place> place = visit(Value(*node))) places_.set(Value(*node), std::move(*place));
     }
     const std::vector<Place> outputs = places_of(outputs_);
-    return std::move(builder_).finish(outputs);
+    return std::move(builder_).finish(outputs, choices_);
   }
 
  private:
@@ -101,9 +101,9 @@ class Planner {
     return reduce != nullptr && as_permutation(reduce->map, reduce->loops.count());
   }
 
-  // The sums of a ByteContract are never stored, if one map reads them once.
+  // The sums of a NarrowContract are never stored, if one map reads them once.
   bool is_left_to_map(Value value) const {
-    const ir::Node* reader = value.as<ByteContract>() != nullptr ? places_.only_reader(value) : nullptr;
+    const ir::Node* reader = value.as<NarrowContract>() != nullptr ? places_.only_reader(value) : nullptr;
     return reader != nullptr && reader->as<ir::Map>() != nullptr && std::ranges::count(reader->operands, value) == 1;
   }
 
@@ -111,22 +111,22 @@ class Planner {
   std::optional<Place> finish_sums(Value map) {
     Value last;
     for (const Value operand : map.node().operands) {
-      if (!operand || operand.as<ByteContract>() == nullptr || places_.has_place(operand)) continue;
+      if (!operand || operand.as<NarrowContract>() == nullptr || places_.has_place(operand)) continue;
       if (last) places_.set(last, compute(last));
       last = operand;
     }
-    return last ? std::optional(plan_byte_contract(places_, last, map)) : std::nullopt;
+    return last ? std::optional(plan_narrow_contract(places_, last, map)) : std::nullopt;
   }
 
   Place compute(Value value) {
-    if (value.as<ByteContract>() != nullptr) return plan_byte_contract(places_, value, value);
+    if (value.as<NarrowContract>() != nullptr) return plan_narrow_contract(places_, value, value);
     if (value.as<ir::Reshape>() != nullptr) return reshape(value);
     if (value.as<ir::Map>() != nullptr) return map(value);
     if (const auto* op = value.as<ir::Concat>()) return concat(value, *op);
     if (const auto* op = value.as<ir::Contract>(); op != nullptr && value.type() != float32)
       return contract(value, *op);
     if (value.as<ir::Contract>() != nullptr || value.as<FinishedContract>() != nullptr)
-      return plan_contract(places_, value, precision_);
+      return plan_contract(places_, value, choices_);
     if (const auto* op = value.as<ir::Reduce>()) return reduce(value, *op);
     if (const auto* op = value.as<ir::Gather>()) return gather(value, *op);
     if (const auto* op = value.as<ir::Scatter>()) return scatter(value, *op);
@@ -254,7 +254,7 @@ class Planner {
     });
   }
 
-  Precision precision_;
+  const Choices& choices_;
   Constants& constants_;
   std::vector<const ir::Node*> nodes_;
   PlanBuilder builder_;
@@ -276,8 +276,8 @@ bool runs_whole(const ir::Node& node) {
   return axes == last_axes(rank, static_cast<int>(axes.size()));
 }
 
-Plan make_plan(std::span<const Value> outputs, const Kernels& kernels, Precision precision, Constants& constants) {
-  return Planner(outputs, kernels, precision, constants).plan();
+Plan make_plan(std::span<const Value> outputs, const Kernels& kernels, const Choices& choices, Constants& constants) {
+  return Planner(outputs, kernels, choices, constants).plan();
 }
 
 }  // namespace weft::cpu

@@ -2,15 +2,16 @@
 // results follow their operands, and a copy is made only where a step or an output needs another.
 #pragma once
 
+#include "backends/cpu/choices.h"
 #include "backends/cpu/constants.h"
 #include "backends/cpu/plan.h"
-#include "weft/precision.h"
 
 namespace weft::cpu {
 
 // Whether the engine has a step for this operator, which then need not be lowered.
 bool runs_whole(const ir::Node& node);
 
-Plan make_plan(std::span<const ir::Value> outputs, const Kernels& kernels, Precision precision, Constants& constants);
+Plan make_plan(std::span<const ir::Value> outputs, const Kernels& kernels, const Choices& choices,
+               Constants& constants);
 
 }  // namespace weft::cpu

@@ -166,6 +166,13 @@ inline ElementKernel find_element(ScalarOp op, DataType type) {
   });
 }
 
+// Ties go to even. A NaN stays one, whatever its payload.
+inline uint16_t round_to_bfloat16(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const uint32_t rounded = bits + 0x7FFF + (bits >> 16 & 1);
+  return static_cast<uint16_t>(((bits & 0x7FFFFFFF) > 0x7F800000 ? bits | 0x400000 : rounded) >> 16);
+}
+
 template <auto narrow>
 ElementKernel narrowing_loop(DataType from) {
   return from == float32 ? convert_loop<float, narrow> : convert_loop<double, narrow>;
@@ -181,7 +188,8 @@ inline ElementKernel find_cast(DataType from, DataType to) {
   if (from == float8_e4m3fn) return convert_loop<uint8_t, from_float8_e4m3fn>;
   if (from == float8_e5m2) return convert_loop<uint8_t, from_float8_e5m2>;
   if (to == float16) return narrowing_loop<to_float16>(from);
-  if (to == bfloat16) return narrowing_loop<to_bfloat16>(from);
+  if (to == bfloat16)
+    return from == float32 ? convert_loop<float, round_to_bfloat16> : convert_loop<double, to_bfloat16>;
   if (to == float8_e4m3fn) return narrowing_loop<to_float8_e4m3fn>(from);
   if (to == float8_e5m2) return narrowing_loop<to_float8_e5m2>(from);
   return with_native_type(from, [&]<class From>(From) {

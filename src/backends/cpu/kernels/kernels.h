@@ -176,27 +176,49 @@ struct Winograd {
   void (*output)(const float* points, int64_t point_stride, const Patch& patch);
 };
 
-// Some rows of one panel of C = A * B, where A holds uint8, B int8, and C their exact sums. A is found as for a Tile.
-struct BytePanel {
-  static constexpr int quad = 4;
-  const uint8_t* const* a;  // a[tap * tap_stride + row]
+// Some rows of one panel of C = A * B: uint8 by int8 into int32, which is exact, or bfloat16 into float32. A lane takes
+// the terms in a word of four bytes at once. A is found as for a Tile.
+struct NarrowPanel {
+  static constexpr int word = 4;
+  const void* const* a;  // a[tap * tap_stride + row]
   int64_t tap_stride;
   int64_t a_offset;  // Of a depthwise panel's first column.
   int64_t taps;
-  int64_t depth;
-  const int8_t* b;  // For each tap, and each quad of its depth, each column's quad. Zeros fill quads and vectors.
+  int64_t depth;    // In bytes.
+  const int8_t* b;  // For each tap, and each word of its depth, each column's word. Zeros fill words and vectors.
   int32_t* c;       // Dense, and writable a vector past its end.
   int64_t rows;
   int64_t columns;
 };
-using ByteKernel = void (*)(const BytePanel&);
+using NarrowKernel = void (*)(const NarrowPanel&);
 
-struct ByteKernels {
-  int lanes;  // Of int32.
+struct NarrowKernels {
+  int lanes;  // Of sums.
   int panel_vectors;
-  ByteKernel (*product)(int vectors);
+  NarrowKernel (*bytes)(int vectors);
   // Each column has its own column of A, and B has one byte for it at each tap.
-  ByteKernel (*depthwise)(int vectors);
+  NarrowKernel (*depthwise_bytes)(int vectors);
+  NarrowKernel (*bfloat16)(int vectors);  // Null if the processor has no such product.
+};
+
+// A panel of weights that stay compressed in memory: float16, or unsigned codes that stand for (code - zero) * scale.
+struct CodedPanel {
+  const void* codes;    // float16: a row after another. Otherwise each column's word of codes, for each word of depth.
+  const float* scales;  // A row for each block. Null for float16.
+  const float* zeros;   // The same, or null if all are `zero`.
+  float zero;
+  int64_t width;  // Of all those rows, in columns.
+  int64_t block;  // The depth that shares a scale, in whole words.
+  int64_t depth;  // In whole blocks.
+};
+
+struct CodedKernels {
+  // Writes `count` rows from `first` on, both in whole words.
+  void (*widen)(const CodedPanel& panel, int64_t first, int64_t count, float* rows);
+  // One row of a product, for which `a` is what prepare_row() wrote. Of the tile, only C and its finish are used.
+  void (*row)(const CodedPanel& panel, const float* a, const Tile& tile);
+  // Needs room for `panel.depth` floats, and one more for each block.
+  void (*prepare_row)(const CodedPanel& panel, const float* a, int64_t depth, float* prepared);
 };
 
 struct Kernels {
@@ -233,7 +255,8 @@ struct Kernels {
   TileKernel (*tile)(int rows, int vectors);
   TileKernel (*dots)(int rows, int columns);
 
-  const ByteKernels& (*bytes)();
+  const NarrowKernels& (*narrow)();
+  CodedKernels (*coded)(int bits, int vectors);  // 4, 8, or 16 for float16.
 
   Winograd (*winograd)(int side);  // 2 or 4.
 

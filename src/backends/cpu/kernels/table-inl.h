@@ -1,13 +1,14 @@
 // Gathers one instruction set's kernels into its table.
 #pragma once
 
-#include "backends/cpu/kernels/bytes-inl.h"
+#include "backends/cpu/kernels/coded-inl.h"
 #include "backends/cpu/kernels/copy-inl.h"
 #include "backends/cpu/kernels/dots-inl.h"
 #include "backends/cpu/kernels/element-inl.h"
 #include "backends/cpu/kernels/fold-inl.h"
 #include "backends/cpu/kernels/idiom-inl.h"
 #include "backends/cpu/kernels/indexed-inl.h"
+#include "backends/cpu/kernels/narrow-inl.h"
 #include "backends/cpu/kernels/planar-inl.h"
 #include "backends/cpu/kernels/row-inl.h"
 #include "backends/cpu/kernels/scan-inl.h"
@@ -38,7 +39,8 @@ constexpr Kernels make_table(std::string_view name) {
           .tile_rows = tile_rows,
           .tile = find_tile,
           .dots = find_dots,
-          .bytes = byte_kernels,
+          .narrow = narrow_kernels,
+          .coded = find_coded,
           .winograd = find_winograd,
           .depthwise = slide<ScalarOp::mul>,
           .pool = find_pool,

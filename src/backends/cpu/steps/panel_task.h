@@ -33,14 +33,14 @@ class PanelTask : public SumTask {
   size_t table_bytes() const;
 
   // table[tap * part.rows + row] is where that tap of that row starts, or `padding`.
-  template <class T>
-  void find_rows(const T* image, const T* padding, const Part& part, const T** table) const {
+  template <class T, class Pointer>
+  void find_rows(const T* image, const T* padding, const Part& part, Pointer* table) const {
     const Loop& line = pixels_.back();
     for (int64_t row = 0; row < part.rows;) {
       const int64_t pixels = std::min(part.rows - row, line.size - (part.first_row + row) % line.size);
       const Offsets start = advanced(part.offsets, offsets_at(pixels_, part.first_row + row));
       for (size_t tap = 0; tap < taps_.size(); ++tap) {
-        const T** pointers = table + tap * part.rows + row;
+        Pointer* pointers = table + tap * part.rows + row;
         const auto is_padding = [&](int64_t pixel) {
           return !is_inside(advanced(start, line.strides, pixel), taps_[tap]);
         };

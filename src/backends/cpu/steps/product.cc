@@ -17,7 +17,7 @@ constexpr int64_t stretch_bytes = 256 << 10;
 class ProductTask final : public PanelTask {
  public:
   ProductTask(const Binder& binder, std::span<const Place> places, const Sums& sums, bool is_packed)
-      : PanelTask(binder, sums), kernels_(binder.kernels) {
+      : PanelTask(binder, sums.over(places)), kernels_(binder.kernels) {
     bind_taps(binder.nest(places, sums.reduced));
     bind_weights(merged(binder.nest(places.subspan(sum_weights, 1), sums.reduced)), is_packed);
     cut_into_stretches();
@@ -131,7 +131,9 @@ class ProductTask final : public PanelTask {
 }  // namespace
 
 Step product_step(const Sums& sums, bool is_packed) {
-  return make_step<ProductTask>("product", sums.places, sums, is_packed);
+  Step step = make_step<ProductTask>("product", sums.places, sums, is_packed);
+  step.can_be_cut = !is_packed;
+  return step;
 }
 
 }  // namespace weft::cpu

@@ -74,7 +74,9 @@ class NormalizationTask final : public RowTask {
 }  // namespace
 
 Step softmax_step(const Place& result, const Place& input) {
-  return make_step<SoftmaxTask>("softmax", {result, input});
+  Step step = make_step<SoftmaxTask>("softmax", {result, input});
+  step.can_be_cut = true;
+  return step;
 }
 
 Step normalization_step(const Place& result, const Place& input, const Place& scale, const Place& bias, int count,

@@ -10,7 +10,8 @@ void Frame::share(int64_t count, double cycles, Work work) const {
   // A piece must be worth the trip to another thread. Many pieces let a fast thread make up for a slow one.
   constexpr double least_cycles = 8000;
   constexpr int64_t pieces_per_thread = 16;
-  const int64_t most = pool->threads() == 1 ? 1 : std::min(count, pool->threads() * pieces_per_thread);
+  const int64_t most =
+      pool == nullptr || pool->threads() == 1 ? 1 : std::min(count, pool->threads() * pieces_per_thread);
   const auto pieces =
       static_cast<int64_t>(std::min(static_cast<double>(most), static_cast<double>(count) * cycles / least_cycles));
   if (pieces < 2) return work(0, count, scratch);

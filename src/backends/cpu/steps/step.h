@@ -33,7 +33,7 @@ struct Frame {
   using Work = FunctionRef<void(int64_t begin, int64_t end, std::byte* scratch)>;
 
   std::span<std::byte* const> storages;
-  ThreadPool* pool;
+  ThreadPool* pool;    // Null inside a piece of shared work.
   std::byte* scratch;  // `scratch_bytes` for each thread.
   size_t scratch_bytes;
 
@@ -75,6 +75,8 @@ struct Step {
   std::vector<Place> places;  // The result, then all that is read. The step is skipped if the result is empty.
   std::function<std::unique_ptr<Task>(const Binder&, std::span<const Place> places)> bind;
   bool needs_alignment = true;  // Of its elements to their size.
+  // Whether it may be bound to a part of its places, cut along the leading axes that they have in common.
+  bool can_be_cut = false;
   std::string label{};
 };
 

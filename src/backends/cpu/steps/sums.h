@@ -27,6 +27,12 @@ struct Sums {
   Order rows{};  // The weights, scale and shift do not vary along these.
   int column = 0;
   Order reduced{};
+
+  Sums over(std::span<const Place> others) const {
+    Sums sums = *this;
+    sums.places.assign(others.begin(), others.end());
+    return sums;
+  }
 };
 
 class SumTask : public Task {

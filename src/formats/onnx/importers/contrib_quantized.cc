@@ -6,6 +6,7 @@
 #include "formats/onnx/importers/quantized.h"
 #include "formats/onnx/importers/recurrent.h"
 #include "formats/onnx/importers/window.h"
+#include "ops/conversion.h"
 #include "ops/normalization.h"
 #include "ops/slicing.h"
 
@@ -38,6 +39,17 @@ Value dequantized_blocks(Value codes, Value scales, Value zero_points, int axis,
   return (cast(codes, float32) - spread(zero_points)) * spread(scales);
 }
 
+// The same as one operator, which a backend can keep compressed. Each row of codes has `count` whole blocks.
+Value dequantized_rows(Value codes, Value scales, Value zero_points, int bits, Dim count) {
+  const DataType type = bits == 8 ? uint8 : uint4;
+  const Shape shape{codes.size(0), count};
+  ops::check_shape({scales, "scales"}, shape);
+  check(zero_points.rank() == 0 || static_cast<bool>(zero_points.size(1) >= count), "zero_points does not fit scales ({})", scales.tensor_type());
+  const Value zeros = zero_points.rank() == 0 ? fill(codes.graph(), Scalar::from_integer(type, 1 << (bits - 1)), shape)
+                                              : cast(slice(zero_points, 1, 0, count), type);
+  return ir::apply(ops::DequantizeLinear{}, {cast(codes, type), cast(scales, float32), zeros});
+}
+
 Value middle_code(Call& call, int bits) {
   return fill(call.graph(), Scalar::from_integer(float32, 1 << (bits - 1)), {});
 }
@@ -59,8 +71,10 @@ Results matmul_nbits(Call& call) {
         call.input(1).tensor_type());
   Value zero_points = call.optional_input(3) ? by_column(call.input(3)) : middle_code(call, bits);
   if (zero_points.type() == uint8) zero_points = unpacked(zero_points, bits);
-  const Value weights =
-      dequantized_blocks(slice(codes, 1, 0, depth), by_column(call.input(2, float_types)), zero_points, 1, block);
+  const Value scales = by_column(call.input(2, float_types));
+  const bool is_regular = same(depth % block, 0) && (zero_points.rank() == 0 || zero_points.type() == uint8);
+  const Value weights = is_regular ? dequantized_rows(codes, scales, zero_points, bits, depth / block)
+                                   : dequantized_blocks(slice(codes, 1, 0, depth), scales, zero_points, 1, block);
   return cast(plus(matrix_product(widened(a), transposed(weights)), widened(call.optional_input(5))), a.type());
 }
 

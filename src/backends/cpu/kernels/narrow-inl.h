@@ -1,4 +1,4 @@
-// Products of bytes, summed exactly in int32. Each lane takes four terms at a time.
+// Products of bytes, summed exactly in int32, and of bfloat16. Each lane takes a word of terms at a time.
 #pragma once
 
 #include <array>
@@ -14,16 +14,21 @@ namespace weft::cpu::HWY_NAMESPACE {
 
 #if HWY_TARGET == HWY_AVX3
 
-inline constexpr int byte_tile_rows = 6;
+inline constexpr int narrow_tile_rows = 6;
 
 // Four bytes in each lane, as add_quads() takes them.
 using Quads = Ints;
 HWY_INLINE Quads unsigned_quads(Ints bytes) { return bytes; }
 HWY_INLINE Quads signed_quads(Ints bytes) { return bytes; }
 
-// The compiler is not told of VNNI, or it might use it in kernels that run without.
+// The compiler is not told of these two, or it might use them in kernels that run without.
 HWY_INLINE Ints add_quads(Ints sums, Quads a, Quads b) {
   asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
+  return sums;
+}
+
+HWY_INLINE Ints add_bfloat16_pairs(Ints sums, Quads a, Quads b) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
   return sums;
 }
 
@@ -32,7 +37,7 @@ HWY_INLINE Ints add_product(Ints sums, Ints a, Ints b) { return add_quads(sums, 
 
 #else
 
-inline constexpr int byte_tile_rows = 4;
+inline constexpr int narrow_tile_rows = 4;
 
 // The sum of the products of each lane's two int16. AVX2's product of bytes would saturate.
 HWY_INLINE Ints dot_halves(Ints a, Ints b) {
@@ -75,7 +80,7 @@ HWY_INLINE Ints add_product(Ints sums, Ints a, Ints b) { return sums + (HWY_ARCH
 
 #endif
 
-inline constexpr int byte_panel_vectors = registers / 8;
+inline constexpr int narrow_panel_vectors = registers / 8;
 
 HWY_INLINE Ints load_quads(const int8_t* from) {
   Ints quads;
@@ -83,8 +88,8 @@ HWY_INLINE Ints load_quads(const int8_t* from) {
   return quads;
 }
 
-template <int rows, int vectors>
-HWY_FLATTEN void multiply_byte_tile(const BytePanel& panel, int64_t first_row) {
+template <auto add_word, int rows, int vectors>
+HWY_FLATTEN void multiply_narrow_tile(const NarrowPanel& panel, int64_t first_row) {
   Ints sums[rows][vectors];
   const auto for_each_row = [](const auto& body)
                                 HWY_ATTR { WEFT_UNROLL for (int row = 0; row < rows; ++row) body(row); };
@@ -97,14 +102,15 @@ HWY_FLATTEN void multiply_byte_tile(const BytePanel& panel, int64_t first_row) {
     b += vectors * sizeof(Ints);
     for_each_row([&](int row) HWY_ATTR {
       const Quads a_quad = unsigned_quads(hn::Set(ints, quad_of(row)));
-      WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[row][v] = add_quads(sums[row][v], a_quad, b_row[v]);
+      WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[row][v] = add_word(sums[row][v], a_quad, b_row[v]);
     });
   };
-  const int64_t whole = panel.depth / BytePanel::quad * BytePanel::quad;
+  const int64_t whole = panel.depth / NarrowPanel::word * NarrowPanel::word;
   for (int64_t tap = 0; tap < panel.taps; ++tap) {
     const uint8_t* a[rows];
-    for_each_row([&](int row) { a[row] = panel.a[tap * panel.tap_stride + first_row + row]; });
-    for (int64_t k = 0; k < whole; k += BytePanel::quad) {
+    for_each_row(
+        [&](int row) { a[row] = static_cast<const uint8_t*>(panel.a[tap * panel.tap_stride + first_row + row]); });
+    for (int64_t k = 0; k < whole; k += NarrowPanel::word) {
       add_terms([&](int row) {
         int32_t quad = 0;
         std::memcpy(&quad, a[row] + k, sizeof(quad));
@@ -112,10 +118,10 @@ HWY_FLATTEN void multiply_byte_tile(const BytePanel& panel, int64_t first_row) {
       });
     }
     if (whole == panel.depth) continue;
-    // What stands in for a missing term meets a zero.
     const int64_t last = panel.depth - 1;
     const int64_t second = std::min(whole + 1, last);
-    add_terms([&](int row) { return a[row][whole] | a[row][second] << 8 | a[row][last] << 16; });
+    const int32_t mask = (1 << 8 * (panel.depth - whole)) - 1;
+    add_terms([&](int row) { return (a[row][whole] | a[row][second] << 8 | a[row][last] << 16) & mask; });
   }
 
   const int64_t columns = panel.columns;
@@ -125,12 +131,12 @@ HWY_FLATTEN void multiply_byte_tile(const BytePanel& panel, int64_t first_row) {
   });
 }
 
-template <int vectors>
-void multiply_bytes(const BytePanel& panel) {
+template <auto add_word, int vectors>
+void multiply_narrow(const NarrowPanel& panel) {
   static constexpr auto by_height = []<int... index>(std::integer_sequence<int, index...>) {
-    return std::array{multiply_byte_tile<index + 1, vectors>...};
-  }(std::make_integer_sequence<int, byte_tile_rows>());
-  const int64_t tiles = divide_up(panel.rows, byte_tile_rows);
+    return std::array{multiply_narrow_tile<add_word, index + 1, vectors>...};
+  }(std::make_integer_sequence<int, narrow_tile_rows>());
+  const int64_t tiles = divide_up(panel.rows, narrow_tile_rows);
   const int64_t short_rows = panel.rows / tiles;
   for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
     const int64_t height = short_rows + (tile < panel.rows - short_rows * tiles ? 1 : 0);
@@ -149,14 +155,14 @@ HWY_INLINE Ints widen(const Byte* from, int64_t count = lanes) {
 }
 
 template <int vectors>
-HWY_FLATTEN void slide_bytes(const BytePanel& given) {
-  const BytePanel panel = given;  // Stores could otherwise change it, for all that the compiler knows.
+HWY_FLATTEN void slide_bytes(const NarrowPanel& given) {
+  const NarrowPanel panel = given;  // Stores could otherwise change it, for all that the compiler knows.
   const int64_t last_lanes = panel.columns - (vectors - 1) * lanes;
   for (int64_t row = 0; row < panel.rows; ++row) {
     Ints sums[vectors];
     WEFT_UNROLL for (Ints& sum : sums) sum = hn::Zero(ints);
     for (int64_t tap = 0; tap < panel.taps; ++tap) {
-      const uint8_t* a = panel.a[tap * panel.tap_stride + row] + panel.a_offset;
+      const uint8_t* a = static_cast<const uint8_t*>(panel.a[tap * panel.tap_stride + row]) + panel.a_offset;
       WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
         sums[v] = add_product(sums[v], widen(a + v * lanes, v + 1 < vectors ? lanes : last_lanes),
                               widen(panel.b + (tap * vectors + v) * lanes));
@@ -166,18 +172,26 @@ HWY_FLATTEN void slide_bytes(const BytePanel& given) {
   }
 }
 
-inline const ByteKernels& byte_kernels() {
+// choose(vectors) gives a kernel for a number that is a constant.
+template <auto choose>
+NarrowKernel for_vectors(int vectors) {
+  return [&]<int... index>(std::integer_sequence<int, index...>) {
+    return std::array<NarrowKernel, narrow_panel_vectors>{
+        choose(std::integral_constant<int, index + 1>())...}[vectors - 1];
+  }(std::make_integer_sequence<int, narrow_panel_vectors>());
+}
+
+inline const NarrowKernels& narrow_kernels() {
+  static constexpr NarrowKernels table{lanes, narrow_panel_vectors,
+                                       for_vectors<[](auto vectors) { return multiply_narrow<add_quads, vectors()>; }>,
+                                       for_vectors<[](auto vectors) { return slide_bytes<vectors()>; }>, nullptr};
 #if HWY_TARGET == HWY_AVX3
-  if (!__builtin_cpu_supports("avx512vnni")) return avx2_kernels.bytes();
+  static constexpr NarrowKernels with_bfloat16{
+      lanes, narrow_panel_vectors, table.bytes, table.depthwise_bytes,
+      for_vectors<[](auto vectors) { return multiply_narrow<add_bfloat16_pairs, vectors()>; }>};
+  if (!__builtin_cpu_supports("avx512vnni")) return avx2_kernels.narrow();
+  if (__builtin_cpu_supports("avx512bf16")) return with_bfloat16;
 #endif
-  static constexpr ByteKernels table = []<int... index>(std::integer_sequence<int, index...>) {
-    return ByteKernels{
-        lanes, byte_panel_vectors,
-        [](int vectors) {
-          return std::array<ByteKernel, byte_panel_vectors>{multiply_bytes<index + 1>...}[vectors - 1];
-        },
-        [](int vectors) { return std::array<ByteKernel, byte_panel_vectors>{slide_bytes<index + 1>...}[vectors - 1]; }};
-  }(std::make_integer_sequence<int, byte_panel_vectors>());
   return table;
 }
 

@@ -1,4 +1,4 @@
-// Chooses the layouts of a ByteContract, and packs its weights.
+// Chooses the layouts of a NarrowContract, and packs its weights.
 #pragma once
 
 #include "backends/cpu/placement.h"
@@ -6,6 +6,6 @@
 namespace weft::cpu {
 
 // Gives the place of `finished`, which is either `sums` itself or a map of it whose other operands have places.
-Place plan_byte_contract(Placement& places, ir::Value sums, ir::Value finished);
+Place plan_narrow_contract(Placement& places, ir::Value sums, ir::Value finished);
 
 }  // namespace weft::cpu

@@ -1,19 +1,20 @@
-#include "backends/cpu/plan_bytes.h"
+#include "backends/cpu/plan_narrow.h"
 
 #include <algorithm>
 #include <ranges>
 
-#include "backends/cpu/byte_contract.h"
 #include "backends/cpu/contract_loops.h"
-#include "backends/cpu/steps/byte_product.h"
+#include "backends/cpu/narrow_contract.h"
+#include "backends/cpu/steps/narrow_product.h"
 #include "base/format.h"
 
 namespace weft::cpu {
 namespace {
 
 // The depth is as many of the innermost reduced loops as the image has in one run, which no edge crosses.
-BytePacking packing_for(const Sums& sums, bool is_depthwise) {
-  BytePacking packing{sums.reduced, {}, sums.column, is_depthwise};
+NarrowPacking packing_for(const Sums& sums, bool is_depthwise) {
+  NarrowPacking packing{
+      sums.reduced, {}, sums.column, is_depthwise, static_cast<int64_t>(element_size(sums.places[sum_image].type))};
   for (ir::Dim run = 1; !is_depthwise && !packing.taps.empty(); packing.taps.pop_back()) {
     const int loop = packing.taps.back();
     const plan::Axis& axis = sums.places[sum_image].axes[loop];
@@ -26,7 +27,7 @@ BytePacking packing_for(const Sums& sums, bool is_depthwise) {
 }
 
 // Constants are packed once, and other weights by a step before each product.
-Place packed(PlanBuilder& builder, Place weights, const Sums& sums, const BytePacking& packing) {
+Place packed(PlanBuilder& builder, Place weights, const Sums& sums, const NarrowPacking& packing) {
   Place panels = weights;
   for (const int loop : joined(sums.outer, sums.rows)) {
     if (same(weights.axes[loop].stride, 0)) weights.axes[loop] = {};
@@ -36,23 +37,26 @@ Place packed(PlanBuilder& builder, Place weights, const Sums& sums, const BytePa
     for (const int loop : loops) total = total * weights.axes[loop].size;
     return divide_up(total, multiple) * multiple;
   };
-  const ByteKernels& kernels = builder.kernels().bytes();
-  ir::Dim bytes = count(packing.taps, 1) * count(packing.depth, packing.group()) * count({sums.column}, kernels.lanes);
+  const NarrowKernels& kernels = builder.kernels().narrow();
+  ir::Dim elements =
+      count(packing.taps, 1) * count(packing.depth, packing.group()) * count({sums.column}, kernels.lanes);
   for (const int loop : std::views::reverse(sums.outer)) {
-    panels.axes[loop].stride = weights.axes[loop].is_single() ? 0 : bytes;
-    bytes = bytes * weights.axes[loop].size;
+    panels.axes[loop].stride = weights.axes[loop].is_single() ? 0 : elements;
+    elements = elements * weights.axes[loop].size;
   }
   panels.offset = 0;
 
   if (builder.is_constant(weights)) {
-    const std::string recipe = format("byte panels of {}x{}x{} over {} {} {} {}", kernels.panel_vectors, kernels.lanes,
-                                      packing.group(), sums.outer, packing.taps, packing.depth, sums.column);
-    panels.storage = builder.derive(weights, recipe, bytes.example(), [&](const std::byte* first, std::byte* result) {
-      pack_bytes({builder.kernels()}, weights, sums.outer, packing, first, result);
-    });
+    const std::string recipe =
+        format("narrow panels of {}x{}x{} over {} {} {} {}", kernels.panel_vectors, kernels.lanes, packing.group(),
+               sums.outer, packing.taps, packing.depth, sums.column);
+    panels.storage = builder.derive(weights, recipe, elements.example() * packing.element_size,
+                                    [&](const std::byte* first, std::byte* result) {
+                                      pack_narrow({builder.kernels()}, weights, sums.outer, packing, first, result);
+                                    });
   } else {
-    const Place result = builder.allocate({int8, {bytes}}, {0});
-    builder.add(byte_packing_step(result, weights, sums.outer, packing));
+    const Place result = builder.allocate({weights.type, {elements}}, {0});
+    builder.add(narrow_packing_step(result, weights, sums.outer, packing));
     panels.storage = result.storage;
   }
   return panels;
@@ -60,15 +64,15 @@ Place packed(PlanBuilder& builder, Place weights, const Sums& sums, const BytePa
 
 }  // namespace
 
-Place plan_byte_contract(Placement& places, ir::Value sums, ir::Value finished) {
+Place plan_narrow_contract(Placement& places, ir::Value sums, ir::Value finished) {
   PlanBuilder& builder = places.builder();
-  const ir::Contract& contract = sums.as<ByteContract>()->contract;
+  const ir::Contract& contract = sums.as<NarrowContract>()->contract;
   const Image image(places, sums.operand(0), contract.lhs, contract.loops);
   const ContractLoops loops(contract, image);
   const Order channels = image.windows().empty() ? Order() : loops.groups;
 
-  ByteProduct product{{.column = loops.is_depthwise ? loops.groups.back() : loops.column(),
-                       .reduced = joined(loops.taps, loops.depth)}};
+  NarrowProduct product{{.column = loops.is_depthwise ? loops.groups.back() : loops.column(),
+                         .reduced = joined(loops.taps, loops.depth)}};
   const Order order = plan::with_innermost(places.wished_order(finished), joined(channels, loops.columns));
   assign_rows(product.sums, contract, order);
   Place result = product.sums.places[sum_result] = builder.allocate(finished.tensor_type(), order);
@@ -77,13 +81,13 @@ Place plan_byte_contract(Placement& places, ir::Value sums, ir::Value finished) 
   const bool writes_padding =
       loops.groups.empty() && (loops.depth.empty() || is_below(loops.sizes[loops.depth.back()], 16));
   const std::optional<Scalar> padding = image.padding();
-  product.padding = padding ? static_cast<uint8_t>(padding->integer()) : 0;
+  if (padding && padding->type() == uint8) product.padding = static_cast<uint8_t>(padding->integer());
   image.give(product.sums, joined(channels, loops.depth), writes_padding ? std::nullopt : padding);
   product.packing = packing_for(product.sums, loops.is_depthwise);
   const Place weights = view_of(places.of(sums.operand(1)), contract.rhs, loops.sizes);
   product.sums.places[sum_weights] = packed(builder, weights, product.sums, product.packing);
 
-  const Place nowhere = view_of(Place{.type = int32}, {}, sums.shape());
+  const Place nowhere = view_of(Place{.type = sums.type()}, {}, sums.shape());
   Formula finish = identity_formula(nowhere);
   if (const auto* map = finished.as<ir::Map>()) {
     std::vector<Place> operands;
@@ -93,7 +97,7 @@ Place plan_byte_contract(Placement& places, ir::Value sums, ir::Value finished) 
     }
     finish = make_formula(map->expression, std::move(operands), sums.shape());
   }
-  builder.add(byte_product_step(product, finish, builder.kernels()));
+  builder.add(narrow_product_step(product, finish, builder.kernels()));
   return result;
 }
 

@@ -1,0 +1,53 @@
+#include "backends/cpu/preparation.h"
+
+#include "backends/cpu/finished_contract.h"
+#include "backends/cpu/narrow_contract.h"
+#include "backends/cpu/planner.h"
+#include "backends/cpu/rewrites/bfloat16.h"
+#include "backends/cpu/rewrites/coded_weights.h"
+#include "backends/cpu/rewrites/quantized.h"
+#include "ir/verifier.h"
+#include "ops/conversion.h"
+#include "rewrites/maps.h"
+#include "rewrites/narrowing.h"
+
+namespace weft::cpu {
+namespace {
+
+bool dequantizes(const ir::Node& node) { return node.as<ops::DequantizeLinear>() != nullptr; }
+
+// Each takes a contraction of float32 to a narrower type.
+std::vector<ir::Rule> narrowings(const Kernels& kernels, Precision precision) {
+  if (precision == Precision::strict) return {keep_weights_coded(kernels, false)};
+  std::vector<ir::Rule> rules{contract_dequantized, keep_weights_coded(kernels, true)};
+  if (precision == Precision::bf16 && kernels.narrow().bfloat16 != nullptr) rules.push_back(contract_bfloat16());
+  return rules;
+}
+
+}  // namespace
+
+std::span<const std::string_view> optional_rewrites() {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"contract_dequantized", "keep_weights_coded", "contract_bfloat16", "inline_numbers", "reduce_strength",
+       "finish_contracts", "contract_bytes", "fuse_maps", "delay_reshapes", "winograd", "chain_attention"});
+  return names;
+}
+
+void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
+  using namespace rewrites;
+  const auto apply = [&](std::vector<ir::Rule> rules) {
+    std::erase_if(rules, [&](const ir::Rule& rule) { return !choices.allows(rule.name); });
+    ir::rewrite(graph, rules);
+  };
+  ir::lower(graph, [](const ir::Node& node) { return runs_whole(node) || dequantizes(node); });
+  apply({isolate_padding, widen_combinations, expand_winners});
+  ir::verify(graph);
+  apply(narrowings(kernels, choices.precision));
+  ir::lower(graph, std::not_fn(dequantizes));
+  apply({inline_numbers, reduce_strength});
+  // Contractions take their share of the maps while each is still one operation.
+  apply({finish_contracts, contract_bytes});
+  apply({fuse_maps, delay_reshapes});
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,16 @@
+// Contractions of quantised tensors, restated as products of bytes.
+#pragma once
+
+#include "ir/rewrite.h"
+
+namespace weft::cpu {
+
+// contract(int32(a) - p, int32(b) - q) -> narrow_contract(a, b) - q * sum(a) - p * sum(b - q), where a and b are bytes
+// of either sign, and the zero points do not vary along the reduced loops. What was padded with 0 is padded with p.
+extern const ir::Rule contract_bytes;
+
+// contract(dequantize(a), dequantize(b)) -> float32(the same contraction of their integers) * both scales, where those
+// do not vary along the reduced loops. The sums are exact, and so round less than the formula's.
+extern const ir::Rule contract_dequantized;
+
+}  // namespace weft::cpu

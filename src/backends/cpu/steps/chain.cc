@@ -1,0 +1,166 @@
+#include "backends/cpu/steps/chain.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "base/memory.h"
+
+namespace weft::cpu {
+namespace {
+
+// Each place of each link gets a storage of its own, whose address moves from block to block.
+class ChainTask final : public Task {
+ public:
+  ChainTask(const Binder& binder, const std::vector<Step>& links) : row_axis_(links[0].places[0].rank() - 2) {
+    const std::vector<plan::Axis>& axes = links[0].places[0].axes;
+    for (const plan::Axis& axis : std::span(axes).first(row_axis_)) matrices_.push_back(binder.size(axis.size));
+    rows_ = binder.size(axes[row_axis_].size);
+    length_ = binder.size(axes.back().size);
+    // The other operand of each product is packed again for each block, which these many rows repay.
+    const int64_t most = std::clamp(cached_elements / std::max(length_, int64_t{1}), int64_t{96}, int64_t{256});
+    block_rows_ = divide_up(rows_, divide_up(rows_, most));
+    blocks_ = divide_up(rows_, block_rows_);
+    for (const int64_t size : matrices_) matrix_count_ *= size;
+
+    for (size_t link = 0; link < links.size(); ++link) {
+      const Step& step = links[link];
+      const auto is_between = [&](const Place& place) {
+        return (link > 0 && place.storage == links[link - 1].places[0].storage) ||
+               (link + 1 < links.size() && &place == step.places.data());
+      };
+      std::vector<Place> places;
+      for (const Place& place : step.places) places.push_back(take_over(binder, place, is_between(place)));
+      if (length_ == 0 && link + 1 < links.size()) continue;
+      full_.push_back(bind_block(binder, step, places, block_rows_));
+      if (rows_ % block_rows_ != 0) last_.push_back(bind_block(binder, step, places, rows_ % block_rows_));
+    }
+  }
+
+  size_t scratch_bytes() const override { return table_bytes() + buffer_bytes() + link_scratch_bytes_; }
+
+  double operations() const override {
+    double total = 0;
+    for (const std::unique_ptr<Task>& task : full_) total += task->operations();
+    return total * static_cast<double>(matrix_count_ * rows_) / static_cast<double>(block_rows_);
+  }
+
+  void run(const Frame& frame) override {
+    const int64_t items = matrix_count_ * blocks_;
+    const double cycles = operations() / static_cast<double>(items) / 8 + static_cast<double>(block_rows_ * length_);
+    frame.share(items, cycles, [&](int64_t begin, int64_t end, std::byte* scratch) {
+      const std::span addresses(reinterpret_cast<std::byte**>(scratch), tensors_.size());
+      std::byte* buffer = scratch + table_bytes();
+      const Frame inner{addresses, nullptr, buffer + buffer_bytes(), link_scratch_bytes_};
+      for (int64_t item = begin; item < end; ++item) {
+        for (size_t number = 0; number < tensors_.size(); ++number) {
+          addresses[number] = tensors_[number].is_between ? buffer : address_of(frame, tensors_[number], item);
+        }
+        const bool is_short = item % blocks_ + 1 == blocks_ && !last_.empty();
+        for (const std::unique_ptr<Task>& task : is_short ? last_ : full_) task->run(inner);
+      }
+    });
+  }
+
+ private:
+  struct Tensor {
+    Origin origin;
+    std::vector<int64_t> strides;  // Along the axes that are cut.
+    bool is_between;               // Two links. All such tensors take turns in one buffer.
+  };
+
+  static constexpr int64_t cached_elements = 64 << 10;
+
+  size_t table_bytes() const { return round_up(tensors_.size() * sizeof(std::byte*), Memory::alignment); }
+  size_t buffer_bytes() const { return round_up(block_rows_ * length_ * sizeof(float), Memory::alignment); }
+
+  // The place within one matrix.
+  Place take_over(const Binder& binder, Place place, bool is_between) {
+    if (place.storage != Place::positions) {
+      Tensor& tensor = tensors_.emplace_back(Tensor{binder.origin(place), {}, is_between});
+      for (int axis = 0; axis <= row_axis_; ++axis) tensor.strides.push_back(binder.size(place.axes[axis].stride));
+      place.storage = static_cast<int>(tensors_.size()) - 1;
+      place.offset = 0;
+    }
+    if (place.axes.empty()) return place;
+    std::fill_n(place.axes.begin(), row_axis_, plan::Axis{});
+    if (is_between) place.axes[row_axis_].stride = length_;
+    return place;
+  }
+
+  std::unique_ptr<Task> bind_block(const Binder& binder, const Step& step, std::vector<Place> places, int64_t rows) {
+    for (Place& place : places) {
+      if (!place.axes.empty()) place.axes[row_axis_].size = rows;
+    }
+    std::unique_ptr<Task> task = step.bind({binder.kernels, binder.sizes, 1}, places);
+    link_scratch_bytes_ = std::max<size_t>(link_scratch_bytes_, task->scratch_bytes());
+    return task;
+  }
+
+  std::byte* address_of(const Frame& frame, const Tensor& tensor, int64_t item) const {
+    int64_t offset = item % blocks_ * block_rows_ * tensor.strides.back();
+    int64_t matrix = item / blocks_;
+    for (int axis = row_axis_; axis-- > 0; matrix /= matrices_[axis])
+      offset += matrix % matrices_[axis] * tensor.strides[axis];
+    return frame.address(tensor.origin) + offset * tensor.origin.element_size;
+  }
+
+  int row_axis_;
+  std::vector<int64_t> matrices_;  // The sizes of the axes before it.
+  int64_t matrix_count_ = 1;
+  int64_t rows_ = 0;
+  int64_t length_ = 0;  // Of a row between links.
+  int64_t block_rows_ = 0;
+  int64_t blocks_ = 0;
+
+  std::vector<Tensor> tensors_;
+  std::vector<std::unique_ptr<Task>> full_;
+  std::vector<std::unique_ptr<Task>> last_;  // For a shorter last block.
+  size_t link_scratch_bytes_ = 0;
+};
+
+// Positions are not in memory, so moving an address cannot move them.
+bool can_be_cut(const Step& step, int leading) {
+  return step.can_be_cut && step.places[0].rank() == leading + 1 &&
+         std::ranges::all_of(step.places, [&](const Place& place) {
+           const auto is_fixed = [](const plan::Axis& axis) { return same(axis.stride, 0); };
+           return place.storage != Place::positions || place.axes.empty() ||
+                  std::ranges::all_of(std::span(place.axes).first(leading), is_fixed);
+         });
+}
+
+}  // namespace
+
+bool reads_row_by_row(const Step& writer, const Step& reader) {
+  const Place& written = writer.places[0];
+  const int leading = written.rank() - 1;
+  if (leading < 1 || written.type != float32 || !same(written.axes.back().stride, 1)) return false;
+  if (!can_be_cut(writer, leading) || !can_be_cut(reader, leading)) return false;
+  const auto is_like = [](const plan::Axis& a, const plan::Axis& b) {
+    return same(a.size, b.size) && same(a.stride, b.stride);
+  };
+  return std::ranges::all_of(reader.places, [&](const Place& read) {
+    if (read.storage != written.storage) return true;
+    std::vector<plan::Axis> within(read.axes.begin() + leading, read.axes.end());
+    std::erase_if(within, [](const plan::Axis& axis) { return same(axis.stride, 0); });
+    return read.type == float32 && same(read.offset, written.offset) && within.size() == 1 &&
+           is_like(within[0], written.axes.back()) &&
+           std::equal(written.axes.begin(), written.axes.end() - 1, read.axes.begin(), is_like);
+  });
+}
+
+Step chain_step(std::vector<Step> links) {
+  Step chain{.kernel = "attention", .places = {links.back().places[0]}, .bind = {}, .label = links[1].label};
+  int between = Place::positions;
+  for (const Step& link : links) {
+    for (const Place& place : std::span(link.places).subspan(1)) {
+      if (place.storage != between) chain.places.push_back(place);
+    }
+    between = link.places[0].storage;
+  }
+  chain.bind = [links = std::move(links)](const Binder& binder, std::span<const Place>) -> std::unique_ptr<Task> {
+    return std::make_unique<ChainTask>(binder, links);
+  };
+  return chain;
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,226 @@
+// Products of quantised tensors, of compressed weights, and in bfloat16.
+#include <gtest/gtest.h>
+
+#include "backends/cpu/preparation.h"
+#include "differential/compare.h"
+#include "ops/conversion.h"
+#include "ops/convolution.h"
+#include "ops/matrix.h"
+
+namespace weft::differential {
+namespace {
+
+using ir::ScalarOp;
+using ir::Shape;
+using ir::Value;
+
+// `channels` is the shape of a zero point that does not vary along the sums.
+Value centred(Maker& maker, Value bytes, const Shape& channels) {
+  const Value wide = cast(bytes, int32);
+  switch (maker.below(4)) {
+    case 0:
+      return wide;
+    case 1:
+      return wide - cast(maker.input(bytes.type(), {}), int32);
+    case 2:
+      return wide - cast(maker.constant(bytes.type(), channels), int32);
+    default:
+      return wide - Scalar::from_integer(uint8, maker.below(256)).cast(bytes.type()).cast(int32);
+  }
+}
+
+Value bytes(Maker& maker, const Shape& shape) { return maker.tensor(maker.of({int8, uint8}), shape); }
+
+Value rescaled(Maker& maker, Value sums) {
+  const auto term = [&] { return maker.tensor(int64, maker.one_in(2) ? Shape() : Shape{sums.shape().back()}); };
+  const Value x = maker.one_in(3) ? cast(sums, int64) - 3.0 : cast(sums, int64);
+  const Value rounding = maker.one_in(2) ? term() : select(map(ScalarOp::less, {x, 0.0}), term(), -77.0);
+  const Value scaled =
+      map(ScalarOp::shift_right, {x * term() + rounding, maker.one_in(2) ? ir::MapOperand(term()) : 9.0});
+  return cast(min(max(maker.one_in(2) ? scaled + 5.0 : scaled, -300.0), 200.0), maker.of({int8, uint8, int32}));
+}
+
+Value finish(Maker& maker, Value sums) {
+  switch (maker.below(6)) {
+    case 0:
+      return sums;
+    case 1:
+      return sums + maker.tensor(int32, sums.shape());
+    case 2:
+      return sums + cast(iota(maker.graph, sums.shape(), maker.below(sums.rank())), int32);
+    case 3:
+      return cast(map(ScalarOp::round_even, cast(sums, float32) * 0x1p-9), int8);
+    default:
+      return rescaled(maker, sums);
+  }
+}
+
+Value product(Maker& maker, const Shape& result) {
+  const ir::Dim depth = maker.one_in(3) ? maker.size(0, 40) : maker.width(200);
+  const Shape batch = maker.one_in(2) ? Shape{1} : Shape{result[0]};
+  return ir::apply(ops::Matmul{}, {centred(maker, bytes(maker, {result[0], result[1], depth}), {result[1], 1}),
+                                   centred(maker, bytes(maker, {batch[0], depth, result[2]}), {result[2]})});
+}
+
+std::vector<Value> products(Maker& maker) {
+  const Shape shape{maker.size(1, 2), maker.size(0, maker.one_in(6) ? 300 : 20),
+                    maker.one_in(4) ? maker.size(1, 70) : maker.width(150)};
+  const Value sums = product(maker, shape);
+  if (maker.one_in(6)) return {sums, finish(maker, sums)};
+  return {finish(maker, maker.one_in(4) ? sums - product(maker, shape) : sums)};
+}
+
+std::vector<Value> convolution(Maker& maker) {
+  const bool is_depthwise = maker.one_in(3);
+  const int64_t groups = is_depthwise ? maker.width(90) : maker.of({1, 1, 1, 3});
+  const int64_t depth = is_depthwise ? 1 : maker.width(40);
+  const int64_t outputs = groups * (is_depthwise ? maker.of({1, 1, 1, 2}) : maker.width(70 / groups));
+  const ir::Dim height = maker.size(5, 9);
+  const ir::Dim width = maker.size(5, 9);
+  const Value image = maker.one_in(3) ? bytes(maker, {1, groups * depth, height, width})
+                                      : transpose(bytes(maker, {2, height, width, groups * depth}), {0, 3, 1, 2});
+  const Value filter = bytes(maker, {outputs, depth, maker.between(1, 3), maker.between(1, 3)});
+  const ops::Conv2d op{Shape{maker.below(3), maker.below(2), maker.below(2), maker.below(3)},
+                       std::vector<int64_t>{maker.between(1, 2), maker.between(1, 2)},
+                       std::vector<int64_t>{1, maker.between(1, 2)}, groups};
+  const Shape channels = groups > 1 ? Shape() : Shape{outputs, 1, 1, 1};
+  return {finish(maker, ir::apply(op, {centred(maker, image, {}), centred(maker, filter, channels),
+                                       maker.one_in(2) ? maker.constant(int32, {outputs}) : Value()}))};
+}
+
+TEST(RandomGraphs, ByteProducts) { expect_like_reference(80, products, Data::extremes); }
+TEST(RandomGraphs, ByteConvolutions) { expect_like_reference(80, convolution, Data::extremes); }
+
+// Its maps are whole, as a file's reader makes them.
+TEST(RandomGraphs, FixedPointScaling) {
+  const auto recipe = [](Maker& maker) {
+    ir::Expression formula;
+    std::vector<Value> operands{maker.input(maker.of({int32, int32, int8}), {maker.size(1, 200)})};
+    const auto term = [&] {
+      operands.push_back(
+          broadcast(maker.tensor(int64, maker.one_in(2) ? Shape() : operands[0].shape()), operands[0].shape()));
+      return formula.operand(static_cast<int>(operands.size()) - 1, int64);
+    };
+    const int x = formula.cast(formula.operand(0, operands[0].type()), int64);
+    const int product = formula.apply(ScalarOp::mul, x, term());
+    const int is_negative =
+        formula.apply(ScalarOp::less, x, formula.literal(Scalar::from_integer(int64, maker.below(2))));
+    const int down = term();
+    const int sum = formula.apply(ScalarOp::add, product, formula.apply(ScalarOp::select, is_negative, down, term()));
+    formula.apply(ScalarOp::shift_right, sum, term());
+    return std::vector{ir::apply(ir::Map{formula, operands[0].shape()}, operands)};
+  };
+  expect_like_reference(30, recipe, Data::extremes);
+}
+
+Value constant(Maker& maker, DataType type, const Shape& shape) {
+  return bit_width(type) == 4 ? cast(maker.constant(int8, shape), type) : maker.constant(type, shape);
+}
+
+// A power of two, so that products stay exact.
+Value scales(Maker& maker, DataType type, const Shape& shape) {
+  const Value is_small = map(ScalarOp::less, {maker.constant(int8, shape), 0.0});
+  return select(is_small, Scalar::from_real(type, 0.25), Scalar::from_real(type, 2));
+}
+
+Value dequantized(Maker& maker, Value codes, const Shape& parameters, DataType type = float32) {
+  const Value zeros = maker.one_in(2)
+                          ? constant(maker, codes.type(), parameters)
+                          : fill(maker.graph, Scalar::from_integer(codes.type(), maker.below(4)), parameters);
+  return ir::apply(ops::DequantizeLinear{}, {codes, scales(maker, type, parameters), zeros});
+}
+
+std::vector<Value> dequantized_layer(Maker& maker) {
+  const int64_t groups = maker.of({1, 1, 2, 20});
+  const int64_t depth = groups == 20 ? 1 : maker.width(24);
+  const int64_t outputs = groups * (groups == 20 ? 1 : maker.width(30));
+  const Value image = dequantized(maker, bytes(maker, {1, groups * depth, maker.size(3, 8), 5}), {1, 1, 1, 1});
+  const Value filter = dequantized(maker, maker.constant(int8, {outputs, depth, 3, maker.of({1, 3})}),
+                                   {maker.one_in(2) ? outputs : 1, 1, 1, 1});
+  const Value y = ir::apply(ops::Conv2d{.padding = Shape{1, 1, 0, 1}, .groups = groups},
+                            {image, filter, maker.constant(float32, {outputs})});
+  if (maker.one_in(2)) return {y};
+  const Shape one(4, 1);
+  return {ir::apply(ops::QuantizeLinear{}, {max(y, 0.0), scales(maker, float32, one), maker.constant(uint8, one)})};
+}
+
+std::vector<Value> coded_product(Maker& maker, DataType stored) {
+  const int64_t blocks = maker.of({1, 1, 2, 5});
+  const int64_t depth = blocks > 1 ? blocks * maker.of({8, 32, 128}) : 15 + maker.width(maker.one_in(4) ? 1100 : 100);
+  const int64_t columns = 15 + maker.width(140);
+  const bool is_transposed = maker.one_in(2);
+  const auto shape = [&](int64_t down, int64_t across) {
+    return is_transposed ? Shape{across, down} : Shape{down, across};
+  };
+  Value weights = constant(maker, stored, shape(depth, columns));
+  weights = stored == float16 ? cast(weights, float32)
+                              : dequantized(maker, weights, shape(blocks, maker.one_in(4) ? 1 : columns));
+  const Value x = maker.tensor(float32, {maker.of({1, 1, 2}), maker.size(0, maker.of({2, 4, 30})), depth});
+  const Value y = ir::apply(ops::Matmul{}, {x, is_transposed ? transpose(weights, {1, 0}) : weights}) +
+                  maker.constant(float32, {columns});
+  return {maker.one_in(2) ? y : max(y + maker.input(float32, y.shape()), 0.0)};
+}
+
+Recipe coded_products(std::initializer_list<DataType> given) {
+  return [types = std::vector(given)](Maker& maker) {
+    return coded_product(maker, types[maker.below(std::ssize(types))]);
+  };
+}
+
+std::vector<Value> wide_layer(Maker& maker) {
+  const int64_t depth = maker.of({3, 64, 65, 70});
+  const int64_t side = depth == 3 ? 7 : maker.of({1, 3});
+  const Value x = maker.input(float32, {1, depth, maker.size(7, 9), 7});
+  const Value filter = maker.constant(float32, {15 + maker.width(70), depth, side, side});
+  const Value y = ir::apply(
+      ops::Conv2d{.padding = Shape{side / 2, side / 2, 0, side / 2}, .strides = ops::Integers{2, 1}}, {x, filter});
+  return {maker.one_in(2) ? y : max(y + maker.tensor(float32, y.shape()), 0.0)};
+}
+
+constexpr Precision standard = Precision::standard;
+
+TEST(RandomGraphs, DequantizedConvolutions) {
+  expect_like_reference(40, dequantized_layer, Data::integers, {.precision = standard});
+}
+
+TEST(RandomGraphs, CodedWeights) {
+  expect_like_reference(60, coded_products({float16, int8, uint8, int4, uint4}), Data::integers,
+                        {.precision = standard});
+}
+
+// bfloat16 holds small integers exactly.
+TEST(RandomGraphs, Bfloat16Convolutions) {
+  expect_like_reference(20, wide_layer, Data::integers, {.precision = Precision::bf16});
+}
+
+TEST(NarrowKernels, AreReachedByThoseGraphs) {
+  EXPECT_GE(count_reaching("int8 product", 20, products), 12);
+  EXPECT_GE(count_reaching("int8 product", 20, convolution), 8);
+  EXPECT_GE(count_reaching("int8 depthwise", 20, convolution), 2);
+  EXPECT_GE(count_reaching("int8 product", 20, dequantized_layer), 8);
+  EXPECT_GE(count_reaching("int8 depthwise", 20, dequantized_layer), 1);
+  EXPECT_GE(count_reaching("f16 weights", 10, coded_products({float16})), 4);
+  EXPECT_GE(count_reaching("int8 weights", 10, coded_products({int8, uint8})), 4);
+  EXPECT_GE(count_reaching("int4 weights", 10, coded_products({int4, uint4})), 4);
+  const bool has_bfloat16 = cpu::supported_kernels().front()->narrow().bfloat16 != nullptr;
+  EXPECT_EQ(count_reaching("bf16 product", 5, wide_layer, Precision::bf16), has_bfloat16 ? 5 : 0);
+}
+
+TEST(NarrowKernels, AreLeftOutByPrecisionOrByName) {
+  EXPECT_EQ(count_reaching("bf16 product", 5, wide_layer), 0);
+  EXPECT_EQ(count_reaching("int8 product", 5, dequantized_layer, Precision::strict), 0);
+  EXPECT_EQ(count_reaching("int4 weights", 5, coded_products({int4}), Precision::strict), 0);
+  EXPECT_EQ(count_reaching("int8 product", 5, products, standard, {"contract_bytes"}), 0);
+  EXPECT_EQ(count_reaching("f16 weights", 5, coded_products({float16}), standard, {"keep_weights_coded"}), 0);
+}
+
+TEST(NarrowKernels, NeedNoOtherRewrite) {
+  for (const std::string_view name : cpu::optional_rewrites()) {
+    for (const Recipe& recipe : {Recipe(convolution), Recipe(dequantized_layer), coded_products({int4})}) {
+      expect_like_reference(2, recipe, Data::integers, {.precision = standard, .skipped = {std::string(name)}});
+    }
+  }
+}
+
+}  // namespace
+}  // namespace weft::differential
