@@ -4,6 +4,7 @@
 #   make test                    runs the C++ and Python tests
 #   make conformance             runs WebNN's Web Platform Tests alone
 #   make bench [ARGS=...]        times whole networks beside ONNX Runtime, OpenVINO and LiteRT; ARGS=--help lists options
+#   make bench-others            times published models, narrow types and ncnn; it takes ARGS too
 #   make bench-operators         times single operators beside ONNX Runtime; it takes ARGS too
 #   make bench-tosa              checks and times an int8 network beside Arm's reference model for TOSA
 #   make bench-vendors           times the onnxruntime and litert backends beside those runtimes called directly
@@ -101,6 +102,11 @@ bench: configure .venv/bench.installed
 	cmake --build "$(BUILD)" --target weft_python weft_cli bench_peak >&2
 	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.whole_networks --build "$(BUILD)" $(ARGS)
 
+.PHONY: bench-others
+bench-others: configure .venv/bench.installed .venv/ncnn.installed
+	cmake --build "$(BUILD)" --target weft_python >&2
+	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.other_networks --cache "$(BUILD)/networks" $(ARGS)
+
 bench-operators: configure .venv/bench.installed
 	cmake --build "$(BUILD)" --target weft_python >&2
 	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.single_operators $(ARGS)
@@ -149,7 +155,7 @@ debian-%: requirements/debian-%.txt
 	.venv/$*/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
 
-.venv/photographs.installed: PIP_FLAGS := --no-deps
+.venv/photographs.installed .venv/ncnn.installed: PIP_FLAGS := --no-deps
 .venv/%.installed: requirements/%.txt $(wildcard requirements/*.txt) | .venv/bin/pip
 	echo "Installing the Python packages of $< into .venv" >&2
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) --requirement $<

@@ -26,10 +26,10 @@ class Engine:
         importlib.import_module(self.package)
 
 
-def prepare_weft(job: Job, threads: int, backend: str | None = None) -> Run:
+def prepare_weft(job: Job, threads: int, backend: str | None = None, precision: str = "standard") -> Run:
     import weftnn
 
-    return partial(weftnn.load(job.model, backend, threads).run, job.inputs, out=job.outputs)
+    return partial(weftnn.load(job.model, backend, threads, precision=precision).run, job.inputs, out=job.outputs)
 
 
 def prepare_onnxruntime(job: Job, threads: int) -> Run:
@@ -46,12 +46,14 @@ def prepare_onnxruntime(job: Job, threads: int) -> Run:
     return partial(session.run_with_iobinding, binding)
 
 
-def prepare_openvino(job: Job, threads: int) -> Run:
+def prepare_openvino(job: Job, threads: int, precision: str = "f32") -> Run:
     import openvino
 
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": openvino.Type.f32,  # Its default is bfloat16 where the processor has that.
+        "INFERENCE_PRECISION_HINT": getattr(
+            openvino.Type, precision
+        ),  # Its default is bfloat16 where the processor has that.
         "INFERENCE_NUM_THREADS": threads,
         "ENABLE_HYPER_THREADING": True,  # Or else it takes no more threads than there are cores.
     }

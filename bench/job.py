@@ -1,6 +1,6 @@
 """The work that each engine is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ class Job:
     inputs: Arrays
     outputs: Arrays
     exact_outputs: Arrays | None = None  # Where ONNX Runtime's are too rough to judge another engine by.
+    tolerance: float | None = None  # Instead of the usual one for the outputs' type.
+    is_rough: bool = False  # Narrow types put every engine far from the exact outputs. weft may be twice as far.
 
     @staticmethod
     def load(model: Path) -> "Job":
@@ -35,7 +37,7 @@ class Job:
     def with_own_outputs(self) -> "Job":
         """They start as ones: zeros would pass for the result of many a comparison without being written."""
         outputs = {name: np.ones_like(array) for name, array in self.outputs.items()}
-        return Job(self.model, self.inputs, aligned_copies(outputs))
+        return replace(self, outputs=aligned_copies(outputs))
 
 
 def aligned_copies(arrays: Arrays) -> Arrays:

@@ -7,9 +7,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bench.agreement import checked_error
+from bench.agreement import DisagreementError, checked_error
 from bench.engines import ONNX_RUNTIME, WEFT, Engine, Run
 from bench.job import Job
+
+ROUGH_TOLERANCE = 0.5  # Four-bit weights move the results of an untrained network this far.
 
 Entry = tuple[Engine, int]  # And its number of threads.
 
@@ -28,8 +30,9 @@ class Result:
 
     def weft_speed(self, threads: int) -> float:
         """Against the faster peer. Above 1, weft is faster."""
-        peers = [(engine, count) for engine, count in self.seconds if engine != WEFT and count == threads]
-        return self.speed((WEFT, threads), baseline=min(peers, key=self.median))
+        peers = [(engine, count) for engine, count in self.seconds if engine.name != WEFT.name and count == threads]
+        ours = next(entry for entry in self.seconds if entry[0].name == WEFT.name and entry[1] == threads)
+        return self.speed(ours, baseline=min(peers, key=self.median))
 
 
 class Race:
@@ -39,20 +42,29 @@ class Race:
         self._jobs = {(engine, threads): job.with_own_outputs() for threads in thread_counts for engine in engines}
         self._runs = {(engine, threads): engine.prepare(own, threads) for (engine, threads), own in self._jobs.items()}
         self._expected = job.exact_outputs or self._jobs[ONNX_RUNTIME, thread_counts[0]].outputs
-        self._judged = [engine for engine in engines if engine != ONNX_RUNTIME or not job.exact_outputs]
+        self._judged = [engine for engine in engines if engine != ONNX_RUNTIME or not job.exact_outputs or job.is_rough]
+        self._is_rough = job.is_rough
+        self._tolerance = ROUGH_TOLERANCE if job.is_rough else job.tolerance
 
     def check(self) -> dict[Entry, float]:
         """Each entry's largest error. Raises DisagreementError unless all agree with the expected outputs."""
         for run in self._runs.values():
             run()
-        return {
+        errors = {
             (engine, threads): max(
-                checked_error(f"{name} from {engine.name} (threads={threads})", job.outputs[name], expected)
+                checked_error(
+                    f"{name} from {engine.name} (threads={threads})", job.outputs[name], expected, self._tolerance
+                )
                 for name, expected in self._expected.items()
             )
             for (engine, threads), job in self._jobs.items()
             if engine in self._judged
         }
+        ours = max((error for (engine, _), error in errors.items() if engine.name == WEFT.name), default=0)
+        theirs = max((error for (engine, _), error in errors.items() if engine.name != WEFT.name), default=0)
+        if self._is_rough and ours > 2 * theirs:
+            raise DisagreementError(f"weft is off by {ours:.2g}, and the peers by at most {theirs:.2g}")
+        return errors
 
     def measure(self, rounds: int, burst: float) -> Result:
         """In each round, every entry runs for about `burst` seconds."""

@@ -85,7 +85,7 @@ def main() -> None:
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
 
     print(f"- {torch.cuda.get_device_name()}; PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
-    print(f"- Medians of {options.rounds} interleaved rounds. Speed is PyTorch's time, in its faster layout, over weft's")
+    print(f"- Medians of {options.rounds} rounds. Speed is PyTorch's time, in its faster layout, over weft's")
     with tempfile.TemporaryDirectory() as temporary, torch.no_grad():
         rows = [
             measure(library, options.backend, name, batch, options.rounds, options.keep or Path(temporary))

@@ -1,6 +1,7 @@
 #include "runtime/backends.h"
 
 #include <algorithm>
+#include <sstream>
 
 #include "backends/cpu/backend.h"
 #include "backends/gpu/backend.h"
@@ -32,7 +33,13 @@ Made on_onnxruntime(const ContextOptions& options) {
   return onnxruntime::make_backend(options, choose);
 }
 
-Made make_cpu(const ContextOptions& options) { return cpu::make_backend(options.threads, options.precision); }
+Made make_cpu(const ContextOptions& options) {
+  std::vector<std::string> skipped;
+  std::istringstream names(vendor::text_option(options, "skip_rewrites"));
+  for (std::string name; std::getline(names, name, ',');) skipped.push_back(name);
+  return cpu::make_backend(options.threads, options.precision, *cpu::supported_kernels().front(), std::move(skipped));
+}
+
 Made make_reference(const ContextOptions&) { return reference::make_backend(); }
 Made make_litert(const ContextOptions& options) { return litert::make_backend(options); }
 
@@ -48,7 +55,7 @@ Made make_opencl(const ContextOptions& options) {
 const std::vector<Entry>& entries() {
   using enum DeviceType;
   static const std::vector<Entry> table{
-      {"cpu", make_cpu, {cpu}},
+      {"cpu", make_cpu, {cpu}, {}, {"skip_rewrites"}},
       {.name = "reference", .make = make_reference, .devices = {cpu}, .is_only_by_name = true},
       {"cuda", make_cuda, {gpu}, {any, gpu}},
       {"opencl", make_opencl, {cpu, gpu, npu}, {any, cpu, gpu, npu}},

@@ -44,7 +44,8 @@ Value dequantized_rows(Value codes, Value scales, Value zero_points, int bits, D
   const DataType type = bits == 8 ? uint8 : uint4;
   const Shape shape{codes.size(0), count};
   ops::check_shape({scales, "scales"}, shape);
-  check(zero_points.rank() == 0 || static_cast<bool>(zero_points.size(1) >= count), "zero_points does not fit scales ({})", scales.tensor_type());
+  check(zero_points.rank() == 0 || static_cast<bool>(zero_points.size(1) >= count),
+        "zero_points does not fit scales ({})", scales.tensor_type());
   const Value zeros = zero_points.rank() == 0 ? fill(codes.graph(), Scalar::from_integer(type, 1 << (bits - 1)), shape)
                                               : cast(slice(zero_points, 1, 0, count), type);
   return ir::apply(ops::DequantizeLinear{}, {cast(codes, type), cast(scales, float32), zeros});
