@@ -51,15 +51,16 @@ void Image::give(Sums& sums, const Order& inner, std::optional<Scalar> harmless)
   }
 }
 
-std::optional<PlanarShape> Image::give_planes(Sums& sums, Scalar padding) const {
+std::optional<PlanarShape> Image::give_planes(Sums& sums, Scalar padding, bool may_copy) const {
   const auto is_modest = [&](const ir::Window& window) {
     return window.stride <= 4 && window.dilation <= 32 && is_below(loops_[window.filter_loop], 256);
   };
   if (windows_.size() != 2 || !std::ranges::all_of(windows_, is_modest) || !skippable_axes(padding))
     return std::nullopt;
-  const Place planes = source();
-  if (!same(planes.axes[windows_[1].axis].stride, 1) || is_below(loops_[windows_[1].image_loop], 12))
-    return std::nullopt;
+  const bool has_rows = same(source().axes[windows_[1].axis].stride, 1);
+  if ((!has_rows && !may_copy) || is_below(loops_[windows_[1].image_loop], 12)) return std::nullopt;
+  const Place planes = has_rows ? source() : places_.of(is_padded() ? value_.operand(0) : value_, {windows_[0].axis, windows_[1].axis});
+  if (!same(planes.axes[windows_[1].axis].stride, 1)) return std::nullopt;
   sums.places[sum_image] = seen_from_loops(planes);
   const auto along = [&](const ir::Window& window) {
     const plan::Axis& axis = planes.axes[window.axis];

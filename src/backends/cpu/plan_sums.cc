@@ -50,9 +50,10 @@ class ContractPlanner {
   Place plan() && {
     weights() = view_of(places_.of(value_.operand(FinishedContract::b)), contract_.rhs, loops_.sizes);
     // Channels-last suits a convolution only if a group has enough output channels to fill vectors.
-    const bool is_narrow =
-        is_below(loops_.sizes[sums_.column], (loops_.groups.empty() ? few_columns : 16) + 1) && slides_alone();
-    if (const std::optional<PlanarShape> shape = is_narrow ? image_.give_planes(sums_, zero_) : std::nullopt) {
+    const int64_t few = loops_.groups.empty() ? std::max<int64_t>(few_columns, builder_.kernels().lanes / 2) : 16;
+    const bool is_narrow = is_below(loops_.sizes[sums_.column], few + 1) && slides_alone();
+    const bool is_worth_a_copy = loops_.groups.empty() && !is_below(size_of(loops_.taps), 9);
+    if (const std::optional<PlanarShape> shape = is_narrow ? image_.give_planes(sums_, zero_, is_worth_a_copy) : std::nullopt) {
       planar(*shape);
     } else if (loops_.is_depthwise) {
       depthwise();
@@ -65,6 +66,11 @@ class ContractPlanner {
  private:
   Place& weights() { return sums_.places[sum_weights]; }
   bool slides() const { return !image_.windows().empty(); }
+  ir::Dim size_of(const Order& loops) const {
+    ir::Dim size = 1;
+    for (const int loop : loops) size = size * loops_.sizes[loop];
+    return size;
+  }
   // Whether the weights are the same at every position of the windows.
   bool slides_alone() const {
     return std::ranges::none_of(image_.windows(),
@@ -115,7 +121,10 @@ class ContractPlanner {
 
     const std::optional<WinogradLoops> plane = winograd_loops();
     const int side = plane ? winograd_side(*plane) : 0;
-    if (is_below(loops_.sizes[sums_.column], few_columns + 1) && !is_below(depth, 8)) {
+    // A filter over one channel has its run of terms along the last tap.
+    const bool runs_along_tap = loops_.depth.empty() && !loops_.taps.empty() && writes_padding && same(sums_.places[sum_image].axes[loops_.taps.back()].stride, 1);
+    const ir::Dim run = runs_along_tap ? loops_.sizes[loops_.taps.back()] : depth;
+    if (is_below(loops_.sizes[sums_.column], few_columns + 1) && !is_below(run, 8)) {
       weights() = builder_.contiguous(weights(), sums_.reduced);
       builder_.add(product_step(sums_, false));
     } else if (pack_weights(builder_, sums_, side)) {
@@ -129,11 +138,12 @@ class ContractPlanner {
   std::optional<WinogradLoops> winograd_loops() const {
     const std::vector<ir::Window>& windows = image_.windows();
     const auto is_wide = [&](const Order& channels) {
-      return channels.size() == 1 && !is_below(loops_.sizes[channels[0]], 32);
+      return channels.size() == 1 && !is_below(loops_.sizes[channels[0]], 16);
     };
     const auto is_plain = [&](const ir::Window& window) {
       return window.stride == 1 && window.dilation == 1 && same(loops_.sizes[window.filter_loop], 3);
     };
+    if (is_below(size_of(loops_.depth) * size_of(loops_.columns), 1024)) return std::nullopt;
     if (choices_.precision == Precision::strict || !choices_.allows("winograd") || windows.size() != 2 ||
         !std::ranges::all_of(windows, is_plain) || !slides_alone() || !loops_.groups.empty() ||
         !is_wide(loops_.depth) || !image_.has_axis(loops_.depth[0]) || !is_wide(loops_.columns) ||
@@ -194,7 +204,7 @@ std::optional<Place> plan_pool(Placement& places, Value value) {
   };
   const Scalar padding = identity(reduce.combiner, float32);
   if (const std::optional<PlanarShape> shape =
-          sums.reduced.size() == 2 ? image.give_planes(sums, padding) : std::nullopt) {
+          sums.reduced.size() == 2 ? image.give_planes(sums, padding, false) : std::nullopt) {
     sums.outer = allocate(plane_of(*shape));
     places.builder().add(planar_step(sums, *shape, op));
     return sums.places[sum_result];

@@ -34,6 +34,21 @@ Order leading_order(std::span<const Place> places, int rank) {
   return places.empty() ? row_major(rank) : order_of(*std::ranges::max_element(places, {}, plan::typical_count));
 }
 
+// The source's layout, in which the loops of an index stand for the axis that it addresses.
+Order gathered_order(const Place& source, std::span<const Place> indices, const std::vector<ir::AxisSource>& address,
+                     const ir::Shape& loops) {
+  Place seen = addressed_by_loops(source, address, loops);
+  for (int axis = 0; axis < source.rank(); ++axis) {
+    if (address[axis].kind != ir::AxisSource::Kind::indices) continue;
+    for (int loop = 0; loop < seen.rank(); ++loop) {
+      if (seen.axes[loop].pitch == 0 && indices[address[axis].number].axes[loop].pitch != 0) {
+        seen.axes[loop].pitch = source.axes[axis].pitch;
+      }
+    }
+  }
+  return order_of(seen);
+}
+
 class Planner {
  public:
   Planner(std::span<const Value> outputs, const Kernels& kernels, const Choices& choices, Constants& constants)
@@ -208,7 +223,7 @@ class Planner {
   Place gather(Value value, const ir::Gather& gather) {
     const Place source = places_.of(value.operand(0));
     const std::vector<Place> indices = places_of(std::span(value.node().operands).subspan(1));
-    return produce(value, order_of(addressed_by_loops(source, gather.address, value.shape())),
+    return produce(value, gathered_order(source, indices, gather.address, value.shape()),
                    [&](const Place& result) { return gather_step(result, source, indices, gather.address); });
   }
 

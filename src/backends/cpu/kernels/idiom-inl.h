@@ -30,17 +30,18 @@ HWY_FLATTEN void quantize_loop(const Stream* arguments, void* result, int64_t co
     const Floats steps = hn::Round(x / scale) + zero;
     const Floats bounded =
         at_most(at_least(steps, splat(std::numeric_limits<Byte>::min())), splat(std::numeric_limits<Byte>::max()));
-    return hn::ConvertTo(ints, hn::IfThenElseZero(hn::Eq(steps, steps), bounded));
+    // Adding this leaves a small integer in the low bits.
+    return hn::BitCast(hn::ScalableTag<uint32_t>(), hn::IfThenElseZero(hn::Eq(steps, steps), bounded) + splat(0x1.8p23F));
   };
-  const hn::Rebind<Byte, decltype(floats)> bytes;
+  const hn::Rebind<uint8_t, decltype(floats)> bytes;
   const std::array streams{arguments[0], arguments[1], arguments[2]};
   for_each_chunk(count, [=](auto chunk) HWY_ATTR {
     const auto read = [&](int number)
                           HWY_ATTR { return chunk.read(at<float>(streams[number], 0), streams[number].mask); };
-    const auto narrow = hn::DemoteTo(bytes, quantize(read(0), read(1), read(2)));
-    Byte* to = static_cast<Byte*>(result) + chunk.start;
+    const auto narrow = hn::TruncateTo(bytes, quantize(read(0), read(1), read(2)));
+    uint8_t* to = static_cast<uint8_t*>(result) + chunk.start;
     if (chunk.count == lanes) return hn::StoreU(narrow, bytes, to);
-    Byte whole[lanes];
+    uint8_t whole[lanes];
     hn::StoreU(narrow, bytes, whole);
     std::copy_n(whole, chunk.count, to);
   });

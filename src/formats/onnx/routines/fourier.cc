@@ -57,24 +57,39 @@ class Transform {
  private:
   // Stockham's passes, which need no reordering. Each splits every sequence into `radix` shorter, interleaved ones.
   void decimate(Signal& signal) {
-    const size_t length = signal.size();
     size_t stride = 1;
     for (const size_t radix : radices_) {
-      const size_t gap = length / radix;
-      for (size_t start = 0; start < gap; start += stride) {
-        for (size_t part = 0; part < radix; ++part) {
-          for (size_t lane = 0; lane < stride; ++lane) {
-            Complex sum = signal[start + lane];
-            for (size_t term = 1, turn = part; term < radix;
-                 ++term, turn += turn + part < radix ? part : part - radix) {
-              sum += times(signal[start + lane + term * gap], roots_[turn * gap]);
-            }
-            spare_[start * radix + part * stride + lane] = times(sum, roots_[start * part]);
-          }
-        }
-      }
+      radix == 2 ? halve(signal, stride) : split(signal, stride, radix);
       signal.swap(spare_);
       stride *= radix;
+    }
+  }
+
+  void halve(const Signal& signal, size_t stride) {
+    const size_t gap = signal.size() / 2;
+    for (size_t start = 0; start < gap; start += stride) {
+      const Complex root = roots_[start];
+      for (size_t at = start; at < start + stride; ++at) {
+        const Complex a = signal[at];
+        const Complex b = signal[at + gap];
+        spare_[start + at] = a + b;
+        spare_[start + at + stride] = times(a - b, root);
+      }
+    }
+  }
+
+  void split(const Signal& signal, size_t stride, size_t radix) {
+    const size_t gap = signal.size() / radix;
+    for (size_t start = 0; start < gap; start += stride) {
+      for (size_t part = 0; part < radix; ++part) {
+        for (size_t lane = 0; lane < stride; ++lane) {
+          Complex sum = signal[start + lane];
+          for (size_t term = 1, turn = part; term < radix; ++term, turn += turn + part < radix ? part : part - radix) {
+            sum += times(signal[start + lane + term * gap], roots_[turn * gap]);
+          }
+          spare_[start * radix + part * stride + lane] = times(sum, roots_[start * part]);
+        }
+      }
     }
   }
 
