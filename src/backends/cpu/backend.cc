@@ -40,7 +40,7 @@ class CpuBackend final : public Backend {
     const Plan plan = make_plan(std::array{value}, kernels_, {}, constants);
     Memory result(product(value.shape()).example() * element_size(value.type()));
     Runner runner(plan, pool_);
-    runner.bind(Binder{kernels_, nullptr, pool_.threads()});
+    runner.bind(ir::Sizes());
     runner.run({{}, std::array<void*, 1>{result.data()}});
     for (const Storage& storage : plan.storages) {
       if (storage.data) storage.data->evict();

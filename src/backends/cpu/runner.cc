@@ -8,20 +8,29 @@
 
 namespace weft::cpu {
 
-void Runner::bind(const Binder& binder) {
-  steps_.clear();
-  place_storages(binder);
+void Runner::bind(const ir::Sizes& sizes) {
+  place_storages(sizes);
   scratch_bytes_ = 0;
-  for (const Step& step : plan_.steps) {
-    const auto is_empty = [&](const plan::Axis& axis) { return binder.size(axis.size) == 0; };
-    if (std::ranges::any_of(step.places[0].axes, is_empty)) continue;
-    steps_.push_back({&step, step.bind(binder, step.places)});
-    scratch_bytes_ = std::max<size_t>(scratch_bytes_, round_up(steps_.back().task->scratch_bytes(), Memory::alignment));
+  const auto is_unchanged = [&](const auto& read) { return sizes(read.first) == read.second; };
+  for (size_t number = 0; number < steps_.size(); ++number) {
+    BoundStep& bound = steps_[number];
+    if (!bound.task || !std::ranges::all_of(bound.sizes, is_unchanged)) bind_step(plan_.steps[number], bound, sizes);
+    if (!bound.task) continue;
+    scratch_bytes_ = std::max<size_t>(scratch_bytes_, round_up(bound.task->scratch_bytes(), Memory::alignment));
   }
   scratch_.reserve(scratch_bytes_ * pool_.threads());
 }
 
-void Runner::place_storages(const Binder& binder) {
+void Runner::bind_step(const Step& step, BoundStep& bound, const ir::Sizes& sizes) const {
+  bound.task.reset();
+  bound.sizes.clear();
+  const SizeReader reader{sizes, bound.sizes};
+  const auto is_empty = [&](const plan::Axis& axis) { return reader(axis.size) == 0; };
+  if (std::ranges::any_of(step.places[0].axes, is_empty)) return;
+  bound.task = step.bind({*plan_.kernels, &reader, pool_.threads()}, step.places);
+}
+
+void Runner::place_storages(const ir::Sizes& sizes) {
   ports_.clear();
   std::vector<int> in_arena;
   for (int number = 0; number < std::ssize(plan_.storages); ++number) {
@@ -38,7 +47,7 @@ void Runner::place_storages(const Binder& binder) {
   std::vector<plan::Lifetime> lifetimes;
   for (const int number : in_arena) {
     const Storage& storage = plan_.storages[number];
-    lifetimes.push_back({static_cast<size_t>(binder.size(storage.bytes)), storage.first_step, storage.last_step});
+    lifetimes.push_back({static_cast<size_t>(sizes(storage.bytes)), storage.first_step, storage.last_step});
   }
   const plan::Arena layout = plan::lay_out_arena(lifetimes);
   arena_.reserve(layout.bytes);
@@ -58,18 +67,23 @@ Frame Runner::frame_for(const Arguments& arguments) {
 
 void Runner::run(const Arguments& arguments) {
   const Frame frame = frame_for(arguments);
-  for (const BoundStep& bound : steps_) bound.task->run(frame);
+  for (const BoundStep& bound : steps_) {
+    if (bound.task) bound.task->run(frame);
+  }
 }
 
 std::vector<StepProfile> Runner::profile(const Arguments& arguments) {
   const Frame frame = frame_for(arguments);
   std::vector<StepProfile> profiles;
   profiles.reserve(steps_.size());
-  for (const auto& [step, task] : steps_) {
+  for (size_t number = 0; number < steps_.size(); ++number) {
+    const Step& step = plan_.steps[number];
+    Task* task = steps_[number].task.get();
+    if (task == nullptr) continue;
     const auto start = std::chrono::steady_clock::now();
     task->run(frame);
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    profiles.push_back({std::string(step->kernel), step->label, taken.count(), task->operations()});
+    profiles.push_back({std::string(step.kernel), step.label, taken.count(), task->operations()});
   }
   return profiles;
 }

@@ -9,20 +9,22 @@ namespace weft::cpu {
 
 class Runner final : public Instance {
  public:
-  Runner(const Plan& plan, ThreadPool& pool) : plan_(plan), pool_(pool), bases_(plan.storages.size()) {}
+  Runner(const Plan& plan, ThreadPool& pool)
+      : plan_(plan), pool_(pool), bases_(plan.storages.size()), steps_(plan.steps.size()) {}
 
-  void bind(const ir::Sizes& sizes) override { bind({*plan_.kernels, &sizes, pool_.threads()}); }
-  void bind(const Binder& binder);
+  // Only the steps whose sizes have changed are bound again: for a language model's next token, few are.
+  void bind(const ir::Sizes& sizes) override;
   void run(const Arguments& arguments) override;
   std::vector<StepProfile> profile(const Arguments& arguments) override;
 
  private:
   struct BoundStep {
-    const Step* step;
-    std::unique_ptr<Task> task;
+    std::unique_ptr<Task> task{};  // Null if the result is empty.
+    SizesRead sizes{};
   };
 
-  void place_storages(const Binder& binder);
+  void bind_step(const Step& step, BoundStep& bound, const ir::Sizes& sizes) const;
+  void place_storages(const ir::Sizes& sizes);
   Frame frame_for(const Arguments& arguments);
 
   const Plan& plan_;

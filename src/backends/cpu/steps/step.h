@@ -59,9 +59,24 @@ class Task {
   virtual double operations() const { return 0; }
 };
 
+// Free sizes, each with the value that it had when a task was made. The task stays valid for as long as all keep
+// theirs.
+using SizesRead = std::vector<std::pair<ir::Dim, int64_t>>;
+
+// Gives the values of sizes, and notes the free ones.
+struct SizeReader {
+  const ir::Sizes& sizes;
+  SizesRead& read;
+
+  int64_t operator()(ir::Dim dim) const {
+    if (!dim.is_plain()) read.emplace_back(dim, sizes(dim));
+    return sizes(dim);
+  }
+};
+
 struct Binder {
   const Kernels& kernels;
-  const ir::Sizes* sizes = nullptr;  // May be null if every size is plain.
+  const SizeReader* sizes = nullptr;  // May be null if every size is plain.
   int threads = 1;
 
   int64_t size(ir::Dim dim) const { return sizes != nullptr ? (*sizes)(dim) : dim.example(); }
