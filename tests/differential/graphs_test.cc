@@ -57,8 +57,8 @@ std::vector<Value> long_reduction(Maker& maker) {
 
 // Reaches both of Winograd's sizes of patch, with and without padding and a finish.
 std::vector<Value> wide_convolution(Maker& maker) {
-  const int64_t inputs = maker.between(32, 70);
-  const int64_t outputs = maker.between(32, 90);
+  const int64_t inputs = maker.between(16, 70);
+  const int64_t outputs = maker.between(std::max<int64_t>(16, 1024 / inputs + 1), 90);
   const Value x =
       maker.tensor(float32, {maker.one_in(4) ? maker.size(0, 2) : 1, inputs, maker.size(3, 26), maker.size(3, 26)});
   const ir::Shape padding{maker.below(3), maker.below(2), maker.below(2), maker.below(3)};
@@ -119,6 +119,25 @@ TEST(RandomGraphs, PlanarConvolutions) {
   });
 }
 
+TEST(RandomGraphs, ConvolutionsToFewChannels) {
+  const auto recipe = [](Maker& maker) {
+    const int64_t depth = maker.between(2, 9);
+    const Value x = transpose(maker.input(float32, {1, maker.size(3, 9), maker.size(14, 40), depth}), {0, 3, 1, 2});
+    return std::vector{
+        ir::apply(ops::Conv2d{ir::Shape{1, 0, 2, 2}}, {x, maker.tensor(float32, {maker.between(1, 8), depth, 3, 5})})};
+  };
+  expect_like_reference(15, recipe);
+  EXPECT_GT(count_reaching("planar", 15, recipe), 3);
+}
+
+TEST(RandomGraphs, LongFiltersOfOneChannel) {
+  expect_like_reference(15, [](Maker& maker) {
+    const ops::Conv2d op{ir::Shape{maker.below(9), maker.below(9)}, ops::Integers{maker.between(1, 3)}};
+    const Value filter = maker.tensor(float32, {maker.between(1, 5), 1, maker.between(8, 70)});
+    return std::vector{ir::apply(op, {maker.tensor(float32, {2, 1, maker.size(70, 150)}), filter})};
+  });
+}
+
 TEST(RandomGraphs, DeepConvolutions) {
   expect_like_reference(12, [](Maker& maker) {
     return std::vector{convolve(maker, maker.tensor(float32, {1, maker.between(200, 1200), 4, 5}))};
@@ -127,6 +146,7 @@ TEST(RandomGraphs, DeepConvolutions) {
 
 // The largest results are about 400, and the terms of one add up to about 1,800.
 TEST(RandomGraphs, Winograd) {
+  EXPECT_GT(count_reaching("winograd", 10, wide_convolution), 3);
   expect_like_reference(30, wide_convolution, Data::integers, {.absolute = 1e-3, .precision = Precision::standard});
 }
 

@@ -13,7 +13,7 @@ import weftnn
 
 SHARED = Path(os.environ.get("WEFT_SHARED", Path(__file__).resolve().parents[3] / "shared"))
 
-on_each_backend = pytest.mark.parametrize("backend", ["reference", "cpu"])
+on_each_backend = pytest.mark.parametrize("backend", os.environ.get("WEFT_TEST_BACKEND", "reference cpu").split())
 
 
 def model_of(text, opset=21, **constants):

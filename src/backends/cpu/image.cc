@@ -59,7 +59,8 @@ std::optional<PlanarShape> Image::give_planes(Sums& sums, Scalar padding, bool m
     return std::nullopt;
   const bool has_rows = same(source().axes[windows_[1].axis].stride, 1);
   if ((!has_rows && !may_copy) || is_below(loops_[windows_[1].image_loop], 12)) return std::nullopt;
-  const Place planes = has_rows ? source() : places_.of(is_padded() ? value_.operand(0) : value_, {windows_[0].axis, windows_[1].axis});
+  const Place planes =
+      has_rows ? source() : places_.of(is_padded() ? value_.operand(0) : value_, {windows_[0].axis, windows_[1].axis});
   if (!same(planes.axes[windows_[1].axis].stride, 1)) return std::nullopt;
   sums.places[sum_image] = seen_from_loops(planes);
   const auto along = [&](const ir::Window& window) {

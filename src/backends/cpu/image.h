@@ -29,8 +29,8 @@ class Image {
   // innermost. Padding that equals `harmless` is skipped by the kernel instead of being written.
   void give(Sums& sums, const Order& inner, std::optional<Scalar> harmless) const;
 
-  // Puts the image in `sums`, if it has two modest windows, the second along long rows. Those must be contiguous, unless
-  // it `may_copy`.
+  // Puts the image in `sums`, if it has two modest windows, the second along long rows. Those must be contiguous,
+  // unless it `may_copy`.
   std::optional<PlanarShape> give_planes(Sums& sums, Scalar padding, bool may_copy) const;
 
  private:

@@ -53,7 +53,8 @@ class ContractPlanner {
     const int64_t few = loops_.groups.empty() ? std::max<int64_t>(few_columns, builder_.kernels().lanes / 2) : 16;
     const bool is_narrow = is_below(loops_.sizes[sums_.column], few + 1) && slides_alone();
     const bool is_worth_a_copy = loops_.groups.empty() && !is_below(size_of(loops_.taps), 9);
-    if (const std::optional<PlanarShape> shape = is_narrow ? image_.give_planes(sums_, zero_, is_worth_a_copy) : std::nullopt) {
+    if (const std::optional<PlanarShape> shape =
+            is_narrow ? image_.give_planes(sums_, zero_, is_worth_a_copy) : std::nullopt) {
       planar(*shape);
     } else if (loops_.is_depthwise) {
       depthwise();
@@ -122,7 +123,8 @@ class ContractPlanner {
     const std::optional<WinogradLoops> plane = winograd_loops();
     const int side = plane ? winograd_side(*plane) : 0;
     // A filter over one channel has its run of terms along the last tap.
-    const bool runs_along_tap = loops_.depth.empty() && !loops_.taps.empty() && writes_padding && same(sums_.places[sum_image].axes[loops_.taps.back()].stride, 1);
+    const bool runs_along_tap = loops_.depth.empty() && !loops_.taps.empty() && writes_padding &&
+                                same(sums_.places[sum_image].axes[loops_.taps.back()].stride, 1);
     const ir::Dim run = runs_along_tap ? loops_.sizes[loops_.taps.back()] : depth;
     if (is_below(loops_.sizes[sums_.column], few_columns + 1) && !is_below(run, 8)) {
       weights() = builder_.contiguous(weights(), sums_.reduced);

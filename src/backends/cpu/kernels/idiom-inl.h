@@ -31,7 +31,8 @@ HWY_FLATTEN void quantize_loop(const Stream* arguments, void* result, int64_t co
     const Floats bounded =
         at_most(at_least(steps, splat(std::numeric_limits<Byte>::min())), splat(std::numeric_limits<Byte>::max()));
     // Adding this leaves a small integer in the low bits.
-    return hn::BitCast(hn::ScalableTag<uint32_t>(), hn::IfThenElseZero(hn::Eq(steps, steps), bounded) + splat(0x1.8p23F));
+    return hn::BitCast(hn::ScalableTag<uint32_t>(),
+                       hn::IfThenElseZero(hn::Eq(steps, steps), hn::Trunc(bounded)) + splat(0x1.8p23F));
   };
   const hn::Rebind<uint8_t, decltype(floats)> bytes;
   const std::array streams{arguments[0], arguments[1], arguments[2]};

@@ -68,12 +68,16 @@ class Transform {
   void halve(const Signal& signal, size_t stride) {
     const size_t gap = signal.size() / 2;
     for (size_t start = 0; start < gap; start += stride) {
-      const Complex root = roots_[start];
+      const double cosine = roots_[start].real();
+      const double sine = roots_[start].imag();
+      // By parts, since g++ passes whole complex numbers through memory.
       for (size_t at = start; at < start + stride; ++at) {
-        const Complex a = signal[at];
-        const Complex b = signal[at + gap];
-        spare_[start + at] = a + b;
-        spare_[start + at + stride] = times(a - b, root);
+        const Complex& a = signal[at];
+        const Complex& b = signal[at + gap];
+        const double real = a.real() - b.real();
+        const double imaginary = a.imag() - b.imag();
+        spare_[start + at] = {a.real() + b.real(), a.imag() + b.imag()};
+        spare_[start + at + stride] = {real * cosine - imaginary * sine, real * sine + imaginary * cosine};
       }
     }
   }
