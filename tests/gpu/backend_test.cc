@@ -198,7 +198,7 @@ TEST_F(GpuBackend, SurvivesRunningOutOfMemory) {
   GraphBuilder builder(context);
   const Operand x = builder.input("x", {float32, {Dimension(), 1}});
   const Operand outer = builder.softmax(builder.matmul(x, builder.transpose(x)), 1);
-  const Graph graph = builder.build({{"y", builder.reduce_sum(outer, {.axes = std::vector<uint32_t>{1}})}});
+  const Graph graph = builder.build({{"y", builder.reduce_sum(outer, {.axes = std::vector{1}})}});
   EXPECT_THAT([&] { context.run(graph, {{"x", filled(context, {side, 1}, 0)}}); }, is_full);
   EXPECT_THAT(floats_in(context.run(graph, {{"x", filled(context, {4, 1}, 0)}})[0]), Each(1));
   context.destroy();
