@@ -122,10 +122,11 @@ Value reduce_strength_of(Value value, const ir::Uses&) {
   return last.op == ScalarOp::div && inverts_exactly ? x * (1 / number) : Value();
 }
 
-Value fuse_maps_into(Value value, const ir::Uses& uses) {
+Value fuse_maps_into(Value value, const ir::Uses& uses, KeepApart keep_apart) {
   if (value.as<ir::Map>() == nullptr) return {};
   for (const Value inner : value.node().operands) {
-    if (inner.as<ir::Map>() == nullptr || !uses.is_single(inner)) continue;
+    if (inner.as<ir::Map>() == nullptr || !uses.is_single(inner) || (keep_apart != nullptr && keep_apart(value, inner)))
+      continue;
     MapWriter writer;
     const int result = writer.splice(
         value, [&](Value operand) { return operand == inner ? writer.splice(inner) : writer.operand(operand); });
@@ -153,6 +154,11 @@ std::optional<Scalar> uniform_value(Value value) {
 
 const ir::Rule inline_numbers{"inline_numbers", inline_numbers_in};
 const ir::Rule reduce_strength{"reduce_strength", reduce_strength_of};
-const ir::Rule fuse_maps{"fuse_maps", fuse_maps_into};
+const ir::Rule fuse_maps = fuse_maps_unless(nullptr);
+
+ir::Rule fuse_maps_unless(KeepApart keep_apart) {
+  return {"fuse_maps",
+          [keep_apart](Value value, const ir::Uses& uses) { return fuse_maps_into(value, uses, keep_apart); }};
+}
 
 }  // namespace weft::rewrites

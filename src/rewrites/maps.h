@@ -19,6 +19,8 @@ extern const ir::Rule reduce_strength;
 
 // map(map(x), y) -> map(x, y), where nothing else reads the inner map.
 extern const ir::Rule fuse_maps;
+using KeepApart = bool (*)(ir::Value outer, ir::Value inner);
+ir::Rule fuse_maps_unless(KeepApart keep_apart);
 // Fusion stops before a map reads more tensors and axes than this.
 inline constexpr int max_fused_leaves = 8;
 

@@ -130,6 +130,21 @@ TEST(RandomGraphs, ConvolutionsToFewChannels) {
   EXPECT_GT(count_reaching("planar", 15, recipe), 3);
 }
 
+TEST(RandomGraphs, Depthwise3x3Convolutions) {
+  const auto recipe = [](Maker& maker) {
+    const int64_t channels = 1 + maker.width(70);
+    const int64_t stride = maker.between(1, 2);
+    const Value x = maker.input(float32, {maker.size(1, 2), maker.size(3, 9), maker.size(3, 9), channels});
+    const ir::Shape padding{maker.below(4), maker.below(3), maker.below(4), maker.below(3)};
+    const ops::Conv2d op{.padding = padding, .strides = ops::Integers{stride, stride}, .groups = channels};
+    const Value y = ir::apply(op, {transpose(x, {0, 3, 1, 2}), maker.tensor(float32, {channels, 1, 3, 3}),
+                                   maker.constant(float32, {channels})});
+    return std::vector{maker.one_in(2) ? y : min(max(y * 2.0, 0.0), 6.0)};
+  };
+  expect_like_reference(40, recipe);
+  EXPECT_GT(count_reaching("depthwise 3x3", 10, recipe), 7);
+}
+
 TEST(RandomGraphs, LongFiltersOfOneChannel) {
   expect_like_reference(15, [](Maker& maker) {
     const ops::Conv2d op{ir::Shape{maker.below(9), maker.below(9)}, ops::Integers{maker.between(1, 3)}};

@@ -133,15 +133,29 @@ Value dequantized(Maker& maker, Value codes, const Shape& parameters, DataType t
 std::vector<Value> dequantized_layer(Maker& maker) {
   const int64_t groups = maker.of({1, 1, 2, 20});
   const int64_t depth = groups == 20 ? 1 : maker.width(24);
-  const int64_t outputs = groups * (groups == 20 ? 1 : maker.width(30));
+  const int64_t outputs = groups * (groups == 20 ? 1 : maker.width(80));
   const Value image = dequantized(maker, bytes(maker, {1, groups * depth, maker.size(3, 8), 5}), {1, 1, 1, 1});
   const Value filter = dequantized(maker, maker.constant(int8, {outputs, depth, 3, maker.of({1, 3})}),
                                    {maker.one_in(2) ? outputs : 1, 1, 1, 1});
   const Value y = ir::apply(ops::Conv2d{.padding = Shape{1, 1, 0, 1}, .groups = groups},
                             {image, filter, maker.constant(float32, {outputs})});
-  if (maker.one_in(2)) return {y};
-  const Shape one(4, 1);
-  return {ir::apply(ops::QuantizeLinear{}, {max(y, 0.0), scales(maker, float32, one), maker.constant(uint8, one)})};
+  if (maker.one_in(4)) return {y};
+  // A residual block, with parameters that are plain numbers, as in a file.
+  const DataType type = maker.of({int8, uint8});
+  const auto with_parameters = [&](const auto& op, Value x) {
+    return ir::apply(op, {x, fill(maker.graph, Scalar::from_real(float32, maker.of({0.125, 0.5, 4.0})), Shape(4, 1)),
+                          fill(maker.graph, Scalar::from_integer(type, maker.below(100)), Shape(4, 1))});
+  };
+  Value sum = y;
+  if (maker.one_in(2)) {
+    const Value other = transpose(maker.input(type, {1, y.size(2), y.size(3), outputs}), {0, 3, 1, 2});
+    sum = with_parameters(ops::DequantizeLinear{}, with_parameters(ops::QuantizeLinear{}, y));
+    sum = sum + with_parameters(ops::DequantizeLinear{}, other);
+  }
+  const Value stored = with_parameters(ops::QuantizeLinear{}, maker.one_in(2) ? sum : min(max(sum, 0.0), 50.0));
+  if (maker.one_in(2)) return {stored};
+  const Value next = dequantized(maker, maker.constant(int8, {5, outputs, 1, 1}), {1, 1, 1, 1});
+  return {ir::apply(ops::Conv2d{}, {with_parameters(ops::DequantizeLinear{}, stored), next})};
 }
 
 std::vector<Value> coded_product(Maker& maker, DataType stored) {
@@ -171,10 +185,11 @@ std::vector<Value> wide_layer(Maker& maker) {
   const int64_t depth = maker.of({3, 64, 65, 70});
   const int64_t side = depth == 3 ? 7 : maker.of({1, 3});
   const Value x = maker.input(float32, {1, depth, maker.size(7, 9), 7});
-  const Value filter = maker.constant(float32, {15 + maker.width(70), depth, side, side});
+  const Value filter = maker.constant(float32, {63 + maker.width(70), depth, side, side});
   const Value y = ir::apply(
       ops::Conv2d{.padding = Shape{side / 2, side / 2, 0, side / 2}, .strides = ops::Integers{2, 1}}, {x, filter});
-  return {maker.one_in(2) ? y : max(y + maker.tensor(float32, y.shape()), 0.0)};
+  const Value z = maker.one_in(2) ? y : max(y + maker.tensor(float32, y.shape()), 0.0);
+  return {maker.one_in(2) ? z : cast(z, bfloat16)};
 }
 
 constexpr Precision standard = Precision::standard;

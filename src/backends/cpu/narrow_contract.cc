@@ -44,6 +44,8 @@ constinit const ir::Definition NarrowContract::definition{
     },
     nullptr, [](const void* options) { return ir::Contract::definition.print(&unerase(options)); }};
 
+bool finish_different_sums(Value a, Value b) { return holds_sums(a) && holds_sums(b); }
+
 const ir::Rule delay_reshapes{"delay_reshapes", delay_reshape};
 
 }  // namespace weft::cpu

@@ -12,6 +12,9 @@ struct NarrowContract {
   ir::Contract contract{};
 };
 
+// Whether each of two maps reads a NarrowContract. Fused, they could finish only one of the two.
+bool finish_different_sums(ir::Value a, ir::Value b);
+
 // map(reshape(sums), y) -> reshape(map(sums, reshape(y))), so that the map can finish a NarrowContract with groups.
 extern const ir::Rule delay_reshapes;
 

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "backends/cpu/contract_loops.h"
+#include "backends/cpu/steps/depthwise.h"
 #include "backends/cpu/steps/product.h"
 #include "backends/cpu/steps/window.h"
 #include "backends/cpu/steps/winograd.h"
@@ -78,6 +79,15 @@ class ContractPlanner {
                                 [&](const ir::Window& window) { return mentions(contract_.rhs, window.image_loop); });
   }
 
+  bool is_3x3(int64_t stride) const {
+    const std::vector<ir::Window>& windows = image_.windows();
+    const auto is_plain = [&](const ir::Window& window) {
+      return window.stride == stride && window.dilation == 1 && same(loops_.sizes[window.filter_loop], 3);
+    };
+    return windows.size() == 2 && std::ranges::all_of(windows, is_plain) && slides_alone() &&
+           loops_.taps == Order{windows[0].filter_loop, windows[1].filter_loop};
+  }
+
   // Allocates the result with the `inner` loops innermost, and finds the terms of its finish.
   void place_result(const Order& inner) {
     const Order order = with_innermost(places_.wished_order(value_), inner);
@@ -108,7 +118,9 @@ class ContractPlanner {
     place_result(loops_.groups);
     weights() = builder_.contiguous(weights(), {sums_.column});
     image_.give(sums_, loops_.groups, zero_);
-    builder_.add(window_step(sums_, ScalarOp::mul));
+    const std::vector<ir::Window>& windows = image_.windows();
+    const bool is_common = (is_3x3(1) || is_3x3(2)) && sums_.places[sum_addend].axes.empty();
+    builder_.add(is_common ? depthwise_3x3_step(sums_, windows[0], windows[1]) : window_step(sums_, ScalarOp::mul));
   }
 
   void product() {
@@ -142,14 +154,10 @@ class ContractPlanner {
     const auto is_wide = [&](const Order& channels) {
       return channels.size() == 1 && !is_below(loops_.sizes[channels[0]], 16);
     };
-    const auto is_plain = [&](const ir::Window& window) {
-      return window.stride == 1 && window.dilation == 1 && same(loops_.sizes[window.filter_loop], 3);
-    };
     if (is_below(size_of(loops_.depth) * size_of(loops_.columns), 1024)) return std::nullopt;
-    if (choices_.precision == Precision::strict || !choices_.allows("winograd") || windows.size() != 2 ||
-        !std::ranges::all_of(windows, is_plain) || !slides_alone() || !loops_.groups.empty() ||
-        !is_wide(loops_.depth) || !image_.has_axis(loops_.depth[0]) || !is_wide(loops_.columns) ||
-        loops_.taps != Order{windows[0].filter_loop, windows[1].filter_loop}) {
+    if (choices_.precision == Precision::strict || !choices_.allows("winograd") || !is_3x3(1) ||
+        !loops_.groups.empty() || !is_wide(loops_.depth) || !image_.has_axis(loops_.depth[0]) ||
+        !is_wide(loops_.columns)) {
       return std::nullopt;
     }
     return WinogradLoops{windows[0].image_loop, windows[1].image_loop, loops_.taps[0], loops_.taps[1], loops_.depth[0]};

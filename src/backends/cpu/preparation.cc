@@ -47,7 +47,7 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   apply({inline_numbers, reduce_strength});
   // Contractions take their share of the maps while each is still one operation.
   apply({finish_contracts, contract_bytes});
-  apply({fuse_maps, delay_reshapes});
+  apply({fuse_maps_unless(finish_different_sums), delay_reshapes});
 }
 
 }  // namespace weft::cpu

@@ -11,9 +11,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
-// How far ahead of the loads memory is asked for. The processor's own prefetcher stops at each page.
-inline constexpr int coded_prefetch_bytes = 3072;
-
 HWY_INLINE Floats load_float16(const uint16_t* from) {
 #if HWY_TARGET == HWY_SCALAR
   return splat(from_float16(*from));
@@ -41,7 +38,7 @@ struct Float16Panel {
     const auto* b = static_cast<const uint16_t*>(panel.codes);
     for (int64_t k = 0; k < panel.depth; ++k, b += panel.width) {
       sums.for_each([&](Floats& sum, int, int v) HWY_ATTR {
-        if (v * lanes % 32 == 0) __builtin_prefetch(b + v * lanes + coded_prefetch_bytes / 2);
+        if (v * lanes % 32 == 0) __builtin_prefetch(b + v * lanes + stream_lead / 2);
         sum = hn::MulAdd(splat(a[k]), load_float16(b + v * lanes), sum);
       });
     }
@@ -112,7 +109,7 @@ struct IntegerPanel {
       parts.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(0); });
       for (int64_t k = start; k < start + panel.block; k += per_word, words += panel.width) {
         WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
-          if (v * lanes % 16 == 0) __builtin_prefetch(words + v * lanes + coded_prefetch_bytes / 4);
+          if (v * lanes % 16 == 0) __builtin_prefetch(words + v * lanes + stream_lead / 4);
           const Ints word = hn::LoadU(ints, words + v * lanes);
           WEFT_UNROLL for (int position = 0; position < per_word; ++position) {
             Floats& part = parts.at[position % 2][v];

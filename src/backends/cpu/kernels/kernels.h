@@ -15,6 +15,14 @@ namespace weft::cpu {
 
 using ir::ScalarOp;
 
+// A rectangle of elements. Strides count elements, and may be zero or negative.
+template <class Pointer>
+struct Plane {
+  Pointer data;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
 // An argument of an element-wise kernel: element i is at data[i & mask], give or take a multiple of `uniform_length`.
 // So a mask of 0 repeats one value, of which `data` must hold that many copies.
 struct Stream {
@@ -81,6 +89,22 @@ struct WindowRun {
 };
 using WindowKernel = void (*)(const WindowRun&);
 
+// One or two rows of a depthwise 3x3 convolution. Channels are contiguous.
+struct Depthwise3x3 {
+  static constexpr int max_rows = 2;
+  // The rows of the image under them, from column `first` on. One in the padding is zeros with no stride.
+  const float* inputs[2 * max_rows + 1];
+  int64_t input_strides[2 * max_rows + 1];  // From pixel to pixel.
+  int64_t first;  // Columns of the windows, counted from the first one's corner, that lie inside the image.
+  int64_t end;
+  Plane<const float*> weights;
+  Plane<float*> output;
+  int64_t pixels;
+  int64_t channels;
+  Finish finish;  // Without an addend.
+};
+using Depthwise3x3Kernel = void (*)(const Depthwise3x3&);
+
 // Rows of a few output channels, from planes that are already padded and are readable up to a whole vector.
 struct PlanarRun {
   static constexpr int max_channels = 4;
@@ -99,13 +123,6 @@ struct PlanarRun {
 };
 using PlanarKernel = void (*)(const PlanarRun&);
 
-// A rectangle of elements. Strides count elements, and may be zero or negative.
-template <class Pointer>
-struct Plane {
-  Pointer data;
-  int64_t row_stride;
-  int64_t column_stride;
-};
 using CopyKernel = void (*)(Plane<const void*> from, Plane<void*> to, int64_t rows, int64_t columns);
 
 // Each column of `to` gets the running combination of that column of `from`, which starts from `identity`.
@@ -189,8 +206,43 @@ struct NarrowPanel {
   int32_t* c;       // Dense, and writable a vector past its end.
   int64_t rows;
   int64_t columns;
+  const int8_t* prefetch;  // Each row fetches its share of the next panel into the cache, from here on.
+  int64_t prefetch_share;
 };
 using NarrowKernel = void (*)(const NarrowPanel&);
+
+// A block of sums on its way to memory. It takes each stage in registers, where one after another they round as the
+// scalar operations do.
+struct Passage {
+  enum class Kind : uint8_t {
+    add_integer,
+    sub_integer,
+    to_float,
+    add,
+    sub,
+    mul,
+    div,
+    min,
+    max,
+    round,
+    to_byte,
+    add_bytes
+  };
+  struct Stage {
+    Kind kind;
+    Plane<const void*> operand;  // Its column stride is 0 or 1.
+    // The range for `to_byte`, which leaves a float. `add_bytes` adds (float((operand ^ flip) as uint8) - low) * high.
+    float low;
+    float high;
+    int32_t flip;
+  };
+  std::span<const Stage> stages;
+  const int32_t* sums;  // Dense, and readable a vector past their end.
+  Plane<void*> result;  // With contiguous rows.
+  DataType type;        // Of the result: int32, float32, bfloat16 or a byte.
+  int64_t rows;
+  int64_t columns;
+};
 
 struct NarrowKernels {
   int lanes;  // Of sums.
@@ -199,6 +251,8 @@ struct NarrowKernels {
   // Each column has its own column of A, and B has one byte for it at each tap.
   NarrowKernel (*depthwise_bytes)(int vectors);
   NarrowKernel (*bfloat16)(int vectors);  // Null if the processor has no such product.
+
+  int64_t panel_width() const { return int64_t{lanes} * panel_vectors; }
 };
 
 // A panel of weights that stay compressed in memory: float16, or unsigned codes that stand for (code - zero) * scale.
@@ -256,13 +310,15 @@ struct Kernels {
   TileKernel (*dots)(int rows, int columns);
 
   const NarrowKernels& (*narrow)();
+  void (*pass)(const Passage&);
   CodedKernels (*coded)(int bits, int vectors);  // 4, 8, or 16 for float16.
 
   Winograd (*winograd)(int side);  // 2 or 4.
 
   WindowKernel depthwise;
-  WindowKernel (*pool)(ScalarOp op);                  // add or max.
-  PlanarKernel (*planar)(ScalarOp op, int channels);  // mul for convolution, or add or max with one channel.
+  Depthwise3x3Kernel (*depthwise_3x3)(int stride, int rows);  // Each is 1 or 2.
+  WindowKernel (*pool)(ScalarOp op);                          // add or max.
+  PlanarKernel (*planar)(ScalarOp op, int channels);          // mul for convolution, or add or max with one channel.
 
   void (*interpolate)(const Interpolation&);
   void (*softmax)(const Rows&);

@@ -96,10 +96,15 @@ HWY_FLATTEN void multiply_narrow_tile(const NarrowPanel& panel, int64_t first_ro
   for_each_row([&](int row) HWY_ATTR { WEFT_UNROLL for (Ints& sum : sums[row]) sum = hn::Zero(ints); });
 
   const int8_t* b = panel.b;
+  const int8_t* prefetch = panel.prefetch + first_row * panel.prefetch_share;
+  const int64_t words = std::max(panel.taps * divide_up(panel.depth, NarrowPanel::word), int64_t{1});
+  const int64_t prefetch_step = std::min(divide_up(rows * panel.prefetch_share, words), int64_t{64});
   const auto add_terms = [&](const auto& quad_of) HWY_ATTR {
     Quads b_row[vectors];
     WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = signed_quads(load_quads(b + v * sizeof(Ints)));
     b += vectors * sizeof(Ints);
+    __builtin_prefetch(prefetch, 0, 2);
+    prefetch += prefetch_step;
     for_each_row([&](int row) HWY_ATTR {
       const Quads a_quad = unsigned_quads(hn::Set(ints, quad_of(row)));
       WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[row][v] = add_word(sums[row][v], a_quad, b_row[v]);

@@ -9,6 +9,7 @@
 #include "backends/cpu/kernels/idiom-inl.h"
 #include "backends/cpu/kernels/indexed-inl.h"
 #include "backends/cpu/kernels/narrow-inl.h"
+#include "backends/cpu/kernels/passage-inl.h"
 #include "backends/cpu/kernels/planar-inl.h"
 #include "backends/cpu/kernels/row-inl.h"
 #include "backends/cpu/kernels/scan-inl.h"
@@ -40,9 +41,11 @@ constexpr Kernels make_table(std::string_view name) {
           .tile = find_tile,
           .dots = find_dots,
           .narrow = narrow_kernels,
+          .pass = pass_sums,
           .coded = find_coded,
           .winograd = find_winograd,
           .depthwise = slide<ScalarOp::mul>,
+          .depthwise_3x3 = find_depthwise_3x3,
           .pool = find_pool,
           .planar = find_planar,
           .interpolate = interpolate,

@@ -12,6 +12,10 @@ namespace weft::cpu::HWY_NAMESPACE {
 
 inline constexpr int panel_vectors = registers / 8;
 
+// One row is bound by reading B, which it asks for this many bytes ahead. The processor's own prefetcher stops at
+// pages.
+inline constexpr int stream_lead = 3072;
+
 // The sums, a row of B and one element of A must all fit in registers.
 constexpr int tile_rows(int vectors) { return std::min((registers - vectors - 1) / vectors, Kernels::max_tile_rows); }
 
@@ -35,8 +39,13 @@ HWY_FLATTEN void multiply_tile(const Tile& tile) {
       Floats b_row[vectors];
       WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = load(b + v * lanes);
       sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = hn::MulAdd(splat(a[row][k]), b_row[v], sum); });
-      __builtin_prefetch(prefetch, 0, 2);
-      prefetch += tile.prefetch_step;
+      if constexpr (rows == 1) {
+        WEFT_UNROLL for (int at = 0; at < vectors * lanes; at += 16)
+            __builtin_prefetch(b + at + stream_lead / sizeof(float));
+      } else {
+        __builtin_prefetch(prefetch, 0, 2);
+        prefetch += tile.prefetch_step;
+      }
       b += tile.b_stride;
     }
   }

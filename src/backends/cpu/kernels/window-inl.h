@@ -45,6 +45,66 @@ HWY_FLATTEN void slide(const WindowRun& run) {
   for (; pixel < run.pixels; ++pixel) slide_pixels<op, 1, 4>(run, pixel);
 }
 
+// The nine weights of one vector of channels stay in registers. Each column of the image is loaded once, and added to
+// the sums of all the windows that hold it.
+template <int stride, int rows>
+HWY_FLATTEN void slide_3x3(const Depthwise3x3& given) {
+  constexpr int height = (rows - 1) * stride + 3;
+  const Depthwise3x3 run = given;  // Stores could otherwise change it, for all that the compiler knows.
+  for_each_chunk(run.channels, [&](auto chunk) HWY_ATTR {
+    Floats weights[3][3];
+    WEFT_UNROLL for (int tap = 0; tap < 9; ++tap) {
+      weights[tap / 3][tap % 3] =
+          chunk.read(run.weights.data + tap / 3 * run.weights.row_stride + tap % 3 * run.weights.column_stride);
+    }
+    Floats column[height];
+    const auto load_column = [&](int64_t x) HWY_ATTR {
+      if (x < run.first || x >= run.end) {
+        WEFT_UNROLL for (Floats& each : column) each = splat(0);
+        return;
+      }
+      WEFT_UNROLL for (int y = 0; y < height; ++y) column[y] =
+          chunk.read(run.inputs[y] + (x - run.first) * run.input_strides[y]);
+    };
+    using Partial = Sums<rows, 1>;
+    const auto add_column = [&](Partial sums, int tap) HWY_ATTR {
+      sums.for_each([&](Floats& sum, int row, int) HWY_ATTR {
+        WEFT_UNROLL for (int y = 0; y < 3; ++y) sum = hn::MulAdd(column[row * stride + y], weights[y][tap], sum);
+      });
+      return sums;
+    };
+    Partial none;
+    none.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(0); });
+    none.last_lanes = chunk.count;
+
+    load_column(0);
+    Partial current = add_column(none, 0);
+    Partial next = none;
+    if constexpr (stride == 1) {
+      load_column(1);
+      current = add_column(current, 1);
+      next = add_column(none, 0);
+    }
+    for (int64_t pixel = 0; pixel < run.pixels; ++pixel) {
+      if constexpr (stride == 2) {
+        load_column(2 * pixel + 1);
+        current = add_column(current, 1);
+      }
+      load_column(stride * pixel + 2);
+      Partial done = add_column(current, 2);
+      current = stride == 1 ? add_column(next, 1) : add_column(none, 0);
+      if constexpr (stride == 1) next = add_column(none, 0);
+      done.finish(run.finish, 0, chunk.start);
+      done.write(run.output.data + pixel * run.output.column_stride + chunk.start, run.output.row_stride);
+    }
+  });
+}
+
+inline Depthwise3x3Kernel find_depthwise_3x3(int stride, int rows) {
+  if (stride == 1) return rows == 1 ? slide_3x3<1, 1> : slide_3x3<1, 2>;
+  return rows == 1 ? slide_3x3<2, 1> : slide_3x3<2, 2>;
+}
+
 inline WindowKernel find_pool(ScalarOp op) { return op == ScalarOp::max ? slide<ScalarOp::max> : slide<ScalarOp::add>; }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -48,7 +48,7 @@ bool gains(const ir::Contract& contract) {
     if (loop < contract.loops.rank && !mentions(contract.lhs, loop)) columns = columns * contract.loops.sizes[loop];
   }
   const bool is_wide = !is_below(columns, 32) && !is_below(depth, 32 * 9);
-  return !is_below(columns, 16) && !is_below(depth, 64) && !(is_wide && suits_winograd(contract));
+  return !is_below(columns, 64) && !is_below(depth, 64) && !(is_wide && suits_winograd(contract));
 }
 
 }  // namespace
