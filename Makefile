@@ -3,8 +3,9 @@
 #   make demo [IMAGE=file]       names the subject of a photograph with ResNet-50
 #   make test                    runs the C++ and Python tests
 #   make conformance             runs WebNN's Web Platform Tests alone
-#   make bench [ARGS=...]        times whole networks beside ONNX Runtime, OpenVINO and LiteRT; ARGS=--help lists options
-#   make bench-others            times published models, narrow types and ncnn; it takes ARGS too
+#   make bench                   prints all the tables of networks, in about half an hour
+#   make bench-networks [ARGS=] times whole networks beside ONNX Runtime, OpenVINO and LiteRT; ARGS=--help lists options
+#   make bench-others            times published models, narrow types, other sizes and ncnn; it takes ARGS too
 #   make bench-operators         times single operators beside ONNX Runtime; it takes ARGS too
 #   make bench-tosa              checks and times an int8 network beside Arm's reference model for TOSA
 #   make bench-vendors           times the onnxruntime and litert backends beside those runtimes called directly
@@ -30,6 +31,7 @@ PYTHON312 ?= python3.12
 ONLY ?= .
 PREFIX ?= /usr/local
 BACKEND ?= opencl
+OTHER_NETWORKS := PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.other_networks --cache "$(BUILD)/networks"
 FILES := git ls-files -z --cached --others --exclude-standard
 CPP_FILES := $(FILES) '*.c' '*.cc' '*.h' '*.hpp' | xargs -0
 
@@ -98,14 +100,19 @@ conformance: configure
 	cmake --build "$(BUILD)" --target weft_tests
 	"$(BUILD)/tests/weft_tests" --gtest_filter='*Conformance*' --gtest_brief=1
 
-bench: configure .venv/bench.installed
+.PHONY: bench-networks bench-others
+bench: bench-networks bench-others
+	ONEDNN_MAX_CPU_ISA=AVX2 $(OTHER_NETWORKS) --groups avx2 --threads 1
+	cmake --build "$(BUILD)" --target bench_two_nodes >&2
+	ORT_DISABLE_TELEMETRY=1 VIRTUAL_ENV=.venv "$(BUILD)/bench/two_nodes" "$(BUILD)/networks/two_nodes.onnx"
+
+bench-networks: configure .venv/bench.installed
 	cmake --build "$(BUILD)" --target weft_python weft_cli bench_peak >&2
 	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.whole_networks --build "$(BUILD)" $(ARGS)
 
-.PHONY: bench-others
 bench-others: configure .venv/bench.installed .venv/ncnn.installed
 	cmake --build "$(BUILD)" --target weft_python >&2
-	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.other_networks --cache "$(BUILD)/networks" $(ARGS)
+	$(OTHER_NETWORKS) $(ARGS)
 
 bench-operators: configure .venv/bench.installed
 	cmake --build "$(BUILD)" --target weft_python >&2

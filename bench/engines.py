@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from bench.job import Job
 
@@ -26,10 +27,10 @@ class Engine:
         importlib.import_module(self.package)
 
 
-def prepare_weft(job: Job, threads: int, backend: str | None = None, precision: str = "standard") -> Run:
+def prepare_weft(job: Job, threads: int, **options: Any) -> Run:
     import weftnn
 
-    return partial(weftnn.load(job.model, backend, threads, precision=precision).run, job.inputs, out=job.outputs)
+    return partial(weftnn.load(job.model, threads=threads, **options).run, job.inputs, out=job.outputs)
 
 
 def prepare_onnxruntime(job: Job, threads: int) -> Run:

@@ -1,4 +1,4 @@
-"""Times what differs from the plain networks: published models, narrow types, and ncnn as the peer."""
+"""Times what differs from the plain networks: published models, narrow types, other sizes, AVX2, and ncnn."""
 
 import math
 import os
@@ -15,12 +15,13 @@ from bench.agreement import DisagreementError
 from bench.engines import ONNX_RUNTIME, OPENVINO, WEFT, Engine, prepare_openvino, prepare_weft
 from bench.job import Job, aligned_copies
 from bench.ncnn_peer import NCNN
-from bench.networks import cached_network, narrowing
+from bench.networks import OTHER_SIZES, cached_network, narrowing
 from bench.race import Race, Result
 from bench.report import duration, option_parser, print_conditions, print_table, thread_count
 
 BURST_SECONDS = 0.05
 PEERS = [ONNX_RUNTIME, OPENVINO]
+PLAIN = ["mobilenet_v2", "resnet_18", "resnet_50", "minilm_l6", "vit_b_16", "gpt2_step"]
 NARROWINGS: dict[tuple[str, str], narrowing.Narrowing] = {
     ("resnet_50", "int8"): narrowing.calibrated_int8,
     ("minilm_l6", "int8"): narrowing.dynamic_int8,
@@ -44,6 +45,11 @@ def network(name: str, folder: Path) -> Job:
 def judged_by_float32(job: Job) -> Job:
     ONNX_RUNTIME.prepare(job, 1)()
     return replace(job, exact_outputs=job.outputs, is_rough=True)
+
+
+def with_expected_outputs(name: str, folder: Path) -> Job:
+    """For a race without ONNX Runtime."""
+    return replace(judged_by_float32(network(name, folder)), is_rough=False)
 
 
 def published(_: Path) -> Iterator[Contest]:
@@ -79,19 +85,30 @@ def bf16(folder: Path) -> Iterator[Contest]:
     if "avx512_bf16" not in Path("/proc/cpuinfo").read_text():
         print("bf16 is skipped: this processor does not multiply it", file=sys.stderr)
         return
-    for name in ("mobilenet_v2", "resnet_18", "resnet_50", "minilm_l6", "vit_b_16", "gpt2_step"):
+    for name in PLAIN:
         yield Contest(name, partial(lambda name: judged_by_float32(network(name, folder)), name), engines)
 
 
 def ncnn(folder: Path) -> Iterator[Contest]:
-    def job(name: str) -> Job:
-        return replace(judged_by_float32(network(name, folder)), is_rough=False)
-
     for name in ("mobilenet_v2", "resnet_18", "resnet_50"):
-        yield Contest(name, partial(job, name), [WEFT, NCNN])
+        yield Contest(name, partial(with_expected_outputs, name, folder), [WEFT, NCNN])
 
 
-GROUPS = {"published": published, "narrow": narrow, "bf16": bf16, "ncnn": ncnn}
+def sizes(folder: Path) -> Iterator[Contest]:
+    for name in OTHER_SIZES:
+        yield Contest(name, partial(network, name, folder), [WEFT, *PEERS])
+
+
+def avx2(folder: Path) -> Iterator[Contest]:
+    """ONNX Runtime cannot be held back. OpenVINO can be only for a whole process."""
+    if os.environ.get("ONEDNN_MAX_CPU_ISA") != "AVX2":
+        raise SystemExit("Run this group alone, with ONEDNN_MAX_CPU_ISA=AVX2")
+    held = replace(WEFT, prepare=partial(prepare_weft, backend_options={"instruction_set": "avx2"}))
+    for name in PLAIN:
+        yield Contest(name, partial(with_expected_outputs, name, folder), [held, OPENVINO])
+
+
+GROUPS = {"published": published, "narrow": narrow, "bf16": bf16, "ncnn": ncnn, "sizes": sizes, "avx2": avx2}
 
 
 def able_engines(job: Job, engines: list[Engine]) -> list[Engine]:
@@ -131,7 +148,7 @@ def print_group(title: str, results: list[tuple[Contest, Result]], threads: int)
 
 def main() -> None:
     parser = option_parser(__doc__)
-    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS), help="default: all")
+    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS)[:-1], help="default: all but avx2")
     parser.add_argument("--match", default="", metavar="TEXT", help="only the networks whose label contains it")
     parser.add_argument("--cache", type=Path, default=Path("build/networks"), metavar="FOLDER", help="for ONNX files")
     options = parser.parse_args()

@@ -18,6 +18,7 @@ struct Row : StepProfile {
   double share = 0;
 
   double gflops() const { return seconds > 0 ? operations / seconds / 1e9 : 0; }
+  double roofline() const { return seconds > 0 ? least_seconds / seconds : 0; }
 };
 
 double milliseconds(double seconds) { return seconds * 1e3; }
@@ -39,6 +40,7 @@ std::vector<Row> kernel_rows(const std::vector<StepProfile>& steps) {
     if (total == totals.end()) total = totals.insert(total, Row{{row.kernel, ""}});
     total->seconds += row.seconds;
     total->operations += row.operations;
+    total->least_seconds += row.least_seconds;
     total->share += row.share;
     ++total->steps;
   }
@@ -49,10 +51,12 @@ std::vector<Row> kernel_rows(const std::vector<StepProfile>& steps) {
 std::string table(const std::vector<Row>& rows, const char* heading, std::string (*last_column)(const Row&)) {
   size_t width = std::string_view("kernel").size();
   for (const Row& row : rows) width = std::max(width, row.kernel.size());
-  std::string text = format("\n{:<{}}  {:>10}  {:>6}  {:>7}  {}\n", "kernel", width, "ms", "share", "GFLOP/s", heading);
+  std::string text = format("\n{:<{}}  {:>10}  {:>6}  {:>7}  {:>8}  {}\n", "kernel", width, "ms", "share", "GFLOP/s",
+                            "roofline", heading);
   for (const Row& row : rows) {
-    text += format("{:<{}}  {:10.4f}  {:5.1f}%  {:>7}  {}\n", row.kernel, width, milliseconds(row.seconds),
-                   row.share * 100, row.operations > 0 ? format("{:.1f}", row.gflops()) : "", last_column(row));
+    text += format("{:<{}}  {:10.4f}  {:5.1f}%  {:>7}  {:>8}  {}\n", row.kernel, width, milliseconds(row.seconds),
+                   row.share * 100, row.operations > 0 ? format("{:.1f}", row.gflops()) : "",
+                   row.roofline() > 0 ? format("{:.0f}%", row.roofline() * 100) : "", last_column(row));
   }
   return text;
 }
@@ -62,7 +66,8 @@ Json to_json(const Row& row, const char* key, Json value) {
           {key, std::move(value)},
           {"ms", milliseconds(row.seconds)},
           {"share", row.share},
-          {"gflops", row.operations > 0 ? Json(row.gflops()) : Json()}};
+          {"gflops", row.operations > 0 ? Json(row.gflops()) : Json()},
+          {"roofline", row.roofline() > 0 ? Json(row.roofline()) : Json()}};
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Times every product of some models in each of some tilings. The scheduler's estimate is fitted to what this prints.
+// Times every product of some models in each of some tilings. The scheduler's estimate can be fitted to it.
 // Usage: tilings "ROWS COLUMNS THREAD_ROWS THREAD_COLUMNS SLICES DEPTH ..." MODEL...
 #include <iostream>
 #include <sstream>

@@ -4,6 +4,7 @@ import hashlib
 import json
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from bench.job import Job
@@ -27,6 +28,18 @@ NETWORKS: dict[str, Callable[[Writer], None]] = {
     "two_nodes": two_nodes,
 }
 
+OTHER_SIZES: dict[str, Callable[[Writer], None]] = {
+    "mobilenet_v2_batch_8": partial(convolutional.mobilenet_v2, image=(8, 3, 224, 224)),
+    "mobilenet_v2_batch_32": partial(convolutional.mobilenet_v2, image=(32, 3, 224, 224)),
+    "mobilenet_v2_odd_channels": partial(convolutional.mobilenet_v2, width=1.1),
+    "resnet_18_batch_32": partial(convolutional.resnet_18, image=(32, 3, 224, 224)),
+    "resnet_50_batch_8": partial(convolutional.resnet_50, image=(8, 3, 224, 224)),
+    "resnet_50_199x301": partial(convolutional.resnet_50, image=(1, 3, 199, 301)),
+    "minilm_l6_13_tokens": partial(transformers.minilm_l6, tokens=13),
+    "minilm_l6_512_tokens": partial(transformers.minilm_l6, tokens=512),
+    "minilm_l6_2048_tokens": partial(transformers.minilm_l6, tokens=2048),
+}
+
 
 def cached_network(name: str, folder: Path) -> tuple[Path, int]:
     """The network's file, for Job.load, and the floating-point operations in its convolutions and matrix products.
@@ -41,7 +54,7 @@ def cached_network(name: str, folder: Path) -> tuple[Path, int]:
         folder.mkdir(parents=True, exist_ok=True)
         record.unlink(missing_ok=True)  # It is written last, and so vouches for the other files.
         graph = Writer()
-        NETWORKS[name](graph)
+        (NETWORKS | OTHER_SIZES)[name](graph)
         model, operations = graph.finish(name)
         path.write_bytes(model.SerializeToString())
         Job(path, graph.examples, {value.name: zeros_for(value) for value in model.graph.output}).save_arrays()

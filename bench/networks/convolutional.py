@@ -1,9 +1,10 @@
-"""Convolutional classifiers of one 224x224 image, with batch normalisation folded into the convolutions."""
+"""Convolutional classifiers of images, with batch normalisation folded into the convolutions."""
 
 from collections.abc import Callable, Sequence
 
 from bench.networks.writer import Writer
 
+IMAGE = (1, 3, 224, 224)
 # Gains that keep the activations near 1 through all layers, as training would.
 BEFORE_RELU = 2**0.5
 BEFORE_SUM = 0.3
@@ -48,15 +49,15 @@ def inverted_residual(graph: Writer, x: str, inputs: int, outputs: int, expansio
     return conv(graph, y, wide, outputs, 1)
 
 
-def mobilenet_v2(graph: Writer) -> None:
+def mobilenet_v2(graph: Writer, image: Sequence[int] = IMAGE, width: float = 1) -> None:
     # Expansion, output channels, blocks, and the first block's stride.
     stages = [(1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1)]
-    channels = 32
-    x = conv_relu6(graph, graph.input("input", graph.normal([1, 3, 224, 224])), 3, channels, 3, stride=2)
+    channels = round(32 * width)
+    x = conv_relu6(graph, graph.input("input", graph.normal(image)), 3, channels, 3, stride=2)
     for expansion, outputs, blocks, stride in stages:
         for block in range(blocks):
-            x = inverted_residual(graph, x, channels, outputs, expansion, stride if block == 0 else 1)
-            channels = outputs
+            x = inverted_residual(graph, x, channels, round(outputs * width), expansion, stride if block == 0 else 1)
+            channels = round(outputs * width)
     pool_and_classify(graph, conv_relu6(graph, x, channels, 1280, 1), 1280)
 
 
@@ -71,10 +72,14 @@ def bottleneck_branch(graph: Writer, x: str, inputs: int, outputs: int, stride: 
 
 
 def resnet(
-    graph: Writer, branch: Callable[[Writer, str, int, int, int], str], first_width: int, depths: Sequence[int]
+    graph: Writer,
+    branch: Callable[[Writer, str, int, int, int], str],
+    first_width: int,
+    depths: Sequence[int],
+    image: Sequence[int],
 ) -> None:
     channels = 64
-    x = conv_relu(graph, graph.input("input", graph.normal([1, 3, 224, 224])), 3, channels, 7, stride=2)
+    x = conv_relu(graph, graph.input("input", graph.normal(image)), 3, channels, 7, stride=2)
     x = graph.node("MaxPool", x, ceil_mode=0, dilations=[1, 1], kernel_shape=[3, 3], pads=[1] * 4, strides=[2, 2])
     for stage, depth in enumerate(depths):
         outputs = first_width << stage
@@ -87,9 +92,9 @@ def resnet(
     pool_and_classify(graph, x, channels)
 
 
-def resnet_18(graph: Writer) -> None:
-    resnet(graph, basic_branch, 64, [2, 2, 2, 2])
+def resnet_18(graph: Writer, image: Sequence[int] = IMAGE) -> None:
+    resnet(graph, basic_branch, 64, [2, 2, 2, 2], image)
 
 
-def resnet_50(graph: Writer) -> None:
-    resnet(graph, bottleneck_branch, 256, [3, 4, 6, 3])
+def resnet_50(graph: Writer, image: Sequence[int] = IMAGE) -> None:
+    resnet(graph, bottleneck_branch, 256, [3, 4, 6, 3], image)

@@ -94,14 +94,14 @@ def additive_mask(graph: Writer, length: int) -> str:
     return graph.node("Mul", hidden, graph.scalar(float(np.finfo(np.float32).min)))
 
 
-def minilm_l6(graph: Writer) -> None:
-    vocabulary, tokens = 30522, 128
+def minilm_l6(graph: Writer, tokens: int = 128) -> None:
+    vocabulary = 30522
     layers = Layers(graph, tokens, width=384, heads=12, epsilon=1e-12)
     words = graph.input("input_ids", graph.random.integers(vocabulary, size=[1, tokens]))
     mask = additive_mask(graph, tokens)
     segments = graph.input("token_type_ids", np.zeros([1, tokens], np.int64))
     x = graph.node("Add", layers.embed(words, vocabulary), layers.embed(segments, 2))
-    x = layers.norm(graph.node("Add", x, layers.embed(graph.integers([range(tokens)]), 512)))
+    x = layers.norm(graph.node("Add", x, layers.embed(graph.integers([range(tokens)]), max(tokens, 512))))
     for _ in range(6):
         x = layers.norm(graph.node("Add", layers.self_attention(x, mask), x))
         x = layers.norm(graph.node("Add", layers.feed_forward(x, erf_gelu), x))

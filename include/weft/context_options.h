@@ -27,7 +27,7 @@ WEFT_API PowerPreference parse_power_preference(std::string_view name);
 
 struct ContextOptions {
   // "cpu", "reference", "cuda", "opencl", "onnxruntime", "litert", "tensorrt", "coreml" or "cann". If it is empty, the
-  // first that works on the device: "cpu" by default, and "cuda" and then "opencl" for a GPU.
+  // first that works on the device, which is "cpu" by default.
   std::string backend{};
   int threads = 0;  // 0: one for each processor that the process may use.
   Precision precision = Precision::standard;

@@ -38,7 +38,8 @@ struct StepProfile {
   std::string kernel;
   std::string label;
   double seconds = 0;
-  double operations = 0;  // Floating-point operations, where the step is a contraction.
+  double operations = 0;     // Floating-point operations, where the step is a contraction.
+  double least_seconds = 0;  // That its arithmetic or its reading of memory could take, if the backend knows.
 };
 
 // One caller's working memory for a Program, which must outlive it.

@@ -33,11 +33,21 @@ Made on_onnxruntime(const ContextOptions& options) {
   return onnxruntime::make_backend(options, choose);
 }
 
+const cpu::Kernels& kernels_named(const std::string& name) {
+  std::vector<std::string_view> names;
+  for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
+    if (name.empty() || kernels->name == name) return *kernels;
+    names.push_back(kernels->name);
+  }
+  fail(ErrorKind::unsupported, "there is no instruction set {} here; there are {}", quote(name), join(names, ", "));
+}
+
 Made make_cpu(const ContextOptions& options) {
   std::vector<std::string> skipped;
   std::istringstream names(vendor::text_option(options, "skip_rewrites"));
   for (std::string name; std::getline(names, name, ',');) skipped.push_back(name);
-  return cpu::make_backend(options.threads, options.precision, *cpu::supported_kernels().front(), std::move(skipped));
+  return cpu::make_backend(options.threads, options.precision,
+                           kernels_named(vendor::text_option(options, "instruction_set")), std::move(skipped));
 }
 
 Made make_reference(const ContextOptions&) { return reference::make_backend(); }
@@ -55,9 +65,9 @@ Made make_opencl(const ContextOptions& options) {
 const std::vector<Entry>& entries() {
   using enum DeviceType;
   static const std::vector<Entry> table{
-      {"cpu", make_cpu, {cpu}, {}, {"skip_rewrites"}},
+      {"cpu", make_cpu, {cpu}, {}, {"instruction_set", "skip_rewrites"}},
       {.name = "reference", .make = make_reference, .devices = {cpu}, .is_only_by_name = true},
-      {"cuda", make_cuda, {gpu}, {any, gpu}},
+      {"cuda", make_cuda, {gpu}, {any, gpu}, {}, true},  // Only by name, since it has not run on hardware.
       {"opencl", make_opencl, {cpu, gpu, npu}, {any, cpu, gpu, npu}},
       {"tensorrt",
        on_onnxruntime<onnxruntime::tensorrt_provider>,

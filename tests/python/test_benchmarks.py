@@ -73,6 +73,11 @@ def test_the_benchmark_of_networks_prints_its_tables(build_dir):
     assert report.count("| two_nodes ") == report.count("###") == 5
 
 
+def test_the_benchmark_of_narrow_types_prints_its_tables(build_dir):
+    report = run_module("bench.other_networks", "--groups=narrow", "--match=minilm", f"--cache={build_dir}/networks")
+    assert report.count("| minilm_l6 int8 ") == 2
+
+
 def test_the_benchmark_of_vendors_prints_its_tables(build_dir):
     report = run_module("bench.vendor_backends", "--models=two_nodes", f"--build={build_dir}")
     assert report.count("| two_nodes on ONNX Runtime ") == report.count("| two_nodes on LiteRT ") == 2

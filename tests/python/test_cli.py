@@ -186,6 +186,7 @@ def test_the_profile_as_json(layers, source_dir):
     report = json.loads(output_of("bench", layers, "--profile", "--json"))
     steps, kernels = report["steps"], report["kernels"]
     assert [step["label"] for step in steps if step["gflops"]] == ["a", "y"]
+    assert all(step["roofline"] > 0 for step in steps)
     assert sum(step["share"] for step in steps) == pytest.approx(1)
     assert sum(kernel["steps"] for kernel in kernels) == len(steps)
     assert sum(kernel["ms"] for kernel in kernels) == pytest.approx(sum(step["ms"] for step in steps))
@@ -196,8 +197,8 @@ def test_the_profile_as_json(layers, source_dir):
 
 def test_the_profile_as_text(layers):
     _, steps, kernels = output_of("bench", layers, "--profile").split("\n\n")
-    assert steps.split()[:5] == ["kernel", "ms", "share", "GFLOP/s", "label"]
-    assert re.search(r'% +[\d.]+  "a"$', steps, re.M)
+    assert steps.split()[:6] == ["kernel", "ms", "share", "GFLOP/s", "roofline", "label"]
+    assert re.search(r'% +[\d.]+ +\d+%  "a"$', steps, re.M)
     assert sum(int(row.split()[-1]) for row in kernels.splitlines()[1:]) == len(steps.splitlines()[1:])
 
 

@@ -75,7 +75,7 @@ def test_the_command_runs(prefix):
 def test_only_public_symbols_are_exported(installed):
     (library,) = installed.rglob("libweft.so")
     names = [line.split(maxsplit=2)[2] for line in run("nm", "-DC", "--defined-only", library).splitlines()]
-    public_words = set(re.findall(r"\w+", "".join(path.read_text() for path in installed.glob("include/weft/*"))))
+    public_words = set(re.findall(r"\w+", "".join(path.read_text() for path in installed.glob("include/weft/**/*.h*"))))
     assert any(name.startswith("weft::Context::dispatch") for name in names)
     for name in names:
         words = re.split(r"[(\[]", name)[0].split()[-1].replace("~", "").split("::")

@@ -25,6 +25,7 @@ struct Plan {
   const Kernels* kernels = nullptr;
   std::vector<Storage> storages{};
   std::vector<Step> steps{};
+  bool flushes_subnormals = false;  // Inside contractions.
 };
 
 }  // namespace weft::cpu

@@ -128,6 +128,7 @@ void PlanBuilder::settle_constant(int storage, ir::Value value, bool needs_align
 Plan PlanBuilder::finish(std::span<const Place> outputs, const Choices& choices) && {
   label_ = {};
   for (int position = 0; position < std::ssize(outputs); ++position) give_output(position, outputs[position]);
+  plan_.flushes_subnormals = choices.precision != Precision::strict;
   if (choices.allows("chain_attention")) chain_attention(plan_);
   std::vector<bool> needs_alignment(plan_.storages.size());
   for (int number = 0; number < std::ssize(plan_.steps); ++number) {

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <chrono>
 
+#include "backends/cpu/roofline.h"
 #include "base/arithmetic.h"
 #include "plan/arena.h"
 
 namespace weft::cpu {
 
 void Runner::bind(const ir::Sizes& sizes) {
+  sizes_ = &sizes;
   place_storages(sizes);
   scratch_bytes_ = 0;
   const auto is_unchanged = [&](const auto& read) { return sizes(read.first) == read.second; };
@@ -62,7 +64,7 @@ Frame Runner::frame_for(const Arguments& arguments) {
                                                    : arguments.outputs[port.position];
     bases_[number] = static_cast<std::byte*>(data);
   }
-  return {bases_, &pool_, scratch_.data(), scratch_bytes_};
+  return {bases_, &pool_, scratch_.data(), scratch_bytes_, plan_.flushes_subnormals};
 }
 
 void Runner::run(const Arguments& arguments) {
@@ -84,6 +86,14 @@ std::vector<StepProfile> Runner::profile(const Arguments& arguments) {
     task->run(frame);
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
     profiles.push_back({std::string(step.kernel), step.label, taken.count(), task->operations()});
+  }
+  // Apart from the steps, since measuring the machine empties its caches.
+  const Roofline roofline(plan_, *sizes_);
+  auto profile = profiles.begin();
+  for (size_t number = 0; number < steps_.size(); ++number) {
+    const Task* task = steps_[number].task.get();
+    if (task != nullptr)
+      (profile++)->least_seconds = roofline.least_seconds(plan_.steps[number], *task) / pool_.threads();
   }
   return profiles;
 }

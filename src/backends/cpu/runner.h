@@ -29,6 +29,7 @@ class Runner final : public Instance {
 
   const Plan& plan_;
   ThreadPool& pool_;
+  const ir::Sizes* sizes_ = nullptr;
   std::vector<std::byte*> bases_;  // Of each storage.
   std::vector<int> ports_;         // The storages that are inputs or outputs.
   std::vector<BoundStep> steps_;

@@ -50,7 +50,7 @@ class ChainTask final : public Task {
     frame.share(items, cycles, [&](int64_t begin, int64_t end, std::byte* scratch) {
       const std::span addresses(reinterpret_cast<std::byte**>(scratch), tensors_.size());
       std::byte* buffer = scratch + table_bytes();
-      const Frame inner{addresses, nullptr, buffer + buffer_bytes(), link_scratch_bytes_};
+      const Frame inner{addresses, nullptr, buffer + buffer_bytes(), link_scratch_bytes_, frame.flushes_subnormals};
       for (int64_t item = begin; item < end; ++item) {
         for (size_t number = 0; number < tensors_.size(); ++number) {
           addresses[number] = tensors_[number].is_between ? buffer : address_of(frame, tensors_[number], item);

@@ -30,12 +30,12 @@ class DepthwiseTask final : public SumTask {
 
   void run(const Frame& frame) override {
     const int64_t bands = divide_up(down_.outputs.size, Depthwise3x3::max_rows);
-    frame.share(iterations(images_) * bands, static_cast<double>(across_.outputs.size * channels_),
-                [&](int64_t begin, int64_t end, std::byte*) {
-                  for (int64_t item = begin; item < end; ++item) {
-                    slide(frame, offsets_at(images_, item / bands), item % bands * Depthwise3x3::max_rows);
-                  }
-                });
+    frame.share_sums(iterations(images_) * bands, static_cast<double>(across_.outputs.size * channels_),
+                     [&](int64_t begin, int64_t end, std::byte*) {
+                       for (int64_t item = begin; item < end; ++item) {
+                         slide(frame, offsets_at(images_, item / bands), item % bands * Depthwise3x3::max_rows);
+                       }
+                     });
   }
 
  private:

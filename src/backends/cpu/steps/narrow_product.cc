@@ -47,6 +47,7 @@ class NarrowProductTask final : public PanelTask {
     divide_work(binder.threads);
   }
 
+  DataType factor_type() const override { return element_size_ == 1 ? int8 : bfloat16; }
   size_t scratch_bytes() const override {
     return table_bytes() + 2 * Evaluator::buffer_bytes + evaluator_.scratch_bytes();
   }

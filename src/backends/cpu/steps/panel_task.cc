@@ -47,7 +47,7 @@ void PanelTask::run(const Frame& frame) {
   const int64_t items = iterations(matrices_) * row_blocks_ * panel_groups_;
   // A product of few rows is bound by reading the weights.
   const double cycles = operations() / static_cast<double>(items) * (1.0 / 32 + 0.2 / static_cast<double>(rows_.size));
-  frame.share(items, cycles, [&](int64_t begin, int64_t end, std::byte* scratch) {
+  frame.share_sums(items, cycles, [&](int64_t begin, int64_t end, std::byte* scratch) {
     for (int64_t item = begin; item < end;) {
       const int64_t group = item % panel_groups_;
       const int64_t groups = std::min(panel_groups_ - group, end - item);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/subnormals.h"
 
 namespace weft::cpu {
 
@@ -17,6 +18,14 @@ void Frame::share(int64_t count, double cycles, Work work) const {
   if (pieces < 2) return work(0, count, scratch);
   pool->for_each(pieces, [&](int64_t piece, int thread) {
     work(count * piece / pieces, count * (piece + 1) / pieces, scratch + thread * scratch_bytes);
+  });
+}
+
+void Frame::share_sums(int64_t count, double cycles, Work work) const {
+  if (!flushes_subnormals) return share(count, cycles, work);
+  share(count, cycles, [&](int64_t begin, int64_t end, std::byte* own_scratch) {
+    const FlushingSubnormals flushing;
+    work(begin, end, own_scratch);
   });
 }
 

@@ -36,6 +36,7 @@ struct Frame {
   ThreadPool* pool;    // Null inside a piece of shared work.
   std::byte* scratch;  // `scratch_bytes` for each thread.
   size_t scratch_bytes;
+  bool flushes_subnormals;
 
   // Null for an absent tensor.
   template <class T = std::byte>
@@ -46,6 +47,8 @@ struct Frame {
 
   // Shares `count` items among the threads, if they take long enough. `cycles` is a rough cost of one.
   void share(int64_t count, double cycles, Work work) const;
+  // The same for a contraction, whose subnormals would take some processors a hundred times as long.
+  void share_sums(int64_t count, double cycles, Work work) const;
 };
 
 class Task {
@@ -57,6 +60,7 @@ class Task {
   virtual size_t scratch_bytes() const { return 0; }
   // Floating-point operations, if the task is a contraction.
   virtual double operations() const { return 0; }
+  virtual DataType factor_type() const { return float32; }
 };
 
 // Free sizes, each with the value that it had when a task was made. The task stays valid for as long as all keep

@@ -52,14 +52,14 @@ class WinogradTask final : public SumTask {
   void run(const Frame& frame) override {
     // Threads share a block only if there is just one, since each has to transform its inputs.
     const int64_t parts = blocks_ == 1 ? std::min<int64_t>(panels_, frame.pool->threads()) : 1;
-    frame.share(blocks_ * parts, operations() / static_cast<double>(blocks_ * parts) / 64,
-                [&](int64_t begin, int64_t end, std::byte* scratch) {
-                  for (int64_t item = begin; item < end; ++item) {
-                    const int64_t part = item % parts;
-                    convolve_block(frame, item / parts, panels_ * part / parts, panels_ * (part + 1) / parts,
-                                   reinterpret_cast<float*>(scratch));
-                  }
-                });
+    frame.share_sums(blocks_ * parts, operations() / static_cast<double>(blocks_ * parts) / 64,
+                     [&](int64_t begin, int64_t end, std::byte* scratch) {
+                       for (int64_t item = begin; item < end; ++item) {
+                         const int64_t part = item % parts;
+                         convolve_block(frame, item / parts, panels_ * part / parts, panels_ * (part + 1) / parts,
+                                        reinterpret_cast<float*>(scratch));
+                       }
+                     });
   }
 
  private:
