@@ -82,11 +82,7 @@ HWY_INLINE Ints add_product(Ints sums, Ints a, Ints b) { return sums + (HWY_ARCH
 
 inline constexpr int narrow_panel_vectors = registers / 8;
 
-HWY_INLINE Ints load_quads(const int8_t* from) {
-  Ints quads;
-  std::memcpy(&quads, from, sizeof(quads));  // NOLINT(bugprone-undefined-memory-manipulation)
-  return quads;
-}
+HWY_INLINE Ints load_quads(const int8_t* from) { return hn::LoadU(ints, reinterpret_cast<const int32_t*>(from)); }
 
 template <auto add_word, int rows, int vectors>
 HWY_FLATTEN void multiply_narrow_tile(const NarrowPanel& panel, int64_t first_row) {
@@ -101,8 +97,9 @@ HWY_FLATTEN void multiply_narrow_tile(const NarrowPanel& panel, int64_t first_ro
   const int64_t prefetch_step = std::min(divide_up(rows * panel.prefetch_share, words), int64_t{64});
   const auto add_terms = [&](const auto& quad_of) HWY_ATTR {
     Quads b_row[vectors];
-    WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = signed_quads(load_quads(b + v * sizeof(Ints)));
-    b += vectors * sizeof(Ints);
+    WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] =
+        signed_quads(load_quads(b + v * lanes * NarrowPanel::word));
+    b += vectors * lanes * NarrowPanel::word;
     __builtin_prefetch(prefetch, 0, 2);
     prefetch += prefetch_step;
     for_each_row([&](int row) HWY_ATTR {

@@ -40,8 +40,7 @@ HWY_FLATTEN void multiply_tile(const Tile& tile) {
       WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = load(b + v * lanes);
       sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = hn::MulAdd(splat(a[row][k]), b_row[v], sum); });
       if constexpr (rows == 1) {
-        WEFT_UNROLL for (int at = 0; at < vectors * lanes; at += 16)
-            __builtin_prefetch(b + at + stream_lead / sizeof(float));
+        WEFT_UNROLL for (int at = 0; at < vectors * lanes; at += 16) __builtin_prefetch(b + at + stream_lead / 4);
       } else {
         __builtin_prefetch(prefetch, 0, 2);
         prefetch += tile.prefetch_step;
