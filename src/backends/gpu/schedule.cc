@@ -139,7 +139,12 @@ class Dealer {
     const auto cost = [&](const Tiling& tiling) {
       return tile_bytes(tiling) <= traits_.shared_bytes ? estimate(tiling) : INFINITY;
     };
-    const Tiling tiling = std::ranges::min(traits_.tilings.empty() ? standard_tilings() : traits_.tilings, {}, cost);
+    Tiling tiling = std::ranges::min(traits_.tilings.empty() ? standard_tilings() : traits_.tilings, {}, cost);
+    // With one round there is no loop. A compiler then mixes the finish into the sums, and runs out of registers.
+    if (terms_ <= tiling.depth * tiling.slices && tiling.thread_columns > quad) {
+      tiling.columns /= 2;
+      tiling.thread_columns /= 2;
+    }
     schedule_.tiling = tiling;
     schedule_.threads = tiling.threads();
     schedule_.stages = terms_ > tiling.depth * tiling.slices && 2 * tile_bytes(tiling) <= traits_.shared_bytes ? 2 : 1;
