@@ -3,8 +3,8 @@
 #   make demo [IMAGE=file]       names the subject of a photograph with ResNet-50
 #   make test                    runs the C++ and Python tests
 #   make conformance             runs WebNN's Web Platform Tests alone
-#   make bench                   prints all the tables of networks, in about half an hour
-#   make bench-networks [ARGS=] times whole networks beside ONNX Runtime, OpenVINO and LiteRT; ARGS=--help lists options
+#   make bench                   prints all the tables of networks
+#   make bench-networks          times whole networks beside ONNX Runtime, OpenVINO and LiteRT; ARGS=--help lists options
 #   make bench-others            times published models, narrow types, other sizes and ncnn; it takes ARGS too
 #   make bench-operators         times single operators beside ONNX Runtime; it takes ARGS too
 #   make bench-tosa              checks and times an int8 network beside Arm's reference model for TOSA
