@@ -40,6 +40,9 @@ class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_sha
   std::vector<Operand> add(const ir::Operation& operation, const std::vector<Operand>& operands,
                            const std::string& label);
 
+  // What a file calls the results of the last call.
+  void name_results(std::vector<std::string> names) { draft_->calls.back().names = std::move(names); }
+
   // Whether it is neither an input nor a constant.
   bool is_computed(const Operand& operand) const;
 

@@ -100,6 +100,7 @@ class Replay {
     const std::vector<Operand> results = builder_.apply(call.op, operands, call.options, call.label);
     check(results.size() == node.results.size(), "{}: expected {} names for its results, but found {}", describe(),
           results.size(), node.results.size());
+    state().name_results(node.results);
     for (size_t index = 0; index < results.size(); ++index) define(node.results[index], results[index]);
   }
 

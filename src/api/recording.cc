@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "ir/file_nodes.h"
 #include "ops/check.h"
 
 namespace weft {
@@ -48,7 +49,7 @@ void check_webnn(const ir::Node& node) {
                [&] { definition.check_webnn(node.operation.options(), node.operands); });
 }
 
-class Recording final : public ir::Source {
+class Recording final : public ir::FileSource {
  public:
   explicit Recording(Record record) : record_(std::move(record)) {
     for (const auto& [index, call] : record_.calls) {
@@ -64,7 +65,7 @@ class Recording final : public ir::Source {
   const std::vector<Port>& inputs() const override { return inputs_; }
   const std::vector<Port>& outputs() const override { return outputs_; }
 
-  std::vector<ir::Value> trace(ir::Graph& graph) const override {
+  std::vector<ir::Value> trace(ir::Graph& graph, std::vector<ir::FileNode>* nodes) const override {
     std::map<int, std::vector<ir::Value>> results;
     const auto look_up = [&](const std::vector<Slot>& slots) {
       std::vector<ir::Value> values;
@@ -86,6 +87,7 @@ class Recording final : public ir::Source {
       } else {
         values = graph.add(std::get<Recipe>(call.what)(free_size), look_up(call.operands)).values();
         check_webnn(values[0].node());
+        if (nodes != nullptr) nodes->push_back(file_node(call, values[0].node()));
       }
       for_each_free_size(call, [&](const std::string& name, size_t result, int axis) {
         const ir::Dim size = values[result].size(axis);
@@ -99,6 +101,19 @@ class Recording final : public ir::Source {
   }
 
  private:
+  ir::FileNode file_node(const Call& call, const ir::Node& node) const {
+    const auto named = [](const Call& maker, int result, ir::Value value) -> ir::NamedValue {
+      return {maker.names.empty() ? maker.label : maker.names[result], value};
+    };
+    ir::FileNode listed{node.name(), call.label, {}, {}, node.id + 1};
+    for (size_t position = 0; position < call.operands.size(); ++position) {
+      const Slot slot = call.operands[position];
+      if (slot) listed.inputs.push_back(named(record_.calls.at(slot.call), slot.result, node.operands[position]));
+    }
+    for (const ir::Value value : node.values()) listed.results.push_back(named(call, value.result(), value));
+    return listed;
+  }
+
   Record record_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;

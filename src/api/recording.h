@@ -38,6 +38,7 @@ struct Call {
   std::vector<Slot> operands{};
   std::vector<std::string> sizes_read{};  // The free sizes that the recipe asks for.
   std::vector<Dimensions> shapes{};       // Of the results, with every free size named.
+  std::vector<std::string> names{};       // Of the results, if they come from a file.
 };
 
 struct RecordedOutput {

@@ -33,7 +33,8 @@ std::string to_string(const Port& port) {
     if (dimension.size) {
       sizes.push_back(std::to_string(*dimension.size));
     } else {
-      sizes.push_back(dimension.name.empty() ? "?" : dimension.name);
+      const std::string quoted = quote(dimension.name.empty() ? "?" : dimension.name);
+      sizes.push_back(quoted.substr(1, quoted.size() - 2));
     }
   }
   return format("{}{}", port.data_type, sizes);

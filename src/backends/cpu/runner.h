@@ -16,6 +16,7 @@ class Runner final : public Instance {
   void bind(const ir::Sizes& sizes) override;
   void run(const Arguments& arguments) override;
   std::vector<StepProfile> profile(const Arguments& arguments) override;
+  size_t arena_bytes() const { return arena_.size(); }
 
  private:
   struct BoundStep {

@@ -42,7 +42,7 @@ Constant first_entropy() {
   return Constant::copy_of({uint64, {2}}, std::as_bytes(std::span(counters)));
 }
 
-class Source final : public ir::Source {
+class Source final : public ir::FileSource {
  public:
   Source(std::string origin, std::shared_ptr<const void> owner, std::span<const std::byte> bytes, TensorReader tensors)
       : origin_(std::move(origin)), owner_(std::move(owner)) {
@@ -57,15 +57,16 @@ class Source final : public ir::Source {
   const std::vector<Port>& outputs() const override { return network_.outputs; }
   std::span<const Constant> variables() const override { return variables_; }
 
-  std::vector<Value> trace(ir::Graph& graph) const override {
-    return with_context([&] { return origin_; }, [&] { return trace_network(graph); });
+  std::vector<Value> trace(ir::Graph& graph, std::vector<ir::FileNode>* nodes) const override {
+    return with_context([&] { return origin_; }, [&] { return trace_network(graph, nodes); });
   }
 
  private:
-  std::vector<Value> trace_network(ir::Graph& graph) const {
+  std::vector<Value> trace_network(ir::Graph& graph, std::vector<ir::FileNode>* nodes) const {
     const Value entropy = graph.inputs().size() > inputs().size() ? graph.inputs().back() : Value();
-    std::vector<Value> results =
-        Tracer(graph, bodies_, entropy).trace(network_, std::span(graph.inputs()).first(inputs().size()));
+    Tracer tracer(graph, bodies_, entropy);
+    tracer.list_into(nodes);
+    std::vector<Value> results = tracer.trace(network_, std::span(graph.inputs()).first(inputs().size()));
     for (size_t position = 0; position < results.size(); ++position) {
       const Port& port = outputs()[position];
       const Value result = results[position];

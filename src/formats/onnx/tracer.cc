@@ -29,6 +29,15 @@ void guess_missing_results(const Node& node, Scope& scope) {
   }
 }
 
+std::vector<ir::NamedValue> named_values(const Strings& names, const Scope& scope) {
+  std::vector<ir::NamedValue> values;
+  for (const std::string_view name : names) {
+    if (const auto found = scope.find(name); found != scope.end() && found->second)
+      values.push_back({name, found->second});
+  }
+  return values;
+}
+
 }  // namespace
 
 std::vector<Value> Tracer::trace(const Network& network, ir::Operands inputs, ir::Operands captures) {
@@ -89,6 +98,7 @@ void Tracer::survey_node(const Node& node, Scope& scope) {
 }
 
 void Tracer::trace_node(const Node& node, Scope& scope) {
+  const size_t first_inside = listed_ != nullptr ? listed_->size() : 0;
   const std::vector<Value> results = import(node, scope);
   graph_.set_label(node.label());
   std::vector<Value> tensors = look_up(node.inputs, scope);
@@ -105,6 +115,10 @@ void Tracer::trace_node(const Node& node, Scope& scope) {
     }
     scope[name] = is_sequence(result) ? result : contents_.condensed(result, tensors);
   }
+  if (listed_ == nullptr) return;
+  for (ir::FileNode& inside : std::span(*listed_).subspan(first_inside)) ++inside.depth;
+  listed_->push_back({node.type, node.label(), named_values(node.inputs, scope), named_values(node.outputs, scope),
+                      graph_.node_count()});
 }
 
 std::vector<Value> Tracer::import(const Node& node, const Scope& scope) {

@@ -7,6 +7,7 @@
 
 #include "formats/onnx/call.h"
 #include "formats/onnx/excess_precision.h"
+#include "ir/file_nodes.h"
 
 namespace weft::onnx {
 
@@ -20,6 +21,9 @@ class Tracer {
 
   // Gives the network's outputs. A function may be given fewer inputs than it has.
   std::vector<Value> trace(const Network& network, ir::Operands inputs, ir::Operands captures = {});
+
+  // Each node is then added to `nodes`, unless that is null.
+  void list_into(std::vector<ir::FileNode>* nodes) { listed_ = nodes; }
 
   // Makes this a survey, whose graph is never run: it enters every branch, and goes on after a node that fails. What
   // fails for lack of support is added to `findings`. Only once there are any does it guess that node's results, so no
@@ -49,6 +53,7 @@ class Tracer {
   TapedContents contents_;
   ExcessPrecision precision_;
   std::vector<std::string>* findings_ = nullptr;
+  std::vector<ir::FileNode>* listed_ = nullptr;
 };
 
 }  // namespace weft::onnx
