@@ -44,6 +44,8 @@ Result call(const Op& op, Result (Op::*method)(Parameters...) const, std::span<c
 
 template <class Op>
 struct Erased {
+  using Inferred = decltype(call(std::declval<Op>(), &Op::infer, std::span<const Argument>()));
+
   static const Op& unerase(const void* options) { return *static_cast<const Op*>(options); }
 
   static const Signature& signature([[maybe_unused]] const Op& op) {
@@ -60,8 +62,8 @@ struct Erased {
     for_each_field(op, []<class T>(std::string_view name, FieldUse, const T& value) {
       if constexpr (Choice<T>) check_choice(name, words(value), static_cast<size_t>(value));
     });
-    auto result = call(op, &Op::infer, std::span(arguments));
-    if constexpr (std::is_same_v<decltype(result), Shape>) {
+    Inferred result = call(op, &Op::infer, std::span(arguments));
+    if constexpr (std::is_same_v<Inferred, Shape>) {
       return {TensorType{operands[0].type(), std::move(result)}};
     } else {
       return {std::move(result)};
@@ -97,6 +99,13 @@ struct Erased {
     return texts;
   }
 
+  static std::vector<FieldType> field_types() {
+    const Op op{};
+    std::vector<FieldType> types;
+    for_each_field(op, [&](std::string_view, FieldUse, const auto& value) { types.push_back(field_type(value)); });
+    return types;
+  }
+
   static std::string print(const void* options) { return detail::print(fields(options)); }
 
   static Op of_kind([[maybe_unused]] int kind) {
@@ -124,8 +133,10 @@ constexpr Definition define(const Signature& signature = Op::signature, int kind
   return {{signature.name(), E::infer, E::lower, E::print},
           &signature,
           kind,
+          std::is_same_v<typename E::Inferred, std::vector<TensorType>>,
           E::check_webnn,
           E::fields,
+          E::field_types,
           E::with_defaults,
           E::with_options};
 }

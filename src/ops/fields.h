@@ -1,4 +1,4 @@
-// For each type that an option may have: how it is shown, and how it is read from a value given by name.
+// For each type that an option may have: how it is shown and described, and how it is read from a value given by name.
 #pragma once
 
 #include <optional>
@@ -56,6 +56,30 @@ std::string show(Choice auto choice) { return show(words(choice), static_cast<si
 template <class T>
 std::string show(const std::optional<T>& value) {
   return value ? show(*value) : "";
+}
+
+template <class T>
+FieldType field_type(const T& field) {
+  using enum FieldType::Entry;
+  if constexpr (std::is_same_v<T, bool>) {
+    return {truth};
+  } else if constexpr (std::is_integral_v<T> || std::is_same_v<T, Dim>) {
+    return {integer};
+  } else if constexpr (std::is_same_v<T, double> || std::is_same_v<T, Scalar>) {
+    return {number};
+  } else if constexpr (std::is_same_v<T, DataType>) {
+    return {data_type};
+  } else if constexpr (Choice<T>) {
+    return {.entry = word, .words = words(field)};
+  } else if constexpr (std::is_same_v<T, Shape>) {
+    return {size, FieldType::Form::list};
+  } else if constexpr (std::is_same_v<T, std::variant<int64_t, Shape>>) {
+    return {size, FieldType::Form::count_or_list};
+  } else {  // An optional or a vector.
+    FieldType type = field_type(typename T::value_type{});
+    if constexpr (requires { field.size(); }) type.form = FieldType::Form::list;
+    return type;
+  }
 }
 
 // A size from the public API, which may not be negative. A free one without a name gives -1.

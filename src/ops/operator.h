@@ -64,6 +64,16 @@ struct Field {
   FieldUse use;
 };
 
+// What a field takes when it is given by name.
+struct FieldType {
+  enum class Entry { truth, integer, number, size, data_type, word };
+  enum class Form { single, list, count_or_list };
+
+  Entry entry;
+  Form form = Form::single;
+  std::vector<std::string_view> words{};  // That an entry may be.
+};
+
 struct FieldText {
   std::string_view name;
   FieldUse use;
@@ -76,9 +86,11 @@ using FreeSizes = FunctionRef<Dim(const std::string&)>;
 struct Definition : ir::Definition {
   const Signature* signature;
   int kind;
+  bool gives_list;  // Its results are a list, even when there is only one.
   // Throws if WebNN forbids what `infer` has accepted.
   void (*check_webnn)(const void* options, Operands operands);
   std::vector<FieldText> (*fields)(const void* options);
+  std::vector<FieldType> (*field_types)();  // In the same order.
   ir::Operation (*with_defaults)(int kind);
   // Throws if an option is unknown, missing or of the wrong kind.
   ir::Operation (*with_options)(int kind, std::span<const NamedOption> options, FreeSizes free_sizes);

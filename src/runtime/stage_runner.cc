@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "base/error.h"
+#include "base/interruption.h"
 
 namespace weft::runtime {
 
@@ -92,6 +93,7 @@ Arguments StageRunner::arguments(size_t number, Outputs outputs) {
 }
 
 void StageRunner::run(size_t number, Outputs outputs) {
+  Interruptible::poll();
   const Stage& stage = trace_->stages[number];
   State& state = states_[number];
   const Arguments given = arguments(number, outputs);
