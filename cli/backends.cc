@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "commands.h"
+#include "text.h"
 
 namespace weft::cli {
 namespace {
@@ -37,6 +38,17 @@ std::string describe(const std::string& name) {
 void list_backends() {
   for (const std::string_view name : runtime::backend_names()) {
     std::cout << format("{:<12} {}\n", name, describe(std::string(name))) << std::flush;
+  }
+}
+
+Context make_context(const ContextOptions& options) {
+  try {
+    return Context(options);
+  } catch (const Error& error) {
+    const std::vector<std::string_view> known = runtime::backend_names();
+    if (std::ranges::count(known, options.backend) > 0) throw;
+    const std::vector<std::string> names(known.begin(), known.end());
+    throw Error(error.kind(), error.what() + suggestion(options.backend, names));
   }
 }
 

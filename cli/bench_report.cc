@@ -1,16 +1,13 @@
 #include "bench_report.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <functional>
 
 #include "base/format.h"
+#include "json.h"
 
 namespace weft::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 // One step, or all the steps of one kernel.
 struct Row : StepProfile {
@@ -23,9 +20,8 @@ struct Row : StepProfile {
 
 double milliseconds(double seconds) { return seconds * 1e3; }
 
-std::vector<Row> step_rows(const std::vector<StepProfile>& steps) {
-  double total = 0;
-  for (const StepProfile& step : steps) total += step.seconds;
+std::vector<Row> step_rows(const Steps& steps) {
+  const double total = total_seconds(steps);
   std::vector<Row> rows;
   rows.reserve(steps.size());
   for (const StepProfile& step : steps) rows.push_back({step, 1, total > 0 ? step.seconds / total : 0});
@@ -33,7 +29,7 @@ std::vector<Row> step_rows(const std::vector<StepProfile>& steps) {
 }
 
 // The slowest first.
-std::vector<Row> kernel_rows(const std::vector<StepProfile>& steps) {
+std::vector<Row> kernel_rows(const Steps& steps) {
   std::vector<Row> totals;
   for (const Row& row : step_rows(steps)) {
     auto total = std::ranges::find(totals, row.kernel, &Row::kernel);
@@ -61,6 +57,15 @@ std::string table(const std::vector<Row>& rows, const char* heading, std::string
   return text;
 }
 
+std::string table(std::span<const TimedNode> nodes) {
+  constexpr size_t shown = 10;
+  if (nodes.empty()) return "";
+  std::string text = format("\n{:>10}  {:>6}  {}\n", "ms", "share", "slowest nodes");
+  for (const auto& [node, seconds, share] : nodes.first(std::min(shown, nodes.size())))
+    text += format("{:10.4f}  {:5.1f}%  {}\n", milliseconds(seconds), share * 100, node);
+  return text;
+}
+
 Json to_json(const Row& row, const char* key, Json value) {
   return {{"kernel", row.kernel},
           {key, std::move(value)},
@@ -72,11 +77,23 @@ Json to_json(const Row& row, const char* key, Json value) {
 
 }  // namespace
 
+std::vector<TimedNode> slowest_nodes(const Outline& outline, const Steps& steps) {
+  const double total = total_seconds(steps);
+  const std::vector<NodeTime> times = time_by_node(outline, steps);
+  std::vector<TimedNode> nodes;
+  for (size_t number = 0; number < times.size(); ++number) {
+    const double seconds = times[number].seconds;
+    if (seconds > 0) nodes.push_back({outline.nodes[number], seconds, seconds / total});
+  }
+  std::ranges::sort(nodes, std::greater(), &TimedNode::seconds);
+  return nodes;
+}
+
 std::string to_text(const BenchReport& report) {
   std::string text = format("model      {}\nbackend    {}, {} thread{}\n", report.model, report.backend, report.threads,
                             report.threads == 1 ? "" : "s");
-  for (const auto& [name, tensor] : report.inputs) {
-    text += format("input      {} {}\n", quote(name), tensor.descriptor());
+  for (const auto& [name, descriptor] : report.inputs) {
+    text += format("input      {} {}\n", quote(name), descriptor);
   }
   text += format("load       {:.2f} ms\nfirst run  {:.2f} ms, with compiling\n", milliseconds(report.load),
                  milliseconds(report.first_run));
@@ -84,7 +101,8 @@ std::string to_text(const BenchReport& report) {
                  milliseconds(report.median), report.runs, milliseconds(report.fastest), milliseconds(report.slow));
   if (!report.steps) return text;
   return text + table(step_rows(*report.steps), "label", [](const Row& row) { return quote(row.label); }) +
-         table(kernel_rows(*report.steps), "steps", [](const Row& row) { return std::to_string(row.steps); });
+         table(kernel_rows(*report.steps), "steps", [](const Row& row) { return std::to_string(row.steps); }) +
+         table(report.nodes);
 }
 
 std::string to_json(const BenchReport& report) {
@@ -98,17 +116,21 @@ std::string to_json(const BenchReport& report) {
             {"min_ms", milliseconds(report.fastest)},
             {"median_ms", milliseconds(report.median)},
             {"p90_ms", milliseconds(report.slow)}};
-  for (const auto& [name, tensor] : report.inputs) {
-    const auto& [type, shape] = tensor.descriptor();
-    json["inputs"][std::string(name)] = {{"dtype", to_string(type)}, {"shape", shape}};
+  for (const auto& [name, descriptor] : report.inputs) {
+    json["inputs"][name] = {{"dtype", to_string(descriptor.data_type)}, {"shape", descriptor.shape}};
   }
   if (report.steps) {
     json["steps"] = Json::array();
     json["kernels"] = Json::array();
     for (const Row& row : step_rows(*report.steps)) json["steps"].push_back(to_json(row, "label", row.label));
     for (const Row& row : kernel_rows(*report.steps)) json["kernels"].push_back(to_json(row, "steps", row.steps));
+    json["nodes"] = Json::array();
+    for (const auto& [node, seconds, share] : report.nodes) {
+      json["nodes"].push_back(
+          {{"type", node.type}, {"name", node.label}, {"ms", milliseconds(seconds)}, {"share", share}});
+    }
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';  // Names need not be valid UTF-8.
+  return dump(json);
 }
 
 }  // namespace weft::cli

@@ -1,30 +1,40 @@
-// What `weft bench` measured, as text or JSON. Times are kept in seconds and shown in milliseconds.
+// What `weft bench` measured, as text, JSON or a trace. Times are kept in seconds and shown in milliseconds.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "backends/backend.h"
-#include "weft/tensor.h"
+#include "timing.h"
 
 namespace weft::cli {
+
+struct TimedNode {
+  Outline::Node node;
+  double seconds = 0;
+  double share = 0;  // Of all steps' time.
+};
+
+// Those that took any time, the slowest first.
+std::vector<TimedNode> slowest_nodes(const Outline& outline, const Steps& steps);
 
 struct BenchReport {
   std::string model{};
   std::string backend{};
   int threads = 0;
-  std::vector<NamedTensor> inputs{};
+  std::vector<std::pair<std::string, OperandDescriptor>> inputs{};
   double load = 0;
   double first_run = 0;  // With all compiling.
   size_t runs = 0;
   double fastest = 0;
   double median = 0;
-  double slow = 0;                                  // The 90th percentile.
-  std::optional<std::vector<StepProfile>> steps{};  // With each one's median time.
+  double slow = 0;               // The 90th percentile.
+  std::optional<Steps> steps{};  // With each one's median time.
+  std::vector<TimedNode> nodes{};
 };
 
 std::string to_text(const BenchReport& report);
 std::string to_json(const BenchReport& report);
+std::string to_trace(const BenchReport& report, std::span<const Steps> runs);
 
 }  // namespace weft::cli

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "commands.h"
 #include "formats/onnx/reader.h"
+#include "progress.h"
 #include "weft/tosa/validate.h"
 
 namespace weft::cli {
@@ -42,11 +43,12 @@ bool check(const CheckOptions& options) {
   if (options.target && extension_of(options.model) != ".tosa") {
     fail(ErrorKind::invalid_argument, "{}: only a .tosa file has a target", options.model);
   }
-  const Context context(options.context);
+  const Context context = make_context(options.context);
   Findings findings;
   try {
-    findings = check_file(options);
-    if (findings.empty()) warn_of_nodes_on_cpu(context.compile(Model::load(options.model)));
+    findings = with_progress("checking", [&] { return check_file(options); });
+    if (findings.empty())
+      warn_of_nodes_on_cpu(with_progress("compiling", [&] { return context.compile(Model::load(options.model)); }));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::io) throw;
     findings.emplace_back(error.what());

@@ -10,22 +10,35 @@
 
 namespace weft::cli {
 
-// What `run` and `bench` share.
+// What the commands that give a model inputs share.
 struct ModelOptions {
   std::string model{};
   ContextOptions context{};
   std::string archive{};              // An .npz of inputs, or empty.
   std::vector<std::string> arrays{};  // NAME=FILE.npy
+  std::vector<std::string> shapes{};  // NAME=1x3x224x224
 };
 
 struct RunOptions : ModelOptions {
-  std::string output{};  // An .npz, or empty to print a summary.
+  std::vector<std::string> tensors{};  // To give in place of the model's outputs.
+  std::string output{};                // An .npz, or empty to print a summary.
 };
 
 struct BenchOptions : ModelOptions {
-  std::vector<std::string> shapes{};  // NAME=1x3x224x224
   bool profile = false;
   bool json = false;
+  std::string trace{};
+};
+
+struct InspectOptions : ModelOptions {
+  bool profile = false;
+  bool json = false;
+  std::string page{};
+};
+
+struct DiffOptions : ModelOptions {
+  std::string against = "reference";
+  std::optional<double> tolerance{};
 };
 
 struct ConvertOptions {
@@ -41,19 +54,17 @@ struct CheckOptions {
   std::optional<tosa::Target> target{};
 };
 
-struct InspectOptions {
-  std::string model{};
-  bool json = false;
-};
-
 void run(const RunOptions& options);
 void bench(const BenchOptions& options);
-void convert(const ConvertOptions& options);
-// Whether it found nothing.
-bool check(const CheckOptions& options);
 void inspect(const InspectOptions& options);
+void convert(const ConvertOptions& options);
+// Each gives whether it found nothing.
+bool diff(const DiffOptions& options);
+bool check(const CheckOptions& options);
 void list_backends();
 
+// As its constructor, but a mistyped backend gets a suggestion.
+Context make_context(const ContextOptions& options);
 // On standard error.
 void warn_of_nodes_on_cpu(const Graph& graph);
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "commands.h"
 #include "inputs.h"
+#include "progress.h"
 
 namespace weft::cli {
 namespace {
@@ -22,7 +23,11 @@ Map by_name(const std::vector<std::string>& assignments, Parse parse) {
 void convert(const ConvertOptions& options) {
   const writing::FixedInputs fixed{by_name<decltype(fixed.shapes)>(options.shapes, parse_shape),
                                    by_name<decltype(fixed.values)>(options.values, parse_value)};
-  save_model(Model::load(options.source), options.target, fixed);
+  const Progress progress("converting");
+  const Model model = Model::load(options.source);
+  for (const auto& [name, shape] : fixed.shapes) check_input_name(model, name);
+  for (const auto& [name, value] : fixed.values) check_input_name(model, name);
+  save_model(model, options.target, fixed);
 }
 
 }  // namespace weft::cli

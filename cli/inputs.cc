@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
-#include <random>
 
 #include "base/error.h"
 #include "npy.h"
 #include "npz.h"
+#include "text.h"
 
 namespace weft::cli {
 namespace {
-
-using Shapes = std::map<std::string, std::vector<int64_t>>;
 
 // Names and paths may both hold '=', so the longest input name that fits decides where one ends.
 size_t name_length(const std::string& assignment, const Model& model) {
@@ -22,54 +20,19 @@ size_t name_length(const std::string& assignment, const Model& model) {
   return length;
 }
 
-Tensor tensor_of(const Context& context, const OperandDescriptor& descriptor, std::span<const std::byte> bytes) {
-  const Tensor tensor = context.create_tensor(descriptor, {.writable = true});
-  context.write_tensor(tensor, bytes);
-  return tensor;
-}
-
-Tensor random_tensor(const Context& context, const OperandDescriptor& descriptor, std::mt19937& random) {
-  const Memory memory(descriptor.byte_length());
-  // 4-bit elements lie two to a byte, and the byte 0 or 1 is a pair that will do.
-  const DataType type = bit_width(descriptor.data_type) == 4 ? uint8 : descriptor.data_type;
-  const auto count = static_cast<int64_t>(memory.size() / element_size(type));
-  for (int64_t index = 0; index < count; ++index) {
-    const auto bits = static_cast<int64_t>(random());
-    Scalar::from_real(type, is_float(type) ? bits * 0x1p-31 - 1 : bits % 2).store(memory.data(), index);
-  }
-  return tensor_of(context, descriptor, memory.bytes());
-}
-
-std::optional<int64_t> size_called(const std::string& name, const Model& model, const Shapes& known) {
-  for (const Port& port : model.inputs()) {
-    const auto shape = known.find(port.name);
-    if (name.empty() || shape == known.end() || !port.shape || port.shape->size() != shape->second.size()) continue;
-    const auto dimension = std::ranges::find(*port.shape, name, &Dimension::name);
-    if (dimension != port.shape->end()) return shape->second[dimension - port.shape->begin()];
-  }
-  return std::nullopt;
-}
-
-std::vector<int64_t> shape_for(const Port& port, const Model& model, const Shapes& known) {
-  if (const auto given = known.find(port.name); given != known.end()) return given->second;
-  std::vector<int64_t> sizes;
-  bool complete = port.shape.has_value();
-  for (const Dimension& dimension : port.shape.value_or(std::vector<Dimension>())) {
-    const std::optional<int64_t> size = dimension.size ? dimension.size : size_called(dimension.name, model, known);
-    complete = complete && size;
-    sizes.push_back(size.value_or(1));
-  }
-  if (!complete) {
-    fail(ErrorKind::invalid_argument, "input {} is {}; give its sizes, as in --shape {}", quote(port.name), port,
-         quote(port.name + '=' + (port.shape ? join(sizes, "x") : "1x128")));
-  }
-  return sizes;
-}
-
 }  // namespace
 
-Tensors read_inputs(const Context& context, const Model& model, const ModelOptions& options) {
-  std::map<std::string, Constant> arrays;
+void check_input_name(const Model& model, const std::string& name) {
+  if (std::ranges::count(model.inputs(), name, &Port::name) > 0) return;
+  std::vector<std::string> names;
+  std::vector<std::string> quoted;
+  for (const Port& port : model.inputs()) quoted.push_back(quote(names.emplace_back(port.name)));
+  fail(ErrorKind::invalid_argument, "the model has no input {}; it has {}{}", quote(name),
+       names.empty() ? "none" : join(quoted, ", "), suggestion(name, names));
+}
+
+Arrays read_inputs(const Model& model, const ModelOptions& options) {
+  Arrays arrays;
   for (const std::string& assignment : options.arrays) {
     const std::string name = assignment.substr(0, name_length(assignment, model));
     if (!arrays.emplace(name, read_npy(assignment.substr(name.size() + 1))).second) {
@@ -83,40 +46,17 @@ Tensors read_inputs(const Context& context, const Model& model, const ModelOptio
     with_context([&] { return "input " + quote(port.name); },
                  [&] { array->second = restore_type(array->second, port.data_type); });
   }
-  Tensors tensors;
-  for (const auto& [name, array] : arrays) tensors.emplace(name, tensor_of(context, array.descriptor(), array.bytes()));
+  for (const auto& [name, array] : arrays) check_input_name(model, name);
+  return arrays;
+}
+
+std::vector<NamedTensor> tensors_of(const Context& context, const Arrays& arrays) {
+  std::vector<NamedTensor> tensors;
+  for (const auto& [name, array] : arrays) {
+    tensors.push_back({name, context.create_tensor(array.descriptor(), {.writable = true})});
+    context.write_tensor(tensors.back().tensor, array.bytes());
+  }
   return tensors;
-}
-
-void add_random_inputs(const Context& context, const Model& model, const std::vector<std::string>& shapes,
-                       Tensors& inputs) {
-  Shapes known;
-  for (const auto& [name, tensor] : inputs) known.emplace(name, tensor.descriptor().shape);
-  for (const std::string& text : shapes) {
-    const auto [name, sizes] = parse_shape(text).value();
-    if (!known.emplace(name, sizes).second) fail(ErrorKind::invalid_argument, "input {} is given twice", quote(name));
-  }
-  std::vector<std::string> names;
-  for (const Port& port : model.inputs()) names.push_back(quote(port.name));
-  for (const auto& [name, sizes] : known) {
-    if (std::ranges::count(model.inputs(), name, &Port::name) == 0) {
-      fail(ErrorKind::invalid_argument, "the model has no input {}; it has {}", quote(name),
-           names.empty() ? "none" : join(names, ", "));
-    }
-  }
-  std::mt19937 random;
-  for (const Port& port : model.inputs()) {
-    if (inputs.contains(port.name)) continue;
-    const OperandDescriptor descriptor{port.data_type, shape_for(port, model, known)};
-    with_context([&] { return "input " + quote(port.name); },
-                 [&] { inputs.emplace(port.name, random_tensor(context, descriptor, random)); });
-  }
-}
-
-std::vector<NamedTensor> named(const Tensors& tensors) {
-  std::vector<NamedTensor> list;
-  for (const auto& [name, tensor] : tensors) list.push_back({name, tensor});
-  return list;
 }
 
 std::vector<NamedTensor> named(const std::vector<Port>& ports, const std::vector<Tensor>& tensors) {

@@ -1,4 +1,4 @@
-// A model's inputs, from files or made up.
+// A model's inputs, from files and from the command line.
 #pragma once
 
 #include <cstdint>
@@ -7,23 +7,22 @@
 #include <string>
 #include <vector>
 
+#include "base/constant.h"
 #include "commands.h"
 #include "weft/number.h"
 
 namespace weft::cli {
 
-using Tensors = std::map<std::string, Tensor>;
+using Arrays = std::map<std::string, Constant>;
+
+// Throws unless the model has such an input.
+void check_input_name(const Model& model, const std::string& name);
 
 // Those that the options name. A single array takes the place of the archive's array of that name.
-Tensors read_inputs(const Context& context, const Model& model, const ModelOptions& options);
+Arrays read_inputs(const Model& model, const ModelOptions& options);
 
-// Adds seeded random values for each input that `inputs` lacks: floats from -1 to 1, and integers 0 or 1. A free size
-// comes from `shapes`, or else from another input's dimension of the same name.
-void add_random_inputs(const Context& context, const Model& model, const std::vector<std::string>& shapes,
-                       Tensors& inputs);
-
-// The names stay in `tensors`.
-std::vector<NamedTensor> named(const Tensors& tensors);
+// The names stay in `arrays` or `ports`.
+std::vector<NamedTensor> tensors_of(const Context& context, const Arrays& arrays);
 std::vector<NamedTensor> named(const std::vector<Port>& ports, const std::vector<Tensor>& tensors);
 
 struct NamedShape {

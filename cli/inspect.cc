@@ -1,97 +1,55 @@
 // weft inspect
-#include <nlohmann/json.hpp>
-
 #include <iostream>
-#include <map>
 
-#include "api/model_files.h"
-#include "base/file.h"
+#include "base/error.h"
 #include "commands.h"
-#include "formats/tosa/tracer.h"
-#include "formats/tosa/validation.h"
+#include "inspection.h"
+#include "planned_memory.h"
+#include "progress.h"
+#include "random_inputs.h"
+#include "text.h"
 
 namespace weft::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
+Costs measure_costs(const InspectOptions& options, const Context& context) {
+  std::optional<Progress> progress("tracing");
+  const Model model = Model::load(options.model);
+  const Arrays arrays = complete_inputs(model, options, Guessing::all_sizes).arrays;
+  Costs costs{outline_of(context, model, arrays)};
+  progress.emplace("planning memory");
+  costs.planned_bytes = planned_bytes(model, arrays, options.context.precision);
+  if (!options.profile) return costs;
 
-struct Summary {
-  std::string format;
-  std::string version{};
-  std::string least_target{};
-  std::vector<Port> inputs{};
-  std::vector<Port> outputs{};
-  std::vector<Port> variables{};
-  std::map<std::string, int> operators{};
-};
-
-// It is not loaded, so that a file with CUSTOM operators can be inspected too.
-Summary summarise_tosa(std::span<const std::byte> bytes) {
-  const tosa::File file = tosa::parse(bytes);
-  const tosa::Verdict verdict = judge(file, tosa::Target::all());
-  refuse(verdict.problems);
-  Summary summary{"TOSA", to_string(file.version), to_string(verdict.least_target)};
-  const tosa::Body& entry = verdict.network.bodies.front();
-  for (const tosa::Symbol* input : entry.inputs) summary.inputs.push_back(port_of(*input));
-  for (const tosa::Symbol* output : entry.outputs) summary.outputs.push_back(port_of(*output));
-  for (const tosa::Symbol* variable : verdict.network.variables) summary.variables.push_back(port_of(*variable));
-  for (const tosa::Body& body : verdict.network.bodies) {
-    for (const tosa::Call& call : body.calls) ++summary.operators[std::string(*call.op.name())];
-  }
-  return summary;
-}
-
-Summary summarise(const std::string& path) {
-  const std::string extension = extension_of(path);
-  if (extension == ".tosa") {
-    const MappedFile file(path);
-    return with_context([&] { return path; }, [&] { return summarise_tosa(file.bytes()); });
-  }
-  const Model model = Model::load(path);
-  return {.format = extension == ".onnx" ? "ONNX" : "WebNN", .inputs = model.inputs(), .outputs = model.outputs()};
-}
-
-std::string to_text(const Summary& summary) {
-  std::string text;
-  const auto line = [&](std::string_view key, const std::string& value) { text += format("{:<14}{}\n", key, value); };
-  line("format", summary.version.empty() ? summary.format : format("{} {}", summary.format, summary.version));
-  if (!summary.least_target.empty()) line("least target", summary.least_target);
-  for (const Port& port : summary.inputs) line("input", format("{} {}", quote(port.name), port));
-  for (const Port& port : summary.outputs) line("output", format("{} {}", quote(port.name), port));
-  for (const Port& port : summary.variables) line("variable", format("{} {}", quote(port.name), port));
-  for (const auto& [name, count] : summary.operators) line("operator", format("{} x {}", count, name));
-  return text;
-}
-
-// A free size is its name.
-Json to_json(const std::vector<Port>& ports) {
-  Json all = Json::object();
-  for (const Port& port : ports) {
-    Json shape = port.shape ? Json::array() : Json();
-    for (const Dimension& axis : port.shape.value_or(std::vector<Dimension>())) {
-      shape.push_back(axis.size ? Json(*axis.size) : Json(axis.name));
-    }
-    all[port.name] = {{"dtype", to_string(port.data_type)}, {"shape", std::move(shape)}};
-  }
-  return all;
-}
-
-std::string to_json(const Summary& summary) {
-  Json json{{"format", summary.format}};
-  if (!summary.version.empty()) json["version"] = summary.version;
-  if (!summary.least_target.empty()) json["least_target"] = summary.least_target;
-  json["inputs"] = to_json(summary.inputs);
-  json["outputs"] = to_json(summary.outputs);
-  json["variables"] = to_json(summary.variables);
-  if (!summary.operators.empty()) json["operators"] = summary.operators;
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';  // Names need not be valid UTF-8.
+  progress.emplace("timing steps");
+  const Graph graph = context.compile(model);
+  const std::vector<NamedTensor> inputs = tensors_of(context, arrays);
+  const Steps steps = measure_profile(context, graph, inputs, named(model.outputs(), context.run(graph, inputs))).steps;
+  costs.seconds = total_seconds(steps);
+  costs.times = time_by_node(costs.outline, steps);
+  return costs;
 }
 
 }  // namespace
 
 void inspect(const InspectOptions& options) {
-  const Summary summary = summarise(options.model);
-  std::cout << (options.json ? to_json(summary) : to_text(summary));
+  const Context context = make_context(options.context);
+  protect_model(options.model, options.page, "the page");
+  Inspection inspection{options.model, with_progress("reading", [&] { return take_census(options.model); })};
+  try {
+    inspection.costs = measure_costs(options, context);
+  } catch (const Error& error) {
+    // The census is worth having by itself, unless more was asked for.
+    const bool has_inputs = !options.shapes.empty() || !options.arrays.empty() || !options.archive.empty();
+    if (has_inputs || options.profile || !options.page.empty()) throw;
+    inspection.why_no_costs = error.what();
+  }
+  if (!options.page.empty()) write_text(options.page, to_page(inspection));
+  if (options.json) {
+    std::cout << to_json(inspection, 2);
+  } else if (options.page.empty()) {
+    std::cout << to_text(inspection);
+  }
 }
 
 }  // namespace weft::cli

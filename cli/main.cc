@@ -1,19 +1,24 @@
 // The weft command. Exit status: 0 done, 1 the model or data was refused or has faults, 2 wrong usage.
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include <iostream>
 #include <new>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "commands.h"
+#include "help.h"
 #include "inputs.h"
+#include "text.h"
 
 namespace weft::cli {
 namespace {
 
 constexpr int refused = 1;
 constexpr int wrong_usage = 2;
+constexpr const char* backend_group = "Backend options";
 
 CLI::Validator of_form(const char* form, bool (*matches)(const std::string&)) {
   return {
@@ -21,9 +26,9 @@ CLI::Validator of_form(const char* form, bool (*matches)(const std::string&)) {
       ""};
 }
 
-void add_file_option(CLI::App& command, const char* flags, std::string& path, const char* help) {
+void add_file_option(CLI::App& command, const char* flags, const char* form, std::string& path, const char* help) {
   command.add_option(flags, path, help)
-      ->type_name("FILE.npz")
+      ->type_name(form)
       ->check(of_form("the name of a file", [](const std::string& text) { return !text.empty(); }));
 }
 
@@ -32,6 +37,21 @@ void add_shape_option(CLI::App& command, std::vector<std::string>& shapes, const
       ->type_name("NAME=1x3x224x224")
       ->allow_extra_args(false)
       ->check(of_form("NAME=1x3x224x224", [](const std::string& text) { return parse_shape(text).has_value(); }));
+}
+
+// One of a few words, which `parse` knows.
+template <class Choice>
+void add_choice_option(CLI::App& command, const char* flag, Choice& choice, Choice (*parse)(std::string_view),
+                       const std::vector<std::string>& words, const char* help) {
+  const auto fault = [words](const std::string& text) {
+    if (std::ranges::count(words, text) > 0) return std::string();
+    return format("expected one of {}, not {}{}", join(words, ", "), quote(text), suggestion(text, words));
+  };
+  command
+      .add_option_function<std::string>(
+          flag, [&choice, parse](const std::string& word) { choice = parse(word); }, help)
+      ->type_name("NAME")
+      ->check(CLI::Validator(fault, ""));
 }
 
 void add_model_argument(CLI::App& command, const char* name, std::string& path) {
@@ -51,6 +71,7 @@ void add_target_option(CLI::App& command, std::optional<tosa::Target>& target) {
 }
 
 void add_context_options(CLI::App& command, ContextOptions& options) {
+  command.option_defaults()->group(backend_group);
   command.add_option("--backend", options.backend, "Default: cpu; weft backends lists the others")->type_name("NAME");
   command
       .add_option_function<std::vector<std::string>>(
@@ -63,101 +84,173 @@ void add_context_options(CLI::App& command, ContextOptions& options) {
       ->type_name("strict=true")
       ->allow_extra_args(false)
       ->check(of_form("NAME=VALUE", [](const std::string& text) { return text.find('=') != std::string::npos; }));
-  command
-      .add_option_function<std::string>(
-          "--device", [&options](const std::string& name) { options.device = parse_device_type(name); },
-          "any (the default), cpu, gpu or npu; chooses the backend if none is named")
-      ->type_name("TYPE")
-      ->check(CLI::IsMember({"any", "cpu", "gpu", "npu"}).description(""));
+  add_choice_option(command, "--device", options.device, parse_device_type, {"any", "cpu", "gpu", "npu"},
+                    "any (the default), cpu, gpu or npu; chooses the backend if none is named");
   command.add_option("--device-index", options.device_index, "Among the devices of that type; default: 0")
       ->type_name("N");
-  command
-      .add_option_function<std::string>(
-          "--power-preference",
-          [&options](const std::string& name) { options.power_preference = parse_power_preference(name); },
-          "default, high-performance or low-power; chooses the device if none is named")
-      ->type_name("NAME")
-      ->check(CLI::IsMember({"default", "high-performance", "low-power"}).description(""));
-  command
-      .add_option_function<std::string>(
-          "--precision", [&options](const std::string& name) { options.precision = parse_precision(name); },
-          "Default: standard; strict keeps to each formula, and bf16 trades digits for speed")
-      ->type_name("NAME")
-      ->check(CLI::IsMember({"standard", "strict", "bf16"}).description(""));
+  add_choice_option(command, "--power-preference", options.power_preference, parse_power_preference,
+                    {"default", "high-performance", "low-power"},
+                    "default, high-performance or low-power; chooses the device if none is named");
+  add_choice_option(command, "--precision", options.precision, parse_precision, {"standard", "strict", "bf16"},
+                    "Default: standard; strict keeps to each formula, and bf16 trades digits for speed");
   command.add_option("--threads", options.threads, "Default: one for each processor")
       ->type_name("N")
       ->check(CLI::Range(0, max_threads).description(""));
+  command.option_defaults()->group(command.get_help_ptr()->get_group());
 }
 
 void add_model_options(CLI::App& command, ModelOptions& options) {
   add_model_argument(command, "MODEL", options.model);
-  add_file_option(command, "--inputs", options.archive, "Inputs, each under its name");
+  add_file_option(command, "--inputs", "FILE.npz", options.archive, "Inputs, each under its name");
   command.add_option("-i,--input", options.arrays, "One input; may be repeated")
       ->type_name("NAME=FILE.npy")
       ->allow_extra_args(false)
       ->check(of_form("NAME=FILE.npy", [](const std::string& text) { return text.find('=') != std::string::npos; }));
+  add_shape_option(command, options.shapes, "The shape of a random input; may be repeated");
   add_context_options(command, options.context);
+}
+
+void add_options(CLI::App& command, RunOptions& options) {
+  add_model_options(command, options);
+  command
+      .add_option("--output", options.tensors, "Any tensor or node, in place of the model's outputs; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  add_file_option(command, "-o", "FILE.npz", options.output, "Where to write the outputs; else they are summarised");
+}
+
+void add_options(CLI::App& command, BenchOptions& options) {
+  add_model_options(command, options);
+  command.add_flag("--profile", options.profile, "Time each step too, and list the slowest nodes");
+  add_file_option(command, "--trace", "FILE.json", options.trace, "Write the steps of ten runs, for Perfetto");
+  command.add_flag("--json", options.json, "Print JSON");
+}
+
+void add_options(CLI::App& command, InspectOptions& options) {
+  add_model_options(command, options);
+  add_file_option(command, "--html", "FILE.html", options.page, "Write a page that draws the graph");
+  command.add_flag("--profile", options.profile, "Time each node too, and colour the page by it");
+  command.add_flag("--json", options.json, "Print JSON");
+}
+
+void add_options(CLI::App& command, DiffOptions& options) {
+  add_model_options(command, options);
+  command.add_option("--against", options.against, "The other backend; default: reference")->type_name("NAME");
+  const auto set_tolerance = [&options](double share) {
+    if (!std::isfinite(share) || share < 0) throw CLI::ValidationError("--tolerance", "expected a number from 0 up");
+    options.tolerance = share;
+  };
+  command
+      .add_option_function<double>("--tolerance", set_tolerance,
+                                   "A share of a tensor's largest value; default: 0.001 for float32")
+      ->type_name("SHARE");
+}
+
+void add_options(CLI::App& command, ConvertOptions& options) {
+  add_model_argument(command, "IN", options.source);
+  command.add_option("OUT", options.target, "A .webnn, .json, .onnx, .tosa, .tflite or .mlir file")
+      ->required()
+      ->type_name("");
+  add_shape_option(command, options.shapes, "Fix an input's shape; may be repeated");
+  command.add_option("--value", options.values, "Make an input a constant; may be repeated")
+      ->type_name("NAME=16000")
+      ->allow_extra_args(false)
+      ->check(of_form("NAME=16000", [](const std::string& text) { return parse_value(text).has_value(); }));
+}
+
+void add_options(CLI::App& command, CheckOptions& options) {
+  add_model_argument(command, "MODEL", options.model);
+  add_target_option(command, options.target);
+  add_context_options(command, options.context);
+}
+
+template <class Options>
+const CLI::App& add_command(CLI::App& app, const char* name, const char* purpose, Options& options) {
+  CLI::App& command = *app.add_subcommand(name, purpose)->footer(examples_of(name));
+  add_options(command, options);
+  return command;
+}
+
+std::string manual_of(const CLI::App& app) {
+  std::vector<CommandHelp> commands;
+  std::vector<OptionHelp> backend_options;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    CommandHelp& help = commands.emplace_back(CommandHelp{command->get_name(), "", command->get_description()});
+    for (const CLI::Option* option : command->get_options()) {
+      const std::string name = option->get_name(option->get_positional(), !option->get_positional());
+      const OptionHelp entry{format("{} {}", name, option->get_type_name()), option->get_description()};
+      if (option->get_positional()) help.operands += help.operands.empty() ? name : ' ' + name;
+      if (option->get_group() != backend_group) {
+        if (option != command->get_help_ptr()) help.options.push_back(entry);
+      } else if (commands.size() == 1) {
+        backend_options.push_back(entry);
+      }
+    }
+  }
+  return manual_page(WEFT_VERSION, commands, backend_options);
+}
+
+// For the first argument that the parser could not place.
+std::string suggestion_for_stray(const CLI::App& app) {
+  const std::vector<std::string> strays = app.remaining(true);
+  if (strays.empty()) return "";
+  const CLI::App& command = app.get_subcommands().empty() ? app : *app.get_subcommands().front();
+  std::vector<std::string> names;
+  for (const CLI::App* inner : command.get_subcommands({})) names.push_back(inner->get_name());
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  return suggestion(strays[0].substr(0, strays[0].find('=')), names);
+}
+
+int report_wrong_usage(const CLI::App& app, const CLI::ParseError& error) {
+  const std::string message = error.what() + suggestion_for_stray(app);
+  const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + ' ';
+  std::cerr << format("weft: {}{}\n", message, message.ends_with('?') ? "" : format("; see weft {}--help", command));
+  return wrong_usage;
 }
 
 int parse_and_run(int argc, char** argv) {
   CLI::App app("Runs neural networks.", "weft");
   app.set_version_flag("--version", "weft " WEFT_VERSION);
-  app.require_subcommand(0, 1);
+  const CLI::Option& manual = *app.add_flag("--manual")->description("Print the manual page, for man -l -");
+  app.require_subcommand(0, 1)->footer(examples_of(""));
 
   RunOptions run_options;
-  CLI::App& run_command = *app.add_subcommand("run", "Run a model once");
-  add_model_options(run_command, run_options);
-  add_file_option(run_command, "-o,--output", run_options.output,
-                  "Where to write the outputs; else they are summarised");
-
   BenchOptions bench_options;
-  CLI::App& bench_command = *app.add_subcommand("bench", "Time a model, on random inputs unless given others");
-  add_model_options(bench_command, bench_options);
-  add_shape_option(bench_command, bench_options.shapes, "The shape of a random input; may be repeated");
-  bench_command.add_flag("--profile", bench_options.profile, "Time each step too");
-  bench_command.add_flag("--json", bench_options.json, "Print JSON");
-
-  ConvertOptions convert_options;
-  CLI::App& convert_command = *app.add_subcommand("convert", "Write a model in another format");
-  add_model_argument(convert_command, "IN", convert_options.source);
-  convert_command.add_option("OUT", convert_options.target, "A .webnn, .json, .onnx, .tosa, .tflite or .mlir file")
-      ->required()
-      ->type_name("");
-  add_shape_option(convert_command, convert_options.shapes, "Fix an input's shape; may be repeated");
-  convert_command.add_option("--value", convert_options.values, "Make an input a constant; may be repeated")
-      ->type_name("NAME=16000")
-      ->allow_extra_args(false)
-      ->check(of_form("NAME=16000", [](const std::string& text) { return parse_value(text).has_value(); }));
-
-  CheckOptions check_options;
-  CLI::App& check_command = *app.add_subcommand("check", "List what is invalid or unsupported in a model");
-  add_model_argument(check_command, "MODEL", check_options.model);
-  add_target_option(check_command, check_options.target);
-  add_context_options(check_command, check_options.context);
-
   InspectOptions inspect_options;
-  CLI::App& inspect_command = *app.add_subcommand("inspect", "Describe a model");
-  add_model_argument(inspect_command, "MODEL", inspect_options.model);
-  inspect_command.add_flag("--json", inspect_options.json, "Print JSON");
-
-  const CLI::App& backends_command = *app.add_subcommand("backends", "List the backends, and why any is unavailable");
+  DiffOptions diff_options;
+  ConvertOptions convert_options;
+  CheckOptions check_options;
+  const CLI::App& run_command = add_command(app, "run", "Run a model once", run_options);
+  const CLI::App& bench_command =
+      add_command(app, "bench", "Time a model, on random inputs unless given others", bench_options);
+  const CLI::App& inspect_command = add_command(app, "inspect", "Describe a model, or draw it", inspect_options);
+  const CLI::App& diff_command =
+      add_command(app, "diff", "Find the first node at which two backends depart", diff_options);
+  const CLI::App& convert_command = add_command(app, "convert", "Write a model in another format", convert_options);
+  const CLI::App& check_command =
+      add_command(app, "check", "List what is invalid or unsupported in a model", check_options);
+  const CLI::App& backends_command =
+      *app.add_subcommand("backends", "List the backends, and why any is unavailable")->footer(examples_of("backends"));
 
   try {
     app.parse(argc, argv);
-    if (app.get_subcommands().empty())
-      throw CLI::RequiredError("a command, run, bench, convert, check, inspect or backends,");
+    if (app.get_subcommands().empty() && manual.empty())
+      throw CLI::RequiredError("a command, run, bench, inspect, diff, convert, check or backends,");
   } catch (const CLI::Success& request) {  // For help or the version.
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    std::cerr << "weft: " << error.what() << "; see weft --help\n";
-    return wrong_usage;
+    return report_wrong_usage(app, error);
   }
+  if (!manual.empty()) std::cout << manual_of(app);
   if (run_command.parsed()) run(run_options);
   if (bench_command.parsed()) bench(bench_options);
-  if (convert_command.parsed()) convert(convert_options);
   if (inspect_command.parsed()) inspect(inspect_options);
+  if (convert_command.parsed()) convert(convert_options);
   if (backends_command.parsed()) list_backends();
-  const bool found_faults = check_command.parsed() && !check(check_options);
+  const bool found_faults =
+      (check_command.parsed() && !check(check_options)) || (diff_command.parsed() && !diff(diff_options));
   if (!std::cout.flush()) fail(ErrorKind::io, "cannot write to standard output");
   return found_faults ? refused : 0;
 }

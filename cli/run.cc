@@ -1,15 +1,19 @@
 // weft run
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <iostream>
+#include <ranges>
 
+#include "api/model_files.h"
 #include "base/error.h"
 #include "base/scalar.h"
 #include "commands.h"
-#include "inputs.h"
 #include "npy.h"
 #include "npz.h"
+#include "outline.h"
+#include "progress.h"
+#include "random_inputs.h"
+#include "text.h"
 
 namespace weft::cli {
 namespace {
@@ -18,13 +22,14 @@ namespace {
 std::string summarise(const Tensor& tensor) {
   constexpr int64_t shown = 10;
   const int64_t count = tensor.descriptor().element_count();
+  const std::span<const std::byte> bytes = tensor.bytes();  // On a GPU, each call copies them.
   std::vector<Scalar> first;
   std::optional<Scalar> lowest;
   std::optional<Scalar> highest;
   double sum = 0;
   int64_t nans = 0;
   for (int64_t index = 0; index < count; ++index) {
-    const Scalar element = element_of(tensor.descriptor(), tensor.bytes(), index);
+    const Scalar element = element_of(tensor.descriptor(), bytes, index);
     if (index < shown) first.push_back(element);
     if (std::isnan(element.real())) {
       ++nans;
@@ -40,17 +45,69 @@ std::string summarise(const Tensor& tensor) {
   return nans > 0 ? format("{}  {} NaN", text, nans) : text;
 }
 
+// A tensor's name, or else a node's, which stands for its results. Of several, as in an unrolled loop, the last.
+std::vector<int> tensors_called(const std::string& name, const Outline& outline) {
+  const auto tensors = outline.tensors | std::views::reverse;
+  if (const auto tensor = std::ranges::find(tensors, name, &Outline::Tensor::name); tensor != tensors.end())
+    return {static_cast<int>(&*tensor - outline.tensors.data())};
+  const auto nodes = outline.nodes | std::views::reverse;
+  const auto node = std::ranges::find(nodes, name, &Outline::Node::label);
+  if (node != nodes.end() && !node->results.empty()) return node->results;
+
+  std::vector<std::string> names;
+  for (const Outline::Tensor& known : outline.tensors) names.push_back(known.name);
+  for (const Outline::Node& known : outline.nodes) names.push_back(known.label);
+  const std::string hint = extension_of(name) == ".npz" ? "; to write a file, use -o" : suggestion(name, names);
+  fail(ErrorKind::invalid_argument, "no tensor or node that these inputs lead to is called {}{}", quote(name),
+       hint.empty() ? "; weft inspect --json lists them" : hint);
+}
+
+// A model to run, and what to call its outputs.
+struct Selection {
+  Model model;
+  std::vector<Port> outputs;
+};
+
+Selection select_tensors(const Context& context, const Model& model, const Arrays& inputs,
+                         const std::vector<std::string>& names) {
+  if (names.empty()) return {model, model.outputs()};
+  const Outline outline = outline_of(context, model, inputs);
+  std::vector<int> tensors;
+  std::vector<Port> outputs;
+  for (const std::string& name : names) {
+    for (const int tensor : tensors_called(name, outline)) {
+      if (std::ranges::count(outputs, outline.tensors[tensor].name, &Port::name) > 0) continue;
+      tensors.push_back(tensor);
+      outputs.push_back({outline.tensors[tensor].name});
+    }
+  }
+  return {tapped(model, outline, tensors), std::move(outputs)};
+}
+
+// Beside inputs from files, one that is missing is more likely forgotten than meant to be random.
+Inputs inputs_for(const Model& model, const RunOptions& options) {
+  const bool has_files = !options.archive.empty() || !options.arrays.empty();
+  if (has_files && options.shapes.empty()) return {read_inputs(model, options)};
+  return complete_inputs(model, options, Guessing::all_sizes);
+}
+
 }  // namespace
 
 void run(const RunOptions& options) {
-  const Context context(options.context);
-  const Model model = Model::load(options.model);
-  if (std::error_code absent; std::filesystem::equivalent(options.output, options.model, absent)) {
-    fail(ErrorKind::invalid_argument, "{}: the outputs would overwrite the model", options.output);
-  }
-  const Tensors inputs = read_inputs(context, model, options);
-  const Graph graph = context.compile(model);
-  const std::vector<NamedTensor> outputs = named(model.outputs(), context.run(graph, named(inputs)));
+  const Context context = make_context(options.context);
+  const Model model = with_progress("loading", [&] { return Model::load(options.model); });
+  protect_model(options.model, options.output, "the outputs");
+  const Inputs inputs = with_progress("preparing inputs", [&] { return inputs_for(model, options); });
+  note_random_inputs(inputs);
+
+  std::optional<Progress> progress("compiling");
+  const Selection selection = select_tensors(context, model, inputs.arrays, options.tensors);
+  const Graph graph = context.compile(selection.model);
+  progress.emplace("running");
+  const std::vector<NamedTensor> outputs =
+      named(selection.outputs, context.run(graph, tensors_of(context, inputs.arrays)));
+  progress.reset();
+
   warn_of_nodes_on_cpu(graph);
   if (!options.output.empty()) return write_npz(options.output, outputs);
   for (const auto& [name, tensor] : outputs) {

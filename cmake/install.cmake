@@ -28,6 +28,7 @@ weft_install_library(rustnn 0.5.11 "rustnn's C API, on weft" "-I\${includedir} -
                      ${CMAKE_INSTALL_INCLUDEDIR}/rustnn)
 if(WEFT_BUILD_CLI)
   install(TARGETS weft_cli)
+  install(FILES ${PROJECT_BINARY_DIR}/weft.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 OPTIONAL)
 endif()
 install(FILES LICENSE README.md TYPE DOC)
 

@@ -6,8 +6,9 @@ import subprocess
 
 def weft(*arguments, **options):
     options.setdefault("stdout", subprocess.PIPE)
+    options.setdefault("stderr", subprocess.PIPE)
     command = [os.environ["WEFT"], *arguments]
-    return subprocess.run(command, stderr=subprocess.PIPE, text=True, timeout=60, check=False, **options)
+    return subprocess.run(command, text=True, timeout=60, check=False, **options)
 
 
 def output_of(*arguments):

@@ -5,6 +5,8 @@ import re
 import resource
 import shlex
 import signal
+import subprocess
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -36,26 +38,27 @@ def renamed(model, **names):
 
 
 def test_the_manual(source_dir):
+    block = "(float[1,32,16,16] x) => (float[1,32,16,16] y) { sums = Conv<pads=[1,1,1,1]>(x, w)  y = Relu(sums) }"
+    integers = np.float32(np.arange(32 * 32 * 9) ** 2 % 7 - 2)
+    save(Path("block.onnx"), model_of(block, w=integers.reshape(32, 32, 3, 3)))
+    np.savez("block.npz", x=np.float32(np.arange(32 * 256) ** 3 % 11 - 5).reshape(1, 32, 16, 16))
+    # Times, and what depends on the instruction set.
+    varying = re.compile(
+        r"[\d.e-]+(?= ms| runs)|(?<=fastest )[\d.e-]+|(?<=percentile )[\d.e-]+|(?<=departs by ).*|.*planned"
+    )
     blocks = re.findall(r"```console\n(.+?)```", (source_dir / "docs/cli.md").read_text(), re.S)
     examples = re.findall(r"^\$ weft (.+)\n((?:[^$].*\n)*)", "".join(blocks), re.M)
     assert len(examples) == "".join(blocks).count("$ ") > 0
     for command, shown in examples:
-        result = weft(*shlex.split(command))
-        assert result.returncode == shown.startswith("weft: ")
-        times = re.compile(r"[\d.e-]+(?= ms| runs)|(?<=fastest )[\d.e-]+|(?<=percentile )[\d.e-]+")
-        assert times.sub("", result.stdout + result.stderr) == times.sub("", shown)
-
-
-def test_help_and_version():
-    assert re.search(r"run .*\n +bench ", output_of("--help"))
-    assert "--profile" in output_of("bench", "--help")
-    assert re.fullmatch(r"weft \d+\.\d+\.\d+\n", output_of("--version"))
+        result = weft(*shlex.split(command), stderr=subprocess.STDOUT)
+        assert result.returncode == bool(re.search("^weft: (?!note)|outputs depart", shown))
+        assert varying.sub("", result.stdout) == varying.sub("", shown)
 
 
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("", "run, bench, convert, check, inspect or backends"),
+        ("", "run, bench, inspect, diff, convert, check or backends"),
         ("walk scale.onnx", "walk"),
         ("run", "MODEL is required"),
         ("run scale.onnx --fast", "--fast"),
@@ -63,6 +66,8 @@ def test_help_and_version():
         ("run scale.onnx -o ''", "expected the name of a file"),
         ("run scale.onnx --threads many", "--threads"),
         ("run scale.onnx --threads -1", "0 to 1024"),
+        ("diff scale.onnx --tolerance -1", "expected a number from 0 up"),
+        ("diff scale.onnx --tolerance nan", "expected a number from 0 up"),
         ("bench scale.onnx --shape 1x3", 'expected NAME=1x3x224x224, not "1x3"'),
         ("bench scale.onnx --shape x=1,3", "expected NAME=1x3x224x224"),
         ("bench scale.onnx --shape x=1x-3", "expected NAME=1x3x224x224"),
@@ -80,7 +85,18 @@ def test_wrong_usage(command, cause):
         ("run page.onnx", "page.onnx: expected an ONNX model, but found an HTML or XML page"),
         ("run x.npy", 'x.npy: expected a model whose name ends in .onnx, .tosa, .webnn or .json, but found ".npy"'),
         ("run own.onnx", 'own.onnx: found the unsupported operator "my.Op" (1 node); expected only those listed in'),
-        ("run scale.onnx", 'missing input "x" (float32[batch,3])'),
+        ("run pair.onnx -i a=x.npy", 'missing input "b" (float32[n,3])'),
+        (
+            "run scale.onnx -i x=x.npy --output y.npz",
+            'no tensor or node that these inputs lead to is called "y.npz"; to write',
+        ),
+        ("bench scale.onnx --trace scale.onnx", "scale.onnx: the trace would overwrite the model"),
+        ("inspect scale.onnx --html scale.onnx", "scale.onnx: the page would overwrite the model"),
+        ("inspect scale.onnx --html absent/a.html", "absent/a.html: cannot write: No such file or directory"),
+        ("inspect scale.onnx --shape x=1x4", 'input "x" is float32[1,4], but the model expects float32[batch,3]'),
+        ("inspect own.onnx --html a.html", 'own.onnx: found the unsupported operator "my.Op"'),
+        ("inspect page.onnx", "page.onnx: expected an ONNX model, but found an HTML or XML page"),
+        ("diff scale.onnx --against abacus", 'there is no backend "abacus"'),
         ("run pair.onnx --inputs inputs.npz", 'the model has no input "x"; it has "a", "b"'),
         ("run scale.onnx -i x=column.npy", 'input "x" is float32[3,1], but the model expects float32[batch,3]'),
         ("run scale.onnx -i x=x.npy -i x=x.npy", 'input "x" is given twice'),
@@ -88,6 +104,7 @@ def test_wrong_usage(command, cause):
         ("run scale.onnx -i x=x.npy --backend abacus", 'there is no backend "abacus"'),
         ("run scale.onnx -i x=x.npy -o absent/y.npz", "absent/y.npz: cannot write: No such file or directory"),
         ("run scale.onnx -i x=x.npy -o ./scale.onnx", "./scale.onnx: the outputs would overwrite the model"),
+        ("bench long.onnx", 'input "x" is float32[batch,length]; give its sizes, as in --shape "x=1x1"'),
         ("bench scale.onnx --shape z=1x3", 'the model has no input "z"; it has "x"'),
         ("bench scale.onnx --shape x=1x4", 'input "x" is float32[1,4], but the model expects float32[batch,3]'),
         ("bench scale.onnx --shape x=1x3 -i x=x.npy", 'input "x" is given twice'),
@@ -99,6 +116,7 @@ def test_bad_input_gets_one_message(command, message):
     save(Path("half.onnx"), Path("scale.onnx").read_bytes()[:40])
     save(Path("page.onnx"), b"<html>Not found</html>")
     save(Path("own.onnx"), model_of("(float x) => (float y) { y = my.Op(x) }"))
+    save(Path("long.onnx"), model_of("(float[batch,length] x) => (float[] y) { y = Neg(x) }"))
     np.save("column.npy", X.T)
     assert refusal_of(*command.split()).startswith(message)
 
@@ -116,6 +134,54 @@ def test_a_single_array_replaces_that_of_the_archive(backend):
             ("sum", [[4, 4, 4]]),
             ("less", [[True, False, False]]),
         ]
+
+
+def test_random_inputs_are_the_same_each_time_and_announced():
+    first, second = (weft("run", "pair.onnx", "--shape", "b=2x3") for _ in range(2))
+    assert (first.returncode, first.stdout) == (0, second.stdout)
+    assert first.stdout.startswith('"sum"  float32[2,3]  [')
+    assert first.stderr == 'weft: note: using seeded random values for "a" float32[2,3], "b" float32[2,3]\n'
+
+
+def test_free_sizes_are_guessed_until_the_model_accepts_them():
+    text = "(float[n,m] x) => (float[] y) { y = MatMul(x, w) }"
+    save(Path("wide.onnx"), model_of(text, w=np.ones((1024, 2), np.float32)))
+    assert '"x" float32[1,1024]; --shape sets the free sizes' in weft("run", "wide.onnx").stderr
+    save(Path("odd.onnx"), model_of(text, w=np.ones((7, 2), np.float32)))
+    assert refusal_of("run", "odd.onnx").startswith("the model refuses the sizes that were guessed, so give --shape")
+
+
+@on_each_backend
+@pytest.mark.parametrize("extension", ["onnx", "webnn", "tosa"])
+def test_every_inner_tensor_can_be_fetched(extension, backend):
+    w = np.float32([[1, -2], [3, 4], [-5, 6]])
+    text = "(float[1,3] x) => (float[1,2] y) { p = MatMul(x, w)  r = Relu(p)  y = Neg(r) }"
+    save(Path("source.onnx"), model_of(text, w=w))
+    path = f"net.{extension}"
+    output_of("convert", "source.onnx", path)
+    graph = json.loads(output_of("inspect", path, "--json"))["graph"]
+    names = [tensor["name"] for tensor in graph["tensors"]]
+    output_of(
+        "run", path, "-i", "x=x.npy", "-o", "all.npz", "--backend", backend, *(f"--output={name}" for name in names)
+    )
+    with np.load("all.npz") as fetched:
+        assert list(fetched) == names
+        values = [array.ravel().tolist() for array in fetched.values()]
+    for expected in (X, w, X @ w, np.maximum(X @ w, 0), -np.maximum(X @ w, 0)):
+        assert expected.ravel().tolist() in values
+
+
+def test_a_node_stands_for_its_results_and_a_branch_has_tensors_if_it_is_taken():
+    text = """(float[1,3] x) => (float[] y) {
+        [top] most, place = TopK(x, one)  sum = ReduceSum<keepdims=0>(x)  is_positive = Greater(sum, zero)
+        y = If(is_positive) <then_branch = g1() => (float[] a) { doubled = Add(x, x)  a = Neg(doubled) },
+                             else_branch = g2() => (float[] b) { b = Abs(most) }> }"""
+    save(Path("branch.onnx"), model_of(text, one=[1], zero=0.0))
+    assert output_of(
+        "run", "branch.onnx", "-i", "x=x.npy", "--output", "top", "--output", "doubled", "--output", "most"
+    ) == ('"most"  float32[1,1]  [3]\n"place"  int64[1,1]  [2]\n"doubled"  float32[1,3]  [2, 4, 6]\n')
+    np.save("x.npy", -X)
+    assert "these inputs lead to" in refusal_of("run", "branch.onnx", "-i", "x=x.npy", "--output", "doubled")
 
 
 def test_the_summary_of_a_long_output():
@@ -192,14 +258,37 @@ def test_the_profile_as_json(layers, source_dir):
     assert sum(kernel["ms"] for kernel in kernels) == pytest.approx(sum(step["ms"] for step in steps))
     assert kernels == sorted(kernels, key=lambda kernel: -kernel["ms"])
     manual = (source_dir / "docs/cli.md").read_text()
-    assert [key for key in (*report, *steps[0], *kernels[0]) if f"`{key}`" not in manual] == []
+    assert [key for key in (*report, *steps[0], *kernels[0], *report["nodes"][0]) if f"`{key}`" not in manual] == []
 
 
 def test_the_profile_as_text(layers):
-    _, steps, kernels = output_of("bench", layers, "--profile").split("\n\n")
+    _, steps, kernels, nodes = output_of("bench", layers, "--profile").split("\n\n")
     assert steps.split()[:6] == ["kernel", "ms", "share", "GFLOP/s", "roofline", "label"]
     assert re.search(r'% +[\d.]+ +\d+%  "a"$', steps, re.M)
     assert sum(int(row.split()[-1]) for row in kernels.splitlines()[1:]) == len(steps.splitlines()[1:])
+    assert sorted(re.findall(r"%  (.*)", nodes)) == ['MatMul "a"', 'MatMul "y"', 'Softmax "b"']
+
+
+def test_a_fused_step_counts_for_its_product():
+    text = "(float[64,64] x) => (float[64,64] y) { p = MatMul(x, w)  q = Add(p, x)  y = Relu(q) }"
+    save(Path("fused.onnx"), model_of(text, w=np.eye(64, dtype=np.float32)))
+    report = json.loads(output_of("bench", "fused.onnx", "--profile", "--json"))
+    assert [step["label"] for step in report["steps"]] == ["y"]
+    assert [(node["type"], node["name"], node["share"]) for node in report["nodes"]] == [("MatMul", "p", 1)]
+
+
+def test_the_trace_has_the_steps_inside_their_runs():
+    name = '"}]\\\x1b\n</script>é'
+    save(Path("odd.onnx"), renamed(model_of("(float[8,8] x) => (float[8,8] y) { y = MatMul(x, x) }"), y=name))
+    assert "slowest" not in output_of("bench", "odd.onnx", "--trace", "trace.json")
+    events = [event for event in json.loads(Path("trace.json").read_bytes())["traceEvents"] if event["ph"] == "X"]
+    outer = [event for event in events if event["cat"] == "weft"]
+    assert [event["name"] for event in outer] == ["load", "first run, with compiling", *["run"] * 10]
+    assert all(a["ts"] + a["dur"] < b["ts"] for a, b in pairwise(outer))
+    products = [event for event in events if "flops" in event["args"]]
+    for run, step in zip(outer[2:], products, strict=True):
+        assert (step["name"], step["args"]["flops"], step["tid"]) == (name, 2 * 8**3, run["tid"])
+        assert run["ts"] < step["ts"] < step["ts"] + step["dur"] < run["ts"] + run["dur"]
 
 
 def test_check_prints_its_findings_as_results():
@@ -210,12 +299,6 @@ def test_check_prints_its_findings_as_results():
     assert "missing.tosa" in refusal_of("check", "missing.tosa")
     assert refusal_of("check", "scale.onnx", "--target", "PRO-FP") == "scale.onnx: only a .tosa file has a target"
     assert '"PRO" is not a profile' in refusal_of("check", "scale.onnx", "--target", "PRO", status=2)
-
-
-def test_inspect_as_json():
-    port = {"dtype": "float32", "shape": ["batch", 3]}
-    expected = {"format": "ONNX", "inputs": {"x": port}, "outputs": {"y": port}, "variables": {}}
-    assert json.loads(output_of("inspect", "scale.onnx", "--json")) == expected
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,20 @@ def test_pkg_config(prefix, consumer, source, library, is_static):
 
 def test_the_command_runs(prefix):
     assert "cpu" in run(prefix / "bin/weft", "run", "--help")
+    assert (prefix / "share/man/man1/weft.1").read_text().startswith(".TH WEFT 1")
+
+
+def test_the_readmes_way_from_c(installed, source_dir, tmp_path):
+    (tmp_path / "net.webnn").write_text(
+        'webnn_graph "n" v1 { inputs { x: f32[2]; } nodes { y = exp(x); } outputs { y; } }'
+    )
+    run(installed / "bin/weft", "convert", "net.webnn", "net.tosa", cwd=tmp_path)
+    # These stand for a prefix that the compiler and the loader search by themselves.
+    (library,) = installed.rglob("libweft.so")
+    paths = {"CPATH": installed / "include", "LIBRARY_PATH": library.parent, "LD_LIBRARY_PATH": library.parent}
+    command = re.search(r"`(cc .+?)`", (source_dir / "README.md").read_text())[1]
+    run(*command.split(), "-o", tmp_path / "a.out", cwd=source_dir, env=os.environ | paths)
+    assert run("./a.out", "net.tosa", cwd=tmp_path, env=os.environ | paths).endswith("y: float32[2], starting with 1\n")
 
 
 def test_only_public_symbols_are_exported(installed):

@@ -125,4 +125,5 @@ def test_the_manual(source_dir):
     assert len(examples) == block.count("$ ") > 0
     for command, shown in examples:
         result = weft(*shlex.split(command), cwd=SAMPLES / "arm-1.0-draft")
-        assert (result.stdout, result.returncode) == (shown, "lacks" in shown)
+        plan = re.compile(".* planned")  # It depends on the instruction set.
+        assert (plan.sub("", result.stdout), result.returncode) == (plan.sub("", shown), "lacks" in shown)

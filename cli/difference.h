@@ -1,0 +1,38 @@
+// How far one backend's tensor lies from another's.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/scalar.h"
+#include "weft/tensor.h"
+
+namespace weft::cli {
+
+// Shares of the expected tensor's largest finite magnitude.
+struct Tolerance {
+  double floats = 0;
+  double integers = 0;
+};
+
+struct Difference {
+  OperandDescriptor given;
+  OperandDescriptor expected;
+  // The largest, as such a share. It is infinite where the shapes differ, or a NaN or an infinity has no match.
+  double relative = 0;
+  int64_t departures = 0;  // Elements beyond the tolerance.
+  // Where the largest is.
+  int64_t position = 0;
+  Scalar given_element{};
+  Scalar expected_element{};
+
+  bool departs() const { return departures > 0 || given != expected; }
+};
+
+Difference compare(const Tensor& given, const Tensor& expected, Tolerance tolerance);
+
+// `float32[2,3] departs by 0.5 in 1 of 6 elements; at [0,2] cpu gives 3 and reference 6`, or `float32[2,3] is the
+// same`.
+std::string describe(const Difference& difference, std::string_view given_by, std::string_view expected_by);
+
+}  // namespace weft::cli

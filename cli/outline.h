@@ -1,0 +1,46 @@
+// A model in its file's own terms, at one set of inputs: what `inspect`, `diff` and `run --output` look at.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "inputs.h"
+
+namespace weft::cli {
+
+struct Outline {
+  static constexpr int no_node = -1;
+
+  struct Tensor {
+    std::string name;
+    OperandDescriptor descriptor;
+    int maker = no_node;
+    bool varies = false;  // Whether it depends on the inputs' values, and not only on their sizes.
+  };
+
+  struct Node {
+    std::string type;
+    std::string label;
+    std::vector<int> inputs{};  // With what its branches and bodies read.
+    std::vector<int> results{};
+    bool varies = false;
+    double flops = 0;  // Two for each term of its matrix products and convolutions.
+  };
+
+  std::vector<Tensor> tensors;  // The model's inputs come first.
+  std::vector<Node> nodes;      // Each after those that it reads. Of a branch, only the side that is taken.
+  std::vector<int> outputs;
+};
+
+// Conv "stem/conv"
+std::string to_string(const Outline::Node& node);
+
+// Compiles nothing, and runs only what a size or a branch depends on.
+Outline outline_of(const Context& context, const Model& model, const Arrays& inputs);
+
+// The model with these tensors of its outline for outputs. What they do not depend on is never run. One that a run does
+// not come to, since it takes another branch, has the shape [0].
+Model tapped(const Model& model, const Outline& outline, std::span<const int> tensors);
+
+}  // namespace weft::cli

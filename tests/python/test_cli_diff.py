@@ -1,0 +1,79 @@
+"""`weft diff` on a sound engine. cli/diff_test.cc plants the faults."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cli_support import weft
+from onnx_support import SHARED, model_of, save
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def diff(*arguments):
+    result = weft("diff", *arguments, "--threads", "1")
+    assert re.fullmatch("(weft: note: .*\n)?", result.stderr)
+    rows = dict(re.findall(r"^(.{13}) (.*)", result.stdout, re.M))
+    return result.returncode, {key.strip(): value for key, value in rows.items()}
+
+
+@pytest.mark.skipif(not (SHARED / "models").is_dir(), reason="needs ../shared/models")
+@pytest.mark.parametrize("name", ["gtcrn", "mnist", "silero_vad", "swift_f0", "yunet"])
+def test_published_models_agree_throughout(name):
+    status, rows = diff(SHARED / "models" / name / "model.onnx", "--inputs", SHARED / "models" / name / "inputs.npz")
+    assert (status, rows["verdict"]) == (0, "the outputs agree")
+    assert " agrees to " in rows["inside"]
+
+
+def test_equal_nans_and_infinities_agree():
+    save(Path("log.onnx"), model_of("(float[3] x) => (float[3] y, float[3] x) { y = Log(x) }"))
+    np.save("x.npy", np.float32([-1, 0, np.inf]))
+    status, rows = diff("log.onnx", "-i", "x=x.npy")
+    assert (status, rows["inside"]) == (0, "every tensor is the same")
+
+
+@pytest.fixture
+def cancelling():
+    """In float32, unlike in the reference's doubles, the small terms of this sum are lost."""
+    x = np.ones((1, 64), np.float32)
+    x[0, :16], x[0, -16:] = 2.0**40, -(2.0**40)
+    np.save("x.npy", x)
+
+    def write(outputs, rest):
+        text = f"(float[1,64] x) => ({outputs}) {{ same = Identity(x)  sum = MatMul(same, w)  {rest} }}"
+        return save(Path("sum.onnx"), model_of(text, w=np.ones((64, 32), np.float32), half=16.0)), "-i", "x=x.npy"
+
+    return write
+
+
+def test_the_first_node_to_depart_is_named(cancelling):
+    status, rows = diff(*cancelling("float[1,32] y", "a = Neg(sum)  y = Exp(a)"))
+    assert (status, rows["first node"], rows["before it"]) == (1, 'MatMul "sum"', "all is the same")
+    assert (
+        rows["tensor"] == '"sum" float32[1,32] departs by 1 in 32 of 32 elements; at [0,0] cpu gives 0 and reference 32'
+    )
+    assert rows["rewrite"].startswith("none is to blame")
+    assert diff(*cancelling("float[1,32] y", "y = Neg(sum)"), "--tolerance", "1")[0] == 0
+
+
+def test_a_departure_that_the_outputs_hide_is_named_and_passes(cancelling):
+    status, rows = diff(*cancelling("bool[1,32] y", "y = IsNaN(sum)"))
+    assert (status, rows["first node"], rows["verdict"]) == (0, 'MatMul "sum"', "the outputs agree")
+
+
+def test_backends_that_take_different_branches(cancelling):
+    branch = """top = ReduceMax<keepdims=0>(sum)  c = Greater(top, half)
+        y = If(c) <then_branch = g1() => (float[] a) { n = Neg(x)  m = Abs(n)  a = Relu(m) },
+                   else_branch = g2() => (float[] b) { b = Neg(sum) }>"""
+    status, rows = diff(*cancelling("float[] y", branch))
+    assert (status, rows["first node"]) == (1, 'MatMul "sum"')
+    assert rows["output"] == '"y" is float32[1,32] on cpu and float32[1,64] on reference'
+
+
+def test_the_tolerance_follows_the_narrowest_float():
+    save(Path("half.onnx"), model_of("(float[8] x) => (float[8] y) { h = Cast<to=10>(x)  y = Cast<to=1>(h) }"))
+    assert diff("half.onnx")[1]["tolerance"].startswith("0.02 ")
