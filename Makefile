@@ -11,7 +11,10 @@
 #   make bench-vendors           times the onnxruntime and litert backends beside those runtimes called directly
 #   make install [PREFIX=folder] installs the libraries, their headers and the command, by default in /usr/local
 #   make deb                     makes a Debian package of the same, in the build folder
-#   make test-install            checks `pip install .` and FetchContent, each of which builds everything anew
+#   make wheel                   makes the Python package's wheel and sdist, in dist
+#   make test-install            checks FetchContent, which builds everything anew
+#   make test-wheel              checks the wheel, also in a bare Debian, and `pip install git+file://`; needs root or sudo
+#   make test-ray                embeds texts on a Ray cluster of this machine's own
 #   make test-gpu [BACKEND=cuda] runs all suites on a GPU backend, by default opencl, and compiles their kernels for CUDA
 #   make gpu-bundle              packs those suites and the GPU benchmark for another machine, in the build folder
 #   make test-models             compares models exported from Hugging Face's weights with ONNX Runtime; installs PyTorch
@@ -19,6 +22,7 @@
 #   make test-tosa [ARGS=...]    runs weft's .tosa files on Arm's reference model, and Arm's generated cases on weft
 #   make test-tensorrt           has TensorRT-RTX parse and build what the tensorrt backend writes; needs no GPU
 #   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
+#   make python-operators        rewrites the Python builder's methods from the operators' signatures
 #   make portability             compiles the kernels for aarch64 and against a current Highway
 #   make clean                   removes the build folders
 #
@@ -60,12 +64,28 @@ installed-targets: configure
 	cmake --build "$(BUILD)" --target weft_static weft_shared rustnn_static rustnn_shared weft_cli
 
 test-install: debian-build .venv/test.installed
-	scripts/check_install.sh "$(BUILD)-install"
 	WEFT_TEST_FETCH_CONTENT=1 $(PYTHON) -m pytest tests/python/test_install.py -k fetch_content
+
+.PHONY: wheel test-wheel test-ray python-operators
+wheel: debian-build .venv/wheel.installed
+	CMAKE_ARGS="$(CMAKE_FLAGS)" scripts/build_wheel.sh $(PYTHON) dist
+
+test-wheel: wheel debian-wheel .venv/lint.installed
+	CMAKE_ARGS="$(CMAKE_FLAGS)" scripts/check_wheel.sh $(PYTHON) dist/weftnn-*.whl
+
+test-ray: configure .venv/ray/installed
+	cmake --build "$(BUILD)" --target weft_python
+	WEFT_BUILD_DIR="$(BUILD)" .venv/ray/bin/python -m pytest tests/python/test_ray.py
+
+python-operators: configure .venv/lint.installed
+	cmake --build "$(BUILD)" --target weft_python
+	PYTHONPATH="$(BUILD)/python" $(PYTHON) scripts/write_python_operators.py python/weftnn/_operators.py
+	$(PYTHON) -m ruff format --quiet python/weftnn/_operators.py
 
 test-models: configure .venv/models.installed
 	cmake --build "$(BUILD)" --target weft_python
-	WEFT_BUILD_DIR="$(BUILD)" WEFT_EXPORTS="$(BUILD)/exports" $(PYTHON) -m pytest -vvs tests/python/test_exported_models.py
+	WEFT_BUILD_DIR="$(BUILD)" WEFT_EXPORTS="$(BUILD)/exports" $(PYTHON) -m pytest -vvs tests/python/test_exported_models.py \
+	  tests/python/test_dlpack.py
 	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.decoding "$(BUILD)/exports/gpt2-dynamo/model.onnx"
 
 test-pywebnn: all .venv/test.installed
@@ -105,6 +125,7 @@ bench: bench-networks bench-others
 	ONEDNN_MAX_CPU_ISA=AVX2 $(OTHER_NETWORKS) --groups avx2 --threads 1
 	cmake --build "$(BUILD)" --target bench_two_nodes >&2
 	ORT_DISABLE_TELEMETRY=1 VIRTUAL_ENV=.venv "$(BUILD)/bench/two_nodes" "$(BUILD)/networks/two_nodes.onnx"
+	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.python_call
 
 bench-networks: configure .venv/bench.installed
 	cmake --build "$(BUILD)" --target weft_python weft_cli bench_peak >&2
@@ -144,7 +165,7 @@ portability: debian-build debian-portability
 	scripts/check_portability.sh "$(BUILD)/portability"
 
 clean:
-	rm -rf "$(BUILD)" "$(BUILD)-install"
+	rm -rf "$(BUILD)" dist
 
 configure: debian-build .venv/build.installed
 	cmake -S . -B "$(BUILD)" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE="$$PWD/$(PYTHON)" \

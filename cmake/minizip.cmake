@@ -1,6 +1,11 @@
 # Defines the target weft_dep_minizip: the system's copy if there is one, else built from a pinned download of zlib.
 find_path(WEFT_minizip_INCLUDE_DIR minizip/unzip.h)
-find_library(WEFT_minizip_LIBRARY minizip)
+if(SKBUILD)  # The command in a wheel must run on a system that has neither library.
+  set(ZLIB_USE_STATIC_LIBS ON)
+  find_library(WEFT_minizip_LIBRARY libminizip.a)
+else()
+  find_library(WEFT_minizip_LIBRARY minizip)
+endif()
 find_package(ZLIB QUIET)
 
 if(WEFT_minizip_INCLUDE_DIR AND WEFT_minizip_LIBRARY AND ZLIB_FOUND)

@@ -5,12 +5,14 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 nanobind_add_module(weft_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(weft_python PRIVATE weft_internal Python::NumPy)
+target_link_libraries(weft_python PRIVATE weft_internal weft_dep_protozero Python::NumPy)
+set_source_files_properties(module.cc PROPERTIES COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
 
 # The build folder holds the whole package too, so that the tests and benchmarks need no installation.
 set_target_properties(weft_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY weftnn)
-foreach(file __init__.py backend.py _core.pyi linalg.py py.typed)
-  configure_file(weftnn/${file} weftnn/${file} COPYONLY)
+file(GLOB package CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} weftnn/*.py weftnn/*.pyi weftnn/py.typed)
+foreach(file ${package})
+  configure_file(${file} ${file} COPYONLY)
 endforeach()
 
 if(SKBUILD)

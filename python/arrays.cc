@@ -1,16 +1,19 @@
 #include "arrays.h"
 
 #define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
+#include <nanobind/ndarray.h>
 #include <numpy/arrayobject.h>
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/data_type.h"
 #include "base/error.h"
+#include "text.h"
 
 namespace weft::python {
 namespace {
@@ -58,9 +61,6 @@ std::vector<int64_t> shape_of(nb::handle array) {
   return {sizes, sizes + PyArray_NDIM(as_ndarray(array))};
 }
 
-// Python's str(value). Given an attribute, nb::str would only assume that it is a string.
-std::string text_of(nb::handle value) { return nb::str(value).c_str(); }
-
 std::string describe(nb::handle array) { return format("{}{}", text_of(array.attr("dtype")), shape_of(array)); }
 
 Array view(nb::object owner, DataType type) {
@@ -70,15 +70,80 @@ Array view(nb::object owner, DataType type) {
   return {std::move(owner), std::move(descriptor), bytes};
 }
 
-nb::object as_dense(const Port& port, nb::handle value) {
-  if (PyArray_Check(value.ptr()) && PyArray_ISCARRAY_RO(as_ndarray(value))) return nb::borrow(value);
+std::optional<DataType> type_of(nb::dlpack::dtype dtype) {
+  using Code = nb::dlpack::dtype_code;
+  if (dtype.lanes != 1 || dtype.bits < 8) return std::nullopt;
+  switch (static_cast<Code>(dtype.code)) {
+    case Code::Int:
+      return parse_data_type(format("int{}", dtype.bits));
+    case Code::UInt:
+      return parse_data_type(format("uint{}", dtype.bits));
+    case Code::Float:
+      return parse_data_type(format("float{}", dtype.bits));
+    case Code::Bfloat:
+      return bfloat16;
+    case Code::Bool:
+      return boolean;
+    case Code::Float8_E4M3FN:
+      return float8_e4m3fn;
+    case Code::Float8_E5M2:
+      return float8_e5m2;
+    default:
+      return std::nullopt;
+  }
+}
+
+// A NumPy array over another library's memory, or else None. numpy.from_dlpack would refuse the types of ml_dtypes.
+template <class... Access>
+nb::object from_dlpack(nb::handle value) {
+  nb::ndarray<Access...> tensor;
+  if (!nb::hasattr(value, "__dlpack__") || !nb::try_cast(value, tensor, false)) return nb::none();
+  const int device = tensor.device_type();
+  if (device != nb::device::cpu::value && device != nb::device::cuda_host::value) {
+    fail(ErrorKind::invalid_argument, "is not in the CPU's memory; move it there, in PyTorch with .cpu()");
+  }
+  const std::optional<DataType> type = type_of(tensor.dtype());
+  if (!type) return nb::none();
+  const std::vector<npy_intp> sizes(tensor.shape_ptr(), tensor.shape_ptr() + tensor.ndim());
+  std::vector<npy_intp> strides(tensor.stride_ptr(), tensor.stride_ptr() + tensor.ndim());
+  for (npy_intp& stride : strides) stride *= static_cast<npy_intp>(element_size(*type));
+  void* data = const_cast<void*>(tensor.data());
+  nb::object array = take(PyArray_New(&PyArray_Type, static_cast<int>(sizes.size()), sizes.data(), type_number(*type),
+                                      strides.data(), data, 0, NPY_ARRAY_WRITEABLE, nullptr));
+  nb::capsule keeper(new auto(std::move(tensor)),
+                     [](void* kept) noexcept { delete static_cast<nb::ndarray<Access...>*>(kept); });
+  if (PyArray_SetBaseObject(as_ndarray(array), keeper.release().ptr()) < 0) nb::raise_python_error();
+  return array;
+}
+
+// Runs `body`, whose errors say what a value is, and puts the value's name before them.
+template <class Name, class Body>
+auto about(const Name& name, const Body& body) {
   try {
-    const nb::object array = take(PyArray_FROM_O(value.ptr()));
+    return body();
+  } catch (const Error& error) {
+    fail(error.kind(), "{} {}", name(), error.what());
+  }
+}
+
+nb::object as_dense(nb::handle value) {
+  const bool is_numpy = PyArray_Check(value.ptr());
+  if (is_numpy && PyArray_ISCARRAY_RO(as_ndarray(value))) return nb::borrow(value);
+  try {
+    nb::object array = is_numpy ? nb::borrow(value) : from_dlpack<nb::ro>(value);
+    if (array.is_none()) array = take(PyArray_FROM_O(value.ptr()));
     return take(PyArray_FROM_OF(array.ptr(), NPY_ARRAY_IN_ARRAY | NPY_ARRAY_NOTSWAPPED));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_ValueError) && !error.matches(PyExc_TypeError)) throw;
-    fail(ErrorKind::invalid_argument, "input {} is not an array: {}", quote(port.name), text_of(error.value()));
+    fail(ErrorKind::invalid_argument, "is not an array: {}", text_of(error.value()));
   }
+}
+
+// How the value's own library would turn it into `type`.
+std::string cast_for(nb::handle value, DataType type) {
+  if (nb::hasattr(value, "astype")) return format(".astype(\"{}\")", type);
+  if (nb::hasattr(value, "__torch_function__")) return format(".to(torch.{})", type);
+  return format("numpy.asarray(value, \"{}\")", type);
 }
 
 // NumPy gives each 4-bit element a whole byte, so the array is longer than its `bytes`.
@@ -93,6 +158,12 @@ Array packed(const Array& source) {
   for (size_t index = 0; index < elements.size(); ++index) {
     array.bytes[index / 2] |= (elements[index] & std::byte{15}) << (index % 2 * 4);
   }
+  return array;
+}
+
+Array readable(nb::object dense, DataType type) {
+  Array array = view(std::move(dense), type);
+  if (bit_width(type) == 4) return packed(array);
   return array;
 }
 
@@ -114,37 +185,49 @@ bool has_dtype(DataType type) {
 
 nb::object to_dtype(DataType type) { return take(PyArray_DescrFromType(type_number(type))); }
 
+DataType to_data_type(nb::handle dtype) {
+  std::optional<DataType> type = nb::isinstance<nb::str>(dtype) ? parse_data_type(text_of(dtype)) : std::nullopt;
+  PyArray_Descr* described = nullptr;
+  if (!type && PyArray_DescrConverter2(dtype.ptr(), &described) == NPY_FAIL) PyErr_Clear();
+  if (described != nullptr) type = parse_data_type(text_of(take(described).attr("name")));
+  if (!type) fail(ErrorKind::invalid_argument, "{} is not one of weft's data types", quote(text_of(dtype)));
+  return *type;
+}
+
 Array input_array(const Port& port, nb::handle value) {
-  nb::object array = as_dense(port, value);
+  const auto name = [&] { return "input " + quote(port.name); };
+  nb::object array = about(name, [&] { return as_dense(value); });
   const int number = PyArray_TYPE(as_ndarray(array));
-  if (is_type(number, port.data_type)) {
-    const Array given = view(std::move(array), port.data_type);
-    return bit_width(port.data_type) == 4 ? packed(given) : given;
-  }
-  const std::string name = quote(port.name);
+  if (is_type(number, port.data_type)) return readable(std::move(array), port.data_type);
   if (!PyTypeNum_ISNUMBER(number) && !PyTypeNum_ISUSERDEF(number)) {
     const std::string found = PyArray_Check(value.ptr()) ? describe(array) : nb::inst_name(value).c_str();
-    fail(ErrorKind::invalid_argument, "input {} is {}, but the model expects {}", name, found, port);
+    fail(ErrorKind::invalid_argument, "{} is {}, but the model expects {}", name(), found, port);
   }
-  const std::string cast = PyArray_Check(value.ptr()) ? format(".astype(\"{}\")", port.data_type)
-                                                      : format("numpy.asarray(value, \"{}\")", port.data_type);
-  fail(ErrorKind::invalid_argument, "input {} is {}, but the model expects {}; cast it with {}", name, describe(array),
-       port, cast);
+  fail(ErrorKind::invalid_argument, "{} is {}, but the model expects {}; cast it with {}", name(), describe(array),
+       port, cast_for(value, port.data_type));
+}
+
+Array constant_array(nb::handle value) {
+  nb::object array = about([] { return "the value"; }, [&] { return as_dense(value); });
+  const DataType type = to_data_type(array.attr("dtype"));
+  return readable(std::move(array), type);
 }
 
 Array output_array(const Port& port, nb::handle value) {
-  const auto refuse = [&](const std::string& fault) {
-    fail(ErrorKind::invalid_argument, "output {} {}", quote(port.name), fault);
+  const auto refuse = [](const std::string& fault) { throw Error(ErrorKind::invalid_argument, fault); };
+  const auto writable = [&] {
+    nb::object owner = PyArray_Check(value.ptr()) ? nb::borrow(value) : from_dlpack<>(value);
+    if (owner.is_none()) refuse(format("is {}, not a writable array", nb::inst_name(value).c_str()));
+    PyArrayObject* array = as_ndarray(owner);
+    if (!is_type(PyArray_TYPE(array), port.data_type) || !PyArray_ISNOTSWAPPED(array)) {
+      refuse(format("is {}, but the model gives {}", describe(owner), port));
+    }
+    if (bit_width(port.data_type) == 4) refuse("has 4-bit elements, which cannot be written in place");
+    if (!PyArray_ISWRITEABLE(array)) refuse("is read-only");
+    if (!PyArray_ISCARRAY(array)) refuse("must be C-contiguous and aligned");
+    return view(std::move(owner), port.data_type);
   };
-  if (!PyArray_Check(value.ptr())) refuse(format("is {}, not a NumPy array", nb::inst_name(value).c_str()));
-  PyArrayObject* array = as_ndarray(value);
-  if (!is_type(PyArray_TYPE(array), port.data_type) || !PyArray_ISNOTSWAPPED(array)) {
-    refuse(format("is {}, but the model gives {}", describe(value), port));
-  }
-  if (bit_width(port.data_type) == 4) refuse("has 4-bit elements, which cannot be written in place");
-  if (!PyArray_ISWRITEABLE(array)) refuse("is read-only");
-  if (!PyArray_ISCARRAY(array)) refuse("must be C-contiguous and aligned");
-  return view(nb::borrow(value), port.data_type);
+  return about([&] { return "output " + quote(port.name); }, writable);
 }
 
 Array new_array(const OperandDescriptor& descriptor) {
@@ -159,6 +242,20 @@ void unpack(const Array& array) {
   for (size_t index = elements.size(); index-- > 0;) {
     elements[index] = (array.bytes[index / 2] >> (index % 2 * 4)) & std::byte{15};
   }
+}
+
+nb::tuple to_shape(const std::vector<Dimension>& dimensions) {
+  nb::list sizes;
+  for (const Dimension& dimension : dimensions) {
+    if (dimension.size) {
+      sizes.append(*dimension.size);
+    } else if (dimension.name.empty()) {
+      sizes.append(nb::none());
+    } else {
+      sizes.append(to_str(dimension.name));
+    }
+  }
+  return nb::tuple(sizes);
 }
 
 }  // namespace weft::python

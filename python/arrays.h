@@ -1,10 +1,11 @@
-// NumPy arrays as weft's tensors. Everything here needs the GIL.
+// NumPy arrays, and whatever has DLPack, as weft's tensors. Everything here needs the GIL.
 #pragma once
 
 #include <nanobind/nanobind.h>
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "weft/descriptor.h"
 
@@ -25,14 +26,21 @@ void import_numpy();
 // The types that NumPy lacks come from the package ml_dtypes, which is imported only when a model has one.
 bool has_dtype(DataType type);
 nb::object to_dtype(DataType type);
+// From weft's name for it, or anything that numpy.dtype takes.
+DataType to_data_type(nb::handle dtype);
 
-// Takes anything that numpy.asarray does, and copies it only if it is not laid out as an Array. It never casts.
+// These take DLPack and anything that numpy.asarray does, and copy it only if it is not laid out as an Array. They
+// never cast.
 Array input_array(const Port& port, nb::handle value);
+Array constant_array(nb::handle value);
 // Refuses a value that cannot be written in place.
 Array output_array(const Port& port, nb::handle value);
 // Not initialised. Once `bytes` are written, it needs `unpack`.
 Array new_array(const OperandDescriptor& descriptor);
 // Gives each 4-bit element a byte of its own, as NumPy has them. Other types are left alone.
 void unpack(const Array& array);
+
+// A tuple of sizes, names and Nones.
+nb::tuple to_shape(const std::vector<Dimension>& dimensions);
 
 }  // namespace weft::python

@@ -1,13 +1,62 @@
-#include "compiled_model.h"
+// The base of weftnn.Model: a graph that runs on dicts of arrays.
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
 
+#include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "api/state.h"
+#include "arrays.h"
 #include "base/error.h"
+#include "definitions.h"
+#include "gil.h"
+#include "text.h"
 
 namespace weft::python {
 namespace {
+
+// The inputs or the outputs, under their Python names.
+class Side {
+ public:
+  Side(const char* noun, const std::vector<Port>& ports) : noun_(noun), ports_(ports) {
+    for (const Port& port : ports) {
+      if (!has_dtype(port.data_type)) {
+        fail(ErrorKind::unsupported, "{} {} is {}, a type that NumPy lacks; install the package ml_dtypes", noun,
+             quote(port.name), port);
+      }
+      names_.push_back(to_str(port.name));
+      positions_[names_.back()] = names_.size() - 1;
+    }
+  }
+
+  nb::handle name(size_t position) const { return names_[position]; }
+
+  nb::dict describe() const {
+    nb::dict described;
+    for (size_t position = 0; position < ports_.size(); ++position) described[name(position)] = Port(ports_[position]);
+    return described;
+  }
+
+  const Port& find(nb::handle name) const {
+    if (const nb::object position = positions_.get(name, nb::none()); !position.is_none()) {
+      return ports_[nb::cast<size_t>(position)];
+    }
+    std::vector<std::string> known;
+    known.reserve(ports_.size());
+    for (const Port& port : ports_) known.push_back(quote(port.name));
+    const std::string given = nb::isinstance<nb::str>(name) ? quote(text_of(name)) : nb::repr(name).c_str();
+    fail(ErrorKind::invalid_argument, "the model has no {} {}; it has {}", noun_, given,
+         known.empty() ? "none" : join(known, ", "));
+  }
+
+ private:
+  const char* noun_;
+  const std::vector<Port>& ports_;
+  std::vector<nb::str> names_;
+  nb::dict positions_;
+};
 
 // Tensors for one side of a dispatch, and the arrays that own their memory.
 struct Bindings {
@@ -36,72 +85,60 @@ nb::dict as_dict(const char* parameter, nb::handle mapping) {
   return copy;
 }
 
-template <class Body>
-auto without_gil(const Body& body) {
-  const nb::gil_scoped_release released;
-  return body();
+Graph compile(const Context& context, const Model& model) {
+  std::optional<Graph> graph;
+  without_gil([&](const Gil&) { graph = context.compile(model); });
+  return std::move(graph).value();
 }
 
-}  // namespace
+class CompiledModel {
+ public:
+  // `origin` names the model in errors.
+  CompiledModel(Context context, const Model& model, const nb::str& origin)
+      : context_(std::move(context)),
+        graph_(compile(context_, model)),
+        inputs_(with_context([&] { return text_of(origin); }, [&] { return Side("input", graph_.inputs()); })),
+        outputs_(with_context([&] { return text_of(origin); }, [&] { return Side("output", graph_.outputs()); })) {}
 
-nb::str to_str(std::string_view text) {
-  PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace");
-  if (decoded == nullptr) nb::raise_python_error();
-  return nb::steal<nb::str>(decoded);
-}
+  const Context& context() const { return context_; }
+  nb::dict inputs() const { return inputs_.describe(); }
+  nb::dict outputs() const { return outputs_.describe(); }
 
-CompiledModel::Side::Side(const char* noun, const std::vector<Port>& ports) : noun_(noun), ports_(ports) {
-  for (const Port& port : ports) {
-    if (!has_dtype(port.data_type)) {
-      fail(ErrorKind::unsupported, "{} {} is {}, a type that NumPy lacks; install the package ml_dtypes", noun,
-           quote(port.name), port);
+  // `out` is None, or has an array for every output.
+  nb::dict run(nb::handle inputs, nb::handle out) const {
+    Bindings given(graph_.inputs().size());
+    const nb::dict values = as_dict("inputs", inputs);
+    for (const auto& [name, value] : values) {
+      const Port& port = inputs_.find(name);
+      given.add(context_, port, input_array(port, value));
     }
-    names_.push_back(to_str(port.name));
-    positions_[names_.back()] = names_.size() - 1;
-  }
-}
-
-nb::dict CompiledModel::Side::describe() const {
-  nb::dict described;
-  for (size_t position = 0; position < ports_.size(); ++position) described[names_[position]] = Port(ports_[position]);
-  return described;
-}
-
-const Port& CompiledModel::Side::find(nb::handle name) const {
-  if (const nb::object position = positions_.get(name, nb::none()); !position.is_none()) {
-    return ports_[nb::cast<size_t>(position)];
-  }
-  std::vector<std::string> known;
-  known.reserve(ports_.size());
-  for (const Port& port : ports_) known.push_back(quote(port.name));
-  const std::string given = nb::isinstance<nb::str>(name)
-                                ? quote(nb::bytes(name.attr("encode")("utf-8", "backslashreplace")).c_str())
-                                : nb::repr(name).c_str();
-  fail(ErrorKind::invalid_argument, "the model has no {} {}; it has {}", noun_, given,
-       known.empty() ? "none" : join(known, ", "));
-}
-
-CompiledModel::CompiledModel(Context context, Graph graph)
-    : context_(std::move(context)),
-      graph_(std::move(graph)),
-      inputs_("input", graph_.inputs()),
-      outputs_("output", graph_.outputs()) {}
-
-nb::dict CompiledModel::run(nb::handle inputs, nb::handle out) const {
-  Bindings given(graph_.inputs().size());
-  const nb::dict values = as_dict("inputs", inputs);
-  for (const auto& [name, value] : values) {
-    const Port& port = inputs_.find(name);
-    given.add(context_, port, input_array(port, value));
+    return out.is_none() ? run_into_new_arrays(given) : run_in_place(given, as_dict("out", out));
   }
 
-  if (out.is_none()) {
+  nb::list nodes_on_cpu() const {
+    std::vector<std::string> nodes;
+    without_gil([&](const Gil&) { nodes = graph_.nodes_on_cpu(); });
+    return nb::list(to_strs(nodes));
+  }
+
+  nb::dict statistics() const {
+    runtime::TraceCache::Statistics counts;
+    without_gil([&](const Gil&) { counts = Access::state(graph_)->executable->traces().statistics(); });
+    nb::dict described;
+    described["traces"] = counts.traces;
+    described["derived_constants"] = counts.derived_constants;
+    return described;
+  }
+
+ private:
+  nb::dict run_into_new_arrays(const Bindings& given) const {
     std::vector<Array> arrays;
-    const auto allocate = [&](const OperandDescriptor& descriptor) {
-      const nb::gil_scoped_acquire held;
-      return arrays.emplace_back(new_array(descriptor)).bytes.data();
-    };
-    without_gil([&] { run_into(context_, graph_, given.tensors, allocate); });
+    without_gil([&](const Gil& gil) {
+      run_into(context_, graph_, given.tensors, [&](const OperandDescriptor& descriptor) {
+        gil.hold([&] { arrays.push_back(new_array(descriptor)); });
+        return arrays.back().bytes.data();
+      });
+    });
     nb::dict results;
     for (size_t position = 0; position < arrays.size(); ++position) {
       unpack(arrays[position]);
@@ -110,28 +147,63 @@ nb::dict CompiledModel::run(nb::handle inputs, nb::handle out) const {
     return results;
   }
 
-  Bindings written(graph_.outputs().size());
-  nb::dict results = as_dict("out", out);
-  for (const auto& [name, value] : results) {
-    const Port& port = outputs_.find(name);
-    written.add(context_, port, output_array(port, value));
+  nb::dict run_in_place(const Bindings& given, nb::dict results) const {
+    Bindings written(graph_.outputs().size());
+    for (const auto& [name, value] : results) {
+      const Port& port = outputs_.find(name);
+      written.add(context_, port, output_array(port, value));
+    }
+    without_gil([&](const Gil&) { context_.dispatch(graph_, given.tensors, written.tensors); });
+    return results;
   }
-  without_gil([&] { context_.dispatch(graph_, given.tensors, written.tensors); });
-  return results;
+
+  Context context_;
+  Graph graph_;
+  Side inputs_;
+  Side outputs_;
+};
+
+void make_context(Context* context, const std::string& backend, int threads, const std::string& precision,
+                  const std::string& device, int device_index, bool accelerated, const std::string& power_preference,
+                  const std::map<std::string, std::string>& backend_options) {
+  new (context) Context({backend, threads, parse_precision(precision), parse_device_type(device), device_index,
+                         accelerated, parse_power_preference(power_preference), backend_options});
 }
 
-nb::list CompiledModel::nodes_on_cpu() const {
-  nb::list nodes;
-  for (const std::string& node : without_gil([&] { return graph_.nodes_on_cpu(); })) nodes.append(to_str(node));
-  return nodes;
-}
+}  // namespace
 
-nb::dict CompiledModel::statistics() const {
-  const auto counts = without_gil([&] { return Access::state(graph_)->executable->traces().statistics(); });
-  nb::dict described;
-  described["traces"] = counts.traces;
-  described["derived_constants"] = counts.derived_constants;
-  return described;
+void define_compiled_model(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<Port>(module, "Port", nb::is_final(), "An input or output of a model.")
+      .def_prop_ro(
+          "dtype", [](const Port& port) { return to_dtype(port.data_type); }, "The type of its elements.")
+      .def_prop_ro(
+          "shape", [](const Port& port) { return port.shape ? nb::object(to_shape(*port.shape)) : nb::none(); },
+          "Its sizes. A free size is its name, or None; the shape is None if even the rank is free.")
+      .def("__repr__", [](const Port& port) { return to_str(to_string(port)); })
+      .attr("__module__") = "weftnn";
+
+  nb::class_<Context>(module, "Context")
+      .def("__init__", make_context, "backend"_a, "threads"_a, "precision"_a = "standard", "device"_a = "any",
+           "device_index"_a = 0, "accelerated"_a = true, "power_preference"_a = "default",
+           "backend_options"_a = nb::dict());
+
+  nb::class_<CompiledModel>(module, "CompiledModel")
+      .def(nb::init<Context, const Model&, const nb::str&>())
+      .def_prop_ro("inputs", &CompiledModel::inputs, "Names to ports, in the file's order.")
+      .def_prop_ro("outputs", &CompiledModel::outputs, "Names to ports, in the file's order.")
+      .def_prop_ro(
+          "backend", [](const CompiledModel& model) { return to_str(model.context().backend()); },
+          "The backend that it got.")
+      .def_prop_ro(
+          "device", [](const CompiledModel& model) { return to_str(model.context().device()); },
+          "The name of the device that it got.")
+      .def_prop_ro(
+          "threads", [](const CompiledModel& model) { return model.context().threads(); },
+          "How many threads a run may use.")
+      .def_prop_ro("nodes_on_cpu", &CompiledModel::nodes_on_cpu, "What a vendor's runtime has handed back to the CPU.")
+      .def("_run", &CompiledModel::run, "inputs"_a.none(), "out"_a.none())
+      .def("_statistics", &CompiledModel::statistics);
 }
 
 }  // namespace weft::python

@@ -1,9 +1,9 @@
-#include "linalg.h"
-
+// What weftnn.linalg is made of.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "definitions.h"
 #include "formats/mlir/affine.h"
 
 namespace weft::python {
@@ -30,8 +30,8 @@ nanobind::object contraction(const Texts& maps, const std::optional<Texts>& type
 
 void define_linalg(nanobind::module_& module) {
   using namespace nanobind::literals;
-  module.def("_infer_convolution", convolution, "indexing_maps"_a, "iterator_types"_a);
-  module.def("_infer_contraction", contraction, "indexing_maps"_a, "iterator_types"_a.none());
+  module.def("infer_convolution", convolution, "indexing_maps"_a, "iterator_types"_a);
+  module.def("infer_contraction", contraction, "indexing_maps"_a, "iterator_types"_a.none());
 }
 
 }  // namespace weft::python

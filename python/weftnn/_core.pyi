@@ -1,56 +1,159 @@
-import os
 from collections.abc import Mapping, Sequence
-from typing import Any, final
+from pathlib import Path
+from typing import Any, Literal, TypedDict, final, type_check_only
 
 import numpy as np
 import numpy.typing as npt
 
-class Error(RuntimeError): ...
+from weftnn._types import Array, FilePath, SupportsDLPack, TensorLike
+
+VERSION: str
+MAX_RANK: int
+
+class Error(RuntimeError):
+    """A model or its data was refused; the message says why."""
+
+# model_files.cc
+
+class Source:
+    def save(self, path: FilePath, shapes: Mapping[str, Sequence[int]], values: Mapping[str, float], /) -> None: ...
+
+class MappedFile:
+    def __init__(self, path: FilePath, /) -> None: ...
+    def read(self) -> bytes: ...
+
+def read_file(path: FilePath, /) -> Source: ...
+def read_bytes(data: bytes, /) -> Source: ...
+def external_files(model: MappedFile, path: FilePath, /) -> set[Path]: ...
+
+# compiled_model.cc
 
 @final
 class Port:
-    @property
-    def dtype(self) -> np.dtype[Any]: ...
-    @property
-    def shape(self) -> tuple[int | str | None, ...] | None: ...
+    """An input or output of a model."""
 
-@final
-class Model:
     @property
-    def inputs(self) -> dict[str, Port]: ...
+    def dtype(self) -> np.dtype[Any]:
+        """The type of its elements."""
+
     @property
-    def outputs(self) -> dict[str, Port]: ...
+    def shape(self) -> tuple[int | str | None, ...] | None:
+        """Its sizes. A free size is its name, or None; the shape is None if even the rank is free."""
+
+class Context:
+    def __init__(
+        self,
+        backend: str,
+        threads: int,
+        precision: str = ...,
+        device: str = ...,
+        device_index: int = ...,
+        accelerated: bool = ...,
+        power_preference: str = ...,
+        backend_options: Mapping[str, str] = ...,
+    ) -> None: ...
+
+class CompiledModel:
+    def __init__(self, context: Context, source: Source, origin: str, /) -> None: ...
     @property
-    def backend(self) -> str: ...
+    def inputs(self) -> dict[str, Port]:
+        """Names to ports, in the file's order."""
+
     @property
-    def device(self) -> str: ...
+    def outputs(self) -> dict[str, Port]:
+        """Names to ports, in the file's order."""
+
     @property
-    def nodes_on_cpu(self) -> list[str]: ...
-    def run(
-        self, inputs: Mapping[str, npt.ArrayLike], *, out: Mapping[str, npt.NDArray[Any]] | None = None
-    ) -> dict[str, npt.NDArray[Any]]: ...
+    def backend(self) -> str:
+        """The backend that it got."""
+
+    @property
+    def device(self) -> str:
+        """The name of the device that it got."""
+
+    @property
+    def threads(self) -> int:
+        """How many threads a run may use."""
+
+    @property
+    def nodes_on_cpu(self) -> list[str]:
+        """What a vendor's runtime has handed back to the CPU."""
+
+    def _run(
+        self, inputs: Mapping[str, TensorLike], out: Mapping[str, Array | SupportsDLPack] | None
+    ) -> dict[str, Array]: ...
     def _statistics(self) -> dict[str, int]: ...
 
-def load(
-    path: str | os.PathLike[str],
-    backend: str | None = None,
-    threads: int = 0,
-    *,
-    precision: str = "standard",
-    device: str = "any",
-    device_index: int = 0,
-    accelerated: bool = True,
-    power_preference: str = "default",
-    backend_options: Mapping[str, bool | str | os.PathLike[str]] | None = None,
-) -> Model: ...
-def convert(
-    source: str | os.PathLike[str],
-    target: str | os.PathLike[str],
-    *,
-    shapes: Mapping[str, Sequence[int]] | None = None,
-    values: Mapping[str, float] | None = None,
-) -> None: ...
-def _infer_convolution(indexing_maps: Sequence[str], iterator_types: Sequence[str]) -> tuple[list[int], ...] | None: ...
-def _infer_contraction(
+# builder.cc
+
+@type_check_only
+class Parameter(TypedDict):
+    name: str
+    presence: Literal["required", "optional", "repeated"]
+    same_as: str
+    types: str
+    ranks: tuple[int, int]
+
+@type_check_only
+class Field(TypedDict):
+    name: str
+    is_required: bool
+    default: str
+    entry: Literal["truth", "integer", "number", "size", "data_type", "word"]
+    form: Literal["single", "list", "count_or_list"]
+    words: tuple[str, ...]
+
+class Dimension:
+    def __init__(self, size: int = ..., /) -> None: ...
+    @staticmethod
+    def free(name: str, maximum: int = ..., /) -> Dimension: ...
+
+class Operand:
+    @property
+    def type_name(self) -> str: ...
+    @property
+    def shape(self) -> tuple[int | str, ...]: ...
+
+class Builder:
+    def input(self, name: str, dtype: npt.DTypeLike, shape: Sequence[Dimension]) -> Operand: ...
+    def constant(self, value: TensorLike) -> Operand: ...
+    def scalar(self, value: float, dtype: npt.DTypeLike, /) -> Operand: ...
+    def apply(
+        self, name: str, operands: Sequence[tuple[str, Operand]], options: dict[str, Any], label: str, /
+    ) -> list[Operand]: ...
+    def source(self, outputs: Sequence[tuple[str, Operand]], /) -> Source: ...
+
+def operators() -> list[tuple[str, list[Parameter], list[Field], Parameter, bool]]: ...
+def type_name(dtype: npt.DTypeLike) -> str: ...
+def dtype(dtype: npt.DTypeLike, /) -> np.dtype[Any]: ...
+
+# linalg.cc
+
+def infer_convolution(indexing_maps: Sequence[str], iterator_types: Sequence[str]) -> tuple[list[int], ...] | None: ...
+def infer_contraction(
     indexing_maps: Sequence[str], iterator_types: Sequence[str] | None
 ) -> tuple[list[int], ...] | None: ...
+
+# tosa.cc
+
+class TosaBuilder:
+    def region(self, name: str, /) -> None: ...
+    def input(self, name: str, dtype: npt.DTypeLike, shape: Sequence[int], /) -> str: ...
+    def output(self, name: str, /) -> None: ...
+    def constant(self, name: str, value: TensorLike, /) -> str: ...
+    def variable(self, name: str, value: TensorLike, /) -> str: ...
+    def shape(self, name: str, values: Sequence[int], /) -> str: ...
+    def add(
+        self,
+        op: str,
+        inputs: Sequence[str],
+        outputs: Sequence[tuple[str, npt.DTypeLike, Sequence[int]]],
+        attributes: dict[str, Any],
+        /,
+    ) -> None: ...
+    def build(self, target: str | None) -> bytes: ...
+
+def tosa_parse(data: bytes, /) -> tuple[str, tuple[Any, ...]]: ...
+def tosa_decode(name: str, dtype: str, shape: Sequence[int], data: bytes, /) -> Array: ...
+def tosa_validate(data: bytes, target: str | None) -> tuple[str, ...]: ...
+def tosa_least_target(data: bytes, /) -> str: ...

@@ -1,8 +1,6 @@
 """weft as an ONNX backend, for `onnx.backend.test` and other tools of that interface. It needs the package onnx."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -48,10 +46,7 @@ class Backend(base.Backend):
         if not cls.supports_device(device):
             raise weftnn.Error(f'the device is "{device}", but must be "CPU"; choose another with backend="..."')
         options = {name: kwargs[name] for name in ("backend", "threads", "precision") if name in kwargs}
-        with tempfile.TemporaryDirectory() as folder:  # The weights stay mapped once the file is gone.
-            path = Path(folder, "model.onnx")
-            path.write_bytes(model.SerializeToString())
-            return BackendRep(weftnn.load(path, **options), [output.name for output in model.graph.output])
+        return BackendRep(weftnn.load(model.SerializeToString(), **options), [port.name for port in model.graph.output])
 
     @classmethod
     def run_model(cls, model: onnx.ModelProto, inputs: Any, device: str = "CPU", **kwargs: Any) -> tuple[Any, ...]:

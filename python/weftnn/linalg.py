@@ -6,7 +6,7 @@ The maps are MLIR's text, those of the inputs first. Each iterator type is "para
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from weftnn._core import _infer_contraction, _infer_convolution
+from weftnn import _core
 
 __all__ = [
     "ContractionDimensions",
@@ -42,7 +42,7 @@ def infer_convolution_dimensions(
     indexing_maps: Sequence[str], iterator_types: Sequence[str]
 ) -> ConvolutionDimensions | None:
     """None unless there are three maps, and a loop of the output slides over the first input."""
-    lists = _infer_convolution(indexing_maps, iterator_types)
+    lists = _core.infer_convolution(indexing_maps, iterator_types)
     return None if lists is None else ConvolutionDimensions(*lists)
 
 
@@ -50,5 +50,5 @@ def infer_contraction_dimensions(
     indexing_maps: Sequence[str], iterator_types: Sequence[str] | None = None
 ) -> ContractionDimensions | None:
     """None unless there are three maps. Without iterator types, the parallel loops are those of the output."""
-    lists = _infer_contraction(indexing_maps, iterator_types)
+    lists = _core.infer_contraction(indexing_maps, iterator_types)
     return None if lists is None else ContractionDimensions(*lists)

@@ -157,7 +157,7 @@ def test_bad_inputs_are_named(scale, inputs, message):
     [
         ({}, r'"y"'),
         ({"z": X.copy()}, r'the model has no output "z"; it has "y"'),
-        ({"y": X.tolist()}, r'output "y" is list, not a NumPy array'),
+        ({"y": X.tolist()}, r'output "y" is list, not a writable array'),
         ({"y": np.empty((2, 3))}, r'output "y" is float64\[2,3\], but the model gives float32'),
         ({"y": X.astype(">f4")}, r'output "y" is >f4'),
         ({"y": X[:1].copy()}, r'"y".*float32\[1,3\].*float32\[2,3\]'),

@@ -1,0 +1,129 @@
+#include "gil.h"
+
+#include <nanobind/nanobind.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <thread>
+
+#include "base/interruption.h"
+#include "weft/error.h"
+
+namespace weft::python {
+namespace {
+
+namespace nb = nanobind;
+using Clock = std::chrono::steady_clock;
+
+// Taking the GIL from a busy thread takes 5 ms.
+constexpr std::chrono::milliseconds signal_interval{50};
+
+// The GIL guards these.
+int calls_at_work = 0;
+int forks_waiting = 0;
+thread_local bool is_at_work = false;  // A signal handler runs in the midst of a call, and may fork.
+
+void take_gil(PyThreadState* state) {
+  try {
+    PyEval_RestoreThread(state);
+  } catch (...) {
+    // Before 3.14 an interpreter that is exiting ends a daemon thread here, by unwinding, which would abort the process
+    // at the first destructor. From 3.14 it does this itself.
+    while (true) pause();
+  }
+}
+
+class Released {
+ public:
+  Released() : state_(PyEval_SaveThread()) {}
+  Released(const Released&) = delete;
+  Released& operator=(const Released&) = delete;
+  ~Released() { take_gil(state_); }
+
+  PyThreadState* state() const { return state_; }
+
+ private:
+  PyThreadState* state_;
+};
+
+void nap() {
+  const Released released;
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+class Call {
+ public:
+  Call() {
+    // The interrupted call may hold a lock that this one would wait for.
+    if (is_at_work)
+      throw Error(ErrorKind::invalid_state, "a signal handler cannot call weft while it interrupts a run");
+    while (forks_waiting > 0) nap();
+    ++calls_at_work;
+    is_at_work = true;
+  }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call() {
+    --calls_at_work;
+    is_at_work = false;
+  }
+};
+
+bool is_main_thread() {
+  const nb::object threading = nb::module_::import_("threading");
+  return threading.attr("get_ident")().equal(threading.attr("main_thread")().attr("ident"));
+}
+
+class SignalWatch {
+ public:
+  void poll(const Gil& gil) {
+    if (++polls_ == 1) return;  // Most models have one stage, and never read the clock.
+    const Clock::time_point now = Clock::now();
+    if (polls_ == 2) due_ = now + signal_interval;
+    if (now < due_) return;
+    gil.hold([&] {
+      if (PyErr_CheckSignals() < 0) nb::raise_python_error();
+      due_ = is_main_thread() ? Clock::now() + signal_interval : Clock::time_point::max();
+    });
+  }
+
+ private:
+  int64_t polls_ = 0;
+  Clock::time_point due_;
+};
+
+}  // namespace
+
+void Gil::hold(FunctionRef<void()> work) const {
+  take_gil(state_);
+  try {
+    work();
+  } catch (...) {
+    PyEval_SaveThread();
+    throw;
+  }
+  PyEval_SaveThread();
+}
+
+void without_gil(FunctionRef<void(const Gil&)> work) {
+  const Call call;
+  const Released released;
+  const Gil gil(released.state());
+  SignalWatch signals;
+  const auto check = [&] { signals.poll(gil); };
+  const Interruptible interruptible(check);
+  work(gil);
+}
+
+void register_fork_hooks() {
+  using namespace nb::literals;
+  const auto before = [] {
+    ++forks_waiting;
+    while (calls_at_work > (is_at_work ? 1 : 0)) nap();
+  };
+  nb::module_::import_("os").attr("register_at_fork")("before"_a = nb::cpp_function(before),
+                                                      "after_in_parent"_a = nb::cpp_function([] { --forks_waiting; }),
+                                                      "after_in_child"_a = nb::cpp_function([] { forks_waiting = 0; }));
+}
+
+}  // namespace weft::python

@@ -1,0 +1,28 @@
+// Doing weft's work without the GIL, in such a way that Ctrl-C, fork and the interpreter's exit still work.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "base/function_ref.h"
+
+namespace weft::python {
+
+// The GIL that this thread has released.
+class Gil {
+ public:
+  explicit Gil(PyThreadState* state) : state_(state) {}
+
+  // Takes it back for a moment.
+  void hold(FunctionRef<void()> work) const;
+
+ private:
+  PyThreadState* state_;
+};
+
+// Other threads run meanwhile. On the main thread signal handlers do too, and what one raises ends the work.
+void without_gil(FunctionRef<void(const Gil&)> work);
+
+// Makes a fork wait until no other thread is in `without_gil`, so that the child inherits none of weft's locks held.
+void register_fork_hooks();
+
+}  // namespace weft::python

@@ -1,0 +1,115 @@
+"""WebNN's graph builder, apart from the operators' own methods."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, final
+
+import numpy as np
+import numpy.typing as npt
+
+from weftnn import _core
+from weftnn._model import Model, settle
+from weftnn._operand import Operand
+from weftnn._operators import Operators
+from weftnn._options import dimension, plain
+from weftnn._origins import from_calls
+from weftnn._types import Options, Size, TensorLike
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+@functools.cache
+def _parameters() -> dict[str, dict[str, _core.Parameter]]:
+    return {name: {operand["name"]: operand for operand in operands} for name, operands, *_ in _core.operators()}
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float | np.generic)
+
+
+def _own_type(number: Any) -> str:
+    if isinstance(number, bool | np.bool_):
+        return "uint8"
+    if isinstance(number, np.generic) and not isinstance(number, float):
+        return _core.type_name(number.dtype)
+    return "int32" if isinstance(number, int) else "float32"
+
+
+@final
+class GraphBuilder(Operators):
+    """Describes a network, one call an operator. Each call is checked as it is made."""
+
+    def __init__(self) -> None:
+        self._calls = _core.Builder()
+
+    def input(self, name: str, dtype: npt.DTypeLike, shape: Sequence[Size]) -> Operand:
+        """A free size is a name, a name with its maximum, or None. Those that share a name must be equal."""
+        return Operand(self, self._calls.input(name, dtype, [dimension(size) for size in shape]))
+
+    def constant(self, value: TensorLike, dtype: npt.DTypeLike | None = None) -> Operand:
+        """A copy of an array, cast to `dtype` if that is given. A number is by default a float32 or an int32."""
+        if _is_number(value):
+            return Operand(self, self._calls.scalar(plain(value), _own_type(value) if dtype is None else dtype))
+        return Operand(self, self._calls.constant(value if dtype is None else np.asarray(value, _core.dtype(dtype))))
+
+    def build(
+        self, outputs: Mapping[str, Operand], backend: str | None = None, threads: int = 0, **options: Unpack[Options]
+    ) -> Model:
+        """Compiles what the outputs depend on, with the options of `load`. The builder can be used further."""
+        if not isinstance(outputs, Mapping) or not all(isinstance(output, Operand) for output in outputs.values()):
+            raise _core.Error(f'build: outputs is {outputs!r}, but must map names to operands, as in {{"y": y}}')
+        source = self._calls.source([(name, output._handle) for name, output in outputs.items()])
+        return Model(from_calls(source, "build"), settle(backend, threads, options))
+
+    def _apply(
+        self, operator: str, operands: Mapping[str, Any], options: Mapping[str, Any], label: str
+    ) -> list[Operand]:
+        try:
+            handles = self._handles(_parameters()[operator], operands)
+        except _core.Error as error:
+            raise _core.Error(f'{operator} "{label}": {error}' if label else f"{operator}: {error}") from None
+        given = {name: plain(value) for name, value in options.items() if value is not None}
+        return [Operand(self, result) for result in self._calls.apply(operator, handles, given, label)]
+
+    def _handles(
+        self, parameters: Mapping[str, _core.Parameter], operands: Mapping[str, Any]
+    ) -> list[tuple[str, _core.Operand]]:
+        given: list[tuple[str, Any]] = []
+        for name, value in operands.items():
+            if parameters[name]["presence"] != "repeated":
+                given += [] if value is None else [(name, value)]
+            elif isinstance(value, Sequence):
+                given += [(name, entry) for entry in value]
+            else:
+                raise _core.Error(f"{name} is {type(value).__name__}, but must be a list of operands")
+
+        def leader(name: str) -> str:
+            return leader(other) if (other := parameters[name]["same_as"]) else name
+
+        tensors = [(name, value if _is_number(value) else self._tensor(name, value)) for name, value in given]
+        types = {leader(name): value.type_name for name, value in reversed(tensors) if not _is_number(value)}
+        return [
+            (name, self._number(name, value, types.setdefault(leader(name), _own_type(value))))
+            if _is_number(value)
+            else (name, value)
+            for name, value in tensors
+        ]
+
+    def _tensor(self, name: str, value: Any) -> Any:
+        try:
+            return value._handle if isinstance(value, Operand) else self._calls.constant(value)
+        except _core.Error as error:
+            raise _core.Error(f"{name}: {error}") from None
+
+    def _number(self, name: str, value: Any, type_name: str) -> _core.Operand:
+        """WebNN would round and saturate, and so turn `integers * 0.5` into zeros."""
+        number = plain(value)
+        if "int" in type_name:
+            bits = int(type_name.rpartition("t")[2])
+            lowest = 0 if type_name.startswith("u") else -(2 ** (bits - 1))
+            if not (lowest <= number < lowest + 2**bits and number == int(number)):
+                raise _core.Error(f"{name} is {number}, which {type_name} cannot hold; cast the other operands")
+        return self._calls.scalar(number, type_name)

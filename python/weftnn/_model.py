@@ -1,0 +1,98 @@
+"""Loading, running, saving and pickling a model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, final
+
+from weftnn import _core
+from weftnn._origins import Contents, Origin, read_bytes, read_contents, read_file
+from weftnn._types import Array, FilePath, Options, SupportsDLPack, TensorLike
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def _as_text(value: bool | FilePath) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def settle(backend: str | None, threads: int, options: Options) -> dict[str, Any]:
+    """The arguments of a _core.Context, as plain values that a pickle can keep."""
+    if unknown := sorted(options.keys() - Options.__optional_keys__):
+        known = ", ".join(["backend", "threads", *Options.__annotations__])
+        raise TypeError(f'there is no option "{unknown[0]}"; there are {known}')
+    texts = {name: _as_text(value) for name, value in (options.get("backend_options") or {}).items()}
+    return {**options, "backend": backend or "", "threads": threads, "backend_options": texts}
+
+
+@final
+class Model(_core.CompiledModel):
+    """A compiled network, which any number of threads may run at once. `load` and `GraphBuilder.build` make one."""
+
+    __slots__ = ("__weakref__", "_origin", "_settings")
+
+    def __init__(self, origin: Origin, settings: dict[str, Any]) -> None:
+        super().__init__(_core.Context(**settings), origin.source, origin.name)
+        self._origin = origin
+        self._settings = settings
+
+    def run(
+        self, inputs: Mapping[str, TensorLike], *, out: Mapping[str, Array | SupportsDLPack] | None = None
+    ) -> dict[str, Array]:
+        """Runs the model on a dict of arrays, and returns a dict of new arrays, or of those in `out`."""
+        return self._run(
+            inputs, out
+        )  # Unlike that method, this one can be pickled, as `pool.map(model.run, ...)` does.
+
+    def save(
+        self,
+        path: FilePath,
+        *,
+        shapes: Mapping[str, Sequence[int]] | None = None,
+        values: Mapping[str, float] | None = None,
+    ) -> None:
+        """Writes the format that the extension names. `shapes` and `values` are as for `convert`."""
+        self._origin.source.save(path, dict(shapes or {}), dict(values or {}))
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{name}: {port}" for name, port in side.items()) for side in (self.inputs, self.outputs)
+        )
+        return f"<weftnn.Model ({inputs}) -> ({outputs}) on {self.backend}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._origin.contents(), self._settings)
+
+
+def _unpickle(contents: Contents, settings: dict[str, Any]) -> Model:
+    """Stored pickles name this function and hold its arguments, so neither may change."""
+    return Model(read_contents(contents), settings)
+
+
+def load(path: FilePath | bytes, backend: str | None = None, threads: int = 0, **options: Unpack[Options]) -> Model:
+    """Reads an .onnx, .tosa, .webnn or .json file, or its bytes, and compiles it.
+
+    With `threads=0` a run may use every processor. The other options are `precision`, `device`, `device_index`,
+    `accelerated`, `power_preference` and `backend_options`.
+    """
+    settings = settle(backend, threads, options)
+    return Model(read_bytes(path) if isinstance(path, bytes) else read_file(Path(path)), settings)
+
+
+def convert(
+    source: FilePath,
+    target: FilePath,
+    *,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    values: Mapping[str, float] | None = None,
+) -> None:
+    """Writes a model in the format that the target's extension names, without compiling it.
+
+    `shapes` fixes the shapes of inputs, and `values` turns inputs into constants whose elements all have one value.
+    """
+    _core.read_file(source).save(target, dict(shapes or {}), dict(values or {}))

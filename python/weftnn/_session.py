@@ -1,0 +1,155 @@
+"""ONNX Runtime's interface over a Model, for a script that changes its import to `import weftnn as ort`."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple, TypeAlias, final
+
+import numpy as np
+
+from weftnn import _core
+from weftnn._model import load
+from weftnn._types import Array, FilePath, TensorLike
+
+Provider: TypeAlias = str | tuple[str, Mapping[str, Any]]
+
+CPU = "CPUExecutionProvider"
+BACKENDS = {
+    "NvTensorRTRTXExecutionProvider": "tensorrt",
+    "TensorrtExecutionProvider": "tensorrt",
+    "CUDAExecutionProvider": "cuda",
+    "CANNExecutionProvider": "cann",
+    "CoreMLExecutionProvider": "coreml",
+    CPU: "cpu",
+}
+ONNX_TYPE_NAMES = {
+    "float32": "float",
+    "float64": "double",
+    "float8_e4m3fn": "float8e4m3fn",
+    "float8_e5m2": "float8e5m2",
+}
+
+
+class GraphOptimizationLevel(IntEnum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+@dataclass(slots=True)
+class SessionOptions:
+    """`intra_op_num_threads` is `load`'s `threads`. The others tune what weft does not have, and have no effect."""
+
+    intra_op_num_threads: int = 0
+    inter_op_num_threads: int = 0
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    log_severity_level: int = -1
+
+
+class NodeArg(NamedTuple):
+    """An input or output, with a type such as "tensor(float)"."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+def _describe(ports: Mapping[str, _core.Port]) -> list[NodeArg]:
+    return [
+        NodeArg(name, f"tensor({ONNX_TYPE_NAMES.get(port.dtype.name, port.dtype.name)})", list(port.shape or ()))
+        for name, port in ports.items()
+    ]
+
+
+def _fault(provider: str, device_index: int = 0) -> str | None:
+    """Why the provider cannot be used here."""
+    if provider not in BACKENDS:
+        return f"{provider}: weft has no such backend"
+    try:
+        _core.Context(backend=BACKENDS[provider], threads=1, device_index=device_index)
+    except _core.Error as error:
+        return f"{provider}: {error}"
+    return None
+
+
+def _choose(providers: Sequence[Provider], provider_options: Sequence[Mapping[str, Any]]) -> tuple[str, int]:
+    """The first provider that works, and its device's index."""
+    faults: list[str] = []
+    for position, provider in enumerate(providers):
+        apart = provider_options[position] if position < len(provider_options) else {}
+        name, options = (provider, apart) if isinstance(provider, str) else provider
+        device_index = int(options.get("device_id", 0))
+        if fault := _fault(name, device_index):
+            faults.append(fault)
+            continue
+        if faults:
+            warnings.warn(f"using {name}; {'; '.join(faults)}", RuntimeWarning, stacklevel=3)
+        if unused := sorted(options.keys() - {"device_id"}):
+            warnings.warn(f"{name}: weft does not use {', '.join(unused)}", RuntimeWarning, stacklevel=3)
+        return name, device_index
+    raise _core.Error(f"none of the providers works; {'; '.join(faults)}")
+
+
+def get_available_providers() -> list[str]:
+    """ONNX Runtime's names for those of weft's backends that work here."""
+    return [provider for provider in BACKENDS if _fault(provider) is None]
+
+
+@final
+class InferenceSession:
+    """A model behind ONNX Runtime's interface. It runs on the first of `providers` that works, by default the CPU."""
+
+    def __init__(
+        self,
+        path_or_bytes: FilePath | bytes,
+        sess_options: SessionOptions | None = None,
+        providers: Sequence[Provider] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+    ) -> None:
+        providers = [providers] if isinstance(providers, str) else providers
+        self._provider, device_index = _choose(providers or [CPU], provider_options or [])
+        threads = sess_options.intra_op_num_threads if sess_options else 0
+        self._model = load(path_or_bytes, BACKENDS[self._provider], threads, device_index=device_index)
+        self._dtypes = {name: port.dtype for name, port in self._model.inputs.items()}
+
+    def get_inputs(self) -> list[NodeArg]:
+        return _describe(self._model.inputs)
+
+    def get_outputs(self) -> list[NodeArg]:
+        return _describe(self._model.outputs)
+
+    def get_providers(self) -> list[str]:
+        """The one that it runs on."""
+        return [self._provider]
+
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, TensorLike], run_options: None = None
+    ) -> list[Array]:
+        """The outputs that are named, or else all. An input that is a list takes the type that the model expects."""
+        for name, value in input_feed.items():
+            if isinstance(value, list) and name in self._dtypes:
+                input_feed = {**input_feed, name: self._from_list(name, value)}
+        outputs = self._model._run(input_feed, None)
+        if not output_names:
+            return list(outputs.values())
+        try:
+            return [outputs[name] for name in output_names]
+        except KeyError:
+            raise _core.Error(f"output_names is {output_names!r}, but the model has {list(outputs)}") from None
+
+    def _from_list(self, name: str, value: list[Any]) -> Array:
+        try:
+            return np.asarray(value, self._dtypes[name])
+        except (ValueError, TypeError, OverflowError) as error:
+            raise _core.Error(f'input "{name}" is not an array of {self._dtypes[name]}: {error}') from None

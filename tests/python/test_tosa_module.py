@@ -1,0 +1,84 @@
+"""weftnn.tosa: the builder, and the view of a file."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import weftnn
+from weftnn import tosa
+
+
+def pooling():
+    builder = tosa.Builder()
+    builder.input("x", np.int8, [1, 2, 4, 1])
+    builder.add("MAX_POOL2D", ["x"], [("pooled", "int8", [1, 1, 2, 1])], kernel=np.array([2, 2]), stride=(2, 2))
+    builder.add("RESHAPE", ["pooled", builder.shape("flat", [2])], [("y", "int8", [2])])
+    builder.output("y")
+    return builder.build("PRO-INT")
+
+
+def test_a_built_file_runs_and_is_read_back():
+    data = pooling()
+    assert_array_equal(weftnn.load(data).run({"x": np.arange(8, dtype=np.int8).reshape(1, 2, 4, 1)})["y"], [5, 7])
+    file = tosa.parse(data)
+    block = file.regions[0].blocks[0]
+    assert (file.version, block.inputs, block.outputs, block.shapes) == ("1.0.0", ("x",), ("y",), {"flat": (2,)})
+    attributes = {"kernel": (2, 2), "pad": (0, 0, 0, 0), "stride": (2, 2), "nan_mode": "propagate"}
+    assert block.operators[0] == ("MAX_POOL2D", ("x",), ("pooled",), attributes, "")
+    assert block.tensors["pooled"][:3] == ("pooled", "int8", (1, 1, 2, 1))
+    assert tosa.least_target(data) == "PRO-INT, 8K"
+    assert tosa.validate(data) == []
+    assert "operator 0 (MAX_POOL2D): it needs PRO-INT" in tosa.validate(data, "PRO-FP")[0]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "name"),
+    [(bool, "bool"), (ml_dtypes.int4, "int4"), ("i8", "int48"), ("f2", "fp16"), (ml_dtypes.bfloat16, "bf16")],
+)
+def test_constants_keep_their_values(dtype, name):
+    value = np.array([[-7, 0, 5]]).astype(dtype)
+    builder = tosa.Builder()
+    builder.output(builder.constant("c", value))
+    tensor = tosa.parse(builder.build()).regions[0].blocks[0].tensors["c"]
+    assert tensor.type == name
+    assert_array_equal(tensor.numpy(), value, strict=True)
+
+
+def test_variables_and_regions():
+    builder = tosa.Builder()
+    builder.input("go", bool, [])
+    builder.variable("total", np.float32([10]))
+    builder.add("VARIABLE_READ", ["total"], [("old", "fp32", [1])])
+    builder.add("COND_IF", ["go", "old"], [("new", "fp32", [1])], then_graph="double", else_graph="keep")
+    builder.add("VARIABLE_WRITE", ["new"], [("total", "fp32", [1])])
+    builder.output("new")
+    for region, op, count in ("double", "ADD", 2), ("keep", "IDENTITY", 1):
+        builder.region(region)
+        builder.add(op, [builder.input("a", "fp32", [1])] * count, [("b", "fp32", [1])])
+        builder.output("b")
+    model = weftnn.load(builder.build())
+    assert [model.run({"go": go})["new"].item() for go in (True, False, True)] == [20, 20, 40]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda b: b.add("POOL", [], []), 'no operator "POOL"'),
+        (lambda b: b.add("REDUCE_SUM", [], [], axes=1), 'REDUCE_SUM: there is no attribute "axes"; it has axis'),
+        (lambda b: b.add("CONV2D", [], [], stride=[1]), r"CONV2D: stride: expected 2 integers, but found \[1\]"),
+        (lambda b: b.add("RESIZE", [], [], mode="cubic"), "one of nearest, bilinear"),
+        (lambda b: b.input("x", "float64", [1]), '"x": TOSA has no float64'),
+        (lambda b: b.constant("c", np.int64([2**50])), "does not fit in int48"),
+    ],
+)
+def test_mistakes_are_named(mistake, message):
+    with pytest.raises(weftnn.Error, match=message):
+        mistake(tosa.Builder())
+
+
+def test_a_bad_file_is_named(tmp_path):
+    (tmp_path / "cut.tosa").write_bytes(pooling()[:100])
+    for name in "cut.tosa", "absent.tosa":
+        with pytest.raises(weftnn.Error, match=name):
+            tosa.parse(tmp_path / name)
