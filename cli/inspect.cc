@@ -1,4 +1,5 @@
 // weft inspect
+#include <algorithm>
 #include <iostream>
 
 #include "base/error.h"
@@ -27,6 +28,10 @@ Costs measure_costs(const InspectOptions& options, const Context& context) {
   const Steps steps = measure_profile(context, graph, inputs, named(model.outputs(), context.run(graph, inputs))).steps;
   costs.seconds = total_seconds(steps);
   costs.times = time_by_node(costs.outline, steps);
+  progress.reset();
+  warn_of_nodes_on_cpu(graph);
+  if (std::ranges::all_of(costs.times, [](const NodeTime& time) { return time.kernels.empty(); }))
+    note(format("no step of {} belongs to one node, so only the whole has a time", context.backend()));
   return costs;
 }
 

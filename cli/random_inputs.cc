@@ -23,6 +23,11 @@ struct Guess {
 constexpr auto guesses = std::to_array<Guess>({{64, 64}, {1, 1}, {224, 224}, {1, 1024}, {1, 256}});
 
 Constant random_array(const OperandDescriptor& descriptor, std::mt19937& random) {
+  constexpr int64_t max_random_elements = int64_t{1} << 28;
+  if (descriptor.element_count() > max_random_elements) {
+    fail(ErrorKind::unsupported, "{} is too large to be made up; the limit is {} elements", descriptor,
+         max_random_elements);
+  }
   Memory memory(descriptor.byte_length());
   // 4-bit elements lie two to a byte, and the byte 0 or 1 is a pair that will do.
   const DataType type = bit_width(descriptor.data_type) == 4 ? uint8 : descriptor.data_type;

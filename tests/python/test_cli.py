@@ -104,6 +104,7 @@ def test_wrong_usage(command, cause):
         ("run scale.onnx -i x=x.npy --backend abacus", 'there is no backend "abacus"'),
         ("run scale.onnx -i x=x.npy -o absent/y.npz", "absent/y.npz: cannot write: No such file or directory"),
         ("run scale.onnx -i x=x.npy -o ./scale.onnx", "./scale.onnx: the outputs would overwrite the model"),
+        ("run scale.onnx --shape x=99999999x3", 'input "x": float32[99999999,3] is too large to be made up'),
         ("bench long.onnx", 'input "x" is float32[batch,length]; give its sizes, as in --shape "x=1x1"'),
         ("bench scale.onnx --shape z=1x3", 'the model has no input "z"; it has "x"'),
         ("bench scale.onnx --shape x=1x4", 'input "x" is float32[1,4], but the model expects float32[batch,3]'),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import output_of
+from cli_support import output_of, weft
 from onnx_support import model_of, save, weights
 
 NETWORK = """(float[n,4,10,10] x) => (float[n,5] y) {
@@ -62,6 +62,12 @@ def test_the_table_says_which_sizes_it_took():
     table = output_of("inspect", "net.onnx")
     assert 'taken as      "x" float32[1,4,10,10]\narithmetic    6.9 kFLOP' in table
     assert "parameters    858 in 3.43 kB\n" in table
+
+
+def test_a_backend_that_runs_one_step_says_so():
+    result = weft("inspect", "net.onnx", "--profile", "--backend", "reference")
+    assert result.stderr == "weft: note: no step of reference belongs to one node, so only the whole has a time\n"
+    assert result.stdout.count(" ms") == 1
 
 
 def test_both_branches_are_counted_and_one_is_costed():
