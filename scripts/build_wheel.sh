@@ -7,8 +7,8 @@ PATH=$(realpath "$(dirname "$1")"):$PATH # auditwheel runs patchelf.
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# With these ccache knows the sources wherever they are unpacked.
-TMPDIR=$work CCACHE_BASEDIR=$work CMAKE_CXX_COMPILER_LAUNCHER=ccache \
+# With these ccache knows the sources wherever they are unpacked, and the compiler by CMake's name for it.
+TMPDIR=$work CCACHE_BASEDIR=$work CXX=${CXX:-c++} CMAKE_CXX_COMPILER_LAUNCHER=ccache \
   "$1" -m build --quiet --config-setting=build-dir=build --outdir "$work/dist" .
 mkdir -p "$2"
 rm -f "$2"/weftnn-*

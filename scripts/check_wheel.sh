@@ -20,8 +20,8 @@ cd "$work/trial"
 
 in_new_environment() {
   python3 -m venv --clear "$work/venv"
-  # With these ccache knows the sources wherever they are cloned.
-  TMPDIR=$work CCACHE_BASEDIR=$work CMAKE_CXX_COMPILER_LAUNCHER=ccache \
+  # With these ccache knows the sources wherever they are cloned, and the compiler by CMake's name for it.
+  TMPDIR=$work CCACHE_BASEDIR=$work CXX=${CXX:-c++} CMAKE_CXX_COMPILER_LAUNCHER=ccache \
     "$work/venv/bin/pip" install --config-settings=build-dir=build "$1"
   PATH=$work/venv/bin:/usr/bin:/bin python3 trial.py
   "$python" -m mypy --strict --python-executable "$work/venv/bin/python" readme.py manual.py
