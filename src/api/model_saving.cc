@@ -8,13 +8,17 @@
 #include "api/state.h"
 #include "api/to_document.h"
 #include "formats/mlir/writer.h"
+#include "formats/onnx/copying.h"
+#include "formats/onnx/reader.h"
 #include "formats/onnx/writer.h"
 #include "formats/tflite/writer.h"
+#include "formats/tosa/network.h"
 #include "formats/tosa/reader.h"
 #include "formats/tosa/rebuilding.h"
 #include "formats/tosa/writer.h"
 #include "formats/webnn/file.h"
 #include "formats/writing/output.h"
+#include "formats/writing/stateless.h"
 
 namespace weft {
 namespace {
@@ -57,12 +61,23 @@ void save_webnn(const Request& request) {
   webnn::write(request.made([&] { return describe(request); }), form, request.path);
 }
 
-void save_onnx(const Request& request) {
-  const onnx::EncodingOptions options{.external_location = request.path.filename().string() + ".data"};
+onnx::Encoded restated_as_onnx(const Request& request, const onnx::EncodingOptions& options) {
+  std::vector<std::string_view> variables;
+  if (const tosa::Network* network = tosa::network_of(request.source)) {
+    for (const tosa::Symbol* variable : network->variables) variables.push_back(variable->name);
+  }
+  const writing::Stateless source(request.source, variables);
   const auto encode = [&](ir::Graph& graph, const writing::Interface& interface) {
     return onnx::encode(graph, interface, options);
   };
-  onnx::store(request.encoded(onnx::file_kind, FreeSizes::kept, encode), request.path, options);
+  return Request{source, request.path, request.fixed}.encoded(onnx::file_kind, FreeSizes::kept, encode);
+}
+
+void save_onnx(const Request& request) {
+  const onnx::EncodingOptions options{.external_location = request.path.filename().string() + ".data"};
+  const onnx::Original* original = onnx::original_of(request.source);
+  const auto copy = [&] { return onnx::copy(*original, settle(request.source.inputs(), request.fixed), options); };
+  onnx::store(original != nullptr ? request.made(copy) : restated_as_onnx(request, options), request.path, options);
 }
 
 void save_mlir(const Request& request) {

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "formats/writing/trace.h"
+#include "formats/writing/fixed_inputs.h"
 #include "weft/model.h"
 
 namespace weft {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <string>
 
 #include "base/error.h"
@@ -12,6 +13,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::string_view lfs_pointer = "version https://git-lfs";
+constexpr std::string_view annex_pointer = "/annex/objects/";
 
 struct Signature {
   size_t offset;
@@ -21,7 +23,7 @@ struct Signature {
 
 constexpr auto signatures = std::to_array<Signature>({
     {0, lfs_pointer, "a Git LFS pointer; run `git lfs pull` to fetch the file that it stands for"},
-    {0, "/annex/objects/", "a git-annex pointer; run `git annex get` to fetch the file that it stands for"},
+    {0, annex_pointer, "a git-annex pointer; run `git annex get` to fetch the file that it stands for"},
     {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint or an .npz file"},
     {0, "\x1f\x8b", "a gzip archive; unpack it first"},
     {257, "ustar", "a tar archive; unpack it first"},
@@ -36,9 +38,19 @@ constexpr auto signatures = std::to_array<Signature>({
     {5, "\0\0\0{\""sv, "safetensors weights"},
 });
 
-std::string describe_text(std::string_view text) {
+// Without a byte-order mark or leading space.
+std::string_view trimmed(std::string_view text) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+}
+
+std::string_view head_of(std::span<const std::byte> bytes) {
+  constexpr size_t examined = 512;
+  return {reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), examined)};
+}
+
+std::string describe_text(std::string_view whole) {
+  const std::string_view text = trimmed(whole);
   if (text.starts_with('<')) return "an HTML or XML page; the download probably saved a web page instead of the file";
   constexpr size_t shown = 40;
   return format("text that begins {}", quote(text.substr(0, std::min(text.find_first_of("\r\n"), shown))));
@@ -46,8 +58,7 @@ std::string describe_text(std::string_view text) {
 
 std::string describe(std::span<const std::byte> bytes) {
   if (bytes.empty()) return "an empty file";
-  constexpr size_t examined = 512;
-  const std::string_view head(reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), examined));
+  const std::string_view head = head_of(bytes);
   for (const auto& [offset, signature, description] : signatures) {
     if (offset < head.size() && head.substr(offset).starts_with(signature)) return std::string(description);
   }
@@ -65,8 +76,11 @@ void refuse_foreign_file(std::span<const std::byte> bytes, std::string_view expe
 }
 
 bool is_failed_download(std::span<const std::byte> bytes) {
-  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  return text.starts_with(lfs_pointer) || text.starts_with("<!DOCTYPE html") || text.starts_with("<!doctype html");
+  // Each is too long for weights to begin with it by chance.
+  constexpr std::array openings{lfs_pointer, annex_pointer, "<!doctype html"sv, "<html>"sv, "<html "sv, "<?xml "sv};
+  std::string text(trimmed(head_of(bytes)));
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  return std::ranges::any_of(openings, [&](std::string_view opening) { return text.starts_with(opening); });
 }
 
 }  // namespace weft

@@ -1,5 +1,6 @@
 """weft convert."""
 
+import itertools
 import json
 import re
 from pathlib import Path
@@ -29,9 +30,10 @@ def convolution(weights=WEIGHTS):
     return onnx_file("(float[n, 3, h, 4] x) => (float[n, ?] y) { c = Conv(x, w) y = Flatten(c) }", w=weights)
 
 
-@pytest.mark.parametrize("target", ["net.webnn", "net.json", "copy.onnx"])
-def test_free_sizes_stay_free(target):
-    assert not output_of("convert", convolution(), target)
+@pytest.mark.parametrize("targets", ["net.webnn", "net.json", "copy.onnx", "net.webnn restated.onnx"])
+def test_free_sizes_stay_free(targets):
+    for source, target in itertools.pairwise([convolution(), *targets.split()]):
+        assert not output_of("convert", source, target)
     model = weftnn.load(target)
     assert model.inputs["x"].shape == ("n", 3, "h", 4)
     for size in (2, 5):

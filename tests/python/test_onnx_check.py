@@ -1,7 +1,9 @@
 """`weft check` lists all that a model has and weft lacks."""
 
+import re
 from pathlib import Path
 
+import onnx
 import pytest
 from cli_support import weft
 from onnx_support import SHARED, model_of, save
@@ -58,12 +60,40 @@ def test_loops_and_functions_are_entered(findings):
     [
         "t = my.Op(x)",
         "t = Neg<a=1>(x)",
+        "t = NonZero(x)",
+        "t = Unique(x)",
+        "c = IsNaN(x)  t = Compress(x, c)",
+        "s = Constant<value_ints=[1, -1, 4]>()  r = Reshape(x, s)  p = Transpose<perm=[0, 2, 1]>(r)"
+        "  t = NonMaxSuppression(r, p, n)",
         't = Loop<body = b (int64 i, bool c, float[] p) => (bool c, float[] q) { q = Neg(p) }>(n, "", x)',
     ],
 )
 def test_nodes_behind_one_that_is_not_traced(findings, gap):
     last = findings(f"(float[N] x, int64 n) => (float[] y) {{ {gap}  y = Abs<b=1>(t) }}")[-1]
     assert last == 'Abs "y": the attribute "b" is not supported in opset 21'
+
+
+def test_each_attribute_of_a_node_is_listed(findings):
+    assert findings("(float[N] x) => (float[] y) { y = Abs<a=1, b=1>(x) }") == [
+        f'Abs "y": the attribute "{name}" is not supported in opset 21' for name in "ab"
+    ]
+
+
+def nodes_of(graph):
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from nodes_of(attribute.g)
+
+
+@pytest.mark.parametrize("path", sorted(SHARED.glob("models/*/model.onnx")), ids=lambda path: path.parent.name)
+def test_every_node_of_a_published_model_is_reached(tmp_path, path):
+    model = onnx.load(path)
+    nodes = [node for node in nodes_of(model.graph) if node.op_type != "Constant"]
+    for number, node in enumerate(nodes):
+        node.attribute.append(onnx.helper.make_attribute(f"a{number}", 1))
+    found = re.findall(r'the attribute "a(\d+)" is not', weft("check", save(tmp_path / "m.onnx", model)).stdout)
+    assert [node.name for number, node in enumerate(nodes) if str(number) not in found] == []
 
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason=f"the published samples are not in {SHARED}")

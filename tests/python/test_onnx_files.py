@@ -209,6 +209,7 @@ def test_external_data_in_a_download_cache(tmp_path):
     [
         ({"location": "absent.bin"}, "absent.bin: cannot open: No such file"),
         ({"location": "pointer.bin"}, "expected weights, but found a Git LFS pointer"),
+        ({"location": "page.bin"}, "expected weights, but found an HTML or XML page"),
         ({"location": "../weights.bin"}, "expected a file inside the model's folder"),
         ({"location": "link.bin"}, "expected a file inside the model's folder"),
         ({"offset": "4"}, "the file is cut short: it has 12 bytes, and the tensor takes 12 from offset 4"),
@@ -223,6 +224,7 @@ def test_bad_external_data(tmp_path, entries, message):
     (tmp_path / "weights.bin").write_bytes(bytes(12))
     (folder / "link.bin").symlink_to(tmp_path / "weights.bin")
     (folder / "pointer.bin").write_bytes(LFS_POINTER)
+    (folder / "page.bin").write_text("\r\n<HTML><HEAD><TITLE>Forbidden</TITLE></HEAD></HTML>")
     assert_refused(save_apart(folder, **entries), message)
 
 

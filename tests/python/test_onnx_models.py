@@ -8,7 +8,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
-from onnx_support import SHARED, assert_agree, on_each_backend, oracle
+from onnx_support import SHARED, assert_agree, load, on_each_backend, oracle
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 
 import weftnn
@@ -158,6 +158,22 @@ def test_a_detector_as_onnx_runtime_quantises_it(tmp_path, backend, form):
     runs = (weftnn.load(path, backend=backend).run, oracle(path), oracle(folder / "model.onnx"))
     ours, theirs, exact = (np.concatenate(list(run(inputs).values()), axis=None) for run in runs)
     assert np.linalg.norm(ours - exact) <= 2 * np.linalg.norm(theirs - exact) < 0.2 * np.linalg.norm(exact)
+
+
+@needs_samples
+@on_each_backend
+def test_magika_with_onnx_runtimes_first_two_sums(tmp_path, backend):
+    """Their rounding is all that keeps weft from the recorded outputs."""
+    folder = SHARED / "models/magika"
+    inputs, model = dict(np.load(folder / "inputs.npz")), onnx.load(folder / "model.onnx")
+    sums = [node for node in model.graph.node if node.op_type == "ReduceSum"][:2]
+    model.graph.output.extend(onnx.ValueInfoProto(name=node.output[0]) for node in sums)
+    theirs = oracle(model)(inputs)
+    del model.graph.output[1:]
+    for node in sums:
+        model.graph.initializer.append(numpy_helper.from_array(theirs[node.output[0]], node.output[0]))
+        model.graph.node.remove(node)
+    assert_agree(load(tmp_path, model, backend).run(inputs), {"target_label": theirs["target_label"]}, atol=1e-5)
 
 
 def in_float64(model):

@@ -6,9 +6,10 @@ import shlex
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 from cli_support import output_of, refusal_of, weft
-from onnx_support import SHARED, on_each_backend
+from onnx_support import SHARED, assert_agree, on_each_backend, oracle
 
 import weftnn
 
@@ -69,6 +70,25 @@ def test_floats_are_saved_in_other_formats(name, target):
     np.testing.assert_allclose(output, np.load(SAMPLES / f"arm-tensors/{name}.output.npy"), rtol=0, atol=4e-6)
 
 
+@pytest.mark.parametrize("folder", ["arm-1.0-draft", "arm-1.1-draft"])
+@pytest.mark.parametrize("name", RECORDED)
+def test_onnx_has_the_loops_and_leaves_the_variables_to_its_caller(name, folder):
+    source = SAMPLES / folder / f"{name}.tosa"
+    output_of("convert", source, "net.onnx")
+    onnx.checker.check_model("net.onnx", full_check=True)
+    saved = weftnn.load("net.onnx")
+    for run in (saved.run, oracle("net.onnx")):
+        original = weftnn.load(source)
+        inputs = recorded_inputs(original, RECORDED[name])
+        state = {key: np.zeros(port.shape, port.dtype) for key, port in saved.inputs.items() if key not in inputs}
+        assert len(state) == (2 if name == "lstm-f32" else 0)
+        state = {key: run(inputs | state).get(f"{key}.first", zeros) for key, zeros in state.items()}
+        for _ in range(3):
+            outputs = run(inputs | state)
+            assert_agree({key: outputs[key] for key in original.outputs}, original.run(inputs), atol=4e-6)
+            state = {key: outputs[f"{key}.next"] for key in state}
+
+
 def test_the_lstm_keeps_its_state_in_each_loaded_model():
     first, second = (weftnn.load(SAMPLES / "arm-1.1-draft/lstm-f32.tosa") for _ in range(2))
     inputs = {name: np.zeros_like(x) for name, x in recorded_inputs(first, "lstm-f32").items()}
@@ -79,7 +99,7 @@ def test_the_lstm_keeps_its_state_in_each_loaded_model():
 @pytest.mark.parametrize(
     "path", [*sorted(SAMPLES.glob("virtio-accel/*.tosa")), *SAMPLES.glob("arm-1.0/*.tosa")], ids=lambda path: path.stem
 )
-def test_files_without_outputs_run_alike_on_both_backends(path):
+def test_files_without_outputs_run_alike_on_both_backends_and_as_onnx(path):
     random = np.random.default_rng(1)
     inputs = {}
     for name, port in json.loads(output_of("inspect", path, "--json"))["inputs"].items():
@@ -89,8 +109,11 @@ def test_files_without_outputs_run_alike_on_both_backends(path):
     np.savez("x.npz", **inputs)
     for backend in ("reference", "cpu"):
         output_of("run", path, "--inputs", "x.npz", "-o", f"{backend}.npz", "--backend", backend)
-    with np.load("reference.npz") as expected, np.load("cpu.npz") as outputs:
-        for name, output in outputs.items():
+    output_of("convert", path, "net.onnx")
+    onnx.checker.check_model("net.onnx", full_check=True)
+    output_of("run", "net.onnx", "--inputs", "x.npz", "-o", "onnx.npz")
+    with np.load("reference.npz") as expected, np.load("cpu.npz") as on_cpu, np.load("onnx.npz") as as_onnx:
+        for name, output in [*on_cpu.items(), *as_onnx.items()]:
             if path.stem.startswith("identity"):
                 assert output.tobytes() in [x.tobytes() for x in inputs.values()]
             if output.dtype.kind == "f":

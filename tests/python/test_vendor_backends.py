@@ -130,6 +130,16 @@ def test_integer_division_never_traps(backend, tmp_path):
 
 
 @on_each_vendor
+@pytest.mark.parametrize("operator", ["Exp", "Expm1", "Log1p", "Softplus"])
+def test_small_results_keep_their_digits_and_nan_stays(backend, operator, tmp_path):
+    near_zero = np.geomspace(1e-9, 0.99, 60)
+    x = np.float32([*near_zero, *-near_zero, 0, 9, np.nan, np.inf])
+    source = model_of(f"(float[{x.size}] x) => (y) {{ y = {operator}(x) }}", opset=29)
+    expected = load(tmp_path, source).run({"x": x})
+    assert_agree(load(tmp_path, source, backend).run({"x": x}), expected, atol=0, rtol=1e-6)
+
+
+@on_each_vendor
 def test_many_inputs_and_outputs_keep_their_order(backend, tmp_path):
     inputs = {f"x{number}": np.full(number + 1, number, np.float32) for number in range(12)}
     ports = [", ".join(f"float[{number + 1}] {side}{number}" for number in range(12)) for side in "xy"]

@@ -27,6 +27,12 @@ class TosaControl : public testing::TestWithParam<std::string> {
   void expect(const std::vector<Data>& inputs, const std::vector<Data>& outputs) {
     for (const Graph& graph : graphs_) EXPECT_EQ(run(context_, graph, inputs), texts_of(outputs));
   }
+  void save_as_onnx(const LoadOptions& options = {}) { load(builder.build(), options).save(folder_ / "saved.onnx"); }
+  // There the variables follow the inputs. After the outputs come their next values, and then their first.
+  void expect_as_onnx(const std::vector<Data>& inputs, const std::vector<Data>& outputs) {
+    save_as_onnx();
+    EXPECT_EQ(run(context_, context_.compile(Model::load(folder_ / "saved.onnx")), inputs), texts_of(outputs));
+  }
   void constant(const std::string& name, double value) {
     builder.constant({name, fp32, {1}, one(fp32, value).bytes()});
   }
@@ -55,6 +61,7 @@ TEST_P(TosaControl, AVariableLastsBetweenRuns) {
   expect({one(fp32, 1)}, {one(fp32, 100)});
   expect({one(fp32, 2)}, {one(fp32, 101)});
   expect({one(fp32, 0)}, {one(fp32, 103)});
+  expect_as_onnx({one(fp32, 2), one(fp32, 7)}, {one(fp32, 7), one(fp32, 9), one(fp32, 100)});
 }
 
 TEST_P(TosaControl, OnlyTheBranchThatIsTakenWritesItsVariable) {
@@ -73,6 +80,10 @@ TEST_P(TosaControl, OnlyTheBranchThatIsTakenWritesItsVariable) {
   compile();
   expect({one(boolean, 1), one(fp32, 5)}, {one(fp32, 100), one(fp32, 105)});
   expect({one(boolean, 0), one(fp32, 7)}, {one(fp32, 7), one(fp32, 105)});
+  expect_as_onnx({one(boolean, 1), one(fp32, 5), one(fp32, 1)},
+                 {one(fp32, 1), one(fp32, 6), one(fp32, 6), one(fp32, 100)});
+  expect_as_onnx({one(boolean, 0), one(fp32, 7), one(fp32, 1)},
+                 {one(fp32, 7), one(fp32, 1), one(fp32, 1), one(fp32, 100)});
 }
 
 // while (total += 1, limit > x) x += x > 0 ? step : limit, where the inner regions read what only `main` computes.
@@ -103,6 +114,20 @@ TEST_P(TosaControl, ALoopAndTheBranchInItReadFromAroundThem) {
   expect({one(fp32, 1), one(fp32, 6)}, {one(fp32, 7), one(fp32, 104)});
   expect({one(fp32, 9), one(fp32, 6)}, {one(fp32, 9), one(fp32, 105)});
   expect({one(fp32, -3), one(fp32, 6)}, {one(fp32, 7), one(fp32, 109)});
+  expect_as_onnx({one(fp32, 9), one(fp32, 6), one(fp32, 0)},
+                 {one(fp32, 9), one(fp32, 1), one(fp32, 1), one(fp32, 100)});
+  expect_as_onnx({one(fp32, -3), one(fp32, 6), one(fp32, 0)},
+                 {one(fp32, 7), one(fp32, 4), one(fp32, 4), one(fp32, 100)});
+}
+
+TEST_P(TosaControl, ABranchOnConstantsIsWritten) {
+  builder.constant({"flag", boolean, {1}, one(boolean, 1).bytes()});
+  constant("x", 3);
+  builder.add(CondIf{"same", "same"}, {"flag", "x"}, {number("y")});
+  builder.output("y");
+  builder.region("same");
+  builder.output(builder.input(number("x")));
+  expect_as_onnx({}, {one(fp32, 3)});
 }
 
 TEST_P(TosaControl, ACustomOperatorRunsItsFunction) {
@@ -121,6 +146,9 @@ TEST_P(TosaControl, ACustomOperatorRunsItsFunction) {
       {.custom_operators = {{"other", "offset", [](const CustomCall&) { FAIL(); }}, {"example", "offset", offset}}});
   EXPECT_EQ(refusal([&] { expect({row(int8, {0, 0})}, {}); }), R"(CUSTOM "moved": no zeros)");
   expect({row(int8, {1, 2})}, {row(int8, {-5, -6})});
+  EXPECT_THAT(
+      refusal([&] { save_as_onnx({.custom_operators = {{"example", "offset", offset}}}); }, ErrorKind::unsupported),
+      testing::EndsWith(R"("moved": only its program knows the custom operator "offset" of the domain "example")"));
 }
 
 // Each level runs the next from both of its branches, so that there are 2^depth paths.
@@ -145,6 +173,15 @@ TEST_P(TosaControl, NestsAsDeeplyAsTheLevelAllows) {
   builder = nested(256);
   compile();
   expect({one(boolean, 1)}, {one(boolean, 1)});
+}
+
+TEST_P(TosaControl, OnnxTakesOnlySoManyRegions) {
+  builder = nested(6);
+  expect_as_onnx({one(boolean, 1)}, {one(boolean, 1)});
+  for (const auto& [depth, cause] : {std::pair{30, "more than 262144 nodes"}, {31, "nested more than 30 deep"}}) {
+    builder = nested(depth);
+    EXPECT_THAT(refusal([&] { save_as_onnx(); }, ErrorKind::unsupported), testing::HasSubstr(cause));
+  }
 }
 
 TEST_P(TosaControl, ARegionMustFitItsOperator) {

@@ -186,11 +186,11 @@ TEST(TosaOperators, GiveTheSpecifiedValuesOfConstantsAndOfInputs) {
   }
 }
 
-void expect_same_when_saved(const Example& example, const std::string& name) {
+void expect_same_when_saved(const Example& example, const std::string& name, size_t variable = 1) {
   SCOPED_TRACE(std::string(*example.kind.op().name()) + " in " + name);
   const harness::Folder folder;
   const Context context({.threads = 1});
-  ASSERT_NO_THROW(load(builder_of(example, 1).build()).save(folder / name));
+  ASSERT_NO_THROW(load(builder_of(example, variable).build()).save(folder / name));
   EXPECT_EQ(run(context, context.compile(Model::load(folder / name)), example.inputs), texts_of(example.outputs));
 }
 
@@ -198,11 +198,18 @@ TEST(TosaOperators, AllAreSavedAsTosa) {
   for (const Example& example : examples()) expect_same_when_saved(example, "saved.tosa");
 }
 
-TEST(TosaOperators, ThoseOfFloatsAreSavedAsWebnnAndOnnx) {
+TEST(TosaOperators, AllAreSavedAsOnnx) {
+  for (const Example& example : examples()) {
+    for (const size_t variable : std::set<size_t>{1, example.inputs.size()})
+      expect_same_when_saved(example, "saved.onnx", variable);
+  }
+}
+
+TEST(TosaOperators, ThoseOfFloatsAreSavedAsWebnn) {
   const auto is_in_webnn = [](const Data& data) { return data.type == fp32 || data.type == fp16; };
   for (const Example& example : examples()) {
     if (!is_in_webnn(example.inputs[0]) || !is_in_webnn(example.outputs[0])) continue;
-    for (const char* name : {"saved.webnn", "saved.onnx"}) expect_same_when_saved(example, name);
+    expect_same_when_saved(example, "saved.webnn");
   }
 }
 

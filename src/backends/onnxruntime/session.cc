@@ -2,7 +2,7 @@
 
 #include "backends/onnxruntime/devices.h"
 #include "base/error.h"
-#include "formats/onnx/writing/draft.h"
+#include "formats/onnx/schema.h"
 #include "ir/graph.h"
 
 namespace weft::onnxruntime {

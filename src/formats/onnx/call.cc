@@ -115,17 +115,18 @@ std::string_view Call::choice(std::string_view name, std::initializer_list<std::
   return chosen;
 }
 
-void Call::check_all_was_read() const {
+std::vector<std::string> Call::unread() const {
+  std::vector<std::string> faults;
+  const auto add = [&](const std::string& what) {
+    faults.push_back(format("{} is not supported in opset {}", what, opset()));
+  };
   for (int position = 0; position < std::ssize(inputs_); ++position) {
-    if (inputs_[position] && !input_was_read_[position]) {
-      fail(ErrorKind::unsupported, "{} is not supported in opset {}", describe_input(position), opset());
-    }
+    if (inputs_[position] && !input_was_read_[position]) add(describe_input(position));
   }
   for (size_t position = 0; position < node_.attributes.size(); ++position) {
-    if (attribute_was_read_[position]) continue;
-    fail(ErrorKind::unsupported, "the attribute {} is not supported in opset {}",
-         quote(node_.attributes[position].name), opset());
+    if (!attribute_was_read_[position]) add("the attribute " + quote(node_.attributes[position].name));
   }
+  return faults;
 }
 
 const Attribute* Call::find(std::string_view name) {

@@ -88,8 +88,8 @@ class Call {
   // For an attribute that cannot change the result.
   void ignore(std::string_view name) { find(name); }
 
-  // Throws if the node has an input or attribute that was not asked for.
-  void check_all_was_read() const;
+  // A message for each input and attribute that was not asked for.
+  std::vector<std::string> unread() const;
 
  private:
   const Attribute* find(std::string_view name);

@@ -9,53 +9,12 @@
 #include "formats/foreign_file.h"
 #include "formats/onnx/opsets.h"
 #include "formats/onnx/protobuf.h"
+#include "formats/onnx/schema.h"
 
 namespace weft::onnx {
 namespace {
 
 using Message = std::string_view;
-
-// Field numbers.
-namespace model {
-constexpr uint32_t graph = 7, opset_import = 8, function = 25;
-}
-namespace function {
-constexpr uint32_t name = 1, input = 4, output = 5, node = 7, opset_import = 9, domain = 10, default_attribute = 11,
-                   overload = 13;
-}
-namespace opset {
-constexpr uint32_t domain = 1, version = 2;
-}
-namespace graph {
-constexpr uint32_t node = 1, initializer = 5, input = 11, output = 12, sparse_initializer = 15;
-}
-namespace node {
-constexpr uint32_t input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7, overload = 8;
-}
-namespace attribute {
-constexpr uint32_t name = 1, f = 2, i = 3, s = 4, t = 5, g = 6, floats = 7, ints = 8, strings = 9, type = 20,
-                   reference = 21;
-}
-namespace sparse_tensor {
-constexpr uint32_t values = 1;
-}
-namespace value_info {
-constexpr uint32_t name = 1, type = 2;
-}
-namespace type {
-constexpr uint32_t tensor = 1, element = 1, shape = 2, dimension = 1, size = 1, size_name = 2;
-}
-
-enum class AttributeType : int64_t {
-  real = 1,
-  integer = 2,
-  string = 3,
-  tensor = 4,
-  graph = 5,
-  reals = 6,
-  integers = 7,
-  strings = 8
-};
 
 // Graphs in graphs, and functions that call functions, are parsed and traced by recursion.
 constexpr int max_depth = 64;
@@ -68,18 +27,19 @@ bool is_default_domain(std::string_view domain) { return domain.empty() || domai
 std::optional<int64_t> default_opset(const std::vector<Message>& imports) {
   std::optional<int64_t> version;
   for (const Message import : imports) {
-    if (is_default_domain(field<std::string_view>(import, opset::domain)))
-      version = field<int64_t>(import, opset::version);
+    if (is_default_domain(field<std::string_view>(import, tag::opset::domain)))
+      version = field<int64_t>(import, tag::opset::version);
   }
   return version;
 }
 
 // Protobuf has no signature. But every writer puts the IR version first, and the graph takes nearly all the rest.
-Message find_graph(std::span<const std::byte> file, Message whole) {
+Message find_graph(Message whole) {
+  const std::span<const std::byte> file = std::as_bytes(std::span(whole));
   const bool begins_as_model = whole.starts_with('\x08');
   std::vector<Message> graphs;
   try {
-    graphs = messages(whole, model::graph);
+    graphs = messages(whole, tag::model::graph);
   } catch (const protozero::end_of_buffer_exception&) {
     if (begins_as_model) {
       fail(ErrorKind::invalid_file,
@@ -102,21 +62,21 @@ Message find_graph(std::span<const std::byte> file, Message whole) {
 
 std::vector<Dimension> parse_shape(Message message) {
   std::vector<Dimension> shape;
-  for (const Message dimension : messages(message, type::dimension)) {
+  for (const Message dimension : messages(message, tag::type::dimension)) {
     if (std::ssize(shape) == max_rank) fail(ErrorKind::unsupported, "its rank is above the limit of {}", max_rank);
-    const auto size = field<int64_t>(dimension, type::size, -1);  // Some exporters write -1 for a free size.
+    const auto size = field<int64_t>(dimension, tag::type::size, -1);  // Some exporters write -1 for a free size.
     shape.push_back(size >= 0 ? size
-                              : Dimension::free(std::string(field<std::string_view>(dimension, type::size_name))));
+                              : Dimension::free(std::string(field<std::string_view>(dimension, tag::type::size_name))));
   }
   return shape;
 }
 
 void parse_type(Message message, Port& port) {
   if (message.empty()) return;  // Taken for float32, which tracing then checks.
-  const std::vector<Message> tensor = messages(message, type::tensor);
+  const std::vector<Message> tensor = messages(message, tag::type::tensor);
   if (tensor.empty()) fail(ErrorKind::unsupported, "sequences, maps, optionals and sparse tensors are not supported");
-  port.data_type = data_type(field<int64_t>(tensor.back(), type::element));
-  for (const Message shape : messages(tensor.back(), type::shape)) port.shape = parse_shape(shape);
+  port.data_type = data_type(field<int64_t>(tensor.back(), tag::type::element));
+  for (const Message shape : messages(tensor.back(), tag::type::shape)) port.shape = parse_shape(shape);
 }
 
 // What the nodes of a model, or of one call of a function, have in common.
@@ -126,8 +86,7 @@ struct Frame {
   int depth = 0;
 
   Frame nested() const {
-    if (depth == max_depth)
-      fail(ErrorKind::unsupported, "graphs and functions are nested more than {} deep", max_depth);
+    check_nesting(depth + 1);
     return {opset, arguments, depth + 1};
   }
 };
@@ -135,9 +94,10 @@ struct Frame {
 class Parser {
  public:
   Parser(Message model, TensorReader& tensors) : tensors_(tensors) {
-    for (const Message message : messages(model, model::function)) {
-      functions_[{field<std::string_view>(message, function::domain), field<std::string_view>(message, function::name),
-                  field<std::string_view>(message, function::overload)}] = message;
+    for (const Message message : messages(model, tag::model::function)) {
+      functions_[{field<std::string_view>(message, tag::function::domain),
+                  field<std::string_view>(message, tag::function::name),
+                  field<std::string_view>(message, tag::function::overload)}] = message;
     }
   }
 
@@ -170,9 +130,9 @@ class Parser {
 
   // The types of an inner graph's ports are mere hints, and may be sequences.
   Port parse_port(const char* noun, Message message, const Frame& frame) {
-    Port port{std::string(field<std::string_view>(message, value_info::name))};
-    const auto type = field<Message>(message, value_info::type);
-    if (frame.depth > 0 && messages(type, type::tensor).empty()) return port;
+    Port port{std::string(field<std::string_view>(message, tag::value_info::name))};
+    const auto type = field<Message>(message, tag::value_info::type);
+    if (frame.depth > 0 && messages(type, tag::type::tensor).empty()) return port;
     const auto where = [&] { return format("{} {}", noun, quote(port.name)); };
     attempt([&] { with_context(where, [&] { parse_type(type, port); }); });
     return port;
@@ -180,20 +140,21 @@ class Parser {
 
   Network parse_graph(Message graph, const Frame& frame) {
     Network network;
-    for (const Message port : messages(graph, graph::input)) network.inputs.push_back(parse_port("input", port, frame));
-    for (const Message port : messages(graph, graph::output))
+    for (const Message port : messages(graph, tag::graph::input))
+      network.inputs.push_back(parse_port("input", port, frame));
+    for (const Message port : messages(graph, tag::graph::output))
       network.outputs.push_back(parse_port("output", port, frame));
-    for (const Message tensor : messages(graph, graph::initializer)) {
+    for (const Message tensor : messages(graph, tag::graph::initializer)) {
       if (!attempt([&] { network.constants.emplace_back(tensors_.read(tensor)); })) {
         define_unknown(network, tensor_name(tensor));
       }
     }
-    for (const Message sparse : messages(graph, graph::sparse_initializer)) {
-      const std::string_view name = tensor_name(field<Message>(sparse, sparse_tensor::values));
+    for (const Message sparse : messages(graph, tag::graph::sparse_initializer)) {
+      const std::string_view name = tensor_name(field<Message>(sparse, tag::sparse_tensor::values));
       model_.unsupported.push_back(format("tensor {}: sparse tensors are not supported", quote(name)));
       define_unknown(network, name);
     }
-    for (const Message node : messages(graph, graph::node)) add_node(network, node, frame);
+    for (const Message node : messages(graph, tag::graph::node)) add_node(network, node, frame);
     return network;
   }
 
@@ -204,13 +165,13 @@ class Parser {
     std::string_view overload;
     std::vector<Message> attributes;
     for (Fields fields(message); fields.next();) {
-      fields.read(node::op_type, type);
-      fields.read(node::domain, domain);
-      fields.read(node::overload, overload);
-      fields.read(node::name, node.name);
-      fields.read(node::input, node.inputs);
-      fields.read(node::output, node.outputs);
-      fields.read(node::attribute, attributes);
+      fields.read(tag::node::op_type, type);
+      fields.read(tag::node::domain, domain);
+      fields.read(tag::node::overload, overload);
+      fields.read(tag::node::name, node.name);
+      fields.read(tag::node::input, node.inputs);
+      fields.read(tag::node::output, node.outputs);
+      fields.read(tag::node::attribute, attributes);
     }
     node.type = is_default_domain(domain) ? std::string(type) : format("{}.{}", domain, type);
     node.opset = static_cast<int>(std::clamp<int64_t>(frame.opset.value_or(newest_opset), 1, newest_opset));
@@ -239,23 +200,23 @@ class Parser {
   }
 
   void add_attribute(Node& node, Message message, const Frame& frame) {
-    Attribute attribute{field<std::string_view>(message, attribute::name)};
+    Attribute attribute{field<std::string_view>(message, tag::attribute::name)};
     auto& value = attribute.value;
-    if (const auto reference = field<std::string_view>(message, attribute::reference); !reference.empty()) {
+    if (const auto reference = field<std::string_view>(message, tag::attribute::reference); !reference.empty()) {
       const auto given = std::ranges::find(frame.arguments, reference, &Attribute::name);
       if (given != frame.arguments.end()) node.attributes.push_back({attribute.name, given->value});
       return;
     }
-    const auto read_tensor = [&] { value = tensors_.read(field<Message>(message, attribute::t)).second; };
+    const auto read_tensor = [&] { value = tensors_.read(field<Message>(message, tag::attribute::t)).second; };
     // clang-format off
-    switch (static_cast<AttributeType>(field<int64_t>(message, attribute::type))) {
-      case AttributeType::real: value = field<float>(message, attribute::f); break;
-      case AttributeType::integer: value = field<int64_t>(message, attribute::i); break;
-      case AttributeType::string: value = field<std::string_view>(message, attribute::s); break;
-      case AttributeType::reals: value = field<Floats>(message, attribute::floats); break;
-      case AttributeType::integers: value = field<Integers>(message, attribute::ints); break;
-      case AttributeType::strings: value = field<Strings>(message, attribute::strings); break;
-      case AttributeType::graph: value = parse_subgraph(field<Message>(message, attribute::g), frame); break;
+    switch (static_cast<AttributeType>(field<int64_t>(message, tag::attribute::type))) {
+      case AttributeType::real: value = field<float>(message, tag::attribute::f); break;
+      case AttributeType::integer: value = field<int64_t>(message, tag::attribute::i); break;
+      case AttributeType::string: value = field<std::string_view>(message, tag::attribute::s); break;
+      case AttributeType::reals: value = field<Floats>(message, tag::attribute::floats); break;
+      case AttributeType::integers: value = field<Integers>(message, tag::attribute::ints); break;
+      case AttributeType::strings: value = field<Strings>(message, tag::attribute::strings); break;
+      case AttributeType::graph: value = parse_subgraph(field<Message>(message, tag::attribute::g), frame); break;
       case AttributeType::tensor:
         if (!attempt(read_tensor)) model_.unsupported.back().insert(0, to_string(node) + ": ");
     }
@@ -270,7 +231,7 @@ class Parser {
   }
 
   Subnetwork parse_call(Node& call, Message function, const Frame& caller) {
-    const std::vector<Message> nodes = messages(function, function::node);
+    const std::vector<Message> nodes = messages(function, tag::function::node);
     copied_bytes_ += function.size();
     copied_nodes_ += nodes.size();
     if (copied_bytes_ > max_copied_bytes || copied_nodes_ > max_copied_nodes) {
@@ -278,14 +239,16 @@ class Parser {
            max_copied_bytes);
     }
     Frame frame = caller.nested();
-    if (const auto own = default_opset(messages(function, function::opset_import))) frame.opset = own;
-    for (const Message fallback : messages(function, function::default_attribute)) add_attribute(call, fallback, frame);
+    if (const auto own = default_opset(messages(function, tag::function::opset_import))) frame.opset = own;
+    for (const Message fallback : messages(function, tag::function::default_attribute))
+      add_attribute(call, fallback, frame);
     const std::vector<Attribute> arguments = std::exchange(call.attributes, {});
     frame.arguments = arguments;
 
     const auto body = std::make_shared<Network>();
-    for (const std::string_view name : messages(function, function::input)) body->inputs.push_back({std::string(name)});
-    for (const std::string_view name : messages(function, function::output))
+    for (const std::string_view name : messages(function, tag::function::input))
+      body->inputs.push_back({std::string(name)});
+    for (const std::string_view name : messages(function, tag::function::output))
       body->outputs.push_back({std::string(name)});
     // What only the outputs that this call leaves out need is then dropped.
     if (call.outputs.size() < body->outputs.size()) body->outputs.resize(std::max<size_t>(call.outputs.size(), 1));
@@ -304,16 +267,18 @@ class Parser {
 
 }  // namespace
 
-ParsedModel parse(std::span<const std::byte> file, TensorReader& tensors) {
-  const Message whole(reinterpret_cast<const char*>(file.data()), file.size());
-  const Message graph = find_graph(file, whole);
-  try {
-    const std::vector<Message> imports = messages(whole, model::opset_import);
+void check_nesting(int depth) {
+  if (depth > max_depth) fail(ErrorKind::unsupported, "graphs and functions are nested more than {} deep", max_depth);
+}
+
+ParsedModel parse(Original& original) {
+  const Message model = original.model;
+  const Message graph = find_graph(model);
+  return refusing_damage([&] {
+    const std::vector<Message> imports = messages(model, tag::model::opset_import);
     if (imports.empty()) fail(ErrorKind::invalid_file, "the model names no opset, so the file is probably cut short");
-    return Parser(whole, tensors).parse(graph, default_opset(imports));
-  } catch (const protozero::exception&) {
-    fail(ErrorKind::invalid_file, "the file is damaged: it begins as an ONNX model, but is not valid protobuf inside");
-  }
+    return Parser(model, original.tensors).parse(graph, default_opset(imports));
+  });
 }
 
 }  // namespace weft::onnx

@@ -1,10 +1,10 @@
 // Decoding a ModelProto.
 #pragma once
 
-#include <cstddef>
 #include <map>
-#include <span>
+#include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "formats/onnx/network.h"
@@ -12,6 +12,14 @@
 
 namespace weft::onnx {
 
+// A model as it was read, with the files of its external data. Those stay mapped, so they may be replaced.
+struct Original {
+  std::shared_ptr<const void> owner;
+  std::string_view model;  // A ModelProto, in `owner`.
+  TensorReader tensors;
+};
+
+// Its names point into the Original.
 struct ParsedModel {
   Network network{};
   // How many nodes of each type there are, in every branch and every call of a function.
@@ -21,6 +29,9 @@ struct ParsedModel {
 };
 
 // Throws if the file is damaged, or beyond the limits on nesting and on functions.
-ParsedModel parse(std::span<const std::byte> file, TensorReader& tensors);
+ParsedModel parse(Original& original);
+
+// Throws if a graph or function that lies inside so many others is beyond the limit.
+void check_nesting(int depth);
 
 }  // namespace weft::onnx

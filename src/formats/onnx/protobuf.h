@@ -8,6 +8,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "base/error.h"
+
 namespace weft::onnx {
 
 // The fields of one encoded message, in turn. Damage throws protozero::exception.
@@ -18,7 +20,16 @@ class Fields {
   bool next() {
     if (!taken_) reader_.skip();
     taken_ = false;
+    start_ = reader_.data().data();
     return reader_.next();
+  }
+
+  uint32_t number() const { return reader_.tag(); }
+  // Takes the current field, whatever it is, with its number.
+  std::string_view encoded() {
+    reader_.skip();
+    taken_ = true;
+    return {start_, reader_.data().data()};
   }
 
   // Each takes the current field if it has that number, and says whether it did.
@@ -68,8 +79,19 @@ class Fields {
   }
 
   protozero::pbf_reader reader_;
-  bool taken_ = true;  // Whether the reader is past the current field.
+  const char* start_ = nullptr;  // Of the current field.
+  bool taken_ = true;            // Whether the reader is past the current field.
 };
+
+// What `read` gives. Damage becomes an Error.
+template <class Read>
+auto refusing_damage(const Read& read) {
+  try {
+    return read();
+  } catch (const protozero::exception&) {
+    fail(ErrorKind::invalid_file, "the file is damaged: it begins as an ONNX model, but is not valid protobuf inside");
+  }
+}
 
 // The last value of one field, or `value` if there is none.
 template <class T>

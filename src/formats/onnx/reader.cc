@@ -42,11 +42,19 @@ Constant first_entropy() {
   return Constant::copy_of({uint64, {2}}, std::as_bytes(std::span(counters)));
 }
 
+std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+Original open(const std::filesystem::path& path) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  return {file, as_text(file->bytes()), TensorReader(path, file)};
+}
+
 class Source final : public ir::FileSource {
  public:
-  Source(std::string origin, std::shared_ptr<const void> owner, std::span<const std::byte> bytes, TensorReader tensors)
-      : origin_(std::move(origin)), owner_(std::move(owner)) {
-    ParsedModel model = parse(bytes, tensors);
+  Source(std::string origin, Original original) : origin_(std::move(origin)), original_(std::move(original)) {
+    ParsedModel model = parse(original_);
     check_supported(model);
     network_ = std::move(model.network);
     const auto is_random = [](const auto& entry) { return draws_random_numbers(entry.first); };
@@ -56,6 +64,7 @@ class Source final : public ir::FileSource {
   const std::vector<Port>& inputs() const override { return network_.inputs; }
   const std::vector<Port>& outputs() const override { return network_.outputs; }
   std::span<const Constant> variables() const override { return variables_; }
+  const Original& original() const { return original_; }
 
   std::vector<Value> trace(ir::Graph& graph, std::vector<ir::FileNode>* nodes) const override {
     return with_context([&] { return origin_; }, [&] { return trace_network(graph, nodes); });
@@ -80,32 +89,36 @@ class Source final : public ir::FileSource {
   }
 
   std::string origin_;
-  std::shared_ptr<const void> owner_;  // Of the bytes that hold the network's names.
+  Original original_;
   Network network_;
   std::vector<Constant> variables_;
   mutable Bodies bodies_;
 };
 
+std::unique_ptr<const ir::Source> read_from(Original original, const std::string& origin) {
+  return with_context([&] { return origin; },
+                      [&] { return std::make_unique<const Source>(origin, std::move(original)); });
+}
+
 }  // namespace
 
 std::unique_ptr<const ir::Source> read(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const MappedFile>(path);
-  return with_context(
-      [&] { return path.string(); },
-      [&] { return std::make_unique<const Source>(path.string(), file, file->bytes(), TensorReader(path, file)); });
+  return read_from(open(path), path.string());
 }
 
 std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin) {
-  const auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
-  return with_context(
-      [&] { return origin; },
-      [&] { return std::make_unique<const Source>(std::string(origin), copy, *copy, TensorReader({}, nullptr)); });
+  const auto copy = std::make_shared<const std::string>(as_text(bytes));
+  return read_from({copy, *copy, TensorReader({}, nullptr)}, std::string(origin));
+}
+
+const Original* original_of(const ir::Source& source) {
+  const auto* own = dynamic_cast<const Source*>(&source);
+  return own != nullptr ? &own->original() : nullptr;
 }
 
 std::vector<std::string> check(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const MappedFile>(path);
-  TensorReader tensors(path, file);
-  const ParsedModel model = with_context([&] { return path.string(); }, [&] { return parse(file->bytes(), tensors); });
+  Original original = open(path);
+  const ParsedModel model = with_context([&] { return path.string(); }, [&] { return parse(original); });
   std::vector<std::string> findings;
   for (const std::string& name : missing_operators(model))
     findings.push_back(format("the operator {} is not supported", name));

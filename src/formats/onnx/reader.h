@@ -18,11 +18,16 @@
 
 namespace weft::onnx {
 
+struct Original;
+
 // Checks the file's structure and that every operator is supported. Attributes, types and shapes are checked by each
 // trace, once the sizes are known.
 std::unique_ptr<const ir::Source> read(const std::filesystem::path& path);
 // The same for a model in memory, which may have no external data. Errors begin with `origin`.
 std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin);
+
+// Null unless `read` made the source.
+const Original* original_of(const ir::Source& source);
 
 // A message for everything in the model that weft does not support, in untaken branches too. It needs no sizes, and
 // throws only if the file cannot be parsed.

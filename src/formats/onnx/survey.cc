@@ -1,5 +1,6 @@
 #include "formats/onnx/survey.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "formats/onnx/routines/bodies.h"
@@ -10,6 +11,30 @@
 
 namespace weft::onnx {
 namespace {
+
+// Runs a routine on a few zeros, which shows the types and ranks of its results.
+class DryRun final : public ir::Invocation {
+ public:
+  explicit DryRun(ir::Operands operands) {
+    constexpr int64_t length = 4;  // Of every axis, so that all fit each other. A box has that many numbers.
+    for (const Value operand : operands) {
+      const OperandDescriptor type{operand.type(), std::vector<int64_t>(operand.rank(), length)};
+      const Constant& zeros = data_.emplace_back(type, Memory(type.byte_length()));
+      operands_.push_back({&zeros.descriptor(), zeros.bytes().data()});
+    }
+  }
+
+  std::span<const TensorView> operands() const override { return operands_; }
+  std::vector<HostTensor>& results() override { return results_; }
+  void run(const ir::Source&, std::span<const TensorView>, std::vector<HostTensor>&) override {
+    fail(ErrorKind::invalid_state, "its results are known only in a run");
+  }
+
+ private:
+  std::vector<Constant> data_;
+  std::vector<TensorView> operands_;
+  std::vector<HostTensor> results_;
+};
 
 class MadeUpAnswers final : public ir::Oracle {
  public:
@@ -23,8 +48,16 @@ class MadeUpAnswers final : public ir::Oracle {
     return elements;
   }
 
-  std::vector<ir::TensorType> discover(int, const ir::Operation&, ir::Operands) override {
-    fail(ErrorKind::invalid_state, "its sizes depend on data");
+  std::vector<ir::TensorType> discover(int, const ir::Operation& routine, ir::Operands operands) override {
+    DryRun run(operands);
+    routine.definition().run(routine.options(), run);
+    std::vector<ir::TensorType> types;
+    for (const HostTensor& result : run.results()) {
+      Shape shape;
+      for (const int64_t size : result.descriptor().shape) shape.push_back(tape_.parameter(std::max<int64_t>(size, 1)));
+      types.push_back({result.descriptor().data_type, std::move(shape)});
+    }
+    return types;
   }
 
  private:

@@ -1,36 +1,26 @@
 #include "formats/onnx/tensor_reader.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cstring>
-#include <optional>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "formats/foreign_file.h"
 #include "formats/onnx/protobuf.h"
+#include "formats/onnx/schema.h"
 
 namespace weft::onnx {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Field numbers.
-namespace tensor {
-constexpr uint32_t dims = 1, data_type = 2, float_data = 4, int32_data = 5, int64_data = 7, name = 8, raw_data = 9,
-                   double_data = 10, uint64_data = 11, external_data = 13, data_location = 14;
-}
-namespace entry {
-constexpr uint32_t key = 1, value = 2;
-}
-
 // Where the elements are when they are not raw.
 uint32_t typed_field(DataType type) {
-  if (type == float32) return tensor::float_data;
-  if (type == float64) return tensor::double_data;
-  if (type == int64) return tensor::int64_data;
-  return type == uint32 || type == uint64 ? tensor::uint64_data : tensor::int32_data;
+  if (type == float32) return tag::tensor::float_data;
+  if (type == float64) return tag::tensor::double_data;
+  if (type == int64) return tag::tensor::int64_data;
+  return type == uint32 || type == uint64 ? tag::tensor::uint64_data : tag::tensor::int32_data;
 }
 
 // Narrow integers, pairs of 4-bit ones, and the bit patterns of 16-bit floats, lie in the low bytes of each number.
@@ -75,20 +65,9 @@ bool is_inside(const fs::path& file, const fs::path& folder) {
 
 }  // namespace
 
-DataType data_type(int64_t code) {
-  constexpr auto names = std::to_array<std::string_view>(
-      {"undefined",      "float32",     "uint8",          "int8",       "uint16",    "int16",
-       "int32",          "int64",       "string",         "bool",       "float16",   "float64",
-       "uint32",         "uint64",      "complex64",      "complex128", "bfloat16",  "float8_e4m3fn",
-       "float8e4m3fnuz", "float8_e5m2", "float8e5m2fnuz", "uint4",      "int4",      "float4e2m1",
-       "float8e8m0",     "uint2",       "int2",           "float6e2m3", "float6e3m2"});
-  if (code < 0 || code >= std::ssize(names)) fail(ErrorKind::unsupported, "the type number {} is not supported", code);
-  const std::optional<DataType> type = parse_data_type(names[code]);
-  if (!type) fail(ErrorKind::unsupported, "the type {} is not supported", names[code]);
-  return *type;
-}
+std::string_view tensor_name(std::string_view message) { return field<std::string_view>(message, tag::tensor::name); }
 
-std::string_view tensor_name(std::string_view message) { return field<std::string_view>(message, tensor::name); }
+bool is_external(std::string_view message) { return field<int64_t>(message, tag::tensor::data_location) != 0; }
 
 std::pair<std::string_view, Constant> TensorReader::read(std::string_view message) {
   const std::string_view name = tensor_name(message);
@@ -97,13 +76,13 @@ std::pair<std::string_view, Constant> TensorReader::read(std::string_view messag
 }
 
 Constant TensorReader::read_data(std::string_view message) {
-  const OperandDescriptor descriptor{data_type(field<int64_t>(message, tensor::data_type)),
-                                     field<std::vector<int64_t>>(message, tensor::dims)};
+  const OperandDescriptor descriptor{data_type(field<int64_t>(message, tag::tensor::data_type)),
+                                     field<std::vector<int64_t>>(message, tag::tensor::dims)};
   if (std::ssize(descriptor.shape) > max_rank) {
     fail(ErrorKind::unsupported, "its rank is {}, and the limit is {}", descriptor.shape.size(), max_rank);
   }
-  if (field<int64_t>(message, tensor::data_location) != 0) return external(descriptor, message);
-  if (const auto raw = field<std::string_view>(message, tensor::raw_data); !raw.empty()) {
+  if (is_external(message)) return external(descriptor, message);
+  if (const auto raw = field<std::string_view>(message, tag::tensor::raw_data); !raw.empty()) {
     return in_place(descriptor, raw);
   }
   if (descriptor.data_type != float32 && descriptor.data_type != float64) {
@@ -125,9 +104,9 @@ Constant TensorReader::external(const OperandDescriptor& descriptor, std::string
   std::string_view location;
   size_t offset = 0;
   size_t length = descriptor.byte_length();
-  for (const std::string_view pair : messages(message, tensor::external_data)) {
-    const auto key = field<std::string_view>(pair, entry::key);
-    const auto value = field<std::string_view>(pair, entry::value);
+  for (const std::string_view pair : messages(message, tag::tensor::external_data)) {
+    const auto key = field<std::string_view>(pair, tag::entry::key);
+    const auto value = field<std::string_view>(pair, tag::entry::value);
     if (key == "location") location = value;
     if (key == "offset") offset = parse_size(key, value);
     if (key == "length") length = parse_size(key, value);

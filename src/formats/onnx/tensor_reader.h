@@ -1,4 +1,4 @@
-// ONNX's element types, and its tensors in each of the three places that their data can be.
+// ONNX's tensors, in each of the three places that their data can be.
 #pragma once
 
 #include <filesystem>
@@ -11,11 +11,9 @@
 
 namespace weft::onnx {
 
-// From TensorProto.DataType. Throws for one that weft lacks.
-DataType data_type(int64_t code);
-
 // Of an encoded TensorProto.
 std::string_view tensor_name(std::string_view message);
+bool is_external(std::string_view message);
 
 class TensorReader {
  public:

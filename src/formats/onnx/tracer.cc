@@ -126,7 +126,10 @@ std::vector<Value> Tracer::import(const Node& node, const Scope& scope) {
   const Importer& importer = *find_importer(node.type);
   Call call(node, scope, *this);
   std::vector<Value> results = importer(call).values;
-  call.check_all_was_read();
+  for (const std::string& fault : call.unread()) {
+    if (!is_survey()) throw Error(ErrorKind::unsupported, fault);
+    findings_->push_back(format("{}: {}", node, fault));
+  }
   if (const std::optional<Scope> wider = precision_.wider_inputs(node, scope, results)) {
     Call again(node, *wider, *this);
     const std::vector<Value> wide = importer(again).values;

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <ostream>
 
 #include "base/error.h"
+#include "formats/onnx/writing/control.h"
 #include "formats/onnx/writing/operators.h"
 #include "formats/writing/basic.h"
 #include "formats/writing/dialect.h"
@@ -175,15 +177,60 @@ class BasicWriter {
   Value result_;
 };
 
-void write_node(Emitter& out, const ir::Node& node) {
-  if (node.as<ir::Input>() != nullptr || node.as<ir::Literal>() != nullptr) return;
-  out.set_label(node.label);
-  const auto* basic = node.as<writing::Basic>();
-  if (basic == nullptr && !has_operator(node))
-    fail(ErrorKind::unsupported, "weft does not write {} as ONNX", node.name());
-  out.define(Value(node),
-             basic != nullptr ? std::visit(BasicWriter(out, Value(node)), basic->kind) : write_operator(out, node));
-}
+// Writes the nodes of a graph, and of the regions that they run.
+class NodeWriter {
+ public:
+  explicit NodeWriter(Emitter& out) : out_(out) {}
+
+  // The graph must be simplified.
+  void write(const ir::Graph& graph, int depth = 0) {
+    for (const ir::Node* node : graph.schedule()) faults_.attempt(*node, [&] { write_node(*node, depth); });
+  }
+  const writing::Faults& faults() const { return faults_; }
+
+ private:
+  // Protobuf's own parser stops at 100 messages inside one another, and each graph takes three.
+  static constexpr int max_depth = 30;
+  // A region is written anew wherever it is run, so a small file could otherwise stand for any number of nodes.
+  static constexpr size_t max_region_nodes = 1 << 18;
+
+  void write_node(const ir::Node& node, int depth) {
+    if (node.as<ir::Input>() != nullptr || node.as<ir::Literal>() != nullptr) return;
+    out_.set_label(node.label);
+    if (node.is_routine()) {
+      const Tensors results = write_routine(out_, node, [&](const ir::Source& region, const Tensors& inputs) {
+        return write_region(region, inputs, depth + 1);
+      });
+      for (const Value result : node.values()) out_.define(result, results[result.result()]);
+    } else if (const auto* basic = node.as<writing::Basic>()) {
+      out_.define(Value(node), std::visit(BasicWriter(out_, Value(node)), basic->kind));
+    } else {
+      if (!has_operator(node)) fail(ErrorKind::unsupported, "weft does not write {} as ONNX", node.name());
+      out_.define(Value(node), write_operator(out_, node));
+    }
+  }
+
+  Tensors write_region(const ir::Source& region, const Tensors& inputs, int depth) {
+    if (depth > max_depth) fail(ErrorKind::unsupported, "control flow is nested more than {} deep", max_depth);
+    if (region_nodes_ > max_region_nodes) {
+      fail(ErrorKind::unsupported, "the model's branches and loops come to more than {} nodes", max_region_nodes);
+    }
+    const auto [entry, is_new] =
+        regions_.try_emplace(&region, region, writing::FixedInputs(), file_kind, writing::FreeSizes::refused);
+    ir::Graph& graph = entry->second.graph();
+    if (is_new) simplify(graph, dialect);
+    region_nodes_ += 1 + graph.schedule().size();
+    for (size_t position = 0; position < inputs.size(); ++position)
+      out_.define(graph.inputs()[position], inputs[position]);
+    write(graph, depth);
+    return out_.tensors(graph.outputs());
+  }
+
+  Emitter& out_;
+  writing::Faults faults_;
+  std::map<const ir::Source*, writing::Trace> regions_;
+  size_t region_nodes_ = 0;
+};
 
 // A free size has a name if it is that of an input.
 Port describe(Value value, std::string name, const ir::Graph& graph, const writing::Interface& interface) {
@@ -204,9 +251,9 @@ Port describe(Value value, std::string name, const ir::Graph& graph, const writi
 Encoded encode(ir::Graph& graph, const writing::Interface& interface, const EncodingOptions& options) {
   simplify(graph, dialect);
   Emitter out(graph.inputs(), interface, options.is_given_sizes);
-  writing::Faults faults;
-  for (const ir::Node* node : graph.schedule()) faults.attempt(*node, [&] { write_node(out, *node); });
-  faults.refuse_if_any(file_kind);
+  NodeWriter nodes(out);
+  nodes.write(graph);
+  nodes.faults().refuse_if_any(file_kind);
 
   out.set_label("");
   for (size_t position = 0; position < interface.outputs.size(); ++position) {

@@ -8,6 +8,8 @@
 #include "formats/writing/basic.h"
 #include "formats/writing/dialect.h"
 #include "formats/writing/emit_all.h"
+#include "formats/writing/restating.h"
+#include "ir/build.h"
 #include "ir/tape.h"
 #include "rewrites/gelu.h"
 
@@ -64,7 +66,14 @@ Spelling spelling_of(ScalarOp op) {
   return table.contains(op) ? table.at(op) : Spelling();
 }
 
-constexpr writing::Dialect dialect{has_operator, [](ScalarOp op) { return spelling_of(op).types; }, InputLayout::nhwc};
+// LiteRT's exponential of NaN is 0.
+Value respell(ScalarOp op, ir::Operands x) {
+  if (op != ScalarOp::exp || x[0].type() != float32) return {};
+  return select(map(ScalarOp::equal, {x[0], x[0]}), writing::pointwise(op, float32, x), x[0]);
+}
+
+constexpr writing::Dialect dialect{has_operator, [](ScalarOp op) { return spelling_of(op).types; }, InputLayout::nhwc,
+                                   respell};
 
 int64_t product(std::span<const int64_t> sizes) {
   return std::reduce(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());

@@ -1,6 +1,7 @@
 #include "formats/tosa/tracer.h"
 
 #include <algorithm>
+#include <optional>
 #include <unordered_set>
 
 #include "base/error.h"
@@ -47,14 +48,23 @@ class Subroutine final : public ir::Source {
   std::vector<Port> outputs_ = each_of(gives_, port_of);
 };
 
+// Nothing if the trace is a writer's, which has no data.
+std::optional<double> observed(Value number) {
+  try {
+    return ir::Real::from_bits(number.graph().oracle().observe(cast(number, float32))[0]).force();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unsupported) throw;
+    return std::nullopt;
+  }
+}
+
 // What `validate` cannot know, a run checks.
 void check_zero_points(const Site& site) {
   const std::span<const Parameter> parameters = signature_of(site.call.op).inputs;
   for (size_t position = 0; position < parameters.size(); ++position) {
     if (parameters[position].role != Role::zero_point) continue;
     if (site.call.input(position).is_constant() || site.call.input(position).type == DType::int8) continue;
-    const ir::Dim bits = site[position].graph().oracle().observe(cast(site[position], float32))[0];
-    check_zero_point(site.call, position, ir::Real::from_bits(bits).force());
+    if (const std::optional<double> value = observed(site[position])) check_zero_point(site.call, position, *value);
   }
 }
 

@@ -24,7 +24,9 @@ int64_t bits_of(Value value) { return product(value.shape()).example() * bit_wid
 std::optional<int64_t> stored_bits(Value value, int depth) {
   const ir::Node& node = value.node();
   if (node.as<ir::Literal>() != nullptr) return bits_of(value);
-  if (depth == 0 || !node.is_primitive() || node.as<ir::Input>() != nullptr || node.as<Basic>() != nullptr) return {};
+  if (depth == 0 || !node.is_primitive() || node.is_routine() || node.as<ir::Input>() != nullptr ||
+      node.as<Basic>() != nullptr)
+    return {};
   int64_t total = 0;
   for (const Value operand : node.operands) {
     const std::optional<int64_t> bits = stored_bits(operand, depth - 1);

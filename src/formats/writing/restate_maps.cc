@@ -47,11 +47,15 @@ Value expm1(Value x) {
   return select(less(magnitude(x), 1.0), t * 2.0 / (1.0 - t), map(ScalarOp::exp, x) - 1.0);
 }
 
-// The quotient makes up for the rounding of 1 + x.
+// Near 0 the sum would round x away, and ln(1 + x) = 2 (s + s^3 / 3 + s^5 / 5 + ...), where s = x / (2 + x) is at most
+// 1 / 7. Measuring that rounding as (1 + x) - 1 would be shorter, but a runtime may simplify it to x.
 Value log1p(Value x) {
-  const Value sum = x + 1.0;
-  const Value logarithm = map(ScalarOp::log, sum);
-  return select(equal(sum, 1.0), x, select(less(x, 1.0), logarithm * (x / (sum - 1.0)), logarithm));
+  const Value ratio = x / (x + 2.0);
+  const Value square = ratio * ratio;
+  const int last_power = x.type() == float64 ? 19 : 7;
+  Value series = number_like(x, 2.0 / last_power);
+  for (int power = last_power - 2; power > 0; power -= 2) series = series * square + 2.0 / power;
+  return select(less(magnitude(x), 0.25), series * ratio, map(ScalarOp::log, x + 1.0));
 }
 
 // Abramowitz and Stegun's 7.1.26, which errs by less than 1.5e-7.

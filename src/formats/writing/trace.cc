@@ -11,7 +11,6 @@
 #include "ir/routine.h"
 #include "ir/subgraph.h"
 #include "ops/check.h"
-#include "ops/number.h"
 
 namespace weft::writing {
 namespace {
@@ -23,37 +22,6 @@ using Substitutes = std::unordered_map<Value, Value>;
 
 // What a free size is taken to be. Any value but 1 would do, for 1 broadcasts.
 constexpr int64_t made_up_size = 64;
-
-bool is_fixed(const std::vector<Dimension>& shape) {
-  return std::ranges::all_of(shape, [](const Dimension& size) { return size.size.has_value(); });
-}
-
-std::vector<Dimension> settled_shape(const Port& port, const FixedInputs& fixed) {
-  const auto given = fixed.shapes.find(port.name);
-  if (given == fixed.shapes.end()) {
-    check(port.shape || fixed.values.contains(port.name), "its rank is unknown, so its shape must be fixed");
-    std::vector<Dimension> shape = port.shape.value_or(std::vector<Dimension>());
-    // The builder marks the names that it makes up.
-    for (Dimension& size : shape) size.name = size.name.starts_with('?') ? "" : size.name;
-    return shape;
-  }
-  check(std::ranges::all_of(given->second, [](int64_t size) { return size >= 0; }), "{} has a negative size",
-        given->second);
-  const auto fits = [](const Dimension& declared, int64_t size) {
-    return size == declared.size.value_or(size) && size <= declared.maximum.value_or(size);
-  };
-  check(!port.shape || std::ranges::equal(*port.shape, given->second, fits), "it is {}, which does not allow {}", port,
-        given->second);
-  return {given->second.begin(), given->second.end()};
-}
-
-Scalar fixed_value(const Port& port, const Number& value) {
-  check(is_fixed(*port.shape), "it is {}, so its shape must be fixed as well as its value", port);
-  const Scalar number = ops::to_scalar(value);
-  const Scalar held = number.cast(port.data_type);
-  check(is_float(port.data_type) || held.real() == number.real(), "it is {}, which cannot hold {}", port, number);
-  return held;
-}
 
 // Copies what `roots` depend on into `graph`, and labels each operation that has no label.
 std::vector<Value> copy_into(ir::Graph& graph, ir::Operands roots, Substitutes copies) {
@@ -146,12 +114,6 @@ std::set<int> slots_behind(std::vector<Dim> pending) {
 
 Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_view file, FreeSizes free_sizes)
     : file_(file) {
-  const auto check_known = [&](const auto& entry) {
-    check(std::ranges::count(source.inputs(), entry.first, &Port::name) > 0, "the model has no input {}",
-          quote(entry.first));
-  };
-  std::ranges::for_each(fixed.shapes, check_known);
-  std::ranges::for_each(fixed.values, check_known);
   if (!source.variables().empty()) {
     fail(ErrorKind::unsupported, "the model has variables that last between runs, which weft cannot write in {}", file);
   }
@@ -161,15 +123,17 @@ Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_vie
   Substitutes inputs;
   std::map<std::string, Dim> named_sizes;
   std::vector<std::string> free_inputs;
-  for (Port port : source.inputs()) {
-    const auto where = [&] { return "input " + quote(port.name); };
-    port.shape = with_context(where, [&] { return settled_shape(port, fixed); });
+  for (SettledInput& settled : settle(source.inputs(), fixed)) {
+    Port& port = settled.port;
+    check(port.shape.has_value(), "input {}: its rank is unknown, so its shape must be fixed", quote(port.name));
+    // The builder marks the names that it makes up.
+    for (Dimension& size : *port.shape) size.name = size.name.starts_with('?') ? "" : size.name;
     const Value input = draft.add_input(type_of(port, named_sizes));
-    if (const auto value = fixed.values.find(port.name); value != fixed.values.end()) {
-      fixed_values.fix(input, with_context(where, [&] { return fixed_value(port, value->second); }));
+    if (settled.value) {
+      fixed_values.fix(input, *settled.value);
       continue;
     }
-    if (!is_fixed(*port.shape)) free_inputs.push_back(format("{} ({})", quote(port.name), port));
+    if (has_free_size(*port.shape)) free_inputs.push_back(format("{} ({})", quote(port.name), port));
     inputs[input] = graph_.add_input(input.tensor_type());
     interface_.inputs.push_back(std::move(port));
   }

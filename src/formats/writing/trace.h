@@ -1,23 +1,16 @@
 // Tracing a model in order to write it. The trace holds at all sizes that stay free, or the model is refused.
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "formats/writing/fixed_inputs.h"
 #include "ir/source.h"
 #include "ir/tape.h"
-#include "weft/number.h"
 
 namespace weft::writing {
-
-// By the name of an input.
-struct FixedInputs {
-  std::map<std::string, std::vector<int64_t>> shapes{};
-  std::map<std::string, Number> values{};  // Such an input becomes a constant.
-};
 
 // What a file calls a graph's inputs and outputs, by position.
 struct Interface {

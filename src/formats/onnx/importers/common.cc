@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.h"
-#include "formats/onnx/tensor_reader.h"
+#include "formats/onnx/schema.h"
 #include "ops/elementwise.h"
 #include "ops/slicing.h"
 

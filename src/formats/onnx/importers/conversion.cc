@@ -2,7 +2,7 @@
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/quantized.h"
 #include "formats/onnx/routines/elements.h"
-#include "formats/onnx/tensor_reader.h"
+#include "formats/onnx/schema.h"
 
 namespace weft::onnx {
 namespace {

@@ -2,7 +2,7 @@
 #include "formats/onnx/importers/normalization.h"
 
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/tensor_reader.h"
+#include "formats/onnx/schema.h"
 #include "ops/normalization.h"
 #include "ops/pooling.h"
 #include "ops/reduction.h"

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <map>
-#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
-#include "formats/onnx/writer.h"
+#include "base/function_ref.h"
+#include "formats/onnx/writing/messages.h"
 #include "formats/writing/output.h"
 
 namespace weft::onnx {
@@ -20,13 +21,15 @@ struct Tensor {
   explicit operator bool() const { return id >= 0; }
 };
 
-struct Setting {
-  std::string_view name;
-  std::variant<int64_t, double, std::string_view, std::vector<int64_t>> value;
+// A graph inside a node. It may read the tensors of those around it.
+struct Subgraph {
+  size_t id = 0;
 };
 
-// TensorProto.DataType
-int64_t type_code(DataType type);
+struct Setting {
+  std::string_view name;
+  std::variant<int64_t, double, std::string_view, std::vector<int64_t>, Subgraph> value;
+};
 
 class Draft {
  public:
@@ -40,6 +43,11 @@ class Draft {
   Tensor size_input(std::string& name);
   Tensor constant(const Constant& data);
   Tensor node(std::string_view type, std::vector<Tensor> inputs, std::vector<Setting> settings = {});
+  std::vector<Tensor> node(size_t output_count, std::string_view type, std::vector<Tensor> inputs,
+                           std::vector<Setting> settings);
+  // It has the nodes that `write` adds. That is given its inputs, and gives its outputs.
+  Subgraph subgraph(std::span<const OperandDescriptor> inputs, std::span<const OperandDescriptor> outputs,
+                    FunctionRef<std::vector<Tensor>(const std::vector<Tensor>&)> write);
   void output(Tensor tensor, const Port& port);
 
   Encoded encode(const EncodingOptions& options) const;
@@ -50,8 +58,17 @@ class Draft {
     std::string name;
     std::vector<Tensor> inputs;
     std::vector<Setting> settings;
-    Tensor output;
+    std::vector<Tensor> outputs;
   };
+  struct Body {
+    std::string name;
+    std::vector<Port> inputs{};
+    std::vector<Port> outputs{};
+    std::vector<Step> steps{};
+  };
+
+  void encode(MessageWriter& graph, const Body& body) const;
+  void encode(MessageWriter& node, const Setting& setting) const;
 
   Tensor add_tensor(std::string name, bool may_be_renamed);
   std::string name_of(Tensor tensor) const { return tensor ? tensor_names_[tensor.id] : ""; }
@@ -60,11 +77,11 @@ class Draft {
   writing::Names names_;
   std::vector<std::string> tensor_names_;
   std::vector<bool> may_be_renamed_;
-  std::vector<Port> inputs_;
-  std::vector<Port> outputs_;
-  std::vector<Step> steps_;
+  Body body_{"main"};  // The graph that is being written.
+  std::vector<Body> subgraphs_;
+  // All are the main graph's.
   std::vector<std::pair<Tensor, Constant>> constants_;
-  std::map<std::string, Tensor> small_constants_;  // By type, shape and bytes.
+  std::map<std::string, Tensor> known_constants_;  // By type, shape, and bytes or else id.
 };
 
 }  // namespace weft::onnx

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/error.h"
+#include "formats/onnx/schema.h"
 #include "ir/primitives.h"
 #include "ir/tape.h"
 

@@ -1,0 +1,121 @@
+#include "formats/onnx/copying.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "formats/onnx/parser.h"
+#include "formats/onnx/protobuf.h"
+#include "formats/onnx/schema.h"
+#include "formats/onnx/writing/messages.h"
+#include "formats/writing/folding.h"
+#include "ir/build.h"
+
+namespace weft::onnx {
+namespace {
+
+using writing::SettledInput;
+
+// The messages that a tensor can lie in.
+enum class Kind { model, training_info, function, main_graph, graph, node, attribute, tensor };
+
+struct Nesting {
+  Kind outer;
+  uint32_t field;
+  Kind inner;
+};
+
+constexpr auto nestings = std::to_array<Nesting>({
+    {Kind::model, tag::model::graph, Kind::main_graph},
+    {Kind::model, tag::model::function, Kind::function},
+    {Kind::model, tag::model::training_info, Kind::training_info},
+    {Kind::training_info, tag::training_info::initialization, Kind::graph},
+    {Kind::training_info, tag::training_info::algorithm, Kind::graph},
+    {Kind::function, tag::function::node, Kind::node},
+    {Kind::function, tag::function::default_attribute, Kind::attribute},
+    {Kind::main_graph, tag::graph::node, Kind::node},
+    {Kind::main_graph, tag::graph::initializer, Kind::tensor},
+    {Kind::graph, tag::graph::node, Kind::node},
+    {Kind::graph, tag::graph::initializer, Kind::tensor},
+    {Kind::node, tag::node::attribute, Kind::attribute},
+    {Kind::attribute, tag::attribute::t, Kind::tensor},
+    {Kind::attribute, tag::attribute::g, Kind::graph},
+});
+
+Constant constant_of(const SettledInput& input) {
+  ir::Shape shape;
+  for (const Dimension& size : *input.port.shape) shape.emplace_back(*size.size);
+  ir::Graph graph;
+  return writing::fold(fill(graph, *input.value, shape));
+}
+
+class Copier {
+ public:
+  Copier(const Original& original, std::span<const SettledInput> inputs, TensorWriter& writer)
+      : reader_(original.tensors),
+        inputs_(inputs),
+        writer_(writer),
+        lists_constants_(field<int64_t>(original.model, tag::model::ir_version) < 4) {}
+
+  std::string copy(std::string_view message, Kind kind, int depth = 0) {
+    // The parser has not looked into a function that nothing calls.
+    check_nesting(depth);
+    std::string bytes;
+    MessageWriter out(bytes);
+    for (Fields fields(message); fields.next();) {
+      const auto* nesting = std::ranges::find_if(
+          nestings, [&](const Nesting& each) { return each.outer == kind && each.field == fields.number(); });
+      std::string_view inner;
+      if (kind == Kind::main_graph && fields.read(tag::graph::input, inner)) {
+        add_input(out, inner);
+      } else if (nesting == nestings.end() || !fields.read(nesting->field, inner)) {
+        bytes += fields.encoded();
+      } else if (nesting->inner == Kind::tensor) {
+        add_tensor(out, nesting->field, inner);
+      } else {
+        out.add_message(nesting->field, copy(inner, nesting->inner, depth + (nesting->inner == Kind::graph ? 1 : 0)));
+      }
+    }
+    return bytes;
+  }
+
+ private:
+  void add_tensor(MessageWriter& out, uint32_t field, std::string_view tensor) {
+    if (!is_external(tensor)) return out.add_message(field, tensor.data(), tensor.size());
+    const auto [name, data] = reader_.read(tensor);
+    writer_.add(out, field, name, data);
+  }
+
+  void add_input(MessageWriter& graph, std::string_view declared) {
+    const auto name = field<std::string_view>(declared, tag::value_info::name);
+    const auto input = std::ranges::find_if(
+        inputs_, [&](const SettledInput& each) { return each.is_fixed && each.port.name == name; });
+    if (input == inputs_.end()) return graph.add_message(tag::graph::input, declared.data(), declared.size());
+    if (input->value) writer_.add(graph, tag::graph::initializer, name, constant_of(*input));
+    if (!input->value || lists_constants_) add_port(graph, tag::graph::input, input->port);
+  }
+
+  TensorReader reader_;
+  std::span<const SettledInput> inputs_;
+  TensorWriter& writer_;
+  bool lists_constants_;  // Among the inputs, as IR versions before 4 must.
+};
+
+}  // namespace
+
+Encoded copy(const Original& original, std::span<const SettledInput> inputs, const EncodingOptions& options) {
+  const auto copy_for = [&](size_t total_bytes) {
+    TensorWriter writer(options, total_bytes);
+    std::string model =
+        refusing_damage([&] { return Copier(original, inputs, writer).copy(original.model, Kind::model); });
+    return Encoded{std::move(model), writer.external()};
+  };
+  // Only a copy that leaves the data outside says how much there is.
+  Encoded encoded = copy_for(SIZE_MAX);
+  size_t total = encoded.model.size();
+  for (const ExternalTensor& tensor : encoded.external) total += tensor.data.bytes().size();
+  if (!encoded.external.empty() && total <= options.inline_limit) encoded = copy_for(total);
+  return encoded;
+}
+
+}  // namespace weft::onnx

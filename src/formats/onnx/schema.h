@@ -1,0 +1,59 @@
+// The numbers by which ONNX's messages know their fields, and by which its tensors know their types.
+#pragma once
+
+#include <cstdint>
+
+#include "base/data_type.h"
+
+namespace weft::onnx {
+
+// From and to TensorProto.DataType. Each throws for a type that the other side lacks.
+DataType data_type(int64_t code);
+int64_t type_code(DataType type);
+
+enum class AttributeType : int32_t { real = 1, integer, string, tensor, graph, reals, integers, strings };
+
+namespace tag {
+namespace model {
+constexpr uint32_t ir_version = 1, producer_name = 2, graph = 7, opset_import = 8, training_info = 20, function = 25;
+}
+namespace training_info {
+constexpr uint32_t initialization = 1, algorithm = 2;
+}
+namespace function {
+constexpr uint32_t name = 1, input = 4, output = 5, node = 7, opset_import = 9, domain = 10, default_attribute = 11,
+                   overload = 13;
+}
+namespace opset {
+constexpr uint32_t domain = 1, version = 2;
+}
+namespace graph {
+constexpr uint32_t node = 1, name = 2, initializer = 5, input = 11, output = 12, sparse_initializer = 15;
+}
+namespace node {
+constexpr uint32_t input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7, overload = 8;
+}
+namespace attribute {
+constexpr uint32_t name = 1, f = 2, i = 3, s = 4, t = 5, g = 6, floats = 7, ints = 8, strings = 9, type = 20,
+                   reference = 21;
+}
+namespace tensor {
+constexpr uint32_t dims = 1, data_type = 2, float_data = 4, int32_data = 5, int64_data = 7, name = 8, raw_data = 9,
+                   double_data = 10, uint64_data = 11, external_data = 13, data_location = 14;
+}
+namespace entry {
+constexpr uint32_t key = 1, value = 2;
+}
+namespace sparse_tensor {
+constexpr uint32_t values = 1;
+}
+namespace value_info {
+constexpr uint32_t name = 1, type = 2;
+}
+// TypeProto, and the messages inside it.
+namespace type {
+constexpr uint32_t tensor = 1, element = 1, shape = 2, dimension = 1, size = 1, size_name = 2;
+}
+}  // namespace tag
+
+}  // namespace weft::onnx
