@@ -79,6 +79,12 @@ def test_each_attribute_of_a_node_is_listed(findings):
     ]
 
 
+def test_only_the_models_own_sizes_exceed_a_limit(findings, tmp_path):
+    body = "(float[] y) { f = Flatten<axis=2>(x)  s = SplitToSequence(f)  y = ConcatFromSequence<axis=0>(s) }"
+    assert "4096 tensors at most" in findings(f"(float[99,99] x) => {body}")[0]
+    assert weft("check", save(tmp_path / "free.onnx", model_of(f"(float[A,B] x) => {body}"))).returncode == 0
+
+
 def nodes_of(graph):
     for node in graph.node:
         yield node

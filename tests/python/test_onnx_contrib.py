@@ -70,6 +70,14 @@ FUSED = [
         w=weights(8, 8),
         **NORM,
     ),
+    case(
+        "float[N,8] x",
+        f'y = {MS}FusedGemm<activation="Selu",activation_alpha=0.2,activation_gamma=3.0>(x, w, b)',
+        w=weights(8, 8),
+        **NORM,
+    ),
+    case(TOKENS, f"y = {MS}Trilu<upper=0>(x, k)", k=1),
+    case("float[N,2,H,W] x, float[N,A,B,2] g", f'y = {MS}GridSample<mode="bilinear">(x, g)'),
     *(
         case("float[A,A,A] x, float[A,A,A] z", f"y = {MS}FusedMatMul<alpha=0.5,{each}>(x, z)")
         for each in attributes(transA=[0, 1], transB=[0, 1], transBatchA=[0, 1])
@@ -77,6 +85,15 @@ FUSED = [
 ]
 
 BLOCKS = [
+    *(
+        case(
+            "float[B,S,7] x",
+            f"y = {MS}MatMulBnb4<K=7,N=7,block_size=16,{each}>(x, w, s)",
+            w=bytes_of(25),
+            s=weights(4),
+        )
+        for each in attributes(quant_type=[0, 1])
+    ),
     *(
         case(
             "float[B,S,40] x",
@@ -217,16 +234,25 @@ def test_at_changing_sizes(tmp_path, backend, model, sizes, traces):
 @pytest.mark.parametrize("room", [0, 12])
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize(
-    "options", ["do_rotary=1", "do_rotary=1,rotary_interleaved=1,softcap=2.0", "local_window_size=3"]
+    ("options", "more"),
+    [
+        ("do_rotary=1", ""),
+        ("do_rotary=1,rotary_interleaved=1,softcap=2.0", ""),
+        ("local_window_size=3", ""),
+        ("local_window_size=3", ", , , sinks"),
+        ("smooth_softmax=1", ""),
+        ('causal=0,k_quant_type="NONE"', ""),
+    ],
 )
-def test_group_query_attention_from_prompt_to_tokens(tmp_path, backend, options, packed, room):
+def test_group_query_attention_from_prompt_to_tokens(tmp_path, backend, options, more, packed, room):
     news = 'x, "", ""' if packed else "q, k, v"
     model = model_of(
         f"""(float[B,S,128] x, float[B,2,P,16] keys, float[B,2,P,16] values, int32[B] lasts, int32 total)
         => (float[] y, float[] next_keys, float[] next_values) {{
         q, k, v = Split<axis=2>(x, widths)
         y, next_keys, next_values = {MS}GroupQueryAttention<num_heads=4,kv_num_heads=2,{options}>(
-            {news}, keys, values, lasts, total, cos, sin) }}""",
+            {news}, keys, values, lasts, total, cos, sin{more}) }}""",
+        sinks=weights(4) * 3,
         widths=[64, 32, 32],
         **TABLES,
     )
@@ -244,6 +270,22 @@ def test_group_query_attention_from_prompt_to_tokens(tmp_path, backend, options,
                 outputs[f"next_{name}"][1, :, lasts[1] + 1 :] = 0
         assert_agree(actual, wanted, atol=2e-5)
         cache = {name: actual[f"next_{name}"] for name in cache}
+
+
+@on_each_backend
+def test_group_query_attention_normalises_its_heads(tmp_path, backend):
+    """ONNX Runtime does that only on GPUs."""
+    head = "(float[1,3,32] x) => (float[] y)"
+    node = f"y, keys, values = {MS}GroupQueryAttention<num_heads=2,kv_num_heads=2,do_rotary=1"
+    rest = "x, , , lasts, total, cos, sin"
+    constants = {"lasts": np.int32([2]), "total": np.int32(3), "a": weights(16), "b": weights(16) + 2, **TABLES}
+    fused = f"{node},qk_norm_epsilon=0.5,k_norm_epsilon=0.1>(x, x, {rest}, , , , , , a, b)"
+    plain = f"""h = Reshape(x, apart)  s = Shape(x)
+        p = SimplifiedLayerNormalization<epsilon=0.5>(h, a)  q = Reshape(p, s)
+        j = SimplifiedLayerNormalization<epsilon=0.1>(h, b)  k = Reshape(j, s)  {node}>(q, k, {rest})"""
+    fused, plain = (model_of(f"{head} {{ {body} }}", apart=[6, 16], **constants) for body in (fused, plain))
+    inputs = {"x": weights(1, 3, 32)}
+    assert_agree(load(tmp_path, fused, backend).run(inputs), oracle(plain)(inputs), atol=1e-6)
 
 
 @on_each_backend

@@ -85,6 +85,19 @@ LOOPS = [
                 new = Add(old, row)  item = Mul(new, h) }>(h, x)""",
         "float[] y, float[] all",
     ),
+    *(
+        case(
+            "float[2,A,3] x, float[2,3] h",
+            f"""y, all = Scan<directions=[{direction}], num_scan_inputs=1,
+            body = b (float[3] old, float[3] row) => (float[3] new, float[3] item) {{
+                new = Add(old, row)  item = Mul(new, row) }}>(lengths, h, x)""",
+            "float[] y, float[] all",
+            opset=8,
+            sizes=range(3, 8),
+            lengths=[3, 1],
+        )
+        for direction in (0, 1)
+    ),
 ]
 
 SEQUENCES = [

@@ -21,6 +21,13 @@ WITH_ZERO = range(6)
 
 OLD_OPSETS = [
     case("float[A,B] x", "y = Clip<min=-0.5, max=0.25>(x)", opset=7),
+    case(
+        "float[N,2,3] x",
+        "y = BatchNormalization<spatial=0>(x, s, s, s, v)",
+        opset=7,
+        s=weights(2, 3),
+        v=weights(2, 3) + 2,
+    ),
     *(case("float[A,B,C] x", f"y = {name}(x)", opset=11) for name in ["Softmax", "LogSoftmax", "Hardmax"]),
     case("float[A,B,C] x", "y = Softmax<axis=2>(x)", opset=9),
     case("float[A,B,C] x", "y = Slice<starts=[1,-3], ends=[1000,-1], axes=[0,2]>(x)", opset=9),
@@ -420,6 +427,14 @@ def test_a_window_is_applied_without_rounding(tmp_path, backend):
 def test_types_that_onnx_runtime_lacks(tmp_path, backend, node, constants, x, y):
     model = model_of(f"({x.dtype}[] x) => ({y.dtype}[] y) {{ y = {node} }}", **constants)
     np.testing.assert_array_equal(load(tmp_path, model, backend).run({"x": x})["y"], y, strict=True)
+
+
+@on_each_backend
+def test_statistics_of_channels_need_no_spatial(tmp_path, backend):
+    """As MXNet exports them. ONNX Runtime refuses that."""
+    text = "(float[1,2,2] x) => (float[] y) { y = BatchNormalization<spatial=0, epsilon=0.0>(x, s, s, s, s) }"
+    model = load(tmp_path, model_of(text, opset=8, s=[1.0, 4.0]), backend)
+    assert model.run({"x": np.float32([[[1, 2], [3, 5]]])})["y"].tolist() == [[[1, 2], [2, 6]]]
 
 
 @on_each_backend

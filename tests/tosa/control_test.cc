@@ -20,14 +20,15 @@ class TosaControl : public testing::TestWithParam<std::string> {
  protected:
   // The model, and a copy that has been saved and loaded again.
   void compile(const LoadOptions& options = {}) {
-    const Model model = load(builder.build(), options);
+    const Model& model = model_.emplace(load(builder.build(), options));
     model.save(folder_ / "saved.tosa");
     graphs_ = {context_.compile(model), context_.compile(load(folder_ / "saved.tosa", options))};
   }
   void expect(const std::vector<Data>& inputs, const std::vector<Data>& outputs) {
     for (const Graph& graph : graphs_) EXPECT_EQ(run(context_, graph, inputs), texts_of(outputs));
   }
-  void save_as_onnx(const LoadOptions& options = {}) { load(builder.build(), options).save(folder_ / "saved.onnx"); }
+  // The model that was compiled.
+  void save_as_onnx() const { model_.value().save(folder_ / "saved.onnx"); }
   // There the variables follow the inputs. After the outputs come their next values, and then their first.
   void expect_as_onnx(const std::vector<Data>& inputs, const std::vector<Data>& outputs) {
     save_as_onnx();
@@ -49,6 +50,7 @@ class TosaControl : public testing::TestWithParam<std::string> {
  private:
   Context context_ = harness::make_context(GetParam());
   harness::Folder folder_;
+  std::optional<Model> model_;
   std::vector<Graph> graphs_;
 };
 INSTANTIATE_TEST_SUITE_P(, TosaControl, testing::ValuesIn(harness::backends()));
@@ -127,6 +129,7 @@ TEST_P(TosaControl, ABranchOnConstantsIsWritten) {
   builder.output("y");
   builder.region("same");
   builder.output(builder.input(number("x")));
+  compile();
   expect_as_onnx({}, {one(fp32, 3)});
 }
 
@@ -147,7 +150,7 @@ TEST_P(TosaControl, ACustomOperatorRunsItsFunction) {
   EXPECT_EQ(refusal([&] { expect({row(int8, {0, 0})}, {}); }), R"(CUSTOM "moved": no zeros)");
   expect({row(int8, {1, 2})}, {row(int8, {-5, -6})});
   EXPECT_THAT(
-      refusal([&] { save_as_onnx({.custom_operators = {{"example", "offset", offset}}}); }, ErrorKind::unsupported),
+      refusal([&] { save_as_onnx(); }, ErrorKind::unsupported),
       testing::EndsWith(R"("moved": only its program knows the custom operator "offset" of the domain "example")"));
 }
 
@@ -177,9 +180,11 @@ TEST_P(TosaControl, NestsAsDeeplyAsTheLevelAllows) {
 
 TEST_P(TosaControl, OnnxTakesOnlySoManyRegions) {
   builder = nested(6);
+  compile();
   expect_as_onnx({one(boolean, 1)}, {one(boolean, 1)});
   for (const auto& [depth, cause] : {std::pair{30, "more than 262144 nodes"}, {31, "nested more than 30 deep"}}) {
     builder = nested(depth);
+    compile();
     EXPECT_THAT(refusal([&] { save_as_onnx(); }, ErrorKind::unsupported), testing::HasSubstr(cause));
   }
 }

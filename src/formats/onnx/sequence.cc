@@ -1,6 +1,7 @@
 #include "formats/onnx/sequence.h"
 
 #include "base/error.h"
+#include "formats/onnx/limits.h"
 
 namespace weft::onnx {
 namespace {
@@ -12,7 +13,7 @@ struct Sequence {
 
 std::vector<ir::TensorType> infer(const void* options, ir::Operands tensors) {
   const DataType type = static_cast<const Sequence*>(options)->type;
-  check_sequence_length(std::ssize(tensors));
+  checked_length(std::ssize(tensors));
   for (const ir::Value tensor : tensors) {
     if (tensor.type() == type && !is_sequence(tensor)) continue;
     fail(ErrorKind::invalid_argument, "a sequence of {} cannot hold {}", type, tensor.tensor_type());
@@ -25,9 +26,9 @@ constinit const ir::Definition Sequence::definition{"sequence", infer, nullptr,
 
 }  // namespace
 
-void check_sequence_length(int64_t length) {
-  if (length <= max_sequence_length) return;
-  fail(ErrorKind::unsupported, "a sequence may have {} tensors at most, and a loop over sequences as many steps",
+int64_t checked_length(ir::Dim length) {
+  if (length.force() <= max_sequence_length) return length.force();
+  fail(kind_of_excess(length), "a sequence may have {} tensors at most, and a loop over sequences as many steps",
        max_sequence_length);
 }
 

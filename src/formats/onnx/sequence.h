@@ -10,7 +10,8 @@ namespace weft::onnx {
 // Also the most steps for which a loop over sequences is unrolled.
 inline constexpr int64_t max_sequence_length = 4096;
 
-void check_sequence_length(int64_t length);
+// Forces the length, and throws if it is beyond the limit.
+int64_t checked_length(ir::Dim length);
 
 ir::Value make_sequence(ir::Graph& graph, DataType type, std::vector<ir::Value> tensors);
 bool is_sequence(ir::Value value);

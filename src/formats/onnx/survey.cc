@@ -64,9 +64,7 @@ class MadeUpAnswers final : public ir::Oracle {
   ir::Tape& tape_;
 };
 
-}  // namespace
-
-void survey(const Network& network, std::vector<std::string>& findings) {
+void survey_at(int64_t free_size, const Network& network, std::vector<std::string>& findings) {
   ir::Tape tape(ir::Tape::Mode::provisional);
   MadeUpAnswers oracle(tape);
   ir::Graph graph;
@@ -76,13 +74,20 @@ void survey(const Network& network, std::vector<std::string>& findings) {
     Value& input = inputs.emplace_back();
     if (!port.shape) continue;  // A made-up rank could make up faults.
     Shape shape;
-    for (const Dimension& each : *port.shape) shape.push_back(each.size ? Dim(*each.size) : tape.parameter(1));
+    for (const Dimension& each : *port.shape) shape.push_back(each.size ? Dim(*each.size) : tape.parameter(free_size));
     input = graph.add_input({port.data_type, std::move(shape)});
   }
   Bodies bodies;
   Tracer tracer(graph, bodies, fill(graph, Scalar::from_integer(uint64, 0), {2}));
   tracer.survey_into(findings);
   tracer.explore(network, inputs);
+}
+
+}  // namespace
+
+// 1 broadcasts with anything, but leaves no room for a window, as over a stretch of sound.
+void survey(const Network& network, std::vector<std::string>& findings) {
+  for (const int64_t free_size : {1, 256}) survey_at(free_size, network, findings);
 }
 
 }  // namespace weft::onnx

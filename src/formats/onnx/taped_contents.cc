@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "formats/onnx/limits.h"
 #include "ir/build.h"
 #include "ir/routine.h"
 
@@ -187,9 +188,8 @@ const Elements& TapedContents::demand(Value value, int depth) {
 
 // A shape that has one size from data keeps the others as they are, since only the parts that must be are observed.
 Elements TapedContents::observe(Value value, int depth) {
-  const int64_t count = product(value.shape()).force();
-  if (count > max_demanded) {
-    fail(ErrorKind::unsupported, "it decides a shape, so may have {} elements at most", max_demanded);
+  if (const ir::Dim count = product(value.shape()); count.force() > max_demanded) {
+    fail(kind_of_excess(count), "it decides a shape, so may have {} elements at most", max_demanded);
   }
   for (const ir::Dim size : value.shape()) size.force();
   const ir::Node& node = value.node();

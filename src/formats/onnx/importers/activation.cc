@@ -44,6 +44,7 @@ constexpr auto parametric = std::to_array<Parametric>({
     {"Clip", [](Value x, double a, double b) { return min(max(x, a), b); }, 2, -INFINITY, INFINITY},
     {"HardSigmoid", [](Value x, double a, double b) { return ir::apply(ops::HardSigmoid{a, b}, {x}); }, 2, 0.2F, 0.5F},
     {"ScaledTanh", [](Value x, double a, double b) { return map(ScalarOp::tanh, x * b) * a; }, 2, 1, 1},
+    {"Selu", [](Value x, double a, double b) { return ir::apply(ops::Elu{a}, {x}) * b; }, 2, 1.6732632F, 1.050701F},
 });
 
 const Parametric& parametric_called(std::string_view name) {
@@ -62,7 +63,8 @@ Value with_parameters(Call& call, Value x) {
 Value mish(Call&, Value x) { return x * map(ScalarOp::tanh, apply_named("softplus", {x})); }
 
 Value selu(Call& call, Value x) {
-  return ir::apply(ops::Elu{call.real("alpha", 1.6732632F)}, {x}) * call.real("gamma", 1.050701F);
+  const Parametric& kind = parametric_called("Selu");
+  return kind.compute(x, call.real("alpha", kind.alpha), call.real("gamma", kind.beta));
 }
 
 Value celu(Call& call, Value x) {

@@ -4,6 +4,7 @@
 #include "formats/onnx/importers/attention.h"
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/matrix.h"
+#include "formats/onnx/importers/normalization.h"
 #include "formats/onnx/importers/quantized.h"
 #include "ops/indexing.h"
 #include "ops/normalization.h"
@@ -127,11 +128,31 @@ Results rotary_embedding(Call& call) {
   return x.rank() == 3 ? join_heads(y) : y;
 }
 
+// Each head of the queries or keys, normalised if there are weights for that at `position`.
+Value normalized_heads(Call& call, Value heads, int position, std::string_view own_epsilon) {
+  const double epsilon = call.real(own_epsilon, call.real("qk_norm_epsilon", 1e-6F));
+  const Value weights = call.optional_input(position, {heads.type()});
+  if (!weights) return heads;
+  ops::check_shape({weights, "the norm's weights"}, {heads.size(3)});
+  return cast(rms_normalized(widened(heads), 3, epsilon) * widened(weights), heads.type());
+}
+
+// A head's sink is the score of one more key, which has no value. `smooth_softmax` is a sink of 0.
+Value softmax_with_sinks(Call& call, Value scores) {
+  const Value sinks = call.optional_input(11, float_types);
+  if (call.integer("smooth_softmax", 0) <= 0 && !sinks) return softmax(scores);
+  ops::check_shape({sinks, "head_sink"}, {scores.size(1)});
+  const Shape shape = splice(scores.shape(), 3, 1, {1});
+  const Value column = sinks ? broadcast(cast(sinks, scores.type()), shape, {1}) : zeros_like(scores, shape);
+  return slice(softmax(ir::concat({scores, column}, 3)), 3, 0, scores.size(3));
+}
+
 // Each of the batch has its own length, and its new keys and values go right after those that it has. The cache grows
 // to the total length, or else has room to spare.
 Results group_query_attention(Call& call) {
-  refuse_unless_zero(call, {"qk_output"});
-  if (call.integer("smooth_softmax", 0) > 0) fail(ErrorKind::unsupported, "smooth_softmax is not supported");
+  refuse_unless_zero(call, {"qk_output", "sliding_window_cache"});
+  for (const std::string_view name : {"k_quant_type", "v_quant_type"}) call.choice(name, {"NONE"});
+  call.ignore("kv_cache_bit_width");  // Only a quantised cache has one.
   const Dim count = call.required<int64_t>("num_heads");
   const Dim shared = call.required<int64_t>("kv_num_heads");
   const Value first = call.input(0, float_types);
@@ -141,8 +162,8 @@ Results group_query_attention(Call& call) {
     return is_packed ? slice(all, 1, count + (position - 1) * shared, shared)
                      : split_heads(call.input(position, {first.type()}), shared);
   };
-  Value query = slice(all, 1, 0, count);
-  Value key = heads(1);
+  Value query = normalized_heads(call, slice(all, 1, 0, count), 14, "q_norm_epsilon");
+  Value key = normalized_heads(call, heads(1), 15, "k_norm_epsilon");
   const Dim total = call.size(6);
   check(total >= query.size(2), "total_sequence_length is {}, but there are {} new tokens", total, query.size(2));
   const Value lasts = flat(cast(call.input(5, {int32}), int64));
@@ -174,10 +195,10 @@ Results group_query_attention(Call& call) {
   const Value scores = with_bias(capped, call.optional_input(10));
   const Value lag = lags(scores, offsets);
   const int64_t window = call.integer("local_window_size", -1);
-  const Value is_visible =
-      both(is_at_most(0.0, lag), window >= 0 ? is_less(lag, Scalar::from_integer(int64, window)) : Value());
-  return {cast(join_heads(weighted_values(softmax(select(is_visible, scores, hidden)), in_use(values))), first.type()),
-          keys, values};
+  const Value is_visible = both(call.flag("causal", true) ? is_at_most(0.0, lag) : is_among_first(scores, lasts + 1.0),
+                                window >= 0 ? is_less(lag, Scalar::from_integer(int64, window)) : Value());
+  const Value weights = softmax_with_sinks(call, select(is_visible, scores, hidden));
+  return {cast(join_heads(weighted_values(weights, in_use(values))), first.type()), keys, values};
 }
 
 }  // namespace

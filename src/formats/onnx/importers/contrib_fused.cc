@@ -78,28 +78,27 @@ Results embed_layer_normalization(Call& call) {
   return {cast(y, type), lengths, cast(sum, type)};
 }
 
-Value activated(Call& call, Value x, const Floats& parameters) {
+Value activated(Call& call, Value x, std::optional<float> alpha, std::optional<float> beta) {
   const std::optional<std::string_view> name = call.attribute<std::string_view>("activation");
   if (!name || name->empty()) return x;
   Activation activation(*name);
-  if (!parameters.empty()) activation.alpha = parameters[0];
-  if (parameters.size() > 1) activation.beta = parameters[1];
+  if (alpha) activation.alpha = *alpha;
+  if (beta) activation.beta = *beta;
   return cast(activation(widened(x)), x.type());
 }
 
 Results fused_conv(Call& call) {
   const Value y = convolution(call, call.input(0, float_types), call.input(1), call.optional_input(2));
-  return activated(call, plus(y, call.optional_input(3)),
-                   call.attribute<Floats>("activation_params").value_or(Floats()));
+  const Floats listed = call.attribute<Floats>("activation_params").value_or(Floats());
+  const auto at = [&](size_t index) { return index < listed.size() ? std::optional(listed[index]) : std::nullopt; };
+  return activated(call, plus(y, call.optional_input(3)), at(0), at(1));
 }
 
 Results fused_gemm(Call& call) {
   call.input(0, float_types);
-  Floats parameters;
-  for (const std::string_view name : {"activation_alpha", "activation_beta"}) {
-    if (const std::optional<float> given = call.attribute<float>(name)) parameters.push_back(*given);
-  }
-  return activated(call, general_product(call), parameters);
+  const std::optional<float> beta = call.attribute<float>("activation_beta");
+  return activated(call, general_product(call), call.attribute<float>("activation_alpha"),
+                   beta ? beta : call.attribute<float>("activation_gamma"));
 }
 
 Results fused_matmul(Call& call) {

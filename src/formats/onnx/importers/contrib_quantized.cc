@@ -8,6 +8,7 @@
 #include "formats/onnx/importers/window.h"
 #include "ops/conversion.h"
 #include "ops/normalization.h"
+#include "ops/shaping.h"
 #include "ops/slicing.h"
 
 namespace weft::onnx {
@@ -57,6 +58,8 @@ Value middle_code(Call& call, int bits) {
 
 Results matmul_nbits(Call& call) {
   call.ignore("accuracy_level");  // The least that will do.
+  if (call.flag("weight_prepacked"))
+    fail(ErrorKind::unsupported, "weights that are packed for a GPU are not supported");
   const Value a = call.input(0, float_types);
   const int bits = bits_attribute(call);
   const Dim depth = call.required<int64_t>("K");
@@ -77,6 +80,35 @@ Results matmul_nbits(Call& call) {
   const Value weights = is_regular ? dequantized_rows(codes, scales, zero_points, bits, depth / block)
                                    : dequantized_blocks(slice(codes, 1, 0, depth), scales, zero_points, 1, block);
   return cast(plus(matrix_product(widened(a), transposed(weights)), widened(call.optional_input(5))), a.type());
+}
+
+// The two types of bitsandbytes: FP4, and NF4, whose levels are quantiles of the normal distribution.
+Value bnb4_levels(Value codes, int64_t type) {
+  if (type == 0) {
+    return looked_up(codes, {0, 0.0625, 8, 12, 4, 6, 2, 3, 0, -0.0625, -8, -12, -4, -6, -2, -3}) / 12.0;
+  }
+  check(type == 1, "quant_type is {}, but must be 0 or 1", type);
+  return looked_up(codes, {-1, -0.6961928, -0.52507305, -0.3949175, -0.28444138, -0.18477343, -0.091050036, 0,
+                           0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1});
+}
+
+// The blocks run on from one row of weights into the next, and the first code of a byte is its higher.
+Results matmul_bnb4(Call& call) {
+  call.ignore("training_mode");
+  // It serves training, and ONNX Runtime's CPU kernel does not do as its schema says.
+  if (!call.flag("transB", true)) fail(ErrorKind::unsupported, "transB is 0, which is not supported");
+  const Value a = call.input(0, float_types);
+  const Shape shape{call.required<int64_t>("N"), call.required<int64_t>("K")};
+  const Dim block = call.required<int64_t>("block_size");
+  check(shape[0] > 0 && shape[1] > 0 && block > 0, "K, N and block_size must be 1 or more");
+  const Dim count = product(shape);
+  const Value bytes = flat(call.input(1, {uint8}));
+  ops::check_shape({bytes, "B"}, {divide_up(count, 2)});
+  const Value codes = flat(ir::apply(ops::Reverse{Axes{1}}, {unpacked(with_new_axis(bytes, 1), 4)}));
+  const Value levels = bnb4_levels(slice(codes, 0, 0, count), call.required<int64_t>("quant_type"));
+  const Value weights =
+      reshape(dequantized_blocks(levels, flat(call.input(2, {a.type()})), zeros_like(levels, {}), 0, block), shape);
+  return cast(matrix_product(widened(a), transposed(weights)), a.type());
 }
 
 // Only the rows that are gathered are dequantised.
@@ -219,6 +251,7 @@ Family contrib_quantized_importers() {
       {"com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm},
       {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul},
       {"com.microsoft.GatherBlockQuantized", gather_block_quantized},
+      {"com.microsoft.MatMulBnb4", matmul_bnb4},
       {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
       {"com.microsoft.MatMulNBits", matmul_nbits},
       {"com.microsoft.QGemm", qgemm},

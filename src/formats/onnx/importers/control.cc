@@ -117,7 +117,7 @@ class Loop {
         if (goes_on != is_true) return std::nullopt;
         break;
       }
-      check_sequence_length(done + 1);
+      checked_length(done + 1);
       const Values results = step().trace(call_.tracer(), varying, captures_);
       std::copy_n(results.begin(), kept, varying.begin() + 1);
       for (size_t index = 0; index < stacks.size(); ++index) stacks[index].push_back(results[kept + index]);
@@ -186,22 +186,40 @@ Values scanned(Call& call, const Values& inputs, std::string_view directions_nam
               call.captures(*body));
 }
 
+// Scans only the first `length` steps. Zeros fill the stacks up to the others.
+Values scanned_in_part(Call& call, Values inputs, Dim length) {
+  const auto count = std::clamp<int64_t>(call.required<int64_t>("num_scan_inputs"), 0, std::ssize(inputs));
+  Dim rest = 0;
+  for (Value& source : std::span(inputs).last(count)) {
+    check(source.rank() > 0 ? length >= 0 && length <= source.size(0) : false,
+          "sequence_lens has the length {}, which does not fit {}", length, source.tensor_type());
+    rest = source.size(0) - length;
+    source = slice(source, 0, 0, length);
+  }
+  Values results = scanned(call, inputs, "directions");
+  for (Value& items : std::span(results).subspan(inputs.size() - count)) {
+    const Shape none(items.rank());
+    items = pad(items, none, splice(none, 0, 1, {rest}), Scalar::from_integer(items.type(), 0));
+  }
+  return results;
+}
+
 // In opset 8 every input and output has a batch before its other axes.
 Values batched_scan(Call& call) {
-  if (call.optional_input(0))
-    fail(ErrorKind::unsupported, "sequence_lens is not supported; convert the model to opset 9");
   const Values inputs = inputs_from(call, 1);
   for (const Value input : inputs) {
     check(input.rank() > 0 ? input.size(0) == inputs[0].size(0) && input.size(0) > 0 : false,
           "the inputs must share a batch that is not empty");
   }
-  const int64_t batch = call.input(1).size(0).force();
-  check_sequence_length(batch);
+  const int64_t batch = checked_length(call.input(1).size(0));
+  ops::check_shape({call.optional_input(0), "sequence_lens"}, {batch});
+  const Shape lengths = call.optional_input(0) ? call.sizes(0) : Shape();
   std::vector<Values> stacks;
   for (int64_t index = 0; index < batch; ++index) {
     Values own = inputs;
     for (Value& input : own) input = take(input, 0, index);
-    const Values results = scanned(call, own, "directions");
+    const Values results =
+        lengths.empty() ? scanned(call, own, "directions") : scanned_in_part(call, own, lengths[index]);
     stacks.resize(results.size());
     for (size_t position = 0; position < results.size(); ++position) stacks[position].push_back(results[position]);
   }

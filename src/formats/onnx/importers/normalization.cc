@@ -54,11 +54,16 @@ Value stashed(Call& call, Value x) {
 }
 
 Results batch_normalization(Call& call) {
-  if (!call.flag("spatial", true)) fail(ErrorKind::unsupported, "spatial is 0, which is not supported");
   const double momentum = call.real("momentum", 0.9F);
   const Value x = call.input(0, float_types);
-  const Value channels = widened(x.rank() == 1 ? reshape(x, {x.size(0), 1}) : x);
-  const auto at = [&](int position) { return parameter(call, position, x); };
+  // Without `spatial`, each element of an image is a channel. MXNet's exporter clears it and means nothing by that.
+  const bool is_flat = !call.flag("spatial", true) && x.rank() > 2 && call.input(1).rank() > 1;
+  const Value channels =
+      widened(is_flat || x.rank() == 1 ? reshape(x, {x.size(0), product(std::span(x.shape()).subspan(1))}) : x);
+  const auto at = [&](int position) {
+    const Value given = parameter(call, position, x);
+    return is_flat ? flat(given) : given;
+  };
   const auto normalized = [&](Value mean, Value variance) {
     const Value y = ir::apply(ops::BatchNormalization{1, epsilon(call)}, {channels, mean, variance, at(1), at(2)});
     return cast(reshape(y, x.shape()), x.type());

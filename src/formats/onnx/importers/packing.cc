@@ -111,12 +111,6 @@ Value spread(Value entries) {
                  {entries.size(0), 256});
 }
 
-Value looked_up(Value codes, std::initializer_list<double> levels) {
-  std::vector<Value> table;
-  for (const double level : levels) table.push_back(fill(codes.graph(), Scalar::from_real(float32, level), {1}));
-  return ops::gather(ir::concat(std::move(table), 0), 0, cast(codes, int32));
-}
-
 Value iq4_levels(Value codes) {
   return looked_up(codes, {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113});
 }
@@ -207,6 +201,12 @@ Value unpacked(Value bytes, int bits) {
   const Value shifted = map(ScalarOp::shift_right, {with_new_axis(bytes, bytes.rank()), shifts});
   const Value codes = map(ScalarOp::bit_and, {shifted, Scalar::from_integer(uint8, (1 << bits) - 1)});
   return reshape(codes, splice(bytes.shape(), bytes.rank() - 1, 1, {bytes.shape().back() * (8 / bits)}));
+}
+
+Value looked_up(Value codes, std::initializer_list<double> levels) {
+  std::vector<Value> table;
+  for (const double level : levels) table.push_back(fill(codes.graph(), Scalar::from_real(float32, level), {1}));
+  return ops::gather(ir::concat(std::move(table), 0), 0, cast(codes, int32));
 }
 
 Family packing_importers() { return {{"DequantizePacked", dequantize_packed}, {"Pack", pack}, {"Unpack", unpack}}; }

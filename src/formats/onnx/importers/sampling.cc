@@ -164,7 +164,10 @@ Value cubic_weight(Value distance, double a) {
 }
 
 Family sampling_importers() {
-  return {{"AffineGrid", affine_grid}, {"DeformConv", deform_conv}, {"GridSample", grid_sample}};
+  return {{"AffineGrid", affine_grid},
+          {"DeformConv", deform_conv},
+          {"GridSample", grid_sample},
+          {"com.microsoft.GridSample", grid_sample}};
 }
 
 }  // namespace weft::onnx

@@ -60,8 +60,7 @@ Results split_to_sequence(Call& call) {
   if (!split || split.rank() == 0) {
     const Dim length = lengths[0];
     check(length > 0, "split is {}, but must be 1 or more", length);
-    const int64_t count = divide_up(x.size(axis), length).force();
-    check_sequence_length(count);
+    const int64_t count = checked_length(divide_up(x.size(axis), length));
     lengths.assign(count, length);
     if (count > 0 && split) lengths.back() = x.size(axis) - length * (count - 1);
   }

@@ -147,6 +147,7 @@ Family slicing_importers() {
       {"Slice", import_slice},
       {"Split", split},
       {"Trilu", trilu},
+      {"com.microsoft.Trilu", trilu},
   };
 }
 

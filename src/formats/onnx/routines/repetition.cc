@@ -137,8 +137,7 @@ std::vector<Value> trace_step(Tracer& tracer, const Step& step, ir::Operands var
 
 std::vector<Value> unroll(Tracer& tracer, const Step& step, std::vector<Value> carried, ir::Operands scanned,
                           ir::Operands shared) {
-  const int64_t steps = scanned[0].size(0).force();
-  check_sequence_length(steps);
+  const int64_t steps = checked_length(scanned[0].size(0));
   std::vector<std::vector<Value>> stacks;
   for (int64_t position = 0; position < steps; ++position) {
     std::vector<Value> varying = carried;
