@@ -35,8 +35,9 @@ void count_constants(const onnx::Network& network, std::set<const char*>& seen, 
 }
 
 Census census_of_onnx(const std::string& path, const std::shared_ptr<const MappedFile>& file) {
-  onnx::TensorReader tensors(path, file);
-  const onnx::ParsedModel model = onnx::parse(file->bytes(), tensors);
+  const std::string_view bytes(reinterpret_cast<const char*>(file->bytes().data()), file->bytes().size());
+  onnx::Original original{file, bytes, onnx::TensorReader(path, file)};
+  const onnx::ParsedModel model = onnx::parse(original);
   // The types and sizes of what it refers to are unknown.
   if (!model.unsupported.empty()) fail(ErrorKind::unsupported, "{}", model.unsupported[0]);
   Census census{
