@@ -1,6 +1,5 @@
 """A model that was read from ONNX, written as ONNX."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,8 @@ WINDING = """(float[n, 300] x, bool up, int64 steps) => (float[n, 300] y, int64[
     y = Loop<body = l (int64 i, bool c, float[n, 300] s) => (bool d, float[n, 300] u) {
         d = Identity(c)  u = local.Shift(s) }>(steps, "", b)
     r = Relu(y)  found = NonZero(r) }
-    <domain: "local", opset_import: ["": 21]> Shift (a) => (z) { k = Constant<value = float[1] {0}>()  z = Sub(a, k) }"""
+    <domain: "local", opset_import: ["": 21]>
+    Shift (a) => (z) { k = Constant<value = float[1] {0}>()  z = Sub(a, k) }"""
 
 
 @pytest.fixture(autouse=True)
@@ -91,7 +91,7 @@ def test_a_value_is_listed_as_an_input_under_ir_version_3():
 )
 def test_what_cannot_be_fixed_is_refused(arguments, cause):
     assert cause in refusal_of("convert", save(Path("net.onnx"), winding()), "fixed.onnx", *arguments.split())
-    assert os.listdir() == ["net.onnx"]
+    assert list(Path().iterdir()) == [Path("net.onnx")]
 
 
 @pytest.mark.parametrize("target", ["net.onnx", "apart/net.onnx"])
