@@ -52,7 +52,8 @@ class GraphBuilder(Operators):
     def constant(self, value: TensorLike, dtype: npt.DTypeLike | None = None) -> Operand:
         """A copy of an array, cast to `dtype` if that is given. A number is by default a float32 or an int32."""
         if _is_number(value):
-            return Operand(self, self._calls.scalar(plain(value), _own_type(value) if dtype is None else dtype))
+            type_name = _own_type(value) if dtype is None else _core.type_name(dtype)
+            return Operand(self, self._number("constant: the value", value, type_name))
         return Operand(self, self._calls.constant(value if dtype is None else np.asarray(value, _core.dtype(dtype))))
 
     def build(
@@ -111,5 +112,5 @@ class GraphBuilder(Operators):
             bits = int(type_name.rpartition("t")[2])
             lowest = 0 if type_name.startswith("u") else -(2 ** (bits - 1))
             if not (lowest <= number < lowest + 2**bits and number == int(number)):
-                raise _core.Error(f"{name} is {number}, which {type_name} cannot hold; cast the other operands")
+                raise _core.Error(f"{name} is {number}, which {type_name} cannot hold")
         return self._calls.scalar(number, type_name)

@@ -156,6 +156,7 @@ def test_free_sizes(builder):
         (lambda b, x: b.cast(x, "int32") * 0.5, r"mul: b is 0.5, which int32 cannot hold"),
         (lambda b, x: b.sub(300, b.cast(x, "uint8"), label="dim"), r'sub "dim": a is 300, which uint8 cannot hold'),
         (lambda b, x: b.cast(x, "int8") + float("nan"), r"add: b is nan"),
+        (lambda b, x: b.constant(2**40), r"constant: the value is 1099511627776, which int32 cannot hold"),
         (lambda b, x: x + np.ones(3), r"add: b: .*float64"),
         (lambda b, x: x + weftnn.GraphBuilder().constant(1.0), r"add: b belongs to another builder"),
         (lambda b, x: b.add(x, None), r"add: .*b"),

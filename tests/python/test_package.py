@@ -185,6 +185,11 @@ def test_bad_arguments_of_load_are_named(tmp_path, name, options, message):
         weftnn.load(tmp_path / name, **options)
 
 
+def test_a_mistyped_option_is_named():
+    with pytest.raises(TypeError, match='there is no option "thread"; there are backend, threads, precision'):
+        weftnn.load("scale.onnx", thread=2)
+
+
 def test_results_outlive_later_runs_and_the_model(tmp_path):
     model = weftnn.load(save(tmp_path / "scale.onnx", SCALE))
     first, port = model.run({"x": X})["y"], model.inputs["x"]
