@@ -121,8 +121,12 @@ conformance: configure
 	"$(BUILD)/tests/weft_tests" --gtest_filter='*Conformance*' --gtest_brief=1
 
 .PHONY: bench-networks bench-others
-bench: bench-networks bench-others
-	ONEDNN_MAX_CPU_ISA=AVX2 $(OTHER_NETWORKS) --groups avx2 --threads 1
+RECORDS = $(BUILD)/bench.jsonl
+bench:
+	rm -f "$(RECORDS)"
+	$(MAKE) --no-print-directory bench-networks bench-others ARGS='--record "$(RECORDS)" $(ARGS)'
+	ONEDNN_MAX_CPU_ISA=AVX2 $(OTHER_NETWORKS) --groups avx2 --threads 1 --record "$(RECORDS)" $(ARGS)
+	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.summary "$(RECORDS)" "$(BUILD)/speed.svg"
 	cmake --build "$(BUILD)" --target bench_two_nodes >&2
 	ORT_DISABLE_TELEMETRY=1 VIRTUAL_ENV=.venv "$(BUILD)/bench/two_nodes" "$(BUILD)/networks/two_nodes.onnx"
 	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.python_call

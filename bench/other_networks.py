@@ -151,6 +151,7 @@ def main() -> None:
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS)[:-1], help="default: all but avx2")
     parser.add_argument("--match", default="", metavar="TEXT", help="only the networks whose label contains it")
     parser.add_argument("--cache", type=Path, default=Path("build/networks"), metavar="FOLDER", help="for ONNX files")
+    parser.add_argument("--record", type=Path, metavar="FILE", help="add the outcomes to it, for bench.summary")
     options = parser.parse_args()
 
     print_conditions([*PEERS, NCNN] if "ncnn" in options.groups else PEERS, options.rounds)
@@ -161,7 +162,9 @@ def main() -> None:
                 print(f"Measuring {contest.label}", file=sys.stderr)
                 job = contest.job()
                 race = Race(job, able_engines(job, contest.engines), options.threads)
-                results.append((contest, race.measure(options.rounds, BURST_SECONDS)))
+                result = race.measure(options.rounds, BURST_SECONDS)
+                result.record(options.record, title, contest.label)
+                results.append((contest, result))
         for threads in options.threads if results else []:
             print_group(title, results, threads)
 

@@ -6,10 +6,12 @@ import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from bench.agreement import DisagreementError, checked_error
 from bench.engines import ONNX_RUNTIME, WEFT, Engine, Run
 from bench.job import Job
+from bench.record import Record
 
 ROUGH_TOLERANCE = 0.5  # Four-bit weights move the results of an untrained network this far.
 
@@ -33,6 +35,13 @@ class Result:
         peers = [(engine, count) for engine, count in self.seconds if engine.name != WEFT.name and count == threads]
         ours = next(entry for entry in self.seconds if entry[0].name == WEFT.name and entry[1] == threads)
         return self.speed(ours, baseline=min(peers, key=self.median))
+
+    def record(self, path: Path | None, group: str, network: str) -> None:
+        if path is None:
+            return
+        for threads in sorted({count for _, count in self.seconds}):
+            medians = {engine.name: self.median((engine, count)) for engine, count in self.seconds if count == threads}
+            Record(group, network, threads, self.weft_speed(threads), medians).append_to(path)
 
 
 class Race:

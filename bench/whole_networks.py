@@ -70,6 +70,7 @@ def main() -> None:
     parser.add_argument("--no-memory", action="store_true", help="skip the fresh processes that measure memory")
     parser.add_argument("--build", type=Path, default=Path("build"), metavar="FOLDER", help="default: build")
     parser.add_argument("--cache", type=Path, metavar="FOLDER", help="for the ONNX files; default: networks in --build")
+    parser.add_argument("--record", type=Path, metavar="FILE", help="add the outcomes to it, for bench.summary")
     options = parser.parse_args()
     fewest, *more = thread_counts = sorted(set(options.threads))
 
@@ -86,6 +87,7 @@ def main() -> None:
         except (DisagreementError, Error) as error:
             failures.append(f"{name}: {error}")
             continue
+        result.record(options.record, "networks", name)
         footprints = {} if options.no_memory else {e: measure_footprint(e, model, fewest) for e in ENGINES}
         measurements.append(Measurement(name, operations, result, footprints))
 

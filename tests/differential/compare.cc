@@ -127,10 +127,10 @@ std::string first_difference(const Tensors& actual, const Tensors& expected,
     for (size_t index = 0; index < bytes.size() / element_size(type); ++index) {
       const Scalar got = Scalar::load(type, actual[output].elements.data(), index);
       const Scalar wanted = Scalar::load(type, bytes.data(), index);
-      if (got == wanted || (is_float(type) && (harness::ulp_distance(got, wanted) <= tolerance->ulps ||
-                                               std::abs(got.real() - wanted.real()) <= tolerance->absolute))) {
+      if (got == wanted || (is_float(type) && harness::ulp_distance(got, wanted) <= tolerance->ulps)) continue;
+      const auto real = [](Scalar number) { return number.cast(float64).real(); };
+      if ((is_float(type) || tolerance->absolute > 0) && std::abs(real(got) - real(wanted)) <= tolerance->absolute)
         continue;
-      }
       return format("element {} of output {} is {}, not {}", index, output, got, wanted);
     }
   }
@@ -208,7 +208,10 @@ int count_reaching(std::string_view kernel, int seeds, const Recipe& recipe, Pre
   for (int seed = 0; seed < seeds; ++seed) {
     Compiled engine(cpu::make_backend(1, precision, *cpu::supported_kernels().front(), skipped), recipe, seed,
                     Data::integers);
-    count += std::ranges::count(engine.profile(), kernel, &StepProfile::kernel) > 0 ? 1 : 0;
+    const auto matches = [&](const StepProfile& step) {
+      return step.kernel == kernel || step.kernel == format("{} on amx", kernel);
+    };
+    count += std::ranges::any_of(engine.profile(), matches) ? 1 : 0;
   }
   return count;
 }

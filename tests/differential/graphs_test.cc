@@ -60,10 +60,27 @@ std::vector<Value> wide_convolution(Maker& maker) {
   const int64_t inputs = maker.between(16, 70);
   const int64_t outputs = maker.between(std::max<int64_t>(16, 1024 / inputs + 1), 90);
   const Value x =
-      maker.tensor(float32, {maker.one_in(4) ? maker.size(0, 2) : 1, inputs, maker.size(3, 26), maker.size(3, 26)});
+      maker.tensor(float32, {maker.one_in(4) ? maker.size(0, 2) : 1, inputs, maker.size(3, 30), maker.size(8, 30)});
   const ir::Shape padding{maker.below(3), maker.below(2), maker.below(2), maker.below(3)};
   const Value y = ir::apply(ops::Conv2d{padding},
                             {x, maker.constant(float32, {outputs, inputs, 3, 3}), maker.tensor(float32, {outputs})});
+  return {maker.one_in(2) ? y : max(y * 0.5 + maker.tensor(float32, y.shape()), 0.0)};
+}
+
+// Reaches Winograd's method for 5x5 filters, and along one axis. The other may have padding and a stride of its own.
+std::vector<Value> other_wide_convolution(Maker& maker) {
+  const auto [rows, columns] = maker.of<std::pair<int64_t, int64_t>>({{5, 5}, {1, 5}, {5, 1}, {1, 3}, {3, 1}});
+  const int64_t inputs = rows == columns ? maker.between(16, 30) : maker.between(50, 70);
+  const int64_t outputs = rows == columns ? maker.between(24, 70) : maker.between(62, 90);
+  const auto side = [&](int64_t taps) {
+    return taps == 1 ? maker.size(1, 4) : maker.size(5, rows == columns ? 20 : 120);
+  };
+  const ir::Dim batch = maker.one_in(4) ? maker.size(0, 2) : 1;
+  const ir::Dim height = side(rows);
+  const Value x = maker.tensor(float32, {batch, inputs, height, side(columns)});
+  const ops::Conv2d op{ir::Shape{maker.below(3), maker.below(2), maker.below(2), maker.below(3)},
+                       ops::Integers{rows == 1 ? maker.between(1, 2) : 1, columns == 1 ? maker.between(1, 2) : 1}};
+  const Value y = ir::apply(op, {x, maker.constant(float32, {outputs, inputs, rows, columns})});
   return {maker.one_in(2) ? y : max(y * 0.5 + maker.tensor(float32, y.shape()), 0.0)};
 }
 
@@ -163,6 +180,24 @@ TEST(RandomGraphs, DeepConvolutions) {
 TEST(RandomGraphs, Winograd) {
   EXPECT_GT(count_reaching("winograd", 10, wide_convolution), 3);
   expect_like_reference(30, wide_convolution, Data::integers, {.absolute = 1e-3, .precision = Precision::standard});
+}
+
+TEST(RandomGraphs, WinogradOfOtherFilters) {
+  EXPECT_GT(count_reaching("winograd", 20, other_wide_convolution), 7);
+  expect_like_reference(30, other_wide_convolution, Data::integers,
+                        {.absolute = 1e-3, .precision = Precision::standard});
+}
+
+TEST(RandomGraphs, ADivisorJoinsTheProductUnlessPrecisionIsStrict) {
+  const auto recipe = [](Maker& maker) {
+    const Value sums =
+        contract(maker.input(float32, {maker.size(1, 9), 20}), "mk", maker.input(float32, {20, 33}), "kn", "mn");
+    return std::vector{sums / maker.of({3.0, -5.0, 7.5})};
+  };
+  expect_like_reference(6, recipe, Data::integers, {.ulps = 1, .precision = Precision::standard});
+  EXPECT_EQ(count_reaching("map", 3, recipe), 0);
+  EXPECT_EQ(count_reaching("map", 3, recipe, Precision::strict), 3);
+  EXPECT_EQ(count_reaching("map", 3, recipe, Precision::standard, {"invert_divisors"}), 3);
 }
 
 TEST(RandomGraphs, StrictPrecisionKeepsSumsExact) { expect_like_reference(5, wide_convolution); }

@@ -198,6 +198,28 @@ TEST(RandomGraphs, DequantizedConvolutions) {
   expect_like_reference(40, dequantized_layer, Data::integers, {.precision = standard});
 }
 
+// These scales are no powers of two, so merging them may move a result that is near a tie by one step.
+TEST(RandomGraphs, MergedScales) {
+  const auto recipe = [](Maker& maker) {
+    const auto with = [&](const auto& op, Value x, DataType type, double scale, int64_t zero) {
+      return ir::apply(op, {x, fill(maker.graph, Scalar::from_real(float32, scale), {1, 1}),
+                            fill(maker.graph, Scalar::from_integer(type, zero), {1, 1})});
+    };
+    const DataType type = maker.of({int8, uint8});
+    const Shape shape{maker.size(1, 40), maker.width(100)};
+    const Value a = with(ops::DequantizeLinear{}, maker.input(uint8, {shape[0], 30}), uint8, 0.013, 120);
+    const Value b = with(ops::DequantizeLinear{}, maker.constant(int8, {30, shape[1]}), int8, 0.0071, 0);
+    Value y = ir::apply(ops::Matmul{}, {a, b});
+    if (maker.one_in(2)) {
+      y = with(ops::DequantizeLinear{}, with(ops::QuantizeLinear{}, y, type, 0.043, 60), type, 0.043, 60);
+      y = y + with(ops::DequantizeLinear{}, maker.input(type, shape), type, 0.021, maker.below(100));
+    }
+    if (maker.one_in(2)) y = min(max(y, -0.3), 4.1);
+    return std::vector{with(ops::QuantizeLinear{}, y, type, 0.057, maker.below(100))};
+  };
+  expect_like_reference(24, recipe, Data::extremes, {.absolute = 1, .precision = standard});
+}
+
 TEST(RandomGraphs, CodedWeights) {
   expect_like_reference(60, coded_products({float16, int8, uint8, int4, uint4}), Data::integers,
                         {.precision = standard});
@@ -217,6 +239,10 @@ TEST(NarrowKernels, AreReachedByThoseGraphs) {
   EXPECT_GE(count_reaching("f16 weights", 10, coded_products({float16})), 4);
   EXPECT_GE(count_reaching("int8 weights", 10, coded_products({int8, uint8})), 4);
   EXPECT_GE(count_reaching("int4 weights", 10, coded_products({int4, uint4})), 4);
+  if (cpu::supported_kernels().front()->matrix_unit != nullptr) {
+    EXPECT_GE(count_reaching("int8 product on amx", 20, products), 3);
+    EXPECT_GE(count_reaching("int8 product on amx", 20, convolution), 3);
+  }
   const bool has_bfloat16 = cpu::supported_kernels().front()->narrow().bfloat16 != nullptr;
   EXPECT_EQ(count_reaching("bf16 product", 5, wide_layer, Precision::bf16), has_bfloat16 ? 5 : 0);
 }

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -88,3 +89,15 @@ def test_the_benchmark_of_operators_prints_its_tables(tmp_path):
     assert Job.load(tmp_path / "Floor_1_64_56_56.onnx").inputs["operand_0"].shape == (1, 64, 56, 56)
     assert "| Floor [1,64,56,56] |" in report
     assert "| unary " in report
+
+
+def test_records_make_one_table_and_a_chart(tmp_path):
+    records, chart = tmp_path / "bench.jsonl", tmp_path / "speed.svg"
+    for network, ours in (("a < b", 1.0), ("slow", 4.0)):
+        seconds = {
+            (engine, threads): [time] for threads in (1, 2) for engine, time in ((WEFT, ours), (ONNX_RUNTIME, 2.0))
+        }
+        Result(seconds, {}).record(records, "sizes", network)
+    table = subprocess.check_output([sys.executable, "-m", "bench.summary", records, chart], text=True)
+    assert re.search(r"\| slow +\| +0.50 \| +0.50 \| +4000.0 ms \| +2000.0 ms \|", table)
+    assert {"a < b", "2.00", "slow", "0.50"} <= {element.text for element in ElementTree.parse(chart).iter()}

@@ -25,7 +25,7 @@ std::vector<std::vector<size_t>> find_users(const Plan& plan) {
 void chain_attention(Plan& plan) {
   const std::vector<std::vector<size_t>> users = find_users(plan);
   std::vector<Step>& steps = plan.steps;
-  const auto is_product = [&](size_t number) { return steps[number].kernel == "product"; };
+  const auto is_product = [&](size_t number) { return steps[number].is_matrix_product; };
   for (size_t first = 0; first < steps.size(); ++first) {
     if (!is_product(first)) continue;
     std::vector<size_t> chain{first};

@@ -18,6 +18,12 @@ ContractLoops::ContractLoops(const ir::Contract& contract, const Image& image) :
                  groups == infer_contraction(contract).batch;
 }
 
+ir::Dim ContractLoops::size_of(const Order& loops) const {
+  ir::Dim size = 1;
+  for (const int loop : loops) size = size * sizes[loop];
+  return size;
+}
+
 void assign_rows(Sums& sums, const ir::Contract& contract, const Order& order) {
   for (const int loop : without(order, {sums.column}))
     (mentions(contract.rhs, loop) ? sums.outer : sums.rows).push_back(loop);

@@ -11,6 +11,10 @@ struct ContractLoops {
 
   // The innermost of `columns`.
   int column() const { return columns.empty() ? static_cast<int>(sizes.size()) - 1 : columns.back(); }
+  ir::Dim size_of(const Order& loops) const;
+  ir::Dim innermost_depth() const { return depth.empty() ? 1 : sizes[depth.back()]; }
+  // With few channels, writing the padding lets a whole row of the filter be one tap.
+  bool writes_padding() const { return groups.empty() && is_below(innermost_depth(), 16); }
 
   ir::Shape sizes;  // With one more, of size 1, which stands in for the columns if there are none.
   // The loops that are longer than 1.

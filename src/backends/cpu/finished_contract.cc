@@ -136,6 +136,16 @@ Value finish_contract(Value value, const ir::Uses& uses) {
   return {};
 }
 
+Value invert_divisor(Value value, const ir::Uses& uses) {
+  const auto* map = value.as<ir::Map>();
+  if (map == nullptr || map->expression.length() != 3 || map->expression[2].op != ScalarOp::div) return {};
+  const ir::Instruction& divisor = map->expression[map->expression[2].arguments[1]];
+  if (divisor.op != ScalarOp::literal || value.node().operands.size() != 1 || !lone_contract(value.operand(0), uses))
+    return {};
+  const double inverse = 1 / divisor.literal.real();
+  return std::isnormal(static_cast<float>(inverse)) ? value.operand(0) * inverse : Value();
+}
+
 const FinishedContract& unerase(const void* options) { return *static_cast<const FinishedContract*>(options); }
 
 }  // namespace
@@ -154,5 +164,6 @@ constinit const ir::Definition FinishedContract::definition{
     }};
 
 const ir::Rule finish_contracts{"finish_contracts", finish_contract};
+const ir::Rule invert_divisors{"invert_divisors", invert_divisor};
 
 }  // namespace weft::cpu

@@ -23,4 +23,7 @@ struct FinishedContract {
 // shifts are combined, so a batch normalisation after a convolution costs nothing.
 extern const ir::Rule finish_contracts;
 
+// contract(a, b) / number -> contract(a, b) * (1 / number), which adds one rounding to the many of the sum.
+extern const ir::Rule invert_divisors;
+
 }  // namespace weft::cpu

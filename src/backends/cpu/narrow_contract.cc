@@ -46,6 +46,11 @@ constinit const ir::Definition NarrowContract::definition{
 
 bool finish_different_sums(Value a, Value b) { return holds_sums(a) && holds_sums(b); }
 
+bool would_widen_finish(Value outer, Value inner) {
+  const bool widens = element_size(inner.type()) == 1 && element_size(outer.type()) > 1;
+  return holds_sums(inner) && (widens || holds_sums(outer));
+}
+
 const ir::Rule delay_reshapes{"delay_reshapes", delay_reshape};
 
 }  // namespace weft::cpu

@@ -13,8 +13,8 @@ struct Storage {
   enum class Kind : uint8_t { input, output, arena, constant };
 
   Kind kind = Kind::arena;
-  int position = 0;  // Of an input or output.
-  ir::Dim bytes = 0;
+  int position = 0;                // Of an input or output.
+  ir::Dim bytes = 0;               // Of all but a constant.
   std::optional<Constant> data{};  // Of a constant that some step reads.
   // The steps that use it. The first is above the last if there are none.
   int first_step = 0;
@@ -26,6 +26,8 @@ struct Plan {
   std::vector<Storage> storages{};
   std::vector<Step> steps{};
   bool flushes_subnormals = false;  // Inside contractions.
+  bool cuts_batches = false;
+  bool cuts_bands = false;
 };
 
 }  // namespace weft::cpu

@@ -33,7 +33,8 @@ void PlanBuilder::add(Step step) {
 }
 
 Place PlanBuilder::input(int position, const ir::TensorType& type) {
-  return plan::dense(add_storage({Storage::Kind::input, position}), type, plan::row_major(std::ssize(type.shape)));
+  return plan::dense(add_storage({Storage::Kind::input, position, bytes_of(type)}), type,
+                     plan::row_major(std::ssize(type.shape)));
 }
 
 Place PlanBuilder::allocate(const ir::TensorType& type, const Order& order) {
@@ -105,7 +106,7 @@ void PlanBuilder::give_output(int position, const Place& place) {
     storage.kind = Storage::Kind::output;
     storage.position = position;
   } else {
-    add(copy_step(plan::dense(add_storage({Storage::Kind::output, position}), type, order), place));
+    add(copy_step(plan::dense(add_storage({Storage::Kind::output, position, bytes_of(type)}), type, order), place));
   }
 }
 
@@ -129,6 +130,8 @@ Plan PlanBuilder::finish(std::span<const Place> outputs, const Choices& choices)
   label_ = {};
   for (int position = 0; position < std::ssize(outputs); ++position) give_output(position, outputs[position]);
   plan_.flushes_subnormals = choices.precision != Precision::strict;
+  plan_.cuts_batches = choices.allows("cut_batches");
+  plan_.cuts_bands = choices.allows("cut_bands");
   if (choices.allows("chain_attention")) chain_attention(plan_);
   std::vector<bool> needs_alignment(plan_.storages.size());
   for (int number = 0; number < std::ssize(plan_.steps); ++number) {

@@ -4,10 +4,10 @@
 #include <ranges>
 
 #include "backends/cpu/contract_loops.h"
+#include "backends/cpu/plan_winograd.h"
 #include "backends/cpu/steps/depthwise.h"
 #include "backends/cpu/steps/product.h"
 #include "backends/cpu/steps/window.h"
-#include "backends/cpu/steps/winograd.h"
 #include "backends/cpu/weight_packing.h"
 
 namespace weft::cpu {
@@ -53,7 +53,7 @@ class ContractPlanner {
     // Channels-last suits a convolution only if a group has enough output channels to fill vectors.
     const int64_t few = loops_.groups.empty() ? std::max<int64_t>(few_columns, builder_.kernels().lanes / 2) : 16;
     const bool is_narrow = is_below(loops_.sizes[sums_.column], few + 1) && slides_alone();
-    const bool is_worth_a_copy = loops_.groups.empty() && !is_below(size_of(loops_.taps), 9);
+    const bool is_worth_a_copy = loops_.groups.empty() && !is_below(loops_.size_of(loops_.taps), 9);
     if (const std::optional<PlanarShape> shape =
             is_narrow ? image_.give_planes(sums_, zero_, is_worth_a_copy) : std::nullopt) {
       planar(*shape);
@@ -68,15 +68,15 @@ class ContractPlanner {
  private:
   Place& weights() { return sums_.places[sum_weights]; }
   bool slides() const { return !image_.windows().empty(); }
-  ir::Dim size_of(const Order& loops) const {
-    ir::Dim size = 1;
-    for (const int loop : loops) size = size * loops_.sizes[loop];
-    return size;
-  }
   // Whether the weights are the same at every position of the windows.
   bool slides_alone() const {
     return std::ranges::none_of(image_.windows(),
                                 [&](const ir::Window& window) { return mentions(contract_.rhs, window.image_loop); });
+  }
+
+  Splitting splitting() const {
+    if (choices_.precision == Precision::strict || !choices_.allows("split_floats")) return Splitting::none;
+    return choices_.precision == Precision::bf16 ? Splitting::rounded : Splitting::exact;
   }
 
   bool is_3x3(int64_t stride) const {
@@ -126,55 +126,25 @@ class ContractPlanner {
   void product() {
     const Order channels = slides() ? joined(loops_.groups, loops_.columns) : loops_.columns;
     place_result(loops_.columns.empty() ? Order() : channels);
-    const ir::Dim depth = loops_.depth.empty() ? 1 : loops_.sizes[loops_.depth.back()];
-    // With few channels, writing the padding lets a whole row of the filter be one tap.
-    const bool writes_padding = is_below(depth, 16) && loops_.groups.empty();
+    const bool writes_padding = loops_.writes_padding();
     image_.give(sums_, slides() && !loops_.depth.empty() ? joined(loops_.groups, loops_.depth) : loops_.depth,
                 writes_padding ? std::nullopt : std::optional(zero_));
 
-    const std::optional<WinogradLoops> plane = winograd_loops();
-    const int side = plane ? winograd_side(*plane) : 0;
+    const bool may_transform = choices_.precision != Precision::strict && choices_.allows("winograd") && slides_alone();
+    const std::optional<WinogradPlan> winograd =
+        may_transform ? plan_winograd(loops_, image_, sums_.rows, builder_.kernels()) : std::nullopt;
     // A filter over one channel has its run of terms along the last tap.
     const bool runs_along_tap = loops_.depth.empty() && !loops_.taps.empty() && writes_padding &&
                                 same(sums_.places[sum_image].axes[loops_.taps.back()].stride, 1);
-    const ir::Dim run = runs_along_tap ? loops_.sizes[loops_.taps.back()] : depth;
+    const ir::Dim run = runs_along_tap ? loops_.sizes[loops_.taps.back()] : loops_.innermost_depth();
     if (is_below(loops_.sizes[sums_.column], few_columns + 1) && !is_below(run, 8)) {
       weights() = builder_.contiguous(weights(), sums_.reduced);
-      builder_.add(product_step(sums_, false));
-    } else if (pack_weights(builder_, sums_, side)) {
-      builder_.add(plane && side > 0 ? winograd_step(sums_, *plane, side) : product_step(sums_, true));
+      builder_.add(product_step(sums_, false, splitting()));
+    } else if (pack_weights(builder_, sums_, winograd ? std::optional(winograd->shape) : std::nullopt)) {
+      builder_.add(winograd ? winograd_step(sums_, *winograd) : product_step(sums_, true, splitting()));
     } else {
-      builder_.add(product_step(sums_, false));
+      builder_.add(product_step(sums_, false, splitting()));
     }
-  }
-
-  // For a dense 3x3 convolution with unit strides and enough channels to repay the transforms.
-  std::optional<WinogradLoops> winograd_loops() const {
-    const std::vector<ir::Window>& windows = image_.windows();
-    const auto is_wide = [&](const Order& channels) {
-      return channels.size() == 1 && !is_below(loops_.sizes[channels[0]], 16);
-    };
-    if (is_below(size_of(loops_.depth) * size_of(loops_.columns), 1024)) return std::nullopt;
-    if (choices_.precision == Precision::strict || !choices_.allows("winograd") || !is_3x3(1) ||
-        !loops_.groups.empty() || !is_wide(loops_.depth) || !image_.has_axis(loops_.depth[0]) ||
-        !is_wide(loops_.columns)) {
-      return std::nullopt;
-    }
-    return WinogradLoops{windows[0].image_loop, windows[1].image_loop, loops_.taps[0], loops_.taps[1], loops_.depth[0]};
-  }
-
-  // Larger patches save more arithmetic but make the weights larger, so few patches are bound by reading those.
-  // Gives 0 if even the smaller would be. Where sizes are free, many channels suggest a small image.
-  int winograd_side(const WinogradLoops& plane) const {
-    for (const int side : {4, 2}) {
-      ir::Dim patches = 1;
-      for (const int loop : sums_.rows)
-        patches = patches * divide_up(loops_.sizes[loop], loop == plane.height || loop == plane.width ? side : 1);
-      const bool seems_small =
-          !patches.is_plain() && !is_below(loops_.sizes[plane.depth] * loops_.sizes[sums_.column], 1 << 17);
-      if (!is_below(patches, 12) && (side == 2 || !seems_small)) return side;
-    }
-    return 0;
   }
 
   Placement& places_;

@@ -130,11 +130,11 @@ class Planner {
       if (last) places_.set(last, compute(last));
       last = operand;
     }
-    return last ? std::optional(plan_narrow_contract(places_, last, map)) : std::nullopt;
+    return last ? std::optional(plan_narrow_contract(places_, last, map, choices_)) : std::nullopt;
   }
 
   Place compute(Value value) {
-    if (value.as<NarrowContract>() != nullptr) return plan_narrow_contract(places_, value, value);
+    if (value.as<NarrowContract>() != nullptr) return plan_narrow_contract(places_, value, value, choices_);
     if (value.as<ir::Reshape>() != nullptr) return reshape(value);
     if (value.as<ir::Map>() != nullptr) return map(value);
     if (const auto* op = value.as<ir::Concat>()) return concat(value, *op);

@@ -20,7 +20,8 @@ bool dequantizes(const ir::Node& node) { return node.as<ops::DequantizeLinear>()
 std::vector<ir::Rule> narrowings(const Kernels& kernels, Precision precision) {
   if (precision == Precision::strict) return {keep_weights_coded(kernels, false)};
   std::vector<ir::Rule> rules{contract_dequantized, keep_weights_coded(kernels, true)};
-  if (precision == Precision::bf16 && kernels.narrow().bfloat16 != nullptr) rules.push_back(contract_bfloat16());
+  if (precision == Precision::bf16 && kernels.narrow().bfloat16 != nullptr)
+    rules.push_back(contract_bfloat16(kernels.matrix_unit != nullptr));
   return rules;
 }
 
@@ -29,7 +30,8 @@ std::vector<ir::Rule> narrowings(const Kernels& kernels, Precision precision) {
 std::span<const std::string_view> optional_rewrites() {
   static constexpr auto names = std::to_array<std::string_view>(
       {"contract_dequantized", "keep_weights_coded", "contract_bfloat16", "inline_numbers", "reduce_strength",
-       "finish_contracts", "contract_bytes", "fuse_maps", "delay_reshapes", "winograd", "chain_attention"});
+       "finish_contracts", "invert_divisors", "contract_bytes", "fuse_maps", "delay_reshapes", "winograd",
+       "split_floats", "merge_scales", "chain_attention", "cut_batches", "cut_bands"});
   return names;
 }
 
@@ -46,7 +48,10 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   ir::lower(graph, std::not_fn(dequantizes));
   apply({inline_numbers, reduce_strength});
   // Contractions take their share of the maps while each is still one operation.
-  apply({finish_contracts, contract_bytes});
+  std::vector<ir::Rule> finishes{finish_contracts, contract_bytes};
+  if (choices.precision != Precision::strict) finishes.push_back(invert_divisors);
+  apply(finishes);
+  apply({fuse_maps_unless(would_widen_finish), delay_reshapes});
   apply({fuse_maps_unless(finish_different_sums), delay_reshapes});
 }
 

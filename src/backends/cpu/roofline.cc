@@ -48,6 +48,19 @@ double measure_peak(const Kernels& kernels, DataType factors) {
   return 2.0 * rows * panel.columns * bytes / element_size(factors) * best_rate(200, [&] { kernel(panel); });
 }
 
+// In bfloat16, on operands that stay in the first-level cache.
+double measure_unit(const MatrixUnit& unit) {
+  constexpr int64_t side = 2 * MatrixUnit::side;
+  constexpr int64_t bytes = 1024;
+  Memory zeros(side * bytes);
+  Memory sums(side * side * sizeof(float));
+  const NarrowPanel panel{nullptr, 0, 0, 1, bytes, zeros.as<int8_t>(), sums.as<int32_t>(), side, side, nullptr, 0};
+  unit.claim();
+  const double rate = side * side * bytes * best_rate(200, [&] { unit.bfloat16(panel, zeros.data()); });
+  unit.release();
+  return rate;
+}
+
 // As a product of one row does, which is the engine's fastest reader.
 double measure_reading(const Kernels& kernels, int64_t bytes) {
   const int64_t columns = int64_t{kernels.lanes} * kernels.panel_vectors;
@@ -71,8 +84,14 @@ double remembered(const Kernels& kernels, int64_t key, FunctionRef<double()> mea
 }
 
 // Operations a second.
-double peak_rate(const Kernels& kernels, DataType factors) {
-  return remembered(kernels, static_cast<int64_t>(factors), [&] { return measure_peak(kernels, factors); });
+double peak_rate(const Kernels& kernels, Arithmetic arithmetic) {
+  const DataType factors = arithmetic.factors;
+  if (arithmetic.parts == 0) {
+    return remembered(kernels, static_cast<int64_t>(factors), [&] { return measure_peak(kernels, factors); });
+  }
+  const int products = arithmetic.parts * (arithmetic.parts + 1) / 2;
+  return remembered(kernels, -1, [&] { return measure_unit(*kernels.matrix_unit); }) * (factors == int8 ? 2 : 1) /
+         products;
 }
 
 // Bytes a second, when reading about that many again and again.
@@ -105,7 +124,7 @@ double Roofline::bytes_of(const Place& place) const {
 }
 
 // Constants come from wherever all of them together fit, and other tensors from where the step's own do.
-double Roofline::least_seconds(const Step& step, const Task& task) const {
+double Roofline::least_seconds(const Step& step, double operations, Arithmetic arithmetic) const {
   double constants = 0;
   double others = 0;
   for (const Place& place : step.places) {
@@ -113,7 +132,7 @@ double Roofline::least_seconds(const Step& step, const Task& task) const {
   }
   const Kernels& kernels = *plan_.kernels;
   return std::max(constants / reading_rate(kernels, constant_bytes_) + others / reading_rate(kernels, others),
-                  task.operations() / peak_rate(kernels, task.factor_type()));
+                  operations / peak_rate(kernels, arithmetic));
 }
 
 }  // namespace weft::cpu

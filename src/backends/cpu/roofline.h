@@ -10,7 +10,7 @@ class Roofline {
  public:
   Roofline(const Plan& plan, const ir::Sizes& sizes);
 
-  double least_seconds(const Step& step, const Task& task) const;
+  double least_seconds(const Step& step, double operations, Arithmetic arithmetic) const;
 
  private:
   double bytes_of(const Place& place) const;

@@ -2,98 +2,133 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 
 #include "backends/cpu/roofline.h"
 #include "base/arithmetic.h"
-#include "plan/arena.h"
 
 namespace weft::cpu {
 
+template <class Visit>
+void Runner::for_each_part(const Visit& visit) const {
+  int next = 0;
+  for (const BatchRun& run : batch_runs_) {
+    visit(Steps{next, run.first_step}, nullptr);
+    visit(Steps{run.first_step, run.end_step, run.items}, &run);
+    next = run.end_step;
+  }
+  visit(Steps{next, static_cast<int>(steps_.size())}, nullptr);
+}
+
 void Runner::bind(const ir::Sizes& sizes) {
   sizes_ = &sizes;
-  place_storages(sizes);
-  scratch_bytes_ = 0;
-  const auto is_unchanged = [&](const auto& read) { return sizes(read.first) == read.second; };
-  for (size_t number = 0; number < steps_.size(); ++number) {
-    BoundStep& bound = steps_[number];
-    if (!bound.task || !std::ranges::all_of(bound.sizes, is_unchanged)) bind_step(plan_.steps[number], bound, sizes);
-    if (!bound.task) continue;
-    scratch_bytes_ = std::max<size_t>(scratch_bytes_, round_up(bound.task->scratch_bytes(), Memory::alignment));
+  for (BoundStep& step : steps_) {
+    if (std::exchange(step.band_run, -1) >= 0) step.tasks.clear();
   }
+  batch_runs_ = find_batch_runs(plan_, sizes, pool_.threads());
+  band_runs_.clear();
+  for_each_part([&](const Steps& part, const BatchRun*) {
+    for (BandRun& run : find_band_runs(plan_, part, sizes, pool_.threads())) {
+      bind_bands(band_runs_.emplace_back(std::move(run)));
+    }
+    for (int number = part.first; number < part.end; ++number) {
+      if (steps_[number].band_run < 0) bind_step(number, part.items);
+    }
+  });
+  storages_.bind(sizes, batch_runs_, band_runs_);
+  scratch_bytes_ = 0;
+  for (const BoundStep& step : steps_)
+    scratch_bytes_ = std::max<size_t>(scratch_bytes_, round_up(step.scratch_bytes, Memory::alignment));
   scratch_.reserve(scratch_bytes_ * pool_.threads());
 }
 
-void Runner::bind_step(const Step& step, BoundStep& bound, const ir::Sizes& sizes) const {
-  bound.task.reset();
-  bound.sizes.clear();
-  const SizeReader reader{sizes, bound.sizes};
-  const auto is_empty = [&](const plan::Axis& axis) { return reader(axis.size) == 0; };
-  if (std::ranges::any_of(step.places[0].axes, is_empty)) return;
-  bound.task = step.bind({*plan_.kernels, &reader, pool_.threads()}, step.places);
+void Runner::bind_step(int number, int64_t items) {
+  const Step& step = plan_.steps[number];
+  BoundStep& bound = steps_[number];
+  const auto is_unchanged = [&](const auto& read) { return (*sizes_)(read.first) == read.second; };
+  if (bound.items == items && !bound.tasks.empty() && std::ranges::all_of(bound.sizes, is_unchanged)) return;
+  bound.reset(items);
+  std::vector<Place> turn = items > 0 ? step.places : std::vector<Place>();
+  for (Place& place : turn) {
+    if (!place.axes.empty()) place.axes[0].size = items;
+  }
+  add_task(number, items > 0 ? turn : step.places);
 }
 
-void Runner::place_storages(const ir::Sizes& sizes) {
-  ports_.clear();
-  std::vector<int> in_arena;
-  for (int number = 0; number < std::ssize(plan_.storages); ++number) {
-    const Storage& storage = plan_.storages[number];
-    if (storage.last_step < storage.first_step) continue;
-    // No step writes to a constant or an input.
-    if (storage.data) {
-      bases_[number] = const_cast<std::byte*>(storage.data->bytes().data());
-    } else {
-      (storage.kind == Storage::Kind::arena ? in_arena : ports_).push_back(number);
+void Runner::bind_bands(const BandRun& run) {
+  for (int number = run.first_step; number < run.end_step(); ++number) {
+    steps_[number].reset(0);
+    steps_[number].band_run = static_cast<int>(&run - band_runs_.data());
+    for (int64_t turn = 0; turn < run.turns(); ++turn)
+      add_task(number, run.places_of(run.links[number - run.first_step], turn));
+  }
+}
+
+void Runner::add_task(int number, std::span<const Place> places) {
+  BoundStep& bound = steps_[number];
+  const SizeReader reader{*sizes_, bound.sizes};
+  const bool is_empty =
+      std::ranges::any_of(places[0].axes, [&](const plan::Axis& axis) { return reader(axis.size) == 0; });
+  bound.tasks.push_back(is_empty ? nullptr
+                                 : plan_.steps[number].bind({*plan_.kernels, &reader, pool_.threads()}, places));
+  if (!is_empty) bound.scratch_bytes = std::max(bound.scratch_bytes, bound.tasks.back()->scratch_bytes());
+}
+
+template <class Visit>
+void Runner::for_each_task(const Arguments& arguments, const Visit& visit) {
+  storages_.set_ports(arguments);
+  const Frame frame{storages_.addresses(), &pool_, scratch_.data(), scratch_bytes_, plan_.flushes_subnormals};
+  const auto visit_task = [&](int number, int64_t turn) {
+    if (Task* task = steps_[number].tasks[turn].get()) visit(number, *task, frame);
+  };
+  const auto visit_steps = [&](const Steps& part) {
+    for (int number = part.first; number < part.end;) {
+      if (steps_[number].band_run < 0) {
+        visit_task(number++, 0);
+        continue;
+      }
+      const BandRun& run = band_runs_[steps_[number].band_run];
+      for (int64_t turn = 0; turn < run.turns(); ++turn) {
+        if (turn > 0) storages_.slide(run, turn);
+        for (number = run.first_step; number < run.end_step(); ++number) visit_task(number, turn);
+      }
     }
-  }
-  std::ranges::stable_sort(in_arena, {}, [&](int number) { return plan_.storages[number].first_step; });
-  std::vector<plan::Lifetime> lifetimes;
-  for (const int number : in_arena) {
-    const Storage& storage = plan_.storages[number];
-    lifetimes.push_back({static_cast<size_t>(sizes(storage.bytes)), storage.first_step, storage.last_step});
-  }
-  const plan::Arena layout = plan::lay_out_arena(lifetimes);
-  arena_.reserve(layout.bytes);
-  for (size_t index = 0; index < in_arena.size(); ++index)
-    bases_[in_arena[index]] = arena_.data() + layout.offsets[index];
-}
-
-Frame Runner::frame_for(const Arguments& arguments) {
-  for (const int number : ports_) {
-    const Storage& port = plan_.storages[number];
-    void* data = port.kind == Storage::Kind::input ? const_cast<void*>(arguments.inputs[port.position])
-                                                   : arguments.outputs[port.position];
-    bases_[number] = static_cast<std::byte*>(data);
-  }
-  return {bases_, &pool_, scratch_.data(), scratch_bytes_, plan_.flushes_subnormals};
+  };
+  for_each_part([&](const Steps& part, const BatchRun* run) {
+    if (run == nullptr) return visit_steps(part);
+    for (int64_t turn = 1; turn <= run->turns; ++turn) {
+      visit_steps(part);
+      storages_.advance(*run, turn < run->turns ? 1 : 1 - run->turns);
+    }
+  });
 }
 
 void Runner::run(const Arguments& arguments) {
-  const Frame frame = frame_for(arguments);
-  for (const BoundStep& bound : steps_) {
-    if (bound.task) bound.task->run(frame);
-  }
+  for_each_task(arguments, [](int, Task& task, const Frame& frame) { task.run(frame); });
 }
 
 std::vector<StepProfile> Runner::profile(const Arguments& arguments) {
-  const Frame frame = frame_for(arguments);
-  std::vector<StepProfile> profiles;
-  profiles.reserve(steps_.size());
-  for (size_t number = 0; number < steps_.size(); ++number) {
-    const Step& step = plan_.steps[number];
-    Task* task = steps_[number].task.get();
-    if (task == nullptr) continue;
+  std::vector<StepProfile> all(steps_.size());
+  std::vector<std::optional<Arithmetic>> arithmetics(steps_.size());
+  for_each_task(arguments, [&](int number, Task& task, const Frame& frame) {
     const auto start = std::chrono::steady_clock::now();
-    task->run(frame);
-    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    profiles.push_back({std::string(step.kernel), step.label, taken.count(), task->operations()});
-  }
+    task.run(frame);
+    all[number].seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    all[number].operations += task.operations();
+    arithmetics[number] = task.arithmetic();
+  });
   // Apart from the steps, since measuring the machine empties its caches.
   const Roofline roofline(plan_, *sizes_);
-  auto profile = profiles.begin();
+  std::vector<StepProfile> profiles;
   for (size_t number = 0; number < steps_.size(); ++number) {
-    const Task* task = steps_[number].task.get();
-    if (task != nullptr)
-      (profile++)->least_seconds = roofline.least_seconds(plan_.steps[number], *task) / pool_.threads();
+    const std::optional<Arithmetic> arithmetic = arithmetics[number];
+    if (!arithmetic) continue;
+    const Step& step = plan_.steps[number];
+    StepProfile& profile = profiles.emplace_back(std::move(all[number]));
+    profile.kernel = step.kernel;
+    if (arithmetic->parts > 0) profile.kernel.append(" on ").append(plan_.kernels->name);
+    profile.label = step.label;
+    profile.least_seconds = roofline.least_seconds(step, profile.operations, *arithmetic) / pool_.threads();
   }
   return profiles;
 }

@@ -2,39 +2,54 @@
 #pragma once
 
 #include "backends/backend.h"
-#include "backends/cpu/plan.h"
+#include "backends/cpu/storages.h"
 #include "base/memory.h"
 
 namespace weft::cpu {
 
 class Runner final : public Instance {
  public:
-  Runner(const Plan& plan, ThreadPool& pool)
-      : plan_(plan), pool_(pool), bases_(plan.storages.size()), steps_(plan.steps.size()) {}
+  Runner(const Plan& plan, ThreadPool& pool) : plan_(plan), pool_(pool), storages_(plan), steps_(plan.steps.size()) {}
 
   // Only the steps whose sizes have changed are bound again: for a language model's next token, few are.
   void bind(const ir::Sizes& sizes) override;
   void run(const Arguments& arguments) override;
   std::vector<StepProfile> profile(const Arguments& arguments) override;
-  size_t arena_bytes() const { return arena_.size(); }
+  size_t arena_bytes() const { return storages_.arena_bytes(); }
 
  private:
   struct BoundStep {
-    std::unique_ptr<Task> task{};  // Null if the result is empty.
+    std::vector<std::unique_ptr<Task>> tasks{};  // One, or one for each band. Null where the result is empty.
     SizesRead sizes{};
+    size_t scratch_bytes = 0;
+    int64_t items = 0;  // Of a turn, if the step is in a BatchRun.
+    int band_run = -1;
+
+    void reset(int64_t new_items) {
+      tasks.clear();
+      sizes.clear();
+      scratch_bytes = 0;
+      items = new_items;
+    }
   };
 
-  void bind_step(const Step& step, BoundStep& bound, const ir::Sizes& sizes) const;
-  void place_storages(const ir::Sizes& sizes);
-  Frame frame_for(const Arguments& arguments);
+  void bind_step(int number, int64_t items);
+  void bind_bands(const BandRun& run);
+  void add_task(int number, std::span<const Place> places);
+  // Calls visit(steps, run) for each BatchRun, and with no run for what lies between.
+  template <class Visit>
+  void for_each_part(const Visit& visit) const;
+  // Calls visit(number, task, frame) in the order in which tasks are to run.
+  template <class Visit>
+  void for_each_task(const Arguments& arguments, const Visit& visit);
 
   const Plan& plan_;
   ThreadPool& pool_;
   const ir::Sizes* sizes_ = nullptr;
-  std::vector<std::byte*> bases_;  // Of each storage.
-  std::vector<int> ports_;         // The storages that are inputs or outputs.
+  Storages storages_;
   std::vector<BoundStep> steps_;
-  Memory arena_;
+  std::vector<BatchRun> batch_runs_;
+  std::vector<BandRun> band_runs_;
   Memory scratch_;
   size_t scratch_bytes_ = 0;  // For each thread.
 };

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "backends/cpu/contract_loops.h"
 #include "backends/cpu/steps/panels.h"
 #include "backends/cpu/steps/winograd.h"
 #include "base/arithmetic.h"
@@ -9,14 +10,25 @@
 
 namespace weft::cpu {
 
-bool pack_weights(PlanBuilder& builder, Sums& sums, int side) {
-  Place& panels = sums.places[sum_weights];
-  Place weights = panels;
-  for (const Order& loops : {sums.outer, sums.rows}) {
-    for (const int loop : loops) {
-      if (same(weights.axes[loop].stride, 0)) weights.axes[loop] = {};
-    }
+Place without_repeats(Place weights, const Order& loops) {
+  for (const int loop : loops) {
+    if (same(weights.axes[loop].stride, 0)) weights.axes[loop] = {};
   }
+  return weights;
+}
+
+ir::Dim step_by_matrices(Sums& sums, const Place& distinct, ir::Dim elements) {
+  Place& panels = sums.places[sum_weights];
+  panels.offset = 0;
+  for (const int loop : std::views::reverse(sums.outer)) {
+    panels.axes[loop].stride = distinct.axes[loop].is_single() ? 0 : elements;
+    elements = elements * distinct.axes[loop].size;
+  }
+  return elements;
+}
+
+bool pack_weights(PlanBuilder& builder, Sums& sums, std::optional<WinogradShape> winograd) {
+  const Place weights = without_repeats(sums.places[sum_weights], joined(sums.outer, sums.rows));
   if (!builder.is_constant(weights)) return false;
 
   const Kernels& kernels = builder.kernels();
@@ -24,22 +36,17 @@ bool pack_weights(PlanBuilder& builder, Sums& sums, int side) {
   const Nest depth = nest(sums.reduced);
   const Loop columns = nest({sums.column})[0];
   const int64_t width = panel_width(kernels, columns.size);
-  const int64_t rows = side > 0 ? winograd_points(side) * depth.back().size : iterations(depth);
-  int64_t floats = rows * round_up(columns.size, width);
-  for (const int loop : std::views::reverse(sums.outer)) {
-    panels.axes[loop].stride = weights.axes[loop].is_single() ? 0 : floats;
-    floats *= weights.axes[loop].size.example();
-  }
+  const int64_t rows = winograd ? winograd->points() * depth.back().size : iterations(depth);
+  const int64_t floats = step_by_matrices(sums, weights, rows * round_up(columns.size, width)).example();
 
   const auto pack = [&](const std::byte* first, std::byte* result) {
     auto* packed = reinterpret_cast<float*>(result);
-    if (side > 0) return pack_winograd(kernels, side, first, depth, columns, packed);
+    if (winograd) return pack_winograd(kernels, *winograd, first, depth, columns, packed);
     pack_panels(kernels, first, nest(sums.outer), depth, columns, packed);
   };
-  const std::string recipe =
-      format("panels of {} over {} {} {}, side {}", width, sums.outer, sums.reduced, sums.column, side);
-  panels.storage = builder.derive(weights, recipe, floats * sizeof(float), pack);
-  panels.offset = 0;
+  const std::string recipe = format("panels of {} over {} {} {}, {} points", width, sums.outer, sums.reduced,
+                                    sums.column, winograd ? winograd->points() : 0);
+  sums.places[sum_weights].storage = builder.derive(weights, recipe, floats * sizeof(float), pack);
   return true;
 }
 

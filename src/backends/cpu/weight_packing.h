@@ -1,4 +1,4 @@
-// Packing a product's constant weights, once for all traces.
+// Packing a product's weights. Constants are packed once for all traces.
 #pragma once
 
 #include "backends/cpu/plan_builder.h"
@@ -6,8 +6,13 @@
 
 namespace weft::cpu {
 
-// Packs them for Winograd's patches of `side` or, if that is 0, for a plain product. Their place in `sums` then steps
-// only from matrix to matrix. False if they are not constants.
-bool pack_weights(PlanBuilder& builder, Sums& sums, int side);
+// `weights` with one position along each of `loops` that they do not vary along.
+Place without_repeats(Place weights, const Order& loops);
+// Makes the weights of `sums` step only from one packed matrix of `elements` to the next, and gives the elements of
+// all. `distinct` is without_repeats().
+ir::Dim step_by_matrices(Sums& sums, const Place& distinct, ir::Dim elements);
+
+// Packs float32 weights for Winograd's method or for a plain product. False if they are not constants.
+bool pack_weights(PlanBuilder& builder, Sums& sums, std::optional<WinogradShape> winograd);
 
 }  // namespace weft::cpu

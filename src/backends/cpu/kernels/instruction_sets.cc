@@ -1,8 +1,41 @@
 #include "backends/cpu/kernels/instruction_sets.h"
 
+#include <array>
 #include <vector>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
 namespace weft::cpu {
+namespace {
+
+#ifdef __x86_64__
+// Linux lends AMX's registers only to a process that asks for them.
+bool acquire_amx() {
+  constexpr unsigned bfloat16_tiles_and_bytes = 1U << 22 | 1U << 24 | 1U << 25;
+  constexpr int request_permission = 0x1023;
+  constexpr int tile_data = 18;
+  std::array<unsigned, 4> words{};
+  return __get_cpuid_count(7, 0, words.data(), &words[1], &words[2], &words[3]) != 0 &&
+         (words[3] & bfloat16_tiles_and_bytes) == bfloat16_tiles_and_bytes &&
+         syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+}
+
+const Kernels& amx_kernels() {
+  static const Kernels table = [] {
+    Kernels extended = avx512_kernels;
+    extended.name = "amx";
+    extended.matrix_unit = &amx_unit;
+    return extended;
+  }();
+  return table;
+}
+#endif
+
+}  // namespace
 
 // Highway's own dispatch would have to be linked, and takes milliseconds to start.
 std::span<const Kernels* const> supported_kernels() {
@@ -14,6 +47,7 @@ std::span<const Kernels* const> supported_kernels() {
     const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
     const bool avx512 = avx2 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
                         __builtin_cpu_supports("avx512bw");
+    if (avx512 && acquire_amx()) tables.push_back(&amx_kernels());
     if (avx512) tables.push_back(&avx512_kernels);
     if (avx2) tables.push_back(&avx2_kernels);
 #elif defined(__aarch64__)

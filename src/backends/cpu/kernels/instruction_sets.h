@@ -5,6 +5,7 @@
 
 namespace weft::cpu {
 
+extern const MatrixUnit amx_unit;
 extern const Kernels avx512_kernels;
 extern const Kernels avx2_kernels;
 extern const Kernels neon_kernels;

@@ -174,7 +174,25 @@ struct Rows {
   int64_t length;
 };
 
-// Up to `side` by `side` pixels of a result, whose channels are contiguous.
+// Along one axis, Winograd's method gives some outputs of a filter from a product at each of a few points.
+struct WinogradSide {
+  int outputs = 1;
+  int taps = 1;
+
+  constexpr int points() const { return outputs + taps - 1; }
+  bool operator==(const WinogradSide&) const = default;
+};
+
+// The sides are (2, 3), (4, 3) or (2, 5). `down` is the same as `across`, or for the last two it may be (1, 1).
+struct WinogradShape {
+  WinogradSide down{};
+  WinogradSide across{};
+
+  constexpr int taps() const { return down.taps * across.taps; }
+  constexpr int points() const { return down.points() * across.points(); }
+};
+
+// The pixels of a result that one transform gives, or fewer at an edge. Their channels are contiguous.
 struct Patch {
   Plane<float*> output;
   int64_t rows;
@@ -184,10 +202,9 @@ struct Patch {
   int64_t addend_row_stride;
 };
 
-// To and from the (side + 2)^2 points at which a 3x3 convolution is a plain product. Points are read and written in
-// whole vectors.
+// To and from the points at which a convolution is a plain product. They are read and written in whole vectors.
 struct Winograd {
-  // From nine arrays of `count` elements, one after another, to one for each point.
+  // From an array of `count` elements for each tap, one after another, to one for each point.
   void (*filter)(const float* taps, float* points, int64_t count);
   void (*input)(const float* const* pixels, int64_t channels, float* points, int64_t point_stride);
   void (*output)(const float* points, int64_t point_stride, const Patch& patch);
@@ -225,21 +242,28 @@ struct Passage {
     min,
     max,
     round,
-    to_byte,
-    add_bytes
+    to_byte,    // Truncates into the range, and leaves a float.
+    add_bytes,  // x + (float(operand ^ flip) - term) * factor, where the operand is uint8.
+    // These round less often than the operations that they stand for.
+    scale,     // x * factor + term
+    quantize,  // The same, rounded to an integer in the range. NaN gives any number.
+    mix_bytes  // x + float(operand ^ flip) * factor
   };
   struct Stage {
     Kind kind;
-    Plane<const void*> operand;  // Its column stride is 0 or 1.
-    // The range for `to_byte`, which leaves a float. `add_bytes` adds (float((operand ^ flip) as uint8) - low) * high.
-    float low;
-    float high;
-    int32_t flip;
+    Plane<const void*> operand{};  // Its column stride is 0 or 1.
+    float factor = 1;
+    float term = 0;
+    float low = 0;
+    float high = 0;
+    int32_t flip = 0;
   };
   std::span<const Stage> stages;
   const int32_t* sums;  // Dense, and readable a vector past their end.
   Plane<void*> result;  // With contiguous rows.
   DataType type;        // Of the result: int32, float32, bfloat16 or a byte.
+  int64_t first_row;    // Of the sums, in the result and the operands.
+  int64_t first_column;
   int64_t rows;
   int64_t columns;
 };
@@ -253,6 +277,39 @@ struct NarrowKernels {
   NarrowKernel (*bfloat16)(int vectors);  // Null if the processor has no such product.
 
   int64_t panel_width() const { return int64_t{lanes} * panel_vectors; }
+};
+
+// Products of float32 from bfloat16 parts. A tile may have any height. If it has several taps, each is whole vectors.
+struct SplitKernels {
+  struct Slabs {
+    const std::byte* rows;
+    const std::byte* columns;
+  };
+
+  int parts;  // Of each factor.
+  void (*split_rows)(const Tile&, int64_t rows, std::byte* slabs);
+  void (*split_columns)(const Tile&, std::byte* slabs);
+  // Splits the columns of the `next` tile meanwhile.
+  void (*multiply)(const Tile&, int64_t rows, Slabs slabs, const Tile& next, std::byte* next_slabs);
+};
+
+// A unit beside the vector registers that multiplies whole matrices. It cannot follow pointers, so rows are first
+// copied into slabs: `side` rows of one line each, a slab after another along the depth.
+struct MatrixUnit {
+  static constexpr int64_t side = 16;
+  static constexpr int64_t line_bytes = 64;
+
+  // A thread multiplies only between these two.
+  void (*claim)();
+  void (*release)();
+
+  // Zeros fill B up to a whole line of depth, and C has room for whole slabs.
+  void (*gather)(const NarrowPanel&, std::byte* slabs);
+  void (*bytes)(const NarrowPanel&, const std::byte* slabs);
+  void (*bfloat16)(const NarrowPanel&, const std::byte* slabs);
+
+  SplitKernels exact;
+  SplitKernels rounded;
 };
 
 // A panel of weights that stay compressed in memory: float16, or unsigned codes that stand for (code - zero) * scale.
@@ -313,7 +370,7 @@ struct Kernels {
   void (*pass)(const Passage&);
   CodedKernels (*coded)(int bits, int vectors);  // 4, 8, or 16 for float16.
 
-  Winograd (*winograd)(int side);  // 2 or 4.
+  Winograd (*winograd)(WinogradShape shape);
 
   WindowKernel depthwise;
   Depthwise3x3Kernel (*depthwise_3x3)(int stride, int rows);  // Each is 1 or 2.
@@ -324,6 +381,8 @@ struct Kernels {
   void (*softmax)(const Rows&);
   // (input - mean) / sqrt(variance + epsilon) * scale + bias; `scale` and `bias` may be null.
   void (*normalize)(const Rows&, const float* scale, const float* bias, double epsilon);
+
+  const MatrixUnit* matrix_unit = nullptr;
 };
 
 // The tables that this processor can run, the fastest first.

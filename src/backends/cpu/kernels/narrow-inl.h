@@ -103,7 +103,7 @@ HWY_FLATTEN void multiply_narrow_tile(const NarrowPanel& panel, int64_t first_ro
     __builtin_prefetch(prefetch, 0, 2);
     prefetch += prefetch_step;
     for_each_row([&](int row) HWY_ATTR {
-      const Quads a_quad = unsigned_quads(hn::Set(ints, quad_of(row)));
+      const Quads a_quad = unsigned_quads(hn::Set(ints, static_cast<int32_t>(quad_of(row))));
       WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[row][v] = add_word(sums[row][v], a_quad, b_row[v]);
     });
   };
@@ -112,18 +112,21 @@ HWY_FLATTEN void multiply_narrow_tile(const NarrowPanel& panel, int64_t first_ro
     const uint8_t* a[rows];
     for_each_row(
         [&](int row) { a[row] = static_cast<const uint8_t*>(panel.a[tap * panel.tap_stride + first_row + row]); });
-    for (int64_t k = 0; k < whole; k += NarrowPanel::word) {
-      add_terms([&](int row) {
-        int32_t quad = 0;
-        std::memcpy(&quad, a[row] + k, sizeof(quad));
-        return quad;
-      });
-    }
+    const auto word_at = [&](int row, int64_t k) {
+      uint32_t word = 0;
+      std::memcpy(&word, a[row] + k, sizeof(word));
+      return word;
+    };
+    for (int64_t k = 0; k < whole; k += NarrowPanel::word) add_terms([&](int row) { return word_at(row, k); });
     if (whole == panel.depth) continue;
+    if (whole > 0) {
+      const int64_t start = panel.depth - NarrowPanel::word;
+      add_terms([&](int row) { return word_at(row, start) >> 8 * (whole - start); });
+      continue;
+    }
     const int64_t last = panel.depth - 1;
-    const int64_t second = std::min(whole + 1, last);
-    const int32_t mask = (1 << 8 * (panel.depth - whole)) - 1;
-    add_terms([&](int row) { return (a[row][whole] | a[row][second] << 8 | a[row][last] << 16) & mask; });
+    const int32_t mask = (1 << 8 * panel.depth) - 1;
+    add_terms([&](int row) { return (a[row][0] | a[row][last > 0 ? 1 : 0] << 8 | a[row][last] << 16) & mask; });
   }
 
   const int64_t columns = panel.columns;

@@ -29,7 +29,9 @@ template <int rows, int vectors>
 class Passing {
  public:
   HWY_INLINE Passing(const Passage& passage, int64_t row, int64_t column)
-      : row_(row), column_(column), count_(vectors > 1 ? lanes : std::min(lanes, passage.columns - column)) {
+      : row_(passage.first_row + row),
+        column_(passage.first_column + column),
+        count_(vectors > 1 ? lanes : std::min(lanes, passage.columns - column)) {
     const int32_t* first = passage.sums + row * passage.columns + column;
     sums_.for_each([&](Floats& sum, int r, int v)
                        HWY_ATTR { sum = from_bits(hn::LoadU(ints, first + r * passage.columns + v * lanes)); });
@@ -66,10 +68,18 @@ class Passing {
           return hn::IfThenElseZero(hn::Eq(x, x), hn::Trunc(hn::Min(hn::Max(x, low), high)) + splat(0));
         });
       case add_bytes:
-        return sums_.for_each([&](Floats& sum, int r, int v) HWY_ATTR {
-          const Ints bytes = hn::Xor(widen(at<uint8_t>(stage.operand, r, v), count_), hn::Set(ints, stage.flip));
-          sum = sum + (hn::ConvertTo(floats, bytes) - splat(stage.low)) * splat(stage.high);
-        });
+        return combine_bytes(stage, [term = splat(stage.term), factor = splat(stage.factor)](Floats x, Floats bytes)
+                                        HWY_ATTR { return x + (bytes - term) * factor; });
+      case scale:
+        return apply([factor = splat(stage.factor), term = splat(stage.term)](Floats x)
+                         HWY_ATTR { return hn::MulAdd(x, factor, term); });
+      case quantize:
+        return apply([factor = splat(stage.factor), term = splat(stage.term), low = splat(stage.low),
+                      high = splat(stage.high)](Floats x)
+                         HWY_ATTR { return hn::Min(hn::Max(hn::Round(hn::MulAdd(x, factor, term)), low), high); });
+      case mix_bytes:
+        return combine_bytes(stage, [factor = splat(stage.factor)](Floats x, Floats bytes)
+                                        HWY_ATTR { return hn::MulAdd(bytes, factor, x); });
     }
   }
 
@@ -97,6 +107,14 @@ class Passing {
   HWY_INLINE auto* at(const Plane<Void*>& plane, int row, int vector) const {
     using Element = std::conditional_t<std::is_const_v<Void>, const T, T>;
     return static_cast<Element*>(plane.data) + (row_ + row) * plane.row_stride + column_ + vector * lanes;
+  }
+
+  template <class Function>
+  HWY_INLINE void combine_bytes(const Passage::Stage& stage, const Function& function) {
+    sums_.for_each([&](Floats& sum, int r, int v) HWY_ATTR {
+      const Ints bytes = hn::Xor(widen(at<uint8_t>(stage.operand, r, v), count_), hn::Set(ints, stage.flip));
+      sum = function(sum, hn::ConvertTo(floats, bytes));
+    });
   }
 
   template <class Function>
@@ -132,7 +150,8 @@ template <int rows, int vectors>
 HWY_INLINE void pass_columns(const Passage& passage, int64_t column) {
   int64_t row = 0;
   for (; row + rows <= passage.rows; row += rows) pass_block<rows, vectors>(passage, row, column);
-  for (; row < passage.rows; ++row) pass_block<1, vectors>(passage, row, column);
+  for (; row + 2 <= passage.rows; row += 2) pass_block<2, vectors>(passage, row, column);
+  if (row < passage.rows) pass_block<1, vectors>(passage, row, column);
 }
 
 inline void pass_sums(const Passage& passage) {

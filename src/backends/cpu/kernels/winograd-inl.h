@@ -1,7 +1,7 @@
-// The transforms of Winograd's F(2x2, 3x3) and F(4x4, 3x3), with a channel in each lane.
+// The transforms of Winograd's method, with a channel in each lane.
 //
-// Both evaluate polynomials at 0, at pairs of opposite points, and at infinity. The larger uses 5/8 and 3/2, which
-// cost no more than the usual 1 and 2 and lose fewer digits.
+// They evaluate polynomials at 0, at pairs of opposite points, and at infinity. Those of six points use 5/8 and 3/2,
+// which cost no more than the usual 1 and 2 and lose fewer digits.
 #pragma once
 
 #include <type_traits>
@@ -17,11 +17,18 @@ struct Line {
   Floats at[count];
 };
 
-template <int side>
+template <int outputs, int taps>
 struct Transforms;
 
 template <>
-struct Transforms<2> {
+struct Transforms<1, 1> {
+  static HWY_INLINE Line<1> filter(const Line<1>& g) { return g; }
+  static constexpr auto input = filter;
+  static constexpr auto output = filter;
+};
+
+template <>
+struct Transforms<2, 3> {
   static HWY_INLINE Line<4> filter(const Line<3>& g) {
     const Floats half = splat(0.5F);
     return {hn::Neg(g[0]), (g[0] + g[2] + g[1]) * half, (g[0] + g[2] - g[1]) * half, g[2]};
@@ -30,20 +37,22 @@ struct Transforms<2> {
   static HWY_INLINE Line<2> output(const Line<4>& m) { return {m[0] + m[1] + m[2], m[1] - m[2] + m[3]}; }
 };
 
-template <>
-struct Transforms<4> {
+template <int outputs, int taps>
+  requires(outputs + taps == 7)
+struct Transforms<outputs, taps> {
   static constexpr float a = 0.625F;
   static constexpr float b = 1.5F;
 
   // x * factor + y
   static HWY_INLINE Floats fma(Floats x, float factor, Floats y) { return hn::MulAdd(x, splat(factor), y); }
 
-  static HWY_INLINE Line<6> filter(const Line<3>& g) {
+  static HWY_INLINE Line<6> filter(const Line<taps>& g) {
     const auto at = [&](float point, float other) HWY_ATTR {
-      return fma(fma(g[2], point, g[1]), point, g[0]) *
-             splat(1 / (2 * point * point * (point * point - other * other)));
+      Floats value = g[taps - 1];
+      WEFT_UNROLL for (int tap = taps - 2; tap >= 0; --tap) value = fma(value, point, g[tap]);
+      return value * splat(1 / (2 * point * point * (point * point - other * other)));
     };
-    return {g[0] * splat(1 / (a * a * b * b)), at(a, b), at(-a, b), at(b, a), at(-b, a), g[2]};
+    return {g[0] * splat(1 / (a * a * b * b)), at(a, b), at(-a, b), at(b, a), at(-b, a), g[taps - 1]};
   }
 
   static HWY_INLINE Line<6> input(const Line<6>& d) {
@@ -57,64 +66,73 @@ struct Transforms<4> {
             end(1)};
   }
 
-  static HWY_INLINE Line<4> output(const Line<6>& m) {
+  static HWY_INLINE Line<outputs> output(const Line<6>& m) {
     const Floats even_a = m[1] + m[2];
     const Floats odd_a = m[1] - m[2];
     const Floats even_b = m[3] + m[4];
     const Floats odd_b = m[3] - m[4];
-    return {m[0] + even_a + even_b, fma(odd_a, a, odd_b * splat(b)), fma(even_a, a * a, even_b * splat(b * b)),
-            fma(odd_a, a * a * a, fma(odd_b, b * b * b, m[5]))};
+    if constexpr (outputs == 2) {
+      return {m[0] + even_a + even_b, fma(odd_a, a, fma(odd_b, b, m[5]))};
+    } else {
+      return {m[0] + even_a + even_b, fma(odd_a, a, odd_b * splat(b)), fma(even_a, a * a, even_b * splat(b * b)),
+              fma(odd_a, a * a * a, fma(odd_b, b * b * b, m[5]))};
+    }
   }
 };
 
-// Applies `transform` down the columns of a square and then along its rows. Elements are given by row and column.
-template <size_t from, size_t to, class Read, class Write>
-HWY_INLINE void transform_square(Line<to> (*transform)(const Line<from>&), const Read& read, const Write& write) {
-  Line<from> rows[to];
-  WEFT_UNROLL for (size_t column = 0; column < from; ++column) {
-    Line<from> line;
-    WEFT_UNROLL for (size_t row = 0; row < from; ++row) line.at[row] = read(row, column);
-    const Line<to> result = transform(line);
-    WEFT_UNROLL for (size_t row = 0; row < to; ++row) rows[row].at[column] = result[row];
+template <WinogradSide side>
+using TransformsOf = Transforms<side.outputs, side.taps>;
+
+// Transforms the columns of a rectangle and then its rows. Elements are given by row and column.
+template <size_t from_rows, size_t to_rows, size_t from_columns, size_t to_columns, class Read, class Write>
+HWY_INLINE void transform_plane(Line<to_rows> (*down)(const Line<from_rows>&),
+                                Line<to_columns> (*across)(const Line<from_columns>&), const Read& read,
+                                const Write& write) {
+  Line<from_columns> rows[to_rows];
+  WEFT_UNROLL for (size_t column = 0; column < from_columns; ++column) {
+    Line<from_rows> line;
+    WEFT_UNROLL for (size_t row = 0; row < from_rows; ++row) line.at[row] = read(row, column);
+    const Line<to_rows> result = down(line);
+    WEFT_UNROLL for (size_t row = 0; row < to_rows; ++row) rows[row].at[column] = result[row];
   }
-  WEFT_UNROLL for (size_t row = 0; row < to; ++row) {
-    const Line<to> result = transform(rows[row]);
-    WEFT_UNROLL for (size_t column = 0; column < to; ++column) write(row, column, result[column]);
+  WEFT_UNROLL for (size_t row = 0; row < to_rows; ++row) {
+    const Line<to_columns> result = across(rows[row]);
+    WEFT_UNROLL for (size_t column = 0; column < to_columns; ++column) write(row, column, result[column]);
   }
 }
 
-template <int side>
+template <WinogradSide down, WinogradSide across>
 HWY_FLATTEN void transform_filter(const float* taps, float* points, int64_t count) {
   for (int64_t at = 0; at < count; at += lanes) {
-    transform_square(
-        Transforms<side>::filter,
-        [&](int64_t row, int64_t column) HWY_ATTR { return load(taps + (row * 3 + column) * count + at); },
+    transform_plane(
+        TransformsOf<down>::filter, TransformsOf<across>::filter,
+        [&](int64_t row, int64_t column) HWY_ATTR { return load(taps + (row * across.taps + column) * count + at); },
         [&](int64_t row, int64_t column, Floats x)
-            HWY_ATTR { store(x, points + (row * (side + 2) + column) * count + at); });
+            HWY_ATTR { store(x, points + (row * across.points() + column) * count + at); });
   }
 }
 
-template <int side>
+template <WinogradSide down, WinogradSide across>
 HWY_FLATTEN void transform_input(const float* const* pixels, int64_t channels, float* points, int64_t point_stride) {
   for (int64_t at = 0; at < channels; at += lanes) {
     const int64_t count = std::min(lanes, channels - at);
-    transform_square(
-        Transforms<side>::input,
-        [&](int64_t row, int64_t column) HWY_ATTR { return load(pixels[row * (side + 2) + column] + at, count); },
+    transform_plane(
+        TransformsOf<down>::input, TransformsOf<across>::input,
+        [&](int64_t row, int64_t column) HWY_ATTR { return load(pixels[row * across.points() + column] + at, count); },
         [&](int64_t row, int64_t column, Floats x)
-            HWY_ATTR { store(x, points + (row * (side + 2) + column) * point_stride + at); });
+            HWY_ATTR { store(x, points + (row * across.points() + column) * point_stride + at); });
   }
 }
 
-template <int side>
+template <WinogradSide down, WinogradSide across>
 HWY_FLATTEN void transform_output(const float* points, int64_t point_stride, const Patch& given) {
   const Patch patch = given;
   for (int64_t at = 0; at < patch.channels; at += lanes) {
-    Floats results[side][side];
-    transform_square(
-        Transforms<side>::output,
+    Floats results[down.outputs][across.outputs];
+    transform_plane(
+        TransformsOf<down>::output, TransformsOf<across>::output,
         [&](int64_t row, int64_t column)
-            HWY_ATTR { return load(points + (row * (side + 2) + column) * point_stride + at); },
+            HWY_ATTR { return load(points + (row * across.points() + column) * point_stride + at); },
         [&](int64_t row, int64_t column, Floats x) HWY_ATTR { results[row][column] = x; });
     const auto finish = [&]<int pixels>(std::integral_constant<int, pixels>, int64_t row, int64_t column) HWY_ATTR {
       Sums<pixels, 1> sums;
@@ -126,9 +144,9 @@ HWY_FLATTEN void transform_output(const float* points, int64_t point_stride, con
       sums.write(patch.output.data + row * patch.output.row_stride + column * patch.output.column_stride + at,
                  patch.output.column_stride);
     };
-    for (int64_t row = 0; row < patch.rows; ++row) {
-      if (patch.columns == side) {
-        finish(std::integral_constant<int, side>(), row, 0);
+    for (int64_t row = 0; row < std::min<int64_t>(patch.rows, down.outputs); ++row) {
+      if (patch.columns == across.outputs) {
+        finish(std::integral_constant<int, across.outputs>(), row, 0);
         continue;
       }
       for (int64_t column = 0; column < patch.columns; ++column) finish(std::integral_constant<int, 1>(), row, column);
@@ -136,9 +154,18 @@ HWY_FLATTEN void transform_output(const float* points, int64_t point_stride, con
   }
 }
 
-inline Winograd find_winograd(int side) {
-  if (side == 2) return {transform_filter<2>, transform_input<2>, transform_output<2>};
-  return {transform_filter<4>, transform_input<4>, transform_output<4>};
+template <WinogradSide down, WinogradSide across>
+inline constexpr Winograd transforms{transform_filter<down, across>, transform_input<down, across>,
+                                     transform_output<down, across>};
+
+inline Winograd find_winograd(WinogradShape shape) {
+  constexpr WinogradSide none{};
+  constexpr WinogradSide small{2, 3};
+  constexpr WinogradSide large{4, 3};
+  constexpr WinogradSide five{2, 5};
+  if (shape.down == none) return shape.across == five ? transforms<none, five> : transforms<none, large>;
+  if (shape.across == small) return transforms<small, small>;
+  return shape.across == five ? transforms<five, five> : transforms<large, large>;
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -40,23 +40,25 @@ bool suits_winograd(const ir::Contract& contract) {
          });
 }
 
-bool gains(const ir::Contract& contract) {
+bool gains(const ir::Contract& contract, bool has_matrix_unit) {
   ir::Dim columns = 1;
   ir::Dim depth = 1;
   for (int loop = 0; loop < contract.loops.count(); ++loop) {
     if (loop >= contract.loops.rank) depth = depth * contract.loops.sizes[loop];
     if (loop < contract.loops.rank && !mentions(contract.lhs, loop)) columns = columns * contract.loops.sizes[loop];
   }
+  if (has_matrix_unit) return !is_below(columns, 64) && !is_below(depth, 64);
   const bool is_wide = !is_below(columns, 32) && !is_below(depth, 32 * 9);
   return !is_below(columns, 64) && !is_below(depth, 64) && !(is_wide && suits_winograd(contract));
 }
 
 }  // namespace
 
-ir::Rule contract_bfloat16() {
-  return {"contract_bfloat16", [casts = std::make_shared<Casts>()](Value value, const ir::Uses&) -> Value {
+ir::Rule contract_bfloat16(bool has_matrix_unit) {
+  return {"contract_bfloat16",
+          [has_matrix_unit, casts = std::make_shared<Casts>()](Value value, const ir::Uses&) -> Value {
             const auto* contract = value.as<ir::Contract>();
-            if (contract == nullptr || value.type() != float32 || !gains(*contract)) return {};
+            if (contract == nullptr || value.type() != float32 || !gains(*contract, has_matrix_unit)) return {};
             if (!is_constant(value.operand(1)) || is_constant(value.operand(0))) return {};
             const auto* view = value.operand(0).as<ir::View>();
             if (view != nullptr && view->padding && *view->padding != Scalar::from_real(float32, 0)) return {};

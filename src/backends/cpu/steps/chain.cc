@@ -29,6 +29,7 @@ class ChainTask final : public Task {
                (link + 1 < links.size() && &place == step.places.data());
       };
       std::vector<Place> places;
+      places.reserve(step.places.size());
       for (const Place& place : step.places) places.push_back(take_over(binder, place, is_between(place)));
       if (length_ == 0 && link + 1 < links.size()) continue;
       full_.push_back(bind_block(binder, step, places, block_rows_));
@@ -53,7 +54,7 @@ class ChainTask final : public Task {
       const Frame inner{addresses, nullptr, buffer + buffer_bytes(), link_scratch_bytes_, frame.flushes_subnormals};
       for (int64_t item = begin; item < end; ++item) {
         for (size_t number = 0; number < tensors_.size(); ++number) {
-          addresses[number] = tensors_[number].is_between ? buffer : address_of(frame, tensors_[number], item);
+          addresses[number] = tensors_[number].is_between ? buffer : address_of(frame, number, item);
         }
         const bool is_short = item % blocks_ + 1 == blocks_ && !last_.empty();
         for (const std::unique_ptr<Task>& task : is_short ? last_ : full_) task->run(inner);
@@ -64,8 +65,7 @@ class ChainTask final : public Task {
  private:
   struct Tensor {
     Origin origin;
-    std::vector<int64_t> strides;  // Along the axes that are cut.
-    bool is_between;               // Two links. All such tensors take turns in one buffer.
+    bool is_between;  // Two links. All such tensors take turns in one buffer.
   };
 
   static constexpr int64_t cached_elements = 64 << 10;
@@ -76,8 +76,8 @@ class ChainTask final : public Task {
   // The place within one matrix.
   Place take_over(const Binder& binder, Place place, bool is_between) {
     if (place.storage != Place::positions) {
-      Tensor& tensor = tensors_.emplace_back(Tensor{binder.origin(place), {}, is_between});
-      for (int axis = 0; axis <= row_axis_; ++axis) tensor.strides.push_back(binder.size(place.axes[axis].stride));
+      tensors_.push_back({binder.origin(place), is_between});
+      for (int axis = 0; axis <= row_axis_; ++axis) strides_.push_back(binder.size(place.axes[axis].stride));
       place.storage = static_cast<int>(tensors_.size()) - 1;
       place.offset = 0;
     }
@@ -87,7 +87,7 @@ class ChainTask final : public Task {
     return place;
   }
 
-  std::unique_ptr<Task> bind_block(const Binder& binder, const Step& step, std::vector<Place> places, int64_t rows) {
+  std::unique_ptr<Task> bind_block(const Binder& binder, const Step& step, std::span<Place> places, int64_t rows) {
     for (Place& place : places) {
       if (!place.axes.empty()) place.axes[row_axis_].size = rows;
     }
@@ -96,11 +96,13 @@ class ChainTask final : public Task {
     return task;
   }
 
-  std::byte* address_of(const Frame& frame, const Tensor& tensor, int64_t item) const {
-    int64_t offset = item % blocks_ * block_rows_ * tensor.strides.back();
+  std::byte* address_of(const Frame& frame, size_t number, int64_t item) const {
+    const Tensor& tensor = tensors_[number];
+    const int64_t* strides = &strides_[number * (row_axis_ + 1)];
+    int64_t offset = item % blocks_ * block_rows_ * strides[row_axis_];
     int64_t matrix = item / blocks_;
     for (int axis = row_axis_; axis-- > 0; matrix /= matrices_[axis])
-      offset += matrix % matrices_[axis] * tensor.strides[axis];
+      offset += matrix % matrices_[axis] * strides[axis];
     return frame.address(tensor.origin) + offset * tensor.origin.element_size;
   }
 
@@ -113,6 +115,7 @@ class ChainTask final : public Task {
   int64_t blocks_ = 0;
 
   std::vector<Tensor> tensors_;
+  std::vector<int64_t> strides_;  // Of each tensor in turn, along the axes that are cut.
   std::vector<std::unique_ptr<Task>> full_;
   std::vector<std::unique_ptr<Task>> last_;  // For a shorter last block.
   size_t link_scratch_bytes_ = 0;
@@ -120,7 +123,7 @@ class ChainTask final : public Task {
 
 // Positions are not in memory, so moving an address cannot move them.
 bool can_be_cut(const Step& step, int leading) {
-  return step.can_be_cut && step.places[0].rank() == leading + 1 &&
+  return step.cut == Cut::rows && step.places[0].rank() == leading + 1 &&
          std::ranges::all_of(step.places, [&](const Place& place) {
            const auto is_fixed = [](const plan::Axis& axis) { return same(axis.stride, 0); };
            return place.storage != Place::positions || place.axes.empty() ||

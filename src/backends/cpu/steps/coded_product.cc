@@ -11,7 +11,7 @@ namespace {
 class CodedProductTask final : public PanelTask {
  public:
   CodedProductTask(const Binder& binder, std::span<const Place> places, const Sums& sums, const Coding& coding)
-      : PanelTask(binder, sums),
+      : PanelTask(binder, sums.places, sums),
         kernels_(binder.kernels),
         coding_(coding),
         codes_(binder.origin(places[sum_weights])),

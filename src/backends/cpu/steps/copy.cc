@@ -50,7 +50,7 @@ void Copier::copy_blocks(std::byte* to, const std::byte* from, int64_t begin, in
 }
 
 Step copy_step(const Place& to, const Place& from) {
-  Step step = make_step<CopyTask>("copy", {to, from});
+  Step step = make_step<CopyTask, Cut::bands>("copy", {to, from});
   step.needs_alignment = false;
   return step;
 }

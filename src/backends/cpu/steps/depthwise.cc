@@ -11,7 +11,7 @@ class DepthwiseTask final : public SumTask {
  public:
   DepthwiseTask(const Binder& binder, std::span<const Place> places, const Sums& sums, const ir::Window& down,
                 const ir::Window& across)
-      : SumTask(binder, sums),
+      : SumTask(binder, places, sums),
         kernels_(binder.kernels),
         stride_(static_cast<int>(down.stride)),
         down_(side_of(binder, places, down)),
@@ -94,7 +94,7 @@ class DepthwiseTask final : public SumTask {
 }  // namespace
 
 Step depthwise_3x3_step(const Sums& sums, const ir::Window& down, const ir::Window& across) {
-  return make_step<DepthwiseTask>("depthwise 3x3", sums.places, sums, down, across);
+  return make_step<DepthwiseTask, Cut::bands>("depthwise 3x3", sums.places, sums, down, across);
 }
 
 }  // namespace weft::cpu

@@ -45,9 +45,8 @@ class MapTask final : public Task {
 Step map_step(const Place& result, const Formula& formula, const Kernels& kernels) {
   std::vector<Place> places = formula.operands;
   places.insert(places.begin(), result);
-  Step step = make_step<MapTask>("map", std::move(places), std::make_shared<const ElementProgram>(formula, kernels));
-  step.can_be_cut = true;
-  return step;
+  return make_step<MapTask, Cut::rows>("map", std::move(places),
+                                       std::make_shared<const ElementProgram>(formula, kernels));
 }
 
 }  // namespace weft::cpu

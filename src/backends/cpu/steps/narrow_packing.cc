@@ -23,6 +23,7 @@ class Packer {
         terms_.push_back(term < iterations(depth) ? offsets_at(taps, tap)[0] + offsets_at(depth, term)[0] : absent);
       }
     }
+    terms_.resize(round_up(std::ssize(terms_), packing.length_multiple), absent);
   }
 
   void operator()(const std::byte* first, std::byte* packed) const {

@@ -12,6 +12,7 @@ struct NarrowPacking {
   int column = 0;
   bool is_depthwise = false;
   int64_t element_size = 1;
+  int64_t length_multiple = 1;  // Zeros make a column's terms, of all taps together, a multiple of this.
 
   // The terms that lie together for each column.
   int64_t group() const { return is_depthwise ? 1 : NarrowPanel::word / element_size; }

@@ -4,7 +4,6 @@
 
 #include "backends/cpu/steps/evaluator.h"
 #include "backends/cpu/steps/panel_task.h"
-#include "backends/cpu/steps/passage.h"
 
 namespace weft::cpu {
 namespace {
@@ -22,37 +21,48 @@ class NarrowProductTask final : public PanelTask {
  public:
   // `finish` is the result and the operands of the formula.
   NarrowProductTask(const Binder& binder, std::span<const Place> finish, const NarrowProduct& product, const Sums& sums,
-                    std::shared_ptr<const ElementProgram> program, std::optional<PassagePlan> passage)
-      : PanelTask(binder, sums),
+                    std::shared_ptr<const ElementProgram> program)
+      : PanelTask(binder, sums.places, sums),
         kernels_(binder.kernels.narrow()),
         element_size_(product.packing.element_size),
         kernel_(product.packing.is_depthwise ? kernels_.depthwise_bytes
                                              : (element_size_ == 1 ? kernels_.bytes : kernels_.bfloat16)),
-        evaluator_(binder, finish, std::move(program)),
-        passage_(std::move(passage)),
+        passage_(product.passage),
         pass_(binder.kernels.pass),
         sums_operand_(product.sums_operand),
         result_(binder.origin(finish[0])),
         finish_matrices_(binder.nest(finish, sums.outer)),
         finish_columns_(binder.nest(finish, std::array{sums.column})[0]) {
+    if (!passage_) evaluator_.emplace(binder, finish, std::move(program));
     Nest rows = merged(binder.nest(finish, sums.rows));
     finish_rows_ = take_innermost(rows);
     for (const Place& place : finish.subspan(1)) operands_.push_back(binder.origin(place));
     taps_ = list_offsets(of_image(binder.nest(sums.places, product.packing.taps)));
     depth_ = iterations(binder.nest(sums.places, product.packing.depth));
-    packed_length_ = std::ssize(taps_) * round_up(depth_, product.packing.group()) * element_size_;
+    const int64_t terms = std::ssize(taps_) * round_up(depth_, product.packing.group());
+    packed_length_ = round_up(terms, product.packing.length_multiple) * element_size_;
+    const bool fills_slabs = rows_.size >= 4 && terms * element_size_ >= 16 && rows_.size * columns_.size >= 256;
+    if (fills_slabs && !product.packing.is_depthwise) unit_ = binder.kernels.matrix_unit;
     width_ = kernels_.panel_width();
     if (is_padded())
       padding_.resize(product.packing.is_depthwise ? columns_.size : depth_ * element_size_, product.padding);
     divide_work(binder.threads);
   }
 
-  DataType factor_type() const override { return element_size_ == 1 ? int8 : bfloat16; }
+  Arithmetic arithmetic() const override { return {element_size_ == 1 ? int8 : bfloat16, unit_ != nullptr ? 1 : 0}; }
   size_t scratch_bytes() const override {
-    return table_bytes() + 2 * Evaluator::buffer_bytes + evaluator_.scratch_bytes();
+    return table_bytes() + slab_bytes() + 2 * Evaluator::buffer_bytes + (evaluator_ ? evaluator_->scratch_bytes() : 0);
   }
 
  private:
+  size_t slab_bytes() const { return unit_ != nullptr ? round_up(block_rows(), MatrixUnit::side) * packed_length_ : 0; }
+
+  // A few last rows would be slow alone.
+  int64_t rows_at_once(int64_t left, int64_t columns) const {
+    const int64_t step = (passage_ ? 2 : 1) * block_sums / columns / whole_tiles * whole_tiles;
+    return left < step + whole_tiles / 2 ? left : step;
+  }
+
   // Fills the table of rows, and gives the matrix's first panel.
   template <class T>
   const int8_t* find_operands(const Frame& frame, const Part& part, const void** table) const {
@@ -60,42 +70,15 @@ class NarrowProductTask final : public PanelTask {
     return reinterpret_cast<const int8_t*>(address<T>(frame, sum_weights, part.offsets));
   }
 
-  void multiply(const Frame& frame, const Part& part, std::byte* scratch) const override {
-    auto* table = reinterpret_cast<const void**>(scratch);
-    const int8_t* panels =
-        element_size_ == 1 ? find_operands<uint8_t>(frame, part, table) : find_operands<uint16_t>(frame, part, table);
-    auto* sums = reinterpret_cast<int32_t*>(scratch + table_bytes());
-    std::byte* spare = scratch + table_bytes() + Evaluator::buffer_bytes;
-    Evaluator::Pass pass(evaluator_, frame, finish_rows_, finish_columns_, spare + Evaluator::buffer_bytes);
-    pass.supply(sums_operand_, sums);
+  using Stages = std::array<Passage::Stage, PassagePlan::max_stages>;
 
-    const int64_t share = divide_up(width_ * packed_length_, part.rows);
-    const Offsets first = advanced(offsets_at(finish_matrices_, part.matrix), finish_rows_.strides, part.first_row);
-    for (int64_t column = part.first_panel * width_; column < part.end_panel * width_; column += width_) {
-      const int64_t columns = std::min(width_, columns_.size - column);
-      const NarrowKernel kernel = kernel_(static_cast<int>(divide_up(columns, kernels_.lanes)));
-      const int8_t* weights = panels + column * packed_length_;
-      const Offsets top = advanced(first, finish_columns_.strides, column);
-      const int64_t step = (passage_ ? 2 : 1) * block_sums / columns / whole_tiles * whole_tiles;
-      for (int64_t row = 0, rows = 0; row < part.rows; row += rows) {
-        rows =
-            part.rows - row < step + whole_tiles / 2 ? part.rows - row : step;  // A few last rows would be slow alone.
-        kernel({table + row, part.rows, column, std::ssize(taps_), depth_ * element_size_, weights, sums, rows, columns,
-                weights + width_ * packed_length_ + row * share, share});
-        const Block block{advanced(top, finish_rows_.strides, row), rows, columns};
-        passage_ ? pass_on(frame, block, sums) : pass.store(block, result_, spare);
-      }
-    }
-  }
-
-  void pass_on(const Frame& frame, const Block& block, const int32_t* sums) const {
+  Passage passage_at(const PassagePlan& plan, const Frame& frame, const Offsets& corner, Stages& stages) const {
     const auto plane = [&](const Origin& origin, size_t tensor) {
-      return Plane<void*>{frame.address(origin) + block.offsets[tensor] * origin.element_size,
-                          finish_rows_.strides[tensor], finish_columns_.strides[tensor]};
+      return Plane<void*>{frame.address(origin) + corner[tensor] * origin.element_size, finish_rows_.strides[tensor],
+                          finish_columns_.strides[tensor]};
     };
-    std::array<Passage::Stage, PassagePlan::max_stages> stages;
     size_t count = 0;
-    for (const auto& [stage, operand, number] : passage_->stages) {
+    for (const auto& [stage, operand, number] : plan.stages) {
       stages[count] = stage;
       stages[count].operand = {&number, 0, 0};
       if (operand >= 0) {
@@ -104,9 +87,80 @@ class NarrowProductTask final : public PanelTask {
       }
       ++count;
     }
-    pass_({std::span(stages).first(count), sums, plane(result_, 0), passage_->type, block.rows, block.columns});
+    return {std::span(stages).first(count), nullptr, plane(result_, 0), plan.type, 0, 0, 0, 0};
   }
 
+  void multiply(const Frame& frame, const Part& part, std::byte* scratch) const override {
+    auto* sums = reinterpret_cast<int32_t*>(scratch);
+    std::byte* spare = scratch + Evaluator::buffer_bytes;
+    std::byte* own = spare + Evaluator::buffer_bytes;
+    const Offsets corner = advanced(offsets_at(finish_matrices_, part.matrix), finish_rows_.strides, part.first_row);
+    if (passage_) {
+      Stages stages;
+      const Passage passage = passage_at(*passage_, frame, corner, stages);
+      sum_blocks(frame, part, sums, own, [&](int64_t row, int64_t column, const NarrowPanel& panel) {
+        pass_({passage.stages, sums, passage.result, passage.type, row, column, panel.rows, panel.columns});
+      });
+    } else if (evaluator_) {
+      Evaluator::Pass pass(*evaluator_, frame, finish_rows_, finish_columns_, own + table_bytes() + slab_bytes());
+      pass.supply(sums_operand_, sums);
+      sum_blocks(frame, part, sums, own, [&](int64_t row, int64_t column, const NarrowPanel& panel) {
+        const Offsets first = advanced(advanced(corner, finish_rows_.strides, row), finish_columns_.strides, column);
+        pass.store({first, panel.rows, panel.columns}, result_, spare);
+      });
+    }
+  }
+
+  // Calls finish(row, column, panel) as each block of sums is ready.
+  template <class Finisher>
+  void sum_blocks(const Frame& frame, const Part& part, int32_t* sums, std::byte* scratch,
+                  const Finisher& finish) const {
+    auto* table = reinterpret_cast<const void**>(scratch);
+    const int8_t* panels =
+        element_size_ == 1 ? find_operands<uint8_t>(frame, part, table) : find_operands<uint16_t>(frame, part, table);
+    const int64_t panel_bytes = width_ * packed_length_;
+    NarrowPanel panel{table, part.rows, 0, std::ssize(taps_), depth_ * element_size_,           panels,
+                      sums,  0,         0, nullptr,           divide_up(panel_bytes, part.rows)};
+    // Each row of a panel fetches its share of the one that is `lead` further on.
+    const auto aim = [&](int64_t row, int64_t number, int64_t lead) {
+      panel.a = table + row;
+      panel.a_offset = number * width_;
+      panel.b = panels + number * panel_bytes;
+      panel.columns = std::min(width_, columns_.size - number * width_);
+      panel.prefetch = panel.b + lead * panel_bytes + row * panel.prefetch_share;
+    };
+    if (unit_ == nullptr) {
+      for (int64_t number = part.first_panel; number < part.end_panel; ++number) {
+        for (int64_t row = 0; row < part.rows; row += panel.rows) {
+          aim(row, number, 1);
+          panel.rows = rows_at_once(part.rows - row, panel.columns);
+          kernel_(static_cast<int>(divide_up(panel.columns, kernels_.lanes)))(panel);
+          finish(row, number * width_, panel);
+        }
+      }
+      return;
+    }
+    // A square's rows stay in the first-level cache while a group of panels passes.
+    constexpr int64_t square = 2 * MatrixUnit::side;
+    const int64_t group = std::max(group_bytes / panel_bytes, int64_t{1});
+    const bool keeps_rows = part.first_panel + group < part.end_panel;
+    unit_->claim();
+    for (int64_t first = part.first_panel; first < part.end_panel; first += group) {
+      for (int64_t row = 0; row < part.rows; row += square) {
+        std::byte* slabs = scratch + table_bytes() + (keeps_rows ? row * packed_length_ : 0);
+        panel.rows = std::min(square, part.rows - row);
+        for (int64_t number = first; number < std::min(first + group, part.end_panel); ++number) {
+          aim(row, number, group);
+          if (number == part.first_panel) unit_->gather(panel, slabs);
+          (element_size_ == 1 ? unit_->bytes : unit_->bfloat16)(panel, slabs);
+          finish(row, number * width_, panel);
+        }
+      }
+    }
+    unit_->release();
+  }
+
+  static constexpr int64_t group_bytes = 96 << 10;
   // Few enough that a finish in int64, with several terms for each column, stays in the first-level cache.
   static constexpr int64_t block_sums = 768;
   static constexpr int64_t whole_tiles = 12;  // Rows, on every instruction set.
@@ -114,11 +168,13 @@ class NarrowProductTask final : public PanelTask {
   const NarrowKernels& kernels_;
   int64_t element_size_;
   NarrowKernel (*kernel_)(int vectors);
-  int64_t packed_length_ = 0;  // Of a column, in bytes.
+  const MatrixUnit* unit_ = nullptr;  // Which then takes the place of that kernel.
+  int64_t packed_length_ = 0;         // Of a column, in bytes.
   std::vector<uint8_t> padding_;
 
-  Evaluator evaluator_;
-  std::optional<PassagePlan> passage_;  // Which then takes the place of the evaluator.
+  // There is one or the other.
+  std::optional<Evaluator> evaluator_;
+  std::optional<PassagePlan> passage_;
   void (*pass_)(const Passage&);
   std::vector<Origin> operands_;
   int sums_operand_;
@@ -135,12 +191,11 @@ Step narrow_product_step(const NarrowProduct& product, const Formula& finish, co
   places.insert(places.begin(), product.sums.places[sum_result]);
   const size_t finish_count = places.size();
   places.insert(places.end(), {product.sums.places[sum_image], product.sums.places[sum_weights]});
-  const auto bind = [product, finish_count, passage = plan_passage(finish, product.sums_operand, product.sums.column),
-                     program = std::make_shared<const ElementProgram>(finish, kernels)](
+  const auto bind = [product, finish_count, program = std::make_shared<const ElementProgram>(finish, kernels)](
                         const Binder& binder, std::span<const Place> all) -> std::unique_ptr<Task> {
     const std::span<const Place> own = all.first(finish_count);
-    return std::make_unique<NarrowProductTask>(binder, own, product, with_even_rows(binder, own, product.sums), program,
-                                               passage);
+    return std::make_unique<NarrowProductTask>(binder, own, product, with_even_rows(binder, own, product.sums),
+                                               program);
   };
   const std::string_view name = product.packing.element_size == 1 ? "int8 product" : "bf16 product";
   return {product.packing.is_depthwise ? "int8 depthwise" : name, std::move(places), bind};

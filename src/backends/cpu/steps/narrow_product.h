@@ -4,6 +4,7 @@
 
 #include "backends/cpu/steps/element_program.h"
 #include "backends/cpu/steps/narrow_packing.h"
+#include "backends/cpu/steps/passage.h"
 #include "backends/cpu/steps/sums.h"
 
 namespace weft::cpu {
@@ -11,8 +12,9 @@ namespace weft::cpu {
 struct NarrowProduct {
   Sums sums{};  // Its weights are packed, and their place says only where each matrix starts.
   NarrowPacking packing{};
-  uint8_t padding = 0;   // Each byte of it.
-  int sums_operand = 0;  // Of the formula.
+  uint8_t padding = 0;                   // Each byte of it.
+  int sums_operand = 0;                  // Of the formula.
+  std::optional<PassagePlan> passage{};  // Which then takes the place of the formula.
 };
 
 Step narrow_product_step(const NarrowProduct& product, const Formula& finish, const Kernels& kernels);

@@ -38,6 +38,7 @@ Offsets offsets_at(const Nest& nest, int64_t iteration) {
 
 Nest merged(const Nest& nest) {
   Nest fewer;
+  fewer.reserve(nest.size());
   for (const Loop& loop : nest) {
     if (loop.size == 1) continue;
     if (!fewer.empty() && fewer.back().strides == advanced({}, loop.strides, loop.size)) {

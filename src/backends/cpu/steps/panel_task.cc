@@ -7,16 +7,21 @@
 namespace weft::cpu {
 
 // The rows of a matrix are the innermost loops along which the result and the addend have one stride.
-PanelTask::PanelTask(const Binder& binder, const Sums& sums)
-    : SumTask(binder, sums), columns_(binder.nest(sums.places, std::array{sums.column})[0]) {
-  Nest rows = merged(binder.nest(sums.places, sums.rows));
+PanelTask::PanelTask(const Binder& binder, std::span<const Place> places, const Sums& sums)
+    : SumTask(binder, places, sums), columns_(binder.nest(places, std::array{sums.column})[0]) {
+  Nest rows = merged(binder.nest(places, sums.rows));
   Nest stored = merged(of_image(rows, false));
   rows_ = take_innermost(stored);
   while (iterations(pixels_) < rows_.size) pixels_.insert(pixels_.begin(), take_innermost(rows));
   if (pixels_.empty()) pixels_.emplace_back();
-  Nest outer = binder.nest(sums.places, sums.outer);
+  Nest outer = binder.nest(places, sums.outer);
   outer.insert(outer.end(), rows.begin(), rows.end());
   matrices_ = merged(outer);
+}
+
+int64_t PanelTask::uncut_rows(const Binder& binder, const Sums& sums) {
+  Nest stored = merged(of_image(binder.nest(sums.places, sums.rows), false));
+  return std::min(take_innermost(stored).size, max_block_rows);
 }
 
 double PanelTask::operations() const {
@@ -24,13 +29,12 @@ double PanelTask::operations() const {
 }
 
 size_t PanelTask::table_bytes() const {
-  return round_up(taps_.size() * divide_up(rows_.size, row_blocks_) * sizeof(void*), Memory::alignment);
+  return round_up(taps_.size() * block_rows() * sizeof(void*), Memory::alignment);
 }
 
 // Threads divide the larger operand, so that each reads less of it.
 void PanelTask::divide_work(int threads) {
   constexpr int64_t max_pointers = 4096;
-  constexpr int64_t max_block_rows = 256;
   const int64_t most = std::clamp(max_pointers / std::max(std::ssize(taps_), int64_t{1}), int64_t{24}, max_block_rows);
   panels_ = divide_up(columns_.size, width_);
   row_blocks_ = divide_up(rows_.size, most);

@@ -24,12 +24,16 @@ class PanelTask : public SumTask {
   };
 
   // A derived task then sets the taps, the depth and the panels, and calls divide_work().
-  PanelTask(const Binder& binder, const Sums& sums);
+  PanelTask(const Binder& binder, std::span<const Place> places, const Sums& sums);
 
+  // The rows of a block if the step were bound whole. What changes the result's bits is chosen by this, since how a
+  // step is cut depends on the number of threads.
+  static int64_t uncut_rows(const Binder& binder, const Sums& sums);
   void divide_work(int threads);
   virtual void multiply(const Frame& frame, const Part& part, std::byte* scratch) const = 0;
 
   int64_t length() const { return std::ssize(taps_) * depth_; }
+  int64_t block_rows() const { return divide_up(rows_.size, row_blocks_); }
   size_t table_bytes() const;
 
   // table[tap * part.rows + row] is where that tap of that row starts, or `padding`.
@@ -64,6 +68,8 @@ class PanelTask : public SumTask {
   int64_t width_ = 0;  // Of a panel.
 
  private:
+  static constexpr int64_t max_block_rows = 256;
+
   Nest matrices_;
   Nest pixels_;  // The rows, in the image.
   int64_t panels_ = 0;

@@ -43,7 +43,9 @@ class Reader {
   const ir::Instruction& argument(int number, int position = 0) const {
     return expression_[expression_[number].arguments[position]];
   }
-  void add(Kind kind, float low = 0, float high = 0) { plan_.stages.push_back({{kind, {}, low, high, 0}}); }
+  void add(Kind kind, float low = 0, float high = 0) {
+    plan_.stages.push_back({{.kind = kind, .low = low, .high = high}});
+  }
 
   // Each gives the instruction before, or `refused`.
   int read_stage(int number) {
@@ -121,9 +123,11 @@ class Reader {
     const ir::Instruction& bytes = argument(expression_[difference].arguments[0]);
     const int32_t flip = bytes.type == int8 ? 128 : 0;
     const double zero = argument(difference, 1).literal.real() + flip;
-    plan_.stages.back().stage = {
-        Kind::add_bytes, {}, static_cast<float>(zero), static_cast<float>(argument(product, 1).literal.real()), flip};
-    return is_byte(bytes.type) && plan_.stages.back().stage.low == zero && read_operand(bytes, false);
+    plan_.stages.back().stage = {.kind = Kind::add_bytes,
+                                 .factor = static_cast<float>(argument(product, 1).literal.real()),
+                                 .term = static_cast<float>(zero),
+                                 .flip = flip};
+    return is_byte(bytes.type) && plan_.stages.back().stage.term == zero && read_operand(bytes, false);
   }
 
   const Formula& formula_;

@@ -11,7 +11,7 @@ namespace weft::cpu {
 struct PassagePlan {
   static constexpr size_t max_stages = 24;
   struct Stage {
-    Passage::Stage stage{};
+    Passage::Stage stage;
     int operand = -1;    // Of the formula.
     int32_t number = 0;  // Its bits, if there is no operand.
   };

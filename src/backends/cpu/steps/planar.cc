@@ -37,7 +37,7 @@ class PlanarTask final : public SumTask {
  public:
   PlanarTask(const Binder& binder, std::span<const Place> places, const Sums& sums, const PlanarShape& shape,
              ScalarOp op)
-      : SumTask(binder, sums),
+      : SumTask(binder, places, sums),
         kernels_(binder.kernels),
         op_(op),
         height_(binder, places, shape.height),

@@ -16,16 +16,22 @@ constexpr int64_t stretch_bytes = 256 << 10;
 
 class ProductTask final : public PanelTask {
  public:
-  ProductTask(const Binder& binder, std::span<const Place> places, const Sums& sums, bool is_packed)
-      : PanelTask(binder, sums.over(places)), kernels_(binder.kernels) {
+  ProductTask(const Binder& binder, std::span<const Place> places, const Sums& sums, bool is_packed,
+              Splitting splitting)
+      : PanelTask(binder, places, sums), kernels_(binder.kernels) {
+    const int64_t rows = uncut_rows(binder, sums);
     bind_taps(binder.nest(places, sums.reduced));
-    bind_weights(merged(binder.nest(places.subspan(sum_weights, 1), sums.reduced)), is_packed);
+    if (kernels_.matrix_unit != nullptr)
+      split_ = SplitProduct::plan(*kernels_.matrix_unit, splitting, {rows, columns_.size, std::ssize(taps_), depth_});
+    bind_weights(merged(binder.nest(places.subspan(sum_weights, 1), sums.reduced)), rows, is_packed);
     cut_into_stretches();
     divide_work(binder.threads);
+    if (split_) split_->reserve(block_rows(), width_, stretches_[0].taps * stretches_[0].depth);
   }
 
+  Arithmetic arithmetic() const override { return {float32, split_ ? split_->parts() : 0}; }
   size_t scratch_bytes() const override {
-    return table_bytes() + (whole_panel_ ? length() * width_ * sizeof(float) : 0);
+    return table_bytes() + (split_ ? split_->scratch_bytes() + 2 * copy_bytes() : copy_bytes());
   }
 
  private:
@@ -37,6 +43,10 @@ class ProductTask final : public PanelTask {
     int64_t depth;
   };
 
+  size_t copy_bytes() const {
+    return whole_panel_ ? round_up(length() * width_ * sizeof(float), Memory::alignment) : 0;
+  }
+
   void bind_taps(const Nest& reduced) {
     Nest taps = merged(of_image(reduced));
     if (!taps.empty() && taps.back().strides == Offsets{0, 1}) depth_ = take_innermost(taps).size;
@@ -44,7 +54,7 @@ class ProductTask final : public PanelTask {
     if (is_padded()) zeros_ = Memory(depth_ * sizeof(float));
   }
 
-  void bind_weights(const Nest& reduced, bool is_packed) {
+  void bind_weights(const Nest& reduced, int64_t rows, bool is_packed) {
     const int64_t column_stride = columns_.strides[sum_weights];
     const bool is_one_loop = reduced.size() == 1;
     width_ = panel_width(kernels_, columns_.size);
@@ -53,11 +63,13 @@ class ProductTask final : public PanelTask {
       columns_.strides[sum_weights] = length();
       prefetches_ = true;
     } else if (is_one_loop && reduced[0].strides[0] == 1 && depth_ >= 8 &&
-               (columns_.size <= few_columns || rows_.size <= 2)) {
+               (columns_.size <= few_columns || rows <= 2)) {
       takes_dots_ = true;
+      split_.reset();
       width_ = Kernels::dot_columns;
       weights_stride_ = column_stride;
-    } else if (is_one_loop && column_stride == 1 && columns_.size % kernels_.lanes == 0 && rows_.size <= 16) {
+    } else if (is_one_loop && column_stride == 1 && columns_.size % kernels_.lanes == 0 &&
+               (split_ || rows_.size <= 16)) {
       weights_stride_ = reduced[0].strides[0];  // Read where they lie.
     } else {
       whole_panel_ = panel_copier(kernels_, reduced, {width_, {column_stride}}, width_);
@@ -67,13 +79,13 @@ class ProductTask final : public PanelTask {
 
   void cut_into_stretches() {
     const int64_t taps = std::ssize(taps_);
-    const int64_t most = stretch_bytes / (width_ * int64_t{sizeof(float)});
+    const int64_t most = split_ ? SplitProduct::most_terms : stretch_bytes / (width_ * int64_t{sizeof(float)});
     if (takes_dots_ || length() <= most) {
       stretches_.push_back({0, taps, 0, depth_});
       return;
     }
     const int64_t tap_step = divide_up(taps, std::min(taps, divide_up(length(), most)));
-    const int64_t depth_step = divide_up(depth_, divide_up(depth_, most));
+    const int64_t depth_step = round_up(divide_up(depth_, divide_up(depth_, most)), SplitProduct::terms_per_step);
     for (int64_t tap = 0; tap < taps; tap += tap_step) {
       for (int64_t start = 0; start < depth_; start += depth_step) {
         stretches_.push_back({tap, std::min(tap_step, taps - tap), start, std::min(depth_step, depth_ - start)});
@@ -81,44 +93,75 @@ class ProductTask final : public PanelTask {
     }
   }
 
+  // A panel's weights and its place in the result.
+  struct Panel {
+    const float* weights;
+    int64_t columns;
+    float* result;
+    Finish finish;
+  };
+
+  Panel panel_at(const Frame& frame, const Part& part, int64_t number, std::byte* copy) const {
+    const Offsets corner =
+        advanced(advanced(part.offsets, rows_.strides, part.first_row), columns_.strides, number * width_);
+    Panel panel{address(frame, sum_weights, corner), std::min(width_, columns_.size - number * width_),
+                address(frame, sum_result, corner), finish_at(frame, corner, rows_.strides[sum_addend])};
+    if (whole_panel_ && last_panel_) {
+      (panel.columns == width_ ? *whole_panel_ : *last_panel_)(copy, panel.weights);
+      panel.weights = reinterpret_cast<const float*>(copy);
+    }
+    return panel;
+  }
+
+  Tile tile_at(const float* const* table, int64_t rows, const Panel& panel, const Stretch& stretch) const {
+    return {.a = table + stretch.first_tap * rows,
+            .tap_stride = rows,
+            .a_offset = stretch.start,
+            .taps = stretch.taps,
+            .depth = stretch.depth,
+            .b = panel.weights + (stretch.first_tap * depth_ + stretch.start) * weights_stride_,
+            .b_stride = weights_stride_,
+            .c = panel.result,
+            .c_stride = rows_.strides[sum_result],
+            .columns = panel.columns,
+            .resumes = &stretch != &stretches_.front(),
+            .finish = &stretch == &stretches_.back() ? &panel.finish : nullptr};
+  }
+
   void multiply(const Frame& frame, const Part& part, std::byte* scratch) const override {
     auto* table = reinterpret_cast<const float**>(scratch);
     find_rows<float>(address(frame, sum_image, {}), zeros_.as<float>(), part, table);
-    const Offsets first = advanced(part.offsets, rows_.strides, part.first_row);
-    for (int64_t panel = part.first_panel; panel < part.end_panel; ++panel) {
-      const Offsets corner = advanced(first, columns_.strides, panel * width_);
-      const int64_t columns = std::min(width_, columns_.size - panel * width_);
-      const float* weights = address(frame, sum_weights, corner);
-      if (whole_panel_ && last_panel_) {
-        auto* packed = reinterpret_cast<float*>(scratch + table_bytes());
-        (columns == width_ ? *whole_panel_ : *last_panel_)(packed, weights);
-        weights = packed;
+    if (split_) return multiply_split(*split_, frame, part, table, scratch + table_bytes());
+    for (int64_t number = part.first_panel; number < part.end_panel; ++number) {
+      const Panel panel = panel_at(frame, part, number, scratch + table_bytes());
+      const TileRun tiles(kernels_, part.rows, panel.columns, takes_dots_);
+      for (const Stretch& stretch : stretches_) {
+        const Tile tile = tile_at(table, part.rows, panel, stretch);
+        tiles.multiply(tile, tile.finish, prefetches_);
       }
-      multiply_panel(table, part.rows, weights, columns, address(frame, sum_result, corner),
-                     finish_at(frame, corner, rows_.strides[sum_addend]));
     }
   }
 
-  void multiply_panel(const float* const* table, int64_t rows, const float* weights, int64_t columns, float* result,
-                      const Finish& finish) const {
-    const TileRun tiles(kernels_, rows, columns, takes_dots_);
-    for (const Stretch& stretch : stretches_) {
-      tiles.multiply({.a = table + stretch.first_tap * rows,
-                      .tap_stride = rows,
-                      .a_offset = stretch.start,
-                      .taps = stretch.taps,
-                      .depth = stretch.depth,
-                      .b = weights + (stretch.first_tap * depth_ + stretch.start) * weights_stride_,
-                      .b_stride = weights_stride_,
-                      .c = result,
-                      .c_stride = rows_.strides[sum_result],
-                      .columns = columns,
-                      .resumes = &stretch != &stretches_.front()},
-                     &stretch == &stretches_.back() ? &finish : nullptr, prefetches_);
-    }
+  // All panels take a stretch of the rows while it is split, unless they would then have to be copied again.
+  void multiply_split(const SplitProduct& split, const Frame& frame, const Part& part, const float* const* table,
+                      std::byte* scratch) const {
+    const int64_t panels = part.end_panel - part.first_panel;
+    const int64_t stretches = std::ssize(stretches_);
+    std::array<Panel, 2> in_use{};
+    const auto next = [&](int64_t number) {
+      const int64_t visit = whole_panel_ ? number / stretches : number;
+      const int64_t stretch = whole_panel_ ? number % stretches : number / panels;
+      Panel& panel = in_use[visit % 2];
+      if (!whole_panel_ || stretch == 0) {
+        panel = panel_at(frame, part, part.first_panel + visit % panels, scratch + visit % 2 * copy_bytes());
+      }
+      return tile_at(table, part.rows, panel, stretches_[stretch]);
+    };
+    split.multiply(part.rows, panels * stretches, next, scratch + 2 * copy_bytes());
   }
 
   const Kernels& kernels_;
+  std::optional<SplitProduct> split_;
   Memory zeros_;  // A tap of padding.
   int64_t weights_stride_ = 0;
   bool prefetches_ = false;
@@ -130,9 +173,10 @@ class ProductTask final : public PanelTask {
 
 }  // namespace
 
-Step product_step(const Sums& sums, bool is_packed) {
-  Step step = make_step<ProductTask>("product", sums.places, sums, is_packed);
-  step.can_be_cut = !is_packed;
+Step product_step(const Sums& sums, bool is_packed, Splitting splitting) {
+  Step step = make_step<ProductTask>("product", sums.places, sums, is_packed, splitting);
+  step.cut = is_packed ? Cut::bands : Cut::rows;
+  step.is_matrix_product = true;
   return step;
 }
 

@@ -1,6 +1,7 @@
 // Matrix products and convolutions of float32.
 #pragma once
 
+#include "backends/cpu/steps/split_product.h"
 #include "backends/cpu/steps/sums.h"
 
 namespace weft::cpu {
@@ -9,6 +10,6 @@ namespace weft::cpu {
 inline constexpr int64_t few_columns = 4;
 
 // If `is_packed`, the weights are the result of pack_panels(), and their place says only where each matrix starts.
-Step product_step(const Sums& sums, bool is_packed);
+Step product_step(const Sums& sums, bool is_packed, Splitting splitting);
 
 }  // namespace weft::cpu

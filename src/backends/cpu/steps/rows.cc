@@ -74,9 +74,7 @@ class NormalizationTask final : public RowTask {
 }  // namespace
 
 Step softmax_step(const Place& result, const Place& input) {
-  Step step = make_step<SoftmaxTask>("softmax", {result, input});
-  step.can_be_cut = true;
-  return step;
+  return make_step<SoftmaxTask, Cut::rows>("softmax", {result, input});
 }
 
 Step normalization_step(const Place& result, const Place& input, const Place& scale, const Place& bias, int count,

@@ -51,6 +51,12 @@ struct Frame {
   void share_sums(int64_t count, double cycles, Work work) const;
 };
 
+// How a contraction multiplies.
+struct Arithmetic {
+  DataType factors = float32;
+  int parts = 0;  // Of each factor on the matrix unit, if that is used.
+};
+
 class Task {
  public:
   virtual ~Task() = default;
@@ -60,7 +66,7 @@ class Task {
   virtual size_t scratch_bytes() const { return 0; }
   // Floating-point operations, if the task is a contraction.
   virtual double operations() const { return 0; }
-  virtual DataType factor_type() const { return float32; }
+  virtual Arithmetic arithmetic() const { return {}; }
 };
 
 // Free sizes, each with the value that it had when a task was made. The task stays valid for as long as all keep
@@ -89,22 +95,31 @@ struct Binder {
   Nest nest(std::span<const Place> places, std::span<const int> axes) const;
 };
 
+// The parts of its places that a step may be bound to, in place of the whole.
+enum class Cut : uint8_t {
+  none,
+  batch,  // Some positions along the first axis.
+  bands,  // Or along the axis that is outermost in the result.
+  rows,   // Or along all the leading axes that the places have in common. The result may overwrite an operand.
+};
+
 struct Step {
   std::string_view kernel;
   std::vector<Place> places;  // The result, then all that is read. The step is skipped if the result is empty.
   std::function<std::unique_ptr<Task>(const Binder&, std::span<const Place> places)> bind;
   bool needs_alignment = true;  // Of its elements to their size.
-  // Whether it may be bound to a part of its places, cut along the leading axes that they have in common.
-  bool can_be_cut = false;
+  Cut cut = Cut::none;
+  bool is_matrix_product = false;
   std::string label{};
 };
 
 // A step whose task is T(binder, places, options...).
-template <class T, class... Options>
+template <class T, Cut cut = Cut::none, class... Options>
 Step make_step(std::string_view kernel, std::vector<Place> places, const Options&... options) {
-  return {kernel, std::move(places), [=](const Binder& binder, std::span<const Place> bound) -> std::unique_ptr<Task> {
-            return std::make_unique<T>(binder, bound, options...);
-          }};
+  const auto bind = [=](const Binder& binder, std::span<const Place> bound) -> std::unique_ptr<Task> {
+    return std::make_unique<T>(binder, bound, options...);
+  };
+  return {.kernel = kernel, .places = std::move(places), .bind = bind, .cut = cut};
 }
 
 }  // namespace weft::cpu

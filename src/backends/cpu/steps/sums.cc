@@ -2,11 +2,11 @@
 
 namespace weft::cpu {
 
-SumTask::SumTask(const Binder& binder, const Sums& sums) : clamp_(sums.clamp) {
-  for (int tensor = 0; tensor < first_coordinate; ++tensor) origins_[tensor] = binder.origin(sums.places[tensor]);
+SumTask::SumTask(const Binder& binder, std::span<const Place> places, const Sums& sums) : clamp_(sums.clamp) {
+  for (int tensor = 0; tensor < first_coordinate; ++tensor) origins_[tensor] = binder.origin(places[tensor]);
   for (size_t axis = 0; axis < sums.extents.size(); ++axis) {
-    edges_.push_back({binder.size(sums.places[first_coordinate + axis].offset),
-                      static_cast<uint64_t>(binder.size(sums.extents[axis]))});
+    edges_.push_back(
+        {binder.size(places[first_coordinate + axis].offset), static_cast<uint64_t>(binder.size(sums.extents[axis]))});
   }
 }
 

@@ -27,17 +27,12 @@ struct Sums {
   Order rows{};  // The weights, scale and shift do not vary along these.
   int column = 0;
   Order reduced{};
-
-  Sums over(std::span<const Place> others) const {
-    Sums sums = *this;
-    sums.places.assign(others.begin(), others.end());
-    return sums;
-  }
 };
 
 class SumTask : public Task {
  protected:
-  SumTask(const Binder& binder, const Sums& sums);
+  // `places` stand for those of `sums`, of which they may be a part.
+  SumTask(const Binder& binder, std::span<const Place> places, const Sums& sums);
 
   template <class T = float>
   T* address(const Frame& frame, SumTensor tensor, const Offsets& offsets) const {

@@ -10,7 +10,7 @@ namespace {
 class WindowTask final : public SumTask {
  public:
   WindowTask(const Binder& binder, std::span<const Place> places, const Sums& sums, ScalarOp op)
-      : SumTask(binder, sums),
+      : SumTask(binder, places, sums),
         kernel_(op == ScalarOp::mul ? binder.kernels.depthwise : binder.kernels.pool(op)),
         channels_(binder.size(places[sum_image].axes[sums.column].size)),
         taps_(list_offsets(binder.nest(places, sums.reduced))),
@@ -90,7 +90,7 @@ class WindowTask final : public SumTask {
 }  // namespace
 
 Step window_step(const Sums& sums, ScalarOp op) {
-  return make_step<WindowTask>(op == ScalarOp::mul ? "depthwise" : "pool", sums.places, sums, op);
+  return make_step<WindowTask, Cut::bands>(op == ScalarOp::mul ? "depthwise" : "pool", sums.places, sums, op);
 }
 
 }  // namespace weft::cpu

@@ -10,29 +10,32 @@ namespace weft::cpu {
 namespace {
 
 // A block's transformed inputs and products should stay in the second-level cache while the weights stream past.
-constexpr int64_t max_block_patches = 30;
-constexpr int max_points = winograd_points(4);
+constexpr int64_t block_patches(WinogradShape shape) { return shape.down.taps == 1 ? 60 : 30; }
+constexpr int64_t max_block_patches = block_patches({});
+constexpr int max_points = 36;
 
 class WinogradTask final : public SumTask {
  public:
-  WinogradTask(const Binder& binder, std::span<const Place> places, const Sums& sums, WinogradLoops loops, int side)
-      : SumTask(binder, sums), kernels_(binder.kernels), transforms_(kernels_.winograd(side)), side_(side) {
+  WinogradTask(const Binder& binder, std::span<const Place> places, const Sums& sums, const WinogradPlan& plan)
+      : SumTask(binder, places, sums),
+        kernels_(binder.kernels),
+        transforms_(kernels_.winograd(plan.shape)),
+        shape_(plan.shape) {
     const auto loop = [&](int number) { return binder.nest(places, std::array{number})[0]; };
-    height_ = loop(loops.height);
-    width_ = loop(loops.width);
+    if (plan.windows.size() == 2) height_ = loop(plan.windows[0].image_loop);
+    width_ = loop(plan.windows.back().image_loop);
     columns_ = loop(sums.column);
-    depth_ = loop(loops.depth).size;
+    depth_ = loop(plan.depth).size;
     // The image's own strides are those of the taps, which unlike the height and width are never of size 1.
-    const Offsets down = loop(loops.vertical_taps).strides;
-    const Offsets right = loop(loops.horizontal_taps).strides;
-    pixels_ = list_offsets({{side + 2, down}, {side + 2, right}});
+    pixels_ = list_offsets({{shape_.down.points(), loop(plan.windows[0].filter_loop).strides},
+                            {shape_.across.points(), loop(plan.windows.back().filter_loop).strides}});
     Order images = sums.rows;
-    std::erase_if(images, [&](int number) { return number == loops.height || number == loops.width; });
+    for (const ir::Window& window : plan.windows) std::erase(images, window.image_loop);
     images_ = merged(binder.nest(places, images));
     zeros_ = Memory(depth_ * sizeof(float));
 
-    patches_ = iterations(images_) * divide_up(height_.size, side) * divide_up(width_.size, side);
-    blocks_ = divide_up(patches_, max_block_patches);
+    patches_ = iterations(images_) * patches_down() * patches_across();
+    blocks_ = divide_up(patches_, block_patches(shape_));
     if (blocks_ > 1) blocks_ = std::min(round_up(blocks_, binder.threads), patches_);
     panel_width_ = panel_width(kernels_, columns_.size);
     panels_ = divide_up(columns_.size, panel_width_);
@@ -45,7 +48,7 @@ class WinogradTask final : public SumTask {
 
   // As if computed directly.
   double operations() const override {
-    return 18.0 * static_cast<double>(iterations(images_) * height_.size * width_.size) *
+    return 2.0 * shape_.taps() * static_cast<double>(iterations(images_) * height_.size * width_.size) *
            static_cast<double>(depth_ * columns_.size);
   }
 
@@ -63,23 +66,29 @@ class WinogradTask final : public SumTask {
   }
 
  private:
+  int64_t patches_down() const { return divide_up(height_.size, shape_.down.outputs); }
+  int64_t patches_across() const { return divide_up(width_.size, shape_.across.outputs); }
+
   // Its first pixel's offsets, and how many of its rows and columns are inside the result.
   Block patch_at(int64_t number) const {
-    const int64_t across = divide_up(width_.size, side_);
-    const int64_t down = divide_up(height_.size, side_);
-    const int64_t left = number % across * side_;
-    const int64_t top = number / across % down * side_;
-    return {advanced(advanced(offsets_at(images_, number / across / down), height_.strides, top), width_.strides, left),
-            std::min(side_, height_.size - top), std::min(side_, width_.size - left)};
+    const int64_t line = number / patches_across();
+    const int64_t left = number % patches_across() * shape_.across.outputs;
+    const int64_t top = line % patches_down() * shape_.down.outputs;
+    return {advanced(advanced(offsets_at(images_, line / patches_down()), height_.strides, top), width_.strides, left),
+            std::min<int64_t>(shape_.down.outputs, height_.size - top),
+            std::min<int64_t>(shape_.across.outputs, width_.size - left)};
   }
 
   void transform_input(const Frame& frame, const Block& patch, float* points) const {
     const float* image = address(frame, sum_image, {});
+    const bool is_whole = patch.elements() == int64_t{shape_.down.outputs} * shape_.across.outputs &&
+                          is_inside(patch.offsets, pixels_.front()) && is_inside(patch.offsets, pixels_.back());
     std::array<const float*, max_points> pointers{};
-    for (int64_t row = 0, point = 0; row < side_ + 2; ++row) {
-      for (int64_t column = 0; column < side_ + 2; ++column, ++point) {
+    for (int64_t row = 0, point = 0; row < shape_.down.points(); ++row) {
+      for (int64_t column = 0; column < shape_.across.points(); ++column, ++point) {
         const bool exists =
-            row < patch.rows + 2 && column < patch.columns + 2 && is_inside(patch.offsets, pixels_[point]);
+            is_whole || (row < patch.rows + shape_.down.taps - 1 && column < patch.columns + shape_.across.taps - 1 &&
+                         is_inside(patch.offsets, pixels_[point]));
         pointers[point] = exists ? image + (patch.offsets[sum_image] + pixels_[point][sum_image]) : zeros_.as<float>();
       }
     }
@@ -134,7 +143,7 @@ class WinogradTask final : public SumTask {
 
   const Kernels& kernels_;
   Winograd transforms_;
-  int64_t side_;
+  WinogradShape shape_;
   Nest images_;
   Loop height_;
   Loop width_;
@@ -153,20 +162,20 @@ class WinogradTask final : public SumTask {
 
 }  // namespace
 
-void pack_winograd(const Kernels& kernels, int side, const std::byte* source, const Nest& depth, const Loop& columns,
-                   float* packed) {
+void pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte* source, const Nest& depth,
+                   const Loop& columns, float* packed) {
   const int64_t width = panel_width(kernels, columns.size);
   const int64_t matrix = depth.back().size * width;
-  for (int64_t column = 0; column < columns.size; column += width, packed += winograd_points(side) * matrix) {
-    const Memory taps(9 * matrix * sizeof(float));
+  for (int64_t column = 0; column < columns.size; column += width, packed += shape.points() * matrix) {
+    const Memory taps(shape.taps() * matrix * sizeof(float));
     const Copier copy = panel_copier(kernels, depth, {std::min(width, columns.size - column), columns.strides}, width);
     copy(taps.data(), source + column * columns.strides[0] * int64_t{sizeof(float)});
-    kernels.winograd(side).filter(taps.as<float>(), packed, matrix);
+    kernels.winograd(shape).filter(taps.as<float>(), packed, matrix);
   }
 }
 
-Step winograd_step(const Sums& sums, const WinogradLoops& loops, int side) {
-  return make_step<WinogradTask>("winograd", sums.places, sums, loops, side);
+Step winograd_step(const Sums& sums, const WinogradPlan& plan) {
+  return make_step<WinogradTask, Cut::batch>("winograd", sums.places, sums, plan);
 }
 
 }  // namespace weft::cpu

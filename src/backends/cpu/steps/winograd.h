@@ -1,28 +1,24 @@
-// 3x3 convolution by Winograd's method. Each square patch of outputs, `side` wide, comes from (side + 2)^2 matrix
-// products instead of 9 side^2: 2.25 times fewer multiplications for a side of 2, and 4 times fewer for 4.
+// Convolution by Winograd's method. A patch of outputs comes from a matrix product at each of a few points, which takes
+// fewer multiplications: 4 times fewer for 4x4 outputs of a 3x3 filter, and 2.8 for 2x2 outputs of a 5x5 filter.
 #pragma once
 
 #include "backends/cpu/steps/sums.h"
+#include "ir/loop_roles.h"
 
 namespace weft::cpu {
 
-// The loops of the image's height and width, each with the loop of its taps. Strides and dilations are 1.
-struct WinogradLoops {
-  int height = 0;
-  int width = 0;
-  int vertical_taps = 0;
-  int horizontal_taps = 0;
-  int depth = 0;
+struct WinogradPlan {
+  WinogradShape shape{};
+  std::vector<ir::Window> windows{};  // Down, unless that has one tap, and across. Strides and dilations are 1.
+  int depth = 0;                      // The loop of the input channels.
 };
 
-constexpr int64_t winograd_points(int side) { return int64_t{side + 2} * (side + 2); }
+// As pack_panels(), but each panel's taps become a matrix for each point. `depth` has the loops of the taps and then
+// that of the input channels.
+void pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte* source, const Nest& depth,
+                   const Loop& columns, float* packed);
 
-// As pack_panels(), but each panel's nine taps become a matrix for each point. `depth` has the two loops of the taps
-// and then that of the input channels.
-void pack_winograd(const Kernels& kernels, int side, const std::byte* source, const Nest& depth, const Loop& columns,
-                   float* packed);
-
-// The weights are the result of pack_winograd(), and the image is contiguous along `depth`.
-Step winograd_step(const Sums& sums, const WinogradLoops& loops, int side);
+// The weights are the result of pack_winograd(), and the image is contiguous along the input channels.
+Step winograd_step(const Sums& sums, const WinogradPlan& plan);
 
 }  // namespace weft::cpu

@@ -1,0 +1,91 @@
+// Tensors too large for the cache, which the CPU engine takes through its steps a few items or rows at a time.
+#include <gtest/gtest.h>
+
+#include "backends/cpu/band_runs.h"
+#include "backends/cpu/batch_runs.h"
+#include "backends/cpu/planner.h"
+#include "backends/cpu/preparation.h"
+#include "differential/compare.h"
+#include "ops/convolution.h"
+
+namespace weft::differential {
+namespace {
+
+using ir::Shape;
+using ir::Value;
+
+std::vector<Value> large_batch(Maker& maker) {
+  const Value x = maker.input(float32, {maker.size(4, 9), 2, 80, 72});
+  const Value wide = ir::apply(ops::Conv2d{}, {x, maker.constant(float32, {20, 2, 1, 1})});
+  Value y = max(wide, -5.0);
+  // Some layers mix the items, or read one of them for all.
+  if (maker.one_in(3)) y = y - view(y, {ir::fixed_index(1), ir::loop(1), ir::loop(2), ir::loop(3)}, y.shape());
+  if (maker.one_in(3)) y = y + cast(iota(maker.graph, y.shape(), maker.of({0, 2})), float32);
+  const ops::Conv2d depthwise{.padding = Shape{1, 1, 1, 1}, .strides = ops::Integers{2, 2}, .groups = 20};
+  const Value small = ir::apply(depthwise, {y, maker.constant(float32, {20, 1, 3, 3})});
+  const Value joined = ir::apply(ir::Concat{maker.below(2)}, {small, -small});
+  return maker.one_in(2) ? std::vector{joined} : std::vector{joined, y * wide};
+}
+
+std::vector<Value> large_image(Maker& maker) {
+  constexpr int64_t channels = 48;
+  const Value x = maker.input(float32, {maker.of({1, 1, 2}), 2, maker.size(120, 170), 64});
+  const Value wide =
+      ir::apply(ops::Conv2d{.padding = Shape{1, 0, 0, 0}}, {x, maker.constant(float32, {channels, 2, 2, 1})});
+  const int64_t side = maker.of({3, 3, 2});
+  const ops::Conv2d depthwise{.padding = Shape{1, side - 2, 1, side - 2}, .groups = channels};
+  Value y = ir::apply(depthwise, {wide, maker.constant(float32, {channels, 1, side, side})});
+  // Some layers read an earlier result, or read against the flow of the rows.
+  if (maker.one_in(2)) y = y * wide;
+  if (maker.one_in(4)) y = y - slice(wide, 2, wide.size(2) - 1, wide.size(2), -1);
+  if (maker.one_in(3)) y = y + cast(iota(maker.graph, y.shape(), 2), float32);
+  const ops::Conv2d narrowing{.padding = Shape{2, 1, 0, 0},
+                              .strides = ops::Integers{maker.between(1, 3), 8},
+                              .dilations = ops::Integers{maker.between(1, 3), 1}};
+  const Value small = ir::apply(narrowing, {y, maker.constant(float32, {20, channels, 2, 1})});
+  return maker.one_in(3) ? std::vector{small, wide} : std::vector{small};
+}
+
+// Of a product that widens an image, and a step after it.
+template <class Find>
+auto runs_of(int64_t batch, int64_t height, const cpu::Choices& choices, const Find& find) {
+  ir::Graph graph;
+  const Value x = graph.add_input({float32, {batch, height, 128, 4}});
+  const Value wide = contract(x, "nhwc", graph.add_input({float32, {4, 16}}), "ck", "nhwk");
+  graph.set_outputs({map(ir::ScalarOp::exp, wide)});
+  const cpu::Kernels& kernels = *cpu::supported_kernels().front();
+  cpu::prepare(graph, kernels, choices);
+  ConstantCache cache;
+  ConstantCache::Lease lease(cache);
+  const cpu::KnownValues none;
+  cpu::Constants constants(lease, none);
+  return find(cpu::make_plan(graph.outputs(), kernels, choices, constants));
+}
+
+TEST(RandomGraphs, LargeBatches) { expect_like_reference(6, large_batch); }
+TEST(RandomGraphs, LargeImages) { expect_like_reference(9, large_image); }
+
+TEST(Batches, AreCutWhenTheyOutgrowTheCache) {
+  const auto find = [](const cpu::Plan& plan) { return cpu::find_batch_runs(plan, {}, 1); };
+  const std::vector<cpu::BatchRun> runs = runs_of(6, 128, {}, find);
+  ASSERT_EQ(runs.size(), 1);
+  EXPECT_EQ(runs[0].turns, 6);
+  EXPECT_TRUE(runs_of(1, 128, {}, find).empty());
+  EXPECT_TRUE(runs_of(6, 128, {.skipped = {"cut_batches"}}, find).empty());
+}
+
+TEST(Images, AreCutWhenTheyOutgrowTheCache) {
+  const auto find = [](const cpu::Plan& plan) {
+    return cpu::find_band_runs(plan, {0, static_cast<int>(plan.steps.size())}, {}, 1);
+  };
+  const std::vector<cpu::BandRun> runs = runs_of(1, 384, {}, find);
+  ASSERT_EQ(runs.size(), 1);
+  EXPECT_EQ(runs[0].turns(), 8);
+  EXPECT_TRUE(runs[0].links.front().is_enclosed);
+  EXPECT_FALSE(runs[0].links.back().is_enclosed);
+  EXPECT_TRUE(runs_of(1, 32, {}, find).empty());
+  EXPECT_TRUE(runs_of(1, 384, {.skipped = {"cut_bands"}}, find).empty());
+}
+
+}  // namespace
+}  // namespace weft::differential

@@ -1,0 +1,83 @@
+// Products of float32 that are large enough for a matrix unit, which takes their factors in parts.
+#include <gtest/gtest.h>
+
+#include "backends/cpu/kernels/kernels.h"
+#include "differential/compare.h"
+#include "ops/convolution.h"
+#include "ops/matrix.h"
+
+namespace weft::differential {
+namespace {
+
+using ir::ScalarOp;
+using ir::Shape;
+using ir::Value;
+
+Value finished(Maker& maker, Value sums) {
+  const Value shifted = maker.one_in(2) ? sums : sums + maker.constant(float32, {sums.shape().back()});
+  return maker.one_in(2) ? shifted : max(shifted + maker.input(float32, sums.shape()), 0.0);
+}
+
+std::vector<Value> large_product(Maker& maker) {
+  const bool is_deep = maker.one_in(4);
+  const int64_t depth = is_deep ? maker.between(513, 1100) : 90 + maker.width(130);
+  const Value a = maker.tensor(float32, {maker.size(60, is_deep ? 70 : 280), depth});
+  const Value b = maker.tensor(float32, {depth, 47 + maker.width(is_deep ? 40 : 100)});
+  return {finished(maker, ir::apply(ops::Matmul{}, {a, b}))};
+}
+
+std::vector<Value> strided_convolution(Maker& maker) {
+  const int64_t depth = maker.of({16, 48, 80});
+  const Value x = maker.input(float32, {1, depth, maker.size(15, 20), 17});
+  const ops::Conv2d op{.padding = Shape{1, 1, 1, 1}, .strides = ops::Integers{2, 2}};
+  return {ir::apply(op, {x, maker.constant(float32, {47 + maker.width(40), depth, 3, 3})})};
+}
+
+// Each sum has one term that is not zero, so nothing hides a part of a factor that was lost.
+Recipe single_terms(Value (*alter)(Value)) {
+  return [alter](Maker& maker) {
+    const Shape shape{96, 128};
+    const Value on_diagonal = map(ScalarOp::equal, {iota(maker.graph, shape, 0), iota(maker.graph, shape, 1)});
+    const Value a = select(on_diagonal, alter(maker.input(float32, shape)), 0.0);
+    return std::vector{ir::apply(ops::Matmul{}, {a, maker.tensor(float32, {128, 70})})};
+  };
+}
+
+int reaching(const Recipe& recipe, Precision precision = Precision::standard,
+             const std::vector<std::string>& skipped = {}) {
+  return count_reaching("product on amx", 6, recipe, precision, skipped);
+}
+
+constexpr Precision standard = Precision::standard;
+
+TEST(RandomGraphs, SplitProducts) {
+  for (const Precision precision : {standard, Precision::bf16}) {
+    expect_like_reference(10, large_product, Data::integers, {.precision = precision});
+    expect_like_reference(5, strided_convolution, Data::integers, {.precision = precision});
+  }
+}
+
+TEST(RandomGraphs, SplitProductsKeepEveryDigit) {
+  expect_like_reference(3, single_terms([](Value x) { return x; }), Data::reals, {.ulps = 3, .precision = standard});
+}
+
+TEST(RandomGraphs, SplitProductsKeepInfinitiesAndNaN) {
+  const auto recipe = single_terms([](Value x) { return x / (x * x - 1.0) * (x / x) * 24.0; });
+  for (const Precision precision : {standard, Precision::bf16}) {
+    expect_like_reference(3, recipe, Data::integers, {.precision = precision});
+  }
+}
+
+TEST(RandomGraphs, SplitProductsGiveTheSameBitsAtAnyThreadCount) { expect_same_at_any_thread_count(6, large_product); }
+
+TEST(MatrixUnit, IsReachedByThoseGraphsUnlessRuledOut) {
+  if (cpu::supported_kernels().front()->matrix_unit == nullptr) GTEST_SKIP() << "skipped: this processor has none";
+  EXPECT_GE(reaching(large_product), 4);
+  EXPECT_GE(reaching(strided_convolution), 3);
+  EXPECT_EQ(reaching(single_terms([](Value x) { return x; })), 6);
+  EXPECT_EQ(reaching(large_product, Precision::strict), 0);
+  EXPECT_EQ(reaching(large_product, standard, {"split_floats"}), 0);
+}
+
+}  // namespace
+}  // namespace weft::differential
