@@ -4,13 +4,19 @@
 
 #include "api/state.h"
 #include "base/error.h"
-#include "file_source.h"
 #include "ir/build.h"
 #include "listing.h"
 #include "text.h"
 
 namespace weft::cli {
 namespace {
+
+// It keeps the model alive.
+std::shared_ptr<const ir::FileSource> file_source_of(const Model& model) {
+  const auto* source = dynamic_cast<const ir::FileSource*>(&*Access::state(model)->source);
+  ensure(source != nullptr, "every reader can list its file's nodes");
+  return {Access::state(model), source};
+}
 
 // A model with other outputs, which are chosen from each trace's listing. Its variables stay as they are.
 class Proxy final : public ir::Source {

@@ -6,7 +6,7 @@
 #include "formats/tosa/elements.h"
 #include "formats/tosa/tracer.h"
 #include "formats/tosa/validation.h"
-#include "ir/source.h"
+#include "ir/file_nodes.h"
 
 namespace weft::tosa {
 namespace {
@@ -24,7 +24,7 @@ Network valid_network(const File& file) {
   return std::move(verdict.network);
 }
 
-class Source final : public ir::Source {
+class Source final : public ir::FileSource {
  public:
   Source(std::string origin, Storage storage, const LoadOptions& options)
       : origin_(std::move(origin)),
@@ -53,8 +53,8 @@ class Source final : public ir::Source {
   std::span<const Constant> variables() const override { return variables_; }
   const Network& network() const { return network_; }
 
-  std::vector<ir::Value> trace(ir::Graph& graph) const override {
-    return with_context([&] { return origin_; }, [&] { return tracer_.trace(entry(), takes_, gives_, graph); });
+  std::vector<ir::Value> trace(ir::Graph& graph, std::vector<ir::FileNode>* nodes) const override {
+    return with_context([&] { return origin_; }, [&] { return tracer_.trace(entry(), takes_, gives_, graph, nodes); });
   }
 
  private:

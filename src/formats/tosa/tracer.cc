@@ -29,6 +29,11 @@ auto each_of(const Symbols& symbols, const Convert& convert) {
   return converted;
 }
 
+std::vector<ir::NamedValue> named(const Symbols& symbols, const std::vector<Value>& values) {
+  size_t position = 0;
+  return each_of(symbols, [&](const Symbol& symbol) { return ir::NamedValue{symbol.name, values[position++]}; });
+}
+
 // A block that a routine runs.
 class Subroutine final : public ir::Source {
  public:
@@ -144,8 +149,8 @@ Tracer::Control Tracer::control_flow(const Call& call) const {
       call.inputs + variables + captures, call.outputs + variables};
 }
 
-std::vector<Value> Tracer::trace(const Body& body, const Symbols& inputs, const Symbols& outputs,
-                                 ir::Graph& graph) const {
+std::vector<Value> Tracer::trace(const Body& body, const Symbols& inputs, const Symbols& outputs, ir::Graph& graph,
+                                 std::vector<ir::FileNode>* nodes) const {
   std::unordered_map<const Symbol*, Value> values;
   const auto assign = [&](const Symbols& symbols, const std::vector<Value>& results) {
     // Backwards, so that a variable which a call names as its output ends as that, whatever its regions did to it.
@@ -173,6 +178,9 @@ std::vector<Value> Tracer::trace(const Body& body, const Symbols& inputs, const 
                    check_zero_points(site);
                    assign(call.outputs, lower(site));
                  });
+    if (nodes == nullptr || call.outputs.empty()) continue;
+    nodes->push_back({*call.op.name(), call.output().name, named(call.inputs, site.values),
+                      named(call.outputs, each_of(call.outputs, value_of))});
   }
   return each_of(outputs, value_of);
 }

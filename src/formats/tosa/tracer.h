@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "formats/tosa/network.h"
+#include "ir/file_nodes.h"
 #include "ir/packing.h"
 #include "weft/tosa/load.h"
 
@@ -22,7 +23,9 @@ class Tracer {
   Tracer& operator=(const Tracer&) = delete;
 
   // `inputs` says what each of the graph's inputs is. Gives what each of `outputs` is once the block has run.
-  std::vector<ir::Value> trace(const Body& body, const Symbols& inputs, const Symbols& outputs, ir::Graph& graph) const;
+  // Adds the block's calls to `nodes`, unless that is null.
+  std::vector<ir::Value> trace(const Body& body, const Symbols& inputs, const Symbols& outputs, ir::Graph& graph,
+                               std::vector<ir::FileNode>* nodes = nullptr) const;
 
  private:
   // A routine, and what it reads and writes. That is more than its call names, if its regions borrow anything.
