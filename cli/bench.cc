@@ -11,7 +11,7 @@ namespace weft::cli {
 
 void bench(const BenchOptions& options) {
   const Context context = make_context(options.context);
-  protect_model(options.model, options.trace, "the trace");
+  protect_sources(options, options.trace, "the trace");
   BenchReport report{options.model, context.backend(), context.threads()};
 
   std::optional<Progress> progress("loading");

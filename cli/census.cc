@@ -5,6 +5,7 @@
 #include "api/model_files.h"
 #include "base/file.h"
 #include "formats/onnx/parser.h"
+#include "formats/onnx/reader.h"
 #include "formats/tosa/elements.h"
 #include "formats/tosa/tracer.h"
 #include "formats/tosa/validation.h"
@@ -34,9 +35,7 @@ void count_constants(const onnx::Network& network, std::set<const char*>& seen, 
   }
 }
 
-Census census_of_onnx(const std::string& path, const std::shared_ptr<const MappedFile>& file) {
-  const std::string_view bytes(reinterpret_cast<const char*>(file->bytes().data()), file->bytes().size());
-  onnx::Original original{file, bytes, onnx::TensorReader(path, file)};
+Census census_of_onnx(onnx::Original& original) {
   const onnx::ParsedModel model = onnx::parse(original);
   // The types and sizes of what it refers to are unknown.
   if (!model.unsupported.empty()) fail(ErrorKind::unsupported, "{}", model.unsupported[0]);
@@ -80,11 +79,16 @@ Census census_of_webnn(const std::string& path) {
 
 Census take_census(const std::string& path) {
   const std::string extension = extension_of(path);
-  if (extension != ".onnx" && extension != ".tosa") return census_of_webnn(path);
-  const auto file = std::make_shared<const MappedFile>(path);
-  return with_context(
-      [&] { return path; },
-      [&] { return extension == ".onnx" ? census_of_onnx(path, file) : census_of_tosa(file->bytes()); });
+  const auto place = [&] { return path; };
+  if (extension == ".onnx") {
+    onnx::Original original = onnx::open_original(path);
+    return with_context(place, [&] { return census_of_onnx(original); });
+  }
+  if (extension == ".tosa") {
+    const MappedFile file(path);
+    return with_context(place, [&] { return census_of_tosa(file.bytes()); });
+  }
+  return census_of_webnn(path);
 }
 
 }  // namespace weft::cli

@@ -31,6 +31,19 @@ void check_input_name(const Model& model, const std::string& name) {
        names.empty() ? "none" : join(quoted, ", "), suggestion(name, names));
 }
 
+void protect_sources(const ModelOptions& options, const std::filesystem::path& path, std::string_view what) {
+  const auto protect = [&](const std::filesystem::path& source, std::string_view role) {
+    if (std::error_code absent; equivalent(path, source, absent))
+      fail(ErrorKind::invalid_argument, "{}: {} would overwrite {}", path, what, role);
+  };
+  protect(options.model, "the model");
+  protect(options.archive, "the inputs");
+  for (const std::string& text : options.arrays) {
+    for (size_t sign = text.find('='); sign != std::string::npos; sign = text.find('=', sign + 1))
+      protect(text.substr(sign + 1), "an input");
+  }
+}
+
 Arrays read_inputs(const Model& model, const ModelOptions& options) {
   Arrays arrays;
   for (const std::string& assignment : options.arrays) {

@@ -203,8 +203,15 @@ std::string suggestion_for_stray(const CLI::App& app) {
   return suggestion(strays[0].substr(0, strays[0].find('=')), names);
 }
 
+// The parser would list the arguments behind a wrong command too, and in reverse.
+std::string fault_of(const CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<std::string> strays = app.remaining();
+  const bool is_command = !strays.empty() && !strays[0].starts_with('-');
+  return is_command ? format("there is no command {}", quote(strays[0])) : error.what();
+}
+
 int report_wrong_usage(const CLI::App& app, const CLI::ParseError& error) {
-  const std::string message = error.what() + suggestion_for_stray(app);
+  const std::string message = fault_of(app, error) + suggestion_for_stray(app);
   const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + ' ';
   std::cerr << format("weft: {}{}\n", message, message.ends_with('?') ? "" : format("; see weft {}--help", command));
   return wrong_usage;
@@ -237,7 +244,7 @@ int parse_and_run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty() && manual.empty())
-      throw CLI::RequiredError("a command, run, bench, inspect, diff, convert, check or backends,");
+      throw CLI::RequiredError("a command (run, bench, inspect, diff, convert, check or backends)");
   } catch (const CLI::Success& request) {  // For help or the version.
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -94,9 +94,12 @@ Inputs inputs_for(const Model& model, const RunOptions& options) {
 }  // namespace
 
 void run(const RunOptions& options) {
+  // numpy.load would not give the array that the name promises.
+  if (extension_of(options.output) == ".npy")
+    fail(ErrorKind::invalid_argument, "{}: -o writes an archive of named arrays; end its name in .npz", options.output);
   const Context context = make_context(options.context);
   const Model model = with_progress("loading", [&] { return Model::load(options.model); });
-  protect_model(options.model, options.output, "the outputs");
+  protect_sources(options, options.output, "the outputs");
   const Inputs inputs = with_progress("preparing inputs", [&] { return inputs_for(model, options); });
   note_random_inputs(inputs);
 

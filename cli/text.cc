@@ -68,9 +68,4 @@ void write_text(const std::filesystem::path& path, std::string_view text) {
   writing::write_file(path, [&](std::ostream& out) { out << text; });
 }
 
-void protect_model(const std::filesystem::path& model, const std::filesystem::path& path, std::string_view what) {
-  if (std::error_code absent; equivalent(path, model, absent))
-    fail(ErrorKind::invalid_argument, "{}: {} would overwrite the model", path, what);
-}
-
 }  // namespace weft::cli

@@ -26,7 +26,4 @@ void note(std::string_view message);
 // Whole or not at all.
 void write_text(const std::filesystem::path& path, std::string_view text);
 
-// Throws if writing `what` to `path` would replace the model.
-void protect_model(const std::filesystem::path& model, const std::filesystem::path& path, std::string_view what);
-
 }  // namespace weft::cli

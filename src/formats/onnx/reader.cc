@@ -46,11 +46,6 @@ std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-Original open(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const MappedFile>(path);
-  return {file, as_text(file->bytes()), TensorReader(path, file)};
-}
-
 class Source final : public ir::FileSource {
  public:
   Source(std::string origin, Original original) : origin_(std::move(origin)), original_(std::move(original)) {
@@ -102,8 +97,13 @@ std::unique_ptr<const ir::Source> read_from(Original original, const std::string
 
 }  // namespace
 
+Original open_original(const std::filesystem::path& path) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  return {file, as_text(file->bytes()), TensorReader(path, file)};
+}
+
 std::unique_ptr<const ir::Source> read(const std::filesystem::path& path) {
-  return read_from(open(path), path.string());
+  return read_from(open_original(path), path.string());
 }
 
 std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin) {
@@ -117,7 +117,7 @@ const Original* original_of(const ir::Source& source) {
 }
 
 std::vector<std::string> check(const std::filesystem::path& path) {
-  Original original = open(path);
+  Original original = open_original(path);
   const ParsedModel model = with_context([&] { return path.string(); }, [&] { return parse(original); });
   std::vector<std::string> findings;
   for (const std::string& name : missing_operators(model))

@@ -26,6 +26,8 @@ std::unique_ptr<const ir::Source> read(const std::filesystem::path& path);
 // The same for a model in memory, which may have no external data. Errors begin with `origin`.
 std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin);
 
+// Maps the file, and reads none of it.
+Original open_original(const std::filesystem::path& path);
 // Null unless `read` made the source.
 const Original* original_of(const ir::Source& source);
 
