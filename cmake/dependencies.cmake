@@ -1,15 +1,19 @@
 # Header-only dependencies: the system's copy if there is one, else a pinned download.
 include(FetchContent)
+include(${CMAKE_CURRENT_LIST_DIR}/notices.cmake)
 
 # Defines the target weft_dep_<name>, which puts `header` on the include path.
 function(weft_header_dependency name header repository tag include_folder)
   find_path(WEFT_${name}_INCLUDE_DIR ${header})
   set(folder ${WEFT_${name}_INCLUDE_DIR})
-  if(NOT folder)
+  if(folder)
+    weft_keep_notice(${name} ${folder}/${header})
+  else()
     # SOURCE_SUBDIR names no folder, so the dependency's own build is never configured.
     FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON SOURCE_SUBDIR headers-only)
     FetchContent_MakeAvailable(${name})
     set(folder ${${name}_SOURCE_DIR}/${include_folder})
+    weft_keep_notice(${name} ${${name}_SOURCE_DIR})
   endif()
   add_library(weft_dep_${name} INTERFACE)
   target_include_directories(weft_dep_${name} SYSTEM INTERFACE ${folder})
@@ -35,11 +39,13 @@ endif()
 if(flatc_version AND flatc_version STREQUAL header_version)
   set(weft_flatc ${WEFT_FLATC})
   target_include_directories(weft_dep_flatbuffers SYSTEM INTERFACE ${WEFT_flatbuffers_INCLUDE_DIR})
+  weft_keep_notice(flatbuffers ${WEFT_flatbuffers_INCLUDE_DIR}/flatbuffers/base.h)
 else()
   FetchContent_Declare(flatbuffers GIT_REPOSITORY https://github.com/google/flatbuffers.git GIT_TAG v25.2.10 GIT_SHALLOW ON
                        SOURCE_SUBDIR headers-only)
   FetchContent_MakeAvailable(flatbuffers)
   target_include_directories(weft_dep_flatbuffers SYSTEM INTERFACE ${flatbuffers_SOURCE_DIR}/include)
+  weft_keep_notice(flatbuffers ${flatbuffers_SOURCE_DIR})
   # A build of its own, so that none of our flags reach it and it installs nothing.
   include(ExternalProject)
   set(weft_flatc ${flatbuffers_BINARY_DIR}/flatc)

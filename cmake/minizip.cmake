@@ -12,10 +12,13 @@ if(WEFT_minizip_INCLUDE_DIR AND WEFT_minizip_LIBRARY AND ZLIB_FOUND)
   add_library(weft_dep_minizip INTERFACE)
   target_include_directories(weft_dep_minizip SYSTEM INTERFACE ${WEFT_minizip_INCLUDE_DIR})
   target_link_libraries(weft_dep_minizip INTERFACE ${WEFT_minizip_LIBRARY} ZLIB::ZLIB)
+  weft_keep_notice(minizip ${WEFT_minizip_INCLUDE_DIR}/minizip/unzip.h)
+  weft_keep_notice(zlib ${ZLIB_INCLUDE_DIR}/zlib.h)
 else()
   FetchContent_Declare(zlib GIT_REPOSITORY https://github.com/madler/zlib.git GIT_TAG v1.3.1 GIT_SHALLOW ON
                        SOURCE_SUBDIR sources-only)
   FetchContent_MakeAvailable(zlib)
+  weft_keep_notice(zlib ${zlib_SOURCE_DIR})
   set(zlib_sources adler32 crc32 deflate inffast inflate inftrees trees zutil
       contrib/minizip/ioapi contrib/minizip/unzip contrib/minizip/zip)
   list(TRANSFORM zlib_sources REPLACE ".+" "${zlib_SOURCE_DIR}/\\0.c")

@@ -16,6 +16,15 @@ foreach(file ${package})
 endforeach()
 
 if(SKBUILD)
+  file(GLOB nanobind_licences ${NB_DIR}/../nanobind-*.dist-info/licenses)
+  weft_keep_notice(nanobind "${nanobind_licences}")
+  # nanobind's hash table has its licence only at the top of its headers.
+  file(READ ${NB_DIR}/ext/robin_map/include/tsl/robin_map.h header)
+  string(FIND "${header}" "#ifndef" length)
+  string(SUBSTRING "${header}" 0 ${length} licence)
+  file(WRITE ${weft_notices}/robin_map.txt "${licence}")
+
+  install(DIRECTORY ${weft_notices} DESTINATION ${SKBUILD_METADATA_DIR}/licenses COMPONENT notices)
   install(TARGETS weft_python LIBRARY DESTINATION weftnn COMPONENT wheel)
   install(TARGETS weft_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
 endif()

@@ -12,6 +12,9 @@ import weftnn
 assert Path(weftnn.__file__).parent.parent.name in ("site-packages", "dist-packages")
 assert weftnn.__version__ == metadata.version("weftnn")
 assert not any(".libs" in str(file) for file in metadata.files("weftnn")), "a shared library had to be bundled"
+notices = {file.stem: file.read_text() for file in metadata.files("weftnn") if file.parent.name == "notices"}
+for library in "cli11", "flatbuffers", "fmt", "highway", "json", "nanobind", "protozero", "robin_map", "zlib":
+    assert "copyright" in notices[library].lower()
 np.testing.assert_array_equal(runpy.run_path("readme.py")["outputs"]["y"], 1)
 
 x = np.random.default_rng(0).normal(size=(1, 3, 224, 224)).astype(np.float32)

@@ -109,3 +109,8 @@ def test_fetch_content(source_dir, consumer):
     definitions = [f"-DWEFT_URL={source_dir.as_uri()}", f"-DWEFT_COMMIT={commit}"]
     assert build_and_run(consumer, "C", *definitions) == ["2 -4\n"] * 4
     assert build_and_run(consumer, "C;CXX", *definitions) == ["2 -4\n"] * 6
+
+
+def test_the_bundled_libraries_bring_their_licences(prefix):
+    for library in "cli11", "flatbuffers", "fmt", "highway", "json", "protozero", "utfcpp", "zlib":
+        assert "copyright" in (prefix / f"share/doc/weft/notices/{library}.txt").read_text().lower()

@@ -1,0 +1,22 @@
+# The licences of the libraries that are compiled into weft, gathered from the copies that this build uses.
+set(weft_notices ${PROJECT_BINARY_DIR}/notices)
+file(MAKE_DIRECTORY ${weft_notices})
+
+# `origin` is the folder of the library's source, or else a file of the system's package of it.
+function(weft_keep_notice name origin)
+  set(notice ${weft_notices}/${name}.txt)
+  if(EXISTS ${notice})
+    return()
+  elseif(IS_DIRECTORY ${origin})
+    file(GLOB texts LIST_DIRECTORIES false ${origin}/LICENSE*)
+  else()
+    execute_process(COMMAND dpkg-query --search ${origin} OUTPUT_VARIABLE owner ERROR_QUIET)
+    string(REGEX MATCH "^[^:,]+" package "${owner}")
+    file(GLOB texts /usr/share/doc/${package}/copyright)
+  endif()
+  if(texts)
+    execute_process(COMMAND ${CMAKE_COMMAND} -E cat ${texts} OUTPUT_FILE ${notice} COMMAND_ERROR_IS_FATAL ANY)
+  else()
+    message(STATUS "No licence was found for ${name}; to pass this build on, put it in ${notice}")
+  endif()
+endfunction()
