@@ -13,10 +13,9 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from cli_support import weft
 from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
-from onnx_support import load, on_each_backend, oracle, save
+from onnx_support import on_each_backend, oracle, save
 
 import weftnn
 import weftnn.backend
@@ -192,11 +191,9 @@ def test_more_numeric_cases_pass_than_on_onnx_runtime(passed_by_weft, passed_by_
 @pytest.mark.parametrize(("form", "least"), PASSING_AS_WEBNN.items())
 def test_node_cases_converted_to_webnn(tmp_path, cases, form, least):
     def convert(model):
-        load(tmp_path, model)  # Most refusals are found without starting the command.
         for path in tmp_path.glob("net.*"):
             path.unlink()
-        if (result := weft("convert", tmp_path / "model.onnx", tmp_path / "net.json")).returncode:
-            raise weftnn.Error(result.stderr)
+        weftnn.convert(model.SerializeToString(), tmp_path / "net.json")
         return weftnn.load(tmp_path / "net.json", backend="reference", threads=1)
 
     def run(model, inputs):
