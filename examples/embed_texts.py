@@ -1,6 +1,7 @@
 """Embeds each line of a text file with MiniLM on a Ray cluster, and writes the embeddings as Parquet files.
 
 Usage: python embed_texts.py TEXTS FOLDER. It needs the packages weftnn[ray], huggingface_hub and tokenizers.
+Ray, as it starts, asks the clouds' metadata servers where it runs; docs/python.md says how to prevent that.
 """
 
 import sys

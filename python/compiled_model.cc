@@ -180,6 +180,10 @@ void define_compiled_model(nb::module_& module) {
       .def_prop_ro(
           "shape", [](const Port& port) { return port.shape ? nb::object(to_shape(*port.shape)) : nb::none(); },
           "Its sizes. A free size is its name, or None; the shape is None if even the rank is free.")
+      .def(
+          "__eq__", [](const Port& a, const Port& b) { return a.data_type == b.data_type && a.shape == b.shape; },
+          nb::is_operator())
+      .def("__hash__", [](const Port& port) { return std::hash<std::string>()(to_string(port)); })
       .def("__repr__", [](const Port& port) { return to_str(to_string(port)); })
       .attr("__module__") = "weftnn";
 

@@ -1,26 +1,27 @@
-// Reading and writing models, and finding the files that one is made of, which a pickle must carry.
+// Reading and writing models, and what else Python needs of their files.
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
-#include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <optional>
-#include <set>
 
 #include "api/model_saving.h"
+#include "api/state.h"
 #include "base/file.h"
 #include "definitions.h"
+#include "formats/onnx/parser.h"
 #include "formats/onnx/protobuf.h"
-#include "formats/onnx/tensor_reader.h"
+#include "formats/onnx/reader.h"
+#include "formats/onnx/schema.h"
 #include "gil.h"
+#include "text.h"
 
 namespace weft::python {
 namespace {
 
 namespace fs = std::filesystem;
-namespace nb = nanobind;
 
 using Shapes = std::map<std::string, std::vector<int64_t>>;
 using Values = std::map<std::string, std::variant<int64_t, uint64_t, double>>;
@@ -40,66 +41,60 @@ void save(const Model& model, const fs::path& path, const Shapes& shapes, const 
   without_gil([&](const Gil&) { save_model(model, path, fixed); });
 }
 
-// The ways from an ONNX model to the tensors that weft reads.
-enum class Message { model, function, graph, node, attribute, tensor };
-struct Way {
-  Message from;
-  uint32_t field;
-  Message to;
-};
-constexpr auto ways = std::to_array<Way>({{Message::model, 7, Message::graph},
-                                          {Message::model, 25, Message::function},
-                                          {Message::function, 7, Message::node},
-                                          {Message::function, 11, Message::attribute},
-                                          {Message::graph, 1, Message::node},
-                                          {Message::graph, 5, Message::tensor},
-                                          {Message::node, 5, Message::attribute},
-                                          {Message::attribute, 5, Message::tensor},
-                                          {Message::attribute, 6, Message::graph}});
+nb::bytes to_bytes(std::span<const std::byte> bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
-// Empty if the tensor holds its own data.
-std::string_view location_of(std::string_view tensor) {
-  constexpr uint32_t external_data = 13, data_location = 14, key = 1, value = 2;
-  std::string_view location;
-  if (onnx::field<int64_t>(tensor, data_location) == 0) return location;
-  for (const std::string_view entry : onnx::messages(tensor, external_data)) {
-    if (onnx::field<std::string_view>(entry, key) == "location") location = onnx::field<std::string_view>(entry, value);
-  }
-  return location;
+const onnx::Original* original_of(const Model& model) { return onnx::original_of(*Access::state(model)->source); }
+
+// As they were when the model was read, under their paths from its folder. Its own is `name`.
+nb::dict onnx_files(const Model& model, const nb::str& name) {
+  const onnx::Original* original = original_of(model);
+  ensure(original != nullptr, "the model was read from ONNX");
+  nb::dict files;
+  files[name] = to_bytes(std::as_bytes(std::span(original->model)));
+  for (const auto& [path, file] : original->tensors.external_files())
+    files[nb::str(nb::cast(path))] = to_bytes(file->bytes());
+  return files;
 }
 
-// Relative to the folder of `path`, from which `model` was mapped.
-std::set<fs::path> external_files(const MappedFile& model, const fs::path& path) {
-  // The model outlives the reader, which therefore need not own it.
-  onnx::TensorReader reader(path, {std::shared_ptr<void>(), &model});
-  std::set<fs::path> files;
-  const std::string_view bytes(reinterpret_cast<const char*>(model.bytes().data()), model.bytes().size());
-  for (std::vector pending{std::pair(Message::model, bytes)}; !pending.empty();) {
-    const auto [kind, message] = pending.back();
-    pending.pop_back();
-    for (const Way& way : ways) {
-      if (way.from != kind) continue;
-      for (const std::string_view inner : onnx::messages(message, way.field)) pending.emplace_back(way.to, inner);
-    }
-    const fs::path location = kind == Message::tensor ? location_of(message) : "";
-    // Reading refuses a location that leads out of the model's folder.
-    if (!location.empty() && files.insert(location.lexically_normal()).second) reader.read(message);
-  }
-  return files;
+// The fields of ONNX Runtime's ModelMetadata. For another format they are those of an empty file.
+nb::dict onnx_metadata(const Model& model) {
+  namespace tag = onnx::tag;
+  const auto text = [](std::string_view message, uint32_t number) {
+    return to_str(onnx::field<std::string_view>(message, number));
+  };
+  const onnx::Original* original = original_of(model);
+  const std::string_view file = original != nullptr ? original->model : "";
+  return onnx::refusing_damage([&] {
+    const auto graph = onnx::field<std::string_view>(file, tag::model::graph);
+    nb::dict custom;
+    for (const std::string_view entry : onnx::messages(file, tag::model::metadata))
+      custom[text(entry, tag::entry::key)] = text(entry, tag::entry::value);
+    nb::dict fields;
+    fields["custom_metadata_map"] = custom;
+    fields["description"] = text(file, tag::model::doc_string);
+    fields["domain"] = text(file, tag::model::domain);
+    fields["graph_description"] = text(graph, tag::graph::doc_string);
+    fields["graph_name"] = text(graph, tag::graph::name);
+    fields["producer_name"] = text(file, tag::model::producer_name);
+    fields["version"] = onnx::field<int64_t>(file, tag::model::version, INT64_MAX);
+    return fields;
+  });
 }
 
 }  // namespace
 
 void define_model_files(nb::module_& module) {
-  nb::class_<Model>(module, "Source").def("save", save);
+  nb::class_<Model>(module, "Source")
+      .def("save", save)
+      .def("onnx_files", onnx_files)
+      .def("onnx_metadata", onnx_metadata);
   module.def("read_file", read<fs::path>);
   module.def("read_bytes", [](const nb::bytes& data) {
     return read(std::span(static_cast<const std::byte*>(data.data()), data.size()));
   });
   nb::class_<MappedFile>(module, "MappedFile").def(nb::init<fs::path>()).def("read", [](const MappedFile& file) {
-    return nb::bytes(file.bytes().data(), file.bytes().size());
+    return to_bytes(file.bytes());
   });
-  module.def("external_files", external_files);
 }
 
 }  // namespace weft::python

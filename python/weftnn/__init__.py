@@ -1,8 +1,8 @@
 """Runs neural networks with weft: `load(path).run({"input": array})`."""
 
-from weftnn import linalg, tosa
+from weftnn import _core, linalg, tosa
 from weftnn._builder import GraphBuilder
-from weftnn._core import VERSION, Error, Port
+from weftnn._core import Error, Port
 from weftnn._model import Model, convert, load
 from weftnn._operand import Operand
 from weftnn._session import (
@@ -11,9 +11,11 @@ from weftnn._session import (
     InferenceSession,
     SessionOptions,
     get_available_providers,
+    get_device,
+    set_default_logger_severity,
 )
 
-__version__ = VERSION
+__version__ = _core.VERSION
 __all__ = [
     "Error",
     "ExecutionMode",
@@ -26,7 +28,9 @@ __all__ = [
     "SessionOptions",
     "convert",
     "get_available_providers",
+    "get_device",
     "linalg",
     "load",
+    "set_default_logger_severity",
     "tosa",
 ]

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, final
 
 import numpy as np
 import numpy.typing as npt
 
 from weftnn import _core
-from weftnn._model import Model, settle
+from weftnn._model import Model
 from weftnn._operand import Operand
 from weftnn._operators import Operators
 from weftnn._options import dimension, plain
 from weftnn._origins import from_calls
-from weftnn._types import Options, Size, TensorLike
+from weftnn._settings import expect, settle
+from weftnn._types import Array, Options, Size, TensorLike
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -38,6 +39,27 @@ def _own_type(number: Any) -> str:
     return "int32" if isinstance(number, int) else "float32"
 
 
+def _check_fits(name: str, number: float, type_name: str) -> None:
+    """WebNN would round and saturate, and so turn `integers * 0.5` into zeros."""
+    if "int" in type_name:
+        bits = int(type_name.rpartition("t")[2])
+        lowest = 0 if type_name.startswith("u") else -(2 ** (bits - 1))
+        if not (lowest <= number < lowest + 2**bits and number == int(number)):
+            raise _core.Error(f"{name} is {number}, which {type_name} cannot hold")
+
+
+def _from_list(value: Sequence[Any], dtype: npt.DTypeLike | None) -> Array:
+    """By the rules for one number, where NumPy would choose 64 bits and cast whatever does not fit."""
+    numbers = np.asarray(value, object).ravel().tolist()
+    if strays := [entry for entry in numbers if not _is_number(entry)]:
+        raise _core.Error(f"constant: the list has {strays[0]!r} where a number should be")
+    kind = np.asarray(numbers).dtype.kind
+    type_name = {"b": "uint8", "f": "float32"}.get(kind, "int32") if dtype is None else _core.type_name(dtype)
+    for number in numbers:
+        _check_fits("constant: an element", number, type_name)
+    return np.asarray(value, _core.dtype(type_name))
+
+
 @final
 class GraphBuilder(Operators):
     """Describes a network, one call an operator. Each call is checked as it is made."""
@@ -47,13 +69,18 @@ class GraphBuilder(Operators):
 
     def input(self, name: str, dtype: npt.DTypeLike, shape: Sequence[Size]) -> Operand:
         """A free size is a name, a name with its maximum, or None. Those that share a name must be equal."""
+        expect("input: name", name, str, "a string")
+        if isinstance(shape, str) or not isinstance(shape, Iterable):
+            raise _core.Error(f'input "{name}": shape is {shape!r}, but must be a list of sizes')
         return Operand(self, self._calls.input(name, dtype, [dimension(size) for size in shape]))
 
     def constant(self, value: TensorLike, dtype: npt.DTypeLike | None = None) -> Operand:
-        """A copy of an array, cast to `dtype` if that is given. A number is by default a float32 or an int32."""
+        """A copy of an array, cast to `dtype` if that is given. Numbers are by default float32 or int32."""
         if _is_number(value):
             type_name = _own_type(value) if dtype is None else _core.type_name(dtype)
             return Operand(self, self._number("constant: the value", value, type_name))
+        if isinstance(value, list | tuple):
+            return Operand(self, self._calls.constant(_from_list(value, dtype)))
         return Operand(self, self._calls.constant(value if dtype is None else np.asarray(value, _core.dtype(dtype))))
 
     def build(
@@ -68,6 +95,7 @@ class GraphBuilder(Operators):
     def _apply(
         self, operator: str, operands: Mapping[str, Any], options: Mapping[str, Any], label: str
     ) -> list[Operand]:
+        expect(f"{operator}: label", label, str, "a string")
         try:
             handles = self._handles(_parameters()[operator], operands)
         except _core.Error as error:
@@ -106,11 +134,6 @@ class GraphBuilder(Operators):
             raise _core.Error(f"{name}: {error}") from None
 
     def _number(self, name: str, value: Any, type_name: str) -> _core.Operand:
-        """WebNN would round and saturate, and so turn `integers * 0.5` into zeros."""
         number = plain(value)
-        if "int" in type_name:
-            bits = int(type_name.rpartition("t")[2])
-            lowest = 0 if type_name.startswith("u") else -(2 ** (bits - 1))
-            if not (lowest <= number < lowest + 2**bits and number == int(number)):
-                raise _core.Error(f"{name} is {number}, which {type_name} cannot hold")
+        _check_fits(name, number, type_name)
         return self._calls.scalar(number, type_name)

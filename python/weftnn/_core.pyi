@@ -1,5 +1,4 @@
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal, TypedDict, final, type_check_only
 
 import numpy as np
@@ -17,6 +16,8 @@ class Error(RuntimeError):
 
 class Source:
     def save(self, path: FilePath, shapes: Mapping[str, Sequence[int]], values: Mapping[str, float], /) -> None: ...
+    def onnx_files(self, name: str, /) -> dict[str, bytes]: ...
+    def onnx_metadata(self) -> dict[str, Any]: ...
 
 class MappedFile:
     def __init__(self, path: FilePath, /) -> None: ...
@@ -24,7 +25,6 @@ class MappedFile:
 
 def read_file(path: FilePath, /) -> Source: ...
 def read_bytes(data: bytes, /) -> Source: ...
-def external_files(model: MappedFile, path: FilePath, /) -> set[Path]: ...
 
 # compiled_model.cc
 
@@ -39,6 +39,9 @@ class Port:
     @property
     def shape(self) -> tuple[int | str | None, ...] | None:
         """Its sizes. A free size is its name, or None; the shape is None if even the rank is free."""
+
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
 
 class Context:
     def __init__(

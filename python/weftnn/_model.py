@@ -2,32 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, final
 
 from weftnn import _core
-from weftnn._origins import Contents, Origin, read_bytes, read_contents, read_file
+from weftnn._origins import Contents, Origin, read, read_contents
+from weftnn._settings import fixed_shapes, fixed_values, settle
 from weftnn._types import Array, FilePath, Options, SupportsDLPack, TensorLike
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-
-def _as_text(value: bool | FilePath) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
-
-
-def settle(backend: str | None, threads: int, options: Options) -> dict[str, Any]:
-    """The arguments of a _core.Context, as plain values that a pickle can keep."""
-    if unknown := sorted(options.keys() - Options.__optional_keys__):
-        known = ", ".join(["backend", "threads", *Options.__annotations__])
-        raise TypeError(f'there is no option "{unknown[0]}"; there are {known}')
-    texts = {name: _as_text(value) for name, value in (options.get("backend_options") or {}).items()}
-    return {**options, "backend": backend or "", "threads": threads, "backend_options": texts}
 
 
 @final
@@ -45,9 +29,8 @@ class Model(_core.CompiledModel):
         self, inputs: Mapping[str, TensorLike], *, out: Mapping[str, Array | SupportsDLPack] | None = None
     ) -> dict[str, Array]:
         """Runs the model on a dict of arrays, and returns a dict of new arrays, or of those in `out`."""
-        return self._run(
-            inputs, out
-        )  # Unlike that method, this one can be pickled, as `pool.map(model.run, ...)` does.
+        # Unlike _run, this method can be pickled, as `pool.map(model.run, ...)` does.
+        return self._run(inputs, out)
 
     def save(
         self,
@@ -57,7 +40,7 @@ class Model(_core.CompiledModel):
         values: Mapping[str, float] | None = None,
     ) -> None:
         """Writes the format that the extension names. `shapes` and `values` are as for `convert`."""
-        self._origin.source.save(path, dict(shapes or {}), dict(values or {}))
+        self._origin.source.save(path, fixed_shapes(shapes), fixed_values(values))
 
     def __repr__(self) -> str:
         inputs, outputs = (
@@ -81,11 +64,11 @@ def load(path: FilePath | bytes, backend: str | None = None, threads: int = 0, *
     `accelerated`, `power_preference` and `backend_options`.
     """
     settings = settle(backend, threads, options)
-    return Model(read_bytes(path) if isinstance(path, bytes) else read_file(Path(path)), settings)
+    return Model(read(path), settings)
 
 
 def convert(
-    source: FilePath,
+    source: FilePath | bytes,
     target: FilePath,
     *,
     shapes: Mapping[str, Sequence[int]] | None = None,
@@ -95,4 +78,4 @@ def convert(
 
     `shapes` fixes the shapes of inputs, and `values` turns inputs into constants whose elements all have one value.
     """
-    _core.read_file(source).save(target, dict(shapes or {}), dict(values or {}))
+    read(source).source.save(target, fixed_shapes(shapes), fixed_values(values))

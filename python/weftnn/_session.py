@@ -10,6 +10,7 @@ import numpy as np
 
 from weftnn import _core
 from weftnn._model import load
+from weftnn._settings import expect
 from weftnn._types import Array, FilePath, TensorLike
 
 Provider: TypeAlias = str | tuple[str, Mapping[str, Any]]
@@ -54,7 +55,12 @@ class SessionOptions:
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
     enable_cpu_mem_arena: bool = True
     enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
     log_severity_level: int = -1
+    log_verbosity_level: int = 0
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        """Has no effect."""
 
 
 class NodeArg(NamedTuple):
@@ -63,6 +69,18 @@ class NodeArg(NamedTuple):
     name: str
     type: str
     shape: list[int | str | None]
+
+
+class ModelMetadata(NamedTuple):
+    """What an ONNX file says of itself. Exporters put labels and sample rates in `custom_metadata_map`."""
+
+    custom_metadata_map: dict[str, str]
+    description: str
+    domain: str
+    graph_description: str
+    graph_name: str
+    producer_name: str
+    version: int
 
 
 def _describe(ports: Mapping[str, _core.Port]) -> list[NodeArg]:
@@ -106,6 +124,15 @@ def get_available_providers() -> list[str]:
     return [provider for provider in BACKENDS if _fault(provider) is None]
 
 
+def get_device() -> str:
+    """Is "GPU" if the CUDA provider works here, and else "CPU"."""
+    return "CPU" if _fault("CUDAExecutionProvider") else "GPU"
+
+
+def set_default_logger_severity(severity: int) -> None:
+    """Has no effect, since weft keeps no log."""
+
+
 @final
 class InferenceSession:
     """A model behind ONNX Runtime's interface. It runs on the first of `providers` that works, by default the CPU."""
@@ -117,6 +144,7 @@ class InferenceSession:
         providers: Sequence[Provider] | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
+        expect("sess_options", sess_options, SessionOptions | None, "a weftnn.SessionOptions")
         providers = [providers] if isinstance(providers, str) else providers
         self._provider, device_index = _choose(providers or [CPU], provider_options or [])
         threads = sess_options.intra_op_num_threads if sess_options else 0
@@ -129,6 +157,9 @@ class InferenceSession:
     def get_outputs(self) -> list[NodeArg]:
         return _describe(self._model.outputs)
 
+    def get_modelmeta(self) -> ModelMetadata:
+        return ModelMetadata(**self._model._origin.source.onnx_metadata())
+
     def get_providers(self) -> list[str]:
         """The one that it runs on."""
         return [self._provider]
@@ -137,12 +168,16 @@ class InferenceSession:
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, TensorLike], run_options: None = None
     ) -> list[Array]:
         """The outputs that are named, or else all. An input that is a list takes the type that the model expects."""
+        if not hasattr(input_feed, "items"):
+            raise _core.Error(f"input_feed is {type(input_feed).__name__}, but must be a dict of names to arrays")
         for name, value in input_feed.items():
             if isinstance(value, list) and name in self._dtypes:
                 input_feed = {**input_feed, name: self._from_list(name, value)}
         outputs = self._model._run(input_feed, None)
         if not output_names:
             return list(outputs.values())
+        if isinstance(output_names, str):
+            raise _core.Error(f"output_names is {output_names!r}, but must be a list of names")
         try:
             return [outputs[name] for name in output_names]
         except KeyError:

@@ -140,6 +140,15 @@ def test_options_of_every_kind(builder, x):
     assert len(builder.split(x, 1, axis=1)) == 1
 
 
+@pytest.mark.parametrize(
+    ("numbers", "dtype"),
+    [([[1, 2]], np.int32), ((1, 0.5), np.float32), ([True, False], np.uint8), ([True, 2], np.int32)],
+)
+def test_a_list_takes_the_type_that_its_numbers_would(builder, numbers, dtype):
+    found = builder.build({"y": builder.identity(builder.constant(numbers))}).run({})["y"]
+    assert_array_equal(found, np.array(numbers, dtype), strict=True)
+
+
 def test_free_sizes(builder):
     x = builder.input("x", "float32", [("rows", 2), None])
     assert x.shape[0] == "rows"
@@ -157,6 +166,11 @@ def test_free_sizes(builder):
         (lambda b, x: b.sub(300, b.cast(x, "uint8"), label="dim"), r'sub "dim": a is 300, which uint8 cannot hold'),
         (lambda b, x: b.cast(x, "int8") + float("nan"), r"add: b is nan"),
         (lambda b, x: b.constant(2**40), r"constant: the value is 1099511627776, which int32 cannot hold"),
+        (lambda b, x: b.constant([1, 300], "int8"), r"constant: an element is 300, which int8 cannot hold"),
+        (lambda b, x: b.constant([[1.5]], "int8"), r"constant: an element is 1.5, which int8 cannot hold"),
+        (lambda b, x: b.constant([[1], [1, 2]]), r"constant: the list has \[1\] where a number should be"),
+        (lambda b, x: b.input("y", "float32", "batch"), r"shape is 'batch', but must be a list of sizes"),
+        (lambda b, x: b.input("y", "float32", 3), r"shape is 3, but must be a list of sizes"),
         (lambda b, x: x + np.ones(3), r"add: b: .*float64"),
         (lambda b, x: x + weftnn.GraphBuilder().constant(1.0), r"add: b belongs to another builder"),
         (lambda b, x: b.add(x, None), r"add: .*b"),

@@ -230,3 +230,30 @@ else:
     sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
 """
     subprocess.run([sys.executable, "-c", script, save(tmp_path / "scale.onnx", SCALE)], check=True, timeout=60)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda path: weftnn.load(onnx.load(path)), "the model is ModelProto, but must be a path or a file's bytes"),
+        (lambda path: weftnn.load(path, threads=None), "threads is NoneType, but must be an integer"),
+        (lambda path: weftnn.load(path, 2), "backend is int, but must be a string"),
+        (lambda path: weftnn.load(path, backend_options=["strict"]), "backend_options is list, but must be a dict"),
+        (lambda path: weftnn.convert(path, path, shapes={"x": (None, 3)}), r'shape of "x" is \(None, 3\), but must'),
+        (lambda path: weftnn.convert(path, path, shapes={"x": "1x3"}), "must be a list of integers"),
+        (lambda path: weftnn.load(path).save(path, values={"x": X}), 'value of "x" is ndarray, but must be one number'),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(tmp_path, mistake, message):
+    with pytest.raises(TypeError, match=message):
+        mistake(save(tmp_path / "scale.onnx", SCALE))
+
+
+def test_bytes_are_converted(tmp_path):
+    weftnn.convert(save(tmp_path / "scale.onnx", SCALE).read_bytes(), tmp_path / "scale.tosa", shapes={"x": X.shape})
+    assert_array_equal(weftnn.load(tmp_path / "scale.tosa").run({"x": X})["y"], 2 * X)
+
+
+def test_ports_compare_by_type_and_shape(scale, tmp_path):
+    assert {scale.inputs["x"]} == {scale.outputs["y"]}
+    assert scale.inputs["x"] not in (identity(tmp_path, onnx.TensorProto.FLOAT, ["n", 3]).inputs["x"], None)

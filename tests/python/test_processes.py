@@ -114,7 +114,7 @@ def save_with_external_data(path):
 def assert_survives(model):
     copy = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(model))))
     assert repr(copy) == repr(model)
-    assert copy.threads == model.threads
+    assert (copy.inputs, copy.threads) == (model.inputs, model.threads)
     assert_array_equal(copy.run({"x:0": X})["sortie é/0"], X @ W)
 
 
@@ -145,12 +145,23 @@ def test_a_pickle_needs_none_of_the_files(tmp_path, name):
 def test_a_pickle_holds_external_weights(tmp_path):
     save_with_external_data(tmp_path / "net.onnx")
     model = weftnn.load(tmp_path / "net.onnx")
-    stored = pickle.dumps(model)
     built().save(tmp_path / "net.onnx")
-    with pytest.raises(weftnn.Error, match=r"net\.onnx has changed since it was loaded"):
-        pickle.dumps(model)
     shutil.rmtree(tmp_path)
-    assert_survives(pickle.loads(stored))
+    assert_survives(model)
+
+
+def test_a_pickle_holds_the_external_weights_of_attributes_and_of_untaken_branches(tmp_path):
+    proto = parser.parse_model("""<ir_version: 10, opset_import: ["": 21]> g (bool c) => (float[3,100] y) {
+        y = If(c) <then_branch = a() => (float[3,100] p) { p = Constant<value = float[1] {0}>() },
+                   else_branch = b() => (float[3,100] q) { q = Neg(w) }> }""")
+    first, second = (attribute.g for attribute in proto.graph.node[0].attribute)
+    first.node[0].attribute[0].t.CopyFrom(numpy_helper.from_array(W, "v"))
+    second.initializer.append(numpy_helper.from_array(W, "w"))
+    apart = {"all_tensors_to_one_file": False, "convert_attribute": True}
+    onnx.save(proto, tmp_path / "net.onnx", save_as_external_data=True, **apart)
+    assert len(list(tmp_path.iterdir())) == 3
+    copy = pickle.loads(pickle.dumps(weftnn.load(tmp_path / "net.onnx")))
+    assert_array_equal([copy.run({"c": c})["y"] for c in (True, False)], [W, -W])
 
 
 def test_a_spawned_process_takes_a_model():

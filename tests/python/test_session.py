@@ -10,7 +10,8 @@ from onnx import parser
 
 import weftnn
 
-MODEL = parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
+MODEL = parser.parse_model("""<ir_version: 10, opset_import: ["": 21], producer_name: "loom", doc_string: "café",
+    metadata_props: ["names": "{0: 'cat'}", "stride": "32"]>
     g (float[n,?] x, int64[2] k, double d) => (float[n,?] y, int64[2] m, bool b) {
         y = Neg(x)  m = Abs(k)  b = Less(d, d)
     }""").SerializeToString()
@@ -18,7 +19,12 @@ FEED = {"x": np.float32([[1, -2]]), "k": np.int64([3, -4]), "d": np.array(0.5)}
 
 
 def script(ort, model):
+    ort.set_default_logger_severity(3)
+    assert ort.get_device() in ("CPU", "GPU")
     options = ort.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_verbosity_level = 0
+    options.enable_mem_reuse = False
     options.intra_op_num_threads = 1
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.execution_mode = ort.ExecutionMode.ORT_SEQUENTIAL
@@ -31,7 +37,9 @@ def script(ort, model):
         session.run(["m", "y"], FEED),
         session.run(output_names=["y"], input_feed=FEED | {"x": [[0.25, 1]]}),
     ]
-    return ports, session.get_providers(), runs
+    fields = "custom_metadata_map description domain graph_description graph_name producer_name version"
+    metadata = [getattr(session.get_modelmeta(), field) for field in fields.split()]
+    return ports, metadata, session.get_providers(), runs
 
 
 @pytest.mark.parametrize("form", ["bytes", "str", "path"])
@@ -60,6 +68,8 @@ def test_passing_over_a_provider_is_never_silent():
     [
         (["z"], FEED, r"output_names is \['z'\], but the model has \['y', 'm', 'b'\]"),
         (None, FEED | {"x": [[1], [2, 3]]}, r'input "x" is not an array of float32'),
+        ("ym", FEED, "output_names is 'ym', but must be a list of names"),
+        (None, list(FEED.values()), "input_feed is list, but must be a dict"),
         (None, FEED | {"z": [1]}, r'no input "z"'),
     ],
 )
@@ -70,3 +80,8 @@ def test_mistakes_are_named(names, feed, message):
 
 def test_a_session_is_pickled():
     assert_array_equal(pickle.loads(pickle.dumps(weftnn.InferenceSession(MODEL))).run(["m"], FEED), [[3, 4]])
+
+
+def test_providers_in_the_place_of_the_options_are_named():
+    with pytest.raises(TypeError, match="sess_options is list"):
+        weftnn.InferenceSession(MODEL, ["CPUExecutionProvider"])

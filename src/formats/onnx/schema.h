@@ -15,7 +15,8 @@ enum class AttributeType : int32_t { real = 1, integer, string, tensor, graph, r
 
 namespace tag {
 namespace model {
-constexpr uint32_t ir_version = 1, producer_name = 2, graph = 7, opset_import = 8, training_info = 20, function = 25;
+constexpr uint32_t ir_version = 1, producer_name = 2, domain = 4, version = 5, doc_string = 6, graph = 7,
+                   opset_import = 8, metadata = 14, training_info = 20, function = 25;
 }
 namespace training_info {
 constexpr uint32_t initialization = 1, algorithm = 2;
@@ -28,7 +29,8 @@ namespace opset {
 constexpr uint32_t domain = 1, version = 2;
 }
 namespace graph {
-constexpr uint32_t node = 1, name = 2, initializer = 5, input = 11, output = 12, sparse_initializer = 15;
+constexpr uint32_t node = 1, name = 2, initializer = 5, doc_string = 10, input = 11, output = 12,
+                   sparse_initializer = 15;
 }
 namespace node {
 constexpr uint32_t input = 1, output = 2, name = 3, op_type = 4, attribute = 5, domain = 7, overload = 8;

@@ -24,6 +24,11 @@ class TensorReader {
   // A TensorProto inside the model, with its name. Data that is stored as it is used stays in its file.
   std::pair<std::string_view, Constant> read(std::string_view message);
 
+  // Those that have been read from, by their paths from the model's folder.
+  const std::map<std::filesystem::path, std::shared_ptr<const MappedFile>>& external_files() const {
+    return external_files_;
+  }
+
  private:
   Constant read_data(std::string_view message);
   Constant in_place(const OperandDescriptor& descriptor, std::string_view bytes) const;

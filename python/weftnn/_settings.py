@@ -1,0 +1,57 @@
+"""Checks the arguments of loading and saving, whose wrong types _core would refuse without naming them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from weftnn._types import FilePath, Options
+
+_INTEGER, _TEXT = (Integral, "an integer"), (str, "a string")
+_KINDS: dict[str, tuple[Any, str]] = {
+    "backend": _TEXT,
+    "threads": _INTEGER,
+    "precision": _TEXT,
+    "device": _TEXT,
+    "device_index": _INTEGER,
+    "accelerated": (bool, "True or False"),
+    "power_preference": _TEXT,
+    "backend_options": (Mapping, "a dict"),
+}
+
+
+def expect(name: str, value: object, kind: Any, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} is {type(value).__name__}, but must be {wanted}")
+
+
+def _as_text(value: bool | FilePath) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def settle(backend: str | None, threads: int, options: Options) -> dict[str, Any]:
+    """The arguments of a _core.Context, as plain values that a pickle can keep."""
+    named = options.get("backend_options") or {}
+    settings = {**options, "backend": backend or "", "threads": threads, "backend_options": named}
+    for name, value in settings.items():
+        if name not in _KINDS:
+            raise TypeError(f'there is no option "{name}"; there are {", ".join(_KINDS)}')
+        expect(name, value, *_KINDS[name])
+    return settings | {"backend_options": {name: _as_text(value) for name, value in named.items()}}
+
+
+def fixed_shapes(shapes: Mapping[str, Sequence[int]] | None) -> dict[str, Sequence[int]]:
+    for name, shape in (shapes or {}).items():
+        if not isinstance(shape, Sequence | np.ndarray) or not all(isinstance(size, Integral) for size in shape):
+            raise TypeError(f'the shape of "{name}" is {shape!r}, but must be a list of integers')
+    return dict(shapes or {})
+
+
+def fixed_values(values: Mapping[str, float] | None) -> dict[str, float]:
+    for name, value in (values or {}).items():
+        expect(f'the value of "{name}"', value, Real, "one number")
+    return dict(values or {})
