@@ -105,7 +105,7 @@ class Recording final : public ir::FileSource {
     const auto named = [](const Call& maker, int result, ir::Value value) -> ir::NamedValue {
       return {maker.names.empty() ? maker.label : maker.names[result], value};
     };
-    ir::FileNode listed{node.name(), call.label, {}, {}, node.id + 1};
+    ir::FileNode listed{node.name(), call.label, {}, {}};
     for (size_t position = 0; position < call.operands.size(); ++position) {
       const Slot slot = call.operands[position];
       if (slot) listed.inputs.push_back(named(record_.calls.at(slot.call), slot.result, node.operands[position]));

@@ -20,8 +20,6 @@ struct FileNode {
   std::string_view label;
   std::vector<NamedValue> inputs;
   std::vector<NamedValue> results;
-  int end = 0;    // The graph's count of nodes once this one was traced.
-  int depth = 0;  // How many branches, unrolled loops and functions it lies in.
 };
 
 // A source that can list its file's nodes as it traces them.

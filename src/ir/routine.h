@@ -43,8 +43,8 @@ class Oracle {
 };
 
 // The definition of a routine `Op`, which has the method `void run(Invocation&)`, and if it can,
-// `std::vector<TensorType> infer(Operands)`. No file format has routines, so for the writers it may also have
-// `std::vector<Value> lower(Operands)`.
+// `std::vector<TensorType> infer(Operands)`. For the writers, which have no counterpart of most routines, it may also
+// have `std::vector<Value> lower(Operands)`.
 template <class Op>
 constexpr Definition define_routine(std::string_view name) {
   Definition definition{name, nullptr, nullptr, [](const void*) { return std::string(); },

@@ -98,7 +98,6 @@ void Tracer::survey_node(const Node& node, Scope& scope) {
 }
 
 void Tracer::trace_node(const Node& node, Scope& scope) {
-  const size_t first_inside = listed_ != nullptr ? listed_->size() : 0;
   const std::vector<Value> results = import(node, scope);
   graph_.set_label(node.label());
   std::vector<Value> tensors = look_up(node.inputs, scope);
@@ -116,9 +115,7 @@ void Tracer::trace_node(const Node& node, Scope& scope) {
     scope[name] = is_sequence(result) ? result : contents_.condensed(result, tensors);
   }
   if (listed_ == nullptr) return;
-  for (ir::FileNode& inside : std::span(*listed_).subspan(first_inside)) ++inside.depth;
-  listed_->push_back({node.type, node.label(), named_values(node.inputs, scope), named_values(node.outputs, scope),
-                      graph_.node_count()});
+  listed_->push_back({node.type, node.label(), named_values(node.inputs, scope), named_values(node.outputs, scope)});
 }
 
 std::vector<Value> Tracer::import(const Node& node, const Scope& scope) {
