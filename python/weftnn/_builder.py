@@ -21,6 +21,8 @@ from weftnn._types import Array, Options, Size, TensorLike
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+_NARROWER = {"bool": "uint8", "float64": "float32", "int64": "int32", "uint64": "int32", "object": "int32"}
+
 
 @functools.cache
 def _parameters() -> dict[str, dict[str, _core.Parameter]]:
@@ -53,8 +55,8 @@ def _from_list(value: Sequence[Any], dtype: npt.DTypeLike | None) -> Array:
     numbers = np.asarray(value, object).ravel().tolist()
     if strays := [entry for entry in numbers if not _is_number(entry)]:
         raise _core.Error(f"constant: the list has {strays[0]!r} where a number should be")
-    kind = np.asarray(numbers).dtype.kind
-    type_name = {"b": "uint8", "f": "float32"}.get(kind, "int32") if dtype is None else _core.type_name(dtype)
+    found = np.asarray(value).dtype.name
+    type_name = _core.type_name(_NARROWER.get(found, found) if dtype is None else dtype)
     for number in numbers:
         _check_fits("constant: an element", number, type_name)
     return np.asarray(value, _core.dtype(type_name))

@@ -142,7 +142,13 @@ def test_options_of_every_kind(builder, x):
 
 @pytest.mark.parametrize(
     ("numbers", "dtype"),
-    [([[1, 2]], np.int32), ((1, 0.5), np.float32), ([True, False], np.uint8), ([True, 2], np.int32)],
+    [
+        ([[1, 2]], np.int32),
+        ((1, 0.5), np.float32),
+        ([True, False], np.uint8),
+        ([True, 2], np.int32),
+        ([np.ones(2, np.float16)], np.float16),
+    ],
 )
 def test_a_list_takes_the_type_that_its_numbers_would(builder, numbers, dtype):
     found = builder.build({"y": builder.identity(builder.constant(numbers))}).run({})["y"]
