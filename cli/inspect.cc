@@ -19,7 +19,7 @@ Costs measure_costs(const InspectOptions& options, const Context& context) {
   const Arrays arrays = complete_inputs(model, options, Guessing::all_sizes).arrays;
   Costs costs{outline_of(context, model, arrays)};
   progress.emplace("planning memory");
-  costs.planned_bytes = planned_bytes(model, arrays, options.context.precision);
+  costs.planned_bytes = planned_bytes(context, model, arrays);
   if (!options.profile) return costs;
 
   progress.emplace("timing steps");

@@ -1,13 +1,14 @@
 #include "planned_memory.h"
 
 #include "api/state.h"
-#include "backends/cpu/backend.h"
 #include "backends/cpu/runner.h"
 
 namespace weft::cli {
 
-size_t planned_bytes(const Model& model, const Arrays& inputs, Precision precision) {
-  runtime::TraceCache traces(Access::state(model), cpu::make_backend(1, precision));
+size_t planned_bytes(const Context& context, const Model& model, const Arrays& inputs) {
+  const Precision precision = Access::state(context)->options.precision;
+  const Context planner = context.backend() == "cpu" ? context : Context({"cpu", context.threads(), precision});
+  runtime::TraceCache traces(Access::state(model), Access::state(planner)->backend);
   std::vector<TensorView> views;
   const auto give = [&](const Constant& array) { views.push_back({&array.descriptor(), array.bytes().data()}); };
   for (const Port& port : model.inputs()) give(inputs.at(port.name));

@@ -54,8 +54,14 @@ def test_planned_memory_is_that_of_the_inner_tensors():
         "(float[n,64] x) => (float[n,64] y) { a = MatMul(x, w)  b = MatMul(a, w)  c = MatMul(b, w)  y = MatMul(c, w) }"
     )
     save(Path("chain.onnx"), model_of(text, w=weights(64, 64)))
-    for rows in (16, 4096):
-        assert inspect("chain.onnx", "--shape", f"x={rows}x64")["planned_bytes"] == 2 * rows * 64 * 4  # Two at a time.
+
+    def planned(rows, *options):
+        return inspect("chain.onnx", "--shape", f"x={rows}x64", *options)["planned_bytes"]
+
+    for rows in (16, 4096):  # Two tensors live at a time.
+        assert planned(rows, "--backend-option", "skip_rewrites=cut_batches,cut_bands") == 2 * rows * 64 * 4
+    assert planned(16, "--backend", "reference") == 2 * 16 * 64 * 4
+    assert planned(65536, "--threads", "1") < planned(65536, "--threads", "4") < 65536 * 64 * 4
 
 
 def test_the_table_says_which_sizes_it_took():
