@@ -1,8 +1,11 @@
 #include <gtest/gtest.h>
 
+#include <numbers>
+
 #include "differential/compare.h"
 #include "differential/layers.h"
 #include "ops/convolution.h"
+#include "ops/elementwise.h"
 #include "ops/normalization.h"
 #include "ops/resampling.h"
 
@@ -198,6 +201,18 @@ TEST(RandomGraphs, ADivisorJoinsTheProductUnlessPrecisionIsStrict) {
   EXPECT_EQ(count_reaching("map", 3, recipe), 0);
   EXPECT_EQ(count_reaching("map", 3, recipe, Precision::strict), 3);
   EXPECT_EQ(count_reaching("map", 3, recipe, Precision::standard, {"invert_divisors"}), 3);
+}
+
+TEST(RandomGraphs, GeluAsExportersSpellIt) {
+  const auto recipe = [](Maker& maker) {
+    const Value x = maker.input(float32, {maker.size(1, 100)});
+    const auto with = [&](std::string_view name, Value a, double b) {
+      return ir::apply(ops::elementwise(name), {a, fill(maker.graph, Scalar::from_real(float32, b), {})});
+    };
+    const Value sum = with("add", ir::apply(ops::elementwise("erf"), {with("div", x, std::numbers::sqrt2)}), 1);
+    return std::vector{with("mul", ir::apply(ops::elementwise("mul"), {x, sum}), 0.5)};
+  };
+  expect_like_reference(4, recipe, Data::reals, {.absolute = 1e-6, .precision = Precision::standard});
 }
 
 TEST(RandomGraphs, StrictPrecisionKeepsSumsExact) { expect_like_reference(5, wide_convolution); }

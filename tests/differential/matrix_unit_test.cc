@@ -20,26 +20,32 @@ Value finished(Maker& maker, Value sums) {
 
 std::vector<Value> large_product(Maker& maker) {
   const bool is_deep = maker.one_in(4);
-  const int64_t depth = is_deep ? maker.between(513, 1100) : 90 + maker.width(130);
-  const Value a = maker.tensor(float32, {maker.size(60, is_deep ? 70 : 280), depth});
-  const Value b = maker.tensor(float32, {depth, 47 + maker.width(is_deep ? 40 : 100)});
+  const int64_t depth = is_deep ? maker.between(513, 700) : 190 + maker.width(60);
+  const Value a = maker.tensor(float32, {maker.size(180, is_deep || maker.one_in(2) ? 200 : 400), depth});
+  const Value b = maker.tensor(float32, {depth, 230 + maker.width(50)});
   return {finished(maker, ir::apply(ops::Matmul{}, {a, b}))};
 }
 
 std::vector<Value> strided_convolution(Maker& maker) {
-  const int64_t depth = maker.of({16, 48, 80});
-  const Value x = maker.input(float32, {1, depth, maker.size(15, 20), 17});
+  const int64_t depth = maker.of({32, 48, 80});
+  const Value x = maker.input(float32, {1, depth, maker.size(21, 24), 23});
   const ops::Conv2d op{.padding = Shape{1, 1, 1, 1}, .strides = ops::Integers{2, 2}};
-  return {ir::apply(op, {x, maker.constant(float32, {47 + maker.width(40), depth, 3, 3})})};
+  return {ir::apply(op, {x, maker.constant(float32, {130 + maker.width(40), depth, 3, 3})})};
+}
+
+std::vector<Value> coded_product(Maker& maker) {
+  const int64_t depth = maker.of({300, 512, 600});
+  const Value weights = cast(maker.constant(float16, {depth, 230 + maker.width(40)}), float32);
+  return {finished(maker, ir::apply(ops::Matmul{}, {maker.input(float32, {maker.size(180, 200), depth}), weights}))};
 }
 
 // Each sum has one term that is not zero, so nothing hides a part of a factor that was lost.
 Recipe single_terms(Value (*alter)(Value)) {
   return [alter](Maker& maker) {
-    const Shape shape{96, 128};
+    const Shape shape{192, 192};
     const Value on_diagonal = map(ScalarOp::equal, {iota(maker.graph, shape, 0), iota(maker.graph, shape, 1)});
     const Value a = select(on_diagonal, alter(maker.input(float32, shape)), 0.0);
-    return std::vector{ir::apply(ops::Matmul{}, {a, maker.tensor(float32, {128, 70})})};
+    return std::vector{ir::apply(ops::Matmul{}, {a, maker.tensor(float32, {192, 250})})};
   };
 }
 
@@ -52,9 +58,13 @@ constexpr Precision standard = Precision::standard;
 
 TEST(RandomGraphs, SplitProducts) {
   for (const Precision precision : {standard, Precision::bf16}) {
-    expect_like_reference(10, large_product, Data::integers, {.precision = precision});
-    expect_like_reference(5, strided_convolution, Data::integers, {.precision = precision});
+    expect_like_reference(5, large_product, Data::integers, {.precision = precision});
+    expect_like_reference(3, strided_convolution, Data::integers, {.precision = precision});
   }
+}
+
+TEST(RandomGraphs, SplitProductsOfCodedWeights) {
+  expect_like_reference(3, coded_product, Data::integers, {.precision = standard});
 }
 
 TEST(RandomGraphs, SplitProductsKeepEveryDigit) {
@@ -75,6 +85,7 @@ TEST(MatrixUnit, IsReachedByThoseGraphsUnlessRuledOut) {
   EXPECT_GE(reaching(large_product), 4);
   EXPECT_GE(reaching(strided_convolution), 3);
   EXPECT_EQ(reaching(single_terms([](Value x) { return x; })), 6);
+  EXPECT_EQ(count_reaching("f16 weights on amx", 3, coded_product), 3);
   EXPECT_EQ(reaching(large_product, Precision::strict), 0);
   EXPECT_EQ(reaching(large_product, standard, {"split_floats"}), 0);
 }

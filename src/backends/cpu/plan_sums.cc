@@ -44,7 +44,7 @@ class ContractPlanner {
     };
     weights() = start_of(FinishedContract::b);
     const Place scales = start_of(FinishedContract::code_scales);
-    builder_.add(coded_product_step(sums_, coding, scales, start_of(FinishedContract::code_zeros)));
+    builder_.add(coded_product_step(sums_, coding, scales, start_of(FinishedContract::code_zeros), splitting()));
     return sums_.places[sum_result];
   }
 

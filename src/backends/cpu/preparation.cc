@@ -8,6 +8,7 @@
 #include "backends/cpu/rewrites/quantized.h"
 #include "ir/verifier.h"
 #include "ops/conversion.h"
+#include "rewrites/gelu.h"
 #include "rewrites/maps.h"
 #include "rewrites/narrowing.h"
 
@@ -29,9 +30,9 @@ std::vector<ir::Rule> narrowings(const Kernels& kernels, Precision precision) {
 
 std::span<const std::string_view> optional_rewrites() {
   static constexpr auto names = std::to_array<std::string_view>(
-      {"contract_dequantized", "keep_weights_coded", "contract_bfloat16", "inline_numbers", "reduce_strength",
-       "finish_contracts", "invert_divisors", "contract_bytes", "fuse_maps", "delay_reshapes", "winograd",
-       "split_floats", "merge_scales", "chain_attention", "cut_batches", "cut_bands"});
+      {"raise_gelu", "contract_dequantized", "keep_weights_coded", "contract_bfloat16", "inline_numbers",
+       "reduce_strength", "finish_contracts", "invert_divisors", "contract_bytes", "fuse_maps", "delay_reshapes",
+       "winograd", "split_floats", "merge_scales", "chain_attention", "cut_batches", "cut_bands"});
   return names;
 }
 
@@ -41,6 +42,7 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
     std::erase_if(rules, [&](const ir::Rule& rule) { return !choices.allows(rule.name); });
     ir::rewrite(graph, rules);
   };
+  if (choices.precision != Precision::strict) apply({raise_gelu});
   ir::lower(graph, [](const ir::Node& node) { return runs_whole(node) || dequantizes(node); });
   apply({isolate_padding, widen_combinations, expand_winners});
   ir::verify(graph);

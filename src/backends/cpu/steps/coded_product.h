@@ -1,6 +1,7 @@
 // Matrix products of float32 whose weights stay compressed in memory.
 #pragma once
 
+#include "backends/cpu/steps/split_product.h"
 #include "backends/cpu/steps/sums.h"
 
 namespace weft::cpu {
@@ -15,6 +16,7 @@ struct Coding {
 
 // There is one matrix of weights, and the image is contiguous along the one reduced loop. `scales` and `zeros` may be
 // absent.
-Step coded_product_step(const Sums& sums, const Coding& coding, const Place& scales, const Place& zeros);
+Step coded_product_step(const Sums& sums, const Coding& coding, const Place& scales, const Place& zeros,
+                        Splitting splitting);
 
 }  // namespace weft::cpu

@@ -46,7 +46,7 @@ class NarrowProductTask final : public PanelTask {
     width_ = kernels_.panel_width();
     if (is_padded())
       padding_.resize(product.packing.is_depthwise ? columns_.size : depth_ * element_size_, product.padding);
-    divide_work(binder.threads);
+    divide_work(binder.threads, unit_ != nullptr);
   }
 
   Arithmetic arithmetic() const override { return {element_size_ == 1 ? int8 : bfloat16, unit_ != nullptr ? 1 : 0}; }

@@ -33,18 +33,19 @@ size_t PanelTask::table_bytes() const {
 }
 
 // Threads divide the larger operand, so that each reads less of it.
-void PanelTask::divide_work(int threads) {
+void PanelTask::divide_work(int threads, bool copies_operands) {
   constexpr int64_t max_pointers = 4096;
   const int64_t most = std::clamp(max_pointers / std::max(std::ssize(taps_), int64_t{1}), int64_t{24}, max_block_rows);
   panels_ = divide_up(columns_.size, width_);
   row_blocks_ = divide_up(rows_.size, most);
   if (threads == 1) return;
-  const int64_t wanted = divide_up(int64_t{8} * threads, iterations(matrices_));
+  const int64_t wanted = divide_up(int64_t{copies_operands ? 1 : 8} * threads, iterations(matrices_));
   if (rows_.size > columns_.size || panels_ < threads) {
     row_blocks_ = std::max(row_blocks_, std::min(wanted, rows_.size / 24));
   }
-  if (row_blocks_ > 1) row_blocks_ = std::min(round_up(row_blocks_, threads), rows_.size);
-  panel_groups_ = std::min(panels_, divide_up(2 * wanted, row_blocks_));
+  if (row_blocks_ >= (copies_operands ? threads : 2))
+    row_blocks_ = std::min(round_up(row_blocks_, threads), rows_.size);
+  panel_groups_ = std::min(panels_, divide_up((copies_operands ? 1 : 2) * wanted, row_blocks_));
 }
 
 void PanelTask::run(const Frame& frame) {

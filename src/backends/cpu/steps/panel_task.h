@@ -29,7 +29,8 @@ class PanelTask : public SumTask {
   // The rows of a block if the step were bound whole. What changes the result's bits is chosen by this, since how a
   // step is cut depends on the number of threads.
   static int64_t uncut_rows(const Binder& binder, const Sums& sums);
-  void divide_work(int threads);
+  // If it `copies_operands`, as the matrix unit needs, each part repeats some of that work, and there are few parts.
+  void divide_work(int threads, bool copies_operands);
   virtual void multiply(const Frame& frame, const Part& part, std::byte* scratch) const = 0;
 
   int64_t length() const { return std::ssize(taps_) * depth_; }

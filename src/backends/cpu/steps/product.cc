@@ -25,7 +25,7 @@ class ProductTask final : public PanelTask {
       split_ = SplitProduct::plan(*kernels_.matrix_unit, splitting, {rows, columns_.size, std::ssize(taps_), depth_});
     bind_weights(merged(binder.nest(places.subspan(sum_weights, 1), sums.reduced)), rows, is_packed);
     cut_into_stretches();
-    divide_work(binder.threads);
+    divide_work(binder.threads, split_.has_value());
     if (split_) split_->reserve(block_rows(), width_, stretches_[0].taps * stretches_[0].depth);
   }
 

@@ -17,8 +17,9 @@ std::optional<SplitProduct> SplitProduct::plan(const MatrixUnit& unit, Splitting
   const double terms = padded(sizes.taps * sizes.depth, terms_per_step);
   // In cycles, as measured on Emerald Rapids.
   const double products = padded(sizes.rows, MatrixUnit::side) * columns * terms / (split.parts > 1 ? 74 : 250);
-  const double on_unit = products + 0.1 * split.parts * (rows + columns) * terms + 0.15 * rows * columns + 600;
-  const double on_vectors = rows * columns * padded(sizes.taps * sizes.depth, 1) / 29;
+  const double splitting_each = split.parts * (0.3 * rows + 0.19 * columns);
+  const double on_unit = products + splitting_each * terms + 0.45 * rows * columns + 600;
+  const double on_vectors = rows * columns * padded(sizes.taps * sizes.depth, 1) / 32;
   // The unit slows down more than the vectors do when the core's other thread is busy.
   constexpr double margin = 1.25;
   return margin * on_unit < on_vectors ? std::optional(SplitProduct(unit, split)) : std::nullopt;
