@@ -38,10 +38,10 @@ def renamed(model, **names):
 
 
 def test_the_manual(source_dir):
-    block = "(float[1,32,16,16] x) => (float[1,32,16,16] y) { sums = Conv<pads=[1,1,1,1]>(x, w)  y = Relu(sums) }"
+    block = "(float[1,32,32,32] x) => (float[1,32,32,32] y) { sums = Conv<pads=[1,1,1,1]>(x, w)  y = Relu(sums) }"
     integers = np.float32(np.arange(32 * 32 * 9) ** 2 % 7 - 2)
     save(Path("block.onnx"), model_of(block, w=integers.reshape(32, 32, 3, 3)))
-    np.savez("block.npz", x=np.float32(np.arange(32 * 256) ** 3 % 11 - 5).reshape(1, 32, 16, 16))
+    np.savez("block.npz", x=np.float32(np.arange(32**3) ** 3 % 11 - 5).reshape(1, 32, 32, 32))
     # Times, and what depends on the instruction set.
     varying = re.compile(
         r"[\d.e-]+(?= ms| runs)|(?<=fastest )[\d.e-]+|(?<=percentile )[\d.e-]+|(?<=departs by ).*|.*planned"
