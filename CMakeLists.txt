@@ -7,6 +7,7 @@ option(WEFT_BUILD_PYTHON "Build the Python package; needs nanobind and NumPy" OF
 option(WEFT_BUILD_CLI "Build the weft command" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_TESTS "Build the tests" OFF)
 option(WEFT_INSTALL "Define what is installed and packaged" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_SANITIZE "Instrument everything for the sanitizers and the fuzzer; needs Clang" OFF)
 option(WEFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -25,6 +26,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
 # g++ 12 reports overlaps and overruns that cannot happen inside std::string and std::vector.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-array-bounds;-Wno-stringop-overflow>")
+
+if(WEFT_SANITIZE)
+  include(cmake/sanitizers.cmake)
+endif()
 
 find_package(Threads REQUIRED)
 include(cmake/dependencies.cmake)

@@ -21,6 +21,8 @@
 #   make test-pywebnn            exchanges .webnn files with rustnn's package; needs PYTHON312, by default python3.12
 #   make test-tosa [ARGS=...]    runs weft's .tosa files on Arm's reference model, and Arm's generated cases on weft
 #   make test-tensorrt           has TensorRT-RTX parse and build what the tensorrt backend writes; needs no GPU
+#   make sanitize                runs the C++ tests under AddressSanitizer and UBSan
+#   make fuzz [FUZZ_SECONDS=600] fuzzes each parser and C API for so long; FUZZ_TARGETS="onnx tosa" chooses some
 #   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
 #   make python-operators        rewrites the Python builder's methods from the operators' signatures
 #   make portability             compiles the kernels for aarch64 and against a current Highway
@@ -35,6 +37,8 @@ PYTHON312 ?= python3.12
 ONLY ?= .
 PREFIX ?= /usr/local
 BACKEND ?= opencl
+FUZZ_SECONDS ?= 600
+SANITIZED := $(BUILD)/sanitized
 OTHER_NETWORKS := PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.other_networks --cache "$(BUILD)/networks"
 FILES := git ls-files -z --cached --others --exclude-standard
 CPP_FILES := $(FILES) '*.c' '*.cc' '*.h' '*.hpp' | xargs -0
@@ -115,6 +119,22 @@ gpu-bundle: configure
 
 test-tensorrt: all .venv/tensorrt/installed
 	WEFT_BUILD_DIR="$(BUILD)" .venv/tensorrt/bin/python -m pytest tests/python/test_tensorrt.py
+
+.PHONY: sanitize fuzz configure-sanitized
+sanitize: configure-sanitized
+	cmake --build "$(SANITIZED)" --target weft_tests
+	UBSAN_OPTIONS=print_stacktrace=1 "$(SANITIZED)/tests/weft_tests" --gtest_brief=1
+
+fuzz: configure configure-sanitized .venv/test.installed
+	cmake --build "$(BUILD)" --target weft_python
+	cmake --build "$(SANITIZED)" --target weft_fuzz
+	rm -rf "$(SANITIZED)/seeds"
+	ORT_DISABLE_TELEMETRY=1 PYTHONPATH="$(BUILD)/python:tests/python" $(PYTHON) tests/fuzz/seeds.py "$(SANITIZED)/seeds"
+	tests/fuzz/run.sh "$(SANITIZED)" $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
+configure-sanitized: debian-build debian-sanitize
+	cmake -S . -B "$(SANITIZED)" -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
+	  -DWEFT_SANITIZE=ON -DWEFT_BUILD_TESTS=ON -DWEFT_INSTALL=OFF >/dev/null
 
 conformance: configure
 	cmake --build "$(BUILD)" --target weft_tests

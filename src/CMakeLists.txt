@@ -38,7 +38,7 @@ set_source_files_properties(${json_sources} PROPERTIES COMPILE_OPTIONS $<$<CXX_C
 
 # Importers run once for a trace, so their size matters and their speed does not.
 file(GLOB importer_sources CONFIGURE_DEPENDS formats/onnx/importers/*.cc)
-set_source_files_properties(${importer_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+set_source_files_properties(${importer_sources} PROPERTIES COMPILE_OPTIONS $<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${WEFT_SANITIZE}>>>:-Os>)
 
 add_library(weft_internal INTERFACE)
 target_include_directories(weft_internal INTERFACE .)
@@ -47,5 +47,11 @@ target_link_libraries(weft_internal INTERFACE weft_static weft_dep_fmt)
 # Kernels say where they fuse a multiplication into an addition, so that a row's tail rounds as its body does.
 file(GLOB_RECURSE loop_sources CONFIGURE_DEPENDS backends/cpu/kernels/*.cc)
 set_source_files_properties(${loop_sources} PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno;-fno-trapping-math;-fopenmp-simd;-ftree-vectorize")
+
+if(WEFT_SANITIZE)
+  weft_precompile_standard_headers(weft_static)
+  # Counting the kernels' branches would slow them, and tell the fuzzer nothing that the steps' branches do not.
+  set_source_files_properties(${loop_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_FLAGS -fno-sanitize=fuzzer-no-link)
+endif()
 
 add_subdirectory(capi/rustnn)

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 # One program holds the unit tests, which sit beside their code, and the suites that span folders.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*_test.cc *.cc)
-list(FILTER sources EXCLUDE REGEX "/tests/(capi|install)/")
+list(FILTER sources EXCLUDE REGEX "/tests/(capi|fuzz|install)/")
 add_executable(weft_tests ${sources})
 include(manual/examples.cmake)
 weft_extract_examples(${PROJECT_SOURCE_DIR}/docs/cpp.md cpp_examples.inc)
@@ -18,6 +18,12 @@ endif()
 target_compile_definitions(weft_tests PRIVATE WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The time goes into compiling tests, not into running their own code.
 target_compile_options(weft_tests PRIVATE -O0)
+if(WEFT_SANITIZE)
+  # What is under test is the library, and instrumenting the tests' own code would double the time to compile them.
+  target_compile_options(weft_tests PRIVATE -fno-sanitize=undefined,fuzzer-no-link)
+  weft_precompile_standard_headers(weft_tests)
+  target_precompile_headers(weft_tests PRIVATE <gmock/gmock.h>)
+endif()
 find_path(WEFT_CUDA_HEADERS cuda.h PATHS /usr/local/cuda/include DOC "For the test of the driver's prototypes")
 if(WEFT_CUDA_HEADERS)
   set_source_files_properties(gpu/abi_test.cc PROPERTIES COMPILE_OPTIONS "-isystem${WEFT_CUDA_HEADERS}")
@@ -33,3 +39,4 @@ add_library(weft_consumers OBJECT ${consumer_sources})
 target_link_libraries(weft_consumers PRIVATE weft::weft rustnn::rustnn)
 
 add_subdirectory(capi)
+add_subdirectory(fuzz)

@@ -11,18 +11,25 @@ namespace {
 
 std::atomic<int64_t> allocations;
 
-void* counted(size_t size, size_t alignment) {
+void* counted(size_t size, size_t alignment = __STDCPP_DEFAULT_NEW_ALIGNMENT__) noexcept {
   ++allocations;
   void* memory = nullptr;
-  if (posix_memalign(&memory, alignment, size) != 0) throw std::bad_alloc();
-  return memory;
+  return posix_memalign(&memory, alignment, size) == 0 ? memory : nullptr;
 }
+
+void* or_throw(void* memory) { return memory != nullptr ? memory : throw std::bad_alloc(); }
 
 }  // namespace
 
-// The array and nothrow forms call these.
-void* operator new(size_t size) { return counted(size, __STDCPP_DEFAULT_NEW_ALIGNMENT__); }
-void* operator new(size_t size, std::align_val_t alignment) { return counted(size, static_cast<size_t>(alignment)); }
+// The array forms call these. So would the nothrow forms, but for AddressSanitizer, which has its own.
+void* operator new(size_t size) { return or_throw(counted(size)); }
+void* operator new(size_t size, std::align_val_t alignment) {
+  return or_throw(counted(size, static_cast<size_t>(alignment)));
+}
+void* operator new(size_t size, const std::nothrow_t&) noexcept { return counted(size); }
+void* operator new(size_t size, std::align_val_t alignment, const std::nothrow_t&) noexcept {
+  return counted(size, static_cast<size_t>(alignment));
+}
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t) noexcept { std::free(memory); }
 void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
