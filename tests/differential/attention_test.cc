@@ -38,6 +38,21 @@ std::vector<Value> attention(Maker& maker) {
 
 TEST(RandomGraphs, Attention) { expect_like_reference(80, attention, Data::reals, {.absolute = 2e-5}); }
 
+// Enough blocks of rows that keys and values are copied once for all of them.
+TEST(RandomGraphs, LongAttention) {
+  const auto recipe = [](Maker& maker) {
+    const ir::Dim keys = maker.of({16, 80, 96, 101});
+    const int64_t depth = maker.of({16, 20, 32});
+    const auto heads = [&](ir::Dim tokens, const std::vector<int>& order) {
+      return transpose(maker.input(float32, {tokens, 2, depth}), order);
+    };
+    const Value scores = ir::apply(ops::Matmul{}, {heads(maker.size(520, 600), {1, 0, 2}), heads(keys, {1, 2, 0})});
+    return std::vector{
+        ir::apply(ops::Matmul{}, {ir::apply(ops::Softmax{2}, {scores * 0.125}), heads(keys, {1, 0, 2})})};
+  };
+  expect_like_reference(6, recipe, Data::reals, {.absolute = 2e-5});
+}
+
 TEST(Attention, IsOneStepUnlessItsWeightsAreAnOutput) {
   EXPECT_GE(count_reaching("attention", 30, attention), 15);
   EXPECT_EQ(count_reaching("attention", 5, attention, Precision::standard, {"chain_attention"}), 0);

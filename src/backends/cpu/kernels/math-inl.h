@@ -52,6 +52,7 @@ struct ExpParts {
 
   // For results that are normal numbers.
   HWY_INLINE Floats normal() const {
+    if (HWY_TARGET == HWY_AVX3) return times(splat(1));
     const Floats scale = power_of_two(exponent);
     return hn::MulAdd(scale, fraction, scale);
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/steps/copy.h"
+#include "backends/cpu/steps/sums.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
 
@@ -16,7 +18,7 @@ class ChainTask final : public Task {
     for (const plan::Axis& axis : std::span(axes).first(row_axis_)) matrices_.push_back(binder.size(axis.size));
     rows_ = binder.size(axes[row_axis_].size);
     length_ = binder.size(axes.back().size);
-    // The other operand of each product is packed again for each block, which these many rows repay.
+    // The other operand of each product is read again for each block, which these many rows repay.
     const int64_t most = std::clamp(cached_elements / std::max(length_, int64_t{1}), int64_t{96}, int64_t{256});
     block_rows_ = divide_up(rows_, divide_up(rows_, most));
     blocks_ = divide_up(rows_, block_rows_);
@@ -31,13 +33,14 @@ class ChainTask final : public Task {
       std::vector<Place> places;
       places.reserve(step.places.size());
       for (const Place& place : step.places) places.push_back(take_over(binder, place, is_between(place)));
+      if (step.is_matrix_product && blocks_ >= 3) stage(binder, places[sum_weights]);
       if (length_ == 0 && link + 1 < links.size()) continue;
       full_.push_back(bind_block(binder, step, places, block_rows_));
       if (rows_ % block_rows_ != 0) last_.push_back(bind_block(binder, step, places, rows_ % block_rows_));
     }
   }
 
-  size_t scratch_bytes() const override { return table_bytes() + buffer_bytes() + link_scratch_bytes_; }
+  size_t scratch_bytes() const override { return table_bytes() + buffer_bytes() + staged_bytes_ + link_scratch_bytes_; }
 
   double operations() const override {
     double total = 0;
@@ -51,10 +54,15 @@ class ChainTask final : public Task {
     frame.share(items, cycles, [&](int64_t begin, int64_t end, std::byte* scratch) {
       const std::span addresses(reinterpret_cast<std::byte**>(scratch), tensors_.size());
       std::byte* buffer = scratch + table_bytes();
-      const Frame inner{addresses, nullptr, buffer + buffer_bytes(), link_scratch_bytes_, frame.flushes_subnormals};
+      std::byte* staged = buffer + buffer_bytes();
+      const Frame inner{addresses, nullptr, staged + staged_bytes_, link_scratch_bytes_, frame.flushes_subnormals};
       for (int64_t item = begin; item < end; ++item) {
         for (size_t number = 0; number < tensors_.size(); ++number) {
           addresses[number] = tensors_[number].is_between ? buffer : address_of(frame, number, item);
+        }
+        for (const auto& [tensor, offset, copy] : staged_) {
+          if (item == begin || item % blocks_ == 0) copy(staged + offset, addresses[tensor]);
+          addresses[tensor] = staged + offset;
         }
         const bool is_short = item % blocks_ + 1 == blocks_ && !last_.empty();
         for (const std::unique_ptr<Task>& task : is_short ? last_ : full_) task->run(inner);
@@ -66,6 +74,13 @@ class ChainTask final : public Task {
   struct Tensor {
     Origin origin;
     bool is_between;  // Two links. All such tensors take turns in one buffer.
+  };
+
+  // A product's right operand, which all the blocks of a matrix read from one dense copy.
+  struct Staged {
+    int tensor;
+    size_t offset;
+    Copier copy;
   };
 
   static constexpr int64_t cached_elements = 64 << 10;
@@ -85,6 +100,24 @@ class ChainTask final : public Task {
     std::fill_n(place.axes.begin(), row_axis_, plan::Axis{});
     if (is_between) place.axes[row_axis_].stride = length_;
     return place;
+  }
+
+  void stage(const Binder& binder, Place& weights) {
+    if (weights.rank() < row_axis_ + 3 || !same(weights.axes[row_axis_].stride, 0) ||
+        !std::ranges::all_of(std::span(weights.axes).subspan(row_axis_ + 3), &plan::Axis::is_single)) {
+      return;
+    }
+    const Nest loops = binder.nest({&weights, 1}, std::array{row_axis_ + 2, row_axis_ + 1});
+    const Loop& depth = loops[0];
+    const Loop& columns = loops[1];
+    if (depth.size < 2 || columns.size < 16) return;
+    // An odd number of lines keeps long rows from competing for a few sets of the cache.
+    const int64_t pitch = columns.size > 64 ? (divide_up(columns.size, 16) | 1) * 16 : columns.size;
+    const Nest copying{{depth.size, {pitch, depth.strides[0]}}, {columns.size, {1, columns.strides[0]}}};
+    staged_.push_back({weights.storage, staged_bytes_, Copier(binder.kernels, copying, sizeof(float))});
+    staged_bytes_ += round_up(depth.size * pitch * sizeof(float), Memory::alignment);
+    weights.axes[row_axis_ + 1].stride = 1;
+    weights.axes[row_axis_ + 2].stride = pitch;
   }
 
   std::unique_ptr<Task> bind_block(const Binder& binder, const Step& step, std::span<Place> places, int64_t rows) {
@@ -118,6 +151,8 @@ class ChainTask final : public Task {
   std::vector<int64_t> strides_;  // Of each tensor in turn, along the axes that are cut.
   std::vector<std::unique_ptr<Task>> full_;
   std::vector<std::unique_ptr<Task>> last_;  // For a shorter last block.
+  std::vector<Staged> staged_;
+  size_t staged_bytes_ = 0;
   size_t link_scratch_bytes_ = 0;
 };
 

@@ -54,6 +54,9 @@ class ProductTask final : public PanelTask {
     if (is_padded()) zeros_ = Memory(depth_ * sizeof(float));
   }
 
+  // Whether rows of the weights that lie this far apart are as good as a panel.
+  bool suits_cache(int64_t stride) const { return stride == width_ || (length() <= 128 && stride % 32 == 16); }
+
   void bind_weights(const Nest& reduced, int64_t rows, bool is_packed) {
     const int64_t column_stride = columns_.strides[sum_weights];
     const bool is_one_loop = reduced.size() == 1;
@@ -69,7 +72,7 @@ class ProductTask final : public PanelTask {
       width_ = Kernels::dot_columns;
       weights_stride_ = column_stride;
     } else if (is_one_loop && column_stride == 1 && columns_.size % kernels_.lanes == 0 &&
-               (split_ || rows_.size <= 16)) {
+               (split_ || rows_.size <= 16 || suits_cache(reduced[0].strides[0]))) {
       weights_stride_ = reduced[0].strides[0];  // Read where they lie.
     } else {
       whole_panel_ = panel_copier(kernels_, reduced, {width_, {column_stride}}, width_);
