@@ -47,14 +47,7 @@ struct Square {
 
   template <DataType factors = bfloat16>
   HWY_INLINE static void multiply() {
-    for_each([](auto row, auto column) {
-      constexpr int sums = 2 * row() + column();
-      if constexpr (factors == bfloat16) {
-        asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(sums), "i"(4 + row()), "i"(6 + column()));
-      } else {
-        asm volatile("tdpbusd %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(sums), "i"(4 + row()), "i"(6 + column()));
-      }
-    });
+    for_each([](auto row, auto column) { multiply_slabs<factors, row(), column()>(); });
   }
 
   // The right half goes first, so that where rows are closer than they are long, what spills is overwritten.
@@ -62,14 +55,26 @@ struct Square {
   HWY_INLINE static void store(Sum* to, int64_t stride) {
     for_each([=](auto row, auto mirrored) {
       constexpr int column = across - 1 - mirrored();
-      asm volatile("tilestored %%tmm%c0, (%1,%2,1)"
-                   :
-                   : "i"(2 * row() + column), "r"(to + side * (row() * stride + column)), "r"(stride * sizeof(Sum))
-                   : "memory");
+      store_slab<2 * row() + column>(to + side * (row() * stride + column), stride * sizeof(Sum));
     });
   }
 
  private:
+  template <DataType factors, int row, int column>
+  HWY_INLINE static void multiply_slabs() {
+    if constexpr (factors == bfloat16) {
+      asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(2 * row + column), "i"(4 + row), "i"(6 + column));
+    }
+    if constexpr (factors == uint8) {
+      asm volatile("tdpbusd %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(2 * row + column), "i"(4 + row), "i"(6 + column));
+    }
+  }
+
+  template <int number>
+  HWY_INLINE static void store_slab(void* to, size_t stride) {
+    asm volatile("tilestored %%tmm%c0, (%1,%2,1)" : : "i"(number), "r"(to), "r"(stride) : "memory");
+  }
+
   template <class Body>
   HWY_INLINE static void for_each(const Body& body) {
     [&]<int... index>(std::integer_sequence<int, index...>) {

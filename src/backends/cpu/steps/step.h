@@ -116,10 +116,12 @@ struct Step {
 // A step whose task is T(binder, places, options...).
 template <class T, Cut cut = Cut::none, class... Options>
 Step make_step(std::string_view kernel, std::vector<Place> places, const Options&... options) {
-  const auto bind = [=](const Binder& binder, std::span<const Place> bound) -> std::unique_ptr<Task> {
+  Step step{kernel, std::move(places), {}};
+  step.bind = [=](const Binder& binder, std::span<const Place> bound) -> std::unique_ptr<Task> {
     return std::make_unique<T>(binder, bound, options...);
   };
-  return {.kernel = kernel, .places = std::move(places), .bind = bind, .cut = cut};
+  step.cut = cut;
+  return step;
 }
 
 }  // namespace weft::cpu
