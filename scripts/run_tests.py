@@ -1,10 +1,11 @@
-"""Runs the C++ tests and the Python tests of a build folder, and ends with the counts of both."""
+"""Runs the C++ tests and the Python tests of a build folder side by side, and ends with the counts of both."""
 
 import os
 import subprocess
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -34,8 +35,10 @@ def summary(counts: Counter[str]) -> str:
 def main(build: Path) -> int:
     # weft finds the vendors' libraries in the active environment.
     os.environ.update(WEFT_BUILD_DIR=str(build), VIRTUAL_ENV=sys.prefix)
-    cpp = run_suite([str(build / "tests/weft_tests"), "--gtest_brief=1"], "--gtest_output=xml:")
-    python = run_suite([sys.executable, "-m", "pytest"], "--junitxml=")
+    with ThreadPoolExecutor() as beside:
+        running = beside.submit(run_suite, [str(build / "tests/weft_tests"), "--gtest_brief=1"], "--gtest_output=xml:")
+        python = run_suite([sys.executable, "-m", "pytest"], "--junitxml=")
+    cpp = running.result()
     print(f"\nC++ tests: {summary(cpp)}\nPython tests: {summary(python)}\n{summary(cpp + python)}")
     return 1 if (cpp + python)["failed"] else 0
 

@@ -39,7 +39,7 @@ std::vector<Value> attention(Maker& maker) {
 TEST(RandomGraphs, Attention) { expect_like_reference(80, attention, Data::reals, {.absolute = 2e-5}); }
 
 // Enough blocks of rows that keys and values are copied once for all of them.
-TEST(RandomGraphs, LongAttention) {
+TEST(Attention, OfManyBlocks) {
   const auto recipe = [](Maker& maker) {
     const ir::Dim keys = maker.of({16, 80, 96, 101});
     const int64_t depth = maker.of({16, 20, 32});

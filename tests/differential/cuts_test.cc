@@ -62,8 +62,8 @@ auto runs_of(int64_t batch, int64_t height, const cpu::Choices& choices, const F
   return find(cpu::make_plan(graph.outputs(), kernels, choices, constants));
 }
 
-TEST(RandomGraphs, LargeBatches) { expect_like_reference(6, large_batch); }
-TEST(RandomGraphs, LargeImages) { expect_like_reference(9, large_image); }
+TEST(Batches, AgreeWithTheReference) { expect_like_reference(6, large_batch); }
+TEST(Images, AgreeWithTheReference) { expect_like_reference(9, large_image); }
 
 TEST(Batches, AreCutWhenTheyOutgrowTheCache) {
   const auto find = [](const cpu::Plan& plan) { return cpu::find_batch_runs(plan, {}, 1); };

@@ -56,29 +56,29 @@ int reaching(const Recipe& recipe, Precision precision = Precision::standard,
 
 constexpr Precision standard = Precision::standard;
 
-TEST(RandomGraphs, SplitProducts) {
+TEST(MatrixUnit, SplitProducts) {
   for (const Precision precision : {standard, Precision::bf16}) {
     expect_like_reference(5, large_product, Data::integers, {.precision = precision});
     expect_like_reference(3, strided_convolution, Data::integers, {.precision = precision});
   }
 }
 
-TEST(RandomGraphs, SplitProductsOfCodedWeights) {
+TEST(MatrixUnit, SplitProductsOfCodedWeights) {
   expect_like_reference(3, coded_product, Data::integers, {.precision = standard});
 }
 
-TEST(RandomGraphs, SplitProductsKeepEveryDigit) {
+TEST(MatrixUnit, SplitProductsKeepEveryDigit) {
   expect_like_reference(3, single_terms([](Value x) { return x; }), Data::reals, {.ulps = 3, .precision = standard});
 }
 
-TEST(RandomGraphs, SplitProductsKeepInfinitiesAndNaN) {
+TEST(MatrixUnit, SplitProductsKeepInfinitiesAndNaN) {
   const auto recipe = single_terms([](Value x) { return x / (x * x - 1.0) * (x / x) * 24.0; });
   for (const Precision precision : {standard, Precision::bf16}) {
     expect_like_reference(3, recipe, Data::integers, {.precision = precision});
   }
 }
 
-TEST(RandomGraphs, SplitProductsGiveTheSameBitsAtAnyThreadCount) { expect_same_at_any_thread_count(6, large_product); }
+TEST(MatrixUnit, SplitProductsGiveTheSameBitsAtAnyThreadCount) { expect_same_at_any_thread_count(6, large_product); }
 
 TEST(MatrixUnit, IsReachedByThoseGraphsUnlessRuledOut) {
   if (cpu::supported_kernels().front()->matrix_unit == nullptr) GTEST_SKIP() << "skipped: this processor has none";
