@@ -24,8 +24,8 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
-# g++ 12 reports overlaps and overruns that cannot happen inside std::string and std::vector.
-add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-array-bounds;-Wno-stringop-overflow>")
+# g++ 12 reports faults that cannot happen inside std::string, std::vector and std::variant.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-array-bounds;-Wno-stringop-overflow;-Wno-maybe-uninitialized>")
 
 if(WEFT_SANITIZE)
   include(cmake/sanitizers.cmake)
@@ -33,6 +33,7 @@ endif()
 
 find_package(Threads REQUIRED)
 include(cmake/dependencies.cmake)
+include(cmake/unity.cmake)
 
 add_subdirectory(src)
 if(WEFT_BUILD_CLI)

@@ -16,13 +16,14 @@ list(FILTER sources EXCLUDE REGEX "(/main|_test)\\.cc$")
 add_library(weft_commands STATIC ${sources})
 target_include_directories(weft_commands SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(weft_commands PRIVATE weft_internal weft_dep_json weft_dep_minizip)
+weft_compile_by_folder(weft_commands)
 
 add_executable(weft_cli main.cc)
 set_target_properties(weft_cli PROPERTIES OUTPUT_NAME weft RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 target_link_libraries(weft_cli PRIVATE weft_commands weft_internal weft_dep_cli11)
 target_compile_definitions(weft_cli PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
-# Optimising the parser of arguments, or a report that is made once, would take longer than compiling all the rest of the command.
-set_source_files_properties(main.cc bench_report.cc bench_trace.cc diff.cc inspection.cc PROPERTIES COMPILE_OPTIONS -O0)
+# Optimising the parser of arguments would take longer than compiling all the rest of the command.
+target_compile_options(weft_cli PRIVATE -O0)
 
 if(WEFT_INSTALL AND NOT CMAKE_CROSSCOMPILING)
   add_custom_command(TARGET weft_cli POST_BUILD COMMAND weft_cli --manual > ${PROJECT_BINARY_DIR}/weft.1)

@@ -54,7 +54,7 @@ else()
                       BUILD_BYPRODUCTS ${weft_flatc} INSTALL_COMMAND "")
 endif()
 
-# Lets the sources of `target` that lie beside the schema <folder>/<name>.fbs include "<folder>/<name>_generated.h".
+# Lets the sources of `target` include "<folder>/<name>_generated.h", for the schema <folder>/<name>.fbs.
 function(weft_compile_schema target schema)
   cmake_path(GET schema PARENT_PATH folder)
   cmake_path(GET schema STEM name)
@@ -66,7 +66,6 @@ function(weft_compile_schema target schema)
   add_custom_target(${step} DEPENDS ${header})
   add_dependencies(weft_schemas ${step})
   add_dependencies(${target} ${step})
-  file(GLOB neighbours CONFIGURE_DEPENDS ${folder}/*.cc)
-  set_property(SOURCE ${neighbours} APPEND PROPERTY COMPILE_OPTIONS -isystem${root})
+  target_include_directories(${target} SYSTEM PRIVATE ${root})
 endfunction()
 add_custom_target(weft_schemas)

@@ -8,10 +8,3 @@ add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-re
 add_compile_options(-fno-sanitize-coverage=trace-cmp)
 add_compile_options(-Wno-deprecated-declarations)  # In g++ 12's own std::stable_sort.
 add_link_options(-fsanitize=address,undefined)
-
-# Parsing these again for each file would take a third of the build.
-function(weft_precompile_standard_headers target)
-  set(headers algorithm array cmath filesystem functional map memory mutex optional span string unordered_map variant vector)
-  list(TRANSFORM headers REPLACE ".+" "<\\0>")
-  target_precompile_headers(${target} PRIVATE ${headers} <fmt/core.h>)
-endfunction()

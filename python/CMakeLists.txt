@@ -6,7 +6,8 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 nanobind_add_module(weft_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(weft_python PRIVATE weft_internal weft_dep_protozero Python::NumPy)
-set_source_files_properties(module.cc PROPERTIES COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(weft_python PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
+weft_compile_by_folder(weft_python)
 
 # The build folder holds the whole package too, so that the tests and benchmarks need no installation.
 set_target_properties(weft_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY weftnn)

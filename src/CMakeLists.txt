@@ -8,6 +8,7 @@ target_include_directories(weft_static PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE
 foreach(dependency flatbuffers fmt highway json protozero)
   target_link_libraries(weft_static PRIVATE $<BUILD_INTERFACE:weft_dep_${dependency}>)
 endforeach()
+weft_compile_by_folder(weft_static)
 weft_compile_schema(weft_static formats/tosa/wire.fbs)
 # A program in C does not link the C++ runtime unless it is told to.
 target_link_libraries(weft_static PRIVATE Threads::Threads ${CMAKE_DL_LIBS} INTERFACE "$<$<LINK_LANGUAGE:C>:stdc++;m>")
@@ -32,14 +33,6 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   set_source_files_properties(backends/cpu/kernels/neon.cc PROPERTIES COMPILE_FLAGS -march=armv8-a+crypto)
 endif()
 
-# When a Json is moved, g++ 12 takes the alternatives that its variant does not hold for uninitialised.
-file(GLOB json_sources CONFIGURE_DEPENDS formats/json.cc formats/safetensors/writer.cc formats/webnn/*.cc api/*_document.cc)
-set_source_files_properties(${json_sources} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-
-# Importers run once for a trace, so their size matters and their speed does not.
-file(GLOB importer_sources CONFIGURE_DEPENDS formats/onnx/importers/*.cc)
-set_source_files_properties(${importer_sources} PROPERTIES COMPILE_OPTIONS $<$<AND:$<CONFIG:Release>,$<NOT:$<BOOL:${WEFT_SANITIZE}>>>:-Os>)
-
 add_library(weft_internal INTERFACE)
 target_include_directories(weft_internal INTERFACE .)
 target_link_libraries(weft_internal INTERFACE weft_static weft_dep_fmt)
@@ -49,9 +42,8 @@ file(GLOB_RECURSE loop_sources CONFIGURE_DEPENDS backends/cpu/kernels/*.cc)
 set_source_files_properties(${loop_sources} PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno;-fno-trapping-math;-fopenmp-simd;-ftree-vectorize")
 
 if(WEFT_SANITIZE)
-  weft_precompile_standard_headers(weft_static)
   # Counting the kernels' branches would slow them, and tell the fuzzer nothing that the steps' branches do not.
-  set_source_files_properties(${loop_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_FLAGS -fno-sanitize=fuzzer-no-link)
+  set_source_files_properties(${loop_sources} PROPERTIES COMPILE_FLAGS -fno-sanitize=fuzzer-no-link)
 endif()
 
 add_subdirectory(capi/rustnn)

@@ -15,7 +15,9 @@ enum class ErrorKind {
   io,                // A file could not be opened, read or written.
   unsupported,       // Valid, but beyond this build, backend or machine.
   out_of_memory,
-  internal,  // A fault in weft itself.
+  internal,    // A fault in weft itself.
+  over_limit,  // The model asks for more than its Limits allow.
+  cancelled,   // The caller asked for the run to stop.
 };
 
 class WEFT_API Error : public std::runtime_error {

@@ -26,7 +26,9 @@ enum {
   WEFT_IO,           // A file could not be opened, read or written.
   WEFT_UNSUPPORTED,  // Valid, but beyond this build, backend or machine.
   WEFT_OUT_OF_MEMORY,
-  WEFT_INTERNAL,  // A fault in weft itself.
+  WEFT_INTERNAL,    // A fault in weft itself.
+  WEFT_OVER_LIMIT,  // The model asks for more than its limits allow.
+  WEFT_CANCELLED,
 };
 
 // Why this thread's latest failed call failed, or "". Valid until its next failure.

@@ -22,6 +22,10 @@ WeftStatus status_of(ErrorKind kind) {
       return WEFT_UNSUPPORTED;
     case ErrorKind::out_of_memory:
       return WEFT_OUT_OF_MEMORY;
+    case ErrorKind::over_limit:
+      return WEFT_OVER_LIMIT;
+    case ErrorKind::cancelled:
+      return WEFT_CANCELLED;
     case ErrorKind::internal:
       break;
   }

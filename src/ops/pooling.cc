@@ -10,10 +10,10 @@ namespace {
 constexpr std::array signatures{Signature("averagePool2d", {{"input", floats, image_rank}}),
                                 Signature("l2Pool2d", {{"input", floats, image_rank}}),
                                 Signature("maxPool2d", {{"input", numbers, image_rank}})};
-constexpr auto definitions = define_kinds<Pool2d>(signatures);
+constexpr auto poolings = define_kinds<Pool2d>(signatures);
 
-struct Geometry {
-  Geometry(const Pool2d& op, Value input)
+struct PoolGeometry {
+  PoolGeometry(const Pool2d& op, Value input)
       : spatial(image_layout(op.layout, input.rank()).spatial), plane(sizes_of(input, spatial)) {
     if (op.window_dimensions) check_list("windowDimensions", *op.window_dimensions, spatial.size(), 1);
     if (op.output_sizes) check_list("outputSizes", *op.output_sizes, spatial.size(), 1);
@@ -53,7 +53,7 @@ Value pool(Combiner combiner, Value image, const Axes& spatial, const Window& wi
 }
 
 // Lengthens the trailing padding to the end of the last window.
-Window with_overhang(const Geometry& geometry) {
+Window with_overhang(const PoolGeometry& geometry) {
   Window window = geometry.window;
   for (size_t index = 0; index < window.size(); ++index) {
     Slide& slide = window[index];
@@ -65,7 +65,7 @@ Window with_overhang(const Geometry& geometry) {
 }
 
 // How many elements count in each window of `sums`: the same windows summed over a plane of ones.
-ir::MapOperand counts(Value sums, const Geometry& geometry, bool counts_padding) {
+ir::MapOperand counts(Value sums, const PoolGeometry& geometry, bool counts_padding) {
   Window window = with_overhang(geometry);
   Shape plane = geometry.plane;
   Dim full = 1;
@@ -85,10 +85,10 @@ ir::MapOperand counts(Value sums, const Geometry& geometry, bool counts_padding)
 
 }  // namespace
 
-const Definition& Pool2d::definition() const { return definitions.at(static_cast<size_t>(kind)); }
+const Definition& Pool2d::definition() const { return poolings.at(static_cast<size_t>(kind)); }
 
 Shape Pool2d::infer(Argument input) const {
-  const Geometry geometry(*this, input);
+  const PoolGeometry geometry(*this, input);
   check_fits(input, geometry.spatial, geometry.window, output_sizes ? RoundingType::ceil : output_shape_rounding);
   if (output_sizes) {
     const Shape least = geometry.positions(RoundingType::floor);
@@ -102,7 +102,7 @@ Shape Pool2d::infer(Argument input) const {
 }
 
 void Pool2d::check_webnn(Operands operands) const {
-  const Geometry geometry(*this, operands[0]);
+  const PoolGeometry geometry(*this, operands[0]);
   const Shape least = geometry.positions(RoundingType::floor);
   const Shape most = geometry.positions(RoundingType::ceil);
   check(equal(geometry.output, least) || equal(geometry.output, most), "outputSizes is {}, but must be {} or {}",
@@ -110,7 +110,7 @@ void Pool2d::check_webnn(Operands operands) const {
 }
 
 Value Pool2d::lower(Value input) const {
-  const Geometry geometry(*this, input);
+  const PoolGeometry geometry(*this, input);
   const Combiner combiner = kind == Pooling::max ? Combiner::max : Combiner::sum;
   const Value terms = kind == Pooling::l2 ? input * input : input;
   Value result =
@@ -121,6 +121,6 @@ Value Pool2d::lower(Value input) const {
   return kind == Pooling::l2 ? map(ScalarOp::sqrt, result) : result;
 }
 
-Family pooling_family() { return family_of(definitions); }
+Family pooling_family() { return family_of(poolings); }
 
 }  // namespace weft::ops

@@ -8,7 +8,7 @@
 namespace weft::ops {
 namespace {
 
-struct Formula : Signature {
+struct ReductionFormula : Signature {
   Value (*compute)(Value, const Axes&);
 };
 
@@ -32,7 +32,7 @@ Value log_sum_exp(Value x, const Axes& axes) {
 }
 
 // In the order of Reduction.
-constexpr auto formulas = std::to_array<Formula>({
+constexpr auto reduction_formulas = std::to_array<ReductionFormula>({
     {{"reduceL1", {{"input", wide_numbers}}}, l1},
     {{"reduceL2", {{"input", floats}}}, l2},
     {{"reduceLogSum", {{"input", floats}}}, log_sum},
@@ -44,7 +44,7 @@ constexpr auto formulas = std::to_array<Formula>({
     {{"reduceSum", {{"input", wide_numbers}}}, sum},
     {{"reduceSumSquare", {{"input", wide_numbers}}}, sum_square},
 });
-constexpr auto reductions = define_kinds<Reduce>(formulas);
+constexpr auto reductions = define_kinds<Reduce>(reduction_formulas);
 
 constexpr TypeSet position_types{int32, int64};
 
@@ -66,7 +66,7 @@ Shape Reduce::infer(Argument input) const {
 
 Value Reduce::lower(Value input) const {
   const Axes reduced = axes.value_or(axis_range(0, input.rank()));
-  return reshape(formulas[static_cast<size_t>(kind)].compute(input, reduced),
+  return reshape(reduction_formulas[static_cast<size_t>(kind)].compute(input, reduced),
                  reduced_shape(input.shape(), reduced, keep_dimensions));
 }
 

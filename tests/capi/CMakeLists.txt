@@ -23,6 +23,7 @@ add_library(capi_sanitized STATIC ${layer_sources})
 target_compile_options(capi_sanitized PUBLIC ${sanitizers})
 target_link_options(capi_sanitized PUBLIC ${sanitizers})
 target_link_libraries(capi_sanitized PUBLIC weft_internal Threads::Threads PRIVATE weft_dep_utfcpp)
+weft_compile_by_folder(capi_sanitized)
 
 add_executable(rustnn_test_sanitized ${rustnn_tests})
 target_link_libraries(rustnn_test_sanitized PRIVATE capi_sanitized)

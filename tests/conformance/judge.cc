@@ -13,10 +13,6 @@ namespace {
 using harness::Array;
 using harness::Feed;
 
-Array to_array(const CaseTensor& tensor) {
-  return {tensor.descriptor.data_type, tensor.descriptor.shape, tensor.elements};
-}
-
 bool passes(const Case& test, Scalar actual, Scalar expected) {
   const double a = actual.real();
   const double b = expected.real();

@@ -9,6 +9,10 @@
 
 namespace weft::conformance {
 
+inline harness::Array to_array(const CaseTensor& tensor) {
+  return {tensor.descriptor.data_type, tensor.descriptor.shape, tensor.elements};
+}
+
 std::vector<harness::Array> run(const Case& test, const std::string& backend, harness::Feed feed);
 
 // The first way in which `results` are beyond the case's tolerance. Empty if there is none.

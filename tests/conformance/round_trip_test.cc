@@ -4,16 +4,12 @@
 #include <algorithm>
 #include <cctype>
 
-#include "conformance/cases.h"
+#include "conformance/judge.h"
 #include "harness/array.h"
 #include "harness/folder.h"
 
 namespace weft::conformance {
 namespace {
-
-harness::Array to_array(const CaseTensor& tensor) {
-  return {tensor.descriptor.data_type, tensor.descriptor.shape, tensor.elements};
-}
 
 // A few cases have names that the text form refuses.
 std::string spelt(std::string name) {

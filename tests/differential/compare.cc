@@ -46,7 +46,7 @@ class GuardedTensor {
   std::byte* start_;
 };
 
-using Tensors = std::deque<GuardedTensor>;
+using GuardedTensors = std::deque<GuardedTensor>;
 
 // One graph, compiled by one backend.
 class Compiled {
@@ -67,14 +67,14 @@ class Compiled {
   }
 
   // Round 0 has the example's sizes and round 1 others. Nothing if the guards refuse those, or none is free.
-  std::optional<Tensors> run(int round) {
+  std::optional<GuardedTensors> run(int round) {
     if ((round > 0 && parameters_[round].empty()) || !tape_.replay(parameters_[round], sizes_)) return std::nullopt;
     std::vector<void*> input_data;
     std::vector<void*> output_data;
     Random random(seed_);
-    const Tensors inputs = allocate(inputs_, input_data);
+    const GuardedTensors inputs = allocate(inputs_, input_data);
     for (const GuardedTensor& input : inputs) fill(input.type, input.elements, data_, random);
-    Tensors outputs = allocate(outputs_, output_data);
+    GuardedTensors outputs = allocate(outputs_, output_data);
     instance_->bind(sizes_);
     instance_->run({input_data, output_data});
     return outputs;
@@ -85,16 +85,16 @@ class Compiled {
     std::vector<void*> input_data;
     std::vector<void*> output_data;
     run(0);
-    const Tensors inputs = allocate(inputs_, input_data);
-    const Tensors outputs = allocate(outputs_, output_data);
+    const GuardedTensors inputs = allocate(inputs_, input_data);
+    const GuardedTensors outputs = allocate(outputs_, output_data);
     return instance_->profile({input_data, output_data});
   }
 
   std::string text;
 
  private:
-  Tensors allocate(const std::vector<ir::TensorType>& types, std::vector<void*>& data) const {
-    Tensors tensors;
+  GuardedTensors allocate(const std::vector<ir::TensorType>& types, std::vector<void*>& data) const {
+    GuardedTensors tensors;
     for (const auto& [type, shape] : types) {
       const size_t bytes = OperandDescriptor{uint8, sizes_(shape)}.element_count() * element_size(type);
       data.push_back(tensors.emplace_back(type, bytes).elements.data());
@@ -117,7 +117,7 @@ class Compiled {
 };
 
 // Empty if there is none. Without a tolerance, the bits must be the same.
-std::string first_difference(const Tensors& actual, const Tensors& expected,
+std::string first_difference(const GuardedTensors& actual, const GuardedTensors& expected,
                              const std::optional<Tolerance>& tolerance) {
   for (size_t output = 0; output < expected.size(); ++output) {
     const std::span<const std::byte> bytes = expected[output].elements;
@@ -159,8 +159,8 @@ void compare_on_device(int seeds, const Recipe& recipe, Data data, const Toleran
     SCOPED_TRACE(format("seed {}\n{}", seed, model.text));
     Compiled engine(gpu::make_backend(device, available_processors()), recipe, seed, data);
     for (const int round : {1, 0}) {
-      const std::optional<Tensors> expected = model.run(round);
-      const std::optional<Tensors> actual = engine.run(round);
+      const std::optional<GuardedTensors> expected = model.run(round);
+      const std::optional<GuardedTensors> actual = engine.run(round);
       ASSERT_TRUE(actual || round > 0);
       if (!actual || !expected) continue;
       ASSERT_EQ(first_difference(*actual, *expected, tolerance), "") << "round " << round;
@@ -172,7 +172,7 @@ void compare_on_device(int seeds, const Recipe& recipe, Data data, const Toleran
 void compare(int seeds, const Recipe& recipe, Data data, const std::optional<Tolerance>& tolerance) {
   const Precision precision = tolerance ? tolerance->precision : Precision::standard;
   for (int seed = 0; seed < scaled(seeds); ++seed) {
-    std::array<std::optional<Tensors>, 2> expected;
+    std::array<std::optional<GuardedTensors>, 2> expected;
     for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
       if (!tolerance || !expected[0]) {
         Compiled model(tolerance ? reference::make_backend() : cpu::make_backend(1, precision, *kernels), recipe, seed,
@@ -184,7 +184,7 @@ void compare(int seeds, const Recipe& recipe, Data data, const std::optional<Tol
           cpu::make_backend(threads, precision, *kernels, tolerance ? tolerance->skipped : std::vector<std::string>()),
           recipe, seed, data);
       for (const int round : {1, 0}) {
-        const std::optional<Tensors> actual = engine.run(round);
+        const std::optional<GuardedTensors> actual = engine.run(round);
         ASSERT_TRUE(actual || round > 0);
         if (!actual || !expected[round]) continue;
         ASSERT_EQ(first_difference(*actual, *expected[round], tolerance), "")

@@ -54,26 +54,25 @@ int reaching(const Recipe& recipe, Precision precision = Precision::standard,
   return count_reaching("product on amx", 6, recipe, precision, skipped);
 }
 
-constexpr Precision standard = Precision::standard;
-
 TEST(MatrixUnit, SplitProducts) {
-  for (const Precision precision : {standard, Precision::bf16}) {
+  for (const Precision precision : {Precision::standard, Precision::bf16}) {
     expect_like_reference(5, large_product, Data::integers, {.precision = precision});
     expect_like_reference(3, strided_convolution, Data::integers, {.precision = precision});
   }
 }
 
 TEST(MatrixUnit, SplitProductsOfCodedWeights) {
-  expect_like_reference(3, coded_product, Data::integers, {.precision = standard});
+  expect_like_reference(3, coded_product, Data::integers, {.precision = Precision::standard});
 }
 
 TEST(MatrixUnit, SplitProductsKeepEveryDigit) {
-  expect_like_reference(3, single_terms([](Value x) { return x; }), Data::reals, {.ulps = 3, .precision = standard});
+  expect_like_reference(3, single_terms([](Value x) { return x; }), Data::reals,
+                        {.ulps = 3, .precision = Precision::standard});
 }
 
 TEST(MatrixUnit, SplitProductsKeepInfinitiesAndNaN) {
   const auto recipe = single_terms([](Value x) { return x / (x * x - 1.0) * (x / x) * 24.0; });
-  for (const Precision precision : {standard, Precision::bf16}) {
+  for (const Precision precision : {Precision::standard, Precision::bf16}) {
     expect_like_reference(3, recipe, Data::integers, {.precision = precision});
   }
 }
@@ -87,7 +86,7 @@ TEST(MatrixUnit, IsReachedByThoseGraphsUnlessRuledOut) {
   EXPECT_EQ(reaching(single_terms([](Value x) { return x; })), 6);
   EXPECT_EQ(count_reaching("f16 weights on amx", 3, coded_product), 3);
   EXPECT_EQ(reaching(large_product, Precision::strict), 0);
-  EXPECT_EQ(reaching(large_product, standard, {"split_floats"}), 0);
+  EXPECT_EQ(reaching(large_product, Precision::standard, {"split_floats"}), 0);
 }
 
 }  // namespace

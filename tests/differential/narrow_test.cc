@@ -40,7 +40,7 @@ Value rescaled(Maker& maker, Value sums) {
   return cast(min(max(maker.one_in(2) ? scaled + 5.0 : scaled, -300.0), 200.0), maker.of({int8, uint8, int32}));
 }
 
-Value finish(Maker& maker, Value sums) {
+Value finish_sums(Maker& maker, Value sums) {
   switch (maker.below(6)) {
     case 0:
       return sums;
@@ -66,8 +66,8 @@ std::vector<Value> products(Maker& maker) {
   const Shape shape{maker.size(1, 2), maker.size(0, maker.one_in(6) ? 300 : 20),
                     maker.one_in(4) ? maker.size(1, 70) : maker.width(150)};
   const Value sums = product(maker, shape);
-  if (maker.one_in(6)) return {sums, finish(maker, sums)};
-  return {finish(maker, maker.one_in(4) ? sums - product(maker, shape) : sums)};
+  if (maker.one_in(6)) return {sums, finish_sums(maker, sums)};
+  return {finish_sums(maker, maker.one_in(4) ? sums - product(maker, shape) : sums)};
 }
 
 std::vector<Value> convolution(Maker& maker) {
@@ -84,8 +84,8 @@ std::vector<Value> convolution(Maker& maker) {
                        std::vector<int64_t>{maker.between(1, 2), maker.between(1, 2)},
                        std::vector<int64_t>{1, maker.between(1, 2)}, groups};
   const Shape channels = groups > 1 ? Shape() : Shape{outputs, 1, 1, 1};
-  return {finish(maker, ir::apply(op, {centred(maker, image, {}), centred(maker, filter, channels),
-                                       maker.one_in(2) ? maker.constant(int32, {outputs}) : Value()}))};
+  return {finish_sums(maker, ir::apply(op, {centred(maker, image, {}), centred(maker, filter, channels),
+                                            maker.one_in(2) ? maker.constant(int32, {outputs}) : Value()}))};
 }
 
 TEST(RandomGraphs, ByteProducts) { expect_like_reference(80, products, Data::extremes); }
@@ -192,10 +192,8 @@ std::vector<Value> wide_layer(Maker& maker) {
   return {maker.one_in(2) ? z : cast(z, bfloat16)};
 }
 
-constexpr Precision standard = Precision::standard;
-
 TEST(RandomGraphs, DequantizedConvolutions) {
-  expect_like_reference(40, dequantized_layer, Data::integers, {.precision = standard});
+  expect_like_reference(40, dequantized_layer, Data::integers, {.precision = Precision::standard});
 }
 
 // These scales are no powers of two, so merging them may move a result that is near a tie by one step.
@@ -217,12 +215,12 @@ TEST(RandomGraphs, MergedScales) {
     if (maker.one_in(2)) y = min(max(y, -0.3), 4.1);
     return std::vector{with(ops::QuantizeLinear{}, y, type, 0.057, maker.below(100))};
   };
-  expect_like_reference(24, recipe, Data::extremes, {.absolute = 1, .precision = standard});
+  expect_like_reference(24, recipe, Data::extremes, {.absolute = 1, .precision = Precision::standard});
 }
 
 TEST(RandomGraphs, CodedWeights) {
   expect_like_reference(60, coded_products({float16, int8, uint8, int4, uint4}), Data::integers,
-                        {.precision = standard});
+                        {.precision = Precision::standard});
 }
 
 // bfloat16 holds small integers exactly.
@@ -251,14 +249,16 @@ TEST(NarrowKernels, AreLeftOutByPrecisionOrByName) {
   EXPECT_EQ(count_reaching("bf16 product", 5, wide_layer), 0);
   EXPECT_EQ(count_reaching("int8 product", 5, dequantized_layer, Precision::strict), 0);
   EXPECT_EQ(count_reaching("int4 weights", 5, coded_products({int4}), Precision::strict), 0);
-  EXPECT_EQ(count_reaching("int8 product", 5, products, standard, {"contract_bytes"}), 0);
-  EXPECT_EQ(count_reaching("f16 weights", 5, coded_products({float16}), standard, {"keep_weights_coded"}), 0);
+  EXPECT_EQ(count_reaching("int8 product", 5, products, Precision::standard, {"contract_bytes"}), 0);
+  EXPECT_EQ(count_reaching("f16 weights", 5, coded_products({float16}), Precision::standard, {"keep_weights_coded"}),
+            0);
 }
 
 TEST(NarrowKernels, NeedNoOtherRewrite) {
   for (const std::string_view name : cpu::optional_rewrites()) {
     for (const Recipe& recipe : {Recipe(convolution), Recipe(dequantized_layer), coded_products({int4})}) {
-      expect_like_reference(2, recipe, Data::integers, {.precision = standard, .skipped = {std::string(name)}});
+      expect_like_reference(2, recipe, Data::integers,
+                            {.precision = Precision::standard, .skipped = {std::string(name)}});
     }
   }
 }

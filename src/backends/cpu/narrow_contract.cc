@@ -32,7 +32,7 @@ Value delay_reshape(Value value, const ir::Uses& uses) {
   return {};
 }
 
-const ir::Contract& unerase(const void* options) { return static_cast<const NarrowContract*>(options)->contract; }
+const ir::Contract& contract_of(const void* options) { return static_cast<const NarrowContract*>(options)->contract; }
 
 }  // namespace
 
@@ -40,9 +40,9 @@ constinit const ir::Definition NarrowContract::definition{
     "narrow_contract",
     [](const void* options, ir::Operands operands) {
       return std::vector<ir::TensorType>{
-          {operands[0].type() == bfloat16 ? float32 : int32, unerase(options).loops.result_shape()}};
+          {operands[0].type() == bfloat16 ? float32 : int32, contract_of(options).loops.result_shape()}};
     },
-    nullptr, [](const void* options) { return ir::Contract::definition.print(&unerase(options)); }};
+    nullptr, [](const void* options) { return ir::Contract::definition.print(&contract_of(options)); }};
 
 bool finish_different_sums(Value a, Value b) { return holds_sums(a) && holds_sums(b); }
 

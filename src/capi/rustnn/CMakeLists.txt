@@ -2,6 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(rustnn_objects OBJECT ${sources})
 target_link_libraries(rustnn_objects PRIVATE weft_internal weft_dep_utfcpp)
+weft_compile_by_folder(rustnn_objects)
 
 add_library(rustnn_static STATIC $<TARGET_OBJECTS:rustnn_objects> $<TARGET_OBJECTS:weft_static>)
 add_dependencies(rustnn_static weft_static)

@@ -9,7 +9,6 @@ namespace {
 using Node = AffineExpr::Node;
 using Kind = Node::Kind;
 
-const Node& node(const AffineExpr& expr) { return ExprAccess::node(expr); }
 bool is_constant(const AffineExpr& expr) { return node(expr).kind == Kind::constant; }
 
 AffineExpr combine(Kind kind, std::vector<AffineExpr> operands, int64_t number = 0) {

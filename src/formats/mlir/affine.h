@@ -32,6 +32,8 @@ struct ExprAccess {
   }
 };
 
+inline const AffineExpr::Node& node(const AffineExpr& expr) { return ExprAccess::node(expr); }
+
 // For the callers that have only text. An error says which of the list is at fault.
 std::vector<AffineMap> parse_maps(std::span<const std::string> texts);
 std::vector<IteratorType> parse_iterator_types(std::span<const std::string> texts);

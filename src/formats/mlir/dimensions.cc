@@ -13,8 +13,6 @@ using Kind = Node::Kind;
 
 constexpr size_t operand_count = 3;
 
-const Node& node(const AffineExpr& expr) { return ExprAccess::node(expr); }
-
 void check_loops(const std::vector<AffineMap>& maps, size_t count) {
   if (count > max_loops) fail(ErrorKind::invalid_argument, "there are more than {} loops", max_loops);
   for (size_t index = 0; index < maps.size(); ++index) {

@@ -10,26 +10,27 @@
 #include "formats/tosa/validation.h"
 
 namespace weft::tosa {
-namespace {
 
 template <class Table>
 using Offsets = std::vector<flatbuffers::Offset<Table>>;
 
-struct Declared {
+struct DeclaredName {
   DType type;
   bool is_variable;
 };
 
 // A region's one block, whose parts are written as they come.
-struct Draft {
+struct BlockDraft {
   std::string name;
-  std::map<std::string, Declared, std::less<>> declared{};
+  std::map<std::string, DeclaredName, std::less<>> declared{};
   Offsets<wire::Operator> operators{};
   Offsets<wire::Tensor> tensors{};
   Offsets<wire::Shape> shapes{};
   Offsets<flatbuffers::String> inputs{};
   Offsets<flatbuffers::String> outputs{};
 };
+
+namespace {
 
 enum class Data { none, optional, required };
 
@@ -55,10 +56,10 @@ void check_declaration(const Declaration& value, Data data) {
 
 struct Builder::State {
   flatbuffers::FlatBufferBuilder out{};
-  std::vector<Draft> regions{{"main"}};
+  std::vector<BlockDraft> regions{{"main"}};
   size_t current = 0;
 
-  Draft& block() { return regions[current]; }
+  BlockDraft& block() { return regions[current]; }
 
   flatbuffers::Offset<flatbuffers::String> text(std::string_view name) {
     return out.CreateSharedString(std::string(name));
@@ -72,7 +73,7 @@ struct Builder::State {
   // A region may use what another declares.
   DType type_of(std::string_view name) {
     if (const auto found = block().declared.find(name); found != block().declared.end()) return found->second.type;
-    for (const Draft& region : regions) {
+    for (const BlockDraft& region : regions) {
       if (const auto found = region.declared.find(name); found != region.declared.end()) return found->second.type;
     }
     fail(ErrorKind::invalid_argument, "{} is not declared yet", quote(name));
@@ -90,7 +91,7 @@ struct Builder::State {
   }
 
   void declare(const Declaration& value, bool is_variable = false) {
-    block().declared.emplace(value.name, Declared{value.type, is_variable});
+    block().declared.emplace(value.name, DeclaredName{value.type, is_variable});
     const auto name = text(value.name);
     const auto data = write_bytes(out, value.data);
     if (value.type == DType::shape) return block().shapes.push_back(wire::CreateShape(out, name, value.shape[0], data));
@@ -124,7 +125,7 @@ struct Builder::State {
 
   std::vector<std::byte> finish() {
     Offsets<wire::Region> written;
-    for (const Draft& region : regions) {
+    for (const BlockDraft& region : regions) {
       const auto name = text(region.name);
       const auto operators = out.CreateVector(region.operators);
       const auto tensors = out.CreateVector(region.tensors);
@@ -153,8 +154,8 @@ Builder::State& Builder::state() const {
 
 void Builder::region(std::string_view name) {
   if (name.empty()) fail(ErrorKind::invalid_argument, "a region must have a name");
-  std::vector<Draft>& regions = state().regions;
-  state().current = std::ranges::find(regions, name, &Draft::name) - regions.begin();
+  std::vector<BlockDraft>& regions = state().regions;
+  state().current = std::ranges::find(regions, name, &BlockDraft::name) - regions.begin();
   if (state().current == regions.size()) regions.push_back({std::string(name)});
 }
 

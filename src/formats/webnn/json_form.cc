@@ -96,10 +96,10 @@ std::string tensor(const std::string& name, DataType type, const std::vector<Dim
   return format(R"({}: {{"dataType": "{}", "shape": {}{}}})", json_string(name), type, Json{std::move(sizes)}, more);
 }
 
-std::string line(const Input& input) { return tensor(input.name, input.data_type, input.shape); }
-std::string line(const Output& output) { return json_string(output.name) + ": " + json_string(output.operand); }
+std::string json_line(const Input& input) { return tensor(input.name, input.data_type, input.shape); }
+std::string json_line(const Output& output) { return json_string(output.name) + ": " + json_string(output.operand); }
 
-std::string line(const ConstantEntry& entry) {
+std::string json_line(const ConstantEntry& entry) {
   const auto& [type, shape] = entry.descriptor;
   const auto* stored = std::get_if<WeightsKey>(&entry.contents);
   const std::string init = stored != nullptr
@@ -108,7 +108,7 @@ std::string line(const ConstantEntry& entry) {
   return tensor(entry.name, type, {shape.begin(), shape.end()}, format(R"(, "init": {{"kind": {}}})", init));
 }
 
-std::string line(const Node& node) {
+std::string json_line(const Node& node) {
   return format(R"({{"id": {}, "op": "{}", "inputs": {}, "options": {}, "outputs": {}}})", json_string(node.results[0]),
                 node.op, name_list(node.operands), Json{node.options}, name_list(node.results));
 }
@@ -116,7 +116,7 @@ std::string line(const Node& node) {
 template <class Entry>
 std::string lines(const std::vector<Entry>& entries) {
   std::string text;
-  for (const Entry& entry : entries) text += (text.empty() ? "\n    " : ",\n    ") + line(entry);
+  for (const Entry& entry : entries) text += (text.empty() ? "\n    " : ",\n    ") + json_line(entry);
   return text.empty() ? text : text + "\n  ";
 }
 

@@ -1,11 +1,11 @@
 #include "formats/webnn/options.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <limits>
 
 #include "base/error.h"
+#include "base/parse_number.h"
 #include "formats/webnn/document.h"
 #include "ops/operator.h"
 
@@ -13,12 +13,6 @@ namespace weft::webnn {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
-
-template <class T>
-bool parse(std::string_view text, T& number) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size();
-}
 
 // The inverse of ops::show.
 OptionValue parse_field(std::string_view text, SizeInSlot size_in_slot) {
@@ -32,10 +26,10 @@ OptionValue parse_field(std::string_view text, SizeInSlot size_in_slot) {
     return entries;
   }
   if (text == "true" || text == "false") return text == "true";
-  if (int slot = 0; text.starts_with('$') && parse(text.substr(1), slot)) return size_in_slot(slot);
-  if (int64_t integer = 0; text != "-0" && parse(text, integer)) return integer;
-  if (uint64_t integer = 0; parse(text, integer)) return integer;
-  if (double real = 0; parse(text, real)) return real;
+  if (int slot = 0; text.starts_with('$') && parse_number(text.substr(1), slot)) return size_in_slot(slot);
+  if (int64_t integer = 0; text != "-0" && parse_number(text, integer)) return integer;
+  if (uint64_t integer = 0; parse_number(text, integer)) return integer;
+  if (double real = 0; parse_number(text, real)) return real;
   return std::string(text);
 }
 

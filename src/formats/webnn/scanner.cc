@@ -1,20 +1,14 @@
 #include "formats/webnn/scanner.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/error.h"
+#include "base/parse_number.h"
 #include "formats/text_file.h"
 #include "formats/webnn/document.h"
 
 namespace weft::webnn {
 namespace {
-
-template <class T>
-bool parse(std::string_view token, T& number) {
-  const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), number);
-  return error == std::errc() && end == token.data() + token.size();
-}
 
 // What may be meant as a number.
 std::string_view numeral(std::string_view text) {
@@ -90,11 +84,11 @@ Number Scanner::number() {
   const std::string_view digits = token.substr(token.starts_with('-') ? 1 : 0);
   if (digits.empty() || !is_digit(digits[0])) refuse_next("a number");
   Number number;
-  if (int64_t integer = 0; parse(token, integer)) {
+  if (int64_t integer = 0; parse_number(token, integer)) {
     number = integer;
-  } else if (uint64_t wide = 0; parse(token, wide)) {
+  } else if (uint64_t wide = 0; parse_number(token, wide)) {
     number = wide;
-  } else if (double real = 0; parse(token, real)) {
+  } else if (double real = 0; parse_number(token, real)) {
     number = real;
   } else {
     refuse_next("a number that a double can hold");
@@ -106,7 +100,7 @@ Number Scanner::number() {
 int64_t Scanner::size(std::string_view what, int64_t most) {
   const std::string_view token = numeral(text_.substr(offset_));
   int64_t size = 0;
-  if (!parse(token, size) || size < 0 || size > most) refuse_next(format("{} from 0 to {}", what, most));
+  if (!parse_number(token, size) || size < 0 || size > most) refuse_next(format("{} from 0 to {}", what, most));
   advance(token.size());
   return size;
 }

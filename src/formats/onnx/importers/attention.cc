@@ -63,8 +63,6 @@ Value in_softmax_precision(Call& call, Value scores) {
   return type_attribute(call, "softmax_precision", float32) == float64 ? cast(scores, float64) : scores;
 }
 
-Value softmax(Value scores) { return ir::apply(ops::Softmax{3}, {scores}); }
-
 Results attention(Call& call) {
   const Value query = heads_input(call, 0, "q_num_heads");
   const Value past_key = call.optional_input(4);
@@ -74,7 +72,7 @@ Results attention(Call& call) {
   const Value capped = soft_capped(raw, call.real("softcap", 0));
   const Value bias = attention_bias(call, raw, past_key ? past_key.size(2) : 0);
   const Value biased = plus(capped, bias);
-  Value weights = cast(softmax(in_softmax_precision(call, biased)), raw.type());
+  Value weights = cast(attention_weights(in_softmax_precision(call, biased)), raw.type());
   Value y = weighted_values(weights, cast(value, raw.type()));
   if (call.optional_input(3) || call.optional_input(6) ||
       call.integer("left_window_size", -1) >= 0) {  // A query that sees no key gives zeros.
@@ -101,7 +99,7 @@ Results flex_attention(Call& call) {
   };
   const Value scores = attention_scores(heads(0), heads(1), call.real("scale", 0));
   const Value stated = cast(scores, type_attribute(call, "softmax_precision", scores.type()));
-  const Value weights = modified("prob_mod", softmax(modified("score_mod", stated)));
+  const Value weights = modified("prob_mod", attention_weights(modified("score_mod", stated)));
   return cast(weighted_values(cast(weights, scores.type()), heads(2)), call.input(0).type());
 }
 
@@ -144,6 +142,8 @@ Value attention_scores(Value query, Value key, double scale) {
   const Value scores = grouped_product(query, transposed(key));
   return scores * (scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(query.size(3).force())));
 }
+
+Value attention_weights(Value scores) { return ir::apply(ops::Softmax{3}, {scores}); }
 
 Value weighted_values(Value weights, Value value) { return grouped_product(weights, value); }
 Value soft_capped(Value scores, double cap) { return cap > 0 ? map(ScalarOp::tanh, scores / cap) * cap : scores; }

@@ -15,6 +15,7 @@ Value appended(Value past, Value heads);
 // Adjacent heads of the query share a head of the keys and values if there are fewer of those. A scale of 0 stands for
 // one over the root of the number of features.
 Value attention_scores(Value query, Value key, double scale);
+Value attention_weights(Value scores);
 Value weighted_values(Value weights, Value value);
 // cap * tanh(scores / cap), unless the cap is 0.
 Value soft_capped(Value scores, double cap);

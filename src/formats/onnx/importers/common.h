@@ -55,6 +55,7 @@ Value plus(Value x, Value addend);
 // int64: 0, ..., count - 1
 Value positions(ir::Graph& graph, Dim count);
 Value flat(Value x);
+inline Value sqrt(Value x) { return map(ScalarOp::sqrt, x); }
 Value with_new_axis(Value x, int axis);
 Value move_axis(Value x, int from, int to);
 // A vector, with as many axes of size 1 after it as it takes to broadcast along `axis` of a tensor of that rank.

@@ -20,8 +20,6 @@ void refuse_unless_zero(Call& call, std::initializer_list<std::string_view> name
   }
 }
 
-Value softmax(Value scores) { return ir::apply(ops::Softmax{3}, {scores}); }
-
 Value with_bias(Value scores, Value bias) {
   if (bias) ops::check_stretches({bias, "attention_bias"}, scores.shape());
   return bias ? scores + cast(bias, scores.type()) : scores;
@@ -50,7 +48,7 @@ Value attend(Call& call, Value query, Value key, Value value, Value mask, Value 
   if (call.flag("unidirectional")) {
     scores = select(is_less(lags(scores, size_value(call.graph(), key.size(2) - query.size(2))), 0.0), hidden, scores);
   }
-  return cast(join_heads(weighted_values(softmax(scores), widened(value))), query.type());
+  return cast(join_heads(weighted_values(attention_weights(scores), widened(value))), query.type());
 }
 
 // The queries, keys and values lie side by side in `all`, and the past keys and values are stacked.
@@ -74,7 +72,7 @@ Results self_attention(Call& call, Value all, Value mask, Value past, Value bias
           call.wants_output(1) ? stack({key, value}, 0) : Value()};
 }
 
-Results attention(Call& call) {
+Results projected_attention(Call& call) {
   const Value all = plus(matrix_product(call.input(0, float_types), call.input(1)), call.optional_input(2));
   return self_attention(call, all, call.optional_input(3, {int32}), call.optional_input(4), call.optional_input(5));
 }
@@ -113,7 +111,7 @@ Value rotated_by_tables(Call& call, Value heads, int position, Value ids, bool i
   return cast(rotated(widened(heads), angles(position), angles(position + 1), interleaved), heads.type());
 }
 
-Results rotary_embedding(Call& call) {
+Results contrib_rotary_embedding(Call& call) {
   refuse_unless_zero(call, {"is_packed_batching"});
   if (call.real("scale", 1) != 1) fail(ErrorKind::unsupported, "scale is not supported, so must be 1");
   const Value x = call.input(0, float_types);
@@ -140,11 +138,11 @@ Value normalized_heads(Call& call, Value heads, int position, std::string_view o
 // A head's sink is the score of one more key, which has no value. `smooth_softmax` is a sink of 0.
 Value softmax_with_sinks(Call& call, Value scores) {
   const Value sinks = call.optional_input(11, float_types);
-  if (call.integer("smooth_softmax", 0) <= 0 && !sinks) return softmax(scores);
+  if (call.integer("smooth_softmax", 0) <= 0 && !sinks) return attention_weights(scores);
   ops::check_shape({sinks, "head_sink"}, {scores.size(1)});
   const Shape shape = splice(scores.shape(), 3, 1, {1});
   const Value column = sinks ? broadcast(cast(sinks, scores.type()), shape, {1}) : zeros_like(scores, shape);
-  return slice(softmax(ir::concat({scores, column}, 3)), 3, 0, scores.size(3));
+  return slice(attention_weights(ir::concat({scores, column}, 3)), 3, 0, scores.size(3));
 }
 
 // Each of the batch has its own length, and its new keys and values go right after those that it has. The cache grows
@@ -205,11 +203,11 @@ Results group_query_attention(Call& call) {
 
 Family contrib_attention_importers() {
   return {
-      {"com.microsoft.Attention", attention},
+      {"com.microsoft.Attention", projected_attention},
       {"com.microsoft.GroupQueryAttention", group_query_attention},
       {"com.microsoft.MultiHeadAttention", multi_head_attention},
       {"com.microsoft.QAttention", quantized_attention},
-      {"com.microsoft.RotaryEmbedding", rotary_embedding},
+      {"com.microsoft.RotaryEmbedding", contrib_rotary_embedding},
   };
 }
 

@@ -20,14 +20,14 @@ Importer after_bias(Value (*activate)(Call&, Value)) {
   };
 }
 
-Value gelu(Call&, Value x) { return apply_named("gelu", {x}); }
+Value exact_gelu(Call&, Value x) { return apply_named("gelu", {x}); }
 Value fast_gelu(Call&, Value x) { return approximate_gelu(x); }
 Value quick_gelu(Call& call, Value x) { return swish(x, call.real("alpha", 1.702F)); }
 
 Value split_gelu(Call& call, Value x) {
   check(x.rank() >= 1 ? x.shape().back() % 2 == 0 : false, "the last size of {} must be even", x.tensor_type());
   const Dim half = x.shape().back() / 2;
-  return slice(x, x.rank() - 1, 0, half) * gelu(call, slice(x, x.rank() - 1, half, half));
+  return slice(x, x.rank() - 1, 0, half) * exact_gelu(call, slice(x, x.rank() - 1, half, half));
 }
 
 Value layer_normalized(Call& call, Value x, Value scale, Value bias) {
@@ -116,14 +116,14 @@ Results fused_matmul(Call& call) {
 
 Family contrib_fused_importers() {
   return {
-      {"com.microsoft.BiasGelu", after_bias(gelu)},
+      {"com.microsoft.BiasGelu", after_bias(exact_gelu)},
       {"com.microsoft.BiasSplitGelu", after_bias(split_gelu)},
       {"com.microsoft.EmbedLayerNormalization", embed_layer_normalization},
       {"com.microsoft.FastGelu", after_bias(fast_gelu)},
       {"com.microsoft.FusedConv", fused_conv},
       {"com.microsoft.FusedGemm", fused_gemm},
       {"com.microsoft.FusedMatMul", fused_matmul},
-      {"com.microsoft.Gelu", after_bias(gelu)},
+      {"com.microsoft.Gelu", after_bias(exact_gelu)},
       {"com.microsoft.QuickGelu", after_bias(quick_gelu)},
       {"com.microsoft.SkipLayerNormalization", skip_layer_normalization},
       {"com.microsoft.SkipSimplifiedLayerNormalization", skip_rms_normalization},

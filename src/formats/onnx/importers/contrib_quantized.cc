@@ -193,7 +193,7 @@ Value quantized_output(Call& call, Value y, int position, DataType type) {
       call.optional_input(position + 1) ? steps + cast(call.scalar_input(position + 1, {type}), float32) : steps, type);
 }
 
-Importer binary(std::string_view name) {
+Importer quantized_binary(std::string_view name) {
   return [=](Call& call) {
     return quantized_output(call, apply_named(name, {real_input(call, 0), real_input(call, 3)}), 6,
                             call.input(0).type());
@@ -255,12 +255,12 @@ Family contrib_quantized_importers() {
       {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
       {"com.microsoft.MatMulNBits", matmul_nbits},
       {"com.microsoft.QGemm", qgemm},
-      {"com.microsoft.QLinearAdd", binary("add")},
+      {"com.microsoft.QLinearAdd", quantized_binary("add")},
       {"com.microsoft.QLinearAveragePool", unary(in_either_layout<average_pool>)},
       {"com.microsoft.QLinearConcat", qlinear_concat},
       {"com.microsoft.QLinearGlobalAveragePool", unary(in_either_layout<global_average_pool>)},
       {"com.microsoft.QLinearLeakyRelu", unary(leaky_relu)},
-      {"com.microsoft.QLinearMul", binary("mul")},
+      {"com.microsoft.QLinearMul", quantized_binary("mul")},
       {"com.microsoft.QLinearSigmoid", unary(sigmoid)},
       {"com.microsoft.QLinearSoftmax", unary(softmax)},
       {"com.microsoft.QLinearWhere", qlinear_where},

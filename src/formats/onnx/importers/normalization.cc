@@ -13,7 +13,6 @@ namespace {
 using ops::Reduction;
 
 Value reduced(Reduction kind, Value x, Axes axes) { return ir::apply(ops::Reduce{kind, std::move(axes), true}, {x}); }
-Value sqrt(Value x) { return map(ScalarOp::sqrt, x); }
 double epsilon(Call& call) { return call.real("epsilon", 1e-5F); }
 
 // Before opset 13, these treat all the axes from `axis` on as one.

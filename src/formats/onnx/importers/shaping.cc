@@ -63,8 +63,8 @@ Results expand(Call& call) {
 Results tile(Call& call) { return ir::apply(ops::Tile{call.sizes(1)}, {call.input(0)}); }
 
 // An image whose channels hold blocks of pixels: as [row, column, channel] in mode DCR, or [channel, row, column].
-struct Blocks {
-  explicit Blocks(Call& call)
+struct PixelBlocks {
+  explicit PixelBlocks(Call& call)
       : image(call.input(0)),
         size(call.required<int64_t>("blocksize")),
         channel_first(call.choice("mode", {"DCR", "CRD"}) == "CRD") {
@@ -84,7 +84,7 @@ struct Blocks {
 };
 
 Results depth_to_space(Call& call) {
-  const Blocks blocks(call);
+  const PixelBlocks blocks(call);
   const auto& [x, size, channel_first] = blocks;
   const Dim channels = blocks.divided(1, size * size);
   const Shape depth = channel_first ? Shape{channels, size, size} : Shape{size, size, channels};
@@ -94,7 +94,7 @@ Results depth_to_space(Call& call) {
 }
 
 Results space_to_depth(Call& call) {
-  const Blocks blocks(call);
+  const PixelBlocks blocks(call);
   const auto& [x, size, channel_first] = blocks;
   const Dim rows = blocks.divided(2, size);
   const Dim columns = blocks.divided(3, size);

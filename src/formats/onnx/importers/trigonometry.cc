@@ -10,7 +10,6 @@ namespace {
 using std::numbers::pi;
 
 Value abs(Value x) { return map(ScalarOp::abs, x); }
-Value sqrt(Value x) { return map(ScalarOp::sqrt, x); }
 Value log1p(Value x) { return map(ScalarOp::log1p, x); }
 Value with_sign_of(Value x, Value magnitude) { return select(is_less(x, 0.0), -magnitude, magnitude); }
 
