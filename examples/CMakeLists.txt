@@ -1,9 +1,9 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
+pkg_check_modules(pictures REQUIRED IMPORTED_TARGET libexif stb)
 
 add_executable(example_resnet50 resnet50.cc photograph.cc)
 set_target_properties(example_resnet50 PROPERTIES OUTPUT_NAME resnet50)
-target_link_libraries(example_resnet50 PRIVATE weft::weft weft_dep_json PkgConfig::stb)
+target_link_libraries(example_resnet50 PRIVATE weft::weft weft_dep_json PkgConfig::pictures)
 
 add_executable(example_run_model run_model.c)
 set_target_properties(example_run_model PROPERTIES OUTPUT_NAME run_model)

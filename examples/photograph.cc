@@ -1,5 +1,6 @@
 #include "photograph.h"
 
+#include <libexif/exif-data.h>
 #include <stb_image.h>
 
 #include <algorithm>
@@ -7,9 +8,11 @@
 #include <cerrno>
 #include <cstdio>
 #include <memory>
+#include <set>
 #include <span>
 #include <stdexcept>
 #include <system_error>
+#include <vector>
 
 namespace {
 
@@ -31,6 +34,24 @@ weft::Tensor decode(const weft::Context& context, const std::filesystem::path& p
   return picture;
 }
 
+// How a camera was held, from 1 to 8 as in EXIF. 1 is upright.
+int orientation_of(const std::filesystem::path& path) {
+  const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(exif_data_new_from_file(path.c_str()), exif_data_unref);
+  const ExifEntry* entry = exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+  if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < sizeof(ExifShort)) return 1;
+  const int orientation = exif_get_short(entry->data, exif_data_get_byte_order(exif.get()));
+  return orientation <= 8 ? orientation : 1;
+}
+
+// `image` is [1,3,height,width].
+weft::Operand upright(weft::GraphBuilder& builder, weft::Operand image, int orientation) {
+  if (orientation >= 5) image = builder.transpose(image, {.permutation = {{0, 1, 3, 2}}});
+  std::vector<int> mirrored;
+  if (std::set{3, 4, 7, 8}.contains(orientation)) mirrored.push_back(2);
+  if (std::set{2, 3, 6, 7}.contains(orientation)) mirrored.push_back(3);
+  return builder.reverse(image, {.axes = mirrored});
+}
+
 }  // namespace
 
 weft::Tensor load_photograph(const weft::Context& context, const std::filesystem::path& path, int64_t side) {
@@ -50,6 +71,7 @@ weft::Tensor load_photograph(const weft::Context& context, const std::filesystem
   x = builder.cast(builder.transpose(x, {.permutation = {{0, 3, 1, 2}}}), weft::float32);
   x = builder.average_pool2d(x, {.window_dimensions = {{block, block}}, .strides = {block, block}});
   x = builder.resample2d(x, {.mode = weft::InterpolationMode::linear, .sizes = {{side, side}}});
+  x = upright(builder, x, orientation_of(path));
   x = builder.sub(x, per_colour({123.675F, 116.28F, 103.53F}));  // ImageNet's means and deviations.
   x = builder.div(x, per_colour({58.395F, 57.12F, 57.375F}));
   return context.run(builder.build({{"image", x}}), {{"picture", picture}}).front();

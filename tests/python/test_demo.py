@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import ExifTags, Image, ImageOps
 
 from examples.demo import sample_photograph
 
@@ -30,6 +31,22 @@ def test_it_names_the_subject(demo, photograph, subject):
     assert list(shares) == sorted(shares, key=float, reverse=True)
     assert re.search(subject, labels[0])
     assert re.search(r"took [\d.]+ ms", result.stdout)
+
+
+def test_a_photograph_is_turned_as_its_camera_says(demo, tmp_path):
+    # Every decoder gives the same for flat, grey blocks of 8x8.
+    blocks = Image.open(sample_photograph("camera.png")).resize((32, 32)).resize((256, 256), Image.Resampling.NEAREST)
+    stored, turned = tmp_path / "stored.jpg", tmp_path / "turned.png"
+    answers = set()
+    for orientation in (3, 5, 6, 8):
+        exif = Image.Exif()
+        exif[ExifTags.Base.Orientation] = orientation
+        blocks.save(stored, exif=exif, quality=100)
+        ImageOps.exif_transpose(Image.open(stored)).save(turned)
+        found, wanted = (tuple(re.findall(r"[\d.]+%  .+", demo(path).stdout)) for path in (stored, turned))
+        assert found == wanted
+        answers.add(found)
+    assert len(answers) == 4
 
 
 @pytest.mark.parametrize(
