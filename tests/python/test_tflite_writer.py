@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
-from cli_support import output_of
+from cli_support import output_of, weft
 from onnx_support import model_of, oracle, save
 from webnn_cases import cases_in, for_each_file
 
@@ -50,6 +50,21 @@ def test_gelu_is_found_where_it_is_spelt_out(nodes, is_gelu, tmp_path):
     assert ("GELU" in operators) == is_gelu
     inputs = {"x": np.linspace(-3, 3, 9, dtype=np.float32)}
     np.testing.assert_allclose(run(tmp_path / "net.tflite", inputs)["y"], oracle(model)(inputs)["y"], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("node", "cause"),
+    [
+        ("Expand(x, wide)", "a tensor of 2147483648 elements"),
+        ("Conv<strides=[1,65537]>(x, one)", "is 65537, but the format has 32767 at most"),
+    ],
+)
+def test_numbers_that_litert_would_truncate_are_refused(node, cause, tmp_path):
+    constants = {"wide": [1, 1, 2**14, 2**17], "one": [[[[2.0]]]]}
+    model = model_of(f"(float[1,1,1,131072] x) => (float[?,?,?,?] y) {{ y = {node} }}", **constants)
+    result = weft("convert", save(tmp_path / "net.onnx", model), tmp_path / "net.tflite")
+    assert result.returncode == 1
+    assert cause in result.stderr
 
 
 @pytest.mark.parametrize("name", ["resnet_50", "minilm_l6"])

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import output_of
-from onnx_support import oracle
+from cli_support import output_of, weft
+from onnx_support import model_of, oracle, save
 from webnn_cases import cases_in, for_each_file
 
 from bench.networks import cached_network
@@ -71,3 +71,9 @@ def test_a_network(name, tmp_path):
     (outputs,) = run_on_reference_model([(target, inputs.values(), expected)])
     for actual, wanted in zip(outputs, expected, strict=True):
         np.testing.assert_allclose(actual, wanted, rtol=0, atol=1e-4 * np.abs(wanted).max())
+
+
+def test_a_stride_beyond_int32_is_refused(tmp_path):
+    node = "y = MaxPool<kernel_shape=[1,1], strides=[1,4294967297]>(x)"
+    source = save(tmp_path / "net.onnx", model_of(f"(float[1,1,1,2] x) => (float[1,1,1,1] y) {{ {node} }}"))
+    assert "is 4294967297, but the format has 2147483647 at most" in weft("convert", source, tmp_path / "n.tosa").stderr

@@ -105,6 +105,10 @@ Tensor Draft::add_tensor(std::string_view name, DataType type, const Sizes& shap
   if (!std::ranges::all_of(shape, [](int64_t size) { return size > 0 && std::in_range<int32_t>(size); })) {
     fail(ErrorKind::unsupported, "LiteRT's sizes are from 1 to 2^31 - 1, but a tensor's are {}", shape);
   }
+  // Its kernels count elements in an int.
+  if (const int64_t count = OperandDescriptor{type, shape}.element_count(); !std::in_range<int32_t>(count)) {
+    fail(ErrorKind::unsupported, "it needs a tensor of {} elements, but LiteRT has 2^31 - 1 at most", count);
+  }
   if (shape.size() > max_rank)
     fail(ErrorKind::unsupported, "it needs a tensor of {} axes, but LiteRT has {} at most", shape.size(), max_rank);
   entries_.push_back({{static_cast<int32_t>(entries_.size()), type, shape}, names_.take(name)});

@@ -1,6 +1,7 @@
 #include "formats/tflite/emitter.h"
 
 #include "base/error.h"
+#include "formats/writing/narrow.h"
 #include "ir/primitives.h"
 #include "ir/tape.h"
 
@@ -58,7 +59,8 @@ Tensor Emitter::number(Scalar value, const Sizes& shape) {
 }
 
 Tensor Emitter::list(const Sizes& entries, const std::optional<Sizes>& shape) {
-  const std::vector<int32_t> narrow(entries.begin(), entries.end());
+  std::vector<int32_t> narrow;
+  for (const int64_t entry : entries) narrow.push_back(writing::narrow<int32_t>(entry, "a size or a step"));
   const Sizes length{std::ssize(entries)};
   return constant(Constant::copy_of({int32, length}, std::as_bytes(std::span(narrow))), shape.value_or(length));
 }

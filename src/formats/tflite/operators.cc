@@ -4,6 +4,7 @@
 
 #include "formats/tflite/writer.h"
 #include "formats/writing/counterparts.h"
+#include "formats/writing/narrow.h"
 #include "formats/writing/windows.h"
 #include "ir/tape.h"
 #include "ops/lowering.h"
@@ -23,7 +24,7 @@ constexpr int8_t no_padding = 1;
 constexpr int8_t no_activation = 0;
 
 int8_t flag(bool truth) { return truth ? 1 : 0; }
-int32_t narrow(ir::Dim size) { return static_cast<int32_t>(size.force()); }
+int32_t narrow(ir::Dim number) { return writing::narrow<int32_t>(number.force(), "a number of its window"); }
 
 Tensor matmul(Emitter& out, const Node& node, Builtin code) {
   return out.finish(Value(node), code, {out.tensor(node.operands[0]), out.tensor(node.operands[1])});
@@ -80,6 +81,11 @@ Tensor convolution(Emitter& out, const Node& node, Builtin code) {
   const bool is_depthwise = op.filter_layout == Conv2dFilterLayout::ihwo;
   if (is_depthwise) settings.emplace_back(narrow(result.size(3) / op.groups));
   settings.insert(settings.end(), {no_activation, narrow(window[1].dilation), narrow(window[0].dilation)});
+  // The file has 32 bits for each, but the kernels keep only 16.
+  for (const auto& setting : settings) {
+    if (const auto* number = std::get_if<int32_t>(&setting))
+      writing::narrow<int16_t>(*number, "a number of its window");
+  }
   const Value bias = result.operand(2);
   const std::vector inputs{image, out.tensor(node.operands[1]),
                            bias ? out.tensor(bias) : out.number(Scalar(), {result.size(3).force()})};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/writing/counterparts.h"
+#include "formats/writing/narrow.h"
 #include "formats/writing/windows.h"
 #include "ops/lowering.h"
 #include "ops/reduction.h"
@@ -33,6 +34,8 @@ Handle matmul(Emitter& out, const Node& node) {
 
 // Windows
 
+int32_t attribute(ir::Dim number) { return writing::narrow<int32_t>(number.force(), "a number of its window"); }
+
 // Fills in the attributes, and gives the image without what the last window stops short of, which TOSA forbids.
 template <class Kind>
 Handle slide_over(Emitter& out, const Node& node, Kind& kind) {
@@ -42,11 +45,11 @@ Handle slide_over(Emitter& out, const Node& node, Kind& kind) {
   for (size_t index = 0; index < window.size(); ++index) {
     const ops::Slide& slide = window[index];
     used[1 + index] += std::min<int64_t>(slide.after.force(), 0);
-    kind.pad[2 * index] = slide.before.force();
-    kind.pad[2 * index + 1] = std::max<int64_t>(slide.after.force(), 0);
-    kind.stride[index] = slide.stride;
-    if constexpr (requires { kind.kernel; }) kind.kernel[index] = slide.size.force();
-    if constexpr (requires { kind.dilation; }) kind.dilation[index] = slide.dilation;
+    kind.pad[2 * index] = attribute(slide.before);
+    kind.pad[2 * index + 1] = attribute(max(slide.after, 0));
+    kind.stride[index] = attribute(slide.stride);
+    if constexpr (requires { kind.kernel; }) kind.kernel[index] = attribute(slide.size);
+    if constexpr (requires { kind.dilation; }) kind.dilation[index] = attribute(slide.dilation);
   }
   return out.slice(image, Sizes(used.size()), used);
 }
@@ -99,9 +102,9 @@ kind::TransposeConv2d transposed_kind(const Node& node) {
   for (int index = 0; index < 2; ++index) {
     const ops::Slide& slide = window[index];
     const ir::Dim whole = (node.operands[0].size(1 + index) - 1) * slide.stride + slide.size;
-    kind.out_pad[2 * index] = -slide.before.force();
-    kind.out_pad[2 * index + 1] = (Value(node).size(1 + index) - whole + slide.before).force();
-    kind.stride[index] = slide.stride;
+    kind.out_pad[2 * index] = -attribute(slide.before);
+    kind.out_pad[2 * index + 1] = attribute(Value(node).size(1 + index) - whole + slide.before);
+    kind.stride[index] = attribute(slide.stride);
   }
   return kind;
 }
