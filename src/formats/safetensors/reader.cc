@@ -1,43 +1,35 @@
 #include "formats/safetensors/reader.h"
 
-#include <nlohmann/json.hpp>
-
-#include <algorithm>
-
 #include "base/error.h"
 #include "base/limits.h"
 #include "formats/foreign_file.h"
+#include "formats/json.h"
 #include "formats/safetensors/types.h"
+#include "formats/text_file.h"
 
 namespace weft::safetensors {
 namespace {
 
-using nlohmann::json;
 using Bytes = std::span<const std::byte>;
 
 constexpr size_t length_bytes = 8;
 constexpr uint64_t max_header_bytes = 100'000'000;  // The format's own limit.
 
-DataType data_type(const json& entry) {
-  const auto found = entry.find("dtype");
-  if (found == entry.end() || !found->is_string()) fail(ErrorKind::invalid_file, "\"dtype\" must be a string");
-  const auto& wanted = found->get_ref<const std::string&>();
+DataType data_type(const Json& entry) {
+  const std::string& wanted = entry["dtype"].string("\"dtype\"");
   for (const auto& [name, type] : type_names) {
     if (name == wanted) return type;
   }
   fail(ErrorKind::unsupported, "the type {} is not supported", quote(wanted));
 }
 
-std::vector<int64_t> sizes(const json& entry, const char* key) {
-  const auto is_size = [](const json& item) { return item.is_number_unsigned() && item.get<int64_t>() >= 0; };
-  const auto found = entry.find(key);
-  if (found == entry.end() || !found->is_array() || !std::all_of(found->begin(), found->end(), is_size)) {
-    fail(ErrorKind::invalid_file, "\"{}\" must be a list of sizes", key);
-  }
-  return found->get<std::vector<int64_t>>();
+std::vector<int64_t> sizes(const Json& entry, std::string_view key) {
+  std::vector<int64_t> all;
+  for (const Json& item : entry[key].list(quote(key))) all.push_back(item.size("each entry of " + quote(key)));
+  return all;
 }
 
-Constant read_tensor(const json& entry, const std::shared_ptr<const MappedFile>& file, Bytes data) {
+Constant read_tensor(const Json& entry, const std::shared_ptr<const MappedFile>& file, Bytes data) {
   const OperandDescriptor descriptor{data_type(entry), sizes(entry, "shape")};
   if (std::ssize(descriptor.shape) > max_rank) {
     fail(ErrorKind::unsupported, "its rank is {}, and the limit is {}", descriptor.shape.size(), max_rank);
@@ -65,27 +57,24 @@ Bytes header_of(Bytes bytes) {
   return bytes.subspan(length_bytes, length);
 }
 
+std::map<std::string, Constant> read_tensors(const std::shared_ptr<const MappedFile>& file) {
+  const Bytes header = header_of(file->bytes());
+  const Bytes data = file->bytes().subspan(length_bytes + header.size());
+  const Json entries = parse_json(as_text(header, "the header"), "the header");
+  std::map<std::string, Constant> constants;
+  for (const Json::Member& entry : entries.object("the header")) {
+    if (entry.key == "__metadata__") continue;
+    with_context([&] { return "tensor " + quote(entry.key); },
+                 [&] { constants.emplace(entry.key, read_tensor(entry.value, file, data)); });
+  }
+  return constants;
+}
+
 }  // namespace
 
 std::map<std::string, Constant> read(const std::filesystem::path& path) {
   const auto file = std::make_shared<const MappedFile>(path);
-  return with_context([&] { return path.string(); },
-                      [&] {
-                        const Bytes header = header_of(file->bytes());
-                        const Bytes data = file->bytes().subspan(length_bytes + header.size());
-                        const auto* text = reinterpret_cast<const char*>(header.data());
-                        const json entries =
-                            json::parse(text, text + header.size(), nullptr, /*allow_exceptions=*/false);
-                        if (!entries.is_object()) fail(ErrorKind::invalid_file, "the header is not valid JSON");
-
-                        std::map<std::string, Constant> constants;
-                        for (const auto& entry : entries.items()) {
-                          if (entry.key() == "__metadata__") continue;
-                          with_context([&] { return "tensor " + quote(entry.key()); },
-                                       [&] { constants.emplace(entry.key(), read_tensor(entry.value(), file, data)); });
-                        }
-                        return constants;
-                      });
+  return with_context([&] { return path.string(); }, [&] { return read_tensors(file); });
 }
 
 }  // namespace weft::safetensors
