@@ -35,6 +35,7 @@ TEST(GpuAbi, CudaIsAsItsHeadersSay) {
   EXPECT_EQ(cuda::attribute_major_version, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   EXPECT_EQ(cuda::attribute_minor_version, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   EXPECT_EQ(cuda::capture_on_this_thread, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  EXPECT_EQ(cuda::non_blocking_stream, CU_STREAM_NON_BLOCKING);
   EXPECT_EQ(cuda::this_threads_stream, reinterpret_cast<uintptr_t>(CU_STREAM_PER_THREAD));
 #else
   GTEST_SKIP() << "skipped: cuda.h and nvrtc.h were not found when the build was configured";

@@ -165,6 +165,12 @@ TEST_F(GpuBackend, RebuildsAnEntryThatIsDamagedOrHalfWritten) {
   EXPECT_EQ(compilations_to_double(), 0);
 }
 
+TEST_F(GpuBackend, RebuildsAnEntryThatTheDriverRefuses) {
+  ASSERT_EQ(compilations_to_double(), 1);
+  device_->refuses_next_binary = true;
+  EXPECT_EQ(compilations_to_double(), 1);
+}
+
 TEST_F(GpuBackend, RunsWithoutACacheThatItCanWrite) {
   std::ofstream(folder_ / "cache") << "not a folder";
   EXPECT_EQ(compilations_to_double(), 1);

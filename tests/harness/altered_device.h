@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "backends/gpu/device.h"
+#include "weft/error.h"
 
 namespace weft::harness {
 
@@ -22,7 +23,10 @@ class AlteredDevice final : public gpu::Device {
     ++compilations;
     return real_.compile(source);
   }
-  std::unique_ptr<gpu::Kernel> load(std::string_view binary) override { return real_.load(binary); }
+  std::unique_ptr<gpu::Kernel> load(std::string_view binary) override {
+    if (refuses_next_binary.exchange(false)) throw Error(ErrorKind::unsupported, "the binary is invalid");
+    return real_.load(binary);
+  }
 
   std::unique_ptr<gpu::Allocation> allocate(size_t bytes) override { return real_.allocate(bytes); }
   void clear(const gpu::Allocation& allocation, size_t bytes) override { real_.clear(allocation, bytes); }
@@ -44,6 +48,7 @@ class AlteredDevice final : public gpu::Device {
 
   gpu::Traits altered;
   std::string identity;
+  std::atomic<bool> refuses_next_binary = false;
   std::atomic<int> compilations = 0;
   std::atomic<size_t> transferred = 0;  // Bytes, to or from the host.
   std::atomic<size_t> last_recording_length = 0;

@@ -46,7 +46,10 @@ std::unique_ptr<Kernel> KernelCache::load_or_compile(const std::string& source) 
   const std::filesystem::path path = folder_ / (digest(key) + ".kernel");
   const std::optional<StoredKernel> stored = folder_.empty() ? std::nullopt : read_stored_kernel(path);
   if (stored && stored->compiler == device_.compiler_identity() && stored->source == source) {
-    return device_.load(stored->binary);
+    try {
+      return device_.load(stored->binary);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a driver may change and still report the same version.
+    }
   }
   const std::string binary = device_.compile(source);
   if (!folder_.empty()) store(path, key + binary);

@@ -2,7 +2,14 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+
 namespace weft::gpu {
+namespace {
+
+constexpr int64_t max_groups = INT32_MAX;  // As in CUDA.
+
+}  // namespace
 
 Launch BoundStep::launch(const Extents& extents, std::span<const Address> storages) const {
   Launch launch{variant->kernel, {}, {}, groups, variant->schedule.threads};
@@ -27,6 +34,10 @@ std::vector<BoundStep> Launcher::bind(const Extents& extents) {
     }
     const Dealing dealing = deal(step, extents, kernels_.device().traits(), largest, runs_once_);
     if (dealing.groups == 0) continue;
+    if (dealing.groups > max_groups) {
+      fail(ErrorKind::unsupported, "{} needs {} groups of threads, but a launch has {} at most",
+           ir::describe_call(step.name(), step.label), dealing.groups, max_groups);
+    }
 
     std::vector<std::unique_ptr<Variant>>& known = variants_[number];
     const auto found = std::ranges::find_if(known, [&](const std::unique_ptr<Variant>& variant) {

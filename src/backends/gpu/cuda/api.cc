@@ -6,6 +6,41 @@
 #define WEFT_FIND(name, parameters) library.find(#name, api.name);
 
 namespace weft::gpu::cuda {
+namespace {
+
+bool driver_predates_13() try {
+  int version = 0;
+  return driver().cuDriverGetVersion(&version) == 0 && version < 13000;
+} catch (const Error&) {
+  return false;  // Compiling needs no driver.
+}
+
+// A driver cannot load what a later major release has compiled.
+LibrarySearch search_for_nvrtc() {
+  LibrarySearch search{"NVRTC 12",
+                       {"WEFT_NVRTC_LIBRARY"},
+                       {"libnvrtc.so.12", "/usr/local/cuda/lib64/libnvrtc.so.12"},
+                       {"nvidia/cuda_nvrtc/lib/libnvrtc.so.12"},
+                       "install the CUDA 12 toolkit or the Python package nvidia-cuda-nvrtc-cu12"};
+  if (driver_predates_13()) return search;
+  search.title = "NVRTC";
+  search.names.insert(search.names.begin(), {"libnvrtc.so.13", "/usr/local/cuda/lib64/libnvrtc.so.13"});
+  search.in_packages.insert(search.in_packages.begin(), "nvidia/cu13/lib/libnvrtc.so.13");
+  search.advice = "install the CUDA toolkit or the Python package nvidia-cuda-nvrtc";
+  return search;
+}
+
+// NVRTC asks the loader for this file by name, which fails in a Python package unless it is loaded already.
+void load_builtins(const CompilerApi& api, const std::filesystem::path& folder) {
+  int major = 0;
+  int minor = 0;
+  api.nvrtcVersion(&major, &minor);
+  const std::filesystem::path path = folder / format("libnvrtc-builtins.so.{}.{}", major, minor);
+  if (std::error_code absent; !exists(path, absent)) return;
+  const SharedLibrary builtins({.title = "NVRTC", .variables = {}, .names = {}, .path = path});
+}
+
+}  // namespace
 
 const DriverApi& driver() {
   static const DriverApi loaded = [] {
@@ -19,13 +54,10 @@ const DriverApi& driver() {
 
 const CompilerApi& nvrtc() {
   static const CompilerApi loaded = [] {
-    const SharedLibrary library({"NVRTC",
-                                 {"WEFT_NVRTC_LIBRARY"},
-                                 {"libnvrtc.so.13", "libnvrtc.so.12", "/usr/local/cuda/lib64/libnvrtc.so"},
-                                 {"nvidia/cu13/lib/libnvrtc.so.13", "nvidia/cuda_nvrtc/lib/libnvrtc.so.12"},
-                                 "install the CUDA toolkit or the Python package nvidia-cuda-nvrtc"});
+    const SharedLibrary library(search_for_nvrtc());
     CompilerApi api;
     WEFT_NVRTC_FUNCTIONS(WEFT_FIND)
+    load_builtins(api, library.folder_of("nvrtcVersion"));
     return api;
   }();
   return loaded;

@@ -31,6 +31,8 @@ using DevicePointer = uint64_t;
   F(cuMemcpyHtoDAsync_v2, (DevicePointer, const void*, size_t, Handle))                                     \
   F(cuMemcpyDtoHAsync_v2, (void*, DevicePointer, size_t, Handle))                                           \
   F(cuMemcpyDtoDAsync_v2, (DevicePointer, DevicePointer, size_t, Handle))                                   \
+  F(cuStreamCreate, (Handle*, unsigned))                                                                    \
+  F(cuStreamDestroy_v2, (Handle))                                                                           \
   F(cuStreamBeginCapture_v2, (Handle, int))                                                                 \
   F(cuStreamEndCapture, (Handle, Handle*))                                                                  \
   F(cuStreamSynchronize, (Handle))                                                                          \
@@ -66,6 +68,7 @@ inline constexpr int attribute_units = 16;
 inline constexpr int attribute_major_version = 75;
 inline constexpr int attribute_minor_version = 76;
 inline constexpr int capture_on_this_thread = 1;
+inline constexpr unsigned non_blocking_stream = 1;
 inline constexpr uintptr_t this_threads_stream = 2;
 
 // Each loads its library when first called, and throws if it cannot.

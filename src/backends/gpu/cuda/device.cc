@@ -75,14 +75,14 @@ DevicePointer pointer_to(Address address) {
   return allocation != nullptr ? allocation->memory.value + address.offset : 0;
 }
 
-Result enqueue(const Launch& launch) {
+Result enqueue(const Launch& launch, Handle into) {
   std::vector<uint64_t> arguments;
   for (const Address address : launch.pointers) arguments.push_back(pointer_to(address));
   arguments.insert(arguments.end(), launch.numbers.begin(), launch.numbers.end());
   std::vector<void*> addresses;
   for (uint64_t& argument : arguments) addresses.push_back(&argument);
   return driver().cuLaunchKernel(static_cast<const CudaKernel&>(*launch.kernel).function, launch.groups, 1, 1,
-                                 launch.threads, 1, 1, 0, stream(), addresses.data(), nullptr);
+                                 launch.threads, 1, 1, 0, into, addresses.data(), nullptr);
 }
 
 class CudaDevice final : public Device {
@@ -157,11 +157,16 @@ class CudaDevice final : public Device {
     const Current current(context_);
     auto recording = std::make_unique<CudaRecording>(context_);
     if (launches.empty()) return recording;
-    check(api_.cuStreamBeginCapture_v2(stream(), capture_on_this_thread), "start a graph");
+    // While a blocking stream is captured, no thread of the program may use the default stream.
+    Owned<Handle> captured(context_, api_.cuStreamDestroy_v2);
+    check(api_.cuStreamCreate(&captured.value, non_blocking_stream), "make a stream");
+    check(api_.cuStreamBeginCapture_v2(captured.value, capture_on_this_thread), "start a graph");
     Result result = 0;  // The capture must end even if a launch is refused.
-    for (size_t index = 0; result == 0 && index < launches.size(); ++index) result = enqueue(launches[index]);
+    for (size_t index = 0; result == 0 && index < launches.size(); ++index) {
+      result = enqueue(launches[index], captured.value);
+    }
     Owned<Handle> graph(context_, api_.cuGraphDestroy);
-    const Result ending = api_.cuStreamEndCapture(stream(), &graph.value);
+    const Result ending = api_.cuStreamEndCapture(captured.value, &graph.value);
     check(result != 0 ? result : ending, "record a graph");
     check(api_.cuGraphInstantiateWithFlags(&recording->graph.value, graph.value, 0), "instantiate a graph");
     return recording;
