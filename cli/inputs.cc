@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/parse_number.h"
 #include "npy.h"
 #include "npz.h"
 #include "text.h"
@@ -98,13 +99,9 @@ std::optional<NamedShape> parse_shape(std::string_view text) {
 std::optional<NamedValue> parse_value(std::string_view text) {
   const size_t sign = text.rfind('=');
   if (sign == std::string_view::npos) return std::nullopt;
-  const auto parse = [&](auto& number) {
-    const auto [end, error] = std::from_chars(text.data() + sign + 1, text.data() + text.size(), number);
-    return error == std::errc() && end == text.data() + text.size();
-  };
   const std::string name(text.substr(0, sign));
-  if (int64_t integer = 0; parse(integer)) return NamedValue{name, integer};
-  if (double real = 0; parse(real)) return NamedValue{name, real};
+  if (int64_t integer = 0; parse_number(text.substr(sign + 1), integer)) return NamedValue{name, integer};
+  if (double real = 0; parse_number(text.substr(sign + 1), real)) return NamedValue{name, real};
   return std::nullopt;
 }
 

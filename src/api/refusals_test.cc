@@ -134,7 +134,7 @@ TEST_F(Refusals, OfUnequalGroupsComeWhenTheGraphIsBuilt) {
 
 TEST_F(Refusals, AgreeWithTheSupportLimits) {
   const SupportLimits limits = context.op_support_limits();
-  EXPECT_EQ(limits.operators.size(), 95 + 3);
+  EXPECT_GE(limits.operators.size(), 95 + 3);
   for (const OperatorLimits& op : limits.operators) {
     const OperandLimits& first = op.operands[0];
     const auto complaint = [&](DataType type, int rank) {

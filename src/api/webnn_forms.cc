@@ -16,20 +16,9 @@ using ir::Value;
 
 constexpr int row_axis = 2;
 
-template <class List>
-void prepend(std::optional<List>& list, const List& first) {
-  if (list) list->insert(list->begin(), first.begin(), first.end());
-}
-
-// A window that slides along one axis does the same on an image of one row.
 template <class Op>
 Value on_one_row(Op op, std::vector<Value> operands) {
-  prepend(op.padding, {0, 0});
-  prepend(op.strides, {1});
-  prepend(op.dilations, {1});
-  if constexpr (requires { op.window_dimensions; }) prepend(op.window_dimensions, {1});
-  if constexpr (requires { op.output_padding; }) prepend(op.output_padding, {0});
-  if constexpr (requires { op.output_sizes; }) prepend(op.output_sizes, {1});
+  writing::add_row_axis(op);
   for (Value& operand : operands) {
     if (operand && operand.rank() == 3) operand = ir::apply(ops::Unsqueeze{{row_axis}}, {operand});
   }

@@ -5,7 +5,7 @@
 namespace weft::ir {
 namespace {
 
-int mentions(const IndexMap& map, int index) {
+int count_mentions(const IndexMap& map, int index) {
   int count = 0;
   for (const IndexExpr& expr : map) count += static_cast<int>(std::ranges::count(expr.terms, index, &Term::loop));
   return count;
@@ -13,10 +13,12 @@ int mentions(const IndexMap& map, int index) {
 
 // One result is the bare loop, and no other mentions it.
 bool is_plain_in(const IndexMap& map, int index) {
-  return mentions(map, index) == 1 && std::ranges::count(map, index, &IndexExpr::bare_loop) == 1;
+  return count_mentions(map, index) == 1 && std::ranges::count(map, index, &IndexExpr::bare_loop) == 1;
 }
 
 }  // namespace
+
+bool mentions(const IndexMap& map, int loop) { return count_mentions(map, loop) > 0; }
 
 ContractionRoles infer_contraction(const Contract& contract) {
   ContractionRoles roles;
@@ -38,7 +40,7 @@ std::vector<Window> find_windows(const IndexMap& map, const Loops& loops) {
     if (map[axis].terms.size() != 2) continue;
     const auto [image, filter] = std::ranges::minmax(map[axis].terms, {}, &Term::loop);
     if (image.loop >= loops.rank || filter.loop < loops.rank) continue;
-    if (mentions(map, image.loop) > 1 || mentions(map, filter.loop) > 1) continue;
+    if (count_mentions(map, image.loop) > 1 || count_mentions(map, filter.loop) > 1) continue;
     windows.push_back({axis, image.loop, filter.loop, image.coefficient, filter.coefficient});
   }
   return windows;

@@ -9,6 +9,9 @@
 
 namespace weft::ir {
 
+// Whether any result of `map` has the loop.
+bool mentions(const IndexMap& map, int loop);
+
 // Loops in ascending order. A loop is in no list if it is not plain where the list needs it to be.
 struct ContractionRoles {
   std::vector<int> batch{};  // In both operands and the result.

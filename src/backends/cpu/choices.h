@@ -2,18 +2,24 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "weft/precision.h"
 
 namespace weft::cpu {
 
+// The rewrites that a graph runs without, and the planner's own. Users name them, so a name stays once it is here.
+std::span<const std::string_view> optional_rewrites();
+
 struct Choices {
   Precision precision = Precision::strict;
-  std::vector<std::string> skipped{};  // Of optional_rewrites().
+  std::vector<std::string> skipped{};
 
-  bool allows(std::string_view rewrite) const { return std::ranges::count(skipped, rewrite) == 0; }
+  // Throws unless it is one of optional_rewrites(), so that the list cannot fall behind the code.
+  bool allows(std::string_view rewrite) const;
 };
 
 }  // namespace weft::cpu

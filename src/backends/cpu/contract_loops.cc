@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/loop_roles.h"
+
 namespace weft::cpu {
 
 ContractLoops::ContractLoops(const ir::Contract& contract, const Image& image) : sizes(contract.loops.sizes) {
@@ -27,16 +29,6 @@ ir::Dim ContractLoops::size_of(const Order& loops) const {
 void assign_rows(Sums& sums, const ir::Contract& contract, const Order& order) {
   for (const int loop : without(order, {sums.column}))
     (mentions(contract.rhs, loop) ? sums.outer : sums.rows).push_back(loop);
-}
-
-bool mentions(const ir::IndexMap& map, int loop) {
-  return std::ranges::any_of(
-      map, [&](const ir::IndexExpr& expr) { return std::ranges::count(expr.terms, loop, &ir::Term::loop) > 0; });
-}
-
-Order joined(Order first, const Order& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
 }
 
 Order without(Order loops, const Order& unwanted) {

@@ -28,10 +28,6 @@ struct ContractLoops {
 // Sorts the result's loops, in `order`, into the outer ones and the rows of `sums`, whose column is already chosen.
 void assign_rows(Sums& sums, const ir::Contract& contract, const Order& order);
 
-// Whether `map` has the loop.
-bool mentions(const ir::IndexMap& map, int loop);
-
-Order joined(Order first, const Order& second);
 Order without(Order loops, const Order& unwanted);
 
 }  // namespace weft::cpu

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/cpu/contract_loops.h"
 #include "backends/cpu/rewrites/peeling.h"
 #include "base/format.h"
 #include "ir/build.h"
+#include "ir/loop_roles.h"
 #include "rewrites/maps.h"
 
 namespace weft::cpu {

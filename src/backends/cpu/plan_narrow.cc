@@ -9,6 +9,7 @@
 #include "backends/cpu/steps/narrow_product.h"
 #include "backends/cpu/weight_packing.h"
 #include "base/format.h"
+#include "base/vectors.h"
 
 namespace weft::cpu {
 namespace {

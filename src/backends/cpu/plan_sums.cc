@@ -9,6 +9,8 @@
 #include "backends/cpu/steps/product.h"
 #include "backends/cpu/steps/window.h"
 #include "backends/cpu/weight_packing.h"
+#include "base/vectors.h"
+#include "ir/loop_roles.h"
 
 namespace weft::cpu {
 namespace {

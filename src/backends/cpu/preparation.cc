@@ -28,14 +28,6 @@ std::vector<ir::Rule> narrowings(const Kernels& kernels, Precision precision) {
 
 }  // namespace
 
-std::span<const std::string_view> optional_rewrites() {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"raise_gelu", "contract_dequantized", "keep_weights_coded", "contract_bfloat16", "inline_numbers",
-       "reduce_strength", "finish_contracts", "invert_divisors", "contract_bytes", "fuse_maps", "delay_reshapes",
-       "winograd", "split_floats", "merge_scales", "chain_attention", "cut_batches", "cut_bands"});
-  return names;
-}
-
 void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   using namespace rewrites;
   const auto apply = [&](std::vector<ir::Rule> rules) {
@@ -44,7 +36,7 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   };
   if (choices.precision != Precision::strict) apply({raise_gelu});
   ir::lower(graph, [](const ir::Node& node) { return runs_whole(node) || dequantizes(node); });
-  apply({isolate_padding, widen_combinations, expand_winners});
+  ir::rewrite(graph, std::array{isolate_padding, widen_combinations, expand_winners});
   ir::verify(graph);
   apply(narrowings(kernels, choices.precision));
   ir::lower(graph, std::not_fn(dequantizes));

@@ -7,6 +7,7 @@
 #include "backends/cpu/steps/winograd.h"
 #include "base/arithmetic.h"
 #include "base/format.h"
+#include "base/vectors.h"
 
 namespace weft::cpu {
 

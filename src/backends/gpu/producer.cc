@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/vectors.h"
+#include "ir/loop_roles.h"
+
 namespace weft::gpu {
 namespace {
 
 constexpr size_t max_moves = 8;
-
-Order joined(Order outer, const Order& inner) {
-  outer.insert(outer.end(), inner.begin(), inner.end());
-  return outer;
-}
 
 Order kept_part(Order order, const ir::Loops& loops) {
   std::erase_if(order, [&](int loop) { return loop >= loops.rank; });
@@ -21,11 +19,6 @@ Order kept_part(Order order, const ir::Loops& loops) {
 Order reduced_part(Order order, const ir::Loops& loops) {
   std::erase_if(order, [&](int loop) { return loop < loops.rank; });
   return order;
-}
-
-bool mentions(const ir::IndexMap& map, int loop) {
-  return std::ranges::any_of(
-      map, [&](const ir::IndexExpr& index) { return std::ranges::count(index.terms, loop, &ir::Term::loop) > 0; });
 }
 
 bool has_windows(const ir::IndexMap& map) {

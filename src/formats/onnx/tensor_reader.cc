@@ -1,11 +1,11 @@
 #include "formats/onnx/tensor_reader.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/parse_number.h"
 #include "formats/foreign_file.h"
 #include "formats/onnx/protobuf.h"
 #include "formats/onnx/schema.h"
@@ -41,8 +41,7 @@ Constant from_numbers(const OperandDescriptor& descriptor, std::string_view mess
 
 size_t parse_size(std::string_view key, std::string_view text) {
   size_t size = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), size);
-  if (error != std::errc() || end != text.data() + text.size()) {
+  if (!parse_number(text, size)) {
     fail(ErrorKind::invalid_file, "the {} of its external data is {}, not a size", key, quote(text));
   }
   return size;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "formats/writing/restating.h"
+#include "ir/loop_roles.h"
 #include "ops/lowering.h"
 #include "ops/matrix.h"
 #include "ops/reduction.h"
@@ -22,13 +23,6 @@ Value try_widening(const ir::Operation& operation, const std::vector<Value>& ope
     if (const Value result = dialect.try_apply(operation, std::move(widened))) return result;
   }
   return {};
-}
-
-bool mentions(const ir::IndexMap& map, int loop) {
-  const auto in = [&](const ir::IndexExpr& index) {
-    return std::ranges::count(index.terms, loop, &ir::Term::loop) > 0;
-  };
-  return std::ranges::any_of(map, in);
 }
 
 // An operand of a contraction, with an axis for each group of loops.

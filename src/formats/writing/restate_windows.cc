@@ -1,6 +1,7 @@
 // Convolutions and poolings, in the layout that a format has them.
 #include <algorithm>
 
+#include "base/vectors.h"
 #include "formats/writing/restating.h"
 #include "formats/writing/windows.h"
 #include "ir/loop_roles.h"
@@ -29,11 +30,6 @@ Value relaid(Value source, std::string_view from, std::string_view to) {
   return transpose(source, order);
 }
 
-template <class List>
-void prepend(std::optional<List>& list, const List& first) {
-  if (list) list->insert(list->begin(), first.begin(), first.end());
-}
-
 // Tries `op` on an nchw image, in the format's layout. A filter is oihw, and is given the layout that `op` states.
 template <class Op>
 Value try_in_layout(Op op, std::vector<Value> operands, const Dialect& dialect) {
@@ -41,12 +37,7 @@ Value try_in_layout(Op op, std::vector<Value> operands, const Dialect& dialect) 
   // The formats that put channels last have no window over one axis, but an image may have one row.
   const bool adds_row = dialect.layout == InputLayout::nhwc && operands[0].rank() == 3;
   if (adds_row) {
-    prepend(op.padding, {0, 0});
-    prepend(op.strides, {1});
-    prepend(op.dilations, {1});
-    if constexpr (requires { op.window_dimensions; }) prepend(op.window_dimensions, {1});
-    if constexpr (requires { op.output_padding; }) prepend(op.output_padding, {0});
-    if constexpr (requires { op.output_sizes; }) prepend(op.output_sizes, {1});
+    add_row_axis(op);
     for (Value& operand : std::span(operands).first(has_filter ? 2 : 1)) {
       operand = reshape(operand, ops::splice(operand.shape(), 2, 0, {1}));
     }
@@ -101,11 +92,6 @@ Value grouped(Value operand, const ir::IndexMap& map, const std::vector<ops::Axe
     }
   }
   return reshape(transpose(operand, order), std::move(shape));
-}
-
-ops::Axes joined(ops::Axes first, const ops::Axes& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
 }
 
 }  // namespace

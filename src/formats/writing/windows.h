@@ -20,4 +20,18 @@ ops::Window exact_window_of(const ir::Node& node);
 // Whether the window is the same at all sizes.
 bool is_plain(const ops::Window& window);
 
+// A window that slides along one axis does the same on an image of one row. This gives its options that axis.
+template <class Op>
+void add_row_axis(Op& op) {
+  const auto prepend = []<class List>(std::optional<List>& list, const List& first) {
+    if (list) list->insert(list->begin(), first.begin(), first.end());
+  };
+  prepend(op.padding, {0, 0});
+  prepend(op.strides, {1});
+  prepend(op.dilations, {1});
+  if constexpr (requires { op.window_dimensions; }) prepend(op.window_dimensions, {1});
+  if constexpr (requires { op.output_padding; }) prepend(op.output_padding, {0});
+  if constexpr (requires { op.output_sizes; }) prepend(op.output_sizes, {1});
+}
+
 }  // namespace weft::writing

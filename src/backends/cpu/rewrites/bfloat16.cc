@@ -7,6 +7,7 @@
 #include "backends/cpu/narrow_contract.h"
 #include "backends/cpu/rewrites/peeling.h"
 #include "ir/build.h"
+#include "ir/loop_roles.h"
 
 namespace weft::cpu {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "backends/cpu/contract_loops.h"
 #include "backends/cpu/finished_contract.h"
 #include "backends/cpu/rewrites/peeling.h"
 #include "backends/cpu/steps/panels.h"
 #include "base/arithmetic.h"
 #include "ir/build.h"
+#include "ir/loop_roles.h"
 #include "ops/conversion.h"
 
 namespace weft::cpu {
