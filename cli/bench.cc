@@ -1,6 +1,7 @@
 // weft bench
 #include <iostream>
 
+#include "base/budget.h"
 #include "bench_report.h"
 #include "commands.h"
 #include "progress.h"
@@ -16,7 +17,7 @@ void bench(const BenchOptions& options) {
 
   std::optional<Progress> progress("loading");
   Clock::time_point start = Clock::now();
-  const Model model = Model::load(options.model);
+  const Model model = Model::load(options.model, limits_in_force());
   report.load = seconds_since(start);
 
   const Arrays arrays = complete_inputs(model, options, Guessing::batches).arrays;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "api/model_files.h"
+#include "base/budget.h"
 #include "base/file.h"
 #include "formats/onnx/parser.h"
 #include "formats/onnx/reader.h"
@@ -47,7 +48,7 @@ Census census_of_onnx(onnx::Original& original) {
 }
 
 Census census_of_tosa(std::span<const std::byte> bytes) {
-  const tosa::File file = tosa::parse(bytes);
+  const tosa::File file = tosa::parse(bytes, limits_in_force());
   const tosa::Verdict verdict = judge(file, tosa::Target::all());
   refuse(verdict.problems);
   Census census{"TOSA", to_string(file.version), to_string(verdict.least_target)};
@@ -67,7 +68,7 @@ Census census_of_tosa(std::span<const std::byte> bytes) {
 }
 
 Census census_of_webnn(const std::string& path) {
-  const Model model = Model::load(path);  // The file does not state its outputs' types.
+  const Model model = Model::load(path, limits_in_force());  // The file does not state its outputs' types.
   Census census{.format = "WebNN", .inputs = model.inputs(), .outputs = model.outputs()};
   const webnn::Document document = webnn::read(path);
   for (const webnn::Node& node : document.nodes) ++census.operators[node.op];

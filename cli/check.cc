@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "api/model_files.h"
+#include "base/budget.h"
 #include "base/file.h"
 #include "commands.h"
 #include "formats/onnx/reader.h"
@@ -15,7 +16,8 @@ using Findings = std::vector<std::string>;
 
 Findings check_tosa(const CheckOptions& options) {
   const MappedFile file(options.model);
-  const tosa::File graph = with_context([&] { return options.model; }, [&] { return tosa::parse(file.bytes()); });
+  const tosa::File graph =
+      with_context([&] { return options.model; }, [&] { return tosa::parse(file.bytes(), limits_in_force()); });
   Findings findings;
   for (const tosa::Problem& problem : validate(graph, options.target.value_or(tosa::Target::all()))) {
     findings.push_back(format("{}: {}", options.model, problem));
@@ -48,7 +50,8 @@ bool check(const CheckOptions& options) {
   try {
     findings = with_progress("checking", [&] { return check_file(options); });
     if (findings.empty())
-      warn_of_nodes_on_cpu(with_progress("compiling", [&] { return context.compile(Model::load(options.model)); }));
+      warn_of_nodes_on_cpu(
+          with_progress("compiling", [&] { return context.compile(Model::load(options.model, limits_in_force())); }));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::io) throw;
     findings.emplace_back(error.what());

@@ -1,4 +1,5 @@
 // The subcommands. Each prints its results on standard output, and throws weft::Error to refuse a model or data.
+// They keep to the limits that are in force.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,6 @@
 // weft convert
 #include "api/model_saving.h"
+#include "base/budget.h"
 #include "base/error.h"
 #include "commands.h"
 #include "inputs.h"
@@ -24,7 +25,7 @@ void convert(const ConvertOptions& options) {
   const writing::FixedInputs fixed{by_name<decltype(fixed.shapes)>(options.shapes, parse_shape),
                                    by_name<decltype(fixed.values)>(options.values, parse_value)};
   const Progress progress("converting");
-  const Model model = Model::load(options.source);
+  const Model model = Model::load(options.source, limits_in_force());
   for (const auto& [name, shape] : fixed.shapes) check_input_name(model, name);
   for (const auto& [name, value] : fixed.values) check_input_name(model, name);
   save_model(model, options.target, fixed);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "base/budget.h"
 #include "base/error.h"
 #include "commands.h"
 #include "inspection.h"
@@ -15,7 +16,7 @@ namespace {
 
 Costs measure_costs(const InspectOptions& options, const Context& context) {
   std::optional<Progress> progress("tracing");
-  const Model model = Model::load(options.model);
+  const Model model = Model::load(options.model, limits_in_force());
   const Arrays arrays = complete_inputs(model, options, Guessing::all_sizes).arrays;
   Costs costs{outline_of(context, model, arrays)};
   progress.emplace("planning memory");

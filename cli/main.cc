@@ -6,8 +6,10 @@
 #include <iostream>
 #include <new>
 
+#include "base/budget.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/parse_number.h"
 #include "commands.h"
 #include "help.h"
 #include "inputs.h"
@@ -68,6 +70,25 @@ void add_target_option(CLI::App& command, std::optional<tosa::Target>& target) {
   };
   command.add_option_function<std::string>("--target", parse, "What a .tosa file may use; default: all of TOSA 1.0")
       ->type_name("PRO-INT,EXT-INT16,8K");
+}
+
+void add_limit_option(CLI::App& command, Limits& limits) {
+  const auto set = [&limits](const std::vector<std::string>& pairs) {
+    for (const std::string_view pair : pairs) {
+      const size_t sign = pair.find('=');
+      uint64_t value = 0;
+      if (sign == std::string_view::npos || !parse_number(pair.substr(sign + 1), value))
+        throw CLI::ValidationError("--limit", format("expected NAME=NUMBER, not {}", quote(pair)));
+      try {
+        set_limit(limits, pair.substr(0, sign), value);
+      } catch (const Error& error) {
+        throw CLI::ValidationError("--limit", error.what());
+      }
+    }
+  };
+  command.add_option_function<std::vector<std::string>>("--limit", set, "What the model may ask for; may be repeated")
+      ->type_name("loop_steps=1000")
+      ->allow_extra_args(false);
 }
 
 void add_context_options(CLI::App& command, ContextOptions& options) {
@@ -165,9 +186,10 @@ void add_options(CLI::App& command, CheckOptions& options) {
 }
 
 template <class Options>
-const CLI::App& add_command(CLI::App& app, const char* name, const char* purpose, Options& options) {
+const CLI::App& add_command(CLI::App& app, const char* name, const char* purpose, Options& options, Limits& limits) {
   CLI::App& command = *app.add_subcommand(name, purpose)->footer(examples_of(name));
   add_options(command, options);
+  add_limit_option(command, limits);
   return command;
 }
 
@@ -223,21 +245,24 @@ int parse_and_run(int argc, char** argv) {
   const CLI::Option& manual = *app.add_flag("--manual")->description("Print the manual page, for man -l -");
   app.require_subcommand(0, 1)->footer(examples_of(""));
 
+  Limits limits;
   RunOptions run_options;
   BenchOptions bench_options;
   InspectOptions inspect_options;
   DiffOptions diff_options;
   ConvertOptions convert_options;
   CheckOptions check_options;
-  const CLI::App& run_command = add_command(app, "run", "Run a model once", run_options);
+  const CLI::App& run_command = add_command(app, "run", "Run a model once", run_options, limits);
   const CLI::App& bench_command =
-      add_command(app, "bench", "Time a model, on random inputs unless given others", bench_options);
-  const CLI::App& inspect_command = add_command(app, "inspect", "Describe a model, or draw it", inspect_options);
+      add_command(app, "bench", "Time a model, on random inputs unless given others", bench_options, limits);
+  const CLI::App& inspect_command =
+      add_command(app, "inspect", "Describe a model, or draw it", inspect_options, limits);
   const CLI::App& diff_command =
-      add_command(app, "diff", "Find the first node at which two backends depart", diff_options);
-  const CLI::App& convert_command = add_command(app, "convert", "Write a model in another format", convert_options);
+      add_command(app, "diff", "Find the first node at which two backends depart", diff_options, limits);
+  const CLI::App& convert_command =
+      add_command(app, "convert", "Write a model in another format", convert_options, limits);
   const CLI::App& check_command =
-      add_command(app, "check", "List what is invalid or unsupported in a model", check_options);
+      add_command(app, "check", "List what is invalid or unsupported in a model", check_options, limits);
   const CLI::App& backends_command =
       *app.add_subcommand("backends", "List the backends, and why any is unavailable")->footer(examples_of("backends"));
 
@@ -251,6 +276,7 @@ int parse_and_run(int argc, char** argv) {
     return report_wrong_usage(app, error);
   }
   if (!manual.empty()) std::cout << manual_of(app);
+  const WithinBudget scope(limits);
   if (run_command.parsed()) run(run_options);
   if (bench_command.parsed()) bench(bench_options);
   if (inspect_command.parsed()) inspect(inspect_options);

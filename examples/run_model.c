@@ -45,7 +45,7 @@ int main(int count, char** arguments) {
   WeftContext* context = NULL;
   WeftModel* model = NULL;
   WeftGraph* graph = NULL;
-  check(weft_model_load(arguments[1], &model));
+  check(weft_model_load(arguments[1], NULL, 0, &model));
   check(weft_context_create(NULL, 0, &context));
   check(weft_graph_compile(context, model, &graph));
 
@@ -56,7 +56,7 @@ int main(int count, char** arguments) {
   for (size_t index = 0; index < input_count; ++index) inputs[index] = make_input(weft_model_input(model, index));
   check(weft_graph_describe_outputs(graph, inputs, input_count, outputs, output_count));
   for (size_t index = 0; index < output_count; ++index) outputs[index].data = zeros(outputs[index].byte_length, 1);
-  check(weft_graph_run(graph, inputs, input_count, outputs, output_count));
+  check(weft_graph_run(graph, inputs, input_count, outputs, output_count, NULL));
 
   for (size_t index = 0; index < input_count + output_count; ++index) {
     print(index < input_count ? "input" : "output", &inputs[index]);

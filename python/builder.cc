@@ -123,7 +123,11 @@ void define_builder(nb::module_& module) {
       .def_prop_ro("shape", [](const Operand& operand) { return to_shape(operand.shape()); });
 
   nb::class_<GraphBuilder>(module, "Builder")
-      .def("__init__", [](GraphBuilder* builder) { new (builder) GraphBuilder(make_recorder()); })
+      .def("__init__",
+           [](GraphBuilder* builder, const Limits& limits) {
+             const WithinBudget scope(limits);
+             new (builder) GraphBuilder(make_recorder());
+           })
       .def("input", add_input, "name"_a, "dtype"_a.none(), "shape"_a)
       .def("constant", add_constant, "value"_a.none())
       .def("scalar", [](GraphBuilder& builder, nb::handle value,

@@ -105,14 +105,15 @@ class CompiledModel {
   nb::dict outputs() const { return outputs_.describe(); }
 
   // `out` is None, or has an array for every output.
-  nb::dict run(nb::handle inputs, nb::handle out) const {
+  nb::dict run(nb::handle inputs, nb::handle out, nb::handle is_cancelled) const {
     Bindings given(graph_.inputs().size());
     const nb::dict values = as_dict("inputs", inputs);
     for (const auto& [name, value] : values) {
       const Port& port = inputs_.find(name);
       given.add(context_, port, input_array(port, value));
     }
-    return out.is_none() ? run_into_new_arrays(given) : run_in_place(given, as_dict("out", out));
+    return out.is_none() ? run_into_new_arrays(given, is_cancelled)
+                         : run_in_place(given, as_dict("out", out), is_cancelled);
   }
 
   nb::list nodes_on_cpu() const {
@@ -131,14 +132,16 @@ class CompiledModel {
   }
 
  private:
-  nb::dict run_into_new_arrays(const Bindings& given) const {
+  nb::dict run_into_new_arrays(const Bindings& given, nb::handle is_cancelled) const {
     std::vector<Array> arrays;
-    without_gil([&](const Gil& gil) {
-      run_into(context_, graph_, given.tensors, [&](const OperandDescriptor& descriptor) {
-        gil.hold([&] { arrays.push_back(new_array(descriptor)); });
-        return arrays.back().bytes.data();
-      });
-    });
+    without_gil(
+        [&](const Gil& gil) {
+          run_into(context_, graph_, given.tensors, [&](const OperandDescriptor& descriptor) {
+            gil.hold([&] { arrays.push_back(new_array(descriptor)); });
+            return arrays.back().bytes.data();
+          });
+        },
+        is_cancelled);
     nb::dict results;
     for (size_t position = 0; position < arrays.size(); ++position) {
       unpack(arrays[position]);
@@ -147,13 +150,13 @@ class CompiledModel {
     return results;
   }
 
-  nb::dict run_in_place(const Bindings& given, nb::dict results) const {
+  nb::dict run_in_place(const Bindings& given, nb::dict results, nb::handle is_cancelled) const {
     Bindings written(graph_.outputs().size());
     for (const auto& [name, value] : results) {
       const Port& port = outputs_.find(name);
       written.add(context_, port, output_array(port, value));
     }
-    without_gil([&](const Gil&) { context_.dispatch(graph_, given.tensors, written.tensors); });
+    without_gil([&](const Gil&) { context_.dispatch(graph_, given.tensors, written.tensors); }, is_cancelled);
     return results;
   }
 
@@ -206,7 +209,7 @@ void define_compiled_model(nb::module_& module) {
           "threads", [](const CompiledModel& model) { return model.context().threads(); },
           "How many threads a run may use.")
       .def_prop_ro("nodes_on_cpu", &CompiledModel::nodes_on_cpu, "What a vendor's runtime has handed back to the CPU.")
-      .def("_run", &CompiledModel::run, "inputs"_a.none(), "out"_a.none())
+      .def("_run", &CompiledModel::run, "inputs"_a.none(), "out"_a.none(), "is_cancelled"_a.none())
       .def("_statistics", &CompiledModel::statistics);
 }
 

@@ -74,20 +74,34 @@ bool is_main_thread() {
   return threading.attr("get_ident")().equal(threading.attr("main_thread")().attr("ident"));
 }
 
-class SignalWatch {
+struct Cancelled {};
+
+class Watch {
  public:
+  explicit Watch(nb::handle is_cancelled) : is_cancelled_(is_cancelled) {}
+
+  // With the GIL.
+  void check_cancelled() const {
+    if (!is_cancelled_.is_none() && nb::bool_(is_cancelled_())) throw Cancelled();
+  }
+
   void poll(const Gil& gil) {
-    if (++polls_ == 1) return;  // Most models have one stage, and never read the clock.
+    if (++polls_ < first_timed) return;
     const Clock::time_point now = Clock::now();
-    if (polls_ == 2) due_ = now + signal_interval;
+    if (polls_ == first_timed) due_ = now + signal_interval;
     if (now < due_) return;
     gil.hold([&] {
       if (PyErr_CheckSignals() < 0) nb::raise_python_error();
-      due_ = is_main_thread() ? Clock::now() + signal_interval : Clock::time_point::max();
+      check_cancelled();
+      due_ = !is_cancelled_.is_none() || is_main_thread() ? Clock::now() + signal_interval : Clock::time_point::max();
     });
   }
 
  private:
+  // The first two polls come before the first step, so a model of one step never reads the clock.
+  static constexpr int first_timed = 3;
+
+  nb::handle is_cancelled_;
   int64_t polls_ = 0;
   Clock::time_point due_;
 };
@@ -105,14 +119,17 @@ void Gil::hold(FunctionRef<void()> work) const {
   PyEval_SaveThread();
 }
 
-void without_gil(FunctionRef<void(const Gil&)> work) {
+void without_gil(FunctionRef<void(const Gil&)> work, nb::handle is_cancelled) try {
+  Watch watch(is_cancelled);
+  watch.check_cancelled();
   const Call call;
   const Released released;
   const Gil gil(released.state());
-  SignalWatch signals;
-  const auto check = [&] { signals.poll(gil); };
+  const auto check = [&] { watch.poll(gil); };
   const Interruptible interruptible(check);
   work(gil);
+} catch (const Cancelled&) {
+  throw Error(ErrorKind::cancelled, "the run was cancelled");
 }
 
 void register_fork_hooks() {

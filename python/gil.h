@@ -19,8 +19,9 @@ class Gil {
   PyThreadState* state_;
 };
 
-// Other threads run meanwhile. On the main thread signal handlers do too, and what one raises ends the work.
-void without_gil(FunctionRef<void(const Gil&)> work);
+// Other threads run meanwhile. On the main thread signal handlers do too, and what one raises ends the work. So does
+// `is_cancelled`, a function or None, once it gives true.
+void without_gil(FunctionRef<void(const Gil&)> work, nanobind::handle is_cancelled = nanobind::handle(Py_None));
 
 // Makes a fork wait until no other thread is in `without_gil`, so that the child inherits none of weft's locks held.
 void register_fork_hooks();

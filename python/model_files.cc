@@ -9,6 +9,7 @@
 
 #include "api/model_saving.h"
 #include "api/state.h"
+#include "base/budget.h"
 #include "base/file.h"
 #include "definitions.h"
 #include "formats/onnx/parser.h"
@@ -27,9 +28,9 @@ using Shapes = std::map<std::string, std::vector<int64_t>>;
 using Values = std::map<std::string, std::variant<int64_t, uint64_t, double>>;
 
 template <class Place>
-Model read(const Place& place) {
+Model read(const Place& place, const Limits& limits) {
   std::optional<Model> model;
-  without_gil([&](const Gil&) { model = Model::load(place); });
+  without_gil([&](const Gil&) { model = Model::load(place, limits); });
   return std::move(model).value();
 }
 
@@ -84,13 +85,16 @@ nb::dict onnx_metadata(const Model& model) {
 }  // namespace
 
 void define_model_files(nb::module_& module) {
+  nb::class_<Limits>(module, "Limits")
+      .def(nb::init<>())
+      .def("set", [](Limits& limits, const std::string& name, uint64_t value) { set_limit(limits, name, value); });
   nb::class_<Model>(module, "Source")
       .def("save", save)
       .def("onnx_files", onnx_files)
       .def("onnx_metadata", onnx_metadata);
   module.def("read_file", read<fs::path>);
-  module.def("read_bytes", [](const nb::bytes& data) {
-    return read(std::span(static_cast<const std::byte*>(data.data()), data.size()));
+  module.def("read_bytes", [](const nb::bytes& data, const Limits& limits) {
+    return read(std::span(static_cast<const std::byte*>(data.data()), data.size()), limits);
   });
   nb::class_<MappedFile>(module, "MappedFile").def(nb::init<fs::path>()).def("read", [](const MappedFile& file) {
     return to_bytes(file.bytes());

@@ -12,16 +12,44 @@
 namespace weft::python {
 namespace {
 
+const char* name_of(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::invalid_argument:
+      return "invalid_argument";
+    case ErrorKind::invalid_state:
+      return "invalid_state";
+    case ErrorKind::invalid_file:
+      return "invalid_file";
+    case ErrorKind::io:
+      return "io";
+    case ErrorKind::unsupported:
+      return "unsupported";
+    case ErrorKind::out_of_memory:
+      return "out_of_memory";
+    case ErrorKind::over_limit:
+      return "over_limit";
+    case ErrorKind::cancelled:
+      return "cancelled";
+    case ErrorKind::internal:
+      break;
+  }
+  return "internal";
+}
+
 void define_error(nb::module_& module) {
   PyObject* type = PyErr_NewExceptionWithDoc("weftnn.Error", "A model or its data was refused; the message says why.",
                                              PyExc_RuntimeError, nullptr);
   module.attr("Error") = nb::handle(type);
+  nb::handle(type).attr("kind") = name_of(ErrorKind::invalid_argument);  // Of those that Python code raises.
   nb::register_exception_translator(
       [](const std::exception_ptr& thrown, void* error_type) {
         try {
           std::rethrow_exception(thrown);
         } catch (const Error& error) {
-          PyErr_SetObject(static_cast<PyObject*>(error_type), to_str(error.what()).ptr());
+          const nb::handle raised_type(static_cast<PyObject*>(error_type));
+          const nb::object raised = raised_type(to_str(error.what()));
+          raised.attr("kind") = name_of(error.kind());
+          PyErr_SetObject(raised_type.ptr(), raised.ptr());
         }
       },
       type);

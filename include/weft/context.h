@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <memory>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -42,17 +43,21 @@ class WEFT_API Context {
   // A model with free dimensions is compiled further when its sizes are first seen.
   Graph compile(const Model& model) const;
 
-  // Runs the graph. Repeating a dispatch with the same shapes allocates nothing.
-  void dispatch(const Graph& graph, std::span<const NamedTensor> inputs, std::span<const NamedTensor> outputs) const;
+  // Runs the graph. Repeating a dispatch with the same shapes allocates nothing. Soon after a stop is requested it
+  // throws an Error of the kind cancelled, and leaves the outputs unspecified and the graph as it was.
+  void dispatch(const Graph& graph, std::span<const NamedTensor> inputs, std::span<const NamedTensor> outputs,
+                const std::stop_token& stop = {}) const;
   void dispatch(const Graph& graph, std::initializer_list<NamedTensor> inputs,
-                std::initializer_list<NamedTensor> outputs) const {
-    dispatch(graph, std::span(inputs), std::span(outputs));
+                std::initializer_list<NamedTensor> outputs, const std::stop_token& stop = {}) const {
+    dispatch(graph, std::span(inputs), std::span(outputs), stop);
   }
 
   // Runs the graph into new readable, writable tensors, in the order of graph.outputs().
-  std::vector<Tensor> run(const Graph& graph, std::span<const NamedTensor> inputs) const;
-  std::vector<Tensor> run(const Graph& graph, std::initializer_list<NamedTensor> inputs) const {
-    return run(graph, std::span(inputs));
+  std::vector<Tensor> run(const Graph& graph, std::span<const NamedTensor> inputs,
+                          const std::stop_token& stop = {}) const;
+  std::vector<Tensor> run(const Graph& graph, std::initializer_list<NamedTensor> inputs,
+                          const std::stop_token& stop = {}) const {
+    return run(graph, std::span(inputs), stop);
   }
 
   // Destroys the context's graphs and tensors too.

@@ -13,6 +13,7 @@
 
 #include "weft/context.h"
 #include "weft/export.h"
+#include "weft/limits.h"
 #include "weft/named_option.h"
 #include "weft/operand.h"
 #include "weft/options.h"
@@ -32,7 +33,7 @@ struct InputDescriptor {
 // depends on a free size is checked when the size is known. Copies are handles to the same builder.
 class WEFT_API GraphBuilder {
  public:
-  explicit GraphBuilder(const Context& context);
+  explicit GraphBuilder(const Context& context, const Limits& limits = {});
 
   Operand input(const std::string& name, const InputDescriptor& descriptor);
   // Copies the bytes.

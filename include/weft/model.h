@@ -9,6 +9,7 @@
 
 #include "weft/descriptor.h"
 #include "weft/export.h"
+#include "weft/limits.h"
 
 namespace weft {
 
@@ -17,9 +18,9 @@ class WEFT_API Model {
  public:
   // Reads an .onnx, .tosa, .webnn or .json file. Weights are mapped, not copied, so their file must not be overwritten
   // while in use.
-  static Model load(const std::filesystem::path& path);
+  static Model load(const std::filesystem::path& path, const Limits& limits = {});
   // Any of those, told by its content, with no weights in other files. Copies what it needs.
-  static Model load(std::span<const std::byte> bytes);
+  static Model load(std::span<const std::byte> bytes, const Limits& limits = {});
 
   // Writes the format that the extension names. docs/formats.md lists them, and the files that weights may go to.
   void save(const std::filesystem::path& path) const;

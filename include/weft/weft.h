@@ -64,6 +64,7 @@ typedef struct WeftBuilder WeftBuilder;
 typedef struct WeftOperand WeftOperand;  // Belongs to its builder.
 typedef struct WeftModel WeftModel;      // A network, not yet compiled.
 typedef struct WeftGraph WeftGraph;      // A compiled network.
+typedef struct WeftStop WeftStop;        // Cancels the runs that are given it.
 
 enum { WEFT_FREE = -1, WEFT_UNKNOWN_RANK = -1, WEFT_SHAPE_CAPACITY = 16 };
 
@@ -134,9 +135,12 @@ WEFT_API WeftArgument weft_reals(const char* name, const double* values, size_t 
 WEFT_API WeftArgument weft_texts(const char* name, const char* const* values, size_t count);
 WEFT_API WeftArgument weft_shape(const char* name, const WeftDimension* values, size_t count);
 
+// A model's limits are given when it is built or loaded, each as a weft_uint or a weft_int: "rank", "nesting", "nodes",
+// "tensor_bytes", "folded_bytes" and "loop_steps". docs/security.md has their defaults.
+
 // Building a model, on one thread at a time
 
-WEFT_API WeftStatus weft_builder_create(WeftBuilder** builder);
+WEFT_API WeftStatus weft_builder_create(const WeftArgument* limits, size_t limit_count, WeftBuilder** builder);
 // Its operands go with it.
 WEFT_API void weft_builder_destroy(WeftBuilder* builder);
 WEFT_API WeftStatus weft_builder_input(WeftBuilder* builder, const char* name, WeftDataType data_type,
@@ -155,9 +159,11 @@ WEFT_API const WeftPort* weft_operand_port(const WeftOperand* operand);
 // Models
 
 // An .onnx, .tosa, .webnn or .json file. The weights are mapped, so their file must not be overwritten while in use.
-WEFT_API WeftStatus weft_model_load(const char* path, WeftModel** model);
+WEFT_API WeftStatus weft_model_load(const char* path, const WeftArgument* limits, size_t limit_count,
+                                    WeftModel** model);
 // From the contents of a file that refers to no other.
-WEFT_API WeftStatus weft_model_load_bytes(const void* data, size_t byte_length, WeftModel** model);
+WEFT_API WeftStatus weft_model_load_bytes(const void* data, size_t byte_length, const WeftArgument* limits,
+                                          size_t limit_count, WeftModel** model);
 // In the format that the extension names. docs/formats.md lists them, and the files that weights may go to.
 WEFT_API WeftStatus weft_model_save(const WeftModel* model, const char* path);
 WEFT_API void weft_model_destroy(WeftModel* model);
@@ -180,13 +186,22 @@ WEFT_API int32_t weft_context_threads(const WeftContext* context);
 
 WEFT_API WeftStatus weft_graph_compile(const WeftContext* context, const WeftModel* model, WeftGraph** graph);
 WEFT_API void weft_graph_destroy(WeftGraph* graph);
-// Fills in all but the data of the outputs that such inputs give, in the model's order. The inputs' data is not read,
-// and the outputs' names last as long as the graph.
+// Fills in all but the data of the outputs that such inputs give, in the model's order. The inputs' data may be null
+// unless sizes depend on it, and part of the graph is then run. The outputs' names last as long as the graph.
 WEFT_API WeftStatus weft_graph_describe_outputs(const WeftGraph* graph, const WeftTensor* inputs, size_t input_count,
                                                 WeftTensor* outputs, size_t output_count);
 // Copies no input or output. Any number of threads may run one graph at once, each to its own outputs.
+// `stop` may be null.
 WEFT_API WeftStatus weft_graph_run(const WeftGraph* graph, const WeftTensor* inputs, size_t input_count,
-                                   const WeftTensor* outputs, size_t output_count);
+                                   const WeftTensor* outputs, size_t output_count, const WeftStop* stop);
+// Calls `visit` with the name of each node that a vendor's runtime has handed back to the CPU so far.
+WEFT_API WeftStatus weft_graph_nodes_on_cpu(const WeftGraph* graph, void (*visit)(const char* name, void* user),
+                                            void* user);
+
+WEFT_API WeftStatus weft_stop_create(WeftStop** stop);
+// From any thread. The runs that have it, and any that is given it later, give WEFT_CANCELLED. Null does nothing.
+WEFT_API void weft_stop_request(WeftStop* stop);
+WEFT_API void weft_stop_destroy(WeftStop* stop);
 
 // The roles of a structured operation's loops, as in docs/mlir.md
 

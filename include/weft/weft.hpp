@@ -7,6 +7,7 @@
 #include "weft/error.h"
 #include "weft/graph.h"
 #include "weft/graph_builder.h"
+#include "weft/limits.h"
 #include "weft/linalg.h"
 #include "weft/model.h"
 #include "weft/safetensors.h"

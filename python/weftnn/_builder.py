@@ -15,8 +15,8 @@ from weftnn._operand import Operand
 from weftnn._operators import Operators
 from weftnn._options import dimension, plain
 from weftnn._origins import from_calls
-from weftnn._settings import expect, settle
-from weftnn._types import Array, Options, Size, TensorLike
+from weftnn._settings import core_limits, expect, plain_limits, settle
+from weftnn._types import Array, Limits, Options, Size, TensorLike
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -66,8 +66,9 @@ def _from_list(value: Sequence[Any], dtype: npt.DTypeLike | None) -> Array:
 class GraphBuilder(Operators):
     """Describes a network, one call an operator. Each call is checked as it is made."""
 
-    def __init__(self) -> None:
-        self._calls = _core.Builder()
+    def __init__(self, *, limits: Limits | None = None) -> None:
+        self._limits = plain_limits(limits)
+        self._calls = _core.Builder(core_limits(self._limits))
 
     def input(self, name: str, dtype: npt.DTypeLike, shape: Sequence[Size]) -> Operand:
         """A free size is a name, a name with its maximum, or None. Those that share a name must be equal."""
@@ -92,7 +93,7 @@ class GraphBuilder(Operators):
         if not isinstance(outputs, Mapping) or not all(isinstance(output, Operand) for output in outputs.values()):
             raise _core.Error(f'build: outputs is {outputs!r}, but must map names to operands, as in {{"y": y}}')
         source = self._calls.source([(name, output._handle) for name, output in outputs.items()])
-        return Model(from_calls(source, "build"), settle(backend, threads, options))
+        return Model(from_calls(source, "build"), settle(backend, threads, options), self._limits)
 
     def _apply(
         self, operator: str, operands: Mapping[str, Any], options: Mapping[str, Any], label: str

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any, final
 
 from weftnn import _core
 from weftnn._origins import Contents, Origin, read, read_contents
-from weftnn._settings import fixed_shapes, fixed_values, settle
-from weftnn._types import Array, FilePath, Options, SupportsDLPack, TensorLike
+from weftnn._settings import fixed_shapes, fixed_values, plain_limits, settle
+from weftnn._types import Array, FilePath, Limits, Options, SupportsDLPack, TensorLike
 
 if TYPE_CHECKING:
+    from threading import Event
+
     from typing_extensions import Unpack
 
 
@@ -18,19 +20,31 @@ if TYPE_CHECKING:
 class Model(_core.CompiledModel):
     """A compiled network, which any number of threads may run at once. `load` and `GraphBuilder.build` make one."""
 
-    __slots__ = ("__weakref__", "_origin", "_settings")
+    __slots__ = ("__weakref__", "_limits", "_origin", "_settings")
 
-    def __init__(self, origin: Origin, settings: dict[str, Any]) -> None:
+    def __init__(self, origin: Origin, settings: dict[str, Any], limits: Limits) -> None:
         super().__init__(_core.Context(**settings), origin.source, origin.name)
         self._origin = origin
         self._settings = settings
+        self._limits = limits
 
     def run(
-        self, inputs: Mapping[str, TensorLike], *, out: Mapping[str, Array | SupportsDLPack] | None = None
+        self,
+        inputs: Mapping[str, TensorLike],
+        *,
+        out: Mapping[str, Array | SupportsDLPack] | None = None,
+        cancel: Event | None = None,
     ) -> dict[str, Array]:
-        """Runs the model on a dict of arrays, and returns a dict of new arrays, or of those in `out`."""
+        """Runs the model on a dict of arrays, and returns a dict of new arrays, or of those in `out`.
+
+        Another thread can end the run by setting `cancel`.
+        """
         # Unlike _run, this method can be pickled, as `pool.map(model.run, ...)` does.
-        return self._run(inputs, out)
+        if cancel is None:
+            return self._run(inputs, out, None)
+        if not hasattr(cancel, "is_set"):
+            raise TypeError(f"cancel is {type(cancel).__name__}, but must be a threading.Event")
+        return self._run(inputs, out, cancel.is_set)
 
     def save(
         self,
@@ -49,22 +63,31 @@ class Model(_core.CompiledModel):
         return f"<weftnn.Model ({inputs}) -> ({outputs}) on {self.backend}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._origin.contents(), self._settings)
+        return _unpickle, (self._origin.contents(), self._settings, self._limits)
 
 
-def _unpickle(contents: Contents, settings: dict[str, Any]) -> Model:
+def _unpickle(contents: Contents, settings: dict[str, Any], limits: Limits | None = None) -> Model:
     """Stored pickles name this function and hold its arguments, so neither may change."""
-    return Model(read_contents(contents), settings)
+    return Model(read_contents(contents, limits or {}), settings, limits or {})
 
 
-def load(path: FilePath | bytes, backend: str | None = None, threads: int = 0, **options: Unpack[Options]) -> Model:
+def load(
+    path: FilePath | bytes,
+    backend: str | None = None,
+    threads: int = 0,
+    *,
+    limits: Limits | None = None,
+    **options: Unpack[Options],
+) -> Model:
     """Reads an .onnx, .tosa, .webnn or .json file, or its bytes, and compiles it.
 
-    With `threads=0` a run may use every processor. The other options are `precision`, `device`, `device_index`,
-    `accelerated`, `power_preference` and `backend_options`.
+    With `threads=0` a run may use every processor. `limits` bounds what the model may ask for, as in
+    `{"tensor_bytes": 2**30}`. The other options are `precision`, `device`, `device_index`, `accelerated`,
+    `power_preference` and `backend_options`.
     """
     settings = settle(backend, threads, options)
-    return Model(read(path), settings)
+    limits = plain_limits(limits)
+    return Model(read(path, limits), settings, limits)
 
 
 def convert(
@@ -73,9 +96,10 @@ def convert(
     *,
     shapes: Mapping[str, Sequence[int]] | None = None,
     values: Mapping[str, float] | None = None,
+    limits: Limits | None = None,
 ) -> None:
     """Writes a model in the format that the target's extension names, without compiling it.
 
     `shapes` fixes the shapes of inputs, and `values` turns inputs into constants whose elements all have one value.
     """
-    read(source).source.save(target, fixed_shapes(shapes), fixed_values(values))
+    read(source, plain_limits(limits)).source.save(target, fixed_shapes(shapes), fixed_values(values))

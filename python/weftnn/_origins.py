@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from weftnn import _core
-from weftnn._settings import expect
-from weftnn._types import FilePath
+from weftnn._settings import core_limits, expect
+from weftnn._types import FilePath, Limits
 
 Contents: TypeAlias = bytes | dict[str, bytes]
 """A model that was read from memory, or files by their relative paths, with the model's own first."""
@@ -21,12 +21,12 @@ class Origin(NamedTuple):
     contents: Callable[[], Contents]
 
 
-def read(model: FilePath | bytes) -> Origin:
+def read(model: FilePath | bytes, limits: Limits) -> Origin:
     if isinstance(model, bytes):
-        return Origin(_core.read_bytes(model), "the model in memory", lambda: model)
+        return Origin(_core.read_bytes(model, core_limits(limits)), "the model in memory", lambda: model)
     expect("the model", model, str | os.PathLike, "a path or a file's bytes")
     path = Path(model)
-    source = _core.read_file(path)
+    source = _core.read_file(path, core_limits(limits))
     # A mapping costs nothing until it is read, and outlasts the file's removal or replacement.
     match path.suffix.lower():
         case ".onnx":
@@ -49,13 +49,13 @@ def from_calls(source: _core.Source, name: str) -> Origin:
     return Origin(source, name, contents)
 
 
-def read_contents(contents: Contents) -> Origin:
+def read_contents(contents: Contents, limits: Limits) -> Origin:
     if isinstance(contents, bytes):
-        return read(contents)
+        return read(contents, limits)
     with tempfile.TemporaryDirectory() as folder:
         for name, data in contents.items():
             path = Path(folder, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
         name = next(iter(contents))
-        return read(Path(folder, name))._replace(name=name)
+        return read(Path(folder, name), limits)._replace(name=name)

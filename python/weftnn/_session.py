@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias, final
 
 import numpy as np
@@ -61,6 +62,15 @@ class SessionOptions:
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         """Has no effect."""
+
+
+@dataclass(slots=True)
+class RunOptions:
+    """Setting `terminate`, from any thread, cancels the runs that were given this. The others have no effect."""
+
+    terminate: bool = False
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
 
 
 class NodeArg(NamedTuple):
@@ -165,7 +175,10 @@ class InferenceSession:
         return [self._provider]
 
     def run(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, TensorLike], run_options: None = None
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, TensorLike],
+        run_options: RunOptions | None = None,
     ) -> list[Array]:
         """The outputs that are named, or else all. An input that is a list takes the type that the model expects."""
         if not hasattr(input_feed, "items"):
@@ -173,7 +186,11 @@ class InferenceSession:
         for name, value in input_feed.items():
             if isinstance(value, list) and name in self._dtypes:
                 input_feed = {**input_feed, name: self._from_list(name, value)}
-        outputs = self._model._run(input_feed, None)
+        is_cancelled = None
+        if run_options is not None:
+            expect("run_options", run_options, RunOptions, "a weftnn.RunOptions")
+            is_cancelled = partial(getattr, run_options, "terminate")
+        outputs = self._model._run(input_feed, None, is_cancelled)
         if not output_names:
             return list(outputs.values())
         if isinstance(output_names, str):

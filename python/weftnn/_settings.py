@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from weftnn._types import FilePath, Options
+from weftnn import _core
+from weftnn._types import FilePath, Limits, Options
 
 _INTEGER, _TEXT = (Integral, "an integer"), (str, "a string")
 _KINDS: dict[str, tuple[Any, str]] = {
@@ -42,6 +43,24 @@ def settle(backend: str | None, threads: int, options: Options) -> dict[str, Any
             raise TypeError(f'there is no option "{name}"; there are {", ".join(_KINDS)}')
         expect(name, value, *_KINDS[name])
     return settings | {"backend_options": {name: _as_text(value) for name, value in named.items()}}
+
+
+def plain_limits(limits: Limits | None) -> dict[str, int]:
+    """A copy that a pickle can keep."""
+    expect("limits", limits, Mapping | None, "a dict")
+    for name, value in (limits or {}).items():
+        expect("a limit's name", name, *_TEXT)
+        expect(f'the limit "{name}"', value, *_INTEGER)
+        if not 0 <= value < 2**64:
+            raise _core.Error(f'the limit "{name}" is {value}, but must be from 0 to 2**64 - 1')
+    return {name: int(value) for name, value in (limits or {}).items()}
+
+
+def core_limits(limits: Limits) -> _core.Limits:
+    settled = _core.Limits()
+    for name, value in limits.items():
+        settled.set(name, value)
+    return settled
 
 
 def fixed_shapes(shapes: Mapping[str, Sequence[int]] | None) -> dict[str, Sequence[int]]:

@@ -14,6 +14,7 @@ class SupportsDLPack(Protocol):
 Array: TypeAlias = npt.NDArray[Any]
 TensorLike: TypeAlias = npt.ArrayLike | SupportsDLPack
 FilePath: TypeAlias = str | os.PathLike[str]
+Limits: TypeAlias = Mapping[str, int]
 Size: TypeAlias = int | str | tuple[str, int] | None
 """Fixed; or free, with a name, with a name and a maximum, or with neither."""
 

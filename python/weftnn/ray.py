@@ -55,7 +55,7 @@ class Predictor:
         if isinstance(model, Model):
             if backend or options:
                 raise Error("a Model keeps the options that it was loaded with; give a path to choose others")
-            self.model = Model(model._origin, model._settings | {"threads": threads})
+            self.model = Model(model._origin, model._settings | {"threads": threads}, model._limits)
         else:
             self.model = load(model, backend, threads, **options)
         self._inputs = list(self.model.inputs)

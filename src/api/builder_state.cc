@@ -23,7 +23,8 @@ void check_result(const ops::Signature& signature, const ir::TensorType& type) {
 
 }  // namespace
 
-GraphBuilder::State::State(Context context) : context_(std::move(context)), draft_(std::make_unique<Draft>()) {
+GraphBuilder::State::State(Context context, const Limits& limits)
+    : context_(std::move(context)), budget_(std::make_shared<Budget>(limits)), draft_(std::make_unique<Draft>()) {
   check_open();
 }
 
@@ -33,6 +34,7 @@ void GraphBuilder::State::check_open() const {
 }
 
 Operand GraphBuilder::State::add_input(const std::string& name, const InputDescriptor& descriptor) {
+  const WithinBudget scope(budget_);
   check(!name.empty(), "the name is empty");
   check(!draft_->input_names.contains(name), "another input has that name");
   check_webnn_limits(descriptor.data_type, descriptor.shape);
@@ -49,12 +51,13 @@ Operand GraphBuilder::State::add_input(const std::string& name, const InputDescr
 
   ir::Shape shape;
   for (const Dimension& dimension : descriptor.shape) shape.push_back(declare(dimension));
+  const ir::Value value = draft_->graph.add_input({descriptor.data_type, std::move(shape)});
   draft_->input_names.insert(name);
-  return record({Port{name, descriptor.data_type, descriptor.shape}, name},
-                {draft_->graph.add_input({descriptor.data_type, std::move(shape)})})[0];
+  return record({Port{name, descriptor.data_type, descriptor.shape}, name}, {value})[0];
 }
 
 Operand GraphBuilder::State::add_constant(const Constant& data, const std::string& name) {
+  const WithinBudget scope(budget_);
   check_webnn_limits(data.descriptor().data_type, Dimensions(data.descriptor().shape));
   const RecordedConstant constant{data};
   return record({constant, name}, {constant.packed.add_to(draft_->graph)})[0];
@@ -79,6 +82,7 @@ std::vector<Operand> GraphBuilder::State::add(const ir::Operation& operation, co
 
 std::vector<Operand> GraphBuilder::State::add(const ops::Definition& definition, Recipe recipe,
                                               const std::vector<Operand>& operands, const std::string& label) {
+  const WithinBudget scope(budget_);
   const auto in_call = [&](const auto& body) {
     return with_context([&] { return ir::describe_call(definition.name, label); }, body);
   };
@@ -132,6 +136,7 @@ Record GraphBuilder::State::record_for(const std::vector<NamedOperand>& outputs,
 }
 
 Model GraphBuilder::State::model(const std::vector<NamedOperand>& outputs, Keep keep) const {
+  const WithinBudget scope(budget_);
   return make_model(make_recording(record_for(outputs, keep)));
 }
 
@@ -175,6 +180,10 @@ std::vector<Operand> GraphBuilder::State::record(Call call, std::vector<ir::Valu
   return operands;
 }
 
-GraphBuilder make_recorder() { return GraphBuilder(Context({.backend = "reference", .threads = 1})); }
+GraphBuilder make_recorder() {
+  GraphBuilder builder(Context({.backend = "reference", .threads = 1}));
+  if (std::shared_ptr<Budget> budget = WithinBudget::current()) Access::state(builder)->share(std::move(budget));
+  return builder;
+}
 
 }  // namespace weft

@@ -24,7 +24,10 @@ struct Operand::State {
 
 class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_shared_from_this<State> {
  public:
-  explicit State(Context context);
+  State(Context context, const Limits& limits);
+
+  // Its models count against this from now on.
+  void share(std::shared_ptr<Budget> budget) { budget_ = std::move(budget); }
 
   // Throws once the graph is built or the context is destroyed.
   void check_open() const;
@@ -74,10 +77,11 @@ class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_sha
   std::vector<Operand> record(Call call, std::vector<ir::Value> results);
 
   Context context_;
+  std::shared_ptr<Budget> budget_;
   std::unique_ptr<Draft> draft_;  // Until the graph is built.
 };
 
-// A builder whose context will compile nothing.
+// A builder whose context will compile nothing, with the budget that is in force.
 GraphBuilder make_recorder();
 
 }  // namespace weft

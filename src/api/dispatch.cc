@@ -4,6 +4,7 @@
 
 #include "api/state.h"
 #include "base/error.h"
+#include "base/interruption.h"
 
 namespace weft {
 namespace {
@@ -54,6 +55,22 @@ void check_distinct(std::span<const NamedTensor> inputs, std::span<const NamedTe
   }
 }
 
+template <class Work>
+void until_stopped(const std::stop_token& stop, const Work& work) {
+  if (!stop.stop_possible()) return work();
+  struct Stopped {};
+  const auto check = [&] {
+    if (stop.stop_requested()) throw Stopped();
+  };
+  const Interruptible scope(check);
+  try {
+    check();
+    work();
+  } catch (const Stopped&) {
+    fail(ErrorKind::cancelled, "the run was cancelled");
+  }
+}
+
 }  // namespace
 
 Loan start_run(const Context& context, const Graph& graph, std::span<const NamedTensor> inputs,
@@ -77,21 +94,24 @@ void run_into(const Context& context, const Graph& graph, std::span<const NamedT
   session->run();
 }
 
-void Context::dispatch(const Graph& graph, std::span<const NamedTensor> inputs,
-                       std::span<const NamedTensor> outputs) const {
-  start_run(*this, graph, inputs, outputs)->run();
+void Context::dispatch(const Graph& graph, std::span<const NamedTensor> inputs, std::span<const NamedTensor> outputs,
+                       const std::stop_token& stop) const {
+  until_stopped(stop, [&] { start_run(*this, graph, inputs, outputs)->run(); });
 }
 
-std::vector<Tensor> Context::run(const Graph& graph, std::span<const NamedTensor> inputs) const {
-  const Loan session = give_inputs(*state_, graph, inputs);
+std::vector<Tensor> Context::run(const Graph& graph, std::span<const NamedTensor> inputs,
+                                 const std::stop_token& stop) const {
   std::vector<Tensor> outputs;
-  for (const OperandDescriptor& descriptor : session->prepare()) {
-    const std::string& name = graph.outputs()[outputs.size()].name;
-    outputs.push_back(create_tensor(descriptor, {.readable = true, .writable = true}));
-    const Tensor::State& tensor = *Access::state(outputs.back());
-    session->set_output(name, descriptor, tensor.bytes.data(), tensor.buffer.get());
-  }
-  session->run();
+  until_stopped(stop, [&] {
+    const Loan session = give_inputs(*state_, graph, inputs);
+    for (const OperandDescriptor& descriptor : session->prepare()) {
+      const std::string& name = graph.outputs()[outputs.size()].name;
+      outputs.push_back(create_tensor(descriptor, {.readable = true, .writable = true}));
+      const Tensor::State& tensor = *Access::state(outputs.back());
+      session->set_output(name, descriptor, tensor.bytes.data(), tensor.buffer.get());
+    }
+    session->run();
+  });
   return outputs;
 }
 

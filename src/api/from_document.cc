@@ -28,6 +28,7 @@ auto at_place(std::string_view place, const Body& body) {
 class Replay {
  public:
   Model run(const webnn::Document& document, std::string_view origin) {
+    at_place(origin, [&] { check_limit(&Limits::nodes, document.nodes.size()); });
     for (const webnn::Input& input : document.inputs) at_place(input.place, [&] { add(input); });
     for (const webnn::ConstantEntry& entry : document.constants) at_place(entry.place, [&] { add(entry); });
     for (const webnn::Node& node : document.nodes) at_place(node.place, [&] { add(node); });

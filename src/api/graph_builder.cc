@@ -49,7 +49,8 @@ std::vector<Operand> in_order(const ops::Signature& signature, const std::vector
 DataType Operand::data_type() const { return present(state_).data_type; }
 const Dimensions& Operand::shape() const { return present(state_).shape; }
 
-GraphBuilder::GraphBuilder(const Context& context) : state_(std::make_shared<State>(context)) {}
+GraphBuilder::GraphBuilder(const Context& context, const Limits& limits)
+    : state_(std::make_shared<State>(context, limits)) {}
 
 Operand GraphBuilder::input(const std::string& name, const InputDescriptor& descriptor) {
   return in_call(*state_, "input", name, [&] { return state_->add_input(name, descriptor); });

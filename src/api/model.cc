@@ -7,6 +7,7 @@ namespace weft {
 Model make_model(std::unique_ptr<const ir::Source> source) {
   Model model = Access::make<Model>();
   Access::state(model)->source = std::move(source);
+  if (std::shared_ptr<Budget> budget = WithinBudget::current()) Access::state(model)->budget = std::move(budget);
   return model;
 }
 

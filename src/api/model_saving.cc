@@ -116,6 +116,7 @@ constexpr auto formats = std::to_array<Format>({{".webnn", save_webnn<webnn::For
 void save_model(const Model& model, const std::filesystem::path& path, const writing::FixedInputs& fixed) {
   const auto* found = std::ranges::find(formats, extension_of(path), &Format::extension);
   if (found == formats.end()) refuse_extension(path, ".webnn, .json, .onnx, .tosa, .tflite or .mlir");
+  const WithinBudget scope(Access::state(model)->budget);
   found->save({*Access::state(model)->source, path, fixed});
 }
 

@@ -54,6 +54,7 @@ struct Access {
   }
 };
 
+// With the budget that is in force, if one is.
 Model make_model(std::unique_ptr<const ir::Source> source);
 
 // Checks the graph and the tensors as dispatch does, and gives them to a session, which is then ready to run.

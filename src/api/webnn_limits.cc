@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "api/state.h"
+#include "base/budget.h"
 #include "base/error.h"
 #include "ops/catalog.h"
 #include "weft/context.h"
@@ -28,6 +29,7 @@ void check_webnn_limits(DataType type, const std::vector<Dimension>& shape) {
   };
   if (!ops::stored_types.webnn.contains(type)) refuse(format("must be {}", ops::stored_types.webnn));
   if (std::ssize(shape) > max_rank) refuse(format("has more than {} axes", max_rank));
+  check_limit(&Limits::rank, shape.size());
   int64_t count = 1;
   for (const Dimension& dimension : shape) {
     const int64_t size = dimension.size.value_or(1);

@@ -1,6 +1,6 @@
 // Ending long work early. A caller lends its thread a function, and the work calls it wherever it could safely stop:
 //
-//   const auto check = [&] { if (token.stop_requested()) throw Cancelled(); };
+//   const auto check = [&] { if (token.stop_requested()) throw Stopped(); };
 //   const Interruptible scope(check);
 //   context.dispatch(graph, inputs, outputs);
 #pragma once

@@ -1,4 +1,4 @@
-// Limits on what weft accepts. Each lies above real use and keeps size arithmetic far from overflow.
+// The limits that no caller can change. Each lies above real use and keeps size arithmetic far from overflow.
 #pragma once
 
 #include <cstdint>

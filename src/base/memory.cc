@@ -8,6 +8,7 @@
 #include <new>
 
 #include "base/arithmetic.h"
+#include "base/budget.h"
 #include "base/error.h"
 
 namespace weft {
@@ -33,14 +34,17 @@ std::byte* map_aligned(size_t size) {
 
 }  // namespace
 
-Memory::Memory(size_t size) : size_(size) {
+Memory::Memory(size_t size) : size_(size), budget_(WithinBudget::current()) {
+  if (budget_) budget_->take(size);
   if (size >= huge_page) {
     data_ = map_aligned(size);
   } else {
     data_ = static_cast<std::byte*>(operator new(size, std::align_val_t{alignment}, std::nothrow));
     if (data_ != nullptr) std::memset(data_, 0, size);
   }
-  if (data_ == nullptr) fail(ErrorKind::out_of_memory, "cannot allocate {} bytes", size);
+  if (data_ != nullptr) return;
+  if (budget_) budget_->give_back(size);
+  fail(ErrorKind::out_of_memory, "cannot allocate {} bytes", size);
 }
 
 void Memory::reserve(size_t size) {
@@ -51,6 +55,7 @@ void Memory::reserve(size_t size) {
 }
 
 Memory::~Memory() {
+  if (budget_) budget_->give_back(size_);
   if (size_ >= huge_page) {
     munmap(data_, size_);
   } else {

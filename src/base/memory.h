@@ -2,23 +2,27 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <utility>
 
 namespace weft {
 
+class Budget;
+
 // Filled with zeros and aligned to a cache line. A large block is mapped, so its pages cost nothing until they are
-// touched, and asks for huge pages.
+// touched, and asks for huge pages. It counts against the budget that was in force when it was made.
 class Memory {
  public:
   static constexpr size_t alignment = 64;
 
   Memory() = default;
   explicit Memory(size_t size);
-  Memory(Memory&& other) noexcept : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
+  Memory(Memory&& other) noexcept { *this = std::move(other); }
   Memory& operator=(Memory&& other) noexcept {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
+    std::swap(budget_, other.budget_);
     return *this;
   }
   ~Memory();
@@ -39,6 +43,7 @@ class Memory {
  private:
   std::byte* data_ = nullptr;
   size_t size_ = 0;
+  std::shared_ptr<Budget> budget_;
 };
 
 }  // namespace weft

@@ -1,7 +1,9 @@
 #include "capi/arguments.h"
 
 #include <functional>
+#include <set>
 
+#include "base/budget.h"
 #include "base/error.h"
 #include "capi/boundary.h"
 #include "capi/handles.h"
@@ -76,6 +78,19 @@ NamedOperand to_operand(const WeftArgument& argument) {
 NamedOption to_option(const WeftArgument& argument) {
   const std::string name = name_of(argument);
   return {name, with_context([&] { return quote(name); }, [&] { return to_value(argument); })};
+}
+
+Limits to_limits(const WeftArgument* arguments, size_t count) {
+  Limits limits;
+  std::set<std::string> seen;
+  for (const WeftArgument& argument : array(arguments, count, "limits")) {
+    const std::string name = name_of(argument);
+    if (!seen.insert(name).second) fail(ErrorKind::invalid_argument, "{} is given twice", quote(name));
+    if (argument.kind != WEFT_ARGUMENT_INT || argument.value.integer < 0)
+      check_kind(argument, WEFT_ARGUMENT_UINT, "weft_uint, or a weft_int from 0 up");
+    set_limit(limits, name, argument.kind == WEFT_ARGUMENT_INT ? argument.value.integer : argument.value.natural);
+  }
+  return limits;
 }
 
 }  // namespace weft::capi

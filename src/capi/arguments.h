@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "weft/limits.h"
 #include "weft/named_option.h"
 #include "weft/operand.h"
 #include "weft/weft.h"
@@ -15,5 +16,6 @@ int64_t to_int(const WeftArgument& argument);
 std::string to_text(const WeftArgument& argument);
 NamedOperand to_operand(const WeftArgument& argument);
 NamedOption to_option(const WeftArgument& argument);
+Limits to_limits(const WeftArgument* arguments, size_t count);
 
 }  // namespace weft::capi

@@ -34,11 +34,12 @@ struct Call {
 
 }  // namespace
 
-WeftStatus weft_builder_create(WeftBuilder** builder) {
+WeftStatus weft_builder_create(const WeftArgument* limits, size_t limit_count, WeftBuilder** builder) {
   return guarded([&] {
     auto& made = cleared(builder, "builder");
     // A model belongs to no context, so the cheapest will do.
-    made = new WeftBuilder{GraphBuilder(Context({.backend = "reference", .threads = 1}))};
+    made =
+        new WeftBuilder{GraphBuilder(Context({.backend = "reference", .threads = 1}), to_limits(limits, limit_count))};
   });
 }
 

@@ -1,4 +1,5 @@
 // weft.h's contexts and graphs.
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -64,6 +65,27 @@ std::vector<NamedTensor> wrap(const Context& context, const char* noun, std::spa
   return wrapped;
 }
 
+std::vector<OperandDescriptor> outputs_for(const WeftGraph& graph, std::span<const WeftTensor> inputs) {
+  const auto descriptor_of = [](const WeftTensor& input) {
+    return about("input", input, [&] { return to_descriptor(input); });
+  };
+  const auto has_data = [&](const WeftTensor& input) {
+    return input.data != nullptr || descriptor_of(input).element_count() == 0;
+  };
+  if (std::ranges::all_of(inputs, has_data))
+    return graph.graph.output_descriptors(wrap(graph.context, "input", inputs));
+  const auto session = Access::state(graph.graph)->executable->borrow();
+  for (const WeftTensor& input : inputs) {
+    const OperandDescriptor descriptor = descriptor_of(input);
+    session->set_input(input.name, descriptor, nullptr);
+  }
+  try {
+    return session->prepare(false);
+  } catch (const runtime::NeedsData&) {
+    fail(ErrorKind::invalid_argument, "the outputs' sizes depend on data, so every input must have its own");
+  }
+}
+
 }  // namespace
 
 WeftStatus weft_context_create(const WeftArgument* options, size_t option_count, WeftContext** context) {
@@ -103,12 +125,7 @@ WeftStatus weft_graph_describe_outputs(const WeftGraph* graph, const WeftTensor*
     if (array(outputs, output_count, "outputs").size() != ports.size()) {
       fail(ErrorKind::invalid_argument, "output_count is {}, but must be {}", output_count, ports.size());
     }
-    const auto session = Access::state(compiled)->executable->borrow();
-    for (const WeftTensor& input : array(inputs, input_count, "inputs")) {
-      const OperandDescriptor descriptor = about("input", input, [&] { return to_descriptor(input); });
-      session->set_input(input.name, descriptor, nullptr);
-    }
-    const std::vector<OperandDescriptor>& descriptors = session->prepare();
+    const std::vector<OperandDescriptor> descriptors = outputs_for(*graph, array(inputs, input_count, "inputs"));
     for (size_t index = 0; index < output_count; ++index) {
       outputs[index].name = ports[index].name.c_str();
       describe(descriptors[index], outputs[index]);
@@ -117,10 +134,32 @@ WeftStatus weft_graph_describe_outputs(const WeftGraph* graph, const WeftTensor*
 }
 
 WeftStatus weft_graph_run(const WeftGraph* graph, const WeftTensor* inputs, size_t input_count,
-                          const WeftTensor* outputs, size_t output_count) {
+                          const WeftTensor* outputs, size_t output_count, const WeftStop* stop) {
   return guarded([&] {
     const auto& [context, compiled] = required(graph, "graph");
     const std::vector<NamedTensor> read = wrap(context, "input", array(inputs, input_count, "inputs"));
-    context.dispatch(compiled, read, wrap(context, "output", array(outputs, output_count, "outputs")));
+    context.dispatch(compiled, read, wrap(context, "output", array(outputs, output_count, "outputs")),
+                     stop != nullptr ? stop->source.get_token() : std::stop_token());
   });
 }
+
+WeftStatus weft_graph_nodes_on_cpu(const WeftGraph* graph, void (*visit)(const char* name, void* user), void* user) {
+  return guarded([&] {
+    const Graph& compiled = required(graph, "graph").graph;
+    if (visit == nullptr) fail(ErrorKind::invalid_argument, "visit is null");
+    for (const std::string& name : compiled.nodes_on_cpu()) visit(name.c_str(), user);
+  });
+}
+
+WeftStatus weft_stop_create(WeftStop** stop) {
+  return guarded([&] {
+    auto& made = cleared(stop, "stop");
+    made = new WeftStop;
+  });
+}
+
+void weft_stop_request(WeftStop* stop) {
+  if (stop != nullptr) stop->source.request_stop();
+}
+
+void weft_stop_destroy(WeftStop* stop) { delete stop; }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <stop_token>
 
 #include "capi/descriptions.h"
 #include "weft/graph_builder.h"
@@ -33,6 +34,10 @@ struct WeftModel {
   weft::Model model;
   std::deque<weft::capi::OwnedPort> inputs;
   std::deque<weft::capi::OwnedPort> outputs;
+};
+
+struct WeftStop {
+  std::stop_source source{};
 };
 
 struct WeftGraph {

@@ -1,21 +1,24 @@
 // weft.h's models.
+#include "capi/arguments.h"
 #include "capi/boundary.h"
 #include "capi/handles.h"
 
 using namespace weft;
 using namespace weft::capi;
 
-WeftStatus weft_model_load(const char* path, WeftModel** model) {
+WeftStatus weft_model_load(const char* path, const WeftArgument* limits, size_t limit_count, WeftModel** model) {
   return guarded([&] {
     auto& made = cleared(model, "model");
-    made = new WeftModel(Model::load(std::filesystem::path(text(path, "path"))));
+    made = new WeftModel(Model::load(std::filesystem::path(text(path, "path")), to_limits(limits, limit_count)));
   });
 }
 
-WeftStatus weft_model_load_bytes(const void* data, size_t byte_length, WeftModel** model) {
+WeftStatus weft_model_load_bytes(const void* data, size_t byte_length, const WeftArgument* limits, size_t limit_count,
+                                 WeftModel** model) {
   return guarded([&] {
     auto& made = cleared(model, "model");
-    made = new WeftModel(Model::load(array(static_cast<const std::byte*>(data), byte_length, "data")));
+    made = new WeftModel(
+        Model::load(array(static_cast<const std::byte*>(data), byte_length, "data"), to_limits(limits, limit_count)));
   });
 }
 

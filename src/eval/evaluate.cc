@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "base/interruption.h"
 #include "eval/scalar_ops.h"
 #include "ir/primitives.h"
 
@@ -265,8 +266,11 @@ std::vector<Constant> evaluate(std::span<const ir::Value> roots, std::span<const
     return tensors;
   };
   for (const ir::Node* node : order) {
+    Interruptible::poll();
     const auto* input = node->as<ir::Input>();
-    live.emplace(*node, input != nullptr ? inputs[input->position] : evaluate(*node, read(node->operands), sizes));
+    const auto compute = [&] { return evaluate(*node, read(node->operands), sizes); };
+    const auto where = [&] { return ir::describe_call(node->name(), node->label); };
+    live.emplace(*node, input != nullptr ? inputs[input->position] : with_context(where, compute));
   }
   return read(roots);
 }

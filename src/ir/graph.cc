@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "base/budget.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "ir/primitives.h"
@@ -42,6 +43,8 @@ const Node& Graph::add(Operation operation, std::vector<Value> operands) {
   const Definition& definition = operation.definition();
   const auto where = [&] { return describe_call(definition.name, label_); };
   std::vector<TensorType> results = with_context(where, [&] {
+    // What rewrites add to a finished trace is in proportion to it, and is the backend's affair.
+    if (outputs_.empty()) check_limit(&Limits::nodes, nodes_.size() + 1);
     std::vector<TensorType> types = definition.infer != nullptr ? definition.infer(operation.options(), operands)
                                                                 : oracle().discover(node_count(), operation, operands);
     for (const TensorType& type : types) check_size(type);

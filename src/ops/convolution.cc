@@ -3,6 +3,7 @@
 #include <map>
 #include <numeric>
 
+#include "base/budget.h"
 #include "ops/define.h"
 #include "ops/lowering.h"
 #include "ops/window.h"
@@ -124,6 +125,7 @@ Value convolve_phases(Value image, Value filter, Geometry geometry, const Shape&
   const int64_t period = shape[axis] < slide.stride ? shape[axis].force() : slide.stride;
   const Dim rows = divide_up(shape[axis], period);
 
+  check_limit(&Limits::nodes, image.graph().node_count() + std::min(taps, tap_step));
   std::map<int64_t, int64_t> first_taps;  // By phase. Other phases meet no tap, and are zero.
   for (int64_t tap = 0; tap < std::min(taps, tap_step); ++tap) {
     const int64_t phase = ((Dim(tap) * slide.dilation - slide.before) % slide.stride).force();

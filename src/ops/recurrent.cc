@@ -1,5 +1,6 @@
 #include "ops/recurrent.h"
 
+#include "base/budget.h"
 #include "ops/define.h"
 #include "ops/elementwise.h"
 #include "ops/lowering.h"
@@ -94,7 +95,9 @@ int direction_count(RecurrentDirection direction) { return direction == Recurren
 // `all` and `initial` have a leading axis for the directions.
 template <class Step, class Op, class Cell>
 std::vector<Value> unroll(const Op& op, const Cell& cell, Value input, const Weights& all, const State& initial) {
+  constexpr int64_t nodes_of_a_step = 32;  // Roughly.
   const int64_t steps = op.steps.force();
+  check_limit(&Limits::nodes, input.graph().node_count() + steps * direction_count(op.direction) * nodes_of_a_step);
   std::vector<std::vector<Value>> results(initial.size() + 1);  // Each state and the sequence, by direction.
   for (int direction = 0; direction < direction_count(op.direction); ++direction) {
     const auto own = [&](Value operand) { return operand ? take(operand, 0, direction) : operand; };

@@ -6,7 +6,8 @@
 
 namespace weft::runtime {
 
-Invoker::Invoker(TraceCache& traces) : traces_(traces) {}
+Invoker::Invoker(TraceCache& traces, Invoker* outer)
+    : traces_(traces), root_(outer != nullptr ? outer->root_ : *this) {}
 Invoker::~Invoker() = default;
 
 void Invoker::invoke(const ir::Operation& routine, std::span<const TensorView> operands,
@@ -17,8 +18,9 @@ void Invoker::invoke(const ir::Operation& routine, std::span<const TensorView> o
 }
 
 void Invoker::run(const ir::Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) {
+  check_limit(&Limits::loop_steps, ++steps());
   std::unique_ptr<Session>& session = sessions_[&body];
-  if (!session) session = std::make_unique<Session>(traces_.of_body(body));
+  if (!session) session = std::make_unique<Session>(traces_.of_body(body), this);
   session->call(inputs, outputs);
 }
 

@@ -14,10 +14,14 @@ class TraceCache;
 
 class Invoker final : private ir::Invocation {
  public:
-  explicit Invoker(TraceCache& traces);
+  // `outer` is the invoker that runs this session as a body.
+  explicit Invoker(TraceCache& traces, Invoker* outer = nullptr);
   ~Invoker() override;
 
   void invoke(const ir::Operation& routine, std::span<const TensorView> operands, std::vector<HostTensor>& results);
+
+  // How many times the whole run, at any depth, has run a body.
+  uint64_t& steps() { return root_.steps_; }
 
  private:
   std::span<const TensorView> operands() const override { return operands_; }
@@ -25,6 +29,8 @@ class Invoker final : private ir::Invocation {
   void run(const ir::Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) override;
 
   TraceCache& traces_;
+  Invoker& root_;
+  uint64_t steps_ = 0;
   std::span<const TensorView> operands_;
   std::vector<HostTensor>* results_ = nullptr;
   std::unordered_map<const ir::Source*, std::unique_ptr<Session>> sessions_;

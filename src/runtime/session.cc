@@ -62,7 +62,7 @@ void Session::Side::check_complete() const {
   fail(ErrorKind::invalid_argument, "missing {}{} {}", noun_, missing.size() > 1 ? "s" : "", join(missing, ", "));
 }
 
-Session::Session(TraceCache& traces)
+Session::Session(TraceCache& traces, Invoker* outer)
     : traces_(traces),
       input_side_("input", traces.source().inputs()),
       output_side_("output", traces.source().outputs()),
@@ -70,7 +70,8 @@ Session::Session(TraceCache& traces)
       outputs_(traces.source().outputs().size()),
       inputs_(input_descriptors_.size()),
       output_data_(outputs_.size()),
-      invoker_(traces) {
+      invoker_(traces, outer) {
+  const WithinBudget scope(traces.budget());
   variables_.reserve(traces.source().variables().size());
   for (const Constant& first : traces.source().variables()) {
     Variable& variable = variables_.emplace_back();
@@ -86,6 +87,11 @@ Session::Session(TraceCache& traces)
 void Session::begin() {
   input_side_.clear();
   output_side_.clear();
+  invoker_.steps() = 0;
+  forget_sizes_from_data();
+}
+
+void Session::forget_sizes_from_data() {
   if (runner_ && runner_->depends_on_data()) prepared_ = false;
 }
 
@@ -103,27 +109,37 @@ void Session::set_input(size_t position, TensorView input) {
   input_descriptors_[position] = *input.descriptor;
 }
 
-const std::vector<OperandDescriptor>& Session::prepare() {
+const std::vector<OperandDescriptor>& Session::prepare(bool has_data) {
   input_side_.check_complete();
-  settle_sizes();
+  settle_sizes(has_data);
   return outputs_;
 }
 
-void Session::settle_sizes() {
+void Session::settle_sizes(bool has_data) {
   if (prepared_) return;
+  const WithinBudget scope(traces_.budget());
   // Data can fail a guard only once part of the run is done. The run then starts over with another trace.
   std::vector<std::shared_ptr<const Trace>> refused;
   const Example given{inputs_, input_buffers_, &invoker_};
+  // Neither a rehearsal nor a false start counts, or whether a run kept to the limit would depend on the runs before.
+  const uint64_t steps = invoker_.steps();
   while (true) {
-    std::shared_ptr<const Trace> trace = traces_.find(given, refused, replay_);
+    invoker_.steps() = steps;
+    std::shared_ptr<const Trace> trace = traces_.find(has_data ? given : Example{inputs_}, refused, replay_);
+    invoker_.steps() = steps;
     if (!runner_ || &runner_->trace() != trace.get()) runner_ = std::make_unique<StageRunner>(trace, given, replay_);
+    if (!has_data && runner_->depends_on_data()) throw NeedsData{};
     if (runner_->discover_sizes()) break;
     refused.push_back(std::move(trace));
     ensure(refused.size() <= 2 * TraceCache::capacity, "a model decides alike each time that it sees the same data");
   }
   const std::vector<ir::TensorType>& types = runner_->trace().stages.back().results;
+  uint64_t output_bytes = 0;  // The caller is about to allocate them.
   for (size_t position = 0; position < outputs_.size(); ++position) {
     describe(types[position], replay_.sizes, outputs_[position]);
+    output_bytes += outputs_[position].byte_length();
+    with_context([&] { return "output " + quote(traces_.source().outputs()[position].name); },
+                 [&] { check_limit(&Limits::tensor_bytes, output_bytes); });
   }
   prepared_ = true;
 }
@@ -140,6 +156,7 @@ void Session::set_output(std::string_view name, const OperandDescriptor& descrip
 
 void Session::run() {
   output_side_.check_complete();
+  const WithinBudget scope(traces_.budget());
   finish();
 }
 
@@ -155,12 +172,14 @@ void Session::finish() {
 
 std::vector<StepProfile> Session::profile() {
   output_side_.check_complete();
+  const WithinBudget scope(traces_.budget());
+  invoker_.steps() = 0;  // Every stage runs again.
   return runner_->profile({output_data_, output_buffers_});
 }
 
 void Session::call(std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) {
   ensure(inputs.size() == input_descriptors_.size(), "a body is given all its inputs");
-  begin();
+  forget_sizes_from_data();
   for (size_t position = 0; position < inputs.size(); ++position) set_input(position, inputs[position]);
   settle_sizes();
   outputs.resize(outputs_.size());

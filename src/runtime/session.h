@@ -13,18 +13,20 @@ namespace weft::runtime {
 // before, none of these allocates. They refuse arguments that do not fit the model. A buffer stands in for `data`.
 class Session {
  public:
-  explicit Session(TraceCache& traces);
+  // `outer` is the invoker that runs this as a body.
+  explicit Session(TraceCache& traces, Invoker* outer = nullptr);
 
   void begin();
   void set_input(std::string_view name, const OperandDescriptor& descriptor, const void* data,
                  Buffer* buffer = nullptr);
-  // The outputs' descriptors. If sizes depend on data, this runs the model until it knows them.
-  const std::vector<OperandDescriptor>& prepare();
+  // The outputs' descriptors. If sizes depend on data, this runs the model until it knows them; or, for inputs
+  // that have none, throws NeedsData.
+  const std::vector<OperandDescriptor>& prepare(bool has_data = true);
   void set_output(std::string_view name, const OperandDescriptor& descriptor, void* data, Buffer* buffer = nullptr);
   void run();
   std::vector<StepProfile> profile();
 
-  // A whole run, by position.
+  // A whole run of a body, by position.
   void call(std::span<const TensorView> inputs, std::vector<HostTensor>& outputs);
 
  private:
@@ -51,7 +53,8 @@ class Session {
   };
 
   void set_input(size_t position, TensorView input);
-  void settle_sizes();
+  void forget_sizes_from_data();
+  void settle_sizes(bool has_data = true);
   void finish();
 
   TraceCache& traces_;

@@ -101,6 +101,7 @@ std::vector<std::string> TraceCache::nodes_on_cpu() const {
 }
 
 std::shared_ptr<const Trace> TraceCache::compile(Example example, std::span<const int64_t> parameters) const {
+  const WithinBudget scope(budget());
   const auto trace = std::make_shared<Trace>(model_->constants);
   auto graph = std::make_unique<ir::Graph>();
   for (size_t position = 0; position < example.inputs.size(); ++position) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/backend.h"
+#include "base/budget.h"
 #include "base/constant_cache.h"
 #include "ir/source.h"
 #include "ir/tape.h"
@@ -19,6 +20,7 @@ namespace weft::runtime {
 // What all compilations of a model share.
 struct LoadedModel {
   std::unique_ptr<const ir::Source> source;
+  std::shared_ptr<Budget> budget = std::make_shared<Budget>(Limits{});
   ConstantCache constants{};
 };
 
@@ -49,6 +51,7 @@ class TraceCache {
   TraceCache(const ir::Source& source, std::shared_ptr<LoadedModel> model, std::shared_ptr<Backend> backend);
 
   const ir::Source& source() const { return source_; }
+  const std::shared_ptr<Budget>& budget() const { return model_->budget; }
 
   // A trace that is not among `refused` and fits the example's sizes, which must fit the source's ports; compiled now
   // if need be. `replay` receives its tape as far as those sizes decide it.

@@ -118,7 +118,7 @@ static void test_contexts(void) {
 static void test_every_kind_of_argument(const char* backend) {
   start_case(backend);
   WeftBuilder* builder = NULL;
-  OK(weft_builder_create(&builder));
+  OK(weft_builder_create(NULL, 0, &builder));
   const WeftOperand* x = input(builder, "x", WEFT_FLOAT32, 4, (int64_t[]){1, 1, 1, 2});
   const WeftOperand* n = input(builder, "n", WEFT_UINT64, 0, NULL);
   const WeftOperand *wide, *sums, *halves[2], *joined, *clamped, *low, *unit, *gates, *state;
@@ -155,7 +155,7 @@ static void test_every_kind_of_argument(const char* backend) {
   const WeftTensor inputs[] = {TENSOR("n", WEFT_UINT64, ns, 0, 0), TENSOR("x", WEFT_FLOAT32, xs, 4, 1, 1, 1, 2)};
   const WeftTensor outputs[] = {TENSOR("m", WEFT_UINT64, ms, 0, 0), TENSOR("h", WEFT_FLOAT32, hs, 2, 1, 1),
                                 TENSOR("y", WEFT_FLOAT32, ys, 4, 2, 1, 1, 2)};
-  OK(weft_graph_run(graph, inputs, 2, outputs, 3));
+  OK(weft_graph_run(graph, inputs, 2, outputs, 3, NULL));
   CHECK(ys[0] == 4 && ys[1] == 2 && ys[2] == 5.5 && ys[3] == 5);
   CHECK(ms[0] == UINT64_MAX - 1);
   CHECK(hs[0] == 1.5);  // z = 1/2 and r = 0, so h' = z h + (1 - z) 2.
@@ -165,9 +165,9 @@ static void test_every_kind_of_argument(const char* backend) {
 static void test_builder_refusals(void) {
   start_case("builder refusals");
   WeftBuilder *builder = NULL, *other = NULL;
-  REFUSED(weft_builder_create(NULL), "builder is null");
-  OK(weft_builder_create(&builder));
-  OK(weft_builder_create(&other));
+  REFUSED(weft_builder_create(NULL, 0, NULL), "builder is null");
+  OK(weft_builder_create(NULL, 0, &builder));
+  OK(weft_builder_create(NULL, 0, &other));
   const WeftOperand* y = input(builder, "x", WEFT_FLOAT32, 1, (int64_t[]){2});
   const WeftArgument x = weft_operand("input", y);
   REFUSED(weft_builder_input(NULL, "v", WEFT_INT8, NULL, 0, &y), "builder is null");
@@ -212,7 +212,7 @@ static WeftModel* make_flatten(void) {
   WeftModel* model = NULL;
   const WeftOperand *x, *y;
   const WeftDimension batch = {WEFT_FREE, "batch", 4};
-  OK(weft_builder_create(&builder));
+  OK(weft_builder_create(NULL, 0, &builder));
   OK(weft_builder_input(builder, "x", WEFT_INT8, (WeftDimension[]){batch, {.size = 1}, {.size = 2}}, 3, &x));
   OK(weft_builder_apply(
       builder, "reshape",
@@ -241,15 +241,15 @@ static void check_flatten(WeftModel* model) {
   OK(weft_graph_describe_outputs(graph, &x, 1, &y, 1));
   CHECK(strcmp(y.name, "y") == 0 && y.rank == 2 && y.shape[0] == 3 && y.byte_length == 6 && y.data == ys);
   x.byte_length = 6;
-  REFUSED(weft_graph_run(graph, &x, 1, &y, 1), "input \"x\": the data is null");
+  REFUSED(weft_graph_run(graph, &x, 1, &y, 1, NULL), "input \"x\": the data is null");
   x.data = ys;
-  REFUSED(weft_graph_run(graph, &x, 1, &y, 1), "the same memory");
+  REFUSED(weft_graph_run(graph, &x, 1, &y, 1, NULL), "the same memory");
   x.data = xs;
   y.byte_length = 5;
-  REFUSED(weft_graph_run(graph, &x, 1, &y, 1), "output \"y\": the data has 5 bytes");
+  REFUSED(weft_graph_run(graph, &x, 1, &y, 1, NULL), "output \"y\": the data has 5 bytes");
   y.byte_length = 6;
-  REFUSED(weft_graph_run(graph, &(WeftTensor){0}, 1, &y, 1), "a tensor's name is null");
-  OK(weft_graph_run(graph, &x, 1, &y, 1));
+  REFUSED(weft_graph_run(graph, &(WeftTensor){0}, 1, &y, 1, NULL), "a tensor's name is null");
+  OK(weft_graph_run(graph, &x, 1, &y, 1, NULL));
   CHECK(memcmp(xs, ys, 6) == 0);
   weft_graph_destroy(graph);
 }
@@ -261,7 +261,7 @@ static void test_file(const char* path) {
   CHECK(gave(weft_model_save(model, "absent/model.webnn"), WEFT_IO, "absent/model"));
   REFUSED(weft_model_save(model, NULL), "path is null");
   check_flatten(model);
-  OK(weft_model_load(path, &model));
+  OK(weft_model_load(path, NULL, 0, &model));
   check_flatten(model);
 
   char contents[4096];
@@ -269,22 +269,59 @@ static void test_file(const char* path) {
   if (!CHECK(file != NULL)) return;
   const size_t length = fread(contents, 1, sizeof contents, file);
   fclose(file);
-  CHECK(gave(weft_model_load_bytes(contents, length / 2, &model), WEFT_INVALID_FILE, ""));
-  OK(weft_model_load_bytes(contents, length, &model));
+  CHECK(gave(weft_model_load_bytes(contents, length / 2, NULL, 0, &model), WEFT_INVALID_FILE, ""));
+  OK(weft_model_load_bytes(contents, length, NULL, 0, &model));
   memset(contents, 0, sizeof contents);
   check_flatten(model);
+}
+
+static void count_node(const char* name, void* count) { *(size_t*)count += strlen(name) + 1; }
+
+static void test_limits_and_stops(void) {
+  start_case("limits and stops");
+  WeftBuilder* builder = NULL;
+  const WeftOperand* x;
+  REFUSED(weft_builder_create(LIST(weft_uint("ranks", 1)), &builder), "there is no limit \"ranks\"; there are rank, ");
+  REFUSED(weft_builder_create(LIST(weft_uint("rank", 9)), &builder), "is 9, but can be 8 at most");
+  REFUSED(weft_builder_create(LIST(weft_int("nodes", -1)), &builder), "a weft_int from 0 up");
+  REFUSED(weft_builder_create(LIST(weft_int("nodes", 1), weft_int("nodes", 2)), &builder), "is given twice");
+  REFUSED(weft_builder_create(NULL, 1, &builder), "limits is null");
+  OK(weft_builder_create(LIST(weft_int("nodes", 1)), &builder));
+  OK(weft_builder_input(builder, "x", WEFT_INT8, NULL, 0, &x));
+  CHECK(gave(weft_builder_input(builder, "y", WEFT_INT8, NULL, 0, &x), WEFT_OVER_LIMIT, "the limit \"nodes\" is 1"));
+  weft_builder_destroy(builder);
+
+  WeftGraph* graph = compile(make_flatten(), "cpu");
+  int8_t xs[] = {1, 2}, ys[2] = {0};
+  const WeftTensor in = TENSOR("x", WEFT_INT8, xs, 3, 1, 1, 2), out = TENSOR("y", WEFT_INT8, ys, 2, 1, 2);
+  WeftStop* stop = NULL;
+  REFUSED(weft_stop_create(NULL), "stop is null");
+  OK(weft_stop_create(&stop));
+  OK(weft_graph_run(graph, &in, 1, &out, 1, stop));
+  weft_stop_request(stop);
+  CHECK(gave(weft_graph_run(graph, &in, 1, &out, 1, stop), WEFT_CANCELLED, "the run was cancelled"));
+  OK(weft_graph_run(graph, &in, 1, &out, 1, NULL));
+  weft_stop_destroy(stop);
+  weft_stop_request(NULL);
+  weft_stop_destroy(NULL);
+
+  size_t count = 0;
+  OK(weft_graph_nodes_on_cpu(graph, count_node, &count));
+  CHECK(count == 0);
+  REFUSED(weft_graph_nodes_on_cpu(graph, NULL, NULL), "visit is null");
+  weft_graph_destroy(graph);
 }
 
 static void test_null_models_and_graphs(void) {
   start_case("null models and graphs");
   WeftModel* model = NULL;
-  CHECK(gave(weft_model_load("absent.onnx", &model), WEFT_IO, "absent.onnx"));
-  REFUSED(weft_model_load(NULL, &model), "path is null");
-  REFUSED(weft_model_load_bytes(NULL, 1, &model), "data is null");
+  CHECK(gave(weft_model_load("absent.onnx", NULL, 0, &model), WEFT_IO, "absent.onnx"));
+  REFUSED(weft_model_load(NULL, NULL, 0, &model), "path is null");
+  REFUSED(weft_model_load_bytes(NULL, 1, NULL, 0, &model), "data is null");
   REFUSED(weft_model_save(NULL, "model.webnn"), "model is null");
   REFUSED(weft_graph_compile(NULL, NULL, &(WeftGraph*){NULL}), "context is null");
   REFUSED(weft_graph_describe_outputs(NULL, NULL, 0, NULL, 0), "graph is null");
-  REFUSED(weft_graph_run(NULL, NULL, 0, NULL, 0), "graph is null");
+  REFUSED(weft_graph_run(NULL, NULL, 0, NULL, 0, NULL), "graph is null");
   CHECK(weft_model_input_count(NULL) == 0 && weft_model_output_count(NULL) == 0 && weft_model_input(NULL, 0) == NULL);
   weft_builder_destroy(NULL);
   weft_context_destroy(NULL);
@@ -326,6 +363,7 @@ int main(void) {
   test_builder_refusals();
   test_file("flatten.webnn");
   test_file("flatten.json");
+  test_limits_and_stops();
   test_null_models_and_graphs();
   test_linalg();
   return finish_checks();

@@ -12,7 +12,7 @@
 namespace {
 
 constexpr size_t budget_bytes = 4 << 20;  // In all, whether or not they are freed.
-constexpr size_t bytes_for_a_step = 4096;
+constexpr size_t bytes_for_a_step = 256;
 
 thread_local std::optional<size_t> bytes_left;
 

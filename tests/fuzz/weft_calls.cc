@@ -78,7 +78,7 @@ class Caller {
 
   void create_builder() {
     WeftBuilder* made = nullptr;
-    succeeded(weft_builder_create(&made));
+    succeeded(weft_builder_create(nullptr, 0, &made));
     builder_.reset(made);
     operands_.clear();
   }
@@ -187,7 +187,7 @@ class Caller {
       if (choices_.mistake()) output.shape[0] = choices_.number();
       fill(output);
     }
-    succeeded(weft_graph_run(graph_.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
+    succeeded(weft_graph_run(graph_.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size(), nullptr));
   }
 
   Choices choices_;

@@ -1,5 +1,6 @@
 """Runs the programs of tests/capi and the example in C, and checks what the libraries export."""
 
+import ctypes
 import os
 import re
 import subprocess
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from onnx import TensorProto, helper
+from onnx_support import model_of, save
 
 LIBRARY = "src/capi/rustnn/librustnn.so"
 
@@ -49,6 +51,41 @@ def test_example_runs_an_onnx_model(build_dir, tmp_path):
         "input x: float32[1,3], starting with 0",
         "output y: float32[1,3], starting with 0.5",
     ]
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("data_type", ctypes.c_int32),
+        ("rank", ctypes.c_int32),
+        ("shape", ctypes.c_int64 * 16),
+        ("data", ctypes.c_void_p),
+        ("byte_length", ctypes.c_size_t),
+    )
+
+
+def test_sizes_that_depend_on_data_are_described_only_with_it(build_dir, tmp_path):
+    path = save(tmp_path / "sparse.onnx", model_of("(float[3] x) => (int64[1, n] y) { y = NonZero(x) }"))
+    weft = ctypes.CDLL(build_dir / "src/libweft.so")
+    weft.weft_last_error.restype = ctypes.c_char_p
+    context, model, graph = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
+    none, one = ctypes.c_size_t(0), ctypes.c_size_t(1)
+    assert weft.weft_context_create(None, none, ctypes.byref(context)) == 0
+    assert weft.weft_model_load(bytes(path), None, none, ctypes.byref(model)) == 0
+    assert weft.weft_graph_compile(context, model, ctypes.byref(graph)) == 0
+    values, y = (ctypes.c_float * 3)(1, 0, 1), Tensor()
+
+    def describe(data):
+        x = Tensor(b"x", 0, 1, (3,), data, 12)
+        return weft.weft_graph_describe_outputs(graph, ctypes.byref(x), one, ctypes.byref(y), one)
+
+    for _ in range(2):  # Before there is a trace, and with one.
+        assert describe(None) != 0
+        assert b"sizes depend on data" in weft.weft_last_error()
+        assert (describe(ctypes.addressof(values)), y.shape[:2]) == (0, [1, 2])
+    weft.weft_graph_destroy(graph)
+    weft.weft_model_destroy(model)
+    weft.weft_context_destroy(context)
 
 
 def test_rustnn_exports_the_functions_that_its_test_calls_and_nothing_else(build_dir):

@@ -157,8 +157,8 @@ BODY = "body = b (int64 i, bool c, float t) => (bool c, float u)"
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CALL + function("F0 (a) => (b)", "b = local.F0(a)"), "nested more than 64 deep"),
-        (CALL + DOUBLING + function("F40 (a) => (b)", "b = Neg(a)"), "the calls of functions come to more than"),
+        (CALL + function("F0 (a) => (b)", "b = local.F0(a)"), 'nested 65 deep, but the limit "nesting" is 64'),
+        (CALL + DOUBLING + function("F40 (a) => (b)", "b = Neg(a)"), 'but the limit "nodes" is 1048576'),
         (CALL + function("F0 (a) => (b)", "b = Neg(x)"), 'local.F0 "y": Neg "b": nothing defines "x"'),
         (f'(float x) => (float y) {{ y = Loop<{BODY} {{ u = Neg(t) }}>("", "", x) }}', "so would never end"),
         (

@@ -126,4 +126,4 @@ def test_a_function_that_nothing_calls_may_not_nest_without_end():
     inner = model.functions.add(name="Unused", domain="local").node.add()
     for _ in range(65):
         inner = inner.attribute.add(name="body").g.node.add()
-    assert "nested more than 64 deep" in refusal_of("convert", save(Path("net.onnx"), model), "copy.onnx")
+    assert 'the limit "nesting" is 64' in refusal_of("convert", save(Path("net.onnx"), model), "copy.onnx")

@@ -29,7 +29,7 @@ def run_script(script):
     """In a process of its own, in which `count(n)` runs a loop of n steps."""
     prelude = f"""
 import os, signal, sys, threading, time, weftnn
-model = weftnn.load({parser.parse_model(COUNT).SerializeToString()!r}, threads=2)
+model = weftnn.load({parser.parse_model(COUNT).SerializeToString()!r}, threads=2, limits={{"loop_steps": 2**62}})
 def count(n): return int(model.run({{"n": n, "start": 0}})["y"])
 """
     done = subprocess.run([sys.executable, "-c", prelude + textwrap.dedent(script)], capture_output=True, timeout=60)

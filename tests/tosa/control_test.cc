@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "base/format.h"
+#include "base/interruption.h"
 #include "harness/backends.h"
 #include "harness/folder.h"
 #include "harness/refusal.h"
@@ -122,6 +123,37 @@ TEST_P(TosaControl, ALoopAndTheBranchInItReadFromAroundThem) {
                  {one(fp32, 7), one(fp32, 4), one(fp32, 4), one(fp32, 100)});
 }
 
+// while (total += 1, limit > x) x += 1
+TEST_P(TosaControl, ARunThatIsCutShortChangesNoVariable) {
+  builder.input(number("limit"));
+  constant("zero", 0);
+  constant("unit", 1);
+  declare_total();
+  builder.add(WhileLoop{"test", "advance"}, {"zero"}, {number("end")});
+  builder.output("end");
+  builder.output("total");
+  builder.region("test");
+  builder.add(Greater{}, {"limit", builder.input(number("x"))}, {{"below", boolean, {1}}});
+  add_to_total("unit");
+  builder.output("below");
+  builder.region("advance");
+  builder.add(Add{}, {builder.input(number("x")), "unit"}, {number("next")});
+  builder.output("next");
+  compile({.limits = {.loop_steps = 41}});
+
+  EXPECT_THAT(refusal([&] { expect({one(fp32, 21)}, {}); }, ErrorKind::over_limit),
+              testing::EndsWith(R"(the run takes 42 steps or more, but the limit "loop_steps" is 41)"));
+  {
+    int polls = 0;
+    const auto stop = [&] {
+      if (++polls == 10) throw std::domain_error("stopped");
+    };
+    const Interruptible scope(stop);
+    EXPECT_THROW(expect({one(fp32, 20)}, {}), std::domain_error);
+  }
+  expect({one(fp32, 20)}, {one(fp32, 20), one(fp32, 121)});
+}
+
 TEST_P(TosaControl, ABranchOnConstantsIsWritten) {
   builder.constant({"flag", boolean, {1}, one(boolean, 1).bytes()});
   constant("x", 3);
@@ -174,7 +206,10 @@ TEST_P(TosaControl, NestsAsDeeplyAsTheLevelAllows) {
               testing::EndsWith("the depth of control flow is 7, and the limit at level 8K is 6"));
   EXPECT_THAT(refusal([&] { nested(257).build(); }), testing::EndsWith("control flow is nested more than 256 deep"));
   builder = nested(256);
-  compile();
+  EXPECT_THAT(refusal([&] { compile(); }, ErrorKind::over_limit),
+              testing::EndsWith(R"(graphs are nested 256 deep, but the limit "nesting" is 64)"));
+  builder = nested(256);
+  compile({.limits = {.nesting = 256}});
   expect({one(boolean, 1)}, {one(boolean, 1)});
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "weft/export.h"
+#include "weft/limits.h"
 #include "weft/tosa/attributes.h"
 #include "weft/tosa/op.h"
 
@@ -75,19 +76,6 @@ struct Region {
 struct File {
   Version version{};
   std::vector<Region> regions{};
-};
-
-// Each is a total over the file. What several tables share counts each time.
-struct Limits {
-  uint64_t file_bytes = uint64_t{1} << 36;
-  uint64_t regions = 1 << 12;
-  uint64_t blocks = 1 << 12;
-  uint64_t tensors = 1 << 21;
-  uint64_t shapes = 1 << 20;
-  uint64_t operators = 1 << 20;
-  uint64_t edges = 1 << 23;  // The inputs and outputs of operators and blocks.
-  uint64_t text_bytes = 1 << 28;
-  uint64_t constant_bytes = uint64_t{1} << 36;
 };
 
 // Verifies the FlatBuffer, the version, and that every operator, type and attribute is one of TOSA 1.0. Whether they

@@ -1,4 +1,4 @@
-// Loading a .tosa file as Model::load does, with CUSTOM operators or other limits.
+// Loading a .tosa file as Model::load does, with CUSTOM operators.
 #pragma once
 
 #include <cstddef>

@@ -4,6 +4,7 @@
 #include "backends/cpu/preparation.h"
 #include "backends/cpu/runner.h"
 #include "base/error.h"
+#include "plan/folding_limit.h"
 
 namespace weft::cpu {
 namespace {
@@ -26,6 +27,7 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Program> compile(std::unique_ptr<ir::Graph> graph, ConstantCache::Lease& cache) override {
     prepare(*graph, kernels_, choices_);
+    plan::check_folding(*graph);
     Constants constants(cache, [this](ir::Value value, const KnownValues& known) { return fold(value, known); });
     return std::make_unique<CpuProgram>(make_plan(graph->outputs(), kernels_, choices_, constants), pool_);
   }

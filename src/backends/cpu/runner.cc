@@ -6,6 +6,8 @@
 
 #include "backends/cpu/roofline.h"
 #include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/interruption.h"
 
 namespace weft::cpu {
 
@@ -21,6 +23,7 @@ void Runner::for_each_part(const Visit& visit) const {
 }
 
 void Runner::bind(const ir::Sizes& sizes) {
+  storages_.check_affordable(sizes);
   sizes_ = &sizes;
   for (BoundStep& step : steps_) {
     if (std::exchange(step.band_run, -1) >= 0) step.tasks.clear();
@@ -69,8 +72,10 @@ void Runner::add_task(int number, std::span<const Place> places) {
   const SizeReader reader{*sizes_, bound.sizes};
   const bool is_empty =
       std::ranges::any_of(places[0].axes, [&](const plan::Axis& axis) { return reader(axis.size) == 0; });
+  const Step& step = plan_.steps[number];
+  const auto bind = [&] { return step.bind({*plan_.kernels, &reader, pool_.threads()}, places); };
   bound.tasks.push_back(is_empty ? nullptr
-                                 : plan_.steps[number].bind({*plan_.kernels, &reader, pool_.threads()}, places));
+                                 : with_context([&] { return ir::describe_call(step.kernel, step.label); }, bind));
   if (!is_empty) bound.scratch_bytes = std::max(bound.scratch_bytes, bound.tasks.back()->scratch_bytes());
 }
 
@@ -97,14 +102,22 @@ void Runner::for_each_task(const Arguments& arguments, const Visit& visit) {
   for_each_part([&](const Steps& part, const BatchRun* run) {
     if (run == nullptr) return visit_steps(part);
     for (int64_t turn = 1; turn <= run->turns; ++turn) {
-      visit_steps(part);
+      try {
+        visit_steps(part);
+      } catch (...) {
+        storages_.advance(*run, 1 - turn);  // The next run starts at the first item.
+        throw;
+      }
       storages_.advance(*run, turn < run->turns ? 1 : 1 - run->turns);
     }
   });
 }
 
 void Runner::run(const Arguments& arguments) {
-  for_each_task(arguments, [](int, Task& task, const Frame& frame) { task.run(frame); });
+  for_each_task(arguments, [](int, Task& task, const Frame& frame) {
+    Interruptible::poll();
+    task.run(frame);
+  });
 }
 
 std::vector<StepProfile> Runner::profile(const Arguments& arguments) {

@@ -4,6 +4,9 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/budget.h"
+#include "base/error.h"
+
 namespace weft::cpu {
 
 Storages::Storages(const Plan& plan) : plan_(plan), addresses_(plan.storages.size()) {
@@ -16,6 +19,24 @@ Storages::Storages(const Plan& plan) : plan_(plan), addresses_(plan.storages.siz
     } else {
       (storage.kind == Storage::Kind::arena ? in_arena_ : ports_).push_back(number);
     }
+  }
+}
+
+void Storages::check_affordable(const ir::Sizes& sizes) const {
+  std::vector<int64_t> changes(plan_.steps.size() + 1);
+  for (const Storage& storage : plan_.storages) {
+    const bool is_given = storage.kind == Storage::Kind::input || storage.kind == Storage::Kind::constant;
+    if (is_given || storage.last_step < storage.first_step) continue;
+    changes[storage.first_step] += sizes(storage.bytes);
+    changes[storage.last_step + 1] -= sizes(storage.bytes);
+  }
+  const uint64_t limit = limits_in_force().tensor_bytes;
+  uint64_t live = 0;
+  for (size_t number = 0; number < plan_.steps.size(); ++number) {
+    live += changes[number];
+    if (live <= limit) continue;
+    with_context([&] { return ir::describe_call(plan_.steps[number].kernel, plan_.steps[number].label); },
+                 [&] { check_limit(&Limits::tensor_bytes, live); });
   }
 }
 

@@ -13,6 +13,9 @@ class Storages {
  public:
   explicit Storages(const Plan& plan);
 
+  // Throws if the storages that one step needs kept, were none of them cut, are beyond Limits::tensor_bytes. Binding
+  // steps takes time and memory in proportion to their tensors, so this comes first.
+  void check_affordable(const ir::Sizes& sizes) const;
   // Keeps the last layout of the arena if it still serves.
   void bind(const ir::Sizes& sizes, std::span<const BatchRun> batch_runs, std::span<const BandRun> band_runs);
   void set_ports(const Arguments& arguments);

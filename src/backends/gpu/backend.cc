@@ -9,6 +9,7 @@
 #include "base/cache_folder.h"
 #include "base/error.h"
 #include "ir/verifier.h"
+#include "plan/folding_limit.h"
 #include "rewrites/maps.h"
 #include "rewrites/narrowing.h"
 
@@ -68,6 +69,7 @@ class GpuBackend final : public Backend {
 
   std::unique_ptr<Program> compile(std::unique_ptr<ir::Graph> graph, ConstantCache::Lease& constants) override {
     prepare(*graph);
+    plan::check_folding(*graph);
     Plan plan = make_plan(*graph);
     check_types(plan, kernels_.device());
     return std::make_unique<GpuProgram>(std::move(plan), kernels_, constants);

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "backends/gpu/buffer.h"
+#include "base/budget.h"
 #include "base/format.h"
 #include "plan/arena.h"
 
@@ -55,6 +56,7 @@ void Runner::place_storages() {
   const plan::Arena layout = plan::lay_out_arena(in_order);
 
   if (layout.bytes > arena_bytes_) {
+    check_limit(&Limits::tensor_bytes, layout.bytes);
     // Sizes that have crept up once tend to go on.
     const size_t bytes = arena_ ? layout.bytes + layout.bytes / 8 : layout.bytes;
     arena_.reset();

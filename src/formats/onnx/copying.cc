@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/budget.h"
 #include "base/error.h"
 #include "formats/onnx/parser.h"
 #include "formats/onnx/protobuf.h"
@@ -59,7 +60,7 @@ class Copier {
 
   std::string copy(std::string_view message, Kind kind, int depth = 0) {
     // The parser has not looked into a function that nothing calls.
-    check_nesting(depth);
+    check_limit(&Limits::nesting, depth);
     std::string bytes;
     MessageWriter out(bytes);
     for (Fields fields(message); fields.next();) {

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <unordered_set>
 
+#include "base/budget.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "formats/foreign_file.h"
@@ -16,11 +17,8 @@ namespace {
 
 using Message = std::string_view;
 
-// Graphs in graphs, and functions that call functions, are parsed and traced by recursion.
-constexpr int max_depth = 64;
-// Each call has a copy of its function, so a small file could otherwise stand for any number of nodes.
+// Each call has a copy of its function, so a small file could otherwise stand for any amount of data.
 constexpr size_t max_copied_bytes = size_t{256} << 20;
-constexpr size_t max_copied_nodes = size_t{1} << 20;
 
 bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
@@ -68,6 +66,7 @@ std::vector<Dimension> parse_shape(Message message) {
     shape.push_back(size >= 0 ? size
                               : Dimension::free(std::string(field<std::string_view>(dimension, tag::type::size_name))));
   }
+  check_limit(&Limits::rank, shape.size());
   return shape;
 }
 
@@ -86,7 +85,7 @@ struct Frame {
   int depth = 0;
 
   Frame nested() const {
-    check_nesting(depth + 1);
+    check_limit(&Limits::nesting, depth + 1);
     return {opset, arguments, depth + 1};
   }
 };
@@ -102,6 +101,8 @@ class Parser {
   }
 
   ParsedModel parse(Message graph, std::optional<int64_t> opset) && {
+    // A few functions can stand for more nodes than could be read in a second.
+    if (!functions_.empty()) check_limit(&Limits::nodes, count_nodes(graph, tag::graph::node, 0));
     Network& network = model_.network = parse_graph(graph, {opset});
     std::unordered_set<std::string> listed;
     std::erase_if(network.outputs, [&](const Port& output) { return !listed.insert(output.name).second; });
@@ -110,6 +111,27 @@ class Parser {
   }
 
  private:
+  // Of a graph or a function, with its calls written out. It leaves out what is nested too deep, and stops at the
+  // limit.
+  uint64_t count_nodes(Message holder, uint32_t node_tag, uint64_t depth) {
+    const Limits& limits = limits_in_force();
+    const auto [known, is_new] = node_counts_.try_emplace(holder.data(), 0);
+    if (!is_new || depth > limits.nesting) return known->second;
+    uint64_t count = 0;
+    for (const Message node : messages(holder, node_tag)) {
+      if (++count > limits.nodes) break;
+      const auto callee = functions_.find({field<std::string_view>(node, tag::node::domain),
+                                           field<std::string_view>(node, tag::node::op_type),
+                                           field<std::string_view>(node, tag::node::overload)});
+      if (callee != functions_.end()) count += count_nodes(callee->second, tag::function::node, depth + 1);
+      for (const Message attribute : messages(node, tag::node::attribute)) {
+        for (const Message graph : messages(attribute, tag::attribute::g))
+          count += count_nodes(graph, tag::graph::node, depth + 1);
+      }
+    }
+    return known->second = std::min(count, limits.nodes + 1);
+  }
+
   // Whether `body` met nothing unsupported. What it does meet is noted, so that the rest can be looked at too.
   template <class Body>
   bool attempt(const Body& body) {
@@ -154,8 +176,14 @@ class Parser {
       model_.unsupported.push_back(format("tensor {}: sparse tensors are not supported", quote(name)));
       define_unknown(network, name);
     }
-    for (const Message node : messages(graph, tag::graph::node)) add_node(network, node, frame);
+    add_nodes(network, messages(graph, tag::graph::node), frame);
     return network;
+  }
+
+  void add_nodes(Network& network, const std::vector<Message>& nodes, const Frame& frame) {
+    node_count_ += nodes.size();
+    check_limit(&Limits::nodes, node_count_);
+    for (const Message node : nodes) add_node(network, node, frame);
   }
 
   void add_node(Network& network, Message message, const Frame& frame) {
@@ -231,13 +259,9 @@ class Parser {
   }
 
   Subnetwork parse_call(Node& call, Message function, const Frame& caller) {
-    const std::vector<Message> nodes = messages(function, tag::function::node);
     copied_bytes_ += function.size();
-    copied_nodes_ += nodes.size();
-    if (copied_bytes_ > max_copied_bytes || copied_nodes_ > max_copied_nodes) {
-      fail(ErrorKind::unsupported, "the calls of functions come to more than {} nodes or {} bytes", max_copied_nodes,
-           max_copied_bytes);
-    }
+    if (copied_bytes_ > max_copied_bytes)
+      fail(ErrorKind::unsupported, "the calls of functions come to more than {} bytes", max_copied_bytes);
     Frame frame = caller.nested();
     if (const auto own = default_opset(messages(function, tag::function::opset_import))) frame.opset = own;
     for (const Message fallback : messages(function, tag::function::default_attribute))
@@ -252,24 +276,21 @@ class Parser {
       body->outputs.push_back({std::string(name)});
     // What only the outputs that this call leaves out need is then dropped.
     if (call.outputs.size() < body->outputs.size()) body->outputs.resize(std::max<size_t>(call.outputs.size(), 1));
-    for (const Message node : nodes) add_node(*body, node, frame);
+    add_nodes(*body, messages(function, tag::function::node), frame);
     normalize(*body, Scoping::closed);
     return body;
   }
 
   TensorReader& tensors_;
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, Message> functions_;
+  std::map<const char*, uint64_t> node_counts_;  // By where the graph or function lies.
   std::unordered_set<int64_t> refused_opsets_;
   size_t copied_bytes_ = 0;
-  size_t copied_nodes_ = 0;
+  size_t node_count_ = 0;
   ParsedModel model_;
 };
 
 }  // namespace
-
-void check_nesting(int depth) {
-  if (depth > max_depth) fail(ErrorKind::unsupported, "graphs and functions are nested more than {} deep", max_depth);
-}
 
 ParsedModel parse(Original& original) {
   const Message model = original.model;

@@ -28,10 +28,7 @@ struct ParsedModel {
   std::vector<std::string> unsupported{};
 };
 
-// Throws if the file is damaged, or beyond the limits on nesting and on functions.
+// Throws if the file is damaged, or beyond the limits in force.
 ParsedModel parse(Original& original);
-
-// Throws if a graph or function that lies inside so many others is beyond the limit.
-void check_nesting(int depth);
 
 }  // namespace weft::onnx

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/limits.h"
 #include "formats/onnx/importers.h"
 #include "formats/onnx/sequence.h"
@@ -112,6 +113,7 @@ void Tracer::trace_node(const Node& node, Scope& scope) {
     if (result.rank() > max_rank) {
       fail(ErrorKind::unsupported, "the result's rank is {}, and the limit is {}", result.rank(), max_rank);
     }
+    check_limit(&Limits::rank, result.rank());
     scope[name] = is_sequence(result) ? result : contents_.condensed(result, tensors);
   }
   if (listed_ == nullptr) return;

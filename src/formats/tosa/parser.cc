@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "base/budget.h"
 #include "base/error.h"
 #include "formats/foreign_file.h"
 #include "formats/tosa/attribute_tables.h"
@@ -45,20 +46,36 @@ Version checked_version(std::span<const std::byte> bytes) {
   return version;
 }
 
+// How many of one thing a file may hold. What several tables share counts each time.
+struct Quota {
+  std::string_view things;
+  uint64_t most;
+  bool follows_nodes = false;
+  uint64_t used = 0;
+
+  void take(uint64_t amount) {
+    used += amount;
+    if (used <= most) return;
+    if (!follows_nodes) fail(ErrorKind::unsupported, "the file has more {} than the limit of {}", things, most);
+    fail(ErrorKind::over_limit, R"(the file has {} {} or more, but the limit "nodes" allows {})", used, things, most);
+  }
+};
+
 class Parser {
  public:
-  Parser(std::span<const std::byte> bytes, const Limits& limits) : bytes_(bytes), limits_(limits) {}
+  Parser(std::span<const std::byte> bytes, const Limits& limits)
+      : bytes_(bytes),
+        operators_{"operators", limits.nodes, true},
+        shapes_{"shapes", limits.nodes, true},
+        tensors_{"tensors", 2 * limits.nodes, true},
+        edges_{"edges", 8 * limits.nodes, true} {}
 
   std::vector<Region> regions() {
     // An operator is at most three tables. The margin lets a file that is just too large be told which limit it passes.
-    constexpr uint64_t most = uint64_t{1} << 32;
-    uint64_t tables = 1024;
-    for (const uint64_t limit : {limits_.regions, limits_.blocks, limits_.tensors, limits_.shapes, limits_.operators}) {
-      tables += 4 * std::min(limit, most);
-    }
+    const uint64_t tables = 4 * (regions_.most + blocks_.most + tensors_.most + shapes_.most + operators_.most);
     const auto& root = verified_root<wire::Root>(bytes_, tables);
-    std::vector<Region> regions = each(root.regions(), &Limits::regions, "regions", [&](const wire::Region& region) {
-      return Region{text(region.name()), each(region.blocks(), &Limits::blocks, "blocks",
+    std::vector<Region> regions = each(root.regions(), regions_, [&](const wire::Region& region) {
+      return Region{text(region.name()), each(region.blocks(), blocks_,
                                               [&](const wire::Block& block) { return declarations(region, block); })};
     });
     // Operators come second, since they may use what another region declares.
@@ -77,35 +94,28 @@ class Parser {
  private:
   using Types = std::unordered_map<std::string_view, DType>;
 
-  void count(uint64_t Limits::* limit, std::string_view what, uint64_t amount) {
-    if (amount > left_.*limit) {
-      fail(ErrorKind::unsupported, "the file has more {} than the limit of {}", what, limits_.*limit);
-    }
-    left_.*limit -= amount;
-  }
-
   template <class Table, class Read>
-  std::vector<std::invoke_result_t<Read, const Table&>> each(const Tables<Table>* tables, uint64_t Limits::* limit,
-                                                             std::string_view what, const Read& read) {
+  std::vector<std::invoke_result_t<Read, const Table&>> each(const Tables<Table>* tables, Quota& quota,
+                                                             const Read& read) {
     std::vector<std::invoke_result_t<Read, const Table&>> items;
     if (tables == nullptr) return items;
-    count(limit, what, tables->size());
+    quota.take(tables->size());
     items.reserve(tables->size());
     for (const Table* table : *tables) items.push_back(read(*table));
     return items;
   }
 
   std::string_view text(const flatbuffers::String* stored) {
-    count(&Limits::text_bytes, "bytes of text", view_of(stored).size());
+    text_bytes_.take(view_of(stored).size());
     return view_of(stored);
   }
 
   std::vector<std::string_view> names(const Tables<flatbuffers::String>* stored) {
-    return each(stored, &Limits::edges, "edges", [&](const flatbuffers::String& name) { return text(&name); });
+    return each(stored, edges_, [&](const flatbuffers::String& name) { return text(&name); });
   }
 
   std::span<const std::byte> data(std::span<const std::byte> bytes) {
-    count(&Limits::constant_bytes, "bytes of constants", bytes.size());
+    constant_bytes_.take(bytes.size());
     return bytes;
   }
 
@@ -138,14 +148,14 @@ class Parser {
 
   Block declarations(const wire::Region& region, const wire::Block& stored) {
     Block block{.name = text(stored.name()), .inputs = names(stored.inputs()), .outputs = names(stored.outputs())};
-    block.tensors = each(stored.tensors(), &Limits::tensors, "tensors", [&](const wire::Tensor& declared) {
+    block.tensors = each(stored.tensors(), tensors_, [&](const wire::Tensor& declared) {
       const auto where = [&] {
         return format("{}, tensor {}", describe_place(view_of(region.name()), block.name),
                       quote(view_of(declared.name())));
       };
       return with_context(where, [&] { return tensor(declared); });
     });
-    block.shapes = each(stored.shapes(), &Limits::shapes, "shapes", [&](const wire::Shape& shape) {
+    block.shapes = each(stored.shapes(), shapes_, [&](const wire::Shape& shape) {
       return Shape{text(shape.name()), shape.count(), data(view_of(shape.data()))};
     });
     return block;
@@ -156,7 +166,7 @@ class Parser {
     Types types;
     for (const Tensor& declared : block.tensors) types.emplace(declared.name, declared.type);
     size_t index = 0;
-    block.operators = each(stored.operators(), &Limits::operators, "operators", [&](const wire::Operator& call) {
+    block.operators = each(stored.operators(), operators_, [&](const wire::Operator& call) {
       const auto where = [&, index = index++] {
         return describe_place(region.name, block.name, index, Op(call.number()));
       };
@@ -189,8 +199,14 @@ class Parser {
   }
 
   std::span<const std::byte> bytes_;
-  Limits limits_;
-  Limits left_ = limits_;
+  Quota operators_;
+  Quota shapes_;
+  Quota tensors_;
+  Quota edges_;  // The inputs and outputs of operators and blocks.
+  Quota regions_{"regions", 1 << 12};
+  Quota blocks_{"blocks", 1 << 12};
+  Quota text_bytes_{"bytes of text", 1 << 28};
+  Quota constant_bytes_{"bytes of constants", uint64_t{1} << 36};
   Types all_types_;
 };
 
@@ -205,9 +221,7 @@ File parse(std::span<const std::byte> bytes, const Limits& limits) {
   if (reinterpret_cast<uintptr_t>(bytes.data()) % 8 != 0) {
     fail(ErrorKind::invalid_argument, "the bytes must start at an address that is a multiple of 8");
   }
-  if (bytes.size() > limits.file_bytes) {
-    fail(ErrorKind::unsupported, "the file has more bytes than the limit of {}", limits.file_bytes);
-  }
+  check_ceilings(limits);
   const Version version = checked_version(bytes);
   return {version,
           with_context([&] { return format("TOSA {}", version); }, [&] { return Parser(bytes, limits).regions(); })};

@@ -43,11 +43,11 @@ TEST(TosaParser, CopiesNoData) {
 
 TEST(TosaParser, KeepsToItsLimits) {
   const std::vector<std::byte> bytes = small_network();
-  EXPECT_EQ(parse(bytes, {.operators = 6}).regions.size(), 1);
-  EXPECT_EQ(refusal([&] { parse(bytes, {.operators = 5}); }, ErrorKind::unsupported),
-            "TOSA 1.0.0: the file has more operators than the limit of 5");
-  EXPECT_THAT(refusal([&] { load(bytes, {.limits = {.constant_bytes = 9}}); }, ErrorKind::unsupported),
-              testing::EndsWith("more bytes of constants than the limit of 9"));
+  EXPECT_EQ(parse(bytes, {.nodes = 6}).regions.size(), 1);
+  EXPECT_EQ(refusal([&] { parse(bytes, {.nodes = 5}); }, ErrorKind::over_limit),
+            R"(TOSA 1.0.0: the file has 6 operators or more, but the limit "nodes" allows 5)");
+  EXPECT_THAT(refusal([&] { load(bytes, {.limits = {.rank = 1}}); }, ErrorKind::over_limit),
+              testing::EndsWith(R"(axes, but the limit "rank" is 1)"));
 }
 
 TEST(TosaParser, RefusesALaterOperator) {

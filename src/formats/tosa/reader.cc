@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "base/budget.h"
 #include "base/error.h"
 #include "formats/tosa/elements.h"
 #include "formats/tosa/tracer.h"
@@ -21,6 +22,7 @@ struct Storage {
 Network valid_network(const File& file) {
   Verdict verdict = judge(file, Target::all());
   with_context([&] { return format("TOSA {}", file.version); }, [&] { refuse(verdict.problems); });
+  check_limit(&Limits::nesting, verdict.network.bodies.front().nesting);
   return std::move(verdict.network);
 }
 

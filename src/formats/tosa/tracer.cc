@@ -4,6 +4,7 @@
 #include <optional>
 #include <unordered_set>
 
+#include "base/budget.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "formats/tosa/lowering/control.h"
@@ -104,6 +105,10 @@ Tracer::Tracer(const Network& network, const std::vector<CustomOperator>& custom
   for (const Body& body : network.bodies) {
     for (const Call& call : body.calls) {
       const Symbols operands = call.inputs + call.outputs;
+      for (const Symbol* operand : operands) {
+        if (operand->rank() > max_rank) continue;  // No setting would help.
+        with_context([&] { return quote(operand->name); }, [&] { check_limit(&Limits::rank, operand->rank()); });
+      }
       const auto high =
           std::ranges::find_if(operands, [](const Symbol* operand) { return operand->rank() > max_rank; });
       if (high != operands.end()) {

@@ -7,6 +7,7 @@
 #include "ir/build.h"
 #include "ir/packing.h"
 #include "ir/subgraph.h"
+#include "plan/folding_limit.h"
 
 namespace weft::writing {
 namespace {
@@ -58,6 +59,7 @@ Constant fold(Value value) {
   ir::Graph& copy = *part.graph;
   ir::pack_edges(copy);
   ir::lower(copy, [](const ir::Node&) { return false; });
+  plan::check_folding(copy);
   return eval::evaluate(copy.outputs())[0].reinterpreted({value.type(), ir::Sizes()(value.shape())});
 }
 

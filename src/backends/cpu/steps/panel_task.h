@@ -64,7 +64,7 @@ class PanelTask : public SumTask {
 
   Loop rows_;  // In the result and the addend.
   Loop columns_;
-  std::vector<Offsets> taps_;
+  BudgetedVector<Offsets> taps_;
   int64_t depth_ = 1;  // Contiguous elements in each tap.
   int64_t width_ = 0;  // Of a panel.
 

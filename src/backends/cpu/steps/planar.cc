@@ -52,6 +52,7 @@ class PlanarTask final : public SumTask {
         std::max(band_floats / std::max(planes * row_floats_ * height_.stride, int64_t{1}), least_band_rows);
     bands_ = divide_up(height_.outputs.size, most);
     plane_floats_ = height_.span(divide_up(height_.outputs.size, bands_)) * row_floats_;
+    taps_.reserve(inputs_.size() * height_.taps * width_.taps);
     for (int64_t input = 0; input < std::ssize(inputs_); ++input) {
       for (int64_t row = 0; row < height_.taps; ++row) {
         for (int64_t column = 0; column < width_.taps; ++column) {
@@ -137,12 +138,12 @@ class PlanarTask final : public SumTask {
   Slide width_;
   Nest groups_;
   Loop channels_;
-  std::vector<Offsets> inputs_;  // The input channels of a group.
+  BudgetedVector<Offsets> inputs_;  // The input channels of a group.
   int64_t phases_;
   int64_t row_floats_;  // In the staged band, which has a plane for each input channel and phase.
   int64_t plane_floats_ = 0;
   int64_t bands_ = 0;
-  std::vector<int64_t> taps_;
+  BudgetedVector<int64_t> taps_;
 };
 
 }  // namespace

@@ -20,8 +20,8 @@ Finish SumTask::finish_at(const Frame& frame, const Offsets& offsets, int64_t ad
           clamp_ != Clamp{}};
 }
 
-std::vector<Offsets> list_offsets(const Nest& nest) {
-  std::vector<Offsets> all(iterations(nest));
+BudgetedVector<Offsets> list_offsets(const Nest& nest) {
+  BudgetedVector<Offsets> all(iterations(nest));
   for (size_t iteration = 0; iteration < all.size(); ++iteration) all[iteration] = offsets_at(nest, iteration);
   return all;
 }

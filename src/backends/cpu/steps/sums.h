@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "backends/cpu/steps/step.h"
+#include "base/budget.h"
 
 namespace weft::cpu {
 
@@ -65,6 +66,6 @@ class SumTask : public Task {
 };
 
 // The offsets of every iteration.
-std::vector<Offsets> list_offsets(const Nest& nest);
+BudgetedVector<Offsets> list_offsets(const Nest& nest);
 
 }  // namespace weft::cpu

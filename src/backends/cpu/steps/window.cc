@@ -80,7 +80,7 @@ class WindowTask final : public SumTask {
 
   WindowKernel kernel_;
   int64_t channels_;
-  std::vector<Offsets> taps_;
+  BudgetedVector<Offsets> taps_;
   bool multiplies_;
   Nest lines_;
   Loop pixels_;

@@ -149,7 +149,7 @@ class WinogradTask final : public SumTask {
   Loop width_;
   Loop columns_;
   int64_t depth_ = 0;
-  std::vector<Offsets> pixels_;  // That a patch reads, from its first.
+  BudgetedVector<Offsets> pixels_;  // That a patch reads, from its first.
   Memory zeros_;
 
   int64_t patches_ = 0;

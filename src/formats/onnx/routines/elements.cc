@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/interruption.h"
 #include "ir/routine.h"
 
 namespace weft::onnx::routines {
@@ -24,6 +25,7 @@ double eliminate(std::span<double> matrix, int64_t order) {
   const auto row = [&](int64_t number) { return matrix.subspan(number * order, order); };
   double result = 1;
   for (int64_t step = 0; step < order; ++step) {
+    Interruptible::poll();
     int64_t best = step;
     for (int64_t other = step + 1; other < order; ++other) {
       if (!(std::abs(row(other)[step]) <= std::abs(row(best)[step]))) best = other;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <numbers>
 
+#include "base/interruption.h"
 #include "ir/routine.h"
 
 namespace weft::onnx::routines {
@@ -134,6 +135,7 @@ struct Fourier {
     Transform transform(length);
     Signal signal(length);
     for (size_t first = 0; first < in.size(); first += length) {
+      Interruptible::poll();
       std::ranges::transform(in.subspan(first, length), signal.begin(),
                              [&](Complex x) { return inverse ? conj(x) : x; });
       transform(signal);

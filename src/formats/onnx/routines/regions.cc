@@ -4,7 +4,9 @@
 #include <cmath>
 #include <limits>
 
+#include "base/budget.h"
 #include "base/error.h"
+#include "base/interruption.h"
 #include "ir/routine.h"
 
 namespace weft::onnx::routines {
@@ -43,6 +45,7 @@ struct SuppressOverlaps {
         if (scores[box] > min_score) heap.emplace_back(scores[box], -box);
       }
       for (std::ranges::make_heap(heap); !heap.empty() && std::ssize(kept) < most; heap.pop_back()) {
+        Interruptible::poll();
         std::ranges::pop_heap(heap);
         const int64_t box = -heap.back().second;
         const float* corners = &in[0].elements<float>()[(batch * shape[2] + box) * 4];
@@ -64,7 +67,7 @@ struct Tap {
   int64_t pixel;
   double weight;
 };
-using Taps = std::vector<Tap>;
+using Taps = BudgetedVector<Tap>;
 
 // Far above any real region's, yet soon counted.
 constexpr double max_samples = 1 << 16;
@@ -145,6 +148,7 @@ struct PoolRegions {
     const bool adds = pooling.mode == RegionPooling::Mode::average;
     std::ranges::fill(cell, adds || rows.empty() || columns.empty() ? 0 : std::numeric_limits<T>::lowest());
     for (const Tap& row : rows) {
+      Interruptible::poll();
       for (const Tap& column : columns) {
         const T* pixel = image + (row.pixel * width + column.pixel) * cell.size();
         const auto weight = static_cast<T>(row.weight * column.weight);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/sequence.h"
 #include "ir/routine.h"
@@ -90,7 +91,7 @@ struct Loop {
   void run(ir::Invocation& call) const {
     const int64_t count = call.operands()[0].element(0).integer();
     std::vector<OperandDescriptor> items(no_items.size());
-    std::vector<std::vector<std::byte>> stacks(no_items.size());
+    std::vector<BudgetedVector<std::byte>> stacks(no_items.size());
     Stepper stepper(call, *body);
     int64_t step = 0;
     stepper.inputs[0].data = &step;
@@ -138,8 +139,11 @@ std::vector<Value> trace_step(Tracer& tracer, const Step& step, ir::Operands var
 std::vector<Value> unroll(Tracer& tracer, const Step& step, std::vector<Value> carried, ir::Operands scanned,
                           ir::Operands shared) {
   const int64_t steps = checked_length(scanned[0].size(0));
+  const int64_t nodes_before = tracer.graph().node_count();
   std::vector<std::vector<Value>> stacks;
   for (int64_t position = 0; position < steps; ++position) {
+    // The first step shows what all will come to.
+    if (position == 1) check_limit(&Limits::nodes, nodes_before + steps * (tracer.graph().node_count() - nodes_before));
     std::vector<Value> varying = carried;
     for (const Value source : scanned) varying.push_back(take(source, 0, position));
     const std::vector<Value> results = trace_step(tracer, step, varying, carried.size(), shared);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/interruption.h"
 #include "ir/build.h"
 #include "ir/routine.h"
 
@@ -51,6 +52,7 @@ struct TopPositions {
     std::vector<uint64_t> keys(call.operands()[0].descriptor->shape.back());
     std::vector<std::pair<uint64_t, int64_t>> ranked(keys.size());
     for (int64_t row = 0; row * kept < std::ssize(results); ++row) {
+      Interruptible::poll();
       read_keys(call.operands()[0], row * std::ssize(keys), keys);
       for (size_t index = 0; index < keys.size(); ++index)
         ranked[index] = {largest ? ~keys[index] : keys[index], index};

@@ -1,0 +1,195 @@
+"""What an untrusted model may ask for, and cancelling a run: docs/security.md."""
+
+import doctest
+import pickle
+import threading
+
+import numpy as np
+import pytest
+from cli_support import output_of, refusal_of
+from onnx_support import model_of, on_each_backend, save
+
+import weftnn
+
+UNBOUNDED = {"loop_steps": 2**64 - 1}
+
+
+def loop(body):
+    """Carries one int64, which `body` takes from `sum` to `more`."""
+    return f"""y = Loop(n, "", n) <body = step (int64 i, bool go, int64 sum) => (bool again, int64 more) {{
+        again = Identity(go)  {body} }}>"""
+
+
+def from_text(text, **constants):
+    return model_of(text, **constants).SerializeToString()
+
+
+COUNT = from_text(f"(int64 n) => (int64 y) {{ {loop('more = Add(sum, i)')} }}")
+INNER = """more = Loop(n, "", sum) <body = inner (int64 j, bool on, int64 part) => (bool still, int64 next) {
+    still = Identity(on)  next = Add(part, j) }>"""
+NESTED = from_text(f"(int64 n) => (int64 y) {{ {loop(INNER)} }}")
+
+
+def count(model, steps, **options):
+    return model.run({"n": np.array(steps, np.int64)}, **options)["y"]
+
+
+def excess(call, *arguments, kind="over_limit", **options):
+    with pytest.raises(weftnn.Error) as refusal:
+        call(*arguments, **options)
+    assert refusal.value.kind == kind
+    return str(refusal.value)
+
+
+@on_each_backend
+def test_a_loop_may_take_exactly_its_steps_in_every_run(backend):
+    model = weftnn.load(COUNT, backend, limits={"loop_steps": 100})
+    assert [count(model, 100), count(model, 100)] == [5050, 5050]
+    assert excess(count, model, 101).endswith('the run takes 101 steps or more, but the limit "loop_steps" is 100')
+    assert count(model, 3) == 6
+
+
+def test_nested_loops_share_their_steps():
+    model = weftnn.load(NESTED, limits={"loop_steps": 10 + 10 * 10})
+    assert count(model, 10) == 10 + 10 * 45
+    assert "loop_steps" in excess(count, model, 11)
+
+
+def test_an_endless_loop_ends_by_default():
+    assert "loop_steps" in excess(count, weftnn.load(COUNT), 2**62)
+
+
+def test_what_a_loop_stacks_counts_as_it_grows():
+    text = """(int64 n, float[1000] x) => (float[] y) {
+        y = Loop(n, "") <body = step (int64 i, bool go) => (bool again, float[1000] item) {
+            again = Identity(go)  item = Neg(x) }> }"""
+    model = weftnn.load(from_text(text), limits={"tensor_bytes": 10**6, "loop_steps": 1000})
+    assert "tensor_bytes" in excess(count_with, model, 2**62)
+    assert count_with(model, 10).shape == (10, 1000)
+
+
+def count_with(model, steps):
+    return model.run({"n": np.array(steps, np.int64), "x": np.ones(1000, np.float32)})["y"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "message"),
+    [
+        ({"nesting": 1}, 'graphs are nested 2 deep, but the limit "nesting" is 1'),
+        ({"nodes": 4}, 'the model comes to 5 nodes or more, but the limit "nodes" is 4'),
+    ],
+)
+def test_a_file_is_refused_as_it_is_read(tmp_path, limits, message):
+    path = save(tmp_path / "nested.onnx", NESTED)
+    for refusal in (
+        excess(weftnn.load, path, limits=limits),
+        excess(weftnn.convert, path, tmp_path / "copy.onnx", limits=limits),
+    ):
+        assert refusal.startswith(f"{path}: ")
+        assert refusal.endswith(message)
+
+
+def test_the_rank_of_an_inner_tensor_counts():
+    model = from_text("(float[2] x) => (float[2] y) { wide = Unsqueeze(x, axes)  y = Squeeze(wide) }", axes=[0, 1])
+    assert excess(weftnn.load, model, limits={"rank": 2}).endswith('a tensor has 3 axes, but the limit "rank" is 2')
+
+
+def test_unrolled_scans_count_as_nodes():
+    body = "y0 = Neg(x0)"
+    for level in range(1, 5):
+        body = f"""y{level} = Scan(x{level}) <num_scan_inputs = 1,
+            body = step{level} (float[] x{level - 1}) => (float[] y{level - 1}) {{ {body} }}>"""
+    model = from_text(f"(float[30, 30, 30, 30] x4) => (float[] y4) {{ {body} }}")
+    assert '"nodes" is 5000' in excess(weftnn.load, model, limits={"nodes": 5000})
+
+
+@on_each_backend
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Expand(x, vast)",
+        "wide = Expand(x, vast)  sums = CumSum(wide, axis)  y = ReduceMax(sums)",
+        "wide = Pad(x, pads)  sums = CumSum(wide, axis)  y = ReduceMax(sums)",
+    ],
+)
+def test_terabytes_are_refused_by_default(backend, body):
+    vast = [2**19, 2**19]
+    model = from_text(f"(float[1, 1] x) => (float[] y) {{ {body} }}", vast=vast, pads=[0, 0, *vast], axis=0)
+    assert "tensor_bytes" in excess(weftnn.load(model, backend).run, {"x": np.ones((1, 1), np.float32)})
+
+
+def test_a_refused_size_leaves_the_model_working():
+    text = "(float[n] x) => (float[] y) { sums = CumSum(x, axis)  y = ReduceMax(sums) }"
+    model = weftnn.load(from_text(text, axis=0), threads=1, limits={"tensor_bytes": 10**6})
+    for _ in range(2):
+        assert model.run({"x": np.ones(100, np.float32)})["y"] == 100
+        assert "tensor_bytes" in excess(model.run, {"x": np.ones(10**6, np.float32)})
+
+
+def test_builders_and_pickles_keep_their_limits():
+    builder = weftnn.GraphBuilder(limits={"tensor_bytes": 100})
+    built = builder.build({"y": builder.expand(builder.input("x", "float32", [1]), [100])})
+    for model in built, pickle.loads(pickle.dumps(built)):
+        assert '"tensor_bytes" is 100' in excess(model.run, {"x": np.ones(1, np.float32)})
+
+
+@pytest.mark.parametrize(
+    ("limits", "error", "message"),
+    [
+        ({"steps": 1}, weftnn.Error, 'there is no limit "steps"; there are rank, nesting, '),
+        ({"rank": 9}, weftnn.Error, 'the limit "rank" is 9, but can be 8 at most'),
+        ({"nodes": -1}, weftnn.Error, 'the limit "nodes" is -1, but must be from 0'),
+        ({"nodes": 1e6}, TypeError, 'the limit "nodes" is float, but must be an integer'),
+        (5, TypeError, "limits is int, but must be a dict"),
+    ],
+)
+def test_wrong_limits_are_named(limits, error, message):
+    with pytest.raises(error, match=message):
+        weftnn.load(COUNT, limits=limits)
+
+
+def test_the_command_takes_limits(tmp_path):
+    path = str(save(tmp_path / "count.onnx", COUNT))
+    np.save(tmp_path / "n.npy", np.int64(10))
+    run = ["run", path, "-i", f"n={tmp_path / 'n.npy'}"]
+    assert "55" in output_of(*run, "--limit", "loop_steps=10")
+    assert refusal_of(*run, "--limit", "rank=4", "--limit", "loop_steps=9").endswith('"loop_steps" is 9')
+    for command in ["bench"], ["inspect"], ["diff"], ["convert", str(tmp_path / "copy.onnx")]:
+        assert refusal_of(command[0], path, *command[1:], "--limit", "nesting=0").endswith('"nesting" is 0')
+    assert 'there is no limit "steps"' in refusal_of(*run, "--limit", "steps=1", status=2)
+    assert 'expected NAME=NUMBER, not "nodes=-1"' in refusal_of(*run, "--limit", "nodes=-1", status=2)
+
+
+@on_each_backend
+def test_an_event_cancels_a_run_on_any_thread(backend):
+    model, cancel, messages = weftnn.load(COUNT, backend, limits=UNBOUNDED), threading.Event(), []
+    assert count(model, 4, cancel=cancel) == 10
+
+    def work():
+        messages.append(excess(count, model, 2**62, cancel=cancel, kind="cancelled"))
+
+    worker = threading.Thread(target=work)
+    worker.start()
+    threading.Timer(0.2, cancel.set).start()
+    work()
+    worker.join()
+    assert messages == ["the run was cancelled"] * 2
+    excess(count, model, 1, cancel=cancel, kind="cancelled")
+    assert count(model, 4) == 10
+    with pytest.raises(TypeError, match="cancel is bool"):
+        count(model, 1, cancel=True)
+
+
+def test_run_options_terminate_a_session():
+    session, options = weftnn.InferenceSession(COUNT), weftnn.RunOptions()
+    assert session.run(None, {"n": np.array(4, np.int64)}, options) == [10]
+    options.terminate = True
+    excess(session.run, None, {"n": np.array(4, np.int64)}, options, kind="cancelled")
+
+
+def test_the_manual(source_dir, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "count.onnx", COUNT)
+    failed, attempted = doctest.testfile(str(source_dir / "docs/security.md"), module_relative=False)
+    assert attempted > 0
+    assert failed == 0
