@@ -69,7 +69,7 @@ Operand GraphBuilder::State::add_constant(const Tensor& tensor) {
   check(!state.destroyed, "the tensor was destroyed");
   check(state.is_constant, "the tensor is not constant; create it with create_constant_tensor");
   Operand operand = add_constant(*state.constant);
-  draft_->constant_tensors.push_back(tensor);
+  draft_->constant_tensors.emplace(Access::state(operand)->slot.call, tensor);
   return operand;
 }
 
@@ -129,10 +129,12 @@ Record GraphBuilder::State::record_for(const std::vector<NamedOperand>& outputs,
     check(is_computed(operand), "{} is an input or a constant; pass it through identity", output);
     recorded.push_back({{name, operand.data_type(), operand.shape()}, slot});
   }
-  for (const Tensor& tensor : draft_->constant_tensors) {
-    check(!Access::state(tensor)->destroyed, "a constant tensor ({}) was destroyed too soon", tensor.descriptor());
+  Record record = make_record(draft_->calls, std::move(recorded), keep);
+  for (const auto& [call, tensor] : draft_->constant_tensors) {
+    check(!record.calls.contains(call) || !Access::state(tensor)->destroyed,
+          "a constant tensor ({}) was destroyed too soon", tensor.descriptor());
   }
-  return make_record(draft_->calls, std::move(recorded), keep);
+  return record;
 }
 
 Model GraphBuilder::State::model(const std::vector<NamedOperand>& outputs, Keep keep) const {

@@ -67,8 +67,8 @@ class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_sha
     std::vector<std::vector<ir::Value>> results;  // Of each call.
     std::set<std::string> input_names;
     std::map<std::string, FreeSize> free_sizes;
-    std::map<int, std::string> size_names;  // By slot on the tape.
-    std::vector<Tensor> constant_tensors;
+    std::map<int, std::string> size_names;   // By slot on the tape.
+    std::map<int, Tensor> constant_tensors;  // By call.
   };
 
   Slot slot_of(const Operand& operand, std::string_view name) const;

@@ -154,6 +154,7 @@ TEST_P(Objects, AConstantTensorServesSeveralGraphsAndMayGoOnceTheyAreBuilt) {
   EXPECT_THAT(read(context.run(negated, {})[0]), ElementsAre(-1, -2));
   EXPECT_THAT(refusal([&] { late.build({{"y", too_late}}); }), HasSubstr("destroyed too soon"));
   EXPECT_EQ(refusal([&] { late.constant(shared); }), "constant: the tensor was destroyed");
+  EXPECT_NO_THROW(late.build({{"y", late.neg(late.input("x", pair))}})) << "no output depends on the tensor";
 }
 
 TEST_P(Objects, WhatWasDestroyedSaysSo) {
