@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import output_of, weft
+from cli_support import weft
 from onnx_support import model_of, oracle, save
 from webnn_cases import cases_in, for_each_file
 
@@ -67,7 +67,7 @@ def test_a_network(name, tmp_path):
     expected = list(oracle(source)(inputs).values())
     target = tmp_path / "net.tosa"
     shapes = [f"--shape={name}={'x'.join(map(str, array.shape))}" for name, array in inputs.items()]
-    output_of("convert", source, target, *shapes)
+    assert weft("convert", source, target, *shapes).returncode == 0
     (outputs,) = run_on_reference_model([(target, inputs.values(), expected)])
     for actual, wanted in zip(outputs, expected, strict=True):
         np.testing.assert_allclose(actual, wanted, rtol=0, atol=1e-4 * np.abs(wanted).max())
@@ -77,3 +77,11 @@ def test_a_stride_beyond_int32_is_refused(tmp_path):
     node = "y = MaxPool<kernel_shape=[1,1], strides=[1,4294967297]>(x)"
     source = save(tmp_path / "net.onnx", model_of(f"(float[1,1,1,2] x) => (float[1,1,1,1] y) {{ {node} }}"))
     assert "is 4294967297, but the format has 2147483647 at most" in weft("convert", source, tmp_path / "n.tosa").stderr
+
+
+def test_the_command_says_which_ports_lose_int64(tmp_path):
+    model = model_of("(int64[2] ids, float[3] table) => (float[2] y) { y = Gather(table, ids) }")
+    result = weft("convert", save(tmp_path / "net.onnx", model), tmp_path / "net.tosa")
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 0
+    assert line.startswith('weft: note: "ids" is int32 in the file, not int64')
