@@ -46,7 +46,7 @@ class ExecutionMode(IntEnum):
     ORT_PARALLEL = 1
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class SessionOptions:
     """`intra_op_num_threads` is `load`'s `threads`. The others tune what weft does not have, and have no effect."""
 
@@ -64,7 +64,7 @@ class SessionOptions:
         """Has no effect."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class RunOptions:
     """Setting `terminate`, from any thread, cancels the runs that were given this. The others have no effect."""
 
