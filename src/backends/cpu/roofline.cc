@@ -41,9 +41,19 @@ double measure_peak(const Kernels& kernels, DataType factors) {
   constexpr int64_t rows = 12;
   const int64_t bytes = 2 * depth * NarrowPanel::word;
   const std::vector<const void*> a(rows, zeros.data());
-  const NarrowPanel panel{
-      a.data(),           0, 0, 1, bytes, zeros.as<int8_t>(), sums.as<int32_t>(), rows, narrow.panel_width(),
-      zeros.as<int8_t>(), 0};
+  const std::vector<uint32_t> staged(rows * (2 * depth * narrow.staged_parts + 1));
+  const NarrowPanel panel{a.data(),
+                          0,
+                          0,
+                          1,
+                          bytes,
+                          zeros.as<int8_t>(),
+                          sums.as<int32_t>(),
+                          rows,
+                          narrow.panel_width(),
+                          zeros.as<int8_t>(),
+                          0,
+                          staged.data()};
   const NarrowKernel kernel = (factors == bfloat16 ? narrow.bfloat16 : narrow.bytes)(narrow.panel_vectors);
   return 2.0 * rows * panel.columns * bytes / element_size(factors) * best_rate(200, [&] { kernel(panel); });
 }
@@ -66,12 +76,14 @@ double measure_reading(const Kernels& kernels, int64_t bytes) {
   const int64_t columns = int64_t{kernels.lanes} * kernels.panel_vectors;
   Memory data(bytes);
   std::fill_n(data.as<float>(), bytes / sizeof(float), 1.0F);  // Or every page would be the same one.
-  std::vector<float> sums(columns);
+  std::vector<float> sums(Kernels::streams * columns);
   const float* a = data.as<float>();
-  const Tile tile{&a,          0,       0,      bytes / (depth * columns * int64_t{sizeof(float)}), depth, a, columns,
-                  sums.data(), columns, columns};
+  constexpr int64_t terms = 16;
+  const int64_t taps = bytes / (terms * std::ssize(sums) * int64_t{sizeof(float)});
+  Tile tile{&a, 0, 0, taps, terms, a, columns, sums.data(), 0, std::ssize(sums)};
+  tile.panel_stride = taps * terms * columns;
   return static_cast<double>(bytes) *
-         best_rate(std::max<int64_t>((4 << 20) / bytes, 1), [&] { kernels.tile(1, kernels.panel_vectors)(tile); });
+         best_rate(std::max<int64_t>((4 << 20) / bytes, 1), [&] { kernels.row_of_panels(tile); });
 }
 
 double remembered(const Kernels& kernels, int64_t key, FunctionRef<double()> measure) {

@@ -7,6 +7,8 @@
 #include <cpuid.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
 #endif
 
 namespace weft::cpu {
@@ -36,6 +38,16 @@ const Kernels& amx_kernels() {
 #endif
 
 }  // namespace
+
+#ifdef __aarch64__
+bool has_dot_product() {
+#ifdef __linux__
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return true;  // All of Apple's have it.
+#endif
+}
+#endif
 
 // Highway's own dispatch would have to be linked, and takes milliseconds to start.
 std::span<const Kernels* const> supported_kernels() {

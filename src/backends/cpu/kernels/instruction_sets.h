@@ -11,4 +11,6 @@ extern const Kernels avx2_kernels;
 extern const Kernels neon_kernels;
 extern const Kernels portable_kernels;
 
+bool has_dot_product();  // On aarch64.
+
 }  // namespace weft::cpu

@@ -67,6 +67,7 @@ struct Tile {
   // Fetched into the cache meanwhile, `prefetch_step` bytes further for each row of B.
   const std::byte* prefetch = nullptr;
   int64_t prefetch_step = 0;
+  int64_t panel_stride = 0;  // Of B, for a kernel that takes several panels.
 };
 // A kernel for dot products takes the same description, but its B is a column every `b_stride`, each one contiguous.
 using TileKernel = void (*)(const Tile&);
@@ -225,6 +226,7 @@ struct NarrowPanel {
   int64_t columns;
   const int8_t* prefetch;  // Each row fetches its share of the next panel into the cache, from here on.
   int64_t prefetch_share;
+  const uint32_t* staged = nullptr;  // The rows, for kernels that have them staged.
 };
 using NarrowKernel = void (*)(const NarrowPanel&);
 
@@ -274,7 +276,10 @@ struct NarrowKernels {
   NarrowKernel (*bytes)(int vectors);
   // Each column has its own column of A, and B has one byte for it at each tap.
   NarrowKernel (*depthwise_bytes)(int vectors);
-  NarrowKernel (*bfloat16)(int vectors);  // Null if the processor has no such product.
+  NarrowKernel (*bfloat16)(int vectors) = nullptr;  // Null if the processor has no such product.
+  // If not null, `bytes` reads rows as this writes them: `staged_parts` words for each word of each tap, and one more.
+  void (*stage_rows)(const NarrowPanel&, uint32_t* staged) = nullptr;
+  int64_t staged_parts = 0;
 
   int64_t panel_width() const { return int64_t{lanes} * panel_vectors; }
 };
@@ -334,6 +339,7 @@ struct CodedKernels {
 
 struct Kernels {
   static constexpr int max_tile_rows = 8;
+  static constexpr int streams = 4;  // Memory gives a core more when it is read in several places at once.
   static constexpr int dot_rows = 3;
   static constexpr int dot_columns = 4;
   static constexpr int max_scan_lines = 1024;
@@ -364,6 +370,7 @@ struct Kernels {
   int panel_vectors;
   int (*tile_rows)(int vectors);
   TileKernel (*tile)(int rows, int vectors);
+  TileKernel row_of_panels;  // One row by `streams` whole panels.
   TileKernel (*dots)(int rows, int columns);
 
   const NarrowKernels& (*narrow)();

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "backends/cpu/kernels/instruction_sets.h"
-#include "backends/cpu/kernels/vector-inl.h"
+#include "backends/cpu/kernels/staged-inl.h"
 #include "base/arithmetic.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -14,138 +14,102 @@ namespace weft::cpu::HWY_NAMESPACE {
 
 #if HWY_TARGET == HWY_AVX3
 
-inline constexpr int narrow_tile_rows = 6;
-
-// Four bytes in each lane, as add_quads() takes them.
-using Quads = Ints;
-HWY_INLINE Quads unsigned_quads(Ints bytes) { return bytes; }
-HWY_INLINE Quads signed_quads(Ints bytes) { return bytes; }
-
 // The compiler is not told of these two, or it might use them in kernels that run without.
-HWY_INLINE Ints add_quads(Ints sums, Quads a, Quads b) {
+HWY_INLINE Ints add_quads(Ints sums, Ints a, Ints b) {
   asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
   return sums;
 }
 
-HWY_INLINE Ints add_bfloat16_pairs(Ints sums, Quads a, Quads b) {
+HWY_INLINE Ints add_bfloat16_pairs(Ints sums, Ints a, Ints b) {
   asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
   return sums;
 }
 
+#endif
+
 // `a` is from 0 to 255, and `b` from -128 to 127.
-HWY_INLINE Ints add_product(Ints sums, Ints a, Ints b) { return add_quads(sums, a, b); }
-
+HWY_INLINE Ints add_product(Ints sums, Ints a, Ints b) {
+#if HWY_TARGET == HWY_AVX3
+  return add_quads(sums, a, b);
+#elif HWY_TARGET == HWY_AVX2
+  return sums + Ints{_mm256_madd_epi16(a.raw, b.raw)};  // NOLINT(portability-simd-intrinsics): Highway 1.0.3 lacks it.
 #else
-
-inline constexpr int narrow_tile_rows = 4;
-
-// The sum of the products of each lane's two int16. AVX2's product of bytes would saturate.
-HWY_INLINE Ints dot_halves(Ints a, Ints b) {
-#if HWY_TARGET == HWY_AVX2
-  return {_mm256_madd_epi16(a.raw, b.raw)};  // NOLINT(portability-simd-intrinsics): Highway 1.0.3 lacks it.
-#else
-  const auto low = [](Ints x) HWY_ATTR { return hn::ShiftRight<16>(hn::ShiftLeft<16>(x)); };
-  return low(a) * low(b) + hn::ShiftRight<16>(a) * hn::ShiftRight<16>(b);
+  return sums + a * b;
 #endif
 }
-
-struct Quads {
-  Ints even;
-  Ints odd;
-};
-
-HWY_INLINE Quads unsigned_quads(Ints bytes) {
-  const Ints mask = hn::Set(ints, 0x00FF00FF);
-  return {hn::And(bytes, mask), hn::And(hn::ShiftRight<8>(bytes), mask)};
-}
-
-HWY_INLINE Quads signed_quads(Ints bytes) {
-#if HWY_TARGET == HWY_SCALAR
-  const auto extend = [](Ints x) {
-    return hn::Or(x, hn::ShiftLeft<1>(hn::And(x, hn::Set(ints, 0x00800080)) * hn::Set(ints, 0xFF)));
-  };
-  const auto [even, odd] = unsigned_quads(bytes);
-  return {extend(even), extend(odd)};
-#else
-  const auto halves = hn::BitCast(hn::ScalableTag<int16_t>(), bytes);
-  return {hn::BitCast(ints, hn::ShiftRight<8>(hn::ShiftLeft<8>(halves))), hn::BitCast(ints, hn::ShiftRight<8>(halves))};
-#endif
-}
-
-HWY_INLINE Ints add_quads(Ints sums, Quads a, Quads b) {
-  return sums + (dot_halves(a.even, b.even) + dot_halves(a.odd, b.odd));
-}
-
-HWY_INLINE Ints add_product(Ints sums, Ints a, Ints b) { return sums + (HWY_ARCH_X86 ? dot_halves(a, b) : a * b); }
-
-#endif
 
 inline constexpr int narrow_panel_vectors = registers / 8;
 
-HWY_INLINE Ints load_quads(const int8_t* from) { return hn::LoadU(ints, reinterpret_cast<const int32_t*>(from)); }
+// For instructions that take the rows as they are.
+template <auto add_word, int vectors>
+struct DirectTiles {
+  static constexpr int most_rows = 6;
 
-template <auto add_word, int rows, int vectors>
-HWY_FLATTEN void multiply_narrow_tile(const NarrowPanel& panel, int64_t first_row) {
-  Ints sums[rows][vectors];
-  const auto for_each_row = [](const auto& body)
-                                HWY_ATTR { WEFT_UNROLL for (int row = 0; row < rows; ++row) body(row); };
-  for_each_row([&](int row) HWY_ATTR { WEFT_UNROLL for (Ints& sum : sums[row]) sum = hn::Zero(ints); });
+  template <int rows>
+  HWY_FLATTEN void multiply(int64_t first_row) const {
+    Ints sums[rows][vectors];
+    const auto for_each_row = [](const auto& body)
+                                  HWY_ATTR { WEFT_UNROLL for (int row = 0; row < rows; ++row) body(row); };
+    for_each_row([&](int row) HWY_ATTR { WEFT_UNROLL for (Ints& sum : sums[row]) sum = hn::Zero(ints); });
 
-  const int8_t* b = panel.b;
-  const int8_t* prefetch = panel.prefetch + first_row * panel.prefetch_share;
-  const int64_t words = std::max(panel.taps * divide_up(panel.depth, NarrowPanel::word), int64_t{1});
-  const int64_t prefetch_step = std::min(divide_up(rows * panel.prefetch_share, words), int64_t{64});
-  const auto add_terms = [&](const auto& quad_of) HWY_ATTR {
-    Quads b_row[vectors];
-    WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] =
-        signed_quads(load_quads(b + v * lanes * NarrowPanel::word));
-    b += vectors * lanes * NarrowPanel::word;
-    __builtin_prefetch(prefetch, 0, 2);
-    prefetch += prefetch_step;
-    for_each_row([&](int row) HWY_ATTR {
-      const Quads a_quad = unsigned_quads(hn::Set(ints, static_cast<int32_t>(quad_of(row))));
-      WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[row][v] = add_word(sums[row][v], a_quad, b_row[v]);
-    });
-  };
-  const int64_t whole = panel.depth / NarrowPanel::word * NarrowPanel::word;
-  for (int64_t tap = 0; tap < panel.taps; ++tap) {
-    const uint8_t* a[rows];
-    for_each_row(
-        [&](int row) { a[row] = static_cast<const uint8_t*>(panel.a[tap * panel.tap_stride + first_row + row]); });
-    const auto word_at = [&](int row, int64_t k) {
-      uint32_t word = 0;
-      std::memcpy(&word, a[row] + k, sizeof(word));
-      return word;
+    const int8_t* b = panel.b;
+    const int8_t* prefetch = panel.prefetch + first_row * panel.prefetch_share;
+    const int64_t words = std::max(panel.taps * divide_up(panel.depth, NarrowPanel::word), int64_t{1});
+    const int64_t prefetch_step = std::min(divide_up(rows * panel.prefetch_share, words), int64_t{64});
+    const auto add_terms = [&](const auto& quad_of) HWY_ATTR {
+      Ints b_row[vectors];
+      WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = load_quads(b + v * lanes * NarrowPanel::word);
+      b += vectors * lanes * NarrowPanel::word;
+      __builtin_prefetch(prefetch, 0, 2);
+      prefetch += prefetch_step;
+      for_each_row([&](int row) HWY_ATTR {
+        const Ints a_quad = hn::Set(ints, static_cast<int32_t>(quad_of(row)));
+        WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[row][v] = add_word(sums[row][v], a_quad, b_row[v]);
+      });
     };
-    for (int64_t k = 0; k < whole; k += NarrowPanel::word) add_terms([&](int row) { return word_at(row, k); });
-    if (whole == panel.depth) continue;
-    if (whole > 0) {
-      const int64_t start = panel.depth - NarrowPanel::word;
-      add_terms([&](int row) { return word_at(row, start) >> 8 * (whole - start); });
-      continue;
+    const int64_t whole = panel.depth / NarrowPanel::word * NarrowPanel::word;
+    for (int64_t tap = 0; tap < panel.taps; ++tap) {
+      const uint8_t* a[rows];
+      for_each_row(
+          [&](int row) { a[row] = static_cast<const uint8_t*>(panel.a[tap * panel.tap_stride + first_row + row]); });
+      const auto word_at = [&](int row, int64_t k) {
+        uint32_t word = 0;
+        std::memcpy(&word, a[row] + k, sizeof(word));
+        return word;
+      };
+      for (int64_t k = 0; k < whole; k += NarrowPanel::word) add_terms([&](int row) { return word_at(row, k); });
+      if (whole == panel.depth) continue;
+      if (whole > 0) {
+        const int64_t start = panel.depth - NarrowPanel::word;
+        add_terms([&](int row) { return word_at(row, start) >> 8 * (whole - start); });
+        continue;
+      }
+      const int64_t last = panel.depth - 1;
+      const int32_t mask = (1 << 8 * panel.depth) - 1;
+      add_terms([&](int row) { return (a[row][0] | a[row][last > 0 ? 1 : 0] << 8 | a[row][last] << 16) & mask; });
     }
-    const int64_t last = panel.depth - 1;
-    const int32_t mask = (1 << 8 * panel.depth) - 1;
-    add_terms([&](int row) { return (a[row][0] | a[row][last > 0 ? 1 : 0] << 8 | a[row][last] << 16) & mask; });
+
+    const int64_t columns = panel.columns;
+    int32_t* c = panel.c + first_row * columns;
+    for_each_row([&](int row) HWY_ATTR {
+      WEFT_UNROLL for (int v = 0; v < vectors; ++v) hn::StoreU(sums[row][v], ints, c + row * columns + v * lanes);
+    });
   }
 
-  const int64_t columns = panel.columns;
-  int32_t* c = panel.c + first_row * columns;
-  for_each_row([&](int row) HWY_ATTR {
-    WEFT_UNROLL for (int v = 0; v < vectors; ++v) hn::StoreU(sums[row][v], ints, c + row * columns + v * lanes);
-  });
-}
+  const NarrowPanel& panel;
+};
 
-template <auto add_word, int vectors>
+template <class Tiles>
 void multiply_narrow(const NarrowPanel& panel) {
   static constexpr auto by_height = []<int... index>(std::integer_sequence<int, index...>) {
-    return std::array{multiply_narrow_tile<add_word, index + 1, vectors>...};
-  }(std::make_integer_sequence<int, narrow_tile_rows>());
-  const int64_t tiles = divide_up(panel.rows, narrow_tile_rows);
-  const int64_t short_rows = panel.rows / tiles;
-  for (int64_t tile = 0, row = 0; tile < tiles; ++tile) {
-    const int64_t height = short_rows + (tile < panel.rows - short_rows * tiles ? 1 : 0);
-    by_height[height - 1](panel, row);
+    return std::array{&Tiles::template multiply<index + 1>...};
+  }(std::make_integer_sequence<int, Tiles::most_rows>());
+  const Tiles tiles{panel};
+  const int64_t count = divide_up(panel.rows, Tiles::most_rows);
+  const int64_t short_rows = panel.rows / count;
+  for (int64_t tile = 0, row = 0; tile < count; ++tile) {
+    const int64_t height = short_rows + (tile < panel.rows - short_rows * count ? 1 : 0);
+    (tiles.*by_height[height - 1])(row);
     row += height;
   }
 }
@@ -186,18 +150,34 @@ NarrowKernel for_vectors(int vectors) {
   }(std::make_integer_sequence<int, narrow_panel_vectors>());
 }
 
+inline constexpr auto depthwise_bytes = for_vectors<[](auto vectors) { return slide_bytes<vectors()>; }>;
+
+template <auto add_word>
+constexpr auto direct_product =
+    for_vectors<[](auto vectors) { return multiply_narrow<DirectTiles<add_word, vectors()>>; }>;
+
+template <class Form>
+constexpr NarrowKernels staged_kernels{
+    .lanes = lanes,
+    .panel_vectors = narrow_panel_vectors,
+    .bytes = for_vectors<[](auto vectors) { return multiply_narrow<StagedTiles<Form, vectors()>>; }>,
+    .depthwise_bytes = depthwise_bytes,
+    .stage_rows = stage_rows<Form>,
+    .staged_parts = Form::parts};
+
 inline const NarrowKernels& narrow_kernels() {
-  static constexpr NarrowKernels table{lanes, narrow_panel_vectors,
-                                       for_vectors<[](auto vectors) { return multiply_narrow<add_quads, vectors()>; }>,
-                                       for_vectors<[](auto vectors) { return slide_bytes<vectors()>; }>, nullptr};
 #if HWY_TARGET == HWY_AVX3
-  static constexpr NarrowKernels with_bfloat16{
-      lanes, narrow_panel_vectors, table.bytes, table.depthwise_bytes,
-      for_vectors<[](auto vectors) { return multiply_narrow<add_bfloat16_pairs, vectors()>; }>};
+  static constexpr NarrowKernels table{lanes, narrow_panel_vectors, direct_product<add_quads>, depthwise_bytes};
+  static constexpr NarrowKernels with_bfloat16{lanes, narrow_panel_vectors, table.bytes, depthwise_bytes,
+                                               direct_product<add_bfloat16_pairs>};
   if (!__builtin_cpu_supports("avx512vnni")) return avx2_kernels.narrow();
-  if (__builtin_cpu_supports("avx512bf16")) return with_bfloat16;
+  return __builtin_cpu_supports("avx512bf16") ? with_bfloat16 : table;
+#else
+#if HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR
+  if (has_dot_product()) return staged_kernels<AsSigned>;
 #endif
-  return table;
+  return staged_kernels<AsHalves>;
+#endif
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

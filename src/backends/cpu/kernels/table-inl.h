@@ -39,6 +39,7 @@ constexpr Kernels make_table(std::string_view name) {
           .panel_vectors = panel_vectors,
           .tile_rows = tile_rows,
           .tile = find_tile,
+          .row_of_panels = multiply_tile<1, panel_vectors, Kernels::streams>,
           .dots = find_dots,
           .narrow = narrow_kernels,
           .pass = pass_sums,

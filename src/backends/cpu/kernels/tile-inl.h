@@ -13,14 +13,15 @@ namespace weft::cpu::HWY_NAMESPACE {
 inline constexpr int panel_vectors = registers / 8;
 
 // One row is bound by reading B, which it asks for this many bytes ahead. The processor's own prefetcher stops at
-// pages.
+// pages. With several panels and narrow vectors, asking costs more than that does.
 inline constexpr int stream_lead = 3072;
 
 // The sums, a row of B and one element of A must all fit in registers.
 constexpr int tile_rows(int vectors) { return std::min((registers - vectors - 1) / vectors, Kernels::max_tile_rows); }
 
-template <int rows, int vectors>
+template <int rows, int vectors_of_panel, int panels = 1>
 HWY_FLATTEN void multiply_tile(const Tile& tile) {
+  constexpr int vectors = vectors_of_panel * panels;
   Sums<rows, vectors> sums;
   sums.last_lanes = tile.columns - (vectors - 1) * lanes;
   if (tile.resumes) {
@@ -36,11 +37,16 @@ HWY_FLATTEN void multiply_tile(const Tile& tile) {
     WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] = tile.a[tap * tile.tap_stride + row];
 #pragma GCC unroll 2
     for (int64_t k = tile.a_offset; k < tile.a_offset + tile.depth; ++k) {
+      const auto b_at = [&](int v) {
+        return b + v / vectors_of_panel * tile.panel_stride + v % vectors_of_panel * lanes;
+      };
       Floats b_row[vectors];
-      WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = load(b + v * lanes);
+      WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = load(b_at(v));
       sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = hn::MulAdd(splat(a[row][k]), b_row[v], sum); });
       if constexpr (rows == 1) {
-        WEFT_UNROLL for (int at = 0; at < vectors * lanes; at += 16) __builtin_prefetch(b + at + stream_lead / 4);
+        if constexpr (panels == 1 || lanes == 16) {
+          WEFT_UNROLL for (int v = 0; v < vectors; v += 16 / lanes) __builtin_prefetch(b_at(v) + stream_lead / 4);
+        }
       } else {
         __builtin_prefetch(prefetch, 0, 2);
         prefetch += tile.prefetch_step;

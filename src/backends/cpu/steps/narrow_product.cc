@@ -4,6 +4,7 @@
 
 #include "backends/cpu/steps/evaluator.h"
 #include "backends/cpu/steps/panel_task.h"
+#include "base/memory.h"
 
 namespace weft::cpu {
 namespace {
@@ -43,10 +44,12 @@ class NarrowProductTask final : public PanelTask {
     packed_length_ = round_up(terms, product.packing.length_multiple) * element_size_;
     const bool fills_slabs = rows_.size >= 4 && terms * element_size_ >= 16 && rows_.size * columns_.size >= 256;
     if (fills_slabs && !product.packing.is_depthwise) unit_ = binder.kernels.matrix_unit;
+    if (kernel_ == kernels_.bytes && kernels_.stage_rows != nullptr)
+      staged_words_ = terms / NarrowPanel::word * kernels_.staged_parts + 1;
     width_ = kernels_.panel_width();
     if (is_padded())
       padding_.resize(product.packing.is_depthwise ? columns_.size : depth_ * element_size_, product.padding);
-    divide_work(binder.threads, unit_ != nullptr);
+    divide_work(binder.threads, unit_ != nullptr || staged_words_ > 0);
   }
 
   Arithmetic arithmetic() const override { return {element_size_ == 1 ? int8 : bfloat16, unit_ != nullptr ? 1 : 0}; }
@@ -55,7 +58,11 @@ class NarrowProductTask final : public PanelTask {
   }
 
  private:
-  size_t slab_bytes() const { return unit_ != nullptr ? round_up(block_rows(), MatrixUnit::side) * packed_length_ : 0; }
+  // For a copy of a block's rows.
+  size_t slab_bytes() const {
+    if (unit_ != nullptr) return round_up(block_rows(), MatrixUnit::side) * packed_length_;
+    return round_up(block_rows() * staged_words_ * NarrowPanel::word, Memory::alignment);
+  }
 
   // A few last rows would be slow alone.
   int64_t rows_at_once(int64_t left, int64_t columns) const {
@@ -130,9 +137,13 @@ class NarrowProductTask final : public PanelTask {
       panel.prefetch = panel.b + lead * panel_bytes + row * panel.prefetch_share;
     };
     if (unit_ == nullptr) {
+      auto* staged = reinterpret_cast<uint32_t*>(scratch + table_bytes());
+      panel.rows = part.rows;
+      if (staged_words_ > 0) kernels_.stage_rows(panel, staged);
       for (int64_t number = part.first_panel; number < part.end_panel; ++number) {
         for (int64_t row = 0; row < part.rows; row += panel.rows) {
           aim(row, number, 1);
+          panel.staged = staged + row * staged_words_;
           panel.rows = rows_at_once(part.rows - row, panel.columns);
           kernel_(static_cast<int>(divide_up(panel.columns, kernels_.lanes)))(panel);
           finish(row, number * width_, panel);
@@ -170,6 +181,7 @@ class NarrowProductTask final : public PanelTask {
   NarrowKernel (*kernel_)(int vectors);
   const MatrixUnit* unit_ = nullptr;  // Which then takes the place of that kernel.
   int64_t packed_length_ = 0;         // Of a column, in bytes.
+  int64_t staged_words_ = 0;          // Of a row.
   std::vector<uint8_t> padding_;
 
   // There is one or the other.

@@ -18,12 +18,12 @@ class ProductTask final : public PanelTask {
  public:
   ProductTask(const Binder& binder, std::span<const Place> places, const Sums& sums, bool is_packed,
               Splitting splitting)
-      : PanelTask(binder, places, sums), kernels_(binder.kernels) {
+      : PanelTask(binder, places, sums), kernels_(binder.kernels), is_packed_(is_packed) {
     const int64_t rows = uncut_rows(binder, sums);
     bind_taps(binder.nest(places, sums.reduced));
     if (kernels_.matrix_unit != nullptr)
       split_ = SplitProduct::plan(*kernels_.matrix_unit, splitting, {rows, columns_.size, std::ssize(taps_), depth_});
-    bind_weights(merged(binder.nest(places.subspan(sum_weights, 1), sums.reduced)), rows, is_packed);
+    bind_weights(merged(binder.nest(places.subspan(sum_weights, 1), sums.reduced)), rows);
     cut_into_stretches();
     divide_work(binder.threads, split_.has_value());
     if (split_) split_->reserve(block_rows(), width_, stretches_[0].taps * stretches_[0].depth);
@@ -57,14 +57,13 @@ class ProductTask final : public PanelTask {
   // Whether rows of the weights that lie this far apart are as good as a panel.
   bool suits_cache(int64_t stride) const { return stride == width_ || (length() <= 128 && stride % 32 == 16); }
 
-  void bind_weights(const Nest& reduced, int64_t rows, bool is_packed) {
+  void bind_weights(const Nest& reduced, int64_t rows) {
     const int64_t column_stride = columns_.strides[sum_weights];
     const bool is_one_loop = reduced.size() == 1;
     width_ = panel_width(kernels_, columns_.size);
     weights_stride_ = width_;
-    if (is_packed) {
+    if (is_packed_) {
       columns_.strides[sum_weights] = length();
-      prefetches_ = true;
     } else if (is_one_loop && reduced[0].strides[0] == 1 && depth_ >= 8 &&
                (columns_.size <= few_columns || rows <= 2)) {
       takes_dots_ = true;
@@ -135,14 +134,30 @@ class ProductTask final : public PanelTask {
     auto* table = reinterpret_cast<const float**>(scratch);
     find_rows<float>(address(frame, sum_image, {}), zeros_.as<float>(), part, table);
     if (split_) return multiply_split(*split_, frame, part, table, scratch + table_bytes());
-    for (int64_t number = part.first_panel; number < part.end_panel; ++number) {
+    for (int64_t number = multiply_one_row(frame, part, table); number < part.end_panel; ++number) {
       const Panel panel = panel_at(frame, part, number, scratch + table_bytes());
       const TileRun tiles(kernels_, part.rows, panel.columns, takes_dots_);
       for (const Stretch& stretch : stretches_) {
         const Tile tile = tile_at(table, part.rows, panel, stretch);
-        tiles.multiply(tile, tile.finish, prefetches_);
+        tiles.multiply(tile, tile.finish, is_packed_);
       }
     }
+  }
+
+  // Takes whole panels several at a time, if there is only one row, and gives the first that is left.
+  int64_t multiply_one_row(const Frame& frame, const Part& part, const float* const* table) const {
+    int64_t number = part.first_panel;
+    if (part.rows > 1 || !is_packed_ || width_ != int64_t{kernels_.panel_vectors} * kernels_.lanes) return number;
+    for (; number + Kernels::streams <= std::min(part.end_panel, columns_.size / width_); number += Kernels::streams) {
+      const Panel panel = panel_at(frame, part, number, nullptr);
+      for (const Stretch& stretch : stretches_) {
+        Tile tile = tile_at(table, 1, panel, stretch);
+        tile.columns = Kernels::streams * width_;
+        tile.panel_stride = length() * width_;
+        kernels_.row_of_panels(tile);
+      }
+    }
+    return number;
   }
 
   // All panels take a stretch of the rows while it is split, unless they would then have to be copied again.
@@ -164,10 +179,10 @@ class ProductTask final : public PanelTask {
   }
 
   const Kernels& kernels_;
+  bool is_packed_;
   std::optional<SplitProduct> split_;
   Memory zeros_;  // A tap of padding.
   int64_t weights_stride_ = 0;
-  bool prefetches_ = false;
   bool takes_dots_ = false;
   std::optional<Copier> whole_panel_;  // For weights that are packed as they are needed.
   std::optional<Copier> last_panel_;
