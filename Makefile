@@ -21,6 +21,8 @@
 #   make test-pywebnn            exchanges .webnn files with rustnn's package; needs PYTHON312, by default python3.12
 #   make test-tosa [ARGS=...]    runs weft's .tosa files on Arm's reference model, and Arm's generated cases on weft
 #   make test-tensorrt           has TensorRT-RTX parse and build what the tensorrt backend writes; needs no GPU
+#   make test-arm, test-no-avx   run the C++ and C tests under QEMU: on aarch64; on x86-64 without AVX. ARGS goes to GoogleTest
+#   make test-clang              runs them as Clang 22 builds them against a current Highway; needs micromamba
 #   make sanitize                runs the C++ tests under AddressSanitizer and UBSan
 #   make fuzz [FUZZ_SECONDS=600] fuzzes each parser and C API for so long; FUZZ_TARGETS="onnx tosa" chooses some
 #   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
@@ -189,7 +191,17 @@ format: debian-lint .venv/lint.installed
 	$(CPP_FILES) clang-format-22 -i
 
 portability: debian-build debian-portability
-	scripts/check_portability.sh "$(BUILD)/portability"
+	scripts/test_platform.sh kernels "$(BUILD)"
+
+.PHONY: test-arm test-no-avx test-clang
+test-arm: debian-build debian-emulation
+	scripts/test_platform.sh arm "$(BUILD)" $(ARGS)
+
+test-no-avx: configure debian-emulation
+	scripts/test_platform.sh no-avx "$(BUILD)" $(ARGS)
+
+test-clang: debian-build debian-sanitize
+	scripts/test_platform.sh clang "$(BUILD)" $(ARGS)
 
 clean:
 	rm -rf "$(BUILD)" dist
