@@ -26,7 +26,7 @@
 #   make sanitize                runs the C++ tests under AddressSanitizer and UBSan
 #   make fuzz [FUZZ_SECONDS=600] fuzzes each parser and C API for so long; FUZZ_TARGETS="onnx tosa" chooses some
 #   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
-#   make python-operators        rewrites the Python builder's methods from the operators' signatures
+#   make generated               rewrites the operators' Python methods and manual, and records new public names
 #   make portability             compiles the kernels for aarch64 and against a current Highway
 #   make clean                   removes the build folders
 #
@@ -74,7 +74,7 @@ installed-targets: configure
 test-install: debian-build .venv/test.installed
 	WEFT_TEST_FETCH_CONTENT=1 $(PYTHON) -m pytest tests/python/test_install.py -k fetch_content
 
-.PHONY: wheel test-wheel test-ray python-operators
+.PHONY: wheel test-wheel test-ray generated
 wheel: debian-build .venv/wheel.installed
 	CMAKE_ARGS="$(CMAKE_FLAGS)" scripts/build_wheel.sh $(PYTHON) dist
 
@@ -85,10 +85,13 @@ test-ray: configure .venv/ray/installed
 	cmake --build "$(BUILD)" --target weft_python
 	WEFT_BUILD_DIR="$(BUILD)" .venv/ray/bin/python -m pytest tests/python/test_ray.py
 
-python-operators: configure .venv/lint.installed
+generated: configure .venv/lint.installed
 	cmake --build "$(BUILD)" --target weft_python
 	PYTHONPATH="$(BUILD)/python" $(PYTHON) scripts/write_python_operators.py python/weftnn/_operators.py
 	$(PYTHON) -m ruff format --quiet python/weftnn/_operators.py
+	cmake --build "$(BUILD)"
+	WEFT_UPDATE_MANUAL=1 "$(BUILD)/tests/weft_tests" --gtest_filter=OperatorManual.IsCurrent --gtest_brief=1
+	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m scripts.surface "$(BUILD)"
 
 test-models: configure .venv/models.installed
 	cmake --build "$(BUILD)" --target weft_python

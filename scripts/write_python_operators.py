@@ -11,7 +11,7 @@ from weftnn import _core
 
 WIDTH = 120
 HEAD = '''\
-# Written by `make python-operators` from the operators' signatures. Do not edit.
+# Written by `make generated` from the operators' signatures. Do not edit.
 """A method of GraphBuilder for each operator."""
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-# Written by `make python-operators` from the operators' signatures. Do not edit.
+# Written by `make generated` from the operators' signatures. Do not edit.
 """A method of GraphBuilder for each operator."""
 
 from collections.abc import Mapping, Sequence

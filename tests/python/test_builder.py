@@ -34,9 +34,7 @@ def value_of(builder, operand):
 
 def test_the_methods_are_current(source_dir):
     stored = (source_dir / "python/weftnn/_operators.py").read_text()
-    assert ast.dump(ast.parse(stored)) == ast.dump(ast.parse(write_python_operators.module())), (
-        "run `make python-operators`"
-    )
+    assert ast.dump(ast.parse(stored)) == ast.dump(ast.parse(write_python_operators.module())), "run `make generated`"
 
 
 def test_the_methods_have_the_names_of_those_in_cpp(source_dir):
