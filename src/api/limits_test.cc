@@ -105,6 +105,14 @@ TEST(Limits, FoldingIsRefusedBeforeItIsDone) {
   EXPECT_THAT(excess([&] { build(INT32_MAX, {}); }), HasSubstr("folded_bytes"));
 }
 
+TEST(Limits, WeightsThatRepeatOneNumberCountAsFolded) {
+  GraphBuilder builder(Context({.backend = "cpu", .threads = 1}), {.folded_bytes = 1'000'000});
+  Operand y = builder.input("x", {float32, {8, 256}});
+  for (int layer = 2; layer < 6; ++layer)
+    y = builder.matmul(y, builder.expand(builder.constant(float32, layer), {256, 256}));
+  EXPECT_THAT(excess([&] { builder.build({{"y", y}}); }), HasSubstr("folded_bytes"));
+}
+
 // Large enough that the CPU engine takes it an item, or a band of rows, at a time.
 class Cancellation : public testing::TestWithParam<std::tuple<const char*, int64_t, int64_t>> {
  protected:

@@ -6,6 +6,7 @@
 namespace weft::plan {
 
 // Throws if what a lowered graph computes from constants alone is beyond Limits::folded_bytes.
-void check_folding(const ir::Graph& graph);
+// A node that `packs` copies its first two operands if they are constants, and so writes out what they repeat.
+void check_folding(const ir::Graph& graph, bool (*packs)(const ir::Node&) = nullptr);
 
 }  // namespace weft::plan

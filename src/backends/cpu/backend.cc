@@ -1,5 +1,7 @@
 #include "backends/cpu/backend.h"
 
+#include "backends/cpu/finished_contract.h"
+#include "backends/cpu/narrow_contract.h"
 #include "backends/cpu/planner.h"
 #include "backends/cpu/preparation.h"
 #include "backends/cpu/runner.h"
@@ -8,6 +10,11 @@
 
 namespace weft::cpu {
 namespace {
+
+bool packs_factors(const ir::Node& node) {
+  return node.as<ir::Contract>() != nullptr || node.as<FinishedContract>() != nullptr ||
+         node.as<NarrowContract>() != nullptr;
+}
 
 class CpuProgram final : public Program {
  public:
@@ -27,7 +34,7 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Program> compile(std::unique_ptr<ir::Graph> graph, ConstantCache::Lease& cache) override {
     prepare(*graph, kernels_, choices_);
-    plan::check_folding(*graph);
+    plan::check_folding(*graph, packs_factors);
     Constants constants(cache, [this](ir::Value value, const KnownValues& known) { return fold(value, known); });
     return std::make_unique<CpuProgram>(make_plan(graph->outputs(), kernels_, choices_, constants), pool_);
   }
