@@ -7,7 +7,7 @@ option(WEFT_BUILD_PYTHON "Build the Python package; needs nanobind and NumPy" OF
 option(WEFT_BUILD_CLI "Build the weft command" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_TESTS "Build the tests" OFF)
 option(WEFT_INSTALL "Define what is installed and packaged" ${PROJECT_IS_TOP_LEVEL})
-option(WEFT_SANITIZE "Instrument everything for the sanitizers and the fuzzer; needs Clang" OFF)
+set(WEFT_SANITIZE OFF CACHE STRING "Instrument everything: ON for ASan, UBSan and the fuzzer, or thread for TSan; needs Clang")
 option(WEFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

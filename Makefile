@@ -23,7 +23,9 @@
 #   make test-tensorrt           has TensorRT-RTX parse and build what the tensorrt backend writes; needs no GPU
 #   make test-arm, test-no-avx   run the C++ and C tests under QEMU: on aarch64; on x86-64 without AVX. ARGS goes to GoogleTest
 #   make test-clang              runs them as Clang 22 builds them against a current Highway; needs micromamba
-#   make sanitize                runs the C++ tests under AddressSanitizer and UBSan
+#   make stress                  runs the tests of load and failure in full
+#   make bench-large-graphs      shows how the time to build, load, run and save a graph grows with its nodes
+#   make sanitize                runs the C++ tests under AddressSanitizer and UBSan, and those of threads under TSan
 #   make fuzz [FUZZ_SECONDS=600] fuzzes each parser and C API for so long; FUZZ_TARGETS="onnx tosa" chooses some
 #   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
 #   make generated               rewrites the operators' Python methods and manual, and records new public names
@@ -127,10 +129,23 @@ gpu-bundle: configure
 test-tensorrt: all .venv/tensorrt/installed
 	WEFT_BUILD_DIR="$(BUILD)" .venv/tensorrt/bin/python -m pytest tests/python/test_tensorrt.py
 
+.PHONY: stress bench-large-graphs
+stress: configure
+	cmake --build "$(BUILD)" --target weft_stress
+	WEFT_FULL_STRESS=1 "$(BUILD)/tests/stress/weft_stress"
+
+bench-large-graphs: configure
+	cmake --build "$(BUILD)" --target bench_large_graphs
+	"$(BUILD)/bench/large_graphs" "$(BUILD)/large-graphs" $(ARGS)
+
 .PHONY: sanitize fuzz configure-sanitized
 sanitize: configure-sanitized
 	cmake --build "$(SANITIZED)" --target weft_tests
 	UBSAN_OPTIONS=print_stacktrace=1 "$(SANITIZED)/tests/weft_tests" --gtest_brief=1
+	cmake -S . -B "$(BUILD)/threads" -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
+	  -DWEFT_SANITIZE=thread -DWEFT_BUILD_TESTS=ON -DWEFT_INSTALL=OFF >/dev/null
+	cmake --build "$(BUILD)/threads" --target weft_races
+	WEFT_FULL_STRESS=1 "$(BUILD)/threads/tests/stress/weft_races" --gtest_brief=1
 
 fuzz: configure configure-sanitized .venv/test.installed
 	cmake --build "$(BUILD)" --target weft_python

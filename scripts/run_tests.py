@@ -28,6 +28,13 @@ def run_suite(command: list[str], report_option: str) -> Counter[str]:
     return counts
 
 
+def run_cpp_suites(build: Path) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for program in ("tests/weft_tests", "tests/stress/weft_stress"):
+        counts += run_suite([str(build / program), "--gtest_brief=1"], "--gtest_output=xml:")
+    return counts
+
+
 def summary(counts: Counter[str]) -> str:
     return ", ".join(f"{counts[kind]} {kind}" for kind in ("passed", "failed", "skipped"))
 
@@ -36,7 +43,7 @@ def main(build: Path) -> int:
     # weft finds the vendors' libraries in the active environment.
     os.environ.update(WEFT_BUILD_DIR=str(build), VIRTUAL_ENV=sys.prefix)
     with ThreadPoolExecutor() as beside:
-        running = beside.submit(run_suite, [str(build / "tests/weft_tests"), "--gtest_brief=1"], "--gtest_output=xml:")
+        running = beside.submit(run_cpp_suites, build)
         python = run_suite([sys.executable, "-m", "pytest"], "--junitxml=")
     cpp = running.result()
     print(f"\nC++ tests: {summary(cpp)}\nPython tests: {summary(python)}\n{summary(cpp + python)}")

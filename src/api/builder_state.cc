@@ -52,8 +52,11 @@ Operand GraphBuilder::State::add_input(const std::string& name, const InputDescr
   ir::Shape shape;
   for (const Dimension& dimension : descriptor.shape) shape.push_back(declare(dimension));
   const ir::Value value = draft_->graph.add_input({descriptor.data_type, std::move(shape)});
-  draft_->input_names.insert(name);
-  return record({Port{name, descriptor.data_type, descriptor.shape}, name}, {value})[0];
+  // Merging cannot fail, so the name is taken only with the input.
+  std::set<std::string> taken{name};
+  Operand operand = record({Port{name, descriptor.data_type, descriptor.shape}, name}, {value})[0];
+  draft_->input_names.merge(taken);
+  return operand;
 }
 
 Operand GraphBuilder::State::add_constant(const Constant& data, const std::string& name) {
@@ -156,8 +159,8 @@ ir::Dim GraphBuilder::State::declare(const Dimension& dimension) {
   }
   const ir::Dim size = draft_->tape.parameter(made_up_size);
   if (!dimension.name.empty()) {
-    draft_->free_sizes[dimension.name] = {dimension, size};
-    draft_->size_names[*ir::Tape::slot(size)] = dimension.name;
+    draft_->size_names.emplace(*ir::Tape::slot(size), dimension.name);
+    draft_->free_sizes.emplace(dimension.name, FreeSize{dimension, size});
   }
   return size;
 }
@@ -177,8 +180,10 @@ std::vector<Operand> GraphBuilder::State::record(Call call, std::vector<ir::Valu
     const Slot slot{static_cast<int>(draft_->calls.size()), static_cast<int>(operands.size())};
     operands.push_back(Access::make<Operand>(weak_from_this(), slot, value.type(), shape));
   }
+  // The call comes last, in case memory runs out.
+  draft_->results.resize(draft_->calls.size() + 1);
+  draft_->results.back() = std::move(results);
   draft_->calls.push_back(std::move(call));
-  draft_->results.push_back(std::move(results));
   return operands;
 }
 

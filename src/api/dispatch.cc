@@ -1,6 +1,7 @@
 // The calls that hand tensors to a graph.
 #include <algorithm>
-#include <functional>
+#include <cstdint>
+#include <optional>
 
 #include "api/state.h"
 #include "base/error.h"
@@ -34,24 +35,49 @@ Loan give_inputs(const Context::State& context, const Graph& graph, std::span<co
   return session;
 }
 
+// The addresses of a tensor's elements, or of its state. An output must have its own, and so must a state.
+struct Extent {
+  uintptr_t begin;
+  uintptr_t end;
+  size_t position;  // Among the inputs and then the outputs.
+  bool is_exclusive;
+};
+
+// The positions of two that overlap and may not, the lower first.
+std::optional<std::pair<size_t, size_t>> find_clash(std::vector<Extent>& extents) {
+  std::ranges::sort(extents, {}, [](const Extent& extent) { return std::pair(extent.begin, extent.position); });
+  const Extent* furthest = nullptr;
+  for (const Extent& extent : extents) {
+    if (furthest != nullptr && extent.begin < furthest->end && (extent.is_exclusive || furthest->is_exclusive)) {
+      return std::minmax(furthest->position, extent.position);
+    }
+    if (furthest == nullptr || extent.end > furthest->end) furthest = &extent;
+  }
+  return std::nullopt;
+}
+
 // WebNN lets no tensor be given twice. Wrapped memory may serve several inputs, but an output must overlap nothing.
 void check_distinct(std::span<const NamedTensor> inputs, std::span<const NamedTensor> outputs) {
-  const auto at = [&](size_t index) -> const NamedTensor& {
-    return index < inputs.size() ? inputs[index] : outputs[index - inputs.size()];
+  const auto at = [&](size_t position) -> const NamedTensor& {
+    return position < inputs.size() ? inputs[position] : outputs[position - inputs.size()];
   };
-  for (size_t later = 1; later < inputs.size() + outputs.size(); ++later) {
-    const Tensor::State& b = *Access::state(at(later).tensor);
-    for (size_t earlier = 0; earlier < later; ++earlier) {
-      const Tensor::State& a = *Access::state(at(earlier).tensor);
-      const auto starts_in = [](std::span<std::byte> x, std::span<std::byte> y) {
-        return !x.empty() && !std::less()(x.data(), y.data()) && std::less()(x.data(), y.data() + y.size());
-      };
-      const bool overlap = later >= inputs.size() && (starts_in(a.bytes, b.bytes) || starts_in(b.bytes, a.bytes));
-      if (&a == &b || overlap) {
-        fail(ErrorKind::invalid_argument, "{} and {} are given the same {}", quote(at(earlier).name),
-             quote(at(later).name), &a == &b ? "tensor" : "memory");
-      }
-    }
+  thread_local std::vector<Extent> kept;  // So that repeating a dispatch allocates nothing.
+  std::vector<Extent>& extents = kept;
+  extents.clear();
+  const auto add = [&](const void* start, size_t size, size_t position, bool is_exclusive) {
+    const auto begin = reinterpret_cast<uintptr_t>(start);
+    if (size > 0) extents.push_back({begin, begin + size, position, is_exclusive});
+  };
+  for (size_t position = 0; position < inputs.size() + outputs.size(); ++position) {
+    const Tensor::State& state = *Access::state(at(position).tensor);
+    add(&state, 1, position, true);
+    add(state.bytes.data(), state.bytes.size(), position, position >= inputs.size());
+  }
+  if (const auto clash = find_clash(extents)) {
+    const NamedTensor& first = at(clash->first);
+    const NamedTensor& second = at(clash->second);
+    fail(ErrorKind::invalid_argument, "{} and {} are given the same {}", quote(first.name), quote(second.name),
+         Access::state(first.tensor) == Access::state(second.tensor) ? "tensor" : "memory");
   }
 }
 

@@ -9,6 +9,7 @@
 #include "api/to_document.h"
 #include "api/webnn_forms.h"
 #include "base/error.h"
+#include "base/verdict.h"
 #include "formats/writing/faults.h"
 #include "formats/writing/folding.h"
 #include "ir/primitives.h"
@@ -81,6 +82,7 @@ class Raiser {
       const std::vector<Operand> results = restate(node);
       for (const ir::Value value : node.values()) operands_[value] = results[value.result()];
     } catch (const Error& error) {
+      if (!is_verdict(error)) throw;
       if (folds) return;
       std::string fault = error.what();
       if (blamed_.insert(node.label.empty() ? fault : std::string(node.label)).second)
@@ -98,8 +100,8 @@ class Raiser {
         std::ranges::transform(node.operands, operands.begin(), [&](ir::Value value) { return operand(value); });
       });
       return calls.restate(node, operands);
-    } catch (const Error&) {
-      if (node.is_primitive() || constants_.contains(&node)) throw;
+    } catch (const Error& error) {
+      if (!is_verdict(error) || node.is_primitive() || constants_.contains(&node)) throw;
       if (std::optional<std::vector<Operand>> results = restate_lowered(node)) return std::move(*results);
       throw;  // The operator's own fault says more than those of its parts.
     }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/verdict.h"
 #include "formats/webnn/options.h"
 #include "formats/writing/faults.h"
 #include "ir/tape.h"
@@ -49,6 +50,7 @@ class Describer {
         }
         if (std::holds_alternative<Recipe>(call.what)) add_node(index, call);
       } catch (const Error& error) {
+        if (!is_verdict(error)) throw;
         faults.emplace_back(error.what());
       }
       operand_count_ += call.shapes.size();

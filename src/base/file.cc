@@ -6,22 +6,24 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <system_error>
 
 #include "base/error.h"
+#include "base/replacement.h"
 
 namespace weft {
 namespace {
 
 [[noreturn]] void fail_with_errno(const char* action, const std::filesystem::path& path) {
-  fail(ErrorKind::io, "{}: cannot {}: {}", path, action, std::generic_category().message(errno));
+  const int code = errno;
+  fail(code == ENOMEM ? ErrorKind::out_of_memory : ErrorKind::io, "{}: cannot {}: {}", path, action,
+       std::generic_category().message(code));
 }
 
 class OpenFile {
  public:
-  OpenFile(const std::filesystem::path& path, int flags) : descriptor_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
+  OpenFile(const std::filesystem::path& path, int flags) : descriptor_(open(path.c_str(), flags | O_CLOEXEC)) {}
   OpenFile(const OpenFile&) = delete;
   OpenFile& operator=(const OpenFile&) = delete;
   ~OpenFile() {
@@ -33,15 +35,6 @@ class OpenFile {
  private:
   int descriptor_;
 };
-
-// The file that `path` stands for, which need not exist yet.
-std::filesystem::path follow_links(std::filesystem::path path) {
-  for (std::error_code error;;) {
-    const std::filesystem::path target = std::filesystem::read_symlink(path, error);
-    if (error) return path;
-    path = path.parent_path() / target;
-  }
-}
 
 }  // namespace
 
@@ -72,24 +65,9 @@ void MappedFile::evict(std::span<const std::byte> part) const {
 }
 
 void replace_file(const std::filesystem::path& path, const std::function<void(const std::filesystem::path&)>& write) {
-  struct stat status{};
-  const bool exists = stat(path.c_str(), &status) == 0;
-  if (!exists && errno != ENOENT) fail_with_errno("write", path);  // As for links that form a ring.
-  if (exists && !S_ISREG(status.st_mode)) fail(ErrorKind::io, "{}: cannot write: not a file", path);
-  const std::filesystem::path target = follow_links(path);  // Keeps a link a link.
-
-  static std::atomic<int> count;
-  const std::filesystem::path draft = target.parent_path() / format(".weft-{}-{}.part", getpid(), count++);
-  const OpenFile file(draft, O_WRONLY | O_CREAT | O_EXCL);
-  if (file.descriptor() < 0) fail_with_errno("write", path);
-  try {
-    write(draft);
-    if (exists) fchmod(file.descriptor(), status.st_mode);
-    if (fsync(file.descriptor()) != 0 || rename(draft.c_str(), target.c_str()) != 0) fail_with_errno("write", path);
-  } catch (...) {
-    unlink(draft.c_str());
-    throw;
-  }
+  Replacement replacement(path);
+  replacement.write_by_path(write);
+  replacement.commit();
 }
 
 }  // namespace weft

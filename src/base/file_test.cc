@@ -67,6 +67,26 @@ TEST_F(Files, AFailedWriteLeavesTheOldFileAndNoOther) {
   EXPECT_EQ(file_count(), 1);
 }
 
+TEST_F(Files, TheDraftsOfKilledWritersAreNoObstacle) {
+  int last = 0;
+  replace_file(path, [&](const fs::path& draft) {
+    const std::string name = draft.filename();
+    last = std::stoi(name.substr(name.rfind('-') + 1));
+  });
+  for (const int number : {last + 1, last + 2})
+    std::ofstream(folder / format(".weft-{}-{}.part", getpid(), number)) << "half";
+  save(path, "new");
+  EXPECT_EQ(text_of(MappedFile(path)), "new");
+}
+
+TEST_F(Files, TheDraftOfAPrivateFileIsPrivate) {
+  save(path, "old");
+  fs::permissions(path, fs::perms::owner_read);
+  replace_file(path, [](const fs::path& draft) {
+    EXPECT_EQ(fs::status(draft).permissions() & ~fs::perms::owner_all, fs::perms::none);
+  });
+}
+
 TEST_F(Files, ReplacingKeepsLinksAndPermissions) {
   const fs::path link = folder / "link";
   fs::create_symlink(path.filename(), link);

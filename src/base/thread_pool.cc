@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <exception>
 #include <memory>
-#include <system_error>
 
 namespace weft {
 namespace {
@@ -62,7 +62,7 @@ void ThreadPool::start_workers() {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks_so_far; });
   try {
     for (int thread = 1; thread < threads(); ++thread) workers_.emplace_back([this, thread] { work(thread); });
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the threads that exist take every share.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the threads that exist take every share.
   }
 }
 

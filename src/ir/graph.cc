@@ -24,6 +24,32 @@ void check_size(const TensorType& type) {
   }
 }
 
+// `meet` says whether it is given a node for the first time.
+template <class Meet>
+std::vector<const Node*> post_order(Operands roots, const std::function<bool(const Node&)>& is_leaf, const Meet& meet) {
+  std::vector<const Node*> order;
+  std::vector<std::pair<const Node*, size_t>> path;  // With the next operand of each. Graphs are too deep to recurse.
+  const auto enter = [&](Value value) {
+    if (!value || !meet(value.node())) return;
+    const Node& node = value.node();
+    path.emplace_back(&node, is_leaf && is_leaf(node) ? node.operands.size() : 0);
+  };
+  for (const Value root : roots) {
+    enter(root);
+    while (!path.empty()) {
+      const auto [node, next] = path.back();
+      if (next < node->operands.size()) {
+        ++path.back().second;
+        enter(node->operands[next]);
+      } else {
+        order.push_back(node);
+        path.pop_back();
+      }
+    }
+  }
+  return order;
+}
+
 }  // namespace
 
 std::string to_string(const TensorType& type) { return format("{}{}", type.element, type.shape); }
@@ -73,31 +99,19 @@ void Graph::set_label(std::string_view label) {
   if (label != label_) label_ = labels_.emplace_back(label);
 }
 
-std::vector<const Node*> Graph::schedule() const { return ir::schedule(outputs_); }
+std::vector<const Node*> Graph::schedule() const {
+  std::vector<bool> seen(node_count());
+  return post_order(outputs_, {}, [&](const Node& node) {
+    const bool is_new = !seen[node.id];
+    seen[node.id] = true;
+    return is_new;
+  });
+}
 
+// It may cover a few nodes of a large graph, and must cost no more than those.
 std::vector<const Node*> schedule(std::span<const Value> roots, const std::function<bool(const Node&)>& is_leaf) {
-  std::vector<const Node*> order;
   std::unordered_set<const Node*> seen;
-  std::vector<std::pair<const Node*, size_t>> path;  // With the next operand of each. Graphs are too deep to recurse.
-  const auto enter = [&](Value value) {
-    if (!value || !seen.insert(&value.node()).second) return;
-    const Node& node = value.node();
-    path.emplace_back(&node, is_leaf && is_leaf(node) ? node.operands.size() : 0);
-  };
-  for (const Value root : roots) {
-    enter(root);
-    while (!path.empty()) {
-      const auto [node, next] = path.back();
-      if (next < node->operands.size()) {
-        ++path.back().second;
-        enter(node->operands[next]);
-      } else {
-        order.push_back(node);
-        path.pop_back();
-      }
-    }
-  }
-  return order;
+  return post_order(roots, is_leaf, [&](const Node& node) { return seen.insert(&node).second; });
 }
 
 Value apply(Operation operation, std::vector<Value> operands) {

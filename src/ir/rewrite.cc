@@ -1,7 +1,5 @@
 #include "ir/rewrite.h"
 
-#include <unordered_set>
-
 #include "base/error.h"
 #include "base/function_ref.h"
 
@@ -21,16 +19,16 @@ class Rewriter {
 
  private:
   static bool run_pass(Graph& graph, Replace replace) {
-    Uses uses(graph);
-    std::unordered_map<Value, Value> replaced;
+    const std::vector<const Node*> nodes = graph.schedule();
+    Uses uses(nodes, graph.outputs());
+    ValueTable<Value> replaced;
+    bool has_replaced = false;
     const auto rewire = [&](std::vector<Value>& values) {
       for (Value& value : values) {
-        if (const auto found = value ? replaced.find(value) : replaced.end(); found != replaced.end()) {
-          value = found->second;
-        }
+        if (const Value replacement = value ? replaced.at(value) : Value()) value = replacement;
       }
     };
-    for (const Node* node : graph.schedule()) {
+    for (const Node* node : nodes) {
       rewire(graph.nodes_[node->id].operands);
       graph.label_ = node->label;
       const int first_new = graph.node_count();
@@ -42,29 +40,28 @@ class Rewriter {
           fail(ErrorKind::internal, "internal error: {} {} gives {}, but was replaced by {}", node->name(),
                quote(node->label), before.tensor_type(), after.tensor_type());
         }
-        replaced[before] = after;
+        replaced.set(before, after);
+        has_replaced = true;
         // An old value gains the readers of `before`, and loses `before` itself.
-        uses.counts_[after] += uses.counts_[before] - (after.node().id < first_new ? 1 : 0);
+        const int gained = uses.counts_.at(before) - (after.node().id < first_new ? 1 : 0);
+        uses.counts_.set(after, uses.counts_.at(after) + gained);
       }
     }
     rewire(graph.outputs_);
-    return !replaced.empty();
+    return has_replaced;
   }
 };
 
-Uses::Uses(const Graph& graph) {
-  for (const Node* node : graph.schedule()) {
-    std::unordered_set<Value> read;
+Uses::Uses(std::span<const Node* const> nodes, Operands outputs) {
+  ValueTable<const Node*> last_readers;
+  for (const Node* node : nodes) {
     for (const Value operand : node->operands) {
-      if (operand && read.insert(operand).second) ++counts_[operand];
+      if (!operand || last_readers.at(operand) == node) continue;
+      last_readers.set(operand, node);
+      counts_.set(operand, counts_.at(operand) + 1);
     }
   }
-  for (const Value output : graph.outputs()) ++counts_[output];
-}
-
-bool Uses::is_single(Value value) const {
-  const auto found = counts_.find(value);
-  return found != counts_.end() && found->second == 1;
+  for (const Value output : outputs) counts_.set(output, counts_.at(output) + 1);
 }
 
 void rewrite(Graph& graph, std::span<const Rule> rules) {

@@ -5,23 +5,25 @@
 #include <functional>
 #include <span>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "ir/graph.h"
+#include "ir/value_table.h"
 
 namespace weft::ir {
 
 // How many nodes read each value. Being an output counts as one more.
 class Uses {
  public:
-  explicit Uses(const Graph& graph);
+  explicit Uses(const Graph& graph) : Uses(graph.schedule(), graph.outputs()) {}
 
-  bool is_single(Value value) const;
+  bool is_single(Value value) const { return value && counts_.at(value) == 1; }
 
  private:
   friend class Rewriter;
-  std::unordered_map<Value, int> counts_;
+  Uses(std::span<const Node* const> nodes, Operands outputs);
+
+  ValueTable<int> counts_;
 };
 
 struct Rule {

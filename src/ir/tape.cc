@@ -126,18 +126,23 @@ std::optional<int> Tape::slot(Dim dim) { return dim.tape_ != nullptr ? std::opti
 
 Dim Tape::append(const Entry& entry, int64_t example) {
   ensure(!frozen_, "sizes are computed while a trace is compiled, not after");
-  const auto [found, is_new] = slots_.try_emplace(entry, static_cast<int>(entries_.size()));
-  if (is_new) {
-    int needs = entry.op == TapeOp::parameter ? parameters_ : 0;
-    if (entry.op != TapeOp::parameter && entry.op != TapeOp::constant) {
-      for (const int argument : entry.arguments) needs = std::max(needs, needs_[argument]);
-    }
-    needs_.push_back(needs);
-    entries_.push_back(entry);
-    examples_.push_back(example);
-    stand_in_.push_back(found->second);
+  if (const auto found = slots_.find(entry); found != slots_.end()) return {example, this, found->second};
+  int needs = entry.op == TapeOp::parameter ? parameters_ : 0;
+  if (entry.op != TapeOp::parameter && entry.op != TapeOp::constant) {
+    for (const int argument : entry.arguments) needs = std::max(needs, needs_[argument]);
   }
-  return {example, this, found->second};
+  // The slot comes to exist last, since a builder goes on with its tape after memory has run out.
+  const auto slot = static_cast<int>(entries_.size());
+  const auto put = [&](auto& column, auto value) {
+    column.resize(slot + 1);
+    column[slot] = value;
+  };
+  put(needs_, needs);
+  put(examples_, example);
+  put(stand_in_, slot);
+  entries_.push_back(entry);
+  slots_.emplace(entry, slot);
+  return {example, this, slot};
 }
 
 Dim Tape::append(TapeOp op, Dim a, Dim b, Dim c) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <queue>
+#include <set>
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
@@ -13,24 +14,50 @@ namespace {
 // The unused stretches of an endless block. Taking the lowest that fits keeps reusing memory that is in the cache.
 class FreeList {
  public:
+  FreeList() { add(0, SIZE_MAX); }
+
   size_t take(size_t bytes) {
-    const auto gap = std::ranges::find_if(ends_, [&](const auto& free) { return free.second - free.first >= bytes; });
-    const auto [start, end] = *gap;
-    ends_.erase(gap);
-    if (start + bytes < end) ends_[start + bytes] = end;
+    const size_t start = find(bytes);
+    const size_t end = remove(start);
+    if (start + bytes < end) add(start + bytes, end);
     return start;
   }
 
   void give_back(size_t start, size_t bytes) {
     size_t end = start + bytes;
-    if (const auto after = ends_.extract(end)) end = after.mapped();
-    const auto next = ends_.lower_bound(start);
-    const bool joins_before = next != ends_.begin() && std::prev(next)->second == start;
-    (joins_before ? std::prev(next)->second : ends_[start]) = end;
+    if (ends_.contains(end)) end = remove(end);
+    if (const auto next = ends_.lower_bound(start); next != ends_.begin() && std::prev(next)->second == start) {
+      start = std::prev(next)->first;
+      remove(start);
+    }
+    add(start, end);
   }
 
  private:
-  std::map<size_t, size_t> ends_{{0, SIZE_MAX}};  // By start.
+  // Among very many gaps, the smallest that fits is quicker to find.
+  size_t find(size_t bytes) const {
+    constexpr int most_tried = 64;
+    auto gap = ends_.begin();
+    for (int tried = 0; tried < most_tried; ++tried, ++gap) {
+      if (gap->second - gap->first >= bytes) return gap->first;
+    }
+    return by_length_.lower_bound({bytes, 0})->second;
+  }
+
+  void add(size_t start, size_t end) {
+    ends_.emplace(start, end);
+    by_length_.emplace(end - start, start);
+  }
+
+  // Gives its end.
+  size_t remove(size_t start) {
+    const size_t end = ends_.extract(start).mapped();
+    by_length_.erase({end - start, start});
+    return end;
+  }
+
+  std::map<size_t, size_t> ends_;                  // By start.
+  std::set<std::pair<size_t, size_t>> by_length_;  // With the start.
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "runtime/session.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -30,22 +31,33 @@ void check_fits(const Port& port, const OperandDescriptor& given) {
 
 }  // namespace
 
+Session::Side::Side(const char* noun, const std::vector<Port>& ports)
+    : noun_(noun), ports_(ports), by_name_(ports.size()), given_(ports.size()) {
+  std::iota(by_name_.begin(), by_name_.end(), 0);
+  std::ranges::sort(by_name_, {}, [&](size_t position) {
+    return std::pair<std::string_view, size_t>(ports[position].name, position);
+  });
+}
+
 void Session::Side::clear() {
   std::ranges::fill(given_, 0);
   count_ = next_ = 0;
 }
 
 size_t Session::Side::claim(std::string_view name) {
-  // Callers tend to keep the model's order, so the search starts after the last match.
-  for (size_t tried = 0; tried < ports_.size(); ++tried) {
-    const size_t position = next_;
-    next_ = position + 1 == ports_.size() ? 0 : position + 1;
-    if (ports_[position].name != name) continue;
-    if (given_[position] != 0) fail(ErrorKind::invalid_argument, "{} {} is given twice", noun_, quote(name));
-    given_[position] = 1;
-    ++count_;
-    return position;
-  }
+  // Callers tend to keep the model's order.
+  const size_t position = next_ < ports_.size() && ports_[next_].name == name ? next_ : find(name);
+  if (given_[position] != 0) fail(ErrorKind::invalid_argument, "{} {} is given twice", noun_, quote(name));
+  given_[position] = 1;
+  ++count_;
+  next_ = position + 1;
+  return position;
+}
+
+size_t Session::Side::find(std::string_view name) const {
+  const auto name_at = [&](size_t position) -> std::string_view { return ports_[position].name; };
+  const auto found = std::ranges::lower_bound(by_name_, name, {}, name_at);
+  if (found != by_name_.end() && name_at(*found) == name) return *found;
   std::vector<std::string> names;
   names.reserve(ports_.size());
   for (const Port& port : ports_) names.push_back(quote(port.name));

@@ -33,14 +33,17 @@ class Session {
   // The inputs or the outputs, and which of them this run has been given.
   class Side {
    public:
-    Side(const char* noun, const std::vector<Port>& ports) : noun_(noun), ports_(ports), given_(ports.size()) {}
+    Side(const char* noun, const std::vector<Port>& ports);
     void clear();
     size_t claim(std::string_view name);
     void check_complete() const;
 
    private:
+    size_t find(std::string_view name) const;
+
     const char* noun_;
     const std::vector<Port>& ports_;
+    std::vector<size_t> by_name_;  // Their positions, in the order of their names.
     std::vector<char> given_;
     size_t count_ = 0;
     size_t next_ = 0;

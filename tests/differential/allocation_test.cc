@@ -1,10 +1,11 @@
-// Replaces the test program's operator new with one that counts, on every thread.
+// Replaces the test program's operator new with one that counts, on every thread, and that guards when it is asked to.
 #include <gtest/gtest.h>
 
 #include <atomic>
 #include <cstdlib>
 #include <new>
 
+#include "differential/guard_pages.h"
 #include "weft/graph_builder.h"
 
 namespace {
@@ -17,23 +18,28 @@ void* counted(size_t size, size_t alignment = __STDCPP_DEFAULT_NEW_ALIGNMENT__) 
   return posix_memalign(&memory, alignment, size) == 0 ? memory : nullptr;
 }
 
+void* aligned(size_t size, std::align_val_t alignment) noexcept {
+  void* guarded = weft::differential::GuardedAllocations::allocate(size, static_cast<size_t>(alignment));
+  return guarded != nullptr ? guarded : counted(size, static_cast<size_t>(alignment));
+}
+
 void* or_throw(void* memory) { return memory != nullptr ? memory : throw std::bad_alloc(); }
 
 }  // namespace
 
 // The array forms call these. So would the nothrow forms, but for AddressSanitizer, which has its own.
 void* operator new(size_t size) { return or_throw(counted(size)); }
-void* operator new(size_t size, std::align_val_t alignment) {
-  return or_throw(counted(size, static_cast<size_t>(alignment)));
-}
+void* operator new(size_t size, std::align_val_t alignment) { return or_throw(aligned(size, alignment)); }
 void* operator new(size_t size, const std::nothrow_t&) noexcept { return counted(size); }
 void* operator new(size_t size, std::align_val_t alignment, const std::nothrow_t&) noexcept {
-  return counted(size, static_cast<size_t>(alignment));
+  return aligned(size, alignment);
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t, std::align_val_t) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept {
+  if (!weft::differential::free_guarded(memory)) std::free(memory);
+}
+void operator delete(void* memory, size_t, std::align_val_t alignment) noexcept { operator delete(memory, alignment); }
 
 namespace weft {
 namespace {

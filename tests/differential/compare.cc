@@ -1,21 +1,20 @@
 #include "differential/compare.h"
 
 #include <gtest/gtest.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
 
 #include "backends/cpu/backend.h"
+#include "backends/cpu/storages.h"
 #include "backends/gpu/backend.h"
 #include "backends/gpu/schedule.h"
 #include "backends/reference/backend.h"
-#include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/processors.h"
 #include "base/thread_pool.h"
+#include "differential/guard_pages.h"
 #include "harness/altered_device.h"
 #include "harness/array.h"
 #include "harness/backends.h"
@@ -26,24 +25,16 @@ namespace {
 
 class GuardedTensor {
  public:
-  GuardedTensor(DataType type, size_t bytes) : type(type), mapped_(round_up(bytes, getpagesize()) + getpagesize()) {
-    start_ =
-        static_cast<std::byte*>(mmap(nullptr, mapped_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    std::byte* guard = start_ + mapped_ - getpagesize();
-    mprotect(guard, getpagesize(), PROT_NONE);
-    elements = {guard - bytes, bytes};
+  GuardedTensor(DataType type, size_t bytes)
+      : type(type), elements(static_cast<std::byte*>(allocate_guarded(bytes, 1, Guard::after)), bytes) {
     std::ranges::fill(elements, std::byte{0x55});
   }
   GuardedTensor(const GuardedTensor&) = delete;
   GuardedTensor& operator=(const GuardedTensor&) = delete;
-  ~GuardedTensor() { munmap(start_, mapped_); }
+  ~GuardedTensor() { free_guarded(elements.data()); }
 
   DataType type;
   std::span<std::byte> elements;
-
- private:
-  size_t mapped_;
-  std::byte* start_;
 };
 
 using GuardedTensors = std::deque<GuardedTensor>;
@@ -179,18 +170,26 @@ void compare(int seeds, const Recipe& recipe, Data data, const std::optional<Tol
                        data);
         expected = {model.run(0), model.run(1)};
       }
-      const int threads = tolerance ? 1 + seed % 3 : 2 + seed % 4;
-      Compiled engine(
-          cpu::make_backend(threads, precision, *kernels, tolerance ? tolerance->skipped : std::vector<std::string>()),
-          recipe, seed, data);
-      for (const int round : {1, 0}) {
-        const std::optional<GuardedTensors> actual = engine.run(round);
-        ASSERT_TRUE(actual || round > 0);
-        if (!actual || !expected[round]) continue;
-        ASSERT_EQ(first_difference(*actual, *expected[round], tolerance), "")
-            << "seed " << seed << ", " << kernels->name << ", " << threads << " threads, round " << round << "\n"
-            << engine.text;
-      }
+      const auto check_engine = [&](int threads, std::string_view manner) {
+        Compiled engine(cpu::make_backend(threads, precision, *kernels,
+                                          tolerance ? tolerance->skipped : std::vector<std::string>()),
+                        recipe, seed, data);
+        for (const int round : {1, 0}) {
+          const std::optional<GuardedTensors> actual = engine.run(round);
+          ASSERT_TRUE(actual || round > 0);
+          if (!actual || !expected[round]) continue;
+          ASSERT_EQ(first_difference(*actual, *expected[round], tolerance), "")
+              << "seed " << seed << ", " << kernels->name << ", " << threads << " threads, round " << round << manner
+              << "\n"
+              << engine.text;
+        }
+      };
+      ASSERT_NO_FATAL_FAILURE(check_engine(tolerance ? 1 + seed % 3 : 2 + seed % 4, ""));
+      if (!tolerance || seed % 2 != 0) continue;
+      // On one thread, whose scratch then has no neighbour.
+      const cpu::StoragesApart apart;
+      const GuardedAllocations guarded(seed % 8 == 6 ? Guard::before : Guard::after);
+      ASSERT_NO_FATAL_FAILURE(check_engine(1, ", between guard pages"));
     }
   }
 }

@@ -115,6 +115,7 @@ def test_large_external_data_is_gathered_onto_itself():
     with data.open("wb") as file:
         file.seek(12 + (rows - 1) * last.nbytes)
         file.write(last.tobytes())
+    assert "net.onnx.data holds other weights" in refusal_of("convert", save(Path("renamed.onnx"), model), "net.onnx")
     output_of("convert", save(Path("net.onnx"), model), "net.onnx")
     assert data.stat().st_size == rows * last.nbytes
     np.testing.assert_array_equal(weftnn.load("net.onnx").run({"i": np.int64([0, -1])})["y"], [0 * last, last])

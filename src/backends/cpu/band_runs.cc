@@ -16,6 +16,8 @@ constexpr int64_t large_bytes = 512 << 10;
 constexpr int64_t turn_bytes = 768 << 10;
 // Constants are read again in every turn.
 constexpr int64_t most_constant_bytes = 384 << 10;
+// Scheduling a run compares every two of its steps.
+constexpr size_t most_links = 64;
 
 int64_t number(ir::Dim plain) { return plain.example(); }
 int64_t bytes_of_element(const Place& place) { return static_cast<int64_t>(element_size(place.type)); }
@@ -123,7 +125,7 @@ std::vector<BandRun> find_band_runs(const Plan& plan, const Steps& steps, const 
     int64_t constants = 0;
     int64_t bytes = 0;
     int64_t fewest_rows = INT64_MAX;
-    while (run.end_step() < steps.end &&
+    while (run.end_step() < steps.end && run.links.size() < most_links &&
            (run.links.empty() || result_bytes(run.links.back()) >= large_bytes * threads)) {
       std::optional<Link> link = link_of(plan, run.end_step(), sizes, steps.items);
       constants += constant_bytes(plan, plan.steps[run.end_step()]);

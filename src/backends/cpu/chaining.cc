@@ -7,6 +7,9 @@
 namespace weft::cpu {
 namespace {
 
+// An attention has a handful. Without a bound, many products might each follow one long chain.
+constexpr size_t most_chained_steps = 32;
+
 // The steps that use each storage, in order.
 std::vector<std::vector<size_t>> find_users(const Plan& plan) {
   std::vector<std::vector<size_t>> users(plan.storages.size());
@@ -37,7 +40,7 @@ void chain_attention(Plan& plan) {
         break;
       }
       chain.push_back(list[1]);
-    } while (!is_product(chain.back()));
+    } while (!is_product(chain.back()) && chain.size() < most_chained_steps);
     if (chain.size() < 3 || !is_product(chain.back())) continue;
     std::vector<Step> links;
     for (const size_t number : chain) links.push_back(std::exchange(steps[number], {}));

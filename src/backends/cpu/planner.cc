@@ -1,7 +1,7 @@
 #include "backends/cpu/planner.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "backends/cpu/narrow_contract.h"
 #include "backends/cpu/plan_narrow.h"
@@ -72,12 +72,12 @@ class Planner {
   // Nothing for a value that its reader will deal with.
   std::optional<Place> visit(Value value) {
     if (value.as<ir::Literal>() != nullptr || constants_.known().contains(value)) {
-      constant_values_.insert(value);
+      constant_work_[value] = 1;
       return builder_.constant(value);
     }
     if (const auto* input = value.as<ir::Input>()) return builder_.input(input->position, input->type);
     const bool folds = constants_.folds() && is_constant(value);
-    if (folds) constant_values_.insert(value);
+    if (folds) note_constant(value);
     if (std::optional<Place> finished = finish_sums(value)) return finished;
     if (std::optional<Place> alias = alias_for(value)) return alias;
     if (folds) return builder_.constant(value);
@@ -90,8 +90,21 @@ class Planner {
   }
 
   bool is_constant(Value value) const {
-    const auto is_known = [&](Value operand) { return !operand || constant_values_.contains(operand); };
+    const auto is_known = [&](Value operand) { return !operand || constant_work_.contains(operand); };
     return std::ranges::all_of(value.node().operands, is_known) && ir::is_plain(value.node());
+  }
+
+  // Each constant that a step asks for is computed anew from those that are kept. So where a long computation has
+  // several readers, it is kept.
+  void note_constant(Value value) {
+    constexpr int64_t long_work = 32;
+    int64_t work = 1;
+    for (const Value operand : value.node().operands) work += operand ? constant_work_.at(operand) : 0;
+    if (work >= long_work && places_.only_reader(value) == nullptr) {
+      constants_.data(value);
+      work = 1;
+    }
+    constant_work_[value] = std::min(work, long_work);
   }
 
   // A place that needs no step.
@@ -275,7 +288,7 @@ class Planner {
   PlanBuilder builder_;
   Placement places_;
   std::span<const Value> outputs_;
-  std::unordered_set<Value> constant_values_;
+  std::unordered_map<Value, int64_t> constant_work_;  // For each constant, at least the nodes that compute it.
 };
 
 }  // namespace

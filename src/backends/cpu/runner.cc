@@ -114,10 +114,17 @@ void Runner::for_each_task(const Arguments& arguments, const Visit& visit) {
 }
 
 void Runner::run(const Arguments& arguments) {
-  for_each_task(arguments, [](int, Task& task, const Frame& frame) {
+  for_each_task(arguments, [this](int, Task& task, const Frame& frame) {
     Interruptible::poll();
-    task.run(frame);
+    storages_.are_apart() ? run_apart(task, frame) : task.run(frame);
   });
+}
+
+void Runner::run_apart(Task& task, Frame frame) const {
+  frame.scratch_bytes = round_up(task.scratch_bytes(), Memory::alignment);
+  const Memory scratch(frame.scratch_bytes * pool_.threads());
+  frame.scratch = scratch.data();
+  task.run(frame);
 }
 
 std::vector<StepProfile> Runner::profile(const Arguments& arguments) {

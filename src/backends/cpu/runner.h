@@ -36,6 +36,8 @@ class Runner final : public Instance {
   void bind_step(int number, int64_t items);
   void bind_bands(const BandRun& run);
   void add_task(int number, std::span<const Place> places);
+  // With no more scratch than the task asks for.
+  void run_apart(Task& task, Frame frame) const;
   // Calls visit(steps, run) for each BatchRun, and with no run for what lies between.
   template <class Visit>
   void for_each_part(const Visit& visit) const;

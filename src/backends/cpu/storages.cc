@@ -4,12 +4,21 @@
 #include <cstring>
 #include <numeric>
 
+#include "base/arithmetic.h"
 #include "base/budget.h"
 #include "base/error.h"
 
 namespace weft::cpu {
+namespace {
 
-Storages::Storages(const Plan& plan) : plan_(plan), addresses_(plan.storages.size()) {
+thread_local int scopes_apart = 0;
+
+}  // namespace
+
+StoragesApart::StoragesApart() { ++scopes_apart; }
+StoragesApart::~StoragesApart() { --scopes_apart; }
+
+Storages::Storages(const Plan& plan) : plan_(plan), addresses_(plan.storages.size()), are_apart_(scopes_apart > 0) {
   for (int number = 0; number < std::ssize(plan.storages); ++number) {
     const Storage& storage = plan.storages[number];
     if (storage.last_step < storage.first_step) continue;
@@ -42,6 +51,7 @@ void Storages::check_affordable(const ir::Sizes& sizes) const {
 
 void Storages::bind(const ir::Sizes& sizes, std::span<const BatchRun> batch_runs, std::span<const BandRun> band_runs) {
   std::vector<plan::Lifetime> wanted = lifetimes(sizes, batch_runs, band_runs);
+  if (are_apart_) return allocate_apart(wanted);
   const auto fits = [](const plan::Lifetime& need, const plan::Lifetime& slot) {
     return need.bytes <= slot.bytes && need.first_step >= slot.first_step && need.last_step <= slot.last_step;
   };
@@ -106,6 +116,14 @@ void Storages::lay_out(std::span<const plan::Lifetime> slots) {
   const plan::Arena layout = plan::lay_out_arena(sorted);
   arena_.reserve(layout.bytes);
   for (size_t at = 0; at < order.size(); ++at) addresses_[in_arena_[order[at]]] = arena_.data() + layout.offsets[at];
+}
+
+void Storages::allocate_apart(std::span<const plan::Lifetime> slots) {
+  apart_.clear();
+  for (size_t index = 0; index < slots.size(); ++index) {
+    const Memory& own = apart_.emplace_back(round_up(slots[index].bytes, Memory::alignment));
+    addresses_[in_arena_[index]] = own.bytes().last(slots[index].bytes).data();
+  }
 }
 
 void Storages::set_ports(const Arguments& arguments) {

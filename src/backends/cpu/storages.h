@@ -9,6 +9,16 @@
 
 namespace weft::cpu {
 
+// For tests of what kernels touch. A Runner that is made on this thread while one lives has no arena: each storage,
+// and each task's scratch, ends where an allocation does.
+class StoragesApart {
+ public:
+  StoragesApart();
+  StoragesApart(const StoragesApart&) = delete;
+  StoragesApart& operator=(const StoragesApart&) = delete;
+  ~StoragesApart();
+};
+
 class Storages {
  public:
   explicit Storages(const Plan& plan);
@@ -26,11 +36,13 @@ class Storages {
 
   std::span<std::byte* const> addresses() const { return addresses_; }
   size_t arena_bytes() const { return arena_.size(); }
+  bool are_apart() const { return are_apart_; }
 
  private:
   std::vector<plan::Lifetime> lifetimes(const ir::Sizes& sizes, std::span<const BatchRun> batch_runs,
                                         std::span<const BandRun> band_runs) const;
   void lay_out(std::span<const plan::Lifetime> slots);
+  void allocate_apart(std::span<const plan::Lifetime> slots);
 
   const Plan& plan_;
   std::vector<std::byte*> addresses_;
@@ -38,6 +50,8 @@ class Storages {
   std::vector<int> in_arena_;          // In ascending order.
   std::vector<plan::Lifetime> slots_;  // That each of those has been given.
   Memory arena_;
+  bool are_apart_;
+  std::vector<Memory> apart_;
 };
 
 }  // namespace weft::cpu

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "formats/writing/sizes_behind.h"
 #include "ir/tape.h"
 
 namespace weft::mlir {
@@ -91,9 +92,9 @@ std::string Body::index(Dim dim) {
 
 std::string Body::size(Dim dim) {
   if (dim.is_plain()) return constant(Scalar::from_integer(int64, dim.force()));
-  std::string& name = sizes_[*ir::Tape::slot(dim)];
-  if (name.empty()) name = compute(dim);
-  return name;
+  const auto is_known = [&](int slot) { return sizes_.contains(slot); };
+  for (const auto& [slot, part] : writing::sizes_behind({dim}, is_known)) sizes_.emplace(slot, compute(part));
+  return sizes_.at(*ir::Tape::slot(dim));
 }
 
 std::string Body::compute(Dim dim) {

@@ -56,7 +56,8 @@ std::vector<Value> Tracer::trace(const Network& network, ir::Operands inputs, ir
 std::optional<std::vector<Value>> Tracer::explore(const Network& network, ir::Operands inputs, ir::Operands captures) {
   try {
     return trace(network, inputs, captures);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::out_of_memory) throw;
     return std::nullopt;
   }
 }
@@ -80,7 +81,7 @@ Scope Tracer::trace_nodes(const Network& network, ir::Operands inputs, ir::Opera
     try {
       is_survey() ? survey_node(node, scope) : trace_node(node, scope);
     } catch (const Error& error) {
-      if (!is_survey()) throw Error(error.kind(), blame(node, error));
+      if (!is_survey() || error.kind() == ErrorKind::out_of_memory) throw Error(error.kind(), blame(node, error));
       if (error.kind() == ErrorKind::unsupported) findings_->push_back(blame(node, error));
     }
     if (is_survey() && !findings_->empty()) guess_missing_results(node, scope);

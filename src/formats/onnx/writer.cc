@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "base/error.h"
+#include "base/replacement.h"
 #include "formats/onnx/writing/control.h"
 #include "formats/onnx/writing/operators.h"
 #include "formats/writing/basic.h"
@@ -269,12 +270,21 @@ Encoded encode(ir::Graph& graph, const writing::Interface& interface, const Enco
 }
 
 void store(const Encoded& encoded, const std::filesystem::path& path, const EncodingOptions& options) {
-  writing::write_file(path, [&](std::ostream& model) {
-    if (!(model << encoded.model << std::flush) || encoded.external.empty()) return;
-    writing::write_file(path.parent_path() / options.external_location, [&](std::ostream& out) {
-      for (const ExternalTensor& tensor : encoded.external) writing::put(out.seekp(tensor.offset), tensor.data.bytes());
-    });
+  Replacement model(path);
+  model.write([&](std::ostream& out) { out << encoded.model; });
+  if (encoded.external.empty()) return model.commit();
+  const std::filesystem::path data_path = path.parent_path() / options.external_location;
+  Replacement data(data_path);
+  data.write([&](std::ostream& out) {
+    for (const ExternalTensor& tensor : encoded.external) writing::put(out.seekp(tensor.offset), tensor.data.bytes());
   });
+  // A model that has been renamed still reads its data under the old name.
+  if (std::error_code error; !exists(path, error) && data.changes_a_file()) {
+    fail(ErrorKind::io, "{} holds other weights, which something else may need; remove it or choose another name",
+         data_path);
+  }
+  data.commit();
+  model.commit();
 }
 
 }  // namespace weft::onnx

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "base/arithmetic.h"
+#include "base/verdict.h"
 #include "formats/tosa/demands.h"
 #include "formats/tosa/elements.h"
 #include "formats/tosa/require.h"
@@ -113,6 +114,7 @@ class BlockResolver {
       step();
       return true;
     } catch (const Error& error) {
+      if (!is_verdict(error)) throw;
       all_.problems.push_back(call != nullptr ? body_.problem(*call, error.what()) : body_.problem(error.what()));
       return false;
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/verdict.h"
 #include "formats/tosa/places.h"
 #include "formats/tosa/rules.h"
 
@@ -17,6 +18,7 @@ Verdict judge(const File& file, const Target& target) {
     try {
       check();
     } catch (const Error& error) {
+      if (!is_verdict(error)) throw;
       faults.emplace_back(error.what());
     }
     std::ranges::move(demands.take_shortfalls(), std::back_inserter(faults));

@@ -1,8 +1,7 @@
 #include "formats/webnn/file.h"
 
-#include <fstream>
-
 #include "base/error.h"
+#include "base/verdict.h"
 #include "formats/foreign_file.h"
 #include "formats/text_file.h"
 #include "formats/webnn/json_form.h"
@@ -24,6 +23,17 @@ Document parse(std::span<const std::byte> bytes, std::string_view origin) {
   if (is_json_form(text)) return read_json(text, origin);
   with_context([&] { return origin; },
                [&] { refuse_foreign_file(bytes, "a WebNN graph, beginning webnn_graph or {"); });
+  return {};
+}
+
+std::set<std::string> keys_read_by(const std::filesystem::path& graph) try {
+  std::set<std::string> keys;
+  for (const ConstantEntry& entry : parse(MappedFile(graph).bytes(), graph.string()).constants) {
+    if (const auto* stored = std::get_if<WeightsKey>(&entry.contents)) keys.insert(stored->key);
+  }
+  return keys;
+} catch (const Error& error) {
+  if (!is_verdict(error)) throw;
   return {};
 }
 
@@ -55,13 +65,7 @@ void write(Document document, Form form, const std::filesystem::path& path) {
   const Weights weights = detach_weights(document);
   const std::string text = with_context(
       [&] { return path.string(); }, [&] { return form == Form::text ? write_text(document) : write_json(document); });
-  // Nested, so that neither file is replaced until both are written.
-  replace_file(path, [&](const std::filesystem::path& draft) {
-    if (!(std::ofstream(draft, std::ios::binary) << text << std::flush)) {
-      fail(ErrorKind::io, "{}: cannot write; the disk may be full", path);
-    }
-    save_weights(weights, path);
-  });
+  save_with_weights(text, weights, path, [](const std::filesystem::path& graph) { return keys_read_by(graph); });
 }
 
 }  // namespace weft::webnn

@@ -1,9 +1,10 @@
 #include "formats/webnn/weights.h"
 
 #include <algorithm>
-#include <fstream>
+#include <ostream>
 
 #include "base/error.h"
+#include "base/replacement.h"
 #include "formats/foreign_file.h"
 #include "formats/safetensors/reader.h"
 #include "formats/safetensors/writer.h"
@@ -125,11 +126,18 @@ class Store {
   std::multimap<std::string, std::string> flat_keys_;
 };
 
-// Weights are known to be a graph's own only if the graph is there too, and no other graph has its stem.
-void check_replaceable(const fs::path& weights, const fs::path& draft, const fs::path& graph) {
-  const bool is_shared = is_there(beside(graph, ".webnn")) && is_there(beside(graph, ".json"));
-  if (!is_there(weights) || (is_there(graph) && !is_shared)) return;
-  if (std::ranges::equal(MappedFile(weights).bytes(), MappedFile(draft).bytes())) return;
+// Weights are known to be a graph's own only if it reads them all, and no other graph has its stem.
+void check_replaceable(const fs::path& weights, const Replacement& replacement, const fs::path& graph, KeysOf keys_of) {
+  const fs::path twin = beside(graph, graph == beside(graph, ".json") ? ".webnn" : ".json");
+  if (!is_there(weights) && !keys_of(twin).empty()) {
+    fail(ErrorKind::io, "{} would be read in place of the weights of {}; choose another name", weights, twin);
+  }
+  if (!replacement.changes_a_file()) return;
+  const std::set<std::string> keys = keys_of(graph);
+  const auto is_read = [&](const auto& entry) {
+    return keys.contains(entry.first) || keys.contains(flattened(entry.first));
+  };
+  if (!keys.empty() && !is_there(twin) && std::ranges::all_of(safetensors::read(weights), is_read)) return;
   fail(ErrorKind::io, "{} holds other weights, which something else may need; remove it or choose another name",
        weights);
 }
@@ -159,8 +167,10 @@ Weights detach_weights(Document& document) {
   return weights;
 }
 
-void save_weights(const Weights& weights, const fs::path& graph) {
-  if (weights.empty()) return;
+void save_with_weights(std::string_view text, const Weights& weights, const fs::path& graph, KeysOf keys_of) {
+  Replacement graph_file(graph);
+  graph_file.write([&](std::ostream& out) { out << text; });
+  if (weights.empty()) return graph_file.commit();
   Weights tensors;
   std::map<std::string, std::string> metadata;
   for (const auto& [key, data] : weights) {
@@ -168,12 +178,11 @@ void save_weights(const Weights& weights, const fs::path& graph) {
     if (bit_width(data.descriptor().data_type) == 4) metadata["rustnn.webnn.packed4"] = "1";
   }
   const fs::path path = beside(graph, ".safetensors");
-  replace_file(path, [&](const fs::path& draft) {
-    std::ofstream out(draft, std::ios::binary);
-    safetensors::write(out, tensors, metadata);
-    if (!out.flush()) fail(ErrorKind::io, "{}: cannot write; the disk may be full", path);
-    check_replaceable(path, draft, graph);
-  });
+  Replacement weights_file(path);
+  weights_file.write([&](std::ostream& out) { safetensors::write(out, tensors, metadata); });
+  check_replaceable(path, weights_file, graph, keys_of);
+  weights_file.commit();
+  graph_file.commit();
 }
 
 }  // namespace weft::webnn

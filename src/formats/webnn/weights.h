@@ -3,8 +3,11 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
+#include <string_view>
 
+#include "base/function_ref.h"
 #include "formats/webnn/document.h"
 
 namespace weft::webnn {
@@ -17,7 +20,12 @@ using Weights = std::map<std::string, Constant>;
 // Replaces the data of all but the smallest constants by a key, and gives the data.
 Weights detach_weights(Document& document);
 
-// Writes the file that attach_weights looks for first. Refuses to change one that may not be this graph's alone.
-void save_weights(const Weights& weights, const std::filesystem::path& graph);
+// The keys that a graph's file reads. None if there is no such file, or it is no graph.
+using KeysOf = FunctionRef<std::set<std::string>(const std::filesystem::path& graph)>;
+
+// Replaces `graph` by `text`, and the file that attach_weights looks for first by `weights`. Refuses to lose or hide
+// weights that may not be the old graph's alone.
+void save_with_weights(std::string_view text, const Weights& weights, const std::filesystem::path& graph,
+                       KeysOf keys_of);
 
 }  // namespace weft::webnn

@@ -1,18 +1,16 @@
 #include "formats/writing/output.h"
 
-#include <fstream>
+#include <ostream>
 
-#include "base/error.h"
-#include "base/file.h"
+#include "base/format.h"
+#include "base/replacement.h"
 
 namespace weft::writing {
 
 void write_file(const std::filesystem::path& path, FunctionRef<void(std::ostream&)> write) {
-  replace_file(path, [&](const std::filesystem::path& draft) {
-    std::ofstream out(draft, std::ios::binary);
-    write(out);
-    if (!out.flush()) fail(ErrorKind::io, "{}: cannot write; the disk may be full", path);
-  });
+  Replacement file(path);
+  file.write(write);
+  file.commit();
 }
 
 void put(std::ostream& out, std::span<const std::byte> bytes) {

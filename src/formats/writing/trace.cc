@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <set>
 #include <unordered_map>
 
 #include "formats/writing/folding.h"
+#include "formats/writing/sizes_behind.h"
 #include "ir/build.h"
 #include "ir/rewrite.h"
 #include "ir/routine.h"
@@ -97,19 +97,6 @@ class FixedValues final : public ir::Oracle {
   std::unordered_map<Value, Scalar> values_;
 };
 
-// The slots of `pending`, and of all that they were computed from.
-std::set<int> slots_behind(std::vector<Dim> pending) {
-  std::set<int> slots;
-  while (!pending.empty()) {
-    const Dim size = pending.back();
-    pending.pop_back();
-    const std::optional<int> slot = ir::Tape::slot(size);
-    if (!slot || !slots.insert(*slot).second) continue;
-    std::ranges::copy(ir::Tape::formula(size).arguments, std::back_inserter(pending));
-  }
-  return slots;
-}
-
 }  // namespace
 
 Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_view file, FreeSizes free_sizes)
@@ -163,7 +150,7 @@ ir::TensorType Trace::type_of(const Port& port, std::map<std::string, Dim>& name
 }
 
 void Trace::check_no_guards() {
-  const std::set<int> slots = slots_behind(tape_.guarded());
+  const std::map<int, Dim> slots = sizes_behind(tape_.guarded(), [](int) { return false; });
   const auto decides = [&](Dim size) { return slots.contains(ir::Tape::slot(size).value_or(-1)); };
   std::vector<std::string> inputs;
   for (size_t position = 0; position < interface_.inputs.size(); ++position) {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "formats/onnx/schema.h"
+#include "formats/writing/sizes_behind.h"
 #include "ir/primitives.h"
 #include "ir/tape.h"
 
@@ -83,10 +84,11 @@ Tensor Emitter::reshape(Value source, const ir::Shape& shape) {
 
 Tensor Emitter::size(Dim dim) {
   if (dim.is_plain()) return integers({dim.example()});
-  Tensor& known = sizes_[*ir::Tape::slot(dim)];
-  if (!known && is_given_sizes_) known = size_input(given_sizes_.emplace_back("", dim).name);
-  if (!known) known = compute(dim);
-  return known;
+  const int slot = *ir::Tape::slot(dim);
+  const auto is_known = [&](int other) { return sizes_.contains(other); };
+  if (is_given_sizes_ && !is_known(slot)) sizes_[slot] = size_input(given_sizes_.emplace_back("", dim).name);
+  for (const auto& [number, part] : writing::sizes_behind({dim}, is_known)) sizes_.emplace(number, compute(part));
+  return sizes_.at(slot);
 }
 
 // What the tape holds as the bits of a double is a tensor of doubles here.
