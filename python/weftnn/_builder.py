@@ -10,6 +10,7 @@ import numpy as np
 import numpy.typing as npt
 
 from weftnn import _core
+from weftnn._errors import placed
 from weftnn._model import Model
 from weftnn._operand import Operand
 from weftnn._operators import Operators
@@ -102,7 +103,7 @@ class GraphBuilder(Operators):
         try:
             handles = self._handles(_parameters()[operator], operands)
         except _core.Error as error:
-            raise _core.Error(f'{operator} "{label}": {error}' if label else f"{operator}: {error}") from None
+            raise placed(f'{operator} "{label}"' if label else operator, error) from None
         given = {name: plain(value) for name, value in options.items() if value is not None}
         return [Operand(self, result) for result in self._calls.apply(operator, handles, given, label)]
 
@@ -134,7 +135,7 @@ class GraphBuilder(Operators):
         try:
             return value._handle if isinstance(value, Operand) else self._calls.constant(value)
         except _core.Error as error:
-            raise _core.Error(f"{name}: {error}") from None
+            raise placed(name, error) from None
 
     def _number(self, name: str, value: Any, type_name: str) -> _core.Operand:
         number = plain(value)

@@ -37,7 +37,7 @@ class BackendRep(base.BackendRep):
 
 
 class Backend(base.Backend):
-    """Keyword arguments that `weftnn.load` has (`backend`, `threads`, `precision`) are passed on to it."""
+    """The keyword arguments `backend`, `threads`, `precision` and `limits` are passed on to `weftnn.load`."""
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
@@ -47,7 +47,7 @@ class Backend(base.Backend):
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
         if not cls.supports_device(device):
             raise weftnn.Error(f'the device is "{device}", but must be "CPU"; choose another with backend="..."')
-        options = {name: kwargs[name] for name in ("backend", "threads", "precision") if name in kwargs}
+        options = {name: kwargs[name] for name in ("backend", "threads", "precision", "limits") if name in kwargs}
         return BackendRep(weftnn.load(model.SerializeToString(), **options), [port.name for port in model.graph.output])
 
     @classmethod

@@ -10,7 +10,7 @@ import ray
 
 from weftnn._core import Error
 from weftnn._model import Model, load
-from weftnn._types import Array, FilePath, Options
+from weftnn._types import Array, FilePath, Limits, Options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -39,7 +39,7 @@ class Predictor:
     """For `dataset.map_batches(Predictor, fn_constructor_args=[model])`, which makes one in each worker.
 
     `model` is a path that every worker can read, or a Model, which Ray sends to them. It runs with a thread for each
-    CPU of the worker. `outputs` names those to keep, by default all, and a path takes the options of `load`.
+    CPU of the worker. `outputs` names those to keep, by default all, and a path takes the limits and options of `load`.
     """
 
     model: Model
@@ -49,15 +49,17 @@ class Predictor:
         model: FilePath | bytes | Model,
         outputs: Sequence[str] | None = None,
         backend: str | None = None,
+        *,
+        limits: Limits | None = None,
         **options: Unpack[Options],
     ) -> None:
         threads = _assigned_threads()
         if isinstance(model, Model):
-            if backend or options:
+            if backend or limits or options:
                 raise Error("a Model keeps the options that it was loaded with; give a path to choose others")
             self.model = Model(model._origin, model._settings | {"threads": threads}, model._limits)
         else:
-            self.model = load(model, backend, threads, **options)
+            self.model = load(model, backend, threads, limits=limits, **options)
         self._inputs = list(self.model.inputs)
         self._outputs = list(self.model.outputs if outputs is None else outputs)
         if not set(self._outputs) <= self.model.outputs.keys():

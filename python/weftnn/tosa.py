@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, final
 import numpy.typing as npt
 
 from weftnn import _core
+from weftnn._errors import placed
 from weftnn._options import plain
 from weftnn._types import Array, FilePath, TensorLike
 
@@ -70,7 +71,7 @@ def _read(file: FilePath | bytes, function: Any, *arguments: Any) -> Any:
     try:
         return function(data, *arguments)
     except _core.Error as error:
-        raise _core.Error(f"{Path(file)}: {error}") from None
+        raise placed(Path(file), error) from None
 
 
 def parse(file: FilePath | bytes) -> File:

@@ -5,11 +5,13 @@ import pickle
 import threading
 
 import numpy as np
+import onnx
 import pytest
 from cli_support import output_of, refusal_of
 from onnx_support import model_of, on_each_backend, save
 
 import weftnn
+import weftnn.backend
 
 UNBOUNDED = {"loop_steps": 2**64 - 1}
 
@@ -131,6 +133,17 @@ def test_builders_and_pickles_keep_their_limits():
     built = builder.build({"y": builder.expand(builder.input("x", "float32", [1]), [100])})
     for model in built, pickle.loads(pickle.dumps(built)):
         assert '"tensor_bytes" is 100' in excess(model.run, {"x": np.ones(1, np.float32)})
+
+
+def test_an_array_as_an_operand_is_refused_with_its_kind():
+    builder = weftnn.GraphBuilder(limits={"rank": 1})
+    x = builder.input("x", "float32", [1])
+    assert excess(builder.add, x, np.ones((1, 1), np.float32), label="sum").startswith('add "sum": b: ')
+
+
+def test_the_onnx_backend_takes_limits():
+    prepared = weftnn.backend.prepare(onnx.load_from_string(COUNT), limits={"loop_steps": 3})
+    assert '"loop_steps" is 3' in excess(prepared.run, [np.int64(4)])
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,7 @@ def test_mistakes_are_named(mistake, message):
 
 def test_a_bad_file_is_named(tmp_path):
     (tmp_path / "cut.tosa").write_bytes(pooling()[:100])
-    for name in "cut.tosa", "absent.tosa":
-        with pytest.raises(weftnn.Error, match=name):
+    for name, kind in ("cut.tosa", "invalid_file"), ("absent.tosa", "io"):
+        with pytest.raises(weftnn.Error, match=name) as refusal:
             tosa.parse(tmp_path / name)
+        assert refusal.value.kind == kind
