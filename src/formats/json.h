@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
+#include "base/variant.h"
 #include "weft/number.h"
 
 namespace weft {
@@ -34,7 +34,7 @@ struct Json {
   // An object's member, or null if there is none.
   const Json& operator[](std::string_view key) const;
 
-  std::variant<std::monostate, bool, Number, std::string, List, Object> value;  // No initialiser: Member is incomplete.
+  Variant<std::monostate, bool, Number, std::string, List, Object> value;  // No initialiser: Member is incomplete.
 };
 
 struct Json::Member {

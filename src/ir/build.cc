@@ -181,7 +181,8 @@ Value contract(Value a, std::string_view a_axes, Value b, std::string_view b_axe
 
 Value reduce(Combiner combiner, Value source, const std::vector<int>& axes, bool gives_index) {
   if (axes.empty() && !gives_index) return source;
-  Reduce reduce{combiner, {{}, source.rank() - static_cast<int>(axes.size())}, IndexMap(source.rank()), gives_index};
+  Reduce reduce{combiner, Loops{{}, source.rank() - static_cast<int>(axes.size())}, IndexMap(source.rank()),
+                gives_index};
   for (const bool reduced : {false, true}) {
     for (int axis = 0; axis < source.rank(); ++axis) {
       if ((std::ranges::count(axes, axis) > 0) != reduced) continue;

@@ -48,7 +48,8 @@ Value convolve(Value image, Value filter, const Geometry& geometry) {
   const int input_channel = rank;
 
   Shape result = image.shape();
-  ir::Contract contract{{Shape(rank + 1 + spatial_rank), rank}, ir::IndexMap(image.rank()), ir::IndexMap(image.rank())};
+  ir::Contract contract{ir::Loops{Shape(rank + 1 + spatial_rank), rank}, ir::IndexMap(image.rank()),
+                        ir::IndexMap(image.rank())};
   Shape& sizes = contract.loops.sizes;
   for (int index = 0; index < spatial_rank; ++index) {
     const int axis = from.spatial[index];

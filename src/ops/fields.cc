@@ -46,7 +46,7 @@ std::string show(const std::vector<double>& list) { return show_list(list); }
 std::string show(const std::vector<RecurrentActivation>& list) { return show_list(list); }
 std::string show(const Words& choices, size_t chosen) { return std::string(choices.at(chosen)); }
 
-std::string show(const std::variant<int64_t, Shape>& count_or_sizes) {
+std::string show(const Variant<int64_t, Shape>& count_or_sizes) {
   return std::visit([](const auto& either) { return show(either); }, count_or_sizes);
 }
 
@@ -132,7 +132,7 @@ void FieldReader::read(const OptionValue& value, Shape& field) const {
   }
 }
 
-void FieldReader::read(const OptionValue& value, std::variant<int64_t, Shape>& field) const {
+void FieldReader::read(const OptionValue& value, Variant<int64_t, Shape>& field) const {
   if (std::holds_alternative<Number>(value.value)) return read(value, field.emplace<int64_t>());
   read(value, field.emplace<Shape>());
 }

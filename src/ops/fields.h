@@ -6,10 +6,10 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
-#include <variant>
 #include <vector>
 
 #include "base/scalar.h"
+#include "base/variant.h"
 #include "ops/operator.h"
 #include "weft/enums.h"
 
@@ -48,7 +48,7 @@ std::string show(const Integers& list);
 std::string show(const Shape& list);
 std::string show(const std::vector<double>& list);
 std::string show(const std::vector<RecurrentActivation>& list);
-std::string show(const std::variant<int64_t, Shape>& count_or_sizes);
+std::string show(const Variant<int64_t, Shape>& count_or_sizes);
 std::string show(const Words& choices, size_t chosen);
 
 std::string show(Choice auto choice) { return show(words(choice), static_cast<size_t>(choice)); }
@@ -73,7 +73,7 @@ FieldType field_type(const T& field) {
     return {.entry = word, .words = words(field)};
   } else if constexpr (std::is_same_v<T, Shape>) {
     return {size, FieldType::Form::list};
-  } else if constexpr (std::is_same_v<T, std::variant<int64_t, Shape>>) {
+  } else if constexpr (std::is_same_v<T, Variant<int64_t, Shape>>) {
     return {size, FieldType::Form::count_or_list};
   } else {  // An optional or a vector.
     FieldType type = field_type(typename T::value_type{});
@@ -111,7 +111,7 @@ class FieldReader {
   void read(const OptionValue& value, Scalar& field) const;
   void read(const OptionValue& value, DataType& field) const;
   void read(const OptionValue& value, Shape& field) const;
-  void read(const OptionValue& value, std::variant<int64_t, Shape>& field) const;
+  void read(const OptionValue& value, Variant<int64_t, Shape>& field) const;
   template <class T>
   void read(const OptionValue& value, std::vector<T>& field) const;
   const std::vector<OptionValue>& list(const OptionValue& value) const;

@@ -43,7 +43,7 @@ struct PoolGeometry {
 
 // Combines each position of the window, padding the image with the combiner's identity.
 Value pool(Combiner combiner, Value image, const Axes& spatial, const Window& window, const Shape& output) {
-  ir::Reduce reduce{combiner, {image.shape(), image.rank()}, ir::identity_map(image.rank())};
+  ir::Reduce reduce{combiner, ir::Loops{image.shape(), image.rank()}, ir::identity_map(image.rank())};
   for (size_t index = 0; index < window.size(); ++index) {
     reduce.map[spatial[index]] = window[index].index(spatial[index], reduce.loops.count());
     reduce.loops.sizes[spatial[index]] = output[index];

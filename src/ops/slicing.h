@@ -1,9 +1,8 @@
 // Operators that cut tensors, join them, or fill parts of them.
 #pragma once
 
-#include <variant>
-
 #include "base/scalar.h"
+#include "base/variant.h"
 #include "ops/shaping.h"
 #include "weft/enums.h"
 
@@ -42,7 +41,7 @@ struct Concat {
 };
 
 struct Split {
-  std::variant<int64_t, Shape> splits{};  // A number of equal parts, or the size of each.
+  Variant<int64_t, Shape> splits{};  // A number of equal parts, or the size of each.
   int axis = 0;
 
   static constexpr Signature signature = movement_signature("split", rank_from(1));

@@ -30,16 +30,25 @@ TEST_P(LongUse, NewShapesLeaveMemoryAsItWas) {
   const int shapes = extent(600, 10'000);
   const Context context({.threads = 2});
   const Graph graph = context.compile(GetParam().make());
+  const auto run = [&](int64_t rows) { ASSERT_TRUE(runs_right(context, graph, GetParam(), rows)); };
+  // Working memory has room to grow, and goes with its trace, so it is measured after the same two runs.
+  const auto held_at_rest = [&] {
+    run(1);
+    run(shapes);
+    return bytes_held();
+  };
   int64_t at_first = 0;
   // The largest comes first, so that no later one needs more. The rest are in no order.
   for (int count = 0; count < shapes; ++count) {
-    ASSERT_TRUE(runs_right(context, graph, GetParam(), shapes - count * 7919 % shapes));
-    if (count == first_shapes) at_first = bytes_held();
+    run(shapes - count * 7919 % shapes);
+    if (count == first_shapes) at_first = held_at_rest();
   }
-  // What is held depends a little on the last few shapes, but one small block for each would be more than this.
-  EXPECT_LT(bytes_held() - at_first, 16 * (shapes - first_shapes));
+  // One small block for each shape would be more than this.
+  const int64_t growth = held_at_rest() - at_first;
+  RecordProperty("growth", std::to_string(growth));
+  EXPECT_LT(growth, 16 * (shapes - first_shapes));
   const size_t traces = Access::state(graph)->executable->traces().statistics().traces;
-  EXPECT_EQ(std::cmp_equal(traces, shapes), GetParam().name == "traced_anew") << traces << " traces";
+  EXPECT_EQ(std::cmp_greater_equal(traces, shapes), GetParam().name == "traced_anew") << traces << " traces";
 }
 
 TEST_P(LongUse, GraphsComeAndGoAndLeaveNothing) {

@@ -83,7 +83,12 @@ TEST(OutOfMemory, Building) {
     const Operand twice = call([&] { return b.concat({x, x}, 0, {.label = "a label that needs the heap"}); });
     const Operand ones = call([&] { return b.expand(one, twice.shape()); });
     const std::vector<Operand> halves = call([&] { return b.apply("split", {{"input", twice}}, {{"splits", 2}}); });
-    const Operand sum = call([&] { return b.add(b.mul(halves[1], factor), b.reduce_max(ones)); });
+    const Operand pooled = call([&] {
+      const Operand part =
+          b.split(b.reshape(b.reduce_max(ones, {.axes = {{0}}}), {1, 1, 4, 4}), {1, 3}, {.axis = 2})[1];
+      return b.reshape(b.max_pool2d(part), {1});
+    });
+    const Operand sum = call([&] { return b.add(b.mul(halves[1], factor), pooled); });
     const Graph graph = call([&] { return b.build({{"y", sum}}); });
     EXPECT_TRUE(holds_only(context.run(graph, {{"x", example_input(context, 3)}})[0], 3));
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "base/budget.h"
 #include "base/error.h"
@@ -54,9 +55,12 @@ class Copier {
  public:
   Copier(const Original& original, std::span<const SettledInput> inputs, TensorWriter& writer)
       : reader_(original.tensors),
-        inputs_(inputs),
         writer_(writer),
-        lists_constants_(field<int64_t>(original.model, tag::model::ir_version) < 4) {}
+        lists_constants_(field<int64_t>(original.model, tag::model::ir_version) < 4) {
+    for (const SettledInput& input : inputs) {
+      if (input.is_fixed) fixed_inputs_.emplace(input.port.name, &input);
+    }
+  }
 
   std::string copy(std::string_view message, Kind kind, int depth = 0) {
     // The parser has not looked into a function that nothing calls.
@@ -89,15 +93,15 @@ class Copier {
 
   void add_input(MessageWriter& graph, std::string_view declared) {
     const auto name = field<std::string_view>(declared, tag::value_info::name);
-    const auto input = std::ranges::find_if(
-        inputs_, [&](const SettledInput& each) { return each.is_fixed && each.port.name == name; });
-    if (input == inputs_.end()) return graph.add_message(tag::graph::input, declared.data(), declared.size());
+    const auto found = fixed_inputs_.find(name);
+    if (found == fixed_inputs_.end()) return graph.add_message(tag::graph::input, declared.data(), declared.size());
+    const SettledInput* input = found->second;
     if (input->value) writer_.add(graph, tag::graph::initializer, name, constant_of(*input));
     if (!input->value || lists_constants_) add_port(graph, tag::graph::input, input->port);
   }
 
   TensorReader reader_;
-  std::span<const SettledInput> inputs_;
+  std::map<std::string_view, const SettledInput*> fixed_inputs_;
   TensorWriter& writer_;
   bool lists_constants_;  // Among the inputs, as IR versions before 4 must.
 };

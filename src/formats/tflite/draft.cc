@@ -111,7 +111,7 @@ Tensor Draft::add_tensor(std::string_view name, DataType type, const Sizes& shap
   }
   if (shape.size() > max_rank)
     fail(ErrorKind::unsupported, "it needs a tensor of {} axes, but LiteRT has {} at most", shape.size(), max_rank);
-  entries_.push_back({{static_cast<int32_t>(entries_.size()), type, shape}, names_.take(name)});
+  entries_.push_back({Tensor{static_cast<int32_t>(entries_.size()), type, shape}, names_.take(name)});
   return entries_.back().tensor;
 }
 

@@ -127,7 +127,7 @@ Tracer::Tracer(const Network& network, const std::vector<CustomOperator>& custom
                                         quote(custom->operator_name), quote(custom->domain_name))));
           continue;
         }
-        const Callback callback{{each_of(call.outputs, tensor_type)}, *custom, found->run};
+        const Callback callback{Routine{each_of(call.outputs, tensor_type)}, *custom, found->run};
         controls_.emplace(&call, Control{callback, call.inputs, call.outputs});
       }
     }

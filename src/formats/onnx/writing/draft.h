@@ -5,10 +5,10 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
 #include "base/function_ref.h"
+#include "base/variant.h"
 #include "formats/onnx/writing/messages.h"
 #include "formats/writing/output.h"
 
@@ -28,7 +28,7 @@ struct Subgraph {
 
 struct Setting {
   std::string_view name;
-  std::variant<int64_t, double, std::string_view, std::vector<int64_t>, Subgraph> value;
+  Variant<int64_t, double, std::string_view, std::vector<int64_t>, Subgraph> value;
 };
 
 class Draft {

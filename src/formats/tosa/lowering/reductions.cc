@@ -17,7 +17,7 @@ Value pool(ops::Pooling kind, Value image, const Window& window) {
 
 // Of an image [N, H, W, C], at each of the positions of `result`.
 Value window_sums(Value image, const Window& window, const Integers& result) {
-  ir::Reduce sums{Combiner::sum, {dims(result), 4}, ir::identity_map(4)};
+  ir::Reduce sums{Combiner::sum, ir::Loops{dims(result), 4}, ir::identity_map(4)};
   for (const int axis : {1, 2}) {
     sums.map[axis] = ir::loop(axis) * window.stride[axis - 1] + ir::loop(sums.loops.count());
     sums.loops.sizes.emplace_back(window.kernel[axis - 1]);
