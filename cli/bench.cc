@@ -12,7 +12,7 @@ namespace weft::cli {
 
 void bench(const BenchOptions& options) {
   const Context context = make_context(options.context);
-  protect_sources(options, options.trace, "the trace");
+  protect_sources(options, options.trace, "the trace", ".json");
   BenchReport report{options.model, context.backend(), context.threads()};
 
   std::optional<Progress> progress("loading");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "api/model_files.h"
 #include "base/error.h"
 #include "base/parse_number.h"
 #include "npy.h"
@@ -32,7 +33,8 @@ void check_input_name(const Model& model, const std::string& name) {
        names.empty() ? "none" : join(quoted, ", "), suggestion(name, names));
 }
 
-void protect_sources(const ModelOptions& options, const std::filesystem::path& path, std::string_view what) {
+void protect_sources(const ModelOptions& options, const std::filesystem::path& path, std::string_view what,
+                     std::string_view extension) {
   const auto protect = [&](const std::filesystem::path& source, std::string_view role) {
     if (std::error_code absent; equivalent(path, source, absent))
       fail(ErrorKind::invalid_argument, "{}: {} would overwrite {}", path, what, role);
@@ -42,6 +44,15 @@ void protect_sources(const ModelOptions& options, const std::filesystem::path& p
   for (const std::string& text : options.arrays) {
     for (size_t sign = text.find('='); sign != std::string::npos; sign = text.find('=', sign + 1))
       protect(text.substr(sign + 1), "an input");
+  }
+  std::error_code absent;
+  const std::filesystem::path inside =
+      std::filesystem::relative(path, std::filesystem::absolute(options.model, absent).parent_path(), absent);
+  const bool is_usual = extension_of(path) == extension && !path.string().ends_with("manifest.json");
+  if (!is_usual && is_regular_file(path, absent) && !inside.empty() && *inside.begin() != "..") {
+    fail(ErrorKind::invalid_argument,
+         "{}: {} would overwrite what may be the model's weights; choose another name that ends in {}", path, what,
+         extension);
   }
 }
 

@@ -19,8 +19,10 @@ using Arrays = std::map<std::string, Constant>;
 // Throws unless the model has such an input.
 void check_input_name(const Model& model, const std::string& name);
 
-// Throws if writing `what` to `path` would replace the model or one of the inputs' files.
-void protect_sources(const ModelOptions& options, const std::filesystem::path& path, std::string_view what);
+// Throws if writing `what` to `path` would replace the model or one of the inputs' files, or what may be the model's
+// weights: a manifest, or a file in its folder whose name lacks the usual `extension` of `what`.
+void protect_sources(const ModelOptions& options, const std::filesystem::path& path, std::string_view what,
+                     std::string_view extension);
 
 // Those that the options name. A single array takes the place of the archive's array of that name.
 Arrays read_inputs(const Model& model, const ModelOptions& options);

@@ -40,7 +40,7 @@ Costs measure_costs(const InspectOptions& options, const Context& context) {
 
 void inspect(const InspectOptions& options) {
   const Context context = make_context(options.context);
-  protect_sources(options, options.page, "the page");
+  protect_sources(options, options.page, "the page", ".html");
   Inspection inspection{options.model, with_progress("reading", [&] { return take_census(options.model); })};
   try {
     inspection.costs = measure_costs(options, context);

@@ -100,7 +100,7 @@ void run(const RunOptions& options) {
     fail(ErrorKind::invalid_argument, "{}: -o writes an archive of named arrays; end its name in .npz", options.output);
   const Context context = make_context(options.context);
   const Model model = with_progress("loading", [&] { return Model::load(options.model, limits_in_force()); });
-  protect_sources(options, options.output, "the outputs");
+  protect_sources(options, options.output, "the outputs", ".npz");
   const Inputs inputs = with_progress("preparing inputs", [&] { return inputs_for(model, options); });
   note_random_inputs(inputs);
 

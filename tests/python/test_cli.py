@@ -325,6 +325,24 @@ def test_types_that_numpy_lacks_are_read_and_written(onnx_type, array, values):
         np.testing.assert_array_equal(outputs["same"], array, strict=True)
 
 
+@pytest.mark.parametrize(
+    "line", ["run -o scale.onnx.data", "inspect --html model.safetensors", "bench --trace manifest.json"]
+)
+def test_what_may_be_weights_is_not_overwritten(line):
+    command, option, name = line.split()
+    Path(name).write_text("weights")
+    assert "would overwrite what may be the model's weights" in refusal_of(command, "scale.onnx", option, name)
+    assert Path(name).read_text() == "weights"
+
+
+@pytest.mark.parametrize("name", ["ramp.tosa", "ramp.tflite"])
+def test_a_range_that_is_written_out_counts_as_folded(name):
+    ramp = """(float[90000] x) => (float[90000] y) <float first = {0}, float end = {90000}, float step = {1}>
+        { ramp = Range(first, end, step)  y = Add(x, ramp) }"""
+    save(Path("ramp.onnx"), model_of(ramp))
+    assert '"folded_bytes"' in refusal_of("convert", "ramp.onnx", name, "--limit", "folded_bytes=1000")
+
+
 def test_a_value_beyond_four_bits_is_refused():
     save(Path("narrow.onnx"), model_of("(int4[1] x) => (float[1] y) { y = Cast<to=1>(x) }"))
     np.save("eight.npy", np.int8([8]))

@@ -222,6 +222,18 @@ def test_weights_are_mapped(tmp_path):
     assert str(tmp_path) not in Path("/proc/self/maps").read_text()
 
 
+@pytest.mark.parametrize("linked", ["net.weights", "net.manifest.json"])
+def test_a_link_may_not_lead_out_of_the_folder(tmp_path, linked):
+    folder = tmp_path / "model"
+    folder.mkdir()
+    (folder / "net.weights").write_bytes(X[0].tobytes())
+    (folder / "net.manifest.json").write_text('{"tensors": {"enc.0::w": {"byteOffset": 0, "byteLength": 12}}}')
+    (folder / linked).symlink_to((folder / linked).rename(folder / "moved"))
+    np.testing.assert_array_equal(load(folder, ADD_WEIGHTS).run({"x": X})["y"], X + X[0])
+    (folder / "moved").symlink_to((folder / "moved").rename(tmp_path / "outside"))
+    assert f"{linked}: expected a file inside the model's folder" in refusal(folder, ADD_WEIGHTS)
+
+
 def test_manifests(tmp_path):
     def describe(**entry):
         tensors = {"enc.0::w": {"byteOffset": 1, "byteLength": 12} | entry}

@@ -9,6 +9,7 @@
 #include "formats/foreign_file.h"
 #include "formats/onnx/protobuf.h"
 #include "formats/onnx/schema.h"
+#include "formats/side_file.h"
 
 namespace weft::onnx {
 namespace {
@@ -56,10 +57,6 @@ Constant part_of(const std::shared_ptr<const MappedFile>& file, const OperandDes
          bytes.size(), length, offset);
   }
   return {descriptor, file, bytes.subspan(offset, length)};
-}
-
-bool is_inside(const fs::path& file, const fs::path& folder) {
-  return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
 }  // namespace
@@ -116,22 +113,8 @@ Constant TensorReader::external(const OperandDescriptor& descriptor, std::string
 
 std::shared_ptr<const MappedFile> TensorReader::open(std::string_view location) {
   if (!model_) fail(ErrorKind::unsupported, "a model in memory has no folder; load it by its path");
-  const auto refuse = [] { fail(ErrorKind::invalid_file, "expected a file inside the model's folder"); };
-  const fs::path relative = fs::path(location).lexically_normal();
-  if (relative.empty() || relative.is_absolute() || *relative.begin() == ".." || location.find('\0') != location.npos) {
-    refuse();
-  }
-  std::shared_ptr<const MappedFile>& file = external_files_[relative];
-  if (file) return file;
-
-  // A link may not lead out either, except to where the model's own link leads: download caches keep both that way.
-  std::error_code error;
-  const fs::path folder = fs::canonical(fs::absolute(model_path_, error).parent_path(), error);
-  const fs::path store = fs::canonical(model_path_, error).parent_path();
-  const fs::path target = fs::weakly_canonical(folder / relative, error);
-  if (error) fail(ErrorKind::io, "cannot open: {}", error.message());
-  if (folder.empty() || store.empty() || !(is_inside(target, folder) || is_inside(target, store))) refuse();
-  file = std::make_shared<const MappedFile>(target);
+  std::shared_ptr<const MappedFile>& file = external_files_[fs::path(location).lexically_normal()];
+  if (!file) file = std::make_shared<const MappedFile>(find_side_file(model_path_, location));
   return file;
 }
 

@@ -8,6 +8,7 @@
 #include "formats/foreign_file.h"
 #include "formats/safetensors/reader.h"
 #include "formats/safetensors/writer.h"
+#include "formats/side_file.h"
 #include "formats/text_file.h"
 
 namespace weft::webnn {
@@ -24,9 +25,10 @@ bool is_there(const fs::path& path) {
 
 fs::path beside(fs::path graph, const char* extension) { return graph.replace_extension(extension); }
 
-fs::path first_of(const std::vector<fs::path>& candidates, std::string_view what) {
+fs::path first_of(const fs::path& graph, const std::vector<fs::path>& candidates, std::string_view what) {
   const auto found = std::ranges::find_if(candidates, is_there);
   if (found == candidates.end()) fail(ErrorKind::io, "there is no {}; looked for {}", what, join(candidates, ", "));
+  with_context([&] { return found->string(); }, [&] { find_side_file(graph, found->filename()); });
   return *found;
 }
 
@@ -55,13 +57,15 @@ std::string flattened(std::string key) {
 class Store {
  public:
   explicit Store(const fs::path& graph)
-      : path_(first_of({beside(graph, ".safetensors"), beside(graph, ".weights"),
+      : path_(first_of(graph,
+                       {beside(graph, ".safetensors"), beside(graph, ".weights"),
                         graph.parent_path() / "model.safetensors", graph.parent_path() / "model.weights"},
                        "file of weights")) {
     if (path_.extension() == ".safetensors") {
       tensors_ = safetensors::read(path_);
     } else {
-      read_manifest(first_of({beside(graph, ".manifest.json"), graph.parent_path() / "manifest.json"}, "manifest"));
+      read_manifest(
+          first_of(graph, {beside(graph, ".manifest.json"), graph.parent_path() / "manifest.json"}, "manifest"));
     }
     for (const auto& [key, tensor] : tensors_) flat_keys_.emplace(flattened(key), key);
     for (const auto& [key, entry] : entries_) flat_keys_.emplace(flattened(key), key);

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/budget.h"
 #include "formats/writing/basic.h"
 #include "formats/writing/restating.h"
 #include "ir/build.h"
@@ -216,6 +217,7 @@ Value positions(ir::Graph& graph, const Shape& shape, int axis) {
   Shape compact(shape.size(), 1);
   compact[axis] = count;
   if (!count.is_plain()) return reshape(add_basic(graph, Range{}, {int64, {count}}), std::move(compact));
+  check_limit(&Limits::folded_bytes, count.force() * sizeof(int64_t));
   Memory memory(count.force() * sizeof(int64_t));
   for (int64_t index = 0; index < count.force(); ++index) memory.as<int64_t>()[index] = index;
   return reshape(literal(graph, {{int64, {count.force()}}, std::move(memory)}), std::move(compact));
