@@ -44,6 +44,10 @@ class Proxy final : public ir::Source {
   Choose choose_;
 };
 
+Model make_proxy(const Model& model, size_t output_count, Proxy::Choose choose) {
+  return make_model(std::make_unique<Proxy>(model, output_count, std::move(choose)), Access::state(model)->origin);
+}
+
 double flops_of(const ir::Node& node) {
   if (const auto* contract = node.as<ir::Contract>()) {
     double flops = 2;
@@ -76,7 +80,7 @@ Outline outline_of(const Context& context, const Model& model, const Arrays& inp
     }
     throw Traced{std::move(listing.outline)};
   };
-  const Model proxy = make_model(std::make_unique<Proxy>(model, 0, measure));
+  const Model proxy = make_proxy(model, 0, measure);
   try {
     context.compile(proxy).output_descriptors(tensors_of(context, inputs));
   } catch (Traced& traced) {
@@ -96,7 +100,7 @@ Model tapped(const Model& model, const Outline& outline, std::span<const int> te
     }
     return values;
   };
-  return make_model(std::make_unique<Proxy>(model, taps.size(), choose));
+  return make_proxy(model, taps.size(), choose);
 }
 
 }  // namespace weft::cli

@@ -101,8 +101,8 @@ void Context::read_tensor(const Tensor& tensor, std::span<std::byte> bytes) cons
 
 Graph Context::compile(const Model& model) const {
   check_live(*state_);
-  return Access::make<Graph>(state_, model.inputs(), model.outputs(),
-                             std::make_unique<runtime::Executable>(Access::state(model), state_->backend));
+  const auto make = [&] { return std::make_unique<runtime::Executable>(Access::state(model), state_->backend); };
+  return Access::make<Graph>(state_, model.inputs(), model.outputs(), Access::state(model)->with_origin(make));
 }
 
 void Context::destroy() {

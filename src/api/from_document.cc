@@ -37,7 +37,9 @@ class Replay {
     for (const webnn::Output& output : document.outputs) {
       outputs.push_back({output.name, at_place(output.place, [&] { return find(output.operand); })});
     }
-    return at_place(origin, [&] { return state().model(outputs, Keep::all_inputs); });
+    Model model = at_place(origin, [&] { return state().model(outputs, Keep::all_inputs); });
+    Access::state(model)->origin = origin;
+    return model;
   }
 
  private:

@@ -4,9 +4,10 @@
 
 namespace weft {
 
-Model make_model(std::unique_ptr<const ir::Source> source) {
+Model make_model(std::unique_ptr<const ir::Source> source, std::string_view origin) {
   Model model = Access::make<Model>();
   Access::state(model)->source = std::move(source);
+  Access::state(model)->origin = origin;
   if (std::shared_ptr<Budget> budget = WithinBudget::current()) Access::state(model)->budget = std::move(budget);
   return model;
 }

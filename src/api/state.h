@@ -55,7 +55,7 @@ struct Access {
 };
 
 // With the budget that is in force, if one is.
-Model make_model(std::unique_ptr<const ir::Source> source);
+Model make_model(std::unique_ptr<const ir::Source> source, std::string_view origin = {});
 
 // Checks the graph and the tensors as dispatch does, and gives them to a session, which is then ready to run.
 runtime::Executable::Loan start_run(const Context& context, const Graph& graph, std::span<const NamedTensor> inputs,

@@ -32,7 +32,8 @@ class HostTensor {
   }
   void assign(TensorView source) {
     resize(*source.descriptor);
-    std::ranges::copy(source.elements<std::byte>(), data());
+    // With libstdc++ 12, ranges::copy would take a byte at a time.
+    std::copy_n(static_cast<const std::byte*>(source.data), descriptor_.byte_length(), data());
   }
 
   const OperandDescriptor& descriptor() const { return descriptor_; }

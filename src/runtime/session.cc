@@ -123,7 +123,7 @@ void Session::set_input(size_t position, TensorView input) {
 
 const std::vector<OperandDescriptor>& Session::prepare(bool has_data) {
   input_side_.check_complete();
-  settle_sizes(has_data);
+  traces_.model().with_origin([&] { settle_sizes(has_data); });
   return outputs_;
 }
 
@@ -169,7 +169,7 @@ void Session::set_output(std::string_view name, const OperandDescriptor& descrip
 void Session::run() {
   output_side_.check_complete();
   const WithinBudget scope(traces_.budget());
-  finish();
+  traces_.model().with_origin([&] { finish(); });
 }
 
 void Session::finish() {
@@ -186,7 +186,7 @@ std::vector<StepProfile> Session::profile() {
   output_side_.check_complete();
   const WithinBudget scope(traces_.budget());
   invoker_.steps() = 0;  // Every stage runs again.
-  return runner_->profile({output_data_, output_buffers_});
+  return traces_.model().with_origin([&] { return runner_->profile({output_data_, output_buffers_}); });
 }
 
 void Session::call(std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) {

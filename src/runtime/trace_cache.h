@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -14,6 +15,7 @@
 #include "ir/tape.h"
 #include "runtime/rehearsal.h"
 #include "runtime/stages.h"
+#include "weft/error.h"
 
 namespace weft::runtime {
 
@@ -22,6 +24,18 @@ struct LoadedModel {
   std::unique_ptr<const ir::Source> source;
   std::shared_ptr<Budget> budget = std::make_shared<Budget>(Limits{});
   ConstantCache constants{};
+  std::string origin{};  // Its file, as errors name it. Empty if it was built.
+
+  // Runs `body`; an Error from it begins with the origin. One from a reader's trace has that already.
+  template <class Body>
+  decltype(auto) with_origin(const Body& body) const {
+    try {
+      return body();
+    } catch (const Error& error) {
+      if (origin.empty() || std::string_view(error.what()).starts_with(origin + ": ")) throw;
+      throw Error(error.kind(), origin + ": " + error.what());
+    }
+  }
 };
 
 // Valid for all inputs of these ranks whose free sizes, and whose data where it was asked for, pass the tape's guards.
@@ -51,6 +65,7 @@ class TraceCache {
   TraceCache(const ir::Source& source, std::shared_ptr<LoadedModel> model, std::shared_ptr<Backend> backend);
 
   const ir::Source& source() const { return source_; }
+  const LoadedModel& model() const { return *model_; }
   const std::shared_ptr<Budget>& budget() const { return model_->budget; }
 
   // A trace that is not among `refused` and fits the example's sizes, which must fit the source's ports; compiled now

@@ -61,6 +61,7 @@ TEST(GpuAbi, OpenClIsAsItsHeadersSay) {
       {rounds_division_correctly, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT},
       {device_units, CL_DEVICE_MAX_COMPUTE_UNITS},
       {device_max_group_size, CL_DEVICE_MAX_WORK_GROUP_SIZE},
+      {device_argument_bytes, CL_DEVICE_MAX_PARAMETER_SIZE},
       {device_float_config, CL_DEVICE_SINGLE_FP_CONFIG},
       {device_local_memory, CL_DEVICE_LOCAL_MEM_SIZE},
       {device_name, CL_DEVICE_NAME},

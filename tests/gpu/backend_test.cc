@@ -194,6 +194,14 @@ TEST_F(GpuBackend, NamesATypeThatTheDeviceLacks) {
   context.destroy();
 }
 
+TEST_F(GpuBackend, NamesTheStepThatHasTooManyArguments) {
+  device_->altered.argument_bytes = 32;  // Two pointers, but not the free size too.
+  EXPECT_THAT([&] { compilations_to_double("wide"); },
+              ThrowsMessage<Error>(AllOf(HasSubstr("\"wide\" needs 40 bytes of arguments"), HasSubstr("32 at most"))));
+  device_->altered.argument_bytes = 40;
+  EXPECT_EQ(compilations_to_double("wide"), 1);
+}
+
 TEST_F(GpuBackend, SurvivesRunningOutOfMemory) {
   Context context = make_context();
   const auto is_full = testing::Throws<Error>(AllOf(testing::Property(&Error::kind, ErrorKind::out_of_memory),
@@ -201,7 +209,7 @@ TEST_F(GpuBackend, SurvivesRunningOutOfMemory) {
   constexpr int64_t side = 1 << 19;
   EXPECT_THAT([&] { context.create_tensor({float32, {side, side}}); }, is_full);
 
-  GraphBuilder builder(context);
+  GraphBuilder builder(context, {.tensor_bytes = UINT64_MAX});  // So that it is the device that refuses.
   const Operand x = builder.input("x", {float32, {Dimension(), 1}});
   const Operand outer = builder.softmax(builder.matmul(x, builder.transpose(x)), 1);
   const Graph graph = builder.build({{"y", builder.reduce_sum(outer, {.axes = std::vector{1}})}});

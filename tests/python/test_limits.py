@@ -91,6 +91,81 @@ def test_a_file_is_refused_as_it_is_read(tmp_path, limits, message):
         assert refusal.endswith(message)
 
 
+def passing_on(levels, argument):
+    """Each function gives the next an attribute `g`, which is `argument` and may refer to its own."""
+    header = '<domain: "local", opset_import: ["": 21, "local": 1]>'
+    text = "(bool c) => (bool y) { y = local.F0<g = first () => (bool r) { r = Constant<value = bool {1}>() }>(c) }"
+    for level in range(levels):
+        text += f"{header} F{level} <g> (c) => (y) {{ y = local.F{level + 1}<g = {argument}>(c) }}"
+    return from_text(f"{text} {header} F{levels} <g> (c) => (y) {{ y = {CHOOSE} }}")
+
+
+CHOOSE = "If<then_branch: graph = @g, else_branch: graph = @g>(c)"
+
+
+def test_a_graph_counts_as_nodes_wherever_it_is_referred_to():
+    twice = f"both () => (bool r) {{ a = {CHOOSE}  b = {CHOOSE}  r = And(a, b) }}"
+    assert weftnn.load(passing_on(3, twice)).run({"c": np.array(False)})["y"]
+    assert '"nodes" is 10000' in excess(weftnn.load, passing_on(20, twice), limits={"nodes": 10000})
+
+
+def test_a_graph_is_nested_wherever_it_is_referred_to():
+    wrapped = "inner () => (bool r0) { r0 = If<then_branch: graph = @g, else_branch = no () => (bool c) {}>(c) }"
+    for level in range(1, 8):
+        choice = f"If<then_branch = {wrapped}, else_branch = no () => (bool c) {{}}>(c)"
+        wrapped = f"outer () => (bool r{level}) {{ r{level} = {choice} }}"
+    assert weftnn.load(passing_on(3, wrapped)).run({"c": np.array(True)})["y"]
+    assert '"nesting" is 64' in excess(weftnn.load, passing_on(10, wrapped))
+
+
+def test_a_list_counts_as_copied_wherever_it_is_referred_to():
+    copies = " ".join(f"c{number} = Constant<value_ints: ints = @list>()" for number in range(400))
+    model = model_of(f"""() => (int64[] y) {{ y = local.F<list = [0]>() }}
+        <domain: "local", opset_import: ["": 21]> F <list> () => (c0) {{ {copies} }}""")
+    model.graph.node[0].attribute[0].ints.extend([0] * 100_000)
+    assert "the calls of functions come to more than" in excess(
+        weftnn.load, model.SerializeToString(), kind="unsupported"
+    )
+
+
+def test_every_run_names_the_file_once(tmp_path):
+    path = save(tmp_path / "count.onnx", COUNT)
+    model = weftnn.load(path, limits={"loop_steps": 10})
+    while_tracing = excess(count, model, 11)
+    count(model, 1)
+    assert excess(count, model, 11) == while_tracing
+    assert while_tracing.startswith(f'{path}: Loop "y": ')
+
+
+@pytest.mark.parametrize("extension", ["onnx", "tosa", "webnn"])
+def test_a_refusal_to_bind_names_the_file(tmp_path, extension):
+    text = "(float[999, 9] x) => (float[9, 9] y) { t = Transpose(x)  e = Exp(t)  y = MatMul(e, x) }"
+    path = tmp_path / f"model.{extension}"
+    weftnn.convert(save(tmp_path / "source.onnx", model_of(text)), path)
+    model = weftnn.load(path, limits={"tensor_bytes": 30000})
+    assert excess(model.run, {"x": np.ones((999, 9), np.float32)}).startswith(f"{path}: ")
+
+
+def test_measuring_the_machine_is_not_counted_against_the_model(tmp_path):
+    path = save(tmp_path / "model.onnx", model_of("(float[4, 4] x) => (float[] y) { y = MatMul(x, x) }"))
+    assert "roofline" in output_of("bench", path, "--profile", "--threads", "1", "--limit", "tensor_bytes=30000")
+
+
+def test_regions_of_no_channels_take_no_memory():
+    text = """(float[1, 0, 2, 2] x, float[1, 5] regions) => (float[] y) {
+        y = MaxRoiPool<pooled_shape = [1, 100000000000]>(x, regions) }"""
+    inputs = {"x": np.ones((1, 0, 2, 2), np.float32), "regions": np.zeros((1, 5), np.float32)}
+    assert weftnn.load(from_text(text)).run(inputs)["y"].shape == (1, 0, 1, 10**11)
+
+
+@on_each_backend
+def test_a_loop_may_not_stack_sequences(backend):
+    text = """(int64 n) => (int64[] y) { y = Loop(n, "") <body = step (int64 i, bool go) => (bool again, int64 item) {
+        again = Identity(go)  item = SequenceConstruct(i) }> }"""
+    refusal = excess(count, weftnn.load(from_text(text), backend), 2, kind="unsupported")
+    assert refusal.endswith('Loop "y": a step gives a sequence, but may give only tensors')
+
+
 def test_the_rank_of_an_inner_tensor_counts():
     model = from_text("(float[2] x) => (float[2] y) { wide = Unsqueeze(x, axes)  y = Squeeze(wide) }", axes=[0, 1])
     assert excess(weftnn.load, model, limits={"rank": 2}).endswith('a tensor has 3 axes, but the limit "rank" is 2')

@@ -236,7 +236,7 @@ def test_what_litert_lacks_is_refused_by_name(tmp_path):
 
 def test_what_litert_itself_refuses_has_its_words(tmp_path):
     source = model_of(f"(float{[2] * 7} x) => (y) {{ y = Softmax(x) }}")
-    with pytest.raises(weftnn.Error, match=r'^backend "litert": LiteRT cannot .*failed to delegate SOFTMAX'):
+    with pytest.raises(weftnn.Error, match=r'onnx: backend "litert": LiteRT cannot .*failed to delegate SOFTMAX'):
         load(tmp_path, source, "litert")
 
 

@@ -176,6 +176,19 @@ def test_a_damaged_engine_is_built_again(stand_in):
     assert loads(stand_in.take_calls()) == ["load model", "load model", "load engine"]
 
 
+def test_another_graphs_engine_is_never_loaded(stand_in):
+    """As if their names, which are hashes, were the same."""
+    run("--backend tensorrt")
+    (first,) = Path("cache/tensorrt/engines").iterdir()
+    save_model(3.0)
+    output_of(*command("--backend tensorrt"))
+    (second,) = set(first.parent.iterdir()) - {first}
+    first.replace(second)
+    assert refusal_of(*command("--backend tensorrt", fail_on_cache_miss="true")).endswith("is another graph's")
+    output_of(*command("--backend tensorrt"))
+    assert loads(stand_in.take_calls()) == 3 * ["load model"]
+
+
 def test_what_tensorrt_cannot_honour_is_refused():
     def refusal(options="", **own):
         return refusal_of(*command(f"--backend tensorrt {options}", **own)).removeprefix('backend "tensorrt": ')

@@ -179,7 +179,7 @@ TEST_P(TosaControl, ACustomOperatorRunsItsFunction) {
   };
   compile(
       {.custom_operators = {{"other", "offset", [](const CustomCall&) { FAIL(); }}, {"example", "offset", offset}}});
-  EXPECT_EQ(refusal([&] { expect({row(int8, {0, 0})}, {}); }), R"(CUSTOM "moved": no zeros)");
+  EXPECT_EQ(refusal([&] { expect({row(int8, {0, 0})}, {}); }), R"(the model in memory: CUSTOM "moved": no zeros)");
   expect({row(int8, {1, 2})}, {row(int8, {-5, -6})});
   EXPECT_THAT(
       refusal([&] { save_as_onnx(); }, ErrorKind::unsupported),

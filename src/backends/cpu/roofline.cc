@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/budget.h"
 #include "base/function_ref.h"
 #include "base/memory.h"
 
@@ -90,9 +91,10 @@ double remembered(const Kernels& kernels, int64_t key, FunctionRef<double()> mea
   static std::mutex mutex;
   static std::map<std::pair<const Kernels*, int64_t>, double> known;
   const std::scoped_lock lock(mutex);
-  const auto [entry, is_new] = known.try_emplace({&kernels, key});
-  if (is_new) entry->second = measure();
-  return entry->second;
+  if (const auto found = known.find({&kernels, key}); found != known.end()) return found->second;
+  const WithinBudget scope(Limits{});  // The memory that it reads is no model's.
+  const double rate = measure();
+  return known[{&kernels, key}] = rate;
 }
 
 // Operations a second.

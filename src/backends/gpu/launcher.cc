@@ -48,6 +48,10 @@ std::vector<BoundStep> Launcher::bind(const Extents& extents) {
                            : *known.emplace_back(std::make_unique<Variant>(
                                  Variant{dealing.schedule, write_kernel(step, dealing.schedule, extents), {}}));
     if (!variant.kernel) {
+      if (const size_t most = kernels_.device().traits().argument_bytes; variant.source.argument_bytes() > most) {
+        fail(ErrorKind::unsupported, "{} needs {} bytes of arguments, but a kernel on this device has {} at most",
+             ir::describe_call(step.name(), step.label), variant.source.argument_bytes(), most);
+      }
       uncompiled.push_back(&variant);
       sources.push_back(variant.source.text);
     }

@@ -28,6 +28,7 @@ struct Traits {
   int units = 1;  // Processors, each of which runs whole groups.
   size_t shared_bytes = 32 << 10;
   bool has_float64 = true;
+  size_t argument_bytes = 4096;  // Of one kernel.
 
   // Tests and tuning change the rest, to reach every kind of kernel with small tensors.
   double largest_short_index = INT32_MAX - (1 << 20);  // Leaves room for the threads past the end.

@@ -1,8 +1,10 @@
-// An entry is a checksum of the context model, and then that model.
+// An entry is all that its engine was made from, each part after its length; a checksum of the context model; and that
+// model. Its name is only a hash, which a stranger's model could be made to share.
 #include "backends/onnxruntime/engine_cache.h"
 
 #include <fstream>
 #include <optional>
+#include <vector>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -19,15 +21,34 @@ std::string_view as_text(std::span<const std::byte> bytes) {
 }
 
 std::string digest(std::string_view text) { return format("{:016x}", std::hash<std::string_view>()(text)); }
+std::string length_of(std::string_view text) { return format("{:016x}", text.size()); }
 
-std::string key_of(const onnx::Encoded& model, std::string compiler) {
-  for (const onnx::ExternalTensor& tensor : model.external) compiler += digest(as_text(tensor.data.bytes()));
-  return digest(model.model) + digest(compiler);
+using Sources = std::vector<std::string_view>;
+
+Sources sources_of(const onnx::Encoded& model, std::string_view compiler) {
+  Sources sources{compiler, model.model};
+  for (const onnx::ExternalTensor& tensor : model.external) sources.push_back(as_text(tensor.data.bytes()));
+  return sources;
 }
 
-vendor::Owned read_entry(const fs::path& path, FunctionRef<vendor::Owned(std::string_view)> load) {
+std::string name_for(const Sources& sources) {
+  std::string digests;
+  for (const std::string_view source : sources) digests += digest(source);
+  return digest(digests) + ".engine";
+}
+
+vendor::Owned read_entry(const fs::path& path, const Sources& sources,
+                         FunctionRef<vendor::Owned(std::string_view)> load) {
   const MappedFile file(path);
-  const std::string_view entry = as_text(file.bytes());
+  std::string_view entry = as_text(file.bytes());
+  const auto take = [&](std::string_view expected) {
+    if (!entry.starts_with(expected)) fail(ErrorKind::invalid_file, "{}: is damaged, or is another graph's", path);
+    entry.remove_prefix(expected.size());
+  };
+  for (const std::string_view source : sources) {
+    take(length_of(source));
+    take(source);
+  }
   if (entry.size() < digest_length || !entry.starts_with(digest(entry.substr(digest_length)))) {
     fail(ErrorKind::invalid_file, "{}: is damaged", path);
   }
@@ -48,9 +69,10 @@ struct Scratch {
 
 vendor::Owned EngineCache::open(const onnx::Encoded& model, FunctionRef<vendor::Owned(std::string_view)> load,
                                 FunctionRef<vendor::Owned(const fs::path&)> build) const {
-  const fs::path path = folder / (key_of(model, compiler) + ".engine");
+  const Sources sources = sources_of(model, compiler);
+  const fs::path path = folder / name_for(sources);
   try {
-    return read_entry(path, load);
+    return read_entry(path, sources, load);
   } catch (const Error& error) {
     if (fails_on_miss)
       fail(ErrorKind::unsupported, "fail_on_cache_miss is set, and the cache has no engine for this graph: {}",
@@ -65,9 +87,9 @@ vendor::Owned EngineCache::open(const onnx::Encoded& model, FunctionRef<vendor::
     const std::optional<MappedFile> file =
         fs::exists(context_model.path) ? std::make_optional<MappedFile>(context_model.path) : std::nullopt;
     const std::string_view compiled = file ? as_text(file->bytes()) : model.model;
-    if (!(std::ofstream(draft, std::ios::binary) << digest(compiled) << compiled << std::flush)) {
-      fail(ErrorKind::io, "{}: cannot write", path);
-    }
+    std::ofstream entry(draft, std::ios::binary);
+    for (const std::string_view source : sources) entry << length_of(source) << source;
+    if (!(entry << digest(compiled) << compiled << std::flush)) fail(ErrorKind::io, "{}: cannot write", path);
   });
   return session;
 }

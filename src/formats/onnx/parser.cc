@@ -181,9 +181,38 @@ class Parser {
   }
 
   void add_nodes(Network& network, const std::vector<Message>& nodes, const Frame& frame) {
-    node_count_ += nodes.size();
-    check_limit(&Limits::nodes, node_count_);
+    take_nodes(nodes.size());
     for (const Message node : nodes) add_node(network, node, frame);
+  }
+
+  void take_nodes(size_t count) {
+    node_count_ += count;
+    check_limit(&Limits::nodes, node_count_);
+  }
+
+  void take_copied_bytes(size_t count) {
+    copied_bytes_ += count;
+    if (copied_bytes_ > max_copied_bytes)
+      fail(ErrorKind::unsupported, "the calls of functions come to more than {} bytes", max_copied_bytes);
+  }
+
+  // A reference to a call's attribute counts as all that it stands for, written out where the reference is.
+  void take_copy(const Attribute& attribute, const Frame& frame) {
+    take_copied_bytes(sizeof(Attribute));
+    const auto take = [&]<class T>(const T& value) {
+      if constexpr (std::ranges::range<T>) take_copied_bytes(std::span(value).size_bytes());
+      if constexpr (std::is_same_v<T, Subnetwork>) take_copy(*value, frame.nested());
+    };
+    std::visit(take, attribute.value);
+  }
+
+  void take_copy(const Network& network, const Frame& frame) {
+    take_nodes(network.nodes.size() + network.constants.size());
+    take_copied_bytes(std::span(network.captures).size_bytes());
+    for (const Node& node : network.nodes) {
+      if (node.function) take_copy(*node.function, frame.nested());
+      for (const Attribute& attribute : node.attributes) take_copy(attribute, frame);
+    }
   }
 
   void add_node(Network& network, Message message, const Frame& frame) {
@@ -232,8 +261,9 @@ class Parser {
     auto& value = attribute.value;
     if (const auto reference = field<std::string_view>(message, tag::attribute::reference); !reference.empty()) {
       const auto given = std::ranges::find(frame.arguments, reference, &Attribute::name);
-      if (given != frame.arguments.end()) node.attributes.push_back({attribute.name, given->value});
-      return;
+      if (given == frame.arguments.end()) return;
+      take_copy(*given, frame);
+      return node.attributes.push_back({attribute.name, given->value});
     }
     const auto read_tensor = [&] { value = tensors_.read(field<Message>(message, tag::attribute::t)).second; };
     // clang-format off
@@ -259,9 +289,7 @@ class Parser {
   }
 
   Subnetwork parse_call(Node& call, Message function, const Frame& caller) {
-    copied_bytes_ += function.size();
-    if (copied_bytes_ > max_copied_bytes)
-      fail(ErrorKind::unsupported, "the calls of functions come to more than {} bytes", max_copied_bytes);
+    take_copied_bytes(function.size());
     Frame frame = caller.nested();
     if (const auto own = default_opset(messages(function, tag::function::opset_import))) frame.opset = own;
     for (const Message fallback : messages(function, tag::function::default_attribute))

@@ -102,7 +102,7 @@ std::unique_ptr<const ir::Source> read(const std::filesystem::path& path, const 
 std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin,
                                        const LoadOptions& options) {
   Memory copy(bytes.size());
-  std::ranges::copy(bytes, copy.data());
+  std::copy_n(bytes.data(), bytes.size(), copy.data());
   return read_from({copy.bytes(), nullptr, std::move(copy)}, std::string(origin), options);
 }
 

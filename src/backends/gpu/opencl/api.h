@@ -58,6 +58,7 @@ inline constexpr uint64_t rounds_division_correctly = 1 << 7;
 
 inline constexpr uint32_t device_units = 0x1002;
 inline constexpr uint32_t device_max_group_size = 0x1004;
+inline constexpr uint32_t device_argument_bytes = 0x1017;
 inline constexpr uint32_t device_float_config = 0x101b;
 inline constexpr uint32_t device_local_memory = 0x1023;
 inline constexpr uint32_t device_name = 0x102b;

@@ -111,7 +111,8 @@ class ClDevice final : public Device {
     }
     traits_ = {static_cast<int>(measure<uint32_t>(device_units)),
                std::min<size_t>(measure<uint64_t>(device_local_memory), 48 << 10),
-               describe(device_extensions).find("cl_khr_fp64") != std::string::npos};
+               describe(device_extensions).find("cl_khr_fp64") != std::string::npos,
+               measure<size_t>(device_argument_bytes)};
     if ((measure<uint64_t>(device_float_config) & rounds_division_correctly) != 0) {
       options_ += " -cl-fp32-correctly-rounded-divide-sqrt";
     }

@@ -29,6 +29,8 @@ struct KernelSource {
   std::vector<ir::Dim> numbers{};
   std::vector<Assumption> assumptions{};
 
+  // At most: on OpenCL a pointer is a buffer and an offset.
+  size_t argument_bytes() const { return (2 * pointers.size() + numbers.size()) * sizeof(int64_t); }
   // Whether the same schedule would give the same source at these sizes.
   bool suits(const Extents& extents) const;
 };

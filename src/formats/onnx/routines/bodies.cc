@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+#include "formats/onnx/sequence.h"
 #include "formats/onnx/tracer.h"
 #include "ir/build.h"
 
@@ -37,7 +39,10 @@ class Body final : public ir::Source {
       if (const auto* constant = std::get_if<Constant>(&kept)) value = literal(graph, *constant);
     }
     Tracer tracer(graph, bodies_);
-    return step_.trace(tracer, std::span(graph.inputs()).first(varying_), shared);
+    std::vector<Value> results = step_.trace(tracer, std::span(graph.inputs()).first(varying_), shared);
+    if (std::ranges::any_of(results, is_sequence))
+      fail(ErrorKind::unsupported, "a step gives a sequence, but may give only tensors");
+    return results;
   }
 
  private:

@@ -15,7 +15,8 @@ struct Reinterpret {
 
   std::vector<ir::TensorType> infer(ir::Operands operands) const { return {{type, operands[0].shape()}}; }
   static void run(ir::Invocation& call) {
-    std::ranges::copy(call.operands()[0].elements<std::byte>(), call.results()[0].data());
+    const std::span<const std::byte> bits = call.operands()[0].elements<std::byte>();
+    std::copy_n(bits.data(), bits.size(), call.results()[0].data());
   }
 };
 constinit const ir::Definition Reinterpret::definition = ir::define_routine<Reinterpret>("BitCast");

@@ -126,6 +126,7 @@ struct PoolRegions {
   void run_as(ir::Invocation& call) const {
     const std::span<const TensorView> in = call.operands();
     const std::vector<int64_t>& shape = in[0].descriptor->shape;
+    if (shape[3] == 0) return;  // No tensor then bounds the number of cells.
     const double* corners = in[1].elements<double>().data();
     T* next = call.results()[0].elements<T>().data();
     for (const int64_t owner : in[2].elements<int64_t>()) {

@@ -74,7 +74,8 @@ struct Scan {
       for (size_t index = 0; index < items.size(); ++index) {
         const HostTensor& item = outputs[carried + index];
         check_unchanged(item.descriptor(), items[index], step);
-        std::ranges::copy(item.elements<std::byte>(), stacks[index].data() + step * items[index].byte_length());
+        const size_t length = items[index].byte_length();
+        std::copy_n(item.data(), length, stacks[index].data() + step * length);
       }
     }
     for (size_t index = 0; index < carried; ++index) call.results()[index].assign(stepper.inputs[index]);
