@@ -39,7 +39,7 @@ Operand greatest(GraphBuilder& b, Operands parts) {
     const auto last = first + std::min(most, parts.end() - first);
     groups.push_back(b.concat(Operands(std::exchange(first, last), last), 0));
   }
-  return b.reduce_max(b.reshape(b.concat(groups, 0), {std::ssize(parts), 2, 2}), {.axes = {{0}}});
+  return b.reduce_max(b.reshape(b.concat(groups, 0), {std::ssize(parts), 2, 2}), {.axes = {0}});
 }
 
 Operands chain_of_maps(GraphBuilder& b, const Operand& x, int nodes) { return {count_up_and_back(b, x, nodes)}; }

@@ -2,7 +2,7 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include <cstring>
+#include <algorithm>
 #include <span>
 #include <variant>
 
@@ -171,9 +171,8 @@ Tensor example_input(const Context& context, int64_t rows) {
 
 bool holds_only(const Tensor& tensor, float value) {
   const std::span<const std::byte> bytes = tensor.bytes();
-  // Every element equals the next, and the first is right.
-  return std::memcmp(bytes.data(), bytes.data() + sizeof value, bytes.size() - sizeof value) == 0 &&
-         std::memcmp(bytes.data(), &value, sizeof value) == 0;
+  const std::span elements(reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof value);
+  return std::count(elements.data(), elements.data() + elements.size(), value) == std::ssize(elements);
 }
 
 bool runs_right(const Context& context, const Graph& graph, const Network& network, int64_t rows) {

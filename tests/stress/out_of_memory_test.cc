@@ -84,8 +84,7 @@ TEST(OutOfMemory, Building) {
     const Operand ones = call([&] { return b.expand(one, twice.shape()); });
     const std::vector<Operand> halves = call([&] { return b.apply("split", {{"input", twice}}, {{"splits", 2}}); });
     const Operand pooled = call([&] {
-      const Operand part =
-          b.split(b.reshape(b.reduce_max(ones, {.axes = {{0}}}), {1, 1, 4, 4}), {1, 3}, {.axis = 2})[1];
+      const Operand part = b.split(b.reshape(b.reduce_max(ones, {.axes = {0}}), {1, 1, 4, 4}), {1, 3}, {.axis = 2})[1];
       return b.reshape(b.max_pool2d(part), {1});
     });
     const Operand sum = call([&] { return b.add(b.mul(halves[1], factor), pooled); });
