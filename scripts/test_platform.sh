@@ -14,6 +14,8 @@ highway=$work/libhwy-1.4.0
 for_aarch64=(-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64
   -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++)
 programs=(weft_tests onnxruntime_stand_in weft_test rustnn_test rustnn_wrapper_test)
+# QEMU 7.2 itself aborts when the child of a process with several threads starts one.
+beyond_qemu='-ThreadPool.AForkedProcess*'
 
 # configure NAME [CMAKE_OPTION...]
 configure() {
@@ -54,12 +56,14 @@ arm)
   configure aarch64 "${for_aarch64[@]}" -DWEFT_BUILD_TESTS=ON -DGTest_ROOT="$work/prefix"
   ninja -C "$work/aarch64" "${programs[@]}"
   export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
+  export GTEST_FILTER=$beyond_qemu
   run_tests "$work/aarch64" qemu-aarch64 -cpu neoverse-n1
   # Only the products of bytes differ on a processor that lacks the dot product.
   scripts/run_shards.sh qemu-aarch64 -cpu cortex-a53 "$work/aarch64/tests/weft_tests" --gtest_filter='*Byte*'
   ;;
 no-avx)
   ninja -C "$usual" "${programs[@]}"
+  export GTEST_FILTER=$beyond_qemu
   run_tests "$usual" qemu-x86_64 -cpu Nehalem
   ;;
 clang)

@@ -1,6 +1,7 @@
 #include "formats/tflite/writer.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "base/error.h"
@@ -66,10 +67,11 @@ Spelling spelling_of(ScalarOp op) {
   return table.contains(op) ? table.at(op) : Spelling();
 }
 
-// LiteRT's exponential of NaN is 0.
+// On some processors, LiteRT's exponential of NaN is 0, and its logarithms of NaN and of infinity are about 88.
 Value respell(ScalarOp op, ir::Operands x) {
-  if (op != ScalarOp::exp || x[0].type() != float32) return {};
-  return select(map(ScalarOp::equal, {x[0], x[0]}), writing::pointwise(op, float32, x), x[0]);
+  if ((op != ScalarOp::exp && op != ScalarOp::log) || x[0].type() != float32) return {};
+  const Value is_ordinary = map(ScalarOp::less, {x[0], std::numeric_limits<double>::infinity()});
+  return select(is_ordinary, writing::pointwise(op, float32, x), x[0]);
 }
 
 constexpr writing::Dialect dialect{has_operator, [](ScalarOp op) { return spelling_of(op).types; }, InputLayout::nhwc,
