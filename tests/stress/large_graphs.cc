@@ -170,7 +170,8 @@ void go_through(const LargeGraph& graph, int nodes, const std::filesystem::path&
     perform("save " + format, [&] { built.value().save(path); });
     if (format == ".tflite" || format == ".mlir") continue;
     std::optional<Model> loaded;
-    perform("load " + format, [&] { loaded = Model::load(path); });
+    // In ONNX, padding by free sizes takes some twenty nodes.
+    perform("load " + format, [&] { loaded = Model::load(path, {.nodes = 1 << 24}); });
     perform("run " + format, [&] { compile_and_check(loaded.value(), "cpu"); });
     if (format == ".onnx" || format == ".tosa") {
       perform("copy " + format, [&] { loaded.value().save(path); });
