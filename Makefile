@@ -26,6 +26,7 @@
 #   make stress                  runs the tests of load and failure in full
 #   make bench-large-graphs      shows how the time to build, load, run and save a graph grows with its nodes
 #   make sanitize                runs the C++ tests under AddressSanitizer and UBSan, and those of threads under TSan
+#   make sanitize-quick          runs the quick ones under AddressSanitizer and UBSan
 #   make fuzz [FUZZ_SECONDS=600] fuzzes each parser and C API for so long; FUZZ_TARGETS="onnx tosa" chooses some
 #   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
 #   make generated               rewrites the operators' Python methods and manual, and records new public names
@@ -138,12 +139,18 @@ bench-large-graphs: configure
 	cmake --build "$(BUILD)" --target bench_large_graphs
 	"$(BUILD)/bench/large_graphs" "$(BUILD)/large-graphs" $(ARGS)
 
-.PHONY: sanitize fuzz configure-sanitized
+.PHONY: sanitize sanitize-quick fuzz configure-sanitized
+RUN_SANITIZED = UBSAN_OPTIONS=print_stacktrace=1 scripts/run_shards.sh "$(SANITIZED)/tests/weft_tests"
+CONFIGURE_CLANG := cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
+  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DWEFT_BUILD_TESTS=ON -DWEFT_INSTALL=OFF >/dev/null
+sanitize-quick: configure-sanitized
+	cmake --build "$(SANITIZED)" --target weft_tests
+	$(RUN_SANITIZED) --gtest_filter="-$$(grep -v '^#' tests/slow_when_sanitized.txt | paste -sd:)"
+
 sanitize: configure-sanitized
 	cmake --build "$(SANITIZED)" --target weft_tests
-	UBSAN_OPTIONS=print_stacktrace=1 "$(SANITIZED)/tests/weft_tests" --gtest_brief=1
-	cmake -S . -B "$(BUILD)/threads" -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
-	  -DWEFT_SANITIZE=thread -DWEFT_BUILD_TESTS=ON -DWEFT_INSTALL=OFF >/dev/null
+	$(RUN_SANITIZED)
+	$(CONFIGURE_CLANG) -B "$(BUILD)/threads" -DWEFT_SANITIZE=thread
 	cmake --build "$(BUILD)/threads" --target weft_races
 	WEFT_FULL_STRESS=1 "$(BUILD)/threads/tests/stress/weft_races" --gtest_brief=1
 
@@ -155,8 +162,7 @@ fuzz: configure configure-sanitized .venv/test.installed
 	tests/fuzz/run.sh "$(SANITIZED)" $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 configure-sanitized: debian-build debian-sanitize
-	cmake -S . -B "$(SANITIZED)" -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
-	  -DWEFT_SANITIZE=ON -DWEFT_BUILD_TESTS=ON -DWEFT_INSTALL=OFF >/dev/null
+	$(CONFIGURE_CLANG) -B "$(SANITIZED)" -DWEFT_SANITIZE=ON
 
 conformance: configure
 	cmake --build "$(BUILD)" --target weft_tests
