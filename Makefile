@@ -45,8 +45,6 @@ BACKEND ?= opencl
 FUZZ_SECONDS ?= 600
 SANITIZED := $(BUILD)/sanitized
 OTHER_NETWORKS := PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.other_networks --cache "$(BUILD)/networks"
-CONFIGURE := cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE="$$PWD/$(PYTHON)" \
-  -DWEFT_BUILD_TESTS=ON -DWEFT_BUILD_EXAMPLES=ON -DWEFT_BUILD_PYTHON=ON -DWEFT_BUILD_BENCHMARKS=ON $(CMAKE_FLAGS) >/dev/null
 FILES := git ls-files -z --cached --others --exclude-standard
 CPP_FILES := $(FILES) '*.c' '*.cc' '*.h' '*.hpp' | xargs -0
 
@@ -199,15 +197,14 @@ bench-vendors: configure .venv/bench.installed
 	cmake --build "$(BUILD)" --target weft_python weft_cli >&2
 	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.vendor_backends --build "$(BUILD)" $(ARGS)
 
-lint: debian-build debian-lint .venv/build.installed .venv/lint.installed
-	$(CONFIGURE) -B "$(BUILD)/lint" -DWEFT_UNITY_BUILD=OFF
-	cmake --build "$(BUILD)/lint" --target weft_schemas
+lint: configure debian-lint .venv/lint.installed
+	cmake --build "$(BUILD)" --target weft_schemas
 	$(PYTHON) scripts/check_layers.py
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
 	$(CPP_FILES) clang-format-22 --dry-run --Werror
-	$(FILES) $(ONLY) | grep -zE '\.cc?$$' | xargs -0 -n 1 -P "$$(nproc)" clang-tidy-22 -p "$(BUILD)/lint" --quiet
+	run-clang-tidy-22 -p "$(BUILD)" -config-file .clang-tidy -quiet -hide-progress '^(?!.*/nanobind/).*$(subst /,.,$(ONLY))'
 
 format: debian-lint .venv/lint.installed
 	$(PYTHON) -m ruff check --select I --fix --quiet
@@ -231,7 +228,9 @@ clean:
 	rm -rf "$(BUILD)" dist
 
 configure: debian-build .venv/build.installed
-	$(CONFIGURE) -B "$(BUILD)"
+	cmake -S . -B "$(BUILD)" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE="$$PWD/$(PYTHON)" \
+	  -DWEFT_BUILD_TESTS=ON -DWEFT_BUILD_EXAMPLES=ON -DWEFT_BUILD_PYTHON=ON -DWEFT_BUILD_BENCHMARKS=ON \
+	  $(CMAKE_FLAGS) >/dev/null
 
 debian-%: requirements/debian-%.txt
 	scripts/install_debian_packages.sh $<

@@ -1,5 +1,5 @@
 # Parsing headers and instantiating the same templates take most of a file's time, so each folder is compiled as one.
-# Names that are local to a file must therefore differ within its folder. `make lint` still sees each file alone.
+# Names that are local to a file must therefore differ within its folder. `make test-clang` compiles each file alone.
 option(WEFT_UNITY_BUILD "Compile each folder as one unit, which is quicker from nothing and slower after one edit" ON)
 
 # CMake leaves out the sources that have options of their own.

@@ -4,7 +4,7 @@
 #   kernels  compiles the CPU kernels for aarch64, and against a current Highway
 #   arm      cross-compiles for aarch64, and runs the C++ and C tests under QEMU
 #   no-avx   runs those of the usual build under QEMU, on a processor of 2008
-#   clang    builds with Clang 22 against a current Highway, and runs them
+#   clang    builds each file alone, with Clang 22 against a current Highway, and runs them
 set -euo pipefail
 check=$1 usual=$(realpath -m "$2")
 shift 2
@@ -69,7 +69,7 @@ no-avx)
 clang)
   fetch_highway
   configure clang -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 -DWEFT_BUILD_CLI=ON -DWEFT_BUILD_TESTS=ON \
-    -DWEFT_highway_INCLUDE_DIR="$highway/include"
+    -DWEFT_UNITY_BUILD=OFF -DWEFT_highway_INCLUDE_DIR="$highway/include"
   ninja -C "$work/clang" "${programs[@]}"
   run_tests "$work/clang"
   ;;

@@ -102,6 +102,7 @@ void Graph::set_label(std::string_view label) {
 std::vector<const Node*> Graph::schedule() const {
   std::vector<bool> seen(node_count());
   return post_order(outputs_, {}, [&](const Node& node) {
+    ensure(node.graph == this, "a node belongs to its graph");
     const bool is_new = !seen[node.id];
     seen[node.id] = true;
     return is_new;

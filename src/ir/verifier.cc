@@ -21,8 +21,7 @@ void verify_bounds(const IndexMap& map, const Shape& loops, Value operand) {
   }
 }
 
-void verify(const Node& node, const Graph& graph) {
-  ensure(node.graph == &graph, "a node belongs to its graph");
+void verify(const Node& node) {
   const std::vector<TensorType> inferred = node.operation.definition().infer(node.operation.options(), node.operands);
   const auto agree = [](const TensorType& a, const TensorType& b) {
     return a.element == b.element && std::ranges::equal(a.shape, b.shape, {}, &Dim::example, &Dim::example);
@@ -43,7 +42,7 @@ void verify(const Node& node, const Graph& graph) {
 
 void verify(const Graph& graph) {
   for (const Node* node : graph.schedule()) {
-    with_context([&] { return format("{} {}", node->name(), quote(node->label)); }, [&] { verify(*node, graph); });
+    with_context([&] { return format("{} {}", node->name(), quote(node->label)); }, [&] { verify(*node); });
   }
 }
 

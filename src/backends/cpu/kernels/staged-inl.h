@@ -114,7 +114,7 @@ void stage_rows(const NarrowPanel& given, uint32_t* __restrict staged) {
 template <class Form, int vectors>
 struct StagedTiles {
   static constexpr int most_rows = Form::tile_rows;
-  using Word = typename Form::Word;
+  using Word = Form::Word;
 
   explicit HWY_INLINE StagedTiles(const NarrowPanel& given)
       : panel(given), words(panel.taps * divide_up(panel.depth, NarrowPanel::word)) {
