@@ -3,13 +3,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdio>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <span>
 
 #include "base/arithmetic.h"
-#include "base/error.h"
 
 namespace weft::differential {
 namespace {
@@ -33,7 +34,10 @@ void* allocate_guarded(size_t size, size_t alignment, Guard guard) {
   const size_t page = getpagesize();
   const size_t usable = round_up(size, page);
   void* start = mmap(nullptr, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  ensure(start != MAP_FAILED, "there is room for a guarded block");
+  if (start == MAP_FAILED) {
+    std::perror("no room for a guarded block");
+    std::abort();
+  }
   const std::span whole(static_cast<std::byte*>(start), usable + 2 * page);
   mprotect(&whole[page], usable, PROT_READ | PROT_WRITE);
   void* block = &whole[guard == Guard::before ? page : page + usable - round_up(size, alignment)];
