@@ -40,6 +40,10 @@ target_link_libraries(weft_internal INTERFACE weft_static weft_dep_fmt)
 # Kernels say where they fuse a multiplication into an addition, so that a row's tail rounds as its body does.
 file(GLOB_RECURSE loop_sources CONFIGURE_DEPENDS backends/cpu/kernels/*.cc)
 set_source_files_properties(${loop_sources} PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;-fno-math-errno;-fno-trapping-math;-fopenmp-simd;-ftree-vectorize")
+# One `omp simd` loop serves all operators and types, and some, such as integer division, have no vector form.
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  set_property(SOURCE ${loop_sources} APPEND PROPERTY COMPILE_OPTIONS -Wno-pass-failed)
+endif()
 
 if(WEFT_SANITIZE)
   # Counting the kernels' branches would slow them, and tell the fuzzer nothing that the steps' branches do not.
