@@ -26,6 +26,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra $<$<BOOL:${WEFT_WARNINGS_AS_ERRORS}>:-Werror>)
 # g++ 12 reports faults that cannot happen inside std::string, std::vector and std::variant.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-array-bounds;-Wno-stringop-overflow;-Wno-maybe-uninitialized>")
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  add_compile_options(-Wno-deprecated-declarations)  # In g++ 12's own std::stable_sort.
+endif()
 
 if(WEFT_SANITIZE)
   include(cmake/sanitizers.cmake)

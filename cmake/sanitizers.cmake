@@ -4,7 +4,6 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   message(FATAL_ERROR "WEFT_SANITIZE needs Clang, whose runtime has libFuzzer")
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS")
-add_compile_options(-Wno-deprecated-declarations)  # In g++ 12's own std::stable_sort.
 if(WEFT_SANITIZE STREQUAL "thread")
   add_compile_options(-fsanitize=thread)
   add_link_options(-fsanitize=thread)
