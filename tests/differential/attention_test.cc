@@ -53,12 +53,40 @@ TEST(Attention, OfManyBlocks) {
   expect_like_reference(6, recipe, Data::reals, {.absolute = 2e-5});
 }
 
+// Heads that share their keys or values are more rows of one product.
+std::vector<Value> grouped_attention(Maker& maker) {
+  const bool is_long = maker.one_in(6);
+  const ir::Dim batch = is_long ? 1 : maker.size(1, 2);
+  const int64_t heads = is_long ? 4 : 12;
+  const ir::Dim queries =
+      is_long ? maker.size(maker.of({70, 257, 520}), 600) : (maker.one_in(2) ? 1 : maker.size(1, 30));
+  const ir::Dim keys = maker.size(maker.one_in(8) ? 0 : 2, 40);
+  const int64_t depth = maker.of({5, 16, 20});
+  const auto times_shared = [&](Value x, ir::Dim columns) {
+    const int64_t groups = is_long ? maker.of({1, 2, 4}) : maker.of({1, 2, 3, 4, 12});
+    const Value rows = reshape(x, {batch, groups, heads / groups * queries, x.size(3)});
+    const Value shared = maker.input(float32, {batch, groups, x.size(3), columns});
+    return reshape(ir::apply(ops::Matmul{}, {rows, shared}), {batch, heads, queries, columns});
+  };
+
+  Value scores = times_shared(maker.input(float32, {batch, heads, queries, depth}), keys) * 0.125;
+  if (maker.one_in(2)) scores = scores + maker.input(float32, {batch, maker.one_in(2) ? heads : 1, queries, keys});
+  return {transpose(times_shared(ir::apply(ops::Softmax{3}, {scores}), depth), {0, 2, 1, 3})};
+}
+
+TEST(RandomGraphs, GroupedAttention) { expect_like_reference(80, grouped_attention, Data::reals, {.absolute = 2e-5}); }
+
+TEST(Attention, IsOneStepWhenHeadsShareKeys) { EXPECT_GE(count_reaching("attention", 30, grouped_attention), 25); }
+
 TEST(Attention, IsOneStepUnlessItsWeightsAreAnOutput) {
   EXPECT_GE(count_reaching("attention", 30, attention), 15);
   EXPECT_EQ(count_reaching("attention", 5, attention, Precision::standard, {"chain_attention"}), 0);
 }
 
-TEST(Attention, GivesTheSameBitsAtAnyThreadCount) { expect_same_at_any_thread_count(20, attention); }
+TEST(Attention, GivesTheSameBitsAtAnyThreadCount) {
+  expect_same_at_any_thread_count(20, attention);
+  expect_same_at_any_thread_count(10, grouped_attention);
+}
 
 }  // namespace
 }  // namespace weft::differential

@@ -1,6 +1,7 @@
 #include "backends/cpu/steps/chain.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "backends/cpu/steps/copy.h"
 #include "backends/cpu/steps/sums.h"
@@ -11,18 +12,30 @@ namespace weft::cpu {
 namespace {
 
 // Each place of each link gets a storage of its own, whose address moves from block to block.
+//
+// Rows are counted as the links between the products count them. To a product, a group of heads that share its right
+// operand may be the rows of one matrix.
 class ChainTask final : public Task {
  public:
   ChainTask(const Binder& binder, const std::vector<Step>& links) : row_axis_(links[0].places[0].rank() - 2) {
-    const std::vector<plan::Axis>& axes = links[0].places[0].axes;
+    const std::vector<plan::Axis>& axes = links[1].places[0].axes;
     for (const plan::Axis& axis : std::span(axes).first(row_axis_)) matrices_.push_back(binder.size(axis.size));
     rows_ = binder.size(axes[row_axis_].size);
-    length_ = binder.size(axes.back().size);
+    length_ = binder.size(links[0].places[0].axes.back().size);
     // The other operand of each product is read again for each block, which these many rows repay.
     const int64_t most = std::clamp(cached_elements / std::max(length_, int64_t{1}), int64_t{96}, int64_t{256});
     block_rows_ = divide_up(rows_, divide_up(rows_, most));
     blocks_ = divide_up(rows_, block_rows_);
+    const auto group_of = [&](const Step& link) {
+      return row_axis_ == 0 ? 1
+                            : binder.size(axes[head_axis()].size) / binder.size(link.places[0].axes[head_axis()].size);
+    };
+    // Short heads go through together, so that decoding reads the keys that they share only once.
+    if (const int64_t group = std::gcd(group_of(links.front()), group_of(links.back())); group * rows_ <= most) {
+      block_heads_ = group;
+    }
     for (const int64_t size : matrices_) matrix_count_ *= size;
+    matrix_count_ /= block_heads_;
 
     for (size_t link = 0; link < links.size(); ++link) {
       const Step& step = links[link];
@@ -30,12 +43,13 @@ class ChainTask final : public Task {
         return (link > 0 && place.storage == links[link - 1].places[0].storage) ||
                (link + 1 < links.size() && &place == step.places.data());
       };
+      const int64_t group = group_of(step);
       std::vector<Place> places;
       places.reserve(step.places.size());
-      for (const Place& place : step.places) places.push_back(take_over(binder, place, is_between(place)));
+      for (const Place& place : step.places) places.push_back(take_over(binder, place, is_between(place), group));
       if (step.is_matrix_product && blocks_ >= 3) stage(binder, places[sum_weights]);
       if (length_ == 0 && link + 1 < links.size()) continue;
-      full_.push_back(bind_block(binder, step, places, block_rows_));
+      full_.push_back(bind_block(binder, step, places, block_rows_ * (group > 1 ? block_heads_ : 1)));
       if (rows_ % block_rows_ != 0) last_.push_back(bind_block(binder, step, places, rows_ % block_rows_));
     }
   }
@@ -50,7 +64,7 @@ class ChainTask final : public Task {
 
   void run(const Frame& frame) override {
     const int64_t items = matrix_count_ * blocks_;
-    const double cycles = operations() / static_cast<double>(items) / 8 + static_cast<double>(block_rows_ * length_);
+    const double cycles = operations() / static_cast<double>(items) / 8 + static_cast<double>(block_elements());
     frame.share(items, cycles, [&](int64_t begin, int64_t end, std::byte* scratch) {
       const std::span addresses(reinterpret_cast<std::byte**>(scratch), tensors_.size());
       std::byte* buffer = scratch + table_bytes();
@@ -74,6 +88,7 @@ class ChainTask final : public Task {
   struct Tensor {
     Origin origin;
     bool is_between;  // Two links. All such tensors take turns in one buffer.
+    int64_t group;    // The heads in each of its matrices.
   };
 
   // A product's right operand, which all the blocks of a matrix read from one dense copy.
@@ -85,19 +100,24 @@ class ChainTask final : public Task {
 
   static constexpr int64_t cached_elements = 64 << 10;
 
+  int head_axis() const { return row_axis_ - 1; }
+  int64_t block_elements() const { return block_heads_ * block_rows_ * length_; }
   size_t table_bytes() const { return round_up(tensors_.size() * sizeof(std::byte*), Memory::alignment); }
-  size_t buffer_bytes() const { return round_up(block_rows_ * length_ * sizeof(float), Memory::alignment); }
+  size_t buffer_bytes() const { return round_up(block_elements() * sizeof(float), Memory::alignment); }
 
-  // The place within one matrix.
-  Place take_over(const Binder& binder, Place place, bool is_between) {
+  // The place within one block's heads.
+  Place take_over(const Binder& binder, Place place, bool is_between, int64_t group) {
     if (place.storage != Place::positions) {
-      tensors_.push_back({binder.origin(place), is_between});
+      tensors_.push_back({binder.origin(place), is_between, group});
       for (int axis = 0; axis <= row_axis_; ++axis) strides_.push_back(binder.size(place.axes[axis].stride));
       place.storage = static_cast<int>(tensors_.size()) - 1;
       place.offset = 0;
     }
     if (place.axes.empty()) return place;
-    std::fill_n(place.axes.begin(), row_axis_, plan::Axis{});
+    const bool keeps_heads = block_heads_ > 1 && group == 1;
+    std::fill_n(place.axes.begin(), keeps_heads ? head_axis() : row_axis_, plan::Axis{});
+    if (keeps_heads) place.axes[head_axis()].size = block_heads_;
+    if (keeps_heads && is_between) place.axes[head_axis()].stride = rows_ * length_;
     if (is_between) place.axes[row_axis_].stride = length_;
     return place;
   }
@@ -133,18 +153,22 @@ class ChainTask final : public Task {
     const Tensor& tensor = tensors_[number];
     const int64_t* strides = &strides_[number * (row_axis_ + 1)];
     int64_t offset = item % blocks_ * block_rows_ * strides[row_axis_];
-    int64_t matrix = item / blocks_;
-    for (int axis = row_axis_; axis-- > 0; matrix /= matrices_[axis])
-      offset += matrix % matrices_[axis] * strides[axis];
+    int64_t matrix = item / blocks_ * block_heads_;
+    for (int axis = row_axis_; axis-- > 0; matrix /= matrices_[axis]) {
+      const int64_t index = matrix % matrices_[axis];
+      const int64_t group = axis == head_axis() ? tensor.group : 1;
+      offset += index / group * strides[axis] + index % group * rows_ * strides[row_axis_];
+    }
     return frame.address(tensor.origin) + offset * tensor.origin.element_size;
   }
 
   int row_axis_;
   std::vector<int64_t> matrices_;  // The sizes of the axes before it.
-  int64_t matrix_count_ = 1;
+  int64_t matrix_count_ = 1;       // The heads of a block count as one.
   int64_t rows_ = 0;
   int64_t length_ = 0;  // Of a row between links.
   int64_t block_rows_ = 0;
+  int64_t block_heads_ = 1;  // More only if a block has all their rows.
   int64_t blocks_ = 0;
 
   std::vector<Tensor> tensors_;
@@ -166,6 +190,24 @@ bool can_be_cut(const Step& step, int leading) {
          });
 }
 
+bool is_like(const plan::Axis& a, const plan::Axis& b) { return same(a.size, b.size) && same(a.stride, b.stride); }
+
+// Whether the last two axes of `grouped` are the heads and rows of `apart`, with each group of heads as one matrix.
+bool joins_heads(std::span<const plan::Axis> grouped, std::span<const plan::Axis> apart) {
+  if (apart.size() < 2 || !std::equal(apart.begin(), apart.end() - 2, grouped.begin(), is_like)) return false;
+  const plan::Axis& groups = grouped.end()[-2];
+  const plan::Axis& all_rows = grouped.back();
+  const plan::Axis& heads = apart.end()[-2];
+  const plan::Axis& rows = apart.back();
+  if (!groups.size.is_plain() || !heads.size.is_plain() || groups.size.example() == 0) return false;
+  const int64_t group = heads.size.example() / groups.size.example();
+  const auto steps_by = [&](const plan::Axis& axis, ir::Dim count) {
+    return axis.is_single() || same(axis.stride, count * all_rows.stride);
+  };
+  return group > 1 && same(heads.size, group * groups.size) && same(all_rows.size, group * rows.size) &&
+         steps_by(rows, 1) && steps_by(heads, rows.size) && steps_by(groups, all_rows.size);
+}
+
 }  // namespace
 
 bool reads_row_by_row(const Step& writer, const Step& reader) {
@@ -173,16 +215,19 @@ bool reads_row_by_row(const Step& writer, const Step& reader) {
   const int leading = written.rank() - 1;
   if (leading < 1 || written.type != float32 || !same(written.axes.back().stride, 1)) return false;
   if (!can_be_cut(writer, leading) || !can_be_cut(reader, leading)) return false;
-  const auto is_like = [](const plan::Axis& a, const plan::Axis& b) {
-    return same(a.size, b.size) && same(a.stride, b.stride);
+  const auto has_same_rows = [&](const Place& read) {
+    const std::span from = std::span(written.axes).first(leading);
+    const std::span to = std::span(read.axes).first(leading);
+    if (std::ranges::equal(from, to, is_like)) return true;
+    if (writer.is_matrix_product == reader.is_matrix_product) return false;
+    return writer.is_matrix_product ? joins_heads(from, to) : joins_heads(to, from);
   };
   return std::ranges::all_of(reader.places, [&](const Place& read) {
     if (read.storage != written.storage) return true;
     std::vector<plan::Axis> within(read.axes.begin() + leading, read.axes.end());
     std::erase_if(within, [](const plan::Axis& axis) { return same(axis.stride, 0); });
     return read.type == float32 && same(read.offset, written.offset) && within.size() == 1 &&
-           is_like(within[0], written.axes.back()) &&
-           std::equal(written.axes.begin(), written.axes.end() - 1, read.axes.begin(), is_like);
+           is_like(within[0], written.axes.back()) && has_same_rows(read);
   });
 }
 
