@@ -61,6 +61,7 @@ demo: configure .venv/demo.installed .venv/photographs.installed
 	$(PYTHON) examples/demo.py "$(BUILD)/examples/resnet50" $${IMAGE:+"$$IMAGE"}
 
 test: all debian-test .venv/test.installed .venv/photographs.installed
+	scripts/install_debian_packages.sh requirements/debian-mlir.txt || echo "Going on without them" >&2
 	$(PYTHON) scripts/run_tests.py "$(BUILD)"
 
 install: installed-targets

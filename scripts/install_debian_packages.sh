@@ -28,4 +28,7 @@ fi
 echo "Installing them with ${as_root:+sudo }apt-get" >&2
 # One unreachable source fails the update, but need not fail the installation.
 $as_root apt-get update -qq || true
-$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing
+$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $missing || {
+  sed -n 's/^# //p' "$1" >&2
+  exit 1
+}
