@@ -5,13 +5,14 @@ import subprocess
 
 import numpy as np
 import pytest
-from onnx_support import assert_agree, model_of, oracle, save
+from onnx_support import SHARED, assert_agree, model_of, oracle, save
 
 import weftnn
 from bench.job import Job
 from bench.networks import cached_network
 
 BACKEND = os.environ.get("WEFT_TEST_BACKEND")
+CASES = SHARED / "conformance/webnn"
 
 
 @pytest.fixture
@@ -67,9 +68,15 @@ def test_a_model_runs_at_several_sizes(model, kernels):
     ("tests", "part"),
     [
         ("RandomGraphs.*", {"WEFT_TRIALS": "0.01"}),
-        ("*Conformance*:*/Objects.*", {"GTEST_TOTAL_SHARDS": "47", "GTEST_SHARD_INDEX": "0"}),
+        ("Objects.*", {}),
+        ("FreeDimensions.*", {}),
+        pytest.param(
+            "*Conformance*",
+            {"GTEST_TOTAL_SHARDS": "47", "GTEST_SHARD_INDEX": "0"},
+            marks=pytest.mark.skipif(not CASES.is_dir(), reason=f"{CASES} is absent"),
+        ),
     ],
-    ids=["random graphs", "conformance"],
+    ids=["random graphs", "objects", "free dimensions", "conformance"],
 )
 def test_part_of_the_suites(build_dir, kernels, tests, part):
     environment = os.environ | part | {"WEFT_TEST_BACKEND": "opencl", "POCL_WORK_GROUP_SPECIALIZATION": "0"}
