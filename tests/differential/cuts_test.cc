@@ -46,13 +46,33 @@ std::vector<Value> large_image(Maker& maker) {
   return maker.one_in(3) ? std::vector{small, wide} : std::vector{small};
 }
 
+std::vector<Value> large_bytes(Maker& maker, int64_t batch) {
+  constexpr int64_t channels = 80;
+  const auto convolve = [&](const ops::Conv2d& op, Value bytes, const Shape& filter) {
+    const Value weights = maker.one_in(4) ? maker.input(int8, filter) : maker.constant(int8, filter);
+    return ir::apply(op, {cast(bytes, int32) - 3.0, cast(weights, int32)});
+  };
+  const Value x = maker.input(uint8, {batch, 2, maker.size(110, 120), 96});
+  const Value wide = cast(convolve({.padding = Shape{1, 0, 0, 0}}, x, {channels, 2, 2, 1}), uint8);
+  Value y = convolve({.padding = Shape{1, 1, 0, 0}, .groups = channels}, wide, {channels, 1, 3, 1});
+  if (maker.one_in(2)) y = y + cast(wide, int32);
+  if (maker.one_in(3)) y = y + cast(iota(maker.graph, y.shape(), 2), int32);
+  const ops::Conv2d narrowing{.padding = Shape{2, 1, 0, 0}, .strides = ops::Integers{maker.between(1, 3), 24}};
+  return {convolve(narrowing, cast(y, uint8), {20, channels, 2, 1})};
+}
+
 // Of a product that widens an image, and a step after it.
 template <class Find>
-auto runs_of(int64_t batch, int64_t height, const cpu::Choices& choices, const Find& find) {
+auto runs_of(int64_t batch, int64_t height, const cpu::Choices& choices, const Find& find, bool of_bytes = false) {
   ir::Graph graph;
-  const Value x = graph.add_input({float32, {batch, height, 128, 4}});
-  const Value wide = contract(x, "nhwc", graph.add_input({float32, {4, 16}}), "ck", "nhwk");
-  graph.set_outputs({map(ir::ScalarOp::exp, wide)});
+  const auto input = [&](DataType byte, const Shape& shape) {
+    return of_bytes ? cast(graph.add_input({byte, shape}), int32) : graph.add_input({float32, shape});
+  };
+  const Value x = input(uint8, {batch, height, 128, 4});
+  const Value wide = contract(x, "nhwc", input(int8, {4, 16}), "ck", "nhwk");
+  // Sums of bytes would take a map as their finish, unless they are needed too.
+  const Value next = map(ir::ScalarOp::exp, of_bytes ? cast(wide, float32) : wide);
+  graph.set_outputs(of_bytes ? std::vector{wide, next} : std::vector{next});
   const cpu::Kernels& kernels = *cpu::supported_kernels().front();
   cpu::prepare(graph, kernels, choices);
   ConstantCache cache;
@@ -65,11 +85,18 @@ auto runs_of(int64_t batch, int64_t height, const cpu::Choices& choices, const F
 TEST(Batches, AgreeWithTheReference) { expect_like_reference(6, large_batch); }
 TEST(Images, AgreeWithTheReference) { expect_like_reference(9, large_image); }
 
+// The reference is slow on integers, so most seeds compare counts of threads, each of which cuts in its own way.
+TEST(Images, OfBytesAgreeHoweverTheyAreCut) {
+  expect_like_reference(1, [](Maker& maker) { return large_bytes(maker, 1); });
+  expect_same_at_any_thread_count(6, [](Maker& maker) { return large_bytes(maker, maker.of({1, 2, 4})); });
+}
+
 TEST(Batches, AreCutWhenTheyOutgrowTheCache) {
   const auto find = [](const cpu::Plan& plan) { return cpu::find_batch_runs(plan, {}, 1); };
   const std::vector<cpu::BatchRun> runs = runs_of(6, 128, {}, find);
   ASSERT_EQ(runs.size(), 1);
   EXPECT_EQ(runs[0].turns, 6);
+  EXPECT_EQ(runs_of(6, 128, {}, find, true).size(), 1);
   EXPECT_TRUE(runs_of(1, 128, {}, find).empty());
   EXPECT_TRUE(runs_of(6, 128, {.skipped = {"cut_batches"}}, find).empty());
 }
@@ -83,6 +110,7 @@ TEST(Images, AreCutWhenTheyOutgrowTheCache) {
   EXPECT_EQ(runs[0].turns(), 8);
   EXPECT_TRUE(runs[0].links.front().is_enclosed);
   EXPECT_FALSE(runs[0].links.back().is_enclosed);
+  EXPECT_EQ(runs_of(1, 384, {}, find, true).size(), 1);
   EXPECT_TRUE(runs_of(1, 32, {}, find).empty());
   EXPECT_TRUE(runs_of(1, 384, {.skipped = {"cut_bands"}}, find).empty());
 }

@@ -20,7 +20,7 @@ Sums with_even_rows(const Binder& binder, std::span<const Place> finish, Sums su
 
 class NarrowProductTask final : public PanelTask {
  public:
-  // `finish` is the result and the operands of the formula.
+  // `finish` is the result and the operands of the formula. They and `sums` may be a part of the product.
   NarrowProductTask(const Binder& binder, std::span<const Place> finish, const NarrowProduct& product, const Sums& sums,
                     std::shared_ptr<const ElementProgram> program)
       : PanelTask(binder, sums.places, sums),
@@ -42,7 +42,8 @@ class NarrowProductTask final : public PanelTask {
     depth_ = iterations(binder.nest(sums.places, product.packing.depth));
     const int64_t terms = std::ssize(taps_) * round_up(depth_, product.packing.group());
     packed_length_ = round_up(terms, product.packing.length_multiple) * element_size_;
-    const bool fills_slabs = rows_.size >= 4 && terms * element_size_ >= 16 && rows_.size * columns_.size >= 256;
+    const int64_t height = uncut_rows(binder, product.sums);
+    const bool fills_slabs = height >= 4 && terms * element_size_ >= 16 && height * columns_.size >= 256;
     if (fills_slabs && !product.packing.is_depthwise) unit_ = binder.kernels.matrix_unit;
     if (kernel_ == kernels_.bytes && kernels_.stage_rows != nullptr)
       staged_words_ = terms / NarrowPanel::word * kernels_.staged_parts + 1;
@@ -201,16 +202,20 @@ class NarrowProductTask final : public PanelTask {
 Step narrow_product_step(const NarrowProduct& product, const Formula& finish, const Kernels& kernels) {
   std::vector<Place> places = finish.operands;
   places.insert(places.begin(), product.sums.places[sum_result]);
-  const size_t finish_count = places.size();
-  places.insert(places.end(), {product.sums.places[sum_image], product.sums.places[sum_weights]});
-  const auto bind = [product, finish_count, program = std::make_shared<const ElementProgram>(finish, kernels)](
+  const auto bind = [product, whole = places, program = std::make_shared<const ElementProgram>(finish, kernels)](
                         const Binder& binder, std::span<const Place> all) -> std::unique_ptr<Task> {
-    const std::span<const Place> own = all.first(finish_count);
-    return std::make_unique<NarrowProductTask>(binder, own, product, with_even_rows(binder, own, product.sums),
-                                               program);
+    const std::span<const Place> own = all.first(whole.size());
+    Sums part = with_even_rows(binder, whole, product.sums);
+    part.places[sum_result] = own[0];
+    std::ranges::copy(all.subspan(own.size()), part.places.begin() + sum_image);
+    return std::make_unique<NarrowProductTask>(binder, own, product, part, program);
   };
+  places.insert(places.end(), product.sums.places.begin() + sum_image, product.sums.places.end());
   const std::string_view name = product.packing.element_size == 1 ? "int8 product" : "bf16 product";
-  return {product.packing.is_depthwise ? "int8 depthwise" : name, std::move(places), bind};
+  return {.kernel = product.packing.is_depthwise ? "int8 depthwise" : name,
+          .places = std::move(places),
+          .bind = bind,
+          .cut = Cut::bands};
 }
 
 }  // namespace weft::cpu
