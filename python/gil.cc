@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <ctime>
 #include <thread>
 
 #include "base/interruption.h"
@@ -13,7 +14,18 @@ namespace weft::python {
 namespace {
 
 namespace nb = nanobind;
-using Clock = std::chrono::steady_clock;
+using Time = std::chrono::nanoseconds;
+
+// Good to a few milliseconds. It is read before every step, and steady_clock would take as long as a small step does.
+Time rough_time() {
+  timespec now{};
+#ifdef __APPLE__
+  clock_gettime(CLOCK_MONOTONIC_RAW_APPROX, &now);
+#else
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+#endif
+  return std::chrono::seconds(now.tv_sec) + Time(now.tv_nsec);
+}
 
 // Taking the GIL from a busy thread takes 5 ms.
 constexpr std::chrono::milliseconds signal_interval{50};
@@ -86,24 +98,17 @@ class Watch {
   }
 
   void poll(const Gil& gil) {
-    if (++polls_ < first_timed) return;
-    const Clock::time_point now = Clock::now();
-    if (polls_ == first_timed) due_ = now + signal_interval;
-    if (now < due_) return;
+    if (rough_time() < due_) return;
     gil.hold([&] {
       if (PyErr_CheckSignals() < 0) nb::raise_python_error();
       check_cancelled();
-      due_ = !is_cancelled_.is_none() || is_main_thread() ? Clock::now() + signal_interval : Clock::time_point::max();
+      due_ = !is_cancelled_.is_none() || is_main_thread() ? rough_time() + signal_interval : Time::max();
     });
   }
 
  private:
-  // The first two polls come before the first step, so a model of one step never reads the clock.
-  static constexpr int first_timed = 3;
-
   nb::handle is_cancelled_;
-  int64_t polls_ = 0;
-  Clock::time_point due_;
+  Time due_ = rough_time() + signal_interval;
 };
 
 }  // namespace
