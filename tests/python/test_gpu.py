@@ -5,14 +5,14 @@ import subprocess
 
 import numpy as np
 import pytest
-from onnx_support import SHARED, assert_agree, model_of, oracle, save
+from onnx_support import assert_agree, model_of, oracle, save
+from webnn_cases import FOLDER
 
 import weftnn
 from bench.job import Job
 from bench.networks import cached_network
 
 BACKEND = os.environ.get("WEFT_TEST_BACKEND")
-CASES = SHARED / "conformance/webnn"
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def test_a_model_runs_at_several_sizes(model, kernels):
         pytest.param(
             "*Conformance*",
             {"GTEST_TOTAL_SHARDS": "47", "GTEST_SHARD_INDEX": "0"},
-            marks=pytest.mark.skipif(not CASES.is_dir(), reason=f"{CASES} is absent"),
+            marks=pytest.mark.skipif(not FOLDER.is_dir(), reason=f"{FOLDER} is absent"),
         ),
     ],
     ids=["random graphs", "objects", "free dimensions", "conformance"],
