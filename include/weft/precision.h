@@ -8,8 +8,8 @@
 namespace weft {
 
 enum class Precision {
-  // Results have float32's accuracy relative to a tensor's largest values. Wide 3x3 convolutions use Winograd's method,
-  // under which an infinite input makes its neighbours' results NaN.
+  // Each result has float32's accuracy relative to the values that it is made from. Faster methods, such as Winograd's,
+  // are used only where they keep that, and where no floor, cast or comparison would magnify their rounding.
   standard,
   // Every sum is made of the formula's own terms.
   strict,

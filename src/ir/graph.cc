@@ -76,7 +76,8 @@ const Node& Graph::add(Operation operation, std::vector<Value> operands) {
     for (const TensorType& type : types) check_size(type);
     return types;
   });
-  nodes_.push_back({this, node_count(), std::move(operation), std::move(operands), std::move(results), label_});
+  nodes_.push_back(
+      {this, node_count(), std::move(operation), std::move(operands), std::move(results), label_, sensitivity_});
   return nodes_.back();
 }
 

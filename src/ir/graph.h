@@ -100,6 +100,14 @@ class Operation {
   std::shared_ptr<const void> options_;
 };
 
+// What a change in the last bit of a node's result could do further on, from the least to the worst.
+enum class Sensitivity : uint8_t {
+  none,
+  output,       // It reaches an output, with no contraction between. The caller or a later stage may floor it.
+  behind_sums,  // It reaches a discontinuity, such as a floor or a comparison, through a contraction.
+  direct,       // It reaches one with no contraction between, or is one.
+};
+
 struct Node {
   Graph* graph;
   int id;  // Unique in its graph, and below Graph::node_count().
@@ -107,6 +115,8 @@ struct Node {
   std::vector<Value> operands;
   std::vector<TensorType> results;
   std::string_view label;  // The user's name for the node that this one came from.
+  // As with the label, the nodes that replace this one inherit it.
+  Sensitivity sensitivity = Sensitivity::none;
 
   std::string_view name() const { return operation.definition().name; }
   bool is_primitive() const { return operation.definition().lower == nullptr; }
@@ -134,6 +144,7 @@ class Graph {
 
   // Labels the nodes that are added from now on.
   void set_label(std::string_view label);
+  void set_sensitivity(const Node& node, Sensitivity sensitivity) { nodes_[node.id].sensitivity = sensitivity; }
 
   // While a trace is made for a run, there is one. Otherwise `oracle` throws.
   void set_oracle(Oracle* oracle) { oracle_ = oracle; }
@@ -148,11 +159,12 @@ class Graph {
   std::vector<const Node*> schedule() const;
 
  private:
-  friend class Rewriter;  // Alone may change a node, and only by giving it an equal operand.
+  friend class Rewriter;  // Alone may change a node's operands, and only for equal ones.
 
   std::deque<Node> nodes_;
   std::deque<std::string> labels_;
   std::string_view label_;
+  Sensitivity sensitivity_ = Sensitivity::none;  // Of the nodes that are added.
   std::vector<Value> inputs_;
   std::vector<Value> outputs_;
   Oracle* oracle_ = nullptr;

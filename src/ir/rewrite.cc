@@ -15,6 +15,7 @@ class Rewriter {
     constexpr int max_passes = 1000;
     for (int pass = 0; run_pass(graph, replace); ++pass) ensure(pass < max_passes, "rewriting comes to an end");
     graph.label_ = {};
+    graph.sensitivity_ = Sensitivity::none;
   }
 
  private:
@@ -31,6 +32,7 @@ class Rewriter {
     for (const Node* node : nodes) {
       rewire(graph.nodes_[node->id].operands);
       graph.label_ = node->label;
+      graph.sensitivity_ = node->sensitivity;
       const int first_new = graph.node_count();
       const std::vector<Value> replacements = replace(*node, uses);
       for (int result = 0; result < std::ssize(replacements); ++result) {

@@ -54,7 +54,8 @@ Value gelu_argument(Value value) {
 }
 
 Value raise_to_gelu(Value value, const ir::Uses&) {
-  const Value x = value.type() == float32 ? gelu_argument(value) : Value();
+  const bool may_round = value.type() == float32 && value.node().sensitivity != ir::Sensitivity::direct;
+  const Value x = may_round ? gelu_argument(value) : Value();
   return x && same(x.shape(), value.shape()) ? ir::apply(ops::elementwise("gelu"), {x}) : Value();
 }
 

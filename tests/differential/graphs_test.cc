@@ -58,15 +58,34 @@ std::vector<Value> long_reduction(Maker& maker) {
   return {reduce(maker, maker.tensor(float32, maker.shape(1 + maker.below(3), 400'000)))};
 }
 
+// Varied enough for Winograd's method, and yet such that direct sums are exact: odd multiples of 1/32, up to 3.
+Value varied_filter(Maker& maker, const std::vector<int64_t>& shape) {
+  const OperandDescriptor descriptor{float32, shape};
+  Memory memory(descriptor.byte_length());
+  for (float& weight : std::span(memory.as<float>(), descriptor.element_count()))
+    weight = static_cast<float>(2 * maker.between(-48, 47) + 1) / 32;
+  return literal(maker.graph, Constant(descriptor, std::move(memory)));
+}
+
+// Now and then with pixels whose patches must be computed directly: most are 0, or a few are infinite.
+Value wide_image(Maker& maker, const ir::Shape& shape) {
+  const Value x = maker.tensor(float32, shape);
+  if (maker.one_in(2)) return x;
+  const auto dice = [&] { return maker.input(float32, {shape[0], 1, shape[2], shape[3]}); };
+  const Value first = dice();
+  const Value roll = first + dice();
+  return maker.one_in(2) ? x * max(roll - 3.0, 0.0) : select(map(ir::ScalarOp::equal, {roll, 6.0}), INFINITY, x);
+}
+
 // Reaches both of Winograd's sizes of patch, with and without padding and a finish.
 std::vector<Value> wide_convolution(Maker& maker) {
   const int64_t inputs = maker.between(16, 70);
   const int64_t outputs = maker.between(std::max<int64_t>(16, 1024 / inputs + 1), 90);
   const Value x =
-      maker.tensor(float32, {maker.one_in(4) ? maker.size(0, 2) : 1, inputs, maker.size(3, 30), maker.size(8, 30)});
+      wide_image(maker, {maker.one_in(4) ? maker.size(0, 2) : 1, inputs, maker.size(3, 30), maker.size(8, 30)});
   const ir::Shape padding{maker.below(3), maker.below(2), maker.below(2), maker.below(3)};
   const Value y = ir::apply(ops::Conv2d{padding},
-                            {x, maker.constant(float32, {outputs, inputs, 3, 3}), maker.tensor(float32, {outputs})});
+                            {x, varied_filter(maker, {outputs, inputs, 3, 3}), maker.tensor(float32, {outputs})});
   return {maker.one_in(2) ? y : max(y * 0.5 + maker.tensor(float32, y.shape()), 0.0)};
 }
 
@@ -80,10 +99,10 @@ std::vector<Value> other_wide_convolution(Maker& maker) {
   };
   const ir::Dim batch = maker.one_in(4) ? maker.size(0, 2) : 1;
   const ir::Dim height = side(rows);
-  const Value x = maker.tensor(float32, {batch, inputs, height, side(columns)});
+  const Value x = wide_image(maker, {batch, inputs, height, side(columns)});
   const ops::Conv2d op{ir::Shape{maker.below(3), maker.below(2), maker.below(2), maker.below(3)},
                        ops::Integers{rows == 1 ? maker.between(1, 2) : 1, columns == 1 ? maker.between(1, 2) : 1}};
-  const Value y = ir::apply(op, {x, maker.constant(float32, {outputs, inputs, rows, columns})});
+  const Value y = ir::apply(op, {x, varied_filter(maker, {outputs, inputs, rows, columns})});
   return {maker.one_in(2) ? y : max(y * 0.5 + maker.tensor(float32, y.shape()), 0.0)};
 }
 
@@ -201,16 +220,19 @@ TEST(RandomGraphs, WinogradOfOtherFilters) {
                         {.absolute = 1e-3, .precision = Precision::standard});
 }
 
-TEST(RandomGraphs, ADivisorJoinsTheProductUnlessPrecisionIsStrict) {
-  const auto recipe = [](Maker& maker) {
+TEST(RandomGraphs, ADivisorJoinsTheProductWhereItsRoundingCannotMatter) {
+  const auto quotient = [](Maker& maker) {
     const Value sums =
         contract(maker.input(float32, {maker.size(1, 9), 20}), "mk", maker.input(float32, {20, 33}), "kn", "mn");
-    return std::vector{sums / maker.of({3.0, -5.0, 7.5})};
+    return sums / maker.of({3.0, -5.0, 7.5});
   };
-  expect_like_reference(6, recipe, Data::integers, {.ulps = 1, .precision = Precision::standard});
-  EXPECT_EQ(count_reaching("map", 3, recipe), 0);
-  EXPECT_EQ(count_reaching("map", 3, recipe, Precision::strict), 3);
-  EXPECT_EQ(count_reaching("map", 3, recipe, Precision::standard, {"invert_divisors"}), 3);
+  const auto shares = [&](Maker& maker) { return std::vector{ir::apply(ops::Softmax{1}, {quotient(maker)})}; };
+  expect_like_reference(6, shares, Data::integers, {.absolute = 1e-6, .precision = Precision::standard});
+  EXPECT_EQ(count_reaching("map", 3, shares), 0);
+  EXPECT_EQ(count_reaching("map", 3, shares, Precision::strict), 3);
+  EXPECT_EQ(count_reaching("map", 3, shares, Precision::standard, {"invert_divisors"}), 3);
+  expect_like_reference(6, [&](Maker& maker) { return std::vector{quotient(maker)}; }, Data::integers,
+                        {.precision = Precision::standard});
 }
 
 TEST(RandomGraphs, GeluAsExportersSpellIt) {

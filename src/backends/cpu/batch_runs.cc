@@ -29,7 +29,7 @@ std::optional<Batch> batch_of(const Step& step, const Plan& plan, const ir::Size
   Batch batch{sizes(step.places[0].axes[0].size)};
   if (batch.size < 2) return std::nullopt;
   int64_t shared_bytes = 0;
-  for (const Place& place : step.places) {
+  for (const Place& place : step.usual()) {
     const int64_t stride = place.axes.empty() ? 0 : sizes(place.axes[0].stride);
     if (place.storage == Place::positions) {
       if (stride != 0) return std::nullopt;

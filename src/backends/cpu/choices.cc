@@ -20,4 +20,9 @@ bool Choices::allows(std::string_view rewrite) const {
   return std::ranges::count(skipped, rewrite) == 0;
 }
 
+Precision Choices::precision_of(const ir::Node& contraction) const {
+  return precision == Precision::standard && contraction.sensitivity == ir::Sensitivity::direct ? Precision::strict
+                                                                                                : precision;
+}
+
 }  // namespace weft::cpu

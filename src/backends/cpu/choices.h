@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/graph.h"
 #include "weft/precision.h"
 
 namespace weft::cpu {
@@ -20,6 +21,8 @@ struct Choices {
 
   // Throws unless it is one of optional_rewrites(), so that the list cannot fall behind the code.
   bool allows(std::string_view rewrite) const;
+  // That of one contraction: `standard` becomes `strict` where a discontinuity would magnify the difference.
+  Precision precision_of(const ir::Node& contraction) const;
 };
 
 }  // namespace weft::cpu

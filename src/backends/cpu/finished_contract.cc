@@ -40,19 +40,20 @@ class Finisher {
     return true;
   }
 
-  // `other` has the shape that the sums were reshaped to.
-  bool combine(ScalarOp op, Value other) {
+  // `other` has the shape that the sums were reshaped to. If it `may_reassociate`, constants are merged, as in
+  // (sum + a) * b -> sum * b + a * b.
+  bool combine(ScalarOp op, Value other, bool may_reassociate) {
     if (options_.clamp != Clamp{} || operands_[addend]) return false;
     const Value column = by_column(other);
     Value& factor = operands_[scale];
     Value& offset = operands_[shift];
-    const bool folds = column && is_constant(column) && is_constant(factor) && is_constant(offset);
+    const bool folds = may_reassociate && column && is_constant(column) && is_constant(factor) && is_constant(offset);
     if (op == ScalarOp::mul && column && (folds || (!factor && !offset))) {
       factor = factor ? factor * column : column;
       if (offset) offset = offset * column;
     } else if (op == ScalarOp::add && column && (folds || !offset)) {
       offset = offset ? offset + column : column;
-    } else if (op == ScalarOp::sub && folds) {
+    } else if (op == ScalarOp::sub && (folds || (column && is_constant(column) && !offset))) {
       offset = offset ? offset - column : -column;
     } else if (op == ScalarOp::add && suits_addend(other)) {
       operands_[addend] = reshape(other, shape_);
@@ -105,6 +106,8 @@ class Finisher {
   ir::Shape shape_;
 };
 
+bool is_insensitive(Value value) { return value.node().sensitivity == ir::Sensitivity::none; }
+
 // The contraction behind `value` and perhaps a reshape, if nothing else reads either.
 Value lone_contract(Value value, const ir::Uses& uses) {
   if (value.as<ir::Reshape>() != nullptr && uses.is_single(value)) value = value.operand(0);
@@ -129,7 +132,8 @@ Value finish_contract(Value value, const ir::Uses& uses) {
         is_number ? fill(value.graph(), theirs.literal, value.shape()) : value.operand(theirs.arguments[0]);
     if (other == value.operand(mine.arguments[0])) continue;
     Finisher finisher(sums);
-    if (bounds ? finisher.bound(last.op, theirs.literal.real()) : finisher.combine(last.op, other)) {
+    if (bounds ? finisher.bound(last.op, theirs.literal.real())
+               : finisher.combine(last.op, other, is_insensitive(value))) {
       return reshape(finisher.build(), value.shape());
     }
   }
@@ -140,7 +144,8 @@ Value invert_divisor(Value value, const ir::Uses& uses) {
   const auto* map = value.as<ir::Map>();
   if (map == nullptr || map->expression.length() != 3 || map->expression[2].op != ScalarOp::div) return {};
   const ir::Instruction& divisor = map->expression[map->expression[2].arguments[1]];
-  if (divisor.op != ScalarOp::literal || value.node().operands.size() != 1 || !lone_contract(value.operand(0), uses))
+  if (!is_insensitive(value) || divisor.op != ScalarOp::literal || value.node().operands.size() != 1 ||
+      !lone_contract(value.operand(0), uses))
     return {};
   const double inverse = 1 / divisor.literal.real();
   return std::isnormal(static_cast<float>(inverse)) ? value.operand(0) * inverse : Value();

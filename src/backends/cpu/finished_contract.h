@@ -20,7 +20,8 @@ struct FinishedContract {
 };
 
 // Moves a map of one operation into the contraction that it reads, if nothing else reads that. Constant scales and
-// shifts are combined, so a batch normalisation after a convolution costs nothing.
+// shifts are combined, so a batch normalisation after a convolution costs nothing. This and the next rule change a
+// rounding only where the result has no ir::Sensitivity.
 extern const ir::Rule finish_contracts;
 
 // contract(a, b) / number -> contract(a, b) * (1 / number), which adds one rounding to the many of the sum.

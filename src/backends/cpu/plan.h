@@ -25,7 +25,6 @@ struct Plan {
   const Kernels* kernels = nullptr;
   std::vector<Storage> storages{};
   std::vector<Step> steps{};
-  bool flushes_subnormals = false;  // Inside contractions.
   bool cuts_batches = false;
   bool cuts_bands = false;
 };

@@ -29,6 +29,7 @@ int PlanBuilder::add_storage(Storage storage) {
 void PlanBuilder::add(Step step) {
   if (same(product(step.places[0].shape()), 0)) return;
   step.label = label_;
+  step.flushes_subnormals = flushes_subnormals_;
   plan_.steps.push_back(std::move(step));
 }
 
@@ -87,12 +88,22 @@ bool PlanBuilder::is_constant(const Place& place) const { return values_.contain
 
 int PlanBuilder::derive(const Place& place, std::string_view recipe, size_t bytes,
                         FunctionRef<void(const std::byte*, std::byte*)> fill) {
+  const auto always = [&](const std::byte* first, std::byte* result) {
+    fill(first, result);
+    return true;
+  };
+  return try_derive(place, recipe, bytes, always).value_or(Place::positions);
+}
+
+std::optional<int> PlanBuilder::try_derive(const Place& place, std::string_view recipe, size_t bytes,
+                                           FunctionRef<bool(const std::byte*, std::byte*)> fill) {
   const auto make = [&](const std::byte* data) {
     Memory result(bytes);
-    fill(data + place.offset.example() * static_cast<int64_t>(element_size(place.type)), result.data());
-    return result;
+    const std::byte* first = data + place.offset.example() * static_cast<int64_t>(element_size(place.type));
+    return fill(first, result.data()) ? std::move(result) : Memory();
   };
   const Constant& data = constants_.derived(values_.at(place.storage), format("{} {}", describe(place), recipe), make);
+  if (data.bytes().size() != bytes) return std::nullopt;
   return add_storage({.kind = Storage::Kind::constant, .data = data});
 }
 
@@ -129,18 +140,19 @@ void PlanBuilder::settle_constant(int storage, ir::Value value, bool needs_align
 Plan PlanBuilder::finish(std::span<const Place> outputs, const Choices& choices) && {
   label_ = {};
   for (int position = 0; position < std::ssize(outputs); ++position) give_output(position, outputs[position]);
-  plan_.flushes_subnormals = choices.precision != Precision::strict;
   plan_.cuts_batches = choices.allows("cut_batches");
   plan_.cuts_bands = choices.allows("cut_bands");
   if (choices.allows("chain_attention")) chain_attention(plan_);
   std::vector<bool> needs_alignment(plan_.storages.size());
   for (int number = 0; number < std::ssize(plan_.steps); ++number) {
-    for (const Place& place : plan_.steps[number].places) {
+    const Step& step = plan_.steps[number];
+    for (size_t position = 0; position < step.places.size(); ++position) {
+      const Place& place = step.places[position];
       if (place.storage == Place::positions) continue;
       Storage& storage = plan_.storages[place.storage];
       if (storage.last_step < 0) storage.first_step = number;
       storage.last_step = number;
-      if (plan_.steps[number].needs_alignment) needs_alignment[place.storage] = true;
+      if (step.needs_alignment && position < step.usual_places) needs_alignment[place.storage] = true;
     }
   }
   for (const auto& [storage, value] : values_) {

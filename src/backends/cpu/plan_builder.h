@@ -14,8 +14,11 @@ class PlanBuilder {
   PlanBuilder(const Kernels& kernels, Constants& constants) : plan_{&kernels}, constants_(constants) {}
 
   const Kernels& kernels() const { return *plan_.kernels; }
-  // Labels the steps that are added from now on.
-  void set_label(std::string_view label) { label_ = label; }
+  // For the steps that are added from now on.
+  void set_node(std::string_view label, Precision precision) {
+    label_ = label;
+    flushes_subnormals_ = precision != Precision::strict;
+  }
   void add(Step step);
 
   Place input(int position, const ir::TensorType& type);
@@ -35,6 +38,9 @@ class PlanBuilder {
   // `recipe` must tell it from all else that is made from that place.
   int derive(const Place& place, std::string_view recipe, size_t bytes,
              FunctionRef<void(const std::byte* first, std::byte* result)> fill);
+  // The same, where `fill` may decline. That too is remembered.
+  std::optional<int> try_derive(const Place& place, std::string_view recipe, size_t bytes,
+                                FunctionRef<bool(const std::byte* first, std::byte* result)> fill);
 
   Plan finish(std::span<const Place> outputs, const Choices& choices) &&;
 
@@ -46,6 +52,7 @@ class PlanBuilder {
   Plan plan_;
   Constants& constants_;
   std::string_view label_;
+  bool flushes_subnormals_ = false;
   std::map<int, ir::Value> values_;  // Of the storages that constant() made.
 };
 

@@ -93,7 +93,7 @@ Place plan_narrow_contract(Placement& places, ir::Value sums, ir::Value finished
     finish = make_formula(map->expression, std::move(operands), sums.shape());
   }
   product.passage = plan_passage(finish, product.sums_operand, product.sums.column);
-  if (product.passage && choices.precision != Precision::strict && choices.allows("merge_scales")) {
+  if (product.passage && choices.precision_of(sums.node()) != Precision::strict && choices.allows("merge_scales")) {
     product.passage = merge_scales(*product.passage);
   }
   builder.add(narrow_product_step(product, finish, builder.kernels()));

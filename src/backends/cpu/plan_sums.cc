@@ -28,6 +28,7 @@ class ContractPlanner {
         value_(value),
         contract_(finished.contract),
         choices_(choices),
+        precision_(choices.precision_of(value.node())),
         image_(places, value.operand(FinishedContract::a), contract_.lhs, contract_.loops),
         loops_(contract_, image_) {
     sums_.column = loops_.column();
@@ -77,8 +78,8 @@ class ContractPlanner {
   }
 
   Splitting splitting() const {
-    if (choices_.precision == Precision::strict || !choices_.allows("split_floats")) return Splitting::none;
-    return choices_.precision == Precision::bf16 ? Splitting::rounded : Splitting::exact;
+    if (precision_ == Precision::strict || !choices_.allows("split_floats")) return Splitting::none;
+    return precision_ == Precision::bf16 ? Splitting::rounded : Splitting::exact;
   }
 
   bool is_3x3(int64_t stride) const {
@@ -132,7 +133,7 @@ class ContractPlanner {
     image_.give(sums_, slides() && !loops_.depth.empty() ? joined(loops_.groups, loops_.depth) : loops_.depth,
                 writes_padding ? std::nullopt : std::optional(zero_));
 
-    const bool may_transform = choices_.precision != Precision::strict && choices_.allows("winograd") && slides_alone();
+    const bool may_transform = precision_ != Precision::strict && choices_.allows("winograd") && slides_alone();
     const std::optional<WinogradPlan> winograd =
         may_transform ? plan_winograd(loops_, image_, sums_.rows, builder_.kernels()) : std::nullopt;
     // A filter over one channel has its run of terms along the last tap.
@@ -142,10 +143,11 @@ class ContractPlanner {
     if (is_below(loops_.sizes[sums_.column], few_columns + 1) && !is_below(run, 8)) {
       weights() = builder_.contiguous(weights(), sums_.reduced);
       builder_.add(product_step(sums_, false, splitting()));
-    } else if (pack_weights(builder_, sums_, winograd ? std::optional(winograd->shape) : std::nullopt)) {
-      builder_.add(winograd ? winograd_step(sums_, *winograd) : product_step(sums_, true, splitting()));
+    } else if (std::optional<Step> step = winograd ? pack_for_winograd(builder_, sums_, *winograd) : std::nullopt) {
+      builder_.add(*std::move(step));
     } else {
-      builder_.add(product_step(sums_, false, splitting()));
+      const bool is_packed = pack_weights(builder_, sums_);
+      builder_.add(product_step(sums_, is_packed, splitting()));
     }
   }
 
@@ -154,6 +156,7 @@ class ContractPlanner {
   Value value_;
   const ir::Contract& contract_;
   const Choices& choices_;
+  Precision precision_;
   Image image_;
   ContractLoops loops_;
   Scalar zero_ = Scalar::from_real(float32, 0);

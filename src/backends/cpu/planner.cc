@@ -61,7 +61,7 @@ class Planner {
 
   Plan plan() && {
     for (const ir::Node* node : nodes_) {
-      builder_.set_label(node->label);
+      builder_.set_node(node->label, choices_.precision_of(*node));
       if (std::optional<Place> place = visit(Value(*node))) places_.set(Value(*node), std::move(*place));
     }
     const std::vector<Place> outputs = places_of(outputs_);

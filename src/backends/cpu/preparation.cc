@@ -11,6 +11,7 @@
 #include "rewrites/gelu.h"
 #include "rewrites/maps.h"
 #include "rewrites/narrowing.h"
+#include "rewrites/sensitivity.h"
 
 namespace weft::cpu {
 namespace {
@@ -34,6 +35,7 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
     std::erase_if(rules, [&](const ir::Rule& rule) { return !choices.allows(rule.name); });
     ir::rewrite(graph, rules);
   };
+  mark_sensitivity(graph);
   if (choices.precision != Precision::strict) apply({raise_gelu});
   ir::lower(graph, [](const ir::Node& node) { return runs_whole(node) || dequantizes(node); });
   ir::rewrite(graph, std::array{isolate_padding, widen_combinations, expand_winners});

@@ -141,7 +141,7 @@ double Roofline::bytes_of(const Place& place) const {
 double Roofline::least_seconds(const Step& step, double operations, Arithmetic arithmetic) const {
   double constants = 0;
   double others = 0;
-  for (const Place& place : step.places) {
+  for (const Place& place : step.usual()) {
     if (place.storage != Place::positions) (plan_.storages[place.storage].data ? constants : others) += bytes_of(place);
   }
   const Kernels& kernels = *plan_.kernels;

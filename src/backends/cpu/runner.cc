@@ -82,8 +82,9 @@ void Runner::add_task(int number, std::span<const Place> places) {
 template <class Visit>
 void Runner::for_each_task(const Arguments& arguments, const Visit& visit) {
   storages_.set_ports(arguments);
-  const Frame frame{storages_.addresses(), &pool_, scratch_.data(), scratch_bytes_, plan_.flushes_subnormals};
+  Frame frame{storages_.addresses(), &pool_, scratch_.data(), scratch_bytes_, false};
   const auto visit_task = [&](int number, int64_t turn) {
+    frame.flushes_subnormals = plan_.steps[number].flushes_subnormals;
     if (Task* task = steps_[number].tasks[turn].get()) visit(number, *task, frame);
   };
   const auto visit_steps = [&](const Steps& part) {

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/plan_builder.h"
 #include "backends/cpu/steps/sums.h"
+#include "backends/cpu/steps/winograd.h"
 
 namespace weft::cpu {
 
@@ -12,7 +13,9 @@ Place without_repeats(Place weights, const Order& loops);
 // all. `distinct` is without_repeats().
 ir::Dim step_by_matrices(Sums& sums, const Place& distinct, ir::Dim elements);
 
-// Packs float32 weights for Winograd's method or for a plain product. False if they are not constants.
-bool pack_weights(PlanBuilder& builder, Sums& sums, std::optional<WinogradShape> winograd);
+// Packs float32 weights for a plain product. False if they are not constants.
+bool pack_weights(PlanBuilder& builder, Sums& sums);
+// Packs them for Winograd's method, and gives its step. Nothing if they are not constants, or do not suit it.
+std::optional<Step> pack_for_winograd(PlanBuilder& builder, Sums sums, const WinogradPlan& plan);
 
 }  // namespace weft::cpu

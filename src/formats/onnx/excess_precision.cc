@@ -21,6 +21,9 @@ bool only_moves(const Node& node) {
                     "Slice", "Split", "Squeeze", "TensorScatter", "Tile", "Transpose", "Unsqueeze", "Where"});
 }
 
+// These would turn the excess into a whole step: in float16, 10 * 0.1 is 1, but unrounded it is 0.99976.
+bool is_discontinuous(const Node& node) { return is_one_of(node, {"Ceil", "Floor", "Mod", "Round", "Sign"}); }
+
 // A graph's nodes see to themselves, and a routine that finds its own sizes would run twice.
 bool is_imported_once(const Node& node) {
   const auto is_graph = [](const Attribute& attribute) { return std::holds_alternative<Subnetwork>(attribute.value); };
@@ -32,7 +35,7 @@ bool is_imported_once(const Node& node) {
 std::optional<Scope> ExcessPrecision::wider_inputs(const Node& node, const Scope& scope, ir::Operands results) const {
   const std::vector<Value> inputs = look_up(node.inputs, scope);
   if (std::ranges::none_of(inputs, is_half) || std::ranges::any_of(inputs, is_sequence) ||
-      std::ranges::any_of(results, is_sequence) || is_imported_once(node)) {
+      std::ranges::any_of(results, is_sequence) || is_imported_once(node) || is_discontinuous(node)) {
     return std::nullopt;
   }
   const auto is_rounded = [&](Value value) { return unrounded_.contains(value); };

@@ -193,6 +193,24 @@ struct WinogradShape {
   constexpr int points() const { return down.points() * across.points(); }
 };
 
+// The pixels of an image that one transform reads. Their channels are contiguous.
+struct PatchInput {
+  const float* const* pixels;  // One for each point.
+  int64_t rows;                // Of outputs.
+  int64_t columns;
+  int64_t channels;
+  const float* channel_gains;  // The square of how much each channel counts in the result. Whole vectors.
+};
+
+// Totals over a panel of weights, each `width` long. A kernel adds the rows of one tap to them.
+struct PanelTotals {
+  int64_t width;  // In whole vectors.
+  float* positives;
+  float* negatives;
+  float* magnitudes;
+  float* row_magnitudes;  // A vector for each row instead, of which the lanes add up to its total.
+};
+
 // The pixels of a result that one transform gives, or fewer at an edge. Their channels are contiguous.
 struct Patch {
   Plane<float*> output;
@@ -207,7 +225,8 @@ struct Patch {
 struct Winograd {
   // From an array of `count` elements for each tap, one after another, to one for each point.
   void (*filter)(const float* taps, float* points, int64_t count);
-  void (*input)(const float* const* pixels, int64_t channels, float* points, int64_t point_stride);
+  // Gives whether every output of the patch would be accurate relative to its own window.
+  bool (*input)(const PatchInput& patch, float* points, int64_t point_stride);
   void (*output)(const float* points, int64_t point_stride, const Patch& patch);
 };
 
@@ -378,6 +397,7 @@ struct Kernels {
   CodedKernels (*coded)(int bits, int vectors);  // 4, 8, or 16 for float16.
 
   Winograd (*winograd)(WinogradShape shape);
+  void (*total_panel)(const float* panel, int64_t rows, const PanelTotals& totals);
 
   WindowKernel depthwise;
   Depthwise3x3Kernel (*depthwise_3x3)(int stride, int rows);  // Each is 1 or 2.

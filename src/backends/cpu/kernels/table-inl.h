@@ -45,6 +45,7 @@ constexpr Kernels make_table(std::string_view name) {
           .pass = pass_sums,
           .coded = find_coded,
           .winograd = find_winograd,
+          .total_panel = total_panel,
           .depthwise = slide<ScalarOp::mul>,
           .depthwise_3x3 = find_depthwise_3x3,
           .pool = find_pool,

@@ -112,16 +112,66 @@ HWY_FLATTEN void transform_filter(const float* taps, float* points, int64_t coun
   }
 }
 
+// The transforms mix all the pixels of a patch, so each output errs by some millionths of the whole patch, whatever its
+// own window holds. Two neighbouring outputs have most of their windows in common, which is their core:
+//
+//   pixels   0 1 2 3 4 5
+//   windows  a a a
+//              b b b       a and b share pixels 1 and 2,
+//                c c c
+//                  d d d   and c and d share 3 and 4.
+//
+// If each core has a fair share of the patch's energy, so has each window. One that is all zeros, or lies beside a huge
+// value, fails that test. The rim must have its share too, or a lone spike in a patch's only core would pass.
+constexpr int cores_of(WinogradSide side) { return (side.outputs + 1) / 2; }
+constexpr int core_length(WinogradSide side) { return std::max(side.taps - 1, 1); }
+
+// Or -1, for a pixel that is in none.
+constexpr int core_at(WinogradSide side, int64_t pixel) {
+  if (side.taps == 1) return 0;
+  return pixel > 0 && pixel + 1 < side.points() ? static_cast<int>(pixel - 1) / core_length(side) : -1;
+}
+
+// Of a patch's mean square to a core's. Errors then stay below about 5e-5 of what a window could give.
+inline constexpr float max_energy_ratio = 128;
+
 template <WinogradSide down, WinogradSide across>
-HWY_FLATTEN void transform_input(const float* const* pixels, int64_t channels, float* points, int64_t point_stride) {
-  for (int64_t at = 0; at < channels; at += lanes) {
-    const int64_t count = std::min(lanes, channels - at);
-    transform_plane(
-        TransformsOf<down>::input, TransformsOf<across>::input,
-        [&](int64_t row, int64_t column) HWY_ATTR { return load(pixels[row * across.points() + column] + at, count); },
-        [&](int64_t row, int64_t column, Floats x)
-            HWY_ATTR { store(x, points + (row * across.points() + column) * point_stride + at); });
+HWY_FLATTEN bool transform_input(const PatchInput& given, float* points, int64_t point_stride) {
+  const PatchInput patch = given;
+  constexpr int cores = cores_of(down) * cores_of(across);
+  Line<cores + 1> energies;  // The last is the rim's: that of the pixels in no core.
+  WEFT_UNROLL for (Floats& energy : energies.at) energy = splat(0);
+  for (int64_t at = 0; at < patch.channels; at += lanes) {
+    const int64_t count = std::min(lanes, patch.channels - at);
+    Line<cores + 1> squares;
+    WEFT_UNROLL for (Floats& square : squares.at) square = splat(0);
+    const auto read = [&](int64_t row, int64_t column) HWY_ATTR {
+      const Floats x = load(patch.pixels[row * across.points() + column] + at, count);
+      const int i = core_at(down, row);
+      const int j = core_at(across, column);
+      Floats& square = squares.at[i < 0 || j < 0 ? cores : i * cores_of(across) + j];
+      square = hn::MulAdd(x, x, square);
+      return x;
+    };
+    transform_plane(TransformsOf<down>::input, TransformsOf<across>::input, read,
+                    [&](int64_t row, int64_t column, Floats x)
+                        HWY_ATTR { store(x, points + (row * across.points() + column) * point_stride + at); });
+    const Floats gain = load(patch.channel_gains + at);
+    WEFT_UNROLL for (int part = 0; part <= cores; ++part) {
+      energies.at[part] = hn::MulAdd(squares[part], gain, energies[part]);
+    }
   }
+
+  float total = sum_of_lanes(energies[cores]);
+  float least = total;
+  WEFT_UNROLL for (int core = 0; core < cores; ++core) {
+    const float energy = sum_of_lanes(energies[core]);
+    total += energy;
+    if (core / cores_of(across) * 2 < patch.rows && core % cores_of(across) * 2 < patch.columns)
+      least = std::min(least, energy);
+  }
+  constexpr float pixels_per_core = float{down.points() * across.points()} / (core_length(down) * core_length(across));
+  return total < infinity && total <= least * (pixels_per_core * max_energy_ratio);
 }
 
 template <WinogradSide down, WinogradSide across>
@@ -166,6 +216,25 @@ inline Winograd find_winograd(WinogradShape shape) {
   if (shape.down == none) return shape.across == five ? transforms<none, five> : transforms<none, large>;
   if (shape.across == small) return transforms<small, small>;
   return shape.across == five ? transforms<five, five> : transforms<large, large>;
+}
+
+inline void total_panel(const float* panel, int64_t rows, const PanelTotals& totals) {
+  for (int64_t at = 0; at < totals.width; at += lanes) {
+    Floats positives = load(totals.positives + at);
+    Floats negatives = load(totals.negatives + at);
+    Floats magnitudes = load(totals.magnitudes + at);
+    for (int64_t row = 0; row < rows; ++row) {
+      const Floats weights = load(panel + row * totals.width + at);
+      positives = positives + hn::IfThenElseZero(hn::Gt(weights, splat(0)), splat(1));
+      negatives = negatives + hn::IfThenElseZero(hn::Lt(weights, splat(0)), splat(1));
+      magnitudes = magnitudes + hn::Abs(weights);
+      float* of_row = totals.row_magnitudes + row * lanes;
+      store(load(of_row) + hn::Abs(weights), of_row);
+    }
+    store(positives, totals.positives + at);
+    store(negatives, totals.negatives + at);
+    store(magnitudes, totals.magnitudes + at);
+  }
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -128,7 +128,7 @@ Value keep_coded(Value value, const Kernels& kernels, bool takes_integers) {
 
 ir::Rule keep_weights_coded(const Kernels& kernels, bool takes_integers) {
   return {"keep_weights_coded", [&kernels, takes_integers](Value value, const ir::Uses&) {
-            return keep_coded(value, kernels, takes_integers);
+            return keep_coded(value, kernels, takes_integers && value.node().sensitivity != ir::Sensitivity::direct);
           }};
 }
 

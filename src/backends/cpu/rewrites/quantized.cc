@@ -206,7 +206,7 @@ std::optional<Unscaled> unscale(Value value, int depth = 6) {
 Value contract_dequantized_of(Value value, const ir::Uses& uses) {
   constexpr int64_t most_terms = INT32_MAX / (255 * 255);
   const auto* contract = value.as<ir::Contract>();
-  if (contract == nullptr || value.type() != float32) return {};
+  if (contract == nullptr || value.type() != float32 || value.node().sensitivity == ir::Sensitivity::direct) return {};
   const auto& [loops, lhs, rhs] = *contract;
   if (!is_below(product(std::span(loops.sizes).subspan(loops.rank)), most_terms)) return {};
   const std::optional<Unscaled> a = unscale(value.operand(0));

@@ -233,6 +233,7 @@ bool reads_row_by_row(const Step& writer, const Step& reader) {
 
 Step chain_step(std::vector<Step> links) {
   Step chain{.kernel = "attention", .places = {links.back().places[0]}, .bind = {}, .label = links[1].label};
+  chain.flushes_subnormals = std::ranges::all_of(links, &Step::flushes_subnormals);
   int between = Place::positions;
   for (const Step& link : links) {
     for (const Place& place : std::span(link.places).subspan(1)) {

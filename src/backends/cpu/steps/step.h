@@ -4,6 +4,7 @@
 // choice that depends on them. Running the Task in a Frame, which says where each storage is, allocates nothing.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <span>
@@ -108,9 +109,14 @@ struct Step {
   std::vector<Place> places;  // The result, then all that is read. The step is skipped if the result is empty.
   std::function<std::unique_ptr<Task>(const Binder&, std::span<const Place> places)> bind;
   bool needs_alignment = true;  // Of its elements to their size.
+  // Any place after so many is seldom read, and then copied from where it lies: it need not be aligned or in memory.
+  size_t usual_places = SIZE_MAX;
   Cut cut = Cut::none;
   bool is_matrix_product = false;
+  bool flushes_subnormals = false;  // Inside contractions.
   std::string label{};
+
+  std::span<const Place> usual() const { return std::span(places).first(std::min(usual_places, places.size())); }
 };
 
 // A step whose task is T(binder, places, options...).

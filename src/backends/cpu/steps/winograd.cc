@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cpu/steps/filter_survey.h"
 #include "backends/cpu/steps/panels.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
@@ -13,14 +14,40 @@ namespace {
 constexpr int64_t block_patches(WinogradShape shape) { return shape.down.taps == 1 ? 60 : 30; }
 constexpr int64_t max_block_patches = block_patches({});
 constexpr int max_points = 36;
+constexpr int max_row_terms = 50;  // The taps of each output in one row of a patch.
+
+// Copies one panel of the filters as pack_panels() would.
+class PanelReader {
+ public:
+  PanelReader(const Kernels& kernels, const FilterLayout& layout)
+      : columns_(layout.columns),
+        width_(panel_width(kernels, columns_.size)),
+        whole_(panel_copier(kernels, layout.depth, {width_, columns_.strides}, width_)),
+        last_(panel_copier(kernels, layout.depth, {(columns_.size - 1) % width_ + 1, columns_.strides}, width_)) {}
+
+  void operator()(const std::byte* filters, int64_t panel, float* copy) const {
+    const Copier& copier = (panel + 1) * width_ <= columns_.size ? whole_ : last_;
+    copier(copy, filters + panel * width_ * columns_.strides[0] * int64_t{sizeof(float)});
+  }
+
+ private:
+  Loop columns_;
+  int64_t width_;
+  Copier whole_;
+  Copier last_;
+};
 
 class WinogradTask final : public SumTask {
  public:
-  WinogradTask(const Binder& binder, std::span<const Place> places, const Sums& sums, const WinogradPlan& plan)
+  WinogradTask(const Binder& binder, std::span<const Place> places, const Sums& sums, const WinogradPlan& plan,
+               const FilterLayout& layout)
       : SumTask(binder, places, sums),
         kernels_(binder.kernels),
         transforms_(kernels_.winograd(plan.shape)),
-        shape_(plan.shape) {
+        shape_(plan.shape),
+        filters_(binder.origin(places.back())),
+        read_panel_(kernels_, layout) {
+    places = places.first(sums.places.size());
     const auto loop = [&](int number) { return binder.nest(places, std::array{number})[0]; };
     if (plan.windows.size() == 2) height_ = loop(plan.windows[0].image_loop);
     width_ = loop(plan.windows.back().image_loop);
@@ -44,7 +71,11 @@ class WinogradTask final : public SumTask {
     product_stride_ = round_up(divide_up(patches_, blocks_) * panel_width_, 16) + 16;
   }
 
-  size_t scratch_bytes() const override { return pixels_.size() * (input_stride_ + product_stride_) * sizeof(float); }
+  // Direct patches come last, and their panel of filters takes the place of the transforms.
+  size_t scratch_bytes() const override {
+    const int64_t transformed = std::ssize(pixels_) * (input_stride_ + product_stride_);
+    return std::max(transformed, shape_.taps() * depth_ * panel_width_) * sizeof(float);
+  }
 
   // As if computed directly.
   double operations() const override {
@@ -79,7 +110,8 @@ class WinogradTask final : public SumTask {
             std::min<int64_t>(shape_.across.outputs, width_.size - left)};
   }
 
-  void transform_input(const Frame& frame, const Block& patch, float* points) const {
+  // Those that the patch reads. One that is padding, or that no output needs, is zeros.
+  std::array<const float*, max_points> pixels_of(const Frame& frame, const Block& patch) const {
     const float* image = address(frame, sum_image, {});
     const bool is_whole = patch.elements() == int64_t{shape_.down.outputs} * shape_.across.outputs &&
                           is_inside(patch.offsets, pixels_.front()) && is_inside(patch.offsets, pixels_.back());
@@ -92,22 +124,63 @@ class WinogradTask final : public SumTask {
         pointers[point] = exists ? image + (patch.offsets[sum_image] + pixels_[point][sum_image]) : zeros_.as<float>();
       }
     }
-    transforms_.input(pointers.data(), depth_, points, input_stride_);
+    return pointers;
   }
 
-  void convolve_block(const Frame& frame, int64_t block, int64_t first_panel, int64_t end_panel, float* inputs) const {
-    const int64_t first = patches_ * block / blocks_;
-    const int64_t count = patches_ * (block + 1) / blocks_ - first;
+  void convolve_block(const Frame& frame, int64_t block, int64_t first_panel, int64_t end_panel, float* scratch) const {
+    const float* gains = address(frame, sum_weights, {}) + panels_ * std::ssize(pixels_) * depth_ * panel_width_;
+    // Those that are transformed fill it from the front, and the others from the back.
+    std::array<Block, max_block_patches> patches;
+    size_t transformed = 0;
+    size_t direct = 0;
+    for (int64_t number = patches_ * block / blocks_; number < patches_ * (block + 1) / blocks_; ++number) {
+      const Block patch = patch_at(number);
+      const bool is_safe = transforms_.input({pixels_of(frame, patch).data(), patch.rows, patch.columns, depth_, gains},
+                                             scratch + transformed * round_up(depth_, 16), input_stride_);
+      patches[is_safe ? transformed++ : patches.size() - ++direct] = patch;
+    }
+    if (transformed > 0) multiply_points(frame, std::span(patches).first(transformed), first_panel, end_panel, scratch);
+    for (int64_t panel = first_panel; direct > 0 && panel < end_panel; ++panel) {
+      read_panel_(frame.address(filters_), panel, scratch);
+      for (const Block& patch : std::span(patches).last(direct)) convolve_directly(frame, patch, panel, scratch);
+    }
+  }
+
+  void convolve_directly(const Frame& frame, const Block& patch, int64_t panel, const float* filters) const {
+    const std::array<const float*, max_points> pixels = pixels_of(frame, patch);
+    const int64_t columns = std::min(panel_width_, columns_.size - panel * panel_width_);
+    const TileRun tiles(kernels_, patch.columns, columns, false);
+    for (int64_t row = 0; row < patch.rows; ++row) {
+      std::array<const float*, max_row_terms> terms{};
+      for (int tap = 0; tap < shape_.taps(); ++tap) {
+        const int64_t first = (row + tap / shape_.across.taps) * shape_.across.points() + tap % shape_.across.taps;
+        std::copy_n(&pixels[first], patch.columns, &terms[tap * patch.columns]);
+      }
+      const Offsets corner =
+          advanced(advanced(patch.offsets, height_.strides, row), columns_.strides, panel * panel_width_);
+      const Finish finish = finish_at(frame, corner, width_.strides[sum_addend]);
+      tiles.multiply({.a = terms.data(),
+                      .tap_stride = patch.columns,
+                      .a_offset = 0,
+                      .taps = shape_.taps(),
+                      .depth = depth_,
+                      .b = filters,
+                      .b_stride = panel_width_,
+                      .c = address(frame, sum_result, corner),
+                      .c_stride = width_.strides[sum_result],
+                      .columns = columns},
+                     &finish, false);
+    }
+  }
+
+  // `inputs` has the patches' transforms.
+  void multiply_points(const Frame& frame, std::span<const Block> patches, int64_t first_panel, int64_t end_panel,
+                       float* inputs) const {
+    const int64_t count = std::ssize(patches);
     const int64_t points = std::ssize(pixels_);
     float* products = inputs + points * input_stride_;
-    std::array<Block, max_block_patches> patches;
     std::array<const float*, max_block_patches> rows{};
-    for (int64_t number = 0; number < count; ++number) {
-      patches[number] = patch_at(first + number);
-      float* row = inputs + number * round_up(depth_, 16);
-      transform_input(frame, patches[number], row);
-      rows[number] = row;
-    }
+    for (int64_t number = 0; number < count; ++number) rows[number] = inputs + number * round_up(depth_, 16);
 
     const int64_t matrix = depth_ * panel_width_;
     for (int64_t panel = first_panel; panel < end_panel; ++panel) {
@@ -144,6 +217,8 @@ class WinogradTask final : public SumTask {
   const Kernels& kernels_;
   Winograd transforms_;
   WinogradShape shape_;
+  Origin filters_;
+  PanelReader read_panel_;
   Nest images_;
   Loop height_;
   Loop width_;
@@ -162,20 +237,35 @@ class WinogradTask final : public SumTask {
 
 }  // namespace
 
-void pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte* source, const Nest& depth,
-                   const Loop& columns, float* packed) {
-  const int64_t width = panel_width(kernels, columns.size);
-  const int64_t matrix = depth.back().size * width;
-  for (int64_t column = 0; column < columns.size; column += width, packed += shape.points() * matrix) {
-    const Memory taps(shape.taps() * matrix * sizeof(float));
-    const Copier copy = panel_copier(kernels, depth, {std::min(width, columns.size - column), columns.strides}, width);
-    copy(taps.data(), source + column * columns.strides[0] * int64_t{sizeof(float)});
-    kernels.winograd(shape).filter(taps.as<float>(), packed, matrix);
-  }
+int64_t winograd_floats(const Kernels& kernels, WinogradShape shape, const FilterLayout& layout) {
+  const int64_t channels = layout.depth.back().size;
+  const int64_t columns = round_up(layout.columns.size, panel_width(kernels, layout.columns.size));
+  return shape.points() * channels * columns + round_up(channels, kernels.lanes);
 }
 
-Step winograd_step(const Sums& sums, const WinogradPlan& plan) {
-  return make_step<WinogradTask, Cut::batch>("winograd", sums.places, sums, plan);
+bool pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte* source, const FilterLayout& layout,
+                   float* packed) {
+  const int64_t width = panel_width(kernels, layout.columns.size);
+  const int64_t channels = layout.depth.back().size;
+  const int64_t matrix = channels * width;
+  const PanelReader read_panel(kernels, layout);
+  FilterSurvey survey(kernels, shape.taps(), channels);
+  for (int64_t panel = 0; panel * width < layout.columns.size; ++panel, packed += shape.points() * matrix) {
+    const Memory taps(shape.taps() * matrix * sizeof(float));
+    read_panel(source, panel, taps.as<float>());
+    if (!survey.is_unstructured(taps.as<float>(), width)) return false;
+    kernels.winograd(shape).filter(taps.as<float>(), packed, matrix);
+  }
+  survey.write_channel_gains({packed, static_cast<size_t>(channels)});
+  return true;
+}
+
+Step winograd_step(const Sums& sums, const WinogradPlan& plan, const Place& filters, const FilterLayout& layout) {
+  std::vector<Place> places = sums.places;
+  places.push_back({filters.storage, filters.type, filters.offset});
+  Step step = make_step<WinogradTask, Cut::batch>("winograd", std::move(places), sums, plan, layout);
+  step.usual_places = sums.places.size();
+  return step;
 }
 
 }  // namespace weft::cpu

@@ -1,5 +1,9 @@
 // Convolution by Winograd's method. A patch of outputs comes from a matrix product at each of a few points, which takes
 // fewer multiplications: 4 times fewer for 4x4 outputs of a 3x3 filter, and 2.8 for 2x2 outputs of a 5x5 filter.
+//
+// The method mixes all the pixels of a patch, so it is kept to where that is harmless. Filters with structure are never
+// packed for it (filter_survey.h). A patch that is not finite, or in which one window would drown beside the others, is
+// computed directly (winograd-inl.h). Patches are fixed by the image's size, so threads have no say in that.
 #pragma once
 
 #include "backends/cpu/steps/sums.h"
@@ -13,12 +17,20 @@ struct WinogradPlan {
   int depth = 0;                      // The loop of the input channels.
 };
 
-// As pack_panels(), but each panel's taps become a matrix for each point. `depth` has the loops of the taps and then
-// that of the input channels.
-void pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte* source, const Nest& depth,
-                   const Loop& columns, float* packed);
+// Where filters lie in the model's own constant, by the strides of the loops' first tensor.
+struct FilterLayout {
+  Nest depth;  // The loops of the taps, and then that of the input channels.
+  Loop columns;
+};
 
-// The weights are the result of pack_winograd(), and the image is contiguous along the input channels.
-Step winograd_step(const Sums& sums, const WinogradPlan& plan);
+// As pack_panels(), but each panel's taps become a matrix for each point, and the channels' gains follow the last
+// panel. False, and of no use, if the filters have structure.
+bool pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte* source, const FilterLayout& layout,
+                   float* packed);
+int64_t winograd_floats(const Kernels& kernels, WinogradShape shape, const FilterLayout& layout);
+
+// The weights are the result of pack_winograd(), and the image is contiguous along the input channels. `filters` are
+// the weights before they were packed, which only patches that are computed directly read.
+Step winograd_step(const Sums& sums, const WinogradPlan& plan, const Place& filters, const FilterLayout& layout);
 
 }  // namespace weft::cpu

@@ -23,6 +23,11 @@ Importer formula(Value (*compute)(Call&, Value)) {
   };
 }
 
+// As the operator, since the function jumps there and rewrites must see that.
+Value exceeds(Value x, double threshold) {
+  return cast(apply_named("greater", {x, fill(x.graph(), Scalar::from_real(x.type(), threshold), {})}), boolean);
+}
+
 struct Parametric {
   std::string_view name;
   Value (*compute)(Value x, double alpha, double beta);
@@ -39,7 +44,7 @@ constexpr auto parametric = std::to_array<Parametric>({
     {"Tanh", [](Value x, double, double) { return apply_named("tanh", {x}); }},
     {"Elu", [](Value x, double a, double) { return ir::apply(ops::Elu{a}, {x}); }, 1, 1},
     {"LeakyRelu", [](Value x, double a, double) { return ir::apply(ops::LeakyRelu{a}, {x}); }, 1, 0.01F},
-    {"ThresholdedRelu", [](Value x, double a, double) { return select(is_less(a, x), x, 0.0); }, 1, 1},
+    {"ThresholdedRelu", [](Value x, double a, double) { return select(exceeds(x, a), x, 0.0); }, 1, 1},
     {"Affine", [](Value x, double a, double b) { return x * a + b; }, 2, 1, 0},
     {"Clip", [](Value x, double a, double b) { return min(max(x, a), b); }, 2, -INFINITY, INFINITY},
     {"HardSigmoid", [](Value x, double a, double b) { return ir::apply(ops::HardSigmoid{a, b}, {x}); }, 2, 0.2F, 0.5F},
@@ -92,7 +97,7 @@ Results shrink(Call& call) {
   const Value x = is_float(type) ? widened(call.input(0)) : cast(call.input(0), float64);
   const double bias = call.real("bias", 0);
   const double limit = call.real("lambd", 0.5F);
-  return cast(select(is_less(x, -limit), x + bias, select(is_less(limit, x), x - bias, 0.0)), type);
+  return cast(select(exceeds(-x, limit), x + bias, select(exceeds(x, limit), x - bias, 0.0)), type);
 }
 
 Results prelu(Call& call) {
