@@ -1,6 +1,7 @@
 #include "difference.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -28,6 +29,63 @@ std::vector<int64_t> index_at(int64_t position, std::vector<int64_t> shape) {
   return shape;
 }
 
+void note_worst(Difference& difference, std::span<const std::byte> a, std::span<const std::byte> b, int64_t position,
+                double relative) {
+  difference.relative = relative;
+  difference.position = position;
+  difference.given_element = element_of(difference.expected, a, position);
+  difference.expected_element = element_of(difference.expected, b, position);
+}
+
+// A run departs if a quarter of it does. Single elements do not count, since rounding rightly moves one across the
+// threshold of a Relu, and its neighbours may all be 0.
+constexpr int64_t run_length = 16;
+constexpr int64_t least_run_length = 8;
+// The values of a run may be small by cancellation, and carry the errors of the larger ones that they came from.
+constexpr double local_allowance = 32;
+
+// Sigmoid and its kin err by about 1e-7 in their tails, however small the result. `largest` is the whole tensor's.
+double least_error(double allowed, double largest) { return allowed * 1e-3 * std::min(largest, 1.0); }
+
+void compare_locally(std::span<const std::byte> a, std::span<const std::byte> b, double allowed, double largest,
+                     Difference& difference) {
+  const OperandDescriptor& descriptor = difference.expected;
+  const int64_t count = descriptor.element_count();
+  std::vector<bool> departs(count);
+  Difference worst = difference;
+  worst.relative = 0;
+  const auto compare_run = [&](int64_t first, int64_t stride, int64_t length) {
+    std::array<double, run_length> errors{};
+    double scale = least_scale;
+    for (int64_t step = 0; step < length; ++step) {
+      const Scalar expected = element_of(descriptor, b, first + step * stride);
+      errors[step] = distance(element_of(descriptor, a, first + step * stride), expected);
+      if (std::isfinite(expected.real())) scale = std::max(scale, std::abs(expected.real()));
+    }
+    const double bound = std::max(allowed * local_allowance * scale, least_error(allowed, largest));
+    if (4 * std::ranges::count_if(errors, [&](double error) { return error > bound; }) < length) return;
+    for (int64_t step = 0; step < length; ++step) {
+      if (errors[step] <= bound) continue;
+      departs[first + step * stride] = true;
+      const double relative = errors[step] / std::max(scale, errors[step]);
+      if (relative > worst.relative) note_worst(worst, a, b, first + step * stride, relative);
+    }
+  };
+  int64_t stride = count;
+  for (const int64_t size : descriptor.shape) {
+    stride /= size;
+    const int64_t length = std::min(size, run_length);
+    for (int64_t line = 0; size >= least_run_length && line < count / size; ++line) {
+      const int64_t origin = line / stride * stride * size + line % stride;
+      for (int64_t start = 0; start < size; start += length)
+        compare_run(origin + std::min(start, size - length) * stride, stride, length);
+    }
+  }
+  worst.departures = std::ranges::count(departs, true);
+  worst.is_local = true;
+  if (worst.departures > 0) difference = worst;
+}
+
 }  // namespace
 
 Difference compare(const Tensor& given, const Tensor& expected, Tolerance tolerance) {
@@ -46,16 +104,14 @@ Difference compare(const Tensor& given, const Tensor& expected, Tolerance tolera
   }
   const double allowed = is_float(descriptor.data_type) ? tolerance.floats : tolerance.integers;
   for (int64_t position = 0; position < count; ++position) {
-    const Scalar x = element_of(descriptor, a, position);
-    const Scalar y = element_of(descriptor, b, position);
-    const double relative = distance(x, y) / scale;
+    const double relative = distance(element_of(descriptor, a, position), element_of(descriptor, b, position)) / scale;
     if (relative > allowed) ++difference.departures;
-    if (relative <= difference.relative) continue;
-    difference.relative = relative;
-    difference.position = position;
-    difference.given_element = x;
-    difference.expected_element = y;
+    if (relative > difference.relative) note_worst(difference, a, b, position, relative);
   }
+  // No run can depart if even the largest error is below the least that counts.
+  if (is_float(descriptor.data_type) && difference.departures == 0 &&
+      difference.relative * scale > least_error(allowed, scale))
+    compare_locally(a, b, allowed, scale, difference);
   return difference;
 }
 
@@ -65,9 +121,10 @@ std::string describe(const Difference& difference, std::string_view given_by, st
     return format("is {} on {} and {} on {}", difference.given, given_by, type, expected_by);
   if (difference.relative == 0) return format("{} is the same", type);
   if (!difference.departs()) return format("{} agrees to {:.2g}", type, difference.relative);
-  return format("{} departs by {:.2g} in {} of {} elements; at {} {} gives {} and {} {}", type, difference.relative,
-                difference.departures, type.element_count(), index_at(difference.position, type.shape), given_by,
-                difference.given_element, expected_by, difference.expected_element);
+  return format("{} departs {}by {:.2g} in {} of {} elements; at {} {} gives {} and {} {}", type,
+                difference.is_local ? "locally " : "", difference.relative, difference.departures, type.element_count(),
+                index_at(difference.position, type.shape), given_by, difference.given_element, expected_by,
+                difference.expected_element);
 }
 
 }  // namespace weft::cli

@@ -21,6 +21,8 @@ struct Difference {
   // The largest, as such a share. It is infinite where the shapes differ, or a NaN or an infinity has no match.
   double relative = 0;
   int64_t departures = 0;  // Elements beyond the tolerance.
+  // Whether those are only beyond it beside their neighbours. `relative` is then a share of the largest of these.
+  bool is_local = false;
   // Where the largest is.
   int64_t position = 0;
   Scalar given_element{};
@@ -29,6 +31,8 @@ struct Difference {
   bool departs() const { return departures > 0 || given != expected; }
 };
 
+// A tensor's largest value would hide an error of 580 in numbers near 1, if another part of it holds 1e9. So floats are
+// also compared in runs of neighbours along each axis, each run against its own largest value.
 Difference compare(const Tensor& given, const Tensor& expected, Tolerance tolerance);
 
 // `float32[2,3] departs by 0.5 in 1 of 6 elements; at [0,2] cpu gives 3 and reference 6`, or `float32[2,3] is the

@@ -74,6 +74,16 @@ def test_backends_that_take_different_branches(cancelling):
     assert rows["output"] == '"y" is float32[1,32] on cpu and float32[1,64] on reference'
 
 
+def test_an_error_is_not_hidden_by_large_values_elsewhere():
+    x = np.ones((32, 64), np.float32)
+    x[3, :16], x[3, -16:], x[20:] = 2.0**30, -(2.0**30), -(2.0**30)
+    np.save("x.npy", x)
+    model = model_of("(float[32,64] x) => (float[] y) { y = MatMul(x, w) }", w=np.ones((64, 32), np.float32))
+    status, rows = diff(save(Path("sum.onnx"), model), "-i", "x=x.npy")
+    assert (status, rows["first node"]) == (1, 'MatMul "y"')
+    assert rows["output"].endswith("departs locally by 1 in 32 of 1024 elements; at [3,0] cpu gives 0 and reference 32")
+
+
 def test_the_tolerance_follows_the_narrowest_float():
     save(Path("half.onnx"), model_of("(float[8] x) => (float[8] y) { h = Cast<to=10>(x)  y = Cast<to=1>(h) }"))
     assert diff("half.onnx")[1]["tolerance"].startswith("0.02 ")
