@@ -19,6 +19,8 @@ StageRunner::StageRunner(std::shared_ptr<const Trace> trace, Example given, Repl
   for (size_t number = 0; number < states_.size(); ++number) {
     if (trace_->stages[number].adds_parameters()) first_sized_ = number + 1;
   }
+  const Stage& last = trace_->stages.back();
+  if (!last.checks.empty()) extremes_.resize(last.results.back().shape[0].example());
 }
 
 bool StageRunner::discover_sizes() {
@@ -31,6 +33,7 @@ bool StageRunner::discover_sizes() {
 
 void StageRunner::finish(Outputs outputs) {
   for (size_t number = first_sized_; number < states_.size(); ++number) run(number, outputs);
+  trace_->stages.back().checks.enforce(extremes_, replay_.sizes);
 }
 
 std::vector<StepProfile> StageRunner::profile(Outputs outputs) {
@@ -86,7 +89,14 @@ Arguments StageRunner::arguments(size_t number, Outputs outputs) {
     if (from >= 0) operand = states_[from].results[position].view();
     state.inputs.push_back(operand.data);
   }
-  if (number + 1 == states_.size()) return {state.inputs, outputs.data, state.buffers, outputs.buffers};
+  if (number + 1 == states_.size()) {
+    if (stage.checks.empty()) return {state.inputs, outputs.data, state.buffers, outputs.buffers};
+    state.outputs.assign(outputs.data.begin(), outputs.data.end());
+    state.outputs.push_back(extremes_.data());
+    output_buffers_.assign(outputs.buffers.begin(), outputs.buffers.end());
+    output_buffers_.resize(state.outputs.size());
+    return {state.inputs, state.outputs, state.buffers, output_buffers_};
+  }
   state.outputs.clear();
   for (const HostTensor& result : state.results) state.outputs.push_back(result.data());
   return {state.inputs, state.outputs, state.buffers};

@@ -50,7 +50,9 @@ class StageRunner {
   Example given_;
   Replay& replay_;
   std::vector<State> states_;
-  size_t first_sized_ = 0;  // The stage after the last that adds parameters.
+  size_t first_sized_ = 0;               // The stage after the last that adds parameters.
+  std::vector<int64_t> extremes_;        // The hidden output of the range checks.
+  std::vector<Buffer*> output_buffers_;  // The caller's, and none for that.
 };
 
 // `descriptor` keeps its memory.

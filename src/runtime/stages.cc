@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/vectors.h"
 #include "ir/packing.h"
 #include "ir/primitives.h"
 #include "ir/subgraph.h"
@@ -115,27 +116,35 @@ const ir::Definition Observe::definition{
 
 std::unique_ptr<Program> compile_program(std::unique_ptr<ir::Graph> graph, Backend& backend,
                                          ConstantCache::Lease& constants) {
+  ir::drop_range_checks(*graph);
   ir::pack_edges(*graph);
   return backend.compile(std::move(graph), constants);
 }
 
 std::vector<Stage> compile_stages(std::unique_ptr<ir::Graph> graph, std::span<const Value> questions, Backend& backend,
                                   ConstantCache::Lease& constants) {
-  std::vector<Value> roots = graph->outputs();
-  roots.insert(roots.end(), questions.begin(), questions.end());
-  const std::vector<const Node*> nodes = ir::schedule(roots);
+  const auto schedule = [&] {
+    return ir::schedule(joined(graph->outputs(), std::vector(questions.begin(), questions.end())));
+  };
+  std::vector<const Node*> nodes = schedule();
+  RangeChecks checks(*graph, nodes);
+  if (!checks.empty()) nodes = schedule();
   std::vector<const Node*> routines;
   std::ranges::copy_if(nodes, std::back_inserter(routines), &Node::is_routine);
   // In the order of the trace, which is that of the tape's parameters.
   std::ranges::sort(routines, {}, &Node::id);
-  if (!routines.empty()) return Splitter(*graph, nodes, std::move(routines)).compile(backend, constants);
 
   std::vector<Stage> stages(1);
-  for (int position = 0; position < std::ssize(graph->inputs()); ++position) {
-    stages[0].operands.push_back({Stage::Origin::input, position});
+  if (routines.empty()) {
+    for (int position = 0; position < std::ssize(graph->inputs()); ++position) {
+      stages[0].operands.push_back({Stage::Origin::input, position});
+    }
+    stages[0].results = types_of(graph->outputs());
+    stages[0].program = compile_program(std::move(graph), backend, constants);
+  } else {
+    stages = Splitter(*graph, nodes, std::move(routines)).compile(backend, constants);
   }
-  stages[0].results = types_of(graph->outputs());
-  stages[0].program = compile_program(std::move(graph), backend, constants);
+  stages.back().checks = std::move(checks);
   return stages;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/backend.h"
+#include "runtime/range_checks.h"
 
 namespace weft::runtime {
 
@@ -32,6 +33,7 @@ struct Stage {
   std::string label{};
   std::vector<Origin> operands{};
   std::vector<ir::TensorType> results{};
+  RangeChecks checks{};  // Of the last stage. If there are any, its last result is theirs.
 
   bool observes() const { return routine && routine->as<Observe>() != nullptr; }
   bool discovers_sizes() const { return routine && routine->definition().infer == nullptr; }

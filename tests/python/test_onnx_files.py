@@ -323,6 +323,8 @@ def test_a_damaged_file_runs_or_is_refused(tmp_path, backend):
 
 def test_the_manual(tmp_path, monkeypatch, source_dir):
     save(tmp_path / "rows.onnx", model_of("(float[a] x, float[b] z) => (float[] y) { y = Add(x, z) }"))
+    embed = model_of("(int64[n] ids) => (float[] y) { y = Gather(table, ids) }", table=np.zeros((30522, 2), np.float32))
+    save(tmp_path / "embed.onnx", embed)
     monkeypatch.chdir(tmp_path)
     failed, attempted = doctest.testfile(str(source_dir / "docs/onnx.md"), module_relative=False)
     assert attempted > 0

@@ -437,12 +437,6 @@ def test_statistics_of_channels_need_no_spatial(tmp_path, backend):
     assert model.run({"x": np.float32([[[1, 2], [3, 5]]])})["y"].tolist() == [[[1, 2], [2, 6]]]
 
 
-@on_each_backend
-def test_an_index_out_of_range_is_clamped(tmp_path, backend):
-    model = model_of("(int64[3] i) => (float[3] y) { y = Gather(x, i) }", x=[1.0, 2, 3])
-    assert load(tmp_path, model, backend).run({"i": np.int64([-END, -1, END])})["y"].tolist() == [1, 3, 3]
-
-
 @pytest.mark.parametrize(
     ("node", "message"),
     [
@@ -459,7 +453,7 @@ def test_an_index_out_of_range_is_clamped(tmp_path, backend):
         ("MatMul(x, x)", "axis 1 of a (float32[2,3]) and axis 0 of b (float32[2,3]) are multiplied"),
         ('Einsum<equation="ab,bc">(x, x)', "axis 0 of float32[2,3] must have size 3, as its label has elsewhere"),
         ("TopK(x, five)", "k is 5, but axis 1 of float32[2,3] has 3 elements"),
-        ("Gather(x, five)", "index 5 is out of range for axis 0 of float32[2,3]"),
+        ("Gather(x, five)", "index 5 is out of the range [-2, 1]"),
         ("Unsqueeze(x, seven_axes)", "the result's rank is 9, and the limit is 8"),
         ("ConstantOfShape(vast)", "the result, float32[2147483648,2147483648], has more than 1099511627776 elements"),
         ('Gelu<approximate="fast">(x)', 'approximate "fast" is not supported; expected one of none, tanh'),

@@ -164,6 +164,15 @@ Value sizes_value(ir::Graph& graph, const ir::Shape& sizes) {
   return concat(std::move(parts), 0);
 }
 
+void enforce(const ir::RangeCheck& check, std::span<const Element> elements) {
+  for (const Element& element : elements) {
+    const ir::Dim found = element.integer();
+    if ((found >= check.low && found <= check.high).holds()) continue;
+    throw Error(ErrorKind::invalid_argument,
+                check.complaint(found.example(), check.low.example(), check.high.example()));
+  }
+}
+
 Value TapedContents::condensed(Value result, ir::Operands operands) {
   const auto is_taped = [&](Value operand) {
     const Elements* elements = operand && !is_float(operand.type()) ? known(operand) : nullptr;
@@ -244,6 +253,7 @@ const Elements* TapedContents::find(Value root, Effort effort) {
     } else if (node.is_primitive()) {
       memo.emplace(value, Evaluator(node, std::move(operands), may_force).evaluate());
     } else if (const Value simpler = lowered(node)[value.result()]; are_settled({&simpler, 1})) {
+      if (const auto* check = node.as<ir::RangeCheck>()) enforce(*check, *operands[1]);
       memo.emplace(value, memo.at(simpler));
     }
   }

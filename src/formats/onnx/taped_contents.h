@@ -14,11 +14,15 @@
 
 #include "formats/onnx/taped_element.h"
 #include "ir/graph.h"
+#include "ir/range_check.h"
 
 namespace weft::onnx {
 
 // An int64 vector.
 ir::Value sizes_value(ir::Graph& graph, const ir::Shape& sizes);
+
+// Makes a range check of elements that are on the tape. With free sizes it becomes a guard.
+void enforce(const ir::RangeCheck& check, std::span<const Element> elements);
 
 // For one trace.
 class TapedContents {

@@ -6,6 +6,7 @@
 
 #include "base/budget.h"
 #include "base/error.h"
+#include "base/function_ref.h"
 #include "base/limits.h"
 #include "formats/tosa/lowering/control.h"
 #include "formats/tosa/lowering/lowering.h"
@@ -13,6 +14,7 @@
 #include "formats/tosa/rules.h"
 #include "formats/tosa/signatures.h"
 #include "formats/tosa/validation.h"
+#include "ir/range_check.h"
 #include "ir/routine.h"
 
 namespace weft::tosa {
@@ -72,6 +74,18 @@ void check_zero_points(const Site& site) {
     if (site.call.input(position).is_constant() || site.call.input(position).type == DType::int8) continue;
     if (const std::optional<double> value = observed(site[position])) check_zero_point(site.call, position, *value);
   }
+}
+
+// The specification calls the result unpredictable if an index is out of range or a divisor is 0. A run then fails.
+Site with_range_checks(Site site, FunctionRef<std::string()> place) {
+  const Op op = site.call.op;
+  if (op == Op::GATHER || op == Op::SCATTER) {
+    site.values[1] = ir::apply(ir::RangeCheck{place(), "index", 0, site[0].size(1) - 1}, {site[1], site[1]});
+  } else if (op == Op::INTDIV) {
+    site.values[1] =
+        ir::apply(ir::RangeCheck::of_division(place()), {site[1], map(ScalarOp::not_equal, {site[1], 0.0})});
+  }
+  return site;
 }
 
 std::vector<Value> lower(const Site& site) {
@@ -176,13 +190,12 @@ std::vector<Value> Tracer::trace(const Body& body, const Symbols& inputs, const 
     const bool is_control = control != controls_.end();
     const Site site{call, each_of(is_control ? control->second.inputs : call.inputs, value_of)};
     graph.set_label(call.outputs.empty() ? "" : call.output().name);
-    with_context([&] { return describe_place(body.region, body.block, call.position, call.op); },
-                 [&] {
-                   if (is_control)
-                     return assign(control->second.outputs, graph.add(control->second.routine, site.values).values());
-                   check_zero_points(site);
-                   assign(call.outputs, lower(site));
-                 });
+    const auto place = [&] { return describe_place(body.region, body.block, call.position, call.op); };
+    with_context(place, [&] {
+      if (is_control) return assign(control->second.outputs, graph.add(control->second.routine, site.values).values());
+      check_zero_points(site);
+      assign(call.outputs, lower(with_range_checks(site, place)));
+    });
     if (nodes == nullptr || call.outputs.empty()) continue;
     nodes->push_back({*call.op.name(), call.output().name, named(call.inputs, site.values),
                       named(call.outputs, each_of(call.outputs, value_of))});

@@ -6,6 +6,7 @@
 
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/matrix.h"
+#include "formats/onnx/importers/ranges.h"
 #include "formats/onnx/tracer.h"
 #include "ops/normalization.h"
 #include "ops/slicing.h"
@@ -47,7 +48,8 @@ Value attention_bias(Call& call, Value scores, Dim past_length) {
     if (mask.type() == boolean) is_visible = std::exchange(mask, {});
   }
   Value offset = size_value(call.graph(), past_length);
-  if (const Value counts = call.optional_input(6, {int64})) {
+  if (call.optional_input(6, {int64})) {
+    const Value counts = in_range(call, "length", call.input(6), 0, scores.size(3));
     is_visible = both(is_visible, is_among_first(scores, counts));
     offset = counts - size_like(counts, scores.size(2));
   }
@@ -113,7 +115,7 @@ Results rotary_embedding(Call& call) {
     const Value all = ranked_input(call, position, ids ? 2 : 3, {x.type()});
     check(all.shape().back() == (listed > 0 ? listed : heads.size(3)) / 2,
           "input {} ({}) must have an entry for each pair of features", position, all.tensor_type());
-    return widened(ids ? ops::gather(all, 0, ids) : all);
+    return widened(ids ? ops::gather(all, 0, in_range(call, "position", ids, 0, all.size(0) - 1)) : all);
   };
   const Value y = rotated(widened(heads), table(1), table(2), call.flag("interleaved"));
   return cast(x.rank() == 3 ? join_heads(y) : y, x.type());

@@ -3,6 +3,7 @@
 
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/normalization.h"
+#include "formats/onnx/importers/ranges.h"
 #include "ops/reduction.h"
 
 namespace weft::onnx {
@@ -61,11 +62,16 @@ Results pow(Call& call) {
   return cast(apply_named("pow", {cast(base, type), cast(exponent, type)}), base.type());
 }
 
+Results divide(Call& call) {
+  const std::vector<Value> inputs = two_inputs(call, number_types);
+  return apply_named("div", {inputs[0], valid_divisor(call, inputs[1])});
+}
+
 // With `fmod` the result has the dividend's sign, and otherwise the divisor's.
 Results mod(Call& call) {
   const std::vector<Value> inputs = two_inputs(call, number_types);
   const DataType type = inputs[0].type();
-  const Value divisor = widened(inputs[1]);
+  const Value divisor = valid_divisor(call, widened(inputs[1]));
   const Value rest = map(ScalarOp::rem, {widened(inputs[0]), divisor});
   if (call.flag("fmod") || unsigned_types.contains(type)) return cast(rest, type);
   const auto is_negative = [](Value x) { return map(ScalarOp::less, {x, 0.0}); };
@@ -118,7 +124,7 @@ Family elementwise_importers() {
       {"BitwiseXor", scalar(ScalarOp::bit_xor, integer_types)},
       {"Ceil", unary("ceil")},
       {"Cos", unary("cos")},
-      {"Div", binary("div")},
+      {"Div", divide},
       {"Equal", comparison("equal")},
       {"Erf", unary("erf")},
       {"Exp", unary("exp")},

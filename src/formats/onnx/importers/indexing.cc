@@ -2,28 +2,46 @@
 #include "ops/indexing.h"
 
 #include "formats/onnx/importers/common.h"
+#include "formats/onnx/importers/ranges.h"
+#include "ir/tape.h"
 
 namespace weft::onnx {
 namespace {
 
 int axis_of(Call& call) { return resolve_axis(call.integer("axis", 0), call.input(0).rank()); }
 
+Value indices_along(Call& call, int axis) {
+  return valid_indices(call, call.input(1, index_types), call.input(0).size(axis));
+}
+
+// The last axis of the indices holds a position along each axis of the data from `first` on.
+Value coordinates_from(Call& call, int first) {
+  const Value x = call.input(0);
+  const Value given = call.input(1, index_types);
+  Value indices = given;
+  // The operator refuses any other count of coordinates.
+  if (given.rank() == 0 || ir::Tape::is_provisional(given.shape().back())) return indices;
+  for (int axis = first; axis < std::min<int64_t>(x.rank(), first + given.shape().back().force()); ++axis) {
+    indices =
+        provided(call, indices, "index", take(given, given.rank() - 1, axis - first), -x.size(axis), x.size(axis) - 1);
+  }
+  return indices;
+}
+
 Results gather(Call& call) {
   const Value x = call.input(0);
-  const Value indices = call.input(1, index_types);
   const int axis = axis_of(call);
+  const Value indices = indices_along(call, axis);
   const std::optional<Scalar> only = call.constant(1);
   if (!only) return ir::apply(ops::Gather{axis}, {x, indices});
   // One fixed position is a view, which costs no copy.
   const int64_t index = only->integer();
-  check(index < x.size(axis) && index >= -x.size(axis), "index {} is out of range for axis {} of {}", index, axis,
-        x.tensor_type());
   return reshape(take(x, axis, index < 0 ? x.size(axis) + index : index),
                  ops::splice(x.shape(), axis, 1, indices.shape()));
 }
 
 Results gather_elements(Call& call) {
-  return ir::apply(ops::GatherElements{axis_of(call)}, {call.input(0), call.input(1, index_types)});
+  return ir::apply(ops::GatherElements{axis_of(call)}, {call.input(0), indices_along(call, axis_of(call))});
 }
 
 // Indices without coordinates pick the whole tensor, which is position 0 of a new first axis.
@@ -47,7 +65,7 @@ Results gather_nd(Call& call) {
           x.tensor_type(), indices.tensor_type(), axis);
     coordinates.push_back(cast(iota(call.graph(), ops::splice(indices.shape(), last, 1, {1}), axis), indices.type()));
   }
-  coordinates.push_back(indices);
+  coordinates.push_back(coordinates_from(call, static_cast<int>(batch_rank)));
   const auto [source, all] = with_coordinates(x, concat(std::move(coordinates), last));
   return ir::apply(ops::GatherNd{}, {source, all});
 }
@@ -80,11 +98,12 @@ Value scatter(Call& call, const Op& op, Value x, Value indices, Value updates) {
 }
 
 Results scatter_elements(Call& call) {
-  return scatter(call, ops::ScatterElements{axis_of(call)}, call.input(0), call.input(1, index_types), call.input(2));
+  return scatter(call, ops::ScatterElements{axis_of(call)}, call.input(0), indices_along(call, axis_of(call)),
+                 call.input(2));
 }
 
 Results scatter_nd(Call& call) {
-  const auto [x, indices] = with_coordinates(call.input(0), call.input(1, index_types));
+  const auto [x, indices] = with_coordinates(call.input(0), coordinates_from(call, 0));
   return reshape(scatter(call, ops::ScatterNd{}, x, indices, call.input(2)), call.input(0).shape());
 }
 
@@ -96,7 +115,7 @@ Results reverse_sequence(Call& call) {
   check(x.rank() >= 2 && (time == 0 || time == 1) && batch == 1 - time,
         "time_axis and batch_axis must be the first two axes of {}", x.tensor_type());
   ops::check_shape({call.input(1, {int64}), "sequence_lens"}, {x.size(batch)});
-  const Value lengths = along(call.input(1), batch, x.rank());
+  const Value lengths = along(in_range(call, "length", call.input(1), 0, x.size(time)), batch, x.rank());
   const Value steps = along(positions(call.graph(), x.size(time)), time, x.rank());
   const Value sources = select(is_less(steps, lengths), lengths - 1.0 - steps, steps);
   return ir::apply(ops::GatherElements{static_cast<int>(time)}, {x, broadcast(sources, x.shape())});

@@ -1,6 +1,7 @@
 // Losses.
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/normalization.h"
+#include "formats/onnx/importers/ranges.h"
 #include "ops/indexing.h"
 
 namespace weft::onnx {
@@ -14,16 +15,19 @@ Value scores_of(Call& call) {
 
 Value loss(Call& call, Value log_probabilities) {
   const DataType type = call.input(0).type();
-  const Value targets = cast(call.input(1, index_types), int64);
-  ops::check_shape({targets, "the target"}, splice(log_probabilities.shape(), 1, 1, {}));
+  const Value labels = cast(call.input(1, index_types), int64);
+  ops::check_shape({labels, "the target"}, splice(log_probabilities.shape(), 1, 1, {}));
+  const std::optional<int64_t> ignored = call.attribute<int64_t>("ignore_index");
+  const Value is_ignored = ignored ? is_equal(labels, Scalar::from_integer(int64, *ignored)) : Value();
+  const Value targets =
+      in_range(call, "class", ignored ? select(is_ignored, 0.0, labels) : labels, 0, log_probabilities.size(1) - 1);
   const Value given = widened(call.optional_input(2, {type}));
   ops::check_shape({given, "the weight"}, {log_probabilities.size(1)});
   Value weights = given ? ops::gather(given, 0, targets)
                         : fill(call.graph(), Scalar::from_real(log_probabilities.type(), 1), targets.shape());
   Value losses =
       -take(ir::apply(ops::GatherElements{1}, {log_probabilities, with_new_axis(targets, 1)}), 1, 0) * weights;
-  if (const std::optional<int64_t> ignored = call.attribute<int64_t>("ignore_index")) {
-    const Value is_ignored = is_equal(targets, Scalar::from_integer(int64, *ignored));
+  if (ignored) {
     weights = select(is_ignored, 0.0, weights);
     losses = select(is_ignored, 0.0, losses);
   }

@@ -2,6 +2,7 @@
 #include "formats/onnx/importers/matrix.h"
 
 #include "formats/onnx/importers/common.h"
+#include "formats/onnx/importers/ranges.h"
 #include "formats/onnx/routines/elements.h"
 #include "ops/indexing.h"
 #include "ops/matrix.h"
@@ -28,7 +29,7 @@ Results grouped_matmul(Call& call) {
   const Value rows = widened(ranked_input(call, 0, 2));
   const Value stored = ranked_input(call, 1, 3, {type});
   const Value weights = call.flag("transB") ? transposed(stored) : stored;
-  const Value groups = ranked_input(call, 2, 2, index_types);
+  const Value groups = in_range(call, "group", ranked_input(call, 2, 2, index_types), 0, weights.size(0) - 1);
   ops::check_shape({call.input(0), "input"}, {groups.size(0), weights.size(1)});
   const Value bias = widened(call.optional_input(3, {type}));
   ops::check_shape({bias, "bias"}, {weights.size(0), weights.size(2)});

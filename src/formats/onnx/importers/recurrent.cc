@@ -6,6 +6,7 @@
 
 #include "formats/onnx/importers/activation.h"
 #include "formats/onnx/importers/common.h"
+#include "formats/onnx/importers/ranges.h"
 #include "formats/onnx/routines/repetition.h"
 #include "ir/tape.h"
 #include "ops/recurrent.h"
@@ -156,6 +157,7 @@ class Recurrence {
     const TapedContents::Elements* known = lengths_ ? call_.tracer().contents().known(lengths_) : nullptr;
     const auto is_full = [&](const Element& length) { return same(length.integer(), x_.size(0)); };
     if (known != nullptr && std::ranges::all_of(*known, is_full)) lengths_ = {};
+    if (lengths_) lengths_ = in_range(call_, "length", lengths_, 0, x_.size(0));
   }
 
   Value time_first(Value value) const {

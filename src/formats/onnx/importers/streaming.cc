@@ -1,9 +1,12 @@
 // Operators that take a state from the run before, and give the next.
 #include <cmath>
+#include <limits>
 
+#include "base/limits.h"
 #include "formats/onnx/importers/activation.h"
 #include "formats/onnx/importers/attention.h"
 #include "formats/onnx/importers/common.h"
+#include "formats/onnx/importers/ranges.h"
 #include "formats/onnx/routines/repetition.h"
 #include "ops/convolution.h"
 #include "ops/indexing.h"
@@ -20,9 +23,12 @@ Results tensor_scatter(Call& call) {
   const Value starts = call.optional_input(2, {int64});
   ops::check_shape({starts, "write_indices"}, {cache.size(0)});
   Value places = along(positions(call.graph(), update.size(axis)), axis, cache.rank());
-  if (starts) places = places + along(starts, 0, cache.rank());
-  if (call.choice("mode", {"linear", "circular"}) == "circular")
-    places = map(ScalarOp::rem, {places, size_like(places, cache.size(axis))});
+  const bool wraps = call.choice("mode", {"linear", "circular"}) == "circular";
+  // The whole update must fit behind its start.
+  const Dim last_start =
+      wraps ? std::numeric_limits<int64_t>::max() - max_elements : cache.size(axis) - update.size(axis);
+  if (starts) places = places + along(in_range(call, "write index", starts, 0, last_start), 0, cache.rank());
+  if (wraps) places = map(ScalarOp::rem, {places, size_like(places, cache.size(axis))});
   return ir::apply(ops::ScatterElements{axis}, {cache, broadcast(places, update.shape()), update});
 }
 

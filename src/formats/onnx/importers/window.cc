@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "formats/onnx/importers/common.h"
+#include "formats/onnx/importers/ranges.h"
 #include "ops/convolution.h"
 #include "ops/indexing.h"
 #include "ops/pooling.h"
@@ -189,7 +190,8 @@ Results max_unpool(Call& call) {
     shape[axis] = (shape[axis] - 1) * slide.stride + slide.span() - slide.before - slide.after;
   }
   if (call.optional_input(2)) shape = call.sizes(2);
-  return reshape(ir::apply(ops::ScatterElements{}, {flat(zeros_like(x, shape)), flat(call.input(1)), flat(x)}), shape);
+  const Value indices = in_range(call, "index", call.input(1), 0, product(shape) - 1);
+  return reshape(ir::apply(ops::ScatterElements{}, {flat(zeros_like(x, shape)), flat(indices), flat(x)}), shape);
 }
 
 // Each element of each column is added to the pixel that a convolution would have read it from.

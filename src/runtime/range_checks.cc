@@ -1,0 +1,79 @@
+#include "runtime/range_checks.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "ir/build.h"
+#include "ops/lowering.h"
+#include "ops/shaping.h"
+
+namespace weft::runtime {
+namespace {
+
+// What has the same elements, perhaps fewer times: indices are often expanded to the shape of the data.
+ir::Value before_repeats(ir::Value value) {
+  while (value.as<ops::Expand>() || value.as<ops::Tile>() || value.as<ops::Unsqueeze>() || value.as<ops::Reshape>())
+    value = value.operand(0);
+  return value;
+}
+
+// int64[2]
+ir::Value extremes_of(ir::Value value) {
+  if (value.type() == boolean) value = cast(value, int32);
+  const auto extreme = [&](ir::Combiner combiner) {
+    return reshape(reduce(combiner, value, ops::axis_range(0, value.rank())), {1});
+  };
+  return cast(ir::concat({extreme(ir::Combiner::min), extreme(ir::Combiner::max)}, 0), int64);
+}
+
+}  // namespace
+
+RangeChecks::RangeChecks(ir::Graph& graph, std::span<const ir::Node* const> nodes) {
+  std::vector<const ir::Node*> found;
+  std::vector<bool> varies(graph.node_count());
+  for (const ir::Node* node : nodes) {
+    const auto is_free = [](const ir::TensorType& type) { return !is_plain(type.shape); };
+    varies[node->id] = node->as<ir::Input>() != nullptr || node->is_routine() ||
+                       std::ranges::any_of(node->results, is_free) ||
+                       std::ranges::any_of(node->operands, [&](ir::Value x) { return x && varies[x.node().id]; });
+    if (node->as<ir::RangeCheck>() != nullptr && !same(product(node->operands[1].shape()), 0)) found.push_back(node);
+  }
+  if (found.empty()) return;
+  // In the order of the trace, since one bad index can be the cause of others.
+  std::ranges::sort(found, {}, &ir::Node::id);
+
+  // The extremes of constants lie together, so that a backend folds them into one.
+  std::vector<ir::Value> parts;
+  std::unordered_map<ir::Value, size_t> positions;
+  for (const bool of_data : {false, true}) {
+    std::vector<ir::Value> group;
+    for (const ir::Node* node : found) {
+      const ir::Value subject = before_repeats(node->operands[1]);
+      if (varies[subject.node().id] != of_data || !positions.emplace(subject, 2 * positions.size()).second) continue;
+      graph.set_label(node->label);
+      group.push_back(extremes_of(subject));
+    }
+    if (!group.empty()) parts.push_back(ir::concat(std::move(group), 0));
+  }
+  for (const ir::Node* node : found) {
+    const ir::Value subject = node->operands[1];
+    checks_.push_back({*node->as<ir::RangeCheck>(), product(subject.shape()), positions.at(before_repeats(subject))});
+  }
+  std::vector<ir::Value> outputs = graph.outputs();
+  outputs.push_back(ir::concat(std::move(parts), 0));
+  graph.set_outputs(std::move(outputs));
+  graph.set_label("");
+}
+
+void RangeChecks::enforce(std::span<const int64_t> extremes, const ir::Sizes& sizes) const {
+  for (const auto& [check, count, least] : checks_) {
+    const int64_t low = sizes(check.low);
+    const int64_t high = sizes(check.high);
+    if ((extremes[least] >= low && extremes[least + 1] <= high) || sizes(count) == 0) continue;
+    fail(ErrorKind::invalid_argument, "{}: {}", check.culprit,
+         check.complaint(extremes[least] < low ? extremes[least] : extremes[least + 1], low, high));
+  }
+}
+
+}  // namespace weft::runtime
