@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(weft VERSION 0.1.0 DESCRIPTION "A runtime and graph compiler for neural networks" LANGUAGES C CXX)
+project(weft VERSION 0.2.0 DESCRIPTION "A runtime and graph compiler for neural networks" LANGUAGES C CXX)
 
 option(WEFT_BUILD_BENCHMARKS "Build what the benchmarks need beside the Python package" OFF)
 option(WEFT_BUILD_EXAMPLES "Build the examples" OFF)
