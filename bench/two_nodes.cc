@@ -45,7 +45,7 @@ void race(const char* path) {
   const std::vector<NamedTensor> outputs = wrap(graph.outputs().at(0), ours);
 
   const onnxruntime::Api& api = onnxruntime::open_api("");
-  const MappedFile file(path);
+  const FileSnapshot file(path);
   const auto options = api.create("make options", api.ReleaseSessionOptions, api.CreateSessionOptions);
   api.check(api.SetIntraOpNumThreads(options.get(), 1), "set its threads");
   const auto session = api.create("load the model", api.ReleaseSession, api.CreateSessionFromArray, api.environment,

@@ -36,12 +36,13 @@ void count_constants(const onnx::Network& network, std::set<const char*>& seen, 
   }
 }
 
-Census census_of_onnx(onnx::Original& original) {
+Census census_of_onnx(const onnx::Original& original) {
   const onnx::ParsedModel model = onnx::parse(original);
   // The types and sizes of what it refers to are unknown.
   if (!model.unsupported.empty()) fail(ErrorKind::unsupported, "{}", model.unsupported[0]);
   Census census{
       .format = "ONNX", .inputs = model.network.inputs, .outputs = model.network.outputs, .operators = model.operators};
+  census.side_files = side_files_of(original);
   std::set<const char*> seen;
   count_constants(model.network, seen, census);
   return census;
@@ -71,6 +72,7 @@ Census census_of_webnn(const std::string& path) {
   const Model model = Model::load(path, limits_in_force());  // The file does not state its outputs' types.
   Census census{.format = "WebNN", .inputs = model.inputs(), .outputs = model.outputs()};
   const webnn::Document document = webnn::read(path);
+  census.side_files = side_files_of(document);
   for (const webnn::Node& node : document.nodes) ++census.operators[node.op];
   for (const webnn::ConstantEntry& constant : document.constants) count_constant(constant.descriptor, census);
   return census;
@@ -82,14 +84,24 @@ Census take_census(const std::string& path) {
   const std::string extension = extension_of(path);
   const auto place = [&] { return path; };
   if (extension == ".onnx") {
-    onnx::Original original = onnx::open_original(path);
+    const onnx::Original original = onnx::open_original(path);
     return with_context(place, [&] { return census_of_onnx(original); });
   }
   if (extension == ".tosa") {
-    const MappedFile file(path);
+    const FileSnapshot file(path);
     return with_context(place, [&] { return census_of_tosa(file.bytes()); });
   }
   return census_of_webnn(path);
+}
+
+std::vector<std::string> side_files_of(const onnx::Original& model) {
+  std::set<std::string> paths;
+  for (const auto& [name, file] : model.tensors.external_files()) paths.insert(file.path);
+  return {paths.begin(), paths.end()};
+}
+
+std::vector<std::string> side_files_of(const webnn::Document& graph) {
+  return {graph.side_files.begin(), graph.side_files.end()};
 }
 
 }  // namespace weft::cli

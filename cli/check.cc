@@ -4,8 +4,11 @@
 #include "api/model_files.h"
 #include "base/budget.h"
 #include "base/file.h"
+#include "census.h"
 #include "commands.h"
+#include "formats/onnx/parser.h"
 #include "formats/onnx/reader.h"
+#include "formats/webnn/file.h"
 #include "progress.h"
 #include "weft/tosa/validate.h"
 
@@ -15,7 +18,7 @@ namespace {
 using Findings = std::vector<std::string>;
 
 Findings check_tosa(const CheckOptions& options) {
-  const MappedFile file(options.model);
+  const FileSnapshot file(options.model);
   const tosa::File graph =
       with_context([&] { return options.model; }, [&] { return tosa::parse(file.bytes(), limits_in_force()); });
   Findings findings;
@@ -25,17 +28,20 @@ Findings check_tosa(const CheckOptions& options) {
   return findings;
 }
 
-Findings check_onnx(const CheckOptions& options) {
-  Findings findings = onnx::check(options.model);
+Findings check_onnx(const CheckOptions& options, std::vector<std::string>& side_files) {
+  const onnx::Original original = onnx::open_original(options.model);
+  side_files = side_files_of(original);
+  Findings findings = onnx::check(original, options.model);
   for (std::string& finding : findings) finding = format("{}: {}", options.model, finding);
   return findings;
 }
 
 // What the format's own checker lists, where loading would stop at the first few.
-Findings check_file(const CheckOptions& options) {
+Findings check_file(const CheckOptions& options, std::vector<std::string>& side_files) {
   const std::string extension = extension_of(options.model);
-  if (extension == ".onnx") return check_onnx(options);
+  if (extension == ".onnx") return check_onnx(options, side_files);
   if (extension == ".tosa") return check_tosa(options);
+  if (extension == ".webnn" || extension == ".json") side_files = side_files_of(webnn::read(options.model));
   return {};
 }
 
@@ -46,9 +52,10 @@ bool check(const CheckOptions& options) {
     fail(ErrorKind::invalid_argument, "{}: only a .tosa file has a target", options.model);
   }
   const Context context = make_context(options.context);
+  std::vector<std::string> side_files;
   Findings findings;
   try {
-    findings = with_progress("checking", [&] { return check_file(options); });
+    findings = with_progress("checking", [&] { return check_file(options, side_files); });
     if (findings.empty())
       warn_of_nodes_on_cpu(
           with_progress("compiling", [&] { return context.compile(Model::load(options.model, limits_in_force())); }));
@@ -56,6 +63,7 @@ bool check(const CheckOptions& options) {
     if (error.kind() == ErrorKind::io) throw;
     findings.emplace_back(error.what());
   }
+  for (const std::string& file : side_files) std::cout << format("{}: reads {}\n", options.model, quote(file));
   for (const std::string& finding : findings) std::cout << finding << '\n';
   if (findings.empty())
     std::cout << format("{}: nothing is invalid or unsupported on {}\n", options.model, context.backend());

@@ -96,6 +96,7 @@ std::string to_text(const Inspection& inspection) {
   const Census& census = inspection.census;
   std::string text = row("format", census.version.empty() ? census.format : census.format + ' ' + census.version);
   if (!census.least_target.empty()) text += row("least target", census.least_target);
+  for (const std::string& file : census.side_files) text += row("side file", quote(file));
   for (const Port& port : census.inputs) text += row("input", format("{} {}", quote(port.name), port));
   for (const Port& port : census.outputs) text += row("output", format("{} {}", quote(port.name), port));
   for (const Port& port : census.variables) text += row("variable", format("{} {}", quote(port.name), port));
@@ -110,6 +111,7 @@ std::string to_json(const Inspection& inspection, int indent) {
   Json json{{"model", model}, {"format", census.format}};
   if (!census.version.empty()) json["version"] = census.version;
   if (!census.least_target.empty()) json["least_target"] = census.least_target;
+  json["side_files"] = census.side_files;
   json["inputs"] = to_json(census.inputs);
   json["outputs"] = to_json(census.outputs);
   json["variables"] = to_json(census.variables);

@@ -177,7 +177,7 @@ Constant parse_npy(std::span<const std::byte> bytes) {
 }
 
 Constant read_npy(const std::filesystem::path& path) {
-  const MappedFile file(path);
+  const FileSnapshot file(path);
   return with_context([&] { return path.string(); }, [&] { return parse_npy(file.bytes()); });
 }
 

@@ -107,7 +107,7 @@ void write_archive(const std::filesystem::path& path, std::span<const NamedTenso
 }  // namespace
 
 std::map<std::string, Constant> read_npz(const std::filesystem::path& path) {
-  const MappedFile file(path);
+  const FileSnapshot file(path);
   return with_context([&] { return path.string(); }, [&] { return read_archive(path, file.bytes()); });
 }
 

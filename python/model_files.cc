@@ -16,6 +16,7 @@
 #include "formats/onnx/protobuf.h"
 #include "formats/onnx/reader.h"
 #include "formats/onnx/schema.h"
+#include "formats/tosa/reader.h"
 #include "gil.h"
 #include "text.h"
 
@@ -53,9 +54,11 @@ nb::dict onnx_files(const Model& model, const nb::str& name) {
   nb::dict files;
   files[name] = to_bytes(std::as_bytes(std::span(original->model)));
   for (const auto& [path, file] : original->tensors.external_files())
-    files[nb::str(nb::cast(path))] = to_bytes(file->bytes());
+    files[nb::str(nb::cast(path))] = to_bytes(file.snapshot->bytes());
   return files;
 }
+
+nb::bytes tosa_file(const Model& model) { return to_bytes(tosa::bytes_of(*Access::state(model)->source)); }
 
 // The fields of ONNX Runtime's ModelMetadata. For another format they are those of an empty file.
 nb::dict onnx_metadata(const Model& model) {
@@ -91,14 +94,13 @@ void define_model_files(nb::module_& module) {
   nb::class_<Model>(module, "Source")
       .def("save", save)
       .def("onnx_files", onnx_files)
+      .def("tosa_file", tosa_file)
       .def("onnx_metadata", onnx_metadata);
   module.def("read_file", read<fs::path>);
   module.def("read_bytes", [](const nb::bytes& data, const Limits& limits) {
     return read(std::span(static_cast<const std::byte*>(data.data()), data.size()), limits);
   });
-  nb::class_<MappedFile>(module, "MappedFile").def(nb::init<fs::path>()).def("read", [](const MappedFile& file) {
-    return to_bytes(file.bytes());
-  });
+  module.def("file_bytes", [](const fs::path& path) { return to_bytes(FileSnapshot(path).bytes()); });
 }
 
 }  // namespace weft::python

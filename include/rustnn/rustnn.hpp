@@ -41,7 +41,7 @@ struct BackendDevice {
 };
 
 struct TrtxOptions {
-  bool engine_caching = true;
+  bool engine_caching = false;
   bool runtime_cache = true;
   bool fail_on_cache_miss = false;
   bool cuda_graphs = true;

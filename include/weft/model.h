@@ -16,8 +16,7 @@ namespace weft {
 // Immutable; copies share the weights.
 class WEFT_API Model {
  public:
-  // Reads an .onnx, .tosa, .webnn or .json file. Weights are mapped, not copied, so their file must not be overwritten
-  // while in use.
+  // Reads an .onnx, .tosa, .webnn or .json file. The model keeps a private copy, so its files may then change.
   static Model load(const std::filesystem::path& path, const Limits& limits = {});
   // Any of those, told by its content, with no weights in other files. Copies what it needs.
   static Model load(std::span<const std::byte> bytes, const Limits& limits = {});

@@ -11,8 +11,7 @@
 
 namespace weft {
 
-// A constant tensor for each name in the file. The data is mapped, not copied, so the file must not be overwritten
-// while a tensor, or a graph built from one, is in use.
+// A constant tensor for each name in the file. They keep a private copy, so the file may then change.
 WEFT_API std::map<std::string, Tensor> load_safetensors(const Context& context, const std::filesystem::path& path);
 
 }  // namespace weft

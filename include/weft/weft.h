@@ -158,7 +158,7 @@ WEFT_API const WeftPort* weft_operand_port(const WeftOperand* operand);
 
 // Models
 
-// An .onnx, .tosa, .webnn or .json file. The weights are mapped, so their file must not be overwritten while in use.
+// An .onnx, .tosa, .webnn or .json file. The model keeps a private copy, so its files may then change.
 WEFT_API WeftStatus weft_model_load(const char* path, const WeftArgument* limits, size_t limit_count,
                                     WeftModel** model);
 // From the contents of a file that refers to no other.

@@ -27,13 +27,11 @@ def read(model: FilePath | bytes, limits: Limits) -> Origin:
     expect("the model", model, str | os.PathLike, "a path or a file's bytes")
     path = Path(model)
     source = _core.read_file(path, core_limits(limits))
-    # A mapping costs nothing until it is read, and outlasts the file's removal or replacement.
     match path.suffix.lower():
         case ".onnx":
             return Origin(source, str(path), partial(source.onnx_files, path.name))
         case ".tosa":
-            file = _core.MappedFile(path)
-            return Origin(source, str(path), lambda: {path.name: file.read()})
+            return Origin(source, str(path), lambda: {path.name: source.tosa_file()})
     return from_calls(source, str(path))
 
 

@@ -67,7 +67,7 @@ class File(NamedTuple):
 def _read(file: FilePath | bytes, function: Any, *arguments: Any) -> Any:
     if isinstance(file, bytes):
         return function(file, *arguments)
-    data = _core.MappedFile(file).read()
+    data = _core.file_bytes(file)
     try:
         return function(data, *arguments)
     except _core.Error as error:

@@ -136,7 +136,7 @@ TEST_F(ModelFiles, PacksFourBitWeights) {
   EXPECT_THAT(std::vector(results.end() - 3, results.end()), ElementsAre(6, -3, 6));
   EXPECT_THAT(contents_of(folder / "first.safetensors"), HasSubstr(R"("rustnn.webnn.packed4":"1")"));
   EXPECT_THAT(refusal([&] { load(contents_of(folder / "first.webnn")); }, ErrorKind::unsupported),
-              HasSubstr(R"(weights "operand_0" lie in another file)"));
+              testing::ContainsRegex(R"(weights "operand_0@.*" lie in another file)"));
 }
 
 TEST_F(ModelFiles, OnnxFromMemoryOutlivesItsBytes) {

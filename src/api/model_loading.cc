@@ -21,7 +21,7 @@ Model Model::load(const std::filesystem::path& path, const Limits& limits) {
   if (extension == ".onnx") return make_model(onnx::read(path), path.string());
   if (extension == ".tosa") return tosa::load(path, {.limits = limits});
   if (extension == ".webnn" || extension == ".json") return from_document(webnn::read(path), path.string());
-  const MappedFile file(path);  // That it is missing, or a folder, matters more than its name.
+  check_is_file(path);  // That it is missing, or a folder, matters more than its name.
   refuse_extension(path, ".onnx, .tosa, .webnn or .json");
 }
 

@@ -20,7 +20,7 @@ Constant::Constant(State state) {
 Constant::Constant(OperandDescriptor descriptor, Memory memory)
     : Constant(State{std::move(descriptor), memory.bytes(), std::make_shared<Memory>(std::move(memory)), nullptr}) {}
 
-Constant::Constant(OperandDescriptor descriptor, std::shared_ptr<const MappedFile> file,
+Constant::Constant(OperandDescriptor descriptor, std::shared_ptr<const FileSnapshot> file,
                    std::span<const std::byte> part)
     : Constant(State{std::move(descriptor), part, nullptr, std::move(file)}) {}
 

@@ -18,7 +18,7 @@ class Constant {
  public:
   // Each throws if the data's length is not the descriptor's.
   Constant(OperandDescriptor descriptor, Memory memory);
-  Constant(OperandDescriptor descriptor, std::shared_ptr<const MappedFile> file, std::span<const std::byte> part);
+  Constant(OperandDescriptor descriptor, std::shared_ptr<const FileSnapshot> file, std::span<const std::byte> part);
   static Constant copy_of(OperandDescriptor descriptor, std::span<const std::byte> bytes);
 
   const OperandDescriptor& descriptor() const { return state_->descriptor; }
@@ -41,7 +41,7 @@ class Constant {
     OperandDescriptor descriptor;
     std::span<const std::byte> bytes;
     std::shared_ptr<const Memory> memory;
-    std::shared_ptr<const MappedFile> file;
+    std::shared_ptr<const FileSnapshot> file;
     uint64_t id = 0;
   };
   explicit Constant(State state);

@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <system_error>
 
 #include "base/error.h"
@@ -14,6 +16,9 @@
 
 namespace weft {
 namespace {
+
+// Small enough to stay in the processor's cache between reading and writing. A smaller file is kept in memory.
+constexpr size_t chunk_bytes = 256 << 10;
 
 [[noreturn]] void fail_with_errno(const char* action, const std::filesystem::path& path) {
   const int code = errno;
@@ -23,7 +28,7 @@ namespace {
 
 class OpenFile {
  public:
-  OpenFile(const std::filesystem::path& path, int flags) : descriptor_(open(path.c_str(), flags | O_CLOEXEC)) {}
+  explicit OpenFile(int descriptor) : descriptor_(descriptor) {}
   OpenFile(const OpenFile&) = delete;
   OpenFile& operator=(const OpenFile&) = delete;
   ~OpenFile() {
@@ -36,32 +41,136 @@ class OpenFile {
   int descriptor_;
 };
 
-}  // namespace
-
-MappedFile::MappedFile(const std::filesystem::path& path) {
-  const OpenFile file(path, O_RDONLY | O_NONBLOCK);  // Opening a pipe would otherwise wait for a writer.
-  struct stat status{};
-  if (file.descriptor() < 0 || fstat(file.descriptor(), &status) != 0) fail_with_errno("open", path);
-  if (!S_ISREG(status.st_mode)) {
-    fail(ErrorKind::io, "{}: is a {}, not a file", path, S_ISDIR(status.st_mode) ? "folder" : "pipe or device");
+class InputFile {
+ public:
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  explicit InputFile(const std::filesystem::path& path)
+      : path_(path), file_(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
+    if (file_.descriptor() < 0 || fstat(file_.descriptor(), &status_) != 0) fail_with_errno("open", path);
+    if (!S_ISREG(status_.st_mode)) {
+      fail(ErrorKind::io, "{}: is a {}, not a file", path, S_ISDIR(status_.st_mode) ? "folder" : "pipe or device");
+    }
   }
-  if (status.st_size == 0) return;
-  void* mapping = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
-  if (mapping == MAP_FAILED) fail_with_errno("map", path);
-  bytes_ = {static_cast<std::byte*>(mapping), static_cast<size_t>(status.st_size)};
+
+  size_t size() const { return status_.st_size; }
+  bool others_can_write() const { return status_.st_uid != geteuid() || (status_.st_mode & (S_IWGRP | S_IWOTH)) != 0; }
+
+  // Gives `take` each chunk with its offset, but not the holes of a sparse file. False as soon as `take` is.
+  bool read(FunctionRef<bool(size_t, std::span<const std::byte>)> take) const {
+    std::vector<std::byte> buffer(std::min(size(), chunk_bytes));
+    for (size_t offset = skip_hole(0); offset < size();) {
+      const ssize_t count = pread(file_.descriptor(), buffer.data(), std::min(buffer.size(), size() - offset), offset);
+      if (count < 0 && errno == EINTR) continue;
+      if (count < 0) fail_with_errno("read", path_);
+      if (count == 0) refuse_change();
+      if (!take(offset, std::span(buffer).first(count))) return false;
+      offset = skip_hole(offset + count);
+    }
+    struct stat now{};
+    if (fstat(file_.descriptor(), &now) != 0) fail_with_errno("read", path_);
+    if (now.st_size != status_.st_size || time_of_writing(now) != time_of_writing(status_)) refuse_change();
+    return true;
+  }
+
+ private:
+  static std::pair<time_t, long> time_of_writing(const struct stat& status) {
+#ifdef __APPLE__
+    return {status.st_mtimespec.tv_sec, status.st_mtimespec.tv_nsec};
+#else
+    return {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+#endif
+  }
+
+  size_t skip_hole(size_t offset) const {
+    const off_t data = lseek(file_.descriptor(), offset, SEEK_DATA);
+    if (data >= 0) return data;
+    return errno == ENXIO ? size() : offset;  // ENXIO: the rest is a hole.
+  }
+
+  [[noreturn]] void refuse_change() const { fail(ErrorKind::io, "{}: it changed while it was being read", path_); }
+
+  std::filesystem::path path_;
+  OpenFile file_;
+  struct stat status_{};
+};
+
+// /var/tmp comes first because /tmp is often in memory.
+std::vector<std::filesystem::path> temporary_folders() {
+  if (const char* folder = std::getenv("TMPDIR"); folder != nullptr && *folder != 0) return {folder};
+  return {"/var/tmp", "/tmp"};
 }
 
-MappedFile::~MappedFile() {
+bool has_room(const std::filesystem::path& folder, size_t size) {
+  // To write past the process's limit would raise SIGXFSZ.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur) return false;
+  std::error_code error;
+  return size <= std::filesystem::space(folder, error).available && !error;
+}
+
+// Null if the folder cannot hold the copy. The mapping is all that keeps it, so it goes with the process.
+void* copy_to_folder(const InputFile& file, const std::filesystem::path& folder) {
+  if (!has_room(folder, file.size())) return nullptr;
+  std::string name = folder / "weft-XXXXXX";
+  const OpenFile copy(mkostemp(name.data(), O_CLOEXEC));
+  if (copy.descriptor() < 0 || unlink(name.c_str()) != 0) return nullptr;
+  const auto write = [&](size_t offset, std::span<const std::byte> chunk) {
+    return pwrite(copy.descriptor(), chunk.data(), chunk.size(), offset) == std::ssize(chunk);
+  };
+  if (ftruncate(copy.descriptor(), file.size()) != 0 || !file.read(write)) return nullptr;
+  void* mapping = mmap(nullptr, file.size(), PROT_READ, MAP_PRIVATE, copy.descriptor(), 0);
+  return mapping != MAP_FAILED ? mapping : nullptr;
+}
+
+}  // namespace
+
+// Once the other constructor has returned, an exception runs the destructor.
+FileSnapshot::FileSnapshot(const std::filesystem::path& path) : FileSnapshot() {
+  const InputFile file(path);
+  others_could_write_ = file.others_can_write();
+  if (file.size() == 0) return;
+  if (file.size() > chunk_bytes) {
+    for (const std::filesystem::path& folder : temporary_folders()) {
+      void* mapping = copy_to_folder(file, folder);
+      if (mapping == nullptr) continue;
+      bytes_ = {static_cast<std::byte*>(mapping), file.size()};
+      is_in_memory_ = false;
+      return;
+    }
+  }
+  void* memory = mmap(nullptr, file.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) fail_with_errno("keep a copy, in the temporary folder or in memory", path);
+  bytes_ = {static_cast<std::byte*>(memory), file.size()};
+  file.read([&](size_t offset, std::span<const std::byte> chunk) {
+    std::copy_n(chunk.data(), chunk.size(), bytes_.data() + offset);
+    return true;
+  });
+}
+
+FileSnapshot::~FileSnapshot() {
   if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
 }
 
-void MappedFile::evict(std::span<const std::byte> part) const {
+void FileSnapshot::evict(std::span<const std::byte> part) const {
+  if (is_in_memory_) return;
   // A read maps its neighbouring pages too, up to a whole huge page, so those go as well.
   constexpr size_t neighbourhood = 2 << 20;
   const size_t offset = part.data() - bytes_.data();
   const size_t begin = offset / neighbourhood * neighbourhood;
   const size_t end = std::min(((offset + part.size()) / neighbourhood + 1) * neighbourhood, bytes_.size());
   madvise(bytes_.data() + begin, end - begin, MADV_DONTNEED);
+}
+
+void check_is_file(const std::filesystem::path& path) { const InputFile file(path); }
+
+std::vector<std::filesystem::path> link_chain(const std::filesystem::path& path) {
+  constexpr size_t max_links = 40;  // Linux follows no more, so a ring fails when it is opened.
+  std::vector chain{path};
+  for (std::error_code error; chain.size() <= max_links;) {
+    const std::filesystem::path target = std::filesystem::read_symlink(chain.back(), error);
+    if (error) break;
+    chain.push_back(chain.back().parent_path() / target);
+  }
+  return chain;
 }
 
 void replace_file(const std::filesystem::path& path, const std::function<void(const std::filesystem::path&)>& write) {

@@ -14,9 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 using testing::ThrowsMessage;
 
-std::string text_of(const MappedFile& file) {
-  return {reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()};
-}
+std::string text_of(const FileSnapshot& file) { return std::string(file.text()); }
 
 void save(const fs::path& path, const std::string& text) {
   replace_file(path, [&](const fs::path& draft) { std::ofstream(draft) << text; });
@@ -33,21 +31,31 @@ class Files : public testing::Test {
   const fs::path path = folder / "modèle.ONNX";
 };
 
-TEST_F(Files, AMappingOutlivesEvictionAndReplacement) {
-  std::string text;
-  for (int number = 0; number < 60'000; ++number) text += std::to_string(number);
-  save(path, text);
-  const MappedFile file(path);
-  save(path, "");
-  for (const auto part : {file.bytes().first(1), file.bytes().subspan(100'001, 70'000), file.bytes().last(0)}) {
-    file.evict(part);
-    EXPECT_TRUE(text_of(file) == text);
+TEST_F(Files, ASnapshotOutlivesEvictionAndTruncation) {
+  for (const int count : {40'000, 600'000}) {  // In memory, and in a temporary file.
+    std::string text;
+    for (int number = 0; number < count; ++number) text += std::to_string(number);
+    save(path, text);
+    const FileSnapshot file(path);
+    fs::resize_file(path, 0);
+    for (const auto part : {file.bytes().first(1), file.bytes().subspan(100'001, 70'000), file.bytes().last(0)}) {
+      file.evict(part);
+      EXPECT_TRUE(file.text() == text);
+    }
+    EXPECT_EQ(text_of(FileSnapshot(path)), "");
   }
-  EXPECT_EQ(text_of(MappedFile(path)), "");
+}
+
+TEST_F(Files, TheHolesOfASparseFileAreZeros) {
+  std::string text(3 << 20, '\0');
+  text[1 << 20] = 'x';
+  std::ofstream(path).seekp(1 << 20) << 'x';
+  fs::resize_file(path, text.size());
+  EXPECT_TRUE(FileSnapshot(path).text() == text);
 }
 
 TEST_F(Files, ReadingSaysWhatIsThereInstead) {
-  const auto map = [&] { MappedFile{path}; };
+  const auto map = [&] { FileSnapshot{path}; };
   EXPECT_THAT(map, ThrowsMessage<Error>(format("{}: cannot open: No such file or directory", path)));
   fs::create_directory(path);
   EXPECT_THAT(map, ThrowsMessage<Error>(format("{}: is a folder, not a file", path)));
@@ -63,7 +71,7 @@ TEST_F(Files, AFailedWriteLeavesTheOldFileAndNoOther) {
     fail(ErrorKind::io, "the disk is full");
   };
   EXPECT_THAT([&] { replace_file(path, give_up); }, ThrowsMessage<Error>("the disk is full"));
-  EXPECT_EQ(text_of(MappedFile(path)), "old");
+  EXPECT_EQ(text_of(FileSnapshot(path)), "old");
   EXPECT_EQ(file_count(), 1);
 }
 
@@ -76,12 +84,12 @@ TEST_F(Files, TheDraftsOfKilledWritersAreNoObstacle) {
   for (const int number : {last + 1, last + 2})
     std::ofstream(folder / format(".weft-{}-{}.part", getpid(), number)) << "half";
   save(path, "new");
-  EXPECT_EQ(text_of(MappedFile(path)), "new");
+  EXPECT_EQ(text_of(FileSnapshot(path)), "new");
 }
 
 TEST_F(Files, TheDraftOfAPrivateFileIsPrivate) {
   save(path, "old");
-  fs::permissions(path, fs::perms::owner_read);
+  fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
   replace_file(path, [](const fs::path& draft) {
     EXPECT_EQ(fs::status(draft).permissions() & ~fs::perms::owner_all, fs::perms::none);
   });
@@ -94,7 +102,7 @@ TEST_F(Files, ReplacingKeepsLinksAndPermissions) {
   fs::permissions(path, fs::perms::owner_all);
   save(link, "new");
   EXPECT_TRUE(fs::is_symlink(link));
-  EXPECT_EQ(text_of(MappedFile(path)), "new");
+  EXPECT_EQ(text_of(FileSnapshot(path)), "new");
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_all);
   EXPECT_EQ(file_count(), 2);
 }

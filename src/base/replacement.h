@@ -11,8 +11,10 @@ namespace weft {
 // Files that belong together are all written before the first is committed, so that a full disk changes none.
 class Replacement {
  public:
-  // Makes an empty draft beside `path`, which need not exist. A link stays a link.
-  explicit Replacement(std::filesystem::path path);
+  enum class Readers { as_before, owner };
+
+  // Makes an empty draft beside `path`, which need not exist. A link stays a link. Throws if it is write-protected.
+  explicit Replacement(std::filesystem::path path, Readers readers = Readers::as_before);
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
   ~Replacement();
@@ -29,6 +31,7 @@ class Replacement {
   [[noreturn]] void fail_to_write() const;
 
   std::filesystem::path path_;
+  Readers readers_;
   std::filesystem::path target_;  // Where the links end.
   std::filesystem::path draft_;   // Empty once it is committed.
   int draft_file_ = -1;

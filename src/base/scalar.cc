@@ -13,7 +13,7 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-// Elements in mapped files need not be aligned.
+// Elements in files need not be aligned.
 template <class T>
 T read(const void* elements, int64_t index) {
   T value;

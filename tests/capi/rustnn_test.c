@@ -53,7 +53,7 @@ static void test_context_options(void) {
   CHECK(defaults.backend_hint == RustnnBackend_Automatic && !defaults.has_device_hint && !defaults.has_rustnn_options);
   CHECK(defaults.device_hint.backend == RustnnBackend_Automatic);
   CHECK(defaults.device_hint.device_type == RustnnDeviceType_Cpu && defaults.device_hint.device_index == 0);
-  CHECK(trtx.engine_caching && trtx.runtime_cache && !trtx.fail_on_cache_miss && trtx.cuda_graphs);
+  CHECK(!trtx.engine_caching && trtx.runtime_cache && !trtx.fail_on_cache_miss && trtx.cuda_graphs);
   OK(create_with(defaults));
   OK(create_with((RustnnContextOptions){.power_preference = RustnnPowerPreference_LowPower}));
   FAILS(InvalidArgument, create_with((RustnnContextOptions){.power_preference = 3}));

@@ -208,13 +208,24 @@ TEST(WrittenOnnx, KeepsLargeWeightsInAFileOfTheirOwn) {
   const onnx::EncodingOptions options{.inline_limit = 5000, .external_location = "net.data"};
   const onnx::Encoded encoded = onnx::encode(written, interface_of(written), options);
   ASSERT_EQ(encoded.external.size(), 2);
-  EXPECT_EQ(encoded.external[1].offset, 4096);
+  EXPECT_EQ(encoded.external[1].offset, 2 * 4096);
   EXPECT_LT(encoded.model.size(), 1000);
 
   const harness::Folder folder;
   onnx::store(encoded, folder / "net.onnx", options);
   const Tensors inputs = random_inputs(original, 0, Data::integers);
   EXPECT_EQ(first_difference(evaluate(Model::load(folder / "net.onnx"), inputs), evaluate(original, inputs), 0), "");
+
+  // As a writer leaves them if it is killed between its two renames.
+  copy_file(folder / "net.onnx", folder / "old.onnx");
+  onnx::Encoded changed = encoded;
+  std::swap(changed.external[0].data, changed.external[1].data);
+  onnx::store(changed, folder / "net.onnx", options);
+  EXPECT_THROW(Model::load(folder / "old.onnx"), Error);
+
+  // The data is no longer that of the model that is replaced.
+  onnx::store({.model = "another"}, folder / "net.onnx", options);
+  EXPECT_THROW(onnx::store(encoded, folder / "net.onnx", options), Error);
 }
 
 TEST(WrittenOnnx, TakesFreeSizesAsInputsForABackend) {

@@ -171,6 +171,17 @@ TEST_F(GpuBackend, RebuildsAnEntryThatTheDriverRefuses) {
   EXPECT_EQ(compilations_to_double(), 1);
 }
 
+TEST_F(GpuBackend, KeepsKernelsForItsUserAlone) {
+  using std::filesystem::perms;
+  ASSERT_EQ(compilations_to_double(), 1);
+  EXPECT_EQ(status(only_entry().parent_path()).permissions(), perms::owner_all);
+  permissions(only_entry(), perms::all);
+  EXPECT_EQ(compilations_to_double(), 1);
+  EXPECT_EQ(status(only_entry()).permissions(), perms::owner_read | perms::owner_write);
+  permissions(folder_ / "cache", perms::all);
+  EXPECT_EQ(compilations_to_double(), 1);
+}
+
 TEST_F(GpuBackend, RunsWithoutACacheThatItCanWrite) {
   std::ofstream(folder_ / "cache") << "not a folder";
   EXPECT_EQ(compilations_to_double(), 1);

@@ -46,8 +46,6 @@ def case(inputs, body, outputs="float[] y", *, opset=21, sizes=range(1, 8), trac
 
 
 def save(path, model):
-    """On a new inode, since a model that was loaded from the old file may still be alive."""
-    path.unlink(missing_ok=True)
     path.write_bytes(model if isinstance(model, bytes) else model.SerializeToString())
     return path
 

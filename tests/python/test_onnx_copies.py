@@ -117,8 +117,12 @@ def test_large_external_data_is_gathered_onto_itself():
         file.write(last.tobytes())
     assert "net.onnx.data holds other weights" in refusal_of("convert", save(Path("renamed.onnx"), model), "net.onnx")
     output_of("convert", save(Path("net.onnx"), model), "net.onnx")
-    assert data.stat().st_size == rows * last.nbytes
-    np.testing.assert_array_equal(weftnn.load("net.onnx").run({"i": np.int64([0, -1])})["y"], [0 * last, last])
+    assert data.stat().st_size == 4096 + rows * last.nbytes
+    ends = {"i": np.int64([0, -1])}
+    np.testing.assert_array_equal(weftnn.load("net.onnx").run(ends)["y"], [0 * last, last])
+    np.testing.assert_array_equal(oracle(Path("net.onnx"))(ends)["y"], [0 * last, last])
+    onnx.checker.check_model("net.onnx")
+    assert "it was not saved with this model" in refusal_of("run", "renamed.onnx")
     data.unlink()
 
 

@@ -68,7 +68,7 @@ def test_weights_at_any_alignment(tmp_path, backend, offset):
     assert (load(tmp_path, model, backend).run({"x": np.eye(64, dtype=np.float32)})["y"] == 2 * weights).all()
 
 
-def test_weights_are_not_copied(tmp_path):
+def test_weights_that_are_not_read_take_no_memory(tmp_path):
     megabytes = 64
     model = model_of("(int64[N] i) => (float[N] y) { y = Gather(w, i) }", w=np.ones(megabytes << 18, np.float32))
     script = """if True:

@@ -19,8 +19,6 @@ from bench.networks import cached_network
 pytest.importorskip("tensorrt_rtx_libs", reason="it is for `make test-tensorrt`")
 trt = pytest.importorskip("tensorrt_rtx_bindings")
 
-UNCACHED = ["--backend=tensorrt", "--backend-option=engine_caching=false"]
-
 
 class Complaints(trt.ILogger):
     def __init__(self):
@@ -72,7 +70,7 @@ def record(build_dir, monkeypatch, test):
 
 @pytest.mark.parametrize("name", ["resnet_50", "minilm_l6"])
 def test_a_networks_engine_is_built(name, stand_in, build_dir):
-    output_of("check", cached_network(name, build_dir / "networks")[0], *UNCACHED)
+    output_of("check", cached_network(name, build_dir / "networks")[0], "--backend=tensorrt")
     assert faults_in(stand_in, builds=True) == (1, [])
 
 
@@ -94,7 +92,7 @@ def test_every_conformance_case_that_is_claimed_is_built(stand_in, build_dir, mo
 
 def test_what_is_not_claimed_is_not_parsed(stand_in, tmp_path):
     path = save(tmp_path / "model.onnx", model_of("(uint64[2] x) => (uint64[2] y) { y = Add(x, x) }"))
-    output_of("check", path, *UNCACHED)
+    output_of("check", path, "--backend=tensorrt")
     assert "not parsed" in faults_in(stand_in, builds=False)[1][0]
 
 

@@ -39,6 +39,10 @@ def run(options, **backend_options):
     assert output_of(*command(options, **backend_options)) == RESULT
 
 
+def run_caching():
+    run("--backend tensorrt", engine_caching="true")
+
+
 def loads(calls):
     return [call for call in calls if call.startswith("load")]
 
@@ -123,7 +127,9 @@ def test_nodes_on_the_cpu_are_reported_or_refused(stand_in, backend):
 @pytest.mark.parametrize("backend", ["onnxruntime", "tensorrt", "coreml", "cann"])
 def test_a_refusal_has_the_vendors_words(stand_in, backend):
     stand_in.set(refusal="the moon is full")
-    refusal = refusal_of(*command(f"--backend {backend}"))
+    refusal = refusal_of(
+        *command(f"--backend {backend}", **({"engine_caching": "true"} if backend == "tensorrt" else {}))
+    )
     assert refusal.endswith(f'backend "{backend}": ONNX Runtime 1.99.0 cannot load the graph: the moon is full')
     assert not list(Path().glob("cache/*/*/*"))
 
@@ -135,8 +141,15 @@ def test_a_library_that_is_too_old_is_refused(stand_in):
     )
 
 
-def test_tensorrt_by_default(stand_in, tmp_path):
-    run("--backend tensorrt --device-index 1")
+def test_tensorrt_keeps_no_weights_by_default(stand_in, tmp_path):
+    run("--backend tensorrt")
+    appended = f"append {TENSORRT}#1 enable_cuda_graph=1 nv_runtime_cache_path={tmp_path}/cache/tensorrt/kernels"
+    assert stand_in.take_calls()[2:] == [RECORDED, appended, "load model"]
+    assert not Path("cache/tensorrt/engines").exists()
+
+
+def test_tensorrt_with_both_caches(stand_in, tmp_path):
+    run("--backend tensorrt --device-index 1", engine_caching="true")
     calls = [re.sub(r"/\.weft-.*", "/DRAFT", call) for call in stand_in.take_calls()]
     assert calls[1:] == [
         f"register {TENSORRT} path={tmp_path}/plugin.so",
@@ -158,7 +171,7 @@ def test_tensorrt_with_everything_off(stand_in):
 def test_an_engine_is_built_once_for_a_model_and_a_gpu(stand_in):
     missing = "fail_on_cache_miss is set, and the cache has no engine for this graph"
     assert missing in refusal_of(*command("--backend tensorrt", fail_on_cache_miss="true"))
-    run("--backend tensorrt")
+    run_caching()
     run("--backend tensorrt", fail_on_cache_miss="true")
     assert loads(stand_in.take_calls()) == ["load model", "load engine"]
     assert missing in refusal_of(*command("--backend tensorrt --device-index 1", fail_on_cache_miss="true"))
@@ -167,26 +180,60 @@ def test_an_engine_is_built_once_for_a_model_and_a_gpu(stand_in):
 
 
 def test_a_damaged_engine_is_built_again(stand_in):
-    run("--backend tensorrt")
+    run_caching()
     (entry,) = Path("cache/tensorrt/engines").iterdir()
     entry.write_bytes(entry.read_bytes()[:-1])
     assert refusal_of(*command("--backend tensorrt", fail_on_cache_miss="true")).endswith("is damaged")
-    run("--backend tensorrt")
-    run("--backend tensorrt")
+    run_caching()
+    run_caching()
     assert loads(stand_in.take_calls()) == ["load model", "load model", "load engine"]
 
 
 def test_another_graphs_engine_is_never_loaded(stand_in):
     """As if their names, which are hashes, were the same."""
-    run("--backend tensorrt")
+    run_caching()
     (first,) = Path("cache/tensorrt/engines").iterdir()
     save_model(3.0)
-    output_of(*command("--backend tensorrt"))
+    output_of(*command("--backend tensorrt", engine_caching="true"))
     (second,) = set(first.parent.iterdir()) - {first}
     first.replace(second)
     assert refusal_of(*command("--backend tensorrt", fail_on_cache_miss="true")).endswith("is another graph's")
-    output_of(*command("--backend tensorrt"))
+    output_of(*command("--backend tensorrt", engine_caching="true"))
     assert loads(stand_in.take_calls()) == 3 * ["load model"]
+
+
+def test_the_caches_are_closed_to_other_users():
+    Path("cache/tensorrt/kernels").mkdir(parents=True)
+    Path("cache/tensorrt/kernels").chmod(0o775)
+    run_caching()
+    modes = [path.stat().st_mode & 0o777 for path in Path("cache").rglob("*")]
+    assert sorted(modes) == [0o600, 0o700, 0o700, 0o700]
+
+
+def test_an_engine_that_others_could_write_is_built_again(stand_in):
+    run_caching()
+    (entry,) = Path("cache/tensorrt/engines").iterdir()
+    entry.chmod(0o666)
+    run_caching()
+    run_caching()
+    assert loads(stand_in.take_calls()) == ["load model", "load model", "load engine"]
+
+
+def test_a_cache_that_others_can_replace_is_refused():
+    Path("cache").mkdir()
+    Path("cache").chmod(0o777)
+    assert "other users can replace what it holds" in refusal_of(*command("--backend tensorrt"))
+    Path("cache").chmod(0o1777)
+    run("--backend tensorrt")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.parametrize("theirs", ["tensorrt", "tensorrt/kernels", "tensorrt/kernels/planted"])
+def test_another_users_cache_is_refused(theirs):
+    Path("cache/tensorrt/kernels/planted").mkdir(parents=True)
+    Path("cache/tensorrt/kernels").chmod(0o777)
+    os.chown(Path("cache", theirs), 1234, 1234)
+    assert f"{theirs}: it belongs to another user" in refusal_of(*command("--backend tensorrt"))
 
 
 def test_what_tensorrt_cannot_honour_is_refused():
@@ -199,7 +246,7 @@ def test_what_tensorrt_cannot_honour_is_refused():
     assert refusal("--device-index 2").startswith("there is no gpu 2 for TensorRT-RTX; the plugin offers 2")
     Path("cache").touch()
     assert refusal().startswith("runtime_cache needs a folder")
-    assert refusal(runtime_cache="false").startswith("engine_caching needs a folder")
+    assert refusal(runtime_cache="false", engine_caching="true").startswith("engine_caching needs a folder")
 
 
 @pytest.mark.parametrize(("hint", "appended"), [(2, f"{TENSORRT}#1"), (3, "CoreML"), (5, "CANN")])

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -212,14 +211,6 @@ def test_safetensors(tmp_path):
     assert "it holds float32[2,3], but the graph needs float32[3]" in refusal(tmp_path, ADD_WEIGHTS)
     store(**{"enc.0::w": ("F32", X[0]), "enc_0::w": ("F32", X[0])})
     assert 'the key may mean "enc.0::w" or "enc_0::w"' in refusal(tmp_path, ADD_WEIGHTS)
-
-
-def test_weights_are_mapped(tmp_path):
-    write_safetensors(tmp_path / "net.safetensors", {"enc_0__w": ("F32", X[0])})
-    model = load(tmp_path, ADD_WEIGHTS)
-    assert str(tmp_path / "net.safetensors") in Path("/proc/self/maps").read_text()
-    del model
-    assert str(tmp_path) not in Path("/proc/self/maps").read_text()
 
 
 @pytest.mark.parametrize("linked", ["net.weights", "net.manifest.json"])

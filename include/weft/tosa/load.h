@@ -42,7 +42,7 @@ struct LoadOptions {
   Limits limits{};
 };
 
-// Weights are mapped, so the file must not be overwritten while in use.
+// The model keeps a private copy, so the file may then change.
 WEFT_API Model load(const std::filesystem::path& path, const LoadOptions& options = {});
 // Copies what it needs.
 WEFT_API Model load(std::span<const std::byte> bytes, const LoadOptions& options = {});

@@ -6,7 +6,6 @@
 #include "backends/gpu/constants.h"
 #include "backends/gpu/planner.h"
 #include "backends/gpu/runner.h"
-#include "base/cache_folder.h"
 #include "base/error.h"
 #include "ir/verifier.h"
 #include "plan/folding_limit.h"
@@ -59,7 +58,7 @@ class GpuProgram final : public Program {
 
 class GpuBackend final : public Backend {
  public:
-  GpuBackend(Device& device, const std::filesystem::path& folder, int threads) : kernels_(device, folder, threads) {}
+  GpuBackend(Device& device, int threads) : kernels_(device, threads) {}
 
   std::string device() const override { return kernels_.device().name(); }
 
@@ -82,8 +81,7 @@ class GpuBackend final : public Backend {
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(Device& device, int threads) {
-  const std::filesystem::path folder = cache_folder();
-  return std::make_unique<GpuBackend>(device, folder.empty() ? folder : folder / "kernels", threads);
+  return std::make_unique<GpuBackend>(device, threads);
 }
 
 }  // namespace weft::gpu

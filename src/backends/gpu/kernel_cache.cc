@@ -2,15 +2,16 @@
 #include "backends/gpu/kernel_cache.h"
 
 #include <exception>
-#include <fstream>
+#include <ostream>
 
+#include "base/cache_folder.h"
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/replacement.h"
 
 namespace weft::gpu {
 namespace {
-
-std::string digest(std::string_view text) { return format("{:016x}", std::hash<std::string_view>()(text)); }
 
 std::string_view take_field(std::string_view& rest) {
   const std::string_view field = rest.substr(0, rest.find('\0'));
@@ -18,13 +19,15 @@ std::string_view take_field(std::string_view& rest) {
   return field;
 }
 
+std::filesystem::path folder_of_kernels() try { return private_cache_folder("kernels"); } catch (const Error&) {
+  return {};
+}
+
 void store(const std::filesystem::path& path, const std::string& entry) {
-  std::error_code ignored;
-  std::filesystem::create_directories(path.parent_path(), ignored);
   try {
-    replace_file(path, [&](const std::filesystem::path& draft) {
-      std::ofstream(draft, std::ios::binary) << digest(entry) << '\0' << entry;
-    });
+    Replacement file(path, Replacement::Readers::owner);
+    file.write([&](std::ostream& out) { out << digest(entry) << '\0' << entry; });
+    file.commit();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the kernel will be compiled again next time.
   }
 }
@@ -32,8 +35,9 @@ void store(const std::filesystem::path& path, const std::string& entry) {
 }  // namespace
 
 std::optional<StoredKernel> read_stored_kernel(const std::filesystem::path& path) try {
-  const MappedFile file(path);
-  std::string_view rest(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
+  const FileSnapshot file(path);
+  if (file.others_could_write()) return std::nullopt;
+  std::string_view rest = file.text();
   const std::string_view checksum = take_field(rest);
   if (checksum != digest(rest)) return std::nullopt;
   return StoredKernel{std::string(take_field(rest)), std::string(take_field(rest)), std::string(rest)};
@@ -41,10 +45,11 @@ std::optional<StoredKernel> read_stored_kernel(const std::filesystem::path& path
   return std::nullopt;
 }
 
-std::unique_ptr<Kernel> KernelCache::load_or_compile(const std::string& source) const {
+std::unique_ptr<Kernel> KernelCache::load_or_compile(const std::string& source,
+                                                     const std::filesystem::path& folder) const {
   const std::string key = device_.compiler_identity() + '\0' + source + '\0';
-  const std::filesystem::path path = folder_ / (digest(key) + ".kernel");
-  const std::optional<StoredKernel> stored = folder_.empty() ? std::nullopt : read_stored_kernel(path);
+  const std::filesystem::path path = folder / (digest(key) + ".kernel");
+  const std::optional<StoredKernel> stored = folder.empty() ? std::nullopt : read_stored_kernel(path);
   if (stored && stored->compiler == device_.compiler_identity() && stored->source == source) {
     try {
       return device_.load(stored->binary);
@@ -52,7 +57,7 @@ std::unique_ptr<Kernel> KernelCache::load_or_compile(const std::string& source) 
     }
   }
   const std::string binary = device_.compile(source);
-  if (!folder_.empty()) store(path, key + binary);
+  if (!folder.empty()) store(path, key + binary);
   return device_.load(binary);
 }
 
@@ -66,10 +71,11 @@ std::vector<std::shared_ptr<const Kernel>> KernelCache::get(std::span<const std:
     if (is_new && !entry->second) missing.push_back(&source);
   }
 
+  const std::filesystem::path folder = missing.empty() ? "" : folder_of_kernels();
   std::vector<std::exception_ptr> failures(missing.size());
   pool_.for_each(std::ssize(missing), [&](int64_t index, int) {
     try {
-      wanted.at(*missing[index]) = load_or_compile(*missing[index]);
+      wanted.at(*missing[index]) = load_or_compile(*missing[index], folder);
     } catch (...) {
       failures[index] = std::current_exception();
     }

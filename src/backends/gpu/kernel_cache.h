@@ -17,24 +17,22 @@ struct StoredKernel {
   std::string binary;
 };
 
-// Nothing if the file is missing, damaged or cut short.
+// Nothing if the file is missing, damaged or cut short, or if another user could have written it.
 std::optional<StoredKernel> read_stored_kernel(const std::filesystem::path& path);
 
 class KernelCache {
  public:
-  // A folder that is empty, or cannot be written, costs only time.
-  KernelCache(Device& device, std::filesystem::path folder, int threads)
-      : device_(device), folder_(std::move(folder)), pool_(threads) {}
+  KernelCache(Device& device, int threads) : device_(device), pool_(threads) {}
 
   Device& device() const { return device_; }
   // Compiles those that are new side by side.
   std::vector<std::shared_ptr<const Kernel>> get(std::span<const std::string> sources);
 
  private:
-  std::unique_ptr<Kernel> load_or_compile(const std::string& source) const;
+  // `folder` is empty if there is none to use, which costs only time.
+  std::unique_ptr<Kernel> load_or_compile(const std::string& source, const std::filesystem::path& folder) const;
 
   Device& device_;
-  std::filesystem::path folder_;
   ThreadPool pool_;
   std::mutex mutex_;
   std::unordered_map<std::string, std::weak_ptr<const Kernel>> loaded_;

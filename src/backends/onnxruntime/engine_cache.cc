@@ -6,21 +6,20 @@
 #include <optional>
 #include <vector>
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/replacement.h"
 
 namespace weft::onnxruntime {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t digest_length = 16;
-
 std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-std::string digest(std::string_view text) { return format("{:016x}", std::hash<std::string_view>()(text)); }
 std::string length_of(std::string_view text) { return format("{:016x}", text.size()); }
 
 using Sources = std::vector<std::string_view>;
@@ -39,8 +38,9 @@ std::string name_for(const Sources& sources) {
 
 vendor::Owned read_entry(const fs::path& path, const Sources& sources,
                          FunctionRef<vendor::Owned(std::string_view)> load) {
-  const MappedFile file(path);
-  std::string_view entry = as_text(file.bytes());
+  const FileSnapshot file(path);
+  if (file.others_could_write()) fail(ErrorKind::invalid_file, "{}: another user could have written it", path);
+  std::string_view entry = file.text();
   const auto take = [&](std::string_view expected) {
     if (!entry.starts_with(expected)) fail(ErrorKind::invalid_file, "{}: is damaged, or is another graph's", path);
     entry.remove_prefix(expected.size());
@@ -79,18 +79,20 @@ vendor::Owned EngineCache::open(const onnx::Encoded& model, FunctionRef<vendor::
            error.what());
   }
   vendor::Owned session(nullptr, nullptr);
-  replace_file(path, [&](const fs::path& draft) {
+  Replacement replacement(path, Replacement::Readers::owner);
+  replacement.write_by_path([&](const fs::path& draft) {
     // The runtime will not write over a file, and the draft's name is this call's alone.
     const Scratch context_model{fs::path(draft) += ".onnx"};
     session = build(context_model.path);
     // It writes none if the provider has taken no node, and then nothing was compiled.
-    const std::optional<MappedFile> file =
-        fs::exists(context_model.path) ? std::make_optional<MappedFile>(context_model.path) : std::nullopt;
-    const std::string_view compiled = file ? as_text(file->bytes()) : model.model;
+    const std::optional<FileSnapshot> file =
+        fs::exists(context_model.path) ? std::make_optional<FileSnapshot>(context_model.path) : std::nullopt;
+    const std::string_view compiled = file ? file->text() : model.model;
     std::ofstream entry(draft, std::ios::binary);
     for (const std::string_view source : sources) entry << length_of(source) << source;
     if (!(entry << digest(compiled) << compiled << std::flush)) fail(ErrorKind::io, "{}: cannot write", path);
   });
+  replacement.commit();
   return session;
 }
 

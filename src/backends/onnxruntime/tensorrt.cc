@@ -66,24 +66,19 @@ std::string register_plugin(const Api& api, const fs::path& plugin) {
   return identity;
 }
 
-fs::path folder_for(const char* option, const char* name) {
-  const fs::path root = cache_folder();
-  const fs::path folder = root / "tensorrt" / name;
-  std::error_code error;
-  if (!root.empty()) fs::create_directories(folder, error);
-  if (root.empty() || error) {
-    fail(ErrorKind::io, "{} needs a folder ({}); set WEFT_CACHE_DIR, or turn the option off", option,
-         error ? format("{}: {}", folder, error.message()) : "there is no home");
-  }
-  return fs::absolute(folder);
+fs::path folder_for(const char* option, const char* name) try {
+  return private_cache_folder(fs::path("tensorrt") / name);
+} catch (const Error& error) {
+  fail(ErrorKind::io, "{} needs a folder ({}); set WEFT_CACHE_DIR, or turn the option off", option, error.what());
 }
 
 }  // namespace
 
 Provider tensorrt_provider(const Api& api, const ContextOptions& options) {
-  const bool caches_engines = flag_option(options, "engine_caching", true);
   const bool caches_kernels = flag_option(options, "runtime_cache", true);
   const bool fails_on_miss = flag_option(options, "fail_on_cache_miss", false);
+  // An engine holds the weights, so it is kept only on request.
+  const bool caches_engines = flag_option(options, "engine_caching", fails_on_miss);
   Settings settings{{"enable_cuda_graph", flag_option(options, "cuda_graphs", true) ? "1" : "0"}};
   if (fails_on_miss && !caches_engines) fail(ErrorKind::invalid_argument, "fail_on_cache_miss needs engine_caching");
   if (options.precision == Precision::strict) {

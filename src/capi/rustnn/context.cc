@@ -87,7 +87,7 @@ RustnnContextOptions rustnn_context_options_default() {
   RustnnContextOptions options{};
   options.accelerated = true;
   options.rustnn_options.trtx = {
-      .engine_caching = true, .runtime_cache = true, .fail_on_cache_miss = false, .cuda_graphs = true};
+      .engine_caching = false, .runtime_cache = true, .fail_on_cache_miss = false, .cuda_graphs = true};
   return options;
 }
 

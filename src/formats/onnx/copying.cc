@@ -1,11 +1,10 @@
 #include "formats/onnx/copying.h"
 
-#include <algorithm>
-#include <array>
 #include <map>
 
 #include "base/budget.h"
 #include "base/error.h"
+#include "formats/onnx/nesting.h"
 #include "formats/onnx/parser.h"
 #include "formats/onnx/protobuf.h"
 #include "formats/onnx/schema.h"
@@ -17,32 +16,6 @@ namespace weft::onnx {
 namespace {
 
 using writing::SettledInput;
-
-// The messages that a tensor can lie in.
-enum class Kind { model, training_info, function, main_graph, graph, node, attribute, tensor };
-
-struct Nesting {
-  Kind outer;
-  uint32_t field;
-  Kind inner;
-};
-
-constexpr auto nestings = std::to_array<Nesting>({
-    {Kind::model, tag::model::graph, Kind::main_graph},
-    {Kind::model, tag::model::function, Kind::function},
-    {Kind::model, tag::model::training_info, Kind::training_info},
-    {Kind::training_info, tag::training_info::initialization, Kind::graph},
-    {Kind::training_info, tag::training_info::algorithm, Kind::graph},
-    {Kind::function, tag::function::node, Kind::node},
-    {Kind::function, tag::function::default_attribute, Kind::attribute},
-    {Kind::main_graph, tag::graph::node, Kind::node},
-    {Kind::main_graph, tag::graph::initializer, Kind::tensor},
-    {Kind::graph, tag::graph::node, Kind::node},
-    {Kind::graph, tag::graph::initializer, Kind::tensor},
-    {Kind::node, tag::node::attribute, Kind::attribute},
-    {Kind::attribute, tag::attribute::t, Kind::tensor},
-    {Kind::attribute, tag::attribute::g, Kind::graph},
-});
 
 Constant constant_of(const SettledInput& input) {
   ir::Shape shape;
@@ -62,23 +35,27 @@ class Copier {
     }
   }
 
-  std::string copy(std::string_view message, Kind kind, int depth = 0) {
+  std::string copy(std::string_view message, MessageKind kind, int depth = 0) {
     // The parser has not looked into a function that nothing calls.
     check_limit(&Limits::nesting, depth);
     std::string bytes;
     MessageWriter out(bytes);
     for (Fields fields(message); fields.next();) {
-      const auto* nesting = std::ranges::find_if(
-          nestings, [&](const Nesting& each) { return each.outer == kind && each.field == fields.number(); });
+      const Nesting* nesting = find_nesting(kind, fields.number());
       std::string_view inner;
-      if (kind == Kind::main_graph && fields.read(tag::graph::input, inner)) {
+      if (kind == MessageKind::main_graph && fields.read(tag::graph::input, inner)) {
         add_input(out, inner);
-      } else if (nesting == nestings.end() || !fields.read(nesting->field, inner)) {
+      } else if (kind == MessageKind::model && fields.read(tag::model::metadata, inner)) {
+        // The stamp is that of the old file of data.
+        if (field<std::string_view>(inner, tag::entry::key) == stamp_key) continue;
+        out.add_message(tag::model::metadata, inner.data(), inner.size());
+      } else if (nesting == nullptr || !fields.read(nesting->field, inner)) {
         bytes += fields.encoded();
-      } else if (nesting->inner == Kind::tensor) {
+      } else if (nesting->inner == MessageKind::tensor) {
         add_tensor(out, nesting->field, inner);
       } else {
-        out.add_message(nesting->field, copy(inner, nesting->inner, depth + (nesting->inner == Kind::graph ? 1 : 0)));
+        out.add_message(nesting->field,
+                        copy(inner, nesting->inner, depth + (nesting->inner == MessageKind::graph ? 1 : 0)));
       }
     }
     return bytes;
@@ -100,7 +77,7 @@ class Copier {
     if (!input->value || lists_constants_) add_port(graph, tag::graph::input, input->port);
   }
 
-  TensorReader reader_;
+  const TensorReader& reader_;
   std::map<std::string_view, const SettledInput*> fixed_inputs_;
   TensorWriter& writer_;
   bool lists_constants_;  // Among the inputs, as IR versions before 4 must.
@@ -112,7 +89,7 @@ Encoded copy(const Original& original, std::span<const SettledInput> inputs, con
   const auto copy_for = [&](size_t total_bytes) {
     TensorWriter writer(options, total_bytes);
     std::string model =
-        refusing_damage([&] { return Copier(original, inputs, writer).copy(original.model, Kind::model); });
+        refusing_damage([&] { return Copier(original, inputs, writer).copy(original.model, MessageKind::model); });
     return Encoded{std::move(model), writer.external()};
   };
   // Only a copy that leaves the data outside says how much there is.

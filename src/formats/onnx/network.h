@@ -1,4 +1,4 @@
-// An ONNX file's contents as plain structs. Names point into the mapped file.
+// An ONNX file's contents as plain structs. Names point into the file's snapshot.
 #pragma once
 
 #include <cstdint>

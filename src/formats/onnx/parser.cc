@@ -92,7 +92,7 @@ struct Frame {
 
 class Parser {
  public:
-  Parser(Message model, TensorReader& tensors) : tensors_(tensors) {
+  Parser(Message model, const TensorReader& tensors) : tensors_(tensors) {
     for (const Message message : messages(model, tag::model::function)) {
       functions_[{field<std::string_view>(message, tag::function::domain),
                   field<std::string_view>(message, tag::function::name),
@@ -309,7 +309,7 @@ class Parser {
     return body;
   }
 
-  TensorReader& tensors_;
+  const TensorReader& tensors_;
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, Message> functions_;
   std::map<const char*, uint64_t> node_counts_;  // By where the graph or function lies.
   std::unordered_set<int64_t> refused_opsets_;
@@ -320,7 +320,7 @@ class Parser {
 
 }  // namespace
 
-ParsedModel parse(Original& original) {
+ParsedModel parse(const Original& original) {
   const Message model = original.model;
   const Message graph = find_graph(model);
   return refusing_damage([&] {

@@ -12,7 +12,7 @@
 
 namespace weft::onnx {
 
-// A model as it was read, with the files of its external data. Those stay mapped, so they may be replaced.
+// A model as it was read, with the files of its external data.
 struct Original {
   std::shared_ptr<const void> owner;
   std::string_view model;  // A ModelProto, in `owner`.
@@ -29,6 +29,6 @@ struct ParsedModel {
 };
 
 // Throws if the file is damaged, or beyond the limits in force.
-ParsedModel parse(Original& original);
+ParsedModel parse(const Original& original);
 
 }  // namespace weft::onnx

@@ -98,8 +98,8 @@ std::unique_ptr<const ir::Source> read_from(Original original, const std::string
 }  // namespace
 
 Original open_original(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const MappedFile>(path);
-  return {file, as_text(file->bytes()), TensorReader(path, file)};
+  const auto file = std::make_shared<const FileSnapshot>(path);
+  return {file, file->text(), TensorReader(path, file)};
 }
 
 std::unique_ptr<const ir::Source> read(const std::filesystem::path& path) {
@@ -108,7 +108,7 @@ std::unique_ptr<const ir::Source> read(const std::filesystem::path& path) {
 
 std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin) {
   const auto copy = std::make_shared<const std::string>(as_text(bytes));
-  return read_from({copy, *copy, TensorReader({}, nullptr)}, std::string(origin));
+  return read_from({copy, *copy, TensorReader()}, std::string(origin));
 }
 
 const Original* original_of(const ir::Source& source) {
@@ -116,9 +116,8 @@ const Original* original_of(const ir::Source& source) {
   return own != nullptr ? &own->original() : nullptr;
 }
 
-std::vector<std::string> check(const std::filesystem::path& path) {
-  Original original = open_original(path);
-  const ParsedModel model = with_context([&] { return path.string(); }, [&] { return parse(original); });
+std::vector<std::string> check(const Original& original, std::string_view origin) {
+  const ParsedModel model = with_context([&] { return origin; }, [&] { return parse(original); });
   std::vector<std::string> findings;
   for (const std::string& name : missing_operators(model))
     findings.push_back(format("the operator {} is not supported", name));

@@ -26,13 +26,13 @@ std::unique_ptr<const ir::Source> read(const std::filesystem::path& path);
 // The same for a model in memory, which may have no external data. Errors begin with `origin`.
 std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin);
 
-// Maps the file, and reads none of it.
+// Reads the file and its external data, and checks neither.
 Original open_original(const std::filesystem::path& path);
 // Null unless `read` made the source.
 const Original* original_of(const ir::Source& source);
 
 // A message for everything in the model that weft does not support, in untaken branches too. It needs no sizes, and
 // throws only if the file cannot be parsed.
-std::vector<std::string> check(const std::filesystem::path& path);
+std::vector<std::string> check(const Original& original, std::string_view origin);
 
 }  // namespace weft::onnx

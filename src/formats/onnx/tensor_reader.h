@@ -4,10 +4,12 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <utility>
 
 #include "base/constant.h"
+#include "formats/onnx/external_data.h"
 
 namespace weft::onnx {
 
@@ -17,27 +19,23 @@ bool is_external(std::string_view message);
 
 class TensorReader {
  public:
-  // For a model in memory, `model` is null and tensors are copied.
-  TensorReader(std::filesystem::path model_path, std::shared_ptr<const MappedFile> model)
-      : model_path_(std::move(model_path)), model_(std::move(model)) {}
+  // For a model in memory, whose tensors are copied.
+  TensorReader() = default;
+  TensorReader(const std::filesystem::path& model_path, std::shared_ptr<const FileSnapshot> model)
+      : model_(std::move(model)), external_(std::in_place, model_path, model_->text()) {}
 
   // A TensorProto inside the model, with its name. Data that is stored as it is used stays in its file.
-  std::pair<std::string_view, Constant> read(std::string_view message);
+  std::pair<std::string_view, Constant> read(std::string_view message) const;
 
-  // Those that have been read from, by their paths from the model's folder.
-  const std::map<std::filesystem::path, std::shared_ptr<const MappedFile>>& external_files() const {
-    return external_files_;
-  }
+  std::map<std::filesystem::path, ExternalData::File> external_files() const;
 
  private:
-  Constant read_data(std::string_view message);
+  Constant read_data(std::string_view message) const;
   Constant in_place(const OperandDescriptor& descriptor, std::string_view bytes) const;
-  Constant external(const OperandDescriptor& descriptor, std::string_view message);
-  std::shared_ptr<const MappedFile> open(std::string_view location);
+  Constant external(const OperandDescriptor& descriptor, const Extent& extent) const;
 
-  std::filesystem::path model_path_;
-  std::shared_ptr<const MappedFile> model_;
-  std::map<std::filesystem::path, std::shared_ptr<const MappedFile>> external_files_;
+  std::shared_ptr<const FileSnapshot> model_;
+  std::optional<ExternalData> external_;
 };
 
 }  // namespace weft::onnx

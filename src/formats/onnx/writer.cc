@@ -5,14 +5,20 @@
 #include <map>
 #include <ostream>
 
+#include "base/digest.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/replacement.h"
+#include "formats/onnx/external_data.h"
+#include "formats/onnx/schema.h"
 #include "formats/onnx/writing/control.h"
+#include "formats/onnx/writing/messages.h"
 #include "formats/onnx/writing/operators.h"
 #include "formats/writing/basic.h"
 #include "formats/writing/dialect.h"
 #include "formats/writing/faults.h"
 #include "formats/writing/folding.h"
+#include "formats/writing/output.h"
 #include "ir/build.h"
 #include "ops/lowering.h"
 
@@ -247,6 +253,27 @@ Port describe(Value value, std::string name, const ir::Graph& graph, const writi
   return port;
 }
 
+std::string stamp_for(const std::vector<ExternalTensor>& tensors) {
+  std::string digests;
+  for (const ExternalTensor& tensor : tensors) digests += digest(tensor.data.bytes());
+  return digest(digests);
+}
+
+// To append to a ModelProto, whose fields may come in any order.
+std::string stamp_as_metadata(const std::string& stamp) {
+  std::string entry;
+  MessageWriter(entry).add_string(tag::entry::key, std::string(stamp_key));
+  MessageWriter(entry).add_string(tag::entry::value, stamp);
+  std::string metadata;
+  MessageWriter(metadata).add_message(tag::model::metadata, entry);
+  return metadata;
+}
+
+bool mentions(const std::filesystem::path& model, std::string_view location) {
+  std::error_code error;
+  return exists(model, error) && FileSnapshot(model).text().find(location) != std::string_view::npos;
+}
+
 }  // namespace
 
 Encoded encode(ir::Graph& graph, const writing::Interface& interface, const EncodingOptions& options) {
@@ -270,16 +297,18 @@ Encoded encode(ir::Graph& graph, const writing::Interface& interface, const Enco
 }
 
 void store(const Encoded& encoded, const std::filesystem::path& path, const EncodingOptions& options) {
-  Replacement model(path);
-  model.write([&](std::ostream& out) { out << encoded.model; });
-  if (encoded.external.empty()) return model.commit();
+  if (encoded.external.empty()) return writing::write_file(path, [&](std::ostream& out) { out << encoded.model; });
   const std::filesystem::path data_path = path.parent_path() / options.external_location;
+  Replacement model(path);
   Replacement data(data_path);
+  const std::string stamp = stamp_for(encoded.external);
+  model.write([&](std::ostream& out) { out << encoded.model << stamp_as_metadata(stamp); });
   data.write([&](std::ostream& out) {
+    out << stamp_opening << stamp;
     for (const ExternalTensor& tensor : encoded.external) writing::put(out.seekp(tensor.offset), tensor.data.bytes());
   });
   // A model that has been renamed still reads its data under the old name.
-  if (std::error_code error; !exists(path, error) && data.changes_a_file()) {
+  if (data.changes_a_file() && !mentions(path, options.external_location)) {
     fail(ErrorKind::io, "{} holds other weights, which something else may need; remove it or choose another name",
          data_path);
   }

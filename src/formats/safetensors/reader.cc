@@ -29,7 +29,7 @@ std::vector<int64_t> sizes(const Json& entry, std::string_view key) {
   return all;
 }
 
-Constant read_tensor(const Json& entry, const std::shared_ptr<const MappedFile>& file, Bytes data) {
+Constant read_tensor(const Json& entry, const std::shared_ptr<const FileSnapshot>& file, Bytes data) {
   const OperandDescriptor descriptor{data_type(entry), sizes(entry, "shape")};
   if (std::ssize(descriptor.shape) > max_rank) {
     fail(ErrorKind::unsupported, "its rank is {}, and the limit is {}", descriptor.shape.size(), max_rank);
@@ -57,7 +57,7 @@ Bytes header_of(Bytes bytes) {
   return bytes.subspan(length_bytes, length);
 }
 
-std::map<std::string, Constant> read_tensors(const std::shared_ptr<const MappedFile>& file) {
+std::map<std::string, Constant> read_tensors(const std::shared_ptr<const FileSnapshot>& file) {
   const Bytes header = header_of(file->bytes());
   const Bytes data = file->bytes().subspan(length_bytes + header.size());
   const Json entries = parse_json(as_text(header, "the header"), "the header");
@@ -73,7 +73,7 @@ std::map<std::string, Constant> read_tensors(const std::shared_ptr<const MappedF
 }  // namespace
 
 std::map<std::string, Constant> read(const std::filesystem::path& path) {
-  const auto file = std::make_shared<const MappedFile>(path);
+  const auto file = std::make_shared<const FileSnapshot>(path);
   return with_context([&] { return path.string(); }, [&] { return read_tensors(file); });
 }
 

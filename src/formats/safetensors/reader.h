@@ -9,7 +9,7 @@
 
 namespace weft::safetensors {
 
-// The constants lie in the mapped file, and keep it open.
+// The constants lie in the file's snapshot, and keep it.
 std::map<std::string, Constant> read(const std::filesystem::path& path);
 
 }  // namespace weft::safetensors

@@ -15,7 +15,7 @@ namespace {
 // A file's bytes, and what keeps them: one of the two.
 struct Storage {
   std::span<const std::byte> bytes;
-  std::shared_ptr<const MappedFile> file{};
+  std::shared_ptr<const FileSnapshot> file{};
   Memory copy{};
 };
 
@@ -54,6 +54,7 @@ class Source final : public ir::FileSource {
   const std::vector<Port>& outputs() const override { return outputs_; }
   std::span<const Constant> variables() const override { return variables_; }
   const Network& network() const { return network_; }
+  std::span<const std::byte> bytes() const { return storage_.bytes; }
 
   std::vector<ir::Value> trace(ir::Graph& graph, std::vector<ir::FileNode>* nodes) const override {
     return with_context([&] { return origin_; }, [&] { return tracer_.trace(entry(), takes_, gives_, graph, nodes); });
@@ -95,7 +96,7 @@ std::unique_ptr<const ir::Source> read_from(Storage storage, const std::string& 
 }  // namespace
 
 std::unique_ptr<const ir::Source> read(const std::filesystem::path& path, const LoadOptions& options) {
-  const auto file = std::make_shared<const MappedFile>(path);
+  const auto file = std::make_shared<const FileSnapshot>(path);
   return read_from({file->bytes(), file}, path.string(), options);
 }
 
@@ -109,6 +110,11 @@ std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::st
 const Network* network_of(const ir::Source& source) {
   const auto* own = dynamic_cast<const Source*>(&source);
   return own != nullptr ? &own->network() : nullptr;
+}
+
+std::span<const std::byte> bytes_of(const ir::Source& source) {
+  const auto* own = dynamic_cast<const Source*>(&source);
+  return own != nullptr ? own->bytes() : std::span<const std::byte>();
 }
 
 }  // namespace weft::tosa

@@ -32,5 +32,7 @@ std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::st
 
 // Null unless `read` made the source.
 const Network* network_of(const ir::Source& source);
+// The file as it was read. Empty unless `read` made the source.
+std::span<const std::byte> bytes_of(const ir::Source& source);
 
 }  // namespace weft::tosa

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <array>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -58,6 +59,7 @@ struct Document {
   std::vector<ConstantEntry> constants{};
   std::vector<Node> nodes{};
   std::vector<Output> outputs{};
+  std::vector<std::filesystem::path> side_files{};  // Those that its weights were read from.
 };
 
 struct ShortType {

@@ -28,7 +28,7 @@ Document parse(std::span<const std::byte> bytes, std::string_view origin) {
 
 std::set<std::string> keys_read_by(const std::filesystem::path& graph) try {
   std::set<std::string> keys;
-  for (const ConstantEntry& entry : parse(MappedFile(graph).bytes(), graph.string()).constants) {
+  for (const ConstantEntry& entry : parse(FileSnapshot(graph).bytes(), graph.string()).constants) {
     if (const auto* stored = std::get_if<WeightsKey>(&entry.contents)) keys.insert(stored->key);
   }
   return keys;
@@ -45,7 +45,7 @@ bool is_graph(std::span<const std::byte> bytes) {
 }
 
 Document read(const std::filesystem::path& path) {
-  Document document = parse(MappedFile(path).bytes(), path.string());
+  Document document = parse(FileSnapshot(path).bytes(), path.string());
   attach_weights(document, path);
   return document;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ostream>
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "base/replacement.h"
 #include "formats/foreign_file.h"
@@ -25,11 +26,37 @@ bool is_there(const fs::path& path) {
 
 fs::path beside(fs::path graph, const char* extension) { return graph.replace_extension(extension); }
 
-fs::path first_of(const fs::path& graph, const std::vector<fs::path>& candidates, std::string_view what) {
+fs::path first_of(const std::vector<fs::path>& candidates, std::string_view what) {
   const auto found = std::ranges::find_if(candidates, is_there);
   if (found == candidates.end()) fail(ErrorKind::io, "there is no {}; looked for {}", what, join(candidates, ", "));
-  with_context([&] { return found->string(); }, [&] { find_side_file(graph, found->filename()); });
   return *found;
+}
+
+// A file that is named after the graph, or after a link's target, comes before one that may be a neighbour's.
+std::vector<fs::path> places_for_weights(const std::vector<fs::path>& chain) {
+  std::vector<fs::path> places;
+  for (const fs::path& graph : chain) {
+    for (const char* extension : {".safetensors", ".weights"}) places.push_back(beside(graph, extension));
+  }
+  for (size_t link = chain.size(); link-- > 0;) {
+    for (const char* name : {"model.safetensors", "model.weights"}) places.push_back(chain[link].parent_path() / name);
+  }
+  return places;
+}
+
+std::vector<fs::path> places_for_manifest(const std::vector<fs::path>& chain, const fs::path& weights) {
+  std::vector<fs::path> places;
+  for (const fs::path& graph : chain) {
+    if (graph.parent_path() == weights.parent_path()) places.push_back(beside(graph, ".manifest.json"));
+  }
+  places.push_back(weights.parent_path() / "manifest.json");
+  return places;
+}
+
+// "w@3fa9c2d41b7e0a55" gives "w".
+std::string_view without_stamp(std::string_view key) {
+  const size_t sign = key.rfind('@');
+  return sign != std::string_view::npos && key.size() - sign == 1 + digest_length ? key.substr(0, sign) : key;
 }
 
 // Safetensors has no 4-bit types, so those are a row of bytes.
@@ -56,16 +83,15 @@ std::string flattened(std::string key) {
 
 class Store {
  public:
-  explicit Store(const fs::path& graph)
-      : path_(first_of(graph,
-                       {beside(graph, ".safetensors"), beside(graph, ".weights"),
-                        graph.parent_path() / "model.safetensors", graph.parent_path() / "model.weights"},
-                       "file of weights")) {
+  explicit Store(const fs::path& graph) {
+    const std::vector<fs::path> chain = link_chain(graph);
+    path_ = first_of(places_for_weights(chain), "file of weights");
+    const fs::path weights = admit(graph, path_);
     if (path_.extension() == ".safetensors") {
-      tensors_ = safetensors::read(path_);
+      tensors_ = safetensors::read(weights);
     } else {
-      read_manifest(
-          first_of(graph, {beside(graph, ".manifest.json"), graph.parent_path() / "manifest.json"}, "manifest"));
+      read_manifest(admit(graph, first_of(places_for_manifest(chain, path_), "manifest")));
+      raw_ = std::make_shared<const FileSnapshot>(weights);
     }
     for (const auto& [key, tensor] : tensors_) flat_keys_.emplace(flattened(key), key);
     for (const auto& [key, entry] : entries_) flat_keys_.emplace(flattened(key), key);
@@ -79,21 +105,31 @@ class Store {
                         });
   }
 
+  const std::vector<fs::path>& files() const { return files_; }
+
  private:
+  fs::path admit(const fs::path& graph, const fs::path& file) {
+    return files_.emplace_back(with_context(
+        [&] { return file.string(); }, [&] { return find_side_file(graph, file.parent_path(), file.filename()); }));
+  }
+
   void read_manifest(const fs::path& path) {
     const std::string origin = path.string();
-    const Json manifest = parse_json(as_text(MappedFile(path).bytes(), origin), origin);
+    const Json manifest = parse_json(as_text(FileSnapshot(path).bytes(), origin), origin);
     if (const auto* order = manifest["endianness"].as<std::string>(); order != nullptr && *order != "little") {
       fail(ErrorKind::unsupported, R"({}: "endianness" is {}, but must be "little")", origin, quote(*order));
     }
     for (const auto& [key, entry] : manifest["tensors"].object(origin + ": \"tensors\"")) entries_.emplace(key, entry);
-    raw_ = std::make_shared<const MappedFile>(path_);
   }
 
   std::string match(const std::string& wanted) const {
     if (tensors_.contains(wanted) || entries_.contains(wanted)) return wanted;
     const auto [first, last] = flat_keys_.equal_range(wanted);
-    if (first == last) fail(ErrorKind::invalid_file, "there is no such key");
+    if (first == last) {
+      const auto is_namesake = [&](const auto& entry) { return without_stamp(entry.second) == without_stamp(wanted); };
+      if (std::ranges::none_of(flat_keys_, is_namesake)) fail(ErrorKind::invalid_file, "there is no such key");
+      fail(ErrorKind::invalid_file, "it was not saved with this graph; copy both files, or save the model again");
+    }
     if (const auto second = std::next(first); second != last) {
       fail(ErrorKind::invalid_file, "the key may mean {} or {}", quote(first->second), quote(second->second));
     }
@@ -124,9 +160,10 @@ class Store {
   }
 
   fs::path path_;
+  std::vector<fs::path> files_;
   Weights tensors_;                      // Of safetensors.
   std::map<std::string, Json> entries_;  // Of a manifest, into `raw_`.
-  std::shared_ptr<const MappedFile> raw_;
+  std::shared_ptr<const FileSnapshot> raw_;
   std::multimap<std::string, std::string> flat_keys_;
 };
 
@@ -146,6 +183,15 @@ void check_replaceable(const fs::path& weights, const Replacement& replacement, 
        weights);
 }
 
+// Of a link and its targets, the first that has weights of its own name, and otherwise the graph's real file.
+fs::path owner_of_weights(const fs::path& graph) {
+  const std::vector<fs::path> chain = link_chain(graph);
+  const auto found = std::ranges::find_if(chain, [](const fs::path& each) {
+    return is_there(beside(each, ".safetensors")) || is_there(beside(each, ".weights"));
+  });
+  return found != chain.end() ? *found : chain.back();
+}
+
 }  // namespace
 
 void attach_weights(Document& document, const fs::path& graph) {
@@ -159,14 +205,25 @@ void attach_weights(Document& document, const fs::path& graph) {
                                     return store->find(stored->key, entry.descriptor);
                                   });
   }
+  if (store) document.side_files = store->files();
 }
 
 Weights detach_weights(Document& document) {
-  Weights weights;
+  std::vector<ConstantEntry*> large;
+  std::map<std::string_view, std::string> digests;  // Sorted, so that the constants' order does not matter.
   for (ConstantEntry& entry : document.constants) {
-    if (entry.descriptor.byte_length() <= max_inline_bytes || entry.name == "__metadata__") continue;
-    weights.emplace(entry.name, std::get<Constant>(entry.contents));
-    entry.contents = WeightsKey{entry.name};
+    if (entry.descriptor.byte_length() <= max_inline_bytes) continue;
+    large.push_back(&entry);
+    digests.emplace(entry.name, digest(std::get<Constant>(entry.contents).bytes()));
+  }
+  std::string all;
+  for (const auto& [name, each] : digests) all += format("{} {} ", name, each);
+  const std::string stamp = digest(all);
+  Weights weights;
+  for (ConstantEntry* entry : large) {
+    const std::string key = entry->name + '@' + stamp;
+    weights.emplace(key, std::get<Constant>(entry->contents));
+    entry->contents = WeightsKey{key};
   }
   return weights;
 }
@@ -181,10 +238,11 @@ void save_with_weights(std::string_view text, const Weights& weights, const fs::
     tensors.emplace(key, data.reinterpreted(as_stored(data.descriptor())));
     if (bit_width(data.descriptor().data_type) == 4) metadata["rustnn.webnn.packed4"] = "1";
   }
-  const fs::path path = beside(graph, ".safetensors");
+  const fs::path owner = owner_of_weights(graph);
+  const fs::path path = beside(owner, ".safetensors");
   Replacement weights_file(path);
   weights_file.write([&](std::ostream& out) { safetensors::write(out, tensors, metadata); });
-  check_replaceable(path, weights_file, graph, keys_of);
+  check_replaceable(path, weights_file, owner, keys_of);
   weights_file.commit();
   graph_file.commit();
 }

@@ -12,12 +12,13 @@
 
 namespace weft::webnn {
 
-// Replaces each key by its data, which stays in its mapped file. Looks for no file if there is no key.
+// Replaces each key by its data, which stays in its file's snapshot. Looks for no file if there is no key.
 void attach_weights(Document& document, const std::filesystem::path& graph);
 
 using Weights = std::map<std::string, Constant>;
 
-// Replaces the data of all but the smallest constants by a key, and gives the data.
+// Replaces the data of all but the smallest constants by a key, and gives the data. Each key ends in the same stamp, a
+// digest of all the data, so that no reader can pair a graph with weights that were saved with another.
 Weights detach_weights(Document& document);
 
 // The keys that a graph's file reads. None if there is no such file, or it is no graph.

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/onnx/external_data.h"
 #include "formats/onnx/writer.h"
 
 namespace weft::onnx {
@@ -35,7 +36,7 @@ class TensorWriter {
   std::string location_;
   bool is_inline_;
   std::vector<ExternalTensor> external_;
-  size_t next_offset_ = 0;
+  size_t next_offset_ = data_header_bytes;
 };
 
 }  // namespace weft::onnx

@@ -1,0 +1,117 @@
+#include "formats/onnx/external_data.h"
+
+#include <algorithm>
+
+#include "base/budget.h"
+#include "base/digest.h"
+#include "base/error.h"
+#include "base/parse_number.h"
+#include "base/verdict.h"
+#include "formats/foreign_file.h"
+#include "formats/onnx/nesting.h"
+#include "formats/onnx/protobuf.h"
+#include "formats/onnx/tensor_reader.h"
+#include "formats/side_file.h"
+
+namespace weft::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+size_t parse_size(std::string_view key, std::string_view text) {
+  size_t size = 0;
+  if (!parse_number(text, size)) {
+    fail(ErrorKind::invalid_file, "the {} of its external data is {}, not a size", key, quote(text));
+  }
+  return size;
+}
+
+// For each file, where its first tensor lies.
+using FirstOffsets = std::map<fs::path, size_t>;
+
+// What is damaged or too deep is passed over. Whoever reads that part refuses it, and can say where it is.
+void find_files(std::string_view message, MessageKind kind, uint64_t depth, FirstOffsets& offsets) try {
+  if (kind == MessageKind::tensor && is_external(message)) {
+    const Extent extent = extent_of(message, 0);
+    size_t& first = offsets.try_emplace(fs::path(extent.location).lexically_normal(), SIZE_MAX).first->second;
+    first = std::min(first, extent.offset);
+  }
+  if (kind == MessageKind::tensor || depth > limits_in_force().nesting) return;
+  for (Fields fields(message); fields.next();) {
+    const Nesting* nesting = find_nesting(kind, fields.number());
+    if (std::string_view inner; nesting != nullptr && fields.read(nesting->field, inner)) {
+      find_files(inner, nesting->inner, depth + (nesting->inner == MessageKind::graph ? 1 : 0), offsets);
+    }
+  }
+} catch (const protozero::exception&) {  // NOLINT(bugprone-empty-catch)
+} catch (const Error& error) {
+  if (!is_verdict(error)) throw;
+}
+
+std::string_view stamp_of_model(std::string_view model) {
+  for (const std::string_view entry : messages(model, tag::model::metadata)) {
+    if (field<std::string_view>(entry, tag::entry::key) == stamp_key) {
+      return field<std::string_view>(entry, tag::entry::value);
+    }
+  }
+  return {};
+}
+
+// A tool that saves the model again keeps its metadata, but writes the data anew, from offset 0 and with no header.
+void check_stamp(const FileSnapshot& data, std::string_view stamp, size_t first_offset) {
+  const bool is_foreign = data.text().starts_with(stamp_opening)
+                              ? data.text().substr(stamp_opening.size(), digest_length) != stamp
+                              : !stamp.empty() && first_offset == data_header_bytes;
+  if (is_foreign) {
+    fail(ErrorKind::invalid_file, "it was not saved with this model; copy both files, or save the model again");
+  }
+}
+
+}  // namespace
+
+Extent extent_of(std::string_view tensor, size_t default_length) {
+  Extent extent{.length = default_length};
+  for (const std::string_view pair : messages(tensor, tag::tensor::external_data)) {
+    const auto key = field<std::string_view>(pair, tag::entry::key);
+    const auto value = field<std::string_view>(pair, tag::entry::value);
+    if (key == "location") extent.location = value;
+    if (key == "offset") extent.offset = parse_size(key, value);
+    if (key == "length") extent.length = parse_size(key, value);
+  }
+  return extent;
+}
+
+ExternalData::ExternalData(const fs::path& model_path, std::string_view model) {
+  FirstOffsets offsets;
+  find_files(model, MessageKind::model, 0, offsets);
+  if (offsets.empty()) return;
+  std::string_view stamp;
+  try {
+    stamp = stamp_of_model(model);
+  } catch (const protozero::exception&) {  // NOLINT(bugprone-empty-catch): a damaged stamp is none.
+  }
+  // Links can give one large file any number of names.
+  std::map<fs::path, std::shared_ptr<const FileSnapshot>> by_real_path;
+  for (const auto& [name, first_offset] : offsets) {
+    try {
+      const fs::path path = find_side_file(model_path, name);
+      std::shared_ptr<const FileSnapshot>& snapshot = by_real_path[path];
+      if (!snapshot) snapshot = std::make_shared<const FileSnapshot>(path);
+      if (is_failed_download(snapshot->bytes())) refuse_foreign_file(snapshot->bytes(), "weights");
+      check_stamp(*snapshot, stamp, first_offset);
+      files_.emplace(name, File{path, snapshot});
+    } catch (const Error& error) {
+      if (!is_verdict(error)) throw;
+      failures_.emplace(name, error);
+    }
+  }
+}
+
+const std::shared_ptr<const FileSnapshot>& ExternalData::at(std::string_view location) const {
+  const fs::path name = fs::path(location).lexically_normal();
+  if (const auto file = files_.find(name); file != files_.end()) return file->second.snapshot;
+  if (const auto failure = failures_.find(name); failure != failures_.end()) throw Error(failure->second);
+  fail(ErrorKind::invalid_file, "the part of the model that names it is damaged, or nested too deep");
+}
+
+}  // namespace weft::onnx
