@@ -38,7 +38,9 @@ fs::path make_root() {
   const fs::path root = fs::absolute(cache_root(), error);
   fs::path folder;
   for (const fs::path& part : root) {
-    if (!part.empty() && !exists(folder /= part, error)) make_folder(folder);
+    if (part.empty()) continue;  // After a final slash.
+    folder /= part;
+    if (!exists(folder, error)) make_folder(folder);
   }
   struct stat status{};
   if (stat(folder.c_str(), &status) != 0) refuse_folder(folder, errno);
@@ -62,7 +64,8 @@ mode_t mode_of_own(const fs::path& entry) {
 fs::path private_cache_folder(const fs::path& name) {
   fs::path folder = make_root();
   for (const fs::path& part : name) {
-    make_folder(folder /= part);
+    folder /= part;
+    make_folder(folder);
     const mode_t mode = mode_of_own(folder);
     if (!S_ISDIR(mode)) refuse_folder(folder, ENOTDIR);
     if ((mode & (S_IWGRP | S_IWOTH)) != 0) {
