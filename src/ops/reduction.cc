@@ -31,6 +31,24 @@ Value log_sum_exp(Value x, const Axes& axes) {
   return log_sum(map(ScalarOp::exp, x - spread(shift, x, axes)), axes) + shift;
 }
 
+// A sum of integers may overflow where their mean cannot. So of n elements, the quotients by n and the remainders are
+// summed apart: the first total is no larger than an element, and the second is below n^2.
+Value integer_mean(Value given, const Axes& axes) {
+  const Dim count = product(sizes_of(given, axes));
+  const bool fits_int32 = given.type() != uint32 && (count <= 1 << 15).is_certain();
+  const Value x = bit_width(given.type()) == 64 ? given : cast(given, fits_int32 ? int32 : int64);
+  const ir::MapOperand n = size_like(x, count);
+  const Value remainders = sum(map(ScalarOp::rem, {x, n}), axes);
+  const Value whole = sum(x / n, axes) + remainders / n;
+  if (!is_signed_integer(given.type())) return cast(whole, given.type());
+  // A fraction of the other sign takes the mean one nearer to zero.
+  const Value sign = map(ScalarOp::sign, whole);
+  const Value is_opposed = map(ScalarOp::less, {sign * map(ScalarOp::rem, {remainders, n}), 0.0});
+  return cast(select(is_opposed, whole - sign, whole), given.type());
+}
+
+Value any_mean(Value x, const Axes& axes) { return is_float(x.type()) ? mean(x, axes) : integer_mean(x, axes); }
+
 // In the order of Reduction.
 constexpr auto reduction_formulas = std::to_array<ReductionFormula>({
     {{"reduceL1", {{"input", wide_numbers}}}, l1},
@@ -38,7 +56,7 @@ constexpr auto reduction_formulas = std::to_array<ReductionFormula>({
     {{"reduceLogSum", {{"input", floats}}}, log_sum},
     {{"reduceLogSumExp", {{"input", floats}}}, log_sum_exp},
     {{"reduceMax", {{"input", anything}}}, combine<Combiner::max>},
-    {{"reduceMean", {{"input", floats_in_webnn}}}, mean},
+    {{"reduceMean", {{"input", floats_in_webnn}}}, any_mean},
     {{"reduceMin", {{"input", anything}}}, combine<Combiner::min>},
     {{"reduceProduct", {{"input", wide_numbers}}}, combine<Combiner::product>},
     {{"reduceSum", {{"input", wide_numbers}}}, sum},

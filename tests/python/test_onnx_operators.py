@@ -5,6 +5,7 @@ A name in a shape is a free size. Each case runs at many sizes from one load, an
 
 import itertools
 import re
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -476,3 +477,18 @@ def test_sizes_that_do_not_fit_are_refused_and_leave_the_model_usable(tmp_path, 
     with pytest.raises(weftnn.Error, match=r'Add "y": B \(float32\[3\]\) does not broadcast with A'):
         model.run({"x": two, "z": three})
     assert model.run({"x": two[:1], "z": three})["y"].tolist() == [2, 3, 4]
+
+
+@on_each_backend
+@pytest.mark.parametrize("count", [2, 3, 300, 70000])
+@pytest.mark.parametrize("is_free", [False, True])
+@pytest.mark.parametrize("name", ["int8", "uint8", "int32", "uint32", "int64", "uint64"])
+def test_a_mean_of_integers_is_exact_where_their_sum_overflows(tmp_path, backend, name, is_free, count):
+    ends, random = np.iinfo(name), np.random.default_rng(0)
+    spans = [(ends.max - 9, ends.max), (ends.min, ends.min + 9), (ends.min, ends.max), (max(ends.min, -9), 9)]
+    x = np.concatenate([random.integers(*span, (1 + 60 // count, count), name, endpoint=True) for span in spans])
+    model = model_of(
+        f"({name}[R,{'N' if is_free else count}] x) => ({name}[] y) {{ y = ReduceMean<keepdims=0>(x, axes) }}", axes=[1]
+    )
+    expected = [int(Fraction(sum(row), count)) for row in x.tolist()]
+    assert load(tmp_path, model, backend).run({"x": x})["y"].tolist() == expected
