@@ -1,5 +1,6 @@
 """Quantised operators, and those of the domain com.microsoft, against ONNX Runtime."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from onnx_support import (
@@ -13,6 +14,8 @@ from onnx_support import (
     oracle,
     weights,
 )
+
+import weftnn
 
 MS = "com.microsoft."
 TOKENS = "float[B,S,8] x"
@@ -117,6 +120,13 @@ BLOCKS = [
         for bits in (4, 8)
         for zero in ("", ", z")
     ),
+    case(
+        "float[B,S,32] x",
+        f'y = {MS}MatMulNBits<K=32,N=8,block_size=16>(x, w, s, "", "", b)',
+        w=bytes_of(8, 0, 8),
+        s=scales(0),
+        **NORM,
+    ),
 ]
 
 # Scales that are powers of two keep both runtimes' arithmetic exact, so that they round alike.
@@ -136,6 +146,10 @@ INTEGERS = [
     quantized(TOKENS, "MatMulInteger(q, w, z, wz)", "int32[] y", **MATRIX),
     quantized(TOKENS, "QLinearMatMul(q, s, z, w, ws, wz, t, u)", **MATRIX),
     quantized(TOKENS, f"{MS}MatMulIntegerToFloat(q, w, s, ws, z, wz, ws)", "float[] y", **MATRIX),
+    # A's scale is for the product's columns, whether or not there happen to be as many rows.
+    quantized(TOKENS, f"{MS}MatMulIntegerToFloat(q, w, ws, s, z, wz, ws)", "float[] y", **MATRIX),
+    quantized("float[5,8] x", f"{MS}MatMulIntegerToFloat(q, w, ws, t, z)", "float[] y", **MATRIX),
+    quantized("float[3,8] x", f"{MS}MatMulIntegerToFloat(q, w, s, r, z)", "float[] y", r=scales(3, 1), **MATRIX),
     case(TOKENS, f"y = {MS}DynamicQuantizeMatMul(x, w, ws, wz, ws)", **MATRIX),
     quantized(
         "float[N,8] x", f"{MS}QGemm<alpha=0.5>(q, s, z, w, ws, wz, c, t, u)", c=np.int32([9, -900, 0, 5, 77]), **MATRIX
@@ -186,6 +200,23 @@ ATTENTION = [
         w=weights(8, 24),
         b=weights(24),
         n=np.int32([1, 3]),
+    ),
+    *(
+        case(
+            "float[2,S,8] x",
+            f"y = {MS}Attention<num_heads=2,mask_filter_value=-3e38>(x, w, b, {name})",
+            sizes=range(3, 8),
+            w=weights(8, 24),
+            b=weights(24),
+            **{name: np.int32(mask)},
+        )
+        for name, mask in [("dummy", [[0], [1]]), ("with_offsets", [2, 3, 0, 3, 6, 0, 2, 5])]
+    ),
+    case(f"{TOKENS}, float[B,L,8] k", f"y = {MS}MultiHeadAttention<num_heads=2,unidirectional=1>(x, k, k)"),
+    case(
+        f"{TOKENS}, float[B,L,8] k, float[B,2,P,4] p",
+        f'y, a, b = {MS}MultiHeadAttention<num_heads=2,unidirectional=1>(x, k, k, "", "", "", p, p)',
+        "float[] y, float[] a, float[] b",
     ),
     case(
         f"{TOKENS}, float[2,B,2,P,4] past",
@@ -270,6 +301,96 @@ def test_group_query_attention_from_prompt_to_tokens(tmp_path, backend, options,
                 outputs[f"next_{name}"][1, :, lasts[1] + 1 :] = 0
         assert_agree(actual, wanted, atol=2e-5)
         cache = {name: actual[f"next_{name}"] for name in cache}
+
+
+def group_query_attention(options="do_rotary=1", ids=""):
+    return model_of(
+        f"""(float[B,S,64] q, float[B,L,32] k, float[B,2,P,16] past, int32[B] lasts, int32 total, int64[I,J] ids)
+        => (float[] y, float[] keys, float[] values) {{
+        y, keys, values = {MS}GroupQueryAttention<num_heads=4,kv_num_heads=2,{options}>(
+            q, k, k, past, past, lasts, total, cos, sin{ids}) }}""",
+        **TABLES,
+    )
+
+
+def step(lasts, queries, keys, past, ids=((0,),)):
+    return {
+        "q": weights(len(lasts), queries, 64),
+        "k": weights(len(lasts), keys, 32),
+        "past": weights(len(lasts), 2, past, 16),
+        "lasts": np.int32(lasts),
+        "total": np.array(max(lasts) + 1, np.int32),
+        "ids": np.int64(ids),
+    }
+
+
+@on_each_backend
+def test_a_first_prompt_counts_on_from_its_first_position_id(tmp_path, backend):
+    model = group_query_attention(ids=", ids")
+    compiled = load(tmp_path, model, backend)
+    for inputs in [
+        step([2, 2], 3, 3, 0, [[4, 1, 9], [2, 2, 2]]),
+        step([0, 0], 1, 1, 0, [[4], [2]]),
+        step([3, 3], 1, 1, 3, [[4], [2]]),
+        step([4], 3, 3, 2, [[4, 1, 9]]),
+    ]:
+        assert_agree(compiled.run(inputs), oracle(model)(inputs), atol=2e-5)
+
+
+@on_each_backend
+@pytest.mark.parametrize(
+    "inputs", [step([3, 1], 4, 4, 0), step([4], 3, 0, 5), step([4], 5, 0, 5)], ids=["padded", "shared", "shared prompt"]
+)
+def test_group_query_attention_with_padding_or_no_new_keys(tmp_path, backend, inputs):
+    model = group_query_attention()
+    assert_agree(load(tmp_path, model, backend).run(inputs), oracle(model)(inputs), atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "inputs", "message"),
+    [
+        ("local_window_size=0", step([2], 3, 3, 0), "local_window_size is 0"),
+        ("local_window_size=2,causal=0", step([2], 3, 3, 0), "must be -1 unless the attention is causal"),
+        ("do_rotary=2", step([2], 3, 3, 0), "do_rotary is 2, but must be 0 or 1"),
+        ("do_rotary=1", step([4], 3, 3, 2), r"position_ids \(int64\[1,1\]\) must have the shape \[1,3\]"),
+        ("causal=1", step([4], 3, 2, 3), "there are 2 new keys, but must be 3 or none"),
+        ("causal=1", step([5], 1, 1, 3), "total_sequence_length is 6, but there are only 3 past and 1 new keys"),
+    ],
+)
+def test_what_group_query_attention_refuses(tmp_path, options, inputs, message):
+    with pytest.raises(weftnn.Error, match=message):
+        load(tmp_path, group_query_attention(options, ", ids")).run(inputs)
+
+
+@pytest.mark.parametrize(
+    ("node", "message"),
+    [
+        ("MatMulIntegerToFloat(x, w, per_row, s)", r"a_scale \(float32\[3\]\) does not broadcast to \[3,5\]"),
+        ("MatMulIntegerToFloat(x, w, s, s, zeros)", '"zeros".* must have one element'),
+        ("QGemm(x, s, zeros, w, s, wz)", '"zeros".* must have one element'),
+    ],
+)
+def test_a_vector_is_not_taken_for_the_rows_of_a_product(tmp_path, node, message):
+    constants = {"per_row": scales(3), "zeros": codes(3), "s": 0.5, **MATRIX}
+    with pytest.raises(weftnn.Error, match=message):
+        load(tmp_path, model_of(f"(uint8[3,8] x) => (float[] y) {{ y = {MS}{node} }}", **constants))
+
+
+@on_each_backend
+@pytest.mark.parametrize("index_type", ["int32", "int64"])
+@pytest.mark.parametrize(("gather_axis", "quantize_axis"), [(0, 1), (1, 0), (1, 1)])
+def test_blocks_gathered_out_of_range_are_zeros(tmp_path, backend, gather_axis, quantize_axis, index_type):
+    options = f"gather_axis={gather_axis},quantize_axis={quantize_axis},block_size=16"
+    model = model_of(
+        f"({index_type}[2,4] i) => (float[] y) {{ y = {MS}GatherBlockQuantized<{options}>(w, i, s) }}",
+        w=(codes(32, 32) % 7 + 1).astype(ml_dtypes.int4),
+        s=scales(32, 2) if quantize_axis == 1 else scales(2, 32),
+    )
+    ends = np.iinfo(index_type)
+    inputs = {"i": np.array([[-32, -1, 0, 31], [ends.min, -33, 32, ends.max]], index_type)}
+    actual = load(tmp_path, model, backend).run(inputs)
+    assert_agree(actual, oracle(model)(inputs), atol=1e-7)
+    assert np.count_nonzero(actual["y"]) == 4 * 32
 
 
 @on_each_backend

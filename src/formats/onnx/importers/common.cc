@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "formats/onnx/schema.h"
+#include "ops/conversion.h"
 #include "ops/elementwise.h"
 #include "ops/slicing.h"
 
@@ -37,6 +38,17 @@ Value apply_widened(ir::Operation operation, std::vector<Value> operands) {
   return cast(ir::apply(std::move(operation), std::move(operands)), type);
 }
 
+Value before_casts(Value value) {
+  const auto is_cast = [](const ir::Node& node) {
+    const auto* map = node.as<ir::Map>();
+    return map != nullptr
+               ? map->expression.length() == 2 && node.operands.size() == 1 && map->expression[1].op == ScalarOp::cast
+               : node.as<ops::Cast>() != nullptr;
+  };
+  while (!integer_types.contains(value.type()) && is_cast(value.node())) value = value.operand(0);
+  return value;
+}
+
 DataType type_attribute(Call& call, std::string_view name, DataType otherwise) {
   const int64_t code = call.integer(name, 0);
   return code == 0 ? otherwise : data_type(code);
@@ -46,6 +58,10 @@ Value ranked_input(Call& call, int position, int rank, TypeSet types) {
   const Value x = call.input(position, types);
   check(x.rank() == rank, "input {} ({}) must have rank {}", position, x.tensor_type(), rank);
   return x;
+}
+
+Value optional_scalar_input(Call& call, int position) {
+  return call.optional_input(position) ? call.scalar_input(position) : Value();
 }
 
 Value is_less(MapOperand a, MapOperand b) { return map(ScalarOp::less, {a, b}); }

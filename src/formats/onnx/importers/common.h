@@ -37,10 +37,15 @@ Value widened(Value value);
 // For an operator with coefficients, which WebNN rounds to a narrow operand's type and ONNX does not.
 Value apply_widened(ir::Operation operation, std::vector<Value> operands);
 
+// What `value` was before any casts to floats or to bool.
+Value before_casts(Value value);
+
 // The attribute's type, where 0 means none.
 DataType type_attribute(Call& call, std::string_view name, DataType otherwise);
 // The input, which must have this rank.
 Value ranked_input(Call& call, int position, int rank, TypeSet types = any_type);
+// As Call::scalar_input, but it may be absent.
+Value optional_scalar_input(Call& call, int position);
 
 Value is_less(MapOperand a, MapOperand b);
 Value is_at_most(MapOperand a, MapOperand b);

@@ -20,15 +20,24 @@ void refuse_unless_zero(Call& call, std::initializer_list<std::string_view> name
   }
 }
 
+// ONNX Runtime takes any other number for false, where ONNX's own operators take it for true.
+bool strict_flag(Call& call, std::string_view name, bool otherwise = false) {
+  const int64_t given = call.integer(name, otherwise ? 1 : 0);
+  check(given == 0 || given == 1, "{} is {}, but must be 0 or 1", name, given);
+  return given == 1;
+}
+
 Value with_bias(Value scores, Value bias) {
   if (bias) ops::check_stretches({bias, "attention_bias"}, scores.shape());
   return bias ? scores + cast(bias, scores.type()) : scores;
 }
 
-// A mask is the keys' lengths; their ends and then their starts; or a number for each key, and perhaps each query.
+// A mask is the keys' lengths, perhaps with offsets after them that only serve a GPU; their ends and then their starts;
+// or a number for each key, and perhaps each query.
 Value is_unmasked(Value scores, Value mask) {
   const Dim batch = scores.size(0);
-  if (mask.rank() == 1 && static_cast<bool>(mask.size(0) == batch)) return is_among_first(scores, mask);
+  if (mask.rank() == 1 && static_cast<bool>(mask.size(0) == batch || mask.size(0) == 3 * batch + 2))
+    return is_among_first(scores, slice(mask, 0, 0, batch));
   if (mask.rank() == 1) {
     ops::check_shape({mask, "the mask"}, {2 * batch});
     return both(is_among_first(scores, slice(mask, 0, 0, batch)),
@@ -37,16 +46,22 @@ Value is_unmasked(Value scores, Value mask) {
   check(mask.rank() == 2 || mask.rank() == 3, "the mask ({}) must have rank 1, 2 or 3", mask.tensor_type());
   const Value spread = reshape(mask, splice(mask.shape(), 1, 0, Shape(4 - mask.rank(), 1)));
   ops::check_stretches({spread, "the mask"}, scores.shape());
-  return is_less(0.0, spread);
+  // One column stands in for no mask, whatever it holds.
+  const Condition is_dummy = mask.rank() == 2 ? mask.size(1) == 1 : false;
+  return is_less(0.0, max(spread, size_like(spread, is_dummy.as_dim())));
 }
 
-// What Attention, QAttention and MultiHeadAttention do with their heads. The mask and the bias may be absent.
-Value attend(Call& call, Value query, Value key, Value value, Value mask, Value bias) {
+// What Attention, QAttention and MultiHeadAttention do with their heads. The first `past_length` keys are from
+// earlier runs. The mask and the bias may be absent.
+Value attend(Call& call, Value query, Value key, Value value, Dim past_length, Value mask, Value bias) {
   Value scores = with_bias(attention_scores(widened(query), widened(key), call.real("scale", 0)), bias);
   const double penalty = call.real("mask_filter_value", -10000);
   if (mask) scores = scores + select(is_unmasked(scores, mask), zeros_like(scores, {}), penalty);
-  if (call.flag("unidirectional")) {
-    scores = select(is_less(lags(scores, size_value(call.graph(), key.size(2) - query.size(2))), 0.0), hidden, scores);
+  if (strict_flag(call, "unidirectional")) {
+    // The first query stands at the first new key, however many follow that, and the last sees them all.
+    const Value queries = along(positions(call.graph(), query.size(2)), 2, 4);
+    const Value is_ahead = is_less(lags(scores, size_value(call.graph(), past_length)), 0.0);
+    scores = select(both(is_ahead, is_less(queries, size_like(queries, query.size(2) - 1))), hidden, scores);
   }
   return cast(join_heads(weighted_values(attention_weights(scores), widened(value))), query.type());
 }
@@ -68,7 +83,7 @@ Results self_attention(Call& call, Value all, Value mask, Value past, Value bias
   };
   const Value key = appended(past ? take(past, 0, 0) : past, heads(widths[0], widths[1]));
   const Value value = appended(past ? take(past, 0, 1) : past, heads(widths[0] + widths[1], widths[2]));
-  return {attend(call, heads(0, widths[0]), key, value, mask, bias),
+  return {attend(call, heads(0, widths[0]), key, value, past ? past.size(3) : 0, mask, bias),
           call.wants_output(1) ? stack({key, value}, 0) : Value()};
 }
 
@@ -78,7 +93,8 @@ Results projected_attention(Call& call) {
 }
 
 Results quantized_attention(Call& call) {
-  const Value sums = integer_product(call.input(0), call.optional_input(6), call.input(1), call.optional_input(7));
+  const Value sums =
+      integer_product(call.input(0), optional_scalar_input(call, 6), call.input(1), call.optional_input(7));
   const Value scales = call.scalar_input(3, {float32}) * per_column(call.input(4, {float32}), call.input(1));
   return self_attention(call, plus(cast(sums, float32) * scales, call.input(2)), call.optional_input(5, {int32}),
                         call.optional_input(8), {});
@@ -98,9 +114,19 @@ Results multi_head_attention(Call& call) {
     if (biases) check(first + width <= biases.size(0), "bias ({}) is too short", biases.tensor_type());
     return split_heads(biases ? plus(x, slice(biases, 0, first, width)) : x, count);
   };
-  const Value key = appended(call.optional_input(6), heads(1));
+  const Value past = call.optional_input(6);
+  const Value key = appended(past, heads(1));
   const Value value = appended(call.optional_input(7), heads(2));
-  return {attend(call, heads(0), key, value, call.optional_input(4, {int32}), call.optional_input(5)), key, value};
+  const Value mask = call.optional_input(4, {int32});
+  return {attend(call, heads(0), key, value, past ? past.size(2) : 0, mask, call.optional_input(5)), key, value};
+}
+
+// [batch or 1, position]
+Value position_ids(Call& call, int position, Value heads) {
+  const Value ids = ranked_input(call, position, 2, {int64});
+  check((ids.size(0) == heads.size(0) || ids.size(0) == 1) && ids.size(1) == heads.size(2),
+        "position_ids ({}) must have the shape {}", ids.tensor_type(), Shape{heads.size(0), heads.size(2)});
+  return ids;
 }
 
 // By the tables of cosines and sines at `position` and after it, at `ids` [batch or 1, position].
@@ -120,9 +146,10 @@ Results contrib_rotary_embedding(Call& call) {
   check(Dim(listed) == 0 || turned == listed, "cos_cache must have an entry for each pair of features");
   const int64_t count = call.integer("num_heads", 0);
   const Value heads = x.rank() == 3 ? split_heads(x, count > 0 ? count : x.size(2) / turned) : ranked_input(call, 0, 4);
-  Value ids = call.input(1, {int64});
-  if (ids.rank() < 2) ids = with_new_axis(positions(call.graph(), heads.size(2)) + call.scalar_input(1), 0);
-  const Value y = rotated_by_tables(call, heads, 2, ids, call.flag("interleaved"));
+  const Value ids = call.input(1, {int64}).rank() < 2
+                        ? with_new_axis(positions(call.graph(), heads.size(2)) + call.scalar_input(1), 0)
+                        : position_ids(call, 1, heads);
+  const Value y = rotated_by_tables(call, heads, 2, ids, strict_flag(call, "interleaved"));
   return x.rank() == 3 ? join_heads(y) : y;
 }
 
@@ -138,15 +165,37 @@ Value normalized_heads(Call& call, Value heads, int position, std::string_view o
 // A head's sink is the score of one more key, which has no value. `smooth_softmax` is a sink of 0.
 Value softmax_with_sinks(Call& call, Value scores) {
   const Value sinks = call.optional_input(11, float_types);
-  if (call.integer("smooth_softmax", 0) <= 0 && !sinks) return attention_weights(scores);
+  const bool is_smooth = call.integer("smooth_softmax", -1) != -1 && strict_flag(call, "smooth_softmax");
+  if (!is_smooth && !sinks) return attention_weights(scores);
   ops::check_shape({sinks, "head_sink"}, {scores.size(1)});
   const Shape shape = splice(scores.shape(), 3, 1, {1});
   const Value column = sinks ? broadcast(cast(sinks, scores.type()), shape, {1}) : zeros_like(scores, shape);
   return slice(attention_weights(ir::concat({scores, column}, 3)), 3, 0, scores.size(3));
 }
 
+// The whole batch of a first prompt counts on from the first of its position_ids, and the others are not read.
+Value rotary_positions(Call& call, Value query, Dim total) {
+  const Value ids = position_ids(call, 9, query);
+  const Value first = reduce(Combiner::sum, slice(flat(ids), 0, 0, min(product(ids.shape()), 1)), {0});
+  const Value is_first_prompt = cast(size_value(call.graph(), (total == query.size(2)).as_dim()), boolean);
+  return select(is_first_prompt, first + positions(call.graph(), query.size(2)), ids);
+}
+
+// Which keys each query sees, if the first query of each of the batch is at `offsets` and its last key at `lasts`.
+Value visible_keys(Call& call, Value scores, Value offsets, Value lasts) {
+  const bool is_causal = strict_flag(call, "causal", true);
+  const int64_t window = call.integer("local_window_size", -1);
+  check(window != 0, "local_window_size is 0, so no query would see a key");
+  check(is_causal || window < 0, "local_window_size is {}, but must be -1 unless the attention is causal", window);
+  const Value is_real = is_among_first(scores, lasts + 1.0);
+  if (!is_causal) return is_real;
+  const Value lag = lags(scores, offsets);
+  return both(both(is_real, is_at_most(0.0, lag)),
+              window > 0 ? is_less(lag, Scalar::from_integer(int64, window)) : Value());
+}
+
 // Each of the batch has its own length, and its new keys and values go right after those that it has. The cache grows
-// to the total length, or else has room to spare.
+// to the total length, or else has room to spare. A layer that reads another's cache brings no new keys and values.
 Results group_query_attention(Call& call) {
   refuse_unless_zero(call, {"qk_output", "sliding_window_cache"});
   for (const std::string_view name : {"k_quant_type", "v_quant_type"}) call.choice(name, {"NONE"});
@@ -164,26 +213,32 @@ Results group_query_attention(Call& call) {
   Value key = normalized_heads(call, heads(1), 15, "k_norm_epsilon");
   const Dim total = call.size(6);
   check(total >= query.size(2), "total_sequence_length is {}, but there are {} new tokens", total, query.size(2));
+  const Dim added = key.size(2);
+  check(added == query.size(2) || added == 0, "there are {} new keys, but must be {} or none", added, query.size(2));
   const Value lasts = flat(cast(call.input(5, {int32}), int64));
   ops::check_shape({lasts, "seqlens_k"}, {query.size(0)});
   // In a first prompt, the shorter of the batch are padded at the end.
   const Value offsets = max(lasts + size_like(lasts, 1 - query.size(2)), 0.0);
   const Value places = with_new_axis(offsets, 1) + positions(call.graph(), query.size(2));
-  const Value ids = call.optional_input(9, {int64});
-  const bool interleaved = call.flag("rotary_interleaved");
-  for (const int table : {7, 8}) call.optional_input(table);  // They mean nothing without do_rotary.
-  if (call.flag("do_rotary")) {
-    query = rotated_by_tables(call, query, 7, ids ? ids : places, interleaved);
-    key = rotated_by_tables(call, key, 7, ids ? ids : places, interleaved);
+  const bool interleaved = strict_flag(call, "rotary_interleaved");
+  for (const int position : {7, 8, 9}) call.optional_input(position);  // They mean nothing without do_rotary.
+  if (strict_flag(call, "do_rotary")) {
+    const Value ids = call.optional_input(9) ? rotary_positions(call, query, total) : places;
+    query = rotated_by_tables(call, query, 7, ids, interleaved);
+    key = rotated_by_tables(call, key, 7, slice(ids, 1, 0, added), interleaved);
   }
 
   const auto updated = [&](int position, Value news) {
     const Value past =
         call.optional_input(position) ? ranked_input(call, position, 4, {news.type()}) : slice(news, 2, 0, 0);
+    ops::check_shape({news, "the new heads"}, {query.size(0), shared, added, news.size(3)});
     ops::check_shape({past, "the past"}, splice(news.shape(), 2, 1, {past.size(2)}));
+    check(total <= past.size(2) + added, "total_sequence_length is {}, but there are only {} past and {} new keys",
+          total, past.size(2), added);
     const Value room =
         pad(past, Shape(4), {0, 0, max(total - past.size(2), 0), 0}, Scalar::from_integer(past.type(), 0));
-    return ir::apply(ops::ScatterElements{2}, {room, broadcast(places, news.shape(), {0, 2}), news});
+    return ir::apply(ops::ScatterElements{2},
+                     {room, broadcast(slice(places, 1, 0, added), news.shape(), {0, 2}), news});
   };
   const Value keys = updated(3, key);
   const Value values = updated(4, heads(2));
@@ -191,11 +246,7 @@ Results group_query_attention(Call& call) {
   const Value capped =
       soft_capped(attention_scores(widened(query), in_use(keys), call.real("scale", 0)), call.real("softcap", 0));
   const Value scores = with_bias(capped, call.optional_input(10));
-  const Value lag = lags(scores, offsets);
-  const int64_t window = call.integer("local_window_size", -1);
-  const Value is_visible = both(call.flag("causal", true) ? is_at_most(0.0, lag) : is_among_first(scores, lasts + 1.0),
-                                window >= 0 ? is_less(lag, Scalar::from_integer(int64, window)) : Value());
-  const Value weights = softmax_with_sinks(call, select(is_visible, scores, hidden));
+  const Value weights = softmax_with_sinks(call, select(visible_keys(call, scores, offsets, lasts), scores, hidden));
   return {cast(join_heads(weighted_values(weights, in_use(values))), first.type()), keys, values};
 }
 

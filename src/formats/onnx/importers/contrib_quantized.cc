@@ -56,6 +56,14 @@ Value middle_code(Call& call, int bits) {
   return fill(call.graph(), Scalar::from_integer(float32, 1 << (bits - 1)), {});
 }
 
+// A projection that a model leaves out has empty weights, and gives only its bias.
+Value omitted_projection(Call& call, Dim depth, Dim columns) {
+  for (const int position : {2, 3}) call.optional_input(position);
+  const Value a = call.input(0);
+  check(a.rank() > 0 ? a.shape().back() == depth : false, "A ({}) must have {} columns", a.tensor_type(), depth);
+  return plus(zeros_like(a, splice(a.shape(), a.rank() - 1, 1, {columns})), call.optional_input(5));
+}
+
 Results matmul_nbits(Call& call) {
   call.ignore("accuracy_level");  // The least that will do.
   if (call.flag("weight_prepacked"))
@@ -66,6 +74,7 @@ Results matmul_nbits(Call& call) {
   const Dim columns = call.required<int64_t>("N");
   const Dim block = call.required<int64_t>("block_size");
   check(depth > 0 && columns > 0 && block > 0, "K, N and block_size must be 1 or more");
+  if (product(call.input(1, {uint8}).shape()) == 0) return omitted_projection(call, depth, columns);
   const auto by_column = [&](Value x) {
     check(product(x.shape()) % columns == 0, "{} does not divide into {} columns", x.tensor_type(), columns);
     return reshape(x, {columns, product(x.shape()) / columns});
@@ -111,7 +120,7 @@ Results matmul_bnb4(Call& call) {
   return cast(matrix_product(widened(a), transposed(weights)), a.type());
 }
 
-// Only the rows that are gathered are dequantised.
+// Only the rows that are gathered are dequantised. Unlike in Gather, an index out of range gives zeros.
 Results gather_block_quantized(Call& call) {
   const Value data = call.input(0, {int4, uint4, uint8});
   const Value indices = call.input(1, index_types);
@@ -130,19 +139,33 @@ Results gather_block_quantized(Call& call) {
       call.optional_input(3) ? rows(3) : (data.type() == uint8 ? middle_code(call, bits) : zeros_like(indices, {}));
   const int moved = gathers_first && block_axis > axis ? block_axis + indices.rank() - 1 : block_axis;
   const Value y = dequantized_blocks(rows(0), rows(2), zero_points, moved, block);
-  return cast(gathers_first ? y : ops::gather(y, axis, indices), call.input(2, float_types).type());
+  const Value picked = gathers_first ? y : ops::gather(y, axis, indices);
+  const Dim count = (gathers_first ? data : y).size(axis);
+  const Value wide = cast(indices, int64);
+  const Value is_valid = both(is_at_most(size_like(wide, -count), wide), is_less(wide, size_like(wide, count)));
+  const Value kept = broadcast(is_valid, picked.shape(), axis_range(axis, axis + indices.rank()));
+  return cast(select(kept, picked, 0.0), call.input(2, float_types).type());
 }
 
 // Products of bytes
 
+// Both scales broadcast to the product, so a vector has an entry for each of its columns, even if it is A's. ONNX
+// Runtime makes these operators from a product and a Mul, and does not know which factor of the scale came from which
+// operand.
 Value scaled_product(const Quantized& a, const Quantized& b, Value bias) {
   const Value sums = cast(integer_product(a.x, a.zero_point, b.x, b.zero_point), float32);
-  return plus(apply_named("mul", {sums, apply_named("mul", {per_row(a.scale, a.x), per_column(b.scale, b.x)})}), bias);
+  const auto fitted = [&](Value scale, std::string_view name) {
+    while (scale.rank() > sums.rank() && static_cast<bool>(scale.size(0) == 1)) scale = take(scale, 0, 0);
+    ops::check_stretches({scale, name}, sums.shape());
+    return scale;
+  };
+  return plus(apply_named("mul", {sums, apply_named("mul", {fitted(a.scale, "a_scale"), fitted(b.scale, "b_scale")})}),
+              bias);
 }
 
 Results matmul_integer_to_float(Call& call) {
   const auto scale = [&](int position) { return widened(call.input(position, {float32, float16})); };
-  const Value y = scaled_product({call.input(0), scale(2), call.optional_input(4)},
+  const Value y = scaled_product({call.input(0), scale(2), optional_scalar_input(call, 4)},
                                  {call.input(1), scale(3), call.optional_input(5)}, widened(call.optional_input(6)));
   return cast(y, call.input(2).type());
 }
@@ -155,7 +178,7 @@ Results dynamic_quantize_matmul(Call& call) {
 Results qgemm(Call& call) {
   const Value a = call.flag("transA") ? transposed(ranked_input(call, 0, 2)) : ranked_input(call, 0, 2);
   const Value b = call.flag("transB") ? transposed(ranked_input(call, 3, 2)) : ranked_input(call, 3, 2);
-  const Value sums = plus(integer_product(a, call.input(2), b, call.input(5)), call.optional_input(6, {int32}));
+  const Value sums = plus(integer_product(a, call.scalar_input(2), b, call.input(5)), call.optional_input(6, {int32}));
   const Value scales =
       call.scalar_input(1, {float32}) * call.real("alpha", 1) * per_column(call.input(4, {float32}), b);
   if (!call.optional_input(7)) return cast(sums, float32) * scales;
@@ -182,7 +205,7 @@ Results dynamic_quantize_lstm(Call& call) {
 // The input at `position`, which its scale and perhaps its zero point follow.
 Value real_input(Call& call, int position) {
   const Value x = call.input(position, byte_types);
-  const Value zero_point = call.optional_input(position + 2) ? call.scalar_input(position + 2) : Value();
+  const Value zero_point = optional_scalar_input(call, position + 2);
   return cast(centred(x, zero_point), float32) * call.scalar_input(position + 1, {float32});
 }
 
