@@ -13,6 +13,8 @@ from weftnn import tosa
 
 BACKENDS = os.environ.get("WEFT_TEST_BACKEND", "reference cpu onnxruntime litert").split()
 on_each_backend = pytest.mark.parametrize("backend", BACKENDS)
+MS = "com.microsoft."
+GROUPED = f"{MS}GroupQueryAttention<num_heads=1,kv_num_heads=1"
 CONSTANTS = {
     "x": weights(2, 3),
     "row": weights(2),
@@ -23,6 +25,11 @@ CONSTANTS = {
     "unit": weights(1, 1, 1),
     "stack": weights(4, 3, 2),
     "pooled": weights(1, 1, 2),
+    "tokens": weights(1, 1, 4),
+    "total": np.array(5, np.int32),
+    "wide": weights(1, 1, 16),
+    "past": weights(1, 1, 4, 16),
+    "angles": weights(4, 8),
     "numbers": np.int64([7, -7]),
 }
 
@@ -59,6 +66,35 @@ FAULTS = [
         "index 4 is out of the range [0, 3]",
     ),
     fault("GroupedMatMul(x, stack, i)", [[3], [0]], [[4], [0]], "group 4 is out of the range [0, 3]"),
+    fault(
+        f"{MS}EmbedLayerNormalization(i, , table, table, , row, row)",
+        [[0, 4]],
+        [[0, 5]],
+        "index 5 is out of the range [0, 4]",
+        "int32",
+    ),
+    fault(f"{MS}RotaryEmbedding(heads, i, table, table)", [3], [4], "position 5 is out of the range [0, 4]"),
+    fault(
+        f"{MS}MultiHeadAttention<num_heads=1>(tokens, cache, cache, , i)",
+        [5],
+        [6],
+        "length 6 is out of the range [0, 5]",
+        "int32",
+    ),
+    fault(
+        f"{GROUPED}>(wide, wide, wide, past, past, i, total)",
+        [4],
+        [5],
+        "seqlens_k 5 is out of the range [0, 4]",
+        "int32",
+    ),
+    fault(
+        f"{GROUPED},do_rotary=1>(wide, wide, wide, past, past, i, total, angles, angles)",
+        [3],
+        [4],
+        "position 4 is out of the range [0, 3]",
+        "int32",
+    ),
     fault("Div(numbers, i)", [2, -1], [2, 0], "an integer is divided by 0", outputs="int64[] y"),
     fault("Mod(numbers, i)", [2, -3], [0, 3], "an integer is divided by 0", outputs="int64[] y"),
 ]

@@ -6,6 +6,7 @@
 #include "formats/onnx/importers/matrix.h"
 #include "formats/onnx/importers/normalization.h"
 #include "formats/onnx/importers/quantized.h"
+#include "formats/onnx/importers/ranges.h"
 #include "ops/indexing.h"
 #include "ops/normalization.h"
 
@@ -34,14 +35,16 @@ Value with_bias(Value scores, Value bias) {
 
 // A mask is the keys' lengths, perhaps with offsets after them that only serve a GPU; their ends and then their starts;
 // or a number for each key, and perhaps each query.
-Value is_unmasked(Value scores, Value mask) {
+Value is_unmasked(Call& call, Value scores, Value mask) {
   const Dim batch = scores.size(0);
+  const auto is_before = [&](Dim first) {
+    return is_among_first(scores, in_range(call, "length", slice(mask, 0, first, batch), 0, scores.size(3)));
+  };
   if (mask.rank() == 1 && static_cast<bool>(mask.size(0) == batch || mask.size(0) == 3 * batch + 2))
-    return is_among_first(scores, slice(mask, 0, 0, batch));
+    return is_before(0);
   if (mask.rank() == 1) {
     ops::check_shape({mask, "the mask"}, {2 * batch});
-    return both(is_among_first(scores, slice(mask, 0, 0, batch)),
-                map(ScalarOp::bit_not, is_among_first(scores, slice(mask, 0, batch, batch))));
+    return both(is_before(0), map(ScalarOp::bit_not, is_before(batch)));
   }
   check(mask.rank() == 2 || mask.rank() == 3, "the mask ({}) must have rank 1, 2 or 3", mask.tensor_type());
   const Value spread = reshape(mask, splice(mask.shape(), 1, 0, Shape(4 - mask.rank(), 1)));
@@ -56,7 +59,7 @@ Value is_unmasked(Value scores, Value mask) {
 Value attend(Call& call, Value query, Value key, Value value, Dim past_length, Value mask, Value bias) {
   Value scores = with_bias(attention_scores(widened(query), widened(key), call.real("scale", 0)), bias);
   const double penalty = call.real("mask_filter_value", -10000);
-  if (mask) scores = scores + select(is_unmasked(scores, mask), zeros_like(scores, {}), penalty);
+  if (mask) scores = scores + select(is_unmasked(call, scores, mask), zeros_like(scores, {}), penalty);
   if (strict_flag(call, "unidirectional")) {
     // The first query stands at the first new key, however many follow that, and the last sees them all.
     const Value queries = along(positions(call.graph(), query.size(2)), 2, 4);
@@ -129,6 +132,12 @@ Value position_ids(Call& call, int position, Value heads) {
   return ids;
 }
 
+// `ids`, which must lie within the tables of cosines and sines at `position` and after it.
+Value within_tables(Call& call, int position, Value ids) {
+  const Dim rows = min(ranked_input(call, position, 2).size(0), ranked_input(call, position + 1, 2).size(0));
+  return in_range(call, "position", ids, 0, rows - 1);
+}
+
 // By the tables of cosines and sines at `position` and after it, at `ids` [batch or 1, position].
 Value rotated_by_tables(Call& call, Value heads, int position, Value ids, bool interleaved) {
   const auto angles = [&](int table) {
@@ -149,7 +158,7 @@ Results contrib_rotary_embedding(Call& call) {
   const Value ids = call.input(1, {int64}).rank() < 2
                         ? with_new_axis(positions(call.graph(), heads.size(2)) + call.scalar_input(1), 0)
                         : position_ids(call, 1, heads);
-  const Value y = rotated_by_tables(call, heads, 2, ids, strict_flag(call, "interleaved"));
+  const Value y = rotated_by_tables(call, heads, 2, within_tables(call, 2, ids), strict_flag(call, "interleaved"));
   return x.rank() == 3 ? join_heads(y) : y;
 }
 
@@ -215,7 +224,9 @@ Results group_query_attention(Call& call) {
   check(total >= query.size(2), "total_sequence_length is {}, but there are {} new tokens", total, query.size(2));
   const Dim added = key.size(2);
   check(added == query.size(2) || added == 0, "there are {} new keys, but must be {} or none", added, query.size(2));
-  const Value lasts = flat(cast(call.input(5, {int32}), int64));
+  // Only a first prompt may be padded, so in any other run each sequence has at least the new tokens.
+  const Dim least = select(total == query.size(2), min(total - 1, 0), query.size(2) - 1);
+  const Value lasts = flat(cast(in_range(call, "seqlens_k", call.input(5, {int32}), least, total - 1), int64));
   ops::check_shape({lasts, "seqlens_k"}, {query.size(0)});
   // In a first prompt, the shorter of the batch are padded at the end.
   const Value offsets = max(lasts + size_like(lasts, 1 - query.size(2)), 0.0);
@@ -223,7 +234,7 @@ Results group_query_attention(Call& call) {
   const bool interleaved = strict_flag(call, "rotary_interleaved");
   for (const int position : {7, 8, 9}) call.optional_input(position);  // They mean nothing without do_rotary.
   if (strict_flag(call, "do_rotary")) {
-    const Value ids = call.optional_input(9) ? rotary_positions(call, query, total) : places;
+    const Value ids = within_tables(call, 7, call.optional_input(9) ? rotary_positions(call, query, total) : places);
     query = rotated_by_tables(call, query, 7, ids, interleaved);
     key = rotated_by_tables(call, key, 7, slice(ids, 1, 0, added), interleaved);
   }

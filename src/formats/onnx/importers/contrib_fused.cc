@@ -4,6 +4,7 @@
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/matrix.h"
 #include "formats/onnx/importers/normalization.h"
+#include "formats/onnx/importers/ranges.h"
 #include "formats/onnx/importers/window.h"
 #include "ops/normalization.h"
 
@@ -61,7 +62,8 @@ Results embed_layer_normalization(Call& call) {
   const Value words = ranked_input(call, 0, 2, {int32});
   const DataType type = call.input(2, float_types).type();
   const auto embedded = [&](int table, Value ids) {
-    return widened(ops::gather(ranked_input(call, table, 2, {type}), 0, ids));
+    const Value rows = ranked_input(call, table, 2, {type});
+    return widened(ops::gather(rows, 0, in_range(call, "index", ids, 0, rows.size(0) - 1)));
   };
   const Value places = call.optional_input(8, {int32});
   const Value segments = call.optional_input(1, {int32});
