@@ -16,7 +16,7 @@ size_t planned_bytes(const Context& context, const Model& model, const Arrays& i
   const std::vector<Buffer*> no_buffers(views.size());
   runtime::Invoker invoker(traces);
   runtime::Replay replay;
-  const auto trace = traces.find({views, no_buffers, &invoker}, {}, replay);
+  const auto trace = traces.find({views, no_buffers, &invoker}, nullptr, {}, replay);
 
   const ir::Sizes traced;  // Until a replay, it gives the sizes that the trace was made with.
   size_t bytes = 0;

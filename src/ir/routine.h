@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/host_tensor.h"
+#include "base/workspace.h"
 #include "ir/graph.h"
 
 namespace weft::ir {
@@ -24,6 +25,8 @@ class Invocation {
   virtual std::span<const TensorView> operands() const = 0;
   // Sized as `infer` said, but not cleared. A routine without `infer` sizes the list and each tensor itself.
   virtual std::vector<HostTensor>& results() = 0;
+  // What this node left in this caller's last run, unless that failed. Lists go here, so that a run allocates nothing.
+  virtual Workspace& workspace() = 0;
 
   // Runs another network on the same backend, and sizes `outputs` to fit. They must not be among `inputs`.
   // `body` is compiled when it first runs, and must live as long as the model.

@@ -1,31 +1,37 @@
 #include "runtime/executable.h"
 
+#include <utility>
+
 namespace weft::runtime {
 
-Executable::Loan Executable::borrow() {
-  std::unique_lock turn(turn_, std::defer_lock);
-  if (has_state_) turn.lock();
-  Session* session = spare_.exchange(nullptr, std::memory_order_acquire);
-  if (session == nullptr) {
-    const std::scoped_lock lock(mutex_);
-    if (idle_.empty()) {
-      idle_.reserve(sessions_.size() + 1);  // So that giving back never allocates.
-      idle_.push_back(sessions_.emplace_back(std::make_unique<Session>(traces_)).get());
-    }
-    session = idle_.back();
-    idle_.pop_back();
-  }
-  session->begin();
-  turn.release();
-  return {session, {this}};
+Executable::~Executable() {
+  for (Link* link = first_; link != nullptr;) delete std::exchange(link, link->next);
 }
 
-void Executable::GiveBack::operator()(Session* session) const noexcept {
-  if (Session* displaced = owner->spare_.exchange(session, std::memory_order_acq_rel)) {
-    const std::scoped_lock lock(owner->mutex_);
-    owner->idle_.push_back(displaced);
+// Adds a link if the list ends here.
+Executable::Link& Executable::follow(std::atomic<Link*>& pointer) {
+  Link* link = pointer;
+  if (link != nullptr) return *link;
+  auto added = std::make_unique<Link>(traces_);
+  return pointer.compare_exchange_strong(link, added.get()) ? *added.release() : *link;
+}
+
+Executable::Loan Executable::borrow() {
+  Link* link = &follow(first_);
+  while (link->is_lent.exchange(true)) {
+    if (has_state_) {
+      link->is_lent.wait(true);
+    } else {
+      link = &follow(link->next);
+    }
   }
-  if (owner->has_state_) owner->turn_.unlock();
+  link->session.begin();
+  return {&link->session, {&link->is_lent, has_state_}};
+}
+
+void Executable::GiveBack::operator()(Session*) const noexcept {
+  *is_lent = false;
+  if (is_awaited) is_lent->notify_all();
 }
 
 }  // namespace weft::runtime

@@ -3,8 +3,6 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
-#include <vector>
 
 #include "runtime/session.h"
 #include "runtime/trace_cache.h"
@@ -13,7 +11,8 @@ namespace weft::runtime {
 
 class Executable {
   struct GiveBack {
-    Executable* owner;
+    std::atomic<bool>* is_lent;
+    bool is_awaited;
     void operator()(Session* session) const noexcept;
   };
 
@@ -22,6 +21,7 @@ class Executable {
 
   Executable(const std::shared_ptr<LoadedModel>& model, std::shared_ptr<Backend> backend)
       : traces_(model, std::move(backend)), has_state_(!model->source->variables().empty()) {}
+  ~Executable();
 
   const TraceCache& traces() const { return traces_; }
 
@@ -30,13 +30,20 @@ class Executable {
   Loan borrow();
 
  private:
+  // The list only grows, so callers walk it without a lock.
+  struct Link {
+    explicit Link(TraceCache& traces) : session(traces) {}
+
+    Session session;
+    std::atomic<bool> is_lent{false};
+    std::atomic<Link*> next{nullptr};
+  };
+
+  Link& follow(std::atomic<Link*>& pointer);
+
   TraceCache traces_;
   bool has_state_;
-  std::mutex turn_;
-  std::atomic<Session*> spare_{nullptr};  // Serves a lone caller without the lock.
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<Session>> sessions_;
-  std::vector<Session*> idle_;
+  std::atomic<Link*> first_{nullptr};
 };
 
 }  // namespace weft::runtime

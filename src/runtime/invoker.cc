@@ -11,10 +11,14 @@ Invoker::Invoker(TraceCache& traces, Invoker* outer)
 Invoker::~Invoker() = default;
 
 void Invoker::invoke(const ir::Operation& routine, std::span<const TensorView> operands,
-                     std::vector<HostTensor>& results) {
+                     std::vector<HostTensor>& results, Workspace* kept) {
+  // A failure frees it, or a run that reached the limit on memory would leave none for the next.
+  Workspace workspace = kept != nullptr ? std::move(*kept) : Workspace();
+  workspace_ = &workspace;
   operands_ = operands;
   results_ = &results;
   routine.definition().run(routine.options(), *this);
+  if (kept != nullptr) *kept = std::move(workspace);
 }
 
 void Invoker::run(const ir::Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) {

@@ -18,7 +18,9 @@ class Invoker final : private ir::Invocation {
   explicit Invoker(TraceCache& traces, Invoker* outer = nullptr);
   ~Invoker() override;
 
-  void invoke(const ir::Operation& routine, std::span<const TensorView> operands, std::vector<HostTensor>& results);
+  // `kept` is the routine's workspace, if it will be run again.
+  void invoke(const ir::Operation& routine, std::span<const TensorView> operands, std::vector<HostTensor>& results,
+              Workspace* kept = nullptr);
 
   // How many times the whole run, at any depth, has run a body.
   uint64_t& steps() { return root_.steps_; }
@@ -26,6 +28,7 @@ class Invoker final : private ir::Invocation {
  private:
   std::span<const TensorView> operands() const override { return operands_; }
   std::vector<HostTensor>& results() override { return *results_; }
+  Workspace& workspace() override { return *workspace_; }
   void run(const ir::Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) override;
 
   TraceCache& traces_;
@@ -33,6 +36,7 @@ class Invoker final : private ir::Invocation {
   uint64_t steps_ = 0;
   std::span<const TensorView> operands_;
   std::vector<HostTensor>* results_ = nullptr;
+  Workspace* workspace_ = nullptr;
   std::unordered_map<const ir::Source*, std::unique_ptr<Session>> sessions_;
 };
 

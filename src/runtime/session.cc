@@ -137,15 +137,16 @@ void Session::settle_sizes(bool has_data) {
   const uint64_t steps = invoker_.steps();
   while (true) {
     invoker_.steps() = steps;
-    std::shared_ptr<const Trace> trace = traces_.find(has_data ? given : Example{inputs_}, refused, replay_);
+    std::shared_ptr<const Trace> trace =
+        traces_.find(has_data ? given : Example{inputs_}, runner_ ? runner_->trace() : nullptr, refused, replay_);
     invoker_.steps() = steps;
-    if (!runner_ || &runner_->trace() != trace.get()) runner_ = std::make_unique<StageRunner>(trace, given, replay_);
+    if (!runner_ || runner_->trace() != trace) runner_ = std::make_unique<StageRunner>(trace, given, replay_);
     if (!has_data && runner_->depends_on_data()) throw NeedsData{};
     if (runner_->discover_sizes()) break;
     refused.push_back(std::move(trace));
     ensure(refused.size() <= 2 * TraceCache::capacity, "a model decides alike each time that it sees the same data");
   }
-  const std::vector<ir::TensorType>& types = runner_->trace().stages.back().results;
+  const std::vector<ir::TensorType>& types = runner_->trace()->stages.back().results;
   uint64_t output_bytes = 0;  // The caller is about to allocate them.
   for (size_t position = 0; position < outputs_.size(); ++position) {
     describe(types[position], replay_.sizes, outputs_[position]);

@@ -25,6 +25,8 @@ class Session {
   void set_output(std::string_view name, const OperandDescriptor& descriptor, void* data, Buffer* buffer = nullptr);
   void run();
   std::vector<StepProfile> profile();
+  // For the lists of whoever has borrowed this.
+  Workspace& workspace() { return workspace_; }
 
   // A whole run of a body, by position.
   void call(std::span<const TensorView> inputs, std::vector<HostTensor>& outputs);
@@ -75,6 +77,7 @@ class Session {
   Replay replay_;
   Invoker invoker_;
   std::unique_ptr<StageRunner> runner_;
+  Workspace workspace_;
 };
 
 }  // namespace weft::runtime

@@ -109,7 +109,7 @@ void StageRunner::run(size_t number, Outputs outputs) {
   const Arguments given = arguments(number, outputs);
   if (!stage.routine) return state.instance->run(given);
   try {
-    given_.invoker->invoke(*stage.routine, state.operands, state.results);
+    given_.invoker->invoke(*stage.routine, state.operands, state.results, &state.workspace);
   } catch (const Error& error) {
     fail(error.kind(), "{}: {}", ir::describe_call(stage.routine->definition().name, stage.label), error.what());
   }

@@ -20,7 +20,7 @@ class StageRunner {
   // What `given` refers to, and `replay`, are read at each call, and must outlive this.
   StageRunner(std::shared_ptr<const Trace> trace, Example given, Replay& replay);
 
-  const Trace& trace() const { return *trace_; }
+  const std::shared_ptr<const Trace>& trace() const { return trace_; }
   bool depends_on_data() const { return first_sized_ > 0; }
 
   // Runs until every size is known, and completes the replay. False if the data fail a guard.
@@ -39,6 +39,7 @@ class StageRunner {
     std::vector<const void*> inputs;
     std::vector<Buffer*> buffers;
     std::vector<void*> outputs;
+    Workspace workspace;
   };
 
   void bind(size_t number);

@@ -45,8 +45,8 @@ bool TraceCache::is_free(size_t position, size_t axis) const {
   return !port.shape || !(*port.shape)[axis].size;
 }
 
-std::shared_ptr<const Trace> TraceCache::find(Example example, std::span<const std::shared_ptr<const Trace>> refused,
-                                              Replay& replay) {
+std::shared_ptr<const Trace> TraceCache::find(Example example, const std::shared_ptr<const Trace>& latest,
+                                              std::span<const std::shared_ptr<const Trace>> refused, Replay& replay) {
   replay.parameters.clear();
   for (size_t position = 0; position < example.inputs.size(); ++position) {
     const std::vector<int64_t>& shape = example.inputs[position].descriptor->shape;
@@ -60,6 +60,7 @@ std::shared_ptr<const Trace> TraceCache::find(Example example, std::span<const s
            std::ranges::equal(trace->input_ranks, example.inputs, {}, {}, rank) &&
            trace->tape.replay(replay.parameters, replay.sizes);
   };
+  if (latest && fits(latest)) return latest;
 
   const std::scoped_lock lock(mutex_);
   if (const auto found = std::ranges::find_if(traces_, fits); found != traces_.end()) {

@@ -69,9 +69,10 @@ class TraceCache {
   const std::shared_ptr<Budget>& budget() const { return model_->budget; }
 
   // A trace that is not among `refused` and fits the example's sizes, which must fit the source's ports; compiled now
-  // if need be. `replay` receives its tape as far as those sizes decide it.
-  std::shared_ptr<const Trace> find(Example example, std::span<const std::shared_ptr<const Trace>> refused,
-                                    Replay& replay);
+  // if need be. `replay` receives its tape as far as those sizes decide it. The caller's `latest`, which may be null,
+  // is tried first, and takes no lock.
+  std::shared_ptr<const Trace> find(Example example, const std::shared_ptr<const Trace>& latest,
+                                    std::span<const std::shared_ptr<const Trace>> refused, Replay& replay);
 
   // For a network that one of this one's routines runs.
   TraceCache& of_body(const ir::Source& body);

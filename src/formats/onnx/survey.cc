@@ -26,6 +26,7 @@ class DryRun final : public ir::Invocation {
 
   std::span<const TensorView> operands() const override { return operands_; }
   std::vector<HostTensor>& results() override { return results_; }
+  Workspace& workspace() override { return workspace_; }
   void run(const ir::Source&, std::span<const TensorView>, std::vector<HostTensor>&) override {
     fail(ErrorKind::invalid_state, "its results are known only in a run");
   }
@@ -34,6 +35,7 @@ class DryRun final : public ir::Invocation {
   std::vector<Constant> data_;
   std::vector<TensorView> operands_;
   std::vector<HostTensor> results_;
+  Workspace workspace_;
 };
 
 class MadeUpAnswers final : public ir::Oracle {

@@ -54,7 +54,7 @@ struct Determinant {
   static void run(ir::Invocation& call) {
     const int64_t order = call.operands()[0].descriptor->shape.back();
     const double* next = call.operands()[0].elements<double>().data();
-    std::vector<double> matrix;
+    auto& matrix = call.workspace().as<std::vector<double>>();
     for (double& result : call.results()[0].elements<double>()) {
       matrix.assign(next, next + order * order);
       next += order * order;

@@ -5,6 +5,7 @@
 #include <complex>
 #include <memory>
 #include <numbers>
+#include <optional>
 
 #include "base/interruption.h"
 #include "ir/routine.h"
@@ -119,6 +120,11 @@ struct Fourier {
   static const ir::Definition definition;
   bool inverse;
 
+  struct Lists {
+    std::optional<Transform> transform;  // For the signal's length.
+    Signal signal;
+  };
+
   static std::vector<ir::TensorType> infer(ir::Operands operands) { return {operands[0].tensor_type()}; }
 
   void run(ir::Invocation& call) const {
@@ -132,13 +138,16 @@ struct Fourier {
     const std::span<std::complex<T>> out = call.results()[0].elements<std::complex<T>>();
     if (in.empty()) return;
     const size_t length = call.operands()[0].descriptor->shape.end()[-2];
-    Transform transform(length);
-    Signal signal(length);
+    auto& [transform, signal] = call.workspace().as<Lists>();
+    if (signal.size() != length) {
+      transform.emplace(length);
+      signal.resize(length);
+    }
     for (size_t first = 0; first < in.size(); first += length) {
       Interruptible::poll();
       std::ranges::transform(in.subspan(first, length), signal.begin(),
                              [&](Complex x) { return inverse ? conj(x) : x; });
-      transform(signal);
+      (*transform)(signal);
       std::ranges::transform(signal, &out[first], [&](Complex x) {
         return std::complex<T>(inverse ? conj(x) / static_cast<double>(length) : x);
       });

@@ -1,6 +1,7 @@
 #include "formats/onnx/routines/regions.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -27,15 +28,21 @@ float overlap(const float* a, const float* b) {
 struct SuppressOverlaps {
   static const ir::Definition definition;
 
+  struct Lists {
+    std::vector<int64_t> rows;
+    std::vector<std::pair<float, int64_t>> heap;  // With the box's number negated, so that the earlier wins a tie.
+    std::vector<const float*> kept;
+    OperandDescriptor descriptor{int64};
+  };
+
   static void run(ir::Invocation& call) {
     const std::span<const TensorView> in = call.operands();
     const std::vector<int64_t>& shape = in[1].descriptor->shape;
     const int64_t most = in[2].elements<int64_t>()[0];
     const float max_overlap = in[3].elements<float>()[0];
     const float min_score = in[4].elements<float>()[0];
-    std::vector<int64_t> rows;
-    std::vector<std::pair<float, int64_t>> heap;  // With the box's number negated, so that the earlier wins a tie.
-    std::vector<const float*> kept;
+    auto& [rows, heap, kept, descriptor] = call.workspace().as<Lists>();
+    rows.clear();
     for (int64_t list = 0; list * shape[2] < in[1].descriptor->element_count(); ++list) {
       const int64_t batch = list / shape[1];
       const std::span<const float> scores = in[1].elements<float>().subspan(list * shape[2], shape[2]);
@@ -55,7 +62,7 @@ struct SuppressOverlaps {
         rows.insert(rows.end(), {batch, list % shape[1], box});
       }
     }
-    const OperandDescriptor descriptor{int64, {std::ssize(rows) / 3, 3}};
+    descriptor.shape = {std::ssize(rows) / 3, 3};
     call.results().resize(1);
     call.results()[0].assign({&descriptor, rows.data()});
   }
@@ -72,12 +79,11 @@ using Taps = BudgetedVector<Tap>;
 // Far above any real region's, yet soon counted.
 constexpr double max_samples = 1 << 16;
 
-Taps sampled_taps(const RegionPooling& pooling, double start, double length, int64_t size) {
+void add_sampled_taps(const RegionPooling& pooling, double start, double length, int64_t size, Taps& taps) {
   const double count = pooling.samples > 0 ? static_cast<double>(pooling.samples) : std::ceil(length);
   if (count > max_samples)
     fail(ErrorKind::unsupported, "a cell takes {} samples along an axis; the limit is {}", count, max_samples);
   const double share = pooling.mode == RegionPooling::Mode::average ? 1 / count : 1;
-  Taps taps;
   for (int sample = 0; sample < count; ++sample) {
     const double position = start + (sample + 0.5) * length / count;
     const double weight = position >= -1 && position <= static_cast<double>(size) ? share : 0;
@@ -86,28 +92,29 @@ Taps sampled_taps(const RegionPooling& pooling, double start, double length, int
     taps.insert(taps.end(),
                 {{low, weight * (low + 1 - inside)}, {std::min(low + 1, size - 1), weight * (inside - low)}});
   }
-  return taps;
 }
 
-Taps whole_taps(double start, double end, int64_t size) {
+void add_whole_taps(double start, double end, int64_t size, Taps& taps) {
   const auto bound = [&](double x) { return static_cast<int64_t>(std::fmin(std::fmax(x, 0), size)); };
-  Taps taps;
   for (int64_t pixel = bound(std::floor(start)); pixel < bound(std::ceil(end)); ++pixel) taps.push_back({pixel, 1});
-  return taps;
 }
 
 // For each of the cells into which the span from `start` to `end` is divided.
-std::vector<Taps> divide(const RegionPooling& pooling, double start, double end, int64_t cells, int64_t size) {
+void divide(const RegionPooling& pooling, double start, double end, int64_t cells, int64_t size,
+            std::vector<Taps>& all) {
   const bool is_whole = pooling.mode == RegionPooling::Mode::max_pixel;
   if (is_whole) std::tie(start, end) = std::pair(std::round(start), std::round(end) + 1);
   const double length = pooling.at_least_one_pixel ? std::max(end - start, 1.0) : end - start;
   const auto edge = [&](int64_t cell) { return start + length * cell / cells; };
-  std::vector<Taps> all;
+  all.resize(cells);
   for (int64_t cell = 0; cell < cells; ++cell) {
-    all.push_back(is_whole ? whole_taps(edge(cell), edge(cell + 1), size)
-                           : sampled_taps(pooling, edge(cell), length / cells, size));
+    all[cell].clear();
+    if (is_whole) {
+      add_whole_taps(edge(cell), edge(cell + 1), size, all[cell]);
+    } else {
+      add_sampled_taps(pooling, edge(cell), length / cells, size, all[cell]);
+    }
   }
-  return all;
 }
 
 struct PoolRegions {
@@ -129,12 +136,14 @@ struct PoolRegions {
     if (shape[3] == 0) return;  // No tensor then bounds the number of cells.
     const double* corners = in[1].elements<double>().data();
     T* next = call.results()[0].elements<T>().data();
+    auto& [rows, columns] = call.workspace().as<std::array<std::vector<Taps>, 2>>();
     for (const int64_t owner : in[2].elements<int64_t>()) {
       if (owner < 0 || owner >= shape[0])
         fail(ErrorKind::invalid_argument, "a region lies in image {}, but there are {}", owner, shape[0]);
       const T* image = in[0].elements<T>().data() + owner * shape[1] * shape[2] * shape[3];
-      const std::vector<Taps> columns = divide(pooling, corners[0], corners[2], pooling.width, shape[2]);
-      for (const Taps& row : divide(pooling, corners[1], corners[3], pooling.height, shape[1])) {
+      divide(pooling, corners[0], corners[2], pooling.width, shape[2], columns);
+      divide(pooling, corners[1], corners[3], pooling.height, shape[1], rows);
+      for (const Taps& row : rows) {
         for (const Taps& column : columns) {
           pool_cell(image, shape[2], row, column, std::span(next, shape[3]));
           next += shape[3];

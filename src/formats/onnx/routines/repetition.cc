@@ -1,6 +1,7 @@
 #include "formats/onnx/routines/repetition.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/budget.h"
 #include "formats/onnx/importers/common.h"
@@ -17,25 +18,34 @@ void check_whole_bytes(DataType type) {
 // Runs a body again and again. Its outputs alternate between two sets, so that one step's are the next one's inputs.
 class Stepper {
  public:
-  Stepper(ir::Invocation& call, const ir::Source& body)
-      : inputs(call.operands().begin(), call.operands().end()), call_(call), body_(body) {}
+  void start(ir::Invocation& call, const ir::Source& body) {
+    inputs.assign(call.operands().begin(), call.operands().end());
+    call_ = &call;
+    body_ = &body;
+    steps_ = 0;
+  }
 
   // The first `carried` outputs replace the inputs from `first` on.
   std::span<const HostTensor> step(size_t first, size_t carried) {
-    std::swap(outputs_, previous_);
-    call_.run(body_, inputs, outputs_);
-    for (size_t index = 0; index < carried; ++index) inputs[first + index] = outputs_[index].view();
-    return outputs_;
+    std::vector<HostTensor>& outputs = sets_[steps_++ % 2];
+    call_->run(*body_, inputs, outputs);
+    for (size_t index = 0; index < carried; ++index) inputs[first + index] = outputs[index].view();
+    return outputs;
   }
 
   std::vector<TensorView> inputs;
 
  private:
-  ir::Invocation& call_;
-  const ir::Source& body_;
-  std::vector<HostTensor> outputs_;
-  std::vector<HostTensor> previous_;
+  ir::Invocation* call_ = nullptr;
+  const ir::Source* body_ = nullptr;
+  size_t steps_ = 0;
+  std::array<std::vector<HostTensor>, 2> sets_;
 };
+
+void describe_row(const OperandDescriptor& all, OperandDescriptor& row) {
+  row.data_type = all.data_type;
+  row.shape.assign(all.shape.begin() + 1, all.shape.end());
+}
 
 void check_unchanged(const OperandDescriptor& given, const OperandDescriptor& expected, int64_t step) {
   check(given == expected, "step {} gives {} where the first gave {}", step, given, expected);
@@ -48,20 +58,24 @@ struct Scan {
   size_t scanned;
   std::vector<ir::TensorType> results;
 
+  struct Lists {
+    Stepper stepper;
+    std::vector<OperandDescriptor> rows;
+    std::vector<OperandDescriptor> items;
+  };
+
   std::vector<ir::TensorType> infer(ir::Operands) const { return results; }
 
   void run(ir::Invocation& call) const {
-    const auto row_of = [](const OperandDescriptor& all) {
-      return OperandDescriptor{all.data_type, {all.shape.begin() + 1, all.shape.end()}};
-    };
     const std::span<const TensorView> sources = call.operands().subspan(carried, scanned);
     const std::span<HostTensor> stacks = std::span(call.results()).subspan(carried);
-    std::vector<OperandDescriptor> rows;
-    std::vector<OperandDescriptor> items;
-    for (const TensorView source : sources) rows.push_back(row_of(*source.descriptor));
-    for (const HostTensor& stack : stacks) items.push_back(row_of(stack.descriptor()));
+    auto& [stepper, rows, items] = call.workspace().as<Lists>();
+    rows.resize(scanned);
+    items.resize(stacks.size());
+    for (size_t index = 0; index < scanned; ++index) describe_row(*sources[index].descriptor, rows[index]);
+    for (size_t index = 0; index < items.size(); ++index) describe_row(stacks[index].descriptor(), items[index]);
 
-    Stepper stepper(call, *body);
+    stepper.start(call, *body);
     for (int64_t step = 0; step < sources[0].descriptor->shape[0]; ++step) {
       for (size_t index = 0; index < scanned; ++index) {
         const auto* first = static_cast<const std::byte*>(sources[index].data);
@@ -89,11 +103,19 @@ struct Loop {
   size_t carried;
   std::vector<OperandDescriptor> no_items;
 
+  struct Lists {
+    Stepper stepper;
+    std::vector<OperandDescriptor> items;
+    std::vector<BudgetedVector<std::byte>> stacks;
+  };
+
   void run(ir::Invocation& call) const {
     const int64_t count = call.operands()[0].element(0).integer();
-    std::vector<OperandDescriptor> items(no_items.size());
-    std::vector<BudgetedVector<std::byte>> stacks(no_items.size());
-    Stepper stepper(call, *body);
+    auto& [stepper, items, stacks] = call.workspace().as<Lists>();
+    items.resize(no_items.size());
+    stacks.resize(no_items.size());
+    for (BudgetedVector<std::byte>& stack : stacks) stack.clear();
+    stepper.start(call, *body);
     int64_t step = 0;
     stepper.inputs[0].data = &step;
     for (; step < count && stepper.inputs[1].element(0).integer() != 0; ++step) {
@@ -109,7 +131,7 @@ struct Loop {
     call.results().resize(carried + items.size());
     for (size_t index = 0; index < carried; ++index) call.results()[index].assign(stepper.inputs[2 + index]);
     for (size_t index = 0; index < items.size(); ++index) {
-      items[index].shape.insert(items[index].shape.begin(), step);
+      if (step > 0) items[index].shape.insert(items[index].shape.begin(), step);
       call.results()[carried + index].assign({step == 0 ? &no_items[index] : &items[index], stacks[index].data()});
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <compare>
 #include <numeric>
 
 #include "base/interruption.h"
@@ -39,6 +40,11 @@ struct TopPositions {
   ir::Dim count;
   bool largest;
 
+  struct Lists {
+    std::vector<uint64_t> keys;
+    std::vector<std::pair<uint64_t, int64_t>> ranked;
+  };
+
   std::vector<ir::TensorType> infer(ir::Operands operands) const {
     ir::Shape shape = operands[0].shape();
     shape.back() = count;
@@ -49,8 +55,9 @@ struct TopPositions {
     const std::span<int64_t> results = call.results()[0].elements<int64_t>();
     const int64_t kept = call.results()[0].descriptor().shape.back();
     if (results.empty()) return;
-    std::vector<uint64_t> keys(call.operands()[0].descriptor->shape.back());
-    std::vector<std::pair<uint64_t, int64_t>> ranked(keys.size());
+    auto& [keys, ranked] = call.workspace().as<Lists>();
+    keys.resize(call.operands()[0].descriptor->shape.back());
+    ranked.resize(keys.size());
     for (int64_t row = 0; row * kept < std::ssize(results); ++row) {
       Interruptible::poll();
       read_keys(call.operands()[0], row * std::ssize(keys), keys);
@@ -63,14 +70,22 @@ struct TopPositions {
 };
 constinit const ir::Definition TopPositions::definition = ir::define_routine<TopPositions>("TopK");
 
+// Makes `result` a list of int64. `spare` keeps its memory, which a new descriptor would allocate.
+std::span<int64_t> as_list(HostTensor& result, int64_t length, OperandDescriptor& spare) {
+  spare.data_type = int64;
+  spare.shape = {length};
+  result.resize(spare);
+  return result.elements<int64_t>();
+}
+
 struct TruePositions {
   static const ir::Definition definition;
 
   static void run(ir::Invocation& call) {
     const std::span<const uint8_t> truths = call.operands()[0].elements<uint8_t>();
     call.results().resize(1);
-    call.results()[0].resize({int64, {std::ssize(truths) - std::ranges::count(truths, 0)}});
-    int64_t* next = call.results()[0].elements<int64_t>().data();
+    const int64_t count = std::ssize(truths) - std::ranges::count(truths, 0);
+    int64_t* next = as_list(call.results()[0], count, call.workspace().as<OperandDescriptor>()).data();
     for (int64_t position = 0; position < std::ssize(truths); ++position) {
       if (truths[position] != 0) *next++ = position;
     }
@@ -82,33 +97,42 @@ struct DistinctRows {
   static const ir::Definition definition;
   bool sorted;
 
+  struct Lists {
+    std::vector<uint64_t> keys;
+    std::vector<int64_t> order;
+    std::vector<std::span<const int64_t>> groups;
+    OperandDescriptor spare;
+  };
+
   void run(ir::Invocation& call) const {
     const int64_t rows = call.operands()[0].descriptor->shape[0];
     const int64_t width = call.operands()[0].descriptor->shape[1];
-    std::vector<uint64_t> keys(rows * width);
+    auto& [keys, order, groups, spare] = call.workspace().as<Lists>();
+    keys.resize(rows * width);
     read_keys(call.operands()[0], 0, keys);
-    const auto precedes = [&](int64_t a, int64_t b) {
-      return std::ranges::lexicographical_compare(std::span(keys).subspan(a * width, width),
-                                                  std::span(keys).subspan(b * width, width));
+    const auto compare = [width, all = keys.data()](int64_t a, int64_t b) {
+      return std::lexicographical_compare_three_way(all + a * width, all + (a + 1) * width, all + b * width,
+                                                    all + (b + 1) * width);
     };
-    std::vector<int64_t> order(rows);
+    order.resize(rows);
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, precedes);
+    // Equal rows keep their order. std::stable_sort would allocate.
+    std::ranges::sort(order, [&](int64_t a, int64_t b) {
+      const std::strong_ordering verdict = compare(a, b);
+      return std::is_eq(verdict) ? a < b : std::is_lt(verdict);
+    });
 
-    std::vector<std::span<const int64_t>> groups;
+    groups.clear();
     for (auto first = order.begin(); first != order.end(); first += std::ssize(groups.back())) {
-      groups.emplace_back(first, std::find_if(first, order.end(), [&](int64_t row) { return precedes(*first, row); }));
+      groups.emplace_back(
+          first, std::find_if(first, order.end(), [&](int64_t row) { return std::is_neq(compare(*first, row)); }));
     }
     if (!sorted) std::ranges::sort(groups, {}, [](std::span<const int64_t> group) { return group[0]; });
 
     call.results().resize(3);
-    const auto result = [&](int position, int64_t length) {
-      call.results()[position].resize({int64, {length}});
-      return call.results()[position].elements<int64_t>();
-    };
-    const std::span firsts = result(0, std::ssize(groups));
-    const std::span inverse = result(1, rows);
-    const std::span counts = result(2, std::ssize(groups));
+    const std::span firsts = as_list(call.results()[0], std::ssize(groups), spare);
+    const std::span inverse = as_list(call.results()[1], rows, spare);
+    const std::span counts = as_list(call.results()[2], std::ssize(groups), spare);
     for (int64_t number = 0; number < std::ssize(groups); ++number) {
       firsts[number] = groups[number][0];
       counts[number] = std::ssize(groups[number]);

@@ -1,5 +1,7 @@
 #include "formats/tosa/lowering/control.h"
 
+#include <optional>
+
 #include "ir/routine.h"
 
 namespace weft::tosa {
@@ -11,14 +13,19 @@ void Branch::run(ir::Invocation& invocation) const {
 
 void Loop::run(ir::Invocation& invocation) const {
   std::vector<HostTensor>& state = invocation.results();
-  std::vector<TensorView> arguments(invocation.operands().begin(), invocation.operands().end());
+  struct Lists {
+    std::vector<TensorView> arguments;
+    std::vector<HostTensor> verdict;
+    std::vector<HostTensor> next;
+  };
+  Lists& lists = invocation.workspace().as<Lists>();
+  auto& [arguments, verdict, next] = lists;
+  arguments.assign(invocation.operands().begin(), invocation.operands().end());
   for (size_t position = 0; position < state.size(); ++position) state[position].assign(arguments[position]);
   const auto run_on_state = [&](const ir::Source& region, std::vector<HostTensor>& outputs) {
-    std::ranges::transform(state, arguments.begin(), &HostTensor::view);
-    invocation.run(region, arguments, outputs);
+    std::ranges::transform(state, lists.arguments.begin(), &HostTensor::view);
+    invocation.run(region, lists.arguments, outputs);
   };
-  std::vector<HostTensor> verdict;
-  std::vector<HostTensor> next;
   while (true) {
     run_on_state(*condition, verdict);
     // The condition may write variables too. They end both lists.
@@ -30,7 +37,10 @@ void Loop::run(ir::Invocation& invocation) const {
 }
 
 void Callback::run(ir::Invocation& invocation) const {
-  CustomCall call{attributes};
+  auto& kept = invocation.workspace().as<std::optional<CustomCall>>();
+  CustomCall& call = kept ? *kept : kept.emplace(CustomCall{attributes});
+  call.inputs.clear();
+  call.outputs.clear();
   for (const TensorView input : invocation.operands())
     call.inputs.push_back({*input.descriptor, input.elements<std::byte>()});
   for (const HostTensor& output : invocation.results())

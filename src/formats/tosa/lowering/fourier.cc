@@ -2,6 +2,7 @@
 #include <cmath>
 #include <complex>
 #include <numbers>
+#include <optional>
 
 #include "base/error.h"
 #include "formats/tosa/lowering/lowering.h"
@@ -86,6 +87,14 @@ struct Fourier {
   ir::TensorType result;
   bool is_inverse = false;
 
+  struct Lists {
+    ColumnTransform along_row;
+    ColumnTransform along_columns;
+    std::vector<Complex> row{};
+    std::vector<Complex> plane{};
+    std::vector<Complex> spare{};
+  };
+
   std::vector<ir::TensorType> infer(ir::Operands) const { return {result, result}; }
 
   std::vector<Value> lower(ir::Operands parts) const {
@@ -103,15 +112,17 @@ struct Fourier {
     const size_t height = shape[1];
     const size_t width = shape[2];
     const size_t kept = result.shape[2].example();
-    const ColumnTransform along_row(width, is_inverse);
-    const ColumnTransform along_columns(height, is_inverse);
+    auto& lists = invocation.workspace().as<std::optional<Lists>>();
+    if (!lists || lists->row.size() != width || lists->plane.size() != height * kept)
+      lists = Lists{{width, is_inverse}, {height, is_inverse}};
+    auto& [along_row, along_columns, row, plane, spare] = *lists;
     const std::span<const float> real = parts.front().elements<float>();
     const std::span<const float> imaginary = parts.size() > 1 ? parts[1].elements<float>() : std::span<const float>();
     const std::span<float> real_result = invocation.results()[0].elements<float>();
     const std::span<float> imaginary_result = invocation.results()[1].elements<float>();
-    std::vector<Complex> row(width);
-    std::vector<Complex> plane(height * kept);
-    std::vector<Complex> spare(std::max(width, plane.size()));
+    row.resize(width);
+    plane.resize(height * kept);
+    spare.resize(std::max(width, plane.size()));
     for (size_t read = 0, written = 0; read < real.size();) {
       for (size_t y = 0; y < height; ++y) {
         for (Complex& element : row) {
