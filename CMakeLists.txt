@@ -35,6 +35,7 @@ if(WEFT_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
+include(cmake/archive.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/unity.cmake)
 

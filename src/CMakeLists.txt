@@ -1,31 +1,32 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "(_(test|bench)|/capi/rustnn/[a-z_]+)\\.cc$")
 
-# The static library also serves the project's own programs, which may use what lies behind the public headers.
+# This serves the project's own programs, which may use what lies behind the public headers. Users link weft_archive.
 add_library(weft_static STATIC ${sources})
-set_target_properties(weft_static PROPERTIES OUTPUT_NAME weft)
+set_target_properties(weft_static PROPERTIES OUTPUT_NAME weft_internal)
 target_include_directories(weft_static PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
 foreach(dependency flatbuffers fmt highway json protozero)
   target_link_libraries(weft_static PRIVATE $<BUILD_INTERFACE:weft_dep_${dependency}>)
 endforeach()
 weft_compile_by_folder(weft_static)
 weft_compile_schema(weft_static formats/tosa/wire.fbs)
-# A program in C does not link the C++ runtime unless it is told to.
-target_link_libraries(weft_static PRIVATE Threads::Threads ${CMAKE_DL_LIBS} INTERFACE "$<$<LINK_LANGUAGE:C>:stdc++;m>")
-# CMake refuses to ask a standard of C++ from a project that has only C.
-set(standard $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
-target_compile_features(weft_static INTERFACE ${standard})
-add_library(weft::static ALIAS weft_static)
+target_link_libraries(weft_static PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+weft_add_archive(weft_archive weft ${exports} weft_static)
 
 add_library(weft_shared SHARED $<TARGET_OBJECTS:weft_static>)
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(weft_shared PROPERTIES OUTPUT_NAME weft VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                       LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
-target_include_directories(weft_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(weft_shared PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(weft_shared PRIVATE "$<$<PLATFORM_ID:Linux>:LINKER:--version-script=${exports}>")
-target_compile_features(weft_shared INTERFACE ${standard})
 add_library(weft::weft ALIAS weft_shared)
+
+foreach(library weft_archive weft_shared)
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  # CMake refuses to ask a standard of C++ from a project that has only C.
+  target_compile_features(${library} INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
+endforeach()
 
 # Highway 1.0 asks for this extension in its NEON functions, and g++ cannot inline them into a constructor that it
 # writes itself unless the whole file has it too. No kernel uses its instructions.

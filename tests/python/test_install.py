@@ -57,14 +57,15 @@ def test_find_package(prefix, consumer, languages, programs):
     assert build_and_run(consumer, languages, f"-DCMAKE_PREFIX_PATH={prefix}") == ["2 -4\n"] * programs
 
 
-@pytest.mark.parametrize("is_static", [False, True], ids=["shared", "static"])
+@pytest.mark.parametrize("linking", ["shared", "archive", "static"])
 @pytest.mark.parametrize(("source", "library"), PKG_CONFIG_PROGRAMS)
-def test_pkg_config(prefix, consumer, source, library, is_static):
+def test_pkg_config(prefix, consumer, source, library, linking):
     (description,) = prefix.rglob(f"{library}.pc")
     environment = {**os.environ, "PKG_CONFIG_PATH": description.parent, "LD_LIBRARY_PATH": description.parent.parent}
-    flags = run("pkg-config", "--cflags", "--libs", *["--static"] * is_static, library, env=environment)
+    flags = run("pkg-config", "--cflags", "--libs", *["--static"] * (linking != "shared"), library, env=environment)
     compiler = ["cc", "-std=c11"] if source.endswith(".c") else ["c++", "-std=c++20"]
-    run(*compiler, *["-static"] * is_static, source, *shlex.split(flags), cwd=consumer)
+    run(*compiler, *["-static"] * (linking == "static"), source, *shlex.split(flags), cwd=consumer)
+    assert (f"lib{library}.so" in run("readelf", "-d", consumer / "a.out")) == (linking == "shared")
     assert run(consumer / "a.out", env=environment) == "2 -4\n"
 
 

@@ -4,22 +4,18 @@ add_library(rustnn_objects OBJECT ${sources})
 target_link_libraries(rustnn_objects PRIVATE weft_internal weft_dep_utfcpp)
 weft_compile_by_folder(rustnn_objects)
 
-add_library(rustnn_static STATIC $<TARGET_OBJECTS:rustnn_objects> $<TARGET_OBJECTS:weft_static>)
-add_dependencies(rustnn_static weft_static)
-target_link_libraries(rustnn_static PRIVATE Threads::Threads ${CMAKE_DL_LIBS} INTERFACE "$<$<LINK_LANGUAGE:C>:stdc++;m>")
-add_library(rustnn::static ALIAS rustnn_static)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+weft_add_archive(rustnn_archive rustnn ${exports} rustnn_objects weft_static)
 
 # rustnn's SONAME has no version, and neither have its symbols.
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(rustnn_shared SHARED $<TARGET_OBJECTS:rustnn_objects>)
 target_link_libraries(rustnn_shared PRIVATE $<BUILD_INTERFACE:weft_static>)
 target_link_options(rustnn_shared PRIVATE
                     "$<$<PLATFORM_ID:Linux>:LINKER:--version-script=${exports},--no-undefined,--gc-sections>")
-set_target_properties(rustnn_shared PROPERTIES LINK_DEPENDS ${exports})
+set_target_properties(rustnn_shared PROPERTIES OUTPUT_NAME rustnn LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
 add_library(rustnn::rustnn ALIAS rustnn_shared)
 
-foreach(library rustnn_static rustnn_shared)
-  set_target_properties(${library} PROPERTIES OUTPUT_NAME rustnn LINKER_LANGUAGE CXX)
+foreach(library rustnn_archive rustnn_shared)
   # Programs include <rustnn/rustnn.h> or <rustnn.h>.
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                              $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/rustnn>)
