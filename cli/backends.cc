@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "base/error.h"
+#include "base/process.h"
 #include "commands.h"
 #include "text.h"
 
@@ -12,32 +13,19 @@ namespace weft::cli {
 namespace {
 
 // "available: cpu", or why not.
-std::string describe(const std::string& name) {
-  std::vector<std::string> devices;
-  const auto add = [&](DeviceType type) {
-    const Context context({.backend = name, .threads = 1, .device = type});
-    if (std::ranges::count(devices, context.device()) == 0) devices.push_back(context.device());
-  };
-  try {
-    add(DeviceType::any);
-  } catch (const Error& error) {
-    const std::string reason = error.what();
-    return "unavailable: " + reason.substr(reason.find(": ") + 2);  // Without the backend's name.
-  }
-  for (const DeviceType type : {DeviceType::cpu, DeviceType::gpu, DeviceType::npu}) {
-    try {
-      add(type);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): few backends have every type of device.
-    }
-  }
-  return "available: " + join(devices, ", ");
+std::string describe(std::string_view name) try {
+  return "available: " + join(runtime::working_devices(name), ", ");
+} catch (const Error& error) {
+  return format("unavailable: {}", error.what());
 }
 
 }  // namespace
 
 void list_backends() {
   for (const std::string_view name : runtime::backend_names()) {
-    std::cout << format("{:<12} {}\n", name, describe(std::string(name))) << std::flush;
+    // A process for each, so that a driver can neither print, nor end the list, nor affect the next.
+    const std::optional<std::string> answer = answer_of_child([&] { return describe(name); });
+    std::cout << format("{:<12} {}\n", name, answer.value_or("unavailable: it crashes as it starts")) << std::flush;
   }
 }
 

@@ -6,6 +6,7 @@
 #include "arrays.h"
 #include "definitions.h"
 #include "gil.h"
+#include "runtime/backends.h"
 #include "text.h"
 #include "weft/error.h"
 
@@ -65,6 +66,7 @@ NB_MODULE(_core, module) {
   import_numpy();
   register_fork_hooks();
   define_error(module);
+  module.def("check_backend", [](const char* name) { weft::runtime::working_devices(name); });
   define_model_files(module);
   define_compiled_model(module);
   define_builder(module);

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias, final
 import numpy as np
 
 from weftnn import _core
+from weftnn._listing import working
 from weftnn._model import load
 from weftnn._settings import expect
 from weftnn._types import Array, FilePath, TensorLike
@@ -131,12 +132,13 @@ def _choose(providers: Sequence[Provider], provider_options: Sequence[Mapping[st
 
 def get_available_providers() -> list[str]:
     """ONNX Runtime's names for those of weft's backends that work here."""
-    return [provider for provider in BACKENDS if _fault(provider) is None]
+    found = working(set(BACKENDS.values()) - {"cpu"}) | {"cpu"}
+    return [provider for provider, backend in BACKENDS.items() if backend in found]
 
 
 def get_device() -> str:
     """Is "GPU" if the CUDA provider works here, and else "CPU"."""
-    return "CPU" if _fault("CUDAExecutionProvider") else "GPU"
+    return "GPU" if "cuda" in working(["cuda"]) else "CPU"
 
 
 def set_default_logger_severity(severity: int) -> None:

@@ -145,6 +145,27 @@ std::vector<std::string_view> backend_names() {
   return names;
 }
 
+bool survives_fork(const ContextOptions& options, std::string_view device) {
+  return options.backend == "cpu" || options.backend == "reference" || (device == "cpu" && options.threads == 1);
+}
+
+std::vector<std::string> working_devices(std::string_view backend) {
+  const Entry& entry = find_entry(backend);
+  // Asking must make no folders. Backends that have no such caches ignore these.
+  const ContextOptions options{.threads = 1,
+                               .backend_options = {{"engine_caching", "false"}, {"runtime_cache", "false"}}};
+  std::vector<std::string> devices{make_on(entry, DeviceType::any, options)->device()};
+  if (entry.devices.size() == 1) return devices;
+  for (const DeviceType type : entry.devices) {
+    try {
+      const std::string device = make_on(entry, type, options)->device();
+      if (std::ranges::count(devices, device) == 0) devices.push_back(device);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): few backends have every type of device.
+    }
+  }
+  return devices;
+}
+
 std::shared_ptr<Backend> make_backend(ContextOptions& options) {
   check_options(options);
   const Devices wanted = wanted_devices(options);

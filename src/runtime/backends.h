@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -12,6 +13,14 @@ namespace weft::runtime {
 
 // In order of preference.
 std::vector<std::string_view> backend_names();
+
+// Whether a forked process can go on using the backend that its parent made with these options. It lacks the threads
+// and the devices of drivers and vendors' runtimes.
+bool survives_fork(const ContextOptions& options, std::string_view device);
+
+// The first device of each type on which the backend starts; or it throws, with the reason why there is none. This
+// loads drivers and vendors' libraries for good, and they may print. So call it in a process that is then discarded.
+std::vector<std::string> working_devices(std::string_view backend);
 
 // Puts the backend's name in `options`, if they have none. Throws if what they ask for cannot run: nothing else is ever
 // put in its place.

@@ -3,12 +3,12 @@
 #include <mutex>
 
 #include "backends/litert/compiled_model.h"
+#include "backends/litert/vulkan.h"
 #include "backends/vendor/backend.h"
 #include "backends/vendor/limits.h"
 #include "backends/vendor/options.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "base/shared_library.h"
 #include "formats/tflite/writer.h"
 
 namespace weft::litert {
@@ -32,15 +32,10 @@ std::pair<fs::path, fs::path> npu_folders(const fs::path& folder) {
   return {folder, folder};
 }
 
-// On Linux its GPU code runs on Vulkan, and without that prints its complaints instead of returning them.
-void check_vulkan(const fs::path& folder) {
-  if (std::error_code absent; !fs::exists(folder / "libLiteRtWebGpuAccelerator.so", absent)) return;
-  const SharedLibrary loader(
-      {.title = "Vulkan, which LiteRT needs for a GPU,", .variables = {}, .names = {}, .path = "libvulkan.so.1"});
-}
-
 Owned make_environment(const Api& api, Hardware hardware) {
-  if (hardware == Hardware::gpu) check_vulkan(api.folder);
+  // On Linux its GPU code runs on Vulkan.
+  std::error_code absent;
+  if (hardware == Hardware::gpu && fs::exists(api.folder / "libLiteRtWebGpuAccelerator.so", absent)) check_vulkan_gpu();
   using enum EnvironmentOption::Tag;
   std::vector<EnvironmentOption> options{{least_logged, log_nothing},
                                          {accelerators, int64_t{hardware | Hardware::cpu}},
