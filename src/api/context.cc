@@ -6,16 +6,13 @@
 #include "api/state.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/process.h"
 #include "base/processors.h"
 #include "base/thread_pool.h"
 #include "runtime/backends.h"
 
 namespace weft {
 namespace {
-
-void check_live(const Context::State& context) {
-  if (context.destroyed) fail(ErrorKind::invalid_state, "the context was destroyed");
-}
 
 size_t checked_length(const OperandDescriptor& descriptor) {
   if (!any_type.contains(descriptor.data_type) || std::ssize(descriptor.shape) > max_rank) {
@@ -41,6 +38,21 @@ Tensor::State& own_tensor(const Context::State& context, const Tensor& tensor) {
 
 }  // namespace
 
+void check_live(const Context::State& context) {
+  if (context.destroyed) fail(ErrorKind::invalid_state, "the context was destroyed");
+  if (context.is_left_behind()) {
+    fail(ErrorKind::invalid_state, "backend {} does not survive a fork; load the model in a process that was spawned",
+         quote(context.options.backend));
+  }
+}
+
+void check_memory(const OperandDescriptor& descriptor, std::span<const std::byte> bytes) {
+  check_length(descriptor, bytes.size());
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % element_size(descriptor.data_type) != 0) {
+    fail(ErrorKind::invalid_argument, "the data is not aligned for {}", descriptor.data_type);
+  }
+}
+
 Context::Context(const ContextOptions& options) : state_(std::make_shared<State>()) {
   if (options.threads < 0 || options.threads > max_threads) {
     fail(ErrorKind::invalid_argument, "threads is {}, but must be from 1 to {}, or 0 for one on each processor",
@@ -50,6 +62,7 @@ Context::Context(const ContextOptions& options) : state_(std::make_shared<State>
   if (options.threads == 0) state_->options.threads = std::min(available_processors(), max_threads);
   state_->backend = runtime::make_backend(state_->options);
   state_->device = state_->backend->device();
+  if (!runtime::survives_fork(state_->options, device())) state_->process = process_id();
 }
 
 const std::string& Context::backend() const { return state_->options.backend; }
@@ -75,10 +88,7 @@ Tensor Context::create_constant_tensor(const OperandDescriptor& descriptor, std:
 
 Tensor Context::wrap_tensor(const OperandDescriptor& descriptor, std::span<std::byte> bytes) const {
   check_live(*state_);
-  check_length(descriptor, bytes.size());
-  if (reinterpret_cast<uintptr_t>(bytes.data()) % element_size(descriptor.data_type) != 0) {
-    fail(ErrorKind::invalid_argument, "the data is not aligned for {}", descriptor.data_type);
-  }
+  check_memory(descriptor, bytes);
   return Access::make<Tensor>(state_, descriptor, TensorUsage{true, true}, bytes);
 }
 
@@ -107,7 +117,7 @@ Graph Context::compile(const Model& model) const {
 
 void Context::destroy() {
   state_->destroyed = true;
-  state_->backend.reset();
+  state_->drop(state_->backend);
 }
 
 }  // namespace weft

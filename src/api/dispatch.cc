@@ -1,88 +1,120 @@
-// The calls that hand tensors to a graph.
+#include "api/dispatch.h"
+
 #include <algorithm>
 #include <cstdint>
 #include <optional>
 
-#include "api/state.h"
 #include "base/error.h"
 #include "base/interruption.h"
 
 namespace weft {
+
+// The addresses of a tensor's elements, or of its state. An output must have its own, and so must a state.
+struct TensorExtent {
+  uintptr_t begin;
+  uintptr_t end;
+  size_t position;  // In the order in which they were given.
+  std::string_view name;
+  bool is_exclusive;
+  bool is_state;
+};
+
 namespace {
 
 using Loan = runtime::Executable::Loan;
 
-const Tensor::State& argument(const Context::State& context, const char* noun, const NamedTensor& named) {
-  const Tensor::State& state = *Access::state(named.tensor);
-  const char* fault = nullptr;
-  if (state.is_constant) fault = "is a constant tensor, which only a builder can use";
-  if (state.destroyed) fault = "was destroyed";
-  if (state.context.get() != &context) fault = "belongs to another context";
-  if (fault != nullptr) fail(ErrorKind::invalid_argument, "{} {} {}", noun, quote(named.name), fault);
-  return state;
+Loan borrow(const Context::State& context, const Graph::State& graph) {
+  if (graph.context.get() != &context) fail(ErrorKind::invalid_argument, "the graph belongs to another context");
+  check_live(context);
+  if (!graph.executable) fail(ErrorKind::invalid_state, "the graph was destroyed");
+  return graph.executable->borrow();
 }
 
-Loan give_inputs(const Context::State& context, const Graph& graph, std::span<const NamedTensor> inputs) {
-  const Graph::State& state = *Access::state(graph);
-  if (state.context.get() != &context) fail(ErrorKind::invalid_argument, "the graph belongs to another context");
-  if (context.destroyed) fail(ErrorKind::invalid_state, "the context was destroyed");
-  if (!state.executable) fail(ErrorKind::invalid_state, "the graph was destroyed");
-  Loan session = state.executable->borrow();
-  for (const NamedTensor& input : inputs) {
-    const Tensor::State& tensor = argument(context, "input", input);
-    session->set_input(input.name, tensor.descriptor, tensor.bytes.data(), tensor.buffer.get());
-  }
-  return session;
-}
-
-// The addresses of a tensor's elements, or of its state. An output must have its own, and so must a state.
-struct Extent {
-  uintptr_t begin;
-  uintptr_t end;
-  size_t position;  // Among the inputs and then the outputs.
-  bool is_exclusive;
-};
-
-// The positions of two that overlap and may not, the lower first.
-std::optional<std::pair<size_t, size_t>> find_clash(std::vector<Extent>& extents) {
-  std::ranges::sort(extents, {}, [](const Extent& extent) { return std::pair(extent.begin, extent.position); });
-  const Extent* furthest = nullptr;
-  for (const Extent& extent : extents) {
-    if (furthest != nullptr && extent.begin < furthest->end && (extent.is_exclusive || furthest->is_exclusive)) {
-      return std::minmax(furthest->position, extent.position);
-    }
-    if (furthest == nullptr || extent.end > furthest->end) furthest = &extent;
-  }
-  return std::nullopt;
+Dispatch with_inputs(const Context::State& context, const Graph& graph, std::span<const NamedTensor> inputs) {
+  Dispatch dispatch(context, graph);
+  for (const auto& [name, tensor] : inputs) dispatch.add_input(name, tensor);
+  return dispatch;
 }
 
 // WebNN lets no tensor be given twice. Wrapped memory may serve several inputs, but an output must overlap nothing.
-void check_distinct(std::span<const NamedTensor> inputs, std::span<const NamedTensor> outputs) {
-  const auto at = [&](size_t position) -> const NamedTensor& {
-    return position < inputs.size() ? inputs[position] : outputs[position - inputs.size()];
-  };
-  thread_local std::vector<Extent> kept;  // So that repeating a dispatch allocates nothing.
-  std::vector<Extent>& extents = kept;
-  extents.clear();
-  const auto add = [&](const void* start, size_t size, size_t position, bool is_exclusive) {
-    const auto begin = reinterpret_cast<uintptr_t>(start);
-    if (size > 0) extents.push_back({begin, begin + size, position, is_exclusive});
-  };
-  for (size_t position = 0; position < inputs.size() + outputs.size(); ++position) {
-    const Tensor::State& state = *Access::state(at(position).tensor);
-    add(&state, 1, position, true);
-    add(state.bytes.data(), state.bytes.size(), position, position >= inputs.size());
+void check_apart(std::vector<TensorExtent>& extents) {
+  std::ranges::sort(extents, {}, [](const TensorExtent& extent) { return std::pair(extent.begin, extent.position); });
+  std::optional<std::pair<const TensorExtent*, const TensorExtent*>> clash;
+  const TensorExtent* furthest = nullptr;
+  for (const TensorExtent& extent : extents) {
+    if (furthest != nullptr && extent.begin < furthest->end && (extent.is_exclusive || furthest->is_exclusive)) {
+      // The elements of a tensor that is given twice clash too, but its state says more.
+      if (!clash || (extent.is_state && !clash->first->is_state)) clash = {furthest, &extent};
+    }
+    if (furthest == nullptr || extent.end > furthest->end) furthest = &extent;
   }
-  if (const auto clash = find_clash(extents)) {
-    const NamedTensor& first = at(clash->first);
-    const NamedTensor& second = at(clash->second);
-    fail(ErrorKind::invalid_argument, "{} and {} are given the same {}", quote(first.name), quote(second.name),
-         Access::state(first.tensor) == Access::state(second.tensor) ? "tensor" : "memory");
-  }
+  if (!clash) return;
+  auto [first, second] = *clash;
+  if (first->position > second->position) std::swap(first, second);
+  fail(ErrorKind::invalid_argument, "{} and {} are given the same {}", quote(first->name), quote(second->name),
+       first->is_state ? "tensor" : "memory");
 }
 
-template <class Work>
-void until_stopped(const std::stop_token& stop, const Work& work) {
+}  // namespace
+
+struct Dispatch::Lists {
+  std::vector<TensorExtent> extents;
+  Workspace callers;
+};
+
+Dispatch::Dispatch(const Context::State& context, const Graph& graph)
+    : context_(context), session_(borrow(context_, *Access::state(graph))), lists_(session_->workspace().as<Lists>()) {
+  lists_.extents.clear();
+}
+
+Workspace& Dispatch::workspace() { return lists_.callers; }
+
+void Dispatch::note(std::string_view name, const void* start, size_t size, bool is_exclusive, bool is_state) {
+  const auto begin = reinterpret_cast<uintptr_t>(start);
+  if (size > 0) lists_.extents.push_back({begin, begin + size, lists_.extents.size(), name, is_exclusive, is_state});
+}
+
+const Tensor::State& Dispatch::argument(const char* noun, std::string_view name, const Tensor& tensor) {
+  const Tensor::State& state = *Access::state(tensor);
+  const char* fault = nullptr;
+  if (state.is_constant) fault = "is a constant tensor, which only a builder can use";
+  if (state.destroyed) fault = "was destroyed";
+  if (state.context.get() != &context_) fault = "belongs to another context";
+  if (fault != nullptr) fail(ErrorKind::invalid_argument, "{} {} {}", noun, quote(name), fault);
+  note(name, &state, 1, true, true);
+  return state;
+}
+
+void Dispatch::add_input(std::string_view name, const Tensor& tensor) {
+  const Tensor::State& state = argument("input", name, tensor);
+  add_input(name, state.descriptor, state.bytes, state.buffer.get());
+}
+
+void Dispatch::add_output(std::string_view name, const Tensor& tensor) {
+  const Tensor::State& state = argument("output", name, tensor);
+  add_output(name, state.descriptor, state.bytes, state.buffer.get());
+}
+
+void Dispatch::add_input(std::string_view name, const OperandDescriptor& descriptor, std::span<std::byte> bytes,
+                         Buffer* buffer) {
+  session_->set_input(name, descriptor, bytes.data(), buffer);
+  note(name, bytes.data(), bytes.size(), false);
+}
+
+void Dispatch::add_output(std::string_view name, const OperandDescriptor& descriptor, std::span<std::byte> bytes,
+                          Buffer* buffer) {
+  session_->prepare();
+  session_->set_output(name, descriptor, bytes.data(), buffer);
+  note(name, bytes.data(), bytes.size(), true);
+}
+
+Loan Dispatch::ready() {
+  session_->prepare();
+  check_apart(lists_.extents);
+  return std::move(session_);
+}
+
+void until_stopped(const std::stop_token& stop, FunctionRef<void()> work) {
   if (!stop.stop_possible()) return work();
   struct Stopped {};
   const auto check = [&] {
@@ -97,22 +129,15 @@ void until_stopped(const std::stop_token& stop, const Work& work) {
   }
 }
 
-}  // namespace
-
 Loan start_run(const Context& context, const Graph& graph, std::span<const NamedTensor> inputs,
                std::span<const NamedTensor> outputs) {
-  Loan session = give_inputs(*Access::state(context), graph, inputs);
-  session->prepare();
-  for (const NamedTensor& output : outputs) {
-    const Tensor::State& tensor = argument(*Access::state(context), "output", output);
-    session->set_output(output.name, tensor.descriptor, tensor.bytes.data(), tensor.buffer.get());
-  }
-  check_distinct(inputs, outputs);
-  return session;
+  Dispatch dispatch = with_inputs(*Access::state(context), graph, inputs);
+  for (const auto& [name, tensor] : outputs) dispatch.add_output(name, tensor);
+  return dispatch.ready();
 }
 
 void run_into(const Context& context, const Graph& graph, std::span<const NamedTensor> inputs, Allocate allocate) {
-  const Loan session = give_inputs(*Access::state(context), graph, inputs);
+  const Loan session = with_inputs(*Access::state(context), graph, inputs).unchecked();
   const std::vector<OperandDescriptor>& descriptors = session->prepare();
   for (size_t position = 0; position < descriptors.size(); ++position) {
     session->set_output(graph.outputs()[position].name, descriptors[position], allocate(descriptors[position]));
@@ -129,7 +154,7 @@ std::vector<Tensor> Context::run(const Graph& graph, std::span<const NamedTensor
                                  const std::stop_token& stop) const {
   std::vector<Tensor> outputs;
   until_stopped(stop, [&] {
-    const Loan session = give_inputs(*state_, graph, inputs);
+    const Loan session = with_inputs(*state_, graph, inputs).unchecked();
     for (const OperandDescriptor& descriptor : session->prepare()) {
       const std::string& name = graph.outputs()[outputs.size()].name;
       outputs.push_back(create_tensor(descriptor, {.readable = true, .writable = true}));
@@ -142,7 +167,7 @@ std::vector<Tensor> Context::run(const Graph& graph, std::span<const NamedTensor
 }
 
 std::vector<OperandDescriptor> Graph::output_descriptors(std::span<const NamedTensor> inputs) const {
-  return give_inputs(*state_->context, *this, inputs)->prepare();
+  return with_inputs(*state_->context, *this, inputs).unchecked()->prepare();
 }
 
 }  // namespace weft

@@ -8,19 +8,34 @@
 
 #include "base/constant.h"
 #include "base/memory.h"
+#include "base/process.h"
 #include "runtime/executable.h"
 #include "weft/context.h"
 
 namespace weft {
 
 struct Context::State {
+  ~State() { drop(backend); }
+
+  // Whether this process is a fork that the backend does not survive.
+  bool is_left_behind() const { return process && process != process_id(); }
+  // Frees something of the backend's. If it was left behind, that would wait for threads that the child lacks.
+  template <class Pointer>
+  void drop(Pointer& pointer) const {
+    if (is_left_behind()) std::construct_at(&pointer);
+    pointer.reset();
+  }
+
   ContextOptions options;  // With the backend and the number of threads settled.
   std::string device;
   std::shared_ptr<Backend> backend;
+  std::optional<int> process;  // The only one that it serves, if the backend does not survive a fork.
   bool destroyed = false;
 };
 
 struct Tensor::State {
+  ~State() { context->drop(buffer); }
+
   std::shared_ptr<Context::State> context;
   OperandDescriptor descriptor;
   TensorUsage usage{};
@@ -35,6 +50,8 @@ struct Tensor::State {
 struct Model::State : runtime::LoadedModel {};
 
 struct Graph::State {
+  ~State() { context->drop(executable); }
+
   std::shared_ptr<Context::State> context;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
@@ -53,6 +70,11 @@ struct Access {
     return Handle(std::shared_ptr<State>(new State{std::forward<Args>(arguments)...}));
   }
 };
+
+// Refuses a context that was destroyed, or whose backend was left behind by a fork.
+void check_live(const Context::State& context);
+// Refuses memory whose length or alignment does not fit the descriptor.
+void check_memory(const OperandDescriptor& descriptor, std::span<const std::byte> bytes);
 
 // With the budget that is in force, if one is.
 Model make_model(std::unique_ptr<const ir::Source> source, std::string_view origin = {});

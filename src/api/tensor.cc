@@ -12,6 +12,7 @@ bool Tensor::constant() const { return state_->is_constant; }
 
 std::span<const std::byte> Tensor::bytes() const {
   if (state_->destroyed || state_->context->destroyed) fail(ErrorKind::invalid_argument, "the tensor was destroyed");
+  check_live(*state_->context);
   if (!readable()) fail(ErrorKind::invalid_argument, "the tensor is not readable; create it with .readable = true");
   return state_->buffer ? state_->buffer->on_host() : state_->bytes;
 }
@@ -20,7 +21,7 @@ void Tensor::destroy() {
   state_->destroyed = true;
   state_->bytes = {};
   state_->memory = {};
-  state_->buffer.reset();
+  state_->context->drop(state_->buffer);
   state_->constant.reset();
 }
 

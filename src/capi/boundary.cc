@@ -1,12 +1,13 @@
 #include "capi/boundary.h"
 
 #include "base/error.h"
-#include "capi/last_error.h"
+#include "base/thread_message.h"
 
 namespace weft::capi {
 namespace {
 
-thread_local LastError last_error;
+[[gnu::init_priority(101)]] const ThreadMessage messages;
+thread_local const char* last_error = "";
 
 WeftStatus status_of(ErrorKind kind) {
   switch (kind) {
@@ -38,13 +39,13 @@ WeftStatus report_exception() noexcept {
   try {
     throw;
   } catch (const Error& error) {
-    last_error.set(error.what());
+    last_error = messages.keep(error.what());
     return status_of(error.kind());
   } catch (const std::bad_alloc&) {
-    last_error.set("out of memory");
+    last_error = "out of memory";
     return WEFT_OUT_OF_MEMORY;
   } catch (const std::exception& error) {
-    last_error.set(error.what());
+    last_error = messages.keep(error.what());
     return WEFT_INTERNAL;
   }
 }
@@ -53,4 +54,4 @@ void refuse_null(std::string_view parameter) { fail(ErrorKind::invalid_argument,
 
 }  // namespace weft::capi
 
-const char* weft_last_error() { return weft::capi::last_error.text(); }
+const char* weft_last_error() { return weft::capi::last_error; }

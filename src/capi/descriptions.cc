@@ -35,12 +35,18 @@ Dimension to_dimension(const WeftDimension& dimension) {
   return dimension.size;
 }
 
-OperandDescriptor to_descriptor(const WeftTensor& tensor) {
+void read_descriptor(const WeftTensor& tensor, OperandDescriptor& descriptor) {
   if (tensor.rank < 0 || tensor.rank > max_rank) {
     fail(ErrorKind::invalid_argument, "the rank is {}, but must be from 0 to {}", tensor.rank, max_rank);
   }
-  OperandDescriptor descriptor{to_data_type(tensor.data_type), {tensor.shape, tensor.shape + tensor.rank}};
+  descriptor.data_type = to_data_type(tensor.data_type);
+  descriptor.shape.assign(tensor.shape, tensor.shape + tensor.rank);
   descriptor.element_count();  // Refuses negative and excessive sizes.
+}
+
+OperandDescriptor to_descriptor(const WeftTensor& tensor) {
+  OperandDescriptor descriptor;
+  read_descriptor(tensor, descriptor);
   return descriptor;
 }
 

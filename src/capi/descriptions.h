@@ -11,6 +11,8 @@ namespace weft::capi {
 DataType to_data_type(WeftDataType type);
 Dimension to_dimension(const WeftDimension& dimension);
 OperandDescriptor to_descriptor(const WeftTensor& tensor);
+// The same, into one that keeps its memory.
+void read_descriptor(const WeftTensor& tensor, OperandDescriptor& descriptor);
 // Sets all but the name and the data.
 void describe(const OperandDescriptor& descriptor, WeftTensor& tensor);
 

@@ -3,7 +3,7 @@
 #include <set>
 #include <utility>
 
-#include "api/state.h"
+#include "api/dispatch.h"
 #include "base/error.h"
 #include "capi/arguments.h"
 #include "capi/boundary.h"
@@ -46,44 +46,51 @@ ContextOptions to_context_options(std::span<const WeftArgument> arguments) {
   return options;
 }
 
-// Errors from `body` name the tensor.
-template <class Body>
-auto about(const char* noun, const WeftTensor& tensor, const Body& body) {
+// What a WeftTensor gives a run. The descriptor is valid until the next tensor is read.
+struct Given {
+  const OperandDescriptor& descriptor;
+  std::span<std::byte> bytes;
+};
+
+Given read_tensor(Dispatch& dispatch, const char* noun, const WeftTensor& tensor, bool has_data = true) {
   text(tensor.name, "a tensor's name");
-  return with_context([&] { return format("{} {}", noun, quote(tensor.name)); }, body);
+  return with_context([&] { return format("{} {}", noun, quote(tensor.name)); },
+                      [&]() -> Given {
+                        auto& descriptor = dispatch.workspace().as<OperandDescriptor>();
+                        read_descriptor(tensor, descriptor);
+                        if (!has_data) return {descriptor, {}};
+                        const std::span bytes =
+                            array(static_cast<std::byte*>(tensor.data), tensor.byte_length, "the data");
+                        check_memory(descriptor, bytes);
+                        return {descriptor, bytes};
+                      });
 }
 
-std::vector<NamedTensor> wrap(const Context& context, const char* noun, std::span<const WeftTensor> tensors) {
-  std::vector<NamedTensor> wrapped;
-  wrapped.reserve(tensors.size());
-  for (const WeftTensor& tensor : tensors) {
-    wrapped.push_back(about(noun, tensor, [&] {
-      const std::span bytes = array(static_cast<std::byte*>(tensor.data), tensor.byte_length, "the data");
-      return NamedTensor{tensor.name, context.wrap_tensor(to_descriptor(tensor), bytes)};
-    }));
-  }
-  return wrapped;
-}
-
-std::vector<OperandDescriptor> outputs_for(const WeftGraph& graph, std::span<const WeftTensor> inputs) {
-  const auto descriptor_of = [](const WeftTensor& input) {
-    return about("input", input, [&] { return to_descriptor(input); });
-  };
-  const auto has_data = [&](const WeftTensor& input) {
-    return input.data != nullptr || descriptor_of(input).element_count() == 0;
-  };
-  if (std::ranges::all_of(inputs, has_data))
-    return graph.graph.output_descriptors(wrap(graph.context, "input", inputs));
-  const auto session = Access::state(graph.graph)->executable->borrow();
+Dispatch start_dispatch(const WeftGraph& graph, std::span<const WeftTensor> inputs, bool has_data = true) {
+  Dispatch dispatch(*Access::state(graph.context), graph.graph);
   for (const WeftTensor& input : inputs) {
-    const OperandDescriptor descriptor = descriptor_of(input);
-    session->set_input(input.name, descriptor, nullptr);
+    const auto [descriptor, bytes] = read_tensor(dispatch, "input", input, has_data);
+    dispatch.add_input(input.name, descriptor, bytes);
   }
-  try {
-    return session->prepare(false);
-  } catch (const runtime::NeedsData&) {
-    fail(ErrorKind::invalid_argument, "the outputs' sizes depend on data, so every input must have its own");
+  return dispatch;
+}
+
+// An empty tensor needs none.
+bool has_its_data(const WeftTensor& tensor) {
+  return tensor.data != nullptr ||
+         std::count(tensor.shape, tensor.shape + std::clamp<int>(tensor.rank, 0, WEFT_SHAPE_CAPACITY), 0) > 0;
+}
+
+void describe_outputs(const WeftGraph& graph, std::span<const WeftTensor> inputs, std::span<WeftTensor> outputs) try {
+  const bool has_data = std::ranges::all_of(inputs, has_its_data);
+  const runtime::Executable::Loan session = start_dispatch(graph, inputs, has_data).unchecked();
+  const std::vector<OperandDescriptor>& descriptors = session->prepare(has_data);
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    outputs[index].name = graph.graph.outputs()[index].name.c_str();
+    describe(descriptors[index], outputs[index]);
   }
+} catch (const runtime::NeedsData&) {
+  fail(ErrorKind::invalid_argument, "the outputs' sizes depend on data, so every input must have its own");
 }
 
 }  // namespace
@@ -125,21 +132,24 @@ WeftStatus weft_graph_describe_outputs(const WeftGraph* graph, const WeftTensor*
     if (array(outputs, output_count, "outputs").size() != ports.size()) {
       fail(ErrorKind::invalid_argument, "output_count is {}, but must be {}", output_count, ports.size());
     }
-    const std::vector<OperandDescriptor> descriptors = outputs_for(*graph, array(inputs, input_count, "inputs"));
-    for (size_t index = 0; index < output_count; ++index) {
-      outputs[index].name = ports[index].name.c_str();
-      describe(descriptors[index], outputs[index]);
-    }
+    describe_outputs(*graph, array(inputs, input_count, "inputs"), {outputs, output_count});
   });
 }
 
 WeftStatus weft_graph_run(const WeftGraph* graph, const WeftTensor* inputs, size_t input_count,
                           const WeftTensor* outputs, size_t output_count, const WeftStop* stop) {
   return guarded([&] {
-    const auto& [context, compiled] = required(graph, "graph");
-    const std::vector<NamedTensor> read = wrap(context, "input", array(inputs, input_count, "inputs"));
-    context.dispatch(compiled, read, wrap(context, "output", array(outputs, output_count, "outputs")),
-                     stop != nullptr ? stop->source.get_token() : std::stop_token());
+    const WeftGraph& compiled = required(graph, "graph");
+    const std::span read = array(inputs, input_count, "inputs");
+    const std::span written = array(outputs, output_count, "outputs");
+    until_stopped(stop != nullptr ? stop->source.get_token() : std::stop_token(), [&] {
+      Dispatch dispatch = start_dispatch(compiled, read);
+      for (const WeftTensor& output : written) {
+        const auto [descriptor, bytes] = read_tensor(dispatch, "output", output);
+        dispatch.add_output(output.name, descriptor, bytes);
+      }
+      dispatch.ready()->run();
+    });
   });
 }
 

@@ -8,13 +8,16 @@ weft_extract_examples(${PROJECT_SOURCE_DIR}/docs/rustnn.md rustnn_cpp_examples.i
 add_executable(weft_test weft_test.c check.c)
 target_link_libraries(weft_test PRIVATE weft::weft)
 
+add_executable(repeat_test repeat_test.c)
+target_link_libraries(repeat_test PRIVATE weft::weft rustnn::rustnn ${CMAKE_DL_LIBS})
+
 set(rustnn_tests rustnn_test.c rustnn_abi_test.c rustnn_fixture.c rustnn_operations_test.c check.c)
 add_executable(rustnn_test ${rustnn_tests})
 target_link_libraries(rustnn_test PRIVATE rustnn_shared Threads::Threads m)
 
 add_executable(rustnn_wrapper_test rustnn_wrapper_test.cc check.c)
 set_target_properties(rustnn_wrapper_test PROPERTIES CXX_STANDARD 17)
-target_link_libraries(rustnn_wrapper_test PRIVATE rustnn_static)
+target_link_libraries(rustnn_wrapper_test PRIVATE rustnn::static)
 
 # The same tests with the C layer instrumented. The rest of the library is not, but its allocations are still watched.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)

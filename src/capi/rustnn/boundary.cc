@@ -6,20 +6,21 @@
 #include <array>
 
 #include "base/format.h"
-#include "capi/last_error.h"
+#include "base/thread_message.h"
 #include "capi/rustnn/log.h"
 #include "weft/error.h"
 
 namespace weft::rustnn {
 namespace {
 
-thread_local capi::LastError last_error;
+[[gnu::init_priority(101)]] const ThreadMessage messages;
+thread_local const char* last_error = "";
 
 // In the order of RustnnDataType.
 constexpr std::array data_types{float32, float16, int32, uint32, int64, uint64, int8, uint8, int4, uint4};
 
 RustnnStatus report(RustnnStatus status, const char* message) {
-  last_error.set(message);
+  last_error = messages.keep(message);
   log(status == RustnnStatus_Panic ? Level::error : Level::debug, message);
   return status;
 }
@@ -75,4 +76,4 @@ void check_distinct(std::span<std::string_view> names, std::string_view paramete
 
 }  // namespace weft::rustnn
 
-const char* rustnn_last_error_message() { return weft::rustnn::last_error.text(); }
+const char* rustnn_last_error_message() { return weft::rustnn::last_error; }

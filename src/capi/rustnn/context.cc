@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "api/dispatch.h"
 #include "base/error.h"
 #include "capi/rustnn/boundary.h"
 #include "capi/rustnn/handles.h"
@@ -61,22 +62,25 @@ ContextOptions choose_backend(const RustnnContextOptions& given) {
   return options;
 }
 
-std::vector<NamedTensor> named_tensors(const RustnnNamedTensor* first, uintptr_t length, std::string_view parameter) {
-  std::vector<NamedTensor> tensors;
-  std::vector<std::string_view> names;
-  for (const auto& [name, tensor] : array(first, length, parameter)) {
-    tensors.push_back({names.emplace_back(utf8_text(name, "name")), required(tensor, "tensor").tensor});
+std::span<const RustnnNamedTensor> named_tensors(Dispatch& dispatch, const RustnnNamedTensor* first, uintptr_t length,
+                                                 std::string_view parameter) {
+  const std::span tensors = array(first, length, parameter);
+  auto& names = dispatch.workspace().as<std::vector<std::string_view>>();
+  names.clear();
+  for (const auto& [name, tensor] : tensors) {
+    names.push_back(utf8_text(name, "name"));
+    required(tensor, "tensor");
   }
   check_distinct(names, parameter);
   return tensors;
 }
 
-bool is_unused(const RustnnGraph& graph, const NamedTensor& input) {
-  const auto declared = graph.unused_inputs.find(input.name);
+bool is_unused(const RustnnGraph& graph, std::string_view name, const Tensor& input) {
+  const auto declared = graph.unused_inputs.find(name);
   if (declared == graph.unused_inputs.end()) return false;
-  if (input.tensor.descriptor() != declared->second) {
-    fail(ErrorKind::invalid_argument, "input {} is {}, but the model expects {}", quote(input.name),
-         input.tensor.descriptor(), declared->second);
+  if (input.descriptor() != declared->second) {
+    fail(ErrorKind::invalid_argument, "input {} is {}, but the model expects {}", quote(name), input.descriptor(),
+         declared->second);
   }
   return true;
 }
@@ -140,11 +144,15 @@ RustnnStatus rustnn_context_dispatch(RustnnContext* context, RustnnGraph* graph,
   return guarded([&] {
     const Context& owner = required(context, "context").context;
     const RustnnGraph& built = required(graph, "graph");
-    std::vector<NamedTensor> read = named_tensors(inputs, inputs_len, "inputs");
-    const std::vector<NamedTensor> written = named_tensors(outputs, outputs_len, "outputs");
-    std::erase_if(read, [&](const NamedTensor& input) { return is_unused(built, input); });
+    Dispatch dispatch(*Access::state(owner), built.graph);
+    const std::span read = named_tensors(dispatch, inputs, inputs_len, "inputs");
+    const std::span written = named_tensors(dispatch, outputs, outputs_len, "outputs");
     log(Level::debug, "dispatch {} inputs to {} outputs", inputs_len, outputs_len);
-    owner.dispatch(built.graph, read, written);
+    for (const auto& [name, input] : read) {
+      if (!is_unused(built, name, input->tensor)) dispatch.add_input(name, input->tensor);
+    }
+    for (const auto& [name, output] : written) dispatch.add_output(name, output->tensor);
+    dispatch.ready()->run();
   });
 }
 
