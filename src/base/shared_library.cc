@@ -40,7 +40,11 @@ std::vector<std::string> package_folder_patterns() {
 
 }  // namespace
 
-void set_default_variable(const char* name, const char* value) { setenv(name, value, 0); }
+std::string set_default_variable(const char* name, const char* value) {
+  if (const char* given = std::getenv(name); given != nullptr && *given != 0) return given;
+  setenv(name, value, 1);
+  return value;
+}
 
 std::vector<std::filesystem::path> find_in_python_packages(const std::string& pattern) {
   std::vector<std::filesystem::path> paths;

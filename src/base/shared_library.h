@@ -42,8 +42,9 @@ class SharedLibrary {
   std::string path_;
 };
 
-// Gives a variable of the environment a value unless it has one, for a library that reads it as it starts.
-void set_default_variable(const char* name, const char* value);
+// Gives a variable of the environment a value unless it has one, for a library that reads it as it starts. Returns the
+// value that it then has.
+std::string set_default_variable(const char* name, const char* value);
 
 // The files that match a pattern below the folders where Python keeps packages, the likeliest first: those of the
 // active environment, beside weft's own package, the user's and the system's.

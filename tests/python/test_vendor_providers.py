@@ -47,8 +47,11 @@ def loads(calls):
     return [call for call in calls if call.startswith("load")]
 
 
-def test_telemetry_is_off_before_the_library_starts(stand_in, monkeypatch):
+@pytest.mark.parametrize("is_empty", [False, True])
+def test_telemetry_is_off_before_the_library_starts(stand_in, monkeypatch, is_empty):
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    if is_empty:
+        monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "")
     run("--backend onnxruntime")
     assert stand_in.take_calls()[0] == "telemetry off variable=1"
 
@@ -236,13 +239,22 @@ def test_another_users_cache_is_refused(theirs):
     assert f"{theirs}: it belongs to another user" in refusal_of(*command("--backend tensorrt"))
 
 
+def test_tensorrt_computes_without_tf32_unless_the_environment_keeps_it(monkeypatch):
+    monkeypatch.delenv("NVIDIA_TF32_OVERRIDE", raising=False)
+    script = "import os, weftnn; weftnn.load('model.onnx', 'tensorrt'); os.system('echo $NVIDIA_TF32_OVERRIDE')"
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"0\n"
+    run("--backend tensorrt --precision strict")
+    monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "1")
+    assert refusal_of(*command("--backend tensorrt --precision strict")).endswith('is "1", which leaves TF32 on')
+    assert "no engine for this graph" in refusal_of(*command("--backend tensorrt", fail_on_cache_miss="true"))
+
+
 def test_what_tensorrt_cannot_honour_is_refused():
     def refusal(options="", **own):
         return refusal_of(*command(f"--backend tensorrt {options}", **own)).removeprefix('backend "tensorrt": ')
 
     assert refusal(engine_caching="false", fail_on_cache_miss="true") == "fail_on_cache_miss needs engine_caching"
     assert refusal(cuda_graphs="yes") == 'the option cuda_graphs is "yes", but must be "true" or "false"'
-    assert refusal("--precision strict").endswith("no option that turns TF32 off")
     assert refusal("--device-index 2").startswith("there is no gpu 2 for TensorRT-RTX; the plugin offers 2")
     Path("cache").touch()
     assert refusal().startswith("runtime_cache needs a folder")

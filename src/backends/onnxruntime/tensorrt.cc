@@ -81,11 +81,17 @@ Provider tensorrt_provider(const Api& api, const ContextOptions& options) {
   const bool caches_engines = flag_option(options, "engine_caching", fails_on_miss);
   Settings settings{{"enable_cuda_graph", flag_option(options, "cuda_graphs", true) ? "1" : "0"}};
   if (fails_on_miss && !caches_engines) fail(ErrorKind::invalid_argument, "fail_on_cache_miss needs engine_caching");
-  if (options.precision == Precision::strict) {
-    fail(ErrorKind::unsupported, "the precision is strict, but the plugin has no option that turns TF32 off");
+
+  const fs::path plugin_path = find_plugin(options);
+  // TF32 keeps only ten bits of a float32 factor. The plugin has no option against it, but TensorRT-RTX reads this.
+  const std::string tf32_override = set_default_variable("NVIDIA_TF32_OVERRIDE", "0");
+  if (options.precision == Precision::strict && tf32_override != "0") {
+    fail(ErrorKind::unsupported, "the precision is strict, but NVIDIA_TF32_OVERRIDE is {}, which leaves TF32 on",
+         quote(tf32_override));
   }
 
-  const std::string plugin = register_plugin(api, find_plugin(options));
+  // An engine runs only under the value that it was built with.
+  const std::string plugin = format("{} {}", register_plugin(api, plugin_path), tf32_override);
   std::vector<ListedDevice> devices = list_devices(api, DeviceType::gpu);
   std::erase_if(devices, [](const ListedDevice& device) { return device.provider != tensorrt_name; });
   if (options.device_index >= std::ssize(devices)) {
