@@ -1,7 +1,7 @@
 """Embeds each line of a text file with MiniLM on a Ray cluster, and writes the embeddings as Parquet files.
 
 Usage: python embed_texts.py TEXTS FOLDER. It needs the packages weftnn[ray], huggingface_hub and tokenizers.
-Ray, as it starts, asks the clouds' metadata servers where it runs; docs/python.md says how to prevent that.
+It joins the cluster that RAY_ADDRESS names, or else starts one that no other machine can reach.
 """
 
 import sys
@@ -14,7 +14,7 @@ import ray
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from weftnn.ray import Predictor
+from weftnn.ray import Predictor, cluster
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 MAX_TOKENS = 256
@@ -41,4 +41,5 @@ class Embedder(Predictor):
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    ray.data.read_text(sys.argv[1]).map_batches(Embedder, batch_size=32, num_cpus=1).write_parquet(sys.argv[2])
+    with cluster():
+        ray.data.read_text(sys.argv[1]).map_batches(Embedder, batch_size=32, num_cpus=1).write_parquet(sys.argv[2])

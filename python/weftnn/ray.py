@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import ray
@@ -15,7 +20,62 @@ from weftnn._types import Array, FilePath, Limits, Options
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["Predictor"]
+__all__ = ["Predictor", "cluster"]
+
+_PRIVATE = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On every system, this keeps its servers on loopback.
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),  # Ray would keep one in the home.
+}
+
+
+@contextmanager
+def _variables(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+def _start_private_cluster(cleanup: ExitStack, options: dict[str, Any]) -> None:
+    cleanup.enter_context(_variables(_PRIVATE))
+    # This process read that variable when it imported Ray.
+    constants = ray._private.ray_constants
+    cleanup.callback(setattr, constants, "ENABLE_RAY_CLUSTER", constants.ENABLE_RAY_CLUSTER)
+    constants.ENABLE_RAY_CLUSTER = False
+
+    # Even with its statistics off, Ray asks the clouds' metadata servers where it runs, unless its home has this file.
+    # It asks Google's too if it finds a TPU. Workers get the real home, where their caches are.
+    home = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="weftnn-ray-"))
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    workers = dict(options.get("runtime_env") or {})
+    workers["env_vars"] = {"HOME": str(Path.home()), **workers.get("env_vars", {})}
+    resources = {"TPU": 0, **(options.get("resources") or {})}
+    cleanup.callback(ray.shutdown)
+    with _variables({"HOME": home}):
+        ray.init("local", **{"include_dashboard": False, **options, "runtime_env": workers, "resources": resources})
+
+
+@contextmanager
+def cluster(address: str | None = None, **options: Any) -> Iterator[None]:
+    """Joins the cluster at `address` or RAY_ADDRESS, for a `with` block. `options` go to `ray.init`.
+
+    With no address it starts one that listens only on loopback, asks no other machine, and ends with the block.
+    """
+    if ray.is_initialized():
+        raise Error("Ray has started already; enter this block before anything uses it")
+    address = address or os.environ.get("RAY_ADDRESS") or "local"
+    with ExitStack() as cleanup:
+        if address == "local":
+            _start_private_cluster(cleanup, options)
+        else:
+            cleanup.callback(ray.shutdown)
+            ray.init(address, **options)
+        yield
 
 
 def _assigned_threads() -> int:

@@ -1,38 +1,40 @@
 """weftnn.ray on a cluster of this machine's own. `make test-ray` installs what it needs."""
 
+import json
 import os
 import random
+import subprocess
+import sys
 import time
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-# Ray reads these as it is imported. The second keeps it on loopback.
-os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
 ray = pytest.importorskip("ray", reason="`make test-ray` installs Ray")
 
+import pyarrow.parquet  # noqa: E402
 from huggingface_hub import constants  # noqa: E402
+from ray_guard import guarded_init  # noqa: E402
 
-import weftnn  # noqa: E402
+import weftnn.ray  # noqa: E402
 from examples.embed_texts import Embedder  # noqa: E402
 from weftnn.ray import Predictor  # noqa: E402
 
 X = np.arange(12, dtype=np.float32).reshape(4, 3)
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    # Without this file Ray asks the clouds' metadata servers where it is, even if its statistics are off.
-    home = tmp_path_factory.mktemp("home")
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HF_HUB_CACHE", constants.HF_HUB_CACHE)
-        patch.setenv("HOME", str(home))
-        ray.init("local", num_cpus=4, include_dashboard=False, object_store_memory=256 << 20)
+@pytest.fixture(autouse=True)
+def guard(monkeypatch):
+    monkeypatch.delenv("RAY_ADDRESS", raising=False)
+    monkeypatch.setattr(ray, "init", guarded_init)
+
+
+@pytest.fixture
+def cluster(guard):
+    with weftnn.ray.cluster(num_cpus=4, object_store_memory=256 << 20):
         assert ray.util.get_node_ip_address() == "127.0.0.1"
         yield
-        ray.shutdown()
 
 
 @pytest.fixture(scope="module")
@@ -92,12 +94,44 @@ def test_a_model_is_sent_to_a_worker_and_takes_its_cpus(cluster, model):
     assert "x" not in found
 
 
-def test_the_manual(cluster, source_dir, tmp_path):
+def test_the_manual(source_dir, tmp_path):
     builder = weftnn.GraphBuilder()
     builder.build({"y": builder.input("x", "float32", ["batch", 3]) * 2}).save(tmp_path / "scale.onnx")
     example = (source_dir / "docs/python.md").read_text().split("## Ray")[1].split("```python")[1].split("```")[0]
+    environment = dict(os.environ)
     exec(example.replace("/models", str(tmp_path)), names := {})
-    assert_array_equal(names["doubled"].take_batch(2000)["y"], np.full((1000, 3), 2))
+    assert_array_equal(names["doubled"]["y"], np.full((1000, 3), 2))
+    assert not ray.is_initialized()
+    assert os.environ["HOME"] == environment["HOME"]
+    assert "RAY_AUTH_TOKEN" not in os.environ.keys() - environment.keys()
+
+
+def test_the_example_stays_on_loopback_and_out_of_the_home(source_dir, tmp_path):
+    texts = ["a quiet river", "the red engine"]
+    expected = Embedder()({"text": np.array(texts)})["embedding"]  # The model is then in the cache.
+    (tmp_path / "texts.txt").write_text("\n".join(texts))
+    (home := tmp_path / "home").mkdir()
+    (home / "hub").symlink_to(constants.HF_HUB_CACHE)
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    environment |= {"HOME": str(home), "HF_HUB_CACHE": "~/hub", "HF_HUB_OFFLINE": "1"}
+    scripts = [source_dir / "tests/python/ray_guard.py", source_dir / "examples/embed_texts.py"]
+    command = [sys.executable, *scripts, tmp_path / "texts.txt", tmp_path / "embedded"]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, check=False)
+
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout.splitlines()[-1]) == ["127.0.0.1"]
+    assert [path.name for path in home.iterdir()] == ["hub"]
+    rows = pyarrow.parquet.read_table(tmp_path / "embedded").sort_by("text").to_pydict()
+    assert rows["text"] == texts
+    assert_allclose(np.array(rows["embedding"]), expected, atol=1e-6)
+
+
+def test_an_address_is_joined_as_it_is(monkeypatch):
+    calls = []
+    monkeypatch.setattr(ray, "init", lambda *given, **options: calls.append((given, options, os.environ["HOME"])))
+    monkeypatch.setenv("RAY_ADDRESS", "auto")
+    with weftnn.ray.cluster(namespace="texts"):
+        assert calls == [(("auto",), {"namespace": "texts"}, os.environ["HOME"])]
 
 
 def rows_of(*rows):
