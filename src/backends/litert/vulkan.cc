@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "base/error.h"
@@ -75,7 +76,9 @@ void check_vulkan_gpu() {
     for (uint32_t index = 0; index < count; ++index) {
       DeviceProperties properties{};
       describe(groups[index].devices[0], &properties);
-      has_gpu = has_gpu || properties.type != cpu_type;
+      // No system installs SwiftShader as a driver, so whoever has it wants it, to test without a GPU.
+      has_gpu =
+          has_gpu || properties.type != cpu_type || std::string_view(properties.name.data()).starts_with("SwiftShader");
     }
     destroy(instance, nullptr);
   }

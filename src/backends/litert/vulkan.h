@@ -4,7 +4,7 @@
 
 namespace weft::litert {
 
-// Throws unless Vulkan has a device that is not a CPU.
+// Throws unless Vulkan has a device that is not a CPU, or SwiftShader.
 void check_vulkan_gpu();
 
 }  // namespace weft::litert
