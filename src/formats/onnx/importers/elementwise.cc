@@ -4,6 +4,7 @@
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/normalization.h"
 #include "formats/onnx/importers/ranges.h"
+#include "formats/onnx/importers/trigonometry.h"
 #include "ops/reduction.h"
 
 namespace weft::onnx {
@@ -108,7 +109,9 @@ Results is_inf(Call& call) {
   return fill(call.graph(), Scalar::from_integer(boolean, 0), x.shape());
 }
 
-Results where(Call& call) { return apply_named("where", {call.input(0, truths), call.input(1), call.input(2)}); }
+Results where(Call& call) {
+  return with_intended_phase(apply_named("where", {call.input(0, truths), call.input(1), call.input(2)}));
+}
 
 }  // namespace
 

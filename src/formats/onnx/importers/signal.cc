@@ -1,8 +1,13 @@
 // Spectra, and the windows and filters around them.
+#include "formats/onnx/importers/signal.h"
+
+#include <algorithm>
+#include <array>
 #include <numbers>
 
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/routines/fourier.h"
+#include "rewrites/maps.h"
 
 namespace weft::onnx {
 namespace {
@@ -22,6 +27,39 @@ Value as_complex(Value x) {
 Value transform(Value signals, int axis, bool inverse) {
   const int last = signals.rank() - 2;
   return move_axis(routines::fourier_transform(move_axis(signals, axis, last), inverse), last, axis);
+}
+
+// A real signal's bins mirror each other, so the two that are their own mirror images are real. The transform leaves
+// rounding error there, whose sign would decide between phases of pi and -pi.
+Value spectrum_of(Value signals, int axis, bool inverse, bool is_known_real) {
+  const Value spectrum = transform(signals, axis, inverse);
+  const int parts = signals.rank() - 1;
+  const Value doubled = positions(signals.graph(), signals.size(axis)) * 2.0;
+  const Value is_own_mirror =
+      map(ScalarOp::bit_or, {is_equal(doubled, 0.0), is_equal(doubled, size_like(doubled, signals.size(axis)))});
+  Value is_zero = both(along(is_own_mirror, axis, signals.rank()), is_equal(positions(signals.graph(), 2), 1.0));
+  if (!is_known_real) {
+    const Value largest = reduce(Combiner::max, map(ScalarOp::abs, slice(signals, parts, 1, 1)), {axis});
+    is_zero = both(is_zero, with_new_axis(is_equal(largest, 0.0), axis));
+  }
+  return select(is_zero, 0.0, spectrum);
+}
+
+bool is_spectrum(Value value) {
+  const auto* map = value.as<ir::Map>();
+  if (map == nullptr || map->expression.instructions().back().op != ScalarOp::select) return false;
+  const Value bins = value.node().operands.back();
+  return (bins.as<ir::View>() != nullptr ? bins.operand(0) : bins).node().name() == "DFT";
+}
+
+// Whether it picks from its first operand, or scales that by one number which is not known to be negative or 0.
+bool keeps_phase(Value value) {
+  constexpr auto moves = std::to_array<std::string_view>(
+      {"gather", "identity", "reshape", "slice", "split", "squeeze", "transpose", "unsqueeze", "view"});
+  const std::string_view name = value.node().name();
+  if (name != "mul" && name != "div") return std::ranges::count(moves, name) > 0;
+  const std::optional<Scalar> known = rewrites::uniform_value(before_casts(value.operand(1)));
+  return same(product(value.operand(1).shape()), 1) && (!known || known->real() > 0);
 }
 
 Value one_side(Value spectrum, int axis) { return slice(spectrum, axis, 0, spectrum.size(axis) / 2 + 1); }
@@ -48,7 +86,7 @@ Results dft(Call& call) {
   check(length > 0, "the length is {}, but must be 1 or more", length);
   const DataType type = call.input(0).type();
   if (inverse && onesided) return cast(from_one_side(x, axis, length), type);
-  const Value y = transform(with_length(x, axis, length), axis, inverse);
+  const Value y = spectrum_of(with_length(x, axis, length), axis, inverse, same(call.input(0).shape().back(), 1));
   return cast(onesided ? one_side(y, axis) : y, type);
 }
 
@@ -66,7 +104,7 @@ Results stft(Call& call) {
                             {x.size(0), (x.size(1) - length) / step + 1, length, 2});
   // Rounded products can cancel to a bin of exactly 0, whose phase a vocoder would then compute as 0 / 0.
   const Value tapered = window ? cast(frames, float64) * along(cast(window, float64), 2, 4) : frames;
-  const Value spectra = transform(tapered, 2, false);
+  const Value spectra = spectrum_of(tapered, 2, false, given.rank() == 2 || same(given.size(2), 1));
   return cast(call.flag("onesided", true) ? one_side(spectra, 2) : spectra, given.type());
 }
 
@@ -106,6 +144,12 @@ Results mel_weight_matrix(Call& call) {
 }
 
 }  // namespace
+
+Value spectrum_behind(Value value) {
+  value = before_casts(value);
+  while (keeps_phase(value)) value = before_casts(value.operand(0));
+  return is_spectrum(value) ? value : Value();
+}
 
 Family signal_importers() {
   return {
