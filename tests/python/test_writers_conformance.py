@@ -3,7 +3,8 @@
 import mlir_support
 import numpy as np
 import onnx
-from onnx_support import oracle
+import pytest
+from onnx_support import model_of, oracle
 from webnn_cases import cases_in, for_each_file
 
 import weftnn
@@ -52,3 +53,13 @@ def test_mlir_verifies_and_runs(file, tmp_path):
     small = {path: case for case, path in zip(cases, paths, strict=True) if "large" not in case.source["tags"]}
     results = mlir_support.run([(path, case.inputs.values(), case.expected) for path, case in small.items()])
     assert_no_faults(case.fault(outputs) for case, outputs in zip(small.values(), results, strict=True))
+
+
+@mlir_support.needs_mlir
+def test_mlir_stops_where_sizes_of_one_name_differ(tmp_path):
+    model = model_of("(float[N] a, float[N] b) => (float[N] y) { y = Add(a, b) }")
+    weftnn.convert(model.SerializeToString(), path := tmp_path / "net.mlir")
+    two, three = np.float32([1, 2]), np.float32([1, 2, 3])
+    assert mlir_support.run([(path, [two, two], [two])])[0][0].tolist() == [2, 4]
+    with pytest.raises(AssertionError, match="Stack dump"):
+        mlir_support.run([(path, [three, two], [three])])

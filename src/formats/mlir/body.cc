@@ -47,9 +47,15 @@ Body::Body(ir::Operands inputs) {
     const ir::Value input = inputs[position];
     for (int axis = 0; axis < input.rank(); ++axis) {
       const std::optional<int> slot = ir::Tape::slot(input.size(axis));
-      if (!slot || measures_.contains(*slot)) continue;
-      measures_[*slot] =
+      if (!slot) continue;
+      const std::string measure =
           shared(format("tensor.dim %arg{}, {} : {}", position, index(axis), spell(input.tensor_type())));
+      const auto [first, is_new] = measures_.emplace(*slot, measure);
+      if (is_new) continue;
+      // The function reads a size once, and would run past the end of another argument that is shorter.
+      const std::string is_equal = shared(format("arith.cmpi eq, {}, {} : index", first->second, measure));
+      prologue_ += format("  cf.assert {}, \"axis {} of argument {} differs from an earlier axis of its name\"\n",
+                          is_equal, axis, position);
     }
   }
 }
