@@ -1,6 +1,7 @@
 #include "formats/tflite/emitter.h"
 
 #include "base/error.h"
+#include "formats/tflite/port_type.h"
 #include "formats/writing/narrow.h"
 #include "ir/primitives.h"
 #include "ir/tape.h"
@@ -12,26 +13,23 @@ using ir::Value;
 
 Sizes sizes_of(Value value) { return ir::Sizes()(value.shape()); }
 
-// At the edges, a 4-bit element has a byte.
-DataType stored_as(DataType type) { return type == int4 ? int8 : (type == uint4 ? uint8 : type); }
-
 }  // namespace
 
 DataType carried_as(DataType type) {
-  type_code(stored_as(type));
+  type_code(port_type(type));
   if (type == boolean) return boolean;
   return is_float(type) ? float32 : (type == int64 || type == uint32 ? int64 : int32);
 }
 
 void Emitter::input(Value value, const std::string& name) {
-  define(value, cast(Draft::input(name, stored_as(value.type()), sizes_of(value)), carried_as(value.type())));
+  define(value, cast(Draft::input(name, port_type(value.type()), sizes_of(value)), carried_as(value.type())));
 }
 
 // Each output has a tensor of its own, which an operator writes. LiteRT would fold the reshape of a constant, and then
 // leave the caller's buffer unwritten.
 void Emitter::output(Value value, const std::string& name) {
   const Tensor result = tensor(value);
-  const DataType type = stored_as(value.type());
+  const DataType type = port_type(value.type());
   const bool is_scalar = result.shape.empty();
   Draft::output(name, type != result.type || is_scalar || !result.varies
                           ? apply(Builtin::cast, {result}, type, result.shape)

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <unordered_set>
 
 #include "base/error.h"
+#include "formats/tosa/writing/division.h"
+#include "formats/tosa/writing/int64.h"
 #include "formats/tosa/writing/operators.h"
 #include "formats/writing/basic.h"
 #include "formats/writing/emit_all.h"
@@ -52,6 +55,7 @@ const Spelling* spelling_of(ScalarOp op) {
       {sub, {kind::Sub{}, numbers}},
       {mul, {kind::Mul{}, numbers}},
       {div, {kind::IntDiv{}, {float32, int32, int64}}},
+      {rem, {kind::IntDiv{}, {int32, int64}}},
       {pow, {kind::Pow{}, {float32}}},
       {min, {kind::Minimum{}, numbers}},
       {max, {kind::Maximum{}, numbers}},
@@ -90,11 +94,25 @@ Value respell(ScalarOp op, ir::Operands arguments) {
 
 constexpr writing::Dialect dialect{emitting::has_operator, types_of, InputLayout::nhwc, respell};
 
+bool is_constant_with_repeats(Value indices) {
+  const auto* literal = indices.as<ir::Literal>();
+  if (literal == nullptr) return false;
+  std::unordered_set<int64_t> seen;
+  for (int64_t index = 0; index < literal->data.descriptor().element_count(); ++index) {
+    if (!seen.insert(literal->data.element(index).integer()).second) return true;
+  }
+  return false;
+}
+
 // Writes one basic operation.
 class BasicWriter {
  public:
-  BasicWriter(Emitter& out, Value result)
-      : out_(out), result_(result), type_(carried_as(result.type())), shape_(sizes_of(result.shape())) {}
+  BasicWriter(Emitter& out, Value result, bool is_magnified)
+      : out_(out),
+        result_(result),
+        type_(carried_as(result.type())),
+        shape_(sizes_of(result.shape())),
+        is_magnified_(is_magnified) {}
 
   Handle operator()(const writing::Pointwise& pointwise) const {
     const ScalarOp op = pointwise.op;
@@ -108,9 +126,10 @@ class BasicWriter {
     const Spelling& spelling = *spelling_of(op);
     const auto zero = [&](DataType of) { return out_.number(Scalar::from_integer(of, 0)); };
     if (op == ScalarOp::cast) return cast(x[0]);
-    if (op == ScalarOp::sqrt) return finish(kind::Reciprocal{}, {finish(spelling.kind, x)});
-    if (op == ScalarOp::div && is_float(type))
-      return finish(kind::Mul{}, {x[0], out_.apply(kind::Reciprocal{}, {x[1]}), zero(int8)});
+    if (op == ScalarOp::sqrt) return square_root(out_, x[0], is_magnified_);
+    if (op == ScalarOp::div && is_float(type)) return quotient(out_, x[0], x[1], is_magnified_);
+    if (op == ScalarOp::rem)
+      return finish(kind::Sub{}, {x[0], finish(kind::Mul{}, {finish(spelling.kind, x), x[1], zero(int8)})});
     if (op == ScalarOp::mul) x.push_back(zero(int8));
     if (op == ScalarOp::neg) x.resize(3, zero(type));
     if (op == ScalarOp::less || op == ScalarOp::less_equal) std::swap(x[0], x[1]);
@@ -182,7 +201,7 @@ class BasicWriter {
 
   Handle operator()(const writing::ScatterRows& scatter) const {
     if (scatter.combiner) fail(ErrorKind::unsupported, "TOSA has no scatter that combines");
-    if (result_.operand(1).size(0) > result_.size(0))
+    if (result_.operand(1).size(0).force() > shape_[0] || is_constant_with_repeats(result_.operand(1)))
       fail(ErrorKind::unsupported, "TOSA has no scatter that repeats an index");
     return pick(kind::Scatter{});
   }
@@ -223,10 +242,13 @@ class BasicWriter {
   Value result_;
   DataType type_;
   Sizes shape_;
+  bool is_magnified_;
 };
 
-Handle write_node(Emitter& out, const ir::Node& node) {
-  if (const auto* basic = node.as<writing::Basic>()) return std::visit(BasicWriter(out, Value(node)), basic->kind);
+Handle write_node(Emitter& out, const ir::Node& node, bool is_magnified) {
+  if (const auto* overflow = node.as<emitting::Overflow>()) throw Error(ErrorKind::unsupported, overflow->reason);
+  if (const auto* basic = node.as<writing::Basic>())
+    return std::visit(BasicWriter(out, Value(node), is_magnified), basic->kind);
   if (!emitting::has_operator(node)) fail(ErrorKind::unsupported, "weft does not write {} as TOSA", node.name());
   return emitting::write_operator(out, node);
 }
@@ -234,9 +256,14 @@ Handle write_node(Emitter& out, const ir::Node& node) {
 }  // namespace
 
 std::vector<std::byte> encode(ir::Graph& graph, const writing::Interface& interface) {
+  emitting::fold_casts_to_int64(graph);
   simplify(graph, dialect);
+  emitting::fit_into_int32(graph);
+  const std::unordered_set<Value> magnified = emitting::magnified_values(graph);
   Emitter out(interface);
-  writing::emit_all(graph, interface, file_kind, out, write_node);
+  writing::emit_all(graph, interface, file_kind, out, [&](Emitter& to, const ir::Node& node) {
+    return write_node(to, node, magnified.contains(Value(node)));
+  });
   return out.build();
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <concepts>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -63,6 +64,13 @@ struct Basic {
   Kind kind;
   ir::TensorType result;
 };
+
+// Nothing unless the node is a Pointwise.
+std::optional<ir::ScalarOp> scalar_op_of(const ir::Node& node);
+// Whether each element of the node's result is one of an operand's, or a Pad's value. A Pointwise never counts.
+bool is_movement(const ir::Node& node);
+// Which of a node's operands holds the indices of a GatherRows or a ScatterRows, or the condition of a select.
+bool is_selector(const ir::Node& node, size_t operand);
 
 ir::Value add_basic(ir::Graph& graph, Basic::Kind kind, ir::TensorType result, std::vector<ir::Value> operands = {});
 // With the type of the first operand.

@@ -23,15 +23,6 @@ Value magnitude(Value x) { return map(ScalarOp::abs, x); }
 Value complement(Value x) { return map(ScalarOp::bit_not, x); }
 Value number_like(Value x, double number) { return fill(x.graph(), Scalar::from_real(x.type(), number), {}); }
 
-Value scalar_literal(ir::Graph& graph, Scalar number) {
-  // A literal has no 4-bit type.
-  const DataType type = bit_width(number.type()) == 4 ? int8 : number.type();
-  Memory memory(element_size(type));
-  number.cast(type).store(memory.data());
-  const Value stored = literal(graph, {{type}, std::move(memory)});
-  return type == number.type() ? stored : pointwise(ScalarOp::cast, number.type(), {&stored, 1});
-}
-
 // Formulas
 
 Value round_even(Value x) {
@@ -161,9 +152,7 @@ Value saturating_cast(Value x, DataType type) {
 Value restate_cast(Value x, DataType type) {
   if (x.type() == type) return x;
   // WebNN's truth values are uint8, and mostly turn back into what they were.
-  const auto* basic = x.as<Basic>();
-  const auto* step = basic != nullptr ? std::get_if<Pointwise>(&basic->kind) : nullptr;
-  if (step != nullptr && step->op == ScalarOp::cast && x.operand(0).type() == boolean)
+  if (scalar_op_of(x.node()) == ScalarOp::cast && x.operand(0).type() == boolean)
     return restate_cast(x.operand(0), type);
   if (type == boolean) return map(ScalarOp::not_equal, {x, 0.0});
   return is_float(x.type()) && !is_float(type) ? saturating_cast(x, type) : pointwise(ScalarOp::cast, type, {&x, 1});
@@ -180,8 +169,9 @@ Value guarded(ScalarOp op, DataType type, const Arguments& x) {
     if (!is_signed_integer(type)) return select(is_zero, 0.0, with(divisor));
     // A processor also traps when the lowest number is divided by -1.
     const Value negates = equal(x[1], -1.0);
-    const Value result = with(select(negates, 1.0, divisor));
-    return select(is_zero, 0.0, select(negates, -result, result));
+    // The sign is a factor, since TOSA forbids negating the lowest number even where that result is not chosen.
+    const Value sign = select(is_zero, 0.0, select(negates, -1.0, Scalar::from_integer(type, 1)));
+    return with(select(negates, 1.0, divisor)) * sign;
   }
   const double last = bit_width(type) - 1;
   if ((op == ScalarOp::shift_left || op == ScalarOp::shift_right) &&
@@ -224,6 +214,15 @@ Value positions(ir::Graph& graph, const Shape& shape, int axis) {
 }
 
 }  // namespace
+
+Value scalar_literal(ir::Graph& graph, Scalar number) {
+  // A literal has no 4-bit type.
+  const DataType type = bit_width(number.type()) == 4 ? int8 : number.type();
+  Memory memory(element_size(type));
+  number.cast(type).store(memory.data());
+  const Value stored = literal(graph, {{type}, std::move(memory)});
+  return type == number.type() ? stored : pointwise(ScalarOp::cast, number.type(), {&stored, 1});
+}
 
 Value pointwise(ScalarOp op, DataType type, ir::Operands arguments) {
   ir::Graph& graph = arguments[0].graph();

@@ -52,7 +52,10 @@ Value as_position(Value index, Dim size) {
   if (index.type() == uint64) index = min(index, cast(number(size - 1), uint64));
   const bool may_be_negative = is_signed_integer(index.type());
   index = min(cast(index, int64), number(size - 1));
-  return may_be_negative ? select(map(ScalarOp::less, {index, 0.0}), max(index + number(size), 0.0), index) : index;
+  if (!may_be_negative) return index;
+  // Both ends are cut off before any arithmetic, so that a format with narrower integers can see that it fits.
+  index = max(index, number(-size));
+  return select(map(ScalarOp::less, {index, 0.0}), index + number(size), index);
 }
 
 // A tensor as a matrix, and the points of a gather or scatter as its rows. The columns are those axes that every point

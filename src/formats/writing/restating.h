@@ -35,6 +35,8 @@ ir::Value unstretched(ir::Value value);
 
 // A map -> Pointwise operations that the format has.
 ir::Value restate_map(ir::Value value, const Dialect& dialect);
+// A number of rank 0, as a Pointwise takes it.
+ir::Value scalar_literal(ir::Graph& graph, Scalar number);
 // One operation as it stands, on operands that broadcast.
 ir::Value pointwise(ir::ScalarOp op, DataType type, ir::Operands arguments);
 

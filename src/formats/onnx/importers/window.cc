@@ -164,7 +164,9 @@ Value winners(Value x, Value maxima, const ops::Pool2d& op, bool column_major) {
   const Scalar nowhere = Scalar::highest(int64);
   const Value candidates =
       select(wins, windows_of(reshape(places, x.shape()), window, maxima.shape(), nowhere), nowhere);
-  const Value first = reduce(Combiner::min, candidates, axis_range(x.rank(), candidates.rank()));
+  // The bound shows a format without int64 that the result fits.
+  const Value first = min(reduce(Combiner::min, candidates, axis_range(x.rank(), candidates.rank())),
+                          size_like(places, places.size(0)));
   if (!column_major) return first;
   Axes order = axis_range(0, x.rank());
   std::reverse(order.begin() + 2, order.end());

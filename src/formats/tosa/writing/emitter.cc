@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "formats/tosa/port_type.h"
 #include "ir/primitives.h"
 
 namespace weft::tosa::emitting {
@@ -19,7 +20,7 @@ const std::map<DataType, DType>& wire_types() {
   return types;
 }
 
-DataType stored_as(DataType type) { return type == uint8 ? int8 : (type == uint16 ? int16 : carried_as(type)); }
+DataType stored_as(DataType type) { return carried_as(port_type(type)); }
 
 Declaration declare(const Handle& handle) {
   const auto fits = [](int64_t size) { return size > 0 && std::in_range<int32_t>(size); };
@@ -29,14 +30,10 @@ Declaration declare(const Handle& handle) {
   return {handle.name, wire_types().at(handle.type), {handle.shape.begin(), handle.shape.end()}};
 }
 
-// An end of int64's range only ever stands for "beyond everything".
+// An int64 saturates, as fit_into_int32 expects.
 Scalar narrowed(Scalar value) {
   if (value.type() != int64) return value.cast(carried_as(value.type()));
-  if (value == Scalar::lowest(int64)) return Scalar::lowest(int32);
-  if (value == Scalar::highest(int64)) return Scalar::highest(int32);
-  if (!std::in_range<int32_t>(value.integer()))
-    fail(ErrorKind::unsupported, "TOSA has no int64, and int32 cannot hold {}", value);
-  return value.cast(int32);
+  return Scalar::from_real(int32, value.real());
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ struct Handle {
   Sizes shape;
 };
 
-// The type that holds the same values inside a graph. int64 is taken to fit int32. Throws if there is none.
+// The type that holds the same values inside a graph. For int64, see int64.h. Throws if there is none.
 DataType carried_as(DataType type);
 Sizes sizes_of(const ir::Shape& shape);
 

@@ -63,7 +63,11 @@ bool reaches_image(const Node& node) {
   return true;
 }
 
-Handle convolve(Emitter& out, const Node& node, const OperatorKind& kind, const Handle& image, const Handle& filter) {
+// Without `local_bound`, a device may use a method such as Winograd's, which spreads a large value's rounding error to
+// results that do not depend on it.
+template <class Kind>
+Handle convolve(Emitter& out, const Node& node, Kind kind, const Handle& image, const Handle& filter) {
+  kind.local_bound = true;
   const Handle zero = zero_like(out, node.operands[0]);
   const Value bias = Value(node).operand(2);
   return finish(out, node, kind, {image, filter, bias ? out.handle(bias) : zero, zero, zero});
