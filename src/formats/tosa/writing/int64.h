@@ -7,7 +7,7 @@
 // - What may not fit is saturated to int32. That is enough to move it, clamp it, compare it with a smaller number, or
 //   use it as an index.
 // - Sums below 2^46, and their products and quotients by small numbers, are also kept exactly, as high * 2^16 + low in
-// two int32s. So the running total of an attention mask, less 1, is a right position whatever the mask holds.
+//   two int32s. So the running total of an attention mask, less 1, is a right position whatever the mask holds.
 //
 // Any other use of a value that may not fit is refused, and so is such an output.
 #pragma once
