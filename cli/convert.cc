@@ -1,8 +1,6 @@
 // weft convert
-#include <algorithm>
-
-#include "api/model_files.h"
 #include "api/model_saving.h"
+#include "api/type_changes.h"
 #include "base/budget.h"
 #include "base/error.h"
 #include "commands.h"
@@ -23,16 +21,6 @@ Map by_name(const std::vector<std::string>& assignments, Parse parse) {
   return map;
 }
 
-// TOSA has no int64, and nothing in the file can check that the values fit what stands for it.
-void note_narrowed_ports(const std::vector<Port>& given, const std::vector<Port>& written) {
-  for (const Port& port : written) {
-    const auto source = std::ranges::find(given, port.name, &Port::name);
-    if (source == given.end() || source->data_type != int64 || port.data_type == int64) continue;
-    note(format("{} is {} in the file, not int64; its values, and all that are computed in int64, must fit that",
-                quote(port.name), port.data_type));
-  }
-}
-
 }  // namespace
 
 void convert(const ConvertOptions& options) {
@@ -43,10 +31,7 @@ void convert(const ConvertOptions& options) {
   for (const auto& [name, shape] : fixed.shapes) check_input_name(model, name);
   for (const auto& [name, value] : fixed.values) check_input_name(model, name);
   save_model(model, options.target, fixed);
-  if (extension_of(options.target) != ".tosa") return;
-  const Model written = Model::load(options.target, limits_in_force());
-  note_narrowed_ports(model.inputs(), written.inputs());
-  note_narrowed_ports(model.outputs(), written.outputs());
+  for (const TypeChange& change : type_changes(model, options.target, fixed)) note(describe(change));
 }
 
 }  // namespace weft::cli

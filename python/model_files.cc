@@ -9,6 +9,7 @@
 
 #include "api/model_saving.h"
 #include "api/state.h"
+#include "api/type_changes.h"
 #include "base/budget.h"
 #include "base/file.h"
 #include "definitions.h"
@@ -35,12 +36,16 @@ Model read(const Place& place, const Limits& limits) {
   return std::move(model).value();
 }
 
-void save(const Model& model, const fs::path& path, const Shapes& shapes, const Values& values) {
+// Gives a sentence for each input or output whose type changes.
+std::vector<std::string> save(const Model& model, const fs::path& path, const Shapes& shapes, const Values& values) {
   writing::FixedInputs fixed{shapes};
   for (const auto& [name, value] : values) {
     fixed.values[name] = std::visit([](auto number) { return Number(number); }, value);
   }
   without_gil([&](const Gil&) { save_model(model, path, fixed); });
+  std::vector<std::string> changes;
+  for (const TypeChange& change : type_changes(model, path, fixed)) changes.push_back(describe(change));
+  return changes;
 }
 
 nb::bytes to_bytes(std::span<const std::byte> bytes) { return nb::bytes(bytes.data(), bytes.size()); }

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "weft/descriptor.h"
@@ -12,6 +13,15 @@
 #include "weft/limits.h"
 
 namespace weft {
+
+// An input or output that has another type in a file than in the model, because the format lacks its own.
+struct TypeChange {
+  std::string name{};
+  DataType in_model = float32;
+  DataType in_file = float32;
+
+  bool operator==(const TypeChange&) const = default;
+};
 
 // Immutable; copies share the weights.
 class WEFT_API Model {
@@ -23,6 +33,8 @@ class WEFT_API Model {
 
   // Writes the format that the extension names. docs/formats.md lists them, and the files that weights may go to.
   void save(const std::filesystem::path& path) const;
+  // The inputs, and then the outputs, that `save(path)` gives another type. Only the extension is read.
+  std::vector<TypeChange> type_changes(const std::filesystem::path& path) const;
 
   // In the file's order.
   const std::vector<Port>& inputs() const;

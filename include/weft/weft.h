@@ -166,6 +166,11 @@ WEFT_API WeftStatus weft_model_load_bytes(const void* data, size_t byte_length, 
                                           size_t limit_count, WeftModel** model);
 // In the format that the extension names. docs/formats.md lists them, and the files that weights may go to.
 WEFT_API WeftStatus weft_model_save(const WeftModel* model, const char* path);
+// Calls `visit` for each input, and then each output, that saving to `path` gives another type.
+WEFT_API WeftStatus weft_model_type_changes(const WeftModel* model, const char* path,
+                                            void (*visit)(const char* name, WeftDataType in_model, WeftDataType in_file,
+                                                          void* user),
+                                            void* user);
 WEFT_API void weft_model_destroy(WeftModel* model);
 // A port lasts as long as its model, and is null past the last. A null model has none.
 WEFT_API size_t weft_model_input_count(const WeftModel* model);

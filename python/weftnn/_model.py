@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, final
 
@@ -54,7 +55,7 @@ class Model(_core.CompiledModel):
         values: Mapping[str, float] | None = None,
     ) -> None:
         """Writes the format that the extension names. `shapes` and `values` are as for `convert`."""
-        self._origin.source.save(path, fixed_shapes(shapes), fixed_values(values))
+        _save(self._origin, path, shapes, values)
 
     def __repr__(self) -> str:
         inputs, outputs = (
@@ -64,6 +65,13 @@ class Model(_core.CompiledModel):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._origin.contents(), self._settings, self._limits)
+
+
+def _save(
+    origin: Origin, path: FilePath, shapes: Mapping[str, Sequence[int]] | None, values: Mapping[str, float] | None
+) -> None:
+    for change in origin.source.save(path, fixed_shapes(shapes), fixed_values(values)):
+        warnings.warn(f"{path}: {change}", RuntimeWarning, stacklevel=3)
 
 
 def _unpickle(contents: Contents, settings: dict[str, Any], limits: Limits | None = None) -> Model:
@@ -101,5 +109,6 @@ def convert(
     """Writes a model in the format that the target's extension names, without compiling it.
 
     `shapes` fixes the shapes of inputs, and `values` turns inputs into constants whose elements all have one value.
+    It warns of each input or output that has another type in the file.
     """
-    read(source, plain_limits(limits)).source.save(target, fixed_shapes(shapes), fixed_values(values))
+    _save(read(source, plain_limits(limits)), target, shapes, values)

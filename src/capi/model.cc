@@ -26,6 +26,18 @@ WeftStatus weft_model_save(const WeftModel* model, const char* path) {
   return guarded([&] { required(model, "model").model.save(text(path, "path")); });
 }
 
+WeftStatus weft_model_type_changes(const WeftModel* model, const char* path,
+                                   void (*visit)(const char* name, WeftDataType in_model, WeftDataType in_file,
+                                                 void* user),
+                                   void* user) {
+  return guarded([&] {
+    const Model& source = required(model, "model").model;
+    if (visit == nullptr) fail(ErrorKind::invalid_argument, "visit is null");
+    for (const auto& [name, in_model, in_file] : source.type_changes(text(path, "path")))
+      visit(name.c_str(), static_cast<WeftDataType>(in_model), static_cast<WeftDataType>(in_file), user);
+  });
+}
+
 void weft_model_destroy(WeftModel* model) { delete model; }
 
 size_t weft_model_input_count(const WeftModel* model) { return model != nullptr ? model->inputs.size() : 0; }

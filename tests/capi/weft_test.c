@@ -254,6 +254,28 @@ static void check_flatten(WeftModel* model) {
   weft_graph_destroy(graph);
 }
 
+static void count_narrowed(const char* name, WeftDataType in_model, WeftDataType in_file, void* user) {
+  int* count = user;
+  CHECK(strcmp(name, *count == 0 ? "x" : "y") == 0 && in_model == WEFT_INT64 && in_file == WEFT_INT32);
+  ++*count;
+}
+
+static void test_type_changes(void) {
+  start_case("type changes");
+  const char text[] = "webnn_graph \"g\" v2 { inputs { x: i64[2]; } nodes { y = identity(x); } outputs { y; } }";
+  WeftModel* model = NULL;
+  OK(weft_model_load_bytes(text, strlen(text), NULL, 0, &model));
+  int count = 0;
+  OK(weft_model_type_changes(model, "model.onnx", count_narrowed, &count));
+  CHECK(count == 0);
+  OK(weft_model_type_changes(model, "model.TOSA", count_narrowed, &count));
+  CHECK(count == 2);
+  REFUSED(weft_model_type_changes(NULL, "model.tosa", count_narrowed, &count), "model is null");
+  REFUSED(weft_model_type_changes(model, NULL, count_narrowed, &count), "path is null");
+  REFUSED(weft_model_type_changes(model, "model.tosa", NULL, NULL), "visit is null");
+  weft_model_destroy(model);
+}
+
 static void test_file(const char* path) {
   start_case(path);
   WeftModel* model = make_flatten();
@@ -363,6 +385,7 @@ int main(void) {
   test_builder_refusals();
   test_file("flatten.webnn");
   test_file("flatten.json");
+  test_type_changes();
   test_limits_and_stops();
   test_null_models_and_graphs();
   test_linalg();

@@ -1,5 +1,6 @@
 """weft convert."""
 
+import functools
 import itertools
 import json
 import re
@@ -132,6 +133,38 @@ def test_every_node_that_another_format_lacks_is_listed(target):
     assert result.returncode == 1
     assert re.findall(r'^  "(\w)": .*float64', result.stderr, re.M)[:2] == ["a", "b"]
     assert [path.name for path in Path().iterdir()] == ["net.onnx"]
+
+
+PORTS = "(int64[2] ids, uint8[2] mask, int64 k) => (uint8[2] y) { i = Min(ids, k)  y = Gather(mask, i) }"
+CHANGES = [
+    '"ids" is int32 in the file, not int64',
+    '"mask" is int8 in the file, not uint8, with the same bits',
+    '"y" is int8 in the file, not uint8, with the same bits',
+]
+
+
+def test_the_command_says_which_ports_change_their_type():
+    result = weft("convert", onnx_file(PORTS), "net.tosa", "--value", "k=1")
+    assert (result.returncode, result.stderr.splitlines()) == (0, [f"weft: note: {change}" for change in CHANGES])
+    written = weftnn.load("net.tosa")
+    assert [port.dtype for port in [*written.inputs.values(), *written.outputs.values()]] == ["int32", "int8", "int8"]
+    output_of("convert", "net.tosa", "again.tosa")
+    output_of("convert", "net.onnx", "net.tflite")
+
+
+def test_python_warns_of_ports_that_change_their_type():
+    source = onnx_file(PORTS)
+    for write in (functools.partial(weftnn.convert, source), weftnn.load(source).save):
+        with pytest.warns(RuntimeWarning) as caught:
+            write("net.tosa", values={"k": 1})
+        assert [(str(each.message), each.filename) for each in caught] == [
+            (f"net.tosa: {change}", __file__) for change in CHANGES
+        ]
+
+
+def test_litert_gives_four_bits_a_byte():
+    result = weft("convert", onnx_file("(uint4[2] x) => (float[2] y) { y = Cast<to=1>(x) }"), "net.tflite")
+    assert (result.returncode, result.stderr) == (0, 'weft: note: "x" is uint8 in the file, not uint4\n')
 
 
 def test_other_weights_are_not_overwritten():
