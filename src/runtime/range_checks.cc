@@ -18,13 +18,10 @@ ir::Value before_repeats(ir::Value value) {
   return value;
 }
 
-// int64[2]
-ir::Value extremes_of(ir::Value value) {
+// int64[1]
+ir::Value extreme_of(ir::Value value, ir::Combiner combiner) {
   if (value.type() == boolean) value = cast(value, int32);
-  const auto extreme = [&](ir::Combiner combiner) {
-    return reshape(reduce(combiner, value, ops::axis_range(0, value.rank())), {1});
-  };
-  return cast(ir::concat({extreme(ir::Combiner::min), extreme(ir::Combiner::max)}, 0), int64);
+  return cast(reshape(reduce(combiner, value, ops::axis_range(0, value.rank())), {1}), int64);
 }
 
 }  // namespace
@@ -47,14 +44,14 @@ RangeChecks::RangeChecks(ir::Graph& graph, std::span<const ir::Node* const> node
   std::vector<ir::Value> parts;
   std::unordered_map<ir::Value, size_t> positions;
   for (const bool of_data : {false, true}) {
-    std::vector<ir::Value> group;
     for (const ir::Node* node : found) {
       const ir::Value subject = before_repeats(node->operands[1]);
       if (varies[subject.node().id] != of_data || !positions.emplace(subject, 2 * positions.size()).second) continue;
       graph.set_label(node->label);
-      group.push_back(extremes_of(subject));
+      parts.push_back(extreme_of(subject, ir::Combiner::min));
+      parts.push_back(extreme_of(subject, ir::Combiner::max));
     }
-    if (!group.empty()) parts.push_back(ir::concat(std::move(group), 0));
+    if (!of_data && !parts.empty()) parts = {ir::concat(parts, 0)};
   }
   for (const ir::Node* node : found) {
     const ir::Value subject = node->operands[1];

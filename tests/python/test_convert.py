@@ -65,7 +65,10 @@ def test_a_network_keeps_its_answers_and_its_steps(name):
         report = json.loads(output_of("bench", path, "--inputs", f"{name}.npz", "--profile", "--json"))
         return [(step["kernel"], step["label"]) for step in report["steps"]]
 
-    assert steps("net.webnn") == steps(str(source))
+    # An ONNX model ends by finding the extremes of its indices, which WebNN clamps instead.
+    kept, original = steps("net.webnn"), steps(str(source))
+    assert kept == original[: len(kept)]
+    assert all(label.startswith("/Gather") for _, label in original[len(kept) :])
 
 
 def test_a_decision_on_a_free_size_is_never_baked_in():

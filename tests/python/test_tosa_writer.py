@@ -156,7 +156,7 @@ def clipped(body):
         ("d = Clip(b, one, rows)  y = Div(a, d)", "int64"),
         ("d = Clip(b, one, rows)  m = Cast<to=6>(a)  n = Cast<to=6>(d)  y = Div(m, n)", "int32"),
         ("y = Mod(a, seven)", "int64"),
-        ("y = Mod<fmod=1>(a, b)", "int64"),
+        ("p = Equal(b, zero)  d = Where(p, one, b)  y = Mod<fmod=1>(a, d)", "int64"),
         ("s = Add(a, b)  y = Mod(s, rows)", "int64"),
         ("s = Mul(a, rows)  y = Div(s, most)", "int64"),
         ("y = Min(a, huge)", "int64"),
