@@ -198,6 +198,7 @@ struct PatchInput {
   const float* const* pixels;  // One for each point.
   int64_t rows;                // Of outputs.
   int64_t columns;
+  bool has_rim;  // False if it spans the whole image, so that its outermost pixels may all be padding.
   int64_t channels;
   const float* channel_gains;  // The square of how much each channel counts in the result. Whole vectors.
 };

@@ -163,7 +163,7 @@ HWY_FLATTEN bool transform_input(const PatchInput& given, float* points, int64_t
   }
 
   float total = sum_of_lanes(energies[cores]);
-  float least = total;
+  float least = patch.has_rim ? total : infinity;
   WEFT_UNROLL for (int core = 0; core < cores; ++core) {
     const float energy = sum_of_lanes(energies[core]);
     total += energy;

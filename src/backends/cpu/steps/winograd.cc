@@ -129,14 +129,16 @@ class WinogradTask final : public SumTask {
 
   void convolve_block(const Frame& frame, int64_t block, int64_t first_panel, int64_t end_panel, float* scratch) const {
     const float* gains = address(frame, sum_weights, {}) + panels_ * std::ssize(pixels_) * depth_ * panel_width_;
+    const bool has_rim = patches_across() > 1 || (shape_.down.taps > 1 && patches_down() > 1);
     // Those that are transformed fill it from the front, and the others from the back.
     std::array<Block, max_block_patches> patches;
     size_t transformed = 0;
     size_t direct = 0;
     for (int64_t number = patches_ * block / blocks_; number < patches_ * (block + 1) / blocks_; ++number) {
       const Block patch = patch_at(number);
-      const bool is_safe = transforms_.input({pixels_of(frame, patch).data(), patch.rows, patch.columns, depth_, gains},
-                                             scratch + transformed * round_up(depth_, 16), input_stride_);
+      const bool is_safe =
+          transforms_.input({pixels_of(frame, patch).data(), patch.rows, patch.columns, has_rim, depth_, gains},
+                            scratch + transformed * round_up(depth_, 16), input_stride_);
       patches[is_safe ? transformed++ : patches.size() - ++direct] = patch;
     }
     if (transformed > 0) multiply_points(frame, std::span(patches).first(transformed), first_panel, end_panel, scratch);
