@@ -58,12 +58,12 @@ std::vector<Value> long_reduction(Maker& maker) {
   return {reduce(maker, maker.tensor(float32, maker.shape(1 + maker.below(3), 400'000)))};
 }
 
-// Varied enough for Winograd's method, and yet such that direct sums are exact: odd multiples of 1/32, up to 3.
+// Varied enough for Winograd's method, and yet such that direct sums are exact: odd multiples of 2^-12, up to 3.
 Value varied_filter(Maker& maker, const std::vector<int64_t>& shape) {
   const OperandDescriptor descriptor{float32, shape};
   Memory memory(descriptor.byte_length());
   for (float& weight : std::span(memory.as<float>(), descriptor.element_count()))
-    weight = static_cast<float>(2 * maker.between(-48, 47) + 1) / 32;
+    weight = static_cast<float>(2 * maker.between(-6144, 6143) + 1) / 4096;
   return literal(maker.graph, Constant(descriptor, std::move(memory)));
 }
 

@@ -209,7 +209,9 @@ struct PanelTotals {
   float* positives;
   float* negatives;
   float* magnitudes;
-  float* row_magnitudes;  // A vector for each row instead, of which the lanes add up to its total.
+  // These have a vector for each row instead, of which the lanes add up to its total.
+  float* row_magnitudes;
+  float* row_nonzeros;
 };
 
 // The pixels of a result that one transform gives, or fewer at an edge. Their channels are contiguous.

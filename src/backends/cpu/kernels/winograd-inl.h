@@ -132,6 +132,15 @@ constexpr int core_at(WinogradSide side, int64_t pixel) {
   return pixel > 0 && pixel + 1 < side.points() ? static_cast<int>(pixel - 1) / core_length(side) : -1;
 }
 
+inline bool is_all_zeros(const PatchInput& patch, int pixels) {
+  Floats largest = splat(0);
+  for (int pixel = 0; pixel < pixels; ++pixel) {
+    for_each_chunk(patch.channels,
+                   [&](auto chunk) HWY_ATTR { largest = hn::Max(largest, hn::Abs(chunk.read(patch.pixels[pixel]))); });
+  }
+  return sum_of_lanes(largest) == 0;
+}
+
 // Of a patch's mean square to a core's. Errors then stay below about 5e-5 of what a window could give.
 inline constexpr float max_energy_ratio = 128;
 
@@ -170,6 +179,8 @@ HWY_FLATTEN bool transform_input(const PatchInput& given, float* points, int64_t
     if (core / cores_of(across) * 2 < patch.rows && core % cores_of(across) * 2 < patch.columns)
       least = std::min(least, energy);
   }
+  // The squares of values below 1e-19 vanish.
+  if (total == 0) return is_all_zeros(patch, down.points() * across.points());
   constexpr float pixels_per_core = float{down.points() * across.points()} / (core_length(down) * core_length(across));
   return total < infinity && total <= least * (pixels_per_core * max_energy_ratio);
 }
@@ -219,17 +230,20 @@ inline Winograd find_winograd(WinogradShape shape) {
 }
 
 inline void total_panel(const float* panel, int64_t rows, const PanelTotals& totals) {
+  const auto add_to = [](float* sums, Floats x) HWY_ATTR { store(load(sums) + x, sums); };
   for (int64_t at = 0; at < totals.width; at += lanes) {
     Floats positives = load(totals.positives + at);
     Floats negatives = load(totals.negatives + at);
     Floats magnitudes = load(totals.magnitudes + at);
     for (int64_t row = 0; row < rows; ++row) {
       const Floats weights = load(panel + row * totals.width + at);
-      positives = positives + hn::IfThenElseZero(hn::Gt(weights, splat(0)), splat(1));
-      negatives = negatives + hn::IfThenElseZero(hn::Lt(weights, splat(0)), splat(1));
+      const Floats is_positive = hn::IfThenElseZero(hn::Gt(weights, splat(0)), splat(1));
+      const Floats is_negative = hn::IfThenElseZero(hn::Lt(weights, splat(0)), splat(1));
+      positives = positives + is_positive;
+      negatives = negatives + is_negative;
       magnitudes = magnitudes + hn::Abs(weights);
-      float* of_row = totals.row_magnitudes + row * lanes;
-      store(load(of_row) + hn::Abs(weights), of_row);
+      add_to(totals.row_magnitudes + row * lanes, hn::Abs(weights));
+      add_to(totals.row_nonzeros + row * lanes, is_positive + is_negative);
     }
     store(positives, totals.positives + at);
     store(negatives, totals.negatives + at);

@@ -16,18 +16,26 @@ class FilterSurvey {
  public:
   FilterSurvey(const Kernels& kernels, int64_t taps, int64_t channels);
 
-  // Takes in a panel, [tap][channel][width]. False if one of its filters is of one sign, is mostly zeros, leaves out a
-  // tap, has only whole numbers or few distinct ones, or is not finite. One that is all zeros is exact in any method.
+  // Takes in a panel, [tap][channel][width]. False if one of its filters is of one sign, all but leaves out a tap, has
+  // few distinct or only round numbers, or is not finite. One that is all zeros is exact in any method.
   bool is_unstructured(const float* panel, int64_t width);
 
-  // For each input channel, the square of its weights' magnitude in the panels so far, as a share of the largest.
+  // Of all the panels: whether zeros make a filter blind to some of what others see. Whole filters and channels of
+  // zeros do not count, and nor does a lone zero, which chance can give.
+  bool has_blind_spots() const;
+
+  // For each input channel, the square of its weights' magnitude, as a share of the largest.
   void write_channel_gains(std::span<float> gains) const;
 
  private:
+  float total_of(const std::vector<float>& vectors, int64_t channel) const;
+
   const Kernels& kernels_;
   int64_t taps_;
   int64_t channels_;
-  std::vector<float> channel_magnitudes_;  // A vector for each.
+  std::vector<float> channel_magnitudes_;  // A vector for each, as for the next.
+  std::vector<float> channel_nonzeros_;
+  std::vector<float> filter_nonzeros_;  // Of those that have any.
 };
 
 }  // namespace weft::cpu

@@ -259,7 +259,7 @@ bool pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte*
     kernels.winograd(shape).filter(taps.as<float>(), packed, matrix);
   }
   survey.write_channel_gains({packed, static_cast<size_t>(channels)});
-  return true;
+  return !survey.has_blind_spots();
 }
 
 Step winograd_step(const Sums& sums, const WinogradPlan& plan, const Place& filters, const FilterLayout& layout) {
