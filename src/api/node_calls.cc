@@ -127,6 +127,8 @@ Operand NodeCalls::instruction(const ir::Expression& expression, int number, con
   const ir::Instruction& step = expression[number];
   require(step.op != ScalarOp::index && step.op != ScalarOp::size, free_sizes);
   if (step.op == ScalarOp::literal) return scalar(step.literal);
+  if (step.op == ScalarOp::rem && !is_float(step.type))
+    return apply("sub", {arguments[0], apply("mul", {apply("div", arguments), arguments[1]})});
   if (step.op != ScalarOp::cast) return apply(operator_for(step.op, step.type), arguments);
   const DataType from = arguments[0].data_type();
   if (step.type == boolean) return apply("notEqual", {arguments[0], scalar(Scalar::from_integer(from, 0))});

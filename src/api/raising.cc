@@ -13,6 +13,7 @@
 #include "formats/writing/faults.h"
 #include "formats/writing/folding.h"
 #include "ir/primitives.h"
+#include "ir/range_check.h"
 #include "ops/signature.h"
 
 namespace weft {
@@ -24,7 +25,8 @@ class Raiser {
       : trace_(source, fixed, webnn_file_kind, writing::FreeSizes::kept) {}
 
   Model run() {
-    const ir::Graph& graph = trace_.graph();
+    ir::Graph& graph = trace_.graph();
+    ir::drop_range_checks(graph);
     for (const ir::Value input : graph.inputs()) {
       const Port& port = trace_.interface().inputs[input.as<ir::Input>()->position];
       with_context([&] { return "input " + quote(port.name); }, [&] { add_input(port, input); });

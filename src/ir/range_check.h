@@ -5,9 +5,9 @@
 //
 //   gather(table, range_check(ids, ids))
 //
-// No backend or writer sees one. The runtime takes the least and the greatest of what is checked as a hidden output,
-// and fails the run when it has them. So a check cuts no fusion and stalls no device, and one that no output depends on
-// is dropped with its reader.
+// No backend sees one, and no file holds one. The runtime takes the least and the greatest of what is checked as a
+// hidden output, and fails the run when it has them. So a check cuts no fusion and stalls no device, and one that no
+// output depends on is dropped with its reader.
 #pragma once
 
 #include <string>

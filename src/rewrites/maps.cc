@@ -152,6 +152,13 @@ std::optional<Scalar> uniform_value(Value value) {
   return std::nullopt;
 }
 
+Value under_cast(Value value) {
+  const auto* map = value.as<ir::Map>();
+  const bool is_cast = map != nullptr && map->expression.length() == 2 && map->expression[1].op == ScalarOp::cast &&
+                       map->expression[0].op == ScalarOp::operand;
+  return is_cast ? value.operand(0) : Value();
+}
+
 const ir::Rule inline_numbers{"inline_numbers", inline_numbers_in};
 const ir::Rule reduce_strength{"reduce_strength", reduce_strength_of};
 const ir::Rule fuse_maps = fuse_maps_unless(nullptr);

@@ -11,6 +11,9 @@ namespace weft::rewrites {
 // The number that every element of `value` is, if that can be seen without running anything.
 std::optional<Scalar> uniform_value(ir::Value value);
 
+// The operand of a map that is one cast.
+ir::Value under_cast(ir::Value value);
+
 // map(x, broadcast(2)) -> map(x), with the 2 in its expression. Arithmetic on numbers alone is done at once.
 extern const ir::Rule inline_numbers;
 

@@ -80,6 +80,11 @@ def test_a_decision_on_a_free_size_is_never_baked_in():
     assert weftnn.load("net.webnn").outputs["y"].shape == (3,)
 
 
+def test_an_integer_mean_is_written_without_a_remainder():
+    output_of("convert", onnx_file("(int32[3] x) => (int32[] y) { y = ReduceMean(x) }"), "net.webnn")
+    assert weftnn.load("net.webnn").run({"x": np.int32([2e9, 2e9, -1])})["y"].tolist() == [1333333333]
+
+
 def test_a_value_becomes_a_constant():
     source = onnx_file("(float[2] x, float rate) => (float[2] y) { y = Mul(x, rate) }")
     output_of("convert", source, "net.webnn", "--value", "rate=2.5")
@@ -118,13 +123,13 @@ def test_a_broadcast_constant_stays_small():
 
 
 def test_every_node_that_webnn_lacks_is_listed():
-    model = model_of("(int32[2] x) => (int32[2] y) { a = BitwiseNot(x) b = Abs(a) y = Mod<fmod=1>(x, b) }")
+    model = model_of("(int32[2] x) => (int32[2] y) { a = BitwiseNot(x) b = Abs(a) y = BitwiseXor(x, b) }")
     result = weft("convert", str(save(Path("net.onnx"), model)), "net.webnn")
     assert result.returncode == 1
     assert result.stderr.splitlines() == [
         "weft: net.webnn: a .webnn file cannot express 2 nodes:",
         '  map "a": WebNN has no element-wise not',
-        '  map "y": WebNN has no element-wise rem',
+        '  map "y": WebNN has no element-wise xor',
     ]
     assert [path.name for path in Path().iterdir()] == ["net.onnx"]
 

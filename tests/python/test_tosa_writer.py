@@ -146,6 +146,8 @@ def clipped(body):
         clipped("s = Mul(a, seven)  i = Add(s, b)"),
         clipped("d = Sub(a, b)  i = Abs(d)"),
         clipped("f = Cast<to=1>(a)  g = Mul(f, f)  i = Cast<to=7>(g)"),
+        clipped("f = Cast<to=1>(a)  g = Mul(f, f)  c = Cast<to=7>(g)  i = Add(c, one)"),
+        ("f = Cast<to=1>(a)  g = Mul(f, top)  i = Cast<to=7>(g)  y = Cast<to=1>(i)", "float"),
         ("p = Greater(a, one)  m = Cast<to=7>(p)  c = CumSum(m, one)  k = Mul(c, m)  y = Add(k, one)", "int64"),
         ("p = Less(a, zero)  s = Add(a, rows)  y = Where(p, s, a)", "int64"),
         ("c = Clip(a, zero, most)  d = Clip(b, zero, most)  y = Mul(c, d)", "int64"),
@@ -176,6 +178,20 @@ def test_int64_is_right_for_all_that_an_int32_port_holds(assert_written_exactly,
 
 
 @pytest.mark.parametrize(
+    "index",
+    [
+        "i = Mul(a, b)",
+        "s = Mul(a, most)  t = Mul(s, most)  u = Add(t, a)  i = Sub(u, t)",
+        "c = CumSum(b, one)  m = Mul(c, b)  i = Sub(m, one)",
+    ],
+)
+def test_an_index_that_onnx_would_check_is_taken_to_fit(assert_written_exactly, index):
+    random = np.random.default_rng(0)
+    a, b = random.integers(0, 2, (2, 32, 16))
+    assert_written_exactly(of_int64(f"{index}  y = Gather(table, i)", "float"), a=a, b=b)
+
+
+@pytest.mark.parametrize(
     ("body", "output"),
     [
         ("bad = Add(a, b)  y = Transpose(bad)", "int64"),
@@ -184,7 +200,7 @@ def test_int64_is_right_for_all_that_an_int32_port_holds(assert_written_exactly,
         ("bad = Mul(a, b)  y = Cast<to=1>(bad)", "float"),
         ("bad = Mul(a, rows)  d = Div(bad, b)  y = Greater(d, one)", "bool"),
         ("bad = Add(a, huge)  y = Less(bad, b)", "bool"),
-        ("f = Cast<to=1>(a)  e = Exp(f)  bad = Cast<to=7>(e)  y = Cast<to=1>(bad)", "float"),
+        ("f = Cast<to=1>(a)  e = Exp(f)  bad = Cast<to=7>(e)  y = Cast<to=6>(bad)", "int32"),
         ("f = Cast<to=1>(a)  e = Exp(f)  bad = Cast<to=7>(e)  y = Equal(bad, b)", "bool"),
         clipped("bad = Mul(a, a)  i = Add(bad, one)"),
     ],

@@ -7,11 +7,13 @@
 #include "base/error.h"
 #include "formats/tosa/writing/division.h"
 #include "formats/tosa/writing/int64.h"
+#include "formats/tosa/writing/int64_idioms.h"
 #include "formats/tosa/writing/operators.h"
 #include "formats/writing/basic.h"
 #include "formats/writing/emit_all.h"
 #include "formats/writing/restating.h"
 #include "ir/build.h"
+#include "ir/range_check.h"
 
 namespace weft::tosa {
 namespace {
@@ -256,8 +258,11 @@ Handle write_node(Emitter& out, const ir::Node& node, bool is_magnified) {
 }  // namespace
 
 std::vector<std::byte> encode(ir::Graph& graph, const writing::Interface& interface) {
+  emitting::avoid_int64(graph);
+  ir::drop_range_checks(graph);
   emitting::fold_casts_to_int64(graph);
   simplify(graph, dialect);
+  emitting::clamp_before_offsets(graph);
   emitting::fit_into_int32(graph);
   const std::unordered_set<Value> magnified = emitting::magnified_values(graph);
   Emitter out(interface);

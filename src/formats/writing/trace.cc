@@ -7,7 +7,6 @@
 #include "formats/writing/folding.h"
 #include "formats/writing/sizes_behind.h"
 #include "ir/build.h"
-#include "ir/range_check.h"
 #include "ir/rewrite.h"
 #include "ir/routine.h"
 #include "ir/subgraph.h"
@@ -134,7 +133,6 @@ Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_vie
   const std::vector<Value> results = source.trace(draft);
   inputs.merge(fixed_values.constants_in(graph_));
   graph_.set_outputs(copy_into(graph_, results, std::move(inputs)));
-  ir::drop_range_checks(graph_);
   for (const Port& port : source.outputs()) interface_.outputs.push_back(port.name);
 }
 

@@ -33,13 +33,6 @@ std::optional<ir::IndexMap> map_of_movement(Value value) {
   return map;
 }
 
-Value under_cast(Value value) {
-  const auto* map = value.as<ir::Map>();
-  const bool is_cast = map != nullptr && map->expression.length() == 2 && map->expression[1].op == ir::ScalarOp::cast &&
-                       map->expression[0].op == ir::ScalarOp::operand;
-  return is_cast ? value.operand(0) : Value();
-}
-
 std::optional<int64_t> common_byte(Value bytes) {
   if (const std::optional<Scalar> number = rewrites::uniform_value(bytes)) return number->integer();
   while (bytes.as<ir::Reshape>() != nullptr || map_of_movement(bytes)) bytes = bytes.operand(0);

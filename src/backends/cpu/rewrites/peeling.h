@@ -4,14 +4,14 @@
 #include <optional>
 
 #include "ir/primitives.h"
+#include "rewrites/maps.h"
 
 namespace weft::cpu {
 
 // The map of a view without padding, or of a reshape that only adds or removes axes of size 1.
 std::optional<ir::IndexMap> map_of_movement(ir::Value value);
 
-// The operand of a map that is one cast.
-ir::Value under_cast(ir::Value value);
+using rewrites::under_cast;
 
 // The one number that fills a constant of bytes. Files give symmetric weights a zero point for each channel, all alike.
 std::optional<int64_t> common_byte(ir::Value bytes);

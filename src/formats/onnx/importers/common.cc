@@ -7,6 +7,7 @@
 #include "ops/conversion.h"
 #include "ops/elementwise.h"
 #include "ops/slicing.h"
+#include "rewrites/maps.h"
 
 namespace weft::onnx {
 
@@ -39,13 +40,8 @@ Value apply_widened(ir::Operation operation, std::vector<Value> operands) {
 }
 
 Value before_casts(Value value) {
-  const auto is_cast = [](const ir::Node& node) {
-    const auto* map = node.as<ir::Map>();
-    return map != nullptr
-               ? map->expression.length() == 2 && node.operands.size() == 1 && map->expression[1].op == ScalarOp::cast
-               : node.as<ops::Cast>() != nullptr;
-  };
-  while (!integer_types.contains(value.type()) && is_cast(value.node())) value = value.operand(0);
+  while (!integer_types.contains(value.type()) && (rewrites::under_cast(value) || value.as<ops::Cast>() != nullptr))
+    value = value.operand(0);
   return value;
 }
 
