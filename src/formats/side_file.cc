@@ -20,22 +20,28 @@ fs::path real_folder(const fs::path& folder) {
 
 // In Hugging Face's cache, hub/models--a--b/snapshots/<commit>/net.onnx is a link into hub/models--a--b/blobs/, and
 // what it finds there may be a link into hub/blobs/<xx>/. Each file of a model may end in either.
-void add_blob_folders(fs::path folder, std::vector<fs::path>& folders) {
+// Those folders may be links to a larger disk. They are followed only to a file that is named as a blob is, by its
+// hash, since a stranger's archive could have such links too.
+void add_blob_folders(fs::path folder, const fs::path& target, std::vector<fs::path>& folders) {
+  const std::string name = target.filename();
+  const bool is_blob = name.size() >= 40 && name.find_first_not_of("0123456789abcdef") == std::string::npos;
   for (; folder.has_relative_path(); folder = folder.parent_path()) {
     const fs::path repository = folder.parent_path();
     if (folder.filename() != "snapshots" || repository.filename().native().find("--") == std::string::npos) continue;
-    folders.push_back(repository / "blobs");
-    folders.push_back(repository.parent_path() / "blobs");
+    for (const fs::path& blobs : {repository / "blobs", repository.parent_path() / "blobs"}) {
+      const fs::path real = is_blob ? real_folder(blobs) : fs::path();
+      folders.push_back(real.empty() ? blobs : real);
+    }
   }
 }
 
-std::vector<fs::path> allowed_folders(const std::vector<fs::path>& chain) {
+std::vector<fs::path> allowed_folders(const std::vector<fs::path>& chain, const fs::path& target) {
   std::vector<fs::path> folders;
   for (const fs::path& model : chain) {
     const fs::path folder = real_folder(model.parent_path());
     if (folder.empty()) continue;
     folders.push_back(folder);
-    add_blob_folders(folder, folders);
+    add_blob_folders(folder, target, folders);
   }
   return folders;
 }
@@ -79,7 +85,7 @@ fs::path find_side_file(const fs::path& model, const fs::path& folder, const fs:
   if (target == start / normal) return folder / normal;
 
   fs::path hidden;
-  for (const fs::path& allowed : allowed_folders(chain)) {
+  for (const fs::path& allowed : allowed_folders(chain, target)) {
     if (std::ranges::mismatch(allowed, target).in1 != allowed.end()) continue;
     hidden = target.lexically_relative(allowed);
     if (!is_hidden(hidden, chain)) return target;

@@ -102,6 +102,14 @@ def test_an_archive_that_poses_as_that_cache_reads_nothing_outside_it(name, secr
     assert_refused(model, "expected a file inside the model's folder")
 
 
+def test_the_store_of_blobs_may_lie_on_another_disk():
+    model = in_hub_cache("net.onnx", (False, True))
+    move_and_link(Path(".cache/huggingface/hub/blobs"), Path("disk/store"))
+    assert_scales(model, 2)
+    move_and_link(model.with_suffix(".onnx.data").resolve(), Path("disk/store/secret").absolute())
+    assert_refused(model, "expected a file inside the model's folder")
+
+
 def test_a_model_outside_the_cache_reads_none_of_its_blobs():
     blob = in_hub_cache("net.onnx", (True, True)).with_suffix(".onnx.data").resolve()
     model = write("models--a--b/snapshots/c/net.onnx")
@@ -182,7 +190,7 @@ def test_a_graph_refuses_weights_that_were_saved_with_another(name):
     write(name, 2)
     shutil.copy(write(Path("new", name), 3).with_suffix(".safetensors"), ".")
     assert_refused(name, "net.safetensors: it was not saved with this graph")
-    assert_scales(write(name, 3), 3)
+    assert_scales(write(name, 4), 4)
 
 
 def test_a_graph_refuses_a_neighbours_weights():

@@ -174,9 +174,12 @@ void check_replaceable(const fs::path& weights, const Replacement& replacement, 
     fail(ErrorKind::io, "{} would be read in place of the weights of {}; choose another name", weights, twin);
   }
   if (!replacement.changes_a_file()) return;
-  const std::set<std::string> keys = keys_of(graph);
+  // After a writer was killed, the graph's stamp is not that of its weights.
+  std::set<std::string> keys;
+  for (const std::string& key : keys_of(graph)) keys.emplace(without_stamp(key));
   const auto is_read = [&](const auto& entry) {
-    return keys.contains(entry.first) || keys.contains(flattened(entry.first));
+    const std::string key(without_stamp(entry.first));
+    return keys.contains(key) || keys.contains(flattened(key));
   };
   if (!keys.empty() && !is_there(twin) && std::ranges::all_of(safetensors::read(weights), is_read)) return;
   fail(ErrorKind::io, "{} holds other weights, which something else may need; remove it or choose another name",
