@@ -44,8 +44,21 @@ constexpr int64_t least_run_length = 8;
 // The values of a run may be small by cancellation, and carry the errors of the larger ones that they came from.
 constexpr double local_allowance = 32;
 
-// Sigmoid and its kin err by about 1e-7 in their tails, however small the result. `largest` is the whole tensor's.
-double least_error(double allowed, double largest) { return allowed * 1e-3 * std::min(largest, 1.0); }
+// What rounding leaves where large terms cancel, or in the tail of a sigmoid. It follows the whole tensor's `largest`
+// value, but only so far that one huge value cannot excuse everything. Where all should be exactly 0, less is excused.
+double least_error(double allowed, double largest, bool should_be_zeros) {
+  return allowed * 1e-3 * std::min(largest, should_be_zeros ? 1 : 1e3);
+}
+
+// Whether they are whole numbers with digits to spare, as after a floor.
+bool are_whole(const OperandDescriptor& descriptor, std::span<const std::byte> elements) {
+  if (bit_width(descriptor.data_type) < 32) return false;
+  for (int64_t position = 0; position < descriptor.element_count(); ++position) {
+    const double number = element_of(descriptor, elements, position).real();
+    if (number != std::trunc(number) || std::abs(number) > 0x1p16) return false;
+  }
+  return true;
+}
 
 void compare_locally(std::span<const std::byte> a, std::span<const std::byte> b, double allowed, double largest,
                      Difference& difference) {
@@ -62,7 +75,8 @@ void compare_locally(std::span<const std::byte> a, std::span<const std::byte> b,
       errors[step] = distance(element_of(descriptor, a, first + step * stride), expected);
       if (std::isfinite(expected.real())) scale = std::max(scale, std::abs(expected.real()));
     }
-    const double bound = std::max(allowed * local_allowance * scale, least_error(allowed, largest));
+    const double bound =
+        std::max(allowed * local_allowance * scale, least_error(allowed, largest, scale == least_scale));
     if (4 * std::ranges::count_if(errors, [&](double error) { return error > bound; }) < length) return;
     for (int64_t step = 0; step < length; ++step) {
       if (errors[step] <= bound) continue;
@@ -102,15 +116,15 @@ Difference compare(const Tensor& given, const Tensor& expected, Tolerance tolera
     const double magnitude = std::abs(element_of(descriptor, b, position).real());
     if (std::isfinite(magnitude)) scale = std::max(scale, magnitude);
   }
-  const double allowed = is_float(descriptor.data_type) ? tolerance.floats : tolerance.integers;
+  const bool are_reals = is_float(descriptor.data_type) && !(are_whole(descriptor, a) && are_whole(descriptor, b));
+  const double allowed = are_reals ? tolerance.floats : tolerance.integers;
   for (int64_t position = 0; position < count; ++position) {
     const double relative = distance(element_of(descriptor, a, position), element_of(descriptor, b, position)) / scale;
     if (relative > allowed) ++difference.departures;
     if (relative > difference.relative) note_worst(difference, a, b, position, relative);
   }
   // No run can depart if even the largest error is below the least that counts.
-  if (is_float(descriptor.data_type) && difference.departures == 0 &&
-      difference.relative * scale > least_error(allowed, scale))
+  if (are_reals && difference.departures == 0 && difference.relative * scale > least_error(allowed, scale, true))
     compare_locally(a, b, allowed, scale, difference);
   return difference;
 }

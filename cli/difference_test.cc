@@ -43,6 +43,16 @@ TEST(Difference, NoticesALeakFromLargeValues) {
   EXPECT_EQ(difference.given_element.real(), 580);
 }
 
+TEST(Difference, NoticesAWholeStepAmongThousands) {
+  const auto counts = [](int row, int column) { return static_cast<float>(5000 + row + column); };
+  EXPECT_EQ(difference_of([&](int i, int j) { return counts(i, j) - (i == j ? 1.0F : 0); }, counts).departures, 40);
+}
+
+TEST(Difference, AllowsWhatIsLeftWhereTermsCancel) {
+  const auto edges = [](float rest) { return [=](int row, int) { return row == 20 ? 99.5F : rest; }; };
+  EXPECT_FALSE(difference_of(edges(2.4e-6F), edges(4.8e-7F)).departs());
+}
+
 TEST(Difference, AllowsRoundingToMoveSingleElementsOffZero) {
   EXPECT_FALSE(
       difference_of([](int i, int j) { return i == 20 && j == 20 ? 1e-5F : with_hole(i, j); }, with_hole).departs());

@@ -39,8 +39,8 @@ def renamed(model, **names):
 
 def test_the_manual(source_dir):
     block = "(float[1,32,32,32] x) => (float[1,32,32,32] y) { sums = Conv<pads=[1,1,1,1]>(x, w)  y = Relu(sums) }"
-    eighths = np.float32(np.arange(32 * 32 * 9) ** 2 % 61 - 30) / 8
-    save(Path("block.onnx"), model_of(block, w=eighths.reshape(32, 32, 3, 3)))
+    taps = np.float32(np.arange(32 * 32 * 9) ** 2 % 4093 * 2 - 4091) / 4096
+    save(Path("block.onnx"), model_of(block, w=taps.reshape(32, 32, 3, 3)))
     np.savez("block.npz", x=np.float32(np.arange(32**3) ** 3 % 11 - 5).reshape(1, 32, 32, 32))
     # Times, and what depends on the instruction set.
     varying = re.compile(
