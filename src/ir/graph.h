@@ -103,7 +103,7 @@ class Operation {
 // What a change in the last bit of a node's result could do further on, from the least to the worst.
 enum class Sensitivity : uint8_t {
   none,
-  output,       // It reaches an output, with no contraction between. The caller or a later stage may floor it.
+  output,       // With no contraction between, it is quantised, or reaches an output that the caller may floor.
   behind_sums,  // It reaches a discontinuity, such as a floor or a comparison, through a contraction.
   direct,       // It reaches one with no contraction between, or is one.
 };

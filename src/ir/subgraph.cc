@@ -23,6 +23,7 @@ Subgraph extract(Operands roots, const std::function<bool(const Node&)>& is_leaf
     if (is_leaf && is_leaf(*node)) continue;
     part.graph->set_label(node->label);
     const Node& copy = part.graph->add(node->operation, copies_of(node->operands));
+    part.graph->set_sensitivity(copy, node->sensitivity);
     for (const Value value : node->values()) copies[value] = Value(copy, value.result());
   }
   part.graph->set_label("");

@@ -46,7 +46,7 @@ bool is_zero(Value value) {
   return number && number->real() == 0;
 }
 
-// What the node does with its own operands. Every method of summing keeps an exact zero, so a jump at 0, as in
+// What the node does with its own operands. A sum of zeros is 0 in every method, so a jump at 0, as in
 // where(x > 0, x, 0.1 * x), leaves the contraction before it free to choose.
 Sensitivity own_sensitivity(const Node& node) {
   if (node.operands.empty() || !node.operands[0] || !is_float(node.operands[0].type())) return Sensitivity::none;
@@ -63,13 +63,19 @@ Sensitivity own_sensitivity(const Node& node) {
 
 // What the node's operands inherit from it.
 Sensitivity passed_on(const Node& node) {
-  // No two runtimes agree on the last bit of the first two, and a quantised result near a tie may move by one step.
-  if (is_any<ops::Softmax, ops::LayerNormalization>(node) || quantizes(node)) return Sensitivity::none;
+  // No two runtimes agree on the last bit of these.
+  if (is_any<ops::Softmax, ops::LayerNormalization>(node)) return Sensitivity::none;
+  // Quantised products are fast only if their scales may be merged, so a result near a tie may move by one step.
+  if (quantizes(node)) return Sensitivity::output;
   if (!is_any<ir::Contract, ops::Matmul, ops::Gemm, ops::Conv2d, ops::ConvTranspose2d>(node)) return node.sensitivity;
   return node.sensitivity >= Sensitivity::behind_sums ? Sensitivity::behind_sums : Sensitivity::none;
 }
 
 }  // namespace
+
+void mark_outputs_as_inner(ir::Graph& graph) {
+  for (const Value output : graph.outputs()) graph.set_sensitivity(output.node(), Sensitivity::behind_sums);
+}
 
 void mark_sensitivity(ir::Graph& graph) {
   const auto raise = [&](const Node& node, Sensitivity least) {

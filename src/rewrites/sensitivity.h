@@ -11,5 +11,7 @@ namespace weft::rewrites {
 // Sets the sensitivity of every node. It must come before operators are lowered, since the comparison inside a
 // leakyRelu is no discontinuity, and would then look like one.
 void mark_sensitivity(ir::Graph& graph);
+// Before that, for a stage or a loop's body. What reads its outputs is out of sight, and may be a discontinuity.
+void mark_outputs_as_inner(ir::Graph& graph);
 
 }  // namespace weft::rewrites

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "ir/build.h"
 #include "ir/subgraph.h"
+#include "rewrites/sensitivity.h"
 #include "runtime/stages.h"
 
 namespace weft::runtime {
@@ -95,6 +96,7 @@ void Rehearsal::run_program(ir::Operands roots) {
   if (unknown.empty()) return;
 
   ir::Subgraph part = ir::extract(unknown, [&](const ir::Node& node) { return is_known(node); });
+  rewrites::mark_outputs_as_inner(*part.graph);
   std::vector<const void*> inputs;
   inputs.reserve(part.inputs.size());
   for (const ir::Value input : part.inputs) inputs.push_back(known(input).data);

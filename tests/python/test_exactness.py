@@ -79,6 +79,12 @@ def test_trained_filters_still_take_the_fast_method(tmp_path, shape):
     assert uses_winograd(tmp_path, convolution(w, image_for(shape)))
 
 
+def test_zeros_stay_exact_beside_values_whose_squares_vanish():
+    w, x = weights(32, 32, 3, 3), weights(1, 32, 24, 24) * np.float32(1e-25)
+    x[:, :, 5:12, 5:12] = 0
+    assert_accurate_in_each_window(run(convolution(w, x), x=x), w, x)
+
+
 def test_a_channel_in_other_units_hides_no_spike():
     w, x = weights(32, 32, 3, 3), weights(1, 32, 24, 24)
     w[:, 0] *= 1e-8
@@ -93,8 +99,15 @@ STRUCTURES = {
     "causal": lambda w: w * np.float32([[1, 1, 1], [1, 0, 0], [0, 0, 0]]),
     "nearly causal": lambda w: w * np.float32([1, 1, 1e-6]),
     "mostly zeros": lambda w: w * (abs(w) > 0.7),
-    "few values": lambda w: np.round(w * 3) / np.float32(3),
-    "whole numbers": lambda w: np.round(w * 100),
+    "pruned a little": lambda w: w * (abs(w) > 0.05),
+    "block diagonal": lambda w: (
+        w * np.kron(np.eye(2, dtype=np.float32), np.ones((16, 16), np.float32))[..., None, None]
+    ),
+    "causal in one channel": lambda w: w * ((np.arange(32) != 5)[:, None, None] | (np.arange(3) < 2)),
+    "one filter blind to one channel": lambda w: w * (np.arange(32 * 32) != 3).reshape(32, 32, 1, 1),
+    "fixed point": lambda w: (np.round(w * 64) + 0.5) / np.float32(64),
+    "few values": lambda w: (np.round(w * 3) + 0.5) / np.float32(3),
+    "whole numbers": lambda w: np.round(w * 10000) * 2 + 1,
     "one box among others": lambda w: np.concatenate([w[1:], np.ones_like(w[:1])]),
     "not finite": lambda w: np.where(w == w.max(), np.float32(np.inf), w),
 }
@@ -132,6 +145,7 @@ JUMPS = {
     "y = Ceil(q)": np.ceil,
     "r = Add(q, half)  y = Round(r)": lambda q: np.round(q + np.float32(0.5)),
     "r = Cast<to=6>(q)  y = Cast<to=1>(r)": np.trunc,
+    "r = QuantizeLinear(q, two, zero)  y = Cast<to=1>(r)": lambda q: np.round(q / np.float32(2)),
     "y = Mod<fmod=1>(q, one)": lambda q: np.fmod(q, 1),
     "r = Equal(q, x)  y = Cast<to=1>(r)": lambda q: q == MULTIPLES,
     "r = Transpose(q)  t = Floor(r)  u = Transpose(t)  y = MatMul(u, eye)": np.floor,
@@ -143,8 +157,35 @@ JUMPS = {
 @pytest.mark.parametrize("jump", JUMPS)
 def test_arithmetic_after_a_product_rounds_as_written_before_a_jump(scaling, jump):
     text = f"(float[16,32] x) => (float[] y) {{ p = MatMul(x, eye)  {scaling}  {jump} }}"
-    model = model_of(text, eye=EYE, n=41.0, tenth=0.1, ten=10.0, third=1 / 3, half=0.5, one=1.0)
+    model = model_of(
+        text, eye=EYE, n=41.0, tenth=0.1, ten=10.0, third=1 / 3, half=0.5, one=1.0, two=2.0, zero=np.int16(0)
+    )
     assert_array_equal(run(model, x=MULTIPLES), JUMPS[jump](SCALINGS[scaling](MULTIPLES)))
+
+
+QUOTIENTS = "p = MatMul(x, eye)  q = Div(p, n)  r = MatMul(q, eye)"
+IN_A_LOOP = (
+    'last = Loop(steps, "", x) <body = g(int64 t, bool c, float[] s) => (bool d, float[] {}) {{ d = Identity(c)  {} }}>'
+)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"{QUOTIENTS}  top, places = TopK<largest=0>(r, all)  y = Floor(top)",
+        IN_A_LOOP.format("r", QUOTIENTS) + "  y = Floor(last)",
+        f"{QUOTIENTS}  " + IN_A_LOOP.format("f", "f = Floor(r)") + "  y = Identity(last)",
+    ],
+    ids=["behind a routine", "after a loop", "in a loop"],
+)
+def test_a_jump_in_another_stage_counts_too(body):
+    model = model_of(f"(float[16,32] x) => (float[] y) {{ {body} }}", eye=EYE, n=41.0, all=[32], steps=40)
+    assert_array_equal(run(model, x=MULTIPLES), MULTIPLES / 41)
+
+
+def test_onnx_runtime_keeps_a_divisor_out_of_a_product_before_a_jump():
+    model = model_of(f"(float[16,32] x) => (float[] y) {{ {QUOTIENTS}  y = Floor(r) }}", eye=EYE, n=41.0)
+    assert_array_equal(weftnn.load(model.SerializeToString(), "onnxruntime").run({"x": MULTIPLES})["y"], MULTIPLES / 41)
 
 
 def test_a_cast_of_scaled_integer_sums_truncates_the_true_quotient():

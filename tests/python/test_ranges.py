@@ -144,7 +144,8 @@ def test_the_range_follows_free_sizes(tmp_path, backend):
 @on_each_backend
 def test_many_constants_and_what_is_computed_from_sizes_are_checked(tmp_path, backend):
     text = """(float[N] x) => (float[] y) {
-        n = Size(x)  positions = Range(zero, n, one)  a = Gather(table, positions)  b = Gather(x, many)  y = Concat<axis=0>(a, b) }"""
+        n = Size(x)  positions = Range(zero, n, one)  a = Gather(table, positions)
+        b = Gather(x, many)  y = Concat<axis=0>(a, b) }"""
     model = load(tmp_path, model_of(text, zero=0, one=1, table=weights(40), many=np.arange(30)), backend)
     assert model.run({"x": weights(40)})["y"].shape == (70,)
     with pytest.raises(weftnn.Error, match=re.escape('Gather "a": index 40 is out of the range [-40, 39]')):
@@ -188,7 +189,8 @@ def test_every_stage_is_checked(tmp_path, body):
 
 def test_a_branch_that_is_not_taken_is_not_checked(tmp_path):
     text = """(int64 i) => (float[] y) { fits = Less(i, three)
-        y = If(fits) <then_branch = a() => (float[] p) { p = Gather(x, i) }, else_branch = b() => (float[] q) { q = Neg(x) }> }"""
+        y = If(fits) <then_branch = a() => (float[] p) { p = Gather(x, i) },
+                      else_branch = b() => (float[] q) { q = Neg(x) }> }"""
     model = load(tmp_path, model_of(text, x=[3.0, 4, 5], three=3), "cpu")
     assert model.run({"i": np.array(2)})["y"] == 5
     assert model.run({"i": np.array(7)})["y"].tolist() == [-3, -4, -5]

@@ -1,9 +1,12 @@
 #include "backends/onnxruntime/backend.h"
 
+#include <algorithm>
+
 #include "backends/onnxruntime/session.h"
 #include "backends/vendor/backend.h"
 #include "backends/vendor/options.h"
 #include "ir/rewrite.h"
+#include "rewrites/sensitivity.h"
 
 namespace weft::onnxruntime {
 namespace {
@@ -103,6 +106,17 @@ class OrtProgram final : public Program {
   LoadedModel model_;
 };
 
+// These move a scale or a shift into a product, which changes a rounding.
+constexpr const char* disabled_optimizers = "optimization.disable_specified_optimizers";
+constexpr const char* scale_fusions =
+    "MatMulScaleFusion;DivMulFusion;ConvMulFusion;ConvAddFusion;ConvBNFusion;MatMul_BatchNormalization_Fusion";
+
+bool has_discontinuity(ir::Graph& graph) {
+  rewrites::mark_sensitivity(graph);
+  return std::ranges::any_of(graph.schedule(),
+                             [](const ir::Node* node) { return node->sensitivity >= ir::Sensitivity::behind_sums; });
+}
+
 class OrtBackend final : public vendor::VendorBackend {
  public:
   OrtBackend(const ContextOptions& options, const Api& api, const Provider& provider)
@@ -115,12 +129,14 @@ class OrtBackend final : public vendor::VendorBackend {
 
  private:
   std::unique_ptr<Program> load(vendor::Handover handover) override {
+    Provider provider = provider_;
+    if (has_discontinuity(*handover.graph)) provider.configuration.emplace_back(disabled_optimizers, scale_fusions);
     if (provider_.takes != nullptr) ir::lower(*handover.graph, provider_.takes);
     onnx::EncodingOptions encoding{.is_given_sizes = true};
     // Weights that are passed by themselves are copied less often, but a provider's compiler may want one whole model.
     if (!provider_.append) encoding.inline_limit = 0;
     onnx::Encoded model = onnx::encode(*handover.graph, handover.interface, encoding);
-    return std::make_unique<OrtProgram>(LoadedModel{api_, Session(api_, provider_, threads_, model),
+    return std::make_unique<OrtProgram>(LoadedModel{api_, Session(api_, provider, threads_, model),
                                                     std::move(handover.inputs), std::move(handover.outputs),
                                                     std::move(handover.interface), std::move(model.sizes)});
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/onnxruntime/api.h"
+#include "backends/onnxruntime/devices.h"
 #include "backends/onnxruntime/engine_cache.h"
 #include "weft/context_options.h"
 #include "weft/support_limits.h"
@@ -17,6 +18,7 @@ struct Provider {
   std::string device = "cpu";
   // Adds it to a session's options. Empty for the CPU's, which every session has.
   std::function<void(Handle session_options)> append{};
+  Settings configuration{};  // Of each session.
   bool takes_free_sizes = true;
   bool needs_probe = false;  // Whether the device may yet be absent.
   std::optional<EngineCache> engines{};

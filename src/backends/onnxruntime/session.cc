@@ -2,6 +2,7 @@
 
 #include "backends/onnxruntime/devices.h"
 #include "base/error.h"
+#include "base/vectors.h"
 #include "formats/onnx/schema.h"
 #include "ir/graph.h"
 
@@ -24,7 +25,7 @@ Owned create_session(const Api& api, const Provider& provider, int threads, std:
   const Owned options = api.create("make options", api.ReleaseSessionOptions, api.CreateSessionOptions);
   api.check(api.SetIntraOpNumThreads(options.get(), threads), "set its threads");
   if (provider.append) configuration.emplace_back("session.record_ep_graph_assignment_info", "1");
-  for (const auto& [key, value] : configuration) {
+  for (const auto& [key, value] : joined(std::move(configuration), provider.configuration)) {
     api.check(api.AddSessionConfigEntry(options.get(), key, value.c_str()), "set an option");
   }
   if (provider.append) provider.append(options.get());
@@ -33,21 +34,21 @@ Owned create_session(const Api& api, const Provider& provider, int threads, std:
                     model.size(), options.get());
 }
 
-Owned open_on_cpu(const Api& api, int threads, const onnx::Encoded& model) {
+Owned open_on_cpu(const Api& api, const Provider& provider, int threads, const onnx::Encoded& model) {
   // Without VNNI, its fastest products of bytes would saturate.
   Settings configuration{{"session.x64quantprecision", "1"}};
   try {
-    return create_session(api, {}, threads, model.model, model.external, configuration);
+    return create_session(api, provider, threads, model.model, model.external, configuration);
   } catch (const Error& error) {
     // It turns int8 into uint8, which is faster, but then refuses the nodes that it has itself put around a transpose.
     if (std::string_view(error.what()).find("output_dtype INT8") == std::string_view::npos) throw;
   }
   configuration.emplace_back("session.qdqisint8allowed", "1");
-  return create_session(api, {}, threads, model.model, model.external, configuration);
+  return create_session(api, provider, threads, model.model, model.external, configuration);
 }
 
 Owned open_session(const Api& api, const Provider& provider, int threads, const onnx::Encoded& model) {
-  if (!provider.append) return open_on_cpu(api, threads, model);
+  if (!provider.append) return open_on_cpu(api, provider, threads, model);
   if (!provider.engines) return create_session(api, provider, threads, model.model, model.external, {});
   return provider.engines->open(
       model, [&](std::string_view compiled) { return create_session(api, provider, threads, compiled, {}, {}); },
