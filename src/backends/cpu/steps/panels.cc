@@ -5,13 +5,9 @@
 #include "base/arithmetic.h"
 
 namespace weft::cpu {
+namespace {
 
-int64_t panel_width(const Kernels& kernels, int64_t columns) {
-  const int64_t vectors = std::max(divide_up(columns, kernels.lanes), int64_t{1});
-  return divide_up(vectors, divide_up(vectors, kernels.panel_vectors)) * kernels.lanes;
-}
-
-Copier panel_copier(const Kernels& kernels, const Nest& depth, Loop columns, int64_t width) {
+Copier columns_copier(const Kernels& kernels, const Nest& depth, Loop columns, int64_t width) {
   Nest nest = depth;
   int64_t stride = width;
   for (size_t loop = nest.size(); loop-- > 0; stride *= nest[loop].size) {
@@ -21,15 +17,32 @@ Copier panel_copier(const Kernels& kernels, const Nest& depth, Loop columns, int
   return {kernels, nest, sizeof(float)};
 }
 
+}  // namespace
+
+int64_t panel_width(const Kernels& kernels, int64_t columns) {
+  const int64_t vectors = std::max(divide_up(columns, kernels.lanes), int64_t{1});
+  return divide_up(vectors, divide_up(vectors, kernels.panel_vectors)) * kernels.lanes;
+}
+
+PanelCopier::PanelCopier(const Kernels& kernels, const Nest& depth, const Loop& columns)
+    : columns_(columns),
+      width_(panel_width(kernels, columns.size)),
+      whole_(columns_copier(kernels, depth, {width_, columns.strides}, width_)),
+      last_(columns_copier(kernels, depth, {(columns.size - 1) % width_ + 1, columns.strides}, width_)) {}
+
+void PanelCopier::operator()(const void* matrix, int64_t panel, void* copy) const {
+  const Copier& copier = (panel + 1) * width_ <= columns_.size ? whole_ : last_;
+  copier(copy, static_cast<const std::byte*>(matrix) + panel * width_ * columns_.strides[0] * int64_t{sizeof(float)});
+}
+
 void pack_panels(const Kernels& kernels, const std::byte* source, const Nest& matrices, const Nest& depth,
                  const Loop& columns, float* packed) {
   const int64_t width = panel_width(kernels, columns.size);
+  if (columns.size == 0) return;
+  const PanelCopier copy(kernels, depth, columns);
   for (int64_t matrix = 0; matrix < iterations(matrices); ++matrix) {
-    for (int64_t column = 0; column < columns.size; column += width, packed += iterations(depth) * width) {
-      const Copier copy =
-          panel_copier(kernels, depth, {std::min(width, columns.size - column), columns.strides}, width);
-      copy(packed, source + (offsets_at(matrices, matrix)[0] + column * columns.strides[0]) * int64_t{sizeof(float)});
-    }
+    for (int64_t panel = 0; panel * width < columns.size; ++panel, packed += iterations(depth) * width)
+      copy(source + offsets_at(matrices, matrix)[0] * int64_t{sizeof(float)}, panel, packed);
   }
 }
 

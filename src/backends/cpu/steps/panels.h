@@ -8,9 +8,21 @@ namespace weft::cpu {
 // Columns in each panel. They are spread evenly, since a panel of one vector would keep few registers busy.
 int64_t panel_width(const Kernels& kernels, int64_t columns);
 
-// Copies `columns` columns into a panel `width` wide, a row for each iteration of `depth`. The strides of the source
-// are those of the loops' first tensor.
-Copier panel_copier(const Kernels& kernels, const Nest& depth, Loop columns, int64_t width);
+// Copies a matrix a panel at a time, a row for each iteration of `depth`. The strides of the source are those of the
+// loops' first tensor.
+class PanelCopier {
+ public:
+  PanelCopier(const Kernels& kernels, const Nest& depth, const Loop& columns);
+
+  // `matrix` need not be aligned.
+  void operator()(const void* matrix, int64_t panel, void* copy) const;
+
+ private:
+  Loop columns_;
+  int64_t width_;
+  Copier whole_;
+  Copier last_;
+};
 
 // Packs a matrix for each iteration of `matrices`, one after another, each as whole panels.
 void pack_panels(const Kernels& kernels, const std::byte* source, const Nest& matrices, const Nest& depth,

@@ -43,9 +43,7 @@ class ProductTask final : public PanelTask {
     int64_t depth;
   };
 
-  size_t copy_bytes() const {
-    return whole_panel_ ? round_up(length() * width_ * sizeof(float), Memory::alignment) : 0;
-  }
+  size_t copy_bytes() const { return copy_panel_ ? round_up(length() * width_ * sizeof(float), Memory::alignment) : 0; }
 
   void bind_taps(const Nest& reduced) {
     Nest taps = merged(of_image(reduced));
@@ -74,8 +72,7 @@ class ProductTask final : public PanelTask {
                (split_ || rows_.size <= 16 || suits_cache(reduced[0].strides[0]))) {
       weights_stride_ = reduced[0].strides[0];  // Read where they lie.
     } else {
-      whole_panel_ = panel_copier(kernels_, reduced, {width_, {column_stride}}, width_);
-      last_panel_ = panel_copier(kernels_, reduced, {(columns_.size - 1) % width_ + 1, {column_stride}}, width_);
+      copy_panel_.emplace(kernels_, reduced, Loop{columns_.size, {column_stride}});
     }
   }
 
@@ -104,12 +101,12 @@ class ProductTask final : public PanelTask {
   };
 
   Panel panel_at(const Frame& frame, const Part& part, int64_t number, std::byte* copy) const {
-    const Offsets corner =
-        advanced(advanced(part.offsets, rows_.strides, part.first_row), columns_.strides, number * width_);
+    const Offsets first = advanced(part.offsets, rows_.strides, part.first_row);
+    const Offsets corner = advanced(first, columns_.strides, number * width_);
     Panel panel{address(frame, sum_weights, corner), std::min(width_, columns_.size - number * width_),
                 address(frame, sum_result, corner), finish_at(frame, corner, rows_.strides[sum_addend])};
-    if (whole_panel_ && last_panel_) {
-      (panel.columns == width_ ? *whole_panel_ : *last_panel_)(copy, panel.weights);
+    if (copy_panel_) {
+      (*copy_panel_)(address(frame, sum_weights, first), number, copy);
       panel.weights = reinterpret_cast<const float*>(copy);
     }
     return panel;
@@ -167,10 +164,10 @@ class ProductTask final : public PanelTask {
     const int64_t stretches = std::ssize(stretches_);
     std::array<Panel, 2> in_use{};
     const auto next = [&](int64_t number) {
-      const int64_t visit = whole_panel_ ? number / stretches : number;
-      const int64_t stretch = whole_panel_ ? number % stretches : number / panels;
+      const int64_t visit = copy_panel_ ? number / stretches : number;
+      const int64_t stretch = copy_panel_ ? number % stretches : number / panels;
       Panel& panel = in_use[visit % 2];
-      if (!whole_panel_ || stretch == 0) {
+      if (!copy_panel_ || stretch == 0) {
         panel = panel_at(frame, part, part.first_panel + visit % panels, scratch + visit % 2 * copy_bytes());
       }
       return tile_at(table, part.rows, panel, stretches_[stretch]);
@@ -184,8 +181,7 @@ class ProductTask final : public PanelTask {
   Memory zeros_;  // A tap of padding.
   int64_t weights_stride_ = 0;
   bool takes_dots_ = false;
-  std::optional<Copier> whole_panel_;  // For weights that are packed as they are needed.
-  std::optional<Copier> last_panel_;
+  std::optional<PanelCopier> copy_panel_;  // For weights that are packed as they are needed.
   std::vector<Stretch> stretches_;
 };
 

@@ -16,27 +16,6 @@ constexpr int64_t max_block_patches = block_patches({});
 constexpr int max_points = 36;
 constexpr int max_row_terms = 50;  // The taps of each output in one row of a patch.
 
-// Copies one panel of the filters as pack_panels() would.
-class PanelReader {
- public:
-  PanelReader(const Kernels& kernels, const FilterLayout& layout)
-      : columns_(layout.columns),
-        width_(panel_width(kernels, columns_.size)),
-        whole_(panel_copier(kernels, layout.depth, {width_, columns_.strides}, width_)),
-        last_(panel_copier(kernels, layout.depth, {(columns_.size - 1) % width_ + 1, columns_.strides}, width_)) {}
-
-  void operator()(const std::byte* filters, int64_t panel, float* copy) const {
-    const Copier& copier = (panel + 1) * width_ <= columns_.size ? whole_ : last_;
-    copier(copy, filters + panel * width_ * columns_.strides[0] * int64_t{sizeof(float)});
-  }
-
- private:
-  Loop columns_;
-  int64_t width_;
-  Copier whole_;
-  Copier last_;
-};
-
 class WinogradTask final : public SumTask {
  public:
   WinogradTask(const Binder& binder, std::span<const Place> places, const Sums& sums, const WinogradPlan& plan,
@@ -46,7 +25,7 @@ class WinogradTask final : public SumTask {
         transforms_(kernels_.winograd(plan.shape)),
         shape_(plan.shape),
         filters_(binder.origin(places.back())),
-        read_panel_(kernels_, layout) {
+        copy_panel_(kernels_, layout.depth, layout.columns) {
     places = places.first(sums.places.size());
     const auto loop = [&](int number) { return binder.nest(places, std::array{number})[0]; };
     if (plan.windows.size() == 2) height_ = loop(plan.windows[0].image_loop);
@@ -143,7 +122,7 @@ class WinogradTask final : public SumTask {
     }
     if (transformed > 0) multiply_points(frame, std::span(patches).first(transformed), first_panel, end_panel, scratch);
     for (int64_t panel = first_panel; direct > 0 && panel < end_panel; ++panel) {
-      read_panel_(frame.address(filters_), panel, scratch);
+      copy_panel_(frame.address(filters_), panel, scratch);
       for (const Block& patch : std::span(patches).last(direct)) convolve_directly(frame, patch, panel, scratch);
     }
   }
@@ -220,7 +199,7 @@ class WinogradTask final : public SumTask {
   Winograd transforms_;
   WinogradShape shape_;
   Origin filters_;
-  PanelReader read_panel_;
+  PanelCopier copy_panel_;
   Nest images_;
   Loop height_;
   Loop width_;
@@ -250,11 +229,11 @@ bool pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte*
   const int64_t width = panel_width(kernels, layout.columns.size);
   const int64_t channels = layout.depth.back().size;
   const int64_t matrix = channels * width;
-  const PanelReader read_panel(kernels, layout);
+  const PanelCopier copy_panel(kernels, layout.depth, layout.columns);
   FilterSurvey survey(kernels, shape.taps(), channels);
   for (int64_t panel = 0; panel * width < layout.columns.size; ++panel, packed += shape.points() * matrix) {
     const Memory taps(shape.taps() * matrix * sizeof(float));
-    read_panel(source, panel, taps.as<float>());
+    copy_panel(source, panel, taps.as<float>());
     if (!survey.is_unstructured(taps.as<float>(), width)) return false;
     kernels.winograd(shape).filter(taps.as<float>(), packed, matrix);
   }
