@@ -1,6 +1,7 @@
 """Where a model came from, and the bytes that would make it again in another process."""
 
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -47,11 +48,26 @@ def from_calls(source: _core.Source, name: str) -> Origin:
     return Origin(source, name, contents)
 
 
+def _with_visible_data(files: dict[str, bytes]) -> dict[str, bytes]:
+    """Hidden files are refused as weights, but a pickle of 0.1 may hold one. It is renamed, in the model too."""
+    (name, model), *sides = files.items()
+    dot = re.compile(rb"(?<![^/])\.(?!\.?(/|$))")  # That begins a part of a path, other than "." and "..".
+    if not any(dot.search(os.fsencode(side)) for side, _ in sides):
+        return files
+    renamed = bytearray(model)
+    # An entry of a tensor's external_data: its key, and its value's length as a varint. No length changes.
+    for entry in re.finditer(rb"\n\x08location\x12([\x80-\xff]?[\x00-\x7f])", model):
+        length = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(entry[1]))
+        location = slice(entry.end(), entry.end() + length)
+        renamed[location] = dot.sub(b"%", model[location])
+    return {name: bytes(renamed)} | {os.fsdecode(dot.sub(b"%", os.fsencode(side))): data for side, data in sides}
+
+
 def read_contents(contents: Contents, limits: Limits) -> Origin:
     if isinstance(contents, bytes):
         return read(contents, limits)
     with tempfile.TemporaryDirectory() as folder:
-        for name, data in contents.items():
+        for name, data in _with_visible_data(contents).items():
             path = Path(folder, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)

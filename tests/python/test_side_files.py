@@ -157,6 +157,13 @@ def test_a_hidden_file_is_no_weights(location):
     assert not Path("copy.onnx").exists()
 
 
+@pytest.mark.parametrize("location", [".weights", "./.data/w.bin", f".{130 * 'w'}"], ids=["file", "folder", "long"])
+def test_a_pickle_that_holds_hidden_weights_opens(location):
+    unpickle, (_, *options) = weftnn.load(write("plain.onnx")).__reduce__()
+    files = {"net.onnx": write("net.onnx", 3, location).read_bytes(), str(Path(location)): Path(location).read_bytes()}
+    assert_scales(pickle.loads(pickle.dumps(unpickle(files, *options))), 3)
+
+
 @on_each_form
 @pytest.mark.parametrize("hidden", [".env", ".ssh/key"])
 def test_nor_is_a_link_to_one(name, hidden):
