@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "api/state.h"
-#include "backends/cpu/preparation.h"
+#include "backends/cpu/compile/pipeline.h"
 #include "base/error.h"
 
 namespace weft::cli {

@@ -1,7 +1,7 @@
 #include "planned_memory.h"
 
 #include "api/state.h"
-#include "backends/cpu/runner.h"
+#include "backends/cpu/run/runner.h"
 
 namespace weft::cli {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "formats/writing/output.h"
+#include "export/output.h"
 
 namespace weft::cli {
 namespace {

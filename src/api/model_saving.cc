@@ -7,6 +7,8 @@
 #include "api/raising.h"
 #include "api/state.h"
 #include "api/to_document.h"
+#include "export/output.h"
+#include "export/stateless.h"
 #include "formats/mlir/writer.h"
 #include "formats/onnx/copying.h"
 #include "formats/onnx/reader.h"
@@ -17,8 +19,6 @@
 #include "formats/tosa/rebuilding.h"
 #include "formats/tosa/writer.h"
 #include "formats/webnn/file.h"
-#include "formats/writing/output.h"
-#include "formats/writing/stateless.h"
 
 namespace weft {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "formats/writing/fixed_inputs.h"
+#include "export/fixed_inputs.h"
 #include "weft/model.h"
 
 namespace weft {

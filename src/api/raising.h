@@ -1,7 +1,7 @@
 // Restating any model as calls of WebNN's operators, which is all that a .webnn file can hold.
 #pragma once
 
-#include "formats/writing/trace.h"
+#include "export/trace.h"
 #include "weft/model.h"
 
 namespace weft {

@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/verdict.h"
+#include "export/faults.h"
 #include "formats/webnn/options.h"
-#include "formats/writing/faults.h"
 #include "ir/tape.h"
 
 namespace weft {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/writing/fixed_inputs.h"
+#include "export/fixed_inputs.h"
 #include "weft/model.h"
 
 namespace weft {

@@ -1,6 +1,6 @@
 #include "api/webnn_forms.h"
 
-#include "formats/writing/windows.h"
+#include "export/windows.h"
 #include "ir/build.h"
 #include "ops/convolution.h"
 #include "ops/fields.h"

@@ -5,8 +5,8 @@
 #include "base/budget.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "ir/host_op.h"
 #include "ir/primitives.h"
-#include "ir/routine.h"
 
 namespace weft::ir {
 namespace {

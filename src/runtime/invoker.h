@@ -5,7 +5,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "ir/routine.h"
+#include "ir/host_op.h"
 
 namespace weft::runtime {
 

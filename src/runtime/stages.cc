@@ -8,7 +8,7 @@
 #include "ir/packing.h"
 #include "ir/primitives.h"
 #include "ir/subgraph.h"
-#include "rewrites/sensitivity.h"
+#include "passes/sensitivity.h"
 
 namespace weft::runtime {
 namespace {
@@ -51,7 +51,7 @@ class Splitter {
     }
     const auto add_program = [&](int part, ir::Operands roots) {
       ir::Subgraph copy = ir::extract(roots, [&](const Node& node) { return part_of(node, part) != part; });
-      if (part != last_part()) rewrites::mark_outputs_as_inner(*copy.graph);
+      if (part != last_part()) passes::mark_outputs_as_inner(*copy.graph);
       add({.program = compile_program(std::move(copy.graph), backend, constants)}, copy.inputs, roots);
     };
     for (int part = 0; part < last_part(); ++part) {

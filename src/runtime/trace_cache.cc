@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "rewrites/sensitivity.h"
+#include "passes/sensitivity.h"
 
 namespace weft::runtime {
 namespace {
@@ -125,7 +125,7 @@ std::shared_ptr<const Trace> TraceCache::compile(Example example, std::span<cons
     graph->set_oracle(nullptr);
     for (const int id : rehearsal.questions()) questions.emplace_back(graph->node(id));
   }
-  if (&source_ != model_->source.get()) rewrites::mark_outputs_as_inner(*graph);
+  if (&source_ != model_->source.get()) passes::mark_outputs_as_inner(*graph);
   trace->stages = compile_stages(std::move(graph), questions, *backend_, trace->constants);
   trace->tape.freeze();
   return trace;

@@ -13,7 +13,7 @@
 #include "base/constant_cache.h"
 #include "ir/source.h"
 #include "ir/tape.h"
-#include "runtime/rehearsal.h"
+#include "runtime/eager_evaluation.h"
 #include "runtime/stages.h"
 #include "weft/error.h"
 

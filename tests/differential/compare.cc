@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "backends/cpu/backend.h"
-#include "backends/cpu/storages.h"
+#include "backends/cpu/run/storages.h"
 #include "backends/gpu/backend.h"
 #include "backends/gpu/schedule.h"
 #include "backends/reference/backend.h"

@@ -1,10 +1,10 @@
 // Tensors too large for the cache, which the CPU engine takes through its steps a few items or rows at a time.
 #include <gtest/gtest.h>
 
-#include "backends/cpu/band_runs.h"
-#include "backends/cpu/batch_runs.h"
-#include "backends/cpu/planner.h"
-#include "backends/cpu/preparation.h"
+#include "backends/cpu/compile/pipeline.h"
+#include "backends/cpu/compile/planner.h"
+#include "backends/cpu/run/depth_first.h"
+#include "backends/cpu/run/micro_batches.h"
 #include "differential/compare.h"
 #include "ops/convolution.h"
 

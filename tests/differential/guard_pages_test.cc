@@ -6,7 +6,7 @@
 
 #include <array>
 
-#include "backends/cpu/storages.h"
+#include "backends/cpu/run/storages.h"
 
 namespace weft::differential {
 namespace {

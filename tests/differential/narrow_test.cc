@@ -1,7 +1,7 @@
 // Products of quantised tensors, of compressed weights, and in bfloat16.
 #include <gtest/gtest.h>
 
-#include "backends/cpu/preparation.h"
+#include "backends/cpu/compile/pipeline.h"
 #include "differential/compare.h"
 #include "ops/conversion.h"
 #include "ops/convolution.h"

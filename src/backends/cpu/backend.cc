@@ -1,10 +1,10 @@
 #include "backends/cpu/backend.h"
 
-#include "backends/cpu/finished_contract.h"
-#include "backends/cpu/narrow_contract.h"
-#include "backends/cpu/planner.h"
-#include "backends/cpu/preparation.h"
-#include "backends/cpu/runner.h"
+#include "backends/cpu/compile/finished_contract.h"
+#include "backends/cpu/compile/narrow_contract.h"
+#include "backends/cpu/compile/pipeline.h"
+#include "backends/cpu/compile/planner.h"
+#include "backends/cpu/run/runner.h"
 #include "base/error.h"
 #include "plan/folding_limit.h"
 

@@ -8,15 +8,15 @@
 #include "backends/gpu/runner.h"
 #include "base/error.h"
 #include "ir/verifier.h"
+#include "passes/maps.h"
+#include "passes/narrowing.h"
 #include "plan/folding_limit.h"
-#include "rewrites/maps.h"
-#include "rewrites/narrowing.h"
 
 namespace weft::gpu {
 namespace {
 
 void prepare(ir::Graph& graph) {
-  using namespace rewrites;
+  using namespace passes;
   ir::lower(graph, runs_whole);
   ir::rewrite(graph, std::array{widen_combinations, expand_winners, inline_numbers, reduce_strength});
   ir::verify(graph);

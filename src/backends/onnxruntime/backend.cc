@@ -6,7 +6,7 @@
 #include "backends/vendor/backend.h"
 #include "backends/vendor/options.h"
 #include "ir/rewrite.h"
-#include "rewrites/sensitivity.h"
+#include "passes/sensitivity.h"
 
 namespace weft::onnxruntime {
 namespace {
@@ -112,7 +112,7 @@ constexpr const char* scale_fusions =
     "MatMulScaleFusion;DivMulFusion;ConvMulFusion;ConvAddFusion;ConvBNFusion;MatMul_BatchNormalization_Fusion";
 
 bool has_discontinuity(ir::Graph& graph) {
-  rewrites::mark_sensitivity(graph);
+  passes::mark_sensitivity(graph);
   return std::ranges::any_of(graph.schedule(),
                              [](const ir::Node* node) { return node->sensitivity >= ir::Sensitivity::behind_sums; });
 }

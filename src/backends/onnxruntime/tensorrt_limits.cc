@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/vendor/limits.h"
-#include "formats/writing/windows.h"
+#include "export/windows.h"
 #include "ir/primitives.h"
 
 namespace weft::onnxruntime {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "formats/writing/sizes_behind.h"
+#include "export/sizes_behind.h"
 #include "ir/tape.h"
 
 namespace weft::mlir {

@@ -5,13 +5,13 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "export/faults.h"
+#include "export/folding.h"
+#include "export/restating.h"
 #include "formats/mlir/scalars.h"
-#include "formats/writing/faults.h"
-#include "formats/writing/folding.h"
-#include "formats/writing/restating.h"
 #include "ir/build.h"
-#include "rewrites/maps.h"
-#include "rewrites/narrowing.h"
+#include "passes/maps.h"
+#include "passes/narrowing.h"
 
 namespace weft::mlir {
 namespace {
@@ -67,9 +67,9 @@ Value store_truths_as_bytes(Value value, const ir::Uses&) {
 void prepare(ir::Graph& graph) {
   ir::lower(graph, [](const ir::Node&) { return false; });
   const ir::Rule merge{"merge_views", [](Value value, const ir::Uses&) { return writing::merge_views(value); }};
-  ir::rewrite(graph, std::array{writing::fold_constants, rewrites::inline_numbers, merge, rewrites::isolate_padding,
-                                rewrites::widen_combinations, rewrites::expand_winners});
-  ir::rewrite(graph, std::array{ir::Rule{"store_truths_as_bytes", store_truths_as_bytes}, rewrites::fuse_maps});
+  ir::rewrite(graph, std::array{writing::fold_constants, passes::inline_numbers, merge, passes::isolate_padding,
+                                passes::widen_combinations, passes::expand_winners});
+  ir::rewrite(graph, std::array{ir::Rule{"store_truths_as_bytes", store_truths_as_bytes}, passes::fuse_maps});
 }
 
 class Writer {

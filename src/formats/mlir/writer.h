@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/writing/trace.h"
+#include "export/trace.h"
 
 namespace weft::mlir {
 

@@ -4,12 +4,12 @@
 
 #include "base/budget.h"
 #include "base/error.h"
+#include "export/folding.h"
 #include "formats/onnx/nesting.h"
 #include "formats/onnx/parser.h"
 #include "formats/onnx/protobuf.h"
 #include "formats/onnx/schema.h"
 #include "formats/onnx/writing/messages.h"
-#include "formats/writing/folding.h"
 #include "ir/build.h"
 
 namespace weft::onnx {

@@ -6,7 +6,7 @@
 #include "formats/onnx/routines/bodies.h"
 #include "formats/onnx/tracer.h"
 #include "ir/build.h"
-#include "ir/routine.h"
+#include "ir/host_op.h"
 #include "ir/tape.h"
 
 namespace weft::onnx {

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "formats/onnx/limits.h"
 #include "ir/build.h"
-#include "ir/routine.h"
+#include "ir/host_op.h"
 
 namespace weft::onnx {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/constant.h"
-#include "formats/writing/trace.h"
+#include "export/trace.h"
 
 namespace weft::onnx {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/constant.h"
-#include "formats/writing/output.h"
+#include "export/output.h"
 
 namespace weft::tflite {
 

@@ -1,8 +1,8 @@
 #include "formats/tflite/emitter.h"
 
 #include "base/error.h"
+#include "export/narrow.h"
 #include "formats/tflite/port_type.h"
-#include "formats/writing/narrow.h"
 #include "ir/primitives.h"
 #include "ir/tape.h"
 

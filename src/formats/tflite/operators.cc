@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "export/counterparts.h"
+#include "export/narrow.h"
+#include "export/windows.h"
 #include "formats/tflite/writer.h"
-#include "formats/writing/counterparts.h"
-#include "formats/writing/narrow.h"
-#include "formats/writing/windows.h"
 #include "ir/tape.h"
 #include "ops/lowering.h"
 #include "ops/normalization.h"

@@ -5,14 +5,14 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "export/basic.h"
+#include "export/dialect.h"
+#include "export/emit_all.h"
+#include "export/restating.h"
 #include "formats/tflite/operators.h"
-#include "formats/writing/basic.h"
-#include "formats/writing/dialect.h"
-#include "formats/writing/emit_all.h"
-#include "formats/writing/restating.h"
 #include "ir/build.h"
 #include "ir/tape.h"
-#include "rewrites/gelu.h"
+#include "passes/gelu.h"
 
 namespace weft::tflite {
 namespace {
@@ -230,7 +230,7 @@ Tensor write_node(Emitter& out, const ir::Node& node) {
 }  // namespace
 
 std::vector<std::byte> encode(ir::Graph& graph, const writing::Interface& interface) {
-  ir::rewrite(graph, {&rewrites::raise_gelu, 1});
+  ir::rewrite(graph, {&passes::raise_gelu, 1});
   simplify(graph, dialect);
   Emitter out;
   writing::emit_all(graph, interface, file_kind, out, write_node);

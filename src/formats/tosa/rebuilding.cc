@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
+#include "export/output.h"
 #include "formats/tosa/elements.h"
-#include "formats/writing/output.h"
 #include "weft/tosa/builder.h"
 
 namespace weft::tosa {

@@ -14,8 +14,8 @@
 #include "formats/tosa/rules.h"
 #include "formats/tosa/signatures.h"
 #include "formats/tosa/validation.h"
+#include "ir/host_op.h"
 #include "ir/range_check.h"
-#include "ir/routine.h"
 
 namespace weft::tosa {
 namespace {

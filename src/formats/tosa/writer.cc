@@ -5,13 +5,13 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "export/basic.h"
+#include "export/emit_all.h"
+#include "export/restating.h"
 #include "formats/tosa/writing/division.h"
 #include "formats/tosa/writing/int64.h"
 #include "formats/tosa/writing/int64_idioms.h"
 #include "formats/tosa/writing/operators.h"
-#include "formats/writing/basic.h"
-#include "formats/writing/emit_all.h"
-#include "formats/writing/restating.h"
 #include "ir/build.h"
 #include "ir/range_check.h"
 

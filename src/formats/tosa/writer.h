@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/writing/trace.h"
+#include "export/trace.h"
 
 namespace weft::tosa {
 

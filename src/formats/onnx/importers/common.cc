@@ -7,7 +7,7 @@
 #include "ops/conversion.h"
 #include "ops/elementwise.h"
 #include "ops/slicing.h"
-#include "rewrites/maps.h"
+#include "passes/maps.h"
 
 namespace weft::onnx {
 
@@ -40,7 +40,7 @@ Value apply_widened(ir::Operation operation, std::vector<Value> operands) {
 }
 
 Value before_casts(Value value) {
-  while (!integer_types.contains(value.type()) && (rewrites::under_cast(value) || value.as<ops::Cast>() != nullptr))
+  while (!integer_types.contains(value.type()) && (passes::under_cast(value) || value.as<ops::Cast>() != nullptr))
     value = value.operand(0);
   return value;
 }

@@ -7,7 +7,7 @@
 
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/routines/fourier.h"
-#include "rewrites/maps.h"
+#include "passes/maps.h"
 
 namespace weft::onnx {
 namespace {
@@ -58,7 +58,7 @@ bool keeps_phase(Value value) {
       {"gather", "identity", "reshape", "slice", "split", "squeeze", "transpose", "unsqueeze", "view"});
   const std::string_view name = value.node().name();
   if (name != "mul" && name != "div") return std::ranges::count(moves, name) > 0;
-  const std::optional<Scalar> known = rewrites::uniform_value(before_casts(value.operand(1)));
+  const std::optional<Scalar> known = passes::uniform_value(before_casts(value.operand(1)));
   return same(product(value.operand(1).shape()), 1) && (!known || known->real() > 0);
 }
 

@@ -7,7 +7,7 @@
 
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/signal.h"
-#include "rewrites/maps.h"
+#include "passes/maps.h"
 
 namespace weft::onnx {
 namespace {
@@ -90,7 +90,7 @@ Importer function(Value (*compute)(Value)) {
 bool applies(Value value, std::string_view name, Value first, double number) {
   value = before_casts(value);
   if (value.node().name() != name || before_casts(value.operand(0)) != before_casts(first)) return false;
-  const std::optional<Scalar> second = rewrites::uniform_value(before_casts(value.operand(1)));
+  const std::optional<Scalar> second = passes::uniform_value(before_casts(value.operand(1)));
   return second && std::abs(second->real() - number) <= number * 0x1p-11;
 }
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/interruption.h"
-#include "ir/routine.h"
+#include "ir/host_op.h"
 
 namespace weft::onnx::routines {
 namespace {

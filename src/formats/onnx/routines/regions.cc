@@ -8,7 +8,7 @@
 #include "base/budget.h"
 #include "base/error.h"
 #include "base/interruption.h"
-#include "ir/routine.h"
+#include "ir/host_op.h"
 
 namespace weft::onnx::routines {
 namespace {

@@ -6,7 +6,7 @@
 #include "base/budget.h"
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/sequence.h"
-#include "ir/routine.h"
+#include "ir/host_op.h"
 
 namespace weft::onnx {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "base/interruption.h"
 #include "ir/build.h"
-#include "ir/routine.h"
+#include "ir/host_op.h"
 
 namespace weft::onnx::routines {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "base/function_ref.h"
 #include "base/variant.h"
+#include "export/output.h"
 #include "formats/onnx/writing/messages.h"
-#include "formats/writing/output.h"
 
 namespace weft::onnx {
 

@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "base/error.h"
+#include "export/sizes_behind.h"
 #include "formats/onnx/schema.h"
-#include "formats/writing/sizes_behind.h"
 #include "ir/primitives.h"
 #include "ir/tape.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/writing/counterparts.h"
-#include "formats/writing/windows.h"
+#include "export/counterparts.h"
+#include "export/windows.h"
 #include "ops/activation.h"
 #include "ops/conversion.h"
 #include "ops/indexing.h"

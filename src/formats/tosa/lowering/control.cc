@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "ir/routine.h"
+#include "ir/host_op.h"
 
 namespace weft::tosa {
 

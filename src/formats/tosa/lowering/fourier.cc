@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "formats/tosa/lowering/lowering.h"
-#include "ir/routine.h"
+#include "ir/host_op.h"
 #include "ops/matrix.h"
 
 namespace weft::tosa {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/writing/basic.h"
+#include "export/basic.h"
 
 namespace weft::tosa::emitting {
 namespace {

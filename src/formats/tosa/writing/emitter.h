@@ -4,8 +4,8 @@
 #include <map>
 #include <unordered_map>
 
-#include "formats/writing/output.h"
-#include "formats/writing/trace.h"
+#include "export/output.h"
+#include "export/trace.h"
 #include "weft/tosa/builder.h"
 
 namespace weft::tosa::emitting {

@@ -4,11 +4,11 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "formats/writing/basic.h"
-#include "formats/writing/counterparts.h"
-#include "formats/writing/folding.h"
-#include "formats/writing/intervals.h"
-#include "formats/writing/restating.h"
+#include "export/basic.h"
+#include "export/counterparts.h"
+#include "export/folding.h"
+#include "export/intervals.h"
+#include "export/restating.h"
 #include "ir/build.h"
 #include "ir/rewrite.h"
 

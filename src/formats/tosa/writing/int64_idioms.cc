@@ -6,12 +6,12 @@
 #include <unordered_map>
 #include <utility>
 
-#include "formats/writing/basic.h"
-#include "formats/writing/restating.h"
+#include "export/basic.h"
+#include "export/restating.h"
 #include "ir/build.h"
 #include "ir/range_check.h"
 #include "ir/rewrite.h"
-#include "rewrites/maps.h"
+#include "passes/maps.h"
 
 namespace weft::tosa::emitting {
 namespace {
@@ -50,8 +50,8 @@ Value narrow_index(Value value, const ir::Uses&) {
 }
 
 Value truncate_as_float(Value value, const ir::Uses&) {
-  const Value whole = is_float(value.type()) ? rewrites::under_cast(value) : Value();
-  const Value x = whole && whole.type() == int64 ? rewrites::under_cast(whole) : Value();
+  const Value whole = is_float(value.type()) ? passes::under_cast(value) : Value();
+  const Value x = whole && whole.type() == int64 ? passes::under_cast(whole) : Value();
   if (!x || x.type() != float32) return {};
   const Value bounded = min(max(select(map(ScalarOp::equal, {x, x}), x, 0.0), -0x1p63), 0x1p63);
   const Value truncated =
@@ -62,7 +62,7 @@ Value truncate_as_float(Value value, const ir::Uses&) {
 // The second operand of a Pointwise, if it is a number that can be added to another without overflow.
 std::optional<int64_t> second_number(Value value) {
   const std::optional<Scalar> number =
-      value.operand(1).rank() == 0 ? rewrites::uniform_value(value.operand(1)) : std::nullopt;
+      value.operand(1).rank() == 0 ? passes::uniform_value(value.operand(1)) : std::nullopt;
   return number && std::in_range<int32_t>(number->integer()) ? std::optional(number->integer()) : std::nullopt;
 }
 

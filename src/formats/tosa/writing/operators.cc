@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "formats/writing/counterparts.h"
-#include "formats/writing/narrow.h"
-#include "formats/writing/windows.h"
+#include "export/counterparts.h"
+#include "export/narrow.h"
+#include "export/windows.h"
 #include "ops/lowering.h"
 #include "ops/reduction.h"
 

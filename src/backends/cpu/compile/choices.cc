@@ -1,0 +1,28 @@
+#include "backends/cpu/compile/choices.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+
+namespace weft::cpu {
+
+std::span<const std::string_view> optional_rewrites() {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"raise_gelu", "contract_dequantized", "keep_weights_coded", "contract_bfloat16", "inline_numbers",
+       "reduce_strength", "finish_contracts", "invert_divisors", "contract_bytes", "fuse_maps", "delay_reshapes",
+       "winograd", "split_floats", "merge_scales", "chain_attention", "cut_batches", "cut_bands"});
+  return names;
+}
+
+bool Choices::allows(std::string_view rewrite) const {
+  ensure(std::ranges::count(optional_rewrites(), rewrite) > 0, "a rewrite that may be skipped is listed");
+  return std::ranges::count(skipped, rewrite) == 0;
+}
+
+Precision Choices::precision_of(const ir::Node& contraction) const {
+  return precision == Precision::standard && contraction.sensitivity == ir::Sensitivity::direct ? Precision::strict
+                                                                                                : precision;
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,57 @@
+#include "backends/cpu/compile/constants.h"
+
+#include "base/format.h"
+#include "ir/primitives.h"
+#include "ir/printer.h"
+
+namespace weft::cpu {
+
+std::vector<const ir::Node*> schedule_unknown(std::span<const ir::Value> roots, const KnownValues& known) {
+  return ir::schedule(roots, [&](const ir::Node& node) { return known.contains(ir::Value(node)); });
+}
+
+Constant as_bytes(Memory memory) {
+  const auto size = static_cast<int64_t>(memory.size());
+  return {{uint8, {size}}, std::move(memory)};
+}
+
+const Constant* Constants::find(ir::Value value) const {
+  if (const auto* literal = value.as<ir::Literal>()) return &literal->data;
+  const auto found = known_.find(value);
+  return found != known_.end() ? &found->second : nullptr;
+}
+
+// The nodes that compute the value, as text, with the identities of the constants that they start from.
+std::string Constants::key(ir::Value value) const {
+  std::string text;
+  std::unordered_map<const ir::Node*, size_t> numbers;
+  for (const ir::Node* node : schedule_unknown(std::array{value}, known_)) {
+    numbers.emplace(node, numbers.size());
+    if (const Constant* constant = find(ir::Value(*node))) {
+      text += format("#{};", constant->id());
+      continue;
+    }
+    std::vector<int64_t> operands;
+    for (const ir::Value operand : node->operands) operands.push_back(operand ? numbers.at(&operand.node()) : -1);
+    text += format("{}{}({}){};", node->name(), operands, node->operation.definition().print(node->operation.options()),
+                   node->results[0]);
+  }
+  return text;
+}
+
+const Constant& Constants::data(ir::Value value) {
+  if (const Constant* constant = find(value)) return *constant;
+  return computed_.emplace(value, cache_.get(key(value), [&] { return compute_(value, known_); })).first->second;
+}
+
+const Constant& Constants::derived(ir::Value value, const std::string& recipe, Derive derive) {
+  return cache_.get(key(value) + recipe, [&] {
+    const Constant* found = find(value);
+    const Constant source = found != nullptr ? *found : compute_(value, known_);
+    Memory result = derive(source.bytes().data());
+    source.evict();
+    return as_bytes(std::move(result));
+  });
+}
+
+}  // namespace weft::cpu

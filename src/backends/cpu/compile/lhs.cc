@@ -1,0 +1,73 @@
+#include "backends/cpu/compile/lhs.h"
+
+#include <algorithm>
+
+namespace weft::cpu {
+
+bool Image::is_tap(int loop) const { return std::ranges::count(windows_, loop, &ir::Window::filter_loop) > 0; }
+
+Order Image::axes_of(const Order& loops) const {
+  Order axes;
+  for (const int loop : loops) {
+    const auto found = std::ranges::find(map_, loop, &ir::IndexExpr::bare_loop);
+    if (found != map_.end()) axes.push_back(static_cast<int>(found - map_.begin()));
+  }
+  return axes;
+}
+
+std::optional<Order> Image::skippable_axes(std::optional<Scalar> harmless) const {
+  Order padded;
+  if (!is_padded()) return padded;
+  const ir::View& view = *value_.as<ir::View>();
+  if (view.padding != harmless) return std::nullopt;
+  for (int axis = 0; axis < value_.rank(); ++axis) {
+    if (same(view.map[axis].offset, 0) && same(view.shape[axis], value_.operand(0).size(axis))) continue;
+    if (std::ranges::count(windows_, axis, &ir::Window::axis) == 0) return std::nullopt;
+    padded.push_back(axis);
+  }
+  return padded.size() <= max_padded_axes ? std::optional(padded) : std::nullopt;
+}
+
+Place Image::seen_from_loops(const Place& source) const {
+  const auto* view = value_.as<ir::View>();
+  return view_of(is_padded() ? view_of(source, view->map, view->shape) : source, map_, loops_);
+}
+
+void Image::give(Sums& sums, const Order& inner, std::optional<Scalar> harmless) const {
+  Order axes = axes_of(inner);
+  const std::optional<Order> skipped = skippable_axes(harmless);
+  if (!skipped) {
+    sums.places[sum_image] = view_of(places_.of(value_, axes), map_, loops_);
+    return;
+  }
+  if (!axes.empty() && source().axes[axes.back()].is_contiguous()) axes.clear();
+  const Place arranged = places_.of(is_padded() ? value_.operand(0) : value_, axes);
+  sums.places[sum_image] = seen_from_loops(arranged);
+  for (const int axis : *skipped) {
+    Place coordinate = view_of(plan::positions_along({value_.size(axis)}, 0), {map_[axis]}, loops_);
+    coordinate.offset = value_.as<ir::View>()->map[axis].offset;
+    sums.places.push_back(std::move(coordinate));
+    sums.extents.push_back(arranged.axes[axis].size);
+  }
+}
+
+std::optional<PlanarShape> Image::give_planes(Sums& sums, Scalar padding, bool may_copy) const {
+  const auto is_modest = [&](const ir::Window& window) {
+    return window.stride <= 4 && window.dilation <= 32 && is_below(loops_[window.filter_loop], 256);
+  };
+  if (windows_.size() != 2 || !std::ranges::all_of(windows_, is_modest) || !skippable_axes(padding))
+    return std::nullopt;
+  const bool has_rows = same(source().axes[windows_[1].axis].stride, 1);
+  if ((!has_rows && !may_copy) || is_below(loops_[windows_[1].image_loop], 12)) return std::nullopt;
+  const Place planes =
+      has_rows ? source() : places_.of(is_padded() ? value_.operand(0) : value_, {windows_[0].axis, windows_[1].axis});
+  if (!same(planes.axes[windows_[1].axis].stride, 1)) return std::nullopt;
+  sums.places[sum_image] = seen_from_loops(planes);
+  const auto along = [&](const ir::Window& window) {
+    const plan::Axis& axis = planes.axes[window.axis];
+    return PlanarAxis{window, is_padded() ? value_.as<ir::View>()->map[window.axis].offset : 0, axis.size, axis.stride};
+  };
+  return PlanarShape{along(windows_[0]), along(windows_[1])};
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,311 @@
+#include "backends/cpu/compile/planner.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "backends/cpu/compile/narrow_contract.h"
+#include "backends/cpu/compile/plan_contract.h"
+#include "backends/cpu/compile/plan_narrow.h"
+#include "backends/cpu/steps/copy.h"
+#include "backends/cpu/steps/indexed.h"
+#include "backends/cpu/steps/interpolate.h"
+#include "backends/cpu/steps/map.h"
+#include "backends/cpu/steps/reduce.h"
+#include "backends/cpu/steps/rows.h"
+#include "backends/cpu/steps/scan.h"
+#include "base/error.h"
+#include "ir/loop_roles.h"
+#include "ops/normalization.h"
+#include "ops/resampling.h"
+
+namespace weft::cpu {
+namespace {
+
+using ir::Value;
+using plan::row_major;
+
+Order last_axes(int rank, int count) {
+  const Order all = row_major(rank);
+  return {all.end() - count, all.end()};
+}
+
+// The layout of the place with the most elements, which is the most costly to read in any other.
+Order leading_order(std::span<const Place> places, int rank) {
+  return places.empty() ? row_major(rank) : order_of(*std::ranges::max_element(places, {}, plan::typical_count));
+}
+
+// The source's layout, in which the loops of an index stand for the axis that it addresses.
+Order gathered_order(const Place& source, std::span<const Place> indices, const std::vector<ir::AxisSource>& address,
+                     const ir::Shape& loops) {
+  Place seen = addressed_by_loops(source, address, loops);
+  for (int axis = 0; axis < source.rank(); ++axis) {
+    if (address[axis].kind != ir::AxisSource::Kind::indices) continue;
+    for (int loop = 0; loop < seen.rank(); ++loop) {
+      if (seen.axes[loop].pitch == 0 && indices[address[axis].number].axes[loop].pitch != 0) {
+        seen.axes[loop].pitch = source.axes[axis].pitch;
+      }
+    }
+  }
+  return order_of(seen);
+}
+
+class Planner {
+ public:
+  Planner(std::span<const Value> outputs, const Kernels& kernels, const Choices& choices, Constants& constants)
+      : choices_(choices),
+        constants_(constants),
+        nodes_(schedule_unknown(outputs, constants.known())),
+        builder_(kernels, constants),
+        places_(builder_, nodes_, outputs),
+        outputs_(outputs) {}
+
+  Plan plan() && {
+    for (const ir::Node* node : nodes_) {
+      builder_.set_node(node->label, choices_.precision_of(*node));
+      if (std::optional<Place> place = visit(Value(*node))) places_.set(Value(*node), std::move(*place));
+    }
+    const std::vector<Place> outputs = places_of(outputs_);
+    return std::move(builder_).finish(outputs, choices_);
+  }
+
+ private:
+  // Nothing for a value that its reader will deal with.
+  std::optional<Place> visit(Value value) {
+    if (value.as<ir::Literal>() != nullptr || constants_.known().contains(value)) {
+      constant_work_[value] = 1;
+      return builder_.constant(value);
+    }
+    if (const auto* input = value.as<ir::Input>()) return builder_.input(input->position, input->type);
+    const bool folds = constants_.folds() && is_constant(value);
+    if (folds) note_constant(value);
+    if (std::optional<Place> finished = finish_sums(value)) return finished;
+    if (std::optional<Place> alias = alias_for(value)) return alias;
+    if (folds) return builder_.constant(value);
+    if (value.as<ir::View>() != nullptr) {
+      places_.of(value.operand(0));  // Which may itself be padding that has not been written.
+      return std::nullopt;
+    }
+    if (is_left_to_reduction(value) || is_left_to_map(value)) return std::nullopt;
+    return compute(value);
+  }
+
+  bool is_constant(Value value) const {
+    const auto is_known = [&](Value operand) { return !operand || constant_work_.contains(operand); };
+    return std::ranges::all_of(value.node().operands, is_known) && ir::is_plain(value.node());
+  }
+
+  // Each constant that a step asks for is computed anew from those that are kept. So where a long computation has
+  // several readers, it is kept.
+  void note_constant(Value value) {
+    constexpr int64_t long_work = 32;
+    int64_t work = 1;
+    for (const Value operand : value.node().operands) work += operand ? constant_work_.at(operand) : 0;
+    if (work >= long_work && places_.only_reader(value) == nullptr) {
+      constants_.data(value);
+      work = 1;
+    }
+    constant_work_[value] = std::min(work, long_work);
+  }
+
+  // A place that needs no step.
+  std::optional<Place> alias_for(Value value) {
+    if (const auto* view = value.as<ir::View>(); view != nullptr && !view->padding) {
+      return view_of(places_.of(value.operand(0)), view->map, view->shape);
+    }
+    if (value.as<ir::Reshape>() != nullptr) return reshape_of(places_.of(value.operand(0)), value.shape());
+    if (const auto* map = value.as<ir::Map>()) {
+      const ir::Instruction& last = map->expression.instructions().back();
+      if (last.op == ScalarOp::literal) return builder_.uniform(last.literal, value.shape());
+      if (last.op == ScalarOp::operand) return places_.of(value.operand(last.arguments[0]));
+    }
+    return std::nullopt;
+  }
+
+  // A map that only a reduction reads is evaluated inside it, unless windows would read its elements many times.
+  bool is_left_to_reduction(Value value) const {
+    if (value.as<ir::Map>() == nullptr || value.node().operands.empty()) return false;
+    const ir::Node* reader = places_.only_reader(value);
+    const auto* reduce = reader != nullptr ? reader->as<ir::Reduce>() : nullptr;
+    return reduce != nullptr && as_permutation(reduce->map, reduce->loops.count());
+  }
+
+  // The sums of a NarrowContract are never stored, if one map reads them once.
+  bool is_left_to_map(Value value) const {
+    const ir::Node* reader = value.as<NarrowContract>() != nullptr ? places_.only_reader(value) : nullptr;
+    return reader != nullptr && reader->as<ir::Map>() != nullptr && std::ranges::count(reader->operands, value) == 1;
+  }
+
+  // A map of several can finish only the last.
+  std::optional<Place> finish_sums(Value map) {
+    Value last;
+    for (const Value operand : map.node().operands) {
+      if (!operand || operand.as<NarrowContract>() == nullptr || places_.has_place(operand)) continue;
+      if (last) places_.set(last, compute(last));
+      last = operand;
+    }
+    return last ? std::optional(plan_narrow_contract(places_, last, map, choices_)) : std::nullopt;
+  }
+
+  Place compute(Value value) {
+    if (value.as<NarrowContract>() != nullptr) return plan_narrow_contract(places_, value, value, choices_);
+    if (value.as<ir::Reshape>() != nullptr) return reshape(value);
+    if (value.as<ir::Map>() != nullptr) return map(value);
+    if (const auto* op = value.as<ir::Concat>()) return concat(value, *op);
+    if (const auto* op = value.as<ir::Contract>(); op != nullptr && value.type() != float32)
+      return contract(value, *op);
+    if (value.as<ir::Contract>() != nullptr || value.as<FinishedContract>() != nullptr)
+      return plan_contract(places_, value, choices_);
+    if (const auto* op = value.as<ir::Reduce>()) return reduce(value, *op);
+    if (const auto* op = value.as<ir::Gather>()) return gather(value, *op);
+    if (const auto* op = value.as<ir::Scatter>()) return scatter(value, *op);
+    if (const auto* op = value.as<ir::Scan>()) return scan(value, *op);
+    if (const auto* op = value.as<ops::Interpolate>()) return interpolate(value, op->axis);
+    if (value.as<ops::Softmax>() != nullptr) return softmax(value);
+    if (const auto* op = value.as<ops::LayerNormalization>()) return normalization(value, *op);
+    fail(ErrorKind::internal, "internal error: the CPU engine has no step for {}", value.node().name());
+  }
+
+  std::vector<Place> places_of(ir::Operands values) {
+    std::vector<Place> places;
+    for (const Value value : values) places.push_back(places_.of(value));
+    return places;
+  }
+
+  // Allocates the result, and adds the step that make(result) gives.
+  template <class Make>
+  Place produce(Value value, const Order& order, const Make& make) {
+    Place result = builder_.allocate(value.tensor_type(), order);
+    builder_.add(make(result));
+    return result;
+  }
+
+  Formula formula_of(Value map) {
+    return make_formula(map.as<ir::Map>()->expression, places_of(map.node().operands), map.shape());
+  }
+
+  Place reshape(Value value) {
+    const Place copy = builder_.copy(places_.of(value.operand(0)), row_major(value.operand(0).rank()));
+    return plan::dense(copy.storage, value.tensor_type(), row_major(value.rank()));
+  }
+
+  Place map(Value value) {
+    const Formula formula = formula_of(value);
+    return produce(value, leading_order(formula.operands, value.rank()),
+                   [&](const Place& result) { return map_step(result, formula, builder_.kernels()); });
+  }
+
+  Place concat(Value value, const ir::Concat& concat) {
+    const std::vector<Place> parts = places_of(value.node().operands);
+    Place result = builder_.allocate(value.tensor_type(), leading_order(parts, value.rank()));
+    ir::Dim start = 0;
+    for (const Place& part : parts) {
+      builder_.add(copy_step(slice_of(result, concat.axis, start, part.axes[concat.axis].size), part));
+      start = start + part.axes[concat.axis].size;
+    }
+    return result;
+  }
+
+  Place combine(Value value, const Formula& formula, ir::Combiner combiner, const ir::Loops& loops) {
+    const Order order = leading_order(formula.operands, loops.count());
+    Order kept = order;
+    std::erase_if(kept, [&](int loop) { return loop >= loops.rank; });
+    return produce(value, kept, [&](const Place& result) {
+      return reduce_step(result, formula, combiner, order, builder_.kernels());
+    });
+  }
+
+  // For the types without a tile kernel: the sum of a formula.
+  Place contract(Value value, const ir::Contract& contract) {
+    Formula formula{{},
+                    {view_of(places_.of(value.operand(0)), contract.lhs, contract.loops.sizes),
+                     view_of(places_.of(value.operand(1)), contract.rhs, contract.loops.sizes)}};
+    const int left = formula.expression.operand(0, value.type());
+    formula.expression.apply(ScalarOp::mul, left, formula.expression.operand(1, value.type()));
+    return combine(value, formula, ir::Combiner::sum, contract.loops);
+  }
+
+  Place reduce(Value value, const ir::Reduce& reduce) {
+    const Value source = value.operand(0);
+    const bool is_fused = !places_.has_place(source) && source.as<ir::Map>() != nullptr;
+    if (std::optional<Place> pooled = is_fused ? std::nullopt : plan_pool(places_, value)) return *pooled;
+    Formula formula = is_fused ? formula_of(source) : identity_formula(places_.of(source));
+    for (Place& operand : formula.operands) operand = view_of(operand, reduce.map, reduce.loops.sizes);
+    return combine(value, formula, reduce.combiner, reduce.loops);
+  }
+
+  Place gather(Value value, const ir::Gather& gather) {
+    const Place source = places_.of(value.operand(0));
+    const std::vector<Place> indices = places_of(std::span(value.node().operands).subspan(1));
+    return produce(value, gathered_order(source, indices, gather.address, value.shape()),
+                   [&](const Place& result) { return gather_step(result, source, indices, gather.address); });
+  }
+
+  Place scatter(Value value, const ir::Scatter& scatter) {
+    const Place updates = places_.of(value.operand(1));
+    const std::vector<Place> indices = places_of(std::span(value.node().operands).subspan(2));
+    Place result = builder_.copy(places_.of(value.operand(0)), row_major(value.rank()));
+    builder_.add(scatter_step(result, updates, indices, scatter));
+    return result;
+  }
+
+  Place scan(Value value, const ir::Scan& scan) {
+    const Place input = places_.of(value.operand(0));
+    return produce(value, order_of(input), [&](const Place& result) { return scan_step(result, input, scan); });
+  }
+
+  Place interpolate(Value value, int axis) {
+    const Place source = places_.of(value.operand(0));
+    const Place below = places_.of(value.operand(1), {0});
+    const Place above = places_.of(value.operand(2), {0});
+    const Place weights = places_.of(value.operand(3), {0});
+    return produce(value, order_of(source), [&](const Place& result) {
+      return interpolation_step(result, source, axis, below, above, weights);
+    });
+  }
+
+  Place softmax(Value value) {
+    const Order row = last_axes(value.rank(), 1);
+    const Place input = places_.of(value.operand(0), row);
+    return produce(value, plan::with_innermost(order_of(input), row),
+                   [&](const Place& result) { return softmax_step(result, input); });
+  }
+
+  Place normalization(Value value, const ops::LayerNormalization& op) {
+    const Order row = op.axes_for(value.rank());
+    const auto count = static_cast<int>(row.size());
+    const Place input = places_.of(value.operand(0), row);
+    const auto parameter = [&](Value operand) { return operand ? places_.of(operand, row_major(count)) : Place(); };
+    const Place scale = parameter(value.operand(1));
+    const Place bias = parameter(value.operand(2));
+    return produce(value, plan::with_innermost(order_of(input), row), [&](const Place& result) {
+      return normalization_step(result, input, scale, bias, count, op.epsilon);
+    });
+  }
+
+  const Choices& choices_;
+  Constants& constants_;
+  std::vector<const ir::Node*> nodes_;
+  PlanBuilder builder_;
+  Placement places_;
+  std::span<const Value> outputs_;
+  std::unordered_map<Value, int64_t> constant_work_;  // For each constant, at least the nodes that compute it.
+};
+
+}  // namespace
+
+bool runs_whole(const ir::Node& node) {
+  if (node.results[0].element != float32) return false;
+  if (node.as<ops::Interpolate>() != nullptr) return true;
+  const int rank = static_cast<int>(node.results[0].shape.size());
+  if (const auto* softmax = node.as<ops::Softmax>()) return softmax->axis == rank - 1;
+  const auto* normalization = node.as<ops::LayerNormalization>();
+  if (normalization == nullptr) return false;
+  const Order axes = normalization->axes_for(rank);
+  return axes == last_axes(rank, static_cast<int>(axes.size()));
+}
+
+Plan make_plan(std::span<const Value> outputs, const Kernels& kernels, const Choices& choices, Constants& constants) {
+  return Planner(outputs, kernels, choices, constants).plan();
+}
+
+}  // namespace weft::cpu

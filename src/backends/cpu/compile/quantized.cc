@@ -1,0 +1,234 @@
+#include "backends/cpu/compile/quantized.h"
+
+#include <algorithm>
+
+#include "backends/cpu/compile/contract_loops.h"
+#include "backends/cpu/compile/narrow_contract.h"
+#include "backends/cpu/compile/peeling.h"
+#include "ir/build.h"
+#include "ir/loop_roles.h"
+#include "ops/conversion.h"
+
+namespace weft::cpu {
+namespace {
+
+using ir::Value;
+
+// Whether `map` has that loop or a later one.
+bool mentions_from(const ir::IndexMap& map, int first) {
+  return std::ranges::any_of(map, [&](const ir::IndexExpr& index) {
+    return std::ranges::any_of(index.terms, [&](const ir::Term& term) { return term.loop >= first; });
+  });
+}
+
+// `map` over the result's loops alone. Nothing if it varies along the others.
+std::optional<ir::IndexMap> by_result(const ir::IndexMap& map, const ir::Loops& loops) {
+  ir::IndexMap kept = ir::identity_map(loops.count());
+  for (int loop = 0; loop < loops.count(); ++loop) {
+    if (same(loops.sizes[loop], 1)) kept[loop] = ir::fixed_index(0);
+  }
+  kept = compose(map, kept);
+  return mentions_from(kept, loops.rank) ? std::nullopt : std::optional(kept);
+}
+
+// One operand of the contraction: bytes - zero.
+struct Factor {
+  Value bytes;
+  int64_t number = 0;  // The zero point, or what is added to its tensor.
+  Value zero{};        // int32, or absent.
+  ir::IndexMap zero_map{};
+
+  bool has_zero() const { return zero || number != 0; }
+  bool has_one_zero() const { return !mentions_from(zero_map, 0); }
+  // For each index in `shape`, which `map` takes to the tensor's.
+  ir::MapOperand zero_at(const ir::IndexMap& map, const ir::Shape& shape) const {
+    const Scalar offset = Scalar::from_integer(int32, number);
+    if (!zero) return offset;
+    return ir::view(number != 0 ? zero + offset : zero, map, shape);
+  }
+};
+
+constexpr TypeSet byte_types{int8, uint8};
+
+Value bytes_under(Value value) {
+  const Value narrow = under_cast(value);
+  return narrow && byte_types.contains(narrow.type()) ? narrow : Value();
+}
+
+// The zero point must be one that the bytes could hold.
+std::optional<Factor> read_difference(Value value) {
+  const auto* map = value.as<ir::Map>();
+  if (map == nullptr || map->expression.length() != 3 || map->expression[2].op != ScalarOp::sub) return std::nullopt;
+  const ir::Instruction& left = map->expression[map->expression[2].arguments[0]];
+  const ir::Instruction& right = map->expression[map->expression[2].arguments[1]];
+  const Value bytes = left.op == ScalarOp::operand ? bytes_under(value.operand(left.arguments[0])) : Value();
+  if (!bytes) return std::nullopt;
+  if (right.op == ScalarOp::literal) {
+    const int64_t number = right.literal.integer();
+    return right.literal.cast(bytes.type()).integer() == number ? std::optional(Factor{bytes, number}) : std::nullopt;
+  }
+  if (right.op != ScalarOp::operand) return std::nullopt;
+  Factor factor{bytes, 0, value.operand(right.arguments[0]), ir::identity_map(value.rank())};
+  if (const auto* view = factor.zero.as<ir::View>(); view != nullptr && !view->padding) {
+    factor = {bytes, 0, factor.zero.operand(0), view->map};
+  }
+  const Value stored = bytes_under(factor.zero);
+  if (!stored || stored.type() != bytes.type()) return std::nullopt;
+  const std::optional<int64_t> number = common_byte(stored);
+  return number ? Factor{bytes, *number} : factor;
+}
+
+// Flipping the top bit adds 128 to an int8, or takes it from a uint8.
+Factor stored_as(Factor factor, DataType type) {
+  if (factor.bytes.type() == type) return factor;
+  factor.bytes = map(ScalarOp::bit_xor, {cast(factor.bytes, type), Scalar::from_integer(uint8, 128).cast(type)});
+  factor.number += type == uint8 ? 128 : -128;
+  return factor;
+}
+
+Value padded_with_zero(const Factor& factor, const ir::View& view) {
+  const DataType type = factor.bytes.type();
+  if (!factor.zero) return ir::view(factor.bytes, view.map, view.shape, Scalar::from_integer(type, factor.number));
+  // A view's padding is a number, and this one is known only when the graph runs.
+  const auto zero = [&](const ir::Shape& shape) { return cast(factor.zero_at(factor.zero_map, shape).value(), type); };
+  const Value centred = factor.bytes - zero(factor.bytes.shape());
+  return ir::view(centred, view.map, view.shape, Scalar::from_integer(type, 0)) + zero(view.shape);
+}
+
+std::optional<Factor> read_factor(Value value, DataType type, int depth = 8) {
+  const auto* view = value.as<ir::View>();
+  if (view == nullptr && value.as<ir::Reshape>() == nullptr) {
+    const Value bytes = bytes_under(value);
+    const std::optional<Factor> factor = bytes ? Factor{bytes} : read_difference(value);
+    return factor ? std::optional(stored_as(*factor, type)) : std::nullopt;
+  }
+  std::optional<Factor> factor = depth > 0 ? read_factor(value.operand(0), type, depth - 1) : std::nullopt;
+  if (!factor) return std::nullopt;
+  if (view != nullptr && view->padding) {
+    if (!factor->has_one_zero() || view->padding->integer() != 0) return std::nullopt;
+    factor->bytes = padded_with_zero(*factor, *view);
+    return factor;
+  }
+  const std::optional<ir::IndexMap> map = map_of_movement(value);
+  if (!map && !factor->has_one_zero()) return std::nullopt;
+  if (map) factor->zero_map = compose(factor->zero_map, *map);
+  factor->bytes =
+      view != nullptr ? ir::view(factor->bytes, *map, value.shape()) : reshape(factor->bytes, value.shape());
+  return factor;
+}
+
+// The sum over the reduced loops, for each result. It is computed once for all that `map` does not tell apart.
+Value totals(Value operand, const ir::IndexMap& map, const ir::Loops& loops) {
+  ir::Reduce reduce{.combiner = ir::Combiner::sum};
+  ir::IndexMap renumbered(loops.count(), ir::fixed_index(0));
+  std::vector<int> kept;
+  for (int loop = 0; loop < loops.count(); ++loop) {
+    if (loop < loops.rank && !mentions(map, loop)) continue;
+    if (loop < loops.rank) kept.push_back(loop);
+    renumbered[loop] = ir::loop(reduce.loops.count());
+    reduce.loops.sizes.push_back(loops.sizes[loop]);
+  }
+  reduce.loops.rank = static_cast<int>(kept.size());
+  reduce.map = compose(map, renumbered);
+  return ir::view(ir::apply(std::move(reduce), {operand}), ir::loop_map(kept), loops.result_shape());
+}
+
+Value contract_bytes_of(Value value, const ir::Uses&) {
+  const auto* contract = value.as<ir::Contract>();
+  if (contract == nullptr || value.type() != int32) return {};
+  const std::optional<Factor> a = read_factor(value.operand(0), uint8);
+  const std::optional<Factor> b = read_factor(value.operand(1), int8);
+  if (!a || !b) return {};
+  const auto& [loops, lhs, rhs] = *contract;
+  const std::optional<ir::IndexMap> a_map = by_result(compose(a->zero_map, lhs), loops);
+  const std::optional<ir::IndexMap> b_map = by_result(compose(b->zero_map, rhs), loops);
+  if (!a_map || !b_map) return {};
+  Value sums = ir::apply(NarrowContract{*contract}, {a->bytes, b->bytes});
+  // A zero point that is one number multiplies the totals before they are spread over the result.
+  const auto correct = [&](const Factor& factor, const ir::IndexMap& map, Value spread) {
+    const auto* view = spread.as<ir::View>();
+    if (view == nullptr || !factor.has_one_zero()) return sums - spread * factor.zero_at(map, value.shape());
+    const Value compact = spread.operand(0);
+    return sums - ir::view(compact * factor.zero_at(map, compact.shape()), view->map, view->shape);
+  };
+  if (a->has_zero()) sums = correct(*a, *a_map, totals(value.operand(1), rhs, loops));
+  if (b->has_zero()) sums = correct(*b, *b_map, totals(cast(a->bytes, int32), lhs, loops));
+  return sums;
+}
+
+// An operand without its scale, and where its elements find that.
+struct Unscaled {
+  Value integers;
+  Value scale;
+  ir::IndexMap scale_map;
+};
+
+std::optional<Unscaled> unscale_dequantized(Value value) {
+  const Value bytes = value.operand(0);
+  const Value scale = value.operand(1);
+  if (!byte_types.contains(bytes.type()) || scale.type() != float32) return std::nullopt;
+  ir::IndexMap map;
+  for (int axis = 0; axis < scale.rank(); ++axis) {
+    if (!same(scale.size(axis), 1) && !same(scale.size(axis), bytes.size(axis))) return std::nullopt;
+    map.push_back(same(scale.size(axis), 1) ? ir::fixed_index(0) : ir::loop(axis));
+  }
+  return Unscaled{cast(bytes, int32) - cast(value.operand(2), int32), scale, map};
+}
+
+// Splitting the channels into groups splits a scale for each channel too.
+std::optional<Unscaled> unscale_reshaped(const Unscaled& source, const ir::Shape& shape) {
+  const ir::Shape& from = source.integers.shape();
+  ir::IndexMap map(from.size(), ir::fixed_index(0));
+  int loop = 0;
+  for (int axis = 0; axis < std::ssize(from) && mentions_from(source.scale_map, axis); ++axis) {
+    for (ir::Dim covered = 1; !same(covered, from[axis]); covered = covered * shape[loop++]) {
+      if (loop == std::ssize(shape) || (!same(covered, 1) && !shape[loop].is_plain())) return std::nullopt;
+      if (same(shape[loop], 1)) continue;
+      map[axis] = (same(covered, 1) ? map[axis] : map[axis] * shape[loop].example()) + ir::loop(loop);
+    }
+  }
+  return Unscaled{reshape(source.integers, shape), source.scale, compose(source.scale_map, map)};
+}
+
+std::optional<Unscaled> unscale(Value value, int depth = 6) {
+  if (value.as<ops::DequantizeLinear>() != nullptr) return unscale_dequantized(value);
+  const auto* view = value.as<ir::View>();
+  if (depth == 0 || (view == nullptr && value.as<ir::Reshape>() == nullptr)) return std::nullopt;
+  const std::optional<Unscaled> source = unscale(value.operand(0), depth - 1);
+  if (!source) return std::nullopt;
+  if (view == nullptr) return unscale_reshaped(*source, value.shape());
+  if (view->padding && (view->padding->real() != 0 || mentions_from(source->scale_map, 0))) return std::nullopt;
+  const std::optional<Scalar> padding = view->padding ? std::optional(Scalar::from_integer(int32, 0)) : std::nullopt;
+  return Unscaled{ir::view(source->integers, view->map, view->shape, padding), source->scale,
+                  compose(source->scale_map, view->map)};
+}
+
+Value contract_dequantized_of(Value value, const ir::Uses& uses) {
+  constexpr int64_t most_terms = INT32_MAX / (255 * 255);
+  const auto* contract = value.as<ir::Contract>();
+  if (contract == nullptr || value.type() != float32 || value.node().sensitivity == ir::Sensitivity::direct) return {};
+  const auto& [loops, lhs, rhs] = *contract;
+  if (!is_below(product(std::span(loops.sizes).subspan(loops.rank)), most_terms)) return {};
+  const std::optional<Unscaled> a = unscale(value.operand(0));
+  const std::optional<Unscaled> b = a ? unscale(value.operand(1)) : std::nullopt;
+  if (!a || !b) return {};
+  const std::optional<ir::IndexMap> a_map = by_result(compose(a->scale_map, lhs), loops);
+  const std::optional<ir::IndexMap> b_map = by_result(compose(b->scale_map, rhs), loops);
+  if (!a_map || !b_map) return {};
+  const Value exact = ir::apply(*contract, {a->integers, b->integers});
+  const Value sums = contract_bytes_of(exact, uses);
+  if (!sums) return {};
+  // The scales meet before they are spread over the result.
+  ir::Shape distinct(loops.rank, 1);
+  for (int loop = 0; loop < loops.rank; ++loop) {
+    if (mentions(*a_map, loop) || mentions(*b_map, loop)) distinct[loop] = loops.sizes[loop];
+  }
+  return cast(sums, float32) * (ir::view(a->scale, *a_map, distinct) * ir::view(b->scale, *b_map, distinct));
+}
+
+}  // namespace
+
+const ir::Rule contract_bytes{"contract_bytes", contract_bytes_of};
+const ir::Rule contract_dequantized{"contract_dequantized", contract_dequantized_of};
+
+}  // namespace weft::cpu

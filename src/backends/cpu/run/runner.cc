@@ -1,0 +1,157 @@
+#include "backends/cpu/run/runner.h"
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+
+#include "backends/cpu/run/roofline.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/interruption.h"
+
+namespace weft::cpu {
+
+template <class Visit>
+void Runner::for_each_part(const Visit& visit) const {
+  int next = 0;
+  for (const BatchRun& run : batch_runs_) {
+    visit(Steps{next, run.first_step}, nullptr);
+    visit(Steps{run.first_step, run.end_step, run.items}, &run);
+    next = run.end_step;
+  }
+  visit(Steps{next, static_cast<int>(steps_.size())}, nullptr);
+}
+
+void Runner::bind(const ir::Sizes& sizes) {
+  storages_.check_affordable(sizes);
+  sizes_ = &sizes;
+  for (BoundStep& step : steps_) {
+    if (std::exchange(step.band_run, -1) >= 0) step.tasks.clear();
+  }
+  batch_runs_ = find_batch_runs(plan_, sizes, pool_.threads());
+  band_runs_.clear();
+  for_each_part([&](const Steps& part, const BatchRun*) {
+    for (BandRun& run : find_band_runs(plan_, part, sizes, pool_.threads())) {
+      bind_bands(band_runs_.emplace_back(std::move(run)));
+    }
+    for (int number = part.first; number < part.end; ++number) {
+      if (steps_[number].band_run < 0) bind_step(number, part.items);
+    }
+  });
+  storages_.bind(sizes, batch_runs_, band_runs_);
+  scratch_bytes_ = 0;
+  for (const BoundStep& step : steps_)
+    scratch_bytes_ = std::max<size_t>(scratch_bytes_, round_up(step.scratch_bytes, Memory::alignment));
+  scratch_.reserve(scratch_bytes_ * pool_.threads());
+}
+
+void Runner::bind_step(int number, int64_t items) {
+  const Step& step = plan_.steps[number];
+  BoundStep& bound = steps_[number];
+  const auto is_unchanged = [&](const auto& read) { return (*sizes_)(read.first) == read.second; };
+  if (bound.items == items && !bound.tasks.empty() && std::ranges::all_of(bound.sizes, is_unchanged)) return;
+  bound.reset(items);
+  std::vector<Place> turn = items > 0 ? step.places : std::vector<Place>();
+  for (Place& place : turn) {
+    if (!place.axes.empty()) place.axes[0].size = items;
+  }
+  add_task(number, items > 0 ? turn : step.places);
+}
+
+void Runner::bind_bands(const BandRun& run) {
+  for (int number = run.first_step; number < run.end_step(); ++number) {
+    steps_[number].reset(0);
+    steps_[number].band_run = static_cast<int>(&run - band_runs_.data());
+    for (int64_t turn = 0; turn < run.turns(); ++turn)
+      add_task(number, run.places_of(run.links[number - run.first_step], turn));
+  }
+}
+
+void Runner::add_task(int number, std::span<const Place> places) {
+  BoundStep& bound = steps_[number];
+  const SizeReader reader{*sizes_, bound.sizes};
+  const bool is_empty =
+      std::ranges::any_of(places[0].axes, [&](const plan::Axis& axis) { return reader(axis.size) == 0; });
+  const Step& step = plan_.steps[number];
+  const auto bind = [&] { return step.bind({*plan_.kernels, &reader, pool_.threads()}, places); };
+  bound.tasks.push_back(is_empty ? nullptr
+                                 : with_context([&] { return ir::describe_call(step.kernel, step.label); }, bind));
+  if (!is_empty) bound.scratch_bytes = std::max(bound.scratch_bytes, bound.tasks.back()->scratch_bytes());
+}
+
+template <class Visit>
+void Runner::for_each_task(const Arguments& arguments, const Visit& visit) {
+  storages_.set_ports(arguments);
+  Frame frame{storages_.addresses(), &pool_, scratch_.data(), scratch_bytes_, false};
+  const auto visit_task = [&](int number, int64_t turn) {
+    frame.flushes_subnormals = plan_.steps[number].flushes_subnormals;
+    if (Task* task = steps_[number].tasks[turn].get()) visit(number, *task, frame);
+  };
+  const auto visit_steps = [&](const Steps& part) {
+    for (int number = part.first; number < part.end;) {
+      if (steps_[number].band_run < 0) {
+        visit_task(number++, 0);
+        continue;
+      }
+      const BandRun& run = band_runs_[steps_[number].band_run];
+      for (int64_t turn = 0; turn < run.turns(); ++turn) {
+        if (turn > 0) storages_.slide(run, turn);
+        for (number = run.first_step; number < run.end_step(); ++number) visit_task(number, turn);
+      }
+    }
+  };
+  for_each_part([&](const Steps& part, const BatchRun* run) {
+    if (run == nullptr) return visit_steps(part);
+    for (int64_t turn = 1; turn <= run->turns; ++turn) {
+      try {
+        visit_steps(part);
+      } catch (...) {
+        storages_.advance(*run, 1 - turn);  // The next run starts at the first item.
+        throw;
+      }
+      storages_.advance(*run, turn < run->turns ? 1 : 1 - run->turns);
+    }
+  });
+}
+
+void Runner::run(const Arguments& arguments) {
+  for_each_task(arguments, [this](int, Task& task, const Frame& frame) {
+    Interruptible::poll();
+    storages_.are_apart() ? run_apart(task, frame) : task.run(frame);
+  });
+}
+
+void Runner::run_apart(Task& task, Frame frame) const {
+  frame.scratch_bytes = round_up(task.scratch_bytes(), Memory::alignment);
+  const Memory scratch(frame.scratch_bytes * pool_.threads());
+  frame.scratch = scratch.data();
+  task.run(frame);
+}
+
+std::vector<StepProfile> Runner::profile(const Arguments& arguments) {
+  std::vector<StepProfile> all(steps_.size());
+  std::vector<std::optional<Arithmetic>> arithmetics(steps_.size());
+  for_each_task(arguments, [&](int number, Task& task, const Frame& frame) {
+    const auto start = std::chrono::steady_clock::now();
+    task.run(frame);
+    all[number].seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    all[number].operations += task.operations();
+    arithmetics[number] = task.arithmetic();
+  });
+  // Apart from the steps, since measuring the machine empties its caches.
+  const Roofline roofline(plan_, *sizes_);
+  std::vector<StepProfile> profiles;
+  for (size_t number = 0; number < steps_.size(); ++number) {
+    const std::optional<Arithmetic> arithmetic = arithmetics[number];
+    if (!arithmetic) continue;
+    const Step& step = plan_.steps[number];
+    StepProfile& profile = profiles.emplace_back(std::move(all[number]));
+    profile.kernel = step.kernel;
+    if (arithmetic->parts > 0) profile.kernel.append(" on ").append(plan_.kernels->name);
+    profile.label = step.label;
+    profile.least_seconds = roofline.least_seconds(step, profile.operations, *arithmetic) / pool_.threads();
+  }
+  return profiles;
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,59 @@
+// Binding a Plan to sizes, and running it.
+#pragma once
+
+#include "backends/backend.h"
+#include "backends/cpu/run/storages.h"
+#include "base/memory.h"
+
+namespace weft::cpu {
+
+class Runner final : public Instance {
+ public:
+  Runner(const Plan& plan, ThreadPool& pool) : plan_(plan), pool_(pool), storages_(plan), steps_(plan.steps.size()) {}
+
+  // Only the steps whose sizes have changed are bound again: for a language model's next token, few are.
+  void bind(const ir::Sizes& sizes) override;
+  void run(const Arguments& arguments) override;
+  std::vector<StepProfile> profile(const Arguments& arguments) override;
+  size_t arena_bytes() const { return storages_.arena_bytes(); }
+
+ private:
+  struct BoundStep {
+    std::vector<std::unique_ptr<Task>> tasks{};  // One, or one for each band. Null where the result is empty.
+    SizesRead sizes{};
+    size_t scratch_bytes = 0;
+    int64_t items = 0;  // Of a turn, if the step is in a BatchRun.
+    int band_run = -1;
+
+    void reset(int64_t new_items) {
+      tasks.clear();
+      sizes.clear();
+      scratch_bytes = 0;
+      items = new_items;
+    }
+  };
+
+  void bind_step(int number, int64_t items);
+  void bind_bands(const BandRun& run);
+  void add_task(int number, std::span<const Place> places);
+  // With no more scratch than the task asks for.
+  void run_apart(Task& task, Frame frame) const;
+  // Calls visit(steps, run) for each BatchRun, and with no run for what lies between.
+  template <class Visit>
+  void for_each_part(const Visit& visit) const;
+  // Calls visit(number, task, frame) in the order in which tasks are to run.
+  template <class Visit>
+  void for_each_task(const Arguments& arguments, const Visit& visit);
+
+  const Plan& plan_;
+  ThreadPool& pool_;
+  const ir::Sizes* sizes_ = nullptr;
+  Storages storages_;
+  std::vector<BoundStep> steps_;
+  std::vector<BatchRun> batch_runs_;
+  std::vector<BandRun> band_runs_;
+  Memory scratch_;
+  size_t scratch_bytes_ = 0;  // For each thread.
+};
+
+}  // namespace weft::cpu

@@ -1,0 +1,153 @@
+#include "backends/cpu/run/storages.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "base/arithmetic.h"
+#include "base/budget.h"
+#include "base/error.h"
+
+namespace weft::cpu {
+namespace {
+
+thread_local int scopes_apart = 0;
+
+}  // namespace
+
+StoragesApart::StoragesApart() { ++scopes_apart; }
+StoragesApart::~StoragesApart() { --scopes_apart; }
+
+Storages::Storages(const Plan& plan) : plan_(plan), addresses_(plan.storages.size()), are_apart_(scopes_apart > 0) {
+  for (int number = 0; number < std::ssize(plan.storages); ++number) {
+    const Storage& storage = plan.storages[number];
+    if (storage.last_step < storage.first_step) continue;
+    // No step writes to a constant or an input.
+    if (storage.data) {
+      addresses_[number] = const_cast<std::byte*>(storage.data->bytes().data());
+    } else {
+      (storage.kind == Storage::Kind::arena ? in_arena_ : ports_).push_back(number);
+    }
+  }
+}
+
+void Storages::check_affordable(const ir::Sizes& sizes) const {
+  std::vector<int64_t> changes(plan_.steps.size() + 1);
+  for (const Storage& storage : plan_.storages) {
+    const bool is_given = storage.kind == Storage::Kind::input || storage.kind == Storage::Kind::constant;
+    if (is_given || storage.last_step < storage.first_step) continue;
+    changes[storage.first_step] += sizes(storage.bytes);
+    changes[storage.last_step + 1] -= sizes(storage.bytes);
+  }
+  const uint64_t limit = limits_in_force().tensor_bytes;
+  uint64_t live = 0;
+  for (size_t number = 0; number < plan_.steps.size(); ++number) {
+    live += changes[number];
+    if (live <= limit) continue;
+    with_context([&] { return ir::describe_call(plan_.steps[number].kernel, plan_.steps[number].label); },
+                 [&] { check_limit(&Limits::tensor_bytes, live); });
+  }
+}
+
+void Storages::bind(const ir::Sizes& sizes, std::span<const BatchRun> batch_runs, std::span<const BandRun> band_runs) {
+  std::vector<plan::Lifetime> wanted = lifetimes(sizes, batch_runs, band_runs);
+  if (are_apart_) return allocate_apart(wanted);
+  const auto fits = [](const plan::Lifetime& need, const plan::Lifetime& slot) {
+    return need.bytes <= slot.bytes && need.first_step >= slot.first_step && need.last_step <= slot.last_step;
+  };
+  if (std::ranges::equal(wanted, slots_, fits)) return;
+  // Sizes that creep up, as a language model's do, get room for more, and keep it.
+  for (size_t index = 0; index < slots_.size(); ++index) {
+    size_t& bytes = wanted[index].bytes;
+    const size_t before = slots_[index].bytes;
+    if (bytes > before && bytes < 2 * before) bytes += bytes / 4;
+    if (bytes <= before && bytes > before / 2) bytes = before;
+  }
+  slots_.clear();  // In case there is no memory for them.
+  lay_out(wanted);
+  slots_ = std::move(wanted);
+}
+
+std::vector<plan::Lifetime> Storages::lifetimes(const ir::Sizes& sizes, std::span<const BatchRun> batch_runs,
+                                                std::span<const BandRun> band_runs) const {
+  std::vector<plan::Lifetime> all;
+  all.reserve(in_arena_.size());
+  for (const int number : in_arena_) {
+    const Storage& storage = plan_.storages[number];
+    all.push_back({static_cast<size_t>(sizes(storage.bytes)), storage.first_step, storage.last_step});
+  }
+  const auto lifetime_of = [&](int number) -> plan::Lifetime& {
+    return all[std::ranges::lower_bound(in_arena_, number) - in_arena_.begin()];
+  };
+  const auto keep_throughout = [&](int number, int first_step, int end_step) {
+    if (number == Place::positions || plan_.storages[number].kind != Storage::Kind::arena) return;
+    plan::Lifetime& lifetime = lifetime_of(number);
+    lifetime.first_step = std::min(lifetime.first_step, first_step);
+    lifetime.last_step = std::max(lifetime.last_step, end_step - 1);
+  };
+  for (const BatchRun& run : batch_runs) {
+    for (const auto& [number, item_bytes] : run.item_bytes) {
+      if (run.encloses(plan_.storages[number])) {
+        lifetime_of(number).bytes = item_bytes * run.items;
+      } else {
+        keep_throughout(number, run.first_step, run.end_step);
+      }
+    }
+  }
+  for (const BandRun& run : band_runs) {
+    for (const BandRun::Link& link : run.links) {
+      for (const Place& place : link.places) keep_throughout(place.storage, run.first_step, run.end_step());
+      if (!link.is_enclosed) continue;
+      int64_t rows = 0;
+      for (const BandRun::Band& band : link.bands) rows = std::max(rows, band.end - band.kept);
+      lifetime_of(link.places[0].storage).bytes = rows * link.row_bytes;
+    }
+  }
+  return all;
+}
+
+void Storages::lay_out(std::span<const plan::Lifetime> slots) {
+  std::vector<size_t> order(slots.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t index) { return slots[index].first_step; });
+  std::vector<plan::Lifetime> sorted;
+  sorted.reserve(order.size());
+  for (const size_t index : order) sorted.push_back(slots[index]);
+  const plan::Arena layout = plan::lay_out_arena(sorted);
+  arena_.reserve(layout.bytes);
+  for (size_t at = 0; at < order.size(); ++at) addresses_[in_arena_[order[at]]] = arena_.data() + layout.offsets[at];
+}
+
+void Storages::allocate_apart(std::span<const plan::Lifetime> slots) {
+  apart_.clear();
+  for (size_t index = 0; index < slots.size(); ++index) {
+    const Memory& own = apart_.emplace_back(round_up(slots[index].bytes, Memory::alignment));
+    addresses_[in_arena_[index]] = own.bytes().last(slots[index].bytes).data();
+  }
+}
+
+void Storages::set_ports(const Arguments& arguments) {
+  for (const int number : ports_) {
+    const Storage& port = plan_.storages[number];
+    void* data = port.kind == Storage::Kind::input ? const_cast<void*>(arguments.inputs[port.position])
+                                                   : arguments.outputs[port.position];
+    addresses_[number] = static_cast<std::byte*>(data);
+  }
+}
+
+void Storages::advance(const BatchRun& run, int64_t turns) {
+  for (const auto& [number, item_bytes] : run.item_bytes) {
+    if (!run.encloses(plan_.storages[number])) addresses_[number] += turns * run.items * item_bytes;
+  }
+}
+
+void Storages::slide(const BandRun& run, int64_t turn) {
+  for (const BandRun::Link& link : run.links) {
+    const BandRun::Band& band = link.bands[turn];
+    const int64_t dropped = band.kept - link.bands[turn - 1].kept;
+    std::byte* start = addresses_[link.places[0].storage];
+    if (dropped > 0) std::memmove(start, start + dropped * link.row_bytes, (band.first - band.kept) * link.row_bytes);
+  }
+}
+
+}  // namespace weft::cpu

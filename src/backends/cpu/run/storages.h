@@ -1,0 +1,57 @@
+// Where each of a plan's storages is, for one caller.
+#pragma once
+
+#include "backends/backend.h"
+#include "backends/cpu/run/depth_first.h"
+#include "backends/cpu/run/micro_batches.h"
+#include "base/memory.h"
+#include "plan/arena.h"
+
+namespace weft::cpu {
+
+// For tests of what kernels touch. A Runner that is made on this thread while one lives has no arena: each storage,
+// and each task's scratch, ends where an allocation does.
+class StoragesApart {
+ public:
+  StoragesApart();
+  StoragesApart(const StoragesApart&) = delete;
+  StoragesApart& operator=(const StoragesApart&) = delete;
+  ~StoragesApart();
+};
+
+class Storages {
+ public:
+  explicit Storages(const Plan& plan);
+
+  // Throws if the storages that one step needs kept, were none of them cut, are beyond Limits::tensor_bytes. Binding
+  // steps takes time and memory in proportion to their tensors, so this comes first.
+  void check_affordable(const ir::Sizes& sizes) const;
+  // Keeps the last layout of the arena if it still serves.
+  void bind(const ir::Sizes& sizes, std::span<const BatchRun> batch_runs, std::span<const BandRun> band_runs);
+  void set_ports(const Arguments& arguments);
+  // Moves on by some turns, or back, in each storage that holds the run's whole batch.
+  void advance(const BatchRun& run, int64_t turns);
+  // Before a turn, moves the rows that are still to be read to the start of each storage that the run encloses.
+  void slide(const BandRun& run, int64_t turn);
+
+  std::span<std::byte* const> addresses() const { return addresses_; }
+  size_t arena_bytes() const { return arena_.size(); }
+  bool are_apart() const { return are_apart_; }
+
+ private:
+  std::vector<plan::Lifetime> lifetimes(const ir::Sizes& sizes, std::span<const BatchRun> batch_runs,
+                                        std::span<const BandRun> band_runs) const;
+  void lay_out(std::span<const plan::Lifetime> slots);
+  void allocate_apart(std::span<const plan::Lifetime> slots);
+
+  const Plan& plan_;
+  std::vector<std::byte*> addresses_;
+  std::vector<int> ports_;             // The storages that are inputs or outputs.
+  std::vector<int> in_arena_;          // In ascending order.
+  std::vector<plan::Lifetime> slots_;  // That each of those has been given.
+  Memory arena_;
+  bool are_apart_;
+  std::vector<Memory> apart_;
+};
+
+}  // namespace weft::cpu

@@ -1,0 +1,55 @@
+#include "export/dialect.h"
+
+#include "base/error.h"
+#include "export/folding.h"
+#include "export/restating.h"
+#include "passes/maps.h"
+#include "passes/narrowing.h"
+
+namespace weft::writing {
+
+using ir::Value;
+
+Value Dialect::try_apply(ir::Operation operation, std::vector<Value> operands) const {
+  try {
+    const Value result = ir::apply(std::move(operation), std::move(operands));
+    return accepts(result.node()) ? result : Value();
+  } catch (const Error& error) {
+    // An operator takes fewer types and ranks than a primitive does.
+    if (error.kind() != ErrorKind::invalid_argument) throw;
+    return {};
+  }
+}
+
+std::optional<DataType> wider_type(DataType type) {
+  if (is_narrow_float(type)) return float32;
+  if (type == int32 || type == uint32) return int64;
+  return bit_width(type) < 32 ? std::optional(int32) : std::nullopt;
+}
+
+void simplify(ir::Graph& graph, const Dialect& dialect) {
+  const auto rule = [](std::string_view name, Value (*step)(Value)) {
+    return ir::Rule{name, [step](Value value, const ir::Uses&) { return step(value); }};
+  };
+  const auto dialect_rule = [&](std::string_view name, Value (*step)(Value, const Dialect&)) {
+    return ir::Rule{name, [step, &dialect](Value value, const ir::Uses&) { return step(value, dialect); }};
+  };
+  const auto run = [&](const std::vector<ir::Rule>& rules) { ir::rewrite(graph, rules); };
+  const ir::Rule merge = rule("merge_views", merge_views);
+
+  // Lowering one operator may give another, so layouts are changed at every level of it.
+  for (bool has_lowered = true; has_lowered;) {
+    run({dialect_rule("change_layout", change_layout)});
+    const int first_new = graph.node_count();
+    ir::lower(graph, [&](const ir::Node& node) { return node.id >= first_new || dialect.accepts(node); });
+    has_lowered = graph.node_count() > first_new;
+  }
+  run({fold_constants, passes::inline_numbers, passes::reduce_strength, merge, passes::isolate_padding,
+       passes::expand_winners, dialect_rule("raise_convolution", raise_convolution),
+       dialect_rule("restate_sum", restate_sum), rule("restate_indexing", restate_indexing)});
+  if (dialect.layout == InputLayout::nhwc) run({fold_constants, merge, rule("sink_transpose", sink_transpose)});
+  run({fold_constants, merge, dialect_rule("restate_map", restate_map)});
+  run({rule("restate_movement", restate_movement)});
+}
+
+}  // namespace weft::writing

@@ -1,0 +1,167 @@
+#include "export/trace.h"
+
+#include <algorithm>
+#include <bit>
+#include <unordered_map>
+
+#include "export/folding.h"
+#include "export/sizes_behind.h"
+#include "ir/build.h"
+#include "ir/host_op.h"
+#include "ir/rewrite.h"
+#include "ir/subgraph.h"
+#include "ops/check.h"
+
+namespace weft::writing {
+namespace {
+
+using ir::Dim;
+using ir::Value;
+using ops::check;
+using Substitutes = std::unordered_map<Value, Value>;
+
+// What a free size is taken to be. Any value but 1 would do, for 1 broadcasts.
+constexpr int64_t made_up_size = 64;
+
+// Copies what `roots` depend on into `graph`, and labels each operation that has no label.
+std::vector<Value> copy_into(ir::Graph& graph, ir::Operands roots, Substitutes copies) {
+  copies[Value()] = Value();
+  const auto copies_of = [&](ir::Operands values) {
+    std::vector<Value> results;
+    for (const Value value : values) results.push_back(copies.at(value));
+    return results;
+  };
+  for (const ir::Node* node : ir::schedule(roots)) {
+    if (node->as<ir::Input>() != nullptr) continue;
+    const bool needs_label = node->label.empty() && node->as<ir::Literal>() == nullptr;
+    graph.set_label(needs_label ? format("{}_{}", node->name(), node->id) : std::string(node->label));
+    const ir::Node& copy = graph.add(node->operation, copies_of(node->operands));
+    for (const Value value : node->values()) copies[value] = Value(copy, value.result());
+  }
+  graph.set_label("");
+  return copies_of(roots);
+}
+
+// Answers a trace's questions from constants and from the inputs whose values are fixed.
+class FixedValues final : public ir::Oracle {
+ public:
+  FixedValues(const ir::Source& source, std::string_view file) : source_(source), file_(file) {}
+
+  void fix(Value input, Scalar value) { values_[input] = value; }
+
+  // Stands a constant of `graph` in for each fixed input.
+  Substitutes constants_in(ir::Graph& graph) const {
+    Substitutes constants;
+    for (const auto& [input, value] : values_) constants[input] = fill(graph, value, input.shape());
+    return constants;
+  }
+
+  std::vector<Dim> observe(Value value) override {
+    check_known(value);
+    ir::Graph graph;
+    graph.set_outputs(copy_into(graph, {&value, 1}, constants_in(graph)));
+    ir::lower(graph, [](const ir::Node&) { return false; });
+    const auto is_plain = [](const ir::Node* node) { return ir::is_plain(*node); };
+    if (!std::ranges::all_of(graph.schedule(), is_plain)) refuse("free sizes", "fix the inputs' shapes");
+    const Constant data = fold(graph.outputs()[0]);
+    std::vector<Dim> elements;
+    for (int64_t index = 0; index < data.descriptor().element_count(); ++index) {
+      const Scalar element = data.element(index);
+      elements.emplace_back(is_float(element.type()) ? std::bit_cast<int64_t>(element.real()) : element.integer());
+    }
+    return elements;
+  }
+
+  std::vector<ir::TensorType> discover(int, const ir::Operation&, ir::Operands) override {
+    fail(ErrorKind::unsupported, "its sizes depend on data, which weft cannot write in {}", file_);
+  }
+
+ private:
+  void check_known(Value value) const {
+    std::vector<std::string> unknown;
+    for (const ir::Node* node : ir::schedule({&value, 1})) {
+      const auto* input = node->as<ir::Input>();
+      if (input == nullptr || values_.contains(Value(*node))) continue;
+      unknown.push_back(quote(source_.inputs()[input->position].name));
+    }
+    if (!unknown.empty()) refuse("the values of " + join(unknown, ", "), "fix them, as `weft convert --value` does");
+  }
+
+  [[noreturn]] void refuse(std::string_view cause, std::string_view remedy) const {
+    fail(ErrorKind::unsupported, "a size or a branch is computed from {}, which weft cannot write in {}; {}", cause,
+         file_, remedy);
+  }
+
+  const ir::Source& source_;
+  std::string_view file_;
+  std::unordered_map<Value, Scalar> values_;
+};
+
+}  // namespace
+
+Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_view file, FreeSizes free_sizes)
+    : file_(file) {
+  if (!source.variables().empty()) {
+    fail(ErrorKind::unsupported, "the model has variables that last between runs, which weft cannot write in {}", file);
+  }
+
+  ir::Graph draft;
+  FixedValues fixed_values(source, file);
+  Substitutes inputs;
+  std::map<std::string, Dim> named_sizes;
+  std::vector<std::string> free_inputs;
+  for (SettledInput& settled : settle(source.inputs(), fixed)) {
+    Port& port = settled.port;
+    check(port.shape.has_value(), "input {}: its rank is unknown, so its shape must be fixed", quote(port.name));
+    // The builder marks the names that it makes up.
+    for (Dimension& size : *port.shape) size.name = size.name.starts_with('?') ? "" : size.name;
+    const Value input = draft.add_input(type_of(port, named_sizes));
+    if (settled.value) {
+      fixed_values.fix(input, *settled.value);
+      continue;
+    }
+    if (has_free_size(*port.shape)) free_inputs.push_back(format("{} ({})", quote(port.name), port));
+    inputs[input] = graph_.add_input(input.tensor_type());
+    interface_.inputs.push_back(std::move(port));
+  }
+  if (free_sizes == FreeSizes::refused && !free_inputs.empty()) {
+    fail(ErrorKind::unsupported, "{} has no free sizes; fix the shape of {}, as `weft convert --shape` does", file,
+         join(free_inputs, ", "));
+  }
+
+  draft.set_oracle(&fixed_values);
+  const std::vector<Value> results = source.trace(draft);
+  inputs.merge(fixed_values.constants_in(graph_));
+  graph_.set_outputs(copy_into(graph_, results, std::move(inputs)));
+  for (const Port& port : source.outputs()) interface_.outputs.push_back(port.name);
+}
+
+ir::TensorType Trace::type_of(const Port& port, std::map<std::string, Dim>& named_sizes) {
+  ir::TensorType type{port.data_type};
+  for (const Dimension& size : *port.shape) {
+    if (size.size) {
+      type.shape.emplace_back(*size.size);
+      continue;
+    }
+    if (size.name.empty() || !named_sizes.contains(size.name)) named_sizes[size.name] = tape_.parameter(made_up_size);
+    type.shape.push_back(named_sizes[size.name]);
+  }
+  return type;
+}
+
+void Trace::check_no_guards() {
+  const std::map<int, Dim> slots = sizes_behind(tape_.guarded(), [](int) { return false; });
+  const auto decides = [&](Dim size) { return slots.contains(ir::Tape::slot(size).value_or(-1)); };
+  std::vector<std::string> inputs;
+  for (size_t position = 0; position < interface_.inputs.size(); ++position) {
+    const Port& port = interface_.inputs[position];
+    if (std::ranges::none_of(graph_.inputs()[position].shape(), decides)) continue;
+    inputs.push_back(format("{} ({})", quote(port.name), port));
+  }
+  if (inputs.empty()) return;
+  fail(ErrorKind::unsupported,
+       "the model decides on a free size, which {} cannot; fix the shape of {}, as `weft convert --shape` does", file_,
+       join(inputs, ", "));
+}
+
+}  // namespace weft::writing

@@ -1,0 +1,44 @@
+// Tracing a model in order to write it. The trace holds at all sizes that stay free, or the model is refused.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "export/fixed_inputs.h"
+#include "ir/source.h"
+#include "ir/tape.h"
+
+namespace weft::writing {
+
+// What a file calls a graph's inputs and outputs, by position.
+struct Interface {
+  std::vector<Port> inputs{};  // Each has a shape, in which a free size may have no name.
+  std::vector<std::string> outputs{};
+};
+
+enum class FreeSizes { kept, refused };
+
+class Trace {
+ public:
+  // `file` is how messages call the format: "an .onnx file".
+  Trace(const ir::Source& source, const FixedInputs& fixed, std::string_view file, FreeSizes free_sizes);
+
+  // Its nodes have labels, and the first slots of its tape are the inputs' free sizes, in order.
+  ir::Graph& graph() { return graph_; }
+  const Interface& interface() const { return interface_; }
+
+  // Throws if anything has branched on a free size. Lowering may, so a writer calls this when it has finished.
+  void check_no_guards();
+
+ private:
+  ir::TensorType type_of(const Port& port, std::map<std::string, ir::Dim>& named_sizes);
+
+  std::string file_;
+  ir::Tape tape_{ir::Tape::Mode::provisional};
+  ir::Graph graph_;
+  Interface interface_;
+};
+
+}  // namespace weft::writing
