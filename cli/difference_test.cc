@@ -10,12 +10,12 @@
 namespace weft::cli {
 namespace {
 
-using Image = std::function<float(int row, int column)>;
+using Lhs = std::function<float(int row, int column)>;
 
-Difference difference_of(const Image& given, const Image& expected) {
+Difference difference_of(const Lhs& given, const Lhs& expected) {
   constexpr int side = 40;
   const Context context({.threads = 1});
-  const auto tensor = [&](const Image& image) {
+  const auto tensor = [&](const Lhs& image) {
     std::vector<float> pixels;
     pixels.reserve(size_t{side} * side);
     for (int position = 0; position < side * side; ++position)

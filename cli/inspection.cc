@@ -53,7 +53,7 @@ std::string operator_rows(const Inspection& inspection) {
   return text;
 }
 
-// A free size is its name.
+// A dynamic size is its name.
 Json to_json(const std::vector<Port>& ports) {
   Json all = Json::object();
   for (const Port& port : ports) {

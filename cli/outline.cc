@@ -54,7 +54,7 @@ double flops_of(const ir::Node& node) {
     for (const ir::Dim size : contract->loops.sizes) flops *= static_cast<double>(size.example());
     return flops;
   }
-  if (node.is_primitive() || node.is_routine()) return 0;
+  if (node.is_primitive() || node.is_host_op()) return 0;
   const int first_new = node.graph->node_count();
   const auto is_old = [&](const ir::Node& part) { return part.id < first_new; };
   const std::vector<ir::Value> results = node.operation.definition().lower(node.operation.options(), node.operands);

@@ -8,7 +8,7 @@
 
 namespace weft::cli {
 
-// Which free sizes are guessed, if neither --shape nor another input's dimension of the same name gives them.
+// Which dynamic sizes are guessed, if neither --shape nor another input's dimension of the same name gives them.
 enum class Guessing { batches, all_sizes };
 
 struct Inputs {

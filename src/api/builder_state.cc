@@ -10,14 +10,14 @@ namespace {
 
 using ops::check;
 
-// What a free size is taken to be in the draft. Any value but 1 would do, for 1 broadcasts.
+// What a dynamic size is taken to be in the draft. Any value but 1 would do, for 1 broadcasts.
 constexpr int64_t made_up_size = 64;
 
 void check_result(const ops::Signature& signature, const ir::TensorType& type) {
   const TypeSet types = signature.types(signature.result()).webnn;
   check(types.contains(type.element), "the result, {}, must be {}", type, types);
   std::vector<Dimension> shape;
-  for (const ir::Dim size : type.shape) shape.push_back(size.is_plain() ? Dimension(size.example()) : Dimension());
+  for (const ir::Dim size : type.shape) shape.push_back(size.is_static() ? Dimension(size.example()) : Dimension());
   with_context([] { return "the result"; }, [&] { check_webnn_limits(type.element, shape); });
 }
 
@@ -41,11 +41,11 @@ Operand GraphBuilder::State::add_input(const std::string& name, const InputDescr
   std::map<std::string, Dimension> own;
   for (const Dimension& dimension : descriptor.shape) {
     if (dimension.size || dimension.name.empty()) continue;
-    check(!dimension.name.starts_with('?') || draft_->free_sizes.contains(dimension.name),
+    check(!dimension.name.starts_with('?') || draft_->dynamic_sizes.contains(dimension.name),
           "the name of the dimension {} starts with '?', which marks those that weft names", quote(dimension.name));
-    const auto known = draft_->free_sizes.find(dimension.name);
+    const auto known = draft_->dynamic_sizes.find(dimension.name);
     const Dimension& first = own.emplace(dimension.name, dimension).first->second;
-    check(dimension == (known == draft_->free_sizes.end() ? first : known->second.dimension),
+    check(dimension == (known == draft_->dynamic_sizes.end() ? first : known->second.dimension),
           "the dimension {} has another maximum elsewhere", quote(dimension.name));
   }
 
@@ -79,7 +79,7 @@ Operand GraphBuilder::State::add_constant(const Tensor& tensor) {
 std::vector<Operand> GraphBuilder::State::add(const ir::Operation& operation, const std::vector<Operand>& operands,
                                               const std::string& label) {
   return add(
-      static_cast<const ops::Definition&>(operation.definition()), [operation](ops::FreeSizes) { return operation; },
+      static_cast<const ops::Definition&>(operation.definition()), [operation](ops::DynamicSizes) { return operation; },
       operands, label);
 }
 
@@ -101,8 +101,8 @@ std::vector<Operand> GraphBuilder::State::add(const ops::Definition& definition,
     }
     ops::check_signature(signature, values, ops::Rules::webnn);
     return recipe([&](const std::string& name) {
-      check(draft_->free_sizes.contains(name), "no input or result has a free dimension {}", quote(name));
-      return draft_->free_sizes.at(call.sizes_read.emplace_back(name)).size;
+      check(draft_->dynamic_sizes.contains(name), "no input or result has a free dimension {}", quote(name));
+      return draft_->dynamic_sizes.at(call.sizes_read.emplace_back(name)).size;
     });
   });
   draft_->graph.set_label(label);
@@ -154,13 +154,13 @@ Slot GraphBuilder::State::slot_of(const Operand& operand, std::string_view name)
 
 ir::Dim GraphBuilder::State::declare(const Dimension& dimension) {
   if (dimension.size) return *dimension.size;
-  if (const auto known = draft_->free_sizes.find(dimension.name); known != draft_->free_sizes.end()) {
+  if (const auto known = draft_->dynamic_sizes.find(dimension.name); known != draft_->dynamic_sizes.end()) {
     return known->second.size;
   }
   const ir::Dim size = draft_->tape.parameter(made_up_size);
   if (!dimension.name.empty()) {
     draft_->size_names.emplace(*ir::Tape::slot(size), dimension.name);
-    draft_->free_sizes.emplace(dimension.name, FreeSize{dimension, size});
+    draft_->dynamic_sizes.emplace(dimension.name, DynamicSize{dimension, size});
   }
   return size;
 }
@@ -169,7 +169,7 @@ Dimension GraphBuilder::State::describe(ir::Dim size) {
   const std::optional<int> slot = ir::Tape::slot(ir::Tape::simplest(size));
   if (!slot) return size.example();
   const std::string& name = draft_->size_names.emplace(*slot, format("?{}", draft_->size_names.size())).first->second;
-  return draft_->free_sizes.emplace(name, FreeSize{Dimension::free(name), size}).first->second.dimension;
+  return draft_->dynamic_sizes.emplace(name, DynamicSize{Dimension::free(name), size}).first->second.dimension;
 }
 
 std::vector<Operand> GraphBuilder::State::record(Call call, std::vector<ir::Value> results) {

@@ -1,4 +1,4 @@
-// What lies behind GraphBuilder and Operand. Each call is tried on a draft graph, whose free sizes are made up, and
+// What lies behind GraphBuilder and Operand. Each call is tried on a draft graph, whose dynamic sizes are made up, and
 // recorded if it passes.
 #pragma once
 
@@ -55,7 +55,7 @@ class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_sha
   void close() { draft_.reset(); }
 
  private:
-  struct FreeSize {
+  struct DynamicSize {
     Dimension dimension;
     ir::Dim size;
   };
@@ -66,7 +66,7 @@ class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_sha
     std::vector<Call> calls;
     std::vector<std::vector<ir::Value>> results;  // Of each call.
     std::set<std::string> input_names;
-    std::map<std::string, FreeSize> free_sizes;
+    std::map<std::string, DynamicSize> dynamic_sizes;
     std::map<int, std::string> size_names;   // By slot on the tape.
     std::map<int, Tensor> constant_tensors;  // By call.
   };

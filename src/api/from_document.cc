@@ -59,7 +59,7 @@ class Replay {
 
   void add(const webnn::Input& input) {
     define(input.name, builder_.input(input.name, {input.data_type, input.shape}));
-    for (const Dimension& size : input.shape) free_sizes_.insert(size.name);
+    for (const Dimension& size : input.shape) dynamic_sizes_.insert(size.name);
   }
 
   void add(const webnn::ConstantEntry& entry) {
@@ -107,21 +107,21 @@ class Replay {
     for (size_t index = 0; index < results.size(); ++index) define(node.results[index], results[index]);
   }
 
-  // In a new shape, a free size that no input has is what the others leave.
+  // In a new shape, a dynamic size that no input has is what the others leave.
   void leave_computed_size(std::vector<NamedOption>& options) const {
     for (NamedOption& option : options) {
       auto* sizes = std::get_if<std::vector<OptionValue>>(&option.value.value);
       if (sizes == nullptr) continue;
       for (OptionValue& entry : *sizes) {
         const auto* size = std::get_if<Dimension>(&entry.value);
-        if (size != nullptr && !free_sizes_.contains(size->name)) entry = Dimension();
+        if (size != nullptr && !dynamic_sizes_.contains(size->name)) entry = Dimension();
       }
     }
   }
 
   GraphBuilder builder_ = make_recorder();
   std::unordered_map<std::string, Operand> operands_;
-  std::unordered_set<std::string> free_sizes_;
+  std::unordered_set<std::string> dynamic_sizes_;
 };
 
 }  // namespace

@@ -23,7 +23,7 @@
 namespace weft {
 namespace {
 
-using writing::FreeSizes;
+using writing::DynamicSizes;
 
 struct Request {
   const ir::Source& source;
@@ -39,9 +39,9 @@ struct Request {
 
   // What `encode` makes of a trace, once it is known to hold at all the sizes that stay free.
   template <class Encode>
-  auto encoded(std::string_view file_kind, FreeSizes free_sizes, const Encode& encode) const {
+  auto encoded(std::string_view file_kind, DynamicSizes dynamic_sizes, const Encode& encode) const {
     return made([&] {
-      writing::Trace trace(source, fixed, file_kind, free_sizes);
+      writing::Trace trace(source, fixed, file_kind, dynamic_sizes);
       auto result = encode(trace.graph(), trace.interface());
       trace.check_no_guards();
       return result;
@@ -70,7 +70,7 @@ onnx::Encoded restated_as_onnx(const Request& request, const onnx::EncodingOptio
   const auto encode = [&](ir::Graph& graph, const writing::Interface& interface) {
     return onnx::encode(graph, interface, options);
   };
-  return Request{source, request.path, request.fixed}.encoded(onnx::file_kind, FreeSizes::kept, encode);
+  return Request{source, request.path, request.fixed}.encoded(onnx::file_kind, DynamicSizes::kept, encode);
 }
 
 void save_onnx(const Request& request) {
@@ -81,7 +81,7 @@ void save_onnx(const Request& request) {
 }
 
 void save_mlir(const Request& request) {
-  const std::string text = request.encoded(mlir::file_kind, FreeSizes::kept, mlir::encode);
+  const std::string text = request.encoded(mlir::file_kind, DynamicSizes::kept, mlir::encode);
   writing::write_file(request.path, [&](std::ostream& out) { out << text; });
 }
 
@@ -92,11 +92,11 @@ void store(const Request& request, std::span<const std::byte> bytes) {
 void save_tosa(const Request& request) {
   const tosa::Network* network = request.fixes_nothing() ? tosa::network_of(request.source) : nullptr;
   store(request, network != nullptr ? request.made([&] { return rebuild(*network); })
-                                    : request.encoded(tosa::file_kind, FreeSizes::refused, tosa::encode));
+                                    : request.encoded(tosa::file_kind, DynamicSizes::refused, tosa::encode));
 }
 
 void save_tflite(const Request& request) {
-  store(request, request.encoded(tflite::file_kind, FreeSizes::refused, tflite::encode));
+  store(request, request.encoded(tflite::file_kind, DynamicSizes::refused, tflite::encode));
 }
 
 struct Format {

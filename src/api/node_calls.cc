@@ -19,7 +19,7 @@ namespace {
 using ir::Dim;
 using ir::ScalarOp;
 
-constexpr std::string_view free_sizes = "way to compute this from free sizes; fix the inputs' shapes";
+constexpr std::string_view dynamic_sizes = "way to compute this from free sizes; fix the inputs' shapes";
 
 void require(bool is_expressible, std::string_view what) {
   if (!is_expressible) fail(ErrorKind::unsupported, "WebNN has no {}", what);
@@ -72,7 +72,7 @@ std::vector<Operand> NodeCalls::apply(const ir::Operation& operation, const std:
     named.push_back({std::string(parameters[std::min(named.size(), parameters.size() - 1)].name), operand});
   }
   const auto size_in_slot = [&](int slot) {
-    require(slot < std::ssize(input_sizes_), free_sizes);
+    require(slot < std::ssize(input_sizes_), dynamic_sizes);
     return input_sizes_[slot];
   };
   return builder_.apply(definition.name, named, webnn::options_of(operation, size_in_slot), label_);
@@ -87,7 +87,7 @@ Operand NodeCalls::apply(std::string_view name, const std::vector<Operand>& oper
 Operand NodeCalls::reshape(const Operand& source, const ir::Shape& shape) {
   Dimensions sizes;
   for (const Dim size : shape) sizes.push_back(dimension(size));
-  require(std::ranges::count(sizes, Dimension()) <= 1, free_sizes);
+  require(std::ranges::count(sizes, Dimension()) <= 1, dynamic_sizes);
   return builder_.reshape(source, sizes, {label_});
 }
 
@@ -125,7 +125,7 @@ Operand NodeCalls::map(const ir::Map& map, const std::vector<Operand>& operands)
 
 Operand NodeCalls::instruction(const ir::Expression& expression, int number, const std::vector<Operand>& arguments) {
   const ir::Instruction& step = expression[number];
-  require(step.op != ScalarOp::index && step.op != ScalarOp::size, free_sizes);
+  require(step.op != ScalarOp::index && step.op != ScalarOp::size, dynamic_sizes);
   if (step.op == ScalarOp::literal) return scalar(step.literal);
   if (step.op == ScalarOp::rem && !is_float(step.type))
     return apply("sub", {arguments[0], apply("mul", {apply("div", arguments), arguments[1]})});

@@ -42,9 +42,9 @@ ops::Pool2d to_pool(ops::Pooling kind, const Pool2dOptions& options) {
 
 template <class Op>
 Recipe with_shape(const Dimensions& new_shape) {
-  return [new_shape](ops::FreeSizes free_sizes) -> ir::Operation {
+  return [new_shape](ops::DynamicSizes dynamic_sizes) -> ir::Operation {
     Op op;
-    for (const Dimension& dimension : new_shape) op.new_shape.push_back(ops::to_dim(dimension, free_sizes));
+    for (const Dimension& dimension : new_shape) op.new_shape.push_back(ops::to_dim(dimension, dynamic_sizes));
     return op;
   };
 }

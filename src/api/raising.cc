@@ -22,7 +22,7 @@ namespace {
 class Raiser {
  public:
   Raiser(const ir::Source& source, const writing::FixedInputs& fixed)
-      : trace_(source, fixed, webnn_file_kind, writing::FreeSizes::kept) {}
+      : trace_(source, fixed, webnn_file_kind, writing::DynamicSizes::kept) {}
 
   Model run() {
     ir::Graph& graph = trace_.graph();
@@ -63,14 +63,14 @@ class Raiser {
 
   bool is_constant(const ir::Node& node) const {
     const auto known = [&](ir::Value operand) { return !operand || constants_.contains(&operand.node()); };
-    const auto is_plain = [](const ir::TensorType& type) { return ir::is_plain(type.shape); };
-    // The printer marks a free size with '$'.
-    const bool has_plain_options =
+    const auto is_static = [](const ir::TensorType& type) { return ir::is_static(type.shape); };
+    // The printer marks a dynamic size with '$'.
+    const bool has_static_options =
         node.is_primitive()
-            ? ir::is_plain(node)
+            ? ir::is_static(node)
             : node.operation.definition().print(node.operation.options()).find('$') == std::string::npos;
-    return has_plain_options && std::ranges::all_of(node.operands, known) &&
-           std::ranges::all_of(node.results, is_plain);
+    return has_static_options && std::ranges::all_of(node.operands, known) &&
+           std::ranges::all_of(node.results, is_static);
   }
 
   // A constant primitive is left until something needs it, and is then folded. Broadcasts and operators are kept if

@@ -10,7 +10,7 @@ namespace weft {
 namespace {
 
 template <class Visit>
-void for_each_free_size(const Call& call, const Visit& visit) {
+void for_each_dynamic_size(const Call& call, const Visit& visit) {
   for (size_t result = 0; result < call.shapes.size(); ++result) {
     for (int axis = 0; axis < std::ssize(call.shapes[result]); ++axis) {
       if (const Dimension& dimension = call.shapes[result][axis]; !dimension.size) visit(dimension.name, result, axis);
@@ -18,22 +18,22 @@ void for_each_free_size(const Call& call, const Visit& visit) {
   }
 }
 
-// A free size that a call reads comes from an earlier call that is needed anyway, or failing that from the first.
+// A dynamic size that a call reads comes from an earlier call that is needed anyway, or failing that from the first.
 std::vector<bool> find_needed(const std::vector<Call>& calls, const std::vector<RecordedOutput>& outputs) {
   std::map<std::string, size_t> first_with;
   for (size_t index = 0; index < calls.size(); ++index) {
-    for_each_free_size(calls[index], [&](const std::string& name, size_t, int) { first_with.emplace(name, index); });
+    for_each_dynamic_size(calls[index], [&](const std::string& name, size_t, int) { first_with.emplace(name, index); });
   }
   std::vector<bool> needed(calls.size());
   for (const RecordedOutput& output : outputs) needed[output.slot.call] = true;
   std::set<std::string> wanted;
   for (size_t index = calls.size(); index-- > 0;) {
     const Call& call = calls[index];
-    for_each_free_size(call, [&](const std::string& name, size_t, int) {
+    for_each_dynamic_size(call, [&](const std::string& name, size_t, int) {
       if (wanted.contains(name) && first_with[name] == index) needed[index] = true;
     });
     if (!needed[index]) continue;
-    for_each_free_size(call, [&](const std::string& name, size_t, int) { wanted.erase(name); });
+    for_each_dynamic_size(call, [&](const std::string& name, size_t, int) { wanted.erase(name); });
     wanted.insert(call.sizes_read.begin(), call.sizes_read.end());
     for (const Slot operand : call.operands) {
       if (operand) needed[operand.call] = true;
@@ -42,7 +42,7 @@ std::vector<bool> find_needed(const std::vector<Call>& calls, const std::vector<
   return needed;
 }
 
-// What depends on a free size was let through when the call was made.
+// What depends on a dynamic size was let through when the call was made.
 void check_webnn(const ir::Node& node) {
   const auto& definition = static_cast<const ops::Definition&>(node.operation.definition());
   with_context([&] { return ir::describe_call(node.name(), node.label); },
@@ -74,7 +74,7 @@ class Recording final : public ir::FileSource {
       return values;
     };
     std::map<std::string, ir::Dim> sizes;
-    const auto free_size = [&](const std::string& name) { return sizes.at(name); };
+    const auto dynamic_size = [&](const std::string& name) { return sizes.at(name); };
     size_t next_input = 0;
     for (const auto& [index, call] : record_.calls) {
       graph.set_label(call.label);
@@ -85,11 +85,11 @@ class Recording final : public ir::FileSource {
       } else if (const auto* constant = std::get_if<RecordedConstant>(&call.what)) {
         values = {constant->packed.add_to(graph)};
       } else {
-        values = graph.add(std::get<Recipe>(call.what)(free_size), look_up(call.operands)).values();
+        values = graph.add(std::get<Recipe>(call.what)(dynamic_size), look_up(call.operands)).values();
         check_webnn(values[0].node());
         if (nodes != nullptr) nodes->push_back(file_node(call, values[0].node()));
       }
-      for_each_free_size(call, [&](const std::string& name, size_t result, int axis) {
+      for_each_dynamic_size(call, [&](const std::string& name, size_t result, int axis) {
         const ir::Dim size = values[result].size(axis);
         const ir::Dim known = sizes.emplace(name, size).first->second;
         if (port == nullptr) return;

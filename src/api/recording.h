@@ -15,8 +15,8 @@
 
 namespace weft {
 
-// Makes an operation whose options may name free sizes.
-using Recipe = std::function<ir::Operation(ops::FreeSizes)>;
+// Makes an operation whose options may name dynamic sizes.
+using Recipe = std::function<ir::Operation(ops::DynamicSizes)>;
 
 // One result of a call; by default, an operand that is absent.
 struct Slot {
@@ -36,8 +36,8 @@ struct Call {
   std::variant<Port, RecordedConstant, Recipe> what;
   std::string label{};
   std::vector<Slot> operands{};
-  std::vector<std::string> sizes_read{};  // The free sizes that the recipe asks for.
-  std::vector<Dimensions> shapes{};       // Of the results, with every free size named.
+  std::vector<std::string> sizes_read{};  // The dynamic sizes that the recipe asks for.
+  std::vector<Dimensions> shapes{};       // Of the results, with every dynamic size named.
   std::vector<std::string> names{};       // Of the results, if they come from a file.
 };
 

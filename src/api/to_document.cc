@@ -30,7 +30,7 @@ class Names {
   std::map<std::string, int> repeats_;
 };
 
-// The builder calls a free size "?<number>" if it was computed, or declared without a name.
+// The builder calls a dynamic size "?<number>" if it was computed, or declared without a name.
 bool has_own_name(const Dimension& size) { return !size.name.starts_with('?'); }
 
 class Describer {
@@ -102,7 +102,7 @@ class Describer {
     webnn::Node node;
     for (int result = 0; result < std::ssize(call.shapes); ++result) node.results.push_back(name_result(index, result));
 
-    // Each free size that the recipe reads gets a slot, by which its options then show it.
+    // Each dynamic size that the recipe reads gets a slot, by which its options then show it.
     ir::Tape tape(ir::Tape::Mode::provisional);
     std::vector<std::string> slots;
     const ir::Operation operation = std::get<Recipe>(call.what)([&](const std::string& name) {

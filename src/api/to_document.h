@@ -13,7 +13,7 @@ enum class Manner {
   rustnn,  // Inputs, constants and outputs are sorted by name, and absent options are null or [].
 };
 
-// Throws, listing the calls, if some read a computed free size that the format cannot name.
+// Throws, listing the calls, if some read a computed dynamic size that the format cannot name.
 webnn::Document to_document(const Record& record, Manner manner);
 
 }  // namespace weft

@@ -72,7 +72,7 @@ class Backend {
   // Filled with zeros. Null if the backend works in the host's memory.
   virtual std::unique_ptr<Buffer> allocate(size_t /*bytes*/) { return nullptr; }
   // If not, every size is plain, and each set of sizes has a trace of its own.
-  virtual bool takes_free_sizes() const { return true; }
+  virtual bool takes_dynamic_shapes() const { return true; }
   // Takes what this backend lacks out of what WebNN allows.
   virtual void narrow(SupportLimits& /*limits*/) const {}
 

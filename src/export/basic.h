@@ -47,7 +47,7 @@ struct ScatterRows {
   std::optional<ir::Combiner> combiner{};
 };
 
-// Of free sizes, as int64: a scalar, and 0, 1, 2, ... up to the result's length.
+// Of dynamic sizes, as int64: a scalar, and 0, 1, 2, ... up to the result's length.
 struct Size {
   ir::Dim size{};
 };

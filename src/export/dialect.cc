@@ -45,7 +45,7 @@ void simplify(ir::Graph& graph, const Dialect& dialect) {
     has_lowered = graph.node_count() > first_new;
   }
   run({fold_constants, passes::inline_numbers, passes::reduce_strength, merge, passes::isolate_padding,
-       passes::expand_winners, dialect_rule("raise_convolution", raise_convolution),
+       passes::expand_argmax, dialect_rule("raise_convolution", raise_convolution),
        dialect_rule("restate_sum", restate_sum), rule("restate_indexing", restate_indexing)});
   if (dialect.layout == InputLayout::nhwc) run({fold_constants, merge, rule("sink_transpose", sink_transpose)});
   run({fold_constants, merge, dialect_rule("restate_map", restate_map)});

@@ -24,7 +24,7 @@ void fix_shape(SettledInput& input, const std::vector<int64_t>& shape) {
 void fix_value(SettledInput& input, const Number& value) {
   Port& port = input.port;
   if (!port.shape) port.shape.emplace();
-  check(!has_free_size(*port.shape), "it is {}, so its shape must be fixed as well as its value", port);
+  check(!has_dynamic_size(*port.shape), "it is {}, so its shape must be fixed as well as its value", port);
   const Scalar number = ops::to_scalar(value);
   const Scalar held = number.cast(port.data_type);
   check(is_float(port.data_type) || held.real() == number.real(), "it is {}, which cannot hold {}", port, number);
@@ -34,7 +34,7 @@ void fix_value(SettledInput& input, const Number& value) {
 
 }  // namespace
 
-bool has_free_size(const std::vector<Dimension>& shape) {
+bool has_dynamic_size(const std::vector<Dimension>& shape) {
   return std::ranges::any_of(shape, [](const Dimension& size) { return !size.size; });
 }
 

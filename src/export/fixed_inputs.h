@@ -21,11 +21,11 @@ struct FixedInputs {
 
 struct SettledInput {
   Port port;
-  bool is_fixed = false;  // Whether the caller named it. Then it has a shape, with no free size.
+  bool is_fixed = false;  // Whether the caller named it. Then it has a shape, with no dynamic size.
   std::optional<Scalar> value{};
 };
 
-bool has_free_size(const std::vector<Dimension>& shape);
+bool has_dynamic_size(const std::vector<Dimension>& shape);
 
 // One for each of `inputs`. Throws if `fixed` names another, or gives one a shape or a value that it cannot have.
 std::vector<SettledInput> settle(const std::vector<Port>& inputs, const FixedInputs& fixed);

@@ -25,7 +25,7 @@ int64_t bits_of(Value value) { return product(value.shape()).example() * bit_wid
 std::optional<int64_t> stored_bits(Value value, int depth) {
   const ir::Node& node = value.node();
   if (node.as<ir::Literal>() != nullptr) return bits_of(value);
-  if (depth == 0 || !node.is_primitive() || node.is_routine() || node.as<ir::Input>() != nullptr ||
+  if (depth == 0 || !node.is_primitive() || node.is_host_op() || node.as<ir::Input>() != nullptr ||
       node.as<Basic>() != nullptr)
     return {};
   int64_t total = 0;
@@ -34,7 +34,7 @@ std::optional<int64_t> stored_bits(Value value, int depth) {
     if (!bits) return {};
     total += *bits;
   }
-  return ir::is_plain(node) ? std::optional(total) : std::nullopt;
+  return ir::is_static(node) ? std::optional(total) : std::nullopt;
 }
 
 Value fold_constant(Value value, const ir::Uses&) {

@@ -6,10 +6,10 @@
 
 namespace weft::writing {
 
-// The data of a value that depends on no input and no free size. 4-bit elements are packed.
+// The data of a value that depends on no input and no dynamic size. 4-bit elements are packed.
 Constant fold(ir::Value value);
 
-// Whether a primitive of plain sizes only repeats elements, so that its data would be larger than its operands'.
+// Whether a primitive of static sizes only repeats elements, so that its data would be larger than its operands'.
 bool is_broadcast(const ir::Node& node);
 
 // Replaces a constant primitive by a literal, unless that would make a file much larger, as a broadcast or a

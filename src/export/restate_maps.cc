@@ -206,7 +206,7 @@ Value positions(ir::Graph& graph, const Shape& shape, int axis) {
   const ir::Dim count = shape[axis];
   Shape compact(shape.size(), 1);
   compact[axis] = count;
-  if (!count.is_plain()) return reshape(add_basic(graph, Range{}, {int64, {count}}), std::move(compact));
+  if (!count.is_static()) return reshape(add_basic(graph, Range{}, {int64, {count}}), std::move(compact));
   check_limit(&Limits::folded_bytes, count.force() * sizeof(int64_t));
   Memory memory(count.force() * sizeof(int64_t));
   for (int64_t index = 0; index < count.force(); ++index) memory.as<int64_t>()[index] = index;
@@ -253,8 +253,8 @@ Value restate_map(Value value, const Dialect& dialect) {
     } else if (step.op == ScalarOp::index) {
       results.push_back(positions(graph, map->shape, step.arguments[0]));
     } else if (step.op == ScalarOp::size) {
-      results.push_back(step.size.is_plain() ? scalar_literal(graph, Scalar::from_integer(int64, step.size.force()))
-                                             : add_basic(graph, Size{step.size}, {int64}));
+      results.push_back(step.size.is_static() ? scalar_literal(graph, Scalar::from_integer(int64, step.size.force()))
+                                              : add_basic(graph, Size{step.size}, {int64}));
     } else if (step.op == ScalarOp::literal) {
       results.push_back(scalar_literal(graph, step.literal));
     } else {

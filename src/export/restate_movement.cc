@@ -154,7 +154,7 @@ Value basic_reshape(Value source, Shape shape) {
   if (basic != nullptr && std::holds_alternative<Reshape>(basic->kind)) source = source.operand(0);
   if (same(source.shape(), shape)) return source;
   const auto* constant = source.as<ir::Literal>();
-  if (constant == nullptr || !is_plain(shape)) return add_basic(Reshape{}, std::move(shape), {source});
+  if (constant == nullptr || !is_static(shape)) return add_basic(Reshape{}, std::move(shape), {source});
   OperandDescriptor descriptor{source.type()};
   for (const Dim size : shape) descriptor.shape.push_back(size.force());
   return literal(source.graph(), constant->data.reinterpreted(std::move(descriptor)));

@@ -20,7 +20,7 @@ using ir::Value;
 using ops::check;
 using Substitutes = std::unordered_map<Value, Value>;
 
-// What a free size is taken to be. Any value but 1 would do, for 1 broadcasts.
+// What a dynamic size is taken to be. Any value but 1 would do, for 1 broadcasts.
 constexpr int64_t made_up_size = 64;
 
 // Copies what `roots` depend on into `graph`, and labels each operation that has no label.
@@ -61,8 +61,8 @@ class FixedValues final : public ir::Oracle {
     ir::Graph graph;
     graph.set_outputs(copy_into(graph, {&value, 1}, constants_in(graph)));
     ir::lower(graph, [](const ir::Node&) { return false; });
-    const auto is_plain = [](const ir::Node* node) { return ir::is_plain(*node); };
-    if (!std::ranges::all_of(graph.schedule(), is_plain)) refuse("free sizes", "fix the inputs' shapes");
+    const auto is_static = [](const ir::Node* node) { return ir::is_static(*node); };
+    if (!std::ranges::all_of(graph.schedule(), is_static)) refuse("free sizes", "fix the inputs' shapes");
     const Constant data = fold(graph.outputs()[0]);
     std::vector<Dim> elements;
     for (int64_t index = 0; index < data.descriptor().element_count(); ++index) {
@@ -99,7 +99,7 @@ class FixedValues final : public ir::Oracle {
 
 }  // namespace
 
-Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_view file, FreeSizes free_sizes)
+Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_view file, DynamicSizes dynamic_sizes)
     : file_(file) {
   if (!source.variables().empty()) {
     fail(ErrorKind::unsupported, "the model has variables that last between runs, which weft cannot write in {}", file);
@@ -120,11 +120,11 @@ Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_vie
       fixed_values.fix(input, *settled.value);
       continue;
     }
-    if (has_free_size(*port.shape)) free_inputs.push_back(format("{} ({})", quote(port.name), port));
+    if (has_dynamic_size(*port.shape)) free_inputs.push_back(format("{} ({})", quote(port.name), port));
     inputs[input] = graph_.add_input(input.tensor_type());
     interface_.inputs.push_back(std::move(port));
   }
-  if (free_sizes == FreeSizes::refused && !free_inputs.empty()) {
+  if (dynamic_sizes == DynamicSizes::refused && !free_inputs.empty()) {
     fail(ErrorKind::unsupported, "{} has no free sizes; fix the shape of {}, as `weft convert --shape` does", file,
          join(free_inputs, ", "));
   }

@@ -14,22 +14,22 @@ namespace weft::writing {
 
 // What a file calls a graph's inputs and outputs, by position.
 struct Interface {
-  std::vector<Port> inputs{};  // Each has a shape, in which a free size may have no name.
+  std::vector<Port> inputs{};  // Each has a shape, in which a dynamic size may have no name.
   std::vector<std::string> outputs{};
 };
 
-enum class FreeSizes { kept, refused };
+enum class DynamicSizes { kept, refused };
 
 class Trace {
  public:
   // `file` is how messages call the format: "an .onnx file".
-  Trace(const ir::Source& source, const FixedInputs& fixed, std::string_view file, FreeSizes free_sizes);
+  Trace(const ir::Source& source, const FixedInputs& fixed, std::string_view file, DynamicSizes dynamic_sizes);
 
-  // Its nodes have labels, and the first slots of its tape are the inputs' free sizes, in order.
+  // Its nodes have labels, and the first slots of its tape are the inputs' dynamic sizes, in order.
   ir::Graph& graph() { return graph_; }
   const Interface& interface() const { return interface_; }
 
-  // Throws if anything has branched on a free size. Lowering may, so a writer calls this when it has finished.
+  // Throws if anything has branched on a dynamic size. Lowering may, so a writer calls this when it has finished.
   void check_no_guards();
 
  private:

@@ -45,9 +45,9 @@ ops::Window exact_window_of(const ir::Node& node) {
   return window;
 }
 
-bool is_plain(const ops::Window& window) {
+bool is_static(const ops::Window& window) {
   return std::ranges::all_of(window, [](const ops::Slide& slide) {
-    return slide.size.is_plain() && slide.before.is_plain() && slide.after.is_plain();
+    return slide.size.is_static() && slide.before.is_static() && slide.after.is_static();
   });
 }
 

@@ -18,7 +18,7 @@ ops::Window window_of(const ir::Node& node);
 ops::Window exact_window_of(const ir::Node& node);
 
 // Whether the window is the same at all sizes.
-bool is_plain(const ops::Window& window);
+bool is_static(const ops::Window& window);
 
 // A window that slides along one axis does the same on an image of one row. This gives its options that axis.
 template <class Op>

@@ -15,13 +15,13 @@ Value leaf_map(Graph& graph, const Instruction& leaf, Shape shape) {
   return Value(graph.add(Map{std::move(expression), std::move(shape)}, {}));
 }
 
-// The order of the questions matters: a taped size is compared with 1 only if it is not simply equal to the other.
+// The order of the questions matters: a symbolic size is compared with 1 only if it is not simply equal to the other.
 std::optional<Dim> broadcast_sizes(Dim a, Dim b) {
   if (same(a, 1)) return b;
   if (same(b, 1)) return a;
   // While both are unknown, either may turn out to be 1.
   if (Tape::is_provisional(a) && Tape::is_provisional(b) && !same(a, b)) return select(a == 1, b, a);
-  if ((a == b).holds()) return a.is_plain() ? a : b;
+  if ((a == b).holds()) return a.is_static() ? a : b;
   if (a == 1) return b;
   if (b == 1) return a;
   return std::nullopt;
@@ -40,7 +40,7 @@ Value iota(Graph& graph, Shape shape, int axis) {
 }
 
 Value size_value(Graph& graph, Dim size) {
-  if (size.is_plain()) return fill(graph, Scalar::from_integer(int64, size.example()), {});
+  if (size.is_static()) return fill(graph, Scalar::from_integer(int64, size.example()), {});
   return leaf_map(graph, {.op = ScalarOp::size, .type = int64, .size = size}, {});
 }
 

@@ -7,7 +7,7 @@
 
 namespace weft::ir {
 
-bool Dim::is_plain() const { return Tape::simplest(*this).tape_ == nullptr; }
+bool Dim::is_static() const { return Tape::simplest(*this).tape_ == nullptr; }
 int64_t Dim::force() const { return Tape::guard(*this); }
 
 Condition::operator bool() const { return truth_.force() != 0; }
@@ -71,7 +71,7 @@ Condition equal(const Shape& a, const Shape& b) {
   return all;
 }
 
-bool is_plain(const Shape& shape) { return std::ranges::all_of(shape, &Dim::is_plain); }
+bool is_static(const Shape& shape) { return std::ranges::all_of(shape, &Dim::is_static); }
 
 std::string to_string(Dim dim) { return Tape::is_provisional(dim) ? "?" : std::to_string(dim.example()); }
 

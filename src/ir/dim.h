@@ -23,7 +23,7 @@ class Dim {
   // The value at this trace's sizes. For messages: a decision based on it would not be guarded.
   int64_t example() const { return value_; }
   // Whether the value is the same at all sizes that pass the guards so far.
-  bool is_plain() const;
+  bool is_static() const;
   // The value, at the price of a guard.
   int64_t force() const;
 
@@ -44,10 +44,10 @@ class Condition {
   explicit Condition(Dim zero_or_one) : truth_(zero_or_one) {}
 
   explicit operator bool() const;
-  // For a check: as the conversion to bool, but on a provisional tape a condition on free sizes passes for now.
+  // For a check: as the conversion to bool, but on a provisional tape a condition on dynamic sizes passes for now.
   bool holds() const;
-  // Whether it is true whatever the free sizes are. Records no guard.
-  bool is_certain() const { return truth_.is_plain() && truth_.example() != 0; }
+  // Whether it is true whatever the dynamic sizes are. Records no guard.
+  bool is_certain() const { return truth_.is_static() && truth_.example() != 0; }
   Dim as_dim() const { return truth_; }
 
  private:
@@ -77,7 +77,7 @@ inline Condition operator>=(Dim a, Dim b) { return !(a < b); }
 inline Condition operator&&(Condition a, Condition b) { return Condition(a.as_dim() * b.as_dim()); }
 Condition operator||(Condition a, Condition b);
 
-// Whether two sizes are equal whatever the free sizes are. Records no guard, so it suits rewrites.
+// Whether two sizes are equal whatever the dynamic sizes are. Records no guard, so it suits rewrites.
 bool same(Dim a, Dim b);
 
 // A double on the tape, for sizes that come from scales.
@@ -88,7 +88,7 @@ class Real {
   static Real from_bits(Dim bits);
 
   double example() const;
-  bool is_plain() const { return bits_.is_plain(); }
+  bool is_static() const { return bits_.is_static(); }
   double force() const;
 
   Real rounded_to_float32() const;
@@ -108,7 +108,7 @@ using Shape = std::vector<Dim>;
 Dim product(std::span<const Dim> sizes);
 bool same(const Shape& a, const Shape& b);
 Condition equal(const Shape& a, const Shape& b);
-bool is_plain(const Shape& shape);
+bool is_static(const Shape& shape);
 
 // As users see it in messages: the example's value, or "?" if that is made up.
 std::string to_string(Dim dim);

@@ -11,7 +11,7 @@
 namespace weft::ir {
 namespace {
 
-// With taped sizes these become guards, so no backend ever meets a size that is negative or overflows.
+// With symbolic sizes these become guards, so no backend ever meets a size that is negative or overflows.
 void check_size(const TensorType& type) {
   Dim count = 1;
   for (const Dim size : type.shape) {

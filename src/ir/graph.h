@@ -1,4 +1,4 @@
-// One trace of a network: nodes with known ranks and types, whose sizes may be taped.
+// One trace of a network: nodes with known ranks and types, whose sizes may be symbolic.
 //
 // A node applies an Operation to the results of other nodes. Operations come in two tiers: the primitives of
 // primitives.h, with the routines of routine.h beside them, and operators, each of which knows how to lower itself to
@@ -120,7 +120,7 @@ struct Node {
 
   std::string_view name() const { return operation.definition().name; }
   bool is_primitive() const { return operation.definition().lower == nullptr; }
-  bool is_routine() const { return operation.definition().run != nullptr; }
+  bool is_host_op() const { return operation.definition().run != nullptr; }
   template <class Op>
   const Op* as() const {
     return operation.as<Op>();

@@ -49,7 +49,7 @@ class Oracle {
 // `std::vector<TensorType> infer(Operands)`. For the writers, which have no counterpart of most routines, it may also
 // have `std::vector<Value> lower(Operands)`.
 template <class Op>
-constexpr Definition define_routine(std::string_view name) {
+constexpr Definition define_host_op(std::string_view name) {
   Definition definition{name, nullptr, nullptr, [](const void*) { return std::string(); },
                         [](const void* op, Invocation& invocation) { static_cast<const Op*>(op)->run(invocation); }};
   if constexpr (requires { &Op::infer; }) {

@@ -209,8 +209,8 @@ Scalar identity(Combiner combiner, DataType type) {
   return Scalar::from_integer(type, combiner == Combiner::sum ? 0 : 1);
 }
 
-bool is_plain(const Node& primitive) {
-  if (primitive.is_routine()) return false;
+bool is_static(const Node& primitive) {
+  if (primitive.is_host_op()) return false;
   Shape dims = primitive.results[0].shape;
   const auto add = [&](const Shape& more) { dims.insert(dims.end(), more.begin(), more.end()); };
   if (const auto* contract = primitive.as<Contract>()) add(contract->loops.sizes);
@@ -221,7 +221,7 @@ bool is_plain(const Node& primitive) {
   if (const auto* map = primitive.as<Map>()) {
     for (const Instruction& instruction : map->expression.instructions()) dims.push_back(instruction.size);
   }
-  return is_plain(dims);
+  return is_static(dims);
 }
 
 }  // namespace weft::ir

@@ -119,6 +119,6 @@ struct Scan {
 };
 
 // Whether a primitive's results and options are the same at every size.
-bool is_plain(const Node& primitive);
+bool is_static(const Node& primitive);
 
 }  // namespace weft::ir

@@ -78,7 +78,7 @@ TEST(Tape, AProvisionalTapePassesChecksAndLearnsNothing) {
   const Dim size = tape.parameter(7);
   EXPECT_TRUE((size == 3).holds());
   EXPECT_TRUE(size == 7);
-  EXPECT_FALSE(size.is_plain());
+  EXPECT_FALSE(size.is_static());
   EXPECT_FALSE((Dim(7) == 3).holds());
 }
 

@@ -1,5 +1,5 @@
 // Refusing invalid calls. ir::Graph::add puts the operator's name and label before each message.
-// With free sizes a condition becomes a guard, and its message comes when a trace at real sizes fails it.
+// With dynamic sizes a condition becomes a guard, and its message comes when a trace at real sizes fails it.
 #pragma once
 
 #include <span>

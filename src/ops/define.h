@@ -116,9 +116,9 @@ struct Erased {
 
   static ir::Operation with_defaults(int kind) { return of_kind(kind); }
 
-  static ir::Operation with_options(int kind, std::span<const NamedOption> options, FreeSizes free_sizes) {
+  static ir::Operation with_options(int kind, std::span<const NamedOption> options, DynamicSizes dynamic_sizes) {
     Op op = of_kind(kind);
-    FieldReader reader(options, free_sizes);
+    FieldReader reader(options, dynamic_sizes);
     for_each_field(op, [&](std::string_view name, FieldUse use, auto& value) { reader.read(name, use, value); });
     reader.finish();
     return op;

@@ -50,8 +50,8 @@ std::string show(const Variant<int64_t, Shape>& count_or_sizes) {
   return std::visit([](const auto& either) { return show(either); }, count_or_sizes);
 }
 
-Dim to_dim(const Dimension& dimension, FreeSizes free_sizes) {
-  if (!dimension.size) return dimension.name.empty() ? -1 : free_sizes(dimension.name);
+Dim to_dim(const Dimension& dimension, DynamicSizes dynamic_sizes) {
+  if (!dimension.size) return dimension.name.empty() ? -1 : dynamic_sizes(dimension.name);
   check(*dimension.size >= 0, "the size {} is negative; in reshape, Dimension() stands for what the others leave",
         *dimension.size);
   return *dimension.size;
@@ -128,7 +128,7 @@ void FieldReader::read(const OptionValue& value, Shape& field) const {
     int64_t size = 0;
     if (dimension == nullptr) read(entry, size);
     if (size < 0) refuse(format("sizes, and {} is negative", size));
-    field.push_back(dimension != nullptr ? to_dim(*dimension, free_sizes_) : size);
+    field.push_back(dimension != nullptr ? to_dim(*dimension, dynamic_sizes_) : size);
   }
 }
 

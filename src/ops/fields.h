@@ -83,13 +83,13 @@ FieldType field_type(const T& field) {
 }
 
 // A size from the public API, which may not be negative. A free one without a name gives -1.
-Dim to_dim(const Dimension& dimension, FreeSizes free_sizes);
+Dim to_dim(const Dimension& dimension, DynamicSizes dynamic_sizes);
 
 // Fills an operator's fields from options given by name.
 class FieldReader {
  public:
-  FieldReader(std::span<const NamedOption> options, FreeSizes free_sizes)
-      : options_(options), free_sizes_(free_sizes) {}
+  FieldReader(std::span<const NamedOption> options, DynamicSizes dynamic_sizes)
+      : options_(options), dynamic_sizes_(dynamic_sizes) {}
 
   template <class T>
   void read(std::string_view name, FieldUse use, T& field) {
@@ -128,7 +128,7 @@ class FieldReader {
   }
 
   std::span<const NamedOption> options_;
-  FreeSizes free_sizes_;
+  DynamicSizes dynamic_sizes_;
   Words known_;  // The last is the field being read.
 };
 

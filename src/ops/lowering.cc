@@ -31,7 +31,7 @@ Shape splice(Shape shape, int first, int count, const Shape& sizes) {
 }
 
 ir::MapOperand size_like(Value beside, Dim size) {
-  if (size.is_plain()) return Scalar::from_integer(beside.type(), size.force());
+  if (size.is_static()) return Scalar::from_integer(beside.type(), size.force());
   return cast(size_value(beside.graph(), size), beside.type());
 }
 

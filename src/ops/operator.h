@@ -81,7 +81,7 @@ struct FieldText {
 };
 
 // Gives the size of the free dimension that has a name.
-using FreeSizes = FunctionRef<Dim(const std::string&)>;
+using DynamicSizes = FunctionRef<Dim(const std::string&)>;
 
 struct Definition : ir::Definition {
   const Signature* signature;
@@ -93,7 +93,7 @@ struct Definition : ir::Definition {
   std::vector<FieldType> (*field_types)();  // In the same order.
   ir::Operation (*with_defaults)(int kind);
   // Throws if an option is unknown, missing or of the wrong kind.
-  ir::Operation (*with_options)(int kind, std::span<const NamedOption> options, FreeSizes free_sizes);
+  ir::Operation (*with_options)(int kind, std::span<const NamedOption> options, DynamicSizes dynamic_sizes);
 };
 
 // The definitions in one file.

@@ -44,9 +44,9 @@ Shape Squeeze::infer(Argument input) const {
   return reduced_shape(input.shape(), dropped, false);
 }
 
-// A builder's operand has one rank, whatever its free sizes turn out to be.
+// A builder's operand has one rank, whatever its dynamic sizes turn out to be.
 void Squeeze::check_webnn(Operands operands) const {
-  check(axes || is_plain(operands[0].shape()), "{} has a free dimension, so axes must be given",
+  check(axes || is_static(operands[0].shape()), "{} has a free dimension, so axes must be given",
         Argument{operands[0], "input"});
 }
 

@@ -55,7 +55,7 @@ Value widen_combination(Value value, const ir::Uses&) {
   return cast(saturates ? cast(result, float32) : result, value.type());
 }
 
-Value expand_winner(Value value, const ir::Uses&) {
+Value expand_argmax_of(Value value, const ir::Uses&) {
   const auto* reduce = value.as<ir::Reduce>();
   if (reduce == nullptr || !reduce->gives_index) return {};
   const ir::Shape& loops = reduce->loops.sizes;
@@ -90,6 +90,6 @@ bool only_pads(Value view) {
 
 const ir::Rule isolate_padding{"isolate_padding", isolate_padding_of};
 const ir::Rule widen_combinations{"widen_combinations", widen_combination};
-const ir::Rule expand_winners{"expand_winners", expand_winner};
+const ir::Rule expand_argmax{"expand_winners", expand_argmax_of};
 
 }  // namespace weft::passes

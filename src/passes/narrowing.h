@@ -15,6 +15,6 @@ extern const ir::Rule isolate_padding;
 extern const ir::Rule widen_combinations;
 
 // The position of an extreme -> the least position at which an element equals the extreme or is NaN.
-extern const ir::Rule expand_winners;
+extern const ir::Rule expand_argmax;
 
 }  // namespace weft::passes

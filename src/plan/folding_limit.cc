@@ -50,7 +50,7 @@ void check_folding(const ir::Graph& graph, bool (*packs)(const ir::Node&)) {
         if (natures[operand.node().id] == Nature::repeating) write_out(operand.node());
       }
     }
-    if (node->as<ir::Input>() != nullptr || std::ranges::any_of(node->operands, varies) || !ir::is_plain(*node))
+    if (node->as<ir::Input>() != nullptr || std::ranges::any_of(node->operands, varies) || !ir::is_static(*node))
       continue;
     if (const auto* literal = node->as<ir::Literal>()) {
       natures[node->id] = Nature::constant;

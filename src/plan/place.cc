@@ -8,7 +8,7 @@
 namespace weft::plan {
 namespace {
 
-double typical(ir::Dim size) { return size.is_plain() ? static_cast<double>(size.example()) : 100; }
+double typical(ir::Dim size) { return size.is_static() ? static_cast<double>(size.example()) : 100; }
 
 // The axis of `size` that continues where `inner` ends.
 Axis after(const Axis& inner, ir::Dim size) {
@@ -37,9 +37,9 @@ ir::Shape Place::shape() const {
   return sizes;
 }
 
-bool Place::is_plain() const {
-  return offset.is_plain() &&
-         std::ranges::all_of(axes, [](const Axis& axis) { return axis.size.is_plain() && axis.stride.is_plain(); });
+bool Place::is_static() const {
+  return offset.is_static() &&
+         std::ranges::all_of(axes, [](const Axis& axis) { return axis.size.is_static() && axis.stride.is_static(); });
 }
 
 Order row_major(int rank) {

@@ -1,4 +1,4 @@
-// Where a tensor's elements lie: a storage, an offset and a stride for each axis, all of which may be taped.
+// Where a tensor's elements lie: a storage, an offset and a stride for each axis, all of which may be symbolic.
 //
 // A view or a reshape gives another Place in the same storage, so most movement costs nothing. A layout such as
 // channels-last is no more than an order of the strides.
@@ -18,8 +18,8 @@ using Order = std::vector<int>;
 struct Axis {
   ir::Dim size = 1;
   ir::Dim stride = 0;  // In elements. A plain 0 if the size is a plain 1.
-  // The stride's magnitude if every taped size were some typical number. Layouts are chosen from this and not from the
-  // example, so that they do not depend on which sizes were seen first.
+  // The stride's magnitude if every symbolic size were some typical number. Layouts are chosen from this and not from
+  // the example, so that they do not depend on which sizes were seen first.
   double pitch = 0;
 
   bool is_single() const { return same(size, 1); }
@@ -37,7 +37,7 @@ struct Place {
 
   int rank() const { return static_cast<int>(axes.size()); }
   ir::Shape shape() const;
-  bool is_plain() const;
+  bool is_static() const;
 };
 
 Order row_major(int rank);

@@ -23,12 +23,12 @@ std::vector<HostTensor> room_for(const ir::Node& node) {
 
 }  // namespace
 
-ir::Dim free_size(ir::Tape& tape, int64_t example, const Backend& backend) {
+ir::Dim dynamic_size(ir::Tape& tape, int64_t example, const Backend& backend) {
   const ir::Dim size = tape.parameter(example);
-  return backend.takes_free_sizes() ? size : size.force();
+  return backend.takes_dynamic_shapes() ? size : size.force();
 }
 
-std::vector<ir::Dim> Rehearsal::observe(ir::Value value) {
+std::vector<ir::Dim> EagerEvaluation::observe(ir::Value value) {
   if (bit_width(value.type()) == 4) value = cast(value, int8);
   const TensorView tensor = compute({&value, 1})[0];
   for (const ir::Dim size : value.shape()) size.force();
@@ -38,7 +38,7 @@ std::vector<ir::Dim> Rehearsal::observe(ir::Value value) {
   return take_parameters(first);
 }
 
-std::vector<ir::TensorType> Rehearsal::discover(int id, const ir::Operation& routine, ir::Operands operands) {
+std::vector<ir::TensorType> EagerEvaluation::discover(int id, const ir::Operation& routine, ir::Operands operands) {
   const std::vector<TensorView> arguments = compute(operands);
   std::vector<HostTensor> results;
   example_.invoker->invoke(routine, arguments, results);
@@ -53,27 +53,28 @@ std::vector<ir::TensorType> Rehearsal::discover(int id, const ir::Operation& rou
   return types;
 }
 
-std::vector<ir::Dim> Rehearsal::take_parameters(size_t first) {
+std::vector<ir::Dim> EagerEvaluation::take_parameters(size_t first) {
   std::vector<ir::Dim> taken;
-  for (const int64_t value : std::span(parameters_).subspan(first)) taken.push_back(free_size(tape_, value, backend_));
+  for (const int64_t value : std::span(parameters_).subspan(first))
+    taken.push_back(dynamic_size(tape_, value, backend_));
   return taken;
 }
 
-bool Rehearsal::is_known(const ir::Node& node) const {
+bool EagerEvaluation::is_known(const ir::Node& node) const {
   return node.as<ir::Input>() != nullptr || results_.contains(node.id);
 }
 
-TensorView Rehearsal::known(ir::Value value) const {
+TensorView EagerEvaluation::known(ir::Value value) const {
   if (!value) return {};
   if (const auto* input = value.as<ir::Input>()) return example_.on_host(input->position);
   return results_.at(value.node().id)[value.result()].view();
 }
 
-std::vector<TensorView> Rehearsal::compute(ir::Operands values) {
+std::vector<TensorView> EagerEvaluation::compute(ir::Operands values) {
   if (example_.invoker == nullptr) throw NeedsData{};
   // Each routine's own routines come before it, so this recurses only once.
   for (const ir::Node* node : ir::schedule(values, [&](const ir::Node& leaf) { return is_known(leaf); })) {
-    if (!node->is_routine() || is_known(*node)) continue;
+    if (!node->is_host_op() || is_known(*node)) continue;
     std::vector<HostTensor> results = room_for(*node);
     example_.invoker->invoke(node->operation, compute(node->operands), results);
     results_[node->id] = std::move(results);
@@ -84,7 +85,7 @@ std::vector<TensorView> Rehearsal::compute(ir::Operands values) {
   return views;
 }
 
-void Rehearsal::run_program(ir::Operands roots) {
+void EagerEvaluation::run_program(ir::Operands roots) {
   std::unordered_map<int, std::vector<HostTensor>> results;
   std::vector<ir::Value> unknown;
   std::vector<void*> outputs;

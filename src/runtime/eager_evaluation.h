@@ -21,17 +21,17 @@ struct Example {
   }
 };
 
-// The tape's next parameter, or for a backend that takes no free sizes its value, under a guard.
-ir::Dim free_size(ir::Tape& tape, int64_t example, const Backend& backend);
+// The tape's next parameter, or for a backend that takes no dynamic sizes its value, under a guard.
+ir::Dim dynamic_size(ir::Tape& tape, int64_t example, const Backend& backend);
 
 // Thrown past the reader, at a question that an example without data cannot answer.
 struct NeedsData {};
 
-class Rehearsal final : public ir::Oracle {
+class EagerEvaluation final : public ir::Oracle {
  public:
   // `parameters` are those that the tape has so far.
-  Rehearsal(Example example, std::span<const int64_t> parameters, ir::Tape& tape, Backend& backend,
-            ConstantCache::Lease& constants)
+  EagerEvaluation(Example example, std::span<const int64_t> parameters, ir::Tape& tape, Backend& backend,
+                  ConstantCache::Lease& constants)
       : example_(example),
         parameters_(parameters.begin(), parameters.end()),
         tape_(tape),

@@ -30,8 +30,8 @@ RangeChecks::RangeChecks(ir::Graph& graph, std::span<const ir::Node* const> node
   std::vector<const ir::Node*> found;
   std::vector<bool> varies(graph.node_count());
   for (const ir::Node* node : nodes) {
-    const auto is_free = [](const ir::TensorType& type) { return !is_plain(type.shape); };
-    varies[node->id] = node->as<ir::Input>() != nullptr || node->is_routine() ||
+    const auto is_free = [](const ir::TensorType& type) { return !is_static(type.shape); };
+    varies[node->id] = node->as<ir::Input>() != nullptr || node->is_host_op() ||
                        std::ranges::any_of(node->results, is_free) ||
                        std::ranges::any_of(node->operands, [&](ir::Value x) { return x && varies[x.node().id]; });
     if (node->as<ir::RangeCheck>() != nullptr && !same(product(node->operands[1].shape()), 0)) found.push_back(node);

@@ -27,18 +27,18 @@ std::vector<ir::TensorType> types_of(ir::Operands values) {
 class Splitter {
  public:
   Splitter(const ir::Graph& graph, std::span<const Node* const> nodes, std::vector<const Node*> routines)
-      : graph_(graph), routines_(std::move(routines)), exports_(routines_.size()) {
+      : graph_(graph), host_ops_(std::move(routines)), exports_(host_ops_.size()) {
     for (const Node* node : nodes) {
       const auto varies = [&](Value operand) { return operand && parts_.contains(&operand.node()); };
-      if (node->is_routine() || node->as<ir::Input>() != nullptr) {
+      if (node->is_host_op() || node->as<ir::Input>() != nullptr) {
         parts_[node] = outside;
       } else if (std::ranges::any_of(node->operands, varies)) {
         parts_[node] = undecided;
       }
     }
     for (int part = 0; part < last_part(); ++part) {
-      claim(routines_[part]->operands, part);
-      for (const Value operand : routines_[part]->operands) {
+      claim(host_ops_[part]->operands, part);
+      for (const Value operand : host_ops_[part]->operands) {
         if (operand) export_from(parts_.contains(&operand.node()) ? parts_[&operand.node()] : part, operand);
       }
     }
@@ -56,7 +56,7 @@ class Splitter {
     };
     for (int part = 0; part < last_part(); ++part) {
       if (!exports_[part].empty()) add_program(part, exports_[part]);
-      const Node& routine = *routines_[part];
+      const Node& routine = *host_ops_[part];
       add({.routine = routine.operation, .label = std::string(routine.label)}, routine.operands, routine.values());
     }
     add_program(last_part(), graph_.outputs());
@@ -67,7 +67,7 @@ class Splitter {
   static constexpr int outside = -1;
   static constexpr int undecided = -2;
 
-  int last_part() const { return static_cast<int>(routines_.size()); }
+  int last_part() const { return static_cast<int>(host_ops_.size()); }
   int part_of(const Node& node, int if_constant) const {
     const auto found = parts_.find(&node);
     return found != parts_.end() ? found->second : if_constant;
@@ -102,7 +102,7 @@ class Splitter {
   }
 
   const ir::Graph& graph_;
-  std::vector<const Node*> routines_;
+  std::vector<const Node*> host_ops_;
   std::unordered_map<const Node*, int> parts_;
   std::vector<std::vector<Value>> exports_;
   std::unordered_set<Value> exported_;
@@ -132,7 +132,7 @@ std::vector<Stage> compile_stages(std::unique_ptr<ir::Graph> graph, std::span<co
   RangeChecks checks(*graph, nodes);
   if (!checks.empty()) nodes = schedule();
   std::vector<const Node*> routines;
-  std::ranges::copy_if(nodes, std::back_inserter(routines), &Node::is_routine);
+  std::ranges::copy_if(nodes, std::back_inserter(routines), &Node::is_host_op);
   // In the order of the trace, which is that of the tape's parameters.
   std::ranges::sort(routines, {}, &Node::id);
 

@@ -42,7 +42,7 @@ struct Sort {
     std::ranges::sort(call.results()[0].elements<float>());
   }
 };
-const ir::Definition Sort::definition = ir::define_routine<Sort>("sort");
+const ir::Definition Sort::definition = ir::define_host_op<Sort>("sort");
 
 struct KeepPositive {
   static const ir::Definition definition;
@@ -55,7 +55,7 @@ struct KeepPositive {
     std::ranges::copy_if(all, call.results()[0].elements<float>().begin(), is_positive);
   }
 };
-const ir::Definition KeepPositive::definition = ir::define_routine<KeepPositive>("keepPositive");
+const ir::Definition KeepPositive::definition = ir::define_host_op<KeepPositive>("keepPositive");
 
 struct Thrice {
   static const ir::Definition definition;
@@ -67,7 +67,7 @@ struct Thrice {
     call.run(*body, std::array{other[0].view()}, call.results());
   }
 };
-const ir::Definition Thrice::definition = ir::define_routine<Thrice>("thrice");
+const ir::Definition Thrice::definition = ir::define_host_op<Thrice>("thrice");
 
 ir::Dim first_element(Value x) { return x.graph().oracle().observe(cast(take(x, 0, 0), int64))[0]; }
 

@@ -110,7 +110,7 @@ std::shared_ptr<const Trace> TraceCache::compile(Example example, std::span<cons
     const OperandDescriptor& input = *example.inputs[position].descriptor;
     ir::Shape shape;
     for (const int64_t size : input.shape) {
-      shape.push_back(is_free(position, shape.size()) ? free_size(trace->tape, size, *backend_) : size);
+      shape.push_back(is_free(position, shape.size()) ? dynamic_size(trace->tape, size, *backend_) : size);
     }
     trace->input_ranks.push_back(shape.size());
     graph->set_label(position < source_.inputs().size() ? source_.inputs()[position].name : "");
@@ -119,7 +119,7 @@ std::shared_ptr<const Trace> TraceCache::compile(Example example, std::span<cons
   graph->set_label("");
   std::vector<ir::Value> questions;
   {
-    Rehearsal rehearsal(example, parameters, trace->tape, *backend_, trace->constants);
+    EagerEvaluation rehearsal(example, parameters, trace->tape, *backend_, trace->constants);
     graph->set_oracle(&rehearsal);
     graph->set_outputs(source_.trace(*graph));
     graph->set_oracle(nullptr);

@@ -38,7 +38,8 @@ struct LoadedModel {
   }
 };
 
-// Valid for all inputs of these ranks whose free sizes, and whose data where it was asked for, pass the tape's guards.
+// Valid for all inputs of these ranks whose dynamic sizes, and whose data where it was asked for, pass the tape's
+// guards.
 struct Trace {
   explicit Trace(ConstantCache& cache) : constants(cache) {}
 

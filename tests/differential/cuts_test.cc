@@ -92,8 +92,8 @@ TEST(Images, OfBytesAgreeHoweverTheyAreCut) {
 }
 
 TEST(Batches, AreCutWhenTheyOutgrowTheCache) {
-  const auto find = [](const cpu::Plan& plan) { return cpu::find_batch_runs(plan, {}, 1); };
-  const std::vector<cpu::BatchRun> runs = runs_of(6, 128, {}, find);
+  const auto find = [](const cpu::Plan& plan) { return cpu::find_micro_batches(plan, {}, 1); };
+  const std::vector<cpu::MicroBatchRun> runs = runs_of(6, 128, {}, find);
   ASSERT_EQ(runs.size(), 1);
   EXPECT_EQ(runs[0].turns, 6);
   EXPECT_EQ(runs_of(6, 128, {}, find, true).size(), 1);
@@ -103,9 +103,9 @@ TEST(Batches, AreCutWhenTheyOutgrowTheCache) {
 
 TEST(Images, AreCutWhenTheyOutgrowTheCache) {
   const auto find = [](const cpu::Plan& plan) {
-    return cpu::find_band_runs(plan, {0, static_cast<int>(plan.steps.size())}, {}, 1);
+    return cpu::find_depth_first_runs(plan, {0, static_cast<int>(plan.steps.size())}, {}, 1);
   };
-  const std::vector<cpu::BandRun> runs = runs_of(1, 384, {}, find);
+  const std::vector<cpu::DepthFirstRun> runs = runs_of(1, 384, {}, find);
   ASSERT_EQ(runs.size(), 1);
   EXPECT_EQ(runs[0].turns(), 8);
   EXPECT_TRUE(runs[0].links.front().is_enclosed);

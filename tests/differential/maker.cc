@@ -37,7 +37,7 @@ void fill(DataType type, std::span<std::byte> elements, Data data, Random& rando
 
 ir::Dim Maker::size(int64_t low, int64_t high) {
   const int64_t example = between(std::max<int64_t>(low, 1), high);
-  if (!one_in(4) || !has_free_sizes) return example;
+  if (!one_in(4) || !has_dynamic_shape) return example;
   parameters_.push_back({example, low, high});
   return tape_.parameter(example);
 }
@@ -73,7 +73,7 @@ ir::Value Maker::tensor(DataType type, const ir::Shape& shape) {
     return slice(tensor(type, larger), axis, 1, shape[axis]);
   }
   if (bit_width(type) == 4) return cast(tensor(int8, shape), type);
-  return !is_plain(shape) || one_in(2) ? input(type, shape) : constant(type, shape);
+  return !is_static(shape) || one_in(2) ? input(type, shape) : constant(type, shape);
 }
 
 ir::Value Maker::constant(DataType type, const ir::Shape& shape) {

@@ -53,11 +53,11 @@ class Maker : public Random {
   // An input or a constant, which sometimes lies transposed or inside a larger tensor.
   ir::Value tensor(DataType type, const ir::Shape& shape);
 
-  // The example's free sizes, or others from their ranges.
+  // The example's dynamic sizes, or others from their ranges.
   std::vector<int64_t> parameters(Random* others) const;
 
   ir::Graph& graph;
-  bool has_free_sizes = true;
+  bool has_dynamic_shape = true;
 
  private:
   struct Parameter {

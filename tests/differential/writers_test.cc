@@ -38,14 +38,14 @@ Tensors evaluate(ir::Graph& graph, const Tensors& inputs) {
 }
 
 Tensors evaluate(const Model& model, const Tensors& inputs) {
-  writing::Trace trace(*Access::state(model)->source, {}, "a test", writing::FreeSizes::refused);
+  writing::Trace trace(*Access::state(model)->source, {}, "a test", writing::DynamicSizes::refused);
   return evaluate(trace.graph(), inputs);
 }
 
 void build(ir::Graph& graph, const Recipe& recipe, int seed, Data data) {
   ir::Tape unused;
   Maker maker(seed, data, graph, unused);
-  maker.has_free_sizes = false;
+  maker.has_dynamic_shape = false;
   graph.set_outputs(recipe(maker));
 }
 

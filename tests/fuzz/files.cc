@@ -32,10 +32,10 @@ std::filesystem::path write(const char* name, std::string_view contents) {
 }
 
 // An input's elements may be indices, counts or sizes, so they run through the edges from the `first`.
-Tensor make_input(const Context& context, const Port& port, int64_t free_size, size_t first) {
+Tensor make_input(const Context& context, const Port& port, int64_t dynamic_size, size_t first) {
   OperandDescriptor descriptor{port.data_type};
   for (const Dimension& dimension : port.shape.value_or(std::vector<Dimension>(2))) {
-    descriptor.shape.push_back(dimension.size.value_or(free_size));
+    descriptor.shape.push_back(dimension.size.value_or(dynamic_size));
   }
   std::vector<std::byte> bytes(descriptor.byte_length());
   const size_t count = std::min(bytes.size() / element_size(port.data_type), 2 * edges.size());
@@ -47,21 +47,21 @@ Tensor make_input(const Context& context, const Port& port, int64_t free_size, s
   return tensor;
 }
 
-bool has_free_size(const Port& port) {
+bool has_dynamic_size(const Port& port) {
   return !port.shape || std::ranges::any_of(*port.shape, [](const Dimension& dimension) { return !dimension.size; });
 }
 
 // `variety` is any number that changes with the input.
 void run_on_each_backend(const Model& model, size_t variety) {
-  std::vector<int64_t> free_sizes{3};
-  if (std::ranges::any_of(model.inputs(), has_free_size)) free_sizes.push_back(static_cast<int64_t>(variety % 6));
+  std::vector<int64_t> dynamic_sizes{3};
+  if (std::ranges::any_of(model.inputs(), has_dynamic_size)) dynamic_sizes.push_back(static_cast<int64_t>(variety % 6));
   for (const char* backend : {"cpu", "reference"}) {
     const Context context({.backend = backend, .threads = 1});
     const Graph graph = context.compile(model);
-    for (const int64_t free_size : free_sizes) {
+    for (const int64_t dynamic_size : dynamic_sizes) {
       std::vector<NamedTensor> inputs;
       for (const Port& port : graph.inputs())
-        inputs.push_back({port.name, make_input(context, port, free_size, variety)});
+        inputs.push_back({port.name, make_input(context, port, dynamic_size, variety)});
       context.run(graph, inputs);
     }
   }

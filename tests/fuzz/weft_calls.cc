@@ -170,14 +170,14 @@ class Caller {
   // The graph may be that of an older model, which is gone.
   void run() {
     std::vector<WeftTensor> inputs(weft_model_input_count(model_.get()));
-    const int64_t free_size = choices_.number(1);
+    const int64_t dynamic_size = choices_.number(1);
     for (size_t index = 0; index < inputs.size(); ++index) {
       const WeftPort& port = *weft_model_input(model_.get(), index);
       inputs[index].name = choices_.mistake() ? choices_.one_of(names) : port.name;
       inputs[index].data_type = port.data_type;
       inputs[index].rank = port.rank;
       for (int axis = 0; axis < port.rank; ++axis) {
-        inputs[index].shape[axis] = port.shape[axis].size == WEFT_FREE ? free_size : port.shape[axis].size;
+        inputs[index].shape[axis] = port.shape[axis].size == WEFT_FREE ? dynamic_size : port.shape[axis].size;
       }
       fill(inputs[index]);
     }

@@ -206,7 +206,7 @@ TEST_F(GpuBackend, NamesATypeThatTheDeviceLacks) {
 }
 
 TEST_F(GpuBackend, NamesTheStepThatHasTooManyArguments) {
-  device_->altered.argument_bytes = 32;  // Two pointers, but not the free size too.
+  device_->altered.argument_bytes = 32;  // Two pointers, but not the dynamic size too.
   EXPECT_THAT([&] { compilations_to_double("wide"); },
               ThrowsMessage<Error>(AllOf(HasSubstr("\"wide\" needs 40 bytes of arguments"), HasSubstr("32 at most"))));
   device_->altered.argument_bytes = 40;

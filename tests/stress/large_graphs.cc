@@ -114,7 +114,7 @@ Operands fan_out_and_in(GraphBuilder& b, const Operand& x, int nodes) {
 
 Model build_model(const LargeGraph& graph, int nodes) {
   GraphBuilder builder(Context({.threads = 1}));
-  const Operand x = builder.input("x", {float32, {graph.has_free_size ? Dimension::free("rows") : 2, 2}});
+  const Operand x = builder.input("x", {float32, {graph.has_dynamic_size ? Dimension::free("rows") : 2, 2}});
   std::vector<NamedOperand> outputs;
   for (const Operand& y : graph.build(builder, x, nodes)) outputs.push_back({format("y{}", outputs.size()), y});
   return builder.build_model(outputs);
@@ -165,17 +165,17 @@ void go_through(const LargeGraph& graph, int nodes, const std::filesystem::path&
   perform("run", [&] { compile_and_check(built.value(), "cpu"); });
   perform("run on reference", [&] { compile_and_check(built.value(), "reference"); });
   for (const std::string format : {".webnn", ".json", ".onnx", ".tosa", ".tflite", ".mlir"}) {
-    if (graph.has_free_size && (format == ".tosa" || format == ".tflite")) continue;
+    if (graph.has_dynamic_size && (format == ".tosa" || format == ".tflite")) continue;
     const std::filesystem::path path = folder / ("graph" + format);
     perform("save " + format, [&] { built.value().save(path); });
     if (format == ".tflite" || format == ".mlir") continue;
     std::optional<Model> loaded;
-    // In ONNX, padding by free sizes takes some twenty nodes.
+    // In ONNX, padding by dynamic sizes takes some twenty nodes.
     perform("load " + format, [&] { loaded = Model::load(path, {.nodes = 1 << 24}); });
     perform("run " + format, [&] { compile_and_check(loaded.value(), "cpu"); });
     if (format == ".onnx" || format == ".tosa") {
       perform("copy " + format, [&] { loaded.value().save(path); });
-      if (!graph.has_free_size) perform("raise " + format, [&] { loaded.value().save(folder / "raised.webnn"); });
+      if (!graph.has_dynamic_size) perform("raise " + format, [&] { loaded.value().save(folder / "raised.webnn"); });
     }
     perform("destroy " + format, [&] { loaded.reset(); });
   }

@@ -16,7 +16,7 @@ namespace weft::stress {
 struct LargeGraph {
   std::string_view name;
   std::vector<Operand> (*build)(GraphBuilder& builder, const Operand& x, int nodes);
-  bool has_free_size = false;
+  bool has_dynamic_size = false;
 };
 
 std::span<const LargeGraph> large_graphs();

@@ -18,7 +18,7 @@ namespace {
 void prepare(ir::Graph& graph) {
   using namespace passes;
   ir::lower(graph, runs_whole);
-  ir::rewrite(graph, std::array{widen_combinations, expand_winners, inline_numbers, reduce_strength});
+  ir::rewrite(graph, std::array{widen_combinations, expand_argmax, inline_numbers, reduce_strength});
   ir::verify(graph);
   ir::rewrite(graph, std::array{fuse_maps});
 }

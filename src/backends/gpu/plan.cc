@@ -28,7 +28,7 @@ void PlanBuilder::add(Step step, const Order& order, bool writes_all) {
   if (step.label.empty()) step.label = label_;
   Storage& storage = plan_.storages[step.result.storage];
   const auto is_known = [&](const Place* place) { return place == &step.result || is_constant(*place); };
-  const bool runs_once = writes_all && storage.kind == Storage::Kind::temporary && step.is_plain() &&
+  const bool runs_once = writes_all && storage.kind == Storage::Kind::temporary && step.is_static() &&
                          std::ranges::all_of(step.places(), is_known);
   if (runs_once) storage.kind = Storage::Kind::constant;
   (runs_once ? plan_.setup : plan_.steps).push_back(std::move(step));

@@ -35,7 +35,7 @@ void pack(Formula& weights, const Order& order, PlanBuilder& builder) {
     if (!read.is_in_memory() || read.guard != Read::none || read.shift != Read::none) continue;
     Place distinct = read.place;
     for (plan::Axis& axis : distinct.axes) axis = same(axis.stride, 0) ? plan::Axis{} : axis;
-    if (!distinct.is_plain() || is_dense(distinct, order)) continue;
+    if (!distinct.is_static() || is_dense(distinct, order)) continue;
     read.place = builder.store(read_of(distinct), order);
     for (int loop = 0; loop < distinct.rank(); ++loop) read.place.axes[loop].size = weights.shape[loop];
   }

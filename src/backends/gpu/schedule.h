@@ -20,7 +20,7 @@ struct Loading {
 // All that a kernel's source depends on, beside its step and which of its sizes are multiples of four.
 struct Schedule {
   bool needs_64_bits = false;  // For indices.
-  // Whether plain sizes are written into the source. A step with little to do takes them as arguments instead, and so
+  // Whether static sizes are written into the source. A step with little to do takes them as arguments instead, and so
   // shares its kernel with others.
   bool is_specialised = false;
   int threads = 1;  // In a group.

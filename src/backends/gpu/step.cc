@@ -11,10 +11,10 @@ void for_each_formula(SomeStep& step, const Visit& visit) {
   visit(step.finish);
 }
 
-bool is_plain(const Formula& formula) {
-  const auto has_plain_extent = [](const Read& read) { return read.extent.value_or(0).is_plain(); };
-  return std::ranges::all_of(formula.expression.instructions(), &ir::Dim::is_plain, &ir::Instruction::size) &&
-         std::ranges::all_of(formula.reads, has_plain_extent);
+bool is_static(const Formula& formula) {
+  const auto has_static_extent = [](const Read& read) { return read.extent.value_or(0).is_static(); };
+  return std::ranges::all_of(formula.expression.instructions(), &ir::Dim::is_static, &ir::Instruction::size) &&
+         std::ranges::all_of(formula.reads, has_static_extent);
 }
 
 }  // namespace
@@ -40,9 +40,9 @@ std::vector<const Place*> Step::places() const {
   return all;
 }
 
-bool Step::is_plain() const {
-  return ir::is_plain(loops) && std::ranges::all_of(places(), &Place::is_plain) && gpu::is_plain(finish) &&
-         std::ranges::all_of(terms, gpu::is_plain);
+bool Step::is_static() const {
+  return ir::is_static(loops) && std::ranges::all_of(places(), &Place::is_static) && gpu::is_static(finish) &&
+         std::ranges::all_of(terms, gpu::is_static);
 }
 
 std::string_view Step::name() const {

@@ -38,14 +38,14 @@ struct Step {
   std::vector<int> kept_loops() const;
   // Those of its formulas, and then the result.
   std::vector<const Place*> places() const;
-  bool is_plain() const;
+  bool is_static() const;
   std::string_view name() const;
 };
 
 // Puts the loops in `order`, drops those of size 1, and merges neighbours that every place walks as one.
 void arrange(Step& step, const Order& order);
 
-// The values of taped sizes. A plain step needs none.
+// The values of symbolic sizes. A plain step needs none.
 class Extents {
  public:
   Extents() = default;

@@ -125,7 +125,7 @@ class LiteRtBackend final : public vendor::VendorBackend {
     target_.hardware |= Hardware::cpu;
   }
 
-  bool takes_free_sizes() const override { return false; }
+  bool takes_dynamic_shapes() const override { return false; }
 
   void narrow(SupportLimits& limits) const override {
     limits.preferred_input_layout = InputLayout::nhwc;

@@ -122,7 +122,7 @@ class OrtBackend final : public vendor::VendorBackend {
   OrtBackend(const ContextOptions& options, const Api& api, const Provider& provider)
       : VendorBackend(options, provider.device), api_(api), provider_(provider), threads_(options.threads) {}
 
-  bool takes_free_sizes() const override { return provider_.takes_free_sizes; }
+  bool takes_dynamic_shapes() const override { return provider_.takes_dynamic_shapes; }
   void narrow(SupportLimits& limits) const override {
     if (provider_.narrow != nullptr) provider_.narrow(limits);
   }

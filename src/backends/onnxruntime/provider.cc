@@ -77,7 +77,7 @@ Provider provider_for_device(const Api& api, const ContextOptions& options) {
   }
   return {.device = describe_device(type, index, devices[index].provider),
           .append = [&api, device = devices[index]](Handle to) { append_device(api, to, device, {}); },
-          .takes_free_sizes = type == DeviceType::gpu};
+          .takes_dynamic_shapes = type == DeviceType::gpu};
 }
 
 Provider coreml_provider(const Api& api, const ContextOptions& options) {
@@ -90,7 +90,8 @@ Provider coreml_provider(const Api& api, const ContextOptions& options) {
     api.check(api.SessionOptionsAppendExecutionProvider(to, "CoreML", keys.data(), values.data(), keys.size()),
               "use Core ML");
   };
-  return checked(api, {.device = format("{} ({})", chosen, coreml_name), .append = append, .takes_free_sizes = false},
+  return checked(api,
+                 {.device = format("{} ({})", chosen, coreml_name), .append = append, .takes_dynamic_shapes = false},
                  "the Python package onnxruntime has it on macOS");
 }
 
@@ -104,7 +105,7 @@ Provider cann_provider(const Api& api, const ContextOptions& options) {
   return checked(api,
                  {.device = describe_device(DeviceType::npu, options.device_index, cann_name),
                   .append = appender(api, functions, settings),
-                  .takes_free_sizes = false,
+                  .takes_dynamic_shapes = false,
                   .needs_probe = true},
                  "install Huawei's Ascend toolkit and a build for it, such as the Python package onnxruntime-cann");
 }

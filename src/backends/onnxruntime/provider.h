@@ -19,7 +19,7 @@ struct Provider {
   // Adds it to a session's options. Empty for the CPU's, which every session has.
   std::function<void(Handle session_options)> append{};
   Settings configuration{};  // Of each session.
-  bool takes_free_sizes = true;
+  bool takes_dynamic_shapes = true;
   bool needs_probe = false;  // Whether the device may yet be absent.
   std::optional<EngineCache> engines{};
   void (*narrow)(SupportLimits&) = nullptr;

@@ -26,7 +26,7 @@ std::string string_literal(std::string_view text);
 
 class Body {
  public:
-  // The function's arguments, from which all free sizes are computed.
+  // The function's arguments, from which all dynamic sizes are computed.
   explicit Body(ir::Operands inputs);
 
   // Adds "%7 = <operation>", and gives "%7".

@@ -68,7 +68,7 @@ void prepare(ir::Graph& graph) {
   ir::lower(graph, [](const ir::Node&) { return false; });
   const ir::Rule merge{"merge_views", [](Value value, const ir::Uses&) { return writing::merge_views(value); }};
   ir::rewrite(graph, std::array{writing::fold_constants, passes::inline_numbers, merge, passes::isolate_padding,
-                                passes::widen_combinations, passes::expand_winners});
+                                passes::widen_combinations, passes::expand_argmax});
   ir::rewrite(graph, std::array{ir::Rule{"store_truths_as_bytes", store_truths_as_bytes}, passes::fuse_maps});
 }
 
@@ -79,7 +79,7 @@ class Writer {
   }
 
   void write(const ir::Node& node) {
-    if (node.is_routine()) fail(ErrorKind::unsupported, "linalg has no {}", node.name());
+    if (node.is_host_op()) fail(ErrorKind::unsupported, "linalg has no {}", node.name());
     if (node.as<ir::Input>() == nullptr && !is_projection(Value(node))) define(Value(node));
   }
 
@@ -149,14 +149,14 @@ class Writer {
   // A number if the size is plain.
   std::string sizes(const ir::Shape& shape) {
     Texts all;
-    for (const Dim size : shape) all.push_back(size.is_plain() ? std::to_string(size.force()) : body_.index(size));
+    for (const Dim size : shape) all.push_back(size.is_static() ? std::to_string(size.force()) : body_.index(size));
     return "[" + join(all, ", ") + "]";
   }
 
   Tensor empty(const ir::TensorType& type) {
     Texts free;
     for (const Dim size : type.shape) {
-      if (!size.is_plain()) free.push_back(body_.index(size));
+      if (!size.is_static()) free.push_back(body_.index(size));
     }
     return {body_.define("tensor.empty({}) : {}", join(free, ", "), spell(type)), type};
   }
@@ -368,9 +368,9 @@ class Writer {
       for (size_t axis = 0; axis < rank; ++axis) axes.push_back(std::to_string(axis));
       return rank == 0 ? "[]" : format("[[{}]]", join(axes, ", "));
     };
-    // A group with a free size has no static length, even if another size is 0.
+    // A group with a dynamic size has no static length, even if another size is 0.
     const auto flat = [&](const ir::Shape& shape) {
-      return is_plain(shape) ? spell({value.type(), {product(shape)}}) : format("tensor<?x{}>", spell(value.type()));
+      return is_static(shape) ? spell({value.type(), {product(shape)}}) : format("tensor<?x{}>", spell(value.type()));
     };
     const auto regroup = [&](bool expands, const std::string& name, size_t rank, const ir::Shape& shape,
                              const std::string& from, const std::string& to) {

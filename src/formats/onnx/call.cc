@@ -66,10 +66,10 @@ Value Call::scalar_input(int position, TypeSet types) {
   return reshape(value, {});
 }
 
-const TapedContents::Elements& Call::contents(int position, TypeSet types) {
+const SymbolicContents::Elements& Call::contents(int position, TypeSet types) {
   const Value value = input(position, types);
   return with_context([&] { return describe_input(position); },
-                      [&]() -> const TapedContents::Elements& { return tracer_.contents().demand(value); });
+                      [&]() -> const SymbolicContents::Elements& { return tracer_.contents().demand(value); });
 }
 
 Dim Call::size(int position) {
@@ -95,8 +95,8 @@ Shape Call::required_sizes(int position, int since, std::string_view name) {
 }
 
 std::optional<Scalar> Call::constant(int position) {
-  const TapedContents::Elements* elements = tracer_.contents().known(input(position));
-  if (elements == nullptr || elements->size() != 1 || !elements->front().is_plain()) return std::nullopt;
+  const SymbolicContents::Elements* elements = tracer_.contents().known(input(position));
+  if (elements == nullptr || elements->size() != 1 || !elements->front().is_static()) return std::nullopt;
   return elements->front().force();
 }
 

@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "formats/onnx/network.h"
-#include "formats/onnx/taped_contents.h"
+#include "formats/onnx/symbolic_contents.h"
 #include "ir/graph.h"
 
 namespace weft::onnx {
@@ -55,7 +55,7 @@ class Call {
   Value scalar_input(int position, TypeSet types = any_type);
 
   // The contents of an input that decides a shape. If they depend on data, that ends a stage.
-  const TapedContents::Elements& contents(int position, TypeSet types = any_type);
+  const SymbolicContents::Elements& contents(int position, TypeSet types = any_type);
   Shape sizes(int position);
   // Of an input that has one element.
   Dim size(int position);

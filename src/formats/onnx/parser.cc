@@ -62,7 +62,7 @@ std::vector<Dimension> parse_shape(Message message) {
   std::vector<Dimension> shape;
   for (const Message dimension : messages(message, tag::type::dimension)) {
     if (std::ssize(shape) == max_rank) fail(ErrorKind::unsupported, "its rank is above the limit of {}", max_rank);
-    const auto size = field<int64_t>(dimension, tag::type::size, -1);  // Some exporters write -1 for a free size.
+    const auto size = field<int64_t>(dimension, tag::type::size, -1);  // Some exporters write -1 for a dynamic size.
     shape.push_back(size >= 0 ? size
                               : Dimension::free(std::string(field<std::string_view>(dimension, tag::type::size_name))));
   }

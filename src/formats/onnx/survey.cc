@@ -66,7 +66,7 @@ class MadeUpAnswers final : public ir::Oracle {
   ir::Tape& tape_;
 };
 
-void survey_at(int64_t free_size, const Network& network, std::vector<std::string>& findings) {
+void survey_at(int64_t dynamic_size, const Network& network, std::vector<std::string>& findings) {
   ir::Tape tape(ir::Tape::Mode::provisional);
   MadeUpAnswers oracle(tape);
   ir::Graph graph;
@@ -76,7 +76,8 @@ void survey_at(int64_t free_size, const Network& network, std::vector<std::strin
     Value& input = inputs.emplace_back();
     if (!port.shape) continue;  // A made-up rank could make up faults.
     Shape shape;
-    for (const Dimension& each : *port.shape) shape.push_back(each.size ? Dim(*each.size) : tape.parameter(free_size));
+    for (const Dimension& each : *port.shape)
+      shape.push_back(each.size ? Dim(*each.size) : tape.parameter(dynamic_size));
     input = graph.add_input({port.data_type, std::move(shape)});
   }
   Bodies bodies;
@@ -89,7 +90,7 @@ void survey_at(int64_t free_size, const Network& network, std::vector<std::strin
 
 // 1 broadcasts with anything, but leaves no room for a window, as over a stretch of sound.
 void survey(const Network& network, std::vector<std::string>& findings) {
-  for (const int64_t free_size : {1, 256}) survey_at(free_size, network, findings);
+  for (const int64_t dynamic_size : {1, 256}) survey_at(dynamic_size, network, findings);
 }
 
 }  // namespace weft::onnx

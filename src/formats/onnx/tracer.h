@@ -38,7 +38,7 @@ class Tracer {
   Value entropy() const { return entropy_; }
   // A number for each draw of random numbers in this trace.
   int64_t next_draw() { return draws_++; }
-  TapedContents& contents() { return contents_; }
+  SymbolicContents& contents() { return contents_; }
 
  private:
   Scope trace_nodes(const Network& network, ir::Operands inputs, ir::Operands captures);
@@ -50,7 +50,7 @@ class Tracer {
   Bodies& bodies_;
   Value entropy_;
   int64_t draws_ = 0;
-  TapedContents contents_;
+  SymbolicContents contents_;
   ExcessPrecision precision_;
   std::vector<std::string>* findings_ = nullptr;
   std::vector<ir::FileNode>* listed_ = nullptr;

@@ -204,8 +204,8 @@ class NodeWriter {
   void write_node(const ir::Node& node, int depth) {
     if (node.as<ir::Input>() != nullptr || node.as<ir::Literal>() != nullptr) return;
     out_.set_label(node.label);
-    if (node.is_routine()) {
-      const Tensors results = write_routine(out_, node, [&](const ir::Source& region, const Tensors& inputs) {
+    if (node.is_host_op()) {
+      const Tensors results = write_host_op(out_, node, [&](const ir::Source& region, const Tensors& inputs) {
         return write_region(region, inputs, depth + 1);
       });
       for (const Value result : node.values()) out_.define(result, results[result.result()]);
@@ -223,7 +223,7 @@ class NodeWriter {
       fail(ErrorKind::unsupported, "the model's branches and loops come to more than {} nodes", max_region_nodes);
     }
     const auto [entry, is_new] =
-        regions_.try_emplace(&region, region, writing::FixedInputs(), file_kind, writing::FreeSizes::refused);
+        regions_.try_emplace(&region, region, writing::FixedInputs(), file_kind, writing::DynamicSizes::refused);
     ir::Graph& graph = entry->second.graph();
     if (is_new) simplify(graph, dialect);
     region_nodes_ += 1 + graph.schedule().size();
@@ -239,11 +239,11 @@ class NodeWriter {
   size_t region_nodes_ = 0;
 };
 
-// A free size has a name if it is that of an input.
+// A dynamic size has a name if it is that of an input.
 Port describe(Value value, std::string name, const ir::Graph& graph, const writing::Interface& interface) {
   Port port{std::move(name), value.type(), std::vector<Dimension>()};
   for (const Dim size : value.shape()) {
-    Dimension& described = port.shape->emplace_back(size.is_plain() ? Dimension(size.example()) : Dimension());
+    Dimension& described = port.shape->emplace_back(size.is_static() ? Dimension(size.example()) : Dimension());
     for (size_t position = 0; position < interface.inputs.size() && !described.size; ++position) {
       const Shape& shape = graph.inputs()[position].shape();
       const auto axis = std::ranges::find_if(shape, [&](Dim other) { return same(size, other); });

@@ -18,7 +18,7 @@ struct EncodingOptions {
   // If the constants have more bytes than this in all, only the smallest stay in the model. Protobuf ends at 2 GiB.
   size_t inline_limit = size_t{1} << 30;
   std::string external_location = "weights";
-  // For a backend: the model computes no free size, but takes each as one more input.
+  // For a backend: the model computes no dynamic size, but takes each as one more input.
   bool is_given_sizes = false;
 };
 

@@ -68,9 +68,9 @@ std::pair<Options, Tensor> slide_over(Emitter& out, const Node& node, double val
 
 bool has_convolution(const Node& node) {
   const auto& op = options<ops::Conv2d>(node);
-  const bool is_plain = op.filter_layout == Conv2dFilterLayout::ohwi && op.groups == 1;
+  const bool is_ordinary = op.filter_layout == Conv2dFilterLayout::ohwi && op.groups == 1;
   const bool is_depthwise = op.filter_layout == Conv2dFilterLayout::ihwo && same(node.operands[1].size(0), 1);
-  return op.input_layout == InputLayout::nhwc && node.operands[0].rank() == 4 && (is_plain || is_depthwise);
+  return op.input_layout == InputLayout::nhwc && node.operands[0].rank() == 4 && (is_ordinary || is_depthwise);
 }
 
 Tensor convolution(Emitter& out, const Node& node, Builtin code) {

@@ -7,7 +7,7 @@
 
 namespace weft::webnn {
 
-Dimension free_size(std::string name, int64_t maximum) {
+Dimension dynamic_size(std::string name, int64_t maximum) {
   return Dimension::free(std::move(name), maximum == max_size ? std::nullopt : std::optional(maximum));
 }
 
@@ -19,7 +19,7 @@ Json to_json(const Dimension& size) {
 
 Dimension to_size(const Json& json) {
   if (json.as<Json::Object>() == nullptr) return json.size("a size", max_size);
-  return free_size(json["name"].string("a free size's \"name\""), json["maxSize"].size("\"maxSize\"", max_size));
+  return dynamic_size(json["name"].string("a free size's \"name\""), json["maxSize"].size("\"maxSize\"", max_size));
 }
 
 std::string byte_list(const Constant& data) {

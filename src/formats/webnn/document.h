@@ -19,13 +19,13 @@
 
 namespace weft::webnn {
 
-// The largest size that a file can state. As the maximum of a free size it stands for none.
+// The largest size that a file can state. As the maximum of a dynamic size it stands for none.
 inline constexpr int64_t max_size = UINT32_MAX;
 
 struct Input {
   std::string name{};
   DataType data_type = float32;
-  std::vector<Dimension> shape{};  // Each free size has a name.
+  std::vector<Dimension> shape{};  // Each dynamic size has a name.
   std::string place{};             // Where the entry stands, for messages: "net.webnn:12".
 };
 
@@ -85,7 +85,7 @@ constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' &&
 constexpr bool begins_name(char c) { return is_letter(c) || c == '/' || c == '$'; }
 constexpr bool continues_name(char c) { return is_letter(c) || is_digit(c) || c == '/' || c == '.'; }
 
-Dimension free_size(std::string name, int64_t maximum);
+Dimension dynamic_size(std::string name, int64_t maximum);
 
 // A size is a number, or {"maxSize": 4, "name": "batch"}.
 Json to_json(const Dimension& size);

@@ -10,7 +10,7 @@
 
 namespace weft::webnn {
 
-// Gives the free size in a slot of the tape.
+// Gives the dynamic size in a slot of the tape.
 using SizeInSlot = FunctionRef<Dimension(int)>;
 
 // The options that are present. Throws if the operation uses one that WebNN lacks.

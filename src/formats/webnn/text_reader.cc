@@ -66,7 +66,7 @@ class Parser : Scanner {
     expect(',');
     const int64_t maximum = size("a maximum", max_size);
     expect(')');
-    return free_size(std::move(called), maximum);
+    return dynamic_size(std::move(called), maximum);
   }
 
   void input() {

@@ -46,9 +46,9 @@ std::optional<Matrix> find_matrix(Value weights, const ir::Contract& contract) {
     if (!loop || !same(contract.loops.sizes[*loop], weights.size(axis))) return std::nullopt;
     const bool is_reduced = *loop >= contract.loops.rank;
     int& found = is_reduced ? matrix.depth_axis : matrix.column_axis;
-    const bool is_plain = is_reduced ? std::ranges::count(contract.lhs, loop, &ir::IndexExpr::bare_loop) == 1
-                                     : !mentions(contract.lhs, *loop);
-    if (found >= 0 || !is_plain) return std::nullopt;
+    const bool is_bare = is_reduced ? std::ranges::count(contract.lhs, loop, &ir::IndexExpr::bare_loop) == 1
+                                    : !mentions(contract.lhs, *loop);
+    if (found >= 0 || !is_bare) return std::nullopt;
     found = axis;
   }
   for (int loop = 0; loop < contract.loops.count(); ++loop) {

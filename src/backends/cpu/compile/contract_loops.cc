@@ -6,7 +6,7 @@
 
 namespace weft::cpu {
 
-ContractLoops::ContractLoops(const ir::Contract& contract, const Image& image) : sizes(contract.loops.sizes) {
+ContractLoops::ContractLoops(const ir::Contract& contract, const Lhs& image) : sizes(contract.loops.sizes) {
   for (int loop = 0; loop < contract.loops.count(); ++loop) {
     if (same(sizes[loop], 1)) continue;
     if (loop >= contract.loops.rank) {

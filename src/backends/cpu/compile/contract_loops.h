@@ -7,7 +7,7 @@
 namespace weft::cpu {
 
 struct ContractLoops {
-  ContractLoops(const ir::Contract& contract, const Image& image);
+  ContractLoops(const ir::Contract& contract, const Lhs& image);
 
   // The innermost of `columns`.
   int column() const { return columns.empty() ? static_cast<int>(sizes.size()) - 1 : columns.back(); }

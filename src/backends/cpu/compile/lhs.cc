@@ -4,9 +4,9 @@
 
 namespace weft::cpu {
 
-bool Image::is_tap(int loop) const { return std::ranges::count(windows_, loop, &ir::Window::filter_loop) > 0; }
+bool Lhs::is_tap(int loop) const { return std::ranges::count(windows_, loop, &ir::Window::filter_loop) > 0; }
 
-Order Image::axes_of(const Order& loops) const {
+Order Lhs::axes_of(const Order& loops) const {
   Order axes;
   for (const int loop : loops) {
     const auto found = std::ranges::find(map_, loop, &ir::IndexExpr::bare_loop);
@@ -15,7 +15,7 @@ Order Image::axes_of(const Order& loops) const {
   return axes;
 }
 
-std::optional<Order> Image::skippable_axes(std::optional<Scalar> harmless) const {
+std::optional<Order> Lhs::skippable_axes(std::optional<Scalar> harmless) const {
   Order padded;
   if (!is_padded()) return padded;
   const ir::View& view = *value_.as<ir::View>();
@@ -28,21 +28,21 @@ std::optional<Order> Image::skippable_axes(std::optional<Scalar> harmless) const
   return padded.size() <= max_padded_axes ? std::optional(padded) : std::nullopt;
 }
 
-Place Image::seen_from_loops(const Place& source) const {
+Place Lhs::seen_from_loops(const Place& source) const {
   const auto* view = value_.as<ir::View>();
   return view_of(is_padded() ? view_of(source, view->map, view->shape) : source, map_, loops_);
 }
 
-void Image::give(Sums& sums, const Order& inner, std::optional<Scalar> harmless) const {
+void Lhs::give(Sums& sums, const Order& inner, std::optional<Scalar> harmless) const {
   Order axes = axes_of(inner);
   const std::optional<Order> skipped = skippable_axes(harmless);
   if (!skipped) {
-    sums.places[sum_image] = view_of(places_.of(value_, axes), map_, loops_);
+    sums.places[sum_lhs] = view_of(places_.of(value_, axes), map_, loops_);
     return;
   }
   if (!axes.empty() && source().axes[axes.back()].is_contiguous()) axes.clear();
   const Place arranged = places_.of(is_padded() ? value_.operand(0) : value_, axes);
-  sums.places[sum_image] = seen_from_loops(arranged);
+  sums.places[sum_lhs] = seen_from_loops(arranged);
   for (const int axis : *skipped) {
     Place coordinate = view_of(plan::positions_along({value_.size(axis)}, 0), {map_[axis]}, loops_);
     coordinate.offset = value_.as<ir::View>()->map[axis].offset;
@@ -51,7 +51,7 @@ void Image::give(Sums& sums, const Order& inner, std::optional<Scalar> harmless)
   }
 }
 
-std::optional<PlanarShape> Image::give_planes(Sums& sums, Scalar padding, bool may_copy) const {
+std::optional<PlanarShape> Lhs::give_planes(Sums& sums, Scalar padding, bool may_copy) const {
   const auto is_modest = [&](const ir::Window& window) {
     return window.stride <= 4 && window.dilation <= 32 && is_below(loops_[window.filter_loop], 256);
   };
@@ -62,7 +62,7 @@ std::optional<PlanarShape> Image::give_planes(Sums& sums, Scalar padding, bool m
   const Place planes =
       has_rows ? source() : places_.of(is_padded() ? value_.operand(0) : value_, {windows_[0].axis, windows_[1].axis});
   if (!same(planes.axes[windows_[1].axis].stride, 1)) return std::nullopt;
-  sums.places[sum_image] = seen_from_loops(planes);
+  sums.places[sum_lhs] = seen_from_loops(planes);
   const auto along = [&](const ir::Window& window) {
     const plan::Axis& axis = planes.axes[window.axis];
     return PlanarAxis{window, is_padded() ? value_.as<ir::View>()->map[window.axis].offset : 0, axis.size, axis.stride};

@@ -10,9 +10,9 @@
 
 namespace weft::cpu {
 
-class Image {
+class Lhs {
  public:
-  Image(Placement& places, ir::Value value, const ir::IndexMap& map, const ir::Loops& loops)
+  Lhs(Placement& places, ir::Value value, const ir::IndexMap& map, const ir::Loops& loops)
       : places_(places), value_(value), map_(map), loops_(loops.sizes), windows_(find_windows(map, loops)) {}
 
   const std::vector<ir::Window>& windows() const { return windows_; }
@@ -46,6 +46,6 @@ class Image {
 };
 
 // Whether it is at all sizes.
-inline bool is_below(ir::Dim size, int64_t limit) { return size.is_plain() && size.example() < limit; }
+inline bool is_below(ir::Dim size, int64_t limit) { return size.is_static() && size.example() < limit; }
 
 }  // namespace weft::cpu

@@ -12,7 +12,7 @@ using ir::Value;
 bool is_constant(Value value, int& budget) {
   if (!value) return true;
   const ir::Node& node = value.node();
-  if (--budget < 0 || value.as<ir::Input>() != nullptr || !ir::is_plain(node)) return false;
+  if (--budget < 0 || value.as<ir::Input>() != nullptr || !ir::is_static(node)) return false;
   return std::ranges::all_of(node.operands, [&](Value operand) { return is_constant(operand, budget); });
 }
 

@@ -38,7 +38,7 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   mark_sensitivity(graph);
   if (choices.precision != Precision::strict) apply({raise_gelu});
   ir::lower(graph, [](const ir::Node& node) { return runs_whole(node) || dequantizes(node); });
-  ir::rewrite(graph, std::array{isolate_padding, widen_combinations, expand_winners});
+  ir::rewrite(graph, std::array{isolate_padding, widen_combinations, expand_argmax});
   ir::verify(graph);
   apply(narrowings(kernels, choices.precision));
   ir::lower(graph, std::not_fn(dequantizes));

@@ -84,7 +84,7 @@ Place PlanBuilder::contiguous(const Place& place, const Order& inner) {
   return result;
 }
 
-bool PlanBuilder::is_constant(const Place& place) const { return values_.contains(place.storage) && place.is_plain(); }
+bool PlanBuilder::is_constant(const Place& place) const { return values_.contains(place.storage) && place.is_static(); }
 
 int PlanBuilder::derive(const Place& place, std::string_view recipe, size_t bytes,
                         FunctionRef<void(const std::byte*, std::byte*)> fill) {

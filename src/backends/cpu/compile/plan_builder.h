@@ -23,7 +23,7 @@ class PlanBuilder {
 
   Place input(int position, const ir::TensorType& type);
   Place allocate(const ir::TensorType& type, const Order& order);
-  // Of a value that depends on no input or free size.
+  // Of a value that depends on no input or dynamic size.
   Place constant(ir::Value value);
   Place uniform(Scalar number, const ir::Shape& shape);
 

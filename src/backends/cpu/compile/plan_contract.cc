@@ -69,7 +69,7 @@ class ContractPlanner {
   }
 
  private:
-  Place& weights() { return sums_.places[sum_weights]; }
+  Place& weights() { return sums_.places[sum_rhs]; }
   bool slides() const { return !image_.windows().empty(); }
   // Whether the weights are the same at every position of the windows.
   bool slides_alone() const {
@@ -84,10 +84,10 @@ class ContractPlanner {
 
   bool is_3x3(int64_t stride) const {
     const std::vector<ir::Window>& windows = image_.windows();
-    const auto is_plain = [&](const ir::Window& window) {
+    const auto is_dense_3x3 = [&](const ir::Window& window) {
       return window.stride == stride && window.dilation == 1 && same(loops_.sizes[window.filter_loop], 3);
     };
-    return windows.size() == 2 && std::ranges::all_of(windows, is_plain) && slides_alone() &&
+    return windows.size() == 2 && std::ranges::all_of(windows, is_dense_3x3) && slides_alone() &&
            loops_.taps == Order{windows[0].filter_loop, windows[1].filter_loop};
   }
 
@@ -138,16 +138,16 @@ class ContractPlanner {
         may_transform ? plan_winograd(loops_, image_, sums_.rows, builder_.kernels()) : std::nullopt;
     // A filter over one channel has its run of terms along the last tap.
     const bool runs_along_tap = loops_.depth.empty() && !loops_.taps.empty() && writes_padding &&
-                                same(sums_.places[sum_image].axes[loops_.taps.back()].stride, 1);
+                                same(sums_.places[sum_lhs].axes[loops_.taps.back()].stride, 1);
     const ir::Dim run = runs_along_tap ? loops_.sizes[loops_.taps.back()] : loops_.innermost_depth();
     if (is_below(loops_.sizes[sums_.column], few_columns + 1) && !is_below(run, 8)) {
       weights() = builder_.contiguous(weights(), sums_.reduced);
-      builder_.add(product_step(sums_, false, splitting()));
+      builder_.add(gemm_step(sums_, false, splitting()));
     } else if (std::optional<Step> step = winograd ? pack_for_winograd(builder_, sums_, *winograd) : std::nullopt) {
       builder_.add(*std::move(step));
     } else {
       const bool is_packed = pack_weights(builder_, sums_);
-      builder_.add(product_step(sums_, is_packed, splitting()));
+      builder_.add(gemm_step(sums_, is_packed, splitting()));
     }
   }
 
@@ -157,7 +157,7 @@ class ContractPlanner {
   const ir::Contract& contract_;
   const Choices& choices_;
   Precision precision_;
-  Image image_;
+  Lhs image_;
   ContractLoops loops_;
   Scalar zero_ = Scalar::from_real(float32, 0);
   Sums sums_;
@@ -175,7 +175,7 @@ Place plan_contract(Placement& places, Value value, const Choices& choices) {
 std::optional<Place> plan_pool(Placement& places, Value value) {
   const ir::Reduce& reduce = *value.as<ir::Reduce>();
   const ir::Loops& loops = reduce.loops;
-  const Image image(places, value.operand(0), reduce.map, loops);
+  const Lhs image(places, value.operand(0), reduce.map, loops);
   const ScalarOp op = scalar_op(reduce.combiner);
   if (value.type() != float32 || image.windows().empty() || (op != ScalarOp::add && op != ScalarOp::max))
     return std::nullopt;

@@ -6,7 +6,7 @@ namespace weft::cpu {
 namespace {
 
 // The windows of several taps, if there are one or two, alike and dense.
-std::vector<ir::Window> dense_windows(const ContractLoops& loops, const Image& image) {
+std::vector<ir::Window> dense_windows(const ContractLoops& loops, const Lhs& image) {
   std::vector<ir::Window> windows = image.windows();
   std::erase_if(windows, [&](const ir::Window& window) { return same(loops.sizes[window.filter_loop], 1); });
   const auto is_dense = [&](const ir::Window& window) {
@@ -28,7 +28,7 @@ std::vector<WinogradShape> shapes_for(ir::Dim taps, size_t windows) {
 
 }  // namespace
 
-std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Image& image, const Order& rows,
+std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs& image, const Order& rows,
                                           const Kernels& kernels) {
   const auto is_wide = [&](const Order& channels) {
     return channels.size() == 1 && !is_below(loops.sizes[channels[0]], 16);
@@ -53,7 +53,7 @@ std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Imag
       const bool slides = std::ranges::count(windows, loop, &ir::Window::image_loop) > 0;
       patches = patches * divide_up(loops.sizes[loop], slides ? shape.across.outputs : 1);
     }
-    const bool seems_small = !patches.is_plain() && !is_below(matrix, 1 << 17);
+    const bool seems_small = !patches.is_static() && !is_below(matrix, 1 << 17);
     if (!is_below(patches, fewest_patches) && (&shape == &shapes.back() || !seems_small)) {
       return WinogradPlan{shape, windows, loops.depth[0]};
     }

@@ -91,7 +91,7 @@ class Planner {
 
   bool is_constant(Value value) const {
     const auto is_known = [&](Value operand) { return !operand || constant_work_.contains(operand); };
-    return std::ranges::all_of(value.node().operands, is_known) && ir::is_plain(value.node());
+    return std::ranges::all_of(value.node().operands, is_known) && ir::is_static(value.node());
   }
 
   // Each constant that a step asks for is computed anew from those that are kept. So where a long computation has

@@ -182,7 +182,7 @@ std::optional<Unscaled> unscale_reshaped(const Unscaled& source, const ir::Shape
   int loop = 0;
   for (int axis = 0; axis < std::ssize(from) && mentions_from(source.scale_map, axis); ++axis) {
     for (ir::Dim covered = 1; !same(covered, from[axis]); covered = covered * shape[loop++]) {
-      if (loop == std::ssize(shape) || (!same(covered, 1) && !shape[loop].is_plain())) return std::nullopt;
+      if (loop == std::ssize(shape) || (!same(covered, 1) && !shape[loop].is_static())) return std::nullopt;
       if (same(shape[loop], 1)) continue;
       map[axis] = (same(covered, 1) ? map[axis] : map[axis] * shape[loop].example()) + ir::loop(loop);
     }

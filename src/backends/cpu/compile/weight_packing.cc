@@ -18,7 +18,7 @@ Place without_repeats(Place weights, const Order& loops) {
 }
 
 ir::Dim step_by_matrices(Sums& sums, const Place& distinct, ir::Dim elements) {
-  Place& panels = sums.places[sum_weights];
+  Place& panels = sums.places[sum_rhs];
   panels.offset = 0;
   for (const int loop : std::views::reverse(sums.outer)) {
     panels.axes[loop].stride = distinct.axes[loop].is_single() ? 0 : elements;
@@ -28,7 +28,7 @@ ir::Dim step_by_matrices(Sums& sums, const Place& distinct, ir::Dim elements) {
 }
 
 bool pack_weights(PlanBuilder& builder, Sums& sums) {
-  const Place weights = without_repeats(sums.places[sum_weights], joined(sums.outer, sums.rows));
+  const Place weights = without_repeats(sums.places[sum_rhs], joined(sums.outer, sums.rows));
   if (!builder.is_constant(weights)) return false;
 
   const Kernels& kernels = builder.kernels();
@@ -42,12 +42,12 @@ bool pack_weights(PlanBuilder& builder, Sums& sums) {
     pack_panels(kernels, first, nest(sums.outer), depth, columns, reinterpret_cast<float*>(result));
   };
   const std::string recipe = format("panels of {} over {} {} {}", width, sums.outer, sums.reduced, sums.column);
-  sums.places[sum_weights].storage = builder.derive(weights, recipe, floats * sizeof(float), pack);
+  sums.places[sum_rhs].storage = builder.derive(weights, recipe, floats * sizeof(float), pack);
   return true;
 }
 
 std::optional<Step> pack_for_winograd(PlanBuilder& builder, Sums sums, const WinogradPlan& plan) {
-  const Place filters = without_repeats(sums.places[sum_weights], joined(sums.outer, sums.rows));
+  const Place filters = without_repeats(sums.places[sum_rhs], joined(sums.outer, sums.rows));
   if (!builder.is_constant(filters)) return std::nullopt;
 
   const Kernels& kernels = builder.kernels();
@@ -62,7 +62,7 @@ std::optional<Step> pack_for_winograd(PlanBuilder& builder, Sums sums, const Win
       format("{} points for {} over {} {}", plan.shape.points(), kernels.name, sums.reduced, sums.column);
   const std::optional<int> storage = builder.try_derive(filters, recipe, floats * sizeof(float), pack);
   if (!storage) return std::nullopt;
-  sums.places[sum_weights].storage = *storage;
+  sums.places[sum_rhs].storage = *storage;
   return winograd_step(sums, plan, filters, layout);
 }
 

@@ -15,7 +15,7 @@ class CodedProductTask final : public PanelTask {
       : PanelTask(binder, sums.places, sums),
         kernels_(binder.kernels),
         coding_(coding),
-        codes_(binder.origin(places[sum_weights])),
+        codes_(binder.origin(places[sum_rhs])),
         scales_(binder.origin(places[places.size() - 2])),
         zeros_(binder.origin(places.back())) {
     taps_.emplace_back();
@@ -92,7 +92,7 @@ class CodedProductTask final : public PanelTask {
   void multiply(const Frame& frame, const Part& part, std::byte* scratch) const override {
     auto* table = reinterpret_cast<const float**>(scratch);
     auto* buffer = reinterpret_cast<float*>(scratch + table_bytes());
-    find_rows<float>(address(frame, sum_image, {}), nullptr, part, table);
+    find_rows<float>(address(frame, sum_lhs, {}), nullptr, part, table);
     if (split_) return multiply_split(*split_, frame, part, table, buffer);
     if (takes_single_rows()) return multiply_rows(frame, part, table, buffer);
     for (int64_t panel = part.first_panel; panel < part.end_panel; ++panel) {

@@ -74,8 +74,8 @@ class NarrowProductTask final : public PanelTask {
   // Fills the table of rows, and gives the matrix's first panel.
   template <class T>
   const int8_t* find_operands(const Frame& frame, const Part& part, const void** table) const {
-    find_rows<T>(address<T>(frame, sum_image, {}), reinterpret_cast<const T*>(padding_.data()), part, table);
-    return reinterpret_cast<const int8_t*>(address<T>(frame, sum_weights, part.offsets));
+    find_rows<T>(address<T>(frame, sum_lhs, {}), reinterpret_cast<const T*>(padding_.data()), part, table);
+    return reinterpret_cast<const int8_t*>(address<T>(frame, sum_rhs, part.offsets));
   }
 
   using Stages = std::array<Passage::Stage, PassagePlan::max_stages>;
@@ -207,10 +207,10 @@ Step narrow_product_step(const NarrowProduct& product, const Formula& finish, co
     const std::span<const Place> own = all.first(whole.size());
     Sums part = with_even_rows(binder, whole, product.sums);
     part.places[sum_result] = own[0];
-    std::ranges::copy(all.subspan(own.size()), part.places.begin() + sum_image);
+    std::ranges::copy(all.subspan(own.size()), part.places.begin() + sum_lhs);
     return std::make_unique<NarrowProductTask>(binder, own, product, part, program);
   };
-  places.insert(places.end(), product.sums.places.begin() + sum_image, product.sums.places.end());
+  places.insert(places.end(), product.sums.places.begin() + sum_lhs, product.sums.places.end());
   const std::string_view name = product.packing.element_size == 1 ? "int8 product" : "bf16 product";
   return {.kernel = product.packing.is_depthwise ? "int8 depthwise" : name,
           .places = std::move(places),

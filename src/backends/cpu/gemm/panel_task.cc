@@ -71,7 +71,7 @@ void PanelTask::run(const Frame& frame) {
 Nest of_image(Nest nest, bool is_kept) {
   for (Loop& loop : nest) {
     for (int tensor = 0; tensor < max_nest_tensors; ++tensor) {
-      if ((tensor == sum_image || tensor >= first_coordinate) != is_kept) loop.strides[tensor] = 0;
+      if ((tensor == sum_lhs || tensor >= first_coordinate) != is_kept) loop.strides[tensor] = 0;
     }
   }
   return nest;

@@ -54,9 +54,9 @@ class PanelTask : public SumTask {
         int64_t end = pixels;
         while (is_padded() && begin < end && is_padding(begin)) pointers[begin++] = padding;
         while (is_padded() && begin < end && is_padding(end - 1)) pointers[--end] = padding;
-        const int64_t offset = start[sum_image] + taps_[tap][sum_image];
+        const int64_t offset = start[sum_lhs] + taps_[tap][sum_lhs];
         for (int64_t pixel = begin; pixel < end; ++pixel)
-          pointers[pixel] = image + (offset + pixel * line.strides[sum_image]);
+          pointers[pixel] = image + (offset + pixel * line.strides[sum_lhs]);
       }
       row += pixels;
     }

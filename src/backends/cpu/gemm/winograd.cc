@@ -91,7 +91,7 @@ class WinogradTask final : public SumTask {
 
   // Those that the patch reads. One that is padding, or that no output needs, is zeros.
   std::array<const float*, max_points> pixels_of(const Frame& frame, const Block& patch) const {
-    const float* image = address(frame, sum_image, {});
+    const float* image = address(frame, sum_lhs, {});
     const bool is_whole = patch.elements() == int64_t{shape_.down.outputs} * shape_.across.outputs &&
                           is_inside(patch.offsets, pixels_.front()) && is_inside(patch.offsets, pixels_.back());
     std::array<const float*, max_points> pointers{};
@@ -100,14 +100,14 @@ class WinogradTask final : public SumTask {
         const bool exists =
             is_whole || (row < patch.rows + shape_.down.taps - 1 && column < patch.columns + shape_.across.taps - 1 &&
                          is_inside(patch.offsets, pixels_[point]));
-        pointers[point] = exists ? image + (patch.offsets[sum_image] + pixels_[point][sum_image]) : zeros_.as<float>();
+        pointers[point] = exists ? image + (patch.offsets[sum_lhs] + pixels_[point][sum_lhs]) : zeros_.as<float>();
       }
     }
     return pointers;
   }
 
   void convolve_block(const Frame& frame, int64_t block, int64_t first_panel, int64_t end_panel, float* scratch) const {
-    const float* gains = address(frame, sum_weights, {}) + panels_ * std::ssize(pixels_) * depth_ * panel_width_;
+    const float* gains = address(frame, sum_rhs, {}) + panels_ * std::ssize(pixels_) * depth_ * panel_width_;
     const bool has_rim = patches_across() > 1 || (shape_.down.taps > 1 && patches_down() > 1);
     // Those that are transformed fill it from the front, and the others from the back.
     std::array<Block, max_block_patches> patches;
@@ -168,7 +168,7 @@ class WinogradTask final : public SumTask {
       const int64_t columns = std::min(panel_width_, columns_.size - panel * panel_width_);
       const TileRun tiles(kernels_, count, columns, false);
       for (int64_t point = 0; point < points; ++point) {
-        const float* weights = address(frame, sum_weights, {}) + (panel * points + point) * matrix;
+        const float* weights = address(frame, sum_rhs, {}) + (panel * points + point) * matrix;
         tiles.multiply({.a = rows.data(),
                         .tap_stride = 0,
                         .a_offset = point * input_stride_,

@@ -35,7 +35,7 @@ inline constexpr size_t max_element_arguments = 5;
 // `result` may be an argument of the same type.
 using ElementKernel = void (*)(const Stream* arguments, void* result, int64_t count);
 // Combines the `columns` > 0 contiguous elements of each row into one element of `results`.
-using FoldKernel = void (*)(const void* elements, int64_t row_stride, int64_t rows, int64_t columns, void* results);
+using ReduceKernel = void (*)(const void* elements, int64_t row_stride, int64_t rows, int64_t columns, void* results);
 
 // What happens to a sum before it is stored: clamp(sum * scale[column] + shift[column] + addend, low, high).
 // Null parts are skipped.
@@ -380,8 +380,8 @@ struct Kernels {
   // Fixed point, in int64: (cast(a) * b + (a < 0 ? c : d)) >> e, and cast(min(max(a + b, c), d)).
   ElementKernel (*scale)(DataType from);
   ElementKernel (*saturate)(DataType to);
-  FoldKernel (*fold)(ScalarOp op, DataType type);  // add, mul, min or max.
-  FoldKernel (*fold_columns)(ScalarOp op);         // Of float32, with a result for each column.
+  ReduceKernel (*reduce)(ScalarOp op, DataType type);  // add, mul, min or max.
+  ReduceKernel (*reduce_columns)(ScalarOp op);         // Of float32, with a result for each column.
   ScanKernel (*scan)(ScalarOp op, DataType type);
   CopyKernel (*copy)(size_t element_size);
   LocateKernel (*locate)(DataType index_type);

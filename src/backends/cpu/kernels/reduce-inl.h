@@ -51,7 +51,8 @@ void fold_rows(const void* elements, int64_t row_stride, int64_t rows, int64_t c
 }
 
 template <ScalarOp op>
-HWY_FLATTEN void fold_columns(const void* elements, int64_t row_stride, int64_t rows, int64_t columns, void* results) {
+HWY_FLATTEN void reduce_columns(const void* elements, int64_t row_stride, int64_t rows, int64_t columns,
+                                void* results) {
   const auto* first = static_cast<const float*>(elements);
   for_each_chunk(columns, [&](auto chunk) HWY_ATTR {
     Floats total = chunk.read(first);
@@ -60,14 +61,14 @@ HWY_FLATTEN void fold_columns(const void* elements, int64_t row_stride, int64_t 
   });
 }
 
-inline FoldKernel find_fold_columns(ScalarOp op) {
-  return with_combiner(op, [](auto known) -> FoldKernel { return fold_columns<decltype(known)::value>; });
+inline ReduceKernel find_reduce_columns(ScalarOp op) {
+  return with_combiner(op, [](auto known) -> ReduceKernel { return reduce_columns<decltype(known)::value>; });
 }
 
-inline FoldKernel find_fold(ScalarOp op, DataType type) {
-  return with_native_type(type, [&]<class T>(T) -> FoldKernel {
+inline ReduceKernel find_reduce(ScalarOp op, DataType type) {
+  return with_native_type(type, [&]<class T>(T) -> ReduceKernel {
     if constexpr (is_compiled_here<T>) {
-      return with_combiner(op, [](auto known) -> FoldKernel { return fold_rows<decltype(known)::value, T>; });
+      return with_combiner(op, [](auto known) -> ReduceKernel { return fold_rows<decltype(known)::value, T>; });
     } else {
       return portable_kernels.fold(op, type);
     }

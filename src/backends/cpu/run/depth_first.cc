@@ -8,8 +8,8 @@
 namespace weft::cpu {
 namespace {
 
-using Band = BandRun::Band;
-using Link = BandRun::Link;
+using Band = DepthFirstRun::Band;
+using Link = DepthFirstRun::Link;
 
 // For each thread: a result that is worth cutting, and what the bands of one turn may take together.
 constexpr int64_t large_bytes = 512 << 10;
@@ -105,7 +105,7 @@ void schedule(std::vector<Link>& links, int64_t turns) {
 
 }  // namespace
 
-std::vector<Place> BandRun::places_of(const Link& link, int64_t turn) const {
+std::vector<Place> DepthFirstRun::places_of(const Link& link, int64_t turn) const {
   std::vector<Place> places;
   for (const Place& whole : link.places) {
     Place& place = places.emplace_back(band_of(whole, link.axis, link.bands[turn]));
@@ -117,10 +117,11 @@ std::vector<Place> BandRun::places_of(const Link& link, int64_t turn) const {
   return places;
 }
 
-std::vector<BandRun> find_band_runs(const Plan& plan, const Steps& steps, const ir::Sizes& sizes, int threads) {
-  std::vector<BandRun> runs;
+std::vector<DepthFirstRun> find_depth_first_runs(const Plan& plan, const Steps& steps, const ir::Sizes& sizes,
+                                                 int threads) {
+  std::vector<DepthFirstRun> runs;
   for (int first = steps.first; plan.cuts_bands && first < steps.end;) {
-    BandRun run{first++};
+    DepthFirstRun run{first++};
     if (sizes(plan.storages[plan.steps[run.first_step].places[0].storage].bytes) < large_bytes * threads) continue;
     int64_t constants = 0;
     int64_t bytes = 0;

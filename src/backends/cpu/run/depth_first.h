@@ -9,14 +9,14 @@
 namespace weft::cpu {
 
 // Rows are positions along the outermost axis of a step's result, whatever that stands for.
-struct BandRun {
+struct DepthFirstRun {
   struct Band {
     int64_t kept = 0;  // The row that is at the start of the storage.
     int64_t first = 0;
     int64_t end = 0;
   };
   struct Link {
-    std::vector<Place> places;  // At plain sizes.
+    std::vector<Place> places;  // At static sizes.
     int axis = 0;
     int64_t row_bytes = 0;
     bool is_enclosed = false;   // Whether only the run uses the result, whose storage then holds just a few rows.
@@ -39,6 +39,7 @@ struct Steps {
 };
 
 // In order. Each has two steps or more, and two turns or more.
-std::vector<BandRun> find_band_runs(const Plan& plan, const Steps& steps, const ir::Sizes& sizes, int threads);
+std::vector<DepthFirstRun> find_depth_first_runs(const Plan& plan, const Steps& steps, const ir::Sizes& sizes,
+                                                 int threads);
 
 }  // namespace weft::cpu

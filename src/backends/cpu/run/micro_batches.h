@@ -10,7 +10,7 @@
 namespace weft::cpu {
 
 // Consecutive steps, none of which mixes the items along its first axis.
-struct BatchRun {
+struct MicroBatchRun {
   int first_step = 0;
   int end_step = 0;
   int64_t items = 0;  // In each turn.
@@ -24,6 +24,6 @@ struct BatchRun {
 };
 
 // In order. Each has two steps or more, and two turns or more.
-std::vector<BatchRun> find_batch_runs(const Plan& plan, const ir::Sizes& sizes, int threads);
+std::vector<MicroBatchRun> find_micro_batches(const Plan& plan, const ir::Sizes& sizes, int threads);
 
 }  // namespace weft::cpu

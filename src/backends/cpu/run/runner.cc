@@ -14,7 +14,7 @@ namespace weft::cpu {
 template <class Visit>
 void Runner::for_each_part(const Visit& visit) const {
   int next = 0;
-  for (const BatchRun& run : batch_runs_) {
+  for (const MicroBatchRun& run : micro_batches_) {
     visit(Steps{next, run.first_step}, nullptr);
     visit(Steps{run.first_step, run.end_step, run.items}, &run);
     next = run.end_step;
@@ -26,19 +26,19 @@ void Runner::bind(const ir::Sizes& sizes) {
   storages_.check_affordable(sizes);
   sizes_ = &sizes;
   for (BoundStep& step : steps_) {
-    if (std::exchange(step.band_run, -1) >= 0) step.tasks.clear();
+    if (std::exchange(step.depth_first_run, -1) >= 0) step.tasks.clear();
   }
-  batch_runs_ = find_batch_runs(plan_, sizes, pool_.threads());
-  band_runs_.clear();
-  for_each_part([&](const Steps& part, const BatchRun*) {
-    for (BandRun& run : find_band_runs(plan_, part, sizes, pool_.threads())) {
-      bind_bands(band_runs_.emplace_back(std::move(run)));
+  micro_batches_ = find_micro_batches(plan_, sizes, pool_.threads());
+  depth_first_runs_.clear();
+  for_each_part([&](const Steps& part, const MicroBatchRun*) {
+    for (DepthFirstRun& run : find_depth_first_runs(plan_, part, sizes, pool_.threads())) {
+      bind_bands(depth_first_runs_.emplace_back(std::move(run)));
     }
     for (int number = part.first; number < part.end; ++number) {
-      if (steps_[number].band_run < 0) bind_step(number, part.items);
+      if (steps_[number].depth_first_run < 0) bind_step(number, part.items);
     }
   });
-  storages_.bind(sizes, batch_runs_, band_runs_);
+  storages_.bind(sizes, micro_batches_, depth_first_runs_);
   scratch_bytes_ = 0;
   for (const BoundStep& step : steps_)
     scratch_bytes_ = std::max<size_t>(scratch_bytes_, round_up(step.scratch_bytes, Memory::alignment));
@@ -58,10 +58,10 @@ void Runner::bind_step(int number, int64_t items) {
   add_task(number, items > 0 ? turn : step.places);
 }
 
-void Runner::bind_bands(const BandRun& run) {
+void Runner::bind_bands(const DepthFirstRun& run) {
   for (int number = run.first_step; number < run.end_step(); ++number) {
     steps_[number].reset(0);
-    steps_[number].band_run = static_cast<int>(&run - band_runs_.data());
+    steps_[number].depth_first_run = static_cast<int>(&run - depth_first_runs_.data());
     for (int64_t turn = 0; turn < run.turns(); ++turn)
       add_task(number, run.places_of(run.links[number - run.first_step], turn));
   }
@@ -89,18 +89,18 @@ void Runner::for_each_task(const Arguments& arguments, const Visit& visit) {
   };
   const auto visit_steps = [&](const Steps& part) {
     for (int number = part.first; number < part.end;) {
-      if (steps_[number].band_run < 0) {
+      if (steps_[number].depth_first_run < 0) {
         visit_task(number++, 0);
         continue;
       }
-      const BandRun& run = band_runs_[steps_[number].band_run];
+      const DepthFirstRun& run = depth_first_runs_[steps_[number].depth_first_run];
       for (int64_t turn = 0; turn < run.turns(); ++turn) {
         if (turn > 0) storages_.slide(run, turn);
         for (number = run.first_step; number < run.end_step(); ++number) visit_task(number, turn);
       }
     }
   };
-  for_each_part([&](const Steps& part, const BatchRun* run) {
+  for_each_part([&](const Steps& part, const MicroBatchRun* run) {
     if (run == nullptr) return visit_steps(part);
     for (int64_t turn = 1; turn <= run->turns; ++turn) {
       try {

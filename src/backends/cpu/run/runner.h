@@ -22,8 +22,8 @@ class Runner final : public Instance {
     std::vector<std::unique_ptr<Task>> tasks{};  // One, or one for each band. Null where the result is empty.
     SizesRead sizes{};
     size_t scratch_bytes = 0;
-    int64_t items = 0;  // Of a turn, if the step is in a BatchRun.
-    int band_run = -1;
+    int64_t items = 0;  // Of a turn, if the step is in a MicroBatchRun.
+    int depth_first_run = -1;
 
     void reset(int64_t new_items) {
       tasks.clear();
@@ -34,11 +34,11 @@ class Runner final : public Instance {
   };
 
   void bind_step(int number, int64_t items);
-  void bind_bands(const BandRun& run);
+  void bind_bands(const DepthFirstRun& run);
   void add_task(int number, std::span<const Place> places);
   // With no more scratch than the task asks for.
   void run_apart(Task& task, Frame frame) const;
-  // Calls visit(steps, run) for each BatchRun, and with no run for what lies between.
+  // Calls visit(steps, run) for each MicroBatchRun, and with no run for what lies between.
   template <class Visit>
   void for_each_part(const Visit& visit) const;
   // Calls visit(number, task, frame) in the order in which tasks are to run.
@@ -50,8 +50,8 @@ class Runner final : public Instance {
   const ir::Sizes* sizes_ = nullptr;
   Storages storages_;
   std::vector<BoundStep> steps_;
-  std::vector<BatchRun> batch_runs_;
-  std::vector<BandRun> band_runs_;
+  std::vector<MicroBatchRun> micro_batches_;
+  std::vector<DepthFirstRun> depth_first_runs_;
   Memory scratch_;
   size_t scratch_bytes_ = 0;  // For each thread.
 };

@@ -49,8 +49,9 @@ void Storages::check_affordable(const ir::Sizes& sizes) const {
   }
 }
 
-void Storages::bind(const ir::Sizes& sizes, std::span<const BatchRun> batch_runs, std::span<const BandRun> band_runs) {
-  std::vector<plan::Lifetime> wanted = lifetimes(sizes, batch_runs, band_runs);
+void Storages::bind(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
+                    std::span<const DepthFirstRun> depth_first_runs) {
+  std::vector<plan::Lifetime> wanted = lifetimes(sizes, micro_batches, depth_first_runs);
   if (are_apart_) return allocate_apart(wanted);
   const auto fits = [](const plan::Lifetime& need, const plan::Lifetime& slot) {
     return need.bytes <= slot.bytes && need.first_step >= slot.first_step && need.last_step <= slot.last_step;
@@ -68,8 +69,8 @@ void Storages::bind(const ir::Sizes& sizes, std::span<const BatchRun> batch_runs
   slots_ = std::move(wanted);
 }
 
-std::vector<plan::Lifetime> Storages::lifetimes(const ir::Sizes& sizes, std::span<const BatchRun> batch_runs,
-                                                std::span<const BandRun> band_runs) const {
+std::vector<plan::Lifetime> Storages::lifetimes(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
+                                                std::span<const DepthFirstRun> depth_first_runs) const {
   std::vector<plan::Lifetime> all;
   all.reserve(in_arena_.size());
   for (const int number : in_arena_) {
@@ -85,7 +86,7 @@ std::vector<plan::Lifetime> Storages::lifetimes(const ir::Sizes& sizes, std::spa
     lifetime.first_step = std::min(lifetime.first_step, first_step);
     lifetime.last_step = std::max(lifetime.last_step, end_step - 1);
   };
-  for (const BatchRun& run : batch_runs) {
+  for (const MicroBatchRun& run : micro_batches) {
     for (const auto& [number, item_bytes] : run.item_bytes) {
       if (run.encloses(plan_.storages[number])) {
         lifetime_of(number).bytes = item_bytes * run.items;
@@ -94,12 +95,12 @@ std::vector<plan::Lifetime> Storages::lifetimes(const ir::Sizes& sizes, std::spa
       }
     }
   }
-  for (const BandRun& run : band_runs) {
-    for (const BandRun::Link& link : run.links) {
+  for (const DepthFirstRun& run : depth_first_runs) {
+    for (const DepthFirstRun::Link& link : run.links) {
       for (const Place& place : link.places) keep_throughout(place.storage, run.first_step, run.end_step());
       if (!link.is_enclosed) continue;
       int64_t rows = 0;
-      for (const BandRun::Band& band : link.bands) rows = std::max(rows, band.end - band.kept);
+      for (const DepthFirstRun::Band& band : link.bands) rows = std::max(rows, band.end - band.kept);
       lifetime_of(link.places[0].storage).bytes = rows * link.row_bytes;
     }
   }
@@ -135,15 +136,15 @@ void Storages::set_ports(const Arguments& arguments) {
   }
 }
 
-void Storages::advance(const BatchRun& run, int64_t turns) {
+void Storages::advance(const MicroBatchRun& run, int64_t turns) {
   for (const auto& [number, item_bytes] : run.item_bytes) {
     if (!run.encloses(plan_.storages[number])) addresses_[number] += turns * run.items * item_bytes;
   }
 }
 
-void Storages::slide(const BandRun& run, int64_t turn) {
-  for (const BandRun::Link& link : run.links) {
-    const BandRun::Band& band = link.bands[turn];
+void Storages::slide(const DepthFirstRun& run, int64_t turn) {
+  for (const DepthFirstRun::Link& link : run.links) {
+    const DepthFirstRun::Band& band = link.bands[turn];
     const int64_t dropped = band.kept - link.bands[turn - 1].kept;
     std::byte* start = addresses_[link.places[0].storage];
     if (dropped > 0) std::memmove(start, start + dropped * link.row_bytes, (band.first - band.kept) * link.row_bytes);

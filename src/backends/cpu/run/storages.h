@@ -27,20 +27,21 @@ class Storages {
   // steps takes time and memory in proportion to their tensors, so this comes first.
   void check_affordable(const ir::Sizes& sizes) const;
   // Keeps the last layout of the arena if it still serves.
-  void bind(const ir::Sizes& sizes, std::span<const BatchRun> batch_runs, std::span<const BandRun> band_runs);
+  void bind(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
+            std::span<const DepthFirstRun> depth_first_runs);
   void set_ports(const Arguments& arguments);
   // Moves on by some turns, or back, in each storage that holds the run's whole batch.
-  void advance(const BatchRun& run, int64_t turns);
+  void advance(const MicroBatchRun& run, int64_t turns);
   // Before a turn, moves the rows that are still to be read to the start of each storage that the run encloses.
-  void slide(const BandRun& run, int64_t turn);
+  void slide(const DepthFirstRun& run, int64_t turn);
 
   std::span<std::byte* const> addresses() const { return addresses_; }
   size_t arena_bytes() const { return arena_.size(); }
   bool are_apart() const { return are_apart_; }
 
  private:
-  std::vector<plan::Lifetime> lifetimes(const ir::Sizes& sizes, std::span<const BatchRun> batch_runs,
-                                        std::span<const BandRun> band_runs) const;
+  std::vector<plan::Lifetime> lifetimes(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
+                                        std::span<const DepthFirstRun> depth_first_runs) const;
   void lay_out(std::span<const plan::Lifetime> slots);
   void allocate_apart(std::span<const plan::Lifetime> slots);
 

@@ -47,7 +47,7 @@ class ChainTask final : public Task {
       std::vector<Place> places;
       places.reserve(step.places.size());
       for (const Place& place : step.places) places.push_back(take_over(binder, place, is_between(place), group));
-      if (step.is_matrix_product && blocks_ >= 3) stage(binder, places[sum_weights]);
+      if (step.is_matrix_product && blocks_ >= 3) stage(binder, places[sum_rhs]);
       if (length_ == 0 && link + 1 < links.size()) continue;
       full_.push_back(bind_block(binder, step, places, block_rows_ * (group > 1 ? block_heads_ : 1)));
       if (rows_ % block_rows_ != 0) last_.push_back(bind_block(binder, step, places, rows_ % block_rows_));
@@ -199,7 +199,7 @@ bool joins_heads(std::span<const plan::Axis> grouped, std::span<const plan::Axis
   const plan::Axis& all_rows = grouped.back();
   const plan::Axis& heads = apart.end()[-2];
   const plan::Axis& rows = apart.back();
-  if (!groups.size.is_plain() || !heads.size.is_plain() || groups.size.example() == 0) return false;
+  if (!groups.size.is_static() || !heads.size.is_static() || groups.size.example() == 0) return false;
   const int64_t group = heads.size.example() / groups.size.example();
   const auto steps_by = [&](const plan::Axis& axis, ir::Dim count) {
     return axis.is_single() || same(axis.stride, count * all_rows.stride);

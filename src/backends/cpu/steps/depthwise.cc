@@ -16,7 +16,7 @@ class DepthwiseTask final : public SumTask {
         stride_(static_cast<int>(down.stride)),
         down_(side_of(binder, places, down)),
         across_(side_of(binder, places, across)),
-        channels_(binder.size(places[sum_image].axes[sums.column].size)),
+        channels_(binder.size(places[sum_lhs].axes[sums.column].size)),
         zeros_(channels_) {
     Order others = sums.outer;
     std::ranges::copy_if(sums.rows, std::back_inserter(others),
@@ -61,22 +61,22 @@ class DepthwiseTask final : public SumTask {
   void slide(const Frame& frame, const Offsets& image, int64_t top) const {
     const Offsets corner = advanced(image, down_.outputs.strides, top);
     const auto rows = static_cast<int>(std::min<int64_t>(Depthwise3x3::max_rows, down_.outputs.size - top));
-    Depthwise3x3 run{.inputs = {},
-                     .input_strides = {},
-                     .first = across_.first,
-                     .end = across_.end,
-                     .weights = {address(frame, sum_weights, corner), down_.taps.strides[sum_weights],
-                                 across_.taps.strides[sum_weights]},
-                     .output = {address(frame, sum_result, corner), down_.outputs.strides[sum_result],
-                                across_.outputs.strides[sum_result]},
-                     .pixels = across_.outputs.size,
-                     .channels = channels_,
-                     .finish = finish_at(frame, corner, 0)};
-    const int64_t pitch = across_.taps.strides[sum_image];
+    Depthwise3x3 run{
+        .inputs = {},
+        .input_strides = {},
+        .first = across_.first,
+        .end = across_.end,
+        .weights = {address(frame, sum_rhs, corner), down_.taps.strides[sum_rhs], across_.taps.strides[sum_rhs]},
+        .output = {address(frame, sum_result, corner), down_.outputs.strides[sum_result],
+                   across_.outputs.strides[sum_result]},
+        .pixels = across_.outputs.size,
+        .channels = channels_,
+        .finish = finish_at(frame, corner, 0)};
+    const int64_t pitch = across_.taps.strides[sum_lhs];
     for (int y = 0; y < (rows - 1) * stride_ + 3; ++y) {
       const bool is_inside = top * stride_ + y >= down_.first && top * stride_ + y < down_.end;
-      const int64_t offset = corner[sum_image] + y * down_.taps.strides[sum_image] + across_.first * pitch;
-      run.inputs[y] = is_inside ? address(frame, sum_image, {}) + offset : zeros_.data();
+      const int64_t offset = corner[sum_lhs] + y * down_.taps.strides[sum_lhs] + across_.first * pitch;
+      run.inputs[y] = is_inside ? address(frame, sum_lhs, {}) + offset : zeros_.data();
       run.input_strides[y] = is_inside ? pitch : 0;
     }
     kernels_.depthwise_3x3(stride_, rows)(run);

@@ -80,7 +80,7 @@ class PlanarTask final : public SumTask {
                     // Every group of a band has its padding in the same places.
                     if (item == begin || item % groups == 0) fill_with_padding(staged);
                     const Offsets group = offsets_at(groups_, item % groups);
-                    stage(address(frame, sum_image, {}), group[sum_image], top, rows, staged);
+                    stage(address(frame, sum_lhs, {}), group[sum_lhs], top, rows, staged);
                     slide(frame, advanced(group, height_.outputs.strides, top), rows, staged);
                   }
                 });
@@ -111,7 +111,7 @@ class PlanarTask final : public SumTask {
       const int64_t offset = corner + begin_y * height_.pitch + (begin * width_.stride + phase) * width_.pitch;
       float* to = staged + phase * plane_floats_ + (begin_y - first_y) * row_floats_ + begin;
       for (size_t input = 0; input < inputs_.size() && begin < end; ++input, to += phases_ * plane_floats_) {
-        copy({image + (offset + inputs_[input][sum_image]), height_.pitch, width_.stride * width_.pitch},
+        copy({image + (offset + inputs_[input][sum_lhs]), height_.pitch, width_.stride * width_.pitch},
              {to, row_floats_, 1}, end_y - begin_y, end - begin);
       }
     }
@@ -124,7 +124,7 @@ class PlanarTask final : public SumTask {
       const auto count = static_cast<int>(std::min<int64_t>(PlanarRun::max_channels, channels_.size - first));
       for (int number = 0; number < count; ++number) {
         const Offsets at = advanced(corner, channels_.strides, first + number);
-        channels[number] = {address(frame, sum_weights, at), address(frame, sum_result, at),
+        channels[number] = {address(frame, sum_rhs, at), address(frame, sum_result, at),
                             finish_at(frame, at, down[sum_addend])};
       }
       kernels_.planar(op_, count)(

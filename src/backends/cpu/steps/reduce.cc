@@ -80,7 +80,7 @@ class ReduceTask final : public Task {
              source_.storage != Place::positions;
     };
     if (suits_folding(outer, inner)) {
-      fold_ = binder.kernels.fold(scalar_op(combiner), program->type);
+      fold_ = binder.kernels.reduce(scalar_op(combiner), program->type);
       terms_.columns = take_innermost(inner);
       const bool is_in_place = lies_along(terms_.columns);
       term_ = is_in_place ? Term::rows_in_place : Term::rows;
@@ -94,7 +94,7 @@ class ReduceTask final : public Task {
     } else {
       results_ = cut_into_blocks(outer, Evaluator::capacity);
       if (program->type == float32 && lies_along(results_.columns) && results_.block_columns >= 16) {
-        fold_ = binder.kernels.fold_columns(scalar_op(combiner));
+        fold_ = binder.kernels.reduce_columns(scalar_op(combiner));
         term_ = Term::columns_in_place;
         terms_.columns = take_innermost(inner);
         terms_.block_columns = std::clamp(terms_.columns.size, int64_t{1}, int64_t{8});
@@ -195,7 +195,7 @@ class ReduceTask final : public Task {
   Origin source_;  // The first operand.
   CopyKernel copy_;
   ElementKernel combine_;
-  FoldKernel fold_ = nullptr;
+  ReduceKernel fold_ = nullptr;
   Term term_ = Term::block;
   std::array<std::byte, sizeof(int64_t)> identity_{};
   Blocks results_;

@@ -70,7 +70,7 @@ class Task {
   virtual Arithmetic arithmetic() const { return {}; }
 };
 
-// Free sizes, each with the value that it had when a task was made. The task stays valid for as long as all keep
+// Dynamic sizes, each with the value that it had when a task was made. The task stays valid for as long as all keep
 // theirs.
 using SizesRead = std::vector<std::pair<ir::Dim, int64_t>>;
 
@@ -80,7 +80,7 @@ struct SizeReader {
   SizesRead& read;
 
   int64_t operator()(ir::Dim dim) const {
-    if (!dim.is_plain()) read.emplace_back(dim, sizes(dim));
+    if (!dim.is_static()) read.emplace_back(dim, sizes(dim));
     return sizes(dim);
   }
 };

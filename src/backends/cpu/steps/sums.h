@@ -10,7 +10,7 @@ namespace weft::cpu {
 
 // The tensors of such a step, in order. All are seen from the same loops, of which the result has only the leading
 // ones; an absent one is a default Place. The coordinates, one for each padded axis of the image, are positions.
-enum SumTensor : uint8_t { sum_result, sum_image, sum_weights, sum_scale, sum_shift, sum_addend, first_coordinate };
+enum SumTensor : uint8_t { sum_result, sum_lhs, sum_rhs, sum_scale, sum_shift, sum_addend, first_coordinate };
 inline constexpr int max_padded_axes = max_nest_tensors - first_coordinate;
 
 struct Clamp {

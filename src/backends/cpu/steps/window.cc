@@ -12,7 +12,7 @@ class WindowTask final : public SumTask {
   WindowTask(const Binder& binder, std::span<const Place> places, const Sums& sums, ScalarOp op)
       : SumTask(binder, places, sums),
         kernel_(op == ScalarOp::mul ? binder.kernels.depthwise : binder.kernels.pool(op)),
-        channels_(binder.size(places[sum_image].axes[sums.column].size)),
+        channels_(binder.size(places[sum_lhs].axes[sums.column].size)),
         taps_(list_offsets(binder.nest(places, sums.reduced))),
         multiplies_(op == ScalarOp::mul) {
     Nest rows = merged(binder.nest(places, sums.rows));
@@ -64,13 +64,13 @@ class WindowTask final : public SumTask {
   void slide(const Frame& frame, const Offsets& pixel, int64_t count, WindowRun::Tap* inside) const {
     size_t found = 0;
     for (const Offsets& tap : taps_) {
-      if (is_inside(pixel, tap)) inside[found++] = {pixel[sum_image] + tap[sum_image], tap[sum_weights]};
+      if (is_inside(pixel, tap)) inside[found++] = {pixel[sum_lhs] + tap[sum_lhs], tap[sum_rhs]};
     }
     const Finish finish = finish_at(frame, pixel, pixels_.strides[sum_addend]);
-    kernel_({address(frame, sum_image, {}),
-             pixels_.strides[sum_image],
+    kernel_({address(frame, sum_lhs, {}),
+             pixels_.strides[sum_lhs],
              {inside, found},
-             address(frame, sum_weights, pixel),
+             address(frame, sum_rhs, pixel),
              address(frame, sum_result, pixel),
              pixels_.strides[sum_result],
              count,

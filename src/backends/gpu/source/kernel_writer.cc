@@ -38,7 +38,7 @@ string KernelWriter::variable(std::string_view type, const string& value) {
 string KernelWriter::number(ir::Dim dim) { return "(index)" + wide_number(dim); }
 
 string KernelWriter::wide_number(ir::Dim dim) {
-  if (dim.is_plain() && (schedule.is_specialised || (dim.example() >= -1 && dim.example() <= 1))) {
+  if (dim.is_static() && (schedule.is_specialised || (dim.example() >= -1 && dim.example() <= 1))) {
     return std::to_string(dim.example());
   }
   std::vector<ir::Dim>& numbers = source_.numbers;
@@ -55,7 +55,7 @@ string KernelWriter::count(const std::vector<int>& loops) {
 }
 
 std::optional<int64_t> KernelWriter::known_count(const std::vector<int>& loops) const {
-  const auto is_written = [&](int loop) { return schedule.is_specialised && step.loops[loop].is_plain(); };
+  const auto is_written = [&](int loop) { return schedule.is_specialised && step.loops[loop].is_static(); };
   return std::ranges::all_of(loops, is_written) ? std::optional(extents_.count(step, loops)) : std::nullopt;
 }
 
@@ -96,7 +96,7 @@ string KernelWriter::offset_in(const Place& place, const Indices& at) {
 
 bool KernelWriter::is_multiple(ir::Dim dim, int factor) {
   const bool answer = extents_(dim) % factor == 0;
-  if (!dim.is_plain()) source_.assumptions.push_back({dim, factor, answer});
+  if (!dim.is_static()) source_.assumptions.push_back({dim, factor, answer});
   return answer;
 }
 

@@ -26,7 +26,7 @@ inline constexpr TypeSet index_types{int32, int64};
 
 // An axis in [-rank, rank), counted from the front.
 int resolve_axis(int64_t axis, int rank);
-// Several, none twice. Axes decide ranks, so one that is taped is forced.
+// Several, none twice. Axes decide ranks, so one that is symbolic is forced.
 Axes resolve_axes(const Shape& axes, int rank);
 
 // One of ops::elementwise, by its WebNN name.

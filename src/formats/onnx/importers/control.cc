@@ -24,7 +24,7 @@ bool is_true(Call& call, Value condition) {
 }
 
 bool is_always_true(Call& call, Value condition) {
-  const TapedContents::Elements* known = call.tracer().contents().known(condition);
+  const SymbolicContents::Elements* known = call.tracer().contents().known(condition);
   return known != nullptr && (known->front().integer() != 0).is_certain();
 }
 

@@ -1,4 +1,4 @@
-// Tensors that are made from sizes. None forces one: a result whose length is taped stays a node.
+// Tensors that are made from sizes. None forces one: a result whose length is symbolic stays a node.
 #include <algorithm>
 
 #include "formats/onnx/importers/common.h"

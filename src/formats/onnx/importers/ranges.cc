@@ -8,7 +8,7 @@ namespace weft::onnx {
 namespace {
 
 Value checked(Call& call, ir::RangeCheck check, Value value, Value subject) {
-  const TapedContents::Elements* known = call.tracer().contents().known(subject);
+  const SymbolicContents::Elements* known = call.tracer().contents().known(subject);
   if (known == nullptr) return ir::apply(std::move(check), {value, subject});
   enforce(check, *known);
   return value;

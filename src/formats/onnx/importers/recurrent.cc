@@ -101,7 +101,8 @@ class Recurrence {
   }
 
   Results import() const {
-    const bool has_fixed_length = x_.size(0).is_plain() ? x_.size(0).force() > 0 : ir::Tape::is_provisional(x_.size(0));
+    const bool has_fixed_length =
+        x_.size(0).is_static() ? x_.size(0).force() > 0 : ir::Tape::is_provisional(x_.size(0));
     const std::optional<ops::Activations> activations = webnn_activations();
     const bool is_webnn =
         activations && cell_.gates > 1 && !cell_.clip && !cell_.couples_gates && !peepholes_ && !lengths_;
@@ -154,7 +155,7 @@ class Recurrence {
 
     lengths_ = call_.optional_input(4, {int32});
     ops::check_shape({lengths_, "sequence_lens"}, {x_.size(1)});
-    const TapedContents::Elements* known = lengths_ ? call_.tracer().contents().known(lengths_) : nullptr;
+    const SymbolicContents::Elements* known = lengths_ ? call_.tracer().contents().known(lengths_) : nullptr;
     const auto is_full = [&](const Element& length) { return same(length.integer(), x_.size(0)); };
     if (known != nullptr && std::ranges::all_of(*known, is_full)) lengths_ = {};
     if (lengths_) lengths_ = in_range(call_, "length", lengths_, 0, x_.size(0));

@@ -42,7 +42,7 @@ bool is_resample2d(const Method& method, const Stretch& stretch, Dim old_size) {
   const bool is_centred = method.coordinates == "half_pixel" || method.coordinates == "half_pixel_symmetric" ||
                           (method.coordinates == "pytorch_half_pixel" && static_cast<bool>(stretch.size > 1));
   const bool fills_exactly = !stretch.scale || enlarges_evenly() ||
-                             (old_size.is_plain() && is_whole(*stretch.scale * static_cast<double>(old_size.force())));
+                             (old_size.is_static() && is_whole(*stretch.scale * static_cast<double>(old_size.force())));
   return is_centred && fills_exactly &&
          (method.mode == "linear" || (method.mode == "nearest" && method.rounding == "round_prefer_floor"));
 }

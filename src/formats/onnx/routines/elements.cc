@@ -19,7 +19,7 @@ struct Reinterpret {
     std::copy_n(bits.data(), bits.size(), call.results()[0].data());
   }
 };
-constinit const ir::Definition Reinterpret::definition = ir::define_routine<Reinterpret>("BitCast");
+constinit const ir::Definition Reinterpret::definition = ir::define_host_op<Reinterpret>("BitCast");
 
 // Gaussian elimination with partial pivoting, in place.
 double eliminate(std::span<double> matrix, int64_t order) {
@@ -62,7 +62,7 @@ struct Determinant {
     }
   }
 };
-constinit const ir::Definition Determinant::definition = ir::define_routine<Determinant>("Det");
+constinit const ir::Definition Determinant::definition = ir::define_host_op<Determinant>("Det");
 
 }  // namespace
 

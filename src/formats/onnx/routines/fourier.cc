@@ -154,7 +154,7 @@ struct Fourier {
     }
   }
 };
-constinit const ir::Definition Fourier::definition = ir::define_routine<Fourier>("DFT");
+constinit const ir::Definition Fourier::definition = ir::define_host_op<Fourier>("DFT");
 
 }  // namespace
 

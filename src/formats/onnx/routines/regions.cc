@@ -67,7 +67,7 @@ struct SuppressOverlaps {
     call.results()[0].assign({&descriptor, rows.data()});
   }
 };
-constinit const ir::Definition SuppressOverlaps::definition = ir::define_routine<SuppressOverlaps>("NonMaxSuppression");
+constinit const ir::Definition SuppressOverlaps::definition = ir::define_host_op<SuppressOverlaps>("NonMaxSuppression");
 
 // What one cell reads along one axis. The cell itself reads the product of its two axes' taps.
 struct Tap {
@@ -170,7 +170,7 @@ struct PoolRegions {
     }
   }
 };
-constinit const ir::Definition PoolRegions::definition = ir::define_routine<PoolRegions>("RoiAlign");
+constinit const ir::Definition PoolRegions::definition = ir::define_host_op<PoolRegions>("RoiAlign");
 
 }  // namespace
 

@@ -95,7 +95,7 @@ struct Scan {
     for (size_t index = 0; index < carried; ++index) call.results()[index].assign(stepper.inputs[index]);
   }
 };
-constinit const ir::Definition Scan::definition = ir::define_routine<Scan>("Scan");
+constinit const ir::Definition Scan::definition = ir::define_host_op<Scan>("Scan");
 
 struct Loop {
   static const ir::Definition definition;
@@ -136,7 +136,7 @@ struct Loop {
     }
   }
 };
-constinit const ir::Definition Loop::definition = ir::define_routine<Loop>("Loop");
+constinit const ir::Definition Loop::definition = ir::define_host_op<Loop>("Loop");
 
 std::vector<Value> joined(ir::Operands varying, ir::Operands shared) {
   std::vector<Value> operands(varying.begin(), varying.end());

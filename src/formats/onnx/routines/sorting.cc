@@ -68,7 +68,7 @@ struct TopPositions {
     }
   }
 };
-constinit const ir::Definition TopPositions::definition = ir::define_routine<TopPositions>("TopK");
+constinit const ir::Definition TopPositions::definition = ir::define_host_op<TopPositions>("TopK");
 
 // Makes `result` a list of int64. `spare` keeps its memory, which a new descriptor would allocate.
 std::span<int64_t> as_list(HostTensor& result, int64_t length, OperandDescriptor& spare) {
@@ -91,7 +91,7 @@ struct TruePositions {
     }
   }
 };
-constinit const ir::Definition TruePositions::definition = ir::define_routine<TruePositions>("NonZero");
+constinit const ir::Definition TruePositions::definition = ir::define_host_op<TruePositions>("NonZero");
 
 struct DistinctRows {
   static const ir::Definition definition;
@@ -140,7 +140,7 @@ struct DistinctRows {
     }
   }
 };
-constinit const ir::Definition DistinctRows::definition = ir::define_routine<DistinctRows>("Unique");
+constinit const ir::Definition DistinctRows::definition = ir::define_host_op<DistinctRows>("Unique");
 
 }  // namespace
 

@@ -56,7 +56,7 @@ Tensors write_loop(Emitter& out, const ir::Node& node, const tosa::Loop& loop, W
 
 }  // namespace
 
-Tensors write_routine(Emitter& out, const ir::Node& node, WriteRegion write_region) {
+Tensors write_host_op(Emitter& out, const ir::Node& node, WriteRegion write_region) {
   if (const auto* branch = node.as<tosa::Branch>()) return write_branch(out, node, *branch, write_region);
   if (const auto* loop = node.as<tosa::Loop>()) return write_loop(out, node, *loop, write_region);
   const auto* custom = node.as<tosa::Callback>();

@@ -14,6 +14,6 @@ using Tensors = std::vector<Tensor>;
 using WriteRegion = FunctionRef<Tensors(const ir::Source& region, const Tensors& inputs)>;
 
 // Gives a tensor for each of the routine's results. Throws for any other routine.
-Tensors write_routine(Emitter& out, const ir::Node& node, WriteRegion write_region);
+Tensors write_host_op(Emitter& out, const ir::Node& node, WriteRegion write_region);
 
 }  // namespace weft::onnx

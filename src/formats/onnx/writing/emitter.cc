@@ -54,7 +54,7 @@ Tensor Emitter::integers(const std::vector<int64_t>& list) {
 Tensor Emitter::sizes(const ir::Shape& shape) {
   std::vector<int64_t> examples;
   std::ranges::transform(shape, std::back_inserter(examples), &Dim::example);
-  if (is_plain(shape)) return integers(examples);
+  if (is_static(shape)) return integers(examples);
   std::vector<Tensor> parts;
   for (const Dim dim : shape) parts.push_back(size(dim));
   return parts.size() == 1 ? parts[0] : node("Concat", std::move(parts), {{"axis", 0}});
@@ -69,21 +69,21 @@ Tensor Emitter::cast(Tensor source, DataType type) {
 Tensor Emitter::reshape(Value source, const ir::Shape& shape) {
   if (same(source.shape(), shape)) return tensor(source);
   const auto* literal = source.as<ir::Literal>();
-  if (literal != nullptr && is_plain(shape)) {
+  if (literal != nullptr && is_static(shape)) {
     OperandDescriptor descriptor{source.type()};
     std::ranges::transform(shape, std::back_inserter(descriptor.shape), &Dim::example);
     return constant(literal->data.reinterpreted(std::move(descriptor)));
   }
   ir::Shape stated = shape;
-  const auto is_free = [](Dim dim) { return !dim.is_plain(); };
+  const auto is_free = [](Dim dim) { return !dim.is_static(); };
   const bool has_zero = std::ranges::any_of(shape, [](Dim dim) { return same(dim, 0); });
   if (!has_zero && std::ranges::count_if(shape, is_free) == 1) std::ranges::replace_if(stated, is_free, Dim(-1));
-  if (!has_zero && is_plain(stated)) return node("Reshape", {tensor(source), sizes(stated)});
+  if (!has_zero && is_static(stated)) return node("Reshape", {tensor(source), sizes(stated)});
   return node("Reshape", {tensor(source), sizes(stated)}, {{"allowzero", 1}});
 }
 
 Tensor Emitter::size(Dim dim) {
-  if (dim.is_plain()) return integers({dim.example()});
+  if (dim.is_static()) return integers({dim.example()});
   const int slot = *ir::Tape::slot(dim);
   const auto is_known = [&](int other) { return sizes_.contains(other); };
   if (is_given_sizes_ && !is_known(slot)) sizes_[slot] = size_input(given_sizes_.emplace_back("", dim).name);
@@ -97,7 +97,7 @@ Tensor Emitter::compute(Dim dim) {
   const auto at = [&](int number) { return size(formula.arguments[number]); };
   const auto real = [&](int number) {
     const Dim bits = formula.arguments[number];
-    return bits.is_plain() ? scalar(Scalar::from_real(float64, std::bit_cast<double>(bits.example()))) : size(bits);
+    return bits.is_static() ? scalar(Scalar::from_real(float64, std::bit_cast<double>(bits.example()))) : size(bits);
   };
   // clang-format off
   switch (formula.op) {

@@ -35,9 +35,9 @@ Tensor direct(Emitter& out, const Node& node, std::string_view type) {
   return out.node(type, out.tensors(node.operands));
 }
 
-// To lower a broadcast is to decide which sizes are 1, so only one between free sizes is kept.
-bool has_free_sizes(const Node& node) {
-  const auto is_free = [](Value value) { return !is_plain(value.shape()); };
+// To lower a broadcast is to decide which sizes are 1, so only one between dynamic sizes is kept.
+bool has_dynamic_shape(const Node& node) {
+  const auto is_free = [](Value value) { return !is_static(value.shape()); };
   return is_free(Value(node)) || std::ranges::any_of(node.operands, is_free);
 }
 
@@ -108,7 +108,7 @@ template <class Op>
 bool has_convolution(const Node& node) {
   const Op& op = options<Op>(node);
   return op.input_layout == InputLayout::nchw && op.filter_layout == Op().filter_layout &&
-         writing::is_plain(writing::window_of(node));
+         writing::is_static(writing::window_of(node));
 }
 
 Tensor convolution(Emitter& out, const Node& node, std::string_view type) {
@@ -131,7 +131,7 @@ Shape output_padding(const Node& node) {
 }
 
 bool has_transposed_convolution(const Node& node) {
-  return has_convolution<ops::ConvTranspose2d>(node) && is_plain(output_padding(node));
+  return has_convolution<ops::ConvTranspose2d>(node) && is_static(output_padding(node));
 }
 
 Tensor transposed_convolution(Emitter& out, const Node& node, std::string_view type) {
@@ -164,7 +164,7 @@ bool has_pooling(const Node& node) {
     return (max(slide.before, slide.after) < slide.size).is_certain() &&
            (!op.counts_padding || same(slide.after, given.after));
   };
-  return writing::is_plain(window) && std::ranges::equal(window, writing::window_of(node), fits);
+  return writing::is_static(window) && std::ranges::equal(window, writing::window_of(node), fits);
 }
 
 Tensor pooling(Emitter& out, const Node& node, std::string_view type) {
@@ -256,8 +256,8 @@ Tensor gather(Emitter& out, const Node& node, std::string_view type) {
   const int axis = options<ops::Gather>(node).axis;
   const Dim length = node.operands[0].size(axis);
   const auto bound = [&](Dim size) {
-    return size.is_plain() ? out.scalar(Scalar::from_integer(int64, size.force()))
-                           : out.node("Squeeze", {out.sizes({size}), out.integers({0})});
+    return size.is_static() ? out.scalar(Scalar::from_integer(int64, size.force()))
+                            : out.node("Squeeze", {out.sizes({size}), out.integers({0})});
   };
   const Value indices = node.operands[1];
   const Tensor wide = indices.type() == int64 ? out.tensor(indices) : out.cast(out.tensor(indices), int64);
@@ -299,7 +299,7 @@ std::optional<Granularity> granularity(const Node& node) {
     return {{{x.size(varying[0])}, {{"axis", varying[0]}}}};
   if (blocked.size() != 1) return std::nullopt;
   const Dim block = x.size(blocked[0]) / scale.size(blocked[0]);
-  if (!block.is_plain() || same(product(scale.shape()), 1)) return std::nullopt;
+  if (!block.is_static() || same(product(scale.shape()), 1)) return std::nullopt;
   return {{scale.shape(), {{"axis", blocked[0]}, {"block_size", block.force()}}}};
 }
 
@@ -327,27 +327,27 @@ struct Counterpart {
 const std::map<std::string_view, Counterpart>& counterparts() {
   constexpr TypeSet comparable = arithmetic_types | TypeSet{int8, uint8, uint32};
   static const std::map<std::string_view, Counterpart> table{
-      {"add", {"Add", comparable, direct, has_free_sizes}},
-      {"sub", {"Sub", comparable, direct, has_free_sizes}},
-      {"mul", {"Mul", comparable, direct, has_free_sizes}},
-      {"div", {"Div", real_types, direct, has_free_sizes}},
+      {"add", {"Add", comparable, direct, has_dynamic_shape}},
+      {"sub", {"Sub", comparable, direct, has_dynamic_shape}},
+      {"mul", {"Mul", comparable, direct, has_dynamic_shape}},
+      {"div", {"Div", real_types, direct, has_dynamic_shape}},
       {"pow", {"Pow", real_types}},
-      {"min", {"Min", comparable, direct, has_free_sizes}},
-      {"max", {"Max", comparable, direct, has_free_sizes}},
-      {"equal", {"Equal", comparable, comparison, has_free_sizes}},
-      {"greater", {"Greater", comparable, comparison, has_free_sizes}},
-      {"greaterOrEqual", {"GreaterOrEqual", comparable, comparison, has_free_sizes}},
-      {"lesser", {"Less", comparable, comparison, has_free_sizes}},
-      {"lesserOrEqual", {"LessOrEqual", comparable, comparison, has_free_sizes}},
-      {"logicalAnd", {"And", any_type, logical, has_free_sizes}},
-      {"logicalOr", {"Or", any_type, logical, has_free_sizes}},
-      {"logicalXor", {"Xor", any_type, logical, has_free_sizes}},
+      {"min", {"Min", comparable, direct, has_dynamic_shape}},
+      {"max", {"Max", comparable, direct, has_dynamic_shape}},
+      {"equal", {"Equal", comparable, comparison, has_dynamic_shape}},
+      {"greater", {"Greater", comparable, comparison, has_dynamic_shape}},
+      {"greaterOrEqual", {"GreaterOrEqual", comparable, comparison, has_dynamic_shape}},
+      {"lesser", {"Less", comparable, comparison, has_dynamic_shape}},
+      {"lesserOrEqual", {"LessOrEqual", comparable, comparison, has_dynamic_shape}},
+      {"logicalAnd", {"And", any_type, logical, has_dynamic_shape}},
+      {"logicalOr", {"Or", any_type, logical, has_dynamic_shape}},
+      {"logicalXor", {"Xor", any_type, logical, has_dynamic_shape}},
       {"where",
        {"Where", any_type, where,
         [](const Node& node) {
-          return has_free_sizes(node) && signed_arithmetic_types.contains(node.results[0].element);
+          return has_dynamic_shape(node) && signed_arithmetic_types.contains(node.results[0].element);
         }}},
-      {"expand", {"Expand", any_type, expand, has_free_sizes}},
+      {"expand", {"Expand", any_type, expand, has_dynamic_shape}},
 
       {"relu", {"Relu", real_types}},
       {"prelu", {"PRelu", real_types, direct, keeps_shape}},

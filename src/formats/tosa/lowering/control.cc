@@ -48,8 +48,8 @@ void Callback::run(ir::Invocation& invocation) const {
   function(call);
 }
 
-constinit const ir::Definition Branch::definition = ir::define_routine<Branch>("COND_IF");
-constinit const ir::Definition Loop::definition = ir::define_routine<Loop>("WHILE_LOOP");
-constinit const ir::Definition Callback::definition = ir::define_routine<Callback>("CUSTOM");
+constinit const ir::Definition Branch::definition = ir::define_host_op<Branch>("COND_IF");
+constinit const ir::Definition Loop::definition = ir::define_host_op<Loop>("WHILE_LOOP");
+constinit const ir::Definition Callback::definition = ir::define_host_op<Callback>("CUSTOM");
 
 }  // namespace weft::tosa

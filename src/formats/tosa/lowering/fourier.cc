@@ -141,7 +141,7 @@ struct Fourier {
   }
 };
 
-constinit const ir::Definition Fourier::definition = ir::define_routine<Fourier>("fft");
+constinit const ir::Definition Fourier::definition = ir::define_host_op<Fourier>("fft");
 
 }  // namespace
 

@@ -110,7 +110,7 @@ class Fitting {
     const bool inherits = wide != node.operands.end() && !origin(*wide).operands.empty();
     for (const Value value : node.values()) origins_[value] = inherits ? &origin(*wide) : &node;
     // A routine is refused in any case.
-    if (node.is_routine() || (wide == node.operands.end() && fits(result))) return copy(node);
+    if (node.is_host_op() || (wide == node.operands.end() && fits(result))) return copy(node);
     const std::optional<Limbs> exact = by_limbs(node);
     if (exact) limbs_[result] = *exact;
     if (keeps_saturation(node)) return copy(node);
@@ -234,7 +234,7 @@ void fold_casts_to_int64(ir::Graph& graph) {
   const auto fold = [&](Value value, const ir::Uses&) {
     const Node& node = value.node();
     const auto is_constant = [&](Value x) { return !x || constants.contains(x); };
-    if (node.as<ir::Input>() != nullptr || node.is_routine() || !std::ranges::all_of(node.operands, is_constant))
+    if (node.as<ir::Input>() != nullptr || node.is_host_op() || !std::ranges::all_of(node.operands, is_constant))
       return Value();
     for (const Value result : node.values()) constants.insert(result);
     const auto is_unbounded = [&](Value x) { return x && (is_float(x.type()) || unbounded.contains(x)); };

@@ -83,10 +83,10 @@ Handle convolve_as(Emitter& out, const Node& node, const Sizes& filter_shape) {
 bool has_convolution(const Node& node) {
   const auto& op = options<ops::Conv2d>(node);
   const Value filter = node.operands[1];
-  const bool is_plain = op.filter_layout == Conv2dFilterLayout::ohwi && op.groups == 1 && filter.rank() >= 4;
+  const bool is_ordinary = op.filter_layout == Conv2dFilterLayout::ohwi && op.groups == 1 && filter.rank() >= 4;
   const bool is_depthwise =
       op.filter_layout == Conv2dFilterLayout::ihwo && same(filter.size(0), 1) && filter.rank() == 4;
-  return op.input_layout == InputLayout::nhwc && (is_plain || is_depthwise) && reaches_image(node);
+  return op.input_layout == InputLayout::nhwc && (is_ordinary || is_depthwise) && reaches_image(node);
 }
 
 Handle convolution(Emitter& out, const Node& node) {

@@ -1,4 +1,4 @@
-#include "formats/onnx/taped_element.h"
+#include "formats/onnx/symbolic_element.h"
 
 #include <algorithm>
 #include <array>
@@ -100,11 +100,11 @@ std::optional<Element> cast(const Element& element, DataType type) {
   return typed(type, floor >= 0 ? floor : ceil(element.real()));
 }
 
-std::optional<Element> compute_taped(ScalarOp op, DataType type, std::span<const Element> arguments) {
+std::optional<Element> compute_symbolic(ScalarOp op, DataType type, std::span<const Element> arguments) {
   const Element& a = arguments.front();
   const Element& b = arguments.back();
   if (op == ScalarOp::cast) return cast(a, type);
-  if (op == ScalarOp::select && a.is_plain()) return a.force().integer() != 0 ? arguments[1] : b;
+  if (op == ScalarOp::select && a.is_static()) return a.force().integer() != 0 ? arguments[1] : b;
   if (is_float(b.type())) {
     return typed(type, op == ScalarOp::select ? std::nullopt : compute_real(op, a.real(), b.real()));
   }
@@ -115,17 +115,17 @@ std::optional<Element> compute_taped(ScalarOp op, DataType type, std::span<const
 }  // namespace
 
 Element::Element(DataType type, Dim integer) : type_(type), content_(integer) {
-  if (integer.is_plain()) content_ = force();
+  if (integer.is_static()) content_ = force();
 }
 
 Element::Element(DataType type, Real real) : type_(type), content_(real) {
-  if (real.is_plain()) content_ = force();
+  if (real.is_static()) content_ = force();
 }
 
-Dim Element::integer() const { return is_plain() ? force().integer() : std::get<Dim>(content_); }
+Dim Element::integer() const { return is_static() ? force().integer() : std::get<Dim>(content_); }
 
 Real Element::real() const {
-  if (is_plain()) return force().real();
+  if (is_static()) return force().real();
   return is_float(type_) ? std::get<Real>(content_) : Real(integer());
 }
 
@@ -136,7 +136,7 @@ Scalar Element::force() const {
 }
 
 std::optional<Element> compute(ScalarOp op, DataType type, std::span<const Element> arguments) {
-  if (!std::ranges::all_of(arguments, &Element::is_plain)) return compute_taped(op, type, arguments);
+  if (!std::ranges::all_of(arguments, &Element::is_static)) return compute_symbolic(op, type, arguments);
   std::array<Scalar, 3> numbers;
   std::ranges::transform(arguments, numbers.begin(), &Element::force);
   return eval::compute(op, type, numbers[0], numbers[1], numbers[2]);

@@ -1,4 +1,4 @@
-#include "formats/onnx/taped_contents.h"
+#include "formats/onnx/symbolic_contents.h"
 
 #include <algorithm>
 
@@ -10,7 +10,7 @@
 namespace weft::onnx {
 namespace {
 
-using Elements = TapedContents::Elements;
+using Elements = SymbolicContents::Elements;
 using Index = std::vector<int64_t>;
 using ir::ScalarOp;
 using ir::Value;
@@ -22,7 +22,7 @@ constexpr int64_t max_condensed = 16;
 constexpr int max_moves = 8;
 
 bool is_small(const ir::Shape& shape, int64_t limit) {
-  if (!is_plain(shape)) return false;
+  if (!is_static(shape)) return false;
   double count = 1;
   for (const ir::Dim size : shape) count *= std::max<int64_t>(size.example(), 1);
   return count <= limit;
@@ -72,7 +72,7 @@ class Evaluator {
   }
 
   int64_t fixed(ir::Dim size) {
-    if (size.is_plain() || may_force_) return size.force();
+    if (size.is_static() || may_force_) return size.force();
     failed_ = true;
     return 0;
   }
@@ -173,12 +173,12 @@ void enforce(const ir::RangeCheck& check, std::span<const Element> elements) {
   }
 }
 
-Value TapedContents::condensed(Value result, ir::Operands operands) {
-  const auto is_taped = [&](Value operand) {
+Value SymbolicContents::condensed(Value result, ir::Operands operands) {
+  const auto is_symbolic = [&](Value operand) {
     const Elements* elements = operand && !is_float(operand.type()) ? known(operand) : nullptr;
-    return elements != nullptr && !std::ranges::all_of(*elements, &Element::is_plain);
+    return elements != nullptr && !std::ranges::all_of(*elements, &Element::is_static);
   };
-  if (is_float(result.type()) || std::ranges::none_of(operands, is_taped)) return result;
+  if (is_float(result.type()) || std::ranges::none_of(operands, is_symbolic)) return result;
   const Elements* elements = known(result);
   if (elements == nullptr) return result;
   ir::Shape sizes;
@@ -189,14 +189,14 @@ Value TapedContents::condensed(Value result, ir::Operands operands) {
               result.type());
 }
 
-const Elements& TapedContents::demand(Value value, int depth) {
+const Elements& SymbolicContents::demand(Value value, int depth) {
   if (const Elements* elements = find(value, Effort::forcing)) return *elements;
   Elements observed = observe(value, depth);
   return *(forced_[value] = std::move(observed));
 }
 
 // A shape that has one size from data keeps the others as they are, since only the parts that must be are observed.
-Elements TapedContents::observe(Value value, int depth) {
+Elements SymbolicContents::observe(Value value, int depth) {
   if (const ir::Dim count = product(value.shape()); count.force() > max_demanded) {
     fail(kind_of_excess(count), "it decides a shape, so may have {} elements at most", max_demanded);
   }
@@ -223,7 +223,7 @@ Elements TapedContents::observe(Value value, int depth) {
   return elements;
 }
 
-const Elements* TapedContents::find(Value root, Effort effort) {
+const Elements* SymbolicContents::find(Value root, Effort effort) {
   const bool may_force = effort == Effort::forcing;
   Memo& memo = may_force ? forced_ : taped_;
   const auto found = [&](Value value) { return memo.at(value) ? &*memo.at(value) : nullptr; };
@@ -248,7 +248,7 @@ const Elements* TapedContents::find(Value root, Effort effort) {
     for (const Value operand : node.operands) {
       if (operand) operands.push_back(found(operand));
     }
-    if (node.as<ir::Input>() != nullptr || node.is_routine() || std::ranges::count(operands, nullptr) > 0) {
+    if (node.as<ir::Input>() != nullptr || node.is_host_op() || std::ranges::count(operands, nullptr) > 0) {
       memo.try_emplace(value);
     } else if (node.is_primitive()) {
       memo.emplace(value, Evaluator(node, std::move(operands), may_force).evaluate());
@@ -260,7 +260,7 @@ const Elements* TapedContents::find(Value root, Effort effort) {
   return found(root);
 }
 
-const std::vector<Value>& TapedContents::lowered(const ir::Node& node) {
+const std::vector<Value>& SymbolicContents::lowered(const ir::Node& node) {
   const auto [entry, is_new] = lowered_.try_emplace(&node);
   if (is_new) entry->second = node.operation.definition().lower(node.operation.options(), node.operands);
   return entry->second;

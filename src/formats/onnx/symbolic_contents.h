@@ -12,7 +12,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "formats/onnx/taped_element.h"
+#include "formats/onnx/symbolic_element.h"
 #include "ir/graph.h"
 #include "ir/range_check.h"
 
@@ -21,11 +21,11 @@ namespace weft::onnx {
 // An int64 vector.
 ir::Value sizes_value(ir::Graph& graph, const ir::Shape& sizes);
 
-// Makes a range check of elements that are on the tape. With free sizes it becomes a guard.
+// Makes a range check of elements that are on the tape. With dynamic sizes it becomes a guard.
 void enforce(const ir::RangeCheck& check, std::span<const Element> elements);
 
 // For one trace.
-class TapedContents {
+class SymbolicContents {
  public:
   using Elements = std::vector<Element>;  // Row-major.
 
@@ -35,7 +35,7 @@ class TapedContents {
   // Only for the smallest tensors, and null where `demand` would need a guard or an observation.
   const Elements* known(ir::Value value) { return find(value, Effort::taping); }
 
-  // `result` again, but made straight from its sizes if it is shape arithmetic on taped `operands`. A real tensor
+  // `result` again, but made straight from its sizes if it is shape arithmetic on symbolic `operands`. A real tensor
   // operation that reads one fixed size out of a free shape then sees a constant. Forces nothing.
   ir::Value condensed(ir::Value result, ir::Operands operands);
 

@@ -20,7 +20,7 @@ class Element {
   Element(DataType type, ir::Real real);
 
   DataType type() const { return type_; }
-  bool is_plain() const { return std::holds_alternative<Scalar>(content_); }
+  bool is_static() const { return std::holds_alternative<Scalar>(content_); }
   ir::Dim integer() const;  // Not for floats.
   ir::Real real() const;
   // At the price of a guard, unless it is plain.
@@ -31,7 +31,7 @@ class Element {
   std::variant<Scalar, ir::Dim, ir::Real> content_;
 };
 
-// What eval::compute would give. Nothing if an argument is taped and the tape has no such operation.
+// What eval::compute would give. Nothing if an argument is symbolic and the tape has no such operation.
 std::optional<Element> compute(ir::ScalarOp op, DataType type, std::span<const Element> arguments);
 
 // Whether `size` is at least 0 at all sizes that pass the guards so far. Every tensor's sizes are.
