@@ -52,6 +52,10 @@ class Instance {
   virtual void run(const Arguments& arguments) = 0;
   // Runs once, timing each step.
   virtual std::vector<StepProfile> profile(const Arguments& arguments) = 0;
+
+  // As last bound: the steps, a line each, and the memory for what lies between them. A vendor's runtime tells neither.
+  virtual std::string describe() const { return {}; }
+  virtual size_t arena_bytes() const { return 0; }
 };
 
 // The compiled form of one trace. Immutable, and so shared among threads.

@@ -142,12 +142,13 @@ class Evaluator {
       for (size_t k = 0; k < a.inner.size(); ++k) {
         sum += a.elements[a.outer[i] + a.inner[k]] * b.elements[b.outer[i] + b.inner[k]];
       }
-      store(i, finish(type_, sum));
+      store(i, finish(contract.types ? contract.types->accumulator : type_, sum).cast(type_));
     }
   }
 
   void run(const ir::Contract& contract) {
-    if (is_float(type_)) return contract_as<double>(contract, [](Scalar x) { return x.real(); }, Scalar::from_real);
+    if (is_float(operands_[0].descriptor().data_type))
+      return contract_as<double>(contract, [](Scalar x) { return x.real(); }, Scalar::from_real);
     contract_as<uint64_t>(
         contract, [](Scalar x) { return static_cast<uint64_t>(x.integer()); },
         [](DataType type, uint64_t sum) { return Scalar::from_integer(type, static_cast<int64_t>(sum)); });

@@ -29,7 +29,7 @@ struct Dialect {
 // The next type that holds all values of this one and that more formats can compute in.
 std::optional<DataType> wider_type(DataType type);
 
-// Leaves inputs, literals, accepted operators, the operations of basic.h, and routines.
+// Leaves inputs, literals, accepted operators, the operations of basic.h, and host ops.
 // A Pointwise that the format lacks is left too, if there is no other way to say it.
 void simplify(ir::Graph& graph, const Dialect& dialect);
 

@@ -58,6 +58,16 @@ std::string describe_call(std::string_view name, std::string_view label) {
   return label.empty() ? std::string(name) : format("{} {}", name, quote(label));
 }
 
+Value decline(Value value, std::string_view fusion, std::string_view reason) {
+  if (Report* report = value.graph().report()) {
+    const Report::Declined entry{std::string(fusion), describe_call(value.node().name(), value.node().label),
+                                 std::string(reason)};
+    // A rule sees a node again in each round.
+    if (std::ranges::count(report->declined, entry) == 0) report->declined.push_back(entry);
+  }
+  return {};
+}
+
 std::vector<Value> Node::values() const {
   std::vector<Value> all;
   all.reserve(results.size());

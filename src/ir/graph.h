@@ -1,7 +1,7 @@
 // One trace of a network: nodes with known ranks and types, whose sizes may be symbolic.
 //
 // A node applies an Operation to the results of other nodes. Operations come in two tiers: the primitives of
-// primitives.h, with the routines of routine.h beside them, and operators, each of which knows how to lower itself to
+// primitives.h, with the host ops of host_op.h beside them, and operators, each of which knows how to lower itself to
 // simpler things.
 #pragma once
 
@@ -65,13 +65,13 @@ using Operands = std::span<const Value>;
 // What one kind of operation means. `options` points to the struct that the definition belongs to.
 struct Definition {
   std::string_view name;
-  // Throws if the operands or options are invalid. Null for a routine whose results' types depend on data.
+  // Throws if the operands or options are invalid. Null for a host op whose results' types depend on data.
   std::vector<TensorType> (*infer)(const void* options, Operands operands);
-  // Computes the same results from simpler operations. Null for a primitive or a routine.
+  // Computes the same results from simpler operations. Null for a primitive or a host op.
   std::vector<Value> (*lower)(const void* options, Operands operands);
   // The options, as the printer shows them.
   std::string (*print)(const void* options);
-  // Only a routine has this.
+  // Only a host op has this.
   void (*run)(const void* options, Invocation& invocation) = nullptr;
 };
 
@@ -128,6 +128,20 @@ struct Node {
   std::vector<Value> values() const;
 };
 
+// What a backend says about compiling a graph, for `weft inspect --ir` and `--plan`.
+struct Report {
+  struct Declined {
+    std::string fusion;
+    std::string node;  // As describe_call() gives it.
+    std::string reason;
+
+    bool operator==(const Declined&) const = default;
+  };
+
+  std::string ir;  // After the backend's passes.
+  std::vector<Declined> declined;
+};
+
 // Owns its nodes. Those that no output depends on are simply never visited.
 class Graph {
  public:
@@ -150,6 +164,10 @@ class Graph {
   void set_oracle(Oracle* oracle) { oracle_ = oracle; }
   Oracle& oracle() const;
 
+  // Null unless someone is inspecting the compilation.
+  void set_report(Report* report) { report_ = report; }
+  Report* report() const { return report_; }
+
   const std::vector<Value>& inputs() const { return inputs_; }
   const std::vector<Value>& outputs() const { return outputs_; }
   const Node& node(int id) const { return nodes_[id]; }
@@ -168,10 +186,15 @@ class Graph {
   std::vector<Value> inputs_;
   std::vector<Value> outputs_;
   Oracle* oracle_ = nullptr;
+  Report* report_ = nullptr;
 };
 
 // How messages name a call: `relu`, or with a label, `relu "stem"`.
 std::string describe_call(std::string_view name, std::string_view label);
+
+// For a fusion that found its pattern at `value` and cannot take it: notes why in the graph's report, and gives
+// nothing. `return decline(value, "raise_attention", "the scores have another reader");`
+Value decline(Value value, std::string_view fusion, std::string_view reason);
 
 // The nodes that `roots` depend on, each after its operands. The operands of a leaf are not looked at.
 std::vector<const Node*> schedule(std::span<const Value> roots, const std::function<bool(const Node&)>& is_leaf = {});

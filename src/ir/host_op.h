@@ -1,8 +1,8 @@
 // What no backend runs: control flow, sorting, custom operators, and anything whose sizes depend on data.
 //
-// A routine is a function over dense tensors in the host's memory. The runtime cuts a trace into stages around its
-// routines, and gives a backend only what lies between them. So a reader adds routines itself, and no operator lowers
-// to one. A routine must give the same results each time, for a run may start over.
+// A host op is a function over dense tensors in the host's memory. The runtime cuts a trace into stages around its
+// host ops, and gives a backend only what lies between them. So a reader adds host ops itself, and no operator lowers
+// to one. A host op must give the same results each time, for a run may start over.
 #pragma once
 
 #include <span>
@@ -16,14 +16,14 @@ namespace weft::ir {
 
 class Source;
 
-// One run of a routine.
+// One run of a host op.
 class Invocation {
  public:
   virtual ~Invocation() = default;
 
   // An absent operand has no descriptor.
   virtual std::span<const TensorView> operands() const = 0;
-  // Sized as `infer` said, but not cleared. A routine without `infer` sizes the list and each tensor itself.
+  // Sized as `infer` said, but not cleared. A host op without `infer` sizes the list and each tensor itself.
   virtual std::vector<HostTensor>& results() = 0;
   // What this node left in this caller's last run, unless that failed. Lists go here, so that a run allocates nothing.
   virtual Workspace& workspace() = 0;
@@ -41,12 +41,12 @@ class Oracle {
 
   // The elements, in row-major order; their number is forced. A float gives the bits that Real::from_bits takes.
   virtual std::vector<Dim> observe(Value value) = 0;
-  // For Graph::add: the results of the routine without `infer` that is about to become node `id`.
-  virtual std::vector<TensorType> discover(int id, const Operation& routine, Operands operands) = 0;
+  // For Graph::add: the results of the host op without `infer` that is about to become node `id`.
+  virtual std::vector<TensorType> discover(int id, const Operation& host_op, Operands operands) = 0;
 };
 
-// The definition of a routine `Op`, which has the method `void run(Invocation&)`, and if it can,
-// `std::vector<TensorType> infer(Operands)`. For the writers, which have no counterpart of most routines, it may also
+// The definition of a host op `Op`, which has the method `void run(Invocation&)`, and if it can,
+// `std::vector<TensorType> infer(Operands)`. For the writers, which have no counterpart of most host ops, it may also
 // have `std::vector<Value> lower(Operands)`.
 template <class Op>
 constexpr Definition define_host_op(std::string_view name) {

@@ -94,10 +94,16 @@ TensorType infer(const Concat& concat, Operands operands) {
 }
 
 TensorType infer(const Contract& contract, Operands operands) {
-  ensure(operands.size() == 2 && operands[0].type() == operands[1].type(), "a contraction has two operands of a type");
+  ensure(operands.size() == 2, "a contraction has two operands");
+  const auto widens = [&](Value operand) {
+    return is_float(operand.type()) == is_float(contract.types->accumulator) &&
+           bit_width(operand.type()) <= bit_width(contract.types->accumulator);
+  };
+  ensure(contract.types ? std::ranges::all_of(operands, widens) : operands[0].type() == operands[1].type(),
+         "a contraction's accumulator holds its operands");
   check_canonical(contract.lhs, operands[0], contract.loops);
   check_canonical(contract.rhs, operands[1], contract.loops);
-  return {operands[0].type(), contract.loops.result_shape()};
+  return {contract.types ? contract.types->result : operands[0].type(), contract.loops.result_shape()};
 }
 
 TensorType infer(const Reduce& reduce, Operands operands) {
@@ -155,7 +161,8 @@ std::string print(const View& view) {
 }
 
 std::string print(const Contract& contract) {
-  return format("{} * {} {}", ir::print(contract.lhs), ir::print(contract.rhs), print(contract.loops));
+  return format("{} * {} {}{}", ir::print(contract.lhs), ir::print(contract.rhs), print(contract.loops),
+                contract.types ? format(" in {}", contract.types->accumulator) : "");
 }
 
 std::string print(const Reduce& reduce) {

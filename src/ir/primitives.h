@@ -63,10 +63,20 @@ struct Loops {
 
 // result[i] = sum over k of a[lhs(i, k)] * b[rhs(i, k)]
 struct Contract {
+  // Mixed precision: a and b, each of any type, are widened to `accumulator`, and each sum is cast to `result`.
+  struct Types {
+    DataType accumulator = float32;
+    DataType result = float32;
+
+    bool operator==(const Types&) const = default;
+  };
+
   static const Definition definition;
   Loops loops{};
   IndexMap lhs{};
   IndexMap rhs{};
+  // Operators leave this out, which makes all four types one. A backend's choice of storage types sets it.
+  std::optional<Types> types{};
 };
 
 // `min` and `max` give NaN if any element is.

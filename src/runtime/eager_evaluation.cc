@@ -38,10 +38,10 @@ std::vector<ir::Dim> EagerEvaluation::observe(ir::Value value) {
   return take_parameters(first);
 }
 
-std::vector<ir::TensorType> EagerEvaluation::discover(int id, const ir::Operation& routine, ir::Operands operands) {
+std::vector<ir::TensorType> EagerEvaluation::discover(int id, const ir::Operation& host_op, ir::Operands operands) {
   const std::vector<TensorView> arguments = compute(operands);
   std::vector<HostTensor> results;
-  example_.invoker->invoke(routine, arguments, results);
+  example_.invoker->invoke(host_op, arguments, results);
   std::vector<ir::TensorType> types;
   for (const HostTensor& result : results) {
     const auto& [type, shape] = result.descriptor();
@@ -72,7 +72,7 @@ TensorView EagerEvaluation::known(ir::Value value) const {
 
 std::vector<TensorView> EagerEvaluation::compute(ir::Operands values) {
   if (example_.invoker == nullptr) throw NeedsData{};
-  // Each routine's own routines come before it, so this recurses only once.
+  // Each host op's own host ops come before it, so this recurses only once.
   for (const ir::Node* node : ir::schedule(values, [&](const ir::Node& leaf) { return is_known(leaf); })) {
     if (!node->is_host_op() || is_known(*node)) continue;
     std::vector<HostTensor> results = room_for(*node);

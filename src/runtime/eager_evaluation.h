@@ -39,7 +39,7 @@ class EagerEvaluation final : public ir::Oracle {
         constants_(constants) {}
 
   std::vector<ir::Dim> observe(ir::Value value) override;
-  std::vector<ir::TensorType> discover(int id, const ir::Operation& routine, ir::Operands operands) override;
+  std::vector<ir::TensorType> discover(int id, const ir::Operation& host_op, ir::Operands operands) override;
 
   // The ids of the nodes that added parameters.
   const std::vector<int>& questions() const { return questions_; }

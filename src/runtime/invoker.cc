@@ -10,14 +10,14 @@ Invoker::Invoker(TraceCache& traces, Invoker* outer)
     : traces_(traces), root_(outer != nullptr ? outer->root_ : *this) {}
 Invoker::~Invoker() = default;
 
-void Invoker::invoke(const ir::Operation& routine, std::span<const TensorView> operands,
+void Invoker::invoke(const ir::Operation& host_op, std::span<const TensorView> operands,
                      std::vector<HostTensor>& results, Workspace* kept) {
   // A failure frees it, or a run that reached the limit on memory would leave none for the next.
   Workspace workspace = kept != nullptr ? std::move(*kept) : Workspace();
   workspace_ = &workspace;
   operands_ = operands;
   results_ = &results;
-  routine.definition().run(routine.options(), *this);
+  host_op.definition().run(host_op.options(), *this);
   if (kept != nullptr) *kept = std::move(workspace);
 }
 

@@ -1,4 +1,4 @@
-// Calls routines for one session, and keeps a session for each body that they run.
+// Calls host ops for one session, and keeps a session for each body that they run.
 #pragma once
 
 #include <memory>
@@ -18,8 +18,8 @@ class Invoker final : private ir::Invocation {
   explicit Invoker(TraceCache& traces, Invoker* outer = nullptr);
   ~Invoker() override;
 
-  // `kept` is the routine's workspace, if it will be run again.
-  void invoke(const ir::Operation& routine, std::span<const TensorView> operands, std::vector<HostTensor>& results,
+  // `kept` is the host op's workspace, if it will be run again.
+  void invoke(const ir::Operation& host_op, std::span<const TensorView> operands, std::vector<HostTensor>& results,
               Workspace* kept = nullptr);
 
   // How many times the whole run, at any depth, has run a body.

@@ -40,11 +40,11 @@ std::vector<StepProfile> StageRunner::profile(Outputs outputs) {
   std::vector<StepProfile> steps;
   for (size_t number = 0; number < states_.size(); ++number) {
     const Stage& stage = trace_->stages[number];
-    if (stage.routine) {
+    if (stage.host_op) {
       const auto start = std::chrono::steady_clock::now();
       run(number, outputs);
       const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-      steps.push_back({std::string(stage.routine->definition().name), stage.label, taken.count()});
+      steps.push_back({std::string(stage.host_op->definition().name), stage.label, taken.count()});
     } else {
       const Arguments given = arguments(number, outputs);
       std::ranges::move(states_[number].instance->profile(given), std::back_inserter(steps));
@@ -84,7 +84,7 @@ Arguments StageRunner::arguments(size_t number, Outputs outputs) {
   for (const auto [from, position] : stage.operands) {
     TensorView& operand = state.operands.emplace_back();
     const bool is_input = from == Stage::Origin::input;
-    if (is_input) operand = stage.routine ? given_.on_host(position) : given_.inputs[position];
+    if (is_input) operand = stage.host_op ? given_.on_host(position) : given_.inputs[position];
     state.buffers.push_back(is_input ? given_.buffers[position] : nullptr);
     if (from >= 0) operand = states_[from].results[position].view();
     state.inputs.push_back(operand.data);
@@ -107,11 +107,11 @@ void StageRunner::run(size_t number, Outputs outputs) {
   const Stage& stage = trace_->stages[number];
   State& state = states_[number];
   const Arguments given = arguments(number, outputs);
-  if (!stage.routine) return state.instance->run(given);
+  if (!stage.host_op) return state.instance->run(given);
   try {
-    given_.invoker->invoke(*stage.routine, state.operands, state.results, &state.workspace);
+    given_.invoker->invoke(*stage.host_op, state.operands, state.results, &state.workspace);
   } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", ir::describe_call(stage.routine->definition().name, stage.label), error.what());
+    fail(error.kind(), "{}: {}", ir::describe_call(stage.host_op->definition().name, stage.label), error.what());
   }
 }
 

@@ -22,7 +22,7 @@ std::vector<ir::TensorType> types_of(ir::Operands values) {
   return types;
 }
 
-// Part k is what routine k needs and no earlier routine did; the last part is the rest. A node that depends on no data
+// Part k is what host op k needs and no earlier host op did; the last part is the rest. A node that depends on no data
 // belongs to no part, and is copied into each that reads it, so that weights stay constants.
 class Splitter {
  public:
@@ -56,8 +56,8 @@ class Splitter {
     };
     for (int part = 0; part < last_part(); ++part) {
       if (!exports_[part].empty()) add_program(part, exports_[part]);
-      const Node& routine = *host_ops_[part];
-      add({.routine = routine.operation, .label = std::string(routine.label)}, routine.operands, routine.values());
+      const Node& host_op = *host_ops_[part];
+      add({.host_op = host_op.operation, .label = std::string(host_op.label)}, host_op.operands, host_op.values());
     }
     add_program(last_part(), graph_.outputs());
     return std::move(stages_);

@@ -1,4 +1,4 @@
-// A trace, cut around its routines. Most traces have none, and are one stage.
+// A trace, cut around its host ops. Most traces have none, and are one stage.
 #pragma once
 
 #include <memory>
@@ -12,7 +12,7 @@
 
 namespace weft::runtime {
 
-// The routine that puts its operand's elements on the tape. It has no results.
+// The host op that puts its operand's elements on the tape. It has no results.
 struct Observe {
   static const ir::Definition definition;
 };
@@ -28,24 +28,24 @@ struct Stage {
 
   // One of these two.
   std::unique_ptr<Program> program{};
-  std::optional<ir::Operation> routine{};
+  std::optional<ir::Operation> host_op{};
 
   std::string label{};
   std::vector<Origin> operands{};
   std::vector<ir::TensorType> results{};
   RangeChecks checks{};  // Of the last stage. If there are any, its last result is theirs.
 
-  bool observes() const { return routine && routine->as<Observe>() != nullptr; }
-  bool discovers_sizes() const { return routine && routine->definition().infer == nullptr; }
+  bool observes() const { return host_op && host_op->as<Observe>() != nullptr; }
+  bool discovers_sizes() const { return host_op && host_op->definition().infer == nullptr; }
   bool adds_parameters() const { return observes() || discovers_sizes(); }
 };
 
-// `questions` are the routines that added parameters to the tape, whether or not an output reads them. The last stage
+// `questions` are the host ops that added parameters to the tape, whether or not an output reads them. The last stage
 // is a program, whose results are the graph's outputs.
 std::vector<Stage> compile_stages(std::unique_ptr<ir::Graph> graph, std::span<const ir::Value> questions,
                                   Backend& backend, ConstantCache::Lease& constants);
 
-// Compiles a graph that has no routines.
+// Compiles a graph that has no host ops.
 std::unique_ptr<Program> compile_program(std::unique_ptr<ir::Graph> graph, Backend& backend,
                                          ConstantCache::Lease& constants);
 

@@ -1,4 +1,4 @@
-// Traces with routines, questions about data, and variables, on each backend.
+// Traces with host ops, questions about data, and variables, on each backend.
 #include <gmock/gmock.h>
 
 #include <thread>

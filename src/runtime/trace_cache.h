@@ -75,7 +75,7 @@ class TraceCache {
   std::shared_ptr<const Trace> find(Example example, const std::shared_ptr<const Trace>& latest,
                                     std::span<const std::shared_ptr<const Trace>> refused, Replay& replay);
 
-  // For a network that one of this one's routines runs.
+  // For a network that one of this one's host ops runs.
   TraceCache& of_body(const ir::Source& body);
 
   struct Statistics {

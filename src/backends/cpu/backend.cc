@@ -6,6 +6,7 @@
 #include "backends/cpu/compile/planner.h"
 #include "backends/cpu/run/runner.h"
 #include "base/error.h"
+#include "ir/printer.h"
 #include "plan/folding_limit.h"
 
 namespace weft::cpu {
@@ -34,6 +35,7 @@ class CpuBackend final : public Backend {
 
   std::unique_ptr<Program> compile(std::unique_ptr<ir::Graph> graph, ConstantCache::Lease& cache) override {
     prepare(*graph, kernels_, choices_);
+    if (ir::Report* report = graph->report()) report->ir = print(*graph);
     plan::check_folding(*graph, packs_factors);
     Constants constants(cache, [this](ir::Value value, const KnownValues& known) { return fold(value, known); });
     return std::make_unique<CpuProgram>(make_plan(graph->outputs(), kernels_, choices_, constants), pool_);

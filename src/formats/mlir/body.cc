@@ -20,7 +20,7 @@ std::string spell(DataType type) {
 
 std::string spell(const ir::TensorType& type) {
   std::string text = "tensor<";
-  for (const Dim size : type.shape) text += size.is_printable() ? format("{}x", size.force()) : "?x";
+  for (const Dim size : type.shape) text += size.is_static() ? format("{}x", size.force()) : "?x";
   return text + spell(type.element) + ">";
 }
 
@@ -91,13 +91,13 @@ std::string Body::constant(Scalar number) {
 }
 
 std::string Body::index(Dim dim) {
-  if (dim.is_printable()) return shared(format("arith.constant {} : index", dim.force()));
+  if (dim.is_static()) return shared(format("arith.constant {} : index", dim.force()));
   const auto measure = measures_.find(*ir::Tape::slot(dim));
   return measure != measures_.end() ? measure->second : shared(format("arith.index_cast {} : i64 to index", size(dim)));
 }
 
 std::string Body::size(Dim dim) {
-  if (dim.is_printable()) return constant(Scalar::from_integer(int64, dim.force()));
+  if (dim.is_static()) return constant(Scalar::from_integer(int64, dim.force()));
   const auto is_known = [&](int slot) { return sizes_.contains(slot); };
   for (const auto& [slot, part] : writing::sizes_behind({dim}, is_known)) sizes_.emplace(slot, compute(part));
   return sizes_.at(*ir::Tape::slot(dim));

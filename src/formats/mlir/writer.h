@@ -10,7 +10,7 @@ namespace weft::mlir {
 
 inline constexpr std::string_view file_kind = "an .mlir file";
 
-// Rewrites the graph. Throws, listing them, if it has routines.
+// Rewrites the graph. Throws, listing them, if it has host ops.
 std::string encode(ir::Graph& graph, const writing::Interface& interface);
 
 }  // namespace weft::mlir

@@ -12,7 +12,7 @@
 namespace weft::onnx {
 namespace {
 
-// Runs a routine on a few zeros, which shows the types and ranks of its results.
+// Runs a host op on a few zeros, which shows the types and ranks of its results.
 class DryRun final : public ir::Invocation {
  public:
   explicit DryRun(ir::Operands operands) {
@@ -50,9 +50,9 @@ class MadeUpAnswers final : public ir::Oracle {
     return elements;
   }
 
-  std::vector<ir::TensorType> discover(int, const ir::Operation& routine, ir::Operands operands) override {
+  std::vector<ir::TensorType> discover(int, const ir::Operation& host_op, ir::Operands operands) override {
     DryRun run(operands);
-    routine.definition().run(routine.options(), run);
+    host_op.definition().run(host_op.options(), run);
     std::vector<ir::TensorType> types;
     for (const HostTensor& result : run.results()) {
       Shape shape;

@@ -37,7 +37,7 @@ std::vector<ir::NamedValue> named(const Symbols& symbols, const std::vector<Valu
   return each_of(symbols, [&](const Symbol& symbol) { return ir::NamedValue{symbol.name, values[position++]}; });
 }
 
-// A block that a routine runs.
+// A block that a host op runs.
 class Subroutine final : public ir::Source {
  public:
   Subroutine(const Tracer& tracer, const Body& body, Symbols inputs, Symbols outputs)
@@ -192,7 +192,7 @@ std::vector<Value> Tracer::trace(const Body& body, const Symbols& inputs, const 
     graph.set_label(call.outputs.empty() ? "" : call.output().name);
     const auto place = [&] { return describe_place(body.region, body.block, call.position, call.op); };
     with_context(place, [&] {
-      if (is_control) return assign(control->second.outputs, graph.add(control->second.routine, site.values).values());
+      if (is_control) return assign(control->second.outputs, graph.add(control->second.host_op, site.values).values());
       check_zero_points(site);
       assign(call.outputs, lower(with_range_checks(site, place)));
     });

@@ -28,9 +28,9 @@ class Tracer {
                                std::vector<ir::FileNode>* nodes = nullptr) const;
 
  private:
-  // A routine, and what it reads and writes. That is more than its call names, if its regions borrow anything.
+  // A host op, and what it reads and writes. That is more than its call names, if its regions borrow anything.
   struct Control {
-    ir::Operation routine;
+    ir::Operation host_op;
     Symbols inputs;
     Symbols outputs;
   };

@@ -139,7 +139,7 @@ Value contract_bytes_of(Value value, const ir::Uses&) {
   const std::optional<Factor> a = read_factor(value.operand(0), uint8);
   const std::optional<Factor> b = read_factor(value.operand(1), int8);
   if (!a || !b) return {};
-  const auto& [loops, lhs, rhs] = *contract;
+  const auto& [loops, lhs, rhs, types] = *contract;
   const std::optional<ir::IndexMap> a_map = by_result(compose(a->zero_map, lhs), loops);
   const std::optional<ir::IndexMap> b_map = by_result(compose(b->zero_map, rhs), loops);
   if (!a_map || !b_map) return {};
@@ -207,7 +207,7 @@ Value contract_dequantized_of(Value value, const ir::Uses& uses) {
   constexpr int64_t most_terms = INT32_MAX / (255 * 255);
   const auto* contract = value.as<ir::Contract>();
   if (contract == nullptr || value.type() != float32 || value.node().sensitivity == ir::Sensitivity::direct) return {};
-  const auto& [loops, lhs, rhs] = *contract;
+  const auto& [loops, lhs, rhs, types] = *contract;
   if (!is_below(product(std::span(loops.sizes).subspan(loops.rank)), most_terms)) return {};
   const std::optional<Unscaled> a = unscale(value.operand(0));
   const std::optional<Unscaled> b = a ? unscale(value.operand(1)) : std::nullopt;

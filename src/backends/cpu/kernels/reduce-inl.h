@@ -70,7 +70,7 @@ inline ReduceKernel find_reduce(ScalarOp op, DataType type) {
     if constexpr (is_compiled_here<T>) {
       return with_combiner(op, [](auto known) -> ReduceKernel { return fold_rows<decltype(known)::value, T>; });
     } else {
-      return portable_kernels.fold(op, type);
+      return portable_kernels.reduce(op, type);
     }
   });
 }

@@ -128,6 +128,16 @@ void Runner::run_apart(Task& task, Frame frame) const {
   task.run(frame);
 }
 
+std::string Runner::describe() const {
+  std::string text;
+  for (const Step& step : plan_.steps) {
+    const Place& result = step.places[0];
+    text += format("{} -> {}{}", step.kernel, result.type, (*sizes_)(result.shape()));
+    text += step.label.empty() ? "\n" : format("  # {}\n", quote(step.label));
+  }
+  return text;
+}
+
 std::vector<StepProfile> Runner::profile(const Arguments& arguments) {
   std::vector<StepProfile> all(steps_.size());
   std::vector<std::optional<Arithmetic>> arithmetics(steps_.size());

@@ -15,7 +15,8 @@ class Runner final : public Instance {
   void bind(const ir::Sizes& sizes) override;
   void run(const Arguments& arguments) override;
   std::vector<StepProfile> profile(const Arguments& arguments) override;
-  size_t arena_bytes() const { return storages_.arena_bytes(); }
+  std::string describe() const override;
+  size_t arena_bytes() const override { return storages_.arena_bytes(); }
 
  private:
   struct BoundStep {

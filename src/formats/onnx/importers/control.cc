@@ -66,7 +66,7 @@ class Loop {
 
   Values import() const {
     if (call_.tracer().is_survey()) return survey_one_step();
-    // A sequence exists only while a trace is made, so cannot pass through a routine.
+    // A sequence exists only while a trace is made, so cannot pass through a host op.
     const bool has_sequences =
         std::ranges::any_of(carried_, is_sequence) || std::ranges::any_of(captures_, is_sequence);
     if (has_sequences) return *unroll(count_ ? call_.size(0) : max_sequence_length + 1, is_true);

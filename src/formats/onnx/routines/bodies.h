@@ -26,7 +26,7 @@ struct Step {
 // Safe to call from any number of threads.
 class Bodies {
  public:
-  // Its inputs have any shape. They are `varying`, and then those of `shared` that a routine passes.
+  // Its inputs have any shape. They are `varying`, and then those of `shared` that a host op passes.
   const ir::Source& find(const Step& step, ir::Operands varying, ir::Operands shared, size_t output_count);
 
   // A constant stays one inside the body, so that it is packed once.

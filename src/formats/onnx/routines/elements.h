@@ -1,4 +1,4 @@
-// Routines that the IR's scalar operations cannot spell.
+// Host ops that the IR's scalar operations cannot spell.
 #pragma once
 
 #include "ir/graph.h"

@@ -1,4 +1,4 @@
-// Routines over boxes, whose work depends on where the boxes lie.
+// Host ops over boxes, whose work depends on where the boxes lie.
 #pragma once
 
 #include "ir/graph.h"

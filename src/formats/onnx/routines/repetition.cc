@@ -210,9 +210,9 @@ std::vector<Value> scan(Tracer& tracer, const Step& step, std::vector<Value> car
         {result.type(), is_item ? ops::splice(result.shape(), 0, 0, {steps}) : carried[types.size()].shape()});
   }
   const ir::Source& body = tracer.bodies().find(step, varying, shared, types.size());
-  Scan routine{&body, carried.size(), scanned.size(), std::move(types)};
+  Scan host_op{&body, carried.size(), scanned.size(), std::move(types)};
   carried.insert(carried.end(), scanned.begin(), scanned.end());
-  return tracer.graph().add(std::move(routine), joined(carried, shared)).values();
+  return tracer.graph().add(std::move(host_op), joined(carried, shared)).values();
 }
 
 std::vector<Value> repeat_while(Tracer& tracer, const Step& step, Value count, Value condition, ir::Operands carried,

@@ -1,4 +1,4 @@
-// Loops as routines, so that one trace serves any number of steps.
+// Loops as host ops, so that one trace serves any number of steps.
 //
 // A step gives the next of each carried value, and then its items. The loop gives the last carried values, and then
 // each kind of item stacked along a new first axis.

@@ -1,4 +1,4 @@
-// Routines that order or pick elements. They give int64 positions, which the graph then gathers.
+// Host ops that order or pick elements. They give int64 positions, which the graph then gathers.
 // NaN counts as the greatest number, and equal to itself.
 #pragma once
 

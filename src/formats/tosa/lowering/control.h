@@ -1,4 +1,4 @@
-// COND_IF, WHILE_LOOP and CUSTOM, as routines.
+// COND_IF, WHILE_LOOP and CUSTOM, as host ops.
 //
 // Variables, and what a region reads from around it, are passed like any other value. A region takes its own inputs,
 // then the variables, then those captured values; it gives its own outputs, and then the variables.

@@ -1,4 +1,4 @@
-// FFT2D and RFFT2D, as a routine that works in double. Other formats get products with constant matrices.
+// FFT2D and RFFT2D, as a host op that works in double. Other formats get products with constant matrices.
 #include <cmath>
 #include <complex>
 #include <numbers>

@@ -109,7 +109,7 @@ class Fitting {
     const auto wide = std::ranges::find_if_not(node.operands, [&](Value x) { return fits(x); });
     const bool inherits = wide != node.operands.end() && !origin(*wide).operands.empty();
     for (const Value value : node.values()) origins_[value] = inherits ? &origin(*wide) : &node;
-    // A routine is refused in any case.
+    // A host op is refused in any case.
     if (node.is_host_op() || (wide == node.operands.end() && fits(result))) return copy(node);
     const std::optional<Limbs> exact = by_limbs(node);
     if (exact) limbs_[result] = *exact;
