@@ -48,7 +48,7 @@ void bench(const BenchOptions& options) {
     if (!options.trace.empty()) write_text(options.trace, to_trace(report, profile.last_runs));
     if (options.profile) {
       report.steps = profile.steps;
-      report.nodes = slowest_nodes(outline_of(context, model, arrays), profile.steps);
+      report.nodes = slowest_nodes(inspect::outline_of(context, model, arrays), profile.steps);
     }
   }
   progress.reset();

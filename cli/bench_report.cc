@@ -5,6 +5,7 @@
 
 #include "base/format.h"
 #include "json.h"
+#include "text.h"
 
 namespace weft::cli {
 namespace {
@@ -62,7 +63,7 @@ std::string table(std::span<const TimedNode> nodes) {
   if (nodes.empty()) return "";
   std::string text = format("\n{:>10}  {:>6}  {}\n", "ms", "share", "slowest nodes");
   for (const auto& [node, seconds, share] : nodes.first(std::min(shown, nodes.size())))
-    text += format("{:10.4f}  {:5.1f}%  {}\n", milliseconds(seconds), share * 100, node);
+    text += format("{:10.4f}  {:5.1f}%  {}\n", milliseconds(seconds), share * 100, title_of(node));
   return text;
 }
 

@@ -34,6 +34,8 @@ struct BenchOptions : ModelOptions {
 struct InspectOptions : ModelOptions {
   bool profile = false;
   bool json = false;
+  bool ir = false;
+  bool plan = false;
   std::string page{};
 };
 

@@ -57,19 +57,19 @@ Comparison::Comparison(const Model& model, const Arrays& inputs, const Contender
       inputs_(inputs),
       subject_(subject),
       against_(against),
-      outline_(outline_of(against.open({}), model, inputs)),
+      outline_(inspect::outline_of(against.open({}), model, inputs)),
       computed_(find_computed(outline_)),
       tolerance_(tolerance ? Tolerance{*tolerance, *tolerance} : usual_tolerance(outline_, precision)) {}
 
 std::vector<Difference> Comparison::of_outputs() { return of(model_, outline_.outputs, {}); }
 
 std::vector<Difference> Comparison::of_tensors(std::span<const int> tensors, const Handicap& handicap) {
-  return of(tapped(model_, outline_, tensors), tensors, handicap);
+  return of(inspect::tapped(model_, outline_, tensors), tensors, handicap);
 }
 
 Names Comparison::kernels_of(const Outline::Node& node, std::span<const int> tensors) const {
   const Context context = subject_.open({});
-  const Graph graph = context.compile(tapped(model_, outline_, tensors));
+  const Graph graph = context.compile(inspect::tapped(model_, outline_, tensors));
   const std::vector<NamedTensor> inputs = tensors_of(context, inputs_);
   const std::vector<NamedTensor> outputs = named(graph.outputs(), context.run(graph, inputs));
   Names kernels;
@@ -91,7 +91,7 @@ std::vector<Difference> Comparison::of(const Model& model, std::span<const int> 
   if (against_.fuses) {
     expected = run(against_, model, handicap);
   } else {
-    if (expected_.empty()) expected_ = run(against_, tapped(model_, outline_, computed_));
+    if (expected_.empty()) expected_ = run(against_, inspect::tapped(model_, outline_, computed_));
     for (const int tensor : tensors)
       expected.push_back(expected_[std::ranges::lower_bound(computed_, tensor) - computed_.begin()]);
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "difference.h"
-#include "outline.h"
+#include "inputs.h"
 
 namespace weft::cli {
 

@@ -90,7 +90,7 @@ class Search {
     }
 
     std::string text;
-    if (departing.node != Outline::no_node) text += row("first node", to_string(outline_.nodes[departing.node]));
+    if (departing.node != Outline::no_node) text += row("first node", title_of(outline_.nodes[departing.node]));
     const auto first = std::ranges::find_if(departing.differences, &Difference::departs);
     text += row("tensor", describe_tensor(departing.tensors[first - departing.differences.begin()], *first));
     if (!agreeing.differences.empty()) {

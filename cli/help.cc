@@ -23,6 +23,7 @@ constexpr auto examples = std::to_array<Example>({
     {"bench", "model.onnx --trace trace.json", "Write a trace for Perfetto"},
     {"inspect", "model.onnx", "See what is in a model"},
     {"inspect", "model.onnx --html model.html --profile", "Draw it, coloured by time"},
+    {"inspect", "model.onnx --plan", "See which kernels run, and what was not fused"},
     {"diff", "model.onnx", "Find where the CPU engine departs from the plain loops"},
     {"diff", "model.onnx --inputs inputs.npz --precision bf16 --against cpu", "See what bfloat16 costs on your data"},
     {"convert", "model.onnx model.tosa --shape x=1x3", "Write TOSA, at fixed sizes"},

@@ -75,15 +75,6 @@ Arrays read_inputs(const Model& model, const ModelOptions& options) {
   return arrays;
 }
 
-std::vector<NamedTensor> tensors_of(const Context& context, const Arrays& arrays) {
-  std::vector<NamedTensor> tensors;
-  for (const auto& [name, array] : arrays) {
-    tensors.push_back({name, context.create_tensor(array.descriptor(), {.writable = true})});
-    context.write_tensor(tensors.back().tensor, array.bytes());
-  }
-  return tensors;
-}
-
 std::vector<NamedTensor> named(const std::vector<Port>& ports, const std::vector<Tensor>& tensors) {
   std::vector<NamedTensor> list;
   list.reserve(ports.size());

@@ -3,18 +3,19 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "base/constant.h"
 #include "commands.h"
+#include "inspect/outline.h"
 #include "weft/number.h"
 
 namespace weft::cli {
 
-using Arrays = std::map<std::string, Constant>;
+using inspect::Arrays;
+using inspect::Outline;
+using inspect::tensors_of;
 
 // Throws unless the model has such an input.
 void check_input_name(const Model& model, const std::string& name);
@@ -27,8 +28,7 @@ void protect_sources(const ModelOptions& options, const std::filesystem::path& p
 // Those that the options name. A single array takes the place of the archive's array of that name.
 Arrays read_inputs(const Model& model, const ModelOptions& options);
 
-// The names stay in `arrays` or `ports`.
-std::vector<NamedTensor> tensors_of(const Context& context, const Arrays& arrays);
+// The names stay in `ports`.
 std::vector<NamedTensor> named(const std::vector<Port>& ports, const std::vector<Tensor>& tensors);
 
 struct NamedShape {

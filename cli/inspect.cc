@@ -5,8 +5,8 @@
 #include "base/budget.h"
 #include "base/error.h"
 #include "commands.h"
+#include "inspect/plan.h"
 #include "inspection.h"
-#include "planned_memory.h"
 #include "progress.h"
 #include "random_inputs.h"
 #include "text.h"
@@ -18,9 +18,9 @@ Costs measure_costs(const InspectOptions& options, const Context& context) {
   std::optional<Progress> progress("tracing");
   const Model model = Model::load(options.model, limits_in_force());
   const Arrays arrays = complete_inputs(model, options, Guessing::all_sizes).arrays;
-  Costs costs{outline_of(context, model, arrays)};
+  Costs costs{inspect::outline_of(context, model, arrays)};
   progress.emplace("planning memory");
-  costs.planned_bytes = planned_bytes(context, model, arrays);
+  costs.planned_bytes = inspect::planned_bytes(context, model, arrays);
   if (!options.profile) return costs;
 
   progress.emplace("timing steps");
@@ -36,16 +36,43 @@ Costs measure_costs(const InspectOptions& options, const Context& context) {
   return costs;
 }
 
+std::string plan_text(const inspect::StagePlan& stage) {
+  std::string text = stage.steps + format("arena: {}\n", with_prefix(static_cast<double>(stage.arena_bytes), "B"));
+  for (const auto& [fusion, node, reason] : stage.report.declined)
+    text += format("declined: {} at {}: {}\n", fusion, node, reason);
+  return text;
+}
+
+void print_stages(const InspectOptions& options, const Context& context) {
+  std::optional<Progress> progress("compiling");
+  const Model model = Model::load(options.model, limits_in_force());
+  const Inputs inputs = complete_inputs(model, options, Guessing::all_sizes);
+  const std::vector<inspect::StagePlan> stages = inspect::plan_of(context, model, inputs.arrays);
+  progress.reset();
+  if (inputs.has_guessed_sizes) note_random_inputs(inputs);
+  for (size_t number = 0; number < stages.size(); ++number) {
+    const inspect::StagePlan& stage = stages[number];
+    const bool is_on_host = !stage.host_op.empty();
+    if (stages.size() > 1)
+      std::cout << format("stage {}: {}\n", number, is_on_host ? "host op " + stage.host_op : context.backend());
+    if (is_on_host) continue;
+    if (options.ir) std::cout << stage.report.ir;
+    if (options.plan)
+      std::cout << (stage.steps.empty() ? format("{} lists no steps\n", context.backend()) : "") << plan_text(stage);
+  }
+}
+
 }  // namespace
 
 void inspect(const InspectOptions& options) {
   const Context context = make_context(options.context);
+  if (options.ir || options.plan) return print_stages(options, context);
   protect_sources(options, options.page, "the page", ".html");
-  Inspection inspection{options.model, with_progress("reading", [&] { return take_census(options.model); })};
+  Inspection inspection{options.model, with_progress("reading", [&] { return inspect::summarize(options.model); })};
   try {
     inspection.costs = measure_costs(options, context);
   } catch (const Error& error) {
-    // The census is worth having by itself, unless more was asked for.
+    // The summary is worth having by itself, unless more was asked for.
     const bool has_inputs = !options.shapes.empty() || !options.arrays.empty() || !options.archive.empty();
     if (has_inputs || options.profile || !options.page.empty()) throw;
     inspection.why_no_costs = error.what();

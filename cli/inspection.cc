@@ -25,11 +25,11 @@ bool is_fixed(const Port& port) {
   return port.shape && std::ranges::all_of(*port.shape, [](const Dimension& axis) { return axis.size.has_value(); });
 }
 
-std::string cost_rows(const Census& census, const Costs& costs) {
+std::string cost_rows(const inspect::Summary& summary, const Costs& costs) {
   std::string text;
-  for (size_t input = 0; input < census.inputs.size(); ++input) {
+  for (size_t input = 0; input < summary.inputs.size(); ++input) {
     const Outline::Tensor& tensor = costs.outline.tensors[input];
-    if (!is_fixed(census.inputs[input]))
+    if (!is_fixed(summary.inputs[input]))
       text += row("taken as", format("{} {}", quote(tensor.name), tensor.descriptor));
   }
   text += row("arithmetic", with_prefix(total_flops(costs.outline), "FLOP") + " in products and convolutions");
@@ -43,7 +43,7 @@ std::string operator_rows(const Inspection& inspection) {
   for (size_t node = 0; inspection.costs && node < inspection.costs->times.size(); ++node)
     seconds[inspection.costs->outline.nodes[node].type] += inspection.costs->times[node].seconds;
   using Count = std::pair<std::string, int>;
-  std::vector<Count> counts(inspection.census.operators.begin(), inspection.census.operators.end());
+  std::vector<Count> counts(inspection.summary.operators.begin(), inspection.summary.operators.end());
   std::ranges::stable_sort(counts, std::greater(), &Count::second);
   std::string text;
   for (const auto& [type, count] : counts) {
@@ -93,31 +93,32 @@ Json graph_of(const Costs& costs) {
 }  // namespace
 
 std::string to_text(const Inspection& inspection) {
-  const Census& census = inspection.census;
-  std::string text = row("format", census.version.empty() ? census.format : census.format + ' ' + census.version);
-  if (!census.least_target.empty()) text += row("least target", census.least_target);
-  for (const std::string& file : census.side_files) text += row("side file", quote(file));
-  for (const Port& port : census.inputs) text += row("input", format("{} {}", quote(port.name), port));
-  for (const Port& port : census.outputs) text += row("output", format("{} {}", quote(port.name), port));
-  for (const Port& port : census.variables) text += row("variable", format("{} {}", quote(port.name), port));
-  text += row("parameters", format("{} in {}", with_commas(census.parameters),
-                                   with_prefix(static_cast<double>(census.parameter_bytes), "B")));
-  text += inspection.costs ? cost_rows(census, *inspection.costs) : row("costs", "unknown: " + inspection.why_no_costs);
+  const inspect::Summary& summary = inspection.summary;
+  std::string text = row("format", summary.version.empty() ? summary.format : summary.format + ' ' + summary.version);
+  if (!summary.least_target.empty()) text += row("least target", summary.least_target);
+  for (const std::string& file : summary.side_files) text += row("side file", quote(file));
+  for (const Port& port : summary.inputs) text += row("input", format("{} {}", quote(port.name), port));
+  for (const Port& port : summary.outputs) text += row("output", format("{} {}", quote(port.name), port));
+  for (const Port& port : summary.variables) text += row("variable", format("{} {}", quote(port.name), port));
+  text += row("parameters", format("{} in {}", with_commas(summary.parameters),
+                                   with_prefix(static_cast<double>(summary.parameter_bytes), "B")));
+  text +=
+      inspection.costs ? cost_rows(summary, *inspection.costs) : row("costs", "unknown: " + inspection.why_no_costs);
   return text + operator_rows(inspection);
 }
 
 std::string to_json(const Inspection& inspection, int indent) {
-  const auto& [model, census, costs, why_no_costs] = inspection;
-  Json json{{"model", model}, {"format", census.format}};
-  if (!census.version.empty()) json["version"] = census.version;
-  if (!census.least_target.empty()) json["least_target"] = census.least_target;
-  json["side_files"] = census.side_files;
-  json["inputs"] = to_json(census.inputs);
-  json["outputs"] = to_json(census.outputs);
-  json["variables"] = to_json(census.variables);
-  json["operators"] = census.operators;
-  json["parameters"] = census.parameters;
-  json["parameter_bytes"] = census.parameter_bytes;
+  const auto& [model, summary, costs, why_no_costs] = inspection;
+  Json json{{"model", model}, {"format", summary.format}};
+  if (!summary.version.empty()) json["version"] = summary.version;
+  if (!summary.least_target.empty()) json["least_target"] = summary.least_target;
+  json["side_files"] = summary.side_files;
+  json["inputs"] = to_json(summary.inputs);
+  json["outputs"] = to_json(summary.outputs);
+  json["variables"] = to_json(summary.variables);
+  json["operators"] = summary.operators;
+  json["parameters"] = summary.parameters;
+  json["parameter_bytes"] = summary.parameter_bytes;
   json["flops"] = costs ? Json(total_flops(costs->outline)) : Json();
   json["planned_bytes"] = costs ? Json(costs->planned_bytes) : Json();
   if (costs && costs->seconds) json["ms"] = *costs->seconds * 1e3;

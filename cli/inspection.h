@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "census.h"
+#include "inspect/summary.h"
 #include "timing.h"
 
 namespace weft::cli {
@@ -21,7 +21,7 @@ struct Costs {
 
 struct Inspection {
   std::string model;
-  Census census;
+  inspect::Summary summary;
   std::optional<Costs> costs{};
   std::string why_no_costs{};
 };

@@ -152,6 +152,10 @@ void add_options(CLI::App& command, InspectOptions& options) {
   add_file_option(command, "--html", "FILE.html", options.page, "Write a page that draws the graph");
   command.add_flag("--profile", options.profile, "Time each node too, and colour the page by it");
   command.add_flag("--json", options.json, "Print JSON");
+  command.add_flag("--ir", options.ir, "Print the graph after the backend's passes")
+      ->excludes("--html", "--profile", "--json");
+  command.add_flag("--plan", options.plan, "Print the steps, and why any fusion declined")
+      ->excludes("--html", "--profile", "--json");
 }
 
 void add_options(CLI::App& command, DiffOptions& options) {

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "base/error.h"
-#include "outline.h"
+#include "inspect/outline.h"
 #include "text.h"
 
 namespace weft::cli {
@@ -114,7 +114,7 @@ Inputs complete_inputs(const Model& model, const ModelOptions& options, Guessing
     try {
       Inputs inputs = with_random(model, given, shapes);
       inputs.has_guessed_sizes = true;
-      outline_of(Context({.threads = 1}), model, inputs.arrays);
+      inspect::outline_of(Context({.threads = 1}), model, inputs.arrays);
       return inputs;
     } catch (const Error& error) {
       if (first_refusal.empty()) first_refusal = error.what();

@@ -9,9 +9,9 @@
 #include "base/error.h"
 #include "base/scalar.h"
 #include "commands.h"
+#include "inspect/outline.h"
 #include "npy.h"
 #include "npz.h"
-#include "outline.h"
 #include "progress.h"
 #include "random_inputs.h"
 #include "text.h"
@@ -72,7 +72,7 @@ struct Selection {
 Selection select_tensors(const Context& context, const Model& model, const Arrays& inputs,
                          const std::vector<std::string>& names) {
   if (names.empty()) return {model, model.outputs()};
-  const Outline outline = outline_of(context, model, inputs);
+  const Outline outline = inspect::outline_of(context, model, inputs);
   std::vector<int> tensors;
   std::vector<Port> outputs;
   for (const std::string& name : names) {
@@ -82,7 +82,7 @@ Selection select_tensors(const Context& context, const Model& model, const Array
       outputs.push_back({outline.tensors[tensor].name});
     }
   }
-  return {tapped(model, outline, tensors), std::move(outputs)};
+  return {inspect::tapped(model, outline, tensors), std::move(outputs)};
 }
 
 // Beside inputs from files, one that is missing is more likely forgotten than meant to be random.

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "export/output.h"
+#include "ir/graph.h"
 
 namespace weft::cli {
 namespace {
@@ -37,6 +38,8 @@ std::string escaped(std::string_view name) {
   const std::string quoted = quote(name);
   return quoted.substr(1, quoted.size() - 2);
 }
+
+std::string title_of(const inspect::Outline::Node& node) { return ir::describe_call(escaped(node.type), node.label); }
 
 std::string row(std::string_view key, std::string_view value) { return format("{:<14}{}\n", key, value); }
 

@@ -6,10 +6,15 @@
 #include <string>
 #include <string_view>
 
+#include "inspect/outline.h"
+
 namespace weft::cli {
 
 // As `quote`, without the quotes.
 std::string escaped(std::string_view name);
+
+// Conv "stem/conv"
+std::string title_of(const inspect::Outline::Node& node);
 
 // A line of a report: the key in a column of its own.
 std::string row(std::string_view key, std::string_view value);

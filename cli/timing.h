@@ -7,7 +7,7 @@
 
 #include "backends/backend.h"
 #include "base/function_ref.h"
-#include "outline.h"
+#include "inputs.h"
 
 namespace weft::cli {
 

@@ -19,6 +19,7 @@ LAYERS = [
     "src/backends",
     "src/runtime",
     "src/api",
+    "src/inspect",
     "src/capi",
 ]
 KERNELS = "src/backends/cpu/kernels"  # They know the names of scalar operations, but no graph.

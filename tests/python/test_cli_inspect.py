@@ -1,11 +1,12 @@
 """`weft inspect` as a table and as JSON, against counts made by hand."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import output_of, weft
+from cli_support import output_of, refusal_of, weft
 from onnx_support import model_of, save, weights
 
 NETWORK = """(float[n,4,10,10] x) => (float[n,5] y) {
@@ -111,3 +112,35 @@ def test_a_name_that_is_not_utf8():
     save(Path("latin.onnx"), model.SerializeToString().replace(b"QQQQ", b"caf\xe9"))
     assert list(inspect("latin.onnx")["outputs"]) == ["caf\ufffd"]
     assert '"caf\\xe9"' in output_of("inspect", "latin.onnx")
+
+
+def test_the_ir_is_the_graph_after_the_backends_passes():
+    def operations(*options):
+        text = output_of("inspect", "net.onnx", "--shape", "x=3x4x10x10", "--ir", *options)
+        return re.findall(r"^%\d+ = (\w+)", text, re.M)
+
+    assert {"conv2d", "relu", "matmul"} <= set(operations("--backend", "reference"))
+    assert sum("contract" in name for name in operations()) == 2
+    assert not {"conv2d", "relu", "matmul"} & set(operations())
+
+
+def test_the_plan_has_the_steps_that_a_run_takes():
+    arguments = ["net.onnx", "--shape", "x=3x4x10x10"]
+    steps = json.loads(output_of("bench", *arguments, "--profile", "--json"))["steps"]
+    plan = output_of("inspect", *arguments, "--plan")
+    assert re.findall(r'# "(.+)"$', plan, re.M) == [step["label"] for step in steps]
+    assert re.search(r"^arena: [\d.]+ kB$", plan, re.M)
+    assert output_of("inspect", *arguments, "--plan", "--ir") == output_of("inspect", *arguments, "--ir") + plan
+
+
+def test_a_host_op_lies_between_two_stages():
+    text = "(float[8] x) => (float[3] y) { e = Exp(x)  top, at = TopK(e, k)  y = Neg(top) }"
+    save(Path("top.onnx"), model_of(text, k=[3]))
+    for flag in ("--ir", "--plan"):
+        stages = re.findall(r"^stage .*", output_of("inspect", "top.onnx", flag), re.M)
+        assert stages == ["stage 0: cpu", 'stage 1: host op TopK "top"', "stage 2: cpu"]
+
+
+def test_the_plan_needs_inputs_that_fit_and_is_only_text():
+    assert 'input "x" is float32[3,4]' in refusal_of("inspect", "net.onnx", "--plan", "--shape", "x=3x4")
+    assert "--json excludes --plan" in refusal_of("inspect", "net.onnx", "--plan", "--json", status=2)

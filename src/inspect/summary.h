@@ -6,17 +6,11 @@
 #include <vector>
 
 #include "weft/descriptor.h"
+#include "weft/tosa/target.h"
 
-namespace weft::onnx {
-struct Original;
-}
-namespace weft::webnn {
-struct Document;
-}
+namespace weft::inspect {
 
-namespace weft::cli {
-
-struct Census {
+struct Summary {
   std::string format;
   std::string version{};
   std::string least_target{};
@@ -30,10 +24,15 @@ struct Census {
 };
 
 // An ONNX or TOSA file is not loaded, so it may have operators that weft cannot run.
-Census take_census(const std::string& path);
+Summary summarize(const std::string& path);
 
-// The other files that a model's weights are read from.
-std::vector<std::string> side_files_of(const onnx::Original& model);
-std::vector<std::string> side_files_of(const webnn::Document& graph);
+struct Findings {
+  std::vector<std::string> side_files;  // The other files that the weights are read from.
+  std::vector<std::string> problems;
+};
 
-}  // namespace weft::cli
+// Adds all that the format's own checker lists, where loading would stop at the first few. Throws if the file cannot be
+// parsed. Only a TOSA file is held to `target`.
+void check_file(const std::string& path, const tosa::Target& target, Findings& findings);
+
+}  // namespace weft::inspect

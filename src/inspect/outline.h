@@ -1,13 +1,20 @@
 // A model in its file's own terms, at one set of inputs: what `inspect`, `diff` and `run --output` look at.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "inputs.h"
+#include "base/constant.h"
+#include "weft/context.h"
 
-namespace weft::cli {
+namespace weft::inspect {
+
+using Arrays = std::map<std::string, Constant>;
+
+// The names stay in `arrays`.
+std::vector<NamedTensor> tensors_of(const Context& context, const Arrays& arrays);
 
 struct Outline {
   static constexpr int no_node = -1;
@@ -33,14 +40,11 @@ struct Outline {
   std::vector<int> outputs;
 };
 
-// Conv "stem/conv"
-std::string to_string(const Outline::Node& node);
-
-// Compiles nothing, and runs only what a size or a branch depends on.
+// Compiles and runs only what a size or a branch depends on.
 Outline outline_of(const Context& context, const Model& model, const Arrays& inputs);
 
 // The model with these tensors of its outline for outputs. What they do not depend on is never run. One that a run does
 // not come to, since it takes another branch, has the shape [0].
 Model tapped(const Model& model, const Outline& outline, std::span<const int> tensors);
 
-}  // namespace weft::cli
+}  // namespace weft::inspect

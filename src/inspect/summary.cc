@@ -1,0 +1,126 @@
+#include "inspect/summary.h"
+
+#include <set>
+
+#include "api/model_files.h"
+#include "base/budget.h"
+#include "base/file.h"
+#include "formats/onnx/parser.h"
+#include "formats/onnx/reader.h"
+#include "formats/tosa/elements.h"
+#include "formats/tosa/tracer.h"
+#include "formats/tosa/validation.h"
+#include "formats/webnn/file.h"
+#include "weft/tosa/validate.h"
+
+namespace weft::inspect {
+namespace {
+
+std::vector<std::string> side_files_of(const onnx::Original& model) {
+  std::set<std::string> paths;
+  for (const auto& [name, file] : model.tensors.external_files()) paths.insert(file.path);
+  return {paths.begin(), paths.end()};
+}
+
+std::vector<std::string> side_files_of(const webnn::Document& graph) {
+  return {graph.side_files.begin(), graph.side_files.end()};
+}
+
+void count_constant(const OperandDescriptor& descriptor, Summary& summary) {
+  summary.parameters += descriptor.element_count();
+  summary.parameter_bytes += static_cast<int64_t>(descriptor.byte_length());
+}
+
+// A function's constants count once, however often it is called.
+void count_constants(const onnx::Network& network, std::set<const char*>& seen, Summary& summary) {
+  ir::Graph scratch;
+  for (const auto& [name, constant] : network.constants) {
+    if (!seen.insert(name.data()).second) continue;
+    const ir::Value value = constant.add_to(scratch);
+    count_constant({value.type(), {product(value.shape()).example()}}, summary);
+  }
+  for (const onnx::Node& node : network.nodes) {
+    if (node.function) count_constants(*node.function, seen, summary);
+    for (const onnx::Attribute& attribute : node.attributes) {
+      if (const auto* inner = std::get_if<onnx::Subnetwork>(&attribute.value)) count_constants(**inner, seen, summary);
+    }
+  }
+}
+
+Summary summarize_onnx(const onnx::Original& original) {
+  const onnx::ParsedModel model = onnx::parse(original);
+  // The types and sizes of what it refers to are unknown.
+  if (!model.unsupported.empty()) fail(ErrorKind::unsupported, "{}", model.unsupported[0]);
+  Summary summary{
+      .format = "ONNX", .inputs = model.network.inputs, .outputs = model.network.outputs, .operators = model.operators};
+  summary.side_files = side_files_of(original);
+  std::set<const char*> seen;
+  count_constants(model.network, seen, summary);
+  return summary;
+}
+
+Summary summarize_tosa(std::span<const std::byte> bytes) {
+  const tosa::File file = tosa::parse(bytes, limits_in_force());
+  const tosa::Verdict verdict = judge(file, tosa::Target::all());
+  refuse(verdict.problems);
+  Summary summary{"TOSA", to_string(file.version), to_string(verdict.least_target)};
+  const tosa::Body& entry = verdict.network.bodies.front();
+  for (const tosa::Symbol* input : entry.inputs) summary.inputs.push_back(port_of(*input));
+  for (const tosa::Symbol* output : entry.outputs) summary.outputs.push_back(port_of(*output));
+  for (const tosa::Symbol* variable : verdict.network.variables) summary.variables.push_back(port_of(*variable));
+  for (const tosa::Body& body : verdict.network.bodies) {
+    for (const tosa::Call& call : body.calls) {
+      ++summary.operators[std::string(*call.op.name())];
+      if (call.op != tosa::Op::CONST) continue;
+      summary.parameters += call.output().count;
+      summary.parameter_bytes += static_cast<int64_t>(stored_bytes(call.output().type, call.output().count));
+    }
+  }
+  return summary;
+}
+
+Summary summarize_webnn(const std::string& path) {
+  const Model model = Model::load(path, limits_in_force());  // The file does not state its outputs' types.
+  Summary summary{.format = "WebNN", .inputs = model.inputs(), .outputs = model.outputs()};
+  const webnn::Document document = webnn::read(path);
+  summary.side_files = side_files_of(document);
+  for (const webnn::Node& node : document.nodes) ++summary.operators[node.op];
+  for (const webnn::ConstantEntry& constant : document.constants) count_constant(constant.descriptor, summary);
+  return summary;
+}
+
+}  // namespace
+
+Summary summarize(const std::string& path) {
+  const std::string extension = extension_of(path);
+  const auto place = [&] { return path; };
+  if (extension == ".onnx") {
+    const onnx::Original original = onnx::open_original(path);
+    return with_context(place, [&] { return summarize_onnx(original); });
+  }
+  if (extension == ".tosa") {
+    const FileSnapshot file(path);
+    return with_context(place, [&] { return summarize_tosa(file.bytes()); });
+  }
+  return summarize_webnn(path);
+}
+
+void check_file(const std::string& path, const tosa::Target& target, Findings& findings) {
+  const std::string extension = extension_of(path);
+  const auto add = [&](const auto& problems) {
+    for (const auto& problem : problems) findings.problems.push_back(format("{}: {}", path, problem));
+  };
+  if (extension == ".onnx") {
+    const onnx::Original original = onnx::open_original(path);
+    findings.side_files = side_files_of(original);
+    add(onnx::check(original, path));
+  } else if (extension == ".tosa") {
+    const FileSnapshot file(path);
+    add(validate(with_context([&] { return path; }, [&] { return tosa::parse(file.bytes(), limits_in_force()); }),
+                 target));
+  } else if (extension == ".webnn" || extension == ".json") {
+    findings.side_files = side_files_of(webnn::read(path));
+  }
+}
+
+}  // namespace weft::inspect
