@@ -24,8 +24,8 @@ Map by_name(const std::vector<std::string>& assignments, Parse parse) {
 }  // namespace
 
 void convert(const ConvertOptions& options) {
-  const writing::FixedInputs fixed{by_name<decltype(fixed.shapes)>(options.shapes, parse_shape),
-                                   by_name<decltype(fixed.values)>(options.values, parse_value)};
+  const exporter::FixedInputs fixed{by_name<decltype(fixed.shapes)>(options.shapes, parse_shape),
+                                    by_name<decltype(fixed.values)>(options.values, parse_value)};
   const Progress progress("converting");
   const Model model = Model::load(options.source, limits_in_force());
   for (const auto& [name, shape] : fixed.shapes) check_input_name(model, name);

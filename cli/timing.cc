@@ -10,12 +10,12 @@ namespace weft::cli {
 namespace {
 
 // The nodes with FLOPs among `last` and those before it that have no step of their own, and that none has yet taken.
-std::vector<int> take_fused_products(const Outline& outline, std::vector<int> last, std::vector<bool>& is_taken) {
-  std::vector<int> products;
+std::vector<int> take_fused_contractions(const Outline& outline, std::vector<int> last, std::vector<bool>& is_taken) {
+  std::vector<int> contractions;
   while (!last.empty()) {
     const int number = last.back();
     last.pop_back();
-    if (outline.nodes[number].flops > 0) products.push_back(number);
+    if (outline.nodes[number].flops > 0) contractions.push_back(number);
     for (const int input : outline.nodes[number].inputs) {
       const int maker = outline.tensors[input].maker;
       if (maker == Outline::no_node || is_taken[maker] || !outline.tensors[input].varies) continue;
@@ -23,7 +23,7 @@ std::vector<int> take_fused_products(const Outline& outline, std::vector<int> la
       last.push_back(maker);
     }
   }
-  return products;
+  return contractions;
 }
 
 // Among `nodes`, by their FLOPs if they have any.
@@ -87,8 +87,8 @@ std::vector<NodeTime> time_by_node(const Outline& outline, const Steps& steps) {
   std::unordered_set<std::string_view> moved;
   for (const StepProfile& step : steps) {
     if (step.operations == 0 || !moved.insert(step.label).second) continue;
-    std::vector<int> products = take_fused_products(outline, labelled[step.label], is_taken);
-    if (!products.empty()) labelled[step.label] = std::move(products);
+    std::vector<int> contractions = take_fused_contractions(outline, labelled[step.label], is_taken);
+    if (!contractions.empty()) labelled[step.label] = std::move(contractions);
   }
   std::vector<NodeTime> times(outline.nodes.size());
   for (const StepProfile& step : steps) share_out(step, labelled[step.label], outline, times);

@@ -63,9 +63,9 @@ void nap() {
   std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
-class Call {
+class NativeSection {
  public:
-  Call() {
+  NativeSection() {
     // The interrupted call may hold a lock that this one would wait for.
     if (is_at_work)
       throw Error(ErrorKind::invalid_state, "a signal handler cannot call weft while it interrupts a run");
@@ -73,9 +73,9 @@ class Call {
     ++calls_at_work;
     is_at_work = true;
   }
-  Call(const Call&) = delete;
-  Call& operator=(const Call&) = delete;
-  ~Call() {
+  NativeSection(const NativeSection&) = delete;
+  NativeSection& operator=(const NativeSection&) = delete;
+  ~NativeSection() {
     --calls_at_work;
     is_at_work = false;
   }
@@ -127,7 +127,7 @@ void Gil::hold(FunctionRef<void()> work) const {
 void without_gil(FunctionRef<void(const Gil&)> work, nb::handle is_cancelled) try {
   Watch watch(is_cancelled);
   watch.check_cancelled();
-  const Call call;
+  const NativeSection call;
   const Released released;
   const Gil gil(released.state());
   const auto check = [&] { watch.poll(gil); };

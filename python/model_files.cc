@@ -38,7 +38,7 @@ Model read(const Place& place, const Limits& limits) {
 
 // Gives a sentence for each input or output whose type changes.
 std::vector<std::string> save(const Model& model, const fs::path& path, const Shapes& shapes, const Values& values) {
-  writing::FixedInputs fixed{shapes};
+  exporter::FixedInputs fixed{shapes};
   for (const auto& [name, value] : values) {
     fixed.values[name] = std::visit([](auto number) { return Number(number); }, value);
   }

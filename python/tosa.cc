@@ -127,10 +127,10 @@ std::string declare_with_data(tosa::Builder& builder, const std::string& name, n
   const auto in_call = [&](const auto& body) { return with_context([&] { return quote(name); }, body); };
   const Array array = in_call([&] { return constant_array(value); });
   const DType type = in_call([&] { return to_tosa_type(array.owner.attr("dtype")); });
-  const auto narrowed = in_call([&] { return is_stored_as_is(type) ? std::vector<std::byte>() : as_int48(array); });
+  const auto packed = in_call([&] { return is_stored_as_is(type) ? std::vector<std::byte>() : as_int48(array); });
   const std::vector<int64_t>& shape = array.descriptor.shape;
   return (builder.*
-          declare)({name, type, {shape.begin(), shape.end()}, is_stored_as_is(type) ? Bytes(array.bytes) : narrowed});
+          declare)({name, type, {shape.begin(), shape.end()}, is_stored_as_is(type) ? Bytes(array.bytes) : packed});
 }
 
 tosa::Declaration declaration(const std::string& name, nb::handle dtype, const Sizes& shape) {

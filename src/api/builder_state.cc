@@ -10,7 +10,7 @@ namespace {
 
 using ops::check;
 
-// What a dynamic size is taken to be in the draft. Any value but 1 would do, for 1 broadcasts.
+// What a dynamic size is taken to be in the scratch graph. Any value but 1 would do, for 1 broadcasts.
 constexpr int64_t made_up_size = 64;
 
 void check_result(const ops::Signature& signature, const ir::TensorType& type) {
@@ -24,38 +24,38 @@ void check_result(const ops::Signature& signature, const ir::TensorType& type) {
 }  // namespace
 
 GraphBuilder::State::State(Context context, const Limits& limits)
-    : context_(std::move(context)), budget_(std::make_shared<Budget>(limits)), draft_(std::make_unique<Draft>()) {
+    : context_(std::move(context)), budget_(std::make_shared<Budget>(limits)), pending_(std::make_unique<Pending>()) {
   check_open();
 }
 
 void GraphBuilder::State::check_open() const {
   if (Access::state(context_)->destroyed) fail(ErrorKind::invalid_state, "the context was destroyed");
-  if (!draft_) fail(ErrorKind::invalid_state, "the builder has built its graph; another graph needs a new builder");
+  if (!pending_) fail(ErrorKind::invalid_state, "the builder has built its graph; another graph needs a new builder");
 }
 
 Operand GraphBuilder::State::add_input(const std::string& name, const InputDescriptor& descriptor) {
   const WithinBudget scope(budget_);
   check(!name.empty(), "the name is empty");
-  check(!draft_->input_names.contains(name), "another input has that name");
+  check(!pending_->input_names.contains(name), "another input has that name");
   check_webnn_limits(descriptor.data_type, descriptor.shape);
   std::map<std::string, Dimension> own;
   for (const Dimension& dimension : descriptor.shape) {
     if (dimension.size || dimension.name.empty()) continue;
-    check(!dimension.name.starts_with('?') || draft_->dynamic_sizes.contains(dimension.name),
+    check(!dimension.name.starts_with('?') || pending_->dynamic_sizes.contains(dimension.name),
           "the name of the dimension {} starts with '?', which marks those that weft names", quote(dimension.name));
-    const auto known = draft_->dynamic_sizes.find(dimension.name);
+    const auto known = pending_->dynamic_sizes.find(dimension.name);
     const Dimension& first = own.emplace(dimension.name, dimension).first->second;
-    check(dimension == (known == draft_->dynamic_sizes.end() ? first : known->second.dimension),
+    check(dimension == (known == pending_->dynamic_sizes.end() ? first : known->second.dimension),
           "the dimension {} has another maximum elsewhere", quote(dimension.name));
   }
 
   ir::Shape shape;
   for (const Dimension& dimension : descriptor.shape) shape.push_back(declare(dimension));
-  const ir::Value value = draft_->graph.add_input({descriptor.data_type, std::move(shape)});
+  const ir::Value value = pending_->graph.add_input({descriptor.data_type, std::move(shape)});
   // Merging cannot fail, so the name is taken only with the input.
   std::set<std::string> taken{name};
   Operand operand = record({Port{name, descriptor.data_type, descriptor.shape}, name}, {value})[0];
-  draft_->input_names.merge(taken);
+  pending_->input_names.merge(taken);
   return operand;
 }
 
@@ -63,7 +63,7 @@ Operand GraphBuilder::State::add_constant(const Constant& data, const std::strin
   const WithinBudget scope(budget_);
   check_webnn_limits(data.descriptor().data_type, Dimensions(data.descriptor().shape));
   const RecordedConstant constant{data};
-  return record({constant, name}, {constant.packed.add_to(draft_->graph)})[0];
+  return record({constant, name}, {constant.packed.add_to(pending_->graph)})[0];
 }
 
 Operand GraphBuilder::State::add_constant(const Tensor& tensor) {
@@ -72,7 +72,7 @@ Operand GraphBuilder::State::add_constant(const Tensor& tensor) {
   check(!state.destroyed, "the tensor was destroyed");
   check(state.is_constant, "the tensor is not constant; create it with create_constant_tensor");
   Operand operand = add_constant(*state.constant);
-  draft_->constant_tensors.emplace(Access::state(operand)->slot.call, tensor);
+  pending_->constant_tensors.emplace(Access::state(operand)->slot.call, tensor);
   return operand;
 }
 
@@ -90,23 +90,23 @@ std::vector<Operand> GraphBuilder::State::add(const ops::Definition& definition,
     return with_context([&] { return ir::describe_call(definition.name, label); }, body);
   };
   const ops::Signature& signature = *definition.signature;
-  Call call{Recipe(), label};
+  RecordedCall call{Recipe(), label};
   std::vector<ir::Value> values;
   ir::Operation operation = in_call([&] {
     check_open();
     for (const Operand& operand : operands) {
       const size_t parameter = std::min(values.size(), signature.operands().size() - 1);
       const Slot slot = call.operands.emplace_back(slot_of(operand, signature.operands()[parameter].name));
-      values.push_back(slot ? draft_->results[slot.call][slot.result] : ir::Value());
+      values.push_back(slot ? pending_->results[slot.call][slot.result] : ir::Value());
     }
     ops::check_signature(signature, values, ops::Rules::webnn);
     return recipe([&](const std::string& name) {
-      check(draft_->dynamic_sizes.contains(name), "no input or result has a free dimension {}", quote(name));
-      return draft_->dynamic_sizes.at(call.sizes_read.emplace_back(name)).size;
+      check(pending_->dynamic_sizes.contains(name), "no input or result has a free dimension {}", quote(name));
+      return pending_->dynamic_sizes.at(call.sizes_read.emplace_back(name)).size;
     });
   });
-  draft_->graph.set_label(label);
-  const ir::Node& node = draft_->graph.add(std::move(operation), values);
+  pending_->graph.set_label(label);
+  const ir::Node& node = pending_->graph.add(std::move(operation), values);
   in_call([&] {
     definition.check_webnn(node.operation.options(), values);
     for (const ir::TensorType& type : node.results) check_result(signature, type);
@@ -116,7 +116,7 @@ std::vector<Operand> GraphBuilder::State::add(const ops::Definition& definition,
 }
 
 bool GraphBuilder::State::is_computed(const Operand& operand) const {
-  return std::holds_alternative<Recipe>(draft_->calls[Access::state(operand)->slot.call].what);
+  return std::holds_alternative<Recipe>(pending_->calls[Access::state(operand)->slot.call].what);
 }
 
 Record GraphBuilder::State::record_for(const std::vector<NamedOperand>& outputs, Keep keep) const {
@@ -132,8 +132,8 @@ Record GraphBuilder::State::record_for(const std::vector<NamedOperand>& outputs,
     check(is_computed(operand), "{} is an input or a constant; pass it through identity", output);
     recorded.push_back({{name, operand.data_type(), operand.shape()}, slot});
   }
-  Record record = make_record(draft_->calls, std::move(recorded), keep);
-  for (const auto& [call, tensor] : draft_->constant_tensors) {
+  Record record = make_record(pending_->calls, std::move(recorded), keep);
+  for (const auto& [call, tensor] : pending_->constant_tensors) {
     check(!record.calls.contains(call) || !Access::state(tensor)->destroyed,
           "a constant tensor ({}) was destroyed too soon", tensor.descriptor());
   }
@@ -154,13 +154,13 @@ Slot GraphBuilder::State::slot_of(const Operand& operand, std::string_view name)
 
 ir::Dim GraphBuilder::State::declare(const Dimension& dimension) {
   if (dimension.size) return *dimension.size;
-  if (const auto known = draft_->dynamic_sizes.find(dimension.name); known != draft_->dynamic_sizes.end()) {
+  if (const auto known = pending_->dynamic_sizes.find(dimension.name); known != pending_->dynamic_sizes.end()) {
     return known->second.size;
   }
-  const ir::Dim size = draft_->tape.parameter(made_up_size);
+  const ir::Dim size = pending_->tape.parameter(made_up_size);
   if (!dimension.name.empty()) {
-    draft_->size_names.emplace(*ir::Tape::slot(size), dimension.name);
-    draft_->dynamic_sizes.emplace(dimension.name, DynamicSize{dimension, size});
+    pending_->size_names.emplace(*ir::Tape::slot(size), dimension.name);
+    pending_->dynamic_sizes.emplace(dimension.name, DynamicSize{dimension, size});
   }
   return size;
 }
@@ -168,22 +168,23 @@ ir::Dim GraphBuilder::State::declare(const Dimension& dimension) {
 Dimension GraphBuilder::State::describe(ir::Dim size) {
   const std::optional<int> slot = ir::Tape::slot(ir::Tape::simplest(size));
   if (!slot) return size.example();
-  const std::string& name = draft_->size_names.emplace(*slot, format("?{}", draft_->size_names.size())).first->second;
-  return draft_->dynamic_sizes.emplace(name, DynamicSize{Dimension::free(name), size}).first->second.dimension;
+  const std::string& name =
+      pending_->size_names.emplace(*slot, format("?{}", pending_->size_names.size())).first->second;
+  return pending_->dynamic_sizes.emplace(name, DynamicSize{Dimension::free(name), size}).first->second.dimension;
 }
 
-std::vector<Operand> GraphBuilder::State::record(Call call, std::vector<ir::Value> results) {
+std::vector<Operand> GraphBuilder::State::record(RecordedCall call, std::vector<ir::Value> results) {
   std::vector<Operand> operands;
   for (const ir::Value value : results) {
     Dimensions& shape = call.shapes.emplace_back();
     for (const ir::Dim size : value.shape()) shape.push_back(describe(size));
-    const Slot slot{static_cast<int>(draft_->calls.size()), static_cast<int>(operands.size())};
+    const Slot slot{static_cast<int>(pending_->calls.size()), static_cast<int>(operands.size())};
     operands.push_back(Access::make<Operand>(weak_from_this(), slot, value.type(), shape));
   }
   // The call comes last, in case memory runs out.
-  draft_->results.resize(draft_->calls.size() + 1);
-  draft_->results.back() = std::move(results);
-  draft_->calls.push_back(std::move(call));
+  pending_->results.resize(pending_->calls.size() + 1);
+  pending_->results.back() = std::move(results);
+  pending_->calls.push_back(std::move(call));
   return operands;
 }
 

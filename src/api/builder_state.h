@@ -1,5 +1,5 @@
-// What lies behind GraphBuilder and Operand. Each call is tried on a draft graph, whose dynamic sizes are made up, and
-// recorded if it passes.
+// What lies behind GraphBuilder and Operand. Each call is tried on a scratch graph, whose dynamic sizes are made up,
+// and recorded if it passes.
 #pragma once
 
 #include <map>
@@ -44,7 +44,7 @@ class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_sha
                            const std::string& label);
 
   // What a file calls the results of the last call.
-  void name_results(std::vector<std::string> names) { draft_->calls.back().names = std::move(names); }
+  void name_results(std::vector<std::string> names) { pending_->calls.back().names = std::move(names); }
 
   // Whether it is neither an input nor a constant.
   bool is_computed(const Operand& operand) const;
@@ -52,7 +52,7 @@ class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_sha
   Record record_for(const std::vector<NamedOperand>& outputs, Keep keep) const;
   Model model(const std::vector<NamedOperand>& outputs, Keep keep = Keep::nothing_more) const;
   // Ends the builder's use, once its graph is built.
-  void close() { draft_.reset(); }
+  void close() { pending_.reset(); }
 
  private:
   struct DynamicSize {
@@ -60,10 +60,10 @@ class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_sha
     ir::Dim size;
   };
 
-  struct Draft {
+  struct Pending {
     ir::Tape tape{ir::Tape::Mode::provisional};
     ir::Graph graph;
-    std::vector<Call> calls;
+    std::vector<RecordedCall> calls;
     std::vector<std::vector<ir::Value>> results;  // Of each call.
     std::set<std::string> input_names;
     std::map<std::string, DynamicSize> dynamic_sizes;
@@ -74,11 +74,11 @@ class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_sha
   Slot slot_of(const Operand& operand, std::string_view name) const;
   ir::Dim declare(const Dimension& dimension);
   Dimension describe(ir::Dim size);
-  std::vector<Operand> record(Call call, std::vector<ir::Value> results);
+  std::vector<Operand> record(RecordedCall call, std::vector<ir::Value> results);
 
   Context context_;
   std::shared_ptr<Budget> budget_;
-  std::unique_ptr<Draft> draft_;  // Until the graph is built.
+  std::unique_ptr<Pending> pending_;  // Until the graph is built.
 };
 
 // A builder whose context will compile nothing, with the budget that is in force.

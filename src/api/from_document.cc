@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "api/builder_state.h"
-#include "formats/webnn/habits.h"
+#include "formats/webnn/legacy_spellings.h"
 #include "ops/check.h"
 #include "ops/number.h"
 
@@ -90,7 +90,7 @@ class Replay {
       return define(node.results[0],
                     with_context(describe, [&] { return state().add_constant(to_constant(node), node.results[0]); }));
     }
-    webnn::Call call = to_call(node, node.operands.empty() ? Dimensions() : find(node.operands[0]).shape());
+    webnn::BuilderCall call = to_call(node, node.operands.empty() ? Dimensions() : find(node.operands[0]).shape());
     std::vector<NamedOperand> operands;
     operands.reserve(call.operands.size());
     for (const auto& [parameter, name] : call.operands) operands.push_back({parameter, find(name)});

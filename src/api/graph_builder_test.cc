@@ -45,7 +45,7 @@ class Objects : public testing::TestWithParam<std::string> {
   GraphBuilder builder{context};
 };
 
-class FreeDimensions : public Objects {};
+class DynamicDimensions : public Objects {};
 
 TEST_P(Objects, TensorsStartAsZerosAndDoOnlyWhatTheyWereMadeFor) {
   std::vector<std::byte> bytes(8);
@@ -202,7 +202,7 @@ TEST_P(Objects, FourBitElementsLieTwoToAByteLowHalfFirst) {
               ElementsAre(std::byte{0xe7}, std::byte{0x01}));
 }
 
-TEST_P(FreeDimensions, TakeAnySizeUpToTheirMaximum) {
+TEST_P(DynamicDimensions, TakeAnySizeUpToTheirMaximum) {
   const Operand x = builder.input("x", {float32, {Dimension::free("batch", 3), 2}});
   const Operand y = builder.reduce_sum(x, {.axes = {1}});
   EXPECT_THAT(y.shape(), ElementsAre(Dimension::free("batch", 3)));
@@ -213,7 +213,7 @@ TEST_P(FreeDimensions, TakeAnySizeUpToTheirMaximum) {
   EXPECT_THAT(refusal([&] { context.run(graph, {{"x", tensor({4, 2})}}); }), HasSubstr("axis 0 is 3 at most"));
 }
 
-TEST_P(FreeDimensions, MayBeZero) {
+TEST_P(DynamicDimensions, MayBeZero) {
   const Operand x = builder.input("x", {float32, {Dimension::free("batch"), 2}});
   const Operand scores = builder.softmax(builder.gemm(x, x, {.b_transpose = true}), 1);
   const Graph graph = builder.build({{"scores", scores}, {"total", builder.reduce_sum(x, {.axes = {0}})}});
@@ -223,7 +223,7 @@ TEST_P(FreeDimensions, MayBeZero) {
   EXPECT_THAT(read(results[1]), ElementsAre(0, 0));
 }
 
-TEST_P(FreeDimensions, OfOneNameHaveOneSize) {
+TEST_P(DynamicDimensions, OfOneNameHaveOneSize) {
   const Operand a = builder.input("a", {float32, {Dimension::free("n")}});
   EXPECT_THAT(refusal([&] { builder.input("b", {float32, {Dimension::free("n", 4)}}); }), HasSubstr("another maximum"));
   const Graph graph = builder.build({{"y", builder.add(a, builder.input("b", {float32, a.shape()}))}});
@@ -232,7 +232,7 @@ TEST_P(FreeDimensions, OfOneNameHaveOneSize) {
             R"(axis 0 of input "b" has size 1, but the dimension "n" is 2 elsewhere)");
 }
 
-TEST_P(FreeDimensions, OfAResultCanShapeAnother) {
+TEST_P(DynamicDimensions, OfAResultCanShapeAnother) {
   const Operand a = builder.input("a", {float32, {Dimension::free("m")}});
   const Operand b = builder.input("b", {float32, {Dimension::free("n")}});
   const Operand one = builder.constant(float32, 1);
@@ -246,7 +246,7 @@ TEST_P(FreeDimensions, OfAResultCanShapeAnother) {
   }
 }
 
-TEST_P(FreeDimensions, AreCheckedWhenTheirSizeIsKnown) {
+TEST_P(DynamicDimensions, AreCheckedWhenTheirSizeIsKnown) {
   const Operand x = builder.input("x", {float32, {Dimension(), 2}});
   EXPECT_EQ(refusal([&] { builder.softmax(x, 2); }), "softmax: input (float32[?,2]) has no axis 2");
   EXPECT_THAT(refusal([&] { builder.squeeze(x); }), HasSubstr("axes must be given"));
@@ -260,7 +260,7 @@ TEST_P(FreeDimensions, AreCheckedWhenTheirSizeIsKnown) {
             R"(gatherElements "pick": indices (int32[3,1]) must have the shape [4,1])");
 }
 
-TEST_P(FreeDimensions, PassThroughWindowsAndResampling) {
+TEST_P(DynamicDimensions, PassThroughWindowsAndResampling) {
   const Operand x = builder.input("x", {float32, {1, 1, 1, Dimension::free("width")}});
   const Operand pooled = builder.max_pool2d(
       x, {.window_dimensions = {1, 100}, .strides = {1, 100}, .output_shape_rounding = RoundingType::ceil});
@@ -272,7 +272,7 @@ TEST_P(FreeDimensions, PassThroughWindowsAndResampling) {
 
 INSTANTIATE_TEST_SUITE_P(, Objects, testing::ValuesIn(harness::backends()),
                          [](const auto& info) { return info.param; });
-INSTANTIATE_TEST_SUITE_P(, FreeDimensions, testing::ValuesIn(harness::backends()),
+INSTANTIATE_TEST_SUITE_P(, DynamicDimensions, testing::ValuesIn(harness::backends()),
                          [](const auto& info) { return info.param; });
 
 }  // namespace

@@ -102,7 +102,7 @@ TEST_F(ModelFiles, OnlyJsonKeepsEveryBinding) {
   EXPECT_TRUE(round_trip(model, ".json").outputs() == model.outputs());
 }
 
-TEST_F(ModelFiles, KeepsFreeSizes) {
+TEST_F(ModelFiles, KeepsDynamicSizes) {
   const Operand x = builder.input("x", {float32, {Dimension::free("batch", 4), Dimension(), 2}});
   const Model model = builder.build_model({{"y", builder.reshape(builder.neg(x), {x.shape()[0], Dimension()})}});
   for (const char* extension : {".webnn", ".json"}) {

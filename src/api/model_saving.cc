@@ -23,12 +23,12 @@
 namespace weft {
 namespace {
 
-using writing::DynamicSizes;
+using exporter::DynamicSizes;
 
 struct Request {
   const ir::Source& source;
   const std::filesystem::path& path;
-  const writing::FixedInputs& fixed;
+  const exporter::FixedInputs& fixed;
 
   bool fixes_nothing() const { return fixed.shapes.empty() && fixed.values.empty(); }
 
@@ -41,7 +41,7 @@ struct Request {
   template <class Encode>
   auto encoded(std::string_view file_kind, DynamicSizes dynamic_sizes, const Encode& encode) const {
     return made([&] {
-      writing::Trace trace(source, fixed, file_kind, dynamic_sizes);
+      exporter::Trace trace(source, fixed, file_kind, dynamic_sizes);
       auto result = encode(trace.graph(), trace.interface());
       trace.check_no_guards();
       return result;
@@ -61,13 +61,13 @@ void save_webnn(const Request& request) {
   webnn::write(request.made([&] { return describe(request); }), form, request.path);
 }
 
-onnx::Encoded restated_as_onnx(const Request& request, const onnx::EncodingOptions& options) {
+onnx::Encoded legalized_as_onnx(const Request& request, const onnx::EncodingOptions& options) {
   std::vector<std::string_view> variables;
   if (const tosa::Network* network = tosa::network_of(request.source)) {
     for (const tosa::Symbol* variable : network->variables) variables.push_back(variable->name);
   }
-  const writing::Stateless source(request.source, variables);
-  const auto encode = [&](ir::Graph& graph, const writing::Interface& interface) {
+  const exporter::Stateless source(request.source, variables);
+  const auto encode = [&](ir::Graph& graph, const exporter::Interface& interface) {
     return onnx::encode(graph, interface, options);
   };
   return Request{source, request.path, request.fixed}.encoded(onnx::file_kind, DynamicSizes::kept, encode);
@@ -77,16 +77,16 @@ void save_onnx(const Request& request) {
   const onnx::EncodingOptions options{.external_location = request.path.filename().string() + ".data"};
   const onnx::Original* original = onnx::original_of(request.source);
   const auto copy = [&] { return onnx::copy(*original, settle(request.source.inputs(), request.fixed), options); };
-  onnx::store(original != nullptr ? request.made(copy) : restated_as_onnx(request, options), request.path, options);
+  onnx::store(original != nullptr ? request.made(copy) : legalized_as_onnx(request, options), request.path, options);
 }
 
 void save_mlir(const Request& request) {
   const std::string text = request.encoded(mlir::file_kind, DynamicSizes::kept, mlir::encode);
-  writing::write_file(request.path, [&](std::ostream& out) { out << text; });
+  exporter::write_file(request.path, [&](std::ostream& out) { out << text; });
 }
 
 void store(const Request& request, std::span<const std::byte> bytes) {
-  writing::write_file(request.path, [&](std::ostream& out) { writing::put(out, bytes); });
+  exporter::write_file(request.path, [&](std::ostream& out) { exporter::put(out, bytes); });
 }
 
 void save_tosa(const Request& request) {
@@ -113,7 +113,7 @@ constexpr auto formats = std::to_array<Format>({{".webnn", save_webnn<webnn::For
 
 }  // namespace
 
-void save_model(const Model& model, const std::filesystem::path& path, const writing::FixedInputs& fixed) {
+void save_model(const Model& model, const std::filesystem::path& path, const exporter::FixedInputs& fixed) {
   const auto* found = std::ranges::find(formats, extension_of(path), &Format::extension);
   if (found == formats.end()) refuse_extension(path, ".webnn, .json, .onnx, .tosa, .tflite or .mlir");
   const WithinBudget scope(Access::state(model)->budget);

@@ -8,6 +8,6 @@
 
 namespace weft {
 
-void save_model(const Model& model, const std::filesystem::path& path, const writing::FixedInputs& fixed);
+void save_model(const Model& model, const std::filesystem::path& path, const exporter::FixedInputs& fixed);
 
 }  // namespace weft

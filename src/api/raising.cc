@@ -21,8 +21,8 @@ namespace {
 
 class Raiser {
  public:
-  Raiser(const ir::Source& source, const writing::FixedInputs& fixed)
-      : trace_(source, fixed, webnn_file_kind, writing::DynamicSizes::kept) {}
+  Raiser(const ir::Source& source, const exporter::FixedInputs& fixed)
+      : trace_(source, fixed, webnn_file_kind, exporter::DynamicSizes::kept) {}
 
   Model run() {
     ir::Graph& graph = trace_.graph();
@@ -39,7 +39,7 @@ class Raiser {
       with_context([&] { return "output " + quote(name); },
                    [&] { outputs.push_back({name, output(graph.outputs()[outputs.size()])}); });
     }
-    writing::refuse_nodes(webnn_file_kind, faults_);
+    exporter::refuse_nodes(webnn_file_kind, faults_);
     return state().model(outputs, Keep::all_inputs);
   }
 
@@ -79,7 +79,7 @@ class Raiser {
     if (!visited_.insert(&node).second) return;
     const bool folds = is_constant(node);
     if (folds) constants_.insert(&node);
-    if (folds && node.is_primitive() && !writing::is_broadcast(node)) return;
+    if (folds && node.is_primitive() && !exporter::is_broadcast(node)) return;
     try {
       const std::vector<Operand> results = restate(node);
       for (const ir::Value value : node.values()) operands_[value] = results[value.result()];
@@ -128,7 +128,7 @@ class Raiser {
   Operand operand(ir::Value value) {
     if (!value) return {};
     if (const auto known = operands_.find(value); known != operands_.end()) return known->second;
-    const Constant data = writing::fold(value);
+    const Constant data = exporter::fold(value);
     return operands_[value] = state().add_constant(
                data.reinterpreted({stored_as(value.type()), data.descriptor().shape}), std::string(value.node().label));
   }
@@ -149,7 +149,7 @@ class Raiser {
   }
 
   GraphBuilder builder_ = make_recorder();
-  writing::Trace trace_;
+  exporter::Trace trace_;
   std::vector<Dimension> in_slots_;
   std::unordered_map<ir::Value, Operand> operands_;
   std::unordered_set<const ir::Node*> visited_;
@@ -160,6 +160,6 @@ class Raiser {
 
 }  // namespace
 
-Model as_webnn(const ir::Source& source, const writing::FixedInputs& fixed) { return Raiser(source, fixed).run(); }
+Model as_webnn(const ir::Source& source, const exporter::FixedInputs& fixed) { return Raiser(source, fixed).run(); }
 
 }  // namespace weft

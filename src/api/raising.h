@@ -8,6 +8,6 @@ namespace weft {
 
 // The result is valid at all sizes that stay free. Throws if the model branches on one of them, or has nodes that WebNN
 // lacks, which are listed.
-Model as_webnn(const ir::Source& source, const writing::FixedInputs& fixed);
+Model as_webnn(const ir::Source& source, const exporter::FixedInputs& fixed);
 
 }  // namespace weft

@@ -10,7 +10,7 @@ namespace weft {
 namespace {
 
 template <class Visit>
-void for_each_dynamic_size(const Call& call, const Visit& visit) {
+void for_each_dynamic_size(const RecordedCall& call, const Visit& visit) {
   for (size_t result = 0; result < call.shapes.size(); ++result) {
     for (int axis = 0; axis < std::ssize(call.shapes[result]); ++axis) {
       if (const Dimension& dimension = call.shapes[result][axis]; !dimension.size) visit(dimension.name, result, axis);
@@ -19,7 +19,7 @@ void for_each_dynamic_size(const Call& call, const Visit& visit) {
 }
 
 // A dynamic size that a call reads comes from an earlier call that is needed anyway, or failing that from the first.
-std::vector<bool> find_needed(const std::vector<Call>& calls, const std::vector<RecordedOutput>& outputs) {
+std::vector<bool> find_needed(const std::vector<RecordedCall>& calls, const std::vector<RecordedOutput>& outputs) {
   std::map<std::string, size_t> first_with;
   for (size_t index = 0; index < calls.size(); ++index) {
     for_each_dynamic_size(calls[index], [&](const std::string& name, size_t, int) { first_with.emplace(name, index); });
@@ -28,7 +28,7 @@ std::vector<bool> find_needed(const std::vector<Call>& calls, const std::vector<
   for (const RecordedOutput& output : outputs) needed[output.slot.call] = true;
   std::set<std::string> wanted;
   for (size_t index = calls.size(); index-- > 0;) {
-    const Call& call = calls[index];
+    const RecordedCall& call = calls[index];
     for_each_dynamic_size(call, [&](const std::string& name, size_t, int) {
       if (wanted.contains(name) && first_with[name] == index) needed[index] = true;
     });
@@ -101,8 +101,8 @@ class Recording final : public ir::FileSource {
   }
 
  private:
-  ir::FileNode file_node(const Call& call, const ir::Node& node) const {
-    const auto named = [](const Call& maker, int result, ir::Value value) -> ir::NamedValue {
+  ir::FileNode file_node(const RecordedCall& call, const ir::Node& node) const {
+    const auto named = [](const RecordedCall& maker, int result, ir::Value value) -> ir::NamedValue {
       return {maker.names.empty() ? maker.label : maker.names[result], value};
     };
     ir::FileNode listed{node.name(), call.label, {}, {}};
@@ -122,7 +122,7 @@ class Recording final : public ir::FileSource {
 
 }  // namespace
 
-Record make_record(const std::vector<Call>& calls, std::vector<RecordedOutput> outputs, Keep keep) {
+Record make_record(const std::vector<RecordedCall>& calls, std::vector<RecordedOutput> outputs, Keep keep) {
   const std::vector<bool> needed = find_needed(calls, outputs);
   Record record{{}, std::move(outputs)};
   for (int index = 0; index < std::ssize(calls); ++index) {

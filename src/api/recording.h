@@ -32,7 +32,7 @@ struct RecordedConstant {
   ir::PackedConstant packed{data};
 };
 
-struct Call {
+struct RecordedCall {
   std::variant<Port, RecordedConstant, Recipe> what;
   std::string label{};
   std::vector<Slot> operands{};
@@ -47,14 +47,14 @@ struct RecordedOutput {
 };
 
 struct Record {
-  std::map<int, Call> calls;
+  std::map<int, RecordedCall> calls;
   std::vector<RecordedOutput> outputs;
 };
 
 // What is kept beside the calls that the outputs depend on.
 enum class Keep { nothing_more, all_inputs, all_calls };
 
-Record make_record(const std::vector<Call>& calls, std::vector<RecordedOutput> outputs, Keep keep);
+Record make_record(const std::vector<RecordedCall>& calls, std::vector<RecordedOutput> outputs, Keep keep);
 
 std::unique_ptr<const ir::Source> make_recording(Record record);
 // Null unless make_recording made the source.

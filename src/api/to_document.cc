@@ -55,7 +55,7 @@ class Describer {
       }
       operand_count_ += call.shapes.size();
     }
-    writing::refuse_nodes(webnn_file_kind, faults);
+    exporter::refuse_nodes(webnn_file_kind, faults);
     add_outputs();
     if (manner_ == Manner::rustnn) {
       std::ranges::sort(document_.inputs, {}, &webnn::Input::name);
@@ -98,7 +98,7 @@ class Describer {
     document_.inputs.push_back({port.name, port.data_type, std::move(shape)});
   }
 
-  void add_node(int index, const Call& call) {
+  void add_node(int index, const RecordedCall& call) {
     webnn::Node node;
     for (int result = 0; result < std::ssize(call.shapes); ++result) node.results.push_back(name_result(index, result));
 
@@ -148,7 +148,7 @@ class Describer {
     return {std::move(sizes)};
   }
 
-  void add_operands(webnn::Node& node, const Call& call, const ops::Signature& signature) const {
+  void add_operands(webnn::Node& node, const RecordedCall& call, const ops::Signature& signature) const {
     const std::span<const ops::Parameter> parameters = signature.operands();
     for (size_t position = 0; position < std::max(call.operands.size(), parameters.size()); ++position) {
       const ops::Parameter& parameter = parameters[std::min(position, parameters.size() - 1)];

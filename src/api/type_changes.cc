@@ -9,7 +9,7 @@
 namespace weft {
 
 std::vector<TypeChange> type_changes(const Model& model, const std::filesystem::path& path,
-                                     const writing::FixedInputs& fixed) {
+                                     const exporter::FixedInputs& fixed) {
   const std::string extension = extension_of(path);
   const bool keeps_tosa =
       fixed.shapes.empty() && fixed.values.empty() && tosa::network_of(*Access::state(model)->source) != nullptr;

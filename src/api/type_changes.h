@@ -11,7 +11,7 @@
 namespace weft {
 
 std::vector<TypeChange> type_changes(const Model& model, const std::filesystem::path& path,
-                                     const writing::FixedInputs& fixed);
+                                     const exporter::FixedInputs& fixed);
 
 // "ids" is int32 in the file, not int64
 std::string describe(const TypeChange& change);

@@ -18,7 +18,7 @@ constexpr int row_axis = 2;
 
 template <class Op>
 Value on_one_row(Op op, std::vector<Value> operands) {
-  writing::add_row_axis(op);
+  exporter::add_row_axis(op);
   for (Value& operand : operands) {
     if (operand && operand.rank() == 3) operand = ir::apply(ops::Unsqueeze{{row_axis}}, {operand});
   }
@@ -43,7 +43,7 @@ Value plane_by_plane(ops::Conv2d op, const ir::Node& node) {
     return ops::Axes{axes.outer, axes.spatial[0], axes.channel, axes.spatial[1], axes.spatial[2]};
   };
   const ops::Axes order = in_order(ops::image_layout(op.input_layout, 5));
-  const ops::Slide slide = writing::window_of(node)[0];
+  const ops::Slide slide = exporter::window_of(node)[0];
   const ir::Shape shape = ops::sizes_of(Value(node), order);
   const Value filter = transpose(node.operands[1], in_order(ops::Layout(ops::show(op.filter_layout), 5)));
   const Value image =

@@ -13,8 +13,8 @@ using namespace weft::capi;
 
 namespace {
 
-struct Call {
-  explicit Call(std::span<const WeftArgument> arguments) {
+struct ParsedArguments {
+  explicit ParsedArguments(std::span<const WeftArgument> arguments) {
     for (const WeftArgument& argument : arguments) {
       if (name_of(argument) == "label") {
         if (label) fail(ErrorKind::invalid_argument, "label is given twice");
@@ -72,8 +72,8 @@ WeftStatus weft_builder_apply(WeftBuilder* builder, const char* name, const Weft
     std::ranges::fill(array(results, result_count, "results"), nullptr);
     auto& [owner, operands] = required(builder, "builder");
     text(name, "name");
-    const Call call =
-        with_context([&] { return name; }, [&] { return Call(array(arguments, argument_count, "arguments")); });
+    const ParsedArguments call = with_context(
+        [&] { return name; }, [&] { return ParsedArguments(array(arguments, argument_count, "arguments")); });
     const std::string label = call.label.value_or("");
     const std::vector<Operand> given = owner.apply(name, call.operands, call.options, label);
     if (given.size() != result_count) {

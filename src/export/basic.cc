@@ -1,6 +1,6 @@
 #include "export/basic.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 constinit const ir::Definition Basic::definition{
     "basic", [](const void* basic, ir::Operands) { return std::vector{static_cast<const Basic*>(basic)->result}; },
@@ -35,4 +35,4 @@ ir::Value add_basic(Basic::Kind kind, ir::Shape shape, std::vector<ir::Value> op
   return add_basic(first.graph(), std::move(kind), {first.type(), std::move(shape)}, std::move(operands));
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

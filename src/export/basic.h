@@ -1,4 +1,4 @@
-// The operations that every library of arrays has. They are what is left of the primitives once a graph is simplified
+// The operations that every library of arrays has. They are what is left of the primitives once a graph is legalized
 // for a format that has nothing as general as those.
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #include "ir/primitives.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 // One scalar operation. Each operand is a scalar or has the result's rank, and a size of 1 stretches.
 // What varies among formats has been kept from it: no integer divisor is 0 or -1, no shift is by the width or more, no
@@ -54,7 +54,7 @@ struct Size {
 struct Range {};
 
 template <class Kind>
-concept OfFreeSizes = std::same_as<Kind, Size> || std::same_as<Kind, Range>;
+concept OfDynamicSizes = std::same_as<Kind, Size> || std::same_as<Kind, Range>;
 
 struct Basic {
   using Kind = std::variant<Pointwise, Reshape, Expand, Transpose, Slice, Reverse, Pad, Concat, GatherRows, ScatterRows,
@@ -76,4 +76,4 @@ ir::Value add_basic(ir::Graph& graph, Basic::Kind kind, ir::TensorType result, s
 // With the type of the first operand.
 ir::Value add_basic(Basic::Kind kind, ir::Shape shape, std::vector<ir::Value> operands);
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

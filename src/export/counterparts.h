@@ -4,7 +4,7 @@
 #include "ops/lowering.h"
 #include "ops/reduction.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 // `table` maps an operator's name to an entry with `types`, those of its first operand, and `fits`, a further test of
 // the node or null.
@@ -28,4 +28,4 @@ inline ops::Axes reduced_axes(const ir::Node& reduction) {
 
 inline bool reduces_an_axis(const ir::Node& reduction) { return !reduced_axes(reduction).empty(); }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

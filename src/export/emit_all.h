@@ -1,4 +1,4 @@
-// The walk over a simplified graph, for a format that may refuse its inputs and outputs as well as its nodes.
+// The walk over a legalized graph, for a format that may refuse its inputs and outputs as well as its nodes.
 #pragma once
 
 #include "base/format.h"
@@ -6,7 +6,7 @@
 #include "export/trace.h"
 #include "ir/primitives.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 // `write(out, node)` gives what `out.define` takes. `out.stand_in` defines a value that was refused, so that the nodes
 // after it are checked too. Literals are left for `out` to write when they are needed.
@@ -34,4 +34,4 @@ void emit_all(const ir::Graph& graph, const Interface& interface, std::string_vi
   faults.refuse_if_any(file);
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 void refuse_nodes(std::string_view file, const std::vector<std::string>& faults) {
   if (faults.empty()) return;
@@ -25,4 +25,4 @@ bool Faults::attempt(const ir::Node& node, FunctionRef<void()> write) {
   return attempt(node.label.empty() ? format("{} {}", node.name(), node.id) : quote(node.label), write);
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -9,7 +9,7 @@
 #include "base/function_ref.h"
 #include "ir/graph.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 // Throws "<file> cannot express 2 nodes:" and a line for each, unless there is no fault.
 void refuse_nodes(std::string_view file, const std::vector<std::string>& faults);
@@ -28,4 +28,4 @@ class Faults {
   std::unordered_set<std::string> blamed_;
 };
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

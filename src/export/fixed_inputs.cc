@@ -5,7 +5,7 @@
 #include "ops/check.h"
 #include "ops/number.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 namespace {
 
 using ops::check;
@@ -54,4 +54,4 @@ std::vector<SettledInput> settle(const std::vector<Port>& inputs, const FixedInp
   return settled;
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -11,7 +11,7 @@
 #include "weft/descriptor.h"
 #include "weft/number.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 // By the name of an input.
 struct FixedInputs {
@@ -30,4 +30,4 @@ bool has_dynamic_size(const std::vector<Dimension>& shape);
 // One for each of `inputs`. Throws if `fixed` names another, or gives one a shape or a value that it cannot have.
 std::vector<SettledInput> settle(const std::vector<Port>& inputs, const FixedInputs& fixed);
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -9,7 +9,7 @@
 #include "ir/subgraph.h"
 #include "plan/folding_limit.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 namespace {
 
 using ir::Value;
@@ -72,4 +72,4 @@ bool is_broadcast(const ir::Node& node) {
 
 const ir::Rule fold_constants{"fold_constants", fold_constant};
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

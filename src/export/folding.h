@@ -4,7 +4,7 @@
 #include "base/constant.h"
 #include "ir/rewrite.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 // The data of a value that depends on no input and no dynamic size. 4-bit elements are packed.
 Constant fold(ir::Value value);
@@ -16,4 +16,4 @@ bool is_broadcast(const ir::Node& node);
 // dequantisation of weights would. A literal has no 4-bit type, so such a constant becomes a cast of one.
 extern const ir::Rule fold_constants;
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

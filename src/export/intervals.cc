@@ -8,7 +8,7 @@
 #include "export/basic.h"
 #include "export/counterparts.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 namespace {
 
 using ir::ScalarOp;
@@ -164,4 +164,4 @@ Interval Intervals::given(Value value, Value known, Interval bounds) const {
   return within_type(of_operation(*op, value.type(), operands), value.type());
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

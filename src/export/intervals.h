@@ -1,4 +1,4 @@
-// Bounds on the elements of each value of a simplified graph, whatever its inputs hold.
+// Bounds on the elements of each value of a legalized graph, whatever its inputs hold.
 //
 //   ids in [-2^31, 2^31)  ->  cast(ids != 1) in [0, 1]  ->  its sum over 128 tokens in [0, 128]
 #pragma once
@@ -9,7 +9,7 @@
 #include "base/function_ref.h"
 #include "ir/graph.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 // Both ends are included, and NaN is left out of account. Ends beyond 2^53 are only as exact as a double.
 struct Interval {
@@ -39,4 +39,4 @@ class Intervals {
   std::unordered_map<ir::Value, Interval> intervals_;
 };
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

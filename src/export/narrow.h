@@ -8,11 +8,11 @@
 
 #include "base/error.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 // Throws if it does not fit. `what` is such as "a stride".
 template <class Field>
-Field narrow(int64_t number, std::string_view what) {
+Field checked_cast(int64_t number, std::string_view what) {
   if (!std::in_range<Field>(number)) {
     fail(ErrorKind::unsupported, "{} is {}, but the format has {} at most", what, number,
          std::numeric_limits<Field>::max());
@@ -20,4 +20,4 @@ Field narrow(int64_t number, std::string_view what) {
   return static_cast<Field>(number);
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -5,7 +5,7 @@
 #include "base/format.h"
 #include "base/replacement.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 void write_file(const std::filesystem::path& path, FunctionRef<void(std::ostream&)> write) {
   Replacement file(path);
@@ -24,4 +24,4 @@ std::string Names::take(std::string_view wanted) {
   return name;
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

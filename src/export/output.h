@@ -11,7 +11,7 @@
 
 #include "base/function_ref.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 // Replaces `path` with what `write` puts out, unless that throws or cannot all be stored.
 void write_file(const std::filesystem::path& path, FunctionRef<void(std::ostream&)> write);
@@ -28,4 +28,4 @@ class Names {
   std::unordered_map<std::string, int> last_numbers_;
 };
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -5,7 +5,7 @@
 
 #include "ir/tape.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 std::map<int, ir::Dim> sizes_behind(std::vector<ir::Dim> sizes, FunctionRef<bool(int slot)> is_known) {
   std::map<int, ir::Dim> found;
@@ -19,4 +19,4 @@ std::map<int, ir::Dim> sizes_behind(std::vector<ir::Dim> sizes, FunctionRef<bool
   return found;
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -5,7 +5,7 @@
 #include "export/output.h"
 #include "ir/packing.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 Stateless::Stateless(const ir::Source& source, std::span<const std::string_view> names)
     : source_(source), inputs_(source.inputs()), outputs_(source.outputs()) {
@@ -34,4 +34,4 @@ std::vector<ir::Value> Stateless::trace(ir::Graph& graph) const {
   return results;
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -7,7 +7,7 @@
 
 #include "ir/source.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 // After the model's own ports, each variable "v" is an input "v" and an output "v.next". Last comes an output "v.first"
 // for each that does not start as zeros.
@@ -27,4 +27,4 @@ class Stateless final : public ir::Source {
   std::vector<Constant> first_values_;
 };
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -12,7 +12,7 @@
 #include "ir/subgraph.h"
 #include "ops/check.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 namespace {
 
 using ir::Dim;
@@ -105,32 +105,32 @@ Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_vie
     fail(ErrorKind::unsupported, "the model has variables that last between runs, which weft cannot write in {}", file);
   }
 
-  ir::Graph draft;
+  ir::Graph scratch;
   FixedValues fixed_values(source, file);
   Substitutes inputs;
   std::map<std::string, Dim> named_sizes;
-  std::vector<std::string> free_inputs;
+  std::vector<std::string> dynamic_inputs;
   for (SettledInput& settled : settle(source.inputs(), fixed)) {
     Port& port = settled.port;
     check(port.shape.has_value(), "input {}: its rank is unknown, so its shape must be fixed", quote(port.name));
     // The builder marks the names that it makes up.
     for (Dimension& size : *port.shape) size.name = size.name.starts_with('?') ? "" : size.name;
-    const Value input = draft.add_input(type_of(port, named_sizes));
+    const Value input = scratch.add_input(type_of(port, named_sizes));
     if (settled.value) {
       fixed_values.fix(input, *settled.value);
       continue;
     }
-    if (has_dynamic_size(*port.shape)) free_inputs.push_back(format("{} ({})", quote(port.name), port));
+    if (has_dynamic_size(*port.shape)) dynamic_inputs.push_back(format("{} ({})", quote(port.name), port));
     inputs[input] = graph_.add_input(input.tensor_type());
     interface_.inputs.push_back(std::move(port));
   }
-  if (dynamic_sizes == DynamicSizes::refused && !free_inputs.empty()) {
+  if (dynamic_sizes == DynamicSizes::refused && !dynamic_inputs.empty()) {
     fail(ErrorKind::unsupported, "{} has no free sizes; fix the shape of {}, as `weft convert --shape` does", file,
-         join(free_inputs, ", "));
+         join(dynamic_inputs, ", "));
   }
 
-  draft.set_oracle(&fixed_values);
-  const std::vector<Value> results = source.trace(draft);
+  scratch.set_oracle(&fixed_values);
+  const std::vector<Value> results = source.trace(scratch);
   inputs.merge(fixed_values.constants_in(graph_));
   graph_.set_outputs(copy_into(graph_, results, std::move(inputs)));
   for (const Port& port : source.outputs()) interface_.outputs.push_back(port.name);
@@ -164,4 +164,4 @@ void Trace::check_no_guards() {
        join(inputs, ", "));
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -10,7 +10,7 @@
 #include "ir/source.h"
 #include "ir/tape.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 // What a file calls a graph's inputs and outputs, by position.
 struct Interface {
@@ -41,4 +41,4 @@ class Trace {
   Interface interface_;
 };
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -5,7 +5,7 @@
 #include "ops/fields.h"
 #include "ops/lowering.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 namespace {
 
 ops::Axes spatial_axes(const ir::Node& node) {
@@ -51,4 +51,4 @@ bool is_static(const ops::Window& window) {
   });
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -5,7 +5,7 @@
 #include "ops/pooling.h"
 #include "ops/window.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 // Null unless the node is one of the three poolings.
 const ops::Pool2d* as_pooling(const ir::Node& node);
@@ -34,4 +34,4 @@ void add_row_axis(Op& op) {
   if constexpr (requires { op.output_sizes; }) prepend(op.output_sizes, {1});
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -21,14 +21,14 @@ using ir::Value;
 using Tensors = std::vector<Constant>;
 
 // Writes a graph and loads the result.
-using RoundTrip = Model (*)(ir::Graph&, const writing::Interface&);
+using RoundTrip = Model (*)(ir::Graph&, const exporter::Interface&);
 
-Model through_onnx(ir::Graph& graph, const writing::Interface& interface) {
+Model through_onnx(ir::Graph& graph, const exporter::Interface& interface) {
   const std::string bytes = onnx::encode(graph, interface).model;
   return Model::load(std::as_bytes(std::span(bytes)));
 }
 
-Model through_tosa(ir::Graph& graph, const writing::Interface& interface) {
+Model through_tosa(ir::Graph& graph, const exporter::Interface& interface) {
   return Model::load(tosa::encode(graph, interface));
 }
 
@@ -38,7 +38,7 @@ Tensors evaluate(ir::Graph& graph, const Tensors& inputs) {
 }
 
 Tensors evaluate(const Model& model, const Tensors& inputs) {
-  writing::Trace trace(*Access::state(model)->source, {}, "a test", writing::DynamicSizes::refused);
+  exporter::Trace trace(*Access::state(model)->source, {}, "a test", exporter::DynamicSizes::refused);
   return evaluate(trace.graph(), inputs);
 }
 
@@ -49,8 +49,8 @@ void build(ir::Graph& graph, const Recipe& recipe, int seed, Data data) {
   graph.set_outputs(recipe(maker));
 }
 
-writing::Interface interface_of(const ir::Graph& graph) {
-  writing::Interface interface;
+exporter::Interface interface_of(const ir::Graph& graph) {
+  exporter::Interface interface;
   for (const Value input : graph.inputs()) {
     const std::vector<int64_t> shape = ir::Sizes()(input.shape());
     interface.inputs.push_back({format("x{}", interface.inputs.size()), input.type(), {{shape.begin(), shape.end()}}});

@@ -16,7 +16,7 @@ struct LoadedModel {
   Session session;
   std::vector<vendor::Edge> inputs;
   std::vector<vendor::Edge> outputs;
-  writing::Interface interface;
+  exporter::Interface interface;
   std::vector<onnx::GivenSize> sizes;  // Further inputs.
 };
 

@@ -1,6 +1,6 @@
 // The operations of rustnn/operations.h, which take nothing but operands.
 #include "capi/rustnn/boundary.h"
-#include "capi/rustnn/call.h"
+#include "capi/rustnn/call_builder.h"
 
 using namespace weft;
 using namespace weft::rustnn;
@@ -13,10 +13,10 @@ constexpr std::string_view binary_operators[]{RUSTNN_BINARY_OPERATIONS(ROW)};
 constexpr std::string_view ternary_operators[]{RUSTNN_TERNARY_OPERATIONS(ROW)};
 #undef ROW
 
-Call start(RustnnGraphBuilder* builder, std::span<const std::string_view> operators, int operation) {
+CallBuilder start(RustnnGraphBuilder* builder, std::span<const std::string_view> operators, int operation) {
   required(builder, "builder");
   check_enumerator(operation, static_cast<int>(operators.size()) - 1, "operation");
-  return Call(builder, operators[operation]);
+  return CallBuilder(builder, operators[operation]);
 }
 
 }  // namespace
@@ -25,7 +25,7 @@ RustnnStatus rustnn_graph_builder_unary_with_options(RustnnGraphBuilder* builder
                                                      const RustnnOperand* input, const RustnnOperatorOptions* options,
                                                      RustnnOperand** output) {
   return guarded([&] {
-    Call call = start(builder, unary_operators, operation);
+    CallBuilder call = start(builder, unary_operators, operation);
     if (operation == RustnnUnaryOperation_Unsqueeze) call.option("axes", std::vector<OptionValue>());
     call.operand(input).label(options).finish(output);
   });
@@ -43,7 +43,7 @@ RustnnStatus rustnn_graph_builder_ternary(RustnnGraphBuilder* builder, RustnnTer
                                           const RustnnOperand* first, const RustnnOperand* second,
                                           const RustnnOperand* third, RustnnOperand** output) {
   return guarded([&] {
-    Call call = start(builder, ternary_operators, operation);
+    CallBuilder call = start(builder, ternary_operators, operation);
     call.operand(first, "first").operand(second, "second").operand(third, "third").finish(output);
   });
 }

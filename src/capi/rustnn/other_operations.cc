@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "capi/rustnn/boundary.h"
-#include "capi/rustnn/call.h"
+#include "capi/rustnn/call_builder.h"
 
 using namespace weft;
 using namespace weft::rustnn;
@@ -11,7 +11,7 @@ namespace {
 
 RustnnStatus along_axis(RustnnGraphBuilder* builder, std::string_view name, const RustnnOperand* input, uint32_t axis,
                         RustnnOperand** output) {
-  return guarded([&] { Call(builder, name).operand(input).option("axis", axis).finish(output); });
+  return guarded([&] { CallBuilder(builder, name).operand(input).option("axis", axis).finish(output); });
 }
 
 // rustnn takes a scalar in some places where WebNN asks for a rank.
@@ -28,7 +28,7 @@ Operand zeros(GraphBuilder& builder, DataType data_type, const Dimensions& shape
 RustnnStatus rescale(RustnnGraphBuilder* builder, bool quantizes, const RustnnOperand* input,
                      const RustnnOperand* scale, const RustnnOperand* zero_point, RustnnOperand** output) {
   return guarded([&] {
-    Call call(builder, quantizes ? "quantizeLinear" : "dequantizeLinear");
+    CallBuilder call(builder, quantizes ? "quantizeLinear" : "dequantizeLinear");
     call.operand(input);
     required(scale, "scale");
     cleared(output);
@@ -41,9 +41,9 @@ RustnnStatus rescale(RustnnGraphBuilder* builder, bool quantizes, const RustnnOp
   });
 }
 
-Call recurrent(RustnnGraphBuilder* builder, std::string_view name, const RustnnOperand* input,
-               const RustnnOperand* weight, const RustnnOperand* recurrent_weight, uint32_t hidden_size) {
-  Call call(builder, name);
+CallBuilder recurrent(RustnnGraphBuilder* builder, std::string_view name, const RustnnOperand* input,
+                      const RustnnOperand* weight, const RustnnOperand* recurrent_weight, uint32_t hidden_size) {
+  CallBuilder call(builder, name);
   call.operand(input).operand(weight, "weight").operand(recurrent_weight, "recurrent_weight");
   call.option("hiddenSize", hidden_size);
   return call;
@@ -74,7 +74,7 @@ RustnnStatus rustnn_graph_builder_softmax(RustnnGraphBuilder* builder, const Rus
 RustnnStatus rustnn_graph_builder_cast(RustnnGraphBuilder* builder, const RustnnOperand* input,
                                        RustnnDataType data_type, RustnnOperand** output) {
   return guarded([&] {
-    Call call(builder, "cast");
+    CallBuilder call(builder, "cast");
     call.operand(input);
     call.option("dataType", to_data_type(data_type)).finish(output);
   });
@@ -83,21 +83,27 @@ RustnnStatus rustnn_graph_builder_cast(RustnnGraphBuilder* builder, const Rustnn
 RustnnStatus rustnn_graph_builder_expand(RustnnGraphBuilder* builder, const RustnnOperand* input,
                                          const uint32_t* new_shape, uintptr_t new_shape_len, RustnnOperand** output) {
   return guarded([&] {
-    Call(builder, "expand").operand(input).list("newShape", new_shape, new_shape_len, "new_shape").finish(output);
+    CallBuilder(builder, "expand")
+        .operand(input)
+        .list("newShape", new_shape, new_shape_len, "new_shape")
+        .finish(output);
   });
 }
 
 RustnnStatus rustnn_graph_builder_reshape(RustnnGraphBuilder* builder, const RustnnOperand* input,
                                           const uint32_t* new_shape, uintptr_t new_shape_len, RustnnOperand** output) {
   return guarded([&] {
-    Call(builder, "reshape").operand(input).list("newShape", new_shape, new_shape_len, "new_shape").finish(output);
+    CallBuilder(builder, "reshape")
+        .operand(input)
+        .list("newShape", new_shape, new_shape_len, "new_shape")
+        .finish(output);
   });
 }
 
 RustnnStatus rustnn_graph_builder_tile(RustnnGraphBuilder* builder, const RustnnOperand* input,
                                        const uint32_t* repetitions, uintptr_t repetitions_len, RustnnOperand** output) {
   return guarded([&] {
-    Call(builder, "tile")
+    CallBuilder(builder, "tile")
         .operand(input)
         .list("repetitions", repetitions, repetitions_len, "repetitions")
         .finish(output);
@@ -109,7 +115,7 @@ RustnnStatus rustnn_graph_builder_pad(RustnnGraphBuilder* builder, const RustnnO
                                       const uint32_t* ending_padding, uintptr_t ending_padding_len,
                                       RustnnOperand** output) {
   return guarded([&] {
-    Call(builder, "pad")
+    CallBuilder(builder, "pad")
         .operand(input)
         .list("beginningPadding", beginning_padding, beginning_padding_len, "beginning_padding")
         .list("endingPadding", ending_padding, ending_padding_len, "ending_padding")
@@ -121,7 +127,7 @@ RustnnStatus rustnn_graph_builder_slice(RustnnGraphBuilder* builder, const Rustn
                                         uintptr_t starts_len, const uint32_t* sizes, uintptr_t sizes_len,
                                         RustnnOperand** output) {
   return guarded([&] {
-    Call(builder, "slice")
+    CallBuilder(builder, "slice")
         .operand(input)
         .list("starts", starts, starts_len, "starts")
         .list("sizes", sizes, sizes_len, "sizes")
@@ -132,7 +138,7 @@ RustnnStatus rustnn_graph_builder_slice(RustnnGraphBuilder* builder, const Rustn
 RustnnStatus rustnn_graph_builder_concat(RustnnGraphBuilder* builder, const RustnnOperand* const* inputs,
                                          uintptr_t inputs_len, uint32_t axis, RustnnOperand** output) {
   return guarded([&] {
-    Call call(builder, "concat");
+    CallBuilder call(builder, "concat");
     const std::span given = array(inputs, inputs_len, "inputs");
     const std::vector parts(given.begin(), given.end());  // `output` may point among them.
     for (const RustnnOperand* part : parts) required(part, "an element of inputs");
@@ -173,7 +179,7 @@ RustnnStatus rustnn_graph_builder_split(RustnnGraphBuilder* builder, const Rustn
                                         uintptr_t splits_len, RustnnOperand** outputs, uintptr_t outputs_capacity,
                                         uintptr_t* outputs_len) {
   return guarded([&] {
-    Call(builder, "split")
+    CallBuilder(builder, "split")
         .operand(input)
         .list("splits", splits, splits_len, "splits")
         .finish(splits_len, outputs, outputs_capacity, outputs_len);
@@ -184,7 +190,7 @@ RustnnStatus rustnn_graph_builder_split_equal(RustnnGraphBuilder* builder, const
                                               uint32_t num_splits, RustnnOperand** outputs, uintptr_t outputs_capacity,
                                               uintptr_t* outputs_len) {
   return guarded([&] {
-    Call(builder, "split")
+    CallBuilder(builder, "split")
         .operand(input)
         .option("splits", num_splits)
         .finish(num_splits, outputs, outputs_capacity, outputs_len);

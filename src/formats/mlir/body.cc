@@ -99,7 +99,7 @@ std::string Body::index(Dim dim) {
 std::string Body::size(Dim dim) {
   if (dim.is_static()) return constant(Scalar::from_integer(int64, dim.force()));
   const auto is_known = [&](int slot) { return sizes_.contains(slot); };
-  for (const auto& [slot, part] : writing::sizes_behind({dim}, is_known)) sizes_.emplace(slot, compute(part));
+  for (const auto& [slot, part] : exporter::sizes_behind({dim}, is_known)) sizes_.emplace(slot, compute(part));
   return sizes_.at(*ir::Tape::slot(dim));
 }
 

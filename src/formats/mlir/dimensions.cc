@@ -40,7 +40,7 @@ LoopSet repeated(const AffineMap& map) {
 }
 
 // The loops that are a result by themselves, and occur in no other.
-LoopSet plain(const AffineMap& map) {
+LoopSet bare_loops(const AffineMap& map) {
   LoopSet bare;
   for (const AffineExpr& result : map.results) {
     if (node(result).kind == Kind::loop) bare |= node(result).loops;
@@ -104,9 +104,9 @@ class ImageLoops {
 };
 
 ContractionDimensions contraction(const std::vector<AffineMap>& maps, const LoopSet& parallel) {
-  const LoopSet left = plain(maps[0]);
-  const LoopSet right = plain(maps[1]);
-  const LoopSet output = plain(maps[2]) & parallel;
+  const LoopSet left = bare_loops(maps[0]);
+  const LoopSet right = bare_loops(maps[1]);
+  const LoopSet output = bare_loops(maps[2]) & parallel;
   return {sorted(output & left & right), sorted(output & left & ~right), sorted(output & right & ~left),
           sorted(left & right & ~parallel)};
 }
@@ -119,8 +119,8 @@ std::optional<ConvolutionDimensions> infer_convolution_dimensions(const std::vec
   if (indexing_maps.size() != operand_count) return std::nullopt;
   const ImageLoops image(indexing_maps[0]);
   const LoopSet parallel = parallel_loops(iterator_types);
-  const LoopSet filter = plain(indexing_maps[1]);
-  const LoopSet output = plain(indexing_maps[2]) & parallel;
+  const LoopSet filter = bare_loops(indexing_maps[1]);
+  const LoopSet output = bare_loops(indexing_maps[2]) & parallel;
   ConvolutionDimensions found{.batch = sorted(output & image.unconvolved & ~filter),
                               .output_image = sorted(output & image.convolved),
                               .output_channel = sorted(output & filter & ~image.unconvolved),
@@ -143,7 +143,7 @@ std::optional<ContractionDimensions> infer_contraction_dimensions(const std::vec
 std::optional<ContractionDimensions> infer_contraction_dimensions(const std::vector<AffineMap>& indexing_maps) {
   if (indexing_maps.size() != operand_count) return std::nullopt;
   check_loops(indexing_maps, indexing_maps[0].loop_count);
-  const LoopSet output = plain(indexing_maps[2]);
+  const LoopSet output = bare_loops(indexing_maps[2]);
   if (output.count() != indexing_maps[2].results.size()) return std::nullopt;
   return contraction(indexing_maps, output);
 }

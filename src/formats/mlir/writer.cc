@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "export/faults.h"
 #include "export/folding.h"
-#include "export/restating.h"
+#include "export/rules.h"
 #include "formats/mlir/scalars.h"
 #include "ir/build.h"
 #include "passes/maps.h"
@@ -66,8 +66,8 @@ Value store_truths_as_bytes(Value value, const ir::Uses&) {
 
 void prepare(ir::Graph& graph) {
   ir::lower(graph, [](const ir::Node&) { return false; });
-  const ir::Rule merge{"merge_views", [](Value value, const ir::Uses&) { return writing::merge_views(value); }};
-  ir::rewrite(graph, std::array{writing::fold_constants, passes::inline_numbers, merge, passes::isolate_padding,
+  const ir::Rule merge{"merge_views", [](Value value, const ir::Uses&) { return exporter::merge_views(value); }};
+  ir::rewrite(graph, std::array{exporter::fold_constants, passes::inline_numbers, merge, passes::isolate_padding,
                                 passes::widen_combinations, passes::expand_argmax});
   ir::rewrite(graph, std::array{ir::Rule{"store_truths_as_bytes", store_truths_as_bytes}, passes::fuse_maps});
 }
@@ -83,7 +83,7 @@ class Writer {
     if (node.as<ir::Input>() == nullptr && !is_projection(Value(node))) define(Value(node));
   }
 
-  std::string finish(const ir::Graph& graph, const writing::Interface& interface) {
+  std::string finish(const ir::Graph& graph, const exporter::Interface& interface) {
     const auto named = [](Value value, std::string_view name) {
       return format("{} {{weft.name = {}, weft.type = \"{}\"}}", spell(value.tensor_type()), string_literal(name),
                     value.type());
@@ -154,11 +154,11 @@ class Writer {
   }
 
   Tensor empty(const ir::TensorType& type) {
-    Texts free;
+    Texts dynamic;
     for (const Dim size : type.shape) {
-      if (!size.is_static()) free.push_back(body_.index(size));
+      if (!size.is_static()) dynamic.push_back(body_.index(size));
     }
-    return {body_.define("tensor.empty({}) : {}", join(free, ", "), spell(type)), type};
+    return {body_.define("tensor.empty({}) : {}", join(dynamic, ", "), spell(type)), type};
   }
 
   // `step` is given an element of each input, and then the result's so far.
@@ -460,10 +460,10 @@ class Writer {
 
 }  // namespace
 
-std::string encode(ir::Graph& graph, const writing::Interface& interface) {
+std::string encode(ir::Graph& graph, const exporter::Interface& interface) {
   prepare(graph);
   Writer writer(graph);
-  writing::Faults faults;
+  exporter::Faults faults;
   for (const ir::Node* node : graph.schedule()) faults.attempt(*node, [&] { writer.write(*node); });
   faults.refuse_if_any(file_kind);
   return writer.finish(graph, interface);

@@ -11,6 +11,6 @@ namespace weft::mlir {
 inline constexpr std::string_view file_kind = "an .mlir file";
 
 // Rewrites the graph. Throws, listing them, if it has host ops.
-std::string encode(ir::Graph& graph, const writing::Interface& interface);
+std::string encode(ir::Graph& graph, const exporter::Interface& interface);
 
 }  // namespace weft::mlir

@@ -15,13 +15,13 @@
 namespace weft::onnx {
 namespace {
 
-using writing::SettledInput;
+using exporter::SettledInput;
 
 Constant constant_of(const SettledInput& input) {
   ir::Shape shape;
   for (const Dimension& size : *input.port.shape) shape.emplace_back(*size.size);
   ir::Graph graph;
-  return writing::fold(fill(graph, *input.value, shape));
+  return exporter::fold(fill(graph, *input.value, shape));
 }
 
 class Copier {

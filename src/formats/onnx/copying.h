@@ -9,6 +9,6 @@ namespace weft::onnx {
 struct Original;
 
 // Changes only the inputs that are fixed, and where external tensors lie.
-Encoded copy(const Original& original, std::span<const writing::SettledInput> inputs, const EncodingOptions& options);
+Encoded copy(const Original& original, std::span<const exporter::SettledInput> inputs, const EncodingOptions& options);
 
 }  // namespace weft::onnx

@@ -5,11 +5,11 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "formats/onnx/bodies.h"
 #include "formats/onnx/importers.h"
 #include "formats/onnx/parser.h"
-#include "formats/onnx/routines/bodies.h"
 #include "formats/onnx/sequence.h"
-#include "formats/onnx/survey.h"
+#include "formats/onnx/support_check.h"
 #include "formats/onnx/tracer.h"
 #include "ir/build.h"
 
@@ -122,7 +122,7 @@ std::vector<std::string> check(const Original& original, std::string_view origin
   for (const std::string& name : missing_operators(model))
     findings.push_back(format("the operator {} is not supported", name));
   std::ranges::copy(model.unsupported, std::back_inserter(findings));
-  survey(model.network, findings);
+  check_support(model.network, findings);
   // A function's faults come again with each call.
   std::unordered_set<std::string> seen;
   std::erase_if(findings, [&](const std::string& finding) { return !seen.insert(finding).second; });

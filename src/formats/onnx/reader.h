@@ -3,7 +3,7 @@
 //   parser.h          the file, as a Network of plain structs
 //   tracer.h          a Network's nodes in turn, with its branches and functions
 //   importers.h       for each operator, a function from a Call to nodes of the IR
-//   taped_contents.h  what shape arithmetic comes to, as sizes on the tape
+//   symbolic_contents.h  what shape arithmetic comes to, as sizes on the tape
 //   host ops/         what the IR has no primitive for: loops, sorting, transforms
 #pragma once
 

@@ -225,7 +225,7 @@ Elements SymbolicContents::observe(Value value, int depth) {
 
 const Elements* SymbolicContents::find(Value root, Effort effort) {
   const bool may_force = effort == Effort::forcing;
-  Memo& memo = may_force ? forced_ : taped_;
+  Memo& memo = may_force ? forced_ : symbolic_;
   const auto found = [&](Value value) { return memo.at(value) ? &*memo.at(value) : nullptr; };
 
   std::vector<Value> pending{root};  // Chains can be too long to recurse.

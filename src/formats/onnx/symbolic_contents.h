@@ -48,7 +48,7 @@ class SymbolicContents {
   Elements observe(ir::Value value, int depth);
   const std::vector<ir::Value>& lowered(const ir::Node& node);
 
-  Memo taped_;
+  Memo symbolic_;
   Memo forced_;
   std::unordered_map<const ir::Node*, std::vector<ir::Value>> lowered_;
 };

@@ -79,17 +79,18 @@ Scope Tracer::trace_nodes(const Network& network, ir::Operands inputs, ir::Opera
   for (const Node& node : network.nodes) {
     graph_.set_label(node.label());
     try {
-      is_survey() ? survey_node(node, scope) : trace_node(node, scope);
+      is_support_check() ? check_node(node, scope) : trace_node(node, scope);
     } catch (const Error& error) {
-      if (!is_survey() || error.kind() == ErrorKind::out_of_memory) throw Error(error.kind(), blame(node, error));
+      if (!is_support_check() || error.kind() == ErrorKind::out_of_memory)
+        throw Error(error.kind(), blame(node, error));
       if (error.kind() == ErrorKind::unsupported) findings_->push_back(blame(node, error));
     }
-    if (is_survey() && !findings_->empty()) guess_missing_results(node, scope);
+    if (is_support_check() && !findings_->empty()) guess_missing_results(node, scope);
   }
   return scope;
 }
 
-void Tracer::survey_node(const Node& node, Scope& scope) {
+void Tracer::check_node(const Node& node, Scope& scope) {
   const auto is_traced = [&](std::string_view name) {
     return name.empty() || (scope.contains(name) && scope.at(name));
   };
@@ -127,7 +128,7 @@ std::vector<Value> Tracer::import(const Node& node, const Scope& scope) {
   Call call(node, scope, *this);
   std::vector<Value> results = importer(call).values;
   for (const std::string& fault : call.unread()) {
-    if (!is_survey()) throw Error(ErrorKind::unsupported, fault);
+    if (!is_support_check()) throw Error(ErrorKind::unsupported, fault);
     findings_->push_back(format("{}: {}", node, fault));
   }
   if (const std::optional<Scope> wider = precision_.wider_inputs(node, scope, results)) {

@@ -25,12 +25,12 @@ class Tracer {
   // Each node is then added to `nodes`, unless that is null.
   void list_into(std::vector<ir::FileNode>* nodes) { listed_ = nodes; }
 
-  // Makes this a survey, whose graph is never run: it enters every branch, and goes on after a node that fails. What
-  // fails for lack of support is added to `findings`. Only once there are any does it guess that node's results, so no
-  // guess can fault a sound model.
-  void survey_into(std::vector<std::string>& findings) { findings_ = &findings; }
-  bool is_survey() const { return findings_ != nullptr; }
-  // For a survey: as `trace`, but gives nothing if an output is not reached.
+  // Makes this a support check, whose graph is never run: it enters every branch, and goes on after a node that fails.
+  // What fails for lack of support is added to `findings`. Only once there are any does it guess that node's results,
+  // so no guess can fault a sound model.
+  void check_support_into(std::vector<std::string>& findings) { findings_ = &findings; }
+  bool is_support_check() const { return findings_ != nullptr; }
+  // For a support check: as `trace`, but gives nothing if an output is not reached.
   std::optional<std::vector<Value>> explore(const Network& network, ir::Operands inputs, ir::Operands captures = {});
 
   ir::Graph& graph() const { return graph_; }
@@ -43,7 +43,7 @@ class Tracer {
  private:
   Scope trace_nodes(const Network& network, ir::Operands inputs, ir::Operands captures);
   void trace_node(const Node& node, Scope& scope);
-  void survey_node(const Node& node, Scope& scope);
+  void check_node(const Node& node, Scope& scope);
   std::vector<Value> import(const Node& node, const Scope& scope);
 
   ir::Graph& graph_;

@@ -10,9 +10,9 @@
 #include "base/file.h"
 #include "base/replacement.h"
 #include "export/basic.h"
-#include "export/dialect.h"
 #include "export/faults.h"
 #include "export/folding.h"
+#include "export/legalize.h"
 #include "export/output.h"
 #include "formats/onnx/external_data.h"
 #include "formats/onnx/schema.h"
@@ -81,37 +81,37 @@ const Spelling& spelling_of(ScalarOp op) {
   return found != table.end() ? found->second : lacking;
 }
 
-constexpr writing::Dialect dialect{has_operator, [](ScalarOp op) { return spelling_of(op).types; }};
+constexpr exporter::Target target{has_operator, [](ScalarOp op) { return spelling_of(op).types; }};
 
 // Writes one basic operation.
 class BasicWriter {
  public:
   BasicWriter(Emitter& out, Value result) : out_(out), result_(result) {}
 
-  Tensor operator()(const writing::Pointwise& pointwise) const {
+  Tensor operator()(const exporter::Pointwise& pointwise) const {
     const ScalarOp op = pointwise.op;
     if (op == ScalarOp::cast) return cast();
     const DataType type = result_.node().operands.back().type();
     const Spelling& spelling = spelling_of(op);
     if (!spelling.types.contains(type)) fail(ErrorKind::unsupported, "ONNX has no {} of {}", info(op).name, type);
-    std::vector<Setting> settings;
-    if (op == ScalarOp::rem) settings = {{"fmod", 1}};
-    if (spelling.type == "BitShift") settings = {{"direction", op == ScalarOp::shift_left ? "LEFT" : "RIGHT"}};
+    std::vector<NodeAttribute> attributes;
+    if (op == ScalarOp::rem) attributes = {{"fmod", 1}};
+    if (spelling.type == "BitShift") attributes = {{"direction", op == ScalarOp::shift_left ? "LEFT" : "RIGHT"}};
     const bool is_logical = type == boolean && !spelling.logical_type.empty();
-    return out_.node(is_logical ? spelling.logical_type : spelling.type, broadcast_operands(), std::move(settings));
+    return out_.node(is_logical ? spelling.logical_type : spelling.type, broadcast_operands(), std::move(attributes));
   }
 
-  Tensor operator()(writing::Reshape) const { return out_.reshape(result_.operand(0), result_.shape()); }
-  Tensor operator()(writing::Expand) const { return out_.node("Expand", {source(), out_.sizes(result_.shape())}); }
-  Tensor operator()(writing::Concat concat) const { return out_.node("Concat", operands(), {{"axis", concat.axis}}); }
-  Tensor operator()(writing::GatherRows) const { return out_.node("Gather", operands()); }
+  Tensor operator()(exporter::Reshape) const { return out_.reshape(result_.operand(0), result_.shape()); }
+  Tensor operator()(exporter::Expand) const { return out_.node("Expand", {source(), out_.sizes(result_.shape())}); }
+  Tensor operator()(exporter::Concat concat) const { return out_.node("Concat", operands(), {{"axis", concat.axis}}); }
+  Tensor operator()(exporter::GatherRows) const { return out_.node("Gather", operands()); }
 
-  Tensor operator()(const writing::Transpose& transpose) const {
+  Tensor operator()(const exporter::Transpose& transpose) const {
     return out_.node("Transpose", operands(),
                      {{"perm", ops::Integers(transpose.order.begin(), transpose.order.end())}});
   }
 
-  Tensor operator()(const writing::Slice& slice) const {
+  Tensor operator()(const exporter::Slice& slice) const {
     Shape starts;
     Shape ends;
     ops::Integers axes;
@@ -127,26 +127,26 @@ class BasicWriter {
                      {source(), out_.sizes(starts), out_.sizes(ends), out_.integers(axes), out_.integers(steps)});
   }
 
-  Tensor operator()(const writing::Reverse& reverse) const {
+  Tensor operator()(const exporter::Reverse& reverse) const {
     const auto each = [&](int64_t value) { return out_.integers(ops::Integers(reverse.axes.size(), value)); };
     return out_.node("Slice", {source(), each(-1), each(std::numeric_limits<int64_t>::min()),
                                out_.integers({reverse.axes.begin(), reverse.axes.end()}), each(-1)});
   }
 
-  Tensor operator()(const writing::Pad& pad) const {
+  Tensor operator()(const exporter::Pad& pad) const {
     return out_.node("Pad", {source(), out_.sizes(ops::splice(pad.after, 0, 0, pad.before)), out_.scalar(pad.value)});
   }
 
-  Tensor operator()(const writing::ScatterRows& scatter) const {
+  Tensor operator()(const exporter::ScatterRows& scatter) const {
     const Value indices = result_.operand(1);
     return out_.node("ScatterND",
                      {source(), out_.reshape(indices, {indices.size(0), 1}), out_.tensor(result_.operand(2))},
                      {{"reduction", scatter.combiner ? info(scalar_op(*scatter.combiner)).name : "none"}});
   }
 
-  Tensor operator()(const writing::Size& size) const { return scalar(size.size); }
+  Tensor operator()(const exporter::Size& size) const { return scalar(size.size); }
 
-  Tensor operator()(writing::Range) const {
+  Tensor operator()(exporter::Range) const {
     const auto number = [&](int64_t value) { return out_.scalar(Scalar::from_integer(int64, value)); };
     return out_.node("Range", {number(0), scalar(result_.size(0)), number(1)});
   }
@@ -175,9 +175,9 @@ class BasicWriter {
     const DataType carrier = carried_as(type);
     if (carrier == type || is_float(x.type())) return out_.cast(source(), carrier);
     // Through the 4-bit type itself, which drops the high bits. Weights are stored in it.
-    const Tensor narrow =
-        x.as<ir::Literal>() != nullptr ? out_.constant(writing::fold(ir::cast(x, type))) : out_.cast(source(), type);
-    return out_.cast(narrow, carrier);
+    const Tensor packed =
+        x.as<ir::Literal>() != nullptr ? out_.constant(exporter::fold(ir::cast(x, type))) : out_.cast(source(), type);
+    return out_.cast(packed, carrier);
   }
 
   Emitter& out_;
@@ -189,11 +189,11 @@ class NodeWriter {
  public:
   explicit NodeWriter(Emitter& out) : out_(out) {}
 
-  // The graph must be simplified.
+  // The graph must be legalized.
   void write(const ir::Graph& graph, int depth = 0) {
     for (const ir::Node* node : graph.schedule()) faults_.attempt(*node, [&] { write_node(*node, depth); });
   }
-  const writing::Faults& faults() const { return faults_; }
+  const exporter::Faults& faults() const { return faults_; }
 
  private:
   // Protobuf's own parser stops at 100 messages inside one another, and each graph takes three.
@@ -209,7 +209,7 @@ class NodeWriter {
         return write_region(region, inputs, depth + 1);
       });
       for (const Value result : node.values()) out_.define(result, results[result.result()]);
-    } else if (const auto* basic = node.as<writing::Basic>()) {
+    } else if (const auto* basic = node.as<exporter::Basic>()) {
       out_.define(Value(node), std::visit(BasicWriter(out_, Value(node)), basic->kind));
     } else {
       if (!has_operator(node)) fail(ErrorKind::unsupported, "weft does not write {} as ONNX", node.name());
@@ -223,9 +223,9 @@ class NodeWriter {
       fail(ErrorKind::unsupported, "the model's branches and loops come to more than {} nodes", max_region_nodes);
     }
     const auto [entry, is_new] =
-        regions_.try_emplace(&region, region, writing::FixedInputs(), file_kind, writing::DynamicSizes::refused);
+        regions_.try_emplace(&region, region, exporter::FixedInputs(), file_kind, exporter::DynamicSizes::refused);
     ir::Graph& graph = entry->second.graph();
-    if (is_new) simplify(graph, dialect);
+    if (is_new) legalize(graph, target);
     region_nodes_ += 1 + graph.schedule().size();
     for (size_t position = 0; position < inputs.size(); ++position)
       out_.define(graph.inputs()[position], inputs[position]);
@@ -234,13 +234,13 @@ class NodeWriter {
   }
 
   Emitter& out_;
-  writing::Faults faults_;
-  std::map<const ir::Source*, writing::Trace> regions_;
+  exporter::Faults faults_;
+  std::map<const ir::Source*, exporter::Trace> regions_;
   size_t region_nodes_ = 0;
 };
 
 // A dynamic size has a name if it is that of an input.
-Port describe(Value value, std::string name, const ir::Graph& graph, const writing::Interface& interface) {
+Port describe(Value value, std::string name, const ir::Graph& graph, const exporter::Interface& interface) {
   Port port{std::move(name), value.type(), std::vector<Dimension>()};
   for (const Dim size : value.shape()) {
     Dimension& described = port.shape->emplace_back(size.is_static() ? Dimension(size.example()) : Dimension());
@@ -276,8 +276,8 @@ bool mentions(const std::filesystem::path& model, std::string_view location) {
 
 }  // namespace
 
-Encoded encode(ir::Graph& graph, const writing::Interface& interface, const EncodingOptions& options) {
-  simplify(graph, dialect);
+Encoded encode(ir::Graph& graph, const exporter::Interface& interface, const EncodingOptions& options) {
+  legalize(graph, target);
   Emitter out(graph.inputs(), interface, options.is_given_sizes);
   NodeWriter nodes(out);
   nodes.write(graph);
@@ -297,7 +297,7 @@ Encoded encode(ir::Graph& graph, const writing::Interface& interface, const Enco
 }
 
 void store(const Encoded& encoded, const std::filesystem::path& path, const EncodingOptions& options) {
-  if (encoded.external.empty()) return writing::write_file(path, [&](std::ostream& out) { out << encoded.model; });
+  if (encoded.external.empty()) return exporter::write_file(path, [&](std::ostream& out) { out << encoded.model; });
   const std::filesystem::path data_path = path.parent_path() / options.external_location;
   Replacement model(path);
   Replacement data(data_path);
@@ -305,7 +305,7 @@ void store(const Encoded& encoded, const std::filesystem::path& path, const Enco
   model.write([&](std::ostream& out) { out << encoded.model << stamp_as_metadata(stamp); });
   data.write([&](std::ostream& out) {
     out << stamp_opening << stamp;
-    for (const ExternalTensor& tensor : encoded.external) writing::put(out.seekp(tensor.offset), tensor.data.bytes());
+    for (const ExternalTensor& tensor : encoded.external) exporter::put(out.seekp(tensor.offset), tensor.data.bytes());
   });
   // A model that has been renamed still reads its data under the old name.
   if (data.changes_a_file() && !mentions(path, options.external_location)) {

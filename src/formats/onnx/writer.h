@@ -40,7 +40,7 @@ struct Encoded {
 };
 
 // Rewrites the graph. Throws, listing them, if it has nodes that cannot be written.
-Encoded encode(ir::Graph& graph, const writing::Interface& interface, const EncodingOptions& options = {});
+Encoded encode(ir::Graph& graph, const exporter::Interface& interface, const EncodingOptions& options = {});
 
 // External data goes beside `path`. Neither file is replaced until both are written, and both get the stamp by which a
 // reader knows that they belong together.

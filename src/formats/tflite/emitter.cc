@@ -1,7 +1,7 @@
 #include "formats/tflite/emitter.h"
 
 #include "base/error.h"
-#include "export/narrow.h"
+#include "export/fields.h"
 #include "formats/tflite/port_type.h"
 #include "ir/primitives.h"
 #include "ir/tape.h"
@@ -22,7 +22,7 @@ DataType carried_as(DataType type) {
 }
 
 void Emitter::input(Value value, const std::string& name) {
-  define(value, cast(Draft::input(name, port_type(value.type()), sizes_of(value)), carried_as(value.type())));
+  define(value, cast(ModelBuilder::input(name, port_type(value.type()), sizes_of(value)), carried_as(value.type())));
 }
 
 // Each output has a tensor of its own, which an operator writes. LiteRT would fold the reshape of a constant, and then
@@ -31,9 +31,9 @@ void Emitter::output(Value value, const std::string& name) {
   const Tensor result = tensor(value);
   const DataType type = port_type(value.type());
   const bool is_scalar = result.shape.empty();
-  Draft::output(name, type != result.type || is_scalar || !result.varies
-                          ? apply(Builtin::cast, {result}, type, result.shape)
-                          : apply(Builtin::reshape, {result, list(result.shape)}, type, result.shape));
+  ModelBuilder::output(name, type != result.type || is_scalar || !result.varies
+                                 ? apply(Builtin::cast, {result}, type, result.shape)
+                                 : apply(Builtin::reshape, {result, list(result.shape)}, type, result.shape));
 }
 
 void Emitter::stand_in(Value value) { define(value, {0, float32, sizes_of(value)}); }
@@ -57,10 +57,10 @@ Tensor Emitter::number(Scalar value, const Sizes& shape) {
 }
 
 Tensor Emitter::list(const Sizes& entries, const std::optional<Sizes>& shape) {
-  std::vector<int32_t> narrow;
-  for (const int64_t entry : entries) narrow.push_back(writing::narrow<int32_t>(entry, "a size or a step"));
+  std::vector<int32_t> fields;
+  for (const int64_t entry : entries) fields.push_back(exporter::checked_cast<int32_t>(entry, "a size or a step"));
   const Sizes length{std::ssize(entries)};
-  return constant(Constant::copy_of({int32, length}, std::as_bytes(std::span(narrow))), shape.value_or(length));
+  return constant(Constant::copy_of({int32, length}, std::as_bytes(std::span(fields))), shape.value_or(length));
 }
 
 Tensor Emitter::finish(Value result, Builtin code, const std::vector<Tensor>& inputs, Options options) {

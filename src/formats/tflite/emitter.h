@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "formats/tflite/draft.h"
+#include "formats/tflite/model_builder.h"
 #include "ir/graph.h"
 
 namespace weft::tflite {
@@ -12,7 +12,7 @@ namespace weft::tflite {
 // the first of bool, float32, int32 and int64 that holds its type. Throws if none does.
 DataType carried_as(DataType type);
 
-class Emitter : public Draft {
+class Emitter : public ModelBuilder {
  public:
   void input(ir::Value value, const std::string& name);
   void output(ir::Value value, const std::string& name);

@@ -15,16 +15,18 @@
 namespace weft::tflite {
 namespace {
 
+using exporter::options;
 using ir::Node;
 using ir::Value;
-using writing::options;
 
 constexpr int8_t same_padding = 0;
 constexpr int8_t no_padding = 1;
 constexpr int8_t no_activation = 0;
 
 int8_t flag(bool truth) { return truth ? 1 : 0; }
-int32_t narrow(ir::Dim number) { return writing::narrow<int32_t>(number.force(), "a number of its window"); }
+int32_t window_field(ir::Dim number) {
+  return exporter::checked_cast<int32_t>(number.force(), "a number of its window");
+}
 
 Tensor matmul(Emitter& out, const Node& node, Builtin code) {
   return out.finish(Value(node), code, {out.tensor(node.operands[0]), out.tensor(node.operands[1])});
@@ -38,7 +40,7 @@ bool has_matmul(const Node& node) {
 
 // The padding that keeps an image's size at stride 1, with the odd element at the end, is the only one with a name.
 bool is_same_padding(const Node& node) {
-  const ops::Window window = writing::exact_window_of(node);
+  const ops::Window window = exporter::exact_window_of(node);
   for (int index = 0; index < 2; ++index) {
     const ops::Slide& slide = window[index];
     const ir::Dim total = max(slide.before + slide.after, 0);
@@ -50,7 +52,7 @@ bool is_same_padding(const Node& node) {
 
 Sizes padding_of(const Node& node) {
   Sizes amounts{0, 0};
-  for (const ops::Slide& slide : writing::exact_window_of(node)) {
+  for (const ops::Slide& slide : exporter::exact_window_of(node)) {
     amounts.insert(amounts.end(), {slide.before.force(), max(slide.after, 0).force()});
   }
   amounts.resize(amounts.size() + 2);
@@ -59,10 +61,10 @@ Sizes padding_of(const Node& node) {
 
 // The first three options of every window, and the image, padded with `value` if they cannot say how.
 std::pair<Options, Tensor> slide_over(Emitter& out, const Node& node, double value, bool may_name_padding = true) {
-  const ops::Window window = writing::window_of(node);
+  const ops::Window window = exporter::window_of(node);
   const bool is_same = may_name_padding && is_same_padding(node);
   const Tensor image = out.tensor(node.operands[0]);
-  return {{is_same ? same_padding : no_padding, narrow(window[1].stride), narrow(window[0].stride)},
+  return {{is_same ? same_padding : no_padding, window_field(window[1].stride), window_field(window[0].stride)},
           is_same ? image : out.pad(image, padding_of(node), Scalar::from_real(float32, value))};
 }
 
@@ -76,43 +78,44 @@ bool has_convolution(const Node& node) {
 Tensor convolution(Emitter& out, const Node& node, Builtin code) {
   const auto& op = options<ops::Conv2d>(node);
   const Value result(node);
-  const ops::Window window = writing::window_of(node);
-  auto [settings, image] = slide_over(out, node, 0);
+  const ops::Window window = exporter::window_of(node);
+  auto [attributes, image] = slide_over(out, node, 0);
   const bool is_depthwise = op.filter_layout == Conv2dFilterLayout::ihwo;
-  if (is_depthwise) settings.emplace_back(narrow(result.size(3) / op.groups));
-  settings.insert(settings.end(), {no_activation, narrow(window[1].dilation), narrow(window[0].dilation)});
+  if (is_depthwise) attributes.emplace_back(window_field(result.size(3) / op.groups));
+  attributes.insert(attributes.end(),
+                    {no_activation, window_field(window[1].dilation), window_field(window[0].dilation)});
   // The file has 32 bits for each, but the kernels keep only 16.
-  for (const auto& setting : settings) {
+  for (const auto& setting : attributes) {
     if (const auto* number = std::get_if<int32_t>(&setting))
-      writing::narrow<int16_t>(*number, "a number of its window");
+      exporter::checked_cast<int16_t>(*number, "a number of its window");
   }
   const Value bias = result.operand(2);
   const std::vector inputs{image, out.tensor(node.operands[1]),
                            bias ? out.tensor(bias) : out.number(Scalar(), {result.size(3).force()})};
-  return out.finish(result, is_depthwise ? Builtin::depthwise_conv_2d : code, inputs, std::move(settings));
+  return out.finish(result, is_depthwise ? Builtin::depthwise_conv_2d : code, inputs, std::move(attributes));
 }
 
 bool has_pooling(const Node& node) {
   const auto& op = options<ops::Pool2d>(node);
   if (op.layout != InputLayout::nhwc || node.operands[0].rank() != 4) return false;
-  const ops::Window given = writing::window_of(node);
+  const ops::Window given = exporter::window_of(node);
   if (std::ranges::count(given, 1, &ops::Slide::dilation) != 2) return false;
   if (op.kind == ops::Pooling::max) return true;
   // Zeros that are added to the image count, and SAME's padding does not.
   const auto is_given = [](const ops::Slide& exact, const ops::Slide& slide) {
     return (exact.after <= slide.after).is_certain();
   };
-  if (op.counts_padding) return std::ranges::equal(writing::exact_window_of(node), given, is_given);
+  if (op.counts_padding) return std::ranges::equal(exporter::exact_window_of(node), given, is_given);
   return is_same_padding(node) || std::ranges::max(padding_of(node)) == 0;
 }
 
 Tensor pooling(Emitter& out, const Node& node, Builtin code) {
   const auto& op = options<ops::Pool2d>(node);
-  const ops::Window window = writing::window_of(node);
-  auto [settings, image] =
+  const ops::Window window = exporter::window_of(node);
+  auto [attributes, image] =
       slide_over(out, node, op.kind == ops::Pooling::max ? Scalar::lowest(float32).real() : 0, !op.counts_padding);
-  settings.insert(settings.end(), {narrow(window[1].size), narrow(window[0].size)});
-  return out.finish(Value(node), code, {image}, std::move(settings));
+  attributes.insert(attributes.end(), {window_field(window[1].size), window_field(window[0].size)});
+  return out.finish(Value(node), code, {image}, std::move(attributes));
 }
 
 // Along axes
@@ -124,11 +127,11 @@ Tensor softmax(Emitter& out, const Node& node, Builtin code) {
 }
 
 bool has_reduction(const Node& node) {
-  return writing::reduces_an_axis(node) && node.operands[0].rank() <= delegated_rank;
+  return exporter::reduces_an_axis(node) && node.operands[0].rank() <= delegated_rank;
 }
 
 Tensor reduction(Emitter& out, const Node& node, Builtin code) {
-  const ops::Axes axes = writing::reduced_axes(node);
+  const ops::Axes axes = exporter::reduced_axes(node);
   return out.finish(Value(node), code, {out.tensor(node.operands[0]), out.list({axes.begin(), axes.end()})},
                     {flag(options<ops::Reduce>(node).keep_dimensions)});
 }
@@ -186,7 +189,7 @@ const std::map<std::string_view, Counterpart>& counterparts() {
 
 }  // namespace
 
-bool has_operator(const Node& node) { return writing::has_counterpart(counterparts(), node); }
+bool has_operator(const Node& node) { return exporter::has_counterpart(counterparts(), node); }
 
 Tensor write_operator(Emitter& out, const Node& node) {
   const Counterpart& counterpart = counterparts().at(node.name());

@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "export/basic.h"
-#include "export/dialect.h"
 #include "export/emit_all.h"
-#include "export/restating.h"
+#include "export/legalize.h"
+#include "export/rules.h"
 #include "formats/tflite/operators.h"
 #include "ir/build.h"
 #include "ir/tape.h"
@@ -68,14 +68,14 @@ Spelling spelling_of(ScalarOp op) {
 }
 
 // On some processors, LiteRT's exponential of NaN is 0, and its logarithms of NaN and of infinity are about 88.
-Value respell(ScalarOp op, ir::Operands x) {
+Value legalize_scalar_op(ScalarOp op, ir::Operands x) {
   if ((op != ScalarOp::exp && op != ScalarOp::log) || x[0].type() != float32) return {};
   const Value is_ordinary = map(ScalarOp::less, {x[0], std::numeric_limits<double>::infinity()});
-  return select(is_ordinary, writing::pointwise(op, float32, x), x[0]);
+  return select(is_ordinary, exporter::pointwise(op, float32, x), x[0]);
 }
 
-constexpr writing::Dialect dialect{has_operator, [](ScalarOp op) { return spelling_of(op).types; }, InputLayout::nhwc,
-                                   respell};
+constexpr exporter::Target target{has_operator, [](ScalarOp op) { return spelling_of(op).types; }, InputLayout::nhwc,
+                                  legalize_scalar_op};
 
 int64_t product(std::span<const int64_t> sizes) {
   return std::reduce(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
@@ -87,11 +87,11 @@ class BasicWriter {
   BasicWriter(Emitter& out, Value result)
       : out_(out), result_(result), type_(carried_as(result.type())), shape_(ir::Sizes()(result.shape())) {}
 
-  Tensor operator()(const writing::Pointwise& pointwise) const {
+  Tensor operator()(const exporter::Pointwise& pointwise) const {
     const ScalarOp op = pointwise.op;
     const Value last = result_.node().operands.back();
     std::vector<Tensor> x = operands();
-    if (!dialect.has(op, last.type()))
+    if (!target.has(op, last.type()))
       fail(ErrorKind::unsupported, "LiteRT has no {} of {}", info(op).name, last.type());
     if (op == ScalarOp::cast) return cast(x[0]);
     // A runtime fuses this into the layer before it.
@@ -104,18 +104,18 @@ class BasicWriter {
     return out_.reshape(out_.apply(spelling_of(op).code, x, type_, flat), shape_);
   }
 
-  Tensor operator()(writing::Reshape) const { return out_.reshape(source(), shape_); }
-  Tensor operator()(writing::Expand) const { return expand(source()); }
-  Tensor operator()(writing::Concat concat) const {
+  Tensor operator()(exporter::Reshape) const { return out_.reshape(source(), shape_); }
+  Tensor operator()(exporter::Expand) const { return expand(source()); }
+  Tensor operator()(exporter::Concat concat) const {
     return out_.finish(result_, Builtin::concatenation, operands(), {concat.axis});
   }
 
-  Tensor operator()(const writing::Transpose& transpose) const {
+  Tensor operator()(const exporter::Transpose& transpose) const {
     return out_.finish(result_, Builtin::transpose,
                        {source(), out_.list({transpose.order.begin(), transpose.order.end()})});
   }
 
-  Tensor operator()(const writing::Slice& slice) const {
+  Tensor operator()(const exporter::Slice& slice) const {
     return by_axes(ir::Sizes()(slice.starts), slice.steps, {0, 1},
                    [&](const Tensor& x, const Sizes& starts, const Sizes& steps, const Sizes& shape) {
                      Sizes ends = starts;
@@ -126,7 +126,7 @@ class BasicWriter {
                    });
   }
 
-  Tensor operator()(const writing::Pad& pad) const {
+  Tensor operator()(const exporter::Pad& pad) const {
     return by_axes(ir::Sizes()(pad.before), ir::Sizes()(pad.after), {0, 0},
                    [&](const Tensor& x, const Sizes& before, const Sizes& after, const Sizes&) {
                      Sizes amounts;
@@ -136,16 +136,16 @@ class BasicWriter {
                    });
   }
 
-  Tensor operator()(const writing::Reverse& reverse) const {
+  Tensor operator()(const exporter::Reverse& reverse) const {
     Tensor x = source();
     for (const int axis : reverse.axes) x = out_.finish(result_, Builtin::reverse_v2, {x, out_.list({axis})});
     return x;
   }
 
-  Tensor operator()(writing::GatherRows) const { return out_.finish(result_, Builtin::gather, operands()); }
+  Tensor operator()(exporter::GatherRows) const { return out_.finish(result_, Builtin::gather, operands()); }
 
   // The updates of each row are a segment. With no combiner, a row takes the last of its segment, if it has one.
-  Tensor operator()(const writing::ScatterRows& scatter) const {
+  Tensor operator()(const exporter::ScatterRows& scatter) const {
     const std::vector<Tensor> x = operands();
     const Tensor indices = out_.cast(x[1], int32);
     const Tensor row_count = out_.list({shape_[0]});
@@ -156,7 +156,7 @@ class BasicWriter {
                                  Builtin::unsorted_segment_min, Builtin::unsorted_segment_max};
       const Tensor totals =
           out_.finish(result_, codes[static_cast<size_t>(*scatter.combiner)], {x[2], indices, row_count});
-      return narrowed(out_.finish(result_, spelling_of(scalar_op(*scatter.combiner)).code, {x[0], totals}));
+      return wrapped(out_.finish(result_, spelling_of(scalar_op(*scatter.combiner)).code, {x[0], totals}));
     }
     Sizes numbers(indices.shape[0]);
     std::iota(numbers.begin(), numbers.end(), 0);
@@ -169,7 +169,7 @@ class BasicWriter {
     return out_.finish(result_, Builtin::select_v2, {is_kept, x[0], rows});
   }
 
-  Tensor operator()(writing::OfFreeSizes auto) const { fail(ErrorKind::unsupported, "LiteRT has no free sizes"); }
+  Tensor operator()(exporter::OfDynamicSizes auto) const { fail(ErrorKind::unsupported, "LiteRT has no free sizes"); }
 
  private:
   Tensor source() const { return out_.tensor(result_.operand(0)); }
@@ -203,11 +203,11 @@ class BasicWriter {
   // A float that becomes an integer is in range already.
   Tensor cast(const Tensor& x) const {
     const bool is_exact = x.type == boolean || (is_float(x.type) && !is_float(type_));
-    return is_exact ? out_.cast(x, type_) : narrowed(out_.cast(x, type_));
+    return is_exact ? out_.cast(x, type_) : wrapped(out_.cast(x, type_));
   }
 
   // Rounds or wraps to the result's own type.
-  Tensor narrowed(const Tensor& x) const {
+  Tensor wrapped(const Tensor& x) const {
     if (bit_width(result_.type()) > 4) return out_.cast(out_.cast(x, result_.type()), type_);
     const Tensor lowest = out_.number(Scalar::lowest(result_.type()));
     const Tensor above = out_.finish(result_, Builtin::sub, {x, lowest});
@@ -222,18 +222,18 @@ class BasicWriter {
 };
 
 Tensor write_node(Emitter& out, const ir::Node& node) {
-  if (const auto* basic = node.as<writing::Basic>()) return std::visit(BasicWriter(out, Value(node)), basic->kind);
+  if (const auto* basic = node.as<exporter::Basic>()) return std::visit(BasicWriter(out, Value(node)), basic->kind);
   if (!has_operator(node)) fail(ErrorKind::unsupported, "weft does not write {} for LiteRT", node.name());
   return write_operator(out, node);
 }
 
 }  // namespace
 
-std::vector<std::byte> encode(ir::Graph& graph, const writing::Interface& interface) {
+std::vector<std::byte> encode(ir::Graph& graph, const exporter::Interface& interface) {
   ir::rewrite(graph, {&passes::raise_gelu, 1});
-  simplify(graph, dialect);
+  legalize(graph, target);
   Emitter out;
-  writing::emit_all(graph, interface, file_kind, out, write_node);
+  exporter::emit_all(graph, interface, file_kind, out, write_node);
   return out.encode();
 }
 

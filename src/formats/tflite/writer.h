@@ -15,6 +15,6 @@ inline constexpr std::string_view file_kind = "a .tflite file";
 inline constexpr int delegated_rank = 6;
 
 // Rewrites the graph, whose sizes must be plain. Throws, listing them, if it has nodes that LiteRT cannot express.
-std::vector<std::byte> encode(ir::Graph& graph, const writing::Interface& interface);
+std::vector<std::byte> encode(ir::Graph& graph, const exporter::Interface& interface);
 
 }  // namespace weft::tflite

@@ -20,7 +20,7 @@ struct DeclaredName {
 };
 
 // A region's one block, whose parts are written as they come.
-struct BlockDraft {
+struct PendingBlock {
   std::string name;
   std::map<std::string, DeclaredName, std::less<>> declared{};
   Offsets<wire::Operator> operators{};
@@ -56,10 +56,10 @@ void check_declaration(const Declaration& value, Data data) {
 
 struct Builder::State {
   flatbuffers::FlatBufferBuilder out{};
-  std::vector<BlockDraft> regions{{"main"}};
+  std::vector<PendingBlock> regions{{"main"}};
   size_t current = 0;
 
-  BlockDraft& block() { return regions[current]; }
+  PendingBlock& block() { return regions[current]; }
 
   flatbuffers::Offset<flatbuffers::String> text(std::string_view name) {
     return out.CreateSharedString(std::string(name));
@@ -73,7 +73,7 @@ struct Builder::State {
   // A region may use what another declares.
   DType type_of(std::string_view name) {
     if (const auto found = block().declared.find(name); found != block().declared.end()) return found->second.type;
-    for (const BlockDraft& region : regions) {
+    for (const PendingBlock& region : regions) {
       if (const auto found = region.declared.find(name); found != region.declared.end()) return found->second.type;
     }
     fail(ErrorKind::invalid_argument, "{} is not declared yet", quote(name));
@@ -125,7 +125,7 @@ struct Builder::State {
 
   std::vector<std::byte> finish() {
     Offsets<wire::Region> written;
-    for (const BlockDraft& region : regions) {
+    for (const PendingBlock& region : regions) {
       const auto name = text(region.name);
       const auto operators = out.CreateVector(region.operators);
       const auto tensors = out.CreateVector(region.tensors);
@@ -154,8 +154,8 @@ Builder::State& Builder::state() const {
 
 void Builder::region(std::string_view name) {
   if (name.empty()) fail(ErrorKind::invalid_argument, "a region must have a name");
-  std::vector<BlockDraft>& regions = state().regions;
-  state().current = std::ranges::find(regions, name, &BlockDraft::name) - regions.begin();
+  std::vector<PendingBlock>& regions = state().regions;
+  state().current = std::ranges::find(regions, name, &PendingBlock::name) - regions.begin();
   if (state().current == regions.size()) regions.push_back({std::string(name)});
 }
 

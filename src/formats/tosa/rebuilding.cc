@@ -13,7 +13,7 @@ namespace {
 class Rebuilder {
  public:
   explicit Rebuilder(const Network& network) : network_(network) {
-    writing::Names regions;
+    exporter::Names regions;
     for (const Body& body : network.bodies) regions_[&body] = regions.take(regions_.empty() ? "main" : body.region);
     // The model's inputs and outputs have the first choice.
     for (const Symbol* input : network.bodies.front().inputs) name_of(*input);
@@ -66,7 +66,7 @@ class Rebuilder {
 
   const Network& network_;
   Builder builder_;
-  writing::Names names_;
+  exporter::Names names_;
   std::unordered_map<const Symbol*, std::string> symbols_;
   std::unordered_map<const Body*, std::string> regions_;
 };

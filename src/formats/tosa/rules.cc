@@ -293,8 +293,8 @@ void check_rescale(const Call& call, Demands& demands) {
           "rounding_mode must be SINGLE_ROUND, INEXACT_ROUND or DOUBLE_ROUND");
   require(scale32 || rounding != RoundingMode::double_round, "DOUBLE_ROUND needs scale32");
   require(!input_unsigned || !output_unsigned, "the input and the output cannot both be unsigned");
-  const DTypes narrow = DType::int8 | DType::int16;
-  require((!input_unsigned && !output_unsigned) || (narrow.contains(input.type) && narrow.contains(call.output().type)),
+  const DTypes small = DType::int8 | DType::int16;
+  require((!input_unsigned && !output_unsigned) || (small.contains(input.type) && small.contains(call.output().type)),
           "neither side can be unsigned from {} to {}", input.type, call.output().type);
   require(!per_channel || input.rank() > 0, "per_channel needs an input with an axis");
   const int64_t channels = per_channel ? input.shape.back() : 1;

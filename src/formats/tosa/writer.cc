@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "export/basic.h"
 #include "export/emit_all.h"
-#include "export/restating.h"
+#include "export/rules.h"
 #include "formats/tosa/writing/division.h"
 #include "formats/tosa/writing/int64.h"
 #include "formats/tosa/writing/int64_idioms.h"
@@ -78,14 +78,14 @@ const Spelling* spelling_of(ScalarOp op) {
 TypeSet types_of(ScalarOp op) { return spelling_of(op) != nullptr ? spelling_of(op)->types : TypeSet(); }
 
 // POW is defined only for a positive base.
-Value respell(ScalarOp op, ir::Operands arguments) {
+Value legalize_scalar_op(ScalarOp op, ir::Operands arguments) {
   if (op != ScalarOp::pow || arguments[0].type() != float32) return {};
   const auto less = [](ir::MapOperand a, ir::MapOperand b) { return map(ScalarOp::less, {a, b}); };
   const auto is_whole = [](Value x) { return map(ScalarOp::equal, {map(ScalarOp::floor, x), x}); };
   const Value x = arguments[0];
   const Value y = arguments[1];
   const Value is_zero = map(ScalarOp::equal, {x, 0.0});
-  const Value power = writing::pointwise(op, float32, std::array{select(is_zero, 1.0, map(ScalarOp::abs, x)), y});
+  const Value power = exporter::pointwise(op, float32, std::array{select(is_zero, 1.0, map(ScalarOp::abs, x)), y});
   const auto real = [](double value) { return Scalar::from_real(float32, value); };
   const Value of_zero =
       select(less(y, 0.0), std::numeric_limits<double>::infinity(), select(less(0.0, y), 0.0, real(1)));
@@ -94,7 +94,7 @@ Value respell(ScalarOp op, ir::Operands arguments) {
   return select(is_zero, of_zero, select(less(x, 0.0), power * sign, power));
 }
 
-constexpr writing::Dialect dialect{emitting::has_operator, types_of, InputLayout::nhwc, respell};
+constexpr exporter::Target target{emitting::has_operator, types_of, InputLayout::nhwc, legalize_scalar_op};
 
 bool is_constant_with_repeats(Value indices) {
   const auto* literal = indices.as<ir::Literal>();
@@ -116,11 +116,11 @@ class BasicWriter {
         shape_(sizes_of(result.shape())),
         is_magnified_(is_magnified) {}
 
-  Handle operator()(const writing::Pointwise& pointwise) const {
+  Handle operator()(const exporter::Pointwise& pointwise) const {
     const ScalarOp op = pointwise.op;
     const DataType type = result_.node().operands.back().type();
     carried_as(type);
-    if (!dialect.has(op, type)) fail(ErrorKind::unsupported, "TOSA has no {} of {}", info(op).name, type);
+    if (!target.has(op, type)) fail(ErrorKind::unsupported, "TOSA has no {} of {}", info(op).name, type);
     std::vector<Handle> x;
     for (const Value operand : result_.node().operands) {
       x.push_back(out_.handle(operand, operand.rank() == 0 ? Sizes(shape_.size(), 1) : sizes_of(operand.shape())));
@@ -138,9 +138,9 @@ class BasicWriter {
     return finish(type == boolean ? spelling.logical_kind.value_or(spelling.kind) : spelling.kind, x);
   }
 
-  Handle operator()(writing::Reshape) const { return out_.handle(result_.operand(0), shape_); }
+  Handle operator()(exporter::Reshape) const { return out_.handle(result_.operand(0), shape_); }
 
-  Handle operator()(writing::Expand) const {
+  Handle operator()(exporter::Expand) const {
     const Handle x = source();
     Sizes multiples(shape_.size());
     std::ranges::transform(shape_, x.shape, multiples.begin(),
@@ -148,12 +148,12 @@ class BasicWriter {
     return finish(kind::Tile{}, {x, out_.list(multiples)});
   }
 
-  Handle operator()(const writing::Transpose& transpose) const {
+  Handle operator()(const exporter::Transpose& transpose) const {
     return finish(kind::Transpose{Axes(transpose.order)}, {source()});
   }
 
   // SLICE has no steps. An axis that has one is cut into rows of that length, and the first of each is kept.
-  Handle operator()(const writing::Slice& slice) const {
+  Handle operator()(const exporter::Slice& slice) const {
     Sizes spans(shape_.size());
     std::ranges::transform(shape_, slice.steps, spans.begin(),
                            [](int64_t count, int64_t step) { return (count - 1) * step + 1; });
@@ -172,13 +172,13 @@ class BasicWriter {
     return x;
   }
 
-  Handle operator()(const writing::Reverse& reverse) const {
+  Handle operator()(const exporter::Reverse& reverse) const {
     Handle x = source();
     for (const int axis : reverse.axes) x = finish(kind::Reverse{axis}, {x});
     return x;
   }
 
-  Handle operator()(const writing::Pad& pad) const {
+  Handle operator()(const exporter::Pad& pad) const {
     Sizes amounts;
     for (size_t axis = 0; axis < shape_.size(); ++axis)
       amounts.insert(amounts.end(), {pad.before[axis].force(), pad.after[axis].force()});
@@ -186,7 +186,7 @@ class BasicWriter {
   }
 
   // Level 8K allows no more than this in a list.
-  Handle operator()(writing::Concat concat) const {
+  Handle operator()(exporter::Concat concat) const {
     constexpr size_t most = 64;
     std::vector<Handle> parts;
     Sizes shape = shape_;
@@ -199,16 +199,16 @@ class BasicWriter {
     return finish(kind::Concat{concat.axis}, parts);
   }
 
-  Handle operator()(writing::GatherRows) const { return pick(kind::Gather{}); }
+  Handle operator()(exporter::GatherRows) const { return pick(kind::Gather{}); }
 
-  Handle operator()(const writing::ScatterRows& scatter) const {
+  Handle operator()(const exporter::ScatterRows& scatter) const {
     if (scatter.combiner) fail(ErrorKind::unsupported, "TOSA has no scatter that combines");
     if (result_.operand(1).size(0).force() > shape_[0] || is_constant_with_repeats(result_.operand(1)))
       fail(ErrorKind::unsupported, "TOSA has no scatter that repeats an index");
     return pick(kind::Scatter{});
   }
 
-  Handle operator()(writing::OfFreeSizes auto) const { fail(ErrorKind::unsupported, "TOSA has no free sizes"); }
+  Handle operator()(exporter::OfDynamicSizes auto) const { fail(ErrorKind::unsupported, "TOSA has no free sizes"); }
 
  private:
   Handle source() const { return out_.handle(result_.operand(0)); }
@@ -249,7 +249,7 @@ class BasicWriter {
 
 Handle write_node(Emitter& out, const ir::Node& node, bool is_magnified) {
   if (const auto* overflow = node.as<emitting::Overflow>()) throw Error(ErrorKind::unsupported, overflow->reason);
-  if (const auto* basic = node.as<writing::Basic>())
+  if (const auto* basic = node.as<exporter::Basic>())
     return std::visit(BasicWriter(out, Value(node), is_magnified), basic->kind);
   if (!emitting::has_operator(node)) fail(ErrorKind::unsupported, "weft does not write {} as TOSA", node.name());
   return emitting::write_operator(out, node);
@@ -257,16 +257,16 @@ Handle write_node(Emitter& out, const ir::Node& node, bool is_magnified) {
 
 }  // namespace
 
-std::vector<std::byte> encode(ir::Graph& graph, const writing::Interface& interface) {
+std::vector<std::byte> encode(ir::Graph& graph, const exporter::Interface& interface) {
   emitting::avoid_int64(graph);
   ir::drop_range_checks(graph);
   emitting::fold_casts_to_int64(graph);
-  simplify(graph, dialect);
+  legalize(graph, target);
   emitting::clamp_before_offsets(graph);
   emitting::fit_into_int32(graph);
   const std::unordered_set<Value> magnified = emitting::magnified_values(graph);
   Emitter out(interface);
-  writing::emit_all(graph, interface, file_kind, out, [&](Emitter& to, const ir::Node& node) {
+  exporter::emit_all(graph, interface, file_kind, out, [&](Emitter& to, const ir::Node& node) {
     return write_node(to, node, magnified.contains(Value(node)));
   });
   return out.build();

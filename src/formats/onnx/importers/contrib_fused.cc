@@ -99,7 +99,7 @@ Results fused_conv(Call& call) {
 Results fused_gemm(Call& call) {
   call.input(0, float_types);
   const std::optional<float> beta = call.attribute<float>("activation_beta");
-  return activated(call, general_product(call), call.attribute<float>("activation_alpha"),
+  return activated(call, gemm(call), call.attribute<float>("activation_alpha"),
                    beta ? beta : call.attribute<float>("activation_gamma"));
 }
 

@@ -152,7 +152,7 @@ Results gather_block_quantized(Call& call) {
 // Both scales broadcast to the product, so a vector has an entry for each of its columns, even if it is A's. ONNX
 // Runtime makes these operators from a product and a Mul, and does not know which factor of the scale came from which
 // operand.
-Value scaled_product(const Quantized& a, const Quantized& b, Value bias) {
+Value scaled_matmul(const Quantized& a, const Quantized& b, Value bias) {
   const Value sums = cast(integer_product(a.x, a.zero_point, b.x, b.zero_point), float32);
   const auto fitted = [&](Value scale, std::string_view name) {
     while (scale.rank() > sums.rank() && static_cast<bool>(scale.size(0) == 1)) scale = take(scale, 0, 0);
@@ -165,14 +165,14 @@ Value scaled_product(const Quantized& a, const Quantized& b, Value bias) {
 
 Results matmul_integer_to_float(Call& call) {
   const auto scale = [&](int position) { return widened(call.input(position, {float32, float16})); };
-  const Value y = scaled_product({call.input(0), scale(2), optional_scalar_input(call, 4)},
-                                 {call.input(1), scale(3), call.optional_input(5)}, widened(call.optional_input(6)));
+  const Value y = scaled_matmul({call.input(0), scale(2), optional_scalar_input(call, 4)},
+                                {call.input(1), scale(3), call.optional_input(5)}, widened(call.optional_input(6)));
   return cast(y, call.input(2).type());
 }
 
 Results dynamic_quantize_matmul(Call& call) {
-  return scaled_product(quantize_dynamically(call.input(0, {float32})),
-                        {call.input(1), call.input(2, {float32}), call.optional_input(3)}, call.optional_input(4));
+  return scaled_matmul(quantize_dynamically(call.input(0, {float32})),
+                       {call.input(1), call.input(2, {float32}), call.optional_input(3)}, call.optional_input(4));
 }
 
 Results qgemm(Call& call) {

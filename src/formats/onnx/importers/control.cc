@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/routines/repetition.h"
+#include "formats/onnx/loops.h"
 #include "formats/onnx/sequence.h"
 #include "ops/shaping.h"
 
@@ -11,7 +11,7 @@ namespace {
 
 using Values = std::vector<Value>;
 
-[[noreturn]] void stop_survey() { fail(ErrorKind::invalid_state, "its results are known only in a run"); }
+[[noreturn]] void stop_check() { fail(ErrorKind::invalid_state, "its results are known only in a run"); }
 
 Value as_condition(Value value) {
   check(!is_sequence(value) && value.type() == boolean ? product(value.shape()) == 1 : false,
@@ -34,11 +34,11 @@ Results import_if(Call& call) {
   const auto if_false = call.required<Subnetwork>("else_branch");
   const bool holds = is_true(call, as_condition(call.input(0)));
   const Network& taken = holds ? *if_true : *if_false;
-  if (!call.tracer().is_survey()) return call.tracer().trace(taken, {}, call.captures(taken));
+  if (!call.tracer().is_support_check()) return call.tracer().trace(taken, {}, call.captures(taken));
   const Network& other = holds ? *if_false : *if_true;
   const std::optional<Values> first = call.tracer().explore(taken, {}, call.captures(taken));
   const std::optional<Values> second = call.tracer().explore(other, {}, call.captures(other));
-  if (!first && !second) stop_survey();
+  if (!first && !second) stop_check();
   return first ? *first : *second;
 }
 
@@ -65,7 +65,7 @@ class Loop {
   }
 
   Values import() const {
-    if (call_.tracer().is_survey()) return survey_one_step();
+    if (call_.tracer().is_support_check()) return check_one_step();
     // A sequence exists only while a trace is made, so cannot pass through a host op.
     const bool has_sequences =
         std::ranges::any_of(carried_, is_sequence) || std::ranges::any_of(captures_, is_sequence);
@@ -89,9 +89,9 @@ class Loop {
     return all;
   }
 
-  Values survey_one_step() const {
+  Values check_one_step() const {
     std::optional<Values> results = call_.tracer().explore(*body_, arguments(number(0), carried_), captures_);
-    if (!results) stop_survey();
+    if (!results) stop_check();
     results->erase(results->begin());
     for (Value& item : std::span(*results).subspan(carried_.size())) item = with_new_axis(item, 0);
     return *std::move(results);

@@ -1,8 +1,8 @@
 // Casts, and operators that pass their input on.
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/quantized.h"
-#include "formats/onnx/routines/elements.h"
 #include "formats/onnx/schema.h"
+#include "ops/host/elements.h"
 
 namespace weft::onnx {
 namespace {
@@ -28,7 +28,7 @@ Results bit_cast(Call& call) {
   const Value x = call.input(0);
   const DataType type = data_type(call.required<int64_t>("to"));
   check(bit_width(type) == bit_width(x.type()), "{} and {} differ in width", x.type(), type);
-  return is_float(type) || is_float(x.type()) ? routines::reinterpret(x, type) : cast(x, type);
+  return is_float(type) || is_float(x.type()) ? ops::host::reinterpret(x, type) : cast(x, type);
 }
 
 Results dropout(Call& call) {

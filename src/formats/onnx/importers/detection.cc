@@ -1,11 +1,12 @@
 // The operators of object detectors.
+#include "ops/host/detection.h"
+
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/routines/regions.h"
 
 namespace weft::onnx {
 namespace {
 
-using routines::RegionPooling;
+using ops::host::RegionPooling;
 
 Results non_max_suppression(Call& call) {
   Value boxes = ranked_input(call, 0, 3, {float32});
@@ -20,8 +21,8 @@ Results non_max_suppression(Call& call) {
     return call.optional_input(position) ? call.scalar_input(position, {otherwise.type()})
                                          : fill(call.graph(), otherwise, {});
   };
-  return routines::suppress_overlaps(boxes, scores, limit(2, Scalar::from_integer(int64, 0)), limit(3, Scalar()),
-                                     limit(4, Scalar::lowest(float32)));
+  return ops::host::suppress_overlaps(boxes, scores, limit(2, Scalar::from_integer(int64, 0)), limit(3, Scalar()),
+                                      limit(4, Scalar::lowest(float32)));
 }
 
 Value pooled(Call& call, const RegionPooling& pooling, Value regions, Value owners) {
@@ -29,7 +30,8 @@ Value pooled(Call& call, const RegionPooling& pooling, Value regions, Value owne
   check(x.size(2) > 0 && x.size(3) > 0, "X ({}) has no pixels", x.tensor_type());
   check(pooling.height > 0 && pooling.width > 0, "the result would be {} by {}, but must not be empty", pooling.height,
         pooling.width);
-  return cast(move_axis(routines::pool_regions(pooling, move_axis(widened(x), 1, 3), regions, owners), 3, 1), x.type());
+  return cast(move_axis(ops::host::pool_regions(pooling, move_axis(widened(x), 1, 3), regions, owners), 3, 1),
+              x.type());
 }
 
 Results roi_align(Call& call) {

@@ -3,7 +3,7 @@
 
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/ranges.h"
-#include "formats/onnx/routines/elements.h"
+#include "ops/host/elements.h"
 #include "ops/indexing.h"
 #include "ops/matrix.h"
 
@@ -47,7 +47,7 @@ Results det(Call& call) {
   const Value x = call.input(0, float_types);
   check(x.rank() >= 2 ? x.size(x.rank() - 2) == x.shape().back() : false, "X ({}) must hold square matrices",
         x.tensor_type());
-  return cast(routines::determinant(cast(x, float64)), x.type());
+  return cast(ops::host::determinant(cast(x, float64)), x.type());
 }
 
 }  // namespace
@@ -65,7 +65,7 @@ Value transposed(Value matrices) {
   return matrices.rank() < 2 ? matrices : move_axis(matrices, matrices.rank() - 1, matrices.rank() - 2);
 }
 
-Value general_product(Call& call) {
+Value gemm(Call& call) {
   const ops::Gemm op{call.real("alpha", 1), call.real("beta", 1), call.flag("transA"), call.flag("transB")};
   const Value a = call.input(0, number_types);
   const Value b = call.input(1, {a.type()});
@@ -82,7 +82,7 @@ Value general_product(Call& call) {
 Family matrix_importers() {
   return {
       {"Det", det},
-      {"Gemm", general_product},
+      {"Gemm", gemm},
       {"GroupedMatMul", grouped_matmul},
       {"MatMul", matmul},
   };

@@ -10,6 +10,6 @@ Value matrix_product(Value a, Value b);
 // With its last two axes exchanged.
 Value transposed(Value matrices);
 // What a Gemm with the call's inputs and attributes gives.
-Value general_product(Call& call);
+Value gemm(Call& call);
 
 }  // namespace weft::onnx

@@ -7,7 +7,7 @@
 #include "formats/onnx/importers/activation.h"
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/ranges.h"
-#include "formats/onnx/routines/repetition.h"
+#include "formats/onnx/loops.h"
 #include "ir/tape.h"
 #include "ops/recurrent.h"
 #include "ops/shaping.h"

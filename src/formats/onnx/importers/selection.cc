@@ -1,6 +1,6 @@
 // Operators that pick elements by their values.
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/routines/sorting.h"
+#include "ops/host/sort.h"
 #include "ops/indexing.h"
 
 namespace weft::onnx {
@@ -15,13 +15,13 @@ Results top_k(Call& call) {
   call.ignore("sorted");  // Any order will do if it is 0.
   const int last = x.rank() - 1;
   const Value indices =
-      move_axis(routines::top_positions(move_axis(x, axis, last), count, call.flag("largest", true)), last, axis);
+      move_axis(ops::host::top_positions(move_axis(x, axis, last), count, call.flag("largest", true)), last, axis);
   return {ir::apply(ops::GatherElements{axis}, {x, indices}), indices};
 }
 
 Results non_zero(Call& call) {
   const Value x = call.input(0);
-  Value rest = routines::true_positions(flat(cast(x, boolean)));
+  Value rest = ops::host::true_positions(flat(cast(x, boolean)));
   if (x.rank() == 0) return zeros_like(rest, {0, rest.size(0)});
   std::vector<Value> coordinates(x.rank());
   for (int axis = x.rank() - 1; axis > 0; --axis) {
@@ -42,13 +42,13 @@ std::pair<Value, int> input_and_axis(Call& call) {
 Results compress(Call& call) {
   const auto [x, axis] = input_and_axis(call);
   const Value condition = ranked_input(call, 1, 1, {boolean});
-  return ops::gather(x, axis, routines::true_positions(slice(condition, 0, 0, min(condition.size(0), x.size(axis)))));
+  return ops::gather(x, axis, ops::host::true_positions(slice(condition, 0, 0, min(condition.size(0), x.size(axis)))));
 }
 
 Results unique(Call& call) {
   const auto [x, axis] = input_and_axis(call);
   const Value rows = reshape(move_axis(x, axis, 0), {x.size(axis), product(splice(x.shape(), axis, 1, {}))});
-  const auto [firsts, inverse, counts] = routines::distinct_rows(rows, call.flag("sorted", true));
+  const auto [firsts, inverse, counts] = ops::host::distinct_rows(rows, call.flag("sorted", true));
   return {ops::gather(x, axis, firsts), firsts, inverse, counts};
 }
 

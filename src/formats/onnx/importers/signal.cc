@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/routines/fourier.h"
+#include "ops/host/fft.h"
 #include "passes/maps.h"
 
 namespace weft::onnx {
@@ -26,7 +26,7 @@ Value as_complex(Value x) {
 
 Value transform(Value signals, int axis, bool inverse) {
   const int last = signals.rank() - 2;
-  return move_axis(routines::fourier_transform(move_axis(signals, axis, last), inverse), last, axis);
+  return move_axis(ops::host::fourier_transform(move_axis(signals, axis, last), inverse), last, axis);
 }
 
 // A real signal's bins mirror each other, so the two that are their own mirror images are real. The transform leaves

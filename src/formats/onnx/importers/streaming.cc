@@ -7,7 +7,7 @@
 #include "formats/onnx/importers/attention.h"
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/ranges.h"
-#include "formats/onnx/routines/repetition.h"
+#include "formats/onnx/loops.h"
 #include "ops/convolution.h"
 #include "ops/indexing.h"
 

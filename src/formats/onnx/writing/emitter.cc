@@ -15,8 +15,8 @@ using ir::Dim;
 using ir::TapeOp;
 using ir::Value;
 
-Emitter::Emitter(ir::Operands inputs, const writing::Interface& interface, bool is_given_sizes)
-    : Draft(interface), is_given_sizes_(is_given_sizes) {
+Emitter::Emitter(ir::Operands inputs, const exporter::Interface& interface, bool is_given_sizes)
+    : ModelBuilder(interface), is_given_sizes_(is_given_sizes) {
   for (size_t position = 0; position < inputs.size(); ++position) {
     const Value value = inputs[position];
     const Tensor given = input(interface.inputs[position]);
@@ -61,9 +61,9 @@ Tensor Emitter::sizes(const ir::Shape& shape) {
 }
 
 Tensor Emitter::cast(Tensor source, DataType type) {
-  std::vector<Setting> settings{{"to", type_code(type)}};
-  if (float8_types.contains(type)) settings.push_back({"saturate", 0});
-  return node("Cast", {source}, std::move(settings));
+  std::vector<NodeAttribute> attributes{{"to", type_code(type)}};
+  if (float8_types.contains(type)) attributes.push_back({"saturate", 0});
+  return node("Cast", {source}, std::move(attributes));
 }
 
 Tensor Emitter::reshape(Value source, const ir::Shape& shape) {
@@ -75,9 +75,9 @@ Tensor Emitter::reshape(Value source, const ir::Shape& shape) {
     return constant(literal->data.reinterpreted(std::move(descriptor)));
   }
   ir::Shape stated = shape;
-  const auto is_free = [](Dim dim) { return !dim.is_static(); };
+  const auto is_dynamic = [](Dim dim) { return !dim.is_static(); };
   const bool has_zero = std::ranges::any_of(shape, [](Dim dim) { return same(dim, 0); });
-  if (!has_zero && std::ranges::count_if(shape, is_free) == 1) std::ranges::replace_if(stated, is_free, Dim(-1));
+  if (!has_zero && std::ranges::count_if(shape, is_dynamic) == 1) std::ranges::replace_if(stated, is_dynamic, Dim(-1));
   if (!has_zero && is_static(stated)) return node("Reshape", {tensor(source), sizes(stated)});
   return node("Reshape", {tensor(source), sizes(stated)}, {{"allowzero", 1}});
 }
@@ -87,7 +87,7 @@ Tensor Emitter::size(Dim dim) {
   const int slot = *ir::Tape::slot(dim);
   const auto is_known = [&](int other) { return sizes_.contains(other); };
   if (is_given_sizes_ && !is_known(slot)) sizes_[slot] = size_input(given_sizes_.emplace_back("", dim).name);
-  for (const auto& [number, part] : writing::sizes_behind({dim}, is_known)) sizes_.emplace(number, compute(part));
+  for (const auto& [number, part] : exporter::sizes_behind({dim}, is_known)) sizes_.emplace(number, compute(part));
   return sizes_.at(slot);
 }
 

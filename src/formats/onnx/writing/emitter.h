@@ -3,7 +3,7 @@
 
 #include <unordered_map>
 
-#include "formats/onnx/writing/draft.h"
+#include "formats/onnx/writing/model_builder.h"
 #include "ir/graph.h"
 
 namespace weft::onnx {
@@ -11,9 +11,9 @@ namespace weft::onnx {
 // Few operators take 4-bit types, so inside a graph each such element has a byte.
 constexpr DataType carried_as(DataType type) { return type == int4 ? int8 : (type == uint4 ? uint8 : type); }
 
-class Emitter : public Draft {
+class Emitter : public ModelBuilder {
  public:
-  Emitter(ir::Operands inputs, const writing::Interface& interface, bool is_given_sizes);
+  Emitter(ir::Operands inputs, const exporter::Interface& interface, bool is_given_sizes);
 
   void define(ir::Value value, Tensor tensor) { tensors_[value] = tensor; }
   // A literal is written when it is first asked for. Nothing gives an input that is left out.

@@ -19,13 +19,13 @@
 namespace weft::onnx {
 namespace {
 
+using exporter::options;
+using exporter::reduces_an_axis;
 using ir::Dim;
 using ir::Node;
 using ir::Shape;
 using ir::Value;
 using ops::Integers;
-using writing::options;
-using writing::reduces_an_axis;
 
 int64_t flag(bool truth) { return truth ? 1 : 0; }
 
@@ -37,8 +37,8 @@ Tensor direct(Emitter& out, const Node& node, std::string_view type) {
 
 // To lower a broadcast is to decide which sizes are 1, so only one between dynamic sizes is kept.
 bool has_dynamic_shape(const Node& node) {
-  const auto is_free = [](Value value) { return !is_static(value.shape()); };
-  return is_free(Value(node)) || std::ranges::any_of(node.operands, is_free);
+  const auto is_dynamic = [](Value value) { return !is_static(value.shape()); };
+  return is_dynamic(Value(node)) || std::ranges::any_of(node.operands, is_dynamic);
 }
 
 Tensor comparison(Emitter& out, const Node& node, std::string_view type) {
@@ -65,9 +65,9 @@ bool keeps_shape(const Node& node) { return same(node.operands[0].shape(), node.
 
 template <class Op>
 Tensor with_coefficients(Emitter& out, const Node& node, std::string_view type) {
-  std::vector<Setting> settings{{"alpha", options<Op>(node).alpha}};
-  if constexpr (requires { &Op::beta; }) settings.push_back({"beta", options<Op>(node).beta});
-  return out.node(type, out.tensors(node.operands), std::move(settings));
+  std::vector<NodeAttribute> attributes{{"alpha", options<Op>(node).alpha}};
+  if constexpr (requires { &Op::beta; }) attributes.push_back({"beta", options<Op>(node).beta});
+  return out.node(type, out.tensors(node.operands), std::move(attributes));
 }
 
 // A bound that is left out would be the largest finite number.
@@ -89,7 +89,7 @@ Tensor gemm(Emitter& out, const Node& node, std::string_view type) {
 
 // Windows
 
-std::vector<Setting> window_settings(const ops::Window& window) {
+std::vector<NodeAttribute> window_attributes(const ops::Window& window) {
   Integers sizes;
   Integers strides;
   Integers dilations;
@@ -108,18 +108,18 @@ template <class Op>
 bool has_convolution(const Node& node) {
   const Op& op = options<Op>(node);
   return op.input_layout == InputLayout::nchw && op.filter_layout == Op().filter_layout &&
-         writing::is_static(writing::window_of(node));
+         exporter::is_static(exporter::window_of(node));
 }
 
 Tensor convolution(Emitter& out, const Node& node, std::string_view type) {
-  std::vector<Setting> settings = window_settings(writing::window_of(node));
-  settings.push_back({"group", options<ops::Conv2d>(node).groups});
-  return out.node(type, out.tensors(node.operands), std::move(settings));
+  std::vector<NodeAttribute> attributes = window_attributes(exporter::window_of(node));
+  attributes.push_back({"group", options<ops::Conv2d>(node).groups});
+  return out.node(type, out.tensors(node.operands), std::move(attributes));
 }
 
 Shape output_padding(const Node& node) {
   const auto& op = options<ops::ConvTranspose2d>(node);
-  const ops::Window window = writing::window_of(node);
+  const ops::Window window = exporter::window_of(node);
   if (!op.output_sizes) return op.output_padding.value_or(Shape(window.size()));
   Shape extra;
   for (const ops::Slide& slide : window) {
@@ -135,17 +135,18 @@ bool has_transposed_convolution(const Node& node) {
 }
 
 Tensor transposed_convolution(Emitter& out, const Node& node, std::string_view type) {
-  std::vector<Setting> settings = window_settings(writing::window_of(node));
+  std::vector<NodeAttribute> attributes = window_attributes(exporter::window_of(node));
   Integers extra;
   for (const Dim size : output_padding(node)) extra.push_back(size.force());
-  settings.insert(settings.end(), {{"group", options<ops::ConvTranspose2d>(node).groups}, {"output_padding", extra}});
-  return out.node(type, out.tensors(node.operands), std::move(settings));
+  attributes.insert(attributes.end(),
+                    {{"group", options<ops::ConvTranspose2d>(node).groups}, {"output_padding", extra}});
+  return out.node(type, out.tensors(node.operands), std::move(attributes));
 }
 
 // ONNX rounds up in its own way, so the windows that rounding adds are given padding instead.
 ops::Window pooling_window(const Node& node) {
-  ops::Window window = writing::window_of(node);
-  const ops::Window exact = writing::exact_window_of(node);
+  ops::Window window = exporter::window_of(node);
+  const ops::Window exact = exporter::exact_window_of(node);
   for (size_t index = 0; index < window.size(); ++index) {
     const Dim positions = window[index].positions(node.operands[0].shape()[2 + index]);
     if (!same(positions, node.results[0].shape[2 + index])) window[index].after = exact[index].after;
@@ -164,16 +165,16 @@ bool has_pooling(const Node& node) {
     return (max(slide.before, slide.after) < slide.size).is_certain() &&
            (!op.counts_padding || same(slide.after, given.after));
   };
-  return writing::is_static(window) && std::ranges::equal(window, writing::window_of(node), fits);
+  return exporter::is_static(window) && std::ranges::equal(window, exporter::window_of(node), fits);
 }
 
 Tensor pooling(Emitter& out, const Node& node, std::string_view type) {
   constexpr std::array global_types{"GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool"};
   const auto& op = options<ops::Pool2d>(node);
   if (is_global(op)) return direct(out, node, global_types[static_cast<size_t>(op.kind)]);
-  std::vector<Setting> settings = window_settings(pooling_window(node));
-  if (op.kind == ops::Pooling::average) settings.push_back({"count_include_pad", flag(op.counts_padding)});
-  return out.node(type, out.tensors(node.operands), std::move(settings));
+  std::vector<NodeAttribute> attributes = window_attributes(pooling_window(node));
+  if (op.kind == ops::Pooling::average) attributes.push_back({"count_include_pad", flag(op.counts_padding)});
+  return out.node(type, out.tensors(node.operands), std::move(attributes));
 }
 
 Tensor resample(Emitter& out, const Node& node, std::string_view type) {
@@ -231,7 +232,7 @@ Tensor layer_normalization(Emitter& out, const Node& node, std::string_view type
 }
 
 Tensor reduction(Emitter& out, const Node& node, std::string_view type) {
-  const ops::Axes axes = writing::reduced_axes(node);
+  const ops::Axes axes = exporter::reduced_axes(node);
   return out.node(type, {out.tensor(node.operands[0]), out.integers({axes.begin(), axes.end()})},
                   {{"keepdims", flag(options<ops::Reduce>(node).keep_dimensions)}});
 }
@@ -282,7 +283,7 @@ Tensor pad(Emitter& out, const Node& node, std::string_view type) {
 // ONNX has one scale, one for each position of an axis, or one for each block along an axis and position of the rest.
 struct Granularity {
   Shape shape;
-  std::vector<Setting> settings{};
+  std::vector<NodeAttribute> attributes{};
 };
 
 std::optional<Granularity> granularity(const Node& node) {
@@ -311,10 +312,10 @@ bool has_quantization(const Node& node) {
 bool has_dequantization(const Node& node) { return node.operands[1].type() == float32 && granularity(node); }
 
 Tensor quantization(Emitter& out, const Node& node, std::string_view type) {
-  const auto [shape, settings] = *granularity(node);
+  const auto [shape, attributes] = *granularity(node);
   return out.node(
       type, {out.tensor(node.operands[0]), out.reshape(node.operands[1], shape), out.reshape(node.operands[2], shape)},
-      settings);
+      attributes);
 }
 
 struct Counterpart {
@@ -402,7 +403,7 @@ const std::map<std::string_view, Counterpart>& counterparts() {
 
 }  // namespace
 
-bool has_operator(const Node& node) { return writing::has_counterpart(counterparts(), node); }
+bool has_operator(const Node& node) { return exporter::has_counterpart(counterparts(), node); }
 
 Tensor write_operator(Emitter& out, const Node& node) {
   const Counterpart& counterpart = counterparts().at(node.name());

@@ -11,7 +11,7 @@ namespace {
 using ir::ScalarOp;
 
 bool is_discontinuous(const ir::Node& node) {
-  const std::optional<ScalarOp> op = writing::scalar_op_of(node);
+  const std::optional<ScalarOp> op = exporter::scalar_op_of(node);
   if (!op) return node.name() == "argMax";
   return op == ScalarOp::floor || op == ScalarOp::ceil || is_comparison(*op) ||
          (op == ScalarOp::cast && !is_float(node.results[0].element));
@@ -20,8 +20,8 @@ bool is_discontinuous(const ir::Node& node) {
 bool rounds_exactly(const ir::Node& node) {
   using enum ScalarOp;
   constexpr std::array exact{cast, neg, abs, sqrt, add, sub, mul, div, min, max, select};
-  if (const std::optional<ScalarOp> op = writing::scalar_op_of(node)) return std::ranges::count(exact, *op) > 0;
-  return writing::is_movement(node) || node.name() == "reduceMax" || node.name() == "reduceMin" ||
+  if (const std::optional<ScalarOp> op = exporter::scalar_op_of(node)) return std::ranges::count(exact, *op) > 0;
+  return exporter::is_movement(node) || node.name() == "reduceMax" || node.name() == "reduceMin" ||
          node.name() == "maxPool2d";
 }
 

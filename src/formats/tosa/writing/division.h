@@ -11,7 +11,7 @@
 
 namespace weft::tosa::emitting {
 
-// The values of a simplified graph that reach a floor, a ceiling, a cast to integers, a comparison or an argMax. A sum
+// The values of a legalized graph that reach a floor, a ceiling, a cast to integers, a comparison or an argMax. A sum
 // of many terms or a transcendental function on the way ends the search, since TOSA leaves their rounding open anyway.
 std::unordered_set<ir::Value> magnified_values(const ir::Graph& graph);
 

@@ -31,7 +31,7 @@ Declaration declare(const Handle& handle) {
 }
 
 // An int64 saturates, as fit_into_int32 expects.
-Scalar narrowed(Scalar value) {
+Scalar as_stored(Scalar value) {
   if (value.type() != int64) return value.cast(carried_as(value.type()));
   return Scalar::from_real(int32, value.real());
 }
@@ -47,7 +47,7 @@ DataType carried_as(DataType type) {
 
 Sizes sizes_of(const ir::Shape& shape) { return ir::Sizes()(shape); }
 
-Emitter::Emitter(const writing::Interface& interface) {
+Emitter::Emitter(const exporter::Interface& interface) {
   for (const Port& port : interface.inputs) input_names_.push_back(names_.take(port.name));
   for (const std::string& name : interface.outputs) names_.take(name);
 }
@@ -91,7 +91,7 @@ Handle Emitter::constant(const Constant& data, const Sizes& shape) {
   if (type == int64) {
     const int64_t count = data.descriptor().element_count();
     Memory memory(count * sizeof(int32_t));
-    for (int64_t index = 0; index < count; ++index) narrowed(data.element(index)).store(memory.data(), index);
+    for (int64_t index = 0; index < count; ++index) as_stored(data.element(index)).store(memory.data(), index);
     return constant({{int32, shape}, std::move(memory)}, shape);
   }
   const Handle stored{names_.take(label_ + "/constant"), stored_as(type), shape};
@@ -102,7 +102,7 @@ Handle Emitter::constant(const Constant& data, const Sizes& shape) {
 }
 
 Handle Emitter::number(Scalar value, size_t rank) {
-  value = narrowed(value);
+  value = as_stored(value);
   const std::string key = format("{} {} {}", value.type(), value.integer(), rank);
   if (!numbers_.contains(key)) {
     Memory memory(element_size(value.type()));

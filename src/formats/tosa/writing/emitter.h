@@ -24,7 +24,7 @@ Sizes sizes_of(const ir::Shape& shape);
 
 class Emitter {
  public:
-  explicit Emitter(const writing::Interface& interface);
+  explicit Emitter(const exporter::Interface& interface);
 
   // What is added from now on is named after this.
   void set_label(std::string_view label) { label_ = label; }
@@ -64,7 +64,7 @@ class Emitter {
 
   Builder builder_;
   std::string label_;
-  writing::Names names_;
+  exporter::Names names_;
   std::vector<std::string> input_names_;
   std::unordered_map<ir::Value, Handle> handles_;
   std::map<std::pair<uint64_t, Sizes>, Handle> constants_;  // By id and shape.

@@ -8,18 +8,18 @@
 #include "export/counterparts.h"
 #include "export/folding.h"
 #include "export/intervals.h"
-#include "export/restating.h"
+#include "export/rules.h"
 #include "ir/build.h"
 #include "ir/rewrite.h"
 
 namespace weft::tosa::emitting {
 namespace {
 
+using exporter::Interval;
+using exporter::scalar_op_of;
 using ir::Node;
 using ir::ScalarOp;
 using ir::Value;
-using writing::Interval;
-using writing::scalar_op_of;
 
 // With a low limb below 2^16, so many of them may be summed in int32. The high limb then has room for the carry.
 constexpr double most_terms = 0x1p15;
@@ -29,11 +29,11 @@ Value basic(ScalarOp op, DataType type, std::vector<Value> operands) {
   ir::Graph& graph = operands[0].graph();
   ir::Shape shape;
   for (const Value operand : operands) shape = *broadcast_shapes(shape, operand.shape());
-  return add_basic(graph, writing::Pointwise{op}, {type, std::move(shape)}, std::move(operands));
+  return add_basic(graph, exporter::Pointwise{op}, {type, std::move(shape)}, std::move(operands));
 }
 
 Value number_like(Value x, double number) {
-  return writing::scalar_literal(x.graph(), Scalar::from_real(x.type(), number));
+  return exporter::scalar_literal(x.graph(), Scalar::from_real(x.type(), number));
 }
 Value binary(ScalarOp op, Value a, Value b) { return basic(op, is_comparison(op) ? boolean : a.type(), {a, b}); }
 Value binary(ScalarOp op, Value a, double b) { return binary(op, a, number_like(a, b)); }
@@ -116,8 +116,8 @@ class Fitting {
     if (keeps_saturation(node)) return copy(node);
     if (exact) {
       copies_[result] = converted(fits(result) ? exact->low_bits() : exact->saturated(), int64);
-    } else if (const Value narrow = from_limbs(node)) {
-      copies_[result] = narrow;
+    } else if (const Value in_int32 = from_limbs(node)) {
+      copies_[result] = in_int32;
     } else {
       copies_[result] = refused(wide != node.operands.end() ? *wide : result, node);
     }
@@ -134,7 +134,7 @@ class Fitting {
   bool keeps_saturation(const Node& node) const {
     const std::optional<ScalarOp> op = scalar_op_of(node);
     if (!op)
-      return node.operands.empty() || writing::is_movement(node) || node.name() == "reduceMax" ||
+      return node.operands.empty() || exporter::is_movement(node) || node.name() == "reduceMax" ||
              node.name() == "reduceMin";
     // CAST saturates a float. An unsigned integer that may not fit is refused for its type.
     if (op == ScalarOp::cast) return node.operands[0].type() != int64;
@@ -151,7 +151,7 @@ class Fitting {
       return std::nullopt;
     }
     const std::optional<ScalarOp> op = scalar_op_of(node);
-    if (op == ScalarOp::select || writing::is_movement(node))
+    if (op == ScalarOp::select || exporter::is_movement(node))
       return Limbs{on_limb(node, &Limbs::high), on_limb(node, &Limbs::low)};
     if (op == ScalarOp::mul) return multiple(node.operands[0], node.operands[1]);
     if (op == ScalarOp::abs) return limbs(node.operands[0]).times(limbs(node.operands[0]).sign());
@@ -159,7 +159,7 @@ class Fitting {
       return limbs(node.operands[0]).divided(*op, converted(copies_.at(node.operands[1]), int32));
     const bool is_short_sum =
         node.name() == "reduceSum" &&
-        product(ops::sizes_of(node.operands[0], writing::reduced_axes(node))).force() <= most_terms;
+        product(ops::sizes_of(node.operands[0], exporter::reduced_axes(node))).force() <= most_terms;
     if (op != ScalarOp::add && op != ScalarOp::sub && !is_short_sum) return std::nullopt;
     return Limbs::carrying(on_limb(node, &Limbs::high), on_limb(node, &Limbs::low));
   }
@@ -168,11 +168,11 @@ class Fitting {
   Value on_limb(const Node& node, Value Limbs::* limb) const {
     std::vector<Value> operands;
     for (const Value x : node.operands)
-      operands.push_back(writing::is_selector(node, operands.size()) ? copies_.at(x) : limbs(x).*limb);
-    const auto* original = node.as<writing::Basic>();
+      operands.push_back(exporter::is_selector(node, operands.size()) ? copies_.at(x) : limbs(x).*limb);
+    const auto* original = node.as<exporter::Basic>();
     if (original == nullptr) return ir::apply(node.operation, std::move(operands));
-    writing::Basic::Kind kind = original->kind;
-    if (auto* pad = std::get_if<writing::Pad>(&kind)) {
+    exporter::Basic::Kind kind = original->kind;
+    if (auto* pad = std::get_if<exporter::Pad>(&kind)) {
       const int64_t value = pad->value.integer();
       pad->value = Scalar::from_integer(int32, limb == &Limbs::high ? value >> 16 : value & 0xffff);
     }
@@ -216,7 +216,7 @@ class Fitting {
   }
 
   ir::Graph& graph_;
-  writing::Intervals intervals_;
+  exporter::Intervals intervals_;
   std::unordered_map<Value, Value> copies_;  // Saturated, where they do not fit.
   std::unordered_map<Value, Limbs> limbs_;
   std::unordered_map<Value, const Node*> origins_;
@@ -240,7 +240,7 @@ void fold_casts_to_int64(ir::Graph& graph) {
     const auto is_unbounded = [&](Value x) { return x && (is_float(x.type()) || unbounded.contains(x)); };
     if (value.type() != int64 || node.results.size() > 1 || std::ranges::none_of(node.operands, is_unbounded))
       return Value();
-    const Value folded = writing::is_broadcast(node) ? Value() : literal(graph, writing::fold(value));
+    const Value folded = exporter::is_broadcast(node) ? Value() : literal(graph, exporter::fold(value));
     unbounded.insert(folded ? folded : value);
     return folded;
   };

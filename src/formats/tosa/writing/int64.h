@@ -25,11 +25,11 @@ struct Overflow {
   ir::TensorType result;
 };
 
-// Before `simplify`. Nothing bounds a float that is cast to int64, such as the logarithm in T5's table of relative
+// Before `legalize`. Nothing bounds a float that is cast to int64, such as the logarithm in T5's table of relative
 // positions. So where that is a constant, it and the integers that follow from it are computed here, however large.
 void fold_casts_to_int64(ir::Graph& graph);
 
-// After `simplify`. Leaves only int64 operations that are right when done in int32, and an Overflow for each other.
+// After `legalize`. Leaves only int64 operations that are right when done in int32, and an Overflow for each other.
 void fit_into_int32(ir::Graph& graph);
 
 }  // namespace weft::tosa::emitting

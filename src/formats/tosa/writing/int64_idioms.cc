@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "export/basic.h"
-#include "export/restating.h"
+#include "export/rules.h"
 #include "ir/build.h"
 #include "ir/range_check.h"
 #include "ir/rewrite.h"
@@ -28,25 +28,25 @@ bool keeps_low_bits(const ir::Node& node) {
 }
 
 // Without a product, intervals and limbs do better: they are right for a bad index too.
-Value narrow_index(Value value, const ir::Uses&) {
+Value index_in_int32(Value value, const ir::Uses&) {
   const auto* check = value.as<ir::RangeCheck>();
   if (check == nullptr || value.operand(0) != value.operand(1) || !std::in_range<int32_t>(check->high.force()))
     return {};
   const std::vector<const ir::Node*> nodes = ir::schedule(std::array{value.operand(0)}, std::not_fn(keeps_low_bits));
   const auto multiplies = [](const ir::Node* node) { return keeps_low_bits(*node) && node->name() == "mul"; };
   if (std::ranges::none_of(nodes, multiplies)) return {};
-  std::unordered_map<Value, Value> narrow;
-  const auto narrowed = [&](Value x) {
-    const auto found = narrow.find(x);
-    return found != narrow.end() ? found->second : (x.type() == int64 ? cast(x, int32) : x);
+  std::unordered_map<Value, Value> in_int32;
+  const auto as_int32 = [&](Value x) {
+    const auto found = in_int32.find(x);
+    return found != in_int32.end() ? found->second : (x.type() == int64 ? cast(x, int32) : x);
   };
   for (const ir::Node* node : nodes) {
     if (!keeps_low_bits(*node)) continue;
     std::vector<Value> operands = node->operands;
-    std::ranges::transform(operands, operands.begin(), narrowed);
-    narrow[Value(*node)] = ir::apply(node->operation, std::move(operands));
+    std::ranges::transform(operands, operands.begin(), as_int32);
+    in_int32[Value(*node)] = ir::apply(node->operation, std::move(operands));
   }
-  return cast(narrowed(value.operand(0)), int64);
+  return cast(as_int32(value.operand(0)), int64);
 }
 
 Value truncate_as_float(Value value, const ir::Uses&) {
@@ -67,25 +67,25 @@ std::optional<int64_t> second_number(Value value) {
 }
 
 Value clamp_before_offset(Value value, const ir::Uses&) {
-  const std::optional<ScalarOp> op = writing::scalar_op_of(value.node());
+  const std::optional<ScalarOp> op = exporter::scalar_op_of(value.node());
   if (value.type() != int64 || (op != ScalarOp::min && op != ScalarOp::max)) return {};
   const Value sum = value.operand(0);
-  const std::optional<ScalarOp> shift = writing::scalar_op_of(sum.node());
+  const std::optional<ScalarOp> shift = exporter::scalar_op_of(sum.node());
   if (shift != ScalarOp::add && shift != ScalarOp::sub) return {};
   const std::optional<int64_t> bound = second_number(value);
   const std::optional<int64_t> offset = second_number(sum);
   if (!bound || !offset) return {};
   const Scalar moved = Scalar::from_integer(int64, shift == ScalarOp::add ? *bound - *offset : *bound + *offset);
-  const Value clamped = add_basic(writing::Pointwise{*op}, value.shape(),
-                                  {sum.operand(0), writing::scalar_literal(value.graph(), moved)});
-  return add_basic(writing::Pointwise{*shift}, value.shape(), {clamped, sum.operand(1)});
+  const Value clamped = add_basic(exporter::Pointwise{*op}, value.shape(),
+                                  {sum.operand(0), exporter::scalar_literal(value.graph(), moved)});
+  return add_basic(exporter::Pointwise{*shift}, value.shape(), {clamped, sum.operand(1)});
 }
 
 }  // namespace
 
 void avoid_int64(ir::Graph& graph) {
   ir::rewrite(graph,
-              std::array{ir::Rule{"narrow_index", narrow_index}, ir::Rule{"truncate_as_float", truncate_as_float}});
+              std::array{ir::Rule{"index_in_int32", index_in_int32}, ir::Rule{"truncate_as_float", truncate_as_float}});
 }
 
 void clamp_before_offsets(ir::Graph& graph) {

@@ -11,9 +11,9 @@
 namespace weft::tosa::emitting {
 namespace {
 
+using exporter::options;
 using ir::Node;
 using ir::Value;
-using writing::options;
 
 Handle zero_like(Emitter& out, Value beside) { return out.number(Scalar::from_integer(beside.type(), 0)); }
 
@@ -34,12 +34,12 @@ Handle matmul(Emitter& out, const Node& node) {
 
 // Windows
 
-int32_t attribute(ir::Dim number) { return writing::narrow<int32_t>(number.force(), "a number of its window"); }
+int32_t attribute(ir::Dim number) { return exporter::checked_cast<int32_t>(number.force(), "a number of its window"); }
 
 // Fills in the attributes, and gives the image without what the last window stops short of, which TOSA forbids.
 template <class Kind>
 Handle slide_over(Emitter& out, const Node& node, Kind& kind) {
-  const ops::Window window = writing::exact_window_of(node);
+  const ops::Window window = exporter::exact_window_of(node);
   const Handle image = out.handle(node.operands[0]);
   Sizes used = image.shape;
   for (size_t index = 0; index < window.size(); ++index) {
@@ -56,7 +56,7 @@ Handle slide_over(Emitter& out, const Node& node, Kind& kind) {
 
 // Some window must reach the image.
 bool reaches_image(const Node& node) {
-  const ops::Window window = writing::exact_window_of(node);
+  const ops::Window window = exporter::exact_window_of(node);
   for (int index = 0; index < std::ssize(window); ++index) {
     if (node.operands[0].size(1 + index) + window[index].after <= 0) return false;
   }
@@ -102,7 +102,7 @@ Handle convolution(Emitter& out, const Node& node) {
 // Of a convolution whose image is nhwc.
 kind::TransposeConv2d transposed_kind(const Node& node) {
   kind::TransposeConv2d kind;
-  const ops::Window window = writing::window_of(node);
+  const ops::Window window = exporter::window_of(node);
   for (int index = 0; index < 2; ++index) {
     const ops::Slide& slide = window[index];
     const ir::Dim whole = (node.operands[0].size(1 + index) - 1) * slide.stride + slide.size;
@@ -119,7 +119,7 @@ bool has_transposed_convolution(const Node& node) {
     return slide.dilation == 1 && (max(slide.before, slide.after) < slide.size).is_certain();
   };
   return op.input_layout == InputLayout::nhwc && op.filter_layout == ConvTranspose2dFilterLayout::ohwi &&
-         op.groups == 1 && node.operands[0].rank() == 4 && std::ranges::all_of(writing::window_of(node), fits);
+         op.groups == 1 && node.operands[0].rank() == 4 && std::ranges::all_of(exporter::window_of(node), fits);
 }
 
 Handle transposed_convolution(Emitter& out, const Node& node) {
@@ -133,7 +133,7 @@ bool has_pooling(const Node& node) {
     return slide.dilation == 1 && (max(slide.before, slide.after) < (op.counts_padding ? 1 : slide.size)).is_certain();
   };
   return op.layout == InputLayout::nhwc && node.operands[0].rank() == 4 &&
-         std::ranges::all_of(writing::exact_window_of(node), fits);
+         std::ranges::all_of(exporter::exact_window_of(node), fits);
 }
 
 Handle average_pooling(Emitter& out, const Node& node) {
@@ -154,7 +154,7 @@ Handle max_pooling(Emitter& out, const Node& node) {
 template <class Kind>
 Handle reduction(Emitter& out, const Node& node) {
   Handle x = out.handle(node.operands[0]);
-  for (const int axis : writing::reduced_axes(node)) {
+  for (const int axis : exporter::reduced_axes(node)) {
     Sizes shape = x.shape;
     shape[axis] = 1;
     x = out.apply(Kind{.axis = axis}, {x}, x.type, shape);
@@ -196,7 +196,7 @@ const std::map<std::string_view, Counterpart>& counterparts() {
 
 }  // namespace
 
-bool has_operator(const Node& node) { return writing::has_counterpart(counterparts(), node); }
+bool has_operator(const Node& node) { return exporter::has_counterpart(counterparts(), node); }
 
 Handle write_operator(Emitter& out, const Node& node) { return counterparts().at(node.name()).write(out, node); }
 

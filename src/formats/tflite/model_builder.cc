@@ -1,4 +1,4 @@
-#include "formats/tflite/draft.h"
+#include "formats/tflite/model_builder.h"
 
 #include <flatbuffers/flatbuffers.h>
 
@@ -100,7 +100,7 @@ int8_t type_code(DataType type) {
   return codes.at(type);
 }
 
-Tensor Draft::add_tensor(std::string_view name, DataType type, const Sizes& shape) {
+Tensor ModelBuilder::add_tensor(std::string_view name, DataType type, const Sizes& shape) {
   type_code(type);
   if (!std::ranges::all_of(shape, [](int64_t size) { return size > 0 && std::in_range<int32_t>(size); })) {
     fail(ErrorKind::unsupported, "LiteRT's sizes are from 1 to 2^31 - 1, but a tensor's are {}", shape);
@@ -115,14 +115,14 @@ Tensor Draft::add_tensor(std::string_view name, DataType type, const Sizes& shap
   return entries_.back().tensor;
 }
 
-Tensor Draft::input(const std::string& name, DataType type, const Sizes& shape) {
+Tensor ModelBuilder::input(const std::string& name, DataType type, const Sizes& shape) {
   Tensor tensor = add_tensor(name, type, shape);
   tensor.varies = true;
   inputs_.emplace_back(name, tensor.id);
   return tensor;
 }
 
-Tensor Draft::constant(const Constant& data, const Sizes& shape) {
+Tensor ModelBuilder::constant(const Constant& data, const Sizes& shape) {
   Tensor tensor = add_tensor(label_ + "/constant", data.descriptor().data_type, shape);
   uint32_t& number = buffer_numbers_[data.id()];
   if (number == 0) {
@@ -136,8 +136,8 @@ Tensor Draft::constant(const Constant& data, const Sizes& shape) {
   return tensor;
 }
 
-Tensor Draft::apply(Builtin code, const std::vector<Tensor>& inputs, DataType type, const Sizes& shape,
-                    Options options) {
+Tensor ModelBuilder::apply(Builtin code, const std::vector<Tensor>& inputs, DataType type, const Sizes& shape,
+                           Options options) {
   Tensor result = add_tensor(label_, type, shape);
   result.varies = std::ranges::any_of(inputs, &Tensor::varies);
   steps_.push_back({code, {}, result.id, std::move(options)});
@@ -145,12 +145,12 @@ Tensor Draft::apply(Builtin code, const std::vector<Tensor>& inputs, DataType ty
   return result;
 }
 
-void Draft::output(const std::string& name, const Tensor& tensor) { outputs_.emplace_back(name, tensor.id); }
+void ModelBuilder::output(const std::string& name, const Tensor& tensor) { outputs_.emplace_back(name, tensor.id); }
 
 // LiteRT gives a reshape its operand's memory, and lets some operators write over an operand. It first asks whether
 // that operand, or the memory's first owner, has another reader, but not whether a tensor between the two has. Where
 // one does, the operator gets a copy.
-void Draft::protect_shared_memory() {
+void ModelBuilder::protect_shared_memory() {
   const auto overwrites = [](Builtin code) {
     using enum Builtin;
     return code == add || code == sub || code == mul || code == div || code == softmax;
@@ -175,7 +175,7 @@ void Draft::protect_shared_memory() {
   }
 }
 
-std::vector<std::byte> Draft::encode() {
+std::vector<std::byte> ModelBuilder::encode() {
   protect_shared_memory();
   Encoder out(buffer_bytes_ + 256 * entries_.size());
   std::vector<Reference> buffers{out.table({})};

@@ -42,7 +42,7 @@ struct Tensor {
 // TensorType
 int8_t type_code(DataType type);
 
-class Draft {
+class ModelBuilder {
  public:
   // What is added from now on is named after this.
   void set_label(std::string_view label) { label_ = label; }
@@ -73,7 +73,7 @@ class Draft {
   void protect_shared_memory();
 
   std::string label_;
-  writing::Names names_;
+  exporter::Names names_;
   std::vector<Entry> entries_;
   std::vector<Step> steps_;
   std::vector<Constant> buffers_;

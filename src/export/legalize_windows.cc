@@ -2,13 +2,13 @@
 #include <algorithm>
 
 #include "base/vectors.h"
-#include "export/restating.h"
+#include "export/rules.h"
 #include "export/windows.h"
 #include "ir/loop_roles.h"
 #include "ops/fields.h"
 #include "ops/lowering.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 namespace {
 
 using ir::Dim;
@@ -32,10 +32,10 @@ Value relaid(Value source, std::string_view from, std::string_view to) {
 
 // Tries `op` on an nchw image, in the format's layout. A filter is oihw, and is given the layout that `op` states.
 template <class Op>
-Value try_in_layout(Op op, std::vector<Value> operands, const Dialect& dialect) {
+Value try_in_layout(Op op, std::vector<Value> operands, const Target& target) {
   constexpr bool has_filter = requires { op.filter_layout; };
   // The formats that put channels last have no window over one axis, but an image may have one row.
-  const bool adds_row = dialect.layout == InputLayout::nhwc && operands[0].rank() == 3;
+  const bool adds_row = target.layout == InputLayout::nhwc && operands[0].rank() == 3;
   if (adds_row) {
     add_row_axis(op);
     for (Value& operand : std::span(operands).first(has_filter ? 2 : 1)) {
@@ -43,25 +43,25 @@ Value try_in_layout(Op op, std::vector<Value> operands, const Dialect& dialect) 
     }
   }
   if constexpr (has_filter) {
-    op.input_layout = dialect.layout;
+    op.input_layout = target.layout;
     operands[1] = relaid(operands[1], "oihw", show(op.filter_layout));
   } else {
-    op.layout = dialect.layout;
+    op.layout = target.layout;
   }
-  operands[0] = relaid(operands[0], "nchw", show(dialect.layout));
-  Value result = dialect.try_apply(std::move(op), std::move(operands));
+  operands[0] = relaid(operands[0], "nchw", show(target.layout));
+  Value result = target.try_apply(std::move(op), std::move(operands));
   if (!result) return {};
-  result = relaid(result, show(dialect.layout), "nchw");
+  result = relaid(result, show(target.layout), "nchw");
   return adds_row ? reshape(result, ops::splice(result.shape(), 2, 1, {})) : result;
 }
 
 // The image is nchw, and the filter oihw. The bias may be absent.
-Value convolve(ops::Conv2d op, Value image, Value filter, Value bias, const Dialect& dialect) {
+Value convolve(ops::Conv2d op, Value image, Value filter, Value bias, const Target& target) {
   using enum Conv2dFilterLayout;
   const int64_t groups = op.groups;
   const bool is_depthwise = groups > 1 && same(filter.size(1), 1);
-  op.filter_layout = dialect.layout == InputLayout::nchw ? oihw : (is_depthwise ? ihwo : ohwi);
-  const Value whole = try_in_layout(op, {image, filter, bias}, dialect);
+  op.filter_layout = target.layout == InputLayout::nchw ? oihw : (is_depthwise ? ihwo : ohwi);
+  const Value whole = try_in_layout(op, {image, filter, bias}, target);
   if (whole || groups == 1 || groups > max_split_groups) return whole;
 
   op.groups = 1;
@@ -71,7 +71,7 @@ Value convolve(ops::Conv2d op, Value image, Value filter, Value bias, const Dial
       const Dim count = operand.size(axis) / groups;
       return slice(operand, axis, count * group, count);
     };
-    parts.push_back(convolve(op, share(image, 1), share(filter, 0), bias ? share(bias, 0) : bias, dialect));
+    parts.push_back(convolve(op, share(image, 1), share(filter, 0), bias ? share(bias, 0) : bias, target));
     if (!parts.back()) return {};
   }
   return concat(std::move(parts), 1);
@@ -96,31 +96,31 @@ Value grouped(Value operand, const ir::IndexMap& map, const std::vector<ops::Axe
 
 }  // namespace
 
-Value change_layout(Value value, const Dialect& dialect) {
+Value change_layout(Value value, const Target& target) {
   const ir::Node& node = value.node();
-  if (node.is_primitive() || dialect.accepts(node)) return {};
+  if (node.is_primitive() || target.accepts(node)) return {};
   const auto on_nchw = [&](InputLayout layout, const auto& apply) {
     const Value result = apply(relaid(value.operand(0), show(layout), "nchw"));
     return result ? relaid(result, "nchw", show(layout)) : result;
   };
   if (const ops::Pool2d* op = as_pooling(node)) {
-    return on_nchw(op->layout, [&](Value image) { return try_in_layout(*op, {image}, dialect); });
+    return on_nchw(op->layout, [&](Value image) { return try_in_layout(*op, {image}, target); });
   }
   if (const auto* op = node.as<ops::Conv2d>()) {
     const Value filter = relaid(value.operand(1), show(op->filter_layout), "oihw");
     return on_nchw(op->input_layout,
-                   [&](Value image) { return convolve(*op, image, filter, value.operand(2), dialect); });
+                   [&](Value image) { return convolve(*op, image, filter, value.operand(2), target); });
   }
   if (node.as<ops::ConvTranspose2d>() == nullptr) return {};
   ops::ConvTranspose2d op = *node.as<ops::ConvTranspose2d>();
   const Value filter = relaid(value.operand(1), show(op.filter_layout), "oihw");
   using enum ConvTranspose2dFilterLayout;
-  op.filter_layout = dialect.layout == InputLayout::nchw ? iohw : ohwi;
+  op.filter_layout = target.layout == InputLayout::nchw ? iohw : ohwi;
   return on_nchw(op.input_layout,
-                 [&](Value image) { return try_in_layout(op, {image, filter, value.operand(2)}, dialect); });
+                 [&](Value image) { return try_in_layout(op, {image, filter, value.operand(2)}, target); });
 }
 
-Value raise_convolution(Value value, const Dialect& dialect) {
+Value raise_convolution(Value value, const Target& target) {
   const auto* contract = value.as<ir::Contract>();
   const std::optional<ir::ConvolutionRoles> roles = contract != nullptr ? infer_convolution(*contract) : std::nullopt;
   if (!roles) return {};
@@ -144,7 +144,7 @@ Value raise_convolution(Value value, const Dialect& dialect) {
   for (const int loop : roles->depth) op.groups *= sizes[loop].force();
 
   Value result = convolve(op, grouped(value.operand(0), contract->lhs, image_axes),
-                          grouped(value.operand(1), contract->rhs, filter_axes), {}, dialect);
+                          grouped(value.operand(1), contract->rhs, filter_axes), {}, target);
   if (!result) return {};
   // The image may be longer than the loops need.
   for (int index = 0; index < std::ssize(roles->windows); ++index) {
@@ -153,4 +153,4 @@ Value raise_convolution(Value value, const Dialect& dialect) {
   return view(reshape(result, ops::sizes_of(value, result_loops)), ir::loop_map(result_loops), value.shape());
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -1,43 +1,43 @@
-// The steps of `simplify`. Each looks at one node, and gives an equal value made of simpler things, or nothing.
+// The steps of `legalize`. Each looks at one node, and gives an equal value made of simpler things, or nothing.
 #pragma once
 
-#include "export/dialect.h"
+#include "export/legalize.h"
 #include "ir/primitives.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
-// restate_windows.cc
+// legalize_windows.cc
 
 // A convolution or pooling -> the same in the format's layout, between transposes.
-ir::Value change_layout(ir::Value value, const Dialect& dialect);
+ir::Value change_layout(ir::Value value, const Target& target);
 // A contraction -> the format's convolution.
-ir::Value raise_convolution(ir::Value value, const Dialect& dialect);
+ir::Value raise_convolution(ir::Value value, const Target& target);
 
-// restate_sums.cc
+// legalize_reductions.cc
 
 // A contraction, reduction or scan -> the format's operator, at a wider type if need be, or else maps and views.
-ir::Value restate_sum(ir::Value value, const Dialect& dialect);
+ir::Value legalize_reduction(ir::Value value, const Target& target);
 
-// restate_movement.cc
+// legalize_movement.cc
 
 // view(view(x)) -> view(x)
 ir::Value merge_views(ir::Value value);
 // map(transpose(x), y) -> transpose(map(x, transpose(y))), so that the transposes between two layers meet and cancel.
 ir::Value sink_transpose(ir::Value value);
 // A gather, a scatter, or a view that slides or takes a diagonal -> GatherRows or ScatterRows.
-ir::Value restate_indexing(ir::Value value);
+ir::Value legalize_indexing(ir::Value value);
 // Any other view, a reshape or a concatenation -> basic movement.
-ir::Value restate_movement(ir::Value value);
+ir::Value legalize_movement(ir::Value value);
 // `value` with size 1 on the axes along which it is only a broadcast.
 ir::Value unstretched(ir::Value value);
 
-// restate_maps.cc
+// legalize_maps.cc
 
 // A map -> Pointwise operations that the format has.
-ir::Value restate_map(ir::Value value, const Dialect& dialect);
+ir::Value legalize_map(ir::Value value, const Target& target);
 // A number of rank 0, as a Pointwise takes it.
 ir::Value scalar_literal(ir::Graph& graph, Scalar number);
 // One operation as it stands, on operands that broadcast.
 ir::Value pointwise(ir::ScalarOp op, DataType type, ir::Operands arguments);
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

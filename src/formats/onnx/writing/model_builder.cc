@@ -1,4 +1,4 @@
-#include "formats/onnx/writing/draft.h"
+#include "formats/onnx/writing/model_builder.h"
 
 #include <algorithm>
 #include <utility>
@@ -18,28 +18,28 @@ Port port_of(std::string name, const OperandDescriptor& type) {
 
 }  // namespace
 
-Draft::Draft(const writing::Interface& interface) {
+ModelBuilder::ModelBuilder(const exporter::Interface& interface) {
   for (const Port& port : interface.inputs) names_.take(port.name);
   for (const std::string& name : interface.outputs) names_.take(name);
 }
 
-Tensor Draft::add_tensor(std::string name, bool may_be_renamed) {
+Tensor ModelBuilder::add_tensor(std::string name, bool may_be_renamed) {
   tensor_names_.push_back(std::move(name));
   may_be_renamed_.push_back(may_be_renamed);
   return {static_cast<int>(tensor_names_.size()) - 1};
 }
 
-Tensor Draft::input(const Port& port) {
+Tensor ModelBuilder::input(const Port& port) {
   body_.inputs.push_back(port);
   return add_tensor(port.name, false);
 }
 
-Tensor Draft::size_input(std::string& name) {
+Tensor ModelBuilder::size_input(std::string& name) {
   name = names_.take("size");
   return input({name, int64, std::vector<Dimension>{1}});
 }
 
-Tensor Draft::constant(const Constant& data) {
+Tensor ModelBuilder::constant(const Constant& data) {
   const std::string_view bytes(reinterpret_cast<const char*>(data.bytes().data()), data.bytes().size());
   Tensor& known = known_constants_[TensorWriter::is_small(data) ? format("{} {}", data.descriptor(), bytes)
                                                                 : std::to_string(data.id())];
@@ -47,23 +47,23 @@ Tensor Draft::constant(const Constant& data) {
   return known;
 }
 
-Tensor Draft::node(std::string_view type, std::vector<Tensor> inputs, std::vector<Setting> settings) {
-  return node(1, type, std::move(inputs), std::move(settings))[0];
+Tensor ModelBuilder::node(std::string_view type, std::vector<Tensor> inputs, std::vector<NodeAttribute> attributes) {
+  return node(1, type, std::move(inputs), std::move(attributes))[0];
 }
 
-std::vector<Tensor> Draft::node(size_t output_count, std::string_view type, std::vector<Tensor> inputs,
-                                std::vector<Setting> settings) {
+std::vector<Tensor> ModelBuilder::node(size_t output_count, std::string_view type, std::vector<Tensor> inputs,
+                                       std::vector<NodeAttribute> attributes) {
   // An empty name at the end is valid too, but ONNX Runtime's optimiser crashes on it.
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
   const std::string name = names_.take(label_.empty() ? type : label_);
   std::vector<Tensor> outputs{add_tensor(name, true)};
   while (outputs.size() < output_count) outputs.push_back(add_tensor(names_.take(name), true));
-  body_.steps.push_back({type, name, std::move(inputs), std::move(settings), outputs});
+  body_.steps.push_back({type, name, std::move(inputs), std::move(attributes), outputs});
   return outputs;
 }
 
-Subgraph Draft::subgraph(std::span<const OperandDescriptor> inputs, std::span<const OperandDescriptor> outputs,
-                         FunctionRef<std::vector<Tensor>(const std::vector<Tensor>&)> write) {
+Subgraph ModelBuilder::subgraph(std::span<const OperandDescriptor> inputs, std::span<const OperandDescriptor> outputs,
+                                FunctionRef<std::vector<Tensor>(const std::vector<Tensor>&)> write) {
   const std::string label = label_;
   Body outer = std::exchange(body_, {names_.take(label + "/graph")});
   std::vector<Tensor> given;
@@ -78,7 +78,7 @@ Subgraph Draft::subgraph(std::span<const OperandDescriptor> inputs, std::span<co
   return {subgraphs_.size() - 1};
 }
 
-void Draft::output(Tensor tensor, const Port& port) {
+void ModelBuilder::output(Tensor tensor, const Port& port) {
   body_.outputs.push_back(port);
   if (name_of(tensor) == port.name) return;
   if (std::ranges::count(body_.inputs, port.name, &Port::name) > 0) {
@@ -89,27 +89,27 @@ void Draft::output(Tensor tensor, const Port& port) {
   may_be_renamed_[tensor.id] = false;
 }
 
-void Draft::encode(MessageWriter& node, const Setting& setting) const {
+void ModelBuilder::encode(MessageWriter& node, const NodeAttribute& attribute) const {
   MessageWriter out(node, tag::node::attribute);
-  out.add_string(tag::attribute::name, std::string(setting.name));
+  out.add_string(tag::attribute::name, std::string(attribute.name));
   using enum AttributeType;
   constexpr std::array types{integer, real, string, integers, graph};
-  out.add_enum(tag::attribute::type, static_cast<int32_t>(types[setting.value.index()]));
-  if (const auto* whole = std::get_if<int64_t>(&setting.value)) out.add_int64(tag::attribute::i, *whole);
-  if (const auto* number = std::get_if<double>(&setting.value))
+  out.add_enum(tag::attribute::type, static_cast<int32_t>(types[attribute.value.index()]));
+  if (const auto* whole = std::get_if<int64_t>(&attribute.value)) out.add_int64(tag::attribute::i, *whole);
+  if (const auto* number = std::get_if<double>(&attribute.value))
     out.add_float(tag::attribute::f, static_cast<float>(*number));
-  if (const auto* text = std::get_if<std::string_view>(&setting.value))
+  if (const auto* text = std::get_if<std::string_view>(&attribute.value))
     out.add_string(tag::attribute::s, std::string(*text));
-  if (const auto* list = std::get_if<std::vector<int64_t>>(&setting.value)) {
+  if (const auto* list = std::get_if<std::vector<int64_t>>(&attribute.value)) {
     for (const int64_t entry : *list) out.add_int64(tag::attribute::ints, entry);
   }
-  if (const auto* inner = std::get_if<Subgraph>(&setting.value)) {
+  if (const auto* inner = std::get_if<Subgraph>(&attribute.value)) {
     MessageWriter message(out, tag::attribute::g);
     encode(message, subgraphs_[inner->id]);
   }
 }
 
-void Draft::encode(MessageWriter& graph, const Body& body) const {
+void ModelBuilder::encode(MessageWriter& graph, const Body& body) const {
   graph.add_string(tag::graph::name, body.name);
   for (const Port& port : body.inputs) add_port(graph, tag::graph::input, port);
   for (const Port& port : body.outputs) add_port(graph, tag::graph::output, port);
@@ -119,11 +119,11 @@ void Draft::encode(MessageWriter& graph, const Body& body) const {
     for (const Tensor output : step.outputs) out.add_string(tag::node::output, name_of(output));
     out.add_string(tag::node::name, step.name);
     out.add_string(tag::node::op_type, std::string(step.type));
-    for (const Setting& setting : step.settings) encode(out, setting);
+    for (const NodeAttribute& attribute : step.attributes) encode(out, attribute);
   }
 }
 
-Encoded Draft::encode(const EncodingOptions& options) const {
+Encoded ModelBuilder::encode(const EncodingOptions& options) const {
   size_t total = 0;
   for (const auto& [tensor, data] : constants_) total += data.bytes().size();
   TensorWriter tensors(options, total);

@@ -1,16 +1,16 @@
-#include "export/dialect.h"
+#include "export/legalize.h"
 
 #include "base/error.h"
 #include "export/folding.h"
-#include "export/restating.h"
+#include "export/rules.h"
 #include "passes/maps.h"
 #include "passes/narrowing.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
 using ir::Value;
 
-Value Dialect::try_apply(ir::Operation operation, std::vector<Value> operands) const {
+Value Target::try_apply(ir::Operation operation, std::vector<Value> operands) const {
   try {
     const Value result = ir::apply(std::move(operation), std::move(operands));
     return accepts(result.node()) ? result : Value();
@@ -27,29 +27,29 @@ std::optional<DataType> wider_type(DataType type) {
   return bit_width(type) < 32 ? std::optional(int32) : std::nullopt;
 }
 
-void simplify(ir::Graph& graph, const Dialect& dialect) {
+void legalize(ir::Graph& graph, const Target& target) {
   const auto rule = [](std::string_view name, Value (*step)(Value)) {
     return ir::Rule{name, [step](Value value, const ir::Uses&) { return step(value); }};
   };
-  const auto dialect_rule = [&](std::string_view name, Value (*step)(Value, const Dialect&)) {
-    return ir::Rule{name, [step, &dialect](Value value, const ir::Uses&) { return step(value, dialect); }};
+  const auto target_rule = [&](std::string_view name, Value (*step)(Value, const Target&)) {
+    return ir::Rule{name, [step, &target](Value value, const ir::Uses&) { return step(value, target); }};
   };
   const auto run = [&](const std::vector<ir::Rule>& rules) { ir::rewrite(graph, rules); };
   const ir::Rule merge = rule("merge_views", merge_views);
 
   // Lowering one operator may give another, so layouts are changed at every level of it.
   for (bool has_lowered = true; has_lowered;) {
-    run({dialect_rule("change_layout", change_layout)});
+    run({target_rule("change_layout", change_layout)});
     const int first_new = graph.node_count();
-    ir::lower(graph, [&](const ir::Node& node) { return node.id >= first_new || dialect.accepts(node); });
+    ir::lower(graph, [&](const ir::Node& node) { return node.id >= first_new || target.accepts(node); });
     has_lowered = graph.node_count() > first_new;
   }
   run({fold_constants, passes::inline_numbers, passes::reduce_strength, merge, passes::isolate_padding,
-       passes::expand_argmax, dialect_rule("raise_convolution", raise_convolution),
-       dialect_rule("restate_sum", restate_sum), rule("restate_indexing", restate_indexing)});
-  if (dialect.layout == InputLayout::nhwc) run({fold_constants, merge, rule("sink_transpose", sink_transpose)});
-  run({fold_constants, merge, dialect_rule("restate_map", restate_map)});
-  run({rule("restate_movement", restate_movement)});
+       passes::expand_argmax, target_rule("raise_convolution", raise_convolution),
+       target_rule("legalize_reduction", legalize_reduction), rule("legalize_indexing", legalize_indexing)});
+  if (target.layout == InputLayout::nhwc) run({fold_constants, merge, rule("sink_transpose", sink_transpose)});
+  run({fold_constants, merge, target_rule("legalize_map", legalize_map)});
+  run({rule("legalize_movement", legalize_movement)});
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -1,4 +1,4 @@
-#include "formats/onnx/routines/repetition.h"
+#include "formats/onnx/loops.h"
 
 #include <algorithm>
 #include <array>

@@ -9,7 +9,7 @@
 
 namespace weft::webnn {
 
-struct Call {
+struct BuilderCall {
   struct Operand {
     std::string parameter;
     std::string name;
@@ -22,7 +22,7 @@ struct Call {
 };
 
 // `shape` is that of the node's first operand.
-Call to_call(const Node& node, const std::vector<Dimension>& shape);
+BuilderCall to_call(const Node& node, const std::vector<Dimension>& shape);
 
 // The data of `k = constant(data="<base64>", dataType="float16", shape=[])`.
 Constant to_constant(const Node& node);

@@ -9,6 +9,6 @@
 namespace weft::onnx {
 
 // Adds a message for each such node, in every branch, to what the parser has found.
-void survey(const Network& network, std::vector<std::string>& findings);
+void check_support(const Network& network, std::vector<std::string>& findings);
 
 }  // namespace weft::onnx

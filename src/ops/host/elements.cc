@@ -1,4 +1,4 @@
-#include "formats/onnx/routines/elements.h"
+#include "ops/host/elements.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include "base/interruption.h"
 #include "ir/host_op.h"
 
-namespace weft::onnx::routines {
+namespace weft::ops::host {
 namespace {
 
 struct Reinterpret {
@@ -69,4 +69,4 @@ constinit const ir::Definition Determinant::definition = ir::define_host_op<Dete
 ir::Value reinterpret(ir::Value x, DataType type) { return ir::apply(Reinterpret{type}, {x}); }
 ir::Value determinant(ir::Value matrices) { return ir::apply(Determinant{}, {matrices}); }
 
-}  // namespace weft::onnx::routines
+}  // namespace weft::ops::host

@@ -1,4 +1,4 @@
-#include "formats/onnx/routines/regions.h"
+#include "ops/host/detection.h"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,7 @@
 #include "base/interruption.h"
 #include "ir/host_op.h"
 
-namespace weft::onnx::routines {
+namespace weft::ops::host {
 namespace {
 
 // Intersection over union.
@@ -183,4 +183,4 @@ ir::Value pool_regions(const RegionPooling& pooling, ir::Value images, ir::Value
   return ir::apply(PoolRegions{pooling}, {images, regions, owners});
 }
 
-}  // namespace weft::onnx::routines
+}  // namespace weft::ops::host

@@ -4,11 +4,11 @@
 
 #include "base/budget.h"
 #include "export/basic.h"
-#include "export/restating.h"
+#include "export/rules.h"
 #include "ir/build.h"
 #include "passes/maps.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 namespace {
 
 using ir::MapOperand;
@@ -96,7 +96,7 @@ Value by_identity(ScalarOp op, const Arguments& x) {
   return {};
 }
 
-Value by_formula(ScalarOp op, const Arguments& x, const Dialect& dialect) {
+Value by_formula(ScalarOp op, const Arguments& x, const Target& target) {
   const DataType type = x.back().type();
   switch (op) {
     case ScalarOp::neg:
@@ -126,8 +126,8 @@ Value by_formula(ScalarOp op, const Arguments& x, const Dialect& dialect) {
     case ScalarOp::shift_left:
     case ScalarOp::shift_right: {
       const DataType as_unsigned = type == int64 ? uint64 : uint32;
-      return is_signed_integer(type) && dialect.has(op, as_unsigned) ? signed_shift(op, x[0], x[1], as_unsigned)
-                                                                     : Value();
+      return is_signed_integer(type) && target.has(op, as_unsigned) ? signed_shift(op, x[0], x[1], as_unsigned)
+                                                                    : Value();
     }
     default:
       return {};
@@ -149,11 +149,11 @@ Value saturating_cast(Value x, DataType type) {
   return rounds_up ? select(less(below, x), highest, inside) : inside;
 }
 
-Value restate_cast(Value x, DataType type) {
+Value legalize_cast(Value x, DataType type) {
   if (x.type() == type) return x;
   // WebNN's truth values are uint8, and mostly turn back into what they were.
   if (scalar_op_of(x.node()) == ScalarOp::cast && x.operand(0).type() == boolean)
-    return restate_cast(x.operand(0), type);
+    return legalize_cast(x.operand(0), type);
   if (type == boolean) return map(ScalarOp::not_equal, {x, 0.0});
   return is_float(x.type()) && !is_float(type) ? saturating_cast(x, type) : pointwise(ScalarOp::cast, type, {&x, 1});
 }
@@ -183,22 +183,23 @@ Value guarded(ScalarOp op, DataType type, const Arguments& x) {
   return pointwise(op, type, x);
 }
 
-Value restate(ScalarOp op, DataType type, const Arguments& x, const Dialect& dialect) {
-  if (op == ScalarOp::cast) return restate_cast(x[0], type);
+Value legalize(ScalarOp op, DataType type, const Arguments& x, const Target& target) {
+  if (op == ScalarOp::cast) return legalize_cast(x[0], type);
   const DataType from = x.back().type();
-  if (const Value result = dialect.respell != nullptr ? dialect.respell(op, x) : Value()) return result;
-  if (dialect.has(op, from)) return guarded(op, type, x);
+  if (const Value result = target.legalize_scalar_op != nullptr ? target.legalize_scalar_op(op, x) : Value())
+    return result;
+  if (target.has(op, from)) return guarded(op, type, x);
   if (const Value result = by_identity(op, x)) return result;
   const std::optional<DataType> wider = wider_type(from);
   // A formula is better worked in 32 bits than in 64.
-  if (wider && (bit_width(from) < 32 || dialect.has(op, *wider))) {
+  if (wider && (bit_width(from) < 32 || target.has(op, *wider))) {
     std::vector<MapOperand> widened;
     for (const Value argument : x) {
       widened.emplace_back(op == ScalarOp::select && widened.empty() ? argument : cast(argument, *wider));
     }
     return cast(map(op, widened), type);
   }
-  const Value result = by_formula(op, x, dialect);
+  const Value result = by_formula(op, x, target);
   return result ? result : pointwise(op, type, x);
 }
 
@@ -240,7 +241,7 @@ Value pointwise(ScalarOp op, DataType type, ir::Operands arguments) {
   return broadcast(add_basic(graph, Pointwise{op}, {type, compact}, std::move(operands)), whole);
 }
 
-Value restate_map(Value value, const Dialect& dialect) {
+Value legalize_map(Value value, const Target& target) {
   const auto* map = value.as<ir::Map>();
   if (map == nullptr) return {};
   ir::Graph& graph = value.graph();
@@ -258,10 +259,10 @@ Value restate_map(Value value, const Dialect& dialect) {
     } else if (step.op == ScalarOp::literal) {
       results.push_back(scalar_literal(graph, step.literal));
     } else {
-      results.push_back(restate(step.op, step.type, arguments, dialect));
+      results.push_back(legalize(step.op, step.type, arguments, target));
     }
   }
   return broadcast(results.back(), map->shape);
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

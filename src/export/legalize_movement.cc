@@ -3,10 +3,10 @@
 #include <map>
 
 #include "export/basic.h"
-#include "export/restating.h"
+#include "export/rules.h"
 #include "ops/lowering.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 namespace {
 
 using ir::AxisSource;
@@ -187,7 +187,7 @@ Value cut(const ir::View& view, Value source) {
   return reverse.axes.empty() ? source : add_basic(std::move(reverse), counts, {source});
 }
 
-Value restate_view(const ir::View& view, Value source) {
+Value legalize_view(const ir::View& view, Value source) {
   source = cut(view, source);
   Shape compact(view.shape.size(), 1);
   std::map<int, int> axis_of_loop;
@@ -249,7 +249,7 @@ Value unstretched(Value value) {
   return same(shape, view->shape) ? value : ir::view(value.operand(0), view->map, shape);
 }
 
-Value restate_indexing(Value value) {
+Value legalize_indexing(Value value) {
   const ir::Operands operands = value.node().operands;
   if (const auto* gather = value.as<ir::Gather>())
     return rows_of(operands[0], gather->address, operands.subspan(1)).gather();
@@ -261,8 +261,8 @@ Value restate_indexing(Value value) {
   return view != nullptr ? gather_view(*view, operands[0]) : Value();
 }
 
-Value restate_movement(Value value) {
-  if (const auto* view = value.as<ir::View>()) return restate_view(*view, value.operand(0));
+Value legalize_movement(Value value) {
+  if (const auto* view = value.as<ir::View>()) return legalize_view(*view, value.operand(0));
   if (value.as<ir::Reshape>() != nullptr) return basic_reshape(value.operand(0), value.shape());
   const auto* concat = value.as<ir::Concat>();
   if (concat == nullptr) return {};
@@ -272,4 +272,4 @@ Value restate_movement(Value value) {
   return add_basic(Concat{concat->axis}, value.shape(), std::move(parts));
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "formats/onnx/routines/bodies.h"
+#include "formats/onnx/bodies.h"
 #include "formats/onnx/tracer.h"
 
 namespace weft::onnx {

@@ -1,13 +1,13 @@
 // Contractions, reductions and scans, as the products of matrices and the reductions over axes that formats have.
 #include <algorithm>
 
-#include "export/restating.h"
+#include "export/rules.h"
 #include "ir/loop_roles.h"
 #include "ops/lowering.h"
 #include "ops/matrix.h"
 #include "ops/reduction.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 namespace {
 
 using ir::Combiner;
@@ -16,11 +16,11 @@ using ir::Value;
 using ops::Axes;
 
 // Tries the operator at its operands' type, and then at each wider one. The result has the type that served.
-Value try_widening(const ir::Operation& operation, const std::vector<Value>& operands, const Dialect& dialect) {
+Value try_widening(const ir::Operation& operation, const std::vector<Value>& operands, const Target& target) {
   for (std::optional<DataType> type = operands[0].type(); type; type = wider_type(*type)) {
     std::vector<Value> widened;
     for (const Value operand : operands) widened.push_back(cast(operand, *type));
-    if (const Value result = dialect.try_apply(operation, std::move(widened))) return result;
+    if (const Value result = target.try_apply(operation, std::move(widened))) return result;
   }
   return {};
 }
@@ -41,7 +41,7 @@ Value grouped(Value operand, const ir::IndexMap& map, const Shape& sizes, const 
   return reshape(view(operand, compose(map, places), std::move(unfolded)), std::move(merged));
 }
 
-Value restate(const ir::Contract& contract, Value value, const Dialect& dialect) {
+Value legalize(const ir::Contract& contract, Value value, const Target& target) {
   const auto& [sizes, rank] = contract.loops;
   Axes batch;
   Axes rows;
@@ -52,7 +52,7 @@ Value restate(const ir::Contract& contract, Value value, const Dialect& dialect)
   const Axes reduced = ops::axis_range(rank, contract.loops.count());
   const Value a = grouped(value.operand(0), contract.lhs, sizes, {batch, rows, reduced});
   const Value b = grouped(value.operand(1), contract.rhs, sizes, {batch, reduced, columns});
-  Value products = try_widening(ops::Matmul{}, {a, b}, dialect);
+  Value products = try_widening(ops::Matmul{}, {a, b}, target);
   if (!products) {
     const Shape terms{a.size(0), a.size(1), a.size(2), b.size(2)};
     products = reduce(Combiner::sum, broadcast(a, terms, {0, 1, 2}) * broadcast(b, terms, {0, 2, 3}), {2});
@@ -75,7 +75,7 @@ Value fold_columns(Combiner combiner, Value matrix) {
 }
 
 // The reduced axes of the source, if the others are the result's in order and there is no window.
-std::optional<Axes> plain_axes(const ir::Reduce& reduce, Value source) {
+std::optional<Axes> reduced_axes_of(const ir::Reduce& reduce, Value source) {
   Axes axes;
   int kept = 0;
   for (int axis = 0; axis < source.rank(); ++axis) {
@@ -90,9 +90,9 @@ std::optional<Axes> plain_axes(const ir::Reduce& reduce, Value source) {
   return as_permutation(reduce.map, reduce.loops.count()) ? std::optional(axes) : std::nullopt;
 }
 
-Value try_reduction(Combiner combiner, Value source, const Axes& axes, const Dialect& dialect) {
+Value try_reduction(Combiner combiner, Value source, const Axes& axes, const Target& target) {
   constexpr std::array kinds{ops::Reduction::sum, ops::Reduction::product, ops::Reduction::min, ops::Reduction::max};
-  Value result = try_widening(ops::Reduce{kinds[static_cast<size_t>(combiner)], axes}, {source}, dialect);
+  Value result = try_widening(ops::Reduce{kinds[static_cast<size_t>(combiner)], axes}, {source}, target);
   if (!result || result.type() == source.type()) return result;
   // The extreme of no elements is an end of the range, and a wider type has other ends.
   const bool may_be_empty = !(product(ops::sizes_of(source, axes)) > 0).is_certain();
@@ -100,24 +100,24 @@ Value try_reduction(Combiner combiner, Value source, const Axes& axes, const Dia
   return cast(result, source.type());
 }
 
-Value restate(const ir::Reduce& reduce, Value value, const Dialect& dialect) {
+Value legalize(const ir::Reduce& reduce, Value value, const Target& target) {
   const Value source = value.operand(0);
-  if (const std::optional<Axes> axes = plain_axes(reduce, source)) {
+  if (const std::optional<Axes> axes = reduced_axes_of(reduce, source)) {
     if (axes->empty()) return source;
-    if (const Value result = try_reduction(reduce.combiner, source, *axes, dialect)) return result;
+    if (const Value result = try_reduction(reduce.combiner, source, *axes, target)) return result;
   }
   const auto& [sizes, rank] = reduce.loops;
   const Value matrix =
       grouped(source, reduce.map, sizes, {ops::axis_range(0, rank), ops::axis_range(rank, reduce.loops.count())});
-  const Value result = try_reduction(reduce.combiner, matrix, {1}, dialect);
+  const Value result = try_reduction(reduce.combiner, matrix, {1}, target);
   return reshape(result ? result : fold_columns(reduce.combiner, matrix), value.shape());
 }
 
-Value restate(const ir::Scan& scan, Value value, const Dialect& dialect) {
+Value legalize(const ir::Scan& scan, Value value, const Target& target) {
   Value totals = value.operand(0);
   if (scan.combiner == Combiner::sum) {
     const ops::CumulativeSum op{scan.axis, scan.exclusive, scan.reversed};
-    if (const Value result = try_widening(op, {totals}, dialect)) return cast(result, value.type());
+    if (const Value result = try_widening(op, {totals}, target)) return cast(result, value.type());
   }
   const auto shifted = [&](int64_t distance) {
     Shape before(value.rank());
@@ -135,11 +135,11 @@ Value restate(const ir::Scan& scan, Value value, const Dialect& dialect) {
 
 }  // namespace
 
-Value restate_sum(Value value, const Dialect& dialect) {
-  if (const auto* contract = value.as<ir::Contract>()) return restate(*contract, value, dialect);
-  if (const auto* reduce = value.as<ir::Reduce>()) return restate(*reduce, value, dialect);
-  if (const auto* scan = value.as<ir::Scan>()) return restate(*scan, value, dialect);
+Value legalize_reduction(Value value, const Target& target) {
+  if (const auto* contract = value.as<ir::Contract>()) return legalize(*contract, value, target);
+  if (const auto* reduce = value.as<ir::Reduce>()) return legalize(*reduce, value, target);
+  if (const auto* scan = value.as<ir::Scan>()) return legalize(*scan, value, target);
   return {};
 }
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

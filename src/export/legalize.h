@@ -8,9 +8,9 @@
 #include "ir/scalar_op.h"
 #include "weft/enums.h"
 
-namespace weft::writing {
+namespace weft::exporter {
 
-struct Dialect {
+struct Target {
   // Whether the format has an operator with these options, types and sizes. Every format must take some `matmul` of
   // rank 3, and `reduceSum`.
   bool (*accepts)(const ir::Node&);
@@ -19,7 +19,7 @@ struct Dialect {
   // Of images. With nhwc, a filter is ohwi, or ihwo if it is depthwise.
   InputLayout layout = InputLayout::nchw;
   // Restates a scalar operation that the format has only in part. Gives nothing to decline.
-  ir::Value (*respell)(ir::ScalarOp, ir::Operands arguments) = nullptr;
+  ir::Value (*legalize_scalar_op)(ir::ScalarOp, ir::Operands arguments) = nullptr;
 
   bool has(ir::ScalarOp op, DataType type) const { return types_of(op).contains(type); }
   // The operator's result if it is valid and the format has it, and otherwise nothing.
@@ -31,6 +31,6 @@ std::optional<DataType> wider_type(DataType type);
 
 // Leaves inputs, literals, accepted operators, the operations of basic.h, and host ops.
 // A Pointwise that the format lacks is left too, if there is no other way to say it.
-void simplify(ir::Graph& graph, const Dialect& dialect);
+void legalize(ir::Graph& graph, const Target& target);
 
-}  // namespace weft::writing
+}  // namespace weft::exporter

@@ -1,4 +1,4 @@
-#include "formats/onnx/routines/sorting.h"
+#include "ops/host/sort.h"
 
 #include <algorithm>
 #include <bit>
@@ -10,7 +10,7 @@
 #include "ir/build.h"
 #include "ir/host_op.h"
 
-namespace weft::onnx::routines {
+namespace weft::ops::host {
 namespace {
 
 // One of the four types that `read_keys` takes.
@@ -155,4 +155,4 @@ Distinct distinct_rows(ir::Value matrix, bool sorted) {
   return {results[0], results[1], results[2]};
 }
 
-}  // namespace weft::onnx::routines
+}  // namespace weft::ops::host

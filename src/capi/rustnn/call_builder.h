@@ -1,6 +1,6 @@
 // One call of an operator, gathered from a C function's arguments in their order:
 //
-//   Call(builder, "softmax").operand(input).option("axis", axis).finish(output);
+//   CallBuilder(builder, "softmax").operand(input).option("axis", axis).finish(output);
 #pragma once
 
 #include <string>
@@ -11,16 +11,16 @@
 
 namespace weft::rustnn {
 
-class Call {
+class CallBuilder {
  public:
-  Call(RustnnGraphBuilder* builder, std::string_view operator_name);
+  CallBuilder(RustnnGraphBuilder* builder, std::string_view operator_name);
 
   // The operator's next operand.
-  Call& operand(const RustnnOperand* handle, std::string_view parameter = "input");
-  Call& operand(Operand value);
-  Call& option(const char* name, OptionValue value);
-  Call& list(const char* name, const uint32_t* first, uintptr_t length, std::string_view parameter);
-  Call& label(const RustnnOperatorOptions* options);
+  CallBuilder& operand(const RustnnOperand* handle, std::string_view parameter = "input");
+  CallBuilder& operand(Operand value);
+  CallBuilder& option(const char* name, OptionValue value);
+  CallBuilder& list(const char* name, const uint32_t* first, uintptr_t length, std::string_view parameter);
+  CallBuilder& label(const RustnnOperatorOptions* options);
 
   void finish(RustnnOperand** output);
   // For an operator that gives `count` results.

@@ -4,7 +4,7 @@
 
 #include "ir/graph.h"
 
-namespace weft::onnx::routines {
+namespace weft::ops::host {
 
 // The first `count` along the last axis, in order. Of equal elements, the earlier comes first.
 ir::Value top_positions(ir::Value x, ir::Dim count, bool largest);
@@ -21,4 +21,4 @@ struct Distinct {
 // The distinct rows of a matrix, in ascending order or else as they first occur.
 Distinct distinct_rows(ir::Value matrix, bool sorted);
 
-}  // namespace weft::onnx::routines
+}  // namespace weft::ops::host

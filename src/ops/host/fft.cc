@@ -1,4 +1,4 @@
-#include "formats/onnx/routines/fourier.h"
+#include "ops/host/fft.h"
 
 #include <algorithm>
 #include <bit>
@@ -10,7 +10,7 @@
 #include "base/interruption.h"
 #include "ir/host_op.h"
 
-namespace weft::onnx::routines {
+namespace weft::ops::host {
 namespace {
 
 using Complex = std::complex<double>;
@@ -160,4 +160,4 @@ constinit const ir::Definition Fourier::definition = ir::define_host_op<Fourier>
 
 ir::Value fourier_transform(ir::Value signals, bool inverse) { return ir::apply(Fourier{inverse}, {signals}); }
 
-}  // namespace weft::onnx::routines
+}  // namespace weft::ops::host

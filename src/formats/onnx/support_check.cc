@@ -1,9 +1,9 @@
-#include "formats/onnx/survey.h"
+#include "formats/onnx/support_check.h"
 
 #include <algorithm>
 #include <bit>
 
-#include "formats/onnx/routines/bodies.h"
+#include "formats/onnx/bodies.h"
 #include "formats/onnx/tracer.h"
 #include "ir/build.h"
 #include "ir/host_op.h"
@@ -66,7 +66,7 @@ class MadeUpAnswers final : public ir::Oracle {
   ir::Tape& tape_;
 };
 
-void survey_at(int64_t dynamic_size, const Network& network, std::vector<std::string>& findings) {
+void check_support_at(int64_t dynamic_size, const Network& network, std::vector<std::string>& findings) {
   ir::Tape tape(ir::Tape::Mode::provisional);
   MadeUpAnswers oracle(tape);
   ir::Graph graph;
@@ -82,15 +82,15 @@ void survey_at(int64_t dynamic_size, const Network& network, std::vector<std::st
   }
   Bodies bodies;
   Tracer tracer(graph, bodies, fill(graph, Scalar::from_integer(uint64, 0), {2}));
-  tracer.survey_into(findings);
+  tracer.check_support_into(findings);
   tracer.explore(network, inputs);
 }
 
 }  // namespace
 
 // 1 broadcasts with anything, but leaves no room for a window, as over a stretch of sound.
-void survey(const Network& network, std::vector<std::string>& findings) {
-  for (const int64_t dynamic_size : {1, 256}) survey_at(dynamic_size, network, findings);
+void check_support(const Network& network, std::vector<std::string>& findings) {
+  for (const int64_t dynamic_size : {1, 256}) check_support_at(dynamic_size, network, findings);
 }
 
 }  // namespace weft::onnx

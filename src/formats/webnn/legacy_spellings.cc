@@ -1,4 +1,4 @@
-#include "formats/webnn/habits.h"
+#include "formats/webnn/legacy_spellings.h"
 
 #include <algorithm>
 #include <cctype>
@@ -48,8 +48,8 @@ std::string operand_name(const Json& value, std::string_view parameter) {
 }
 
 // An optional operand is named in an option, or else follows the required ones.
-std::vector<Call::Operand> take_operands(const Node& node, const ops::Signature& signature, Options& options) {
-  std::vector<Call::Operand> operands;
+std::vector<BuilderCall::Operand> take_operands(const Node& node, const ops::Signature& signature, Options& options) {
+  std::vector<BuilderCall::Operand> operands;
   const Json has_scale = take(options, "hasScale");
   take(options, "hasBias");
   const bool lacks_scale = has_scale.as<bool>() != nullptr && !*has_scale.as<bool>();
@@ -147,8 +147,8 @@ std::vector<std::byte> decode_base64(std::string_view text) {
 
 }  // namespace
 
-Call to_call(const Node& node, const std::vector<Dimension>& shape) {
-  Call call{webnn_operator(node.op)};
+BuilderCall to_call(const Node& node, const std::vector<Dimension>& shape) {
+  BuilderCall call{webnn_operator(node.op)};
   const ops::Definition* definition = ops::find_operator(call.op);
   check(definition != nullptr, "there is no operator {}; names are WebNN's, such as \"maxPool2d\"", quote(node.op));
   with_context([&] { return ir::describe_call(node.op, node.results[0]); },

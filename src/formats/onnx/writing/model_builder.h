@@ -26,15 +26,15 @@ struct Subgraph {
   size_t id = 0;
 };
 
-struct Setting {
+struct NodeAttribute {
   std::string_view name;
   Variant<int64_t, double, std::string_view, std::vector<int64_t>, Subgraph> value;
 };
 
-class Draft {
+class ModelBuilder {
  public:
   // No other tensor is given one of the interface's names.
-  explicit Draft(const writing::Interface& interface);
+  explicit ModelBuilder(const exporter::Interface& interface);
 
   // What is added from now on is named after this.
   void set_label(std::string_view label) { label_ = label; }
@@ -42,9 +42,9 @@ class Draft {
   Tensor input(const Port& port);
   Tensor size_input(std::string& name);
   Tensor constant(const Constant& data);
-  Tensor node(std::string_view type, std::vector<Tensor> inputs, std::vector<Setting> settings = {});
+  Tensor node(std::string_view type, std::vector<Tensor> inputs, std::vector<NodeAttribute> attributes = {});
   std::vector<Tensor> node(size_t output_count, std::string_view type, std::vector<Tensor> inputs,
-                           std::vector<Setting> settings);
+                           std::vector<NodeAttribute> attributes);
   // It has the nodes that `write` adds. That is given its inputs, and gives its outputs.
   Subgraph subgraph(std::span<const OperandDescriptor> inputs, std::span<const OperandDescriptor> outputs,
                     FunctionRef<std::vector<Tensor>(const std::vector<Tensor>&)> write);
@@ -57,7 +57,7 @@ class Draft {
     std::string_view type;
     std::string name;
     std::vector<Tensor> inputs;
-    std::vector<Setting> settings;
+    std::vector<NodeAttribute> attributes;
     std::vector<Tensor> outputs;
   };
   struct Body {
@@ -68,13 +68,13 @@ class Draft {
   };
 
   void encode(MessageWriter& graph, const Body& body) const;
-  void encode(MessageWriter& node, const Setting& setting) const;
+  void encode(MessageWriter& node, const NodeAttribute& attribute) const;
 
   Tensor add_tensor(std::string name, bool may_be_renamed);
   std::string name_of(Tensor tensor) const { return tensor ? tensor_names_[tensor.id] : ""; }
 
   std::string label_;
-  writing::Names names_;
+  exporter::Names names_;
   std::vector<std::string> tensor_names_;
   std::vector<bool> may_be_renamed_;
   Body body_{"main"};  // The graph that is being written.

@@ -1,4 +1,4 @@
-#include "formats/onnx/routines/bodies.h"
+#include "formats/onnx/bodies.h"
 
 #include <algorithm>
 

@@ -3,7 +3,7 @@
 
 #include "ir/graph.h"
 
-namespace weft::onnx::routines {
+namespace weft::ops::host {
 
 // All are float32 but `most`. Boxes are [batch, box, 4], as any two opposite corners, and scores [batch, class, box].
 // The three limits are scalars. Gives int64 rows of a batch, a class and a box.
@@ -27,4 +27,4 @@ struct RegionPooling {
 // in pixels, each in the image that its int64 `owners` names. Gives [region, height, width, channel].
 ir::Value pool_regions(const RegionPooling& pooling, ir::Value images, ir::Value regions, ir::Value owners);
 
-}  // namespace weft::onnx::routines
+}  // namespace weft::ops::host
