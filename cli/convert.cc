@@ -1,6 +1,5 @@
 // weft convert
-#include "api/model_saving.h"
-#include "api/type_changes.h"
+#include "api/model_files.h"
 #include "base/budget.h"
 #include "base/error.h"
 #include "commands.h"

@@ -1,4 +1,6 @@
 // Reading and writing models, and what else Python needs of their files.
+#include "api/model_files.h"
+
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
@@ -7,9 +9,7 @@
 
 #include <optional>
 
-#include "api/model_saving.h"
 #include "api/state.h"
-#include "api/type_changes.h"
 #include "base/budget.h"
 #include "base/file.h"
 #include "definitions.h"

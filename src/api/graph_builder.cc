@@ -4,7 +4,7 @@
 #include "api/builder_state.h"
 #include "api/to_document.h"
 #include "api/webnn_limits.h"
-#include "formats/webnn/text_writer.h"
+#include "formats/webnn/text_form.h"
 #include "ops/catalog.h"
 #include "ops/check.h"
 #include "ops/number.h"

@@ -1,12 +1,15 @@
-// What loading and saving share: a file's format follows its extension.
+// Loading and saving models. A file's format follows its extension.
 #pragma once
 
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "base/error.h"
+#include "export/fixed_inputs.h"
+#include "weft/model.h"
 
 namespace weft {
 
@@ -21,5 +24,13 @@ inline std::string extension_of(const std::filesystem::path& path) {
   fail(ErrorKind::unsupported, "{}: expected a model whose name ends in {}, but found {}", path, expected,
        path.has_extension() ? quote(path.extension().string()) : "no extension");
 }
+
+void save_model(const Model& model, const std::filesystem::path& path, const exporter::FixedInputs& fixed);
+
+std::vector<TypeChange> type_changes(const Model& model, const std::filesystem::path& path,
+                                     const exporter::FixedInputs& fixed);
+
+// "ids" is int32 in the file, not int64
+std::string describe(const TypeChange& change);
 
 }  // namespace weft

@@ -10,7 +10,7 @@
 #include "api/webnn_forms.h"
 #include "base/error.h"
 #include "base/verdict.h"
-#include "export/faults.h"
+#include "export/emit.h"
 #include "export/folding.h"
 #include "ir/primitives.h"
 #include "ir/range_check.h"

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/verdict.h"
-#include "export/faults.h"
+#include "export/emit.h"
 #include "formats/webnn/options.h"
 #include "ir/tape.h"
 

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "export/basic.h"
-#include "export/counterparts.h"
+#include "export/emit.h"
 
 namespace weft::exporter {
 namespace {

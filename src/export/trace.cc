@@ -2,14 +2,15 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 #include <unordered_map>
 
 #include "export/folding.h"
-#include "export/sizes_behind.h"
 #include "ir/build.h"
 #include "ir/host_op.h"
 #include "ir/rewrite.h"
 #include "ir/subgraph.h"
+#include "ir/tape.h"
 #include "ops/check.h"
 
 namespace weft::exporter {
@@ -162,6 +163,18 @@ void Trace::check_no_guards() {
   fail(ErrorKind::unsupported,
        "the model decides on a free size, which {} cannot; fix the shape of {}, as `weft convert --shape` does", file_,
        join(inputs, ", "));
+}
+
+std::map<int, ir::Dim> sizes_behind(std::vector<ir::Dim> sizes, FunctionRef<bool(int slot)> is_known) {
+  std::map<int, ir::Dim> found;
+  while (!sizes.empty()) {
+    const ir::Dim size = sizes.back();
+    sizes.pop_back();
+    const std::optional<int> slot = ir::Tape::slot(size);
+    if (!slot || is_known(*slot) || !found.emplace(*slot, size).second) continue;
+    std::ranges::copy(ir::Tape::formula(size).arguments, std::back_inserter(sizes));
+  }
+  return found;
 }
 
 }  // namespace weft::exporter

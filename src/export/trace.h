@@ -6,7 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "export/fixed_inputs.h"
+#include "ir/dim.h"
 #include "ir/source.h"
 #include "ir/tape.h"
 
@@ -40,5 +42,9 @@ class Trace {
   ir::Graph graph_;
   Interface interface_;
 };
+
+// By slot, and so each after its arguments: `sizes` and all behind them, short of the plain ones and the known slots.
+// A writer restates them in this order, since formulas can be too deep to recurse.
+std::map<int, ir::Dim> sizes_behind(std::vector<ir::Dim> sizes, FunctionRef<bool(int slot)> is_known);
 
 }  // namespace weft::exporter

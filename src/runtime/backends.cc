@@ -10,7 +10,7 @@
 #include "backends/litert/backend.h"
 #include "backends/onnxruntime/backend.h"
 #include "backends/reference/backend.h"
-#include "backends/vendor/options.h"
+#include "backends/vendor/backend.h"
 #include "base/error.h"
 
 namespace weft::runtime {

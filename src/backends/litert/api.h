@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <string>
 
-#include "backends/vendor/handle.h"
+#include "backends/vendor/backend.h"
 
 namespace weft::litert {
 

@@ -6,7 +6,6 @@
 #include "backends/litert/vulkan.h"
 #include "backends/vendor/backend.h"
 #include "backends/vendor/limits.h"
-#include "backends/vendor/options.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "formats/tflite/writer.h"

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "backends/vendor/handle.h"
+#include "backends/vendor/backend.h"
 
 namespace weft::onnxruntime {
 

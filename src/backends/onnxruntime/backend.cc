@@ -4,7 +4,6 @@
 
 #include "backends/onnxruntime/session.h"
 #include "backends/vendor/backend.h"
-#include "backends/vendor/options.h"
 #include "ir/rewrite.h"
 #include "passes/sensitivity.h"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "backends/vendor/handle.h"
+#include "backends/vendor/backend.h"
 #include "base/function_ref.h"
 #include "formats/onnx/writer.h"
 

@@ -6,7 +6,7 @@
 #include "backends/onnxruntime/devices.h"
 #include "backends/onnxruntime/provider.h"
 #include "backends/onnxruntime/tensorrt_limits.h"
-#include "backends/vendor/options.h"
+#include "backends/vendor/backend.h"
 #include "base/cache_folder.h"
 #include "base/error.h"
 #include "base/shared_library.h"

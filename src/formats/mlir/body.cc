@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "export/sizes_behind.h"
+#include "export/trace.h"
 #include "ir/tape.h"
 
 namespace weft::mlir {

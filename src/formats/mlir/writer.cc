@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "export/faults.h"
+#include "export/emit.h"
 #include "export/folding.h"
 #include "export/rules.h"
 #include "formats/mlir/scalars.h"

@@ -5,6 +5,7 @@
 // To add an operator, write its importer and list it at the end of its family's file.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string_view>
 #include <vector>
@@ -63,5 +64,11 @@ Family slicing_importers();
 Family streaming_importers();
 Family trigonometry_importers();
 Family window_importers();
+
+inline constexpr int oldest_opset = 7;
+inline constexpr int newest_opset = 29;
+
+// An older opset will do for an operator that did not change before the oldest.
+bool is_known_version(std::string_view type, int64_t opset);
 
 }  // namespace weft::onnx

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "formats/foreign_file.h"
-#include "formats/onnx/opsets.h"
+#include "formats/onnx/importers.h"
 #include "formats/onnx/protobuf.h"
 #include "formats/onnx/schema.h"
 

@@ -5,8 +5,8 @@
 #include <unordered_set>
 
 #include "base/error.h"
-#include "formats/onnx/bodies.h"
 #include "formats/onnx/importers.h"
+#include "formats/onnx/loops.h"
 #include "formats/onnx/parser.h"
 #include "formats/onnx/sequence.h"
 #include "formats/onnx/support_check.h"

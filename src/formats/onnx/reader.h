@@ -1,10 +1,10 @@
 // ONNX models.
 //
-//   parser.h          the file, as a Network of plain structs
-//   tracer.h          a Network's nodes in turn, with its branches and functions
-//   importers.h       for each operator, a function from a Call to nodes of the IR
+//   parser.h             the file, as a Network of plain structs
+//   tracer.h             a Network's nodes in turn, with its branches and functions
+//   importers.h          for each operator, a function from a Call to nodes of the IR
 //   symbolic_contents.h  what shape arithmetic comes to, as sizes on the tape
-//   host ops/         what the IR has no primitive for: loops, sorting, transforms
+//   loops.h              Loop and Scan, unrolled or as host ops
 #pragma once
 
 #include <filesystem>

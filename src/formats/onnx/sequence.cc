@@ -1,7 +1,6 @@
 #include "formats/onnx/sequence.h"
 
 #include "base/error.h"
-#include "formats/onnx/limits.h"
 
 namespace weft::onnx {
 namespace {

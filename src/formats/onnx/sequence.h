@@ -3,7 +3,9 @@
 
 #include <vector>
 
+#include "base/error.h"
 #include "ir/graph.h"
+#include "ir/tape.h"
 
 namespace weft::onnx {
 
@@ -16,5 +18,10 @@ int64_t checked_length(ir::Dim length);
 ir::Value make_sequence(ir::Graph& graph, DataType type, std::vector<ir::Value> tensors);
 bool is_sequence(ir::Value value);
 inline const std::vector<ir::Value>& tensors_of(ir::Value sequence) { return sequence.node().operands; }
+
+// A count that follows from a made-up size does not show that the model is unsupported.
+inline ErrorKind kind_of_excess(ir::Dim count) {
+  return ir::Tape::is_provisional(count) ? ErrorKind::invalid_state : ErrorKind::unsupported;
+}
 
 }  // namespace weft::onnx

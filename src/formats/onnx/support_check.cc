@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "formats/onnx/bodies.h"
+#include "formats/onnx/loops.h"
 #include "formats/onnx/tracer.h"
 #include "ir/build.h"
 #include "ir/host_op.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "formats/onnx/limits.h"
+#include "formats/onnx/sequence.h"
 #include "ir/build.h"
 #include "ir/host_op.h"
 

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/replacement.h"
 #include "export/basic.h"
-#include "export/faults.h"
+#include "export/emit.h"
 #include "export/folding.h"
 #include "export/legalize.h"
 #include "export/output.h"

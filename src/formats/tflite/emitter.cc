@@ -1,8 +1,8 @@
 #include "formats/tflite/emitter.h"
 
 #include "base/error.h"
-#include "export/fields.h"
-#include "formats/tflite/port_type.h"
+#include "export/emit.h"
+#include "formats/tflite/writer.h"
 #include "ir/primitives.h"
 #include "ir/tape.h"
 

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "export/counterparts.h"
-#include "export/narrow.h"
+#include "export/emit.h"
 #include "export/windows.h"
 #include "formats/tflite/writer.h"
 #include "ir/tape.h"

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/data_type.h"
 #include "export/trace.h"
 
 namespace weft::tflite {
@@ -16,5 +17,8 @@ inline constexpr int delegated_rank = 6;
 
 // Rewrites the graph, whose sizes must be plain. Throws, listing them, if it has nodes that LiteRT cannot express.
 std::vector<std::byte> encode(ir::Graph& graph, const exporter::Interface& interface);
+
+// What an input or output of this type becomes: a 4-bit element has a byte.
+constexpr DataType port_type(DataType type) { return type == int4 ? int8 : (type == uint4 ? uint8 : type); }
 
 }  // namespace weft::tflite

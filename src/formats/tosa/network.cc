@@ -11,7 +11,7 @@
 #include "base/verdict.h"
 #include "formats/tosa/demands.h"
 #include "formats/tosa/elements.h"
-#include "formats/tosa/require.h"
+#include "formats/tosa/messages.h"
 
 namespace weft::tosa {
 namespace {

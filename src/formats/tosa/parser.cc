@@ -7,7 +7,7 @@
 #include "formats/foreign_file.h"
 #include "formats/tosa/attribute_tables.h"
 #include "formats/tosa/elements.h"
-#include "formats/tosa/places.h"
+#include "formats/tosa/messages.h"
 #include "formats/tosa/reader.h"
 #include "weft/tosa/file.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "formats/tosa/messages.h"
 #include "formats/tosa/network.h"
-#include "formats/tosa/require.h"
 #include "formats/tosa/signatures.h"
 
 namespace weft::tosa {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/tosa/require.h"
+#include "formats/tosa/messages.h"
 #include "formats/tosa/rules.h"
 #include "formats/tosa/signatures.h"
 

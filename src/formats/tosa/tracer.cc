@@ -10,7 +10,7 @@
 #include "base/limits.h"
 #include "formats/tosa/lowering/control.h"
 #include "formats/tosa/lowering/lowering.h"
-#include "formats/tosa/places.h"
+#include "formats/tosa/messages.h"
 #include "formats/tosa/rules.h"
 #include "formats/tosa/signatures.h"
 #include "formats/tosa/validation.h"

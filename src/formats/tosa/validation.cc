@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/verdict.h"
-#include "formats/tosa/places.h"
+#include "formats/tosa/messages.h"
 #include "formats/tosa/rules.h"
 
 namespace weft::tosa {

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "export/basic.h"
-#include "export/emit_all.h"
+#include "export/emit.h"
 #include "export/rules.h"
 #include "formats/tosa/writing/division.h"
 #include "formats/tosa/writing/int64.h"

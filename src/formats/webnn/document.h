@@ -1,9 +1,9 @@
 // What a .webnn file holds, whether as text or as JSON. docs/formats.md describes both.
 //
-//   text_reader.h, text_writer.h, json_form.h   a Document from and to each form
-//   weights.h                                   the files beside a graph
-//   options.h                                   a node's options, from and to an operator's fields
-//   file.h                                      all of these together
+//   text_form.h, json_form.h   a Document from and to each form
+//   weights.h                  the files beside a graph
+//   options.h                  a node's options, from and to an operator's fields
+//   file.h                     all of these together
 #pragma once
 
 #include <array>

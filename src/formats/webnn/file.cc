@@ -5,8 +5,7 @@
 #include "formats/foreign_file.h"
 #include "formats/text_file.h"
 #include "formats/webnn/json_form.h"
-#include "formats/webnn/text_reader.h"
-#include "formats/webnn/text_writer.h"
+#include "formats/webnn/text_form.h"
 #include "formats/webnn/weights.h"
 
 namespace weft::webnn {

@@ -7,8 +7,7 @@
 #include "base/error.h"
 #include "base/replacement.h"
 #include "formats/foreign_file.h"
-#include "formats/safetensors/reader.h"
-#include "formats/safetensors/writer.h"
+#include "formats/safetensors.h"
 #include "formats/side_file.h"
 #include "formats/text_file.h"
 

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "base/error.h"
-#include "export/sizes_behind.h"
+#include "export/trace.h"
 #include "formats/onnx/schema.h"
 #include "ir/primitives.h"
 #include "ir/tape.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "export/counterparts.h"
+#include "export/emit.h"
 #include "export/windows.h"
 #include "ops/activation.h"
 #include "ops/conversion.h"

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "formats/tosa/port_type.h"
+#include "formats/tosa/writer.h"
 #include "ir/primitives.h"
 
 namespace weft::tosa::emitting {

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "export/basic.h"
-#include "export/counterparts.h"
+#include "export/emit.h"
 #include "export/folding.h"
 #include "export/intervals.h"
 #include "export/rules.h"

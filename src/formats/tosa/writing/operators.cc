@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "export/counterparts.h"
-#include "export/narrow.h"
+#include "export/emit.h"
 #include "export/windows.h"
 #include "ops/lowering.h"
 #include "ops/reduction.h"

@@ -1,12 +1,12 @@
-// The choice of a writer for a file.
-#include "api/model_saving.h"
+#include "api/model_files.h"
 
 #include <ostream>
 
-#include "api/model_files.h"
+#include "api/from_document.h"
 #include "api/raising.h"
 #include "api/state.h"
 #include "api/to_document.h"
+#include "base/file.h"
 #include "export/output.h"
 #include "export/stateless.h"
 #include "formats/mlir/writer.h"
@@ -19,9 +19,12 @@
 #include "formats/tosa/rebuilding.h"
 #include "formats/tosa/writer.h"
 #include "formats/webnn/file.h"
+#include "weft/tosa/load.h"
 
 namespace weft {
 namespace {
+
+constexpr std::string_view in_memory = "the model in memory";
 
 using exporter::DynamicSizes;
 
@@ -113,6 +116,33 @@ constexpr auto formats = std::to_array<Format>({{".webnn", save_webnn<webnn::For
 
 }  // namespace
 
+Model Model::load(const std::filesystem::path& path, const Limits& limits) {
+  const WithinBudget scope(limits);
+  const std::string extension = extension_of(path);
+  if (extension == ".onnx") return make_model(onnx::read(path), path.string());
+  if (extension == ".tosa") return tosa::load(path, {.limits = limits});
+  if (extension == ".webnn" || extension == ".json") return from_document(webnn::read(path), path.string());
+  check_is_file(path);  // That it is missing, or a folder, matters more than its name.
+  refuse_extension(path, ".onnx, .tosa, .webnn or .json");
+}
+
+Model Model::load(std::span<const std::byte> bytes, const Limits& limits) {
+  const WithinBudget scope(limits);
+  if (tosa::is_graph(bytes)) return tosa::load(bytes, {.limits = limits});
+  if (webnn::is_graph(bytes)) return from_document(webnn::read(bytes, in_memory), in_memory);
+  return make_model(onnx::read(bytes, in_memory), in_memory);
+}
+
+Model tosa::load(const std::filesystem::path& path, const LoadOptions& options) {
+  const WithinBudget scope(options.limits);
+  return make_model(read(path, options), path.string());
+}
+
+Model tosa::load(std::span<const std::byte> bytes, const LoadOptions& options) {
+  const WithinBudget scope(options.limits);
+  return make_model(read(bytes, in_memory, options), in_memory);
+}
+
 void save_model(const Model& model, const std::filesystem::path& path, const exporter::FixedInputs& fixed) {
   const auto* found = std::ranges::find(formats, extension_of(path), &Format::extension);
   if (found == formats.end()) refuse_extension(path, ".webnn, .json, .onnx, .tosa, .tflite or .mlir");
@@ -121,5 +151,35 @@ void save_model(const Model& model, const std::filesystem::path& path, const exp
 }
 
 void Model::save(const std::filesystem::path& path) const { save_model(*this, path, {}); }
+
+std::vector<TypeChange> type_changes(const Model& model, const std::filesystem::path& path,
+                                     const exporter::FixedInputs& fixed) {
+  const std::string extension = extension_of(path);
+  const bool keeps_tosa =
+      fixed.shapes.empty() && fixed.values.empty() && tosa::network_of(*Access::state(model)->source) != nullptr;
+  std::vector<TypeChange> changes;
+  const auto add = [&](const Port& port) {
+    DataType written = port.data_type;
+    if (extension == ".tosa" && !keeps_tosa) written = tosa::port_type(written);
+    if (extension == ".tflite") written = tflite::port_type(written);
+    if (written != port.data_type) changes.push_back({port.name, port.data_type, written});
+  };
+  for (const Port& port : model.inputs()) {
+    if (!fixed.values.contains(port.name)) add(port);
+  }
+  for (const Port& port : model.outputs()) add(port);
+  return changes;
+}
+
+std::string describe(const TypeChange& change) {
+  const bool is_reinterpreted =
+      unsigned_types.contains(change.in_model) && bit_width(change.in_model) == bit_width(change.in_file);
+  return format("{} is {} in the file, not {}{}", quote(change.name), change.in_file, change.in_model,
+                is_reinterpreted ? ", with the same bits" : "");
+}
+
+std::vector<TypeChange> Model::type_changes(const std::filesystem::path& path) const {
+  return weft::type_changes(*this, path, {});
+}
 
 }  // namespace weft

@@ -1,4 +1,4 @@
-#include "formats/safetensors/reader.h"
+#include "formats/safetensors.h"
 
 #include <gmock/gmock.h>
 #include <unistd.h>

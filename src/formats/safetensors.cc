@@ -1,14 +1,39 @@
-#include "formats/safetensors/reader.h"
+#include "formats/safetensors.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "formats/foreign_file.h"
 #include "formats/json.h"
-#include "formats/safetensors/types.h"
 #include "formats/text_file.h"
+#include "weft/data_type.h"
 
 namespace weft::safetensors {
 namespace {
+
+struct TypeName {
+  std::string_view name;
+  DataType type;
+};
+
+constexpr auto type_names = std::to_array<TypeName>({{"F32", float32},
+                                                     {"F16", float16},
+                                                     {"BF16", bfloat16},
+                                                     {"F64", float64},
+                                                     {"F8_E4M3", float8_e4m3fn},
+                                                     {"F8_E5M2", float8_e5m2},
+                                                     {"I8", int8},
+                                                     {"I16", int16},
+                                                     {"I32", int32},
+                                                     {"I64", int64},
+                                                     {"U8", uint8},
+                                                     {"U16", uint16},
+                                                     {"U32", uint32},
+                                                     {"U64", uint64},
+                                                     {"BOOL", boolean}});
 
 using Bytes = std::span<const std::byte>;
 
@@ -70,11 +95,48 @@ std::map<std::string, Constant> read_tensors(const std::shared_ptr<const FileSna
   return constants;
 }
 
+Json entry_for(const OperandDescriptor& descriptor, size_t offset) {
+  const auto* type = std::ranges::find(type_names, descriptor.data_type, &TypeName::type);
+  ensure(type != type_names.end(), "safetensors has the type");
+  Json::List shape;
+  for (const int64_t size : descriptor.shape) shape.push_back({Number(size)});
+  const Json::List range{{Number(offset)}, {Number(offset + descriptor.byte_length())}};
+  return {Json::Object{{"dtype", {std::string(type->name)}}, {"shape", {shape}}, {"data_offsets", {range}}}};
+}
+
 }  // namespace
 
 std::map<std::string, Constant> read(const std::filesystem::path& path) {
   const auto file = std::make_shared<const FileSnapshot>(path);
   return with_context([&] { return path.string(); }, [&] { return read_tensors(file); });
+}
+
+void write(std::ostream& out, const std::map<std::string, Constant>& tensors,
+           const std::map<std::string, std::string>& metadata) {
+  Json::Object entries;
+  Json::Object notes;
+  for (const auto& [key, value] : metadata) notes.push_back({key, {value}});
+  if (!notes.empty()) entries.push_back({"__metadata__", {notes}});
+
+  // The format allows no gaps, so wider elements go first.
+  std::vector<Constant> in_order;
+  size_t offset = 0;
+  for (const size_t width : {8, 4, 2, 1}) {
+    for (const auto& [name, tensor] : tensors) {
+      if (element_size(tensor.descriptor().data_type) != width) continue;
+      entries.push_back({name, entry_for(tensor.descriptor(), offset)});
+      in_order.push_back(tensor);
+      offset += tensor.bytes().size();
+    }
+  }
+
+  std::string header = to_string(Json{std::move(entries)});
+  const uint64_t length = (header.size() + 7) / 8 * 8;
+  header.resize(length, ' ');
+  out.write(reinterpret_cast<const char*>(&length), sizeof length) << header;
+  for (const Constant& tensor : in_order) {
+    out.write(reinterpret_cast<const char*>(tensor.bytes().data()), std::ssize(tensor.bytes()));
+  }
 }
 
 }  // namespace weft::safetensors

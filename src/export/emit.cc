@@ -1,4 +1,4 @@
-#include "export/faults.h"
+#include "export/emit.h"
 
 #include "base/error.h"
 

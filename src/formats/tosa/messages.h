@@ -1,12 +1,18 @@
-// How messages name a part of a file.
+// How a file is refused, and how messages name its parts.
 #pragma once
 
 #include <string>
 
+#include "base/error.h"
 #include "base/format.h"
 #include "weft/tosa/op.h"
 
 namespace weft::tosa {
+
+template <class... Args>
+void require(bool holds, Pattern<Args...> otherwise, const Args&... arguments) {
+  if (!holds) fail(ErrorKind::invalid_file, otherwise, arguments...);
+}
 
 // "ADD", or "number 99".
 inline std::string describe(Op op) { return op.name() ? std::string(*op.name()) : format("number {}", op.get()); }
