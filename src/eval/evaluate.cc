@@ -270,7 +270,7 @@ std::vector<Constant> evaluate(std::span<const ir::Value> roots, std::span<const
     Interruptible::poll();
     const auto* input = node->as<ir::Input>();
     const auto compute = [&] { return evaluate(*node, read(node->operands), sizes); };
-    const auto where = [&] { return ir::describe_call(node->name(), node->label); };
+    const auto where = [&] { return ErrorContext(node->name(), node->label); };
     live.emplace(*node, input != nullptr ? inputs[input->position] : with_context(where, compute));
   }
   return read(roots);

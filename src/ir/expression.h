@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/scalar.h"
-#include "ir/dim.h"
+#include "ir/key.h"
 #include "ir/scalar_op.h"
 
 namespace weft::ir {
@@ -30,6 +30,7 @@ struct Instruction {
 
   // The instructions that this one reads.
   std::span<const int> reads() const { return std::span(arguments).first(info(op).arity); }
+  void add_to(Key& key) const { key.add(op, type, arguments, literal, size); }
 };
 
 // Instructions in order; the last is the result. Each method appends one and gives its number.
@@ -48,6 +49,7 @@ class Expression {
   int length() const { return static_cast<int>(instructions_.size()); }
   DataType type() const { return instructions_.back().type; }
   bool contains(ScalarOp op) const;
+  void add_to(Key& key) const { key.add(instructions_); }
 
  private:
   std::vector<Instruction> instructions_;

@@ -1,5 +1,6 @@
 #include "ir/graph.h"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "base/budget.h"
@@ -55,7 +56,26 @@ std::vector<const Node*> post_order(Operands roots, const std::function<bool(con
 std::string to_string(const TensorType& type) { return format("{}{}", type.element, type.shape); }
 
 std::string describe_call(std::string_view name, std::string_view label) {
-  return label.empty() ? std::string(name) : format("{} {}", name, quote(label));
+  return to_string(ErrorContext(name, label));
+}
+
+void Operation::add_to(Key& key) const {
+  key.add(reinterpret_cast<uintptr_t>(definition_));
+  if (definition_->add_to_key == nullptr) return key.make_unique();
+  definition_->add_to_key(options(), key);
+}
+
+bool is_static(const Node& node) {
+  Key key;
+  key.add(node);
+  return key.is_static() && !node.is_host_op();
+}
+
+Dependence Graph::dependence_of(const Node& node) {
+  if (node.as<Input>() != nullptr || node.is_host_op() || std::ranges::any_of(node.operands, &Value::depends_on_data))
+    return Dependence::data;
+  return std::ranges::all_of(node.operands, &Value::is_constant) && is_static(node) ? Dependence::constants
+                                                                                    : Dependence::sizes;
 }
 
 Value decline(Value value, std::string_view fusion, std::string_view reason) {
@@ -77,7 +97,7 @@ std::vector<Value> Node::values() const {
 
 const Node& Graph::add(Operation operation, std::vector<Value> operands) {
   const Definition& definition = operation.definition();
-  const auto where = [&] { return describe_call(definition.name, label_); };
+  const auto where = [&] { return ErrorContext(definition.name, label_); };
   std::vector<TensorType> results = with_context(where, [&] {
     // What rewrites add to a finished trace is in proportion to it, and is the backend's affair.
     if (outputs_.empty()) check_limit(&Limits::nodes, nodes_.size() + 1);
@@ -86,9 +106,9 @@ const Node& Graph::add(Operation operation, std::vector<Value> operands) {
     for (const TensorType& type : types) check_size(type);
     return types;
   });
-  nodes_.push_back(
-      {this, node_count(), std::move(operation), std::move(operands), std::move(results), label_, sensitivity_});
-  return nodes_.back();
+  Node node{this, node_count(), std::move(operation), std::move(operands), std::move(results), label_, sensitivity_};
+  node.dependence = dependence_of(node);
+  return nodes_.emplace_back(std::move(node));
 }
 
 Value Graph::add_input(TensorType type) {

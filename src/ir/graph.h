@@ -15,6 +15,7 @@
 
 #include "base/data_type.h"
 #include "ir/dim.h"
+#include "ir/key.h"
 
 namespace weft::ir {
 
@@ -26,6 +27,8 @@ struct Node;
 struct TensorType {
   DataType element = float32;
   Shape shape{};
+
+  void add_to(Key& key) const { key.add(element, shape); }
 };
 
 // "float32[1,3]", at the example's sizes.
@@ -47,6 +50,11 @@ class Value {
   const Shape& shape() const { return tensor_type().shape; }
   int rank() const { return static_cast<int>(shape().size()); }
   Dim size(int axis) const { return shape()[axis]; }
+
+  // Whether it is the same in every run: no input, host op or dynamic size goes into it. An absent operand is.
+  bool is_constant() const;
+  // Whether an input's elements or a host op go into it. What depends on neither may still depend on dynamic sizes.
+  bool depends_on_data() const;
 
   // The node's options, if it applies `Op`.
   template <class Op>
@@ -73,6 +81,8 @@ struct Definition {
   std::string (*print)(const void* options);
   // Only a host op has this.
   void (*run)(const void* options, Invocation& invocation) = nullptr;
+  // Adds all the options. An operation without this equals no other, and its sizes are taken to be its results'.
+  void (*add_to_key)(const void* options, Key& key) = nullptr;
 };
 
 // A definition with its options. Made from any struct that has a static `definition`, or that serves several kinds of
@@ -81,24 +91,37 @@ class Operation {
  public:
   template <class Op>
     requires requires { Op::definition.name; }
-  Operation(Op options) : definition_(&Op::definition), options_(std::make_shared<const Op>(std::move(options))) {}
+  Operation(Op options) : Operation(Op::definition, std::move(options)) {}
   template <class Op>
     requires requires(Op options) { options.kind, options.definition(); }
-  Operation(Op options)
-      : definition_(&options.definition()), options_(std::make_shared<const Op>(std::move(options))) {}
+  Operation(const Op& options) : Operation(options.definition(), options) {}
 
   const Definition& definition() const { return *definition_; }
   const void* options() const { return options_.get(); }
 
+  // The options, if it was made from an `Op` of any kind: as<ops::Pool2d>() finds maxPool2d and averagePool2d alike.
   template <class Op>
   const Op* as() const {
-    return definition_ == &Op::definition ? static_cast<const Op*>(options_.get()) : nullptr;
+    return type_ == &type_tag<Op> ? static_cast<const Op*>(options_.get()) : nullptr;
   }
 
+  void add_to(Key& key) const;
+
  private:
+  template <class Op>
+  static inline char type_tag = 0;  // Only its address matters.
+
+  template <class Op>
+  Operation(const Definition& definition, Op options)
+      : definition_(&definition), type_(&type_tag<Op>), options_(std::make_shared<const Op>(std::move(options))) {}
+
   const Definition* definition_;
+  const char* type_;
   std::shared_ptr<const void> options_;
 };
+
+// What goes into a node's results. Each includes those before it.
+enum class Dependence : uint8_t { constants, sizes, data };
 
 // What a change in the last bit of a node's result could do further on, from the least to the worst.
 enum class Sensitivity : uint8_t {
@@ -117,6 +140,8 @@ struct Node {
   std::string_view label;  // The user's name for the node that this one came from.
   // As with the label, the nodes that replace this one inherit it.
   Sensitivity sensitivity = Sensitivity::none;
+  // Graph::add sets it, and each rewrite brings it up to date, since a guard can make a dynamic size static.
+  Dependence dependence = Dependence::data;
 
   std::string_view name() const { return operation.definition().name; }
   bool is_primitive() const { return operation.definition().lower == nullptr; }
@@ -126,6 +151,8 @@ struct Node {
     return operation.as<Op>();
   }
   std::vector<Value> values() const;
+  // The operation and the results' types: all but which its operands are.
+  void add_to(Key& key) const { key.add(operation, results); }
 };
 
 // What a backend says about compiling a graph, for `weft inspect --ir` and `--plan`.
@@ -179,6 +206,8 @@ class Graph {
  private:
   friend class Rewriter;  // Alone may change a node's operands, and only for equal ones.
 
+  static Dependence dependence_of(const Node& node);
+
   std::deque<Node> nodes_;
   std::deque<std::string> labels_;
   std::string_view label_;
@@ -188,6 +217,9 @@ class Graph {
   Oracle* oracle_ = nullptr;
   Report* report_ = nullptr;
 };
+
+// Whether a node's options and its results' shapes are the same at all dynamic sizes.
+bool is_static(const Node& node);
 
 // How messages name a call: `relu`, or with a label, `relu "stem"`.
 std::string describe_call(std::string_view name, std::string_view label);
@@ -204,6 +236,8 @@ Value apply(Operation operation, std::vector<Value> operands);
 
 inline Graph& Value::graph() const { return *node_->graph; }
 inline const TensorType& Value::tensor_type() const { return node_->results[result_]; }
+inline bool Value::is_constant() const { return node_ == nullptr || node_->dependence == Dependence::constants; }
+inline bool Value::depends_on_data() const { return node_ != nullptr && node_->dependence == Dependence::data; }
 inline Value Value::operand(size_t index) const {
   return index < node_->operands.size() ? node_->operands[index] : Value();
 }

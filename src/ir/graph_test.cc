@@ -5,6 +5,7 @@
 
 #include "ir/build.h"
 #include "ir/printer.h"
+#include "ir/rewrite.h"
 #include "ir/tape.h"
 #include "ir/verifier.h"
 #include "weft/error.h"
@@ -107,6 +108,40 @@ TEST(Verifier, FindsANodeOfAnotherGraph) {
   Graph other;
   graph.set_outputs({graph.add_input({}) + other.add_input({})});
   EXPECT_THAT([&] { verify(graph); }, ThrowsMessage<Error>(HasSubstr("a node belongs to its graph")));
+}
+
+TEST(Dependence, FollowsInputsAndDynamicSizes) {
+  Tape tape;
+  Graph graph;
+  const Dim length = tape.parameter(3);
+  const Value ones = fill(graph, Scalar::from_real(float32, 1), {4});
+  const Value head = -slice(ones, 0, 0, length);
+  const Value sum = graph.add_input({float32, {length}}) + head;
+  EXPECT_TRUE((-ones).is_constant());
+  EXPECT_FALSE(head.is_constant() || head.depends_on_data());
+  EXPECT_FALSE(take(ones, 0, length).is_constant());
+  EXPECT_TRUE(sum.depends_on_data());
+
+  length.force();
+  graph.set_outputs({sum});
+  rewrite(graph, {});
+  EXPECT_TRUE(head.is_constant());
+}
+
+TEST(Key, IsEqualOnlyForEqualOperations) {
+  Tape tape;
+  const auto key_of = [](const Operation& operation) {
+    Key key;
+    key.add(operation);
+    return key.bytes();
+  };
+  const auto padded = [&](Dim size, double padding) {
+    return key_of(View{identity_map(1), {size}, Scalar::from_real(float32, padding)});
+  };
+  EXPECT_EQ(padded(3, 0.0), padded(3, 0.0));
+  EXPECT_NE(padded(3, 0.0), padded(3, -0.0));
+  EXPECT_NE(padded(3, 0.0), padded(tape.parameter(3), 0.0));
+  EXPECT_NE(key_of(Reshape{{2, 3}}), key_of(Reshape{{3, 2}}));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 // Indexing maps: for each axis of a tensor, an affine function of loop indices.
 //
-// A matrix product has the loops (m, n, k) and the maps (d0, d2) and (d2, d1). An image's row in a convolution is
+// A matmul has the loops (m, n, k) and the maps (d0, d2) and (d2, d1). An image's row in a convolution is
 // stride * output_row + dilation * filter_row.
 #pragma once
 
@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/dim.h"
+#include "ir/key.h"
 
 namespace weft::ir {
 
@@ -18,6 +18,7 @@ struct Term {
   int loop = 0;
   int64_t coefficient = 1;
   bool operator==(const Term&) const = default;
+  void add_to(Key& key) const { key.add(loop, coefficient); }
 };
 
 struct IndexExpr {
@@ -26,6 +27,7 @@ struct IndexExpr {
 
   // The loop, if the expression is nothing else.
   std::optional<int> bare_loop() const;
+  void add_to(Key& key) const { key.add(terms, offset); }
 };
 
 using IndexMap = std::vector<IndexExpr>;

@@ -109,7 +109,7 @@ TensorType infer(const Contract& contract, Operands operands) {
 TensorType infer(const Reduce& reduce, Operands operands) {
   check_canonical(reduce.map, operands[0], reduce.loops);
   ensure(!reduce.gives_index || reduce.combiner == Combiner::min || reduce.combiner == Combiner::max,
-         "only min and max have a winner");
+         "only min and max have an argmin or argmax");
   return {reduce.gives_index ? int64 : operands[0].type(), reduce.loops.result_shape()};
 }
 
@@ -179,13 +179,39 @@ std::string print(const Scan& scan) {
                 scan.reversed ? " reversed" : "");
 }
 
+template <class T, class... Types>
+constexpr bool is_one_of = (std::is_same_v<T, Types> || ...);
+
+// A structured binding names every member, so one that is added to a struct cannot be left out of its key.
+template <class Op>
+void add_members(const Op& op, Key& key) {
+  if constexpr (is_one_of<Op, Reshape, Concat, Gather>) {
+    const auto& [a] = op;
+    key.add(a);
+  } else if constexpr (is_one_of<Op, Input, Map, Scatter>) {
+    const auto& [a, b] = op;
+    key.add(a, b);
+  } else if constexpr (is_one_of<Op, View>) {
+    const auto& [a, b, c] = op;
+    key.add(a, b, c);
+  } else {
+    const auto& [a, b, c, d] = op;
+    key.add(a, b, c, d);
+  }
+}
+
+void add_members(const Literal& literal, Key& key) { key.add(literal.data.id()); }
+
 template <class Primitive>
 constexpr Definition define(std::string_view name) {
   return {name,
           [](const void* options, Operands operands) {
             return std::vector{infer(*static_cast<const Primitive*>(options), operands)};
           },
-          nullptr, [](const void* options) { return print(*static_cast<const Primitive*>(options)); }};
+          nullptr,
+          [](const void* options) { return print(*static_cast<const Primitive*>(options)); },
+          nullptr,
+          [](const void* options, Key& key) { add_members(*static_cast<const Primitive*>(options), key); }};
 }
 
 }  // namespace
@@ -214,21 +240,6 @@ Scalar identity(Combiner combiner, DataType type) {
   if (combiner == Combiner::min) return Scalar::highest(type);
   if (combiner == Combiner::max) return Scalar::lowest(type);
   return Scalar::from_integer(type, combiner == Combiner::sum ? 0 : 1);
-}
-
-bool is_static(const Node& primitive) {
-  if (primitive.is_host_op()) return false;
-  Shape dims = primitive.results[0].shape;
-  const auto add = [&](const Shape& more) { dims.insert(dims.end(), more.begin(), more.end()); };
-  if (const auto* contract = primitive.as<Contract>()) add(contract->loops.sizes);
-  if (const auto* reduce = primitive.as<Reduce>()) add(reduce->loops.sizes);
-  if (const auto* view = primitive.as<View>()) {
-    for (const IndexExpr& expr : view->map) dims.push_back(expr.offset);
-  }
-  if (const auto* map = primitive.as<Map>()) {
-    for (const Instruction& instruction : map->expression.instructions()) dims.push_back(instruction.size);
-  }
-  return is_static(dims);
 }
 
 }  // namespace weft::ir

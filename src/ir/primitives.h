@@ -59,6 +59,7 @@ struct Loops {
 
   int count() const { return static_cast<int>(sizes.size()); }
   Shape result_shape() const { return {sizes.begin(), sizes.begin() + rank}; }
+  void add_to(Key& key) const { key.add(sizes, rank); }
 };
 
 // result[i] = sum over k of a[lhs(i, k)] * b[rhs(i, k)]
@@ -69,6 +70,7 @@ struct Contract {
     DataType result = float32;
 
     bool operator==(const Types&) const = default;
+    void add_to(Key& key) const { key.add(accumulator, result); }
   };
 
   static const Definition definition;
@@ -93,7 +95,7 @@ struct Reduce {
   Combiner combiner = Combiner::sum;
   Loops loops{};
   IndexMap map{};
-  // For `min` and `max`: the result is instead the int64 row-major position of k, for the first winner or first NaN.
+  // For `min` and `max`: the result is instead the int64 row-major position of k, for the first extreme or first NaN.
   bool gives_index = false;
 };
 
@@ -103,6 +105,8 @@ struct AxisSource {
   enum class Kind { loop, indices };
   Kind kind = Kind::loop;
   int number = 0;  // Of the loop, or among the index operands.
+
+  void add_to(Key& key) const { key.add(kind, number); }
 };
 
 // result[i] = source[address(i)]. Operands: the source, then one or more index operands of the result's shape.
@@ -127,8 +131,5 @@ struct Scan {
   bool exclusive = false;
   bool reversed = false;
 };
-
-// Whether a primitive's results and options are the same at every size.
-bool is_static(const Node& primitive);
 
 }  // namespace weft::ir

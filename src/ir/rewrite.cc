@@ -1,7 +1,10 @@
 #include "ir/rewrite.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/function_ref.h"
+#include "ir/verifier.h"
 
 namespace weft::ir {
 
@@ -16,6 +19,7 @@ class Rewriter {
     for (int pass = 0; run_pass(graph, replace); ++pass) ensure(pass < max_passes, "rewriting comes to an end");
     graph.label_ = {};
     graph.sensitivity_ = Sensitivity::none;
+    if (verifies_every_pass()) verify(graph);
   }
 
  private:
@@ -25,12 +29,20 @@ class Rewriter {
     ValueTable<Value> replaced;
     bool has_replaced = false;
     const auto rewire = [&](std::vector<Value>& values) {
+      bool has_changed = false;
       for (Value& value : values) {
-        if (const Value replacement = value ? replaced.at(value) : Value()) value = replacement;
+        const Value replacement = value ? replaced.at(value) : Value();
+        if (replacement) value = replacement;
+        has_changed = has_changed || replacement;
       }
+      return has_changed;
     };
     for (const Node* node : nodes) {
-      rewire(graph.nodes_[node->id].operands);
+      Node& visited = graph.nodes_[node->id];
+      // Asking again would cost a constant its key in every pass.
+      const bool stays_constant = !rewire(visited.operands) && Value(visited).is_constant() &&
+                                  std::ranges::all_of(visited.operands, &Value::is_constant);
+      if (!stays_constant) visited.dependence = Graph::dependence_of(visited);
       graph.label_ = node->label;
       graph.sensitivity_ = node->sensitivity;
       const int first_new = graph.node_count();
@@ -79,7 +91,7 @@ void lower(Graph& graph, const std::function<bool(const Node&)>& accepts) {
   Rewriter::run(graph, [&](const Node& node, const Uses&) -> std::vector<Value> {
     if (node.is_primitive() || accepts(node)) return {};
     std::vector<Value> results =
-        with_context([&] { return describe_call(node.name(), node.label); },
+        with_context([&] { return ErrorContext(node.name(), node.label); },
                      [&] { return node.operation.definition().lower(node.operation.options(), node.operands); });
     ensure(results.size() == node.results.size(), "an operator lowers to as many results as it has");
     return results;

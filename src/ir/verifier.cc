@@ -1,16 +1,19 @@
 #include "ir/verifier.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/error.h"
 #include "ir/primitives.h"
+#include "ir/tape.h"
 
 namespace weft::ir {
 namespace {
 
 void verify_bounds(const IndexMap& map, const Shape& loops, Value operand) {
-  if (std::ranges::count(loops, 0, &Dim::example) > 0) return;
+  if (std::ranges::count(loops, 0, &Dim::example) > 0 || std::ranges::any_of(loops, Tape::is_provisional)) return;
   for (int axis = 0; axis < operand.rank(); ++axis) {
+    if (Tape::is_provisional(map[axis].offset) || Tape::is_provisional(operand.size(axis))) continue;
     Dim lowest = map[axis].offset.example();
     Dim highest = lowest;
     for (const auto [index, coefficient] : map[axis].terms) {
@@ -22,6 +25,7 @@ void verify_bounds(const IndexMap& map, const Shape& loops, Value operand) {
 }
 
 void verify(const Node& node) {
+  if (node.operation.definition().infer == nullptr) return;
   const std::vector<TensorType> inferred = node.operation.definition().infer(node.operation.options(), node.operands);
   const auto agree = [](const TensorType& a, const TensorType& b) {
     return a.element == b.element && std::ranges::equal(a.shape, b.shape, {}, &Dim::example, &Dim::example);
@@ -44,6 +48,12 @@ void verify(const Graph& graph) {
   for (const Node* node : graph.schedule()) {
     with_context([&] { return format("{} {}", node->name(), quote(node->label)); }, [&] { verify(*node); });
   }
+}
+
+bool verifies_every_pass() {
+  static const char* const setting = std::getenv("WEFT_VERIFY_PASSES");
+  static const bool is_on = setting != nullptr && std::string_view(setting) == "1";
+  return is_on;
 }
 
 }  // namespace weft::ir

@@ -6,7 +6,10 @@
 namespace weft::ir {
 
 // Throws an internal error unless every node's types still follow from its operands, and every indexing map without
-// padding stays inside its operand at the example's sizes.
+// padding stays inside its operand at the example's sizes, unless those are made up.
 void verify(const Graph& graph);
+
+// Whether `rewrite` and `lower` end with that check. The test suites ask for it with WEFT_VERIFY_PASSES=1.
+bool verifies_every_pass();
 
 }  // namespace weft::ir

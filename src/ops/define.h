@@ -108,6 +108,10 @@ struct Erased {
 
   static std::string print(const void* options) { return detail::print(fields(options)); }
 
+  static void add_to_key(const void* options, ir::Key& key) {
+    for_each_field(unerase(options), [&](std::string_view, FieldUse, const auto& value) { key.add(value); });
+  }
+
   static Op of_kind([[maybe_unused]] int kind) {
     Op op{};
     if constexpr (HasKinds<Op>) op.kind = static_cast<decltype(op.kind)>(kind);
@@ -130,7 +134,7 @@ struct Erased {
 template <class Op>
 constexpr Definition define(const Signature& signature = Op::signature, int kind = 0) {
   using E = detail::Erased<Op>;
-  return {{signature.name(), E::infer, E::lower, E::print},
+  return {{signature.name(), E::infer, E::lower, E::print, nullptr, E::add_to_key},
           &signature,
           kind,
           std::is_same_v<typename E::Inferred, std::vector<TensorType>>,

@@ -82,7 +82,7 @@ FieldType field_type(const T& field) {
   }
 }
 
-// A size from the public API, which may not be negative. A free one without a name gives -1.
+// A size from the public API, which may not be negative. A dynamic one without a name gives -1.
 Dim to_dim(const Dimension& dimension, DynamicSizes dynamic_sizes);
 
 // Fills an operator's fields from options given by name.

@@ -1,7 +1,7 @@
 // What operators are made of. An operator is one struct, whose members are its options, and which has:
 //
 //   signature    its name and operands;
-//   fields       its options under their WebNN names, if it has any;
+//   fields       all its options under their WebNN names, if it has any;
 //   infer        checks Arguments that already fit the signature, and gives a Shape (with the first operand's type), a
 //                TensorType, or several;
 //   check_webnn  refuses what only the IR allows, if there is any such thing; runs after `infer`;
@@ -80,7 +80,7 @@ struct FieldText {
   std::string value;  // Empty if the field is absent.
 };
 
-// Gives the size of the free dimension that has a name.
+// Gives the size of the dynamic dimension that has a name.
 using DynamicSizes = FunctionRef<Dim(const std::string&)>;
 
 struct Definition : ir::Definition {

@@ -75,8 +75,12 @@ Value Resample2d::lower(Value input) const {
 
 constinit const Definition Resample2d::definition = define<Resample2d>();
 constinit const ir::Definition Interpolate::definition{
-    "interpolate", infer_interpolation, lower_interpolation,
-    [](const void* options) { return format("axis {}", axis_of(options)); }};
+    "interpolate",
+    infer_interpolation,
+    lower_interpolation,
+    [](const void* options) { return format("axis {}", axis_of(options)); },
+    nullptr,
+    [](const void* options, ir::Key& key) { key.add(axis_of(options)); }};
 
 Family resampling_family() { return {&Resample2d::definition}; }
 

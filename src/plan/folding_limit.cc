@@ -17,18 +17,16 @@ uint64_t result_bytes(const ir::Node& node) {
   return product(node.results[0].shape).example() * element_size(node.results[0].element);
 }
 
-enum class Nature : uint8_t { varying, constant, repeating };
-
-// Of a constant that takes no memory of its own; nothing for one that does.
-std::optional<Nature> nature_of_alias(const ir::Node& node, std::span<const Nature> natures) {
+// For a constant that takes no memory of its own: whether it stands for more elements than are stored, as a broadcast
+// or a fill does. Nothing for any other constant.
+std::optional<bool> alias_repeats(const ir::Node& node, const std::vector<bool>& repeats) {
   if (const auto* map = node.as<ir::Map>()) {
-    if (map->expression.instructions().back().op == ir::ScalarOp::literal) return Nature::repeating;
-    return std::nullopt;
+    return map->expression.instructions().back().op == ir::ScalarOp::literal ? std::optional(true) : std::nullopt;
   }
   const auto* view = node.as<ir::View>();
   if (view != nullptr ? view->padding.has_value() : node.as<ir::Reshape>() == nullptr) return std::nullopt;
   const ir::Node& source = node.operands[0].node();
-  return result_bytes(node) > result_bytes(source) ? Nature::repeating : natures[source.id];
+  return result_bytes(node) > result_bytes(source) || repeats[source.id];
 }
 
 }  // namespace
@@ -37,26 +35,23 @@ void check_folding(const ir::Graph& graph, bool (*packs)(const ir::Node&)) {
   uint64_t stored = 0;
   uint64_t computed = 0;
   const ir::Node* largest = nullptr;
-  std::vector<Nature> natures(graph.node_count(), Nature::varying);
+  std::vector<bool> repeats(graph.node_count());
   const auto write_out = [&](const ir::Node& node) {
-    natures[node.id] = Nature::constant;
+    repeats[node.id] = false;
     computed = std::max(computed, computed + result_bytes(node));  // Which does not wrap around.
     if (largest == nullptr || result_bytes(node) > result_bytes(*largest)) largest = &node;
   };
-  const auto varies = [&](ir::Value operand) { return operand && natures[operand.node().id] == Nature::varying; };
   for (const ir::Node* node : graph.schedule()) {
     if (packs != nullptr && packs(*node)) {
       for (const ir::Value operand : std::span(node->operands).first(2)) {
-        if (natures[operand.node().id] == Nature::repeating) write_out(operand.node());
+        if (repeats[operand.node().id]) write_out(operand.node());
       }
     }
-    if (node->as<ir::Input>() != nullptr || std::ranges::any_of(node->operands, varies) || !ir::is_static(*node))
-      continue;
+    if (!ir::Value(*node).is_constant()) continue;
     if (const auto* literal = node->as<ir::Literal>()) {
-      natures[node->id] = Nature::constant;
       stored += literal->data.bytes().size();
-    } else if (const std::optional<Nature> nature = nature_of_alias(*node, natures)) {
-      natures[node->id] = *nature;
+    } else if (const std::optional<bool> alias = alias_repeats(*node, repeats)) {
+      repeats[node->id] = *alias;
     } else {
       write_out(*node);
     }

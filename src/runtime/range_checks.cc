@@ -28,12 +28,7 @@ ir::Value extreme_of(ir::Value value, ir::Combiner combiner) {
 
 RangeChecks::RangeChecks(ir::Graph& graph, std::span<const ir::Node* const> nodes) {
   std::vector<const ir::Node*> found;
-  std::vector<bool> varies(graph.node_count());
   for (const ir::Node* node : nodes) {
-    const auto is_free = [](const ir::TensorType& type) { return !is_static(type.shape); };
-    varies[node->id] = node->as<ir::Input>() != nullptr || node->is_host_op() ||
-                       std::ranges::any_of(node->results, is_free) ||
-                       std::ranges::any_of(node->operands, [&](ir::Value x) { return x && varies[x.node().id]; });
     if (node->as<ir::RangeCheck>() != nullptr && !same(product(node->operands[1].shape()), 0)) found.push_back(node);
   }
   if (found.empty()) return;
@@ -43,15 +38,15 @@ RangeChecks::RangeChecks(ir::Graph& graph, std::span<const ir::Node* const> node
   // The extremes of constants lie together, so that a backend folds them into one.
   std::vector<ir::Value> parts;
   std::unordered_map<ir::Value, size_t> positions;
-  for (const bool of_data : {false, true}) {
+  for (const bool varies : {false, true}) {
     for (const ir::Node* node : found) {
       const ir::Value subject = before_repeats(node->operands[1]);
-      if (varies[subject.node().id] != of_data || !positions.emplace(subject, 2 * positions.size()).second) continue;
+      if (subject.is_constant() == varies || !positions.emplace(subject, 2 * positions.size()).second) continue;
       graph.set_label(node->label);
       parts.push_back(extreme_of(subject, ir::Combiner::min));
       parts.push_back(extreme_of(subject, ir::Combiner::max));
     }
-    if (!of_data && !parts.empty()) parts = {ir::concat(parts, 0)};
+    if (!varies && !parts.empty()) parts = {ir::concat(parts, 0)};
   }
   for (const ir::Node* node : found) {
     const ir::Value subject = node->operands[1];

@@ -50,6 +50,7 @@ std::vector<StepProfile> StageRunner::profile(Outputs outputs) {
       std::ranges::move(states_[number].instance->profile(given), std::back_inserter(steps));
     }
   }
+  trace_->stages.back().checks.enforce(extremes_, replay_.sizes);
   return steps;
 }
 
@@ -108,11 +109,8 @@ void StageRunner::run(size_t number, Outputs outputs) {
   State& state = states_[number];
   const Arguments given = arguments(number, outputs);
   if (!stage.host_op) return state.instance->run(given);
-  try {
-    given_.invoker->invoke(*stage.host_op, state.operands, state.results, &state.workspace);
-  } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", ir::describe_call(stage.host_op->definition().name, stage.label), error.what());
-  }
+  with_context([&] { return ErrorContext(stage.host_op->definition().name, stage.label); },
+               [&] { given_.invoker->invoke(*stage.host_op, state.operands, state.results, &state.workspace); });
 }
 
 bool StageRunner::take_parameters(size_t number) {

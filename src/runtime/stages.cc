@@ -26,13 +26,12 @@ std::vector<ir::TensorType> types_of(ir::Operands values) {
 // belongs to no part, and is copied into each that reads it, so that weights stay constants.
 class Splitter {
  public:
-  Splitter(const ir::Graph& graph, std::span<const Node* const> nodes, std::vector<const Node*> routines)
-      : graph_(graph), host_ops_(std::move(routines)), exports_(host_ops_.size()) {
+  Splitter(const ir::Graph& graph, std::span<const Node* const> nodes, std::vector<const Node*> host_ops)
+      : graph_(graph), host_ops_(std::move(host_ops)), exports_(host_ops_.size()) {
     for (const Node* node : nodes) {
-      const auto varies = [&](Value operand) { return operand && parts_.contains(&operand.node()); };
       if (node->is_host_op() || node->as<ir::Input>() != nullptr) {
         parts_[node] = outside;
-      } else if (std::ranges::any_of(node->operands, varies)) {
+      } else if (node->dependence == ir::Dependence::data) {
         parts_[node] = undecided;
       }
     }
@@ -131,20 +130,20 @@ std::vector<Stage> compile_stages(std::unique_ptr<ir::Graph> graph, std::span<co
   std::vector<const Node*> nodes = schedule();
   RangeChecks checks(*graph, nodes);
   if (!checks.empty()) nodes = schedule();
-  std::vector<const Node*> routines;
-  std::ranges::copy_if(nodes, std::back_inserter(routines), &Node::is_host_op);
+  std::vector<const Node*> host_ops;
+  std::ranges::copy_if(nodes, std::back_inserter(host_ops), &Node::is_host_op);
   // In the order of the trace, which is that of the tape's parameters.
-  std::ranges::sort(routines, {}, &Node::id);
+  std::ranges::sort(host_ops, {}, &Node::id);
 
   std::vector<Stage> stages(1);
-  if (routines.empty()) {
+  if (host_ops.empty()) {
     for (int position = 0; position < std::ssize(graph->inputs()); ++position) {
       stages[0].operands.push_back({Stage::Origin::input, position});
     }
     stages[0].results = types_of(graph->outputs());
     stages[0].program = compile_program(std::move(graph), backend, constants);
   } else {
-    stages = Splitter(*graph, nodes, std::move(routines)).compile(backend, constants);
+    stages = Splitter(*graph, nodes, std::move(host_ops)).compile(backend, constants);
   }
   stages.back().checks = std::move(checks);
   return stages;

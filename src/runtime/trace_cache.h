@@ -11,11 +11,11 @@
 #include "backends/backend.h"
 #include "base/budget.h"
 #include "base/constant_cache.h"
+#include "base/error.h"
 #include "ir/source.h"
 #include "ir/tape.h"
 #include "runtime/eager_evaluation.h"
 #include "runtime/stages.h"
-#include "weft/error.h"
 
 namespace weft::runtime {
 
@@ -29,12 +29,7 @@ struct LoadedModel {
   // Runs `body`; an Error from it begins with the origin. One from a reader's trace has that already.
   template <class Body>
   decltype(auto) with_origin(const Body& body) const {
-    try {
-      return body();
-    } catch (const Error& error) {
-      if (origin.empty() || std::string_view(error.what()).starts_with(origin + ": ")) throw;
-      throw Error(error.kind(), origin + ": " + error.what());
-    }
+    return with_context_once([&] { return origin; }, body);
   }
 };
 

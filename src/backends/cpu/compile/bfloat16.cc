@@ -60,7 +60,7 @@ ir::Rule contract_bfloat16(bool has_matrix_unit) {
           [has_matrix_unit, casts = std::make_shared<Casts>()](Value value, const ir::Uses&) -> Value {
             const auto* contract = value.as<ir::Contract>();
             if (contract == nullptr || value.type() != float32 || !gains(*contract, has_matrix_unit)) return {};
-            if (!is_constant(value.operand(1)) || is_constant(value.operand(0))) return {};
+            if (!value.operand(1).is_constant() || value.operand(0).is_constant()) return {};
             const auto* view = value.operand(0).as<ir::View>();
             if (view != nullptr && view->padding && *view->padding != Scalar::from_real(float32, 0)) return {};
             return ir::apply(NarrowContract{*contract},

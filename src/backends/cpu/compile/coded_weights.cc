@@ -107,7 +107,7 @@ Value keep_coded(Value value, const Kernels& kernels, bool takes_integers) {
   const std::optional<Matrix> matrix = find_matrix(value.operand(1), *contract);
   if (!matrix) return {};
   const bool is_quantized = matrix->stored.as<ops::DequantizeLinear>() != nullptr;
-  if ((is_quantized ? !takes_integers : matrix->stored.type() != float16) || !is_constant(matrix->stored)) return {};
+  if ((is_quantized ? !takes_integers : matrix->stored.type() != float16) || !matrix->stored.is_constant()) return {};
   const int64_t depth = matrix->stored.size(matrix->depth_axis).example();
   const int64_t columns = matrix->stored.size(matrix->column_axis).example();
   if (std::min(depth, columns) < least_side) return {};

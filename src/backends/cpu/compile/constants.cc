@@ -1,8 +1,6 @@
 #include "backends/cpu/compile/constants.h"
 
-#include "base/format.h"
 #include "ir/primitives.h"
-#include "ir/printer.h"
 
 namespace weft::cpu {
 
@@ -21,22 +19,24 @@ const Constant* Constants::find(ir::Value value) const {
   return found != known_.end() ? &found->second : nullptr;
 }
 
-// The nodes that compute the value, as text, with the identities of the constants that they start from.
+// The nodes that compute the value, down to the identities of the constants that they start from.
 std::string Constants::key(ir::Value value) const {
-  std::string text;
+  ir::Key key;
   std::unordered_map<const ir::Node*, size_t> numbers;
-  for (const ir::Node* node : schedule_unknown(std::array{value}, known_)) {
-    numbers.emplace(node, numbers.size());
-    if (const Constant* constant = find(ir::Value(*node))) {
-      text += format("#{};", constant->id());
+  const std::vector<const ir::Node*> nodes = schedule_unknown(std::array{value}, known_);
+  key.add(nodes.size());
+  for (const ir::Node* node : nodes) {
+    numbers.emplace(node, numbers.size() + 1);
+    const Constant* constant = find(ir::Value(*node));
+    key.add(constant != nullptr);
+    if (constant != nullptr) {
+      key.add(constant->id());
       continue;
     }
-    std::vector<int64_t> operands;
-    for (const ir::Value operand : node->operands) operands.push_back(operand ? numbers.at(&operand.node()) : -1);
-    text += format("{}{}({}){};", node->name(), operands, node->operation.definition().print(node->operation.options()),
-                   node->results[0]);
+    key.add(*node, node->operands.size());
+    for (const ir::Value operand : node->operands) key.add(operand ? numbers.at(&operand.node()) : 0, operand.result());
   }
-  return text;
+  return std::move(key).bytes();
 }
 
 const Constant& Constants::data(ir::Value value) {

@@ -47,13 +47,14 @@ class Finisher {
     const Value column = by_column(other);
     Value& factor = operands_[scale];
     Value& offset = operands_[shift];
-    const bool folds = may_reassociate && column && is_constant(column) && is_constant(factor) && is_constant(offset);
+    const bool folds =
+        may_reassociate && column && column.is_constant() && factor.is_constant() && offset.is_constant();
     if (op == ScalarOp::mul && column && (folds || (!factor && !offset))) {
       factor = factor ? factor * column : column;
       if (offset) offset = offset * column;
     } else if (op == ScalarOp::add && column && (folds || !offset)) {
       offset = offset ? offset + column : column;
-    } else if (op == ScalarOp::sub && (folds || (column && is_constant(column) && !offset))) {
+    } else if (op == ScalarOp::sub && (folds || (column && column.is_constant() && !offset))) {
       offset = offset ? offset - column : -column;
     } else if (op == ScalarOp::add && suits_addend(other)) {
       operands_[addend] = reshape(other, shape_);

@@ -5,18 +5,8 @@
 #include "passes/maps.h"
 
 namespace weft::cpu {
-namespace {
 
 using ir::Value;
-
-bool is_constant(Value value, int& budget) {
-  if (!value) return true;
-  const ir::Node& node = value.node();
-  if (--budget < 0 || value.as<ir::Input>() != nullptr || !ir::is_static(node)) return false;
-  return std::ranges::all_of(node.operands, [&](Value operand) { return is_constant(operand, budget); });
-}
-
-}  // namespace
 
 std::optional<ir::IndexMap> map_of_movement(Value value) {
   if (const auto* view = value.as<ir::View>()) return view->padding ? std::nullopt : std::optional(view->map);
@@ -41,11 +31,6 @@ std::optional<int64_t> common_byte(Value bytes) {
   const std::span<const std::byte> data = literal->data.bytes();
   if (data.empty() || std::ranges::count(data, data[0]) != std::ssize(data)) return std::nullopt;
   return literal->data.element(0).integer();
-}
-
-bool is_constant(Value value) {
-  int budget = 64;
-  return is_constant(value, budget);
 }
 
 }  // namespace weft::cpu

@@ -16,7 +16,4 @@ using passes::under_cast;
 // The one number that fills a constant of bytes. Files give symmetric weights a zero point for each channel, all alike.
 std::optional<int64_t> common_byte(ir::Value bytes);
 
-// Whether it depends on no input or dynamic size. It gives up on what takes many nodes to compute.
-bool is_constant(ir::Value value);
-
 }  // namespace weft::cpu

@@ -76,7 +76,7 @@ class Planner {
       return builder_.constant(value);
     }
     if (const auto* input = value.as<ir::Input>()) return builder_.input(input->position, input->type);
-    const bool folds = constants_.folds() && is_constant(value);
+    const bool folds = constants_.folds() && value.is_constant();
     if (folds) note_constant(value);
     if (std::optional<Place> finished = finish_sums(value)) return finished;
     if (std::optional<Place> alias = alias_for(value)) return alias;
@@ -87,11 +87,6 @@ class Planner {
     }
     if (is_left_to_reduction(value) || is_left_to_map(value)) return std::nullopt;
     return compute(value);
-  }
-
-  bool is_constant(Value value) const {
-    const auto is_known = [&](Value operand) { return !operand || constant_work_.contains(operand); };
-    return std::ranges::all_of(value.node().operands, is_known) && ir::is_static(value.node());
   }
 
   // Each constant that a step asks for is computed anew from those that are kept. So where a long computation has
