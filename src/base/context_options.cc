@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "weft/precision.h"
 
 namespace weft {
 namespace {
@@ -29,6 +30,13 @@ PowerPreference parse_power_preference(std::string_view name) {
   if (name == "low-power") return PowerPreference::low_power;
   fail(ErrorKind::invalid_argument,
        R"(power_preference is {}, but must be "default", "high-performance" or "low-power")", quote(name));
+}
+
+Precision parse_precision(std::string_view name) {
+  if (name == "standard") return Precision::standard;
+  if (name == "strict") return Precision::strict;
+  if (name == "bf16") return Precision::bf16;
+  fail(ErrorKind::invalid_argument, R"(precision is {}, but must be "standard", "strict" or "bf16")", quote(name));
 }
 
 }  // namespace weft

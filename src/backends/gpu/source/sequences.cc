@@ -1,5 +1,5 @@
 // The kernels whose reduced loops have an order: scans and scatters.
-#include "backends/gpu/source/bodies.h"
+#include "backends/gpu/source/kernel_writer.h"
 #include "backends/gpu/source/scalars.h"
 
 namespace weft::gpu {

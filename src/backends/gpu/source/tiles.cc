@@ -4,7 +4,7 @@
 // Rows, columns and depth are each any number of loops, and the terms are any formulas, so this is a convolution too.
 #include <algorithm>
 
-#include "backends/gpu/source/bodies.h"
+#include "backends/gpu/source/kernel_writer.h"
 #include "backends/gpu/source/scalars.h"
 #include "base/arithmetic.h"
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "backends/gpu/source/bodies.h"
+#include "backends/gpu/source/kernel_writer.h"
 #include "backends/gpu/source/scalars.h"
 #include "base/arithmetic.h"
 
