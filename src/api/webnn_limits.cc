@@ -52,7 +52,7 @@ SupportLimits Context::op_support_limits() const {
     limits.operators.push_back({std::string(signature.name()), {}, of(signature.result())});
     for (const ops::Parameter& operand : signature.operands()) limits.operators.back().operands.push_back(of(operand));
   }
-  if (state_->backend) state_->backend->narrow(limits);
+  if (state_->backend) state_->backend->restrict_limits(limits);
   return limits;
 }
 

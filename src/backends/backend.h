@@ -75,10 +75,10 @@ class Backend {
   virtual std::string device() const { return "cpu"; }
   // Filled with zeros. Null if the backend works in the host's memory.
   virtual std::unique_ptr<Buffer> allocate(size_t /*bytes*/) { return nullptr; }
-  // If not, every size is plain, and each set of sizes has a trace of its own.
+  // If not, every size is static, and each set of sizes has a trace of its own.
   virtual bool takes_dynamic_shapes() const { return true; }
   // Takes what this backend lacks out of what WebNN allows.
-  virtual void narrow(SupportLimits& /*limits*/) const {}
+  virtual void restrict_limits(SupportLimits& /*limits*/) const {}
 
   // May rewrite the graph and add to its tape. The backend, the tape and `constants` outlive the result.
   virtual std::unique_ptr<Program> compile(std::unique_ptr<ir::Graph> graph, ConstantCache::Lease& constants) = 0;

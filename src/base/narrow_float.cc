@@ -15,7 +15,7 @@ struct Format {
   int nan;
 };
 
-uint16_t narrow(double value, Format format) {
+uint16_t round_to(double value, Format format) {
   const int bias = (1 << (format.width - 2 - format.fraction_bits)) - 1;
   const int sign = std::signbit(value) ? 1 << (format.width - 1) : 0;
   if (std::isnan(value)) return sign | format.nan;
@@ -30,10 +30,10 @@ uint16_t narrow(double value, Format format) {
 
 }  // namespace
 
-uint16_t to_float16(double value) { return narrow(value, {16, 10, 0x7c00, 0x7e00}); }
-uint16_t to_bfloat16(double value) { return narrow(value, {16, 7, 0x7f80, 0x7fc0}); }
-uint8_t to_float8_e4m3fn(double value) { return narrow(value, {8, 3, 0x7f, 0x7f}); }
-uint8_t to_float8_e5m2(double value) { return narrow(value, {8, 2, 0x7c, 0x7e}); }
+uint16_t to_float16(double value) { return round_to(value, {16, 10, 0x7c00, 0x7e00}); }
+uint16_t to_bfloat16(double value) { return round_to(value, {16, 7, 0x7f80, 0x7fc0}); }
+uint8_t to_float8_e4m3fn(double value) { return round_to(value, {8, 3, 0x7f, 0x7f}); }
+uint8_t to_float8_e5m2(double value) { return round_to(value, {8, 2, 0x7c, 0x7e}); }
 
 // Its fields, put where float16 has them, give a number 256 times too small.
 float from_float8_e4m3fn(uint8_t bits) {

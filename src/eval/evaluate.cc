@@ -121,7 +121,7 @@ class Evaluator {
   }
 
   template <class Number>
-  void contract_as(const ir::Contract& contract, Number (*convert)(Scalar), Scalar (*finish)(DataType, Number)) {
+  void contract_as(const ir::Contract& contract, Number (*convert)(Scalar), Scalar (*to_result)(DataType, Number)) {
     struct Factor {
       std::vector<Number> elements;
       Index outer, inner;
@@ -142,7 +142,7 @@ class Evaluator {
       for (size_t k = 0; k < a.inner.size(); ++k) {
         sum += a.elements[a.outer[i] + a.inner[k]] * b.elements[b.outer[i] + b.inner[k]];
       }
-      store(i, finish(contract.types ? contract.types->accumulator : type_, sum).cast(type_));
+      store(i, to_result(contract.types ? contract.types->accumulator : type_, sum).cast(type_));
     }
   }
 
@@ -163,15 +163,15 @@ class Evaluator {
     const DataType type = accumulator_for(source.descriptor().data_type);
     for (size_t i = 0; i < outer.size(); ++i) {
       Scalar total = identity(reduce.combiner, reduce.gives_index || is_float(type) ? type : type_).cast(type);
-      int64_t winner = 0;
+      int64_t extreme_at = 0;
       for (size_t k = 0; k < inner.size(); ++k) {
         const Scalar element = source.element(outer[i] + inner[k]).cast(type);
         const Scalar next = compute(scalar_op(reduce.combiner), type, total, element);
         const bool changed = compute(ScalarOp::not_equal, boolean, next, total).integer() != 0;
-        if (changed && !std::isnan(total.real())) winner = static_cast<int64_t>(k);
+        if (changed && !std::isnan(total.real())) extreme_at = static_cast<int64_t>(k);
         total = next;
       }
-      store(i, reduce.gives_index ? Scalar::from_integer(int64, winner) : total);
+      store(i, reduce.gives_index ? Scalar::from_integer(int64, extreme_at) : total);
     }
   }
 

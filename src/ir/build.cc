@@ -15,7 +15,7 @@ Value leaf_map(Graph& graph, const Instruction& leaf, Shape shape) {
   return Value(graph.add(Map{std::move(expression), std::move(shape)}, {}));
 }
 
-// The order of the questions matters: a symbolic size is compared with 1 only if it is not simply equal to the other.
+// The order of the questions matters: a dynamic size is compared with 1 only if it is not simply equal to the other.
 std::optional<Dim> broadcast_sizes(Dim a, Dim b) {
   if (same(a, 1)) return b;
   if (same(b, 1)) return a;

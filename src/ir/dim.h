@@ -1,7 +1,7 @@
 // Sizes that are traced once and replayed.
 //
-// A Dim is a plain integer, or the current example's value together with a slot on a Tape. Shape code reads as
-// ordinary arithmetic:
+// A Dim is static, a mere integer, or dynamic: the current example's value together with a slot on a Tape. Shape code
+// reads as ordinary arithmetic:
 //
 //   const Dim rows = (height + padding - span) / stride + 1;  // Recorded.
 //   if (rows == 1) ...                                        // Answered from the example, and recorded as a guard.
@@ -112,7 +112,7 @@ bool is_static(const Shape& shape);
 
 // As users see it in messages: the example's value, or "?" if that is made up.
 std::string to_string(Dim dim);
-// "3" if plain and "$7" if slot 7, as the printer shows it.
+// "3" if static and "$7" if slot 7, as the printer shows it.
 std::string symbol(Dim dim);
 
 }  // namespace weft::ir

@@ -12,7 +12,7 @@
 namespace weft::ir {
 namespace {
 
-// With symbolic sizes these become guards, so no backend ever meets a size that is negative or overflows.
+// With dynamic sizes these become guards, so no backend ever meets a size that is negative or overflows.
 void check_size(const TensorType& type) {
   Dim count = 1;
   for (const Dim size : type.shape) {

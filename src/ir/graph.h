@@ -1,4 +1,4 @@
-// One trace of a network: nodes with known ranks and types, whose sizes may be symbolic.
+// One trace of a network: nodes with known ranks and types, whose sizes may be dynamic.
 //
 // A node applies an Operation to the results of other nodes. Operations come in two tiers: the primitives of
 // primitives.h, with the host ops of host_op.h beside them, and operators, each of which knows how to lower itself to

@@ -12,7 +12,7 @@ int count_mentions(const IndexMap& map, int index) {
 }
 
 // One result is the bare loop, and no other mentions it.
-bool is_static_in(const IndexMap& map, int index) {
+bool is_bare_in(const IndexMap& map, int index) {
   return count_mentions(map, index) == 1 && std::ranges::count(map, index, &IndexExpr::bare_loop) == 1;
 }
 
@@ -23,8 +23,8 @@ bool mentions(const IndexMap& map, int loop) { return count_mentions(map, loop) 
 ContractionRoles infer_contraction(const Contract& contract) {
   ContractionRoles roles;
   for (int index = 0; index < contract.loops.count(); ++index) {
-    const bool left = is_static_in(contract.lhs, index);
-    const bool right = is_static_in(contract.rhs, index);
+    const bool left = is_bare_in(contract.lhs, index);
+    const bool right = is_bare_in(contract.rhs, index);
     if (index >= contract.loops.rank) {
       if (left && right) roles.k.push_back(index);
     } else if (left || right) {
@@ -48,7 +48,7 @@ std::vector<Window> find_windows(const IndexMap& map, const Loops& loops) {
 
 std::optional<ConvolutionRoles> infer_convolution(const Contract& contract) {
   std::vector<Window> windows = find_windows(contract.lhs, contract.loops);
-  std::erase_if(windows, [&](const Window& window) { return !is_static_in(contract.rhs, window.filter_loop); });
+  std::erase_if(windows, [&](const Window& window) { return !is_bare_in(contract.rhs, window.filter_loop); });
   if (windows.empty()) return std::nullopt;
   ContractionRoles roles = infer_contraction(contract);
   return ConvolutionRoles{std::move(roles.m), std::move(windows), std::move(roles.n), std::move(roles.k),

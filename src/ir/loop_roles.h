@@ -12,7 +12,7 @@ namespace weft::ir {
 // Whether any result of `map` has the loop.
 bool mentions(const IndexMap& map, int loop);
 
-// Loops in ascending order. A loop is in no list if it is not plain where the list needs it to be.
+// Loops in ascending order. One that appears twice in a map, or within a sum, is in none of these lists.
 struct ContractionRoles {
   std::vector<int> batch{};  // In both operands and the result.
   std::vector<int> m{};      // In the left operand and the result.

@@ -1,7 +1,7 @@
 // The record of one trace's size arithmetic, and of the guards under which the trace is valid.
 //
 // Equal operations share a slot. Two further identities keep sizes comparable without guards: a product is stored as
-// a constant times sorted factors, so (b * s * 384) / (s * b) is a plain 384; and once a guard says that two sizes are
+// a constant times sorted factors, so (b * s * 384) / (s * b) is a static 384; and once a guard says that two sizes are
 // equal, one stands for the other.
 #pragma once
 
@@ -42,7 +42,7 @@ enum class TapeOp : uint8_t {
 // Nothing on overflow or division by zero.
 std::optional<int64_t> compute(TapeOp op, int64_t a, int64_t b, int64_t c);
 
-// The value of every slot for one set of sizes. Until a replay it gives the example's, as suits sizes that are plain.
+// The value of every slot for one set of sizes. Until a replay it gives the example's, as suits static sizes.
 class Sizes {
  public:
   int64_t operator()(Dim dim) const { return dim.tape_ == nullptr || slots_.empty() ? dim.value_ : slots_[dim.slot_]; }
@@ -57,7 +57,7 @@ class Tape {
  public:
   enum class Mode {
     exact,
-    // The examples are made up, as in a builder with free dimensions: checks on them pass, and nothing is learnt.
+    // The examples are made up, as in a builder with dynamic dimensions: checks on them pass, and nothing is learnt.
     provisional,
   };
 
@@ -75,7 +75,7 @@ class Tape {
   // has no result. Allocates only when `sizes` is new.
   bool replay(std::span<const int64_t> parameters, Sizes& sizes) const;
 
-  // For writers, which restate the tape: how a size that is not plain was computed. A parameter has no arguments.
+  // For writers, which write the tape out: how a dynamic size was computed. A parameter has no arguments.
   struct Formula {
     TapeOp op;
     std::array<Dim, 3> arguments;

@@ -15,7 +15,7 @@ std::optional<Shape> batch_shape(Value a, Value b) {
   return ir::broadcast_shapes(splice(a.shape(), a.rank() - 2, 2, {}), splice(b.shape(), b.rank() - 2, 2, {}));
 }
 
-// An operand of a batched product, without the batch axes along which it is the same. `map` receives its loops.
+// An operand of a batched matmul, without the batch axes along which it is the same. `map` receives its loops.
 Value without_shared_axes(Value operand, const Shape& batch, ir::IndexMap& map) {
   const int batch_rank = operand.rank() - 2;
   Shape kept;

@@ -1,4 +1,4 @@
-// Matrix products.
+// matmul and gemm.
 #pragma once
 
 #include "ops/operator.h"

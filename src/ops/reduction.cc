@@ -99,8 +99,8 @@ TensorType ArgMinMax::infer(Argument input) const {
 }
 
 Value ArgMinMax::lower(Value input) const {
-  const Value winners = reduce(kind == Extreme::min ? Combiner::min : Combiner::max, input, {axis}, true);
-  return reshape(cast(winners, output_data_type), reduced_shape(input.shape(), {axis}, keep_dimensions));
+  const Value positions = reduce(kind == Extreme::min ? Combiner::min : Combiner::max, input, {axis}, true);
+  return reshape(cast(positions, output_data_type), reduced_shape(input.shape(), {axis}, keep_dimensions));
 }
 
 Shape CumulativeSum::infer(Argument input) const {

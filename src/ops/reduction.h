@@ -21,7 +21,7 @@ struct Reduce {
 
 enum class Extreme { min, max };
 
-// argMin and argMax: the position of the first winner, or of the first NaN.
+// argMin and argMax: the position of the first extreme, or of the first NaN.
 struct ArgMinMax {
   Extreme kind = Extreme::max;
   int axis = 0;

@@ -10,7 +10,7 @@ constexpr Signature movement_signature(std::string_view name, Ranks ranks = any_
 }
 
 struct Reshape {
-  Shape new_shape{};  // One size may be a plain -1, which stands for what the others leave.
+  Shape new_shape{};  // One size may be a static -1, which stands for what the others leave.
 
   static constexpr Signature signature = movement_signature("reshape");
   static constexpr std::tuple fields{Field{"newShape", &Reshape::new_shape, FieldUse::argument}};

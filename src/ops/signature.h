@@ -1,6 +1,6 @@
 // What an operator accepts and gives. It drives validation, op_support_limits and the manual's table.
 //
-// Every rule comes twice: the IR's, which readers build against, and WebNN's narrower one for the public builder.
+// Every rule comes twice: the IR's, which readers build against, and WebNN's stricter one for the public builder.
 #pragma once
 
 #include <algorithm>

@@ -72,8 +72,8 @@ Value expand_argmax_of(Value value, const ir::Uses&) {
   const Value x = view(value.operand(0), reduce->map, loops);
   Value wins = map(ScalarOp::equal, {x, broadcast(ir::reduce(reduce->combiner, x, reduced), loops, kept)});
   if (is_float(x.type())) wins = map(ScalarOp::bit_or, {wins, map(ScalarOp::not_equal, {x, x})});
-  const Value winners = select(wins, broadcast(positions, loops, reduced), Scalar::highest(type));
-  const Value first = cast(ir::reduce(ir::Combiner::min, winners, reduced), int64);
+  const Value matches = select(wins, broadcast(positions, loops, reduced), Scalar::highest(type));
+  const Value first = cast(ir::reduce(ir::Combiner::min, matches, reduced), int64);
   return (count > 0).is_certain() ? first : min(first, size_value(value.graph(), count));
 }
 
@@ -90,6 +90,6 @@ bool only_pads(Value view) {
 
 const ir::Rule isolate_padding{"isolate_padding", isolate_padding_of};
 const ir::Rule widen_combinations{"widen_combinations", widen_combination};
-const ir::Rule expand_argmax{"expand_winners", expand_argmax_of};
+const ir::Rule expand_argmax{"expand_matches", expand_argmax_of};
 
 }  // namespace weft::passes

@@ -1,4 +1,4 @@
-// Where a tensor's elements lie: a storage, an offset and a stride for each axis, all of which may be symbolic.
+// Where a tensor's elements lie: a storage, an offset and a stride for each axis, all of which may be dynamic.
 //
 // A view or a reshape gives another Place in the same storage, so most movement costs nothing. A layout such as
 // channels-last is no more than an order of the strides.
@@ -17,8 +17,8 @@ using Order = std::vector<int>;
 
 struct Axis {
   ir::Dim size = 1;
-  ir::Dim stride = 0;  // In elements. A plain 0 if the size is a plain 1.
-  // The stride's magnitude if every symbolic size were some typical number. Layouts are chosen from this and not from
+  ir::Dim stride = 0;  // In elements. A static 0 if the size is a static 1.
+  // The stride's magnitude if every dynamic size were some typical number. Layouts are chosen from this and not from
   // the example, so that they do not depend on which sizes were seen first.
   double pitch = 0;
 

@@ -22,8 +22,8 @@ class RangeChecks {
  private:
   struct Entry {
     ir::RangeCheck check;
-    ir::Dim count;  // Of the elements. Vendors' runtimes disagree on the extremes of none.
-    size_t least;   // The position of their least in the output. The greatest is next.
+    ir::Dim count;  // Of its elements. Vendors' runtimes disagree on the min and max of an empty tensor.
+    size_t least;   // Their minimum is extremes[least], and their maximum extremes[least + 1].
   };
 
   std::vector<Entry> checks_;

@@ -133,7 +133,7 @@ void Session::settle_sizes(bool has_data) {
   // Data can fail a guard only once part of the run is done. The run then starts over with another trace.
   std::vector<std::shared_ptr<const Trace>> refused;
   const Example given{inputs_, input_buffers_, &invoker_};
-  // Neither a rehearsal nor a false start counts, or whether a run kept to the limit would depend on the runs before.
+  // Only the last attempt counts against the limit of steps, or a run would pass or fail by which traces were cached.
   const uint64_t steps = invoker_.steps();
   while (true) {
     invoker_.steps() = steps;

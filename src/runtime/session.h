@@ -25,7 +25,7 @@ class Session {
   void set_output(std::string_view name, const OperandDescriptor& descriptor, void* data, Buffer* buffer = nullptr);
   void run();
   std::vector<StepProfile> profile();
-  // For the lists of whoever has borrowed this.
+  // Scratch lists for the caller, kept from run to run so that it need not allocate.
   Workspace& workspace() { return workspace_; }
 
   // A whole run of a body, by position.
@@ -68,7 +68,7 @@ class Session {
   std::vector<OperandDescriptor> input_descriptors_;
   std::vector<OperandDescriptor> outputs_;
   std::vector<Variable> variables_;
-  // These four go on with the variables.
+  // In each of these four, the variables follow the caller's tensors.
   std::vector<TensorView> inputs_;
   std::vector<Buffer*> input_buffers_;
   std::vector<void*> output_data_;

@@ -53,7 +53,7 @@ class StageRunner {
   std::vector<State> states_;
   size_t first_sized_ = 0;               // The stage after the last that adds parameters.
   std::vector<int64_t> extremes_;        // The hidden output of the range checks.
-  std::vector<Buffer*> output_buffers_;  // The caller's, and none for that.
+  std::vector<Buffer*> output_buffers_;  // The caller's, and null for the hidden output.
 };
 
 // `descriptor` keeps its memory.

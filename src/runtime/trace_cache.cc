@@ -9,7 +9,7 @@
 namespace weft::runtime {
 namespace {
 
-// Nothing if a size is free.
+// Nothing if a size is dynamic.
 std::optional<std::vector<OperandDescriptor>> fixed_inputs(const ir::Source& source) {
   std::vector<OperandDescriptor> inputs;
   for (const Port& port : source.inputs()) {
@@ -36,11 +36,11 @@ TraceCache::TraceCache(const ir::Source& source, std::shared_ptr<LoadedModel> mo
     traces_.push_back(compile({inputs}, {}));
     ++compiled_;
   } catch (const NeedsData&) {
-    return;  // The first run will have some.
+    return;  // It needs data, and so is compiled in the first run.
   }
 }
 
-bool TraceCache::is_free(size_t position, size_t axis) const {
+bool TraceCache::is_dynamic(size_t position, size_t axis) const {
   if (position >= source_.inputs().size()) return false;
   const Port& port = source_.inputs()[position];
   return !port.shape || !(*port.shape)[axis].size;
@@ -52,7 +52,7 @@ std::shared_ptr<const Trace> TraceCache::find(Example example, const std::shared
   for (size_t position = 0; position < example.inputs.size(); ++position) {
     const std::vector<int64_t>& shape = example.inputs[position].descriptor->shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (is_free(position, axis)) replay.parameters.push_back(shape[axis]);
+      if (is_dynamic(position, axis)) replay.parameters.push_back(shape[axis]);
     }
   }
   const auto fits = [&](const std::shared_ptr<const Trace>& trace) {
@@ -110,7 +110,7 @@ std::shared_ptr<const Trace> TraceCache::compile(Example example, std::span<cons
     const OperandDescriptor& input = *example.inputs[position].descriptor;
     ir::Shape shape;
     for (const int64_t size : input.shape) {
-      shape.push_back(is_free(position, shape.size()) ? dynamic_size(trace->tape, size, *backend_) : size);
+      shape.push_back(is_dynamic(position, shape.size()) ? dynamic_size(trace->tape, size, *backend_) : size);
     }
     trace->input_ranks.push_back(shape.size());
     graph->set_label(position < source_.inputs().size() ? source_.inputs()[position].name : "");
@@ -119,11 +119,11 @@ std::shared_ptr<const Trace> TraceCache::compile(Example example, std::span<cons
   graph->set_label("");
   std::vector<ir::Value> questions;
   {
-    EagerEvaluation rehearsal(example, parameters, trace->tape, *backend_, trace->constants);
-    graph->set_oracle(&rehearsal);
+    EagerEvaluation eager(example, parameters, trace->tape, *backend_, trace->constants);
+    graph->set_oracle(&eager);
     graph->set_outputs(source_.trace(*graph));
     graph->set_oracle(nullptr);
-    for (const int id : rehearsal.questions()) questions.emplace_back(graph->node(id));
+    for (const int id : eager.questions()) questions.emplace_back(graph->node(id));
   }
   if (&source_ != model_->source.get()) passes::mark_outputs_as_inner(*graph);
   trace->stages = compile_stages(std::move(graph), questions, *backend_, trace->constants);

@@ -55,7 +55,7 @@ class TraceCache {
  public:
   static constexpr size_t capacity = 8;
 
-  // A model whose sizes are neither free nor decided by data is compiled at once.
+  // A model whose sizes are neither dynamic nor decided by data is compiled at once.
   TraceCache(const std::shared_ptr<LoadedModel>& model, std::shared_ptr<Backend> backend)
       : TraceCache(*model->source, model, std::move(backend)) {}
   TraceCache(const ir::Source& source, std::shared_ptr<LoadedModel> model, std::shared_ptr<Backend> backend);
@@ -83,7 +83,7 @@ class TraceCache {
   std::vector<std::string> nodes_on_cpu() const;
 
  private:
-  bool is_free(size_t position, size_t axis) const;
+  bool is_dynamic(size_t position, size_t axis) const;
   std::shared_ptr<const Trace> compile(Example example, std::span<const int64_t> parameters) const;
 
   const ir::Source& source_;
@@ -92,7 +92,7 @@ class TraceCache {
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<const Trace>> traces_;  // The most recently used first.
   size_t compiled_ = 0;
-  mutable std::mutex bodies_mutex_;  // A rehearsal runs bodies while `mutex_` is held.
+  mutable std::mutex bodies_mutex_;  // Eager evaluation runs bodies while `mutex_` is held.
   std::unordered_map<const ir::Source*, std::unique_ptr<TraceCache>> bodies_;
 };
 

@@ -30,7 +30,7 @@ void check_types(const Plan& plan, const Device& device) {
   };
   for (const std::vector<Step>* steps : {&plan.setup, &plan.steps}) {
     for (const Step& step : *steps) {
-      if (!needs_float64(step.finish) && std::ranges::none_of(step.terms, needs_float64)) continue;
+      if (!needs_float64(step.epilogue) && std::ranges::none_of(step.terms, needs_float64)) continue;
       fail(ErrorKind::unsupported, "{} needs float64, which {} lacks; use float32, or another device",
            ir::describe_call(step.label.empty() ? "the graph" : "node", step.label), device.name());
     }

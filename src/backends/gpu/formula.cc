@@ -169,7 +169,7 @@ Formula padded_view_of(const Formula& source, const ir::View& view) {
   const int element = formula.splice(view_of(source, view.map, view.shape), [&](Read& operand) {
     if (operand.is_in_memory()) operand.guard = and_inside(operand.guard);
   });
-  // A choice would have to wait for the load, which a product wants to overlap with its arithmetic.
+  // A choice would have to wait for the load, which a matmul wants to overlap with its arithmetic.
   const bool guard_suffices = source.is_bare_read() && *view.padding == Scalar::from_integer(source.type(), 0);
   if (inside != Read::none && !guard_suffices) {
     formula.apply(ScalarOp::select, inside, element, formula.expression.literal(*view.padding));

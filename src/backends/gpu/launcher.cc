@@ -32,21 +32,20 @@ std::vector<BoundStep> Launcher::bind(const Extents& extents) {
     for (const Place* place : step.places()) {
       if (place->storage != Place::positions) largest = std::max(largest, extents(storages_[place->storage].bytes));
     }
-    const Dealing dealing = deal(step, extents, kernels_.device().traits(), largest, runs_once_);
-    if (dealing.groups == 0) continue;
-    if (dealing.groups > max_groups) {
+    const LaunchConfig config = choose_launch(step, extents, kernels_.device().traits(), largest, runs_once_);
+    if (config.groups == 0) continue;
+    if (config.groups > max_groups) {
       fail(ErrorKind::unsupported, "{} needs {} groups of threads, but a launch has {} at most",
-           ir::describe_call(step.name(), step.label), dealing.groups, max_groups);
+           ir::describe_call(step.name(), step.label), config.groups, max_groups);
     }
 
     std::vector<std::unique_ptr<Variant>>& known = variants_[number];
     const auto found = std::ranges::find_if(known, [&](const std::unique_ptr<Variant>& variant) {
-      return variant->schedule == dealing.schedule && variant->source.suits(extents);
+      return variant->schedule == config.schedule && variant->source.suits(extents);
     });
-    Variant& variant = found != known.end()
-                           ? **found
-                           : *known.emplace_back(std::make_unique<Variant>(
-                                 Variant{dealing.schedule, write_kernel(step, dealing.schedule, extents), {}}));
+    Variant& variant = found != known.end() ? **found
+                                            : *known.emplace_back(std::make_unique<Variant>(Variant{
+                                                  config.schedule, write_kernel(step, config.schedule, extents), {}}));
     if (!variant.kernel) {
       if (const size_t most = kernels_.device().traits().argument_bytes; variant.source.argument_bytes() > most) {
         fail(ErrorKind::unsupported, "{} needs {} bytes of arguments, but a kernel on this device has {} at most",
@@ -55,7 +54,7 @@ std::vector<BoundStep> Launcher::bind(const Extents& extents) {
       uncompiled.push_back(&variant);
       sources.push_back(variant.source.text);
     }
-    bound.push_back({&step, &variant, dealing.groups});
+    bound.push_back({&step, &variant, config.groups});
   }
   if (sources.empty()) return bound;
   const std::vector<std::shared_ptr<const Kernel>> kernels = kernels_.get(sources);

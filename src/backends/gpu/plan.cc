@@ -35,7 +35,7 @@ void PlanBuilder::add(Step step, const Order& order, bool writes_all) {
 }
 
 void PlanBuilder::store(Formula formula, const Place& result, bool writes_all) {
-  Step step{.loops = result.shape(), .finish = std::move(formula), .result = result};
+  Step step{.loops = result.shape(), .epilogue = std::move(formula), .result = result};
   step.roles.assign(step.loops.size(), Role::batch);
   add(std::move(step), order_of(result), writes_all);
 }

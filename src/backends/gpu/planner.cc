@@ -16,7 +16,7 @@ using plan::row_major;
 
 // The most work for which a formula is evaluated where it is read, and not stored first.
 constexpr int no_work = 0;    // For a reader that takes each element many times.
-constexpr int tile_work = 3;  // For a product, which takes it once a tile. Enough to dequantise.
+constexpr int tile_work = 3;  // For a matmul, which takes it once a tile. Enough to dequantise.
 constexpr int any_work = INT32_MAX;
 
 // Whether it may give one element at several indices.
@@ -92,7 +92,7 @@ class Planner {
     return formulas_.at(value);
   }
 
-  // Each reads so little that all of them fit one kernel.
+  // Stores those that have many reads, so that together they stay within max_reads.
   std::vector<Formula> formulas(ir::Operands values) {
     std::vector<Formula> all;
     for (const Value value : values) {
@@ -137,15 +137,15 @@ class Planner {
     for (const Value operand : value.node().operands) {
       if (std::ranges::count(distinct, operand) == 0) distinct.push_back(operand);
     }
-    // Of several producers, the last can take the map, once the others are stored.
+    // A map joins one epilogue only: in a @ b + c @ d the first matmul is stored, and the second adds it.
     std::ranges::stable_partition(distinct, [&](Value operand) { return !producers_.contains(operand); });
     std::vector<int> numbers;
     for (const Value operand : value.node().operands) {
       numbers.push_back(static_cast<int>(std::ranges::find(distinct, operand) - distinct.begin()));
     }
     const auto takes_map = [&](Producer& producer) {
-      const Formula& finish = producer.finish();
-      return std::ssize(finish.reads) <= max_reads / 2 && finish.expression.length() <= max_instructions &&
+      const Formula& epilogue = producer.epilogue();
+      return std::ssize(epilogue.reads) <= max_reads / 2 && epilogue.expression.length() <= max_instructions &&
              producer.try_map(op, formulas(std::span(distinct).first(distinct.size() - 1)), numbers);
     };
     if (distinct.empty() || !extend(distinct.back(), value, takes_map)) {
@@ -216,7 +216,7 @@ class Planner {
     }
     step.terms = {shift_of(result, formulas(std::span(value.node().operands).subspan(2)), op.address)};
     if (op.combiner) step.combiners = {*op.combiner};
-    step.finish = formula(value.operand(1));
+    step.epilogue = formula(value.operand(1));
     step.result = addressed_by_loops(result, op.address, loops);
     builder_.add(std::move(step), row_major(value.operand(1).rank()), false);
   }
@@ -230,8 +230,8 @@ class Planner {
     step.terms = {view_of(formula(value.operand(0)), in_order, loops)};
     step.combiners = {op.combiner};
     step.is_exclusive = op.exclusive;
-    step.finish = {loops};
-    step.finish.total(0, value.type());
+    step.epilogue = {loops};
+    step.epilogue.total(0, value.type());
     const Order order = step.terms[0].order();
     step.result = view_of(place_for(value, order), in_order, loops);
     builder_.add(std::move(step), order, true);

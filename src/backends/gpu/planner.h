@@ -8,7 +8,7 @@ namespace weft::gpu {
 // Whether the planner takes an operator without its being lowered.
 bool runs_whole(const ir::Node& node);
 
-// The graph's combinations must have been widened, and its winners expanded.
+// The graph's combinations must have been widened, and its argmin and argmax expanded.
 Plan make_plan(const ir::Graph& graph);
 
 }  // namespace weft::gpu

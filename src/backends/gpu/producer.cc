@@ -29,7 +29,7 @@ bool is_constant(const Formula& formula, const PlanBuilder& builder) {
   return std::ranges::all_of(formula.reads, [&](const Read& read) { return builder.is_constant(read.place); });
 }
 
-// Each operand is copied by itself, so quantised weights stay narrow.
+// Each operand is copied by itself, so quantised weights stay quantised.
 void pack(Formula& weights, const Order& order, PlanBuilder& builder) {
   for (Read& read : weights.reads) {
     if (!read.is_in_memory() || read.guard != Read::none || read.shift != Read::none) continue;
@@ -48,15 +48,15 @@ Producer::Producer(Step step, const ir::Loops& loops, Order kept, Order reduced)
   step_.loops = loops.sizes;
   step_.roles.resize(loops.rank, Role::batch);
   step_.roles.resize(loops.count(), Role::reduced);
-  step_.finish = {loops.result_shape()};
-  step_.finish.total(0, step_.terms[0].type());
+  step_.epilogue = {loops.result_shape()};
+  step_.epilogue.total(0, step_.terms[0].type());
 }
 
 Producer Producer::contraction(const ir::Contract& contract, Formula left, Formula right, PlanBuilder& builder) {
   const ir::Loops& loops = contract.loops;
   left = view_of(std::move(left), contract.lhs, loops.sizes);
   right = view_of(std::move(right), contract.rhs, loops.sizes);
-  Step step{.kind = Step::Kind::product, .combiners = {ir::Combiner::sum}};
+  Step step{.kind = Step::Kind::matmul, .combiners = {ir::Combiner::sum}};
   for (int loop = 0; loop < loops.rank; ++loop) {
     const bool is_left = mentions(contract.lhs, loop);
     const bool is_right = mentions(contract.rhs, loop);
@@ -105,16 +105,16 @@ bool Producer::try_map(const ir::Map& map, std::vector<Formula> others, std::spa
   // The reads will be those of the others, then the producer's own, and last the map's indices.
   size_t first_own = 0;
   for (const Formula& other : others) first_own += other.reads.size();
-  others.push_back(step_.finish);
-  Formula finish = map_of(map, others, numbers);
-  for (size_t number = 0; number < finish.reads.size(); ++number) {
-    if (number >= first_own && number < first_own + step_.finish.reads.size()) continue;
-    std::optional<Place> place = carry_back(finish.reads[number].place);
+  others.push_back(step_.epilogue);
+  Formula epilogue = map_of(map, others, numbers);
+  for (size_t number = 0; number < epilogue.reads.size(); ++number) {
+    if (number >= first_own && number < first_own + step_.epilogue.reads.size()) continue;
+    std::optional<Place> place = carry_back(epilogue.reads[number].place);
     if (!place) return false;
-    finish.reads[number].place = std::move(*place);
+    epilogue.reads[number].place = std::move(*place);
   }
-  finish.shape = step_.finish.shape;
-  step_.finish = std::move(finish);
+  epilogue.shape = step_.epilogue.shape;
+  step_.epilogue = std::move(epilogue);
   return true;
 }
 
@@ -139,8 +139,8 @@ std::optional<Place> Producer::carry_back(Place place) const {
 
 // The order that suits the step or, if the moves need another, row-major after them.
 std::optional<Producer::Layout> Producer::lay_out(int storage) const {
-  const DataType type = step_.finish.type();
-  const Place written = plan::dense(storage, {type, step_.finish.shape}, kept_);
+  const DataType type = step_.epilogue.type();
+  const Place written = plan::dense(storage, {type, step_.epilogue.shape}, kept_);
   if (const std::optional<Place> seen = carry_forward(written)) return Layout{written, *seen};
   const Place seen = plan::dense(storage, {type, shape()}, plan::row_major(static_cast<int>(shape().size())));
   const std::optional<Place> carried = carry_back(seen);
@@ -154,14 +154,14 @@ bool Producer::try_store(const Place& result, bool writes_all, PlanBuilder& buil
 }
 
 Place Producer::store(PlanBuilder& builder) {
-  const Layout layout = *lay_out(builder.allocate({step_.finish.type(), step_.finish.shape}, kept_).storage);
+  const Layout layout = *lay_out(builder.allocate({step_.epilogue.type(), step_.epilogue.shape}, kept_).storage);
   add_step(layout.written, true, builder);
   return layout.seen;
 }
 
 void Producer::add_step(const Place& written, bool writes_all, PlanBuilder& builder) {
   const ir::IndexMap kept = ir::identity_map(written.rank());
-  step_.finish = view_of(std::move(step_.finish), kept, step_.loops);
+  step_.epilogue = view_of(std::move(step_.epilogue), kept, step_.loops);
   step_.result = view_of(written, kept, step_.loops);
   Order order = order_of(written);
   std::erase_if(order, [&](int loop) { return same(step_.loops[loop], 1); });

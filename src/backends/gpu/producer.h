@@ -1,4 +1,4 @@
-// A contraction or reduction whose step is held back, so that the maps after it can join its finish, even across
+// A contraction or reduction whose step is held back, so that the maps after it can join its epilogue, even across
 // transposes and reshapes. Their other operands are carried back to the step's own shape.
 #pragma once
 
@@ -16,7 +16,7 @@ class Producer {
   static Producer reduction(const ir::Reduce& reduce, Formula source);
 
   void set_label(std::string_view label) { step_.label = label; }
-  const Formula& finish() const { return step_.finish; }
+  const Formula& epilogue() const { return step_.epilogue; }
   // The layout that `store` would choose, in no storage.
   Place layout() const { return lay_out(Place::positions)->seen; }
 
@@ -43,14 +43,14 @@ class Producer {
 
   Producer(Step step, const ir::Loops& loops, Order kept, Order reduced);
 
-  const ir::Shape& shape() const { return moves_.empty() ? step_.finish.shape : moves_.back().to; }
+  const ir::Shape& shape() const { return moves_.empty() ? step_.epilogue.shape : moves_.back().to; }
   bool try_move(Move move);
   std::optional<Place> carry_forward(Place place) const;
   std::optional<Place> carry_back(Place place) const;
   std::optional<Layout> lay_out(int storage) const;
   void add_step(const Place& written, bool writes_all, PlanBuilder& builder);
 
-  Step step_;  // Its finish spans only the kept loops, which come first.
+  Step step_;  // Its epilogue spans only the kept loops, which come first.
   Order kept_;
   Order reduced_;
   std::vector<Move> moves_;

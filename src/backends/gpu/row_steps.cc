@@ -17,8 +17,8 @@ Step softmax_step(const ops::Softmax& op, const Formula& input) {
   Step step = step_over(input.shape, {op.axis});
   step.terms = {input, term};
   step.combiners = {ir::Combiner::max, ir::Combiner::sum};
-  step.finish = term;
-  step.finish.apply(ScalarOp::div, term.result, step.finish.total(1, float32));
+  step.epilogue = term;
+  step.epilogue.apply(ScalarOp::div, term.result, step.epilogue.total(1, float32));
   return step;
 }
 
@@ -36,18 +36,18 @@ Step normalization_step(const ops::LayerNormalization& op, const Formula& input,
   centred.apply(ScalarOp::sub, input.result, mean_of(0, centred));
   Formula square = centred;
   square.apply(ScalarOp::mul, centred.result, centred.result);
-  Formula finish = centred;
-  const int epsilon = finish.expression.literal(Scalar::from_real(float32, op.epsilon));
-  const int deviation = finish.apply(ScalarOp::sqrt, finish.apply(ScalarOp::add, mean_of(1, finish), epsilon));
-  int result = finish.apply(ScalarOp::div, centred.result, deviation);
+  Formula epilogue = centred;
+  const int epsilon = epilogue.expression.literal(Scalar::from_real(float32, op.epsilon));
+  const int deviation = epilogue.apply(ScalarOp::sqrt, epilogue.apply(ScalarOp::add, mean_of(1, epilogue), epsilon));
+  int result = epilogue.apply(ScalarOp::div, centred.result, deviation);
   const auto spread = [&](const Formula& parameter) { return view_of(parameter, ir::loop_map(axes), input.shape); };
-  if (scale) result = finish.apply(ScalarOp::mul, result, finish.splice(spread(*scale)));
-  if (bias) finish.apply(ScalarOp::add, result, finish.splice(spread(*bias)));
+  if (scale) result = epilogue.apply(ScalarOp::mul, result, epilogue.splice(spread(*scale)));
+  if (bias) epilogue.apply(ScalarOp::add, result, epilogue.splice(spread(*bias)));
 
   Step step = step_over(input.shape, axes);
   step.terms = {input, square};
   step.combiners = {ir::Combiner::sum, ir::Combiner::sum};
-  step.finish = std::move(finish);
+  step.epilogue = std::move(epilogue);
   return step;
 }
 

@@ -112,7 +112,7 @@ std::vector<StepProfile> Runner::profile(const Arguments& arguments) {
     }
     const auto terms = static_cast<double>(extents_.count(step, plan::row_major(static_cast<int>(step.loops.size()))));
     profiles.push_back({kernel_of(steps_[index], extents_), step.label, taken.count() / repeats,
-                        step.kind == Step::Kind::product ? 2 * terms : 0});
+                        step.kind == Step::Kind::matmul ? 2 * terms : 0});
   }
   return profiles;
 }

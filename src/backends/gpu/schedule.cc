@@ -9,16 +9,16 @@
 namespace weft::gpu {
 namespace {
 
-constexpr int quad = 4;
+constexpr int vec4 = 4;
 constexpr int warp = 32;
 
 int power_of_two_above(int64_t count, int most) {
   return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::clamp<int64_t>(count, 1, most))));
 }
 
-class Dealer {
+class Scheduler {
  public:
-  Dealer(const Step& step, const Extents& extents, const Traits& traits)
+  Scheduler(const Step& step, const Extents& extents, const Traits& traits)
       : step_(step),
         extents_(extents),
         traits_(traits),
@@ -27,12 +27,12 @@ class Dealer {
         results_(extents.count(step, kept_)),
         terms_(extents.count(step, reduced_)) {}
 
-  Dealing deal(int64_t largest_storage, bool runs_once) {
-    if (results_ == 0 || (terms_ == 0 && step_.kind != Step::Kind::fold && step_.kind != Step::Kind::product))
+  LaunchConfig choose_launch(int64_t largest_storage, bool runs_once) {
+    if (results_ == 0 || (terms_ == 0 && step_.kind != Step::Kind::reduce && step_.kind != Step::Kind::matmul))
       return {};
     schedule_.needs_64_bits = std::max(reach(), static_cast<double>(largest_storage)) > traits_.largest_short_index;
     schedule_.is_specialised = !runs_once && static_cast<double>(results_) * terms_ >= traits_.least_specialised_work;
-    const int64_t groups = is_tiled() ? deal_tiles() : deal_lanes();
+    const int64_t groups = is_tiled() ? schedule_tiles() : schedule_lanes();
     return {schedule_, groups};
   }
 
@@ -49,8 +49,8 @@ class Dealer {
     return most;
   }
 
-  bool has_quads(const std::vector<int>& loops) const {
-    return !loops.empty() && extents_(step_.loops[loops.back()]) % quad == 0;
+  bool divides_into_vec4(const std::vector<int>& loops) const {
+    return !loops.empty() && extents_(step_.loops[loops.back()]) % vec4 == 0;
   }
 
   // How far apart in memory the innermost of `loops` puts a formula's main elements.
@@ -60,7 +60,7 @@ class Dealer {
     return pitch > 0 ? pitch : INFINITY;
   }
 
-  int64_t deal_lanes() {
+  int64_t schedule_lanes() {
     // With fewer threads than this, a unit cannot hide the time that memory takes.
     const int64_t wanted_threads = int64_t{traits_.units} * 512;
     const bool is_sequential = step_.kind == Step::Kind::scan || step_.kind == Step::Kind::scatter;
@@ -68,12 +68,12 @@ class Dealer {
       const auto size = [](const Formula& term) { return term.main_place() ? typical_count(*term.main_place()) : 0; };
       const Formula& largest = *std::ranges::max_element(step_.terms, {}, size);
       schedule_.is_along_reduced = pitch(largest, reduced_) <= pitch(largest, kept_) &&
-                                   (kept_.empty() || extents_(step_.loops[reduced_.back()]) >= 2 * quad);
+                                   (kept_.empty() || extents_(step_.loops[reduced_.back()]) >= 2 * vec4);
     }
     const bool is_busy = results_ * terms_ >= wanted_threads;
     if (!is_sequential && (is_busy || schedule_.is_along_reduced) &&
-        has_quads(schedule_.is_along_reduced ? reduced_ : kept_)) {
-      schedule_.width = quad;
+        divides_into_vec4(schedule_.is_along_reduced ? reduced_ : kept_)) {
+      schedule_.width = vec4;
     }
     const int64_t slots = results_ / (schedule_.is_along_reduced ? 1 : schedule_.width);
     const int64_t length = terms_ / (schedule_.is_along_reduced ? schedule_.width : 1);
@@ -82,11 +82,11 @@ class Dealer {
       // Neighbours must read neighbouring elements, and sharing must save more than its barriers cost.
       const int64_t lanes = schedule_.is_along_reduced
                                 ? std::min(std::max<int64_t>(to_fill, warp), is_sequential ? length / 16 : length)
-                                : std::min({to_fill, length / 16, max_group_size / std::min<int64_t>(slots, quad)});
+                                : std::min({to_fill, length / 16, max_group_size / std::min<int64_t>(slots, vec4)});
       schedule_.lanes = power_of_two_above(lanes, max_group_size);
     }
     schedule_.is_long = !is_sequential && length / schedule_.lanes > 1024;
-    schedule_.threads = std::max(schedule_.lanes * (schedule_.is_along_reduced ? 1 : quad), max_group_size / 2);
+    schedule_.threads = std::max(schedule_.lanes * (schedule_.is_along_reduced ? 1 : vec4), max_group_size / 2);
     schedule_.threads = std::min(schedule_.threads, max_group_size);
     return divide_up(slots, schedule_.threads / schedule_.lanes);
   }
@@ -94,18 +94,18 @@ class Dealer {
   int64_t count(Role role) const { return extents_.count(step_, step_.loops_with(role)); }
 
   bool is_tiled() const {
-    if (step_.kind != Step::Kind::product || terms_ == 0) return false;
+    if (step_.kind != Step::Kind::matmul || terms_ == 0) return false;
     if (!TypeSet{float32, int32, uint32}.contains(step_.terms[0].type())) return false;
     return !traits_.tilings.empty() ||
-           (schedule_.is_specialised && count(Role::row) > quad && count(Role::column) > quad && terms_ >= 2 * quad);
+           (schedule_.is_specialised && count(Role::row) > vec4 && count(Role::column) > vec4 && terms_ >= 2 * vec4);
   }
 
   Loading loading(const Formula& term, const std::vector<int>& side) const {
     const double across = pitch(term, side);
     const double along = pitch(term, reduced_);
-    if (along == 1 && has_quads(reduced_)) return {true, quad};
-    if (across == 1 && has_quads(side)) return {false, quad};
-    return {along < across && extents_(step_.loops[reduced_.back()]) >= 2 * quad, 1};
+    if (along == 1 && divides_into_vec4(reduced_)) return {true, vec4};
+    if (across == 1 && divides_into_vec4(side)) return {false, vec4};
+    return {along < across && extents_(step_.loops[reduced_.back()]) >= 2 * vec4, 1};
   }
 
   size_t tile_bytes(const Tiling& tiling) const {
@@ -133,22 +133,23 @@ class Dealer {
     return std::hypot(busy, waiting);
   }
 
-  int64_t deal_tiles() {
+  int64_t schedule_tiles() {
     const std::vector<int> columns = step_.loops_with(Role::column);
     schedule_.loadings = {loading(step_.terms[0], step_.loops_with(Role::row)), loading(step_.terms[1], columns)};
     const auto cost = [&](const Tiling& tiling) {
       return tile_bytes(tiling) <= traits_.shared_bytes ? estimate(tiling) : INFINITY;
     };
     Tiling tiling = std::ranges::min(traits_.tilings.empty() ? standard_tilings() : traits_.tilings, {}, cost);
-    // With one round there is no loop. A compiler then mixes the finish into the sums, and runs out of registers.
-    if (terms_ <= tiling.depth * tiling.slices && tiling.thread_columns > quad) {
+    // With one round there is no loop. A compiler then mixes the epilogue into the sums, and runs out of registers.
+    if (terms_ <= tiling.depth * tiling.slices && tiling.thread_columns > vec4) {
       tiling.columns /= 2;
       tiling.thread_columns /= 2;
     }
     schedule_.tiling = tiling;
     schedule_.threads = tiling.threads();
     schedule_.stages = terms_ > tiling.depth * tiling.slices && 2 * tile_bytes(tiling) <= traits_.shared_bytes ? 2 : 1;
-    if (has_quads(columns) && (tiling.slices > 1 || !schedule_.loadings[1].is_along_depth)) schedule_.width = quad;
+    if (divides_into_vec4(columns) && (tiling.slices > 1 || !schedule_.loadings[1].is_along_depth))
+      schedule_.width = vec4;
     return groups_of(tiling);
   }
 
@@ -164,12 +165,13 @@ class Dealer {
 
 }  // namespace
 
-Dealing deal(const Step& step, const Extents& extents, const Traits& traits, int64_t largest_storage, bool runs_once) {
-  return Dealer(step, extents, traits).deal(largest_storage, runs_once);
+LaunchConfig choose_launch(const Step& step, const Extents& extents, const Traits& traits, int64_t largest_storage,
+                           bool runs_once) {
+  return Scheduler(step, extents, traits).choose_launch(largest_storage, runs_once);
 }
 
 int line_length(const Tiling& tiling, int side, const Loading& loading) {
-  return loading.is_along_depth ? tiling.depth * tiling.slices + quad : side;
+  return loading.is_along_depth ? tiling.depth * tiling.slices + vec4 : side;
 }
 
 int tile_size(const Tiling& tiling, int side, const Loading& loading) {

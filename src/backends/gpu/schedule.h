@@ -1,4 +1,5 @@
-// How a step's loops are dealt to threads. It is chosen from the real sizes, each time that a plan is bound.
+// A step's launch configuration: how many groups (CUDA's blocks) of how many threads, and what each thread computes.
+// It is chosen from the real sizes, each time that a plan is bound.
 #pragma once
 
 #include <array>
@@ -9,7 +10,7 @@
 
 namespace weft::gpu {
 
-// How a group loads one term of a product into shared memory, where it keeps the same direction.
+// How a group loads a tile of one operand into shared memory, which it does without transposing.
 struct Loading {
   bool is_along_depth = false;  // Neighbouring threads step through the reduced loops, not the rows or columns.
   int width = 1;                // Neighbouring elements that a thread takes at once.
@@ -37,20 +38,21 @@ struct Schedule {
   bool operator==(const Schedule&) const = default;
 };
 
-struct Dealing {
+struct LaunchConfig {
   Schedule schedule;
   int64_t groups = 0;  // 0 if there is nothing to do.
 };
 
 // `largest_storage` is in bytes, and bounds what the step's indices reach.
-Dealing deal(const Step& step, const Extents& extents, const Traits& traits, int64_t largest_storage, bool runs_once);
+LaunchConfig choose_launch(const Step& step, const Extents& extents, const Traits& traits, int64_t largest_storage,
+                           bool runs_once);
 
 // The distance between the lines of a tile in shared memory, and its elements. Lines along the depth are padded, so
 // that neighbouring ones start in different banks.
 int line_length(const Tiling& tiling, int side, const Loading& loading);
 int tile_size(const Tiling& tiling, int side, const Loading& loading);
 
-// The tilings that `deal` chooses among.
+// The tilings that `choose_launch` chooses among.
 std::span<const Tiling> standard_tilings();
 
 }  // namespace weft::gpu

@@ -8,7 +8,7 @@ namespace {
 template <class SomeStep, class Visit>
 void for_each_formula(SomeStep& step, const Visit& visit) {
   for (auto& term : step.terms) visit(term);
-  visit(step.finish);
+  visit(step.epilogue);
 }
 
 bool is_static(const Formula& formula) {
@@ -41,13 +41,13 @@ std::vector<const Place*> Step::places() const {
 }
 
 bool Step::is_static() const {
-  return ir::is_static(loops) && std::ranges::all_of(places(), &Place::is_static) && gpu::is_static(finish) &&
+  return ir::is_static(loops) && std::ranges::all_of(places(), &Place::is_static) && gpu::is_static(epilogue) &&
          std::ranges::all_of(terms, gpu::is_static);
 }
 
 std::string_view Step::name() const {
   if (terms.empty()) return "map";
-  return std::array{"fold", "rows", "product", "scan", "scatter"}[static_cast<size_t>(kind)];
+  return std::array{"reduce", "rows", "matmul", "scan", "scatter"}[static_cast<size_t>(kind)];
 }
 
 void arrange(Step& step, const Order& order) {

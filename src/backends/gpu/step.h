@@ -11,26 +11,29 @@
 
 namespace weft::gpu {
 
-// What a loop is for. Only a product has rows and columns, along which just its left or its right term varies.
+// What a loop is for. Only a matmul has rows and columns, along which just its left or its right term varies.
 enum class Role : uint8_t { batch, row, column, reduced };
 
+// result[i] = epilogue(i, totals), where each total combines its terms over the reduced loops. relu(a @ b + bias) has
+// the loops (row, column, reduced), the terms a and b, and the epilogue max(total 0 + bias, 0).
+//
 // Every formula and place in it has an axis for each loop.
 struct Step {
   enum class Kind : uint8_t {
-    fold,     // Total n combines terms[n], which may read earlier totals, over the reduced loops. A map has no terms.
+    reduce,   // Total n combines terms[n], which may read earlier totals, over the reduced loops. A map has no terms.
     rows,     // The same, but the result spans the reduced loops too: softmax and normalisation.
-    product,  // The one total is the sum of terms[0] * terms[1].
+    matmul,   // The one total is the sum of terms[0] * terms[1].
     scan,     // The one total combines terms[0] so far.
-    scatter,  // In the reduced loops' order, the result, shifted by terms[0], takes or combines with `finish`.
+    scatter,  // In the reduced loops' order, the result, shifted by terms[0], takes or combines with `epilogue`.
   };
 
-  Kind kind = Kind::fold;
+  Kind kind = Kind::reduce;
   ir::Shape loops{};  // The outermost first.
   std::vector<Role> roles{};
   std::vector<Formula> terms{};
   std::vector<ir::Combiner> combiners{};
   bool is_exclusive = false;  // Of a scan.
-  Formula finish{};           // What is stored.
+  Formula epilogue{};         // What is stored.
   Place result{};
   std::string label{};
 
@@ -45,7 +48,7 @@ struct Step {
 // Puts the loops in `order`, drops those of size 1, and merges neighbours that every place walks as one.
 void arrange(Step& step, const Order& order);
 
-// The values of symbolic sizes. A plain step needs none.
+// The values of dynamic sizes. A static step needs none.
 class Extents {
  public:
   Extents() = default;

@@ -126,7 +126,7 @@ class LiteRtBackend final : public vendor::VendorBackend {
 
   bool takes_dynamic_shapes() const override { return false; }
 
-  void narrow(SupportLimits& limits) const override {
+  void restrict_limits(SupportLimits& limits) const override {
     limits.preferred_input_layout = InputLayout::nhwc;
     vendor::limit_ranks(limits, tflite::delegated_rank);
     vendor::remove_types(limits, {uint64});

@@ -122,8 +122,8 @@ class OrtBackend final : public vendor::VendorBackend {
       : VendorBackend(options, provider.device), api_(api), provider_(provider), threads_(options.threads) {}
 
   bool takes_dynamic_shapes() const override { return provider_.takes_dynamic_shapes; }
-  void narrow(SupportLimits& limits) const override {
-    if (provider_.narrow != nullptr) provider_.narrow(limits);
+  void restrict_limits(SupportLimits& limits) const override {
+    if (provider_.restrict_limits != nullptr) provider_.restrict_limits(limits);
   }
 
  private:

@@ -22,7 +22,7 @@ struct Provider {
   bool takes_dynamic_shapes = true;
   bool needs_probe = false;  // Whether the device may yet be absent.
   std::optional<EngineCache> engines{};
-  void (*narrow)(SupportLimits&) = nullptr;
+  void (*restrict_limits)(SupportLimits&) = nullptr;
   bool (*takes)(const ir::Node&) = nullptr;  // An operator that it declines is lowered first.
 };
 

@@ -105,7 +105,7 @@ Provider tensorrt_provider(const Api& api, const ContextOptions& options) {
   Provider provider{.device = describe_device(DeviceType::gpu, options.device_index, tensorrt_name),
                     .append = [&api, device, settings](Handle to) { append_device(api, to, device, settings); },
                     .takes_dynamic_shapes = false,
-                    .narrow = narrow_to_tensorrt,
+                    .restrict_limits = restrict_to_tensorrt,
                     .takes = tensorrt_takes};
   if (caches_engines) {
     provider.engines = {folder_for("engine_caching", "engines"),

@@ -32,7 +32,7 @@ bool is_symmetric_int8(ir::Value scale, ir::Value zero_point) {
 
 }  // namespace
 
-void narrow_to_tensorrt(SupportLimits& limits) {
+void restrict_to_tensorrt(SupportLimits& limits) {
   vendor::remove_types(limits, {uint32, uint64, int4, uint4});
   // It takes uint8 only beside a cast, which is how truth values are written, and int8 only as a quantised type.
   for (OperatorLimits& entry : limits.operators) {

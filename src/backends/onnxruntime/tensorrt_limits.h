@@ -6,7 +6,7 @@
 
 namespace weft::onnxruntime {
 
-void narrow_to_tensorrt(SupportLimits& limits);
+void restrict_to_tensorrt(SupportLimits& limits);
 
 // False for an operator that it has, but not with these options or operands.
 bool tensorrt_takes(const ir::Node& node);

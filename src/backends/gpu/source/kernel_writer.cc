@@ -100,8 +100,8 @@ bool KernelWriter::is_multiple(ir::Dim dim, int factor) {
   return answer;
 }
 
-bool KernelWriter::holds_quads(const Place& place, Run run) {
-  if (run.width != 4 || quad_type(place.type).empty() || !same(place.axes[run.loop].stride, 1)) return false;
+bool KernelWriter::is_vec4_aligned(const Place& place, Run run) {
+  if (run.width != 4 || vec4_type(place.type).empty() || !same(place.axes[run.loop].stride, 1)) return false;
   for (int loop = 0; loop < place.rank(); ++loop) {
     if (loop != run.loop && !is_multiple(place.axes[loop].stride, run.width)) return false;
   }
@@ -114,12 +114,12 @@ Values KernelWriter::read(const Read& operand, const Indices& at, Run run, const
   const Values shift = operand.shift != Read::none ? earlier[operand.shift] : Values();
   const string first = let("index", offset_in(place, at));
   Values values;
-  if (operand.is_in_memory() && guard.size() <= 1 && shift.empty() && holds_quads(place, run)) {
-    const string load = format("*(GLOBAL const {}*)({} + {})", quad_type(place.type), pointer_to(place), first);
-    const string quad = variable(quad_type(place.type), guard.empty() ? load : "{0, 0, 0, 0}");
-    if (!guard.empty()) line("if ({}) {} = {};", guard[0], quad, load);
+  if (operand.is_in_memory() && guard.size() <= 1 && shift.empty() && is_vec4_aligned(place, run)) {
+    const string load = format("*(GLOBAL const {}*)({} + {})", vec4_type(place.type), pointer_to(place), first);
+    const string vec4 = variable(vec4_type(place.type), guard.empty() ? load : "{0, 0, 0, 0}");
+    if (!guard.empty()) line("if ({}) {} = {};", guard[0], vec4, load);
     for (const char* member : members) {
-      values.push_back(let(register_type(place.type), from_stored(place.type, format("{}.{}", quad, member))));
+      values.push_back(let(register_type(place.type), from_stored(place.type, format("{}.{}", vec4, member))));
     }
     return values;
   }
@@ -177,16 +177,17 @@ Values KernelWriter::evaluate(const Formula& formula, const Indices& at, Run run
   return std::move(result);
 }
 
-void KernelWriter::finish(const Indices& at, Run run, const std::vector<Values>& totals, const string& condition) {
+void KernelWriter::write_epilogue(const Indices& at, Run run, const std::vector<Values>& totals,
+                                  const string& condition) {
   const Place& place = step.result;
-  const Values values = evaluate(step.finish, at, run, totals);
+  const Values values = evaluate(step.epilogue, at, run, totals);
   const string first = let("index", offset_in(place, at));
-  if (holds_quads(place, run)) {
+  if (is_vec4_aligned(place, run)) {
     Values elements;
     for (const string& value : values) elements.push_back(to_stored(place.type, value));
-    const string quad = let(quad_type(place.type), format("{{{}}}", join(elements, ", ")));
-    return line("if ({}) *(GLOBAL {}*)({} + {}) = {};", condition, quad_type(place.type), pointer_to(place), first,
-                quad);
+    const string vec4 = let(vec4_type(place.type), format("{{{}}}", join(elements, ", ")));
+    return line("if ({}) *(GLOBAL {}*)({} + {}) = {};", condition, vec4_type(place.type), pointer_to(place), first,
+                vec4);
   }
   for (int element = 0; element < run.width; ++element) {
     const string position =
@@ -231,7 +232,7 @@ KernelSource write_kernel(const Step& step, const Schedule& schedule, const Exte
   } else if (step.kind == Step::Kind::scatter) {
     write_scatter(writer);
   } else {
-    write_fold(writer);
+    write_reduce(writer);
   }
   return std::move(writer).source();
 }

@@ -57,8 +57,8 @@ class KernelWriter {
 
   // Gives run.width names.
   Values evaluate(const Formula& formula, const Indices& at, Run run = {}, const std::vector<Values>& totals = {});
-  // Evaluates the step's finish, and stores it if `condition` holds. The indices are valid even if it does not.
-  void finish(const Indices& at, Run run, const std::vector<Values>& totals, const std::string& condition);
+  // Evaluates the step's epilogue, and stores it if `condition` holds. The indices are valid even if it does not.
+  void write_epilogue(const Indices& at, Run run, const std::vector<Values>& totals, const std::string& condition);
   // The result's element, which can be assigned to.
   std::string result_at(const Indices& at, const std::string& shift);
 
@@ -73,7 +73,7 @@ class KernelWriter {
   std::string pointer_to(const Place& place);
   std::string offset_in(const Place& place, const Indices& at);
   bool is_multiple(ir::Dim dim, int factor);
-  bool holds_quads(const Place& place, Run run);
+  bool is_vec4_aligned(const Place& place, Run run);
   Values read(const Read& operand, const Indices& at, Run run, const std::vector<Values>& earlier);
   Values compute(const Formula& formula, const ir::Instruction& instruction, const std::vector<Values>& earlier);
 
@@ -89,22 +89,22 @@ std::string combined(ir::Combiner combiner, DataType type, const std::string& a,
 
 // The four kinds of kernel.
 
-// Each result belongs to a few threads, which pass over its terms. It serves maps, reductions, rows, and the products
+// Each result belongs to a few threads, which pass over its terms. It serves maps, reductions, rows, and the matmuls
 // that tiles would not help, such as depthwise convolutions.
-void write_fold(KernelWriter& writer);
-// Each block of a product belongs to a group, which stages its terms in shared memory and sums them in registers.
+void write_reduce(KernelWriter& writer);
+// Each block of a matmul belongs to a group, which stages its terms in shared memory and sums them in registers.
 void write_tiles(KernelWriter& writer);
 void write_scan(KernelWriter& writer);
 void write_scatter(KernelWriter& writer);
 
-// Where a thread stands when `schedule.lanes` threads share each result.
-struct Seat {
+// Which result a thread works on, and which it is of the `schedule.lanes` threads that share that result.
+struct ThreadIndex {
   Indices at;              // Of its result, or of the last one if it has none.
   std::string has_result;  // A condition.
   std::string lane;        // Among those threads.
   int lane_distance = 1;   // Between their numbers.
 };
 
-Seat take_seat(KernelWriter& writer, int results_each);
+ThreadIndex index_thread(KernelWriter& writer, int results_each);
 
 }  // namespace weft::gpu

@@ -9,25 +9,26 @@ namespace {
 
 using std::string;
 
-class FoldWriter {
+class ReduceWriter {
  public:
-  explicit FoldWriter(KernelWriter& writer)
+  explicit ReduceWriter(KernelWriter& writer)
       : out_(writer),
         step_(writer.step),
         schedule_(writer.schedule),
         reduced_(step_.loops_with(Role::reduced)),
         run_(KernelWriter::run_along(schedule_.is_along_reduced ? reduced_ : step_.kept_loops(), schedule_.width)),
         results_each_(schedule_.is_along_reduced ? 1 : schedule_.width),
-        seat_(take_seat(writer, results_each_)) {}
+        thread_(index_thread(writer, results_each_)) {}
 
   void write() {
     for (size_t pass = 0; pass < step_.combiners.size(); ++pass) write_pass(pass);
     if (step_.kind == Step::Kind::rows) {
       open_terms("0", trips());
-      out_.finish(term_indices(), run_, totals_, seat_.has_result);
+      out_.write_epilogue(term_indices(), run_, totals_, thread_.has_result);
       close_terms();
     } else {
-      out_.finish(seat_.at, {run_.loop, results_each_}, totals_, format("{} && {} == 0", seat_.has_result, seat_.lane));
+      out_.write_epilogue(thread_.at, {run_.loop, results_each_}, totals_,
+                          format("{} && {} == 0", thread_.has_result, thread_.lane));
     }
   }
 
@@ -43,11 +44,11 @@ class FoldWriter {
     const bool is_short = terms && divide_up(*terms, terms_a_trip()) <= most_unrolled / terms_each();
     out_.line("#pragma unroll{}", is_short ? "" : (schedule_.is_specialised ? " 8" : " 1"));
     out_.line("for (index trip = {}; trip < {}; ++trip) {{", first_trip, last_trip);
-    out_.line("const index term = (trip * {} + {}) * {};", schedule_.lanes, seat_.lane, terms_each());
+    out_.line("const index term = (trip * {} + {}) * {};", schedule_.lanes, thread_.lane, terms_each());
     const bool is_even = terms_a_trip() == terms_each() || (terms && *terms % terms_a_trip() == 0);
     out_.line("{}{{", is_even ? "" : format("if (term < {}) ", out_.count(reduced_)));
   }
-  Indices term_indices() { return out_.locate(seat_.at, reduced_, "term"); }
+  Indices term_indices() { return out_.locate(thread_.at, reduced_, "term"); }
   void close_terms() {
     out_.line("}}");
     out_.line("}}");
@@ -70,7 +71,7 @@ class FoldWriter {
     open_terms(first_trip, last_trip);
     const Indices at = term_indices();
     const Values terms = out_.evaluate(step_.terms[pass], at, run_, totals_);
-    const Values factors = step_.kind == Step::Kind::product ? out_.evaluate(step_.terms[1], at, run_) : Values();
+    const Values factors = step_.kind == Step::Kind::matmul ? out_.evaluate(step_.terms[1], at, run_) : Values();
     for (int element = 0; element < run_.width; ++element) {
       const string& total = totals[element % results_each_];
       if (factors.empty()) {
@@ -104,13 +105,13 @@ class FoldWriter {
     constexpr int radix = 16;
     const std::string_view type = register_type(step_.terms[pass].type());
     out_.line("SHARED {} totals{}[{}][{}];", type, pass, results_each_, schedule_.threads);
-    const string first = out_.let("int", format("THREAD - {} * {}", seat_.lane, seat_.lane_distance));
+    const string first = out_.let("int", format("THREAD - {} * {}", thread_.lane, thread_.lane_distance));
     const auto gather = [&](const string& start, int count, int spacing) {
       for (int result = 0; result < results_each_; ++result) {
         out_.line("{} = totals{}[{}][{}];", totals[result], pass, result, start);
         out_.line("#pragma unroll");
         out_.line("for (int other = 1; other < {}; ++other) {{", count);
-        const int distance = spacing * seat_.lane_distance;
+        const int distance = spacing * thread_.lane_distance;
         combine(pass, totals[result],
                 out_.let(type, format("totals{}[{}][{} + other * {}]", pass, result, start, distance)));
         out_.line("}}");
@@ -124,7 +125,7 @@ class FoldWriter {
     publish();
     out_.line("BARRIER;");
     if (schedule_.lanes > radix) {
-      out_.line("if ({} < {}) {{", seat_.lane, schedule_.lanes / radix);
+      out_.line("if ({} < {}) {{", thread_.lane, schedule_.lanes / radix);
       gather("THREAD", radix, schedule_.lanes / radix);
       publish();
       out_.line("}}");
@@ -140,13 +141,13 @@ class FoldWriter {
   std::vector<int> reduced_;
   Run run_;
   int results_each_;
-  Seat seat_;
+  ThreadIndex thread_;
   std::vector<Values> totals_;
 };
 
 }  // namespace
 
-Seat take_seat(KernelWriter& writer, int results_each) {
+ThreadIndex index_thread(KernelWriter& writer, int results_each) {
   const Schedule& schedule = writer.schedule;
   const int slots = schedule.threads / schedule.lanes;
   const bool lanes_adjoin = schedule.is_along_reduced;
@@ -161,6 +162,6 @@ Seat take_seat(KernelWriter& writer, int results_each) {
           lanes_adjoin ? 1 : slots};
 }
 
-void write_fold(KernelWriter& writer) { FoldWriter(writer).write(); }
+void write_reduce(KernelWriter& writer) { ReduceWriter(writer).write(); }
 
 }  // namespace weft::gpu

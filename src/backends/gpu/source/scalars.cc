@@ -149,7 +149,7 @@ std::string_view stored_type(DataType type) {
   return names[is_signed_integer(type) ? 1 : 0][std::countr_zero(element_size(type))];
 }
 
-std::string_view quad_type(DataType type) {
+std::string_view vec4_type(DataType type) {
   if (type == float32) return "float4";
   constexpr std::array<std::array<std::string_view, 4>, 2> names{
       {{"uchar4", "ushort4", "uint4", ""}, {"char4", "short4", "int4", ""}}};

@@ -12,9 +12,9 @@ void write_scan(KernelWriter& writer) {
   const int lanes = writer.schedule.lanes;
   const DataType type = step.terms[0].type();
   const std::vector<int> line = step.loops_with(Role::reduced);
-  const Seat seat = take_seat(writer, 1);
+  const ThreadIndex thread = index_thread(writer, 1);
   const string stretch = writer.let("index", format("({} + {}) / {}", writer.count(line), lanes - 1, lanes));
-  const string first = writer.let("index", format("{} * {}", seat.lane, stretch));
+  const string first = writer.let("index", format("{} * {}", thread.lane, stretch));
   const string last = writer.let("index", format("min({} + {}, (index){})", first, stretch, writer.count(line)));
   const string start = literal_text(identity(step.combiners[0], type));
   const string total = writer.variable(register_type(type), start);
@@ -23,10 +23,10 @@ void write_scan(KernelWriter& writer) {
   };
   const auto pass = [&](bool stores) {
     writer.line("for (index term = {}; term < {}; ++term) {{", first, last);
-    const Indices at = writer.locate(seat.at, line, "term");
+    const Indices at = writer.locate(thread.at, line, "term");
     const string before = writer.let(register_type(type), total);
     add(writer.evaluate(step.terms[0], at)[0]);
-    if (stores) writer.finish(at, {}, {{step.is_exclusive ? before : total}}, seat.has_result);
+    if (stores) writer.write_epilogue(at, {}, {{step.is_exclusive ? before : total}}, thread.has_result);
     writer.line("}}");
   };
 
@@ -36,8 +36,8 @@ void write_scan(KernelWriter& writer) {
     writer.line("totals[THREAD] = {};", total);
     writer.line("BARRIER;");
     writer.line("{} = {};", total, start);
-    writer.line("for (int back = {}; back > 0; --back) {{", seat.lane);
-    add(writer.let(register_type(type), format("totals[THREAD - back * {}]", seat.lane_distance)));
+    writer.line("for (int back = {}; back > 0; --back) {{", thread.lane);
+    add(writer.let(register_type(type), format("totals[THREAD - back * {}]", thread.lane_distance)));
     writer.line("}}");
   }
   pass(true);
@@ -48,11 +48,11 @@ void write_scatter(KernelWriter& writer) {
   const Step& step = writer.step;
   const DataType type = step.result.type;
   const std::vector<int> updates = step.loops_with(Role::reduced);
-  const Seat seat = take_seat(writer, 1);
-  writer.line("for (index term = 0; {} && term < {}; ++term) {{", seat.has_result, writer.count(updates));
-  const Indices at = writer.locate(seat.at, updates, "term");
+  const ThreadIndex thread = index_thread(writer, 1);
+  writer.line("for (index term = 0; {} && term < {}; ++term) {{", thread.has_result, writer.count(updates));
+  const Indices at = writer.locate(thread.at, updates, "term");
   const string target = writer.result_at(at, writer.evaluate(step.terms[0], at)[0]);
-  string value = writer.evaluate(step.finish, at)[0];
+  string value = writer.evaluate(step.epilogue, at)[0];
   if (!step.combiners.empty()) {
     const string old = writer.let(register_type(type), from_stored(type, target));
     value = writer.let(register_type(type), combined(step.combiners[0], type, old, value));

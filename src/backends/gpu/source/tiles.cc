@@ -35,7 +35,7 @@ class TileWriter {
         tiling_(*schedule_.tiling),
         type_(step_.terms[0].type()),
         element_(register_type(type_)),
-        quad_(quad_type(type_)),
+        vec4_(vec4_type(type_)),
         depth_(tiling_.depth * tiling_.slices),
         reduced_(step_.loops_with(Role::reduced)),
         rows_{"row",
@@ -56,8 +56,8 @@ class TileWriter {
   void write() {
     const int stage_size = size_of(rows_) + size_of(columns_);
     const int sums_size = tiling_.slices > 1 ? tiling_.slices * tiling_.rows * tiling_.columns : 0;
-    out_.line("SHARED {} quads[{}];", quad_, std::max(schedule_.stages * stage_size, sums_size) / 4);
-    out_.line("LOCAL {0}* const staged = (LOCAL {0}*)quads;", element_);
+    out_.line("SHARED {} vec4s[{}];", vec4_, std::max(schedule_.stages * stage_size, sums_size) / 4);
+    out_.line("LOCAL {0}* const staged = (LOCAL {0}*)vec4s;", element_);
     find_block();
     out_.line("{} sums[{}][{}];", element_, rows_.each, columns_.each);
     for_each_sum("0");
@@ -174,8 +174,8 @@ class TileWriter {
     if (side.loading.width == 1) {
       out_.line("if ({}) *({}) = {}[0];", has_load(side), address, loaded);
     } else {
-      const string quad = out_.let(quad_, format("{{{0}[0], {0}[1], {0}[2], {0}[3]}}", loaded));
-      out_.line("if ({}) *(LOCAL {}*)({}) = {};", has_load(side), quad_, address, quad);
+      const string vec4 = out_.let(vec4_, format("{{{0}[0], {0}[1], {0}[2], {0}[3]}}", loaded));
+      out_.line("if ({}) *(LOCAL {}*)({}) = {};", has_load(side), vec4_, address, vec4);
     }
     close();
   }
@@ -189,10 +189,10 @@ class TileWriter {
     const string term = format("(slice * {} + first + k)", tiling_.depth);
     const string offset = is_along_depth ? format("{} * {} + {}", position(side, "i"), pitch_of(side), term)
                                          : format("{} * {} + {}", term, pitch_of(side), position(side, "i"));
-    const string quad = out_.let(quad_, format("*(LOCAL {}*)(tiles + {} + {})", quad_, side.start, offset));
+    const string vec4 = out_.let(vec4_, format("*(LOCAL {}*)(tiles + {} + {})", vec4_, side.start, offset));
     for (int element = 0; const char* member : {"x", "y", "z", "w"}) {
       const string at = is_along_depth ? format("[i][{}]", element) : format("[i + {}][k]", element);
-      out_.line("{}s{} = {}.{};", side.name, at, quad, member);
+      out_.line("{}s{} = {}.{};", side.name, at, vec4, member);
       ++element;
     }
     close(2);
@@ -207,11 +207,11 @@ class TileWriter {
     close(2);
   }
 
-  void finish(const string& row, const string& column, const Values& totals) {
+  void write_epilogue(const string& row, const string& column, const Values& totals) {
     const Indices at = locate(locate(batch_, rows_, row, 1), columns_, column, schedule_.width);
-    out_.finish(at, KernelWriter::run_along(columns_.loops, schedule_.width), {totals},
-                format("first_row + {} < {} && first_column + {} < {}", row, out_.count(rows_.loops), column,
-                       out_.count(columns_.loops)));
+    out_.write_epilogue(at, KernelWriter::run_along(columns_.loops, schedule_.width), {totals},
+                        format("first_row + {} < {} && first_column + {} < {}", row, out_.count(rows_.loops), column,
+                               out_.count(columns_.loops)));
   }
 
   void finish_from_registers() {
@@ -219,11 +219,11 @@ class TileWriter {
     open_unrolled("j", columns_.each, schedule_.width);
     Values totals;
     for (int element = 0; element < schedule_.width; ++element) totals.push_back(format("sums[i][j + {}]", element));
-    finish(position(rows_, "i"), position(columns_, "j"), totals);
+    write_epilogue(position(rows_, "i"), position(columns_, "j"), totals);
     close(2);
   }
 
-  // The slices' sums meet in shared memory, and all threads share out the adding and the finish.
+  // The slices' sums meet in shared memory, and all threads share out the adding and the epilogue.
   void finish_from_slices() {
     const int area = tiling_.rows * tiling_.columns;
     const int width = schedule_.width;
@@ -246,7 +246,7 @@ class TileWriter {
       out_.line("{} = {};", totals[element], combined(ir::Combiner::sum, type_, totals[element], part));
     }
     close();
-    finish(format("wanted / {}", tiling_.columns), format("wanted % {}", tiling_.columns), totals);
+    write_epilogue(format("wanted / {}", tiling_.columns), format("wanted % {}", tiling_.columns), totals);
     close(2);
   }
 
@@ -256,7 +256,7 @@ class TileWriter {
   const Tiling& tiling_;
   DataType type_;
   std::string_view element_;
-  std::string_view quad_;
+  std::string_view vec4_;
   int depth_;  // Of a tile.
   std::vector<int> reduced_;
   Side rows_;
