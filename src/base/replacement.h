@@ -19,6 +19,7 @@ class Replacement {
   Replacement& operator=(const Replacement&) = delete;
   ~Replacement();
 
+  const std::filesystem::path& draft() const { return draft_; }
   // Each returns once the draft is on the disk.
   void write(FunctionRef<void(std::ostream&)> fill);
   void write_by_path(FunctionRef<void(const std::filesystem::path& draft)> fill);

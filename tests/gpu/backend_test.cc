@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "api/state.h"
-#include "backends/gpu/kernel_cache.h"
+#include "base/disk_cache.h"
 #include "harness/altered_device.h"
 #include "harness/backends.h"
 #include "harness/folder.h"
@@ -189,7 +189,8 @@ TEST_F(GpuBackend, RunsWithoutACacheThatItCanWrite) {
 
 TEST_F(GpuBackend, KeepsNamesOutOfSource) {
   ASSERT_EQ(compilations_to_double("*/ secret \"\n#error"), 1);
-  EXPECT_THAT(read_stored_kernel(only_entry())->source, AllOf(HasSubstr("KERNEL"), testing::Not(HasSubstr("secret"))));
+  EXPECT_THAT(std::string(CacheEntry(only_entry()).key()[1]),
+              AllOf(HasSubstr("KERNEL"), testing::Not(HasSubstr("secret"))));
 }
 
 TEST_F(GpuBackend, NamesATypeThatTheDeviceLacks) {

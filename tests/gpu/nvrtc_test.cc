@@ -8,9 +8,10 @@
 
 #include "backends/gpu/cuda/api.h"
 #include "backends/gpu/cuda/compiler.h"
-#include "backends/gpu/kernel_cache.h"
+#include "base/disk_cache.h"
 #include "base/error.h"
 #include "base/processors.h"
+#include "base/thread_pool.h"
 
 namespace weft::gpu {
 namespace {
@@ -37,13 +38,12 @@ TEST(Nvrtc, CompilesEveryStoredKernelAndTilesSpillNothing) {
 
   std::atomic<int> tiled = 0;
   ThreadPool(available_processors()).for_each(std::ssize(files), [&](int64_t index, int) {
-    const std::optional<StoredKernel> stored = read_stored_kernel(files[index]);
-    ASSERT_TRUE(stored) << files[index];
-    const bool is_tiled = stored->source.find("sums[") != std::string::npos;
+    const std::string source(CacheEntry(files[index]).key()[1]);
+    const bool is_tiled = source.find("sums[") != std::string::npos;
     tiled += is_tiled ? 1 : 0;
     for (const int architecture : {75, 90}) {
       try {
-        const std::string log = cuda::compile(stored->source, architecture).log;
+        const std::string log = cuda::compile(source, architecture).log;
         if (!is_tiled) continue;
         EXPECT_THAT(log, testing::HasSubstr(" 0 bytes spill stores")) << files[index];
         EXPECT_THAT(log, testing::Not(testing::ContainsRegex("[1-9][0-9]* bytes spill"))) << files[index];

@@ -1,63 +1,34 @@
-// An entry is a checksum of the rest, the compiler's identity, the source and the binary, with zeros between them.
 #include "backends/gpu/kernel_cache.h"
 
 #include <exception>
-#include <ostream>
 
-#include "base/cache_folder.h"
-#include "base/digest.h"
+#include "base/disk_cache.h"
 #include "base/error.h"
-#include "base/file.h"
-#include "base/replacement.h"
 
 namespace weft::gpu {
 namespace {
-
-std::string_view take_field(std::string_view& rest) {
-  const std::string_view field = rest.substr(0, rest.find('\0'));
-  rest.remove_prefix(std::min(field.size() + 1, rest.size()));
-  return field;
-}
 
 std::filesystem::path folder_of_kernels() try { return private_cache_folder("kernels"); } catch (const Error&) {
   return {};
 }
 
-void store(const std::filesystem::path& path, const std::string& entry) {
-  try {
-    Replacement file(path, Replacement::Readers::owner);
-    file.write([&](std::ostream& out) { out << digest(entry) << '\0' << entry; });
-    file.commit();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the kernel will be compiled again next time.
-  }
-}
-
 }  // namespace
-
-std::optional<StoredKernel> read_stored_kernel(const std::filesystem::path& path) try {
-  const FileSnapshot file(path);
-  if (file.others_could_write()) return std::nullopt;
-  std::string_view rest = file.text();
-  const std::string_view checksum = take_field(rest);
-  if (checksum != digest(rest)) return std::nullopt;
-  return StoredKernel{std::string(take_field(rest)), std::string(take_field(rest)), std::string(rest)};
-} catch (const Error&) {
-  return std::nullopt;
-}
 
 std::unique_ptr<Kernel> KernelCache::load_or_compile(const std::string& source,
                                                      const std::filesystem::path& folder) const {
-  const std::string key = device_.compiler_identity() + '\0' + source + '\0';
-  const std::filesystem::path path = folder / (digest(key) + ".kernel");
-  const std::optional<StoredKernel> stored = folder.empty() ? std::nullopt : read_stored_kernel(path);
-  if (stored && stored->compiler == device_.compiler_identity() && stored->source == source) {
-    try {
-      return device_.load(stored->binary);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a driver may change and still report the same version.
-    }
+  if (folder.empty()) return device_.load(device_.compile(source));
+  const CacheKey key{device_.compiler_identity(), source};
+  const std::filesystem::path path = cache_entry_path(folder, key);
+  try {
+    // The copy is aligned and ends with a zero, as a driver expects.
+    return device_.load(std::string(CacheEntry(path, key).value()));
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is missing or damaged, or a changed driver refuses it.
   }
   const std::string binary = device_.compile(source);
-  if (!folder.empty()) store(path, key + binary);
+  try {
+    write_cache_entry(path, key, binary);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the kernel will be compiled again next time.
+  }
   return device_.load(binary);
 }
 

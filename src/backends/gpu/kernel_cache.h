@@ -1,24 +1,15 @@
-// Compiled kernels, shared while they are in use and kept on disk for later processes.
+// Compiled kernels, shared while they are in use and kept on disk for later processes, under the key
+// {the compiler's identity, the source}.
 #pragma once
 
 #include <filesystem>
 #include <mutex>
-#include <optional>
 #include <unordered_map>
 
 #include "backends/gpu/device.h"
 #include "base/thread_pool.h"
 
 namespace weft::gpu {
-
-struct StoredKernel {
-  std::string compiler;
-  std::string source;
-  std::string binary;
-};
-
-// Nothing if the file is missing, damaged or cut short, or if another user could have written it.
-std::optional<StoredKernel> read_stored_kernel(const std::filesystem::path& path);
 
 class KernelCache {
  public:

@@ -7,7 +7,7 @@
 #include "backends/onnxruntime/provider.h"
 #include "backends/onnxruntime/tensorrt_limits.h"
 #include "backends/vendor/backend.h"
-#include "base/cache_folder.h"
+#include "base/disk_cache.h"
 #include "base/error.h"
 #include "base/shared_library.h"
 

@@ -1,14 +1,20 @@
-#include "base/cache_folder.h"
+// An entry is a list of fields, each after its length: the parts of the key, a checksum of the value, and the value.
+#include "base/disk_cache.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
+#include <ostream>
 #include <system_error>
 #include <utility>
 
+#include "base/digest.h"
 #include "base/error.h"
+#include "base/replacement.h"
+#include "base/vectors.h"
 
 namespace weft {
 namespace {
@@ -75,6 +81,42 @@ fs::path private_cache_folder(const fs::path& name) {
     if ((mode & (S_IRWXG | S_IRWXO)) != 0 && chmod(folder.c_str(), S_IRWXU) != 0) refuse_folder(folder, errno);
   }
   return folder;
+}
+
+fs::path cache_entry_path(const fs::path& folder, const CacheKey& key) {
+  std::string digests;
+  for (const std::string_view part : key) digests += digest(part);
+  return folder / digest(digests);
+}
+
+void write_cache_entry(const fs::path& path, const CacheKey& key, std::string_view value) {
+  const std::string checksum = digest(value);
+  Replacement file(path, Replacement::Readers::owner);
+  file.write([&](std::ostream& out) {
+    for (const std::string_view field : joined(key, {checksum, value})) {
+      const uint64_t length = field.size();
+      out.write(reinterpret_cast<const char*>(&length), sizeof(length)) << field;
+    }
+  });
+  file.commit();
+}
+
+CacheEntry::CacheEntry(const fs::path& path) : file_(path) {
+  if (file_.others_could_write()) fail(ErrorKind::invalid_file, "{}: another user could have written it", path);
+  std::string_view rest = file_.text();
+  for (uint64_t length = 0; rest.size() >= sizeof(length); rest.remove_prefix(sizeof(length) + length)) {
+    std::memcpy(&length, rest.data(), sizeof(length));
+    if (length > rest.size() - sizeof(length)) break;
+    key_.push_back(rest.substr(sizeof(length), length));
+  }
+  if (!rest.empty() || key_.size() < 2 || key_[key_.size() - 2] != digest(key_.back()))
+    fail(ErrorKind::invalid_file, "{}: is damaged", path);
+  value_ = key_.back();
+  key_.resize(key_.size() - 2);
+}
+
+CacheEntry::CacheEntry(const fs::path& path, const CacheKey& key) : CacheEntry(path) {
+  if (key_ != key) fail(ErrorKind::invalid_file, "{}: is damaged, or is another graph's", path);
 }
 
 }  // namespace weft
