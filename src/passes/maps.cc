@@ -5,6 +5,7 @@
 
 #include "eval/scalar_ops.h"
 #include "ir/build.h"
+#include "passes/views.h"
 
 namespace weft::passes {
 namespace {
@@ -138,18 +139,15 @@ Value fuse_maps_into(Value value, const ir::Uses& uses, KeepApart keep_apart) {
 }  // namespace
 
 std::optional<Scalar> uniform_value(Value value) {
-  // Broadcasts are shallow; looking further would make long chains of views quadratic.
-  for (int depth = 0; depth < 8; ++depth, value = value.operand(0)) {
-    const auto* literal = value.as<ir::Literal>();
-    if (literal != nullptr && literal->data.descriptor().element_count() == 1) return literal->data.element(0);
-    const auto* map = value.as<ir::Map>();
-    if (map != nullptr && map->expression.instructions().back().op == ScalarOp::literal) {
-      return map->expression.instructions().back().literal;
-    }
-    const auto* view = value.as<ir::View>();
-    if ((view == nullptr || view->padding) && value.as<ir::Reshape>() == nullptr) break;
-  }
-  return std::nullopt;
+  if (value.depends_on_data()) return std::nullopt;
+  const auto [source, steps] = trace_movement(value);
+  if (std::ranges::any_of(steps, [](Value step) { return step.as<ir::View>() && step.as<ir::View>()->padding; }))
+    return std::nullopt;
+  const auto* literal = source.as<ir::Literal>();
+  if (literal != nullptr && literal->data.descriptor().element_count() == 1) return literal->data.element(0);
+  const auto* map = source.as<ir::Map>();
+  const Instruction* last = map != nullptr ? &map->expression.instructions().back() : nullptr;
+  return last != nullptr && last->op == ScalarOp::literal ? std::optional(last->literal) : std::nullopt;
 }
 
 Value under_cast(Value value) {

@@ -8,8 +8,10 @@
 #include "backends/gpu/runner.h"
 #include "base/error.h"
 #include "ir/verifier.h"
+#include "passes/common_subexpressions.h"
 #include "passes/maps.h"
 #include "passes/narrowing.h"
+#include "passes/views.h"
 #include "plan/folding_limit.h"
 
 namespace weft::gpu {
@@ -18,7 +20,8 @@ namespace {
 void prepare(ir::Graph& graph) {
   using namespace passes;
   ir::lower(graph, runs_whole);
-  ir::rewrite(graph, std::array{widen_combinations, expand_argmax, inline_numbers, reduce_strength});
+  ir::rewrite(graph, std::array{widen_combinations, expand_argmax, canonicalize, inline_numbers, reduce_strength});
+  merge_common_subexpressions(graph);
   ir::verify(graph);
   ir::rewrite(graph, std::array{fuse_maps});
 }

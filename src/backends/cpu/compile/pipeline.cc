@@ -8,10 +8,12 @@
 #include "backends/cpu/compile/quantized.h"
 #include "ir/verifier.h"
 #include "ops/conversion.h"
+#include "passes/common_subexpressions.h"
 #include "passes/gelu.h"
 #include "passes/maps.h"
 #include "passes/narrowing.h"
 #include "passes/sensitivity.h"
+#include "passes/views.h"
 
 namespace weft::cpu {
 namespace {
@@ -38,11 +40,12 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   mark_sensitivity(graph);
   if (choices.precision != Precision::strict) apply({raise_gelu});
   ir::lower(graph, [](const ir::Node& node) { return runs_whole(node) || dequantizes(node); });
-  ir::rewrite(graph, std::array{isolate_padding, widen_combinations, expand_argmax});
+  ir::rewrite(graph, std::array{isolate_padding, widen_combinations, expand_argmax, canonicalize});
   ir::verify(graph);
   apply(narrowings(kernels, choices.precision));
   ir::lower(graph, std::not_fn(dequantizes));
   apply({inline_numbers, reduce_strength});
+  merge_common_subexpressions(graph);
   // Contractions take their share of the maps while each is still one operation.
   std::vector<ir::Rule> finishes{finish_contracts, contract_bytes};
   if (choices.precision != Precision::strict) finishes.push_back(invert_divisors);

@@ -1,0 +1,73 @@
+#include "passes/views.h"
+
+#include <algorithm>
+
+#include "ir/build.h"
+
+namespace weft::passes {
+namespace {
+
+using ir::Value;
+
+bool is_transpose(Value value) {
+  const auto* view = value.as<ir::View>();
+  return view != nullptr && as_permutation(view->map, value.rank());
+}
+
+// Where an axis has size 1, index 0 and the axis's own loop are the same thing.
+bool changes_nothing(const ir::IndexMap& map, const ir::Shape& shape, Value source) {
+  if (!same(shape, source.shape())) return false;
+  for (int axis = 0; axis < source.rank(); ++axis) {
+    if (map[axis].bare_loop() != axis && !same(shape[axis], 1)) return false;
+  }
+  return true;
+}
+
+Value join_movements(Value outer, const ir::Uses& uses) {
+  const auto is_movement = [](Value value) { return value.as<ir::View>() || value.as<ir::Reshape>(); };
+  if (!is_movement(outer) || !is_movement(outer.operand(0))) return {};
+  const Value inner = outer.operand(0);
+  const Value source = inner.operand(0);
+  const std::optional<ir::IndexMap> inner_map = map_of_movement(inner);
+  const int reshapes = (outer.as<ir::Reshape>() ? 1 : 0) + (inner.as<ir::Reshape>() ? 1 : 0);
+  // A reshape of strided data may be a copy, which its readers should go on sharing.
+  if (reshapes == 2) return inner_map || uses.is_single(inner) ? reshape(source, outer.shape()) : Value();
+  const std::optional<ir::IndexMap> outer_map = map_of_movement(outer);
+  if (!inner_map || !outer_map) return {};
+  if (reshapes == 1 && outer.depends_on_data() && (is_transpose(outer) || is_transpose(inner))) return {};
+  ir::IndexMap map = compose(*inner_map, *outer_map);
+  return changes_nothing(map, outer.shape(), source) ? source : view(source, std::move(map), outer.shape());
+}
+
+}  // namespace
+
+const ir::Rule canonicalize{"canonicalize", join_movements};
+
+std::optional<ir::IndexMap> map_of_movement(Value value) {
+  if (const auto* view = value.as<ir::View>()) return view->padding ? std::nullopt : std::optional(view->map);
+  if (value.as<ir::Reshape>() == nullptr) return std::nullopt;
+  const ir::Shape& from = value.operand(0).shape();
+  ir::IndexMap map(from.size(), ir::fixed_index(0));
+  int loop = 0;
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    if (same(from[axis], 1)) continue;
+    while (loop < value.rank() && same(value.size(loop), 1)) ++loop;
+    if (loop == value.rank() || !same(value.size(loop), from[axis])) return std::nullopt;
+    map[axis] = ir::loop(loop++);
+  }
+  return map;
+}
+
+Moved trace_movement(Value value) {
+  // Transposes and reshapes can alternate without end, and each reader of such a chain would walk all of it.
+  constexpr size_t max_steps = 16;
+  Moved moved{value};
+  while ((moved.source.as<ir::View>() || moved.source.as<ir::Reshape>()) && moved.steps.size() < max_steps) {
+    moved.steps.push_back(moved.source);
+    moved.source = moved.source.operand(0);
+  }
+  std::ranges::reverse(moved.steps);
+  return moved;
+}
+
+}  // namespace weft::passes
