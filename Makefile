@@ -1,11 +1,18 @@
-# Each target first installs what it needs: Debian's packages, and pinned Python packages in .venv.
+# These only build, and say what is missing:
 #
-#   make demo [IMAGE=file]       names the subject of a photograph with ResNet-50
+#   make [TARGETS=weft_tests]    builds the shared libraries, the command and the Python package, or those CMake targets
+#   make all                     builds the static libraries, the examples, the tests and the benchmarks too
+#   make help                    prints this list
+#
+# These first install what they need: Debian's packages, and pinned Python packages in .venv.
+#
+#   make setup                   installs what a build needs, and does no more
+#   make demo [IMAGE=file]       names the subject of a photograph with ResNet-50, whose weights (100 MB) it fetches once
 #   make test                    runs the C++ and Python tests
 #   make conformance             runs WebNN's Web Platform Tests alone
 #   make bench                   prints all the tables of networks
 #   make bench-networks          times whole networks beside ONNX Runtime, OpenVINO and LiteRT; ARGS=--help lists options
-#   make bench-others            times published models, narrow types, other sizes and ncnn; it takes ARGS too
+#   make bench-others            times published models, 8- and 16-bit types, other sizes and ncnn; it takes ARGS too
 #   make bench-operators         times single operators beside ONNX Runtime; it takes ARGS too
 #   make bench-tosa              checks and times an int8 network beside Arm's reference model for TOSA
 #   make bench-vendors           times the onnxruntime and litert backends beside those runtimes called directly
@@ -28,7 +35,7 @@
 #   make sanitize                runs the C++ tests under AddressSanitizer and UBSan, and those of threads under TSan
 #   make sanitize-quick          runs the quick ones under AddressSanitizer and UBSan
 #   make fuzz [FUZZ_SECONDS=600] fuzzes each parser and C API for so long; FUZZ_TARGETS="onnx tosa" chooses some
-#   make lint, format            checks the code; formats it. ONLY=folder narrows clang-tidy to a part of it
+#   make lint, format            checks layers, ruff, mypy, clang-format and clang-tidy (ONLY=folder limits that); formats
 #   make generated               rewrites the operators' Python methods and manual, and records new public names
 #   make portability             compiles the kernels for aarch64 and against a current Highway
 #   make clean                   removes the build folders
@@ -36,6 +43,7 @@
 # BUILD names the build folder, and CMAKE_FLAGS adds to its configuration.
 
 BUILD ?= build
+TARGETS ?= weft_products
 PYTHON := .venv/bin/python
 TOSA_PYTHON := .venv/tosa/bin/python
 PYTHON312 ?= python3.12
@@ -51,16 +59,23 @@ CPP_FILES := $(FILES) '*.c' '*.cc' '*.h' '*.hpp' | xargs -0
 .SILENT:
 .NOTPARALLEL:
 .PHONY: all install deb installed-targets demo test test-install test-models test-pywebnn test-tosa test-tensorrt conformance
-.PHONY: bench bench-operators bench-tosa bench-vendors lint format portability clean configure
+.PHONY: bench bench-operators bench-tosa bench-vendors lint format portability clean
+.PHONY: default help setup configure configured
 
-all: configure
+default: configured
+	cmake --build "$(BUILD)" --target $(TARGETS)
+
+all: configured
 	cmake --build "$(BUILD)"
+
+help:
+	sed -n '/^$$/q; s/^# \{0,1\}//p' Makefile
 
 demo: configure .venv/demo.installed .venv/photographs.installed
 	cmake --build "$(BUILD)" --target example_resnet50
 	$(PYTHON) examples/demo.py "$(BUILD)/examples/resnet50" $${IMAGE:+"$$IMAGE"}
 
-test: all debian-test .venv/test.installed .venv/photographs.installed
+test: setup all debian-test .venv/test.installed .venv/photographs.installed
 	scripts/install_debian_packages.sh requirements/debian-mlir.txt || echo "Going on without them" >&2
 	$(PYTHON) scripts/run_tests.py "$(BUILD)"
 
@@ -101,7 +116,7 @@ test-models: configure .venv/models.installed .venv/voices.installed
 	  tests/python/test_dlpack.py
 	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.decoding "$(BUILD)/exports/gpt2-dynamo/model.onnx"
 
-test-pywebnn: all .venv/test.installed
+test-pywebnn: setup all .venv/test.installed
 	$(PYTHON312) -m venv "$(BUILD)/pywebnn"
 	"$(BUILD)/pywebnn/bin/pip" install --quiet --disable-pip-version-check --requirement requirements/pywebnn.txt
 	WEFT_BUILD_DIR="$(BUILD)" WEFT_PYWEBNN_PYTHON="$(abspath $(BUILD))/pywebnn/bin/python" \
@@ -116,7 +131,7 @@ test-tosa: configure .venv/test.installed .venv/tosa/installed
 .PHONY: test-gpu gpu-bundle
 test-gpu: export WEFT_CACHE_DIR := $(abspath $(BUILD))/cache
 test-gpu: export VIRTUAL_ENV := $(abspath .venv)
-test-gpu: all debian-test .venv/gpu.installed
+test-gpu: setup all debian-test .venv/gpu.installed
 	scripts/test_on_device.sh "$(BUILD)/tests/weft_tests" $(BACKEND)
 	WEFT_BUILD_DIR="$(BUILD)" WEFT_TEST_BACKEND=$(BACKEND) $(PYTHON) -m pytest tests/python/test_gpu.py \
 	  tests/python/test_onnx_models.py -k 'test_gpu or $(BACKEND)'
@@ -126,7 +141,7 @@ gpu-bundle: configure
 	cmake --build "$(BUILD)" --target weft_tests bench_gpu
 	scripts/make_gpu_bundle.sh "$(BUILD)"
 
-test-tensorrt: all .venv/tensorrt/installed
+test-tensorrt: setup all .venv/tensorrt/installed
 	WEFT_BUILD_DIR="$(BUILD)" .venv/tensorrt/bin/python -m pytest tests/python/test_tensorrt.py
 
 .PHONY: stress bench-large-graphs
@@ -228,10 +243,10 @@ test-clang: debian-build debian-sanitize
 clean:
 	rm -rf "$(BUILD)" dist
 
-configure: debian-build .venv/build.installed
-	cmake -S . -B "$(BUILD)" -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DPython_EXECUTABLE="$$PWD/$(PYTHON)" \
-	  -DWEFT_BUILD_TESTS=ON -DWEFT_BUILD_EXAMPLES=ON -DWEFT_BUILD_PYTHON=ON -DWEFT_BUILD_BENCHMARKS=ON \
-	  $(CMAKE_FLAGS) >/dev/null
+setup: debian-build .venv/build.installed
+configure: setup configured
+configured:
+	scripts/configure.sh "$(BUILD)" $(CMAKE_FLAGS)
 
 debian-%: requirements/debian-%.txt
 	scripts/install_debian_packages.sh $<

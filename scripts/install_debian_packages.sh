@@ -1,6 +1,13 @@
 #!/bin/sh
-# Installs the packages of a list in requirements/ that this machine lacks. Without apt, it only names them.
+# Installs the packages of a list in requirements/ that this machine lacks. Without apt, or after --only-name, it only
+# names them.
 set -eu
+
+installs=yes
+if [ "$1" = --only-name ]; then
+  installs=
+  shift
+fi
 
 packages=$(grep -v '^#' "$1" | xargs)
 
@@ -17,6 +24,10 @@ done
 [ -n "$missing" ] || exit 0
 
 echo "Missing Debian packages:$missing" >&2
+if [ -z "$installs" ]; then
+  echo "If a step below fails, 'make setup' installs them." >&2
+  exit 0
+fi
 as_root=
 if [ "$(id -u)" -ne 0 ]; then
   as_root=sudo
