@@ -5,6 +5,7 @@
 
 #include "ops/elementwise.h"
 #include "passes/maps.h"
+#include "passes/sensitivity.h"
 
 namespace weft::passes {
 namespace {
@@ -54,9 +55,10 @@ Value gelu_argument(Value value) {
 }
 
 Value raise_to_gelu(Value value, const ir::Uses&) {
-  const bool may_round = value.type() == float32 && value.node().sensitivity != ir::Sensitivity::direct;
-  const Value x = may_round ? gelu_argument(value) : Value();
-  return x && same(x.shape(), value.shape()) ? ir::apply(ops::elementwise("gelu"), {x}) : Value();
+  const Value x = value.type() == float32 ? gelu_argument(value) : Value();
+  if (!x || !same(x.shape(), value.shape())) return {};
+  if (value.node().sensitivity == ir::Sensitivity::direct) return decline(value, "raise_gelu", must_round_as_written);
+  return ir::apply(ops::elementwise("gelu"), {x});
 }
 
 }  // namespace

@@ -90,6 +90,6 @@ bool only_pads(Value view) {
 
 const ir::Rule isolate_padding{"isolate_padding", isolate_padding_of};
 const ir::Rule widen_combinations{"widen_combinations", widen_combination};
-const ir::Rule expand_argmax{"expand_matches", expand_argmax_of};
+const ir::Rule expand_argmax{"expand_argmax", expand_argmax_of};
 
 }  // namespace weft::passes

@@ -8,6 +8,9 @@
 
 namespace weft::passes {
 
+// For ir::decline.
+inline constexpr std::string_view must_round_as_written = "its last bit could change a floor, a cast or a comparison";
+
 // Sets the sensitivity of every node. It must come before operators are lowered, since the comparison inside a
 // leakyRelu is no discontinuity, and would then look like one.
 void mark_sensitivity(ir::Graph& graph);
