@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "api/state.h"
-#include "backends/cpu/compile/pipeline.h"
 #include "base/error.h"
+#include "runtime/backends.h"
 
 namespace weft::cli {
 namespace {
@@ -46,9 +46,8 @@ Contender contender_for(const ContextOptions& options) {
     }
     return Context(changed);
   };
-  Names rewrites;
-  if (name == "cpu") rewrites.assign(cpu::optional_rewrites().begin(), cpu::optional_rewrites().end());
-  return {name, std::move(rewrites), open, name != "reference"};
+  const std::vector<std::string_view> rewrites = runtime::optional_rewrites(name);
+  return {name, Names(rewrites.begin(), rewrites.end()), open, name != "reference"};
 }
 
 Comparison::Comparison(const Model& model, const Arrays& inputs, const Contender& subject, const Contender& against,

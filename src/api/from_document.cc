@@ -20,8 +20,9 @@ auto at_place(std::string_view place, const Body& body) {
   try {
     return body();
   } catch (const Error& error) {
-    fail(error.kind() == ErrorKind::invalid_argument ? ErrorKind::invalid_file : error.kind(), "{}: {}", place,
-         error.what());
+    ErrorParts parts(error);
+    if (parts.kind == ErrorKind::invalid_argument) parts.kind = ErrorKind::invalid_file;
+    parts.raise_within(ErrorContext(place));
   }
 }
 

@@ -75,10 +75,11 @@ bool has_counterpart(const Table& table, const ir::Node& node) {
   return entry.types.contains(node.operands[0].type()) && (entry.fits == nullptr || entry.fits(node));
 }
 
-// The options of a node whose name says that they are an `Op`, which may be a struct that serves several operators.
+// The options of a node whose name says that they are an `Op`.
 template <class Op>
 const Op& options(const ir::Node& node) {
-  return *static_cast<const Op*>(node.operation.options());
+  ensure(node.as<Op>() != nullptr, "a table of operators knows their structs");
+  return *node.as<Op>();
 }
 
 inline ops::Axes reduced_axes(const ir::Node& reduction) {

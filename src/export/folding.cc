@@ -25,16 +25,14 @@ int64_t bits_of(Value value) { return product(value.shape()).example() * bit_wid
 std::optional<int64_t> stored_bits(Value value, int depth) {
   const ir::Node& node = value.node();
   if (node.as<ir::Literal>() != nullptr) return bits_of(value);
-  if (depth == 0 || !node.is_primitive() || node.is_host_op() || node.as<ir::Input>() != nullptr ||
-      node.as<Basic>() != nullptr)
-    return {};
+  if (depth == 0 || !value.is_constant() || !node.is_primitive() || node.as<Basic>() != nullptr) return {};
   int64_t total = 0;
   for (const Value operand : node.operands) {
     const std::optional<int64_t> bits = stored_bits(operand, depth - 1);
     if (!bits) return {};
     total += *bits;
   }
-  return ir::is_static(node) ? std::optional(total) : std::nullopt;
+  return total;
 }
 
 Value fold_constant(Value value, const ir::Uses&) {

@@ -103,7 +103,7 @@ Value change_layout(Value value, const Target& target) {
     const Value result = apply(relaid(value.operand(0), show(layout), "nchw"));
     return result ? relaid(result, "nchw", show(layout)) : result;
   };
-  if (const ops::Pool2d* op = as_pooling(node)) {
+  if (const ops::Pool2d* op = node.as<ops::Pool2d>()) {
     return on_nchw(op->layout, [&](Value image) { return try_in_layout(*op, {image}, target); });
   }
   if (const auto* op = node.as<ops::Conv2d>()) {

@@ -9,7 +9,7 @@ namespace weft::exporter {
 namespace {
 
 ops::Axes spatial_axes(const ir::Node& node) {
-  const ops::Pool2d* pooling = as_pooling(node);
+  const ops::Pool2d* pooling = node.as<ops::Pool2d>();
   const InputLayout layout = pooling != nullptr ? pooling->layout : node.as<ops::Conv2d>()->input_layout;
   return ops::image_layout(layout, node.operands[0].rank()).spatial;
 }
@@ -22,14 +22,10 @@ ops::Window filter_window(const Convolution& op, ir::Value filter) {
 
 }  // namespace
 
-const ops::Pool2d* as_pooling(const ir::Node& node) {
-  return node.name().ends_with("Pool2d") ? static_cast<const ops::Pool2d*>(node.operation.options()) : nullptr;
-}
-
 ops::Window window_of(const ir::Node& node) {
   if (const auto* op = node.as<ops::Conv2d>()) return filter_window(*op, node.operands[1]);
   if (const auto* op = node.as<ops::ConvTranspose2d>()) return filter_window(*op, node.operands[1]);
-  const ops::Pool2d& op = *as_pooling(node);
+  const ops::Pool2d& op = *node.as<ops::Pool2d>();
   return ops::make_window(op.window_dimensions.value_or(ops::sizes_of(node.operands[0], spatial_axes(node))),
                           op.padding, op.strides, op.dilations);
 }

@@ -7,9 +7,6 @@
 
 namespace weft::exporter {
 
-// Null unless the node is one of the three poolings.
-const ops::Pool2d* as_pooling(const ir::Node& node);
-
 // With the padding as it was given.
 ops::Window window_of(const ir::Node& node);
 

@@ -21,19 +21,9 @@ struct Listing {
   std::vector<std::vector<const ir::Node*>> parts;  // What each node became.
 };
 
-std::vector<bool> find_varying(const ir::Graph& graph) {
-  std::vector<bool> varies;
-  const auto is_varying = [&](ir::Value operand) { return operand && varies[operand.node().id]; };
-  for (int id = 0; id < graph.node_count(); ++id) {
-    const ir::Node& node = graph.node(id);
-    varies.push_back(node.as<ir::Input>() != nullptr || std::ranges::any_of(node.operands, is_varying));
-  }
-  return varies;
-}
-
 class Lister {
  public:
-  explicit Lister(const ir::Graph& graph) : varies_(find_varying(graph)), claimed_(graph.node_count()) {}
+  explicit Lister(const ir::Graph& graph) : claimed_(graph.node_count()) {}
 
   // A tensor that no node has made is an input or a constant.
   int tensor_for(ir::NamedValue named) {
@@ -73,7 +63,7 @@ class Lister {
     const auto [name, value] = named;
     OperandDescriptor descriptor{value.type()};
     for (const ir::Dim size : value.shape()) descriptor.shape.push_back(size.example());
-    listing_.outline.tensors.push_back({std::string(name), std::move(descriptor), maker, varies_[value.node().id]});
+    listing_.outline.tensors.push_back({std::string(name), std::move(descriptor), maker, value.depends_on_data()});
     listing_.values.push_back(value);
     return tensors_[value].emplace_back(static_cast<int>(listing_.values.size()) - 1);
   }
@@ -91,14 +81,13 @@ class Lister {
   void add_unnamed_inputs(ir::Operands read, Outline::Node& node) const {
     for (const ir::Value value : read) {
       const auto found = tensors_.find(value);
-      if (found == tensors_.end() || !varies_[value.node().id]) continue;
+      if (found == tensors_.end() || !value.depends_on_data()) continue;
       const auto has_value = [&](int input) { return listing_.values[input] == value; };
       if (std::ranges::none_of(node.inputs, has_value)) node.inputs.push_back(found->second.back());
     }
   }
 
-  std::vector<bool> varies_;  // These two by the ids of the graph's nodes.
-  std::vector<bool> claimed_;
+  std::vector<bool> claimed_;  // By the ids of the graph's nodes.
   std::unordered_map<ir::Value, std::vector<int>> tensors_;
   Listing listing_;
 };

@@ -57,7 +57,7 @@ void check_folding(const ir::Graph& graph, bool (*packs)(const ir::Node&)) {
     }
   }
   if (largest == nullptr || computed / free_growth < stored) return;
-  with_context([&] { return ir::describe_call(largest->name(), largest->label); },
+  with_context([&] { return ErrorContext(largest->name(), largest->label); },
                [&] { check_limit(&Limits::folded_bytes, computed - free_growth * stored); });
 }
 

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "backends/cpu/backend.h"
+#include "backends/cpu/compile/choices.h"
 #include "backends/gpu/backend.h"
 #include "backends/gpu/cuda/device.h"
 #include "backends/gpu/opencl/device.h"
@@ -143,6 +144,11 @@ std::vector<std::string_view> backend_names() {
   std::vector<std::string_view> names;
   for (const Entry& entry : entries()) names.push_back(entry.name);
   return names;
+}
+
+std::vector<std::string_view> optional_rewrites(std::string_view backend) {
+  if (backend != "cpu") return {};
+  return {cpu::optional_rewrites().begin(), cpu::optional_rewrites().end()};
 }
 
 bool survives_fork(const ContextOptions& options, std::string_view device) {

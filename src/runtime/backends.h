@@ -14,6 +14,9 @@ namespace weft::runtime {
 // In order of preference.
 std::vector<std::string_view> backend_names();
 
+// What its option skip_rewrites may name.
+std::vector<std::string_view> optional_rewrites(std::string_view backend);
+
 // Whether a forked process can go on using the backend that its parent made with these options. It lacks the threads
 // and the devices of drivers and vendors' runtimes.
 bool survives_fork(const ContextOptions& options, std::string_view device);

@@ -56,6 +56,18 @@ Shape any_length() { return std::vector{Dimension::free("n")}; }
 ir::Value twice(ir::Value x) { return ir::concat({x, x}, 0); }
 ir::Value times_forced_length(ir::Value x) { return x * static_cast<double>(x.size(0).force()); }
 
+TEST(Session, AProfileEnforcesRangeChecks) {
+  Executable executable = compile(any_length(), [](ir::Value x) {
+    return ir::apply(ir::RangeCheck{"Gather", "index", 0, 3}, {x, cast(x, int32)});
+  });
+  float x = 4;
+  float y = 0;
+  const Executable::Loan session = executable.borrow();
+  session->set_input("x", {float32, {1}}, &x);
+  session->set_output("y", session->prepare()[0], &y);
+  EXPECT_THAT([&] { session->profile(); }, ThrowsMessage<Error>("Gather: index 4 is out of the range [0, 3]"));
+}
+
 TEST(TraceCache, AModelWithoutFreeSizesIsCompiledAtOnce) {
   Executable executable = compile(std::vector<Dimension>{2}, twice);
   EXPECT_EQ(traces(executable), 1);

@@ -49,7 +49,7 @@ bool tensorrt_takes(const ir::Node& node) {
   const std::string_view name = node.name();
   if (is_quantization(name)) return is_symmetric_int8(node.operands[1], node.operands[2]);
   if (name == "argMin" || name == "argMax") return node.operands[0].rank() > 1;
-  return exporter::as_pooling(node) == nullptr ||
+  return node.as<ops::Pool2d>() == nullptr ||
          std::ranges::all_of(exporter::window_of(node), [](const ops::Slide& slide) { return slide.dilation == 1; });
 }
 

@@ -11,14 +11,14 @@ namespace weft::onnx {
 namespace {
 
 // The IR names its own operation and the label in an error. The user knows the node by its ONNX operator instead.
-std::string blame(const Node& node, const Error& error) {
-  std::string_view cause = error.what();
-  const std::string label = format(" {}: ", quote(node.label()));
-  const size_t space = cause.find(' ');
-  if (space != std::string_view::npos && cause.substr(space).starts_with(label)) {
-    cause.remove_prefix(space + label.size());
-  }
-  return format("{}: {}", node, cause);
+template <class Body>
+void with_blame(const Node& node, const Body& body) try {
+  body();
+} catch (const Error& error) {
+  ErrorParts parts(error);
+  if (!parts.contexts.empty() && !node.label().empty() && parts.contexts.back().label == node.label())
+    parts.contexts.pop_back();
+  parts.raise_within(ErrorContext(format("{}", node)));
 }
 
 // Most operators give something like their first input, and that is enough to look at the nodes behind them.
@@ -79,11 +79,10 @@ Scope Tracer::trace_nodes(const Network& network, ir::Operands inputs, ir::Opera
   for (const Node& node : network.nodes) {
     graph_.set_label(node.label());
     try {
-      is_support_check() ? check_node(node, scope) : trace_node(node, scope);
+      with_blame(node, [&] { is_support_check() ? check_node(node, scope) : trace_node(node, scope); });
     } catch (const Error& error) {
-      if (!is_support_check() || error.kind() == ErrorKind::out_of_memory)
-        throw Error(error.kind(), blame(node, error));
-      if (error.kind() == ErrorKind::unsupported) findings_->push_back(blame(node, error));
+      if (!is_support_check() || error.kind() == ErrorKind::out_of_memory) throw;
+      if (error.kind() == ErrorKind::unsupported) findings_->emplace_back(error.what());
     }
     if (is_support_check() && !findings_->empty()) guess_missing_results(node, scope);
   }

@@ -92,7 +92,7 @@ Results bit_shift(Call& call) {
 Results log(Call& call) {
   const Value x = call.input(0, number_types);
   if (x.node().name() != "reduceSum" || x.operand(0).node().name() != "exp") return apply_named("log", {x});
-  const auto& sum = *static_cast<const ops::Reduce*>(x.node().operation.options());
+  const auto& sum = *x.as<ops::Reduce>();
   return reshape(log_sum_exp(x.operand(0).operand(0), sum.axes.value_or(axis_range(0, x.operand(0).rank()))),
                  x.shape());
 }

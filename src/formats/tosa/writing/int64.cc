@@ -229,14 +229,10 @@ constinit const ir::Definition Overflow::definition{
     nullptr, [](const void* self) { return static_cast<const Overflow*>(self)->reason; }};
 
 void fold_casts_to_int64(ir::Graph& graph) {
-  std::unordered_set<Value> constants;
   std::unordered_set<Value> unbounded;
   const auto fold = [&](Value value, const ir::Uses&) {
     const Node& node = value.node();
-    const auto is_constant = [&](Value x) { return !x || constants.contains(x); };
-    if (node.as<ir::Input>() != nullptr || node.is_host_op() || !std::ranges::all_of(node.operands, is_constant))
-      return Value();
-    for (const Value result : node.values()) constants.insert(result);
+    if (value.depends_on_data()) return Value();
     const auto is_unbounded = [&](Value x) { return x && (is_float(x.type()) || unbounded.contains(x)); };
     if (value.type() != int64 || node.results.size() > 1 || std::ranges::none_of(node.operands, is_unbounded))
       return Value();
