@@ -2,6 +2,7 @@
 
 #include "ops/define.h"
 #include "ops/lowering.h"
+#include "ops/reduction.h"
 #include "ops/window.h"
 
 namespace weft::ops {
@@ -65,10 +66,23 @@ Value LayerNormalization::lower(Value input, Value scale, Value bias) const {
   return scale_and_shift(centred / spread(deviation, input, over), scale, bias, over);
 }
 
+Shape RmsNorm::infer(Argument input, Argument scale) const {
+  check_axis(input, axis);
+  check_shape(scale, sizes_of(input, axis_range(axis, input.rank())));
+  return input.shape();
+}
+
+Value RmsNorm::lower(Value input, Value scale) const {
+  const Axes over = axis_range(axis, input.rank());
+  const Value mean_square = ir::apply(Reduce{Reduction::mean, over, true}, {input * input});
+  return scale_and_shift(input / map(ScalarOp::sqrt, mean_square + epsilon), scale, {}, over);
+}
+
 constinit const Definition Softmax::definition = define<Softmax>();
 constinit const Definition BatchNormalization::definition = define<BatchNormalization>();
 constinit const Definition InstanceNormalization::definition = define<InstanceNormalization>();
 constinit const Definition LayerNormalization::definition = define<LayerNormalization>();
+constinit const Definition RmsNorm::definition = define<RmsNorm>();
 
 Family normalization_family() {
   return {&Softmax::definition, &BatchNormalization::definition, &InstanceNormalization::definition,

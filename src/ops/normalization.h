@@ -1,4 +1,4 @@
-// Softmax, and the three operators that compute (x - mean) / sqrt(variance + epsilon) * scale + bias.
+// Softmax, the three operators that compute (x - mean) / sqrt(variance + epsilon) * scale + bias, and RMS norm.
 #pragma once
 
 #include "ops/operator.h"
@@ -64,6 +64,20 @@ struct LayerNormalization {
   Axes axes_for(int rank) const;
   Shape infer(Argument input, Argument scale, Argument bias) const;
   Value lower(Value input, Value scale, Value bias) const;
+};
+
+// x / sqrt(mean(x^2) + epsilon) * scale, over the axes from `axis` on, which are those of the scale. It is an internal
+// operator: WebNN lacks it, so it is in no family.
+struct RmsNorm {
+  int axis = 0;
+  double epsilon = 1e-5;
+
+  static constexpr Signature signature{
+      "rms_norm", {{"input", floats, rank_from(1)}, optional("scale", type_of("input"), any_rank)}};
+  static constexpr std::tuple fields{Field{"axis", &RmsNorm::axis}, Field{"epsilon", &RmsNorm::epsilon}};
+  static const Definition definition;
+  Shape infer(Argument input, Argument scale) const;
+  Value lower(Value input, Value scale) const;
 };
 
 Family normalization_family();

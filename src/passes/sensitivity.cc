@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ops/attention.h"
 #include "ops/conversion.h"
 #include "ops/convolution.h"
 #include "ops/matrix.h"
@@ -64,10 +65,11 @@ Sensitivity own_sensitivity(const Node& node) {
 // What the node's operands inherit from it.
 Sensitivity passed_on(const Node& node) {
   // No two runtimes agree on the last bit of these.
-  if (is_any<ops::Softmax, ops::LayerNormalization>(node)) return Sensitivity::none;
+  if (is_any<ops::Softmax, ops::LayerNormalization, ops::RmsNorm>(node)) return Sensitivity::none;
   // Quantised matmuls are fast only if their scales may be merged, so a result near a tie may move by one step.
   if (quantizes(node)) return Sensitivity::output;
-  if (!is_any<ir::Contract, ops::Matmul, ops::Gemm, ops::Conv2d, ops::ConvTranspose2d>(node)) return node.sensitivity;
+  if (!is_any<ir::Contract, ops::Matmul, ops::Gemm, ops::Conv2d, ops::ConvTranspose2d, ops::Attention>(node))
+    return node.sensitivity;
   return node.sensitivity >= Sensitivity::behind_sums ? Sensitivity::behind_sums : Sensitivity::none;
 }
 

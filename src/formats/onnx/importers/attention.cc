@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/importers/matrix.h"
 #include "formats/onnx/importers/ranges.h"
 #include "formats/onnx/tracer.h"
 #include "ops/normalization.h"
@@ -16,16 +15,6 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-// The heads that share one of `shared` are more rows of one product.
-Value grouped_product(Value a, Value shared) {
-  check(a.size(0) == shared.size(0) && a.size(1) % max(shared.size(1), 1) == 0 && shared.size(1) > 0,
-        "{} and {} must have one batch, and the heads of the first must be a multiple of the second's", a.tensor_type(),
-        shared.tensor_type());
-  if (a.size(1) == shared.size(1)) return matrix_product(a, shared);
-  const Value rows = reshape(a, {a.size(0), shared.size(1), a.size(1) / shared.size(1) * a.size(2), a.size(3)});
-  return reshape(matrix_product(rows, shared), splice(a.shape(), 3, 1, {shared.size(3)}));
-}
-
 Value heads_input(Call& call, int position, std::string_view count) {
   const Value x = call.input(position, float_types);
   check(x.rank() == call.input(0).rank() && (x.rank() == 3 || x.rank() == 4),
@@ -35,7 +24,7 @@ Value heads_input(Call& call, int position, std::string_view count) {
 }
 
 // What is added to the scores: the mask, and minus infinity wherever a key is hidden. Nothing if none can be.
-Value attention_bias(Call& call, Value scores, Dim past_length) {
+Value attention_bias(Call& call, const ops::Scores& scores, Dim past_length) {
   Value mask = call.optional_input(3);
   Value is_visible;
   if (mask) {
@@ -53,16 +42,14 @@ Value attention_bias(Call& call, Value scores, Dim past_length) {
     is_visible = both(is_visible, is_among_first(scores, counts));
     offset = counts - size_like(counts, scores.size(2));
   }
-  const int64_t behind = call.integer("left_window_size", -1);
+  // The window takes the mask's batch, so that the two fuse and neither is stored.
+  if (const Value given = mask ? mask : is_visible; given && given.rank() == 4 && !same(given.size(0), 1))
+    offset = broadcast(offset, {scores.size(0)});
   const int64_t window_ahead = call.integer("right_window_size", -1);
   const int64_t ahead = call.flag("is_causal") ? 0 : window_ahead;
-  if (behind >= 0) is_visible = both(is_visible, is_at_most(lags(scores, offset), Scalar::from_integer(int64, behind)));
-  if (ahead >= 0) is_visible = both(is_visible, is_at_most(Scalar::from_integer(int64, -ahead), lags(scores, offset)));
-  return is_visible ? select(is_visible, mask ? mask : zeros_like(scores, {}), -infinity) : mask;
-}
-
-Value in_softmax_precision(Call& call, Value scores) {
-  return type_attribute(call, "softmax_precision", float32) == float64 ? cast(scores, float64) : scores;
+  is_visible = both(is_visible, is_in_window(scores, offset, call.integer("left_window_size", -1), ahead));
+  if (!is_visible) return mask;
+  return select(is_visible, mask ? mask : fill(call.graph(), Scalar::from_real(scores.type(), 0), {}), -infinity);
 }
 
 Results attention(Call& call) {
@@ -70,25 +57,37 @@ Results attention(Call& call) {
   const Value past_key = call.optional_input(4);
   const Value key = appended(past_key, heads_input(call, 1, "kv_num_heads"));
   const Value value = appended(call.optional_input(5), heads_input(call, 2, "kv_num_heads"));
-  const Value raw = attention_scores(widened(query), widened(key), call.real("scale", 0));
-  const Value capped = soft_capped(raw, call.real("softcap", 0));
-  const Value bias = attention_bias(call, raw, past_key ? past_key.size(2) : 0);
-  const Value biased = plus(capped, bias);
-  Value weights = cast(attention_weights(in_softmax_precision(call, biased)), raw.type());
-  Value y = weighted_values(weights, cast(value, raw.type()));
-  if (call.optional_input(3) || call.optional_input(6) ||
-      call.integer("left_window_size", -1) >= 0) {  // A query that sees no key gives zeros.
-    const int keys = bias.rank() - 1;
-    const Value is_blind = with_new_axis(is_equal(reduce(Combiner::max, bias, {keys}), -infinity), keys);
-    y = select(is_blind, 0.0, y);
-    weights = select(is_blind, 0.0, weights);
-  }
   const int64_t stage = call.integer("qk_matmul_output_mode", 0);
   check(stage >= 0 && stage <= 3, "qk_matmul_output_mode is {}, but must be from 0 to 3", stage);
-  const Value shown = std::array{raw, capped, biased, weights}[stage];
-  return {cast(call.input(0).rank() == 3 ? join_heads(y) : y, query.type()), key, value, cast(shown, query.type())};
+  Value shown;
+  ops::Scores scores = scaled_scores(call, widened(query), widened(key));
+  const auto offer = [&](int64_t reached) {
+    if (stage == reached && call.wants_output(3)) shown = scores.stored();
+  };
+  offer(0);
+  scores.soft_cap(call.real("softcap", 0));
+  offer(1);
+  const Value bias = attention_bias(call, scores, past_key ? past_key.size(2) : 0);
+  if (bias) scores.apply(ScalarOp::add, bias);
+  offer(2);
+  if (type_attribute(call, "softmax_precision", float32) == float64) scores.cast(float64);
+  offer(3);
+
+  // A query that sees no key gives zeros.
+  const bool may_be_blind =
+      call.optional_input(3) || call.optional_input(6) || call.integer("left_window_size", -1) >= 0;
+  const auto unless_blind = [&](Value rows) {
+    if (!may_be_blind) return rows;
+    const int keys = bias.rank() - 1;
+    return select(with_new_axis(is_equal(reduce(Combiner::max, bias, {keys}), -infinity), keys), 0.0, rows);
+  };
+  const Value y = unless_blind(scores.attend(cast(value, widened(query).type())));
+  if (shown && stage == 3) shown = unless_blind(ir::apply(ops::Softmax{3}, {shown}));
+  return {cast(call.input(0).rank() == 3 ? join_heads(y) : y, query.type()), key, value,
+          shown ? cast(shown, query.type()) : shown};
 }
 
+// Its two bodies may do anything, so it is spelt out, and an engine raises it if they are element-wise.
 Results flex_attention(Call& call) {
   const auto heads = [&](int position) { return widened(ranked_input(call, position, 4, float_types)); };
   const auto modified = [&](std::string_view name, Value x) {
@@ -99,10 +98,10 @@ Results flex_attention(Call& call) {
           y.tensor_type());
     return y;
   };
-  const Value scores = attention_scores(heads(0), heads(1), call.real("scale", 0));
+  const Value scores = scaled_scores(call, heads(0), heads(1)).stored();
   const Value stated = cast(scores, type_attribute(call, "softmax_precision", scores.type()));
-  const Value weights = modified("prob_mod", attention_weights(modified("score_mod", stated)));
-  return cast(weighted_values(cast(weights, scores.type()), heads(2)), call.input(0).type());
+  const Value weights = modified("prob_mod", ir::apply(ops::Softmax{3}, {modified("score_mod", stated)}));
+  return cast(ops::grouped_matmul(cast(weights, scores.type()), heads(2)), call.input(0).type());
 }
 
 Results rotary_embedding(Call& call) {
@@ -121,7 +120,7 @@ Results rotary_embedding(Call& call) {
   return cast(x.rank() == 3 ? join_heads(y) : y, x.type());
 }
 
-Value per_batch_entry(Value numbers, Value scores) {
+Value per_batch_entry(Value numbers, const ops::Scores& scores) {
   if (numbers.rank() > 0) ops::check_shape({numbers, "the list of lengths"}, {scores.size(0)});
   return cast(numbers.rank() > 0 ? along(numbers, 0, 4) : numbers, int64);
 }
@@ -140,23 +139,24 @@ Value join_heads(Value heads) {
 
 Value appended(Value past, Value heads) { return past ? ir::apply(ops::Concat{2}, {past, heads}) : heads; }
 
-Value attention_scores(Value query, Value key, double scale) {
-  const Value scores = grouped_product(query, transposed(key));
-  return scores * (scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(query.size(3).force())));
+ops::Scores scaled_scores(Call& call, Value query, Value key) {
+  const double scale = call.real("scale", 0);
+  ops::Scores scores(query, key);
+  scores.apply(ScalarOp::mul, scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(query.size(3).force())));
+  return scores;
 }
 
-Value attention_weights(Value scores) { return ir::apply(ops::Softmax{3}, {scores}); }
-
-Value weighted_values(Value weights, Value value) { return grouped_product(weights, value); }
-Value soft_capped(Value scores, double cap) { return cap > 0 ? map(ScalarOp::tanh, scores / cap) * cap : scores; }
-
-Value lags(Value scores, Value offset) {
-  const Value queries = along(positions(scores.graph(), scores.size(2)), 2, 4) + per_batch_entry(offset, scores);
-  return queries - positions(scores.graph(), scores.size(3));
-}
-
-Value is_among_first(Value scores, Value counts) {
+Value is_among_first(const ops::Scores& scores, Value counts) {
   return is_less(positions(scores.graph(), scores.size(3)), per_batch_entry(counts, scores));
+}
+
+Value is_in_window(const ops::Scores& scores, Value offset, int64_t behind, int64_t ahead) {
+  const Value queries = along(positions(scores.graph(), scores.size(2)), 2, 4) + per_batch_entry(offset, scores);
+  const Value keys = positions(scores.graph(), scores.size(3));
+  // No tensor is so long, and a larger number could overflow.
+  const auto reach = [](int64_t places) { return Scalar::from_integer(int64, std::min(places, int64_t{1} << 62)); };
+  return both(behind >= 0 ? is_at_most(queries - reach(behind), keys) : Value(),
+              ahead >= 0 ? is_at_most(keys, ahead > 0 ? queries + reach(ahead) : queries) : Value());
 }
 
 Value rotated(Value heads, Value cosines, Value sines, bool interleaved) {
@@ -165,14 +165,10 @@ Value rotated(Value heads, Value cosines, Value sines, bool interleaved) {
   const Dim pairs = cosines.size(2);
   ops::check_stretches({cosines, "the cosines"}, {heads.size(0), heads.size(2), pairs});
   ops::check_shape({sines, "the sines"}, cosines.shape());
-  const Value x = slice(heads, 3, 0, pairs, interleaved ? 2 : 1);
-  const Value y = slice(heads, 3, interleaved ? 1 : pairs, pairs, interleaved ? 2 : 1);
-  const Value cosine = with_new_axis(cosines, 1);
-  const Value sine = with_new_axis(sines, 1);
-  const Value halves = stack({x * cosine - y * sine, x * sine + y * cosine}, interleaved ? 4 : 3);
-  const Value turned = reshape(halves, splice(heads.shape(), 3, 1, {2 * pairs}));
-  return 2 * pairs == heads.size(3) ? turned
-                                    : ir::concat({turned, slice(heads, 3, 2 * pairs, heads.size(3) - 2 * pairs)}, 3);
+  const auto for_each_head = [&](Value table) {
+    return broadcast(table, splice(heads.shape(), 3, 1, {pairs}), {0, 2, 3});
+  };
+  return ir::apply(ops::Rope{interleaved}, {heads, for_each_head(cosines), for_each_head(sines)});
 }
 
 Family attention_importers() {

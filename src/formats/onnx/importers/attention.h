@@ -1,8 +1,9 @@
-// The steps that all attention operators share. Heads are [batch, head, position, feature], and scores
+// What the importers of attention operators share. Heads are [batch, head, position, feature], and scores
 // [batch, head, query, key]; both are float32 or float64.
 #pragma once
 
 #include "formats/onnx/call.h"
+#include "ops/attention.h"
 
 namespace weft::onnx {
 
@@ -12,19 +13,16 @@ Value join_heads(Value heads);
 // `past`, which may be absent, and then `heads`.
 Value appended(Value past, Value heads);
 
-// Adjacent heads of the query share a head of the keys and values if there are fewer of those. A scale of 0 stands for
-// one over the root of the number of features.
-Value attention_scores(Value query, Value key, double scale);
-Value attention_weights(Value scores);
-Value weighted_values(Value weights, Value value);
-// cap * tanh(scores / cap), unless the cap is 0.
-Value soft_capped(Value scores, double cap);
+// Times the attribute `scale`, whose default is one over the root of the number of features.
+ops::Scores scaled_scores(Call& call, Value query, Value key);
 
-// int64: how far each key lies before each query, if the first query is at `offset` among the keys. That is a scalar or
-// has an entry for each of the batch. The result broadcasts to the scores.
-Value lags(Value scores, Value offset);
-// Whether each key is among the first `counts` of its batch entry.
-Value is_among_first(Value scores, Value counts);
+// Masks, which broadcast to the scores. `offset` and `counts` are scalars, or have an entry for each of the batch.
+//
+// Whether each key is among the first `counts`.
+Value is_among_first(const ops::Scores& scores, Value counts);
+// Whether each key is at most `behind` places before each query and `ahead` after it, if the first query stands at
+// `offset` among the keys. A negative number is no bound, and without any the result is absent.
+Value is_in_window(const ops::Scores& scores, Value offset, int64_t behind, int64_t ahead);
 
 // Turns pairs among the first features of each head by angles [batch or 1, position, pair]. A pair is two neighbours,
 // or else the same feature of each half.

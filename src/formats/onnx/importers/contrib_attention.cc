@@ -8,7 +8,6 @@
 #include "formats/onnx/importers/quantized.h"
 #include "formats/onnx/importers/ranges.h"
 #include "ops/indexing.h"
-#include "ops/normalization.h"
 
 namespace weft::onnx {
 namespace {
@@ -28,14 +27,15 @@ bool strict_flag(Call& call, std::string_view name, bool otherwise = false) {
   return given == 1;
 }
 
-Value with_bias(Value scores, Value bias) {
-  if (bias) ops::check_stretches({bias, "attention_bias"}, scores.shape());
-  return bias ? scores + cast(bias, scores.type()) : scores;
+void add_bias(ops::Scores& scores, Value bias) {
+  if (!bias) return;
+  ops::check_stretches({bias, "attention_bias"}, scores.shape());
+  scores.apply(ScalarOp::add, cast(bias, scores.type()));
 }
 
 // A mask is the keys' lengths, perhaps with offsets after them that only serve a GPU; their ends and then their starts;
 // or a number for each key, and perhaps each query.
-Value is_unmasked(Call& call, Value scores, Value mask) {
+Value is_unmasked(Call& call, const ops::Scores& scores, Value mask) {
   const Dim batch = scores.size(0);
   const auto is_before = [&](Dim first) {
     return is_among_first(scores, in_range(call, "length", slice(mask, 0, first, batch), 0, scores.size(3)));
@@ -57,16 +57,19 @@ Value is_unmasked(Call& call, Value scores, Value mask) {
 // What Attention, QAttention and MultiHeadAttention do with their heads. The first `past_length` keys are from
 // earlier runs. The mask and the bias may be absent.
 Value attend(Call& call, Value query, Value key, Value value, Dim past_length, Value mask, Value bias) {
-  Value scores = with_bias(attention_scores(widened(query), widened(key), call.real("scale", 0)), bias);
+  ops::Scores scores = scaled_scores(call, widened(query), widened(key));
+  add_bias(scores, bias);
   const double penalty = call.real("mask_filter_value", -10000);
-  if (mask) scores = scores + select(is_unmasked(call, scores, mask), zeros_like(scores, {}), penalty);
+  if (mask)
+    scores.apply(ScalarOp::add, select(is_unmasked(call, scores, mask), zeros_like(widened(query), {}), penalty));
   if (strict_flag(call, "unidirectional")) {
     // The first query stands at the first new key, however many follow that, and the last sees them all.
     const Value queries = along(positions(call.graph(), query.size(2)), 2, 4);
-    const Value is_ahead = is_less(lags(scores, size_value(call.graph(), past_length)), 0.0);
-    scores = select(both(is_ahead, is_less(queries, size_like(queries, query.size(2) - 1))), hidden, scores);
+    const Value is_last = is_equal(queries, size_like(queries, query.size(2) - 1));
+    const Value is_past = is_in_window(scores, size_value(call.graph(), past_length), -1, 0);
+    scores.mask(map(ScalarOp::bit_or, {is_past, is_last}), hidden);
   }
-  return cast(join_heads(weighted_values(attention_weights(scores), widened(value))), query.type());
+  return cast(join_heads(scores.attend(widened(value))), query.type());
 }
 
 // The queries, keys and values lie side by side in `all`, and the past keys and values are stacked.
@@ -168,18 +171,17 @@ Value normalized_heads(Call& call, Value heads, int position, std::string_view o
   const Value weights = call.optional_input(position, {heads.type()});
   if (!weights) return heads;
   ops::check_shape({weights, "the norm's weights"}, {heads.size(3)});
-  return cast(rms_normalized(widened(heads), 3, epsilon) * widened(weights), heads.type());
+  return cast(rms_normalized(widened(heads), 3, epsilon, widened(weights)), heads.type());
 }
 
-// A head's sink is the score of one more key, which has no value. `smooth_softmax` is a sink of 0.
-Value softmax_with_sinks(Call& call, Value scores) {
+// One for each head, or none. `smooth_softmax` is a sink of 0.
+Value sinks_of(Call& call, const ops::Scores& scores) {
   const Value sinks = call.optional_input(11, float_types);
   const bool is_smooth = call.integer("smooth_softmax", -1) != -1 && strict_flag(call, "smooth_softmax");
-  if (!is_smooth && !sinks) return attention_weights(scores);
   ops::check_shape({sinks, "head_sink"}, {scores.size(1)});
-  const Shape shape = splice(scores.shape(), 3, 1, {1});
-  const Value column = sinks ? broadcast(cast(sinks, scores.type()), shape, {1}) : zeros_like(scores, shape);
-  return slice(attention_weights(ir::concat({scores, column}, 3)), 3, 0, scores.size(3));
+  const Shape rows = splice(scores.shape(), 3, 1, {});
+  if (sinks) return broadcast(cast(sinks, scores.type()), rows, {1});
+  return is_smooth ? fill(call.graph(), Scalar::from_real(scores.type(), 0), rows) : Value();
 }
 
 // The whole batch of a first prompt counts on from the first of its position_ids, and the others are not read.
@@ -191,16 +193,13 @@ Value rotary_positions(Call& call, Value query, Dim total) {
 }
 
 // Which keys each query sees, if the first query of each of the batch is at `offsets` and its last key at `lasts`.
-Value visible_keys(Call& call, Value scores, Value offsets, Value lasts) {
+Value visible_keys(Call& call, const ops::Scores& scores, Value offsets, Value lasts) {
   const bool is_causal = strict_flag(call, "causal", true);
   const int64_t window = call.integer("local_window_size", -1);
   check(window != 0, "local_window_size is 0, so no query would see a key");
   check(is_causal || window < 0, "local_window_size is {}, but must be -1 unless the attention is causal", window);
   const Value is_real = is_among_first(scores, lasts + 1.0);
-  if (!is_causal) return is_real;
-  const Value lag = lags(scores, offsets);
-  return both(both(is_real, is_at_most(0.0, lag)),
-              window > 0 ? is_less(lag, Scalar::from_integer(int64, window)) : Value());
+  return is_causal ? both(is_real, is_in_window(scores, offsets, window > 0 ? window - 1 : -1, 0)) : is_real;
 }
 
 // Each of the batch has its own length, and its new keys and values go right after those that it has. The cache grows
@@ -254,11 +253,11 @@ Results group_query_attention(Call& call) {
   const Value keys = updated(3, key);
   const Value values = updated(4, heads(2));
   const auto in_use = [&](Value cache) { return widened(slice(cache, 2, 0, total)); };
-  const Value capped =
-      soft_capped(attention_scores(widened(query), in_use(keys), call.real("scale", 0)), call.real("softcap", 0));
-  const Value scores = with_bias(capped, call.optional_input(10));
-  const Value weights = softmax_with_sinks(call, select(visible_keys(call, scores, offsets, lasts), scores, hidden));
-  return {cast(join_heads(weighted_values(weights, in_use(values))), first.type()), keys, values};
+  ops::Scores scores = scaled_scores(call, widened(query), in_use(keys));
+  scores.soft_cap(call.real("softcap", 0));
+  add_bias(scores, call.optional_input(10));
+  scores.mask(visible_keys(call, scores, offsets, lasts), hidden);
+  return {cast(join_heads(scores.attend(in_use(values), sinks_of(call, scores))), first.type()), keys, values};
 }
 
 }  // namespace

@@ -53,8 +53,8 @@ Results skip_layer_normalization(Call& call) {
 
 Results skip_rms_normalization(Call& call) {
   const Value sum = skip_sum(call, 3);
-  const Value y = rms_normalized(sum, resolve_axis(-1, sum.rank()), call.real("epsilon", 1e-12F));
-  return with_sum(call, apply_named("mul", {y, widened(call.input(2))}), sum);
+  const double epsilon = call.real("epsilon", 1e-12F);
+  return with_sum(call, rms_normalized(sum, resolve_axis(-1, sum.rank()), epsilon, widened(call.input(2))), sum);
 }
 
 Results embed_layer_normalization(Call& call) {

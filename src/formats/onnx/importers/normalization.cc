@@ -130,7 +130,7 @@ Results rms_normalization(Call& call) {
   const Value scale = call.input(1, float_types);
   ops::check_stretches({scale, "scale"}, x.shape());
   const int axis = resolve_axis(call.integer("axis", -1), x.rank());
-  return cast(rms_normalized(x, axis, epsilon(call)) * cast(scale, x.type()), scale.type());
+  return cast(rms_normalized(x, axis, epsilon(call), cast(scale, x.type())), scale.type());
 }
 
 // Before opset 21 the scale and bias have an entry for each group, and since then for each channel.
@@ -185,8 +185,10 @@ Value log_sum_exp(Value x, const Axes& axes) {
   return cast(maximum + excess_over(maximum, widened(x), axes), x.type());
 }
 
-Value rms_normalized(Value x, int axis, double epsilon) {
-  return x / sqrt(reduced(Reduction::mean, x * x, axis_range(axis, x.rank())) + epsilon);
+Value rms_normalized(Value x, int axis, double epsilon, Value scale) {
+  const ops::RmsNorm op{axis, epsilon};
+  if (same(scale.shape(), ops::sizes_of(x, axis_range(axis, x.rank())))) return ir::apply(op, {x, scale});
+  return apply_named("mul", {ir::apply(op, {x}), scale});
 }
 
 Family normalization_importers() {
