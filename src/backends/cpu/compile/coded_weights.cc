@@ -4,7 +4,7 @@
 
 #include "backends/cpu/compile/finished_contract.h"
 #include "backends/cpu/compile/peeling.h"
-#include "backends/cpu/gemm/panels.h"
+#include "backends/cpu/gemm/packing.h"
 #include "base/arithmetic.h"
 #include "ir/build.h"
 #include "ir/loop_roles.h"

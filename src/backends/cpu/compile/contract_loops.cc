@@ -26,7 +26,7 @@ ir::Dim ContractLoops::size_of(const Order& loops) const {
   return size;
 }
 
-void assign_rows(Sums& sums, const ir::Contract& contract, const Order& order) {
+void assign_rows(Contraction& sums, const ir::Contract& contract, const Order& order) {
   for (const int loop : without(order, {sums.column}))
     (mentions(contract.rhs, loop) ? sums.outer : sums.rows).push_back(loop);
 }

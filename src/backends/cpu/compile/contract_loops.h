@@ -26,7 +26,7 @@ struct ContractLoops {
 };
 
 // Sorts the result's loops, in `order`, into the outer ones and the rows of `sums`, whose column is already chosen.
-void assign_rows(Sums& sums, const ir::Contract& contract, const Order& order);
+void assign_rows(Contraction& sums, const ir::Contract& contract, const Order& order);
 
 Order without(Order loops, const Order& unwanted);
 

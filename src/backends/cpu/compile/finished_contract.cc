@@ -43,7 +43,7 @@ class Finisher {
   // `other` has the shape that the sums were reshaped to. If it `may_reassociate`, constants are merged, as in
   // (sum + a) * b -> sum * b + a * b.
   bool combine(ScalarOp op, Value other, bool may_reassociate) {
-    if (options_.clamp != Clamp{} || operands_[addend]) return false;
+    if (options_.clamp != Clamp{} || operands_[residual]) return false;
     const Value column = by_column(other);
     Value& factor = operands_[scale];
     Value& offset = operands_[shift];
@@ -57,7 +57,7 @@ class Finisher {
     } else if (op == ScalarOp::sub && (folds || (column && column.is_constant() && !offset))) {
       offset = offset ? offset - column : -column;
     } else if (op == ScalarOp::add && suits_addend(other)) {
-      operands_[addend] = reshape(other, shape_);
+      operands_[residual] = reshape(other, shape_);
     } else {
       return false;
     }

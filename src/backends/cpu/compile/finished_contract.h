@@ -7,10 +7,10 @@
 
 namespace weft::cpu {
 
-// clamp(contract(a, b) * scale + shift + addend), in float32. Those three terms may be absent. They have the
+// clamp(contract(a, b) * scale + shift + residual), in float32. Those three terms may be absent. They have the
 // result's rank; the scale and the shift have size 1 along every loop that only `a` has, and may along others.
 struct FinishedContract {
-  enum Operand : uint8_t { a, b, scale, shift, addend, code_scales, code_zeros, operand_count };
+  enum Operand : uint8_t { a, b, scale, shift, residual, code_scales, code_zeros, operand_count };
 
   static const ir::Definition definition;
   ir::Contract contract{};

@@ -48,7 +48,7 @@ class ContractPlanner {
     weights() = start_of(FinishedContract::b);
     const Place scales = start_of(FinishedContract::code_scales);
     builder_.add(coded_product_step(sums_, coding, scales, start_of(FinishedContract::code_zeros), splitting()));
-    return sums_.places[sum_result];
+    return sums_.places[result_tensor];
   }
 
   Place plan() && {
@@ -65,11 +65,11 @@ class ContractPlanner {
     } else {
       product();
     }
-    return sums_.places[sum_result];
+    return sums_.places[result_tensor];
   }
 
  private:
-  Place& weights() { return sums_.places[sum_rhs]; }
+  Place& weights() { return sums_.places[rhs_tensor]; }
   bool slides() const { return !image_.windows().empty(); }
   // Whether the weights are the same at every position of the windows.
   bool slides_alone() const {
@@ -95,10 +95,10 @@ class ContractPlanner {
   void place_result(const Order& inner) {
     const Order order = with_innermost(places_.wished_order(value_), inner);
     assign_rows(sums_, contract_, order);
-    sums_.places[sum_result] = builder_.allocate(value_.tensor_type(), order);
+    sums_.places[result_tensor] = builder_.allocate(value_.tensor_type(), order);
     for (const auto& [tensor, operand] : {std::pair{sum_scale, FinishedContract::scale},
                                           {sum_shift, FinishedContract::shift},
-                                          {sum_addend, FinishedContract::addend}}) {
+                                          {sum_addend, FinishedContract::residual}}) {
       const Value term = value_.operand(operand);
       if (!term) continue;
       const Place place = view_of(places_.of(term), ir::identity_map(value_.rank()), loops_.sizes);
@@ -138,7 +138,7 @@ class ContractPlanner {
         may_transform ? plan_winograd(loops_, image_, sums_.rows, builder_.kernels()) : std::nullopt;
     // A filter over one channel has its run of terms along the last tap.
     const bool runs_along_tap = loops_.depth.empty() && !loops_.taps.empty() && writes_padding &&
-                                same(sums_.places[sum_lhs].axes[loops_.taps.back()].stride, 1);
+                                same(sums_.places[lhs_tensor].axes[loops_.taps.back()].stride, 1);
     const ir::Dim run = runs_along_tap ? loops_.sizes[loops_.taps.back()] : loops_.innermost_depth();
     if (is_below(loops_.sizes[sums_.column], few_columns + 1) && !is_below(run, 8)) {
       weights() = builder_.contiguous(weights(), sums_.reduced);
@@ -160,7 +160,7 @@ class ContractPlanner {
   Lhs image_;
   ContractLoops loops_;
   Scalar zero_ = Scalar::from_real(float32, 0);
-  Sums sums_;
+  Contraction sums_;
 };
 
 }  // namespace
@@ -181,10 +181,11 @@ std::optional<Place> plan_pool(Placement& places, Value value) {
     return std::nullopt;
 
   const Place seen = view_of(image.source(), reduce.map, loops.sizes);
-  Sums sums{.column = loops.count(), .reduced = without(plan::row_major(loops.count()), plan::row_major(loops.rank))};
+  Contraction sums{.column = loops.count(),
+                   .reduced = without(plan::row_major(loops.count()), plan::row_major(loops.rank))};
   const Order order = without(order_of(seen), sums.reduced);
   const auto allocate = [&](const Order& inner) {
-    sums.places[sum_result] = places.builder().allocate(value.tensor_type(), with_innermost(order, inner));
+    sums.places[result_tensor] = places.builder().allocate(value.tensor_type(), with_innermost(order, inner));
     return without(order, inner);
   };
   const Scalar padding = identity(reduce.combiner, float32);
@@ -192,7 +193,7 @@ std::optional<Place> plan_pool(Placement& places, Value value) {
           sums.reduced.size() == 2 ? image.give_planes(sums, padding, false) : std::nullopt) {
     sums.outer = allocate(plane_of(*shape));
     places.builder().add(planar_step(sums, *shape, op));
-    return sums.places[sum_result];
+    return sums.places[result_tensor];
   }
 
   // Small windows without padding are quicker to reduce where they lie than to transpose.
@@ -208,7 +209,7 @@ std::optional<Place> plan_pool(Placement& places, Value value) {
   sums.rows = allocate({sums.column});
   image.give(sums, {sums.column}, padding);
   places.builder().add(window_step(sums, op));
-  return sums.places[sum_result];
+  return sums.places[result_tensor];
 }
 
 }  // namespace weft::cpu

@@ -15,14 +15,14 @@ namespace weft::cpu {
 namespace {
 
 // The depth is as many of the innermost reduced loops as the image has in one run, which no edge crosses.
-NarrowPacking packing_for(const Sums& sums, bool is_depthwise, const Kernels& kernels) {
+NarrowPacking packing_for(const Contraction& sums, bool is_depthwise, const Kernels& kernels) {
   NarrowPacking packing{
-      sums.reduced, {}, sums.column, is_depthwise, static_cast<int64_t>(element_size(sums.places[sum_lhs].type))};
+      sums.reduced, {}, sums.column, is_depthwise, static_cast<int64_t>(element_size(sums.places[lhs_tensor].type))};
   if (kernels.matrix_unit != nullptr && !is_depthwise)
     packing.length_multiple = MatrixUnit::line_bytes / packing.element_size;
   for (ir::Dim run = 1; !is_depthwise && !packing.taps.empty(); packing.taps.pop_back()) {
     const int loop = packing.taps.back();
-    const plan::Axis& axis = sums.places[sum_lhs].axes[loop];
+    const plan::Axis& axis = sums.places[lhs_tensor].axes[loop];
     const auto varies = [&](const Place& coordinate) { return !same(coordinate.axes[loop].stride, 0); };
     if (!same(axis.stride, run) || std::ranges::any_of(sums.places | std::views::drop(first_coordinate), varies)) break;
     packing.depth.insert(packing.depth.begin(), loop);
@@ -32,8 +32,8 @@ NarrowPacking packing_for(const Sums& sums, bool is_depthwise, const Kernels& ke
 }
 
 // Constants are packed once, and other weights by a step before each product.
-void pack(PlanBuilder& builder, Sums& sums, const NarrowPacking& packing) {
-  Place& panels = sums.places[sum_rhs];
+void pack(PlanBuilder& builder, Contraction& sums, const NarrowPacking& packing) {
+  Place& panels = sums.places[rhs_tensor];
   const Place weights = without_repeats(panels, joined(sums.outer, sums.rows));
   const auto count = [&](const Order& loops, int64_t multiple) {
     ir::Dim total = 1;
@@ -73,13 +73,13 @@ Place plan_narrow_contract(Placement& places, ir::Value sums, ir::Value finished
                          .reduced = joined(loops.taps, loops.depth)}};
   const Order order = plan::with_innermost(places.wished_order(finished), joined(channels, loops.columns));
   assign_rows(product.sums, contract, order);
-  Place result = product.sums.places[sum_result] = builder.allocate(finished.tensor_type(), order);
+  Place result = product.sums.places[result_tensor] = builder.allocate(finished.tensor_type(), order);
 
   const std::optional<Scalar> padding = image.padding();
   if (padding && padding->type() == uint8) product.padding = static_cast<uint8_t>(padding->integer());
   image.give(product.sums, joined(channels, loops.depth), loops.writes_padding() ? std::nullopt : padding);
   product.packing = packing_for(product.sums, loops.is_depthwise, builder.kernels());
-  product.sums.places[sum_rhs] = view_of(places.of(sums.operand(1)), contract.rhs, loops.sizes);
+  product.sums.places[rhs_tensor] = view_of(places.of(sums.operand(1)), contract.rhs, loops.sizes);
   pack(builder, product.sums, product.packing);
 
   const Place nowhere = view_of(Place{.type = sums.type()}, {}, sums.shape());

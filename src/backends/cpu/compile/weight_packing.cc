@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "backends/cpu/compile/contract_loops.h"
-#include "backends/cpu/gemm/panels.h"
+#include "backends/cpu/gemm/packing.h"
 #include "base/arithmetic.h"
 #include "base/format.h"
 #include "base/vectors.h"
@@ -17,8 +17,8 @@ Place without_repeats(Place weights, const Order& loops) {
   return weights;
 }
 
-ir::Dim step_by_matrices(Sums& sums, const Place& distinct, ir::Dim elements) {
-  Place& panels = sums.places[sum_rhs];
+ir::Dim step_by_matrices(Contraction& sums, const Place& distinct, ir::Dim elements) {
+  Place& panels = sums.places[rhs_tensor];
   panels.offset = 0;
   for (const int loop : std::views::reverse(sums.outer)) {
     panels.axes[loop].stride = distinct.axes[loop].is_single() ? 0 : elements;
@@ -27,8 +27,8 @@ ir::Dim step_by_matrices(Sums& sums, const Place& distinct, ir::Dim elements) {
   return elements;
 }
 
-bool pack_weights(PlanBuilder& builder, Sums& sums) {
-  const Place weights = without_repeats(sums.places[sum_rhs], joined(sums.outer, sums.rows));
+bool pack_weights(PlanBuilder& builder, Contraction& sums) {
+  const Place weights = without_repeats(sums.places[rhs_tensor], joined(sums.outer, sums.rows));
   if (!builder.is_constant(weights)) return false;
 
   const Kernels& kernels = builder.kernels();
@@ -42,12 +42,12 @@ bool pack_weights(PlanBuilder& builder, Sums& sums) {
     pack_panels(kernels, first, nest(sums.outer), depth, columns, reinterpret_cast<float*>(result));
   };
   const std::string recipe = format("panels of {} over {} {} {}", width, sums.outer, sums.reduced, sums.column);
-  sums.places[sum_rhs].storage = builder.derive(weights, recipe, floats * sizeof(float), pack);
+  sums.places[rhs_tensor].storage = builder.derive(weights, recipe, floats * sizeof(float), pack);
   return true;
 }
 
-std::optional<Step> pack_for_winograd(PlanBuilder& builder, Sums sums, const WinogradPlan& plan) {
-  const Place filters = without_repeats(sums.places[sum_rhs], joined(sums.outer, sums.rows));
+std::optional<Step> pack_for_winograd(PlanBuilder& builder, Contraction sums, const WinogradPlan& plan) {
+  const Place filters = without_repeats(sums.places[rhs_tensor], joined(sums.outer, sums.rows));
   if (!builder.is_constant(filters)) return std::nullopt;
 
   const Kernels& kernels = builder.kernels();
@@ -62,7 +62,7 @@ std::optional<Step> pack_for_winograd(PlanBuilder& builder, Sums sums, const Win
       format("{} points for {} over {} {}", plan.shape.points(), kernels.name, sums.reduced, sums.column);
   const std::optional<int> storage = builder.try_derive(filters, recipe, floats * sizeof(float), pack);
   if (!storage) return std::nullopt;
-  sums.places[sum_rhs].storage = *storage;
+  sums.places[rhs_tensor].storage = *storage;
   return winograd_step(sums, plan, filters, layout);
 }
 

@@ -2,20 +2,20 @@
 
 #include <algorithm>
 
+#include "backends/cpu/gemm/packing.h"
 #include "backends/cpu/gemm/panel_task.h"
-#include "backends/cpu/gemm/panels.h"
 
 namespace weft::cpu {
 namespace {
 
 class CodedProductTask final : public PanelTask {
  public:
-  CodedProductTask(const Binder& binder, std::span<const Place> places, const Sums& sums, const Coding& coding,
+  CodedProductTask(const Binder& binder, std::span<const Place> places, const Contraction& sums, const Coding& coding,
                    Splitting splitting)
       : PanelTask(binder, sums.places, sums),
         kernels_(binder.kernels),
         coding_(coding),
-        codes_(binder.origin(places[sum_rhs])),
+        codes_(binder.origin(places[rhs_tensor])),
         scales_(binder.origin(places[places.size() - 2])),
         zeros_(binder.origin(places.back())) {
     taps_.emplace_back();
@@ -58,7 +58,7 @@ class CodedProductTask final : public PanelTask {
 
   // For the whole depth. Its weights are yet to be widened into `buffer`.
   Tile tile_at(const Frame& frame, const Part& part, int64_t panel, const float* const* table, const float* buffer,
-               Finish& finish) const {
+               EpilogueHead& finish) const {
     const Offsets corner =
         advanced(advanced(part.offsets, rows_.strides, part.first_row), columns_.strides, panel * width_);
     finish = finish_at(frame, corner, rows_.strides[sum_addend]);
@@ -69,8 +69,8 @@ class CodedProductTask final : public PanelTask {
             .depth = depth_,
             .b = buffer,
             .b_stride = width_,
-            .c = address(frame, sum_result, corner),
-            .c_stride = rows_.strides[sum_result],
+            .c = address(frame, result_tensor, corner),
+            .c_stride = rows_.strides[result_tensor],
             .columns = std::min(width_, columns_.size - panel * width_),
             .finish = &finish};
   }
@@ -92,11 +92,11 @@ class CodedProductTask final : public PanelTask {
   void multiply(const Frame& frame, const Part& part, std::byte* scratch) const override {
     auto* table = reinterpret_cast<const float**>(scratch);
     auto* buffer = reinterpret_cast<float*>(scratch + table_bytes());
-    find_rows<float>(address(frame, sum_lhs, {}), nullptr, part, table);
+    find_rows<float>(address(frame, lhs_tensor, {}), nullptr, part, table);
     if (split_) return multiply_split(*split_, frame, part, table, buffer);
     if (takes_single_rows()) return multiply_rows(frame, part, table, buffer);
     for (int64_t panel = part.first_panel; panel < part.end_panel; ++panel) {
-      Finish finish;
+      EpilogueHead finish;
       const Tile whole = tile_at(frame, part, panel, table, buffer, finish);
       const TileRun tiles(kernels_, part.rows, whole.columns, false);
       for (int64_t start = 0; start < depth_; start += stretch) {
@@ -112,11 +112,11 @@ class CodedProductTask final : public PanelTask {
           .prepare_row(panel_at(frame, 0), table[row], depth_, prepared + row * prepared_length());
     }
     for (int64_t panel = part.first_panel; panel < part.end_panel; ++panel) {
-      Finish finish;
+      EpilogueHead finish;
       Tile tile = tile_at(frame, part, panel, table, nullptr, finish);
       for (int64_t row = 0; row < part.rows; ++row, tile.c += tile.c_stride) {
         kernels_for(tile).row(panel_at(frame, panel), prepared + row * prepared_length(), tile);
-        if (finish.addend != nullptr) finish.addend += finish.addend_stride;
+        if (finish.residual != nullptr) finish.residual += finish.residual_stride;
       }
     }
   }
@@ -125,7 +125,7 @@ class CodedProductTask final : public PanelTask {
   void multiply_split(const SplitProduct& split, const Frame& frame, const Part& part, const float* const* table,
                       float* buffers) const {
     const int64_t panels = part.end_panel - part.first_panel;
-    std::array<Finish, 2> finishes;
+    std::array<EpilogueHead, 2> finishes;
     const auto next = [&](int64_t number) {
       const int64_t panel = part.first_panel + number % panels;
       float* buffer = buffers + number % 2 * stretch * width_;
@@ -146,7 +146,7 @@ class CodedProductTask final : public PanelTask {
 
 }  // namespace
 
-Step coded_product_step(const Sums& sums, const Coding& coding, const Place& scales, const Place& zeros,
+Step coded_product_step(const Contraction& sums, const Coding& coding, const Place& scales, const Place& zeros,
                         Splitting splitting) {
   std::vector<Place> places = sums.places;
   places.insert(places.end(), {scales, zeros});

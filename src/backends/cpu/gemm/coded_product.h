@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cpu/gemm/split_product.h"
-#include "backends/cpu/steps/sums.h"
+#include "backends/cpu/steps/contraction.h"
 
 namespace weft::cpu {
 
@@ -16,7 +16,7 @@ struct Coding {
 
 // There is one matrix of weights, and the image is contiguous along the one reduced loop. `scales` and `zeros` may be
 // absent.
-Step coded_product_step(const Sums& sums, const Coding& coding, const Place& scales, const Place& zeros,
+Step coded_product_step(const Contraction& sums, const Coding& coding, const Place& scales, const Place& zeros,
                         Splitting splitting);
 
 }  // namespace weft::cpu

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "backends/cpu/gemm/packing.h"
 #include "backends/cpu/gemm/panel_task.h"
-#include "backends/cpu/gemm/panels.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
 
@@ -16,13 +16,14 @@ constexpr int64_t stretch_bytes = 256 << 10;
 
 class GemmTask final : public PanelTask {
  public:
-  GemmTask(const Binder& binder, std::span<const Place> places, const Sums& sums, bool is_packed, Splitting splitting)
+  GemmTask(const Binder& binder, std::span<const Place> places, const Contraction& sums, bool is_packed,
+           Splitting splitting)
       : PanelTask(binder, places, sums), kernels_(binder.kernels), is_packed_(is_packed) {
     const int64_t rows = uncut_rows(binder, sums);
     bind_taps(binder.nest(places, sums.reduced));
     if (kernels_.matrix_unit != nullptr)
       split_ = SplitProduct::plan(*kernels_.matrix_unit, splitting, {rows, columns_.size, std::ssize(taps_), depth_});
-    bind_weights(merged(binder.nest(places.subspan(sum_rhs, 1), sums.reduced)), rows);
+    bind_weights(merged(binder.nest(places.subspan(rhs_tensor, 1), sums.reduced)), rows);
     cut_into_stretches();
     divide_work(binder.threads, split_.has_value());
     if (split_) split_->reserve(block_rows(), width_, stretches_[0].taps * stretches_[0].depth);
@@ -55,12 +56,12 @@ class GemmTask final : public PanelTask {
   bool suits_cache(int64_t stride) const { return stride == width_ || (length() <= 128 && stride % 32 == 16); }
 
   void bind_weights(const Nest& reduced, int64_t rows) {
-    const int64_t column_stride = columns_.strides[sum_rhs];
+    const int64_t column_stride = columns_.strides[rhs_tensor];
     const bool is_one_loop = reduced.size() == 1;
     width_ = panel_width(kernels_, columns_.size);
     weights_stride_ = width_;
     if (is_packed_) {
-      columns_.strides[sum_rhs] = length();
+      columns_.strides[rhs_tensor] = length();
     } else if (is_one_loop && reduced[0].strides[0] == 1 && depth_ >= 8 &&
                (columns_.size <= few_columns || rows <= 2)) {
       takes_dots_ = true;
@@ -96,16 +97,16 @@ class GemmTask final : public PanelTask {
     const float* weights;
     int64_t columns;
     float* result;
-    Finish finish;
+    EpilogueHead finish;
   };
 
   Panel panel_at(const Frame& frame, const Part& part, int64_t number, std::byte* copy) const {
     const Offsets first = advanced(part.offsets, rows_.strides, part.first_row);
     const Offsets corner = advanced(first, columns_.strides, number * width_);
-    Panel panel{address(frame, sum_rhs, corner), std::min(width_, columns_.size - number * width_),
-                address(frame, sum_result, corner), finish_at(frame, corner, rows_.strides[sum_addend])};
+    Panel panel{address(frame, rhs_tensor, corner), std::min(width_, columns_.size - number * width_),
+                address(frame, result_tensor, corner), finish_at(frame, corner, rows_.strides[sum_addend])};
     if (copy_panel_) {
-      (*copy_panel_)(address(frame, sum_rhs, first), number, copy);
+      (*copy_panel_)(address(frame, rhs_tensor, first), number, copy);
       panel.weights = reinterpret_cast<const float*>(copy);
     }
     return panel;
@@ -120,7 +121,7 @@ class GemmTask final : public PanelTask {
             .b = panel.weights + (stretch.first_tap * depth_ + stretch.start) * weights_stride_,
             .b_stride = weights_stride_,
             .c = panel.result,
-            .c_stride = rows_.strides[sum_result],
+            .c_stride = rows_.strides[result_tensor],
             .columns = panel.columns,
             .resumes = &stretch != &stretches_.front(),
             .finish = &stretch == &stretches_.back() ? &panel.finish : nullptr};
@@ -128,7 +129,7 @@ class GemmTask final : public PanelTask {
 
   void multiply(const Frame& frame, const Part& part, std::byte* scratch) const override {
     auto* table = reinterpret_cast<const float**>(scratch);
-    find_rows<float>(address(frame, sum_lhs, {}), zeros_.as<float>(), part, table);
+    find_rows<float>(address(frame, lhs_tensor, {}), zeros_.as<float>(), part, table);
     if (split_) return multiply_split(*split_, frame, part, table, scratch + table_bytes());
     for (int64_t number = multiply_one_row(frame, part, table); number < part.end_panel; ++number) {
       const Panel panel = panel_at(frame, part, number, scratch + table_bytes());
@@ -186,7 +187,7 @@ class GemmTask final : public PanelTask {
 
 }  // namespace
 
-Step gemm_step(const Sums& sums, bool is_packed, Splitting splitting) {
+Step gemm_step(const Contraction& sums, bool is_packed, Splitting splitting) {
   Step step = make_step<GemmTask>("product", sums.places, sums, is_packed, splitting);
   step.cut = is_packed ? Cut::bands : Cut::rows;
   step.is_matrix_product = true;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cpu/gemm/split_product.h"
-#include "backends/cpu/steps/sums.h"
+#include "backends/cpu/steps/contraction.h"
 
 namespace weft::cpu {
 
@@ -10,6 +10,6 @@ namespace weft::cpu {
 inline constexpr int64_t few_columns = 4;
 
 // If `is_packed`, the weights are the result of pack_panels(), and their place says only where each matrix starts.
-Step gemm_step(const Sums& sums, bool is_packed, Splitting splitting);
+Step gemm_step(const Contraction& sums, bool is_packed, Splitting splitting);
 
 }  // namespace weft::cpu

@@ -10,7 +10,7 @@ namespace weft::cpu {
 namespace {
 
 // Keeps as rows only the loops along which every tensor of the finish has one stride.
-Sums with_even_rows(const Binder& binder, std::span<const Place> finish, Sums sums) {
+Contraction with_even_rows(const Binder& binder, std::span<const Place> finish, Contraction sums) {
   while (merged(binder.nest(finish, sums.rows)).size() > 1) {
     sums.outer.push_back(sums.rows.front());
     sums.rows.erase(sums.rows.begin());
@@ -21,8 +21,8 @@ Sums with_even_rows(const Binder& binder, std::span<const Place> finish, Sums su
 class NarrowProductTask final : public PanelTask {
  public:
   // `finish` is the result and the operands of the formula. They and `sums` may be a part of the product.
-  NarrowProductTask(const Binder& binder, std::span<const Place> finish, const NarrowProduct& product, const Sums& sums,
-                    std::shared_ptr<const ElementProgram> program)
+  NarrowProductTask(const Binder& binder, std::span<const Place> finish, const NarrowProduct& product,
+                    const Contraction& sums, std::shared_ptr<const ElementProgram> program)
       : PanelTask(binder, sums.places, sums),
         kernels_(binder.kernels.narrow()),
         element_size_(product.packing.element_size),
@@ -74,8 +74,8 @@ class NarrowProductTask final : public PanelTask {
   // Fills the table of rows, and gives the matrix's first panel.
   template <class T>
   const int8_t* find_operands(const Frame& frame, const Part& part, const void** table) const {
-    find_rows<T>(address<T>(frame, sum_lhs, {}), reinterpret_cast<const T*>(padding_.data()), part, table);
-    return reinterpret_cast<const int8_t*>(address<T>(frame, sum_rhs, part.offsets));
+    find_rows<T>(address<T>(frame, lhs_tensor, {}), reinterpret_cast<const T*>(padding_.data()), part, table);
+    return reinterpret_cast<const int8_t*>(address<T>(frame, rhs_tensor, part.offsets));
   }
 
   using Stages = std::array<Passage::Stage, PassagePlan::max_stages>;
@@ -201,16 +201,16 @@ class NarrowProductTask final : public PanelTask {
 
 Step narrow_product_step(const NarrowProduct& product, const Formula& finish, const Kernels& kernels) {
   std::vector<Place> places = finish.operands;
-  places.insert(places.begin(), product.sums.places[sum_result]);
+  places.insert(places.begin(), product.sums.places[result_tensor]);
   const auto bind = [product, whole = places, program = std::make_shared<const ElementProgram>(finish, kernels)](
                         const Binder& binder, std::span<const Place> all) -> std::unique_ptr<Task> {
     const std::span<const Place> own = all.first(whole.size());
-    Sums part = with_even_rows(binder, whole, product.sums);
-    part.places[sum_result] = own[0];
-    std::ranges::copy(all.subspan(own.size()), part.places.begin() + sum_lhs);
+    Contraction part = with_even_rows(binder, whole, product.sums);
+    part.places[result_tensor] = own[0];
+    std::ranges::copy(all.subspan(own.size()), part.places.begin() + lhs_tensor);
     return std::make_unique<NarrowProductTask>(binder, own, product, part, program);
   };
-  places.insert(places.end(), product.sums.places.begin() + sum_lhs, product.sums.places.end());
+  places.insert(places.end(), product.sums.places.begin() + lhs_tensor, product.sums.places.end());
   const std::string_view name = product.packing.element_size == 1 ? "int8 product" : "bf16 product";
   return {.kernel = product.packing.is_depthwise ? "int8 depthwise" : name,
           .places = std::move(places),

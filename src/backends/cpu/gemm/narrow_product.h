@@ -3,14 +3,14 @@
 #pragma once
 
 #include "backends/cpu/gemm/narrow_packing.h"
+#include "backends/cpu/steps/contraction.h"
 #include "backends/cpu/steps/element_program.h"
-#include "backends/cpu/steps/passage.h"
-#include "backends/cpu/steps/sums.h"
+#include "backends/cpu/steps/epilogue.h"
 
 namespace weft::cpu {
 
 struct NarrowProduct {
-  Sums sums{};  // Its weights are packed, and their place says only where each matrix starts.
+  Contraction sums{};  // Its weights are packed, and their place says only where each matrix starts.
   NarrowPacking packing{};
   uint8_t padding = 0;                   // Each byte of it.
   int sums_operand = 0;                  // Of the formula.

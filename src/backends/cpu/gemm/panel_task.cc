@@ -6,9 +6,9 @@
 
 namespace weft::cpu {
 
-// The rows of a matrix are the innermost loops along which the result and the addend have one stride.
-PanelTask::PanelTask(const Binder& binder, std::span<const Place> places, const Sums& sums)
-    : SumTask(binder, places, sums), columns_(binder.nest(places, std::array{sums.column})[0]) {
+// The rows of a matrix are the innermost loops along which the result and the residual have one stride.
+PanelTask::PanelTask(const Binder& binder, std::span<const Place> places, const Contraction& sums)
+    : ContractionTask(binder, places, sums), columns_(binder.nest(places, std::array{sums.column})[0]) {
   Nest rows = merged(binder.nest(places, sums.rows));
   Nest stored = merged(of_image(rows, false));
   rows_ = take_innermost(stored);
@@ -19,7 +19,7 @@ PanelTask::PanelTask(const Binder& binder, std::span<const Place> places, const 
   matrices_ = merged(outer);
 }
 
-int64_t PanelTask::uncut_rows(const Binder& binder, const Sums& sums) {
+int64_t PanelTask::uncut_rows(const Binder& binder, const Contraction& sums) {
   Nest stored = merged(of_image(binder.nest(sums.places, sums.rows), false));
   return std::min(take_innermost(stored).size, max_block_rows);
 }
@@ -71,7 +71,7 @@ void PanelTask::run(const Frame& frame) {
 Nest of_image(Nest nest, bool is_kept) {
   for (Loop& loop : nest) {
     for (int tensor = 0; tensor < max_nest_tensors; ++tensor) {
-      if ((tensor == sum_lhs || tensor >= first_coordinate) != is_kept) loop.strides[tensor] = 0;
+      if ((tensor == lhs_tensor || tensor >= first_coordinate) != is_kept) loop.strides[tensor] = 0;
     }
   }
   return nest;

@@ -2,12 +2,12 @@
 // A row of the image is found through a pointer for each tap, so a convolution never unfolds it.
 #pragma once
 
-#include "backends/cpu/steps/sums.h"
+#include "backends/cpu/steps/contraction.h"
 #include "base/arithmetic.h"
 
 namespace weft::cpu {
 
-class PanelTask : public SumTask {
+class PanelTask : public ContractionTask {
  public:
   double operations() const final;
   void run(const Frame& frame) final;
@@ -24,11 +24,11 @@ class PanelTask : public SumTask {
   };
 
   // A derived task then sets the taps, the depth and the panels, and calls divide_work().
-  PanelTask(const Binder& binder, std::span<const Place> places, const Sums& sums);
+  PanelTask(const Binder& binder, std::span<const Place> places, const Contraction& sums);
 
   // The rows of a block if the step were bound whole. What changes the result's bits is chosen by this, since how a
   // step is cut depends on the number of threads.
-  static int64_t uncut_rows(const Binder& binder, const Sums& sums);
+  static int64_t uncut_rows(const Binder& binder, const Contraction& sums);
   // If it `copies_operands`, as the matrix unit needs, each part repeats some of that work, and there are few parts.
   void divide_work(int threads, bool copies_operands);
   virtual void multiply(const Frame& frame, const Part& part, std::byte* scratch) const = 0;
@@ -54,15 +54,15 @@ class PanelTask : public SumTask {
         int64_t end = pixels;
         while (is_padded() && begin < end && is_padding(begin)) pointers[begin++] = padding;
         while (is_padded() && begin < end && is_padding(end - 1)) pointers[--end] = padding;
-        const int64_t offset = start[sum_lhs] + taps_[tap][sum_lhs];
+        const int64_t offset = start[lhs_tensor] + taps_[tap][lhs_tensor];
         for (int64_t pixel = begin; pixel < end; ++pixel)
-          pointers[pixel] = image + (offset + pixel * line.strides[sum_lhs]);
+          pointers[pixel] = image + (offset + pixel * line.strides[lhs_tensor]);
       }
       row += pixels;
     }
   }
 
-  Loop rows_;  // In the result and the addend.
+  Loop rows_;  // In the result and the residual.
   Loop columns_;
   BudgetedVector<Offsets> taps_;
   int64_t depth_ = 1;  // Contiguous elements in each tap.

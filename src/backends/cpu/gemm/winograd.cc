@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/gemm/filter_survey.h"
-#include "backends/cpu/gemm/panels.h"
+#include "backends/cpu/gemm/packing.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
 
@@ -16,11 +16,11 @@ constexpr int64_t max_block_patches = block_patches({});
 constexpr int max_points = 36;
 constexpr int max_row_terms = 50;  // The taps of each output in one row of a patch.
 
-class WinogradTask final : public SumTask {
+class WinogradTask final : public ContractionTask {
  public:
-  WinogradTask(const Binder& binder, std::span<const Place> places, const Sums& sums, const WinogradPlan& plan,
+  WinogradTask(const Binder& binder, std::span<const Place> places, const Contraction& sums, const WinogradPlan& plan,
                const FilterLayout& layout)
-      : SumTask(binder, places, sums),
+      : ContractionTask(binder, places, sums),
         kernels_(binder.kernels),
         transforms_(kernels_.winograd(plan.shape)),
         shape_(plan.shape),
@@ -91,7 +91,7 @@ class WinogradTask final : public SumTask {
 
   // Those that the patch reads. One that is padding, or that no output needs, is zeros.
   std::array<const float*, max_points> pixels_of(const Frame& frame, const Block& patch) const {
-    const float* image = address(frame, sum_lhs, {});
+    const float* image = address(frame, lhs_tensor, {});
     const bool is_whole = patch.elements() == int64_t{shape_.down.outputs} * shape_.across.outputs &&
                           is_inside(patch.offsets, pixels_.front()) && is_inside(patch.offsets, pixels_.back());
     std::array<const float*, max_points> pointers{};
@@ -100,14 +100,15 @@ class WinogradTask final : public SumTask {
         const bool exists =
             is_whole || (row < patch.rows + shape_.down.taps - 1 && column < patch.columns + shape_.across.taps - 1 &&
                          is_inside(patch.offsets, pixels_[point]));
-        pointers[point] = exists ? image + (patch.offsets[sum_lhs] + pixels_[point][sum_lhs]) : zeros_.as<float>();
+        pointers[point] =
+            exists ? image + (patch.offsets[lhs_tensor] + pixels_[point][lhs_tensor]) : zeros_.as<float>();
       }
     }
     return pointers;
   }
 
   void convolve_block(const Frame& frame, int64_t block, int64_t first_panel, int64_t end_panel, float* scratch) const {
-    const float* gains = address(frame, sum_rhs, {}) + panels_ * std::ssize(pixels_) * depth_ * panel_width_;
+    const float* gains = address(frame, rhs_tensor, {}) + panels_ * std::ssize(pixels_) * depth_ * panel_width_;
     const bool has_rim = patches_across() > 1 || (shape_.down.taps > 1 && patches_down() > 1);
     // Those that are transformed fill it from the front, and the others from the back.
     std::array<Block, max_block_patches> patches;
@@ -139,7 +140,7 @@ class WinogradTask final : public SumTask {
       }
       const Offsets corner =
           advanced(advanced(patch.offsets, height_.strides, row), columns_.strides, panel * panel_width_);
-      const Finish finish = finish_at(frame, corner, width_.strides[sum_addend]);
+      const EpilogueHead finish = finish_at(frame, corner, width_.strides[sum_addend]);
       tiles.multiply({.a = terms.data(),
                       .tap_stride = patch.columns,
                       .a_offset = 0,
@@ -147,8 +148,8 @@ class WinogradTask final : public SumTask {
                       .depth = depth_,
                       .b = filters,
                       .b_stride = panel_width_,
-                      .c = address(frame, sum_result, corner),
-                      .c_stride = width_.strides[sum_result],
+                      .c = address(frame, result_tensor, corner),
+                      .c_stride = width_.strides[result_tensor],
                       .columns = columns},
                      &finish, false);
     }
@@ -168,7 +169,7 @@ class WinogradTask final : public SumTask {
       const int64_t columns = std::min(panel_width_, columns_.size - panel * panel_width_);
       const TileRun tiles(kernels_, count, columns, false);
       for (int64_t point = 0; point < points; ++point) {
-        const float* weights = address(frame, sum_rhs, {}) + (panel * points + point) * matrix;
+        const float* weights = address(frame, rhs_tensor, {}) + (panel * points + point) * matrix;
         tiles.multiply({.a = rows.data(),
                         .tap_stride = 0,
                         .a_offset = point * input_stride_,
@@ -185,7 +186,7 @@ class WinogradTask final : public SumTask {
         const Offsets corner = advanced(patches[number].offsets, columns_.strides, panel * panel_width_);
         transforms_.output(
             products + number * panel_width_, product_stride_,
-            {{address(frame, sum_result, corner), height_.strides[sum_result], width_.strides[sum_result]},
+            {{address(frame, result_tensor, corner), height_.strides[result_tensor], width_.strides[result_tensor]},
              patches[number].rows,
              patches[number].columns,
              columns,
@@ -241,7 +242,8 @@ bool pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte*
   return !survey.has_blind_spots();
 }
 
-Step winograd_step(const Sums& sums, const WinogradPlan& plan, const Place& filters, const FilterLayout& layout) {
+Step winograd_step(const Contraction& sums, const WinogradPlan& plan, const Place& filters,
+                   const FilterLayout& layout) {
   std::vector<Place> places = sums.places;
   places.push_back({filters.storage, filters.type, filters.offset});
   Step step = make_step<WinogradTask, Cut::batch>("winograd", std::move(places), sums, plan, layout);

@@ -6,7 +6,7 @@
 // computed directly (winograd-inl.h). Patches are fixed by the image's size, so threads have no say in that.
 #pragma once
 
-#include "backends/cpu/steps/sums.h"
+#include "backends/cpu/steps/contraction.h"
 #include "ir/loop_roles.h"
 
 namespace weft::cpu {
@@ -31,6 +31,6 @@ int64_t winograd_floats(const Kernels& kernels, WinogradShape shape, const Filte
 
 // The weights are the result of pack_winograd(), and the image is contiguous along the input channels. `filters` are
 // the weights before they were packed, which only patches that are computed directly read.
-Step winograd_step(const Sums& sums, const WinogradPlan& plan, const Place& filters, const FilterLayout& layout);
+Step winograd_step(const Contraction& sums, const WinogradPlan& plan, const Place& filters, const FilterLayout& layout);
 
 }  // namespace weft::cpu

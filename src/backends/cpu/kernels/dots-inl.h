@@ -4,14 +4,14 @@
 #include <array>
 #include <utility>
 
-#include "backends/cpu/kernels/finish-inl.h"
+#include "backends/cpu/kernels/accumulators-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
 template <int rows, int columns>
 HWY_FLATTEN void dot_tile(const Tile& tile) {
-  Sums<rows, columns> sums;
+  Accumulators<rows, columns> sums;
   sums.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(0); });
   for (int64_t tap = 0; tap < tile.taps; ++tap) {
     const float* const* a = tile.a + tap * tile.tap_stride;
@@ -26,7 +26,7 @@ HWY_FLATTEN void dot_tile(const Tile& tile) {
   constexpr int vectors = (columns + lanes - 1) / lanes;
   float totals[rows][vectors * lanes]{};
   sums.for_each([&](Floats& sum, int row, int column) HWY_ATTR { totals[row][column] = sum_of_lanes(sum); });
-  Sums<rows, vectors> results;
+  Accumulators<rows, vectors> results;
   results.last_lanes = columns - (vectors - 1) * lanes;
   results.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = load(totals[row] + v * lanes); });
   results.finish(*tile.finish, 0, 0);

@@ -37,13 +37,13 @@ using ElementKernel = void (*)(const Stream* arguments, void* result, int64_t co
 // Combines the `columns` > 0 contiguous elements of each row into one element of `results`.
 using ReduceKernel = void (*)(const void* elements, int64_t row_stride, int64_t rows, int64_t columns, void* results);
 
-// What happens to a sum before it is stored: clamp(sum * scale[column] + shift[column] + addend, low, high).
+// What happens to a sum before it is stored: clamp(sum * scale[column] + shift[column] + residual, low, high).
 // Null parts are skipped.
-struct Finish {
+struct EpilogueHead {
   const float* scale = nullptr;
   const float* shift = nullptr;
-  const float* addend = nullptr;
-  int64_t addend_stride = 0;  // From row to row.
+  const float* residual = nullptr;
+  int64_t residual_stride = 0;  // From row to row.
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
   bool clamps = false;
@@ -62,8 +62,8 @@ struct Tile {
   float* c;
   int64_t c_stride;
   int64_t columns;
-  bool resumes = false;            // Whether C holds the sums so far.
-  const Finish* finish = nullptr;  // Null while the sums are partial.
+  bool resumes = false;                  // Whether C holds the sums so far.
+  const EpilogueHead* finish = nullptr;  // Null while the sums are partial.
   // Fetched into the cache meanwhile, `prefetch_step` bytes further for each row of B.
   const std::byte* prefetch = nullptr;
   int64_t prefetch_step = 0;
@@ -86,7 +86,7 @@ struct WindowRun {
   int64_t output_stride;
   int64_t pixels;
   int64_t channels;
-  const Finish* finish;
+  const EpilogueHead* finish;
 };
 using WindowKernel = void (*)(const WindowRun&);
 
@@ -102,7 +102,7 @@ struct Depthwise3x3 {
   Plane<float*> output;
   int64_t pixels;
   int64_t channels;
-  Finish finish;  // Without an addend.
+  EpilogueHead finish;  // Without an residual.
 };
 using Depthwise3x3Kernel = void (*)(const Depthwise3x3&);
 
@@ -112,7 +112,7 @@ struct PlanarRun {
   struct Channel {
     const float* weights = nullptr;  // One for each tap.
     float* output = nullptr;
-    Finish finish{};  // With one scale and one shift for all columns.
+    EpilogueHead finish{};  // With one scale and one shift for all columns.
   };
   const float* input;
   int64_t input_stride;  // From one row of the output to the next.
@@ -220,8 +220,8 @@ struct Patch {
   int64_t rows;
   int64_t columns;
   int64_t channels;
-  Finish finish;  // Its addend's stride is from column to column.
-  int64_t addend_row_stride;
+  EpilogueHead finish;  // Its residual's stride is from column to column.
+  int64_t residual_row_stride;
 };
 
 // To and from the points at which a convolution is a plain product. They are read and written in whole vectors.

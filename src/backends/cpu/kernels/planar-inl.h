@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "backends/cpu/kernels/finish-inl.h"
+#include "backends/cpu/kernels/accumulators-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -12,7 +12,7 @@ namespace weft::cpu::HWY_NAMESPACE {
 // One vector of each of a few rows, for every output channel. `op` is as in window-inl.h.
 template <ScalarOp op, int rows, int channels>
 HWY_INLINE void planar_block(const PlanarRun& run, int64_t top, int64_t left) {
-  Sums<rows, 1> sums[channels];
+  Accumulators<rows, 1> sums[channels];
   WEFT_UNROLL for (auto& each : sums) {
     each.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(op == ScalarOp::max ? -infinity : 0); });
   }

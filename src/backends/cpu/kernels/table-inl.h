@@ -1,19 +1,19 @@
 // Gathers one instruction set's kernels into its table.
 #pragma once
 
-#include "backends/cpu/kernels/coded-inl.h"
 #include "backends/cpu/kernels/copy-inl.h"
 #include "backends/cpu/kernels/dots-inl.h"
 #include "backends/cpu/kernels/element-inl.h"
+#include "backends/cpu/kernels/epilogue-inl.h"
+#include "backends/cpu/kernels/gemm/dot_product-inl.h"
+#include "backends/cpu/kernels/gemm/float-inl.h"
+#include "backends/cpu/kernels/gemm/weight_only-inl.h"
 #include "backends/cpu/kernels/idiom-inl.h"
 #include "backends/cpu/kernels/indexed-inl.h"
-#include "backends/cpu/kernels/narrow-inl.h"
-#include "backends/cpu/kernels/passage-inl.h"
 #include "backends/cpu/kernels/planar-inl.h"
 #include "backends/cpu/kernels/reduce-inl.h"
 #include "backends/cpu/kernels/row-inl.h"
 #include "backends/cpu/kernels/scan-inl.h"
-#include "backends/cpu/kernels/tile-inl.h"
 #include "backends/cpu/kernels/window-inl.h"
 #include "backends/cpu/kernels/winograd-inl.h"
 

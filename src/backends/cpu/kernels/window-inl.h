@@ -1,7 +1,7 @@
 // Depthwise convolution and pooling: each lane is a channel, and a few pixels share each weight that is loaded.
 #pragma once
 
-#include "backends/cpu/kernels/finish-inl.h"
+#include "backends/cpu/kernels/accumulators-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -9,7 +9,7 @@ namespace weft::cpu::HWY_NAMESPACE {
 // `op` is add or max for pooling, or mul for the sum of products with the weights.
 template <ScalarOp op, int pixels, int vectors>
 HWY_INLINE void slide_block(const WindowRun& run, int64_t pixel, int64_t channel, int64_t last_lanes) {
-  Sums<pixels, vectors> sums;
+  Accumulators<pixels, vectors> sums;
   sums.last_lanes = last_lanes;
   sums.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(op == ScalarOp::max ? -infinity : 0); });
   const float* corner = run.input + pixel * run.input_stride + channel;
@@ -66,7 +66,7 @@ HWY_FLATTEN void slide_3x3(const Depthwise3x3& given) {
       WEFT_UNROLL for (int y = 0; y < height; ++y) column[y] =
           chunk.read(run.inputs[y] + (x - run.first) * run.input_strides[y]);
     };
-    using Partial = Sums<rows, 1>;
+    using Partial = Accumulators<rows, 1>;
     const auto add_column = [&](Partial sums, int tap) HWY_ATTR {
       sums.for_each([&](Floats& sum, int row, int) HWY_ATTR {
         WEFT_UNROLL for (int y = 0; y < 3; ++y) sum = hn::MulAdd(column[row * stride + y], weights[y][tap], sum);

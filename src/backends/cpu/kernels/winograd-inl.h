@@ -6,7 +6,7 @@
 
 #include <type_traits>
 
-#include "backends/cpu/kernels/finish-inl.h"
+#include "backends/cpu/kernels/accumulators-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -196,11 +196,11 @@ HWY_FLATTEN void transform_output(const float* points, int64_t point_stride, con
             HWY_ATTR { return load(points + (row * across.points() + column) * point_stride + at); },
         [&](int64_t row, int64_t column, Floats x) HWY_ATTR { results[row][column] = x; });
     const auto finish = [&]<int pixels>(std::integral_constant<int, pixels>, int64_t row, int64_t column) HWY_ATTR {
-      Sums<pixels, 1> sums;
+      Accumulators<pixels, 1> sums;
       sums.last_lanes = std::min(lanes, patch.channels - at);
       sums.for_each([&](Floats& sum, int pixel, int) HWY_ATTR { sum = results[row][column + pixel]; });
-      Finish moved = patch.finish;
-      if (moved.addend != nullptr) moved.addend += row * patch.addend_row_stride;
+      EpilogueHead moved = patch.finish;
+      if (moved.residual != nullptr) moved.residual += row * patch.residual_row_stride;
       sums.finish(moved, column, at);
       sums.write(patch.output.data + row * patch.output.row_stride + column * patch.output.column_stride + at,
                  patch.output.column_stride);

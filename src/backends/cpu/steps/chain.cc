@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/cpu/steps/contraction.h"
 #include "backends/cpu/steps/copy.h"
-#include "backends/cpu/steps/sums.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
 
@@ -47,7 +47,7 @@ class ChainTask final : public Task {
       std::vector<Place> places;
       places.reserve(step.places.size());
       for (const Place& place : step.places) places.push_back(take_over(binder, place, is_between(place), group));
-      if (step.is_matrix_product && blocks_ >= 3) stage(binder, places[sum_rhs]);
+      if (step.is_matrix_product && blocks_ >= 3) stage(binder, places[rhs_tensor]);
       if (length_ == 0 && link + 1 < links.size()) continue;
       full_.push_back(bind_block(binder, step, places, block_rows_ * (group > 1 ? block_heads_ : 1)));
       if (rows_ % block_rows_ != 0) last_.push_back(bind_block(binder, step, places, rows_ % block_rows_));

@@ -7,16 +7,16 @@
 namespace weft::cpu {
 namespace {
 
-class DepthwiseTask final : public SumTask {
+class DepthwiseTask final : public ContractionTask {
  public:
-  DepthwiseTask(const Binder& binder, std::span<const Place> places, const Sums& sums, const ir::Window& down,
+  DepthwiseTask(const Binder& binder, std::span<const Place> places, const Contraction& sums, const ir::Window& down,
                 const ir::Window& across)
-      : SumTask(binder, places, sums),
+      : ContractionTask(binder, places, sums),
         kernels_(binder.kernels),
         stride_(static_cast<int>(down.stride)),
         down_(side_of(binder, places, down)),
         across_(side_of(binder, places, across)),
-        channels_(binder.size(places[sum_lhs].axes[sums.column].size)),
+        channels_(binder.size(places[lhs_tensor].axes[sums.column].size)),
         zeros_(channels_) {
     Order others = sums.outer;
     std::ranges::copy_if(sums.rows, std::back_inserter(others),
@@ -61,22 +61,22 @@ class DepthwiseTask final : public SumTask {
   void slide(const Frame& frame, const Offsets& image, int64_t top) const {
     const Offsets corner = advanced(image, down_.outputs.strides, top);
     const auto rows = static_cast<int>(std::min<int64_t>(Depthwise3x3::max_rows, down_.outputs.size - top));
-    Depthwise3x3 run{
-        .inputs = {},
-        .input_strides = {},
-        .first = across_.first,
-        .end = across_.end,
-        .weights = {address(frame, sum_rhs, corner), down_.taps.strides[sum_rhs], across_.taps.strides[sum_rhs]},
-        .output = {address(frame, sum_result, corner), down_.outputs.strides[sum_result],
-                   across_.outputs.strides[sum_result]},
-        .pixels = across_.outputs.size,
-        .channels = channels_,
-        .finish = finish_at(frame, corner, 0)};
-    const int64_t pitch = across_.taps.strides[sum_lhs];
+    Depthwise3x3 run{.inputs = {},
+                     .input_strides = {},
+                     .first = across_.first,
+                     .end = across_.end,
+                     .weights = {address(frame, rhs_tensor, corner), down_.taps.strides[rhs_tensor],
+                                 across_.taps.strides[rhs_tensor]},
+                     .output = {address(frame, result_tensor, corner), down_.outputs.strides[result_tensor],
+                                across_.outputs.strides[result_tensor]},
+                     .pixels = across_.outputs.size,
+                     .channels = channels_,
+                     .finish = finish_at(frame, corner, 0)};
+    const int64_t pitch = across_.taps.strides[lhs_tensor];
     for (int y = 0; y < (rows - 1) * stride_ + 3; ++y) {
       const bool is_inside = top * stride_ + y >= down_.first && top * stride_ + y < down_.end;
-      const int64_t offset = corner[sum_lhs] + y * down_.taps.strides[sum_lhs] + across_.first * pitch;
-      run.inputs[y] = is_inside ? address(frame, sum_lhs, {}) + offset : zeros_.data();
+      const int64_t offset = corner[lhs_tensor] + y * down_.taps.strides[lhs_tensor] + across_.first * pitch;
+      run.inputs[y] = is_inside ? address(frame, lhs_tensor, {}) + offset : zeros_.data();
       run.input_strides[y] = is_inside ? pitch : 0;
     }
     kernels_.depthwise_3x3(stride_, rows)(run);
@@ -93,7 +93,7 @@ class DepthwiseTask final : public SumTask {
 
 }  // namespace
 
-Step depthwise_3x3_step(const Sums& sums, const ir::Window& down, const ir::Window& across) {
+Step depthwise_3x3_step(const Contraction& sums, const ir::Window& down, const ir::Window& across) {
   return make_step<DepthwiseTask, Cut::bands>("depthwise 3x3", sums.places, sums, down, across);
 }
 

@@ -1,12 +1,12 @@
 // Depthwise 3x3 convolutions of a channels-last image, at a stride of 1 or 2. They are the common kind.
 #pragma once
 
-#include "backends/cpu/steps/sums.h"
+#include "backends/cpu/steps/contraction.h"
 #include "ir/loop_roles.h"
 
 namespace weft::cpu {
 
-// The sums are as for window_step(), and have no addend. The two windows have the same stride.
-Step depthwise_3x3_step(const Sums& sums, const ir::Window& down, const ir::Window& across);
+// The sums are as for window_step(), and have no residual. The two windows have the same stride.
+Step depthwise_3x3_step(const Contraction& sums, const ir::Window& down, const ir::Window& across);
 
 }  // namespace weft::cpu

@@ -2,7 +2,7 @@
 // stage, so a result within a rounding error of a tie may fall on its other side.
 #pragma once
 
-#include "backends/cpu/steps/passage.h"
+#include "backends/cpu/steps/epilogue.h"
 
 namespace weft::cpu {
 

@@ -33,11 +33,11 @@ struct Slide {
   int64_t pitch;
 };
 
-class PlanarTask final : public SumTask {
+class PlanarTask final : public ContractionTask {
  public:
-  PlanarTask(const Binder& binder, std::span<const Place> places, const Sums& sums, const PlanarShape& shape,
+  PlanarTask(const Binder& binder, std::span<const Place> places, const Contraction& sums, const PlanarShape& shape,
              ScalarOp op)
-      : SumTask(binder, places, sums),
+      : ContractionTask(binder, places, sums),
         kernels_(binder.kernels),
         op_(op),
         height_(binder, places, shape.height),
@@ -80,7 +80,7 @@ class PlanarTask final : public SumTask {
                     // Every group of a band has its padding in the same places.
                     if (item == begin || item % groups == 0) fill_with_padding(staged);
                     const Offsets group = offsets_at(groups_, item % groups);
-                    stage(address(frame, sum_lhs, {}), group[sum_lhs], top, rows, staged);
+                    stage(address(frame, lhs_tensor, {}), group[lhs_tensor], top, rows, staged);
                     slide(frame, advanced(group, height_.outputs.strides, top), rows, staged);
                   }
                 });
@@ -111,7 +111,7 @@ class PlanarTask final : public SumTask {
       const int64_t offset = corner + begin_y * height_.pitch + (begin * width_.stride + phase) * width_.pitch;
       float* to = staged + phase * plane_floats_ + (begin_y - first_y) * row_floats_ + begin;
       for (size_t input = 0; input < inputs_.size() && begin < end; ++input, to += phases_ * plane_floats_) {
-        copy({image + (offset + inputs_[input][sum_lhs]), height_.pitch, width_.stride * width_.pitch},
+        copy({image + (offset + inputs_[input][lhs_tensor]), height_.pitch, width_.stride * width_.pitch},
              {to, row_floats_, 1}, end_y - begin_y, end - begin);
       }
     }
@@ -124,11 +124,11 @@ class PlanarTask final : public SumTask {
       const auto count = static_cast<int>(std::min<int64_t>(PlanarRun::max_channels, channels_.size - first));
       for (int number = 0; number < count; ++number) {
         const Offsets at = advanced(corner, channels_.strides, first + number);
-        channels[number] = {address(frame, sum_rhs, at), address(frame, sum_result, at),
+        channels[number] = {address(frame, rhs_tensor, at), address(frame, result_tensor, at),
                             finish_at(frame, at, down[sum_addend])};
       }
-      kernels_.planar(op_, count)(
-          {staged, height_.stride * row_floats_, taps_, channels.data(), down[sum_result], rows, width_.outputs.size});
+      kernels_.planar(op_, count)({staged, height_.stride * row_floats_, taps_, channels.data(), down[result_tensor],
+                                   rows, width_.outputs.size});
     }
   }
 
@@ -148,7 +148,7 @@ class PlanarTask final : public SumTask {
 
 }  // namespace
 
-Step planar_step(const Sums& sums, const PlanarShape& shape, ScalarOp op) {
+Step planar_step(const Contraction& sums, const PlanarShape& shape, ScalarOp op) {
   return make_step<PlanarTask>("planar", sums.places, sums, shape, op);
 }
 

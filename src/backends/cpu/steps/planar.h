@@ -2,7 +2,7 @@
 // with its padding, and with the columns of each phase of the stride side by side.
 #pragma once
 
-#include "backends/cpu/steps/sums.h"
+#include "backends/cpu/steps/contraction.h"
 #include "ir/loop_roles.h"
 
 namespace weft::cpu {
@@ -21,8 +21,8 @@ struct PlanarShape {
 };
 
 // `column` is the loop of a group's output channels, and `outer` has the result's other loops but the image's. The
-// result and addend are contiguous along the width, and the weights are dense over `depth` and then the taps.
+// result and residual are contiguous along the width, and the weights are dense over `depth` and then the taps.
 // `op` is as for window_step().
-Step planar_step(const Sums& sums, const PlanarShape& shape, ScalarOp op);
+Step planar_step(const Contraction& sums, const PlanarShape& shape, ScalarOp op);
 
 }  // namespace weft::cpu

@@ -7,12 +7,12 @@
 namespace weft::cpu {
 namespace {
 
-class WindowTask final : public SumTask {
+class WindowTask final : public ContractionTask {
  public:
-  WindowTask(const Binder& binder, std::span<const Place> places, const Sums& sums, ScalarOp op)
-      : SumTask(binder, places, sums),
+  WindowTask(const Binder& binder, std::span<const Place> places, const Contraction& sums, ScalarOp op)
+      : ContractionTask(binder, places, sums),
         kernel_(op == ScalarOp::mul ? binder.kernels.depthwise : binder.kernels.pool(op)),
-        channels_(binder.size(places[sum_lhs].axes[sums.column].size)),
+        channels_(binder.size(places[lhs_tensor].axes[sums.column].size)),
         taps_(list_offsets(binder.nest(places, sums.reduced))),
         multiplies_(op == ScalarOp::mul) {
     Nest rows = merged(binder.nest(places, sums.rows));
@@ -64,15 +64,15 @@ class WindowTask final : public SumTask {
   void slide(const Frame& frame, const Offsets& pixel, int64_t count, WindowRun::Tap* inside) const {
     size_t found = 0;
     for (const Offsets& tap : taps_) {
-      if (is_inside(pixel, tap)) inside[found++] = {pixel[sum_lhs] + tap[sum_lhs], tap[sum_rhs]};
+      if (is_inside(pixel, tap)) inside[found++] = {pixel[lhs_tensor] + tap[lhs_tensor], tap[rhs_tensor]};
     }
-    const Finish finish = finish_at(frame, pixel, pixels_.strides[sum_addend]);
-    kernel_({address(frame, sum_lhs, {}),
-             pixels_.strides[sum_lhs],
+    const EpilogueHead finish = finish_at(frame, pixel, pixels_.strides[sum_addend]);
+    kernel_({address(frame, lhs_tensor, {}),
+             pixels_.strides[lhs_tensor],
              {inside, found},
-             address(frame, sum_rhs, pixel),
-             address(frame, sum_result, pixel),
-             pixels_.strides[sum_result],
+             address(frame, rhs_tensor, pixel),
+             address(frame, result_tensor, pixel),
+             pixels_.strides[result_tensor],
              count,
              channels_,
              &finish});
@@ -89,7 +89,7 @@ class WindowTask final : public SumTask {
 
 }  // namespace
 
-Step window_step(const Sums& sums, ScalarOp op) {
+Step window_step(const Contraction& sums, ScalarOp op) {
   return make_step<WindowTask, Cut::bands>(op == ScalarOp::mul ? "depthwise" : "pool", sums.places, sums, op);
 }
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "backends/cpu/kernels/tile-inl.h"
+#include "backends/cpu/kernels/gemm/float-inl.h"
 #include "base/narrow_float.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -32,7 +32,7 @@ struct Float16Panel {
   }
 
   static HWY_FLATTEN void row(const CodedPanel& panel, const float* a, const Tile& tile) {
-    Sums<1, vectors> sums;
+    Accumulators<1, vectors> sums;
     sums.last_lanes = tile.columns - (vectors - 1) * lanes;
     sums.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(0); });
     const auto* b = static_cast<const uint16_t*>(panel.codes);
@@ -99,13 +99,13 @@ struct IntegerPanel {
 
   // Each block adds scale * (the sum of a * code - zero * the sum of a).
   static HWY_FLATTEN void row(const CodedPanel& panel, const float* a, const Tile& tile) {
-    Sums<1, vectors> sums;
+    Accumulators<1, vectors> sums;
     sums.last_lanes = tile.columns - (vectors - 1) * lanes;
     sums.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(0); });
     const auto* words = static_cast<const int32_t*>(panel.codes);
     const float* totals = a + panel.depth;
     for (int64_t start = 0, parameters = 0; start < panel.depth; start += panel.block, parameters += panel.width) {
-      Sums<2, vectors> parts;  // Two chains hide the latency of addition.
+      Accumulators<2, vectors> parts;  // Two chains hide the latency of addition.
       parts.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(0); });
       for (int64_t k = start; k < start + panel.block; k += per_word, words += panel.width) {
         WEFT_UNROLL for (int v = 0; v < vectors; ++v) {

@@ -1,8 +1,9 @@
-#include "backends/cpu/steps/sums.h"
+#include "backends/cpu/steps/contraction.h"
 
 namespace weft::cpu {
 
-SumTask::SumTask(const Binder& binder, std::span<const Place> places, const Sums& sums) : clamp_(sums.clamp) {
+ContractionTask::ContractionTask(const Binder& binder, std::span<const Place> places, const Contraction& sums)
+    : clamp_(sums.clamp) {
   for (int tensor = 0; tensor < first_coordinate; ++tensor) origins_[tensor] = binder.origin(places[tensor]);
   for (size_t axis = 0; axis < sums.extents.size(); ++axis) {
     edges_.push_back(
@@ -10,11 +11,11 @@ SumTask::SumTask(const Binder& binder, std::span<const Place> places, const Sums
   }
 }
 
-Finish SumTask::finish_at(const Frame& frame, const Offsets& offsets, int64_t addend_stride) const {
+EpilogueHead ContractionTask::finish_at(const Frame& frame, const Offsets& offsets, int64_t residual_stride) const {
   return {address(frame, sum_scale, offsets),
           address(frame, sum_shift, offsets),
           address(frame, sum_addend, offsets),
-          addend_stride,
+          residual_stride,
           clamp_.low,
           clamp_.high,
           clamp_ != Clamp{}};

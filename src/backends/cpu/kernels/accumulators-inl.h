@@ -9,7 +9,7 @@ namespace weft::cpu::HWY_NAMESPACE {
 
 // Sums for `rows` rows of `vectors` vectors. Only `last_lanes` of each row's last vector exist in memory.
 template <int rows, int vectors>
-struct Sums {
+struct Accumulators {
   Floats at[rows][vectors];
   int64_t last_lanes;
 
@@ -26,7 +26,7 @@ struct Sums {
 
   // `column` is that of the block's first lane, and `row` its first row.
   template <bool columns_share_terms = false>
-  HWY_INLINE void finish(const Finish& finish, int64_t row, int64_t column) {
+  HWY_INLINE void finish(const EpilogueHead& finish, int64_t row, int64_t column) {
     const auto term = [&](const float* terms, int v)
                           HWY_ATTR { return columns_share_terms ? splat(*terms) : read(terms + column, v); };
     if (const float* scale = finish.scale) {
@@ -35,9 +35,9 @@ struct Sums {
     if (const float* shift = finish.shift) {
       for_each([&](Floats& sum, int, int v) HWY_ATTR { sum = sum + term(shift, v); });
     }
-    if (const float* addend = finish.addend) {
+    if (const float* residual = finish.residual) {
       for_each([&](Floats& sum, int r, int v)
-                   HWY_ATTR { sum = sum + read(addend + (row + r) * finish.addend_stride + column, v); });
+                   HWY_ATTR { sum = sum + read(residual + (row + r) * finish.residual_stride + column, v); });
     }
     if (finish.clamps) {
       const Floats low = splat(finish.low);

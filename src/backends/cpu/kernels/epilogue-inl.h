@@ -3,9 +3,9 @@
 
 #include <cstring>
 
+#include "backends/cpu/kernels/accumulators-inl.h"
 #include "backends/cpu/kernels/element-inl.h"
-#include "backends/cpu/kernels/finish-inl.h"
-#include "backends/cpu/kernels/narrow-inl.h"
+#include "backends/cpu/kernels/gemm/dot_product-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -133,7 +133,7 @@ class Passing {
     combine(stage, [](Floats a, Floats b) HWY_ATTR { return compute_vector<op>(a, b); });
   }
 
-  Sums<rows, vectors> sums_;
+  Accumulators<rows, vectors> sums_;
   int64_t row_;
   int64_t column_;
   int64_t count_;  // Of each vector's lanes.

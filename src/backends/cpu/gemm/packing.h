@@ -34,7 +34,7 @@ class TileRun {
   TileRun(const Kernels& kernels, int64_t rows, int64_t columns, bool takes_dots);
 
   // `first` describes the first tile. If it `prefetches`, the tiles between them fetch what follows their weights.
-  void multiply(Tile first, const Finish* finish, bool prefetches) const;
+  void multiply(Tile first, const EpilogueHead* finish, bool prefetches) const;
 
  private:
   int64_t tiles_;

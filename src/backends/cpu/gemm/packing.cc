@@ -1,4 +1,4 @@
-#include "backends/cpu/gemm/panels.h"
+#include "backends/cpu/gemm/packing.h"
 
 #include <algorithm>
 
@@ -57,9 +57,9 @@ TileRun::TileRun(const Kernels& kernels, int64_t rows, int64_t columns, bool tak
   }
 }
 
-void TileRun::multiply(Tile first, const Finish* finish, bool prefetches) const {
+void TileRun::multiply(Tile first, const EpilogueHead* finish, bool prefetches) const {
   Tile& tile = first;
-  Finish moving = finish != nullptr ? *finish : Finish{};
+  EpilogueHead moving = finish != nullptr ? *finish : EpilogueHead{};
   if (finish != nullptr) tile.finish = &moving;
   const int64_t b_rows = tile.taps * tile.depth;
   tile.prefetch = reinterpret_cast<const std::byte*>(prefetches ? tile.b + b_rows * tile.b_stride : tile.b);
@@ -71,7 +71,7 @@ void TileRun::multiply(Tile first, const Finish* finish, bool prefetches) const 
     tile.a += height;
     tile.c += height * tile.c_stride;
     tile.prefetch += b_rows * tile.prefetch_step;
-    if (moving.addend != nullptr) moving.addend += height * moving.addend_stride;
+    if (moving.residual != nullptr) moving.residual += height * moving.residual_stride;
   }
 }
 

@@ -1,8 +1,8 @@
 #ifdef __x86_64__
 #define HWY_BASELINE_TARGETS HWY_AVX3
 #define HWY_COMPILE_ONLY_STATIC
+#include "backends/cpu/kernels/gemm/bf16x3-inl.h"
 #include "backends/cpu/kernels/instruction_sets.h"
-#include "backends/cpu/kernels/split-inl.h"
 
 namespace weft::cpu {
 using namespace HWY_NAMESPACE;

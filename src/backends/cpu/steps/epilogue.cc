@@ -1,4 +1,4 @@
-#include "backends/cpu/steps/passage.h"
+#include "backends/cpu/steps/epilogue.h"
 
 #include <algorithm>
 #include <map>

@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "backends/cpu/kernels/finish-inl.h"
+#include "backends/cpu/kernels/accumulators-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -22,7 +22,7 @@ constexpr int tile_rows(int vectors) { return std::min((registers - vectors - 1)
 template <int rows, int vectors_of_panel, int panels = 1>
 HWY_FLATTEN void multiply_tile(const Tile& tile) {
   constexpr int vectors = vectors_of_panel * panels;
-  Sums<rows, vectors> sums;
+  Accumulators<rows, vectors> sums;
   sums.last_lanes = tile.columns - (vectors - 1) * lanes;
   if (tile.resumes) {
     sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = sums.read(tile.c + row * tile.c_stride, v); });

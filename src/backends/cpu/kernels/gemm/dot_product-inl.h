@@ -5,8 +5,8 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/cpu/kernels/gemm/int8_emulation-inl.h"
 #include "backends/cpu/kernels/instruction_sets.h"
-#include "backends/cpu/kernels/staged-inl.h"
 #include "base/arithmetic.h"
 
 HWY_BEFORE_NAMESPACE();

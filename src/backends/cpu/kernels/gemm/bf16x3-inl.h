@@ -3,8 +3,8 @@
 // With one part, factors are simply rounded to bfloat16.
 #pragma once
 
-#include "backends/cpu/kernels/finish-inl.h"
-#include "backends/cpu/kernels/matrix-inl.h"
+#include "backends/cpu/kernels/accumulators-inl.h"
+#include "backends/cpu/kernels/gemm/amx-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -113,7 +113,7 @@ HWY_NOINLINE inline void mend(const Tile& tile, int64_t row, int64_t column, flo
 
 template <int rows, int vectors>
 HWY_INLINE void finish_rows(const Tile& tile, int64_t top, int64_t left, float* square) {
-  Sums<rows, vectors> sums;
+  Accumulators<rows, vectors> sums;
   sums.last_lanes = std::min(lanes, tile.columns - left - (vectors - 1) * lanes);
   const auto read = [&](Floats& sum, int row, int v) HWY_ATTR { sum = sums.read(square + row * 2 * side, v); };
   sums.for_each(read);
@@ -137,8 +137,8 @@ HWY_INLINE void finish_rows(const Tile& tile, int64_t top, int64_t left, float* 
 HWY_INLINE void fetch_results(const Tile& tile, int64_t row, int64_t left) {
   for (const int64_t column : {left, left + side}) {
     __builtin_prefetch(tile.c + row * tile.c_stride + column, 1);
-    if (tile.finish == nullptr || tile.finish->addend == nullptr) continue;
-    __builtin_prefetch(tile.finish->addend + row * tile.finish->addend_stride + column);
+    if (tile.finish == nullptr || tile.finish->residual == nullptr) continue;
+    __builtin_prefetch(tile.finish->residual + row * tile.finish->residual_stride + column);
   }
 }
 

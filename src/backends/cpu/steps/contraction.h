@@ -10,7 +10,7 @@ namespace weft::cpu {
 
 // The tensors of such a step, in order. All are seen from the same loops, of which the result has only the leading
 // ones; an absent one is a default Place. The coordinates, one for each padded axis of the image, are positions.
-enum SumTensor : uint8_t { sum_result, sum_lhs, sum_rhs, sum_scale, sum_shift, sum_addend, first_coordinate };
+enum SumTensor : uint8_t { result_tensor, lhs_tensor, rhs_tensor, sum_scale, sum_shift, sum_addend, first_coordinate };
 inline constexpr int max_padded_axes = max_nest_tensors - first_coordinate;
 
 struct Clamp {
@@ -19,7 +19,7 @@ struct Clamp {
   bool operator==(const Clamp&) const = default;
 };
 
-struct Sums {
+struct Contraction {
   std::vector<Place> places = std::vector<Place>(first_coordinate);
   ir::Shape extents{};  // A term counts only if each coordinate is from 0 to below its extent.
   Clamp clamp{};
@@ -30,17 +30,17 @@ struct Sums {
   Order reduced{};
 };
 
-class SumTask : public Task {
+class ContractionTask : public Task {
  protected:
   // `places` stand for those of `sums`, of which they may be a part.
-  SumTask(const Binder& binder, std::span<const Place> places, const Sums& sums);
+  ContractionTask(const Binder& binder, std::span<const Place> places, const Contraction& sums);
 
   template <class T = float>
   T* address(const Frame& frame, SumTensor tensor, const Offsets& offsets) const {
     T* first = frame.address<T>(origins_[tensor]);
     return first != nullptr ? first + offsets[tensor] : nullptr;
   }
-  Finish finish_at(const Frame& frame, const Offsets& offsets, int64_t addend_stride) const;
+  EpilogueHead finish_at(const Frame& frame, const Offsets& offsets, int64_t residual_stride) const;
 
   bool is_padded() const { return !edges_.empty(); }
   // Whether the term at `pixel` + `tap` lies inside the image.
