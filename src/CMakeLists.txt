@@ -31,7 +31,7 @@ endforeach()
 # Highway 1.0 asks for this extension in its NEON functions, and g++ cannot inline them into a constructor that it
 # writes itself unless the whole file has it too. No kernel uses its instructions.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
-  set_source_files_properties(backends/cpu/kernels/neon.cc PROPERTIES COMPILE_FLAGS -march=armv8-a+crypto)
+  set_source_files_properties(backends/cpu/kernels/neon.cc backends/cpu/kernels/gemm/neon.cc PROPERTIES COMPILE_FLAGS -march=armv8-a+crypto)
 endif()
 
 add_library(weft_internal INTERFACE)

@@ -7,24 +7,32 @@
 
 namespace weft {
 
-// For its scope, subnormal operands and results count as zero. It does nothing on processors that are never slow on
-// them.
-class FlushingSubnormals {
+// For its scope, and if it `applies`, subnormal operands and results count as zero, or else as themselves. It does
+// nothing on processors that are never slow on them.
+template <bool flushes>
+class SubnormalMode {
  public:
-  FlushingSubnormals(const FlushingSubnormals&) = delete;
-  FlushingSubnormals& operator=(const FlushingSubnormals&) = delete;
+  SubnormalMode(const SubnormalMode&) = delete;
+  SubnormalMode& operator=(const SubnormalMode&) = delete;
 
 #ifdef __x86_64__
-  FlushingSubnormals() : before_(_mm_getcsr()) { _mm_setcsr(before_ | flush_results | flush_operands); }
-  ~FlushingSubnormals() { _mm_setcsr(before_); }
+  explicit SubnormalMode(bool applies = true) : applies_(applies), before_(applies ? _mm_getcsr() : 0) {
+    if (applies_) _mm_setcsr(flushes ? before_ | results_and_operands : before_ & ~results_and_operands);
+  }
+  ~SubnormalMode() {
+    if (applies_) _mm_setcsr(before_);
+  }
 
  private:
-  static constexpr unsigned flush_results = 0x8000;
-  static constexpr unsigned flush_operands = 0x40;
+  static constexpr unsigned results_and_operands = 0x8040;
+  bool applies_;
   unsigned before_;
 #else
-  FlushingSubnormals() {}  // NOLINT(modernize-use-equals-default): so that a variable of it does not seem unused.
+  explicit SubnormalMode(bool /*applies*/ = true) {}
 #endif
 };
+
+using FlushingSubnormals = SubnormalMode<true>;
+using KeepingSubnormals = SubnormalMode<false>;
 
 }  // namespace weft

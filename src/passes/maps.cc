@@ -150,6 +150,16 @@ std::optional<Scalar> uniform_value(Value value) {
   return last != nullptr && last->op == ScalarOp::literal ? std::optional(last->literal) : std::nullopt;
 }
 
+std::optional<int64_t> common_byte(Value bytes) {
+  if (const std::optional<Scalar> number = uniform_value(bytes)) return number->integer();
+  while (bytes.as<ir::Reshape>() != nullptr || map_of_movement(bytes)) bytes = bytes.operand(0);
+  const auto* literal = bytes.as<ir::Literal>();
+  if (literal == nullptr) return std::nullopt;
+  const std::span<const std::byte> data = literal->data.bytes();
+  if (data.empty() || std::ranges::count(data, data[0]) != std::ssize(data)) return std::nullopt;
+  return literal->data.element(0).integer();
+}
+
 Value under_cast(Value value) {
   const auto* map = value.as<ir::Map>();
   const bool is_cast = map != nullptr && map->expression.length() == 2 && map->expression[1].op == ScalarOp::cast &&

@@ -11,6 +11,9 @@ namespace weft::passes {
 // The number that every element of `value` is, if that can be seen without running anything.
 std::optional<Scalar> uniform_value(ir::Value value);
 
+// The one number that fills a constant of bytes. Files give symmetric weights a zero point for each channel, all alike.
+std::optional<int64_t> common_byte(ir::Value bytes);
+
 // The operand of a map that is one cast.
 ir::Value under_cast(ir::Value value);
 

@@ -40,7 +40,8 @@ DataType widened(DataType type) {
 
 Value widen_combination(Value value, const ir::Uses&) {
   const auto* scatter = value.as<ir::Scatter>();
-  const bool is_binary = value.as<ir::Contract>() != nullptr || (scatter != nullptr && scatter->combiner);
+  const auto* contract = value.as<ir::Contract>();
+  const bool is_binary = (contract != nullptr && !contract->types) || (scatter != nullptr && scatter->combiner);
   if (!is_binary && value.as<ir::Reduce>() == nullptr && value.as<ir::Scan>() == nullptr) return {};
   std::vector<Value> operands = value.node().operands;
   const DataType wide = widened(operands[0].type());

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/cpu/compile/choices.h"
+#include "backends/cpu/kernels/gemm/kernel.h"
 #include "backends/gpu/backend.h"
 #include "backends/gpu/cuda/device.h"
 #include "backends/gpu/opencl/device.h"
@@ -43,12 +44,25 @@ const cpu::Kernels& kernels_named(const std::string& name) {
   fail(ErrorKind::unsupported, "there is no instruction set {} here; there are {}", quote(name), join(names, ", "));
 }
 
+const cpu::Kernels& kernels_forcing(const std::string& gemm) {
+  std::vector<std::string> names;
+  for (const cpu::Kernels& kernels : cpu::forced_gemm_kernels()) {
+    if (names.emplace_back(kernels.forced_gemm->name()) == gemm) return kernels;
+  }
+  fail(ErrorKind::unsupported, "there is no gemm kernel {} here; there are {}", quote(gemm), join(names, ", "));
+}
+
 Made make_cpu(const ContextOptions& options) {
   std::vector<std::string> skipped;
   std::istringstream names(vendor::text_option(options, "skip_rewrites"));
   for (std::string name; std::getline(names, name, ',');) skipped.push_back(name);
+  const std::string gemm = vendor::text_option(options, "gemm_kernel");
+  const std::string instruction_set = vendor::text_option(options, "instruction_set");
+  if (!gemm.empty() && !instruction_set.empty())
+    fail(ErrorKind::invalid_argument, "gemm_kernel {} has its own instruction_set; give only one of the two",
+         quote(gemm));
   return cpu::make_backend(options.threads, options.precision,
-                           kernels_named(vendor::text_option(options, "instruction_set")), std::move(skipped));
+                           gemm.empty() ? kernels_named(instruction_set) : kernels_forcing(gemm), std::move(skipped));
 }
 
 Made make_reference(const ContextOptions&) { return reference::make_backend(); }
@@ -66,7 +80,7 @@ Made make_opencl(const ContextOptions& options) {
 const std::vector<Entry>& entries() {
   using enum DeviceType;
   static const std::vector<Entry> table{
-      {"cpu", make_cpu, {cpu}, {}, {"instruction_set", "skip_rewrites"}},
+      {"cpu", make_cpu, {cpu}, {}, {"gemm_kernel", "instruction_set", "skip_rewrites"}},
       {.name = "reference", .make = make_reference, .devices = {cpu}, .is_only_by_name = true},
       {"cuda", make_cuda, {gpu}, {any, gpu}, {}, true},  // Only by name, since it has not run on hardware.
       {"opencl", make_opencl, {cpu, gpu, npu}, {any, cpu, gpu, npu}},

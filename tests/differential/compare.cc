@@ -71,6 +71,12 @@ class Compiled {
     return outputs;
   }
 
+  std::string plan() {
+    tape_.replay(parameters_[0], sizes_);
+    instance_->bind(sizes_);
+    return instance_->describe();
+  }
+
   // Of the steps at the example's sizes.
   std::vector<StepProfile> profile() {
     std::vector<void*> input_data;
@@ -162,9 +168,11 @@ void compare_on_device(int seeds, const Recipe& recipe, Data data, const Toleran
 // With the reference backend or, if there is no tolerance, with the same kernels on one thread.
 void compare(int seeds, const Recipe& recipe, Data data, const std::optional<Tolerance>& tolerance) {
   const Precision precision = tolerance ? tolerance->precision : Precision::standard;
+  const auto tables =
+      tolerance && tolerance->kernels != nullptr ? std::span(&tolerance->kernels, 1) : cpu::supported_kernels();
   for (int seed = 0; seed < scaled(seeds); ++seed) {
     std::array<std::optional<GuardedTensors>, 2> expected;
-    for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
+    for (const cpu::Kernels* kernels : tables) {
       if (!tolerance || !expected[0]) {
         Compiled model(tolerance ? reference::make_backend() : cpu::make_backend(1, precision, *kernels), recipe, seed,
                        data);
@@ -199,6 +207,10 @@ void compare(int seeds, const Recipe& recipe, Data data, const std::optional<Tol
 void expect_like_reference(int seeds, const Recipe& recipe, Data data, const Tolerance& tolerance) {
   if (!harness::chosen_backend().empty()) return compare_on_device(seeds, recipe, data, tolerance);
   compare(seeds, recipe, data, tolerance);
+}
+
+std::string plan_of(const Recipe& recipe, const Engine& engine, uint64_t seed, Data data) {
+  return Compiled(cpu::make_backend(1, engine.precision, *engine.kernels, engine.skipped), recipe, seed, data).plan();
 }
 
 int count_reaching(std::string_view kernel, int seeds, const Recipe& recipe, Precision precision,

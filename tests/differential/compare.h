@@ -3,6 +3,7 @@
 // WEFT_TEST_BACKEND=cuda or opencl runs them there instead.
 #pragma once
 
+#include "backends/cpu/kernels/kernels.h"
 #include "differential/maker.h"
 #include "weft/precision.h"
 
@@ -14,11 +15,21 @@ struct Tolerance {
   double absolute = 0;
   Precision precision = Precision::strict;  // That the engine is given.
   std::vector<std::string> skipped{};       // Rewrites that it may not use.
+  const cpu::Kernels* kernels = nullptr;    // The one table to try, in place of every instruction set's.
 };
 
 // One compilation must agree with the reference backend at the example's sizes, and at others that its guards allow.
 void expect_like_reference(int seeds, const Recipe& recipe, Data data = Data::integers,
                            const Tolerance& tolerance = {});
+
+struct Engine {
+  Precision precision = Precision::standard;
+  std::vector<std::string> skipped{};
+  const cpu::Kernels* kernels = cpu::supported_kernels().front();
+};
+
+// The steps of one graph at the example's sizes, as Instance::describe() gives them.
+std::string plan_of(const Recipe& recipe, const Engine& engine = {}, uint64_t seed = 0, Data data = Data::integers);
 
 // How many of the graphs have a step of that kernel, with the fastest instruction set.
 int count_reaching(std::string_view kernel, int seeds, const Recipe& recipe, Precision precision = Precision::standard,

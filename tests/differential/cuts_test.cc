@@ -63,16 +63,16 @@ std::vector<Value> large_bytes(Maker& maker, int64_t batch) {
 
 // Of a product that widens an image, and a step after it.
 template <class Find>
-auto runs_of(int64_t batch, int64_t height, const cpu::Choices& choices, const Find& find, bool of_bytes = false) {
+auto runs_of(int64_t batch, int64_t height, cpu::Choices choices, const Find& find, bool of_bytes = false) {
   ir::Graph graph;
   const auto input = [&](DataType byte, const Shape& shape) {
     return of_bytes ? cast(graph.add_input({byte, shape}), int32) : graph.add_input({float32, shape});
   };
   const Value x = input(uint8, {batch, height, 128, 4});
   const Value wide = contract(x, "nhwc", input(int8, {4, 16}), "ck", "nhwk");
-  // Sums of bytes would take a map as their finish, unless they are needed too.
   const Value next = map(ir::ScalarOp::exp, of_bytes ? cast(wide, float32) : wide);
-  graph.set_outputs(of_bytes ? std::vector{wide, next} : std::vector{next});
+  graph.set_outputs({next});
+  choices.skipped.emplace_back("fuse_epilogues");  // Or the two would be one step.
   const cpu::Kernels& kernels = *cpu::supported_kernels().front();
   cpu::prepare(graph, kernels, choices);
   ConstantCache cache;

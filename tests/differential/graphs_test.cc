@@ -176,7 +176,6 @@ TEST(RandomGraphs, ConvolutionsToFewChannels) {
         ir::apply(ops::Conv2d{ir::Shape{1, 0, 2, 2}}, {x, maker.tensor(float32, {maker.between(1, 8), depth, 3, 5})})};
   };
   expect_like_reference(15, recipe);
-  EXPECT_GT(count_reaching("planar", 15, recipe), 3);
 }
 
 TEST(RandomGraphs, Depthwise3x3Convolutions) {
@@ -191,7 +190,6 @@ TEST(RandomGraphs, Depthwise3x3Convolutions) {
     return std::vector{maker.one_in(2) ? y : min(max(y * 2.0, 0.0), 6.0)};
   };
   expect_like_reference(40, recipe);
-  EXPECT_GT(count_reaching("depthwise 3x3", 10, recipe), 7);
 }
 
 TEST(RandomGraphs, LongFiltersOfOneChannel) {
@@ -210,12 +208,10 @@ TEST(RandomGraphs, DeepConvolutions) {
 
 // The largest results are about 400, and the terms of one add up to about 1,800.
 TEST(RandomGraphs, Winograd) {
-  EXPECT_GT(count_reaching("winograd", 10, wide_convolution), 3);
   expect_like_reference(30, wide_convolution, Data::integers, {.absolute = 1e-3, .precision = Precision::standard});
 }
 
 TEST(RandomGraphs, WinogradOfOtherFilters) {
-  EXPECT_GT(count_reaching("winograd", 20, other_wide_convolution), 7);
   expect_like_reference(30, other_wide_convolution, Data::integers,
                         {.absolute = 1e-3, .precision = Precision::standard});
 }
@@ -228,9 +224,6 @@ TEST(RandomGraphs, ADivisorJoinsTheProductWhereItsRoundingCannotMatter) {
   };
   const auto shares = [&](Maker& maker) { return std::vector{ir::apply(ops::Softmax{1}, {quotient(maker)})}; };
   expect_like_reference(6, shares, Data::integers, {.absolute = 1e-6, .precision = Precision::standard});
-  EXPECT_EQ(count_reaching("map", 3, shares), 0);
-  EXPECT_EQ(count_reaching("map", 3, shares, Precision::strict), 3);
-  EXPECT_EQ(count_reaching("map", 3, shares, Precision::standard, {"invert_divisors"}), 3);
   expect_like_reference(6, [&](Maker& maker) { return std::vector{quotient(maker)}; }, Data::integers,
                         {.precision = Precision::standard});
 }

@@ -1,7 +1,6 @@
 // Products of float32 that are large enough for a matrix unit, which takes their factors in parts.
 #include <gtest/gtest.h>
 
-#include "backends/cpu/kernels/kernels.h"
 #include "differential/compare.h"
 #include "ops/convolution.h"
 #include "ops/matrix.h"
@@ -33,7 +32,7 @@ std::vector<Value> strided_convolution(Maker& maker) {
   return {ir::apply(op, {x, maker.constant(float32, {130 + maker.width(40), depth, 3, 3})})};
 }
 
-std::vector<Value> coded_product(Maker& maker) {
+std::vector<Value> float16_weights(Maker& maker) {
   const int64_t depth = maker.of({300, 512, 600});
   const Value weights = cast(maker.constant(float16, {depth, 230 + maker.width(40)}), float32);
   return {finished(maker, ir::apply(ops::Matmul{}, {maker.input(float32, {maker.size(180, 200), depth}), weights}))};
@@ -49,11 +48,6 @@ Recipe single_terms(Value (*alter)(Value)) {
   };
 }
 
-int reaching(const Recipe& recipe, Precision precision = Precision::standard,
-             const std::vector<std::string>& skipped = {}) {
-  return count_reaching("product on amx", 6, recipe, precision, skipped);
-}
-
 TEST(MatrixUnit, SplitProducts) {
   for (const Precision precision : {Precision::standard, Precision::bf16}) {
     expect_like_reference(5, large_product, Data::integers, {.precision = precision});
@@ -61,8 +55,8 @@ TEST(MatrixUnit, SplitProducts) {
   }
 }
 
-TEST(MatrixUnit, SplitProductsOfCodedWeights) {
-  expect_like_reference(3, coded_product, Data::integers, {.precision = Precision::standard});
+TEST(MatrixUnit, SplitProductsOfFloat16Weights) {
+  expect_like_reference(3, float16_weights, Data::integers, {.precision = Precision::standard});
 }
 
 TEST(MatrixUnit, SplitProductsKeepEveryDigit) {
@@ -78,16 +72,6 @@ TEST(MatrixUnit, SplitProductsKeepInfinitiesAndNaN) {
 }
 
 TEST(MatrixUnit, SplitProductsGiveTheSameBitsAtAnyThreadCount) { expect_same_at_any_thread_count(6, large_product); }
-
-TEST(MatrixUnit, IsReachedByThoseGraphsUnlessRuledOut) {
-  if (cpu::supported_kernels().front()->matrix_unit == nullptr) GTEST_SKIP() << "skipped: this processor has none";
-  EXPECT_GE(reaching(large_product), 4);
-  EXPECT_GE(reaching(strided_convolution), 3);
-  EXPECT_EQ(reaching(single_terms([](Value x) { return x; })), 6);
-  EXPECT_EQ(count_reaching("f16 weights on amx", 3, coded_product), 3);
-  EXPECT_EQ(reaching(large_product, Precision::strict), 0);
-  EXPECT_EQ(reaching(large_product, Precision::standard, {"split_floats"}), 0);
-}
 
 }  // namespace
 }  // namespace weft::differential

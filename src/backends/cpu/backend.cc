@@ -1,20 +1,18 @@
 #include "backends/cpu/backend.h"
 
-#include "backends/cpu/compile/finished_contract.h"
-#include "backends/cpu/compile/narrow_contract.h"
 #include "backends/cpu/compile/pipeline.h"
 #include "backends/cpu/compile/planner.h"
 #include "backends/cpu/run/runner.h"
 #include "base/error.h"
 #include "ir/printer.h"
+#include "passes/storage_types.h"
 #include "plan/folding_limit.h"
 
 namespace weft::cpu {
 namespace {
 
 bool packs_factors(const ir::Node& node) {
-  return node.as<ir::Contract>() != nullptr || node.as<FinishedContract>() != nullptr ||
-         node.as<NarrowContract>() != nullptr;
+  return node.as<ir::Contract>() != nullptr || node.as<passes::WeightOnlyContract>() != nullptr;
 }
 
 class CpuProgram final : public Program {

@@ -9,7 +9,8 @@
 
 namespace weft::cpu {
 
-// `threads` counts the caller's. `kernels` must be one of supported_kernels(). `skipped` names rewrites.
+// `threads` counts the caller's. `kernels` must be one of supported_kernels() or forced_gemm_kernels().
+// `skipped` names rewrites.
 std::unique_ptr<Backend> make_backend(int threads, Precision precision,
                                       const Kernels& kernels = *supported_kernels().front(),
                                       std::vector<std::string> skipped = {});

@@ -6,17 +6,17 @@
 
 namespace weft::cpu {
 
-ContractLoops::ContractLoops(const ir::Contract& contract, const Lhs& image) : sizes(contract.loops.sizes) {
+ContractLoops::ContractLoops(const ir::Contract& contract, const Lhs& lhs) : sizes(contract.loops.sizes) {
   for (int loop = 0; loop < contract.loops.count(); ++loop) {
     if (same(sizes[loop], 1)) continue;
     if (loop >= contract.loops.rank) {
-      (image.is_tap(loop) ? taps : depth).push_back(loop);
+      (lhs.is_tap(loop) ? taps : depth).push_back(loop);
     } else if (mentions(contract.rhs, loop)) {
       (mentions(contract.lhs, loop) ? groups : columns).push_back(loop);
     }
   }
   sizes.emplace_back(1);
-  is_depthwise = !image.windows().empty() && columns.empty() && depth.empty() && !groups.empty() &&
+  is_depthwise = !lhs.windows().empty() && columns.empty() && depth.empty() && !groups.empty() &&
                  groups == infer_contraction(contract).batch;
 }
 
@@ -26,9 +26,9 @@ ir::Dim ContractLoops::size_of(const Order& loops) const {
   return size;
 }
 
-void assign_rows(Contraction& sums, const ir::Contract& contract, const Order& order) {
-  for (const int loop : without(order, {sums.column}))
-    (mentions(contract.rhs, loop) ? sums.outer : sums.rows).push_back(loop);
+void assign_rows(Contraction& contraction, const ir::Contract& contract, const Order& order) {
+  for (const int loop : without(order, {contraction.column}))
+    (mentions(contract.rhs, loop) ? contraction.outer : contraction.rows).push_back(loop);
 }
 
 Order without(Order loops, const Order& unwanted) {

@@ -7,7 +7,7 @@
 namespace weft::cpu {
 
 struct ContractLoops {
-  ContractLoops(const ir::Contract& contract, const Lhs& image);
+  ContractLoops(const ir::Contract& contract, const Lhs& lhs);
 
   // The innermost of `columns`.
   int column() const { return columns.empty() ? static_cast<int>(sizes.size()) - 1 : columns.back(); }
@@ -25,8 +25,9 @@ struct ContractLoops {
   bool is_depthwise = false;
 };
 
-// Sorts the result's loops, in `order`, into the outer ones and the rows of `sums`, whose column is already chosen.
-void assign_rows(Contraction& sums, const ir::Contract& contract, const Order& order);
+// Sorts the result's loops, in `order`, into the outer ones and the rows of `contraction`, whose column is already
+// chosen.
+void assign_rows(Contraction& contraction, const ir::Contract& contract, const Order& order);
 
 Order without(Order loops, const Order& unwanted);
 

@@ -33,25 +33,25 @@ Place Lhs::seen_from_loops(const Place& source) const {
   return view_of(is_padded() ? view_of(source, view->map, view->shape) : source, map_, loops_);
 }
 
-void Lhs::give(Contraction& sums, const Order& inner, std::optional<Scalar> harmless) const {
+void Lhs::give(Contraction& contraction, const Order& inner, std::optional<Scalar> harmless) const {
   Order axes = axes_of(inner);
   const std::optional<Order> skipped = skippable_axes(harmless);
   if (!skipped) {
-    sums.places[lhs_tensor] = view_of(places_.of(value_, axes), map_, loops_);
+    contraction.places[lhs_tensor] = view_of(places_.of(value_, axes), map_, loops_);
     return;
   }
   if (!axes.empty() && source().axes[axes.back()].is_contiguous()) axes.clear();
   const Place arranged = places_.of(is_padded() ? value_.operand(0) : value_, axes);
-  sums.places[lhs_tensor] = seen_from_loops(arranged);
+  contraction.places[lhs_tensor] = seen_from_loops(arranged);
   for (const int axis : *skipped) {
     Place coordinate = view_of(plan::positions_along({value_.size(axis)}, 0), {map_[axis]}, loops_);
     coordinate.offset = value_.as<ir::View>()->map[axis].offset;
-    sums.places.push_back(std::move(coordinate));
-    sums.extents.push_back(arranged.axes[axis].size);
+    contraction.places.push_back(std::move(coordinate));
+    contraction.extents.push_back(arranged.axes[axis].size);
   }
 }
 
-std::optional<PlanarShape> Lhs::give_planes(Contraction& sums, Scalar padding, bool may_copy) const {
+std::optional<PlanarShape> Lhs::give_planes(Contraction& contraction, Scalar padding, bool may_copy) const {
   const auto is_modest = [&](const ir::Window& window) {
     return window.stride <= 4 && window.dilation <= 32 && is_below(loops_[window.filter_loop], 256);
   };
@@ -62,7 +62,7 @@ std::optional<PlanarShape> Lhs::give_planes(Contraction& sums, Scalar padding, b
   const Place planes =
       has_rows ? source() : places_.of(is_padded() ? value_.operand(0) : value_, {windows_[0].axis, windows_[1].axis});
   if (!same(planes.axes[windows_[1].axis].stride, 1)) return std::nullopt;
-  sums.places[lhs_tensor] = seen_from_loops(planes);
+  contraction.places[lhs_tensor] = seen_from_loops(planes);
   const auto along = [&](const ir::Window& window) {
     const plan::Axis& axis = planes.axes[window.axis];
     return PlanarAxis{window, is_padded() ? value_.as<ir::View>()->map[window.axis].offset : 0, axis.size, axis.stride};

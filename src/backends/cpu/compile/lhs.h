@@ -25,13 +25,13 @@ class Lhs {
   // Without that padding.
   Place source() const { return places_.of(is_padded() ? value_.operand(0) : value_); }
 
-  // Puts the image in `sums`, contiguous along the last of the `inner` loops. If it has to be copied, they all go
-  // innermost. Padding that equals `harmless` is skipped by the kernel instead of being written.
-  void give(Contraction& sums, const Order& inner, std::optional<Scalar> harmless) const;
+  // Puts the image in `contraction`, contiguous along the last of the `inner` loops. If it has to be copied, they all
+  // go innermost. Padding that equals `harmless` is skipped by the kernel instead of being written.
+  void give(Contraction& contraction, const Order& inner, std::optional<Scalar> harmless) const;
 
-  // Puts the image in `sums`, if it has two modest windows, the second along long rows. Those must be contiguous,
-  // unless it `may_copy`.
-  std::optional<PlanarShape> give_planes(Contraction& sums, Scalar padding, bool may_copy) const;
+  // Puts the image in `contraction`, if it has two modest windows, the second along long rows. Those must be
+  // contiguous, unless it `may_copy`.
+  std::optional<PlanarShape> give_planes(Contraction& contraction, Scalar padding, bool may_copy) const;
 
  private:
   Order axes_of(const Order& loops) const;

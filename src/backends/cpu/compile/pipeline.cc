@@ -1,18 +1,20 @@
 #include "backends/cpu/compile/pipeline.h"
 
-#include "backends/cpu/compile/bfloat16.h"
-#include "backends/cpu/compile/coded_weights.h"
-#include "backends/cpu/compile/finished_contract.h"
-#include "backends/cpu/compile/narrow_contract.h"
+#include <algorithm>
+
+#include "backends/cpu/compile/lhs.h"
 #include "backends/cpu/compile/planner.h"
 #include "backends/cpu/compile/quantized.h"
+#include "backends/cpu/gemm/gemm.h"
 #include "ir/verifier.h"
 #include "ops/conversion.h"
 #include "passes/common_subexpressions.h"
+#include "passes/epilogues.h"
 #include "passes/gelu.h"
 #include "passes/maps.h"
 #include "passes/narrowing.h"
 #include "passes/sensitivity.h"
+#include "passes/storage_types.h"
 #include "passes/views.h"
 
 namespace weft::cpu {
@@ -20,13 +22,32 @@ namespace {
 
 bool dequantizes(const ir::Node& node) { return node.as<ops::DequantizeLinear>() != nullptr; }
 
-// Each takes a contraction of float32 to a narrower type.
-std::vector<ir::Rule> narrowings(const Kernels& kernels, Precision precision) {
-  if (precision == Precision::strict) return {keep_weights_coded(kernels, false)};
-  std::vector<ir::Rule> rules{contract_dequantized, keep_weights_coded(kernels, true)};
-  if (precision == Precision::bf16 && kernels.narrow().bfloat16 != nullptr)
-    rules.push_back(contract_bfloat16(kernels.matrix_unit != nullptr));
-  return rules;
+// Under `bf16` precision: whether rounding both operands is the fastest way.
+bool gains_from_bfloat16(const ir::Contract& contract, const GemmKernel& kernel) {
+  const ir::Shape& sizes = contract.loops.sizes;
+  ir::Dim n = 1;
+  ir::Dim k = 1;
+  for (int loop = 0; loop < contract.loops.count(); ++loop) {
+    if (loop >= contract.loops.rank) k = k * sizes[loop];
+    if (loop < contract.loops.rank && !mentions(contract.lhs, loop)) n = n * sizes[loop];
+  }
+  // Winograd's method saves more than the vector units' factor of two, on an image of many patches.
+  const std::vector<ir::Window> windows = find_windows(contract.lhs, contract.loops);
+  const auto is_dense_3x3 = [&](const ir::Window& window) {
+    return window.stride == 1 && window.dilation == 1 && same(sizes[window.filter_loop], 3) &&
+           !is_below(sizes[window.image_loop], 12);
+  };
+  const bool suits_winograd = !is_below(k, 32 * 9) && windows.size() == 2 && std::ranges::all_of(windows, is_dense_3x3);
+  return !is_below(n, 64) && !is_below(k, 64) && (kernel.is_matrix_unit() || !suits_winograd);
+}
+
+passes::StorageOptions storage_options(const Kernels& kernels, Precision precision) {
+  passes::StorageOptions options{.keeps_integers = precision != Precision::strict};
+  if (const GemmKernel* kernel = precision == Precision::bf16 ? find_gemm(kernels, bfloat16, bfloat16) : nullptr)
+    options.prefers_bfloat16 = [kernel](const ir::Contract& contract) {
+      return gains_from_bfloat16(contract, *kernel);
+    };
+  return options;
 }
 
 }  // namespace
@@ -42,16 +63,17 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   ir::lower(graph, [](const ir::Node& node) { return runs_whole(node) || dequantizes(node); });
   ir::rewrite(graph, std::array{isolate_padding, widen_combinations, expand_argmax, canonicalize});
   ir::verify(graph);
-  apply(narrowings(kernels, choices.precision));
+  if (choices.precision != Precision::strict) apply({contract_dequantized});
+  apply({choose_storage_types(storage_options(kernels, choices.precision))});
   ir::lower(graph, std::not_fn(dequantizes));
   apply({inline_numbers, reduce_strength});
   merge_common_subexpressions(graph);
-  // Contractions take their share of the maps while each is still one operation.
-  std::vector<ir::Rule> finishes{finish_contracts, contract_bytes};
-  if (choices.precision != Precision::strict) finishes.push_back(invert_divisors);
-  apply(finishes);
-  apply({fuse_maps_unless(would_widen_finish), delay_reshapes});
-  apply({fuse_maps_unless(finish_different_sums), delay_reshapes});
+  // These look at maps while each is still one operation.
+  std::vector<ir::Rule> algebra{contract_bytes, inline_numbers, delay_reshapes, fold_scales};
+  if (choices.precision != Precision::strict) algebra.push_back(invert_divisors);
+  apply(algebra);
+  apply({fuse_maps_unless(widens_epilogue), delay_reshapes});
+  apply({fuse_maps_unless(joins_two_epilogues), delay_reshapes});
 }
 
 }  // namespace weft::cpu

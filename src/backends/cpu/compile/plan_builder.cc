@@ -84,7 +84,13 @@ Place PlanBuilder::contiguous(const Place& place, const Order& inner) {
   return result;
 }
 
-bool PlanBuilder::is_constant(const Place& place) const { return values_.contains(place.storage) && place.is_static(); }
+// What is made from a storage that has no value, such as one number, is not cached, so it must be small.
+bool PlanBuilder::is_constant(const Place& place) const {
+  constexpr int64_t few = 1 << 18;
+  if (place.storage == Place::positions || !place.is_static()) return false;
+  return values_.contains(place.storage) ||
+         (plan_.storages[place.storage].data && product(place.shape()).example() <= few);
+}
 
 int PlanBuilder::derive(const Place& place, std::string_view recipe, size_t bytes,
                         FunctionRef<void(const std::byte*, std::byte*)> fill) {
@@ -102,7 +108,10 @@ std::optional<int> PlanBuilder::try_derive(const Place& place, std::string_view 
     const std::byte* first = data + place.offset.example() * static_cast<int64_t>(element_size(place.type));
     return fill(first, result.data()) ? std::move(result) : Memory();
   };
-  const Constant& data = constants_.derived(values_.at(place.storage), format("{} {}", describe(place), recipe), make);
+  const std::optional<Constant>& given = plan_.storages[place.storage].data;
+  const Constant data =
+      given ? as_bytes(make(given->bytes().data()))
+            : constants_.derived(values_.at(place.storage), format("{} {}", describe(place), recipe), make);
   if (data.bytes().size() != bytes) return std::nullopt;
   return add_storage({.kind = Storage::Kind::constant, .data = data});
 }

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "backends/cpu/compile/contract_loops.h"
+#include "backends/cpu/compile/plan_epilogue.h"
 #include "backends/cpu/compile/plan_winograd.h"
 #include "backends/cpu/compile/weight_packing.h"
 #include "backends/cpu/gemm/gemm.h"
@@ -11,6 +12,8 @@
 #include "backends/cpu/steps/window.h"
 #include "base/vectors.h"
 #include "ir/loop_roles.h"
+#include "passes/epilogues.h"
+#include "passes/storage_types.h"
 
 namespace weft::cpu {
 namespace {
@@ -22,68 +25,43 @@ Order plane_of(const PlanarShape& shape) { return {shape.height.window.image_loo
 
 class ContractPlanner {
  public:
-  ContractPlanner(Placement& places, Value value, const FinishedContract& finished, const Choices& choices)
+  ContractPlanner(Placement& places, Value sums, Value result, const Choices& choices)
       : places_(places),
         builder_(places.builder()),
-        value_(value),
-        contract_(finished.contract),
+        sums_(sums),
+        result_(result),
+        contract_(*passes::as_gemm(sums)),
         choices_(choices),
-        precision_(choices.precision_of(value.node())),
-        image_(places, value.operand(FinishedContract::a), contract_.lhs, contract_.loops),
-        loops_(contract_, image_) {
-    sums_.column = loops_.column();
-    sums_.reduced = joined(loops_.taps, loops_.depth);
-    sums_.clamp = finished.clamp;
-  }
-
-  Place plan(const Coding& coding) && {
-    place_result(loops_.columns);
-    image_.give(sums_, sums_.reduced, std::nullopt);
-    const auto start_of = [&](FinishedContract::Operand operand) {
-      const Value panels = value_.operand(operand);
-      if (!panels) return Place();
-      const Place place = places_.of(panels, plan::row_major(panels.rank()));
-      return Place{place.storage, place.type, place.offset};
-    };
-    weights() = start_of(FinishedContract::b);
-    const Place scales = start_of(FinishedContract::code_scales);
-    builder_.add(coded_product_step(sums_, coding, scales, start_of(FinishedContract::code_zeros), splitting()));
-    return sums_.places[result_tensor];
+        precision_(choices.precision_of(sums.node())),
+        lhs_(places, sums.operand(0), contract_.lhs, contract_.loops),
+        loops_(contract_, lhs_),
+        epilogue_(places, sums, result, choices) {
+    contraction_.column = loops_.column();
+    contraction_.reduced = joined(loops_.taps, loops_.depth);
+    gemm_.precision = choices.allows("split_floats") ? precision_ : Precision::strict;
   }
 
   Place plan() && {
-    weights() = view_of(places_.of(value_.operand(FinishedContract::b)), contract_.rhs, loops_.sizes);
-    // Channels-last suits a convolution only if a group has enough output channels to fill vectors.
-    const int64_t few = loops_.groups.empty() ? std::max<int64_t>(few_columns, builder_.kernels().lanes / 2) : 16;
-    const bool is_narrow = is_below(loops_.sizes[sums_.column], few + 1) && slides_alone();
-    const bool is_worth_a_copy = loops_.groups.empty() && !is_below(loops_.size_of(loops_.taps), 9);
-    if (const std::optional<PlanarShape> shape =
-            is_narrow ? image_.give_planes(sums_, zero_, is_worth_a_copy) : std::nullopt) {
-      planar(*shape);
-    } else if (loops_.is_depthwise) {
-      depthwise();
+    if (const auto* op = sums_.as<passes::WeightOnlyContract>()) {
+      weight_only(*op);
     } else {
-      product();
+      weights() = view_of(places_.of(sums_.operand(1)), contract_.rhs, loops_.sizes);
+      weights().type == float32 ? float32_contraction() : mixed_precision();
     }
-    return sums_.places[result_tensor];
+    return epilogue_.finish(contraction_);
   }
 
  private:
-  Place& weights() { return sums_.places[rhs_tensor]; }
-  bool slides() const { return !image_.windows().empty(); }
+  Place& weights() { return contraction_.places[rhs_tensor]; }
+  bool slides() const { return !lhs_.windows().empty(); }
   // Whether the weights are the same at every position of the windows.
   bool slides_alone() const {
-    return std::ranges::none_of(image_.windows(),
+    return std::ranges::none_of(lhs_.windows(),
                                 [&](const ir::Window& window) { return mentions(contract_.rhs, window.image_loop); });
   }
 
-  Splitting splitting() const {
-    if (precision_ == Precision::strict || !choices_.allows("split_floats")) return Splitting::none;
-    return precision_ == Precision::bf16 ? Splitting::rounded : Splitting::exact;
-  }
-
   bool is_3x3(int64_t stride) const {
-    const std::vector<ir::Window>& windows = image_.windows();
+    const std::vector<ir::Window>& windows = lhs_.windows();
     const auto is_dense_3x3 = [&](const ir::Window& window) {
       return window.stride == stride && window.dilation == 1 && same(loops_.sizes[window.filter_loop], 3);
     };
@@ -91,125 +69,205 @@ class ContractPlanner {
            loops_.taps == Order{windows[0].filter_loop, windows[1].filter_loop};
   }
 
-  // Allocates the result with the `inner` loops innermost, and finds the terms of its finish.
-  void place_result(const Order& inner) {
-    const Order order = with_innermost(places_.wished_order(value_), inner);
-    assign_rows(sums_, contract_, order);
-    sums_.places[result_tensor] = builder_.allocate(value_.tensor_type(), order);
-    for (const auto& [tensor, operand] : {std::pair{sum_scale, FinishedContract::scale},
-                                          {sum_shift, FinishedContract::shift},
-                                          {sum_addend, FinishedContract::residual}}) {
-      const Value term = value_.operand(operand);
-      if (!term) continue;
-      const Place place = view_of(places_.of(term), ir::identity_map(value_.rank()), loops_.sizes);
-      const int along = tensor == sum_addend && !inner.empty() ? inner.back() : sums_.column;
-      sums_.places[tensor] = builder_.contiguous(place, {along});
+  // Sorts the result's loops for a layout in which the `inner` ones are innermost, and gives that layout.
+  Order sort_loops(const Order& inner) {
+    Order order = with_innermost(places_.wished_order(result_), inner);
+    assign_rows(contraction_, contract_, order);
+    return order;
+  }
+
+  // A convolution's result is channels-last.
+  Order sort_gemm_loops() {
+    if (loops_.columns.empty()) return sort_loops({});
+    return sort_loops(slides() ? joined(loops_.groups, loops_.columns) : loops_.columns);
+  }
+
+  // The lhs is contiguous along K. Padding that equals `harmless` is read through the indirection table.
+  void give_gemm_lhs(std::optional<Scalar> harmless) {
+    const bool has_channels = slides() && (loops_.is_depthwise || !loops_.depth.empty());
+    lhs_.give(contraction_, has_channels ? joined(loops_.groups, loops_.depth) : loops_.depth,
+              loops_.writes_padding() ? std::nullopt : harmless);
+  }
+
+  void use_layout(DataType a, DataType b, GemmForm form = GemmForm::panels) {
+    gemm_.layout = find_gemm(builder_.kernels(), a, b, form);
+    ensure(gemm_.layout != nullptr, "there is a gemm kernel for the storage types that were chosen");
+  }
+
+  void float32_contraction() {
+    // Channels-last suits a convolution only if a group has enough output channels to fill vectors.
+    const int64_t few = loops_.groups.empty() ? std::max<int64_t>(few_columns, builder_.kernels().lanes / 2) : 16;
+    const bool has_few_channels = is_below(loops_.sizes[contraction_.column], few + 1) && slides_alone();
+    const bool is_worth_a_copy = loops_.groups.empty() && !is_below(loops_.size_of(loops_.taps), 9);
+    if (const std::optional<PlanarShape> shape =
+            has_few_channels ? lhs_.give_planes(contraction_, zero_, is_worth_a_copy) : std::nullopt) {
+      return planar(*shape);
     }
+    loops_.is_depthwise ? depthwise() : float32_gemm();
   }
 
   void planar(PlanarShape shape) {
-    place_result(plane_of(shape));
-    sums_.outer = without(joined(sums_.rows, sums_.outer), plane_of(shape));
+    const Order order = sort_loops(plane_of(shape));
+    contraction_.outer = without(joined(contraction_.rows, contraction_.outer), plane_of(shape));
+    contraction_.rows = plane_of(shape);
+    epilogue_.attach(contraction_, loops_.sizes, order, {.lane = shape.width.window.image_loop});
     shape.depth = loops_.depth;
     weights() = builder_.contiguous(
         weights(), joined(loops_.depth, {shape.height.window.filter_loop, shape.width.window.filter_loop}));
-    builder_.add(planar_step(sums_, shape, ScalarOp::mul));
+    builder_.add(planar_step(contraction_, shape, ScalarOp::mul));
   }
 
   void depthwise() {
-    sums_.column = loops_.groups.back();
-    place_result(loops_.groups);
-    weights() = builder_.contiguous(weights(), {sums_.column});
-    image_.give(sums_, loops_.groups, zero_);
-    const std::vector<ir::Window>& windows = image_.windows();
-    const bool is_common = (is_3x3(1) || is_3x3(2)) && sums_.places[sum_addend].axes.empty();
-    builder_.add(is_common ? depthwise_3x3_step(sums_, windows[0], windows[1]) : window_step(sums_, ScalarOp::mul));
+    contraction_.column = loops_.groups.back();
+    epilogue_.attach(contraction_, loops_.sizes, sort_loops(loops_.groups), {.lane = contraction_.column});
+    weights() = builder_.contiguous(weights(), {contraction_.column});
+    lhs_.give(contraction_, loops_.groups, zero_);
+    const std::vector<ir::Window>& windows = lhs_.windows();
+    const bool is_common = (is_3x3(1) || is_3x3(2)) && contraction_.epilogue.residual == 0;
+    builder_.add(is_common ? depthwise_3x3_step(contraction_, windows[0], windows[1])
+                           : window_step(contraction_, ScalarOp::mul));
   }
 
-  void product() {
-    const Order channels = slides() ? joined(loops_.groups, loops_.columns) : loops_.columns;
-    place_result(loops_.columns.empty() ? Order() : channels);
-    const bool writes_padding = loops_.writes_padding();
-    image_.give(sums_, slides() && !loops_.depth.empty() ? joined(loops_.groups, loops_.depth) : loops_.depth,
-                writes_padding ? std::nullopt : std::optional(zero_));
-
-    const bool may_transform = precision_ != Precision::strict && choices_.allows("winograd") && slides_alone();
-    const std::optional<WinogradPlan> winograd =
-        may_transform ? plan_winograd(loops_, image_, sums_.rows, builder_.kernels()) : std::nullopt;
-    // A filter over one channel has its run of terms along the last tap.
-    const bool runs_along_tap = loops_.depth.empty() && !loops_.taps.empty() && writes_padding &&
-                                same(sums_.places[lhs_tensor].axes[loops_.taps.back()].stride, 1);
-    const ir::Dim run = runs_along_tap ? loops_.sizes[loops_.taps.back()] : loops_.innermost_depth();
-    if (is_below(loops_.sizes[sums_.column], few_columns + 1) && !is_below(run, 8)) {
-      weights() = builder_.contiguous(weights(), sums_.reduced);
-      builder_.add(gemm_step(sums_, false, splitting()));
-    } else if (std::optional<Step> step = winograd ? pack_for_winograd(builder_, sums_, *winograd) : std::nullopt) {
-      builder_.add(*std::move(step));
-    } else {
-      const bool is_packed = pack_weights(builder_, sums_);
-      builder_.add(gemm_step(sums_, is_packed, splitting()));
+  void float32_gemm() {
+    const Order order = sort_gemm_loops();
+    std::optional<WinogradPlan> winograd = choices_.allows("winograd") && slides_alone()
+                                               ? plan_winograd(loops_, lhs_, contraction_.rows, builder_.kernels())
+                                               : std::nullopt;
+    if (winograd && precision_ == Precision::strict) {
+      ir::decline(sums_, "winograd", "its rounding must be the model's own");
+      winograd.reset();
     }
+    epilogue_.attach(
+        contraction_, loops_.sizes, order,
+        {contraction_.column, true, true, winograd ? "a Winograd patch is too small to repay more than the head" : ""});
+    give_gemm_lhs(zero_);
+    if (winograd) {
+      if (std::optional<Step> step = pack_for_winograd(builder_, contraction_, *winograd))
+        return builder_.add(*std::move(step));
+      ir::decline(sums_, "winograd", "the filters are not constants, or seem designed and not trained");
+    }
+
+    use_layout(float32, float32);
+    // A filter over one channel has its run of terms along the last tap.
+    const bool runs_along_tap = loops_.depth.empty() && !loops_.taps.empty() && loops_.writes_padding() &&
+                                same(contraction_.places[lhs_tensor].axes[loops_.taps.back()].stride, 1);
+    const ir::Dim run = runs_along_tap ? loops_.sizes[loops_.taps.back()] : loops_.innermost_depth();
+    if (is_below(loops_.sizes[contraction_.column], few_columns + 1) && !is_below(run, 8)) {
+      weights() = builder_.contiguous(weights(), contraction_.reduced);  // For dot products.
+    } else {
+      pack_weights(builder_, gemm_);
+    }
+    builder_.add(gemm_step(gemm_));
+  }
+
+  // int8, bfloat16, or float32 by narrower floats.
+  void mixed_precision() {
+    const DataType a = sums_.operand(0).type();
+    use_layout(a, weights().type, loops_.is_depthwise ? GemmForm::depthwise : GemmForm::panels);
+    if (loops_.is_depthwise) contraction_.column = loops_.groups.back();
+    const Order order = loops_.is_depthwise ? sort_loops(loops_.groups) : sort_gemm_loops();
+    epilogue_.attach(contraction_, loops_.sizes, order, {contraction_.column, a == float32, true});
+    // Bytes are padded with their zero point.
+    if (const std::optional<Scalar> padding = lhs_.padding(); padding && a == uint8)
+      gemm_.padding = static_cast<uint8_t>(padding->integer());
+    give_gemm_lhs(a == uint8 ? lhs_.padding() : zero_.cast(a));
+    if (gemm_.layout->kr > 1) gemm_.run = contiguous_run();
+    pack_weights(builder_, gemm_);
+    builder_.add(gemm_step(gemm_));
+  }
+
+  // As many of the innermost reduced loops as the lhs has in one run, which no edge of the image crosses.
+  Order contiguous_run() const {
+    Order run;
+    ir::Dim length = 1;
+    for (const int loop : std::views::reverse(contraction_.reduced)) {
+      const plan::Axis& axis = contraction_.places[lhs_tensor].axes[loop];
+      const auto varies = [&](const Place& coordinate) { return !same(coordinate.axes[loop].stride, 0); };
+      if (!same(axis.stride, length) ||
+          std::ranges::any_of(contraction_.places | std::views::drop(first_coordinate), varies))
+        break;
+      run.insert(run.begin(), loop);
+      length = length * axis.size;
+    }
+    return run;
+  }
+
+  void weight_only(const passes::WeightOnlyContract& op) {
+    use_layout(float32, op.bits == 4 ? uint4 : uint8);
+    epilogue_.attach(contraction_, loops_.sizes, sort_loops(loops_.columns), {contraction_.column, true, true});
+    lhs_.give(contraction_, contraction_.reduced, std::nullopt);
+    const auto packed = [&](passes::WeightOnlyContract::Operand operand, int64_t kr) {
+      const Value matrix = sums_.operand(operand);
+      return matrix ? pack_matrix(builder_, places_.of(matrix), *gemm_.layout, kr) : Place();
+    };
+    weights() = packed(op.codes, sizeof(uint32_t));
+    gemm_.is_packed = true;
+    gemm_.scales = packed(op.scales, 1);
+    gemm_.zeros = packed(op.zeros, 1);
+    gemm_.zero = op.zero;
+    gemm_.block = op.block;
+    builder_.add(gemm_step(gemm_));
   }
 
   Placement& places_;
   PlanBuilder& builder_;
-  Value value_;
+  Value sums_;
+  Value result_;
   const ir::Contract& contract_;
   const Choices& choices_;
   Precision precision_;
-  Lhs image_;
+  Lhs lhs_;
   ContractLoops loops_;
+  EpiloguePlanner epilogue_;
   Scalar zero_ = Scalar::from_real(float32, 0);
-  Contraction sums_;
+  Gemm gemm_;
+  Contraction& contraction_ = gemm_.contraction;
 };
 
 }  // namespace
 
-Place plan_contract(Placement& places, Value value, const Choices& choices) {
-  const auto* given = value.as<FinishedContract>();
-  const FinishedContract finished = given != nullptr ? *given : FinishedContract{*value.as<ir::Contract>()};
-  ContractPlanner planner(places, value, finished, choices);
-  return finished.coding ? std::move(planner).plan(*finished.coding) : std::move(planner).plan();
+Place plan_contract(Placement& places, Value sums, Value result, const Choices& choices) {
+  return ContractPlanner(places, sums, result, choices).plan();
 }
 
 std::optional<Place> plan_pool(Placement& places, Value value) {
   const ir::Reduce& reduce = *value.as<ir::Reduce>();
   const ir::Loops& loops = reduce.loops;
-  const Lhs image(places, value.operand(0), reduce.map, loops);
+  const Lhs lhs(places, value.operand(0), reduce.map, loops);
   const ScalarOp op = scalar_op(reduce.combiner);
-  if (value.type() != float32 || image.windows().empty() || (op != ScalarOp::add && op != ScalarOp::max))
+  if (value.type() != float32 || lhs.windows().empty() || (op != ScalarOp::add && op != ScalarOp::max))
     return std::nullopt;
 
-  const Place seen = view_of(image.source(), reduce.map, loops.sizes);
-  Contraction sums{.column = loops.count(),
-                   .reduced = without(plan::row_major(loops.count()), plan::row_major(loops.rank))};
-  const Order order = without(order_of(seen), sums.reduced);
+  const Place seen = view_of(lhs.source(), reduce.map, loops.sizes);
+  Contraction contraction{.column = loops.count(),
+                          .reduced = without(plan::row_major(loops.count()), plan::row_major(loops.rank))};
+  const Order order = without(order_of(seen), contraction.reduced);
   const auto allocate = [&](const Order& inner) {
-    sums.places[result_tensor] = places.builder().allocate(value.tensor_type(), with_innermost(order, inner));
+    contraction.places[result_tensor] = places.builder().allocate(value.tensor_type(), with_innermost(order, inner));
     return without(order, inner);
   };
   const Scalar padding = identity(reduce.combiner, float32);
   if (const std::optional<PlanarShape> shape =
-          sums.reduced.size() == 2 ? image.give_planes(sums, padding, false) : std::nullopt) {
-    sums.outer = allocate(plane_of(*shape));
-    places.builder().add(planar_step(sums, *shape, op));
-    return sums.places[result_tensor];
+          contraction.reduced.size() == 2 ? lhs.give_planes(contraction, padding, false) : std::nullopt) {
+    contraction.outer = allocate(plane_of(*shape));
+    places.builder().add(planar_step(contraction, *shape, op));
+    return contraction.places[result_tensor];
   }
 
   // Small windows without padding are quicker to reduce where they lie than to transpose.
-  const bool is_worth_a_copy = image.is_padded() || !is_below(product(std::span(loops.sizes).subspan(loops.rank)), 5);
+  const bool is_worth_a_copy = lhs.is_padded() || !is_below(product(std::span(loops.sizes).subspan(loops.rank)), 5);
   const auto outwards = std::views::reverse(order);
   const auto channel = std::ranges::find_if(outwards, [&](int loop) {
     const plan::Axis& axis = seen.axes[loop];
-    return image.has_axis(loop) &&
+    return lhs.has_axis(loop) &&
            (same(axis.stride, 1) ? !is_below(axis.size, 4) : is_worth_a_copy && !is_below(axis.size, 8));
   });
   if (channel == outwards.end()) return std::nullopt;
-  sums.column = *channel;
-  sums.rows = allocate({sums.column});
-  image.give(sums, {sums.column}, padding);
-  places.builder().add(window_step(sums, op));
-  return sums.places[result_tensor];
+  contraction.column = *channel;
+  contraction.rows = allocate({contraction.column});
+  lhs.give(contraction, {contraction.column}, padding);
+  places.builder().add(window_step(contraction, op));
+  return contraction.places[result_tensor];
 }
 
 }  // namespace weft::cpu

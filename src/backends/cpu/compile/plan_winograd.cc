@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "backends/cpu/kernels/gemm/kernel.h"
+
 namespace weft::cpu {
 namespace {
 
 // The windows of several taps, if there are one or two, alike and dense.
-std::vector<ir::Window> dense_windows(const ContractLoops& loops, const Lhs& image) {
-  std::vector<ir::Window> windows = image.windows();
+std::vector<ir::Window> dense_windows(const ContractLoops& loops, const Lhs& lhs) {
+  std::vector<ir::Window> windows = lhs.windows();
   std::erase_if(windows, [&](const ir::Window& window) { return same(loops.sizes[window.filter_loop], 1); });
   const auto is_dense = [&](const ir::Window& window) {
     return window.stride == 1 && window.dilation == 1 &&
@@ -28,13 +30,13 @@ std::vector<WinogradShape> shapes_for(ir::Dim taps, size_t windows) {
 
 }  // namespace
 
-std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs& image, const Order& rows,
+std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs& lhs, const Order& rows,
                                           const Kernels& kernels) {
   const auto is_wide = [&](const Order& channels) {
     return channels.size() == 1 && !is_below(loops.sizes[channels[0]], 16);
   };
-  const std::vector<ir::Window> windows = dense_windows(loops, image);
-  if (windows.empty() || !loops.groups.empty() || !is_wide(loops.depth) || !image.has_axis(loops.depth[0]) ||
+  const std::vector<ir::Window> windows = dense_windows(loops, lhs);
+  if (windows.empty() || !loops.groups.empty() || !is_wide(loops.depth) || !lhs.has_axis(loops.depth[0]) ||
       !is_wide(loops.columns)) {
     return std::nullopt;
   }
@@ -45,7 +47,7 @@ std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs&
   // Larger patches save more arithmetic but make the weights larger, so few patches are bound by reading those. Where
   // sizes are free, many channels suggest a small image.
   // Processors with a matrix unit read memory slowly, and have a faster way of computing directly.
-  const int64_t fewest_patches = kernels.matrix_unit != nullptr ? 32 : 12;
+  const int64_t fewest_patches = std::ranges::any_of(kernels.gemms, &GemmKernel::is_matrix_unit) ? 32 : 12;
   const std::vector<WinogradShape> shapes = shapes_for(loops.sizes[loops.taps[0]], windows.size());
   for (const WinogradShape& shape : shapes) {
     ir::Dim patches = 1;

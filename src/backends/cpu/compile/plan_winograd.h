@@ -9,7 +9,7 @@
 namespace weft::cpu {
 
 // Of a convolution whose weights are the same at every position. `rows` are the result's loops that they lack.
-std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs& image, const Order& rows,
+std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs& lhs, const Order& rows,
                                           const Kernels& kernels);
 
 }  // namespace weft::cpu

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "backends/cpu/compile/narrow_contract.h"
 #include "backends/cpu/compile/plan_contract.h"
-#include "backends/cpu/compile/plan_narrow.h"
 #include "backends/cpu/steps/copy.h"
 #include "backends/cpu/steps/indexed.h"
 #include "backends/cpu/steps/interpolate.h"
@@ -17,6 +15,7 @@
 #include "ir/loop_roles.h"
 #include "ops/normalization.h"
 #include "ops/resampling.h"
+#include "passes/epilogues.h"
 
 namespace weft::cpu {
 namespace {
@@ -78,14 +77,14 @@ class Planner {
     if (const auto* input = value.as<ir::Input>()) return builder_.input(input->position, input->type);
     const bool folds = constants_.folds() && value.is_constant();
     if (folds) note_constant(value);
-    if (std::optional<Place> finished = finish_sums(value)) return finished;
+    if (std::optional<Place> fused = as_epilogue(value)) return fused;
     if (std::optional<Place> alias = alias_for(value)) return alias;
     if (folds) return builder_.constant(value);
     if (value.as<ir::View>() != nullptr) {
       places_.of(value.operand(0));  // Which may itself be padding that has not been written.
       return std::nullopt;
     }
-    if (is_left_to_reduction(value) || is_left_to_map(value)) return std::nullopt;
+    if (is_left_to_reduction(value) || is_left_to_epilogue(value)) return std::nullopt;
     return compute(value);
   }
 
@@ -124,32 +123,40 @@ class Planner {
     return reduce != nullptr && as_permutation(reduce->map, reduce->loops.count());
   }
 
-  // The sums of a NarrowContract are never stored, if one map reads them once.
-  bool is_left_to_map(Value value) const {
-    const ir::Node* reader = value.as<NarrowContract>() != nullptr ? places_.only_reader(value) : nullptr;
-    return reader != nullptr && reader->as<ir::Map>() != nullptr && std::ranges::count(reader->operands, value) == 1;
+  // If one map reads a contraction once, the two become one step when that map is visited.
+  bool is_left_to_epilogue(Value value) const {
+    const ir::Node* reader = passes::as_gemm(value) != nullptr ? places_.only_reader(value) : nullptr;
+    return reader != nullptr && reader->as<ir::Map>() != nullptr && std::ranges::count(reader->operands, value) == 1 &&
+           choices_.allows("fuse_epilogues");
   }
 
-  // A map of several can finish only the last.
-  std::optional<Place> finish_sums(Value map) {
+  // In matmul(a, b) + matmul(c, d), the first is stored, and the second takes it as a residual.
+  std::optional<Place> as_epilogue(Value map) {
+    if (map.as<ir::Map>() == nullptr) return std::nullopt;
     Value last;
     for (const Value operand : map.node().operands) {
-      if (!operand || operand.as<NarrowContract>() == nullptr || places_.has_place(operand)) continue;
-      if (last) places_.set(last, compute(last));
+      if (passes::as_gemm(operand) == nullptr || constant_work_.contains(operand)) continue;
+      if (places_.has_place(operand)) {
+        if (places_.only_reader(operand) == nullptr) ir::decline(map, "fuse_epilogues", "the sums have another reader");
+        continue;
+      }
+      if (last) places_.set(last, gemm(last, last));
       last = operand;
     }
-    return last ? std::optional(plan_narrow_contract(places_, last, map, choices_)) : std::nullopt;
+    return last ? std::optional(gemm(last, map)) : std::nullopt;
+  }
+
+  Place gemm(Value sums, Value result) {
+    builder_.set_node(sums.node().label, choices_.precision_of(sums.node()));
+    return plan_contract(places_, sums, result, choices_);
   }
 
   Place compute(Value value) {
-    if (value.as<NarrowContract>() != nullptr) return plan_narrow_contract(places_, value, value, choices_);
+    if (passes::as_gemm(value) != nullptr) return gemm(value, value);
     if (value.as<ir::Reshape>() != nullptr) return reshape(value);
     if (value.as<ir::Map>() != nullptr) return map(value);
     if (const auto* op = value.as<ir::Concat>()) return concat(value, *op);
-    if (const auto* op = value.as<ir::Contract>(); op != nullptr && value.type() != float32)
-      return contract(value, *op);
-    if (value.as<ir::Contract>() != nullptr || value.as<FinishedContract>() != nullptr)
-      return plan_contract(places_, value, choices_);
+    if (const auto* op = value.as<ir::Contract>()) return contract(value, *op);
     if (const auto* op = value.as<ir::Reduce>()) return reduce(value, *op);
     if (const auto* op = value.as<ir::Gather>()) return gather(value, *op);
     if (const auto* op = value.as<ir::Scatter>()) return scatter(value, *op);
@@ -209,7 +216,7 @@ class Planner {
     });
   }
 
-  // For the types without a tile kernel: the sum of a formula.
+  // For the types without a gemm kernel: the sum of a formula.
   Place contract(Value value, const ir::Contract& contract) {
     Formula formula{{},
                     {view_of(places_.of(value.operand(0)), contract.lhs, contract.loops.sizes),

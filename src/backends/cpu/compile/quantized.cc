@@ -3,16 +3,19 @@
 #include <algorithm>
 
 #include "backends/cpu/compile/contract_loops.h"
-#include "backends/cpu/compile/narrow_contract.h"
-#include "backends/cpu/compile/peeling.h"
 #include "ir/build.h"
 #include "ir/loop_roles.h"
 #include "ops/conversion.h"
+#include "passes/maps.h"
+#include "passes/views.h"
 
 namespace weft::cpu {
 namespace {
 
 using ir::Value;
+using passes::common_byte;
+using passes::map_of_movement;
+using passes::under_cast;
 
 // Whether `map` has that loop or a later one.
 bool mentions_from(const ir::IndexMap& map, int first) {
@@ -135,7 +138,7 @@ Value totals(Value operand, const ir::IndexMap& map, const ir::Loops& loops) {
 
 Value contract_bytes_of(Value value, const ir::Uses&) {
   const auto* contract = value.as<ir::Contract>();
-  if (contract == nullptr || value.type() != int32) return {};
+  if (contract == nullptr || contract->types || value.type() != int32) return {};
   const std::optional<Factor> a = read_factor(value.operand(0), uint8);
   const std::optional<Factor> b = read_factor(value.operand(1), int8);
   if (!a || !b) return {};
@@ -143,7 +146,7 @@ Value contract_bytes_of(Value value, const ir::Uses&) {
   const std::optional<ir::IndexMap> a_map = by_result(compose(a->zero_map, lhs), loops);
   const std::optional<ir::IndexMap> b_map = by_result(compose(b->zero_map, rhs), loops);
   if (!a_map || !b_map) return {};
-  Value sums = ir::apply(NarrowContract{*contract}, {a->bytes, b->bytes});
+  Value sums = ir::apply(ir::Contract{loops, lhs, rhs, {{int32, int32}}}, {a->bytes, b->bytes});
   // A zero point that is one number multiplies the totals before they are spread over the result.
   const auto correct = [&](const Factor& factor, const ir::IndexMap& map, Value spread) {
     const auto* view = spread.as<ir::View>();
@@ -206,7 +209,9 @@ std::optional<Unscaled> unscale(Value value, int depth = 6) {
 Value contract_dequantized_of(Value value, const ir::Uses& uses) {
   constexpr int64_t most_terms = INT32_MAX / (255 * 255);
   const auto* contract = value.as<ir::Contract>();
-  if (contract == nullptr || value.type() != float32 || value.node().sensitivity == ir::Sensitivity::direct) return {};
+  if (contract == nullptr || contract->types || value.type() != float32 ||
+      value.node().sensitivity == ir::Sensitivity::direct)
+    return {};
   const auto& [loops, lhs, rhs, types] = *contract;
   if (!is_below(product(std::span(loops.sizes).subspan(loops.rank)), most_terms)) return {};
   const std::optional<Unscaled> a = unscale(value.operand(0));

@@ -3,67 +3,93 @@
 #include <ranges>
 
 #include "backends/cpu/compile/contract_loops.h"
-#include "backends/cpu/gemm/packing.h"
-#include "base/arithmetic.h"
 #include "base/format.h"
 #include "base/vectors.h"
 
 namespace weft::cpu {
+namespace {
 
-Place without_repeats(Place weights, const Order& loops) {
-  for (const int loop : loops) {
+// The rhs, with one position along each loop of the result that it does not vary along.
+Place distinct_weights(const Contraction& contraction) {
+  Place weights = contraction.places[rhs_tensor];
+  for (const int loop : joined(contraction.outer, contraction.rows)) {
     if (same(weights.axes[loop].stride, 0)) weights.axes[loop] = {};
   }
   return weights;
 }
 
-ir::Dim step_by_matrices(Contraction& sums, const Place& distinct, ir::Dim elements) {
-  Place& panels = sums.places[rhs_tensor];
-  panels.offset = 0;
-  for (const int loop : std::views::reverse(sums.outer)) {
-    panels.axes[loop].stride = distinct.axes[loop].is_single() ? 0 : elements;
-    elements = elements * distinct.axes[loop].size;
+ir::Dim rounded_size(const Place& weights, const Order& loops, int64_t multiple) {
+  ir::Dim size = 1;
+  for (const int loop : loops) size = size * weights.axes[loop].size;
+  return divide_up(size, multiple) * multiple;
+}
+
+// Sets the size of a matrix in `packing`, and gives where the packed matrices start.
+Place pack_matrices(PlanBuilder& builder, const Place& weights, Packing& packing) {
+  const GemmKernel& kernel = *packing.kernel;
+  const ir::Dim n = weights.axes[packing.column].size;
+  const ir::Dim k = rounded_size(weights, packing.taps, 1) * rounded_size(weights, packing.run, packing.kr);
+  packing.matrix_size =
+      divide_up(k, packing.k_multiple) * packing.k_multiple *
+      rounded_size(weights, {packing.column}, n.is_static() ? panel_width(kernel, n.example()) : kernel.nr);
+  const ir::Dim elements = rounded_size(weights, packing.matrices, 1) * packing.matrix_size;
+  if (!builder.is_constant(weights)) {
+    const Place packed = builder.allocate({weights.type, {elements}}, {0});
+    builder.add(packing_step(packed, weights, packing));
+    return {packed.storage, weights.type};
   }
-  return elements;
-}
-
-bool pack_weights(PlanBuilder& builder, Contraction& sums) {
-  const Place weights = without_repeats(sums.places[rhs_tensor], joined(sums.outer, sums.rows));
-  if (!builder.is_constant(weights)) return false;
-
-  const Kernels& kernels = builder.kernels();
-  const auto nest = [&](const Order& loops) { return Binder{kernels}.nest({&weights, 1}, loops); };
-  const Nest depth = nest(sums.reduced);
-  const Loop columns = nest({sums.column})[0];
-  const int64_t width = panel_width(kernels, columns.size);
-  const int64_t floats = step_by_matrices(sums, weights, iterations(depth) * round_up(columns.size, width)).example();
-
-  const auto pack = [&](const std::byte* first, std::byte* result) {
-    pack_panels(kernels, first, nest(sums.outer), depth, columns, reinterpret_cast<float*>(result));
+  const std::string recipe = format("panels of {}x{}x{} over {} {} {} {}", panel_width(kernel, n.example()), packing.kr,
+                                    packing.k_multiple, packing.matrices, packing.taps, packing.run, packing.column);
+  const auto fill = [&](const std::byte* first, std::byte* packed) {
+    pack({builder.kernels()}, weights, packing, first, packed);
   };
-  const std::string recipe = format("panels of {} over {} {} {}", width, sums.outer, sums.reduced, sums.column);
-  sums.places[rhs_tensor].storage = builder.derive(weights, recipe, floats * sizeof(float), pack);
-  return true;
+  return {builder.derive(weights, recipe, elements.example() * element_size(weights.type), fill), weights.type};
 }
 
-std::optional<Step> pack_for_winograd(PlanBuilder& builder, Contraction sums, const WinogradPlan& plan) {
-  const Place filters = without_repeats(sums.places[rhs_tensor], joined(sums.outer, sums.rows));
-  if (!builder.is_constant(filters)) return std::nullopt;
+}  // namespace
 
+void pack_weights(PlanBuilder& builder, Gemm& gemm) {
+  Contraction& contraction = gemm.contraction;
+  const Place weights = distinct_weights(contraction);
+  gemm.is_packed = weights.type != float32 || builder.is_constant(weights);
+  if (!gemm.is_packed) return;
+  const GemmKernel& kernel = *gemm.layout;
+  Packing packing{
+      &kernel,  kernel.kr,         kernel.k_multiple, contraction.outer, without(contraction.reduced, gemm.run),
+      gemm.run, contraction.column};
+
+  Place& panels = contraction.places[rhs_tensor];
+  panels.storage = pack_matrices(builder, weights, packing).storage;
+  panels.offset = 0;
+  ir::Dim stride = packing.matrix_size;
+  for (const int loop : std::views::reverse(contraction.outer)) {
+    panels.axes[loop].stride = weights.axes[loop].is_single() ? 0 : stride;
+    stride = stride * weights.axes[loop].size;
+  }
+}
+
+Place pack_matrix(PlanBuilder& builder, const Place& matrix, const GemmKernel& kernel, int64_t kr) {
+  Packing packing{.kernel = &kernel, .kr = kr, .run = {0}, .column = 1};
+  return pack_matrices(builder, matrix, packing);
+}
+
+std::optional<Step> pack_for_winograd(PlanBuilder& builder, Contraction contraction, const WinogradPlan& plan) {
+  const Place filters = distinct_weights(contraction);
+  if (!builder.is_constant(filters)) return std::nullopt;
   const Kernels& kernels = builder.kernels();
   const auto nest = [&](const Order& loops) { return Binder{kernels}.nest({&filters, 1}, loops); };
-  const FilterLayout layout{nest(sums.reduced), nest({sums.column})[0]};
-  const int64_t floats = step_by_matrices(sums, filters, winograd_floats(kernels, plan.shape, layout)).example();
-
-  const auto pack = [&](const std::byte* first, std::byte* result) {
-    return pack_winograd(kernels, plan.shape, first, layout, reinterpret_cast<float*>(result));
+  const FilterLayout layout{nest(contraction.reduced), nest({contraction.column})[0]};
+  const auto fill = [&](const std::byte* first, std::byte* packed) {
+    return pack_winograd(kernels, plan.shape, first, layout, reinterpret_cast<float*>(packed));
   };
   const std::string recipe =
-      format("{} points for {} over {} {}", plan.shape.points(), kernels.name, sums.reduced, sums.column);
-  const std::optional<int> storage = builder.try_derive(filters, recipe, floats * sizeof(float), pack);
+      format("{} points for {} over {} {}", plan.shape.points(), kernels.name, contraction.reduced, contraction.column);
+  const std::optional<int> storage =
+      builder.try_derive(filters, recipe, winograd_floats(kernels, plan.shape, layout) * sizeof(float), fill);
   if (!storage) return std::nullopt;
-  sums.places[rhs_tensor].storage = *storage;
-  return winograd_step(sums, plan, filters, layout);
+  contraction.places[rhs_tensor].storage = *storage;
+  contraction.places[rhs_tensor].offset = 0;
+  return winograd_step(contraction, plan, filters, layout);
 }
 
 }  // namespace weft::cpu

@@ -1,21 +1,19 @@
-// Packing a product's weights. Constants are packed once for all traces.
+// Giving a gemm its weights in panels. Constants are packed once for all traces, and other weights by a step.
 #pragma once
 
 #include "backends/cpu/compile/plan_builder.h"
+#include "backends/cpu/gemm/gemm.h"
 #include "backends/cpu/gemm/winograd.h"
-#include "backends/cpu/steps/contraction.h"
 
 namespace weft::cpu {
 
-// `weights` with one position along each of `loops` that they do not vary along.
-Place without_repeats(Place weights, const Order& loops);
-// Makes the weights of `sums` step only from one packed matrix of `elements` to the next, and gives the elements of
-// all. `distinct` is without_repeats().
-ir::Dim step_by_matrices(Contraction& sums, const Place& distinct, ir::Dim elements);
+// Packs the rhs of `gemm`, unless it is float32 that is no constant: the gemm copies that as it goes.
+void pack_weights(PlanBuilder& builder, Gemm& gemm);
 
-// Packs float32 weights for a plain product. False if they are not constants.
-bool pack_weights(PlanBuilder& builder, Contraction& sums);
-// Packs them for Winograd's method, and gives its step. Nothing if they are not constants, or do not suit it.
-std::optional<Step> pack_for_winograd(PlanBuilder& builder, Contraction sums, const WinogradPlan& plan);
+// Packs one [K, N] matrix into panels as wide as `kernel`'s, and gives where they start.
+Place pack_matrix(PlanBuilder& builder, const Place& matrix, const GemmKernel& kernel, int64_t kr);
+
+// Packs the rhs for Winograd's method, and gives its step. Nothing if it is no constant, or does not suit the method.
+std::optional<Step> pack_for_winograd(PlanBuilder& builder, Contraction contraction, const WinogradPlan& plan);
 
 }  // namespace weft::cpu

@@ -1,196 +1,463 @@
 #include "backends/cpu/gemm/gemm.h"
 
 #include <algorithm>
-#include <optional>
 
-#include "backends/cpu/gemm/packing.h"
-#include "backends/cpu/gemm/panel_task.h"
-#include "base/arithmetic.h"
-#include "base/memory.h"
+#include "base/format.h"
+#include "base/subnormals.h"
 
 namespace weft::cpu {
 namespace {
 
-// The part of a panel that is used for every row of a block before the next part. It stays in the second-level cache.
-constexpr int64_t stretch_bytes = 256 << 10;
+constexpr int64_t max_block_rows = 256;
 
-class GemmTask final : public PanelTask {
+// `nest` with only the strides that locate A, or only the others.
+Nest strides_of_a(Nest nest, bool is_kept = true) {
+  for (Loop& loop : nest) {
+    for (int tensor = 0; tensor < max_nest_tensors; ++tensor) {
+      if ((tensor == lhs_tensor || tensor >= first_coordinate) != is_kept) loop.strides[tensor] = 0;
+    }
+  }
+  return nest;
+}
+
+// M is the innermost loops of the rows along which the result and each operand of the epilogue have one stride.
+Loop even_rows(const Nest& rows) {
+  Nest stored = merged(strides_of_a(rows, false));
+  return take_innermost(stored);
+}
+
+double cost_of(const GemmKernel& kernel, const Gemm& gemm, const GemmSize& size, bool has_contiguous_columns) {
+  const GemmKernel& layout = *gemm.layout;
+  const bool widens = kernel.b == float32 && layout.widen_b != nullptr;
+  const bool reads_panels = kernel.form == layout.form && kernel.nr == layout.nr &&
+                            (widens || kernel.kr == layout.kr) && (gemm.is_packed || kernel.panels == 1);
+  const bool reads_b = kernel.form == GemmForm::dots ? has_contiguous_columns : reads_panels;
+  const bool is_allowed = kernel.precision == Precision::strict || kernel.precision == gemm.precision ||
+                          (kernel.precision == Precision::standard && gemm.precision == Precision::bf16);
+  if (kernel.a != layout.a || (kernel.b != layout.b && !widens) || kernel.lanes != layout.lanes || !reads_b ||
+      !is_allowed)
+    return GemmKernel::unable;
+  // Widening a vector of weights into the cache takes nearly two cycles.
+  const double widening = widens ? 1.75 * static_cast<double>(divide_up(size.n, kernel.lanes) * size.taps * size.k) : 0;
+  return kernel.cost(kernel, size) + widening;
+}
+
+const GemmKernel& choose_kernel(const Kernels& kernels, const Gemm& gemm, const GemmSize& size,
+                                bool has_contiguous_columns) {
+  const auto cost = [&](const GemmKernel* kernel) { return cost_of(*kernel, gemm, size, has_contiguous_columns); };
+  if (kernels.forced_gemm != nullptr && cost(kernels.forced_gemm) != GemmKernel::unable) return *kernels.forced_gemm;
+  return **std::ranges::min_element(kernels.gemms, {}, cost);
+}
+
+class GemmTask final : public ContractionTask {
  public:
-  GemmTask(const Binder& binder, std::span<const Place> places, const Contraction& sums, bool is_packed,
-           Splitting splitting)
-      : PanelTask(binder, places, sums), kernels_(binder.kernels), is_packed_(is_packed) {
-    const int64_t rows = uncut_rows(binder, sums);
-    bind_taps(binder.nest(places, sums.reduced));
-    if (kernels_.matrix_unit != nullptr)
-      split_ = SplitProduct::plan(*kernels_.matrix_unit, splitting, {rows, columns_.size, std::ssize(taps_), depth_});
-    bind_weights(merged(binder.nest(places.subspan(rhs_tensor, 1), sums.reduced)), rows);
-    cut_into_stretches();
-    divide_work(binder.threads, split_.has_value());
-    if (split_) split_->reserve(block_rows(), width_, stretches_[0].taps * stretches_[0].depth);
+  // The last two places are the scales and the zeros.
+  GemmTask(const Binder& binder, std::span<const Place> all, const Gemm& gemm)
+      : ContractionTask(binder, all, gemm.contraction),
+        gemm_(gemm),
+        scales_(binder.origin(all[all.size() - 2])),
+        zeros_(binder.origin(all.back())) {
+    const std::span<const Place> places = all.first(all.size() - 2);
+    const Contraction& contraction = gemm.contraction;
+    bind_rows(binder.nest(places, contraction.outer), merged(binder.nest(places, contraction.rows)));
+    columns_ = binder.nest(places, std::array{contraction.column})[0];
+    bind_taps(strides_of_a(binder.nest(places, contraction.reduced)));
+
+    // How a step is cut depends on the number of threads, and bits must not, so the choice goes by the uncut rows.
+    const int64_t m = std::min(even_rows(binder.nest(contraction.places, contraction.rows)).size, max_block_rows);
+    const Nest b_rows =
+        gemm.is_packed ? Nest() : merged(binder.nest(places.subspan(rhs_tensor, 1), contraction.reduced));
+    const bool has_contiguous_columns = b_rows.size() == 1 && b_rows[0].strides[0] == 1;
+    kernel_ = &choose_kernel(binder.kernels, gemm, {m, columns_.size, std::ssize(taps_), k_}, has_contiguous_columns);
+
+    bind_b(binder.kernels, b_rows);
+    cut_k(binder.kernels.cpu.caches);
+    divide_work(binder.threads);
+    choose_blocks(binder.kernels.cpu.caches);
+    lay_out_scratch();
   }
 
-  Arithmetic arithmetic() const override { return {float32, split_ ? split_->parts() : 0}; }
-  size_t scratch_bytes() const override {
-    return table_bytes() + (split_ ? split_->scratch_bytes() + 2 * copy_bytes() : copy_bytes());
+  const GemmKernel* gemm_kernel() const override { return kernel_; }
+  size_t scratch_bytes() const override { return scratch_.end; }
+  double operations() const override {
+    return 2 * GemmSize{iterations(matrices_) * rows_.size, columns_.size, std::ssize(taps_), k_}.multiply_adds();
+  }
+
+  std::string describe() const override {
+    const std::string batch = iterations(matrices_) > 1 ? format(" batch={}", iterations(matrices_)) : "";
+    const std::string epilogue = ContractionTask::describe();
+    return format("{}{} M={} N={} K={}{}{}", kernel_->name(), batch, rows_.size, columns_.size, length(),
+                  epilogue.empty() ? "" : " ", epilogue);
+  }
+
+  void run(const Frame& frame) override {
+    const int64_t items = iterations(matrices_) * row_blocks_ * panel_groups_;
+    // A gemm of few rows is bound by reading the weights.
+    const double cycles =
+        operations() / static_cast<double>(items) * (1.0 / 32 + 0.2 / static_cast<double>(rows_.size));
+    frame.share_sums(items, cycles, [&](int64_t begin, int64_t end, std::byte* scratch) {
+      if (kernel_->enter != nullptr) kernel_->enter();
+      for (int64_t item = begin; item < end;) {
+        const int64_t group = item % panel_groups_;
+        const int64_t groups = std::min(panel_groups_ - group, end - item);
+        const int64_t block = item / panel_groups_ % row_blocks_;
+        const int64_t first_row = rows_.size * block / row_blocks_;
+        multiply(frame,
+                 {offsets_at(matrices_, item / panel_groups_ / row_blocks_), first_row,
+                  rows_.size * (block + 1) / row_blocks_ - first_row, panels_ * group / panel_groups_,
+                  panels_ * (group + groups) / panel_groups_},
+                 scratch);
+        item += groups;
+      }
+      if (kernel_->leave != nullptr) kernel_->leave();
+    });
   }
 
  private:
+  // One thread's share of a matrix.
+  struct Part {
+    Offsets matrix;
+    int64_t first_row;
+    int64_t rows;
+    int64_t first_panel;
+    int64_t end_panel;
+  };
+
   // Some taps, or part of one.
-  struct Stretch {
+  struct KBlock {
     int64_t first_tap;
     int64_t taps;
     int64_t start;
-    int64_t depth;
+    int64_t k;
   };
 
-  size_t copy_bytes() const { return copy_panel_ ? round_up(length() * width_ * sizeof(float), Memory::alignment) : 0; }
+  // One call of the kernel.
+  struct Job {
+    GemmBlock block;
+    EpilogueHead head;
+    int64_t row;
+    int64_t column;
+    bool packs_a;
+    bool is_last;  // Along K.
+  };
 
-  void bind_taps(const Nest& reduced) {
-    Nest taps = merged(of_image(reduced));
-    if (!taps.empty() && taps.back().strides == Offsets{0, 1}) depth_ = take_innermost(taps).size;
+  // Offsets in a thread's scratch, which starts with the indirection table.
+  struct Scratch {
+    int64_t packed_a, packed_b, staged_b, sums, epilogue, end;
+  };
+
+  int64_t length() const { return std::ssize(taps_) * k_; }
+  int64_t block_rows() const { return divide_up(rows_.size, row_blocks_); }
+  bool is_float32() const { return kernel_->a == float32; }
+  bool widens_b() const { return kernel_->b != gemm_.layout->b; }
+  // The bytes of so many rows of a panel.
+  int64_t b_bytes(int64_t rows) const { return rows * ldb_ * bit_width(gemm_.layout->b) / 8; }
+
+  // Binding
+
+  void bind_rows(Nest outer, Nest rows) {
+    rows_ = even_rows(rows);
+    while (iterations(pixels_) < rows_.size) pixels_.insert(pixels_.begin(), take_innermost(rows));
+    if (pixels_.empty()) pixels_.emplace_back();
+    outer.insert(outer.end(), rows.begin(), rows.end());
+    matrices_ = merged(outer);
+  }
+
+  void bind_taps(Nest taps) {
+    for (size_t loop = 0; loop < gemm_.run.size(); ++loop) k_ *= take_innermost(taps).size;
+    if (gemm_.layout->a == float32) {
+      Offsets contiguous{};
+      contiguous[lhs_tensor] = 1;
+      taps = merged(taps);
+      if (!taps.empty() && taps.back().strides == contiguous) k_ = take_innermost(taps).size;
+    }
     taps_ = list_offsets(taps);
-    if (is_padded()) zeros_ = Memory(depth_ * sizeof(float));
+    if (!is_padded()) return;
+    padding_ = Memory((gemm_.layout->form == GemmForm::depthwise ? columns_.size : k_) * element_size(gemm_.layout->a));
+    std::fill_n(padding_.as<uint8_t>(), padding_.size(), gemm_.padding);
   }
 
-  // Whether rows of the weights that lie this far apart are as good as a panel.
-  bool suits_cache(int64_t stride) const { return stride == width_ || (length() <= 128 && stride % 32 == 16); }
-
-  void bind_weights(const Nest& reduced, int64_t rows) {
+  // `rows` are the loops along K of a B that is not packed.
+  void bind_b(const Kernels& kernels, const Nest& rows) {
+    const GemmKernel& layout = *gemm_.layout;
     const int64_t column_stride = columns_.strides[rhs_tensor];
-    const bool is_one_loop = reduced.size() == 1;
-    width_ = panel_width(kernels_, columns_.size);
-    weights_stride_ = width_;
-    if (is_packed_) {
-      columns_.strides[rhs_tensor] = length();
-    } else if (is_one_loop && reduced[0].strides[0] == 1 && depth_ >= 8 &&
-               (columns_.size <= few_columns || rows <= 2)) {
-      takes_dots_ = true;
-      split_.reset();
-      width_ = Kernels::dot_columns;
-      weights_stride_ = column_stride;
-    } else if (is_one_loop && column_stride == 1 && columns_.size % kernels_.lanes == 0 &&
-               (split_ || rows_.size <= 16 || suits_cache(reduced[0].strides[0]))) {
-      weights_stride_ = reduced[0].strides[0];  // Read where they lie.
+    ldb_ = width_ = kernel_->form == GemmForm::dots ? kernel_->nr : panel_width(layout, columns_.size);
+    panels_ = divide_up(columns_.size, width_);
+    panel_bytes_ = width_ * column_stride * int64_t{sizeof(float)};
+    // Rows that lie a power of two apart would fight for a few sets of the cache.
+    const auto suits_cache = [&](int64_t stride) { return stride == width_ || (length() <= 128 && stride % 32 == 16); };
+    if (gemm_.is_packed) {
+      panel_bytes_ = b_bytes(round_up(std::ssize(taps_) * round_up(k_, layout.kr), layout.k_multiple));
+    } else if (kernel_->form == GemmForm::dots) {
+      ldb_ = column_stride;
+    } else if (rows.size() == 1 && column_stride == 1 && columns_.size % layout.lanes == 0 &&
+               (kernel_->pack_b != nullptr || rows_.size <= 16 || suits_cache(rows[0].strides[0]))) {
+      ldb_ = rows[0].strides[0];
     } else {
-      copy_panel_.emplace(kernels_, reduced, Loop{columns_.size, {column_stride}});
+      copy_panel_.emplace(kernels, PanelLayout{width_}, Nest(), rows, Loop{columns_.size, {column_stride}});
     }
   }
 
-  void cut_into_stretches() {
+  void cut_k(const CacheSizes& caches) {
+    constexpr int64_t widened_kc = 512;
     const int64_t taps = std::ssize(taps_);
-    const int64_t most = split_ ? SplitProduct::most_terms : stretch_bytes / (width_ * int64_t{sizeof(float)});
-    if (takes_dots_ || length() <= most) {
-      stretches_.push_back({0, taps, 0, depth_});
-      return;
-    }
-    const int64_t tap_step = divide_up(taps, std::min(taps, divide_up(length(), most)));
-    const int64_t depth_step = round_up(divide_up(depth_, divide_up(depth_, most)), SplitProduct::terms_per_step);
+    int64_t kc = widens_b() ? widened_kc : caches.l2_bytes / 2 / (width_ * int64_t{sizeof(float)});
+    if (kernel_->max_kc > 0) kc = kernel_->max_kc;
+    if (!is_float32() || kernel_->form == GemmForm::dots || kernel_->kr > 1 || length() <= kc)
+      return k_blocks_.push_back({0, taps, 0, k_});
+    // Even blocks, which start at whole steps of every kernel and whole words of every compressed type.
+    const int64_t tap_step = divide_up(taps, std::min(taps, divide_up(length(), kc)));
+    const int64_t k_step = round_up(divide_up(k_, divide_up(k_, kc)), 32);
     for (int64_t tap = 0; tap < taps; tap += tap_step) {
-      for (int64_t start = 0; start < depth_; start += depth_step) {
-        stretches_.push_back({tap, std::min(tap_step, taps - tap), start, std::min(depth_step, depth_ - start)});
-      }
+      for (int64_t start = 0; start < k_; start += k_step)
+        k_blocks_.push_back({tap, std::min(tap_step, taps - tap), start, std::min(k_step, k_ - start)});
     }
   }
 
-  // A panel's weights and its place in the result.
-  struct Panel {
-    const float* weights;
-    int64_t columns;
-    float* result;
-    EpilogueHead finish;
-  };
+  // Threads divide the larger operand, so that each reads less of it. If each part has to pack A again, parts are few.
+  void divide_work(int threads) {
+    constexpr int64_t max_pointers = 4096;
+    const bool packs = kernel_->pack_a != nullptr && kernel_->mr > 1;
+    const int64_t most =
+        std::clamp(max_pointers / std::max(std::ssize(taps_), int64_t{1}), int64_t{24}, max_block_rows);
+    row_blocks_ = divide_up(rows_.size, most);
+    if (threads == 1) return;
 
-  Panel panel_at(const Frame& frame, const Part& part, int64_t number, std::byte* copy) const {
-    const Offsets first = advanced(part.offsets, rows_.strides, part.first_row);
-    const Offsets corner = advanced(first, columns_.strides, number * width_);
-    Panel panel{address(frame, rhs_tensor, corner), std::min(width_, columns_.size - number * width_),
-                address(frame, result_tensor, corner), finish_at(frame, corner, rows_.strides[sum_addend])};
-    if (copy_panel_) {
-      (*copy_panel_)(address(frame, rhs_tensor, first), number, copy);
-      panel.weights = reinterpret_cast<const float*>(copy);
+    const int64_t wanted = divide_up(int64_t{packs ? 1 : 8} * threads, iterations(matrices_));
+    if (rows_.size > columns_.size || panels_ < threads)
+      row_blocks_ = std::max(row_blocks_, std::min(wanted, rows_.size / 24));
+    if (row_blocks_ >= (packs ? threads : 2)) row_blocks_ = std::min(round_up(row_blocks_, threads), rows_.size);
+    panel_groups_ = std::min(panels_, divide_up((packs ? 1 : 2) * wanted, row_blocks_));
+  }
+
+  void choose_blocks(const CacheSizes& caches) {
+    const std::optional<Epilogue::Tail>& tail = epilogue_.plan().tail;
+    buffers_sums_ = tail && (!is_float32() || tail->type != float32 || tail->program);
+    mc_ = block_rows();
+    nc_ = kernel_->panels;
+    if (!is_float32()) {
+      // The sums take a fifth of the cache, or less beside the evaluator's buffers. 12 rows are whole register tiles.
+      const int64_t sums = caches.l1_bytes * 3 / (tail && tail->program ? 128 : 64);
+      const int64_t tile_rows = kernel_->is_matrix_unit() ? kernel_->mr : 12;
+      mc_ = std::max(sums / width_ / tile_rows, int64_t{1}) * tile_rows;
     }
-    return panel;
-  }
-
-  Tile tile_at(const float* const* table, int64_t rows, const Panel& panel, const Stretch& stretch) const {
-    return {.a = table + stretch.first_tap * rows,
-            .tap_stride = rows,
-            .a_offset = stretch.start,
-            .taps = stretch.taps,
-            .depth = stretch.depth,
-            .b = panel.weights + (stretch.first_tap * depth_ + stretch.start) * weights_stride_,
-            .b_stride = weights_stride_,
-            .c = panel.result,
-            .c_stride = rows_.strides[result_tensor],
-            .columns = panel.columns,
-            .resumes = &stretch != &stretches_.front(),
-            .finish = &stretch == &stretches_.back() ? &panel.finish : nullptr};
-  }
-
-  void multiply(const Frame& frame, const Part& part, std::byte* scratch) const override {
-    auto* table = reinterpret_cast<const float**>(scratch);
-    find_rows<float>(address(frame, lhs_tensor, {}), zeros_.as<float>(), part, table);
-    if (split_) return multiply_split(*split_, frame, part, table, scratch + table_bytes());
-    for (int64_t number = multiply_one_row(frame, part, table); number < part.end_panel; ++number) {
-      const Panel panel = panel_at(frame, part, number, scratch + table_bytes());
-      const TileRun tiles(kernels_, part.rows, panel.columns, takes_dots_);
-      for (const Stretch& stretch : stretches_) {
-        const Tile tile = tile_at(table, part.rows, panel, stretch);
-        tiles.multiply(tile, tile.finish, is_packed_);
-      }
+    if (!kernel_->is_matrix_unit() || copy_panel_) return;
+    if (!is_float32()) {
+      nc_ = std::max(2 * caches.l1_bytes / std::max(panel_bytes_, int64_t{1}), int64_t{1});
+    } else {
+      nc_ = buffers_sums_ ? std::clamp(caches.l2_bytes / 4 / (mc_ * width_ * 4), int64_t{1}, panels_) : panels_;
     }
   }
 
-  // Takes whole panels several at a time, if there is only one row, and gives the first that is left.
-  int64_t multiply_one_row(const Frame& frame, const Part& part, const float* const* table) const {
-    int64_t number = part.first_panel;
-    if (part.rows > 1 || !is_packed_ || width_ != int64_t{kernels_.panel_vectors} * kernels_.lanes) return number;
-    for (; number + Kernels::streams <= std::min(part.end_panel, columns_.size / width_); number += Kernels::streams) {
-      const Panel panel = panel_at(frame, part, number, nullptr);
-      for (const Stretch& stretch : stretches_) {
-        Tile tile = tile_at(table, 1, panel, stretch);
-        tile.columns = Kernels::streams * width_;
-        tile.panel_stride = length() * width_;
-        kernels_.row_of_panels(tile);
-      }
-    }
-    return number;
+  void lay_out_scratch() {
+    const KBlock& largest = k_blocks_[0];
+    const int64_t copies_of_b = kernel_->pack_b != nullptr ? 2 : 1;
+    // A matrix unit reads and writes whole tiles of 16 rows.
+    const int64_t sum_rows = is_float32() ? mc_ : round_up(mc_ + few_rows, 16) + 1;
+    if (kernel_->packed_bytes != nullptr) packed_bytes_ = kernel_->packed_bytes({1, 1, largest.taps, largest.k});
+    const int64_t staged_rows = copy_panel_ ? length() : (widens_b() ? round_up(largest.taps * largest.k, 8) : 0);
+    staged_bytes_ = round_up(staged_rows * width_ * int64_t{sizeof(float)}, Memory::alignment);
+
+    int64_t end = 0;
+    const auto after = [&](int64_t bytes) { return end = round_up(end + bytes, Memory::alignment); };
+    scratch_ = {after(std::ssize(taps_) * block_rows() * int64_t{sizeof(void*)}),
+                after(round_up(block_rows(), kernel_->is_matrix_unit() ? 16 : 1) * packed_bytes_),
+                after(kernel_->pack_b != nullptr ? 2 * width_ * packed_bytes_ : 0),
+                after(copies_of_b * staged_bytes_),
+                after(buffers_sums_ ? sum_rows * width_ * (k_blocks_.size() > 1 ? nc_ : kernel_->panels) * 4 : 0),
+                after(static_cast<int64_t>(epilogue_.scratch_bytes()))};
   }
 
-  // All panels take a stretch of the rows while it is split, unless they would then have to be copied again.
-  void multiply_split(const SplitProduct& split, const Frame& frame, const Part& part, const float* const* table,
-                      std::byte* scratch) const {
-    const int64_t panels = part.end_panel - part.first_panel;
-    const int64_t stretches = std::ssize(stretches_);
-    std::array<Panel, 2> in_use{};
-    const auto next = [&](int64_t number) {
-      const int64_t visit = copy_panel_ ? number / stretches : number;
-      const int64_t stretch = copy_panel_ ? number % stretches : number / panels;
-      Panel& panel = in_use[visit % 2];
-      if (!copy_panel_ || stretch == 0) {
-        panel = panel_at(frame, part, part.first_panel + visit % panels, scratch + visit % 2 * copy_bytes());
+  // Running
+
+  // table[tap * part.rows + row] is where that tap of that row starts.
+  void fill_table(const Frame& frame, const Part& part, const void** table) const {
+    const auto* a = address<std::byte>(frame, lhs_tensor, {});
+    const auto size = static_cast<int64_t>(element_size(gemm_.layout->a));
+    const Loop& line = pixels_.back();
+    const int64_t step = line.strides[lhs_tensor] * size;
+    for (int64_t row = 0; row < part.rows;) {
+      const int64_t pixels = std::min(part.rows - row, line.size - (part.first_row + row) % line.size);
+      const Offsets start = advanced(part.matrix, offsets_at(pixels_, part.first_row + row));
+      for (size_t tap = 0; tap < taps_.size(); ++tap) {
+        const void** pointers = table + tap * part.rows + row;
+        const auto is_padding = [&](int64_t pixel) {
+          return !is_inside(advanced(start, line.strides, pixel), taps_[tap]);
+        };
+        // The pixels inside the image are one run.
+        int64_t begin = 0;
+        int64_t end = pixels;
+        while (is_padded() && begin < end && is_padding(begin)) pointers[begin++] = padding_.data();
+        while (is_padded() && begin < end && is_padding(end - 1)) pointers[--end] = padding_.data();
+        const int64_t offset = (start[lhs_tensor] + taps_[tap][lhs_tensor]) * size;
+        for (int64_t pixel = begin; pixel < end; ++pixel) pointers[pixel] = a + (offset + pixel * step);
       }
-      return tile_at(table, part.rows, panel, stretches_[stretch]);
+      row += pixels;
+    }
+  }
+
+  // Points `block` at B. `visit` counts the times that something was staged, since two buffers may take turns.
+  void find_b(const Frame& frame, const std::byte* matrix, int64_t panel, const KBlock& along_k, std::byte* scratch,
+              int64_t& visit, GemmBlock& block) const {
+    const auto staged = [&] {
+      return scratch + scratch_.staged_b + (kernel_->pack_b != nullptr ? visit % 2 * staged_bytes_ : 0);
     };
-    split.multiply(part.rows, panels * stretches, next, scratch + 2 * copy_bytes());
+    const std::byte* first = matrix + panel * panel_bytes_;
+    if (copy_panel_) {
+      if (!block.accumulates) ++visit, (*copy_panel_)(matrix, panel, staged());
+      first = staged();
+    }
+    block.b = first + b_bytes(along_k.first_tap * k_ + along_k.start);
+    block.prefetch = static_cast<const std::byte*>(block.b);
+    if (gemm_.block > 0) {
+      const auto of_panel = [&](const Origin& origin) {
+        const float* parameters = frame.address<float>(origin);
+        return parameters != nullptr ? parameters + panel * divide_up(k_, gemm_.block) * width_ : nullptr;
+      };
+      block.quantization = {of_panel(scales_), of_panel(zeros_), gemm_.zero, gemm_.block};
+    }
+    if (!widens_b()) return;
+    ++visit;
+    gemm_.layout->widen_b(block, reinterpret_cast<float*>(staged()));
+    block.b = staged();
   }
 
-  const Kernels& kernels_;
-  bool is_packed_;
-  std::optional<SplitProduct> split_;
-  Memory zeros_;  // A tap of padding.
-  int64_t weights_stride_ = 0;
-  bool takes_dots_ = false;
-  std::optional<PanelCopier> copy_panel_;  // For weights that are packed as they are needed.
-  std::vector<Stretch> stretches_;
+  void multiply(const Frame& frame, const Part& part, std::byte* scratch) const {
+    auto* table = reinterpret_cast<const void**>(scratch);
+    fill_table(frame, part, table);
+    const Offsets corner = advanced(part.matrix, rows_.strides, part.first_row);
+    const auto* b = address<std::byte>(frame, rhs_tensor, corner);
+    const EpilogueHead head = epilogue_.head(frame, corner, rows_);
+    std::optional<BoundEpilogue::Pass> tail;
+    if (epilogue_.plan().tail) tail.emplace(epilogue_, frame, corner, rows_, columns_, scratch + scratch_.epilogue);
+
+    const auto execute = [&](const Job& job) {
+      const GemmBlock& block = job.block;
+      if (job.packs_a) kernel_->pack_a(block);
+      kernel_->run(block);
+      if (!tail || !job.is_last) return;
+      const KeepingSubnormals as_a_map_does(is_float32());
+      tail->apply(block.c, block.ldc, job.row, job.column, block.m, block.n);
+    };
+
+    const bool cuts_k = k_blocks_.size() > 1;
+    const bool keeps_a = part.first_panel + nc_ < part.end_panel;
+    const int64_t prefetch_share =
+        gemm_.is_packed ? divide_up(cuts_k ? b_bytes(k_blocks_[0].taps * k_blocks_[0].k) : panel_bytes_, part.rows) : 0;
+    std::array<Job, 2> jobs;
+    int64_t turn = 0;
+    int64_t visit = 0;
+    for (int64_t jc = part.first_panel; jc < part.end_panel; jc += nc_) {
+      const int64_t end_panel = std::min(jc + nc_, part.end_panel);
+      for (const KBlock& pc : k_blocks_) {
+        for (int64_t ic = 0, m = 0; ic < part.rows; ic += m) {
+          m = part.rows - ic < mc_ + few_rows ? part.rows - ic : mc_;
+          for (int64_t jr = jc; jr < end_panel; jr += kernel_->panels, ++turn) {
+            Job& job = jobs[turn % 2];
+            job.row = ic;
+            job.column = jr * width_;
+            job.packs_a = kernel_->pack_a != nullptr && jr == jc && (cuts_k || jc == part.first_panel);
+            job.is_last = &pc == &k_blocks_.back();
+            job.head = head.at(ic, job.column);
+
+            GemmBlock& block = job.block;
+            block.m = m;
+            block.n = std::min(std::min(jr + kernel_->panels, end_panel) * width_, columns_.size) - job.column;
+            block.taps = pc.taps;
+            block.k = pc.k;
+            block.a = table + pc.first_tap * part.rows + ic;
+            block.tap_stride = part.rows;
+            block.a_offset = kernel_->form == GemmForm::depthwise ? job.column : pc.start;
+            block.ldb = ldb_;
+            block.panel_stride = length() * width_;
+            block.accumulates = &pc != &k_blocks_.front();
+            block.head = job.is_last ? &job.head : nullptr;
+            if (buffers_sums_) {
+              block.c = scratch + scratch_.sums + (cuts_k ? (jr - jc) * width_ * mc_ * 4 : 0);
+              block.ldc = block.n;
+            } else {
+              block.c = address(frame, result_tensor, corner) + ic * rows_.strides[result_tensor] + job.column;
+              block.ldc = rows_.strides[result_tensor];
+            }
+            block.packed_a = scratch + scratch_.packed_a + (keeps_a ? ic * packed_bytes_ : 0);
+            find_b(frame, b, jr, pc, scratch, visit, block);
+            // The rows share the fetching of what will be read in this block's place next time.
+            block.prefetch += (cuts_k ? b_bytes(pc.taps * pc.k) : nc_ * panel_bytes_) + ic * prefetch_share;
+            block.prefetch_bytes = m * prefetch_share;
+            if (kernel_->pack_b == nullptr) {
+              execute(job);
+              continue;
+            }
+
+            // Such a kernel runs one block behind, and packs the next block's B meanwhile.
+            block.packed_b = scratch + scratch_.packed_b + turn % 2 * width_ * packed_bytes_;
+            block.next = nullptr;
+            Job& before = jobs[(turn + 1) % 2];
+            before.block.next = &block;
+            turn == 0 ? kernel_->pack_b(block) : execute(before);
+          }
+        }
+      }
+    }
+    if (kernel_->pack_b != nullptr && turn > 0) execute(jobs[(turn + 1) % 2]);
+  }
+
+  static constexpr int64_t few_rows = 6;  // So few would be slow alone, and join the block before.
+
+  const Gemm& gemm_;
+  const GemmKernel* kernel_ = nullptr;
+  Origin scales_;
+  Origin zeros_;
+
+  Nest matrices_;
+  Loop rows_;    // M, in the result and the epilogue's operands.
+  Nest pixels_;  // The same rows, in A.
+  Loop columns_;
+  BudgetedVector<Offsets> taps_;
+  int64_t k_ = 1;   // Of each tap.
+  Memory padding_;  // One tap of it.
+
+  int64_t width_ = 0;  // Of a panel.
+  int64_t panels_ = 0;
+  int64_t ldb_ = 0;
+  int64_t panel_bytes_ = 0;                // From one to the next.
+  std::optional<PanelPacker> copy_panel_;  // For a B that is packed as it is needed.
+
+  int64_t row_blocks_ = 1;
+  int64_t panel_groups_ = 1;
+  int64_t mc_ = 0;
+  int64_t nc_ = 1;
+  std::vector<KBlock> k_blocks_;
+
+  bool buffers_sums_ = false;  // Or else they accumulate in the result.
+  int64_t packed_bytes_ = 0;   // Of a row of A, or a column of B.
+  int64_t staged_bytes_ = 0;   // Of a copied or widened block of B.
+  Scratch scratch_{};
 };
+
+std::string_view step_name(const GemmKernel& layout) {
+  if (layout.form == GemmForm::depthwise) return "int8 depthwise";
+  if (layout.a != float32) return layout.a == bfloat16 ? "bf16 gemm" : "int8 gemm";
+  if (is_narrow_float(layout.b)) return layout.b == float16 ? "f16 weights" : "bf16 weights";
+  if (layout.b != float32) return layout.b == uint4 ? "int4 weights" : "int8 weights";
+  return "gemm";
+}
 
 }  // namespace
 
-Step gemm_step(const Contraction& sums, bool is_packed, Splitting splitting) {
-  Step step = make_step<GemmTask>("product", sums.places, sums, is_packed, splitting);
-  step.cut = is_packed ? Cut::bands : Cut::rows;
-  step.is_matrix_product = true;
+const GemmKernel* find_gemm(const Kernels& kernels, DataType a, DataType b, GemmForm form) {
+  const auto found = std::ranges::find_if(kernels.gemms, [&](const GemmKernel* kernel) {
+    return kernel->a == a && kernel->b == b && kernel->form == form && kernel->precision == Precision::strict;
+  });
+  return found != kernels.gemms.end() ? *found : nullptr;
+}
+
+Step gemm_step(const Gemm& gemm) {
+  std::vector<Place> places = gemm.contraction.places;
+  places.insert(places.end(), {gemm.scales, gemm.zeros});
+  Step step = make_step<GemmTask>(step_name(*gemm.layout), std::move(places), gemm);
+  step.cut = gemm.is_packed ? Cut::bands : Cut::rows;
+  step.is_matrix_product = gemm.layout->b == float32;
   return step;
 }
 

@@ -1,78 +1,115 @@
 #include "backends/cpu/gemm/packing.h"
 
 #include <algorithm>
+#include <cstring>
 
-#include "base/arithmetic.h"
+#include "base/vectors.h"
 
 namespace weft::cpu {
 namespace {
 
-Copier columns_copier(const Kernels& kernels, const Nest& depth, Loop columns, int64_t width) {
-  Nest nest = depth;
-  int64_t stride = width;
-  for (size_t loop = nest.size(); loop-- > 0; stride *= nest[loop].size) {
-    nest[loop].strides = {stride, nest[loop].strides[0]};
-  }
-  nest.push_back({columns.size, {1, columns.strides[0]}});
-  return {kernels, nest, sizeof(float)};
+Copier panel_copier(const Kernels& kernels, const PanelLayout& layout, Nest rows, const Loop& columns) {
+  int64_t stride = layout.width;
+  for (size_t loop = rows.size(); loop-- > 0; stride *= rows[loop].size)
+    rows[loop].strides = {stride, rows[loop].strides[0]};
+  rows.push_back({columns.size, {1, columns.strides[0]}});
+  return {kernels, rows, layout.element_size};
 }
+
+class MatrixPacker {
+ public:
+  MatrixPacker(const Binder& binder, const Place& weights, const Packing& packing)
+      : size_(static_cast<int64_t>(element_size(weights.type))),
+        matrix_size_(binder.size(packing.matrix_size)),
+        matrices_(binder.nest({&weights, 1}, packing.matrices)),
+        columns_(binder.nest({&weights, 1}, std::array{packing.column})[0]),
+        panels_(binder.kernels, {panel_width(*packing.kernel, columns_.size), packing.kr, packing.k_multiple, size_},
+                binder.nest({&weights, 1}, packing.taps), binder.nest({&weights, 1}, packing.run), columns_) {}
+
+  void operator()(const std::byte* first, std::byte* packed) const {
+    for (int64_t matrix = 0; matrix < iterations(matrices_); ++matrix)
+      panels_.pack_all(first + offsets_at(matrices_, matrix)[0] * size_, packed + matrix * matrix_size_ * size_);
+  }
+
+ private:
+  int64_t size_;
+  int64_t matrix_size_;
+  Nest matrices_;
+  Loop columns_;
+  PanelPacker panels_;
+};
+
+class PackingTask final : public Task {
+ public:
+  PackingTask(const Binder& binder, std::span<const Place> places, const Packing& packing)
+      : pack_(binder, places[1], packing), to_(binder.origin(places[0])), from_(binder.origin(places[1])) {}
+
+  void run(const Frame& frame) override { pack_(frame.address(from_), frame.address(to_)); }
+
+ private:
+  MatrixPacker pack_;
+  Origin to_;
+  Origin from_;
+};
 
 }  // namespace
 
-int64_t panel_width(const Kernels& kernels, int64_t columns) {
-  const int64_t vectors = std::max(divide_up(columns, kernels.lanes), int64_t{1});
-  return divide_up(vectors, divide_up(vectors, kernels.panel_vectors)) * kernels.lanes;
+int64_t panel_width(const GemmKernel& kernel, int64_t columns) {
+  const int64_t vectors = std::max(divide_up(columns, kernel.lanes), int64_t{1});
+  return divide_up(vectors, divide_up(vectors, kernel.nr / kernel.lanes)) * kernel.lanes;
 }
 
-PanelCopier::PanelCopier(const Kernels& kernels, const Nest& depth, const Loop& columns)
-    : columns_(columns),
-      width_(panel_width(kernels, columns.size)),
-      whole_(columns_copier(kernels, depth, {width_, columns.strides}, width_)),
-      last_(columns_copier(kernels, depth, {(columns.size - 1) % width_ + 1, columns.strides}, width_)) {}
-
-void PanelCopier::operator()(const void* matrix, int64_t panel, void* copy) const {
-  const Copier& copier = (panel + 1) * width_ <= columns_.size ? whole_ : last_;
-  copier(copy, static_cast<const std::byte*>(matrix) + panel * width_ * columns_.strides[0] * int64_t{sizeof(float)});
-}
-
-void pack_panels(const Kernels& kernels, const std::byte* source, const Nest& matrices, const Nest& depth,
-                 const Loop& columns, float* packed) {
-  const int64_t width = panel_width(kernels, columns.size);
-  if (columns.size == 0) return;
-  const PanelCopier copy(kernels, depth, columns);
-  for (int64_t matrix = 0; matrix < iterations(matrices); ++matrix) {
-    for (int64_t panel = 0; panel * width < columns.size; ++panel, packed += iterations(depth) * width)
-      copy(source + offsets_at(matrices, matrix)[0] * int64_t{sizeof(float)}, panel, packed);
+PanelPacker::PanelPacker(const Kernels& kernels, const PanelLayout& layout, const Nest& taps, const Nest& run,
+                         const Loop& columns)
+    : layout_(layout),
+      columns_(columns),
+      rows_(round_up(iterations(taps) * round_up(iterations(run), layout.kr), layout.k_multiple)) {
+  if (layout.kr == 1 && layout.k_multiple == 1) {
+    whole_ = panel_copier(kernels, layout, joined(taps, run), {layout.width, columns.strides});
+    last_ = panel_copier(kernels, layout, joined(taps, run), {(columns.size - 1) % layout.width + 1, columns.strides});
+    return;
+  }
+  for (int64_t tap = 0; tap < iterations(taps); ++tap) {
+    for (int64_t k = 0; k < round_up(iterations(run), layout.kr); ++k)
+      row_offsets_.push_back(k < iterations(run) ? offsets_at(taps, tap)[0] + offsets_at(run, k)[0] : zero_row);
   }
 }
 
-TileRun::TileRun(const Kernels& kernels, int64_t rows, int64_t columns, bool takes_dots) {
-  const auto vectors = static_cast<int>(divide_up(columns, kernels.lanes));
-  tiles_ = divide_up(rows, takes_dots ? Kernels::dot_rows : kernels.tile_rows(vectors));
-  short_rows_ = rows / tiles_;
-  tall_tiles_ = rows % tiles_;
-  for (int extra = 0; extra < (tall_tiles_ > 0 ? 2 : 1); ++extra) {
-    const auto height = static_cast<int>(short_rows_ + extra);
-    kernels_[extra] = takes_dots ? kernels.dots(height, static_cast<int>(columns)) : kernels.tile(height, vectors);
+template <int64_t size>
+void PanelPacker::interleave(const std::byte* first, int64_t columns, std::byte* packed) const {
+  const int64_t stride = columns_.strides[0] * size;
+  const int64_t kr = layout_.kr;
+  std::fill_n(packed, rows_ * layout_.width * size, std::byte{});
+  for (int64_t row = 0; row < std::ssize(row_offsets_); ++row) {
+    if (row_offsets_[row] == zero_row) continue;
+    const std::byte* from = first + row_offsets_[row] * size;
+    std::byte* to = packed + ((row - row % kr) * layout_.width + row % kr) * size;
+    for (int64_t column = 0; column < columns; ++column)
+      std::memcpy(to + column * kr * size, from + column * stride, size);
   }
 }
 
-void TileRun::multiply(Tile first, const EpilogueHead* finish, bool prefetches) const {
-  Tile& tile = first;
-  EpilogueHead moving = finish != nullptr ? *finish : EpilogueHead{};
-  if (finish != nullptr) tile.finish = &moving;
-  const int64_t b_rows = tile.taps * tile.depth;
-  tile.prefetch = reinterpret_cast<const std::byte*>(prefetches ? tile.b + b_rows * tile.b_stride : tile.b);
-  if (prefetches) tile.prefetch_step = std::min(divide_up(tile.b_stride * int64_t{sizeof(float)}, tiles_), int64_t{64});
-  for (int64_t index = 0; index < tiles_; ++index) {
-    const int extra = index < tall_tiles_ ? 1 : 0;
-    kernels_[extra](tile);
-    const int64_t height = short_rows_ + extra;
-    tile.a += height;
-    tile.c += height * tile.c_stride;
-    tile.prefetch += b_rows * tile.prefetch_step;
-    if (moving.residual != nullptr) moving.residual += height * moving.residual_stride;
-  }
+void PanelPacker::operator()(const void* matrix, int64_t panel, void* packed) const {
+  const int64_t columns = std::min(layout_.width, columns_.size - panel * layout_.width);
+  const std::byte* first =
+      static_cast<const std::byte*>(matrix) + panel * layout_.width * columns_.strides[0] * layout_.element_size;
+  if (whole_ && last_) return (columns == layout_.width ? *whole_ : *last_)(packed, first);
+  auto* to = static_cast<std::byte*>(packed);
+  layout_.element_size == 1 ? interleave<1>(first, columns, to) : interleave<2>(first, columns, to);
+}
+
+void PanelPacker::pack_all(const void* matrix, std::byte* packed) const {
+  for (int64_t panel = 0; panel * layout_.width < columns_.size; ++panel)
+    (*this)(matrix, panel, packed + panel * rows_ * layout_.width * layout_.element_size);
+}
+
+void pack(const Binder& binder, const Place& weights, const Packing& packing, const std::byte* first,
+          std::byte* packed) {
+  MatrixPacker(binder, weights, packing)(first, packed);
+}
+
+Step packing_step(const Place& packed, const Place& weights, const Packing& packing) {
+  return make_step<PackingTask>("pack", {packed, weights}, packing);
 }
 
 }  // namespace weft::cpu

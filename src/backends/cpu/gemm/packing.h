@@ -1,46 +1,69 @@
-// The right operand of a matrix product, cut into panels that the tile kernel reads straight through.
+// Packing B into the panels that gemm.h draws, for every type.
 #pragma once
 
+#include <optional>
+#include <vector>
+
+#include "backends/cpu/kernels/gemm/kernel.h"
 #include "backends/cpu/steps/copy.h"
 
 namespace weft::cpu {
 
-// Columns in each panel. They are spread evenly, since a panel of one vector would keep few registers busy.
-int64_t panel_width(const Kernels& kernels, int64_t columns);
+// With this few columns, vectors run along K if the weights are contiguous there.
+inline constexpr int64_t few_columns = 4;
 
-// Copies a matrix a panel at a time, a row for each iteration of `depth`. The strides of the source are those of the
-// loops' first tensor.
-class PanelCopier {
+// Columns are spread evenly over the panels, since a panel of one vector would keep few registers busy: where `nr` is
+// four vectors, five vectors of columns are two panels of three.
+int64_t panel_width(const GemmKernel& kernel, int64_t columns);
+
+struct PanelLayout {
+  int64_t width = 0;
+  int64_t kr = 1;
+  int64_t k_multiple = 1;
+  int64_t element_size = sizeof(float);
+};
+
+// A row of B is an iteration of `taps` and then of `run`. The source's strides are those of the loops' first tensor.
+class PanelPacker {
  public:
-  PanelCopier(const Kernels& kernels, const Nest& depth, const Loop& columns);
+  PanelPacker(const Kernels& kernels, const PanelLayout& layout, const Nest& taps, const Nest& run,
+              const Loop& columns);
 
   // `matrix` need not be aligned.
-  void operator()(const void* matrix, int64_t panel, void* copy) const;
+  void operator()(const void* matrix, int64_t panel, void* packed) const;
+  void pack_all(const void* matrix, std::byte* packed) const;
 
  private:
+  static constexpr int64_t zero_row = INT64_MIN;
+
+  template <int64_t size>
+  void interleave(const std::byte* first, int64_t columns, std::byte* packed) const;
+
+  PanelLayout layout_;
   Loop columns_;
-  int64_t width_;
-  Copier whole_;
-  Copier last_;
+  int64_t rows_;  // With the zeros.
+  // With a `kr` of 1, a panel is a strided copy. Otherwise each row's offset in the source is listed.
+  std::optional<Copier> whole_;
+  std::optional<Copier> last_;
+  std::vector<int64_t> row_offsets_;
 };
 
-// Packs a matrix for each iteration of `matrices`, one after another, each as whole panels.
-void pack_panels(const Kernels& kernels, const std::byte* source, const Nest& matrices, const Nest& depth,
-                 const Loop& columns, float* packed);
-
-// The tiles that cover some rows of one panel. Rows are spread evenly, so that no tile has too few to hide its latency.
-class TileRun {
- public:
-  TileRun(const Kernels& kernels, int64_t rows, int64_t columns, bool takes_dots);
-
-  // `first` describes the first tile. If it `prefetches`, the tiles between them fetch what follows their weights.
-  void multiply(Tile first, const EpilogueHead* finish, bool prefetches) const;
-
- private:
-  int64_t tiles_;
-  int64_t short_rows_;
-  int64_t tall_tiles_;  // With one row more.
-  std::array<TileKernel, 2> kernels_{};
+// The loops of some weights that are packed for a kernel, one matrix after another.
+struct Packing {
+  const GemmKernel* kernel = nullptr;  // Which gives the panels' width.
+  int64_t kr = 1;                      // In the weights' own elements, as is the next.
+  int64_t k_multiple = 1;
+  Order matrices{};
+  Order taps{};
+  Order run{};
+  int column = 0;
+  ir::Dim matrix_size = 0;  // The elements from one packed matrix to the next.
 };
+
+void pack(const Binder& binder, const Place& weights, const Packing& packing, const std::byte* first,
+          std::byte* packed);
+
+// For weights that are not constants.
+Step packing_step(const Place& packed, const Place& weights, const Packing& packing);
 
 }  // namespace weft::cpu

@@ -10,7 +10,7 @@
 namespace weft::cpu {
 namespace {
 
-// A block's transformed inputs and products should stay in the second-level cache while the weights stream past.
+// A block's transformed inputs and outputs should stay in the second-level cache while the weights stream past.
 constexpr int64_t block_patches(WinogradShape shape) { return shape.down.taps == 1 ? 60 : 30; }
 constexpr int64_t max_block_patches = block_patches({});
 constexpr int max_points = 36;
@@ -18,24 +18,26 @@ constexpr int max_row_terms = 50;  // The taps of each output in one row of a pa
 
 class WinogradTask final : public ContractionTask {
  public:
-  WinogradTask(const Binder& binder, std::span<const Place> places, const Contraction& sums, const WinogradPlan& plan,
-               const FilterLayout& layout)
-      : ContractionTask(binder, places, sums),
+  WinogradTask(const Binder& binder, std::span<const Place> places, const Contraction& contraction,
+               const WinogradPlan& plan, const FilterLayout& layout)
+      : ContractionTask(binder, places, contraction),
         kernels_(binder.kernels),
         transforms_(kernels_.winograd(plan.shape)),
         shape_(plan.shape),
         filters_(binder.origin(places.back())),
-        copy_panel_(kernels_, layout.depth, layout.columns) {
-    places = places.first(sums.places.size());
+        gemm_(*kernels_.float_gemm),
+        panel_width_(panel_width(gemm_, layout.columns.size)),
+        copy_panel_(kernels_, {panel_width_}, {}, layout.depth, layout.columns) {
+    places = places.first(contraction.places.size());
     const auto loop = [&](int number) { return binder.nest(places, std::array{number})[0]; };
     if (plan.windows.size() == 2) height_ = loop(plan.windows[0].image_loop);
     width_ = loop(plan.windows.back().image_loop);
-    columns_ = loop(sums.column);
+    columns_ = loop(contraction.column);
     depth_ = loop(plan.depth).size;
     // The image's own strides are those of the taps, which unlike the height and width are never of size 1.
     pixels_ = list_offsets({{shape_.down.points(), loop(plan.windows[0].filter_loop).strides},
                             {shape_.across.points(), loop(plan.windows.back().filter_loop).strides}});
-    Order images = sums.rows;
+    Order images = contraction.rows;
     for (const ir::Window& window : plan.windows) std::erase(images, window.image_loop);
     images_ = merged(binder.nest(places, images));
     zeros_ = Memory(depth_ * sizeof(float));
@@ -43,7 +45,6 @@ class WinogradTask final : public ContractionTask {
     patches_ = iterations(images_) * patches_down() * patches_across();
     blocks_ = divide_up(patches_, block_patches(shape_));
     if (blocks_ > 1) blocks_ = std::min(round_up(blocks_, binder.threads), patches_);
-    panel_width_ = panel_width(kernels_, columns_.size);
     panels_ = divide_up(columns_.size, panel_width_);
     // The odd cache line keeps the points of a patch from competing for one set of the cache.
     input_stride_ = divide_up(patches_, blocks_) * round_up(depth_, 16) + 16;
@@ -131,27 +132,26 @@ class WinogradTask final : public ContractionTask {
   void convolve_directly(const Frame& frame, const Block& patch, int64_t panel, const float* filters) const {
     const std::array<const float*, max_points> pixels = pixels_of(frame, patch);
     const int64_t columns = std::min(panel_width_, columns_.size - panel * panel_width_);
-    const TileRun tiles(kernels_, patch.columns, columns, false);
     for (int64_t row = 0; row < patch.rows; ++row) {
-      std::array<const float*, max_row_terms> terms{};
+      std::array<const void*, max_row_terms> terms{};
       for (int tap = 0; tap < shape_.taps(); ++tap) {
         const int64_t first = (row + tap / shape_.across.taps) * shape_.across.points() + tap % shape_.across.taps;
         std::copy_n(&pixels[first], patch.columns, &terms[tap * patch.columns]);
       }
       const Offsets corner =
           advanced(advanced(patch.offsets, height_.strides, row), columns_.strides, panel * panel_width_);
-      const EpilogueHead finish = finish_at(frame, corner, width_.strides[sum_addend]);
-      tiles.multiply({.a = terms.data(),
-                      .tap_stride = patch.columns,
-                      .a_offset = 0,
-                      .taps = shape_.taps(),
-                      .depth = depth_,
-                      .b = filters,
-                      .b_stride = panel_width_,
-                      .c = address(frame, result_tensor, corner),
-                      .c_stride = width_.strides[result_tensor],
-                      .columns = columns},
-                     &finish, false);
+      const EpilogueHead head = epilogue_.head(frame, corner, width_);
+      gemm_.run({.m = patch.columns,
+                 .n = columns,
+                 .taps = shape_.taps(),
+                 .k = depth_,
+                 .a = terms.data(),
+                 .tap_stride = patch.columns,
+                 .b = filters,
+                 .ldb = panel_width_,
+                 .c = address(frame, result_tensor, corner),
+                 .ldc = width_.strides[result_tensor],
+                 .head = &head});
     }
   }
 
@@ -161,26 +161,25 @@ class WinogradTask final : public ContractionTask {
     const int64_t count = std::ssize(patches);
     const int64_t points = std::ssize(pixels_);
     float* products = inputs + points * input_stride_;
-    std::array<const float*, max_block_patches> rows{};
+    std::array<const void*, max_block_patches> rows{};
     for (int64_t number = 0; number < count; ++number) rows[number] = inputs + number * round_up(depth_, 16);
 
     const int64_t matrix = depth_ * panel_width_;
     for (int64_t panel = first_panel; panel < end_panel; ++panel) {
       const int64_t columns = std::min(panel_width_, columns_.size - panel * panel_width_);
-      const TileRun tiles(kernels_, count, columns, false);
       for (int64_t point = 0; point < points; ++point) {
         const float* weights = address(frame, rhs_tensor, {}) + (panel * points + point) * matrix;
-        tiles.multiply({.a = rows.data(),
-                        .tap_stride = 0,
-                        .a_offset = point * input_stride_,
-                        .taps = 1,
-                        .depth = depth_,
-                        .b = weights,
-                        .b_stride = panel_width_,
-                        .c = products + point * product_stride_,
-                        .c_stride = panel_width_,
-                        .columns = round_up(columns, kernels_.lanes)},
-                       nullptr, true);
+        gemm_.run({.m = count,
+                   .n = round_up(columns, kernels_.lanes),
+                   .k = depth_,
+                   .a = rows.data(),
+                   .a_offset = point * input_stride_,
+                   .b = weights,
+                   .ldb = panel_width_,
+                   .c = products + point * product_stride_,
+                   .ldc = panel_width_,
+                   .prefetch = reinterpret_cast<const std::byte*>(weights + matrix),
+                   .prefetch_bytes = matrix * int64_t{sizeof(float)}});
       }
       for (int64_t number = 0; number < count; ++number) {
         const Offsets corner = advanced(patches[number].offsets, columns_.strides, panel * panel_width_);
@@ -190,8 +189,8 @@ class WinogradTask final : public ContractionTask {
              patches[number].rows,
              patches[number].columns,
              columns,
-             finish_at(frame, corner, width_.strides[sum_addend]),
-             height_.strides[sum_addend]});
+             epilogue_.head(frame, corner, width_),
+             height_.strides[epilogue_.plan().residual]});
       }
     }
   }
@@ -200,7 +199,9 @@ class WinogradTask final : public ContractionTask {
   Winograd transforms_;
   WinogradShape shape_;
   Origin filters_;
-  PanelCopier copy_panel_;
+  const GemmKernel& gemm_;
+  int64_t panel_width_;
+  PanelPacker copy_panel_;
   Nest images_;
   Loop height_;
   Loop width_;
@@ -211,7 +212,6 @@ class WinogradTask final : public ContractionTask {
 
   int64_t patches_ = 0;
   int64_t blocks_ = 0;
-  int64_t panel_width_ = 0;
   int64_t panels_ = 0;
   int64_t input_stride_ = 0;  // From point to point, in the scratch memory.
   int64_t product_stride_ = 0;
@@ -221,16 +221,16 @@ class WinogradTask final : public ContractionTask {
 
 int64_t winograd_floats(const Kernels& kernels, WinogradShape shape, const FilterLayout& layout) {
   const int64_t channels = layout.depth.back().size;
-  const int64_t columns = round_up(layout.columns.size, panel_width(kernels, layout.columns.size));
+  const int64_t columns = round_up(layout.columns.size, panel_width(*kernels.float_gemm, layout.columns.size));
   return shape.points() * channels * columns + round_up(channels, kernels.lanes);
 }
 
 bool pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte* source, const FilterLayout& layout,
                    float* packed) {
-  const int64_t width = panel_width(kernels, layout.columns.size);
+  const int64_t width = panel_width(*kernels.float_gemm, layout.columns.size);
   const int64_t channels = layout.depth.back().size;
   const int64_t matrix = channels * width;
-  const PanelCopier copy_panel(kernels, layout.depth, layout.columns);
+  const PanelPacker copy_panel(kernels, {width}, {}, layout.depth, layout.columns);
   FilterSurvey survey(kernels, shape.taps(), channels);
   for (int64_t panel = 0; panel * width < layout.columns.size; ++panel, packed += shape.points() * matrix) {
     const Memory taps(shape.taps() * matrix * sizeof(float));
@@ -242,12 +242,12 @@ bool pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte*
   return !survey.has_blind_spots();
 }
 
-Step winograd_step(const Contraction& sums, const WinogradPlan& plan, const Place& filters,
+Step winograd_step(const Contraction& contraction, const WinogradPlan& plan, const Place& filters,
                    const FilterLayout& layout) {
-  std::vector<Place> places = sums.places;
+  std::vector<Place> places = contraction.places;
   places.push_back({filters.storage, filters.type, filters.offset});
-  Step step = make_step<WinogradTask, Cut::batch>("winograd", std::move(places), sums, plan, layout);
-  step.usual_places = sums.places.size();
+  Step step = make_step<WinogradTask, Cut::batch>("winograd", std::move(places), contraction, plan, layout);
+  step.usual_places = contraction.places.size();
   return step;
 }
 

@@ -1,4 +1,4 @@
-// Convolution by Winograd's method. A patch of outputs comes from a matrix product at each of a few points, which takes
+// Convolution by Winograd's method. A patch of outputs comes from a gemm at each of a few points, which takes
 // fewer multiplications: 4 times fewer for 4x4 outputs of a 3x3 filter, and 2.8 for 2x2 outputs of a 5x5 filter.
 //
 // The method mixes all the pixels of a patch, so it is kept to where that is harmless. Filters with structure are never
@@ -23,7 +23,7 @@ struct FilterLayout {
   Loop columns;
 };
 
-// As pack_panels(), but each panel's taps become a matrix for each point, and the channels' gains follow the last
+// As a gemm packs B, but each panel's taps become a matrix for each point, and the channels' gains follow the last
 // panel. False, and of no use, if the filters have structure.
 bool pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte* source, const FilterLayout& layout,
                    float* packed);
@@ -31,6 +31,7 @@ int64_t winograd_floats(const Kernels& kernels, WinogradShape shape, const Filte
 
 // The weights are the result of pack_winograd(), and the image is contiguous along the input channels. `filters` are
 // the weights before they were packed, which only patches that are computed directly read.
-Step winograd_step(const Contraction& sums, const WinogradPlan& plan, const Place& filters, const FilterLayout& layout);
+Step winograd_step(const Contraction& contraction, const WinogradPlan& plan, const Place& filters,
+                   const FilterLayout& layout);
 
 }  // namespace weft::cpu

@@ -1,4 +1,4 @@
-// Finishing and storing a block of sums while they are still in registers.
+// A tile of float32 sums in registers, and the head of the epilogue, which they take before they are stored.
 #pragma once
 
 #include "backends/cpu/kernels/kernels.h"
@@ -20,28 +20,32 @@ struct Accumulators {
     }
   }
 
+  HWY_INLINE void clear() {
+    for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(0); });
+  }
+
   HWY_INLINE Floats read(const float* row, int vector) const {
     return vector + 1 < vectors ? load(row + vector * lanes) : load(row + vector * lanes, last_lanes);
   }
 
   // `column` is that of the block's first lane, and `row` its first row.
   template <bool columns_share_terms = false>
-  HWY_INLINE void finish(const EpilogueHead& finish, int64_t row, int64_t column) {
+  HWY_INLINE void apply(const EpilogueHead& head, int64_t row, int64_t column) {
     const auto term = [&](const float* terms, int v)
                           HWY_ATTR { return columns_share_terms ? splat(*terms) : read(terms + column, v); };
-    if (const float* scale = finish.scale) {
+    if (const float* scale = head.scale) {
       for_each([&](Floats& sum, int, int v) HWY_ATTR { sum = sum * term(scale, v); });
     }
-    if (const float* shift = finish.shift) {
-      for_each([&](Floats& sum, int, int v) HWY_ATTR { sum = sum + term(shift, v); });
+    if (const float* bias = head.bias) {
+      for_each([&](Floats& sum, int, int v) HWY_ATTR { sum = sum + term(bias, v); });
     }
-    if (const float* residual = finish.residual) {
+    if (const float* residual = head.residual) {
       for_each([&](Floats& sum, int r, int v)
-                   HWY_ATTR { sum = sum + read(residual + (row + r) * finish.residual_stride + column, v); });
+                   HWY_ATTR { sum = sum + read(residual + (row + r) * head.residual_stride + column, v); });
     }
-    if (finish.clamps) {
-      const Floats low = splat(finish.low);
-      const Floats high = splat(finish.high);
+    if (head.clamps) {
+      const Floats low = splat(head.low);
+      const Floats high = splat(head.high);
       for_each([&](Floats& sum, int, int) HWY_ATTR { sum = at_most(at_least(sum, low), high); });
     }
   }

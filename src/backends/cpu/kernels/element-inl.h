@@ -5,7 +5,7 @@
 #include <array>
 #include <bit>
 
-#include "backends/cpu/kernels/instruction_sets.h"
+#include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/kernels/math-inl.h"
 #include "backends/cpu/kernels/scalar.h"
 #include "base/narrow_float.h"

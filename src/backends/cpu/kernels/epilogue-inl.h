@@ -1,11 +1,9 @@
-// Finishing the sums of a narrow product. Choosing each stage costs little, since it then serves many vectors.
+// The tail of an epilogue, interpreted on a tile of sums in registers. Choosing an operation costs little, since it
+// then serves a dozen vectors or more.
 #pragma once
-
-#include <cstring>
 
 #include "backends/cpu/kernels/accumulators-inl.h"
 #include "backends/cpu/kernels/element-inl.h"
-#include "backends/cpu/kernels/gemm/dot_product-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -26,60 +24,67 @@ HWY_INLINE void store_truncated(Ints value, Narrow* to, int64_t count) {
 
 // Integers lie in the same registers as floats do, by their bits.
 template <int rows, int vectors>
-class Passing {
+class TailTile {
  public:
-  HWY_INLINE Passing(const Passage& passage, int64_t row, int64_t column)
-      : row_(passage.first_row + row),
-        column_(passage.first_column + column),
-        count_(vectors > 1 ? lanes : std::min(lanes, passage.columns - column)) {
-    const int32_t* first = passage.sums + row * passage.columns + column;
+  static constexpr int64_t size = lanes * rows * vectors;
+
+  HWY_INLINE TailTile(const EpilogueTail& tail, int64_t row, int64_t column, float* spilled)
+      : spilled_(spilled),
+        row_(tail.first_row + row),
+        column_(tail.first_column + column),
+        count_(vectors > 1 ? lanes : std::min(lanes, tail.columns - column)) {
+    const float* first = static_cast<const float*>(tail.sums) + row * tail.stride + column;
     sums_.for_each([&](Floats& sum, int r, int v)
-                       HWY_ATTR { sum = from_bits(hn::LoadU(ints, first + r * passage.columns + v * lanes)); });
+                       HWY_ATTR { sum = load(first + r * tail.stride + v * lanes, count_); });
   }
 
-  HWY_INLINE void take(const Passage::Stage& stage) {
-    using enum Passage::Kind;
+  HWY_INLINE void take(const EpilogueOp& op) {
+    using enum EpilogueOp::Kind;
     const auto apply = [&](const auto& function)
                            HWY_ATTR { sums_.for_each([&](Floats& sum, int, int) HWY_ATTR { sum = function(sum); }); };
-    switch (stage.kind) {
+    switch (op.kind) {
       case add_integer:
-        return combine(stage, [](Floats a, Floats b) HWY_ATTR { return from_bits(bits_of(a) + bits_of(b)); });
+        return combine(op, [](Floats a, Floats b) HWY_ATTR { return from_bits(bits_of(a) + bits_of(b)); });
       case sub_integer:
-        return combine(stage, [](Floats a, Floats b) HWY_ATTR { return from_bits(bits_of(a) - bits_of(b)); });
+        return combine(op, [](Floats a, Floats b) HWY_ATTR { return from_bits(bits_of(a) - bits_of(b)); });
       case to_float:
         return apply([](Floats x) HWY_ATTR { return hn::ConvertTo(floats, bits_of(x)); });
       case add:
-        return combine<ScalarOp::add>(stage);
+        return combine<ScalarOp::add>(op);
       case sub:
-        return combine<ScalarOp::sub>(stage);
+        return combine<ScalarOp::sub>(op);
       case mul:
-        return combine<ScalarOp::mul>(stage);
+        return combine<ScalarOp::mul>(op);
       case div:
-        return combine<ScalarOp::div>(stage);
+        return combine<ScalarOp::div>(op);
       case min:
-        return combine<ScalarOp::min>(stage);
+        return combine<ScalarOp::min>(op);
       case max:
-        return combine<ScalarOp::max>(stage);
+        return combine<ScalarOp::max>(op);
+      case save:
+        return spill(spilled_);
+      case unary:
+        return call(op.function);
       case round:
         return apply([](Floats x) HWY_ATTR { return hn::Round(x); });
       case to_byte:
         // Adding zero turns -0 into the 0 that an integer would give.
-        return apply([low = splat(stage.low), high = splat(stage.high)](Floats x) HWY_ATTR {
+        return apply([low = splat(op.low), high = splat(op.high)](Floats x) HWY_ATTR {
           return hn::IfThenElseZero(hn::Eq(x, x), hn::Trunc(hn::Min(hn::Max(x, low), high)) + splat(0));
         });
       case add_bytes:
-        return combine_bytes(stage, [term = splat(stage.term), factor = splat(stage.factor)](Floats x, Floats bytes)
-                                        HWY_ATTR { return x + (bytes - term) * factor; });
+        return combine_bytes(op, [term = splat(op.term), factor = splat(op.factor)](Floats x, Floats bytes)
+                                     HWY_ATTR { return x + (bytes - term) * factor; });
       case scale:
-        return apply([factor = splat(stage.factor), term = splat(stage.term)](Floats x)
+        return apply([factor = splat(op.factor), term = splat(op.term)](Floats x)
                          HWY_ATTR { return hn::MulAdd(x, factor, term); });
       case quantize:
-        return apply([factor = splat(stage.factor), term = splat(stage.term), low = splat(stage.low),
-                      high = splat(stage.high)](Floats x)
-                         HWY_ATTR { return hn::Min(hn::Max(hn::Round(hn::MulAdd(x, factor, term)), low), high); });
+        return apply(
+            [factor = splat(op.factor), term = splat(op.term), low = splat(op.low), high = splat(op.high)](Floats x)
+                HWY_ATTR { return hn::Min(hn::Max(hn::Round(hn::MulAdd(x, factor, term)), low), high); });
       case mix_bytes:
-        return combine_bytes(stage, [factor = splat(stage.factor)](Floats x, Floats bytes)
-                                        HWY_ATTR { return hn::MulAdd(bytes, factor, x); });
+        return combine_bytes(
+            op, [factor = splat(op.factor)](Floats x, Floats bytes) HWY_ATTR { return hn::MulAdd(bytes, factor, x); });
     }
   }
 
@@ -110,56 +115,74 @@ class Passing {
   }
 
   template <class Function>
-  HWY_INLINE void combine_bytes(const Passage::Stage& stage, const Function& function) {
+  HWY_INLINE void combine_bytes(const EpilogueOp& op, const Function& function) {
     sums_.for_each([&](Floats& sum, int r, int v) HWY_ATTR {
-      const Ints bytes = hn::Xor(widen(at<uint8_t>(stage.operand, r, v), count_), hn::Set(ints, stage.flip));
+      const Ints bytes = hn::Xor(load_widened(at<uint8_t>(op.operand, r, v), count_), hn::Set(ints, op.flip));
       sum = function(sum, hn::ConvertTo(floats, bytes));
     });
   }
 
   template <class Function>
-  HWY_INLINE void combine(const Passage::Stage& stage, const Function& function) {
-    const Plane<const void*> operand = stage.operand;
+  HWY_INLINE void combine(const EpilogueOp& op, const Function& function) {
+    const Plane<const void*> operand = op.operand;
     if (operand.column_stride != 0) {
+      const bool is_saved = operand.data == nullptr;
+      const float* first = is_saved ? spilled_ : at<float>(operand, 0, 0);
+      const int64_t stride = is_saved ? vectors * lanes : operand.row_stride;
       return sums_.for_each([&](Floats& sum, int r, int v)
-                                HWY_ATTR { sum = function(sum, load(at<float>(operand, r, v), count_)); });
+                                HWY_ATTR { sum = function(sum, load(first + r * stride + v * lanes, count_)); });
     }
     sums_.for_each([&](Floats& sum, int r, int) HWY_ATTR {
       sum = function(sum, splat(static_cast<const float*>(operand.data)[(row_ + r) * operand.row_stride]));
     });
   }
-  template <ScalarOp op>
-  HWY_INLINE void combine(const Passage::Stage& stage) {
-    combine(stage, [](Floats a, Floats b) HWY_ATTR { return compute_vector<op>(a, b); });
+  template <ScalarOp function>
+  HWY_INLINE void combine(const EpilogueOp& op) {
+    combine(op, [](Floats a, Floats b) HWY_ATTR { return compute_vector<function>(a, b); });
+  }
+
+  HWY_INLINE void spill(float* to) {
+    sums_.for_each([&](Floats& sum, int r, int v) HWY_ATTR { store(sum, to + (r * vectors + v) * lanes); });
+  }
+
+  // The maps' own kernel, so that an activation has the same bits whether it is fused or not.
+  HWY_INLINE void call(ElementKernel function) {
+    float* elements = spilled_ + size;
+    spill(elements);
+    const Stream argument{elements};
+    function(&argument, elements, size);
+    sums_.for_each([&](Floats& sum, int r, int v) HWY_ATTR { sum = load(elements + (r * vectors + v) * lanes); });
   }
 
   Accumulators<rows, vectors> sums_;
+  float* spilled_;  // Room for two tiles: the one that is saved, and a function's argument.
   int64_t row_;
   int64_t column_;
   int64_t count_;  // Of each vector's lanes.
 };
 
 template <int rows, int vectors>
-HWY_NOINLINE HWY_FLATTEN void pass_block(const Passage& passage, int64_t row, int64_t column) {
-  Passing<rows, vectors> block(passage, row, column);
-  for (const Passage::Stage& stage : passage.stages) block.take(stage);
-  block.write(passage.result, passage.type);
+HWY_NOINLINE HWY_FLATTEN void apply_to_tile(const EpilogueTail& tail, int64_t row, int64_t column) {
+  alignas(64) float spilled[2 * TailTile<rows, vectors>::size];
+  TailTile<rows, vectors> block(tail, row, column, spilled);
+  for (const EpilogueOp& op : tail.ops) block.take(op);
+  block.write(tail.result, tail.type);
 }
 
 template <int rows, int vectors>
-HWY_INLINE void pass_columns(const Passage& passage, int64_t column) {
+HWY_INLINE void apply_to_columns(const EpilogueTail& tail, int64_t column) {
   int64_t row = 0;
-  for (; row + rows <= passage.rows; row += rows) pass_block<rows, vectors>(passage, row, column);
-  for (; row + 2 <= passage.rows; row += 2) pass_block<2, vectors>(passage, row, column);
-  if (row < passage.rows) pass_block<1, vectors>(passage, row, column);
+  for (; row + rows <= tail.rows; row += rows) apply_to_tile<rows, vectors>(tail, row, column);
+  for (; row + 2 <= tail.rows; row += 2) apply_to_tile<2, vectors>(tail, row, column);
+  if (row < tail.rows) apply_to_tile<1, vectors>(tail, row, column);
 }
 
-inline void pass_sums(const Passage& passage) {
+inline void apply_tail(const EpilogueTail& tail) {
   constexpr int vectors = registers / 8;
   int64_t column = 0;
-  for (; column + vectors * lanes <= passage.columns; column += vectors * lanes)
-    pass_columns<6, vectors>(passage, column);
-  for (; column < passage.columns; column += lanes) pass_columns<12, 1>(passage, column);
+  for (; column + vectors * lanes <= tail.columns; column += vectors * lanes)
+    apply_to_columns<6, vectors>(tail, column);
+  for (; column < tail.columns; column += lanes) apply_to_columns<12, 1>(tail, column);
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

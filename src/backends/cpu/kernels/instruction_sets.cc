@@ -1,74 +1,71 @@
-#include "backends/cpu/kernels/instruction_sets.h"
-
-#include <array>
+// Joins each instruction set's table to the gemm kernels that suit it. Highway's own dispatch would have to be linked,
+// and takes milliseconds to start.
+#include <algorithm>
+#include <deque>
 #include <vector>
 
-#ifdef __x86_64__
-#include <cpuid.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-#elif defined(__aarch64__) && defined(__linux__)
-#include <sys/auxv.h>
-#endif
+#include "backends/cpu/kernels/gemm/kernel.h"
 
 namespace weft::cpu {
 namespace {
 
-#ifdef __x86_64__
-// Linux lends AMX's registers only to a process that asks for them.
-bool acquire_amx() {
-  constexpr unsigned bfloat16_tiles_and_bytes = 1U << 22 | 1U << 24 | 1U << 25;
-  constexpr int request_permission = 0x1023;
-  constexpr int tile_data = 18;
-  std::array<unsigned, 4> words{};
-  return __get_cpuid_count(7, 0, words.data(), &words[1], &words[2], &words[3]) != 0 &&
-         (words[3] & bfloat16_tiles_and_bytes) == bfloat16_tiles_and_bytes &&
-         syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+std::vector<const GemmKernel*> gemms_for(const CpuInfo& cpu) {
+  std::vector<const GemmKernel*> gemms;
+  for (const GemmKernels file : {
+#define WEFT_GEMM_KERNELS(file) file##_gemm,
+#include "backends/cpu/kernels/gemm/list.inc"
+#undef WEFT_GEMM_KERNELS
+       }) {
+    for (const GemmKernel& kernel : file) {
+      if (cpu.has(kernel.features)) gemms.push_back(&kernel);
+    }
+  }
+  return gemms;
 }
 
-const Kernels& amx_kernels() {
-  static const Kernels table = [] {
-    Kernels extended = avx512_kernels;
-    extended.name = "amx";
-    extended.matrix_unit = &amx_unit;
-    return extended;
-  }();
-  return table;
-}
+struct InstructionSets {
+  InstructionSets() {
+    using namespace feature;
+#ifdef __x86_64__
+    add("amx", avx512_kernels, amx, 0);
+    add("avx512", avx512_kernels, avx512, amx);
+    add("avx2", avx2_kernels, avx2, amx | avx512 | avx512_vnni | avx512_bf16);
+#elif defined(__aarch64__)
+    add("neon", neon_kernels, neon, 0);
 #endif
+    add("portable", portable_kernels, 0, ~CpuFeatures{0});
+
+    // Each kernel is forced in the narrowest table that has it, whose weights are laid out as it needs.
+    for (const GemmKernel* kernel : supported.front()->gemms) {
+      const auto has_it = [&](const Kernels& table) { return table.cpu.has(kernel->features); };
+      forced.emplace_back(*std::find_if(tables.rbegin(), tables.rend(), has_it)).forced_gemm = kernel;
+    }
+  }
+
+  void add(std::string_view name, const Kernels& base, CpuFeatures needed, CpuFeatures hidden) {
+    if (!host_cpu().has(needed)) return;
+    Kernels& table = tables.emplace_back(base);
+    table.name = name;
+    table.cpu = {host_cpu().features & ~hidden, host_cpu().caches};
+    table.gemms = lists.emplace_back(gemms_for(table.cpu));
+    table.float_gemm = *std::ranges::find(table.gemms, "f32_gemm", &GemmKernel::kind);
+    supported.push_back(&table);
+  }
+
+  std::deque<std::vector<const GemmKernel*>> lists;
+  std::deque<Kernels> tables;
+  std::vector<const Kernels*> supported;
+  std::vector<Kernels> forced;
+};
+
+const InstructionSets& instruction_sets() {
+  static const InstructionSets sets;
+  return sets;
+}
 
 }  // namespace
 
-#ifdef __aarch64__
-bool has_dot_product() {
-#ifdef __linux__
-  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
-#else
-  return true;  // All of Apple's have it.
-#endif
-}
-#endif
-
-// Highway's own dispatch would have to be linked, and takes milliseconds to start.
-std::span<const Kernels* const> supported_kernels() {
-  static const std::vector<const Kernels*> supported = [] {
-    std::vector<const Kernels*> tables;
-#ifdef __x86_64__
-    __builtin_cpu_init();
-    // Every processor with these also has F16C.
-    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
-    const bool avx512 = avx2 && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
-                        __builtin_cpu_supports("avx512bw");
-    if (avx512 && acquire_amx()) tables.push_back(&amx_kernels());
-    if (avx512) tables.push_back(&avx512_kernels);
-    if (avx2) tables.push_back(&avx2_kernels);
-#elif defined(__aarch64__)
-    tables.push_back(&neon_kernels);
-#endif
-    tables.push_back(&portable_kernels);
-    return tables;
-  }();
-  return supported;
-}
+std::span<const Kernels* const> supported_kernels() { return instruction_sets().supported; }
+std::span<const Kernels> forced_gemm_kernels() { return instruction_sets().forced; }
 
 }  // namespace weft::cpu

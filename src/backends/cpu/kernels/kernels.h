@@ -8,6 +8,7 @@
 #include <span>
 #include <string_view>
 
+#include "base/cpu_info.h"
 #include "base/data_type.h"
 #include "ir/scalar_op.h"
 
@@ -37,40 +38,75 @@ using ElementKernel = void (*)(const Stream* arguments, void* result, int64_t co
 // Combines the `columns` > 0 contiguous elements of each row into one element of `results`.
 using ReduceKernel = void (*)(const void* elements, int64_t row_stride, int64_t rows, int64_t columns, void* results);
 
-// What happens to a sum before it is stored: clamp(sum * scale[column] + shift[column] + residual, low, high).
-// Null parts are skipped.
+// The first operations of an epilogue (steps/epilogue.h), which a float32 kernel applies before it stores its sums:
+// clamp(sum * scale[column] + bias[column] + residual[row, column], low, high). Null parts are skipped.
 struct EpilogueHead {
   const float* scale = nullptr;
-  const float* shift = nullptr;
+  const float* bias = nullptr;
   const float* residual = nullptr;
   int64_t residual_stride = 0;  // From row to row.
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
   bool clamps = false;
+
+  // The same, for a block whose corner is there.
+  EpilogueHead at(int64_t row, int64_t column) const {
+    const auto moved = [](const float* first, int64_t by) { return first != nullptr ? first + by : nullptr; };
+    return {moved(scale, column),
+            moved(bias, column),
+            moved(residual, row * residual_stride + column),
+            residual_stride,
+            low,
+            high,
+            clamps};
+  }
 };
 
-// A few rows and columns of C = A * B, held in registers. A row of A is `taps` runs of `depth` elements, each found
-// through a pointer, which makes a convolution a matrix product without copying its image.
-struct Tile {
-  const float* const* a;  // a[tap * tap_stride + row] + a_offset
-  int64_t tap_stride;
-  int64_t a_offset;
-  int64_t taps;
-  int64_t depth;
-  const float* b;  // taps * depth rows, readable up to a whole vector.
-  int64_t b_stride;
-  float* c;
-  int64_t c_stride;
-  int64_t columns;
-  bool resumes = false;                  // Whether C holds the sums so far.
-  const EpilogueHead* finish = nullptr;  // Null while the sums are partial.
-  // Fetched into the cache meanwhile, `prefetch_step` bytes further for each row of B.
-  const std::byte* prefetch = nullptr;
-  int64_t prefetch_step = 0;
-  int64_t panel_stride = 0;  // Of B, for a kernel that takes several panels.
+// One of the further operations. It replaces each x, which starts as the sum, and rounds as the scalar operation does.
+struct EpilogueOp {
+  enum class Kind : uint8_t {
+    add_integer,
+    sub_integer,
+    to_float,
+    add,
+    sub,
+    mul,
+    div,
+    min,
+    max,
+    save,   // Keeps x, for an operand without data to read later: SiLU is save, sigmoid, mul.
+    unary,  // function(x)
+    round,
+    to_byte,    // Truncates into the range, and leaves a float.
+    add_bytes,  // x + (float(operand ^ flip) - term) * factor, where the operand is uint8.
+    // These come from merge_scales(), and round less often than the operations that they stand for.
+    scale,     // x * factor + term
+    quantize,  // The same, rounded to an integer in the range. NaN gives any number.
+    mix_bytes  // x + float(operand ^ flip) * factor
+  };
+
+  Kind kind = Kind::add;
+  Plane<const void*> operand{};  // Its column stride is 0 or 1.
+  float factor = 1;
+  float term = 0;
+  float low = 0;
+  float high = 0;
+  int32_t flip = 0;
+  ElementKernel function = nullptr;
 };
-// A kernel for dot products takes the same description, but its B is a column every `b_stride`, each one contiguous.
-using TileKernel = void (*)(const Tile&);
+
+// Those operations, for a block of sums that is still in the cache.
+struct EpilogueTail {
+  std::span<const EpilogueOp> ops;
+  const void* sums;     // int32 or float32. They may lie in the result.
+  int64_t stride;       // Of their rows.
+  Plane<void*> result;  // With contiguous rows.
+  DataType type;        // Of the result: int32, float32, bfloat16 or a byte.
+  int64_t first_row;    // Of the block, in the result and the operands.
+  int64_t first_column;
+  int64_t rows;
+  int64_t columns;
+};
 
 // Output pixels in a row whose windows have the same taps inside the image. Channels are contiguous.
 struct WindowRun {
@@ -86,7 +122,7 @@ struct WindowRun {
   int64_t output_stride;
   int64_t pixels;
   int64_t channels;
-  const EpilogueHead* finish;
+  const EpilogueHead* head;
 };
 using WindowKernel = void (*)(const WindowRun&);
 
@@ -102,7 +138,7 @@ struct Depthwise3x3 {
   Plane<float*> output;
   int64_t pixels;
   int64_t channels;
-  EpilogueHead finish;  // Without an residual.
+  EpilogueHead head;  // Without a residual.
 };
 using Depthwise3x3Kernel = void (*)(const Depthwise3x3&);
 
@@ -112,7 +148,7 @@ struct PlanarRun {
   struct Channel {
     const float* weights = nullptr;  // One for each tap.
     float* output = nullptr;
-    EpilogueHead finish{};  // With one scale and one shift for all columns.
+    EpilogueHead head{};  // With one scale and one bias for all columns.
   };
   const float* input;
   int64_t input_stride;  // From one row of the output to the next.
@@ -220,11 +256,11 @@ struct Patch {
   int64_t rows;
   int64_t columns;
   int64_t channels;
-  EpilogueHead finish;  // Its residual's stride is from column to column.
+  EpilogueHead head;  // Its residual's stride is from column to column.
   int64_t residual_row_stride;
 };
 
-// To and from the points at which a convolution is a plain product. They are read and written in whole vectors.
+// To and from the points at which a convolution is a gemm. They are read and written in whole vectors.
 struct Winograd {
   // From an array of `count` elements for each tap, one after another, to one for each point.
   void (*filter)(const float* taps, float* points, int64_t count);
@@ -233,140 +269,12 @@ struct Winograd {
   void (*output)(const float* points, int64_t point_stride, const Patch& patch);
 };
 
-// Some rows of one panel of C = A * B: uint8 by int8 into int32, which is exact, or bfloat16 into float32. A lane takes
-// the terms in a word of four bytes at once. A is found as for a Tile.
-struct NarrowPanel {
-  static constexpr int word = 4;
-  const void* const* a;  // a[tap * tap_stride + row]
-  int64_t tap_stride;
-  int64_t a_offset;  // Of a depthwise panel's first column.
-  int64_t taps;
-  int64_t depth;    // In bytes.
-  const int8_t* b;  // For each tap, and each word of its depth, each column's word. Zeros fill words and vectors.
-  int32_t* c;       // Dense, and writable a vector past its end.
-  int64_t rows;
-  int64_t columns;
-  const int8_t* prefetch;  // Each row fetches its share of the next panel into the cache, from here on.
-  int64_t prefetch_share;
-  const uint32_t* staged = nullptr;  // The rows, for kernels that have them staged.
-};
-using NarrowKernel = void (*)(const NarrowPanel&);
-
-// A block of sums on its way to memory. It takes each stage in registers, where one after another they round as the
-// scalar operations do.
-struct Passage {
-  enum class Kind : uint8_t {
-    add_integer,
-    sub_integer,
-    to_float,
-    add,
-    sub,
-    mul,
-    div,
-    min,
-    max,
-    round,
-    to_byte,    // Truncates into the range, and leaves a float.
-    add_bytes,  // x + (float(operand ^ flip) - term) * factor, where the operand is uint8.
-    // These round less often than the operations that they stand for.
-    scale,     // x * factor + term
-    quantize,  // The same, rounded to an integer in the range. NaN gives any number.
-    mix_bytes  // x + float(operand ^ flip) * factor
-  };
-  struct Stage {
-    Kind kind;
-    Plane<const void*> operand{};  // Its column stride is 0 or 1.
-    float factor = 1;
-    float term = 0;
-    float low = 0;
-    float high = 0;
-    int32_t flip = 0;
-  };
-  std::span<const Stage> stages;
-  const int32_t* sums;  // Dense, and readable a vector past their end.
-  Plane<void*> result;  // With contiguous rows.
-  DataType type;        // Of the result: int32, float32, bfloat16 or a byte.
-  int64_t first_row;    // Of the sums, in the result and the operands.
-  int64_t first_column;
-  int64_t rows;
-  int64_t columns;
-};
-
-struct NarrowKernels {
-  int lanes;  // Of sums.
-  int panel_vectors;
-  NarrowKernel (*bytes)(int vectors);
-  // Each column has its own column of A, and B has one byte for it at each tap.
-  NarrowKernel (*depthwise_bytes)(int vectors);
-  NarrowKernel (*bfloat16)(int vectors) = nullptr;  // Null if the processor has no such product.
-  // If not null, `bytes` reads rows as this writes them: `staged_parts` words for each word of each tap, and one more.
-  void (*stage_rows)(const NarrowPanel&, uint32_t* staged) = nullptr;
-  int64_t staged_parts = 0;
-
-  int64_t panel_width() const { return int64_t{lanes} * panel_vectors; }
-};
-
-// Products of float32 from bfloat16 parts. A tile may have any height. If it has several taps, each is whole vectors.
-struct SplitKernels {
-  struct Slabs {
-    const std::byte* rows;
-    const std::byte* columns;
-  };
-
-  int parts;  // Of each factor.
-  void (*split_rows)(const Tile&, int64_t rows, std::byte* slabs);
-  void (*split_columns)(const Tile&, std::byte* slabs);
-  // Splits the columns of the `next` tile meanwhile.
-  void (*multiply)(const Tile&, int64_t rows, Slabs slabs, const Tile& next, std::byte* next_slabs);
-};
-
-// A unit beside the vector registers that multiplies whole matrices. It cannot follow pointers, so rows are first
-// copied into slabs: `side` rows of one line each, a slab after another along the depth.
-struct MatrixUnit {
-  static constexpr int64_t side = 16;
-  static constexpr int64_t line_bytes = 64;
-
-  // A thread multiplies only between these two.
-  void (*claim)();
-  void (*release)();
-
-  // Zeros fill B up to a whole line of depth, and C has room for whole slabs.
-  void (*gather)(const NarrowPanel&, std::byte* slabs);
-  void (*bytes)(const NarrowPanel&, const std::byte* slabs);
-  void (*bfloat16)(const NarrowPanel&, const std::byte* slabs);
-
-  SplitKernels exact;
-  SplitKernels rounded;
-};
-
-// A panel of weights that stay compressed in memory: float16, or unsigned codes that stand for (code - zero) * scale.
-struct CodedPanel {
-  const void* codes;    // float16: a row after another. Otherwise each column's word of codes, for each word of depth.
-  const float* scales;  // A row for each block. Null for float16.
-  const float* zeros;   // The same, or null if all are `zero`.
-  float zero;
-  int64_t width;  // Of all those rows, in columns.
-  int64_t block;  // The depth that shares a scale, in whole words.
-  int64_t depth;  // In whole blocks.
-};
-
-struct CodedKernels {
-  // Writes `count` rows from `first` on, both in whole words.
-  void (*widen)(const CodedPanel& panel, int64_t first, int64_t count, float* rows);
-  // One row of a product, for which `a` is what prepare_row() wrote. Of the tile, only C and its finish are used.
-  void (*row)(const CodedPanel& panel, const float* a, const Tile& tile);
-  // Needs room for `panel.depth` floats, and one more for each block.
-  void (*prepare_row)(const CodedPanel& panel, const float* a, int64_t depth, float* prepared);
-};
+struct GemmKernel;
 
 struct Kernels {
-  static constexpr int max_tile_rows = 8;
-  static constexpr int streams = 4;  // Memory gives a core more when it is read in several places at once.
-  static constexpr int dot_rows = 3;
-  static constexpr int dot_columns = 4;
   static constexpr int max_scan_lines = 1024;
 
-  std::string_view name;
+  std::string_view name{};
   int lanes;  // Of float32.
 
   // Types are those of the arguments, and are C++'s: no 4-bit type, bool or narrow float, except that `cast` converts
@@ -388,17 +296,7 @@ struct Kernels {
   PickKernel (*gather)(size_t element_size);
   PickKernel (*scatter)(size_t element_size);
 
-  // A panel of B is `panel_vectors` wide, or fewer at its right edge.
-  int panel_vectors;
-  int (*tile_rows)(int vectors);
-  TileKernel (*tile)(int rows, int vectors);
-  TileKernel row_of_panels;  // One row by `streams` whole panels.
-  TileKernel (*dots)(int rows, int columns);
-
-  const NarrowKernels& (*narrow)();
-  void (*pass)(const Passage&);
-  CodedKernels (*coded)(int bits, int vectors);  // 4, 8, or 16 for float16.
-
+  void (*epilogue)(const EpilogueTail&);
   Winograd (*winograd)(WinogradShape shape);
   void (*total_panel)(const float* panel, int64_t rows, const PanelTotals& totals);
 
@@ -412,10 +310,22 @@ struct Kernels {
   // (input - mean) / sqrt(variance + epsilon) * scale + bias; `scale` and `bias` may be null.
   void (*normalize)(const Rows&, const float* scale, const float* bias, double epsilon);
 
-  const MatrixUnit* matrix_unit = nullptr;
+  // The processor, with only the features of this instruction set, and the gemm kernels that need no others.
+  CpuInfo cpu{};
+  std::span<const GemmKernel* const> gemms{};
+  const GemmKernel* float_gemm = nullptr;   // The general one for float32, on which other algorithms build.
+  const GemmKernel* forced_gemm = nullptr;  // Runs wherever it can, whatever its cost.
 };
 
 // The tables that this processor can run, the fastest first.
 std::span<const Kernels* const> supported_kernels();
+// A table for each gemm kernel that it can run, in which that one is forced.
+std::span<const Kernels> forced_gemm_kernels();
+
+// Each exists only on its own architecture, and lacks its name and the last four fields.
+extern const Kernels avx512_kernels;
+extern const Kernels avx2_kernels;
+extern const Kernels neon_kernels;
+extern const Kernels portable_kernels;
 
 }  // namespace weft::cpu

@@ -3,5 +3,5 @@
 #define HWY_COMPILE_ONLY_STATIC
 #include "backends/cpu/kernels/table-inl.h"
 
-constinit const weft::cpu::Kernels weft::cpu::neon_kernels = HWY_NAMESPACE::make_table("neon");
+constinit const weft::cpu::Kernels weft::cpu::neon_kernels = HWY_NAMESPACE::make_table();
 #endif

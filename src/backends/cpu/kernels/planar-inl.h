@@ -33,7 +33,7 @@ HWY_INLINE void planar_block(const PlanarRun& run, int64_t top, int64_t left) {
   WEFT_UNROLL for (int channel = 0; channel < channels; ++channel) {
     const PlanarRun::Channel& to = run.channels[channel];
     sums[channel].last_lanes = std::min(lanes, run.columns - left);
-    sums[channel].template finish<true>(to.finish, top, left);
+    sums[channel].template apply<true>(to.head, top, left);
     sums[channel].write(to.output + top * run.output_stride + left, run.output_stride);
   }
 }

@@ -2,12 +2,8 @@
 #pragma once
 
 #include "backends/cpu/kernels/copy-inl.h"
-#include "backends/cpu/kernels/dots-inl.h"
 #include "backends/cpu/kernels/element-inl.h"
 #include "backends/cpu/kernels/epilogue-inl.h"
-#include "backends/cpu/kernels/gemm/dot_product-inl.h"
-#include "backends/cpu/kernels/gemm/float-inl.h"
-#include "backends/cpu/kernels/gemm/weight_only-inl.h"
 #include "backends/cpu/kernels/idiom-inl.h"
 #include "backends/cpu/kernels/indexed-inl.h"
 #include "backends/cpu/kernels/planar-inl.h"
@@ -19,9 +15,8 @@
 
 namespace weft::cpu::HWY_NAMESPACE {
 
-constexpr Kernels make_table(std::string_view name) {
-  return {.name = name,
-          .lanes = lanes,
+constexpr Kernels make_table() {
+  return {.lanes = lanes,
           .element = find_element,
           .cast = find_cast,
           .pair = find_pair,
@@ -36,14 +31,7 @@ constexpr Kernels make_table(std::string_view name) {
           .locate = find_locate,
           .gather = find_pick<true>,
           .scatter = find_pick<false>,
-          .panel_vectors = panel_vectors,
-          .tile_rows = tile_rows,
-          .tile = find_tile,
-          .row_of_panels = multiply_tile<1, panel_vectors, Kernels::streams>,
-          .dots = find_dots,
-          .narrow = narrow_kernels,
-          .pass = pass_sums,
-          .coded = find_coded,
+          .epilogue = apply_tail,
           .winograd = find_winograd,
           .total_panel = total_panel,
           .depthwise = slide<ScalarOp::mul>,

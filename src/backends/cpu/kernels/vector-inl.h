@@ -56,7 +56,17 @@ HWY_INLINE void store(Floats value, float* to, int64_t count) {
 #endif
 }
 
-// A stretch of a row: a whole vector, or the tail.
+// `count` bytes, a lane for each.
+template <class Byte>
+HWY_INLINE Ints load_widened(const Byte* from, int64_t count = lanes) {
+  const hn::Rebind<Byte, decltype(ints)> bytes;
+  if (count == lanes) return hn::PromoteTo(ints, hn::LoadU(bytes, from));
+  Byte whole[lanes]{};
+  std::copy_n(from, count, whole);
+  return hn::PromoteTo(ints, hn::LoadU(bytes, whole));
+}
+
+// A piece of a row: a whole vector, or the tail.
 template <bool is_tail>
 struct Chunk {
   int64_t start;

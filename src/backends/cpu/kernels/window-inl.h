@@ -23,7 +23,7 @@ HWY_INLINE void slide_block(const WindowRun& run, int64_t pixel, int64_t channel
       }
     });
   }
-  sums.finish(*run.finish, pixel, channel);
+  sums.apply(*run.head, pixel, channel);
   sums.write(run.output + pixel * run.output_stride + channel, run.output_stride);
 }
 
@@ -74,7 +74,7 @@ HWY_FLATTEN void slide_3x3(const Depthwise3x3& given) {
       return sums;
     };
     Partial none;
-    none.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(0); });
+    none.clear();
     none.last_lanes = chunk.count;
 
     load_column(0);
@@ -94,7 +94,7 @@ HWY_FLATTEN void slide_3x3(const Depthwise3x3& given) {
       Partial done = add_column(current, 2);
       current = stride == 1 ? add_column(next, 1) : add_column(none, 0);
       if constexpr (stride == 1) next = add_column(none, 0);
-      done.finish(run.finish, 0, chunk.start);
+      done.apply(run.head, 0, chunk.start);
       done.write(run.output.data + pixel * run.output.column_stride + chunk.start, run.output.row_stride);
     }
   });

@@ -199,9 +199,9 @@ HWY_FLATTEN void transform_output(const float* points, int64_t point_stride, con
       Accumulators<pixels, 1> sums;
       sums.last_lanes = std::min(lanes, patch.channels - at);
       sums.for_each([&](Floats& sum, int pixel, int) HWY_ATTR { sum = results[row][column + pixel]; });
-      EpilogueHead moved = patch.finish;
+      EpilogueHead moved = patch.head;
       if (moved.residual != nullptr) moved.residual += row * patch.residual_row_stride;
-      sums.finish(moved, column, at);
+      sums.apply(moved, column, at);
       sums.write(patch.output.data + row * patch.output.row_stride + column * patch.output.column_stride + at,
                  patch.output.column_stride);
     };

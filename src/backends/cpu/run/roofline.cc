@@ -7,14 +7,13 @@
 #include <mutex>
 #include <vector>
 
+#include "backends/cpu/kernels/gemm/kernel.h"
 #include "base/budget.h"
 #include "base/function_ref.h"
 #include "base/memory.h"
 
 namespace weft::cpu {
 namespace {
-
-constexpr int64_t depth = 64;
 
 // Calls a second, in the fastest of a few bursts.
 double best_rate(int64_t calls, FunctionRef<void()> work) {
@@ -27,91 +26,68 @@ double best_rate(int64_t calls, FunctionRef<void()> work) {
   return static_cast<double>(calls) / least.count();
 }
 
-// Every row and tap reads the same zeros.
-double measure_peak(const Kernels& kernels, DataType factors) {
-  Memory zeros(64 << 10);
-  Memory sums(16 << 10);
-  if (factors == float32) {
-    const int rows = kernels.tile_rows(kernels.panel_vectors);
-    const int64_t columns = int64_t{kernels.lanes} * kernels.panel_vectors;
-    const std::vector<const float*> a(rows, zeros.as<float>());
-    const Tile tile{a.data(), 0, 0, 16, depth, zeros.as<float>(), 0, sums.as<float>(), columns, columns};
-    return 2.0 * rows * columns * 16 * depth * best_rate(100, [&] { kernels.tile(rows, kernels.panel_vectors)(tile); });
-  }
-  const NarrowKernels& narrow = kernels.narrow();
-  constexpr int64_t rows = 12;
-  const int64_t bytes = 2 * depth * NarrowPanel::word;
-  const std::vector<const void*> a(rows, zeros.data());
-  const std::vector<uint32_t> staged(rows * (2 * depth * narrow.staged_parts + 1));
-  const NarrowPanel panel{a.data(),
-                          0,
-                          0,
-                          1,
-                          bytes,
-                          zeros.as<int8_t>(),
-                          sums.as<int32_t>(),
-                          rows,
-                          narrow.panel_width(),
-                          zeros.as<int8_t>(),
-                          0,
-                          staged.data()};
-  const NarrowKernel kernel = (factors == bfloat16 ? narrow.bfloat16 : narrow.bytes)(narrow.panel_vectors);
-  return 2.0 * rows * panel.columns * bytes / element_size(factors) * best_rate(200, [&] { kernel(panel); });
+// Operations a second, on zeros that stay in the first-level cache.
+double measure_peak(const GemmKernel& kernel) {
+  const int64_t m = kernel.is_matrix_unit() ? kernel.mr : 48;
+  const int64_t k = int64_t{64} * kernel.kr;
+  const Memory zeros(64 << 10);
+  const Memory sums(32 << 10);
+  const std::vector<const void*> a(m, zeros.data());
+  const GemmBlock block{.m = m,
+                        .n = kernel.nr,
+                        .k = k,
+                        .a = a.data(),
+                        .b = zeros.data(),
+                        .ldb = kernel.nr,
+                        .c = sums.data(),
+                        .ldc = kernel.nr,
+                        .packed_a = zeros.data(),
+                        .packed_b = zeros.data()};
+  if (kernel.enter != nullptr) kernel.enter();
+  const double calls = best_rate(200, [&] { kernel.run(block); });
+  if (kernel.leave != nullptr) kernel.leave();
+  return 2 * GemmSize{m, kernel.nr, 1, k}.multiply_adds() * calls;
 }
 
-// In bfloat16, on operands that stay in the first-level cache.
-double measure_unit(const MatrixUnit& unit) {
-  constexpr int64_t side = 2 * MatrixUnit::side;
-  constexpr int64_t bytes = 1024;
-  Memory zeros(side * bytes);
-  Memory sums(side * side * sizeof(float));
-  const NarrowPanel panel{nullptr, 0, 0, 1, bytes, zeros.as<int8_t>(), sums.as<int32_t>(), side, side, nullptr, 0};
-  unit.claim();
-  const double rate = side * side * bytes * best_rate(200, [&] { unit.bfloat16(panel, zeros.data()); });
-  unit.release();
-  return rate;
-}
-
-// As a product of one row does, which is the engine's fastest reader.
-double measure_reading(const Kernels& kernels, int64_t bytes) {
-  const int64_t columns = int64_t{kernels.lanes} * kernels.panel_vectors;
-  Memory data(bytes);
+// Bytes a second, as a gemv reads them, which is the engine's fastest reader.
+double measure_reading(const GemmKernel& gemv, int64_t bytes) {
+  const Memory data(bytes);
   std::fill_n(data.as<float>(), bytes / sizeof(float), 1.0F);  // Or every page would be the same one.
-  std::vector<float> sums(Kernels::streams * columns);
-  const float* a = data.as<float>();
-  constexpr int64_t terms = 16;
-  const int64_t taps = bytes / (terms * std::ssize(sums) * int64_t{sizeof(float)});
-  Tile tile{&a, 0, 0, taps, terms, a, columns, sums.data(), 0, std::ssize(sums)};
-  tile.panel_stride = taps * terms * columns;
-  return static_cast<double>(bytes) *
-         best_rate(std::max<int64_t>((4 << 20) / bytes, 1), [&] { kernels.row_of_panels(tile); });
+  std::vector<float> sums(static_cast<size_t>(gemv.panels) * gemv.nr);
+  const void* a = data.data();
+  constexpr int64_t k = 16;
+  const int64_t taps = bytes / (k * std::ssize(sums) * int64_t{sizeof(float)});
+  const GemmBlock block{.m = 1,
+                        .n = std::ssize(sums),
+                        .taps = taps,
+                        .k = k,
+                        .a = &a,
+                        .b = a,
+                        .ldb = gemv.nr,
+                        .panel_stride = taps * k * gemv.nr,
+                        .c = sums.data()};
+  return static_cast<double>(bytes) * best_rate(std::max<int64_t>((4 << 20) / bytes, 1), [&] { gemv.run(block); });
 }
 
-double remembered(const Kernels& kernels, int64_t key, FunctionRef<double()> measure) {
+double remembered(const GemmKernel& kernel, int64_t bytes, FunctionRef<double()> measure) {
   static std::mutex mutex;
-  static std::map<std::pair<const Kernels*, int64_t>, double> known;
+  static std::map<std::pair<const GemmKernel*, int64_t>, double> known;
   const std::scoped_lock lock(mutex);
-  if (const auto found = known.find({&kernels, key}); found != known.end()) return found->second;
+  if (const auto found = known.find({&kernel, bytes}); found != known.end()) return found->second;
   const WithinBudget scope(Limits{});  // The memory that it reads is no model's.
   const double rate = measure();
-  return known[{&kernels, key}] = rate;
+  return known[{&kernel, bytes}] = rate;
 }
 
-// Operations a second.
-double peak_rate(const Kernels& kernels, Arithmetic arithmetic) {
-  const DataType factors = arithmetic.factors;
-  if (arithmetic.parts == 0) {
-    return remembered(kernels, static_cast<int64_t>(factors), [&] { return measure_peak(kernels, factors); });
-  }
-  const int products = arithmetic.parts * (arithmetic.parts + 1) / 2;
-  return remembered(kernels, -1, [&] { return measure_unit(*kernels.matrix_unit); }) * (factors == int8 ? 2 : 1) /
-         products;
+double peak_rate(const GemmKernel& kernel) {
+  return remembered(kernel, 0, [&] { return measure_peak(kernel); });
 }
 
-// Bytes a second, when reading about that many again and again.
+// When reading about that many bytes again and again.
 double reading_rate(const Kernels& kernels, double bytes) {
+  const GemmKernel& gemv = **std::ranges::find(kernels.gemms, "f32_gemv", &GemmKernel::kind);
   const auto size = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp(bytes, 0x1p14, 0x1p28))));
-  return remembered(kernels, size, [&] { return measure_reading(kernels, size); });
+  return remembered(gemv, size, [&] { return measure_reading(gemv, size); });
 }
 
 }  // namespace
@@ -138,15 +114,16 @@ double Roofline::bytes_of(const Place& place) const {
 }
 
 // Constants come from wherever all of them together fit, and other tensors from where the step's own do.
-double Roofline::least_seconds(const Step& step, double operations, Arithmetic arithmetic) const {
+double Roofline::least_seconds(const Step& step, double operations, const GemmKernel* kernel) const {
   double constants = 0;
   double others = 0;
   for (const Place& place : step.usual()) {
     if (place.storage != Place::positions) (plan_.storages[place.storage].data ? constants : others) += bytes_of(place);
   }
   const Kernels& kernels = *plan_.kernels;
+  // Gemvs, dot products and depthwise kernels are held to the peak of float32.
   return std::max(constants / reading_rate(kernels, constant_bytes_) + others / reading_rate(kernels, others),
-                  operations / peak_rate(kernels, arithmetic));
+                  operations / peak_rate(kernel != nullptr && kernel->mr > 3 ? *kernel : *kernels.float_gemm));
 }
 
 }  // namespace weft::cpu

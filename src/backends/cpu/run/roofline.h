@@ -10,7 +10,8 @@ class Roofline {
  public:
   Roofline(const Plan& plan, const ir::Sizes& sizes);
 
-  double least_seconds(const Step& step, double operations, Arithmetic arithmetic) const;
+  // `kernel` is null unless the step is a gemm.
+  double least_seconds(const Step& step, double operations, const GemmKernel* kernel) const;
 
  private:
   double bytes_of(const Place& place) const;

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <optional>
 
+#include "backends/cpu/kernels/gemm/kernel.h"
 #include "backends/cpu/run/roofline.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
@@ -130,9 +131,14 @@ void Runner::run_apart(Task& task, Frame frame) const {
 
 std::string Runner::describe() const {
   std::string text;
-  for (const Step& step : plan_.steps) {
-    const Place& result = step.places[0];
-    text += format("{} -> {}{}", step.kernel, result.type, (*sizes_)(result.shape()));
+  for (size_t number = 0; number < steps_.size(); ++number) {
+    const Step& step = plan_.steps[number];
+    const BoundStep& bound = steps_[number];
+    text += format("{} -> {}{}", step.kernel, step.places[0].type, (*sizes_)(step.places[0].shape()));
+    if (const std::string choices = bound.tasks[0] ? bound.tasks[0]->describe() : ""; !choices.empty())
+      text += " " + choices;
+    if (bound.items > 0) text += format(", in micro-batches of {}", bound.items);
+    if (bound.depth_first_run >= 0) text += format(", depth-first in {} bands", bound.tasks.size());
     text += step.label.empty() ? "\n" : format("  # {}\n", quote(step.label));
   }
   return text;
@@ -140,26 +146,26 @@ std::string Runner::describe() const {
 
 std::vector<StepProfile> Runner::profile(const Arguments& arguments) {
   std::vector<StepProfile> all(steps_.size());
-  std::vector<std::optional<Arithmetic>> arithmetics(steps_.size());
+  std::vector<const Task*> tasks(steps_.size());
   for_each_task(arguments, [&](int number, Task& task, const Frame& frame) {
     const auto start = std::chrono::steady_clock::now();
     task.run(frame);
     all[number].seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     all[number].operations += task.operations();
-    arithmetics[number] = task.arithmetic();
+    tasks[number] = &task;
   });
   // Apart from the steps, since measuring the machine empties its caches.
   const Roofline roofline(plan_, *sizes_);
   std::vector<StepProfile> profiles;
   for (size_t number = 0; number < steps_.size(); ++number) {
-    const std::optional<Arithmetic> arithmetic = arithmetics[number];
-    if (!arithmetic) continue;
+    if (tasks[number] == nullptr) continue;
+    const GemmKernel* kernel = tasks[number]->gemm_kernel();
     const Step& step = plan_.steps[number];
     StepProfile& profile = profiles.emplace_back(std::move(all[number]));
     profile.kernel = step.kernel;
-    if (arithmetic->parts > 0) profile.kernel.append(" on ").append(plan_.kernels->name);
+    if (kernel != nullptr && kernel->is_matrix_unit()) profile.kernel.append(" on ").append(kernel->instructions);
     profile.label = step.label;
-    profile.least_seconds = roofline.least_seconds(step, profile.operations, *arithmetic) / pool_.threads();
+    profile.least_seconds = roofline.least_seconds(step, profile.operations, kernel) / pool_.threads();
   }
   return profiles;
 }

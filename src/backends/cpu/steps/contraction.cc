@@ -1,24 +1,29 @@
 #include "backends/cpu/steps/contraction.h"
 
+#include "base/subnormals.h"
+
 namespace weft::cpu {
 
-ContractionTask::ContractionTask(const Binder& binder, std::span<const Place> places, const Contraction& sums)
-    : clamp_(sums.clamp) {
-  for (int tensor = 0; tensor < first_coordinate; ++tensor) origins_[tensor] = binder.origin(places[tensor]);
-  for (size_t axis = 0; axis < sums.extents.size(); ++axis) {
-    edges_.push_back(
-        {binder.size(places[first_coordinate + axis].offset), static_cast<uint64_t>(binder.size(sums.extents[axis]))});
+ContractionTask::ContractionTask(const Binder& binder, std::span<const Place> places, const Contraction& contraction)
+    : epilogue_(binder, places, contraction.epilogue) {
+  for (const int tensor : {result_tensor, lhs_tensor, rhs_tensor}) origins_[tensor] = binder.origin(places[tensor]);
+  for (size_t axis = 0; axis < contraction.extents.size(); ++axis) {
+    edges_.push_back({binder.size(places[first_coordinate + axis].offset),
+                      static_cast<uint64_t>(binder.size(contraction.extents[axis]))});
   }
 }
 
-EpilogueHead ContractionTask::finish_at(const Frame& frame, const Offsets& offsets, int64_t residual_stride) const {
-  return {address(frame, sum_scale, offsets),
-          address(frame, sum_shift, offsets),
-          address(frame, sum_addend, offsets),
-          residual_stride,
-          clamp_.low,
-          clamp_.high,
-          clamp_ != Clamp{}};
+std::string ContractionTask::describe() const {
+  const std::string epilogue = to_string(epilogue_.plan());
+  return epilogue.empty() ? "" : "epilogue {" + epilogue + "}";
+}
+
+void ContractionTask::apply_tail(const Frame& frame, const Offsets& corner, const Loop& rows, const Loop& columns,
+                                 std::byte* scratch) const {
+  if (!epilogue_.plan().tail) return;
+  const KeepingSubnormals as_a_map_does;
+  BoundEpilogue::Pass(epilogue_, frame, corner, rows, columns, scratch)
+      .apply(address(frame, result_tensor, corner), rows.strides[result_tensor], 0, 0, rows.size, columns.size);
 }
 
 BudgetedVector<Offsets> list_offsets(const Nest& nest) {

@@ -1,46 +1,55 @@
-// What matrix products and sliding windows share: their tensors, the edges of a padded image, and the finish.
+// What gemms, convolutions and pooling share: their tensors, the edges of a padded image, and the epilogue.
 #pragma once
 
-#include <limits>
+#include <vector>
 
+#include "backends/cpu/steps/epilogue.h"
 #include "backends/cpu/steps/step.h"
 #include "base/budget.h"
 
 namespace weft::cpu {
 
-// The tensors of such a step, in order. All are seen from the same loops, of which the result has only the leading
-// ones; an absent one is a default Place. The coordinates, one for each padded axis of the image, are positions.
-enum SumTensor : uint8_t { result_tensor, lhs_tensor, rhs_tensor, sum_scale, sum_shift, sum_addend, first_coordinate };
-inline constexpr int max_padded_axes = max_nest_tensors - first_coordinate;
-
-struct Clamp {
-  float low = -std::numeric_limits<float>::infinity();
-  float high = std::numeric_limits<float>::infinity();
-  bool operator==(const Clamp&) const = default;
+// The places of such a step, with the epilogue's operands after the result. All are seen from the contraction's loops,
+// of which the result has only the leading ones; an absent one is a default Place. For each padded axis of the lhs, a
+// coordinate gives each term's position along that axis.
+enum ContractionTensor : uint8_t {
+  result_tensor,
+  lhs_tensor = 1 + Epilogue::max_operands,
+  rhs_tensor,
+  first_coordinate
 };
+inline constexpr int max_padded_axes = max_nest_tensors - first_coordinate;
 
 struct Contraction {
   std::vector<Place> places = std::vector<Place>(first_coordinate);
   ir::Shape extents{};  // A term counts only if each coordinate is from 0 to below its extent.
-  Clamp clamp{};
-  // Each loop is in one of these. Every tensor that varies along `column` has the stride 1 there, bar the weights.
+  Epilogue epilogue{};
+
+  // Each loop is in one of these, which in a gemm are the batch, M, N and K.
   Order outer{};
-  Order rows{};  // The weights, scale and shift do not vary along these.
-  int column = 0;
+  Order rows{};    // The rhs and the head's scale and bias do not vary along these.
+  int column = 0;  // The result and the head's operands are contiguous along this.
   Order reduced{};
 };
 
 class ContractionTask : public Task {
+ public:
+  std::string describe() const override;
+
  protected:
-  // `places` stand for those of `sums`, of which they may be a part.
-  ContractionTask(const Binder& binder, std::span<const Place> places, const Contraction& sums);
+  // `places` stand for those of `contraction`, of which they may be a part.
+  ContractionTask(const Binder& binder, std::span<const Place> places, const Contraction& contraction);
 
   template <class T = float>
-  T* address(const Frame& frame, SumTensor tensor, const Offsets& offsets) const {
-    T* first = frame.address<T>(origins_[tensor]);
-    return first != nullptr ? first + offsets[tensor] : nullptr;
+  T* address(const Frame& frame, ContractionTensor tensor, const Offsets& offsets) const {
+    const Origin& origin = origins_[tensor];
+    std::byte* first = frame.address(origin);
+    return first != nullptr ? reinterpret_cast<T*>(first + offsets[tensor] * origin.element_size) : nullptr;
   }
-  EpilogueHead finish_at(const Frame& frame, const Offsets& offsets, int64_t residual_stride) const;
+
+  // Applies the epilogue's tail, if there is one, to float32 sums that lie in the result.
+  void apply_tail(const Frame& frame, const Offsets& corner, const Loop& rows, const Loop& columns,
+                  std::byte* scratch) const;
 
   bool is_padded() const { return !edges_.empty(); }
   // Whether the term at `pixel` + `tap` lies inside the image.
@@ -59,10 +68,11 @@ class ContractionTask : public Task {
   };
   const std::vector<Edge>& edges() const { return edges_; }
 
+  BoundEpilogue epilogue_;
+
  private:
   std::array<Origin, first_coordinate> origins_;
   std::vector<Edge> edges_;
-  Clamp clamp_;
 };
 
 // The offsets of every iteration.

@@ -6,7 +6,7 @@
 
 namespace weft::cpu {
 
-// The sums are as for window_step(), and have no residual. The two windows have the same stride.
-Step depthwise_3x3_step(const Contraction& sums, const ir::Window& down, const ir::Window& across);
+// It is as for window_step(), and has no residual. The two windows have the same stride.
+Step depthwise_3x3_step(const Contraction& contraction, const ir::Window& down, const ir::Window& across);
 
 }  // namespace weft::cpu

@@ -3,93 +3,79 @@
 #include <algorithm>
 #include <map>
 
+#include "base/arithmetic.h"
+#include "base/format.h"
+
 namespace weft::cpu {
 namespace {
 
-using Kind = Passage::Kind;
+using Kind = EpilogueOp::Kind;
 
 bool is_byte(DataType type) { return type == int8 || type == uint8; }
 
-// Walks back from the result. Whatever is not on the way to the sums must be a leaf, or dequantise one.
-class Reader {
+// Reads a formula as a chain: each instruction that depends on the sums must read the last one that did. Its other
+// argument is a number, an operand, dequantised bytes, or the one earlier link that is saved.
+class ChainReader {
  public:
-  Reader(const Formula& formula, int sums_operand, int column)
-      : formula_(formula), expression_(formula.expression), column_(column) {
-    for (const ir::Instruction& instruction : expression_.instructions()) {
-      const bool is_sums = instruction.op == ScalarOp::operand && instruction.arguments[0] == sums_operand;
-      needs_sums_.push_back(is_sums ||
-                            std::ranges::any_of(instruction.reads(), [&](int read) { return needs_sums_[read]; }));
-    }
-  }
+  ChainReader(const Formula& formula, int lane, const Kernels& kernels)
+      : formula_(formula), expression_(formula.expression), lane_(lane), kernels_(kernels) {}
 
-  std::optional<PassagePlan> read() && {
-    plan_.type = expression_.type();
-    if (!needs_sums_.back() || !TypeSet{int32, float32, bfloat16, int8, uint8}.contains(plan_.type))
-      return std::nullopt;
-    int number = expression_.length() - 1;
-    if (plan_.type == bfloat16) {
-      if (expression_[number].op != ScalarOp::cast || argument(number).type != float32) return std::nullopt;
-      number = expression_[number].arguments[0];
+  std::optional<std::vector<TailOp>> read() && {
+    if (!TypeSet{int32, float32, bfloat16, int8, uint8}.contains(expression_.type())) return std::nullopt;
+    for (int number = 0; number < expression_.length(); ++number) {
+      const ir::Instruction& instruction = expression_[number];
+      const bool is_sums =
+          instruction.op == ScalarOp::operand && instruction.arguments[0] + 1 == std::ssize(formula_.operands);
+      if (!is_sums && std::ranges::none_of(instruction.reads(), [&](int read) { return links_.contains(read); }))
+        continue;
+      if (is_sums ? last_ >= 0 : !read_link(number)) return std::nullopt;
+      links_[last_ = number] = ops_.size();
     }
-    while (number >= 0 && expression_[number].op != ScalarOp::operand) number = read_stage(number);
-    if (number < 0 || plan_.stages.size() > PassagePlan::max_stages) return std::nullopt;
-    std::ranges::reverse(plan_.stages);
-    return plan_;
+    const bool is_whole = last_ + 1 == expression_.length() && !awaits_flip_ && ops_.size() <= Epilogue::max_ops;
+    return is_whole ? std::optional(std::move(ops_)) : std::nullopt;
   }
 
  private:
-  static constexpr int refused = -1;
-
   const ir::Instruction& argument(int number, int position = 0) const {
     return expression_[expression_[number].arguments[position]];
   }
-  void add(Kind kind, float low = 0, float high = 0) {
-    plan_.stages.push_back({{.kind = kind, .low = low, .high = high}});
+
+  bool add(std::string_view name, const EpilogueOp& op, Scalar number = Scalar::from_real(float32, 0)) {
+    ops_.push_back({.op = op, .name = name});
+    number.store(reinterpret_cast<std::byte*>(&ops_.back().number));
+    return true;
   }
 
-  // Each gives the instruction before, or `refused`.
-  int read_stage(int number) {
+  bool read_link(int number) {
     const ir::Instruction& instruction = expression_[number];
-    if (instruction.op == ScalarOp::cast) return read_cast(instruction);
-    if (instruction.op == ScalarOp::round_even && instruction.type == float32) {
-      add(Kind::round);
-      return instruction.arguments[0];
-    }
-    if (instruction.reads().size() != 2) return refused;
+    const std::span<const int> reads = instruction.reads();
+    const std::string_view name = info(instruction.op).name;
     const bool commutes = instruction.op == ScalarOp::add || instruction.op == ScalarOp::mul;
-    const int side = needs_sums_[instruction.arguments[0]] || !commutes ? 0 : 1;
-    const int other = instruction.arguments[1 - side];
-    if (needs_sums_[other]) return refused;
-    if (instruction.op == ScalarOp::bit_xor) return read_flip(number);
-    return read_operation(instruction, other) ? instruction.arguments[side] : refused;
-  }
-
-  int read_cast(const ir::Instruction& cast) {
-    const DataType from = expression_[cast.arguments[0]].type;
-    if (from == int32 && cast.type == float32) {
-      add(Kind::to_float);
-    } else if (from == float32 && is_byte(cast.type)) {
-      cast.type == int8 ? add(Kind::to_byte, -128, 127) : add(Kind::to_byte, 0, 255);
-    } else if (!is_byte(from) || cast.type != float32) {
-      return refused;
+    const int side = commutes && reads[0] != last_ ? 1 : 0;
+    if (reads[side] != last_ || reads.size() > 2) return false;
+    // uint8(x) ^ 128, of an int8, is x + 128.
+    if (std::exchange(awaits_flip_, false)) {
+      return instruction.op == ScalarOp::bit_xor && argument(number, 1).op == ScalarOp::literal &&
+             argument(number, 1).literal.integer() == 128 && add("add", {Kind::add}, Scalar::from_real(float32, 128));
     }
-    return cast.arguments[0];
+    if (instruction.op == ScalarOp::cast) return read_cast(expression_[last_].type, instruction.type, number);
+    if (reads.size() == 2) return read_binary(instruction, reads[1 - side]);
+    if (instruction.type != float32) return false;
+    if (instruction.op == ScalarOp::round_even) return add(name, {Kind::round});
+    return add(name, {.kind = Kind::unary, .function = kernels_.element(instruction.op, float32)});
   }
 
-  // uint8(x) ^ 128, of an int8, is x + 128.
-  int read_flip(int number) {
-    const int cast = expression_[number].arguments[0];
-    if (argument(number, 1).op != ScalarOp::literal ||
-        argument(number, 1).literal != Scalar::from_integer(uint8, 128) || expression_[cast].op != ScalarOp::cast ||
-        argument(cast).type != int8) {
-      return refused;
-    }
-    add(Kind::add);
-    Scalar::from_real(float32, 128).store(reinterpret_cast<std::byte*>(&plan_.stages.back().number));
-    return expression_[cast].arguments[0];
+  // A byte stays a float in registers, and the final store rounds to bfloat16.
+  bool read_cast(DataType from, DataType to, int number) {
+    if (from == int32) return to == float32 && add("to_float", {Kind::to_float});
+    if (from == float32 && to == int8) return add("to_int8", {.kind = Kind::to_byte, .low = -128, .high = 127});
+    if (from == float32 && to == uint8) return add("to_uint8", {.kind = Kind::to_byte, .high = 255});
+    if (from == float32) return to == bfloat16 && number + 1 == expression_.length();
+    awaits_flip_ = from == int8 && to == uint8;
+    return awaits_flip_ || (is_byte(from) && to == float32);
   }
 
-  bool read_operation(const ir::Instruction& instruction, int other) {
+  bool read_binary(const ir::Instruction& instruction, int other) {
     static const std::map<std::pair<ScalarOp, DataType>, Kind> kinds{
         {{ScalarOp::add, int32}, Kind::add_integer}, {{ScalarOp::sub, int32}, Kind::sub_integer},
         {{ScalarOp::add, float32}, Kind::add},       {{ScalarOp::sub, float32}, Kind::sub},
@@ -97,20 +83,28 @@ class Reader {
         {{ScalarOp::min, float32}, Kind::min},       {{ScalarOp::max, float32}, Kind::max}};
     const auto kind = kinds.find({instruction.op, instruction.type});
     if (kind == kinds.end()) return false;
-    add(kind->second);
+    const std::string_view name = info(instruction.op).name;
     const ir::Instruction& leaf = expression_[other];
-    if (leaf.op != ScalarOp::literal)
-      return kind->second == Kind::add && leaf.op == ScalarOp::mul ? read_dequantized(other) : read_operand(leaf, true);
-    leaf.literal.store(reinterpret_cast<std::byte*>(&plan_.stages.back().number));
+    if (leaf.op == ScalarOp::literal) return add(name, {kind->second}, leaf.literal);
+    add(name, {kind->second});
+    if (links_.contains(other)) return read_saved(other);
+    return kind->second == Kind::add && leaf.op == ScalarOp::mul ? read_dequantized(other) : read_operand(leaf, true);
+  }
+
+  bool read_saved(int link) {
+    ops_.back().operand = TailOp::is_saved;
+    if (saved_ >= 0) return saved_ == link;
+    saved_ = link;
+    ops_.insert(ops_.begin() + static_cast<ptrdiff_t>(links_.at(link)), {.op = {Kind::save}, .name = "save"});
     return true;
   }
 
   bool read_operand(const ir::Instruction& leaf, bool may_repeat) {
     if (leaf.op != ScalarOp::operand) return false;
     const Place& place = formula_.operands[leaf.arguments[0]];
-    plan_.stages.back().operand = leaf.arguments[0];
-    if (column_ >= place.rank()) return may_repeat;
-    return same(place.axes[column_].stride, 1) || (may_repeat && same(place.axes[column_].stride, 0));
+    ops_.back().operand = leaf.arguments[0];
+    if (lane_ >= place.rank()) return may_repeat;
+    return same(place.axes[lane_].stride, 1) || (may_repeat && same(place.axes[lane_].stride, 0));
   }
 
   // (float32(bytes) - zero) * scale
@@ -123,24 +117,121 @@ class Reader {
     const ir::Instruction& bytes = argument(expression_[difference].arguments[0]);
     const int32_t flip = bytes.type == int8 ? 128 : 0;
     const double zero = argument(difference, 1).literal.real() + flip;
-    plan_.stages.back().stage = {.kind = Kind::add_bytes,
-                                 .factor = static_cast<float>(argument(product, 1).literal.real()),
-                                 .term = static_cast<float>(zero),
-                                 .flip = flip};
-    return is_byte(bytes.type) && plan_.stages.back().stage.term == zero && read_operand(bytes, false);
+    ops_.back().op = {.kind = Kind::add_bytes,
+                      .factor = static_cast<float>(argument(product, 1).literal.real()),
+                      .term = static_cast<float>(zero),
+                      .flip = flip};
+    return is_byte(bytes.type) && ops_.back().op.term == zero && read_operand(bytes, false);
   }
 
   const Formula& formula_;
   const ir::Expression& expression_;
-  int column_;
-  std::vector<bool> needs_sums_;  // For each instruction.
-  PassagePlan plan_;
+  int lane_;
+  const Kernels& kernels_;
+  std::vector<TailOp> ops_;
+  std::map<int, size_t> links_;  // The instructions of the chain, each with the number of operations that give it.
+  int last_ = -1;
+  int saved_ = -1;
+  bool awaits_flip_ = false;
 };
 
 }  // namespace
 
-std::optional<PassagePlan> plan_passage(const Formula& formula, int sums_operand, int column) {
-  return Reader(formula, sums_operand, column).read();
+Epilogue::Tail compile_tail(const Formula& formula, int lane, const Kernels& kernels) {
+  Epilogue::Tail tail{static_cast<int>(formula.operands.size()) - 1, formula.expression.type()};
+  if (std::optional<std::vector<TailOp>> ops = ChainReader(formula, lane, kernels).read()) {
+    tail.ops = *std::move(ops);
+  } else {
+    tail.program = std::make_shared<const ElementProgram>(formula, kernels);
+  }
+  return tail;
+}
+
+std::string to_string(const Epilogue& epilogue) {
+  std::vector<std::string_view> head;
+  if (epilogue.scale != 0) head.emplace_back("scale");
+  if (epilogue.bias != 0) head.emplace_back("bias");
+  if (epilogue.residual != 0) head.emplace_back("residual");
+  if (epilogue.clamp != Clamp{}) head.emplace_back("clamp");
+  std::vector<std::string_view> tail;
+  if (epilogue.tail) {
+    for (const TailOp& op : epilogue.tail->ops) tail.push_back(op.name);
+    if (epilogue.tail->program) tail.emplace_back("evaluator");
+  }
+  return format("{}{}{}", join(head, ", "), head.empty() || tail.empty() ? "" : " | ", join(tail, ", "));
+}
+
+BoundEpilogue::BoundEpilogue(const Binder& binder, std::span<const Place> places, const Epilogue& epilogue)
+    : epilogue_(epilogue), kernels_(binder.kernels) {
+  for (size_t tensor = 0; tensor < origins_.size(); ++tensor) origins_[tensor] = binder.origin(places[tensor]);
+  // The place after the tail's operands stands in for the sums, which are supplied.
+  if (epilogue.tail && epilogue.tail->program)
+    evaluator_.emplace(binder, places.first(epilogue.tail->operands + 2), epilogue.tail->program);
+}
+
+EpilogueHead BoundEpilogue::head(const Frame& frame, const Offsets& corner, const Loop& rows) const {
+  const auto at = [&](int tensor) {
+    return tensor != 0 ? frame.address<float>(origins_[tensor]) + corner[tensor] : nullptr;
+  };
+  return {at(epilogue_.scale), at(epilogue_.bias),   at(epilogue_.residual),    rows.strides[epilogue_.residual],
+          epilogue_.clamp.low, epilogue_.clamp.high, epilogue_.clamp != Clamp{}};
+}
+
+// For the evaluator: a dense copy of the sums, one of the results, and its own.
+size_t BoundEpilogue::scratch_bytes() const {
+  return evaluator_ ? 2 * Evaluator::buffer_bytes + evaluator_->scratch_bytes() : 0;
+}
+
+BoundEpilogue::Pass::Pass(const BoundEpilogue& epilogue, const Frame& frame, const Offsets& corner, const Loop& rows,
+                          const Loop& columns, std::byte* scratch)
+    : bound_(epilogue),
+      tail_(*epilogue.epilogue_.tail),
+      corner_(corner),
+      rows_(rows),
+      columns_(columns),
+      scratch_(scratch) {
+  const auto plane = [&](int tensor) {
+    const Origin& origin = bound_.origins_[tensor];
+    return Plane<void*>{frame.address(origin) + corner[tensor] * origin.element_size, rows.strides[tensor],
+                        columns.strides[tensor]};
+  };
+  result_ = plane(0);
+  if (bound_.evaluator_)
+    evaluator_.emplace(*bound_.evaluator_, frame, rows, columns, scratch + 2 * Evaluator::buffer_bytes);
+  for (size_t number = 0; number < tail_.ops.size(); ++number) {
+    const TailOp& planned = tail_.ops[number];
+    EpilogueOp& op = ops_[number] = planned.op;
+    if (planned.operand == TailOp::is_number) {
+      op.operand = {&planned.number, 0, 0};
+    } else if (planned.operand == TailOp::is_saved) {
+      op.operand = {nullptr, 0, 1};
+    } else {
+      const auto [data, row_stride, column_stride] = plane(planned.operand + 1);
+      op.operand = {data, row_stride, column_stride};
+    }
+  }
+}
+
+void BoundEpilogue::Pass::apply(const void* sums, int64_t stride, int64_t row, int64_t column, int64_t m, int64_t n) {
+  if (!evaluator_)
+    return bound_.kernels_.epilogue(
+        {std::span(ops_).first(tail_.ops.size()), sums, stride, result_, tail_.type, row, column, m, n});
+  const int64_t width = std::min(n, Evaluator::capacity);
+  const int64_t height = m * n <= Evaluator::capacity ? m : Evaluator::capacity / width;
+  for (int64_t top = 0; top < m; top += height) {
+    for (int64_t left = 0; left < n; left += width) {
+      const Block block{advanced(advanced(corner_, rows_.strides, row + top), columns_.strides, column + left),
+                        std::min(height, m - top), std::min(width, n - left)};
+      const void* first = static_cast<const float*>(sums) + top * stride + left;
+      if (!is_contiguous(block, stride, 1)) {
+        bound_.kernels_.copy(sizeof(float))({first, stride, 1}, {scratch_, block.columns, 1}, block.rows,
+                                            block.columns);
+        first = scratch_;
+      }
+      evaluator_->supply(tail_.operands, first);
+      evaluator_->store(block, bound_.origins_[0], scratch_ + Evaluator::buffer_bytes);
+    }
+  }
 }
 
 }  // namespace weft::cpu

@@ -8,44 +8,40 @@
 namespace weft::cpu {
 namespace {
 
-using Kind = Passage::Kind;
-using Stage = PassagePlan::Stage;
+using Kind = EpilogueOp::Kind;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
 bool is_whole(double number) { return std::nearbyint(number) == number; }
 
-// What is yet to be done to the stages' result x: clamp(x, low, high) * factor + term, where the factor is positive.
+// What is yet to be done to the operations' result x: clamp(x, low, high) * factor + term, where the factor is
+// positive.
 class Merger {
  public:
-  explicit Merger(DataType type) : merged_{.type = type} {}
-
-  void take(const Stage& stage) {
-    if (take_number(stage)) return;
-    if (stage.stage.kind == Kind::round) return quantize();
-    if (stage.stage.kind == Kind::to_byte && is_integer()) return bound(stage.stage.low, stage.stage.high);
-    if (stage.stage.kind == Kind::add_bytes && !is_pending_bound()) return mix(stage);
+  void take(const TailOp& step) {
+    if (take_number(step)) return;
+    if (step.op.kind == Kind::round) return quantize();
+    if (step.op.kind == Kind::to_byte && is_integer()) return bound(step.op.low, step.op.high);
+    if (step.op.kind == Kind::add_bytes && !is_pending_bound()) return mix(step);
     flush();
-    add(stage);
+    add(step);
   }
 
-  PassagePlan finish() && {
+  std::vector<TailOp> finish() && {
     flush();
     return std::move(merged_);
   }
 
  private:
-  void add(const Stage& stage) { merged_.stages.push_back(stage); }
-  bool follows_rounding() const {
-    return !merged_.stages.empty() && merged_.stages.back().stage.kind == Kind::quantize;
-  }
+  void add(const TailOp& step) { merged_.push_back(step); }
+  bool follows_rounding() const { return !merged_.empty() && merged_.back().op.kind == Kind::quantize; }
   bool is_pending_bound() const { return low_ != -infinity || high_ != infinity; }
   bool is_integer() const { return follows_rounding() && !is_pending_bound() && factor_ == 1 && is_whole(term_); }
 
-  bool take_number(const Stage& stage) {
-    const double number = std::bit_cast<float>(stage.number);
-    if (stage.operand >= 0 || !(std::abs(number) < 0x1p30)) return false;
-    switch (const Kind kind = stage.stage.kind) {
+  bool take_number(const TailOp& step) {
+    const double number = std::bit_cast<float>(step.number);
+    if (step.operand != TailOp::is_number || !(std::abs(number) < 0x1p30)) return false;
+    switch (const Kind kind = step.op.kind) {
       case Kind::add:
       case Kind::sub:
         term_ += kind == Kind::add ? number : -number;
@@ -76,7 +72,7 @@ class Merger {
     low = (low - term_) / factor_;
     high = (high - term_) / factor_;
     if (follows_rounding() && !is_pending_bound() && is_whole(low) && is_whole(high)) {
-      Passage::Stage& rounding = merged_.stages.back().stage;
+      EpilogueOp& rounding = merged_.back().op;
       rounding.low = static_cast<float>(std::clamp<double>(rounding.low, low, high));
       rounding.high = static_cast<float>(std::clamp<double>(rounding.high, low, high));
     } else {
@@ -88,26 +84,30 @@ class Merger {
   // Rounding keeps order, so the bounds may follow it.
   void quantize() {
     const auto rounded = [&](double x) { return static_cast<float>(std::nearbyint(x * factor_ + term_)); };
-    add({{.kind = Kind::quantize,
-          .factor = static_cast<float>(factor_),
-          .term = static_cast<float>(term_),
-          .low = rounded(low_),
-          .high = rounded(high_)}});
+    add({.op = {.kind = Kind::quantize,
+                .factor = static_cast<float>(factor_),
+                .term = static_cast<float>(term_),
+                .low = rounded(low_),
+                .high = rounded(high_)},
+         .name = "quantize"});
     clear();
   }
 
-  void mix(Stage stage) {
-    Passage::Stage& bytes = stage.stage;
+  void mix(TailOp step) {
+    EpilogueOp& bytes = step.op;
     term_ -= double{bytes.term} * bytes.factor;
     bytes = {.kind = Kind::mix_bytes, .factor = static_cast<float>(bytes.factor / factor_), .flip = bytes.flip};
-    add(stage);
+    add(step);
   }
 
   void flush() {
-    if (low_ != -infinity) add({{Kind::max}, -1, std::bit_cast<int32_t>(static_cast<float>(low_))});
-    if (high_ != infinity) add({{Kind::min}, -1, std::bit_cast<int32_t>(static_cast<float>(high_))});
+    if (low_ != -infinity)
+      add({{Kind::max}, TailOp::is_number, std::bit_cast<int32_t>(static_cast<float>(low_)), "max"});
+    if (high_ != infinity)
+      add({{Kind::min}, TailOp::is_number, std::bit_cast<int32_t>(static_cast<float>(high_)), "min"});
     if (factor_ != 1 || term_ != 0) {
-      add({{.kind = Kind::scale, .factor = static_cast<float>(factor_), .term = static_cast<float>(term_)}});
+      add({.op = {.kind = Kind::scale, .factor = static_cast<float>(factor_), .term = static_cast<float>(term_)},
+           .name = "mul_add"});
     }
     clear();
   }
@@ -119,7 +119,7 @@ class Merger {
     high_ = infinity;
   }
 
-  PassagePlan merged_;
+  std::vector<TailOp> merged_;
   double factor_ = 1;
   double term_ = 0;
   double low_ = -infinity;
@@ -128,12 +128,12 @@ class Merger {
 
 }  // namespace
 
-PassagePlan merge_scales(const PassagePlan& exact) {
-  if (exact.type != int8 && exact.type != uint8) return exact;
-  Merger merger(exact.type);
-  for (const Stage& stage : exact.stages) merger.take(stage);
-  PassagePlan merged = std::move(merger).finish();
-  return merged.stages.size() < exact.stages.size() ? merged : exact;
+void merge_scales(Epilogue::Tail& tail) {
+  if (tail.type != int8 && tail.type != uint8) return;
+  Merger merger;
+  for (const TailOp& step : tail.ops) merger.take(step);
+  if (std::vector<TailOp> merged = std::move(merger).finish(); merged.size() < tail.ops.size())
+    tail.ops = std::move(merged);
 }
 
 }  // namespace weft::cpu

@@ -1,12 +1,13 @@
-// Shortening a passage that quantises. All that scales, shifts and bounds a sum between two roundings becomes one
-// stage, so a result within a rounding error of a tie may fall on its other side.
+// Shortening an epilogue that requantises. All that scales, shifts and bounds a sum between two roundings becomes one
+// operation: round(x * a / b) + z is round(x * (a / b)) + z. A result that is within a rounding error of a tie may so
+// fall on its other side.
 #pragma once
 
 #include "backends/cpu/steps/epilogue.h"
 
 namespace weft::cpu {
 
-// The passage as it is, unless it ends in bytes.
-PassagePlan merge_scales(const PassagePlan& exact);
+// Leaves a tail as it is unless it ends in bytes.
+void merge_scales(Epilogue::Tail& tail);
 
 }  // namespace weft::cpu

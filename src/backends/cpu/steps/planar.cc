@@ -35,15 +35,15 @@ struct Slide {
 
 class PlanarTask final : public ContractionTask {
  public:
-  PlanarTask(const Binder& binder, std::span<const Place> places, const Contraction& sums, const PlanarShape& shape,
-             ScalarOp op)
-      : ContractionTask(binder, places, sums),
+  PlanarTask(const Binder& binder, std::span<const Place> places, const Contraction& contraction,
+             const PlanarShape& shape, ScalarOp op)
+      : ContractionTask(binder, places, contraction),
         kernels_(binder.kernels),
         op_(op),
         height_(binder, places, shape.height),
         width_(binder, places, shape.width),
-        groups_(merged(binder.nest(places, sums.outer))),
-        channels_(binder.nest(places, std::array{sums.column})[0]),
+        groups_(merged(binder.nest(places, contraction.outer))),
+        channels_(binder.nest(places, std::array{contraction.column})[0]),
         inputs_(list_offsets(binder.nest(places, shape.depth))),
         phases_(std::min(width_.stride, width_.span(1))),
         row_floats_(round_up(divide_up(width_.span(width_.outputs.size), width_.stride), 16)) {
@@ -64,15 +64,14 @@ class PlanarTask final : public ContractionTask {
     }
   }
 
-  // The last vector of the last row may reach beyond it.
-  size_t scratch_bytes() const override { return (inputs_.size() * phases_ * plane_floats_ + 16) * sizeof(float); }
+  size_t scratch_bytes() const override { return epilogue_.scratch_bytes() + staged_floats() * sizeof(float); }
   double operations() const override { return op_ == ScalarOp::mul ? 2 * terms() : 0; }
 
   void run(const Frame& frame) override {
     const int64_t groups = iterations(groups_);
     frame.share(bands_ * groups, terms() / static_cast<double>(bands_ * groups) / 8,
                 [&](int64_t begin, int64_t end, std::byte* scratch) {
-                  auto* staged = reinterpret_cast<float*>(scratch);
+                  auto* staged = reinterpret_cast<float*>(scratch + epilogue_.scratch_bytes());
                   for (int64_t item = begin; item < end; ++item) {
                     const int64_t band = item / groups;
                     const int64_t top = height_.outputs.size * band / bands_;
@@ -81,12 +80,15 @@ class PlanarTask final : public ContractionTask {
                     if (item == begin || item % groups == 0) fill_with_padding(staged);
                     const Offsets group = offsets_at(groups_, item % groups);
                     stage(address(frame, lhs_tensor, {}), group[lhs_tensor], top, rows, staged);
-                    slide(frame, advanced(group, height_.outputs.strides, top), rows, staged);
+                    slide(frame, advanced(group, height_.outputs.strides, top), rows, staged, scratch);
                   }
                 });
   }
 
  private:
+  // The last vector of the last row may reach beyond it.
+  int64_t staged_floats() const { return std::ssize(inputs_) * phases_ * plane_floats_ + 16; }
+
   double terms() const {
     return static_cast<double>(iterations(groups_) * channels_.size * height_.outputs.size * width_.outputs.size) *
            static_cast<double>(taps_.size());
@@ -94,8 +96,7 @@ class PlanarTask final : public ContractionTask {
 
   void fill_with_padding(float* staged) const {
     const float padding = op_ == ScalarOp::max ? -std::numeric_limits<float>::infinity() : 0;
-    kernels_.copy(sizeof(float))({&padding, 0, 0}, {staged, 0, 1}, 1,
-                                 static_cast<int64_t>(scratch_bytes() / sizeof(float)));
+    kernels_.copy(sizeof(float))({&padding, 0, 0}, {staged, 0, 1}, 1, staged_floats());
   }
 
   // `corner` is the offset in the image of the first window, which may lie in the padding.
@@ -117,7 +118,7 @@ class PlanarTask final : public ContractionTask {
     }
   }
 
-  void slide(const Frame& frame, const Offsets& corner, int64_t rows, const float* staged) const {
+  void slide(const Frame& frame, const Offsets& corner, int64_t rows, const float* staged, std::byte* scratch) const {
     const Offsets& down = height_.outputs.strides;
     std::array<PlanarRun::Channel, PlanarRun::max_channels> channels;
     for (int64_t first = 0; first < channels_.size; first += PlanarRun::max_channels) {
@@ -125,10 +126,12 @@ class PlanarTask final : public ContractionTask {
       for (int number = 0; number < count; ++number) {
         const Offsets at = advanced(corner, channels_.strides, first + number);
         channels[number] = {address(frame, rhs_tensor, at), address(frame, result_tensor, at),
-                            finish_at(frame, at, down[sum_addend])};
+                            epilogue_.head(frame, at, height_.outputs)};
       }
       kernels_.planar(op_, count)({staged, height_.stride * row_floats_, taps_, channels.data(), down[result_tensor],
                                    rows, width_.outputs.size});
+      for (int number = 0; number < count && epilogue_.plan().tail; ++number)
+        apply_tail(frame, advanced(corner, channels_.strides, first + number), {rows, down}, width_.outputs, scratch);
     }
   }
 
@@ -148,8 +151,8 @@ class PlanarTask final : public ContractionTask {
 
 }  // namespace
 
-Step planar_step(const Contraction& sums, const PlanarShape& shape, ScalarOp op) {
-  return make_step<PlanarTask>("planar", sums.places, sums, shape, op);
+Step planar_step(const Contraction& contraction, const PlanarShape& shape, ScalarOp op) {
+  return make_step<PlanarTask>("planar", contraction.places, contraction, shape, op);
 }
 
 }  // namespace weft::cpu

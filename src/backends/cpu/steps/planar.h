@@ -23,6 +23,6 @@ struct PlanarShape {
 // `column` is the loop of a group's output channels, and `outer` has the result's other loops but the image's. The
 // result and residual are contiguous along the width, and the weights are dense over `depth` and then the taps.
 // `op` is as for window_step().
-Step planar_step(const Contraction& sums, const PlanarShape& shape, ScalarOp op);
+Step planar_step(const Contraction& contraction, const PlanarShape& shape, ScalarOp op);
 
 }  // namespace weft::cpu

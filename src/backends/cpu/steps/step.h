@@ -52,12 +52,6 @@ struct Frame {
   void share_sums(int64_t count, double cycles, Work work) const;
 };
 
-// How a contraction multiplies.
-struct Arithmetic {
-  DataType factors = float32;
-  int parts = 0;  // Of each factor on the matrix unit, if that is used.
-};
-
 class Task {
  public:
   virtual ~Task() = default;
@@ -67,7 +61,9 @@ class Task {
   virtual size_t scratch_bytes() const { return 0; }
   // Floating-point operations, if the task is a contraction.
   virtual double operations() const { return 0; }
-  virtual Arithmetic arithmetic() const { return {}; }
+  virtual const GemmKernel* gemm_kernel() const { return nullptr; }
+  // What it has chosen, for `weft inspect --plan`.
+  virtual std::string describe() const { return {}; }
 };
 
 // Dynamic sizes, each with the value that it had when a task was made. The task stays valid for as long as all keep

@@ -9,20 +9,22 @@ namespace {
 
 class WindowTask final : public ContractionTask {
  public:
-  WindowTask(const Binder& binder, std::span<const Place> places, const Contraction& sums, ScalarOp op)
-      : ContractionTask(binder, places, sums),
+  WindowTask(const Binder& binder, std::span<const Place> places, const Contraction& contraction, ScalarOp op)
+      : ContractionTask(binder, places, contraction),
         kernel_(op == ScalarOp::mul ? binder.kernels.depthwise : binder.kernels.pool(op)),
-        channels_(binder.size(places[lhs_tensor].axes[sums.column].size)),
-        taps_(list_offsets(binder.nest(places, sums.reduced))),
+        channels_(binder.nest(places, std::array{contraction.column})[0]),
+        taps_(list_offsets(binder.nest(places, contraction.reduced))),
         multiplies_(op == ScalarOp::mul) {
-    Nest rows = merged(binder.nest(places, sums.rows));
+    Nest rows = merged(binder.nest(places, contraction.rows));
     pixels_ = take_innermost(rows);
-    lines_ = binder.nest(places, sums.outer);
+    lines_ = binder.nest(places, contraction.outer);
     lines_.insert(lines_.end(), rows.begin(), rows.end());
     find_breaks();
   }
 
-  size_t scratch_bytes() const override { return taps_.size() * sizeof(WindowRun::Tap); }
+  size_t scratch_bytes() const override {
+    return std::max(taps_.size() * sizeof(WindowRun::Tap), epilogue_.scratch_bytes());
+  }
   double operations() const override {
     return multiplies_ ? 2 * line_terms() * static_cast<double>(iterations(lines_)) : 0;
   }
@@ -35,13 +37,14 @@ class WindowTask final : public ContractionTask {
           slide(frame, advanced(start, pixels_.strides, breaks_[run]), breaks_[run + 1] - breaks_[run],
                 reinterpret_cast<WindowRun::Tap*>(scratch));
         }
+        apply_tail(frame, start, pixels_, channels_, scratch);
       }
     });
   }
 
  private:
   double line_terms() const {
-    return static_cast<double>(pixels_.size * channels_) * static_cast<double>(taps_.size());
+    return static_cast<double>(pixels_.size * channels_.size) * static_cast<double>(taps_.size());
   }
 
   // The pixels of a line at which some tap enters or leaves the image.
@@ -66,7 +69,7 @@ class WindowTask final : public ContractionTask {
     for (const Offsets& tap : taps_) {
       if (is_inside(pixel, tap)) inside[found++] = {pixel[lhs_tensor] + tap[lhs_tensor], tap[rhs_tensor]};
     }
-    const EpilogueHead finish = finish_at(frame, pixel, pixels_.strides[sum_addend]);
+    const EpilogueHead head = epilogue_.head(frame, pixel, pixels_);
     kernel_({address(frame, lhs_tensor, {}),
              pixels_.strides[lhs_tensor],
              {inside, found},
@@ -74,12 +77,12 @@ class WindowTask final : public ContractionTask {
              address(frame, result_tensor, pixel),
              pixels_.strides[result_tensor],
              count,
-             channels_,
-             &finish});
+             channels_.size,
+             &head});
   }
 
   WindowKernel kernel_;
-  int64_t channels_;
+  Loop channels_;
   BudgetedVector<Offsets> taps_;
   bool multiplies_;
   Nest lines_;
@@ -89,8 +92,9 @@ class WindowTask final : public ContractionTask {
 
 }  // namespace
 
-Step window_step(const Contraction& sums, ScalarOp op) {
-  return make_step<WindowTask, Cut::bands>(op == ScalarOp::mul ? "depthwise" : "pool", sums.places, sums, op);
+Step window_step(const Contraction& contraction, ScalarOp op) {
+  return make_step<WindowTask, Cut::bands>(op == ScalarOp::mul ? "depthwise" : "pool", contraction.places, contraction,
+                                           op);
 }
 
 }  // namespace weft::cpu

@@ -6,6 +6,6 @@
 namespace weft::cpu {
 
 // `op` is add or max for pooling, or mul for sums of products with weights that are contiguous along the channels.
-Step window_step(const Contraction& sums, ScalarOp op);
+Step window_step(const Contraction& contraction, ScalarOp op);
 
 }  // namespace weft::cpu

@@ -1,71 +1,203 @@
-// The matrix product's innermost tile. Each sum is one chain of multiply-adds in the order of B's rows, so its bits do
-// not depend on how the product was cut into tiles, blocks or threads.
+// Micro-kernels that accumulate float32 by multiply-adds, from weights of float32, float16 or bfloat16.
+//
+// In FloatTile each sum is one chain in the order of K, so its bits do not depend on how the gemm was cut into tiles,
+// blocks or threads.
 #pragma once
 
-#include <array>
-#include <utility>
-
 #include "backends/cpu/kernels/accumulators-inl.h"
+#include "backends/cpu/kernels/gemm/tiles-inl.h"
+#include "base/narrow_float.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
-inline constexpr int panel_vectors = registers / 8;
+// A gemv is bound by reading B. Memory gives a core more when it is read in several places at once, so a gemv takes
+// several panels. With one panel it asks for B this far ahead, since the processor's own prefetcher stops at pages.
+inline constexpr int gemv_panels = 4;
+inline constexpr int gemv_lead_bytes = 3072;
 
-// One row is bound by reading B, which it asks for this many bytes ahead. The processor's own prefetcher stops at
-// pages. With several panels and narrow vectors, asking costs more than that does.
-inline constexpr int stream_lead = 3072;
+template <DataType type>
+using Weight = std::conditional_t<type == float32, float, uint16_t>;
 
-// The sums, a row of B and one element of A must all fit in registers.
-constexpr int tile_rows(int vectors) { return std::min((registers - vectors - 1) / vectors, Kernels::max_tile_rows); }
-
-template <int rows, int vectors_of_panel, int panels = 1>
-HWY_FLATTEN void multiply_tile(const Tile& tile) {
-  constexpr int vectors = vectors_of_panel * panels;
-  Accumulators<rows, vectors> sums;
-  sums.last_lanes = tile.columns - (vectors - 1) * lanes;
-  if (tile.resumes) {
-    sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = sums.read(tile.c + row * tile.c_stride, v); });
+template <DataType type>
+HWY_INLINE Floats load_weights(const Weight<type>* from) {
+  if constexpr (type == float32) {
+    return load(from);
+  } else if constexpr (type == bfloat16) {
+    const hn::Rebind<uint16_t, decltype(floats)> halves;
+    return hn::BitCast(floats, hn::ShiftLeft<16>(hn::PromoteTo(hn::ScalableTag<uint32_t>(), hn::LoadU(halves, from))));
   } else {
-    sums.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(0); });
+#if HWY_TARGET == HWY_SCALAR
+    return splat(from_float16(*from));  // Highway's emulation loses infinity and NaN.
+#else
+    const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
+    return hn::PromoteTo(floats, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
+#endif
   }
-
-  const float* b = tile.b;
-  const std::byte* prefetch = tile.prefetch;
-  for (int64_t tap = 0; tap < tile.taps; ++tap) {
-    const float* a[rows];
-    WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] = tile.a[tap * tile.tap_stride + row];
-#pragma GCC unroll 2
-    for (int64_t k = tile.a_offset; k < tile.a_offset + tile.depth; ++k) {
-      const auto b_at = [&](int v) {
-        return b + v / vectors_of_panel * tile.panel_stride + v % vectors_of_panel * lanes;
-      };
-      Floats b_row[vectors];
-      WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = load(b_at(v));
-      sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = hn::MulAdd(splat(a[row][k]), b_row[v], sum); });
-      if constexpr (rows == 1) {
-        if constexpr (panels == 1 || lanes == 16) {
-          WEFT_UNROLL for (int v = 0; v < vectors; v += 16 / lanes) __builtin_prefetch(b_at(v) + stream_lead / 4);
-        }
-      } else {
-        __builtin_prefetch(prefetch, 0, 2);
-        prefetch += tile.prefetch_step;
-      }
-      b += tile.b_stride;
-    }
-  }
-
-  if (tile.finish != nullptr) sums.finish(*tile.finish, 0, 0);
-  sums.write(tile.c, tile.c_stride);
 }
 
-inline TileKernel find_tile(int rows, int vectors) {
-  constexpr int most = Kernels::max_tile_rows;
-  static constexpr auto table = []<int... index>(std::integer_sequence<int, index...>) {
-    return std::array<TileKernel, sizeof...(index)>{
-        multiply_tile<std::min(index % most + 1, tile_rows(index / most + 1)), index / most + 1>...};
-  }(std::make_integer_sequence<int, most * panel_vectors>());
-  return table[(vectors - 1) * most + rows - 1];
+template <DataType type, int most_rows, int vectors_of_panel, int panels = 1>
+struct FloatTile {
+  static constexpr int vectors = vectors_of_panel * panels;
+  // The sums, a row of B and one element of A must all fit in registers.
+  static constexpr int mr = std::clamp((registers - vectors - 1) / vectors, 1, most_rows);
+
+  int64_t steps() const { return block.taps * block.k; }
+
+  template <int rows>
+  HWY_FLATTEN void multiply(int64_t first_row, Prefetcher prefetcher) const {
+    constexpr int per_line = 64 / sizeof(Weight<type>);
+    float* c = static_cast<float*>(block.c) + first_row * block.ldc;
+    Accumulators<rows, vectors> sums;
+    sums.last_lanes = block.n - (vectors - 1) * lanes;
+    if (block.accumulates) {
+      sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = sums.read(c + row * block.ldc, v); });
+    } else {
+      sums.clear();
+    }
+
+    const auto* b = static_cast<const Weight<type>*>(block.b);
+    const auto b_at = [&](int v) {
+      return b + v / vectors_of_panel * block.panel_stride + v % vectors_of_panel * lanes;
+    };
+    for (int64_t tap = 0; tap < block.taps; ++tap) {
+      const float* a[rows];
+      WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] =
+          static_cast<const float*>(block.a[tap * block.tap_stride + first_row + row]);
+#pragma GCC unroll 2
+      for (int64_t k = block.a_offset; k < block.a_offset + block.k; ++k) {
+        Floats b_row[vectors];
+        WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = load_weights<type>(b_at(v));
+        sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = hn::MulAdd(splat(a[row][k]), b_row[v], sum); });
+        if constexpr (rows > 1) {
+          prefetcher.step();
+        } else if constexpr (panels == 1 || lanes == 16) {  // With narrow vectors, asking for four costs too much.
+          WEFT_UNROLL for (int v = 0; v < vectors; v += per_line / lanes)
+              __builtin_prefetch(b_at(v) + gemv_lead_bytes / sizeof(*b));
+        }
+        b += block.ldb;
+      }
+    }
+    if (block.head != nullptr) sums.apply(*block.head, first_row, 0);
+    sums.write(c, block.ldc);
+  }
+
+  const GemmBlock& block;
+};
+
+template <DataType type, int most_rows>
+struct FloatTiles {
+  template <int vectors>
+  using Tile = FloatTile<type, most_rows, vectors>;
+};
+
+inline constexpr int max_tile_rows = 8;
+
+// One row takes all the block's panels at once if they are whole. Otherwise they take turns.
+template <DataType type>
+void run_gemv(const GemmBlock& block) {
+  if (block.m == 1 && block.n == int64_t{gemv_panels} * panel_width)
+    return FloatTile<type, 1, panel_vectors, gemv_panels>{block}.template multiply<1>(0, {});
+  GemmBlock panel = block;
+  for (int64_t column = 0; column < block.n; column += block.ldb) {
+    const EpilogueHead head = block.head != nullptr ? block.head->at(0, column) : EpilogueHead{};
+    const auto* b = static_cast<const Weight<type>*>(block.b) + column / block.ldb * block.panel_stride;
+    panel.n = std::min(block.ldb, block.n - column);
+    panel.b = b;
+    panel.c = static_cast<float*>(block.c) + column;
+    panel.head = &head;
+    panel.prefetch = reinterpret_cast<const std::byte*>(b + block.panel_stride);
+    run_tiles<FloatTiles<type, type == float32 ? max_tile_rows : 3>::template Tile>(panel);
+  }
+}
+
+template <DataType type>
+void widen_floats(const GemmBlock& block, float* rows) {
+  const auto* from = static_cast<const Weight<type>*>(block.b);
+  for (int64_t at = 0; at < block.taps * block.k * block.ldb; at += lanes)
+    store(load_weights<type>(from + at), rows + at);
+}
+
+// Dot products, for when B has too few columns to fill a vector, or is used too little to be worth packing.
+template <int columns>
+struct DotTile {
+  static constexpr int mr = 3;
+
+  int64_t steps() const { return 0; }
+
+  template <int rows>
+  HWY_FLATTEN void multiply(int64_t first_row, Prefetcher) const {
+    Accumulators<rows, columns> sums;
+    sums.clear();
+    for (int64_t tap = 0; tap < block.taps; ++tap) {
+      const float* a[rows];
+      WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] = block.row_of_a<float>(tap, first_row + row);
+      const float* b = static_cast<const float*>(block.b) + tap * block.k;
+      for_each_chunk(block.k, [&](auto chunk) HWY_ATTR {
+        sums.for_each([&](Floats& sum, int row, int column)
+                          HWY_ATTR { sum = hn::MulAdd(chunk.read(a[row]), chunk.read(b + column * block.ldb), sum); });
+      });
+    }
+    constexpr int vectors = (columns + lanes - 1) / lanes;
+    float totals[rows][vectors * lanes]{};
+    sums.for_each([&](Floats& sum, int row, int column) HWY_ATTR { totals[row][column] = sum_of_lanes(sum); });
+    Accumulators<rows, vectors> results;
+    results.last_lanes = columns - (vectors - 1) * lanes;
+    results.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = load(totals[row] + v * lanes); });
+    if (block.head != nullptr) results.apply(*block.head, first_row, 0);
+    results.write(static_cast<float*>(block.c) + first_row * block.ldc, block.ldc);
+  }
+
+  const GemmBlock& block;
+};
+
+inline void run_dots(const GemmBlock& block) {
+  constexpr std::array by_columns{for_each_tile<DotTile<1>>, for_each_tile<DotTile<2>>, for_each_tile<DotTile<3>>,
+                                  for_each_tile<DotTile<4>>};
+  by_columns[block.n - 1](block);
+}
+
+constexpr GemmKernel float_gemm(std::string_view instructions, CpuFeatures features) {
+  return {.kind = "f32_gemm",
+          .instructions = instructions,
+          .features = features,
+          .mr = FloatTile<float32, max_tile_rows, panel_vectors>::mr,
+          .nr = panel_width,
+          .lanes = lanes,
+          .cost = vector_cost<2>,
+          .run = run_tiles<FloatTiles<float32, max_tile_rows>::Tile>};
+}
+
+// Widening a vector of weights in registers takes about a cycle for each row, so beyond three rows it is cheaper to
+// widen them once, into the cache.
+inline double gemv_cost(const GemmKernel& kernel, const GemmSize& size) {
+  return vector_cost<1>(kernel, size) * kernel.kr / (size.m == 1 ? 4 : 1);
+}
+
+// `gemm` is the same instructions' float_gemm(), as for the next.
+template <DataType type>
+constexpr GemmKernel float_gemv(GemmKernel gemm) {
+  gemm.kind = type == float32 ? "f32_gemv" : (type == float16 ? "f16_gemv" : "bf16_gemv");
+  gemm.b = type;
+  gemm.mr = 1;
+  gemm.panels = gemv_panels;
+  gemm.cost = gemv_cost;
+  gemm.run = run_gemv<type>;
+  if constexpr (type != float32) gemm.widen_b = widen_floats<type>;
+  return gemm;
+}
+
+constexpr GemmKernel float_dots(GemmKernel gemm) {
+  gemm.kind = "f32_dots";
+  gemm.form = GemmForm::dots;
+  gemm.mr = DotTile<1>::mr;
+  gemm.nr = 4;
+  // It spares a transposed copy of B, which only a few rows or columns would not repay.
+  gemm.cost = [](const GemmKernel& kernel, const GemmSize& size) {
+    return size.k >= 8 && (size.n <= kernel.nr || size.m <= 2) ? 0 : size.multiply_adds() + 1;
+  };
+  gemm.run = run_dots;
+  return gemm;
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -1,31 +1,32 @@
-// Exact products of bytes where no instruction multiplies uint8 by int8. The rows are first staged in a form that some
-// instruction takes, once for all panels.
+// Exact gemms of bytes where no instruction multiplies uint8 by int8. A is packed into a form that some instruction
+// takes, once for all panels.
 //
-// What a form sums for a row and a column is their product, plus a number of the row's own and one of the column's own.
-// A staged row ends with the first, and a row of zeros gives the second. Sums wrap, so subtracting them is exact.
+// What a form sums for a row and a column is their product, plus a term of the row's own and one of the column's own.
+// A packed row ends with the first, and a row of zeros gives the second. Sums wrap, so subtracting them is exact.
 #pragma once
 
-#include <algorithm>
-#include <array>
-
-#include "backends/cpu/kernels/kernels.h"
-#include "backends/cpu/kernels/vector-inl.h"
-#include "base/arithmetic.h"
+#include "backends/cpu/kernels/gemm/dot_product-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
-HWY_INLINE Ints load_quads(const int8_t* from) { return hn::LoadU(ints, reinterpret_cast<const int32_t*>(from)); }
+// For int8_depthwise().
+HWY_INLINE Ints multiply_add_bytes(Ints sums, Ints a, Ints b) {
+#if HWY_TARGET == HWY_AVX2
+  return sums + Ints{_mm256_madd_epi16(a.raw, b.raw)};  // NOLINT(portability-simd-intrinsics): Highway 1.0.3 lacks it.
+#else
+  return sums + a * b;
+#endif
+}
 
-#if HWY_TARGET != HWY_AVX3
 // Each word becomes two: its even bytes as int16, and its odd ones. AVX2's product of bytes would saturate.
 // Winograd's inner product then needs half the multiplications: a0*b0 + a1*b1 = (a0 + b1)(a1 + b0) - a0*a1 - b0*b1.
 struct AsHalves {
   static constexpr int parts = 2;
-  static constexpr int tile_rows = 4;
+  static constexpr int mr = 4;
   using Word = std::array<Ints, parts>;
 
-  static constexpr uint32_t stage(uint32_t word, int part) { return word >> 8 * part & 0x00FF00FF; }
+  static constexpr uint32_t pack(uint32_t word, int part) { return word >> 8 * part & 0x00FF00FF; }
   static uint32_t own_term(uint32_t word) {
     return (word & 0xFF) * (word >> 8 & 0xFF) + (word >> 16 & 0xFF) * (word >> 24);
   }
@@ -61,119 +62,116 @@ struct AsHalves {
   }
 #endif
 };
-#endif
-
-#if HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR
-// Each byte less 128, for Arm's dot product of signed bytes.
-struct AsSigned {
-  static constexpr int parts = 1;
-  static constexpr int tile_rows = 6;
-  using Word = std::array<Ints, parts>;
-
-  static constexpr uint32_t stage(uint32_t word, int) { return word ^ 0x80808080; }
-  static uint32_t own_term(uint32_t) { return 0; }
-  static HWY_INLINE Word factor(Ints words) { return {words}; }
-
-  // The compiler is not told of this instruction, or it might use it in kernels that run without.
-  static HWY_INLINE Ints add(Ints sums, const Word& a, const Word& b) {
-    asm(".arch armv8.2-a+crypto+dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(sums.raw) : "w"(a[0].raw), "w"(b[0].raw));
-    return sums;
-  }
-};
-#endif
 
 template <class Form>
-void stage_rows(const NarrowPanel& given, uint32_t* __restrict staged) {
-  const NarrowPanel panel = given;
-  const int64_t whole = panel.depth / NarrowPanel::word;
-  const int64_t rest = panel.depth % NarrowPanel::word;
-  const auto put = [&](int64_t at, uint32_t word) {
-    WEFT_UNROLL for (int part = 0; part < Form::parts; ++part) staged[at * Form::parts + part] =
-        Form::stage(word, part);
-    return Form::own_term(word);
-  };
-  for (int64_t row = 0; row < panel.rows; ++row) {
-    uint32_t own = 0;
-    for (int64_t tap = 0; tap < panel.taps; ++tap) {
-      const auto* from = static_cast<const uint8_t*>(panel.a[tap * panel.tap_stride + row]);
-#pragma omp simd reduction(+ : own)
-      for (int64_t at = 0; at < whole; ++at) {
-        using Unaligned [[gnu::aligned(1), gnu::may_alias]] = uint32_t;
-        own += put(at, reinterpret_cast<const Unaligned*>(from)[at]);
-      }
-      staged += whole * Form::parts;
-      if (rest == 0) continue;
-      from += whole * NarrowPanel::word;
-      own += put(0, from[0] | (rest > 1 ? from[1] << 8 : 0) | (rest > 2 ? from[2] << 16 : 0));
-      staged += Form::parts;
-    }
-    *staged++ = own;
-  }
-}
-
-template <class Form, int vectors>
-struct StagedTiles {
-  static constexpr int most_rows = Form::tile_rows;
+struct EmulatedInt8 {
   using Word = Form::Word;
 
-  explicit HWY_INLINE StagedTiles(const NarrowPanel& given)
-      : panel(given), words(panel.taps * divide_up(panel.depth, NarrowPanel::word)) {
-    const Word zeros = repeat([](int part) { return Form::stage(0, part); });
-    Ints sums[vectors];
-    WEFT_UNROLL for (Ints& sum : sums) sum = hn::Zero(ints);
-    for (int64_t word = 0; word < words; ++word) {
-      WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = Form::add(sums[v], zeros, weights(panel.b, word, v));
-    }
-    WEFT_UNROLL for (int v = 0; v < vectors; ++v) columns_own[v] = sums[v];
+  static constexpr int64_t packed_words(int64_t taps, int64_t k) {
+    return taps * divide_up(k, word_bytes) * Form::parts + 1;
   }
 
-  static HWY_INLINE Word repeat(const auto& part_of) {
+  static void pack_a(const GemmBlock& given) {
+    const GemmBlock block = given;
+    auto* __restrict packed = reinterpret_cast<uint32_t*>(block.packed_a);
+    const int64_t whole = block.k / word_bytes;
+    const int64_t rest = block.k % word_bytes;
+    const auto put = [&](int64_t at, uint32_t word) {
+      WEFT_UNROLL for (int part = 0; part < Form::parts; ++part) packed[at * Form::parts + part] =
+          Form::pack(word, part);
+      return Form::own_term(word);
+    };
+    for (int64_t row = 0; row < block.m; ++row) {
+      uint32_t own = 0;
+      for (int64_t tap = 0; tap < block.taps; ++tap) {
+        const auto* from = block.row_of_a<uint8_t>(tap, row);
+#pragma omp simd reduction(+ : own)
+        for (int64_t at = 0; at < whole; ++at) {
+          using Unaligned [[gnu::aligned(1), gnu::may_alias]] = uint32_t;
+          own += put(at, reinterpret_cast<const Unaligned*>(from)[at]);
+        }
+        packed += whole * Form::parts;
+        if (rest == 0) continue;
+        from += whole * word_bytes;
+        own += put(0, from[0] | (rest > 1 ? from[1] << 8 : 0) | (rest > 2 ? from[2] << 16 : 0));
+        packed += Form::parts;
+      }
+      *packed++ = own;
+    }
+  }
+
+  static HWY_INLINE Word broadcast(const auto& part_of) {
     Word word;
     WEFT_UNROLL for (int part = 0; part < Form::parts; ++part) word[part] =
         hn::Set(ints, static_cast<int32_t>(part_of(part)));
     return word;
   }
+  static HWY_INLINE Word weights(const int32_t* b, int v) { return Form::factor(hn::LoadU(ints, b + v * lanes)); }
 
-  static HWY_INLINE Word weights(const int8_t* b, int64_t word, int v) {
-    return Form::factor(load_quads(b + (word * vectors + v) * lanes * NarrowPanel::word));
-  }
+  template <int vectors>
+  struct Tile {
+    static constexpr int mr = Form::mr;
 
-  template <int rows>
-  HWY_FLATTEN void multiply(int64_t first_row) const {
-    const int64_t length = words * Form::parts + 1;
-    const uint32_t* a = panel.staged + first_row * length;
-    const auto for_each_row = [](const auto& body)
-                                  HWY_ATTR { WEFT_UNROLL for (int row = 0; row < rows; ++row) body(row); };
-    Ints sums[rows][vectors];
-    for_each_row([&](int row) HWY_ATTR {
-      const Ints start = hn::Set(ints, static_cast<int32_t>(0 - a[(row + 1) * length - 1]));
-      WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[row][v] = start - columns_own[v];
-    });
-
-    const int8_t* panel_b = panel.b;
-    const int8_t* prefetch = panel.prefetch + first_row * panel.prefetch_share;
-    const int64_t prefetch_step = std::min(divide_up(rows * panel.prefetch_share, words + 1), int64_t{64});
-    for (int64_t word = 0; word < words; ++word, a += Form::parts, prefetch += prefetch_step) {
-      __builtin_prefetch(prefetch, 0, 2);
-      Word b[vectors];
-      WEFT_UNROLL for (int v = 0; v < vectors; ++v) b[v] = weights(panel_b, word, v);
-      for_each_row([&](int row) HWY_ATTR {
-        const Word term = repeat([&](int part) { return a[row * length + part]; });
-        WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[row][v] = Form::add(sums[row][v], term, b[v]);
-      });
+    explicit HWY_INLINE Tile(const GemmBlock& given)
+        : block(given), words(block.taps * divide_up(block.k, word_bytes)) {
+      const Word zeros = broadcast([](int part) { return Form::pack(0, part); });
+      Ints sums[vectors];
+      WEFT_UNROLL for (Ints& sum : sums) sum = hn::Zero(ints);
+      const auto* b = static_cast<const int32_t*>(block.b);
+      for (int64_t word = 0; word < words; ++word, b += block.ldb) {
+        WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = Form::add(sums[v], zeros, weights(b, v));
+      }
+      WEFT_UNROLL for (int v = 0; v < vectors; ++v) columns_own[v] = sums[v];
     }
 
-    const int64_t columns = panel.columns;
-    int32_t* c = panel.c + first_row * columns;
-    for_each_row([&](int row) HWY_ATTR {
-      WEFT_UNROLL for (int v = 0; v < vectors; ++v) hn::StoreU(sums[row][v], ints, c + row * columns + v * lanes);
-    });
-  }
+    int64_t steps() const { return words; }
 
-  const NarrowPanel& panel;
-  int64_t words;
-  Ints columns_own[vectors];
+    template <int rows>
+    HWY_FLATTEN void multiply(int64_t first_row, Prefetcher prefetcher) const {
+      const int64_t length = words * Form::parts + 1;
+      const uint32_t* a = reinterpret_cast<const uint32_t*>(block.packed_a) + first_row * length;
+      WordAccumulators<rows, vectors> tile;
+      tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
+        const Ints start = hn::Set(ints, static_cast<int32_t>(0 - a[(row + 1) * length - 1]));
+        WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = start - columns_own[v];
+      });
+      const auto* b = static_cast<const int32_t*>(block.b);
+      for (int64_t word = 0; word < words; ++word, a += Form::parts, b += block.ldb) {
+        prefetcher.step();
+        Word b_row[vectors];
+        WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = weights(b, v);
+        tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
+          const Word term = broadcast([&](int part) { return a[row * length + part]; });
+          WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = Form::add(sums[v], term, b_row[v]);
+        });
+      }
+      tile.write(block, first_row);
+    }
+
+    const GemmBlock& block;
+    int64_t words;
+    Ints columns_own[vectors];
+  };
 };
+
+template <class Form>
+constexpr GemmKernel emulated_int8_gemm(std::string_view instructions, CpuFeatures features) {
+  using Kernel = EmulatedInt8<Form>;
+  return {.kind = "int8_gemm",
+          .instructions = instructions,
+          .features = features,
+          .a = uint8,
+          .b = int8,
+          .accumulator = int32,
+          .mr = Form::mr,
+          .nr = panel_width,
+          .kr = word_bytes,
+          .lanes = lanes,
+          .cost = vector_cost<2 / Form::parts>,
+          .run = run_tiles<Kernel::template Tile>,
+          .pack_a = Kernel::pack_a,
+          .packed_bytes = [](const GemmSize& size) { return Kernel::packed_words(size.taps, size.k) * word_bytes; }};
+}
 
 }  // namespace weft::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,80 +1,41 @@
-// Weights that stay compressed in memory. Decoding a token is bound by reading them, so one row widens them in
-// registers. Many rows share a stretch that is widened into the cache.
+// float32 activations by int4 or int8 weights, which stay compressed in memory (BlockScales). Decoding a token is bound
+// by reading them, so a few rows widen them in registers. More rows share a block that is widened into the cache.
+//
+// A lane holds a 32-bit word: the 8 or 4 codes of one column for as many steps along K, the first in the lowest bits.
 #pragma once
 
-#include <cmath>
-#include <cstring>
-
 #include "backends/cpu/kernels/gemm/float-inl.h"
-#include "base/narrow_float.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
-HWY_INLINE Floats load_float16(const uint16_t* from) {
-#if HWY_TARGET == HWY_SCALAR
-  return splat(from_float16(*from));
-#else
-  const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
-  return hn::PromoteTo(floats, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
-#endif
-}
-
-template <int vectors>
-struct Float16Panel {
-  static void widen(const CodedPanel& panel, int64_t first, int64_t count, float* rows) {
-    const auto* from = static_cast<const uint16_t*>(panel.codes) + first * panel.width;
-    for (int64_t at = 0; at < count * panel.width; at += lanes) store(load_float16(from + at), rows + at);
-  }
-
-  static void prepare_row(const CodedPanel&, const float* a, int64_t depth, float* prepared) {
-    std::copy_n(a, depth, prepared);
-  }
-
-  static HWY_FLATTEN void row(const CodedPanel& panel, const float* a, const Tile& tile) {
-    Accumulators<1, vectors> sums;
-    sums.last_lanes = tile.columns - (vectors - 1) * lanes;
-    sums.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(0); });
-    const auto* b = static_cast<const uint16_t*>(panel.codes);
-    for (int64_t k = 0; k < panel.depth; ++k, b += panel.width) {
-      sums.for_each([&](Floats& sum, int, int v) HWY_ATTR {
-        if (v * lanes % 32 == 0) __builtin_prefetch(b + v * lanes + stream_lead / 2);
-        sum = hn::MulAdd(splat(a[k]), load_float16(b + v * lanes), sum);
-      });
-    }
-    sums.finish(*tile.finish, 0, 0);
-    sums.write(tile.c, 0);
-  }
-};
-
-template <int bits, int vectors>
-struct IntegerPanel {
-  static constexpr int per_word = 32 / bits;
+template <int bits>
+struct WeightOnly {
+  static constexpr int kr = 32 / bits;
 
   // A code is masked where it lies, which spares a shift and multiplies it by a power of two. Only the last must move.
-  static constexpr float weight_of(int position) { return position + 1 < per_word ? 1U << bits * position : 1; }
-
+  static constexpr float weight_of(int position) { return position + 1 < kr ? 1U << bits * position : 1; }
   static HWY_INLINE Floats code_at(Ints words, int position) {
     const hn::ScalableTag<uint32_t> naturals;
-    if (position + 1 < per_word)
+    if (position + 1 < kr)
       return hn::ConvertTo(floats, hn::And(words, hn::Set(ints, ((1 << bits) - 1) << bits * position)));
     return hn::ConvertTo(floats, hn::BitCast(ints, hn::ShiftRight<32 - bits>(hn::BitCast(naturals, words))));
   }
-
-  static HWY_INLINE Floats zeros_at(const CodedPanel& panel, int64_t at) {
-    return panel.zeros != nullptr ? load(panel.zeros + at) : splat(panel.zero);
+  static HWY_INLINE Floats zeros_at(const BlockScales& quantization, int64_t at) {
+    return quantization.zeros != nullptr ? load(quantization.zeros + at) : splat(quantization.zero);
   }
 
-  static HWY_FLATTEN void widen(const CodedPanel& panel, int64_t first, int64_t count, float* rows) {
-    const int64_t width = panel.width;
-    const auto* words = static_cast<const int32_t*>(panel.codes) + first / per_word * width;
-    for (int64_t k = 0; k < count; k += per_word, words += width) {
-      const int64_t parameters = (first + k) / panel.block * width;
+  static HWY_FLATTEN void widen_b(const GemmBlock& block, float* rows) {
+    const BlockScales quantization = block.quantization;
+    const int64_t width = block.ldb;
+    const auto* words = static_cast<const int32_t*>(block.b);
+    for (int64_t k = 0; k < block.k; k += kr, words += width) {
+      const int64_t parameters = (block.a_offset + k) / quantization.block * width;
       for (int64_t column = 0; column < width; column += lanes) {
         const Ints word = hn::LoadU(ints, words + column);
-        const Floats scale = load(panel.scales + parameters + column);
-        const Floats zero = zeros_at(panel, parameters + column);
-        WEFT_UNROLL for (int position = 0; position < per_word; ++position) {
+        const Floats scale = load(quantization.scales + parameters + column);
+        const Floats zero = zeros_at(quantization, parameters + column);
+        WEFT_UNROLL for (int position = 0; position < kr; ++position) {
           const Floats steps = hn::MulSub(code_at(word, position), splat(1 / weight_of(position)), zero);
           store(steps * scale, rows + (k + position) * width + column);
         }
@@ -82,64 +43,87 @@ struct IntegerPanel {
     }
   }
 
-  // The terms, divided by their codes' weights, and then the sum of each block.
-  static void prepare_row(const CodedPanel& panel, const float* a, int64_t depth, float* prepared) {
-    std::fill(std::copy_n(a, depth, prepared), prepared + panel.depth, 0.0F);
-    float* totals = prepared + panel.depth;
-    for (float* block = prepared; block < prepared + panel.depth; block += panel.block) {
-      Floats total = splat(0);
-      for_each_chunk(panel.block, [&](auto chunk) HWY_ATTR { total = total + chunk.read(block); });
-      *totals++ = sum_of_lanes(total);
-    }
-    for (int64_t k = 0; k < panel.depth; k += per_word) {
-      WEFT_UNROLL for (int position = 0; position < per_word; ++position) prepared[k + position] *=
-          1 / weight_of(position);
+  // A packed row is its terms in whole words, each divided by its code's weight, and then the sum of each block.
+  static constexpr int64_t packed_floats(int64_t k) { return 2 * round_up(k, kr); }
+
+  static void pack_a(const GemmBlock& block) {
+    const int64_t depth = round_up(block.k, kr);
+    const int64_t length = block.quantization.block;
+    for (int64_t row = 0; row < block.m; ++row) {
+      float* packed = reinterpret_cast<float*>(block.packed_a) + row * packed_floats(block.k);
+      std::fill(std::copy_n(block.row_of_a<float>(0, row), block.k, packed), packed + depth, 0.0F);
+      float* totals = packed + depth;
+      for (const float* terms = packed; terms < packed + depth; terms += length) {
+        Floats total = splat(0);
+        for_each_chunk(length, [&](auto chunk) HWY_ATTR { total = total + chunk.read(terms); });
+        *totals++ = sum_of_lanes(total);
+      }
+      for (int64_t k = 0; k < depth; k += kr) {
+        WEFT_UNROLL for (int position = 0; position < kr; ++position) packed[k + position] *= 1 / weight_of(position);
+      }
     }
   }
 
-  // Each block adds scale * (the sum of a * code - zero * the sum of a).
-  static HWY_FLATTEN void row(const CodedPanel& panel, const float* a, const Tile& tile) {
-    Accumulators<1, vectors> sums;
-    sums.last_lanes = tile.columns - (vectors - 1) * lanes;
-    sums.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(0); });
-    const auto* words = static_cast<const int32_t*>(panel.codes);
-    const float* totals = a + panel.depth;
-    for (int64_t start = 0, parameters = 0; start < panel.depth; start += panel.block, parameters += panel.width) {
-      Accumulators<2, vectors> parts;  // Two chains hide the latency of addition.
-      parts.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(0); });
-      for (int64_t k = start; k < start + panel.block; k += per_word, words += panel.width) {
-        WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
-          if (v * lanes % 16 == 0) __builtin_prefetch(words + v * lanes + stream_lead / 4);
-          const Ints word = hn::LoadU(ints, words + v * lanes);
-          WEFT_UNROLL for (int position = 0; position < per_word; ++position) {
-            Floats& part = parts.at[position % 2][v];
-            part = hn::MulAdd(splat(a[k + position]), code_at(word, position), part);
+  // Each block adds scale * (sum(a * code) - zero * sum(a)).
+  template <int vectors>
+  struct Tile {
+    static constexpr int mr = 1;
+
+    int64_t steps() const { return 0; }
+
+    template <int>
+    HWY_FLATTEN void multiply(int64_t row, Prefetcher) const {
+      const BlockScales& quantization = block.quantization;
+      const int64_t width = block.ldb;
+      const int64_t depth = round_up(block.k, kr);
+      const float* a = reinterpret_cast<const float*>(block.packed_a) + row * packed_floats(block.k);
+      const float* totals = a + depth;
+      const auto* words = static_cast<const int32_t*>(block.b);
+      Accumulators<1, vectors> sums;
+      sums.last_lanes = block.n - (vectors - 1) * lanes;
+      sums.clear();
+      for (int64_t start = 0, parameters = 0; start < depth; start += quantization.block, parameters += width) {
+        Accumulators<2, vectors> parts;  // Two chains hide the latency of addition.
+        parts.clear();
+        for (int64_t k = start; k < start + quantization.block; k += kr, words += width) {
+          WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
+            if (v * lanes % 16 == 0) __builtin_prefetch(words + v * lanes + gemv_lead_bytes / 4);
+            const Ints word = hn::LoadU(ints, words + v * lanes);
+            WEFT_UNROLL for (int position = 0; position < kr; ++position) {
+              Floats& part = parts.at[position % 2][v];
+              part = hn::MulAdd(splat(a[k + position]), code_at(word, position), part);
+            }
           }
         }
+        const Floats total = splat(*totals++);
+        sums.for_each([&](Floats& sum, int, int v) HWY_ATTR {
+          const int64_t at = parameters + v * lanes;
+          __builtin_prefetch(quantization.scales + at + 4 * width);
+          sum = hn::MulAdd(hn::NegMulAdd(zeros_at(quantization, at), total, parts.at[0][v] + parts.at[1][v]),
+                           load(quantization.scales + at), sum);
+        });
       }
-      const Floats total = splat(*totals++);
-      sums.for_each([&](Floats& sum, int, int v) HWY_ATTR {
-        const int64_t at = parameters + v * lanes;
-        __builtin_prefetch(panel.scales + at + 4 * panel.width);
-        sum = hn::MulAdd(hn::NegMulAdd(zeros_at(panel, at), total, parts.at[0][v] + parts.at[1][v]),
-                         load(panel.scales + at), sum);
-      });
+      if (block.head != nullptr) sums.apply(*block.head, row, 0);
+      sums.write(static_cast<float*>(block.c) + row * block.ldc, 0);
     }
-    sums.finish(*tile.finish, 0, 0);
-    sums.write(tile.c, 0);
+
+    const GemmBlock& block;
+  };
+
+  // `gemm` is the same instructions' float_gemm().
+  static constexpr GemmKernel gemv(GemmKernel gemm) {
+    gemm.kind = bits == 4 ? "int4_gemv" : "int8_gemv";
+    gemm.b = bits == 4 ? uint4 : uint8;
+    gemm.mr = 1;
+    gemm.kr = kr;
+    gemm.cost = gemv_cost;
+    gemm.run = run_tiles<Tile>;
+    gemm.pack_a = pack_a;
+    gemm.packed_bytes = [](const GemmSize& size) { return packed_floats(size.k) * int64_t{sizeof(float)}; };
+    gemm.widen_b = widen_b;
+    return gemm;
   }
 };
-
-template <class Panel>
-inline constexpr CodedKernels coded_kernels{Panel::widen, Panel::row, Panel::prepare_row};
-
-inline CodedKernels find_coded(int bits, int vectors) {
-  return [&]<int... index>(std::integer_sequence<int, index...>) {
-    if (bits == 16) return std::array{coded_kernels<Float16Panel<index + 1>>...}[vectors - 1];
-    if (bits == 8) return std::array{coded_kernels<IntegerPanel<8, index + 1>>...}[vectors - 1];
-    return std::array{coded_kernels<IntegerPanel<4, index + 1>>...}[vectors - 1];
-  }(std::make_integer_sequence<int, panel_vectors>());
-}
 
 }  // namespace weft::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

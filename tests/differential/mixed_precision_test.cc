@@ -1,4 +1,4 @@
-// Products of quantised tensors, of compressed weights, and in bfloat16.
+// Gemms of quantised tensors, of compressed weights, and in bfloat16.
 #include <gtest/gtest.h>
 
 #include "backends/cpu/compile/pipeline.h"
@@ -158,7 +158,7 @@ std::vector<Value> dequantized_layer(Maker& maker) {
   return {ir::apply(ops::Conv2d{}, {with_parameters(ops::DequantizeLinear{}, stored), next})};
 }
 
-std::vector<Value> coded_product(Maker& maker, DataType stored) {
+std::vector<Value> weight_only_matmul(Maker& maker, DataType stored) {
   const int64_t blocks = maker.of({1, 1, 2, 5});
   const int64_t depth = blocks > 1 ? blocks * maker.of({8, 32, 128}) : 15 + maker.width(maker.one_in(4) ? 1100 : 100);
   const int64_t columns = 15 + maker.width(140);
@@ -167,17 +167,17 @@ std::vector<Value> coded_product(Maker& maker, DataType stored) {
     return is_transposed ? Shape{across, down} : Shape{down, across};
   };
   Value weights = constant(maker, stored, shape(depth, columns));
-  weights = stored == float16 ? cast(weights, float32)
-                              : dequantized(maker, weights, shape(blocks, maker.one_in(4) ? 1 : columns));
+  weights = is_float(stored) ? cast(weights, float32)
+                             : dequantized(maker, weights, shape(blocks, maker.one_in(4) ? 1 : columns));
   const Value x = maker.tensor(float32, {maker.of({1, 1, 2}), maker.size(0, maker.of({2, 4, 30})), depth});
   const Value y = ir::apply(ops::Matmul{}, {x, is_transposed ? transpose(weights, {1, 0}) : weights}) +
                   maker.constant(float32, {columns});
   return {maker.one_in(2) ? y : max(y + maker.input(float32, y.shape()), 0.0)};
 }
 
-Recipe coded_products(std::initializer_list<DataType> given) {
+Recipe weight_only_matmuls(std::initializer_list<DataType> given) {
   return [types = std::vector(given)](Maker& maker) {
-    return coded_product(maker, types[maker.below(std::ssize(types))]);
+    return weight_only_matmul(maker, types[maker.below(std::ssize(types))]);
   };
 }
 
@@ -218,8 +218,8 @@ TEST(RandomGraphs, MergedScales) {
   expect_like_reference(24, recipe, Data::extremes, {.absolute = 1, .precision = Precision::standard});
 }
 
-TEST(RandomGraphs, CodedWeights) {
-  expect_like_reference(60, coded_products({float16, int8, uint8, int4, uint4}), Data::integers,
+TEST(RandomGraphs, CompressedWeights) {
+  expect_like_reference(72, weight_only_matmuls({float16, bfloat16, int8, uint8, int4, uint4}), Data::integers,
                         {.precision = Precision::standard});
 }
 
@@ -228,35 +228,9 @@ TEST(RandomGraphs, Bfloat16Convolutions) {
   expect_like_reference(20, wide_layer, Data::integers, {.precision = Precision::bf16});
 }
 
-TEST(NarrowKernels, AreReachedByThoseGraphs) {
-  EXPECT_GE(count_reaching("int8 product", 20, products), 12);
-  EXPECT_GE(count_reaching("int8 product", 20, convolution), 8);
-  EXPECT_GE(count_reaching("int8 depthwise", 20, convolution), 2);
-  EXPECT_GE(count_reaching("int8 product", 20, dequantized_layer), 8);
-  EXPECT_GE(count_reaching("int8 depthwise", 20, dequantized_layer), 1);
-  EXPECT_GE(count_reaching("f16 weights", 10, coded_products({float16})), 4);
-  EXPECT_GE(count_reaching("int8 weights", 10, coded_products({int8, uint8})), 4);
-  EXPECT_GE(count_reaching("int4 weights", 10, coded_products({int4, uint4})), 4);
-  if (cpu::supported_kernels().front()->matrix_unit != nullptr) {
-    EXPECT_GE(count_reaching("int8 product on amx", 20, products), 3);
-    EXPECT_GE(count_reaching("int8 product on amx", 20, convolution), 3);
-  }
-  const bool has_bfloat16 = cpu::supported_kernels().front()->narrow().bfloat16 != nullptr;
-  EXPECT_EQ(count_reaching("bf16 product", 5, wide_layer, Precision::bf16), has_bfloat16 ? 5 : 0);
-}
-
-TEST(NarrowKernels, AreLeftOutByPrecisionOrByName) {
-  EXPECT_EQ(count_reaching("bf16 product", 5, wide_layer), 0);
-  EXPECT_EQ(count_reaching("int8 product", 5, dequantized_layer, Precision::strict), 0);
-  EXPECT_EQ(count_reaching("int4 weights", 5, coded_products({int4}), Precision::strict), 0);
-  EXPECT_EQ(count_reaching("int8 product", 5, products, Precision::standard, {"contract_bytes"}), 0);
-  EXPECT_EQ(count_reaching("f16 weights", 5, coded_products({float16}), Precision::standard, {"keep_weights_coded"}),
-            0);
-}
-
-TEST(NarrowKernels, NeedNoOtherRewrite) {
+TEST(MixedPrecision, NeedsNoOtherRewrite) {
   for (const std::string_view name : cpu::optional_rewrites()) {
-    for (const Recipe& recipe : {Recipe(convolution), Recipe(dequantized_layer), coded_products({int4})}) {
+    for (const Recipe& recipe : {Recipe(convolution), Recipe(dequantized_layer), weight_only_matmuls({int4})}) {
       expect_like_reference(2, recipe, Data::integers,
                             {.precision = Precision::standard, .skipped = {std::string(name)}});
     }

@@ -1,0 +1,28 @@
+// The gemm kernels for AVX2.
+#ifdef __x86_64__
+#define HWY_BASELINE_TARGETS HWY_AVX2
+#define HWY_COMPILE_ONLY_STATIC
+#include "backends/cpu/kernels/gemm/int8_emulation-inl.h"
+#include "backends/cpu/kernels/gemm/weight_only-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr GemmKernel gemm = float_gemm("avx2", feature::avx2);
+constexpr std::array kernels{gemm,
+                             float_gemv<float32>(gemm),
+                             float_dots(gemm),
+                             float_gemv<float16>(gemm),
+                             float_gemv<bfloat16>(gemm),
+                             WeightOnly<8>::gemv(gemm),
+                             WeightOnly<4>::gemv(gemm),
+                             emulated_int8_gemm<AsHalves>("avx2", feature::avx2),
+                             int8_depthwise<multiply_add_bytes>("avx2", feature::avx2)};
+
+}  // namespace
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+constinit const weft::cpu::GemmKernels weft::cpu::avx2_gemm = HWY_NAMESPACE::kernels;
+#endif

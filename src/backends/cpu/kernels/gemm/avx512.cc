@@ -1,0 +1,49 @@
+// The gemm kernels for AVX-512, and for its extensions VNNI and BF16.
+#ifdef __x86_64__
+#define HWY_BASELINE_TARGETS HWY_AVX3
+#define HWY_COMPILE_ONLY_STATIC
+#include "backends/cpu/kernels/gemm/dot_product-inl.h"
+#include "backends/cpu/kernels/gemm/weight_only-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+namespace {
+
+// The compiler is not told of these two instructions, or it might use them in kernels that run without.
+HWY_INLINE Ints dot_int8(Ints sums, Ints a, Ints b) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
+  return sums;
+}
+HWY_INLINE Ints dot_bfloat16(Ints sums, Ints a, Ints b) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
+  return sums;
+}
+
+constexpr GemmKernel gemm = float_gemm("avx512", feature::avx512);
+constexpr std::array kernels{gemm,
+                             float_gemv<float32>(gemm),
+                             float_dots(gemm),
+                             float_gemv<float16>(gemm),
+                             float_gemv<bfloat16>(gemm),
+                             WeightOnly<8>::gemv(gemm),
+                             WeightOnly<4>::gemv(gemm),
+                             int8_gemm<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
+                             int8_depthwise<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
+                             GemmKernel{.kind = "bf16_gemm",
+                                        .instructions = "avx512_bf16",
+                                        .features = feature::avx512 | feature::avx512_bf16,
+                                        .a = bfloat16,
+                                        .b = bfloat16,
+                                        .mr = 6,
+                                        .nr = panel_width,
+                                        .kr = 2,
+                                        .lanes = lanes,
+                                        .cost = vector_cost<2>,
+                                        .run = run_tiles<DotProduct<dot_bfloat16, uint16_t>::Tile>}};
+
+}  // namespace
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+constinit const weft::cpu::GemmKernels weft::cpu::avx512_gemm = HWY_NAMESPACE::kernels;
+#endif

@@ -1,0 +1,129 @@
+// The descriptor of a gemm kernel, and the block of C = A * B that one call of it computes. gemm/gemm.h draws the loop
+// nest around these calls and the layouts of their operands. To add a kernel, see list.inc.
+#pragma once
+
+#include <string>
+
+#include "backends/cpu/kernels/kernels.h"
+#include "base/arithmetic.h"
+#include "weft/precision.h"
+
+namespace weft::cpu {
+
+// For weight-only quantisation: B holds unsigned codes, each of which stands for (code - zero) * scale.
+struct BlockScales {
+  const float* scales = nullptr;  // A row of `ldb` for each block.
+  const float* zeros = nullptr;   // The same, or null if all are `zero`.
+  float zero = 0;
+  int64_t block = 0;  // The rows of B that share a scale: a multiple of the kernel's `kr`.
+};
+
+// C[m, n] = A[m, taps * k] * B[taps * k, n], where n is at most a panel's width. Strides count elements.
+struct GemmBlock {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t taps = 1;
+  int64_t k = 0;
+
+  // The indirection table. Tap t of row i is k contiguous elements, from a[t * tap_stride + i] + a_offset on.
+  const void* const* a = nullptr;
+  int64_t tap_stride = 0;
+  int64_t a_offset = 0;
+
+  const void* b = nullptr;  // Each row is readable up to a whole vector.
+  int64_t ldb = 0;          // From row to row, or for GemmForm::dots from column to column.
+  BlockScales quantization{};
+  // A gemv kernel takes several panels at once, and n then counts the columns of all.
+  int64_t panel_stride = 0;
+
+  // Of the accumulator's type. A kernel whose A is not float32 writes whole vectors and may spill past a row's end, so
+  // its C is a dense buffer with room to spare, and it takes neither of the last two fields.
+  void* c = nullptr;
+  int64_t ldc = 0;
+  bool accumulates = false;            // C += A * B, for every block along K but the first.
+  const EpilogueHead* head = nullptr;  // Null for every block along K but the last.
+
+  std::byte* packed_a = nullptr;    // What the kernel's pack_a() writes, and its run() reads.
+  std::byte* packed_b = nullptr;    // The same for pack_b().
+  const GemmBlock* next = nullptr;  // If not null, run() does pack_b(*next) while it multiplies.
+
+  // Weights that a later block reads, to be fetched into the cache meanwhile.
+  const std::byte* prefetch = nullptr;
+  int64_t prefetch_bytes = 0;
+
+  template <class T>
+  const T* row_of_a(int64_t tap, int64_t row) const {
+    return static_cast<const T*>(a[tap * tap_stride + row]) + a_offset;
+  }
+};
+
+// What a kernel is chosen by. K is taps * k.
+struct GemmSize {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t taps = 1;
+  int64_t k = 0;
+
+  double multiply_adds() const { return static_cast<double>(m * n) * static_cast<double>(taps * k); }
+};
+
+enum class GemmForm : uint8_t {
+  panels,     // Vectors run along N, and B is in panels.
+  dots,       // Vectors run along K, and each column of B is contiguous.
+  depthwise,  // As `panels`, but column j of B multiplies only element j of each tap of A, and k is 1.
+};
+
+struct GemmKernel {
+  static constexpr double unable = std::numeric_limits<double>::infinity();
+
+  // Its name is both: "int8_gemm_avx_vnni".
+  std::string_view kind;
+  std::string_view instructions;
+  CpuFeatures features = 0;  // That it needs.
+
+  DataType a = float32;
+  DataType b = float32;
+  DataType accumulator = float32;
+  GemmForm form = GemmForm::panels;
+  Precision precision = Precision::strict;  // The strictest under which it may be used.
+
+  int mr = 1;          // The rows of its register tile.
+  int nr = 1;          // The columns of that tile, and so of the widest panel.
+  int kr = 1;          // The rows of B that are interleaved, so that one lane takes them in one instruction.
+  int lanes = 1;       // A panel's width is a multiple of this.
+  int k_multiple = 1;  // Zeros pad each panel to a multiple of so many rows.
+  int panels = 1;      // The most that one call takes.
+  int64_t max_kc = 0;  // Fixes the blocks along K, if the result's bits depend on them.
+
+  // Estimated cycles, or `unable`. Of the kernels that can read the weights, the cheapest runs.
+  double (*cost)(const GemmKernel&, const GemmSize&) = nullptr;
+  void (*run)(const GemmBlock&) = nullptr;
+
+  // For a kernel that cannot read an operand where it lies. The bytes are those of one row of A or one column of B.
+  void (*pack_a)(const GemmBlock&) = nullptr;
+  void (*pack_b)(const GemmBlock&) = nullptr;
+  int64_t (*packed_bytes)(const GemmSize&) = nullptr;
+  // For compressed weights: writes the block's B as float32, so that the kernels for float32 can take it too.
+  void (*widen_b)(const GemmBlock&, float* rows) = nullptr;
+  // For a matrix unit: a thread calls run() only between these two.
+  void (*enter)() = nullptr;
+  void (*leave)() = nullptr;
+
+  std::string name() const { return std::string(kind).append("_").append(instructions); }
+  bool is_matrix_unit() const { return enter != nullptr; }
+};
+
+// The cost of a kernel that does `per_cycle` vectors of multiply-adds, each lane taking `kr` terms.
+template <int per_cycle>
+double vector_cost(const GemmKernel& kernel, const GemmSize& size) {
+  return GemmSize{size.m, round_up(size.n, kernel.lanes), size.taps, size.k}.multiply_adds() /
+         (per_cycle * kernel.lanes * kernel.kr);
+}
+
+// Each file in this folder exports its kernels as one of these.
+using GemmKernels = std::span<const GemmKernel>;
+#define WEFT_GEMM_KERNELS(file) extern const GemmKernels file##_gemm;
+#include "backends/cpu/kernels/gemm/list.inc"
+#undef WEFT_GEMM_KERNELS
+
+}  // namespace weft::cpu

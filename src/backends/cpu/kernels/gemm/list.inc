@@ -1,0 +1,13 @@
+// Every file of gemm kernels, the widest instructions first. This one list feeds the choice of kernel, the option
+// `gemm_kernel`, the differential tests and the benchmark of kernels.
+//
+// To add kernels, write NAME.cc in this folder, which defines NAME_gemm, and add its row here. avx_vnni.cc is the
+// smallest example. For a pair of types, the first kernel that the processor has fixes the layout of the weights.
+#ifdef __x86_64__
+WEFT_GEMM_KERNELS(amx)
+WEFT_GEMM_KERNELS(avx512)
+WEFT_GEMM_KERNELS(avx2)
+#elif defined(__aarch64__)
+WEFT_GEMM_KERNELS(neon)
+#endif
+WEFT_GEMM_KERNELS(portable)

@@ -1,0 +1,41 @@
+// What the processor can do and how large its caches are, from which kernels and block sizes are chosen.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+namespace weft {
+
+// A set of the bits below. Each is set only if the operating system supports it too.
+using CpuFeatures = uint32_t;
+
+namespace feature {
+inline constexpr CpuFeatures avx2 = 1U << 0;  // With FMA, F16C and BMI2.
+inline constexpr CpuFeatures avx_vnni = 1U << 1;
+inline constexpr CpuFeatures avx512 = 1U << 2;  // F, VL, DQ and BW.
+inline constexpr CpuFeatures avx512_vnni = 1U << 3;
+inline constexpr CpuFeatures avx512_bf16 = 1U << 4;
+inline constexpr CpuFeatures amx = 1U << 5;  // With int8 and bfloat16.
+inline constexpr CpuFeatures neon = 1U << 6;
+inline constexpr CpuFeatures neon_dot = 1U << 7;
+}  // namespace feature
+
+// Of one core's data caches. The defaults stand where the system does not say.
+struct CacheSizes {
+  int64_t l1_bytes = 32 << 10;
+  int64_t l2_bytes = 512 << 10;
+};
+
+struct CpuInfo {
+  CpuFeatures features = 0;
+  CacheSizes caches{};
+
+  bool has(CpuFeatures wanted) const { return (features & wanted) == wanted; }
+};
+
+const CpuInfo& host_cpu();
+
+// As Linux lists them under `root`, which is "/".
+CacheSizes read_cache_sizes(const std::filesystem::path& root);
+
+}  // namespace weft

@@ -1,0 +1,210 @@
+#include "passes/storage_types.h"
+
+#include <algorithm>
+#include <memory>
+#include <unordered_map>
+
+#include "base/arithmetic.h"
+#include "base/format.h"
+#include "ir/build.h"
+#include "ir/loop_roles.h"
+#include "ops/conversion.h"
+#include "passes/maps.h"
+#include "passes/views.h"
+
+namespace weft::passes {
+namespace {
+
+using ir::Value;
+
+// Smaller weights are not worth a kernel of their own.
+constexpr int64_t least_side = 16;
+
+// Whether the movement would give the same values from a source of another float type.
+bool pads_with_zeros(const Moved& moved) {
+  return std::ranges::all_of(moved.steps, [](Value step) {
+    const auto* view = step.as<ir::View>();
+    return view == nullptr || !view->padding || *view->padding == Scalar::from_real(float32, 0);
+  });
+}
+
+Value move_alike(Value source, const Moved& moved) {
+  for (const Value step : moved.steps) {
+    const auto* view = step.as<ir::View>();
+    const auto padding =
+        view != nullptr && view->padding ? std::optional(view->padding->cast(source.type())) : std::nullopt;
+    source = view != nullptr ? ir::view(source, view->map, view->shape, padding) : reshape(source, step.shape());
+  }
+  return source;
+}
+
+Value in_float32(ir::Contract contract, Value a, Value b) {
+  contract.types = {float32, float32};
+  return ir::apply(std::move(contract), {a, b});
+}
+
+bool is_large_matmul(const ir::Contract& contract) {
+  const auto slides = [&](const ir::Window& window) { return !same(contract.loops.sizes[window.filter_loop], 1); };
+  int64_t n = 1;
+  int64_t k = 1;
+  for (int loop = 0; loop < contract.loops.count(); ++loop) {
+    if (!mentions(contract.rhs, loop)) continue;
+    if (loop >= contract.loops.rank) k *= contract.loops.sizes[loop].example();
+    if (loop < contract.loops.rank && !mentions(contract.lhs, loop)) n *= contract.loops.sizes[loop].example();
+  }
+  return std::min(n, k) >= least_side && std::ranges::none_of(find_windows(contract.lhs, contract.loops), slides);
+}
+
+// Quantised weights as one matrix.
+struct Matrix {
+  Value dequantized;
+  int k_axis = -1;
+  int n_axis = -1;
+
+  // [K, N] of the codes, or [blocks, N] of their parameters.
+  Value operand(size_t number) const {
+    const Value tensor = dequantized.operand(number);
+    ir::IndexMap map(tensor.rank(), ir::fixed_index(0));
+    map[k_axis] = ir::loop(0);
+    map[n_axis] = ir::loop(1);
+    return ir::view(tensor, map, {tensor.size(k_axis), tensor.size(n_axis)});
+  }
+};
+
+// Nothing unless the weights have two axes longer than 1, each of which is the whole of one loop.
+std::optional<Matrix> find_matrix(Value weights, const ir::Contract& contract) {
+  ir::IndexMap map = contract.rhs;
+  for (;; weights = weights.operand(0)) {
+    if (const std::optional<ir::IndexMap> movement = map_of_movement(weights)) {
+      map = compose(*movement, map);
+    } else if (!under_cast(weights) || weights.type() != float32 || weights.operand(0).type() != float16) {
+      break;
+    }
+  }
+  if (weights.as<ops::DequantizeLinear>() == nullptr) return std::nullopt;
+  Matrix matrix{weights};
+  for (int axis = 0; axis < weights.rank(); ++axis) {
+    if (same(weights.size(axis), 1)) continue;
+    const std::optional<int> loop = map[axis].bare_loop();
+    if (!loop || !same(contract.loops.sizes[*loop], weights.size(axis))) return std::nullopt;
+    const bool is_reduced = *loop >= contract.loops.rank;
+    int& found = is_reduced ? matrix.k_axis : matrix.n_axis;
+    const bool is_bare = is_reduced ? std::ranges::count(contract.lhs, loop, &ir::IndexExpr::bare_loop) == 1
+                                    : !mentions(contract.lhs, *loop);
+    if (found >= 0 || !is_bare) return std::nullopt;
+    found = axis;
+  }
+  for (int loop = 0; loop < contract.loops.count(); ++loop) {
+    const bool is_needed = loop >= contract.loops.rank || mentions(contract.rhs, loop);
+    if (is_needed && !same(contract.loops.sizes[loop], 1) && !mentions(map, loop)) return std::nullopt;
+  }
+  return matrix.k_axis >= 0 && matrix.n_axis >= 0 ? std::optional(matrix) : std::nullopt;
+}
+
+Value keep_quantized(Value value, const Matrix& matrix) {
+  const Value codes = matrix.operand(0);
+  const Value scales = matrix.operand(1);
+  const auto decline = [&](std::string_view reason) { return ir::decline(value, "choose_storage_types", reason); };
+  if (!TypeSet{int4, uint4, int8, uint8}.contains(codes.type())) return decline("the codes have more than 8 bits");
+  if (!same(scales.size(1), 1) && !same(scales.size(1), codes.size(1))) return decline("blocks run along N");
+  WeightOnlyContract op{*value.as<ir::Contract>(), bit_width(codes.type())};
+  const int64_t per_word = 32 / op.bits;
+  const int64_t blocks = scales.size(0).example();
+  op.block = codes.size(0).example() / blocks;
+  if (blocks > 1 && op.block % per_word != 0) return decline("a block is not a whole number of 32-bit words");
+  op.block = round_up(op.block, per_word);
+
+  // Signed codes become unsigned: int4's -8 to 7 are stored as 0 to 15, and the zero point moves with them.
+  const double offset = TypeSet{int4, int8}.contains(codes.type()) ? 1 << (op.bits - 1) : 0;
+  Value bytes = offset != 0 ? cast(codes, uint8) + offset : cast(codes, uint8);
+  if (op.bits == 4) {
+    const ir::Dim pairs = divide_up(bytes.size(0), 2);
+    bytes = pad(bytes, {0, 0}, {2 * pairs - bytes.size(0), 0}, Scalar::from_integer(uint8, 0));
+    bytes = slice(bytes, 0, 0, pairs, 2) + slice(bytes, 0, 1, pairs, 2) * 16.0;
+  }
+  const auto by_block = [&](Value parameters) { return broadcast(cast(parameters, float32), {blocks, codes.size(1)}); };
+  const std::optional<int64_t> zero = common_byte(matrix.dequantized.operand(2));
+  if (zero) op.zero = static_cast<float>(static_cast<double>(*zero) + offset);
+  return ir::apply(op,
+                   {value.operand(0), bytes, by_block(scales), zero ? Value() : by_block(matrix.operand(2)) + offset});
+}
+
+class StorageTypes {
+ public:
+  explicit StorageTypes(StorageOptions options) : options_(std::move(options)) {}
+
+  Value operands(Value value) {
+    const auto* contract = value.as<ir::Contract>();
+    if (contract == nullptr || contract->types || value.type() != float32 || !value.operand(1).is_constant()) return {};
+    const Moved weights = trace_movement(value.operand(1));
+    if (!pads_with_zeros(weights)) return {};
+    const Value stored = under_cast(weights.source);
+    const bool keeps = is_large_matmul(*contract);
+
+    if (const std::optional<Matrix> matrix = keeps ? find_matrix(value.operand(1), *contract) : std::nullopt) {
+      const bool may = options_.keeps_integers && value.node().sensitivity != ir::Sensitivity::direct;
+      const Value kept = may ? keep_quantized(value, *matrix)
+                             : ir::decline(value, "choose_storage_types", "its rounding must be the model's own");
+      if (kept) return kept;
+    } else if (keeps && stored && stored.type() == float16) {
+      return in_float32(*contract, value.operand(0), move_alike(stored, weights));
+    }
+    const Moved activations = trace_movement(value.operand(0));
+    if (options_.prefers_bfloat16 && options_.prefers_bfloat16(*contract) && !value.operand(0).is_constant() &&
+        pads_with_zeros(activations)) {
+      return in_float32(*contract, in_bfloat16(activations), in_bfloat16(weights));
+    }
+    return keeps && stored && stored.type() == bfloat16
+               ? in_float32(*contract, value.operand(0), move_alike(stored, weights))
+               : Value();
+  }
+
+  static Value result(Value value, const ir::Uses& uses) {
+    const Value sums = is_narrow_float(value.type()) ? under_cast(value) : Value();
+    if (!sums || sums.as<ir::Contract>() == nullptr || sums.type() != float32 || !uses.is_single(sums)) return {};
+    ir::Contract contract = *sums.as<ir::Contract>();
+    contract.types = {float32, value.type()};
+    return ir::apply(std::move(contract), sums.node().operands);
+  }
+
+ private:
+  // The cast goes before any movement, where it can join the map that made the tensor.
+  Value in_bfloat16(const Moved& operand) {
+    Value& rounded = casts_[operand.source];
+    if (!rounded) rounded = cast(operand.source, bfloat16);
+    return move_alike(rounded, operand);
+  }
+
+  StorageOptions options_;
+  std::unordered_map<Value, Value> casts_;
+};
+
+const WeightOnlyContract& unerase(const void* options) { return *static_cast<const WeightOnlyContract*>(options); }
+
+}  // namespace
+
+constinit const ir::Definition WeightOnlyContract::definition{
+    "weight_only_contract",
+    [](const void* options, ir::Operands) {
+      return std::vector<ir::TensorType>{{float32, unerase(options).contract.loops.result_shape()}};
+    },
+    nullptr,
+    [](const void* options) {
+      const auto& [contract, bits, zero, block] = unerase(options);
+      return format("{}, {} bits less {} in blocks of {}", ir::Contract::definition.print(&contract), bits,
+                    Scalar::from_real(float32, zero), block);
+    },
+    nullptr,
+    [](const void* options, ir::Key& key) {
+      const auto& [contract, bits, zero, block] = unerase(options);
+      key.add(ir::Operation(contract), bits, zero, block);
+    }};
+
+ir::Rule choose_storage_types(StorageOptions options) {
+  return {"choose_storage_types",
+          [pass = std::make_shared<StorageTypes>(std::move(options))](Value value, const ir::Uses& uses) {
+            return value.as<ir::Contract>() != nullptr ? pass->operands(value) : StorageTypes::result(value, uses);
+          }};
+}
+
+}  // namespace weft::passes

@@ -1,0 +1,44 @@
+// Choosing the types in which a contraction's operands and result lie in memory.
+//
+// Operators compute in float32 between casts. Left so, a model's float16 or int4 weights would be widened once, and
+// take two to eight times the memory and the time to read. This pass moves the casts into the contraction:
+//
+//   contract(x, float32(w16))        ->  contract(x, w16) in float32            float16 or bfloat16 weights
+//   contract(x, dequantize(codes))   ->  weight_only_contract(x, codes, ...)    int4 or int8 weights
+//   contract(x, w)                   ->  contract(bf16(x), bf16(w)) in float32  where the backend asks for it
+//   float16(contract(x, w))          ->  contract(x, w) in float32 : float16
+//
+// Only matmuls and 1x1 convolutions keep compressed weights. Other filters are small beside their arithmetic.
+#pragma once
+
+#include <functional>
+
+#include "ir/primitives.h"
+#include "ir/rewrite.h"
+
+namespace weft::passes {
+
+// contract(a, (codes - zeros) * scales), in float32, with one loop along K and one along N.
+struct WeightOnlyContract {
+  // `codes` is uint8[K, N], or for 4 bits [K / 2, N] with the even row in the low bits. `scales` and `zeros` are
+  // float32[blocks, N], and `zeros` is absent if all are `zero`.
+  enum Operand : uint8_t { a, codes, scales, zeros };
+
+  static const ir::Definition definition;
+  ir::Contract contract{};  // Its `rhs` indexes the weights as the model had them.
+  int bits = 8;
+  float zero = 0;
+  int64_t block = 0;  // The rows that share a scale: a whole number of 32-bit words.
+};
+
+struct StorageOptions {
+  // Integer codes are scaled after they are summed, which rounds otherwise than the model says.
+  bool keeps_integers = false;
+  // Whether to round both operands to bfloat16, if the weights are constants. Never, if it is empty.
+  std::function<bool(const ir::Contract&)> prefers_bfloat16{};
+};
+
+// It must come before DequantizeLinear is lowered. It remembers the casts that it has made, so it serves one graph.
+ir::Rule choose_storage_types(StorageOptions options);
+
+}  // namespace weft::passes

@@ -1,0 +1,39 @@
+// For each gemm kernel, a layer that it can run. The differential tests and the benchmark of kernels share it.
+#pragma once
+
+#include <functional>
+
+#include "backends/cpu/kernels/gemm/kernel.h"
+#include "ir/build.h"
+#include "ops/conversion.h"
+#include "ops/convolution.h"
+
+namespace weft::harness {
+
+using MakeTensor = std::function<ir::Value(DataType, const ir::Shape&)>;
+
+// [m, k] by [k, n], where n and k are at least 16. For a depthwise kernel, a filter of k taps over n channels.
+inline ir::Value gemm_layer(const cpu::GemmKernel& kernel, int64_t m, int64_t n, int64_t k, const MakeTensor& input,
+                            const MakeTensor& constant) {
+  if (kernel.form == cpu::GemmForm::depthwise) {
+    const ir::Value image = transpose(cast(input(kernel.a, {1, m + k - 1, n}), int32), {0, 2, 1});
+    return transpose(ir::apply(ops::Conv2d{.groups = n}, {image, cast(constant(kernel.b, {n, 1, k}), int32)}),
+                     {0, 2, 1});
+  }
+  const ir::Value a = input(kernel.a, {m, k});
+  if (kernel.form == cpu::GemmForm::dots) return contract(a, "mk", input(kernel.b, {n, k}), "nk", "mn");
+  if (kernel.a != float32) {
+    ir::Contract mixed{{{m, n, k}, 2},
+                       ir::loop_map(std::array{0, 2}),
+                       ir::loop_map(std::array{2, 1}),
+                       {{kernel.accumulator, kernel.accumulator}}};
+    return ir::apply(std::move(mixed), {a, constant(kernel.b, {k, n})});
+  }
+  if (is_float(kernel.b)) return contract(a, "mk", cast(constant(kernel.b, {k, n}), float32), "kn", "mn");
+  const ir::Shape blocks{k % 32 == 0 ? k / 32 : 1, n};
+  const ir::Value zeros = fill(a.graph(), Scalar::from_integer(kernel.b, 2), blocks);
+  const ir::Value codes = cast(constant(uint8, {k, n}), kernel.b);
+  return contract(a, "mk", ir::apply(ops::DequantizeLinear{}, {codes, constant(float32, blocks), zeros}), "kn", "mn");
+}
+
+}  // namespace weft::harness
