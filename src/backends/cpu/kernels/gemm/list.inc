@@ -6,6 +6,7 @@
 #ifdef __x86_64__
 WEFT_GEMM_KERNELS(amx)
 WEFT_GEMM_KERNELS(avx512)
+WEFT_GEMM_KERNELS(avx_vnni)
 WEFT_GEMM_KERNELS(avx2)
 #elif defined(__aarch64__)
 WEFT_GEMM_KERNELS(neon)

@@ -1,0 +1,24 @@
+// The int8 gemm for AVX-VNNI: AVX-512's dot product of bytes on AVX2's registers, as in Alder Lake and Zen 5.
+#ifdef __x86_64__
+#define HWY_BASELINE_TARGETS HWY_AVX2
+#define HWY_COMPILE_ONLY_STATIC
+#include "backends/cpu/kernels/gemm/dot_product-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+namespace {
+
+// Without {vex} it would be assembled as AVX-512's instruction of the same name.
+HWY_INLINE Ints dot_int8(Ints sums, Ints a, Ints b) {
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(a.raw), "x"(b.raw));
+  return sums;
+}
+
+constexpr std::array kernels{int8_gemm<dot_int8>("avx_vnni", feature::avx2 | feature::avx_vnni)};
+
+}  // namespace
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+constinit const weft::cpu::GemmKernels weft::cpu::avx_vnni_gemm = HWY_NAMESPACE::kernels;
+#endif
