@@ -14,6 +14,7 @@
 #   make bench-networks          times whole networks beside ONNX Runtime, OpenVINO and LiteRT; ARGS=--help lists options
 #   make bench-others            times published models, 8- and 16-bit types, other sizes and ncnn; it takes ARGS too
 #   make bench-operators         times single operators beside ONNX Runtime; it takes ARGS too
+#   make bench-kernels           times each gemm kernel of this processor; ARGS goes to Google Benchmark
 #   make bench-tosa              checks and times an int8 network beside Arm's reference model for TOSA
 #   make bench-vendors           times the onnxruntime and litert backends beside those runtimes called directly
 #   make install [PREFIX=folder] installs the libraries, their headers and the command, by default in /usr/local
@@ -204,6 +205,11 @@ bench-others: configure .venv/bench.installed .venv/ncnn.installed
 bench-operators: configure .venv/bench.installed
 	cmake --build "$(BUILD)" --target weft_python >&2
 	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.single_operators $(ARGS)
+
+.PHONY: bench-kernels
+bench-kernels: configure
+	cmake --build "$(BUILD)" --target bench_gemm_kernels >&2
+	"$(BUILD)/bench/gemm_kernels" $(ARGS)
 
 bench-tosa: configure .venv/tosa/installed
 	cmake --build "$(BUILD)" --target weft_python >&2
