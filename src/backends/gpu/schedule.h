@@ -5,8 +5,8 @@
 #include <array>
 #include <optional>
 
+#include "backends/gpu/device.h"
 #include "backends/gpu/step.h"
-#include "backends/gpu/traits.h"
 
 namespace weft::gpu {
 
