@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <queue>
 #include <set>
 
@@ -69,13 +70,16 @@ Arena lay_out_arena(std::span<const Lifetime> buffers) {
   using Ending = std::pair<int, size_t>;  // The last step of a buffer.
   std::priority_queue<Ending, std::vector<Ending>, std::greater<>> live;
   FreeList free;
-  Arena arena;
-  for (size_t buffer = 0; buffer < buffers.size(); ++buffer) {
+  Arena arena{std::vector<size_t>(buffers.size())};
+  std::vector<size_t> order(buffers.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](size_t buffer) { return buffers[buffer].first_step; });
+  for (const size_t buffer : order) {
     for (; !live.empty() && live.top().first < buffers[buffer].first_step; live.pop()) {
       free.give_back(arena.offsets[live.top().second], padded(live.top().second));
     }
-    arena.offsets.push_back(free.take(padded(buffer)));
-    arena.bytes = std::max(arena.bytes, arena.offsets.back() + padded(buffer));
+    arena.offsets[buffer] = free.take(padded(buffer));
+    arena.bytes = std::max(arena.bytes, arena.offsets[buffer] + padded(buffer));
     live.emplace(buffers[buffer].last_step, buffer);
   }
   return arena;

@@ -18,7 +18,7 @@ struct Arena {
   size_t bytes = 0;
 };
 
-// Buffers that are needed at the same step do not overlap. `buffers` are in the order of their first steps.
+// Buffers that are needed at the same step do not overlap.
 Arena lay_out_arena(std::span<const Lifetime> buffers);
 
 }  // namespace weft::plan

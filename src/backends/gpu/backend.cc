@@ -62,28 +62,32 @@ Resident upload(Device& device, const Constant& data) {
 // are packed, does not stay.
 std::vector<Address> place_constants(const Plan& plan, KernelCache& kernels, ConstantCache::Lease& cache) {
   Device& device = kernels.device();
-  const std::string prefix = format("device {} ", reinterpret_cast<uintptr_t>(&device));
   std::vector<Address> addresses(plan.storages.size());
-  std::vector<std::string> names(plan.storages.size());
-  for (size_t number = 0; number < names.size(); ++number) {
-    if (const std::optional<Constant>& data = plan.storages[number].data) names[number] = format("#{}", data->id());
+  std::vector<uint64_t> ids(plan.storages.size());  // Of its Constant, or else of its Resident.
+  for (size_t number = 0; number < ids.size(); ++number) {
+    if (const std::optional<Constant>& data = plan.storages[number].data) ids[number] = data->id();
   }
+  const auto key_of = [&](bool is_computed, const auto&... parts) {
+    ir::Key key;
+    key.add(reinterpret_cast<uintptr_t>(&device), is_computed, parts...);
+    return key;
+  };
   for (const Step& step : plan.steps) {
     for (const Place* place : step.places()) {
       if (place->storage == Place::positions || !plan.storages[place->storage].data) continue;
       const auto make = [&] { return upload(device, *plan.storages[place->storage].data); };
-      addresses[place->storage] = {cache.get(prefix + names[place->storage], make).memory.get()};
+      addresses[place->storage] = {cache.get(key_of(false, ids[place->storage]).bytes(), make).memory.get()};
     }
   }
 
   Launcher launcher(plan.setup, plan.storages, kernels, true);
   for (const BoundStep& bound : launcher.bind({})) {
     const KernelSource& source = bound.variant->source;
-    std::string key = format("{}{}{}", prefix, source.numbers, source.text);
+    ir::Key key = key_of(true, source.numbers, source.pointers.size());
     for (const KernelSource::Pointer& pointer : source.pointers)
-      key += format("{}+{};", names[pointer.storage], pointer.offset);
+      key.add(plan.storages[pointer.storage].data.has_value(), ids[pointer.storage], pointer.offset);
     const int result = bound.step->result.storage;
-    const Resident& resident = cache.get(key, [&] {
+    const Resident& resident = cache.get(key.bytes() + source.text, [&] {
       Resident made = make_resident(device, plan.storages[result].bytes.example());
       addresses[result] = {made.memory.get()};
       std::vector<std::pair<int, Resident>> borrowed;
@@ -100,7 +104,7 @@ std::vector<Address> place_constants(const Plan& plan, KernelCache& kernels, Con
       return made;
     });
     addresses[result] = {resident.memory.get()};
-    names[result] = format("@{}", resident.id);
+    ids[result] = resident.id;
   }
   return addresses;
 }

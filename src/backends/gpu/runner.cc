@@ -82,7 +82,6 @@ void Runner::place_storages() {
       lifetime->last_step = storage.kind == Storage::Kind::output ? INT32_MAX : index;
     }
   }
-  std::ranges::stable_sort(in_arena, {}, [&](int number) { return lifetimes[number]->first_step; });
   std::vector<plan::Lifetime> in_order;
   for (const int number : in_arena) in_order.push_back(*lifetimes[number]);
   const plan::Arena layout = plan::lay_out_arena(in_order);

@@ -75,8 +75,7 @@ void Runner::add_task(int number, std::span<const Place> places) {
       std::ranges::any_of(places[0].axes, [&](const plan::Axis& axis) { return reader(axis.size) == 0; });
   const Step& step = plan_.steps[number];
   const auto bind = [&] { return step.bind({*plan_.kernels, &reader, pool_.threads()}, places); };
-  bound.tasks.push_back(is_empty ? nullptr
-                                 : with_context([&] { return ir::describe_call(step.kernel, step.label); }, bind));
+  bound.tasks.push_back(is_empty ? nullptr : with_context([&] { return ErrorContext(step.kernel, step.label); }, bind));
   if (!is_empty) bound.scratch_bytes = std::max(bound.scratch_bytes, bound.tasks.back()->scratch_bytes());
 }
 

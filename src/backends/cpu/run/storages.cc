@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 
 #include "base/arithmetic.h"
 #include "base/budget.h"
@@ -44,7 +43,7 @@ void Storages::check_affordable(const ir::Sizes& sizes) const {
   for (size_t number = 0; number < plan_.steps.size(); ++number) {
     live += changes[number];
     if (live <= limit) continue;
-    with_context([&] { return ir::describe_call(plan_.steps[number].kernel, plan_.steps[number].label); },
+    with_context([&] { return ErrorContext(plan_.steps[number].kernel, plan_.steps[number].label); },
                  [&] { check_limit(&Limits::tensor_bytes, live); });
   }
 }
@@ -108,15 +107,9 @@ std::vector<plan::Lifetime> Storages::lifetimes(const ir::Sizes& sizes, std::spa
 }
 
 void Storages::lay_out(std::span<const plan::Lifetime> slots) {
-  std::vector<size_t> order(slots.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t index) { return slots[index].first_step; });
-  std::vector<plan::Lifetime> sorted;
-  sorted.reserve(order.size());
-  for (const size_t index : order) sorted.push_back(slots[index]);
-  const plan::Arena layout = plan::lay_out_arena(sorted);
+  const plan::Arena layout = plan::lay_out_arena(slots);
   arena_.reserve(layout.bytes);
-  for (size_t at = 0; at < order.size(); ++at) addresses_[in_arena_[order[at]]] = arena_.data() + layout.offsets[at];
+  for (size_t at = 0; at < slots.size(); ++at) addresses_[in_arena_[at]] = arena_.data() + layout.offsets[at];
 }
 
 void Storages::allocate_apart(std::span<const plan::Lifetime> slots) {
