@@ -1,7 +1,6 @@
 #include "formats/onnx/loops.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/budget.h"
 #include "base/error.h"
@@ -9,7 +8,7 @@
 #include "formats/onnx/sequence.h"
 #include "formats/onnx/tracer.h"
 #include "ir/build.h"
-#include "ir/host_op.h"
+#include "ops/host/control.h"
 
 namespace weft::onnx {
 namespace {
@@ -59,133 +58,6 @@ class Body final : public ir::Source {
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
 };
-
-void check_whole_bytes(DataType type) {
-  if (bit_width(type) < 8) fail(ErrorKind::unsupported, "a loop over items of {} is not supported", type);
-}
-
-// Runs a body again and again. Its outputs alternate between two sets, so that one step's are the next one's inputs.
-class Stepper {
- public:
-  void start(ir::Invocation& call, const ir::Source& body) {
-    inputs.assign(call.operands().begin(), call.operands().end());
-    call_ = &call;
-    body_ = &body;
-    steps_ = 0;
-  }
-
-  // The first `carried` outputs replace the inputs from `first` on.
-  std::span<const HostTensor> step(size_t first, size_t carried) {
-    std::vector<HostTensor>& outputs = sets_[steps_++ % 2];
-    call_->run(*body_, inputs, outputs);
-    for (size_t index = 0; index < carried; ++index) inputs[first + index] = outputs[index].view();
-    return outputs;
-  }
-
-  std::vector<TensorView> inputs;
-
- private:
-  ir::Invocation* call_ = nullptr;
-  const ir::Source* body_ = nullptr;
-  size_t steps_ = 0;
-  std::array<std::vector<HostTensor>, 2> sets_;
-};
-
-void describe_row(const OperandDescriptor& all, OperandDescriptor& row) {
-  row.data_type = all.data_type;
-  row.shape.assign(all.shape.begin() + 1, all.shape.end());
-}
-
-void check_unchanged(const OperandDescriptor& given, const OperandDescriptor& expected, int64_t step) {
-  check(given == expected, "step {} gives {} where the first gave {}", step, given, expected);
-}
-
-struct Scan {
-  static const ir::Definition definition;
-  const ir::Source* body;
-  size_t carried;
-  size_t scanned;
-  std::vector<ir::TensorType> results;
-
-  struct Lists {
-    Stepper stepper;
-    std::vector<OperandDescriptor> rows;
-    std::vector<OperandDescriptor> items;
-  };
-
-  std::vector<ir::TensorType> infer(ir::Operands) const { return results; }
-
-  void run(ir::Invocation& call) const {
-    const std::span<const TensorView> sources = call.operands().subspan(carried, scanned);
-    const std::span<HostTensor> stacks = std::span(call.results()).subspan(carried);
-    auto& [stepper, rows, items] = call.workspace().as<Lists>();
-    rows.resize(scanned);
-    items.resize(stacks.size());
-    for (size_t index = 0; index < scanned; ++index) describe_row(*sources[index].descriptor, rows[index]);
-    for (size_t index = 0; index < items.size(); ++index) describe_row(stacks[index].descriptor(), items[index]);
-
-    stepper.start(call, *body);
-    for (int64_t step = 0; step < sources[0].descriptor->shape[0]; ++step) {
-      for (size_t index = 0; index < scanned; ++index) {
-        const auto* first = static_cast<const std::byte*>(sources[index].data);
-        stepper.inputs[carried + index] = {&rows[index], first + step * rows[index].byte_length()};
-      }
-      const std::span<const HostTensor> outputs = stepper.step(0, carried);
-      for (size_t index = 0; index < carried; ++index) {
-        check_unchanged(outputs[index].descriptor(), call.results()[index].descriptor(), step);
-      }
-      for (size_t index = 0; index < items.size(); ++index) {
-        const HostTensor& item = outputs[carried + index];
-        check_unchanged(item.descriptor(), items[index], step);
-        const size_t length = items[index].byte_length();
-        std::copy_n(item.data(), length, stacks[index].data() + step * length);
-      }
-    }
-    for (size_t index = 0; index < carried; ++index) call.results()[index].assign(stepper.inputs[index]);
-  }
-};
-constinit const ir::Definition Scan::definition = ir::define_host_op<Scan>("Scan");
-
-struct Loop {
-  static const ir::Definition definition;
-  const ir::Source* body;
-  size_t carried;
-  std::vector<OperandDescriptor> no_items;
-
-  struct Lists {
-    Stepper stepper;
-    std::vector<OperandDescriptor> items;
-    std::vector<BudgetedVector<std::byte>> stacks;
-  };
-
-  void run(ir::Invocation& call) const {
-    const int64_t count = call.operands()[0].element(0).integer();
-    auto& [stepper, items, stacks] = call.workspace().as<Lists>();
-    items.resize(no_items.size());
-    stacks.resize(no_items.size());
-    for (BudgetedVector<std::byte>& stack : stacks) stack.clear();
-    stepper.start(call, *body);
-    int64_t step = 0;
-    stepper.inputs[0].data = &step;
-    for (; step < count && stepper.inputs[1].element(0).integer() != 0; ++step) {
-      const std::span<const HostTensor> outputs = stepper.step(1, 1 + carried).subspan(1 + carried);
-      for (size_t index = 0; index < items.size(); ++index) {
-        if (step == 0) items[index] = outputs[index].descriptor();
-        check_whole_bytes(items[index].data_type);
-        check_unchanged(outputs[index].descriptor(), items[index], step);
-        const std::span<const std::byte> bytes = outputs[index].elements<std::byte>();
-        stacks[index].insert(stacks[index].end(), bytes.begin(), bytes.end());
-      }
-    }
-    call.results().resize(carried + items.size());
-    for (size_t index = 0; index < carried; ++index) call.results()[index].assign(stepper.inputs[2 + index]);
-    for (size_t index = 0; index < items.size(); ++index) {
-      if (step > 0) items[index].shape.insert(items[index].shape.begin(), step);
-      call.results()[carried + index].assign({step == 0 ? &no_items[index] : &items[index], stacks[index].data()});
-    }
-  }
-};
-constinit const ir::Definition Loop::definition = ir::define_host_op<Loop>("Loop");
 
 std::vector<Value> joined(ir::Operands varying, ir::Operands shared) {
   std::vector<Value> operands(varying.begin(), varying.end());
@@ -237,7 +109,8 @@ Value first_row(Value source) {
 
 bool Bodies::is_passed(Value shared) { return shared && shared.as<ir::Literal>() == nullptr; }
 
-const ir::Source& Bodies::find(const Step& step, ir::Operands varying, ir::Operands shared, size_t output_count) {
+std::shared_ptr<const ir::Source> Bodies::find(const Step& step, ir::Operands varying, ir::Operands shared,
+                                               size_t output_count) {
   std::vector<int64_t> signature;
   for (const Value value : varying) signature.push_back(static_cast<int64_t>(value.type()));
   for (const Value value : shared) {
@@ -245,16 +118,16 @@ const ir::Source& Bodies::find(const Step& step, ir::Operands varying, ir::Opera
     signature.push_back(value && !is_passed(value) ? static_cast<int64_t>(value.as<ir::Literal>()->data.id()) : -1);
   }
   const std::scoped_lock lock(mutex_);
-  std::unique_ptr<const ir::Source>& body = bodies_[{step.node, step.variant, std::move(signature)}];
-  if (!body) body = std::make_unique<Body>(*this, step, varying, shared, output_count);
-  return *body;
+  std::shared_ptr<const ir::Source>& body = bodies_[{step.node, step.variant, std::move(signature)}];
+  if (!body) body = std::make_shared<Body>(*this, step, varying, shared, output_count);
+  return body;
 }
 
 std::vector<Value> scan(Tracer& tracer, const Step& step, std::vector<Value> carried, ir::Operands scanned,
                         ir::Operands shared) {
   const Dim steps = scanned[0].size(0);
   for (const Value source : scanned) {
-    check_whole_bytes(source.type());
+    ops::host::check_whole_bytes(source.type());
     check(source.size(0) == steps, "{} and {} differ in their number of steps", scanned[0].tensor_type(),
           source.tensor_type());
   }
@@ -269,12 +142,12 @@ std::vector<Value> scan(Tracer& tracer, const Step& step, std::vector<Value> car
   std::vector<ir::TensorType> types;
   for (const Value result : trace_step(tracer, step, varying, carried.size(), shared)) {
     const bool is_item = types.size() >= carried.size();
-    if (is_item) check_whole_bytes(result.type());
+    if (is_item) ops::host::check_whole_bytes(result.type());
     types.push_back(
         {result.type(), is_item ? ops::splice(result.shape(), 0, 0, {steps}) : carried[types.size()].shape()});
   }
-  const ir::Source& body = tracer.bodies().find(step, varying, shared, types.size());
-  Scan host_op{&body, carried.size(), scanned.size(), std::move(types)};
+  ops::host::Scan host_op{{types},
+                          {tracer.bodies().find(step, varying, shared, types.size()), carried.size(), scanned.size()}};
   carried.insert(carried.end(), scanned.begin(), scanned.end());
   return tracer.graph().add(std::move(host_op), joined(carried, shared)).values();
 }
@@ -283,8 +156,12 @@ std::vector<Value> repeat_while(Tracer& tracer, const Step& step, Value count, V
                                 ir::Operands shared, std::vector<OperandDescriptor> no_items) {
   std::vector<Value> varying{count, condition};
   varying.insert(varying.end(), carried.begin(), carried.end());
-  const ir::Source& body = tracer.bodies().find(step, varying, shared, 1 + carried.size() + no_items.size());
-  return tracer.graph().add(Loop{&body, carried.size(), std::move(no_items)}, joined(varying, shared)).values();
+  ops::host::CountedLoop host_op{
+      {.body = tracer.bodies().find(step, varying, shared, 1 + carried.size() + no_items.size()),
+       .carried = carried.size(),
+       .is_counted = true,
+       .empty_stacks = std::move(no_items)}};
+  return tracer.graph().add(std::move(host_op), joined(varying, shared)).values();
 }
 
 }  // namespace weft::onnx

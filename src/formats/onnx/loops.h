@@ -30,7 +30,8 @@ struct Step {
 class Bodies {
  public:
   // Its inputs have any shape. They are `varying`, and then those of `shared` that a host op passes.
-  const ir::Source& find(const Step& step, ir::Operands varying, ir::Operands shared, size_t output_count);
+  std::shared_ptr<const ir::Source> find(const Step& step, ir::Operands varying, ir::Operands shared,
+                                         size_t output_count);
 
   // A constant stays one inside the body, so that it is packed once.
   static bool is_passed(ir::Value shared);
@@ -40,7 +41,7 @@ class Bodies {
   using Key = std::tuple<const Node*, int, std::vector<int64_t>>;
 
   std::mutex mutex_;
-  std::map<Key, std::unique_ptr<const ir::Source>> bodies_;
+  std::map<Key, std::shared_ptr<const ir::Source>> bodies_;
 };
 
 // Unrolled steps fuse with their neighbours, and any writer takes them. Beyond this, compiling them costs too much.

@@ -8,14 +8,14 @@
 #include "base/error.h"
 #include "base/function_ref.h"
 #include "base/limits.h"
-#include "formats/tosa/lowering/control.h"
 #include "formats/tosa/lowering/lowering.h"
 #include "formats/tosa/messages.h"
 #include "formats/tosa/rules.h"
 #include "formats/tosa/signatures.h"
 #include "formats/tosa/validation.h"
-#include "ir/host_op.h"
 #include "ir/range_check.h"
+#include "ops/host/control.h"
+#include "ops/host/fft.h"
 
 namespace weft::tosa {
 namespace {
@@ -38,9 +38,9 @@ std::vector<ir::NamedValue> named(const Symbols& symbols, const std::vector<Valu
 }
 
 // A block that a host op runs.
-class Subroutine final : public ir::Source {
+class BodySource final : public ir::Source {
  public:
-  Subroutine(const Tracer& tracer, const Body& body, Symbols inputs, Symbols outputs)
+  BodySource(const Tracer& tracer, const Body& body, Symbols inputs, Symbols outputs)
       : tracer_(tracer), body_(body), takes_(std::move(inputs)), gives_(std::move(outputs)) {}
 
   const std::vector<Port>& inputs() const override { return inputs_; }
@@ -86,6 +86,31 @@ Site with_range_checks(Site site, FunctionRef<std::string()> place) {
         ir::apply(ir::RangeCheck::of_division(place()), {site[1], map(ScalarOp::not_equal, {site[1], 0.0})});
   }
   return site;
+}
+
+std::function<void(ir::Invocation&)> as_host_op(const kind::Custom& attributes,
+                                                const std::function<void(const CustomCall&)>& function) {
+  return [attributes, function](ir::Invocation& invocation) {
+    auto& kept = invocation.workspace().as<std::optional<CustomCall>>();
+    CustomCall& call = kept ? *kept : kept.emplace(CustomCall{attributes});
+    call.inputs.clear();
+    call.outputs.clear();
+    for (const TensorView input : invocation.operands())
+      call.inputs.push_back({*input.descriptor, input.elements<std::byte>()});
+    for (const HostTensor& output : invocation.results())
+      call.outputs.push_back({output.descriptor(), output.elements<std::byte>()});
+    function(call);
+  };
+}
+
+// TOSA keeps the real and imaginary parts in two tensors, and does not scale the inverse.
+std::vector<Value> lower_fourier(const Site& site) {
+  std::vector<Value> parts;
+  for (const Value part : site.values) parts.push_back(reshape(part, ops::splice(part.shape(), 3, 0, {1})));
+  const bool is_real = site.call.op == Op::RFFT2D;
+  const ops::host::Fft fft{.axes = 2, .inverse = !is_real && site.call.as<kind::Fft2d>().inverse, .one_sided = is_real};
+  const Value spectrum = ir::apply(fft, {concat(std::move(parts), 3)});
+  return {take(spectrum, 3, 0), take(spectrum, 3, 1)};
 }
 
 std::vector<Value> lower(const Site& site) {
@@ -141,7 +166,10 @@ Tracer::Tracer(const Network& network, const std::vector<CustomOperator>& custom
                                         quote(custom->operator_name), quote(custom->domain_name))));
           continue;
         }
-        const Callback callback{Routine{each_of(call.outputs, tensor_type)}, *custom, found->run};
+        const ops::host::Custom callback{{each_of(call.outputs, tensor_type)},
+                                         std::string(custom->domain_name),
+                                         std::string(custom->operator_name),
+                                         as_host_op(*custom, found->run)};
         controls_.emplace(&call, Control{callback, call.inputs, call.outputs});
       }
     }
@@ -149,6 +177,8 @@ Tracer::Tracer(const Network& network, const std::vector<CustomOperator>& custom
   refuse(problems, ErrorKind::unsupported);
 }
 
+// Variables, and what a region reads from around it, are passed like any other value. A region takes its own inputs,
+// then the variables, then those captured values; it gives its own outputs, and then the variables.
 Tracer::Control Tracer::control_flow(const Call& call) const {
   Symbols variables;
   Symbols captures;
@@ -159,13 +189,14 @@ Tracer::Control Tracer::control_flow(const Call& call) const {
   }
   const auto region = [&](size_t number) {
     const Body& body = *call.bodies[number];
-    return std::make_shared<const Subroutine>(*this, body, body.inputs + variables + captures,
+    return std::make_shared<const BodySource>(*this, body, body.inputs + variables + captures,
                                               body.outputs + variables);
   };
-  const Routine common{each_of(call.outputs + variables, tensor_type)};
-  return {
-      call.op == Op::COND_IF ? ir::Operation(Branch{common, region(0), region(1)}) : Loop{common, region(0), region(1)},
-      call.inputs + variables + captures, call.outputs + variables};
+  const ops::host::KnownResults known{each_of(call.outputs + variables, tensor_type)};
+  return {call.op == Op::COND_IF
+              ? ir::Operation(ops::host::If{known, region(0), region(1)})
+              : ops::host::While{known, {.body = region(1), .carried = known.results.size(), .condition = region(0)}},
+          call.inputs + variables + captures, call.outputs + variables};
 }
 
 std::vector<Value> Tracer::trace(const Body& body, const Symbols& inputs, const Symbols& outputs, ir::Graph& graph,

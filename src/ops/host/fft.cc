@@ -7,8 +7,11 @@
 #include <numbers>
 #include <optional>
 
+#include "base/budget.h"
+#include "base/error.h"
 #include "base/interruption.h"
-#include "ir/host_op.h"
+#include "ops/lowering.h"
+#include "ops/matrix.h"
 
 namespace weft::ops::host {
 namespace {
@@ -116,48 +119,112 @@ class Transform {
   std::unique_ptr<Transform> padded_;
 };
 
-struct Fourier {
-  static const ir::Definition definition;
-  bool inverse;
-
-  struct Lists {
-    std::optional<Transform> transform;  // For the signal's length.
-    Signal signal;
-  };
-
-  static std::vector<ir::TensorType> infer(ir::Operands operands) { return {operands[0].tensor_type()}; }
-
-  void run(ir::Invocation& call) const {
-    call.results()[0].descriptor().data_type == float32 ? run_as<float>(call) : run_as<double>(call);
+// The transform along one axis, with a signal of that length to work in.
+struct AxisTransform {
+  void resize(size_t length) {
+    if (signal.size() != length) transform.emplace(length);
+    signal.resize(length);
   }
 
-  // The inverse is the conjugate of the conjugate's transform.
-  template <class T>
-  void run_as(ir::Invocation& call) const {
-    const std::span<const std::complex<T>> in = call.operands()[0].elements<std::complex<T>>();
-    const std::span<std::complex<T>> out = call.results()[0].elements<std::complex<T>>();
-    if (in.empty()) return;
-    const size_t length = call.operands()[0].descriptor->shape.end()[-2];
-    auto& [transform, signal] = call.workspace().as<Lists>();
-    if (signal.size() != length) {
-      transform.emplace(length);
-      signal.resize(length);
-    }
-    for (size_t first = 0; first < in.size(); first += length) {
-      Interruptible::poll();
-      std::ranges::transform(in.subspan(first, length), signal.begin(),
-                             [&](Complex x) { return inverse ? conj(x) : x; });
-      (*transform)(signal);
-      std::ranges::transform(signal, &out[first], [&](Complex x) {
-        return std::complex<T>(inverse ? conj(x) / static_cast<double>(length) : x);
-      });
-    }
-  }
+  std::optional<Transform> transform;
+  Signal signal;
 };
-constinit const ir::Definition Fourier::definition = ir::define_host_op<Fourier>("DFT");
+
+struct FftMemory {
+  AxisTransform row;
+  AxisTransform column;
+  BudgetedVector<Complex> plane;
+};
+
+// The inverse is the conjugate of the conjugate's transform.
+template <class T>
+void run_fft(const Fft& fft, ir::Invocation& call) {
+  const std::span<const T> in = call.operands()[0].elements<T>();
+  if (in.empty()) return;
+  const auto sizes = call.operands()[0].descriptor->shape.rbegin();
+  const size_t parts = sizes[0];
+  const size_t height = fft.axes == 2 ? sizes[2] : 1;
+  const size_t bins = call.results()[0].descriptor().shape.rbegin()[1];
+  const double divisor = fft.normalized ? static_cast<double>(height * sizes[1]) : 1;
+  auto& [row, column, plane] = call.workspace().as<FftMemory>();
+  row.resize(sizes[1]);
+  column.resize(height);
+  plane.resize(height * bins);
+  std::complex<T>* out = call.results()[0].elements<std::complex<T>>().data();
+  for (size_t read = 0; read < in.size();) {
+    for (size_t y = 0; y < height; ++y) {
+      Interruptible::poll();
+      for (Complex& element : row.signal) {
+        const double imaginary = parts == 2 ? in[read + 1] : 0;
+        element = {in[read], fft.inverse ? -imaginary : imaginary};
+        read += parts;
+      }
+      (*row.transform)(row.signal);
+      std::copy_n(row.signal.begin(), bins, &plane[y * bins]);
+    }
+    for (size_t x = 0; height > 1 && x < bins; ++x) {
+      for (size_t y = 0; y < height; ++y) column.signal[y] = plane[y * bins + x];
+      (*column.transform)(column.signal);
+      for (size_t y = 0; y < height; ++y) plane[y * bins + x] = column.signal[y];
+    }
+    for (const Complex bin : plane) *out++ = std::complex<T>((fft.inverse ? conj(bin) : bin) / divisor);
+  }
+}
+
+// A complex tensor. An absent imaginary part is 0.
+struct Parts {
+  Value real;
+  Value imaginary;
+};
+
+// Element [j, k] is e^(-2 pi i j k / length), conjugated and scaled as `fft` says. It has the type of `like`.
+Parts fft_matrix(const Fft& fft, Value like, int64_t length, int64_t bins) {
+  constexpr int64_t max_length = 8192;  // That of TOSA's level 8K. Its two matrices take 512 MiB.
+  if (length > max_length)
+    fail(ErrorKind::unsupported, "its length is {}, and weft writes none above {}", length, max_length);
+  const OperandDescriptor descriptor{like.type(), {length, bins}};
+  Memory real(descriptor.byte_length());
+  Memory imaginary(descriptor.byte_length());
+  for (int64_t at = 0; at < length * bins; ++at) {
+    const Complex root = root_of_unity(at / bins * (at % bins) % length, length) / (fft.normalized ? length : 1.0);
+    Scalar::from_real(like.type(), root.real()).store(real.data(), at);
+    Scalar::from_real(like.type(), fft.inverse ? -root.imag() : root.imag()).store(imaginary.data(), at);
+  }
+  return {literal(like.graph(), {descriptor, std::move(real)}),
+          literal(like.graph(), {descriptor, std::move(imaginary)})};
+}
+
+Parts complex_matmul(Parts a, Parts b) {
+  const auto matmul = [](Value x, Value y) { return ir::apply(Matmul{}, {x, y}); };
+  const Parts of_real{matmul(a.real, b.real), matmul(a.real, b.imaginary)};
+  if (!a.imaginary) return of_real;
+  return {of_real.real - matmul(a.imaginary, b.imaginary), of_real.imaginary + matmul(a.imaginary, b.real)};
+}
 
 }  // namespace
 
-ir::Value fourier_transform(ir::Value signals, bool inverse) { return ir::apply(Fourier{inverse}, {signals}); }
+std::vector<ir::TensorType> Fft::infer(ir::Operands operands) const {
+  const Value x = operands[0];
+  const Dim length = x.size(x.rank() - 2);
+  return {{x.type(), splice(x.shape(), x.rank() - 2, 2, {one_sided ? length / 2 + 1 : length, 2})}};
+}
+
+void Fft::run(ir::Invocation& call) const {
+  call.results()[0].descriptor().data_type == float32 ? run_fft<float>(*this, call) : run_fft<double>(*this, call);
+}
+
+std::vector<Value> Fft::lower(ir::Operands operands) const {
+  const Shape shape = infer(operands)[0].shape;
+  const Value x = operands[0].rank() > 2 ? operands[0] : reshape(operands[0], splice(operands[0].shape(), 0, 0, {1}));
+  const int last = x.rank() - 1;
+  Parts y = complex_matmul({take(x, last, 0), same(x.size(last), 1) ? Value() : take(x, last, 1)},
+                           fft_matrix(*this, x, x.size(last - 1).force(), shape.rbegin()[1].force()));
+  if (axes == 2) y = complex_matmul(fft_matrix(*this, x, x.size(last - 2).force(), x.size(last - 2).force()), y);
+  const int parts = static_cast<int>(shape.size()) - 1;
+  const Shape of_part = splice(shape, parts, 1, {1});
+  return {ir::concat({reshape(y.real, of_part), reshape(y.imaginary, of_part)}, parts)};
+}
+
+constinit const ir::Definition Fft::definition = ir::define_host_op<Fft>("DFT");
 
 }  // namespace weft::ops::host

@@ -26,7 +26,9 @@ Value as_complex(Value x) {
 
 Value transform(Value signals, int axis, bool inverse) {
   const int last = signals.rank() - 2;
-  return move_axis(ops::host::fourier_transform(move_axis(signals, axis, last), inverse), last, axis);
+  return move_axis(
+      ir::apply(ops::host::Fft{.inverse = inverse, .normalized = inverse}, {move_axis(signals, axis, last)}), last,
+      axis);
 }
 
 // A real signal's bins mirror each other, so the two that are their own mirror images are real. The transform leaves
@@ -49,7 +51,7 @@ bool is_spectrum(Value value) {
   const auto* map = value.as<ir::Map>();
   if (map == nullptr || map->expression.instructions().back().op != ScalarOp::select) return false;
   const Value bins = value.node().operands.back();
-  return (bins.as<ir::View>() != nullptr ? bins.operand(0) : bins).node().name() == "DFT";
+  return (bins.as<ir::View>() != nullptr ? bins.operand(0) : bins).as<ops::host::Fft>() != nullptr;
 }
 
 // Whether it picks from its first operand, or scales that by one number which is not known to be negative or 0.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "formats/tosa/lowering/control.h"
+#include "ops/host/control.h"
 
 namespace weft::onnx {
 namespace {
@@ -17,18 +17,18 @@ std::vector<OperandDescriptor> types_of(const ir::Node& node) {
 // A condition has one element, but may have any rank.
 Tensor as_scalar(Emitter& out, Tensor condition) { return out.node("Reshape", {condition, out.integers({})}); }
 
-Tensors write_branch(Emitter& out, const ir::Node& node, const tosa::Branch& branch, WriteRegion write_region) {
+Tensors write_branch(Emitter& out, const ir::Node& node, const ops::host::If& branch, WriteRegion write_region) {
   const Tensors inputs = out.tensors(std::span(node.operands).subspan(1));
   const auto graph_of = [&](const ir::Source& region) {
     return out.subgraph({}, types_of(node), [&](const Tensors&) { return write_region(region, inputs); });
   };
   const Tensor condition = as_scalar(out, out.tensor(node.operands[0]));
   return out.node(node.results.size(), "If", {condition},
-                  {{"then_branch", graph_of(*branch.then_region)}, {"else_branch", graph_of(*branch.else_region)}});
+                  {{"then_branch", graph_of(*branch.then_body)}, {"else_branch", graph_of(*branch.else_body)}});
 }
 
 // A Loop is given its first condition, and its body computes the next. So the condition's region is written twice.
-Tensors write_loop(Emitter& out, const ir::Node& node, const tosa::Loop& loop, WriteRegion write_region) {
+Tensors write_loop(Emitter& out, const ir::Node& node, const ops::host::While& loop, WriteRegion write_region) {
   const Tensors operands = out.tensors(node.operands);
   const auto captures = operands.begin() + std::ssize(node.results);
   const auto run = [&](const ir::Source& region, Tensors state) {
@@ -57,12 +57,12 @@ Tensors write_loop(Emitter& out, const ir::Node& node, const tosa::Loop& loop, W
 }  // namespace
 
 Tensors write_host_op(Emitter& out, const ir::Node& node, WriteRegion write_region) {
-  if (const auto* branch = node.as<tosa::Branch>()) return write_branch(out, node, *branch, write_region);
-  if (const auto* loop = node.as<tosa::Loop>()) return write_loop(out, node, *loop, write_region);
-  const auto* custom = node.as<tosa::Callback>();
+  if (const auto* branch = node.as<ops::host::If>()) return write_branch(out, node, *branch, write_region);
+  if (const auto* loop = node.as<ops::host::While>()) return write_loop(out, node, *loop, write_region);
+  const auto* custom = node.as<ops::host::Custom>();
   if (custom == nullptr) fail(ErrorKind::unsupported, "weft does not write {} as ONNX", node.name());
-  fail(ErrorKind::unsupported, "only its program knows the custom operator {} of the domain {}",
-       quote(custom->attributes.operator_name), quote(custom->attributes.domain_name));
+  fail(ErrorKind::unsupported, "only its program knows the custom operator {} of the domain {}", quote(custom->name),
+       quote(custom->domain));
 }
 
 }  // namespace weft::onnx

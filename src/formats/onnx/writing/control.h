@@ -1,4 +1,4 @@
-// TOSA's COND_IF and WHILE_LOOP, as If and Loop.
+// The host ops If and While, as ONNX's If and Loop.
 #pragma once
 
 #include <vector>

@@ -64,7 +64,6 @@ Value scaled(Value x, const Scaling& scaling);
 Value lower_convolution(const Site& site);
 Value lower_pooling(const Site& site);
 Value lower_matrix(const Site& site);
-std::vector<Value> lower_fourier(const Site& site);
 Value lower_elementwise(const Site& site);
 Value lower_reduction(const Site& site);
 Value lower_movement(const Site& site);

@@ -1,0 +1,75 @@
+// Branches, loops and callbacks. A body is an ir::Source, which is compiled when it first runs.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/host_op.h"
+#include "ir/source.h"
+
+namespace weft::ops::host {
+
+// The types of results that are known before the run.
+struct KnownResults {
+  std::vector<ir::TensorType> results{};
+
+  std::vector<ir::TensorType> infer(ir::Operands) const { return results; }
+};
+
+// Its operands are the condition, and then the inputs of either body.
+struct If : KnownResults {
+  static const ir::Definition definition;
+  std::shared_ptr<const ir::Source> then_body{};
+  std::shared_ptr<const ir::Source> else_body{};
+
+  void run(ir::Invocation& call) const;
+};
+
+// A function of the program's own.
+struct Custom : KnownResults {
+  static const ir::Definition definition;
+  std::string domain{};
+  std::string name{};
+  std::function<void(ir::Invocation&)> run{};
+};
+
+// The loop behind While, Scan and CountedLoop:
+//
+//   for (i = 0; the loop goes on; ++i)  carried..., items[i]... = body(carried..., scanned[i]..., shared...)
+//
+// Its operands are in the order of the body's inputs. Its results are the last carried values, and then each kind of
+// item, stacked along a new first axis.
+struct Loop {
+  std::shared_ptr<const ir::Source> body{};
+  size_t carried = 0;
+  // With any of these, it takes a step for each position on their first axis.
+  size_t scanned = 0;
+  // If set, it runs before each step, on the body's inputs. It gives whether to go on, and then may give new values for
+  // the last carried ones.
+  std::shared_ptr<const ir::Source> condition{};
+  // If so, an int64 limit and a bool come before the operands. The body gets `i` in place of the limit, and the bool,
+  // whose next value is its first output. The loop ends at the limit, or when the bool is false.
+  bool is_counted = false;
+  std::vector<OperandDescriptor> empty_stacks{};  // The stacks of a counted loop that takes no step.
+
+  void run(ir::Invocation& call) const;
+};
+
+// In these two, nothing changes its shape from step to step.
+struct While : KnownResults, Loop {
+  static const ir::Definition definition;
+};
+struct Scan : KnownResults, Loop {
+  static const ir::Definition definition;
+};
+// Its carried values may, and so its results' sizes depend on data.
+struct CountedLoop : Loop {
+  static const ir::Definition definition;
+};
+
+// Throws unless a loop can scan or stack this type.
+void check_whole_bytes(DataType type);
+
+}  // namespace weft::ops::host
