@@ -102,11 +102,8 @@ std::vector<Operand> GraphBuilder::apply(std::string_view name, const std::vecto
                                          const std::vector<NamedOption>& options, const std::string& label) {
   const ops::Definition* definition = ops::find_operator(name);
   ops::check(definition != nullptr, "there is no operator {}; names are WebNN's, such as \"maxPool2d\"", quote(name));
-  const auto recipe = [definition, options](ops::DynamicSizes dynamic_sizes) {
-    return definition->with_options(definition->kind, options, dynamic_sizes);
-  };
   const auto ordered = in_call(*state_, name, label, [&] { return in_order(*definition->signature, operands); });
-  return state_->add(*definition, recipe, ordered, label);
+  return state_->add(*definition, recipe_for(*definition, options), ordered, label);
 }
 
 }  // namespace weft

@@ -3,9 +3,9 @@
 #include <ostream>
 
 #include "api/from_document.h"
-#include "api/raising.h"
 #include "api/state.h"
 #include "api/to_document.h"
+#include "api/webnn_emitter.h"
 #include "base/file.h"
 #include "export/output.h"
 #include "export/stateless.h"
@@ -52,16 +52,12 @@ struct Request {
   }
 };
 
-webnn::Document describe(const Request& request) {
-  const Record* record = record_of(request.source);
-  if (record != nullptr && request.fixes_nothing()) return to_document(*record, Manner::plain);
-  const Model raised = as_webnn(request.source, request.fixed);
-  return to_document(*record_of(*Access::state(raised)->source), Manner::plain);
-}
-
 template <webnn::Form form>
 void save_webnn(const Request& request) {
-  webnn::write(request.made([&] { return describe(request); }), form, request.path);
+  const Record* record = request.fixes_nothing() ? record_of(request.source) : nullptr;
+  webnn::write(record != nullptr ? request.made([&] { return to_document(*record, Manner::plain); })
+                                 : request.encoded(webnn_file_kind, DynamicSizes::kept, encode_webnn),
+               form, request.path);
 }
 
 onnx::Encoded legalized_as_onnx(const Request& request, const onnx::EncodingOptions& options) {

@@ -11,12 +11,19 @@
 #include "ir/packing.h"
 #include "ir/source.h"
 #include "ops/operator.h"
+#include "weft/named_option.h"
 #include "weft/operand.h"
 
 namespace weft {
 
 // Makes an operation whose options may name dynamic sizes.
 using Recipe = std::function<ir::Operation(ops::DynamicSizes)>;
+
+inline Recipe recipe_for(const ops::Definition& definition, const std::vector<NamedOption>& options) {
+  return [&definition, options](ops::DynamicSizes sizes) {
+    return definition.with_options(definition.kind, options, sizes);
+  };
+}
 
 // One result of a call; by default, an operand that is absent.
 struct Slot {

@@ -1,6 +1,8 @@
 #include "export/folding.h"
 
 #include <algorithm>
+#include <array>
+#include <unordered_set>
 
 #include "eval/evaluate.h"
 #include "export/basic.h"
@@ -69,5 +71,23 @@ bool is_broadcast(const ir::Node& node) {
 }
 
 const ir::Rule fold_constants{"fold_constants", fold_constant};
+
+// Only the last value of each chain is computed and kept.
+void fold_unaccepted_constants(ir::Graph& graph) {
+  const auto folds = [](Value value) {
+    const ir::Node& node = value.node();
+    return value.is_constant() && node.is_primitive() && node.as<ir::Literal>() == nullptr && !is_broadcast(node);
+  };
+  std::unordered_set<Value> last(graph.outputs().begin(), graph.outputs().end());
+  for (const ir::Node* node : ir::schedule(graph.outputs(), [&](const ir::Node& part) { return folds(Value(part)); })) {
+    if (!folds(Value(*node))) last.insert(node->operands.begin(), node->operands.end());
+  }
+  const auto fold_last = [&](Value value, const ir::Uses&) {
+    if (!last.contains(value) || !folds(value)) return Value();
+    const Value bytes = bit_width(value.type()) == 4 ? cast(value, int8) : value;
+    return cast(literal(graph, fold(bytes)), value.type());
+  };
+  ir::rewrite(graph, std::array{ir::Rule{"fold_unaccepted_constants", fold_last}});
+}
 
 }  // namespace weft::exporter

@@ -16,4 +16,8 @@ bool is_broadcast(const ir::Node& node);
 // dequantisation of weights would. A literal has no 4-bit type, so such a constant becomes a cast of one.
 extern const ir::Rule fold_constants;
 
+// For a graph that has been lowered to a target's operators. Replaces every constant primitive by a literal, however
+// large, but keeps broadcasts and those operators: dequantizeLinear(weights) stays as small as it is stored.
+void fold_unaccepted_constants(ir::Graph& graph);
+
 }  // namespace weft::exporter

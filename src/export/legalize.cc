@@ -44,9 +44,10 @@ void legalize(ir::Graph& graph, const Target& target) {
     ir::lower(graph, [&](const ir::Node& node) { return node.id >= first_new || target.accepts(node); });
     has_lowered = graph.node_count() > first_new;
   }
+  if (target.folds_all_constants) fold_unaccepted_constants(graph);
   run({fold_constants, passes::inline_numbers, passes::reduce_strength, merge, passes::isolate_padding,
        passes::expand_argmax, target_rule("raise_convolution", raise_convolution),
-       target_rule("legalize_reduction", legalize_reduction), rule("legalize_indexing", legalize_indexing)});
+       target_rule("legalize_reduction", legalize_reduction), target_rule("legalize_indexing", legalize_indexing)});
   if (target.layout == InputLayout::nhwc) run({fold_constants, merge, rule("sink_transpose", sink_transpose)});
   run({fold_constants, merge, target_rule("legalize_map", legalize_map)});
   run({rule("legalize_movement", legalize_movement)});

@@ -1,5 +1,10 @@
-// Simplifying a graph for a format of array operations, such as ONNX or TOSA. The format says what it has, and all else
-// is restated in those terms, so that its writer need only turn each node that is left into a few of its own.
+// The legalizer, which every writer of array operations shares: WebNN, ONNX, TOSA and LiteRT. A Target says what the
+// format has, and all else is rewritten in those terms:
+//
+//   logSoftmax(x)  ->  x - max - log(reduceSum(exp(x - max)))
+//   contract(a, b)  ->  reshape(matmul(reshape(transpose(a)), reshape(transpose(b))))
+//
+// So an emitter need only turn each node that is left into a few of its own.
 #pragma once
 
 #include <optional>
@@ -18,8 +23,12 @@ struct Target {
   TypeSet (*types_of)(ir::ScalarOp);
   // Of images. With nhwc, a filter is ohwi, or ihwo if it is depthwise.
   InputLayout layout = InputLayout::nchw;
-  // Restates a scalar operation that the format has only in part. Gives nothing to decline.
+  // Rewrites a scalar operation that the format has only in part. Gives nothing to decline.
   ir::Value (*legalize_scalar_op)(ir::ScalarOp, ir::Operands arguments) = nullptr;
+  // If not, a window over one axis slides over an image of one row.
+  bool has_1d_windows = false;
+  // See fold_unaccepted_constants. It is for a format that lacks most of the types that constants are computed in.
+  bool folds_all_constants = false;
 
   bool has(ir::ScalarOp op, DataType type) const { return types_of(op).contains(type); }
   // The operator's result if it is valid and the format has it, and otherwise nothing.

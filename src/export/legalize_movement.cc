@@ -4,6 +4,7 @@
 
 #include "export/basic.h"
 #include "export/rules.h"
+#include "ops/indexing.h"
 #include "ops/lowering.h"
 
 namespace weft::exporter {
@@ -135,6 +136,20 @@ Rows rows_of(Value tensor, const std::vector<AxisSource>& address, ir::Operands 
   return {tensor, loops, std::move(positions), indices[0].shape()};
 }
 
+// Unlike GatherRows, this operator needs no arithmetic on sizes.
+Value as_gather_elements(const ir::Gather& gather, ir::Operands operands, const Target& target) {
+  Axes indexed;
+  for (int axis = 0; axis < std::ssize(gather.address); ++axis) {
+    const auto [kind, number] = gather.address[axis];
+    if (kind == AxisSource::Kind::indices) {
+      indexed.push_back(axis);
+    } else if (number != axis) {
+      return {};
+    }
+  }
+  return indexed.size() == 1 ? target.try_apply(ops::GatherElements{indexed[0]}, {operands[0], operands[1]}) : Value();
+}
+
 Value gather_view(const ir::View& view, Value source) {
   const std::vector<int> uses = count_uses(view);
   const auto slides = [](const ir::IndexExpr& index) { return index.terms.size() > 1; };
@@ -249,10 +264,12 @@ Value unstretched(Value value) {
   return same(shape, view->shape) ? value : ir::view(value.operand(0), view->map, shape);
 }
 
-Value legalize_indexing(Value value) {
+Value legalize_indexing(Value value, const Target& target) {
   const ir::Operands operands = value.node().operands;
-  if (const auto* gather = value.as<ir::Gather>())
-    return rows_of(operands[0], gather->address, operands.subspan(1)).gather();
+  if (const auto* gather = value.as<ir::Gather>()) {
+    const Value whole = as_gather_elements(*gather, operands, target);
+    return whole ? whole : rows_of(operands[0], gather->address, operands.subspan(1)).gather();
+  }
   if (const auto* scatter = value.as<ir::Scatter>()) {
     return rows_of(operands[0], scatter->address, operands.subspan(2))
         .scatter(operands[0], operands[1], scatter->combiner);

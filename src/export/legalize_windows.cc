@@ -7,6 +7,7 @@
 #include "ir/loop_roles.h"
 #include "ops/fields.h"
 #include "ops/lowering.h"
+#include "ops/slicing.h"
 
 namespace weft::exporter {
 namespace {
@@ -16,7 +17,7 @@ using ir::Shape;
 using ir::Value;
 using ops::show;
 
-// Beyond this, a convolution for each group would be a worse file than one product of matrices.
+// Beyond this, a convolution for each group would be a worse file than one matmul.
 constexpr int64_t max_split_groups = 64;
 
 // An image or a filter in another layout.
@@ -34,8 +35,7 @@ Value relaid(Value source, std::string_view from, std::string_view to) {
 template <class Op>
 Value try_in_layout(Op op, std::vector<Value> operands, const Target& target) {
   constexpr bool has_filter = requires { op.filter_layout; };
-  // The formats that put channels last have no window over one axis, but an image may have one row.
-  const bool adds_row = target.layout == InputLayout::nhwc && operands[0].rank() == 3;
+  const bool adds_row = !target.has_1d_windows && operands[0].rank() == 3;
   if (adds_row) {
     add_row_axis(op);
     for (Value& operand : std::span(operands).first(has_filter ? 2 : 1)) {
@@ -56,12 +56,38 @@ Value try_in_layout(Op op, std::vector<Value> operands, const Target& target) {
 }
 
 // The image is nchw, and the filter oihw. The bias may be absent.
+Value convolve(ops::Conv2d op, Value image, Value filter, Value bias, const Target& target);
+
+// A convolution over three axes, as a sum of one over two for each tap in depth. The depth joins the batch.
+Value convolve_planes(ops::Conv2d op, Value image, Value filter, Value bias, const Target& target) {
+  const ops::Axes swap_depth{0, 2, 1, 3, 4};
+  op.input_layout = InputLayout::nchw;
+  op.filter_layout = Conv2dFilterLayout::oihw;
+  const Value whole = ir::apply(op, {image, filter, bias});
+  const ops::Slide slide = window_of(whole.node())[0];
+  const Shape shape = ops::sizes_of(whole, swap_depth);
+  image = ir::apply(ops::Pad{{0, slide.before, 0, 0, 0}, {0, slide.after, 0, 0, 0}}, {transpose(image, swap_depth)});
+  if (op.padding) op.padding = ops::splice(*op.padding, 0, 2, {});
+  if (op.strides) op.strides->erase(op.strides->begin());
+  if (op.dilations) op.dilations->erase(op.dilations->begin());
+  Value sum;
+  for (int64_t tap = 0; tap < slide.size.force(); ++tap) {
+    const Value planes = slice(image, 1, tap * slide.dilation, shape[1], slide.stride);
+    const Value batch = reshape(planes, ops::splice(planes.shape(), 0, 2, {shape[0] * shape[1]}));
+    const Value term = convolve(op, batch, take(filter, 2, tap), sum ? Value() : bias, target);
+    if (!term) return {};
+    sum = sum ? sum + term : term;
+  }
+  return transpose(reshape(sum, shape), swap_depth);
+}
+
 Value convolve(ops::Conv2d op, Value image, Value filter, Value bias, const Target& target) {
   using enum Conv2dFilterLayout;
   const int64_t groups = op.groups;
   const bool is_depthwise = groups > 1 && same(filter.size(1), 1);
   op.filter_layout = target.layout == InputLayout::nchw ? oihw : (is_depthwise ? ihwo : ohwi);
   const Value whole = try_in_layout(op, {image, filter, bias}, target);
+  if (!whole && image.rank() == 5) return convolve_planes(op, image, filter, bias, target);
   if (whole || groups == 1 || groups > max_split_groups) return whole;
 
   op.groups = 1;
@@ -75,6 +101,20 @@ Value convolve(ops::Conv2d op, Value image, Value filter, Value bias, const Targ
     if (!parts.back()) return {};
   }
   return concat(std::move(parts), 1);
+}
+
+// The image is nchw. Padding that counts in an average can be made a part of it.
+Value pool(ops::Pool2d op, Value image, const Target& target) {
+  const Value whole = try_in_layout(op, {image}, target);
+  if (whole || !op.counts_padding) return whole;
+  ops::Pad pad{{0, 0}, {0, 0}};
+  const Shape padding = op.padding.value_or(Shape());
+  for (size_t entry = 0; entry < padding.size(); ++entry)
+    (entry % 2 == 0 ? pad.beginning_padding : pad.ending_padding).push_back(padding[entry]);
+  if (!same(padding, Shape(padding.size()))) image = ir::apply(std::move(pad), {image});
+  op.padding.reset();
+  op.counts_padding = false;
+  return try_in_layout(op, {image}, target);
 }
 
 // An operand with an axis for each of `groups`, whose loops run in that order. A window's loop stands for its axis.
@@ -104,7 +144,7 @@ Value change_layout(Value value, const Target& target) {
     return result ? relaid(result, "nchw", show(layout)) : result;
   };
   if (const ops::Pool2d* op = node.as<ops::Pool2d>()) {
-    return on_nchw(op->layout, [&](Value image) { return try_in_layout(*op, {image}, target); });
+    return on_nchw(op->layout, [&](Value image) { return pool(*op, image, target); });
   }
   if (const auto* op = node.as<ops::Conv2d>()) {
     const Value filter = relaid(value.operand(1), show(op->filter_layout), "oihw");

@@ -24,8 +24,8 @@ ir::Value legalize_reduction(ir::Value value, const Target& target);
 ir::Value merge_views(ir::Value value);
 // map(transpose(x), y) -> transpose(map(x, transpose(y))), so that the transposes between two layers meet and cancel.
 ir::Value sink_transpose(ir::Value value);
-// A gather, a scatter, or a view that slides or takes a diagonal -> GatherRows or ScatterRows.
-ir::Value legalize_indexing(ir::Value value);
+// A gather, a scatter, or a view that slides or takes a diagonal -> gatherElements, GatherRows or ScatterRows.
+ir::Value legalize_indexing(ir::Value value, const Target& target);
 // Any other view, a reshape or a concatenation -> basic movement.
 ir::Value legalize_movement(ir::Value value);
 // `value` with size 1 on the axes along which it is only a broadcast.

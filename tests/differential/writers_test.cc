@@ -3,7 +3,9 @@
 
 #include <cmath>
 
+#include "api/from_document.h"
 #include "api/state.h"
+#include "api/webnn_emitter.h"
 #include "base/error.h"
 #include "differential/layers.h"
 #include "eval/evaluate.h"
@@ -30,6 +32,10 @@ Model through_onnx(ir::Graph& graph, const exporter::Interface& interface) {
 
 Model through_tosa(ir::Graph& graph, const exporter::Interface& interface) {
   return Model::load(tosa::encode(graph, interface));
+}
+
+Model through_webnn(ir::Graph& graph, const exporter::Interface& interface) {
+  return from_document(encode_webnn(graph, interface), "a test");
 }
 
 Tensors evaluate(ir::Graph& graph, const Tensors& inputs) {
@@ -194,6 +200,16 @@ TEST(WrittenTosa, KeepsEachLayer) {
 TEST(WrittenTosa, KeepsScalarOperationsAtTheEndsOfTheirTypes) {
   const std::vector types{boolean, int8, uint8, int16, uint16, int32, float16, bfloat16, float32};
   expect_same_after(through_tosa, operations_on(types, is_exact), {2, Data::extremes});
+}
+
+TEST(WrittenWebnn, KeepsEachLayer) {
+  const std::vector types{float32, float32, float16, int8, uint8, int32, int64};
+  for (const Layer layer : {move, combine, reduce, scan, gather, multiply})
+    expect_same_after(through_webnn, layers_on(types, layer), {60});
+  // Some scatters combine.
+  expect_same_after(through_webnn, layers_on(types, scatter), {.seeds = 60, .most_refused = 45});
+  for (const Layer layer : {convolve, convolve_transposed, pool})
+    expect_same_after(through_webnn, on_images(layer), {25, Data::integers, 1e-6});
 }
 
 TEST(WrittenOnnx, KeepsLargeWeightsInAFileOfTheirOwn) {

@@ -54,6 +54,35 @@ def test_a_convolution_over_three_axes_is_written_plane_by_plane(attributes):
     assert_agree(model.run(inputs), oracle("net.onnx")(inputs), atol=1e-5)
 
 
+@pytest.mark.parametrize("target", ["net.webnn", "net.json"])
+@pytest.mark.parametrize("batch", ["2", "n"])
+@pytest.mark.parametrize(
+    "node",
+    [
+        'Einsum<equation="bij,jk->bki">(x, w)',
+        'Einsum<equation="bij,bkj->bik">(x, x)',
+        "LogSoftmax<axis=1>(x)",
+        "Celu<alpha=2.0>(x)",
+        "DFT<onesided=1>(column)",
+    ],
+)
+def test_what_webnn_lacks_is_spelled_out(target, batch, node):
+    text = f"(float[{batch}, 3, 4] x) => (float[] y) {{ column = Unsqueeze(x, last)  y = {node} }}"
+    source = onnx_file(text, w=np.linspace(-1, 1, 20, dtype=np.float32).reshape(4, 5), last=[3])
+    output_of("convert", source, target)
+    model = weftnn.load(target)
+    for size in (2, 5):
+        inputs = random_inputs(model, size)
+        assert_agree(model.run(inputs), oracle(source)(inputs), atol=1e-5)
+
+
+def test_a_constant_of_a_type_that_webnn_lacks_is_computed():
+    text = "(float[40000] x) => (float[40000] y) { c = Cast<to=1>(w)  y = Add(x, c) }"
+    w = np.arange(-20000, 20000, dtype=np.int16)
+    output_of("convert", onnx_file(text, w=w), "net.webnn")
+    np.testing.assert_array_equal(weftnn.load("net.webnn").run({"x": np.ones(40000, np.float32)})["y"], w + 1)
+
+
 @pytest.mark.parametrize("name", ["resnet_50", "mobilenet_v2", "minilm_l6"])
 def test_a_network_keeps_its_answers_and_its_steps(name):
     source, _ = cached_network(name, Path())
@@ -123,13 +152,13 @@ def test_a_broadcast_constant_stays_small():
 
 
 def test_every_node_that_webnn_lacks_is_listed():
-    model = model_of("(int32[2] x) => (int32[2] y) { a = BitwiseNot(x) b = Abs(a) y = BitwiseXor(x, b) }")
+    model = model_of("(int32[2] x) => (int32[2] y) { a = BitwiseOr(x, x) b = Abs(a) y = BitwiseXor(x, b) }")
     result = weft("convert", str(save(Path("net.onnx"), model)), "net.webnn")
     assert result.returncode == 1
     assert result.stderr.splitlines() == [
         "weft: net.webnn: a .webnn file cannot express 2 nodes:",
-        '  map "a": WebNN has no element-wise not',
-        '  map "y": WebNN has no element-wise xor',
+        '  "a": WebNN has no or of int32',
+        '  "y": WebNN has no xor of int32',
     ]
     assert [path.name for path in Path().iterdir()] == ["net.onnx"]
 

@@ -210,7 +210,7 @@ Elements SymbolicContents::observe(Value value, int depth) {
       for (const Value operand : node.operands) operands.push_back(&demand(operand, depth + 1));
       if (std::optional<Elements> moved = Evaluator(node, std::move(operands), true).evaluate())
         return *std::move(moved);
-    } else if (!node.is_primitive()) {
+    } else if (!node.is_primitive() && !node.is_host_op()) {
       const Value simpler = lowered(node)[value.result()];
       if (moves(simpler) || std::ranges::count(node.operands, simpler) > 0) return demand(simpler, depth + 1);
     }

@@ -81,7 +81,8 @@ const Spelling& spelling_of(ScalarOp op) {
   return found != table.end() ? found->second : lacking;
 }
 
-constexpr exporter::Target target{has_operator, [](ScalarOp op) { return spelling_of(op).types; }};
+constexpr exporter::Target target{
+    .accepts = has_operator, .types_of = [](ScalarOp op) { return spelling_of(op).types; }, .has_1d_windows = true};
 
 // Writes one basic operation.
 class BasicWriter {

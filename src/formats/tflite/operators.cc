@@ -84,8 +84,8 @@ Tensor convolution(Emitter& out, const Node& node, Builtin code) {
   attributes.insert(attributes.end(),
                     {no_activation, window_field(window[1].dilation), window_field(window[0].dilation)});
   // The file has 32 bits for each, but the kernels keep only 16.
-  for (const auto& setting : attributes) {
-    if (const auto* number = std::get_if<int32_t>(&setting))
+  for (const auto& attribute : attributes) {
+    if (const auto* number = std::get_if<int32_t>(&attribute))
       exporter::checked_cast<int16_t>(*number, "a number of its window");
   }
   const Value bias = result.operand(2);
@@ -135,7 +135,7 @@ Tensor reduction(Emitter& out, const Node& node, Builtin code) {
                     {flag(options<ops::Reduce>(node).keep_dimensions)});
 }
 
-Tensor winner(Emitter& out, const Node& node, Builtin code) {
+Tensor arg_min_max(Emitter& out, const Node& node, Builtin code) {
   const auto& op = options<ops::ArgMinMax>(node);
   const Value x = node.operands[0];
   const Tensor position =
@@ -178,8 +178,8 @@ const std::map<std::string_view, Counterpart>& counterparts() {
       {"reduceProduct", {Builtin::reduce_prod, numbers, reduction, has_reduction}},
       {"reduceMax", {Builtin::reduce_max, numbers, reduction, has_reduction}},
       {"reduceMin", {Builtin::reduce_min, numbers, reduction, has_reduction}},
-      {"argMax", {Builtin::arg_max, {float32, int32}, winner}},
-      {"argMin", {Builtin::arg_min, {float32, int32}, winner}},
+      {"argMax", {Builtin::arg_max, {float32, int32}, arg_min_max}},
+      {"argMin", {Builtin::arg_min, {float32, int32}, arg_min_max}},
       {"cumulativeSum", {Builtin::cumsum, numbers, cumulative_sum}},
       {"tile", {Builtin::tile, any_type, tile, has_tile}},
   };

@@ -16,6 +16,7 @@
 #include "ir/range_check.h"
 #include "ops/host/control.h"
 #include "ops/host/fft.h"
+#include "ops/lowering.h"
 
 namespace weft::tosa {
 namespace {

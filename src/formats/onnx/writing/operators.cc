@@ -237,7 +237,7 @@ Tensor reduction(Emitter& out, const Node& node, std::string_view type) {
                   {{"keepdims", flag(options<ops::Reduce>(node).keep_dimensions)}});
 }
 
-Tensor winner(Emitter& out, const Node& node, std::string_view type) {
+Tensor arg_min_max(Emitter& out, const Node& node, std::string_view type) {
   const auto& op = options<ops::ArgMinMax>(node);
   const Tensor position =
       out.node(type, out.tensors(node.operands), {{"axis", op.axis}, {"keepdims", flag(op.keep_dimensions)}});
@@ -388,8 +388,8 @@ const std::map<std::string_view, Counterpart>& counterparts() {
       {"reduceProduct", {"ReduceProd", signed_arithmetic_types, reduction, reduces_an_axis}},
       {"reduceSum", {"ReduceSum", signed_arithmetic_types, reduction, reduces_an_axis}},
       {"reduceSumSquare", {"ReduceSumSquare", real_types, reduction, reduces_an_axis}},
-      {"argMin", {"ArgMin", signed_arithmetic_types, winner}},
-      {"argMax", {"ArgMax", signed_arithmetic_types, winner}},
+      {"argMin", {"ArgMin", signed_arithmetic_types, arg_min_max}},
+      {"argMax", {"ArgMax", signed_arithmetic_types, arg_min_max}},
       {"cumulativeSum", {"CumSum", signed_arithmetic_types, cumulative_sum}},
 
       {"gather", {"Gather", any_type, gather, [](const Node& node) { return node.operands[1].type() != uint64; }}},
