@@ -51,69 +51,74 @@ Recipe with_shape(const Dimensions& new_shape) {
 
 }  // namespace
 
-Operand GraphBuilder::add(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("add"), {a, b}, options.label)[0];
-}
+// Families whose methods differ only in their names.
 
-Operand GraphBuilder::sub(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("sub"), {a, b}, options.label)[0];
-}
+#define WEFT_UNARY(method, name)                                                \
+  Operand GraphBuilder::method(Operand input, const OperatorOptions& options) { \
+    return state_->add(ops::elementwise(name), {input}, options.label)[0];      \
+  }
+WEFT_UNARY(identity, "identity")
+WEFT_UNARY(abs, "abs")
+WEFT_UNARY(neg, "neg")
+WEFT_UNARY(sign, "sign")
+WEFT_UNARY(ceil, "ceil")
+WEFT_UNARY(floor, "floor")
+WEFT_UNARY(round_even, "roundEven")
+WEFT_UNARY(sqrt, "sqrt")
+WEFT_UNARY(reciprocal, "reciprocal")
+WEFT_UNARY(exp, "exp")
+WEFT_UNARY(log, "log")
+WEFT_UNARY(sin, "sin")
+WEFT_UNARY(cos, "cos")
+WEFT_UNARY(tan, "tan")
+WEFT_UNARY(erf, "erf")
+WEFT_UNARY(relu, "relu")
+WEFT_UNARY(gelu, "gelu")
+WEFT_UNARY(sigmoid, "sigmoid")
+WEFT_UNARY(tanh, "tanh")
+WEFT_UNARY(hard_swish, "hardSwish")
+WEFT_UNARY(softplus, "softplus")
+WEFT_UNARY(softsign, "softsign")
+#undef WEFT_UNARY
 
-Operand GraphBuilder::mul(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("mul"), {a, b}, options.label)[0];
-}
+#define WEFT_BINARY(method, name)                                                      \
+  Operand GraphBuilder::method(Operand a, Operand b, const OperatorOptions& options) { \
+    return state_->add(ops::elementwise(name), {a, b}, options.label)[0];              \
+  }
+WEFT_BINARY(add, "add")
+WEFT_BINARY(sub, "sub")
+WEFT_BINARY(mul, "mul")
+WEFT_BINARY(div, "div")
+WEFT_BINARY(max, "max")
+WEFT_BINARY(min, "min")
+WEFT_BINARY(pow, "pow")
+WEFT_BINARY(equal, "equal")
+WEFT_BINARY(not_equal, "notEqual")
+WEFT_BINARY(greater, "greater")
+WEFT_BINARY(greater_or_equal, "greaterOrEqual")
+WEFT_BINARY(lesser, "lesser")
+WEFT_BINARY(lesser_or_equal, "lesserOrEqual")
+WEFT_BINARY(logical_and, "logicalAnd")
+WEFT_BINARY(logical_or, "logicalOr")
+WEFT_BINARY(logical_xor, "logicalXor")
+#undef WEFT_BINARY
 
-Operand GraphBuilder::div(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("div"), {a, b}, options.label)[0];
-}
-
-Operand GraphBuilder::max(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("max"), {a, b}, options.label)[0];
-}
-
-Operand GraphBuilder::min(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("min"), {a, b}, options.label)[0];
-}
-
-Operand GraphBuilder::pow(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("pow"), {a, b}, options.label)[0];
-}
-
-Operand GraphBuilder::equal(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("equal"), {a, b}, options.label)[0];
-}
-
-Operand GraphBuilder::not_equal(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("notEqual"), {a, b}, options.label)[0];
-}
-
-Operand GraphBuilder::greater(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("greater"), {a, b}, options.label)[0];
-}
-
-Operand GraphBuilder::greater_or_equal(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("greaterOrEqual"), {a, b}, options.label)[0];
-}
-
-Operand GraphBuilder::lesser(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("lesser"), {a, b}, options.label)[0];
-}
-
-Operand GraphBuilder::lesser_or_equal(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("lesserOrEqual"), {a, b}, options.label)[0];
-}
-
-Operand GraphBuilder::logical_and(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("logicalAnd"), {a, b}, options.label)[0];
-}
-
-Operand GraphBuilder::logical_or(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("logicalOr"), {a, b}, options.label)[0];
-}
-
-Operand GraphBuilder::logical_xor(Operand a, Operand b, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("logicalXor"), {a, b}, options.label)[0];
-}
+#define WEFT_REDUCTION(method, kind)                                                   \
+  Operand GraphBuilder::method(Operand input, const ReduceOptions& options) {          \
+    const ops::Reduce op{ops::Reduction::kind, options.axes, options.keep_dimensions}; \
+    return state_->add(op, {input}, options.label)[0];                                 \
+  }
+WEFT_REDUCTION(reduce_l1, l1)
+WEFT_REDUCTION(reduce_l2, l2)
+WEFT_REDUCTION(reduce_log_sum, log_sum)
+WEFT_REDUCTION(reduce_log_sum_exp, log_sum_exp)
+WEFT_REDUCTION(reduce_max, max)
+WEFT_REDUCTION(reduce_mean, mean)
+WEFT_REDUCTION(reduce_min, min)
+WEFT_REDUCTION(reduce_product, product)
+WEFT_REDUCTION(reduce_sum, sum)
+WEFT_REDUCTION(reduce_sum_square, sum_square)
+#undef WEFT_REDUCTION
 
 Operand GraphBuilder::logical_not(Operand a, const OperatorOptions& options) {
   return state_->add(ops::elementwise("logicalNot"), {a}, options.label)[0];
@@ -130,94 +135,6 @@ Operand GraphBuilder::is_infinite(Operand a, const OperatorOptions& options) {
 Operand GraphBuilder::where(Operand condition, Operand true_value, Operand false_value,
                             const OperatorOptions& options) {
   return state_->add(ops::elementwise("where"), {condition, true_value, false_value}, options.label)[0];
-}
-
-Operand GraphBuilder::identity(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("identity"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::abs(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("abs"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::neg(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("neg"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::sign(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("sign"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::ceil(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("ceil"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::floor(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("floor"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::round_even(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("roundEven"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::sqrt(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("sqrt"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::reciprocal(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("reciprocal"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::exp(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("exp"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::log(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("log"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::sin(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("sin"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::cos(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("cos"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::tan(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("tan"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::erf(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("erf"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::relu(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("relu"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::gelu(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("gelu"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::sigmoid(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("sigmoid"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::tanh(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("tanh"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::hard_swish(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("hardSwish"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::softplus(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("softplus"), {input}, options.label)[0];
-}
-
-Operand GraphBuilder::softsign(Operand input, const OperatorOptions& options) {
-  return state_->add(ops::elementwise("softsign"), {input}, options.label)[0];
 }
 
 Operand GraphBuilder::prelu(Operand input, Operand slope, const OperatorOptions& options) {
@@ -256,54 +173,6 @@ Operand GraphBuilder::quantize_linear(Operand input, Operand scale, Operand zero
 Operand GraphBuilder::dequantize_linear(Operand input, Operand scale, Operand zero_point,
                                         const OperatorOptions& options) {
   return state_->add(ops::DequantizeLinear{}, {input, scale, zero_point}, options.label)[0];
-}
-
-Operand GraphBuilder::reduce_l1(Operand input, const ReduceOptions& options) {
-  return state_->add(ops::Reduce{ops::Reduction::l1, options.axes, options.keep_dimensions}, {input}, options.label)[0];
-}
-
-Operand GraphBuilder::reduce_l2(Operand input, const ReduceOptions& options) {
-  return state_->add(ops::Reduce{ops::Reduction::l2, options.axes, options.keep_dimensions}, {input}, options.label)[0];
-}
-
-Operand GraphBuilder::reduce_log_sum(Operand input, const ReduceOptions& options) {
-  return state_->add(ops::Reduce{ops::Reduction::log_sum, options.axes, options.keep_dimensions}, {input},
-                     options.label)[0];
-}
-
-Operand GraphBuilder::reduce_log_sum_exp(Operand input, const ReduceOptions& options) {
-  return state_->add(ops::Reduce{ops::Reduction::log_sum_exp, options.axes, options.keep_dimensions}, {input},
-                     options.label)[0];
-}
-
-Operand GraphBuilder::reduce_max(Operand input, const ReduceOptions& options) {
-  return state_->add(ops::Reduce{ops::Reduction::max, options.axes, options.keep_dimensions}, {input},
-                     options.label)[0];
-}
-
-Operand GraphBuilder::reduce_mean(Operand input, const ReduceOptions& options) {
-  return state_->add(ops::Reduce{ops::Reduction::mean, options.axes, options.keep_dimensions}, {input},
-                     options.label)[0];
-}
-
-Operand GraphBuilder::reduce_min(Operand input, const ReduceOptions& options) {
-  return state_->add(ops::Reduce{ops::Reduction::min, options.axes, options.keep_dimensions}, {input},
-                     options.label)[0];
-}
-
-Operand GraphBuilder::reduce_product(Operand input, const ReduceOptions& options) {
-  return state_->add(ops::Reduce{ops::Reduction::product, options.axes, options.keep_dimensions}, {input},
-                     options.label)[0];
-}
-
-Operand GraphBuilder::reduce_sum(Operand input, const ReduceOptions& options) {
-  return state_->add(ops::Reduce{ops::Reduction::sum, options.axes, options.keep_dimensions}, {input},
-                     options.label)[0];
-}
-
-Operand GraphBuilder::reduce_sum_square(Operand input, const ReduceOptions& options) {
-  return state_->add(ops::Reduce{ops::Reduction::sum_square, options.axes, options.keep_dimensions}, {input},
-                     options.label)[0];
 }
 
 Operand GraphBuilder::arg_min(Operand input, int axis, const ArgMinMaxOptions& options) {
