@@ -189,8 +189,10 @@ Value cut(const ir::View& view, Value source) {
     const Dim reach = (count - 1) * step;
     const Dim first = step > 0 ? index.offset : index.offset + reach;
     const Dim last = step > 0 ? index.offset + reach : index.offset;
-    pad.before.push_back(view.padding ? max(-first, 0) : 0);
-    pad.after.push_back(view.padding ? max(last + 1 - source.size(axis), 0) : 0);
+    // The tape does no algebra, so it would not see that an axis that is taken whole has no padding.
+    const bool may_pad = view.padding && !(step == 1 && same(first, 0) && same(count, source.size(axis)));
+    pad.before.push_back(may_pad ? max(-first, 0) : 0);
+    pad.after.push_back(may_pad ? max(last + 1 - source.size(axis), 0) : 0);
     padded.push_back(source.size(axis) + (pad.before.back() + pad.after.back()));
     slice.starts.push_back(first + pad.before.back());
     slice.steps.push_back(std::abs(step));
