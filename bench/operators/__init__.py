@@ -26,6 +26,7 @@ FAMILIES: dict[str, list[Case]] = {
     "grouped_convolutions": products.GROUPED_CONVOLUTIONS,
     "transposed_convolutions": products.TRANSPOSED_CONVOLUTIONS,
     "matmul": products.MATRIX_PRODUCTS,
+    "attention": products.ATTENTION,
     "recurrent": products.RECURRENT,
     "float16": float16.FLOAT16,
 }

@@ -96,10 +96,11 @@ class Case:
         note: str = "",
         results: int = 1,
         exact: Callable[..., Array] | None = None,
+        opset: int = OPSET,
         **attributes: Attribute,
     ) -> None:
         self._op_type, self._operands, self._results, self._attributes = op_type, operands, results, attributes
-        self._exact = exact
+        self._exact, self._opset = exact, opset
         self.label = " ".join(filter(None, [op_type, *(operand.label for operand in operands if operand), note]))
 
     def write(self, path: Path) -> Job:
@@ -118,7 +119,7 @@ class Case:
                 graph.input.append(describe(name, inputs[name]))
         graph.output.extend(map(helper.make_empty_tensor_value_info, results))
 
-        model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
+        model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", self._opset)])
         model = onnx.shape_inference.infer_shapes(model, strict_mode=True)
         path.write_bytes(model.SerializeToString())
         outputs = {value.name: zeros_for(value) for value in model.graph.output}

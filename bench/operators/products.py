@@ -42,6 +42,12 @@ def recurrent(op_type: str, steps: int, batch: int, width: int, direction: str =
     return Case(op_type, sequence, matrix, matrix, bias, hidden_size=width, direction=direction, note=direction)
 
 
+def attention(heads: int, shared: int, queries: int, keys: int, is_causal: bool = False) -> Case:
+    query, key, value = normal(1, heads, queries, 64), normal(1, shared, keys, 64), normal(1, shared, keys, 64)
+    note = "causal" if is_causal else ""
+    return Case("Attention", query, key, unlabelled(value), is_causal=int(is_causal), opset=23, note=note)
+
+
 CONVOLUTIONS = [
     conv(3, 64, 224, 7, stride=2),
     conv(64, 64, 56, 3),
@@ -77,6 +83,13 @@ MATRIX_PRODUCTS = [
     Case("MatMul", normal(4096, 1024), normal(1024, 1)),
     Case("Gemm", normal(1, 2048), weights(1000, 2048), per_channel(1000), transB=1, note="B transposed"),
     Case("Gemm", normal(512, 256), normal(512, 256), transA=1, note="A transposed"),
+]
+
+ATTENTION = [
+    attention(12, 12, 197, 197),
+    attention(4, 4, 2048, 2048),
+    attention(4, 4, 2048, 2048, is_causal=True),
+    attention(9, 3, 1, 2048),
 ]
 
 RECURRENT = [

@@ -243,7 +243,13 @@ void absorb(ops::Scores& scores, Value map, Value inner, bool may_round) {
       continue;
     }
     const Value operand = map.operand(instruction.arguments[0]);
-    copies.push_back(operand == inner ? before : scores.read(reshape(operand, scores.shape())));
+    const std::optional<double> number = is_float(operand.type()) ? number_of(operand) : std::nullopt;
+    if (operand == inner) {
+      copies.push_back(before);
+    } else {
+      copies.push_back(number ? scores.read(Scalar::from_real(operand.type(), *number))
+                              : scores.read(reshape(operand, scores.shape())));
+    }
   }
 }
 
@@ -290,7 +296,9 @@ Value raise_from(Value value, int side, const ir::Uses& uses, bool may_round) {
   // The scores may take several shapes on their way. A mask can be read as it lies only in the one that it has.
   std::vector<Shape> shapes;
   for (const Value link : chain) {
-    if (link.as<ir::Map>() != nullptr && link.node().operands.size() > 1) shapes.push_back(link.shape());
+    const auto is_tensor = [](Value operand) { return !number_of(operand); };
+    if (link.as<ir::Map>() != nullptr && std::ranges::count_if(link.node().operands, is_tensor) > 1)
+      shapes.push_back(link.shape());
   }
   std::ranges::stable_sort(shapes, std::greater(), [](const Shape& shape) { return shape.size(); });
   shapes.insert(shapes.end(), {modified.shape(), chain[0].shape(), weights_shape});

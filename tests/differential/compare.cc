@@ -77,6 +77,11 @@ class Compiled {
     return instance_->describe();
   }
 
+  size_t arena_bytes() {
+    plan();
+    return instance_->arena_bytes();
+  }
+
   // Of the steps at the example's sizes.
   std::vector<StepProfile> profile() {
     std::vector<void*> input_data;
@@ -211,6 +216,11 @@ void expect_like_reference(int seeds, const Recipe& recipe, Data data, const Tol
 
 std::string plan_of(const Recipe& recipe, const Engine& engine, uint64_t seed, Data data) {
   return Compiled(cpu::make_backend(1, engine.precision, *engine.kernels, engine.skipped), recipe, seed, data).plan();
+}
+
+size_t arena_bytes_of(const Recipe& recipe) {
+  return Compiled(cpu::make_backend(1, Precision::standard, *Engine().kernels), recipe, 0, Data::integers)
+      .arena_bytes();
 }
 
 int count_reaching(std::string_view kernel, int seeds, const Recipe& recipe, Precision precision,

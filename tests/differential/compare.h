@@ -30,6 +30,7 @@ struct Engine {
 
 // The steps of one graph at the example's sizes, as Instance::describe() gives them.
 std::string plan_of(const Recipe& recipe, const Engine& engine = {}, uint64_t seed = 0, Data data = Data::integers);
+size_t arena_bytes_of(const Recipe& recipe);
 
 // How many of the graphs have a step of that kernel, with the fastest instruction set.
 int count_reaching(std::string_view kernel, int seeds, const Recipe& recipe, Precision precision = Precision::standard,

@@ -9,9 +9,10 @@ namespace weft::cpu {
 
 std::span<const std::string_view> optional_rewrites() {
   static constexpr auto names = std::to_array<std::string_view>(
-      {"raise_gelu", "contract_dequantized", "choose_storage_types", "inline_numbers", "reduce_strength", "fold_scales",
-       "invert_divisors", "contract_bytes", "fuse_maps", "delay_reshapes", "fuse_epilogues", "winograd", "split_floats",
-       "merge_scales", "chain_attention", "cut_batches", "cut_bands"});
+      {"raise_gelu",           "raise_softmax",  "raise_rms_norm",  "raise_rope",     "contract_dequantized",
+       "choose_storage_types", "inline_numbers", "reduce_strength", "fold_scales",    "invert_divisors",
+       "contract_bytes",       "fuse_maps",      "delay_reshapes",  "fuse_epilogues", "winograd",
+       "split_floats",         "merge_scales",   "fuse_attention",  "cut_batches",    "cut_bands"});
   return names;
 }
 

@@ -7,12 +7,17 @@
 #include "backends/cpu/compile/quantized.h"
 #include "backends/cpu/gemm/gemm.h"
 #include "ir/verifier.h"
+#include "ops/attention.h"
 #include "ops/conversion.h"
+#include "passes/attention.h"
 #include "passes/common_subexpressions.h"
 #include "passes/epilogues.h"
 #include "passes/gelu.h"
 #include "passes/maps.h"
+#include "passes/masks.h"
 #include "passes/narrowing.h"
+#include "passes/normalization.h"
+#include "passes/rope.h"
 #include "passes/sensitivity.h"
 #include "passes/storage_types.h"
 #include "passes/views.h"
@@ -59,18 +64,24 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
     ir::rewrite(graph, rules);
   };
   mark_sensitivity(graph);
-  if (choices.precision != Precision::strict) apply({raise_gelu});
-  ir::lower(graph, [](const ir::Node& node) { return runs_whole(node) || dequantizes(node); });
+  const bool may_round = choices.precision != Precision::strict;
+  if (may_round) apply({raise_gelu});
+  const bool fuses_attention = choices.allows("fuse_attention");
+  ir::lower(graph, [&](const ir::Node& node) {
+    return (runs_whole(node) && (fuses_attention || !node.as<ops::Attention>())) || dequantizes(node);
+  });
   ir::rewrite(graph, std::array{isolate_padding, widen_combinations, expand_argmax, canonicalize});
   ir::verify(graph);
-  if (choices.precision != Precision::strict) apply({contract_dequantized});
+  if (may_round) apply({contract_dequantized});
+  apply(may_round ? std::vector{raise_softmax, raise_rms_norm, raise_rope} : std::vector{raise_rope});
+  if (fuses_attention) ir::rewrite(graph, std::array{raise_attention(may_round), inline_masks, canonicalize});
   apply({choose_storage_types(storage_options(kernels, choices.precision))});
   ir::lower(graph, std::not_fn(dequantizes));
   apply({inline_numbers, reduce_strength});
   merge_common_subexpressions(graph);
   // These look at maps while each is still one operation.
   std::vector<ir::Rule> algebra{contract_bytes, inline_numbers, delay_reshapes, fold_scales};
-  if (choices.precision != Precision::strict) algebra.push_back(invert_divisors);
+  if (may_round) algebra.push_back(invert_divisors);
   apply(algebra);
   apply({fuse_maps_unless(widens_epilogue), delay_reshapes});
   apply({fuse_maps_unless(joins_two_epilogues), delay_reshapes});

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "backends/cpu/compile/chaining.h"
 #include "backends/cpu/steps/copy.h"
 #include "base/format.h"
 
@@ -151,7 +150,6 @@ Plan PlanBuilder::finish(std::span<const Place> outputs, const Choices& choices)
   for (int position = 0; position < std::ssize(outputs); ++position) give_output(position, outputs[position]);
   plan_.cuts_batches = choices.allows("cut_batches");
   plan_.cuts_bands = choices.allows("cut_bands");
-  if (choices.allows("chain_attention")) chain_attention(plan_);
   std::vector<bool> needs_alignment(plan_.storages.size());
   for (int number = 0; number < std::ssize(plan_.steps); ++number) {
     const Step& step = plan_.steps[number];

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "backends/cpu/compile/plan_contract.h"
+#include "backends/cpu/gemm/attention.h"
 #include "backends/cpu/steps/copy.h"
 #include "backends/cpu/steps/indexed.h"
 #include "backends/cpu/steps/interpolate.h"
@@ -163,7 +164,12 @@ class Planner {
     if (const auto* op = value.as<ir::Scan>()) return scan(value, *op);
     if (const auto* op = value.as<ops::Interpolate>()) return interpolate(value, op->axis);
     if (value.as<ops::Softmax>() != nullptr) return softmax(value);
-    if (const auto* op = value.as<ops::LayerNormalization>()) return normalization(value, *op);
+    if (const auto* op = value.as<ops::LayerNormalization>())
+      return normalization(value, op->axes_for(value.rank()), op->epsilon, true);
+    if (const auto* op = value.as<ops::RmsNorm>())
+      return normalization(value, last_axes(value.rank(), value.rank() - op->axis), op->epsilon, false);
+    if (const auto* op = value.as<ops::Rope>()) return rope(value, *op);
+    if (const auto* op = value.as<ops::Attention>()) return attention(value, *op);
     fail(ErrorKind::internal, "internal error: the CPU engine has no step for {}", value.node().name());
   }
 
@@ -272,15 +278,34 @@ class Planner {
                    [&](const Place& result) { return softmax_step(result, input); });
   }
 
-  Place normalization(Value value, const ops::LayerNormalization& op) {
-    const Order row = op.axes_for(value.rank());
+  Place normalization(Value value, const Order& row, double epsilon, bool centres) {
     const auto count = static_cast<int>(row.size());
     const Place input = places_.of(value.operand(0), row);
     const auto parameter = [&](Value operand) { return operand ? places_.of(operand, row_major(count)) : Place(); };
     const Place scale = parameter(value.operand(1));
     const Place bias = parameter(value.operand(2));
     return produce(value, plan::with_innermost(order_of(input), row), [&](const Place& result) {
-      return normalization_step(result, input, scale, bias, count, op.epsilon);
+      return normalization_step(result, input, scale, bias, count, epsilon, centres);
+    });
+  }
+
+  Place rope(Value value, const ops::Rope& op) {
+    const Order row = last_axes(value.rank(), 1);
+    const Place input = places_.of(value.operand(0), row);
+    const Place cosines = places_.of(value.operand(1), row);
+    const Place sines = places_.of(value.operand(2), row);
+    return produce(value, plan::with_innermost(order_of(input), row),
+                   [&](const Place& result) { return rope_step(result, input, cosines, sines, op); });
+  }
+
+  Place attention(Value value, const ops::Attention& op) {
+    const Order row = last_axes(value.rank(), 1);
+    std::vector<Place> places{Place(), places_.of(value.operand(ops::Attention::query), row)};
+    for (const Value operand : std::span(value.node().operands).subspan(1))
+      places.push_back(operand ? places_.of(operand) : Place());
+    return produce(value, plan::with_innermost(places_.wished_order(value), row), [&](const Place& result) {
+      places[0] = result;
+      return attention_step(places, op, builder_.kernels());
     });
   }
 
@@ -297,7 +322,8 @@ class Planner {
 
 bool runs_whole(const ir::Node& node) {
   if (node.results[0].element != float32) return false;
-  if (node.as<ops::Interpolate>() != nullptr) return true;
+  if (node.as<ops::Interpolate>() || node.as<ops::RmsNorm>() || node.as<ops::Rope>()) return true;
+  if (const auto* attention = node.as<ops::Attention>()) return attention->modifier.type() == float32;
   const int rank = static_cast<int>(node.results[0].shape.size());
   if (const auto* softmax = node.as<ops::Softmax>()) return softmax->axis == rank - 1;
   const auto* normalization = node.as<ops::LayerNormalization>();

@@ -457,7 +457,6 @@ Step gemm_step(const Gemm& gemm) {
   places.insert(places.end(), {gemm.scales, gemm.zeros});
   Step step = make_step<GemmTask>(step_name(*gemm.layout), std::move(places), gemm);
   step.cut = gemm.is_packed ? Cut::bands : Cut::rows;
-  step.is_matrix_product = gemm.layout->b == float32;
   return step;
 }
 

@@ -211,6 +211,33 @@ struct Rows {
   int64_t length;
 };
 
+// (input - mean) / sqrt(variance + epsilon) * scale + bias; `scale` and `bias` may be null.
+using NormalizationKernel = void (*)(const Rows&, const float* scale, const float* bias, double epsilon);
+
+// The angles for some Rows, as in ops::Rope. Strides are from row to row.
+struct Rotation {
+  const float* cosines;
+  int64_t cosine_stride;
+  const float* sines;
+  int64_t sine_stride;
+  int64_t pairs;
+  bool interleaved;
+  bool per_feature;
+};
+
+// One step of an online softmax. Dense rows of scores become their weights among all the scores so far, and what the
+// earlier weights have summed is scaled down to make room. A row whose total is 0 or NaN gets weights of 0.
+struct SoftmaxTile {
+  static constexpr int64_t max_rows = 96;
+  float* scores;
+  int64_t rows;
+  int64_t columns;
+  float* highest;  // For each row, its highest score so far,
+  float* totals;   // and the sum of e^(score - highest).
+  float* sums;     // Dense rows.
+  int64_t sum_length;
+};
+
 // Along one axis, Winograd's method gives some outputs of a filter from a product at each of a few points.
 struct WinogradSide {
   int outputs = 1;
@@ -307,8 +334,10 @@ struct Kernels {
 
   void (*interpolate)(const Interpolation&);
   void (*softmax)(const Rows&);
-  // (input - mean) / sqrt(variance + epsilon) * scale + bias; `scale` and `bias` may be null.
-  void (*normalize)(const Rows&, const float* scale, const float* bias, double epsilon);
+  void (*online_softmax)(const SoftmaxTile&);
+  NormalizationKernel layer_norm;
+  NormalizationKernel rms_norm;  // Takes the mean to be 0.
+  void (*rope)(const Rows&, const Rotation&);
 
   // The processor, with only the features of this instruction set, and the gemm kernels that need no others.
   CpuInfo cpu{};

@@ -1,5 +1,5 @@
-// Softmax and normalisation of contiguous rows. Each phase is done for all the rows before the next, so that short rows
-// hide each other's latency.
+// Softmax, normalisation and rope on contiguous rows. Each phase is done for all the rows before the next, so that
+// short rows hide each other's latency.
 #pragma once
 
 #include <cmath>
@@ -38,69 +38,155 @@ HWY_INLINE void for_each_row(const Rows& rows, const Body& body) {
   }
 }
 
+// A NaN that this misses still reaches the sum of the exponentials.
+HWY_INLINE float highest_in(const float* row, int64_t length) {
+  Floats highest = splat(-infinity);
+  Floats other = highest;
+  for_each_chunk(length, [&](auto chunk) HWY_ATTR {
+    const Floats next = hn::Max(other, chunk.keep(chunk.read(row), other));
+    other = highest;
+    highest = next;
+  });
+  return hn::GetLane(hn::MaxOfLanes(floats, hn::Max(highest, other)));
+}
+
+// output = e^(input - highest). Gives their sum.
+HWY_INLINE float exponentiate(const float* input, float highest, float* output, int64_t length) {
+  return static_cast<float>(sum_row(length, [&](auto chunk) HWY_ATTR {
+    const Floats e = exp_of_negative(chunk.keep(chunk.read(input) - splat(highest), splat(0)));
+    chunk.write(e, output);
+    return e;
+  }));
+}
+
+HWY_INLINE void scale_row(float* row, float factor, int64_t length) {
+  for_each_chunk(length, [&](auto chunk) HWY_ATTR { chunk.write(chunk.read(row) * splat(factor), row); });
+}
+
 inline HWY_FLATTEN void softmax(const Rows& rows) {
-  const int64_t length = rows.length;
   float numbers[Rows::max_count];
-  // A NaN that the maximum misses still reaches the sum.
-  for_each_row(rows, [&](const float* input, float*, int64_t row) HWY_ATTR {
-    Floats highest = splat(-infinity);
-    Floats other = highest;
-    for_each_chunk(length, [&](auto chunk) HWY_ATTR {
-      const Floats next = hn::Max(other, chunk.keep(chunk.read(input), other));
-      other = highest;
-      highest = next;
-    });
-    numbers[row] = hn::GetLane(hn::MaxOfLanes(floats, hn::Max(highest, other)));
+  for_each_row(
+      rows, [&](const float* input, float*, int64_t row) HWY_ATTR { numbers[row] = highest_in(input, rows.length); });
+  for_each_row(rows, [&](const float* input, float* output, int64_t row)
+                         HWY_ATTR { numbers[row] = exponentiate(input, numbers[row], output, rows.length); });
+  for_each_row(rows, [&](const float*, float* output, int64_t row)
+                         HWY_ATTR { scale_row(output, 1 / numbers[row], rows.length); });
+}
+
+// The weights are normalised at every tile, and not once at the end, so the sums overflow only if the result does.
+inline HWY_FLATTEN void online_softmax(const SoftmaxTile& tile) {
+  const int64_t columns = tile.columns;
+  float bases[SoftmaxTile::max_rows];
+  float earlier[SoftmaxTile::max_rows];  // The total of the tiles before, relative to the new maximum.
+  for (int64_t row = 0; row < tile.rows; ++row) bases[row] = highest_in(tile.scores + row * columns, columns);
+  for_each_chunk(tile.rows, [&](auto chunk) HWY_ATTR {
+    const Floats before = chunk.read(tile.highest);
+    const Floats highest = maximum(before, chunk.read(bases));
+    // While all scores are -infinity, all weights are 0.
+    const Floats base = hn::IfThenZeroElse(hn::Eq(highest, splat(-infinity)), highest);
+    chunk.write(highest, tile.highest);
+    chunk.write(base, bases);
+    chunk.write(chunk.read(tile.totals) * exp_of_negative(before - base), earlier);
   });
-  for_each_row(rows, [&](const float* input, float* output, int64_t row) HWY_ATTR {
-    const Floats highest = splat(numbers[row]);
-    numbers[row] = static_cast<float>(sum_row(length, [&](auto chunk) HWY_ATTR {
-      const Floats e = exp_of_negative(chunk.keep(chunk.read(input) - highest, splat(0)));
-      chunk.write(e, output);
-      return e;
-    }));
-  });
-  for_each_row(rows, [&](const float*, float* output, int64_t row) HWY_ATTR {
-    const Floats scale = splat(1 / numbers[row]);
-    for_each_chunk(length, [&](auto chunk) HWY_ATTR { chunk.write(chunk.read(output) * scale, output); });
-  });
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    float* scores = tile.scores + row * columns;
+    tile.totals[row] = earlier[row] + exponentiate(scores, bases[row], scores, columns);
+  }
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    float* weights = tile.scores + row * columns;
+    const bool has_weights = tile.totals[row] > 0;
+    const float share = 1 / tile.totals[row];
+    has_weights ? scale_row(weights, share, columns) : void(std::fill_n(weights, columns, 0));
+    scale_row(tile.sums + row * tile.sum_length, has_weights ? earlier[row] * share : 0, tile.sum_length);
+  }
 }
 
 // The mean is a float32 and a remainder, so that a mean far larger than the spread costs no digits.
-inline HWY_FLATTEN void normalize(const Rows& rows, const float* scale, const float* bias, double epsilon) {
+template <bool centres>
+HWY_FLATTEN void normalize(const Rows& rows, const float* scale, const float* bias, double epsilon) {
   const int64_t length = rows.length;
   const double share = 1 / static_cast<double>(length);
   float means[Rows::max_count];
   float remainders[Rows::max_count];
   float factors[Rows::max_count];
+  if constexpr (centres) {
+    for_each_row(rows, [&](const float* input, float*, int64_t row) HWY_ATTR {
+      means[row] = static_cast<float>(share * sum_row(length, [&](auto chunk) HWY_ATTR { return chunk.read(input); }));
+    });
+    for_each_row(rows, [&](const float* input, float*, int64_t row) HWY_ATTR {
+      const Floats mean = splat(means[row]);
+      remainders[row] = static_cast<float>(
+          sum_row(length, [&](auto chunk) HWY_ATTR { return chunk.read(input) - mean; }) / static_cast<double>(length));
+    });
+  }
+  const auto centred = [&](Floats x, int64_t row)
+                           HWY_ATTR { return centres ? x - splat(means[row]) - splat(remainders[row]) : x; };
   for_each_row(rows, [&](const float* input, float*, int64_t row) HWY_ATTR {
-    means[row] = static_cast<float>(share * sum_row(length, [&](auto chunk) HWY_ATTR { return chunk.read(input); }));
-  });
-  for_each_row(rows, [&](const float* input, float*, int64_t row) HWY_ATTR {
-    const Floats mean = splat(means[row]);
-    remainders[row] = static_cast<float>(
-        sum_row(length, [&](auto chunk) HWY_ATTR { return chunk.read(input) - mean; }) / static_cast<double>(length));
-  });
-  for_each_row(rows, [&](const float* input, float*, int64_t row) HWY_ATTR {
-    const Floats mean = splat(means[row]);
-    const Floats remainder = splat(remainders[row]);
     const double squares = sum_row(length, [&](auto chunk) HWY_ATTR {
-      const Floats deviation = chunk.read(input) - mean - remainder;
+      const Floats deviation = centred(chunk.read(input), row);
       return deviation * deviation;
     });
     factors[row] = static_cast<float>(1 / std::sqrt(share * squares + epsilon));
   });
   for_each_row(rows, [&](const float* input, float* output, int64_t row) HWY_ATTR {
-    const Floats mean = splat(means[row]);
-    const Floats remainder = splat(remainders[row]);
     const Floats factor = splat(factors[row]);
     for_each_chunk(length, [&](auto chunk) HWY_ATTR {
-      Floats y = (chunk.read(input) - mean - remainder) * factor;
+      Floats y = centred(chunk.read(input), row) * factor;
       if (scale != nullptr) y = y * chunk.read(scale);
       if (bias != nullptr) y = y + chunk.read(bias);
       chunk.write(y, output);
     });
   });
+}
+
+// The first and the second features of some pairs.
+struct FeaturePairs {
+  Floats x;
+  Floats y;
+};
+
+template <bool interleaved, bool is_tail>
+HWY_INLINE FeaturePairs read_pairs(Chunk<is_tail> chunk, const float* row, int64_t pairs) {
+  if (!interleaved) return {chunk.read(row), chunk.read(row + pairs)};
+  float tail[2 * lanes]{};
+  if (is_tail) std::copy_n(row + 2 * chunk.start, 2 * chunk.count, tail);
+  FeaturePairs features;
+  hn::LoadInterleaved2(floats, is_tail ? tail : row + 2 * chunk.start, features.x, features.y);
+  return features;
+}
+
+template <bool interleaved, bool is_tail>
+HWY_INLINE void write_pairs(Chunk<is_tail> chunk, Floats x, Floats y, float* row, int64_t pairs) {
+  if (!interleaved) {
+    chunk.write(x, row);
+    return chunk.write(y, row + pairs);
+  }
+  float tail[2 * lanes];
+  hn::StoreInterleaved2(x, y, floats, is_tail ? tail : row + 2 * chunk.start);
+  if (is_tail) std::copy_n(tail, 2 * chunk.count, row + 2 * chunk.start);
+}
+
+// Not as a plain loop, in which g++ 12 fuses the products into the sums whatever it is told.
+template <bool interleaved>
+HWY_FLATTEN void turn_pairs(const Rows& rows, const Rotation& rotation) {
+  const int64_t pairs = rotation.pairs;
+  for_each_row(rows, [&](const float* input, float* output, int64_t row) HWY_ATTR {
+    for_each_chunk(pairs, [&](auto chunk) HWY_ATTR {
+      const auto entries = [&](const float* table) HWY_ATTR {
+        if (rotation.per_feature) return read_pairs<interleaved>(chunk, table, pairs);
+        return FeaturePairs{chunk.read(table), chunk.read(table)};
+      };
+      const FeaturePairs in = read_pairs<interleaved>(chunk, input, pairs);
+      const FeaturePairs cosine = entries(rotation.cosines + row * rotation.cosine_stride);
+      const FeaturePairs sine = entries(rotation.sines + row * rotation.sine_stride);
+      write_pairs<interleaved>(chunk, in.x * cosine.x - in.y * sine.x, in.y * cosine.y + in.x * sine.y, output, pairs);
+    });
+    std::copy(input + 2 * pairs, input + rows.length, output + 2 * pairs);
+  });
+}
+
+inline void rope(const Rows& rows, const Rotation& rotation) {
+  rotation.interleaved ? turn_pairs<true>(rows, rotation) : turn_pairs<false>(rows, rotation);
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -40,7 +40,10 @@ constexpr Kernels make_table() {
           .planar = find_planar,
           .interpolate = interpolate,
           .softmax = softmax,
-          .normalize = normalize};
+          .online_softmax = online_softmax,
+          .layer_norm = normalize<true>,
+          .rms_norm = normalize<false>,
+          .rope = rope};
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

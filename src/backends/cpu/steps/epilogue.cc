@@ -228,7 +228,7 @@ void BoundEpilogue::Pass::apply(const void* sums, int64_t stride, int64_t row, i
                                             block.columns);
         first = scratch_;
       }
-      evaluator_->supply(tail_.operands, first);
+      evaluator_->supply(tail_.operands, {first});
       evaluator_->store(block, bound_.origins_[0], scratch_ + Evaluator::buffer_bytes);
     }
   }

@@ -89,7 +89,7 @@ const std::byte* Evaluator::Pass::evaluate(const Block& block, std::byte* destin
   const ElementProgram& program = evaluator_.program();
   const auto operands = static_cast<int>(evaluator_.operands_.size());
   for (int operand = 0; operand < operands; ++operand) {
-    if (operand != supplied_) slots_[operand] = load(operand, block);
+    if (!is_supplied_[operand]) slots_[operand] = load(operand, block);
   }
   for (const auto& [kernel, from, result, number] : program.calls) {
     const std::array arguments{slots_[from[0]], slots_[from[1]], slots_[from[2]], slots_[from[3]], slots_[from[4]]};
@@ -112,9 +112,9 @@ void Evaluator::Pass::store(const Block& block, const Origin& result, std::byte*
     evaluator_.copy_({values, block.columns, 1}, {to, row_stride, column_stride}, block.rows, block.columns);
 }
 
-void Evaluator::Pass::supply(int operand, const void* elements) {
-  supplied_ = operand;
-  slots_[operand] = {elements};
+void Evaluator::Pass::supply(int operand, Stream elements) {
+  is_supplied_[operand] = true;
+  slots_[operand] = elements;
 }
 
 }  // namespace weft::cpu

@@ -1,6 +1,8 @@
 // Running an ElementProgram on blocks of a nest, for maps and reductions.
 #pragma once
 
+#include <bitset>
+
 #include "backends/cpu/steps/element_program.h"
 #include "backends/cpu/steps/step.h"
 #include "base/memory.h"
@@ -30,8 +32,8 @@ class Evaluator {
     const std::byte* evaluate(const Block& block, std::byte* destination);
     // Puts them in their place in `result`. `spare` has `buffer_bytes`.
     void store(const Block& block, const Origin& result, std::byte* spare);
-    // Each block of this operand is from now on at `elements`, row after row.
-    void supply(int operand, const void* elements);
+    // Each block of this operand is from now on `elements`, row after row.
+    void supply(int operand, Stream elements);
 
    private:
     struct Loaded {
@@ -50,7 +52,7 @@ class Evaluator {
     const Offsets& column_strides_;
     std::byte* buffers_;
     Stream* slots_;
-    int supplied_ = -1;
+    std::bitset<max_nest_tensors> is_supplied_;
     std::array<Loaded, max_nest_tensors> loaded_{};  // What each operand's buffer holds.
   };
 

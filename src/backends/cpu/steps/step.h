@@ -97,7 +97,7 @@ enum class Cut : uint8_t {
   none,
   batch,  // Some positions along the first axis.
   bands,  // Or along the axis that is outermost in the result.
-  rows,   // Or along all the leading axes that the places have in common. The result may overwrite an operand.
+  rows,   // The same, unless that is the last axis.
 };
 
 struct Step {
@@ -108,7 +108,6 @@ struct Step {
   // Any place after so many is seldom read, and then copied from where it lies: it need not be aligned or in memory.
   size_t usual_places = SIZE_MAX;
   Cut cut = Cut::none;
-  bool is_matrix_product = false;
   bool flushes_subnormals = false;  // Inside contractions.
   std::string label{};
 
