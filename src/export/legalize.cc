@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "export/folding.h"
 #include "export/rules.h"
+#include "passes/decompose.h"
 #include "passes/maps.h"
-#include "passes/narrowing.h"
 
 namespace weft::exporter {
 

@@ -8,8 +8,8 @@
 #include "base/error.h"
 #include "ir/verifier.h"
 #include "passes/common_subexpressions.h"
+#include "passes/decompose.h"
 #include "passes/maps.h"
-#include "passes/narrowing.h"
 #include "passes/views.h"
 #include "plan/folding_limit.h"
 

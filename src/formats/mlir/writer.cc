@@ -10,8 +10,8 @@
 #include "export/rules.h"
 #include "formats/mlir/scalars.h"
 #include "ir/build.h"
+#include "passes/decompose.h"
 #include "passes/maps.h"
-#include "passes/narrowing.h"
 
 namespace weft::mlir {
 namespace {

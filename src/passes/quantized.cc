@@ -1,21 +1,17 @@
-#include "backends/cpu/compile/quantized.h"
+#include "passes/quantized.h"
 
 #include <algorithm>
 
-#include "backends/cpu/compile/contract_loops.h"
 #include "ir/build.h"
 #include "ir/loop_roles.h"
 #include "ops/conversion.h"
 #include "passes/maps.h"
 #include "passes/views.h"
 
-namespace weft::cpu {
+namespace weft::passes {
 namespace {
 
 using ir::Value;
-using passes::common_byte;
-using passes::map_of_movement;
-using passes::under_cast;
 
 // Whether `map` has that loop or a later one.
 bool mentions_from(const ir::IndexMap& map, int first) {
@@ -213,7 +209,8 @@ Value contract_dequantized_of(Value value, const ir::Uses& uses) {
       value.node().sensitivity == ir::Sensitivity::direct)
     return {};
   const auto& [loops, lhs, rhs, types] = *contract;
-  if (!is_below(product(std::span(loops.sizes).subspan(loops.rank)), most_terms)) return {};
+  const ir::Dim terms = product(std::span(loops.sizes).subspan(loops.rank));
+  if (!terms.is_static() || terms.example() >= most_terms) return {};
   const std::optional<Unscaled> a = unscale(value.operand(0));
   const std::optional<Unscaled> b = a ? unscale(value.operand(1)) : std::nullopt;
   if (!a || !b) return {};
@@ -236,4 +233,4 @@ Value contract_dequantized_of(Value value, const ir::Uses& uses) {
 const ir::Rule contract_bytes{"contract_bytes", contract_bytes_of};
 const ir::Rule contract_dequantized{"contract_dequantized", contract_dequantized_of};
 
-}  // namespace weft::cpu
+}  // namespace weft::passes

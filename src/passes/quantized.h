@@ -3,7 +3,7 @@
 
 #include "ir/rewrite.h"
 
-namespace weft::cpu {
+namespace weft::passes {
 
 // contract(int32(a) - p, int32(b) - q) -> narrow_contract(a, b) - q * sum(a) - p * sum(b - q), where a and b are bytes
 // of either sign, and the zero points do not vary along the reduced loops. What was padded with 0 is padded with p.
@@ -13,4 +13,4 @@ extern const ir::Rule contract_bytes;
 // do not vary along the reduced loops. The sums are exact, and so round less than the formula's.
 extern const ir::Rule contract_dequantized;
 
-}  // namespace weft::cpu
+}  // namespace weft::passes

@@ -1,4 +1,4 @@
-#include "passes/narrowing.h"
+#include "passes/decompose.h"
 
 #include <numeric>
 
