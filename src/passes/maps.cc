@@ -140,21 +140,20 @@ Value fuse_maps_into(Value value, const ir::Uses& uses, KeepApart keep_apart) {
 
 std::optional<Scalar> uniform_value(Value value) {
   if (value.depends_on_data()) return std::nullopt;
-  const auto [source, steps] = trace_movement(value);
-  if (std::ranges::any_of(steps, [](Value step) { return step.as<ir::View>() && step.as<ir::View>()->padding; }))
-    return std::nullopt;
-  const auto* literal = source.as<ir::Literal>();
+  const Moved moved = trace_movement(value);
+  if (moved.pads()) return std::nullopt;
+  const auto* literal = moved.source.as<ir::Literal>();
   if (literal != nullptr && literal->data.descriptor().element_count() == 1) return literal->data.element(0);
-  const auto* map = source.as<ir::Map>();
+  const auto* map = moved.source.as<ir::Map>();
   const Instruction* last = map != nullptr ? &map->expression.instructions().back() : nullptr;
   return last != nullptr && last->op == ScalarOp::literal ? std::optional(last->literal) : std::nullopt;
 }
 
 std::optional<int64_t> common_byte(Value bytes) {
   if (const std::optional<Scalar> number = uniform_value(bytes)) return number->integer();
-  while (bytes.as<ir::Reshape>() != nullptr || map_of_movement(bytes)) bytes = bytes.operand(0);
-  const auto* literal = bytes.as<ir::Literal>();
-  if (literal == nullptr) return std::nullopt;
+  const Moved moved = trace_movement(bytes);
+  const auto* literal = moved.source.as<ir::Literal>();
+  if (literal == nullptr || moved.pads()) return std::nullopt;
   const std::span<const std::byte> data = literal->data.bytes();
   if (data.empty() || std::ranges::count(data, data[0]) != std::ssize(data)) return std::nullopt;
   return literal->data.element(0).integer();

@@ -6,6 +6,7 @@
 #include "ir/loop_roles.h"
 #include "ops/conversion.h"
 #include "passes/maps.h"
+#include "passes/sensitivity.h"
 #include "passes/views.h"
 
 namespace weft::passes {
@@ -94,25 +95,26 @@ Value padded_with_zero(const Factor& factor, const ir::View& view) {
   return ir::view(centred, view.map, view.shape, Scalar::from_integer(type, 0)) + zero(view.shape);
 }
 
-std::optional<Factor> read_factor(Value value, DataType type, int depth = 8) {
-  const auto* view = value.as<ir::View>();
-  if (view == nullptr && value.as<ir::Reshape>() == nullptr) {
-    const Value bytes = bytes_under(value);
-    const std::optional<Factor> factor = bytes ? Factor{bytes} : read_difference(value);
-    return factor ? std::optional(stored_as(*factor, type)) : std::nullopt;
-  }
-  std::optional<Factor> factor = depth > 0 ? read_factor(value.operand(0), type, depth - 1) : std::nullopt;
-  if (!factor) return std::nullopt;
+std::optional<Factor> move_factor(Factor factor, Value step) {
+  const auto* view = step.as<ir::View>();
   if (view != nullptr && view->padding) {
-    if (!factor->has_one_zero() || view->padding->integer() != 0) return std::nullopt;
-    factor->bytes = padded_with_zero(*factor, *view);
+    if (!factor.has_one_zero() || view->padding->integer() != 0) return std::nullopt;
+    factor.bytes = padded_with_zero(factor, *view);
     return factor;
   }
-  const std::optional<ir::IndexMap> map = map_of_movement(value);
-  if (!map && !factor->has_one_zero()) return std::nullopt;
-  if (map) factor->zero_map = compose(factor->zero_map, *map);
-  factor->bytes =
-      view != nullptr ? ir::view(factor->bytes, *map, value.shape()) : reshape(factor->bytes, value.shape());
+  const std::optional<ir::IndexMap> map = map_of_movement(step);
+  if (!map && !factor.has_one_zero()) return std::nullopt;
+  if (map) factor.zero_map = compose(factor.zero_map, *map);
+  factor.bytes = view != nullptr ? ir::view(factor.bytes, *map, step.shape()) : reshape(factor.bytes, step.shape());
+  return factor;
+}
+
+std::optional<Factor> read_factor(Value value, DataType type) {
+  const auto [source, steps] = trace_movement(value);
+  const Value bytes = bytes_under(source);
+  std::optional<Factor> factor = bytes ? Factor{bytes} : read_difference(source);
+  if (factor) factor = stored_as(*factor, type);
+  for (const Value step : steps) factor = factor ? move_factor(*factor, step) : std::nullopt;
   return factor;
 }
 
@@ -141,7 +143,7 @@ Value contract_bytes_of(Value value, const ir::Uses&) {
   const auto& [loops, lhs, rhs, types] = *contract;
   const std::optional<ir::IndexMap> a_map = by_result(compose(a->zero_map, lhs), loops);
   const std::optional<ir::IndexMap> b_map = by_result(compose(b->zero_map, rhs), loops);
-  if (!a_map || !b_map) return {};
+  if (!a_map || !b_map) return decline(value, "contract_bytes", "a zero point varies along the summed axes");
   Value sums = ir::apply(ir::Contract{loops, lhs, rhs, {{int32, int32}}}, {a->bytes, b->bytes});
   // A zero point that is one number multiplies the totals before they are spread over the result.
   const auto correct = [&](const Factor& factor, const ir::IndexMap& map, Value spread) {
@@ -189,34 +191,39 @@ std::optional<Unscaled> unscale_reshaped(const Unscaled& source, const ir::Shape
   return Unscaled{reshape(source.integers, shape), source.scale, compose(source.scale_map, map)};
 }
 
-std::optional<Unscaled> unscale(Value value, int depth = 6) {
-  if (value.as<ops::DequantizeLinear>() != nullptr) return unscale_dequantized(value);
-  const auto* view = value.as<ir::View>();
-  if (depth == 0 || (view == nullptr && value.as<ir::Reshape>() == nullptr)) return std::nullopt;
-  const std::optional<Unscaled> source = unscale(value.operand(0), depth - 1);
-  if (!source) return std::nullopt;
-  if (view == nullptr) return unscale_reshaped(*source, value.shape());
-  if (view->padding && (view->padding->real() != 0 || mentions_from(source->scale_map, 0))) return std::nullopt;
+std::optional<Unscaled> move_unscaled(const Unscaled& source, Value step) {
+  const auto* view = step.as<ir::View>();
+  if (view == nullptr) return unscale_reshaped(source, step.shape());
+  if (view->padding && (view->padding->real() != 0 || mentions_from(source.scale_map, 0))) return std::nullopt;
   const std::optional<Scalar> padding = view->padding ? std::optional(Scalar::from_integer(int32, 0)) : std::nullopt;
-  return Unscaled{ir::view(source->integers, view->map, view->shape, padding), source->scale,
-                  compose(source->scale_map, view->map)};
+  return Unscaled{ir::view(source.integers, view->map, view->shape, padding), source.scale,
+                  compose(source.scale_map, view->map)};
+}
+
+std::optional<Unscaled> unscale(const Moved& moved) {
+  std::optional<Unscaled> unscaled = unscale_dequantized(moved.source);
+  for (const Value step : moved.steps) unscaled = unscaled ? move_unscaled(*unscaled, step) : std::nullopt;
+  return unscaled;
 }
 
 Value contract_dequantized_of(Value value, const ir::Uses& uses) {
   constexpr int64_t most_terms = INT32_MAX / (255 * 255);
   const auto* contract = value.as<ir::Contract>();
-  if (contract == nullptr || contract->types || value.type() != float32 ||
-      value.node().sensitivity == ir::Sensitivity::direct)
-    return {};
+  if (contract == nullptr || contract->types || value.type() != float32) return {};
+  const Moved left = trace_movement(value.operand(0));
+  const Moved right = trace_movement(value.operand(1));
+  if (!left.source.as<ops::DequantizeLinear>() || !right.source.as<ops::DequantizeLinear>()) return {};
+  const auto refuse = [&](std::string_view reason) { return decline(value, "contract_dequantized", reason); };
+  if (value.node().sensitivity == ir::Sensitivity::direct) return refuse(must_round_as_written);
   const auto& [loops, lhs, rhs, types] = *contract;
   const ir::Dim terms = product(std::span(loops.sizes).subspan(loops.rank));
-  if (!terms.is_static() || terms.example() >= most_terms) return {};
-  const std::optional<Unscaled> a = unscale(value.operand(0));
-  const std::optional<Unscaled> b = a ? unscale(value.operand(1)) : std::nullopt;
-  if (!a || !b) return {};
+  if (!terms.is_static() || terms.example() >= most_terms) return refuse("its sums might overflow int32");
+  const std::optional<Unscaled> a = unscale(left);
+  const std::optional<Unscaled> b = a ? unscale(right) : std::nullopt;
+  if (!a || !b) return refuse("an operand is not bytes with a float32 scale for the tensor or for each channel");
   const std::optional<ir::IndexMap> a_map = by_result(compose(a->scale_map, lhs), loops);
   const std::optional<ir::IndexMap> b_map = by_result(compose(b->scale_map, rhs), loops);
-  if (!a_map || !b_map) return {};
+  if (!a_map || !b_map) return refuse("a scale varies along the summed axes");
   const Value exact = ir::apply(*contract, {a->integers, b->integers});
   const Value sums = contract_bytes_of(exact, uses);
   if (!sums) return {};

@@ -1,12 +1,13 @@
-// Contractions of quantised tensors, restated as products of bytes.
+// Contractions of quantised tensors, rewritten as exact contractions of uint8 by int8.
 #pragma once
 
 #include "ir/rewrite.h"
 
 namespace weft::passes {
 
-// contract(int32(a) - p, int32(b) - q) -> narrow_contract(a, b) - q * sum(a) - p * sum(b - q), where a and b are bytes
-// of either sign, and the zero points do not vary along the reduced loops. What was padded with 0 is padded with p.
+// contract(int32(a) - p, int32(b) - q) -> contract(a, b) in int32 - q * sum(a) - p * sum(b - q), where a and b are
+// bytes of either sign, and the zero points do not vary along the reduced loops. What was padded with 0 is padded with
+// p.
 extern const ir::Rule contract_bytes;
 
 // contract(dequantize(a), dequantize(b)) -> float32(the same contraction of their integers) * both scales, where those

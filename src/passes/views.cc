@@ -58,6 +58,10 @@ std::optional<ir::IndexMap> map_of_movement(Value value) {
   return map;
 }
 
+bool Moved::pads() const {
+  return std::ranges::any_of(steps, [](Value step) { return step.as<ir::View>() && step.as<ir::View>()->padding; });
+}
+
 Moved trace_movement(Value value) {
   // Transposes and reshapes can alternate without end, and each reader of such a chain would walk all of it.
   constexpr size_t max_steps = 16;

@@ -26,6 +26,8 @@ std::optional<ir::IndexMap> map_of_movement(ir::Value value);
 struct Moved {
   ir::Value source;
   std::vector<ir::Value> steps{};
+
+  bool pads() const;
 };
 Moved trace_movement(ir::Value value);
 
