@@ -8,6 +8,7 @@
 
 #include "eval/evaluate.h"
 #include "harness/array.h"
+#include "ir/packing.h"
 #include "ir/printer.h"
 #include "ir/subgraph.h"
 #include "ir/verifier.h"
@@ -56,7 +57,7 @@ PassTest::Pass::Pass(std::initializer_list<ir::Rule> rules)
     : run([rules = std::vector(rules)](ir::Graph& graph) { ir::rewrite(graph, rules); }) {}
 
 ir::Value PassTest::constant(DataType type, const std::vector<int64_t>& shape, const std::vector<double>& elements) {
-  return ir::literal(graph, make_constant({type, shape}, elements, 1000 + graph.node_count()));
+  return ir::PackedConstant(make_constant({type, shape}, elements, 1000 + graph.node_count())).add_to(graph);
 }
 
 void PassTest::expect_rewrite(std::vector<ir::Value> outputs, const Pass& pass, std::string_view before,
