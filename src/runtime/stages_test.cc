@@ -97,7 +97,7 @@ class Stages : public testing::TestWithParam<const char*> {
 };
 INSTANTIATE_TEST_SUITE_P(, Stages, testing::Values("reference", "cpu"));
 
-TEST_P(Stages, ValuesPassAroundRoutines) {
+TEST_P(Stages, ValuesPassAroundHostOps) {
   load([](const Values& in) {
     const Value doubled = in[0] * 2.0;
     const Value sorted = ir::apply(Sort{}, {doubled + 1.0});
@@ -143,14 +143,14 @@ TEST_P(Stages, ASizeThatIsObservedNeverStandsForOneThatAnEarlierStageNeeds) {
   EXPECT_EQ(run({8, 1}), (Floats{-8, -1}));
 }
 
-TEST_P(Stages, ARoutineRunsABodyAtChangingSizes) {
+TEST_P(Stages, AHostOpRunsABodyAtChangingSizes) {
   const Network body([](const Values& in) { return Values{ir::concat({in[0], take(in[0], 0, 0) + in[0]}, 0)}; });
   load([&](const Values& in) { return Values{ir::apply(Thrice{&body}, {in[0]})}; });
   EXPECT_EQ(run({1}), (Floats{1, 2, 2, 3, 2, 3, 3, 4}));
   EXPECT_EQ(run({0, 0}), Floats(16, 0));
 }
 
-TEST_P(Stages, AnErrorNamesTheRoutineAndTheNextRunSucceeds) {
+TEST_P(Stages, AnErrorNamesTheHostOpAndTheNextRunSucceeds) {
   load([](const Values& in) {
     in[0].graph().set_label("filter");
     return Values{ir::apply(KeepPositive{}, {in[0]})};
