@@ -42,12 +42,10 @@ Value attention_bias(Call& call, const ops::Scores& scores, Dim past_length) {
     is_visible = both(is_visible, is_among_first(scores, counts));
     offset = counts - size_like(counts, scores.size(2));
   }
-  // The window takes the mask's batch, so that the two fuse and neither is stored.
-  if (const Value given = mask ? mask : is_visible; given && given.rank() == 4 && !same(given.size(0), 1))
-    offset = broadcast(offset, {scores.size(0)});
   const int64_t window_ahead = call.integer("right_window_size", -1);
   const int64_t ahead = call.flag("is_causal") ? 0 : window_ahead;
-  is_visible = both(is_visible, is_in_window(scores, offset, call.integer("left_window_size", -1), ahead));
+  is_visible = both(
+      is_visible, is_in_window(scores, offset, call.integer("left_window_size", -1), ahead, mask ? mask : is_visible));
   if (!is_visible) return mask;
   return select(is_visible, mask ? mask : fill(call.graph(), Scalar::from_real(scores.type(), 0), {}), -infinity);
 }
@@ -67,15 +65,17 @@ Results attention(Call& call) {
   offer(0);
   scores.soft_cap(call.real("softcap", 0));
   offer(1);
-  const Value bias = attention_bias(call, scores, past_key ? past_key.size(2) : 0);
+  const Dim past_length = past_key ? past_key.size(2) : 0;
+  const Value bias = attention_bias(call, scores, past_length);
   if (bias) scores.apply(ScalarOp::add, bias);
   offer(2);
   if (type_attribute(call, "softmax_precision", float32) == float64) scores.cast(float64);
   offer(3);
 
-  // A query that sees no key gives zeros.
-  const bool may_be_blind =
-      call.optional_input(3) || call.optional_input(6) || call.integer("left_window_size", -1) >= 0;
+  // A query that sees no key gives zeros. A window alone hides none from a query that is among the keys.
+  const bool may_miss_window =
+      call.integer("left_window_size", -1) >= 0 && !same(past_length + query.size(2), key.size(2));
+  const bool may_be_blind = call.optional_input(3) || call.optional_input(6) || may_miss_window;
   const auto unless_blind = [&](Value rows) {
     if (!may_be_blind) return rows;
     const int keys = bias.rank() - 1;
@@ -150,9 +150,10 @@ Value is_among_first(const ops::Scores& scores, Value counts) {
   return is_less(positions(scores.graph(), scores.size(3)), per_batch_entry(counts, scores));
 }
 
-Value is_in_window(const ops::Scores& scores, Value offset, int64_t behind, int64_t ahead) {
+Value is_in_window(const ops::Scores& scores, Value offset, int64_t behind, int64_t ahead, Value mask) {
   const Value queries = along(positions(scores.graph(), scores.size(2)), 2, 4) + per_batch_entry(offset, scores);
-  const Value keys = positions(scores.graph(), scores.size(3));
+  Value keys = positions(scores.graph(), scores.size(3));
+  if (mask) keys = broadcast(keys, *ir::broadcast_shapes(keys.shape(), mask.shape()));
   // No tensor is so long, and a larger number could overflow.
   const auto reach = [](int64_t places) { return Scalar::from_integer(int64, std::min(places, int64_t{1} << 62)); };
   return both(behind >= 0 ? is_at_most(queries - reach(behind), keys) : Value(),

@@ -21,8 +21,9 @@ ops::Scores scaled_scores(Call& call, Value query, Value key);
 // Whether each key is among the first `counts`.
 Value is_among_first(const ops::Scores& scores, Value counts);
 // Whether each key is at most `behind` places before each query and `ahead` after it, if the first query stands at
-// `offset` among the keys. A negative number is no bound, and without any the result is absent.
-Value is_in_window(const ops::Scores& scores, Value offset, int64_t behind, int64_t ahead);
+// `offset` among the keys. A negative number is no bound, and without any the result is absent. It takes the shape
+// of the `mask` that it will join, if there is one, so that the two fuse and neither is stored.
+Value is_in_window(const ops::Scores& scores, Value offset, int64_t behind, int64_t ahead, Value mask = {});
 
 // Turns pairs among the first features of each head by angles [batch or 1, position, pair]. A pair is two neighbours,
 // or else the same feature of each half.
