@@ -38,7 +38,6 @@ PRIVATE = ["src/formats", "src/backends"]
 USERS = {
     "src/formats": ["src/api", "src/inspect", "python"],
     "src/formats/mlir": ["src/capi"],  # The C API parses and prints indexing maps.
-    "src/formats/safetensors": ["src/formats/webnn"],  # A .webnn file may keep its weights in one.
     "src/formats/onnx": ["src/backends/onnxruntime"],  # A vendor's backend is a writer and that vendor's runtime.
     "src/formats/tflite": ["src/backends/litert"],
     "src/backends": ["src/runtime"],

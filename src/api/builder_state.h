@@ -11,6 +11,7 @@
 #include "api/recording.h"
 #include "api/state.h"
 #include "ir/tape.h"
+#include "weft/descriptor.h"
 #include "weft/graph_builder.h"
 
 namespace weft {
@@ -83,5 +84,9 @@ class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_sha
 
 // A builder whose context will compile nothing, with the budget that is in force.
 GraphBuilder make_recorder();
+
+// WebNN allows an operand fewer types and shapes than the IR does. Throws unless the type is WebNN's or has 4 bits, the
+// rank is within the limit, and the fixed sizes and their product are from 1 to 2^31 - 1.
+void check_webnn_limits(DataType type, const std::vector<Dimension>& shape);
 
 }  // namespace weft

@@ -2,8 +2,7 @@
 #include "weft/graph_builder.h"
 
 #include "api/builder_state.h"
-#include "api/to_document.h"
-#include "api/webnn_limits.h"
+#include "api/documents.h"
 #include "formats/webnn/text_form.h"
 #include "ops/catalog.h"
 #include "ops/check.h"

@@ -2,9 +2,8 @@
 
 #include <ostream>
 
-#include "api/from_document.h"
+#include "api/documents.h"
 #include "api/state.h"
-#include "api/to_document.h"
 #include "api/webnn_emitter.h"
 #include "base/file.h"
 #include "export/output.h"
@@ -16,7 +15,6 @@
 #include "formats/tflite/writer.h"
 #include "formats/tosa/network.h"
 #include "formats/tosa/reader.h"
-#include "formats/tosa/rebuilding.h"
 #include "formats/tosa/writer.h"
 #include "formats/webnn/file.h"
 #include "weft/tosa/load.h"

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "api/builder_state.h"
-#include "api/to_document.h"
+#include "api/documents.h"
 #include "export/basic.h"
 #include "export/emit.h"
 #include "export/folding.h"

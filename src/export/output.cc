@@ -20,7 +20,7 @@ void put(std::ostream& out, std::span<const std::byte> bytes) {
 std::string Names::take(std::string_view wanted) {
   const std::string stem(wanted.empty() ? "value" : wanted);
   std::string name = stem;
-  while (!last_numbers_.try_emplace(name).second) name = format("{}_{}", stem, ++last_numbers_[stem]);
+  while (!reserve(name)) name = format("{}_{}", stem, ++last_numbers_[stem]);
   return name;
 }
 

@@ -21,7 +21,9 @@ void put(std::ostream& out, std::span<const std::byte> bytes);
 // Names that are all different.
 class Names {
  public:
-  // `wanted` if it is free, and otherwise that with a number.
+  // Whether it was still unused.
+  bool reserve(const std::string& name) { return last_numbers_.try_emplace(name).second; }
+  // `wanted` if it is unused, and otherwise that with a number.
   std::string take(std::string_view wanted);
 
  private:

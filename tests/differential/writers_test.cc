@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "api/from_document.h"
+#include "api/documents.h"
 #include "api/state.h"
 #include "api/webnn_emitter.h"
 #include "base/error.h"

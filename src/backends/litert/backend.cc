@@ -5,7 +5,6 @@
 #include "backends/litert/compiled_model.h"
 #include "backends/litert/vulkan.h"
 #include "backends/vendor/backend.h"
-#include "backends/vendor/limits.h"
 #include "base/error.h"
 #include "base/memory.h"
 #include "formats/tflite/writer.h"

@@ -1,9 +1,9 @@
-#include "formats/tflite/operators.h"
-
+// The operators that LiteRT has nearly as they are.
 #include <algorithm>
 
 #include "export/emit.h"
 #include "export/windows.h"
+#include "formats/tflite/emitter.h"
 #include "formats/tflite/writer.h"
 #include "ir/tape.h"
 #include "ops/lowering.h"

@@ -9,7 +9,7 @@
 #include "export/emit.h"
 #include "export/legalize.h"
 #include "export/rules.h"
-#include "formats/tflite/operators.h"
+#include "formats/tflite/emitter.h"
 #include "ir/build.h"
 #include "ir/tape.h"
 #include "passes/gelu.h"

@@ -7,6 +7,7 @@
 
 #include "base/data_type.h"
 #include "export/trace.h"
+#include "formats/tosa/network.h"
 
 namespace weft::tosa {
 
@@ -20,5 +21,10 @@ constexpr DataType port_type(DataType type) {
   if (bit_width(type) == 4 || type == uint8) return int8;
   return type == uint16 ? int16 : (type == int64 ? int32 : type);
 }
+
+// For a network that was read from TOSA. A trace would have lost its regions and variables, and turned its fixed-point
+// operators into arithmetic that TOSA lacks. So this gives the same operators, as the builder writes them:
+// stamped 1.0.0, in an order that they can run in, with no padding.
+std::vector<std::byte> rebuild(const Network& network);
 
 }  // namespace weft::tosa

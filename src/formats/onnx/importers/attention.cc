@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/importers/ranges.h"
 #include "formats/onnx/tracer.h"
 #include "ops/normalization.h"
 #include "ops/slicing.h"

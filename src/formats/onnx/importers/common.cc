@@ -4,12 +4,24 @@
 
 #include "base/limits.h"
 #include "formats/onnx/schema.h"
+#include "formats/onnx/tracer.h"
+#include "ir/range_check.h"
 #include "ops/conversion.h"
 #include "ops/elementwise.h"
 #include "ops/slicing.h"
 #include "passes/maps.h"
 
 namespace weft::onnx {
+namespace {
+
+Value checked(Call& call, ir::RangeCheck check, Value value, Value subject) {
+  const SymbolicContents::Elements* known = call.tracer().contents().known(subject);
+  if (known == nullptr) return ir::apply(std::move(check), {value, subject});
+  enforce(check, *known);
+  return value;
+}
+
+}  // namespace
 
 int resolve_axis(int64_t axis, int rank) {
   check(axis >= -rank && axis < rank, "axis {} is out of range for rank {}", axis, rank);
@@ -92,6 +104,16 @@ Value stack(std::vector<Value> items, int axis) {
     item = with_new_axis(item, axis);
   }
   return ir::apply(ops::Concat{axis}, std::move(items));
+}
+
+Value provided(Call& call, Value value, std::string_view noun, Value subject, Dim low, Dim high) {
+  return checked(call, {to_string(call.node()), noun, low, high}, value, subject);
+}
+
+Value valid_divisor(Call& call, Value divisor) {
+  if (is_float(divisor.type())) return divisor;
+  return checked(call, ir::RangeCheck::of_division(to_string(call.node())), divisor,
+                 map(ScalarOp::not_equal, {divisor, 0.0}));
 }
 
 }  // namespace weft::onnx

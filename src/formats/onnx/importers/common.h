@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/onnx/call.h"
 #include "formats/onnx/importers.h"
 #include "ir/build.h"
 #include "ops/check.h"
@@ -67,5 +68,20 @@ Value move_axis(Value x, int from, int to);
 Value along(Value vector, int axis, int rank);
 // Joins tensors of one shape along a new axis.
 Value stack(std::vector<Value> items, int axis);
+
+// Range checks, for what ONNX makes an error of where the primitives would clamp. Each gives its operand back, and the
+// run fails if anything then depends on that. What is known while tracing is checked at once.
+
+// Every element of `subject` must be from `low` to `high`. The message calls one a `noun`, which must be a literal.
+Value provided(Call& call, Value value, std::string_view noun, Value subject, Dim low, Dim high);
+inline Value in_range(Call& call, std::string_view noun, Value value, Dim low, Dim high) {
+  return provided(call, value, noun, value, low, high);
+}
+// Indices into an axis of that size, which count from its end if negative.
+inline Value valid_indices(Call& call, Value indices, Dim size) {
+  return in_range(call, "index", indices, -size, size - 1);
+}
+// Floats may be 0.
+Value valid_divisor(Call& call, Value divisor);
 
 }  // namespace weft::onnx

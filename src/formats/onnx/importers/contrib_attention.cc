@@ -3,10 +3,9 @@
 
 #include "formats/onnx/importers/attention.h"
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/importers/matrix.h"
 #include "formats/onnx/importers/normalization.h"
 #include "formats/onnx/importers/quantized.h"
-#include "formats/onnx/importers/ranges.h"
+#include "formats/onnx/importers/shared.h"
 #include "ops/indexing.h"
 
 namespace weft::onnx {

@@ -2,10 +2,8 @@
 // them.
 #include "formats/onnx/importers/activation.h"
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/importers/matrix.h"
 #include "formats/onnx/importers/normalization.h"
-#include "formats/onnx/importers/ranges.h"
-#include "formats/onnx/importers/window.h"
+#include "formats/onnx/importers/shared.h"
 #include "ops/normalization.h"
 
 namespace weft::onnx {

@@ -1,11 +1,8 @@
 // ONNX Runtime's quantised operators, in the domain com.microsoft.
 #include "formats/onnx/importers/activation.h"
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/importers/matrix.h"
-#include "formats/onnx/importers/packing.h"
 #include "formats/onnx/importers/quantized.h"
-#include "formats/onnx/importers/recurrent.h"
-#include "formats/onnx/importers/window.h"
+#include "formats/onnx/importers/shared.h"
 #include "ops/conversion.h"
 #include "ops/normalization.h"
 #include "ops/shaping.h"

@@ -3,7 +3,6 @@
 
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/normalization.h"
-#include "formats/onnx/importers/ranges.h"
 #include "formats/onnx/importers/trigonometry.h"
 #include "ops/reduction.h"
 

@@ -2,7 +2,6 @@
 #include "ops/indexing.h"
 
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/importers/ranges.h"
 #include "ir/tape.h"
 
 namespace weft::onnx {

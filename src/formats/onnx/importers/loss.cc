@@ -1,7 +1,6 @@
 // Losses.
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/normalization.h"
-#include "formats/onnx/importers/ranges.h"
 #include "ops/indexing.h"
 
 namespace weft::onnx {

@@ -1,11 +1,10 @@
 // Matrix products.
-#include "formats/onnx/importers/matrix.h"
+#include "ops/matrix.h"
 
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/importers/ranges.h"
+#include "formats/onnx/importers/shared.h"
 #include "ops/host/elements.h"
 #include "ops/indexing.h"
-#include "ops/matrix.h"
 
 namespace weft::onnx {
 namespace {

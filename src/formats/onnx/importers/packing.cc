@@ -1,11 +1,10 @@
 // Codes that are packed into words, and GGUF's blocks of weights. All of it is maps, so a backend folds it.
-#include "formats/onnx/importers/packing.h"
-
 #include <algorithm>
 #include <bit>
 #include <limits>
 
 #include "formats/onnx/importers/common.h"
+#include "formats/onnx/importers/shared.h"
 
 namespace weft::onnx {
 namespace {

@@ -3,8 +3,7 @@
 #include "formats/onnx/importers/quantized.h"
 
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/importers/matrix.h"
-#include "formats/onnx/importers/window.h"
+#include "formats/onnx/importers/shared.h"
 #include "ops/conversion.h"
 
 namespace weft::onnx {

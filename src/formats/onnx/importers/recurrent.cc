@@ -1,15 +1,14 @@
 // RNN, GRU and LSTM. One of fixed length that WebNN can express is WebNN's operator, which orders the gates alike.
 // Any other is a scan of the cells below.
-#include "formats/onnx/importers/recurrent.h"
+#include "ops/recurrent.h"
 
 #include <algorithm>
 
 #include "formats/onnx/importers/activation.h"
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/importers/ranges.h"
+#include "formats/onnx/importers/shared.h"
 #include "formats/onnx/loops.h"
 #include "ir/tape.h"
-#include "ops/recurrent.h"
 #include "ops/shaping.h"
 
 namespace weft::onnx {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/importers/sampling.h"
+#include "formats/onnx/importers/shared.h"
 #include "ops/resampling.h"
 
 namespace weft::onnx {

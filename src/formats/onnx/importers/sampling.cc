@@ -1,8 +1,6 @@
 // Operators that read an image at points that are themselves data.
-#include "formats/onnx/importers/sampling.h"
-
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/importers/window.h"
+#include "formats/onnx/importers/shared.h"
 
 namespace weft::onnx {
 namespace {

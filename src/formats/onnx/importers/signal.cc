@@ -1,11 +1,10 @@
 // Spectra, and the windows and filters around them.
-#include "formats/onnx/importers/signal.h"
-
 #include <algorithm>
 #include <array>
 #include <numbers>
 
 #include "formats/onnx/importers/common.h"
+#include "formats/onnx/importers/shared.h"
 #include "ops/host/fft.h"
 #include "passes/maps.h"
 

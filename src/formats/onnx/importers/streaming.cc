@@ -6,7 +6,6 @@
 #include "formats/onnx/importers/activation.h"
 #include "formats/onnx/importers/attention.h"
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/importers/ranges.h"
 #include "formats/onnx/loops.h"
 #include "ops/convolution.h"
 #include "ops/indexing.h"

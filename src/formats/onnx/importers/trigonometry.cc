@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/importers/signal.h"
+#include "formats/onnx/importers/shared.h"
 #include "passes/maps.h"
 
 namespace weft::onnx {

@@ -1,11 +1,9 @@
 // Convolution and pooling.
-#include "formats/onnx/importers/window.h"
-
 #include <algorithm>
 
 #include "base/limits.h"
 #include "formats/onnx/importers/common.h"
-#include "formats/onnx/importers/ranges.h"
+#include "formats/onnx/importers/shared.h"
 #include "ops/convolution.h"
 #include "ops/indexing.h"
 #include "ops/pooling.h"

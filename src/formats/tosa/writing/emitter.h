@@ -72,4 +72,8 @@ class Emitter {
   std::map<Sizes, Handle> lists_;
 };
 
+// operators.cc: those that TOSA has nearly as they are. Any other is lowered.
+bool has_operator(const ir::Node& node);
+Handle write_operator(Emitter& out, const ir::Node& node);
+
 }  // namespace weft::tosa::emitting

@@ -1,9 +1,9 @@
-#include "formats/tosa/writing/operators.h"
-
+// The operators that TOSA has nearly as they are.
 #include <algorithm>
 
 #include "export/emit.h"
 #include "export/windows.h"
+#include "formats/tosa/writing/emitter.h"
 #include "ops/lowering.h"
 #include "ops/reduction.h"
 

@@ -1,10 +1,15 @@
-// Describing a builder's calls as a .webnn document.
+// A .webnn document is a builder's calls. Loading makes them on a builder, which checks them as it checks any, and
+// saving describes a builder's record.
 #pragma once
 
 #include "api/recording.h"
 #include "formats/webnn/document.h"
+#include "weft/model.h"
 
 namespace weft {
+
+// No constant may be a key. Errors begin with the entry's place, or with `origin`.
+Model from_document(const webnn::Document& document, std::string_view origin);
 
 inline constexpr std::string_view webnn_file_kind = "a .webnn file";
 

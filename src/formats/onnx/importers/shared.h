@@ -1,0 +1,47 @@
+// What one family of importers lends to others: the quantised and fused operators are made of these.
+#pragma once
+
+#include <initializer_list>
+
+#include "formats/onnx/call.h"
+#include "formats/onnx/importers.h"
+#include "ir/graph.h"
+#include "ops/window.h"
+
+namespace weft::onnx {
+
+// matrix.cc
+// As MatMul: a vector on the left is a row and one on the right a column, and the result lacks that axis.
+Value matrix_product(Value a, Value b);
+// With its last two axes exchanged.
+Value transposed(Value matrices);
+// What a Gemm with the call's inputs and attributes gives.
+Value gemm(Call& call);
+
+// window.cc. Each reads the call's attributes.
+// How a convolution's filter moves.
+ops::Window filter_window(Call& call, Value x, Value filter);
+// The bias may be absent.
+Value convolution(Call& call, Value x, Value filter, Value bias);
+Value average_pool(Call& call, Value x);
+
+// recurrent.cc
+// An LSTM with the call's attributes and its other inputs.
+Results lstm(Call& call, Value weight, Value recurrent_weight);
+
+// sampling.cc
+// Keys's kernel with the coefficient `a`.
+Value cubic_weight(Value distance, double a);
+
+// signal.cc
+// The result of the DFT or STFT from which `value` was picked, rearranged or normalised. Nothing if it is anything
+// else.
+Value spectrum_behind(Value value);
+
+// packing.cc
+// The codes of 1, 2, 4 or 8 bits in each uint8, lowest first, along the last axis.
+Value unpacked(Value bytes, int bits);
+// float32: the level that each code stands for.
+Value looked_up(Value codes, std::initializer_list<double> levels);
+
+}  // namespace weft::onnx
