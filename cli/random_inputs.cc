@@ -13,7 +13,7 @@ namespace {
 
 using Shapes = std::map<std::string, std::vector<int64_t>>;
 
-// For free axes. The first of several is taken for a batch, of 1.
+// For dynamic axes. The first of several is taken for a batch, of 1.
 struct Guess {
   int64_t middle;
   int64_t last;

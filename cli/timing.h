@@ -39,7 +39,7 @@ struct NodeTime {
 };
 
 // For each node of the outline. A step bears the label of the last node that was fused into it, but if there are
-// products or convolutions among those nodes, the time is theirs.
+// matmuls or convolutions among those nodes, the time is theirs.
 std::vector<NodeTime> time_by_node(const Outline& outline, const Steps& steps);
 
 }  // namespace weft::cli

@@ -67,7 +67,7 @@ Operand GraphBuilder::State::add_input(const std::string& name, const InputDescr
   ir::Shape shape;
   for (const Dimension& dimension : descriptor.shape) shape.push_back(declare(dimension));
   const ir::Value value = pending_->graph.add_input({descriptor.data_type, std::move(shape)});
-  // Merging cannot fail, so the name is taken only with the input.
+  // If record() runs out of memory, the name must stay unused. So its set node is made first, and merged in after.
   std::set<std::string> taken{name};
   Operand operand = record({Port{name, descriptor.data_type, descriptor.shape}, name}, {value})[0];
   pending_->input_names.merge(taken);
@@ -196,7 +196,7 @@ std::vector<Operand> GraphBuilder::State::record(RecordedCall call, std::vector<
     const Slot slot{static_cast<int>(pending_->calls.size()), static_cast<int>(operands.size())};
     operands.push_back(Access::make<Operand>(weak_from_this(), slot, value.type(), shape));
   }
-  // The call comes last, in case memory runs out.
+  // `calls` grows last, so that a failed allocation leaves no call half recorded.
   pending_->results.resize(pending_->calls.size() + 1);
   pending_->results.back() = std::move(results);
   pending_->calls.push_back(std::move(call));

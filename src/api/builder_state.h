@@ -27,7 +27,7 @@ class [[gnu::visibility("hidden")]] GraphBuilder::State : public std::enable_sha
  public:
   State(Context context, const Limits& limits);
 
-  // Its models count against this from now on.
+  // The models that it builds from now on count their memory against `budget`.
   void share(std::shared_ptr<Budget> budget) { budget_ = std::move(budget); }
 
   // Throws once the graph is built or the context is destroyed.

@@ -9,7 +9,8 @@
 
 namespace weft {
 
-// The addresses of a tensor's elements, or of its state. An output must have its own, and so must a state.
+// A range of addresses: a tensor's elements, or its Tensor::State, by which a tensor that is given twice is found.
+// Only inputs' elements may overlap.
 struct TensorExtent {
   uintptr_t begin;
   uintptr_t end;
@@ -43,7 +44,7 @@ void check_apart(std::vector<TensorExtent>& extents) {
   const TensorExtent* furthest = nullptr;
   for (const TensorExtent& extent : extents) {
     if (furthest != nullptr && extent.begin < furthest->end && (extent.is_exclusive || furthest->is_exclusive)) {
-      // The elements of a tensor that is given twice clash too, but its state says more.
+      // A tensor that is given twice clashes both ways. Its State gives the clearer message.
       if (!clash || (extent.is_state && !clash->first->is_state)) clash = {furthest, &extent};
     }
     if (furthest == nullptr || extent.end > furthest->end) furthest = &extent;

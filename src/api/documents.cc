@@ -115,7 +115,7 @@ class Replay {
     for (size_t index = 0; index < results.size(); ++index) define(node.results[index], results[index]);
   }
 
-  // In a new shape, a dynamic size that no input has is what the others leave.
+  // In reshape's newShape, a dynamic size that no input has is inferred from the others, as -1 is in ONNX.
   void leave_computed_size(std::vector<NamedOption>& options) const {
     for (NamedOption& option : options) {
       auto* sizes = std::get_if<std::vector<OptionValue>>(&option.value.value);
@@ -212,7 +212,7 @@ class Describer {
     webnn::Node node;
     for (int result = 0; result < std::ssize(call.shapes); ++result) node.results.push_back(name_result(index, result));
 
-    // Each dynamic size that the recipe reads gets a slot, by which its options then show it.
+    // Options give a dynamic size as a slot of a tape, so `slots` maps each back to its name.
     ir::Tape tape(ir::Tape::Mode::provisional);
     std::vector<std::string> slots;
     const ir::Operation operation = std::get<Recipe>(call.what)([&](const std::string& name) {
@@ -247,7 +247,7 @@ class Describer {
     return sizes_.at(name);
   }
 
-  // A reader takes one size that no input has for what the others leave.
+  // One size that no input has may be written, since a reader infers it from the others, as -1 is in ONNX.
   Json new_shape(const Dimensions& shape) const {
     Json::List sizes;
     bool has_computed = false;

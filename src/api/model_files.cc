@@ -38,7 +38,7 @@ struct Request {
     return with_context([&] { return path.string(); }, make);
   }
 
-  // What `encode` makes of a trace, once it is known to hold at all the sizes that stay free.
+  // What `encode` makes of a trace, once it is known to hold at all the sizes that stay dynamic.
   template <class Encode>
   auto encoded(std::string_view file_kind, DynamicSizes dynamic_sizes, const Encode& encode) const {
     return made([&] {

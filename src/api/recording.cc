@@ -18,7 +18,8 @@ void for_each_dynamic_size(const RecordedCall& call, const Visit& visit) {
   }
 }
 
-// A dynamic size that a call reads comes from an earlier call that is needed anyway, or failing that from the first.
+// The calls that the outputs depend on, through operands or through dynamic sizes. In expand(x, ["n"]), "n" comes from
+// an earlier call that has it and is needed anyway, or else from the first call that has it, which is then needed too.
 std::vector<bool> find_needed(const std::vector<RecordedCall>& calls, const std::vector<RecordedOutput>& outputs) {
   std::map<std::string, size_t> first_with;
   for (size_t index = 0; index < calls.size(); ++index) {
@@ -42,7 +43,7 @@ std::vector<bool> find_needed(const std::vector<RecordedCall>& calls, const std:
   return needed;
 }
 
-// What depends on a dynamic size was let through when the call was made.
+// The builder could not check rules that depend on a dynamic size. A trace can, since it has the real one.
 void check_webnn(const ir::Node& node) {
   const auto& definition = static_cast<const ops::Definition&>(node.operation.definition());
   with_context([&] { return ir::describe_call(node.name(), node.label); },

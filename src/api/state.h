@@ -19,7 +19,8 @@ struct Context::State {
 
   // Whether this process is a fork that the backend does not survive.
   bool is_left_behind() const { return process && process != process_id(); }
-  // Frees something of the backend's. If it was left behind, that would wait for threads that the child lacks.
+  // Frees something of the backend's. After a fork that the backend does not survive, this leaks it instead: its
+  // destructor would wait for threads that exist only in the parent.
   template <class Pointer>
   void drop(Pointer& pointer) const {
     if (is_left_behind()) std::construct_at(&pointer);

@@ -47,10 +47,11 @@ struct ScatterRows {
   std::optional<ir::Combiner> combiner{};
 };
 
-// Of dynamic sizes, as int64: a scalar, and 0, 1, 2, ... up to the result's length.
+// A dynamic size, as an int64 scalar.
 struct Size {
   ir::Dim size{};
 };
+// int64: 0, 1, 2, ..., up to a dynamic length.
 struct Range {};
 
 template <class Kind>

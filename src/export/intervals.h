@@ -25,7 +25,7 @@ struct Interval {
 
 class Intervals {
  public:
-  // The graph's sizes must be plain. `port_type` gives the type whose range an input of some type has.
+  // The graph's sizes must be static. `port_type` gives the type whose range an input of some type has.
   Intervals(const ir::Graph& graph, FunctionRef<DataType(DataType)> port_type);
 
   Interval operator[](ir::Value value) const { return intervals_.at(value); }

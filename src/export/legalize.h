@@ -19,9 +19,10 @@ struct Target {
   // Whether the format has an operator with these options, types and sizes. Every format must take some `matmul` of
   // rank 3, and `reduceSum`.
   bool (*accepts)(const ir::Node&);
-  // The types of last argument on which it has a scalar operation. It must have `cast`.
+  // The types on which it has a scalar operation, going by the last argument, as select's first is a bool. It must have
+  // `cast`.
   TypeSet (*types_of)(ir::ScalarOp);
-  // Of images. With nhwc, a filter is ohwi, or ihwo if it is depthwise.
+  // The layout of its convolutions and poolings. With nhwc, a filter is ohwi, or ihwo if it is depthwise.
   InputLayout layout = InputLayout::nchw;
   // Rewrites a scalar operation that the format has only in part. Gives nothing to decline.
   ir::Value (*legalize_scalar_op)(ir::ScalarOp, ir::Operands arguments) = nullptr;

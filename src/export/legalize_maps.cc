@@ -83,7 +83,7 @@ Value signed_shift(ScalarOp op, Value x, Value count, DataType as_unsigned) {
   return op == ScalarOp::shift_left ? shifted(x) : select(less(x, 0.0), complement(shifted(complement(x))), shifted(x));
 }
 
-// What holds for truth values and for types of any width, so that it need not be widened first.
+// Identities that need no wider type: a != b is !(a == b), and the min of bools is their and.
 Value by_identity(ScalarOp op, const Arguments& x) {
   const bool is_truth = x.back().type() == boolean;
   if (op == ScalarOp::not_equal) return complement(equal(x[0], x[1]));
@@ -151,14 +151,15 @@ Value saturating_cast(Value x, DataType type) {
 
 Value legalize_cast(Value x, DataType type) {
   if (x.type() == type) return x;
-  // WebNN's truth values are uint8, and mostly turn back into what they were.
+  // cast(cast(a < b, uint8), T) -> cast(a < b, T). That is common, since WebNN's comparisons give uint8.
   if (scalar_op_of(x.node()) == ScalarOp::cast && x.operand(0).type() == boolean)
     return legalize_cast(x.operand(0), type);
   if (type == boolean) return map(ScalarOp::not_equal, {x, 0.0});
   return is_float(x.type()) && !is_float(type) ? saturating_cast(x, type) : pointwise(ScalarOp::cast, type, {&x, 1});
 }
 
-// An operation that the format has.
+// An operation that the format has, kept from the arguments on which formats differ: a divisor of 0 or -1, or a long
+// shift.
 Value guarded(ScalarOp op, DataType type, const Arguments& x) {
   const auto with = [&](Value second) { return pointwise(op, type, Arguments{x[0], second}); };
   const std::optional<Scalar> known = passes::uniform_value(x.back());

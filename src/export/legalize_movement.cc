@@ -54,13 +54,15 @@ Value as_position(Value index, Dim size) {
   const bool may_be_negative = is_signed_integer(index.type());
   index = min(cast(index, int64), number(size - 1));
   if (!may_be_negative) return index;
-  // Both ends are cut off before any arithmetic, so that a format with narrower integers can see that it fits.
+  // Both ends are cut off before any arithmetic, so that a format with 32-bit integers can see that it fits.
   index = max(index, number(-size));
   return select(map(ScalarOp::less, {index, 0.0}), index + number(size), index);
 }
 
-// A tensor as a matrix, and the points of a gather or scatter as its rows. The columns are those axes that every point
-// takes whole.
+// Any gather or scatter, as one of whole rows of a matrix. The axes that it takes whole become the columns, and the
+// others are flattened into a row's index. For x of [A, B, C]:
+//
+//   y[i, c] = x[p[i], q[i], c]  ->  y = reshape(x, [A * B, C])[p * B + q]
 class Rows {
  public:
   // Each axis of the tensor has a loop, or else positions in range, with size 1 along the loops that they ignore.

@@ -1,4 +1,4 @@
-// Contractions, reductions and scans, as the products of matrices and the reductions over axes that formats have.
+// Contractions, reductions and scans, as the matmuls and the reductions over axes that formats have.
 #include <algorithm>
 
 #include "export/rules.h"
@@ -64,7 +64,7 @@ Value legalize(const ir::Contract& contract, Value value, const Target& target) 
 }
 
 // Combines the two halves of each row until one column is left.
-Value fold_columns(Combiner combiner, Value matrix) {
+Value reduce_by_halving(Combiner combiner, Value matrix) {
   const Scalar neutral = identity(combiner, matrix.type());
   for (int64_t length = matrix.size(1).force(); length != 1; length = matrix.size(1).force()) {
     const int64_t half = std::max<int64_t>((length + 1) / 2, 1);
@@ -94,7 +94,7 @@ Value try_reduction(Combiner combiner, Value source, const Axes& axes, const Tar
   constexpr std::array kinds{ops::Reduction::sum, ops::Reduction::product, ops::Reduction::min, ops::Reduction::max};
   Value result = try_widening(ops::Reduce{kinds[static_cast<size_t>(combiner)], axes}, {source}, target);
   if (!result || result.type() == source.type()) return result;
-  // The extreme of no elements is an end of the range, and a wider type has other ends.
+  // The max of no int8s is -128, but in int32 it is -2^31, which the cast would wrap to 0.
   const bool may_be_empty = !(product(ops::sizes_of(source, axes)) > 0).is_certain();
   if (may_be_empty) result = map(scalar_op(combiner), {result, identity(combiner, source.type())});
   return cast(result, source.type());
@@ -110,7 +110,7 @@ Value legalize(const ir::Reduce& reduce, Value value, const Target& target) {
   const Value matrix =
       grouped(source, reduce.map, sizes, {ops::axis_range(0, rank), ops::axis_range(rank, reduce.loops.count())});
   const Value result = try_reduction(reduce.combiner, matrix, {1}, target);
-  return reshape(result ? result : fold_columns(reduce.combiner, matrix), value.shape());
+  return reshape(result ? result : reduce_by_halving(reduce.combiner, matrix), value.shape());
 }
 
 Value legalize(const ir::Scan& scan, Value value, const Target& target) {
@@ -126,7 +126,7 @@ Value legalize(const ir::Scan& scan, Value value, const Target& target) {
     after[scan.axis] = -before[scan.axis];
     return pad(totals, before, after, identity(scan.combiner, value.type()));
   };
-  // After each step, an element holds the total of twice as many.
+  // Hillis and Steele's scan: x[i] += x[i - d], for d = 1, 2, 4, ...
   for (int64_t distance = 1; distance < value.size(scan.axis).force(); distance *= 2) {
     totals = map(scalar_op(scan.combiner), {shifted(distance), totals});
   }

@@ -1,4 +1,4 @@
-// Tracing a model in order to write it. The trace holds at all sizes that stay free, or the model is refused.
+// Tracing a model in order to write it. The trace holds at all sizes that stay dynamic, or the model is refused.
 #pragma once
 
 #include <map>
@@ -43,8 +43,8 @@ class Trace {
   Interface interface_;
 };
 
-// By slot, and so each after its arguments: `sizes` and all behind them, short of the plain ones and the known slots.
-// A writer restates them in this order, since formulas can be too deep to recurse.
+// By slot, and so each after its arguments: `sizes` and all behind them, short of the static ones and the known slots.
+// A writer writes them in this order, since formulas can be too deep to recurse.
 std::map<int, ir::Dim> sizes_behind(std::vector<ir::Dim> sizes, FunctionRef<bool(int slot)> is_known);
 
 }  // namespace weft::exporter

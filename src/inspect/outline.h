@@ -32,7 +32,7 @@ struct Outline {
     std::vector<int> inputs{};  // With what its branches and bodies read.
     std::vector<int> results{};
     bool varies = false;
-    double flops = 0;  // Two for each term of its matrix products and convolutions.
+    double flops = 0;  // Two for each term of its matmuls and convolutions.
   };
 
   std::vector<Tensor> tensors;  // The model's inputs come first.

@@ -119,7 +119,8 @@ class LiteRtBackend final : public vendor::VendorBackend {
                  [&] {
                    if (!probe()) fail(ErrorKind::unsupported, "LiteRT gives even an addition to the CPU");
                  });
-    // Only now, or it would take the place of a device that is absent.
+    // The CPU takes what the device declines. It is added after the probe, which it would otherwise pass for an absent
+    // device.
     target_.hardware |= Hardware::cpu;
   }
 

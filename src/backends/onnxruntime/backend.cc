@@ -105,7 +105,7 @@ class OrtProgram final : public Program {
   LoadedModel model_;
 };
 
-// These move a scale or a shift into a product, which changes a rounding.
+// These move a scale or a shift into a matmul or a convolution, which changes a rounding.
 constexpr const char* disabled_optimizers = "optimization.disable_specified_optimizers";
 constexpr const char* scale_fusions =
     "MatMulScaleFusion;DivMulFusion;ConvMulFusion;ConvAddFusion;ConvBNFusion;MatMul_BatchNormalization_Fusion";

@@ -69,7 +69,7 @@ Provider provider_for_device(const Api& api, const ContextOptions& options) {
   if (type == DeviceType::gpu && std::ranges::count(built_in, cuda_name) > 0) return cuda_provider(api, index);
 
   std::vector<ListedDevice> devices = list_devices(api, type);
-  // It is listed only once the other backend has been used.
+  // TensorRT's plugin appears in this list once the tensorrt backend has loaded it, and would shift the indices.
   std::erase_if(devices, [](const ListedDevice& device) { return device.provider == tensorrt_name; });
   if (index >= std::ssize(devices)) {
     fail(ErrorKind::unsupported, "ONNX Runtime {} has no {} {}, with {}; install a build of it for your device",

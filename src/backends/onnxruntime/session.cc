@@ -35,7 +35,7 @@ Owned create_session(const Api& api, const Provider& provider, int threads, std:
 }
 
 Owned open_on_cpu(const Api& api, const Provider& provider, int threads, const onnx::Encoded& model) {
-  // Without VNNI, its fastest products of bytes would saturate.
+  // Without VNNI, its fastest int8 matmuls would saturate.
   Settings configuration{{"session.x64quantprecision", "1"}};
   try {
     return create_session(api, provider, threads, model.model, model.external, configuration);

@@ -146,7 +146,7 @@ class Writer {
     location_ = outer;
   }
 
-  // A number if the size is plain.
+  // A number if the size is static.
   std::string sizes(const ir::Shape& shape) {
     Texts all;
     for (const Dim size : shape) all.push_back(size.is_static() ? std::to_string(size.force()) : body_.index(size));

@@ -92,7 +92,7 @@ Encoded copy(const Original& original, std::span<const SettledInput> inputs, con
         refusing_damage([&] { return Copier(original, inputs, writer).copy(original.model, MessageKind::model); });
     return Encoded{std::move(model), writer.external()};
   };
-  // Only a copy that leaves the data outside says how much there is.
+  // The size of the external data is known only after a first copy, which leaves it all outside.
   Encoded encoded = copy_for(SIZE_MAX);
   size_t total = encoded.model.size();
   for (const ExternalTensor& tensor : encoded.external) total += tensor.data.bytes().size();

@@ -24,7 +24,8 @@ bool only_moves(const Node& node) {
 // These would turn the excess into a whole step: in float16, 10 * 0.1 is 1, but unrounded it is 0.99976.
 bool is_discontinuous(const Node& node) { return is_one_of(node, {"Ceil", "Floor", "Mod", "Round", "Sign"}); }
 
-// A graph's nodes see to themselves, and a host op that finds its own sizes would run twice.
+// Not imported again in float32: the nodes inside an If or a Loop each are, and a host op such as Unique would run
+// twice.
 bool is_imported_once(const Node& node) {
   const auto is_graph = [](const Attribute& attribute) { return std::holds_alternative<Subnetwork>(attribute.value); };
   return is_one_of(node, {"BitCast", "Compress", "Unique"}) || std::ranges::any_of(node.attributes, is_graph);

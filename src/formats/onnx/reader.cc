@@ -95,9 +95,9 @@ void check_support_at(int64_t dynamic_size, const Network& network, std::vector<
   tracer.explore(network, inputs);
 }
 
-// 1 broadcasts with anything, but leaves no room for a window, as over a stretch of sound.
-// Finds the attributes, modes and types that importers refuse, with no sizes or data to go by. Adds a message for each
-// such node, in every branch, to what the parser has found.
+// Two guesses for dynamic sizes: 1 broadcasts with anything, and 256 leaves room for a window, as over a stretch of
+// sound. Finds the attributes, modes and types that importers refuse, with no sizes or data to go by. Adds a message
+// for each such node, in every branch, to what the parser has found.
 void check_support(const Network& network, std::vector<std::string>& findings) {
   for (const int64_t dynamic_size : {1, 256}) check_support_at(dynamic_size, network, findings);
 }

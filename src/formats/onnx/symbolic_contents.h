@@ -30,13 +30,13 @@ class SymbolicContents {
   using Elements = std::vector<Element>;  // Row-major.
 
   // An operation that the tape lacks, such as a square root, costs a guard on its arguments. What depends on data, or
-  // on a tensor that is large or whose length is free, is observed in each run.
+  // on a tensor that is large or whose length is dynamic, is observed in each run.
   const Elements& demand(ir::Value value) { return demand(value, 0); }
   // Only for the smallest tensors, and null where `demand` would need a guard or an observation.
   const Elements* known(ir::Value value) { return find(value, Effort::taping); }
 
   // `result` again, but made straight from its sizes if it is shape arithmetic on symbolic `operands`. A real tensor
-  // operation that reads one fixed size out of a free shape then sees a constant. Forces nothing.
+  // operation that reads one static size out of a dynamic shape then sees a constant. Forces nothing.
   ir::Value condensed(ir::Value result, ir::Operands operands);
 
  private:

@@ -80,7 +80,7 @@ std::optional<Element> typed(DataType type, std::optional<Real> real) {
   return Element(type, type == float32 ? real->rounded_to_float32() : *real);
 }
 
-// The tape does not wrap, so a narrower integer stays on it only under a guard that it fits.
+// The tape does not wrap, so a smaller integer type stays on it only under a guard that it fits.
 std::optional<Element> typed(DataType type, std::optional<Dim> integer) {
   if (!integer || type == uint64) return std::nullopt;
   if (type == int64 || type == boolean) return Element(type, *integer);

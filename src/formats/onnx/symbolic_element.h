@@ -23,7 +23,7 @@ class Element {
   bool is_static() const { return std::holds_alternative<Scalar>(content_); }
   ir::Dim integer() const;  // Not for floats.
   ir::Real real() const;
-  // At the price of a guard, unless it is plain.
+  // At the price of a guard, unless it is static.
   Scalar force() const;
 
  private:

@@ -19,7 +19,7 @@ uint32_t typed_field(DataType type) {
   return type == uint32 || type == uint64 ? tag::tensor::uint64_data : tag::tensor::int32_data;
 }
 
-// Narrow integers, pairs of 4-bit ones, and the bit patterns of 16-bit floats, lie in the low bytes of each number.
+// Small integers, pairs of 4-bit ones, and the bit patterns of 16-bit floats, lie in the low bytes of each number.
 template <class Number>
 Constant from_numbers(const OperandDescriptor& descriptor, std::string_view message) {
   const auto numbers = field<std::vector<Number>>(message, typed_field(descriptor.data_type));

@@ -8,8 +8,8 @@
 
 namespace weft::tflite {
 
-// LiteRT takes narrow integers to be quantised, and has few kernels for narrow floats. So inside a graph each value has
-// the first of bool, float32, int32 and int64 that holds its type. Throws if none does.
+// LiteRT takes 8-bit and 16-bit integers to be quantised, and has few kernels for narrow floats. So inside a graph each
+// value has the first of bool, float32, int32 and int64 that holds its type. Throws if none does.
 DataType carried_as(DataType type);
 
 class Emitter : public ModelBuilder {

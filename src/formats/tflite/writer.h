@@ -15,7 +15,7 @@ inline constexpr std::string_view file_kind = "a .tflite file";
 // The most axes that XNNPACK takes. It claims some operators of more, and then fails.
 inline constexpr int delegated_rank = 6;
 
-// Rewrites the graph, whose sizes must be plain. Throws, listing them, if it has nodes that LiteRT cannot express.
+// Rewrites the graph, whose sizes must be static. Throws, listing them, if it has nodes that LiteRT cannot express.
 std::vector<std::byte> encode(ir::Graph& graph, const exporter::Interface& interface);
 
 // What an input or output of this type becomes: a 4-bit element has a byte.

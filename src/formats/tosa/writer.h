@@ -13,7 +13,7 @@ namespace weft::tosa {
 
 inline constexpr std::string_view file_kind = "a .tosa file";
 
-// Rewrites the graph, whose sizes must be plain. Throws, listing them, if it has nodes that TOSA cannot express.
+// Rewrites the graph, whose sizes must be static. Throws, listing them, if it has nodes that TOSA cannot express.
 std::vector<std::byte> encode(ir::Graph& graph, const exporter::Interface& interface);
 
 // What an input or output of this type becomes. An unsigned integer keeps its bits, and any other its value.

@@ -1,4 +1,5 @@
-// Host ops over boxes, whose work depends on where the boxes lie.
+// Non-maximum suppression (NMS) and pooling of regions of interest (RoI): host ops whose work depends on where the
+// boxes lie.
 #pragma once
 
 #include "ir/graph.h"

@@ -93,13 +93,13 @@ Results self_attention(Call& call, Value all, Value mask, Value past, Value bias
 }
 
 Results projected_attention(Call& call) {
-  const Value all = plus(matrix_product(call.input(0, float_types), call.input(1)), call.optional_input(2));
+  const Value all = plus(numpy_matmul(call.input(0, float_types), call.input(1)), call.optional_input(2));
   return self_attention(call, all, call.optional_input(3, {int32}), call.optional_input(4), call.optional_input(5));
 }
 
 Results quantized_attention(Call& call) {
   const Value sums =
-      integer_product(call.input(0), optional_scalar_input(call, 6), call.input(1), call.optional_input(7));
+      integer_matmul(call.input(0), optional_scalar_input(call, 6), call.input(1), call.optional_input(7));
   const Value scales = call.scalar_input(3, {float32}) * per_column(call.input(4, {float32}), call.input(1));
   return self_attention(call, plus(cast(sums, float32) * scales, call.input(2)), call.optional_input(5, {int32}),
                         call.optional_input(8), {});

@@ -107,7 +107,7 @@ Results fused_matmul(Call& call) {
     if (call.flag(batch_flag) && x.rank() > 2) x = move_axis(x, 0, x.rank() - 2);
     return call.flag(flag) ? transposed(x) : x;
   };
-  const Value y = matrix_product(operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB"));
+  const Value y = numpy_matmul(operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB"));
   const double alpha = call.real("alpha", 1);
   return cast(alpha == 1 ? y : y * alpha, call.input(0).type());
 }

@@ -85,7 +85,7 @@ Results matmul_nbits(Call& call) {
   const bool is_regular = same(depth % block, 0) && (zero_points.rank() == 0 || zero_points.type() == uint8);
   const Value weights = is_regular ? dequantized_rows(codes, scales, zero_points, bits, depth / block)
                                    : dequantized_blocks(slice(codes, 1, 0, depth), scales, zero_points, 1, block);
-  return cast(plus(matrix_product(widened(a), transposed(weights)), widened(call.optional_input(5))), a.type());
+  return cast(plus(numpy_matmul(widened(a), transposed(weights)), widened(call.optional_input(5))), a.type());
 }
 
 // The two types of bitsandbytes: FP4, and NF4, whose levels are quantiles of the normal distribution.
@@ -114,7 +114,7 @@ Results matmul_bnb4(Call& call) {
   const Value levels = bnb4_levels(slice(codes, 0, 0, count), call.required<int64_t>("quant_type"));
   const Value weights =
       reshape(dequantized_blocks(levels, flat(call.input(2, {a.type()})), zeros_like(levels, {}), 0, block), shape);
-  return cast(matrix_product(widened(a), transposed(weights)), a.type());
+  return cast(numpy_matmul(widened(a), transposed(weights)), a.type());
 }
 
 // Only the rows that are gathered are dequantised. Unlike in Gather, an index out of range gives zeros.
@@ -144,13 +144,13 @@ Results gather_block_quantized(Call& call) {
   return cast(select(kept, picked, 0.0), call.input(2, float_types).type());
 }
 
-// Products of bytes
+// int8 matmuls
 
 // Both scales broadcast to the product, so a vector has an entry for each of its columns, even if it is A's. ONNX
-// Runtime makes these operators from a product and a Mul, and does not know which factor of the scale came from which
-// operand.
+// Runtime makes these operators from a MatMulInteger and a Mul, and does not know which factor of the scale came from
+// which operand.
 Value scaled_matmul(const Quantized& a, const Quantized& b, Value bias) {
-  const Value sums = cast(integer_product(a.x, a.zero_point, b.x, b.zero_point), float32);
+  const Value sums = cast(integer_matmul(a.x, a.zero_point, b.x, b.zero_point), float32);
   const auto fitted = [&](Value scale, std::string_view name) {
     while (scale.rank() > sums.rank() && static_cast<bool>(scale.size(0) == 1)) scale = take(scale, 0, 0);
     ops::check_stretches({scale, name}, sums.shape());
@@ -175,7 +175,7 @@ Results dynamic_quantize_matmul(Call& call) {
 Results qgemm(Call& call) {
   const Value a = call.flag("transA") ? transposed(ranked_input(call, 0, 2)) : ranked_input(call, 0, 2);
   const Value b = call.flag("transB") ? transposed(ranked_input(call, 3, 2)) : ranked_input(call, 3, 2);
-  const Value sums = plus(integer_product(a, call.scalar_input(2), b, call.input(5)), call.optional_input(6, {int32}));
+  const Value sums = plus(integer_matmul(a, call.scalar_input(2), b, call.input(5)), call.optional_input(6, {int32}));
   const Value scales =
       call.scalar_input(1, {float32}) * call.real("alpha", 1) * per_column(call.input(4, {float32}), b);
   if (!call.optional_input(7)) return cast(sums, float32) * scales;

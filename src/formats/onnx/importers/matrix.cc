@@ -1,4 +1,4 @@
-// Matrix products.
+// MatMul, Gemm and their relatives.
 #include "ops/matrix.h"
 
 #include "formats/onnx/importers/common.h"
@@ -9,7 +9,7 @@
 namespace weft::onnx {
 namespace {
 
-Results matmul(Call& call) { return matrix_product(call.input(0), call.input(1)); }
+Results matmul(Call& call) { return numpy_matmul(call.input(0), call.input(1)); }
 
 // Since opset 29, A may have any rank above 0.
 Value batched_gemm(const ops::Gemm& op, Value a, Value b, Value c) {
@@ -17,7 +17,7 @@ Value batched_gemm(const ops::Gemm& op, Value a, Value b, Value c) {
   check(b.rank() == 2, "B ({}) must have rank 2", b.tensor_type());
   const auto scaled = [](Value x, double factor) { return factor == 1 ? x : x * factor; };
   const Value y =
-      scaled(matrix_product(op.a_transpose ? transposed(a) : a, op.b_transpose ? transposed(b) : b), op.alpha);
+      scaled(numpy_matmul(op.a_transpose ? transposed(a) : a, op.b_transpose ? transposed(b) : b), op.alpha);
   if (c) ops::check_stretches({c, "C"}, y.shape());
   return c ? y + scaled(c, op.beta) : y;
 }
@@ -51,7 +51,7 @@ Results det(Call& call) {
 
 }  // namespace
 
-Value matrix_product(Value a, Value b) {
+Value numpy_matmul(Value a, Value b) {
   const Value product = ir::apply(
       ops::Matmul{}, {a.rank() == 1 ? reshape(a, {1, a.size(0)}) : a, b.rank() == 1 ? reshape(b, {b.size(0), 1}) : b});
   Axes dropped;

@@ -1,5 +1,5 @@
-// Quantisation, and products of quantised tensors. Those are sums in int32 of operands from which the zero points have
-// been taken, so nothing saturates before the end.
+// Quantisation, and matmuls and convolutions of quantised tensors. Those are sums in int32 of operands from which the
+// zero points have been taken, so nothing saturates before the end.
 #include "formats/onnx/importers/quantized.h"
 
 #include "formats/onnx/importers/common.h"
@@ -81,7 +81,7 @@ Results dynamic_quantize_linear(Call& call) {
 }
 
 Results matmul_integer(Call& call) {
-  return integer_product(call.input(0), call.optional_input(2), call.input(1), call.optional_input(3));
+  return integer_matmul(call.input(0), call.optional_input(2), call.input(1), call.optional_input(3));
 }
 
 Value scale_input(Call& call, int position) { return cast(call.input(position, float_types), float32); }
@@ -89,7 +89,7 @@ Value scale_input(Call& call, int position) { return cast(call.input(position, f
 Results qlinear_matmul(Call& call) {
   const Value a = call.input(0);
   const Value b = call.input(3);
-  const Value sums = integer_product(a, call.input(2), b, call.input(5));
+  const Value sums = integer_matmul(a, call.input(2), b, call.input(5));
   const Value scales = apply_named("mul", {per_row(scale_input(call, 1), a), per_column(scale_input(call, 4), b)});
   call.scalar_input(6);
   return requantized(sums, scales / reshape(scale_input(call, 6), {}), call.scalar_input(7, byte_types));
@@ -160,10 +160,10 @@ Quantized quantize_dynamically(Value x) {
 Value per_row(Value parameter, Value a) { return per_line(parameter, a, 2); }
 Value per_column(Value parameter, Value b) { return per_line(parameter, b, 1); }
 
-Value integer_product(Value a, Value a_zero_point, Value b, Value b_zero_point) {
+Value integer_matmul(Value a, Value a_zero_point, Value b, Value b_zero_point) {
   check(byte_types.contains(a.type()) && byte_types.contains(b.type()), "{} and {} must be {}", a.tensor_type(),
         b.tensor_type(), byte_types);
-  return matrix_product(centred(a, per_row(a_zero_point, a)), centred(b, per_column(b_zero_point, b)));
+  return numpy_matmul(centred(a, per_row(a_zero_point, a)), centred(b, per_column(b_zero_point, b)));
 }
 
 Family quantized_importers() {

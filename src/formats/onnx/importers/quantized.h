@@ -28,10 +28,10 @@ struct Quantized {
 // To uint8, over the range of `x` and zero.
 Quantized quantize_dynamically(Value x);
 
-// A scale or zero point of a matrix product's operand may have an entry for each row of `a`, or column of `b`.
+// A scale or zero point of a matmul's operand may have an entry for each row of `a`, or column of `b`.
 Value per_row(Value parameter, Value a);
 Value per_column(Value parameter, Value b);
 // int32.
-Value integer_product(Value a, Value a_zero_point, Value b, Value b_zero_point);
+Value integer_matmul(Value a, Value a_zero_point, Value b, Value b_zero_point);
 
 }  // namespace weft::onnx

@@ -21,7 +21,7 @@ Importer reduction(Reduction kind) {
   };
 }
 
-// The last winner is the first of the reversed axis.
+// The last argmax is the first of the reversed axis.
 Importer position_of(ops::Extreme extreme) {
   return [=](Call& call) {
     const Value x = call.input(0);

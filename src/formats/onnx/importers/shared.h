@@ -12,7 +12,7 @@ namespace weft::onnx {
 
 // matrix.cc
 // As MatMul: a vector on the left is a row and one on the right a column, and the result lacks that axis.
-Value matrix_product(Value a, Value b);
+Value numpy_matmul(Value a, Value b);
 // With its last two axes exchanged.
 Value transposed(Value matrices);
 // What a Gemm with the call's inputs and attributes gives.

@@ -9,7 +9,7 @@ namespace weft::onnx {
 namespace {
 
 // `index`, counted from the end if negative, and limited to [low, high]. The common cases record nothing, so that a
-// slice to the end of a free axis is still seen to have that axis's size.
+// slice to the end of a dynamic axis is still seen to have that axis's size.
 Dim bound(Dim index, Dim size, int64_t low, Dim high) {
   if ((index >= max_elements).is_certain()) return high;
   if ((index < -max_elements).is_certain() && low < 0) return low;

@@ -32,7 +32,7 @@ void fold_casts_to_int64(ir::Graph& graph);
 // After `legalize`. Leaves only int64 operations that are right when done in int32, and an Overflow for each other.
 void fit_into_int32(ir::Graph& graph);
 
-// Common ways to compute an index or a whole number in int64 that no interval proves to fit int32, restated so that it
+// Common ways to compute an index or a whole number in int64 that no interval proves to fit int32, rewritten so that it
 // does.
 
 // Before `legalize`:
