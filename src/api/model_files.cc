@@ -9,7 +9,6 @@
 #include "export/output.h"
 #include "export/stateless.h"
 #include "formats/mlir/writer.h"
-#include "formats/onnx/copying.h"
 #include "formats/onnx/reader.h"
 #include "formats/onnx/writer.h"
 #include "formats/tflite/writer.h"

@@ -14,6 +14,13 @@ RustnnStatus along_axis(RustnnGraphBuilder* builder, std::string_view name, cons
   return guarded([&] { CallBuilder(builder, name).operand(input).option("axis", axis).finish(output); });
 }
 
+RustnnStatus with_list(RustnnGraphBuilder* builder, std::string_view name, const RustnnOperand* input,
+                       const char* option, const uint32_t* list, uintptr_t length, std::string_view parameter,
+                       RustnnOperand** output) {
+  return guarded(
+      [&] { CallBuilder(builder, name).operand(input).list(option, list, length, parameter).finish(output); });
+}
+
 // rustnn takes a scalar in some places where WebNN asks for a rank.
 Operand scalar_as_rank(GraphBuilder& builder, const Operand& operand, size_t rank) {
   return operand.shape().empty() && rank > 0 ? builder.reshape(operand, std::vector<int64_t>(rank, 1)) : operand;
@@ -82,32 +89,17 @@ RustnnStatus rustnn_graph_builder_cast(RustnnGraphBuilder* builder, const Rustnn
 
 RustnnStatus rustnn_graph_builder_expand(RustnnGraphBuilder* builder, const RustnnOperand* input,
                                          const uint32_t* new_shape, uintptr_t new_shape_len, RustnnOperand** output) {
-  return guarded([&] {
-    CallBuilder(builder, "expand")
-        .operand(input)
-        .list("newShape", new_shape, new_shape_len, "new_shape")
-        .finish(output);
-  });
+  return with_list(builder, "expand", input, "newShape", new_shape, new_shape_len, "new_shape", output);
 }
 
 RustnnStatus rustnn_graph_builder_reshape(RustnnGraphBuilder* builder, const RustnnOperand* input,
                                           const uint32_t* new_shape, uintptr_t new_shape_len, RustnnOperand** output) {
-  return guarded([&] {
-    CallBuilder(builder, "reshape")
-        .operand(input)
-        .list("newShape", new_shape, new_shape_len, "new_shape")
-        .finish(output);
-  });
+  return with_list(builder, "reshape", input, "newShape", new_shape, new_shape_len, "new_shape", output);
 }
 
 RustnnStatus rustnn_graph_builder_tile(RustnnGraphBuilder* builder, const RustnnOperand* input,
                                        const uint32_t* repetitions, uintptr_t repetitions_len, RustnnOperand** output) {
-  return guarded([&] {
-    CallBuilder(builder, "tile")
-        .operand(input)
-        .list("repetitions", repetitions, repetitions_len, "repetitions")
-        .finish(output);
-  });
+  return with_list(builder, "tile", input, "repetitions", repetitions, repetitions_len, "repetitions", output);
 }
 
 RustnnStatus rustnn_graph_builder_pad(RustnnGraphBuilder* builder, const RustnnOperand* input,

@@ -1,14 +1,13 @@
-#include "formats/onnx/copying.h"
-
+// Writing a model that was read from ONNX, by copying its messages.
 #include <map>
 
 #include "base/budget.h"
 #include "base/error.h"
 #include "export/folding.h"
-#include "formats/onnx/nesting.h"
 #include "formats/onnx/parser.h"
 #include "formats/onnx/protobuf.h"
 #include "formats/onnx/schema.h"
+#include "formats/onnx/writer.h"
 #include "formats/onnx/writing/messages.h"
 #include "ir/build.h"
 

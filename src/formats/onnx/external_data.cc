@@ -8,8 +8,8 @@
 #include "base/parse_number.h"
 #include "base/verdict.h"
 #include "formats/foreign_file.h"
-#include "formats/onnx/nesting.h"
 #include "formats/onnx/protobuf.h"
+#include "formats/onnx/schema.h"
 #include "formats/onnx/tensor_reader.h"
 #include "formats/side_file.h"
 

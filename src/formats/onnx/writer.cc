@@ -20,7 +20,6 @@
 #include "formats/onnx/schema.h"
 #include "formats/onnx/writing/emitter.h"
 #include "formats/onnx/writing/messages.h"
-#include "formats/onnx/writing/operators.h"
 #include "ir/build.h"
 #include "ir/source.h"
 #include "ops/host/control.h"

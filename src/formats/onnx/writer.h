@@ -46,4 +46,10 @@ Encoded encode(ir::Graph& graph, const exporter::Interface& interface, const Enc
 // reader knows that they belong together.
 void store(const Encoded& encoded, const std::filesystem::path& path, const EncodingOptions& options);
 
+struct Original;
+
+// For a model that was read from ONNX. Its own bytes hold what no one trace does: every branch, loops, and sizes that
+// depend on data. Changes only the inputs that are fixed, and where external tensors lie.
+Encoded copy(const Original& original, std::span<const exporter::SettledInput> inputs, const EncodingOptions& options);
+
 }  // namespace weft::onnx

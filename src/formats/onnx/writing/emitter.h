@@ -41,4 +41,13 @@ class Emitter : public ModelBuilder {
   std::map<int, std::pair<Tensor, int64_t>> measures_;  // By slot: the input and the axis that have the size.
 };
 
+// The types that ONNX allows an operator and that runtimes commonly implement.
+inline constexpr TypeSet real_types{float16, float32, float64};
+inline constexpr TypeSet signed_arithmetic_types = real_types | TypeSet{int32, int64};
+inline constexpr TypeSet arithmetic_types = signed_arithmetic_types | TypeSet{uint64};
+
+// operators.cc: those that ONNX has as they are. Any other is lowered.
+bool has_operator(const ir::Node& node);
+Tensor write_operator(Emitter& out, const ir::Node& node);
+
 }  // namespace weft::onnx

@@ -1,10 +1,10 @@
-#include "formats/onnx/writing/operators.h"
-
+// The operators that ONNX has as they are.
 #include <algorithm>
 #include <cmath>
 
 #include "export/emit.h"
 #include "export/windows.h"
+#include "formats/onnx/writing/emitter.h"
 #include "ops/activation.h"
 #include "ops/conversion.h"
 #include "ops/indexing.h"
