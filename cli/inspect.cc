@@ -37,7 +37,8 @@ Costs measure_costs(const InspectOptions& options, const Context& context) {
 }
 
 std::string plan_text(const inspect::StagePlan& stage) {
-  std::string text = stage.steps + format("arena: {}\n", with_prefix(static_cast<double>(stage.arena_bytes), "B"));
+  const std::string arena = with_prefix(static_cast<double>(stage.arena_bytes), "B");
+  std::string text = stage.steps.empty() ? "no steps to list\n" : format("{}arena: {}\n", stage.steps, arena);
   for (const auto& [fusion, node, reason] : stage.report.declined)
     text += format("declined: {} at {}: {}\n", fusion, node, reason);
   return text;
@@ -57,8 +58,7 @@ void print_stages(const InspectOptions& options, const Context& context) {
       std::cout << format("stage {}: {}\n", number, is_on_host ? "host op " + stage.host_op : context.backend());
     if (is_on_host) continue;
     if (options.ir) std::cout << stage.report.ir;
-    if (options.plan)
-      std::cout << (stage.steps.empty() ? format("{} lists no steps\n", context.backend()) : "") << plan_text(stage);
+    if (options.plan) std::cout << plan_text(stage);
   }
 }
 

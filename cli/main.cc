@@ -152,10 +152,12 @@ void add_options(CLI::App& command, InspectOptions& options) {
   add_file_option(command, "--html", "FILE.html", options.page, "Write a page that draws the graph");
   command.add_flag("--profile", options.profile, "Time each node too, and colour the page by it");
   command.add_flag("--json", options.json, "Print JSON");
-  command.add_flag("--ir", options.ir, "Print the graph after the backend's passes")
-      ->excludes("--html", "--profile", "--json");
-  command.add_flag("--plan", options.plan, "Print the steps, and why any fusion declined")
-      ->excludes("--html", "--profile", "--json");
+  command.add_flag("--ir", options.ir, "Print the graph after the backend's passes");
+  command.add_flag("--plan", options.plan, "Print the steps, and why any fusion declined");
+  command.callback([&options] {
+    if ((options.ir || options.plan) && (options.json || options.profile || !options.page.empty()))
+      throw CLI::ValidationError("--ir and --plan do not go with --html, --json or --profile");
+  });
 }
 
 void add_options(CLI::App& command, DiffOptions& options) {

@@ -143,4 +143,15 @@ def test_a_host_op_lies_between_two_stages():
 
 def test_the_plan_needs_inputs_that_fit_and_is_only_text():
     assert 'input "x" is float32[3,4]' in refusal_of("inspect", "net.onnx", "--plan", "--shape", "x=3x4")
-    assert "--json excludes --plan" in refusal_of("inspect", "net.onnx", "--plan", "--json", status=2)
+    assert "do not go with" in refusal_of("inspect", "net.onnx", "--plan", "--json", status=2)
+
+
+def test_a_fusion_that_declined_says_why():
+    def declined(outputs):
+        text = f"(float[8,16] x) => ({outputs}) {{ sums = MatMul(x, w)  y = Relu(sums) }}"
+        save(Path("dense.onnx"), model_of(text, w=weights(16, 16)))
+        return re.findall(r"^declined: (.*)", output_of("inspect", "dense.onnx", "--plan"), re.M)
+
+    assert declined("float[8,16] y") == []
+    (reason,) = declined("float[8,16] y, float[8,16] sums")
+    assert re.fullmatch(r'fuse_epilogues at \w+ "y": the sums have another reader', reason)
