@@ -12,6 +12,7 @@
 namespace weft::passes {
 namespace {
 
+using ir::ScalarOp;
 using ir::Value;
 
 // Whether `map` has that loop or a later one.

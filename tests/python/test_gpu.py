@@ -69,14 +69,14 @@ def test_a_model_runs_at_several_sizes(model, kernels):
     [
         ("RandomGraphs.*", {"WEFT_TRIALS": "0.01"}),
         ("Objects.*", {}),
-        ("FreeDimensions.*", {}),
+        ("DynamicDimensions.*", {}),
         pytest.param(
             "*Conformance*",
             {"GTEST_TOTAL_SHARDS": "47", "GTEST_SHARD_INDEX": "0"},
             marks=pytest.mark.skipif(not FOLDER.is_dir(), reason=f"{FOLDER} is absent"),
         ),
     ],
-    ids=["random graphs", "objects", "free dimensions", "conformance"],
+    ids=["random graphs", "objects", "dynamic dimensions", "conformance"],
 )
 def test_part_of_the_suites(build_dir, kernels, tests, part):
     environment = os.environ | part | {"WEFT_TEST_BACKEND": "opencl", "POCL_WORK_GROUP_SPECIALIZATION": "0"}
