@@ -253,6 +253,42 @@ void absorb(ops::Scores& scores, Value map, Value inner, bool may_round) {
   }
 }
 
+// The scores may take several shapes on their way. A mask can be read as it lies only in the one that it has.
+std::optional<Shape> shape_of_scores(const std::vector<Value>& chain, const Shape& weights) {
+  std::vector<Shape> shapes;
+  for (const Value link : chain) {
+    const auto is_tensor = [](Value operand) { return !number_of(operand); };
+    if (link.as<ir::Map>() != nullptr && std::ranges::count_if(link.node().operands, is_tensor) > 1)
+      shapes.push_back(link.shape());
+  }
+  std::ranges::stable_sort(shapes, std::greater(), [](const Shape& shape) { return shape.size(); });
+  shapes.insert(shapes.end(), {chain.back().shape(), chain.front().shape(), weights});
+  const auto found = std::ranges::find_if(shapes, [&](const Shape& heads) {
+    return heads_per_matrix(heads, chain.front().shape()) && heads_per_matrix(heads, weights);
+  });
+  return found != shapes.end() ? std::optional(*found) : std::nullopt;
+}
+
+// The matmul of the queries by the keys, as scores of that shape.
+ops::Scores scaled_products(Value products, const Shape& shape, bool may_round) {
+  const int key_side = *side_of_keys(products);
+  const auto without_loop = [&](int side, int left_out) {
+    std::vector<int> kept = ops::axis_range(0, products.rank() + 1);
+    std::erase(kept, left_out);
+    return over_loops(products, side, kept);
+  };
+  double scale = 1;
+  double* const collected = may_round && products.node().sensitivity == ir::Sensitivity::none ? &scale : nullptr;
+  const Value queries = without_loop(1 - key_side, products.rank() - 1);
+  Shape query_shape = shape;
+  query_shape.back() = queries.shape().back();
+  const Value query = Matrices(queries, collected).reshaped(query_shape);
+  Matrices keys(without_loop(key_side, products.rank() - 2), collected);
+  ops::Scores scores(query, keys.shared(shape, *heads_per_matrix(shape, products.shape())));
+  if (scale != 1) scores.apply(ScalarOp::mul, scale);
+  return scores;
+}
+
 // A matmul of weights, on `side`, by values.
 Value raise_from(Value value, int side, const ir::Uses& uses, bool may_round) {
   const auto refuse = [&](std::string_view reason) { return decline(value, "raise_attention", reason); };
@@ -293,47 +329,28 @@ Value raise_from(Value value, int side, const ir::Uses& uses, bool may_round) {
   if (weights.is_rounded && (!may_round || value.node().sensitivity == ir::Sensitivity::direct))
     return refuse("the weights are rounded to a narrow float, and that rounding must be kept");
 
-  // The scores may take several shapes on their way. A mask can be read as it lies only in the one that it has.
-  std::vector<Shape> shapes;
-  for (const Value link : chain) {
-    const auto is_tensor = [](Value operand) { return !number_of(operand); };
-    if (link.as<ir::Map>() != nullptr && std::ranges::count_if(link.node().operands, is_tensor) > 1)
-      shapes.push_back(link.shape());
+  // As in a classifier. No attention has heads so large.
+  constexpr int64_t largest_constant_head = 256;
+  const Dim depth = chain[0].as<ir::Contract>()->loops.sizes.back();
+  if ((chain[0].operand(*side_of_keys(chain[0])).is_constant() && (depth > largest_constant_head).is_certain()) ||
+      (value.operand(1 - side).is_constant() && (value.size(loops.back()) > largest_constant_head).is_certain())) {
+    return refuse("the keys or the values are the weights of a wide layer, which a gemm packs only once");
   }
-  std::ranges::stable_sort(shapes, std::greater(), [](const Shape& shape) { return shape.size(); });
-  shapes.insert(shapes.end(), {modified.shape(), chain[0].shape(), weights_shape});
-  const auto shape = std::ranges::find_if(shapes, [&](const Shape& heads) {
-    return heads_per_matrix(heads, chain[0].shape()) && heads_per_matrix(heads, weights_shape);
-  });
-  if (shape == shapes.end()) return refuse("the two matmuls divide the rows into heads in ways that do not agree");
-  const int last = static_cast<int>(shape->size()) - 1;
 
-  const Value products = chain[0];
-  const int key_side = *side_of_keys(products);
-  const auto all_loops_but = [&](int left_out) {
-    std::vector<int> kept = ops::axis_range(0, products.rank() + 1);
-    std::erase(kept, left_out);
-    return kept;
-  };
-  double scale = 1;
-  double* const collected = may_round ? &scale : nullptr;
-  const Value queries = over_loops(products, 1 - key_side, all_loops_but(products.rank() - 1));
-  const Value query = Matrices(queries, collected).reshaped(ops::splice(*shape, last, 1, {queries.shape().back()}));
-  const Value key = Matrices(over_loops(products, key_side, all_loops_but(products.rank() - 2)), collected)
-                        .shared(*shape, *heads_per_matrix(*shape, products.shape()));
+  const std::optional<Shape> shape = shape_of_scores(chain, weights_shape);
+  if (!shape) return refuse("the two matmuls divide the rows into heads in ways that do not agree");
   std::vector<int> value_loops = loops;
   value_loops.end()[-2] = value.rank();
   const Value values = Matrices(over_loops(value, 1 - side, value_loops), nullptr)
                            .shared(*shape, *heads_per_matrix(*shape, weights_shape));
 
-  ops::Scores scores(query, key);
-  if (scale != 1) scores.apply(ScalarOp::mul, scale);
+  ops::Scores scores = scaled_products(chain[0], *shape, may_round);
   for (size_t link = 1; link < chain.size(); ++link) {
     if (chain[link].as<ir::Map>() != nullptr) absorb(scores, chain[link], chain[link - 1], may_round);
   }
   if (scores.term_count() > ops::Attention::max_terms) return refuse("the scores are combined with too many tensors");
   const Value result =
-      scores.attend(values, sinks ? reshape(sinks, ops::splice(*shape, last, 1, {})) : sinks, weights.is_guarded);
+      scores.attend(values, sinks ? reshape(sinks, {shape->begin(), shape->end() - 1}) : sinks, weights.is_guarded);
 
   const Value rows = reshape(result, ops::sizes_of(value, loops));
   const Value arranged = ir::apply(ir::View{ir::loop_map(loops), value.shape()}, {rows});

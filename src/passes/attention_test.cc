@@ -151,6 +151,8 @@ TEST_F(RaiseAttention, SaysWhyItDeclines) {
   expect_unchanged({mixed(weights, v), scores}, {freely}, "the scores have another reader");
   expect_unchanged({mixed(weights, v), weights}, {freely}, "the weights have another reader");
   expect_unchanged({mixed(weights * 2.0, v)}, {freely}, "the weights are changed after the softmax");
+  expect_unchanged({mixed(weights, constant(float32, {4, 5, 300}))}, {freely},
+                   "the keys or the values are the weights of a wide layer, which a gemm packs only once");
 }
 
 }  // namespace

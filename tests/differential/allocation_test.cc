@@ -1,6 +1,7 @@
 // Replaces the test program's operator new with one that counts, on every thread, and that guards when it is asked to.
 #include <gtest/gtest.h>
 
+#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <new>
@@ -76,6 +77,23 @@ TEST(RepeatedDispatch, AllocatesNothing) {
       for (int repeat = 0; repeat < 3; ++repeat) EXPECT_EQ(allocations_in_dispatch(), 0) << threads << " threads";
     }
   }
+}
+
+TEST(RepeatedDispatch, AllocatesNothingInCausalAttention) {
+  const Context context({.threads = 3});
+  GraphBuilder builder(context);
+  const OperandDescriptor heads{float32, {2, 300, 16}};
+  const Operand x = builder.input("x", heads);
+  const Operand penalty = builder.constant({float32, {}}, std::as_bytes(std::span<const float>(std::array{-1e9F})));
+  const Operand mask = builder.triangular(builder.expand(penalty, {300, 300}), {.diagonal = 1});
+  const Operand scores = builder.add(builder.matmul(x, builder.transpose(x, {.permutation = {{0, 2, 1}}})), mask);
+  const Graph graph = builder.build({{"y", builder.matmul(builder.softmax(scores, 2), x)}});
+  const Tensor input = context.create_tensor(heads);
+  const Tensor output = context.create_tensor(heads);
+  context.dispatch(graph, {{"x", input}}, {{"y", output}});
+  const int64_t before = allocations;
+  context.dispatch(graph, {{"x", input}}, {{"y", output}});
+  EXPECT_EQ(allocations - before, 0);
 }
 
 }  // namespace

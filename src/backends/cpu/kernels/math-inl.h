@@ -38,14 +38,17 @@ HWY_INLINE Floats power_of_two(Ints n) { return hn::BitCast(floats, hn::ShiftLef
 inline constexpr float ln2_high = 0x1.62ep-1F;
 inline constexpr float ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);
 
+// (e^r - 1 - r) / r^2, for |r| <= ln(2) / 2.
+HWY_INLINE Floats exp_remainder(Floats r) {
+  return polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658012F, 0.00138825097F);
+}
+
 // e^(x + correction) = 2^exponent * (1 + fraction)
 struct ExpParts {
   HWY_INLINE explicit ExpParts(Floats x, Floats correction = splat(0)) {
     const Nearest n(x, std::numbers::log2e_v<float>);
     const Floats r = hn::NegMulAdd(n.real, splat(ln2_high), x) + hn::NegMulAdd(n.real, splat(ln2_low), correction);
-    // |r| <= ln(2) / 2
-    fraction =
-        hn::MulAdd(polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658012F, 0.00138825097F), r * r, r);
+    fraction = hn::MulAdd(exp_remainder(r), r * r, r);
     exponent = n.integer;
     real_exponent = n.real;
   }
@@ -79,9 +82,15 @@ HWY_INLINE Floats exp(Floats x) {
   return hn::IfThenZeroElse(vanishes, ExpParts(hn::IfThenZeroElse(vanishes, at_most(x, splat(89)))).times(splat(1)));
 }
 
-// For x <= 0. Results that would be subnormal are zero.
+// For x <= 0, and zero below -87.7. It is most of a softmax's time, so it spares what ExpParts spends on the general
+// case: the sum that rounds the exponent also biases it, and at -88 that leaves the bits of 0.
 HWY_INLINE Floats exp_of_negative(Floats x) {
-  return hn::IfThenZeroElse(hn::Lt(x, splat(-87)), ExpParts(at_least(x, splat(-87))).normal());
+  const Floats bounded = at_least(x, splat(-88));
+  const Floats shifted = hn::MulAdd(bounded, splat(std::numbers::log2e_v<float>), splat(0x1.8p23F + 127));
+  const Floats n = shifted - splat(0x1.8p23F + 127);
+  const Floats r = hn::NegMulAdd(n, splat(ln2_low), hn::NegMulAdd(n, splat(ln2_high), bounded));
+  const Floats scale = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(ints, shifted)));
+  return scale * hn::MulAdd(hn::MulAdd(exp_remainder(r), r, splat(1)), r, splat(1));
 }
 
 // For -20 <= x <= 20.
