@@ -45,7 +45,8 @@ USERS = {
 }
 
 KERNELS = "src/backends/cpu/kernels"
-KERNELS_USE = [KERNELS, "src/base", "src/ir/scalar_op.h"]  # They know the names of scalar operations, but no graph.
+# Kernels know the names of scalar operations and of precisions, but no graph.
+KERNELS_USE = [KERNELS, "src/base", "src/ir/scalar_op.h", "include/weft/precision.h"]
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 
