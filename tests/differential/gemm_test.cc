@@ -31,7 +31,8 @@ Value exact_epilogue(Maker& maker, Value y, int axis) {
     case 1:
       return map(ScalarOp::abs, y * 0.5) - maker.tensor(float32, channels);
     case 2:
-      return select(map(ScalarOp::less, {y, 0.0}), y * 0.25, y);  // No chain.
+      return select(map(ScalarOp::less, {y, maker.of({0.0, 1.0})}), y * maker.tensor(float32, channels),
+                    y);  // Leaky, or no chain.
     case 3:
       return y * maker.input(float32, first_axis);
     case 4:

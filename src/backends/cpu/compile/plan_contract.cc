@@ -110,7 +110,8 @@ class ContractPlanner {
     const Order order = sort_loops(plane_of(shape));
     contraction_.outer = without(joined(contraction_.rows, contraction_.outer), plane_of(shape));
     contraction_.rows = plane_of(shape);
-    epilogue_.attach(contraction_, loops_.sizes, order, {.lane = shape.width.window.image_loop});
+    epilogue_.attach(contraction_, loops_.sizes, order,
+                     {.lane = shape.width.window.image_loop, .why_no_tail = "a planar step takes only the head"});
     shape.depth = loops_.depth;
     weights() = builder_.contiguous(
         weights(), joined(loops_.depth, {shape.height.window.filter_loop, shape.width.window.filter_loop}));

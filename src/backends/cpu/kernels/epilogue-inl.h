@@ -61,6 +61,9 @@ class TailTile {
         return combine<ScalarOp::min>(op);
       case max:
         return combine<ScalarOp::max>(op);
+      case leaky:
+        return combine(
+            op, [](Floats x, Floats slope) HWY_ATTR { return hn::IfThenElse(hn::Lt(x, splat(0)), x * slope, x); });
       case save:
         return spill(spilled_);
       case unary:
@@ -132,10 +135,11 @@ class TailTile {
       return sums_.for_each([&](Floats& sum, int r, int v)
                                 HWY_ATTR { sum = function(sum, load(first + r * stride + v * lanes, count_)); });
     }
-    sums_.for_each([&](Floats& sum, int r, int) HWY_ATTR {
-      sum = function(sum, splat(static_cast<const float*>(operand.data)[(row_ + r) * operand.row_stride]));
-    });
+    const float* by_row = static_cast<const float*>(operand.data) + row_ * operand.row_stride;
+    sums_.for_each([&](Floats& sum, int r, int)
+                       HWY_ATTR { sum = function(sum, splat(by_row[r * operand.row_stride])); });
   }
+
   template <ScalarOp function>
   HWY_INLINE void combine(const EpilogueOp& op) {
     combine(op, [](Floats a, Floats b) HWY_ATTR { return compute_vector<function>(a, b); });

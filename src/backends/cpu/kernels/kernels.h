@@ -74,6 +74,7 @@ struct EpilogueOp {
     div,
     min,
     max,
+    leaky,  // x < 0 ? x * operand : x
     save,   // Keeps x, for an operand without data to read later: SiLU is save, sigmoid, mul.
     unary,  // function(x)
     round,

@@ -1,7 +1,5 @@
 #include "backends/cpu/steps/contraction.h"
 
-#include "base/subnormals.h"
-
 namespace weft::cpu {
 
 ContractionTask::ContractionTask(const Binder& binder, std::span<const Place> places, const Contraction& contraction)
@@ -21,7 +19,6 @@ std::string ContractionTask::describe() const {
 void ContractionTask::apply_tail(const Frame& frame, const Offsets& corner, const Loop& rows, const Loop& columns,
                                  std::byte* scratch) const {
   if (!epilogue_.plan().tail) return;
-  const KeepingSubnormals as_a_map_does;
   BoundEpilogue::Pass(epilogue_, frame, corner, rows, columns, scratch)
       .apply(address(frame, result_tensor, corner), rows.strides[result_tensor], 0, 0, rows.size, columns.size);
 }

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/format.h"
+#include "base/subnormals.h"
 
 namespace weft::cpu {
 namespace {
@@ -12,6 +13,15 @@ namespace {
 using Kind = EpilogueOp::Kind;
 
 bool is_byte(DataType type) { return type == int8 || type == uint8; }
+
+const auto& binary_kinds() {
+  static const std::map<std::pair<ScalarOp, DataType>, Kind> kinds{
+      {{ScalarOp::add, int32}, Kind::add_integer}, {{ScalarOp::sub, int32}, Kind::sub_integer},
+      {{ScalarOp::add, float32}, Kind::add},       {{ScalarOp::sub, float32}, Kind::sub},
+      {{ScalarOp::mul, float32}, Kind::mul},       {{ScalarOp::div, float32}, Kind::div},
+      {{ScalarOp::min, float32}, Kind::min},       {{ScalarOp::max, float32}, Kind::max}};
+  return kinds;
+}
 
 // Reads a formula as a chain: each instruction that depends on the sums must read the last one that did. Its other
 // argument is a number, an operand, dequantised bytes, or the one earlier link that is saved.
@@ -24,6 +34,7 @@ class ChainReader {
     if (!TypeSet{int32, float32, bfloat16, int8, uint8}.contains(expression_.type())) return std::nullopt;
     for (int number = 0; number < expression_.length(); ++number) {
       const ir::Instruction& instruction = expression_[number];
+      if (is_part_of_leaky(number)) continue;
       const bool is_sums =
           instruction.op == ScalarOp::operand && instruction.arguments[0] + 1 == std::ssize(formula_.operands);
       if (!is_sums && std::ranges::none_of(instruction.reads(), [&](int read) { return links_.contains(read); }))
@@ -31,7 +42,7 @@ class ChainReader {
       if (is_sums ? last_ >= 0 : !read_link(number)) return std::nullopt;
       links_[last_ = number] = ops_.size();
     }
-    const bool is_whole = last_ + 1 == expression_.length() && !awaits_flip_ && ops_.size() <= Epilogue::max_ops;
+    const bool is_whole = last_ + 1 == expression_.length() && !awaits_flip_;
     return is_whole ? std::optional(std::move(ops_)) : std::nullopt;
   }
 
@@ -46,10 +57,33 @@ class ChainReader {
     return true;
   }
 
+  // select(x < 0, x * slope, x), as leakyRelu and prelu lower.
+  bool is_leaky(const ir::Instruction& select) const {
+    if (select.op != ScalarOp::select || select.type != float32) return false;
+    const ir::Instruction& less = expression_[select.arguments[0]];
+    const ir::Instruction& scaled = expression_[select.arguments[1]];
+    const int x = select.arguments[2];
+    return less.op == ScalarOp::less && less.arguments[0] == x &&
+           expression_[less.arguments[1]].op == ScalarOp::literal &&
+           expression_[less.arguments[1]].literal.real() == 0 && scaled.op == ScalarOp::mul &&
+           std::ranges::count(scaled.reads(), x) == 1;
+  }
+
+  bool is_part_of_leaky(int number) const {
+    return std::ranges::any_of(expression_.instructions(), [&](const ir::Instruction& select) {
+      return is_leaky(select) && (select.arguments[0] == number || select.arguments[1] == number);
+    });
+  }
+
   bool read_link(int number) {
     const ir::Instruction& instruction = expression_[number];
     const std::span<const int> reads = instruction.reads();
     const std::string_view name = info(instruction.op).name;
+    if (is_leaky(instruction)) {
+      const ir::Instruction& scaled = argument(number, 1);
+      return reads[2] == last_ &&
+             read_binary("leaky", Kind::leaky, scaled.arguments[scaled.arguments[0] == last_ ? 1 : 0]);
+    }
     const bool commutes = instruction.op == ScalarOp::add || instruction.op == ScalarOp::mul;
     const int side = commutes && reads[0] != last_ ? 1 : 0;
     if (reads[side] != last_ || reads.size() > 2) return false;
@@ -59,7 +93,10 @@ class ChainReader {
              argument(number, 1).literal.integer() == 128 && add("add", {Kind::add}, Scalar::from_real(float32, 128));
     }
     if (instruction.op == ScalarOp::cast) return read_cast(expression_[last_].type, instruction.type, number);
-    if (reads.size() == 2) return read_binary(instruction, reads[1 - side]);
+    if (reads.size() == 2) {
+      const auto kind = binary_kinds().find({instruction.op, instruction.type});
+      return kind != binary_kinds().end() && read_binary(name, kind->second, reads[1 - side]);
+    }
     if (instruction.type != float32) return false;
     if (instruction.op == ScalarOp::round_even) return add(name, {Kind::round});
     return add(name, {.kind = Kind::unary, .function = kernels_.element(instruction.op, float32)});
@@ -75,20 +112,12 @@ class ChainReader {
     return awaits_flip_ || (is_byte(from) && to == float32);
   }
 
-  bool read_binary(const ir::Instruction& instruction, int other) {
-    static const std::map<std::pair<ScalarOp, DataType>, Kind> kinds{
-        {{ScalarOp::add, int32}, Kind::add_integer}, {{ScalarOp::sub, int32}, Kind::sub_integer},
-        {{ScalarOp::add, float32}, Kind::add},       {{ScalarOp::sub, float32}, Kind::sub},
-        {{ScalarOp::mul, float32}, Kind::mul},       {{ScalarOp::div, float32}, Kind::div},
-        {{ScalarOp::min, float32}, Kind::min},       {{ScalarOp::max, float32}, Kind::max}};
-    const auto kind = kinds.find({instruction.op, instruction.type});
-    if (kind == kinds.end()) return false;
-    const std::string_view name = info(instruction.op).name;
+  bool read_binary(std::string_view name, Kind kind, int other) {
     const ir::Instruction& leaf = expression_[other];
-    if (leaf.op == ScalarOp::literal) return add(name, {kind->second}, leaf.literal);
-    add(name, {kind->second});
+    if (leaf.op == ScalarOp::literal) return add(name, {kind}, leaf.literal);
+    add(name, {kind});
     if (links_.contains(other)) return read_saved(other);
-    return kind->second == Kind::add && leaf.op == ScalarOp::mul ? read_dequantized(other) : read_operand(leaf, true);
+    return kind == Kind::add && leaf.op == ScalarOp::mul ? read_dequantized(other) : read_operand(leaf, true);
   }
 
   bool read_saved(int link) {
@@ -144,6 +173,8 @@ Epilogue::Tail compile_tail(const Formula& formula, int lane, const Kernels& ker
   } else {
     tail.program = std::make_shared<const ElementProgram>(formula, kernels);
   }
+  const auto is_function = [](const TailOp& step) { return step.op.kind == Kind::unary; };
+  tail.keeps_subnormals = is_float(tail.type) && (tail.program || std::ranges::any_of(tail.ops, is_function));
   return tail;
 }
 
@@ -164,9 +195,12 @@ std::string to_string(const Epilogue& epilogue) {
 BoundEpilogue::BoundEpilogue(const Binder& binder, std::span<const Place> places, const Epilogue& epilogue)
     : epilogue_(epilogue), kernels_(binder.kernels) {
   for (size_t tensor = 0; tensor < origins_.size(); ++tensor) origins_[tensor] = binder.origin(places[tensor]);
+  if (!epilogue.tail) return;
+  scratch_bytes_ = round_up(epilogue.tail->ops.size() * sizeof(EpilogueOp), Memory::alignment);
+  if (!epilogue.tail->program) return;
   // The place after the tail's operands stands in for the sums, which are supplied.
-  if (epilogue.tail && epilogue.tail->program)
-    evaluator_.emplace(binder, places.first(epilogue.tail->operands + 2), epilogue.tail->program);
+  evaluator_.emplace(binder, places.first(epilogue.tail->operands + 2), epilogue.tail->program);
+  scratch_bytes_ = 2 * Evaluator::buffer_bytes + evaluator_->scratch_bytes();  // With dense sums and dense results.
 }
 
 EpilogueHead BoundEpilogue::head(const Frame& frame, const Offsets& corner, const Loop& rows) const {
@@ -177,11 +211,6 @@ EpilogueHead BoundEpilogue::head(const Frame& frame, const Offsets& corner, cons
           epilogue_.clamp.low, epilogue_.clamp.high, epilogue_.clamp != Clamp{}};
 }
 
-// For the evaluator: a dense copy of the sums, one of the results, and its own.
-size_t BoundEpilogue::scratch_bytes() const {
-  return evaluator_ ? 2 * Evaluator::buffer_bytes + evaluator_->scratch_bytes() : 0;
-}
-
 BoundEpilogue::Pass::Pass(const BoundEpilogue& epilogue, const Frame& frame, const Offsets& corner, const Loop& rows,
                           const Loop& columns, std::byte* scratch)
     : bound_(epilogue),
@@ -189,7 +218,8 @@ BoundEpilogue::Pass::Pass(const BoundEpilogue& epilogue, const Frame& frame, con
       corner_(corner),
       rows_(rows),
       columns_(columns),
-      scratch_(scratch) {
+      scratch_(scratch),
+      ops_(reinterpret_cast<EpilogueOp*>(scratch), tail_.ops.size()) {
   const auto plane = [&](int tensor) {
     const Origin& origin = bound_.origins_[tensor];
     return Plane<void*>{frame.address(origin) + corner[tensor] * origin.element_size, rows.strides[tensor],
@@ -200,7 +230,7 @@ BoundEpilogue::Pass::Pass(const BoundEpilogue& epilogue, const Frame& frame, con
     evaluator_.emplace(*bound_.evaluator_, frame, rows, columns, scratch + 2 * Evaluator::buffer_bytes);
   for (size_t number = 0; number < tail_.ops.size(); ++number) {
     const TailOp& planned = tail_.ops[number];
-    EpilogueOp& op = ops_[number] = planned.op;
+    EpilogueOp& op = *std::construct_at(&ops_[number], planned.op);
     if (planned.operand == TailOp::is_number) {
       op.operand = {&planned.number, 0, 0};
     } else if (planned.operand == TailOp::is_saved) {
@@ -213,9 +243,8 @@ BoundEpilogue::Pass::Pass(const BoundEpilogue& epilogue, const Frame& frame, con
 }
 
 void BoundEpilogue::Pass::apply(const void* sums, int64_t stride, int64_t row, int64_t column, int64_t m, int64_t n) {
-  if (!evaluator_)
-    return bound_.kernels_.epilogue(
-        {std::span(ops_).first(tail_.ops.size()), sums, stride, result_, tail_.type, row, column, m, n});
+  const KeepingSubnormals mode(tail_.keeps_subnormals);
+  if (!evaluator_) return bound_.kernels_.epilogue({ops_, sums, stride, result_, tail_.type, row, column, m, n});
   const int64_t width = std::min(n, Evaluator::capacity);
   const int64_t height = m * n <= Evaluator::capacity ? m : Evaluator::capacity / width;
   for (int64_t top = 0; top < m; top += height) {

@@ -37,13 +37,14 @@ struct TailOp {
 // Among a step's places, the result comes first, then the tail's operands, and then the head's.
 struct Epilogue {
   static constexpr int max_operands = 6;
-  static constexpr size_t max_ops = 24;
 
   struct Tail {
     int operands = 0;
     DataType type = float32;  // Of the result.
     std::vector<TailOp> ops{};
     std::shared_ptr<const ElementProgram> program{};  // Instead of `ops`.
+    // Contractions may flush subnormals, but after a function they can be all that is left: log(sigmoid(-90)) is -90.
+    bool keeps_subnormals = false;
   };
 
   // The head. Each is the number of a place, or 0 if it is absent.
@@ -69,7 +70,7 @@ class BoundEpilogue {
   const Epilogue& plan() const { return epilogue_; }
   // For a block whose first element is at `corner`.
   EpilogueHead head(const Frame& frame, const Offsets& corner, const Loop& rows) const;
-  size_t scratch_bytes() const;
+  size_t scratch_bytes() const { return scratch_bytes_; }
 
   // One thread's use of the tail, on blocks of the matrix whose first element is at `corner`.
   class Pass {
@@ -88,7 +89,7 @@ class BoundEpilogue {
     const Loop& columns_;
     std::byte* scratch_;
     Plane<void*> result_;
-    std::array<EpilogueOp, Epilogue::max_ops> ops_;
+    std::span<EpilogueOp> ops_;  // In the scratch.
     std::optional<Evaluator::Pass> evaluator_;
   };
 
@@ -97,6 +98,7 @@ class BoundEpilogue {
   const Kernels& kernels_;
   std::array<Origin, 1 + Epilogue::max_operands> origins_;
   std::optional<Evaluator> evaluator_;
+  size_t scratch_bytes_ = 0;
 };
 
 }  // namespace weft::cpu

@@ -64,14 +64,14 @@ class PlanarTask final : public ContractionTask {
     }
   }
 
-  size_t scratch_bytes() const override { return epilogue_.scratch_bytes() + staged_floats() * sizeof(float); }
+  size_t scratch_bytes() const override { return staged_floats() * sizeof(float); }
   double operations() const override { return op_ == ScalarOp::mul ? 2 * terms() : 0; }
 
   void run(const Frame& frame) override {
     const int64_t groups = iterations(groups_);
     frame.share(bands_ * groups, terms() / static_cast<double>(bands_ * groups) / 8,
                 [&](int64_t begin, int64_t end, std::byte* scratch) {
-                  auto* staged = reinterpret_cast<float*>(scratch + epilogue_.scratch_bytes());
+                  auto* staged = reinterpret_cast<float*>(scratch);
                   for (int64_t item = begin; item < end; ++item) {
                     const int64_t band = item / groups;
                     const int64_t top = height_.outputs.size * band / bands_;
@@ -80,7 +80,7 @@ class PlanarTask final : public ContractionTask {
                     if (item == begin || item % groups == 0) fill_with_padding(staged);
                     const Offsets group = offsets_at(groups_, item % groups);
                     stage(address(frame, lhs_tensor, {}), group[lhs_tensor], top, rows, staged);
-                    slide(frame, advanced(group, height_.outputs.strides, top), rows, staged, scratch);
+                    slide(frame, advanced(group, height_.outputs.strides, top), rows, staged);
                   }
                 });
   }
@@ -118,7 +118,7 @@ class PlanarTask final : public ContractionTask {
     }
   }
 
-  void slide(const Frame& frame, const Offsets& corner, int64_t rows, const float* staged, std::byte* scratch) const {
+  void slide(const Frame& frame, const Offsets& corner, int64_t rows, const float* staged) const {
     const Offsets& down = height_.outputs.strides;
     std::array<PlanarRun::Channel, PlanarRun::max_channels> channels;
     for (int64_t first = 0; first < channels_.size; first += PlanarRun::max_channels) {
@@ -130,8 +130,6 @@ class PlanarTask final : public ContractionTask {
       }
       kernels_.planar(op_, count)({staged, height_.stride * row_floats_, taps_, channels.data(), down[result_tensor],
                                    rows, width_.outputs.size});
-      for (int number = 0; number < count && epilogue_.plan().tail; ++number)
-        apply_tail(frame, advanced(corner, channels_.strides, first + number), {rows, down}, width_.outputs, scratch);
     }
   }
 

@@ -40,7 +40,7 @@ struct DotProduct {
     int64_t steps() const { return block.taps * divide_up(block.k * int64_t{sizeof(Element)}, word_bytes); }
 
     template <int rows>
-    HWY_FLATTEN void multiply(int64_t first_row, Prefetcher prefetcher) const {
+    HWY_INLINE void multiply(int64_t first_row, Prefetcher prefetcher) const {
       WordAccumulators<rows, vectors> tile;
       tile.for_each_row([](Ints* sums, int)
                             HWY_ATTR { WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = hn::Zero(ints); });

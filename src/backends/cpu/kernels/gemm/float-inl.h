@@ -45,7 +45,7 @@ struct FloatTile {
   int64_t steps() const { return block.taps * block.k; }
 
   template <int rows>
-  HWY_FLATTEN void multiply(int64_t first_row, Prefetcher prefetcher) const {
+  HWY_INLINE void multiply(int64_t first_row, Prefetcher prefetcher) const {
     constexpr int per_line = 64 / sizeof(Weight<type>);
     float* c = static_cast<float*>(block.c) + first_row * block.ldc;
     Accumulators<rows, vectors> sums;
@@ -96,18 +96,20 @@ inline constexpr int max_tile_rows = 8;
 // One row takes all the block's panels at once if they are whole. Otherwise they take turns.
 template <DataType type>
 void run_gemv(const GemmBlock& block) {
-  if (block.m == 1 && block.n == int64_t{gemv_panels} * panel_width)
-    return FloatTile<type, 1, panel_vectors, gemv_panels>{block}.template multiply<1>(0, {});
+  constexpr auto run_panel = run_tiles<FloatTiles<type, type == float32 ? max_tile_rows : 3>::template Tile>;
+  if (block.n <= block.ldb) return run_panel(block);
+  using Wide = FloatTile<type, 1, panel_vectors, gemv_panels>;
+  if (block.m == 1 && block.n == int64_t{gemv_panels} * panel_width) return multiply_tiles<Wide, 1>({block}, 0, 1, {});
   GemmBlock panel = block;
   for (int64_t column = 0; column < block.n; column += block.ldb) {
     const EpilogueHead head = block.head != nullptr ? block.head->at(0, column) : EpilogueHead{};
-    const auto* b = static_cast<const Weight<type>*>(block.b) + column / block.ldb * block.panel_stride;
+    const auto* next = static_cast<const Weight<type>*>(panel.b) + block.panel_stride;
     panel.n = std::min(block.ldb, block.n - column);
-    panel.b = b;
     panel.c = static_cast<float*>(block.c) + column;
     panel.head = &head;
-    panel.prefetch = reinterpret_cast<const std::byte*>(b + block.panel_stride);
-    run_tiles<FloatTiles<type, type == float32 ? max_tile_rows : 3>::template Tile>(panel);
+    panel.prefetch = reinterpret_cast<const std::byte*>(next);
+    run_panel(panel);
+    panel.b = next;
   }
 }
 
@@ -126,7 +128,7 @@ struct DotTile {
   int64_t steps() const { return 0; }
 
   template <int rows>
-  HWY_FLATTEN void multiply(int64_t first_row, Prefetcher) const {
+  HWY_INLINE void multiply(int64_t first_row, Prefetcher) const {
     Accumulators<rows, columns> sums;
     sums.clear();
     for (int64_t tap = 0; tap < block.taps; ++tap) {

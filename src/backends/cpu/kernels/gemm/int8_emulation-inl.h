@@ -127,7 +127,7 @@ struct EmulatedInt8 {
     int64_t steps() const { return words; }
 
     template <int rows>
-    HWY_FLATTEN void multiply(int64_t first_row, Prefetcher prefetcher) const {
+    HWY_INLINE void multiply(int64_t first_row, Prefetcher prefetcher) const {
       const int64_t length = words * Form::parts + 1;
       const uint32_t* a = reinterpret_cast<const uint32_t*>(block.packed_a) + first_row * length;
       WordAccumulators<rows, vectors> tile;

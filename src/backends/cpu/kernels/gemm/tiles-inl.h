@@ -25,25 +25,33 @@ struct Prefetcher {
   }
 };
 
+// A loop around the tile, so that a short K does not pay for a call each time.
+template <class Tile, int rows>
+HWY_FLATTEN void multiply_tiles(const Tile& tile, int64_t first_row, int64_t count, Prefetcher prefetcher) {
+  const int64_t bytes_per_tile = tile.steps() * prefetcher.bytes_per_step;
+  for (; count > 0; --count, first_row += rows, prefetcher.next += bytes_per_tile)
+    tile.template multiply<rows>(first_row, prefetcher);
+}
+
 // `Tile` is made from the block, and has `mr`, `steps()` along K, and `multiply<rows>(first_row, prefetcher)`.
 // Rows are spread evenly, so that no tile has too few to hide its latency: with an mr of 6, 13 rows are 5 + 4 + 4.
 template <class Tile>
 void for_each_tile(const GemmBlock& block) {
   static constexpr auto by_height = []<int... index>(std::integer_sequence<int, index...>) {
-    return std::array{&Tile::template multiply<index + 1>...};
+    return std::array{multiply_tiles<Tile, index + 1>...};
   }(std::make_integer_sequence<int, Tile::mr>());
   const Tile tile{block};
+  Prefetcher prefetcher{static_cast<const std::byte*>(block.b), 0};
+  if (Tile::mr == 1 || block.m == 1) return by_height[0](tile, 0, block.m, prefetcher);
+
   const int64_t count = divide_up(block.m, Tile::mr);
-  const int64_t short_rows = static_cast<uint32_t>(block.m) / static_cast<uint32_t>(count);
-  const int64_t steps = tile.steps();
-  const int64_t share = block.prefetch_bytes > 0 && steps > 0 ? divide_up(block.prefetch_bytes, count * steps) : 0;
-  Prefetcher prefetcher{share > 0 ? block.prefetch : static_cast<const std::byte*>(block.b),
-                        std::min<int64_t>(share, 64)};
-  for (int64_t number = 0, row = 0; number < count; ++number, prefetcher.next += steps * prefetcher.bytes_per_step) {
-    const int64_t height = short_rows + (number < block.m - short_rows * count ? 1 : 0);
-    (tile.*by_height[height - 1])(row, prefetcher);
-    row += height;
-  }
+  const int64_t height = static_cast<uint32_t>(block.m) / static_cast<uint32_t>(count);
+  const int64_t taller = block.m - height * count;
+  if (const int64_t steps = count * tile.steps(); steps > 0 && block.prefetch_bytes > 0)
+    prefetcher = {block.prefetch, std::min<int64_t>(divide_up(block.prefetch_bytes, steps), 64)};
+  if (taller > 0) by_height[height](tile, 0, taller, prefetcher);
+  prefetcher.next += taller * tile.steps() * prefetcher.bytes_per_step;
+  by_height[height - 1](tile, taller * (height + 1), count - taller, prefetcher);
 }
 
 // A kernel's run(), from `Tile<vectors>` for each number of vectors that a panel can have.

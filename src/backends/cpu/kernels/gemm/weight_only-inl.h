@@ -72,7 +72,7 @@ struct WeightOnly {
     int64_t steps() const { return 0; }
 
     template <int>
-    HWY_FLATTEN void multiply(int64_t row, Prefetcher) const {
+    HWY_INLINE void multiply(int64_t row, Prefetcher) const {
       const BlockScales& quantization = block.quantization;
       const int64_t width = block.ldb;
       const int64_t depth = round_up(block.k, kr);

@@ -1,0 +1,70 @@
+// What a gemm decides when its sizes are bound: its kernel, where it reads B, and the blocks of gemm.h's loop nest.
+#pragma once
+
+#include "backends/cpu/gemm/gemm.h"
+
+namespace weft::cpu {
+
+class GemmBlocking {
+ public:
+  static constexpr int64_t few_rows = 6;  // So few would be slow alone, and join the MC rows before them.
+
+  // KC: some taps, or part of one.
+  struct KBlock {
+    int64_t first_tap;
+    int64_t taps;
+    int64_t start;
+    int64_t k;
+    int64_t b_offset = 0;  // In a panel, in bytes, as is the next.
+    int64_t b_bytes = 0;
+  };
+
+  // Offsets in a thread's scratch, which starts with the indirection table.
+  struct Scratch {
+    int64_t packed_a, packed_b, staged_b, sums, epilogue;
+  };
+
+  GemmBlocking(const Binder& binder, std::span<const Place> places, const Gemm& gemm);
+
+  int64_t total_k() const { return std::ssize(taps) * k; }
+
+  const GemmKernel* kernel = nullptr;
+
+  Nest matrices;
+  Loop rows;    // M, in the result and the epilogue's operands.
+  Nest pixels;  // The same rows, in A.
+  Loop columns;
+  BudgetedVector<Offsets> taps;
+  int64_t k = 1;  // Of each tap.
+
+  int64_t width = 0;  // Of a panel.
+  int64_t panels = 0;
+  int64_t ldb = 0;
+  int64_t panel_bytes = 0;                // From one to the next.
+  std::optional<PanelPacker> copy_panel;  // For a B that is packed as it is needed.
+  bool widens_b = false;
+
+  // Each pair of these is one item of work for a thread.
+  int64_t row_blocks = 1;
+  int64_t panel_groups = 1;
+
+  int64_t mc = 0;
+  int64_t nc = 1;  // In panels.
+  std::vector<KBlock> k_blocks;
+
+  bool buffers_sums = false;  // Or else they accumulate in the result.
+  int64_t packed_bytes = 0;   // Of a row of A or a column of B, as the kernel packs them.
+  int64_t staged_bytes = 0;   // Of a copied or widened block of B.
+  Scratch scratch{};
+
+ private:
+  void bind_rows(Nest outer, Nest all_rows);
+  void bind_taps(const Gemm& gemm, Nest reduced);
+  void bind_b(const Gemm& gemm, const Kernels& kernels, const Nest& b_rows);
+  void cut_k(const Gemm& gemm, const CacheSizes& caches);
+  void divide_work(int threads);
+  void cut_m_and_n(const Epilogue& epilogue, const CacheSizes& caches);
+  void lay_out_scratch();
+};
+
+}  // namespace weft::cpu
