@@ -12,7 +12,7 @@ python=OFF
 ls -d .venv/lib/*/site-packages/nanobind >/dev/null 2>&1 && python=ON
 
 set -- -DWEFT_COMPILE_APART="$(echo "$edited" | paste -sd';')" -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache || true)" \
-  -DWEFT_BUILD_PYTHON=$python -DWEFT_BUILD_TESTS=ON -DWEFT_BUILD_EXAMPLES=ON -DWEFT_BUILD_BENCHMARKS=ON "$@"
+  -DWEFT_UNIT_FILES=3 -DWEFT_BUILD_PYTHON=$python -DWEFT_BUILD_TESTS=ON -DWEFT_BUILD_EXAMPLES=ON -DWEFT_BUILD_BENCHMARKS=ON "$@"
 [ $python = OFF ] || set -- -DPython_EXECUTABLE="$PWD/.venv/bin/python" "$@"
 record=$build/configured-with
 if [ -f "$build/CMakeCache.txt" ] && [ "$(cat "$record" 2>/dev/null)" = "$*" ]; then

@@ -4,18 +4,35 @@
 
 #include <fstream>
 
+#include "base/cpu_info.h"
 #include "harness/folder.h"
 
 namespace weft {
 namespace {
 
-std::optional<int> quota_with(std::initializer_list<std::pair<const char*, const char*>> files) {
+using Files = std::vector<std::pair<std::string, std::string>>;
+
+auto read_from(const Files& files, const auto& read) {
   const harness::Folder root;
   for (const auto& [name, text] : files) {
     std::filesystem::create_directories((root / name).parent_path());
     std::ofstream(root / name) << text;
   }
-  return processor_quota(root / "");
+  return read(root / "");
+}
+
+std::optional<int> quota_with(const Files& files) { return read_from(files, processor_quota); }
+
+TEST(CacheSizes, AreThoseOfTheDataCachesOrElseTypical) {
+  Files files;
+  for (const auto& [index, level, type, size] :
+       {std::array{"0", "1", "Data", "48K"}, {"1", "1", "Instruction", "32K"}, {"2", "2", "Unified", "2048K"}}) {
+    const std::string cache = std::string("sys/devices/system/cpu/cpu0/cache/index") + index;
+    files.insert(files.end(), {{cache + "/level", level}, {cache + "/type", type}, {cache + "/size", size}});
+  }
+  EXPECT_EQ(read_from(files, read_cache_sizes).l1_bytes, 48 << 10);
+  EXPECT_EQ(read_from(files, read_cache_sizes).l2_bytes, 2 << 20);
+  EXPECT_EQ(read_from({}, read_cache_sizes).l1_bytes, CacheSizes().l1_bytes);
 }
 
 TEST(ProcessorQuota, IsTheLeastAboveTheProcessRoundedUp) {

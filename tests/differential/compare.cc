@@ -82,16 +82,6 @@ class Compiled {
     return instance_->arena_bytes();
   }
 
-  // Of the steps at the example's sizes.
-  std::vector<StepProfile> profile() {
-    std::vector<void*> input_data;
-    std::vector<void*> output_data;
-    run(0);
-    const GuardedTensors inputs = allocate(inputs_, input_data);
-    const GuardedTensors outputs = allocate(outputs_, output_data);
-    return instance_->profile({input_data, output_data});
-  }
-
   std::string text;
 
  private:
@@ -221,20 +211,6 @@ std::string plan_of(const Recipe& recipe, const Engine& engine, uint64_t seed, D
 size_t arena_bytes_of(const Recipe& recipe) {
   return Compiled(cpu::make_backend(1, Precision::standard, *Engine().kernels), recipe, 0, Data::integers)
       .arena_bytes();
-}
-
-int count_reaching(std::string_view kernel, int seeds, const Recipe& recipe, Precision precision,
-                   const std::vector<std::string>& skipped) {
-  int count = 0;
-  for (int seed = 0; seed < seeds; ++seed) {
-    Compiled engine(cpu::make_backend(1, precision, *cpu::supported_kernels().front(), skipped), recipe, seed,
-                    Data::integers);
-    const auto matches = [&](const StepProfile& step) {
-      return step.kernel == kernel || step.kernel == format("{} on amx", kernel);
-    };
-    count += std::ranges::any_of(engine.profile(), matches) ? 1 : 0;
-  }
-  return count;
 }
 
 void expect_same_at_any_thread_count(int seeds, const Recipe& recipe) {

@@ -32,10 +32,6 @@ struct Engine {
 std::string plan_of(const Recipe& recipe, const Engine& engine = {}, uint64_t seed = 0, Data data = Data::integers);
 size_t arena_bytes_of(const Recipe& recipe);
 
-// How many of the graphs have a step of that kernel, with the fastest instruction set.
-int count_reaching(std::string_view kernel, int seeds, const Recipe& recipe, Precision precision = Precision::standard,
-                   const std::vector<std::string>& skipped = {});
-
 // On data whose sums round, one thread and several must give the same bits.
 void expect_same_at_any_thread_count(int seeds, const Recipe& recipe);
 

@@ -98,7 +98,7 @@ TEST(Batches, AreCutWhenTheyOutgrowTheCache) {
   EXPECT_EQ(runs[0].turns, 6);
   EXPECT_EQ(runs_of(6, 128, {}, find, true).size(), 1);
   EXPECT_TRUE(runs_of(1, 128, {}, find).empty());
-  EXPECT_TRUE(runs_of(6, 128, {.skipped = {"cut_batches"}}, find).empty());
+  EXPECT_TRUE(runs_of(6, 128, {.skipped = {"micro_batching"}}, find).empty());
 }
 
 TEST(Images, AreCutWhenTheyOutgrowTheCache) {
@@ -112,7 +112,7 @@ TEST(Images, AreCutWhenTheyOutgrowTheCache) {
   EXPECT_FALSE(runs[0].links.back().is_enclosed);
   EXPECT_EQ(runs_of(1, 384, {}, find, true).size(), 1);
   EXPECT_TRUE(runs_of(1, 32, {}, find).empty());
-  EXPECT_TRUE(runs_of(1, 384, {.skipped = {"cut_bands"}}, find).empty());
+  EXPECT_TRUE(runs_of(1, 384, {.skipped = {"depth_first_tiling"}}, find).empty());
 }
 
 }  // namespace

@@ -49,8 +49,8 @@ class CpuBackend final : public Backend {
     const Plan plan = make_plan(std::array{value}, kernels_, {}, constants);
     Memory result(product(value.shape()).example() * element_size(value.type()));
     Runner runner(plan, pool_);
-    const ir::Sizes plain;
-    runner.bind(plain);
+    const ir::Sizes static_sizes;
+    runner.bind(static_sizes);
     runner.run({{}, std::array<void*, 1>{result.data()}});
     for (const Storage& storage : plan.storages) {
       if (storage.data) storage.data->evict();

@@ -12,7 +12,7 @@ std::span<const std::string_view> optional_rewrites() {
       {"raise_gelu",           "raise_softmax",  "raise_rms_norm",  "raise_rope",     "contract_dequantized",
        "choose_storage_types", "inline_numbers", "reduce_strength", "fold_scales",    "invert_divisors",
        "contract_bytes",       "fuse_maps",      "delay_reshapes",  "fuse_epilogues", "winograd",
-       "split_floats",         "merge_scales",   "fuse_attention",  "cut_batches",    "cut_bands"});
+       "split_floats",         "merge_scales",   "fuse_attention",  "micro_batching", "depth_first_tiling"});
   return names;
 }
 

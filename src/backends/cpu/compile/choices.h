@@ -12,7 +12,7 @@
 
 namespace weft::cpu {
 
-// The rewrites that a graph runs without, and the planner's own. Users name them, so a name stays once it is here.
+// The rewrites that a graph runs without, and the planner's own. Users skip them by name.
 std::span<const std::string_view> optional_rewrites();
 
 struct Choices {

@@ -1,4 +1,5 @@
-// The left operand of a contraction or the source of a reduction, which may have windows that slide over padding.
+// Reading a contraction from its indexing maps: its lhs, which may have windows that slide over padding, and the roles
+// of its loops. The source of a pooling is such an lhs too.
 #pragma once
 
 #include <optional>
@@ -25,11 +26,11 @@ class Lhs {
   // Without that padding.
   Place source() const { return places_.of(is_padded() ? value_.operand(0) : value_); }
 
-  // Puts the image in `contraction`, contiguous along the last of the `inner` loops. If it has to be copied, they all
+  // Puts it in `contraction`, contiguous along the last of the `inner` loops. If it has to be copied, they all
   // go innermost. Padding that equals `harmless` is skipped by the kernel instead of being written.
   void give(Contraction& contraction, const Order& inner, std::optional<Scalar> harmless) const;
 
-  // Puts the image in `contraction`, if it has two modest windows, the second along long rows. Those must be
+  // Puts it in `contraction`, if it has two modest windows, the second along long rows. Those must be
   // contiguous, unless it `may_copy`.
   std::optional<PlanarShape> give_planes(Contraction& contraction, Scalar padding, bool may_copy) const;
 
@@ -45,7 +46,35 @@ class Lhs {
   std::vector<ir::Window> windows_;
 };
 
-// Whether it is at all sizes.
+// Whether `size` is static, and below `limit`.
 inline bool is_below(ir::Dim size, int64_t limit) { return size.is_static() && size.example() < limit; }
+
+// A contraction's loops, sorted by what a kernel does with them. In a convolution:
+//
+//   result[n, group, column, y, x] = sum over depth, tap_y, tap_x
+struct ContractLoops {
+  ContractLoops(const ir::Contract& contract, const Lhs& lhs);
+
+  // The innermost of `columns`.
+  int column() const { return columns.empty() ? static_cast<int>(sizes.size()) - 1 : columns.back(); }
+  ir::Dim size_of(const Order& loops) const;
+  ir::Dim innermost_depth() const { return depth.empty() ? 1 : sizes[depth.back()]; }
+  // With few channels, writing the padding lets a whole row of the filter be one tap.
+  bool writes_padding() const { return groups.empty() && is_below(innermost_depth(), 16); }
+
+  ir::Shape sizes;  // With one more, of size 1, which stands in for the columns if there are none.
+  // The loops that are longer than 1.
+  Order columns;  // Of the result and the weights.
+  Order groups;   // Of the result and both operands.
+  Order taps;     // Reduced, in a window.
+  Order depth;    // Reduced otherwise.
+  bool is_depthwise = false;
+};
+
+// Sorts the result's loops, in `order`, into the outer ones and the rows of `contraction`, whose column is already
+// chosen.
+void assign_rows(Contraction& contraction, const ir::Contract& contract, const Order& order);
+
+Order without(Order loops, const Order& unwanted);
 
 }  // namespace weft::cpu

@@ -148,8 +148,8 @@ void PlanBuilder::settle_constant(int storage, ir::Value value, bool needs_align
 Plan PlanBuilder::finish(std::span<const Place> outputs, const Choices& choices) && {
   label_ = {};
   for (int position = 0; position < std::ssize(outputs); ++position) give_output(position, outputs[position]);
-  plan_.cuts_batches = choices.allows("cut_batches");
-  plan_.cuts_bands = choices.allows("cut_bands");
+  plan_.takes_micro_batches = choices.allows("micro_batching");
+  plan_.tiles_depth_first = choices.allows("depth_first_tiling");
   std::vector<bool> needs_alignment(plan_.storages.size());
   for (int number = 0; number < std::ssize(plan_.steps); ++number) {
     const Step& step = plan_.steps[number];

@@ -32,7 +32,7 @@ class PlanBuilder {
   // The same elements, with `inner` as their innermost axes and no gaps along them. Copies only if it must.
   Place contiguous(const Place& place, const Order& inner);
 
-  // Whether derive() may be used: the elements are constants, and where they lie is plain.
+  // Whether derive() may be used: the elements are constants, and their strides are static.
   bool is_constant(const Place& place) const;
   // A new constant storage, which `fill` makes from the first element of `place`. It is made once for all traces, so
   // `recipe` must tell it from all else that is made from that place.

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <ranges>
 
-#include "backends/cpu/compile/contract_loops.h"
+#include "backends/cpu/compile/lhs.h"
 #include "backends/cpu/compile/plan_epilogue.h"
 #include "backends/cpu/compile/plan_winograd.h"
 #include "backends/cpu/compile/weight_packing.h"
 #include "backends/cpu/gemm/gemm.h"
 #include "backends/cpu/steps/depthwise.h"
-#include "backends/cpu/steps/window.h"
 #include "base/vectors.h"
 #include "ir/loop_roles.h"
 #include "passes/epilogues.h"

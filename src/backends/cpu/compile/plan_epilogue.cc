@@ -5,8 +5,8 @@
 #include <ranges>
 
 #include "backends/cpu/compile/lhs.h"
-#include "backends/cpu/steps/map.h"
-#include "backends/cpu/steps/merged_scales.h"
+#include "backends/cpu/steps/epilogue.h"
+#include "backends/cpu/steps/primitives.h"
 #include "passes/epilogues.h"
 
 namespace weft::cpu {
@@ -178,7 +178,6 @@ Place EpiloguePlanner::finish(const Contraction& contraction) {
   if (!left_over_) return sums;
   left_over_->operands.back() = sums;
   Place result = builder_.allocate(result_.tensor_type(), order_of(sums));
-  builder_.set_node(result_.node().label, choices_.precision_of(result_.node()));
   builder_.add(map_step(result, *left_over_, builder_.kernels()));
   return result;
 }

@@ -45,7 +45,7 @@ std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs&
   if (is_below(matrix * loops.size_of(loops.taps), 9 << 10)) return std::nullopt;
 
   // Larger patches save more arithmetic but make the weights larger, so few patches are bound by reading those. Where
-  // sizes are free, many channels suggest a small image.
+  // sizes are dynamic, many channels suggest a small image.
   // Processors with a matrix unit read memory slowly, and have a faster way of computing directly.
   const int64_t fewest_patches = std::ranges::any_of(kernels.gemms, &GemmKernel::is_matrix_unit) ? 32 : 12;
   const std::vector<WinogradShape> shapes = shapes_for(loops.sizes[loops.taps[0]], windows.size());

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "backends/cpu/compile/contract_loops.h"
+#include "backends/cpu/compile/lhs.h"
 #include "backends/cpu/gemm/winograd.h"
 
 namespace weft::cpu {

@@ -6,12 +6,8 @@
 #include "backends/cpu/compile/plan_contract.h"
 #include "backends/cpu/gemm/attention.h"
 #include "backends/cpu/steps/copy.h"
-#include "backends/cpu/steps/indexed.h"
-#include "backends/cpu/steps/interpolate.h"
-#include "backends/cpu/steps/map.h"
-#include "backends/cpu/steps/reduce.h"
+#include "backends/cpu/steps/primitives.h"
 #include "backends/cpu/steps/rows.h"
-#include "backends/cpu/steps/scan.h"
 #include "base/error.h"
 #include "ir/loop_roles.h"
 #include "ops/normalization.h"
@@ -148,7 +144,7 @@ class Planner {
   }
 
   Place gemm(Value sums, Value result) {
-    builder_.set_node(sums.node().label, choices_.precision_of(sums.node()));
+    builder_.set_node(result.node().label, choices_.precision_of(sums.node()));
     return plan_contract(places_, sums, result, choices_);
   }
 

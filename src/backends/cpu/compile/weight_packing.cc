@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "backends/cpu/compile/contract_loops.h"
+#include "backends/cpu/compile/lhs.h"
 #include "base/format.h"
 #include "base/vectors.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/cpu/gemm/filter_survey.h"
+#include "backends/cpu/gemm/filter_check.h"
 #include "backends/cpu/gemm/packing.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
@@ -231,15 +231,15 @@ bool pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte*
   const int64_t channels = layout.depth.back().size;
   const int64_t matrix = channels * width;
   const PanelPacker copy_panel(kernels, {width}, {}, layout.depth, layout.columns);
-  FilterSurvey survey(kernels, shape.taps(), channels);
+  FilterCheck check(kernels, shape.taps(), channels);
   for (int64_t panel = 0; panel * width < layout.columns.size; ++panel, packed += shape.points() * matrix) {
     const Memory taps(shape.taps() * matrix * sizeof(float));
     copy_panel(source, panel, taps.as<float>());
-    if (!survey.is_unstructured(taps.as<float>(), width)) return false;
+    if (!check.is_unstructured(taps.as<float>(), width)) return false;
     kernels.winograd(shape).filter(taps.as<float>(), packed, matrix);
   }
-  survey.write_channel_gains({packed, static_cast<size_t>(channels)});
-  return !survey.has_blind_spots();
+  check.write_channel_gains({packed, static_cast<size_t>(channels)});
+  return !check.has_blind_spots();
 }
 
 Step winograd_step(const Contraction& contraction, const WinogradPlan& plan, const Place& filters,

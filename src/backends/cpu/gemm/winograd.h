@@ -2,7 +2,7 @@
 // fewer multiplications: 4 times fewer for 4x4 outputs of a 3x3 filter, and 2.8 for 2x2 outputs of a 5x5 filter.
 //
 // The method mixes all the pixels of a patch, so it is kept to where that is harmless. Filters with structure are never
-// packed for it (filter_survey.h). A patch that is not finite, or in which one window would drown beside the others, is
+// packed for it (filter_check.h). A patch that is not finite, or in which one window would drown beside the others, is
 // computed directly (winograd-inl.h). Patches are fixed by the image's size, so threads have no say in that.
 #pragma once
 

@@ -1,4 +1,4 @@
-// Element-wise kernels. float32 is written with vectors. The other types are plain loops: the common ones
+// Element-wise kernels. float32 is written with vectors. The other types are scalar loops: the common ones
 // are vectorised by the compiler for each instruction set, and the rare ones are left to the portable table.
 #pragma once
 
@@ -17,9 +17,9 @@ template <class T>
 inline constexpr bool is_compiled_here = lanes == 1 || std::is_same_v<T, float> || std::is_same_v<T, int32_t> ||
                                          std::is_same_v<T, int64_t> || sizeof(T) == 1;
 
-// Runs body(start, count) on stretches short enough for a uniform Stream.
+// Runs body(start, count) on pieces short enough for a uniform Stream.
 template <class Body>
-HWY_INLINE void for_each_stretch(int64_t count, const Body& body) {
+HWY_INLINE void for_each_piece(int64_t count, const Body& body) {
   constexpr int64_t length = Stream::uniform_length;
   int64_t start = 0;
   for (; start + length <= count; start += length) body(start, length);
@@ -32,10 +32,10 @@ HWY_INLINE const T* at(const Stream& stream, int64_t start) {
 }
 
 template <ScalarOp op, class T>
-HWY_FLATTEN void plain_loop(const Stream* arguments, void* result, int64_t count) {
+HWY_FLATTEN void scalar_loop(const Stream* arguments, void* result, int64_t count) {
   using Result = decltype(compute<op>(T{}, T{}));
   const std::array streams{arguments[0], arguments[op < ScalarOp::add ? 0 : 1]};
-  for_each_stretch(count, [&](int64_t start, int64_t length) HWY_ATTR {
+  for_each_piece(count, [&](int64_t start, int64_t length) HWY_ATTR {
     const T* a = at<T>(streams[0], start);
     const T* b = at<T>(streams[1], start);
     Result* to = static_cast<Result*>(result) + start;
@@ -46,7 +46,7 @@ HWY_FLATTEN void plain_loop(const Stream* arguments, void* result, int64_t count
 
 template <class T>
 HWY_FLATTEN void select_loop(const Stream* arguments, void* result, int64_t count) {
-  for_each_stretch(count, [&](int64_t start, int64_t length) HWY_ATTR {
+  for_each_piece(count, [&](int64_t start, int64_t length) HWY_ATTR {
     const auto* condition = at<uint8_t>(arguments[0], start);
     const T* a = at<T>(arguments[1], start);
     const T* b = at<T>(arguments[2], start);
@@ -62,7 +62,7 @@ HWY_FLATTEN void select_loop(const Stream* arguments, void* result, int64_t coun
 
 template <class From, auto function>
 HWY_FLATTEN void convert_loop(const Stream* arguments, void* result, int64_t count) {
-  for_each_stretch(count, [&](int64_t start, int64_t length) HWY_ATTR {
+  for_each_piece(count, [&](int64_t start, int64_t length) HWY_ATTR {
     const From* from = at<From>(arguments[0], start);
     auto* to = static_cast<decltype(function(From{}))*>(result) + start;
 #pragma omp simd
@@ -130,9 +130,9 @@ void float16_loop(const Stream* arguments, void* result, int64_t count) {
 }
 
 template <class T>
-ElementKernel find_plain_loop(ScalarOp op) {
+ElementKernel find_scalar_loop(ScalarOp op) {
   using enum ScalarOp;
-  const auto loop = [](auto known) -> ElementKernel { return plain_loop<known(), T>; };
+  const auto loop = [](auto known) -> ElementKernel { return scalar_loop<known(), T>; };
   if (op == select) return select_loop<T>;
   if (auto kernel = with_op<sign, equal, not_equal, less, less_equal>(op, loop)) return kernel;
   if constexpr (!std::is_same_v<T, float>) {
@@ -159,7 +159,7 @@ inline ElementKernel find_element(ScalarOp op, DataType type) {
   }
   return with_native_type(type, [&]<class T>(T) -> ElementKernel {
     if constexpr (is_compiled_here<T>) {
-      return find_plain_loop<T>(op);
+      return find_scalar_loop<T>(op);
     } else {
       return portable_kernels.element(op, type);
     }
@@ -173,9 +173,9 @@ inline uint16_t round_to_bfloat16(float value) {
   return static_cast<uint16_t>(((bits & 0x7FFFFFFF) > 0x7F800000 ? bits | 0x400000 : rounded) >> 16);
 }
 
-template <auto narrow>
+template <auto round>
 ElementKernel narrowing_loop(DataType from) {
-  return from == float32 ? convert_loop<float, narrow> : convert_loop<double, narrow>;
+  return from == float32 ? convert_loop<float, round> : convert_loop<double, round>;
 }
 
 inline ElementKernel find_cast(DataType from, DataType to) {

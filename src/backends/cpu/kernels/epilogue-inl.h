@@ -12,13 +12,13 @@ HWY_INLINE Ints bits_of(Floats x) { return hn::BitCast(ints, x); }
 HWY_INLINE Floats from_bits(Ints x) { return hn::BitCast(floats, x); }
 
 // The low bits of each lane.
-template <class Narrow>
-HWY_INLINE void store_truncated(Ints value, Narrow* to, int64_t count) {
-  const hn::Rebind<Narrow, decltype(ints)> narrow;
-  const auto truncated = hn::TruncateTo(narrow, hn::BitCast(hn::ScalableTag<uint32_t>(), value));
-  if (count == lanes) return hn::StoreU(truncated, narrow, to);
-  Narrow whole[lanes];
-  hn::StoreU(truncated, narrow, whole);
+template <class Small>
+HWY_INLINE void store_truncated(Ints value, Small* to, int64_t count) {
+  const hn::Rebind<Small, decltype(ints)> small;
+  const auto truncated = hn::TruncateTo(small, hn::BitCast(hn::ScalableTag<uint32_t>(), value));
+  if (count == lanes) return hn::StoreU(truncated, small, to);
+  Small whole[lanes];
+  hn::StoreU(truncated, small, whole);
   std::copy_n(whole, count, to);
 }
 

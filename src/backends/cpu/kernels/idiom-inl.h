@@ -39,11 +39,11 @@ HWY_FLATTEN void quantize_loop(const Stream* arguments, void* result, int64_t co
   for_each_chunk(count, [=](auto chunk) HWY_ATTR {
     const auto read = [&](int number)
                           HWY_ATTR { return chunk.read(at<float>(streams[number], 0), streams[number].mask); };
-    const auto narrow = hn::TruncateTo(bytes, quantize(read(0), read(1), read(2)));
+    const auto codes = hn::TruncateTo(bytes, quantize(read(0), read(1), read(2)));
     uint8_t* to = static_cast<uint8_t*>(result) + chunk.start;
-    if (chunk.count == lanes) return hn::StoreU(narrow, bytes, to);
+    if (chunk.count == lanes) return hn::StoreU(codes, bytes, to);
     uint8_t whole[lanes];
-    hn::StoreU(narrow, bytes, whole);
+    hn::StoreU(codes, bytes, whole);
     std::copy_n(whole, chunk.count, to);
   });
 }
@@ -51,7 +51,7 @@ HWY_FLATTEN void quantize_loop(const Stream* arguments, void* result, int64_t co
 template <class Byte>
 HWY_FLATTEN void dequantize_loop(const Stream* arguments, void* result, int64_t count) {
   const std::array streams{arguments[0], arguments[1], arguments[2]};
-  for_each_stretch(count, [&](int64_t start, int64_t length) HWY_ATTR {
+  for_each_piece(count, [&](int64_t start, int64_t length) HWY_ATTR {
     const Byte* x = at<Byte>(streams[0], start);
     const float* zero = at<float>(streams[1], start);
     const float* scale = at<float>(streams[2], start);
@@ -64,7 +64,7 @@ HWY_FLATTEN void dequantize_loop(const Stream* arguments, void* result, int64_t 
 template <class From>
 HWY_FLATTEN void scale_loop(const Stream* arguments, void* result, int64_t count) {
   const std::array streams{arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]};
-  for_each_stretch(count, [&](int64_t start, int64_t length) HWY_ATTR {
+  for_each_piece(count, [&](int64_t start, int64_t length) HWY_ATTR {
     const From* x = at<From>(streams[0], start);
     const auto* factor = at<int64_t>(streams[1], start);
     const auto* if_negative = at<int64_t>(streams[2], start);
@@ -85,7 +85,7 @@ HWY_FLATTEN void scale_loop(const Stream* arguments, void* result, int64_t count
 template <class To>
 HWY_FLATTEN void saturate_loop(const Stream* arguments, void* result, int64_t count) {
   const std::array streams{arguments[0], arguments[1], arguments[2], arguments[3]};
-  for_each_stretch(count, [&](int64_t start, int64_t length) HWY_ATTR {
+  for_each_piece(count, [&](int64_t start, int64_t length) HWY_ATTR {
     const auto* x = at<int64_t>(streams[0], start);
     const auto* zero = at<int64_t>(streams[1], start);
     const auto* low = at<int64_t>(streams[2], start);

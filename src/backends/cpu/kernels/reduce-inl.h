@@ -1,4 +1,4 @@
-// Combining the elements of each row, or of each column, into one.
+// Reductions of rows and of columns, and scans.
 #pragma once
 
 #include "backends/cpu/kernels/element-inl.h"
@@ -7,7 +7,7 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
 template <ScalarOp op, class T>
-HWY_INLINE T plain_fold(const T* row, int64_t count) {
+HWY_INLINE T scalar_reduce(const T* row, int64_t count) {
   T total = row[0];
   for (int64_t i = 1; i < count; ++i) total = compute<op>(total, row[i]);
   return total;
@@ -35,17 +35,17 @@ HWY_INLINE float vector_fold(const float* row, int64_t count) {
   }
   float each[lanes];
   store(total, each);
-  return plain_fold<op>(each, lanes);
+  return scalar_reduce<op>(each, lanes);
 }
 
 template <ScalarOp op, class T>
-void fold_rows(const void* elements, int64_t row_stride, int64_t rows, int64_t columns, void* results) {
+void reduce_rows(const void* elements, int64_t row_stride, int64_t rows, int64_t columns, void* results) {
   for (int64_t row = 0; row < rows; ++row) {
     const T* first = static_cast<const T*>(elements) + row * row_stride;
     if constexpr (std::is_same_v<T, float>) {
       static_cast<T*>(results)[row] = vector_fold<op>(first, columns);
     } else {
-      static_cast<T*>(results)[row] = plain_fold<op>(first, columns);
+      static_cast<T*>(results)[row] = scalar_reduce<op>(first, columns);
     }
   }
 }
@@ -68,11 +68,54 @@ inline ReduceKernel find_reduce_columns(ScalarOp op) {
 inline ReduceKernel find_reduce(ScalarOp op, DataType type) {
   return with_native_type(type, [&]<class T>(T) -> ReduceKernel {
     if constexpr (is_compiled_here<T>) {
-      return with_combiner(op, [](auto known) -> ReduceKernel { return fold_rows<decltype(known)::value, T>; });
+      return with_combiner(op, [](auto known) -> ReduceKernel { return reduce_rows<decltype(known)::value, T>; });
     } else {
       return portable_kernels.reduce(op, type);
     }
   });
+}
+
+// Running sums, products and extremes. Floats are accumulated in double.
+template <ScalarOp op, class T>
+void scan_columns(Plane<const void*> source, Plane<void*> target, int64_t rows, int64_t columns, const void* identity,
+                  bool exclusive) {
+  using Total = std::conditional_t<std::is_floating_point_v<T>, double, T>;
+  const auto* from = static_cast<const T*>(source.data);
+  auto* to = static_cast<T*>(target.data);
+  Total totals[Kernels::max_scan_lines];
+  for (int64_t column = 0; column < columns; ++column) {
+    totals[column] = *static_cast<const T*>(identity);
+    if (exclusive) to[column * target.column_stride] = *static_cast<const T*>(identity);
+  }
+  if (exclusive) {  // The same totals, a row later.
+    to += target.row_stride;
+    --rows;
+  }
+
+  const auto advance = [&](Total& total, T element)
+                           HWY_ATTR { return static_cast<T>(total = compute<op, Total>(total, element)); };
+  if (source.column_stride == 1 && target.column_stride == 1) {
+    for (int64_t row = 0; row < rows; ++row, from += source.row_stride, to += target.row_stride) {
+#pragma omp simd
+      for (int64_t column = 0; column < columns; ++column) to[column] = advance(totals[column], from[column]);
+    }
+    return;
+  }
+  for (int64_t column = 0; column < columns; ++column, from += source.column_stride, to += target.column_stride) {
+    Total total = totals[column];
+    for (int64_t row = 0; row < rows; ++row)
+      to[row * target.row_stride] = advance(total, from[row * source.row_stride]);
+  }
+}
+
+inline ScanKernel find_scan(ScalarOp op, DataType type) {
+#if HWY_TARGET == HWY_SCALAR
+  return with_native_type(type, [&]<class T>(T) {
+    return with_combiner(op, [](auto known) -> ScanKernel { return scan_columns<decltype(known)::value, T>; });
+  });
+#else
+  return op == ScalarOp::add && type == float32 ? scan_columns<ScalarOp::add, float> : portable_kernels.scan(op, type);
+#endif
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

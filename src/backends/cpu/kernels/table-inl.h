@@ -6,10 +6,8 @@
 #include "backends/cpu/kernels/epilogue-inl.h"
 #include "backends/cpu/kernels/idiom-inl.h"
 #include "backends/cpu/kernels/indexed-inl.h"
-#include "backends/cpu/kernels/planar-inl.h"
 #include "backends/cpu/kernels/reduce-inl.h"
 #include "backends/cpu/kernels/row-inl.h"
-#include "backends/cpu/kernels/scan-inl.h"
 #include "backends/cpu/kernels/window-inl.h"
 #include "backends/cpu/kernels/winograd-inl.h"
 

@@ -195,7 +195,8 @@ HWY_FLATTEN void transform_output(const float* points, int64_t point_stride, con
         [&](int64_t row, int64_t column)
             HWY_ATTR { return load(points + (row * across.points() + column) * point_stride + at); },
         [&](int64_t row, int64_t column, Floats x) HWY_ATTR { results[row][column] = x; });
-    const auto finish = [&]<int pixels>(std::integral_constant<int, pixels>, int64_t row, int64_t column) HWY_ATTR {
+    const auto store_pixels = [&]<int pixels>(std::integral_constant<int, pixels>, int64_t row,
+                                              int64_t column) HWY_ATTR {
       Accumulators<pixels, 1> sums;
       sums.last_lanes = std::min(lanes, patch.channels - at);
       sums.for_each([&](Floats& sum, int pixel, int) HWY_ATTR { sum = results[row][column + pixel]; });
@@ -207,10 +208,11 @@ HWY_FLATTEN void transform_output(const float* points, int64_t point_stride, con
     };
     for (int64_t row = 0; row < std::min<int64_t>(patch.rows, down.outputs); ++row) {
       if (patch.columns == across.outputs) {
-        finish(std::integral_constant<int, across.outputs>(), row, 0);
+        store_pixels(std::integral_constant<int, across.outputs>(), row, 0);
         continue;
       }
-      for (int64_t column = 0; column < patch.columns; ++column) finish(std::integral_constant<int, 1>(), row, column);
+      for (int64_t column = 0; column < patch.columns; ++column)
+        store_pixels(std::integral_constant<int, 1>(), row, column);
     }
   }
 }

@@ -19,7 +19,7 @@ constexpr int64_t most_constant_bytes = 384 << 10;
 // Scheduling a run compares every two of its steps.
 constexpr size_t most_links = 64;
 
-int64_t number(ir::Dim plain) { return plain.example(); }
+int64_t number(ir::Dim bound) { return bound.example(); }
 int64_t bytes_of_element(const Place& place) { return static_cast<int64_t>(element_size(place.type)); }
 int64_t rows_of(const Link& link) { return number(link.places[0].axes[link.axis].size); }
 int64_t result_bytes(const Link& link) { return rows_of(link) * link.row_bytes; }
@@ -120,7 +120,7 @@ std::vector<Place> DepthFirstRun::places_of(const Link& link, int64_t turn) cons
 std::vector<DepthFirstRun> find_depth_first_runs(const Plan& plan, const Steps& steps, const ir::Sizes& sizes,
                                                  int threads) {
   std::vector<DepthFirstRun> runs;
-  for (int first = steps.first; plan.cuts_bands && first < steps.end;) {
+  for (int first = steps.first; plan.tiles_depth_first && first < steps.end;) {
     DepthFirstRun run{first++};
     if (sizes(plan.storages[plan.steps[run.first_step].places[0].storage].bytes) < large_bytes * threads) continue;
     int64_t constants = 0;

@@ -1,5 +1,6 @@
-// Taking a large image through some steps a band of rows at a time, so that what lies between them stays in the cache.
-// Nothing is computed twice: each step goes on from where it stopped, as far as the steps after it will read.
+// Depth-first tiling: taking a large image through some steps a band of rows at a time, so that what lies between them
+// stays in the cache. Nothing is computed twice: each step goes on from where it stopped, as far as the steps after it
+// will read.
 #pragma once
 
 #include <vector>

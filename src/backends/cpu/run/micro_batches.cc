@@ -50,7 +50,7 @@ std::optional<Batch> batch_of(const Step& step, const Plan& plan, const ir::Size
 
 std::vector<MicroBatchRun> find_micro_batches(const Plan& plan, const ir::Sizes& sizes, int threads) {
   std::vector<MicroBatchRun> runs;
-  const auto count = static_cast<int>(plan.cuts_batches ? plan.steps.size() : 0);
+  const auto count = static_cast<int>(plan.takes_micro_batches ? plan.steps.size() : 0);
   for (int first = 0, end = 1; first < count; first = end++) {
     std::optional<Batch> batch = batch_of(plan.steps[first], plan, sizes);
     if (!batch) continue;

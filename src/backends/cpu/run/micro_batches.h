@@ -1,5 +1,5 @@
-// Taking a large batch through some steps a few items at a time, so that what lies between the steps stays in the
-// cache.
+// Micro-batching: taking a large batch through some steps a few items at a time, so that what lies between the steps
+// stays in the cache.
 #pragma once
 
 #include <map>

@@ -25,8 +25,8 @@ struct Plan {
   const Kernels* kernels = nullptr;
   std::vector<Storage> storages{};
   std::vector<Step> steps{};
-  bool cuts_batches = false;
-  bool cuts_bands = false;
+  bool takes_micro_batches = false;
+  bool tiles_depth_first = false;
 };
 
 }  // namespace weft::cpu

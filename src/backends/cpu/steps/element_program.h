@@ -29,7 +29,7 @@ struct ElementProgram {
     Scalar number{};
     std::optional<ir::Dim> size{};  // Instead of `number`.
   };
-  struct Call {
+  struct KernelCall {
     ElementKernel kernel = nullptr;
     std::array<int, max_element_arguments> arguments{};  // The last is repeated.
     int result = 0;
@@ -39,7 +39,7 @@ struct ElementProgram {
   ElementProgram(const Formula& formula, const Kernels& kernels);
 
   std::vector<Uniform> uniforms;
-  std::vector<Call> calls;
+  std::vector<KernelCall> calls;
   int slots = 0;
   int buffers = 0;
   int result = 0;  // The last call's, if there is one.

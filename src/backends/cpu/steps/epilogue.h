@@ -59,6 +59,11 @@ struct Epilogue {
 // The sums are the formula's last operand. Vectors will run along the loop `lane`.
 Epilogue::Tail compile_tail(const Formula& formula, int lane, const Kernels& kernels);
 
+// Shortens a tail that ends in bytes: all that scales, shifts and bounds a sum between two roundings becomes one
+// operation, as round(x * a / b) becomes round(x * (a / b)). A result within a rounding error of a tie may change
+// sides.
+void merge_scales(Epilogue::Tail& tail);
+
 // "bias, clamp | save, sigmoid, mul"
 std::string to_string(const Epilogue& epilogue);
 

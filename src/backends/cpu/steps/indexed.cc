@@ -1,6 +1,6 @@
-#include "backends/cpu/steps/indexed.h"
-
 #include <algorithm>
+
+#include "backends/cpu/steps/primitives.h"
 
 namespace weft::cpu {
 namespace {

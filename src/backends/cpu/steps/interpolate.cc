@@ -1,4 +1,4 @@
-#include "backends/cpu/steps/interpolate.h"
+#include "backends/cpu/steps/primitives.h"
 
 namespace weft::cpu {
 namespace {

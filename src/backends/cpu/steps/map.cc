@@ -1,6 +1,5 @@
-#include "backends/cpu/steps/map.h"
-
 #include "backends/cpu/steps/evaluator.h"
+#include "backends/cpu/steps/primitives.h"
 
 namespace weft::cpu {
 namespace {

@@ -1,9 +1,10 @@
-#include "backends/cpu/steps/merged_scales.h"
-
+// merge_scales(), of epilogue.h.
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
+
+#include "backends/cpu/steps/epilogue.h"
 
 namespace weft::cpu {
 namespace {

@@ -1,9 +1,8 @@
-#include "backends/cpu/steps/reduce.h"
-
 #include <algorithm>
 #include <cstring>
 
 #include "backends/cpu/steps/evaluator.h"
+#include "backends/cpu/steps/primitives.h"
 #include "base/arithmetic.h"
 
 namespace weft::cpu {
@@ -84,9 +83,9 @@ class ReduceTask final : public Task {
       terms_.columns = take_innermost(inner);
       const bool is_in_place = lies_along(terms_.columns);
       term_ = is_in_place ? Term::rows_in_place : Term::rows;
-      // Wider vectors take longer stretches for the same rounding error.
-      const int64_t stretch = int64_t{256} * (is_in_place ? std::max(binder.kernels.lanes, 4) : 4);
-      terms_.block_columns = std::min(terms_.columns.size, stretch);
+      // Wider vectors take longer blocks for the same rounding error.
+      const int64_t block_terms = int64_t{256} * (is_in_place ? std::max(binder.kernels.lanes, 4) : 4);
+      terms_.block_columns = std::min(terms_.columns.size, block_terms);
       results_.rows = take_innermost(outer);
       results_.block_rows =
           std::min(Evaluator::capacity * (is_in_place ? 8 : 1) / terms_.block_columns, Evaluator::capacity);
@@ -139,7 +138,7 @@ class ReduceTask final : public Task {
  private:
   enum class Term : uint8_t {
     block,             // A block of the formula.
-    rows,              // The fold of each row of a block that runs along a reduced loop.
+    rows,              // The reduction of each row of a block that runs along a reduced loop.
     rows_in_place,     // The same, where the formula only reads a tensor that is contiguous there.
     columns_in_place,  // A few blocks of such a tensor, combined.
   };

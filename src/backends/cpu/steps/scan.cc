@@ -1,4 +1,4 @@
-#include "backends/cpu/steps/scan.h"
+#include "backends/cpu/steps/primitives.h"
 
 namespace weft::cpu {
 namespace {

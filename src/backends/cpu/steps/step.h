@@ -70,7 +70,7 @@ class Task {
 // theirs.
 using SizesRead = std::vector<std::pair<ir::Dim, int64_t>>;
 
-// Gives the values of sizes, and notes the free ones.
+// Gives the values of sizes, and notes the dynamic ones.
 struct SizeReader {
   const ir::Sizes& sizes;
   SizesRead& read;
@@ -83,7 +83,7 @@ struct SizeReader {
 
 struct Binder {
   const Kernels& kernels;
-  const SizeReader* sizes = nullptr;  // May be null if every size is plain.
+  const SizeReader* sizes = nullptr;  // May be null if every size is static.
   int threads = 1;
 
   int64_t size(ir::Dim dim) const { return sizes != nullptr ? (*sizes)(dim) : dim.example(); }

@@ -9,16 +9,9 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr GemmKernel gemm = float_gemm("avx2", feature::avx2);
-constexpr std::array kernels{gemm,
-                             float_gemv<float32>(gemm),
-                             float_dots(gemm),
-                             float_gemv<float16>(gemm),
-                             float_gemv<bfloat16>(gemm),
-                             WeightOnly<8>::gemv(gemm),
-                             WeightOnly<4>::gemv(gemm),
-                             emulated_int8_gemm<AsHalves>("avx2", feature::avx2),
-                             int8_depthwise<multiply_add_bytes>("avx2", feature::avx2)};
+constexpr std::array kernels =
+    float_kernels_and("avx2", feature::avx2, emulated_int8_gemm<AsHalves>("avx2", feature::avx2),
+                      int8_depthwise<multiply_add_bytes>("avx2", feature::avx2));
 
 }  // namespace
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -19,27 +19,20 @@ HWY_INLINE Ints dot_bfloat16(Ints sums, Ints a, Ints b) {
   return sums;
 }
 
-constexpr GemmKernel gemm = float_gemm("avx512", feature::avx512);
-constexpr std::array kernels{gemm,
-                             float_gemv<float32>(gemm),
-                             float_dots(gemm),
-                             float_gemv<float16>(gemm),
-                             float_gemv<bfloat16>(gemm),
-                             WeightOnly<8>::gemv(gemm),
-                             WeightOnly<4>::gemv(gemm),
-                             int8_gemm<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
-                             int8_depthwise<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
-                             GemmKernel{.kind = "bf16_gemm",
-                                        .instructions = "avx512_bf16",
-                                        .features = feature::avx512 | feature::avx512_bf16,
-                                        .a = bfloat16,
-                                        .b = bfloat16,
-                                        .mr = 6,
-                                        .nr = panel_width,
-                                        .kr = 2,
-                                        .lanes = lanes,
-                                        .cost = vector_cost<2>,
-                                        .run = run_tiles<DotProduct<dot_bfloat16, uint16_t>::Tile>}};
+constexpr std::array kernels = float_kernels_and(
+    "avx512", feature::avx512, int8_gemm<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
+    int8_depthwise<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
+    GemmKernel{.kind = "bf16_gemm",
+               .instructions = "avx512_bf16",
+               .features = feature::avx512 | feature::avx512_bf16,
+               .a = bfloat16,
+               .b = bfloat16,
+               .mr = 6,
+               .nr = panel_width,
+               .kr = 2,
+               .lanes = lanes,
+               .cost = vector_cost<2>,
+               .run = run_tiles<DotProduct<dot_bfloat16, uint16_t>::Tile>});
 
 }  // namespace
 }  // namespace weft::cpu::HWY_NAMESPACE

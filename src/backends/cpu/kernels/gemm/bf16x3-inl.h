@@ -12,7 +12,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
-// A step along the depth is two vectors, and has a tile for each part.
+// A step along K is two vectors, and has a tile for each part.
 HWY_INLINE int64_t steps_of(const GemmBlock& block) { return divide_up(block.taps * block.k, 2 * lanes); }
 
 // Writes a line of each part's tile. A word has the same lane of both vectors.
@@ -105,19 +105,19 @@ void split_b(const GemmBlock& block) {
   ColumnSplitter<parts>(block, 1).take_turn();
 }
 
-// An infinity has no parts, so the sums that are not finite are taken again, plainly.
+// An infinity has no parts, so the sums that are not finite are computed again by multiply-adds.
 HWY_NOINLINE inline void mend(const GemmBlock& block, int64_t row, int64_t column, float* sums) {
-  Floats plain = splat(0);
+  Floats direct = splat(0);
   const float* b = static_cast<const float*>(block.b) + column;
   for (int64_t tap = 0; tap < block.taps; ++tap) {
     const float* a = block.row_of_a<float>(tap, row);
-    for (int64_t k = 0; k < block.k; ++k, b += block.ldb) plain = hn::MulAdd(splat(a[k]), load(b), plain);
+    for (int64_t k = 0; k < block.k; ++k, b += block.ldb) direct = hn::MulAdd(splat(a[k]), load(b), direct);
   }
-  store(hn::IfThenElse(hn::IsFinite(load(sums)), load(sums), plain), sums);
+  store(hn::IfThenElse(hn::IsFinite(load(sums)), load(sums), direct), sums);
 }
 
 template <int rows, int vectors>
-HWY_INLINE void finish_rows(const GemmBlock& block, int64_t top, int64_t left, float* square) {
+HWY_INLINE void store_rows(const GemmBlock& block, int64_t top, int64_t left, float* square) {
   Accumulators<rows, vectors> sums;
   sums.last_lanes = std::min(lanes, block.n - left - (vectors - 1) * lanes);
   const auto read = [&](Floats& sum, int row, int v) HWY_ATTR { sum = sums.read(square + row * 2 * side, v); };
@@ -148,12 +148,12 @@ HWY_INLINE void fetch_results(const GemmBlock& block, int64_t row, int64_t left)
 }
 
 template <int down, int across>
-HWY_INLINE void finish_square(Square<down, across>, const GemmBlock& block, int64_t top, int64_t left, int64_t rows) {
+HWY_INLINE void store_square(Square<down, across>, const GemmBlock& block, int64_t top, int64_t left, int64_t rows) {
   alignas(64) float square[4 * side * side];
   Square<down, across>::store(square, 2 * side);
   int64_t row = 0;
-  for (; row + 8 <= rows; row += 8) finish_rows<8, across>(block, top + row, left, square + row * 2 * side);
-  for (; row < rows; ++row) finish_rows<1, across>(block, top + row, left, square + row * 2 * side);
+  for (; row + 8 <= rows; row += 8) store_rows<8, across>(block, top + row, left, square + row * 2 * side);
+  for (; row < rows; ++row) store_rows<1, across>(block, top + row, left, square + row * 2 * side);
 }
 
 template <int parts>
@@ -195,7 +195,7 @@ HWY_FLATTEN void run_split(const GemmBlock& block) {
             with_rows(0);
           }
         }
-        finish_square(square, block, top, left, height);
+        store_square(square, block, top, left, height);
       });
     }
   }

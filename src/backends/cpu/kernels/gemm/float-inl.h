@@ -71,7 +71,7 @@ struct FloatTile {
         sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = hn::MulAdd(splat(a[row][k]), b_row[v], sum); });
         if constexpr (rows > 1) {
           prefetcher.step();
-        } else if constexpr (panels == 1 || lanes == 16) {  // With narrow vectors, asking for four costs too much.
+        } else if constexpr (panels == 1 || lanes == 16) {  // With shorter vectors, asking for four costs too much.
           WEFT_UNROLL for (int v = 0; v < vectors; v += per_line / lanes)
               __builtin_prefetch(b_at(v) + gemv_lead_bytes / sizeof(*b));
         }

@@ -25,17 +25,9 @@ struct AsSigned {
   }
 };
 
-constexpr GemmKernel gemm = float_gemm("neon", feature::neon);
-constexpr std::array kernels{gemm,
-                             float_gemv<float32>(gemm),
-                             float_dots(gemm),
-                             float_gemv<float16>(gemm),
-                             float_gemv<bfloat16>(gemm),
-                             WeightOnly<8>::gemv(gemm),
-                             WeightOnly<4>::gemv(gemm),
-                             emulated_int8_gemm<AsSigned>("neon_dot", feature::neon | feature::neon_dot),
-                             emulated_int8_gemm<AsHalves>("neon", feature::neon),
-                             int8_depthwise<multiply_add_bytes>("neon", feature::neon)};
+constexpr std::array kernels = float_kernels_and(
+    "neon", feature::neon, emulated_int8_gemm<AsSigned>("neon_dot", feature::neon | feature::neon_dot),
+    emulated_int8_gemm<AsHalves>("neon", feature::neon), int8_depthwise<multiply_add_bytes>("neon", feature::neon));
 
 }  // namespace
 }  // namespace weft::cpu::HWY_NAMESPACE

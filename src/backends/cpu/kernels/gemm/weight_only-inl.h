@@ -125,5 +125,18 @@ struct WeightOnly {
   }
 };
 
+// The kernels for a float32 A, which every instruction set has, and then `others`.
+constexpr auto float_kernels_and(std::string_view instructions, CpuFeatures features, const auto&... others) {
+  const GemmKernel gemm = float_gemm(instructions, features);
+  return std::array{gemm,
+                    float_gemv<float32>(gemm),
+                    float_dots(gemm),
+                    float_gemv<float16>(gemm),
+                    float_gemv<bfloat16>(gemm),
+                    WeightOnly<8>::gemv(gemm),
+                    WeightOnly<4>::gemv(gemm),
+                    others...};
+}
+
 }  // namespace weft::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -12,9 +12,9 @@
 
 namespace weft::cpu {
 
-class FilterSurvey {
+class FilterCheck {
  public:
-  FilterSurvey(const Kernels& kernels, int64_t taps, int64_t channels);
+  FilterCheck(const Kernels& kernels, int64_t taps, int64_t channels);
 
   // Takes in a panel, [tap][channel][width]. False if one of its filters is of one sign, all but leaves out a tap, has
   // few distinct or only round numbers, or is not finite. One that is all zeros is exact in any method.

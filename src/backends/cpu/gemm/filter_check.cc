@@ -1,4 +1,4 @@
-#include "backends/cpu/gemm/filter_survey.h"
+#include "backends/cpu/gemm/filter_check.h"
 
 #include <algorithm>
 #include <array>
@@ -29,19 +29,19 @@ bool has_varied_values(const float* filter, int64_t count, int64_t stride, float
 
 }  // namespace
 
-FilterSurvey::FilterSurvey(const Kernels& kernels, int64_t taps, int64_t channels)
+FilterCheck::FilterCheck(const Kernels& kernels, int64_t taps, int64_t channels)
     : kernels_(kernels),
       taps_(taps),
       channels_(channels),
       channel_magnitudes_(channels * kernels.lanes),
       channel_nonzeros_(channels * kernels.lanes) {}
 
-float FilterSurvey::total_of(const std::vector<float>& vectors, int64_t channel) const {
+float FilterCheck::total_of(const std::vector<float>& vectors, int64_t channel) const {
   const auto lanes = vectors.begin() + channel * kernels_.lanes;
   return std::accumulate(lanes, lanes + kernels_.lanes, 0.0F);
 }
 
-bool FilterSurvey::is_unstructured(const float* panel, int64_t width) {
+bool FilterCheck::is_unstructured(const float* panel, int64_t width) {
   constexpr float least_tap_share = 0x1p-8F;  // Of the strongest tap's magnitude.
   std::vector<float> positives(width);
   std::vector<float> negatives(width);
@@ -70,7 +70,7 @@ bool FilterSurvey::is_unstructured(const float* panel, int64_t width) {
   return true;
 }
 
-bool FilterSurvey::has_blind_spots() const {
+bool FilterCheck::has_blind_spots() const {
   const auto has_gaps = [&](float nonzeros, int64_t rows) { return nonzeros < static_cast<float>(rows * taps_ - 1); };
   int64_t live_channels = 0;
   for (int64_t channel = 0; channel < channels_; ++channel) {
@@ -82,7 +82,7 @@ bool FilterSurvey::has_blind_spots() const {
   return std::ranges::any_of(filter_nonzeros_, [&](float nonzeros) { return has_gaps(nonzeros, live_channels); });
 }
 
-void FilterSurvey::write_channel_gains(std::span<float> gains) const {
+void FilterCheck::write_channel_gains(std::span<float> gains) const {
   for (int64_t channel = 0; channel < channels_; ++channel) gains[channel] = total_of(channel_magnitudes_, channel);
   const float largest = std::ranges::max(gains);
   for (float& gain : gains) gain = largest > 0 ? (gain / largest) * (gain / largest) : 0;
