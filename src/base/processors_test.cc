@@ -10,9 +10,9 @@
 namespace weft {
 namespace {
 
-using Files = std::vector<std::pair<std::string, std::string>>;
+using SystemFiles = std::vector<std::pair<std::string, std::string>>;
 
-auto read_from(const Files& files, const auto& read) {
+auto read_from(const SystemFiles& files, const auto& read) {
   const harness::Folder root;
   for (const auto& [name, text] : files) {
     std::filesystem::create_directories((root / name).parent_path());
@@ -21,10 +21,10 @@ auto read_from(const Files& files, const auto& read) {
   return read(root / "");
 }
 
-std::optional<int> quota_with(const Files& files) { return read_from(files, processor_quota); }
+std::optional<int> quota_with(const SystemFiles& files) { return read_from(files, processor_quota); }
 
 TEST(CacheSizes, AreThoseOfTheDataCachesOrElseTypical) {
-  Files files;
+  SystemFiles files;
   for (const auto& [index, level, type, size] :
        {std::array{"0", "1", "Data", "48K"}, {"1", "1", "Instruction", "32K"}, {"2", "2", "Unified", "2048K"}}) {
     const std::string cache = std::string("sys/devices/system/cpu/cpu0/cache/index") + index;

@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -155,3 +156,14 @@ def test_a_fusion_that_declined_says_why():
     assert declined("float[8,16] y") == []
     (reason,) = declined("float[8,16] y, float[8,16] sums")
     assert re.fullmatch(r'fuse_epilogues at \w+ "y": the sums have another reader', reason)
+
+
+def test_the_architecture_shows_real_output():
+    manual = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+    Path("make_model.py").write_text(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1])
+    runpy.run_path("make_model.py")
+    examples = re.findall(r"^\$ weft (.*)\n((?:[^$`].*\n)+)", manual, re.MULTILINE)
+    assert len(examples) == 3
+    for command, shown in examples:
+        printed = output_of(*command.split(), "--backend-option", "instruction_set=portable")
+        assert printed == shown.replace("_avx2 ", "_portable ")
