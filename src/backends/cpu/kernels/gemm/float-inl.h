@@ -97,14 +97,15 @@ inline constexpr int max_tile_rows = 8;
 template <DataType type>
 void run_gemv(const GemmBlock& block) {
   constexpr auto run_panel = run_tiles<FloatTiles<type, type == float32 ? max_tile_rows : 3>::template Tile>;
-  if (block.n <= block.ldb) return run_panel(block);
+  const int64_t width = std::min<int64_t>(block.ldb, panel_width);
+  if (block.n <= width) return run_panel(block);
   using Wide = FloatTile<type, 1, panel_vectors, gemv_panels>;
   if (block.m == 1 && block.n == int64_t{gemv_panels} * panel_width) return multiply_tiles<Wide, 1>({block}, 0, 1, {});
   GemmBlock panel = block;
-  for (int64_t column = 0; column < block.n; column += block.ldb) {
+  for (int64_t column = 0; column < block.n; column += width) {
     const EpilogueHead head = block.head != nullptr ? block.head->at(0, column) : EpilogueHead{};
     const auto* next = static_cast<const Weight<type>*>(panel.b) + block.panel_stride;
-    panel.n = std::min(block.ldb, block.n - column);
+    panel.n = std::min(width, block.n - column);
     panel.c = static_cast<float*>(block.c) + column;
     panel.head = &head;
     panel.prefetch = reinterpret_cast<const std::byte*>(next);

@@ -33,7 +33,7 @@ struct GemmBlock {
   const void* b = nullptr;  // Each row is readable up to a whole vector.
   int64_t ldb = 0;          // From row to row, or for GemmForm::dots from column to column.
   BlockScales quantization{};
-  // A gemv kernel takes several panels at once, and n then counts the columns of all.
+  // A gemv kernel takes several panels at once, each min(ldb, nr) wide, and n then counts the columns of all.
   int64_t panel_stride = 0;
 
   // Of the accumulator's type. A kernel whose A is not float32 writes whole vectors and may spill past a row's end, so
