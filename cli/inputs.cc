@@ -5,7 +5,7 @@
 
 #include "api/model_files.h"
 #include "base/error.h"
-#include "base/parse_number.h"
+#include "base/format.h"
 #include "npy.h"
 #include "npz.h"
 #include "text.h"

@@ -8,8 +8,8 @@
 
 #include "base/budget.h"
 #include "base/error.h"
+#include "base/format.h"
 #include "base/limits.h"
-#include "base/parse_number.h"
 #include "commands.h"
 #include "help.h"
 #include "inputs.h"

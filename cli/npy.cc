@@ -8,7 +8,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/limits.h"
-#include "formats/foreign_file.h"
+#include "formats/diagnostics.h"
 
 namespace weft::cli {
 namespace {

@@ -9,7 +9,7 @@
 #include <system_error>
 
 #include "base/error.h"
-#include "formats/foreign_file.h"
+#include "formats/diagnostics.h"
 #include "npy.h"
 
 namespace weft::cli {

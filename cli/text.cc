@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "export/output.h"
+#include "base/file.h"
 #include "ir/graph.h"
 
 namespace weft::cli {
@@ -68,7 +68,7 @@ std::string suggestion(std::string_view typed, std::span<const std::string> name
 void note(std::string_view message) { std::cerr << format("weft: note: {}\n", message); }
 
 void write_text(const std::filesystem::path& path, std::string_view text) {
-  exporter::write_file(path, [&](std::ostream& out) { out << text; });
+  write_file(path, [&](std::ostream& out) { out << text; });
 }
 
 }  // namespace weft::cli

@@ -4,10 +4,10 @@
 #include <cstdint>
 
 #include "api/state.h"
+#include "base/cpu_info.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/process.h"
-#include "base/processors.h"
 #include "base/thread_pool.h"
 #include "runtime/backends.h"
 

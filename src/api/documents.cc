@@ -7,14 +7,11 @@
 
 #include "api/builder_state.h"
 #include "base/error.h"
-#include "base/verdict.h"
 #include "export/emit.h"
-#include "export/output.h"
-#include "formats/webnn/legacy_spellings.h"
 #include "formats/webnn/options.h"
 #include "ir/tape.h"
 #include "ops/check.h"
-#include "ops/number.h"
+#include "ops/fields.h"
 
 namespace weft {
 namespace {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/recording.h"
+#include "export/trace.h"
 #include "formats/webnn/document.h"
 #include "weft/model.h"
 
@@ -20,5 +21,10 @@ enum class Manner {
 
 // Throws, listing the calls, if some read a computed dynamic size that the format cannot name.
 webnn::Document to_document(const Record& record, Manner manner);
+
+// webnn_emitter.cc
+
+// Any model in WebNN's operators. Legalizes the graph. Throws, listing them, if it has nodes that WebNN cannot express.
+webnn::Document encode_webnn(ir::Graph& graph, const exporter::Interface& interface);
 
 }  // namespace weft

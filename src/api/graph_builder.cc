@@ -3,10 +3,10 @@
 
 #include "api/builder_state.h"
 #include "api/documents.h"
-#include "formats/webnn/text_form.h"
+#include "formats/webnn/file.h"
 #include "ops/catalog.h"
 #include "ops/check.h"
-#include "ops/number.h"
+#include "ops/fields.h"
 
 namespace weft {
 namespace {

@@ -4,10 +4,9 @@
 
 #include "api/documents.h"
 #include "api/state.h"
-#include "api/webnn_emitter.h"
 #include "base/file.h"
-#include "export/output.h"
-#include "export/stateless.h"
+#include "export/emit.h"
+#include "export/trace.h"
 #include "formats/mlir/writer.h"
 #include "formats/onnx/reader.h"
 #include "formats/onnx/writer.h"
@@ -78,11 +77,11 @@ void save_onnx(const Request& request) {
 
 void save_mlir(const Request& request) {
   const std::string text = request.encoded(mlir::file_kind, DynamicSizes::kept, mlir::encode);
-  exporter::write_file(request.path, [&](std::ostream& out) { out << text; });
+  write_file(request.path, [&](std::ostream& out) { out << text; });
 }
 
 void store(const Request& request, std::span<const std::byte> bytes) {
-  exporter::write_file(request.path, [&](std::ostream& out) { exporter::put(out, bytes); });
+  write_file(request.path, [&](std::ostream& out) { exporter::put(out, bytes); });
 }
 
 void save_tosa(const Request& request) {

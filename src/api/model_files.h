@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "export/fixed_inputs.h"
+#include "export/trace.h"
 #include "weft/model.h"
 
 namespace weft {

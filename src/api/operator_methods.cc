@@ -8,7 +8,6 @@
 #include "ops/indexing.h"
 #include "ops/matrix.h"
 #include "ops/normalization.h"
-#include "ops/number.h"
 #include "ops/pooling.h"
 #include "ops/recurrent.h"
 #include "ops/reduction.h"

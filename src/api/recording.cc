@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "ir/file_nodes.h"
+#include "ir/source.h"
 #include "ops/check.h"
 
 namespace weft {

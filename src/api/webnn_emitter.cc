@@ -1,5 +1,4 @@
-#include "api/webnn_emitter.h"
-
+// Writing any model in WebNN's operators. A .webnn file is a builder's record, so this emits into a builder.
 #include <algorithm>
 #include <unordered_map>
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/constant_cache.h"
+#include "base/constant.h"
 #include "ir/graph.h"
 #include "ir/tape.h"
 

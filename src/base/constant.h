@@ -1,12 +1,17 @@
-// Immutable tensor data: a model's weights, or a value computed from them.
+// Immutable tensor data: a model's weights, and the cache of what is computed from them.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
 
 #include "base/file.h"
+#include "base/function_ref.h"
 #include "base/memory.h"
 #include "base/scalar.h"
 #include "weft/descriptor.h"
@@ -47,6 +52,40 @@ class Constant {
   explicit Constant(State state);
 
   std::shared_ptr<const State> state_;
+};
+
+// What is computed from a model's constants (folded values, packed weights), shared by all its traces.
+// An entry lives for as long as some lease holds it.
+class ConstantCache {
+ public:
+  // One trace's hold on the entries that it uses. It must not outlive the cache.
+  class Lease {
+   public:
+    explicit Lease(ConstantCache& cache) : cache_(&cache) {}
+
+    // `key` must name the constants and everything that `make` does to them, and so implies the type.
+    template <class Make>
+    const auto& get(const std::string& key, const Make& make) {
+      using T = decltype(make());
+      held_.push_back(cache_->find_or_make(key, [&] { return std::make_shared<const T>(make()); }));
+      return *static_cast<const T*>(held_.back().get());
+    }
+
+   private:
+    ConstantCache* cache_;
+    std::vector<std::shared_ptr<const void>> held_;
+  };
+
+  // How many entries have been computed so far.
+  size_t misses() const;
+
+ private:
+  std::shared_ptr<const void> find_or_make(const std::string& key, FunctionRef<std::shared_ptr<const void>()> make);
+
+  mutable std::mutex mutex_;
+  std::unordered_map<std::string, std::weak_ptr<const void>> entries_;
+  size_t misses_ = 0;
+  size_t next_sweep_ = 0;
 };
 
 }  // namespace weft

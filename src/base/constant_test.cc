@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/constant_cache.h"
 #include "weft/error.h"
 
 namespace weft {

@@ -1,8 +1,10 @@
-// What the processor can do and how large its caches are, from which kernels and block sizes are chosen.
+// What the processors can do, how large their caches are and how many may be used. Kernels, block sizes and the number
+// of threads are chosen from these.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 
 namespace weft {
 
@@ -37,5 +39,11 @@ const CpuInfo& host_cpu();
 
 // As Linux lists them under `root`, which is "/".
 CacheSizes read_cache_sizes(const std::filesystem::path& root);
+
+// The processors that this process may run on, or fewer if its control group's quota is smaller.
+int available_processors();
+
+// The least quota of the process's control group and those above it, in processors, rounded up. `root` is "/".
+std::optional<int> processor_quota(const std::filesystem::path& root);
 
 }  // namespace weft

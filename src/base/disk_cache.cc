@@ -13,7 +13,7 @@
 
 #include "base/digest.h"
 #include "base/error.h"
-#include "base/replacement.h"
+#include "base/file.h"
 #include "base/vectors.h"
 
 namespace weft {

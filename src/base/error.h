@@ -72,4 +72,11 @@ decltype(auto) with_context_once(const Where& where, Body&& body) {
   }
 }
 
+// Whether the error says what is wrong with a model, and not what went wrong while it was looked at. Only such an error
+// may be listed among a model's faults, or worked around.
+inline bool is_verdict(const Error& error) {
+  return error.kind() != ErrorKind::out_of_memory && error.kind() != ErrorKind::over_limit &&
+         error.kind() != ErrorKind::cancelled;
+}
+
 }  // namespace weft

@@ -4,9 +4,12 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <iosfwd>
 #include <span>
 #include <string_view>
 #include <vector>
+
+#include "base/function_ref.h"
 
 namespace weft {
 
@@ -46,8 +49,42 @@ void check_is_file(const std::filesystem::path& path);
 // `path`, and then where each symbolic link leads in turn. The last need not exist.
 std::vector<std::filesystem::path> link_chain(const std::filesystem::path& path);
 
+// A new file that takes the place of another in one step, or else leaves no trace.
+// Files that belong together are all written before the first is committed, so that a full disk changes none.
+class Replacement {
+ public:
+  enum class Readers { as_before, owner };
+
+  // Makes an empty draft beside `path`, which need not exist. A link stays a link. Throws if it is write-protected.
+  explicit Replacement(std::filesystem::path path, Readers readers = Readers::as_before);
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
+  ~Replacement();
+
+  const std::filesystem::path& draft() const { return draft_; }
+  // Each returns once the draft is on the disk.
+  void write(FunctionRef<void(std::ostream&)> fill);
+  void write_by_path(FunctionRef<void(const std::filesystem::path& draft)> fill);
+
+  // Whether a file is there, and differs from the draft.
+  bool changes_a_file() const;
+  void commit();
+
+ private:
+  [[noreturn]] void fail_to_write() const;
+
+  std::filesystem::path path_;
+  Readers readers_;
+  std::filesystem::path target_;  // Where the links end.
+  std::filesystem::path draft_;   // Empty once it is committed.
+  int draft_file_ = -1;
+  int old_file_ = -1;  // While it is open, a commit does not wait for its blocks to be freed.
+};
+
 // Calls `write` with the path of a new file beside `path`, which then replaces `path` in one step. If `write` throws,
 // `path` is left as it was.
 void replace_file(const std::filesystem::path& path, const std::function<void(const std::filesystem::path&)>& write);
+// The same with a stream. It throws too if what is put out cannot all be stored.
+void write_file(const std::filesystem::path& path, FunctionRef<void(std::ostream&)> write);
 
 }  // namespace weft

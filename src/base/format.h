@@ -1,14 +1,16 @@
-// Text formatting with fmt's syntax. An argument may also be anything that has a to_string, or a range of such things,
-// which prints as "[a,b]".
+// Text formatting with fmt's syntax, and parsing of numbers. An argument of `format` may also be anything that has a
+// to_string, or a range of such things, which prints as "[a,b]".
 #pragma once
 
 #include <fmt/core.h>
 
+#include <charconv>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
 namespace weft {
+
 namespace detail {
 
 std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments);
@@ -61,5 +63,12 @@ detail::Printed<T> detail::printed(const T& value) {
 
 // A name from a user or a file, in double quotes, with quotes and control characters escaped.
 std::string quote(std::string_view name);
+
+// Whether all of `text` is a number that T can hold. The locale plays no part.
+template <class T>
+bool parse_number(std::string_view text, T& number) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size();
+}
 
 }  // namespace weft

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <span>
 
 #include "base/memory.h"
@@ -48,6 +49,20 @@ class HostTensor {
  private:
   OperandDescriptor descriptor_;
   Memory memory_;
+};
+
+// Scratch memory that a host op finds again when it is repeated, so that only its first run allocates.
+class Workspace {
+ public:
+  // Made at the first call. Every call must name the same type.
+  template <class Scratch>
+  Scratch& as() {
+    if (!scratch_) scratch_ = {new Scratch(), [](void* scratch) { delete static_cast<Scratch*>(scratch); }};
+    return *static_cast<Scratch*>(scratch_.get());
+  }
+
+ private:
+  std::unique_ptr<void, void (*)(void*)> scratch_{nullptr, nullptr};
 };
 
 }  // namespace weft

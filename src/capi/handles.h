@@ -4,7 +4,7 @@
 #include <deque>
 #include <stop_token>
 
-#include "capi/descriptions.h"
+#include "capi/arguments.h"
 #include "weft/graph_builder.h"
 #include "weft/weft.h"
 

@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/interruption.h"
-#include "eval/scalar_ops.h"
 #include "ir/primitives.h"
 
 namespace weft::eval {

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "base/constant.h"
+#include "base/scalar.h"
+#include "ir/expression.h"
 #include "ir/graph.h"
 #include "ir/tape.h"
 
@@ -14,5 +16,10 @@ namespace weft::eval {
 // The values of `roots`, which must depend only on primitives. `inputs` are by position.
 std::vector<Constant> evaluate(std::span<const ir::Value> roots, std::span<const Constant> inputs = {},
                                const ir::Sizes& sizes = {});
+
+// scalar_ops.cc
+
+// One scalar operation, but not a leaf. `type` is the result's.
+Scalar compute(ir::ScalarOp op, DataType type, Scalar a, Scalar b = {}, Scalar c = {});
 
 }  // namespace weft::eval

@@ -1,10 +1,10 @@
-#include "eval/scalar_ops.h"
-
+// What each scalar operation means. Floats are computed in double and rounded once.
 #include <cmath>
 #include <compare>
 #include <numbers>
 
 #include "base/error.h"
+#include "eval/evaluate.h"
 
 namespace weft::eval {
 namespace {

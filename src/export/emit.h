@@ -1,11 +1,15 @@
-// What emitters share: the walk over a legalized graph, the list of nodes that a format cannot express, and the
-// lookup in a format's table of operators.
+// What emitters share: the walk over a legalized graph, the list of nodes that a format cannot express, the lookup in a
+// format's table of operators, unique names, and windows as formats state them.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <iosfwd>
 #include <limits>
+#include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 #include <vector>
@@ -16,8 +20,11 @@
 #include "export/trace.h"
 #include "ir/graph.h"
 #include "ir/primitives.h"
+#include "ops/convolution.h"
 #include "ops/lowering.h"
+#include "ops/pooling.h"
 #include "ops/reduction.h"
+#include "ops/window.h"
 
 namespace weft::exporter {
 
@@ -96,6 +103,44 @@ Field checked_cast(int64_t number, std::string_view what) {
          std::numeric_limits<Field>::max());
   }
   return static_cast<Field>(number);
+}
+
+void put(std::ostream& out, std::span<const std::byte> bytes);
+
+// Names that are all different.
+class Names {
+ public:
+  // Whether it was still unused.
+  bool reserve(const std::string& name) { return last_numbers_.try_emplace(name).second; }
+  // `wanted` if it is unused, and otherwise that with a number.
+  std::string take(std::string_view wanted);
+
+ private:
+  std::unordered_map<std::string, int> last_numbers_;
+};
+
+// The window of a convolution or a pooling, with the padding as it was given.
+ops::Window window_of(const ir::Node& node);
+
+// With just the trailing padding that brings the last window to the end. That is negative if it stops short, and more
+// than was given if the operator rounds up. Not for a transposed convolution.
+ops::Window exact_window_of(const ir::Node& node);
+
+// Whether the window is the same at all sizes.
+bool is_static(const ops::Window& window);
+
+// A window that slides along one axis does the same on an image of one row. This gives its options that axis.
+template <class Op>
+void add_row_axis(Op& op) {
+  const auto prepend = []<class List>(std::optional<List>& list, const List& first) {
+    if (list) list->insert(list->begin(), first.begin(), first.end());
+  };
+  prepend(op.padding, {0, 0});
+  prepend(op.strides, {1});
+  prepend(op.dilations, {1});
+  if constexpr (requires { op.window_dimensions; }) prepend(op.window_dimensions, {1});
+  if constexpr (requires { op.output_padding; }) prepend(op.output_padding, {0});
+  if constexpr (requires { op.output_sizes; }) prepend(op.output_sizes, {1});
 }
 
 }  // namespace weft::exporter

@@ -7,8 +7,8 @@
 #include "eval/evaluate.h"
 #include "export/basic.h"
 #include "ir/build.h"
+#include "ir/graph.h"
 #include "ir/packing.h"
-#include "ir/subgraph.h"
 #include "plan/folding_limit.h"
 
 namespace weft::exporter {

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "base/vectors.h"
+#include "export/emit.h"
 #include "export/rules.h"
-#include "export/windows.h"
 #include "ir/loop_roles.h"
 #include "ops/fields.h"
 #include "ops/lowering.h"

@@ -5,13 +5,16 @@
 #include <iterator>
 #include <unordered_map>
 
+#include "export/emit.h"
 #include "export/folding.h"
 #include "ir/build.h"
+#include "ir/graph.h"
 #include "ir/host_op.h"
+#include "ir/packing.h"
 #include "ir/rewrite.h"
-#include "ir/subgraph.h"
 #include "ir/tape.h"
 #include "ops/check.h"
+#include "ops/fields.h"
 
 namespace weft::exporter {
 namespace {
@@ -19,6 +22,29 @@ namespace {
 using ir::Dim;
 using ir::Value;
 using ops::check;
+
+void fix_shape(SettledInput& input, const std::vector<int64_t>& shape) {
+  check(std::ranges::all_of(shape, [](int64_t size) { return size >= 0; }), "{} has a negative size", shape);
+  const auto fits = [](const Dimension& declared, int64_t size) {
+    return size == declared.size.value_or(size) && size <= declared.maximum.value_or(size);
+  };
+  Port& port = input.port;
+  check(!port.shape || std::ranges::equal(*port.shape, shape, fits), "it is {}, which does not allow {}", port, shape);
+  port.shape.emplace(shape.begin(), shape.end());
+  input.is_fixed = true;
+}
+
+void fix_value(SettledInput& input, const Number& value) {
+  Port& port = input.port;
+  if (!port.shape) port.shape.emplace();
+  check(!has_dynamic_size(*port.shape), "it is {}, so its shape must be fixed as well as its value", port);
+  const Scalar number = ops::to_scalar(value);
+  const Scalar held = number.cast(port.data_type);
+  check(is_float(port.data_type) || held.real() == number.real(), "it is {}, which cannot hold {}", port, number);
+  input.value = held;
+  input.is_fixed = true;
+}
+
 using Substitutes = std::unordered_map<Value, Value>;
 
 // What a dynamic size is taken to be. Any value but 1 would do, for 1 broadcasts.
@@ -100,6 +126,26 @@ class FixedValues final : public ir::Oracle {
 
 }  // namespace
 
+bool has_dynamic_size(const std::vector<Dimension>& shape) {
+  return std::ranges::any_of(shape, [](const Dimension& size) { return !size.size; });
+}
+
+std::vector<SettledInput> settle(const std::vector<Port>& inputs, const FixedInputs& fixed) {
+  std::vector<SettledInput> settled;
+  for (const Port& port : inputs) settled.push_back({port});
+  const auto apply = [&](const auto& given, const auto& fix) {
+    for (const auto& entry : given) {
+      const auto port = std::ranges::find(inputs, entry.first, &Port::name);
+      check(port != inputs.end(), "the model has no input {}", quote(entry.first));
+      with_context([&] { return "input " + quote(port->name); },
+                   [&] { fix(settled[port - inputs.begin()], entry.second); });
+    }
+  };
+  apply(fixed.shapes, fix_shape);
+  apply(fixed.values, fix_value);
+  return settled;
+}
+
 Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_view file, DynamicSizes dynamic_sizes)
     : file_(file) {
   if (!source.variables().empty()) {
@@ -175,6 +221,33 @@ std::map<int, ir::Dim> sizes_behind(std::vector<ir::Dim> sizes, FunctionRef<bool
     std::ranges::copy(ir::Tape::formula(size).arguments, std::back_inserter(sizes));
   }
   return found;
+}
+
+Stateless::Stateless(const ir::Source& source, std::span<const std::string_view> names)
+    : source_(source), inputs_(source.inputs()), outputs_(source.outputs()) {
+  Names taken;
+  for (const Port& port : inputs_) taken.take(port.name);
+  for (const Port& port : outputs_) taken.take(port.name);
+  std::vector<Port> firsts;
+  for (size_t position = 0; position < names.size(); ++position) {
+    const Constant& first = source.variables()[position];
+    const auto port = [&](const std::string& name) {
+      const auto& [type, shape] = first.descriptor();
+      return Port{taken.take(name), type, std::vector<Dimension>(shape.begin(), shape.end())};
+    };
+    const std::string& name = inputs_.emplace_back(port(std::string(names[position]))).name;
+    outputs_.push_back(port(name + ".next"));
+    if (std::ranges::all_of(first.bytes(), [](std::byte each) { return each == std::byte{0}; })) continue;
+    firsts.push_back(port(name + ".first"));
+    first_values_.push_back(first);
+  }
+  outputs_.insert(outputs_.end(), firsts.begin(), firsts.end());
+}
+
+std::vector<ir::Value> Stateless::trace(ir::Graph& graph) const {
+  std::vector<ir::Value> results = source_.trace(graph);
+  for (const Constant& first : first_values_) results.push_back(ir::PackedConstant(first).add_to(graph));
+  return results;
 }
 
 }  // namespace weft::exporter

@@ -1,18 +1,40 @@
 // Tracing a model in order to write it. The trace holds at all sizes that stay dynamic, or the model is refused.
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/function_ref.h"
-#include "export/fixed_inputs.h"
+#include "base/scalar.h"
 #include "ir/dim.h"
 #include "ir/source.h"
 #include "ir/tape.h"
+#include "weft/descriptor.h"
+#include "weft/number.h"
 
 namespace weft::exporter {
+
+// The shapes and values that a caller gives a model's inputs before it is written, by their names.
+struct FixedInputs {
+  std::map<std::string, std::vector<int64_t>> shapes{};
+  std::map<std::string, Number> values{};  // Such an input becomes a constant.
+};
+
+struct SettledInput {
+  Port port;
+  bool is_fixed = false;  // Whether the caller named it. Then it has a shape, with no dynamic size.
+  std::optional<Scalar> value{};
+};
+
+bool has_dynamic_size(const std::vector<Dimension>& shape);
+
+// One for each of `inputs`. Throws if `fixed` names another, or gives one a shape or a value that it cannot have.
+std::vector<SettledInput> settle(const std::vector<Port>& inputs, const FixedInputs& fixed);
 
 // What a file calls a graph's inputs and outputs, by position.
 struct Interface {
@@ -46,5 +68,24 @@ class Trace {
 // By slot, and so each after its arguments: `sizes` and all behind them, short of the static ones and the known slots.
 // A writer writes them in this order, since formulas can be too deep to recurse.
 std::map<int, ir::Dim> sizes_behind(std::vector<ir::Dim> sizes, FunctionRef<bool(int slot)> is_known);
+
+// A model whose caller keeps its variables, for a format that has none.
+// After the model's own ports, each variable "v" is an input "v" and an output "v.next". Last comes an output "v.first"
+// for each that does not start as zeros.
+class Stateless final : public ir::Source {
+ public:
+  // `source` must outlive this. There is a name for each of its variables.
+  Stateless(const ir::Source& source, std::span<const std::string_view> names);
+
+  const std::vector<Port>& inputs() const override { return inputs_; }
+  const std::vector<Port>& outputs() const override { return outputs_; }
+  std::vector<ir::Value> trace(ir::Graph& graph) const override;
+
+ private:
+  const ir::Source& source_;
+  std::vector<Port> inputs_;
+  std::vector<Port> outputs_;
+  std::vector<Constant> first_values_;
+};
 
 }  // namespace weft::exporter

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "formats/text_file.h"
+#include "formats/diagnostics.h"
 
 namespace weft {
 namespace {

@@ -6,9 +6,8 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "formats/foreign_file.h"
+#include "formats/diagnostics.h"
 #include "formats/json.h"
-#include "formats/text_file.h"
 #include "weft/data_type.h"
 
 namespace weft::safetensors {

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "formats/onnx/sequence.h"
 #include "ir/build.h"
-#include "ir/file_nodes.h"
+#include "ir/source.h"
 
 namespace weft::inspect {
 namespace {

@@ -246,6 +246,15 @@ const Op* Value::as() const {
   return node_->as<Op>();
 }
 
+struct Subgraph {
+  std::unique_ptr<Graph> graph;
+  std::vector<Value> inputs;  // What each of its inputs is in the original.
+};
+
+// Copies a part of a graph, so that it can be compiled by itself. The copy's outputs are `roots`, and its inputs are
+// those results of leaves that it reads. It shares the original's tape.
+Subgraph extract(Operands roots, const std::function<bool(const Node&)>& is_leaf = {});
+
 }  // namespace weft::ir
 
 template <>

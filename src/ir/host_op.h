@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "base/host_tensor.h"
-#include "base/workspace.h"
 #include "ir/graph.h"
 
 namespace weft::ir {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "eval/scalar_ops.h"
+#include "eval/evaluate.h"
 #include "ops/define.h"
 #include "ops/lowering.h"
 

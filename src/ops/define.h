@@ -6,7 +6,6 @@
 
 #include "ops/check.h"
 #include "ops/fields.h"
-#include "ops/number.h"
 
 namespace weft::ops {
 namespace detail {

@@ -15,6 +15,7 @@
 
 namespace weft {
 struct Dimension;
+struct Number;
 struct OptionValue;
 }  // namespace weft
 
@@ -131,5 +132,12 @@ class FieldReader {
   DynamicSizes dynamic_sizes_;
   Words known_;  // The last is the field being read.
 };
+
+// As float64, int64 or uint64, and so exact.
+Scalar to_scalar(const Number& number);
+
+// WebNN's rule for giving a number the type of a tensor: the nearest value of `type`.
+// Unlike in a cast, integers saturate and fractions round to even; NaN is the integer 0.
+Scalar nearest(Scalar number, DataType type);
 
 }  // namespace weft::ops

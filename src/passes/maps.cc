@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "eval/scalar_ops.h"
+#include "eval/evaluate.h"
 #include "ir/build.h"
 #include "passes/views.h"
 

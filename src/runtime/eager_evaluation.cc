@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "ir/build.h"
-#include "ir/subgraph.h"
+#include "ir/graph.h"
 #include "passes/sensitivity.h"
 #include "runtime/stages.h"
 

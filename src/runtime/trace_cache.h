@@ -10,7 +10,7 @@
 
 #include "backends/backend.h"
 #include "base/budget.h"
-#include "base/constant_cache.h"
+#include "base/constant.h"
 #include "base/error.h"
 #include "ir/source.h"
 #include "ir/tape.h"

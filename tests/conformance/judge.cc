@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "ops/number.h"
+#include "ops/fields.h"
 
 namespace weft::conformance {
 namespace {

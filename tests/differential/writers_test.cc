@@ -5,7 +5,6 @@
 
 #include "api/documents.h"
 #include "api/state.h"
-#include "api/webnn_emitter.h"
 #include "base/error.h"
 #include "differential/layers.h"
 #include "eval/evaluate.h"

@@ -7,10 +7,10 @@
 #include <iostream>
 
 #include "backends/gpu/cuda/api.h"
-#include "backends/gpu/cuda/compiler.h"
+#include "backends/gpu/cuda/device.h"
+#include "base/cpu_info.h"
 #include "base/disk_cache.h"
 #include "base/error.h"
-#include "base/processors.h"
 #include "base/thread_pool.h"
 
 namespace weft::gpu {

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "base/error.h"
-#include "ops/number.h"
+#include "ops/fields.h"
 
 namespace weft::harness {
 namespace {

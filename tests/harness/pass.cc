@@ -8,9 +8,9 @@
 
 #include "eval/evaluate.h"
 #include "harness/array.h"
+#include "ir/graph.h"
 #include "ir/packing.h"
 #include "ir/printer.h"
-#include "ir/subgraph.h"
 #include "ir/verifier.h"
 
 namespace weft::harness {

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <atomic>
 
-#include "backends/gpu/planner.h"
+#include "backends/gpu/plan.h"
 #include "backends/gpu/runner.h"
 #include "base/error.h"
+#include "ir/printer.h"
 #include "ir/verifier.h"
 #include "passes/common_subexpressions.h"
 #include "passes/decompose.h"
@@ -140,6 +141,7 @@ class GpuBackend final : public Backend {
 
   std::unique_ptr<Program> compile(std::unique_ptr<ir::Graph> graph, ConstantCache::Lease& constants) override {
     prepare(*graph);
+    if (ir::Report* report = graph->report()) report->ir = print(*graph);
     plan::check_folding(*graph);
     Plan plan = make_plan(*graph);
     check_types(plan, kernels_.device());

@@ -49,4 +49,12 @@ class PlanBuilder {
   std::string_view label_;
 };
 
+// planner.cc
+
+// Whether the planner takes an operator without its being lowered.
+bool runs_whole(const ir::Node& node);
+
+// The graph's combinations must have been widened, and its argmin and argmax expanded.
+Plan make_plan(const ir::Graph& graph);
+
 }  // namespace weft::gpu

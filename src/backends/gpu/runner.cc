@@ -126,6 +126,16 @@ void Runner::run(const Arguments& arguments) {
   device_.finish();
 }
 
+std::string Runner::describe() const {
+  std::string text;
+  for (const BoundStep& bound : steps_) {
+    const std::string& label = bound.step->label;
+    text += format("{}, in {} groups of {} threads{}\n", kernel_of(bound, extents_), bound.groups,
+                   bound.variant->schedule.threads, label.empty() ? "" : "  # " + quote(label));
+  }
+  return text;
+}
+
 // A launch is shorter than a wait for it, so each is timed in a burst. Its operands are then in the device's cache.
 std::vector<StepProfile> Runner::profile(const Arguments& arguments) {
   constexpr int repeats = 20;

@@ -41,6 +41,8 @@ class Runner final : public Instance {
   void bind(const ir::Sizes& sizes) override;
   void run(const Arguments& arguments) override;
   std::vector<StepProfile> profile(const Arguments& arguments) override;
+  std::string describe() const override;
+  size_t arena_bytes() const override { return arena_bytes_; }
 
  private:
   struct Port {

@@ -1,4 +1,4 @@
-// The calls that weft makes to LiteRT.
+// The calls that weft makes to LiteRT, and the check for a GPU that comes before them.
 #pragma once
 
 #include <array>
@@ -13,6 +13,7 @@ namespace weft::litert {
 
 using vendor::Handle;
 using vendor::Owned;
+
 using Status = int;  // 0 is success.
 
 // A mask of these.
@@ -95,5 +96,10 @@ Owned create(const char* action, void (*destroy)(Handle), Create function, Args.
   check(function(arguments..., &made), action);
   return {made, destroy};
 }
+
+// Asks Vulkan for a GPU before LiteRT does. Without one LiteRT prints its complaints instead of returning them, or
+// takes a driver that only emulates a GPU, such as Mesa's lavapipe.
+// Throws unless Vulkan has a device that is not a CPU, or SwiftShader.
+void check_vulkan_gpu();
 
 }  // namespace weft::litert

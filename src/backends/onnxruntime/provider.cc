@@ -3,11 +3,27 @@
 #include <algorithm>
 #include <span>
 
-#include "backends/onnxruntime/devices.h"
+#include "base/disk_cache.h"
 #include "base/error.h"
+#include "base/file.h"
+#include "base/format.h"
 
 namespace weft::onnxruntime {
 namespace {
+
+namespace fs = std::filesystem;
+
+// A name beside `entry` that is this call's alone and has no file yet, since the runtime will not write over one.
+struct Scratch {
+  explicit Scratch(const fs::path& entry) : claim(entry, Replacement::Readers::owner) {}
+  ~Scratch() {
+    std::error_code absent;
+    fs::remove(path, absent);
+  }
+
+  Replacement claim;
+  fs::path path = fs::path(claim.draft()) += ".onnx";
+};
 
 constexpr std::string_view cuda_name = "CUDAExecutionProvider";
 constexpr std::string_view coreml_name = "CoreMLExecutionProvider";
@@ -60,6 +76,58 @@ Provider checked(const Api& api, Provider provider, std::string_view advice) {
 }
 
 }  // namespace
+
+SettingLists::SettingLists(const Settings& settings) {
+  for (const auto& [key, value] : settings) {
+    keys.push_back(key);
+    values.push_back(value.c_str());
+  }
+}
+
+std::vector<ListedDevice> list_devices(const Api& api, DeviceType type) {
+  const int hardware_type = type == DeviceType::gpu ? 1 : (type == DeviceType::npu ? 2 : 0);
+  const Handle* all = nullptr;
+  size_t count = 0;
+  api.check(api.GetEpDevices(api.environment, &all, &count), "list its devices");
+  std::vector<ListedDevice> devices;
+  for (Handle device : std::span(all, count)) {
+    Handle hardware = api.EpDevice_Device(device);
+    if (api.HardwareDevice_Type(hardware) != hardware_type) continue;
+    devices.push_back({device, api.EpDevice_EpName(device), api.HardwareDevice_DeviceId(hardware)});
+  }
+  return devices;
+}
+
+void append_device(const Api& api, Handle session_options, const ListedDevice& device, const Settings& settings) {
+  const auto [keys, values] = SettingLists(settings);
+  api.check(api.SessionOptionsAppendExecutionProvider_V2(session_options, api.environment, &device.handle, 1,
+                                                         keys.data(), values.data(), keys.size()),
+            "use the device");
+}
+
+std::string describe_device(DeviceType type, int index, std::string_view provider) {
+  return format("{} {} ({})", type, index, provider);
+}
+
+vendor::Owned EngineCache::open(const onnx::Encoded& model, FunctionRef<vendor::Owned(std::string_view)> load,
+                                FunctionRef<vendor::Owned(const fs::path&)> build) const {
+  CacheKey key{compiler, model.model};
+  for (const onnx::ExternalTensor& tensor : model.external)
+    key.emplace_back(reinterpret_cast<const char*>(tensor.data.bytes().data()), tensor.data.bytes().size());
+  const fs::path path = cache_entry_path(folder, key);
+  try {
+    return load(CacheEntry(path, key).value());
+  } catch (const Error& error) {
+    if (fails_on_miss)
+      fail(ErrorKind::unsupported, "fail_on_cache_miss is set, and the cache has no engine for this graph: {}",
+           error.what());
+  }
+  const Scratch context_model(path);
+  vendor::Owned session = build(context_model.path);
+  // The runtime writes no file if the provider has taken no node, and then nothing was compiled.
+  write_cache_entry(path, key, fs::exists(context_model.path) ? FileSnapshot(context_model.path).text() : model.model);
+  return session;
+}
 
 Provider provider_for_device(const Api& api, const ContextOptions& options) {
   const DeviceType type = options.device;

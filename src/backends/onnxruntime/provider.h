@@ -1,18 +1,59 @@
-// An execution provider of ONNX Runtime, with its device and its options.
+// ONNX Runtime's execution providers, with their devices, their options and their cache of compiled engines.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "backends/onnxruntime/api.h"
-#include "backends/onnxruntime/devices.h"
-#include "backends/onnxruntime/engine_cache.h"
+#include "backends/vendor/backend.h"
+#include "base/function_ref.h"
+#include "formats/onnx/writer.h"
 #include "weft/context_options.h"
 #include "weft/support_limits.h"
 
 namespace weft::onnxruntime {
+
+inline constexpr std::string_view tensorrt_name = "NvTensorRTRTXExecutionProvider";
+
+using Settings = std::vector<std::pair<const char*, std::string>>;
+
+// Settings as the C API takes them, valid while they are.
+struct SettingLists {
+  explicit SettingLists(const Settings& settings);
+
+  std::vector<const char*> keys;
+  std::vector<const char*> values;
+};
+
+// A piece of hardware together with a provider that can use it.
+struct ListedDevice {
+  Handle handle;
+  std::string provider;
+  uint32_t product;  // As its bus numbers it.
+};
+
+std::vector<ListedDevice> list_devices(const Api& api, DeviceType type);
+void append_device(const Api& api, Handle session_options, const ListedDevice& device, const Settings& settings);
+
+// "gpu 0 (CUDAExecutionProvider)"
+std::string describe_device(DeviceType type, int index, std::string_view provider);
+
+// Compiled engines on disk. An entry is what ONNX Runtime calls a context model: one whose nodes hold the engines.
+struct EngineCache {
+  std::filesystem::path folder;
+  std::string compiler;  // All but the model that an engine depends on.
+  bool fails_on_miss = false;
+
+  // A session from the model's entry, through `load`. If there is none, or it is damaged or refused, a session from
+  // `build`, which must write the context model to the path that it is given.
+  vendor::Owned open(const onnx::Encoded& model, FunctionRef<vendor::Owned(std::string_view)> load,
+                     FunctionRef<vendor::Owned(const std::filesystem::path&)> build) const;
+};
 
 struct Provider {
   std::string device = "cpu";

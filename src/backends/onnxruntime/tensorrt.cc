@@ -4,13 +4,12 @@
 #include <map>
 #include <mutex>
 
-#include "backends/onnxruntime/devices.h"
 #include "backends/onnxruntime/provider.h"
 #include "backends/vendor/backend.h"
 #include "base/disk_cache.h"
 #include "base/error.h"
 #include "base/shared_library.h"
-#include "export/windows.h"
+#include "export/emit.h"
 #include "ir/graph.h"
 #include "ir/primitives.h"
 #include "weft/support_limits.h"

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/format.h"
 #include "rustnn/rustnn.h"
 #include "weft/data_type.h"
 
@@ -63,5 +64,17 @@ RustnnDataType from_data_type(DataType type);
 
 // Reorders `names`.
 void check_distinct(std::span<std::string_view> names, std::string_view parameter);
+
+// Messages on stderr, under the control of RUST_LOG. There are none before rustnn_init_logger.
+enum class Level { off, error, warn, info, debug, trace };
+
+bool is_logged(Level level);
+void log(Level level, const char* message);
+
+// Formats nothing unless the level is logged.
+template <class First, class... Rest>
+void log(Level level, Pattern<First, Rest...> pattern, const First& first, const Rest&... rest) {
+  if (is_logged(level)) log(level, format(pattern, first, rest...).c_str());
+}
 
 }  // namespace weft::rustnn

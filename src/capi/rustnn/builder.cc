@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "capi/rustnn/boundary.h"
 #include "capi/rustnn/handles.h"
-#include "capi/rustnn/log.h"
 
 using namespace weft;
 using namespace weft::rustnn;

@@ -5,8 +5,8 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "formats/diagnostics.h"
 #include "formats/mlir/affine.h"
-#include "formats/text_file.h"
 
 namespace weft::linalg {
 namespace {

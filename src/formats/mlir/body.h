@@ -11,6 +11,7 @@
 #include "base/function_ref.h"
 #include "base/scalar.h"
 #include "ir/graph.h"
+#include "ir/scalar_op.h"
 
 namespace weft::mlir {
 
@@ -62,5 +63,19 @@ class Body {
   std::map<int, std::string> sizes_;           // By slot.
   std::map<int, std::string> measures_;        // By slot: how to read an argument's size.
 };
+
+// scalars.cc
+
+// A scalar that the body has defined. MLIR's integers have no sign, so its type is kept beside it.
+struct Element {
+  std::string name;
+  DataType type;
+};
+
+Element cast(Body& body, const Element& x, DataType type);
+// Any operation but a leaf or a cast.
+Element compute(Body& body, ir::ScalarOp op, const std::vector<Element>& arguments);
+
+inline Element number(Body& body, Scalar value) { return {body.constant(value), value.type()}; }
 
 }  // namespace weft::mlir

@@ -1,9 +1,9 @@
-#include "formats/mlir/scalars.h"
-
+// The IR's scalar operations in the arith and math dialects, with the cases that those leave undefined filled in.
 #include <map>
 #include <numbers>
 
 #include "base/error.h"
+#include "formats/mlir/body.h"
 #include "ir/expression.h"
 
 namespace weft::mlir {

@@ -8,7 +8,7 @@
 #include "export/emit.h"
 #include "export/folding.h"
 #include "export/rules.h"
-#include "formats/mlir/scalars.h"
+#include "formats/mlir/body.h"
 #include "ir/build.h"
 #include "passes/decompose.h"
 #include "passes/maps.h"

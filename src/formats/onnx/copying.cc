@@ -8,7 +8,7 @@
 #include "formats/onnx/protobuf.h"
 #include "formats/onnx/schema.h"
 #include "formats/onnx/writer.h"
-#include "formats/onnx/writing/messages.h"
+#include "formats/onnx/writing/model_builder.h"
 #include "ir/build.h"
 
 namespace weft::onnx {

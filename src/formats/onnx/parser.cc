@@ -7,7 +7,7 @@
 #include "base/budget.h"
 #include "base/error.h"
 #include "base/limits.h"
-#include "formats/foreign_file.h"
+#include "formats/diagnostics.h"
 #include "formats/onnx/importers.h"
 #include "formats/onnx/protobuf.h"
 #include "formats/onnx/schema.h"

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "formats/onnx/network.h"
-#include "formats/onnx/tensor_reader.h"
+#include "formats/onnx/tensors.h"
 
 namespace weft::onnx {
 

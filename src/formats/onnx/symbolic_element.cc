@@ -1,9 +1,9 @@
-#include "formats/onnx/symbolic_element.h"
-
+// One element of a tensor of shape arithmetic, and the scalar operations on such elements.
 #include <algorithm>
 #include <array>
 
-#include "eval/scalar_ops.h"
+#include "eval/evaluate.h"
+#include "formats/onnx/symbolic_contents.h"
 
 namespace weft::onnx {
 namespace {

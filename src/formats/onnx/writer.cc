@@ -10,16 +10,14 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/function_ref.h"
-#include "base/replacement.h"
 #include "export/basic.h"
 #include "export/emit.h"
 #include "export/folding.h"
 #include "export/legalize.h"
-#include "export/output.h"
-#include "formats/onnx/external_data.h"
 #include "formats/onnx/schema.h"
+#include "formats/onnx/tensors.h"
 #include "formats/onnx/writing/emitter.h"
-#include "formats/onnx/writing/messages.h"
+#include "formats/onnx/writing/model_builder.h"
 #include "ir/build.h"
 #include "ir/source.h"
 #include "ops/host/control.h"
@@ -361,7 +359,7 @@ Encoded encode(ir::Graph& graph, const exporter::Interface& interface, const Enc
 }
 
 void store(const Encoded& encoded, const std::filesystem::path& path, const EncodingOptions& options) {
-  if (encoded.external.empty()) return exporter::write_file(path, [&](std::ostream& out) { out << encoded.model; });
+  if (encoded.external.empty()) return write_file(path, [&](std::ostream& out) { out << encoded.model; });
   const std::filesystem::path data_path = path.parent_path() / options.external_location;
   Replacement model(path);
   Replacement data(data_path);

@@ -38,7 +38,7 @@ class Emitter : public ModelBuilder {
   std::unordered_map<ir::Value, Tensor> tensors_;
 };
 
-// operators.cc: those that LiteRT has nearly as they are. Any other is lowered.
+// The operators that LiteRT has nearly as they are. Any other is lowered.
 bool has_operator(const ir::Node& node);
 Tensor write_operator(Emitter& out, const ir::Node& node);
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/constant.h"
-#include "export/output.h"
+#include "export/emit.h"
 
 namespace weft::tflite {
 

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "formats/tosa/attribute_tables.h"
 #include "formats/tosa/elements.h"
-#include "formats/tosa/messages.h"
+#include "formats/tosa/network.h"
 #include "formats/tosa/validation.h"
 
 namespace weft::tosa {

@@ -4,10 +4,10 @@
 
 #include "base/budget.h"
 #include "base/error.h"
-#include "formats/foreign_file.h"
+#include "formats/diagnostics.h"
 #include "formats/tosa/attribute_tables.h"
 #include "formats/tosa/elements.h"
-#include "formats/tosa/messages.h"
+#include "formats/tosa/network.h"
 #include "formats/tosa/reader.h"
 #include "weft/tosa/file.h"
 

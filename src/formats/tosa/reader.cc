@@ -7,7 +7,7 @@
 #include "formats/tosa/elements.h"
 #include "formats/tosa/tracer.h"
 #include "formats/tosa/validation.h"
-#include "ir/file_nodes.h"
+#include "ir/source.h"
 
 namespace weft::tosa {
 namespace {

@@ -2,7 +2,7 @@
 //
 //   parser.cc       the file, verified, as views
 //   network.h       its names resolved and its operators in order
-//   signatures.h    what each operator takes; with rules.h, the specification's conditions
+//   signatures.h    what each operator takes; with validation.h, the specification's conditions
 //   tracer.h        the network as nodes of the IR, by way of lowering/
 #pragma once
 

@@ -1,11 +1,9 @@
-#include "formats/tosa/rules.h"
-
 #include <algorithm>
 #include <bit>
 
-#include "formats/tosa/messages.h"
 #include "formats/tosa/network.h"
 #include "formats/tosa/signatures.h"
+#include "formats/tosa/validation.h"
 
 namespace weft::tosa {
 namespace {

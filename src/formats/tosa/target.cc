@@ -1,4 +1,4 @@
-#include "weft/tosa/target.h"
+#include "formats/tosa/target.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "formats/tosa/demands.h"
+#include "weft/tosa/target.h"
 
 namespace weft::tosa {
 namespace {
@@ -24,6 +24,12 @@ std::optional<Enum> find_name(const std::array<std::string_view, count>& names, 
   const auto* found = std::ranges::find_if(
       names, [&](std::string_view name) { return std::ranges::equal(name, word, {}, upper, upper); });
   return found == names.end() ? std::nullopt : std::optional(static_cast<Enum>(found - names.begin()));
+}
+
+std::optional<Profile> profile_of(Extension extension) {
+  if (extension <= Extension::inexact_round) return Profile::integer;
+  if (extension <= Extension::fp8e5m2) return Profile::floating_point;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -67,6 +73,53 @@ std::string to_string(const Target& target) {
   for (const Extension extension : target.extensions) words.push_back(to_string(extension));
   words.push_back(to_string(target.level));
   return join(words, ", ");
+}
+
+void check_target(const Target& target) {
+  if (target.profiles.empty()) fail(ErrorKind::invalid_argument, "the target must have PRO-INT, PRO-FP or both");
+  for (const Extension extension : target.extensions) {
+    if (const auto profile = profile_of(extension); profile && !target.profiles.contains(*profile)) {
+      fail(ErrorKind::invalid_argument, "the target has {}, so it must have {}", extension, *profile);
+    }
+  }
+}
+
+Demands::Demands(Target offered) : offered_(std::move(offered)) { check_target(offered_); }
+
+void Demands::need(Profile profile) {
+  needed_.profiles.insert(profile);
+  if (!offered_.profiles.contains(profile)) fall_short(format("it needs {}, which the target lacks", profile));
+}
+
+void Demands::need(Extension extension) {
+  if (const auto profile = profile_of(extension)) need(*profile);
+  needed_.extensions.insert(extension);
+  if (!offered_.extensions.contains(extension)) fall_short(format("it needs {}, which the target lacks", extension));
+}
+
+void Demands::need(DType type) {
+  if (type == DType::int4) need(Extension::int4);
+  if (type == DType::int48) need(Extension::int16);
+  if (type == DType::bf16) need(Extension::bf16);
+  if (type == DType::fp8e4m3) need(Extension::fp8e4m3);
+  if (type == DType::fp8e5m2) need(Extension::fp8e5m2);
+}
+
+void Demands::need(Bound bound, std::string_view what, int64_t amount) {
+  if (amount > bound.at_8k) needed_.level = Level::none;
+  const int64_t most = offered_.level == Level::eight_k ? bound.at_8k : bound.at_none;
+  if (amount > most)
+    fall_short(format("{} is {}, and the limit at level {} is {}", what, amount, offered_.level, most));
+}
+
+Target Demands::least_target() const {
+  Target least = needed_;
+  if (least.profiles.empty()) least.profiles.insert(Profile::integer);
+  return least;
+}
+
+void Demands::fall_short(std::string message) {
+  if (std::ranges::count(shortfalls_, message) == 0) shortfalls_.push_back(std::move(message));
 }
 
 }  // namespace weft::tosa

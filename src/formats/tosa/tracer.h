@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "formats/tosa/network.h"
-#include "ir/file_nodes.h"
 #include "ir/packing.h"
+#include "ir/source.h"
 #include "weft/tosa/load.h"
 
 namespace weft::tosa {

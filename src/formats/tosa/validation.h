@@ -1,12 +1,23 @@
-// All the rules, over a whole file.
+// The specification's rules. Each `check_` function throws at the first that one operator breaks, and `judge` applies
+// them all to a whole file.
 #pragma once
 
 #include <vector>
 
 #include "formats/tosa/network.h"
+#include "formats/tosa/target.h"
 #include "weft/error.h"
 
 namespace weft::tosa {
+
+// What the operator's signature says: the number, ranks and types of its operands, and which must be constants.
+void check_signature(const Call& call, Demands& demands);
+// For a call that fits its signature: its attributes, its operands' sizes, and the regions that it runs.
+void check_rules(const Call& call, Demands& demands);
+
+void check_variable(const Symbol& variable, Demands& demands);
+// Of the input at `position`, which is known only in a run if it is not a constant.
+void check_zero_point(const Call& call, size_t position, double value);
 
 struct Verdict {
   Network network{};

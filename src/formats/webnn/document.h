@@ -1,9 +1,8 @@
 // What a .webnn file holds, whether as text or as JSON. docs/formats.md describes both.
 //
-//   text_form.h, json_form.h   a Document from and to each form
-//   weights.h                  the files beside a graph
-//   options.h                  a node's options, from and to an operator's fields
-//   file.h                     all of these together
+//   file.h      a Document from and to each form
+//   weights.h   the files beside a graph
+//   options.h   a node's options, from and to an operator's fields
 #pragma once
 
 #include <array>

@@ -1,11 +1,7 @@
 #include "formats/webnn/file.h"
 
 #include "base/error.h"
-#include "base/verdict.h"
-#include "formats/foreign_file.h"
-#include "formats/text_file.h"
-#include "formats/webnn/json_form.h"
-#include "formats/webnn/text_form.h"
+#include "formats/diagnostics.h"
 #include "formats/webnn/weights.h"
 
 namespace weft::webnn {

@@ -1,6 +1,6 @@
-#include "formats/webnn/json_form.h"
-
+// The JSON form.
 #include "base/error.h"
+#include "formats/webnn/file.h"
 
 namespace weft::webnn {
 namespace {

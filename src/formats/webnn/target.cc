@@ -4,7 +4,6 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/verdict.h"
 #include "formats/webnn/options.h"
 #include "ir/expression.h"
 #include "ir/tape.h"

@@ -5,11 +5,10 @@
 
 #include "base/digest.h"
 #include "base/error.h"
-#include "base/replacement.h"
-#include "formats/foreign_file.h"
+#include "base/file.h"
+#include "formats/diagnostics.h"
 #include "formats/safetensors.h"
 #include "formats/side_file.h"
-#include "formats/text_file.h"
 
 namespace weft::webnn {
 namespace {

@@ -1,6 +1,7 @@
 #include "ops/host/fft.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <complex>
 #include <memory>
@@ -57,6 +58,7 @@ class Transform {
     (*padded_)(kernel_);
   }
 
+  size_t length() const { return roots_.size(); }
   void operator()(Signal& signal) { padded_ ? convolve(signal) : decimate(signal); }
 
  private:
@@ -119,20 +121,11 @@ class Transform {
   std::unique_ptr<Transform> padded_;
 };
 
-// The transform along one axis, with a signal of that length to work in.
-struct AxisTransform {
-  void resize(size_t length) {
-    if (signal.size() != length) transform.emplace(length);
-    signal.resize(length);
-  }
-
-  std::optional<Transform> transform;
-  Signal signal;
-};
-
 struct FftMemory {
-  AxisTransform row;
-  AxisTransform column;
+  std::optional<Transform> along_row;
+  std::optional<Transform> along_column;
+  Signal row;
+  std::array<Signal, 8> strip;  // Neighbouring columns, gathered together because they share cache lines.
   BudgetedVector<Complex> plane;
 };
 
@@ -146,26 +139,33 @@ void run_fft(const Fft& fft, ir::Invocation& call) {
   const size_t height = fft.axes == 2 ? sizes[2] : 1;
   const size_t bins = call.results()[0].descriptor().shape.rbegin()[1];
   const double divisor = fft.normalized ? static_cast<double>(height * sizes[1]) : 1;
-  auto& [row, column, plane] = call.workspace().as<FftMemory>();
+  auto& [along_row, along_column, row, strip, plane] = call.workspace().as<FftMemory>();
+  if (!along_row || along_row->length() != static_cast<size_t>(sizes[1])) along_row.emplace(sizes[1]);
+  if (!along_column || along_column->length() != height) along_column.emplace(height);
   row.resize(sizes[1]);
-  column.resize(height);
   plane.resize(height * bins);
   std::complex<T>* out = call.results()[0].elements<std::complex<T>>().data();
   for (size_t read = 0; read < in.size();) {
     for (size_t y = 0; y < height; ++y) {
       Interruptible::poll();
-      for (Complex& element : row.signal) {
+      for (Complex& element : row) {
         const double imaginary = parts == 2 ? in[read + 1] : 0;
         element = {in[read], fft.inverse ? -imaginary : imaginary};
         read += parts;
       }
-      (*row.transform)(row.signal);
-      std::copy_n(row.signal.begin(), bins, &plane[y * bins]);
+      (*along_row)(row);
+      std::copy_n(row.begin(), bins, &plane[y * bins]);
     }
-    for (size_t x = 0; height > 1 && x < bins; ++x) {
-      for (size_t y = 0; y < height; ++y) column.signal[y] = plane[y * bins + x];
-      (*column.transform)(column.signal);
-      for (size_t y = 0; y < height; ++y) plane[y * bins + x] = column.signal[y];
+    for (size_t first = 0; height > 1 && first < bins; first += strip.size()) {
+      const size_t width = std::min(strip.size(), bins - first);
+      for (size_t x = 0; x < width; ++x) strip[x].resize(height);
+      for (size_t y = 0; y < height; ++y) {
+        for (size_t x = 0; x < width; ++x) strip[x][y] = plane[y * bins + first + x];
+      }
+      for (size_t x = 0; x < width; ++x) (*along_column)(strip[x]);
+      for (size_t y = 0; y < height; ++y) {
+        for (size_t x = 0; x < width; ++x) plane[y * bins + first + x] = strip[x][y];
+      }
     }
     for (const Complex bin : plane) *out++ = std::complex<T>((fft.inverse ? conj(bin) : bin) / divisor);
   }

@@ -7,7 +7,6 @@
 #include <unordered_map>
 
 #include "base/constant.h"
-#include "base/constant_cache.h"
 #include "ir/graph.h"
 
 namespace weft::cpu {

@@ -5,14 +5,15 @@
 #include <random>
 #include <vector>
 
-#include "eval/scalar_ops.h"
+#include "eval/evaluate.h"
 
 namespace weft::cpu {
 namespace {
 
 // Every operation on a few numbers of every kind: whatever bounds are claimed must hold each result, and no NaN.
 TEST(Intervals, HoldWhatTheOperationsGive) {
-  const std::vector<double> numbers{-HUGE_VAL, -3e38, -0x1p60, -70000, -128, -1.5, -1, 0, 0.25, 1, 127, 0x1p31, 3e38, HUGE_VAL};
+  const std::vector<double> numbers{-HUGE_VAL, -3e38, -0x1p60, -70000, -128,   -1.5, -1,
+                                    0,         0.25,  1,       127,    0x1p31, 3e38, HUGE_VAL};
   std::mt19937 random(0);
   int known = 0;
   for (int trial = 0; trial < 40'000; ++trial) {
@@ -38,8 +39,8 @@ TEST(Intervals, HoldWhatTheOperationsGive) {
     if (!bounds.is_known()) continue;
     ++known;
     const double result = eval::compute(op, expression.type(), elements[0], elements[1], elements[2]).real();
-    ASSERT_TRUE(bounds.low <= result && result <= bounds.high)
-        << print(expression) << " of " << to_string(elements[0]) << " and " << to_string(elements[1]) << " is " << result;
+    ASSERT_TRUE(bounds.low <= result && result <= bounds.high) << print(expression) << " of " << to_string(elements[0])
+                                                               << " and " << to_string(elements[1]) << " is " << result;
   }
   EXPECT_GT(known, 0);
 }

@@ -1,12 +1,12 @@
 // Activation functions.
-#include "formats/onnx/importers/activation.h"
+#include "ops/activation.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "formats/onnx/importers/common.h"
-#include "ops/activation.h"
+#include "formats/onnx/importers/shared.h"
 
 namespace weft::onnx {
 namespace {

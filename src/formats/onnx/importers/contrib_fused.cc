@@ -1,6 +1,5 @@
 // ONNX Runtime's fused operators, in the domain com.microsoft. They are taken apart again, and engines fuse what suits
 // them.
-#include "formats/onnx/importers/activation.h"
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/normalization.h"
 #include "formats/onnx/importers/shared.h"

@@ -1,5 +1,4 @@
 // ONNX Runtime's quantised operators, in the domain com.microsoft.
-#include "formats/onnx/importers/activation.h"
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/quantized.h"
 #include "formats/onnx/importers/shared.h"

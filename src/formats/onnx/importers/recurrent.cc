@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "formats/onnx/importers/activation.h"
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/shared.h"
 #include "formats/onnx/loops.h"

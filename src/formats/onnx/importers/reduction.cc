@@ -1,7 +1,9 @@
-// Operators that combine elements along axes.
+// Operators that combine elements along axes, and the losses.
 #include "ops/reduction.h"
 
 #include "formats/onnx/importers/common.h"
+#include "formats/onnx/importers/normalization.h"
+#include "ops/indexing.h"
 #include "ops/shaping.h"
 
 namespace weft::onnx {
@@ -60,6 +62,43 @@ Results log_cum_sum_exp(Call& call) {
   return cast(x, call.input(0).type());
 }
 
+Value scores_of(Call& call) {
+  const Value scores = call.input(0, float_types);
+  check(scores.rank() >= 2, "the input ({}) must have a batch and classes", scores.tensor_type());
+  return widened(scores);
+}
+
+Value loss(Call& call, Value log_probabilities) {
+  const DataType type = call.input(0).type();
+  const Value labels = cast(call.input(1, index_types), int64);
+  ops::check_shape({labels, "the target"}, splice(log_probabilities.shape(), 1, 1, {}));
+  const std::optional<int64_t> ignored = call.attribute<int64_t>("ignore_index");
+  const Value is_ignored = ignored ? is_equal(labels, Scalar::from_integer(int64, *ignored)) : Value();
+  const Value targets =
+      in_range(call, "class", ignored ? select(is_ignored, 0.0, labels) : labels, 0, log_probabilities.size(1) - 1);
+  const Value given = widened(call.optional_input(2, {type}));
+  ops::check_shape({given, "the weight"}, {log_probabilities.size(1)});
+  Value weights = given ? ops::gather(given, 0, targets)
+                        : fill(call.graph(), Scalar::from_real(log_probabilities.type(), 1), targets.shape());
+  Value losses =
+      -take(ir::apply(ops::GatherElements{1}, {log_probabilities, with_new_axis(targets, 1)}), 1, 0) * weights;
+  if (ignored) {
+    weights = select(is_ignored, 0.0, weights);
+    losses = select(is_ignored, 0.0, losses);
+  }
+  const std::string_view reduction = call.choice("reduction", {"mean", "sum", "none"});
+  const auto total = [](Value x) { return reduce(Combiner::sum, x, axis_range(0, x.rank())); };
+  if (reduction == "none") return cast(losses, type);
+  return cast(reduction == "sum" ? total(losses) : total(losses) / total(weights), type);
+}
+
+Results negative_log_likelihood(Call& call) { return loss(call, scores_of(call)); }
+
+Results softmax_cross_entropy(Call& call) {
+  const Value log_probabilities = log_softmax(scores_of(call), 1);
+  return {loss(call, log_probabilities), cast(log_probabilities, call.input(0).type())};
+}
+
 }  // namespace
 
 Family reduction_importers() {
@@ -69,6 +108,7 @@ Family reduction_importers() {
       {"CumProd", cumulative(ir::Combiner::product)},
       {"CumSum", cumulative(ir::Combiner::sum)},
       {"LogCumSumExp", log_cum_sum_exp},
+      {"NegativeLogLikelihoodLoss", negative_log_likelihood},
       {"ReduceL1", reduction(Reduction::l1)},
       {"ReduceL2", reduction(Reduction::l2)},
       {"ReduceLogSum", reduction(Reduction::log_sum)},
@@ -79,6 +119,7 @@ Family reduction_importers() {
       {"ReduceProd", reduction(Reduction::product)},
       {"ReduceSum", reduction(Reduction::sum)},
       {"ReduceSumSquare", reduction(Reduction::sum_square)},
+      {"SoftmaxCrossEntropyLoss", softmax_cross_entropy},
   };
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
+#include <string_view>
 
 #include "formats/onnx/call.h"
 #include "formats/onnx/importers.h"
@@ -43,5 +45,36 @@ Value spectrum_behind(Value value);
 Value unpacked(Value bytes, int bits);
 // float32: the level that each code stands for.
 Value looked_up(Value codes, std::initializer_list<double> levels);
+
+// activation.cc
+// One that a recurrent or fused operator names, with its parameters.
+struct Activation {
+  // Parameters that are left out have the defaults of the operator of that name, which may be in any case.
+  explicit Activation(std::string_view name);
+
+  int parameter_count() const;
+  Value operator()(Value x) const;
+
+  std::string_view name;  // As ONNX spells it.
+  double alpha = 0;
+  double beta = 0;
+};
+
+// Both take float32 or float64.
+Value approximate_gelu(Value x);
+Value swish(Value x, double alpha = 1);
+
+// trigonometry.cc
+// ONNX has no atan2, so both of PyTorch's exporters write
+//
+//   a = Atan(y / x)
+//   Where(x < 0, Where(y > 0, a + pi, a - pi), a)
+//
+// That is -pi on the negative axis and NaN at the origin, where PyTorch has pi and 0. Few numbers lie there by chance,
+// but the first and middle bins of a real signal's spectrum are always real, and silence is always 0.
+//
+// So if `choice` is that outer Where, and x and y come from one spectrum, this gives PyTorch's angle. A zero of either
+// sign counts as positive, since its sign is an accident of the transform's algorithm. Otherwise it gives `choice`.
+Value with_intended_phase(Value choice);
 
 }  // namespace weft::onnx

@@ -3,9 +3,9 @@
 #include <limits>
 
 #include "base/limits.h"
-#include "formats/onnx/importers/activation.h"
 #include "formats/onnx/importers/attention.h"
 #include "formats/onnx/importers/common.h"
+#include "formats/onnx/importers/shared.h"
 #include "formats/onnx/loops.h"
 #include "ops/convolution.h"
 #include "ops/indexing.h"

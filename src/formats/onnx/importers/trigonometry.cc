@@ -1,7 +1,5 @@
 // The inverse and hyperbolic functions, spelt in the IR's scalar operations so that they fuse and any backend runs
 // them.
-#include "formats/onnx/importers/trigonometry.h"
-
 #include <cmath>
 #include <numbers>
 

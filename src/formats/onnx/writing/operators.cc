@@ -3,15 +3,14 @@
 #include <cmath>
 
 #include "export/emit.h"
-#include "export/windows.h"
 #include "formats/onnx/writing/emitter.h"
 #include "ops/activation.h"
 #include "ops/conversion.h"
+#include "ops/fields.h"
 #include "ops/indexing.h"
 #include "ops/lowering.h"
 #include "ops/matrix.h"
 #include "ops/normalization.h"
-#include "ops/number.h"
 #include "ops/reduction.h"
 #include "ops/resampling.h"
 #include "ops/slicing.h"

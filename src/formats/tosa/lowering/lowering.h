@@ -5,8 +5,8 @@
 #include <functional>
 #include <vector>
 
-#include "formats/tosa/call.h"
 #include "formats/tosa/elements.h"
+#include "formats/tosa/network.h"
 #include "ir/build.h"
 
 namespace weft::tosa {

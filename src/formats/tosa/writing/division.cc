@@ -1,9 +1,13 @@
-#include "formats/tosa/writing/division.h"
-
+// Quotients and square roots of float32, which TOSA can only estimate: by RECIPROCAL and MUL, or RSQRT and RECIPROCAL.
+//
+// An estimate may be a unit or two off in the last place, so floor(41 * (1 / 41)) is 0. Where a later step would
+// magnify that, one step of Newton's method follows, on a residual that is computed without rounding. The result is
+// then exact whenever float32 can hold the true one.
 #include <algorithm>
 #include <array>
 
 #include "export/basic.h"
+#include "formats/tosa/writing/emitter.h"
 
 namespace weft::tosa::emitting {
 namespace {

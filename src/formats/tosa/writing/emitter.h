@@ -3,8 +3,9 @@
 
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
-#include "export/output.h"
+#include "export/emit.h"
 #include "export/trace.h"
 #include "weft/tosa/builder.h"
 
@@ -75,5 +76,15 @@ class Emitter {
 // operators.cc: those that TOSA has nearly as they are. Any other is lowered.
 bool has_operator(const ir::Node& node);
 Handle write_operator(Emitter& out, const ir::Node& node);
+
+// division.cc
+
+// The values of a legalized graph that reach a floor, a ceiling, a cast to integers, a comparison or an argMax. A sum
+// of many terms or a transcendental function on the way ends the search, since TOSA leaves their rounding open anyway.
+std::unordered_set<ir::Value> magnified_values(const ir::Graph& graph);
+
+// The operands broadcast.
+Handle quotient(Emitter& out, const Handle& x, const Handle& y, bool is_magnified);
+Handle square_root(Emitter& out, const Handle& x, bool is_magnified);
 
 }  // namespace weft::tosa::emitting

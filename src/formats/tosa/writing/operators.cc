@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "export/emit.h"
-#include "export/windows.h"
 #include "formats/tosa/writing/emitter.h"
 #include "ops/lowering.h"
 #include "ops/reduction.h"

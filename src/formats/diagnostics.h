@@ -1,4 +1,5 @@
-// Saying what a file is when it is not what was expected. Most such files are downloads that went wrong.
+// Saying what is wrong with a file: what it is if it is not what was expected, as after a download that went wrong, and
+// where in a text the fault lies.
 #pragma once
 
 #include <cstddef>
@@ -13,5 +14,11 @@ namespace weft {
 
 // Whether the bytes are a Git LFS pointer or a web page. For raw weights, which cannot fail to parse.
 bool is_failed_download(std::span<const std::byte> bytes);
+
+// The bytes as text, without a byte-order mark. Throws for UTF-16.
+std::string_view as_text(std::span<const std::byte> bytes, std::string_view origin);
+
+// Throws "<origin>:<line>:<column>: <cause>", followed by that line with a mark under text[offset].
+[[noreturn]] void refuse_text(std::string_view origin, std::string_view text, size_t offset, std::string_view cause);
 
 }  // namespace weft

@@ -1,4 +1,4 @@
-#include "base/processors.h"
+#include "base/cpu_info.h"
 
 #include <gtest/gtest.h>
 
