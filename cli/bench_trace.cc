@@ -7,7 +7,7 @@
 namespace weft::cli {
 namespace {
 
-// Steps are timed but not dated, so events lie end to end.
+// A step has a duration but no start time, so each event starts where the one before it ends.
 class Timeline {
  public:
   explicit Timeline(const std::string& title) {

@@ -9,7 +9,7 @@
 namespace weft::cli {
 namespace {
 
-// Some tens of roundings in that type. Published float32 networks magnify theirs to nearly this.
+// The default tolerance: some tens of rounding errors of the type. Published float32 networks come close to it.
 double usual_tolerance(DataType type) {
   if (float8_types.contains(type)) return 0.3;
   if (type == bfloat16) return 0.1;

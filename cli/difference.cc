@@ -37,8 +37,8 @@ void note_worst(Difference& difference, std::span<const std::byte> a, std::span<
   difference.expected_element = element_of(difference.expected, b, position);
 }
 
-// A run departs if a quarter of it does. Single elements do not count, since rounding rightly moves one across the
-// threshold of a Relu, and its neighbours may all be 0.
+// A run of neighbouring elements is out of tolerance if a quarter of them are. One element alone does not count, since
+// rounding may move it across the threshold of a Relu while its neighbours are all 0.
 constexpr int64_t run_length = 16;
 constexpr int64_t least_run_length = 8;
 // The values of a run may be small by cancellation, and carry the errors of the larger ones that they came from.

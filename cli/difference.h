@@ -9,7 +9,7 @@
 
 namespace weft::cli {
 
-// Shares of the expected tensor's largest finite magnitude.
+// Errors are relative: fractions of the expected tensor's largest finite magnitude.
 struct Tolerance {
   double floats = 0;
   double integers = 0;
@@ -21,7 +21,7 @@ struct Difference {
   // The largest, as such a share. It is infinite where the shapes differ, or a NaN or an infinity has no match.
   double relative = 0;
   int64_t departures = 0;  // Elements beyond the tolerance.
-  // Whether those are only beyond it beside their neighbours. `relative` is then a share of the largest of these.
+  // Whether they exceed it only when measured against their neighbours. `relative` is then measured in that way too.
   bool is_local = false;
   // Where the largest is.
   int64_t position = 0;

@@ -13,7 +13,7 @@ struct Example {
   std::string_view purpose;
 };
 
-// Each command's first stands for it in weft's own help.
+// `weft --help` shows the first example of each command.
 constexpr auto examples = std::to_array<Example>({
     {"run", "model.onnx", "Try a model on random inputs"},
     {"run", "model.onnx --inputs inputs.npz -o outputs.npz", "Run it on your own, and save its outputs"},

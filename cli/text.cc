@@ -14,7 +14,7 @@
 namespace weft::cli {
 namespace {
 
-// How many characters must be added, dropped, changed or swapped with a neighbour. Case counts for nothing.
+// The edit distance, ignoring case: how many characters must be added, dropped, changed or swapped with a neighbour.
 size_t edit_distance(std::string_view a, std::string_view b) {
   const auto same = [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); };
   std::vector<size_t> row(b.size() + 1);

@@ -1,4 +1,4 @@
-// Timing a model's runs and steps, and laying the steps' time to its file's nodes.
+// Timing a model's runs and steps, and attributing the steps' time to the nodes of its file.
 #pragma once
 
 #include <chrono>

@@ -16,7 +16,8 @@ namespace {
 namespace nb = nanobind;
 using Time = std::chrono::nanoseconds;
 
-// Good to a few milliseconds. It is read before every step, and steady_clock would take as long as a small step does.
+// A coarse clock, good to a few milliseconds. It is read before every step, and steady_clock is as slow as a small
+// step.
 Time rough_time() {
   timespec now{};
 #ifdef __APPLE__

@@ -82,9 +82,8 @@ class Replay {
   // Takes no memory for the shape. A fraction is dropped, and an integer saturates.
   Operand filled(DataType type, const Dimensions& shape, const Number& number) {
     const Scalar value = ops::to_scalar(number);
-    Memory memory(element_size(type));
-    (is_float(value.type()) ? value.cast(type) : ops::nearest(value, type)).store(memory.data());
-    const Operand scalar = state().add_constant(Constant({type}, std::move(memory)));
+    const Scalar element = is_float(value.type()) ? value.cast(type) : ops::nearest(value, type);
+    const Operand scalar = state().add_constant(Constant::scalar(element));
     return shape.empty() ? scalar : builder_.expand(scalar, shape);
   }
 

@@ -65,9 +65,7 @@ Operand GraphBuilder::constant(const OperandDescriptor& descriptor, std::span<co
 Operand GraphBuilder::constant(DataType data_type, Number value) {
   return in_call(*state_, "constant", "", [&] {
     check_webnn_limits(data_type, {});
-    Memory memory(element_size(data_type));
-    ops::nearest(ops::to_scalar(value), data_type).store(memory.data());
-    return state_->add_constant(Constant({data_type}, std::move(memory)));
+    return state_->add_constant(Constant::scalar(ops::nearest(ops::to_scalar(value), data_type)));
   });
 }
 

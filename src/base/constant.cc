@@ -30,6 +30,19 @@ Constant Constant::copy_of(OperandDescriptor descriptor, std::span<const std::by
   return {std::move(descriptor), std::move(memory)};
 }
 
+Constant Constant::generate(OperandDescriptor descriptor, FunctionRef<Scalar(int64_t)> element_at) {
+  Memory memory(descriptor.byte_length());
+  for (int64_t index = 0, count = descriptor.element_count(); index < count; ++index)
+    element_at(index).cast(descriptor.data_type).store(memory.data(), index);
+  return {std::move(descriptor), std::move(memory)};
+}
+
+Constant Constant::scalar(Scalar number) {
+  Memory memory(element_size(number.type()));
+  number.store(memory.data());
+  return {{number.type()}, std::move(memory)};
+}
+
 Constant Constant::reinterpreted(OperandDescriptor descriptor) const {
   return Constant(State{std::move(descriptor), state_->bytes, state_->memory, state_->file});
 }

@@ -25,6 +25,9 @@ class Constant {
   Constant(OperandDescriptor descriptor, Memory memory);
   Constant(OperandDescriptor descriptor, std::shared_ptr<const FileSnapshot> file, std::span<const std::byte> part);
   static Constant copy_of(OperandDescriptor descriptor, std::span<const std::byte> bytes);
+  // Element i is element_at(i), cast to the descriptor's type. Not for 4-bit types.
+  static Constant generate(OperandDescriptor descriptor, FunctionRef<Scalar(int64_t)> element_at);
+  static Constant scalar(Scalar number);
 
   const OperandDescriptor& descriptor() const { return state_->descriptor; }
   std::span<const std::byte> bytes() const { return state_->bytes; }

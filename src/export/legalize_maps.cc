@@ -220,9 +220,7 @@ Value positions(ir::Graph& graph, const Shape& shape, int axis) {
 Value scalar_literal(ir::Graph& graph, Scalar number) {
   // A literal has no 4-bit type.
   const DataType type = bit_width(number.type()) == 4 ? int8 : number.type();
-  Memory memory(element_size(type));
-  number.cast(type).store(memory.data());
-  const Value stored = literal(graph, {{type}, std::move(memory)});
+  const Value stored = literal(graph, Constant::scalar(number.cast(type)));
   return type == number.type() ? stored : pointwise(ScalarOp::cast, number.type(), {&stored, 1});
 }
 

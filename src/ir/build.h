@@ -61,6 +61,8 @@ class MapOperand {
 Value map(ScalarOp op, const std::vector<MapOperand>& operands);
 inline Value map(ScalarOp op, Value operand) { return map(op, std::vector<MapOperand>{operand}); }
 Value cast(Value operand, DataType type);
+// A narrow float as float32, so that a formula of several steps rounds once. Anything else, or nothing, as it is.
+inline Value widened(Value x) { return x && is_narrow_float(x.type()) ? cast(x, float32) : x; }
 
 inline Value operator-(Value a) { return map(ScalarOp::neg, a); }
 inline Value operator+(MapOperand a, MapOperand b) { return map(ScalarOp::add, {a, b}); }

@@ -31,11 +31,9 @@ std::optional<DataType> detail::narrow_type(Operands operands) {
 
 std::vector<Value> detail::apply_widened(ir::Operation operation, Operands operands,
                                          const std::vector<TensorType>& results) {
-  std::vector<Value> widened;
-  for (const Value operand : operands) {
-    widened.push_back(operand && is_narrow_float(operand.type()) ? cast(operand, float32) : operand);
-  }
-  std::vector<Value> values = operands[0].graph().add(std::move(operation), std::move(widened)).values();
+  std::vector<Value> wide;
+  for (const Value operand : operands) wide.push_back(widened(operand));
+  std::vector<Value> values = operands[0].graph().add(std::move(operation), std::move(wide)).values();
   for (size_t result = 0; result < values.size(); ++result)
     values[result] = cast(values[result], results[result].element);
   return values;

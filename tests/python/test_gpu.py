@@ -1,6 +1,7 @@
 """The GPU backends without a GPU: OpenCL runs on PoCL. `make test-gpu` sets WEFT_TEST_BACKEND, and runs far more."""
 
 import os
+import re
 import subprocess
 
 import numpy as np
@@ -61,6 +62,13 @@ def test_a_model_runs_at_several_sizes(model, kernels):
         x = np.random.default_rng(rows).normal(size=(rows, 3)).astype(np.float32)
         np.testing.assert_array_equal(loaded.run({"x": x})["y"], np.maximum(x, 0))
     assert list(kernels.iterdir())
+
+
+def test_inspect_shows_the_lowered_graph_and_the_launches(model, kernels):
+    command = [os.environ["WEFT"], "inspect", model, "--ir", "--plan", "--shape", "x=5x3"]
+    text = subprocess.check_output([*command, "--backend", BACKEND or "opencl"], text=True)
+    assert re.findall(r"^%\d+ = (\w+)", text, re.M) == ["input", "map"]
+    assert re.findall(r'^(\w+), in \d+ groups of \d+ threads  # "y"$', text, re.M) == ["map"]
 
 
 @pytest.mark.skipif(BACKEND is not None, reason="the whole suites are run")

@@ -5,7 +5,6 @@
 
 #include "backends/gpu/plan.h"
 #include "backends/gpu/producer.h"
-#include "backends/gpu/step.h"
 #include "base/error.h"
 #include "ir/rewrite.h"
 #include "ops/normalization.h"

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "backends/gpu/device.h"
-#include "backends/gpu/step.h"
+#include "backends/gpu/plan.h"
 
 namespace weft::gpu {
 

@@ -18,6 +18,12 @@
 namespace weft::litert {
 namespace {
 
+struct Target {
+  Handle environment = nullptr;
+  int hardware = Hardware::cpu;
+  int threads = 1;
+};
+
 constexpr size_t only_signature = 0;
 constexpr int to_read = 0;
 constexpr int to_write = 1;
@@ -38,12 +44,6 @@ Owned make_options(const Api& api, const Target& target) {
   if ((target.hardware & Hardware::gpu) != 0) add_settings(api, options.get(), "gpu_options", "precision = 2\n");
   return options;
 }
-
-struct Target {
-  Handle environment = nullptr;
-  int hardware = Hardware::cpu;
-  int threads = 1;
-};
 
 // A .tflite model that LiteRT has compiled, with a buffer for each input and output. For one thread at a time.
 class CompiledModel {

@@ -18,6 +18,13 @@
 namespace weft::onnxruntime {
 namespace {
 
+// A tensor of the runtime's over the caller's memory.
+Owned wrap(const Api& api, const OperandDescriptor& descriptor, const void* data) {
+  return api.create("take a tensor", api.ReleaseValue, api.CreateTensorWithDataAsOrtValue, api.host_memory,
+                    const_cast<void*>(data), descriptor.byte_length(), descriptor.shape.data(), descriptor.shape.size(),
+                    static_cast<int>(onnx::type_code(descriptor.data_type)));
+}
+
 // The runtime copies these as it loads the model.
 std::vector<Owned> add_weights(const Api& api, Handle options, std::span<const onnx::ExternalTensor> weights) {
   std::vector<Owned> values;
@@ -84,13 +91,6 @@ class Session {
   bool has_device_;
   Owned session_;
 };
-
-// A tensor of the runtime's over the caller's memory.
-Owned wrap(const Api& api, const OperandDescriptor& descriptor, const void* data) {
-  return api.create("take a tensor", api.ReleaseValue, api.CreateTensorWithDataAsOrtValue, api.host_memory,
-                    const_cast<void*>(data), descriptor.byte_length(), descriptor.shape.data(), descriptor.shape.size(),
-                    static_cast<int>(onnx::type_code(descriptor.data_type)));
-}
 
 Session::Session(const Api& api, const Provider& provider, int threads, const onnx::Encoded& model)
     : api_(api), has_device_(provider.append), session_(open_session(api, provider, threads, model)) {}

@@ -9,31 +9,13 @@ namespace weft::onnx {
 const Importer* find_importer(std::string_view type) {
   static const auto importers = [] {
     std::unordered_map<std::string_view, Importer> all;
-    for (const auto family : {activation_importers,
-                              attention_importers,
-                              contrib_attention_importers,
-                              contrib_fused_importers,
-                              contrib_quantized_importers,
-                              control_importers,
-                              elementwise_importers,
-                              generator_importers,
-                              indexing_importers,
-                              matrix_importers,
-                              normalization_importers,
-                              packing_importers,
-                              quantized_importers,
-                              random_importers,
-                              recurrent_importers,
-                              reduction_importers,
-                              resize_importers,
-                              sampling_importers,
-                              sequence_importers,
-                              shaping_importers,
-                              signal_importers,
-                              slicing_importers,
-                              streaming_importers,
-                              trigonometry_importers,
-                              window_importers}) {
+    for (const auto family :
+         {activation_importers,        attention_importers, contrib_attention_importers, contrib_fused_importers,
+          contrib_quantized_importers, control_importers,   elementwise_importers,       generator_importers,
+          indexing_importers,          matrix_importers,    normalization_importers,     packing_importers,
+          quantized_importers,         recurrent_importers, reduction_importers,         resize_importers,
+          sampling_importers,          sequence_importers,  shaping_importers,           signal_importers,
+          slicing_importers,           streaming_importers, trigonometry_importers,      window_importers}) {
       for (auto& entry : family()) ensure(all.insert(std::move(entry)).second, "an operator has one importer");
     }
     return all;

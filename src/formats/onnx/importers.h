@@ -47,7 +47,6 @@ Family matrix_importers();
 Family normalization_importers();
 Family packing_importers();
 Family quantized_importers();
-Family random_importers();
 Family recurrent_importers();
 Family reduction_importers();
 Family resize_importers();

@@ -225,11 +225,7 @@ Tensor Emitter::tensor(Value value) {
 }
 
 Tensor Emitter::number(Scalar value, const Sizes& shape) {
-  const OperandDescriptor descriptor{carried_as(value.type()), shape};
-  Memory memory(descriptor.byte_length());
-  for (int64_t index = 0; index < descriptor.element_count(); ++index)
-    value.cast(descriptor.data_type).store(memory.data(), index);
-  return constant({descriptor, std::move(memory)}, shape);
+  return constant(Constant::generate({carried_as(value.type()), shape}, [&](int64_t) { return value; }), shape);
 }
 
 Tensor Emitter::list(const Sizes& entries, const std::optional<Sizes>& shape) {

@@ -36,7 +36,7 @@ constexpr bool is_known(DType type) { return type >= DType::boolean && type <= D
 DataType data_type(DType type);
 inline bool is_float(DType type) { return weft::is_float(data_type(type)); }
 
-// The product of positive sizes, or the largest int64 if that is less.
+// The product of positive sizes, saturated to int64.
 int64_t element_count(std::span<const int32_t> shape);
 // Of `count` elements in a file.
 uint64_t stored_bytes(DType type, int64_t count);

@@ -43,8 +43,8 @@ void check_data(const Symbol& symbol) {
   }
 }
 
-// The file's order, as far as the operators' needs allow: nothing else orders a variable's reads and writes. Those on
-// or after a cycle are left out.
+// A topological sort that keeps the file's order where it can, since nothing else orders a variable's reads and writes.
+// Operators on or after a cycle are left out.
 std::vector<size_t> execution_order(const std::vector<std::vector<size_t>>& readers) {
   std::vector<size_t> waits(readers.size());
   for (const std::vector<size_t>& list : readers) {

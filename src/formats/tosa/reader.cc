@@ -66,12 +66,9 @@ class Source final : public ir::FileSource {
   // A variable without data starts as zeros.
   Constant data_of(const Symbol& symbol) const {
     const OperandDescriptor descriptor{data_type(symbol.type), symbol.shape};
-    if (symbol.data.empty() || symbol.type == DType::int48) {
-      Memory memory(descriptor.byte_length());
-      for (int64_t index = 0; !symbol.data.empty() && index < symbol.count; ++index)
-        symbol.element(index).store(memory.data(), index);
-      return {descriptor, std::move(memory)};
-    }
+    if (symbol.data.empty()) return {descriptor, Memory(descriptor.byte_length())};
+    if (symbol.type == DType::int48)
+      return Constant::generate(descriptor, [&](int64_t at) { return symbol.element(at); });
     const std::span<const std::byte> data = symbol.data.first(descriptor.byte_length());
     return storage_.file ? Constant(descriptor, storage_.file, data) : Constant::copy_of(descriptor, data);
   }

@@ -30,7 +30,8 @@ struct Parameter {
   DType fixed = DType::unknown;
 };
 
-// Types that go together. An empty set stands for the type of `in`, and for `acc`, for no such attribute.
+// One row of the specification's table of supported types. An empty `weight` or `out` means the type of `in`, and an
+// empty `acc` means that the operator has no acc_type.
 //
 // A mode needs the profile and the extensions of its types, where floats outrank integers: ARGMAX of fp32 gives int32
 // without the integer profile.

@@ -153,7 +153,7 @@ class BasicWriter {
     return finish(kind::Transpose{Axes(transpose.order)}, {source()});
   }
 
-  // SLICE has no steps. An axis that has one is cut into rows of that length, and the first of each is kept.
+  // SLICE has no strides, so x[::3] is written as reshape(x, [n, 3])[:, 0].
   Handle operator()(const exporter::Slice& slice) const {
     Sizes spans(shape_.size());
     std::ranges::transform(shape_, slice.steps, spans.begin(),

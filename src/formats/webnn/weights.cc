@@ -30,7 +30,8 @@ fs::path first_of(const std::vector<fs::path>& candidates, std::string_view what
   return *found;
 }
 
-// A file that is named after the graph, or after a link's target, comes before one that may be a neighbour's.
+// The files to try, in order. Those named after the graph or a link's target come first, since the others may belong to
+// another graph in the folder.
 std::vector<fs::path> places_for_weights(const std::vector<fs::path>& chain) {
   std::vector<fs::path> places;
   for (const fs::path& graph : chain) {
@@ -64,12 +65,7 @@ OperandDescriptor as_stored(const OperandDescriptor& declared) {
 }
 
 Constant widened(const Constant& narrow) {
-  const OperandDescriptor descriptor{float32, narrow.descriptor().shape};
-  Memory memory(descriptor.byte_length());
-  for (int64_t index = 0, count = descriptor.element_count(); index < count; ++index) {
-    narrow.element(index).cast(float32).store(memory.data(), index);
-  }
-  return {descriptor, std::move(memory)};
+  return Constant::generate({float32, narrow.descriptor().shape}, [&](int64_t index) { return narrow.element(index); });
 }
 
 // As converters spell a key when they make a name of it.

@@ -43,11 +43,9 @@ Value apply_named(std::string_view name, std::vector<Value> operands) {
   return ir::apply(ops::elementwise(name), std::move(operands));
 }
 
-Value widened(Value value) { return value && is_narrow_float(value.type()) ? cast(value, float32) : value; }
-
 Value apply_widened(ir::Operation operation, std::vector<Value> operands) {
   const DataType type = operands[0].type();
-  std::ranges::transform(operands, operands.begin(), widened);
+  std::ranges::transform(operands, operands.begin(), ir::widened);
   return cast(ir::apply(std::move(operation), std::move(operands)), type);
 }
 

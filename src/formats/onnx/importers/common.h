@@ -33,8 +33,6 @@ Axes resolve_axes(const Shape& axes, int rank);
 // One of ops::elementwise, by its WebNN name.
 Value apply_named(std::string_view name, std::vector<Value> operands);
 
-// float16 and bfloat16 as float32, so that a formula of several steps rounds once. Anything else, or nothing, as it is.
-Value widened(Value value);
 // For an operator with coefficients, which WebNN rounds to a narrow operand's type and ONNX does not.
 Value apply_widened(ir::Operation operation, std::vector<Value> operands);
 

@@ -40,12 +40,7 @@ std::vector<Tensor> Emitter::tensors(ir::Operands values) {
   return all;
 }
 
-Tensor Emitter::scalar(Scalar number) {
-  const DataType type = carried_as(number.type());
-  Memory memory(element_size(type));
-  number.cast(type).store(memory.data());
-  return constant({{type}, std::move(memory)});
-}
+Tensor Emitter::scalar(Scalar number) { return constant(Constant::scalar(number.cast(carried_as(number.type())))); }
 
 Tensor Emitter::integers(const std::vector<int64_t>& list) {
   return constant(Constant::copy_of({int64, {std::ssize(list)}}, std::as_bytes(std::span(list))));

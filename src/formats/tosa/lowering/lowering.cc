@@ -26,8 +26,6 @@ DataType unsigned_like(DataType type) {
 
 Value is_nan(Value x) { return map(ScalarOp::not_equal, {x, x}); }
 
-Value widened(Value x) { return is_narrow_float(x.type()) ? cast(x, float32) : x; }
-
 Value saturated(Value x, DataType type) {
   return x.type() == type ? x : cast(min(max(x, Scalar::lowest(type)), Scalar::highest(type)), type);
 }

@@ -38,11 +38,9 @@ struct Site {
 bool is_zero(const ir::MapOperand& operand);
 DataType unsigned_like(DataType type);
 Value is_nan(Value x);
-// Narrow floats as float32.
-Value widened(Value x);
 // Integers as the nearest of `type`.
 Value saturated(Value x, DataType type);
-// Of the non-negative: how many bits it takes.
+// floor(log2(x)) + 1, or 0 for 0. No element may be negative.
 Value bit_length(Value x);
 
 // The `min` or `max` of what is not NaN in each group that `combine` takes together, or NaN if all are.

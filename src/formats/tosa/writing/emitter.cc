@@ -89,10 +89,8 @@ Handle Emitter::handle(Value value, const Sizes& shape) {
 Handle Emitter::constant(const Constant& data, const Sizes& shape) {
   const DataType type = data.descriptor().data_type;
   if (type == int64) {
-    const int64_t count = data.descriptor().element_count();
-    Memory memory(count * sizeof(int32_t));
-    for (int64_t index = 0; index < count; ++index) as_stored(data.element(index)).store(memory.data(), index);
-    return constant({{int32, shape}, std::move(memory)}, shape);
+    const auto saturated = [&](int64_t index) { return as_stored(data.element(index)); };
+    return constant(Constant::generate({int32, shape}, saturated), shape);
   }
   const Handle stored{names_.take(label_ + "/constant"), stored_as(type), shape};
   Declaration declaration = declare(stored);
@@ -104,11 +102,7 @@ Handle Emitter::constant(const Constant& data, const Sizes& shape) {
 Handle Emitter::number(Scalar value, size_t rank) {
   value = as_stored(value);
   const std::string key = format("{} {} {}", value.type(), value.integer(), rank);
-  if (!numbers_.contains(key)) {
-    Memory memory(element_size(value.type()));
-    value.store(memory.data());
-    numbers_.emplace(key, constant({{value.type()}, std::move(memory)}, Sizes(rank, 1)));
-  }
+  if (!numbers_.contains(key)) numbers_.emplace(key, constant(Constant::scalar(value), Sizes(rank, 1)));
   return numbers_.at(key);
 }
 

@@ -26,7 +26,8 @@ using ir::Node;
 using ir::ScalarOp;
 using ir::Value;
 
-// With a low limb below 2^16, so many of them may be summed in int32. The high limb then has room for the carry.
+// The most terms of a sum whose low limbs, each below 2^16, still add up within int32. The high limb then has room for
+// the carry.
 constexpr double most_terms = 0x1p15;
 constexpr double most_in_limbs = 0x1p46;
 

@@ -34,7 +34,8 @@ Handle matmul(Emitter& out, const Node& node) {
 
 int32_t attribute(ir::Dim number) { return exporter::checked_cast<int32_t>(number.force(), "a number of its window"); }
 
-// Fills in the attributes, and gives the image without what the last window stops short of, which TOSA forbids.
+// Fills in the attributes, and gives the image cropped to where the last window ends: TOSA allows no rows or columns
+// beyond that.
 template <class Kind>
 Handle slide_over(Emitter& out, const Node& node, Kind& kind) {
   const ops::Window window = exporter::exact_window_of(node);
