@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import weftnn
 from weftnn import tosa
@@ -43,6 +43,17 @@ def test_constants_keep_their_values(dtype, name):
     tensor = tosa.parse(builder.build()).regions[0].blocks[0].tensors["c"]
     assert tensor.type == name
     assert_array_equal(tensor.numpy(), value, strict=True)
+
+
+def test_the_spectrum_of_a_wide_plane():
+    x = np.random.default_rng(0).normal(size=(2, 16, 32)).astype(np.float32)
+    builder = tosa.Builder()
+    builder.input("x", np.float32, x.shape)
+    builder.add("RFFT2D", ["x"], [(part, "float32", [2, 16, 17]) for part in ("real", "imaginary")])
+    builder.output("real")
+    builder.output("imaginary")
+    parts = weftnn.load(builder.build()).run({"x": x})
+    assert_allclose(parts["real"] + 1j * parts["imaginary"], np.fft.rfft2(x.astype(np.float64)), rtol=1e-6)
 
 
 def test_variables_and_regions():
