@@ -138,13 +138,19 @@ Value fold_scale(Value value, const ir::Uses& uses) {
     });
   };
   if (!is_by_column(*outer)) return {};
-  if (outer->op == ScalarOp::sub) return outer->x + -outer->constant();
+  if (outer->op == ScalarOp::sub)
+    return outer->tensor ? outer->x + -outer->constant() : outer->x + -outer->number.real();
 
   const auto is_affine = [](const ConstantStep& step) { return step.op == ScalarOp::add || step.op == ScalarOp::mul; };
   const std::optional<ConstantStep> inner = as_constant_step(outer->x);
   if (!inner || !is_affine(*inner) || !is_affine(*outer) || !is_by_column(*inner)) return {};
   if (inner->op == ScalarOp::mul && outer->op == ScalarOp::add) return {};
   if (!is_insensitive(value)) return ir::decline(value, "fold_scales", "its last bit could matter further on");
+  // Two numbers may be there for a reason: x + 12582912 - 12582912 rounds, and x * 1e25 * 1e25 is 0 at 0.
+  const bool are_numbers = !inner->tensor && !outer->tensor;
+  if (are_numbers &&
+      (outer->op == ScalarOp::add || !std::isnormal(static_cast<float>(inner->number.real() * outer->number.real()))))
+    return {};
   const Value first = inner->constant();
   const Value second = outer->constant();
   if (inner->op == outer->op) return map(outer->op, {inner->x, map(outer->op, {first, second})});

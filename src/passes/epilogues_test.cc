@@ -35,6 +35,10 @@ TEST_F(Epilogues, FoldScalesLeavesOneScaleAndOneBias) {
       return %11)");
 }
 
+TEST_F(Epilogues, FoldScalesLeavesNumbersThatRoundOrWouldOverflow) {
+  expect_unchanged({sums() + 12582912.0 + -12582912.0, sums() * 1e25 * 1e25}, {fold_scales});
+}
+
 TEST_F(Epilogues, DelayReshapesKeepsABroadcastOne) {
   const ir::Value grouped = reshape(sums(), {1, 8});
   expect_rewrite({grouped + input(float32, {1, 1})}, {delay_reshapes}, R"(

@@ -142,7 +142,7 @@ class StorageTypes {
     const bool keeps = is_large_matmul(*contract);
 
     if (const std::optional<Matrix> matrix = keeps ? find_matrix(value.operand(1), *contract) : std::nullopt) {
-      const bool may = options_.keeps_integers && value.node().sensitivity != ir::Sensitivity::direct;
+      const bool may = options_.allows_weight_only && value.node().sensitivity != ir::Sensitivity::direct;
       const Value kept = may ? keep_quantized(value, *matrix)
                              : ir::decline(value, "choose_storage_types", "its rounding must be the model's own");
       if (kept) return kept;

@@ -33,7 +33,7 @@ struct WeightOnlyContract {
 
 struct StorageOptions {
   // Integer codes are scaled after they are summed, which rounds otherwise than the model says.
-  bool keeps_integers = false;
+  bool allows_weight_only = false;
   // Whether to round both operands to bfloat16, if the weights are constants. Never, if it is empty.
   std::function<bool(const ir::Contract&)> prefers_bfloat16{};
 };

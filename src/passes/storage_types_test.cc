@@ -42,7 +42,7 @@ TEST_F(ChooseStorageTypes, RoundsBothOperandsOnRequest) {
 }
 
 TEST_F(ChooseStorageTypes, DeclinesBlocksThatSplitAWord) {
-  expect_unchanged({times(quantized(4))}, {choose_storage_types({.keeps_integers = true})},
+  expect_unchanged({times(quantized(4))}, {choose_storage_types({.allows_weight_only = true})},
                    "a block is not a whole number of 32-bit words");
 }
 

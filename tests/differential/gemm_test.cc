@@ -66,6 +66,32 @@ TEST_P(ForcedGemmKernel, RunsItsLayerAsTheReferenceDoes) {
   expect_like_reference(seeds, recipe, Data::integers, {.precision = engine.precision, .kernels = GetParam()});
 }
 
+// It takes over the weights that it can read, as the float32 kernels do compressed ones, and leaves the others.
+TEST_P(ForcedGemmKernel, DoesNoHarmToTheLayersOfOtherKernels) {
+  for (const cpu::GemmKernel* other : GetParam()->gemms) {
+    if (other->lanes != GetParam()->lanes) continue;
+    const Recipe recipe = [&](Maker& maker) {
+      return std::vector{harness::gemm_layer(*other, 2, 150, 20, std::bind_front(&Maker::input, &maker),
+                                             std::bind_front(&Maker::constant, &maker))};
+    };
+    expect_like_reference(1, recipe, Data::integers, {.precision = Precision::standard, .kernels = GetParam()});
+  }
+}
+
+TEST(RandomGraphs, InfinitiesReachTheResultThroughCompressedWeights) {
+  expect_like_reference(12,
+                        [](Maker& maker) {
+                          const auto input = [&](DataType type, const Shape& shape) {
+                            const Value is_infinite = map(ScalarOp::equal, {iota(maker.graph, shape, 1), 5.0});
+                            return select(is_infinite, INFINITY, maker.input(type, shape));
+                          };
+                          const cpu::GemmKernel layout{.b = maker.of({uint4, uint8})};
+                          return std::vector{harness::gemm_layer(layout, maker.between(1, 5), 40, 64, input,
+                                                                 std::bind_front(&Maker::constant, &maker))};
+                        },
+                        Data::integers, {.precision = Precision::standard});
+}
+
 std::vector<const cpu::Kernels*> forced_tables() {
   std::vector<const cpu::Kernels*> tables;
   for (const cpu::Kernels& table : cpu::forced_gemm_kernels()) tables.push_back(&table);

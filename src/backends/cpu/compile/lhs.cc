@@ -17,11 +17,11 @@ Order Lhs::axes_of(const Order& loops) const {
   return axes;
 }
 
-std::optional<Order> Lhs::skippable_axes(std::optional<Scalar> harmless) const {
+std::optional<Order> Lhs::skippable_axes(std::optional<Scalar> implicit_padding) const {
   Order padded;
   if (!is_padded()) return padded;
   const ir::View& view = *value_.as<ir::View>();
-  if (view.padding != harmless) return std::nullopt;
+  if (view.padding != implicit_padding) return std::nullopt;
   for (int axis = 0; axis < value_.rank(); ++axis) {
     if (same(view.map[axis].offset, 0) && same(view.shape[axis], value_.operand(0).size(axis))) continue;
     if (std::ranges::count(windows_, axis, &ir::Window::axis) == 0) return std::nullopt;
@@ -35,9 +35,9 @@ Place Lhs::seen_from_loops(const Place& source) const {
   return view_of(is_padded() ? view_of(source, view->map, view->shape) : source, map_, loops_);
 }
 
-void Lhs::give(Contraction& contraction, const Order& inner, std::optional<Scalar> harmless) const {
+void Lhs::give(Contraction& contraction, const Order& inner, std::optional<Scalar> implicit_padding) const {
   Order axes = axes_of(inner);
-  const std::optional<Order> skipped = skippable_axes(harmless);
+  const std::optional<Order> skipped = skippable_axes(implicit_padding);
   if (!skipped) {
     contraction.places[lhs_tensor] = view_of(places_.of(value_, axes), map_, loops_);
     return;

@@ -27,8 +27,8 @@ class Lhs {
   Place source() const { return places_.of(is_padded() ? value_.operand(0) : value_); }
 
   // Puts it in `contraction`, contiguous along the last of the `inner` loops. If it has to be copied, they all
-  // go innermost. Padding that equals `harmless` is skipped by the kernel instead of being written.
-  void give(Contraction& contraction, const Order& inner, std::optional<Scalar> harmless) const;
+  // go innermost. Padding that equals `implicit_padding` is skipped by the kernel instead of being written.
+  void give(Contraction& contraction, const Order& inner, std::optional<Scalar> implicit_padding) const;
 
   // Puts it in `contraction`, if it has two modest windows, the second along long rows. Those must be
   // contiguous, unless it `may_copy`.
@@ -36,7 +36,7 @@ class Lhs {
 
  private:
   Order axes_of(const Order& loops) const;
-  std::optional<Order> skippable_axes(std::optional<Scalar> harmless) const;
+  std::optional<Order> skippable_axes(std::optional<Scalar> implicit_padding) const;
   Place seen_from_loops(const Place& source) const;
 
   Placement& places_;

@@ -47,7 +47,7 @@ bool gains_from_bfloat16(const ir::Contract& contract, const GemmKernel& kernel)
 }
 
 passes::StorageOptions storage_options(const Kernels& kernels, Precision precision) {
-  passes::StorageOptions options{.keeps_integers = precision != Precision::strict};
+  passes::StorageOptions options{.allows_weight_only = precision != Precision::strict};
   if (const GemmKernel* kernel = precision == Precision::bf16 ? find_gemm(kernels, bfloat16, bfloat16) : nullptr)
     options.prefers_bfloat16 = [kernel](const ir::Contract& contract) {
       return gains_from_bfloat16(contract, *kernel);
@@ -80,8 +80,8 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   apply({inline_numbers, reduce_strength});
   merge_common_subexpressions(graph);
   // These look at maps while each is still one operation.
-  std::vector<ir::Rule> algebra{contract_bytes, inline_numbers, delay_reshapes, fold_scales};
-  if (may_round) algebra.push_back(invert_divisors);
+  std::vector<ir::Rule> algebra{contract_bytes, inline_numbers, delay_reshapes};
+  if (may_round) algebra.insert(algebra.end(), {fold_scales, invert_divisors});
   apply(algebra);
   apply({fuse_maps_unless(widens_epilogue), delay_reshapes});
   apply({fuse_maps_unless(joins_two_epilogues), delay_reshapes});

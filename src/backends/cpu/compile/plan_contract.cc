@@ -81,11 +81,11 @@ class ContractPlanner {
     return sort_loops(slides() ? joined(loops_.groups, loops_.columns) : loops_.columns);
   }
 
-  // The lhs is contiguous along K. Padding that equals `harmless` is read through the indirection table.
-  void give_gemm_lhs(std::optional<Scalar> harmless) {
+  // The lhs is contiguous along K. Padding that equals `implicit_padding` is read through the indirection table.
+  void give_gemm_lhs(std::optional<Scalar> implicit_padding) {
     const bool has_channels = slides() && (loops_.is_depthwise || !loops_.depth.empty());
     lhs_.give(contraction_, has_channels ? joined(loops_.groups, loops_.depth) : loops_.depth,
-              loops_.writes_padding() ? std::nullopt : harmless);
+              loops_.writes_padding() ? std::nullopt : implicit_padding);
   }
 
   void use_layout(DataType a, DataType b, GemmForm form = GemmForm::panels) {
@@ -163,6 +163,7 @@ class ContractPlanner {
   // int8, bfloat16, or float32 by narrower floats.
   void mixed_precision() {
     const DataType a = sums_.operand(0).type();
+    ensure(bit_width(weights().type) >= 8, "4-bit weights come in pairs, as a WeightOnlyContract has them");
     use_layout(a, weights().type, loops_.is_depthwise ? GemmForm::depthwise : GemmForm::panels);
     if (loops_.is_depthwise) contraction_.column = loops_.groups.back();
     const Order order = loops_.is_depthwise ? sort_loops(loops_.groups) : sort_gemm_loops();
@@ -200,6 +201,8 @@ class ContractPlanner {
       const Value matrix = sums_.operand(operand);
       return matrix ? pack_matrix(builder_, places_.of(matrix), *gemm_.layout, kr) : Place();
     };
+    ensure(gemm_.layout->kr * op.bits == 32 && gemm_.layout->k_multiple == 1,
+           "weight-only codes are packed in 32-bit words");
     weights() = packed(op.codes, sizeof(uint32_t));
     gemm_.is_packed = true;
     gemm_.scales = packed(op.scales, 1);

@@ -27,7 +27,7 @@ double cost_of(const GemmKernel& kernel, const Gemm& gemm, const GemmSize& size,
   const GemmKernel& layout = *gemm.layout;
   const bool widens = kernel.b == float32 && layout.widen_b != nullptr;
   const bool reads_panels = kernel.form == layout.form && kernel.nr == layout.nr &&
-                            (widens || kernel.kr == layout.kr) && (gemm.is_packed || kernel.panels == 1);
+                            (widens || kernel.kr == layout.kr) && (kernel.panels == 1 || (gemm.is_packed && !widens));
   const bool reads_b = kernel.form == GemmForm::dots ? has_contiguous_columns : reads_panels;
   const bool is_allowed = kernel.precision == Precision::strict || kernel.precision == gemm.precision ||
                           (kernel.precision == Precision::standard && gemm.precision == Precision::bf16);

@@ -217,7 +217,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
   Origin scales_;
   Origin zeros_;
   int64_t scales_of_panel_;
-  Memory padding_;  // One tap of it.
+  Memory padding_;  // What a tap outside the image points at.
   int64_t items_;
   double cycles_;  // Of each, roughly.
 };

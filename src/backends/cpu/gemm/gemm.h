@@ -24,6 +24,8 @@
 //
 //   packed[panel][K / KR][width][KR]      float32, float16: KR = 1     b00 b01 b02 ...  b10 b11 b12 ...
 //                                         int8:             KR = 4     b00 b10 b20 b30  b01 b11 b21 b31 ...
+//                                         int4:             KR = 8     b00 to b70 in one 32-bit word, from its low bits
+//                                         ...
 //
 // The layout is fixed when the model is compiled, by the first kernel for the types. The kernel is chosen when the
 // sizes are bound, as the cheapest that can read that layout.
@@ -40,12 +42,13 @@ const GemmKernel* find_gemm(const Kernels& kernels, DataType a, DataType b, Gemm
 struct Gemm {
   Contraction contraction{};
   const GemmKernel* layout = nullptr;  // From find_gemm().
-  // If so, the rhs's place says only where each matrix starts. Only float32 may stay as the model has it.
+  // Whether B is in panels. If so, the rhs's place says only where each matrix starts. Only float32 may stay as the
+  // model has it.
   bool is_packed = false;
   // The innermost reduced loops, which are each tap's run, where a packed layout depends on that. For a float32 A they
   // are found from the strides when the sizes are bound.
   Order run{};
-  uint8_t padding = 0;  // Each byte of it.
+  uint8_t padding = 0;  // The byte that fills A's padding: its zero point.
   Precision precision = Precision::strict;
 
   // For weight-only quantisation, as in BlockScales. Those that are tensors are packed as B is, a row for each block.

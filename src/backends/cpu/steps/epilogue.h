@@ -67,7 +67,7 @@ void merge_scales(Epilogue::Tail& tail);
 // "bias, clamp | save, sigmoid, mul"
 std::string to_string(const Epilogue& epilogue);
 
-// An Epilogue at known sizes. It must not outlive that.
+// An Epilogue at known sizes. It refers to the Epilogue, which must outlive it.
 class BoundEpilogue {
  public:
   BoundEpilogue(const Binder& binder, std::span<const Place> places, const Epilogue& epilogue);

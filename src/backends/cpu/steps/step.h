@@ -95,9 +95,9 @@ struct Binder {
 // The parts of its places that a step may be bound to, in place of the whole.
 enum class Cut : uint8_t {
   none,
-  batch,  // Some positions along the first axis.
-  bands,  // Or along the axis that is outermost in the result.
-  rows,   // The same, unless that is the last axis.
+  batch,  // Micro-batches: some positions along the first axis.
+  bands,  // Those, or depth-first tiles: some positions along the axis that is outermost in the result.
+  rows,   // As `bands`, but never a part of the last axis.
 };
 
 struct Step {

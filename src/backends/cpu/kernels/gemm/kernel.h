@@ -12,7 +12,7 @@ namespace weft::cpu {
 
 // For weight-only quantisation: B holds unsigned codes, each of which stands for (code - zero) * scale.
 struct BlockScales {
-  const float* scales = nullptr;  // A row of `ldb` for each block.
+  const float* scales = nullptr;  // This panel's, from k = 0: [blocks][ldb].
   const float* zeros = nullptr;   // The same, or null if all are `zero`.
   float zero = 0;
   int64_t block = 0;  // The rows of B that share a scale: a multiple of the kernel's `kr`.
@@ -31,13 +31,13 @@ struct GemmBlock {
   int64_t a_offset = 0;
 
   const void* b = nullptr;  // Each row is readable up to a whole vector.
-  int64_t ldb = 0;          // From row to row, or for GemmForm::dots from column to column.
+  int64_t ldb = 0;          // From kr rows to the next kr, in lanes. For GemmForm::dots, from column to column.
   BlockScales quantization{};
   // A gemv kernel takes several panels at once, each min(ldb, nr) wide, and n then counts the columns of all.
   int64_t panel_stride = 0;
 
   // Of the accumulator's type. A kernel whose A is not float32 writes whole vectors and may spill past a row's end, so
-  // its C is a dense buffer with room to spare, and it takes neither of the last two fields.
+  // its C is a dense buffer with room to spare, and it ignores `accumulates` and `head`.
   void* c = nullptr;
   int64_t ldc = 0;
   bool accumulates = false;            // C += A * B, for every block along K but the first.
@@ -92,10 +92,11 @@ struct GemmKernel {
   int kr = 1;          // The rows of B that are interleaved, so that one lane takes them in one instruction.
   int lanes = 1;       // A panel's width is a multiple of this.
   int k_multiple = 1;  // Zeros pad each panel to a multiple of so many rows.
-  int panels = 1;      // The most that one call takes.
-  int64_t max_kc = 0;  // Fixes the blocks along K, if the result's bits depend on them.
+  int panels = 1;      // The most that one call takes. 1 if B has BlockScales.
+  int64_t max_kc = 0;  // Fixes KC, if the result's bits depend on it. K is cut only for a float32 A and kr = 1.
 
-  // Estimated cycles, or `unable`. Of the kernels that can read the weights, the cheapest runs.
+  // Estimated cycles, or `unable`. The first kernel in the list for a pair of types lays the weights out. Of those with
+  // its a, b, form, nr, kr and lanes, the cheapest runs, and in a tie the earlier.
   double (*cost)(const GemmKernel&, const GemmSize&) = nullptr;
   void (*run)(const GemmBlock&) = nullptr;
 
@@ -103,7 +104,8 @@ struct GemmKernel {
   void (*pack_a)(const GemmBlock&) = nullptr;
   void (*pack_b)(const GemmBlock&) = nullptr;
   int64_t (*packed_bytes)(const GemmSize&) = nullptr;
-  // For compressed weights: writes the block's B as float32, so that the kernels for float32 can take it too.
+  // For compressed weights: writes the block's B as float32 [k][ldb], so that the kernels for float32 can take it too.
+  // It is called on the kernel that laid the weights out, and `a_offset` is the block's first k.
   void (*widen_b)(const GemmBlock&, float* rows) = nullptr;
   // For a matrix unit: a thread calls run() only between these two.
   void (*enter)() = nullptr;

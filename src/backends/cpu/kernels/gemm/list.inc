@@ -3,7 +3,7 @@
 //
 // To add kernels, write NAME.cc in this folder, which defines NAME_gemm, and add its row here. avx_vnni.cc is the
 // smallest example. For a pair of types, the first kernel that the processor has fixes the layout of the weights.
-// A new pair of types also needs a pass that gives a contraction those types: see passes/storage_types.h.
+// CONTRIBUTING.md says what a new pair of types needs besides.
 #ifdef __x86_64__
 WEFT_GEMM_KERNELS(amx)
 WEFT_GEMM_KERNELS(avx512)

@@ -4,6 +4,8 @@
 // A lane holds a 32-bit word: the 8 or 4 codes of one column for as many steps along K, the first in the lowest bits.
 #pragma once
 
+#include <cmath>
+
 #include "backends/cpu/kernels/gemm/float-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -83,6 +85,12 @@ struct WeightOnly {
       sums.last_lanes = block.n - (vectors - 1) * lanes;
       sums.clear();
       for (int64_t start = 0, parameters = 0; start < depth; start += quantization.block, parameters += width) {
+        if (HWY_UNLIKELY(!std::isfinite(*totals))) {
+          add_term_by_term(sums, a + start, words, parameters);
+          words += quantization.block / kr * width;
+          ++totals;
+          continue;
+        }
         Accumulators<2, vectors> parts;  // Two chains hide the latency of addition.
         parts.clear();
         for (int64_t k = start; k < start + quantization.block; k += kr, words += width) {
@@ -105,6 +113,21 @@ struct WeightOnly {
       }
       if (block.head != nullptr) sums.apply(*block.head, row, 0);
       sums.write(static_cast<float*>(block.c) + row * block.ldc, 0);
+    }
+
+    // With an infinite activation, the difference above would be NaN where the model gives an infinity.
+    HWY_INLINE void add_term_by_term(Accumulators<1, vectors>& sums, const float* a, const int32_t* words,
+                                     int64_t parameters) const {
+      const BlockScales& quantization = block.quantization;
+      for (int64_t k = 0; k < quantization.block; ++k) {
+        const auto position = static_cast<int>(k % kr);
+        sums.for_each([&](Floats& sum, int, int v) HWY_ATTR {
+          const int64_t at = parameters + v * lanes;
+          const Floats code = code_at(hn::LoadU(ints, words + k / kr * block.ldb + v * lanes), position);
+          const Floats steps = hn::MulSub(code, splat(1 / weight_of(position)), zeros_at(quantization, at));
+          sum = hn::MulAdd(splat(a[k] * weight_of(position)), steps * load(quantization.scales + at), sum);
+        });
+      }
     }
 
     const GemmBlock& block;
