@@ -43,7 +43,7 @@ class Key {
       add(part.has_value());
       if (part) add(*part);
     } else if constexpr (requires { typename T::Base; }) {
-      std::visit([&](const auto& chosen) { add(part.index(), chosen); }, static_cast<const typename T::Base&>(part));
+      std::visit([&](const auto& chosen) { add(part.index(), chosen); }, static_cast<const T::Base&>(part));
     } else {
       part.add_to(*this);
     }

@@ -254,8 +254,11 @@ def layers():
     return save(Path("layers.onnx"), model_of(text, w=np.eye(64, dtype=np.float32)))
 
 
+UNFUSED = ["--backend-option", "skip_rewrites=fuse_attention"]  # Or those layers would be one step.
+
+
 def test_the_profile_as_json(layers, source_dir):
-    report = json.loads(output_of("bench", layers, "--profile", "--json"))
+    report = json.loads(output_of("bench", layers, *UNFUSED, "--profile", "--json"))
     steps, kernels = report["steps"], report["kernels"]
     assert [step["label"] for step in steps if step["gflops"]] == ["a", "y"]
     assert all(step["roofline"] > 0 for step in steps)
@@ -268,7 +271,7 @@ def test_the_profile_as_json(layers, source_dir):
 
 
 def test_the_profile_as_text(layers):
-    _, steps, kernels, nodes = output_of("bench", layers, "--profile").split("\n\n")
+    _, steps, kernels, nodes = output_of("bench", layers, *UNFUSED, "--profile").split("\n\n")
     assert steps.split()[:6] == ["kernel", "ms", "share", "GFLOP/s", "roofline", "label"]
     assert re.search(r'% +[\d.]+ +\d+%  "a"$', steps, re.M)
     assert sum(int(row.split()[-1]) for row in kernels.splitlines()[1:]) == len(steps.splitlines()[1:])

@@ -61,7 +61,7 @@ def test_planned_memory_is_that_of_the_inner_tensors():
         return inspect("chain.onnx", "--shape", f"x={rows}x64", *options)["planned_bytes"]
 
     for rows in (16, 4096):  # Two tensors live at a time.
-        assert planned(rows, "--backend-option", "skip_rewrites=cut_batches,cut_bands") == 2 * rows * 64 * 4
+        assert planned(rows, "--backend-option", "skip_rewrites=micro_batching,depth_first_tiling") == 2 * rows * 64 * 4
     assert planned(16, "--backend", "reference") == 2 * 16 * 64 * 4
     assert planned(65536, "--threads", "1") < planned(65536, "--threads", "4") < 65536 * 64 * 4
 

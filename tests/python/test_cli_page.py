@@ -80,7 +80,7 @@ def test_the_graph_is_drawn_and_leads_from_node_to_node():
         return [drawn, details, reader, nameOf(one(".box.chosen")), one("#folded").checked, one("#legend").hidden];"""
     drawn, details, *rest = in_page(small_model(), script)
     assert drawn == ["input x", "MatMul product", "Relu positive", "Reshape y", "output y"]
-    assert "gemm float32[1,256]" in details
+    assert "product float32[1,256]" in details
     assert rest == ["Reshape y", "Shape size", True, True]
 
 
@@ -91,7 +91,7 @@ def test_time_colours_the_nodes():
         return [colour("MatMul product"), colour("Relu positive"), ...texts];"""
     (red, green, blue), *rest = in_page(small_model(), script, "--profile", "--shape", "x=256x256")
     assert red > 2 * max(green, blue)
-    assert rest == [[255, 255, 255], "Slowest nodes", "gemm"]
+    assert rest == [[255, 255, 255], "Slowest nodes", "product"]
 
 
 def test_names_stay_text():

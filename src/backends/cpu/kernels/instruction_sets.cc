@@ -2,6 +2,7 @@
 // and takes milliseconds to start.
 #include <algorithm>
 #include <deque>
+#include <ranges>
 #include <vector>
 
 #include "backends/cpu/kernels/gemm/kernel.h"
@@ -36,9 +37,10 @@ struct InstructionSets {
     add("portable", portable_kernels, 0, ~CpuFeatures{0});
 
     // Each kernel is forced in the narrowest table that has it, whose weights are laid out as it needs.
+    const auto widest_last = std::views::reverse(tables);
     for (const GemmKernel* kernel : supported.front()->gemms) {
       const auto has_it = [&](const Kernels& table) { return table.cpu.has(kernel->features); };
-      forced.emplace_back(*std::find_if(tables.rbegin(), tables.rend(), has_it)).forced_gemm = kernel;
+      forced.emplace_back(*std::ranges::find_if(widest_last, has_it)).forced_gemm = kernel;
     }
   }
 

@@ -78,7 +78,7 @@ bool changes_nothing(const ir::Expression& expression, std::span<const Interval>
 
 }  // namespace
 
-ScoreModifier::Program::Program(const ir::Expression& modifier, const Kernels& kernels) : whole(modifier) {
+ScoreModifier::Program::Program(ir::Expression modifier, const Kernels& kernels) : whole(std::move(modifier)) {
   std::vector<bool> reads_score{true};
   for (const ir::Instruction& instruction : std::span(whole.instructions()).subspan(1))
     reads_score.push_back(

@@ -49,7 +49,7 @@ class ScoreModifier {
       std::shared_ptr<const ElementProgram> calls;
     };
 
-    Program(const ir::Expression& modifier, const Kernels& kernels);
+    Program(ir::Expression modifier, const Kernels& kernels);
 
     ir::Expression whole;
     float scale = 1;

@@ -5,17 +5,13 @@
 #include "backends/cpu/kernels/gemm/int8_emulation-inl.h"
 #include "backends/cpu/kernels/gemm/weight_only-inl.h"
 
-HWY_BEFORE_NAMESPACE();
-namespace weft::cpu::HWY_NAMESPACE {
-namespace {
+namespace weft::cpu {
+using namespace HWY_NAMESPACE;
 
 constexpr std::array kernels =
     float_kernels_and("avx2", feature::avx2, emulated_int8_gemm<AsHalves>("avx2", feature::avx2),
                       int8_depthwise<multiply_add_bytes>("avx2", feature::avx2));
+constinit const GemmKernels avx2_gemm = kernels;
 
-}  // namespace
-}  // namespace weft::cpu::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-constinit const weft::cpu::GemmKernels weft::cpu::avx2_gemm = HWY_NAMESPACE::kernels;
+}  // namespace weft::cpu
 #endif
