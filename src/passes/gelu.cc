@@ -1,10 +1,9 @@
-#include "passes/gelu.h"
-
 #include <cmath>
 #include <numbers>
 
 #include "ops/elementwise.h"
 #include "passes/maps.h"
+#include "passes/raising.h"
 #include "passes/sensitivity.h"
 
 namespace weft::passes {

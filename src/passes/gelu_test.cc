@@ -1,7 +1,6 @@
-#include "passes/gelu.h"
-
 #include "harness/pass.h"
 #include "ops/elementwise.h"
+#include "passes/raising.h"
 #include "passes/sensitivity.h"
 
 namespace weft::passes {

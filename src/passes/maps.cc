@@ -5,7 +5,7 @@
 
 #include "eval/evaluate.h"
 #include "ir/build.h"
-#include "passes/views.h"
+#include "passes/canonical.h"
 
 namespace weft::passes {
 namespace {

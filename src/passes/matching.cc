@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "eval/evaluate.h"
-#include "passes/views.h"
+#include "passes/canonical.h"
 
 namespace weft::passes {
 namespace {

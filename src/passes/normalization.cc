@@ -1,10 +1,10 @@
-#include "passes/normalization.h"
+#include "ops/normalization.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "ops/normalization.h"
 #include "passes/matching.h"
+#include "passes/raising.h"
 
 namespace weft::passes {
 namespace {

@@ -1,7 +1,7 @@
-#include "passes/normalization.h"
+#include "ops/normalization.h"
 
 #include "harness/pass.h"
-#include "ops/normalization.h"
+#include "passes/raising.h"
 
 namespace weft::passes {
 namespace {

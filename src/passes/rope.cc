@@ -1,7 +1,6 @@
-#include "passes/rope.h"
-
 #include "ops/attention.h"
 #include "passes/matching.h"
+#include "passes/raising.h"
 
 namespace weft::passes {
 namespace {

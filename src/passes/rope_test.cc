@@ -1,6 +1,5 @@
-#include "passes/rope.h"
-
 #include "harness/pass.h"
+#include "passes/raising.h"
 
 namespace weft::passes {
 namespace {

@@ -9,8 +9,8 @@
 #include "ir/build.h"
 #include "ir/loop_roles.h"
 #include "ops/conversion.h"
+#include "passes/canonical.h"
 #include "passes/maps.h"
-#include "passes/views.h"
 
 namespace weft::passes {
 namespace {

@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "backends/cpu/backend.h"
-#include "backends/cpu/compile/choices.h"
+#include "backends/cpu/compile/pipeline.h"
 #include "backends/cpu/kernels/gemm/kernel.h"
 #include "backends/gpu/backend.h"
 #include "backends/gpu/cuda/device.h"

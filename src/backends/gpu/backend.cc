@@ -8,10 +8,9 @@
 #include "base/error.h"
 #include "ir/printer.h"
 #include "ir/verifier.h"
-#include "passes/common_subexpressions.h"
+#include "passes/canonical.h"
 #include "passes/decompose.h"
 #include "passes/maps.h"
-#include "passes/views.h"
 #include "plan/folding_limit.h"
 
 namespace weft::gpu {

@@ -12,7 +12,7 @@
 #include "formats/tflite/emitter.h"
 #include "ir/build.h"
 #include "ir/tape.h"
-#include "passes/gelu.h"
+#include "passes/raising.h"
 
 namespace weft::tflite {
 namespace {

@@ -1,26 +1,25 @@
 #include "backends/cpu/compile/pipeline.h"
 
 #include <algorithm>
+#include <array>
 
 #include "backends/cpu/compile/lhs.h"
 #include "backends/cpu/compile/planner.h"
 #include "backends/cpu/gemm/gemm.h"
+#include "base/error.h"
 #include "ir/verifier.h"
 #include "ops/attention.h"
 #include "ops/conversion.h"
 #include "passes/attention.h"
-#include "passes/common_subexpressions.h"
+#include "passes/canonical.h"
 #include "passes/decompose.h"
 #include "passes/epilogues.h"
-#include "passes/gelu.h"
 #include "passes/maps.h"
 #include "passes/masks.h"
-#include "passes/normalization.h"
 #include "passes/quantized.h"
-#include "passes/rope.h"
+#include "passes/raising.h"
 #include "passes/sensitivity.h"
 #include "passes/storage_types.h"
-#include "passes/views.h"
 
 namespace weft::cpu {
 namespace {
@@ -56,6 +55,25 @@ passes::StorageOptions storage_options(const Kernels& kernels, Precision precisi
 }
 
 }  // namespace
+
+std::span<const std::string_view> optional_rewrites() {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"raise_gelu",           "raise_softmax",  "raise_rms_norm",  "raise_rope",     "contract_dequantized",
+       "choose_storage_types", "inline_numbers", "reduce_strength", "fold_scales",    "invert_divisors",
+       "contract_bytes",       "fuse_maps",      "delay_reshapes",  "fuse_epilogues", "winograd",
+       "split_floats",         "merge_scales",   "fuse_attention",  "micro_batching", "depth_first_tiling"});
+  return names;
+}
+
+bool Choices::allows(std::string_view rewrite) const {
+  ensure(std::ranges::count(optional_rewrites(), rewrite) > 0, "a rewrite that may be skipped is listed");
+  return std::ranges::count(skipped, rewrite) == 0;
+}
+
+Precision Choices::precision_of(const ir::Node& contraction) const {
+  return precision == Precision::standard && contraction.sensitivity == ir::Sensitivity::direct ? Precision::strict
+                                                                                                : precision;
+}
 
 void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   using namespace passes;

@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "backends/cpu/compile/choices.h"
 #include "backends/cpu/compile/constants.h"
+#include "backends/cpu/compile/pipeline.h"
 #include "backends/cpu/run/plan.h"
 
 namespace weft::cpu {

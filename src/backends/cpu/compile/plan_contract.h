@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "backends/cpu/compile/choices.h"
+#include "backends/cpu/compile/pipeline.h"
 #include "backends/cpu/compile/placement.h"
 
 namespace weft::cpu {

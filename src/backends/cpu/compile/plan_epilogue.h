@@ -1,7 +1,7 @@
 // Dividing the map that reads a contraction into the head and the tail of its epilogue (steps/epilogue.h).
 #pragma once
 
-#include "backends/cpu/compile/choices.h"
+#include "backends/cpu/compile/pipeline.h"
 #include "backends/cpu/compile/placement.h"
 #include "backends/cpu/steps/contraction.h"
 

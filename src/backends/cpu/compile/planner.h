@@ -2,8 +2,8 @@
 // results follow their operands, and a copy is made only where a step or an output needs another.
 #pragma once
 
-#include "backends/cpu/compile/choices.h"
 #include "backends/cpu/compile/constants.h"
+#include "backends/cpu/compile/pipeline.h"
 #include "backends/cpu/run/plan.h"
 
 namespace weft::cpu {

@@ -1,4 +1,4 @@
-// The steps of the primitives that are neither contractions nor copies. Each has a file of its name.
+// The steps of the primitives that are neither contractions nor copies. They are in map.cc, reduce.cc and indexed.cc.
 #pragma once
 
 #include <optional>
@@ -21,7 +21,7 @@ Step reduce_step(const Place& result, const Formula& formula, ir::Combiner combi
 // The running combination along an axis.
 Step scan_step(const Place& result, const Place& input, const ir::Scan& scan);
 
-// These two are in indexed.cc. Every index is clamped, so none reaches outside its tensor.
+// In these two, every index is clamped, so none reaches outside its tensor.
 Step gather_step(const Place& result, const Place& source, const std::vector<Place>& indices,
                  const std::vector<ir::AxisSource>& address);
 

@@ -86,21 +86,23 @@ struct DotProduct {
   };
 };
 
-// The kernel of uint8 by int8 for the instruction `dot`.
+// What the kernels of uint8 by int8 share.
+constexpr GemmKernel int8_layout(std::string_view instructions, CpuFeatures features) {
+  GemmKernel kernel{"int8_gemm", instructions, features, uint8, int8, int32};
+  kernel.nr = panel_width;
+  kernel.kr = word_bytes;
+  kernel.lanes = lanes;
+  return kernel;
+}
+
+// The one for the instruction `dot`.
 template <auto dot>
 constexpr GemmKernel int8_gemm(std::string_view instructions, CpuFeatures features) {
-  return {.kind = "int8_gemm",
-          .instructions = instructions,
-          .features = features,
-          .a = uint8,
-          .b = int8,
-          .accumulator = int32,
-          .mr = 6,
-          .nr = panel_width,
-          .kr = word_bytes,
-          .lanes = lanes,
-          .cost = vector_cost<2>,
-          .run = run_tiles<DotProduct<dot, uint8_t>::template Tile>};
+  GemmKernel kernel = int8_layout(instructions, features);
+  kernel.mr = 6;
+  kernel.cost = vector_cost<2>;
+  kernel.run = run_tiles<DotProduct<dot, uint8_t>::template Tile>;
+  return kernel;
 }
 
 template <auto multiply_add, int vectors = panel_vectors>
@@ -128,17 +130,13 @@ HWY_FLATTEN void run_depthwise(const GemmBlock& given) {
 // Depthwise convolution of bytes. multiply_add(sums, a, b) takes lanes from 0 to 255, and lanes from -128 to 127.
 template <auto multiply_add>
 constexpr GemmKernel int8_depthwise(std::string_view instructions, CpuFeatures features) {
-  return {.kind = "int8_depthwise",
-          .instructions = instructions,
-          .features = features,
-          .a = uint8,
-          .b = int8,
-          .accumulator = int32,
-          .form = GemmForm::depthwise,
-          .nr = panel_width,
-          .lanes = lanes,
-          .cost = vector_cost<1>,
-          .run = run_depthwise<multiply_add>};
+  GemmKernel kernel = int8_layout(instructions, features);
+  kernel.kind = "int8_depthwise";
+  kernel.form = GemmForm::depthwise;
+  kernel.kr = 1;
+  kernel.cost = vector_cost<1>;
+  kernel.run = run_depthwise<multiply_add>;
+  return kernel;
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

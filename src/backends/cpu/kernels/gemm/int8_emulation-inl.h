@@ -157,20 +157,13 @@ struct EmulatedInt8 {
 template <class Form>
 constexpr GemmKernel emulated_int8_gemm(std::string_view instructions, CpuFeatures features) {
   using Kernel = EmulatedInt8<Form>;
-  return {.kind = "int8_gemm",
-          .instructions = instructions,
-          .features = features,
-          .a = uint8,
-          .b = int8,
-          .accumulator = int32,
-          .mr = Form::mr,
-          .nr = panel_width,
-          .kr = word_bytes,
-          .lanes = lanes,
-          .cost = vector_cost<2 / Form::parts>,
-          .run = run_tiles<Kernel::template Tile>,
-          .pack_a = Kernel::pack_a,
-          .packed_bytes = [](const GemmSize& size) { return Kernel::packed_words(size.taps, size.k) * word_bytes; }};
+  GemmKernel kernel = int8_layout(instructions, features);
+  kernel.mr = Form::mr;
+  kernel.cost = vector_cost<2 / Form::parts>;
+  kernel.run = run_tiles<Kernel::template Tile>;
+  kernel.pack_a = Kernel::pack_a;
+  kernel.packed_bytes = [](const GemmSize& size) { return Kernel::packed_words(size.taps, size.k) * word_bytes; };
+  return kernel;
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

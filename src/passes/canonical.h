@@ -1,9 +1,10 @@
-// Movement, which is views and reshapes: its canonical form, and how a pass looks through it.
+// The canonical form of a graph: one spelling of each movement, which is views and reshapes, and no work done twice.
 #pragma once
 
 #include <optional>
 #include <vector>
 
+#include "ir/graph.h"
 #include "ir/primitives.h"
 #include "ir/rewrite.h"
 
@@ -30,5 +31,13 @@ struct Moved {
   bool pads() const;
 };
 Moved trace_movement(ir::Value value);
+
+// Merges equal contractions, reductions and other costly nodes, with what follows them alike:
+//
+//   relu(conv(pad(x), w)) + relu(conv(pad(x), w)) -> y + y
+//
+// Other equal maps and views stay apart, since each can be fused into its one reader for less than it would cost to
+// store. So do nodes of different sensitivity. Equal constants are shared already, by the cache that holds them.
+void merge_common_subexpressions(ir::Graph& graph);
 
 }  // namespace weft::passes
