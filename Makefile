@@ -36,7 +36,7 @@
 #   make sanitize                runs the C++ tests under AddressSanitizer and UBSan, and those of threads under TSan
 #   make sanitize-quick          runs the quick ones under AddressSanitizer and UBSan
 #   make fuzz [FUZZ_SECONDS=600] fuzzes each parser and C API for so long; FUZZ_TARGETS="onnx tosa" chooses some
-#   make lint, format            checks layers, ruff, mypy, clang-format and clang-tidy (ONLY=folder limits that); formats
+#   make lint, format            checks layers, includes, ruff, mypy, clang-format and clang-tidy (ONLY=folder limits that); formats
 #   make generated               rewrites the operators' Python methods and manual, and records new public names
 #   make portability             compiles the kernels for aarch64 and against a current Highway
 #   make clean                   removes the build folders
@@ -222,6 +222,8 @@ bench-vendors: configure .venv/bench.installed
 lint: configure debian-lint .venv/lint.installed
 	cmake --build "$(BUILD)" --target weft_schemas
 	$(PYTHON) scripts/check_layers.py
+	$(FILES) 'src/*.cc' ':!*_test.cc' ':!*/kernels/*' | \
+	  xargs -0 -n 4 -P "$$(nproc)" $(CXX) -std=c++20 -fsyntax-only -Isrc -Iinclude -isystem "$(BUILD)/generated"
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy

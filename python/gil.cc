@@ -7,7 +7,7 @@
 #include <ctime>
 #include <thread>
 
-#include "base/interruption.h"
+#include "base/budget.h"
 #include "weft/error.h"
 
 namespace weft::python {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/budget.h"
 #include "base/error.h"
-#include "base/interruption.h"
 
 namespace weft {
 

@@ -3,7 +3,7 @@
 
 #include <thread>
 
-#include "base/interruption.h"
+#include "base/budget.h"
 #include "harness/folder.h"
 #include "harness/refusal.h"
 #include "weft/weft.hpp"

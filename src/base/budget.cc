@@ -43,6 +43,8 @@ void check_ceiling(const Setting& setting, uint64_t value) {
        quote(setting.name), limits.*limit);
 }
 
+thread_local const Interruptible* innermost = nullptr;
+
 }  // namespace
 
 void set_limit(Limits& limits, std::string_view name, uint64_t value) {
@@ -84,6 +86,14 @@ const Limits& limits_in_force() {
 
 void check_limit(Limit limit, uint64_t amount) {
   if (const Limits& limits = limits_in_force(); amount > limits.*limit) refuse_excess(limits, limit, amount);
+}
+
+Interruptible::Interruptible(FunctionRef<void()> check) : check_(check), outer_(std::exchange(innermost, this)) {}
+
+Interruptible::~Interruptible() { innermost = outer_; }
+
+void Interruptible::poll() {
+  if (const Interruptible* scope = innermost) scope->check_();
 }
 
 }  // namespace weft

@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <string>
+#include <thread>
+
 #include "base/memory.h"
 #include "harness/refusal.h"
 
@@ -44,5 +47,23 @@ TEST(Budget, RefusesALimitAboveItsCeiling) {
             R"(the limit "nesting" is 257, but can be 256 at most)");
 }
 
+TEST(Interruptible, PollsTheInnermostScopeOfItsOwnThread) {
+  std::string calls;
+  const auto note_outer = [&] { calls += "outer "; };
+  const auto note_inner = [&] { calls += "inner "; };
+  {
+    const Interruptible outer(note_outer);
+    {
+      const Interruptible inner(note_inner);
+      Interruptible::poll();
+    }
+    std::thread(Interruptible::poll).join();
+    Interruptible::poll();
+  }
+  Interruptible::poll();
+  EXPECT_EQ(calls, "inner outer ");
+}
+
 }  // namespace
+
 }  // namespace weft

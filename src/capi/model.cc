@@ -1,4 +1,5 @@
 // weft.h's models.
+#include "base/error.h"
 #include "capi/arguments.h"
 #include "capi/boundary.h"
 #include "capi/handles.h"

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "base/budget.h"
 #include "base/error.h"
-#include "base/interruption.h"
 #include "ir/primitives.h"
 
 namespace weft::eval {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/budget.h"
 #include "base/error.h"
-#include "base/interruption.h"
 
 namespace weft::runtime {
 

@@ -7,7 +7,7 @@
 #include <new>
 #include <optional>
 
-#include "base/interruption.h"
+#include "base/budget.h"
 
 namespace {
 

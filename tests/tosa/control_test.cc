@@ -1,8 +1,8 @@
 // Regions, variables and CUSTOM, on each backend.
 #include <gmock/gmock.h>
 
+#include "base/budget.h"
 #include "base/format.h"
-#include "base/interruption.h"
 #include "harness/backends.h"
 #include "harness/folder.h"
 #include "harness/refusal.h"

@@ -7,7 +7,6 @@
 
 #include "base/budget.h"
 #include "base/error.h"
-#include "base/interruption.h"
 #include "ir/host_op.h"
 
 namespace weft::ops::host {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/interruption.h"
+#include "base/budget.h"
 #include "ir/host_op.h"
 
 namespace weft::ops::host {

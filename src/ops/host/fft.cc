@@ -10,7 +10,6 @@
 
 #include "base/budget.h"
 #include "base/error.h"
-#include "base/interruption.h"
 #include "ops/lowering.h"
 #include "ops/matrix.h"
 

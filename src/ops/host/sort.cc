@@ -6,7 +6,7 @@
 #include <compare>
 #include <numeric>
 
-#include "base/interruption.h"
+#include "base/budget.h"
 #include "ir/build.h"
 #include "ir/host_op.h"
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "backends/cpu/compile/placement.h"
-#include "backends/cpu/steps/planar.h"
+#include "backends/cpu/steps/windows.h"
 #include "ir/loop_roles.h"
 #include "ir/primitives.h"
 

@@ -7,8 +7,8 @@
 #include "backends/cpu/kernels/gemm/kernel.h"
 #include "backends/cpu/run/roofline.h"
 #include "base/arithmetic.h"
+#include "base/budget.h"
 #include "base/error.h"
-#include "base/interruption.h"
 
 namespace weft::cpu {
 

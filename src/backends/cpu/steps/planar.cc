@@ -1,7 +1,6 @@
-#include "backends/cpu/steps/planar.h"
-
 #include <algorithm>
 
+#include "backends/cpu/steps/windows.h"
 #include "base/arithmetic.h"
 
 namespace weft::cpu {
