@@ -24,8 +24,15 @@ HWY_INLINE Floats load_weights(const Weight<type>* from) {
   if constexpr (type == float32) {
     return load(from);
   } else if constexpr (type == bfloat16) {
+#if HWY_TARGET == HWY_AVX2
+    // One shuffle moves each into the high half of its lane, where widening and shifting would be two instructions.
+    const hn::ScalableTag<uint16_t> halves;
+    const auto places = hn::Iota(ints, 0) * hn::Set(ints, 0x02020000) + hn::Set(ints, 0x01008080);
+    return hn::BitCast(floats, hn::TableLookupBytesOr0(hn::LoadDup128(halves, from), hn::BitCast(halves, places)));
+#else
     const hn::Rebind<uint16_t, decltype(floats)> halves;
     return hn::BitCast(floats, hn::ShiftLeft<16>(hn::PromoteTo(hn::ScalableTag<uint32_t>(), hn::LoadU(halves, from))));
+#endif
   } else {
 #if HWY_TARGET == HWY_SCALAR
     return splat(from_float16(*from));  // Highway's emulation loses infinity and NaN.
