@@ -82,25 +82,33 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
   }
 
  private:
-  // The loop nest of gemm.h.
   void multiply(const Frame& frame, const Part& part, std::byte* memory) const {
+    const Offsets corner = part.first_row > 0 ? advanced(part.matrix, rows.strides, part.first_row) : part.matrix;
+    const std::optional<Epilogue::Tail>& planned = epilogue_.plan().tail;
+    if (!planned) return run_loops(frame, part, corner, memory, nullptr);
+    BoundEpilogue::Pass tail(epilogue_, frame, corner, rows, columns, memory + scratch.epilogue);
+    if (!planned->program || buffers_sums) return run_loops(frame, part, corner, memory, &tail);
+    // The evaluator is at its best on whole rows. So if the sums lie in the result, it waits for all the panels.
+    run_loops(frame, part, corner, memory, nullptr);
+    const int64_t left = part.first_panel * width;
+    tail.apply(address(frame, result_tensor, corner) + left, rows.strides[result_tensor], 0, left, part.rows,
+               std::min(part.end_panel * width, columns.size) - left);
+  }
+
+  // The loop nest of gemm.h.
+  void run_loops(const Frame& frame, const Part& part, const Offsets& corner, std::byte* memory,
+                 BoundEpilogue::Pass* tail) const {
     auto* table = reinterpret_cast<const void**>(memory);
     fill_table(frame, part, table);
-    const Offsets corner = part.first_row > 0 ? advanced(part.matrix, rows.strides, part.first_row) : part.matrix;
     const auto* b = address<std::byte>(frame, rhs_tensor, corner);
     auto* c = address<float>(frame, result_tensor, corner);
     const EpilogueHead head = epilogue_.head(frame, corner, rows);
-    // The evaluator is at its best on whole rows. So if the sums lie in the result, it waits for all the panels.
-    const std::optional<Epilogue::Tail>& planned = epilogue_.plan().tail;
-    const bool delays_tail = planned && planned->program && !buffers_sums;
-    std::optional<BoundEpilogue::Pass> tail;
-    if (planned && !delays_tail) tail.emplace(epilogue_, frame, corner, rows, columns, memory + scratch.epilogue);
-
     const auto execute = [&](Job& job) {
       job.block.head = job.is_last ? &job.head : nullptr;
       if (job.packs_a) kernel->pack_a(job.block);
       kernel->run(job.block);
-      if (tail && job.is_last) tail->apply(job.block.c, job.block.ldc, job.row, job.column, job.block.m, job.block.n);
+      if (tail != nullptr && job.is_last)
+        tail->apply(job.block.c, job.block.ldc, job.row, job.column, job.block.m, job.block.n);
     };
 
     const bool cuts_k = k_blocks.size() > 1;
@@ -146,10 +154,6 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
       }
     }
     if (pending) execute(*pending);
-    if (!delays_tail) return;
-    const int64_t left = part.first_panel * width;
-    apply_tail(frame, advanced(corner, columns.strides, left), {part.rows, rows.strides},
-               {std::min(part.end_panel * width, columns.size) - left, columns.strides}, memory + scratch.epilogue);
   }
 
   // table[tap * part.rows + row] is where that tap of that row starts.

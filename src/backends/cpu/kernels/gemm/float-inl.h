@@ -24,15 +24,8 @@ HWY_INLINE Floats load_weights(const Weight<type>* from) {
   if constexpr (type == float32) {
     return load(from);
   } else if constexpr (type == bfloat16) {
-#if HWY_TARGET == HWY_AVX2
-    // One shuffle moves each into the high half of its lane, where widening and shifting would be two instructions.
-    const hn::ScalableTag<uint16_t> halves;
-    const auto places = hn::Iota(ints, 0) * hn::Set(ints, 0x02020000) + hn::Set(ints, 0x01008080);
-    return hn::BitCast(floats, hn::TableLookupBytesOr0(hn::LoadDup128(halves, from), hn::BitCast(halves, places)));
-#else
     const hn::Rebind<uint16_t, decltype(floats)> halves;
     return hn::BitCast(floats, hn::ShiftLeft<16>(hn::PromoteTo(hn::ScalableTag<uint32_t>(), hn::LoadU(halves, from))));
-#endif
   } else {
 #if HWY_TARGET == HWY_SCALAR
     return splat(from_float16(*from));  // Highway's emulation loses infinity and NaN.
@@ -74,8 +67,11 @@ struct FloatTile {
 #pragma GCC unroll 2
       for (int64_t k = block.a_offset; k < block.a_offset + block.k; ++k) {
         Floats b_row[vectors];
-        WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = load_weights<type>(b_at(v));
-        sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = hn::MulAdd(splat(a[row][k]), b_row[v], sum); });
+        sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR {
+          // Loaded all at once, a gemv's row of B would push sums out of the registers.
+          if (row == 0) b_row[v] = load_weights<type>(b_at(v));
+          sum = hn::MulAdd(splat(a[row][k]), b_row[v], sum);
+        });
         if constexpr (rows > 1) {
           prefetcher.step();
         } else if constexpr (panels == 1 || lanes == 16) {  // With shorter vectors, asking for four costs too much.
