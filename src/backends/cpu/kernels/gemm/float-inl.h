@@ -23,6 +23,11 @@ template <DataType type>
 HWY_INLINE Floats load_weights(const Weight<type>* from) {
   if constexpr (type == float32) {
     return load(from);
+  } else if constexpr (type == bfloat16 && HWY_TARGET == HWY_AVX2) {
+    // One shuffle moves each into the high half of its lane, where widening and shifting would be two instructions.
+    const hn::Repartition<Weight<type>, decltype(floats)> halves;
+    const auto places = hn::Iota(ints, 0) * hn::Set(ints, 0x02020000) + hn::Set(ints, 0x01008080);
+    return hn::BitCast(floats, hn::TableLookupBytesOr0(hn::LoadDup128(halves, from), hn::BitCast(halves, places)));
   } else if constexpr (type == bfloat16) {
     const hn::Rebind<uint16_t, decltype(floats)> halves;
     return hn::BitCast(floats, hn::ShiftLeft<16>(hn::PromoteTo(hn::ScalableTag<uint32_t>(), hn::LoadU(halves, from))));
@@ -66,11 +71,10 @@ struct FloatTile {
           static_cast<const float*>(block.a[tap * block.tap_stride + first_row + row]);
 #pragma GCC unroll 2
       for (int64_t k = block.a_offset; k < block.a_offset + block.k; ++k) {
-        Floats b_row[vectors];
+        Floats b_row[vectors]{};  // Not for a gemv, whose row of B would push sums out of the registers.
+        WEFT_UNROLL for (int v = 0; v < (rows > 1 ? vectors : 0); ++v) b_row[v] = load_weights<type>(b_at(v));
         sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR {
-          // Loaded all at once, a gemv's row of B would push sums out of the registers.
-          if (row == 0) b_row[v] = load_weights<type>(b_at(v));
-          sum = hn::MulAdd(splat(a[row][k]), b_row[v], sum);
+          sum = hn::MulAdd(splat(a[row][k]), rows > 1 ? b_row[v] : load_weights<type>(b_at(v)), sum);
         });
         if constexpr (rows > 1) {
           prefetcher.step();
