@@ -85,7 +85,8 @@ TEST(RandomGraphs, InfinitiesReachTheResultThroughCompressedWeights) {
                             const Value is_infinite = map(ScalarOp::equal, {iota(maker.graph, shape, 1), 5.0});
                             return select(is_infinite, INFINITY, maker.input(type, shape));
                           };
-                          const cpu::GemmKernel layout{.b = maker.of({uint4, uint8})};
+                          cpu::GemmKernel layout;
+                          layout.b = maker.of({uint4, uint8});
                           return std::vector{harness::gemm_layer(layout, maker.between(1, 5), 40, 64, input,
                                                                  std::bind_front(&Maker::constant, &maker))};
                         },
