@@ -11,6 +11,13 @@
 #include "base/error.h"
 
 namespace weft::cpu {
+namespace {
+
+bool has_no_elements(const Place& place, const SizeReader& reader) {
+  return std::ranges::any_of(place.axes, [&](const plan::Axis& axis) { return reader(axis.size) == 0; });
+}
+
+}  // namespace
 
 template <class Visit>
 void Runner::for_each_part(const Visit& visit) const {
@@ -51,12 +58,31 @@ void Runner::bind_step(int number, int64_t items) {
   BoundStep& bound = steps_[number];
   const auto is_unchanged = [&](const auto& read) { return (*sizes_)(read.first) == read.second; };
   if (bound.items == items && !bound.tasks.empty() && std::ranges::all_of(bound.sizes, is_unchanged)) return;
+  if (items == 0 && bound.items == 0 && resize_task(number)) return;
   bound.reset(items);
   std::vector<Place> turn = items > 0 ? step.places : std::vector<Place>();
   for (Place& place : turn) {
     if (!place.axes.empty()) place.axes[0].size = items;
   }
   add_task(number, items > 0 ? turn : step.places);
+}
+
+bool Runner::resize_task(int number) {
+  const Step& step = plan_.steps[number];
+  BoundStep& bound = steps_[number];
+  if (bound.tasks.empty() || bound.tasks[0] == nullptr) return false;
+  // The step is unbound meanwhile, in case resizing throws.
+  std::unique_ptr<Task> task = std::move(bound.tasks[0]);
+  bound.reset(0);
+  const SizeReader reader{*sizes_, bound.sizes};
+  const auto resize = [&] { return task->resize({*plan_.kernels, &reader, pool_.threads()}, step.places); };
+  if (has_no_elements(step.places[0], reader) ||
+      !with_context([&] { return ErrorContext(step.kernel, step.label); }, resize)) {
+    return false;
+  }
+  bound.scratch_bytes = task->scratch_bytes();
+  bound.tasks.push_back(std::move(task));
+  return true;
 }
 
 void Runner::bind_bands(const DepthFirstRun& run) {
@@ -71,8 +97,7 @@ void Runner::bind_bands(const DepthFirstRun& run) {
 void Runner::add_task(int number, std::span<const Place> places) {
   BoundStep& bound = steps_[number];
   const SizeReader reader{*sizes_, bound.sizes};
-  const bool is_empty =
-      std::ranges::any_of(places[0].axes, [&](const plan::Axis& axis) { return reader(axis.size) == 0; });
+  const bool is_empty = has_no_elements(places[0], reader);
   const Step& step = plan_.steps[number];
   const auto bind = [&] { return step.bind({*plan_.kernels, &reader, pool_.threads()}, places); };
   bound.tasks.push_back(is_empty ? nullptr : with_context([&] { return ErrorContext(step.kernel, step.label); }, bind));

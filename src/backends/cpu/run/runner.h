@@ -35,6 +35,7 @@ class Runner final : public Instance {
   };
 
   void bind_step(int number, int64_t items);
+  bool resize_task(int number);
   void bind_bands(const DepthFirstRun& run);
   void add_task(int number, std::span<const Place> places);
   // With no more scratch than the task asks for.

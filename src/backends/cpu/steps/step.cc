@@ -38,10 +38,7 @@ Nest Binder::nest(std::span<const Place> places, std::span<const int> axes) cons
   Nest nest(axes.size());
   for (size_t loop = 0; loop < axes.size(); ++loop) {
     for (size_t tensor = 0; tensor < places.size(); ++tensor) {
-      if (axes[loop] >= places[tensor].rank()) continue;
-      const plan::Axis& axis = places[tensor].axes[axes[loop]];
-      nest[loop].size = size(axis.size);
-      nest[loop].strides[tensor] = size(axis.stride);
+      if (axes[loop] < places[tensor].rank()) read_axis(places[tensor], axes[loop], tensor, nest[loop]);
     }
   }
   return nest;

@@ -52,11 +52,16 @@ struct Frame {
   void share_sums(int64_t count, double cycles, Work work) const;
 };
 
+struct Binder;
+
 class Task {
  public:
   virtual ~Task() = default;
 
   virtual void run(const Frame& frame) = 0;
+  // Becomes the task that its step would make at other sizes, all of which it must read again. After false, it is
+  // thrown away and made anew.
+  virtual bool resize(const Binder&, std::span<const Place>) { return false; }
   // For each thread. It is aligned to a cache line, and holds whatever the last task left.
   virtual size_t scratch_bytes() const { return 0; }
   // Floating-point operations, if the task is a contraction.
@@ -90,6 +95,11 @@ struct Binder {
   Origin origin(const Place& place) const;
   // A loop for each of `axes`, over places whose sizes agree. Axes that a place lacks have no stride in it.
   Nest nest(std::span<const Place> places, std::span<const int> axes) const;
+  // Without allocating: the loop of one axis, whose stride in `place` becomes that of the nest's `tensor`.
+  void read_axis(const Place& place, int axis, int tensor, Loop& loop) const {
+    loop.size = size(place.axes[axis].size);
+    loop.strides[tensor] = size(place.axes[axis].stride);
+  }
 };
 
 // The parts of its places that a step may be bound to, in place of the whole.
