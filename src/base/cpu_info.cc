@@ -52,7 +52,8 @@ CpuFeatures detect_features() {
   if (__builtin_cpu_supports("avx512bf16")) found |= feature::avx512_bf16;
   return found | feature::avx512 | (acquire_amx() ? feature::amx : 0);
 #elif defined(__aarch64__) && defined(__linux__)
-  return feature::neon | ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? feature::neon_dot : 0);
+  return feature::neon | ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? feature::neon_dot : 0) |
+         ((getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0 ? feature::neon_i8mm : 0);
 #elif defined(__aarch64__)
   return feature::neon | feature::neon_dot;  // All of Apple's have both.
 #else

@@ -20,6 +20,7 @@ inline constexpr CpuFeatures avx512_bf16 = 1U << 4;
 inline constexpr CpuFeatures amx = 1U << 5;  // With int8 and bfloat16.
 inline constexpr CpuFeatures neon = 1U << 6;
 inline constexpr CpuFeatures neon_dot = 1U << 7;
+inline constexpr CpuFeatures neon_i8mm = 1U << 8;
 }  // namespace feature
 
 // Of one core's data caches. The defaults stand where the system does not say.

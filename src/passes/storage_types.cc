@@ -8,6 +8,7 @@
 #include "base/format.h"
 #include "ir/build.h"
 #include "ir/loop_roles.h"
+#include "ops/block_codes.h"
 #include "ops/conversion.h"
 #include "passes/canonical.h"
 #include "passes/maps.h"
@@ -61,13 +62,13 @@ struct Matrix {
   int k_axis = -1;
   int n_axis = -1;
 
-  // [K, N] of the codes, or [blocks, N] of their parameters.
+  // [N, K] of the codes, or [N, blocks] of their parameters.
   Value operand(size_t number) const {
     const Value tensor = dequantized.operand(number);
     ir::IndexMap map(tensor.rank(), ir::fixed_index(0));
-    map[k_axis] = ir::loop(0);
-    map[n_axis] = ir::loop(1);
-    return ir::view(tensor, map, {tensor.size(k_axis), tensor.size(n_axis)});
+    map[n_axis] = ir::loop(0);
+    map[k_axis] = ir::loop(1);
+    return ir::view(tensor, map, {tensor.size(n_axis), tensor.size(k_axis)});
   }
 };
 
@@ -81,7 +82,8 @@ std::optional<Matrix> find_matrix(Value weights, const ir::Contract& contract) {
       break;
     }
   }
-  if (weights.as<ops::DequantizeLinear>() == nullptr) return std::nullopt;
+  if (weights.as<ops::DequantizeLinear>() == nullptr && weights.as<ops::DequantizeBlocks>() == nullptr)
+    return std::nullopt;
   Matrix matrix{weights};
   for (int axis = 0; axis < weights.rank(); ++axis) {
     if (same(weights.size(axis), 1)) continue;
@@ -101,32 +103,58 @@ std::optional<Matrix> find_matrix(Value weights, const ir::Contract& contract) {
   return matrix.k_axis >= 0 && matrix.n_axis >= 0 ? std::optional(matrix) : std::nullopt;
 }
 
+constexpr std::string_view splits_a_word = "a block is not a whole number of 32-bit words";
+
+Value decline(Value value, std::string_view reason) { return ir::decline(value, "choose_storage_types", reason); }
+
+// `scales` and `zeros` broadcast to [N, blocks], and the zeros are those of codes that were `offset` lower.
+Value weight_only(Value value, WeightOnlyContract op, Value bytes, Value scales, Value zeros, double offset) {
+  const std::optional<int64_t> zero = zeros && !is_float(zeros.type()) ? common_byte(zeros) : std::nullopt;
+  if (zero) op.zero = static_cast<float>(static_cast<double>(*zero) + offset);
+  const bool has_zeros = zeros && !zero;
+  const bool zeros_fit = !has_zeros || bit_width(zeros.type()) <= 8 || zeros.type() == float16;
+  const DataType type = scales.type() == float16 && zeros_fit ? float16 : float32;
+  const auto by_block = [&](Value parameters) {
+    return broadcast(cast(parameters, type), {bytes.size(0), scales.size(1)});
+  };
+  return ir::apply(
+      op, {value.operand(0), bytes, by_block(scales), has_zeros ? by_block(cast(zeros, float32) + offset) : Value()});
+}
+
+Value keep_blocks(Value value, const Matrix& matrix) {
+  const Value weights = matrix.dequantized;
+  const auto& blocks = *weights.as<ops::DequantizeBlocks>();
+  if (matrix.k_axis == 0) return decline(value, "blocks run along N");
+  const int64_t block = weights.operand(0).size(1).example() * 8 / blocks.bits / weights.operand(1).size(1).example();
+  if (block * blocks.bits % 32 != 0) return decline(value, splits_a_word);
+  const auto middle = static_cast<float>(1 << (blocks.bits - 1));
+  return weight_only(value, {*value.as<ir::Contract>(), blocks.bits, middle, block, blocks.allows_int8_activations},
+                     weights.operand(0), weights.operand(1), weights.operand(2), 0);
+}
+
 Value keep_quantized(Value value, const Matrix& matrix) {
+  if (matrix.dequantized.as<ops::DequantizeBlocks>() != nullptr) return keep_blocks(value, matrix);
   const Value codes = matrix.operand(0);
   const Value scales = matrix.operand(1);
-  const auto decline = [&](std::string_view reason) { return ir::decline(value, "choose_storage_types", reason); };
-  if (!TypeSet{int4, uint4, int8, uint8}.contains(codes.type())) return decline("the codes have more than 8 bits");
-  if (!same(scales.size(1), 1) && !same(scales.size(1), codes.size(1))) return decline("blocks run along N");
+  if (!TypeSet{int4, uint4, int8, uint8}.contains(codes.type()))
+    return decline(value, "the codes have more than 8 bits");
+  if (!same(scales.size(0), 1) && !same(scales.size(0), codes.size(0))) return decline(value, "blocks run along N");
   WeightOnlyContract op{*value.as<ir::Contract>(), bit_width(codes.type())};
   const int64_t per_word = 32 / op.bits;
-  const int64_t blocks = scales.size(0).example();
-  op.block = codes.size(0).example() / blocks;
-  if (blocks > 1 && op.block % per_word != 0) return decline("a block is not a whole number of 32-bit words");
+  const int64_t blocks = scales.size(1).example();
+  op.block = codes.size(1).example() / blocks;
+  if (blocks > 1 && op.block % per_word != 0) return decline(value, splits_a_word);
   op.block = round_up(op.block, per_word);
 
   // Signed codes become unsigned: int4's -8 to 7 are stored as 0 to 15, and the zero point moves with them.
   const double offset = TypeSet{int4, int8}.contains(codes.type()) ? 1 << (op.bits - 1) : 0;
   Value bytes = offset != 0 ? cast(codes, uint8) + offset : cast(codes, uint8);
+  bytes = pad(bytes, {0, 0}, {0, blocks * op.block - bytes.size(1)}, Scalar::from_integer(uint8, 0));
   if (op.bits == 4) {
-    const ir::Dim pairs = divide_up(bytes.size(0), 2);
-    bytes = pad(bytes, {0, 0}, {2 * pairs - bytes.size(0), 0}, Scalar::from_integer(uint8, 0));
-    bytes = slice(bytes, 0, 0, pairs, 2) + slice(bytes, 0, 1, pairs, 2) * 16.0;
+    const ir::Dim pairs = bytes.size(1) / 2;
+    bytes = slice(bytes, 1, 0, pairs, 2) + slice(bytes, 1, 1, pairs, 2) * 16.0;
   }
-  const auto by_block = [&](Value parameters) { return broadcast(cast(parameters, float32), {blocks, codes.size(1)}); };
-  const std::optional<int64_t> zero = common_byte(matrix.dequantized.operand(2));
-  if (zero) op.zero = static_cast<float>(static_cast<double>(*zero) + offset);
-  return ir::apply(op,
-                   {value.operand(0), bytes, by_block(scales), zero ? Value() : by_block(matrix.operand(2)) + offset});
+  return weight_only(value, op, bytes, scales, matrix.operand(2), offset);
 }
 
 class StorageTypes {
@@ -142,9 +170,9 @@ class StorageTypes {
     const bool keeps = is_large_matmul(*contract);
 
     if (const std::optional<Matrix> matrix = keeps ? find_matrix(value.operand(1), *contract) : std::nullopt) {
+      if (value.is_constant()) return {};  // It will be folded, and its weights never kept.
       const bool may = options_.allows_weight_only && value.node().sensitivity != ir::Sensitivity::direct;
-      const Value kept = may ? keep_quantized(value, *matrix)
-                             : ir::decline(value, "choose_storage_types", "its rounding must be the model's own");
+      const Value kept = may ? keep_quantized(value, *matrix) : decline(value, "its rounding must be the model's own");
       if (kept) return kept;
     } else if (keeps && stored && stored.type() == float16) {
       return in_float32(*contract, value.operand(0), move_alike(stored, weights));
@@ -190,14 +218,14 @@ constinit const ir::Definition WeightOnlyContract::definition{
     },
     nullptr,
     [](const void* options) {
-      const auto& [contract, bits, zero, block] = unerase(options);
-      return format("{}, {} bits less {} in blocks of {}", ir::Contract::definition.print(&contract), bits,
-                    Scalar::from_real(float32, zero), block);
+      const auto& [contract, bits, zero, block, allows_int8_a] = unerase(options);
+      return format("{}, {} bits less {} in blocks of {}{}", ir::Contract::definition.print(&contract), bits,
+                    Scalar::from_real(float32, zero), block, allows_int8_a ? ", by int8" : "");
     },
     nullptr,
     [](const void* options, ir::Key& key) {
-      const auto& [contract, bits, zero, block] = unerase(options);
-      key.add(ir::Operation(contract), bits, zero, block);
+      const auto& [contract, bits, zero, block, allows_int8_a] = unerase(options);
+      key.add(ir::Operation(contract), bits, zero, block, allows_int8_a);
     }};
 
 ir::Rule choose_storage_types(StorageOptions options) {

@@ -20,15 +20,17 @@ namespace weft::passes {
 
 // contract(a, (codes - zeros) * scales), in float32, with one loop along K and one along N.
 struct WeightOnlyContract {
-  // `codes` is uint8[K, N], or for 4 bits [K / 2, N] with the even row in the low bits. `scales` and `zeros` are
-  // float32[blocks, N], and `zeros` is absent if all are `zero`.
+  // All three are constants with a row for each column. `codes` is uint8, in whole blocks, with the even one of two
+  // 4-bit codes in the low bits. `scales` and `zeros` are [N, blocks], both float32 or both float16, and `zeros` is
+  // absent if all are `zero`.
   enum Operand : uint8_t { a, codes, scales, zeros };
 
   static const ir::Definition definition;
   ir::Contract contract{};  // Its `rhs` indexes the weights as the model had them.
   int bits = 8;
   float zero = 0;
-  int64_t block = 0;  // The rows that share a scale: a whole number of 32-bit words.
+  int64_t block = 0;           // The rows that share a scale: a whole number of 32-bit words.
+  bool allows_int8_a = false;  // The model lets `a` be rounded to int8, by blocks.
 };
 
 struct StorageOptions {

@@ -44,6 +44,16 @@ Value exact_epilogue(Maker& maker, Value y, int axis) {
   }
 }
 
+// Rounding to int8 changes no integer where each span of a row has a term of 127.
+harness::MakeTensor exact_inputs(Maker& maker, const cpu::GemmKernel& kernel) {
+  return [&](DataType type, const Shape& shape) {
+    const Value x = maker.input(type, shape);
+    if (!kernel.quantizes_a) return x;
+    const Value position = map(ScalarOp::bit_and, {cast(iota(maker.graph, shape, 1), int32), 15.0});
+    return select(map(ScalarOp::equal, {position, 0.0}), 127.0, x);
+  };
+}
+
 class ForcedGemmKernel : public testing::TestWithParam<const cpu::Kernels*> {};
 
 TEST_P(ForcedGemmKernel, RunsItsLayerAsTheReferenceDoes) {
@@ -55,7 +65,7 @@ TEST_P(ForcedGemmKernel, RunsItsLayerAsTheReferenceDoes) {
     const int64_t n = 15 + maker.width(large == 1 ? 300 : 70);
     const bool is_deep = large == 2 && kernel.form != cpu::GemmForm::depthwise;
     const int64_t k = is_deep ? maker.of({544, 1100, 4200}) : maker.of({int64_t{32}, 15 + maker.width(50)});
-    const Value y = harness::gemm_layer(kernel, is_deep ? m % 8 + 1 : m, n, k, std::bind_front(&Maker::input, &maker),
+    const Value y = harness::gemm_layer(kernel, is_deep ? m % 8 + 1 : m, n, k, exact_inputs(maker, kernel),
                                         std::bind_front(&Maker::constant, &maker));
     return std::vector{maker.one_in(4) ? y : exact_epilogue(maker, cast(y, float32), y.rank() - 1)};
   };
@@ -71,7 +81,7 @@ TEST_P(ForcedGemmKernel, DoesNoHarmToTheLayersOfOtherKernels) {
   for (const cpu::GemmKernel* other : GetParam()->gemms) {
     if (other->lanes != GetParam()->lanes) continue;
     const Recipe recipe = [&](Maker& maker) {
-      return std::vector{harness::gemm_layer(*other, 2, 150, 20, std::bind_front(&Maker::input, &maker),
+      return std::vector{harness::gemm_layer(*other, 2, 150, 20, exact_inputs(maker, *other),
                                              std::bind_front(&Maker::constant, &maker))};
     };
     expect_like_reference(1, recipe, Data::integers, {.precision = Precision::standard, .kernels = GetParam()});

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/kernels/gemm/kernel.h"
 #include "ir/build.h"
+#include "ops/block_codes.h"
 #include "ops/conversion.h"
 #include "ops/convolution.h"
 
@@ -30,6 +31,13 @@ inline ir::Value gemm_layer(const cpu::GemmKernel& kernel, int64_t m, int64_t n,
     return ir::apply(std::move(mixed), {a, constant(kernel.b, {k, n})});
   }
   if (is_float(kernel.b)) return contract(a, "mk", cast(constant(kernel.b, {k, n}), float32), "kn", "mn");
+  if (kernel.quantizes_a) {
+    const int bits = bit_width(kernel.b);
+    const int64_t count = divide_up(k, 32);
+    const ir::Value weights = ir::apply(ops::DequantizeBlocks{bits, k, true},
+                                        {constant(uint8, {n, count * 4 * bits}), constant(float16, {n, count})});
+    return contract(a, "mk", weights, "nk", "mn");
+  }
   const ir::Shape blocks{k % 32 == 0 ? k / 32 : 1, n};
   const ir::Value zeros = fill(a.graph(), Scalar::from_integer(kernel.b, 2), blocks);
   const ir::Value codes = cast(constant(uint8, {k, n}), kernel.b);

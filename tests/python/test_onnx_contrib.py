@@ -442,3 +442,41 @@ def test_an_lstm_with_quantized_weights(tmp_path, backend):
     inputs = {"x": weights(5, 2, 3)}
     assert_agree(load(tmp_path, fused, backend).run(inputs), oracle(plain)(inputs), atol=1e-6)
     assert_agree(oracle(fused)(inputs), oracle(plain)(inputs), atol=0.02)
+
+
+def rounded_to_int8(x, span):
+    padded = np.pad(x, [(0, 0), (0, -x.shape[1] % span)]).reshape(len(x), -1, span)
+    largest = np.abs(padded).max(2, keepdims=True)
+    steps = np.rint(padded * (np.float32(127) / largest))
+    return (steps * largest.astype(np.float64) / 127).reshape(len(x), -1)[:, : x.shape[1]]
+
+
+@pytest.mark.parametrize("bits", [2, 4, 8])
+@pytest.mark.parametrize("block", [16, 32, 128])
+@pytest.mark.parametrize("zero", ["", ", z"])
+def test_accuracy_level_4_alone_lets_activations_be_rounded_to_int8(bits, block, zero):
+    depth, columns, per_byte = 150, 83, 8 // bits
+    blocks = -(-depth // block)
+    given = {
+        "w": bytes_of(columns, blocks, block // per_byte),
+        "s": scales(columns, blocks),
+        "z": bytes_of(columns, -(-blocks // per_byte)),
+    }
+
+    def unpacked(packed):
+        return ((packed[..., None] >> np.arange(0, 8, bits)) % 2**bits).reshape(columns, -1)
+
+    zeros = unpacked(given["z"])[:, :blocks, None] if zero else 2 ** (bits - 1)
+    steps = unpacked(given["w"]).reshape(columns, blocks, block) - zeros
+    matrix = (steps * given["s"][..., None]).reshape(columns, -1)[:, :depth].T
+
+    for level, precision in [(4, "standard"), (4, "strict"), (0, "standard"), (3, "standard")]:
+        call = f"{MS}MatMulNBits<K={depth},N={columns},bits={bits},block_size={block},accuracy_level={level}>"
+        text = f"(float[M,{depth}] x) => (float[M,{columns}] y) {{ y = {call}(x, w, s{zero}) }}"
+        kernel = f"w{max(bits, 4)}a8_gemm_portable"
+        file = model_of(text, **given).SerializeToString()
+        model = weftnn.load(file, backend="cpu", precision=precision, backend_options={"gemm_kernel": kernel})
+        x = weights(9, depth)
+        used = rounded_to_int8(x, min(block, 32)) if (level, precision) == (4, "standard") else x
+        y = model.run({"x": x})["y"]
+        np.testing.assert_allclose(y, used @ matrix, atol=2e-6 * (np.abs(x) @ np.abs(matrix)).max())

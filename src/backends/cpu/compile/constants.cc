@@ -45,11 +45,20 @@ const Constant& Constants::data(ir::Value value) {
 }
 
 const Constant& Constants::derived(ir::Value value, const std::string& recipe, Derive derive) {
-  return cache_.get(key(value) + recipe, [&] {
-    const Constant* found = find(value);
-    const Constant source = found != nullptr ? *found : compute_(value, known_);
-    Memory result = derive(source.bytes().data());
-    source.evict();
+  return derived({&value, 1}, recipe, [&](std::span<const Constant> data) { return derive(data[0].bytes().data()); });
+}
+
+const Constant& Constants::derived(ir::Operands values, const std::string& recipe, DeriveFromAll derive) {
+  std::string keys;
+  for (const ir::Value value : values) keys += key(value);
+  return cache_.get(keys + recipe, [&] {
+    std::vector<Constant> sources;
+    for (const ir::Value value : values) {
+      const Constant* found = find(value);
+      sources.push_back(found != nullptr ? *found : compute_(value, known_));
+    }
+    Memory result = derive(sources);
+    for (const Constant& source : sources) source.evict();
     return as_bytes(std::move(result));
   });
 }

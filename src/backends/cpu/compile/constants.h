@@ -20,6 +20,7 @@ class Constants {
  public:
   using Compute = std::function<Constant(ir::Value, const KnownValues&)>;
   using Derive = FunctionRef<Memory(const std::byte* data)>;
+  using DeriveFromAll = FunctionRef<Memory(std::span<const Constant> data)>;
 
   Constants(ConstantCache::Lease& cache, Compute compute) : cache_(cache), compute_(std::move(compute)) {}
   // Computes nothing, and knows only literals and `known`.
@@ -33,6 +34,8 @@ class Constants {
   const Constant& data(ir::Value value);
   // What `derive` makes from those elements. `recipe` must tell it from everything else that is made from them.
   const Constant& derived(ir::Value value, const std::string& recipe, Derive derive);
+  // The same from several values.
+  const Constant& derived(ir::Operands values, const std::string& recipe, DeriveFromAll derive);
 
  private:
   const Constant* find(ir::Value value) const;

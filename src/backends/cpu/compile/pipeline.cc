@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "ir/verifier.h"
 #include "ops/attention.h"
+#include "ops/block_codes.h"
 #include "ops/conversion.h"
 #include "passes/attention.h"
 #include "passes/canonical.h"
@@ -24,7 +25,9 @@
 namespace weft::cpu {
 namespace {
 
-bool dequantizes(const ir::Node& node) { return node.as<ops::DequantizeLinear>() != nullptr; }
+bool dequantizes(const ir::Node& node) {
+  return node.as<ops::DequantizeLinear>() != nullptr || node.as<ops::DequantizeBlocks>() != nullptr;
+}
 
 // Under `bf16` precision: whether rounding both operands is the fastest way.
 bool gains_from_bfloat16(const ir::Contract& contract, const GemmKernel& kernel) {

@@ -115,6 +115,12 @@ std::optional<int> PlanBuilder::try_derive(const Place& place, std::string_view 
   return add_storage({.kind = Storage::Kind::constant, .data = data});
 }
 
+Place PlanBuilder::derive(ir::Operands values, const std::string& recipe, Constants::DeriveFromAll make) {
+  const Constant& data = constants_.derived(values, recipe, make);
+  return plan::dense(add_storage({.kind = Storage::Kind::constant, .data = data}), {uint8, {std::ssize(data.bytes())}},
+                     {0});
+}
+
 // A result that fills its storage in row-major order is computed in the caller's memory.
 void PlanBuilder::give_output(int position, const Place& place) {
   const ir::TensorType type{place.type, place.shape()};

@@ -254,18 +254,7 @@ class ContractPlanner {
     use_layout(float32, op.bits == 4 ? uint4 : uint8);
     epilogue_.attach(contraction_, loops_.sizes, sort_loops(loops_.columns), {contraction_.column, true, true});
     lhs_.give(contraction_, contraction_.reduced, std::nullopt);
-    const auto packed = [&](passes::WeightOnlyContract::Operand operand, int64_t kr) {
-      const Value matrix = sums_.operand(operand);
-      return matrix ? pack_matrix(builder_, places_.of(matrix), *gemm_.layout, kr) : Place();
-    };
-    ensure(gemm_.layout->kr * op.bits == 32 && gemm_.layout->k_multiple == 1,
-           "weight-only codes are packed in 32-bit words");
-    weights() = packed(op.codes, sizeof(uint32_t));
-    gemm_.is_packed = true;
-    gemm_.scales = packed(op.scales, 1);
-    gemm_.zeros = packed(op.zeros, 1);
-    gemm_.zero = op.zero;
-    gemm_.block = op.block;
+    pack_weight_only(builder_, sums_, gemm_);
     builder_.add(gemm_step(gemm_));
   }
 

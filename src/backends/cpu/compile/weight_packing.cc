@@ -3,8 +3,11 @@
 #include <ranges>
 
 #include "backends/cpu/compile/lhs.h"
+#include "backends/cpu/gemm/code_packing.h"
+#include "base/error.h"
 #include "base/format.h"
 #include "base/vectors.h"
+#include "passes/storage_types.h"
 
 namespace weft::cpu {
 namespace {
@@ -68,9 +71,42 @@ void pack_weights(PlanBuilder& builder, Gemm& gemm) {
   }
 }
 
-Place pack_matrix(PlanBuilder& builder, const Place& matrix, const GemmKernel& kernel, int64_t kr) {
-  Packing packing{.kernel = &kernel, .kr = kr, .run = {0}, .column = 1};
-  return pack_matrices(builder, matrix, packing);
+void pack_weight_only(PlanBuilder& builder, ir::Value sums, Gemm& gemm) {
+  const auto& op = *sums.as<passes::WeightOnlyContract>();
+  const ir::Value scales = sums.operand(op.scales);
+  std::vector<ir::Value> sources;
+  for (const auto operand : {op.codes, op.scales, op.zeros}) {
+    ir::Value source = sums.operand(operand);
+    // Folding a reshape would copy the file's bytes.
+    while (source && source.as<ir::Reshape>() != nullptr) source = source.operand(0);
+    if (source) sources.push_back(source);
+  }
+  QuantizedColumns weights{
+      .columns = scales.size(0).example(), .blocks = scales.size(1).example(), .type = scales.type()};
+  const int64_t width = panel_width(*gemm.layout, weights.columns);
+  ensure(width > 1, "compressed weights have several columns");
+  BlockScales& layout = gemm.quantization;
+  layout = {.block = op.block, .bits = op.bits, .has_zeros = sources.size() > 2, .zero = op.zero};
+
+  const auto make = [&](std::span<const Constant> data) {
+    weights.codes = data[0].bytes().data();
+    weights.scales = data[1].bytes().data();
+    if (layout.has_zeros) weights.zeros = data[2].bytes().data();
+    layout.is_float16 = fits_float16(weights);
+    Memory packed(packed_size(weights, layout, width));
+    pack_codes(weights, layout, width, packed.data());
+    return packed;
+  };
+  const Place packed = builder.derive(sources,
+                                      format("panels of {} from {} by {} blocks of {} in {} bits", width,
+                                             weights.columns, weights.blocks, op.block, op.bits),
+                                      make);
+  // Another trace may have packed them. Their size tells the type.
+  layout.is_float16 = false;
+  layout.is_float16 = packed.axes[0].size.example() < packed_size(weights, layout, width);
+  gemm.contraction.places[rhs_tensor] = {packed.storage, uint8};
+  gemm.is_packed = true;
+  gemm.allows_int8_a = op.allows_int8_a;
 }
 
 std::optional<Step> pack_for_winograd(PlanBuilder& builder, Contraction contraction, const WinogradPlan& plan) {

@@ -10,8 +10,8 @@ namespace weft::cpu {
 // Packs the rhs of `gemm`, unless it is float32 that is no constant: the gemm copies that as it goes.
 void pack_weights(PlanBuilder& builder, Gemm& gemm);
 
-// Packs one [K, N] matrix into panels as wide as `kernel`'s, and gives where they start.
-Place pack_matrix(PlanBuilder& builder, const Place& matrix, const GemmKernel& kernel, int64_t kr);
+// Packs the weights of `sums`, a WeightOnlyContract, and says in `gemm` how they lie.
+void pack_weight_only(PlanBuilder& builder, ir::Value sums, Gemm& gemm);
 
 // Packs the rhs for Winograd's method, and gives its step. Nothing if it is no constant, or does not suit the method.
 std::optional<Step> pack_for_winograd(PlanBuilder& builder, Contraction contraction, const WinogradPlan& plan);

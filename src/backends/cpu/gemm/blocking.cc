@@ -6,6 +6,7 @@ namespace weft::cpu {
 namespace {
 
 constexpr int64_t max_block_rows = 256;
+constexpr int64_t max_gemv_columns = 4096;
 
 // `nest` with only the strides that locate A, or only the others.
 Nest strides_of_a(Nest nest, bool is_kept = true) {
@@ -29,8 +30,9 @@ double cost_of(const GemmKernel& kernel, const Gemm& gemm, const GemmSize& size,
   const bool reads_panels = kernel.form == layout.form && kernel.nr == layout.nr &&
                             (widens || kernel.kr == layout.kr) && (kernel.panels == 1 || (gemm.is_packed && !widens));
   const bool reads_b = kernel.form == GemmForm::dots ? has_contiguous_columns : reads_panels;
-  const bool is_allowed = kernel.precision == Precision::strict || kernel.precision == gemm.precision ||
-                          (kernel.precision == Precision::standard && gemm.precision == Precision::bf16);
+  const bool is_precise_enough = kernel.precision == Precision::strict || kernel.precision == gemm.precision ||
+                                 (kernel.precision == Precision::standard && gemm.precision == Precision::bf16);
+  const bool is_allowed = kernel.quantizes_a ? gemm.allows_int8_a : is_precise_enough;
   if (kernel.a != layout.a || (kernel.b != layout.b && !widens) || kernel.lanes != layout.lanes || !reads_b ||
       !is_allowed)
     return GemmKernel::unable;
@@ -58,14 +60,15 @@ GemmBlocking::GemmBlocking(const Binder& binder, std::span<const Place> places, 
   const int64_t m = std::min(even_rows(binder.nest(contraction.places, contraction.rows)).size, max_block_rows);
   const Nest b_rows = gemm.is_packed ? Nest() : merged(binder.nest(places.subspan(rhs_tensor, 1), contraction.reduced));
   const bool has_contiguous_columns = b_rows.size() == 1 && b_rows[0].strides[0] == 1;
-  kernel = &choose_kernel(binder.kernels, gemm, {m, columns.size, std::ssize(taps), k}, has_contiguous_columns);
+  kernel = &choose_kernel(binder.kernels, gemm, {m, columns.size, std::ssize(taps), k, gemm.quantization.block},
+                          has_contiguous_columns);
   widens_b = kernel->b != gemm.layout->b;
 
   bind_b(gemm, binder.kernels, b_rows);
   cut_k(gemm, binder.kernels.cpu.caches);
   divide_work(binder.threads);
   cut_m_and_n(contraction.epilogue, binder.kernels.cpu.caches);
-  lay_out_scratch();
+  lay_out_scratch(gemm.quantization.block);
 }
 
 void GemmBlocking::bind_rows(Nest outer, Nest all_rows) {
@@ -96,7 +99,9 @@ void GemmBlocking::bind_b(const Gemm& gemm, const Kernels& kernels, const Nest& 
   panel_bytes = width * column_stride * int64_t{sizeof(float)};
   // Rows that lie a power of two apart would fight for a few sets of the cache.
   const auto suits_cache = [&](int64_t stride) { return stride == width || (total_k() <= 128 && stride % 32 == 16); };
-  if (gemm.is_packed) {
+  if (gemm.quantization.block > 0) {
+    panel_bytes = gemm.quantization.panel_bytes(k, width);
+  } else if (gemm.is_packed) {
     panel_bytes =
         round_up(std::ssize(taps) * round_up(k, layout.kr), layout.k_multiple) * width * bit_width(layout.b) / 8;
   } else if (kernel->form == GemmForm::dots) {
@@ -120,7 +125,10 @@ void GemmBlocking::cut_k(const Gemm& gemm, const CacheSizes& caches) {
   // Even blocks, which start at whole steps of every kernel and whole words of every compressed type.
   const int64_t tap_step = divide_up(count, std::min(count, divide_up(total_k(), kc)));
   const int64_t k_step = round_up(divide_up(k, divide_up(k, kc)), 32);
-  const auto bytes = [&](int64_t b_rows) { return b_rows * ldb * bit_width(gemm.layout->b) / 8; };
+  const auto bytes = [&](int64_t b_rows) {
+    return gemm.quantization.block > 0 ? gemm.quantization.offset_of(b_rows, ldb)
+                                       : b_rows * ldb * bit_width(gemm.layout->b) / 8;
+  };
   for (int64_t tap = 0; tap < count; tap += tap_step) {
     for (int64_t start = 0; start < k; start += k_step) {
       KBlock& block =
@@ -139,6 +147,18 @@ void GemmBlocking::divide_work(int threads) {
   row_blocks = divide_up(rows.size, most);
   if (threads == 1) return;
 
+  if (kernel->panels > 1 && row_blocks == 1 && panels >= threads) {
+    // A gemv reads long runs of panels faster than short ones.
+    constexpr int64_t least_bytes = 256 << 10;
+    const int64_t turns = std::clamp(panels * panel_bytes / (threads * least_bytes), int64_t{1}, int64_t{16});
+    panel_groups = std::min(panels, threads * turns);
+    return;
+  }
+  if (kernel->quantizes_a) {
+    panel_groups = std::min(panels, int64_t{16} * threads);
+    row_parts = std::max(std::min(divide_up(int64_t{4} * threads, panels), rows.size / row_blocks / 32), int64_t{1});
+    return;
+  }
   const int64_t wanted = divide_up(int64_t{packs ? 1 : 8} * threads, iterations(matrices));
   if (rows.size > columns.size || panels < threads) row_blocks = std::max(row_blocks, std::min(wanted, rows.size / 24));
   if (row_blocks >= (packs ? threads : 2)) row_blocks = std::min(round_up(row_blocks, threads), rows.size);
@@ -149,14 +169,15 @@ void GemmBlocking::cut_m_and_n(const Epilogue& epilogue, const CacheSizes& cache
   const bool is_float32 = kernel->a == float32;
   buffers_sums = epilogue.tail && (!is_float32 || epilogue.tail->type != float32);
   mc = divide_up(rows.size, row_blocks);
-  nc = kernel->panels;
+  if (kernel->panels > 1) panels_of_call = std::min(std::max(max_gemv_columns / (mc * width), int64_t{1}), panels);
+  nc = panels_of_call;
   if (!is_float32) {
     // The sums take a fifth of the cache, or less beside the evaluator's buffers. 12 rows are whole register tiles.
     const int64_t sums = caches.l1_bytes * 3 / (epilogue.tail && epilogue.tail->program ? 128 : 64);
     const int64_t tile_rows = kernel->is_matrix_unit() ? kernel->mr : 12;
     mc = std::max(sums / width / tile_rows, int64_t{1}) * tile_rows;
   }
-  if (!kernel->is_matrix_unit() || copy_panel) return;
+  if (!kernel->is_matrix_unit() || kernel->quantizes_a || copy_panel) return;
   if (is_float32) {
     nc = buffers_sums ? std::clamp(caches.l2_bytes / 4 / (mc * width * 4), int64_t{1}, panels) : panels;
   } else {
@@ -164,10 +185,12 @@ void GemmBlocking::cut_m_and_n(const Epilogue& epilogue, const CacheSizes& cache
   }
 }
 
-void GemmBlocking::lay_out_scratch() {
+void GemmBlocking::lay_out_scratch(int64_t block) {
   const KBlock& largest = k_blocks[0];
   const int64_t block_rows = divide_up(rows.size, row_blocks);
-  if (kernel->packed_bytes != nullptr) packed_bytes = kernel->packed_bytes({1, 1, largest.taps, largest.k});
+  const GemmSize line{1, 1, largest.taps, largest.k, block};
+  if (kernel->packed_bytes != nullptr) packed_bytes = kernel->packed_bytes(line);
+  const int64_t expanded_bytes = kernel->expanded_bytes != nullptr ? kernel->expanded_bytes(line) : 0;
   const int64_t staged_rows = copy_panel ? total_k() : (widens_b ? round_up(largest.taps * largest.k, 32) : 0);
   staged_bytes = round_up(staged_rows * width * int64_t{sizeof(float)}, Memory::alignment);
   // A matrix unit reads and writes whole tiles of 16 rows.
@@ -177,9 +200,10 @@ void GemmBlocking::lay_out_scratch() {
   int64_t end = 0;
   const auto after = [&](int64_t bytes) { return end = round_up(end + bytes, Memory::alignment); };
   scratch = {after(std::ssize(taps) * block_rows * int64_t{sizeof(void*)}),
-             after(round_up(block_rows, kernel->is_matrix_unit() ? 16 : 1) * packed_bytes),
-             after(is_pipelined ? 2 * width * packed_bytes : 0), after((is_pipelined ? 2 : 1) * staged_bytes),
-             after(buffers_sums ? sum_rows * width * (k_blocks.size() > 1 ? nc : kernel->panels) * 4 : 0)};
+             after((block_rows + (kernel->is_matrix_unit() ? 15 : 0)) * packed_bytes),
+             after(width * (is_pipelined ? 2 * packed_bytes : expanded_bytes)),
+             after((is_pipelined ? 2 : 1) * staged_bytes),
+             after(buffers_sums ? sum_rows * width * (k_blocks.size() > 1 ? nc : panels_of_call) * 4 : 0)};
 }
 
 }  // namespace weft::cpu

@@ -47,9 +47,12 @@ class GemmBlocking {
   // Each pair of these is one item of work for a thread.
   int64_t row_blocks = 1;
   int64_t panel_groups = 1;
+  // Where the threads share a packed A, the blocks of rows take turns, and each is so many parts.
+  int64_t row_parts = 1;
 
   int64_t mc = 0;
   int64_t nc = 1;  // In panels.
+  int64_t panels_of_call = 1;
   std::vector<KBlock> k_blocks;
 
   bool buffers_sums = false;  // Or else they accumulate in the result.
@@ -64,7 +67,7 @@ class GemmBlocking {
   void cut_k(const Gemm& gemm, const CacheSizes& caches);
   void divide_work(int threads);
   void cut_m_and_n(const Epilogue& epilogue, const CacheSizes& caches);
-  void lay_out_scratch();
+  void lay_out_scratch(int64_t block);
 };
 
 }  // namespace weft::cpu

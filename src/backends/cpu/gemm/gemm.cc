@@ -15,6 +15,7 @@ struct Part {
   int64_t rows;
   int64_t first_panel;
   int64_t end_panel;
+  std::byte* packed_a = nullptr;  // Of the first row, if the threads share it.
 };
 
 // One call of the kernel, with what goes before and after it.
@@ -29,17 +30,13 @@ struct Job {
 
 class GemmTask final : public ContractionTask, private GemmBlocking {
  public:
-  // The last two places are the scales and the zeros.
   GemmTask(const Binder& binder, std::span<const Place> places, const Gemm& gemm)
       : ContractionTask(binder, places, gemm.contraction),
-        GemmBlocking(binder, places.first(places.size() - 2), gemm),
+        GemmBlocking(binder, places, gemm),
         gemm_(gemm),
         a_size_(static_cast<int64_t>(element_size(gemm.layout->a))),
-        scales_(binder.origin(places[places.size() - 2])),
-        zeros_(binder.origin(places.back())),
-        scales_of_panel_(gemm.block > 0 ? divide_up(k, gemm.block) * width : 0),
         padding_(is_padded() ? (kernel->form == GemmForm::depthwise ? columns.size : k) * a_size_ : 0),
-        items_(iterations(matrices) * row_blocks * panel_groups),
+        items_(iterations(matrices) * row_blocks * row_parts * panel_groups),
         // A gemm of few rows is bound by reading the weights.
         cycles_(GemmTask::operations() / static_cast<double>(items_) *
                 (1.0 / 32 + 0.2 / static_cast<double>(rows.size))) {
@@ -60,6 +57,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
   }
 
   void run(const Frame& frame) override {
+    if (kernel->quantizes_a) return run_on_shared_a(frame);
     frame.share_sums(items_, cycles_, [&](int64_t begin, int64_t end, std::byte* memory) {
       if (kernel->enter != nullptr) kernel->enter();
       if (items_ == 1) {  // Spares a tiny gemm the divisions.
@@ -82,6 +80,39 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
   }
 
  private:
+  // The packed rows lie in the scratch of the caller, which is the first thread.
+  void run_on_shared_a(const Frame& frame) const {
+    std::byte* packed_a = frame.scratch + scratch.packed_a;
+    for (int64_t item = 0, blocks = iterations(matrices) * row_blocks; item < blocks; ++item) {
+      const Offsets matrix = blocks > 1 ? offsets_at(matrices, item / row_blocks) : Offsets();
+      const int64_t first_row = rows.size * (item % row_blocks) / row_blocks;
+      const int64_t count = rows.size * (item % row_blocks + 1) / row_blocks - first_row;
+      frame.share_sums(count, static_cast<double>(k), [&](int64_t begin, int64_t end, std::byte* memory) {
+        auto* table = reinterpret_cast<const void**>(memory);
+        fill_table(frame, {matrix, first_row + begin, end - begin, 0, 0}, table);
+        kernel->pack_a({.m = end - begin,
+                        .k = k,
+                        .a = table,
+                        .quantization = gemm_.quantization,
+                        .packed_a = packed_a + begin * packed_bytes});
+      });
+      frame.share_sums(row_parts * panel_groups, cycles_, [&](int64_t begin, int64_t end, std::byte* memory) {
+        if (kernel->enter != nullptr) kernel->enter();
+        for (int64_t groups = 0; begin < end; begin += groups) {
+          const int64_t group = begin % panel_groups;
+          const int64_t top = count * (begin / panel_groups) / row_parts;
+          groups = std::min(panel_groups - group, end - begin);
+          multiply(
+              frame,
+              {matrix, first_row + top, count * (begin / panel_groups + 1) / row_parts - top,
+               panels * group / panel_groups, panels * (group + groups) / panel_groups, packed_a + top * packed_bytes},
+              memory);
+        }
+        if (kernel->leave != nullptr) kernel->leave();
+      });
+    }
+  }
+
   void multiply(const Frame& frame, const Part& part, std::byte* memory) const {
     const Offsets corner = part.first_row > 0 ? advanced(part.matrix, rows.strides, part.first_row) : part.matrix;
     const std::optional<Epilogue::Tail>& planned = epilogue_.plan().tail;
@@ -99,7 +130,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
   void run_loops(const Frame& frame, const Part& part, const Offsets& corner, std::byte* memory,
                  BoundEpilogue::Pass* tail) const {
     auto* table = reinterpret_cast<const void**>(memory);
-    fill_table(frame, part, table);
+    if (part.packed_a == nullptr) fill_table(frame, part, table);
     const auto* b = address<std::byte>(frame, rhs_tensor, corner);
     auto* c = address<float>(frame, result_tensor, corner);
     const EpilogueHead head = epilogue_.head(frame, corner, rows);
@@ -112,8 +143,14 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
     };
 
     const bool cuts_k = k_blocks.size() > 1;
+    const bool packs_a = kernel->pack_a != nullptr && part.packed_a == nullptr;
     const bool keeps_a = part.first_panel + nc < part.end_panel;
-    Job job{{.tap_stride = part.rows, .ldb = ldb, .panel_stride = total_k() * width}, head};
+    Job job{{.tap_stride = part.rows,
+             .ldb = ldb,
+             .quantization = gemm_.quantization,
+             .panel_stride = total_k() * width,
+             .packed_b = memory + scratch.packed_b},
+            head};
     GemmBlock& block = job.block;
     std::optional<Job> pending;  // A kernel that packs B runs one job behind, and packs the next one's meanwhile.
     int64_t stagings = 0;
@@ -127,18 +164,20 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
         for (job.row = 0; job.row < part.rows; job.row += block.m) {
           block.m = part.rows - job.row < mc + few_rows ? part.rows - job.row : mc;
           block.a = table + pc.first_tap * part.rows + job.row;
-          block.packed_a = memory + scratch.packed_a + (keeps_a ? job.row * packed_bytes : 0);
-          for (int64_t jr = jc; jr < end_panel; jr += kernel->panels) {
+          block.packed_a = part.packed_a != nullptr
+                               ? part.packed_a + job.row * packed_bytes
+                               : memory + scratch.packed_a + (keeps_a ? job.row * packed_bytes : 0);
+          for (int64_t jr = jc; jr < end_panel; jr += panels_of_call) {
             job.column = jr * width;
-            job.packs_a = kernel->pack_a != nullptr && jr == jc && (cuts_k || jc == part.first_panel);
+            job.packs_a = packs_a && jr == jc && (cuts_k || jc == part.first_panel);
             job.head = head.at(job.row, job.column);
-            block.n = std::min(std::min(jr + kernel->panels, end_panel) * width, columns.size) - job.column;
+            block.n = std::min(std::min(jr + panels_of_call, end_panel) * width, columns.size) - job.column;
             block.a_offset = kernel->form == GemmForm::depthwise ? job.column : pc.start;
             block.ldc = buffers_sums ? block.n : rows.strides[result_tensor];
             block.c = buffers_sums
                           ? reinterpret_cast<float*>(memory + scratch.sums) + (cuts_k ? (jr - jc) * width * mc : 0)
                           : c + job.row * block.ldc + job.column;
-            find_b(frame, b, jr, pc, memory, stagings, block);
+            find_b(b, jr, pc, memory, stagings, block);
             share_prefetch(part, job.row, block);
             if (kernel->pack_b == nullptr) {
               execute(job);
@@ -183,8 +222,8 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
   }
 
   // Points `block` at B, which may first be copied or widened, and at what will be read in its place next time.
-  void find_b(const Frame& frame, const std::byte* matrix, int64_t panel, const KBlock& pc, std::byte* memory,
-              int64_t& stagings, GemmBlock& block) const {
+  void find_b(const std::byte* matrix, int64_t panel, const KBlock& pc, std::byte* memory, int64_t& stagings,
+              GemmBlock& block) const {
     // A pipelined kernel is still reading the last buffer.
     const auto staged = [&] {
       return memory + scratch.staged_b + (kernel->pack_b != nullptr ? stagings % 2 * staged_bytes : 0);
@@ -195,13 +234,8 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
     }
     const std::byte* first = (copy_panel ? staged() : matrix + panel * panel_bytes) + pc.b_offset;
     block.b = first;
-    block.prefetch = first + (k_blocks.size() > 1 ? pc.b_bytes : nc * panel_bytes);
+    block.prefetch = first + (k_blocks.size() > 1 ? pc.b_bytes : (kernel->panels > 1 ? 1 : nc) * panel_bytes);
     block.prefetch_bytes = gemm_.is_packed ? pc.b_bytes : 0;
-    if (scales_of_panel_ > 0) {
-      const float* zeros = frame.address<float>(zeros_);
-      block.quantization = {frame.address<float>(scales_) + panel * scales_of_panel_,
-                            zeros != nullptr ? zeros + panel * scales_of_panel_ : nullptr, gemm_.zero, gemm_.block};
-    }
     if (!widens_b) return;
     ++stagings;
     gemm_.layout->widen_b(block, reinterpret_cast<float*>(staged()));
@@ -218,9 +252,6 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
 
   const Gemm& gemm_;
   int64_t a_size_;  // Of an element.
-  Origin scales_;
-  Origin zeros_;
-  int64_t scales_of_panel_;
   Memory padding_;  // What a tap outside the image points at.
   int64_t items_;
   double cycles_;  // Of each, roughly.
@@ -244,9 +275,7 @@ const GemmKernel* find_gemm(const Kernels& kernels, DataType a, DataType b, Gemm
 }
 
 Step gemm_step(const Gemm& gemm) {
-  std::vector<Place> places = gemm.contraction.places;
-  places.insert(places.end(), {gemm.scales, gemm.zeros});
-  Step step = make_step<GemmTask>(step_name(*gemm.layout), std::move(places), gemm);
+  Step step = make_step<GemmTask>(step_name(*gemm.layout), gemm.contraction.places, gemm);
   step.cut = gemm.is_packed ? Cut::bands : Cut::rows;
   return step;
 }

@@ -9,10 +9,12 @@
 //       for pc in K, KC at a time            KC x NR of B stays in the second-level cache
 //         for ic in rows, MC at a time       all, or for int8 and bfloat16 MC x NR sums stay in the first-level cache
 //           kernel.pack_a                    if it has one, and these rows are not packed yet
-//           for jr in those NC panels
+//           for jr in those NC panels        one at a time, or for a gemv many
 //             copy or widen B                unless the kernel can read it as it lies
 //             kernel.run                     MR x NR sums at a time in registers, then the epilogue's head
 //             the epilogue's tail            after the last pc
+//
+// A kernel that rounds A to int8 takes the blocks of rows in turn. The threads share its packing, and then its panels.
 //
 // A is never unfolded. A row of it is some taps, each a contiguous run of k elements, so K = taps * k. The indirection
 // table has a pointer for each tap of each row, and a tap in the padding points at a run of padding:
@@ -26,6 +28,8 @@
 //                                         int8:             KR = 4     b00 b10 b20 b30  b01 b11 b21 b31 ...
 //                                         int4:             KR = 8     b00 to b70 in one 32-bit word, from its low bits
 //                                         ...
+//
+// Weight-only codes have each block's scales and zeros after it, as BlockScales says.
 //
 // The layout is fixed when the model is compiled, by the first kernel for the types. The kernel is chosen when the
 // sizes are bound, as the cheapest that can read that layout.
@@ -51,11 +55,8 @@ struct Gemm {
   uint8_t padding = 0;  // The byte that fills A's padding: its zero point.
   Precision precision = Precision::strict;
 
-  // For weight-only quantisation, as in BlockScales. Those that are tensors are packed as B is, a row for each block.
-  Place scales{};
-  Place zeros{};
-  float zero = 0;
-  int64_t block = 0;
+  BlockScales quantization{};  // For weight-only quantisation.
+  bool allows_int8_a = false;  // Whether the model lets a kernel round A to int8.
 };
 
 Step gemm_step(const Gemm& gemm);

@@ -2,6 +2,7 @@
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/quantized.h"
 #include "formats/onnx/importers/shared.h"
+#include "ops/block_codes.h"
 #include "ops/conversion.h"
 #include "ops/normalization.h"
 #include "ops/shaping.h"
@@ -36,18 +37,6 @@ Value dequantized_blocks(Value codes, Value scales, Value zero_points, int axis,
   return (cast(codes, float32) - spread(zero_points)) * spread(scales);
 }
 
-// The same as one operator, which a backend can keep compressed. Each row of codes has `count` whole blocks.
-Value dequantized_rows(Value codes, Value scales, Value zero_points, int bits, Dim count) {
-  const DataType type = bits == 8 ? uint8 : uint4;
-  const Shape shape{codes.size(0), count};
-  ops::check_shape({scales, "scales"}, shape);
-  check(zero_points.rank() == 0 || static_cast<bool>(zero_points.size(1) >= count),
-        "zero_points does not fit scales ({})", scales.tensor_type());
-  const Value zeros = zero_points.rank() == 0 ? fill(codes.graph(), Scalar::from_integer(type, 1 << (bits - 1)), shape)
-                                              : cast(slice(zero_points, 1, 0, count), type);
-  return ir::apply(ops::DequantizeLinear{}, {cast(codes, type), cast(scales, float32), zeros});
-}
-
 Value middle_code(Call& call, int bits) {
   return fill(call.graph(), Scalar::from_integer(float32, 1 << (bits - 1)), {});
 }
@@ -61,7 +50,8 @@ Value omitted_projection(Call& call, Dim depth, Dim columns) {
 }
 
 Results matmul_nbits(Call& call) {
-  call.ignore("accuracy_level");  // The least that will do.
+  // The least that will do: 1 is float32, 2 and 3 are narrow floats, and 4 is int8.
+  const bool allows_int8 = call.integer("accuracy_level", 0) == 4;
   if (call.flag("weight_prepacked"))
     fail(ErrorKind::unsupported, "weights that are packed for a GPU are not supported");
   const Value a = call.input(0, float_types);
@@ -75,15 +65,25 @@ Results matmul_nbits(Call& call) {
     check(product(x.shape()) % columns == 0, "{} does not divide into {} columns", x.tensor_type(), columns);
     return reshape(x, {columns, product(x.shape()) / columns});
   };
-  const Value codes = unpacked(by_column(call.input(1, {uint8})), bits);
-  check(codes.size(1) == divide_up(depth, block) * block, "B ({}) does not fit K, N and block_size",
+  const Dim blocks = divide_up(depth, block);
+  Value bytes = by_column(call.input(1, {uint8}));
+  check(bytes.size(1) * (8 / bits) == blocks * block, "B ({}) does not fit K, N and block_size",
         call.input(1).tensor_type());
-  Value zero_points = call.optional_input(3) ? by_column(call.input(3)) : middle_code(call, bits);
-  if (zero_points.type() == uint8) zero_points = unpacked(zero_points, bits);
   const Value scales = by_column(call.input(2, float_types));
-  const bool is_regular = same(depth % block, 0) && (zero_points.rank() == 0 || zero_points.type() == uint8);
-  const Value weights = is_regular ? dequantized_rows(codes, scales, zero_points, bits, depth / block)
-                                   : dequantized_blocks(slice(codes, 1, 0, depth), scales, zero_points, 1, block);
+  ops::check_shape({scales, "scales"}, {columns, blocks});
+  Value zero_points = call.optional_input(3) ? by_column(call.input(3)) : Value();
+  if (zero_points) {
+    if (zero_points.type() == uint8) zero_points = ops::unpack_codes(zero_points, bits);
+    check(zero_points.size(1) >= blocks, "zero_points does not fit scales ({})", scales.tensor_type());
+    zero_points = slice(zero_points, 1, 0, blocks);
+  }
+  if (bits == 2) {  // Kernels take them as codes of 4 bits.
+    const Value codes = ops::unpack_codes(bytes, bits);
+    bytes = slice(codes, 1, 0, bytes.size(1) * 2, 2) + slice(codes, 1, 1, bytes.size(1) * 2, 2) * 16.0;
+    if (!zero_points) zero_points = fill(call.graph(), Scalar::from_integer(uint8, 2), scales.shape());
+  }
+  const Value weights =
+      ir::apply(ops::DequantizeBlocks{std::max(bits, 4), depth.example(), allows_int8}, {bytes, scales, zero_points});
   return cast(plus(numpy_matmul(widened(a), transposed(weights)), widened(call.optional_input(5))), a.type());
 }
 
@@ -109,7 +109,7 @@ Results matmul_bnb4(Call& call) {
   const Dim count = product(shape);
   const Value bytes = flat(call.input(1, {uint8}));
   ops::check_shape({bytes, "B"}, {divide_up(count, 2)});
-  const Value codes = flat(ir::apply(ops::Reverse{Axes{1}}, {unpacked(with_new_axis(bytes, 1), 4)}));
+  const Value codes = flat(ir::apply(ops::Reverse{Axes{1}}, {ops::unpack_codes(with_new_axis(bytes, 1), 4)}));
   const Value levels = bnb4_levels(slice(codes, 0, 0, count), call.required<int64_t>("quant_type"));
   const Value weights =
       reshape(dequantized_blocks(levels, flat(call.input(2, {a.type()})), zeros_like(levels, {}), 0, block), shape);
@@ -129,7 +129,7 @@ Results gather_block_quantized(Call& call) {
   const auto rows = [&](int position) {
     Value x = ranked_input(call, position, data.rank());
     if (gathers_first) x = ops::gather(x, axis, indices);
-    return x.type() == uint8 ? unpacked(x, bits) : x;
+    return x.type() == uint8 ? ops::unpack_codes(x, bits) : x;
   };
   const Value zero_points =
       call.optional_input(3) ? rows(3) : (data.type() == uint8 ? middle_code(call, bits) : zeros_like(indices, {}));

@@ -5,6 +5,7 @@
 
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/shared.h"
+#include "ops/block_codes.h"
 
 namespace weft::onnx {
 namespace {
@@ -82,7 +83,8 @@ class Blocks {
   // In each run of `run` bytes, the lowest codes of all come first, then the next lowest, and so on.
   Value codes(int offset, int length, int bits, int run) const {
     const Dim count = bytes_.size(0);
-    const Value all = reshape(unpacked(slice(bytes_, 1, offset, length), bits), {count, length / run, run, 8 / bits});
+    const Value all =
+        reshape(ops::unpack_codes(slice(bytes_, 1, offset, length), bits), {count, length / run, run, 8 / bits});
     return cast(reshape(transpose(all, {0, 1, 3, 2}), {count, length * 8 / bits}), float32);
   }
 
@@ -193,14 +195,6 @@ Results dequantize_packed(Call& call) {
 }
 
 }  // namespace
-
-Value unpacked(Value bytes, int bits) {
-  if (bits == 8) return bytes;
-  const Value shifts = cast(positions(bytes.graph(), 8 / bits) * static_cast<double>(bits), uint8);
-  const Value shifted = map(ScalarOp::shift_right, {with_new_axis(bytes, bytes.rank()), shifts});
-  const Value codes = map(ScalarOp::bit_and, {shifted, Scalar::from_integer(uint8, (1 << bits) - 1)});
-  return reshape(codes, splice(bytes.shape(), bytes.rank() - 1, 1, {bytes.shape().back() * (8 / bits)}));
-}
 
 Value looked_up(Value codes, std::initializer_list<double> levels) {
   std::vector<Value> table;

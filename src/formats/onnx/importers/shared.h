@@ -41,8 +41,6 @@ Value cubic_weight(Value distance, double a);
 Value spectrum_behind(Value value);
 
 // packing.cc
-// The codes of 1, 2, 4 or 8 bits in each uint8, lowest first, along the last axis.
-Value unpacked(Value bytes, int bits);
 // float32: the level that each code stands for.
 Value looked_up(Value codes, std::initializer_list<double> levels);
 

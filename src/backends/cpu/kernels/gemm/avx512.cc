@@ -3,7 +3,7 @@
 #define HWY_BASELINE_TARGETS HWY_AVX3
 #define HWY_COMPILE_ONLY_STATIC
 #include "backends/cpu/kernels/gemm/dot_product-inl.h"
-#include "backends/cpu/kernels/gemm/weight_only-inl.h"
+#include "backends/cpu/kernels/gemm/int8_activations-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -19,7 +19,7 @@ HWY_INLINE Ints dot_bfloat16(Ints sums, Ints a, Ints b) {
   return sums;
 }
 
-constexpr std::array kernels = float_kernels_and(
+constexpr std::array others = float_kernels_and(
     "avx512", feature::avx512, int8_gemm<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
     int8_depthwise<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
     GemmKernel{.kind = "bf16_gemm",
@@ -33,6 +33,8 @@ constexpr std::array kernels = float_kernels_and(
                .lanes = lanes,
                .cost = vector_cost<2>,
                .run = run_tiles<DotProduct<dot_bfloat16, uint16_t>::Tile>});
+constexpr std::array kernels =
+    with_int8_activations<UnsignedDot<dot_int8>>(others, "avx512_vnni", feature::avx512 | feature::avx512_vnni);
 
 }  // namespace
 }  // namespace weft::cpu::HWY_NAMESPACE

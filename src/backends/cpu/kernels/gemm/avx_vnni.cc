@@ -1,8 +1,9 @@
-// The int8 gemm for AVX-VNNI: AVX-512's dot product of bytes on AVX2's registers, as in Alder Lake and Zen 5.
+// The gemms of bytes for AVX-VNNI: AVX-512's dot product of bytes on AVX2's registers, as in Alder Lake and Zen 5.
 #ifdef __x86_64__
 #define HWY_BASELINE_TARGETS HWY_AVX2
 #define HWY_COMPILE_ONLY_STATIC
 #include "backends/cpu/kernels/gemm/dot_product-inl.h"
+#include "backends/cpu/kernels/gemm/int8_activations-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -14,7 +15,9 @@ HWY_INLINE Ints dot_int8(Ints sums, Ints a, Ints b) {
   return sums;
 }
 
-constexpr std::array kernels{int8_gemm<dot_int8>("avx_vnni", feature::avx2 | feature::avx_vnni)};
+constexpr CpuFeatures needed = feature::avx2 | feature::avx_vnni;
+constexpr std::array kernels = with_int8_activations<UnsignedDot<dot_int8>>(
+    std::array{int8_gemm<dot_int8>("avx_vnni", needed)}, "avx_vnni", needed);
 
 }  // namespace
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -12,7 +12,8 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
 // A gemv is bound by reading B. Memory gives a core more when it is read in several places at once, so a gemv takes
-// several panels. With one panel it asks for B this far ahead, since the processor's own prefetcher stops at pages.
+// several panels, as far apart as it can. With one panel it asks for B this far ahead, since the processor's own
+// prefetcher stops at pages.
 inline constexpr int gemv_panels = 4;
 inline constexpr int gemv_lead_bytes = 3072;
 
@@ -41,9 +42,8 @@ HWY_INLINE Floats load_weights(const Weight<type>* from) {
   }
 }
 
-template <DataType type, int most_rows, int vectors_of_panel, int panels = 1>
+template <DataType type, int most_rows, int vectors>
 struct FloatTile {
-  static constexpr int vectors = vectors_of_panel * panels;
   // The sums, a row of B and one element of A must all fit in registers.
   static constexpr int mr = std::clamp((registers - vectors - 1) / vectors, 1, most_rows);
 
@@ -62,25 +62,20 @@ struct FloatTile {
     }
 
     const auto* b = static_cast<const Weight<type>*>(block.b);
-    const auto b_at = [&](int v) {
-      return b + v / vectors_of_panel * block.panel_stride + v % vectors_of_panel * lanes;
-    };
     for (int64_t tap = 0; tap < block.taps; ++tap) {
       const float* a[rows];
       WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] =
           static_cast<const float*>(block.a[tap * block.tap_stride + first_row + row]);
 #pragma GCC unroll 2
       for (int64_t k = block.a_offset; k < block.a_offset + block.k; ++k) {
-        Floats b_row[vectors]{};  // Not for a gemv, whose row of B would push sums out of the registers.
-        WEFT_UNROLL for (int v = 0; v < (rows > 1 ? vectors : 0); ++v) b_row[v] = load_weights<type>(b_at(v));
-        sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR {
-          sum = hn::MulAdd(splat(a[row][k]), rows > 1 ? b_row[v] : load_weights<type>(b_at(v)), sum);
-        });
+        Floats b_row[vectors];
+        WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = load_weights<type>(b + v * lanes);
+        sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = hn::MulAdd(splat(a[row][k]), b_row[v], sum); });
         if constexpr (rows > 1) {
           prefetcher.step();
-        } else if constexpr (panels == 1 || lanes == 16) {  // With shorter vectors, asking for four costs too much.
+        } else {
           WEFT_UNROLL for (int v = 0; v < vectors; v += per_line / lanes)
-              __builtin_prefetch(b_at(v) + gemv_lead_bytes / sizeof(*b));
+              __builtin_prefetch(b + v * lanes + gemv_lead_bytes / sizeof(*b));
         }
         b += block.ldb;
       }
@@ -100,25 +95,78 @@ struct FloatTiles {
 
 inline constexpr int max_tile_rows = 8;
 
-// One row takes all the block's panels at once if they are whole. Otherwise they take turns.
-template <DataType type>
-void run_gemv(const GemmBlock& block) {
-  constexpr auto run_panel = run_tiles<FloatTiles<type, type == float32 ? max_tile_rows : 3>::template Tile>;
+// The whole panels that one row reads side by side, from `b` and `column` on.
+struct Streams {
+  const std::byte* b;
+  int64_t bytes_apart;
+  int64_t column;
+  int64_t columns_apart;
+
+  using Sums = Accumulators<1, panel_vectors>;
+
+  HWY_INLINE void write(const GemmBlock& block, int stream, Sums sums) const {
+    sums.last_lanes = lanes;
+    if (block.head != nullptr) sums.apply(*block.head, 0, column + stream * columns_apart);
+    sums.write(c(block, stream), 0);
+  }
+  HWY_INLINE float* c(const GemmBlock& block, int stream) const {
+    return static_cast<float*>(block.c) + column + stream * columns_apart;
+  }
+};
+
+// A gemv's run(). One row cuts the whole panels into `gemv_panels` runs, and takes one of each at a time: processors
+// prefetch a long run much better than neighbouring panels. Other panels take turns.
+inline void run_panels(const GemmBlock& block, int64_t panel_bytes, void (*run_streams)(const GemmBlock&, Streams),
+                       void (*run_panel)(const GemmBlock&)) {
   const int64_t width = std::min<int64_t>(block.ldb, panel_width);
   if (block.n <= width) return run_panel(block);
-  using Wide = FloatTile<type, 1, panel_vectors, gemv_panels>;
-  if (block.m == 1 && block.n == int64_t{gemv_panels} * panel_width) return multiply_tiles<Wide, 1>({block}, 0, 1, {});
-  GemmBlock panel = block;
-  for (int64_t column = 0; column < block.n; column += width) {
-    const EpilogueHead head = block.head != nullptr ? block.head->at(0, column) : EpilogueHead{};
-    const auto* next = static_cast<const Weight<type>*>(panel.b) + block.panel_stride;
-    panel.n = std::min(width, block.n - column);
-    panel.c = static_cast<float*>(block.c) + column;
-    panel.head = &head;
-    panel.prefetch = reinterpret_cast<const std::byte*>(next);
-    run_panel(panel);
-    panel.b = next;
+  const auto* b = static_cast<const std::byte*>(block.b);
+  const int64_t length = block.m == 1 && width == panel_width ? block.n / (gemv_panels * panel_width) : 0;
+  for (int64_t panel = 0; panel < length; ++panel)
+    run_streams(block, {b + panel * panel_bytes, length * panel_bytes, panel * width, length * width});
+  for (int64_t panel = length * gemv_panels; panel * width < block.n; ++panel) {
+    const EpilogueHead head = block.head != nullptr ? block.head->at(0, panel * width) : EpilogueHead{};
+    GemmBlock one = block;
+    one.n = std::min(width, block.n - panel * width);
+    one.b = b + panel * panel_bytes;
+    one.c = static_cast<float*>(block.c) + panel * width;
+    one.head = &head;
+    one.prefetch = b + (panel + 1) * panel_bytes;
+    run_panel(one);
   }
+}
+
+template <DataType type>
+HWY_FLATTEN void multiply_streams(const GemmBlock& block, Streams streams) {
+  constexpr int per_line = 64 / sizeof(Weight<type>);
+  Accumulators<gemv_panels, panel_vectors> sums;
+  sums.for_each([&](Floats& sum, int stream, int v)
+                    HWY_ATTR { sum = block.accumulates ? load(streams.c(block, stream) + v * lanes) : splat(0); });
+  const auto* b = reinterpret_cast<const Weight<type>*>(streams.b);
+  const int64_t apart = streams.bytes_apart / int64_t{sizeof(*b)};
+  for (int64_t tap = 0; tap < block.taps; ++tap) {
+    const auto* a = block.row_of_a<float>(tap, 0);
+#pragma GCC unroll 2
+    for (int64_t k = 0; k < block.k; ++k, b += block.ldb) {
+      sums.for_each([&](Floats& sum, int stream, int v) HWY_ATTR {
+        const Weight<type>* weights = b + stream * apart + v * lanes;
+        sum = hn::MulAdd(splat(a[k]), load_weights<type>(weights), sum);
+        // With shorter vectors, asking for four streams costs too much.
+        if (lanes == 16 && v * lanes % per_line == 0) __builtin_prefetch(weights + gemv_lead_bytes / sizeof(*b));
+      });
+    }
+  }
+  WEFT_UNROLL for (int stream = 0; stream < gemv_panels; ++stream) {
+    Streams::Sums row;
+    WEFT_UNROLL for (int v = 0; v < panel_vectors; ++v) row.at[0][v] = sums.at[stream][v];
+    streams.write(block, stream, row);
+  }
+}
+
+template <DataType type>
+void run_gemv(const GemmBlock& block) {
+  run_panels(block, block.panel_stride * int64_t{sizeof(Weight<type>)}, multiply_streams<type>,
+             run_tiles<FloatTiles<type, type == float32 ? max_tile_rows : 3>::template Tile>);
 }
 
 template <DataType type>

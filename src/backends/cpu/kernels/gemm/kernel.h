@@ -10,12 +10,25 @@
 
 namespace weft::cpu {
 
-// For weight-only quantisation: B holds unsigned codes, each of which stands for (code - zero) * scale.
+// For weight-only quantisation: B holds unsigned codes, each of which stands for (code - zero) * scale. A panel is
+// whole blocks, though K may end within the last. Each has its codes, then a scale for each column, and then perhaps a
+// zero for each, so that a panel is one stream through memory.
 struct BlockScales {
-  const float* scales = nullptr;  // This panel's, from k = 0: [blocks][ldb].
-  const float* zeros = nullptr;   // The same, or null if all are `zero`.
+  int64_t block = 0;  // The rows of B that share a scale: a multiple of the kernel's `kr`. 0 if B has no scales.
+  int bits = 8;
+  bool is_float16 = false;  // Of the scales and the zeros, which are otherwise float32.
+  bool has_zeros = false;   // Or else all are `zero`.
   float zero = 0;
-  int64_t block = 0;  // The rows of B that share a scale: a multiple of the kernel's `kr`.
+
+  // Of one block of a panel that is `width` wide.
+  int64_t code_bytes(int64_t width) const { return block * bits / 8 * width; }
+  int64_t scale_bytes(int64_t width) const { return round_up(width * (is_float16 ? 2 : 4), 4); }
+  int64_t block_bytes(int64_t width) const { return code_bytes(width) + (has_zeros ? 2 : 1) * scale_bytes(width); }
+  int64_t panel_bytes(int64_t k, int64_t width) const { return divide_up(k, block) * block_bytes(width); }
+  // Where the codes of row `k` lie in a panel.
+  int64_t offset_of(int64_t k, int64_t width) const {
+    return k / block * block_bytes(width) + k % block * bits / 8 * width;
+  }
 };
 
 // C[m, n] = A[m, taps * k] * B[taps * k, n], where n is at most a panel's width. Strides count elements.
@@ -34,6 +47,7 @@ struct GemmBlock {
   int64_t ldb = 0;          // From kr rows to the next kr, in lanes. For GemmForm::dots, from column to column.
   BlockScales quantization{};
   // A gemv kernel takes several panels at once, each min(ldb, nr) wide, and n then counts the columns of all.
+  // BlockScales give their own stride.
   int64_t panel_stride = 0;
 
   // Of the accumulator's type. A kernel whose A is not float32 writes whole vectors and may spill past a row's end, so
@@ -44,7 +58,7 @@ struct GemmBlock {
   const EpilogueHead* head = nullptr;  // Null for every block along K but the last.
 
   std::byte* packed_a = nullptr;    // What the kernel's pack_a() writes, and its run() reads.
-  std::byte* packed_b = nullptr;    // The same for pack_b().
+  std::byte* packed_b = nullptr;    // The same for pack_b(), or the room that `expanded_bytes` asks for.
   const GemmBlock* next = nullptr;  // If not null, run() does pack_b(*next) while it multiplies.
 
   // Weights that a later block reads, to be fetched into the cache meanwhile.
@@ -63,6 +77,7 @@ struct GemmSize {
   int64_t n = 0;
   int64_t taps = 1;
   int64_t k = 0;
+  int64_t block = 0;  // As in BlockScales.
 
   double multiply_adds() const { return static_cast<double>(m * n) * static_cast<double>(taps * k); }
 };
@@ -86,13 +101,15 @@ struct GemmKernel {
   DataType accumulator = float32;
   GemmForm form = GemmForm::panels;
   Precision precision = Precision::strict;  // The strictest under which it may be used.
+  // Its pack_a() rounds A to int8, which the model must allow. That is done first, and once for all threads.
+  bool quantizes_a = false;
 
   int mr = 1;          // The rows of its register tile.
   int nr = 1;          // The columns of that tile, and so of the widest panel.
   int kr = 1;          // The rows of B that are interleaved, so that one lane takes them in one instruction.
   int lanes = 1;       // A panel's width is a multiple of this.
   int k_multiple = 1;  // Zeros pad each panel to a multiple of so many rows.
-  int panels = 1;      // The most that one call takes. 1 if B has BlockScales.
+  int panels = 1;      // That it reads side by side. If more than 1, a call may have any number.
   int64_t max_kc = 0;  // Fixes KC, if the result's bits depend on it. K is cut only for a float32 A and kr = 1.
 
   // Estimated cycles, or `unable`. The first kernel in the list for a pair of types lays the weights out. Of those with
@@ -104,6 +121,8 @@ struct GemmKernel {
   void (*pack_a)(const GemmBlock&) = nullptr;
   void (*pack_b)(const GemmBlock&) = nullptr;
   int64_t (*packed_bytes)(const GemmSize&) = nullptr;
+  // For a run() that first expands its panel's codes to bytes: the room that each column takes.
+  int64_t (*expanded_bytes)(const GemmSize&) = nullptr;
   // For compressed weights: writes the block's B as float32 [k][ldb], so that the kernels for float32 can take it too.
   // It is called on the kernel that laid the weights out, and `a_offset` is the block's first k.
   void (*widen_b)(const GemmBlock&, float* rows) = nullptr;

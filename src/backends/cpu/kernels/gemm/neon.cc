@@ -1,13 +1,24 @@
-// The gemm kernels for Arm's NEON, and for its dot product.
+// The gemm kernels for Arm's NEON, and for its dot product and its matrix product of bytes, i8mm.
 #ifdef __aarch64__
 #define HWY_BASELINE_TARGETS HWY_NEON
 #define HWY_COMPILE_ONLY_STATIC
+#include "backends/cpu/kernels/gemm/int8_activations-inl.h"
 #include "backends/cpu/kernels/gemm/int8_emulation-inl.h"
-#include "backends/cpu/kernels/gemm/weight_only-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 namespace {
+
+// The compiler is not told of these two instructions, or it might use them in kernels that run without.
+HWY_INLINE Ints dot_signed(Ints sums, Ints a, Ints b) {
+  asm(".arch armv8.2-a+crypto+dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(sums.raw) : "w"(a.raw), "w"(b.raw));
+  return sums;
+}
+// `a` is two rows of eight bytes, `b` two columns of eight, and the sums two rows of two.
+HWY_INLINE Ints multiply_signed(Ints sums, Ints a, Ints b) {
+  asm(".arch armv8.2-a+crypto+i8mm\n smmla %0.4s, %1.16b, %2.16b" : "+w"(sums.raw) : "w"(a.raw), "w"(b.raw));
+  return sums;
+}
 
 // Each byte of A less 128, for the dot product of signed bytes.
 struct AsSigned {
@@ -18,16 +29,70 @@ struct AsSigned {
   static constexpr uint32_t pack(uint32_t word, int) { return word ^ 0x80808080; }
   static uint32_t own_term(uint32_t) { return 0; }
   static HWY_INLINE Word factor(Ints words) { return {words}; }
-  // The compiler is not told of this instruction, or it might use it in kernels that run without.
-  static HWY_INLINE Ints add(Ints sums, const Word& a, const Word& b) {
-    asm(".arch armv8.2-a+crypto+dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(sums.raw) : "w"(a[0].raw), "w"(b[0].raw));
-    return sums;
+  static HWY_INLINE Ints add(Ints sums, const Word& a, const Word& b) { return dot_signed(sums, a[0], b[0]); }
+};
+
+struct SignedDot {
+  static constexpr CodeRange range = CodeRange::signed_bytes;
+  static constexpr double cycles = 5.5;
+
+  static HWY_INLINE Ints add(Ints sums, Ints codes, Ints terms) { return dot_signed(sums, codes, terms); }
+};
+
+// The Method of i8mm, which takes two rows and two words at a time.
+struct ByPairs {
+  static constexpr CodeRange range = CodeRange::signed_bytes;
+  static constexpr double cycles = 3.75;
+  static constexpr int mr = 6;
+
+  // Both words of columns 0 and 1, and then of columns 2 and 3.
+  static HWY_INLINE void arrange(Ints& even, Ints& odd) {
+    const Ints left = hn::InterleaveLower(ints, even, odd);
+    odd = hn::InterleaveUpper(ints, even, odd);
+    even = left;
+  }
+
+  template <int rows, int vectors, class Codes>
+  static HWY_INLINE void multiply(const Span* const (&spans)[rows], const Codes& codes, int64_t words,
+                                  Ints (&products)[rows][vectors]) {
+    constexpr int pairs = (rows + 1) / 2;
+    const hn::Half<decltype(ints)> two;
+    Ints sums[pairs][2 * vectors];
+    WEFT_UNROLL for (auto& pair : sums) { WEFT_UNROLL for (Ints& sum : pair) sum = hn::Zero(ints); }
+#pragma GCC unroll 1
+    for (int64_t word = 0; word < words; word += 2) {
+      Ints terms[pairs];
+      WEFT_UNROLL for (int pair = 0; pair < pairs; ++pair) {
+        const Span* second = spans[std::min(2 * pair + 1, rows - 1)];
+        terms[pair] =
+            hn::Combine(ints, hn::LoadU(two, &second->words[word]), hn::LoadU(two, &spans[2 * pair]->words[word]));
+      }
+      WEFT_UNROLL for (int at = 0; at < 2 * vectors; ++at) {
+        const Ints columns = codes.at(0, word + at % 2, at / 2);
+        WEFT_UNROLL for (int pair = 0; pair < pairs; ++pair) sums[pair][at] =
+            multiply_signed(sums[pair][at], terms[pair], columns);
+      }
+    }
+    WEFT_UNROLL for (int row = 0; row < rows; ++row) {
+      WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
+        const Ints left = sums[row / 2][2 * v];
+        const Ints right = sums[row / 2][2 * v + 1];
+        products[row][v] =
+            row % 2 == 0 ? hn::ConcatLowerLower(ints, right, left) : hn::ConcatUpperUpper(ints, right, left);
+      }
+    }
   }
 };
 
-constexpr std::array kernels = float_kernels_and(
-    "neon", feature::neon, emulated_int8_gemm<AsSigned>("neon_dot", feature::neon | feature::neon_dot),
-    emulated_int8_gemm<AsHalves>("neon", feature::neon), int8_depthwise<multiply_add_bytes>("neon", feature::neon));
+constexpr CpuFeatures with_dot = feature::neon | feature::neon_dot;
+constexpr CpuFeatures with_i8mm = feature::neon | feature::neon_i8mm;
+constexpr std::array kernels = with_int8_activations<SignedDot>(
+    float_kernels_and("neon", feature::neon, emulated_int8_gemm<AsSigned>("neon_dot", with_dot),
+                      emulated_int8_gemm<AsHalves>("neon", feature::neon),
+                      int8_depthwise<multiply_add_bytes>("neon", feature::neon),
+                      Int8Activations<ByPairs, 4>::gemm("neon_i8mm", with_i8mm),
+                      Int8Activations<ByPairs, 8>::gemm("neon_i8mm", with_i8mm)),
+    "neon_dot", with_dot);
 
 }  // namespace
 }  // namespace weft::cpu::HWY_NAMESPACE

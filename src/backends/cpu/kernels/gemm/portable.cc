@@ -1,13 +1,31 @@
 // The gemm kernels for any processor, a lane at a time.
 #define HWY_COMPILE_ONLY_SCALAR
+#include "backends/cpu/kernels/gemm/int8_activations-inl.h"
 #include "backends/cpu/kernels/gemm/int8_emulation-inl.h"
-#include "backends/cpu/kernels/gemm/weight_only-inl.h"
 
 namespace weft::cpu {
 using namespace HWY_NAMESPACE;
+namespace {
 
-constexpr std::array kernels = float_kernels_and("portable", 0, emulated_int8_gemm<AsHalves>("portable", 0),
-                                                 int8_depthwise<multiply_add_bytes>("portable", 0));
+struct DotOfBytes {
+  static constexpr CodeRange range = CodeRange::unsigned_bytes;
+  static constexpr double cycles = 32;
+
+  static Ints add(Ints sums, Ints codes, Ints terms) {
+    const auto product = [&](int shift) {
+      return (codes.raw >> shift & 0xFF) * static_cast<int8_t>(terms.raw >> shift);
+    };
+    return sums + hn::Set(ints, product(0) + product(8) + product(16) + product(24));
+  }
+};
+
+constexpr std::array kernels =
+    with_int8_activations<DotOfBytes>(float_kernels_and("portable", 0, emulated_int8_gemm<AsHalves>("portable", 0),
+                                                        int8_depthwise<multiply_add_bytes>("portable", 0)),
+                                      "portable", 0);
+
+}  // namespace
+
 constinit const GemmKernels portable_gemm = kernels;
 
 }  // namespace weft::cpu

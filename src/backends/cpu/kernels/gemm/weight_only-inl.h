@@ -11,6 +11,32 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
+// Reads the scales and the zeros of a block, which follow its codes.
+class BlockReader {
+ public:
+  HWY_INLINE BlockReader(const BlockScales& quantization, int64_t width)
+      : scales_(quantization.code_bytes(width)),
+        zeros_(quantization.has_zeros ? scales_ + quantization.scale_bytes(width) : 0),
+        zero_(quantization.zero),
+        is_float16_(quantization.is_float16) {}
+
+  HWY_INLINE Floats scales(const std::byte* block, int64_t column) const { return read(block + scales_, column); }
+  HWY_INLINE Floats zeros(const std::byte* block, int64_t column) const {
+    return zeros_ != 0 ? read(block + zeros_, column) : splat(zero_);
+  }
+
+ private:
+  HWY_INLINE Floats read(const std::byte* row, int64_t column) const {
+    return is_float16_ ? load_weights<float16>(reinterpret_cast<const uint16_t*>(row) + column)
+                       : load(reinterpret_cast<const float*>(row) + column);
+  }
+
+  int64_t scales_;
+  int64_t zeros_;
+  float zero_;
+  bool is_float16_;
+};
+
 template <int bits>
 struct WeightOnly {
   static constexpr int kr = 32 / bits;
@@ -23,20 +49,23 @@ struct WeightOnly {
       return hn::ConvertTo(floats, hn::And(words, hn::Set(ints, ((1 << bits) - 1) << bits * position)));
     return hn::ConvertTo(floats, hn::BitCast(ints, hn::ShiftRight<32 - bits>(hn::BitCast(naturals, words))));
   }
-  static HWY_INLINE Floats zeros_at(const BlockScales& quantization, int64_t at) {
-    return quantization.zeros != nullptr ? load(quantization.zeros + at) : splat(quantization.zero);
-  }
 
   static HWY_FLATTEN void widen_b(const GemmBlock& block, float* rows) {
     const BlockScales quantization = block.quantization;
     const int64_t width = block.ldb;
-    const auto* words = static_cast<const int32_t*>(block.b);
-    for (int64_t k = 0; k < block.k; k += kr, words += width) {
-      const int64_t parameters = (block.a_offset + k) / quantization.block * width;
+    const BlockReader reader(quantization, width);
+    int64_t within = block.a_offset % quantization.block;
+    const std::byte* start = static_cast<const std::byte*>(block.b) - within * bits / 8 * width;
+    for (int64_t k = 0; k < block.k; k += kr, within += kr) {
+      if (within == quantization.block) {
+        within = 0;
+        start += quantization.block_bytes(width);
+      }
+      const auto* words = reinterpret_cast<const int32_t*>(start) + within / kr * width;
       for (int64_t column = 0; column < width; column += lanes) {
         const Ints word = hn::LoadU(ints, words + column);
-        const Floats scale = load(quantization.scales + parameters + column);
-        const Floats zero = zeros_at(quantization, parameters + column);
+        const Floats scale = reader.scales(start, column);
+        const Floats zero = reader.zeros(start, column);
         WEFT_UNROLL for (int position = 0; position < kr; ++position) {
           const Floats steps = hn::MulSub(code_at(word, position), splat(1 / weight_of(position)), zero);
           store(steps * scale, rows + (k + position) * width + column);
@@ -57,7 +86,8 @@ struct WeightOnly {
       float* totals = packed + depth;
       for (const float* terms = packed; terms < packed + depth; terms += length) {
         Floats total = splat(0);
-        for_each_chunk(length, [&](auto chunk) HWY_ATTR { total = total + chunk.read(terms); });
+        for_each_chunk(std::min(length, packed + depth - terms),
+                       [&](auto chunk) HWY_ATTR { total = total + chunk.read(terms); });
         *totals++ = sum_of_lanes(total);
       }
       for (int64_t k = 0; k < depth; k += kr) {
@@ -80,20 +110,23 @@ struct WeightOnly {
       const int64_t depth = round_up(block.k, kr);
       const float* a = reinterpret_cast<const float*>(block.packed_a) + row * packed_floats(block.k);
       const float* totals = a + depth;
-      const auto* words = static_cast<const int32_t*>(block.b);
+      const BlockReader reader(quantization, width);
+      const int64_t block_bytes = quantization.block_bytes(width);
+      const auto* b = static_cast<const std::byte*>(block.b);
       Accumulators<1, vectors> sums;
       sums.last_lanes = block.n - (vectors - 1) * lanes;
       sums.clear();
-      for (int64_t start = 0, parameters = 0; start < depth; start += quantization.block, parameters += width) {
+      for (int64_t start = 0; start < depth; start += quantization.block, b += block_bytes) {
+        const int64_t end = std::min(start + quantization.block, depth);
         if (HWY_UNLIKELY(!std::isfinite(*totals))) {
-          add_term_by_term(sums, a + start, words, parameters);
-          words += quantization.block / kr * width;
+          add_term_by_term(sums, a + start, end - start, b);
           ++totals;
           continue;
         }
+        const auto* words = reinterpret_cast<const int32_t*>(b);
         Accumulators<2, vectors> parts;  // Two chains hide the latency of addition.
         parts.clear();
-        for (int64_t k = start; k < start + quantization.block; k += kr, words += width) {
+        for (int64_t k = start; k < end; k += kr, words += width) {
           WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
             if (v * lanes % 16 == 0) __builtin_prefetch(words + v * lanes + gemv_lead_bytes / 4);
             const Ints word = hn::LoadU(ints, words + v * lanes);
@@ -105,10 +138,8 @@ struct WeightOnly {
         }
         const Floats total = splat(*totals++);
         sums.for_each([&](Floats& sum, int, int v) HWY_ATTR {
-          const int64_t at = parameters + v * lanes;
-          __builtin_prefetch(quantization.scales + at + 4 * width);
-          sum = hn::MulAdd(hn::NegMulAdd(zeros_at(quantization, at), total, parts.at[0][v] + parts.at[1][v]),
-                           load(quantization.scales + at), sum);
+          sum = hn::MulAdd(hn::NegMulAdd(reader.zeros(b, v * lanes), total, parts.at[0][v] + parts.at[1][v]),
+                           reader.scales(b, v * lanes), sum);
         });
       }
       if (block.head != nullptr) sums.apply(*block.head, row, 0);
@@ -116,16 +147,16 @@ struct WeightOnly {
     }
 
     // With an infinite activation, the difference above would be NaN where the model gives an infinity.
-    HWY_INLINE void add_term_by_term(Accumulators<1, vectors>& sums, const float* a, const int32_t* words,
-                                     int64_t parameters) const {
-      const BlockScales& quantization = block.quantization;
-      for (int64_t k = 0; k < quantization.block; ++k) {
+    HWY_INLINE void add_term_by_term(Accumulators<1, vectors>& sums, const float* a, int64_t count,
+                                     const std::byte* b) const {
+      const BlockReader reader(block.quantization, block.ldb);
+      const auto* words = reinterpret_cast<const int32_t*>(b);
+      for (int64_t k = 0; k < count; ++k) {
         const auto position = static_cast<int>(k % kr);
         sums.for_each([&](Floats& sum, int, int v) HWY_ATTR {
-          const int64_t at = parameters + v * lanes;
           const Floats code = code_at(hn::LoadU(ints, words + k / kr * block.ldb + v * lanes), position);
-          const Floats steps = hn::MulSub(code, splat(1 / weight_of(position)), zeros_at(quantization, at));
-          sum = hn::MulAdd(splat(a[k] * weight_of(position)), steps * load(quantization.scales + at), sum);
+          const Floats steps = hn::MulSub(code, splat(1 / weight_of(position)), reader.zeros(b, v * lanes));
+          sum = hn::MulAdd(splat(a[k] * weight_of(position)), steps * reader.scales(b, v * lanes), sum);
         });
       }
     }
