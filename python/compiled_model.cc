@@ -1,6 +1,8 @@
-// The base of weftnn.Model: a graph that runs on dicts of arrays.
+// The bases of weftnn.Model and weftnn.Stream: a graph that runs on dicts of arrays.
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <optional>
 #include <string>
@@ -13,6 +15,7 @@
 #include "definitions.h"
 #include "gil.h"
 #include "text.h"
+#include "weft/stream.h"
 
 namespace weft::python {
 namespace {
@@ -94,13 +97,16 @@ Graph compile(const Context& context, const Model& model) {
 class CompiledModel {
  public:
   // `origin` names the model in errors.
-  CompiledModel(Context context, const Model& model, const nb::str& origin)
+  CompiledModel(const Context& context, const Model& model, const nb::str& origin)
+      : CompiledModel(context, compile(context, model), origin) {}
+  CompiledModel(Context context, Graph graph, const nb::str& origin)
       : context_(std::move(context)),
-        graph_(compile(context_, model)),
+        graph_(std::move(graph)),
         inputs_(with_context([&] { return text_of(origin); }, [&] { return Side("input", graph_.inputs()); })),
         outputs_(with_context([&] { return text_of(origin); }, [&] { return Side("output", graph_.outputs()); })) {}
 
   const Context& context() const { return context_; }
+  const Graph& graph() const { return graph_; }
   nb::dict inputs() const { return inputs_.describe(); }
   nb::dict outputs() const { return outputs_.describe(); }
 
@@ -166,6 +172,65 @@ class CompiledModel {
   Side outputs_;
 };
 
+// Each method may have to wait for a run on another thread, so none holds the GIL.
+class CompiledStream : public CompiledModel {
+ public:
+  CompiledStream(const CompiledModel& model, const std::optional<std::map<std::string, std::string>>& carry,
+                 nb::handle state_type, const std::vector<std::string>& last_only)
+      : CompiledStream(
+            model, make(model, {carry, state_type.is_none() ? std::nullopt : std::optional(to_data_type(state_type)),
+                                last_only})) {}
+
+  int64_t length() const {
+    int64_t length = 0;
+    without_gil([&](const Gil&) { length = stream_.length(); });
+    return length;
+  }
+  void reset() {
+    without_gil([&](const Gil&) { stream_.reset(); });
+  }
+  void truncate(int64_t length) {
+    without_gil([&](const Gil&) { stream_.truncate(length); });
+  }
+  void reorder(const std::vector<int64_t>& indices) {
+    without_gil([&](const Gil&) { stream_.reorder(indices); });
+  }
+
+  nb::object state(const nb::str& name) const {
+    const std::string input = text_of(name);
+    std::optional<Tensor> value;
+    without_gil([&](const Gil&) { value = stream_.state(input); });
+    const Tensor& tensor = value.value();
+    Array array = new_array(tensor.descriptor());
+    std::copy_n(tensor.bytes().data(), array.bytes.size(), array.bytes.data());
+    return std::move(array.owner);
+  }
+
+  void set_state(nb::handle name, nb::handle value) {
+    const Port& port = all_inputs_.find(name);
+    const Array array = input_array(port, value);
+    const Tensor tensor = context().wrap_tensor(array.descriptor, array.bytes);
+    without_gil([&](const Gil&) { stream_.set_state(port.name, tensor); });
+  }
+
+ private:
+  CompiledStream(const CompiledModel& model, const Stream& stream)
+      : CompiledModel(model.context(), stream, nb::str("")),
+        stream_(stream),
+        whole_(model.graph()),
+        all_inputs_("input", whole_.inputs()) {}
+
+  static Stream make(const CompiledModel& model, const StreamOptions& options) {
+    std::optional<Stream> stream;
+    without_gil([&](const Gil&) { stream.emplace(model.graph(), options); });
+    return std::move(stream).value();
+  }
+
+  Stream stream_;
+  Graph whole_;
+  Side all_inputs_;
+};
+
 void make_context(Context* context, const std::string& backend, int threads, const std::string& precision,
                   const std::string& device, int device_index, bool accelerated, const std::string& power_preference,
                   const std::map<std::string, std::string>& backend_options) {
@@ -196,7 +261,7 @@ void define_compiled_model(nb::module_& module) {
            "backend_options"_a = nb::dict());
 
   nb::class_<CompiledModel>(module, "CompiledModel")
-      .def(nb::init<Context, const Model&, const nb::str&>())
+      .def(nb::init<const Context&, const Model&, const nb::str&>())
       .def_prop_ro("inputs", &CompiledModel::inputs, "Names to ports, in the file's order.")
       .def_prop_ro("outputs", &CompiledModel::outputs, "Names to ports, in the file's order.")
       .def_prop_ro(
@@ -211,6 +276,17 @@ void define_compiled_model(nb::module_& module) {
       .def_prop_ro("nodes_on_cpu", &CompiledModel::nodes_on_cpu, "What a vendor's runtime has handed back to the CPU.")
       .def("_run", &CompiledModel::run, "inputs"_a.none(), "out"_a.none(), "is_cancelled"_a.none())
       .def("_statistics", &CompiledModel::statistics);
+
+  nb::class_<CompiledStream, CompiledModel>(module, "CompiledStream")
+      .def(nb::init<const CompiledModel&, const std::optional<std::map<std::string, std::string>>&, nb::handle,
+                    const std::vector<std::string>&>(),
+           "model"_a, "carry"_a.none(), "state_type"_a.none(), "last_only"_a)
+      .def_prop_ro("length", &CompiledStream::length, "How many positions its caches hold.")
+      .def("reset", &CompiledStream::reset, "Forgets all state.")
+      .def("truncate", &CompiledStream::truncate, "length"_a, "Keeps only the first positions of each cache.")
+      .def("_reorder", &CompiledStream::reorder)
+      .def("state", &CompiledStream::state, "name"_a, "A copy of what a carried input will be in the next run.")
+      .def("set_state", &CompiledStream::set_state, "name"_a, "value"_a, "Copies an array into a carried input.");
 }
 
 }  // namespace weft::python

@@ -64,6 +64,7 @@ typedef struct WeftBuilder WeftBuilder;
 typedef struct WeftOperand WeftOperand;  // Belongs to its builder.
 typedef struct WeftModel WeftModel;      // A network, not yet compiled.
 typedef struct WeftGraph WeftGraph;      // A compiled network.
+typedef struct WeftStream WeftStream;    // A graph with state of its own.
 typedef struct WeftStop WeftStop;        // Cancels the runs that are given it.
 
 enum { WEFT_FREE = -1, WEFT_UNKNOWN_RANK = -1, WEFT_SHAPE_CAPACITY = 16 };
@@ -202,6 +203,32 @@ WEFT_API WeftStatus weft_graph_run(const WeftGraph* graph, const WeftTensor* inp
 // Calls `visit` with the name of each node that a vendor's runtime has handed back to the CPU so far.
 WEFT_API WeftStatus weft_graph_nodes_on_cpu(const WeftGraph* graph, void (*visit)(const char* name, void* user),
                                             void* user);
+
+// A stream carries some outputs of a graph back to its inputs, as a language model's KV cache is. The options are:
+//   "carry.OUTPUT"  text: the input that takes that output. Without any, the usual names are paired.
+//   "state_type"    text: "float16" or "bfloat16", in which wider floats are then stored.
+//   "last_only"     text, any number of times: an output of which only the last position along axis 1 is wanted.
+WEFT_API WeftStatus weft_stream_create(const WeftGraph* graph, const WeftArgument* options, size_t option_count,
+                                       WeftStream** stream);
+WEFT_API void weft_stream_destroy(WeftStream* stream);
+// What to run, with only the ports that are not carried. It belongs to the stream. A run that fails changes no state.
+WEFT_API const WeftGraph* weft_stream_graph(const WeftStream* stream);
+// Those ports. One lasts as long as its stream, and is null past the last. A null stream has none.
+WEFT_API size_t weft_stream_input_count(const WeftStream* stream);
+WEFT_API size_t weft_stream_output_count(const WeftStream* stream);
+WEFT_API const WeftPort* weft_stream_input(const WeftStream* stream, size_t index);
+WEFT_API const WeftPort* weft_stream_output(const WeftStream* stream, size_t index);
+// How many positions its caches hold.
+WEFT_API WeftStatus weft_stream_length(const WeftStream* stream, int64_t* length);
+WEFT_API WeftStatus weft_stream_reset(WeftStream* stream);
+// Keeps only the first positions of each cache.
+WEFT_API WeftStatus weft_stream_truncate(WeftStream* stream, int64_t length);
+// Entry i of the batch becomes what entry indices[i] was.
+WEFT_API WeftStatus weft_stream_reorder(WeftStream* stream, const int64_t* indices, size_t count);
+// Copies out the carried input that `state` names. If its data is null, this fills in the type, the shape and the
+// length.
+WEFT_API WeftStatus weft_stream_get_state(const WeftStream* stream, WeftTensor* state);
+WEFT_API WeftStatus weft_stream_set_state(WeftStream* stream, const WeftTensor* state);
 
 WEFT_API WeftStatus weft_stop_create(WeftStop** stop);
 // From any thread. The runs that have it, and any that is given it later, give WEFT_CANCELLED. Null does nothing.

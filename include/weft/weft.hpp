@@ -11,4 +11,5 @@
 #include "weft/linalg.h"
 #include "weft/model.h"
 #include "weft/safetensors.h"
+#include "weft/stream.h"
 #include "weft/tensor.h"

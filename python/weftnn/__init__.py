@@ -3,7 +3,7 @@
 from weftnn import _core, linalg, tosa
 from weftnn._builder import GraphBuilder
 from weftnn._core import Error, Port
-from weftnn._model import Model, convert, load
+from weftnn._model import Model, Stream, convert, load
 from weftnn._operand import Operand
 from weftnn._session import (
     ExecutionMode,
@@ -28,6 +28,7 @@ __all__ = [
     "Port",
     "RunOptions",
     "SessionOptions",
+    "Stream",
     "convert",
     "get_available_providers",
     "get_device",

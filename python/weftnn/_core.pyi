@@ -98,6 +98,27 @@ class CompiledModel:
     ) -> dict[str, Array]: ...
     def _statistics(self) -> dict[str, int]: ...
 
+class CompiledStream(CompiledModel):
+    def __init__(
+        self, model: CompiledModel, carry: dict[str, str] | None, state_type: object, last_only: list[str]
+    ) -> None: ...
+    @property
+    def length(self) -> int:
+        """How many positions its caches hold."""
+
+    def reset(self) -> None:
+        """Forgets all state."""
+
+    def truncate(self, length: int) -> None:
+        """Keeps only the first positions of each cache."""
+
+    def _reorder(self, indices: list[int], /) -> None: ...
+    def state(self, name: str) -> Array:
+        """A copy of what a carried input will be in the next run."""
+
+    def set_state(self, name: str, value: TensorLike) -> None:
+        """Copies an array into a carried input."""
+
 # builder.cc
 
 @type_check_only

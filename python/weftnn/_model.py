@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, final
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex, final
 
 from weftnn import _core
 from weftnn._origins import Contents, Origin, read, read_contents
@@ -14,6 +15,7 @@ from weftnn._types import Array, FilePath, Limits, Options, SupportsDLPack, Tens
 if TYPE_CHECKING:
     from threading import Event
 
+    from numpy.typing import DTypeLike
     from typing_extensions import Unpack
 
 
@@ -41,11 +43,22 @@ class Model(_core.CompiledModel):
         Another thread can end the run by setting `cancel`.
         """
         # Unlike _run, this method can be pickled, as `pool.map(model.run, ...)` does.
-        if cancel is None:
-            return self._run(inputs, out, None)
-        if not hasattr(cancel, "is_set"):
-            raise TypeError(f"cancel is {type(cancel).__name__}, but must be a threading.Event")
-        return self._run(inputs, out, cancel.is_set)
+        return self._run(inputs, out, None if cancel is None else _is_set(cancel))
+
+    def stream(
+        self,
+        carry: Mapping[str, str] | None = None,
+        state_type: DTypeLike | None = None,
+        *,
+        last_only: Iterable[str] = (),
+    ) -> Stream:
+        """A new stream, which gives outputs such as a KV cache back to the inputs from one run to the next.
+
+        `carry` maps outputs to inputs; None pairs the usual names. With `state_type="float16"`, wider floats are stored
+        so. Of the outputs in `last_only`, such as "logits", only the last position along axis 1 is computed.
+        """
+        names = [last_only] if isinstance(last_only, str) else list(last_only)
+        return Stream(self, None if carry is None else dict(carry), state_type, names)
 
     def save(
         self,
@@ -58,13 +71,47 @@ class Model(_core.CompiledModel):
         _save(self._origin, path, shapes, values)
 
     def __repr__(self) -> str:
-        inputs, outputs = (
-            ", ".join(f"{name}: {port}" for name, port in side.items()) for side in (self.inputs, self.outputs)
-        )
-        return f"<weftnn.Model ({inputs}) -> ({outputs}) on {self.backend}>"
+        return _describe(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._origin.contents(), self._settings, self._limits)
+
+
+@final
+class Stream(_core.CompiledStream):
+    """A model with state of its own, from `Model.stream`. Its inputs and outputs are those that it does not carry."""
+
+    __slots__ = ("__weakref__",)
+
+    def run(
+        self,
+        inputs: Mapping[str, TensorLike],
+        *,
+        out: Mapping[str, Array | SupportsDLPack] | None = None,
+        cancel: Event | None = None,
+    ) -> dict[str, Array]:
+        """As `Model.run`. A run that fails or is cancelled leaves the state as it was."""
+        return self._run(inputs, out, None if cancel is None else _is_set(cancel))
+
+    def reorder(self, indices: Iterable[SupportsIndex]) -> None:
+        """Entry i of the batch becomes what entry `indices[i]` was. The batch may change its size."""
+        self._reorder([operator.index(index) for index in indices])
+
+    def __repr__(self) -> str:
+        return _describe(self)
+
+
+def _is_set(cancel: Event) -> Callable[[], bool]:
+    if not hasattr(cancel, "is_set"):
+        raise TypeError(f"cancel is {type(cancel).__name__}, but must be a threading.Event")
+    return cancel.is_set
+
+
+def _describe(model: Model | Stream) -> str:
+    inputs, outputs = (
+        ", ".join(f"{name}: {port}" for name, port in side.items()) for side in (model.inputs, model.outputs)
+    )
+    return f"<weftnn.{type(model).__name__} ({inputs}) -> ({outputs}) on {model.backend}>"
 
 
 def _save(

@@ -105,7 +105,14 @@ void Dispatch::add_input(std::string_view name, const OperandDescriptor& descrip
 void Dispatch::add_output(std::string_view name, const OperandDescriptor& descriptor, std::span<std::byte> bytes,
                           Buffer* buffer) {
   session_->prepare();
-  session_->set_output(name, descriptor, bytes.data(), buffer);
+  if (const Port* past = session_->set_output(name, descriptor, bytes.data(), buffer)) {
+    // That input's memory is now an output's, so nothing else may overlap it.
+    const auto found = std::ranges::find_if(lists_.extents, [&](const TensorExtent& extent) {
+      return extent.begin == reinterpret_cast<uintptr_t>(bytes.data()) && !extent.is_exclusive &&
+             extent.name == past->name;
+    });
+    if (found != lists_.extents.end()) return void(found->is_exclusive = true);
+  }
   note(name, bytes.data(), bytes.size(), true);
 }
 

@@ -66,7 +66,7 @@ class Recording final : public ir::FileSource {
   const std::vector<Port>& inputs() const override { return inputs_; }
   const std::vector<Port>& outputs() const override { return outputs_; }
 
-  std::vector<ir::Value> trace(ir::Graph& graph, std::vector<ir::FileNode>* nodes) const override {
+  std::vector<ir::Value> trace(ir::Graph& graph, ir::Operands given, std::vector<ir::FileNode>* nodes) const override {
     std::map<int, std::vector<ir::Value>> results;
     const auto look_up = [&](const std::vector<Slot>& slots) {
       std::vector<ir::Value> values;
@@ -82,7 +82,7 @@ class Recording final : public ir::FileSource {
       std::vector<ir::Value>& values = results[index];
       const auto* port = std::get_if<Port>(&call.what);
       if (port != nullptr) {
-        values = {graph.inputs()[next_input++]};
+        values = {given[next_input++]};
       } else if (const auto* constant = std::get_if<RecordedConstant>(&call.what)) {
         values = {constant->packed.add_to(graph)};
       } else {

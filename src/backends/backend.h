@@ -25,13 +25,24 @@ class Buffer {
   virtual std::span<const std::byte> on_host() = 0;
 };
 
-// Dense, row-major data for each of the graph's inputs and outputs, by position. Outputs overlap nothing.
+// Is told what a run in place is about to change, so that a failure can be undone.
+class Journal {
+ public:
+  virtual ~Journal() = default;
+
+  // On the caller's thread.
+  virtual void before_writing(size_t output, size_t offset, size_t bytes) = 0;
+};
+
+// Dense, row-major data for each of the graph's inputs and outputs, by position. Outputs overlap nothing, but for one
+// that lies exactly on an input where Instance::works_in_place allows it.
 struct Arguments {
   std::span<const void* const> inputs;
   std::span<void* const> outputs;
   // Buffers of the same backend, each of which stands in for that pointer unless it is null. Either may be empty.
   std::span<Buffer* const> input_buffers{};
   std::span<Buffer* const> output_buffers{};
+  Journal* journal = nullptr;
 };
 
 struct StepProfile {
@@ -50,6 +61,9 @@ class Instance {
   // `sizes` must stay as it is until the next call.
   virtual void bind(const ir::Sizes& sizes) = 0;
   virtual void run(const Arguments& arguments) = 0;
+  // As last bound: whether the output may lie on the input, which has its type and shape. Then only the elements that
+  // change are written.
+  virtual bool works_in_place(size_t /*input*/, size_t /*output*/) const { return false; }
   // Runs once, timing each step.
   virtual std::vector<StepProfile> profile(const Arguments& arguments) = 0;
 

@@ -177,7 +177,7 @@ Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_vie
   }
 
   scratch.set_oracle(&fixed_values);
-  const std::vector<Value> results = source.trace(scratch);
+  const std::vector<Value> results = source.trace(scratch, scratch.inputs());
   inputs.merge(fixed_values.constants_in(graph_));
   graph_.set_outputs(copy_into(graph_, results, std::move(inputs)));
   for (const Port& port : source.outputs()) interface_.outputs.push_back(port.name);
@@ -244,8 +244,8 @@ Stateless::Stateless(const ir::Source& source, std::span<const std::string_view>
   outputs_.insert(outputs_.end(), firsts.begin(), firsts.end());
 }
 
-std::vector<ir::Value> Stateless::trace(ir::Graph& graph) const {
-  std::vector<ir::Value> results = source_.trace(graph);
+std::vector<ir::Value> Stateless::trace(ir::Graph& graph, ir::Operands given) const {
+  std::vector<ir::Value> results = source_.trace(graph, given);
   for (const Constant& first : first_values_) results.push_back(ir::PackedConstant(first).add_to(graph));
   return results;
 }

@@ -79,7 +79,7 @@ class Stateless final : public ir::Source {
 
   const std::vector<Port>& inputs() const override { return inputs_; }
   const std::vector<Port>& outputs() const override { return outputs_; }
-  std::vector<ir::Value> trace(ir::Graph& graph) const override;
+  std::vector<ir::Value> trace(ir::Graph& graph, ir::Operands given) const override;
 
  private:
   const ir::Source& source_;

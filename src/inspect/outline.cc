@@ -92,12 +92,12 @@ class Lister {
   Listing listing_;
 };
 
-// `graph` has the source's inputs and nothing else.
-Listing list(const ir::FileSource& source, ir::Graph& graph) {
+// `graph` has the source's inputs, `given`, and nothing else.
+Listing list(const ir::FileSource& source, ir::Graph& graph, ir::Operands given) {
   std::vector<ir::FileNode> nodes;
-  const std::vector<ir::Value> results = source.trace(graph, &nodes);
+  const std::vector<ir::Value> results = source.trace(graph, given, &nodes);
   Lister lister(graph);
-  auto input = graph.inputs().begin();
+  auto input = given.begin();
   for (const Port& port : source.inputs()) lister.tensor_for({port.name, *input++});
   for (const ir::FileNode& node : nodes) lister.add_node(node);
   std::vector<int> outputs;
@@ -126,9 +126,9 @@ class Proxy final : public ir::Source {
   const std::vector<Port>& outputs() const override { return outputs_; }
   std::span<const Constant> variables() const override { return source_->variables(); }
 
-  std::vector<ir::Value> trace(ir::Graph& graph) const override {
-    std::vector<ir::Value> results = choose_(list(*source_, graph), graph);
-    results.insert(results.end(), graph.inputs().begin() + std::ssize(inputs()), graph.inputs().end());
+  std::vector<ir::Value> trace(ir::Graph& graph, ir::Operands given) const override {
+    std::vector<ir::Value> results = choose_(list(*source_, graph, given), graph);
+    results.insert(results.end(), given.begin() + std::ssize(inputs()), given.end());
     return results;
   }
 

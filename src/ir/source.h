@@ -22,10 +22,10 @@ class Source {
   // The first values of state that lasts from one run to the next.
   virtual std::span<const Constant> variables() const { return {}; }
 
-  // Adds the network to `graph`, which has a value for each of inputs() and then each of variables(). Gives a value for
-  // each of outputs(), and then each variable's next.
+  // Adds the network to `graph`. `given` has a value for each of inputs() and then each of variables(). Gives a value
+  // for each of outputs(), and then each variable's next.
   // Every trace must use the same Constant objects, so that what is computed from them is shared.
-  virtual std::vector<Value> trace(Graph& graph) const = 0;
+  virtual std::vector<Value> trace(Graph& graph, Operands given) const = 0;
 };
 
 // The name lives as long as the source.
@@ -46,9 +46,9 @@ struct FileNode {
 // A source that can list its file's nodes as it traces them.
 class FileSource : public Source {
  public:
-  std::vector<Value> trace(Graph& graph) const final { return trace(graph, nullptr); }
+  std::vector<Value> trace(Graph& graph, Operands given) const final { return trace(graph, given, nullptr); }
   // Adds to `nodes`, unless that is null. A node comes after those that it reads, and after those inside it.
-  virtual std::vector<Value> trace(Graph& graph, std::vector<FileNode>* nodes) const = 0;
+  virtual std::vector<Value> trace(Graph& graph, Operands given, std::vector<FileNode>* nodes) const = 0;
 };
 
 }  // namespace weft::ir

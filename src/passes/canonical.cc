@@ -78,13 +78,10 @@ Moved trace_movement(Value value) {
   return moved;
 }
 
-void merge_common_subexpressions(ir::Graph& graph) {
-  using ir::Value;
+ir::ValueTable<ir::Value> find_equal_values(std::span<const ir::Node* const> nodes) {
   std::unordered_map<std::string, Value> by_key;
-  ir::ValueTable<Value> earlier;  // The first value that equals each, unless that is itself.
-  ir::ValueTable<Value> replacements;
-  bool has_any = false;
-  for (const ir::Node* node : graph.schedule()) {
+  ir::ValueTable<Value> earlier;
+  for (const ir::Node* node : nodes) {
     if (node->results.size() != 1) continue;
     const Value value(*node);
     ir::Key key;
@@ -94,12 +91,23 @@ void merge_common_subexpressions(ir::Graph& graph) {
       key.add(operand ? operand.node().id : -1, operand.result());
     }
     const auto [first, is_new] = by_key.try_emplace(std::move(key).bytes(), value);
-    if (is_new) continue;
-    earlier.set(value, first->second);
-    const bool is_cheap = value.as<ir::Map>() || value.as<ir::View>() || value.as<ir::Reshape>();
+    if (!is_new) earlier.set(value, first->second);
+  }
+  return earlier;
+}
+
+void merge_common_subexpressions(ir::Graph& graph, bool maps_are_fused) {
+  const std::vector<const ir::Node*> nodes = graph.schedule();
+  const ir::ValueTable<Value> earlier = find_equal_values(nodes);
+  ir::ValueTable<Value> replacements;
+  bool has_any = false;
+  for (const ir::Node* node : nodes) {
+    const Value value(*node);
+    if (node->results.size() != 1 || !earlier.at(value)) continue;
+    const bool is_cheap = (value.as<ir::Map>() && !maps_are_fused) || value.as<ir::View>() || value.as<ir::Reshape>();
     const auto is_replaced = [&](Value operand) { return operand && replacements.at(operand); };
     if (value.is_constant() || (is_cheap && std::ranges::none_of(node->operands, is_replaced))) continue;
-    replacements.set(value, first->second);
+    replacements.set(value, earlier.at(value));
     has_any = true;
   }
   const ir::Rule merge{"merge", [&](Value value, const ir::Uses&) { return replacements.at(value); }};

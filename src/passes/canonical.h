@@ -32,12 +32,16 @@ struct Moved {
 };
 Moved trace_movement(ir::Value value);
 
+// For each value of a schedule, the first that equals it, unless that is itself.
+ir::ValueTable<ir::Value> find_equal_values(std::span<const ir::Node* const> nodes);
+
 // Merges equal contractions, reductions and other costly nodes, with what follows them alike:
 //
 //   relu(conv(pad(x), w)) + relu(conv(pad(x), w)) -> y + y
 //
 // Other equal maps and views stay apart, since each can be fused into its one reader for less than it would cost to
 // store. So do nodes of different sensitivity. Equal constants are shared already, by the cache that holds them.
-void merge_common_subexpressions(ir::Graph& graph);
+// Once maps are fused, those that are left are stored anyway, and are merged too: the positions of each layer's tokens.
+void merge_common_subexpressions(ir::Graph& graph, bool maps_are_fused = false);
 
 }  // namespace weft::passes

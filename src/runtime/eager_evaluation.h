@@ -14,6 +14,7 @@ struct Example {
   std::span<const TensorView> inputs;
   std::span<Buffer* const> buffers{};  // For each input, null or where its data is instead.
   Invoker* invoker = nullptr;          // Null if the inputs have no data yet.
+  std::span<const int64_t> lengths{};  // Of the carried inputs that have a length axis.
 
   TensorView on_host(size_t position) const {
     Buffer* buffer = buffers[position];

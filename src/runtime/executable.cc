@@ -12,7 +12,7 @@ Executable::~Executable() {
 Executable::Link& Executable::follow(std::atomic<Link*>& pointer) {
   Link* link = pointer;
   if (link != nullptr) return *link;
-  auto added = std::make_unique<Link>(traces_);
+  auto added = std::make_unique<Link>(*traces_);
   return pointer.compare_exchange_strong(link, added.get()) ? *added.release() : *link;
 }
 

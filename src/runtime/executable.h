@@ -20,13 +20,17 @@ class Executable {
   using Loan = std::unique_ptr<Session, GiveBack>;
 
   Executable(const std::shared_ptr<LoadedModel>& model, std::shared_ptr<Backend> backend)
-      : traces_(model, std::move(backend)), has_state_(!model->source->variables().empty()) {}
+      : traces_(std::make_shared<TraceCache>(model, std::move(backend))),
+        has_state_(!model->source->variables().empty()) {}
+  // A stream of `graph`, which must be no stream itself. It has state of its own, and may outlive that.
+  Executable(const Executable& graph, const Carrying& carrying)
+      : traces_(graph.traces_->of_streams(carrying)), has_state_(true) {}
   ~Executable();
 
-  const TraceCache& traces() const { return traces_; }
+  const TraceCache& traces() const { return *traces_; }
 
-  // A session that has begun a run, for this caller alone until the loan ends. A model with variables has only one,
-  // so its callers take turns.
+  // A session that has begun a run, for this caller alone until the loan ends. A stream, or a model with variables,
+  // has only one, so its callers take turns.
   Loan borrow();
 
  private:
@@ -41,7 +45,7 @@ class Executable {
 
   Link& follow(std::atomic<Link*>& pointer);
 
-  TraceCache traces_;
+  std::shared_ptr<TraceCache> traces_;
   bool has_state_;
   std::atomic<Link*> first_{nullptr};
 };

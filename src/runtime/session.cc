@@ -4,39 +4,14 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "base/limits.h"
 
 namespace weft::runtime {
-namespace {
 
-void check_fits(const Port& port, const OperandDescriptor& given) {
-  const auto refuse = [&](const std::string& detail) {
-    fail(ErrorKind::invalid_argument, "input {} is {}, but the model expects {}{}", quote(port.name), given, port,
-         detail);
-  };
-  if (given.data_type != port.data_type) refuse("");
-  if (!port.shape) {
-    if (std::ssize(given.shape) > max_rank) refuse(format(" of rank {} at most", max_rank));
-    return;
-  }
-  if (given.shape.size() != port.shape->size()) refuse("");
-  for (size_t axis = 0; axis < given.shape.size(); ++axis) {
-    const Dimension& dimension = (*port.shape)[axis];
-    if (dimension.size && given.shape[axis] != *dimension.size) refuse("");
-    if (dimension.maximum && given.shape[axis] > *dimension.maximum) {
-      refuse(format(", where axis {} is {} at most", axis, *dimension.maximum));
-    }
-  }
-}
-
-}  // namespace
-
-Session::Side::Side(const char* noun, const std::vector<Port>& ports)
-    : noun_(noun), ports_(ports), by_name_(ports.size()), given_(ports.size()) {
+Session::Side::Side(const char* noun, const std::vector<Port>& ports, std::vector<size_t> positions)
+    : noun_(noun), ports_(ports), positions_(std::move(positions)), by_name_(size()), given_(size()) {
   std::iota(by_name_.begin(), by_name_.end(), 0);
-  std::ranges::sort(by_name_, {}, [&](size_t position) {
-    return std::pair<std::string_view, size_t>(ports[position].name, position);
-  });
+  std::ranges::sort(by_name_, {},
+                    [&](size_t index) { return std::pair<std::string_view, size_t>(port(index).name, index); });
 }
 
 void Session::Side::clear() {
@@ -46,59 +21,53 @@ void Session::Side::clear() {
 
 size_t Session::Side::claim(std::string_view name) {
   // Callers tend to keep the model's order.
-  const size_t position = next_ < ports_.size() && ports_[next_].name == name ? next_ : find(name);
-  if (given_[position] != 0) fail(ErrorKind::invalid_argument, "{} {} is given twice", noun_, quote(name));
-  given_[position] = 1;
+  const size_t index = next_ < size() && port(next_).name == name ? next_ : find(name);
+  if (given_[index] != 0) fail(ErrorKind::invalid_argument, "{} {} is given twice", noun_, quote(name));
+  given_[index] = 1;
   ++count_;
-  next_ = position + 1;
-  return position;
+  next_ = index + 1;
+  return index;
 }
 
 size_t Session::Side::find(std::string_view name) const {
-  const auto name_at = [&](size_t position) -> std::string_view { return ports_[position].name; };
+  const auto name_at = [&](size_t index) -> std::string_view { return port(index).name; };
   const auto found = std::ranges::lower_bound(by_name_, name, {}, name_at);
   if (found != by_name_.end() && name_at(*found) == name) return *found;
+  if (std::ranges::count(ports_, name, &Port::name) > 0)
+    fail(ErrorKind::invalid_argument, "{} {} is carried by the stream", noun_, quote(name));
   std::vector<std::string> names;
-  names.reserve(ports_.size());
-  for (const Port& port : ports_) names.push_back(quote(port.name));
+  names.reserve(size());
+  for (size_t index = 0; index < size(); ++index) names.push_back(quote(name_at(index)));
   fail(ErrorKind::invalid_argument, "the model has no {} {}; it has {}", noun_, quote(name),
        names.empty() ? "none" : join(names, ", "));
 }
 
 void Session::Side::check_complete() const {
-  if (count_ == ports_.size()) return;
+  if (count_ == size()) return;
   std::vector<std::string> missing;
-  for (size_t position = 0; position < ports_.size(); ++position) {
-    if (given_[position] == 0) missing.push_back(format("{} ({})", quote(ports_[position].name), ports_[position]));
+  for (size_t index = 0; index < size(); ++index) {
+    if (given_[index] == 0) missing.push_back(format("{} ({})", quote(port(index).name), port(index)));
   }
   fail(ErrorKind::invalid_argument, "missing {}{} {}", noun_, missing.size() > 1 ? "s" : "", join(missing, ", "));
 }
 
 Session::Session(TraceCache& traces, Invoker* outer)
     : traces_(traces),
-      input_side_("input", traces.source().inputs()),
-      output_side_("output", traces.source().outputs()),
-      input_descriptors_(traces.source().inputs().size()),
-      outputs_(traces.source().outputs().size()),
-      inputs_(input_descriptors_.size()),
-      output_data_(outputs_.size()),
-      invoker_(traces, outer) {
-  const WithinBudget scope(traces.budget());
-  variables_.reserve(traces.source().variables().size());
-  for (const Constant& first : traces.source().variables()) {
-    Variable& variable = variables_.emplace_back();
-    variable.current.assign({&first.descriptor(), first.bytes().data()});
-    variable.next.resize(first.descriptor());
-    inputs_.push_back(variable.current.view());
-    output_data_.push_back(variable.next.data());
-  }
-  input_buffers_.resize(inputs_.size());
-  output_buffers_.resize(output_data_.size());
-}
+      input_side_("input", traces.source().inputs(), traces.carrying().given_inputs(traces.source())),
+      output_side_("output", traces.source().outputs(), traces.carrying().given_outputs(traces.source())),
+      input_descriptors_(input_side_.size()),
+      outputs_(output_side_.size()),
+      state_(traces.source(), traces.carrying()),
+      inputs_(traces.source().inputs().size() + traces.source().variables().size()),
+      input_buffers_(inputs_.size()),
+      output_data_(traces.source().outputs().size() + traces.source().variables().size()),
+      output_buffers_(output_data_.size()),
+      invoker_(traces, outer) {}
 
 void Session::begin() {
   input_side_.clear();
   output_side_.clear();
+  shared_.clear();
   invoker_.steps() = 0;
   forget_sizes_from_data();
 }
@@ -108,17 +77,17 @@ void Session::forget_sizes_from_data() {
 }
 
 void Session::set_input(std::string_view name, const OperandDescriptor& descriptor, const void* data, Buffer* buffer) {
-  const size_t position = input_side_.claim(name);
-  input_buffers_[position] = buffer;
-  set_input(position, {&descriptor, data});
+  const size_t index = input_side_.claim(name);
+  input_buffers_[input_side_.position(index)] = buffer;
+  set_input(index, {&descriptor, data});
 }
 
-void Session::set_input(size_t position, TensorView input) {
-  inputs_[position] = {&input_descriptors_[position], input.data};
-  if (prepared_ && *input.descriptor == input_descriptors_[position]) return;
-  check_fits(traces_.source().inputs()[position], *input.descriptor);
+void Session::set_input(size_t index, TensorView input) {
+  inputs_[input_side_.position(index)] = {&input_descriptors_[index], input.data};
+  if (prepared_ && *input.descriptor == input_descriptors_[index]) return;
+  check_fits(input_side_.port(index), *input.descriptor);
   prepared_ = false;
-  input_descriptors_[position] = *input.descriptor;
+  input_descriptors_[index] = *input.descriptor;
 }
 
 const std::vector<OperandDescriptor>& Session::prepare(bool has_data) {
@@ -130,15 +99,46 @@ const std::vector<OperandDescriptor>& Session::prepare(bool has_data) {
 void Session::settle_sizes(bool has_data) {
   if (prepared_) return;
   const WithinBudget scope(traces_.budget());
+  if (!state_.is_ambiguous() || !starts_empty(has_data)) {
+    state_.start(inputs_, true);
+    find_trace(has_data);
+  }
+  if (state_.lacks_room()) {
+    runner_->bind_last();  // Which refuses sizes that are beyond a limit, before they take any memory.
+    state_.make_room();
+    find_trace(has_data);
+  }
+  prepared_ = true;
+}
+
+// State such as [2, ?, 128] starts empty if the model then makes it longer. Otherwise its dynamic axis is the batch.
+bool Session::starts_empty(bool has_data) {
+  std::exception_ptr refusal;
+  state_.start(inputs_, false);
+  try {
+    find_trace(has_data);
+    return state_.grows_along_ambiguous_axis();
+  } catch (const Error&) {
+    refusal = std::current_exception();
+  }
+  state_.start(inputs_, true);
+  find_trace(has_data);
+  if (state_.grows_along_ambiguous_axis()) std::rethrow_exception(refusal);
+  return false;
+}
+
+void Session::find_trace(bool has_data) {
+  state_.lend(inputs_);
   // Data can fail a guard only once part of the run is done. The run then starts over with another trace.
   std::vector<std::shared_ptr<const Trace>> refused;
-  const Example given{inputs_, input_buffers_, &invoker_};
+  const Example given{inputs_, input_buffers_, &invoker_, state_.lengths()};
+  const Example sizes_alone{.inputs = inputs_, .lengths = given.lengths};
   // Only the last attempt counts against the limit of steps, or a run would pass or fail by which traces were cached.
   const uint64_t steps = invoker_.steps();
   while (true) {
     invoker_.steps() = steps;
     std::shared_ptr<const Trace> trace =
-        traces_.find(has_data ? given : Example{inputs_}, runner_ ? runner_->trace() : nullptr, refused, replay_);
+        traces_.find(has_data ? given : sizes_alone, runner_ ? runner_->trace() : nullptr, refused, replay_);
     invoker_.steps() = steps;
     if (!runner_ || runner_->trace() != trace) runner_ = std::make_unique<StageRunner>(trace, given, replay_);
     if (!has_data && runner_->depends_on_data()) throw NeedsData{};
@@ -147,24 +147,35 @@ void Session::settle_sizes(bool has_data) {
     ensure(refused.size() <= 2 * TraceCache::capacity, "a model decides alike each time that it sees the same data");
   }
   const std::vector<ir::TensorType>& types = runner_->trace()->stages.back().results;
-  uint64_t output_bytes = 0;  // The caller is about to allocate them.
-  for (size_t position = 0; position < outputs_.size(); ++position) {
-    describe(types[position], replay_.sizes, outputs_[position]);
-    output_bytes += outputs_[position].byte_length();
+  uint64_t output_bytes = 0;  // They are about to be allocated.
+  const auto count = [&](size_t position, OperandDescriptor& descriptor) {
+    describe(types[position], replay_.sizes, descriptor);
+    output_bytes += descriptor.byte_length();
     with_context([&] { return "output " + quote(traces_.source().outputs()[position].name); },
                  [&] { check_limit(&Limits::tensor_bytes, output_bytes); });
-  }
-  prepared_ = true;
+  };
+  for (size_t index = 0; index < outputs_.size(); ++index) count(output_side_.position(index), outputs_[index]);
+  for (const Carry& carry : traces_.carrying().carries) count(carry.output, carried_output_);
+  state_.foresee(*runner_->trace(), replay_.sizes);
 }
 
-void Session::set_output(std::string_view name, const OperandDescriptor& descriptor, void* data, Buffer* buffer) {
-  const size_t position = output_side_.claim(name);
-  if (descriptor != outputs_[position]) {
+const Port* Session::set_output(std::string_view name, const OperandDescriptor& descriptor, void* data,
+                                Buffer* buffer) {
+  const size_t index = output_side_.claim(name);
+  if (descriptor != outputs_[index]) {
     fail(ErrorKind::invalid_argument, "output {} is {}, but the model gives {}", quote(name), descriptor,
-         outputs_[position]);
+         outputs_[index]);
   }
+  const size_t position = output_side_.position(index);
   output_data_[position] = data;
   output_buffers_[position] = buffer;
+  const size_t input = runner_->trace()->updates[position].input.value_or(SIZE_MAX);
+  if (input >= traces_.source().inputs().size() || data == nullptr || inputs_[input].data != data ||
+      *inputs_[input].descriptor != descriptor) {
+    return nullptr;
+  }
+  shared_.emplace_back(input, position);
+  return &traces_.source().inputs()[input];
 }
 
 void Session::run() {
@@ -173,21 +184,42 @@ void Session::run() {
   traces_.model().with_origin([&] { finish(); });
 }
 
-void Session::finish() {
-  runner_->finish({output_data_, output_buffers_});
-  for (size_t number = 0; number < variables_.size(); ++number) {
-    auto& [current, next] = variables_[number];
-    std::swap(current, next);
-    inputs_[input_descriptors_.size() + number] = current.view();
-    output_data_[outputs_.size() + number] = next.data();
+StageRunner::Outputs Session::direct_outputs() {
+  if (copies_.size() < shared_.size()) copies_.resize(shared_.size());
+  for (size_t number = 0; number < shared_.size(); ++number) {
+    const auto [input, output] = shared_[number];
+    if (runner_->works_in_place(input, output)) continue;
+    copies_[number].assign({inputs_[input].descriptor, output_data_[output]});
+    inputs_[input].data = copies_[number].data();
   }
+  state_.direct(*runner_, output_data_);
+  return {output_data_, output_buffers_, traces_.carrying().carries.empty() ? nullptr : &state_};
+}
+
+void Session::finish() {
+  const StageRunner::Outputs outputs = direct_outputs();
+  try {
+    runner_->finish(outputs);
+  } catch (...) {
+    state_.roll_back();
+    throw;
+  }
+  if (state_.commit()) prepared_ = false;
+  state_.lend(inputs_);
 }
 
 std::vector<StepProfile> Session::profile() {
   output_side_.check_complete();
+  ensure(traces_.carrying().carries.empty(), "a stream is not profiled");
   const WithinBudget scope(traces_.budget());
   invoker_.steps() = 0;  // Every stage runs again.
-  return traces_.model().with_origin([&] { return runner_->profile({output_data_, output_buffers_}); });
+  return traces_.model().with_origin([&] { return runner_->profile(direct_outputs()); });
+}
+
+void Session::use_state(FunctionRef<void(State&)> use) {
+  const WithinBudget scope(traces_.budget());
+  prepared_ = false;
+  traces_.model().with_origin([&] { use(state_); });
 }
 
 void Session::call(std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) {

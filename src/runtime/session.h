@@ -5,7 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "runtime/stage_runner.h"
+#include "runtime/state.h"
 
 namespace weft::runtime {
 
@@ -22,9 +24,13 @@ class Session {
   // The outputs' descriptors. If sizes depend on data, this runs the model until it knows them; or, for inputs
   // that have none, throws NeedsData.
   const std::vector<OperandDescriptor>& prepare(bool has_data = true);
-  void set_output(std::string_view name, const OperandDescriptor& descriptor, void* data, Buffer* buffer = nullptr);
+  // If the output is the next value of an input and lies exactly on it, which is allowed, this gives that input.
+  const Port* set_output(std::string_view name, const OperandDescriptor& descriptor, void* data,
+                         Buffer* buffer = nullptr);
   void run();
   std::vector<StepProfile> profile();
+  // Between runs.
+  void use_state(FunctionRef<void(State&)> use);
   // Scratch lists for the caller, kept from run to run so that it need not allocate.
   Workspace& workspace() { return workspace_; }
 
@@ -32,10 +38,14 @@ class Session {
   void call(std::span<const TensorView> inputs, std::vector<HostTensor>& outputs);
 
  private:
-  // The inputs or the outputs, and which of them this run has been given.
+  // The inputs or the outputs that the caller gives, and which of them this run has been given.
   class Side {
    public:
-    Side(const char* noun, const std::vector<Port>& ports);
+    // `positions` are those of `ports` that the caller gives. An index counts through them.
+    Side(const char* noun, const std::vector<Port>& ports, std::vector<size_t> positions);
+    size_t size() const { return positions_.size(); }
+    size_t position(size_t index) const { return positions_[index]; }
+    const Port& port(size_t index) const { return ports_[positions_[index]]; }
     void clear();
     size_t claim(std::string_view name);
     void check_complete() const;
@@ -45,21 +55,19 @@ class Session {
 
     const char* noun_;
     const std::vector<Port>& ports_;
-    std::vector<size_t> by_name_;  // Their positions, in the order of their names.
+    std::vector<size_t> positions_;
+    std::vector<size_t> by_name_;  // The indices, in the order of their names.
     std::vector<char> given_;
     size_t count_ = 0;
     size_t next_ = 0;
   };
 
-  // A run reads the one and writes the other, so a run that fails changes nothing.
-  struct Variable {
-    HostTensor current;
-    HostTensor next;
-  };
-
-  void set_input(size_t position, TensorView input);
+  void set_input(size_t index, TensorView input);
   void forget_sizes_from_data();
   void settle_sizes(bool has_data = true);
+  bool starts_empty(bool has_data);
+  void find_trace(bool has_data);
+  StageRunner::Outputs direct_outputs();
   void finish();
 
   TraceCache& traces_;
@@ -67,13 +75,16 @@ class Session {
   Side output_side_;
   std::vector<OperandDescriptor> input_descriptors_;
   std::vector<OperandDescriptor> outputs_;
-  std::vector<Variable> variables_;
-  // In each of these four, the variables follow the caller's tensors.
+  OperandDescriptor carried_output_;  // Scratch.
+  State state_;
+  // These four go by the model's positions, and end with the variables.
   std::vector<TensorView> inputs_;
   std::vector<Buffer*> input_buffers_;
   std::vector<void*> output_data_;
   std::vector<Buffer*> output_buffers_;
-  bool prepared_ = false;  // For `inputs_`.
+  std::vector<std::pair<size_t, size_t>> shared_;  // Each input of this run on which an output lies, and that output.
+  std::vector<HostTensor> copies_;                 // Of those inputs, for a backend that cannot update them in place.
+  bool prepared_ = false;                          // For `inputs_`.
   Replay replay_;
   Invoker invoker_;
   std::unique_ptr<StageRunner> runner_;

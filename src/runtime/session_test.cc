@@ -27,7 +27,7 @@ class Function final : public ir::Source {
 
   const std::vector<Port>& inputs() const override { return inputs_; }
   const std::vector<Port>& outputs() const override { return outputs_; }
-  std::vector<ir::Value> trace(ir::Graph& graph) const override { return {body_(graph.inputs()[0])}; }
+  std::vector<ir::Value> trace(ir::Graph&, ir::Operands given) const override { return {body_(given[0])}; }
 
  private:
   std::vector<Port> inputs_;

@@ -21,6 +21,20 @@ StageRunner::StageRunner(std::shared_ptr<const Trace> trace, Example given, Repl
   }
   const Stage& last = trace_->stages.back();
   if (!last.checks.empty()) extremes_.resize(last.results.back().shape[0].example());
+  last_operands_.resize(given.inputs.size(), -1);
+  for (int operand = 0; operand < std::ssize(last.operands); ++operand) {
+    const auto [from, position] = last.operands[operand];
+    if (from == Stage::Origin::input) last_operands_[position] = operand;
+  }
+}
+
+void StageRunner::bind_last() {
+  if (states_.back().bound_to != replay_.parameters) bind(states_.size() - 1);
+}
+
+bool StageRunner::works_in_place(size_t input, size_t output) {
+  bind_last();
+  return last_operands_[input] >= 0 && states_.back().instance->works_in_place(last_operands_[input], output);
 }
 
 bool StageRunner::discover_sizes() {
@@ -91,12 +105,12 @@ Arguments StageRunner::arguments(size_t number, Outputs outputs) {
     state.inputs.push_back(operand.data);
   }
   if (number + 1 == states_.size()) {
-    if (stage.checks.empty()) return {state.inputs, outputs.data, state.buffers, outputs.buffers};
+    if (stage.checks.empty()) return {state.inputs, outputs.data, state.buffers, outputs.buffers, outputs.journal};
     state.outputs.assign(outputs.data.begin(), outputs.data.end());
     state.outputs.push_back(extremes_.data());
     output_buffers_.assign(outputs.buffers.begin(), outputs.buffers.end());
     output_buffers_.resize(state.outputs.size());
-    return {state.inputs, state.outputs, state.buffers, output_buffers_};
+    return {state.inputs, state.outputs, state.buffers, output_buffers_, outputs.journal};
   }
   state.outputs.clear();
   for (const HostTensor& result : state.results) state.outputs.push_back(result.data());

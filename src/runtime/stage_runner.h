@@ -15,6 +15,7 @@ class StageRunner {
   struct Outputs {
     std::span<void* const> data;
     std::span<Buffer* const> buffers;
+    Journal* journal = nullptr;
   };
 
   // What `given` refers to, and `replay`, are read at each call, and must outlive this.
@@ -25,6 +26,9 @@ class StageRunner {
 
   // Runs until every size is known, and completes the replay. False if the data fail a guard.
   bool discover_sizes();
+  // These two need every size to be known.
+  void bind_last();
+  bool works_in_place(size_t input, size_t output);
   // Runs the remaining stages.
   void finish(Outputs outputs);
   // Runs all stages again, timing each step.
@@ -51,6 +55,7 @@ class StageRunner {
   Example given_;
   Replay& replay_;
   std::vector<State> states_;
+  std::vector<int> last_operands_;       // For each input, which operand of the last stage it is, or -1.
   size_t first_sized_ = 0;               // The stage after the last that adds parameters.
   std::vector<int64_t> extremes_;        // The hidden output of the range checks.
   std::vector<Buffer*> output_buffers_;  // The caller's, and null for the hidden output.

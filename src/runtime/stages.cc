@@ -12,6 +12,7 @@
 #include "ir/primitives.h"
 #include "ops/lowering.h"
 #include "ops/shaping.h"
+#include "passes/canonical.h"
 #include "passes/sensitivity.h"
 
 namespace weft::runtime {
@@ -137,12 +138,19 @@ RangeChecks::RangeChecks(ir::Graph& graph, std::span<const ir::Node* const> node
   // In the order of the trace, since one bad index can be the cause of others.
   std::ranges::sort(found, {}, &ir::Node::id);
 
+  // Each layer of a language model checks the same positions.
+  const ir::ValueTable<Value> earlier = passes::find_equal_values(nodes);
+  const auto subject_of = [&](const ir::Node& check) {
+    const Value subject = before_repeats(check.operands[1]);
+    return earlier.at(subject) ? earlier.at(subject) : subject;
+  };
+
   // The extremes of constants lie together, so that a backend folds them into one.
   std::vector<ir::Value> parts;
   std::unordered_map<ir::Value, size_t> positions;
   for (const bool varies : {false, true}) {
     for (const ir::Node* node : found) {
-      const ir::Value subject = before_repeats(node->operands[1]);
+      const ir::Value subject = subject_of(*node);
       if (subject.is_constant() == varies || !positions.emplace(subject, 2 * positions.size()).second) continue;
       graph.set_label(node->label);
       parts.push_back(extreme_of(subject, ir::Combiner::min));
@@ -151,8 +159,8 @@ RangeChecks::RangeChecks(ir::Graph& graph, std::span<const ir::Node* const> node
     if (!varies && !parts.empty()) parts = {ir::concat(parts, 0)};
   }
   for (const ir::Node* node : found) {
-    const ir::Value subject = node->operands[1];
-    checks_.push_back({*node->as<ir::RangeCheck>(), product(subject.shape()), positions.at(before_repeats(subject))});
+    checks_.push_back(
+        {*node->as<ir::RangeCheck>(), product(node->operands[1].shape()), positions.at(subject_of(*node))});
   }
   std::vector<ir::Value> outputs = graph.outputs();
   outputs.push_back(ir::concat(std::move(parts), 0));

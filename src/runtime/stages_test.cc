@@ -25,7 +25,7 @@ class Network final : public ir::Source {
   const std::vector<Port>& inputs() const override { return inputs_; }
   const std::vector<Port>& outputs() const override { return outputs_; }
   std::span<const Constant> variables() const override { return variables_; }
-  Values trace(ir::Graph& graph) const override { return body_(graph.inputs()); }
+  Values trace(ir::Graph&, ir::Operands given) const override { return body_({given.begin(), given.end()}); }
 
  private:
   std::vector<Port> inputs_;

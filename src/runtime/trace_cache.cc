@@ -10,7 +10,7 @@ namespace weft::runtime {
 namespace {
 
 // Nothing if a size is dynamic.
-std::optional<std::vector<OperandDescriptor>> fixed_inputs(const ir::Source& source) {
+std::optional<std::vector<OperandDescriptor>> fixed_inputs(const ir::Source& source, const Carrying& carrying) {
   std::vector<OperandDescriptor> inputs;
   for (const Port& port : source.inputs()) {
     if (!port.shape) return std::nullopt;
@@ -20,15 +20,17 @@ std::optional<std::vector<OperandDescriptor>> fixed_inputs(const ir::Source& sou
       inputs.back().shape.push_back(*dimension.size);
     }
   }
+  for (const Carry& carry : carrying.carries) inputs[carry.input].data_type = carry.stored;
   for (const Constant& variable : source.variables()) inputs.push_back(variable.descriptor());
   return inputs;
 }
 
 }  // namespace
 
-TraceCache::TraceCache(const ir::Source& source, std::shared_ptr<LoadedModel> model, std::shared_ptr<Backend> backend)
-    : source_(source), model_(std::move(model)), backend_(std::move(backend)) {
-  const std::optional<std::vector<OperandDescriptor>> descriptors = fixed_inputs(source);
+TraceCache::TraceCache(const ir::Source& source, std::shared_ptr<LoadedModel> model, std::shared_ptr<Backend> backend,
+                       Carrying carrying)
+    : source_(source), model_(std::move(model)), backend_(std::move(backend)), carrying_(std::move(carrying)) {
+  const std::optional<std::vector<OperandDescriptor>> descriptors = fixed_inputs(source, carrying_);
   if (!descriptors) return;
   std::vector<TensorView> inputs;
   for (const OperandDescriptor& descriptor : *descriptors) inputs.push_back({&descriptor});
@@ -55,6 +57,7 @@ std::shared_ptr<const Trace> TraceCache::find(Example example, const std::shared
       if (is_dynamic(position, axis)) replay.parameters.push_back(shape[axis]);
     }
   }
+  replay.parameters.insert(replay.parameters.end(), example.lengths.begin(), example.lengths.end());
   const auto fits = [&](const std::shared_ptr<const Trace>& trace) {
     const auto rank = [](TensorView input) { return input.descriptor->shape.size(); };
     return std::ranges::count(refused, trace) == 0 &&
@@ -80,6 +83,13 @@ TraceCache& TraceCache::of_body(const ir::Source& body) {
   std::unique_ptr<TraceCache>& traces = bodies_[&body];
   if (!traces) traces = std::make_unique<TraceCache>(body, model_, backend_);
   return *traces;
+}
+
+std::shared_ptr<TraceCache> TraceCache::of_streams(const Carrying& carrying) {
+  const std::scoped_lock lock(streams_mutex_);
+  const auto found = std::ranges::find(streams_, carrying, &TraceCache::carrying_);
+  if (found != streams_.end()) return *found;
+  return streams_.emplace_back(std::make_shared<TraceCache>(source_, model_, backend_, carrying));
 }
 
 TraceCache::Statistics TraceCache::statistics() const {
@@ -117,11 +127,13 @@ std::shared_ptr<const Trace> TraceCache::compile(Example example, std::span<cons
     graph->add_input({input.data_type, std::move(shape)});
   }
   graph->set_label("");
+  ir::Shape lengths;
+  for (const int64_t length : example.lengths) lengths.push_back(dynamic_size(trace->tape, length, *backend_));
   std::vector<ir::Value> questions;
   {
     EagerEvaluation eager(example, parameters, trace->tape, *backend_, trace->constants);
     graph->set_oracle(&eager);
-    graph->set_outputs(source_.trace(*graph));
+    trace->updates = trace_with_updates(source_, carrying_, lengths, *graph);
     graph->set_oracle(nullptr);
     for (const int id : eager.questions()) questions.emplace_back(graph->node(id));
   }

@@ -16,6 +16,7 @@
 #include "ir/tape.h"
 #include "runtime/eager_evaluation.h"
 #include "runtime/stages.h"
+#include "runtime/updates.h"
 
 namespace weft::runtime {
 
@@ -42,6 +43,7 @@ struct Trace {
   ir::Tape tape;
   ConstantCache::Lease constants;
   std::vector<Stage> stages;
+  std::vector<Update> updates;  // For each of the source's outputs.
 };
 
 // A tape's parameters in one run, and what follows from them.
@@ -58,8 +60,10 @@ class TraceCache {
   // A model whose sizes are neither dynamic nor decided by data is compiled at once.
   TraceCache(const std::shared_ptr<LoadedModel>& model, std::shared_ptr<Backend> backend)
       : TraceCache(*model->source, model, std::move(backend)) {}
-  TraceCache(const ir::Source& source, std::shared_ptr<LoadedModel> model, std::shared_ptr<Backend> backend);
+  TraceCache(const ir::Source& source, std::shared_ptr<LoadedModel> model, std::shared_ptr<Backend> backend,
+             Carrying carrying = {});
 
+  const Carrying& carrying() const { return carrying_; }
   const ir::Source& source() const { return source_; }
   const LoadedModel& model() const { return *model_; }
   const std::shared_ptr<Budget>& budget() const { return model_->budget; }
@@ -72,6 +76,9 @@ class TraceCache {
 
   // For a network that one of this one's host ops runs.
   TraceCache& of_body(const ir::Source& body);
+
+  // For streams of the same model. All that carry alike share their traces.
+  std::shared_ptr<TraceCache> of_streams(const Carrying& carrying);
 
   struct Statistics {
     size_t traces = 0;             // Compiled so far, not counting bodies.
@@ -89,11 +96,14 @@ class TraceCache {
   const ir::Source& source_;
   std::shared_ptr<LoadedModel> model_;
   std::shared_ptr<Backend> backend_;
+  Carrying carrying_;
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<const Trace>> traces_;  // The most recently used first.
   size_t compiled_ = 0;
   mutable std::mutex bodies_mutex_;  // Eager evaluation runs bodies while `mutex_` is held.
   std::unordered_map<const ir::Source*, std::unique_ptr<TraceCache>> bodies_;
+  std::mutex streams_mutex_;
+  std::vector<std::shared_ptr<TraceCache>> streams_;
 };
 
 }  // namespace weft::runtime

@@ -33,16 +33,16 @@ class Body final : public ir::Source {
   const std::vector<Port>& inputs() const override { return inputs_; }
   const std::vector<Port>& outputs() const override { return outputs_; }
 
-  std::vector<Value> trace(ir::Graph& graph) const override {
+  std::vector<Value> trace(ir::Graph& graph, ir::Operands given) const override {
     graph.set_label(step_.node->label());
     std::vector<Value> shared;
     for (const Shared& kept : shared_) {
       Value& value = shared.emplace_back();
-      if (const auto* position = std::get_if<size_t>(&kept)) value = graph.inputs()[*position];
+      if (const auto* position = std::get_if<size_t>(&kept)) value = given[*position];
       if (const auto* constant = std::get_if<Constant>(&kept)) value = literal(graph, *constant);
     }
     Tracer tracer(graph, bodies_);
-    std::vector<Value> results = step_.trace(tracer, std::span(graph.inputs()).first(varying_), shared);
+    std::vector<Value> results = step_.trace(tracer, given.first(varying_), shared);
     if (std::ranges::any_of(results, is_sequence))
       fail(ErrorKind::unsupported, "a step gives a sequence, but may give only tensors");
     return results;

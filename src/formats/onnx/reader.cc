@@ -147,16 +147,16 @@ class Source final : public ir::FileSource {
   std::span<const Constant> variables() const override { return variables_; }
   const Original& original() const { return original_; }
 
-  std::vector<Value> trace(ir::Graph& graph, std::vector<ir::FileNode>* nodes) const override {
-    return with_context([&] { return origin_; }, [&] { return trace_network(graph, nodes); });
+  std::vector<Value> trace(ir::Graph& graph, ir::Operands given, std::vector<ir::FileNode>* nodes) const override {
+    return with_context([&] { return origin_; }, [&] { return trace_network(graph, given, nodes); });
   }
 
  private:
-  std::vector<Value> trace_network(ir::Graph& graph, std::vector<ir::FileNode>* nodes) const {
-    const Value entropy = graph.inputs().size() > inputs().size() ? graph.inputs().back() : Value();
+  std::vector<Value> trace_network(ir::Graph& graph, ir::Operands given, std::vector<ir::FileNode>* nodes) const {
+    const Value entropy = given.size() > inputs().size() ? given.back() : Value();
     Tracer tracer(graph, bodies_, entropy);
     tracer.list_into(nodes);
-    std::vector<Value> results = tracer.trace(network_, std::span(graph.inputs()).first(inputs().size()));
+    std::vector<Value> results = tracer.trace(network_, given.first(inputs().size()));
     for (size_t position = 0; position < results.size(); ++position) {
       const Port& port = outputs()[position];
       const Value result = results[position];

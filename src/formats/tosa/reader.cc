@@ -56,8 +56,9 @@ class Source final : public ir::FileSource {
   const Network& network() const { return network_; }
   std::span<const std::byte> bytes() const { return storage_.bytes; }
 
-  std::vector<ir::Value> trace(ir::Graph& graph, std::vector<ir::FileNode>* nodes) const override {
-    return with_context([&] { return origin_; }, [&] { return tracer_.trace(entry(), takes_, gives_, graph, nodes); });
+  std::vector<ir::Value> trace(ir::Graph& graph, ir::Operands given, std::vector<ir::FileNode>* nodes) const override {
+    return with_context([&] { return origin_; },
+                        [&] { return tracer_.trace(entry(), takes_, gives_, graph, given, nodes); });
   }
 
  private:

@@ -45,7 +45,9 @@ class BodySource final : public ir::Source {
 
   const std::vector<Port>& inputs() const override { return inputs_; }
   const std::vector<Port>& outputs() const override { return outputs_; }
-  std::vector<Value> trace(ir::Graph& graph) const override { return tracer_.trace(body_, takes_, gives_, graph); }
+  std::vector<Value> trace(ir::Graph& graph, ir::Operands given) const override {
+    return tracer_.trace(body_, takes_, gives_, graph, given);
+  }
 
  private:
   const Tracer& tracer_;
@@ -200,7 +202,7 @@ Tracer::Control Tracer::control_flow(const Call& call) const {
 }
 
 std::vector<Value> Tracer::trace(const Body& body, const Symbols& inputs, const Symbols& outputs, ir::Graph& graph,
-                                 std::vector<ir::FileNode>* nodes) const {
+                                 ir::Operands given, std::vector<ir::FileNode>* nodes) const {
   std::unordered_map<const Symbol*, Value> values;
   const auto assign = [&](const Symbols& symbols, const std::vector<Value>& results) {
     // Backwards, so that a variable which a call names as its output ends as that, whatever its regions did to it.
@@ -214,7 +216,7 @@ std::vector<Value> Tracer::trace(const Body& body, const Symbols& inputs, const 
     }
     return value;
   };
-  assign(inputs, graph.inputs());
+  assign(inputs, {given.begin(), given.end()});
   for (const Call& call : body.calls) {
     if (signature_of(call.op).family == Family::constant) continue;
     const auto control = controls_.find(&call);

@@ -22,10 +22,10 @@ class Tracer {
   Tracer(const Tracer&) = delete;
   Tracer& operator=(const Tracer&) = delete;
 
-  // `inputs` says what each of the graph's inputs is. Gives what each of `outputs` is once the block has run.
+  // `inputs` says what each of `given` is. Gives what each of `outputs` is once the block has run.
   // Adds the block's calls to `nodes`, unless that is null.
   std::vector<ir::Value> trace(const Body& body, const Symbols& inputs, const Symbols& outputs, ir::Graph& graph,
-                               std::vector<ir::FileNode>* nodes = nullptr) const;
+                               ir::Operands given, std::vector<ir::FileNode>* nodes = nullptr) const;
 
  private:
   // A host op, and what it reads and writes. That is more than its call names, if its regions borrow anything.

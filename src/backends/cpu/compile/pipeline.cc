@@ -20,6 +20,7 @@
 #include "passes/quantized.h"
 #include "passes/raising.h"
 #include "passes/sensitivity.h"
+#include "passes/slices.h"
 #include "passes/storage_types.h"
 
 namespace weft::cpu {
@@ -91,7 +92,7 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   ir::lower(graph, [&](const ir::Node& node) {
     return (runs_whole(node) && (fuses_attention || !node.as<ops::Attention>())) || dequantizes(node);
   });
-  ir::rewrite(graph, std::array{isolate_padding, widen_combinations, expand_argmax, canonicalize});
+  ir::rewrite(graph, std::array{isolate_padding, widen_combinations, expand_argmax, canonicalize, hoist_slices});
   ir::verify(graph);
   if (may_round) apply({contract_dequantized});
   apply(may_round ? std::vector{raise_softmax, raise_rms_norm, raise_rope} : std::vector{raise_rope});
@@ -106,6 +107,7 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   apply(algebra);
   apply({fuse_maps_unless(widens_epilogue), delay_reshapes});
   apply({fuse_maps_unless(joins_two_epilogues), delay_reshapes});
+  merge_common_subexpressions(graph, true);
 }
 
 }  // namespace weft::cpu

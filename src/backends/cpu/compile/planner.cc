@@ -244,10 +244,20 @@ class Planner {
                    [&](const Place& result) { return gather_step(result, source, indices, gather.address); });
   }
 
+  // Whether `reader` may write over the value: it has a storage of its own, which nothing else reads.
+  bool is_dead_after(Value value, const ir::Node& reader) const {
+    const auto* view = value.as<ir::View>();
+    const bool has_own_storage =
+        (view != nullptr && view->padding) || value.as<ir::Scatter>() || value.as<ir::Concat>();
+    return has_own_storage && !constant_work_.contains(value) && places_.only_reader(value) == &reader &&
+           std::ranges::count(reader.operands, value) == 1;
+  }
+
   Place scatter(Value value, const ir::Scatter& scatter) {
     const Place updates = places_.of(value.operand(1));
     const std::vector<Place> indices = places_of(std::span(value.node().operands).subspan(2));
-    Place result = builder_.copy(places_.of(value.operand(0)), row_major(value.rank()));
+    Place result = places_.of(value.operand(0));
+    if (!is_dead_after(value.operand(0), value.node())) result = builder_.copy(result, row_major(value.rank()));
     builder_.add(scatter_step(result, updates, indices, scatter));
     return result;
   }

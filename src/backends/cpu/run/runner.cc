@@ -108,6 +108,13 @@ template <class Visit>
 void Runner::for_each_task(const Arguments& arguments, const Visit& visit) {
   storages_.set_ports(arguments);
   Frame frame{storages_.addresses(), &pool_, scratch_.data(), scratch_bytes_, false};
+  const auto tell_journal = [&](int number, const std::byte* first, size_t bytes) {
+    const Storage& storage = plan_.storages[number];
+    if (storage.kind == Storage::Kind::output)
+      arguments.journal->before_writing(storage.position, first - frame.storages[number], bytes);
+  };
+  const FunctionRef<void(int, const std::byte*, size_t)> before_update = tell_journal;
+  if (arguments.journal != nullptr) frame.before_update = &before_update;
   const auto visit_task = [&](int number, int64_t turn) {
     frame.flushes_subnormals = plan_.steps[number].flushes_subnormals;
     if (Task* task = steps_[number].tasks[turn].get()) visit(number, *task, frame);

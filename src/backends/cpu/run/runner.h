@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "backends/cpu/run/in_place.h"
 #include "backends/cpu/run/storages.h"
 #include "base/memory.h"
 
@@ -9,11 +10,13 @@ namespace weft::cpu {
 
 class Runner final : public Instance {
  public:
-  Runner(const Plan& plan, ThreadPool& pool) : plan_(plan), pool_(pool), storages_(plan), steps_(plan.steps.size()) {}
+  Runner(const Plan& plan, ThreadPool& pool)
+      : plan_(plan), pool_(pool), storages_(plan), in_place_(plan), steps_(plan.steps.size()) {}
 
   // Only the steps whose sizes have changed are bound again: for a language model's next token, few are.
   void bind(const ir::Sizes& sizes) override;
   void run(const Arguments& arguments) override;
+  bool works_in_place(size_t input, size_t output) const override { return in_place_.allows(input, output, *sizes_); }
   std::vector<StepProfile> profile(const Arguments& arguments) override;
   std::string describe() const override;
   size_t arena_bytes() const override { return storages_.arena_bytes(); }
@@ -51,6 +54,7 @@ class Runner final : public Instance {
   ThreadPool& pool_;
   const ir::Sizes* sizes_ = nullptr;
   Storages storages_;
+  InPlaceOutputs in_place_;
   std::vector<BoundStep> steps_;
   std::vector<MicroBatchRun> micro_batches_;
   std::vector<DepthFirstRun> depth_first_runs_;

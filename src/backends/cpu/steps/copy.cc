@@ -12,9 +12,13 @@ class CopyTask final : public Task {
   CopyTask(const Binder& binder, std::span<const Place> places)
       : to_(binder.origin(places[0])),
         from_(binder.origin(places[1])),
-        copier_(binder.kernels, binder.nest(places, order_of(places[0])), to_.element_size) {}
+        copier_(binder.kernels, binder.nest(places, order_of(places[0])), to_.element_size),
+        has_equal_strides_(std::ranges::equal(places[0].axes, places[1].axes, [&](const auto& to, const auto& from) {
+          return binder.size(to.stride) == binder.size(from.stride);
+        })) {}
 
   void run(const Frame& frame) override {
+    if (has_equal_strides_ && frame.address(to_) == frame.address(from_)) return;
     frame.share(copier_.blocks(), static_cast<double>(copier_.block_bytes()) / 8,
                 [&](int64_t begin, int64_t end, std::byte*) {
                   copier_.copy_blocks(frame.address(to_), frame.address(from_), begin, end);
@@ -25,6 +29,7 @@ class CopyTask final : public Task {
   Origin to_;
   Origin from_;
   Copier copier_;
+  bool has_equal_strides_;
 };
 
 }  // namespace
@@ -52,6 +57,7 @@ void Copier::copy_blocks(std::byte* to, const std::byte* from, int64_t begin, in
 Step copy_step(const Place& to, const Place& from) {
   Step step = make_step<CopyTask, Cut::bands>("copy", {to, from});
   step.needs_alignment = false;
+  step.effect = Effect::copies;
   return step;
 }
 

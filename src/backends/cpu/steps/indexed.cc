@@ -110,12 +110,15 @@ class ScatterTask final : public IndexedTask {
   ScatterTask(const Binder& binder, std::span<const Place> places, const std::vector<IndexedAxis>& axes,
               std::optional<ir::Combiner> combiner)
       : IndexedTask(binder, places, plan::row_major(places[0].rank()), {.listed = 1, .indexed = 0}, axes),
+        storage_(places[0].storage),
         width_(static_cast<int64_t>(element_size(places[0].type))),
         kernel_(binder.kernels.scatter(width_)),
         combine_(combiner ? binder.kernels.element(scalar_op(*combiner), places[0].type) : nullptr) {}
 
   void run(const Frame& frame) override {
     for_each_batch(frame, 0, batches(), frame.scratch, [&](const Picks& picks) {
+      for (int64_t pick = 0; pick < picks.count && frame.before_update != nullptr; ++pick)
+        (*frame.before_update)(storage_, picks.indexed + picks.offsets[pick] * width_, picks.run_length * width_);
       if (combine_ == nullptr) return kernel_(picks);
       for (int64_t pick = 0; pick < picks.count; ++pick) {
         std::byte* target = picks.indexed + picks.offsets[pick] * width_;
@@ -126,6 +129,7 @@ class ScatterTask final : public IndexedTask {
   }
 
  private:
+  int storage_;
   int64_t width_;
   PickKernel kernel_;
   ElementKernel combine_;
@@ -214,9 +218,11 @@ Step gather_step(const Place& result, const Place& source, const std::vector<Pla
 
 Step scatter_step(const Place& target, const Place& updates, const std::vector<Place>& indices,
                   const ir::Scatter& scatter) {
-  return make_step<ScatterTask>("scatter",
-                                joined(addressed_by_loops(target, scatter.address, updates.shape()), updates, indices),
-                                indexed_axes(target, scatter.address), scatter.combiner);
+  Step step = make_step<ScatterTask>(
+      "scatter", joined(addressed_by_loops(target, scatter.address, updates.shape()), updates, indices),
+      indexed_axes(target, scatter.address), scatter.combiner);
+  step.effect = Effect::updates;
+  return step;
 }
 
 Step interpolation_step(const Place& result, const Place& source, int axis, const Place& below, const Place& above,

@@ -38,6 +38,8 @@ struct Frame {
   std::byte* scratch;  // `scratch_bytes` for each thread.
   size_t scratch_bytes;
   bool flushes_subnormals;
+  // If not null, a step that updates its result in place calls this before each write, with a storage and bytes of it.
+  const FunctionRef<void(int storage, const std::byte* first, size_t bytes)>* before_update = nullptr;
 
   // Null for an absent tensor.
   template <class T = std::byte>
@@ -110,6 +112,13 @@ enum class Cut : uint8_t {
   rows,   // As `bands`, but never a part of the last axis.
 };
 
+// What a step does to its result.
+enum class Effect : uint8_t {
+  computes,
+  copies,   // Its one operand, and does nothing where the two are the same elements in the same memory.
+  updates,  // Some elements of what earlier steps wrote, and tells Frame::before_update.
+};
+
 struct Step {
   std::string_view kernel;
   std::vector<Place> places;  // The result, then all that is read. The step is skipped if the result is empty.
@@ -118,6 +127,7 @@ struct Step {
   // Any place after so many is seldom read, and then copied from where it lies: it need not be aligned or in memory.
   size_t usual_places = SIZE_MAX;
   Cut cut = Cut::none;
+  Effect effect = Effect::computes;
   bool flushes_subnormals = false;  // Inside contractions.
   std::string label{};
 

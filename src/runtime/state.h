@@ -1,0 +1,96 @@
+// What a session keeps from one run to the next: the model's variables, and the ports that a stream carries.
+//
+// A run that fails changes none of it. State that is replaced whole is written to a second buffer. State that is
+// updated in place is mostly written beyond its length, and a journal keeps whatever else is overwritten.
+#pragma once
+
+#include "base/budget.h"
+#include "runtime/stage_runner.h"
+#include "runtime/state_buffer.h"
+
+namespace weft::runtime {
+
+class State final : public Journal {
+ public:
+  State(const ir::Source& source, const Carrying& carrying);
+
+  // For a run, in this order.
+
+  // Whether an axis that could be either a length or the batch has yet to get its first size.
+  bool is_ambiguous() const;
+  // Gives state that has no value yet its first: zeros, of length 0. Other dynamic sizes come from the given inputs.
+  void start(std::span<const TensorView> inputs, bool are_ambiguous_axes_batches);
+  // Sets its own entries of `inputs`, and lengths().
+  void lend(std::span<TensorView> inputs);
+  std::span<const int64_t> lengths() const { return lengths_; }
+  // Notes what the run will make of each tensor, and refuses one that would not fit its input.
+  void foresee(const Trace& trace, const ir::Sizes& sizes);
+  bool grows_along_ambiguous_axis() const;
+  bool lacks_room() const;
+  void make_room();
+  // Sets its own entries of `outputs`.
+  void direct(StageRunner& runner, std::span<void*> outputs);
+  void before_writing(size_t output, size_t offset, size_t bytes) override;
+  // One of these ends the run. The first tells whether any size changed.
+  bool commit();
+  void roll_back();
+
+  // For a stream's caller, as weft/stream.h describes them.
+
+  int64_t length() const;
+  void reset();
+  void truncate(int64_t length);
+  void reorder(std::span<const int64_t> indices);
+  HostTensor get(std::string_view input) const;
+  void set(std::string_view input, TensorView value);
+
+ private:
+  // How a tensor came by its value.
+  enum class History : uint8_t {
+    none,
+    filled,    // From nothing, so it may be a cache.
+    appended,  // It is a cache.
+    kept,      // It has not grown since it was filled, and was at most scattered into.
+    replaced,
+  };
+
+  struct Slot {
+    size_t input;
+    size_t output;
+    const Carry* carry;  // Null for a variable.
+    StateBuffer buffer{};
+    History history = History::none;
+    bool has_grown = false;
+
+    // Of the run in hand.
+    OperandDescriptor result{};
+    int64_t next_length = 0;
+    bool keeps_buffer = false;
+    bool is_in_place = false;
+    HostTensor next{};  // Unless it is in place.
+  };
+
+  const Port& port_of(const Slot& slot) const { return source_.inputs()[slot.input]; }
+  std::span<Slot> carried() { return std::span(slots_).first(carried_); }
+  std::span<const Slot> carried() const { return std::span(slots_).first(carried_); }
+  size_t find(std::string_view input) const;
+  const Slot* first_cache() const;
+  OperandDescriptor first_descriptor(const Slot& slot, std::span<const TensorView> inputs, bool is_batch) const;
+  int batch_axis(const Slot& slot, std::span<const int64_t> indices) const;
+
+  const ir::Source& source_;
+  std::vector<size_t> given_;  // The inputs that are not carried.
+  std::vector<Slot> slots_;    // Those that are carried, and then the variables.
+  size_t carried_;
+  std::vector<Slot*> by_output_;
+  std::vector<int64_t> lengths_;
+  OperandDescriptor seen_;  // Scratch for foresee(),
+  Memory scratch_;          // and for reorder().
+  BudgetedVector<std::span<std::byte>> overwritten_;
+  BudgetedVector<std::byte> journal_;  // What those held, end to end.
+};
+
+// Refuses a tensor that an input cannot take.
+void check_fits(const Port& input, const OperandDescriptor& given);
+
+}  // namespace weft::runtime
