@@ -6,6 +6,7 @@
 
 #include "ir/build.h"
 #include "ir/primitives.h"
+#include "ir/range_check.h"
 #include "ir/rewrite.h"
 
 namespace weft::passes {
@@ -41,6 +42,24 @@ Value join_movements(Value outer, const ir::Uses& uses) {
   if (reshapes == 1 && outer.depends_on_data() && (is_transpose(outer) || is_transpose(inner))) return {};
   ir::IndexMap map = compose(*inner_map, *outer_map);
   return changes_nothing(map, outer.shape(), source) ? source : view(source, std::move(map), outer.shape());
+}
+
+void merge_equal_values(ir::Graph& graph, bool maps_are_fused) {
+  const std::vector<const ir::Node*> nodes = graph.schedule();
+  const ir::ValueTable<Value> earlier = find_equal_values(nodes);
+  ir::ValueTable<Value> replacements;
+  bool has_any = false;
+  for (const ir::Node* node : nodes) {
+    const Value value(*node);
+    if (node->results.size() != 1 || !earlier.at(value)) continue;
+    const bool is_cheap = (value.as<ir::Map>() && !maps_are_fused) || value.as<ir::View>() || value.as<ir::Reshape>();
+    const auto is_replaced = [&](Value operand) { return operand && replacements.at(operand); };
+    if (value.is_constant() || (is_cheap && std::ranges::none_of(node->operands, is_replaced))) continue;
+    replacements.set(value, earlier.at(value));
+    has_any = true;
+  }
+  const ir::Rule merge{"merge", [&](Value value, const ir::Uses&) { return replacements.at(value); }};
+  if (has_any) ir::rewrite(graph, std::array{merge});
 }
 
 }  // namespace
@@ -84,6 +103,10 @@ ir::ValueTable<ir::Value> find_equal_values(std::span<const ir::Node* const> nod
   for (const ir::Node* node : nodes) {
     if (node->results.size() != 1) continue;
     const Value value(*node);
+    if (node->as<ir::RangeCheck>() != nullptr) {
+      earlier.set(value, earlier.at(value.operand(0)) ? earlier.at(value.operand(0)) : value.operand(0));
+      continue;
+    }
     ir::Key key;
     key.add(*node, node->operands.empty() ? ir::Sensitivity::none : node->sensitivity);
     for (Value operand : node->operands) {
@@ -96,22 +119,7 @@ ir::ValueTable<ir::Value> find_equal_values(std::span<const ir::Node* const> nod
   return earlier;
 }
 
-void merge_common_subexpressions(ir::Graph& graph, bool maps_are_fused) {
-  const std::vector<const ir::Node*> nodes = graph.schedule();
-  const ir::ValueTable<Value> earlier = find_equal_values(nodes);
-  ir::ValueTable<Value> replacements;
-  bool has_any = false;
-  for (const ir::Node* node : nodes) {
-    const Value value(*node);
-    if (node->results.size() != 1 || !earlier.at(value)) continue;
-    const bool is_cheap = (value.as<ir::Map>() && !maps_are_fused) || value.as<ir::View>() || value.as<ir::Reshape>();
-    const auto is_replaced = [&](Value operand) { return operand && replacements.at(operand); };
-    if (value.is_constant() || (is_cheap && std::ranges::none_of(node->operands, is_replaced))) continue;
-    replacements.set(value, earlier.at(value));
-    has_any = true;
-  }
-  const ir::Rule merge{"merge", [&](Value value, const ir::Uses&) { return replacements.at(value); }};
-  if (has_any) ir::rewrite(graph, std::array{merge});
-}
+void merge_common_subexpressions(ir::Graph& graph) { merge_equal_values(graph, false); }
+void merge_fused_maps(ir::Graph& graph) { merge_equal_values(graph, true); }
 
 }  // namespace weft::passes

@@ -41,7 +41,8 @@ ir::ValueTable<ir::Value> find_equal_values(std::span<const ir::Node* const> nod
 //
 // Other equal maps and views stay apart, since each can be fused into its one reader for less than it would cost to
 // store. So do nodes of different sensitivity. Equal constants are shared already, by the cache that holds them.
-// Once maps are fused, those that are left are stored anyway, and are merged too: the positions of each layer's tokens.
-void merge_common_subexpressions(ir::Graph& graph, bool maps_are_fused = false);
+void merge_common_subexpressions(ir::Graph& graph);
+// The same, and equal maps too, such as the positions that each layer computes. Once fused, they are stored anyway.
+void merge_fused_maps(ir::Graph& graph);
 
 }  // namespace weft::passes

@@ -49,6 +49,14 @@ TEST_F(Canonicalize, KeepsPaddingTransposesOfDataAndSharedCopies) {
 using CommonSubexpressions = harness::PassTest;
 using ir::Value;
 
+TEST_F(CommonSubexpressions, MergesEqualMapsOnceTheyAreFused) {
+  const Value x = input(float32, {2});
+  expect_rewrite({ir::concat({-x, -x}, 0)}, merge_fused_maps, "", R"(
+      %1 = map(%0) {neg(x0)} : float32[2]
+      %2 = concat(%1, %1) {0} : float32[4]
+      return %2)");
+}
+
 TEST_F(CommonSubexpressions, MergesAContractionWithWhatFollowsIt) {
   const Value x = input(float32, {2, 3});
   const auto layer = [&] { return max(contract(-x, "mk", x, "nk", "mn"), 0.0); };

@@ -334,6 +334,62 @@ static void test_limits_and_stops(void) {
   weft_graph_destroy(graph);
 }
 
+static void test_streams(void) {
+  start_case("streams");
+  WeftBuilder* builder = NULL;
+  const WeftOperand *x = NULL, *past = NULL, *present = NULL, *y = NULL;
+  OK(weft_builder_create(NULL, 0, &builder));
+  OK(weft_builder_input(builder, "x", WEFT_FLOAT32, (WeftDimension[]){{WEFT_FREE, "batch", 0}, {.size = 1}}, 2, &x));
+  OK(weft_builder_input(builder, "past", WEFT_FLOAT32,
+                        (WeftDimension[]){{WEFT_FREE, "batch", 0}, {WEFT_FREE, "length", 0}}, 2, &past));
+  OK(weft_builder_apply(builder, "concat",
+                        LIST(weft_operand("inputs", past), weft_operand("inputs", x), weft_int("axis", 1)), &present,
+                        1));
+  OK(weft_builder_apply(builder, "reduceSum",
+                        LIST(weft_operand("input", present), weft_ints("axes", (int64_t[]){1}, 1)), &y, 1));
+  WeftModel* model = NULL;
+  OK(weft_builder_build(builder, LIST(weft_operand("y", y), weft_operand("present", present)), &model));
+  weft_builder_destroy(builder);
+  WeftGraph* graph = compile(model, "cpu");
+
+  WeftStream *stream = NULL, *refused = NULL;
+  REFUSED(weft_stream_create(NULL, NULL, 0, &stream), "graph is null");
+  REFUSED(weft_stream_create(graph, LIST(weft_text("type", "float16")), &stream), "a stream has no option \"type\"");
+  REFUSED(weft_stream_create(graph, LIST(weft_text("state_type", "half")), &stream), "\"half\", which is no type");
+  REFUSED(weft_stream_create(graph, LIST(weft_text("last_only", "y")), &stream), "last_only needs an axis 1");
+  OK(weft_stream_create(graph, LIST(weft_text("state_type", "float16")), &stream));
+  weft_graph_destroy(graph);
+  REFUSED(weft_stream_create(weft_stream_graph(stream), NULL, 0, &refused), "is a stream already");
+  CHECK(weft_stream_input_count(stream) == 1 && strcmp(weft_stream_input(stream, 0)->name, "x") == 0);
+  CHECK(weft_stream_output_count(stream) == 1 && strcmp(weft_stream_output(stream, 0)->name, "y") == 0);
+  CHECK(weft_stream_input(stream, 1) == NULL && weft_stream_output(NULL, 0) == NULL && weft_stream_graph(NULL) == NULL);
+
+  float xs[] = {1, 10}, ys[2] = {0};
+  const WeftTensor in[] = {TENSOR("x", WEFT_FLOAT32, xs, 2, 2, 1), TENSOR("past", WEFT_FLOAT32, xs, 2, 2, 1)};
+  const WeftTensor out = TENSOR("y", WEFT_FLOAT32, ys, 1, 2);
+  REFUSED(weft_graph_run(weft_stream_graph(stream), in, 2, &out, 1, NULL), "input \"past\" is carried by the stream");
+  for (int count = 0; count < 3; ++count) OK(weft_graph_run(weft_stream_graph(stream), in, 1, &out, 1, NULL));
+  CHECK(ys[0] == 3 && ys[1] == 30);
+  OK(weft_stream_truncate(stream, 2));
+  OK(weft_stream_reorder(stream, (int64_t[]){1, 0}, 2));
+  OK(weft_graph_run(weft_stream_graph(stream), in, 1, &out, 1, NULL));
+  CHECK(ys[0] == 21 && ys[1] == 12);
+
+  WeftTensor state = {.name = "past"};
+  OK(weft_stream_get_state(stream, &state));
+  CHECK(state.data_type == WEFT_FLOAT32 && state.rank == 2 && state.shape[1] == 3 && state.byte_length == 24);
+  REFUSED(weft_stream_get_state(stream, &TENSOR("past", WEFT_FLOAT32, ys, 2, 2, 1)), "is float32[2,3], not");
+  int64_t length = 0;
+  OK(weft_stream_length(stream, &length));
+  CHECK(length == 3);
+  OK(weft_stream_reset(stream));
+  OK(weft_stream_length(stream, &length));
+  CHECK(length == 0);
+  REFUSED(weft_stream_reset(NULL), "stream is null");
+  weft_stream_destroy(stream);
+  weft_stream_destroy(NULL);
+}
+
 static void test_null_models_and_graphs(void) {
   start_case("null models and graphs");
   WeftModel* model = NULL;
@@ -387,6 +443,7 @@ int main(void) {
   test_file("flatten.json");
   test_type_changes();
   test_limits_and_stops();
+  test_streams();
   test_null_models_and_graphs();
   test_linalg();
   return finish_checks();

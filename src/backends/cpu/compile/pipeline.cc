@@ -107,7 +107,7 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   apply(algebra);
   apply({fuse_maps_unless(widens_epilogue), delay_reshapes});
   apply({fuse_maps_unless(joins_two_epilogues), delay_reshapes});
-  merge_common_subexpressions(graph, true);
+  merge_fused_maps(graph);
 }
 
 }  // namespace weft::cpu

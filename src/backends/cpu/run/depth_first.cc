@@ -31,10 +31,15 @@ Place at_sizes(Place place, const ir::Sizes& sizes, int64_t items) {
   return place;
 }
 
+bool may_link(const Plan& plan, int step_number) {
+  const Step& step = plan.steps[step_number];
+  return step.cut >= Cut::bands && plan.storages[step.places[0].storage].first_step == step_number;
+}
+
 // Nothing unless the step is the first to use its result's storage, and fills the start of it.
 std::optional<Link> link_of(const Plan& plan, int step_number, const ir::Sizes& sizes, int64_t items) {
   const Step& step = plan.steps[step_number];
-  if (step.cut < Cut::bands || plan.storages[step.places[0].storage].first_step != step_number) return std::nullopt;
+  if (!may_link(plan, step_number)) return std::nullopt;
   Link link{{}};
   for (const Place& place : step.places) link.places.push_back(at_sizes(place, sizes, items));
   const Place& result = link.places[0];
@@ -123,6 +128,7 @@ std::vector<DepthFirstRun> find_depth_first_runs(const Plan& plan, const Steps& 
   for (int first = steps.first; plan.tiles_depth_first && first < steps.end;) {
     DepthFirstRun run{first++};
     if (sizes(plan.storages[plan.steps[run.first_step].places[0].storage].bytes) < large_bytes * threads) continue;
+    if (first == steps.end || !may_link(plan, run.first_step) || !may_link(plan, first)) continue;
     int64_t constants = 0;
     int64_t bytes = 0;
     int64_t fewest_rows = INT64_MAX;

@@ -30,18 +30,18 @@ Storages::Storages(const Plan& plan) : plan_(plan), addresses_(plan.storages.siz
   }
 }
 
-void Storages::check_affordable(const ir::Sizes& sizes) const {
-  std::vector<int64_t> changes(plan_.steps.size() + 1);
+void Storages::check_affordable(const ir::Sizes& sizes) {
+  live_changes_.assign(plan_.steps.size() + 1, 0);
   for (const Storage& storage : plan_.storages) {
     const bool is_given = storage.kind == Storage::Kind::input || storage.kind == Storage::Kind::constant;
     if (is_given || storage.last_step < storage.first_step) continue;
-    changes[storage.first_step] += sizes(storage.bytes);
-    changes[storage.last_step + 1] -= sizes(storage.bytes);
+    live_changes_[storage.first_step] += sizes(storage.bytes);
+    live_changes_[storage.last_step + 1] -= sizes(storage.bytes);
   }
   const uint64_t limit = limits_in_force().tensor_bytes;
   uint64_t live = 0;
   for (size_t number = 0; number < plan_.steps.size(); ++number) {
-    live += changes[number];
+    live += live_changes_[number];
     if (live <= limit) continue;
     with_context([&] { return ErrorContext(plan_.steps[number].kernel, plan_.steps[number].label); },
                  [&] { check_limit(&Limits::tensor_bytes, live); });
@@ -50,34 +50,33 @@ void Storages::check_affordable(const ir::Sizes& sizes) const {
 
 void Storages::bind(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
                     std::span<const DepthFirstRun> depth_first_runs) {
-  std::vector<plan::Lifetime> wanted = lifetimes(sizes, micro_batches, depth_first_runs);
-  if (are_apart_) return allocate_apart(wanted);
+  find_lifetimes(sizes, micro_batches, depth_first_runs);
+  if (are_apart_) return allocate_apart(wanted_);
   const auto fits = [](const plan::Lifetime& need, const plan::Lifetime& slot) {
     return need.bytes <= slot.bytes && need.first_step >= slot.first_step && need.last_step <= slot.last_step;
   };
-  if (std::ranges::equal(wanted, slots_, fits)) return;
+  if (std::ranges::equal(wanted_, slots_, fits)) return;
   // Sizes that creep up, as a language model's do, get room for more, and keep it.
   for (size_t index = 0; index < slots_.size(); ++index) {
-    size_t& bytes = wanted[index].bytes;
+    size_t& bytes = wanted_[index].bytes;
     const size_t before = slots_[index].bytes;
     if (bytes > before && bytes < 2 * before) bytes += bytes / 4;
     if (bytes <= before && bytes > before / 2) bytes = before;
   }
   slots_.clear();  // In case there is no memory for them.
-  lay_out(wanted);
-  slots_ = std::move(wanted);
+  lay_out(wanted_);
+  slots_ = wanted_;
 }
 
-std::vector<plan::Lifetime> Storages::lifetimes(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
-                                                std::span<const DepthFirstRun> depth_first_runs) const {
-  std::vector<plan::Lifetime> all;
-  all.reserve(in_arena_.size());
+void Storages::find_lifetimes(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
+                              std::span<const DepthFirstRun> depth_first_runs) {
+  wanted_.clear();
   for (const int number : in_arena_) {
     const Storage& storage = plan_.storages[number];
-    all.push_back({static_cast<size_t>(sizes(storage.bytes)), storage.first_step, storage.last_step});
+    wanted_.push_back({static_cast<size_t>(sizes(storage.bytes)), storage.first_step, storage.last_step});
   }
   const auto lifetime_of = [&](int number) -> plan::Lifetime& {
-    return all[std::ranges::lower_bound(in_arena_, number) - in_arena_.begin()];
+    return wanted_[std::ranges::lower_bound(in_arena_, number) - in_arena_.begin()];
   };
   const auto keep_throughout = [&](int number, int first_step, int end_step) {
     if (number == Place::positions || plan_.storages[number].kind != Storage::Kind::arena) return;
@@ -103,7 +102,6 @@ std::vector<plan::Lifetime> Storages::lifetimes(const ir::Sizes& sizes, std::spa
       lifetime_of(link.places[0].storage).bytes = rows * link.row_bytes;
     }
   }
-  return all;
 }
 
 void Storages::lay_out(std::span<const plan::Lifetime> slots) {

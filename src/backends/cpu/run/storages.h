@@ -25,7 +25,7 @@ class Storages {
 
   // Throws if the storages that one step needs kept, were none of them cut, are beyond Limits::tensor_bytes. Binding
   // steps takes time and memory in proportion to their tensors, so this comes first.
-  void check_affordable(const ir::Sizes& sizes) const;
+  void check_affordable(const ir::Sizes& sizes);
   // Keeps the last layout of the arena if it still serves.
   void bind(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
             std::span<const DepthFirstRun> depth_first_runs);
@@ -40,8 +40,8 @@ class Storages {
   bool are_apart() const { return are_apart_; }
 
  private:
-  std::vector<plan::Lifetime> lifetimes(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
-                                        std::span<const DepthFirstRun> depth_first_runs) const;
+  void find_lifetimes(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
+                      std::span<const DepthFirstRun> depth_first_runs);
   void lay_out(std::span<const plan::Lifetime> slots);
   void allocate_apart(std::span<const plan::Lifetime> slots);
 
@@ -53,6 +53,10 @@ class Storages {
   Memory arena_;
   bool are_apart_;
   std::vector<Memory> apart_;
+
+  // Kept so that binding allocates nothing.
+  std::vector<plan::Lifetime> wanted_;
+  std::vector<int64_t> live_changes_;  // For each step, in the bytes that are needed.
 };
 
 }  // namespace weft::cpu
