@@ -18,7 +18,8 @@ TEST(Intervals, HoldWhatTheOperationsGive) {
   int known = 0;
   for (int trial = 0; trial < 40'000; ++trial) {
     const auto any_type_of = [&] { return std::array{float32, float16, int8, int64, uint32, boolean}[random() % 6]; };
-    const auto op = static_cast<ScalarOp>(static_cast<int>(ScalarOp::cast) + random() % 39);
+    constexpr int first = static_cast<int>(ScalarOp::cast);
+    const auto op = static_cast<ScalarOp>(first + random() % (static_cast<int>(ScalarOp::select) + 1 - first));
     const DataType type = any_type_of();
     if (!ir::info(op).types.contains(type)) continue;
     ir::Expression expression;
