@@ -9,12 +9,20 @@
 
 namespace weft::runtime {
 
+// A dynamic size of an input, and what a trace that failed had compared it with.
+struct ExpectedSize {
+  size_t input = 0;
+  size_t axis = 0;
+  int64_t size = 0;
+};
+
 // The inputs of a run, which a trace may be made for.
 struct Example {
   std::span<const TensorView> inputs;
-  std::span<Buffer* const> buffers{};  // For each input, null or where its data is instead.
-  Invoker* invoker = nullptr;          // Null if the inputs have no data yet.
-  std::span<const int64_t> lengths{};  // Of the carried inputs that have a length axis.
+  std::span<Buffer* const> buffers{};             // For each input, null or where its data is instead.
+  Invoker* invoker = nullptr;                     // Null if the inputs have no data yet.
+  std::span<const int64_t> lengths{};             // Of the carried inputs that have a length axis.
+  std::vector<ExpectedSize>* expected = nullptr;  // Receives those of carried inputs, unless it is null.
 
   TensorView on_host(size_t position) const {
     Buffer* buffer = buffers[position];

@@ -99,10 +99,7 @@ const std::vector<OperandDescriptor>& Session::prepare(bool has_data) {
 void Session::settle_sizes(bool has_data) {
   if (prepared_) return;
   const WithinBudget scope(traces_.budget());
-  if (!state_.is_ambiguous() || !starts_empty(has_data)) {
-    state_.start(inputs_, true);
-    find_trace(has_data);
-  }
+  if (!state_.is_ambiguous() || !starts_empty(has_data)) start_state(true, has_data);
   if (state_.lacks_room()) {
     runner_->bind_last();  // Which refuses sizes that are beyond a limit, before they take any memory.
     state_.make_room();
@@ -114,25 +111,35 @@ void Session::settle_sizes(bool has_data) {
 // State such as [2, ?, 128] starts empty if the model then makes it longer. Otherwise its dynamic axis is the batch.
 bool Session::starts_empty(bool has_data) {
   std::exception_ptr refusal;
-  state_.start(inputs_, false);
   try {
-    find_trace(has_data);
+    start_state(false, has_data);
     return state_.grows_along_ambiguous_axis();
   } catch (const Error&) {
     refusal = std::current_exception();
   }
-  state_.start(inputs_, true);
-  find_trace(has_data);
+  start_state(true, has_data);
   if (state_.grows_along_ambiguous_axis()) std::rethrow_exception(refusal);
   return false;
+}
+
+void Session::start_state(bool are_ambiguous_axes_batches, bool has_data) {
+  while (true) {
+    state_.start(inputs_, are_ambiguous_axes_batches);
+    expected_.clear();
+    try {
+      return find_trace(has_data);
+    } catch (const Error&) {
+      if (!state_.learn(expected_)) throw;
+    }
+  }
 }
 
 void Session::find_trace(bool has_data) {
   state_.lend(inputs_);
   // Data can fail a guard only once part of the run is done. The run then starts over with another trace.
   std::vector<std::shared_ptr<const Trace>> refused;
-  const Example given{inputs_, input_buffers_, &invoker_, state_.lengths()};
-  const Example sizes_alone{.inputs = inputs_, .lengths = given.lengths};
+  const Example given{inputs_, input_buffers_, &invoker_, state_.lengths(), &expected_};
+  const Example sizes_alone{.inputs = inputs_, .lengths = given.lengths, .expected = &expected_};
   // Only the last attempt counts against the limit of steps, or a run would pass or fail by which traces were cached.
   const uint64_t steps = invoker_.steps();
   while (true) {

@@ -66,6 +66,7 @@ class Session {
   void forget_sizes_from_data();
   void settle_sizes(bool has_data = true);
   bool starts_empty(bool has_data);
+  void start_state(bool are_ambiguous_axes_batches, bool has_data);
   void find_trace(bool has_data);
   StageRunner::Outputs direct_outputs();
   void finish();
@@ -77,6 +78,7 @@ class Session {
   std::vector<OperandDescriptor> outputs_;
   OperandDescriptor carried_output_;  // Scratch.
   State state_;
+  std::vector<ExpectedSize> expected_;
   // These four go by the model's positions, and end with the variables.
   std::vector<TensorView> inputs_;
   std::vector<Buffer*> input_buffers_;

@@ -55,12 +55,10 @@ bool State::is_ambiguous() const {
 
 OperandDescriptor State::first_descriptor(const Slot& slot, std::span<const TensorView> inputs, bool is_batch) const {
   const Port& port = port_of(slot);
-  const auto unknown = [&] {
-    return Error(ErrorKind::invalid_argument,
-                 format("input {} is {}, and no other input tells its first shape; give it with set_state",
-                        quote(port.name), port));
-  };
-  if (!port.shape) throw unknown();
+  if (!port.shape) {
+    fail(ErrorKind::invalid_argument, "input {} has no stated shape, so needs a first value from set_state",
+         quote(port.name));
+  }
   OperandDescriptor descriptor{slot.carry->stored};
   for (const Dimension& dimension : *port.shape) {
     const auto axis = static_cast<int>(descriptor.shape.size());
@@ -74,7 +72,8 @@ OperandDescriptor State::first_descriptor(const Slot& slot, std::span<const Tens
                !inputs[given_[0]].descriptor->shape.empty()) {
       descriptor.shape.push_back(inputs[given_[0]].descriptor->shape[0]);
     } else {
-      throw unknown();
+      const auto learnt = learnt_.find({slot.input, axis});
+      descriptor.shape.push_back(learnt != learnt_.end() ? learnt->second : 0);
     }
   }
   return descriptor;
@@ -95,6 +94,23 @@ void State::start(std::span<const TensorView> inputs, bool are_ambiguous_axes_ba
       slot.history = History::replaced;
     }
   }
+}
+
+bool State::learn(std::span<const ExpectedSize> expected) {
+  bool has_learnt = false;
+  for (const auto& [input, axis, size] : expected) {
+    const auto from = std::ranges::find(carried(), input, &Slot::input);
+    if (from->history != History::none || std::cmp_equal(axis, from->carry->length_axis) || size < 2) continue;
+    if (!taught_.emplace(input, axis).second) continue;
+    has_learnt = true;
+    // Later layers most likely agree. One that does not will say so.
+    for (const Slot& slot : std::span(from, carried().end())) {
+      const std::optional<std::vector<Dimension>>& shape = port_of(slot).shape;
+      if (shape && axis < shape->size() && (&slot == &*from || !taught_.contains({slot.input, axis})))
+        learnt_[{slot.input, axis}] = size;
+    }
+  }
+  return has_learnt;
 }
 
 void State::lend(std::span<TensorView> inputs) {
@@ -133,8 +149,7 @@ bool State::lacks_room() const {
 // One buffer at a time, so that growing takes little more memory than the state itself. A margin of an eighth makes
 // each position be copied about eight times in all. There is none where it would bring the limit near.
 void State::make_room() {
-  constexpr int64_t least_margin = 128;
-  const auto with_margin = [](int64_t length) { return length + std::max(length / 8, least_margin); };
+  const auto with_margin = [](int64_t length) { return length + std::max(length / 8, int64_t{128}); };
   const auto grows = [](const Slot& slot) { return slot.keeps_buffer && slot.next_length > slot.buffer.capacity(); };
   double bytes = 0;
   for (const Slot& slot : carried()) {

@@ -4,6 +4,9 @@
 // updated in place is mostly written beyond its length, and a journal keeps whatever else is overwritten.
 #pragma once
 
+#include <map>
+#include <set>
+
 #include "base/budget.h"
 #include "runtime/stage_runner.h"
 #include "runtime/state_buffer.h"
@@ -20,6 +23,9 @@ class State final : public Journal {
   bool is_ambiguous() const;
   // Gives state that has no value yet its first: zeros, of length 0. Other dynamic sizes come from the given inputs.
   void start(std::span<const TensorView> inputs, bool are_ambiguous_axes_batches);
+  // A size that no port tells, such as a head's in [batch, 3, past, head_size], starts as 0. The first trace then
+  // fails, and tells what it expected. False if that is nothing new.
+  bool learn(std::span<const ExpectedSize> expected);
   // Sets its own entries of `inputs`, and lengths().
   void lend(std::span<TensorView> inputs);
   std::span<const int64_t> lengths() const { return lengths_; }
@@ -84,8 +90,10 @@ class State final : public Journal {
   size_t carried_;
   std::vector<Slot*> by_output_;
   std::vector<int64_t> lengths_;
-  OperandDescriptor seen_;  // Scratch for foresee(),
-  Memory scratch_;          // and for reorder().
+  std::map<std::pair<size_t, size_t>, int64_t> learnt_;  // By input and axis.
+  std::set<std::pair<size_t, size_t>> taught_;           // Those that a trace told of directly.
+  OperandDescriptor seen_;                               // Scratch for foresee(),
+  Memory scratch_;                                       // and for reorder().
   BudgetedVector<std::span<std::byte>> overwritten_;
   BudgetedVector<std::byte> journal_;  // What those held, end to end.
 };

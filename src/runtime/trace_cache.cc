@@ -25,6 +25,28 @@ std::optional<std::vector<OperandDescriptor>> fixed_inputs(const ir::Source& sou
   return inputs;
 }
 
+// The failed check is a guard on `size == expected`, or on a conjunction that has that in it.
+void note_expected_sizes(ir::Tape& tape, const ir::Graph& graph, const Carrying& carrying,
+                         std::vector<ExpectedSize>& found) {
+  std::vector<ir::Dim> pending = tape.guarded();
+  while (!pending.empty()) {
+    const ir::Dim fact = pending.back();
+    pending.pop_back();
+    if (fact.example() != 0 || !ir::Tape::slot(fact)) continue;
+    const auto [op, from] = ir::Tape::formula(fact);
+    if (op == ir::TapeOp::multiply) pending.insert(pending.end(), {from[0], from[1]});
+    for (const Carry& carry : op == ir::TapeOp::equal ? carrying.carries : std::vector<Carry>()) {
+      const ir::Shape& shape = graph.inputs()[carry.input].shape();
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        for (const int side : {0, 1}) {
+          if (!shape[axis].is_static() && same(shape[axis], from[side]))
+            found.push_back({carry.input, axis, from[1 - side].example()});
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 
 TraceCache::TraceCache(const ir::Source& source, std::shared_ptr<LoadedModel> model, std::shared_ptr<Backend> backend,
@@ -130,12 +152,15 @@ std::shared_ptr<const Trace> TraceCache::compile(Example example, std::span<cons
   ir::Shape lengths;
   for (const int64_t length : example.lengths) lengths.push_back(dynamic_size(trace->tape, length, *backend_));
   std::vector<ir::Value> questions;
-  {
+  try {
     EagerEvaluation eager(example, parameters, trace->tape, *backend_, trace->constants);
     graph->set_oracle(&eager);
     trace->updates = trace_with_updates(source_, carrying_, lengths, *graph);
     graph->set_oracle(nullptr);
     for (const int id : eager.questions()) questions.emplace_back(graph->node(id));
+  } catch (const Error&) {
+    if (example.expected != nullptr) note_expected_sizes(trace->tape, *graph, carrying_, *example.expected);
+    throw;
   }
   if (&source_ != model_->source.get()) passes::mark_outputs_as_inner(*graph);
   trace->stages = compile_stages(std::move(graph), questions, *backend_, trace->constants);

@@ -190,6 +190,13 @@ def test_a_failed_or_cancelled_run_changes_nothing(name, state_type):
     np.testing.assert_array_equal(stream.state("past_value"), undisturbed.state("past_value"))
 
 
+def test_a_head_size_that_the_ports_leave_open():
+    model = weftnn.load(grouped_query(*(f"[batch, {HEADS}, {length}, head_size]" for length in ("past", "total"))))
+    stream, by_hand = model.stream(), ByHand(model)
+    for seen, count in [(0, 3), (3, 1)]:
+        assert_in_step(stream, by_hand, step(model, seen, count))
+
+
 def test_sequences_of_different_lengths():
     model = weftnn.load(MODELS["grouped_query"])
     stream, by_hand = model.stream(), ByHand(model)
