@@ -360,13 +360,13 @@ def test_passing_the_models_positions_is_an_error_and_the_stream_goes_on():
 
 def test_passing_the_limit_is_an_error_and_the_stream_goes_on():
     model = parse("(float[?] x, float[length] past) => (float[?] present)", "present = Concat<axis=0>(past, x)")
-    stream = weftnn.load(model, limits={"tensor_bytes": 40_000}).stream()
+    stream = weftnn.load(model, limits={"tensor_bytes": 4_000_000}).stream()
     for _ in range(90):
-        stream.run({"x": np.ones(100, np.float32)})
+        stream.run({"x": np.ones(3000, np.float32)})
     with pytest.raises(weftnn.Error, match=r'output "present".*tensor_bytes'):
-        stream.run({"x": np.ones(1001, np.float32)})
+        stream.run({"x": np.ones(800_000, np.float32)})
     stream.run({"x": np.ones(10, np.float32)})
-    assert stream.state("past").tolist() == [1] * 9010
+    assert stream.state("past").tolist() == [1] * 270_010
 
 
 @pytest.mark.parametrize(
