@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <exception>
 #include <optional>
 #include <string>
 #include <utility>
@@ -167,6 +169,33 @@ Array readable(nb::object dense, DataType type) {
   return array;
 }
 
+// An Allocator as NumPy's malloc, calloc, realloc and free.
+
+void* allocate(void* allocator, size_t size) {
+  try {
+    return static_cast<Allocator*>(allocator)->allocate(size);
+  } catch (const std::exception&) {
+    return nullptr;  // NumPy raises MemoryError.
+  }
+}
+
+void* allocate_zeros(void* allocator, size_t count, size_t size) {
+  void* data = allocate(allocator, count * size);
+  return data == nullptr ? nullptr : std::memset(data, 0, count * size);
+}
+
+void release(void* allocator, void* data, size_t /*size*/) {
+  if (data != nullptr) static_cast<Allocator*>(allocator)->release(data);
+}
+
+void* reallocate(void* allocator, void* old, size_t size) {
+  void* data = allocate(allocator, size);
+  if (data == nullptr || old == nullptr) return data;
+  std::memcpy(data, old, std::min(size, static_cast<Allocator*>(allocator)->capacity(old)));
+  release(allocator, old, 0);
+  return data;
+}
+
 }  // namespace
 
 void import_numpy() {
@@ -234,6 +263,23 @@ Array new_array(const OperandDescriptor& descriptor) {
   const std::vector<npy_intp> sizes(descriptor.shape.begin(), descriptor.shape.end());
   const int rank = static_cast<int>(sizes.size());
   return view(take(PyArray_SimpleNew(rank, sizes.data(), type_number(descriptor.data_type))), descriptor.data_type);
+}
+
+Array new_array(const OperandDescriptor& descriptor, nb::handle handler) {
+  // NumPy keeps the handler in a context variable, so other threads are not affected.
+  const nb::object usual = take(PyDataMem_SetHandler(handler.ptr()));
+  const auto restore = [](PyObject* previous) { Py_XDECREF(PyDataMem_SetHandler(previous)); };
+  const std::unique_ptr<PyObject, decltype(restore)> restorer(usual.ptr(), restore);
+  return new_array(descriptor);
+}
+
+nb::object to_numpy_handler(std::unique_ptr<Allocator> allocator) {
+  auto* handler =
+      new PyDataMem_Handler{"weft", 1, {allocator.release(), allocate, allocate_zeros, reallocate, release}};
+  return nb::capsule(handler, "mem_handler", [](void* pointer) noexcept {
+    const std::unique_ptr<PyDataMem_Handler> owned(static_cast<PyDataMem_Handler*>(pointer));
+    delete static_cast<Allocator*>(owned->allocator.ctx);
+  });
 }
 
 void unpack(const Array& array) {

@@ -4,6 +4,7 @@
 #include <nanobind/nanobind.h>
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -18,6 +19,15 @@ struct Array {
   nb::object owner;
   OperandDescriptor descriptor;
   std::span<std::byte> bytes;
+};
+
+// Where arrays' data can come from, in place of malloc.
+class Allocator {
+ public:
+  virtual ~Allocator() = default;
+  virtual void* allocate(size_t size) = 0;
+  virtual size_t capacity(void* data) const = 0;
+  virtual void release(void* data) noexcept = 0;
 };
 
 // Must precede the other calls.
@@ -37,6 +47,10 @@ Array constant_array(nb::handle value);
 Array output_array(const Port& port, nb::handle value);
 // Not initialised. Once `bytes` are written, it needs `unpack`.
 Array new_array(const OperandDescriptor& descriptor);
+// The same, with its data from a handler, which it keeps alive.
+Array new_array(const OperandDescriptor& descriptor, nb::handle handler);
+// What NumPy calls a memory handler (NEP 49).
+nb::object to_numpy_handler(std::unique_ptr<Allocator> allocator);
 // Gives each 4-bit element a byte of its own, as NumPy has them. Other types are left alone.
 void unpack(const Array& array);
 

@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "definitions.h"
 #include "gil.h"
+#include "output_pool.h"
 #include "text.h"
 #include "weft/stream.h"
 
@@ -143,11 +144,12 @@ class CompiledModel {
     without_gil(
         [&](const Gil& gil) {
           run_into(context_, graph_, given.tensors, [&](const OperandDescriptor& descriptor) {
-            gil.hold([&] { arrays.push_back(new_array(descriptor)); });
+            gil.hold([&] { arrays.push_back(pool_.new_array(descriptor)); });
             return arrays.back().bytes.data();
           });
         },
         is_cancelled);
+    pool_.finish_run(arrays);
     nb::dict results;
     for (size_t position = 0; position < arrays.size(); ++position) {
       unpack(arrays[position]);
@@ -170,6 +172,7 @@ class CompiledModel {
   Graph graph_;
   Side inputs_;
   Side outputs_;
+  OutputPool pool_;
 };
 
 // Each method may have to wait for a run on another thread, so none holds the GIL.
