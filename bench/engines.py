@@ -18,13 +18,17 @@ Run = Callable[[], object]
 
 
 @dataclass(frozen=True)
-class Engine:
+class Rival:
     name: str
     package: str
-    prepare: Callable[[Job, int], Run]  # For a number of threads.
 
     def import_package(self) -> None:
         importlib.import_module(self.package)
+
+
+@dataclass(frozen=True)
+class Engine(Rival):
+    prepare: Callable[[Job, int], Run]  # For a number of threads.
 
 
 def prepare_weft(job: Job, threads: int, **options: Any) -> Run:

@@ -4,18 +4,19 @@ import gc
 import math
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bench.agreement import DisagreementError, checked_error
-from bench.engines import ONNX_RUNTIME, WEFT, Engine, Run
+from bench.engines import ONNX_RUNTIME, WEFT, Engine, Rival, Run
 from bench.job import Job
 from bench.record import Record
 
 ROUGH_TOLERANCE = 0.5  # Four-bit weights move the results of an untrained network this far.
 
-Entry = tuple[Engine, int]  # And its number of threads.
+Entry = tuple[Rival, int]  # And its number of threads.
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Race:
         """Each entry's largest error. Raises DisagreementError unless all agree with the expected outputs."""
         for run in self._runs.values():
             run()
-        errors = {
+        errors: dict[Entry, float] = {
             (engine, threads): max(
                 checked_error(
                     f"{name} from {engine.name} (threads={threads})", job.outputs[name], expected, self._tolerance
@@ -78,15 +79,22 @@ class Race:
     def measure(self, rounds: int, burst: float) -> Result:
         """In each round, every entry runs for about `burst` seconds."""
         errors = self.check()
-        repeats = {entry: repeats_to_fill(run, burst) for entry, run in self._runs.items()}
-        seconds: dict[Entry, list[float]] = {entry: [] for entry in self._runs}
-        order = list(self._runs)
-        for _ in range(rounds):
-            for entry in order:
-                wait_until_idle()
-                seconds[entry].append(time_burst(self._runs[entry], repeats[entry]))
-            order.append(order.pop(0))
-        return Result(seconds, errors)
+        timers: dict[Entry, Callable[[], float]] = {
+            entry: partial(time_burst, run, repeats_to_fill(run, burst)) for entry, run in self._runs.items()
+        }
+        return Result(interleave(timers, rounds), errors)
+
+
+def interleave(timers: Mapping[Entry, Callable[[], float]], rounds: int) -> dict[Entry, list[float]]:
+    """What each timer gives in each round. The order rotates."""
+    seconds: dict[Entry, list[float]] = {entry: [] for entry in timers}
+    order = list(timers)
+    for _ in range(rounds):
+        for entry in order:
+            wait_until_idle()
+            seconds[entry].append(timers[entry]())
+        order.append(order.pop(0))
+    return seconds
 
 
 def repeats_to_fill(run: Run, burst: float) -> int:

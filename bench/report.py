@@ -1,4 +1,4 @@
-"""What both benchmarks share at their edges: their options, the machine's description, and Markdown tables."""
+"""What the benchmarks share at their edges: their options, the machine's description, and Markdown tables."""
 
 import argparse
 import os
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from importlib import metadata
 from pathlib import Path
 
-from bench.engines import WEFT, Engine
+from bench.engines import WEFT, Rival
 
 
 def positive(text: str) -> int:
@@ -17,9 +17,9 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def option_parser(description: str | None) -> argparse.ArgumentParser:
+def option_parser(description: str | None, rounds: int = 30) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--rounds", type=positive, default=30, metavar="N", help="default: 30")
+    parser.add_argument("--rounds", type=positive, default=rounds, metavar="N", help=f"default: {rounds}")
     parser.add_argument(
         "--threads",
         type=positive,
@@ -36,12 +36,14 @@ def _find(pattern: str, path: str) -> str | None:
     return match[1] if match else None
 
 
-def print_conditions(engines: Sequence[Engine], rounds: int) -> None:
+def _version(package: str) -> str:
+    return metadata.version(metadata.packages_distributions()[package.partition(".")[0]][0])
+
+
+def print_conditions(engines: Sequence[Rival], rounds: int) -> None:
     processor = _find(r"model name\s*: (.*)", "/proc/cpuinfo") or platform.machine()
     huge_pages = _find(r"\[(\w+)\]", "/sys/kernel/mm/transparent_hugepage/enabled") or "absent"
-    peers = [
-        f"{engine.name} {metadata.version(engine.package.partition('.')[0])}" for engine in engines if engine != WEFT
-    ]
+    peers = [f"{engine.name} {_version(engine.package)}" for engine in engines if engine.package != WEFT.package]
     print(f"- Processor: {processor}, {len(os.sched_getaffinity(0))} logical processors")
     print(f"- Load average at the start: {os.getloadavg()[0]:.2f}")
     print(f"- Transparent huge pages: {huge_pages}")
