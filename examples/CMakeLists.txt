@@ -8,3 +8,7 @@ target_link_libraries(example_resnet50 PRIVATE weft::weft weft_dep_json PkgConfi
 add_executable(example_run_model run_model.c)
 set_target_properties(example_run_model PROPERTIES OUTPUT_NAME run_model)
 target_link_libraries(example_run_model PRIVATE weft::weft)
+
+add_executable(example_generate generate.c)
+set_target_properties(example_generate PROPERTIES OUTPUT_NAME generate)
+target_link_libraries(example_generate PRIVATE weft::weft)

@@ -26,7 +26,7 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 from onnxruntime.transformers.optimizer import optimize_model
 
-from examples.generate import generate
+from examples.generate import Generator
 
 by_each_exporter = pytest.mark.parametrize("exporter", EXPORTERS)
 
@@ -199,12 +199,15 @@ def test_kokoro_speaks(kokoro, voice):
 @by_each_exporter
 def test_200_tokens_come_from_one_packing(exporter):
     model = weftnn.load(exported("gpt2", exporter))
-    counts = [model._statistics() for _ in itertools.islice(generate(model, [464, 300, 296, 373]), 200)]
+    counts = [model._statistics() for _ in itertools.islice(Generator(model).generate([464, 300, 296, 373]), 200)]
     print(f"\nafter the prompt {counts[0]}, after 200 tokens {counts[-1]}")
     assert counts[-1] == counts[0]
 
 
-def test_the_example(source_dir):
+def test_the_examples(source_dir, build_dir):
     folder = exported("gpt2", "dynamo").parent
     command = [sys.executable, source_dir / "examples/generate.py", folder, "One, two, three, four,", "--tokens", "4"]
     assert subprocess.check_output(command, text=True) == "One, two, three, four, five, six,\n"
+    ids = ["3198", "11", "734", "11", "1115", "11", "1440", "11"]
+    command = [build_dir / "examples/generate", folder / "model.onnx", "4", "50256", *ids]
+    assert subprocess.check_output(command, text=True).split() == ["1936", "11", "2237", "11"]
