@@ -8,11 +8,13 @@
 #
 #   make setup                   installs what a build needs, and does no more
 #   make demo [IMAGE=file]       names the subject of a photograph with ResNet-50, whose weights (100 MB) it fetches once
+#   make chat [ARGS=...]         chats with SmolLM2, which it fetches (270 MB) and converts once; installs PyTorch
 #   make test                    runs the C++ and Python tests
 #   make conformance             runs WebNN's Web Platform Tests alone
 #   make bench                   prints all the tables of networks
 #   make bench-networks          times whole networks beside ONNX Runtime, OpenVINO and LiteRT; ARGS=--help lists options
 #   make bench-others            times published models, 8- and 16-bit types, other sizes and ncnn; it takes ARGS too
+#   make bench-language          times language and speech models beside llama.cpp and others; it takes ARGS too
 #   make bench-operators         times single operators beside ONNX Runtime; it takes ARGS too
 #   make bench-kernels           times each gemm kernel of this processor; ARGS goes to Google Benchmark
 #   make bench-tosa              checks and times an int8 network beside Arm's reference model for TOSA
@@ -76,6 +78,11 @@ demo: configure .venv/demo.installed .venv/photographs.installed
 	cmake --build "$(BUILD)" --target example_resnet50
 	$(PYTHON) examples/demo.py "$(BUILD)/examples/resnet50" $${IMAGE:+"$$IMAGE"}
 
+.PHONY: chat
+chat: configure .venv/chat/installed
+	cmake --build "$(BUILD)" --target weft_python >&2
+	PYTHONPATH="$(BUILD)/python" .venv/chat/bin/python examples/generate.py $(ARGS)
+
 test: setup all debian-test .venv/test.installed .venv/photographs.installed
 	scripts/install_debian_packages.sh requirements/debian-mlir.txt || echo "Going on without them" >&2
 	$(PYTHON) scripts/run_tests.py "$(BUILD)"
@@ -111,11 +118,10 @@ generated: configure .venv/lint.installed
 	WEFT_UPDATE_MANUAL=1 "$(BUILD)/tests/weft_tests" --gtest_filter=OperatorManual.IsCurrent --gtest_brief=1
 	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m scripts.surface "$(BUILD)"
 
-test-models: configure .venv/models.installed .venv/voices.installed
-	cmake --build "$(BUILD)" --target weft_python
+test-models: configure .venv/models.installed .venv/voices.installed .venv/chat/installed .venv/optimum/installed
+	cmake --build "$(BUILD)" --target weft_python example_generate
 	WEFT_BUILD_DIR="$(BUILD)" WEFT_EXPORTS="$(BUILD)/exports" $(PYTHON) -m pytest -vvs tests/python/test_exported_models.py \
-	  tests/python/test_dlpack.py
-	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.decoding "$(BUILD)/exports/gpt2-dynamo/model.onnx"
+	  tests/python/test_dlpack.py tests/python/test_examples_on_models.py
 
 test-pywebnn: setup all .venv/test.installed
 	$(PYTHON312) -m venv "$(BUILD)/pywebnn"
@@ -202,6 +208,11 @@ bench-others: configure .venv/bench.installed .venv/ncnn.installed
 	cmake --build "$(BUILD)" --target weft_python >&2
 	$(OTHER_NETWORKS) $(ARGS)
 
+.PHONY: bench-language
+bench-language: configure .venv/language/installed .venv/optimum/installed
+	cmake --build "$(BUILD)" --target weft_python >&2
+	PYTHONPATH="$(BUILD)/python" .venv/language/bin/python -m bench.language --cache "$(BUILD)/language" $(ARGS)
+
 bench-operators: configure .venv/bench.installed
 	cmake --build "$(BUILD)" --target weft_python >&2
 	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.single_operators $(ARGS)
@@ -262,6 +273,8 @@ debian-%: requirements/debian-%.txt
 .venv/bin/pip: | debian-build
 	python3 -m venv .venv
 
+.venv/language/installed: requirements/chat.txt
+.venv/language/installed: export CMAKE_ARGS := -DLLAVA_BUILD=OFF
 .venv/%/installed: requirements/%.txt | .venv/bin/pip
 	$(PYTHON) -m venv .venv/$*
 	.venv/$*/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<

@@ -7,10 +7,16 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from language_support import summing_model
+from onnx_support import save
 
 from bench.agreement import DisagreementError, checked_error
 from bench.engines import ONNX_RUNTIME, WEFT, Engine
 from bench.job import Job
+from bench.language import decoders
+from bench.language import race as language
+from bench.language.decoders import Network
+from bench.language.perplexity import perplexity
 from bench.networks import NETWORKS, cached_network
 from bench.operators import FAMILIES
 from bench.operators.case import Case, normal
@@ -101,3 +107,36 @@ def test_records_make_one_table_and_a_chart(tmp_path):
     table = subprocess.check_output([sys.executable, "-m", "bench.summary", records, chart], text=True)
     assert re.search(r"\| slow +\| +0.50 \| +0.50 \| +4000.0 ms \| +2000.0 ms \|", table)
     assert {"a < b", "2.00", "slow", "0.50"} <= {element.text for element in ElementTree.parse(chart).iter()}
+
+
+@pytest.fixture
+def summing_network(tmp_path):
+    return Network(save(tmp_path / "model.onnx", summing_model(31)), capacity=600, head_size=1)
+
+
+def test_decoders_agree_after_their_caches_are_copied_and_cut(summing_network):
+    engines = [decoders.WEFT, decoders.WEFT_BY_HAND, decoders.ONNX_RUNTIME]
+    race = language.Race(summing_network, [index % 31 for index in range(600)], engines, [1, 2])
+    for result in (race.prompt(20, rounds=2), race.generation(600, rounds=2), race.generation(30, rounds=2)):
+        assert [len(seconds) for seconds in result.seconds.values()] == [2] * 6
+        assert list(result.errors.values()) == [0] * 6
+
+
+def test_a_decoder_that_loses_its_cache_is_not_timed(summing_network):
+    def forgetful(network, threads):
+        decoder = decoders.weft_by_hand(network, threads)
+        decoder._growing = []
+        return decoder
+
+    engines = [decoders.Engine("forgetful", "sys", forgetful), decoders.ONNX_RUNTIME]
+    with pytest.raises(DisagreementError, match=r"forgetful .* of its probability elsewhere"):
+        language.Race(summing_network, range(30), engines, [1]).generation(30, rounds=1)
+
+
+@pytest.mark.parametrize("is_exact", [False, True])
+def test_perplexity_counts_each_token_once(summing_network, is_exact):
+    tokens = np.random.default_rng(0).integers(0, 31, 701)
+    likeliest = np.concatenate([tokens[:600].cumsum(), tokens[600:700].cumsum()]) % 31
+    odds = np.exp(-np.abs(likeliest[:, None] - np.arange(31)))
+    expected = np.exp(-np.log(odds[np.arange(700), tokens[1:]] / odds.sum(axis=1)).mean())
+    assert perplexity(summing_network, tokens.tolist(), is_exact=is_exact) == pytest.approx(expected, rel=1e-4)

@@ -1,0 +1,1 @@
+"""The benchmark of language and speech models. `python -m bench.language` runs it."""
