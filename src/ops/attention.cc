@@ -1,6 +1,7 @@
 #include "ops/attention.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "ops/define.h"
 #include "ops/lowering.h"
@@ -27,9 +28,19 @@ void check_heads(Value own, Value shared) {
         own.tensor_type(), shared.tensor_type());
 }
 
+bool suits_query(Value cache, Value query) {
+  return cache.type() == query.type() || (query.type() == float32 && is_narrow_float(cache.type()));
+}
+
+Shape shape_of_ranges(const Shape& scores) {
+  Shape shape(scores.begin(), scores.end() - 1);
+  if (shape.size() > 1) shape.end()[-2] = 1;
+  return shape;
+}
+
 Shape scores_shape(Value query, Value key) {
   check_heads(query, key);
-  check(ir::Condition(query.type() == key.type()) && query.shape().back() == key.shape().back(),
+  check(ir::Condition(suits_query(key, query)) && query.shape().back() == key.shape().back(),
         "the queries ({}) and the keys ({}) must have one type and one head size", query.tensor_type(),
         key.tensor_type());
   return with_last_size(query.shape(), key.size(key.rank() - 2));
@@ -41,10 +52,14 @@ std::vector<TensorType> infer_attention(const void* options, Operands operands) 
   const Value value = operands[Attention::value];
   const Shape scores = scores_shape(query, operands[Attention::key]);
   check_heads(query, value);
-  check(ir::Condition(value.type() == query.type()) && value.size(value.rank() - 2) == scores.back(),
+  check(ir::Condition(suits_query(value, query)) && value.size(value.rank() - 2) == scores.back(),
         "the values ({}) must have the type of the keys ({}), and a row for each", value.tensor_type(),
         operands[Attention::key].tensor_type());
   check_shape({operands[Attention::sinks], "sinks"}, {scores.begin(), scores.end() - 1});
+  for (const Value limits : {operands[Attention::key_begins], operands[Attention::key_ends]}) {
+    ensure(!limits || (limits.type() == int64 && equal(limits.shape(), shape_of_ranges(scores)).holds()),
+           "each query has one range of keys for all its heads");
+  }
   ensure(is_float(query.type()) && is_float(modifier.type()), "attention is of floats");
   ensure(!modifier.contains(ScalarOp::index) && !modifier.contains(ScalarOp::size), "a modifier's leaves are terms");
   for (const Value term : operands.subspan(Attention::first_term))
@@ -56,7 +71,7 @@ std::vector<TensorType> infer_attention(const void* options, Operands operands) 
 Value modified_scores(Value query, Value key, const ir::Expression& modifier, Operands terms) {
   Axes order = axis_range(0, key.rank());
   std::swap(order.end()[-1], order.end()[-2]);
-  const Value products = grouped_matmul(query, transpose(key, order));
+  const Value products = grouped_matmul(query, transpose(cast(key, query.type()), order));
   std::vector<ir::MapOperand> values;
   for (const ir::Instruction& instruction : modifier.instructions()) {
     std::vector<ir::MapOperand> arguments;
@@ -72,18 +87,62 @@ Value modified_scores(Value query, Value key, const ir::Expression& modifier, Op
   return values.back().value();
 }
 
+// The positions of an attention's keys, and the ranges of them that its queries see.
+class KeyRanges {
+ public:
+  KeyRanges(Operands operands, Dim keys)
+      : begins_(operands[Attention::key_begins]), ends_(operands[Attention::key_ends]), keys_(keys) {}
+
+  bool are_given() const { return begins_ || ends_; }
+  // [..., 1, Q, K]
+  Value is_seen() const { return is_between(column(begins_), column(ends_), positions({keys_})); }
+  // [..., 1, K, 1]
+  Value is_read() const {
+    const auto widest = [](ir::Combiner combiner, Value limits) {
+      return limits ? column(column(reduce(combiner, limits, {limits.rank() - 1}))) : limits;
+    };
+    return is_between(widest(ir::Combiner::min, begins_), widest(ir::Combiner::max, ends_), positions({keys_, 1}));
+  }
+  // [..., 1, Q, 1]
+  Value sees_any() const {
+    const Value count = size_value(graph(), keys_);
+    const ir::MapOperand first = begins_ ? ir::MapOperand(max(begins_, 0.0)) : 0.0;
+    return column(map(ScalarOp::less, {first, ends_ ? min(ends_, count) : count}));
+  }
+
+ private:
+  ir::Graph& graph() const { return (begins_ ? begins_ : ends_).graph(); }
+  Value positions(Shape shape) const { return iota(graph(), std::move(shape), 0); }
+  static Value column(Value x) { return x ? reshape(x, splice(x.shape(), x.rank(), 0, {1})) : x; }
+  static Value is_between(Value begins, Value ends, Value keys) {
+    if (!begins) return map(ScalarOp::less, {keys, ends});
+    const Value has_begun = map(ScalarOp::less_equal, {begins, keys});
+    return ends ? map(ScalarOp::bit_and, {has_begun, map(ScalarOp::less, {keys, ends})}) : has_begun;
+  }
+
+  Value begins_;
+  Value ends_;
+  Dim keys_;
+};
+
 std::vector<Value> lower_attention(const void* options, Operands operands) {
   const auto& [modifier, zeroes_nan_weights] = *static_cast<const Attention*>(options);
-  const Value value = operands[Attention::value];
+  Value value = cast(operands[Attention::value], operands[Attention::query].type());
   Value scores = modified_scores(operands[Attention::query], operands[Attention::key], modifier,
                                  operands.subspan(Attention::first_term));
   const int last = scores.rank() - 1;
   const Dim keys = scores.size(last);
+  const KeyRanges ranges(operands, keys);
+  if (ranges.are_given()) {
+    scores = select(ranges.is_seen(), scores, -std::numeric_limits<double>::infinity());
+    value = select(ranges.is_read(), value, 0.0);
+  }
   if (const Value sinks = operands[Attention::sinks])
     scores = ir::concat({scores, reshape(cast(sinks, scores.type()), with_last_size(scores.shape(), 1))}, last);
   Value weights = slice(ir::apply(Softmax{last}, {scores}), last, 0, keys);
   if (zeroes_nan_weights) weights = select(map(ScalarOp::not_equal, {weights, weights}), 0.0, weights);
-  return {grouped_matmul(cast(weights, value.type()), value)};
+  const Value result = grouped_matmul(cast(weights, value.type()), value);
+  return {ranges.are_given() ? select(ranges.sees_any(), result, 0.0) : result};
 }
 
 std::string print_attention(const void* options) {
@@ -135,8 +194,13 @@ void Scores::cast(DataType type) {
   if (type != modifier_.type()) modifier_.cast(score(), type);
 }
 
+void Scores::limit_keys(Value begins, Value ends) {
+  begins_ = begins ? broadcast(begins, shape_of_ranges(shape_)) : begins;
+  ends_ = ends ? broadcast(ends, shape_of_ranges(shape_)) : ends;
+}
+
 Value Scores::attend(Value value, Value sinks, bool zeroes_nan_weights) const {
-  std::vector operands{query_, key_, value, sinks};
+  std::vector operands{query_, key_, value, sinks, begins_, ends_};
   operands.insert(operands.end(), terms_.begin(), terms_.end());
   return ir::apply(Attention{modifier_, zeroes_nan_weights}, std::move(operands));
 }

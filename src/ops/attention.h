@@ -12,9 +12,14 @@ namespace weft::ops {
 //   query [..., heads, Q, D]    key [..., key heads, K, D]    value [..., value heads, K, E]    ->  [..., heads, Q, E]
 //
 // Where the keys or the values have fewer heads, adjacent heads of the query share one. Rank 2 is a single head.
+// Beside queries of float32, the keys and the values may be narrow floats.
 struct Attention {
   // `sinks` [..., heads, Q] may be absent. A sink is the score of one more key, which has no value.
-  enum Operand { query, key, value, sinks, first_term };
+  //
+  // So may `key_begins` and `key_ends`, int64 [..., 1, Q], which give each query a range of keys: those outside it
+  // score -infinity, and if it is empty the result is zeros. Keys and values before the least of a head's beginnings,
+  // or from the greatest of its ends on, are never read, and so may hold anything.
+  enum Operand { query, key, value, sinks, key_begins, key_ends, first_term };
 
   // Makes each score from the dot product, x0, and from the terms x1, x2, ..., which have the scores' shape. It holds
   // whatever scale, soft cap, biases and masks there are: select(x2, add(mul(x0, 0.125), x1), -inf).
@@ -50,6 +55,9 @@ class Scores {
   // score = cap * tanh(score / cap), unless the cap is 0.
   void soft_cap(double cap);
   void cast(DataType type);
+  // After all other changes, each query sees only a range of keys. Both limits may be absent, and broadcast to the
+  // operator's. stored() does not show it.
+  void limit_keys(Value begins, Value ends);
 
   // For any other change. Each gives an instruction's number in the modifier, and the last to be appended is the score.
   int score() const { return modifier_.length() - 1; }
@@ -64,6 +72,8 @@ class Scores {
  private:
   Value query_;
   Value key_;
+  Value begins_;
+  Value ends_;
   Shape shape_;
   ir::Expression modifier_;
   std::vector<Value> terms_;

@@ -6,6 +6,7 @@
 #include "ops/attention.h"
 #include "ops/lowering.h"
 #include "ops/normalization.h"
+#include "passes/canonical.h"
 #include "passes/maps.h"
 #include "passes/matching.h"
 
@@ -162,6 +163,30 @@ std::optional<int64_t> heads_per_matrix(const Shape& heads, const Shape& matrice
   return std::nullopt;
 }
 
+// `source`, moved as the source of `moved` is.
+Value moved_like(Value source, const Moved& moved) {
+  for (const Value step : moved.steps) {
+    const auto* map = step.as<ir::View>();
+    source = map != nullptr ? view(source, map->map, map->shape) : reshape(source, step.shape());
+  }
+  return source;
+}
+
+// The same numbers, or with a `scale` to collect it the same but for a factor, without the casts and factors that lie
+// among their movements. A cast to a narrow float goes only if they were that type before.
+Value as_stored(Value value, double* scale, int depth = most_links) {
+  const Moved moved = trace_movement(value);
+  if (depth == 0 || moved.pads()) return value;
+  const auto [scaled, factor] = scale != nullptr ? with_factor(moved.source) : WithNumber();
+  const Value inner = scaled ? scaled : under_float_cast(moved.source);
+  if (!inner || (inner.type() != float32 && !is_narrow_float(inner.type()))) return value;
+  double inner_scale = scaled ? factor : 1;
+  const Value stored = as_stored(inner, scale != nullptr ? &inner_scale : nullptr, depth - 1);
+  if (value.type() != float32 && stored.type() != value.type()) return value;
+  if (scale != nullptr) *scale *= inner_scale;
+  return moved_like(stored, moved);
+}
+
 // The queries, the keys or the values, with what would copy them taken off.
 class Matrices {
  public:
@@ -203,9 +228,7 @@ class Matrices {
     return reshaped(leading);
   }
 
-  Value reshaped(const Shape& shape) const {
-    return cast(reshape(is_transposed_ ? turned(value_) : value_, shape), float32);
-  }
+  Value reshaped(const Shape& shape) const { return reshape(is_transposed_ ? turned(value_) : value_, shape); }
 
  private:
   static Value turned(Value matrices) {
@@ -227,6 +250,8 @@ class Matrices {
   Value value_;
   bool is_transposed_ = false;
 };
+
+Matrices cached(Value keys_or_values, double* scale) { return {as_stored(keys_or_values, scale), scale}; }
 
 // Makes `map` part of the modifier. It reads the scores as `inner`.
 void absorb(ops::Scores& scores, Value map, Value inner, bool may_round) {
@@ -282,8 +307,8 @@ ops::Scores scaled_products(Value products, const Shape& shape, bool may_round) 
   const Value queries = without_loop(1 - key_side, products.rank() - 1);
   Shape query_shape = shape;
   query_shape.back() = queries.shape().back();
-  const Value query = Matrices(queries, collected).reshaped(query_shape);
-  Matrices keys(without_loop(key_side, products.rank() - 2), collected);
+  const Value query = cast(Matrices(queries, collected).reshaped(query_shape), float32);
+  Matrices keys = cached(without_loop(key_side, products.rank() - 2), collected);
   ops::Scores scores(query, keys.shared(shape, *heads_per_matrix(shape, products.shape())));
   if (scale != 1) scores.apply(ScalarOp::mul, scale);
   return scores;
@@ -341,7 +366,7 @@ Value raise_from(Value value, int side, const ir::Uses& uses, bool may_round) {
   if (!shape) return refuse("the two matmuls divide the rows into heads in ways that do not agree");
   std::vector<int> value_loops = loops;
   value_loops.end()[-2] = value.rank();
-  const Value values = Matrices(over_loops(value, 1 - side, value_loops), nullptr)
+  const Value values = cached(over_loops(value, 1 - side, value_loops), nullptr)
                            .shared(*shape, *heads_per_matrix(*shape, weights_shape));
 
   ops::Scores scores = scaled_products(chain[0], *shape, may_round);
@@ -357,7 +382,43 @@ Value raise_from(Value value, int side, const ir::Uses& uses, bool may_round) {
   return under_reshape(arranged) ? reshape(result, value.shape()) : arranged;
 }
 
+// The same modifier, of x0 times `scale`.
+ir::Expression with_scaled_products(const ir::Expression& modifier, double scale) {
+  ir::Expression scaled;
+  const int products = scaled.operand(0, float32);
+  const int shift = scaled.apply(ScalarOp::mul, products, scaled.literal(Scalar::from_real(float32, scale)));
+  for (ir::Instruction instruction : std::span(modifier.instructions()).subspan(1)) {
+    for (size_t at = 0; at < instruction.reads().size(); ++at) instruction.arguments[at] += shift;
+    scaled.append(instruction);
+  }
+  return scaled;
+}
+
+Value with_stored_caches(Value value, bool may_round) {
+  ops::Attention attention = *value.as<ops::Attention>();
+  std::vector<Value> operands = value.node().operands;
+  double scale = 1;
+  bool has_gained = false;
+  for (const auto which : {ops::Attention::key, ops::Attention::value}) {
+    const Value given = operands[which];
+    const bool takes_scale = may_round && which == ops::Attention::key;
+    const Value stored = cached(given, takes_scale ? &scale : nullptr).shared(given.shape(), 1);
+    if (stored.type() == given.type() && same(stored.shape(), given.shape()) && (!takes_scale || scale == 1)) continue;
+    operands[which] = stored;
+    has_gained = true;
+  }
+  if (scale != 1) attention.modifier = with_scaled_products(attention.modifier, scale);
+  return has_gained ? ir::apply(std::move(attention), std::move(operands)) : Value();
+}
+
 }  // namespace
+
+ir::Rule read_caches_in_place(bool may_round) {
+  return {"read_caches_in_place", [may_round](Value value, const ir::Uses&) {
+            const bool applies = value.as<ops::Attention>() != nullptr && value.type() == float32;
+            return applies ? with_stored_caches(value, may_round) : Value();
+          }};
+}
 
 ir::Rule raise_attention(bool may_round) {
   return {"raise_attention", [may_round](Value value, const ir::Uses& uses) {

@@ -17,4 +17,10 @@ namespace weft::passes {
 // weights that the graph casts to a narrow float stay float32.
 ir::Rule raise_attention(bool may_round);
 
+// Gives any attention its keys and values as they are stored, without what would copy them: a cast from a narrow
+// float, a repetition of heads and, with `may_round`, a scale of the keys.
+//
+//   attention(q, repeat(float32(k16)) * c, float32(v16)) {x0}  ->  attention(q, k16, v16) {mul(x0, c)}
+ir::Rule read_caches_in_place(bool may_round);
+
 }  // namespace weft::passes

@@ -1,6 +1,7 @@
 #include "passes/attention.h"
 
 #include "harness/pass.h"
+#include "ops/attention.h"
 #include "ops/normalization.h"
 
 namespace weft::passes {
@@ -38,7 +39,7 @@ TEST_F(RaiseAttention, TakesTheMapsBeforeTheSoftmaxAsTheyAre) {
       return %11)",
                  R"(
       %4 = view(%3) {(d1, d2)} : bool[4,3,5]
-      %5 = attention(%0, %1, %2, _, %4) {select(x1, mul(tanh(div(x0, 5)), 5), -1000000000)} : float32[4,3,2]
+      %5 = attention(%0, %1, %2, _, _, _, %4) {select(x1, mul(tanh(div(x0, 5)), 5), -1000000000)} : float32[4,3,2]
       return %5)");
 }
 
@@ -51,14 +52,14 @@ TEST_F(RaiseAttention, MovesScalesToTheScoresIfItMayRound) {
       %7 = contract(%5, %6) {(d0, d1, d3) * (d0, d3, d2) over [5]} : float32[4,3,2]
       return %7)",
                  R"(
-      %3 = attention(%0, %1, %2, _) {mul(x0, 0.125)} : float32[4,3,2]
+      %3 = attention(%0, %1, %2, _, _, _) {mul(x0, 0.125)} : float32[4,3,2]
       return %3)");
 }
 
 TEST_F(RaiseAttention, LeavesScalesWhereTheyAreOtherwise) {
   expect_rewrite({mixed(softmax(scores_of(q * 0.5, k)), v)}, {exactly}, "", R"(
       %1 = map(%0) {mul(x0, 0.5)} : float32[4,3,8]
-      %4 = attention(%1, %2, %3, _) {x0} : float32[4,3,2]
+      %4 = attention(%1, %2, %3, _, _, _) {x0} : float32[4,3,2]
       return %4)");
 }
 
@@ -81,7 +82,7 @@ TEST_F(RaiseAttention, ReadsRepeatedHeadsOnce) {
       %3 = reshape(%2) : float32[2,5,8]
       %5 = view(%4) {(d0, d2, d3)} : float32[2,1,5,2]
       %6 = reshape(%5) : float32[2,5,2]
-      %7 = attention(%0, %3, %6, _) {x0} : float32[4,3,2]
+      %7 = attention(%0, %3, %6, _, _, _) {x0} : float32[4,3,2]
       return %7)");
 }
 
@@ -101,7 +102,7 @@ TEST_F(RaiseAttention, TakesTheShapeInWhichTheMaskIsAdded) {
       %3 = reshape(%2) : float32[2,2,5,8]
       %5 = reshape(%4) : float32[2,2,5,2]
       %7 = view(%6) {(d0, 0, 0, d3)} : float32[2,2,3,5]
-      %8 = attention(%1, %3, %5, _, %7) {add(x0, x1)} : float32[2,2,3,2]
+      %8 = attention(%1, %3, %5, _, _, _, %7) {add(x0, x1)} : float32[2,2,3,2]
       %9 = reshape(%8) : float32[4,3,2]
       return %9)");
 }
@@ -120,7 +121,7 @@ TEST_F(RaiseAttention, TakesASinkAndAGuardAgainstNan) {
       return %10)",
                  R"(
       %4 = reshape(%3) : float32[4,3]
-      %5 = attention(%0, %1, %2, %4) {x0, NaN weights are 0} : float32[4,3,2]
+      %5 = attention(%0, %1, %2, %4, _, _) {x0, NaN weights are 0} : float32[4,3,2]
       return %5)");
 }
 
@@ -131,7 +132,7 @@ TEST_F(RaiseAttention, TakesAnyOrderOfAnEinsum) {
       %5 = contract(%0, %4) {(d1, d3, d2) * (d1, d0, d3) over [5]} : float32[3,4,2]
       return %5)",
                  R"(
-      %3 = attention(%0, %1, %2, _) {x0} : float32[4,3,2]
+      %3 = attention(%0, %1, %2, _, _, _) {x0} : float32[4,3,2]
       %4 = view(%3) {(d1, d0, d2)} : float32[3,4,2]
       return %4)");
 }
@@ -141,8 +142,21 @@ TEST_F(RaiseAttention, KeepsNarrowWeightsWideOnlyIfItMayRound) {
   expect_unchanged({y}, {exactly}, "the weights are rounded to a narrow float, and that rounding must be kept");
   tolerance = 2e-3;
   expect_rewrite({y}, {freely}, "", R"(
-      %3 = attention(%0, %1, %2, _) {x0} : float32[4,3,2]
+      %3 = attention(%0, %1, %2, _, _, _) {x0} : float32[4,3,2]
       return %3)");
+}
+
+TEST_F(RaiseAttention, LeavesCachesAsTheyAreStored) {
+  const Value keys = cast(input(float16, {4, 5, 8}), float32) * 0.5;
+  const Value y = ops::Scores(q, keys).attend(cast(cast(v, bfloat16), float32));
+  expect_rewrite({y}, {read_caches_in_place(true)}, "", R"(
+      %3 = map(%2) {bfloat16(x0)} : bfloat16[4,5,2]
+      %4 = attention(%0, %1, %3, _, _, _) {mul(x0, 0.5)} : float32[4,3,2]
+      return %4)");
+}
+
+TEST_F(RaiseAttention, KeepsAScaleOfTheCacheUnlessItMayRound) {
+  expect_unchanged({ops::Scores(q, k * 0.3).attend(v)}, {read_caches_in_place(false)});
 }
 
 TEST_F(RaiseAttention, SaysWhyItDeclines) {

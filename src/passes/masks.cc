@@ -34,6 +34,7 @@ class MaskInliner {
     if (inlined_ == 0) return {};
     if (inlined_ > most_inlined_maps || scores_.term_count() > ops::Attention::max_terms)
       return decline(attention_, "inline_masks", "the mask's formula is too long, so the mask is stored");
+    scores_.limit_keys(attention_.operand(ops::Attention::key_begins), attention_.operand(ops::Attention::key_ends));
     return scores_.attend(attention_.operand(ops::Attention::value), attention_.operand(ops::Attention::sinks),
                           zeroes_nan_weights);
   }

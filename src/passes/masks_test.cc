@@ -31,7 +31,7 @@ TEST_F(InlineMasks, LeavesOnlyVectorsOutside) {
       %10 = map(%6, %9) {and(x0, x1)} : bool[3,5]
       %11 = map(%10) {select(x0, 0, -inf)} : float32[3,5]
       %12 = view(%11) {(d1, d2)} : float32[2,3,5]
-      %13 = attention(%0, %1, %2, _, %12) {add(x0, x1)} : float32[2,3,4]
+      %13 = attention(%0, %1, %2, _, _, _, %12) {add(x0, x1)} : float32[2,3,4]
       return %13)",
                  R"(
       %3 = map {d0} : int64[5]
@@ -44,7 +44,7 @@ TEST_F(InlineMasks, LeavesOnlyVectorsOutside) {
       %11 = view(%10) {(d2)} : int64[1,1,5]
       %12 = map(%11) {bool(x0)} : bool[1,1,5]
       %13 = view(%12) {(0, 0, d2)} : bool[2,3,5]
-      %14 = attention(%0, %1, %2, _, %5, %9, %13) {add(x0, select(and(less_equal(x1, x2), x3), 0, -inf))} : float32[2,3,4]
+      %14 = attention(%0, %1, %2, _, _, _, %5, %9, %13) {add(x0, select(and(less_equal(x1, x2), x3), 0, -inf))} : float32[2,3,4]
       return %14)");
 }
 

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "backends/cpu/gemm/attention.h"
 #include "differential/guard_pages.h"
 #include "weft/graph_builder.h"
 
@@ -94,6 +95,38 @@ TEST(RepeatedDispatch, AllocatesNothingInCausalAttention) {
   const int64_t before = allocations;
   context.dispatch(graph, {{"x", input}}, {{"y", output}});
   EXPECT_EQ(allocations - before, 0);
+}
+
+TEST(GrowingCache, ResizesAttentionWithoutAllocating) {
+  ir::Tape tape;
+  const ir::Dim keys = tape.parameter(300);
+  const auto place = [](DataType type, const ir::Shape& shape) {
+    return plan::dense(0, {type, shape}, plan::row_major(3));
+  };
+  const plan::Place rows = place(float32, {6, 1, 64});
+  const plan::Place cache = place(float16, {2, keys, 64});
+  ops::Attention attention;
+  const int product = attention.modifier.operand(0, float32);
+  attention.modifier.apply(ir::ScalarOp::add, product, attention.modifier.operand(1, float32));
+  const cpu::Kernels& kernels = *cpu::supported_kernels().front();
+  const cpu::Step step = cpu::attention_step({rows, rows, cache, cache, {}, {}, {}, place(float32, {6, 1, keys})},
+                                             attention, kernels, Precision::standard);
+  tape.freeze();
+
+  ir::Sizes sizes;
+  ASSERT_TRUE(tape.replay(std::array<int64_t, 1>{1}, sizes));
+  cpu::SizesRead read;
+  const cpu::SizeReader reader{sizes, read};
+  const std::unique_ptr<cpu::Task> task = step.bind({kernels, &reader}, step.places);
+  const size_t scratch_bytes = task->scratch_bytes();
+  const int64_t before = allocations;
+  for (int64_t count = 2; count <= 3000; ++count) {
+    read.clear();
+    ASSERT_TRUE(tape.replay({&count, 1}, sizes) && task->resize({kernels, &reader}, step.places));
+  }
+  EXPECT_EQ(allocations - before, 0);
+  EXPECT_EQ(task->scratch_bytes(), scratch_bytes);
+  EXPECT_EQ(task->describe(), step.bind({kernels, &reader}, step.places)->describe());
 }
 
 }  // namespace

@@ -506,7 +506,7 @@ TEST(AttentionPlans, LlamaDecodingReadsTheCacheWhereItLies) {
       gemm -> float32[1,1,128]
       copy -> float32[1,2,500,64]
       copy -> float32[1,2,1,64]
-      attention -> float32[1,6,1,64] heads=6 Q=1 K=501 D=64 keys: dots, values: in place
+      attention -> float32[1,6,1,64] heads=6 Q=1 K=501 D=64 keys: in place, values: in place
       gemm -> float32[1,1,384])");
 }
 

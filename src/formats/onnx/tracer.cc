@@ -1,6 +1,7 @@
 #include "formats/onnx/tracer.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/budget.h"
 #include "base/limits.h"
@@ -22,6 +23,16 @@ bool only_moves(const Node& node) {
   return is_one_of(node,
                    {"Concat", "Expand", "Flatten", "Gather", "GatherElements", "GatherND", "Identity", "Pad", "Reshape",
                     "Slice", "Split", "Squeeze", "TensorScatter", "Tile", "Transpose", "Unsqueeze", "Where"});
+}
+
+// The inputs that the node may add to, as to a cache.
+ir::Operands extended_inputs(const Node& node, ir::Operands inputs) {
+  static constexpr std::array<std::pair<std::string_view, size_t>, 4> pasts{
+      {{"TensorScatter", 0}, {"GroupQueryAttention", 3}, {"Attention", 4}, {"MultiHeadAttention", 6}}};
+  for (const auto& [type, position] : pasts) {
+    if (node.type == type && position < inputs.size()) return inputs.subspan(position, 1);
+  }
+  return node.type == "Concat" ? inputs : ir::Operands();
 }
 
 // These would turn the excess into a whole step: in float16, 10 * 0.1 is 1, but unrounded it is 0.99976.
@@ -72,6 +83,9 @@ std::optional<Scope> ExcessPrecision::wider_inputs(const Node& node, const Scope
     return std::nullopt;
   }
   const auto is_rounded = [&](Value value) { return unrounded_.contains(value); };
+  // A narrow cache would be widened whole for the sake of a few new rows, which are rounded when it is stored anyway.
+  const auto is_stored = [&](Value value) { return is_half(value) && value.depends_on_data() && !is_rounded(value); };
+  if (std::ranges::any_of(extended_inputs(node, inputs), is_stored)) return std::nullopt;
   const bool is_cast = is_one_of(node, {"Cast", "CastLike"});
   const bool gains =
       is_cast ? is_rounded(inputs[0]) && TypeSet{float32, float64}.contains(results[0].type())

@@ -12,8 +12,8 @@
 namespace weft::onnx {
 
 // Arithmetic on float16 and bfloat16 is done in float32, and rounded only where the model asks: at an output, at a Cast
-// to a narrow type, and before a discontinuity or a result that is no float. Models are tested on runtimes that do the
-// same, and many would overflow if every node rounded.
+// to a narrow type, where it joins a narrow cache, and before a discontinuity or a result that is no float. Models are
+// tested on runtimes that do the same, and many would overflow if every node rounded.
 //
 // A node is imported twice. The model's types give its checks and its results' types, and float32 their values.
 class ExcessPrecision {

@@ -96,7 +96,9 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   ir::verify(graph);
   if (may_round) apply({contract_dequantized});
   apply(may_round ? std::vector{raise_softmax, raise_rms_norm, raise_rope} : std::vector{raise_rope});
-  if (fuses_attention) ir::rewrite(graph, std::array{raise_attention(may_round), inline_masks, canonicalize});
+  if (fuses_attention)
+    ir::rewrite(graph,
+                std::array{raise_attention(may_round), read_caches_in_place(may_round), inline_masks, canonicalize});
   apply({choose_storage_types(storage_options(kernels, choices.precision))});
   ir::lower(graph, std::not_fn(dequantizes));
   apply({inline_numbers, reduce_strength});

@@ -311,7 +311,7 @@ class Planner {
       places.push_back(operand ? places_.of(operand) : Place());
     return produce(value, plan::with_innermost(places_.wished_order(value), row), [&](const Place& result) {
       places[0] = result;
-      return attention_step(places, op, builder_.kernels());
+      return attention_step(places, op, builder_.kernels(), choices_.precision_of(value.node()));
     });
   }
 

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "backends/cpu/gemm/gemm.h"
-#include "backends/cpu/steps/score_modifier.h"
+#include "backends/cpu/gemm/keys_or_values.h"
 #include "base/format.h"
 #include "base/subnormals.h"
 
@@ -14,130 +14,21 @@ namespace {
 // With fewer queries, packing the keys or scanning them for bounds would cost as much as using them.
 constexpr int64_t many_queries = 16;
 
-// Gives out the parts of a thread's scratch.
-struct ScratchLayout {
-  template <class T>
-  size_t take(int64_t count) {
-    return std::exchange(end, round_up(end + count * sizeof(T), Memory::alignment));
-  }
+// The size of even parts of `count`, each about `most` at most.
+int64_t even_part(int64_t count, int64_t most, int64_t multiple) {
+  return round_up(std::max(divide_up(count, std::max(divide_up(count, most), int64_t{1})), int64_t{1}), multiple);
+}
 
-  size_t end = 0;
-};
-
-// The keys or the values, as the B of a gemm. Their rows run along N for the scores, and along K for the result.
-class KeysOrValues {
- public:
-  KeysOrValues(const Binder& binder, const Place& place, int64_t query_heads, bool are_keys)
-      : kernels_(binder.kernels), origin_(binder.origin(place)), are_keys_(are_keys) {
-    heads_ = binder.nest({&place, 1}, plan::row_major(place.rank()));
-    features_ = take_innermost(heads_);
-    rows_ = take_innermost(heads_);
-    group_ = query_heads / iterations(heads_);
-    repeats_ = !heads_.empty() && heads_.back().strides[0] == 0 ? heads_.back().size : 1;
-  }
-
-  int64_t rows() const { return rows_.size; }
-  int64_t features() const { return features_.size; }
-  // So many adjacent heads of the queries have one matrix.
-  int64_t sharing_heads() const { return group_ * repeats_; }
-  std::string_view method() const { return dots_ != nullptr ? "dots" : (is_in_place_ ? "in place" : "packed"); }
-
-  void choose(const ScoreTiles& tiles, int64_t block_heads, ScratchLayout& scratch) {
-    constexpr int64_t most_packed_bytes = 8 << 20;
-    tiles_ = tiles;
-    const bool is_few = tiles.queries < many_queries;
-    const bool repays_transposing = tiles.queries > 1 && block_heads * tiles.queries > 8;
-    if (are_keys_ && !repays_transposing && features_.strides[0] == 1 && features_.size >= 8)
-      dots_ = find_gemm(kernels_, float32, float32, GemmForm::dots);
-    is_in_place_ = is_few && along_n().strides[0] == 1;
-    const auto gemv = std::ranges::find_if(kernels_.gemms, [](const GemmKernel* kernel) {
-      return kernel->a == float32 && kernel->b == float32 && kernel->panels > 1;
-    });
-    if (is_in_place_ && gemv != kernels_.gemms.end()) gemv_ = *gemv;
-
-    const int64_t nr = kernels_.float_gemm->nr;
-    slot_size_ = are_keys_ ? round_up(tiles.width, nr) * features() : round_up(features(), nr) * tiles.width;
-    // A packed tile is kept for the next block of queries, if there is one and there is room.
-    const bool is_reused = !is_in_place_ && dots_ == nullptr && (tiles.down() > 1 || sharing_heads() > block_heads);
-    const int64_t room = most_packed_bytes / std::max(slot_size_ * int64_t{sizeof(float)}, int64_t{1});
-    slots_ = std::max(is_reused ? std::min(tiles.across(), room) : 1, int64_t{1});
-    contents_ = scratch.take<Content>(slots_);
-    packed_ = scratch.take<float>(slots_ * slot_size_);
-  }
-
-  // Scratch holds whatever the last task left.
-  void forget_packed(std::byte* scratch) const { std::fill_n(contents(scratch), slots_, Content()); }
-
-  const float* matrix(const Frame& frame, int64_t query_head) const {
-    return frame.address<float>(origin_) + offsets_at(heads_, query_head / group_)[0];
-  }
-
-  Interval bounds(const float* matrix) const {
-    return bounds_of(kernels_, float32,
-                     {reinterpret_cast<const std::byte*>(matrix), rows_.strides[0], features_.strides[0]}, rows(),
-                     features());
-  }
-
-  // `block` has A and C.
-  void multiply(GemmBlock block, const float* matrix, int64_t tile, std::byte* scratch) const {
-    const float* source = matrix + tile * tiles_.width * rows_.strides[0];
-    const int64_t k_stride = (are_keys_ ? features_ : rows_).strides[0];
-    const int64_t n_stride = along_n().strides[0];
-    const int64_t n = are_keys_ ? tiles_.columns_in(tile) : features();
-    block.k = are_keys_ ? features() : tiles_.columns_in(tile);
-    auto* const c = static_cast<float*>(block.c);
-
-    const int64_t slot = std::min(tile, slots_ - 1);
-    const bool is_packed = std::exchange(contents(scratch)[slot], {matrix, tile}) == Content{matrix, tile};
-    for (int64_t column = 0; column < n; column += block.n) {
-      const bool is_gemv = gemv_ != nullptr && block.m == 1 && n - column >= int64_t{gemv_->panels} * gemv_->nr;
-      const GemmKernel& kernel = dots_ != nullptr ? *dots_ : (is_gemv ? *gemv_ : *kernels_.float_gemm);
-      block.n = std::min(int64_t{kernel.panels} * kernel.nr, n - column);
-      block.panel_stride = kernel.nr;
-      block.c = c + column;
-      block.b = source + column * n_stride;
-      block.ldb = dots_ != nullptr ? n_stride : k_stride;
-      // The micro-kernel reads whole vectors, so a ragged panel is always packed.
-      if (dots_ == nullptr && (!is_in_place_ || block.n % kernel.lanes != 0)) {
-        float* panel = reinterpret_cast<float*>(scratch + packed_) + slot * slot_size_ + column * block.k;
-        block.ldb = round_up(block.n, kernel.lanes);
-        if (!is_packed && block.k > 0)
-          kernels_.copy(sizeof(float))({block.b, k_stride, n_stride}, {panel, block.ldb, 1}, block.k, block.n);
-        block.b = panel;
-      }
-      kernel.run(block);
-    }
-  }
-
- private:
-  // What a slot was packed from: a matrix, and a tile of it.
-  using Content = std::pair<const float*, int64_t>;
-
-  Content* contents(std::byte* scratch) const { return reinterpret_cast<Content*>(scratch + contents_); }
-  const Loop& along_n() const { return are_keys_ ? rows_ : features_; }
-
-  const Kernels& kernels_;
-  Origin origin_;
-  bool are_keys_;
-  Nest heads_;
-  Loop rows_;
-  Loop features_;
-  int64_t group_;    // The heads of the queries for each of its own.
-  int64_t repeats_;  // Its own adjacent heads that are one matrix in memory.
-
-  ScoreTiles tiles_;
-  const GemmKernel* dots_ = nullptr;
-  const GemmKernel* gemv_ = nullptr;
-  bool is_in_place_ = false;
-  int64_t slots_ = 1;      // For packed tiles. The last serves all the tiles that have none of their own.
-  int64_t slot_size_ = 0;  // In floats.
-  size_t contents_ = 0;    // In the scratch, as is the next.
-  size_t packed_ = 0;
-};
+// With few queries, a long tile streams better, but several are needed to share the keys among threads.
+constexpr int64_t longest_thin_tile = 512;
+int64_t thin_tile_width(int64_t keys) {
+  return even_part(keys, std::clamp(divide_up(keys, 4), longest_thin_tile / 2, longest_thin_tile), 16);
+}
 
 struct AttentionProgram {
   ScoreModifier::Program modifier;
   bool zeroes_nan_weights;
+  const GemmKernel* gemm;  // For many queries.
 };
 
 class AttentionTask final : public Task {
@@ -146,95 +37,239 @@ class AttentionTask final : public Task {
                 const std::shared_ptr<const AttentionProgram>& program)
       : kernels_(binder.kernels),
         program_(program),
-        result_(binder.origin(places[0])),
-        query_(binder.origin(operand(places, ops::Attention::query))),
-        sinks_(binder.origin(operand(places, ops::Attention::sinks))),
-        heads_(binder.nest(
-            std::array{places[0], operand(places, ops::Attention::query), operand(places, ops::Attention::sinks)},
-            plan::row_major(places[0].rank() - 1))),
-        queries_(take_innermost(heads_)),
-        keys_(binder, operand(places, ops::Attention::key), iterations(heads_), true),
-        values_(binder, operand(places, ops::Attention::value), iterations(heads_), false),
-        tiles_(choose_tiles()),
-        modifier_(binder, program->modifier, places.subspan(1 + ops::Attention::first_term), tiles_,
-                  queries_.size >= many_queries) {
-    if (queries_.size < many_queries) {
-      const int64_t sharing = std::gcd(keys_.sharing_heads(), values_.sharing_heads());
-      block_heads_ = std::min(sharing, SoftmaxTile::max_rows / queries_.size);
-      while (sharing % block_heads_ != 0) --block_heads_;
-    }
-    if (program->modifier.scale != 1) scales_.assign(tiles_.width, program->modifier.scale);
-    ScratchLayout scratch{modifier_.scratch_bytes()};
-    scores_ = scratch.take<float>(block_heads_ * tiles_.height * tiles_.width);
-    sums_ = scratch.take<float>(block_heads_ * tiles_.height * values_.features());
-    tile_heights_ = scratch.take<double>(tiles_.across());
-    keys_.choose(tiles_, block_heads_, scratch);
-    values_.choose(tiles_, block_heads_, scratch);
-    scratch_bytes_ = scratch.end;
+        keys_(kernels_, true, program->modifier.scale),
+        values_(kernels_, false, 1),
+        modifier_(binder, program->modifier, places.subspan(1 + ops::Attention::first_term)) {
+    resize(binder, places);
+  }
+
+  bool resize(const Binder& binder, std::span<const Place> places) override {
+    bind_rows(binder, places);
+    keys_.bind(binder, places[1 + ops::Attention::key], iterations(heads_));
+    values_.bind(binder, places[1 + ops::Attention::value], iterations(heads_));
+    choose_tiles();
+    modifier_.bind(binder, places.subspan(1 + ops::Attention::first_term), tiles_, !is_few_);
+    lay_out_scratch();
+    return true;
   }
 
   size_t scratch_bytes() const override { return scratch_bytes_; }
-  const GemmKernel* gemm_kernel() const override { return kernels_.float_gemm; }
-  // As if no tile were skipped.
+  const GemmKernel* gemm_kernel() const override { return gemm_; }
+  // As if no key were skipped.
   double operations() const override {
     return 2 * static_cast<double>(iterations(heads_) * queries_.size) * static_cast<double>(keys_.rows()) *
            static_cast<double>(keys_.features() + values_.features());
   }
 
   std::string describe() const override {
+    const auto method = [&](const KeysOrValues& matrices) {
+      return matrices.is_packed() ? (gemm_->a == float32 ? "packed" : "packed as bfloat16") : "in place";
+    };
     return format("heads={} Q={} K={} D={} tile={}x{} keys: {}, values: {}", iterations(heads_), queries_.size,
                   keys_.rows(), keys_.features(), block_heads_ * tiles_.height, std::min(tiles_.width, keys_.rows()),
-                  keys_.method(), values_.method());
+                  method(keys_), method(values_));
   }
 
   void run(const Frame& frame) override {
     modifier_.survey(frame);
-    const int64_t items = iterations(heads_) / block_heads_ * tiles_.down();
-    frame.share(items, operations() / static_cast<double>(items) / 8,
+    const int threads = frame.pool != nullptr ? frame.pool->threads() : 1;
+    for (int thread = 0; thread < threads && (keys_.is_packed() || values_.is_packed()); ++thread)
+      forget(frame.scratch + thread * frame.scratch_bytes);
+
+    const int64_t length = is_few_ ? most_keys_read(frame) : keys_.rows();
+    const int64_t chunks = std::clamp(divide_up(length, thin_tile_width(length)), int64_t{1}, most_chunks_);
+    const int64_t multiply_adds = block_heads_ * tiles_.height * (keys_.features() + values_.features());
+    const int64_t cycles_of_key = (multiply_adds + keys_.row_bytes() + values_.row_bytes()) / 8;
+    frame.share(blocks_ * chunks, static_cast<double>(length * cycles_of_key) / static_cast<double>(chunks),
                 [&](int64_t begin, int64_t end, std::byte* scratch) {
-                  Worker worker(*this, frame, scratch);
-                  for (int64_t item = begin; item < end; ++item)
-                    worker.attend(item / tiles_.down() * block_heads_, item % tiles_.down());
+                  if (gemm_->enter != nullptr) gemm_->enter();
+                  Worker worker(*this, frame, scratch, chunks);
+                  for (int64_t item = begin; item < end; ++item) worker.attend(item / chunks, item % chunks);
+                  if (gemm_->leave != nullptr) gemm_->leave();
                 });
+    for (int64_t block = 0; block < blocks_ && chunks > 1; ++block) join_chunks(frame, block, chunks);
   }
 
  private:
-  // The tensors of `heads_` and `queries_`.
-  enum Tensor { of_result, of_query, of_sinks };
+  // The tensors of `heads_` and `queries_`, which have something for each query.
+  enum Tensor { of_result, of_query, of_sinks, of_begins, of_ends, tensor_count };
 
-  static const Place& operand(std::span<const Place> places, ops::Attention::Operand which) {
-    return places[1 + which];
+  // A long run of keys is cut into chunks, until there are about so many items of work.
+  static constexpr int64_t enough_items = 64;
+
+  // What a thread has found out about the rows that it scanned last.
+  struct Scans {
+    KeysOrValues::Run keys;
+    KeysOrValues::Run values;
+    Interval key_bounds;
+    bool are_values_finite = false;
+  };
+
+  // The state of an online softmax, with an entry or a dense row for each query of a block.
+  struct Totals {
+    float* highest;
+    float* totals;
+    float* sums;
+  };
+
+  void bind_rows(const Binder& binder, std::span<const Place> places) {
+    using enum ops::Attention::Operand;
+    constexpr std::array<int, tensor_count> positions{0, 1 + query, 1 + sinks, 1 + key_begins, 1 + key_ends};
+    const int axis_of_queries = places[0].rank() - 2;
+    heads_.resize(axis_of_queries);
+    // The result comes last and so gives the sizes, since the ranges have one head.
+    for (int tensor = tensor_count - 1; tensor >= 0; --tensor) {
+      const Place& place = places[positions[tensor]];
+      origins_[tensor] = binder.origin(place);
+      for (int axis = 0; axis <= axis_of_queries && axis < place.rank(); ++axis)
+        binder.read_axis(place, axis, tensor, axis < axis_of_queries ? heads_[axis] : queries_);
+    }
+    has_ranges_ = origins_[of_begins].storage != Place::positions || origins_[of_ends].storage != Place::positions;
   }
 
-  // Even tiles, whose scores stay in the cache. Narrow ones follow the edge of a mask more closely.
-  ScoreTiles choose_tiles() const {
-    const auto even = [](int64_t count, int64_t most, int64_t multiple) {
-      return round_up(std::max(divide_up(count, std::max(divide_up(count, most), int64_t{1})), int64_t{1}), multiple);
+  // Even tiles, whose scores stay in the cache. Small ones follow the edge of a mask more closely.
+  void choose_tiles() {
+    const int64_t queries = queries_.size;
+    const int64_t keys = keys_.rows();
+    const int64_t sharing = std::gcd(keys_.sharing_heads(), values_.sharing_heads());
+    is_few_ = queries < many_queries;
+    gemm_ = is_few_ || keys_.features() == 0 ? kernels_.float_gemm : program_->gemm;
+    if (is_few_) {
+      tiles_ = {queries, keys, queries, thin_tile_width(keys), !has_ranges_};
+      block_heads_ = std::min(sharing, SoftmaxTile::max_rows / queries);
+      while (sharing % block_heads_ != 0) --block_heads_;
+    } else {
+      const bool may_skip = !program_->modifier.terms.empty() && keys > 256;
+      const int64_t most_rows = SoftmaxTile::max_rows / (has_ranges_ ? 2 : 1);
+      tiles_ = {queries, keys, std::min(even_part(queries, most_rows, gemm_->mr), queries),
+                even_part(keys, may_skip ? 128 : 256, gemm_->nr)};
+      block_heads_ = 1;
+    }
+    blocks_ = iterations(heads_) / block_heads_ * tiles_.down();
+  }
+
+  // With few queries it does not depend on the number of keys, so that it need not grow with them.
+  void lay_out_scratch() {
+    const int64_t rows = block_heads_ * tiles_.height;
+    const int64_t width = is_few_ ? longest_thin_tile : tiles_.width;
+    ScratchParts scratch{modifier_.scratch_bytes()};
+    for (KeysOrValues* matrices : {&keys_, &values_}) {
+      const bool is_reused = !is_few_ && (tiles_.down() > 1 || matrices->sharing_heads() > 1);
+      matrices->choose({gemm_, is_few_, rows, width, is_reused ? tiles_.across() : 1}, scratch);
+    }
+    scores_ = scratch.take<float>(rows * width + keys_.spill_room(width));
+    tile_heights_ = scratch.take<double>(is_few_ ? 0 : tiles_.across());
+    scans_ = scratch.take<Scans>(1);
+
+    constexpr int64_t line = Memory::alignment / sizeof(float);
+    constexpr int64_t most_chunk_floats = 1 << 18;
+    sums_offset_ = round_up(2 * rows, line);
+    totals_size_ = sums_offset_ + round_up(rows * values_.features() + values_.spill_room(values_.features()), line);
+    most_chunks_ = is_few_ ? std::min(divide_up(enough_items, blocks_), most_chunk_floats / totals_size_ / blocks_) : 1;
+    most_chunks_ = std::max(most_chunks_, int64_t{1});
+    totals_ = scratch.take<float>(totals_size_ * (most_chunks_ > 1 ? blocks_ * most_chunks_ : 1));
+    scratch_bytes_ = scratch.end;
+  }
+
+  // A thread keeps what it has packed and scanned from one of its pieces of work to the next.
+  void forget(std::byte* scratch) const {
+    keys_.forget_packed(scratch);
+    values_.forget_packed(scratch);
+    *reinterpret_cast<Scans*>(scratch + scans_) = {};
+  }
+
+  Totals totals_in(std::byte* scratch, int64_t item) const {
+    float* first = reinterpret_cast<float*>(scratch + totals_) + item * totals_size_;
+    return {first, first + sums_offset_ / 2, first + sums_offset_};
+  }
+
+  template <class T>
+  T* entry(const Frame& frame, Tensor tensor, const Offsets& corner, int64_t query) const {
+    T* first = frame.address<T>(origins_[tensor]);
+    return first != nullptr ? first + corner[tensor] + query * queries_.strides[tensor] : nullptr;
+  }
+
+  // The keys that one query sees. Its end may lie before its beginning.
+  KeySpan range_of(const Frame& frame, const Offsets& corner, int64_t query) const {
+    const auto limit = [&](Tensor tensor, int64_t otherwise) {
+      const int64_t* given = entry<const int64_t>(frame, tensor, corner, query);
+      return given != nullptr ? std::clamp(*given, int64_t{0}, keys_.rows()) : otherwise;
     };
-    const GemmKernel& kernel = *kernels_.float_gemm;
-    const bool may_skip = !program_->modifier.terms.empty() && queries_.size >= many_queries && keys_.rows() > 256;
-    return {queries_.size, keys_.rows(), std::min(even(queries_.size, SoftmaxTile::max_rows, kernel.mr), queries_.size),
-            even(keys_.rows(), may_skip ? 128 : 256, int64_t{kernel.nr} * (queries_.size == 1 ? 4 : 1))};
+    return {limit(of_begins, 0), limit(of_ends, keys_.rows())};
   }
 
-  // One thread's blocks of queries, one after another.
+  // From the first key that any of `count` queries sees, to the last.
+  KeySpan hull_of_ranges(const Frame& frame, const Offsets& corner, int64_t count) const {
+    KeySpan hull = range_of(frame, corner, 0);
+    for (int64_t query = 1; query < count && has_ranges_; ++query) {
+      const KeySpan range = range_of(frame, corner, query);
+      hull = {std::min(hull.begin, range.begin), std::max(hull.end, range.end)};
+    }
+    return {hull.begin, std::max(hull.begin, hull.end)};
+  }
+
+  int64_t most_keys_read(const Frame& frame) const {
+    if (!has_ranges_) return keys_.rows();
+    int64_t most = 0;
+    for (int64_t head = 0; head < iterations(heads_); head += heads_.empty() ? 1 : heads_.back().size)
+      most = std::max(most, hull_of_ranges(frame, offsets_at(heads_, head), queries_.size).size());
+    return most;
+  }
+
+  // Overwrites the result of a query that has no weights, or whose weights are NaN.
+  void settle(const Frame& frame, const Offsets& corner, int64_t query, float total) const {
+    const bool is_blind = range_of(frame, corner, query).size() <= 0;
+    if (is_blind || (!(total > 0) && !program_->zeroes_nan_weights))
+      std::fill_n(entry<float>(frame, of_result, corner, query), values_.features(), is_blind ? 0 : NAN);
+  }
+
+  // Each chunk's sums count by its share of the total. They lie in the first thread's scratch.
+  void join_chunks(const Frame& frame, int64_t block, int64_t chunks) const {
+    const FlushingSubnormals flushing(frame.flushes_subnormals);
+    const Totals first = totals_in(frame.scratch, block * chunks);
+    const int64_t length = values_.features();
+    std::array<float, enough_items> shares;
+    const void* const a = shares.data();
+    for (int64_t member = 0, row = 0; member < block_heads_; ++member) {
+      const Offsets corner = offsets_at(heads_, block * block_heads_ + member);
+      for (int64_t query = 0; query < queries_.size; ++query, ++row) {
+        const auto of_chunk = [&](const float* entries, int64_t chunk) { return entries[chunk * totals_size_ + row]; };
+        float highest = -INFINITY;
+        for (int64_t chunk = 0; chunk < chunks; ++chunk) highest = std::max(highest, of_chunk(first.highest, chunk));
+        float total = 0;
+        for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+          const float own = of_chunk(first.totals, chunk);
+          shares[chunk] = own == 0 ? 0 : own * std::exp(of_chunk(first.highest, chunk) - highest);
+          total += shares[chunk];
+        }
+        for (int64_t chunk = 0; chunk < chunks; ++chunk) shares[chunk] = total > 0 ? shares[chunk] / total : 0;
+        const float* sums = first.sums + row * length;
+        kernels_.thin_product(float32, false)({1, length, chunks, &a, sums, totals_size_,
+                                               entry<float>(frame, of_result, corner, query), 0, 1, false, sums});
+        settle(frame, corner, query, total);
+      }
+    }
+  }
+
+  // One thread's blocks of queries, or chunks of their keys, one after another.
   class Worker {
    public:
-    Worker(const AttentionTask& task, const Frame& frame, std::byte* scratch)
-        : task_(task), frame_(frame), scratch_(scratch), modifier_(task.modifier_, frame, scratch) {
-      task.keys_.forget_packed(scratch);
-      task.values_.forget_packed(scratch);
-    }
+    Worker(const AttentionTask& task, const Frame& frame, std::byte* scratch, int64_t chunks)
+        : task_(task), frame_(frame), scratch_(scratch), chunks_(chunks), modifier_(task.modifier_, frame, scratch) {}
 
-    void attend(int64_t head, int64_t row) {
-      start(head, row);
-      const int64_t tiles = task_.tiles_.across();
-      if (task_.modifier_.has_bounds() && tiles > 1 && task_.queries_.size >= many_queries) {
-        visit_unless_hidden();
+    void attend(int64_t block, int64_t chunk) {
+      start(block, chunk);
+      const int64_t first = (seen_.begin - origin_) / width_;
+      const int64_t count = seen_.size() > 0 ? divide_up(seen_.end - origin_, width_) - first : 0;
+      const int64_t begin = first + count * chunk / chunks_;
+      const int64_t end = first + count * (chunk + 1) / chunks_;
+      if (task_.modifier_.has_bounds() && count > 1 && !task_.is_few_) {
+        visit_unless_hidden(begin, end);
       } else {
-        for (int64_t tile = 0; tile < tiles; ++tile) visit(tile);
+        for (int64_t tile = begin; tile < end; ++tile) visit(tile);
       }
-      finish();
+      if (!has_sums_) std::fill_n(state_.sums, rows_ * task_.values_.features(), 0);
+      if (chunks_ == 1) finish();
     }
 
    private:
@@ -245,170 +280,214 @@ class AttentionTask final : public Task {
     T* at(size_t offset) const {
       return reinterpret_cast<T*>(scratch_ + offset);
     }
-    Offsets corner(int64_t head) const {
-      return advanced(offsets_at(task_.heads_, head_ + head), task_.queries_.strides, row_ * task_.tiles_.height);
+    Offsets corner(int64_t member) const {
+      return advanced(offsets_at(task_.heads_, head_ + member), task_.queries_.strides, row_ * task_.tiles_.height);
     }
 
-    void start(int64_t head, int64_t row) {
-      head_ = head;
-      row_ = row;
-      queries_ = task_.tiles_.rows_in(row);
+    void start(int64_t block, int64_t chunk) {
+      const int64_t down = task_.is_few_ ? 1 : task_.tiles_.down();
+      if (const int64_t head = block / down * task_.block_heads_; std::exchange(head_, head) != head) start_head();
+      row_ = block % down;
+      queries_ = task_.tiles_.rows_in(row_);
       rows_ = task_.block_heads_ * queries_;
       has_sums_ = false;
-      // Sums that are written once, in evenly spaced rows, need no buffer.
-      is_buffered_ = task_.tiles_.across() > 1 || task_.block_heads_ > 1;
-      sums_ = is_buffered_ ? at(task_.sums_) : frame_.address<float>(task_.result_) + corner(0)[of_result];
-      sums_stride_ = is_buffered_ ? task_.values_.features() : task_.queries_.strides[of_result];
-      keys_ = task_.keys_.matrix(frame_, head);
-      values_ = task_.values_.matrix(frame_, head);
-      const float* sinks = frame_.address<float>(task_.sinks_);
-      const Offsets& strides = task_.queries_.strides;
+      state_ = chunks_ > 1 ? task_.totals_in(frame_.scratch, block * chunks_ + chunk) : task_.totals_in(scratch_, 0);
       for (int64_t member = 0, number = 0; member < task_.block_heads_; ++member) {
         const Offsets first = corner(member);
         for (int64_t query = 0; query < queries_; ++query, ++number) {
-          query_rows_[number] = frame_.address<float>(task_.query_) + first[of_query] + query * strides[of_query];
-          const float sink = sinks != nullptr ? sinks[first[of_sinks] + query * strides[of_sinks]] : -INFINITY;
-          highest_[number] = sink;
-          totals_[number] = sink == -INFINITY ? 0 : (std::isfinite(sink) ? 1 : NAN);
+          query_rows_[number] = task_.entry<const float>(frame_, of_query, first, query);
+          const float* given = task_.entry<const float>(frame_, of_sinks, first, query);
+          const float sink = given != nullptr && chunk == 0 ? *given : -INFINITY;
+          state_.highest[number] = sink;
+          state_.totals[number] = sink == -INFINITY ? 0 : (std::isfinite(sink) ? 1 : NAN);
+        }
+      }
+      corner_ = corner(0);
+      seen_ = down > 1 ? task_.hull_of_ranges(frame_, corner_, queries_) : read_;
+      if (seen_ != read_ && !are_values_finite()) seen_ = read_;
+    }
+
+    void start_head() {
+      keys_ = task_.keys_.matrix(frame_, head_);
+      values_ = task_.values_.matrix(frame_, head_);
+      read_ = task_.hull_of_ranges(frame_, offsets_at(task_.heads_, head_), task_.queries_.size);
+      origin_ = task_.tiles_.is_grid ? 0 : read_.begin;
+      width_ = task_.tiles_.is_grid ? task_.tiles_.width : thin_tile_width(read_.size());
+    }
+
+    // Where the tile after this one starts, which may be in the next head.
+    const std::byte* after(const KeysOrValues& b, const std::byte* matrix, KeySpan tile) const {
+      if (tile.end < read_.end) return b.run_of(matrix, {tile.end, read_.end}).first;
+      const int64_t head = head_ + task_.block_heads_;
+      return head < iterations(task_.heads_) ? b.run_of(b.matrix(frame_, head), read_).first
+                                             : b.run_of(matrix, tile).first;
+    }
+
+    void multiply(const KeysOrValues& b, const KeysOrValues::Product& product) const {
+      const FlushingSubnormals flushing(frame_.flushes_subnormals);
+      b.multiply(product, scratch_);
+    }
+
+    void visit(int64_t tile) {
+      const int64_t left = origin_ + tile * width_;
+      const KeySpan whole{std::max(left, read_.begin), std::min(left + width_, read_.end)};
+      const KeySpan used{whole.begin, std::min(whole.end, seen_.end)};
+      const int64_t columns = used.size();
+      const KeysOrValues::Run keys = task_.keys_.run_of(keys_, whole);
+      const KeysOrValues::Run values = task_.values_.run_of(values_, whole);
+      // Each product fetches the other's rows if it can, since those are needed soonest.
+      const std::byte* after_keys = after(task_.keys_, keys_, whole);
+      const bool take_turns = task_.keys_.lies_like(task_.values_);
+
+      float* scores = at(task_.scores_);
+      multiply(task_.keys_,
+               {rows_, query_rows_.data(), scores, false, tile, keys, columns, take_turns ? values.first : after_keys});
+      for (int64_t member = 0; member < task_.block_heads_; ++member)
+        modifier_.apply({head_ + member, row_, tile}, used, scores + member * queries_ * columns);
+      if (task_.has_ranges_) hide_outside_ranges(scores, used);
+      task_.kernels_.online_softmax({scores, rows_, columns, state_.highest, state_.totals, state_.sums,
+                                     has_sums_ ? task_.values_.features() : 0});
+      for (int64_t row = 0; row < rows_; ++row) weight_rows_[row] = scores + row * columns;
+      multiply(task_.values_, {rows_, weight_rows_.data(), state_.sums, has_sums_, tile, values, columns,
+                               take_turns ? after_keys : after(task_.values_, values_, whole)});
+      has_sums_ = true;
+    }
+
+    void hide_outside_ranges(float* scores, KeySpan tile) const {
+      const int64_t columns = tile.size();
+      for (int64_t query = 0; query < queries_; ++query) {
+        const KeySpan range = task_.range_of(frame_, corner_, query);
+        const int64_t begin = std::clamp(range.begin - tile.begin, int64_t{0}, columns);
+        const int64_t end = std::clamp(range.end - tile.begin, begin, columns);
+        for (int64_t row = query; row < rows_ && end - begin < columns; row += queries_) {
+          std::fill_n(scores + row * columns, begin, -INFINITY);
+          std::fill_n(scores + row * columns + end, columns - end, -INFINITY);
         }
       }
     }
 
-    void multiply(const KeysOrValues& b, const float* matrix, int64_t tile, const GemmBlock& block) const {
-      std::optional<FlushingSubnormals> flushing;
-      if (frame_.flushes_subnormals) flushing.emplace();
-      b.multiply(block, matrix, tile, scratch_);
-    }
-
-    void visit(int64_t tile) {
-      const int64_t columns = task_.tiles_.columns_in(tile);
-      float* scores = at(task_.scores_);
-      const EpilogueHead scaling{.scale = task_.scales_.data()};
-      multiply(task_.keys_, keys_, tile,
-               {.m = rows_,
-                .a = query_rows_.data(),
-                .c = scores,
-                .ldc = columns,
-                .head = task_.scales_.empty() ? nullptr : &scaling});
-      for (int64_t member = 0; member < task_.block_heads_; ++member)
-        modifier_.apply({head_ + member, row_, tile}, scores + member * queries_ * columns);
-      task_.kernels_.online_softmax(
-          {scores, rows_, columns, highest_.data(), totals_.data(), sums_, has_sums_ ? task_.values_.features() : 0});
-      for (int64_t row = 0; row < rows_; ++row) weight_rows_[row] = scores + row * columns;
-      multiply(task_.values_, values_, tile,
-               {.m = rows_, .a = weight_rows_.data(), .c = sums_, .ldc = sums_stride_, .accumulates = has_sums_});
-      has_sums_ = true;
-    }
-
     // The tiles that a mask puts far below the best come last, when it is known what they would have to beat.
-    void visit_unless_hidden() {
-      const std::span heights(at<double>(task_.tile_heights_), task_.tiles_.across());
+    void visit_unless_hidden(int64_t begin, int64_t end) {
+      double* heights = at<double>(task_.tile_heights_);
       double best = -HUGE_VAL;
-      for (int64_t tile = 0; tile < std::ssize(heights); ++tile) {
+      for (int64_t tile = begin; tile < end; ++tile) {
         heights[tile] = modifier_.highest({head_, row_, tile}, 0);
         best = std::fmax(best, heights[tile]);
       }
       const auto is_below = [](double height, double level) { return height - level < -underflow; };
-      for (int64_t tile = 0; tile < std::ssize(heights); ++tile) {
+      for (int64_t tile = begin; tile < end; ++tile) {
         if (!is_below(heights[tile], best)) visit(tile);
       }
-      if (std::ranges::none_of(heights, [&](double height) { return is_below(height, best); })) return;
+      if (std::none_of(heights + begin, heights + end, [&](double height) { return is_below(height, best); })) return;
 
       const double largest = largest_product();
       double level = HUGE_VAL;  // The lowest of the rows' maxima.
-      for (int64_t row = 0; row < rows_; ++row) level = std::fmin(level, highest_[row]);
-      for (int64_t tile = 0; tile < std::ssize(heights); ++tile) {
+      for (int64_t row = 0; row < rows_; ++row) level = std::fmin(level, state_.highest[row]);
+      for (int64_t tile = begin; tile < end; ++tile) {
         if (!is_below(heights[tile], best)) continue;
         const double height = modifier_.highest({head_, row_, tile}, largest);
-        if (!are_values_finite_ || !(height == -HUGE_VAL || is_below(height, level))) visit(tile);
+        if (!are_values_finite() || !(height == -HUGE_VAL || is_below(height, level))) visit(tile);
       }
     }
 
-    // NaN if there is no bound. Also finds whether the values are finite, since 0 times any other is NaN.
-    double largest_product() {
-      if (std::exchange(bounded_keys_, keys_) != keys_) key_bounds_ = task_.keys_.bounds(keys_);
-      if (std::exchange(bounded_values_, values_) != values_)
-        are_values_finite_ = task_.values_.bounds(values_).is_finite();
+    // Zero times any other is NaN.
+    bool are_values_finite() const {
+      Scans& scans = *at<Scans>(task_.scans_);
+      const KeysOrValues::Run values = task_.values_.run_of(values_, read_);
+      if (std::exchange(scans.values, values) != values)
+        scans.are_values_finite = task_.values_.bounds(values).is_finite();
+      return scans.are_values_finite;
+    }
+
+    // NaN if there is no bound.
+    double largest_product() const {
+      Scans& scans = *at<Scans>(task_.scans_);
+      const KeysOrValues::Run keys = task_.keys_.run_of(keys_, read_);
+      if (std::exchange(scans.keys, keys) != keys) scans.key_bounds = task_.keys_.bounds(keys);
       const int64_t depth = task_.keys_.features();
       const Plane<const std::byte*> queries{static_cast<const std::byte*>(query_rows_[0]),
                                             task_.queries_.strides[of_query], 1};
       const double largest_term =
-          bounds_of(task_.kernels_, float32, queries, rows_, depth).magnitude() * key_bounds_.magnitude();
-      // Each addition may round up.
-      const double most = largest_term * static_cast<double>(depth) * std::pow(1 + 0x1p-23, depth + 1);
+          bounds_of(task_.kernels_, float32, queries, rows_, depth).magnitude() * scans.key_bounds.magnitude();
+      // Each addition may round up, and so may both factors as bfloat16.
+      const double growth = std::pow(1 + 0x1p-23, depth + 1) * (task_.gemm_->a == bfloat16 ? 1 + 0x1p-6 : 1);
+      const double most = largest_term * static_cast<double>(depth) * growth;
       return most < std::numeric_limits<float>::max() ? most : NAN;
     }
 
-    void finish() {
+    void finish() const {
       const int64_t length = task_.values_.features();
-      for (int64_t row = 0; row < rows_; ++row) {
-        if (!has_sums_) {
-          std::fill_n(sums_ + row * sums_stride_, length, 0);
-        } else if (!(totals_[row] > 0) && !task_.program_->zeroes_nan_weights) {
-          std::fill_n(sums_ + row * sums_stride_, length, NAN);
-        }
-      }
-      for (int64_t member = 0; member < task_.block_heads_ && is_buffered_; ++member) {
-        float* result = frame_.address<float>(task_.result_) + corner(member)[of_result];
-        task_.kernels_.copy(sizeof(float))({sums_ + member * queries_ * length, length, 1},
-                                           {result, task_.queries_.strides[of_result], 1}, queries_, length);
+      for (int64_t member = 0, row = 0; member < task_.block_heads_; ++member) {
+        const Offsets first = corner(member);
+        const Plane<void*> result{task_.entry<float>(frame_, of_result, first, 0), task_.queries_.strides[of_result],
+                                  1};
+        task_.kernels_.copy(sizeof(float))({state_.sums + row * length, length, 1}, result, queries_, length);
+        for (int64_t query = 0; query < queries_; ++query) task_.settle(frame_, first, query, state_.totals[row++]);
       }
     }
 
     const AttentionTask& task_;
     const Frame& frame_;
     std::byte* scratch_;
+    int64_t chunks_;
     ScoreModifier::Pass modifier_;
 
+    // The heads in hand.
+    int64_t head_ = -1;  // The first.
+    const std::byte* keys_ = nullptr;
+    const std::byte* values_ = nullptr;
+    KeySpan read_;        // By any of their queries.
+    int64_t origin_ = 0;  // The key at which tile 0 starts.
+    int64_t width_ = 1;
+
     // The block in hand.
-    int64_t head_ = 0;     // Its first.
     int64_t row_ = 0;      // Of tiles.
     int64_t queries_ = 0;  // Of each head.
     int64_t rows_ = 0;
-    const float* keys_ = nullptr;
-    const float* values_ = nullptr;
-    float* sums_ = nullptr;
-    int64_t sums_stride_ = 0;
+    Offsets corner_{};
+    KeySpan seen_;  // The keys that can change its results.
+    Totals state_{};
     bool has_sums_ = false;
-    bool is_buffered_ = false;
     std::array<const void*, SoftmaxTile::max_rows> query_rows_{};
     std::array<const void*, SoftmaxTile::max_rows> weight_rows_{};
-    std::array<float, SoftmaxTile::max_rows> highest_{};
-    std::array<float, SoftmaxTile::max_rows> totals_{};
-
-    // Of the matrices that were scanned last.
-    const float* bounded_keys_ = nullptr;
-    const float* bounded_values_ = nullptr;
-    Interval key_bounds_;
-    bool are_values_finite_ = false;
   };
 
   const Kernels& kernels_;
   std::shared_ptr<const AttentionProgram> program_;
-  Origin result_;
-  Origin query_;
-  Origin sinks_;
+  std::array<Origin, tensor_count> origins_;
   Nest heads_;
   Loop queries_;
   KeysOrValues keys_;
   KeysOrValues values_;
-  ScoreTiles tiles_;
   ScoreModifier modifier_;
-  std::vector<float> scales_;  // For the gemm's epilogue: the scale, for each column of a tile.
-  int64_t block_heads_ = 1;    // More only if a block has all their queries.
+  bool has_ranges_ = false;
+
+  bool is_few_ = false;
+  const GemmKernel* gemm_ = nullptr;
+  ScoreTiles tiles_;
+  int64_t block_heads_ = 1;  // More only if a block has all their queries.
+  int64_t blocks_ = 0;
+  int64_t most_chunks_ = 1;
 
   // In a thread's scratch, after the modifier's.
   size_t scores_ = 0;
-  size_t sums_ = 0;
   size_t tile_heights_ = 0;  // The highest score of each tile in a row, if its dot products were 0.
+  size_t scans_ = 0;
+  size_t totals_ = 0;
+  int64_t totals_size_ = 0;  // Of each Totals, in floats, as is the next.
+  int64_t sums_offset_ = 0;
   size_t scratch_bytes_ = 0;
 };
 
 }  // namespace
 
-Step attention_step(std::vector<Place> places, const ops::Attention& attention, const Kernels& kernels) {
-  const auto program = std::make_shared<const AttentionProgram>(
-      AttentionProgram{{attention.modifier, kernels}, attention.zeroes_nan_weights});
+Step attention_step(std::vector<Place> places, const ops::Attention& attention, const Kernels& kernels,
+                    Precision precision) {
+  const GemmKernel* rounding = precision == Precision::bf16 ? find_gemm(kernels, bfloat16, bfloat16) : nullptr;
+  const auto program =
+      std::make_shared<const AttentionProgram>(AttentionProgram{{attention.modifier, kernels},
+                                                                attention.zeroes_nan_weights,
+                                                                rounding != nullptr ? rounding : kernels.float_gemm});
   return make_step<AttentionTask>("attention", std::move(places), program);
 }
 

@@ -11,16 +11,20 @@
 // show that all its weights underflow to 0. So a row that is masked throughout, or a NaN behind a mask, gives what the
 // spelt-out graph gives.
 //
-// With few queries, as in decoding, the keys and values are read where they lie, and the heads that share them are the
-// rows of one block.
+// With few queries, as in decoding, the heads that share keys and values are the rows of one block, and read them where
+// they lie (kernels/thin_product-inl.h). That leaves few blocks, so a long run of keys is cut into chunks, each with an
+// online softmax of its own, as in Flash-Decoding. The chunks, and the order in which they are joined, depend only on
+// the sizes and the ranges of keys, and so the result does not depend on the threads.
 #pragma once
 
 #include "backends/cpu/steps/step.h"
 #include "ops/attention.h"
+#include "weft/precision.h"
 
 namespace weft::cpu {
 
 // `places` are the result and then the operator's operands. Rows of the result and of the queries are contiguous.
-Step attention_step(std::vector<Place> places, const ops::Attention& attention, const Kernels& kernels);
+Step attention_step(std::vector<Place> places, const ops::Attention& attention, const Kernels& kernels,
+                    Precision precision);
 
 }  // namespace weft::cpu

@@ -239,6 +239,24 @@ struct SoftmaxTile {
   int64_t sum_length;
 };
 
+// C[m, n] = A[m, k] * B[k, n] * scale, or C plus that, where A has so few rows that reading B is most of the work. B is
+// an attention's keys or values as they lie: lines of contiguous elements, which run along either k or n.
+struct ThinProduct {
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  const void* const* a;  // Rows of float32.
+  const void* b;
+  int64_t ldb;  // From line to line.
+  float* c;
+  int64_t ldc;
+  float scale;
+  bool accumulates;
+  // Lines like those of B that will be read next, to be fetched into the cache meanwhile. They need not exist.
+  const void* next;
+};
+using ThinKernel = void (*)(const ThinProduct&);
+
 // Along one axis, Winograd's method gives some outputs of a filter from a product at each of a few points.
 struct WinogradSide {
   int outputs = 1;
@@ -336,6 +354,7 @@ struct Kernels {
   void (*interpolate)(const Interpolation&);
   void (*softmax)(const Rows&);
   void (*online_softmax)(const SoftmaxTile&);
+  ThinKernel (*thin_product)(DataType b, bool lines_run_along_k);  // float32, float16 or bfloat16.
   NormalizationKernel layer_norm;
   NormalizationKernel rms_norm;  // Takes the mean to be 0.
   void (*rope)(const Rows&, const Rotation&);

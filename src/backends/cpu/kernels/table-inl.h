@@ -8,6 +8,7 @@
 #include "backends/cpu/kernels/indexed-inl.h"
 #include "backends/cpu/kernels/reduce-inl.h"
 #include "backends/cpu/kernels/row-inl.h"
+#include "backends/cpu/kernels/thin_product-inl.h"
 #include "backends/cpu/kernels/window-inl.h"
 #include "backends/cpu/kernels/winograd-inl.h"
 
@@ -39,6 +40,7 @@ constexpr Kernels make_table() {
           .interpolate = interpolate,
           .softmax = softmax,
           .online_softmax = online_softmax,
+          .thin_product = find_thin_product,
           .layer_norm = normalize<true>,
           .rms_norm = normalize<false>,
           .rope = rope};

@@ -95,45 +95,61 @@ ScoreModifier::Program::Program(ir::Expression modifier, const Kernels& kernels)
     terms.push_back(cut_out(whole, term, [&](int number) { return whole[number].op == ScalarOp::operand; }, kernels));
 }
 
-ScoreModifier::ScoreModifier(const Binder& binder, const Program& program, std::span<const Place> tensors,
-                             const ScoreTiles& tiles, bool wants_bounds)
+ScoreModifier::ScoreModifier(const Binder& binder, const Program& program, std::span<const Place> tensors)
     : kernels_(binder.kernels),
       program_(program),
-      tiles_(tiles),
       on_scores_(binder, std::vector<Place>(2 + program.terms.size()), program.on_scores.calls),
       intervals_bytes_(round_up(program.whole.length() * sizeof(Interval), Memory::alignment)),
       scratch_bytes_(intervals_bytes_ + on_scores_.scratch_bytes()) {
-  const auto is_computed = [](const Program::Part& term) { return !term.calls->calls.empty(); };
-  has_bounds_ = !program.terms.empty() && !shows_sign_of_zero(program.on_scores.expression) &&
-                (wants_bounds || std::ranges::any_of(program.terms, is_computed));
-  for (const Program::Part& term : program.terms) bind_term(binder, term, tensors);
+  for (const Program::Part& term : program.terms) add_term(binder, term, tensors);
 }
 
-void ScoreModifier::bind_term(const Binder& binder, const Program::Part& part, std::span<const Place> tensors) {
-  std::vector<Place> places(1);
+void ScoreModifier::add_term(const Binder& binder, const Program::Part& part, std::span<const Place> tensors) {
+  std::vector<int> numbers;
+  std::vector<Place> storages(1);
   std::vector<std::pair<Origin, DataType>> operands;
   for (const int input : part.inputs) {
-    places.push_back(tensors[program_.whole[input].arguments[0] - 1]);
-    operands.emplace_back(binder.origin(places.back()), places.back().type);
+    const Place& tensor = tensors[numbers.emplace_back(program_.whole[input].arguments[0] - 1)];
+    storages.push_back({tensor.storage, tensor.type});
+    operands.emplace_back(binder.origin(storages.back()), tensor.type);
   }
-  Nest heads = binder.nest(places, plan::row_major(tensors[0].rank()));
-  Loop keys = take_innermost(heads);
-  Loop queries = take_innermost(heads);
-  Nest distinct_heads;
-  int64_t count = tiles_.down() * tiles_.across();
-  for (Loop& loop : std::views::reverse(heads)) {
-    if (loop.strides == Offsets{}) continue;
-    loop.strides[0] = std::exchange(count, count * loop.size);
-    distinct_heads.insert(distinct_heads.begin(), loop);
-  }
-  terms_.push_back({&part.expression, std::move(operands), Evaluator(binder, places, part.calls), merged(heads),
-                    std::move(distinct_heads), queries, keys, scratch_bytes_});
-  terms_.back().bounds.resize(has_bounds_ ? count : 0);
+  terms_.push_back({&part.expression, std::move(numbers), std::move(operands), Evaluator(binder, storages, part.calls),
+                    scratch_bytes_});
   scratch_bytes_ += Evaluator::buffer_bytes + terms_.back().evaluator.scratch_bytes();
 }
 
+void ScoreModifier::bind(const Binder& binder, std::span<const Place> tensors, const ScoreTiles& tiles,
+                         bool wants_bounds) {
+  const auto is_computed = [](const Program::Part& term) { return !term.calls->calls.empty(); };
+  tiles_ = tiles;
+  has_bounds_ = !terms_.empty() && tiles.is_grid && !shows_sign_of_zero(program_.on_scores.expression) &&
+                (wants_bounds || std::ranges::any_of(program_.terms, is_computed));
+  for (Term& term : terms_) bind_term(binder, term, tensors);
+}
+
+void ScoreModifier::bind_term(const Binder& binder, Term& term, std::span<const Place> tensors) const {
+  const int leading = term.tensors.empty() ? 0 : tensors[0].rank() - 2;
+  term.heads.assign(leading, {});
+  for (int tensor = 1; const int number : term.tensors) {
+    const Place& place = tensors[number];
+    term.start[tensor] = binder.size(place.offset);
+    for (int axis = 0; axis < leading; ++axis) binder.read_axis(place, axis, tensor, term.heads[axis]);
+    binder.read_axis(place, leading, tensor, term.queries);
+    binder.read_axis(place, leading + 1, tensor++, term.keys);
+  }
+  term.distinct_heads.clear();
+  int64_t count = tiles_.down() * tiles_.across();
+  for (Loop& loop : std::views::reverse(term.heads)) {
+    if (loop.strides == Offsets{}) continue;
+    loop.strides[0] = std::exchange(count, count * loop.size);
+    term.distinct_heads.insert(term.distinct_heads.begin(), loop);
+  }
+  term.bounds.resize(has_bounds_ ? count : 0);
+}
+
 Offsets ScoreModifier::corner_of(const Term& term, const Nest& heads, TileIndex tile) const {
-  Offsets corner = advanced(offsets_at(heads, tile.head), term.queries.strides, tile.row * tiles_.height);
+  Offsets corner =
+      advanced(advanced(offsets_at(heads, tile.head), term.start), term.queries.strides, tile.row * tiles_.height);
   corner[0] += tile.row * tiles_.across() + tile.column;
   return advanced(corner, term.keys.strides, tile.column * tiles_.width);
 }
@@ -177,21 +193,24 @@ double ScoreModifier::Pass::highest(TileIndex tile, double magnitude) const {
   return bounds_of(modifier_.program_.on_scores.expression, operands, reinterpret_cast<Interval*>(scratch_)).high;
 }
 
-void ScoreModifier::Pass::apply(TileIndex tile, float* scores) {
+void ScoreModifier::Pass::apply(TileIndex tile, KeySpan keys, float* scores) {
   if (modifier_.on_scores_.program().calls.empty()) return;
   const int64_t rows = modifier_.tiles_.rows_in(tile.row);
-  const int64_t columns = modifier_.tiles_.columns_in(tile.column);
+  const int64_t columns = keys.size();
   const int count = static_cast<int>(modifier_.terms_.size());
-  std::array<std::optional<Offsets>, ops::Attention::max_terms> corners;  // Of the terms that vary within the tile.
+  std::array<Offsets, ops::Attention::max_terms> corners;
   std::array<Interval, 1 + ops::Attention::max_terms> bounds;
   for (int number = 0; number < count; ++number) {
     const Term& term = modifier_.terms_[number];
-    const Offsets corner = modifier_.corner_of(term, term.heads, tile);
-    if (modifier_.has_bounds_) bounds[1 + number] = term.bounds[corner[0]];
-    if (!bounds[1 + number].is_point()) {
-      corners[number] = corner;
-      continue;
-    }
+    corners[number] = modifier_.corner_of(term, term.heads, tile);
+    if (modifier_.has_bounds_) bounds[1 + number] = term.bounds[corners[number][0]];
+  }
+  if (changes_nothing(modifier_.program_.on_scores.expression, bounds)) return;
+
+  for (int number = 0; number < count; ++number) {
+    const Term& term = modifier_.terms_[number];
+    corners[number] = advanced(corners[number], term.keys.strides, keys.begin - tile.column * modifier_.tiles_.width);
+    if (!bounds[1 + number].is_point()) continue;
     int64_t bits = 0;
     const DataType type = term.expression->type();
     Scalar::from_real(type, bounds[1 + number].low).store(&bits);
@@ -199,15 +218,13 @@ void ScoreModifier::Pass::apply(TileIndex tile, float* scores) {
     modifier_.kernels_.copy(element_size(type))({&bits, 0, 0}, {copies, 0, 1}, 1, Stream::uniform_length);
     on_scores_.supply(1 + number, {copies, 0});
   }
-  if (changes_nothing(modifier_.program_.on_scores.expression, bounds)) return;
-
   const int64_t step = Evaluator::capacity / columns;
   for (int64_t row = 0; row < rows; row += step) {
     Block block{{}, std::min(step, rows - row), columns};
     for (int number = 0; number < count; ++number) {
-      if (!corners[number]) continue;
+      if (bounds[1 + number].is_point()) continue;
       const Term& term = modifier_.terms_[number];
-      block.offsets = advanced(*corners[number], term.queries.strides, row);
+      block.offsets = advanced(corners[number], term.queries.strides, row);
       on_scores_.supply(1 + number, {terms_[number]->evaluate(block, scratch_ + term.scratch)});
     }
     on_scores_.supply(0, {scores + row * columns});

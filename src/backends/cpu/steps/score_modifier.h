@@ -19,12 +19,22 @@
 
 namespace weft::cpu {
 
+// The keys from `begin` to before `end`.
+struct KeySpan {
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  int64_t size() const { return end - begin; }
+  bool operator==(const KeySpan&) const = default;
+};
+
 // How the scores of one head are cut.
 struct ScoreTiles {
   int64_t queries = 0;
   int64_t keys = 0;
-  int64_t height = 1;  // Of a tile, in queries.
-  int64_t width = 1;   // In keys. At most Evaluator::capacity.
+  int64_t height = 1;   // Of a tile, in queries.
+  int64_t width = 1;    // In keys. At most Evaluator::capacity.
+  bool is_grid = true;  // Otherwise the keys are cut anew in each run, and nothing is known of a tile beforehand.
 
   int64_t down() const { return divide_up(queries, height); }
   int64_t across() const { return divide_up(keys, width); }
@@ -57,9 +67,10 @@ class ScoreModifier {
     std::vector<Part> terms;
   };
 
-  // `tensors` are the modifier's x1, x2, ... If `wants_bounds`, highest() will be asked.
-  ScoreModifier(const Binder& binder, const Program& program, std::span<const Place> tensors, const ScoreTiles& tiles,
-                bool wants_bounds);
+  // `tensors` are the modifier's x1, x2, ...
+  ScoreModifier(const Binder& binder, const Program& program, std::span<const Place> tensors);
+  // Takes the sizes. If `wants_bounds`, highest() will be asked.
+  void bind(const Binder& binder, std::span<const Place> tensors, const ScoreTiles& tiles, bool wants_bounds);
 
   size_t scratch_bytes() const { return scratch_bytes_; }
   bool has_bounds() const { return has_bounds_; }
@@ -73,8 +84,8 @@ class ScoreModifier {
 
     // No score in the tile is higher, if no dot product is larger than `magnitude`. NaN if one may be.
     double highest(TileIndex tile, double magnitude) const;
-    // In place, on dense rows that have had the scale.
-    void apply(TileIndex tile, float* scores);
+    // In place, on dense rows that have had the scale. They are those of `keys`, which lie within the tile.
+    void apply(TileIndex tile, KeySpan keys, float* scores);
 
    private:
     const ScoreModifier& modifier_;
@@ -87,17 +98,20 @@ class ScoreModifier {
   // In its loops, the first tensor is `bounds`, and the others are the operands of its expression.
   struct Term {
     const ir::Expression* expression;
-    std::vector<std::pair<Origin, DataType>> operands;
+    std::vector<int> tensors;                           // That its operands are.
+    std::vector<std::pair<Origin, DataType>> operands;  // At offset 0, as for the evaluator.
     Evaluator evaluator;
-    Nest heads;
-    Nest distinct_heads;  // Without the loops along which it repeats.
-    Loop queries;
-    Loop keys;
     size_t scratch;  // Where its block of values starts, and after that the evaluator's buffers.
+    Offsets start{};
+    Nest heads{};
+    Nest distinct_heads{};  // Without the loops along which it repeats.
+    Loop queries{};
+    Loop keys{};
     BudgetedVector<Interval> bounds{};
   };
 
-  void bind_term(const Binder& binder, const Program::Part& part, std::span<const Place> tensors);
+  void add_term(const Binder& binder, const Program::Part& part, std::span<const Place> tensors);
+  void bind_term(const Binder& binder, Term& term, std::span<const Place> tensors) const;
   Offsets corner_of(const Term& term, const Nest& heads, TileIndex tile) const;
 
   const Kernels& kernels_;
@@ -106,7 +120,7 @@ class ScoreModifier {
   Evaluator on_scores_;
   Loop no_loop_;
   std::vector<Term> terms_;
-  bool has_bounds_;
+  bool has_bounds_ = false;
   size_t intervals_bytes_;  // The scratch starts with an interval for each instruction.
   size_t scratch_bytes_;
 };

@@ -83,7 +83,7 @@ struct SizeReader {
   SizesRead& read;
 
   int64_t operator()(ir::Dim dim) const {
-    if (!dim.is_static()) read.emplace_back(dim, sizes(dim));
+    if (ir::Tape::slot(dim)) read.emplace_back(dim, sizes(dim));  // is_static() would factorise it, and allocate.
     return sizes(dim);
   }
 };

@@ -22,8 +22,9 @@ Value heads_input(Call& call, int position, std::string_view count) {
   return x.rank() == 3 ? split_heads(x, call.required<int64_t>(count)) : x;
 }
 
-// What is added to the scores: the mask, and minus infinity wherever a key is hidden. Nothing if none can be.
-Value attention_bias(Call& call, const ops::Scores& scores, Dim past_length) {
+// What is added to the scores: the mask, and minus infinity wherever a key is hidden. Nothing if none can be, or if
+// the ranges of keys that it gives the scores say it all.
+Value attention_bias(Call& call, ops::Scores& scores, Dim past_length) {
   Value mask = call.optional_input(3);
   Value is_visible;
   if (mask) {
@@ -36,15 +37,17 @@ Value attention_bias(Call& call, const ops::Scores& scores, Dim past_length) {
     if (mask.type() == boolean) is_visible = std::exchange(mask, {});
   }
   Value offset = size_value(call.graph(), past_length);
-  if (call.optional_input(6, {int64})) {
-    const Value counts = in_range(call, "length", call.input(6), 0, scores.size(3));
-    is_visible = both(is_visible, is_among_first(scores, counts));
-    offset = counts - size_like(counts, scores.size(2));
-  }
+  const int64_t behind = call.integer("left_window_size", -1);
   const int64_t window_ahead = call.integer("right_window_size", -1);
   const int64_t ahead = call.flag("is_causal") ? 0 : window_ahead;
-  is_visible = both(
-      is_visible, is_in_window(scores, offset, call.integer("left_window_size", -1), ahead, mask ? mask : is_visible));
+  if (call.optional_input(6, {int64})) {
+    const Value counts = in_range(call, "length", call.input(6), 0, scores.size(3));
+    offset = counts - size_like(counts, scores.size(2));
+    limit_to_window(scores, counts, offset, behind, ahead);
+    if (!mask && !is_visible && !call.wants_output(3)) return {};
+    is_visible = both(is_visible, is_among_first(scores, counts));
+  }
+  is_visible = both(is_visible, is_in_window(scores, offset, behind, ahead, mask ? mask : is_visible));
   if (!is_visible) return mask;
   return select(is_visible, mask ? mask : fill(call.graph(), Scalar::from_real(scores.type(), 0), {}), -infinity);
 }
@@ -76,7 +79,7 @@ Results attention(Call& call) {
       call.integer("left_window_size", -1) >= 0 && !same(past_length + query.size(2), key.size(2));
   const bool may_be_blind = call.optional_input(3) || call.optional_input(6) || may_miss_window;
   const auto unless_blind = [&](Value rows) {
-    if (!may_be_blind) return rows;
+    if (!may_be_blind || !bias) return rows;
     const int keys = bias.rank() - 1;
     return select(with_new_axis(is_equal(reduce(Combiner::max, bias, {keys}), -infinity), keys), 0.0, rows);
   };
@@ -124,6 +127,9 @@ Value per_batch_entry(Value numbers, const ops::Scores& scores) {
   return cast(numbers.rank() > 0 ? along(numbers, 0, 4) : numbers, int64);
 }
 
+// No tensor is so long, and a larger number could overflow.
+Scalar reach(int64_t places) { return Scalar::from_integer(int64, std::min(places, int64_t{1} << 62)); }
+
 }  // namespace
 
 Value split_heads(Value x, Dim heads) {
@@ -153,10 +159,16 @@ Value is_in_window(const ops::Scores& scores, Value offset, int64_t behind, int6
   const Value queries = along(positions(scores.graph(), scores.size(2)), 2, 4) + per_batch_entry(offset, scores);
   Value keys = positions(scores.graph(), scores.size(3));
   if (mask) keys = broadcast(keys, *ir::broadcast_shapes(keys.shape(), mask.shape()));
-  // No tensor is so long, and a larger number could overflow.
-  const auto reach = [](int64_t places) { return Scalar::from_integer(int64, std::min(places, int64_t{1} << 62)); };
   return both(behind >= 0 ? is_at_most(queries - reach(behind), keys) : Value(),
               ahead >= 0 ? is_at_most(keys, ahead > 0 ? queries + reach(ahead) : queries) : Value());
+}
+
+void limit_to_window(ops::Scores& scores, Value counts, Value offset, int64_t behind, int64_t ahead) {
+  const auto for_queries = [&](Value numbers) { return along(flat(per_batch_entry(numbers, scores)), 0, 3); };
+  const auto queries = [&] { return positions(scores.graph(), scores.size(2)) + for_queries(offset); };
+  const Value ends = for_queries(counts);
+  scores.limit_keys(behind >= 0 ? queries() - reach(behind) : Value(),
+                    ahead >= 0 ? min(ends, queries() + reach(ahead) + 1.0) : ends);
 }
 
 Value rotated(Value heads, Value cosines, Value sines, bool interleaved) {

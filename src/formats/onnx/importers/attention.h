@@ -24,6 +24,8 @@ Value is_among_first(const ops::Scores& scores, Value counts);
 // `offset` among the keys. A negative number is no bound, and without any the result is absent. It takes the shape
 // of the `mask` that it will join, if there is one, so that the two fuse and neither is stored.
 Value is_in_window(const ops::Scores& scores, Value offset, int64_t behind, int64_t ahead, Value mask = {});
+// Both of those, as the operator's ranges of keys: what no query sees is then never read, and costs nothing.
+void limit_to_window(ops::Scores& scores, Value counts, Value offset, int64_t behind, int64_t ahead);
 
 // Turns pairs among the first features of each head by angles [batch or 1, position, pair]. A pair is two neighbours,
 // or else the same feature of each half.

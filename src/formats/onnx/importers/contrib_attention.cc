@@ -192,13 +192,12 @@ Value rotary_positions(Call& call, Value query, Dim total) {
 }
 
 // Which keys each query sees, if the first query of each of the batch is at `offsets` and its last key at `lasts`.
-Value visible_keys(Call& call, const ops::Scores& scores, Value offsets, Value lasts) {
+void limit_keys(Call& call, ops::Scores& scores, Value offsets, Value lasts) {
   const bool is_causal = strict_flag(call, "causal", true);
   const int64_t window = call.integer("local_window_size", -1);
   check(window != 0, "local_window_size is 0, so no query would see a key");
   check(is_causal || window < 0, "local_window_size is {}, but must be -1 unless the attention is causal", window);
-  const Value is_real = is_among_first(scores, lasts + 1.0);
-  return is_causal ? both(is_real, is_in_window(scores, offsets, window > 0 ? window - 1 : -1, 0)) : is_real;
+  limit_to_window(scores, lasts + 1.0, offsets, window > 0 ? window - 1 : -1, is_causal ? 0 : -1);
 }
 
 // Each of the batch has its own length, and its new keys and values go right after those that it has. The cache grows
@@ -255,7 +254,7 @@ Results group_query_attention(Call& call) {
   ops::Scores scores = scaled_scores(call, widened(query), in_use(keys));
   scores.soft_cap(call.real("softcap", 0));
   add_bias(scores, call.optional_input(10));
-  scores.mask(visible_keys(call, scores, offsets, lasts), hidden);
+  limit_keys(call, scores, offsets, lasts);
   return {cast(join_heads(scores.attend(in_use(values), sinks_of(call, scores))), first.type()), keys, values};
 }
 

@@ -6,7 +6,7 @@
 
 #include "backends/cpu/kernels/accumulators-inl.h"
 #include "backends/cpu/kernels/gemm/tiles-inl.h"
-#include "base/narrow_float.h"
+#include "backends/cpu/kernels/weights-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -16,31 +16,6 @@ namespace weft::cpu::HWY_NAMESPACE {
 // prefetcher stops at pages.
 inline constexpr int gemv_panels = 4;
 inline constexpr int gemv_lead_bytes = 3072;
-
-template <DataType type>
-using Weight = std::conditional_t<type == float32, float, uint16_t>;
-
-template <DataType type>
-HWY_INLINE Floats load_weights(const Weight<type>* from) {
-  if constexpr (type == float32) {
-    return load(from);
-  } else if constexpr (type == bfloat16 && HWY_TARGET == HWY_AVX2) {
-    // One shuffle moves each into the high half of its lane, where widening and shifting would be two instructions.
-    const hn::Repartition<Weight<type>, decltype(floats)> halves;
-    const auto places = hn::Iota(ints, 0) * hn::Set(ints, 0x02020000) + hn::Set(ints, 0x01008080);
-    return hn::BitCast(floats, hn::TableLookupBytesOr0(hn::LoadDup128(halves, from), hn::BitCast(halves, places)));
-  } else if constexpr (type == bfloat16) {
-    const hn::Rebind<uint16_t, decltype(floats)> halves;
-    return hn::BitCast(floats, hn::ShiftLeft<16>(hn::PromoteTo(hn::ScalableTag<uint32_t>(), hn::LoadU(halves, from))));
-  } else {
-#if HWY_TARGET == HWY_SCALAR
-    return splat(from_float16(*from));  // Highway's emulation loses infinity and NaN.
-#else
-    const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
-    return hn::PromoteTo(floats, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
-#endif
-  }
-}
 
 template <DataType type, int most_rows, int vectors>
 struct FloatTile {
