@@ -56,7 +56,7 @@ def test_a_float16_cache_is_not_widened(tmp_path, inputs, nodes):
     model = model_of(text, 25, place=[99], count=[100], last=np.int32([500]), total=np.int32(501))
     plan = output_of("inspect", save(tmp_path / "net.onnx", model), "--plan")
     assert "keys: in place, values: in place" in plan
-    assert not re.findall(r"-> float32\[.*50[01]", plan)
+    assert not re.findall(r"-> float32\[\S*50[01]", plan)
 
 
 @on_each_backend

@@ -27,8 +27,11 @@ bool only_moves(const Node& node) {
 
 // The inputs that the node may add to, as to a cache.
 ir::Operands extended_inputs(const Node& node, ir::Operands inputs) {
-  static constexpr std::array<std::pair<std::string_view, size_t>, 4> pasts{
-      {{"TensorScatter", 0}, {"GroupQueryAttention", 3}, {"Attention", 4}, {"MultiHeadAttention", 6}}};
+  static constexpr std::array<std::pair<std::string_view, size_t>, 5> pasts{{{"TensorScatter", 0},
+                                                                             {"Attention", 4},
+                                                                             {"com.microsoft.Attention", 4},
+                                                                             {"com.microsoft.GroupQueryAttention", 3},
+                                                                             {"com.microsoft.MultiHeadAttention", 6}}};
   for (const auto& [type, position] : pasts) {
     if (node.type == type && position < inputs.size()) return inputs.subspan(position, 1);
   }
