@@ -10,6 +10,7 @@ import argparse
 import itertools
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -34,6 +35,7 @@ from bench.language.race import BURST, Race
 from bench.language.text import english_tokens
 from bench.race import Result, interleave
 from bench.report import option_parser, positive, print_conditions, print_table, thread_count
+from weftnn import Error
 
 Options = argparse.Namespace
 Row = list[str]
@@ -75,6 +77,16 @@ def each_smollm2(options: Options, usual_weights: Sequence[str]) -> Iterator[tup
     return itertools.product(options.models, options.weights or usual_weights)
 
 
+@contextmanager
+def measuring(subject: str, failures: list[str]) -> Iterator[None]:
+    """One model's failure does not cost the figures of the others."""
+    print(f"Measuring {subject}", file=sys.stderr)
+    try:
+        yield
+    except (DisagreementError, Error) as error:
+        failures.append(f"{subject}: {error}")
+
+
 def print_rates(title: str, table: Table, results: dict[str, Result], thread_counts: Sequence[int]) -> None:
     for threads in thread_counts:
         rows = [
@@ -90,37 +102,37 @@ def time_generation(race: Race, label: str, contexts: Sequence[int], rounds: int
     return {f"{label}, generating at {context:,}": results[context] for context in sorted(contexts)}
 
 
-def speed(options: Options) -> None:
+def speed(options: Options, failures: list[str]) -> None:
     engines, results = chosen(options, WEFT, GENAI, LLAMA, LLAMA_FLASH), {}
     contexts = CONTEXTS if options.contexts is None else options.contexts
     capacity = max([*contexts, options.prompt + BURST])
     for size, weights in each_smollm2(options, list(models.WEIGHTS)):
         network, label = models.smollm2(options.cache, size, weights, capacity), f"{size} {weights}"
-        print(f"Measuring {label}", file=sys.stderr)
-        race = Race(network, english_tokens(network.path.parent, capacity), engines, options.threads)
-        if options.prompt:
-            results[f"{label}, a prompt of {options.prompt:,}"] = race.prompt(options.prompt, options.prompt_rounds)
-        results |= time_generation(race, label, contexts, options.rounds)
-        del race  # Or the next model's engines would be loaded beside these.
+        with measuring(label, failures):
+            race = Race(network, english_tokens(network.path.parent, capacity), engines, options.threads)
+            if options.prompt:
+                results[f"{label}, a prompt of {options.prompt:,}"] = race.prompt(options.prompt, options.prompt_rounds)
+            results |= time_generation(race, label, contexts, options.rounds)
+            del race  # Or the next model's engines would be loaded beside these.
     print_rates("SmolLM2", Table(RATIOS, engines), results, options.threads)
 
 
-def memory(options: Options) -> None:
+def memory(options: Options, failures: list[str]) -> None:
     engines, context = chosen(options, WEFT, GENAI, LLAMA_FLASH, LLAMA_UNMAPPED), max(options.contexts or CONTEXTS)
     table, threads, rows = Table(RATIOS, engines), max(options.threads), []
     for size, weights in each_smollm2(options, ["int4"]):
         network, label = models.smollm2(options.cache, size, weights, context), f"{size} {weights}"
-        print(f"Measuring the memory of {label}", file=sys.stderr)
-        full = {engine: measure_footprint(engine, network, threads, context) for engine in engines}
-        for title, field in (
-            (f"peak MB at {context:,}", "peak_bytes"),
-            ("its growth since loading began", "growth_bytes"),
-        ):
-            sizes = Result({(engine, threads): [getattr(full[engine], field)] for engine in engines}, {})
-            rows.append([f"{label}, {title}", *table.row(sizes, threads, lambda size: f"{size / 1e6:.0f}")])
-        starts = {(engine, threads): partial(first_token_seconds, engine, network, threads) for engine in engines}
-        times = Result(interleave(dict(starts.items()), LOADS), {})
-        rows.append([f"{label}, file to first token, s", *table.row(times, threads, "{:.2f}".format)])
+        with measuring(f"the memory of {label}", failures):
+            full = {engine: measure_footprint(engine, network, threads, context) for engine in engines}
+            for title, field in (
+                (f"peak MB at {context:,}", "peak_bytes"),
+                ("its growth since loading began", "growth_bytes"),
+            ):
+                sizes = Result({(engine, threads): [getattr(full[engine], field)] for engine in engines}, {})
+                rows.append([f"{label}, {title}", *table.row(sizes, threads, lambda size: f"{size / 1e6:.0f}")])
+            starts = {(engine, threads): partial(first_token_seconds, engine, network, threads) for engine in engines}
+            times = Result(interleave(dict(starts.items()), LOADS), {})
+            rows.append([f"{label}, file to first token, s", *table.row(times, threads, "{:.2f}".format)])
     title = f"Fresh processes, {thread_count(threads)}; a ratio is the peer's figure over weft's"
     print_table(title, ["Measure", *table.header], rows)
 
@@ -129,30 +141,30 @@ def first_token_seconds(engine: Engine, network: Network, threads: int) -> float
     return measure_footprint(engine, network, threads, PROMPT).first_result_seconds
 
 
-def accuracy(options: Options) -> None:
-    rows, changes = [], []
+def accuracy(options: Options, failures: list[str]) -> None:
+    rows = []
     for size, weights in each_smollm2(options, ["int4"]):
         network = models.smollm2(options.cache, size, weights, max(options.contexts or CONTEXTS))
-        print(f"Measuring the perplexity of {size} {weights}", file=sys.stderr)
         tokens = english_tokens(network.path.parent, PERPLEXITY_TOKENS + 1)
-        exact, fast = (perplexity(network, tokens, is_exact=is_exact) for is_exact in (True, False))
-        changes.append(fast / exact - 1)
-        rows.append([f"{size} {weights}", f"{exact:.3f}", f"{fast:.3f}", f"{changes[-1]:+.2%}"])
+        with measuring(f"the perplexity of {size} {weights}", failures):
+            exact, fast = (perplexity(network, tokens, is_exact=is_exact) for is_exact in (True, False))
+            change = fast / exact - 1
+            rows.append([f"{size} {weights}", f"{exact:.3f}", f"{fast:.3f}", f"{change:+.2%}"])
+            if not abs(change) <= PERPLEXITY_LIMIT:
+                raise DisagreementError(f"it changes by more than {PERPLEXITY_LIMIT:.0%}")
     header = ["Model", "strict", "standard, with a float16 cache", "Change"]
     print_table(f"weft's perplexity on {PERPLEXITY_TOKENS:,} tokens of Python's language reference", header, rows)
-    if not all(abs(change) <= PERPLEXITY_LIMIT for change in changes):
-        raise DisagreementError(f"a perplexity changes by more than {PERPLEXITY_LIMIT:.0%}")
 
 
-def exports(options: Options) -> None:
+def exports(options: Options, failures: list[str]) -> None:
     engines, results = chosen(options, WEFT_STREAM, WEFT_BY_HAND, ONNX_RUNTIME), dict[str, Result]()
     for name in options.exports:
         network = models.decoder(options.cache, name)
-        print(f"Measuring {name}", file=sys.stderr)
         contexts = options.contexts or [network.capacity // 16, network.capacity]
-        race = Race(network, english_tokens(network.path.parent, max(contexts)), engines, options.threads)
-        results |= time_generation(race, name, contexts, options.rounds)
-        del race
+        with measuring(name, failures):
+            race = Race(network, english_tokens(network.path.parent, max(contexts)), engines, options.threads)
+            results |= time_generation(race, name, contexts, options.rounds)
+            del race
     print_rates("Decoders beside ONNX Runtime", Table(EXPORT_RATIOS, engines), results, options.threads)
 
 
@@ -183,11 +195,10 @@ def main() -> None:
     print_conditions(chosen(options, LLAMA, GENAI, ONNX_RUNTIME), options.rounds)
     print(f"- Prompts have {options.prompt_rounds} rounds, and loading {LOADS}. llama.cpp counts with its best setting")
     print("- Distance is the most probability that any engine puts on other tokens than the last engine does")
-    try:
-        for part in options.parts:
-            PARTS[part](options)
-    except DisagreementError as error:
-        sys.exit(str(error))
+    failures: list[str] = []
+    for part in options.parts:
+        PARTS[part](options, failures)
+    sys.exit("\n".join(failures) or 0)
 
 
 if __name__ == "__main__":
