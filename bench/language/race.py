@@ -12,6 +12,7 @@ from bench.language.decoders import Decoder, Engine, Network
 from bench.race import Entry, Result, interleave, time_burst
 
 BURST = 8  # Tokens that are timed in a round. One more comes before them.
+WARM_UP = 32  # Tokens of a prompt that is not timed, since a first run may compile, or fault the weights in.
 
 
 def log_softmax(logits: Array) -> Array:
@@ -75,6 +76,9 @@ class Race:
             decoder.feed(self._tokens[:length])
             return (time.perf_counter() - start) / length
 
+        for decoder in self._decoders.values():
+            decoder.truncate(0)
+            decoder.feed(self._tokens[: min(length, WARM_UP)])
         return Result(self._measure(timer, rounds), self._check(length, BURST))
 
     def generation(self, context: int, rounds: int) -> Result:
