@@ -5,6 +5,7 @@
 
 #include "backends/cpu/gemm/gemm.h"
 #include "backends/cpu/gemm/keys_or_values.h"
+#include "backends/cpu/gemm/query_rows.h"
 #include "base/format.h"
 #include "base/subnormals.h"
 
@@ -44,10 +45,10 @@ class AttentionTask final : public Task {
   }
 
   bool resize(const Binder& binder, std::span<const Place> places) override {
-    bind_rows(binder, places);
-    keys_.bind(binder, places[1 + ops::Attention::key], iterations(heads_));
-    values_.bind(binder, places[1 + ops::Attention::value], iterations(heads_));
-    choose_tiles();
+    rows_.bind(binder, places);
+    keys_.bind(binder, places[1 + ops::Attention::key], rows_.heads());
+    values_.bind(binder, places[1 + ops::Attention::value], rows_.heads());
+    choose_tiles(places.subspan(1 + ops::Attention::first_term));
     modifier_.bind(binder, places.subspan(1 + ops::Attention::first_term), tiles_, !is_few_);
     lay_out_scratch();
     return true;
@@ -57,7 +58,7 @@ class AttentionTask final : public Task {
   const GemmKernel* gemm_kernel() const override { return gemm_; }
   // As if no key were skipped.
   double operations() const override {
-    return 2 * static_cast<double>(iterations(heads_) * queries_.size) * static_cast<double>(keys_.rows()) *
+    return 2 * static_cast<double>(rows_.heads() * rows_.queries()) * static_cast<double>(keys_.rows()) *
            static_cast<double>(keys_.features() + values_.features());
   }
 
@@ -65,7 +66,7 @@ class AttentionTask final : public Task {
     const auto method = [&](const KeysOrValues& matrices) {
       return matrices.is_packed() ? (gemm_->a == float32 ? "packed" : "packed as bfloat16") : "in place";
     };
-    return format("heads={} Q={} K={} D={} tile={}x{} keys: {}, values: {}", iterations(heads_), queries_.size,
+    return format("heads={} Q={} K={} D={} tile={}x{} keys: {}, values: {}", rows_.heads(), rows_.queries(),
                   keys_.rows(), keys_.features(), block_heads_ * tiles_.height, std::min(tiles_.width, keys_.rows()),
                   method(keys_), method(values_));
   }
@@ -76,7 +77,7 @@ class AttentionTask final : public Task {
     for (int thread = 0; thread < threads && (keys_.is_packed() || values_.is_packed()); ++thread)
       forget(frame.scratch + thread * frame.scratch_bytes);
 
-    const int64_t length = is_few_ ? most_keys_read(frame) : keys_.rows();
+    const int64_t length = is_few_ ? rows_.most_keys_read(frame) : keys_.rows();
     const int64_t chunks = std::clamp(divide_up(length, thin_tile_width(length)), int64_t{1}, most_chunks_);
     const int64_t multiply_adds = block_heads_ * tiles_.height * (keys_.features() + values_.features());
     const int64_t cycles_of_key = (multiply_adds + keys_.row_bytes() + values_.row_bytes()) / 8;
@@ -91,9 +92,6 @@ class AttentionTask final : public Task {
   }
 
  private:
-  // The tensors of `heads_` and `queries_`, which have something for each query.
-  enum Tensor { of_result, of_query, of_sinks, of_begins, of_ends, tensor_count };
-
   // A long run of keys is cut into chunks, until there are about so many items of work.
   static constexpr int64_t enough_items = 64;
 
@@ -112,40 +110,28 @@ class AttentionTask final : public Task {
     float* sums;
   };
 
-  void bind_rows(const Binder& binder, std::span<const Place> places) {
-    using enum ops::Attention::Operand;
-    constexpr std::array<int, tensor_count> positions{0, 1 + query, 1 + sinks, 1 + key_begins, 1 + key_ends};
-    const int axis_of_queries = places[0].rank() - 2;
-    heads_.resize(axis_of_queries);
-    // The result comes last and so gives the sizes, since the ranges have one head.
-    for (int tensor = tensor_count - 1; tensor >= 0; --tensor) {
-      const Place& place = places[positions[tensor]];
-      origins_[tensor] = binder.origin(place);
-      for (int axis = 0; axis <= axis_of_queries && axis < place.rank(); ++axis)
-        binder.read_axis(place, axis, tensor, axis < axis_of_queries ? heads_[axis] : queries_);
-    }
-    has_ranges_ = origins_[of_begins].storage != Place::positions || origins_[of_ends].storage != Place::positions;
-  }
-
   // Even tiles, whose scores stay in the cache. Small ones follow the edge of a mask more closely.
-  void choose_tiles() {
-    const int64_t queries = queries_.size;
+  void choose_tiles(std::span<const Place> terms) {
+    const int64_t queries = rows_.queries();
     const int64_t keys = keys_.rows();
     const int64_t sharing = std::gcd(keys_.sharing_heads(), values_.sharing_heads());
     is_few_ = queries < many_queries;
     gemm_ = is_few_ || keys_.features() == 0 ? kernels_.float_gemm : program_->gemm;
     if (is_few_) {
-      tiles_ = {queries, keys, queries, thin_tile_width(keys), !has_ranges_};
+      tiles_ = {queries, keys, queries, thin_tile_width(keys), !rows_.has_ranges()};
       block_heads_ = std::min(sharing, SoftmaxTile::max_rows / queries);
       while (sharing % block_heads_ != 0) --block_heads_;
     } else {
       const bool may_skip = !program_->modifier.terms.empty() && keys > 256;
-      const int64_t most_rows = SoftmaxTile::max_rows / (has_ranges_ ? 2 : 1);
+      const auto varies_by_query = [](const Place& term) { return term.axes.end()[-2].pitch != 0; };
+      const bool is_mostly_edge = may_skip && keys <= 1024 && std::ranges::any_of(terms, varies_by_query);
+      const int64_t most_rows = SoftmaxTile::max_rows / (rows_.has_ranges() || is_mostly_edge ? 2 : 1);
+      const int64_t most_keys = is_mostly_edge ? 96 : (may_skip ? 128 : 256);
       tiles_ = {queries, keys, std::min(even_part(queries, most_rows, gemm_->mr), queries),
-                even_part(keys, may_skip ? 128 : 256, gemm_->nr)};
+                even_part(keys, most_keys, gemm_->nr)};
       block_heads_ = 1;
     }
-    blocks_ = iterations(heads_) / block_heads_ * tiles_.down();
+    blocks_ = rows_.heads() / block_heads_ * tiles_.down();
   }
 
   // With few queries it does not depend on the number of keys, so that it need not grow with them.
@@ -183,44 +169,11 @@ class AttentionTask final : public Task {
     return {first, first + sums_offset_ / 2, first + sums_offset_};
   }
 
-  template <class T>
-  T* entry(const Frame& frame, Tensor tensor, const Offsets& corner, int64_t query) const {
-    T* first = frame.address<T>(origins_[tensor]);
-    return first != nullptr ? first + corner[tensor] + query * queries_.strides[tensor] : nullptr;
-  }
-
-  // The keys that one query sees. Its end may lie before its beginning.
-  KeySpan range_of(const Frame& frame, const Offsets& corner, int64_t query) const {
-    const auto limit = [&](Tensor tensor, int64_t otherwise) {
-      const int64_t* given = entry<const int64_t>(frame, tensor, corner, query);
-      return given != nullptr ? std::clamp(*given, int64_t{0}, keys_.rows()) : otherwise;
-    };
-    return {limit(of_begins, 0), limit(of_ends, keys_.rows())};
-  }
-
-  // From the first key that any of `count` queries sees, to the last.
-  KeySpan hull_of_ranges(const Frame& frame, const Offsets& corner, int64_t count) const {
-    KeySpan hull = range_of(frame, corner, 0);
-    for (int64_t query = 1; query < count && has_ranges_; ++query) {
-      const KeySpan range = range_of(frame, corner, query);
-      hull = {std::min(hull.begin, range.begin), std::max(hull.end, range.end)};
-    }
-    return {hull.begin, std::max(hull.begin, hull.end)};
-  }
-
-  int64_t most_keys_read(const Frame& frame) const {
-    if (!has_ranges_) return keys_.rows();
-    int64_t most = 0;
-    for (int64_t head = 0; head < iterations(heads_); head += heads_.empty() ? 1 : heads_.back().size)
-      most = std::max(most, hull_of_ranges(frame, offsets_at(heads_, head), queries_.size).size());
-    return most;
-  }
-
   // Overwrites the result of a query that has no weights, or whose weights are NaN.
-  void settle(const Frame& frame, const Offsets& corner, int64_t query, float total) const {
-    const bool is_blind = range_of(frame, corner, query).size() <= 0;
+  void settle(const QueryRows::Head& head, int64_t query, int64_t member, float total) const {
+    const bool is_blind = head.range(query).size() <= 0;
     if (is_blind || (!(total > 0) && !program_->zeroes_nan_weights))
-      std::fill_n(entry<float>(frame, of_result, corner, query), values_.features(), is_blind ? 0 : NAN);
+      std::fill_n(head.result(query, member), values_.features(), is_blind ? 0 : NAN);
   }
 
   // Each chunk's sums count by its share of the total. They lie in the first thread's scratch.
@@ -230,9 +183,9 @@ class AttentionTask final : public Task {
     const int64_t length = values_.features();
     std::array<float, enough_items> shares;
     const void* const a = shares.data();
+    const QueryRows::Head head(rows_, frame, block * block_heads_);
     for (int64_t member = 0, row = 0; member < block_heads_; ++member) {
-      const Offsets corner = offsets_at(heads_, block * block_heads_ + member);
-      for (int64_t query = 0; query < queries_.size; ++query, ++row) {
+      for (int64_t query = 0; query < rows_.queries(); ++query, ++row) {
         const auto of_chunk = [&](const float* entries, int64_t chunk) { return entries[chunk * totals_size_ + row]; };
         float highest = -INFINITY;
         for (int64_t chunk = 0; chunk < chunks; ++chunk) highest = std::max(highest, of_chunk(first.highest, chunk));
@@ -244,9 +197,9 @@ class AttentionTask final : public Task {
         }
         for (int64_t chunk = 0; chunk < chunks; ++chunk) shares[chunk] = total > 0 ? shares[chunk] / total : 0;
         const float* sums = first.sums + row * length;
-        kernels_.thin_product(float32, false)({1, length, chunks, &a, sums, totals_size_,
-                                               entry<float>(frame, of_result, corner, query), 0, 1, false, sums});
-        settle(frame, corner, query, total);
+        kernels_.thin_product(
+            float32, false)({1, length, chunks, &a, sums, totals_size_, head.result(query, member), 0, 1, false, sums});
+        settle(head, query, member, total);
       }
     }
   }
@@ -280,37 +233,33 @@ class AttentionTask final : public Task {
     T* at(size_t offset) const {
       return reinterpret_cast<T*>(scratch_ + offset);
     }
-    Offsets corner(int64_t member) const {
-      return advanced(offsets_at(task_.heads_, head_ + member), task_.queries_.strides, row_ * task_.tiles_.height);
-    }
 
     void start(int64_t block, int64_t chunk) {
       const int64_t down = task_.is_few_ ? 1 : task_.tiles_.down();
       if (const int64_t head = block / down * task_.block_heads_; std::exchange(head_, head) != head) start_head();
       row_ = block % down;
+      top_ = row_ * task_.tiles_.height;
       queries_ = task_.tiles_.rows_in(row_);
       rows_ = task_.block_heads_ * queries_;
       has_sums_ = false;
       state_ = chunks_ > 1 ? task_.totals_in(frame_.scratch, block * chunks_ + chunk) : task_.totals_in(scratch_, 0);
       for (int64_t member = 0, number = 0; member < task_.block_heads_; ++member) {
-        const Offsets first = corner(member);
-        for (int64_t query = 0; query < queries_; ++query, ++number) {
-          query_rows_[number] = task_.entry<const float>(frame_, of_query, first, query);
-          const float* given = task_.entry<const float>(frame_, of_sinks, first, query);
-          const float sink = given != nullptr && chunk == 0 ? *given : -INFINITY;
+        for (int64_t query = top_; query < top_ + queries_; ++query, ++number) {
+          query_rows_[number] = of_head_.features(query, member);
+          const float sink = chunk == 0 ? of_head_.sink(query, member) : -INFINITY;
           state_.highest[number] = sink;
           state_.totals[number] = sink == -INFINITY ? 0 : (std::isfinite(sink) ? 1 : NAN);
         }
       }
-      corner_ = corner(0);
-      seen_ = down > 1 ? task_.hull_of_ranges(frame_, corner_, queries_) : read_;
+      seen_ = down > 1 ? of_head_.hull_of_ranges(top_, queries_) : read_;
       if (seen_ != read_ && !are_values_finite()) seen_ = read_;
     }
 
     void start_head() {
       keys_ = task_.keys_.matrix(frame_, head_);
       values_ = task_.values_.matrix(frame_, head_);
-      read_ = task_.hull_of_ranges(frame_, offsets_at(task_.heads_, head_), task_.queries_.size);
+      of_head_ = {task_.rows_, frame_, head_};
+      read_ = of_head_.hull_of_ranges(0, task_.rows_.queries());
       origin_ = task_.tiles_.is_grid ? 0 : read_.begin;
       width_ = task_.tiles_.is_grid ? task_.tiles_.width : thin_tile_width(read_.size());
     }
@@ -319,8 +268,7 @@ class AttentionTask final : public Task {
     const std::byte* after(const KeysOrValues& b, const std::byte* matrix, KeySpan tile) const {
       if (tile.end < read_.end) return b.run_of(matrix, {tile.end, read_.end}).first;
       const int64_t head = head_ + task_.block_heads_;
-      return head < iterations(task_.heads_) ? b.run_of(b.matrix(frame_, head), read_).first
-                                             : b.run_of(matrix, tile).first;
+      return head < task_.rows_.heads() ? b.run_of(b.matrix(frame_, head), read_).first : b.run_of(matrix, tile).first;
     }
 
     void multiply(const KeysOrValues& b, const KeysOrValues::Product& product) const {
@@ -344,7 +292,7 @@ class AttentionTask final : public Task {
                {rows_, query_rows_.data(), scores, false, tile, keys, columns, take_turns ? values.first : after_keys});
       for (int64_t member = 0; member < task_.block_heads_; ++member)
         modifier_.apply({head_ + member, row_, tile}, used, scores + member * queries_ * columns);
-      if (task_.has_ranges_) hide_outside_ranges(scores, used);
+      if (task_.rows_.has_ranges()) hide_outside_ranges(scores, used);
       task_.kernels_.online_softmax({scores, rows_, columns, state_.highest, state_.totals, state_.sums,
                                      has_sums_ ? task_.values_.features() : 0});
       for (int64_t row = 0; row < rows_; ++row) weight_rows_[row] = scores + row * columns;
@@ -356,7 +304,7 @@ class AttentionTask final : public Task {
     void hide_outside_ranges(float* scores, KeySpan tile) const {
       const int64_t columns = tile.size();
       for (int64_t query = 0; query < queries_; ++query) {
-        const KeySpan range = task_.range_of(frame_, corner_, query);
+        const KeySpan range = of_head_.range(top_ + query);
         const int64_t begin = std::clamp(range.begin - tile.begin, int64_t{0}, columns);
         const int64_t end = std::clamp(range.end - tile.begin, begin, columns);
         for (int64_t row = query; row < rows_ && end - begin < columns; row += queries_) {
@@ -405,8 +353,8 @@ class AttentionTask final : public Task {
       const KeysOrValues::Run keys = task_.keys_.run_of(keys_, read_);
       if (std::exchange(scans.keys, keys) != keys) scans.key_bounds = task_.keys_.bounds(keys);
       const int64_t depth = task_.keys_.features();
-      const Plane<const std::byte*> queries{static_cast<const std::byte*>(query_rows_[0]),
-                                            task_.queries_.strides[of_query], 1};
+      const Plane<const std::byte*> queries{static_cast<const std::byte*>(query_rows_[0]), task_.rows_.query_stride(),
+                                            1};
       const double largest_term =
           bounds_of(task_.kernels_, float32, queries, rows_, depth).magnitude() * scans.key_bounds.magnitude();
       // Each addition may round up, and so may both factors as bfloat16.
@@ -418,11 +366,10 @@ class AttentionTask final : public Task {
     void finish() const {
       const int64_t length = task_.values_.features();
       for (int64_t member = 0, row = 0; member < task_.block_heads_; ++member) {
-        const Offsets first = corner(member);
-        const Plane<void*> result{task_.entry<float>(frame_, of_result, first, 0), task_.queries_.strides[of_result],
-                                  1};
+        const Plane<void*> result{of_head_.result(top_, member), task_.rows_.result_stride(), 1};
         task_.kernels_.copy(sizeof(float))({state_.sums + row * length, length, 1}, result, queries_, length);
-        for (int64_t query = 0; query < queries_; ++query) task_.settle(frame_, first, query, state_.totals[row++]);
+        for (int64_t query = 0; query < queries_; ++query)
+          task_.settle(of_head_, top_ + query, member, state_.totals[row++]);
       }
     }
 
@@ -434,6 +381,7 @@ class AttentionTask final : public Task {
 
     // The heads in hand.
     int64_t head_ = -1;  // The first.
+    QueryRows::Head of_head_;
     const std::byte* keys_ = nullptr;
     const std::byte* values_ = nullptr;
     KeySpan read_;        // By any of their queries.
@@ -442,9 +390,9 @@ class AttentionTask final : public Task {
 
     // The block in hand.
     int64_t row_ = 0;      // Of tiles.
+    int64_t top_ = 0;      // Its first query.
     int64_t queries_ = 0;  // Of each head.
     int64_t rows_ = 0;
-    Offsets corner_{};
     KeySpan seen_;  // The keys that can change its results.
     Totals state_{};
     bool has_sums_ = false;
@@ -454,13 +402,10 @@ class AttentionTask final : public Task {
 
   const Kernels& kernels_;
   std::shared_ptr<const AttentionProgram> program_;
-  std::array<Origin, tensor_count> origins_;
-  Nest heads_;
-  Loop queries_;
+  QueryRows rows_;
   KeysOrValues keys_;
   KeysOrValues values_;
   ScoreModifier modifier_;
-  bool has_ranges_ = false;
 
   bool is_few_ = false;
   const GemmKernel* gemm_ = nullptr;

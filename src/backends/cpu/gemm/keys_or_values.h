@@ -65,7 +65,7 @@ class KeysOrValues {
   int64_t spill_room(int64_t length) const { return gemm_->a == float32 ? 0 : (gemm_->mr + 1) * length + gemm_->nr; }
 
   const std::byte* matrix(const Frame& frame, int64_t query_head) const {
-    return frame.address(origin_) + offsets_at(heads_, query_head / group_)[0] * origin_.element_size;
+    return frame.address(origin_) + offset_at(heads_, query_head / group_, 0) * origin_.element_size;
   }
   Run run_of(const std::byte* matrix, KeySpan keys) const {
     return {matrix + keys.begin * rows_.strides[0] * origin_.element_size, keys.size()};

@@ -147,11 +147,17 @@ void ScoreModifier::bind_term(const Binder& binder, Term& term, std::span<const 
   term.bounds.resize(has_bounds_ ? count : 0);
 }
 
-Offsets ScoreModifier::corner_of(const Term& term, const Nest& heads, TileIndex tile) const {
-  Offsets corner =
-      advanced(advanced(offsets_at(heads, tile.head), term.start), term.queries.strides, tile.row * tiles_.height);
-  corner[0] += tile.row * tiles_.across() + tile.column;
-  return advanced(corner, term.keys.strides, tile.column * tiles_.width);
+int64_t ScoreModifier::position_of_bounds(const Nest& heads, TileIndex tile) const {
+  return offset_at(heads, tile.head, 0) + tile.row * tiles_.across() + tile.column;
+}
+
+Offsets ScoreModifier::corner_of(const Term& term, const Nest& heads, TileIndex tile, int64_t key) const {
+  Offsets corner = term.start;
+  for (int tensor = 1; tensor <= std::ssize(term.tensors); ++tensor) {
+    corner[tensor] += offset_at(heads, tile.head, tensor) + tile.row * tiles_.height * term.queries.strides[tensor] +
+                      key * term.keys.strides[tensor];
+  }
+  return corner;
 }
 
 void ScoreModifier::survey(const Frame& frame) {
@@ -161,14 +167,15 @@ void ScoreModifier::survey(const Frame& frame) {
       for (int64_t item = begin; item < end; ++item) {
         const int64_t row = item / tiles_.across();
         const TileIndex tile{row / tiles_.down(), row % tiles_.down(), item % tiles_.across()};
-        const Offsets corner = corner_of(term, term.distinct_heads, tile);
+        const Offsets corner = corner_of(term, term.distinct_heads, tile, tile.column * tiles_.width);
         for (size_t tensor = 1; const auto& [origin, type] : term.operands) {
           const Plane<const std::byte*> elements{frame.address(origin) + corner[tensor] * origin.element_size,
                                                  term.queries.strides[tensor], term.keys.strides[tensor]};
           operands[tensor++ - 1] =
               bounds_of(kernels_, type, elements, tiles_.rows_in(tile.row), tiles_.columns_in(tile.column));
         }
-        term.bounds[corner[0]] = bounds_of(*term.expression, operands, reinterpret_cast<Interval*>(scratch));
+        term.bounds[position_of_bounds(term.distinct_heads, tile)] =
+            bounds_of(*term.expression, operands, reinterpret_cast<Interval*>(scratch));
       }
     };
     if (!term.bounds.empty()) frame.share(std::ssize(term.bounds), 1000, survey_tiles);
@@ -189,7 +196,7 @@ double ScoreModifier::Pass::highest(TileIndex tile, double magnitude) const {
   const double scaled = magnitude * std::abs(modifier_.program_.scale);
   std::array<Interval, 1 + ops::Attention::max_terms> operands{Interval{-scaled, scaled}};
   for (size_t number = 1; const Term& term : modifier_.terms_)
-    operands[number++] = term.bounds[modifier_.corner_of(term, term.heads, tile)[0]];
+    operands[number++] = term.bounds[modifier_.position_of_bounds(term.heads, tile)];
   return bounds_of(modifier_.program_.on_scores.expression, operands, reinterpret_cast<Interval*>(scratch_)).high;
 }
 
@@ -200,17 +207,18 @@ void ScoreModifier::Pass::apply(TileIndex tile, KeySpan keys, float* scores) {
   const int count = static_cast<int>(modifier_.terms_.size());
   std::array<Offsets, ops::Attention::max_terms> corners;
   std::array<Interval, 1 + ops::Attention::max_terms> bounds;
-  for (int number = 0; number < count; ++number) {
+  for (int number = 0; number < count && modifier_.has_bounds_; ++number) {
     const Term& term = modifier_.terms_[number];
-    corners[number] = modifier_.corner_of(term, term.heads, tile);
-    if (modifier_.has_bounds_) bounds[1 + number] = term.bounds[corners[number][0]];
+    bounds[1 + number] = term.bounds[modifier_.position_of_bounds(term.heads, tile)];
   }
   if (changes_nothing(modifier_.program_.on_scores.expression, bounds)) return;
 
   for (int number = 0; number < count; ++number) {
     const Term& term = modifier_.terms_[number];
-    corners[number] = advanced(corners[number], term.keys.strides, keys.begin - tile.column * modifier_.tiles_.width);
-    if (!bounds[1 + number].is_point()) continue;
+    if (!bounds[1 + number].is_point()) {
+      corners[number] = modifier_.corner_of(term, term.heads, tile, keys.begin);
+      continue;
+    }
     int64_t bits = 0;
     const DataType type = term.expression->type();
     Scalar::from_real(type, bounds[1 + number].low).store(&bits);
@@ -224,7 +232,7 @@ void ScoreModifier::Pass::apply(TileIndex tile, KeySpan keys, float* scores) {
     for (int number = 0; number < count; ++number) {
       if (bounds[1 + number].is_point()) continue;
       const Term& term = modifier_.terms_[number];
-      block.offsets = advanced(corners[number], term.queries.strides, row);
+      block.offsets = row > 0 ? advanced(corners[number], term.queries.strides, row) : corners[number];
       on_scores_.supply(1 + number, {terms_[number]->evaluate(block, scratch_ + term.scratch)});
     }
     on_scores_.supply(0, {scores + row * columns});

@@ -19,6 +19,17 @@
 
 namespace weft::cpu {
 
+// One tensor's part of offsets_at(), which takes too long for a step of a few microseconds.
+inline int64_t offset_at(const Nest& nest, int64_t iteration, int tensor) {
+  int64_t offset = 0;
+  for (auto loop = nest.rbegin(); iteration > 0 && loop != nest.rend(); ++loop) {
+    if (iteration < loop->size) return offset + iteration * loop->strides[tensor];
+    offset += iteration % loop->size * loop->strides[tensor];
+    iteration /= loop->size;
+  }
+  return offset;
+}
+
 // The keys from `begin` to before `end`.
 struct KeySpan {
   int64_t begin = 0;
@@ -112,7 +123,9 @@ class ScoreModifier {
 
   void add_term(const Binder& binder, const Program::Part& part, std::span<const Place> tensors);
   void bind_term(const Binder& binder, Term& term, std::span<const Place> tensors) const;
-  Offsets corner_of(const Term& term, const Nest& heads, TileIndex tile) const;
+  int64_t position_of_bounds(const Nest& heads, TileIndex tile) const;
+  // Of the elements for the tile's first query and that key.
+  Offsets corner_of(const Term& term, const Nest& heads, TileIndex tile, int64_t key) const;
 
   const Kernels& kernels_;
   const Program& program_;
