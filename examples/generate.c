@@ -9,7 +9,7 @@
 #include <string.h>
 #include <weft/weft.h>
 
-enum { MAX_INPUTS = 3 };
+enum { max_inputs = 3 };
 
 static void fail(const char* subject, const char* fault) {
   fprintf(stderr, "generate: %s%s\n", subject, fault);
@@ -53,8 +53,8 @@ static int64_t predict(const WeftStream* stream, const int64_t* tokens, int64_t 
   int64_t held = 0;
   check(weft_stream_length(stream, &held));
   const size_t input_count = weft_stream_input_count(stream);
-  if (input_count > MAX_INPUTS) fail("", "the model needs more than input_ids, attention_mask and position_ids");
-  WeftTensor inputs[MAX_INPUTS] = {0};
+  if (input_count > max_inputs) fail("", "the model needs more than input_ids, attention_mask and position_ids");
+  WeftTensor inputs[max_inputs] = {0};
   for (size_t index = 0; index < input_count; ++index) {
     inputs[index] = make_input(weft_stream_input(stream, index)->name, tokens, count, held);
   }
