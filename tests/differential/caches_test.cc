@@ -128,13 +128,15 @@ std::vector<Value> long_cache(Maker& maker) {
     const Value clean = cache_of(maker, float16, shape);
     return maker.one_in(6) ? select(map(ScalarOp::equal, {positions, 240.0}), poison, clean) : clean;
   };
-  ops::Scores scores(maker.input(float32, {shape[0], 3, maker.size(1, 2), shape[3]}), cache(NAN));
+  const Value query = maker.input(float32, {shape[0], maker.of({1, 3}), maker.size(1, 2), shape[3]});
+  ops::Scores scores(query, cache(NAN));
   scores.apply(ScalarOp::mul, 0.25);
   if (!maker.one_in(3)) {
     const Value hidden = maker.input(int64, {shape[0], 1, scores.size(2), 1}) * 900.0;
     scores.mask(less(hidden, iota(maker.graph, {shape[2]}, 0)), maker.of<double>({-INFINITY, -1e30}));
   }
-  const Value sinks = maker.one_in(3) ? maker.input(float32, {shape[0], 3, scores.size(2)}) + 5.0 : Value();
+  const Value sinks =
+      maker.one_in(3) ? maker.input(float32, {shape[0], scores.size(1), scores.size(2)}) + 5.0 : Value();
   const Value values = cache(INFINITY);
   return {scores.attend(values, sinks, maker.one_in(2))};
 }
@@ -146,7 +148,7 @@ Recipe with_ranges(int64_t least_queries, int64_t most_queries, int64_t most_key
   return [=](Maker& maker) {
     const Shape shape{maker.size(1, 2), 1, maker.size(1, most_keys), 4};
     const ir::Dim queries = maker.size(least_queries, most_queries);
-    const Value lengths = (maker.input(int64, {shape[0], 1, 1}) + 2.0) * static_cast<double>(most_keys / 5);
+    const Value lengths = (maker.input(int64, {shape[0], 1, 1}) + 2.0) * (static_cast<double>(most_keys) / 5);
     const Value places = lengths + iota(maker.graph, {queries}, 0);
     const Value begins = maker.one_in(2) ? places - maker.of({1.0, 40.0, 700.0}) : Value();
     const Value ends = begins && maker.one_in(4) ? Value() : places;

@@ -20,12 +20,6 @@ int64_t even_part(int64_t count, int64_t most, int64_t multiple) {
   return round_up(std::max(divide_up(count, std::max(divide_up(count, most), int64_t{1})), int64_t{1}), multiple);
 }
 
-// With few queries, a long tile streams better, but several are needed to share the keys among threads.
-constexpr int64_t longest_thin_tile = 512;
-int64_t thin_tile_width(int64_t keys) {
-  return even_part(keys, std::clamp(divide_up(keys, 4), longest_thin_tile / 2, longest_thin_tile), 16);
-}
-
 struct AttentionProgram {
   ScoreModifier::Program modifier;
   bool zeroes_nan_weights;
@@ -110,6 +104,14 @@ class AttentionTask final : public Task {
     float* sums;
   };
 
+  // With few queries, a long tile streams better, above all for one row, which does not prefetch. Grouped heads are few
+  // blocks, so they need several tiles to share among threads.
+  int64_t longest_thin_tile() const { return block_heads_ * rows_.queries() == 1 ? 1024 : 512; }
+  int64_t thin_tile_width(int64_t keys) const {
+    const int64_t longest = longest_thin_tile();
+    return even_part(keys, block_heads_ > 1 ? std::clamp(keys / 4, longest / 2, longest) : longest, 16);
+  }
+
   // Even tiles, whose scores stay in the cache. Small ones follow the edge of a mask more closely.
   void choose_tiles(std::span<const Place> terms) {
     const int64_t queries = rows_.queries();
@@ -118,9 +120,9 @@ class AttentionTask final : public Task {
     is_few_ = queries < many_queries;
     gemm_ = is_few_ || keys_.features() == 0 ? kernels_.float_gemm : program_->gemm;
     if (is_few_) {
-      tiles_ = {queries, keys, queries, thin_tile_width(keys), !rows_.has_ranges()};
       block_heads_ = std::min(sharing, SoftmaxTile::max_rows / queries);
       while (sharing % block_heads_ != 0) --block_heads_;
+      tiles_ = {queries, keys, queries, thin_tile_width(keys), !rows_.has_ranges()};
     } else {
       const bool may_skip = !program_->modifier.terms.empty() && keys > 256;
       const auto varies_by_query = [](const Place& term) { return term.axes.end()[-2].pitch != 0; };
@@ -137,7 +139,7 @@ class AttentionTask final : public Task {
   // With few queries it does not depend on the number of keys, so that it need not grow with them.
   void lay_out_scratch() {
     const int64_t rows = block_heads_ * tiles_.height;
-    const int64_t width = is_few_ ? longest_thin_tile : tiles_.width;
+    const int64_t width = is_few_ ? longest_thin_tile() : tiles_.width;
     ScratchParts scratch{modifier_.scratch_bytes()};
     for (KeysOrValues* matrices : {&keys_, &values_}) {
       const bool is_reused = !is_few_ && (tiles_.down() > 1 || matrices->sharing_heads() > 1);
@@ -261,7 +263,7 @@ class AttentionTask final : public Task {
       of_head_ = {task_.rows_, frame_, head_};
       read_ = of_head_.hull_of_ranges(0, task_.rows_.queries());
       origin_ = task_.tiles_.is_grid ? 0 : read_.begin;
-      width_ = task_.tiles_.is_grid ? task_.tiles_.width : thin_tile_width(read_.size());
+      width_ = task_.tiles_.is_grid ? task_.tiles_.width : task_.thin_tile_width(read_.size());
     }
 
     // Where the tile after this one starts, which may be in the next head.

@@ -1,5 +1,9 @@
 // The two products of an attention with few queries. They widen the keys and values in registers, and use each vector
 // for several rows: the heads that share it.
+//
+// Memory gives a core more when it is read in several places at once. One row has so little arithmetic that it reads
+// the four quarters of its lines side by side, and leaves the rest to the processor. More rows would leave memory idle
+// while they compute, so they prefetch the next product's lines in that way.
 #pragma once
 
 #include <array>
@@ -30,8 +34,7 @@ HWY_INLINE Floats read_weights(Chunk<is_tail> chunk, const Weight<type>* line) {
 template <class T>
 inline constexpr int per_cache_line = 64 / sizeof(T);
 
-// Asks for the lines that will be read next at an even pace, so that memory is busy during all the arithmetic. It gives
-// a core more when it is read in several places at once, so each step takes a cache line from each quarter of them.
+// Asks for the lines that will be read next, at an even pace: each step takes a cache line from each quarter of them.
 template <class T>
 class LineFetcher {
  public:
@@ -104,8 +107,9 @@ struct ThinDots {
     const auto* b = static_cast<const B*>(product.b);
     LineFetcher<B> fetcher(product, product.n, product.k);
     const int64_t ldb = product.ldb;
-    const int64_t whole = product.k % per_cache_line<B> == 0 ? product.n / 4 * 4 : 0;
-    int64_t column = 0;
+    const int64_t whole = rows > 1 && product.k % per_cache_line<B> == 0 ? product.n / 4 * 4 : 0;
+    int64_t column = rows == 1 ? multiply_quarters(product, a) : 0;
+    b += column * ldb;
     for (; column < whole; column += 4, b += 4 * ldb) {
       Accumulators<rows, 4> sums;
       sums.clear();
@@ -133,6 +137,27 @@ struct ThinDots {
         for (int64_t at = 0; at < count % 4; ++at) c[at] = spare[at] + (product.accumulates ? c[at] : 0);
       }
     }
+  }
+
+  // Of one row. Gives the first column that is left.
+  static HWY_INLINE int64_t multiply_quarters(const ThinProduct& product, const float* const* a) {
+    const int64_t quarter = product.n / 4;
+    const int64_t apart = quarter * product.ldb;
+    const auto* b = static_cast<const B*>(product.b);
+    for (int64_t column = 0; column < quarter; ++column, b += product.ldb) {
+      Accumulators<1, 4> sums;
+      sums.clear();
+      for_each_chunk(product.k, [&](auto chunk) HWY_ATTR {
+        add_terms(sums, chunk, a, {b, b + apart, b + 2 * apart, b + 3 * apart});
+      });
+      float totals[4];
+      write_totals(sums.at[0], product.scale, false, totals);
+      WEFT_UNROLL for (int part = 0; part < 4; ++part) {
+        float& c = product.c[column + part * quarter];
+        c = product.accumulates ? c + totals[part] : totals[part];
+      }
+    }
+    return 4 * quarter;
   }
 
   template <int rows, bool is_tail>
@@ -178,17 +203,24 @@ struct ThinSums {
     const auto* b = static_cast<const B*>(product.b);
     Accumulators<rows, vectors> sums;
     sums.clear();
-    for (int64_t k = 0; k < product.k; ++k, b += product.ldb) {
-      if (k % 4 == 0) {
-        WEFT_UNROLL for (int at = 0; at < vectors * lanes; at += per_cache_line<B>) fetcher.step();
-      }
+    const auto add_line = [&](int64_t k) HWY_ATTR {
       Floats factors[rows];
       WEFT_UNROLL for (int row = 0; row < rows; ++row) factors[row] = splat(a[row][k]);
       WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
-        const Floats terms = read_weights<type>(chunk, b + v * lanes);
+        const Floats terms = read_weights<type>(chunk, b + k * product.ldb + v * lanes);
         WEFT_UNROLL for (int row = 0; row < rows; ++row) sums.at[row][v] =
             hn::MulAdd(factors[row], terms, sums.at[row][v]);
       }
+    };
+    const int64_t quarter = rows == 1 ? product.k / 4 : 0;
+    for (int64_t k = 0; k < quarter; ++k) {
+      WEFT_UNROLL for (int part = 0; part < 4; ++part) add_line(k + part * quarter);
+    }
+    for (int64_t k = 4 * quarter; k < product.k; ++k) {
+      if (k % 4 == 0) {
+        WEFT_UNROLL for (int at = 0; at < vectors * lanes; at += per_cache_line<B>) fetcher.step();
+      }
+      add_line(k);
     }
     sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR {
       float* c = product.c + row * product.ldc + v * lanes;
