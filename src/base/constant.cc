@@ -24,6 +24,9 @@ Constant::Constant(OperandDescriptor descriptor, std::shared_ptr<const FileSnaps
                    std::span<const std::byte> part)
     : Constant(State{std::move(descriptor), part, nullptr, std::move(file)}) {}
 
+Constant::Constant(OperandDescriptor descriptor, std::shared_ptr<const Memory> memory, std::span<const std::byte> part)
+    : Constant(State{std::move(descriptor), part, std::move(memory), nullptr}) {}
+
 Constant Constant::copy_of(OperandDescriptor descriptor, std::span<const std::byte> bytes) {
   Memory memory(bytes.size());
   std::copy_n(bytes.data(), bytes.size(), memory.data());

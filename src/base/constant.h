@@ -24,6 +24,7 @@ class Constant {
   // Each throws if the data's length is not the descriptor's.
   Constant(OperandDescriptor descriptor, Memory memory);
   Constant(OperandDescriptor descriptor, std::shared_ptr<const FileSnapshot> file, std::span<const std::byte> part);
+  Constant(OperandDescriptor descriptor, std::shared_ptr<const Memory> memory, std::span<const std::byte> part);
   static Constant copy_of(OperandDescriptor descriptor, std::span<const std::byte> bytes);
   // Element i is element_at(i), cast to the descriptor's type. Not for 4-bit types.
   static Constant generate(OperandDescriptor descriptor, FunctionRef<Scalar(int64_t)> element_at);

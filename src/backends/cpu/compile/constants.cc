@@ -1,5 +1,9 @@
 #include "backends/cpu/compile/constants.h"
 
+#include <algorithm>
+#include <tuple>
+
+#include "base/arithmetic.h"
 #include "ir/primitives.h"
 
 namespace weft::cpu {
@@ -44,11 +48,7 @@ const Constant& Constants::data(ir::Value value) {
   return computed_.emplace(value, cache_.get(key(value), [&] { return compute_(value, known_); })).first->second;
 }
 
-const Constant& Constants::derived(ir::Value value, const std::string& recipe, Derive derive) {
-  return derived({&value, 1}, recipe, [&](std::span<const Constant> data) { return derive(data[0].bytes().data()); });
-}
-
-const Constant& Constants::derived(ir::Operands values, const std::string& recipe, DeriveFromAll derive) {
+const Constant& Constants::derived(ir::Operands values, const std::string& recipe, Derive derive) {
   std::string keys;
   for (const ir::Value value : values) keys += key(value);
   return cache_.get(keys + recipe, [&] {
@@ -57,10 +57,34 @@ const Constant& Constants::derived(ir::Operands values, const std::string& recip
       const Constant* found = find(value);
       sources.push_back(found != nullptr ? *found : compute_(value, known_));
     }
-    Memory result = derive(sources);
+    std::shared_ptr<const Memory> memory;
+    std::span<std::byte> result;
+    const bool is_made = derive(sources, [&](size_t size) {
+      std::tie(memory, result) = allocate(size);
+      return result.data();
+    });
     for (const Constant& source : sources) source.evict();
-    return as_bytes(std::move(result));
+    return is_made ? Constant({uint8, {std::ssize(result)}}, memory, result) : as_bytes(Memory());
   });
+}
+
+// A language model reads hundreds of matrices for each token, and is faster if they lie in huge pages. Only large
+// blocks get those, so once a model has proved large, its constants of middling size share slabs.
+std::pair<std::shared_ptr<const Memory>, std::span<std::byte>> Constants::allocate(size_t size) {
+  constexpr size_t least = 32 << 10;
+  constexpr size_t huge_page = 2 << 20;
+  derived_bytes_ += size;
+  if (size < least || size >= huge_page || derived_bytes_ < 4 * huge_page) {
+    const auto own = std::make_shared<const Memory>(size);
+    return {own, own->bytes()};
+  }
+  if (slab_ == nullptr || slab_used_ + size > slab_->size()) {
+    slab_ = std::make_shared<const Memory>(std::min(derived_bytes_ / 2 / huge_page, size_t{16}) * huge_page);
+    slab_used_ = 0;
+  }
+  const std::span<std::byte> part = slab_->bytes().subspan(slab_used_, size);
+  slab_used_ += round_up(static_cast<int64_t>(size), Memory::alignment);
+  return {slab_, part};
 }
 
 }  // namespace weft::cpu

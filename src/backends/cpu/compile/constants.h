@@ -19,8 +19,10 @@ std::vector<const ir::Node*> schedule_unknown(std::span<const ir::Value> roots, 
 class Constants {
  public:
   using Compute = std::function<Constant(ir::Value, const KnownValues&)>;
-  using Derive = FunctionRef<Memory(const std::byte* data)>;
-  using DeriveFromAll = FunctionRef<Memory(std::span<const Constant> data)>;
+  // Gives the result's bytes, filled with zeros. It is called once.
+  using Allocate = FunctionRef<std::byte*(size_t bytes)>;
+  // If it returns false, the result is empty.
+  using Derive = FunctionRef<bool(std::span<const Constant> sources, Allocate allocate)>;
 
   Constants(ConstantCache::Lease& cache, Compute compute) : cache_(cache), compute_(std::move(compute)) {}
   // Computes nothing, and knows only literals and `known`.
@@ -32,19 +34,21 @@ class Constants {
 
   // The value's elements, dense and row-major.
   const Constant& data(ir::Value value);
-  // What `derive` makes from those elements. `recipe` must tell it from everything else that is made from them.
-  const Constant& derived(ir::Value value, const std::string& recipe, Derive derive);
-  // The same from several values.
-  const Constant& derived(ir::Operands values, const std::string& recipe, DeriveFromAll derive);
+  // What `derive` makes from such elements. `recipe` must tell it from everything else that is made from them.
+  const Constant& derived(ir::Operands values, const std::string& recipe, Derive derive);
 
  private:
   const Constant* find(ir::Value value) const;
   std::string key(ir::Value value) const;
+  std::pair<std::shared_ptr<const Memory>, std::span<std::byte>> allocate(size_t size);
 
   ConstantCache::Lease& cache_;
   Compute compute_;
   KnownValues computed_;
   const KnownValues& known_ = computed_;
+  std::shared_ptr<const Memory> slab_;  // Which derived constants share, until it is full.
+  size_t slab_used_ = 0;
+  size_t derived_bytes_ = 0;
 };
 
 // Memory as a constant, for when its type no longer matters.

@@ -102,20 +102,21 @@ int PlanBuilder::derive(const Place& place, std::string_view recipe, size_t byte
 
 std::optional<int> PlanBuilder::try_derive(const Place& place, std::string_view recipe, size_t bytes,
                                            FunctionRef<bool(const std::byte*, std::byte*)> fill) {
-  const auto make = [&](const std::byte* data) {
+  const int64_t offset = place.offset.example() * static_cast<int64_t>(element_size(place.type));
+  if (const std::optional<Constant>& given = plan_.storages[place.storage].data) {
     Memory result(bytes);
-    const std::byte* first = data + place.offset.example() * static_cast<int64_t>(element_size(place.type));
-    return fill(first, result.data()) ? std::move(result) : Memory();
-  };
-  const std::optional<Constant>& given = plan_.storages[place.storage].data;
-  const Constant data =
-      given ? as_bytes(make(given->bytes().data()))
-            : constants_.derived(values_.at(place.storage), format("{} {}", describe(place), recipe), make);
+    if (!fill(given->bytes().data() + offset, result.data())) return std::nullopt;
+    return add_storage({.kind = Storage::Kind::constant, .data = as_bytes(std::move(result))});
+  }
+  const Constant& data = constants_.derived({&values_.at(place.storage), 1}, format("{} {}", describe(place), recipe),
+                                            [&](std::span<const Constant> sources, Constants::Allocate allocate) {
+                                              return fill(sources[0].bytes().data() + offset, allocate(bytes));
+                                            });
   if (data.bytes().size() != bytes) return std::nullopt;
   return add_storage({.kind = Storage::Kind::constant, .data = data});
 }
 
-Place PlanBuilder::derive(ir::Operands values, const std::string& recipe, Constants::DeriveFromAll make) {
+Place PlanBuilder::derive(ir::Operands values, const std::string& recipe, Constants::Derive make) {
   const Constant& data = constants_.derived(values, recipe, make);
   return plan::dense(add_storage({.kind = Storage::Kind::constant, .data = data}), {uint8, {std::ssize(data.bytes())}},
                      {0});
@@ -142,11 +143,11 @@ void PlanBuilder::settle_constant(int storage, ir::Value value, bool needs_align
   Constant data = constants_.data(value);
   const bool is_aligned = reinterpret_cast<uintptr_t>(data.bytes().data()) % element_size(value.type()) == 0;
   if ((needs_alignment && !is_aligned) || (data.is_in_file() && data.bytes().size() <= small)) {
-    data = constants_.derived(value, "aligned", [&](const std::byte* bytes) {
-      Memory aligned(data.bytes().size());
-      std::copy_n(bytes, aligned.size(), aligned.data());
-      return aligned;
-    });
+    data =
+        constants_.derived({&value, 1}, "aligned", [](std::span<const Constant> sources, Constants::Allocate allocate) {
+          std::ranges::copy(sources[0].bytes(), allocate(sources[0].bytes().size()));
+          return true;
+        });
   }
   plan_.storages[storage].data = std::move(data);
 }

@@ -42,7 +42,7 @@ class PlanBuilder {
   std::optional<int> try_derive(const Place& place, std::string_view recipe, size_t bytes,
                                 FunctionRef<bool(const std::byte* first, std::byte* result)> fill);
   // The same from the dense elements of several constant values. It is a row of bytes, as long as `make` has made it.
-  Place derive(ir::Operands values, const std::string& recipe, Constants::DeriveFromAll make);
+  Place derive(ir::Operands values, const std::string& recipe, Constants::Derive make);
 
   Plan finish(std::span<const Place> outputs, const Choices& choices) &&;
 

@@ -88,14 +88,13 @@ void pack_weight_only(PlanBuilder& builder, ir::Value sums, Gemm& gemm) {
   BlockScales& layout = gemm.quantization;
   layout = {.block = op.block, .bits = op.bits, .has_zeros = sources.size() > 2, .zero = op.zero};
 
-  const auto make = [&](std::span<const Constant> data) {
+  const auto make = [&](std::span<const Constant> data, Constants::Allocate allocate) {
     weights.codes = data[0].bytes().data();
     weights.scales = data[1].bytes().data();
     if (layout.has_zeros) weights.zeros = data[2].bytes().data();
     layout.is_float16 = fits_float16(weights);
-    Memory packed(packed_size(weights, layout, width));
-    pack_codes(weights, layout, width, packed.data());
-    return packed;
+    pack_codes(weights, layout, width, allocate(packed_size(weights, layout, width)));
+    return true;
   };
   const Place packed = builder.derive(sources,
                                       format("panels of {} from {} by {} blocks of {} in {} bits", width,
