@@ -106,6 +106,12 @@ TEST(RandomGraphs, BlockQuantizedWeightsByFloat32) {
     expect_like_reference(20, exact_layer(bits, false), Data::integers, {.precision = Precision::standard});
 }
 
+// bfloat16 holds a code less its zero point, a power of two times that, and whole numbers up to 256.
+TEST(RandomGraphs, BlockQuantizedWeightsAsBfloat16) {
+  for (const int bits : {4, 8})
+    expect_like_reference(8, exact_layer(bits, false), Data::integers, {.precision = Precision::bf16});
+}
+
 TEST(RandomGraphs, Int8ActivationsAtAnyThreadCount) {
   expect_same_at_any_thread_count(12, [](Maker& maker) {
     const int64_t k = maker.between(200, 700);

@@ -30,7 +30,9 @@ inline ir::Value gemm_layer(const cpu::GemmKernel& kernel, int64_t m, int64_t n,
                        {{kernel.accumulator, kernel.accumulator}}};
     return ir::apply(std::move(mixed), {a, constant(kernel.b, {k, n})});
   }
-  if (is_float(kernel.b)) return contract(a, "mk", cast(constant(kernel.b, {k, n}), float32), "kn", "mn");
+  // Vector units round only weights that are compressed.
+  const DataType stored = kernel.precision == Precision::bf16 && !kernel.is_matrix_unit() ? float16 : kernel.b;
+  if (is_float(stored)) return contract(a, "mk", cast(constant(stored, {k, n}), float32), "kn", "mn");
   if (kernel.quantizes_a) {
     const int bits = bit_width(kernel.b);
     const int64_t count = divide_up(k, 32);

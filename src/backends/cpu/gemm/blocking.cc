@@ -32,7 +32,9 @@ double cost_of(const GemmKernel& kernel, const Gemm& gemm, const GemmSize& size,
   const bool reads_b = kernel.form == GemmForm::dots ? has_contiguous_columns : reads_panels;
   const bool is_precise_enough = kernel.precision == Precision::strict || kernel.precision == gemm.precision ||
                                  (kernel.precision == Precision::standard && gemm.precision == Precision::bf16);
-  const bool is_allowed = kernel.quantizes_a ? gemm.allows_int8_a : is_precise_enough;
+  // Only a matrix unit repays rounding a float32 B on every run.
+  const bool is_worth_rounding = kernel.precision != Precision::bf16 || kernel.is_matrix_unit() || widens;
+  const bool is_allowed = kernel.quantizes_a ? gemm.allows_int8_a : is_precise_enough && is_worth_rounding;
   if (kernel.a != layout.a || (kernel.b != layout.b && !widens) || kernel.lanes != layout.lanes || !reads_b ||
       !is_allowed)
     return GemmKernel::unable;
@@ -171,13 +173,15 @@ void GemmBlocking::cut_m_and_n(const Epilogue& epilogue, const CacheSizes& cache
   mc = divide_up(rows.size, row_blocks);
   if (kernel->panels > 1) panels_of_call = std::min(std::max(max_gemv_columns / (mc * width), int64_t{1}), panels);
   nc = panels_of_call;
-  if (!is_float32) {
+  if (!is_float32 && kernel->panels == 1) {
     // The sums take a fifth of the cache, or less beside the evaluator's buffers. 12 rows are whole register tiles.
     const int64_t sums = caches.l1_bytes * 3 / (epilogue.tail && epilogue.tail->program ? 128 : 64);
     const int64_t tile_rows = kernel->is_matrix_unit() ? kernel->mr : 12;
     mc = std::max(sums / width / tile_rows, int64_t{1}) * tile_rows;
   }
-  if (!kernel->is_matrix_unit() || kernel->quantizes_a || copy_panel) return;
+  // These pack A for each block along K, which many panels should share.
+  const bool shares_packing = kernel->is_matrix_unit() || (widens_b && kernel->pack_a != nullptr);
+  if (!shares_packing || kernel->quantizes_a || copy_panel) return;
   if (is_float32) {
     nc = buffers_sums ? std::clamp(caches.l2_bytes / 4 / (mc * width * 4), int64_t{1}, panels) : panels;
   } else {
@@ -194,7 +198,7 @@ void GemmBlocking::lay_out_scratch(int64_t block) {
   const int64_t staged_rows = copy_panel ? total_k() : (widens_b ? round_up(largest.taps * largest.k, 32) : 0);
   staged_bytes = round_up(staged_rows * width * int64_t{sizeof(float)}, Memory::alignment);
   // A matrix unit reads and writes whole tiles of 16 rows.
-  const int64_t sum_rows = kernel->a == float32 ? mc : round_up(mc + few_rows, 16) + 1;
+  const int64_t sum_rows = kernel->a == float32 ? mc : (kernel->panels > 1 ? mc : round_up(mc + few_rows, 16)) + 1;
   const bool is_pipelined = kernel->pack_b != nullptr;
 
   int64_t end = 0;

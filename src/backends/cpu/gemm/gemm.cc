@@ -35,6 +35,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
         GemmBlocking(binder, places, gemm),
         gemm_(gemm),
         a_size_(static_cast<int64_t>(element_size(gemm.layout->a))),
+        b_size_(static_cast<int64_t>(element_size(gemm.layout->b))),
         padding_(is_padded() ? (kernel->form == GemmForm::depthwise ? columns.size : k) * a_size_ : 0),
         items_(iterations(matrices) * row_blocks * row_parts * panel_groups),
         // A gemm of few rows is bound by reading the weights.
@@ -148,7 +149,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
     Job job{{.tap_stride = part.rows,
              .ldb = ldb,
              .quantization = gemm_.quantization,
-             .panel_stride = total_k() * width,
+             .panel_stride = panel_bytes / b_size_,
              .packed_b = memory + scratch.packed_b},
             head};
     GemmBlock& block = job.block;
@@ -251,7 +252,8 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
   }
 
   const Gemm& gemm_;
-  int64_t a_size_;  // Of an element.
+  int64_t a_size_;  // Of an element, as is the next.
+  int64_t b_size_;
   Memory padding_;  // What a tap outside the image points at.
   int64_t items_;
   double cycles_;  // Of each, roughly.

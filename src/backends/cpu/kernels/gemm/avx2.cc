@@ -2,6 +2,7 @@
 #ifdef __x86_64__
 #define HWY_BASELINE_TARGETS HWY_AVX2
 #define HWY_COMPILE_ONLY_STATIC
+#include "backends/cpu/kernels/gemm/byte_gemv-inl.h"
 #include "backends/cpu/kernels/gemm/int8_activations-inl.h"
 #include "backends/cpu/kernels/gemm/int8_emulation-inl.h"
 
@@ -33,8 +34,20 @@ struct DotOfNibbles {
   }
 };
 
+// uint8 by int8. Apart, neither the top bits of `a` nor the rest can saturate a pair of products.
+HWY_INLINE Ints dot_in_two_parts(Ints sums, Ints a, Ints b) {
+  // NOLINTBEGIN(portability-simd-intrinsics): Highway 1.0.3 lacks them.
+  const auto product = [&](Ints part) HWY_ATTR {
+    return Ints{_mm256_madd_epi16(_mm256_maddubs_epi16(part.raw, b.raw), _mm256_set1_epi16(1))};
+  };
+  // NOLINTEND(portability-simd-intrinsics)
+  const Ints low_bits = hn::Set(ints, 0x7F7F7F7F);
+  return sums + (product(hn::And(low_bits, a)) + product(hn::AndNot(low_bits, a)));
+}
+
 constexpr std::array kernels = with_int8_activations<DotOfNibbles>(
     float_kernels_and("avx2", feature::avx2, emulated_int8_gemm<AsHalves>("avx2", feature::avx2),
+                      ByteGemv<dot_in_two_parts>::kernel("avx2", feature::avx2),
                       int8_depthwise<multiply_add_bytes>("avx2", feature::avx2)),
     "avx2", feature::avx2);
 

@@ -2,14 +2,15 @@
 #ifdef __x86_64__
 #define HWY_BASELINE_TARGETS HWY_AVX3
 #define HWY_COMPILE_ONLY_STATIC
-#include "backends/cpu/kernels/gemm/dot_product-inl.h"
+#include "backends/cpu/kernels/gemm/byte_gemv-inl.h"
 #include "backends/cpu/kernels/gemm/int8_activations-inl.h"
+#include "backends/cpu/kernels/gemm/rounded_bf16-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 namespace {
 
-// The compiler is not told of these two instructions, or it might use them in kernels that run without.
+// The compiler is not told of these instructions, or it might use them in kernels that run without.
 HWY_INLINE Ints dot_int8(Ints sums, Ints a, Ints b) {
   asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
   return sums;
@@ -18,9 +19,15 @@ HWY_INLINE Ints dot_bfloat16(Ints sums, Ints a, Ints b) {
   asm("vdpbf16ps %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
   return sums;
 }
+HWY_INLINE Ints round_to_bfloat16(Floats low, Floats high) {
+  Ints both;
+  asm("vcvtne2ps2bf16 %2, %1, %0" : "=v"(both.raw) : "v"(high.raw), "v"(low.raw));
+  return both;
+}
 
 constexpr std::array others = float_kernels_and(
     "avx512", feature::avx512, int8_gemm<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
+    ByteGemv<dot_int8>::kernel("avx512_vnni", feature::avx512 | feature::avx512_vnni),
     int8_depthwise<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
     GemmKernel{.kind = "bf16_gemm",
                .instructions = "avx512_bf16",
@@ -32,7 +39,8 @@ constexpr std::array others = float_kernels_and(
                .kr = 2,
                .lanes = lanes,
                .cost = vector_cost<2>,
-               .run = run_tiles<DotProduct<dot_bfloat16, uint16_t>::Tile>});
+               .run = run_tiles<DotProduct<dot_bfloat16, uint16_t>::Tile>},
+    RoundedToBfloat16<dot_bfloat16, round_to_bfloat16>::kernel("avx512_bf16", feature::avx512 | feature::avx512_bf16));
 constexpr std::array kernels =
     with_int8_activations<UnsignedDot<dot_int8>>(others, "avx512_vnni", feature::avx512 | feature::avx512_vnni);
 

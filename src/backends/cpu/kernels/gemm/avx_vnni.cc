@@ -2,7 +2,7 @@
 #ifdef __x86_64__
 #define HWY_BASELINE_TARGETS HWY_AVX2
 #define HWY_COMPILE_ONLY_STATIC
-#include "backends/cpu/kernels/gemm/dot_product-inl.h"
+#include "backends/cpu/kernels/gemm/byte_gemv-inl.h"
 #include "backends/cpu/kernels/gemm/int8_activations-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -17,7 +17,8 @@ HWY_INLINE Ints dot_int8(Ints sums, Ints a, Ints b) {
 
 constexpr CpuFeatures needed = feature::avx2 | feature::avx_vnni;
 constexpr std::array kernels = with_int8_activations<UnsignedDot<dot_int8>>(
-    std::array{int8_gemm<dot_int8>("avx_vnni", needed)}, "avx_vnni", needed);
+    std::array{int8_gemm<dot_int8>("avx_vnni", needed), ByteGemv<dot_int8>::kernel("avx_vnni", needed)}, "avx_vnni",
+    needed);
 
 }  // namespace
 }  // namespace weft::cpu::HWY_NAMESPACE

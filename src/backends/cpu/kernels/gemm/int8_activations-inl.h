@@ -242,6 +242,13 @@ struct ExpandedTile {
     Accumulators<rows, vectors> sums;
     sums.last_lanes = block.n - (vectors - 1) * lanes;
     sums.clear();
+    // Each row of the result is in a line of its own, far from the last.
+    WEFT_UNROLL for (int row = 0; row < rows; ++row)
+        __builtin_prefetch(static_cast<float*>(block.c) + (first_row + row) * block.ldc, 1);
+    if (block.head != nullptr && block.head->residual != nullptr) {
+      WEFT_UNROLL for (int row = 0; row < rows; ++row)
+          __builtin_prefetch(block.head->residual + (first_row + row) * block.head->residual_stride);
+    }
     const auto* b = reinterpret_cast<const ExpandedSpan<planes, vectors>*>(block.packed_b);
     for (const auto* end = b + a.count; b != end; ++b) {
       prefetcher.step();

@@ -60,39 +60,46 @@ HWY_INLINE int round_terms(const float* terms, Floats inverse, uint8_t* bytes) {
   return hn::GetLane(hn::SumOfLanes(ints, sum));
 }
 
-template <int bits>
-HWY_INLINE void quantize_span(const float* terms, float zero, Span& span) {
-  constexpr int vectors = Span::most_terms / lanes;
-  // As integers, the magnitudes of infinities and NaNs are the largest.
-  Ints most = hn::Zero(ints);
-  WEFT_UNROLL for (int v = 0; v < vectors; ++v) most =
-      hn::Max(most, hn::BitCast(ints, hn::Abs(load(terms + v * lanes))));
-  const auto largest = std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(ints, most)));
-  constexpr float least_invertible = 1e-36F;
-  const Floats inverse = splat(largest >= least_invertible ? 127 / largest : 0);
+// As integers, the magnitudes of infinities and NaNs are the largest.
+HWY_INLINE float largest_magnitude(const float* terms) {
+  Ints most = hn::BitCast(ints, hn::Abs(load(terms)));
+  WEFT_UNROLL for (int64_t at = lanes; at < Span::most_terms; at += lanes) most =
+      hn::Max(most, hn::BitCast(ints, hn::Abs(load(terms + at))));
+  return std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(ints, most)));
+}
 
-  const int sum = round_terms<bits>(terms, inverse, reinterpret_cast<uint8_t*>(span.words.data()));
-  span.scale = largest / 127;
-  span.total = span.scale * (zero * static_cast<float>(sum));
+// Of whole spans. Each step has a loop of its own, so that the processor overlaps many of their long latencies.
+template <int bits>
+HWY_INLINE void quantize_spans(const float* terms, int64_t count, float zero, Span* spans) {
+  constexpr float least_invertible = 1e-36F;
+  for (int64_t at = 0; at < count; ++at) spans[at].scale = largest_magnitude(terms + at * Span::most_terms);
+  for (Span& span : std::span(spans, count)) {
+    span.total = 127 / std::max(span.scale, least_invertible);
+    span.scale = std::max(span.scale, least_invertible) / 127;
+  }
+  for (Span& span : std::span(spans, count)) {
+    const int sum = round_terms<bits>(terms, splat(span.total), reinterpret_cast<uint8_t*>(span.words.data()));
+    span.total = span.scale * (zero * static_cast<float>(sum));
+    terms += Span::most_terms;
+  }
 }
 
 // `code_offset` is what the kernel takes from each code.
 template <int bits, int code_offset>
 HWY_FLATTEN void quantize_rows(const GemmBlock& block) {
+  const int64_t k = block.k;
   const int64_t length = Span::length(block.quantization.block);
+  const int64_t whole = length == Span::most_terms ? k / Span::most_terms : 0;
   const float zero = block.quantization.has_zeros ? 1 : block.quantization.zero - code_offset;
-  auto* span = reinterpret_cast<Span*>(block.packed_a);
-  for (int64_t row = 0, k = block.k; row < block.m; ++row) {
+  auto* spans = reinterpret_cast<Span*>(block.packed_a);
+  for (int64_t row = 0; row < block.m; ++row) {
     const auto* terms = block.row_of_a<float>(0, row);
-    for (int64_t start = 0; start < k; start += length) {
-      const int64_t count = std::min(length, k - start);
-      if (count == Span::most_terms) {
-        quantize_span<bits>(terms + start, zero, *span++);
-        continue;
-      }
+    quantize_spans<bits>(terms, whole, zero, spans);
+    spans += whole;
+    for (int64_t start = whole * length; start < k; start += length) {
       std::array<float, Span::most_terms> padded{};
-      std::copy_n(terms + start, count, padded.data());
-      quantize_span<bits>(padded.data(), zero, *span++);
+      std::copy_n(terms + start, std::min(length, k - start), padded.data());
+      quantize_spans<bits>(padded.data(), 1, zero, spans++);
     }
   }
 }
