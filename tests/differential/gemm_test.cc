@@ -103,6 +103,18 @@ TEST(RandomGraphs, InfinitiesReachTheResultThroughCompressedWeights) {
                         Data::integers, {.precision = Precision::standard});
 }
 
+// 14 MB of them: the first have memory of their own, and the rest fill more than one slab.
+TEST(RandomGraphs, PackedWeightsThatShareHugePages) {
+  const auto recipe = [](Maker& maker) {
+    const Value x = maker.input(float32, {1, 500});
+    const Value weights = maker.constant(float32, {500, 520});
+    std::vector<Value> results(14);
+    for (int at = 0; at < 14; ++at) results[at] = contract(x, "mk", slice(weights, 1, at, 500), "kn", "mn");
+    return results;
+  };
+  expect_like_reference(1, recipe, Data::integers, {.kernels = cpu::supported_kernels().front()});
+}
+
 std::vector<const cpu::Kernels*> forced_tables() {
   std::vector<const cpu::Kernels*> tables;
   for (const cpu::Kernels& table : cpu::forced_gemm_kernels()) tables.push_back(&table);

@@ -112,6 +112,23 @@ TEST(RandomGraphs, BlockQuantizedWeightsAsBfloat16) {
     expect_like_reference(8, exact_layer(bits, false), Data::integers, {.precision = Precision::bf16});
 }
 
+TEST(Int8ActivationPlans, FewRowsTakeTheGemvAndManyTheGemm) {
+  const auto is_vector_kernel = [](const cpu::GemmKernel* kernel) {
+    return kernel->quantizes_a && kernel->lanes == Engine().kernels->lanes && kernel->lanes > 1;
+  };
+  if (std::ranges::none_of(Engine().kernels->gemms, is_vector_kernel))
+    GTEST_SKIP() << "skipped: this processor has no such kernel";
+  for (const int bits : {4, 8}) {
+    for (const int64_t rows : {1, 100}) {
+      const auto recipe = [&](Maker& maker) {
+        return std::vector{ir::apply(
+            ops::Matmul{}, {maker.input(float32, {rows, 256}), quantized_weights(maker, bits, 256, 256, true)})};
+      };
+      EXPECT_THAT(plan_of(recipe), testing::HasSubstr(rows == 1 ? "a8_gemv" : "a8_gemm"));
+    }
+  }
+}
+
 TEST(RandomGraphs, Int8ActivationsAtAnyThreadCount) {
   expect_same_at_any_thread_count(12, [](Maker& maker) {
     const int64_t k = maker.between(200, 700);
