@@ -151,7 +151,7 @@ void GemmBlocking::divide_work(int threads) {
 
   if (kernel->panels > 1 && row_blocks == 1 && panels >= threads) {
     // A gemv reads long runs of panels faster than short ones.
-    constexpr int64_t least_bytes = 256 << 10;
+    constexpr int64_t least_bytes = 1 << 20;
     const int64_t turns = std::clamp(panels * panel_bytes / (threads * least_bytes), int64_t{1}, int64_t{16});
     panel_groups = std::min(panels, threads * turns);
     return;
