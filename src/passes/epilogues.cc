@@ -174,11 +174,17 @@ const ir::Contract* as_gemm(Value value) {
   return contract != nullptr && (contract->types || value.type() == float32) ? contract : nullptr;
 }
 
-bool joins_two_epilogues(Value outer, Value inner) { return holds_sums(outer) && holds_sums(inner); }
+bool joins_two_epilogues(Value outer, Value inner) {
+  // In sums * sigmoid(sums), both maps belong to one epilogue.
+  const auto is_other = [&](Value sums) {
+    return as_gemm(sums) != nullptr && std::ranges::count(inner.node().operands, sums) == 0;
+  };
+  return holds_sums(inner) && std::ranges::any_of(outer.node().operands, is_other);
+}
 
 bool widens_epilogue(Value outer, Value inner) {
   const bool widens = element_size(inner.type()) == 1 && element_size(outer.type()) > 1;
-  return holds_sums(inner) && (widens || holds_sums(outer));
+  return (widens && holds_sums(inner)) || joins_two_epilogues(outer, inner);
 }
 
 const ir::Rule delay_reshapes{"delay_reshapes", delay_reshape};

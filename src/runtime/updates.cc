@@ -123,21 +123,37 @@ class Past {
   Value value_;
 };
 
-// Caches whose length has one name nearly always have one length. A guard says so, and then all layers share their
-// positions and masks.
+// Sizes of one name, in the caches of a model's layers, are nearly always equal. A guard says so, and then all layers
+// share their positions, their masks and their arithmetic on the tape.
+class NamedSizes {
+ public:
+  void join(const Port& port, size_t axis, Dim size) {
+    if (!port.shape || size.is_static()) return;
+    const Dim first = firsts_.try_emplace({(*port.shape)[axis].name, axis}, size).first->second;
+    (size == first).as_dim().force();
+  }
+
+ private:
+  std::map<std::pair<std::string_view, size_t>, Dim> firsts_;
+};
+
+void join_sizes(const ir::Source& source, std::span<const size_t> pasts, const ir::Graph& graph) {
+  NamedSizes sizes;
+  for (const size_t position : pasts) {
+    const ir::Shape& shape = graph.inputs()[position].shape();
+    for (size_t axis = 0; axis < shape.size(); ++axis) sizes.join(source.inputs()[position], axis, shape[axis]);
+  }
+}
+
 std::vector<Past> pasts_of(const ir::Source& source, const Carrying& carrying, std::span<const Dim> lengths,
                            ir::Graph& graph) {
   std::vector<Past> pasts;
-  std::map<std::string_view, Dim> named;
+  NamedSizes sizes;
   auto next = lengths.begin();
   for (const Carry& carry : carrying.carries) {
     const Port& port = source.inputs()[carry.input];
-    Dim length = 0;
-    if (carry.length_axis != Carry::none && port.shape) {
-      length = *next++;
-      const Dim first = named.emplace((*port.shape)[carry.length_axis].name, length).first->second;
-      if (length == first) length = first;
-    }
+    const Dim length = carry.length_axis != Carry::none ? *next++ : 0;
+    if (carry.length_axis != Carry::none) sizes.join(port, carry.length_axis, length);
     graph.set_label(port.name);
     pasts.emplace_back(graph.inputs()[carry.input], carry.length_axis, length, port.data_type);
   }
@@ -167,6 +183,13 @@ Value last_position(Value output, const Port& port) {
 
 std::vector<Update> trace_with_updates(const ir::Source& source, const Carrying& carrying, std::span<const Dim> lengths,
                                        ir::Graph& graph) {
+  const std::vector<std::optional<size_t>> usuals = usual_inputs(source);
+  std::vector<size_t> paired;
+  for (const Carry& carry : carrying.carries) paired.push_back(carry.input);
+  for (const std::optional<size_t> usual : usuals) {
+    if (usual) paired.push_back(*usual);
+  }
+  join_sizes(source, paired, graph);
   const std::vector<Past> pasts = pasts_of(source, carrying, lengths, graph);
   std::vector<Value> inputs = graph.inputs();
   for (size_t number = 0; number < pasts.size(); ++number)
@@ -174,7 +197,7 @@ std::vector<Update> trace_with_updates(const ir::Source& source, const Carrying&
   std::vector<Value> outputs = source.trace(graph, inputs);
 
   std::vector<Update> updates;
-  for (const std::optional<size_t> usual : usual_inputs(source)) {
+  for (const std::optional<size_t> usual : usuals) {
     const std::optional<size_t> scattered = scattered_input(outputs[updates.size()]);
     updates.push_back({scattered ? scattered : usual});
   }

@@ -107,6 +107,18 @@ TEST(Plans, TransformerFeedForward) {
       gemm -> float32[2,64,96] f32_gemm M=128 N=96 K=384 epilogue {bias, residual})");
 }
 
+TEST(Plans, GatedFeedForward) {
+  const auto block = [](Maker& maker) {
+    const Value x = maker.input(float32, {64, 96});
+    const auto project = [&] { return contract(x, "mk", maker.constant(float32, {96, 384}), "kn", "mn"); };
+    const Value gate = project();
+    return gate * function("sigmoid", gate) * project();
+  };
+  expect_plan(block, R"(
+      gemm -> float32[64,384] f32_gemm M=64 N=384 K=96 epilogue {save, sigmoid, mul}
+      gemm -> float32[64,384] f32_gemm M=64 N=384 K=96 epilogue {mul})");
+}
+
 TEST(Plans, ImageFilterWithFewChannels) {
   expect_plan([](Maker& maker) { return function("tanh", conv(maker, maker.input(float32, {1, 3, 32, 32}), 3, 5)); },
               R"(

@@ -38,7 +38,7 @@ Place Placement::write_padded(ir::Value view, const Order& inner) {
   for (const int axis : order_of(result)) {
     const ir::Dim offset = map[axis].offset;
     if (same(offset, 0) && same(shape[axis], source.axes[axis].size)) continue;
-    const ir::Dim before = min(max(-offset, 0), shape[axis]);
+    const ir::Dim before = same(offset, 0) ? 0 : min(max(-offset, 0), shape[axis]);
     const ir::Dim start = max(offset, 0);
     const ir::Dim count = max(min(shape[axis] - before, source.axes[axis].size - start), 0);
     fill(slice_of(rest, axis, 0, before));
