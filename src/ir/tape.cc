@@ -35,22 +35,18 @@ std::vector<int64_t> Sizes::operator()(const Shape& shape) const {
 Dim Tape::parameter(int64_t example) { return append({TapeOp::parameter, {}, parameters_++}, example); }
 
 bool Tape::replay(std::span<const int64_t> parameters, Sizes& sizes) const {
-  const auto is_known = [&](size_t slot) { return needs_[slot] <= std::ssize(parameters); };
   std::vector<int64_t>& values = sizes.slots_;
   values.resize(entries_.size());
   for (size_t slot = 0; slot < entries_.size(); ++slot) {
-    if (!is_known(slot)) continue;
+    if (needs_[slot] > std::ssize(parameters)) continue;
     const auto& [op, from, immediate] = entries_[slot];
-    if (op == TapeOp::constant || op == TapeOp::parameter) {
-      values[slot] = op == TapeOp::constant ? immediate : parameters[immediate];
-      continue;
-    }
-    const std::optional<int64_t> value = compute(op, values[from[0]], values[from[1]], values[from[2]]);
-    if (!value) return false;
+    std::optional<int64_t> value = op == TapeOp::parameter ? parameters[immediate] : immediate;
+    if (op != TapeOp::constant && op != TapeOp::parameter)
+      value = compute(op, values[from[0]], values[from[1]], values[from[2]]);
+    if (!value || (guards_[slot] && guards_[slot] != value)) return false;
     values[slot] = *value;
   }
-  return std::ranges::all_of(
-      guards_, [&](const auto& guard) { return !is_known(guard.first) || values[guard.first] == guard.second; });
+  return true;
 }
 
 Tape::Formula Tape::formula(Dim dim) {
@@ -62,7 +58,9 @@ Tape::Formula Tape::formula(Dim dim) {
 
 std::vector<Dim> Tape::guarded() {
   std::vector<Dim> dims;
-  for (const auto& [slot, value] : guards_) dims.push_back({examples_[slot], this, slot});
+  for (int slot = 0; slot < std::ssize(entries_); ++slot) {
+    if (guards_[slot]) dims.push_back({examples_[slot], this, slot});
+  }
   return dims;
 }
 
@@ -143,6 +141,7 @@ Dim Tape::append(const Entry& entry, int64_t example) {
   put(needs_, needs);
   put(examples_, example);
   put(stand_in_, slot);
+  put(guards_, std::nullopt);
   entries_.push_back(entry);
   slots_.emplace(entry, slot);
   return {example, this, slot};

@@ -119,8 +119,8 @@ class Tape {
   std::vector<int64_t> examples_;
   std::vector<int> needs_;     // For each slot, how many parameters must be known.
   std::vector<int> stand_in_;  // For each slot, itself or a simpler slot that the guards make equal to it.
+  std::vector<std::optional<int64_t>> guards_;  // For each slot, the value that it must have.
   std::map<Entry, int> slots_;
-  std::map<int, int64_t> guards_;
 };
 
 }  // namespace weft::ir

@@ -31,7 +31,8 @@ def parse(signature, body, **constants):
 def decoder(extra_inputs, body, past=CACHE, present=GROWN, **constants):
     """Each fails when its run has ended if `token` is not 0, as an embedding does for a token out of range."""
     return parse(
-        f"""(float[batch, tokens, {WIDTH}] x, int64[1] token{extra_inputs}, float{past} past_key, float{past} past_value)
+        f"""(float[batch, tokens, {WIDTH}] x, int64[1] token{extra_inputs},
+             float{past} past_key, float{past} past_value)
             => (float[?, ?, ?] y, float{present} present_key, float{present} present_value)""",
         body + " zero = Gather(zeros, token)   y = Add(attended, zero)",
         zeros=np.zeros(1, np.float32),
@@ -88,7 +89,8 @@ MODELS = {
 GROWING = ["concat", "attention", "grouped_query"]
 RECURRENT = parse(
     "(float[?, 4] x, float[2, ?, 4] state) => (float[?, 4] y, float[2, ?, 4] stateN)",
-    "sum = Add(state, x)   stateN = Tanh(sum)   first = Constant<value_ints=[0]>()   y = ReduceSum<keepdims=0>(stateN, first)",
+    "sum = Add(state, x)   stateN = Tanh(sum)   y = ReduceSum<keepdims=0>(stateN, first)",
+    first=np.array([0]),
 )
 
 
@@ -324,7 +326,8 @@ def test_state_that_a_host_op_reads():
 def test_last_only():
     weights = np.random.default_rng(0).standard_normal((8, 40), np.float32)
     model = parse(
-        "(float[batch, tokens, 8] x, float[batch, length, 8] past) => (float[batch, tokens, 40] logits, float[?, ?, 8] present)",
+        """(float[batch, tokens, 8] x, float[batch, length, 8] past)
+           => (float[batch, tokens, 40] logits, float[?, ?, 8] present)""",
         "present = Concat<axis=1>(past, x)   product = MatMul(x, w)   logits = Tanh(product)",
         w=weights,
     )

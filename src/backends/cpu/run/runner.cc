@@ -31,8 +31,35 @@ void Runner::for_each_part(const Visit& visit) const {
 }
 
 void Runner::bind(const ir::Sizes& sizes) {
-  storages_.check_affordable(sizes);
   sizes_ = &sizes;
+  if (!std::exchange(is_bound_whole_, false) || !bind_changed()) bind_all();
+  scratch_.reserve(scratch_bytes_ * pool_.threads());
+  watch_.settle(sizes);
+  is_bound_whole_ = micro_batches_.empty() && depth_first_runs_.empty();
+}
+
+// False if the arena must change, or if a step might now be worth cutting.
+bool Runner::bind_changed() {
+  constexpr int64_t small_bytes = 256 << 10;
+  if (!storages_.still_fit(*sizes_)) return false;
+  const auto is_large = [&](const Place& place) {
+    return place.storage != Place::positions && (*sizes_)(plan_.storages[place.storage].bytes) > small_bytes;
+  };
+  const std::span<const int> changed = watch_.changed(*sizes_);
+  for (const int number : changed) {
+    const Step& step = plan_.steps[number];
+    if (step.cut != Cut::none && std::ranges::any_of(step.places, is_large)) return false;
+  }
+  for (const int number : changed) {
+    bind_step(number, 0);
+    scratch_bytes_ = std::max<size_t>(scratch_bytes_, round_up(steps_[number].scratch_bytes, Memory::alignment));
+  }
+  return true;
+}
+
+void Runner::bind_all() {
+  const ir::Sizes& sizes = *sizes_;
+  storages_.check_affordable(sizes);
   for (BoundStep& step : steps_) {
     if (std::exchange(step.depth_first_run, -1) >= 0) step.tasks.clear();
   }
@@ -50,7 +77,6 @@ void Runner::bind(const ir::Sizes& sizes) {
   scratch_bytes_ = 0;
   for (const BoundStep& step : steps_)
     scratch_bytes_ = std::max<size_t>(scratch_bytes_, round_up(step.scratch_bytes, Memory::alignment));
-  scratch_.reserve(scratch_bytes_ * pool_.threads());
 }
 
 void Runner::bind_step(int number, int64_t items) {
@@ -82,6 +108,7 @@ bool Runner::resize_task(int number) {
   }
   bound.scratch_bytes = task->scratch_bytes();
   bound.tasks.push_back(std::move(task));
+  watch_.note(number, bound.sizes);
   return true;
 }
 
@@ -102,6 +129,7 @@ void Runner::add_task(int number, std::span<const Place> places) {
   const auto bind = [&] { return step.bind({*plan_.kernels, &reader, pool_.threads()}, places); };
   bound.tasks.push_back(is_empty ? nullptr : with_context([&] { return ErrorContext(step.kernel, step.label); }, bind));
   if (!is_empty) bound.scratch_bytes = std::max(bound.scratch_bytes, bound.tasks.back()->scratch_bytes());
+  watch_.note(number, bound.sizes);
 }
 
 template <class Visit>

@@ -3,6 +3,7 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/run/in_place.h"
+#include "backends/cpu/run/size_watch.h"
 #include "backends/cpu/run/storages.h"
 #include "base/memory.h"
 
@@ -11,7 +12,12 @@ namespace weft::cpu {
 class Runner final : public Instance {
  public:
   Runner(const Plan& plan, ThreadPool& pool)
-      : plan_(plan), pool_(pool), storages_(plan), in_place_(plan), steps_(plan.steps.size()) {}
+      : plan_(plan),
+        pool_(pool),
+        storages_(plan),
+        in_place_(plan),
+        steps_(plan.steps.size()),
+        watch_(plan.steps.size()) {}
 
   // Only the steps whose sizes have changed are bound again: for a language model's next token, few are.
   void bind(const ir::Sizes& sizes) override;
@@ -37,6 +43,8 @@ class Runner final : public Instance {
     }
   };
 
+  bool bind_changed();
+  void bind_all();
   void bind_step(int number, int64_t items);
   bool resize_task(int number);
   void bind_bands(const DepthFirstRun& run);
@@ -56,6 +64,8 @@ class Runner final : public Instance {
   Storages storages_;
   InPlaceOutputs in_place_;
   std::vector<BoundStep> steps_;
+  SizeWatch watch_;
+  bool is_bound_whole_ = false;  // The last binding succeeded, and cut no step.
   std::vector<MicroBatchRun> micro_batches_;
   std::vector<DepthFirstRun> depth_first_runs_;
   Memory scratch_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "base/arithmetic.h"
 #include "base/budget.h"
@@ -18,6 +19,7 @@ StoragesApart::StoragesApart() { ++scopes_apart; }
 StoragesApart::~StoragesApart() { --scopes_apart; }
 
 Storages::Storages(const Plan& plan) : plan_(plan), addresses_(plan.storages.size()), are_apart_(scopes_apart > 0) {
+  std::map<int, size_t> by_slot;
   for (int number = 0; number < std::ssize(plan.storages); ++number) {
     const Storage& storage = plan.storages[number];
     if (storage.last_step < storage.first_step) continue;
@@ -27,6 +29,11 @@ Storages::Storages(const Plan& plan) : plan_(plan), addresses_(plan.storages.siz
     } else {
       (storage.kind == Storage::Kind::arena ? in_arena_ : ports_).push_back(number);
     }
+    const std::optional<int> slot = ir::Tape::slot(storage.bytes);
+    if (!slot || storage.kind == Storage::Kind::input) continue;
+    const auto [entry, is_new] = by_slot.try_emplace(*slot, room_.size());
+    if (is_new) room_.emplace_back(storage.bytes, 0);
+    dynamic_.emplace_back(number, entry->second);
   }
 }
 
@@ -55,7 +62,7 @@ void Storages::bind(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro
   const auto fits = [](const plan::Lifetime& need, const plan::Lifetime& slot) {
     return need.bytes <= slot.bytes && need.first_step >= slot.first_step && need.last_step <= slot.last_step;
   };
-  if (std::ranges::equal(wanted_, slots_, fits)) return;
+  if (std::ranges::equal(wanted_, slots_, fits)) return note_room(sizes);
   // Sizes that creep up, as a language model's do, get room for more, and keep it.
   for (size_t index = 0; index < slots_.size(); ++index) {
     size_t& bytes = wanted_[index].bytes;
@@ -66,6 +73,23 @@ void Storages::bind(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro
   slots_.clear();  // In case there is no memory for them.
   lay_out(wanted_);
   slots_ = wanted_;
+  note_room(sizes);
+}
+
+// An output has only the room that check_affordable has seen.
+void Storages::note_room(const ir::Sizes& sizes) {
+  for (auto& [size, bytes] : room_) bytes = INT64_MAX;
+  for (const auto& [number, entry] : dynamic_) {
+    const Storage& storage = plan_.storages[number];
+    const size_t slot = std::ranges::lower_bound(in_arena_, number) - in_arena_.begin();
+    const int64_t bytes =
+        storage.kind == Storage::Kind::arena ? static_cast<int64_t>(slots_[slot].bytes) : sizes(storage.bytes);
+    room_[entry].second = std::min(room_[entry].second, bytes);
+  }
+}
+
+bool Storages::still_fit(const ir::Sizes& sizes) const {
+  return !are_apart_ && std::ranges::all_of(room_, [&](const auto& room) { return sizes(room.first) <= room.second; });
 }
 
 void Storages::find_lifetimes(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,

@@ -29,6 +29,8 @@ class Storages {
   // Keeps the last layout of the arena if it still serves.
   void bind(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
             std::span<const DepthFirstRun> depth_first_runs);
+  // Whether the last binding, which cut no step, serves these sizes too.
+  bool still_fit(const ir::Sizes& sizes) const;
   void set_ports(const Arguments& arguments);
   // Moves on by some turns, or back, in each storage that holds the run's whole batch.
   void advance(const MicroBatchRun& run, int64_t turns);
@@ -42,6 +44,7 @@ class Storages {
  private:
   void find_lifetimes(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
                       std::span<const DepthFirstRun> depth_first_runs);
+  void note_room(const ir::Sizes& sizes);
   void lay_out(std::span<const plan::Lifetime> slots);
   void allocate_apart(std::span<const plan::Lifetime> slots);
 
@@ -50,6 +53,9 @@ class Storages {
   std::vector<int> ports_;             // The storages that are inputs or outputs.
   std::vector<int> in_arena_;          // In ascending order.
   std::vector<plan::Lifetime> slots_;  // That each of those has been given.
+  // Each distinct dynamic size of a storage that steps write, and the least room that such a storage has.
+  std::vector<std::pair<ir::Dim, int64_t>> room_;
+  std::vector<std::pair<int, size_t>> dynamic_;  // Those storages, and their entries in `room_`.
   Memory arena_;
   bool are_apart_;
   std::vector<Memory> apart_;
