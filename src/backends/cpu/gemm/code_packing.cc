@@ -34,6 +34,7 @@ uint16_t exact_float16(float value) {
 // Joins `count` elements that lie `stride` apart.
 template <class From, class Convert = std::identity>
 void gather(const std::byte* from, int64_t first, int64_t stride, int64_t count, std::byte* to, Convert convert = {}) {
+#pragma GCC unroll 4
   for (int64_t at = 0; at < count; ++at) {
     const auto value = convert(element<From>(from, first + at * stride));
     std::memcpy(to + at * int64_t{sizeof(value)}, &value, sizeof(value));
@@ -63,6 +64,9 @@ void pack_codes(const QuantizedColumns& weights, const BlockScales& layout, int6
     const int64_t count = std::min(width, weights.columns - left);
     for (int64_t block = 0; block < blocks; ++block) {
       const int64_t first = left * blocks + block;
+      // The processor cannot foresee these strides, so each block asks for its share of the next panel.
+      const std::byte* next = weights.codes + ((left + width) * blocks + block * width) * words * 4;
+      for (int64_t line = 0; line < layout.code_bytes(width); line += 64) __builtin_prefetch(next + line);
       for (int64_t word = 0; word < words; ++word, packed += width * 4)
         gather<uint32_t>(weights.codes, first * words + word, blocks * words, count, packed);
       for (const std::byte* numbers : {weights.scales, weights.zeros}) {
