@@ -12,7 +12,8 @@ from types import ModuleType
 from typing import Any
 from unittest import mock
 
-MADE_BY_WEFT = {"Model", "Operand", "Port", "BackendRep"}  # Their constructors are not for users.
+# Their constructors are not for users.
+MADE_BY_WEFT = {"Model", "Operand", "Port", "Stream", "BackendRep"}
 NOT_FOR_USERS = {"__init__", "__new__", "__repr__", "__reduce__", "__annotate_func__"}
 POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 

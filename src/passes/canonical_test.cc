@@ -53,7 +53,7 @@ TEST_F(CommonSubexpressions, MergesEqualMapsOnceTheyAreFused) {
   const Value x = input(float32, {2});
   expect_rewrite({ir::concat({-x, -x}, 0)}, merge_fused_maps, "", R"(
       %1 = map(%0) {neg(x0)} : float32[2]
-      %2 = concat(%1, %1) {0} : float32[4]
+      %2 = concat(%1, %1) {axis 0} : float32[4]
       return %2)");
 }
 
