@@ -54,6 +54,7 @@ class InputFile {
   }
 
   size_t size() const { return status_.st_size; }
+  bool is_sparse() const { return status_.st_blocks * 512 < status_.st_size; }
   bool others_can_write() const { return status_.st_uid != geteuid() || (status_.st_mode & (S_IWGRP | S_IWOTH)) != 0; }
 
   // Gives `take` each chunk with its offset, but not the holes of a sparse file. False as soon as `take` is.
@@ -114,6 +115,10 @@ void* copy_to_folder(const InputFile& file, const std::filesystem::path& folder)
   std::string name = folder / "weft-XXXXXX";
   const OpenFile copy(mkostemp(name.data(), O_CLOEXEC));
   if (copy.descriptor() < 0 || unlink(name.c_str()) != 0) return nullptr;
+#ifdef __linux__
+  // Only a hint: ext4 otherwise reserves each page as it is written, which takes a fifth of the time.
+  if (!file.is_sparse()) fallocate(copy.descriptor(), 0, 0, file.size());
+#endif
   const auto write = [&](size_t offset, std::span<const std::byte> chunk) {
     return pwrite(copy.descriptor(), chunk.data(), chunk.size(), offset) == std::ssize(chunk);
   };

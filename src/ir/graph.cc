@@ -13,19 +13,6 @@
 namespace weft::ir {
 namespace {
 
-// With dynamic sizes these become guards, so no backend ever meets a size that is negative or overflows.
-void check_size(const TensorType& type) {
-  Dim count = 1;
-  for (const Dim size : type.shape) {
-    if (!(size >= 0).holds()) fail(ErrorKind::invalid_argument, "the result, {}, has a negative size", type);
-    const Dim factor = max(size, 1);
-    if (!(count <= max_elements / factor).holds()) {
-      fail(ErrorKind::invalid_argument, "the result, {}, has more than {} elements", type, max_elements);
-    }
-    count = count * factor;
-  }
-}
-
 // `meet` says whether it is given a node for the first time.
 template <class Meet>
 std::vector<const Node*> post_order(Operands roots, const std::function<bool(const Node&)>& is_leaf, const Meet& meet) {
@@ -94,6 +81,23 @@ std::vector<Value> Node::values() const {
   all.reserve(results.size());
   for (int result = 0; result < std::ssize(results); ++result) all.emplace_back(*this, result);
   return all;
+}
+
+// With dynamic sizes these become guards, so no backend ever meets a size that is negative or overflows.
+void Graph::check_size(const TensorType& type) {
+  Key key;
+  key.add(type.shape);
+  if (checked_shapes_.contains(key.bytes())) return;
+  Dim count = 1;
+  for (const Dim size : type.shape) {
+    if (!(size >= 0).holds()) fail(ErrorKind::invalid_argument, "the result, {}, has a negative size", type);
+    const Dim factor = max(size, 1);
+    if (!(count <= max_elements / factor).holds()) {
+      fail(ErrorKind::invalid_argument, "the result, {}, has more than {} elements", type, max_elements);
+    }
+    count = count * factor;
+  }
+  checked_shapes_.insert(std::move(key).bytes());
 }
 
 const Node& Graph::add(Operation operation, std::vector<Value> operands) {

@@ -11,6 +11,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 #include "base/data_type.h"
@@ -207,8 +208,10 @@ class Graph {
   friend class Rewriter;  // Alone may change a node's operands, and only for equal ones.
 
   static Dependence dependence_of(const Node& node);
+  void check_size(const TensorType& type);
 
   std::deque<Node> nodes_;
+  std::unordered_set<std::string> checked_shapes_;  // Their keys. A model has thousands of nodes, and few shapes.
   std::deque<std::string> labels_;
   std::string_view label_;
   Sensitivity sensitivity_ = Sensitivity::none;  // Of the nodes that are added.

@@ -32,6 +32,12 @@ std::vector<int64_t> Sizes::operator()(const Shape& shape) const {
   return values;
 }
 
+size_t Tape::HashEntry::operator()(const Entry& entry) const noexcept {
+  auto hash = static_cast<uint64_t>(entry.immediate) + static_cast<uint64_t>(entry.op);
+  for (const int argument : entry.arguments) hash = hash * 0x9E3779B97F4A7C15 + static_cast<uint64_t>(argument);
+  return hash;
+}
+
 Dim Tape::parameter(int64_t example) { return append({TapeOp::parameter, {}, parameters_++}, example); }
 
 bool Tape::replay(std::span<const int64_t> parameters, Sizes& sizes) const {
@@ -100,10 +106,8 @@ Dim Tape::simplest(Dim dim) {
   Tape* tape = dim.tape_;
   if (tape == nullptr) return dim;
   dim = tape->at(dim.slot_);
-  // A guard may since have replaced one of a product's factors.
   Product product;
-  const bool is_product = dim.tape_ != nullptr && tape->entries_[dim.slot_].op == TapeOp::multiply;
-  if (!is_product || !tape->factorise(dim, product)) return dim;
+  if (dim.tape_ == nullptr || !tape->has_replaced_factor(dim.slot_) || !tape->factorise(dim, product)) return dim;
   // Engines still ask about sizes when they bind, but a frozen tape takes no new slot.
   return tape->frozen_ && !product.factors.empty() ? dim : tape->multiply_out(std::move(product));
 }
@@ -161,6 +165,16 @@ int Tape::slot_for(Dim dim) {
 Dim Tape::at(int slot) {
   while (stand_in_[slot] != slot) slot = stand_in_[slot];
   return entries_[slot].op == TapeOp::constant ? Dim(examples_[slot]) : Dim(examples_[slot], this, slot);
+}
+
+// Whether a guard has replaced a part of a product since multiply_out wrote it, as ((a * b) * c) * 4.
+bool Tape::has_replaced_factor(int slot) const {
+  for (size_t depth = 0; depth <= max_factors && entries_[slot].op == TapeOp::multiply; ++depth) {
+    const auto [rest, factor, unused] = entries_[slot].arguments;
+    if (stand_in_[rest] != rest || stand_in_[factor] != factor || entries_[factor].op == TapeOp::multiply) return true;
+    slot = rest;
+  }
+  return false;
 }
 
 bool Tape::factorise(Dim dim, Product& product) {

@@ -7,9 +7,9 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "ir/dim.h"
@@ -96,7 +96,10 @@ class Tape {
     TapeOp op;
     std::array<int, 3> arguments;
     int64_t immediate;  // A constant's value, or a parameter's number.
-    auto operator<=>(const Entry&) const = default;
+    bool operator==(const Entry&) const = default;
+  };
+  struct HashEntry {
+    size_t operator()(const Entry& entry) const noexcept;
   };
   struct Product {
     int64_t coefficient = 1;
@@ -107,6 +110,7 @@ class Tape {
   Dim append(TapeOp op, Dim a, Dim b, Dim c = {});
   int slot_for(Dim dim);
   Dim at(int slot);
+  bool has_replaced_factor(int slot) const;
   bool factorise(Dim dim, Product& product);
   Dim multiply_out(Product product);
   std::optional<Dim> cancel(Dim dividend, Dim divisor);
@@ -120,7 +124,7 @@ class Tape {
   std::vector<int> needs_;     // For each slot, how many parameters must be known.
   std::vector<int> stand_in_;  // For each slot, itself or a simpler slot that the guards make equal to it.
   std::vector<std::optional<int64_t>> guards_;  // For each slot, the value that it must have.
-  std::map<Entry, int> slots_;
+  std::unordered_map<Entry, int, HashEntry> slots_;
 };
 
 }  // namespace weft::ir

@@ -35,7 +35,8 @@ class CpuBackend final : public Backend {
     prepare(*graph, kernels_, choices_);
     if (ir::Report* report = graph->report()) report->ir = print(*graph);
     plan::check_folding(*graph, packs_factors);
-    Constants constants(cache, [this](ir::Value value, const KnownValues& known) { return fold(value, known); });
+    const auto compute = [this](ir::Value value, const KnownValues& known) { return fold(value, known); };
+    Constants constants(cache, compute, pool_);
     return std::make_unique<CpuProgram>(make_plan(graph->outputs(), kernels_, choices_, constants), pool_);
   }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "backends/cpu/steps/step.h"
 #include "base/constant.h"
 #include "ir/graph.h"
 
@@ -24,13 +25,16 @@ class Constants {
   // If it returns false, the result is empty.
   using Derive = FunctionRef<bool(std::span<const Constant> sources, Allocate allocate)>;
 
-  Constants(ConstantCache::Lease& cache, Compute compute) : cache_(cache), compute_(std::move(compute)) {}
+  Constants(ConstantCache::Lease& cache, Compute compute, ThreadPool& pool)
+      : cache_(cache), compute_(std::move(compute)), pool_(&pool) {}
   // Computes nothing, and knows only literals and `known`.
   Constants(ConstantCache::Lease& cache, const KnownValues& known) : cache_(cache), known_(known) {}
 
   // Whether values that are not yet known may be computed.
   bool folds() const { return compute_ != nullptr; }
   const KnownValues& known() const { return known_; }
+  // For sharing the work of deriving among threads. It has no storages and no scratch.
+  Frame frame() const { return {{}, pool_, nullptr, 0, false}; }
 
   // The value's elements, dense and row-major.
   const Constant& data(ir::Value value);
@@ -44,6 +48,7 @@ class Constants {
 
   ConstantCache::Lease& cache_;
   Compute compute_;
+  ThreadPool* pool_ = nullptr;
   KnownValues computed_;
   const KnownValues& known_ = computed_;
   std::shared_ptr<const Memory> slab_;  // Which derived constants share, until it is full.

@@ -14,6 +14,7 @@ class PlanBuilder {
   PlanBuilder(const Kernels& kernels, Constants& constants) : plan_{&kernels}, constants_(constants) {}
 
   const Kernels& kernels() const { return *plan_.kernels; }
+  Frame frame() const { return constants_.frame(); }
   // For the steps that are added from now on.
   void set_node(std::string_view label, Precision precision) {
     label_ = label;

@@ -44,7 +44,7 @@ Place pack_matrices(PlanBuilder& builder, const Place& weights, Packing& packing
   const std::string recipe = format("panels of {}x{}x{} over {} {} {} {}", panel_width(kernel, n.example()), packing.kr,
                                     packing.k_multiple, packing.matrices, packing.taps, packing.run, packing.column);
   const auto fill = [&](const std::byte* first, std::byte* packed) {
-    pack({builder.kernels()}, weights, packing, first, packed);
+    pack({builder.kernels()}, builder.frame(), weights, packing, first, packed);
   };
   return {builder.derive(weights, recipe, elements.example() * element_size(weights.type), fill), weights.type};
 }
@@ -93,7 +93,7 @@ void pack_weight_only(PlanBuilder& builder, ir::Value sums, Gemm& gemm) {
     weights.scales = data[1].bytes().data();
     if (layout.has_zeros) weights.zeros = data[2].bytes().data();
     layout.is_float16 = fits_float16(weights);
-    pack_codes(weights, layout, width, allocate(packed_size(weights, layout, width)));
+    pack_codes(builder.frame(), weights, layout, width, allocate(packed_size(weights, layout, width)));
     return true;
   };
   const Place packed = builder.derive(sources,

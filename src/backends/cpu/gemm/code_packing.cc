@@ -15,11 +15,11 @@ T element(const std::byte* first, int64_t index) {
   return value;
 }
 
-// A float16 is a whole number of 2^-24, of at most 11 significant bits.
-bool is_float16(float value) {
-  const float steps = std::abs(value) * 0x1p24F;
-  return std::abs(value) <= 65504 && std::bit_cast<uint32_t>(value) % (1U << 13) == 0 &&
-         (steps >= 1024 || steps == static_cast<float>(static_cast<int32_t>(steps)));
+// A float16 is a whole number of 2^-24, of at most 11 significant bits. Adding a half rounds to such a number.
+// There are no branches, so that a loop of these vectorises.
+uint32_t misses_float16(float value) {
+  const float size = std::abs(value);
+  return (std::bit_cast<uint32_t>(value) % (1U << 13)) | uint32_t{size > 65504} | uint32_t{size + 0.5F - 0.5F != size};
 }
 
 // Much quicker than rounding.
@@ -41,14 +41,45 @@ void gather(const std::byte* from, int64_t first, int64_t stride, int64_t count,
   }
 }
 
+void pack_panel(const QuantizedColumns& weights, const BlockScales& layout, int64_t left, int64_t width,
+                std::byte* packed) {
+  const int64_t words = layout.block * layout.bits / 32;
+  const int64_t blocks = weights.blocks;
+  const int64_t count = std::min(width, weights.columns - left);
+  for (int64_t block = 0; block < blocks; ++block) {
+    const int64_t first = left * blocks + block;
+    // The processor cannot foresee these strides, so each block asks for its share of the next panel.
+    const std::byte* next = weights.codes + ((left + width) * blocks + block * width) * words * 4;
+    for (int64_t line = 0; line < layout.code_bytes(width); line += 64) __builtin_prefetch(next + line);
+    for (int64_t word = 0; word < words; ++word, packed += width * 4)
+      gather<uint32_t>(weights.codes, first * words + word, blocks * words, count, packed);
+    for (const std::byte* numbers : {weights.scales, weights.zeros}) {
+      if (numbers == nullptr) continue;
+      if (weights.type == float16) {
+        gather<uint16_t>(numbers, first, blocks, count, packed);
+      } else if (layout.is_float16) {
+        gather<float>(numbers, first, blocks, count, packed, [](float value) { return exact_float16(value); });
+      } else {
+        gather<uint32_t>(numbers, first, blocks, count, packed);
+      }
+      packed += layout.scale_bytes(width);
+    }
+  }
+}
+
 }  // namespace
 
 bool fits_float16(const QuantizedColumns& weights) {
   const auto fits = [&](const std::byte* numbers) {
-    for (int64_t at = 0; numbers != nullptr && at < weights.columns * weights.blocks; ++at) {
-      if (!is_float16(element<float>(numbers, at))) return false;
+    constexpr int64_t run = 64;
+    const int64_t count = numbers != nullptr ? weights.columns * weights.blocks : 0;
+    uint32_t misses = 0;
+    int64_t at = 0;
+    for (; at + run <= count && misses == 0; at += run) {
+      for (int64_t lane = 0; lane < run; ++lane) misses |= misses_float16(element<float>(numbers, at + lane));
     }
-    return true;
+    for (; at < count && misses == 0; ++at) misses |= misses_float16(element<float>(numbers, at));
+    return misses == 0;
   };
   return weights.type == float16 || (fits(weights.scales) && fits(weights.zeros));
 }
@@ -57,31 +88,14 @@ int64_t packed_size(const QuantizedColumns& weights, const BlockScales& layout, 
   return divide_up(weights.columns, width) * weights.blocks * layout.block_bytes(width);
 }
 
-void pack_codes(const QuantizedColumns& weights, const BlockScales& layout, int64_t width, std::byte* packed) {
-  const int64_t words = layout.block * layout.bits / 32;
-  const int64_t blocks = weights.blocks;
-  for (int64_t left = 0; left < weights.columns; left += width) {
-    const int64_t count = std::min(width, weights.columns - left);
-    for (int64_t block = 0; block < blocks; ++block) {
-      const int64_t first = left * blocks + block;
-      // The processor cannot foresee these strides, so each block asks for its share of the next panel.
-      const std::byte* next = weights.codes + ((left + width) * blocks + block * width) * words * 4;
-      for (int64_t line = 0; line < layout.code_bytes(width); line += 64) __builtin_prefetch(next + line);
-      for (int64_t word = 0; word < words; ++word, packed += width * 4)
-        gather<uint32_t>(weights.codes, first * words + word, blocks * words, count, packed);
-      for (const std::byte* numbers : {weights.scales, weights.zeros}) {
-        if (numbers == nullptr) continue;
-        if (weights.type == float16) {
-          gather<uint16_t>(numbers, first, blocks, count, packed);
-        } else if (layout.is_float16) {
-          gather<float>(numbers, first, blocks, count, packed, [](float value) { return exact_float16(value); });
-        } else {
-          gather<uint32_t>(numbers, first, blocks, count, packed);
-        }
-        packed += layout.scale_bytes(width);
-      }
-    }
-  }
+void pack_codes(const Frame& frame, const QuantizedColumns& weights, const BlockScales& layout, int64_t width,
+                std::byte* packed) {
+  const int64_t bytes = weights.blocks * layout.block_bytes(width);
+  frame.share(divide_up(weights.columns, width), static_cast<double>(bytes) / 2,
+              [&](int64_t begin, int64_t end, std::byte*) {
+                for (int64_t panel = begin; panel < end; ++panel)
+                  pack_panel(weights, layout, panel * width, width, packed + panel * bytes);
+              });
 }
 
 }  // namespace weft::cpu

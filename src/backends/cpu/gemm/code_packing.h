@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/gemm/kernel.h"
+#include "backends/cpu/steps/step.h"
 
 namespace weft::cpu {
 
@@ -20,6 +21,7 @@ bool fits_float16(const QuantizedColumns& weights);
 
 int64_t packed_size(const QuantizedColumns& weights, const BlockScales& layout, int64_t width);
 // `packed` must be filled with zeros.
-void pack_codes(const QuantizedColumns& weights, const BlockScales& layout, int64_t width, std::byte* packed);
+void pack_codes(const Frame& frame, const QuantizedColumns& weights, const BlockScales& layout, int64_t width,
+                std::byte* packed);
 
 }  // namespace weft::cpu

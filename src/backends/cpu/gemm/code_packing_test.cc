@@ -24,7 +24,7 @@ TEST(CodePacking, KeepsEveryFiniteFloat16AsItIsAndNoNeighbour) {
     const float step = from_float16(static_cast<uint16_t>(bits ^ 1)) - scale;
     ASSERT_FALSE(fits_float16(one_block(scale + step / 2))) << bits;
     std::array<uint16_t, 4> packed{};
-    pack_codes(one_block(scale), layout, 1, reinterpret_cast<std::byte*>(packed.data()));
+    pack_codes(Frame{}, one_block(scale), layout, 1, reinterpret_cast<std::byte*>(packed.data()));
     ASSERT_EQ(packed[2], bits);
   }
 }

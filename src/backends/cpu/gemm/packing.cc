@@ -26,9 +26,18 @@ class MatrixPacker {
         panels_(binder.kernels, {panel_width(*packing.kernel, columns_.size), packing.kr, packing.k_multiple, size_},
                 binder.nest({&weights, 1}, packing.taps), binder.nest({&weights, 1}, packing.run), columns_) {}
 
-  void operator()(const std::byte* first, std::byte* packed) const {
-    for (int64_t matrix = 0; matrix < iterations(matrices_); ++matrix)
-      panels_.pack_all(first + offsets_at(matrices_, matrix)[0] * size_, packed + matrix * matrix_size_ * size_);
+  void operator()(const Frame& frame, const std::byte* first, std::byte* packed) const {
+    const int64_t panels = panels_.panels();
+    const int64_t bytes = panels_.panel_bytes();
+    frame.share(iterations(matrices_) * panels, static_cast<double>(bytes) / 4,
+                [&](int64_t begin, int64_t end, std::byte*) {
+                  for (int64_t at = begin; at < end; ++at) {
+                    const int64_t matrix = at / panels;
+                    const int64_t panel = at % panels;
+                    panels_(first + offsets_at(matrices_, matrix)[0] * size_, panel,
+                            packed + matrix * matrix_size_ * size_ + panel * bytes);
+                  }
+                });
   }
 
  private:
@@ -44,7 +53,7 @@ class PackingTask final : public Task {
   PackingTask(const Binder& binder, std::span<const Place> places, const Packing& packing)
       : pack_(binder, places[1], packing), to_(binder.origin(places[0])), from_(binder.origin(places[1])) {}
 
-  void run(const Frame& frame) override { pack_(frame.address(from_), frame.address(to_)); }
+  void run(const Frame& frame) override { pack_(frame, frame.address(from_), frame.address(to_)); }
 
  private:
   MatrixPacker pack_;
@@ -98,14 +107,9 @@ void PanelPacker::operator()(const void* matrix, int64_t panel, void* packed) co
   layout_.element_size == 1 ? interleave<1>(first, columns, to) : interleave<2>(first, columns, to);
 }
 
-void PanelPacker::pack_all(const void* matrix, std::byte* packed) const {
-  for (int64_t panel = 0; panel * layout_.width < columns_.size; ++panel)
-    (*this)(matrix, panel, packed + panel * rows_ * layout_.width * layout_.element_size);
-}
-
-void pack(const Binder& binder, const Place& weights, const Packing& packing, const std::byte* first,
-          std::byte* packed) {
-  MatrixPacker(binder, weights, packing)(first, packed);
+void pack(const Binder& binder, const Frame& frame, const Place& weights, const Packing& packing,
+          const std::byte* first, std::byte* packed) {
+  MatrixPacker(binder, weights, packing)(frame, first, packed);
 }
 
 Step packing_step(const Place& packed, const Place& weights, const Packing& packing) {

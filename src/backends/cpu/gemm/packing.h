@@ -31,7 +31,8 @@ class PanelPacker {
 
   // `matrix` need not be aligned.
   void operator()(const void* matrix, int64_t panel, void* packed) const;
-  void pack_all(const void* matrix, std::byte* packed) const;
+  int64_t panels() const { return divide_up(columns_.size, layout_.width); }
+  int64_t panel_bytes() const { return rows_ * layout_.width * layout_.element_size; }
 
  private:
   static constexpr int64_t zero_row = INT64_MIN;
@@ -60,8 +61,8 @@ struct Packing {
   ir::Dim matrix_size = 0;  // The elements from one packed matrix to the next.
 };
 
-void pack(const Binder& binder, const Place& weights, const Packing& packing, const std::byte* first,
-          std::byte* packed);
+void pack(const Binder& binder, const Frame& frame, const Place& weights, const Packing& packing,
+          const std::byte* first, std::byte* packed);
 
 // For weights that are not constants.
 Step packing_step(const Place& packed, const Place& weights, const Packing& packing);
