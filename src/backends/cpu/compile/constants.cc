@@ -7,6 +7,11 @@
 #include "ir/primitives.h"
 
 namespace weft::cpu {
+namespace {
+
+constexpr size_t huge_page = 2 << 20;
+
+}  // namespace
 
 std::vector<const ir::Node*> schedule_unknown(std::span<const ir::Value> roots, const KnownValues& known) {
   return ir::schedule(roots, [&](const ir::Node& node) { return known.contains(ir::Value(node)); });
@@ -72,7 +77,6 @@ const Constant& Constants::derived(ir::Operands values, const std::string& recip
 // blocks get those, so once a model has proved large, its constants of middling size share slabs.
 std::pair<std::shared_ptr<const Memory>, std::span<std::byte>> Constants::allocate(size_t size) {
   constexpr size_t least = 32 << 10;
-  constexpr size_t huge_page = 2 << 20;
   derived_bytes_ += size;
   if (size < least || size >= huge_page || derived_bytes_ < 4 * huge_page) {
     const auto own = std::make_shared<const Memory>(size);
@@ -80,11 +84,23 @@ std::pair<std::shared_ptr<const Memory>, std::span<std::byte>> Constants::alloca
   }
   if (slab_ == nullptr || slab_used_ + size > slab_->size()) {
     slab_ = std::make_shared<const Memory>(std::min(derived_bytes_ / 2 / huge_page, size_t{16}) * huge_page);
-    slab_used_ = 0;
+    slab_used_ = slab_touched_ = 0;
   }
   const std::span<std::byte> part = slab_->bytes().subspan(slab_used_, size);
   slab_used_ += round_up(static_cast<int64_t>(size), Memory::alignment);
+  if (slab_used_ > slab_touched_) touch_next_pages();
   return {slab_, part};
+}
+
+// The first write to a huge page takes 0.15 ms, or 2.5 ms if a hypervisor must find memory for it. Threads that pack
+// one matrix would all wait for the same page, so each takes one of the next few.
+void Constants::touch_next_pages() {
+  const size_t threads = pool_ != nullptr ? std::min(pool_->threads(), 4) : 1;
+  const size_t pages = std::min(threads, (slab_->size() - slab_touched_) / huge_page);
+  frame().share(static_cast<int64_t>(pages), huge_page, [&](int64_t begin, int64_t end, std::byte*) {
+    for (int64_t page = begin; page < end; ++page) slab_->data()[slab_touched_ + page * huge_page] = {};
+  });
+  slab_touched_ += pages * huge_page;
 }
 
 }  // namespace weft::cpu

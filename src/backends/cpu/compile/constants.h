@@ -45,6 +45,7 @@ class Constants {
   const Constant* find(ir::Value value) const;
   std::string key(ir::Value value) const;
   std::pair<std::shared_ptr<const Memory>, std::span<std::byte>> allocate(size_t size);
+  void touch_next_pages();
 
   ConstantCache::Lease& cache_;
   Compute compute_;
@@ -53,6 +54,7 @@ class Constants {
   const KnownValues& known_ = computed_;
   std::shared_ptr<const Memory> slab_;  // Which derived constants share, until it is full.
   size_t slab_used_ = 0;
+  size_t slab_touched_ = 0;
   size_t derived_bytes_ = 0;
 };
 
