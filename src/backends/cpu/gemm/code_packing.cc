@@ -22,13 +22,12 @@ uint32_t misses_float16(float value) {
   return (std::bit_cast<uint32_t>(value) % (1U << 13)) | uint32_t{size > 65504} | uint32_t{size + 0.5F - 0.5F != size};
 }
 
-// Much quicker than rounding.
+// Much quicker than rounding. Scales are often near the least normal number, where a branch would be mispredicted.
 uint16_t exact_float16(float value) {
-  const auto bits = std::bit_cast<uint32_t>(value);
-  const float steps = std::abs(value) * 0x1p24F;
-  const uint32_t magnitude =
-      steps < 1024 ? static_cast<uint32_t>(steps) : ((bits & INT32_MAX) >> 13) - ((127 - 15) << 10);
-  return static_cast<uint16_t>((bits >> 16 & 0x8000) | magnitude);
+  const auto bits = std::bit_cast<int32_t>(value);
+  const int32_t steps = std::bit_cast<int32_t>(std::abs(value) + 0.5F) - std::bit_cast<int32_t>(0.5F);
+  const int32_t normal = ((bits & INT32_MAX) >> 13) - ((127 - 15) << 10);
+  return static_cast<uint16_t>((bits >> 16 & 0x8000) | std::min(steps, std::max(normal, 1024)));
 }
 
 // Joins `count` elements that lie `stride` apart.
