@@ -28,7 +28,8 @@ Interval over_corners(Interval a, Interval b, Op op) {
   return hull(hull(at(a.low, b.low), at(a.low, b.high)), hull(at(a.high, b.low), at(a.high, b.high)));
 }
 
-Interval bounds_of_step(const ir::Instruction& instruction, DataType argument_type, Interval a, Interval b, Interval c) {
+Interval bounds_of_step(const ir::Instruction& instruction, DataType argument_type, Interval a, Interval b,
+                        Interval c) {
   const auto least = [](double x, double y) { return std::min(x, y); };
   const auto greatest = [](double x, double y) { return std::max(x, y); };
   const bool is_bool = instruction.type == boolean;
@@ -36,7 +37,9 @@ Interval bounds_of_step(const ir::Instruction& instruction, DataType argument_ty
   const bool are_apart = a.high < b.low || b.high < a.low;
   switch (instruction.op) {
     case ScalarOp::cast:
-      return is_float(argument_type) && integer_types.contains(instruction.type) ? Interval{std::trunc(a.low), std::trunc(a.high)} : a;
+      return is_float(argument_type) && integer_types.contains(instruction.type)
+                 ? Interval{std::trunc(a.low), std::trunc(a.high)}
+                 : a;
     case ScalarOp::neg:
       return {-a.high, -a.low};
     case ScalarOp::abs:
@@ -88,13 +91,15 @@ Interval bounds_of(const ir::Expression& expression, std::span<const Interval> o
     Interval value;
     if (instruction.op == ScalarOp::operand) value = operands[instruction.arguments[0]];
     if (instruction.op == ScalarOp::literal) value = {instruction.literal.real(), instruction.literal.real()};
-    if (!reads.empty()) value = bounds_of_step(instruction, expression[reads[0]].type, argument(0), argument(1), argument(2));
+    if (!reads.empty())
+      value = bounds_of_step(instruction, expression[reads[0]].type, argument(0), argument(1), argument(2));
     values[number] = as_type(value, instruction.type);
   }
   return values[expression.length() - 1];
 }
 
-Interval bounds_of(const Kernels& kernels, DataType type, Plane<const std::byte*> elements, int64_t rows, int64_t columns) {
+Interval bounds_of(const Kernels& kernels, DataType type, Plane<const std::byte*> elements, int64_t rows,
+                   int64_t columns) {
   if (rows == 0 || columns == 0) return {0, 0};
   if (elements.row_stride == 0) rows = 1;
   if (elements.column_stride == 0) columns = 1;
@@ -117,7 +122,8 @@ Interval bounds_of(const Kernels& kernels, DataType type, Plane<const std::byte*
       const int64_t height = std::min(row_step, rows - row);
       const int64_t width = std::min(capacity, columns - column);
       const std::byte* first = elements.data + (row * elements.row_stride + column * elements.column_stride) * size;
-      kernels.copy(size)({first, elements.row_stride, elements.column_stride}, {gathered.data(), width, 1}, height, width);
+      kernels.copy(size)({first, elements.row_stride, elements.column_stride}, {gathered.data(), width, 1}, height,
+                         width);
       Stream block{gathered.data()};
       if (is_narrow_float(type)) {
         kernels.cast(type, float32)(&block, widened.data(), height * width);

@@ -29,6 +29,7 @@ struct Interval {
 Interval bounds_of(const ir::Expression& expression, std::span<const Interval> operands, Interval* values);
 
 // The least and the greatest of some elements in memory.
-Interval bounds_of(const Kernels& kernels, DataType type, Plane<const std::byte*> elements, int64_t rows, int64_t columns);
+Interval bounds_of(const Kernels& kernels, DataType type, Plane<const std::byte*> elements, int64_t rows,
+                   int64_t columns);
 
 }  // namespace weft::cpu

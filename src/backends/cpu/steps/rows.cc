@@ -28,7 +28,8 @@ class RowTask : public Task {
       for (int64_t index = begin; index < end; ++index) {
         const Block group = groups_[index];
         kernel(Rows{frame.address<float>(input_) + group.offsets[1], groups_.rows.strides[1],
-                    frame.address<float>(result_) + group.offsets[0], groups_.rows.strides[0], group.rows, length_}, group.offsets);
+                    frame.address<float>(result_) + group.offsets[0], groups_.rows.strides[0], group.rows, length_},
+               group.offsets);
       }
     });
   }
@@ -47,7 +48,9 @@ class SoftmaxTask final : public RowTask {
   SoftmaxTask(const Binder& binder, std::span<const Place> places)
       : RowTask(binder, places, 1), kernels_(binder.kernels) {}
 
-  void run(const Frame& frame) override { for_each_group(frame, [&](const Rows& rows, const Offsets&) { kernels_.softmax(rows); }); }
+  void run(const Frame& frame) override {
+    for_each_group(frame, [&](const Rows& rows, const Offsets&) { kernels_.softmax(rows); });
+  }
 
  private:
   const Kernels& kernels_;
@@ -87,8 +90,9 @@ class RopeTask final : public RowTask {
 
   void run(const Frame& frame) override {
     for_each_group(frame, [&](const Rows& rows, const Offsets& first) {
-      kernels_.rope(rows, {frame.address<float>(cosines_) + first[2], row_strides()[2], frame.address<float>(sines_) + first[3],
-                           row_strides()[3], pairs_, rope_.interleaved, rope_.per_feature});
+      kernels_.rope(
+          rows, {frame.address<float>(cosines_) + first[2], row_strides()[2], frame.address<float>(sines_) + first[3],
+                 row_strides()[3], pairs_, rope_.interleaved, rope_.per_feature});
     });
   }
 
@@ -108,10 +112,12 @@ Step softmax_step(const Place& result, const Place& input) {
 
 Step normalization_step(const Place& result, const Place& input, const Place& scale, const Place& bias, int count,
                         double epsilon, bool centres) {
-  return make_step<NormalizationTask>(centres ? "normalization" : "rms_norm", {result, input, scale, bias}, count, epsilon, centres);
+  return make_step<NormalizationTask>(centres ? "normalization" : "rms_norm", {result, input, scale, bias}, count,
+                                      epsilon, centres);
 }
 
-Step rope_step(const Place& result, const Place& input, const Place& cosines, const Place& sines, const ops::Rope& rope) {
+Step rope_step(const Place& result, const Place& input, const Place& cosines, const Place& sines,
+               const ops::Rope& rope) {
   return make_step<RopeTask>("rope", {result, input, cosines, sines}, rope);
 }
 

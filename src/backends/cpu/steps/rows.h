@@ -15,6 +15,7 @@ Step normalization_step(const Place& result, const Place& input, const Place& sc
                         double epsilon, bool centres);
 
 // The rows of the cosines and sines are contiguous too.
-Step rope_step(const Place& result, const Place& input, const Place& cosines, const Place& sines, const ops::Rope& rope);
+Step rope_step(const Place& result, const Place& input, const Place& cosines, const Place& sines,
+               const ops::Rope& rope);
 
 }  // namespace weft::cpu
