@@ -4,7 +4,6 @@
 
 #include <fstream>
 
-#include "base/cpu_info.h"
 #include "harness/folder.h"
 
 namespace weft {

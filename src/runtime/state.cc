@@ -285,8 +285,8 @@ void State::reorder(std::span<const int64_t> indices) {
       scratch_bytes = std::max(scratch_bytes, slot.buffer.scratch_bytes(axis));
       continue;
     }
-    bytes += static_cast<double>(descriptor.byte_length() / std::max<size_t>(descriptor.shape[axis], 1)) *
-             static_cast<double>(indices.size());
+    const size_t entry_bytes = descriptor.byte_length() / std::max<size_t>(descriptor.shape[axis], 1);
+    bytes += static_cast<double>(entry_bytes) * static_cast<double>(indices.size());
     check_limit(&Limits::tensor_bytes, static_cast<uint64_t>(std::min(bytes, 0x1p63)));
     resized.back() = slot.buffer.gathered(axis, indices);
   }

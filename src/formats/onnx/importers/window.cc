@@ -260,7 +260,7 @@ Value convolution(Call& call, Value x, Value filter, Value bias) {
 Value average_pool(Call& call, Value x) {
   ops::Pool2d op = pooling(call, x, Pooling::average);
   op.counts_padding = call.flag("count_include_pad");
-  return ir::apply(std::move(op), {x});
+  return ir::apply(op, {x});
 }
 
 Family window_importers() {

@@ -12,10 +12,14 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
 // A gemv is bound by reading B. Memory gives a core more when it is read in several places at once, so a gemv takes
-// several panels, as far apart as it can. With one panel it asks for B this far ahead, since the processor's own
-// prefetcher stops at pages.
+// several panels, as far apart as it can.
 inline constexpr int gemv_panels = 4;
-inline constexpr int gemv_lead_bytes = 3072;
+
+// The processor's own prefetcher stops at pages.
+HWY_INLINE void prefetch_ahead(const void* weights) {
+  constexpr int64_t lead_bytes = 3072;
+  __builtin_prefetch(static_cast<const std::byte*>(weights) + lead_bytes);
+}
 
 template <DataType type, int most_rows, int vectors>
 struct FloatTile {
@@ -49,8 +53,7 @@ struct FloatTile {
         if constexpr (rows > 1) {
           prefetcher.step();
         } else {
-          WEFT_UNROLL for (int v = 0; v < vectors; v += per_line / lanes)
-              __builtin_prefetch(b + v * lanes + gemv_lead_bytes / sizeof(*b));
+          WEFT_UNROLL for (int v = 0; v < vectors; v += per_line / lanes) prefetch_ahead(b + v * lanes);
         }
         b += block.ldb;
       }
@@ -127,7 +130,7 @@ HWY_FLATTEN void multiply_streams(const GemmBlock& block, Streams streams) {
         const Weight<type>* weights = b + stream * apart + v * lanes;
         sum = hn::MulAdd(splat(a[k]), load_weights<type>(weights), sum);
         // With shorter vectors, asking for four streams costs too much.
-        if (lanes == 16 && v * lanes % per_line == 0) __builtin_prefetch(weights + gemv_lead_bytes / sizeof(*b));
+        if (lanes == 16 && v * lanes % per_line == 0) prefetch_ahead(weights);
       });
     }
   }

@@ -128,7 +128,7 @@ struct WeightOnly {
         parts.clear();
         for (int64_t k = start; k < end; k += kr, words += width) {
           WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
-            if (v * lanes % 16 == 0) __builtin_prefetch(words + v * lanes + gemv_lead_bytes / 4);
+            if (v * lanes % 16 == 0) prefetch_ahead(words + v * lanes);
             const Ints word = hn::LoadU(ints, words + v * lanes);
             WEFT_UNROLL for (int position = 0; position < kr; ++position) {
               Floats& part = parts.at[position % 2][v];
