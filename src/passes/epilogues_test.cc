@@ -11,7 +11,7 @@ class Epilogues : public harness::PassTest {
 };
 
 TEST_F(Epilogues, FoldScalesLeavesOneScaleAndOneBias) {
-  const ir::Value biased = sums() + constant(float32, {1, 4});
+  const ir::Value biased = sums() + constant(float32, {1, 4}, {3, 1, 2, -2});
   expect_rewrite({biased * constant(float32, {1, 4})}, {fold_scales}, R"(
       %2 = contract(%0, %1) {(d0, d2) * (d2, d1) over [3]} : float32[2,4]
       %3 = literal {3, 1, 2, -2} : float32[1,4]

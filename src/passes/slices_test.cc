@@ -9,7 +9,8 @@ using HoistSlices = harness::PassTest;
 using ir::Value;
 
 TEST_F(HoistSlices, ComputesOneRowOfAMatmul) {
-  const Value product = contract(input(float32, {5, 3}), "mk", constant(float32, {3, 2}), "kn", "mn");
+  const Value product =
+      contract(input(float32, {5, 3}), "mk", constant(float32, {3, 2}, {3, 1, 2, -2, 0, 4}), "kn", "mn");
   expect_rewrite({take(-product, 0, 4)}, {hoist_slices}, "", R"(
       %1 = view(%0) {(d0 + 4, d1)} : float32[1,3]
       %2 = literal {3, 1, 2, -2, ...} : float32[3,2]
