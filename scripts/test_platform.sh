@@ -58,8 +58,9 @@ arm)
   export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
   export GTEST_FILTER=$beyond_qemu
   run_tests "$work/aarch64" qemu-aarch64 -cpu neoverse-n1
-  # Only the products of bytes differ on a processor that lacks the dot product.
+  # Only the products of bytes differ on a processor that lacks the dot product, or that has i8mm too.
   scripts/run_shards.sh qemu-aarch64 -cpu cortex-a53 "$work/aarch64/tests/weft_tests" --gtest_filter='*Byte*'
+  scripts/run_shards.sh qemu-aarch64 -cpu max,sve=off,pauth=off "$work/aarch64/tests/weft_tests" --gtest_filter='*i8mm*'
   ;;
 no-avx)
   ninja -C "$usual" "${programs[@]}"
