@@ -129,14 +129,18 @@ TEST(RandomGraphs, Products) { expect_like_reference(150, on_any_type(multiply))
 TEST(RandomGraphs, DeepProducts) { expect_like_reference(20, deep_product); }
 TEST(RandomGraphs, TallProducts) { expect_like_reference(20, tall_product); }
 TEST(RandomGraphs, OneRowByManyPanels) {
-  expect_like_reference(12, [](Maker& maker) {
-    const bool is_deep = maker.one_in(4);  // Then the terms come in several stretches.
-    const int64_t depth = is_deep ? 4200 : maker.width(70);
-    const int64_t columns = is_deep ? 256 : maker.of({64, 256, 512, 640}) - maker.of({0, 0, 3});
-    const Value sums =
-        contract(maker.input(float32, {1, depth}), "mk", maker.constant(float32, {depth, columns}), "kn", "mn");
-    return std::vector{max(sums + maker.constant(float32, {columns}) + maker.input(float32, {1, columns}), 0.0)};
-  });
+  for (const DataType stored : {float32, float16, bfloat16}) {
+    const auto recipe = [&](Maker& maker, bool is_deep) {
+      const int64_t depth = is_deep ? 4200 : maker.width(70);
+      const int64_t columns = is_deep ? 256 : maker.of({64, 256, 512, 640}) - maker.of({0, 0, 3});
+      const Value weights = cast(maker.constant(stored, {depth, columns}), float32);
+      const Value sums = contract(maker.input(float32, {1, depth}), "mk", weights, "kn", "mn");
+      return std::vector{max(sums + maker.constant(float32, {columns}) + maker.input(float32, {1, columns}), 0.0)};
+    };
+    expect_like_reference(9, [&](Maker& maker) { return recipe(maker, false); });
+    // The terms come in several stretches.
+    expect_like_reference(2, [&](Maker& maker) { return recipe(maker, true); });
+  }
 }
 TEST(RandomGraphs, Convolutions) { expect_like_reference(200, convolutional); }
 TEST(RandomGraphs, Everything) { expect_like_reference(200, mixed); }

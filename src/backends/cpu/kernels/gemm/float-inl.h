@@ -114,25 +114,54 @@ inline void run_panels(const GemmBlock& block, int64_t panel_bytes, void (*run_s
   }
 }
 
+// A word of bfloat16 holds two columns, and a shift or a mask widens either. So each two vectors of sums have the even
+// and the odd columns until they are written.
 template <DataType type>
 HWY_FLATTEN void multiply_streams(const GemmBlock& block, Streams streams) {
+  static_assert(panel_vectors % 2 == 0);
   constexpr int per_line = 64 / sizeof(Weight<type>);
   Accumulators<gemv_panels, panel_vectors> sums;
+  const auto for_each_pair = [&](const auto& visit) HWY_ATTR {
+    WEFT_UNROLL for (int stream = 0; stream < gemv_panels; ++stream) {
+      WEFT_UNROLL for (int v = 0; v < panel_vectors; v += 2)
+          visit(sums.at[stream][v], sums.at[stream][v + 1], stream, v * lanes);
+    }
+  };
   sums.for_each([&](Floats& sum, int stream, int v)
                     HWY_ATTR { sum = block.accumulates ? load(streams.c(block, stream) + v * lanes) : splat(0); });
+  if (type == bfloat16 && block.accumulates) {
+    for_each_pair([&](Floats& even, Floats& odd, int stream, int64_t column)
+                      HWY_ATTR { hn::LoadInterleaved2(floats, streams.c(block, stream) + column, even, odd); });
+  }
   const auto* b = reinterpret_cast<const Weight<type>*>(streams.b);
   const int64_t apart = streams.bytes_apart / int64_t{sizeof(*b)};
   for (int64_t tap = 0; tap < block.taps; ++tap) {
     const auto* a = block.row_of_a<float>(tap, 0);
 #pragma GCC unroll 2
     for (int64_t k = 0; k < block.k; ++k, b += block.ldb) {
-      sums.for_each([&](Floats& sum, int stream, int v) HWY_ATTR {
-        const Weight<type>* weights = b + stream * apart + v * lanes;
-        sum = hn::MulAdd(splat(a[k]), load_weights<type>(weights), sum);
+      for_each_pair([&](Floats& first, Floats& second, int stream, int64_t column) HWY_ATTR {
+        const Weight<type>* weights = b + stream * apart + column;
+        if constexpr (type == bfloat16) {
+          const Ints words = hn::LoadU(ints, reinterpret_cast<const int32_t*>(weights));
+          first = hn::MulAdd(splat(a[k]), hn::BitCast(floats, hn::ShiftLeft<16>(words)), first);
+          second = hn::MulAdd(splat(a[k]), hn::BitCast(floats, hn::And(words, hn::Set(ints, ~0xFFFF))), second);
+        } else {
+          first = hn::MulAdd(splat(a[k]), load_weights<type>(weights), first);
+          second = hn::MulAdd(splat(a[k]), load_weights<type>(weights + lanes), second);
+        }
         // With shorter vectors, asking for four streams costs too much.
-        if (lanes == 16 && v * lanes % per_line == 0) prefetch_ahead(weights);
+        WEFT_UNROLL for (int64_t line = 0; line < (lanes == 16 ? 2 * lanes : 0); line += per_line)
+            prefetch_ahead(weights + line);
       });
     }
+  }
+  if constexpr (type == bfloat16) {
+    for_each_pair([&](Floats& even, Floats& odd, int, int64_t) HWY_ATTR {
+      std::array<float, 2 * lanes> in_order{};
+      hn::StoreInterleaved2(even, odd, floats, in_order.data());
+      even = load(in_order.data());
+      odd = load(in_order.data() + lanes);
+    });
   }
   WEFT_UNROLL for (int stream = 0; stream < gemv_panels; ++stream) {
     Streams::Sums row;
