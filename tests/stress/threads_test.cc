@@ -8,6 +8,7 @@
 #include "harness/folder.h"
 #include "stress/extent.h"
 #include "stress/networks.h"
+#include "weft/weft.hpp"
 
 namespace weft::stress {
 namespace {
@@ -57,6 +58,29 @@ TEST_P(ManyThreads, CompileAndSaveOneModelInSeveralContexts) {
     run_changing_shapes(context, context.compile(model), GetParam(), thread);
     model.save(folder / "shared.onnx");
     EXPECT_TRUE(runs_right(context, context.compile(Model::load(folder / "shared.onnx")), GetParam(), 3));
+  });
+}
+
+// The weights are large enough for the pool to pack them, and the caches outgrow their buffers.
+TEST(ManyStreams, ShareOneGraph) {
+  constexpr int64_t width = 256;
+  const Context context({.threads = 3});
+  GraphBuilder builder(context);
+  const std::vector<float> weights(width * width, 1.0F / width);
+  const Operand keys = builder.matmul(builder.input("x", {float32, {1, Dimension::free("tokens"), width}}),
+                                      builder.constant({float32, {width, width}}, std::as_bytes(std::span(weights))));
+  const Operand present =
+      builder.concat({builder.input("past", {float32, {1, Dimension::free("length"), width}}), keys}, 1);
+  const Graph graph = builder.build({{"present", present}, {"y", builder.reduce_sum(present)}});
+  on_many_threads([&](int thread) {
+    const Stream stream(graph, {.state_type = thread % 2 == 0 ? float32 : float16});
+    const int64_t tokens = 20 + thread;
+    std::vector<float> x(tokens * width, static_cast<float>(thread));
+    const Tensor input = context.wrap_tensor({float32, {1, tokens, width}}, std::as_writable_bytes(std::span(x)));
+    for (int turn = 1; turn <= 10; ++turn) {
+      const Tensor y = context.run(stream, {{"x", input}}).at(0);
+      EXPECT_EQ(*reinterpret_cast<const float*>(y.bytes().data()), static_cast<float>(turn * tokens * width * thread));
+    }
   });
 }
 
