@@ -14,6 +14,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/memory.h"
 
 namespace weft {
 namespace {
@@ -173,7 +174,7 @@ FileSnapshot::~FileSnapshot() {
 void FileSnapshot::evict(std::span<const std::byte> part) const {
   if (is_in_memory_) return;
   // A read maps its neighbouring pages too, up to a whole huge page, so those go as well.
-  constexpr size_t neighbourhood = 2 << 20;
+  constexpr size_t neighbourhood = Memory::huge_page;
   const size_t offset = part.data() - bytes_.data();
   const size_t begin = offset / neighbourhood * neighbourhood;
   const size_t end = std::min(((offset + part.size()) / neighbourhood + 1) * neighbourhood, bytes_.size());

@@ -14,18 +14,16 @@
 namespace weft {
 namespace {
 
-constexpr size_t huge_page = size_t{2} << 20;
-
 // Maps a huge page too many and gives back the ends, which leaves the block aligned to one.
 std::byte* map_aligned(size_t size) {
   if (size > PTRDIFF_MAX / 2) return nullptr;  // Rounding it up could overflow.
   const size_t length = round_up(size, sysconf(_SC_PAGESIZE));
-  void* mapping = mmap(nullptr, length + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* mapping = mmap(nullptr, length + Memory::huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return nullptr;
-  const size_t before = -reinterpret_cast<uintptr_t>(mapping) % huge_page;
+  const size_t before = -reinterpret_cast<uintptr_t>(mapping) % Memory::huge_page;
   std::byte* block = static_cast<std::byte*>(mapping) + before;
   if (before > 0) munmap(mapping, before);
-  munmap(block + length, huge_page - before);
+  munmap(block + length, Memory::huge_page - before);
 #ifdef MADV_HUGEPAGE
   madvise(block, length, MADV_HUGEPAGE);
 #endif

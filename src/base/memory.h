@@ -15,6 +15,7 @@ class Budget;
 class Memory {
  public:
   static constexpr size_t alignment = 64;
+  static constexpr size_t huge_page = size_t{2} << 20;
 
   Memory() = default;
   explicit Memory(size_t size);

@@ -7,11 +7,6 @@
 #include "ir/primitives.h"
 
 namespace weft::cpu {
-namespace {
-
-constexpr size_t huge_page = 2 << 20;
-
-}  // namespace
 
 std::vector<const ir::Node*> schedule_unknown(std::span<const ir::Value> roots, const KnownValues& known) {
   return ir::schedule(roots, [&](const ir::Node& node) { return known.contains(ir::Value(node)); });
@@ -78,12 +73,13 @@ const Constant& Constants::derived(ir::Operands values, const std::string& recip
 std::pair<std::shared_ptr<const Memory>, std::span<std::byte>> Constants::allocate(size_t size) {
   constexpr size_t least = 32 << 10;
   derived_bytes_ += size;
-  if (size < least || size >= huge_page || derived_bytes_ < 4 * huge_page) {
+  if (size < least || size >= Memory::huge_page || derived_bytes_ < 4 * Memory::huge_page) {
     const auto own = std::make_shared<const Memory>(size);
     return {own, own->bytes()};
   }
   if (slab_ == nullptr || slab_used_ + size > slab_->size()) {
-    slab_ = std::make_shared<const Memory>(std::min(derived_bytes_ / 2 / huge_page, size_t{16}) * huge_page);
+    slab_ = std::make_shared<const Memory>(std::min(derived_bytes_ / 2 / Memory::huge_page, size_t{16}) *
+                                           Memory::huge_page);
     slab_used_ = slab_touched_ = 0;
   }
   const std::span<std::byte> part = slab_->bytes().subspan(slab_used_, size);
@@ -96,11 +92,11 @@ std::pair<std::shared_ptr<const Memory>, std::span<std::byte>> Constants::alloca
 // one matrix would all wait for the same page, so each takes one of the next few.
 void Constants::touch_next_pages() {
   const size_t threads = pool_ != nullptr ? std::min(pool_->threads(), 4) : 1;
-  const size_t pages = std::min(threads, (slab_->size() - slab_touched_) / huge_page);
-  frame().share(static_cast<int64_t>(pages), huge_page, [&](int64_t begin, int64_t end, std::byte*) {
-    for (int64_t page = begin; page < end; ++page) slab_->data()[slab_touched_ + page * huge_page] = {};
+  const size_t pages = std::min(threads, (slab_->size() - slab_touched_) / Memory::huge_page);
+  frame().share(static_cast<int64_t>(pages), Memory::huge_page, [&](int64_t begin, int64_t end, std::byte*) {
+    for (int64_t page = begin; page < end; ++page) slab_->data()[slab_touched_ + page * Memory::huge_page] = {};
   });
-  slab_touched_ += pages * huge_page;
+  slab_touched_ += pages * Memory::huge_page;
 }
 
 }  // namespace weft::cpu

@@ -201,13 +201,13 @@ void GemmBlocking::lay_out_scratch(int64_t block) {
   const int64_t sum_rows = kernel->a == float32 ? mc : (kernel->panels > 1 ? mc : round_up(mc + few_rows, 16)) + 1;
   const bool is_pipelined = kernel->pack_b != nullptr;
 
-  int64_t end = 0;
-  const auto after = [&](int64_t bytes) { return end = round_up(end + bytes, Memory::alignment); };
-  scratch = {after(std::ssize(taps) * block_rows * int64_t{sizeof(void*)}),
-             after((block_rows + (kernel->is_matrix_unit() ? 15 : 0)) * packed_bytes),
-             after(width * (is_pipelined ? 2 * packed_bytes : expanded_bytes)),
-             after((is_pipelined ? 2 : 1) * staged_bytes),
-             after(buffers_sums ? sum_rows * width * (k_blocks.size() > 1 ? nc : panels_of_call) * 4 : 0)};
+  ScratchParts parts;
+  parts.take<const void*>(std::ssize(taps) * block_rows);  // The indirection table comes first.
+  scratch.packed_a = parts.take<std::byte>((block_rows + (kernel->is_matrix_unit() ? 15 : 0)) * packed_bytes);
+  scratch.packed_b = parts.take<std::byte>(width * (is_pipelined ? 2 * packed_bytes : expanded_bytes));
+  scratch.staged_b = parts.take<std::byte>((is_pipelined ? 2 : 1) * staged_bytes);
+  scratch.sums = parts.take<int32_t>(buffers_sums ? sum_rows * width * (k_blocks.size() > 1 ? nc : panels_of_call) : 0);
+  scratch.epilogue = parts.end;
 }
 
 }  // namespace weft::cpu

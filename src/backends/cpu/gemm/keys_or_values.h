@@ -7,16 +7,6 @@
 
 namespace weft::cpu {
 
-// Gives out the parts of a thread's scratch.
-struct ScratchParts {
-  template <class T>
-  size_t take(int64_t count) {
-    return std::exchange(end, round_up(end + count * sizeof(T), Memory::alignment));
-  }
-
-  size_t end = 0;
-};
-
 class KeysOrValues {
  public:
   // Consecutive rows of one head.
@@ -39,7 +29,7 @@ class KeysOrValues {
     const std::byte* next;  // The first of the rows that are read next.
   };
 
-  // What bind() is told of the products to come.
+  // What choose() is told of the products to come.
   struct Use {
     const GemmKernel* gemm;  // Of float32 or of bfloat16.
     bool has_few_queries;

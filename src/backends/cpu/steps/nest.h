@@ -27,6 +27,16 @@ using Nest = std::vector<Loop>;
 
 int64_t iterations(const Nest& nest);
 Offsets offsets_at(const Nest& nest, int64_t iteration);
+// One tensor's part of offsets_at(), which takes too long for a step of a few microseconds.
+inline int64_t offset_at(const Nest& nest, int64_t iteration, int tensor) {
+  int64_t offset = 0;
+  for (auto loop = nest.rbegin(); iteration > 0 && loop != nest.rend(); ++loop) {
+    if (iteration < loop->size) return offset + iteration * loop->strides[tensor];
+    offset += iteration % loop->size * loop->strides[tensor];
+    iteration /= loop->size;
+  }
+  return offset;
+}
 // The same iterations in the same order, from as few loops as every tensor's strides allow.
 Nest merged(const Nest& nest);
 // Removes the innermost loop. An empty nest gives a loop of size 1.

@@ -19,17 +19,6 @@
 
 namespace weft::cpu {
 
-// One tensor's part of offsets_at(), which takes too long for a step of a few microseconds.
-inline int64_t offset_at(const Nest& nest, int64_t iteration, int tensor) {
-  int64_t offset = 0;
-  for (auto loop = nest.rbegin(); iteration > 0 && loop != nest.rend(); ++loop) {
-    if (iteration < loop->size) return offset + iteration * loop->strides[tensor];
-    offset += iteration % loop->size * loop->strides[tensor];
-    iteration /= loop->size;
-  }
-  return offset;
-}
-
 // The keys from `begin` to before `end`.
 struct KeySpan {
   int64_t begin = 0;

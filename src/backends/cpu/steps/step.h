@@ -9,10 +9,13 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "backends/cpu/kernels/kernels.h"
 #include "backends/cpu/steps/nest.h"
+#include "base/arithmetic.h"
+#include "base/memory.h"
 #include "base/thread_pool.h"
 #include "ir/tape.h"
 #include "plan/place.h"
@@ -54,6 +57,16 @@ struct Frame {
   void share_sums(int64_t count, double cycles, Work work) const;
 };
 
+// Gives out the parts of a thread's scratch.
+struct ScratchParts {
+  template <class T>
+  size_t take(int64_t count) {
+    return std::exchange(end, round_up(end + count * sizeof(T), Memory::alignment));
+  }
+
+  size_t end = 0;
+};
+
 struct Binder;
 
 class Task {
@@ -83,7 +96,7 @@ struct SizeReader {
   SizesRead& read;
 
   int64_t operator()(ir::Dim dim) const {
-    if (ir::Tape::slot(dim)) read.emplace_back(dim, sizes(dim));  // is_static() would factorise it, and allocate.
+    if (ir::Tape::slot(dim)) read.emplace_back(dim, sizes(dim));  // is_static() may factorise it, and allocate.
     return sizes(dim);
   }
 };
