@@ -12,6 +12,7 @@
 #   make test                    runs the C++ and Python tests
 #   make conformance             runs WebNN's Web Platform Tests alone
 #   make bench                   prints all the tables of networks
+#   make bench-zoo               times 31 architectures that PyTorch exports, then in int8, then random layers; it takes ARGS too
 #   make bench-networks          times whole networks beside ONNX Runtime, OpenVINO and LiteRT; ARGS=--help lists options
 #   make bench-others            times published models, 8- and 16-bit types, other sizes and ncnn; it takes ARGS too
 #   make bench-language          times language and speech models beside llama.cpp and others; it takes ARGS too
@@ -207,6 +208,12 @@ bench-networks: configure .venv/bench.installed
 bench-others: configure .venv/bench.installed .venv/ncnn.installed
 	cmake --build "$(BUILD)" --target weft_python >&2
 	$(OTHER_NETWORKS) $(ARGS)
+
+.PHONY: bench-zoo
+bench-zoo: configure .venv/zoo.installed
+	cmake --build "$(BUILD)" --target weft_python >&2
+	$(OTHER_NETWORKS) --groups zoo zoo_int8 --rounds 10 $(ARGS)
+	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.layers
 
 .PHONY: bench-language
 bench-language: configure .venv/language/installed .venv/optimum/installed

@@ -1,7 +1,7 @@
-"""Times what differs from the plain networks: published models, narrow types, other sizes, AVX2, and ncnn."""
+"""Times what differs from the plain networks: the zoo, published models, narrow types, other sizes, AVX2, ncnn."""
 
-import math
 import os
+import re
 import statistics
 import sys
 from collections.abc import Callable, Iterator
@@ -12,23 +12,38 @@ from pathlib import Path
 import numpy as np
 
 from bench.agreement import DisagreementError
-from bench.engines import ONNX_RUNTIME, OPENVINO, WEFT, Engine, prepare_openvino, prepare_weft
+from bench.engines import ONNX_RUNTIME, OPENVINO, WEFT, Engine, Run, prepare_openvino, prepare_weft
 from bench.job import Job, aligned_copies
 from bench.ncnn_peer import NCNN
 from bench.networks import OTHER_SIZES, cached_network, narrowing
 from bench.race import Race, Result
 from bench.report import duration, option_parser, print_conditions, print_table, thread_count
+from bench.zoo import TASKS, exported
 
 BURST_SECONDS = 0.05
 PEERS = [ONNX_RUNTIME, OPENVINO]
 PLAIN = ["mobilenet_v2", "resnet_18", "resnet_50", "minilm_l6", "vit_b_16", "gpt2_step"]
 NARROWINGS: dict[tuple[str, str], narrowing.Narrowing] = {
-    ("resnet_50", "int8"): narrowing.calibrated_int8,
     ("minilm_l6", "int8"): narrowing.dynamic_int8,
     ("gpt2_step", "float16"): partial(narrowing.compressed_weights, bits=16),
     ("gpt2_step", "int8"): partial(narrowing.compressed_weights, bits=8),
     ("gpt2_step", "int4"): partial(narrowing.compressed_weights, bits=4),
 }
+ZOO_INT8 = {
+    "mobilenet_v3_large": narrowing.calibrated_int8,
+    "efficientnet_b0": narrowing.calibrated_int8,
+    "googlenet": narrowing.calibrated_int8,
+    "yolov8_nano": narrowing.calibrated_int8,
+    "unet": narrowing.calibrated_int8,
+    "bilstm": narrowing.dynamic_int8,
+}
+
+
+def prepare_on_float32(job: Job, threads: int) -> Run:
+    return prepare_weft(replace(job, model=job.model.with_stem(job.model.stem.removesuffix("_int8"))), threads)
+
+
+WEFT_ON_FLOAT32 = Engine("weft on float32", WEFT.package, prepare_on_float32)
 
 
 @dataclass(frozen=True)
@@ -64,14 +79,35 @@ def published(_: Path) -> Iterator[Contest]:
         yield Contest(model.parent.name, partial(job, model.parent), [WEFT, *PEERS])
 
 
+def narrowed(plain: Job, kind: str, method: narrowing.Narrowing) -> Job:
+    path = plain.model.with_stem(f"{plain.model.stem}_{kind}")
+    if not path.exists() or path.stat().st_mtime < plain.model.stat().st_mtime:
+        method(plain, path.with_suffix(".draft"))
+        path.with_suffix(".draft").replace(path)
+    return replace(judged_by_float32(plain), model=path)
+
+
+def zoo_job(name: str, folder: Path) -> Job:
+    return replace(Job.load(exported(name, folder / "zoo")), tolerance=1e-3)
+
+
+def zoo(folder: Path) -> Iterator[Contest]:
+    for name in TASKS:
+        yield Contest(name, partial(zoo_job, name, folder), [WEFT, *PEERS])
+
+
+def zoo_int8(folder: Path) -> Iterator[Contest]:
+    def job(name: str) -> Job:
+        plain = zoo_job(name, folder) if name in TASKS else network(name, folder)
+        return narrowed(plain, "int8", ZOO_INT8.get(name, narrowing.calibrated_int8))
+
+    for name in [*ZOO_INT8, "resnet_50"]:
+        yield Contest(name, partial(job, name), [WEFT, *PEERS, WEFT_ON_FLOAT32])
+
+
 def narrow(folder: Path) -> Iterator[Contest]:
     def job(name: str, kind: str) -> Job:
-        plain = network(name, folder)
-        path = folder / f"{name}_{kind}.onnx"
-        if not path.exists() or path.stat().st_mtime < plain.model.stat().st_mtime:
-            NARROWINGS[name, kind](plain, path.with_suffix(".draft"))
-            path.with_suffix(".draft").replace(path)
-        return replace(judged_by_float32(plain), model=path)
+        return narrowed(network(name, folder), kind, NARROWINGS[name, kind])
 
     for name, kind in NARROWINGS:
         yield Contest(f"{name} {kind}", partial(job, name, kind), [WEFT, *PEERS])
@@ -108,7 +144,8 @@ def avx2(folder: Path) -> Iterator[Contest]:
         yield Contest(name, partial(with_expected_outputs, name, folder), [held, OPENVINO])
 
 
-GROUPS = {"published": published, "narrow": narrow, "bf16": bf16, "ncnn": ncnn, "sizes": sizes, "avx2": avx2}
+GROUPS = {group.__name__: group for group in (zoo, zoo_int8, published, narrow, bf16, ncnn, sizes, avx2)}
+USUAL_GROUPS = ["published", "narrow", "bf16", "ncnn", "sizes"]
 
 
 def able_engines(job: Job, engines: list[Engine]) -> list[Engine]:
@@ -141,15 +178,16 @@ def print_group(title: str, results: list[tuple[Contest, Result]], threads: int)
     print_table(
         f"{title}, {thread_count(threads)}: time (and error)", ["Network", "Speed", *(e.name for e in engines)], rows
     )
-    speeds = [result.speed(ours, baseline=(engines[1], threads)) for _, result in results]
-    mean = math.exp(statistics.fmean(map(math.log, speeds)))
-    print(f"\nThe geometric mean over {engines[1].name} is {mean:.2f}.")
+    speeds = [result.weft_speed(threads) for _, result in results]
+    over_first = statistics.geometric_mean(result.speed(ours, baseline=(engines[1], threads)) for _, result in results)
+    print(f"\nThe geometric mean is {statistics.geometric_mean(speeds):.2f}, and the least {min(speeds):.2f}.", end=" ")
+    print(f"Over {engines[1].name} alone, the mean is {over_first:.2f}.")
 
 
 def main() -> None:
     parser = option_parser(__doc__)
-    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS)[:-1], help="default: all but avx2")
-    parser.add_argument("--match", default="", metavar="TEXT", help="only the networks whose label contains it")
+    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=USUAL_GROUPS, help=f"default: {USUAL_GROUPS}")
+    parser.add_argument("--match", default="", metavar="REGEX", help="only the networks whose label has a match")
     parser.add_argument("--cache", type=Path, default=Path("build/networks"), metavar="FOLDER", help="for ONNX files")
     parser.add_argument("--record", type=Path, metavar="FILE", help="add the outcomes to it, for bench.summary")
     options = parser.parse_args()
@@ -158,7 +196,7 @@ def main() -> None:
     for title in options.groups:
         results = []
         for contest in GROUPS[title](options.cache):
-            if options.match in contest.label:
+            if re.search(options.match, contest.label):
                 print(f"Measuring {contest.label}", file=sys.stderr)
                 job = contest.job()
                 race = Race(job, able_engines(job, contest.engines), options.threads)

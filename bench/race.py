@@ -33,7 +33,7 @@ class Result:
 
     def weft_speed(self, threads: int) -> float:
         """Against the faster peer. Above 1, weft is faster."""
-        peers = [(engine, count) for engine, count in self.seconds if engine.name != WEFT.name and count == threads]
+        peers = [(each, count) for each, count in self.seconds if not each.name.startswith("weft") and count == threads]
         ours = next(entry for entry in self.seconds if entry[0].name == WEFT.name and entry[1] == threads)
         return self.speed(ours, baseline=min(peers, key=self.median))
 

@@ -10,6 +10,8 @@ from bench.record import Record, read_records
 from bench.report import duration, print_table, thread_count
 
 TITLES = {
+    "zoo": "The zoo in float32",
+    "zoo_int8": "The zoo in int8",
     "networks": "Networks in float32",
     "published": "Published models",
     "narrow": "Narrow types",

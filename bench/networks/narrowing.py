@@ -32,7 +32,7 @@ def calibrated_int8(job: Job, path: Path) -> None:
 def dynamic_int8(job: Job, path: Path) -> None:
     from onnxruntime import quantization
 
-    quantization.quantize_dynamic(job.model, path, op_types_to_quantize=["MatMul"], per_channel=True)
+    quantization.quantize_dynamic(job.model, path, op_types_to_quantize=["MatMul", "LSTM"], per_channel=True)
 
 
 def _as_float16(node: onnx.NodeProto, weights: Array) -> tuple[list[onnx.NodeProto], dict[str, Array]]:
