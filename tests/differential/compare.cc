@@ -208,8 +208,9 @@ std::string plan_of(const Recipe& recipe, const Engine& engine, uint64_t seed, D
   return Compiled(cpu::make_backend(1, engine.precision, *engine.kernels, engine.skipped), recipe, seed, data).plan();
 }
 
-size_t arena_bytes_of(const Recipe& recipe) {
-  return Compiled(cpu::make_backend(1, Precision::standard, *Engine().kernels), recipe, 0, Data::integers)
+size_t arena_bytes_of(const Recipe& recipe, const Engine& engine, int threads, uint64_t seed) {
+  return Compiled(cpu::make_backend(threads, engine.precision, *engine.kernels, engine.skipped), recipe, seed,
+                  Data::integers)
       .arena_bytes();
 }
 

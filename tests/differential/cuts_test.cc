@@ -103,7 +103,10 @@ TEST(Batches, AreCutWhenTheyOutgrowTheCache) {
 
 TEST(Images, AreCutWhenTheyOutgrowTheCache) {
   const auto find = [](const cpu::Plan& plan) {
-    return cpu::find_depth_first_runs(plan, {0, static_cast<int>(plan.steps.size())}, {}, 1);
+    std::vector<cpu::DepthFirstRun> runs;
+    const auto no_arena = [](std::span<const cpu::DepthFirstRun>) { return size_t{0}; };
+    cpu::find_depth_first_runs(plan, {0, static_cast<int>(plan.steps.size())}, {}, 1, no_arena, runs);
+    return runs;
   };
   const std::vector<cpu::DepthFirstRun> runs = runs_of(1, 384, {}, find);
   ASSERT_EQ(runs.size(), 1);
@@ -113,6 +116,43 @@ TEST(Images, AreCutWhenTheyOutgrowTheCache) {
   EXPECT_EQ(runs_of(1, 384, {}, find, true).size(), 1);
   EXPECT_TRUE(runs_of(1, 32, {}, find).empty());
   EXPECT_TRUE(runs_of(1, 384, {.skipped = {"depth_first_tiling"}}, find).empty());
+}
+
+Value convolved(Maker& maker, Value x, int64_t channels, int64_t side) {
+  const ops::Conv2d op{.padding = Shape(4, side / 2)};
+  return max(ir::apply(op, {x, maker.constant(float32, {channels, x.size(1), side, side})}), 0.0);
+}
+
+size_t untiled_bytes_of(const Recipe& recipe, int threads = 1, uint64_t seed = 0) {
+  return arena_bytes_of(recipe, {.skipped = {"depth_first_tiling"}}, threads, seed);
+}
+
+TEST(Images, NeverTakeMoreMemoryForBeingCut) {
+  const auto stack = [](Maker& maker) {
+    std::vector layers{maker.input(float32, {maker.of({1, 1, 2}), 3, maker.size(100, 400), maker.of({200, 640})})};
+    for (int64_t depth = maker.between(2, 30); depth > 0; --depth) {
+      Value y = convolved(maker, layers.back(), maker.of({3, 16, 16, 16, 48}), maker.of({1, 3, 3, 7}));
+      const Value earlier = layers[maker.below(std::ssize(layers))];
+      if (maker.one_in(6)) y = ir::concat({y, earlier}, 1);
+      if (maker.one_in(8)) y = y - slice(y, 2, y.size(2) - 1, y.size(2), -1);
+      layers.push_back(y);
+    }
+    return std::vector{layers.back()};
+  };
+  for (int seed = 0; seed < 24; ++seed) {
+    const int threads = 1 + seed % 3;
+    EXPECT_LE(arena_bytes_of(stack, {}, threads, seed), untiled_bytes_of(stack, threads, seed)) << seed;
+  }
+}
+
+// The last step makes the result channels-first, and so cannot start before the others end.
+TEST(Images, OfADeepNarrowStackTakeLessMemoryForBeingCut) {
+  const auto stack = [](Maker& maker) {
+    Value y = maker.input(float32, {1, 3, 720, 640});
+    for (int layer = 0; layer < 12; ++layer) y = convolved(maker, y, 16, 3);
+    return std::vector{y};
+  };
+  EXPECT_LT(arena_bytes_of(stack), untiled_bytes_of(stack));
 }
 
 }  // namespace

@@ -108,6 +108,65 @@ void schedule(std::vector<Link>& links, int64_t turns) {
   }
 }
 
+// Whether its first row needs most of an earlier result, as when channels-last becomes channels-first. All the steps up
+// to that one would then be done, and kept, in the first turn.
+bool waits_for_whole(const Link& reader, std::span<const Link> earlier) {
+  for (const Link& writer : earlier) {
+    for (const Place& place : reader.places) {
+      if (place.storage != writer.places[0].storage) continue;
+      if (2 * rows_under(band_of(place, reader.axis, {.end = 1}), writer).end > rows_of(writer)) return true;
+    }
+  }
+  return false;
+}
+
+// As many steps from the first on as could take turns.
+std::vector<Link> links_from(const Plan& plan, const Steps& steps, const ir::Sizes& sizes, int threads) {
+  std::vector<Link> links;
+  int64_t constants = 0;
+  for (int step = steps.first; step < steps.end && links.size() < most_links; ++step) {
+    std::optional<Link> link = link_of(plan, step, sizes, steps.items);
+    constants += constant_bytes(plan, plan.steps[step]);
+    if (!link || rows_of(*link) < 8 || constants > most_constant_bytes || waits_for_whole(*link, links)) break;
+    links.push_back(std::move(*link));
+    if (result_bytes(links.back()) < large_bytes * threads) break;
+  }
+  return links;
+}
+
+// Whether nearly all its results are sums so long that they hide the time of memory.
+bool is_bound_by_arithmetic(const DepthFirstRun& run) {
+  constexpr int64_t many_terms = 128;
+  int64_t all_bytes = 0;
+  int64_t light_bytes = 0;
+  for (const Link& link : run.links) {
+    const auto has_many_terms = [&](const Place& place) {
+      int64_t terms = 1;
+      for (int axis = link.places[0].rank(); axis < place.rank(); ++axis) terms *= number(place.axes[axis].size);
+      return terms >= many_terms;
+    };
+    all_bytes += result_bytes(link);
+    light_bytes += std::ranges::any_of(link.places, has_many_terms) ? 0 : result_bytes(link);
+  }
+  return 4 * light_bytes < all_bytes;
+}
+
+// Nothing if they stay in the cache as they are.
+std::optional<DepthFirstRun> run_of(const Plan& plan, int first_step, std::span<const Link> links, int threads) {
+  DepthFirstRun run{first_step, {links.begin(), links.end()}};
+  int64_t bytes = 0;
+  int64_t fewest_rows = INT64_MAX;
+  for (Link& link : run.links) {
+    const Storage& storage = plan.storages[link.places[0].storage];
+    link.is_enclosed = storage.kind == Storage::Kind::arena && storage.last_step < run.end_step();
+    bytes += result_bytes(link);
+    fewest_rows = std::min(fewest_rows, rows_of(link));
+  }
+  if (bytes < 2 * turn_bytes * threads) return std::nullopt;
+  schedule(run.links, std::min(divide_up(bytes, turn_bytes * threads), fewest_rows / 2));
+  return run;
+}
+
 }  // namespace
 
 std::vector<Place> DepthFirstRun::places_of(const Link& link, int64_t turn) const {
@@ -122,35 +181,25 @@ std::vector<Place> DepthFirstRun::places_of(const Link& link, int64_t turn) cons
   return places;
 }
 
-std::vector<DepthFirstRun> find_depth_first_runs(const Plan& plan, const Steps& steps, const ir::Sizes& sizes,
-                                                 int threads) {
-  std::vector<DepthFirstRun> runs;
-  for (int first = steps.first; plan.tiles_depth_first && first < steps.end;) {
-    DepthFirstRun run{first++};
-    if (sizes(plan.storages[plan.steps[run.first_step].places[0].storage].bytes) < large_bytes * threads) continue;
-    if (first == steps.end || !may_link(plan, run.first_step) || !may_link(plan, first)) continue;
-    int64_t constants = 0;
-    int64_t bytes = 0;
-    int64_t fewest_rows = INT64_MAX;
-    while (run.end_step() < steps.end && run.links.size() < most_links &&
-           (run.links.empty() || result_bytes(run.links.back()) >= large_bytes * threads)) {
-      std::optional<Link> link = link_of(plan, run.end_step(), sizes, steps.items);
-      constants += constant_bytes(plan, plan.steps[run.end_step()]);
-      if (!link || rows_of(*link) < 8 || constants > most_constant_bytes) break;
-      bytes += result_bytes(*link);
-      fewest_rows = std::min(fewest_rows, rows_of(*link));
-      run.links.push_back(std::move(*link));
+void find_depth_first_runs(const Plan& plan, const Steps& steps, const ir::Sizes& sizes, int threads,
+                           FunctionRef<size_t(std::span<const DepthFirstRun>)> arena_bytes,
+                           std::vector<DepthFirstRun>& runs) {
+  // Gives how many steps are settled. Trying every start and end would take time in the cube of a deep stack's length.
+  const auto add_run_from = [&](int first) {
+    if (sizes(plan.storages[plan.steps[first].places[0].storage].bytes) < large_bytes * threads) return 1;
+    if (!may_link(plan, first) || !may_link(plan, first + 1)) return 1;
+    const std::vector<Link> links = links_from(plan, {first, steps.end, steps.items}, sizes, threads);
+    for (size_t count = links.size(); count >= 2; count = count * 3 / 4) {
+      std::optional<DepthFirstRun> run = run_of(plan, first, std::span(links).first(count), threads);
+      if (!run) break;
+      const size_t limit = is_bound_by_arithmetic(*run) ? arena_bytes(runs) : arena_bytes({}) + 1;
+      runs.push_back(*std::move(run));
+      if (arena_bytes(runs) < limit) return static_cast<int>(count);
+      runs.pop_back();
     }
-    if (run.links.size() < 2 || bytes < 2 * turn_bytes * threads) continue;
-    for (Link& link : run.links) {
-      const Storage& storage = plan.storages[link.places[0].storage];
-      link.is_enclosed = storage.kind == Storage::Kind::arena && storage.last_step < run.end_step();
-    }
-    schedule(run.links, std::min(divide_up(bytes, turn_bytes * threads), fewest_rows / 2));
-    first = run.end_step();
-    runs.push_back(std::move(run));
-  }
-  return runs;
+    return 1 + static_cast<int>(links.size() / 4);
+  };
+  for (int first = steps.first; plan.tiles_depth_first && first + 1 < steps.end;) first += add_run_from(first);
 }
 
 }  // namespace weft::cpu

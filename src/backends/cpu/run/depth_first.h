@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/cpu/run/plan.h"
+#include "base/function_ref.h"
 
 namespace weft::cpu {
 
@@ -39,8 +40,13 @@ struct Steps {
   int64_t items = 0;
 };
 
-// In order. Each has two steps or more, and two turns or more.
-std::vector<DepthFirstRun> find_depth_first_runs(const Plan& plan, const Steps& steps, const ir::Sizes& sizes,
-                                                 int threads);
+// Adds the runs among `steps` to `runs`, in order. Each has two steps or more, and two turns or more.
+//
+// All that a run touches lives for as long as it does, which may outweigh what its bands save. So one is added only if
+// `arena_bytes` is then no greater than with no runs. One that is bound by arithmetic gains no speed from the cache,
+// and must make it less than it was.
+void find_depth_first_runs(const Plan& plan, const Steps& steps, const ir::Sizes& sizes, int threads,
+                           FunctionRef<size_t(std::span<const DepthFirstRun>)> arena_bytes,
+                           std::vector<DepthFirstRun>& runs);
 
 }  // namespace weft::cpu

@@ -65,10 +65,13 @@ void Runner::bind_all() {
   }
   micro_batches_ = find_micro_batches(plan_, sizes, pool_.threads());
   depth_first_runs_.clear();
+  const auto arena_bytes = [&](std::span<const DepthFirstRun> runs) {
+    return storages_.bytes_with(sizes, micro_batches_, runs);
+  };
   for_each_part([&](const Steps& part, const MicroBatchRun*) {
-    for (DepthFirstRun& run : find_depth_first_runs(plan_, part, sizes, pool_.threads())) {
-      bind_bands(depth_first_runs_.emplace_back(std::move(run)));
-    }
+    const size_t known = depth_first_runs_.size();
+    find_depth_first_runs(plan_, part, sizes, pool_.threads(), arena_bytes, depth_first_runs_);
+    for (const DepthFirstRun& run : std::span(depth_first_runs_).subspan(known)) bind_bands(run);
     for (int number = part.first; number < part.end; ++number) {
       if (steps_[number].depth_first_run < 0) bind_step(number, part.items);
     }

@@ -55,6 +55,12 @@ void Storages::check_affordable(const ir::Sizes& sizes) {
   }
 }
 
+size_t Storages::bytes_with(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
+                            std::span<const DepthFirstRun> depth_first_runs) {
+  find_lifetimes(sizes, micro_batches, depth_first_runs);
+  return plan::lay_out_arena(wanted_).bytes;
+}
+
 void Storages::bind(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
                     std::span<const DepthFirstRun> depth_first_runs) {
   find_lifetimes(sizes, micro_batches, depth_first_runs);

@@ -26,6 +26,9 @@ class Storages {
   // Throws if the storages that one step needs kept, were none of them cut, are beyond Limits::tensor_bytes. Binding
   // steps takes time and memory in proportion to their tensors, so this comes first.
   void check_affordable(const ir::Sizes& sizes);
+  // The size of the arena, were it laid out anew for those cuts.
+  size_t bytes_with(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
+                    std::span<const DepthFirstRun> depth_first_runs);
   // Keeps the last layout of the arena if it still serves.
   void bind(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
             std::span<const DepthFirstRun> depth_first_runs);
