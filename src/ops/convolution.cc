@@ -37,8 +37,27 @@ void check_equal_groups(const Argument& filter, const Geometry& geometry) {
         geometry.grouped_axis, filter, geometry.groups);
 }
 
+// The filter without the taps at each end that meet only padding, as a dilation wider than the image leaves them.
+Value without_idle_taps(Value image, Value filter, Geometry& geometry) {
+  for (size_t index = 0; index < geometry.window.size(); ++index) {
+    Slide& slide = geometry.window[index];
+    const Dim length = image.size(geometry.image.spatial[index]);
+    if (!is_static(Shape{length, slide.size, slide.before, slide.after})) continue;
+    const Dim last_start = (slide.positions(length) - 1) * slide.stride - slide.before;
+    const Dim first = max(divide_up(-last_start, slide.dilation), 0);
+    const Dim end = min(divide_up(length + slide.before, slide.dilation), slide.size);
+    if (first >= end) continue;
+    filter = slice(filter, geometry.filter.spatial[index], first, end - first);
+    slide.before = slide.before - first * slide.dilation;
+    slide.after = slide.after - (slide.size - end) * slide.dilation;
+    slide.size = end - first;
+  }
+  return filter;
+}
+
 // One contraction of the padded image with the filter.
-Value convolve(Value image, Value filter, const Geometry& geometry) {
+Value convolve(Value image, Value filter, Geometry geometry) {
+  filter = without_idle_taps(image, filter, geometry);
   const auto& [from, by, window, groups, grouped_axis] = geometry;
   const int spatial_rank = static_cast<int>(window.size());
   const int group_loops = groups > 1 ? 1 : 0;

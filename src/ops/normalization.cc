@@ -78,11 +78,27 @@ Value RmsNorm::lower(Value input, Value scale) const {
   return scale_and_shift(input / map(ScalarOp::sqrt, mean_square + epsilon), scale, {}, over);
 }
 
+Shape Moments::infer(Argument input) const {
+  check_axes(input, axes);
+  return splice(reduced_shape(input.shape(), axes, true), input.rank(), 0, {int64_t{count}});
+}
+
+Value Moments::lower(Value input) const {
+  const Value rough = mean(input, axes);
+  const Value centred = input - spread(rough, input, axes);
+  const Value rest = mean(centred, axes);
+  const Shape shape = splice(reduced_shape(input.shape(), axes, true), input.rank(), 0, {1});
+  return ir::concat(
+      {reshape(rough, shape), reshape(rest, shape), reshape(mean(centred * centred, axes) - rest * rest, shape)},
+      input.rank());
+}
+
 constinit const Definition Softmax::definition = define<Softmax>();
 constinit const Definition BatchNormalization::definition = define<BatchNormalization>();
 constinit const Definition InstanceNormalization::definition = define<InstanceNormalization>();
 constinit const Definition LayerNormalization::definition = define<LayerNormalization>();
 constinit const Definition RmsNorm::definition = define<RmsNorm>();
+constinit const Definition Moments::definition = define<Moments>();
 
 Family normalization_family() {
   return {&Softmax::definition, &BatchNormalization::definition, &InstanceNormalization::definition,

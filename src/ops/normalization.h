@@ -80,6 +80,20 @@ struct RmsNorm {
   Value lower(Value input, Value scale) const;
 };
 
+// The mean and the variance over `axes`, which become 1, along a new last axis. The mean is a pivot and a remainder, so
+// that x - pivot loses nothing even where the mean is far larger than the spread. It is an internal operator too.
+struct Moments {
+  enum Position : uint8_t { pivot, remainder, variance, count };
+
+  Axes axes{};
+
+  static constexpr Signature signature{"moments", {{"input", floats}}};
+  static constexpr std::tuple fields{Field{"axes", &Moments::axes}};
+  static const Definition definition;
+  Shape infer(Argument input) const;
+  Value lower(Value input) const;
+};
+
 Family normalization_family();
 
 }  // namespace weft::ops

@@ -146,7 +146,7 @@ TEST(RandomGraphs, EpiloguesOfConvolutions) {
 
 // Fused or not, a function of the maps has the same kernel, and does not flush subnormals: sigmoid(-90) is 8e-40.
 TEST(RandomGraphs, ActivationsInAnEpilogue) {
-  for (const char* name : {"sigmoid", "tanh", "gelu", "exp", "hardSwish", "softplus"}) {
+  for (const char* name : {"sigmoid", "tanh", "gelu", "exp", "hardSwish", "hardSigmoid", "softplus"}) {
     const auto recipe = [&](Maker& maker) {
       const Value y = contract(maker.input(float32, {maker.size(1, 30), 4}), "mk",
                                maker.constant(float32, {4, maker.width(70)}), "kn", "mn");

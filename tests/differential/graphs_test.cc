@@ -4,7 +4,6 @@
 
 #include "differential/compare.h"
 #include "differential/layers.h"
-#include "ops/convolution.h"
 #include "ops/elementwise.h"
 #include "ops/normalization.h"
 #include "ops/resampling.h"
@@ -58,54 +57,6 @@ std::vector<Value> long_reduction(Maker& maker) {
   return {reduce(maker, maker.tensor(float32, maker.shape(1 + maker.below(3), 400'000)))};
 }
 
-// Varied enough for Winograd's method, and yet such that direct sums are exact: odd multiples of 2^-12, up to 3.
-Value varied_filter(Maker& maker, const std::vector<int64_t>& shape) {
-  const OperandDescriptor descriptor{float32, shape};
-  Memory memory(descriptor.byte_length());
-  for (float& weight : std::span(memory.as<float>(), descriptor.element_count()))
-    weight = static_cast<float>(2 * maker.between(-6144, 6143) + 1) / 4096;
-  return literal(maker.graph, Constant(descriptor, std::move(memory)));
-}
-
-// Now and then with pixels whose patches must be computed directly: most are 0, or a few are infinite.
-Value wide_image(Maker& maker, const ir::Shape& shape) {
-  const Value x = maker.tensor(float32, shape);
-  if (maker.one_in(2)) return x;
-  const auto dice = [&] { return maker.input(float32, {shape[0], 1, shape[2], shape[3]}); };
-  const Value first = dice();
-  const Value roll = first + dice();
-  return maker.one_in(2) ? x * max(roll - 3.0, 0.0) : select(map(ir::ScalarOp::equal, {roll, 6.0}), INFINITY, x);
-}
-
-// Reaches both of Winograd's sizes of patch, with and without padding and a finish.
-std::vector<Value> wide_convolution(Maker& maker) {
-  const int64_t inputs = maker.between(16, 70);
-  const int64_t outputs = maker.between(std::max<int64_t>(16, 1024 / inputs + 1), 90);
-  const Value x =
-      wide_image(maker, {maker.one_in(4) ? maker.size(0, 2) : 1, inputs, maker.size(3, 30), maker.size(8, 30)});
-  const ir::Shape padding{maker.below(3), maker.below(2), maker.below(2), maker.below(3)};
-  const Value y = ir::apply(ops::Conv2d{padding},
-                            {x, varied_filter(maker, {outputs, inputs, 3, 3}), maker.tensor(float32, {outputs})});
-  return {maker.one_in(2) ? y : max(y * 0.5 + maker.tensor(float32, y.shape()), 0.0)};
-}
-
-// Reaches Winograd's method for 5x5 filters, and along one axis. The other may have padding and a stride of its own.
-std::vector<Value> other_wide_convolution(Maker& maker) {
-  const auto [rows, columns] = maker.of<std::pair<int64_t, int64_t>>({{5, 5}, {1, 5}, {5, 1}, {1, 3}, {3, 1}});
-  const int64_t inputs = rows == columns ? maker.between(16, 30) : maker.between(50, 70);
-  const int64_t outputs = rows == columns ? maker.between(24, 70) : maker.between(62, 90);
-  const auto side = [&](int64_t taps) {
-    return taps == 1 ? maker.size(1, 4) : maker.size(5, rows == columns ? 20 : 120);
-  };
-  const ir::Dim batch = maker.one_in(4) ? maker.size(0, 2) : 1;
-  const ir::Dim height = side(rows);
-  const Value x = wide_image(maker, {batch, inputs, height, side(columns)});
-  const ops::Conv2d op{ir::Shape{maker.below(3), maker.below(2), maker.below(2), maker.below(3)},
-                       ops::Integers{rows == 1 ? maker.between(1, 2) : 1, columns == 1 ? maker.between(1, 2) : 1}};
-  const Value y = ir::apply(op, {x, varied_filter(maker, {outputs, inputs, rows, columns})});
-  return {maker.one_in(2) ? y : max(y * 0.5 + maker.tensor(float32, y.shape()), 0.0)};
-}
-
 std::vector<Value> normalized(Maker& maker) {
   const Value x = maker.tensor(float32, maker.shape(1 + maker.below(4), 5000));
   if (maker.one_in(2)) return {ir::apply(ops::Softmax{maker.one_in(3) ? 0 : x.rank() - 1}, {x})};
@@ -116,6 +67,19 @@ std::vector<Value> normalized(Maker& maker) {
   for (const int axis : axes) shape.push_back(x.size(axis));
   const auto parameter = [&] { return maker.one_in(3) ? Value() : maker.tensor(float32, shape); };
   return {ir::apply(ops::LayerNormalization{axes, 0.1}, {x, parameter(), parameter()})};
+}
+
+// As exporters write it: a group normalisation is an instance normalisation between two reshapes.
+std::vector<Value> group_normalized(Maker& maker) {
+  const int64_t groups = maker.width(40);
+  const ir::Shape shape{maker.size(1, 2), groups * maker.of({1, 1, 2, 3, 16}), maker.size(0, 24), maker.size(1, 24)};
+  const Value x =
+      (maker.one_in(2) ? maker.tensor(float32, shape) : channels_last_input(maker, shape)) + maker.of({0.0, 0.0, 6.0});
+  const Value grouped =
+      same(shape[1], groups) ? x : reshape(x, {shape[0], groups, shape[1] / groups * shape[2] * shape[3]});
+  const auto parameter = [&] { return maker.one_in(3) ? Value() : maker.tensor(float32, {groups}); };
+  const Value y = ir::apply(ops::InstanceNormalization{0.1}, {grouped, parameter(), parameter()});
+  return {max(reshape(y, shape), -1.0)};
 }
 
 TEST(RandomGraphs, Movement) { expect_like_reference(150, on_any_type(move)); }
@@ -148,6 +112,10 @@ TEST(RandomGraphs, Normalizations) {
   expect_like_reference(100, normalized, Data::reals, {.ulps = 16, .absolute = 4e-6});
 }
 
+TEST(RandomGraphs, InstanceAndGroupNormalizations) {
+  expect_like_reference(40, group_normalized, Data::reals, {.ulps = 16, .absolute = 4e-6});
+}
+
 TEST(RandomGraphs, Resampling) {
   const auto recipe = [](Maker& maker) {
     const InterpolationMode mode = maker.of({InterpolationMode::linear, InterpolationMode::nearest_neighbor});
@@ -162,62 +130,6 @@ TEST(RandomGraphs, Transposes) {
     const Value x = maker.input(maker.of({uint8, float16, float32, int64}), {2, maker.width(150), maker.width(150)});
     return std::vector{transpose(x, {0, 2, 1})};
   });
-}
-
-TEST(RandomGraphs, PlanarConvolutions) {
-  expect_like_reference(100, [](Maker& maker) {
-    const Value x =
-        maker.input(float32, {1, maker.between(1, 8), maker.size(1, maker.one_in(4) ? 200 : 20), maker.size(12, 70)});
-    return std::vector{maker.of<Layer>({convolve, convolve, pool})(maker, x)};
-  });
-}
-
-TEST(RandomGraphs, ConvolutionsToFewChannels) {
-  const auto recipe = [](Maker& maker) {
-    const int64_t depth = maker.between(2, 9);
-    const Value x = transpose(maker.input(float32, {1, maker.size(3, 9), maker.size(14, 40), depth}), {0, 3, 1, 2});
-    return std::vector{
-        ir::apply(ops::Conv2d{ir::Shape{1, 0, 2, 2}}, {x, maker.tensor(float32, {maker.between(1, 8), depth, 3, 5})})};
-  };
-  expect_like_reference(15, recipe);
-}
-
-TEST(RandomGraphs, Depthwise3x3Convolutions) {
-  const auto recipe = [](Maker& maker) {
-    const int64_t channels = 1 + maker.width(70);
-    const int64_t stride = maker.between(1, 2);
-    const Value x = maker.input(float32, {maker.size(1, 2), maker.size(3, 9), maker.size(3, 9), channels});
-    const ir::Shape padding{maker.below(4), maker.below(3), maker.below(4), maker.below(3)};
-    const ops::Conv2d op{.padding = padding, .strides = ops::Integers{stride, stride}, .groups = channels};
-    const Value y = ir::apply(op, {transpose(x, {0, 3, 1, 2}), maker.tensor(float32, {channels, 1, 3, 3}),
-                                   maker.constant(float32, {channels})});
-    return std::vector{maker.one_in(2) ? y : min(max(y * 2.0, 0.0), 6.0)};
-  };
-  expect_like_reference(40, recipe);
-}
-
-TEST(RandomGraphs, LongFiltersOfOneChannel) {
-  expect_like_reference(15, [](Maker& maker) {
-    const ops::Conv2d op{ir::Shape{maker.below(9), maker.below(9)}, ops::Integers{maker.between(1, 3)}};
-    const Value filter = maker.tensor(float32, {maker.between(1, 5), 1, maker.between(8, 70)});
-    return std::vector{ir::apply(op, {maker.tensor(float32, {2, 1, maker.size(70, 150)}), filter})};
-  });
-}
-
-TEST(RandomGraphs, DeepConvolutions) {
-  expect_like_reference(12, [](Maker& maker) {
-    return std::vector{convolve(maker, maker.tensor(float32, {1, maker.between(200, 1200), 4, 5}))};
-  });
-}
-
-// The largest results are about 400, and the terms of one add up to about 1,800.
-TEST(RandomGraphs, Winograd) {
-  expect_like_reference(30, wide_convolution, Data::integers, {.absolute = 1e-3, .precision = Precision::standard});
-}
-
-TEST(RandomGraphs, WinogradOfOtherFilters) {
-  expect_like_reference(30, other_wide_convolution, Data::integers,
-                        {.absolute = 1e-3, .precision = Precision::standard});
 }
 
 TEST(RandomGraphs, ADivisorJoinsTheProductWhereItsRoundingCannotMatter) {
@@ -244,8 +156,6 @@ TEST(RandomGraphs, GeluAsExportersSpellIt) {
   expect_like_reference(4, recipe, Data::reals, {.absolute = 1e-6, .precision = Precision::standard});
 }
 
-TEST(RandomGraphs, StrictPrecisionKeepsSumsExact) { expect_like_reference(5, wide_convolution); }
-
 TEST(RandomGraphs, ALongChainOfBoundsAfterAProduct) {
   expect_like_reference(2, [](Maker& maker) {
     Value x = reshape(contract(maker.input(float32, {3, 5}), "mk", maker.input(float32, {5, 4}), "kn", "mn"), {12});
@@ -255,18 +165,12 @@ TEST(RandomGraphs, ALongChainOfBoundsAfterAProduct) {
   });
 }
 
-TEST(RandomGraphs, TransposedConvolutions) {
-  expect_like_reference(50, [](Maker& maker) { return std::vector{convolve_transposed(maker, image(maker, 40, 7))}; });
-}
-
 TEST(RandomGraphs, GiveTheSameBitsAtAnyThreadCount) {
   expect_same_at_any_thread_count(12, deep_product);
-  expect_same_at_any_thread_count(12, wide_convolution);
-  expect_same_at_any_thread_count(
-      10, [](Maker& maker) { return std::vector{convolve(maker, maker.input(float32, {1, 4, 150, 90}))}; });
   expect_same_at_any_thread_count(12, tall_product);
   expect_same_at_any_thread_count(20, long_reduction);
   expect_same_at_any_thread_count(20, normalized);
+  expect_same_at_any_thread_count(10, group_normalized);
   expect_same_at_any_thread_count(40, mixed);
   expect_same_at_any_thread_count(40,
                                   [](Maker& maker) { return chain(maker, image(maker, 70, 30), {convolve, pool}, 2); });

@@ -219,6 +219,13 @@ Value pool(Maker& maker, Value x) {
   return kind == ops::Pooling::average ? map(ScalarOp::floor, pooled * 4.0) : max(pooled, -9.0);
 }
 
+Value channels_last_input(Maker& maker, const Shape& shape) {
+  const int rank = static_cast<int>(shape.size());
+  std::vector<int> axes = ops::axis_range(0, rank - 1);
+  axes.insert(axes.begin() + 1, rank - 1);
+  return transpose(maker.input(float32, ops::splice(ops::splice(shape, 1, 1, {}), rank - 1, 0, {shape[1]})), axes);
+}
+
 Value image(Maker& maker, int64_t channels, int64_t side) {
   const Dim batch = maker.one_in(3) ? maker.size(0, 2) : 1;
   const Dim height = maker.size(1, side);

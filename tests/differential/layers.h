@@ -24,5 +24,7 @@ ir::Value pool(Maker& maker, ir::Value x);
 ir::Value image(Maker& maker, int64_t channels, int64_t side);
 // Brings integers back to the range of the data, without losing track of any difference in them.
 inline ir::Value wrap(ir::Value x) { return map(ir::ScalarOp::rem, {x, 7.0}); }
+// float32 that lies channels-last, seen in `shape`, whose second axis is the channels.
+ir::Value channels_last_input(Maker& maker, const ir::Shape& shape);
 
 }  // namespace weft::differential

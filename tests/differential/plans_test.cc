@@ -90,9 +90,9 @@ TEST(Plans, EfficientNetBlock) {
     return channels_last(conv(maker, function("hardSwish", conv(maker, wide, 144, 5, 144)), 24, 1) + x);
   };
   expect_plan(block, R"(
-      gemm -> float32[1,144,14,14] f32_gemm M=196 N=144 K=24 epilogue {bias | save, sigmoid, mul}
-      depthwise 3x3 -> float32[1,144,1,14,14] epilogue {scale, bias | save, sigmoid, mul}
-      depthwise -> float32[1,144,1,14,14] epilogue {bias, clamp | save, add, min, mul, mul}
+      gemm -> float32[1,144,14,14] f32_gemm M=196 N=144 K=24 epilogue {bias | silu}
+      depthwise -> float32[1,144,1,14,14] epilogue {scale, bias | silu}
+      depthwise -> float32[1,144,1,14,14] epilogue {bias, clamp | gate}
       gemm -> float32[1,24,14,14] f32_gemm M=196 N=24 K=144 epilogue {bias, residual})");
 }
 
@@ -115,7 +115,7 @@ TEST(Plans, GatedFeedForward) {
     return gate * function("sigmoid", gate) * project();
   };
   expect_plan(block, R"(
-      gemm -> float32[64,384] f32_gemm M=64 N=384 K=96 epilogue {save, sigmoid, mul}
+      gemm -> float32[64,384] f32_gemm M=64 N=384 K=96 epilogue {silu}
       gemm -> float32[64,384] f32_gemm M=64 N=384 K=96 epilogue {mul})");
 }
 
@@ -181,13 +181,13 @@ TEST(Plans, QuantizedMobileNetBlock) {
   expect_plan(quantized_block, R"(
       map -> float32[1,32,14,14]
       gemm -> float32[1,32,14,14] f32_gemm M=196 N=32 K=32 epilogue {bias, clamp | div, round_even, add, to_uint8, sub, mul}
-      depthwise 3x3 -> float32[1,32,1,14,14] epilogue {bias, clamp}
+      depthwise -> float32[1,32,1,14,14] epilogue {bias, clamp}
       map -> uint8[1,32,1,14,14])",
               {Precision::strict});
   expect_plan(quantized_block, R"(
       map -> float32[1,32,14,14]
       int8 weights -> float32[1,32,14,14] f32_gemm M=196 N=32 K=32 epilogue {bias, clamp | mul, round_even, add, to_uint8, sub, mul}
-      depthwise 3x3 -> float32[1,32,1,14,14] epilogue {bias, clamp}
+      depthwise -> float32[1,32,1,14,14] epilogue {bias, clamp}
       map -> uint8[1,32,1,14,14])",
               {.skipped = {"contract_dequantized"}});
 }

@@ -82,8 +82,12 @@ ContractLoops::ContractLoops(const ir::Contract& contract, const Lhs& lhs) : siz
     }
   }
   sizes.emplace_back(1);
-  is_depthwise = !lhs.windows().empty() && columns.empty() && depth.empty() && !groups.empty() &&
-                 groups == infer_contraction(contract).batch;
+  has_lane_per_group = !lhs.windows().empty() && columns.empty() && !groups.empty() &&
+                       groups == infer_contraction(contract).batch &&
+                       (depth.empty() || (is_below(size_of(depth), 9) && !is_below(size_of(groups), 8)));
+  is_depthwise = has_lane_per_group && depth.empty();
+  writes_padding = groups.empty() && is_below(innermost_depth(), 16) &&
+                   (lhs.windows().empty() || lhs.windows().back().dilation == 1 || is_below(innermost_depth(), 4));
 }
 
 ir::Dim ContractLoops::size_of(const Order& loops) const {

@@ -11,8 +11,10 @@
 #include "ops/attention.h"
 #include "ops/block_codes.h"
 #include "ops/conversion.h"
+#include "ops/normalization.h"
 #include "passes/attention.h"
 #include "passes/canonical.h"
+#include "passes/convolutions.h"
 #include "passes/decompose.h"
 #include "passes/epilogues.h"
 #include "passes/maps.h"
@@ -65,7 +67,8 @@ std::span<const std::string_view> optional_rewrites() {
       {"raise_gelu",           "raise_softmax",  "raise_rms_norm",  "raise_rope",     "contract_dequantized",
        "choose_storage_types", "inline_numbers", "reduce_strength", "fold_scales",    "invert_divisors",
        "contract_bytes",       "fuse_maps",      "delay_reshapes",  "fuse_epilogues", "winograd",
-       "split_floats",         "merge_scales",   "fuse_attention",  "micro_batching", "depth_first_tiling"});
+       "split_floats",         "merge_scales",   "fuse_attention",  "micro_batching", "depth_first_tiling",
+       "spread_small_groups"});
   return names;
 }
 
@@ -90,9 +93,11 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   if (may_round) apply({raise_gelu});
   const bool fuses_attention = choices.allows("fuse_attention");
   ir::lower(graph, [&](const ir::Node& node) {
-    return (runs_whole(node) && (fuses_attention || !node.as<ops::Attention>())) || dequantizes(node);
+    return (runs_whole(node) && (fuses_attention || !node.as<ops::Attention>())) || dequantizes(node) ||
+           (node.as<ops::InstanceNormalization>() && node.results[0].element == float32);
   });
-  ir::rewrite(graph, std::array{isolate_padding, widen_combinations, expand_argmax, canonicalize, hoist_slices});
+  ir::rewrite(graph, std::array{split_instance_norm, isolate_padding, widen_combinations, expand_argmax, canonicalize,
+                                hoist_slices});
   ir::verify(graph);
   if (may_round) apply({contract_dequantized});
   apply(may_round ? std::vector{raise_softmax, raise_rms_norm, raise_rope} : std::vector{raise_rope});
@@ -102,6 +107,7 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   apply({choose_storage_types(storage_options(kernels, choices.precision))});
   ir::lower(graph, std::not_fn(dequantizes));
   apply({inline_numbers, reduce_strength});
+  if (choices.allows("spread_small_groups")) spread_small_groups(graph, kernels.lanes);
   merge_common_subexpressions(graph);
   // These look at maps while each is still one operation.
   std::vector<ir::Rule> algebra{contract_bytes, inline_numbers, delay_reshapes};

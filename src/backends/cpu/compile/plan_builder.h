@@ -45,6 +45,9 @@ class PlanBuilder {
   // The same from the dense elements of several constant values. It is a row of bytes, as long as `make` has made it.
   Place derive(ir::Operands values, const std::string& recipe, Constants::Derive make);
 
+  // Of a storage that derive() has made.
+  const Constant& data(int storage) const { return plan_.storages[storage].data.value(); }
+
   Plan finish(std::span<const Place> outputs, const Choices& choices) &&;
 
  private:

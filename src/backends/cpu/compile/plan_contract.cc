@@ -21,17 +21,16 @@ namespace {
 using ir::Value;
 using plan::with_innermost;
 
-// The windows of several taps, if there are one or two, alike and dense.
+// The last window that has 3 or 5 taps and a stride of 1, and the one before it if that is alike.
 std::vector<ir::Window> dense_windows(const ContractLoops& loops, const Lhs& lhs) {
-  std::vector<ir::Window> windows = lhs.windows();
-  std::erase_if(windows, [&](const ir::Window& window) { return same(loops.sizes[window.filter_loop], 1); });
-  const auto is_dense = [&](const ir::Window& window) {
-    return window.stride == 1 && window.dilation == 1 &&
-           same(loops.sizes[window.filter_loop], loops.sizes[windows[0].filter_loop]);
-  };
-  const bool suits = windows.size() <= 2 && std::ranges::all_of(windows, is_dense) &&
-                     std::ranges::equal(loops.taps, windows, {}, {}, &ir::Window::filter_loop);
-  return suits ? windows : std::vector<ir::Window>();
+  std::vector<ir::Window> windows;
+  for (const ir::Window& window : std::views::reverse(lhs.windows())) {
+    const ir::Dim taps = loops.sizes[window.filter_loop];
+    const bool suits =
+        windows.empty() ? same(taps, 3) || same(taps, 5) : same(taps, loops.sizes[windows[0].filter_loop]);
+    if (suits && window.stride == 1 && windows.size() < 2) windows.insert(windows.begin(), window);
+  }
+  return windows;
 }
 
 // The largest patch first.
@@ -46,32 +45,46 @@ std::vector<WinogradShape> shapes_for(ir::Dim taps, size_t windows) {
 // position, and `rows` are the result's loops that they lack.
 std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs& lhs, const Order& rows,
                                           const Kernels& kernels) {
+  // Fewer channels than these would not repay the transforms. Groups gain sooner, since their direct gemms are slow.
+  const int64_t fewest = loops.groups.empty() ? 16 : 8;
   const auto is_wide = [&](const Order& channels) {
-    return channels.size() == 1 && !is_below(loops.sizes[channels[0]], 16);
+    return channels.size() == 1 && !is_below(loops.sizes[channels[0]], fewest);
   };
   const std::vector<ir::Window> windows = dense_windows(loops, lhs);
-  if (windows.empty() || !loops.groups.empty() || !is_wide(loops.depth) || !lhs.has_axis(loops.depth[0]) ||
-      !is_wide(loops.columns)) {
+  Order slices = loops.taps;
+  for (const ir::Window& window : windows) std::erase(slices, window.filter_loop);
+  if (windows.empty() || loops.groups.size() > 1 || !is_wide(loops.depth) || !lhs.has_axis(loops.depth[0]) ||
+      !is_wide(loops.columns) || !is_below(loops.size_of(slices), WinogradPlan::max_slices + 1)) {
     return std::nullopt;
   }
-  // Fewer weights than these would not repay the transforms.
   const ir::Dim matrix = loops.size_of(loops.depth) * loops.size_of(loops.columns);
-  if (is_below(matrix * loops.size_of(loops.taps), 9 << 10)) return std::nullopt;
+  const ir::Dim taps = loops.size_of(without(loops.taps, slices));
+  if (is_below(matrix * taps, (loops.groups.empty() ? 36 : 9) * kernels.lanes * kernels.lanes)) return std::nullopt;
 
   // Larger patches save more arithmetic but make the weights larger, so few patches are bound by reading those. Where
   // sizes are dynamic, many channels suggest a small image.
   // Processors with a matrix unit read memory slowly, and have a faster way of computing directly.
   const int64_t fewest_patches = std::ranges::any_of(kernels.gemms, &GemmKernel::is_matrix_unit) ? 32 : 12;
-  const std::vector<WinogradShape> shapes = shapes_for(loops.sizes[loops.taps[0]], windows.size());
+  const std::vector<WinogradShape> shapes = shapes_for(loops.sizes[windows[0].filter_loop], windows.size());
   for (const WinogradShape& shape : shapes) {
     ir::Dim patches = 1;
+    int64_t widest = 1;
     for (const int loop : rows) {
-      const bool slides = std::ranges::count(windows, loop, &ir::Window::image_loop) > 0;
-      patches = patches * divide_up(loops.sizes[loop], slides ? shape.across.outputs : 1);
+      const auto window = std::ranges::find(windows, loop, &ir::Window::image_loop);
+      const int64_t dilation = window != windows.end() ? window->dilation : 1;
+      const int64_t span = window != windows.end() ? shape.across.outputs * dilation : 1;
+      patches = patches * (loops.sizes[loop] / span * dilation + min(loops.sizes[loop] % span, dilation));
+      widest = std::max(widest, dilation);
     }
+    // A wide dilation leaves patches half empty, and many direct taps in the padding.
+    const bool saves =
+        widest == 1 ||
+        (patches.is_static() ? (5 * patches * shape.points() < 3 * loops.size_of(rows) * taps).is_certain()
+                             : widest <= 6);
     const bool seems_small = !patches.is_static() && !is_below(matrix, 1 << 17);
-    if (!is_below(patches, fewest_patches) && (&shape == &shapes.back() || !seems_small)) {
-      return WinogradPlan{shape, windows, loops.depth[0]};
+    if (saves && !is_below(patches, loops.groups.empty() ? fewest_patches : 4) &&
+        (&shape == &shapes.back() || !seems_small)) {
+      return WinogradPlan{shape, windows, slices, loops.depth[0]};
     }
   }
   return std::nullopt;
@@ -116,15 +129,6 @@ class ContractPlanner {
                                 [&](const ir::Window& window) { return mentions(contract_.rhs, window.image_loop); });
   }
 
-  bool is_3x3(int64_t stride) const {
-    const std::vector<ir::Window>& windows = lhs_.windows();
-    const auto is_dense_3x3 = [&](const ir::Window& window) {
-      return window.stride == stride && window.dilation == 1 && same(loops_.sizes[window.filter_loop], 3);
-    };
-    return windows.size() == 2 && std::ranges::all_of(windows, is_dense_3x3) && slides_alone() &&
-           loops_.taps == Order{windows[0].filter_loop, windows[1].filter_loop};
-  }
-
   // Sorts the result's loops for a layout in which the `inner` ones are innermost, and gives that layout.
   Order sort_loops(const Order& inner) {
     Order order = with_innermost(places_.wished_order(result_), inner);
@@ -142,7 +146,7 @@ class ContractPlanner {
   void give_gemm_lhs(std::optional<Scalar> implicit_padding) {
     const bool has_channels = slides() && (loops_.is_depthwise || !loops_.depth.empty());
     lhs_.give(contraction_, has_channels ? joined(loops_.groups, loops_.depth) : loops_.depth,
-              loops_.writes_padding() ? std::nullopt : implicit_padding);
+              loops_.writes_padding ? std::nullopt : implicit_padding);
   }
 
   void use_layout(DataType a, DataType b, GemmForm form = GemmForm::panels) {
@@ -152,14 +156,14 @@ class ContractPlanner {
 
   void float32_contraction() {
     // Channels-last suits a convolution only if a group has enough output channels to fill vectors.
-    const int64_t few = loops_.groups.empty() ? std::max<int64_t>(few_columns, builder_.kernels().lanes / 2) : 16;
+    const int64_t few = std::max<int64_t>(few_columns, builder_.kernels().lanes / 2);
     const bool has_few_channels = is_below(loops_.sizes[contraction_.column], few + 1) && slides_alone();
     const bool is_worth_a_copy = loops_.groups.empty() && !is_below(loops_.size_of(loops_.taps), 9);
     if (const std::optional<PlanarShape> shape =
             has_few_channels ? lhs_.give_planes(contraction_, zero_, is_worth_a_copy) : std::nullopt) {
       return planar(*shape);
     }
-    loops_.is_depthwise ? depthwise() : float32_gemm();
+    loops_.has_lane_per_group ? depthwise() : float32_gemm();
   }
 
   void planar(PlanarShape shape) {
@@ -179,10 +183,7 @@ class ContractPlanner {
     epilogue_.attach(contraction_, loops_.sizes, sort_loops(loops_.groups), {.lane = contraction_.column});
     weights() = builder_.contiguous(weights(), {contraction_.column});
     lhs_.give(contraction_, loops_.groups, zero_);
-    const std::vector<ir::Window>& windows = lhs_.windows();
-    const bool is_common = (is_3x3(1) || is_3x3(2)) && contraction_.epilogue.residual == 0;
-    builder_.add(is_common ? depthwise_3x3_step(contraction_, windows[0], windows[1])
-                           : window_step(contraction_, ScalarOp::mul));
+    builder_.add(window_step(contraction_, ScalarOp::mul));
   }
 
   void float32_gemm() {
@@ -194,11 +195,12 @@ class ContractPlanner {
       ir::decline(sums_, "winograd", "its rounding must be the model's own");
       winograd.reset();
     }
-    epilogue_.attach(
-        contraction_, loops_.sizes, order,
-        {contraction_.column, true, true, winograd ? "a Winograd patch is too small to repay more than the head" : ""});
+    epilogue_.attach(contraction_, loops_.sizes, order, {contraction_.column, true, !winograd});
     give_gemm_lhs(zero_);
-    if (winograd) {
+    const auto follows_the_last = [&](int group) {
+      return same(contraction_.places[lhs_tensor].axes[group].stride, loops_.innermost_depth());
+    };
+    if (winograd && std::ranges::all_of(loops_.groups, follows_the_last)) {
       if (std::optional<Step> step = pack_for_winograd(builder_, contraction_, *winograd))
         return builder_.add(*std::move(step));
       ir::decline(sums_, "winograd", "the filters are not constants, or seem designed and not trained");
@@ -206,7 +208,7 @@ class ContractPlanner {
 
     use_layout(float32, float32);
     // A filter over one channel has its run of terms along the last tap.
-    const bool runs_along_tap = loops_.depth.empty() && !loops_.taps.empty() && loops_.writes_padding() &&
+    const bool runs_along_tap = loops_.depth.empty() && !loops_.taps.empty() && loops_.writes_padding &&
                                 same(contraction_.places[lhs_tensor].axes[loops_.taps.back()].stride, 1);
     const ir::Dim run = runs_along_tap ? loops_.sizes[loops_.taps.back()] : loops_.innermost_depth();
     if (is_below(loops_.sizes[contraction_.column], few_columns + 1) && !is_below(run, 8)) {

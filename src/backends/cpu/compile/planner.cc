@@ -9,6 +9,7 @@
 #include "backends/cpu/steps/primitives.h"
 #include "backends/cpu/steps/rows.h"
 #include "base/error.h"
+#include "base/vectors.h"
 #include "ir/loop_roles.h"
 #include "ops/normalization.h"
 #include "ops/resampling.h"
@@ -164,6 +165,7 @@ class Planner {
       return normalization(value, op->axes_for(value.rank()), op->epsilon, true);
     if (const auto* op = value.as<ops::RmsNorm>())
       return normalization(value, last_axes(value.rank(), value.rank() - op->axis), op->epsilon, false);
+    if (value.as<ops::Moments>() != nullptr) return moments(value);
     if (const auto* op = value.as<ops::Rope>()) return rope(value, *op);
     if (const auto* op = value.as<ops::Attention>()) return attention(value, *op);
     fail(ErrorKind::internal, "internal error: the CPU engine has no step for {}", value.node().name());
@@ -295,6 +297,12 @@ class Planner {
     });
   }
 
+  Place moments(Value value) {
+    const Place input = places_.of(value.operand(0));
+    return produce(value, joined(Order{input.rank()}, order_of(input)),
+                   [&](const Place& result) { return moments_step(result, input); });
+  }
+
   Place rope(Value value, const ops::Rope& op) {
     const Order row = last_axes(value.rank(), 1);
     const Place input = places_.of(value.operand(0), row);
@@ -328,7 +336,8 @@ class Planner {
 
 bool runs_whole(const ir::Node& node) {
   if (node.results[0].element != float32) return false;
-  if (node.as<ops::Interpolate>() || node.as<ops::RmsNorm>() || node.as<ops::Rope>()) return true;
+  if (node.as<ops::Interpolate>() || node.as<ops::RmsNorm>() || node.as<ops::Rope>() || node.as<ops::Moments>())
+    return true;
   if (const auto* attention = node.as<ops::Attention>()) return attention->modifier.type() == float32;
   const int rank = static_cast<int>(node.results[0].shape.size());
   if (const auto* softmax = node.as<ops::Softmax>()) return softmax->axis == rank - 1;

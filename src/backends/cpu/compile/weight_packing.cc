@@ -49,6 +49,14 @@ Place pack_matrices(PlanBuilder& builder, const Place& weights, Packing& packing
   return {builder.derive(weights, recipe, elements.example() * element_size(weights.type), fill), weights.type};
 }
 
+bool are_finite(const Constant& floats) {
+  constexpr uint32_t exponent = 0x7F800000;
+  const auto* bits = reinterpret_cast<const uint32_t*>(floats.bytes().data());
+  uint32_t carries = 0;  // Only the largest exponent carries into the sign.
+  for (size_t at = 0; at < floats.bytes().size() / sizeof(float); ++at) carries |= (bits[at] & exponent) + (1 << 23);
+  return carries >> 31 == 0;
+}
+
 }  // namespace
 
 void pack_weights(PlanBuilder& builder, Gemm& gemm) {
@@ -64,6 +72,8 @@ void pack_weights(PlanBuilder& builder, Gemm& gemm) {
   Place& panels = contraction.places[rhs_tensor];
   panels.storage = pack_matrices(builder, weights, packing).storage;
   panels.offset = 0;
+  gemm.skips_padding =
+      weights.type == float32 && !contraction.extents.empty() && are_finite(builder.data(panels.storage));
   ir::Dim stride = packing.matrix_size;
   for (const int loop : std::views::reverse(contraction.outer)) {
     panels.axes[loop].stride = weights.axes[loop].is_single() ? 0 : stride;
@@ -113,12 +123,16 @@ std::optional<Step> pack_for_winograd(PlanBuilder& builder, Contraction contract
   if (!builder.is_constant(filters)) return std::nullopt;
   const Kernels& kernels = builder.kernels();
   const auto nest = [&](const Order& loops) { return Binder{kernels}.nest({&filters, 1}, loops); };
-  const FilterLayout layout{nest(contraction.reduced), nest({contraction.column})[0]};
+  Order depth;
+  for (const ir::Window& window : plan.windows) depth.push_back(window.filter_loop);
+  depth = joined(joined(depth, plan.slices), {plan.depth});
+  Nest groups = merged(nest(contraction.outer));
+  const FilterLayout layout{take_innermost(groups), nest(depth), nest({contraction.column})[0]};
   const auto fill = [&](const std::byte* first, std::byte* packed) {
     return pack_winograd(kernels, plan.shape, first, layout, reinterpret_cast<float*>(packed));
   };
   const std::string recipe =
-      format("{} points for {} over {} {}", plan.shape.points(), kernels.name, contraction.reduced, contraction.column);
+      format("{} points for {} over {} {}", plan.shape.points(), kernels.name, depth, contraction.column);
   const std::optional<int> storage =
       builder.try_derive(filters, recipe, winograd_floats(kernels, plan.shape, layout) * sizeof(float), fill);
   if (!storage) return std::nullopt;

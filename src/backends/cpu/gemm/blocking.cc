@@ -18,6 +18,12 @@ Nest strides_of_a(Nest nest, bool is_kept = true) {
   return nest;
 }
 
+Offsets only_lhs(int64_t stride) {
+  Offsets strides{};
+  strides[lhs_tensor] = stride;
+  return strides;
+}
+
 // M is the innermost loops of the rows along which the result and each operand of the epilogue have one stride.
 Loop even_rows(const Nest& rows) {
   Nest stored = merged(strides_of_a(rows, false));
@@ -54,7 +60,7 @@ const GemmKernel& choose_kernel(const Kernels& kernels, const Gemm& gemm, const 
 
 GemmBlocking::GemmBlocking(const Binder& binder, std::span<const Place> places, const Gemm& gemm) {
   const Contraction& contraction = gemm.contraction;
-  bind_rows(binder.nest(places, contraction.outer), merged(binder.nest(places, contraction.rows)));
+  bind_rows(gemm, merged(binder.nest(places, contraction.outer)), merged(binder.nest(places, contraction.rows)));
   columns = binder.nest(places, std::array{contraction.column})[0];
   bind_taps(gemm, strides_of_a(binder.nest(places, contraction.reduced)));
 
@@ -73,7 +79,12 @@ GemmBlocking::GemmBlocking(const Binder& binder, std::span<const Place> places, 
   lay_out_scratch(gemm.quantization.block);
 }
 
-void GemmBlocking::bind_rows(Nest outer, Nest all_rows) {
+void GemmBlocking::bind_rows(const Gemm& gemm, Nest outer, Nest all_rows) {
+  if (gemm.is_packed && gemm.layout->b == float32 && !outer.empty() && outer.back().strides[lhs_tensor] > 0 &&
+      !all_rows.empty() &&
+      outer.back().size * outer.back().strides[lhs_tensor] <= all_rows.back().strides[lhs_tensor] &&
+      strides_of_a({outer.back()})[0].strides == only_lhs(outer.back().strides[lhs_tensor]))
+    groups = take_innermost(outer);
   rows = even_rows(all_rows);
   while (iterations(pixels) < rows.size) pixels.insert(pixels.begin(), take_innermost(all_rows));
   if (pixels.empty()) pixels.emplace_back();
@@ -84,10 +95,8 @@ void GemmBlocking::bind_rows(Nest outer, Nest all_rows) {
 void GemmBlocking::bind_taps(const Gemm& gemm, Nest reduced) {
   for (size_t loop = 0; loop < gemm.run.size(); ++loop) k *= take_innermost(reduced).size;
   if (gemm.layout->a == float32) {
-    Offsets contiguous{};
-    contiguous[lhs_tensor] = 1;
     reduced = merged(reduced);
-    if (!reduced.empty() && reduced.back().strides == contiguous) k = take_innermost(reduced).size;
+    if (!reduced.empty() && reduced.back().strides == only_lhs(1)) k = take_innermost(reduced).size;
   }
   taps = list_offsets(reduced);
 }
@@ -146,25 +155,27 @@ void GemmBlocking::divide_work(int threads) {
   constexpr int64_t max_pointers = 4096;
   const bool packs = kernel->pack_a != nullptr && kernel->mr > 1;
   const int64_t most = std::clamp(max_pointers / std::max(std::ssize(taps), int64_t{1}), int64_t{24}, max_block_rows);
-  row_blocks = divide_up(rows.size, most);
+  // Each group reads a little of every row, so few enough are taken that the next finds them in the cache.
+  constexpr int64_t grouped_rows = 48;
+  row_blocks = divide_up(rows.size, groups.size > 1 ? std::min(most, grouped_rows) : most);
   if (threads == 1) return;
 
   if (kernel->panels > 1 && row_blocks == 1 && panels >= threads) {
     // A gemv reads long runs of panels faster than short ones.
     constexpr int64_t least_bytes = 1 << 20;
     const int64_t turns = std::clamp(panels * panel_bytes / (threads * least_bytes), int64_t{1}, int64_t{16});
-    panel_groups = std::min(panels, threads * turns);
+    panel_runs = std::min(panels, threads * turns);
     return;
   }
   if (kernel->quantizes_a) {
-    panel_groups = std::min(panels, int64_t{16} * threads);
+    panel_runs = std::min(panels, int64_t{16} * threads);
     row_parts = std::max(std::min(divide_up(int64_t{4} * threads, panels), rows.size / row_blocks / 32), int64_t{1});
     return;
   }
-  const int64_t wanted = divide_up(int64_t{packs ? 1 : 8} * threads, iterations(matrices));
+  const int64_t wanted = divide_up(int64_t{packs ? 1 : 8} * threads, iterations(matrices) * groups.size);
   if (rows.size > columns.size || panels < threads) row_blocks = std::max(row_blocks, std::min(wanted, rows.size / 24));
   if (row_blocks >= (packs ? threads : 2)) row_blocks = std::min(round_up(row_blocks, threads), rows.size);
-  panel_groups = std::min(panels, divide_up((packs ? 1 : 2) * wanted, row_blocks));
+  panel_runs = std::min(panels, divide_up((packs ? 1 : 2) * wanted, row_blocks));
 }
 
 void GemmBlocking::cut_m_and_n(const Epilogue& epilogue, const CacheSizes& caches) {

@@ -31,6 +31,7 @@ class GemmBlocking {
   const GemmKernel* kernel = nullptr;
 
   Nest matrices;
+  Loop groups;  // Of a convolution, if they lie side by side in A and so can share an indirection table.
   Loop rows;    // M, in the result and the epilogue's operands.
   Nest pixels;  // The same rows, in A.
   Loop columns;
@@ -46,7 +47,7 @@ class GemmBlocking {
 
   // Each pair of these is one item of work for a thread.
   int64_t row_blocks = 1;
-  int64_t panel_groups = 1;
+  int64_t panel_runs = 1;
   // Where the threads share a packed A, the blocks of rows take turns, and each is so many parts.
   int64_t row_parts = 1;
 
@@ -61,7 +62,7 @@ class GemmBlocking {
   Scratch scratch{};
 
  private:
-  void bind_rows(Nest outer, Nest all_rows);
+  void bind_rows(const Gemm& gemm, Nest outer, Nest all_rows);
   void bind_taps(const Gemm& gemm, Nest reduced);
   void bind_b(const Gemm& gemm, const Kernels& kernels, const Nest& b_rows);
   void cut_k(const Gemm& gemm, const CacheSizes& caches);

@@ -16,6 +16,8 @@ struct Part {
   int64_t first_panel;
   int64_t end_panel;
   std::byte* packed_a = nullptr;  // Of the first row, if the threads share it.
+  int64_t group = 0;
+  bool has_table = false;
 };
 
 // One call of the kernel, with what goes before and after it.
@@ -36,8 +38,8 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
         gemm_(gemm),
         a_size_(static_cast<int64_t>(element_size(gemm.layout->a))),
         b_size_(static_cast<int64_t>(element_size(gemm.layout->b))),
-        padding_(is_padded() ? (kernel->form == GemmForm::depthwise ? columns.size : k) * a_size_ : 0),
-        items_(iterations(matrices) * row_blocks * row_parts * panel_groups),
+        padding_(is_padded() ? padding_length() * a_size_ : 0),
+        items_(iterations(matrices) * row_blocks * groups.size * row_parts * panel_runs),
         // A gemm of few rows is bound by reading the weights.
         cycles_(GemmTask::operations() / static_cast<double>(items_) *
                 (1.0 / 32 + 0.2 / static_cast<double>(rows.size))) {
@@ -47,14 +49,13 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
   const GemmKernel* gemm_kernel() const override { return kernel; }
   size_t scratch_bytes() const override { return scratch.epilogue + epilogue_.scratch_bytes(); }
   double operations() const override {
-    return 2 * GemmSize{iterations(matrices) * rows.size, columns.size, std::ssize(taps), k}.multiply_adds();
+    return 2 * GemmSize{batch() * rows.size, columns.size, std::ssize(taps), k}.multiply_adds();
   }
 
   std::string describe() const override {
-    const std::string batch = iterations(matrices) > 1 ? format(" batch={}", iterations(matrices)) : "";
     const std::string epilogue = ContractionTask::describe();
-    return format("{}{} M={} N={} K={}{}{}", kernel->name(), batch, rows.size, columns.size, total_k(),
-                  epilogue.empty() ? "" : " ", epilogue);
+    return format("{}{} M={} N={} K={}{}{}", kernel->name(), batch() > 1 ? format(" batch={}", batch()) : "", rows.size,
+                  columns.size, total_k(), epilogue.empty() ? "" : " ", epilogue);
   }
 
   void run(const Frame& frame) override {
@@ -65,15 +66,16 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
         multiply(frame, {{}, 0, rows.size, 0, panels}, memory);
         begin = end;
       }
-      for (int64_t item = begin, groups = 0; item < end; item += groups) {
-        const int64_t group = item % panel_groups;
-        const int64_t block = item / panel_groups % row_blocks;
-        const int64_t first_row = rows.size * block / row_blocks;
-        groups = std::min(panel_groups - group, end - item);
+      for (int64_t item = begin, runs = 0; item < end; item += runs) {
+        const int64_t run = item % panel_runs;
+        const int64_t group = item / panel_runs % groups.size;
+        const int64_t block = item / panel_runs / groups.size;
+        const int64_t first_row = rows.size * (block % row_blocks) / row_blocks;
+        runs = std::min(panel_runs - run, end - item);
         multiply(frame,
-                 {offsets_at(matrices, item / panel_groups / row_blocks), first_row,
-                  rows.size * (block + 1) / row_blocks - first_row, panels * group / panel_groups,
-                  panels * (group + groups) / panel_groups},
+                 {offsets_at(matrices, block / row_blocks), first_row,
+                  rows.size * (block % row_blocks + 1) / row_blocks - first_row, panels * run / panel_runs,
+                  panels * (run + runs) / panel_runs, nullptr, group, group > 0 && item > begin},
                  memory);
       }
       if (kernel->leave != nullptr) kernel->leave();
@@ -81,6 +83,11 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
   }
 
  private:
+  int64_t batch() const { return iterations(matrices) * groups.size; }
+  int64_t padding_length() const {
+    return kernel->form == GemmForm::depthwise ? columns.size : (groups.size - 1) * groups.strides[lhs_tensor] + k;
+  }
+
   // The packed rows lie in the scratch of the caller, which is the first thread.
   void run_on_shared_a(const Frame& frame) const {
     std::byte* packed_a = frame.scratch + scratch.packed_a;
@@ -97,17 +104,16 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
                         .quantization = gemm_.quantization,
                         .packed_a = packed_a + begin * packed_bytes});
       });
-      frame.share_sums(row_parts * panel_groups, cycles_, [&](int64_t begin, int64_t end, std::byte* memory) {
+      frame.share_sums(row_parts * panel_runs, cycles_, [&](int64_t begin, int64_t end, std::byte* memory) {
         if (kernel->enter != nullptr) kernel->enter();
-        for (int64_t groups = 0; begin < end; begin += groups) {
-          const int64_t group = begin % panel_groups;
-          const int64_t top = count * (begin / panel_groups) / row_parts;
-          groups = std::min(panel_groups - group, end - begin);
-          multiply(
-              frame,
-              {matrix, first_row + top, count * (begin / panel_groups + 1) / row_parts - top,
-               panels * group / panel_groups, panels * (group + groups) / panel_groups, packed_a + top * packed_bytes},
-              memory);
+        for (int64_t runs = 0; begin < end; begin += runs) {
+          const int64_t run = begin % panel_runs;
+          const int64_t top = count * (begin / panel_runs) / row_parts;
+          runs = std::min(panel_runs - run, end - begin);
+          multiply(frame,
+                   {matrix, first_row + top, count * (begin / panel_runs + 1) / row_parts - top,
+                    panels * run / panel_runs, panels * (run + runs) / panel_runs, packed_a + top * packed_bytes},
+                   memory);
         }
         if (kernel->leave != nullptr) kernel->leave();
       });
@@ -115,7 +121,8 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
   }
 
   void multiply(const Frame& frame, const Part& part, std::byte* memory) const {
-    const Offsets corner = part.first_row > 0 ? advanced(part.matrix, rows.strides, part.first_row) : part.matrix;
+    Offsets corner = part.first_row > 0 ? advanced(part.matrix, rows.strides, part.first_row) : part.matrix;
+    if (part.group > 0) corner = advanced(corner, groups.strides, part.group);
     const std::optional<Epilogue::Tail>& planned = epilogue_.plan().tail;
     if (!planned) return run_loops(frame, part, corner, memory, nullptr);
     BoundEpilogue::Pass tail(epilogue_, frame, corner, rows, columns, memory + scratch.epilogue);
@@ -131,7 +138,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
   void run_loops(const Frame& frame, const Part& part, const Offsets& corner, std::byte* memory,
                  BoundEpilogue::Pass* tail) const {
     auto* table = reinterpret_cast<const void**>(memory);
-    if (part.packed_a == nullptr) fill_table(frame, part, table);
+    if (part.packed_a == nullptr && !part.has_table) fill_table(frame, part, table);
     const auto* b = address<std::byte>(frame, rhs_tensor, corner);
     auto* c = address<float>(frame, result_tensor, corner);
     const EpilogueHead head = epilogue_.head(frame, corner, rows);
@@ -147,6 +154,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
     const bool packs_a = kernel->pack_a != nullptr && part.packed_a == nullptr;
     const bool keeps_a = part.first_panel + nc < part.end_panel;
     Job job{{.tap_stride = part.rows,
+             .padding = gemm_.skips_padding ? padding_.data() : nullptr,
              .ldb = ldb,
              .quantization = gemm_.quantization,
              .panel_stride = panel_bytes / b_size_,
@@ -173,7 +181,8 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
             job.packs_a = packs_a && jr == jc && (cuts_k || jc == part.first_panel);
             job.head = head.at(job.row, job.column);
             block.n = std::min(std::min(jr + panels_of_call, end_panel) * width, columns.size) - job.column;
-            block.a_offset = kernel->form == GemmForm::depthwise ? job.column : pc.start;
+            block.a_offset =
+                kernel->form == GemmForm::depthwise ? job.column : part.group * groups.strides[lhs_tensor] + pc.start;
             block.ldc = buffers_sums ? block.n : rows.strides[result_tensor];
             block.c = buffers_sums
                           ? reinterpret_cast<float*>(memory + scratch.sums) + (cuts_k ? (jr - jc) * width * mc : 0)

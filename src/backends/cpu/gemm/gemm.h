@@ -3,8 +3,8 @@
 // The loop nest. All that differs among types and processors is in the GemmKernel (kernels/gemm/kernel.h).
 // blocking.h chooses that and the sizes of the blocks, and gemm.cc runs the loops.
 //
-//   for each matrix of the batch, block of up to 256 rows, and group of panels       shared among threads
-//     fill the indirection table of those rows
+//   for each matrix of the batch, block of up to 256 rows, group, and run of panels      shared among threads
+//     fill the indirection table of those rows, unless the last group has
 //     for jc in panels, NC at a time         1, or for a matrix unit as many as share one packed A
 //       for pc in K, KC at a time            KC x NR of B stays in the second-level cache
 //         for ic in rows, MC at a time       all, or for int8 and bfloat16 MC x NR sums stay in the first-level cache
@@ -52,7 +52,8 @@ struct Gemm {
   // The innermost reduced loops, which are each tap's run, where a packed layout depends on that. For a float32 A they
   // are found from the strides when the sizes are bound.
   Order run{};
-  uint8_t padding = 0;  // The byte that fills A's padding: its zero point.
+  uint8_t padding = 0;         // The byte that fills A's padding: its zero point.
+  bool skips_padding = false;  // Only float32 weights that are finite, so that no NaN depends on how rows are tiled.
   Precision precision = Precision::strict;
 
   BlockScales quantization{};  // For weight-only quantisation.

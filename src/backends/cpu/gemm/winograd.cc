@@ -13,8 +13,49 @@ namespace {
 // A block's transformed inputs and outputs should stay in the second-level cache while the weights stream past.
 constexpr int64_t block_patches(WinogradShape shape) { return shape.down.taps == 1 ? 60 : 30; }
 constexpr int64_t max_block_patches = block_patches({});
+constexpr int64_t max_set_channels = 64;
 constexpr int max_points = 36;
 constexpr int max_row_terms = 50;  // The taps of each output in one row of a patch.
+
+// packed[group][panel][point][slice][channel][width], and then gains[slice][group][channel].
+struct PackedFilters {
+  PackedFilters(const Kernels& kernels, WinogradShape shape, const FilterLayout& layout)
+      : groups(layout.groups.size),
+        channels(layout.depth.back().size),
+        slices(iterations(layout.depth) / shape.taps() / channels),
+        width(panel_width(*kernels.float_gemm, layout.columns.size)),
+        panels(divide_up(layout.columns.size, width)),
+        matrix(slices * channels * width),
+        panel(shape.points() * matrix) {}
+
+  int64_t gains(int64_t slice, int64_t group) const {
+    return groups * panels * panel + (slice * groups + group) * channels;
+  }
+
+  int64_t groups;
+  int64_t channels;  // Of a group, as are the next three.
+  int64_t slices;
+  int64_t width;
+  int64_t panels;
+  int64_t matrix;  // In floats, as is the next.
+  int64_t panel;
+};
+
+// How patches cover one axis of the result. With a dilation of 2, the first two have the outputs 0 2 4 6 and 1 3 5 7.
+struct PatchAxis {
+  int64_t patches() const {
+    const int64_t span = outputs * dilation;
+    return pixels.size / span * dilation + std::min(pixels.size % span, dilation);
+  }
+  int64_t start(int64_t patch) const { return patch % dilation + patch / dilation * outputs * dilation; }
+  int64_t length(int64_t patch) const { return std::min(outputs, divide_up(pixels.size - start(patch), dilation)); }
+  bool has_neighbour(int64_t patch) const { return patch >= dilation || patch + dilation < patches(); }
+
+  Loop pixels{};
+  int64_t outputs = 1;  // Of a patch.
+  int64_t dilation = 1;
+  Offsets step{};  // From one of those to the next.
+};
 
 class WinogradTask final : public ContractionTask {
  public:
@@ -25,172 +66,260 @@ class WinogradTask final : public ContractionTask {
         transforms_(kernels_.winograd(plan.shape)),
         shape_(plan.shape),
         filters_(binder.origin(places.back())),
+        filter_group_stride_(layout.groups.strides[0]),
         gemm_(*kernels_.float_gemm),
-        panel_width_(panel_width(gemm_, layout.columns.size)),
-        copy_panel_(kernels_, {panel_width_}, {}, layout.depth, layout.columns) {
+        packed_(kernels_, shape_, layout),
+        copy_panel_(kernels_, {packed_.width}, {}, layout.depth, layout.columns) {
     places = places.first(contraction.places.size());
     const auto loop = [&](int number) { return binder.nest(places, std::array{number})[0]; };
-    if (plan.windows.size() == 2) height_ = loop(plan.windows[0].image_loop);
-    width_ = loop(plan.windows.back().image_loop);
+    const auto axis = [&](const ir::Window& window, WinogradSide side) {
+      const Loop pixels = loop(window.image_loop);
+      return PatchAxis{pixels, side.outputs, window.dilation, advanced({}, pixels.strides, window.dilation)};
+    };
+    if (plan.windows.size() == 2) down_ = axis(plan.windows[0], shape_.down);
+    across_ = axis(plan.windows.back(), shape_.across);
     columns_ = loop(contraction.column);
-    depth_ = loop(plan.depth).size;
+    Nest groups = merged(binder.nest(places, contraction.outer));
+    groups_ = take_innermost(groups);
     // The image's own strides are those of the taps, which unlike the height and width are never of size 1.
     pixels_ = list_offsets({{shape_.down.points(), loop(plan.windows[0].filter_loop).strides},
                             {shape_.across.points(), loop(plan.windows.back().filter_loop).strides}});
+    slices_ = list_offsets(binder.nest(places, plan.slices));
     Order images = contraction.rows;
     for (const ir::Window& window : plan.windows) std::erase(images, window.image_loop);
     images_ = merged(binder.nest(places, images));
-    zeros_ = Memory(depth_ * sizeof(float));
 
-    patches_ = iterations(images_) * patches_down() * patches_across();
+    set_groups_ = std::clamp(max_set_channels / packed_.channels, int64_t{1}, groups_.size);
+    while (groups_.size % set_groups_ != 0) --set_groups_;
+    set_channels_ = set_groups_ * packed_.channels;
+    zeros_ = Memory(set_channels_ * sizeof(float));
+    patches_ = iterations(images_) * down_.patches() * across_.patches();
     blocks_ = divide_up(patches_, block_patches(shape_));
-    if (blocks_ > 1) blocks_ = std::min(round_up(blocks_, binder.threads), patches_);
-    panels_ = divide_up(columns_.size, panel_width_);
-    // The odd cache line keeps the points of a patch from competing for one set of the cache.
-    input_stride_ = divide_up(patches_, blocks_) * round_up(depth_, 16) + 16;
-    product_stride_ = round_up(divide_up(patches_, blocks_) * panel_width_, 16) + 16;
+    if (blocks_ > 1 && sets() == 1) blocks_ = std::min(round_up(blocks_, binder.threads), patches_);
+    // A row of zeros stands for each slice in the padding. The odd cache line keeps the points of a patch from
+    // competing for one set of the cache.
+    const int64_t patches = divide_up(patches_, blocks_);
+    row_stride_ = round_up(set_channels_, 16);
+    input_stride_ = (patches * packed_.slices + (packed_.slices > 1 ? 1 : 0)) * row_stride_ + 16;
+    product_stride_ = round_up(patches * packed_.width, 16) + 16;
   }
 
-  // Direct patches come last, and their panel of filters takes the place of the transforms.
+  // Direct patches come after the others, and then the tail. Each takes the place of the transforms.
   size_t scratch_bytes() const override {
     const int64_t transformed = std::ssize(pixels_) * (input_stride_ + product_stride_);
-    return std::max(transformed, shape_.taps() * depth_ * panel_width_) * sizeof(float);
+    return std::max(std::max(transformed, shape_.taps() * packed_.matrix) * sizeof(float), epilogue_.scratch_bytes());
   }
 
   // As if computed directly.
   double operations() const override {
-    return 2.0 * shape_.taps() * static_cast<double>(iterations(images_) * height_.size * width_.size) *
-           static_cast<double>(depth_ * columns_.size);
+    return 2.0 * shape_.taps() * static_cast<double>(iterations(images_) * down_.pixels.size * across_.pixels.size) *
+           static_cast<double>(groups_.size * packed_.slices * packed_.channels * columns_.size);
   }
 
   void run(const Frame& frame) override {
     // Threads share a block only if there is just one, since each has to transform its inputs.
-    const int64_t parts = blocks_ == 1 ? std::min<int64_t>(panels_, frame.pool->threads()) : 1;
-    frame.share_sums(blocks_ * parts, operations() / static_cast<double>(blocks_ * parts) / 64,
-                     [&](int64_t begin, int64_t end, std::byte* scratch) {
-                       for (int64_t item = begin; item < end; ++item) {
-                         const int64_t part = item % parts;
-                         convolve_block(frame, item / parts, panels_ * part / parts, panels_ * (part + 1) / parts,
-                                        reinterpret_cast<float*>(scratch));
-                       }
-                     });
+    const int64_t panels = packed_.panels;
+    const int64_t parts = blocks_ * sets() == 1 ? std::min<int64_t>(panels, frame.pool->threads()) : 1;
+    const int64_t items = sets() * blocks_ * parts;
+    frame.share_sums(
+        items, operations() / static_cast<double>(items) / 64, [&](int64_t begin, int64_t end, std::byte* scratch) {
+          for (int64_t item = begin; item < end; ++item) {
+            const int64_t part = item % parts;
+            convolve_block(frame, item / parts % blocks_,
+                           {item / parts / blocks_ * set_groups_, panels * part / parts, panels * (part + 1) / parts},
+                           reinterpret_cast<float*>(scratch));
+          }
+        });
   }
 
  private:
-  int64_t patches_down() const { return divide_up(height_.size, shape_.down.outputs); }
-  int64_t patches_across() const { return divide_up(width_.size, shape_.across.outputs); }
+  // Some panels of each group of a set.
+  struct Part {
+    int64_t first_group;
+    int64_t first_panel;
+    int64_t end_panel;
+  };
+
+  int64_t sets() const { return groups_.size / set_groups_; }
 
   // Its first pixel's offsets, and how many of its rows and columns are inside the result.
-  Block patch_at(int64_t number) const {
-    const int64_t line = number / patches_across();
-    const int64_t left = number % patches_across() * shape_.across.outputs;
-    const int64_t top = line % patches_down() * shape_.down.outputs;
-    return {advanced(advanced(offsets_at(images_, line / patches_down()), height_.strides, top), width_.strides, left),
-            std::min<int64_t>(shape_.down.outputs, height_.size - top),
-            std::min<int64_t>(shape_.across.outputs, width_.size - left)};
+  Block patch_at(int64_t number, int64_t group) const {
+    const int64_t line = number / across_.patches();
+    const int64_t x = number % across_.patches();
+    const int64_t y = line % down_.patches();
+    const Offsets image = advanced(offsets_at(images_, line / down_.patches()), groups_.strides, group);
+    return {advanced(advanced(image, down_.pixels.strides, down_.start(y)), across_.pixels.strides, across_.start(x)),
+            down_.length(y), across_.length(x)};
   }
 
-  // Those that the patch reads. One that is padding, or that no output needs, is zeros.
-  std::array<const float*, max_points> pixels_of(const Frame& frame, const Block& patch) const {
+  // Those that one slice of a patch reads. One that is padding, or that no output needs, is zeros.
+  struct Pixels {
+    std::array<const float*, max_points> at{};
+    bool are_padding = true;
+  };
+
+  Pixels pixels_of(const Frame& frame, const Block& patch, const Offsets& slice) const {
+    const Offsets corner = advanced(patch.offsets, slice);
     const float* image = address(frame, lhs_tensor, {});
     const bool is_whole = patch.elements() == int64_t{shape_.down.outputs} * shape_.across.outputs &&
-                          is_inside(patch.offsets, pixels_.front()) && is_inside(patch.offsets, pixels_.back());
-    std::array<const float*, max_points> pointers{};
+                          is_inside(corner, pixels_.front()) && is_inside(corner, pixels_.back());
+    Pixels pixels;
     for (int64_t row = 0, point = 0; row < shape_.down.points(); ++row) {
       for (int64_t column = 0; column < shape_.across.points(); ++column, ++point) {
         const bool exists =
             is_whole || (row < patch.rows + shape_.down.taps - 1 && column < patch.columns + shape_.across.taps - 1 &&
-                         is_inside(patch.offsets, pixels_[point]));
-        pointers[point] =
-            exists ? image + (patch.offsets[lhs_tensor] + pixels_[point][lhs_tensor]) : zeros_.as<float>();
+                         is_inside(corner, pixels_[point]));
+        pixels.at[point] = exists ? image + (corner[lhs_tensor] + pixels_[point][lhs_tensor]) : zeros_.as<float>();
+        pixels.are_padding &= !exists;
       }
     }
-    return pointers;
+    return pixels;
   }
 
-  void convolve_block(const Frame& frame, int64_t block, int64_t first_panel, int64_t end_panel, float* scratch) const {
-    const float* gains = address(frame, rhs_tensor, {}) + panels_ * std::ssize(pixels_) * depth_ * panel_width_;
-    const bool has_rim = patches_across() > 1 || (shape_.down.taps > 1 && patches_down() > 1);
+  // rows[slice * max_block_patches + patch] is where that transform lies, for the first point.
+  using Rows = std::array<const void*, WinogradPlan::max_slices * max_block_patches>;
+
+  void convolve_block(const Frame& frame, int64_t block, const Part& part, float* scratch) const {
     // Those that are transformed fill it from the front, and the others from the back.
     std::array<Block, max_block_patches> patches;
     size_t transformed = 0;
     size_t direct = 0;
+    Rows rows;
+    float* next = scratch;
+    if (packed_.slices > 1) {
+      for (size_t point = 0; point < pixels_.size(); ++point) std::fill_n(next + point * input_stride_, row_stride_, 0);
+      next += row_stride_;
+    }
     for (int64_t number = patches_ * block / blocks_; number < patches_ * (block + 1) / blocks_; ++number) {
-      const Block patch = patch_at(number);
-      const bool is_safe =
-          transforms_.input({pixels_of(frame, patch).data(), patch.rows, patch.columns, has_rim, depth_, gains},
-                            scratch + transformed * round_up(depth_, 16), input_stride_);
+      const Block patch = patch_at(number, part.first_group);
+      const bool has_rim = across_.has_neighbour(number % across_.patches()) ||
+                           down_.has_neighbour(number / across_.patches() % down_.patches());
+      bool is_safe = true;
+      for (int64_t slice = 0; is_safe && slice < packed_.slices; ++slice) {
+        const Pixels pixels = pixels_of(frame, patch, slices_[slice]);
+        const bool is_zeros = pixels.are_padding && packed_.slices > 1;
+        rows[slice * max_block_patches + transformed] = is_zeros ? scratch : next;
+        if (is_zeros) continue;
+        const float* gains = address(frame, rhs_tensor, {}) + packed_.gains(slice, part.first_group);
+        is_safe = transforms_.input({pixels.at.data(), patch.rows, patch.columns, has_rim, set_channels_, gains}, next,
+                                    input_stride_);
+        next += row_stride_;
+      }
       patches[is_safe ? transformed++ : patches.size() - ++direct] = patch;
     }
-    if (transformed > 0) multiply_points(frame, std::span(patches).first(transformed), first_panel, end_panel, scratch);
-    for (int64_t panel = first_panel; direct > 0 && panel < end_panel; ++panel) {
-      copy_panel_(frame.address(filters_), panel, scratch);
-      for (const Block& patch : std::span(patches).last(direct)) convolve_directly(frame, patch, panel, scratch);
+    if (transformed > 0) multiply_points(frame, std::span(patches).first(transformed), rows, part, scratch);
+    if (direct > 0) convolve_directly(frame, std::span(patches).last(direct), part, scratch);
+    if (!epilogue_.plan().tail) return;
+    finish(frame, std::span(patches).first(transformed), part, scratch);
+    finish(frame, std::span(patches).last(direct), part, scratch);
+  }
+
+  // Calls visit(group in the set, panel, its columns, the offsets of its first column in a patch).
+  template <class Visit>
+  void for_each_panel(const Part& part, const Visit& visit) const {
+    for (int64_t group = 0; group < set_groups_; ++group) {
+      for (int64_t panel = part.first_panel; panel < part.end_panel; ++panel) {
+        visit(group, panel, std::min(packed_.width, columns_.size - panel * packed_.width),
+              advanced(advanced({}, groups_.strides, group), columns_.strides, panel * packed_.width));
+      }
     }
   }
 
-  void convolve_directly(const Frame& frame, const Block& patch, int64_t panel, const float* filters) const {
-    const std::array<const float*, max_points> pixels = pixels_of(frame, patch);
-    const int64_t columns = std::min(panel_width_, columns_.size - panel * panel_width_);
-    for (int64_t row = 0; row < patch.rows; ++row) {
-      std::array<const void*, max_row_terms> terms{};
-      for (int tap = 0; tap < shape_.taps(); ++tap) {
-        const int64_t first = (row + tap / shape_.across.taps) * shape_.across.points() + tap % shape_.across.taps;
-        std::copy_n(&pixels[first], patch.columns, &terms[tap * patch.columns]);
+  void multiply_points(const Frame& frame, std::span<const Block> patches, const Rows& rows, const Part& part,
+                       float* scratch) const {
+    float* products = scratch + std::ssize(pixels_) * input_stride_;
+    const int residual = epilogue_.plan().residual;
+    for_each_panel(part, [&](int64_t group, int64_t panel, int64_t columns, const Offsets& first_column) {
+      const float* weights =
+          address(frame, rhs_tensor, {}) + ((part.first_group + group) * packed_.panels + panel) * packed_.panel;
+      GemmBlock block{.m = std::ssize(patches),
+                      .n = round_up(columns, kernels_.lanes),
+                      .taps = packed_.slices,
+                      .k = packed_.channels,
+                      .a = rows.data(),
+                      .tap_stride = max_block_patches,
+                      .padding = packed_.slices > 1 ? scratch : nullptr,
+                      .ldb = packed_.width,
+                      .ldc = packed_.width,
+                      .prefetch_bytes = packed_.matrix * int64_t{sizeof(float)}};
+      for (int64_t point = 0; point < std::ssize(pixels_); ++point) {
+        block.a_offset = point * input_stride_ + group * packed_.channels;
+        block.b = weights + point * packed_.matrix;
+        block.c = products + point * product_stride_;
+        block.prefetch = reinterpret_cast<const std::byte*>(weights + (point + 1) * packed_.matrix);
+        gemm_.run(block);
       }
-      const Offsets corner =
-          advanced(advanced(patch.offsets, height_.strides, row), columns_.strides, panel * panel_width_);
-      const EpilogueHead head = epilogue_.head(frame, corner, width_);
-      gemm_.run({.m = patch.columns,
-                 .n = columns,
-                 .taps = shape_.taps(),
-                 .k = depth_,
-                 .a = terms.data(),
-                 .tap_stride = patch.columns,
-                 .b = filters,
-                 .ldb = panel_width_,
-                 .c = address(frame, result_tensor, corner),
-                 .ldc = width_.strides[result_tensor],
-                 .head = &head});
-    }
+
+      const Offsets corner = advanced(patches[0].offsets, first_column);
+      Patch result{.output = {nullptr, down_.step[result_tensor], across_.step[result_tensor]},
+                   .rows = 0,
+                   .columns = 0,
+                   .channels = columns,
+                   .head = epilogue_.head(frame, corner, {1, across_.step}),
+                   .residual_row_stride = down_.step[residual]};
+      float* const output = address(frame, result_tensor, corner);
+      const float* const residuals = result.head.residual;
+      for (const float* points = products; const Block& patch : patches) {
+        const auto distance = [&](int tensor) { return patch.offsets[tensor] - patches[0].offsets[tensor]; };
+        result.output.data = output + distance(result_tensor);
+        result.head.residual = residuals != nullptr ? residuals + distance(residual) : nullptr;
+        result.rows = patch.rows;
+        result.columns = patch.columns;
+        transforms_.output(points, product_stride_, result);
+        points += packed_.width;
+      }
+    });
   }
 
-  // `inputs` has the patches' transforms.
-  void multiply_points(const Frame& frame, std::span<const Block> patches, int64_t first_panel, int64_t end_panel,
-                       float* inputs) const {
-    const int64_t count = std::ssize(patches);
-    const int64_t points = std::ssize(pixels_);
-    float* products = inputs + points * input_stride_;
-    std::array<const void*, max_block_patches> rows{};
-    for (int64_t number = 0; number < count; ++number) rows[number] = inputs + number * round_up(depth_, 16);
-
-    const int64_t matrix = depth_ * panel_width_;
-    for (int64_t panel = first_panel; panel < end_panel; ++panel) {
-      const int64_t columns = std::min(panel_width_, columns_.size - panel * panel_width_);
-      for (int64_t point = 0; point < points; ++point) {
-        const float* weights = address(frame, rhs_tensor, {}) + (panel * points + point) * matrix;
-        gemm_.run({.m = count,
-                   .n = round_up(columns, kernels_.lanes),
-                   .k = depth_,
-                   .a = rows.data(),
-                   .a_offset = point * input_stride_,
-                   .b = weights,
-                   .ldb = panel_width_,
-                   .c = products + point * product_stride_,
-                   .ldc = panel_width_,
-                   .prefetch = reinterpret_cast<const std::byte*>(weights + matrix),
-                   .prefetch_bytes = matrix * int64_t{sizeof(float)}});
+  void convolve_directly(const Frame& frame, std::span<const Block> patches, const Part& part, float* filters) const {
+    for_each_panel(part, [&](int64_t group, int64_t panel, int64_t columns, const Offsets& first_column) {
+      copy_panel_(frame.address(filters_) + (part.first_group + group) * filter_group_stride_ * int64_t{sizeof(float)},
+                  panel, filters);
+      for (const Block& patch : patches) {
+        std::array<Pixels, WinogradPlan::max_slices> pixels;
+        for (int64_t slice = 0; slice < packed_.slices; ++slice)
+          pixels[slice] = pixels_of(frame, patch, slices_[slice]);
+        for (int64_t row = 0; row < patch.rows; ++row) {
+          std::array<const void*, WinogradPlan::max_slices * max_row_terms> terms;
+          auto* next = terms.data();
+          for (int tap = 0; tap < shape_.taps(); ++tap) {
+            const int64_t first = (row + tap / shape_.across.taps) * shape_.across.points() + tap % shape_.across.taps;
+            for (const Pixels& slice : std::span(pixels).first(packed_.slices))
+              next = std::copy_n(&slice.at[first], patch.columns, next);
+          }
+          const Offsets corner = advanced(advanced(patch.offsets, down_.step, row), first_column);
+          const EpilogueHead head = epilogue_.head(frame, corner, {1, across_.step});
+          gemm_.run({.m = patch.columns,
+                     .n = columns,
+                     .taps = shape_.taps() * packed_.slices,
+                     .k = packed_.channels,
+                     .a = terms.data(),
+                     .tap_stride = patch.columns,
+                     .a_offset = group * packed_.channels,
+                     .b = filters,
+                     .ldb = packed_.width,
+                     .c = address(frame, result_tensor, corner),
+                     .ldc = across_.step[result_tensor],
+                     .head = &head});
+        }
       }
-      for (int64_t number = 0; number < count; ++number) {
-        const Offsets corner = advanced(patches[number].offsets, columns_.strides, panel * panel_width_);
-        transforms_.output(
-            products + number * panel_width_, product_stride_,
-            {{address(frame, result_tensor, corner), height_.strides[result_tensor], width_.strides[result_tensor]},
-             patches[number].rows,
-             patches[number].columns,
-             columns,
-             epilogue_.head(frame, corner, width_),
-             height_.strides[epilogue_.plan().residual]});
+    });
+  }
+
+  // The epilogue's tail, on the rows of patches that lie side by side.
+  void finish(const Frame& frame, std::span<const Block> patches, const Part& part, float* scratch) const {
+    const int64_t left = part.first_panel * packed_.width;
+    const Loop columns{std::min(part.end_panel * packed_.width, columns_.size) - left, columns_.strides};
+    for (size_t at = 0; at < patches.size();) {
+      Block run = patches[at++];
+      for (; at < patches.size() && patches[at].rows == run.rows &&
+             patches[at].offsets == advanced(run.offsets, across_.step, run.columns);
+           ++at)
+        run.columns += patches[at].columns;
+      for (int64_t line = 0; line < set_groups_ * run.rows; ++line) {
+        const Offsets row = advanced(advanced(run.offsets, down_.step, line / set_groups_), columns_.strides, left);
+        apply_tail(frame, advanced(row, groups_.strides, line % set_groups_), {run.columns, across_.step}, columns,
+                   reinterpret_cast<std::byte*>(scratch));
       }
     }
   }
@@ -199,47 +328,55 @@ class WinogradTask final : public ContractionTask {
   Winograd transforms_;
   WinogradShape shape_;
   Origin filters_;
+  int64_t filter_group_stride_;
   const GemmKernel& gemm_;
-  int64_t panel_width_;
+  PackedFilters packed_;
   PanelPacker copy_panel_;
   Nest images_;
-  Loop height_;
-  Loop width_;
+  PatchAxis down_;
+  PatchAxis across_;
+  Loop groups_;
   Loop columns_;
-  int64_t depth_ = 0;
   BudgetedVector<Offsets> pixels_;  // That a patch reads, from its first.
+  BudgetedVector<Offsets> slices_;
   Memory zeros_;
 
+  int64_t set_groups_ = 1;
+  int64_t set_channels_ = 0;
   int64_t patches_ = 0;
   int64_t blocks_ = 0;
-  int64_t panels_ = 0;
-  int64_t input_stride_ = 0;  // From point to point, in the scratch memory.
+  int64_t row_stride_ = 0;    // In the scratch memory: from one transform to the next,
+  int64_t input_stride_ = 0;  // and from point to point.
   int64_t product_stride_ = 0;
 };
 
 }  // namespace
 
 int64_t winograd_floats(const Kernels& kernels, WinogradShape shape, const FilterLayout& layout) {
-  const int64_t channels = layout.depth.back().size;
-  const int64_t columns = round_up(layout.columns.size, panel_width(*kernels.float_gemm, layout.columns.size));
-  return shape.points() * channels * columns + round_up(channels, kernels.lanes);
+  const PackedFilters sizes(kernels, shape, layout);
+  return sizes.gains(sizes.slices, 0) + kernels.lanes;
 }
 
 bool pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte* source, const FilterLayout& layout,
                    float* packed) {
-  const int64_t width = panel_width(*kernels.float_gemm, layout.columns.size);
-  const int64_t channels = layout.depth.back().size;
-  const int64_t matrix = channels * width;
-  const PanelPacker copy_panel(kernels, {width}, {}, layout.depth, layout.columns);
-  FilterCheck check(kernels, shape.taps(), channels);
-  for (int64_t panel = 0; panel * width < layout.columns.size; ++panel, packed += shape.points() * matrix) {
-    const Memory taps(shape.taps() * matrix * sizeof(float));
-    copy_panel(source, panel, taps.as<float>());
-    if (!check.is_unstructured(taps.as<float>(), width)) return false;
-    kernels.winograd(shape).filter(taps.as<float>(), packed, matrix);
+  const PackedFilters sizes(kernels, shape, layout);
+  const PanelPacker copy_panel(kernels, {sizes.width}, {}, layout.depth, layout.columns);
+  std::vector<float> gains(sizes.slices * sizes.channels);
+  for (int64_t group = 0; group < sizes.groups; ++group) {
+    FilterCheck check(kernels, shape.taps(), std::ssize(gains));
+    for (int64_t panel = 0; panel < sizes.panels; ++panel) {
+      const Memory taps(shape.taps() * sizes.matrix * sizeof(float));
+      copy_panel(source + group * layout.groups.strides[0] * int64_t{sizeof(float)}, panel, taps.as<float>());
+      if (!check.is_unstructured(taps.as<float>(), sizes.width)) return false;
+      kernels.winograd(shape).filter(taps.as<float>(), packed + (group * sizes.panels + panel) * sizes.panel,
+                                     sizes.matrix);
+    }
+    if (check.has_blind_spots()) return false;
+    check.write_channel_gains(gains);
+    for (int64_t slice = 0; slice < sizes.slices; ++slice)
+      std::copy_n(&gains[slice * sizes.channels], sizes.channels, packed + sizes.gains(slice, group));
   }
-  check.write_channel_gains({packed, static_cast<size_t>(channels)});
-  return !check.has_blind_spots();
+  return true;
 }
 
 Step winograd_step(const Contraction& contraction, const WinogradPlan& plan, const Place& filters,

@@ -28,9 +28,9 @@ struct Accumulators {
     return vector + 1 < vectors ? load(row + vector * lanes) : load(row + vector * lanes, last_lanes);
   }
 
-  // `column` is that of the block's first lane, and `row` its first row.
+  // `column` is that of the block's first lane, and `row` its first row. Only `count` rows exist in memory.
   template <bool columns_share_terms = false>
-  HWY_INLINE void apply(const EpilogueHead& head, int64_t row, int64_t column) {
+  HWY_INLINE void apply(const EpilogueHead& head, int64_t row, int64_t column, int64_t count = rows) {
     const auto term = [&](const float* terms, int v)
                           HWY_ATTR { return columns_share_terms ? splat(*terms) : read(terms + column, v); };
     if (const float* scale = head.scale) {
@@ -40,8 +40,9 @@ struct Accumulators {
       for_each([&](Floats& sum, int, int v) HWY_ATTR { sum = sum + term(bias, v); });
     }
     if (const float* residual = head.residual) {
-      for_each([&](Floats& sum, int r, int v)
-                   HWY_ATTR { sum = sum + read(residual + (row + r) * head.residual_stride + column, v); });
+      for_each([&](Floats& sum, int r, int v) HWY_ATTR {
+        if (r < count) sum = sum + read(residual + (row + r) * head.residual_stride + column, v);
+      });
     }
     if (head.clamps) {
       const Floats low = splat(head.low);
@@ -50,8 +51,9 @@ struct Accumulators {
     }
   }
 
-  HWY_INLINE void write(float* to, int64_t stride) {
+  HWY_INLINE void write(float* to, int64_t stride, int64_t count = rows) {
     for_each([&](Floats& sum, int row, int vector) HWY_ATTR {
+      if (row >= count) return;
       float* place = to + row * stride + vector * lanes;
       vector + 1 < vectors ? store(sum, place) : store(sum, place, last_lanes);
     });

@@ -121,6 +121,23 @@ HWY_INLINE void collect_rows(Source<T> from, Target<T> to, int64_t rows, int64_t
   });
 }
 
+// Each row is one element, a few times over, and the rows are one run. A store may spill into the rows after it.
+template <int64_t piece, class T>
+HWY_INLINE void repeat(Source<T> from, Raw<T>* to, int64_t rows, int64_t columns) {
+  if constexpr (piece > 2) {
+    if (2 * columns <= piece) return repeat<piece / 2>(from, to, rows, columns);
+  }
+  const int64_t spilling = columns == piece ? rows : rows - 1;
+#pragma GCC unroll 4
+  for (int64_t row = 0; row < spilling; ++row) {
+    using Copies [[gnu::vector_size(piece * sizeof(T))]] = T;
+    const Copies copies = Copies{} + from.data[row * from.row_stride].bits;
+    std::memcpy(static_cast<void*>(to + row * columns), &copies, sizeof(copies));
+  }
+  for (int64_t at = spilling * columns; at < rows * columns; ++at)
+    to[at].bits = from.data[spilling * from.row_stride].bits;
+}
+
 // From contiguous columns to one run.
 template <int columns, class T>
 HWY_INLINE void interleave(Source<T> from, Raw<T>* to, int64_t rows) {
@@ -152,6 +169,10 @@ void copy_plane(Plane<const void*> source, Plane<void*> target, int64_t rows, in
   Source<T> from{static_cast<const Raw<T>*>(source.data), source.row_stride, source.column_stride};
   Target<T> to{static_cast<Raw<T>*>(target.data), target.row_stride, target.column_stride};
   if (rows == 0 || columns == 0) return;
+  if constexpr (sizeof(T) == sizeof(float)) {
+    if (from.column_stride == 0 && to.column_stride == 1 && to.row_stride == columns && columns <= 8)
+      return repeat<8>(from, to.data, rows, columns);
+  }
   if (from.row_stride == 1 && to.column_stride == 1) {
     if (to.row_stride == 2 && columns == 2) return interleave<2>(from, to.data, rows);
     if (to.row_stride == 3 && columns == 3) return interleave<3>(from, to.data, rows);

@@ -68,6 +68,12 @@ class TailTile {
         return spill(spilled_);
       case unary:
         return call(op.function);
+      case EpilogueOp::Kind::silu:
+        return apply([](Floats x) HWY_ATTR { return HWY_NAMESPACE::silu(x); });
+      case gate:
+        return apply([factor = splat(op.factor), term = splat(op.term), low = splat(op.low), high = splat(op.high),
+                      last = splat(*static_cast<const float*>(op.operand.data))](Floats x)
+                         HWY_ATTR { return x * (at_most(at_least(x * factor + term, low), high) * last); });
       case round:
         return apply([](Floats x) HWY_ATTR { return hn::Round(x); });
       case to_byte:

@@ -24,6 +24,13 @@ inline ElementKernel find_pair(ScalarOp first, ScalarOp second) {
   });
 }
 
+inline HWY_FLATTEN void silu_loop(const Stream* arguments, void* result, int64_t count) {
+  const Stream x = arguments[0];
+  for_each_chunk(count, [=](auto chunk) HWY_ATTR {
+    chunk.write(silu(chunk.read(at<float>(x, 0), x.mask)), static_cast<float*>(result));
+  });
+}
+
 template <class Byte>
 HWY_FLATTEN void quantize_loop(const Stream* arguments, void* result, int64_t count) {
   const auto quantize = [](Floats x, Floats scale, Floats zero) HWY_ATTR {

@@ -2,6 +2,8 @@
 // A kernel knows no graph and no thread, and never reads or writes past the elements that it is given.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -75,8 +77,10 @@ struct EpilogueOp {
     min,
     max,
     leaky,  // x < 0 ? x * operand : x
-    save,   // Keeps x, for an operand without data to read later: SiLU is save, sigmoid, mul.
+    save,   // Keeps x, for an operand without data to read later: x * tanh(x) is save, tanh, mul.
     unary,  // function(x)
+    silu,   // x * sigmoid(x)
+    gate,   // x * (clamp(x * factor + term, low, high) * number), as in hard-swish.
     round,
     to_byte,    // Truncates into the range, and leaves a float.
     add_bytes,  // x + (float(operand ^ flip) - term) * factor, where the operand is uint8.
@@ -109,39 +113,30 @@ struct EpilogueTail {
   int64_t columns;
 };
 
-// Output pixels in a row whose windows have the same taps inside the image. Channels are contiguous.
+// Output pixels in a row, of a depthwise convolution or a pooling. Channels are contiguous. They are taken in tiles,
+// and each tile's windows have the same taps inside the image.
 struct WindowRun {
-  struct Tap {
-    int64_t input;   // From `input`, for the first pixel.
-    int64_t weight;  // From `weights`.
+  static constexpr int tile_pixels = 8;
+  static constexpr std::array segment_taps{7, 5, 3};  // Besides 1. Pooling has only the last.
+
+  // Neighbouring taps. Pixel p of a tile has tap t in column p * stride + t, where the kernel fixes the stride.
+  struct Segment {
+    int64_t input;     // From `input` to the first column.
+    int64_t weight;    // From `weights` to the first tap.
+    uint32_t columns;  // A bit for each that is to be read.
   };
   const float* input;
-  int64_t input_stride;  // From pixel to pixel.
-  std::span<const Tap> taps;
+  int64_t input_stride;  // From column to column.
+  std::span<const Segment> segments;
   const float* weights;
+  int64_t weight_stride;  // From tap to tap.
   float* output;
   int64_t output_stride;
   int64_t pixels;
   int64_t channels;
-  const EpilogueHead* head;
+  EpilogueHead head;
 };
 using WindowKernel = void (*)(const WindowRun&);
-
-// One or two rows of a depthwise 3x3 convolution. Channels are contiguous.
-struct Depthwise3x3 {
-  static constexpr int max_rows = 2;
-  // The rows of the image under them, from column `first` on. One in the padding is zeros with no stride.
-  const float* inputs[2 * max_rows + 1];
-  int64_t input_strides[2 * max_rows + 1];  // From pixel to pixel.
-  int64_t first;  // Columns of the windows, counted from the first one's corner, that lie inside the image.
-  int64_t end;
-  Plane<const float*> weights;
-  Plane<float*> output;
-  int64_t pixels;
-  int64_t channels;
-  EpilogueHead head;  // Without a residual.
-};
-using Depthwise3x3Kernel = void (*)(const Depthwise3x3&);
 
 // Rows of a few output channels, from planes that are already padded and are readable up to a whole vector.
 struct PlanarRun {
@@ -210,6 +205,29 @@ struct Rows {
   int64_t output_stride;
   int64_t count;
   int64_t length;
+};
+
+// Of x - pivot. The variance is a difference, which cancels unless the pivot is near the mean. Most activations are
+// near enough to 0, and so need one pass.
+struct Deviations {
+  static constexpr int max_passes = 3;
+
+  double variance() const { return std::max(mean_square - mean * mean, 0.0); }
+  bool are_centred() const { return mean * mean <= 2 * variance() && mean_square <= std::numeric_limits<float>::max(); }
+
+  double mean = 0;
+  double mean_square = 0;
+};
+
+// For each of some contiguous columns, the sum of x - pivot over the rows, and that of its square.
+struct ColumnMoments {
+  const float* input;
+  int64_t stride;
+  int64_t rows;
+  int64_t columns;
+  const float* pivots;
+  float* sums;
+  float* squares;
 };
 
 // (input - mean) / sqrt(variance + epsilon) * scale + bias; `scale` and `bias` may be null.
@@ -327,6 +345,7 @@ struct Kernels {
   // between the narrow floats and float32, and from float64 to them. Comparisons and select's condition are bytes.
   ElementKernel (*element)(ScalarOp op, DataType type);
   ElementKernel (*cast)(DataType from, DataType to);
+  ElementKernel silu;  // a * sigmoid(a), of float32.
   // Idioms of three arguments, or null: second(first(a, b), c), cast(round_even(a / b) + c) and (cast(a) - b) * c.
   ElementKernel (*pair)(ScalarOp first, ScalarOp second);
   ElementKernel (*quantize)(DataType to);
@@ -346,10 +365,9 @@ struct Kernels {
   Winograd (*winograd)(WinogradShape shape);
   void (*total_panel)(const float* panel, int64_t rows, const PanelTotals& totals);
 
-  WindowKernel depthwise;
-  Depthwise3x3Kernel (*depthwise_3x3)(int stride, int rows);  // Each is 1 or 2.
-  WindowKernel (*pool)(ScalarOp op);                          // add or max.
-  PlanarKernel (*planar)(ScalarOp op, int channels);          // mul for convolution, or add or max with one channel.
+  // `op` is mul for convolution, or add or max for pooling. The stride is 1 or, for several taps, 2.
+  WindowKernel (*window)(ScalarOp op, int taps, int stride);
+  PlanarKernel (*planar)(ScalarOp op, int channels);  // Pooling has one channel.
 
   void (*interpolate)(const Interpolation&);
   void (*softmax)(const Rows&);
@@ -357,6 +375,7 @@ struct Kernels {
   ThinKernel (*thin_product)(DataType b, bool lines_run_along_k);  // float32, float16 or bfloat16.
   NormalizationKernel layer_norm;
   NormalizationKernel rms_norm;  // Takes the mean to be 0.
+  void (*column_moments)(const ColumnMoments&);
   void (*rope)(const Rows&, const Rotation&);
 
   // The processor, with only the features of this instruction set, and the gemm kernels that need no others.

@@ -111,11 +111,19 @@ HWY_INLINE Floats tanh(Floats x) {
   return hn::CopySign(t / (t + splat(2)), x);
 }
 
-// Arranged so that the exponent is never positive and cannot overflow.
+// 1 / (1 + e^-x), with both sides of the fraction divided by 2^32. The power of two is then a normal number until the
+// result has long been 0, and at -111 it is infinity.
 HWY_INLINE Floats sigmoid(Floats x) {
-  const Floats e = exp(hn::Neg(hn::Abs(x)));
-  return hn::IfThenElse(hn::Lt(x, splat(0)), e, splat(1)) / (splat(1) + e);
+  const Floats bounded = at_most(at_least(x, splat(-111)), splat(40));
+  const Floats shifted = hn::NegMulAdd(bounded, splat(std::numbers::log2e_v<float>), splat(0x1.8p23F + 127 - 32));
+  const Floats n = shifted - splat(0x1.8p23F + 127 - 32);
+  const Floats r = hn::NegMulAdd(n, splat(ln2_low), hn::NegMulSub(n, splat(ln2_high), bounded));
+  const Floats scale = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(ints, shifted)));
+  const Floats e = hn::MulAdd(hn::MulAdd(exp_remainder(r), r, splat(1)), r, splat(1));
+  return splat(0x1p-32F) / hn::MulAdd(scale, e, splat(0x1p-32F));
 }
+
+HWY_INLINE Floats silu(Floats x) { return x * sigmoid(x); }
 
 HWY_INLINE Floats log(Floats x) {
   // x = 2^n * (1 + f), with 1 + f between the roots of 1/2 and 2.

@@ -101,42 +101,83 @@ inline HWY_FLATTEN void online_softmax(const SoftmaxTile& tile) {
   }
 }
 
-// The mean is a float32 and a remainder, so that a mean far larger than the spread costs no digits.
+HWY_INLINE Deviations deviations_of(const float* row, int64_t length, float pivot, double share) {
+  Deviations totals;
+  for (int64_t start = 0; start < length; start += summed_stretch) {
+    Floats sums[2]{splat(0), splat(0)};
+    Floats squares[2]{splat(0), splat(0)};
+    const auto add = [&](int chain, Floats deviation) HWY_ATTR {
+      sums[chain] = sums[chain] + deviation;
+      squares[chain] = hn::MulAdd(deviation, deviation, squares[chain]);
+    };
+    const int64_t end = std::min(start + summed_stretch, length);
+    int64_t at = start;
+    for (; at + 2 * lanes <= end; at += 2 * lanes) {
+      add(0, load(row + at) - splat(pivot));
+      add(1, load(row + at + lanes) - splat(pivot));
+    }
+    for_each_chunk(end - at,
+                   [&](auto chunk) HWY_ATTR { add(0, chunk.keep(chunk.read(row + at) - splat(pivot), splat(0))); });
+    totals.mean += sum_of_lanes(sums[0] + sums[1]);
+    totals.mean_square += sum_of_lanes(squares[0] + squares[1]);
+  }
+  return {totals.mean * share, totals.mean_square * share};
+}
+
+// The mean is a pivot and a remainder, so that a mean far larger than the spread costs no digits.
 template <bool centres>
 HWY_FLATTEN void normalize(const Rows& rows, const float* scale, const float* bias, double epsilon) {
   const int64_t length = rows.length;
   const double share = 1 / static_cast<double>(length);
-  float means[Rows::max_count];
+  float pivots[Rows::max_count];
   float remainders[Rows::max_count];
   float factors[Rows::max_count];
-  if constexpr (centres) {
-    for_each_row(rows, [&](const float* input, float*, int64_t row) HWY_ATTR {
-      means[row] = static_cast<float>(share * sum_row(length, [&](auto chunk) HWY_ATTR { return chunk.read(input); }));
-    });
-    for_each_row(rows, [&](const float* input, float*, int64_t row) HWY_ATTR {
-      const Floats mean = splat(means[row]);
-      remainders[row] = static_cast<float>(
-          sum_row(length, [&](auto chunk) HWY_ATTR { return chunk.read(input) - mean; }) / static_cast<double>(length));
-    });
-  }
-  const auto centred = [&](Floats x, int64_t row)
-                           HWY_ATTR { return centres ? x - splat(means[row]) - splat(remainders[row]) : x; };
   for_each_row(rows, [&](const float* input, float*, int64_t row) HWY_ATTR {
-    const double squares = sum_row(length, [&](auto chunk) HWY_ATTR {
-      const Floats deviation = centred(chunk.read(input), row);
-      return deviation * deviation;
-    });
-    factors[row] = static_cast<float>(1 / std::sqrt(share * squares + epsilon));
+    pivots[row] = 0;
+    Deviations deviations = deviations_of(input, length, 0, share);
+    for (int pass = 1; centres && pass < Deviations::max_passes && !deviations.are_centred(); ++pass) {
+      pivots[row] = static_cast<float>(pivots[row] + deviations.mean);
+      deviations = deviations_of(input, length, pivots[row], share);
+    }
+    remainders[row] = static_cast<float>(deviations.mean);
+    factors[row] =
+        static_cast<float>(1 / std::sqrt((centres ? deviations.variance() : deviations.mean_square) + epsilon));
   });
   for_each_row(rows, [&](const float* input, float* output, int64_t row) HWY_ATTR {
+    const Floats pivot = splat(pivots[row]);
+    const Floats remainder = splat(remainders[row]);
     const Floats factor = splat(factors[row]);
     for_each_chunk(length, [&](auto chunk) HWY_ATTR {
-      Floats y = centred(chunk.read(input), row) * factor;
+      Floats y = (centres ? chunk.read(input) - pivot - remainder : chunk.read(input)) * factor;
       if (scale != nullptr) y = y * chunk.read(scale);
       if (bias != nullptr) y = y + chunk.read(bias);
       chunk.write(y, output);
     });
   });
+}
+
+// A few rows at a time, so that memory is read in order.
+inline HWY_FLATTEN void column_moments(const ColumnMoments& given) {
+  const ColumnMoments block = given;
+  std::fill_n(block.sums, block.columns, 0);
+  std::fill_n(block.squares, block.columns, 0);
+  const auto add = [&]<int rows>(std::integral_constant<int, rows>, const float* first) HWY_ATTR {
+    for_each_chunk(block.columns, [&](auto chunk) HWY_ATTR {
+      const Floats pivot = chunk.read(block.pivots);
+      Floats sum = chunk.read(first) - pivot;
+      Floats squares = sum * sum;
+      WEFT_UNROLL for (int row = 1; row < rows; ++row) {
+        const Floats deviation = chunk.read(first + row * block.stride) - pivot;
+        sum = sum + deviation;
+        squares = hn::MulAdd(deviation, deviation, squares);
+      }
+      chunk.write(chunk.read(block.sums) + sum, block.sums);
+      chunk.write(chunk.read(block.squares) + squares, block.squares);
+    });
+  };
+  int64_t row = 0;
+  for (; row + 4 <= block.rows; row += 4) add(std::integral_constant<int, 4>(), block.input + row * block.stride);
+  for (; row < block.rows; ++row) add(std::integral_constant<int, 1>(), block.input + row * block.stride);
 }
 
 // The first and the second features of some pairs.

@@ -18,6 +18,7 @@ constexpr Kernels make_table() {
   return {.lanes = lanes,
           .element = find_element,
           .cast = find_cast,
+          .silu = silu_loop,
           .pair = find_pair,
           .quantize = find_quantize,
           .dequantize = find_dequantize,
@@ -33,9 +34,7 @@ constexpr Kernels make_table() {
           .epilogue = apply_tail,
           .winograd = find_winograd,
           .total_panel = total_panel,
-          .depthwise = slide<ScalarOp::mul>,
-          .depthwise_3x3 = find_depthwise_3x3,
-          .pool = find_pool,
+          .window = find_window,
           .planar = find_planar,
           .interpolate = interpolate,
           .softmax = softmax,
@@ -43,6 +42,7 @@ constexpr Kernels make_table() {
           .thin_product = find_thin_product,
           .layer_norm = normalize<true>,
           .rms_norm = normalize<false>,
+          .column_moments = column_moments,
           .rope = rope};
 }
 

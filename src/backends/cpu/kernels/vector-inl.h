@@ -48,6 +48,9 @@ HWY_INLINE Floats load(const float* from, int64_t count) {
 HWY_INLINE void store(Floats value, float* to, int64_t count) {
   if (lanes != 16 && count == lanes) return store(value, to);
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  // A masked store takes AMD's processors a dozen cycles.
+  if (const hn::Half<decltype(floats)> half; lanes == 8 && count == 4)
+    return hn::StoreU(hn::LowerHalf(half, value), half, to);
   hn::BlendedStore(value, first(count), floats, to);
 #else
   float buffer[lanes];

@@ -5,110 +5,75 @@
 #include <array>
 
 #include "backends/cpu/kernels/accumulators-inl.h"
+#include "backends/cpu/kernels/scalar.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
-// `op` is add or max for pooling, or mul for the sum of products with the weights.
-template <ScalarOp op, int pixels, int vectors>
-HWY_INLINE void slide_block(const WindowRun& run, int64_t pixel, int64_t channel, int64_t last_lanes) {
-  Accumulators<pixels, vectors> sums;
-  sums.last_lanes = last_lanes;
-  sums.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(op == ScalarOp::max ? -infinity : 0); });
-  const float* corner = run.input + pixel * run.input_stride + channel;
-  for (const WindowRun::Tap& tap : run.taps) {
-    sums.for_each([&](Floats& sum, int p, int v) HWY_ATTR {
-      const Floats x = sums.read(corner + tap.input + p * run.input_stride, v);
-      if constexpr (op == ScalarOp::mul) {
-        sum = hn::MulAdd(x, sums.read(run.weights + tap.weight + channel, v), sum);
-      } else {
-        sum = op == ScalarOp::max ? maximum(sum, x) : sum + x;
+// `op` is add or max for pooling, or mul for the sum of products with the weights. Each column of the image is loaded
+// once for a segment, and goes into the sums of all the windows that hold it.
+template <ScalarOp op, int taps, int stride>
+struct Slide {
+  static constexpr int pixels = WindowRun::tile_pixels;
+  static constexpr int columns = (pixels - 1) * stride + taps;
+  using Sums = Accumulators<pixels, 1>;
+
+  template <bool is_whole, class Chunk>
+  static HWY_INLINE void add(const WindowRun& run, const float* corner, const WindowRun::Segment& segment, Chunk chunk,
+                             Sums& sums) {
+    Floats weights[taps];
+    WEFT_UNROLL for (int tap = 0; tap < taps; ++tap) weights[tap] =
+        op == ScalarOp::mul ? chunk.read(run.weights + segment.weight + tap * run.weight_stride) : splat(0);
+    const float* input = corner + segment.input;
+#pragma GCC unroll 32
+    for (int column = 0; column < columns; ++column) {
+      if (is_whole || (segment.columns >> column & 1) != 0) {
+        const Floats x = chunk.read(input);
+        sums.for_each([&](Floats& sum, int pixel, int) HWY_ATTR {
+          const int tap = column - pixel * stride;
+          if (tap < 0 || tap >= taps) return;
+          sum = op == ScalarOp::mul ? hn::MulAdd(x, weights[tap], sum)
+                                    : (op == ScalarOp::max ? maximum(sum, x) : sum + x);
+        });
       }
-    });
-  }
-  sums.apply(*run.head, pixel, channel);
-  sums.write(run.output + pixel * run.output_stride + channel, run.output_stride);
-}
-
-template <ScalarOp op, int pixels, int vectors>
-HWY_INLINE void slide_pixels(const WindowRun& run, int64_t pixel) {
-  int64_t channel = 0;
-  for (; channel + vectors * lanes <= run.channels; channel += vectors * lanes) {
-    slide_block<op, pixels, vectors>(run, pixel, channel, lanes);
-  }
-  for (; channel < run.channels; channel += lanes) {
-    slide_block<op, pixels, 1>(run, pixel, channel, std::min(lanes, run.channels - channel));
-  }
-}
-
-template <ScalarOp op>
-HWY_FLATTEN void slide(const WindowRun& run) {
-  int64_t pixel = 0;
-  for (; pixel + 4 <= run.pixels; pixel += 4) slide_pixels<op, 4, 2>(run, pixel);
-  for (; pixel < run.pixels; ++pixel) slide_pixels<op, 1, 4>(run, pixel);
-}
-
-// The nine weights of one vector of channels stay in registers. Each column of the image is loaded once, and added to
-// the sums of all the windows that hold it.
-template <int stride, int rows>
-HWY_FLATTEN void slide_3x3(const Depthwise3x3& given) {
-  constexpr int height = (rows - 1) * stride + 3;
-  const Depthwise3x3 run = given;  // Stores could otherwise change it, for all that the compiler knows.
-  for_each_chunk(run.channels, [&](auto chunk) HWY_ATTR {
-    Floats weights[3][3];
-    WEFT_UNROLL for (int tap = 0; tap < 9; ++tap) {
-      weights[tap / 3][tap % 3] =
-          chunk.read(run.weights.data + tap / 3 * run.weights.row_stride + tap % 3 * run.weights.column_stride);
+      input += run.input_stride;
+      asm("" : "+r"(input));  // Or the compiler keeps an offset for each column, and runs out of registers.
     }
-    Floats column[height];
-    const auto load_column = [&](int64_t x) HWY_ATTR {
-      if (x < run.first || x >= run.end) {
-        WEFT_UNROLL for (Floats& each : column) each = splat(0);
-        return;
-      }
-      WEFT_UNROLL for (int y = 0; y < height; ++y) column[y] =
-          chunk.read(run.inputs[y] + (x - run.first) * run.input_strides[y]);
-    };
-    using Partial = Accumulators<rows, 1>;
-    const auto add_column = [&](Partial sums, int tap) HWY_ATTR {
-      sums.for_each([&](Floats& sum, int row, int) HWY_ATTR {
-        WEFT_UNROLL for (int y = 0; y < 3; ++y) sum = hn::MulAdd(column[row * stride + y], weights[y][tap], sum);
+  }
+
+  static HWY_FLATTEN void run(const WindowRun& given) {
+    const WindowRun run = given;  // Stores could otherwise change it, for all that the compiler knows.
+    for (int64_t pixel = 0; pixel < run.pixels; pixel += pixels) {
+      const float* corner = run.input + pixel * stride * run.input_stride;
+      for_each_chunk(run.channels, [&](auto chunk) HWY_ATTR {
+        Sums sums;
+        sums.last_lanes = chunk.count;
+        sums.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(op == ScalarOp::max ? -infinity : 0); });
+        for (const WindowRun::Segment& segment : run.segments) {
+          if (chunk.count == lanes && segment.columns == (1U << columns) - 1) {
+            add<true>(run, corner, segment, chunk, sums);
+          } else {
+            add<false>(run, corner, segment, chunk, sums);
+          }
+        }
+        if (op == ScalarOp::mul) sums.apply(run.head, pixel, chunk.start, run.pixels - pixel);
+        sums.write(run.output + pixel * run.output_stride + chunk.start, run.output_stride, run.pixels - pixel);
       });
-      return sums;
-    };
-    Partial none;
-    none.clear();
-    none.last_lanes = chunk.count;
+    }
+  }
+};
 
-    load_column(0);
-    Partial current = add_column(none, 0);
-    Partial next = none;
-    if constexpr (stride == 1) {
-      load_column(1);
-      current = add_column(current, 1);
-      next = add_column(none, 0);
-    }
-    for (int64_t pixel = 0; pixel < run.pixels; ++pixel) {
-      if constexpr (stride == 2) {
-        load_column(2 * pixel + 1);
-        current = add_column(current, 1);
-      }
-      load_column(stride * pixel + 2);
-      Partial done = add_column(current, 2);
-      current = stride == 1 ? add_column(next, 1) : add_column(none, 0);
-      if constexpr (stride == 1) next = add_column(none, 0);
-      done.apply(run.head, 0, chunk.start);
-      done.write(run.output.data + pixel * run.output.column_stride + chunk.start, run.output.row_stride);
-    }
+template <ScalarOp op, int taps>
+WindowKernel slide_by(int stride) {
+  return stride == 1 ? Slide<op, taps, 1>::run : Slide<op, taps, 2>::run;
+}
+
+inline WindowKernel find_window(ScalarOp op, int taps, int stride) {
+  if (taps > 3) return taps == 5 ? slide_by<ScalarOp::mul, 5>(stride) : slide_by<ScalarOp::mul, 7>(stride);
+  return with_op<ScalarOp::mul, ScalarOp::add, ScalarOp::max>(op, [&](auto known) -> WindowKernel {
+    return taps == 1 ? Slide<known(), 1, 1>::run : slide_by<known(), 3>(stride);
   });
 }
-
-inline Depthwise3x3Kernel find_depthwise_3x3(int stride, int rows) {
-  if (stride == 1) return rows == 1 ? slide_3x3<1, 1> : slide_3x3<1, 2>;
-  return rows == 1 ? slide_3x3<2, 1> : slide_3x3<2, 2>;
-}
-
-inline WindowKernel find_pool(ScalarOp op) { return op == ScalarOp::max ? slide<ScalarOp::max> : slide<ScalarOp::add>; }
 
 // Convolution and pooling with a pixel in each lane, for images whose rows are contiguous and whose channels are too
 // few, or too far apart, to fill a vector.

@@ -29,7 +29,7 @@ class IdiomFinder {
   std::vector<std::optional<Idiom>> find() && {
     // The longer idioms choose first.
     for (const auto match : {&IdiomFinder::scale, &IdiomFinder::saturate, &IdiomFinder::quantize,
-                             &IdiomFinder::dequantize, &IdiomFinder::pair}) {
+                             &IdiomFinder::dequantize, &IdiomFinder::silu, &IdiomFinder::pair}) {
       for (int number = 0; number < expression_.length(); ++number) {
         if (!idioms_[number]) (this->*match)(number);
       }
@@ -118,6 +118,14 @@ class IdiomFinder {
     claim(last, {difference, widened},
           {kernels_.dequantize(expression_[argument(widened)].type),
            {argument(widened), argument(difference, 1), argument(last, 1)}});
+  }
+
+  void silu(int last) {
+    for (int side = 0; side < 2 && expression_[last].op == ScalarOp::mul; ++side) {
+      const int gate = argument(last, side);
+      if (is_inner(gate, ScalarOp::sigmoid) && argument(gate) == argument(last, 1 - side))
+        claim(last, {gate}, {kernels_.silu, {argument(gate)}});
+    }
   }
 
   void pair(int last) {

@@ -1,6 +1,8 @@
 #include "backends/cpu/steps/epilogue.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <map>
 
 #include "base/arithmetic.h"
@@ -164,16 +166,52 @@ class ChainReader {
   bool awaits_flip_ = false;
 };
 
+// If `ops` starts with x * sigmoid(x), or x times a clamped line, one operation for that and how many it stands for.
+std::optional<std::pair<TailOp, size_t>> as_activation(std::span<const TailOp> ops) {
+  size_t next = 1;
+  const auto number = [&](Kind kind, float otherwise) {
+    if (next == ops.size() || ops[next].op.kind != kind || ops[next].operand != TailOp::is_number) return otherwise;
+    const auto given = std::bit_cast<float>(ops[next].number);
+    next += std::isnan(given) ? 0 : 1;
+    return given;
+  };
+  TailOp activation{{Kind::silu}, TailOp::is_number, 0, "silu"};
+  if (ops[next].name == info(ScalarOp::sigmoid).name) {
+    ++next;
+  } else {
+    activation = {{Kind::gate}, TailOp::is_number, 0, "gate"};
+    EpilogueOp& gate = activation.op;
+    gate.factor = number(Kind::mul, 1);
+    gate.term = number(Kind::add, -0.0F);
+    gate.low = number(Kind::max, Clamp{}.low);
+    gate.high = number(Kind::min, Clamp{}.high);
+    if (gate.low == Clamp{}.low) gate.low = number(Kind::max, Clamp{}.low);
+    activation.number = std::bit_cast<int32_t>(number(Kind::mul, 1));
+    if (!(gate.low <= gate.high)) return std::nullopt;
+  }
+  const auto reads_saved = [](const TailOp& op) { return op.operand == TailOp::is_saved; };
+  if (!reads_saved(ops[next]) || ops[next].op.kind != Kind::mul || std::ranges::count_if(ops, reads_saved) > 1)
+    return std::nullopt;
+  return std::pair(activation, next + 1);
+}
+
+void join_activation(std::vector<TailOp>& ops) {
+  const auto save = std::ranges::find(ops, Kind::save, [](const TailOp& step) { return step.op.kind; });
+  if (const auto found = save != ops.end() ? as_activation({save, ops.end()}) : std::nullopt)
+    *ops.erase(save, save + static_cast<ptrdiff_t>(found->second) - 1) = found->first;
+}
+
 }  // namespace
 
 Epilogue::Tail compile_tail(const Formula& formula, int lane, const Kernels& kernels) {
   Epilogue::Tail tail{static_cast<int>(formula.operands.size()) - 1, formula.expression.type()};
   if (std::optional<std::vector<TailOp>> ops = ChainReader(formula, lane, kernels).read()) {
     tail.ops = *std::move(ops);
+    join_activation(tail.ops);
   } else {
     tail.program = std::make_shared<const ElementProgram>(formula, kernels);
   }
-  const auto is_function = [](const TailOp& step) { return step.op.kind == Kind::unary; };
+  const auto is_function = [](const TailOp& step) { return step.op.kind == Kind::unary || step.op.kind == Kind::silu; };
   tail.keeps_subnormals = is_float(tail.type) && (tail.program || std::ranges::any_of(tail.ops, is_function));
   return tail;
 }

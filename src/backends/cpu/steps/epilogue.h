@@ -3,7 +3,7 @@
 // It is one chain from the sum to the result, for every type. Each part runs as near the registers as it can:
 //
 //   silu(sum * scale + bias)     head: scale, bias       applied by the micro-kernel, before its first store
-//                                tail: save, sigmoid, mul   interpreted in registers, on the block in the cache
+//                                tail: silu              interpreted in registers, on the block in the cache
 //
 // The head is what fits an EpilogueHead. A tail that is no chain of EpilogueOps, such as one in int64, goes to the
 // Evaluator of maps instead, which takes any formula.
@@ -64,7 +64,7 @@ Epilogue::Tail compile_tail(const Formula& formula, int lane, const Kernels& ker
 // sides.
 void merge_scales(Epilogue::Tail& tail);
 
-// "bias, clamp | save, sigmoid, mul"
+// "bias, clamp | save, tanh, mul"
 std::string to_string(const Epilogue& epilogue);
 
 // An Epilogue at known sizes. It refers to the Epilogue, which must outlive it.

@@ -14,6 +14,9 @@ Step softmax_step(const Place& result, const Place& input);
 Step normalization_step(const Place& result, const Place& input, const Place& scale, const Place& bias, int count,
                         double epsilon, bool centres);
 
+// As ops::Moments, of an input in any layout.
+Step moments_step(const Place& result, const Place& input);
+
 // The rows of the cosines and sines are contiguous too.
 Step rope_step(const Place& result, const Place& input, const Place& cosines, const Place& sines,
                const ops::Rope& rope);

@@ -1,5 +1,4 @@
-// Convolution and pooling of float32 without a gemm. In the first two steps the channels, the loop `column`, are
-// contiguous.
+// Convolution and pooling of float32 without a gemm. In the first step the channels, the loop `column`, are contiguous.
 #pragma once
 
 #include "backends/cpu/steps/contraction.h"
@@ -9,9 +8,6 @@ namespace weft::cpu {
 
 // `op` is add or max for pooling, or mul for a convolution, whose weights are contiguous along the channels.
 Step window_step(const Contraction& contraction, ScalarOp op);
-
-// The common convolution, with one stride of 1 or 2 each way, and no residual in its epilogue's head.
-Step depthwise_3x3_step(const Contraction& contraction, const ir::Window& down, const ir::Window& across);
 
 // Convolution and pooling of float32 along the rows of an image. A band of each plane is first staged in the cache
 // with its padding, and with the columns of each phase of the stride side by side.

@@ -141,7 +141,7 @@ Results group_normalization(Call& call) {
   check(x.rank() >= 2 && groups > 0 ? x.size(1) % groups == 0 : false,
         "the channels of X ({}) do not divide into {} groups", call.input(0).tensor_type(), groups);
   const Shape grouped{x.size(0), groups, product(std::span(x.shape()).subspan(1)) / groups};
-  Value y = ir::apply(ops::LayerNormalization{Axes{2}, epsilon(call)}, {reshape(x, grouped)});
+  Value y = ir::apply(ops::InstanceNormalization{epsilon(call)}, {reshape(x, grouped)});
   if (call.opset() >= 21) y = reshape(y, x.shape());
   const auto affine = [&](int position, std::string_view name) {
     ops::check_shape({call.input(position, {type}), name}, {y.size(1)});

@@ -45,6 +45,12 @@ struct FloatTile {
       const float* a[rows];
       WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] =
           static_cast<const float*>(block.a[tap * block.tap_stride + first_row + row]);
+      if (a[0] == block.padding && [&]<int... row>(std::integer_sequence<int, row...>) {
+            return ((a[row] == block.padding) && ...);
+          }(std::make_integer_sequence<int, rows>())) {
+        b += block.k * block.ldb;
+        continue;
+      }
 #pragma GCC unroll 2
       for (int64_t k = block.a_offset; k < block.a_offset + block.k; ++k) {
         Floats b_row[vectors];

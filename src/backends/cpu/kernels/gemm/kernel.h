@@ -42,6 +42,7 @@ struct GemmBlock {
   const void* const* a = nullptr;
   int64_t tap_stride = 0;
   int64_t a_offset = 0;
+  const void* padding = nullptr;  // If not null, an entry that is zeros beside finite weights, and may be skipped.
 
   const void* b = nullptr;  // Each row is readable up to a whole vector.
   int64_t ldb = 0;          // From kr rows to the next kr, in lanes. For GemmForm::dots, from column to column.

@@ -1,0 +1,152 @@
+#include "passes/convolutions.h"
+
+#include <algorithm>
+
+#include "ir/build.h"
+#include "ir/loop_roles.h"
+#include "ops/lowering.h"
+#include "ops/normalization.h"
+#include "ops/window.h"
+#include "passes/canonical.h"
+
+namespace weft::passes {
+namespace {
+
+using ir::Value;
+
+// An operand of a contraction, and its indexing map.
+struct Indexed {
+  Value value;
+  ir::IndexMap map;
+
+  int axis_of(int loop) const {
+    return static_cast<int>(std::ranges::find(map, loop, &ir::IndexExpr::bare_loop) - map.begin());
+  }
+};
+
+// The operand with the axes `order`, and then one for the loop `group` that runs over the groups and the `outputs` of
+// each. It is repeated along those if it has no such axis. Nothing if its channels are padded.
+std::optional<Indexed> with_channels_last(const Indexed& operand, const std::vector<int>& order, int group,
+                                          ir::Dim outputs) {
+  const auto* view = operand.value.as<ir::View>();
+  const bool is_padded = view != nullptr && view->padding;
+  const Value source = is_padded ? operand.value.operand(0) : operand.value;
+  const int count = static_cast<int>(order.size());
+  const int group_axis = operand.axis_of(group);
+  if (!same(source.size(group_axis), operand.value.size(group_axis)) ||
+      (is_padded && (!same(view->map[group_axis].offset, 0) || source.rank() > count + 1)))
+    return std::nullopt;
+
+  ir::IndexMap positions(source.rank(), ir::loop(count + 1));
+  ir::Shape shape;
+  Indexed result;
+  for (int axis = 0; axis < count; ++axis) {
+    positions[order[axis]] = ir::loop(axis);
+    shape.push_back(source.size(order[axis]));
+    result.map.push_back(operand.map[order[axis]]);
+  }
+  positions[group_axis] = ir::loop(count);
+  result.map.push_back(ir::loop(group));
+  const ir::Dim groups = source.size(group_axis);
+  result.value = ir::view(source, positions, ops::splice(shape, count, 0, {groups, outputs}));
+  shape.push_back(groups * outputs);
+  result.value = reshape(result.value, shape);
+  if (!is_padded) return result;
+
+  ir::IndexMap padded = ir::identity_map(count + 1);
+  for (int axis = 0; axis < count; ++axis) {
+    padded[axis].offset = view->map[order[axis]].offset;
+    shape[axis] = view->shape[order[axis]];
+  }
+  result.value = ir::view(result.value, padded, shape, view->padding);
+  return result;
+}
+
+Value spread_groups(Value value, int lanes) {
+  const auto* contract = value.as<ir::Contract>();
+  if (contract == nullptr || contract->types || value.type() != float32) return {};
+  const std::optional<ir::ConvolutionRoles> roles = infer_convolution(*contract);
+  if (!roles || roles->depth.size() != 1 || roles->input_channel.size() != 1 ||
+      roles->output_channel != std::vector{roles->depth[0] + 1})
+    return {};
+  const int group = roles->depth[0];
+  ir::Shape sizes = contract->loops.sizes;
+  const ir::Shape channels{sizes[group], sizes[roles->input_channel[0]], sizes[group + 1]};
+  if (!is_static(channels)) return {};
+  const int64_t groups = channels[0].example();
+  const int64_t inputs = channels[1].example();
+  const int64_t outputs = channels[2].example();
+  const bool are_small = inputs <= 2 || (inputs <= 8 && outputs < lanes);
+  if (outputs < 2 || !are_small || groups < 4 || groups * outputs < 16) return {};
+
+  const auto other_axes = [&](const Indexed& operand, std::initializer_list<int> loops) {
+    std::vector<int> axes = ops::axis_range(0, operand.value.rank());
+    for (const int loop : loops) std::erase(axes, operand.axis_of(loop));
+    return axes;
+  };
+  // The copies of a row of the image lie together, so that it can still be taken in bands.
+  const Indexed image{value.operand(0), contract->lhs};
+  std::vector<int> order = other_axes(image, {group, roles->input_channel[0]});
+  order.insert(order.end() - 1, image.axis_of(roles->input_channel[0]));
+  const Indexed filters{value.operand(1), contract->rhs};
+  const std::optional<Indexed> lhs = with_channels_last(image, order, group, outputs);
+  const std::optional<Indexed> rhs =
+      with_channels_last(filters, other_axes(filters, {group, group + 1}), group, outputs);
+  if (!lhs || !rhs) return {};
+
+  ir::IndexMap renumbered = ir::identity_map(contract->loops.count() - 1);
+  renumbered.insert(renumbered.begin() + group + 1, ir::fixed_index(0));
+  const ir::Loops loops{ops::splice(sizes, group, 2, {groups * outputs}), contract->loops.rank - 1};
+  const ir::Contract depthwise{loops, compose(lhs->map, renumbered), compose(rhs->map, renumbered)};
+  return reshape(ir::apply(depthwise, {lhs->value, rhs->value}), value.shape());
+}
+
+Value split_norm(Value value, const ir::Uses&) {
+  const auto* norm = value.as<ops::InstanceNormalization>();
+  if (norm == nullptr) return {};
+  const ops::Layout layout = ops::image_layout(norm->layout, value.rank());
+  const ir::Dim groups = value.size(layout.channel);
+  Value image = value.operand(0);
+  if (const Value source = image.as<ir::Reshape>() ? image.operand(0) : Value();
+      source && layout.channel == 1 && source.rank() > 2 && same(source.size(0), image.size(0)) &&
+      (groups > 0).is_certain() && same(source.size(1) % groups, 0))
+    image = source;
+
+  const int channel = layout.channel;
+  const ir::Dim members = same(image.size(channel), groups) ? 1 : image.size(channel) / groups;
+  const Value grouped = reshape(image, ops::splice(image.shape(), channel, 1, {groups, members}));
+  ops::Axes axes = ops::axis_range(1, grouped.rank());
+  std::erase(axes, channel);
+  const Value moments = ir::apply(ops::Moments{axes}, {grouped});
+  const auto moment = [&](int number) { return take(moments, grouped.rank(), number); };
+  const auto parameter = [&](int operand) { return broadcast(value.operand(operand), moment(0).shape(), {channel}); };
+  const auto by_channel = [&](Value by_group) {
+    const ir::Shape& shape = by_group.shape();
+    return reshape(broadcast(by_group, ops::splice(shape, channel + 1, 1, {members})),
+                   ops::splice(shape, channel, 2, {image.size(channel)}));
+  };
+
+  const Value deviation = map(ir::ScalarOp::sqrt, moment(ops::Moments::variance) + norm->epsilon);
+  const Value factor = value.operand(1) ? parameter(1) / deviation : 1.0 / deviation;
+  const Value shift = moment(ops::Moments::remainder) * factor;
+  const Value offset = value.operand(2) ? parameter(2) - shift : -shift;
+  return reshape((image - by_channel(moment(ops::Moments::pivot))) * by_channel(factor) + by_channel(offset),
+                 value.shape());
+}
+
+}  // namespace
+
+void spread_small_groups(ir::Graph& graph, int lanes) {
+  bool has_changed = false;
+  const auto spread = [&](Value value, const ir::Uses&) {
+    const Value result = spread_groups(value, lanes);
+    has_changed = has_changed || result;
+    return result;
+  };
+  ir::rewrite(graph, std::array{ir::Rule{"spread_small_groups", spread}});
+  if (has_changed) ir::rewrite(graph, std::array{canonicalize});
+}
+
+const ir::Rule split_instance_norm{"split_instance_norm", split_norm};
+
+}  // namespace weft::passes
