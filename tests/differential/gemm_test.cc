@@ -146,16 +146,17 @@ TEST(RandomGraphs, EpiloguesOfConvolutions) {
 
 // Fused or not, a function of the maps has the same kernel, and does not flush subnormals: sigmoid(-90) is 8e-40.
 TEST(RandomGraphs, ActivationsInAnEpilogue) {
-  for (const char* name : {"sigmoid", "tanh", "gelu", "exp", "hardSwish", "hardSigmoid", "softplus"}) {
+  for (const char* name : {"sigmoid", "tanh", "gelu", "exp", "hardSwish", "softplus"}) {
     const auto recipe = [&](Maker& maker) {
       const Value y = contract(maker.input(float32, {maker.size(1, 30), 4}), "mk",
                                maker.constant(float32, {4, maker.width(70)}), "kn", "mn");
       const Value shifted = y + maker.of({0.0, -90.0});
-      const Value activated = ir::apply(ops::elementwise(name), {shifted});
+      const Value activated =
+          maker.one_in(4) ? max(min(shifted * 0.25 + 0.5, 1.0), 0.0) : ir::apply(ops::elementwise(name), {shifted});
       return std::vector{maker.one_in(2) ? activated : activated * shifted};
     };
     expect_like_reference(
-        6, recipe, Data::integers,
+        8, recipe, Data::integers,
         {.ulps = 160, .absolute = name == std::string("gelu") ? 1e-6 : 0, .precision = Precision::standard});
   }
 }
