@@ -6,6 +6,7 @@
 
 #include "ir/build.h"
 #include "ir/loop_roles.h"
+#include "passes/byte_tables.h"
 #include "passes/maps.h"
 #include "passes/storage_types.h"
 
@@ -39,27 +40,6 @@ Value without_repeats(Value value) {
     positions[axis] = ir::loop(axis);
   }
   return ir::view(value.operand(0), compose(view->map, positions), shape);
-}
-
-// reshape(value, shape), if a broadcast can stay one: each run of axes that vary, or that repeat, must become whole
-// axes. A bias [1, C, 1, 1] over [N, C, H, W] becomes [1, G, C/G, 1, 1] over [N, G, C/G, H, W].
-Value reshape_broadcast(Value value, const ir::Shape& shape) {
-  std::vector<std::pair<bool, ir::Dim>> runs;
-  for (int axis = 0; axis < value.rank(); ++axis) {
-    if (same(value.size(axis), 1)) continue;
-    if (runs.empty() || runs.back().first != varies(value, axis)) runs.emplace_back(varies(value, axis), 1);
-    runs.back().second = runs.back().second * value.size(axis);
-  }
-  if (runs.empty() || (runs.size() == 1 && runs[0].first)) return reshape(value, shape);
-  ir::Shape distinct(shape.size(), 1);
-  size_t axis = 0;
-  for (const auto& [run_varies, elements] : runs) {
-    for (ir::Dim covered = 1; !same(covered, elements); covered = covered * shape[axis++]) {
-      if (axis == shape.size()) return {};
-      if (run_varies) distinct[axis] = shape[axis];
-    }
-  }
-  return broadcast(reshape(without_repeats(value), distinct), shape);
 }
 
 // x op constant, in float32.
@@ -114,6 +94,8 @@ Value delay_reshape(Value value, const ir::Uses& uses) {
     if (reshaped.as<ir::Reshape>() == nullptr || !uses.is_single(reshaped)) continue;
     const Value sums = reshaped.operand(0);
     if (!uses.is_single(sums) || (!holds_sums(sums) && contraction_behind(sums, uses) == nullptr)) continue;
+    // Bytes are reshaped before they are dequantised, as keep_bytes has it.
+    if (byte_types.contains(sums.type()) && !byte_types.contains(value.type())) continue;
     std::vector<Value> operands;
     for (const Value other : value.node().operands) {
       operands.push_back(other == reshaped ? sums : reshape_broadcast(other, sums.shape()));
@@ -172,6 +154,25 @@ const ir::Contract* as_gemm(Value value) {
   if (const auto* weight_only = value.as<WeightOnlyContract>()) return &weight_only->contract;
   const auto* contract = value.as<ir::Contract>();
   return contract != nullptr && (contract->types || value.type() == float32) ? contract : nullptr;
+}
+
+Value reshape_broadcast(Value value, const ir::Shape& shape) {
+  std::vector<std::pair<bool, ir::Dim>> runs;
+  for (int axis = 0; axis < value.rank(); ++axis) {
+    if (same(value.size(axis), 1)) continue;
+    if (runs.empty() || runs.back().first != varies(value, axis)) runs.emplace_back(varies(value, axis), 1);
+    runs.back().second = runs.back().second * value.size(axis);
+  }
+  if (runs.empty() || (runs.size() == 1 && runs[0].first)) return reshape(value, shape);
+  ir::Shape distinct(shape.size(), 1);
+  size_t axis = 0;
+  for (const auto& [run_varies, elements] : runs) {
+    for (ir::Dim covered = 1; !same(covered, elements); covered = covered * shape[axis++]) {
+      if (axis == shape.size()) return {};
+      if (run_varies) distinct[axis] = shape[axis];
+    }
+  }
+  return broadcast(reshape(without_repeats(value), distinct), shape);
 }
 
 bool joins_two_epilogues(Value outer, Value inner) {

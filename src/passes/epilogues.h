@@ -10,6 +10,10 @@ namespace weft::passes {
 // Null unless `value` is a contraction that gemm kernels take: of float32, of mixed precision, or weight-only.
 const ir::Contract* as_gemm(ir::Value value);
 
+// reshape(value, shape), if a broadcast can stay one: each run of axes that vary, or that repeat, must become whole
+// axes. A bias [1, C, 1, 1] over [N, C, H, W] becomes [1, G, C/G, 1, 1] over [N, G, C/G, H, W].
+ir::Value reshape_broadcast(ir::Value value, const ir::Shape& shape);
+
 // map(reshape(sums), y) -> reshape(map(sums, y reshaped)). A convolution with groups ends in such a reshape.
 extern const ir::Rule delay_reshapes;
 

@@ -128,15 +128,19 @@ Value fuse_maps_into(Value value, const ir::Uses& uses, KeepApart keep_apart) {
   for (const Value inner : value.node().operands) {
     if (inner.as<ir::Map>() == nullptr || !uses.is_single(inner) || (keep_apart != nullptr && keep_apart(value, inner)))
       continue;
-    MapWriter writer;
-    const int result = writer.splice(
-        value, [&](Value operand) { return operand == inner ? writer.splice(inner) : writer.operand(operand); });
-    if (writer.is_small()) return writer.finish(result, value);
+    if (const Value fused = fuse_map(value, inner)) return fused;
   }
   return {};
 }
 
 }  // namespace
+
+Value fuse_map(Value outer, Value inner) {
+  MapWriter writer;
+  const int result = writer.splice(
+      outer, [&](Value operand) { return operand == inner ? writer.splice(inner) : writer.operand(operand); });
+  return writer.is_small() ? writer.finish(result, outer) : Value();
+}
 
 std::optional<Scalar> uniform_value(Value value) {
   if (value.depends_on_data()) return std::nullopt;

@@ -27,6 +27,8 @@ extern const ir::Rule reduce_strength;
 extern const ir::Rule fuse_maps;
 using KeepApart = bool (*)(ir::Value outer, ir::Value inner);
 ir::Rule fuse_maps_unless(KeepApart keep_apart);
+// One such fusion, whoever else reads `inner`. Nothing if the map would be too large.
+ir::Value fuse_map(ir::Value outer, ir::Value inner);
 // Fusion stops before a map reads more tensors and axes than this.
 inline constexpr int max_fused_leaves = 8;
 

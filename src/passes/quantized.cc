@@ -5,6 +5,7 @@
 #include "ir/build.h"
 #include "ir/loop_roles.h"
 #include "ops/conversion.h"
+#include "passes/byte_tables.h"
 #include "passes/canonical.h"
 #include "passes/maps.h"
 #include "passes/sensitivity.h"
@@ -48,8 +49,6 @@ struct Factor {
     return ir::view(number != 0 ? zero + offset : zero, map, shape);
   }
 };
-
-constexpr TypeSet byte_types{int8, uint8};
 
 Value bytes_under(Value value) {
   const Value narrow = under_cast(value);

@@ -46,9 +46,25 @@ bool leads_to_contraction(Value value, const ir::Uses& uses, int depth = 4) {
          });
 }
 
+// A view of constants at one position along the axis that joins them.
+Value from_one_part(const ir::View& view, Value joined) {
+  const int axis = joined.as<ir::Concat>()->axis;
+  ir::IndexMap map = view.map;
+  const auto is_single = [&](const ir::Term& term) { return same(view.shape[term.loop], 1); };
+  if (!map[axis].offset.is_static() || !std::ranges::all_of(map[axis].terms, is_single)) return {};
+  for (const Value part : joined.node().operands) {
+    if (map[axis].offset >= 0 && map[axis].offset < part.size(axis)) return ir::view(part, std::move(map), view.shape);
+    map[axis].offset = map[axis].offset - part.size(axis);
+  }
+  return {};
+}
+
 Value hoist(Value value, const ir::Uses& uses) {
   const auto* view = value.as<ir::View>();
-  if (view == nullptr || view->padding || !leads_to_contraction(value.operand(0), uses)) return {};
+  if (view == nullptr || view->padding) return {};
+  if (value.is_constant() && value.operand(0).as<ir::Concat>() != nullptr)
+    return from_one_part(*view, value.operand(0));
+  if (!leads_to_contraction(value.operand(0), uses)) return {};
   const Value source = value.operand(0);
   for (int axis = 0; axis < source.rank(); ++axis) {
     const auto is_single = [&](const ir::Term& term) { return same(view->shape[term.loop], 1); };

@@ -9,7 +9,8 @@ namespace weft::passes {
 //
 //   contract(hidden, weights)[:, last] -> contract(hidden[:, last], weights)
 //
-// So a language model's prompt needs the logits of only its last token.
+// So a language model's prompt needs the logits of only its last token. One position of joined constants is taken from
+// its part, so that a contraction sees how its own weights are stored.
 extern const ir::Rule hoist_slices;
 
 }  // namespace weft::passes

@@ -176,17 +176,19 @@ Value quantized_block(Maker& maker) {
 
 TEST(Plans, QuantizedMobileNetBlock) {
   expect_plan(quantized_block, R"(
-      int8 gemm -> uint8[1,32,14,14] int8_gemm M=196 N=32 K=32 epilogue {sub, to_float, mul_add, add, quantize, mul_add}
-      int8 depthwise -> uint8[1,32,1,14,14] int8_depthwise M=196 N=32 K=9 epilogue {sub, to_float, mul_add, add, quantize, mul_add})");
+      int8 gemm -> uint8[1,32,14,14] int8_gemm M=196 N=32 K=32 epilogue {requantize}
+      int8 depthwise -> uint8[1,32,1,14,14] int8_depthwise M=196 N=32 K=9 epilogue {requantize})");
   expect_plan(quantized_block, R"(
       map -> float32[1,32,14,14]
-      gemm -> float32[1,32,14,14] f32_gemm M=196 N=32 K=32 epilogue {bias, clamp | div, round_even, add, to_uint8, sub, mul}
+      gemm -> uint8[1,32,14,14] f32_gemm M=196 N=32 K=32 epilogue {bias, clamp | div, round_even, add, to_uint8}
+      map -> float32[1,32,1,14,14]
       depthwise -> float32[1,32,1,14,14] epilogue {bias, clamp}
       map -> uint8[1,32,1,14,14])",
               {Precision::strict});
   expect_plan(quantized_block, R"(
       map -> float32[1,32,14,14]
-      int8 weights -> float32[1,32,14,14] f32_gemm M=196 N=32 K=32 epilogue {bias, clamp | mul, round_even, add, to_uint8, sub, mul}
+      int8 weights -> uint8[1,32,14,14] f32_gemm M=196 N=32 K=32 epilogue {bias, clamp | mul, round_even, add, to_uint8}
+      map -> float32[1,32,1,14,14]
       depthwise -> float32[1,32,1,14,14] epilogue {bias, clamp}
       map -> uint8[1,32,1,14,14])",
               {.skipped = {"contract_dequantized"}});

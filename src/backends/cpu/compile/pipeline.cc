@@ -13,6 +13,7 @@
 #include "ops/conversion.h"
 #include "ops/normalization.h"
 #include "passes/attention.h"
+#include "passes/bytes.h"
 #include "passes/canonical.h"
 #include "passes/convolutions.h"
 #include "passes/decompose.h"
@@ -68,7 +69,7 @@ std::span<const std::string_view> optional_rewrites() {
        "choose_storage_types", "inline_numbers", "reduce_strength", "fold_scales",    "invert_divisors",
        "contract_bytes",       "fuse_maps",      "delay_reshapes",  "fuse_epilogues", "winograd",
        "split_floats",         "merge_scales",   "fuse_attention",  "micro_batching", "depth_first_tiling",
-       "spread_small_groups"});
+       "spread_small_groups",  "keep_bytes"});
   return names;
 }
 
@@ -113,8 +114,8 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   std::vector<ir::Rule> algebra{contract_bytes, inline_numbers, delay_reshapes};
   if (may_round) algebra.insert(algebra.end(), {fold_scales, invert_divisors});
   apply(algebra);
-  apply({fuse_maps_unless(widens_epilogue), delay_reshapes});
-  apply({fuse_maps_unless(joins_two_epilogues), delay_reshapes});
+  apply({fuse_maps_unless(crosses_quantization), keep_bytes, delay_reshapes});
+  apply({fuse_maps_unless(spoils_quantization), delay_reshapes});
   merge_fused_maps(graph);
 }
 

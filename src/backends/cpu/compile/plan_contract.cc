@@ -7,11 +7,13 @@
 #include "backends/cpu/compile/plan_epilogue.h"
 #include "backends/cpu/compile/weight_packing.h"
 #include "backends/cpu/gemm/gemm.h"
+#include "backends/cpu/kernels/gemm/integer_winograd.h"
 #include "backends/cpu/kernels/gemm/kernel.h"
 #include "backends/cpu/steps/windows.h"
 #include "base/error.h"
 #include "base/vectors.h"
 #include "ir/loop_roles.h"
+#include "passes/byte_tables.h"
 #include "passes/epilogues.h"
 #include "passes/storage_types.h"
 
@@ -88,6 +90,30 @@ std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs&
     }
   }
   return std::nullopt;
+}
+
+// The same for bytes, which have one size of patch. Its transformed weights are eight times as large as the filters.
+std::optional<WinogradPlan> plan_integer_winograd(const ContractLoops& loops, const Lhs& lhs, const Order& rows) {
+  constexpr int64_t fewest_patches = 9;
+  constexpr WinogradShape shape = IntegerWinograd::shape;
+  const std::vector<ir::Window> windows = dense_windows(loops, lhs);
+  const auto is_plain = [&](const ir::Window& window) {
+    return window.dilation == 1 && same(loops.sizes[window.filter_loop], shape.across.taps);
+  };
+  if (windows.size() != 2 || loops.taps.size() != 2 || !std::ranges::all_of(windows, is_plain) ||
+      !loops.groups.empty() || loops.depth.size() != 1 || loops.columns.size() != 1 || !lhs.has_axis(loops.depth[0]) ||
+      is_below(loops.size_of(loops.depth), IntegerWinograd::least_channels) ||
+      !is_below(loops.size_of(loops.depth), IntegerWinograd::most_channels + 1) ||
+      is_below(loops.size_of(loops.columns), 16)) {
+    return std::nullopt;
+  }
+  ir::Dim patches = 1;
+  for (const int loop : rows) {
+    const bool slides = std::ranges::count(windows, loop, &ir::Window::image_loop) > 0;
+    patches = patches * divide_up(loops.sizes[loop], slides ? shape.across.outputs : 1);
+  }
+  if (is_below(patches, fewest_patches)) return std::nullopt;
+  return WinogradPlan{.shape = shape, .windows = windows, .depth = loops.depth[0]};
 }
 
 Order plane_of(const PlanarShape& shape) { return {shape.height.window.image_loop, shape.width.window.image_loop}; }
@@ -231,6 +257,11 @@ class ContractPlanner {
     if (const std::optional<Scalar> padding = lhs_.padding(); padding && a == uint8)
       gemm_.padding = static_cast<uint8_t>(padding->integer());
     give_gemm_lhs(a == uint8 ? lhs_.padding() : zero_.cast(a));
+    if (gemm_.layout->winograd != nullptr && choices_.allows("winograd") && slides_alone()) {
+      const std::optional<WinogradPlan> plan = plan_integer_winograd(loops_, lhs_, contraction_.rows);
+      if (std::optional<Step> step = plan ? pack_for_integer_winograd(builder_, gemm_, *plan) : std::nullopt)
+        return builder_.add(*std::move(step));
+    }
     if (gemm_.layout->kr > 1) gemm_.run = contiguous_run();
     pack_weights(builder_, gemm_);
     builder_.add(gemm_step(gemm_));
@@ -286,7 +317,9 @@ std::optional<Place> plan_pool(Placement& places, Value value) {
   const ir::Loops& loops = reduce.loops;
   const Lhs lhs(places, value.operand(0), reduce.map, loops);
   const ScalarOp op = scalar_op(reduce.combiner);
-  if (value.type() != float32 || lhs.windows().empty() || (op != ScalarOp::add && op != ScalarOp::max))
+  const bool is_float32 = value.type() == float32;
+  const bool pools_bytes = passes::byte_types.contains(value.type()) && op == ScalarOp::max;
+  if ((!is_float32 && !pools_bytes) || lhs.windows().empty() || (op != ScalarOp::add && op != ScalarOp::max))
     return std::nullopt;
 
   const Place seen = view_of(lhs.source(), reduce.map, loops.sizes);
@@ -297,9 +330,9 @@ std::optional<Place> plan_pool(Placement& places, Value value) {
     contraction.places[result_tensor] = places.builder().allocate(value.tensor_type(), with_innermost(order, inner));
     return without(order, inner);
   };
-  const Scalar padding = identity(reduce.combiner, float32);
+  const Scalar padding = identity(reduce.combiner, value.type());
   if (const std::optional<PlanarShape> shape =
-          contraction.reduced.size() == 2 ? lhs.give_planes(contraction, padding, false) : std::nullopt) {
+          is_float32 && contraction.reduced.size() == 2 ? lhs.give_planes(contraction, padding, false) : std::nullopt) {
     contraction.outer = allocate(plane_of(*shape));
     places.builder().add(planar_step(contraction, *shape, op));
     return contraction.places[result_tensor];

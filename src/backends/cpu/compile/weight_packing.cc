@@ -4,6 +4,7 @@
 
 #include "backends/cpu/compile/lhs.h"
 #include "backends/cpu/gemm/code_packing.h"
+#include "backends/cpu/gemm/integer_winograd.h"
 #include "base/error.h"
 #include "base/format.h"
 #include "base/vectors.h"
@@ -139,6 +140,24 @@ std::optional<Step> pack_for_winograd(PlanBuilder& builder, Contraction contract
   contraction.places[rhs_tensor].storage = *storage;
   contraction.places[rhs_tensor].offset = 0;
   return winograd_step(contraction, plan, filters, layout);
+}
+
+std::optional<Step> pack_for_integer_winograd(PlanBuilder& builder, Gemm gemm, const WinogradPlan& plan) {
+  Contraction& contraction = gemm.contraction;
+  const Place filters = distinct_weights(contraction);
+  if (!builder.is_constant(filters)) return std::nullopt;
+  const auto nest = [&](const Order& loops) { return Binder{builder.kernels()}.nest({&filters, 1}, loops); };
+  const Order depth{plan.windows[0].filter_loop, plan.windows[1].filter_loop, plan.depth};
+  const FilterLayout layout{{}, nest(depth), nest({contraction.column})[0]};
+  const auto fill = [&](const std::byte* first, std::byte* packed) {
+    pack_integer_winograd(builder.frame(), *gemm.layout, reinterpret_cast<const int8_t*>(first), layout,
+                          reinterpret_cast<int16_t*>(packed));
+  };
+  const std::string recipe = format("points for {} over {} {}", gemm.layout->name(), depth, contraction.column);
+  contraction.places[rhs_tensor].storage =
+      builder.derive(filters, recipe, integer_winograd_bytes(*gemm.layout, layout), fill);
+  contraction.places[rhs_tensor].offset = 0;
+  return integer_winograd_step(gemm, plan);
 }
 
 }  // namespace weft::cpu

@@ -15,5 +15,7 @@ void pack_weight_only(PlanBuilder& builder, ir::Value sums, Gemm& gemm);
 
 // Packs the rhs for Winograd's method, and gives its step. Nothing if it is no constant, or does not suit the method.
 std::optional<Step> pack_for_winograd(PlanBuilder& builder, Contraction contraction, const WinogradPlan& plan);
+// The same for bytes, where it is nothing only if the filters are not constants.
+std::optional<Step> pack_for_integer_winograd(PlanBuilder& builder, Gemm gemm, const WinogradPlan& plan);
 
 }  // namespace weft::cpu

@@ -84,16 +84,6 @@ class TailTile {
       case add_bytes:
         return combine_bytes(op, [term = splat(op.term), factor = splat(op.factor)](Floats x, Floats bytes)
                                      HWY_ATTR { return x + (bytes - term) * factor; });
-      case scale:
-        return apply([factor = splat(op.factor), term = splat(op.term)](Floats x)
-                         HWY_ATTR { return hn::MulAdd(x, factor, term); });
-      case quantize:
-        return apply(
-            [factor = splat(op.factor), term = splat(op.term), low = splat(op.low), high = splat(op.high)](Floats x)
-                HWY_ATTR { return hn::Min(hn::Max(hn::Round(hn::MulAdd(x, factor, term)), low), high); });
-      case mix_bytes:
-        return combine_bytes(
-            op, [factor = splat(op.factor)](Floats x, Floats bytes) HWY_ATTR { return hn::MulAdd(bytes, factor, x); });
     }
   }
 

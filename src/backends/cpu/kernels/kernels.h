@@ -82,12 +82,8 @@ struct EpilogueOp {
     silu,   // x * sigmoid(x)
     gate,   // x * (clamp(x * factor + term, low, high) * number), as in hard-swish.
     round,
-    to_byte,    // Truncates into the range, and leaves a float.
-    add_bytes,  // x + (float(operand ^ flip) - term) * factor, where the operand is uint8.
-    // These come from merge_scales(), and round less often than the operations that they stand for.
-    scale,     // x * factor + term
-    quantize,  // The same, rounded to an integer in the range. NaN gives any number.
-    mix_bytes  // x + float(operand ^ flip) * factor
+    to_byte,   // Truncates into the range, and leaves a float.
+    add_bytes  // x + (float(operand ^ flip) - term) * factor, where the operand is uint8.
   };
 
   Kind kind = Kind::add;
@@ -125,12 +121,12 @@ struct WindowRun {
     int64_t weight;    // From `weights` to the first tap.
     uint32_t columns;  // A bit for each that is to be read.
   };
-  const float* input;
+  const void* input;     // float32, unless the kernel is for bytes. So is the output.
   int64_t input_stride;  // From column to column.
   std::span<const Segment> segments;
   const float* weights;
   int64_t weight_stride;  // From tap to tap.
-  float* output;
+  void* output;
   int64_t output_stride;
   int64_t pixels;
   int64_t channels;
@@ -334,6 +330,7 @@ struct Winograd {
 };
 
 struct GemmKernel;
+struct Requantization;
 
 struct Kernels {
   static constexpr int max_scan_lines = 1024;
@@ -353,6 +350,7 @@ struct Kernels {
   // Fixed point, in int64: (cast(a) * b + (a < 0 ? c : d)) >> e, and cast(min(max(a + b, c), d)).
   ElementKernel (*scale)(DataType from);
   ElementKernel (*saturate)(DataType to);
+  ElementKernel look_up;                               // Of bytes, in the table of 256 that is its second argument.
   ReduceKernel (*reduce)(ScalarOp op, DataType type);  // add, mul, min or max.
   ReduceKernel (*reduce_columns)(ScalarOp op);         // Of float32, with a result for each column.
   ScanKernel (*scan)(ScalarOp op, DataType type);
@@ -362,11 +360,13 @@ struct Kernels {
   PickKernel (*scatter)(size_t element_size);
 
   void (*epilogue)(const EpilogueTail&);
+  void (*requantize)(const Requantization&);
   Winograd (*winograd)(WinogradShape shape);
   void (*total_panel)(const float* panel, int64_t rows, const PanelTotals& totals);
 
   // `op` is mul for convolution, or add or max for pooling. The stride is 1 or, for several taps, 2.
   WindowKernel (*window)(ScalarOp op, int taps, int stride);
+  WindowKernel (*max_pool_bytes)(DataType type);      // With segments of one tap.
   PlanarKernel (*planar)(ScalarOp op, int channels);  // Pooling has one channel.
 
   void (*interpolate)(const Interpolation&);

@@ -7,6 +7,7 @@
 #include "backends/cpu/kernels/idiom-inl.h"
 #include "backends/cpu/kernels/indexed-inl.h"
 #include "backends/cpu/kernels/reduce-inl.h"
+#include "backends/cpu/kernels/requantization-inl.h"
 #include "backends/cpu/kernels/row-inl.h"
 #include "backends/cpu/kernels/thin_product-inl.h"
 #include "backends/cpu/kernels/window-inl.h"
@@ -24,6 +25,7 @@ constexpr Kernels make_table() {
           .dequantize = find_dequantize,
           .scale = find_scale,
           .saturate = find_saturate,
+          .look_up = look_up,
           .reduce = find_reduce,
           .reduce_columns = find_reduce_columns,
           .scan = find_scan,
@@ -32,9 +34,11 @@ constexpr Kernels make_table() {
           .gather = find_pick<true>,
           .scatter = find_pick<false>,
           .epilogue = apply_tail,
+          .requantize = requantize,
           .winograd = find_winograd,
           .total_panel = total_panel,
           .window = find_window,
+          .max_pool_bytes = find_max_pool_bytes,
           .planar = find_planar,
           .interpolate = interpolate,
           .softmax = softmax,

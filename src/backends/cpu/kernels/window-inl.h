@@ -44,7 +44,7 @@ struct Slide {
   static HWY_FLATTEN void run(const WindowRun& given) {
     const WindowRun run = given;  // Stores could otherwise change it, for all that the compiler knows.
     for (int64_t pixel = 0; pixel < run.pixels; pixel += pixels) {
-      const float* corner = run.input + pixel * stride * run.input_stride;
+      const float* corner = static_cast<const float*>(run.input) + pixel * stride * run.input_stride;
       for_each_chunk(run.channels, [&](auto chunk) HWY_ATTR {
         Sums sums;
         sums.last_lanes = chunk.count;
@@ -57,7 +57,8 @@ struct Slide {
           }
         }
         if (op == ScalarOp::mul) sums.apply(run.head, pixel, chunk.start, run.pixels - pixel);
-        sums.write(run.output + pixel * run.output_stride + chunk.start, run.output_stride, run.pixels - pixel);
+        sums.write(static_cast<float*>(run.output) + pixel * run.output_stride + chunk.start, run.output_stride,
+                   run.pixels - pixel);
       });
     }
   }
@@ -73,6 +74,41 @@ inline WindowKernel find_window(ScalarOp op, int taps, int stride) {
   return with_op<ScalarOp::mul, ScalarOp::add, ScalarOp::max>(op, [&](auto known) -> WindowKernel {
     return taps == 1 ? Slide<known(), 1, 1>::run : slide_by<known(), 3>(stride);
   });
+}
+
+// Max pooling of bytes, `width` channels at a time. The last vector overlaps the one before.
+template <class Byte, int64_t width = hn::MaxLanes(hn::ScalableTag<Byte>())>
+HWY_FLATTEN void max_pool_bytes(const WindowRun& given) {
+  if constexpr (width > 1) {
+    if (given.channels < width) return max_pool_bytes<Byte, (width > 16 ? 16 : width / 4)>(given);
+  }
+  constexpr int pixels = WindowRun::tile_pixels;
+  const WindowRun run = given;
+  const hn::CappedTag<Byte, width> bytes;
+  for (int64_t left = 0; left < run.pixels; left += pixels) {
+    for (int64_t start = 0; start < run.channels; start += width) {
+      const int64_t channel = std::min(start, run.channels - width);
+      hn::Vec<decltype(bytes)> greatest[pixels];
+      WEFT_UNROLL for (auto& each : greatest) each = hn::Set(bytes, std::numeric_limits<Byte>::lowest());
+      for (const WindowRun::Segment& segment : run.segments) {
+        const int64_t first = segment.input + left * run.input_stride + channel;
+        WEFT_UNROLL for (int pixel = 0; pixel < pixels; ++pixel) {
+          if ((segment.columns >> pixel & 1) == 0) continue;
+          const Byte* from = static_cast<const Byte*>(run.input) + (first + pixel * run.input_stride);
+          greatest[pixel] = hn::Max(greatest[pixel], hn::LoadU(bytes, from));
+        }
+      }
+      WEFT_UNROLL for (int pixel = 0; pixel < pixels; ++pixel) {
+        if (left + pixel < run.pixels)
+          hn::StoreU(greatest[pixel], bytes,
+                     static_cast<Byte*>(run.output) + (left + pixel) * run.output_stride + channel);
+      }
+    }
+  }
+}
+
+inline WindowKernel find_max_pool_bytes(DataType type) {
+  return type == int8 ? max_pool_bytes<int8_t> : max_pool_bytes<uint8_t>;
 }
 
 // Convolution and pooling with a pixel in each lane, for images whose rows are contiguous and whose channels are too

@@ -16,11 +16,17 @@ class WindowTask final : public ContractionTask {
         channels_(binder.nest(places, std::array{contraction.column})[0]),
         multiplies_(op == ScalarOp::mul) {
     Nest rows = merged(binder.nest(places, contraction.rows));
-    pixels_ = take_innermost(rows);
+    column_ = pixels_ = take_innermost(rows);
     lines_ = binder.nest(places, contraction.outer);
     lines_.insert(lines_.end(), rows.begin(), rows.end());
-    cut_into_segments(binder.nest(places, contraction.reduced));
-    kernel_ = binder.kernels.window(op, taps_, stride_);
+    const Nest window = binder.nest(places, contraction.reduced);
+    if (const DataType type = places[result_tensor].type; type == float32) {
+      cut_into_segments(window);
+      kernel_ = binder.kernels.window(op, taps_, stride_);
+    } else {
+      segments_ = list_offsets(window);
+      kernel_ = binder.kernels.max_pool_bytes(type);
+    }
     find_interior();
   }
 
@@ -57,7 +63,6 @@ class WindowTask final : public ContractionTask {
 
   // Neighbouring pixels then share the columns that they load.
   void cut_into_segments(Nest window) {
-    column_ = pixels_;
     for (Loop& loop : window) {
       const int stride = slides_along(loop, 1) ? 1 : 2;
       const auto divides = [&](int taps) { return loop.size % taps == 0 && (multiplies_ || taps == 3); };
@@ -114,12 +119,12 @@ class WindowTask final : public ContractionTask {
         const uint32_t columns = columns_inside(pixel, segment, (std::min(count, tile) - 1) * stride_ + taps_);
         if (columns != 0) inside[found++] = {pixel[lhs_tensor] + segment[lhs_tensor], segment[rhs_tensor], columns};
       }
-      kernel_({.input = address(frame, lhs_tensor, {}),
+      kernel_({.input = address<void>(frame, lhs_tensor, {}),
                .input_stride = column_.strides[lhs_tensor],
                .segments = {inside, found},
                .weights = address(frame, rhs_tensor, pixel),
                .weight_stride = column_.strides[rhs_tensor],
-               .output = address(frame, result_tensor, pixel),
+               .output = address<void>(frame, result_tensor, pixel),
                .output_stride = pixels_.strides[result_tensor],
                .pixels = count,
                .channels = channels_.size,

@@ -12,8 +12,9 @@ namespace {
 struct Idiom {
   static constexpr int zero = -1;  // Of int64.
 
-  ElementKernel kernel = nullptr;  // Null if the instruction is inside a later idiom, and so needs no call.
-  std::vector<int> arguments{};    // Instructions, or `zero`.
+  ElementKernel kernel = nullptr;            // Null if the instruction is inside a later idiom, and so needs no call.
+  std::vector<int> arguments{};              // Instructions, or `zero`.
+  std::optional<passes::ByteTable> table{};  // The last argument.
 };
 
 // Gives, for each instruction, the idiom that it ends or lies inside, if any.
@@ -28,6 +29,7 @@ class IdiomFinder {
 
   std::vector<std::optional<Idiom>> find() && {
     // The longer idioms choose first.
+    find_tables();
     for (const auto match : {&IdiomFinder::scale, &IdiomFinder::saturate, &IdiomFinder::quantize,
                              &IdiomFinder::dequantize, &IdiomFinder::silu, &IdiomFinder::pair}) {
       for (int number = 0; number < expression_.length(); ++number) {
@@ -52,6 +54,30 @@ class IdiomFinder {
     idioms_[last] = idiom;
     for (const int number : inner) idioms_[number] = Idiom{};
     return true;
+  }
+
+  // Bytes that come from one byte by more than a few operations. What only those operations read needs no call.
+  void find_tables() {
+    constexpr int fewest_operations = 3;
+    if (std::ranges::none_of(expression_.instructions(), [](const ir::Instruction& each) {
+          return each.op == ScalarOp::cast && passes::byte_types.contains(each.type);
+        }))
+      return;
+    const std::vector<int> sources = passes::byte_sources(expression_);
+    std::vector<bool> is_read(expression_.length());
+    is_read.back() = true;
+    for (int last = expression_.length() - 1; last >= 0; --last) {
+      const int source = sources[last];
+      if (!is_read[last]) {
+        idioms_[last] = Idiom{};
+      } else if (source >= 0 && passes::byte_types.contains(expression_[last].type) &&
+                 std::count(sources.begin(), sources.begin() + last, source) >= fewest_operations) {
+        idioms_[last] = {kernels_.look_up, {source}, passes::tabulate(expression_, source, last)};
+        is_read[source] = true;
+      } else {
+        for (const int read : expression_[last].reads()) is_read[read] = true;
+      }
+    }
   }
 
   // Whether it is select(x < 0, ...).
@@ -193,6 +219,10 @@ class Translator {
     std::vector<Slot> arguments;
     for (const int number : idiom.arguments)
       arguments.push_back(number == Idiom::zero ? integer(int64, 0) : earlier[number]);
+    if (idiom.table) {
+      arguments.push_back(new_slot(uint8));
+      program_.tables.push_back({arguments.back().number, *idiom.table});
+    }
     return call(idiom.kernel, type, arguments);
   }
 

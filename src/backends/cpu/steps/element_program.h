@@ -8,6 +8,7 @@
 
 #include "backends/cpu/kernels/kernels.h"
 #include "ir/expression.h"
+#include "passes/byte_tables.h"
 #include "plan/place.h"
 
 namespace weft::cpu {
@@ -29,6 +30,10 @@ struct ElementProgram {
     Scalar number{};
     std::optional<ir::Dim> size{};  // Instead of `number`.
   };
+  struct Table {
+    int slot = 0;
+    passes::ByteTable entries{};
+  };
   struct KernelCall {
     ElementKernel kernel = nullptr;
     std::array<int, max_element_arguments> arguments{};  // The last is repeated.
@@ -39,6 +44,7 @@ struct ElementProgram {
   ElementProgram(const Formula& formula, const Kernels& kernels);
 
   std::vector<Uniform> uniforms;
+  std::vector<Table> tables;
   std::vector<KernelCall> calls;
   int slots = 0;
   int buffers = 0;

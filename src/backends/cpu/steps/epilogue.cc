@@ -222,6 +222,7 @@ std::string to_string(const Epilogue& epilogue) {
   if (epilogue.bias != 0) head.emplace_back("bias");
   if (epilogue.residual != 0) head.emplace_back("residual");
   if (epilogue.clamp != Clamp{}) head.emplace_back("clamp");
+  if (epilogue.tail && !epilogue.tail->stages.empty()) return to_string(epilogue.tail->stages);
   std::vector<std::string_view> tail;
   if (epilogue.tail) {
     for (const TailOp& op : epilogue.tail->ops) tail.push_back(op.name);
@@ -264,6 +265,10 @@ BoundEpilogue::Pass::Pass(const BoundEpilogue& epilogue, const Frame& frame, con
                         columns.strides[tensor]};
   };
   result_ = plane(0);
+  for (int operand = 0; operand < tail_.operands; ++operand) {
+    const auto [data, row_stride, column_stride] = plane(operand + 1);
+    operands_[operand] = {data, row_stride, column_stride};
+  }
   if (bound_.evaluator_)
     evaluator_.emplace(*bound_.evaluator_, frame, rows, columns, scratch + 2 * Evaluator::buffer_bytes);
   for (size_t number = 0; number < tail_.ops.size(); ++number) {
@@ -274,13 +279,23 @@ BoundEpilogue::Pass::Pass(const BoundEpilogue& epilogue, const Frame& frame, con
     } else if (planned.operand == TailOp::is_saved) {
       op.operand = {nullptr, 0, 1};
     } else {
-      const auto [data, row_stride, column_stride] = plane(planned.operand + 1);
-      op.operand = {data, row_stride, column_stride};
+      op.operand = operands_[planned.operand];
     }
   }
 }
 
 void BoundEpilogue::Pass::apply(const void* sums, int64_t stride, int64_t row, int64_t column, int64_t m, int64_t n) {
+  if (!tail_.stages.empty()) {
+    std::array<Plane<const void*>, Epilogue::max_operands> corners = operands_;
+    for (int operand = 0; operand < tail_.operands; ++operand) {
+      auto& [data, row_stride, column_stride] = corners[operand];
+      data = static_cast<const std::byte*>(data) +
+             (row * row_stride + column * column_stride) * bound_.origins_[operand + 1].element_size;
+    }
+    const Plane<uint8_t*> bytes{static_cast<uint8_t*>(result_.data) + row * result_.row_stride + column,
+                                result_.row_stride, 1};
+    return requantize(bound_.kernels_, tail_.stages, {sums, stride, 1}, corners, bytes, m, n);
+  }
   const KeepingSubnormals mode(tail_.keeps_subnormals);
   if (!evaluator_) return bound_.kernels_.epilogue({ops_, sums, stride, result_, tail_.type, row, column, m, n});
   const int64_t width = std::min(n, Evaluator::capacity);

@@ -5,14 +5,15 @@
 //   silu(sum * scale + bias)     head: scale, bias       applied by the micro-kernel, before its first store
 //                                tail: silu              interpreted in registers, on the block in the cache
 //
-// The head is what fits an EpilogueHead. A tail that is no chain of EpilogueOps, such as one in int64, goes to the
-// Evaluator of maps instead, which takes any formula.
+// The head is what fits an EpilogueHead. Integer sums that end as bytes are requantised (requantization.h). A tail that
+// is no chain of EpilogueOps, such as one in int64, goes to the Evaluator of maps instead, which takes any formula.
 #pragma once
 
 #include <memory>
 #include <optional>
 
 #include "backends/cpu/steps/evaluator.h"
+#include "backends/cpu/steps/requantization.h"
 
 namespace weft::cpu {
 
@@ -41,8 +42,10 @@ struct Epilogue {
   struct Tail {
     int operands = 0;
     DataType type = float32;  // Of the result.
+    // It has one of these three.
     std::vector<TailOp> ops{};
-    std::shared_ptr<const ElementProgram> program{};  // Instead of `ops`.
+    std::vector<RequantizationStage> stages{};
+    std::shared_ptr<const ElementProgram> program{};
     // Contractions may flush subnormals, but after a function they can be all that is left: log(sigmoid(-90)) is -90.
     bool keeps_subnormals = false;
   };
@@ -58,11 +61,6 @@ struct Epilogue {
 
 // The sums are the formula's last operand. Vectors will run along the loop `lane`.
 Epilogue::Tail compile_tail(const Formula& formula, int lane, const Kernels& kernels);
-
-// Shortens a tail that ends in bytes: all that scales, shifts and bounds a sum between two roundings becomes one
-// operation, as round(x * a / b) becomes round(x * (a / b)). A result within a rounding error of a tie may change
-// sides.
-void merge_scales(Epilogue::Tail& tail);
 
 // "bias, clamp | save, tanh, mul"
 std::string to_string(const Epilogue& epilogue);
@@ -94,6 +92,7 @@ class BoundEpilogue {
     const Loop& columns_;
     std::byte* scratch_;
     Plane<void*> result_;
+    std::array<Plane<const void*>, Epilogue::max_operands> operands_;
     std::span<EpilogueOp> ops_;  // In the scratch.
     std::optional<Evaluator::Pass> evaluator_;
   };

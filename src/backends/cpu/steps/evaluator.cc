@@ -58,6 +58,7 @@ Evaluator::Pass::Pass(const Evaluator& evaluator, const Frame& frame, const Loop
     slots_[uniform.slot] = {copies, 0};
     copies += uniform_bytes;
   }
+  for (const ElementProgram::Table& table : evaluator.program().tables) slots_[table.slot] = {table.entries.data()};
 }
 
 Stream Evaluator::Pass::load(int operand, const Block& block) {

@@ -7,6 +7,7 @@
 namespace weft::cpu {
 
 // `op` is add or max for pooling, or mul for a convolution, whose weights are contiguous along the channels.
+// Max pooling may also be of bytes.
 Step window_step(const Contraction& contraction, ScalarOp op);
 
 // Convolution and pooling of float32 along the rows of an image. A band of each plane is first staged in the cache

@@ -1,4 +1,5 @@
 // ONNX Runtime's quantised operators, in the domain com.microsoft.
+#include "base/arithmetic.h"
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/quantized.h"
 #include "formats/onnx/importers/shared.h"
@@ -7,6 +8,7 @@
 #include "ops/normalization.h"
 #include "ops/shaping.h"
 #include "ops/slicing.h"
+#include "passes/maps.h"
 
 namespace weft::onnx {
 namespace {
@@ -181,17 +183,38 @@ Results qgemm(Call& call) {
   return requantized(sums, scales / call.scalar_input(7, {float32}), call.scalar_input(8, byte_types));
 }
 
-// Only its weights are taken as quantised: the input and the state keep their precision.
+// A matrix of bytes with a scale and a zero point for each row, as one block of codes. The other factor may be rounded.
+Value dequantized_rows(Value bytes, Value scales, Value zero_points) {
+  constexpr int64_t span = 32;
+  const double offset = bytes.type() == int8 ? 128 : 0;
+  const Shape rows{bytes.size(0), 1};
+  const int64_t length = bytes.size(1).force();
+  const Value codes =
+      pad(cast(bytes, uint8) + offset, {0, 0}, {0, round_up(length, span) - length}, Scalar::from_integer(uint8, 0));
+  const std::optional<int64_t> zero = passes::common_byte(zero_points);
+  zero_points = zero ? fill(bytes.graph(), Scalar::from_real(uint8, static_cast<double>(*zero) + offset), rows)
+                     : broadcast(cast(zero_points, uint8) + offset, rows);
+  return ir::apply(ops::DequantizeBlocks{8, length, true}, {codes, broadcast(scales, rows), zero_points});
+}
+
+// Only its weights are taken as quantised. A backend may round the input and the state, as for MatMulNBits at level 4.
 Results dynamic_quantize_lstm(Call& call) {
   const auto weights = [&](int position, int parameters) {
     const Value stored = transposed(ranked_input(call, position, 3, byte_types));
+    check(stored.size(0) > 0 && stored.size(0) <= 2 && stored.size(2) > 0,
+          "the weights ({}) must have one or two directions, and some rows", call.input(position).tensor_type());
     const auto per_row = [&](Value x) {
+      const Shape rows{stored.size(0), stored.size(1), 1};
       x = reshape(x, splice(Shape(3, 1), 0, std::min(x.rank(), 3), x.shape()));
-      ops::check_stretches({x, "the scale or zero point"}, stored.shape());
-      return x;
+      ops::check_stretches({x, "the scale or zero point"}, rows);
+      return broadcast(x, rows);
     };
-    return cast(centred(stored, per_row(call.input(parameters + 1))), float32) *
-           per_row(call.input(parameters, {float32}));
+    const Value scales = per_row(call.input(parameters, {float32}));
+    const Value zero_points = per_row(call.input(parameters + 1, {stored.type()}));
+    std::vector<Value> directions(stored.size(0).force());
+    for (int at = 0; at < std::ssize(directions); ++at)
+      directions[at] = dequantized_rows(take(stored, 0, at), take(scales, 0, at), take(zero_points, 0, at));
+    return stack(directions, 0);
   };
   return lstm(call, weights(1, 8), weights(2, 10));
 }

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "formats/onnx/call.h"
+#include "passes/byte_tables.h"
 
 namespace weft::onnx {
 
-inline constexpr TypeSet byte_types{int8, uint8};
+using passes::byte_types;
 
 // A cast to an 8-bit float, in which what is too large becomes the largest finite number.
 Value saturated(Value x, DataType type);

@@ -4,7 +4,8 @@
 #define HWY_COMPILE_ONLY_STATIC
 #include "backends/cpu/kernels/gemm/byte_gemv-inl.h"
 #include "backends/cpu/kernels/gemm/int8_activations-inl.h"
-#include "backends/cpu/kernels/gemm/int8_emulation-inl.h"
+#include "backends/cpu/kernels/gemm/int8_depthwise-inl.h"
+#include "backends/cpu/kernels/gemm/integer_winograd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -46,9 +47,8 @@ HWY_INLINE Ints dot_in_two_parts(Ints sums, Ints a, Ints b) {
 }
 
 constexpr std::array kernels = with_int8_activations<DotOfNibbles>(
-    float_kernels_and("avx2", feature::avx2, emulated_int8_gemm<AsHalves>("avx2", feature::avx2),
-                      ByteGemv<dot_in_two_parts>::kernel("avx2", feature::avx2),
-                      int8_depthwise<multiply_add_bytes>("avx2", feature::avx2)),
+    float_kernels_and("avx2", feature::avx2, int8_gemm_in_halves("avx2", feature::avx2),
+                      ByteGemv<dot_in_two_parts>::kernel("avx2", feature::avx2), int8_depthwise("avx2", feature::avx2)),
     "avx2", feature::avx2);
 
 }  // namespace

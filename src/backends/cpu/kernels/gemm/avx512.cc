@@ -4,6 +4,7 @@
 #define HWY_COMPILE_ONLY_STATIC
 #include "backends/cpu/kernels/gemm/byte_gemv-inl.h"
 #include "backends/cpu/kernels/gemm/int8_activations-inl.h"
+#include "backends/cpu/kernels/gemm/int8_depthwise-inl.h"
 #include "backends/cpu/kernels/gemm/rounded_bf16-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -28,7 +29,7 @@ HWY_INLINE Ints round_to_bfloat16(Floats low, Floats high) {
 constexpr std::array others = float_kernels_and(
     "avx512", feature::avx512, int8_gemm<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
     ByteGemv<dot_int8>::kernel("avx512_vnni", feature::avx512 | feature::avx512_vnni),
-    int8_depthwise<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
+    int8_depthwise("avx512", feature::avx512),
     GemmKernel{.kind = "bf16_gemm",
                .instructions = "avx512_bf16",
                .features = feature::avx512 | feature::avx512_bf16,

@@ -105,39 +105,5 @@ constexpr GemmKernel int8_gemm(std::string_view instructions, CpuFeatures featur
   return kernel;
 }
 
-template <auto multiply_add, int vectors = panel_vectors>
-HWY_FLATTEN void run_depthwise(const GemmBlock& given) {
-  if constexpr (vectors > 1) {
-    if (given.n <= (vectors - 1) * lanes) return run_depthwise<multiply_add, vectors - 1>(given);
-  }
-  const GemmBlock block = given;  // Stores could otherwise change it, for all that the compiler knows.
-  const int64_t last_lanes = block.n - (vectors - 1) * lanes;
-  for (int64_t row = 0; row < block.m; ++row) {
-    WordAccumulators<1, vectors> tile;
-    WEFT_UNROLL for (Ints& sum : tile.at[0]) sum = hn::Zero(ints);
-    const auto* b = static_cast<const int8_t*>(block.b);
-    for (int64_t tap = 0; tap < block.taps; ++tap, b += block.ldb) {
-      const auto* a = block.row_of_a<uint8_t>(tap, row);
-      WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
-        const Ints terms = load_widened(a + v * lanes, v + 1 < vectors ? lanes : last_lanes);
-        tile.at[0][v] = multiply_add(tile.at[0][v], terms, load_widened(b + v * lanes));
-      }
-    }
-    tile.write(block, row);
-  }
-}
-
-// Depthwise convolution of bytes. multiply_add(sums, a, b) takes lanes from 0 to 255, and lanes from -128 to 127.
-template <auto multiply_add>
-constexpr GemmKernel int8_depthwise(std::string_view instructions, CpuFeatures features) {
-  GemmKernel kernel = int8_layout(instructions, features);
-  kernel.kind = "int8_depthwise";
-  kernel.form = GemmForm::depthwise;
-  kernel.kr = 1;
-  kernel.cost = vector_cost<1>;
-  kernel.run = run_depthwise<multiply_add>;
-  return kernel;
-}
-
 }  // namespace weft::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -89,6 +89,8 @@ enum class GemmForm : uint8_t {
   depthwise,  // As `panels`, but column j of B multiplies only element j of each tap of A, and k is 1.
 };
 
+struct IntegerWinograd;
+
 struct GemmKernel {
   static constexpr double unable = std::numeric_limits<double>::infinity();
 
@@ -127,6 +129,8 @@ struct GemmKernel {
   // For compressed weights: writes the block's B as float32 [k][ldb], so that the kernels for float32 can take it too.
   // It is called on the kernel that laid the weights out, and `a_offset` is the block's first k.
   void (*widen_b)(const GemmBlock&, float* rows) = nullptr;
+  // For a kernel of bytes that gains from taking 3x3 filters as int16.
+  const IntegerWinograd* winograd = nullptr;
   // For a matrix unit: a thread calls run() only between these two.
   void (*enter)() = nullptr;
   void (*leave)() = nullptr;

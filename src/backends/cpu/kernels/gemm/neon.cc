@@ -3,7 +3,8 @@
 #define HWY_BASELINE_TARGETS HWY_NEON
 #define HWY_COMPILE_ONLY_STATIC
 #include "backends/cpu/kernels/gemm/int8_activations-inl.h"
-#include "backends/cpu/kernels/gemm/int8_emulation-inl.h"
+#include "backends/cpu/kernels/gemm/int8_depthwise-inl.h"
+#include "backends/cpu/kernels/gemm/integer_winograd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -26,8 +27,8 @@ struct AsSigned {
   static constexpr int mr = 6;
   using Word = std::array<Ints, parts>;
 
-  static constexpr uint32_t pack(uint32_t word, int) { return word ^ 0x80808080; }
-  static uint32_t own_term(uint32_t) { return 0; }
+  static HWY_INLINE Word pack(Ints words) { return {hn::Xor(words, hn::Set(ints, static_cast<int32_t>(0x80808080)))}; }
+  static HWY_INLINE Ints own_term(const Word&) { return hn::Zero(ints); }
   static HWY_INLINE Word factor(Ints words) { return {words}; }
   static HWY_INLINE Ints add(Ints sums, const Word& a, const Word& b) { return dot_signed(sums, a[0], b[0]); }
 };
@@ -88,8 +89,7 @@ constexpr CpuFeatures with_dot = feature::neon | feature::neon_dot;
 constexpr CpuFeatures with_i8mm = feature::neon | feature::neon_i8mm;
 constexpr std::array kernels = with_int8_activations<SignedDot>(
     float_kernels_and("neon", feature::neon, emulated_int8_gemm<AsSigned>("neon_dot", with_dot),
-                      emulated_int8_gemm<AsHalves>("neon", feature::neon),
-                      int8_depthwise<multiply_add_bytes>("neon", feature::neon),
+                      int8_gemm_in_halves("neon", feature::neon), int8_depthwise("neon", feature::neon),
                       Int8Activations<ByPairs, 4>::gemm("neon_i8mm", with_i8mm),
                       Int8Activations<ByPairs, 8>::gemm("neon_i8mm", with_i8mm)),
     "neon_dot", with_dot);

@@ -1,7 +1,8 @@
 // The gemm kernels for any processor, a lane at a time.
 #define HWY_COMPILE_ONLY_SCALAR
 #include "backends/cpu/kernels/gemm/int8_activations-inl.h"
-#include "backends/cpu/kernels/gemm/int8_emulation-inl.h"
+#include "backends/cpu/kernels/gemm/int8_depthwise-inl.h"
+#include "backends/cpu/kernels/gemm/integer_winograd-inl.h"
 
 namespace weft::cpu {
 using namespace HWY_NAMESPACE;
@@ -19,10 +20,8 @@ struct DotOfBytes {
   }
 };
 
-constexpr std::array kernels =
-    with_int8_activations<DotOfBytes>(float_kernels_and("portable", 0, emulated_int8_gemm<AsHalves>("portable", 0),
-                                                        int8_depthwise<multiply_add_bytes>("portable", 0)),
-                                      "portable", 0);
+constexpr std::array kernels = with_int8_activations<DotOfBytes>(
+    float_kernels_and("portable", 0, int8_gemm_in_halves("portable", 0), int8_depthwise("portable", 0)), "portable", 0);
 
 }  // namespace
 

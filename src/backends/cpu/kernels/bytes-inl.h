@@ -1,0 +1,138 @@
+// Whole vectors of bytes, which lie four to a lane of Ints: packing them, and looking them up in a table.
+#pragma once
+
+#include <array>
+#include <cstring>
+
+#include "backends/cpu/kernels/kernels.h"
+#include "backends/cpu/kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+
+inline constexpr int64_t vector_bytes = 4 * lanes;
+
+// NOLINTBEGIN(portability-simd-intrinsics): Highway 1.0.3 narrows only one vector at a time, and has no long tables.
+
+// The lanes of all four in order. Each is from 0 to 255.
+HWY_INLINE Ints pack_bytes(const Ints (&x)[4]) {
+#if HWY_TARGET == HWY_AVX3
+  const __m512i blocks =
+      _mm512_packus_epi16(_mm512_packs_epi32(x[0].raw, x[1].raw), _mm512_packs_epi32(x[2].raw, x[3].raw));
+  return Ints{_mm512_permutexvar_epi32(_mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0), blocks)};
+#elif HWY_TARGET == HWY_AVX2
+  const __m256i blocks =
+      _mm256_packus_epi16(_mm256_packs_epi32(x[0].raw, x[1].raw), _mm256_packs_epi32(x[2].raw, x[3].raw));
+  return Ints{_mm256_permutevar8x32_epi32(blocks, _mm256_set_epi32(7, 3, 6, 2, 5, 1, 4, 0))};
+#elif HWY_TARGET == HWY_SCALAR
+  return hn::Or(hn::Or(x[0], hn::ShiftLeft<8>(x[1])), hn::Or(hn::ShiftLeft<16>(x[2]), hn::ShiftLeft<24>(x[3])));
+#else
+  const hn::ScalableTag<uint16_t> pairs;
+  const hn::ScalableTag<uint8_t> bytes;
+  const auto halves = [&](int at) HWY_ATTR {
+    return hn::BitCast(bytes, hn::ConcatEven(pairs, hn::BitCast(pairs, x[at + 1]), hn::BitCast(pairs, x[at])));
+  };
+  return hn::BitCast(ints, hn::ConcatEven(bytes, halves(2), halves(0)));
+#endif
+}
+
+// A table of 256 bytes.
+class ByteLookup {
+ public:
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR
+  // A shuffle reads 16 entries, and gives 0 for a negative index. So x - 16 * i finds something in each part i up to
+  // the one that holds x. Each part is stored as its xor with the one before, and the xor of all those is the entry.
+  HWY_INLINE void load_from(const uint8_t* table) {
+    const hn::Full128<uint8_t> part;
+    WEFT_UNROLL for (int at = 0; at < 256; at += 16) {
+      const auto before = at % 128 != 0 ? hn::LoadU(part, table + at - 16) : hn::Zero(part);
+      hn::Store(hn::Xor(hn::LoadU(part, table + at), before), part, parts_ + at);
+    }
+  }
+
+  HWY_INLINE Ints operator()(Ints words) const {
+    const hn::ScalableTag<uint8_t> bytes;
+    const auto x = hn::BitCast(bytes, words);
+    auto index = hn::And(x, hn::Set(bytes, 127));
+    auto low = hn::Zero(bytes);
+    auto high = hn::Zero(bytes);
+    WEFT_UNROLL for (int at = 0; at < 128; at += 16) {
+      low = hn::Xor(low, hn::TableLookupBytesOr0(hn::LoadDup128(bytes, parts_ + at), index));
+      high = hn::Xor(high, hn::TableLookupBytesOr0(hn::LoadDup128(bytes, parts_ + 128 + at), index));
+      index = index - hn::Set(bytes, 16);
+    }
+    const hn::ScalableTag<int8_t> signs;
+    return hn::BitCast(
+        ints, hn::IfNegativeThenElse(hn::BitCast(signs, x), hn::BitCast(signs, high), hn::BitCast(signs, low)));
+  }
+
+ private:
+  alignas(16) uint8_t parts_[256];
+#else
+  HWY_INLINE void load_from(const uint8_t* table) { table_ = table; }
+
+  HWY_INLINE Ints operator()(Ints words) const {
+#if HWY_TARGET == HWY_SCALAR
+    uint32_t found = 0;
+    for (int shift = 0; shift < 32; shift += 8) found |= uint32_t{table_[words.raw >> shift & 0xFF]} << shift;
+    return hn::Set(ints, static_cast<int32_t>(found));
+#else
+    const uint8x16_t x = vreinterpretq_u8_s32(words.raw);
+    uint8x16_t found = vdupq_n_u8(0);
+    WEFT_UNROLL for (int at = 0; at < 256; at += 64) {
+      found = vqtbx4q_u8(found, vld1q_u8_x4(table_ + at), vsubq_u8(x, vdupq_n_u8(static_cast<uint8_t>(at))));
+    }
+    return Ints(vreinterpretq_s32_u8(found));
+#endif
+  }
+
+ private:
+  const uint8_t* table_ = nullptr;
+#endif
+};
+
+// NOLINTEND(portability-simd-intrinsics)
+
+// `count` bytes, up to a whole vector. The others load as zero.
+HWY_INLINE Ints load_bytes(const uint8_t* from, int64_t count = vector_bytes) {
+#if HWY_TARGET == HWY_AVX3
+  const hn::ScalableTag<uint8_t> bytes;
+  return hn::BitCast(ints, hn::MaskedLoad(hn::FirstN(bytes, count), bytes, from));
+#elif HWY_TARGET == HWY_AVX2
+  if (count == vector_bytes) return hn::BitCast(ints, hn::LoadU(hn::ScalableTag<uint8_t>(), from));
+  // It has masks only for whole words.
+  const int64_t whole = count >> 2;
+  const int64_t rest = count & 3;
+  const Ints words = hn::MaskedLoad(hn::FirstN(ints, whole), ints, reinterpret_cast<const int32_t*>(from));
+  if (rest == 0) return words;
+  from += 4 * whole;
+  const int32_t last = from[0] | (rest > 1 ? from[1] << 8 : 0) | (rest > 2 ? from[2] << 16 : 0);
+  return hn::IfThenElse(hn::Eq(hn::Iota(ints, 0), hn::Set(ints, static_cast<int32_t>(whole))), hn::Set(ints, last),
+                        words);
+#else
+  Ints words = hn::Zero(ints);
+  count == vector_bytes ? std::memcpy(&words.raw, from, vector_bytes) : std::memcpy(&words.raw, from, count);
+  return words;
+#endif
+}
+
+HWY_INLINE void store_bytes(Ints words, uint8_t* to, int64_t count = vector_bytes) {
+  if (lanes > 1 && count == vector_bytes) return hn::StoreU(words, ints, reinterpret_cast<int32_t*>(to));
+  std::memcpy(to, &words.raw, count);
+}
+
+// The arguments are the bytes and their table.
+inline HWY_FLATTEN void look_up(const Stream* arguments, void* result, int64_t count) {
+  ByteLookup table;
+  table.load_from(static_cast<const uint8_t*>(arguments[1].data));
+  const auto* from = static_cast<const uint8_t*>(arguments[0].data);
+  const int64_t mask = arguments[0].mask;
+  auto* to = static_cast<uint8_t*>(result);
+  int64_t start = 0;
+  for (; start + vector_bytes <= count; start += vector_bytes)
+    store_bytes(table(load_bytes(from + (start & mask))), to + start);
+  if (start < count) store_bytes(table(load_bytes(from + (start & mask), count - start)), to + start, count - start);
+}
+
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,76 @@
+// Depthwise convolution of bytes. Two taps are interleaved as int16, so that one product of halves takes both, and a
+// few pixels share the weights.
+#pragma once
+
+#include "backends/cpu/kernels/gemm/dot_product-inl.h"
+#include "backends/cpu/kernels/gemm/halves-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::cpu::HWY_NAMESPACE {
+
+// Two vectors of columns, or fewer unless it `is_whole`.
+template <bool is_whole>
+HWY_NOINLINE HWY_FLATTEN void depthwise_strip(const GemmBlock& given, int64_t column) {
+  constexpr int height = registers / 4;
+  const GemmBlock block = given;  // Stores could otherwise change it, for all that the compiler knows.
+  const int64_t count = is_whole ? vector_halves : block.n - column;
+  const auto multiply = [&]<int rows>(int64_t top) HWY_ATTR {
+    WordAccumulators<rows, 2> tile;
+    tile.for_each_row([](Ints* sums, int) HWY_ATTR { sums[0] = sums[1] = hn::Zero(ints); });
+    const auto add_taps = [&]<bool has_second>(int64_t tap) HWY_ATTR {
+      const auto pair = [&](const auto& at) HWY_ATTR {
+        return interleave_halves(load_halves(at(tap) + column, count),
+                                 has_second ? load_halves(at(tap + 1) + column, count) : hn::Zero(ints));
+      };
+      const auto weights = pair([&](int64_t each) { return static_cast<const int8_t*>(block.b) + each * block.ldb; });
+      tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
+        const auto terms = pair([&](int64_t each) { return block.row_of_a<uint8_t>(each, top + row); });
+        WEFT_UNROLL for (int v = 0; v < 2; ++v) sums[v] = sums[v] + dot_halves(terms[v], weights[v]);
+      });
+    };
+    int64_t tap = 0;
+    for (; tap + 2 <= block.taps; tap += 2) add_taps.template operator()<true>(tap);
+    if (tap < block.taps) add_taps.template operator()<false>(tap);
+
+    tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
+      int32_t* c = static_cast<int32_t*>(block.c) + (top + row) * block.ldc + column;
+#if HWY_TARGET == HWY_AVX3
+      // NOLINTBEGIN(portability-simd-intrinsics): Highway 1.0.3 has no permutation of two vectors.
+      const __m512i first = _mm512_set_epi64(11, 10, 3, 2, 9, 8, 1, 0);
+      const __m512i second = _mm512_set_epi64(15, 14, 7, 6, 13, 12, 5, 4);
+      hn::StoreU(Ints{_mm512_permutex2var_epi64(sums[0].raw, first, sums[1].raw)}, ints, c);
+      hn::StoreU(Ints{_mm512_permutex2var_epi64(sums[0].raw, second, sums[1].raw)}, ints, c + lanes);
+      // NOLINTEND(portability-simd-intrinsics)
+#elif HWY_TARGET == HWY_AVX2
+      hn::StoreU(hn::ConcatLowerLower(ints, sums[1], sums[0]), ints, c);
+      hn::StoreU(hn::ConcatUpperUpper(ints, sums[1], sums[0]), ints, c + lanes);
+#else
+      hn::StoreU(sums[0], ints, c);
+      hn::StoreU(sums[1], ints, c + lanes);
+#endif
+    });
+  };
+  int64_t top = 0;
+  for (; top + height <= block.m; top += height) multiply.template operator()<height>(top);
+  for (; top < block.m; ++top) multiply.template operator()<1>(top);
+}
+
+// The last strip spills into the next row, and so comes first.
+inline void run_depthwise(const GemmBlock& block) {
+  const int64_t whole = block.n / vector_halves * vector_halves;
+  if (whole < block.n) depthwise_strip<false>(block, whole);
+  for (int64_t column = 0; column < whole; column += vector_halves) depthwise_strip<true>(block, column);
+}
+
+constexpr GemmKernel int8_depthwise(std::string_view instructions, CpuFeatures features) {
+  GemmKernel kernel = int8_layout(instructions, features);
+  kernel.kind = "int8_depthwise";
+  kernel.form = GemmForm::depthwise;
+  kernel.kr = 1;
+  kernel.cost = vector_cost<2>;
+  kernel.run = run_depthwise;
+  return kernel;
+}
+
+}  // namespace weft::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
