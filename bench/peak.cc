@@ -1,11 +1,14 @@
 // Prints how many float32 operations a second some threads do together, when they do nothing but multiply and add in
-// the widest registers. Threads are measured at once because two of them may share a core.
+// the widest registers. Where adders are spare, the paired gemm does the work of three multiply-adds with two, and so
+// does this figure. Threads are measured at once because two of them may share a core.
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <thread>
 #include <vector>
+
+#include "base/cpu_info.h"
 
 namespace {
 
@@ -59,5 +62,5 @@ int main(int argc, char** argv) {
   }
   double best = 0;
   for (int trial = 0; trial < trials; ++trial) best = std::max(best, operations_per_second(threads));
-  std::printf("%.0f\n", best);
+  std::printf("%.0f\n", best * (weft::host_cpu().has(weft::feature::spare_adders) ? 1.5 : 1));
 }

@@ -29,6 +29,13 @@ std::array<unsigned, 4> extended_features(unsigned subleaf) {
   return words;
 }
 
+// Zen 5 is AMD's family 1Ah.
+bool is_zen5_or_later() {
+  std::array<unsigned, 4> words{};
+  __get_cpuid(1, words.data(), &words[1], &words[2], &words[3]);
+  return __builtin_cpu_is("amd") && (words[0] >> 8 & 0xF) + (words[0] >> 20 & 0xFF) >= 0x1A;
+}
+
 // Linux lends AMX's registers only to a process that asks for them.
 bool acquire_amx() {
   constexpr unsigned bfloat16_tiles_and_int8 = 1U << 22 | 1U << 24 | 1U << 25;
@@ -50,6 +57,7 @@ CpuFeatures detect_features() {
     return found;
   if (__builtin_cpu_supports("avx512vnni")) found |= feature::avx512_vnni;
   if (__builtin_cpu_supports("avx512bf16")) found |= feature::avx512_bf16;
+  if (is_zen5_or_later()) found |= feature::spare_adders;
   return found | feature::avx512 | (acquire_amx() ? feature::amx : 0);
 #elif defined(__aarch64__) && defined(__linux__)
   return feature::neon | ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? feature::neon_dot : 0) |

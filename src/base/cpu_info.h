@@ -21,6 +21,8 @@ inline constexpr CpuFeatures amx = 1U << 5;  // With int8 and bfloat16.
 inline constexpr CpuFeatures neon = 1U << 6;
 inline constexpr CpuFeatures neon_dot = 1U << 7;
 inline constexpr CpuFeatures neon_i8mm = 1U << 8;
+// No instruction, but a trait: beside the multiply-add units, two adders of 512 bits run at full speed, as on Zen 5.
+inline constexpr CpuFeatures spare_adders = 1U << 9;
 }  // namespace feature
 
 // Of one core's data caches. The defaults stand where the system does not say.

@@ -161,10 +161,10 @@ void compare_on_device(int seeds, const Recipe& recipe, Data data, const Toleran
 }
 
 // With the reference backend or, if there is no tolerance, with the same kernels on one thread.
-void compare(int seeds, const Recipe& recipe, Data data, const std::optional<Tolerance>& tolerance) {
+void compare(int seeds, const Recipe& recipe, Data data, const std::optional<Tolerance>& tolerance,
+             const cpu::Kernels* only) {
   const Precision precision = tolerance ? tolerance->precision : Precision::standard;
-  const auto tables =
-      tolerance && tolerance->kernels != nullptr ? std::span(&tolerance->kernels, 1) : cpu::supported_kernels();
+  const auto tables = only != nullptr ? std::span<const cpu::Kernels* const>(&only, 1) : cpu::supported_kernels();
   for (int seed = 0; seed < scaled(seeds); ++seed) {
     std::array<std::optional<GuardedTensors>, 2> expected;
     for (const cpu::Kernels* kernels : tables) {
@@ -201,7 +201,7 @@ void compare(int seeds, const Recipe& recipe, Data data, const std::optional<Tol
 
 void expect_like_reference(int seeds, const Recipe& recipe, Data data, const Tolerance& tolerance) {
   if (!harness::chosen_backend().empty()) return compare_on_device(seeds, recipe, data, tolerance);
-  compare(seeds, recipe, data, tolerance);
+  compare(seeds, recipe, data, tolerance, tolerance.kernels);
 }
 
 std::string plan_of(const Recipe& recipe, const Engine& engine, uint64_t seed, Data data) {
@@ -214,9 +214,9 @@ size_t arena_bytes_of(const Recipe& recipe, const Engine& engine, int threads, u
       .arena_bytes();
 }
 
-void expect_same_at_any_thread_count(int seeds, const Recipe& recipe) {
+void expect_same_at_any_thread_count(int seeds, const Recipe& recipe, const cpu::Kernels* kernels) {
   if (!harness::chosen_backend().empty()) GTEST_SKIP() << "skipped: only the CPU engine has a thread count";
-  compare(seeds, recipe, Data::reals, std::nullopt);
+  compare(seeds, recipe, Data::reals, std::nullopt, kernels);
 }
 
 }  // namespace weft::differential

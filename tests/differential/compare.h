@@ -32,7 +32,7 @@ struct Engine {
 std::string plan_of(const Recipe& recipe, const Engine& engine = {}, uint64_t seed = 0, Data data = Data::integers);
 size_t arena_bytes_of(const Recipe& recipe, const Engine& engine = {}, int threads = 1, uint64_t seed = 0);
 
-// On data whose sums round, one thread and several must give the same bits.
-void expect_same_at_any_thread_count(int seeds, const Recipe& recipe);
+// On data whose sums round, one thread and several must give the same bits. With no `kernels`, in every table.
+void expect_same_at_any_thread_count(int seeds, const Recipe& recipe, const cpu::Kernels* kernels = nullptr);
 
 }  // namespace weft::differential

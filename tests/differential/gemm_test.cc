@@ -54,6 +54,10 @@ harness::MakeTensor exact_inputs(Maker& maker, const cpu::GemmKernel& kernel) {
   };
 }
 
+// The paired kernel takes no weights whose sums would be exact. The norms of its rows and columns multiply to 6,000 at
+// most.
+double tolerance_of(const cpu::GemmKernel& kernel) { return kernel.pairs_terms ? 1e-3 : 0; }
+
 class ForcedGemmKernel : public testing::TestWithParam<const cpu::Kernels*> {};
 
 TEST_P(ForcedGemmKernel, RunsItsLayerAsTheReferenceDoes) {
@@ -64,16 +68,19 @@ TEST_P(ForcedGemmKernel, RunsItsLayerAsTheReferenceDoes) {
     const int64_t m = large == 0 ? maker.between(257, 300) : maker.of({int64_t{1}, maker.between(1, 40)});
     const int64_t n = 15 + maker.width(large == 1 ? 300 : 70);
     const bool is_deep = large == 2 && kernel.form != cpu::GemmForm::depthwise;
-    const int64_t k = is_deep ? maker.of({544, 1100, 4200}) : maker.of({int64_t{32}, 15 + maker.width(50)});
+    const int64_t k = is_deep ? maker.of({544, 1100, 4200})
+                              : maker.of({int64_t{32}, (kernel.pairs_terms ? 31 : 15) + maker.width(50)});
     const Value y = harness::gemm_layer(kernel, is_deep ? m % 8 + 1 : m, n, k, exact_inputs(maker, kernel),
                                         std::bind_front(&Maker::constant, &maker));
-    return std::vector{maker.one_in(4) ? y : exact_epilogue(maker, cast(y, float32), y.rank() - 1)};
+    return std::vector{kernel.pairs_terms || maker.one_in(4) ? y
+                                                             : exact_epilogue(maker, cast(y, float32), y.rank() - 1)};
   };
   const Engine engine{kernel.precision == Precision::bf16 ? Precision::bf16 : Precision::standard, {}, GetParam()};
   constexpr int seeds = 16;
   for (int seed = 0; seed < seeds; ++seed)
     EXPECT_THAT(plan_of(recipe, engine, seed), testing::HasSubstr(kernel.name())) << seed;
-  expect_like_reference(seeds, recipe, Data::integers, {.precision = engine.precision, .kernels = GetParam()});
+  expect_like_reference(seeds, recipe, Data::integers,
+                        {.absolute = tolerance_of(kernel), .precision = engine.precision, .kernels = GetParam()});
 }
 
 // It takes over the weights that it can read, as the float32 kernels do compressed ones, and leaves the others.
@@ -84,7 +91,8 @@ TEST_P(ForcedGemmKernel, DoesNoHarmToTheLayersOfOtherKernels) {
       return std::vector{harness::gemm_layer(*other, 2, 150, 20, exact_inputs(maker, *other),
                                              std::bind_front(&Maker::constant, &maker))};
     };
-    expect_like_reference(1, recipe, Data::integers, {.precision = Precision::standard, .kernels = GetParam()});
+    expect_like_reference(1, recipe, Data::integers,
+                          {.absolute = tolerance_of(*other), .precision = Precision::standard, .kernels = GetParam()});
   }
 }
 

@@ -30,6 +30,10 @@ inline ir::Value gemm_layer(const cpu::GemmKernel& kernel, int64_t m, int64_t n,
                        {{kernel.accumulator, kernel.accumulator}}};
     return ir::apply(std::move(mixed), {a, constant(kernel.b, {k, n})});
   }
+  if (kernel.pairs_terms) {
+    const ir::Value seeds = constant(float32, {k, n}) + cast(iota(a.graph(), {k, n}, 0), float32) * 0.77;
+    return contract(a, "mk", map(ir::ScalarOp::sin, seeds + 0.1), "kn", "mn");  // Without structure.
+  }
   // Vector units round only weights that are compressed.
   const DataType stored = kernel.precision == Precision::bf16 && !kernel.is_matrix_unit() ? float16 : kernel.b;
   if (is_float(stored)) return contract(a, "mk", cast(constant(stored, {k, n}), float32), "kn", "mn");

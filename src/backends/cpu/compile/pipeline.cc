@@ -69,7 +69,7 @@ std::span<const std::string_view> optional_rewrites() {
        "choose_storage_types", "inline_numbers", "reduce_strength", "fold_scales",    "invert_divisors",
        "contract_bytes",       "fuse_maps",      "delay_reshapes",  "fuse_epilogues", "winograd",
        "split_floats",         "merge_scales",   "fuse_attention",  "micro_batching", "depth_first_tiling",
-       "spread_small_groups",  "keep_bytes"});
+       "spread_small_groups",  "pair_terms",     "keep_bytes"});
   return names;
 }
 

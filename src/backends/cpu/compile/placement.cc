@@ -3,12 +3,33 @@
 #include <algorithm>
 
 #include "backends/cpu/steps/copy.h"
+#include "ir/loop_roles.h"
 #include "ir/primitives.h"
 
 namespace weft::cpu {
+namespace {
+
+// Whether a slice along `axis` has runs that fill vectors, and rows that one gemm can take together: either all have one
+// stride, or many do.
+bool suits_kernels(const Place& model, int axis) {
+  constexpr double least_run = 8;
+  constexpr double least_rows = 48;
+  const Order order = order_of(model);
+  const auto outside = std::ranges::find(order, axis);
+  if (std::all_of(order.begin(), outside, [&](int other) { return model.axes[other].is_single(); })) return true;
+  Place run{.axes = {}};
+  for (const int inside : std::span(outside, order.end())) {
+    if (!model.axes[inside].is_single()) run.axes.push_back(model.axes[inside]);
+  }
+  if (run.axes.empty() || plan::typical_count({.axes = {run.axes.back()}}) < least_run) return false;
+  run.axes.pop_back();
+  return run.axes.empty() || plan::typical_count(run) >= least_rows;
+}
+
+}  // namespace
 
 Placement::Placement(PlanBuilder& builder, std::span<const ir::Node* const> nodes, std::span<const ir::Value> outputs)
-    : builder_(builder) {
+    : builder_(builder), parts_(find_concat_parts(nodes)) {
   for (const ir::Node* node : nodes) {
     for (const ir::Value operand : node->operands) {
       if (!operand) continue;
@@ -17,6 +38,9 @@ Placement::Placement(PlanBuilder& builder, std::span<const ir::Node* const> node
     }
   }
   for (const ir::Value output : outputs) readers_[output] = nullptr;
+  for (const auto& [value, part] : parts_) {
+    if (value.as<ir::Concat>() != nullptr) shared_.insert(part.whole);  // It may be planned after the whole.
+  }
 }
 
 Place Placement::of(ir::Value value, const Order& inner) {
@@ -25,6 +49,58 @@ Place Placement::of(ir::Value value, const Order& inner) {
   const auto [entry, is_new] = arrangements_[value].try_emplace(inner);
   if (is_new) entry->second = builder_.contiguous(places_.at(value), inner);
   return entry->second;
+}
+
+Place Placement::allocate(ir::Value value, const Order& order) {
+  const std::optional<Place> part = find_in_concat(value, plan::dense(Place::positions, value.tensor_type(), order));
+  return part ? *part : builder_.allocate(value.tensor_type(), order);
+}
+
+Place Placement::allocate_image(ir::Value value, const Order& order) {
+  return is_read_through_windows(value) ? builder_.allocate_spaced(value.tensor_type(), order) : allocate(value, order);
+}
+
+Place Placement::allocate_whole(ir::Value concat, const Order& order) {
+  if (const auto found = wholes_.find(concat); found != wholes_.end()) return found->second;
+  return wholes_[concat] = allocate(concat, order);
+}
+
+std::optional<Place> Placement::find_in_concat(ir::Value value, const Place& model) {
+  constexpr int most_nesting = 16;
+  if (const auto found = parts_.find(value); found != parts_.end()) {
+    const auto [whole, axis, start, is_large] = found->second;
+    if (!suits_kernels(model, axis) || (!is_large && !wholes_.contains(whole)) || nesting_ == most_nesting)
+      return std::nullopt;
+    ++nesting_;
+    const Place part = slice_of(allocate_whole(whole, order_of(model)), axis, start, value.size(axis));
+    --nesting_;
+    const auto long_axes = [&](const Place& place) {
+      Order order = order_of(place);
+      std::erase_if(order, [&](int other) { return model.axes[other].is_single(); });
+      return order;
+    };
+    const Order order = long_axes(model);
+    if (long_axes(part) != order || (!order.empty() && !same(part.axes[order.back()].stride, 1))) return std::nullopt;
+    shared_.insert({value, whole});
+    return part;
+  }
+  const ir::Node* reader = only_reader(value);
+  const std::optional<Place> reshaped =
+      reader != nullptr && reader->as<ir::Reshape>() ? reshape_of(model, reader->results[0].shape) : std::nullopt;
+  const std::optional<Place> part = reshaped ? find_in_concat(ir::Value(*reader), *reshaped) : std::nullopt;
+  if (part) shared_.insert(value);
+  return part ? reshape_of(*part, value.shape()) : std::nullopt;
+}
+
+bool Placement::is_read_through_windows(ir::Value value) const {
+  const ir::Node* reader = only_reader(value);
+  for (int steps = 0; steps < 4 && reader != nullptr && (reader->as<ir::View>() || reader->as<ir::Reshape>()); ++steps)
+    reader = only_reader(value = ir::Value(*reader));
+  const auto* contract = reader != nullptr ? reader->as<ir::Contract>() : nullptr;
+  return contract != nullptr && reader->operands[0] == value &&
+         std::ranges::any_of(find_windows(contract->lhs, contract->loops), [&](const ir::Window& window) {
+           return !same(contract->loops.sizes[window.filter_loop], 1);
+         });
 }
 
 // Fills the two ends of each axis in turn, and copies what is left.

@@ -18,6 +18,16 @@ std::string describe(const Place& place) {
   return format("{}+{}{}{}", place.type, place.offset, place.shape(), strides);
 }
 
+// `type`, with the gap that allocate_spaced() leaves after each row.
+ir::TensorType spaced(ir::TensorType type, const Order& order) {
+  const auto row = std::ranges::find_if(order.rbegin(), order.rend(), [&](int axis) { return !same(type.shape[axis], 1); });
+  if (row == order.rend() || !type.shape[*row].is_static() || same(product(type.shape), type.shape[*row])) return type;
+  const auto size = static_cast<int64_t>(element_size(type.element));
+  const int64_t bytes = type.shape[*row].example() * size;
+  if (bytes >= 1024 && bytes % 512 == 0) type.shape[*row] = (bytes + int64_t{Memory::alignment}) / size;
+  return type;
+}
+
 }  // namespace
 
 int PlanBuilder::add_storage(Storage storage) {
@@ -39,6 +49,12 @@ Place PlanBuilder::input(int position, const ir::TensorType& type) {
 
 Place PlanBuilder::allocate(const ir::TensorType& type, const Order& order) {
   return plan::dense(add_storage({.bytes = bytes_of(type)}), type, order);
+}
+
+Place PlanBuilder::allocate_spaced(const ir::TensorType& type, const Order& order) {
+  Place place = allocate(spaced(type, order), order);
+  for (int axis = 0; axis < place.rank(); ++axis) place.axes[axis].size = type.shape[axis];
+  return place;
 }
 
 Place PlanBuilder::constant(ir::Value value) {
@@ -70,11 +86,12 @@ Place PlanBuilder::contiguous(const Place& place, const Order& inner) {
 
   Place result;
   if (is_constant(distinct)) {
-    const ir::TensorType type{place.type, distinct.shape()};
+    ir::TensorType type{place.type, distinct.shape()};
+    if (inner.size() == 1) type = spaced(type, order);
     result = plan::dense(Place::positions, type, order);
     const Copier copier(kernels(), Binder{kernels()}.nest(std::array{result, distinct}, order),
                         element_size(place.type));
-    result.storage = derive(distinct, format("in order {}", order), bytes_of(type).example(),
+    result.storage = derive(distinct, format("{} in order {}", type.shape, order), bytes_of(type).example(),
                             [&](const std::byte* first, std::byte* to) { copier(to, first); });
   } else {
     result = copy(distinct, order);

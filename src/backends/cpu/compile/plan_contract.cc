@@ -70,19 +70,23 @@ std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs&
   const std::vector<WinogradShape> shapes = shapes_for(loops.sizes[windows[0].filter_loop], windows.size());
   for (const WinogradShape& shape : shapes) {
     ir::Dim patches = 1;
+    ir::Dim terms = 1;  // That the direct method would not skip as padding.
     int64_t widest = 1;
     for (const int loop : rows) {
       const auto window = std::ranges::find(windows, loop, &ir::Window::image_loop);
+      const ir::Dim size = loops.sizes[loop];
+      const auto [outputs, count] = window != windows.end() ? shape.across : WinogradSide{};
       const int64_t dilation = window != windows.end() ? window->dilation : 1;
-      const int64_t span = window != windows.end() ? shape.across.outputs * dilation : 1;
-      patches = patches * (loops.sizes[loop] / span * dilation + min(loops.sizes[loop] % span, dilation));
+      patches = patches * (size / (outputs * dilation) * dilation + min(size % (outputs * dilation), dilation));
+      ir::Dim inside = 0;
+      for (int tap = -count / 2; tap <= count / 2 && size.is_static(); ++tap)
+        inside = inside + max(size - std::abs(tap) * dilation, 0);
+      terms = terms * inside;
       widest = std::max(widest, dilation);
     }
-    // A wide dilation leaves patches half empty, and many direct taps in the padding.
+    // A wide dilation leaves patches half empty.
     const bool saves =
-        widest == 1 ||
-        (patches.is_static() ? (5 * patches * shape.points() < 3 * loops.size_of(rows) * taps).is_certain()
-                             : widest <= 6);
+        widest == 1 || (patches.is_static() ? (4 * patches * shape.points() < 3 * terms).is_certain() : widest <= 6);
     const bool seems_small = !patches.is_static() && !is_below(matrix, 1 << 17);
     if (saves && !is_below(patches, loops.groups.empty() ? fewest_patches : 4) &&
         (&shape == &shapes.back() || !seems_small)) {
@@ -233,6 +237,9 @@ class ContractPlanner {
     }
 
     use_layout(float32, float32);
+    const auto is_dilated = [](const ir::Window& window) { return window.dilation > 1; };
+    gemm_.may_pair = precision_ != Precision::strict && choices_.allows("pair_terms") &&
+                     std::ranges::none_of(lhs_.windows(), is_dilated);
     // A filter over one channel has its run of terms along the last tap.
     const bool runs_along_tap = loops_.depth.empty() && !loops_.taps.empty() && loops_.writes_padding &&
                                 same(contraction_.places[lhs_tensor].axes[loops_.taps.back()].stride, 1);
@@ -327,7 +334,7 @@ std::optional<Place> plan_pool(Placement& places, Value value) {
                           .reduced = without(plan::row_major(loops.count()), plan::row_major(loops.rank))};
   const Order order = without(order_of(seen), contraction.reduced);
   const auto allocate = [&](const Order& inner) {
-    contraction.places[result_tensor] = places.builder().allocate(value.tensor_type(), with_innermost(order, inner));
+    contraction.places[result_tensor] = places.allocate(value, with_innermost(order, inner));
     return without(order, inner);
   };
   const Scalar padding = identity(reduce.combiner, value.type());

@@ -46,7 +46,7 @@ bool cuts_rows_short(const Place& operand, const Order& rows) {
 }  // namespace
 
 EpiloguePlanner::EpiloguePlanner(Placement& places, ir::Value sums, ir::Value result, const Choices& choices)
-    : builder_(places.builder()), sums_(sums), result_(result), choices_(choices) {
+    : places_(places), builder_(places.builder()), sums_(sums), result_(result), choices_(choices) {
   const std::optional<ir::Contract::Types>& types = passes::as_gemm(sums)->types;
   accumulator_ = types ? types->accumulator : float32;
   const Place nowhere = view_of(Place{.type = sums.type()}, {}, sums.shape());
@@ -166,7 +166,8 @@ void EpiloguePlanner::attach(Contraction& contraction, const ir::Shape& loops, c
     epilogue.tail = requantized.stages.empty() ? compile_tail(tail, support.lane, builder_.kernels()) : requantized;
   }
 
-  contraction.places[result_tensor] = builder_.allocate({tail.expression.type(), sums_.shape()}, order);
+  contraction.places[result_tensor] = left_over_ ? builder_.allocate({tail.expression.type(), sums_.shape()}, order)
+                                                 : places_.allocate_image(result_, order);
   auto place = std::copy(tail.operands.begin(), tail.operands.end() - 1, contraction.places.begin() + 1);
   for (auto& [part, operand] : head) {
     *part = static_cast<int>(place - contraction.places.begin());
@@ -178,7 +179,7 @@ Place EpiloguePlanner::finish(const Contraction& contraction) {
   const Place& sums = contraction.places[result_tensor];
   if (!left_over_) return sums;
   left_over_->operands.back() = sums;
-  Place result = builder_.allocate(result_.tensor_type(), order_of(sums));
+  Place result = places_.allocate(result_, order_of(sums));
   builder_.add(map_step(result, *left_over_, builder_.kernels()));
   return result;
 }

@@ -32,6 +32,7 @@ class EpiloguePlanner {
                                const EpilogueSupport& support) const;
   Formula formula_after(int instruction) const;
 
+  Placement& places_;
   PlanBuilder& builder_;
   ir::Value sums_;
   ir::Value result_;

@@ -46,6 +46,14 @@ Order gathered_order(const Place& source, std::span<const Place> indices, const 
   return order_of(seen);
 }
 
+// Of places with one shape.
+bool are_same_elements(const Place& a, const Place& b) {
+  return a.storage == b.storage && same(a.offset, b.offset) &&
+         std::ranges::equal(a.axes, b.axes, [](const plan::Axis& one, const plan::Axis& other) {
+           return one.is_single() || same(one.stride, other.stride);
+         });
+}
+
 class Planner {
  public:
   Planner(std::span<const Value> outputs, const Kernels& kernels, const Choices& choices, Constants& constants)
@@ -196,16 +204,18 @@ class Planner {
 
   Place map(Value value) {
     const Formula formula = formula_of(value);
-    return produce(value, leading_order(formula.operands, value.rank()),
-                   [&](const Place& result) { return map_step(result, formula, builder_.kernels()); });
+    Place result = places_.allocate(value, leading_order(formula.operands, value.rank()));
+    builder_.add(map_step(result, formula, builder_.kernels()));
+    return result;
   }
 
   Place concat(Value value, const ir::Concat& concat) {
     const std::vector<Place> parts = places_of(value.node().operands);
-    Place result = builder_.allocate(value.tensor_type(), leading_order(parts, value.rank()));
+    Place result = places_.allocate_whole(value, leading_order(parts, value.rank()));
     ir::Dim start = 0;
     for (const Place& part : parts) {
-      builder_.add(copy_step(slice_of(result, concat.axis, start, part.axes[concat.axis].size), part));
+      const Place slice = slice_of(result, concat.axis, start, part.axes[concat.axis].size);
+      if (!are_same_elements(slice, part)) builder_.add(copy_step(slice, part));
       start = start + part.axes[concat.axis].size;
     }
     return result;
@@ -242,15 +252,16 @@ class Planner {
   Place gather(Value value, const ir::Gather& gather) {
     const Place source = places_.of(value.operand(0));
     const std::vector<Place> indices = places_of(std::span(value.node().operands).subspan(1));
-    return produce(value, gathered_order(source, indices, gather.address, value.shape()),
-                   [&](const Place& result) { return gather_step(result, source, indices, gather.address); });
+    Place result = places_.allocate(value, gathered_order(source, indices, gather.address, value.shape()));
+    builder_.add(gather_step(result, source, indices, gather.address));
+    return result;
   }
 
   // Whether `reader` may write over the value: it has a storage of its own, which nothing else reads.
   bool is_dead_after(Value value, const ir::Node& reader) const {
     const auto* view = value.as<ir::View>();
     const bool has_own_storage =
-        (view != nullptr && view->padding) || value.as<ir::Scatter>() || value.as<ir::Concat>();
+        (view != nullptr && view->padding) || value.as<ir::Scatter>() || (value.as<ir::Concat>() && !places_.is_shared(value));
     return has_own_storage && !constant_work_.contains(value) && places_.only_reader(value) == &reader &&
            std::ranges::count(reader.operands, value) == 1;
   }

@@ -1,9 +1,11 @@
 #include "backends/cpu/compile/weight_packing.h"
 
+#include <cstring>
 #include <ranges>
 
 #include "backends/cpu/compile/lhs.h"
 #include "backends/cpu/gemm/code_packing.h"
+#include "backends/cpu/gemm/filter_check.h"
 #include "backends/cpu/gemm/integer_winograd.h"
 #include "base/error.h"
 #include "base/format.h"
@@ -28,8 +30,9 @@ ir::Dim rounded_size(const Place& weights, const Order& loops, int64_t multiple)
   return divide_up(size, multiple) * multiple;
 }
 
-// Sets the size of a matrix in `packing`, and gives where the packed matrices start.
-Place pack_matrices(PlanBuilder& builder, const Place& weights, Packing& packing) {
+// Sets the size of a matrix in `packing`, and gives where the packed matrices start. Of the `traits` of constants, it
+// clears those that they lack.
+Place pack_matrices(PlanBuilder& builder, const Place& weights, Packing& packing, WeightTraits& traits) {
   const GemmKernel& kernel = *packing.kernel;
   const ir::Dim n = weights.axes[packing.column].size;
   const ir::Dim k = rounded_size(weights, packing.taps, 1) * rounded_size(weights, packing.run, packing.kr);
@@ -42,20 +45,31 @@ Place pack_matrices(PlanBuilder& builder, const Place& weights, Packing& packing
     builder.add(packing_step(packed, weights, packing));
     return {packed.storage, weights.type};
   }
-  const std::string recipe = format("panels of {}x{}x{} over {} {} {} {}", panel_width(kernel, n.example()), packing.kr,
-                                    packing.k_multiple, packing.matrices, packing.taps, packing.run, packing.column);
+  const int64_t width = panel_width(kernel, n.example());
+  const std::string recipe =
+      format("panels of {}x{}x{} over {} {} {} {}, {} {}", width, packing.kr, packing.k_multiple, packing.matrices,
+             packing.taps, packing.run, packing.column, traits.are_finite, traits.are_unstructured);
+  const size_t bytes = elements.example() * element_size(weights.type);
   const auto fill = [&](const std::byte* first, std::byte* packed) {
     pack({builder.kernels()}, builder.frame(), weights, packing, first, packed);
+    const auto* floats = reinterpret_cast<const float*>(packed);
+    const WeightTraits found{
+        traits.are_finite && are_finite({floats, bytes / sizeof(float)}),
+        traits.are_unstructured &&
+            are_unstructured(builder.kernels(), floats, rounded_size(weights, packing.matrices, 1).example(),
+                             divide_up(n.example(), width), k.example(), width)};
+    std::memcpy(packed + bytes, &found, sizeof(found));
   };
-  return {builder.derive(weights, recipe, elements.example() * element_size(weights.type), fill), weights.type};
+  const int storage = builder.derive(weights, recipe, bytes + sizeof(traits), fill);
+  std::memcpy(&traits, builder.data(storage).bytes().data() + bytes, sizeof(traits));
+  return {storage, weights.type};
 }
 
-bool are_finite(const Constant& floats) {
-  constexpr uint32_t exponent = 0x7F800000;
-  const auto* bits = reinterpret_cast<const uint32_t*>(floats.bytes().data());
-  uint32_t carries = 0;  // Only the largest exponent carries into the sign.
-  for (size_t at = 0; at < floats.bytes().size() / sizeof(float); ++at) carries |= (bits[at] & exponent) + (1 << 23);
-  return carries >> 31 == 0;
+// Checking the weights takes a pass over them, so it is left out where the answer would not matter.
+bool could_pair(const Kernels& kernels, const Contraction& contraction) {
+  if (kernels.forced_gemm != nullptr && kernels.forced_gemm->pairs_terms) return true;
+  return kernels.cpu.has(feature::spare_adders) &&
+         !is_below(rounded_size(contraction.places[result_tensor], contraction.rows, 1), 16);
 }
 
 }  // namespace
@@ -64,17 +78,20 @@ void pack_weights(PlanBuilder& builder, Gemm& gemm) {
   Contraction& contraction = gemm.contraction;
   const Place weights = distinct_weights(contraction);
   gemm.is_packed = weights.type != float32 || builder.is_constant(weights);
+  const bool are_floats = gemm.is_packed && weights.type == float32;
+  gemm.may_pair = gemm.may_pair && are_floats && could_pair(builder.kernels(), contraction);
   if (!gemm.is_packed) return;
+  WeightTraits traits{are_floats && !contraction.extents.empty(), gemm.may_pair};
   const GemmKernel& kernel = *gemm.layout;
   Packing packing{
       &kernel,  kernel.kr,         kernel.k_multiple, contraction.outer, without(contraction.reduced, gemm.run),
       gemm.run, contraction.column};
 
   Place& panels = contraction.places[rhs_tensor];
-  panels.storage = pack_matrices(builder, weights, packing).storage;
+  panels.storage = pack_matrices(builder, weights, packing, traits).storage;
   panels.offset = 0;
-  gemm.skips_padding =
-      weights.type == float32 && !contraction.extents.empty() && are_finite(builder.data(panels.storage));
+  gemm.skips_padding = traits.are_finite;
+  gemm.may_pair = traits.are_unstructured;
   ir::Dim stride = packing.matrix_size;
   for (const int loop : std::views::reverse(contraction.outer)) {
     panels.axes[loop].stride = weights.axes[loop].is_single() ? 0 : stride;

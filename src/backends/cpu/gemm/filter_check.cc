@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -65,6 +66,7 @@ bool FilterCheck::is_unstructured(const float* panel, int64_t width) {
         !has_varied_values(panel + column, taps_ * channels_, width, strongest / static_cast<float>(channels_))) {
       return false;
     }
+    has_extremes_ = has_extremes_ || strongest < 0x1p-45F || strongest > 0x1p45F;
     filter_nonzeros_.push_back(positives[column] + negatives[column]);
   }
   return true;
@@ -86,6 +88,25 @@ void FilterCheck::write_channel_gains(std::span<float> gains) const {
   for (int64_t channel = 0; channel < channels_; ++channel) gains[channel] = total_of(channel_magnitudes_, channel);
   const float largest = std::ranges::max(gains);
   for (float& gain : gains) gain = largest > 0 ? (gain / largest) * (gain / largest) : 0;
+}
+
+bool are_finite(std::span<const float> weights) {
+  constexpr uint32_t exponent = 0x7F800000;
+  uint32_t carries = 0;  // Only the largest exponent carries into the sign.
+  for (const float weight : weights) carries |= (std::bit_cast<uint32_t>(weight) & exponent) + (1 << 23);
+  return carries >> 31 == 0;
+}
+
+bool are_unstructured(const Kernels& kernels, const float* packed, int64_t matrices, int64_t panels, int64_t k,
+                      int64_t width) {
+  for (int64_t matrix = 0; matrix < matrices; ++matrix) {
+    FilterCheck check(kernels, 1, k);
+    for (int64_t panel = 0; panel < panels; ++panel, packed += k * width) {
+      if (!check.is_unstructured(packed, width)) return false;
+    }
+    if (check.has_blind_spots() || check.has_extremes()) return false;
+  }
+  return true;
 }
 
 }  // namespace weft::cpu

@@ -1,8 +1,8 @@
 // Telling trained filters from those that were designed.
 //
-// Winograd's method is accurate relative to a patch's largest terms, not to each result's own. That suits trained
-// weights. A mask, a box filter, a causal kernel or a selection is there for a result that is exact, or never negative,
-// or blind to some pixels, and the method would spoil that.
+// Winograd's method and the paired gemm are accurate relative to a patch's or a row's largest terms, not to each
+// result's own. That suits trained weights. A mask, a box filter, a causal kernel or a selection is there for a result
+// that is exact, or never negative, or blind to some pixels, and the method would spoil that.
 #pragma once
 
 #include <span>
@@ -24,6 +24,9 @@ class FilterCheck {
   // zeros do not count, and nor does a lone zero, which chance can give.
   bool has_blind_spots() const;
 
+  // Whether the squares of some filter's weights could overflow or vanish.
+  bool has_extremes() const { return has_extremes_; }
+
   // For each input channel, the square of its weights' magnitude, as a share of the largest.
   void write_channel_gains(std::span<float> gains) const;
 
@@ -36,6 +39,18 @@ class FilterCheck {
   std::vector<float> channel_magnitudes_;  // A vector for each, as for the next.
   std::vector<float> channel_nonzeros_;
   std::vector<float> filter_nonzeros_;  // Of those that have any.
+  bool has_extremes_ = false;
 };
+
+// What is found out about float32 weights when they are packed, and stored after them.
+struct WeightTraits {
+  bool are_finite = false;
+  bool are_unstructured = false;
+};
+
+bool are_finite(std::span<const float> weights);
+// `matrices` of `panels` each, which are [k][width].
+bool are_unstructured(const Kernels& kernels, const float* packed, int64_t matrices, int64_t panels, int64_t k,
+                      int64_t width);
 
 }  // namespace weft::cpu

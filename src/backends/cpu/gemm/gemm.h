@@ -54,6 +54,7 @@ struct Gemm {
   Order run{};
   uint8_t padding = 0;         // The byte that fills A's padding: its zero point.
   bool skips_padding = false;  // Only float32 weights that are finite, so that no NaN depends on how rows are tiled.
+  bool may_pair = false;       // Whether a kernel may pair terms. Packing clears it if the weights have structure.
   Precision precision = Precision::strict;
 
   BlockScales quantization{};  // For weight-only quantisation.

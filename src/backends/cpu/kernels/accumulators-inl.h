@@ -45,9 +45,9 @@ struct Accumulators {
       });
     }
     if (head.clamps) {
-      const Floats low = splat(head.low);
-      const Floats high = splat(head.high);
-      for_each([&](Floats& sum, int, int) HWY_ATTR { sum = at_most(at_least(sum, low), high); });
+      for_each([low = splat(head.low)](Floats& sum, int, int) HWY_ATTR { sum = at_least(sum, low); });
+      if (head.high != infinity)
+        for_each([high = splat(head.high)](Floats& sum, int, int) HWY_ATTR { sum = at_most(sum, high); });
     }
   }
 

@@ -30,7 +30,7 @@ struct InstructionSets {
 #ifdef __x86_64__
     add("amx", avx512_kernels, amx, 0);
     add("avx512", avx512_kernels, avx512, amx);
-    add("avx2", avx2_kernels, avx2, amx | avx512 | avx512_vnni | avx512_bf16);
+    add("avx2", avx2_kernels, avx2, amx | avx512 | avx512_vnni | avx512_bf16 | spare_adders);
 #elif defined(__aarch64__)
     add("neon", neon_kernels, neon, 0);
 #endif

@@ -113,7 +113,7 @@ struct EpilogueTail {
 // and each tile's windows have the same taps inside the image.
 struct WindowRun {
   static constexpr int tile_pixels = 8;
-  static constexpr std::array segment_taps{7, 5, 3};  // Besides 1. Pooling has only the last.
+  static constexpr std::array segment_taps{7, 5, 3};  // Besides 1. Pooling lacks the first.
 
   // Neighbouring taps. Pixel p of a tile has tap t in column p * stride + t, where the kernel fixes the stride.
   struct Segment {
@@ -374,7 +374,8 @@ struct Kernels {
   void (*online_softmax)(const SoftmaxTile&);
   ThinKernel (*thin_product)(DataType b, bool lines_run_along_k);  // float32, float16 or bfloat16.
   NormalizationKernel layer_norm;
-  NormalizationKernel rms_norm;  // Takes the mean to be 0.
+  NormalizationKernel rms_norm;                                                            // Takes the mean to be 0.
+  Deviations (*row_moments)(const float* row, int64_t length, float pivot, double share);  // Each sum times the share.
   void (*column_moments)(const ColumnMoments&);
   void (*rope)(const Rows&, const Rotation&);
 

@@ -2,6 +2,7 @@
 // The polynomials are minimax fits on the ranges that their comments give.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -39,8 +40,18 @@ inline constexpr float ln2_high = 0x1.62ep-1F;
 inline constexpr float ln2_low = static_cast<float>(std::numbers::ln2 - ln2_high);
 
 // (e^r - 1 - r) / r^2, for |r| <= ln(2) / 2.
+inline constexpr std::array exp_terms{0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658012F, 0.00138825097F};
 HWY_INLINE Floats exp_remainder(Floats r) {
-  return polynomial(r, 0.49999997F, 0.166665435F, 0.0416672006F, 0.00836658012F, 0.00138825097F);
+  return polynomial(r, exp_terms[0], exp_terms[1], exp_terms[2], exp_terms[3], exp_terms[4]);
+}
+
+// e^(r / divisor), in the same range. The divisor is a power of two, or its negative.
+template <int divisor = 1>
+HWY_INLINE Floats exp_near_zero(Floats r) {
+  constexpr float f = 1.0F / divisor;
+  constexpr float f2 = f * f;
+  return polynomial(r, 1.0F, f, exp_terms[0] * f2, exp_terms[1] * f2 * f, exp_terms[2] * f2 * f2,
+                    exp_terms[3] * f2 * f2 * f, exp_terms[4] * f2 * f2 * f2);
 }
 
 // e^(x + correction) = 2^exponent * (1 + fraction)
@@ -90,7 +101,7 @@ HWY_INLINE Floats exp_of_negative(Floats x) {
   const Floats n = shifted - splat(0x1.8p23F + 127);
   const Floats r = hn::NegMulAdd(n, splat(ln2_low), hn::NegMulAdd(n, splat(ln2_high), bounded));
   const Floats scale = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(ints, shifted)));
-  return scale * hn::MulAdd(hn::MulAdd(exp_remainder(r), r, splat(1)), r, splat(1));
+  return scale * exp_near_zero(r);
 }
 
 // For -20 <= x <= 20.
@@ -119,7 +130,7 @@ HWY_INLINE Floats sigmoid(Floats x) {
   const Floats n = shifted - splat(0x1.8p23F + 127 - 32);
   const Floats r = hn::NegMulAdd(n, splat(ln2_low), hn::NegMulSub(n, splat(ln2_high), bounded));
   const Floats scale = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(ints, shifted)));
-  const Floats e = hn::MulAdd(hn::MulAdd(exp_remainder(r), r, splat(1)), r, splat(1));
+  const Floats e = exp_near_zero(r);
   return splat(0x1p-32F) / hn::MulAdd(scale, e, splat(0x1p-32F));
 }
 
@@ -168,14 +179,17 @@ HWY_INLINE Floats gelu(Floats x) {
   const Floats t = splat(1) / hn::MulAdd(a, splat(0.25F), splat(1));
   const Floats series = polynomial(t, 0.0997928381F, 0.098593235F, 0.103218146F, 0.0349406749F, 0.197136253F,
                                    -0.199215978F, 0.290471047F, -0.150111139F, 0.0251748934F);
-  const Floats half = a * splat(-0.5F);
-  const Floats square = half * a;
+  // a^2 = r - 2 n ln(2), where the square is never rounded. The power of two is 2^32 too large, and so a normal number.
+  const Floats shifted = hn::MulAdd(a * a, splat(-0.5F * std::numbers::log2e_v<float>), splat(0x1.8p23F + 127 + 32));
+  const Floats n = shifted - splat(0x1.8p23F + 127 + 32);
 #if HWY_NATIVE_FMA
-  const Floats lost = hn::MulSub(half, a, square);
+  const Floats high = hn::MulAdd(a, a, n * splat(2 * ln2_high));
 #else
-  const Floats lost = splat(static_cast<float>(double{hn::GetLane(half)} * hn::GetLane(a) - hn::GetLane(square)));
+  const Floats high = splat(static_cast<float>(double{hn::GetLane(a)} * hn::GetLane(a) + hn::GetLane(n) * 2 * ln2_high));
 #endif
-  return at_least(x, splat(0)) - ExpParts(square, lost).times(series * (t * a));
+  const Floats e = exp_near_zero<-2>(hn::MulAdd(n, splat(2 * ln2_low), high));
+  const Floats scale = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(ints, shifted)));
+  return hn::NegMulAdd(e * (series * (t * a)) * scale, splat(0x1p-32F), at_least(x, splat(0)));
 }
 
 // The sine and cosine of x less a whole number of quarter turns. The reduction is exact enough only for moderate x

@@ -101,7 +101,7 @@ inline HWY_FLATTEN void online_softmax(const SoftmaxTile& tile) {
   }
 }
 
-HWY_INLINE Deviations deviations_of(const float* row, int64_t length, float pivot, double share) {
+inline HWY_FLATTEN Deviations deviations_of(const float* row, int64_t length, float pivot, double share) {
   Deviations totals;
   for (int64_t start = 0; start < length; start += summed_stretch) {
     Floats sums[2]{splat(0), splat(0)};

@@ -46,6 +46,7 @@ constexpr Kernels make_table() {
           .thin_product = find_thin_product,
           .layer_norm = normalize<true>,
           .rms_norm = normalize<false>,
+          .row_moments = deviations_of,
           .column_moments = column_moments,
           .rope = rope};
 }

@@ -13,54 +13,78 @@ namespace weft::cpu::HWY_NAMESPACE {
 // `op` is add or max for pooling, or mul for the sum of products with the weights. Each column of the image is loaded
 // once for a segment, and goes into the sums of all the windows that hold it.
 template <ScalarOp op, int taps, int stride>
-struct Slide {
-  static constexpr int pixels = WindowRun::tile_pixels;
-  static constexpr int columns = (pixels - 1) * stride + taps;
-  using Sums = Accumulators<pixels, 1>;
-
-  template <bool is_whole, class Chunk>
-  static HWY_INLINE void add(const WindowRun& run, const float* corner, const WindowRun::Segment& segment, Chunk chunk,
-                             Sums& sums) {
-    Floats weights[taps];
-    WEFT_UNROLL for (int tap = 0; tap < taps; ++tap) weights[tap] =
-        op == ScalarOp::mul ? chunk.read(run.weights + segment.weight + tap * run.weight_stride) : splat(0);
-    const float* input = corner + segment.input;
-#pragma GCC unroll 32
-    for (int column = 0; column < columns; ++column) {
-      if (is_whole || (segment.columns >> column & 1) != 0) {
-        const Floats x = chunk.read(input);
-        sums.for_each([&](Floats& sum, int pixel, int) HWY_ATTR {
-          const int tap = column - pixel * stride;
-          if (tap < 0 || tap >= taps) return;
-          sum = op == ScalarOp::mul ? hn::MulAdd(x, weights[tap], sum)
-                                    : (op == ScalarOp::max ? maximum(sum, x) : sum + x);
-        });
-      }
-      input += run.input_stride;
-      asm("" : "+r"(input));  // Or the compiler keeps an offset for each column, and runs out of registers.
+class Slide {
+ public:
+  static void run(const WindowRun& run) {
+    const auto is_whole = [](const WindowRun::Segment& segment) { return segment.columns == (1U << columns) - 1; };
+    const bool are_whole = run.pixels >= pixels && std::ranges::all_of(run.segments, is_whole);
+    const int64_t end = run.channels / lanes * lanes;
+    for (int64_t pixel = 0; pixel < run.pixels; pixel += pixels) {
+      const int64_t done =
+          are_whole ? slide<Form::whole>(run, pixel, 0, end) : slide<Form::at_edge>(run, pixel, 0, end);
+      if (done < run.channels) slide<Form::general>(run, pixel, done, run.channels);
     }
   }
 
-  static HWY_FLATTEN void run(const WindowRun& given) {
-    const WindowRun run = given;  // Stores could otherwise change it, for all that the compiler knows.
-    for (int64_t pixel = 0; pixel < run.pixels; pixel += pixels) {
-      const float* corner = static_cast<const float*>(run.input) + pixel * stride * run.input_stride;
-      for_each_chunk(run.channels, [&](auto chunk) HWY_ATTR {
-        Sums sums;
-        sums.last_lanes = chunk.count;
-        sums.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(op == ScalarOp::max ? -infinity : 0); });
-        for (const WindowRun::Segment& segment : run.segments) {
-          if (chunk.count == lanes && segment.columns == (1U << columns) - 1) {
-            add<true>(run, corner, segment, chunk, sums);
-          } else {
-            add<false>(run, corner, segment, chunk, sums);
-          }
-        }
-        if (op == ScalarOp::mul) sums.apply(run.head, pixel, chunk.start, run.pixels - pixel);
-        sums.write(static_cast<float*>(run.output) + pixel * run.output_stride + chunk.start, run.output_stride,
-                   run.pixels - pixel);
-      });
+ private:
+  static constexpr int pixels = WindowRun::tile_pixels;
+  static constexpr int columns = (pixels - 1) * stride + taps;
+
+  // The first two take whole vectors of channels, and a maximum that may lose a NaN. So they stop if they meet one.
+  enum class Form : uint8_t { whole, at_edge, general };
+
+  struct Sums : Accumulators<pixels, 1> {
+    Mask are_numbers;
+  };
+
+  // By recursion, since g++ 12 leaves the sums in memory if it has to unroll loops or see through lambdas here.
+  template <Form form, int column, int tap = 0>
+  static HWY_INLINE void add_to_windows(Sums& sums, Floats x, const Floats* weights) {
+    if constexpr (constexpr int start = column - tap; start >= 0 && start % stride == 0 && start / stride < pixels) {
+      Floats& sum = sums.at[start / stride][0];
+      if constexpr (op == ScalarOp::mul) sum = hn::MulAdd(x, weights[tap], sum);
+      if constexpr (op == ScalarOp::add) sum = sum + x;
+      if constexpr (op == ScalarOp::max) sum = form == Form::general ? maximum(sum, x) : at_least(x, sum);
     }
+    if constexpr (tap + 1 < taps) add_to_windows<form, column, tap + 1>(sums, x, weights);
+  }
+
+  template <Form form, int column = 0>
+  static HWY_INLINE void add_columns(Sums& sums, const float* input, int64_t step, uint32_t inside,
+                                     const Floats* weights) {
+    asm("" : "+r"(input));  // Or the compiler keeps an offset for each column, and runs out of registers.
+    if (form == Form::whole || HWY_LIKELY((inside >> column & 1) != 0)) {
+      const Floats x = form == Form::general ? load(input, sums.last_lanes) : load(input);
+      if (op == ScalarOp::max && form != Form::general) sums.are_numbers = hn::And(sums.are_numbers, hn::Eq(x, x));
+      add_to_windows<form, column>(sums, x, weights);
+    }
+    if constexpr (column + 1 < columns) add_columns<form, column + 1>(sums, input + step, step, inside, weights);
+  }
+
+  // One tile, from `channel` on. Gives the channel at which it stopped.
+  template <Form form>
+  static HWY_NOINLINE HWY_FLATTEN int64_t slide(const WindowRun& given, int64_t pixel, int64_t channel, int64_t end) {
+    const WindowRun run = given;  // Stores could otherwise change it, for all that the compiler knows.
+    const float* corner = static_cast<const float*>(run.input) + pixel * stride * run.input_stride;
+    float* output = static_cast<float*>(run.output) + pixel * run.output_stride;
+    const int64_t count = form == Form::whole ? pixels : run.pixels - pixel;
+    for (; channel < end; channel += lanes) {
+      Sums sums;
+      sums.last_lanes = form == Form::general ? std::min(lanes, end - channel) : lanes;
+      sums.are_numbers = first(lanes);
+      WEFT_UNROLL for (int p = 0; p < pixels; ++p) sums.at[p][0] = splat(op == ScalarOp::max ? -infinity : 0);
+      for (const WindowRun::Segment& segment : run.segments) {
+        Floats weights[taps];
+        WEFT_UNROLL for (int tap = 0; tap < taps; ++tap) weights[tap] =
+            op == ScalarOp::mul ? sums.read(run.weights + channel + segment.weight + tap * run.weight_stride, 0)
+                                : splat(0);
+        add_columns<form>(sums, corner + channel + segment.input, run.input_stride, segment.columns, weights);
+      }
+      if (op == ScalarOp::max && !hn::AllTrue(floats, sums.are_numbers)) break;
+      if (op == ScalarOp::mul) sums.apply(run.head, pixel, channel, count);
+      sums.write(output + channel, run.output_stride, count);
+    }
+    return channel;
   }
 };
 
@@ -70,9 +94,10 @@ WindowKernel slide_by(int stride) {
 }
 
 inline WindowKernel find_window(ScalarOp op, int taps, int stride) {
-  if (taps > 3) return taps == 5 ? slide_by<ScalarOp::mul, 5>(stride) : slide_by<ScalarOp::mul, 7>(stride);
+  if (taps == 7) return slide_by<ScalarOp::mul, 7>(stride);
   return with_op<ScalarOp::mul, ScalarOp::add, ScalarOp::max>(op, [&](auto known) -> WindowKernel {
-    return taps == 1 ? Slide<known(), 1, 1>::run : slide_by<known(), 3>(stride);
+    if (taps == 1) return Slide<known(), 1, 1>::run;
+    return taps == 3 ? slide_by<known(), 3>(stride) : slide_by<known(), 5>(stride);
   });
 }
 

@@ -36,22 +36,20 @@ bool may_link(const Plan& plan, int step_number) {
   return step.cut >= Cut::bands && plan.storages[step.places[0].storage].first_step == step_number;
 }
 
-// Nothing unless the step is the first to use its result's storage, and fills the start of it.
+// Nothing unless the step is the first to use its result's storage, and its rows follow one another from the start of it.
 std::optional<Link> link_of(const Plan& plan, int step_number, const ir::Sizes& sizes, int64_t items) {
   const Step& step = plan.steps[step_number];
   if (!may_link(plan, step_number)) return std::nullopt;
   Link link{{}};
   for (const Place& place : step.places) link.places.push_back(at_sizes(place, sizes, items));
   const Place& result = link.places[0];
-  int64_t elements = 1;
   int64_t pitch = 0;
   for (int axis = 0; axis < result.rank(); ++axis) {
-    elements *= number(result.axes[axis].size);
     if (number(result.axes[axis].size) < 2 || number(result.axes[axis].stride) <= pitch) continue;
     link.axis = axis;
     pitch = number(result.axes[axis].stride);
   }
-  if (pitch < 2 || number(result.offset) != 0 || pitch * rows_of(link) != elements) return std::nullopt;
+  if (pitch < 2 || number(result.offset) != 0) return std::nullopt;
   if (step.cut == Cut::rows && link.axis + 1 == result.rank()) return std::nullopt;
   link.row_bytes = pitch * bytes_of_element(result);
   return link;

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/steps/windows.h"
 #include "base/arithmetic.h"
+#include "base/vectors.h"
 
 namespace weft::cpu {
 namespace {
@@ -17,8 +18,8 @@ class WindowTask final : public ContractionTask {
         multiplies_(op == ScalarOp::mul) {
     Nest rows = merged(binder.nest(places, contraction.rows));
     column_ = pixels_ = take_innermost(rows);
-    lines_ = binder.nest(places, contraction.outer);
-    lines_.insert(lines_.end(), rows.begin(), rows.end());
+    lines_ = take_innermost(rows);
+    images_ = joined(binder.nest(places, contraction.outer), rows);
     const Nest window = binder.nest(places, contraction.reduced);
     if (const DataType type = places[result_tensor].type; type == float32) {
       cut_into_segments(window);
@@ -27,32 +28,41 @@ class WindowTask final : public ContractionTask {
       segments_ = list_offsets(window);
       kernel_ = binder.kernels.max_pool_bytes(type);
     }
-    find_interior();
+    inner_pixels_ = interior_of(pixels_);
+    inner_lines_ = interior_of(lines_);
+
+    // The rows of the image under a block are in the first-level cache for each line after its first.
+    constexpr int64_t line_floats = 1024;
+    blocks_ = {images_, lines_, pixels_, 1, round_up(divide_up(line_floats, channels_.size), tile)};
+    blocks_.block_rows = std::clamp(blocks_.count() / (4 * int64_t{binder.threads}), int64_t{1}, int64_t{8});
   }
 
   size_t scratch_bytes() const override {
     return std::max(segments_.size() * sizeof(WindowRun::Segment), epilogue_.scratch_bytes());
   }
   double operations() const override {
-    return multiplies_ ? 2 * pixel_terms() * static_cast<double>(pixels_.size * iterations(lines_)) : 0;
+    return multiplies_ ? 2 * pixel_terms() * static_cast<double>(pixels_.size * lines_.size * iterations(images_)) : 0;
   }
 
-  // An item is a piece of a line, which is still in the first-level cache when the epilogue's tail comes to it.
   void run(const Frame& frame) override {
-    constexpr int64_t cached_floats = 4096;
-    const int64_t length = std::min(round_up(divide_up(cached_floats, channels_.size), tile), pixels_.size);
-    const int64_t pieces = divide_up(pixels_.size, length);
-    frame.share_sums(iterations(lines_) * pieces, pixel_terms() * static_cast<double>(length) / 8,
+    frame.share_sums(blocks_.count(), pixel_terms() * static_cast<double>(blocks_[0].elements()) / 8,
                      [&](int64_t begin, int64_t end, std::byte* scratch) {
-                       for (int64_t item = begin; item < end; ++item) {
-                         const int64_t first = item % pieces * length;
-                         slide(frame, offsets_at(lines_, item / pieces), first, std::min(first + length, pixels_.size),
-                               scratch);
-                       }
+                       for (int64_t index = begin; index < end; ++index) slide(frame, index, scratch);
                      });
   }
 
  private:
+  // Positions along a loop, from `begin` to before `end`.
+  struct Range {
+    int64_t begin = 0;
+    int64_t end = 0;
+
+    // How many from `first` on lie in it, up to `limit`.
+    int64_t length_from(int64_t first, int64_t limit) const {
+      return first >= begin ? std::min(end, limit) - first : 0;
+    }
+  };
+
   double pixel_terms() const { return static_cast<double>(channels_.size * taps_ * std::ssize(segments_)); }
 
   // Whether a step to the next pixel is `stride` steps along `taps`.
@@ -65,7 +75,7 @@ class WindowTask final : public ContractionTask {
   void cut_into_segments(Nest window) {
     for (Loop& loop : window) {
       const int stride = slides_along(loop, 1) ? 1 : 2;
-      const auto divides = [&](int taps) { return loop.size % taps == 0 && (multiplies_ || taps == 3); };
+      const auto divides = [&](int taps) { return loop.size % taps == 0 && (multiplies_ || taps < 7); };
       const auto* taps = std::ranges::find_if(WindowRun::segment_taps, divides);
       if (taps == WindowRun::segment_taps.end() || !slides_along(loop, stride)) continue;
       taps_ = *taps;
@@ -77,18 +87,19 @@ class WindowTask final : public ContractionTask {
     segments_ = list_offsets(window);
   }
 
-  // The pixels of a line whose windows cross no edge along it.
-  void find_interior() {
-    interior_end_ = pixels_.size;
+  // Where the windows cross no edge along the loop.
+  Range interior_of(const Loop& loop) const {
+    Range range{0, loop.size};
     for (size_t axis = 0; axis < edges().size() && !segments_.empty(); ++axis) {
       const size_t coordinate = first_coordinate + axis;
-      const int64_t step = pixels_.strides[coordinate];
+      const int64_t step = loop.strides[coordinate];
       if (step == 0) continue;
       const auto [start, extent] = edges()[axis];
       const int64_t reach = segments_.back()[coordinate] + (taps_ - 1) * column_.strides[coordinate];
-      interior_begin_ = divide_up(std::max(-start, int64_t{0}), step);
-      interior_end_ = divide_up(std::max(static_cast<int64_t>(extent) - start - reach, int64_t{0}), step);
+      range = {divide_up(std::max(-start, int64_t{0}), step),
+               divide_up(std::max(static_cast<int64_t>(extent) - start - reach, int64_t{0}), step)};
     }
+    return range;
   }
 
   // A bit for each of the `count` columns from `segment` on that lies inside the image.
@@ -108,42 +119,61 @@ class WindowTask final : public ContractionTask {
     return begin < count ? (1U << count) - (1U << begin) : 0;
   }
 
-  void slide(const Frame& frame, const Offsets& line, int64_t first, int64_t end, std::byte* scratch) const {
-    auto* inside = reinterpret_cast<WindowRun::Segment*>(scratch);
-    for (int64_t left = first, count = 0; left < end; left += count) {
-      const int64_t interior = left >= interior_begin_ ? (std::min(interior_end_, end) - left) / tile * tile : 0;
-      count = interior > 0 ? interior : std::min(tile, end - left);
-      const Offsets pixel = advanced(line, pixels_.strides, left);
-      size_t found = 0;
-      for (const Offsets& segment : segments_) {
-        const uint32_t columns = columns_inside(pixel, segment, (std::min(count, tile) - 1) * stride_ + taps_);
-        if (columns != 0) inside[found++] = {pixel[lhs_tensor] + segment[lhs_tensor], segment[rhs_tensor], columns};
+  // Cuts a block into rectangles whose tiles have the same taps inside the image.
+  void slide(const Frame& frame, int64_t index, std::byte* scratch) const {
+    const Block block = blocks_[index];
+    const int64_t across = divide_up(pixels_.size, blocks_.block_columns);
+    const int64_t left = index % across * blocks_.block_columns;
+    const int64_t top = index / across % divide_up(lines_.size, blocks_.block_rows) * blocks_.block_rows;
+    for (int64_t row = 0, rows = 0; row < block.rows; row += rows) {
+      rows = std::max(inner_lines_.length_from(top + row, top + block.rows), int64_t{1});
+      for (int64_t column = 0, count = 0; column < block.columns; column += count) {
+        const int64_t tiles = inner_pixels_.length_from(left + column, left + block.columns) / tile;
+        count = tiles > 0 ? tiles * tile : std::min(tile, block.columns - column);
+        slide_alike(frame,
+                    {advanced(advanced(block.offsets, lines_.strides, row), pixels_.strides, column), rows, count},
+                    reinterpret_cast<WindowRun::Segment*>(scratch));
       }
-      kernel_({.input = address<void>(frame, lhs_tensor, {}),
+    }
+    for (int64_t row = 0; row < block.rows && epilogue_.plan().tail; ++row)
+      apply_tail(frame, advanced(block.offsets, lines_.strides, row), {block.columns, pixels_.strides}, channels_,
+                 scratch);
+  }
+
+  void slide_alike(const Frame& frame, const Block& block, WindowRun::Segment* inside) const {
+    size_t found = 0;
+    for (const Offsets& segment : segments_) {
+      const uint32_t columns =
+          columns_inside(block.offsets, segment, (std::min(block.columns, tile) - 1) * stride_ + taps_);
+      if (columns != 0) inside[found++] = {segment[lhs_tensor], segment[rhs_tensor], columns};
+    }
+    Offsets pixel = block.offsets;
+    for (int64_t row = 0; row < block.rows; ++row, pixel = advanced(pixel, lines_.strides)) {
+      kernel_({.input = address<void>(frame, lhs_tensor, pixel),
                .input_stride = column_.strides[lhs_tensor],
                .segments = {inside, found},
                .weights = address(frame, rhs_tensor, pixel),
                .weight_stride = column_.strides[rhs_tensor],
                .output = address<void>(frame, result_tensor, pixel),
                .output_stride = pixels_.strides[result_tensor],
-               .pixels = count,
+               .pixels = block.columns,
                .channels = channels_.size,
                .head = epilogue_.head(frame, pixel, pixels_)});
     }
-    if (epilogue_.plan().tail)
-      apply_tail(frame, advanced(line, pixels_.strides, first), {end - first, pixels_.strides}, channels_, scratch);
   }
 
   Loop channels_;
   bool multiplies_;
-  Nest lines_;
+  Nest images_;
+  Loop lines_;
   Loop pixels_;
+  Blocks blocks_;
   BudgetedVector<Offsets> segments_;  // The first tap of each.
   int taps_ = 1;                      // Of each segment.
   int stride_ = 1;                    // The columns from one pixel to the next.
   Loop column_;                       // Whose strides lead from one column to the next.
-  int64_t interior_begin_ = 0;
-  int64_t interior_end_ = 0;
+  Range inner_lines_;
+  Range inner_pixels_;
   WindowKernel kernel_ = nullptr;
 };
 

@@ -27,7 +27,8 @@ class MomentsTask final : public Task {
     rows_ = take_innermost(lines_);
 
     const int64_t width = groups_.size * group_width_;
-    if (width < least_width && rows_.strides[1] == width) fold_ = round_up(divide_up(least_width, width), 8);
+    if (width > 1 && width < least_width && rows_.strides[1] == width)
+      fold_ = round_up(divide_up(least_width, width), 8);
     parts_ = std::max(divide_up(groups_.size, max_width / group_width_),
                       std::min({width / least_width, groups_.size, int64_t{binder.threads}}));
   }
@@ -105,6 +106,12 @@ class MomentsTask final : public Task {
     const int64_t rows = rows_.size / fold_;
     for (int64_t line = 0; line < iterations(lines_); ++line) {
       const float* first = input + offset_at(lines_, line, 1);
+      if (width == 1 && stride == 1) {
+        const Deviations sums = kernels_.row_moments(first, rows, totals.pivots[0], 1);
+        totals.all_sums[0] += sums.mean;
+        totals.all_squares[0] += sums.mean_square;
+        continue;
+      }
       for (int64_t row = 0; row < rows; row += stretch)
         add(first + row * stride, std::min(stretch, rows - row), width * fold_);
       add(first + rows * stride, 1, rows_.size % fold_ * width);

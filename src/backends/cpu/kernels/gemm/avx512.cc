@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels/gemm/byte_gemv-inl.h"
 #include "backends/cpu/kernels/gemm/int8_activations-inl.h"
 #include "backends/cpu/kernels/gemm/int8_depthwise-inl.h"
+#include "backends/cpu/kernels/gemm/paired-inl.h"
 #include "backends/cpu/kernels/gemm/rounded_bf16-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -27,7 +28,8 @@ HWY_INLINE Ints round_to_bfloat16(Floats low, Floats high) {
 }
 
 constexpr std::array others = float_kernels_and(
-    "avx512", feature::avx512, int8_gemm<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
+    "avx512", feature::avx512, PairedGemm::kernel(float_gemm("avx512", feature::avx512)),
+    int8_gemm<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
     ByteGemv<dot_int8>::kernel("avx512_vnni", feature::avx512 | feature::avx512_vnni),
     int8_depthwise("avx512", feature::avx512),
     GemmKernel{.kind = "bf16_gemm",

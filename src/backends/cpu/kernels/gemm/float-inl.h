@@ -45,9 +45,7 @@ struct FloatTile {
       const float* a[rows];
       WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] =
           static_cast<const float*>(block.a[tap * block.tap_stride + first_row + row]);
-      if (a[0] == block.padding && [&]<int... row>(std::integer_sequence<int, row...>) {
-            return ((a[row] == block.padding) && ...);
-          }(std::make_integer_sequence<int, rows>())) {
+      if (HWY_UNLIKELY(a[0] == block.padding) && are_padding(block.a + tap * block.tap_stride + first_row, rows)) {
         b += block.k * block.ldb;
         continue;
       }
@@ -66,6 +64,12 @@ struct FloatTile {
     }
     if (block.head != nullptr) sums.apply(*block.head, first_row, 0);
     sums.write(c, block.ldc);
+  }
+
+  HWY_INLINE bool are_padding(const void* const* entries, int rows) const {
+    while (--rows > 0 && entries[rows] == block.padding) {
+    }
+    return rows == 0;
   }
 
   const GemmBlock& block;

@@ -47,7 +47,7 @@ struct GemmBlock {
   const void* b = nullptr;  // Each row is readable up to a whole vector.
   int64_t ldb = 0;          // From kr rows to the next kr, in lanes. For GemmForm::dots, from column to column.
   BlockScales quantization{};
-  // A gemv kernel takes several panels at once, each min(ldb, nr) wide, and n then counts the columns of all.
+  // A gemv or paired kernel takes several panels at once, each min(ldb, nr) wide, and n then counts the columns of all.
   // BlockScales give their own stride.
   int64_t panel_stride = 0;
 
@@ -106,6 +106,8 @@ struct GemmKernel {
   Precision precision = Precision::strict;  // The strictest under which it may be used.
   // Its pack_a() rounds A to int8, which the model must allow. That is done first, and once for all threads.
   bool quantizes_a = false;
+  // It is accurate only relative to norms, so the weights must have no structure, and gains only with spare adders.
+  bool pairs_terms = false;
 
   int mr = 1;          // The rows of its register tile.
   int nr = 1;          // The columns of that tile, and so of the widest panel.
