@@ -30,9 +30,18 @@ def calibrated_int8(job: Job, path: Path) -> None:
 
 
 def dynamic_int8(job: Job, path: Path) -> None:
+    """Constants are folded first: the quantiser skips an LSTM whose weights an exporter left in slices."""
+    import onnxruntime
     from onnxruntime import quantization
 
-    quantization.quantize_dynamic(job.model, path, op_types_to_quantize=["MatMul", "LSTM"], per_channel=True)
+    source = job.model
+    if any(node.op_type == "LSTM" for node in onnx.load(source, load_external_data=False).graph.node):
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = str(path)
+        onnxruntime.InferenceSession(source, options)
+        source = path
+    quantization.quantize_dynamic(onnx.load(source), path, op_types_to_quantize=["MatMul", "LSTM"], per_channel=True)
 
 
 def _as_float16(node: onnx.NodeProto, weights: Array) -> tuple[list[onnx.NodeProto], dict[str, Array]]:

@@ -423,7 +423,7 @@ def test_split_gelu(tmp_path, backend):
 
 @on_each_backend
 def test_an_lstm_with_quantized_weights(tmp_path, backend):
-    """ONNX Runtime quantises the input and the state too, so the oracle is the plain LSTM."""
+    """ONNX Runtime quantises the state too, so the oracle is the plain LSTM of the quantised input."""
     head, options = "(float[T,B,3] x) => (float[] y)", '<hidden_size=2,direction="bidirectional">'
     stored = {
         "w": codes(2, 3, 8),
@@ -438,7 +438,10 @@ def test_an_lstm_with_quantized_weights(tmp_path, backend):
     )
     w, r, s, z, t, u = (array.astype(np.float32) for array in stored.values())
     real = {"w": (w - z[:, None]) * s[:, None], "r": (r - u[:, None, None]) * t[:, None, None]}
-    plain = model_of(f"{head} {{ y = LSTM{options}(x, w, r) }}", **{name: array.mT for name, array in real.items()})
+    rounding = "q, s, z = DynamicQuantizeLinear(x)  v = DequantizeLinear(q, s, z)"
+    plain = model_of(
+        f"{head} {{ {rounding}  y = LSTM{options}(v, w, r) }}", **{name: array.mT for name, array in real.items()}
+    )
     inputs = {"x": weights(5, 2, 3)}
     assert_agree(load(tmp_path, fused, backend).run(inputs), oracle(plain)(inputs), atol=1e-6)
     assert_agree(oracle(fused)(inputs), oracle(plain)(inputs), atol=0.02)

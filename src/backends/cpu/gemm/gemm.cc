@@ -30,6 +30,15 @@ struct Job {
   bool is_last = false;  // Along K.
 };
 
+// Four at a time, which the compiler vectorises.
+void fill_ramp(const void** pointers, int64_t count, const std::byte* first, int64_t step) {
+  int64_t at = 0;
+  for (; at + 4 <= count; at += 4) {
+    for (int64_t lane = at; lane < at + 4; ++lane) pointers[lane] = first + lane * step;
+  }
+  for (; at < count; ++at) pointers[at] = first + at * step;
+}
+
 class GemmTask final : public ContractionTask, private GemmBlocking {
  public:
   GemmTask(const Binder& binder, std::span<const Place> places, const Gemm& gemm)
@@ -217,16 +226,20 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
       const Offsets position = is_padded() ? advanced(start, part.matrix) : Offsets();
       for (size_t tap = 0; tap < taps.size(); ++tap) {
         const void** pointers = table + tap * part.rows + row;
-        const auto is_padding = [&](int64_t pixel) {
-          return !is_inside(advanced(position, line.strides, pixel), taps[tap]);
-        };
         // The pixels inside the image are one run.
         int64_t begin = 0;
         int64_t end = count;
-        while (is_padded() && begin < end && is_padding(begin)) pointers[begin++] = padding_.data();
-        while (is_padded() && begin < end && is_padding(end - 1)) pointers[--end] = padding_.data();
+        for (size_t axis = 0; axis < edges().size(); ++axis) {
+          const size_t coordinate = first_coordinate + axis;
+          const int64_t at = edges()[axis].start + position[coordinate] + taps[tap][coordinate];
+          const auto is_outside = [&](int64_t pixel) {
+            return static_cast<uint64_t>(at + pixel * line.strides[coordinate]) >= edges()[axis].extent;
+          };
+          while (begin < end && is_outside(begin)) pointers[begin++] = padding_.data();
+          while (begin < end && is_outside(end - 1)) pointers[--end] = padding_.data();
+        }
         const int64_t offset = (start[lhs_tensor] + taps[tap][lhs_tensor]) * a_size_;
-        for (int64_t pixel = begin; pixel < end; ++pixel) pointers[pixel] = a + (offset + pixel * step);
+        fill_ramp(pointers + begin, end - begin, a + (begin < end ? offset + begin * step : 0), step);
       }
     }
   }

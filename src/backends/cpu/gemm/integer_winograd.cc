@@ -40,7 +40,8 @@ class IntegerWinogradTask final : public ContractionTask {
     const int64_t weight_bytes = points * depth_ * columns_.size * 2;
     blocks_ = divide_up(patches_, weight_bytes > binder.kernels.cpu.caches.l2_bytes / 2 ? 32 : 16);
     if (blocks_ > 1) blocks_ = std::min(round_up(blocks_, binder.threads), patches_);
-    const int64_t most = divide_up(patches_, blocks_);
+    const int64_t most = block_patches_ = round_up(divide_up(patches_, blocks_), kernel_.mr);
+    blocks_ = divide_up(patches_, most);
     // The odd cache line keeps the points of a patch from competing for one set of the cache.
     input_stride_ = round_up(most * depth_, 64) + 32;
     product_stride_ = round_up(most * panel_width_, 32) + 16;
@@ -117,8 +118,8 @@ class IntegerWinogradTask final : public ContractionTask {
 
   void convolve_block(const Frame& frame, int64_t block, int64_t first_panel, int64_t end_panel,
                       std::byte* scratch) const {
-    const int64_t begin = patches_ * block / blocks_;
-    const int64_t end = patches_ * (block + 1) / blocks_;
+    const int64_t begin = block * block_patches_;
+    const int64_t end = std::min(begin + block_patches_, patches_);
     auto* inputs = reinterpret_cast<int16_t*>(scratch);
     auto* products = reinterpret_cast<int32_t*>(scratch + products_);
     for_each_run(begin, end, [&](const Run& run) { transform_inputs(frame, run, inputs); });
@@ -172,6 +173,7 @@ class IntegerWinogradTask final : public ContractionTask {
   int64_t patches_across_ = 0;
   int64_t patches_ = 0;
   int64_t blocks_ = 0;
+  int64_t block_patches_ = 0;
   int64_t input_stride_ = 0;  // From point to point, in the scratch memory.
   int64_t product_stride_ = 0;
   size_t products_ = 0;  // Offsets in that memory, which starts with the transformed inputs.

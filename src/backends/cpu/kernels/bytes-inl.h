@@ -1,4 +1,4 @@
-// Whole vectors of bytes, which lie four to a lane of Ints: packing them, and looking them up in a table.
+// Whole vectors of bytes, which lie four to a lane of Ints: rounding floats to them, and looking them up in a table.
 #pragma once
 
 #include <array>
@@ -14,27 +14,69 @@ inline constexpr int64_t vector_bytes = 4 * lanes;
 
 // NOLINTBEGIN(portability-simd-intrinsics): Highway 1.0.3 narrows only one vector at a time, and has no long tables.
 
-// The lanes of all four in order. Each is from 0 to 255.
-HWY_INLINE Ints pack_bytes(const Ints (&x)[4]) {
+// clamp(round(x), low, high) + zero for the lanes of four vectors, in order. The results must be from 0 to 255.
+class ByteRounder {
+ public:
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR
+  HWY_INLINE ByteRounder(float low, float high, int32_t zero)
+      : high_(splat(high)),
+        zeros_(hn::BitCast(ints, hn::Set(hn::ScalableTag<int16_t>(), static_cast<int16_t>(zero)))),
+        lows_(hn::BitCast(
+            ints, hn::Set(hn::ScalableTag<uint8_t>(), static_cast<uint8_t>(static_cast<int32_t>(low) + zero)))) {}
+
+  // What is too low to convert becomes the lowest int32, and every later step saturates.
+  HWY_INLINE Ints operator()(const Floats (&x)[4]) const {
 #if HWY_TARGET == HWY_AVX3
-  const __m512i blocks =
-      _mm512_packus_epi16(_mm512_packs_epi32(x[0].raw, x[1].raw), _mm512_packs_epi32(x[2].raw, x[3].raw));
-  return Ints{_mm512_permutexvar_epi32(_mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0), blocks)};
-#elif HWY_TARGET == HWY_AVX2
-  const __m256i blocks =
-      _mm256_packus_epi16(_mm256_packs_epi32(x[0].raw, x[1].raw), _mm256_packs_epi32(x[2].raw, x[3].raw));
-  return Ints{_mm256_permutevar8x32_epi32(blocks, _mm256_set_epi32(7, 3, 6, 2, 5, 1, 4, 0))};
-#elif HWY_TARGET == HWY_SCALAR
-  return hn::Or(hn::Or(x[0], hn::ShiftLeft<8>(x[1])), hn::Or(hn::ShiftLeft<16>(x[2]), hn::ShiftLeft<24>(x[3])));
+    const auto rounded = [&](int at) HWY_ATTR { return _mm512_cvtps_epi32(hn::Min(x[at], high_).raw); };
+    const auto halves = [&](int at) HWY_ATTR {
+      return _mm512_adds_epi16(_mm512_packs_epi32(rounded(at), rounded(at + 1)), zeros_.raw);
+    };
+    const __m512i blocks = _mm512_max_epu8(_mm512_packus_epi16(halves(0), halves(2)), lows_.raw);
+    return Ints{
+        _mm512_permutexvar_epi32(_mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0), blocks)};
 #else
-  const hn::ScalableTag<uint16_t> pairs;
-  const hn::ScalableTag<uint8_t> bytes;
-  const auto halves = [&](int at) HWY_ATTR {
-    return hn::BitCast(bytes, hn::ConcatEven(pairs, hn::BitCast(pairs, x[at + 1]), hn::BitCast(pairs, x[at])));
-  };
-  return hn::BitCast(ints, hn::ConcatEven(bytes, halves(2), halves(0)));
+    const auto rounded = [&](int at) HWY_ATTR { return _mm256_cvtps_epi32(hn::Min(x[at], high_).raw); };
+    const auto halves = [&](int at) HWY_ATTR {
+      return _mm256_adds_epi16(_mm256_packs_epi32(rounded(at), rounded(at + 1)), zeros_.raw);
+    };
+    const __m256i blocks = _mm256_max_epu8(_mm256_packus_epi16(halves(0), halves(2)), lows_.raw);
+    return Ints{_mm256_permutevar8x32_epi32(blocks, _mm256_set_epi32(7, 3, 6, 2, 5, 1, 4, 0))};
 #endif
-}
+  }
+
+ private:
+  Floats high_;
+  Ints zeros_;
+  Ints lows_;
+#else
+  HWY_INLINE ByteRounder(float low, float high, int32_t zero)
+      : low_(splat(low)), high_(splat(high)), zero_(hn::Set(ints, zero)) {}
+
+  HWY_INLINE Ints operator()(const Floats (&x)[4]) const {
+    // Adding 1.5 * 2^23 leaves a rounded integer in the low bits.
+    const auto byte = [&](int at) HWY_ATTR {
+      return hn::BitCast(ints, hn::Min(hn::Max(x[at], low_), high_) + splat(0x1.8p23F)) + zero_;
+    };
+#if HWY_TARGET == HWY_SCALAR
+    uint32_t word = 0;
+    for (int at = 0; at < 4; ++at) word |= (byte(at).raw & 0xFFU) << 8 * at;
+    return hn::Set(ints, static_cast<int32_t>(word));
+#else
+    const hn::ScalableTag<uint16_t> pairs;
+    const hn::ScalableTag<uint8_t> bytes;
+    const auto halves = [&](int at) HWY_ATTR {
+      return hn::BitCast(bytes, hn::ConcatEven(pairs, hn::BitCast(pairs, byte(at + 1)), hn::BitCast(pairs, byte(at))));
+    };
+    return hn::BitCast(ints, hn::ConcatEven(bytes, halves(2), halves(0)));
+#endif
+  }
+
+ private:
+  Floats low_;
+  Floats high_;
+  Ints zero_;
+#endif
+};
 
 // A table of 256 bytes.
 class ByteLookup {
@@ -60,6 +102,8 @@ class ByteLookup {
       low = hn::Xor(low, hn::TableLookupBytesOr0(hn::LoadDup128(bytes, parts_ + at), index));
       high = hn::Xor(high, hn::TableLookupBytesOr0(hn::LoadDup128(bytes, parts_ + 128 + at), index));
       index = index - hn::Set(bytes, 16);
+      // Or the compiler makes a constant for each part, and runs out of registers.
+      asm("" : "+v"(index.raw), "+v"(low.raw), "+v"(high.raw));
     }
     const hn::ScalableTag<int8_t> signs;
     return hn::BitCast(

@@ -7,8 +7,18 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
+// In whole vectors.
+inline HWY_NOINLINE HWY_FLATTEN void recode(uint8_t* bytes, int64_t count, const ByteLookup* table, uint8_t flip) {
+  const Ints flips = hn::Set(ints, static_cast<int32_t>(flip * 0x01010101U));
+  for (int64_t at = 0; at < count; at += vector_bytes) {
+    const Ints x = load_bytes(bytes + at);
+    store_bytes(table != nullptr ? (*table)(x) : hn::Xor(x, flips), bytes + at);
+  }
+}
+
 // Each step takes `vectors` of 4 / `vectors` rows. Only a strip of one vector may have a `count` below `lanes`.
-template <class Source, int vectors>
+// The commonest blocks are `plain`, with neither `other` nor `row_offsets`.
+template <class Source, int vectors, bool plain = false>
 HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, const ByteLookup* table, int64_t column,
                                                int64_t given_count) {
   constexpr int height = 4 / vectors;
@@ -42,10 +52,7 @@ HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, cons
   const Plane<const uint8_t*> other = block.other;
   const Plane<uint8_t*> result = block.result;
   const int64_t rows = block.rows;
-  // Adding this leaves a rounded integer in the low bits.
-  constexpr float rounder = 0x1.8p23F;
-  const Ints zero = hn::Set(ints, numbers.zero) - hn::BitCast(ints, splat(rounder));
-  const Ints result_flip = hn::Set(ints, static_cast<int32_t>(numbers.result_flip * 0x01010101U));
+  const ByteRounder to_bytes(numbers.low, numbers.high, numbers.zero);
 
   // row_of(i) is the row of a step's part i.
   const auto step = [&](const auto& row_of) HWY_ATTR {
@@ -61,44 +68,49 @@ HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, cons
         x[at] = hn::BitCast(ints, load(reinterpret_cast<const float*>(from), count)) + offset[v];
       }
     });
-    if (row_offsets.data != nullptr) {
+    if (!plain && row_offsets.data != nullptr) {
       for_each([&](int at, int64_t row, int v)
                    HWY_ATTR { x[at] = x[at] - hn::BitCast(ints, parameter(row_offsets, row, v)); });
     }
     Floats y[4];
     for_each([&](int at, int64_t, int v)
                  HWY_ATTR { y[at] = hn::MulAdd(hn::ConvertTo(floats, x[at]), scale[v], bias[v]); });
-    if (other.data != nullptr) {
+    if (!plain && other.data != nullptr) {
       for_each([&](int at, int64_t row, int v) HWY_ATTR {
         const Ints bytes = hn::Xor(load_widened(other.data + row * other.row_stride + column + v * lanes, count),
                                    hn::Set(ints, numbers.other_flip));
         y[at] = hn::MulAdd(hn::ConvertTo(floats, bytes), splat(numbers.other_factor), y[at]);
       });
     }
-    for_each([&](int at, int64_t, int) HWY_ATTR {
-      const Floats bounded = hn::Min(hn::Max(y[at], splat(numbers.low)), splat(numbers.high));
-      x[at] = hn::BitCast(ints, bounded + splat(rounder)) + zero;
-    });
-    const Ints packed = pack_bytes(x);
-    uint8_t bytes[vector_bytes];
-    store_bytes(table != nullptr ? (*table)(packed) : hn::Xor(packed, result_flip), bytes);
-    WEFT_UNROLL for (int part = 0; part < height; ++part) {
-      uint8_t* to = result.data + row_of(part) * result.row_stride + column;
-      const uint8_t* from = bytes + part * vectors * lanes;
-      count == lanes ? std::memcpy(to, from, vectors * lanes) : std::memcpy(to, from, count);
-    }
+    return to_bytes(y);
   };
-  int64_t top = 0;
-  for (; top + height <= rows; top += height) step([&](int part) { return top + part; });
-  if (height > 1 && top < rows) step([&](int part) { return std::min(top + part, rows - 1); });
+
+  // One long chain from sum to store would fill the processor's queue, so each part has a loop of its own.
+  constexpr int64_t width = vectors * lanes;
+  constexpr int64_t batch = 128;
+  alignas(64) uint8_t bytes[batch * width];
+  for (int64_t first = 0; first < rows; first += batch) {
+    const int64_t length = std::min(batch, rows - first);
+    int64_t top = 0;
+    for (; top + height <= length; top += height)
+      store_bytes(step([&](int part) { return first + top + part; }), bytes + top * width);
+    if (height > 1 && top < length)
+      store_bytes(step([&](int part) { return std::min(first + top + part, rows - 1); }), bytes + top * width);
+    if (table != nullptr || numbers.result_flip != 0) recode(bytes, length * width, table, numbers.result_flip);
+    uint8_t* to = result.data + first * result.row_stride + column;
+    for (int64_t row = 0; row < length; ++row, to += result.row_stride)
+      count == lanes ? std::memcpy(to, bytes + row * width, width) : std::memcpy(to, bytes + row * width, count);
+  }
 }
 
 template <class Source>
 HWY_INLINE void requantize_strips(const Requantization& block, const ByteLookup* table) {
   constexpr int vectors = registers / 8;
   int64_t column = 0;
-  for (; column + vectors * lanes <= block.columns; column += vectors * lanes)
-    requantize_strip<Source, vectors>(block, table, column, lanes);
+  const bool is_plain = block.other.data == nullptr && block.row_offsets.data == nullptr;
+  const auto strip =
+      is_plain ? requantize_strip<Source, vectors, sizeof(Source) != 1> : requantize_strip<Source, vectors>;
+  for (; column + vectors * lanes <= block.columns; column += vectors * lanes) strip(block, table, column, lanes);
   for (; column < block.columns; column += lanes)
     requantize_strip<Source, 1>(block, table, column, std::min(lanes, block.columns - column));
 }

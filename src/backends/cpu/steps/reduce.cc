@@ -97,6 +97,13 @@ class ReduceTask final : public Task {
         term_ = Term::columns_in_place;
         terms_.columns = take_innermost(inner);
         terms_.block_columns = std::clamp(terms_.columns.size, int64_t{1}, int64_t{8});
+      } else if (program->type == float32 && !inner.empty() && results_.columns.strides[1] == 1 &&
+                 results_.block_columns >= 16 && results_[0].elements() <= Evaluator::capacity / 2) {
+        fold_ = binder.kernels.reduce_columns(scalar_op(combiner));
+        term_ = Term::columns;
+        terms_.columns = take_innermost(inner);
+        terms_.block_columns = std::clamp(std::min(terms_.columns.size, Evaluator::capacity / results_.block_columns),
+                                          int64_t{1}, int64_t{64});
       }
     }
     terms_.outer = std::move(inner);
@@ -114,7 +121,8 @@ class ReduceTask final : public Task {
   void run(const Frame& frame) override {
     frame.share(results_.count() * parts_, cycles_, [&](int64_t begin, int64_t end, std::byte* scratch) {
       const Loop& columns = term_ == Term::rows ? terms_.columns : results_.columns;
-      Evaluator::Pass pass(evaluator_, frame, results_.rows, columns, scratch + own_scratch);
+      const Loop& rows = term_ == Term::columns ? terms_.columns : results_.rows;
+      Evaluator::Pass pass(evaluator_, frame, rows, columns, scratch + own_scratch);
       const int64_t terms = terms_.count();
       for (int64_t item = begin; item < end; ++item) {
         const Block block = results_[parts_ == 1 ? item : item / parts_];
@@ -141,6 +149,7 @@ class ReduceTask final : public Task {
     rows,              // The reduction of each row of a block that runs along a reduced loop.
     rows_in_place,     // The same, where the formula only reads a tensor that is contiguous there.
     columns_in_place,  // A few blocks of such a tensor, combined.
+    columns,           // The same for a formula, whose blocks would be too small to evaluate one by one.
   };
 
   static constexpr size_t own_scratch = Cascade::scratch_bytes + 2 * Evaluator::buffer_bytes;
@@ -169,6 +178,11 @@ class ReduceTask final : public Task {
       if (term_ == Term::rows_in_place) fold_(first, row_stride, source.rows, source.columns, folded);
       for (int64_t row = 0; term_ == Term::columns_in_place && row < block.rows; ++row) {
         fold_(first + row * row_stride * width, terms_.columns.strides[1], term.columns, block.columns,
+              folded + row * block.columns * width);
+      }
+      for (int64_t row = 0; term_ == Term::columns && row < block.rows; ++row) {
+        const Block terms{advanced(source.offsets, results_.rows.strides, row), term.columns, block.columns};
+        fold_(pass.evaluate(terms, values), terms.columns, terms.rows, terms.columns,
               folded + row * block.columns * width);
       }
       return folded;

@@ -197,26 +197,33 @@ Value dequantized_rows(Value bytes, Value scales, Value zero_points) {
   return ir::apply(ops::DequantizeBlocks{8, length, true}, {codes, broadcast(scales, rows), zero_points});
 }
 
-// Only its weights are taken as quantised. A backend may round the input and the state, as for MatMulNBits at level 4.
-Results dynamic_quantize_lstm(Call& call) {
-  const auto weights = [&](int position, int parameters) {
-    const Value stored = transposed(ranked_input(call, position, 3, byte_types));
-    check(stored.size(0) > 0 && stored.size(0) <= 2 && stored.size(2) > 0,
-          "the weights ({}) must have one or two directions, and some rows", call.input(position).tensor_type());
-    const auto per_row = [&](Value x) {
-      const Shape rows{stored.size(0), stored.size(1), 1};
-      x = reshape(x, splice(Shape(3, 1), 0, std::min(x.rank(), 3), x.shape()));
-      ops::check_stretches({x, "the scale or zero point"}, rows);
-      return broadcast(x, rows);
-    };
-    const Value scales = per_row(call.input(parameters, {float32}));
-    const Value zero_points = per_row(call.input(parameters + 1, {stored.type()}));
-    std::vector<Value> directions(stored.size(0).force());
-    for (int at = 0; at < std::ssize(directions); ++at)
-      directions[at] = dequantized_rows(take(stored, 0, at), take(scales, 0, at), take(zero_points, 0, at));
-    return stack(directions, 0);
+// Weights [directions, rows, length], with a scale and a zero point for each direction or each row.
+Quantized lstm_weights(Call& call, int position, int parameters) {
+  const Value stored = transposed(ranked_input(call, position, 3, byte_types));
+  check(stored.size(0) > 0 && stored.size(0) <= 2 && stored.size(2) > 0,
+        "the weights ({}) must have one or two directions, and some rows", call.input(position).tensor_type());
+  const auto per_row = [&](Value x) {
+    const Shape rows{stored.size(0), stored.size(1), 1};
+    x = reshape(x, splice(Shape(3, 1), 0, std::min(x.rank(), 3), x.shape()));
+    ops::check_stretches({x, "the scale or zero point"}, rows);
+    return broadcast(x, rows);
   };
-  return lstm(call, weights(1, 8), weights(2, 10));
+  return {stored, per_row(call.input(parameters, {float32})), per_row(call.input(parameters + 1, {stored.type()}))};
+}
+
+// The input is quantised as a whole. A backend may round the state, as it does for MatMulNBits at level 4.
+Results dynamic_quantize_lstm(Call& call) {
+  const auto [x, x_scale, x_zero_point] = quantize_dynamically(ranked_input(call, 0, 3, {float32}));
+  const Quantized weights = lstm_weights(call, 1, 8);
+  const Quantized recurrent = lstm_weights(call, 2, 10);
+  std::vector<Value> directions(recurrent.x.size(0).force());
+  for (int at = 0; at < std::ssize(directions); ++at) {
+    directions[at] =
+        dequantized_rows(take(recurrent.x, 0, at), take(recurrent.scale, 0, at), take(recurrent.zero_point, 0, at));
+  }
+  return lstm(
+      call, ir::apply(ops::DequantizeLinear{}, {x, reshape(x_scale, Shape(3, 1)), reshape(x_zero_point, Shape(3, 1))}),
+      ir::apply(ops::DequantizeLinear{}, {weights.x, weights.scale, weights.zero_point}), stack(directions, 0));
 }
 
 // Operators between a dequantisation and a quantisation

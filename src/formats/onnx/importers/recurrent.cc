@@ -83,7 +83,7 @@ struct Cell {
 // A node, with time as the first axis.
 class Recurrence {
  public:
-  Recurrence(Call& call, Cell cell, std::initializer_list<std::string_view> activations, Value weight,
+  Recurrence(Call& call, Cell cell, std::initializer_list<std::string_view> activations, Value x, Value weight,
              Value recurrent_weight)
       : call_(call),
         cell_(std::move(cell)),
@@ -95,7 +95,7 @@ class Recurrence {
       direction_ = direction == "reverse" ? RecurrentDirection::backward : RecurrentDirection::both;
     cell_.clip = call.attribute<float>("clip");
     read_activations(activations);
-    read_inputs();
+    read_inputs(x);
   }
 
   Results import() const {
@@ -130,8 +130,8 @@ class Recurrence {
     }
   }
 
-  void read_inputs() {
-    x_ = time_first(call_.input(0, float_types));
+  void read_inputs(Value x) {
+    x_ = time_first(x);
     const TypeSet type{x_.type()};
     check(recurrent_weight_.rank() == 3, "R ({}) must have rank 3", recurrent_weight_.tensor_type());
     hidden_size_ = call_.integer("hidden_size", recurrent_weight_.size(2).force());
@@ -245,20 +245,22 @@ class Recurrence {
   Values states_;
 };
 
-Results rnn(Call& call) { return Recurrence(call, {1}, {"Tanh"}, call.input(1), call.input(2)).import(); }
+Results rnn(Call& call) {
+  return Recurrence(call, {1}, {"Tanh"}, call.input(0, float_types), call.input(1), call.input(2)).import();
+}
 
 Results gru(Call& call) {
   const Cell cell{.gates = 3, .resets_after = call.flag("linear_before_reset")};
-  return Recurrence(call, cell, {"Sigmoid", "Tanh"}, call.input(1), call.input(2)).import();
+  return Recurrence(call, cell, {"Sigmoid", "Tanh"}, call.input(0, float_types), call.input(1), call.input(2)).import();
 }
 
-Results import_lstm(Call& call) { return lstm(call, call.input(1), call.input(2)); }
+Results import_lstm(Call& call) { return lstm(call, call.input(0, float_types), call.input(1), call.input(2)); }
 
 }  // namespace
 
-Results lstm(Call& call, Value weight, Value recurrent_weight) {
+Results lstm(Call& call, Value x, Value weight, Value recurrent_weight) {
   const Cell cell{.gates = 4, .couples_gates = call.flag("input_forget")};
-  return Recurrence(call, cell, {"Sigmoid", "Tanh", "Tanh"}, weight, recurrent_weight).import();
+  return Recurrence(call, cell, {"Sigmoid", "Tanh", "Tanh"}, x, weight, recurrent_weight).import();
 }
 
 Family recurrent_importers() { return {{"GRU", gru}, {"LSTM", import_lstm}, {"RNN", rnn}}; }

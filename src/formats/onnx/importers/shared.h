@@ -29,7 +29,7 @@ Value average_pool(Call& call, Value x);
 
 // recurrent.cc
 // An LSTM with the call's attributes and its other inputs.
-Results lstm(Call& call, Value weight, Value recurrent_weight);
+Results lstm(Call& call, Value x, Value weight, Value recurrent_weight);
 
 // sampling.cc
 // Keys's kernel with the coefficient `a`.

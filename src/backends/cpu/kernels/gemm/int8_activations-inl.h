@@ -273,6 +273,8 @@ struct ExpandedTile {
 template <class Method, int bits>
 struct Int8Activations {
   using Codes = PackedCodes<Method::range, bits>;
+  // A gemv's Method may take each span as two, which its split(span, parts) writes.
+  static constexpr int64_t span_parts = requires { Method::split; } ? 2 : 1;
 
   // Many rows share a panel that is expanded into the cache.
   static constexpr GemmKernel gemm(std::string_view instructions, CpuFeatures features) {
@@ -288,6 +290,12 @@ struct Int8Activations {
   static constexpr GemmKernel gemv(std::string_view instructions, CpuFeatures features) {
     GemmKernel kernel = layout(bits == 4 ? "w4a8_gemv" : "w8a8_gemv", instructions, features);
     kernel.panels = gemv_panels;
+    if constexpr (span_parts > 1) {
+      kernel.pack_a = quantize_and_split;
+      kernel.packed_bytes = [](const GemmSize& size) {
+        return span_parts * Span::count(size.k, size.block) * int64_t{sizeof(Span)};
+      };
+    }
     kernel.cost = [](const GemmKernel&, const GemmSize& size) {
       return cost(size, size.m == 1 ? 0.5 : 1.5 * static_cast<double>(size.m));  // As gemv_cost() favours one row.
     };
@@ -323,6 +331,13 @@ struct Int8Activations {
   }
 
  private:
+  static void quantize_and_split(const GemmBlock& block) {
+    quantize_rows<bits, Codes::offset>(block);
+    auto* spans = reinterpret_cast<Span*>(block.packed_a);
+    for (int64_t at = block.m * SpanRows(block).count - 1; at >= 0; --at)
+      Method::split(spans[at], spans + span_parts * at);
+  }
+
   template <int vectors>
   static void run_gemm(const GemmBlock& block) {
     if constexpr (vectors > 1) {
@@ -340,7 +355,8 @@ struct Int8Activations {
     const bool has_zeros = block.quantization.has_zeros;
     PanelCursor<Method::range, bits, vectors> panel(block.quantization, b, width);
     WEFT_UNROLL for (auto& each : sums) each.clear();
-    for (const Span* span[]{a.row(row)}; span[0] != a.row(row + 1); ++span[0], panel.next()) {
+    const Span* end = a.row(span_parts * (row + 1));
+    for (const Span* span[]{a.row(span_parts * row)}; span[0] != end; span[0] += span_parts, panel.next()) {
       WEFT_UNROLL for (int stream = 0; stream < count; ++stream) {
         Ints products[1][vectors];
         Method::multiply(span, panel.codes(stream * apart), a.words, products);
@@ -375,15 +391,16 @@ struct Int8Activations {
 };
 
 // The four kernels of a dot product, after `others`.
-template <class Dot, size_t count>
+template <class Dot, class Int8Gemv = ByWords<Dot>, size_t count>
 constexpr auto with_int8_activations(const std::array<GemmKernel, count>& others, std::string_view instructions,
                                      CpuFeatures features) {
   using Int4 = Int8Activations<ByWords<Dot>, 4>;
   using Int8 = Int8Activations<ByWords<Dot>, 8>;
   std::array<GemmKernel, count + 4> kernels{};
-  std::ranges::copy(std::array{Int4::gemv(instructions, features), Int4::gemm(instructions, features),
-                               Int8::gemv(instructions, features), Int8::gemm(instructions, features)},
-                    std::ranges::copy(others, kernels.begin()).out);
+  std::ranges::copy(
+      std::array{Int4::gemv(instructions, features), Int4::gemm(instructions, features),
+                 Int8Activations<Int8Gemv, 8>::gemv(instructions, features), Int8::gemm(instructions, features)},
+      std::ranges::copy(others, kernels.begin()).out);
   return kernels;
 }
 

@@ -111,8 +111,8 @@ struct WideHalves {
                             HWY_ATTR { WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = hn::Zero(ints); });
       const int64_t words = block.k >> 2;
       const int32_t* a = reinterpret_cast<const int32_t*>(block.packed_a) + first_row * parts * words;
-      add_words<WideHalves>(tile, {a, parts * words, words}, static_cast<const int32_t*>(block.b), block.ldb, words,
-                            prefetcher);
+      const auto term = [&](int row, int part, int64_t word) { return a[(row * parts + part) * words + word]; };
+      add_words<WideHalves>(tile, term, static_cast<const int32_t*>(block.b), block.ldb, words, prefetcher);
       tile.write(block, first_row);
     }
 

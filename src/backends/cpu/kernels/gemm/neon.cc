@@ -24,7 +24,6 @@ HWY_INLINE Ints multiply_signed(Ints sums, Ints a, Ints b) {
 // Each byte of A less 128, for the dot product of signed bytes.
 struct AsSigned {
   static constexpr int parts = 1;
-  static constexpr int mr = 6;
   using Word = std::array<Ints, parts>;
 
   static HWY_INLINE Word pack(Ints words) { return {hn::Xor(words, hn::Set(ints, static_cast<int32_t>(0x80808080)))}; }

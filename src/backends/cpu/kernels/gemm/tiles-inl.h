@@ -36,10 +36,11 @@ HWY_FLATTEN void multiply_tiles(const Tile& tile, int64_t first_row, int64_t cou
 // `Tile` is made from the block, and has `mr`, `steps()` along K, and `multiply<rows>(first_row, prefetcher)`.
 // Rows are spread evenly, so that no tile has too few to hide its latency: with an mr of 6, 13 rows are 5 + 4 + 4.
 template <class Tile>
-void cover_with_tiles(const GemmBlock& block, const Tile& tile) {
+void for_each_tile(const GemmBlock& block) {
   static constexpr auto by_height = []<int... index>(std::integer_sequence<int, index...>) {
     return std::array{multiply_tiles<Tile, index + 1>...};
   }(std::make_integer_sequence<int, Tile::mr>());
+  const Tile tile{block};
   Prefetcher prefetcher{static_cast<const std::byte*>(block.b), 0};
   if (Tile::mr == 1 || block.m == 1) return by_height[0](tile, 0, block.m, prefetcher);
 
@@ -51,11 +52,6 @@ void cover_with_tiles(const GemmBlock& block, const Tile& tile) {
   if (taller > 0) by_height[height](tile, 0, taller, prefetcher);
   prefetcher.next += taller * tile.steps() * prefetcher.bytes_per_step;
   by_height[height - 1](tile, taller * (height + 1), count - taller, prefetcher);
-}
-
-template <class Tile>
-void for_each_tile(const GemmBlock& block) {
-  cover_with_tiles(block, Tile{block});
 }
 
 // A kernel's run(), from `Tile<vectors>` for each number of vectors that a panel can have.
