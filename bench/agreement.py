@@ -5,7 +5,7 @@ import numpy as np
 from bench.job import Array
 
 # Integers and booleans must be equal.
-TOLERANCES = {"float32": 1e-4, "float16": 2e-3}
+TOLERANCES = {"float64": 1e-12, "float32": 1e-4, "float16": 2e-3}
 
 
 class DisagreementError(Exception):

@@ -18,6 +18,7 @@ scale, zero_point = literal(0.02, np.float32), literal(128, np.uint8)
 UNARY = [
     *(Case(name, image) for name in ("Abs", "Neg", "Sign", "Ceil", "Floor", "Round", "Exp", "Erf", "Sin", "Cos")),
     Case("Tan", uniform(*IMAGE, low=-1.5, high=1.5)),
+    *(Case("Sin", uniform(*IMAGE, low=0, high=high), note=f"up to {high:g}") for high in (1e5, 1e7, 1e20)),
     *(Case(name, positive(*IMAGE)) for name in ("Log", "Sqrt", "Reciprocal")),
     *(Case(name, tokens) for name in ("Neg", "Exp")),
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -91,4 +92,49 @@ RESAMPLING = [
         (normal(1, 3, 720, 1280), [1, 3, 224, 224], "linear"),
         (normal(1, 40, 40, 128), [1, 80, 80, 128], "linear"),
     ]
+]
+
+
+def resize_with(operand: Operand, sizes: Sequence[int], mode: str, **options: Any) -> Case:
+    note = " ".join([mode, *(value if isinstance(value, str) else name for name, value in options.items())])
+    return Case("Resize", operand, None, None, literal(sizes), mode=mode, note=note, **options)
+
+
+def octets(*shape: int) -> Operand:
+    return uniform(*shape, low=0, high=256, dtype=np.uint8)
+
+
+# At these sizes ONNX Runtime's own positions are near enough.
+RESAMPLING += [
+    *(
+        resize_with(operand, sizes, "nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+        for operand, sizes in [
+            (normal(1, 64, 40, 40), [1, 64, 80, 80]),
+            (octets(1, 64, 40, 40), [1, 64, 80, 80]),
+            (normal(1, 64, 20, 20), [1, 64, 80, 80]),
+            (normal(1, 40, 40, 64), [1, 80, 80, 64]),
+        ]
+    ),
+    resize_with(normal(1, 3, 720, 1280), [1, 3, 360, 320], "nearest"),
+    resize_with(normal(1, 3, 96, 96), [1, 3, 256, 256], "nearest", nearest_mode="floor"),
+    resize_with(octets(1, 720, 1280, 3), [1, 360, 320, 3], "nearest"),
+    resize_with(octets(1, 180, 320, 3), [1, 720, 1280, 3], "nearest"),
+    resize_with(normal(1, 8, 16, 32, 32), [1, 8, 32, 64, 64], "nearest"),
+    resize_with(normal(1, 64, 33, 33), [1, 64, 129, 129], "linear", coordinate_transformation_mode="align_corners"),
+    resize_with(normal(1, 180, 320, 3), [1, 360, 640, 3], "linear"),
+    resize_with(normal(1, 720, 1280, 3), [1, 192, 256, 3], "linear"),
+    resize_with(normal(1, 8, 16, 32, 32), [1, 8, 32, 64, 64], "linear"),
+    resize_with(normal(1, 80, 500), [1, 80, 2000], "linear"),
+    resize_with(normal(1, 3, 128, 128), [1, 3, 512, 512], "cubic"),
+    resize_with(normal(1, 3, 720, 1280), [1, 3, 192, 256], "cubic"),
+    resize_with(normal(1, 3, 720, 1280), [1, 3, 192, 256], "linear", antialias=1, exclude_outside=1),
+    resize_with(normal(1, 720, 1280, 3), [1, 192, 256, 3], "linear", antialias=1, exclude_outside=1),
+    resize_with(normal(1, 3, 720, 1280), [1, 3, 192, 256], "cubic", antialias=1, exclude_outside=1),
+]
+
+FOLDS = [
+    Case("Col2Im", normal(1, 288, 4096), literal([64, 64]), literal([3, 3]), pads=[1] * 4),
+    Case("Col2Im", normal(1, 576, 784), literal([56, 56]), literal([3, 3]), pads=[1] * 4, strides=[2, 2]),
+    Case("Col2Im", normal(4, 768, 196), literal([224, 224]), literal([16, 16]), strides=[16, 16]),
+    Case("Col2Im", normal(1, 1024, 200), literal([1, 51968]), literal([1, 1024]), strides=[1, 256]),
 ]

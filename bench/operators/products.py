@@ -1,5 +1,7 @@
 """Operators that sum products."""
 
+from functools import partial
+
 import numpy as np
 import numpy.typing as npt
 
@@ -73,6 +75,16 @@ TRANSPOSED_CONVOLUTIONS = [
     transposed_conv(256, 128, 28, 2),
     transposed_conv(256, 128, 16, 4),
     transposed_conv(64, 3, 64, 4),
+    *(
+        Case("ConvTranspose", operand, taps, strides=strides, note=f"stride {strides[0]}")
+        for operand, taps, strides in [
+            (normal(1, 1026, 100), weights(1026, 1, 1024), [256]),
+            (normal(1, 512, 2000), weights(512, 1, 16), [8]),
+            (normal(1, 56, 96, 96), weights(56, 1, 9, 9), [3, 3]),
+            (normal(1, 21, 32, 32), weights(21, 21, 16, 16), [8, 8]),
+            (normal(1, 16, 16, 16, 16), weights(16, 2, 4, 4, 4), [2, 2, 2]),
+        ]
+    ),
 ]
 
 MATRIX_PRODUCTS = [
@@ -83,6 +95,19 @@ MATRIX_PRODUCTS = [
     Case("MatMul", normal(4096, 1024), normal(1024, 1)),
     Case("Gemm", normal(1, 2048), weights(1000, 2048), per_channel(1000), transB=1, note="B transposed"),
     Case("Gemm", normal(512, 256), normal(512, 256), transA=1, note="A transposed"),
+]
+
+doubles = partial(normal, dtype=np.float64)
+
+FLOAT64_PRODUCTS = [
+    *(Case("MatMul", doubles(rows, 512), weights(512, 512, dtype=np.float64)) for rows in (1, 256)),
+    Case("MatMul", doubles(512, 1024), doubles(1024, 512)),
+    Case("MatMul", doubles(12, 128, 64), doubles(12, 64, 128)),
+    Case("MatMul", doubles(1, 1024), doubles(1024, 1024)),
+    Case("Gemm", doubles(1, 1024), doubles(1024, 1024), transB=1, note="B transposed"),
+    *(Case("MatMul", doubles(10000, 30), weights(30, columns, dtype=np.float64)) for columns in (1, 10)),
+    Case("Gemm", doubles(256, 100), weights(64, 100, dtype=np.float64), per_channel(64, dtype=np.float64), transB=1),
+    Case("Einsum", doubles(8, 100, 64), doubles(8, 100, 64), equation="bid,bjd->bij", note="bid,bjd->bij"),
 ]
 
 ATTENTION = [

@@ -37,6 +37,19 @@ CUMULATIVE_SUMS = [
 SOFTMAX = [
     *(Case("Softmax", operand) for operand in (scores, normal(1, 12, 197, 197), logits, normal(8732, 21))),
     Case("Softmax", normal(1, 21, 256, 256), axis=1, note="axis 1"),
+    *(Case("LogSoftmax", operand) for operand in (normal(200, 5000), normal(8732, 21))),
+    Case("LogSoftmax", normal(1, 21, 256, 256), axis=1, note="axis 1"),
+]
+
+TOP_K = [
+    *(Case("TopK", normal(1, 672_000), literal([k]), results=2) for k in (1, 300, 20_000)),
+    Case("TopK", logits, literal([50]), results=2),
+    Case("TopK", normal(1, 50257), literal([50257]), results=2),
+    *(Case("TopK", normal(4096, 64), literal([k]), results=2) for k in (1, 8)),
+    Case("TopK", normal(16384, 8), literal([2]), results=2),
+    Case("TopK", normal(1024, 1024), literal([20]), results=2, largest=0, note="smallest"),
+    *(Case("TopK", normal(1, 80, 8400), literal([k]), results=2, axis=1, note="axis 1") for k in (1, 5)),
+    Case("TopK", uniform(8, 50257, low=0, high=1e9, dtype=np.int32), literal([50]), results=2),
 ]
 
 NORMALISATIONS = [

@@ -26,6 +26,24 @@ Value Softmax::lower(Value input) const {
   return terms / spread(reduce(Combiner::sum, terms, {axis}), input, {axis});
 }
 
+Shape LogSoftmax::infer(Argument input) const {
+  check_axis(input, axis);
+  return input.shape();
+}
+
+Value LogSoftmax::lower(Value input) const {
+  const Value maximum = ir::apply(Reduce{Reduction::max, Axes{axis}, true}, {input});
+  return input - maximum - excess_over(maximum, input, {axis});
+}
+
+// The maximum's own term, 1, stays out of the sum, where it would swallow small ones.
+Value excess_over(Value maximum, Value x, const Axes& axes) {
+  const auto sum = [&](Value terms) { return ir::apply(Reduce{Reduction::sum, axes, true}, {terms}); };
+  const Value is_maximum = map(ScalarOp::equal, {x, maximum});
+  const Value ties = sum(cast(is_maximum, x.type())) - 1.0;
+  return map(ScalarOp::log1p, ties + sum(select(is_maximum, 0.0, map(ScalarOp::exp, x - maximum))));
+}
+
 Shape BatchNormalization::infer(Argument input, Argument mean, Argument variance, Argument scale, Argument bias) const {
   check_axis(input, axis);
   for (const Argument& operand : {mean, variance, scale, bias}) check_shape(operand, {input.size(axis)});
@@ -94,6 +112,7 @@ Value Moments::lower(Value input) const {
 }
 
 constinit const Definition Softmax::definition = define<Softmax>();
+constinit const Definition LogSoftmax::definition = define<LogSoftmax>();
 constinit const Definition BatchNormalization::definition = define<BatchNormalization>();
 constinit const Definition InstanceNormalization::definition = define<InstanceNormalization>();
 constinit const Definition LayerNormalization::definition = define<LayerNormalization>();

@@ -16,6 +16,20 @@ struct Softmax {
   Value lower(Value input) const;
 };
 
+// log(softmax(x)), without the underflow of that spelling. It is an internal operator.
+struct LogSoftmax {
+  int axis = 0;
+
+  static constexpr Signature signature{"log_softmax", {{"input", floats, rank_from(1)}}};
+  static constexpr std::tuple fields{Field{"axis", &LogSoftmax::axis}};
+  static const Definition definition;
+  Shape infer(Argument input) const;
+  Value lower(Value input) const;
+};
+
+// How far ln(sum of e^x) lies above `maximum`, the greatest x. Both keep `axes`, with size 1.
+Value excess_over(Value maximum, Value x, const Axes& axes);
+
 // With a given mean and variance for each position along `axis`.
 struct BatchNormalization {
   int axis = 1;

@@ -19,22 +19,35 @@ Value resample(Value image, int axis, Dim out, InterpolationMode mode) {
   if (mode == InterpolationMode::nearest_neighbor) return gather(image, axis, (centres - 1.0) / unit);
 
   const Value coordinates = min(max(centres - number(out), 0.0), number((in - 1) * 2 * out));
-  const Value weights = cast(map(ScalarOp::rem, {coordinates, unit}), image.type()) / size_like(image, 2 * out);
-  return ir::apply(Interpolate{axis}, {image, coordinates / unit, (coordinates + number(2 * out - 1)) / unit, weights});
+  const DataType type = interpolated_type(image.type());
+  const Value remainders = cast(map(ScalarOp::rem, {coordinates, unit}), type);
+  return interpolate_between(image, axis, coordinates / unit, (coordinates + number(2 * out - 1)) / unit,
+                             remainders / size_like(remainders, 2 * out));
 }
 
 int axis_of(const void* interpolate) { return static_cast<const Interpolate*>(interpolate)->axis; }
 
 std::vector<TensorType> infer_interpolation(const void* options, Operands operands) {
-  return {{operands[0].type(), splice(operands[0].shape(), axis_of(options), 1, operands[3].shape())}};
+  return {{operands[2].type(), splice(operands[0].shape(), axis_of(options), 1, {operands[2].size(0)})}};
 }
 
+// A few taps are a gather each, which spares a tensor with an axis for them.
 std::vector<Value> lower_interpolation(const void* options, Operands operands) {
-  const auto term = [&](Value indices, Value weights) {
-    const Value samples = gather(operands[0], axis_of(options), indices);
-    return samples * broadcast(weights, samples.shape(), {axis_of(options)});
+  constexpr int64_t few_taps = 4;
+  const int axis = axis_of(options);
+  const auto terms = [&](Value indices, Value weights) {
+    const Value samples = cast(gather(operands[0], axis, indices), weights.type());
+    return samples * broadcast(weights, samples.shape(), axis_range(axis, axis + weights.rank()));
   };
-  return {term(operands[1], 1.0 - operands[3]) + term(operands[2], operands[3])};
+  const Dim taps = operands[2].size(1);
+  if (!taps.is_static() || taps.example() > few_taps)
+    return {reduce(Combiner::sum, terms(operands[1], operands[2]), {axis + 1})};
+  Value sum;
+  for (int64_t tap = 0; tap < taps.example(); ++tap) {
+    const Value term = terms(take(operands[1], 1, tap), take(operands[2], 1, tap));
+    sum = sum ? sum + term : term;
+  }
+  return {sum};
 }
 
 }  // namespace
@@ -60,17 +73,43 @@ void Resample2d::check_webnn(Operands) const { check(axes.size() == 2, "axes is 
 Value Resample2d::lower(Value input) const {
   const Shape shape = infer({input, "input"});
   const bool rounds = mode == InterpolationMode::linear && !is_float(input.type());
-  Value image = rounds ? cast(input, bit_width(input.type()) > 16 ? float64 : float32) : input;
-  // Gathering along an inner axis is the slow step, so it comes when the image is smallest.
-  Axes order;
-  for (int axis = 0; axis < input.rank(); ++axis) {
-    if ((shape[axis] < input.size(axis)).is_certain()) order.push_back(axis);
+  Value image = input;
+  for (const int axis : resampling_order(input.shape(), shape)) image = resample(image, axis, shape[axis], mode);
+  return rounds && image != input ? cast(map(ScalarOp::round_even, image), input.type()) : image;
+}
+
+Value interpolate_between(Value image, int axis, Value below, Value above, Value shares) {
+  const Shape shape{shares.size(0), 2};
+  const Value is_first = map(ScalarOp::equal, {iota(image.graph(), shape, 1), 0.0});
+  const auto pairs = [&](Value first, Value second) {
+    return select(is_first, broadcast(first, shape, {0}), broadcast(second, shape, {0}));
+  };
+  return ir::apply(Interpolate{axis}, {image, pairs(below, above), pairs(1.0 - shares, shares)});
+}
+
+bool only_repeats(Value value) {
+  const auto* op = value.as<Resample2d>();
+  if (op == nullptr || op->mode != InterpolationMode::nearest_neighbor) return false;
+  return std::ranges::all_of(op->axes, [&](int axis) {
+    const Dim before = value.operand(0).size(axis);
+    const int64_t factor = value.size(axis).example() / std::max(before.example(), int64_t{1});
+    return factor > 0 && same(value.size(axis), before * factor);
+  });
+}
+
+DataType interpolated_type(DataType image) { return image == float32 || bit_width(image) <= 16 ? float32 : float64; }
+
+Axes resampling_order(const Shape& before, const Shape& after) {
+  Axes shrinking;
+  Axes others;
+  for (int axis = 0; axis < std::ssize(before); ++axis) {
+    // A frame of any size is mostly brought down to a model's own.
+    const bool shrinks =
+        (after[axis] < before[axis]).is_certain() || (after[axis].is_static() && !before[axis].is_static());
+    if (!same(after[axis], before[axis])) (shrinks ? shrinking : others).push_back(axis);
   }
-  for (int axis = input.rank() - 1; axis >= 0; --axis) {
-    if (!same(shape[axis], input.size(axis)) && std::ranges::count(order, axis) == 0) order.push_back(axis);
-  }
-  for (const int axis : order) image = resample(image, axis, shape[axis], mode);
-  return rounds ? cast(map(ScalarOp::round_even, image), input.type()) : image;
+  shrinking.insert(shrinking.end(), others.rbegin(), others.rend());
+  return shrinking;
 }
 
 constinit const Definition Resample2d::definition = define<Resample2d>();

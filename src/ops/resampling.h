@@ -24,14 +24,27 @@ struct Resample2d {
   Value lower(Value input) const;
 };
 
-// image[below] * (1 - weights) + image[above] * weights along one axis: the step of linear resampling, which an engine
-// may do in one pass. Its operands are those four, of which the last three are vectors; the indices are int64 and lie
-// inside the axis. Only lowerings make it.
+// Along one axis, result[i] = sum over t of image[indices[i, t]] * weights[i, t]: the step of every resampling but the
+// nearest, which an engine may do in one pass. Its operands are those three. The indices are int64 and lie inside the
+// axis. The result has the weights' type, to which the image is cast. It is an internal operator.
 struct Interpolate {
   int axis = 0;
 
   static const ir::Definition definition;
 };
+
+// The same with two taps, from vectors: image[below] * (1 - shares) + image[above] * shares.
+Value interpolate_between(Value image, int axis, Value below, Value above, Value shares);
+
+// Whether a value is a resample2d that repeats each element a whole number of times along each axis.
+bool only_repeats(Value value);
+
+// The type in which an image is interpolated.
+DataType interpolated_type(DataType image);
+
+// The axes that change, in the order in which to resample them. An inner axis is the slow one, so it comes when the
+// image is smallest.
+Axes resampling_order(const Shape& before, const Shape& after);
 
 Family resampling_family();
 

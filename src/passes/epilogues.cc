@@ -22,6 +22,19 @@ bool holds_sums(Value value) {
          (value.as<ir::Map>() != nullptr && std::ranges::any_of(value.node().operands, as_gemm));
 }
 
+// Whether a gemm would use what it reads more than once. Many dot products or a depthwise filter would be gemms of one
+// column each, and one row does not repay packing a matrix on every run.
+bool has_matrices(const ir::Contract& contract, Value rhs) {
+  const auto has_loop = [&](bool in_lhs, bool in_rhs) {
+    return std::ranges::any_of(std::views::iota(0, contract.loops.rank), [&](int loop) {
+      return !same(contract.loops.sizes[loop], 1) && mentions(contract.lhs, loop) == in_lhs &&
+             mentions(contract.rhs, loop) == in_rhs;
+    });
+  };
+  const bool has_rows = has_loop(true, false);
+  return has_loop(false, true) ? has_rows || rhs.is_constant() : has_rows && !has_loop(true, true);
+}
+
 // Whether `value` may differ along `axis`.
 bool varies(Value value, int axis) {
   const auto* view = value.as<ir::View>();
@@ -153,7 +166,11 @@ Value invert_divisor(Value value, const ir::Uses& uses) {
 const ir::Contract* as_gemm(Value value) {
   if (const auto* weight_only = value.as<WeightOnlyContract>()) return &weight_only->contract;
   const auto* contract = value.as<ir::Contract>();
-  return contract != nullptr && (contract->types || value.type() == float32) ? contract : nullptr;
+  if (contract == nullptr) return nullptr;
+  return contract->types || value.type() == float32 ||
+                 (value.type() == float64 && has_matrices(*contract, value.operand(1)))
+             ? contract
+             : nullptr;
 }
 
 Value reshape_broadcast(Value value, const ir::Shape& shape) {

@@ -65,7 +65,7 @@ Sensitivity own_sensitivity(const Node& node) {
 // What the node's operands inherit from it.
 Sensitivity passed_on(const Node& node) {
   // No two runtimes agree on the last bit of these.
-  if (is_any<ops::Softmax, ops::LayerNormalization, ops::RmsNorm>(node)) return Sensitivity::none;
+  if (is_any<ops::Softmax, ops::LogSoftmax, ops::LayerNormalization, ops::RmsNorm>(node)) return Sensitivity::none;
   // Quantised matmuls are fast only if their scales may be merged, so a result near a tie may move by one step.
   if (quantizes(node)) return Sensitivity::output;
   if (!is_any<ir::Contract, ops::Matmul, ops::Gemm, ops::Conv2d, ops::ConvTranspose2d, ops::Attention>(node))

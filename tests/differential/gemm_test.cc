@@ -3,6 +3,7 @@
 
 #include "backends/cpu/backend.h"
 #include "differential/compare.h"
+#include "differential/layers.h"
 #include "harness/gemm_layer.h"
 #include "ops/elementwise.h"
 #include "weft/weft.hpp"
@@ -137,6 +138,21 @@ TEST(GemmKernelOption, TakesAKernelsNameAndListsThemForAnyOther) {
   EXPECT_THAT(
       [] { Context({.backend = "cpu", .backend_options = {{"gemm_kernel", "fastest"}}}); },
       testing::ThrowsMessage<Error>(testing::ContainsRegex("no gemm kernel \"fastest\" here.*f32_gemm_portable")));
+}
+
+// The terms have more digits than float32 does.
+TEST(RandomGraphs, ProductsOfFloat64) {
+  const auto recipe = [](Maker& maker) {
+    const bool convolves = maker.one_in(2);
+    const Value x = convolves ? image(maker, 20, 9) : maker.tensor(float32, maker.shape(1 + maker.below(4), 900));
+    const Value y = (convolves ? convolve : multiply)(maker, cast(x, float64) * (0x1p26 + 1));
+    return std::vector{maker.one_in(2) ? y : y * 2.0 + maker.tensor(float64, y.shape())};
+  };
+  expect_like_reference(80, recipe);
+  expect_same_at_any_thread_count(4, [](Maker& maker) {
+    return std::vector{contract(maker.input(float64, {maker.size(100, 300), 90}), "mk",
+                                maker.tensor(float64, {90, maker.width(100)}), "kn", "mn")};
+  });
 }
 
 TEST(RandomGraphs, EpiloguesOfConvolutions) {

@@ -116,6 +116,17 @@ TEST(RandomGraphs, InstanceAndGroupNormalizations) {
   expect_like_reference(40, group_normalized, Data::reals, {.ulps = 16, .absolute = 4e-6});
 }
 
+// Relative to each result, even one that is nearly 0 because its element towers over the rest.
+TEST(RandomGraphs, LogSoftmax) {
+  const auto recipe = [](Maker& maker) {
+    Value x = maker.tensor(float32, {maker.size(0, 40), maker.width(700)}) * maker.of({1.0, 8.0});
+    if (maker.one_in(3)) x = select(map(ir::ScalarOp::less, {x, -2.0}), maker.of({-INFINITY, INFINITY, NAN}), x);
+    return std::vector{ir::apply(ops::LogSoftmax{maker.of({1, 1, 0})}, {x})};
+  };
+  expect_like_reference(30, recipe, Data::reals, {.ulps = 8});
+  expect_like_reference(10, recipe, Data::integers, {.ulps = 8});
+}
+
 TEST(RandomGraphs, Resampling) {
   const auto recipe = [](Maker& maker) {
     const InterpolationMode mode = maker.of({InterpolationMode::linear, InterpolationMode::nearest_neighbor});
@@ -123,6 +134,24 @@ TEST(RandomGraphs, Resampling) {
     return std::vector{ir::apply(op, {image(maker, 20, 12)})};
   };
   expect_like_reference(40, recipe, Data::reals);
+}
+
+TEST(RandomGraphs, ParametersOfChannelsOverABatchOfSmallImages) {
+  expect_like_reference(12, [](Maker& maker) {
+    const int64_t channels = maker.width(130);
+    const auto parameter = [&] { return maker.tensor(float32, {channels, 1}); };
+    const Value x = maker.input(float32, {maker.size(1, 5), channels, maker.width(70)});
+    return std::vector{(x - parameter()) * parameter() + parameter()};
+  });
+}
+
+TEST(RandomGraphs, ExtremesOfLongIntegers) {
+  const auto recipe = [](Maker& maker) {
+    const Value x = maker.input(int64, {3, maker.size(1, 300)});
+    const Value y = x / 2.0 + maker.input(int64, x.shape()) / 3.0;  // Seldom the type's own extreme.
+    return std::vector{y, ir::reduce(ir::Combiner::min, y, {1}), ir::reduce(ir::Combiner::max, y, {1})};
+  };
+  expect_like_reference(12, recipe, Data::extremes);
 }
 
 TEST(RandomGraphs, Transposes) {

@@ -1,6 +1,8 @@
 // Every scalar operation and cast, on every type, over that type's whole range.
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "differential/compare.h"
 
 namespace weft::differential {
@@ -41,9 +43,47 @@ TEST(RandomScalars, IdiomsRoundAsTheirPartsDo) {
       outputs.push_back(cast(map(ScalarOp::round_even, operand(maker, float32) / real()) + real(), type));
       outputs.push_back((cast(operand(maker, type), float32) - real()) * real());
     }
+    const Value x = operand(maker, float32);
+    const auto integer = [&] { return operand(maker, int32); };
+    // Equality is rare among random numbers.
+    const Value near_x = select(operand(maker, boolean), x, real());
+    outputs.push_back((x - real()) * real() + real());
+    outputs.push_back(min(max(x * real() + real(), real()), real()));
+    outputs.push_back(select(map(ScalarOp::less, {x, real()}), x * real(), x));
+    outputs.push_back(select(map(ScalarOp::less, {x, real()}), real() * x, near_x));
+    outputs.push_back(x / (map(ScalarOp::abs, x) + real()));
+    outputs.push_back(map(ScalarOp::equal, {map(ScalarOp::abs, x), near_x}));
+    const Value wins = map(ScalarOp::bit_or, {map(ScalarOp::equal, {x, near_x}), map(ScalarOp::not_equal, {x, x})});
+    outputs.push_back(select(wins, integer(), integer()));
+    outputs.push_back(near_x);
     return outputs;
   };
   expect_like_reference(4, recipe, Data::extremes);
+}
+
+// The first few are the floats nearest to multiples of pi / 2, which leave the least after a reduction.
+TEST(RandomScalars, SinesOfLargeAngles) {
+  const auto recipe = [](Maker& maker) {
+    std::vector<Value> parts;
+    for (const double hard : {0x1.f37c8ap+95, 0x1.47d0fep+34, 0x1.f9cbe2p+7, 0x1p18, 0x1.fffffep+127})
+      parts.push_back(maker.input(float32, {1}) * 0.0 + hard);
+    for (int exponent = 10; exponent < 126; exponent += 3)
+      parts.push_back(maker.input(float32, {21}) * std::ldexp(1.0, exponent));
+    const Value x = ir::concat(parts, 0);
+    return std::vector{map(ScalarOp::sin, x), map(ScalarOp::cos, x), map(ScalarOp::tan, x)};
+  };
+  expect_like_reference(3, recipe, Data::reals, {.ulps = 4});
+}
+
+// Large numbers take another path than small ones.
+TEST(RandomScalars, ModerateNumbers) {
+  const auto recipe = [](Maker& maker) {
+    const Value x = operand(maker, float32) * maker.of({1.0, 1e5, 1e9});
+    const Value a = cast(x, int32);
+    const Value b = cast(operand(maker, float32) * 9.0, int32);
+    return std::vector{cast(x, int64), a / b, map(ScalarOp::rem, {a, b})};
+  };
+  expect_like_reference(8, recipe, Data::reals);
 }
 
 TEST(RandomScalars, Operations) {

@@ -23,6 +23,7 @@ inline ir::Value gemm_layer(const cpu::GemmKernel& kernel, int64_t m, int64_t n,
   }
   const ir::Value a = input(kernel.a, {m, k});
   if (kernel.form == cpu::GemmForm::dots) return contract(a, "mk", input(kernel.b, {n, k}), "nk", "mn");
+  if (kernel.a == float64) return contract(a, "mk", constant(float64, {k, n}), "kn", "mn");
   if (kernel.a != float32) {
     ir::Contract mixed{{{m, n, k}, 2},
                        ir::loop_map(std::array{0, 2}),

@@ -18,8 +18,10 @@
 #include "passes/convolutions.h"
 #include "passes/decompose.h"
 #include "passes/epilogues.h"
+#include "passes/gathers.h"
 #include "passes/maps.h"
 #include "passes/masks.h"
+#include "passes/overlap_add.h"
 #include "passes/quantized.h"
 #include "passes/raising.h"
 #include "passes/sensitivity.h"
@@ -65,11 +67,11 @@ passes::StorageOptions storage_options(const Kernels& kernels, Precision precisi
 
 std::span<const std::string_view> optional_rewrites() {
   static constexpr auto names = std::to_array<std::string_view>(
-      {"raise_gelu",           "raise_softmax",  "raise_rms_norm",  "raise_rope",     "contract_dequantized",
-       "choose_storage_types", "inline_numbers", "reduce_strength", "fold_scales",    "invert_divisors",
-       "contract_bytes",       "fuse_maps",      "delay_reshapes",  "fuse_epilogues", "winograd",
-       "split_floats",         "merge_scales",   "fuse_attention",  "micro_batching", "depth_first_tiling",
-       "spread_small_groups",  "pair_terms",     "keep_bytes"});
+      {"raise_gelu",           "raise_softmax",  "raise_rms_norm",  "raise_rope",        "contract_dequantized",
+       "choose_storage_types", "inline_numbers", "reduce_strength", "fold_scales",       "invert_divisors",
+       "contract_bytes",       "fuse_maps",      "delay_reshapes",  "fuse_epilogues",    "winograd",
+       "split_floats",         "merge_scales",   "fuse_attention",  "micro_batching",    "depth_first_tiling",
+       "spread_small_groups",  "pair_terms",     "keep_bytes",      "overlap_transposed"});
   return names;
 }
 
@@ -79,6 +81,7 @@ bool Choices::allows(std::string_view rewrite) const {
 }
 
 Precision Choices::precision_of(const ir::Node& contraction) const {
+  if (contraction.results[0].element == float64) return Precision::strict;
   return precision == Precision::standard && contraction.sensitivity == ir::Sensitivity::direct ? Precision::strict
                                                                                                 : precision;
 }
@@ -91,14 +94,14 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   };
   mark_sensitivity(graph);
   const bool may_round = choices.precision != Precision::strict;
-  if (may_round) apply({raise_gelu});
+  apply(may_round ? std::vector{raise_gelu, overlap_transposed} : std::vector{overlap_transposed});
   const bool fuses_attention = choices.allows("fuse_attention");
   ir::lower(graph, [&](const ir::Node& node) {
     return (runs_whole(node) && (fuses_attention || !node.as<ops::Attention>())) || dequantizes(node) ||
            (node.as<ops::InstanceNormalization>() && node.results[0].element == float32);
   });
   ir::rewrite(graph, std::array{split_instance_norm, isolate_padding, widen_combinations, expand_argmax, canonicalize,
-                                hoist_slices});
+                                hoist_slices, join_gathers});
   ir::verify(graph);
   if (may_round) apply({contract_dequantized});
   apply(may_round ? std::vector{raise_softmax, raise_rms_norm, raise_rope} : std::vector{raise_rope});

@@ -252,7 +252,7 @@ class ContractPlanner {
     builder_.add(gemm_step(gemm_));
   }
 
-  // int8, bfloat16, or float32 by narrower floats.
+  // int8, bfloat16, float64, or float32 by narrower floats.
   void mixed_precision() {
     const DataType a = sums_.operand(0).type();
     ensure(bit_width(weights().type) >= 8, "4-bit weights come in pairs, as a WeightOnlyContract has them");
@@ -269,7 +269,7 @@ class ContractPlanner {
       if (std::optional<Step> step = plan ? pack_for_integer_winograd(builder_, gemm_, *plan) : std::nullopt)
         return builder_.add(*std::move(step));
     }
-    if (gemm_.layout->kr > 1) gemm_.run = contiguous_run();
+    if (gemm_.layout->kr > 1 || a == float64) gemm_.run = contiguous_run();
     pack_weights(builder_, gemm_);
     builder_.add(gemm_step(gemm_));
   }

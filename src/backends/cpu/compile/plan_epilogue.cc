@@ -48,7 +48,7 @@ bool cuts_rows_short(const Place& operand, const Order& rows) {
 EpiloguePlanner::EpiloguePlanner(Placement& places, ir::Value sums, ir::Value result, const Choices& choices)
     : places_(places), builder_(places.builder()), sums_(sums), result_(result), choices_(choices) {
   const std::optional<ir::Contract::Types>& types = passes::as_gemm(sums)->types;
-  accumulator_ = types ? types->accumulator : float32;
+  accumulator_ = types ? types->accumulator : sums.type();
   const Place nowhere = view_of(Place{.type = sums.type()}, {}, sums.shape());
   formula_ = identity_formula(nowhere);
   if (result == sums) return;

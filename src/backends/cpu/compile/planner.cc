@@ -6,11 +6,15 @@
 #include "backends/cpu/compile/plan_contract.h"
 #include "backends/cpu/gemm/attention.h"
 #include "backends/cpu/steps/copy.h"
+#include "backends/cpu/steps/interpolation.h"
+#include "backends/cpu/steps/overlap_add.h"
 #include "backends/cpu/steps/primitives.h"
+#include "backends/cpu/steps/repeat.h"
 #include "backends/cpu/steps/rows.h"
 #include "base/error.h"
 #include "base/vectors.h"
 #include "ir/loop_roles.h"
+#include "ops/conversion.h"
 #include "ops/normalization.h"
 #include "ops/resampling.h"
 #include "passes/epilogues.h"
@@ -91,7 +95,7 @@ class Planner {
       return std::nullopt;
     }
     if (is_left_to_reduction(value) || is_left_to_epilogue(value)) return std::nullopt;
-    return compute(value);
+    return value.as<ops::Interpolate>() != nullptr ? interpolate(value) : compute(value);
   }
 
   // Each constant that a step asks for is computed anew from those that are kept. So where a long computation has
@@ -167,8 +171,9 @@ class Planner {
     if (const auto* op = value.as<ir::Gather>()) return gather(value, *op);
     if (const auto* op = value.as<ir::Scatter>()) return scatter(value, *op);
     if (const auto* op = value.as<ir::Scan>()) return scan(value, *op);
-    if (const auto* op = value.as<ops::Interpolate>()) return interpolate(value, op->axis);
-    if (value.as<ops::Softmax>() != nullptr) return softmax(value);
+    if (value.as<ops::Resample2d>() != nullptr) return repeat(value);
+    if (const auto* op = value.as<ops::OverlapAdd>()) return overlap_add(value, *op);
+    if (value.as<ops::Softmax>() != nullptr || value.as<ops::LogSoftmax>() != nullptr) return softmax(value);
     if (const auto* op = value.as<ops::LayerNormalization>())
       return normalization(value, op->axes_for(value.rank()), op->epsilon, true);
     if (const auto* op = value.as<ops::RmsNorm>())
@@ -235,6 +240,8 @@ class Planner {
     Formula formula{{},
                     {view_of(places_.of(value.operand(0)), contract.lhs, contract.loops.sizes),
                      view_of(places_.of(value.operand(1)), contract.rhs, contract.loops.sizes)}};
+    // A reduction is arranged to suit its first operand.
+    std::ranges::stable_sort(formula.operands, std::greater(), plan::typical_count);
     const int left = formula.expression.operand(0, value.type());
     formula.expression.apply(ScalarOp::mul, left, formula.expression.operand(1, value.type()));
     return combine(value, formula, ir::Combiner::sum, contract.loops);
@@ -260,8 +267,8 @@ class Planner {
   // Whether `reader` may write over the value: it has a storage of its own, which nothing else reads.
   bool is_dead_after(Value value, const ir::Node& reader) const {
     const auto* view = value.as<ir::View>();
-    const bool has_own_storage =
-        (view != nullptr && view->padding) || value.as<ir::Scatter>() || (value.as<ir::Concat>() && !places_.is_shared(value));
+    const bool has_own_storage = (view != nullptr && view->padding) || value.as<ir::Scatter>() ||
+                                 (value.as<ir::Concat>() && !places_.is_shared(value));
     return has_own_storage && !constant_work_.contains(value) && places_.only_reader(value) == &reader &&
            std::ranges::count(reader.operands, value) == 1;
   }
@@ -280,21 +287,45 @@ class Planner {
     return produce(value, order_of(input), [&](const Place& result) { return scan_step(result, input, scan); });
   }
 
-  Place interpolate(Value value, int axis) {
+  // Nothing if its reader will do it too.
+  std::optional<Place> interpolate(Value value) {
+    const auto taps_of = [&](Value step) {
+      return Taps{step.as<ops::Interpolate>()->axis, places_.of(step.operand(1), {0, 1}),
+                  places_.of(step.operand(2), {0, 1})};
+    };
+    const bool has_prelude = value.operand(0).as<ops::Interpolate>() != nullptr && !places_.has_place(value.operand(0));
+    const Place source = places_.of(has_prelude ? value.operand(0).operand(0) : value.operand(0));
+    const ir::Node* reader = places_.only_reader(value);
+    if (const auto* next = reader != nullptr ? reader->as<ops::Interpolate>() : nullptr;
+        next != nullptr && !has_prelude && reader->operands[0] == value && reader->operands[2] != value &&
+        lie_as_rows(source, value.as<ops::Interpolate>()->axis, next->axis)) {
+      return std::nullopt;
+    }
+    const std::optional<Taps> prelude = has_prelude ? std::optional(taps_of(value.operand(0))) : std::nullopt;
+    const Taps taps = taps_of(value);
+    return produce(value, order_of(source),
+                   [&](const Place& result) { return interpolation_step(result, source, taps, prelude); });
+  }
+
+  Place repeat(Value value) {
     const Place source = places_.of(value.operand(0));
-    const Place below = places_.of(value.operand(1), {0});
-    const Place above = places_.of(value.operand(2), {0});
-    const Place weights = places_.of(value.operand(3), {0});
-    return produce(value, order_of(source), [&](const Place& result) {
-      return interpolation_step(result, source, axis, below, above, weights);
-    });
+    Place result = places_.allocate(value, order_of(source));
+    builder_.add(repeat_step(result, source));
+    return result;
+  }
+
+  Place overlap_add(Value value, const ops::OverlapAdd& op) {
+    const Place terms = places_.of(value.operand(0));
+    return produce(value, overlap_add_order(terms, op),
+                   [&](const Place& result) { return overlap_add_step(result, terms, op); });
   }
 
   Place softmax(Value value) {
     const Order row = last_axes(value.rank(), 1);
     const Place input = places_.of(value.operand(0), row);
-    return produce(value, plan::with_innermost(order_of(input), row),
-                   [&](const Place& result) { return softmax_step(result, input); });
+    return produce(value, plan::with_innermost(order_of(input), row), [&](const Place& result) {
+      return softmax_step(result, input, value.as<ops::LogSoftmax>() != nullptr);
+    });
   }
 
   Place normalization(Value value, const Order& row, double epsilon, bool centres) {
@@ -346,12 +377,17 @@ class Planner {
 }  // namespace
 
 bool runs_whole(const ir::Node& node) {
+  // Between quantisations it stays a gather, which the rewrites of bytes know.
+  if (node.as<ops::Resample2d>())
+    return ops::only_repeats(Value(node)) && !node.operands[0].as<ops::DequantizeLinear>();
   if (node.results[0].element != float32) return false;
-  if (node.as<ops::Interpolate>() || node.as<ops::RmsNorm>() || node.as<ops::Rope>() || node.as<ops::Moments>())
+  if (node.as<ops::Interpolate>()) return TypeSet{float32, uint8, int8}.contains(node.operands[0].type());
+  if (node.as<ops::OverlapAdd>() || node.as<ops::RmsNorm>() || node.as<ops::Rope>() || node.as<ops::Moments>())
     return true;
   if (const auto* attention = node.as<ops::Attention>()) return attention->modifier.type() == float32;
   const int rank = static_cast<int>(node.results[0].shape.size());
   if (const auto* softmax = node.as<ops::Softmax>()) return softmax->axis == rank - 1;
+  if (const auto* softmax = node.as<ops::LogSoftmax>()) return softmax->axis == rank - 1;
   const auto* normalization = node.as<ops::LayerNormalization>();
   if (normalization == nullptr) return false;
   const Order axes = normalization->axes_for(rank);

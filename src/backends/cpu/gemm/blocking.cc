@@ -213,6 +213,7 @@ void GemmBlocking::lay_out_scratch(int64_t block) {
   staged_bytes = round_up(staged_rows * width * int64_t{sizeof(float)}, Memory::alignment);
   // A matrix unit reads and writes whole tiles of 16 rows.
   const int64_t sum_rows = kernel->a == float32 ? mc : (kernel->panels > 1 ? mc : round_up(mc + few_rows, 16)) + 1;
+  const int64_t sums = buffers_sums ? sum_rows * width * (k_blocks.size() > 1 ? nc : panels_of_call) : 0;
   const bool is_pipelined = kernel->pack_b != nullptr;
 
   ScratchParts parts;
@@ -220,7 +221,7 @@ void GemmBlocking::lay_out_scratch(int64_t block) {
   scratch.packed_a = parts.take<std::byte>((block_rows + (kernel->is_matrix_unit() ? 15 : 0)) * packed_bytes);
   scratch.packed_b = parts.take<std::byte>(width * (is_pipelined ? 2 * packed_bytes : expanded_bytes));
   scratch.staged_b = parts.take<std::byte>((is_pipelined ? 2 : 1) * staged_bytes);
-  scratch.sums = parts.take<int32_t>(buffers_sums ? sum_rows * width * (k_blocks.size() > 1 ? nc : panels_of_call) : 0);
+  scratch.sums = parts.take<std::byte>(sums * static_cast<int64_t>(element_size(kernel->accumulator)));
   scratch.epilogue = parts.end;
 }
 

@@ -283,6 +283,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
 
 std::string_view step_name(const GemmKernel& layout) {
   if (layout.form == GemmForm::depthwise) return "int8 depthwise";
+  if (layout.a == float64) return "f64 gemm";
   if (layout.a != float32) return layout.a == bfloat16 ? "bf16 gemm" : "int8 gemm";
   if (is_narrow_float(layout.b)) return layout.b == float16 ? "f16 weights" : "bf16 weights";
   if (layout.b != float32) return layout.b == uint4 ? "int4 weights" : "int8 weights";

@@ -138,6 +138,22 @@ HWY_INLINE void repeat(Source<T> from, Raw<T>* to, int64_t rows, int64_t columns
     to[at].bits = from.data[spilling * from.row_stride].bits;
 }
 
+// Each row repeats one element. The last vector overlaps the one before.
+template <class T>
+HWY_INLINE void fill_rows(Source<T> from, Target<T> to, int64_t rows, int64_t columns) {
+  const hn::ScalableTag<T> tag;
+  constexpr int64_t width = hn::MaxLanes(tag);
+  if (width == 1 || columns < width) return collect_rows<0>(from, to, rows, columns);
+  for_each_row(from, to, rows, [&](const Raw<T>* a, Raw<T>* b) HWY_ATTR {
+    const hn::ScalableTag<uint8_t> octets;
+    const auto repeated = hn::BitCast(octets, hn::Set(tag, a->bits));
+    const auto write = [&](int64_t at) HWY_ATTR { hn::StoreU(repeated, octets, reinterpret_cast<uint8_t*>(b + at)); };
+#pragma GCC unroll 2
+    for (int64_t at = 0; at + width < columns; at += width) write(at);
+    write(columns - width);
+  });
+}
+
 // From contiguous columns to one run.
 template <int columns, class T>
 HWY_INLINE void interleave(Source<T> from, Raw<T>* to, int64_t rows) {
@@ -154,7 +170,7 @@ HWY_INLINE void copy_rows(Source<T> from, Target<T> to, int64_t rows, int64_t co
   const int64_t stride = to.column_stride == 1 ? from.column_stride : std::numeric_limits<int64_t>::max();
   if (stride == 1 && bytes <= 1024) return copy_short_rows<std::max<int64_t>(4 * lanes, 16)>(from, to, rows, bytes);
   if (stride == 1) return for_each_row(from, to, rows, [&](auto* a, auto* b) HWY_ATTR { std::memcpy(b, a, bytes); });
-  if (stride == 0) return collect_rows<0>(from, to, rows, columns);
+  if (stride == 0) return fill_rows(from, to, rows, columns);
   if (stride == 2) return collect_rows<2>(from, to, rows, columns);
   if (stride == 3) return collect_rows<3>(from, to, rows, columns);
   if (stride == -1) return collect_rows<-1>(from, to, rows, columns);

@@ -96,15 +96,71 @@ HWY_INLINE Floats compute_vector(Floats a, Floats b) {
   // clang-format on
 }
 
-template <ScalarOp op>
-HWY_FLATTEN void vector_loop(const Stream* arguments, void* result, int64_t count) {
-  const Stream a = arguments[0];
-  const Stream b = arguments[op < ScalarOp::add ? 0 : 1];
-  for_each_chunk(count, [=](auto chunk) HWY_ATTR {
-    chunk.write(compute_vector<op>(chunk.read(at<float>(a, 0), a.mask), chunk.read(at<float>(b, 0), b.mask)),
-                static_cast<float*>(result));
+// result = formula(read), where read(i) is a vector of argument i. A cheap formula takes several `vectors` at a time,
+// or finding them would cost as much as it does.
+template <size_t arity, int vectors, class Formula>
+HWY_INLINE void map_streams(const Stream* arguments, void* result, int64_t count, const Formula& formula) {
+  static_assert(vectors * lanes <= Stream::uniform_length);
+  std::array<Stream, arity> streams;
+  std::copy_n(arguments, arity, streams.begin());
+  auto* to = static_cast<float*>(result);
+  int64_t done = 0;
+  for (; vectors > 1 && lanes > 1 && done + vectors * lanes <= count; done += vectors * lanes) {
+    WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
+      store(formula([&](int i) HWY_ATTR { return load(at<float>(streams[i], done) + v * lanes); }),
+            to + done + v * lanes);
+    }
+  }
+  for_each_chunk(count - done, [&](auto chunk) HWY_ATTR {
+    chunk.start += done;
+    chunk.write(formula([&](int i) HWY_ATTR { return chunk.read(at<float>(streams[i], 0), streams[i].mask); }), to);
   });
 }
+
+template <ScalarOp op>
+HWY_FLATTEN void vector_loop(const Stream* arguments, void* result, int64_t count) {
+  constexpr int arity = op < ScalarOp::add ? 1 : 2;
+  map_streams<arity, arity == 2 ? 4 : 1>(
+      arguments, result, count, [](const auto& read) HWY_ATTR { return compute_vector<op>(read(0), read(arity - 1)); });
+}
+
+#if HWY_TARGET == HWY_AVX2
+// Four vectors share the packing, which saturates.
+template <class Byte>
+HWY_FLATTEN void to_byte_loop(const Stream* arguments, void* result, int64_t count) {
+  const Stream from = arguments[0];
+  auto* to = static_cast<Byte*>(result);
+  int64_t done = 0;
+  // NOLINTBEGIN(portability-simd-intrinsics): Highway 1.0.3 packs one vector at a time.
+  for (; done + 4 * lanes <= count; done += 4 * lanes) {
+    const auto truncated = [&](int v) HWY_ATTR {
+      const Floats x = load(at<float>(from, done) + v * lanes);
+      return _mm256_cvttps_epi32(hn::IfThenElseZero(hn::Eq(x, x), hn::Min(x, splat(255))).raw);
+    };
+    const __m256i low = _mm256_packs_epi32(truncated(0), truncated(1));
+    const __m256i high = _mm256_packs_epi32(truncated(2), truncated(3));
+    const __m256i bytes = std::is_signed_v<Byte> ? _mm256_packs_epi16(low, high) : _mm256_packus_epi16(low, high);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + done),
+                        _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+  }
+  // NOLINTEND(portability-simd-intrinsics)
+  for (; done < count; ++done) to[done] = convert<Byte>(*at<float>(from, done));
+}
+
+// AVX2 converts no vectors to int64, but most numbers fit int32.
+inline HWY_FLATTEN void to_int64_loop(const Stream* arguments, void* result, int64_t count) {
+  for_each_piece(count, [&](int64_t start, int64_t length) HWY_ATTR {
+    const float* from = at<float>(arguments[0], start);
+    int64_t* to = static_cast<int64_t*>(result) + start;
+    int32_t fitting = 0;
+#pragma omp simd reduction(+ : fitting)
+    for (int64_t i = 0; i < length; ++i) fitting += std::abs(from[i]) < 0x1p31F ? 1 : 0;
+    if (fitting < length) return void(std::transform(from, from + length, to, convert<int64_t, float>));
+#pragma omp simd
+    for (int64_t i = 0; i < length; ++i) to[i] = static_cast<int32_t>(from[i]);
+  });
+}
+#endif
 
 // Only where the hardware converts: Highway's emulation truncates, and loses infinity and NaN.
 template <class From, class To>
@@ -184,6 +240,11 @@ inline ElementKernel find_cast(DataType from, DataType to) {
   if (from == float32 && to == float16) return float16_loop<float, hwy::float16_t>;
 #endif
   if (from == float16) return convert_loop<uint16_t, from_float16>;
+#if HWY_TARGET == HWY_AVX2
+  if (from == float32 && to == uint8) return to_byte_loop<uint8_t>;
+  if (from == float32 && to == int8) return to_byte_loop<int8_t>;
+  if (from == float32 && to == int64) return to_int64_loop;
+#endif
   if (from == bfloat16) return convert_loop<uint16_t, from_bfloat16>;
   if (from == float8_e4m3fn) return convert_loop<uint8_t, from_float8_e4m3fn>;
   if (from == float8_e5m2) return convert_loop<uint8_t, from_float8_e5m2>;

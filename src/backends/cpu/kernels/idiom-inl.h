@@ -8,12 +8,59 @@ namespace weft::cpu::HWY_NAMESPACE {
 
 template <ScalarOp first, ScalarOp second>
 HWY_FLATTEN void pair_loop(const Stream* arguments, void* result, int64_t count) {
-  const std::array streams{arguments[0], arguments[1], arguments[2]};
-  for_each_chunk(count, [=](auto chunk) HWY_ATTR {
-    const auto read = [&](int number)
-                          HWY_ATTR { return chunk.read(at<float>(streams[number], 0), streams[number].mask); };
-    chunk.write(compute_vector<second>(compute_vector<first>(read(0), read(1)), read(2)), static_cast<float*>(result));
+  map_streams<3, 4>(arguments, result, count, [](const auto& read) HWY_ATTR {
+    return compute_vector<second>(compute_vector<first>(read(0), read(1)), read(2));
   });
+}
+
+template <FloatIdiom idiom>
+HWY_FLATTEN void idiom_loop(const Stream* arguments, void* result, int64_t count) {
+  map_streams<max_element_arguments, 4>(arguments, result, count, [](const auto& read) HWY_ATTR {
+    const Floats a = read(0);
+    const Floats b = read(1);
+    // clang-format off
+    if constexpr (idiom == FloatIdiom::standardize) return (a - b) * read(2) + read(3);
+    if constexpr (idiom == FloatIdiom::ramp) return minimum(maximum(a * b + read(2), read(3)), read(4));
+    if constexpr (idiom == FloatIdiom::leaky) return hn::IfThenElse(hn::Lt(a, b), a * read(2), a);
+    if constexpr (idiom == FloatIdiom::softsign) return a / (hn::Abs(a) + b);
+    // clang-format on
+  });
+}
+
+inline HWY_FLATTEN void magnitude_is_loop(const Stream* arguments, void* result, int64_t count) {
+  const std::array streams{arguments[0], arguments[1]};
+  for_each_piece(count, [&](int64_t start, int64_t length) HWY_ATTR {
+    const float* a = at<float>(streams[0], start);
+    const float* b = at<float>(streams[1], start);
+    uint8_t* to = static_cast<uint8_t*>(result) + start;
+#pragma omp simd
+    for (int64_t i = 0; i < length; ++i) to[i] = std::abs(a[i]) == b[i] ? 1 : 0;
+  });
+}
+
+inline HWY_FLATTEN void if_extreme_loop(const Stream* arguments, void* result, int64_t count) {
+  const std::array streams{arguments[0], arguments[1], arguments[2], arguments[3]};
+  for_each_piece(count, [&](int64_t start, int64_t length) HWY_ATTR {
+    const float* a = at<float>(streams[0], start);
+    const float* b = at<float>(streams[1], start);
+    const auto* c = at<int32_t>(streams[2], start);
+    const auto* d = at<int32_t>(streams[3], start);
+    int32_t* to = static_cast<int32_t*>(result) + start;
+#pragma omp simd
+    for (int64_t i = 0; i < length; ++i) {
+      const int32_t if_true = c[i];
+      const int32_t if_false = d[i];
+      const float extreme = b[i];
+      to[i] = a[i] == extreme || std::isnan(a[i]) ? if_true : if_false;
+    }
+  });
+}
+
+inline ElementKernel find_idiom(FloatIdiom idiom) {
+  using enum FloatIdiom;
+  constexpr std::array<ElementKernel, 6> kernels{idiom_loop<standardize>, idiom_loop<ramp>,  idiom_loop<leaky>,
+                                                 idiom_loop<softsign>,    magnitude_is_loop, if_extreme_loop};
+  return kernels[static_cast<size_t>(idiom)];
 }
 
 inline ElementKernel find_pair(ScalarOp first, ScalarOp second) {

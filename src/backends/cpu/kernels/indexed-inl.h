@@ -1,6 +1,8 @@
 // Turning indices into offsets, and moving the elements that the offsets pick.
 #pragma once
 
+#include <utility>
+
 #include "backends/cpu/kernels/copy-inl.h"
 #include "backends/cpu/kernels/scalar.h"
 
@@ -19,10 +21,21 @@ void locate(const Indices& indices, const int64_t* ramp, int64_t* offsets, int64
       return static_cast<int64_t>(std::min<uint64_t>(index, size - 1)) * stride;
     }
   };
-  if (ramp != nullptr && *ramp == 0 && data_stride == 1) {
-#pragma omp simd
-    for (int64_t i = 0; i < count; ++i) offsets[i] = reach(from[i].bits);
-    return;
+  // Mostly no index needs clamping, and the factors have 32 bits, which is far cheaper in vectors.
+  if (ramp != nullptr && data_stride == 1 && std::in_range<uint32_t>(size) && std::in_range<uint32_t>(stride)) {
+    const auto last = static_cast<uint64_t>(size - 1);
+    const auto factor = static_cast<uint32_t>(stride);
+    const int64_t step = *ramp;
+    uint64_t signs = 0;
+    int64_t start = 0;
+#pragma omp simd reduction(| : signs) linear(start : step)
+    for (int64_t i = 0; i < count; ++i) {
+      const auto index = static_cast<uint64_t>(static_cast<int64_t>(from[i].bits));
+      signs |= index | (last - index);
+      offsets[i] = static_cast<int64_t>(start + uint64_t{static_cast<uint32_t>(index)} * factor);
+      start += step;
+    }
+    if (signs >> 63 == 0) return;
   }
   if (ramp != nullptr) {
     const int64_t step = *ramp;
@@ -50,6 +63,11 @@ void pick(const Picks& picks) {
   const auto [indexed_bytes, offsets, listed_bytes, stride, count, length] = picks;
   auto* indexed = reinterpret_cast<Raw<T>*>(indexed_bytes);
   auto* listed = reinterpret_cast<Raw<T>*>(listed_bytes);
+  if (gathers && length == 1 && stride == 1) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < count; ++i) listed[i] = indexed[offsets[i]];
+    return;
+  }
   if (length == 1) {
 #pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) {
@@ -60,6 +78,10 @@ void pick(const Picks& picks) {
   for (int64_t i = 0; i < count; ++i) {
     Raw<T>* there = indexed + offsets[i];
     Raw<T>* here = listed + i * stride;
+    if (length == 3) {  // The colours of a pixel.
+      std::memcpy(gathers ? here : there, gathers ? there : here, 3 * sizeof(T));
+      continue;
+    }
     std::memcpy(gathers ? here : there, gathers ? there : here, length * sizeof(T));
   }
 }
@@ -68,27 +90,6 @@ template <bool gathers>
 PickKernel find_pick(size_t element_size) {
   if (element_size <= 2) return element_size == 1 ? pick<gathers, uint8_t> : pick<gathers, uint16_t>;
   return element_size == 4 ? pick<gathers, uint32_t> : pick<gathers, uint64_t>;
-}
-
-inline void interpolate(const Interpolation& work) {
-  const auto [source, source_stride, below, above, weights, result, result_stride, count, length] = work;
-  if (length == 1) {
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; ++i) {
-      result[i * result_stride] =
-          source[below[i] * source_stride] * (1 - weights[i]) + source[above[i] * source_stride] * weights[i];
-    }
-    return;
-  }
-  for (int64_t i = 0; i < count; ++i) {
-    const float* a = source + below[i] * source_stride;
-    const float* b = source + above[i] * source_stride;
-    float* to = result + i * result_stride;
-    const Floats weight = splat(weights[i]);
-    const Floats rest = splat(1) - weight;
-    for_each_chunk(length,
-                   [&](auto chunk) HWY_ATTR { chunk.write(chunk.read(a) * rest + chunk.read(b) * weight, to); });
-  }
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -37,6 +37,15 @@ struct Stream {
 inline constexpr size_t max_element_arguments = 5;
 // `result` may be an argument of the same type.
 using ElementKernel = void (*)(const Stream* arguments, void* result, int64_t count);
+// Formulas of float32 that common operators lower to. Their arguments are a, b, c, d and e.
+enum class FloatIdiom : uint8_t {
+  standardize,   // (a - b) * c + d
+  ramp,          // min(max(a * b + c, d), e)
+  leaky,         // a < b ? a * c : a
+  softsign,      // a / (|a| + b)
+  magnitude_is,  // |a| == b
+  if_extreme,    // a == b || a != a ? c : d, where those two are int32
+};
 // Combines the `columns` > 0 contiguous elements of each row into one element of `results`.
 using ReduceKernel = void (*)(const void* elements, int64_t row_stride, int64_t rows, int64_t columns, void* results);
 
@@ -179,17 +188,53 @@ struct Picks {
 };
 using PickKernel = void (*)(const Picks&);
 
-// result[i] = source[below[i]] * (1 - weights[i]) + source[above[i]] * weights[i], where each is a contiguous run.
+// result[i] = sum over t of source[indices[i, t]] * weights[i, t], where each is a contiguous run. The terms are added
+// in order, and each is rounded first.
 struct Interpolation {
-  const float* source;
-  int64_t source_stride;
-  const int64_t* below;
-  const int64_t* above;
-  const float* weights;
-  float* result;
-  int64_t result_stride;
-  int64_t count;
-  int64_t run_length;
+  const void* source = nullptr;
+  int64_t source_stride = 0;
+  const int64_t* indices = nullptr;
+  const float* weights = nullptr;
+  int64_t taps = 0;
+  float* result = nullptr;
+  int64_t result_stride = 0;
+  int64_t count = 0;
+  int64_t run_length = 0;
+  // Runs that are shorter than a vector may come in several lines, which are so far apart.
+  int64_t lines = 1;
+  int64_t source_line_stride = 0;
+  int64_t result_line_stride = 0;
+};
+using InterpolationKernel = void (*)(const Interpolation&);
+
+// Each row of the source becomes `down` contiguous rows, in which each of its elements comes `across` times.
+struct Repetition {
+  Plane<const void*> source;
+  void* result;
+  int64_t rows;
+  int64_t columns;
+  int64_t down;
+  int64_t across;
+  int64_t row_stride;  // In the result: from one row's first copy to the next row's, and from copy to copy.
+  int64_t copy_stride;
+};
+using RepeatKernel = void (*)(const Repetition&);
+
+// Rectangles of terms, each of which is added to one of the sums, in several layers. Rectangles and their rows may
+// overlap in the sums, and are taken in order. Layers do not.
+struct Overlaps {
+  struct Piece {
+    int64_t terms;  // The offset of its corner, as is the next.
+    int64_t sums;
+    int64_t rows;
+    int64_t columns;
+  };
+  Plane<const float*> terms;
+  Plane<float*> sums;
+  std::span<const Piece> pieces;
+  int64_t layers;
+  int64_t terms_layer_stride;
+  int64_t sums_layer_stride;
 };
 
 // Each of `length` contiguous elements.
@@ -347,6 +392,7 @@ struct Kernels {
   ElementKernel (*pair)(ScalarOp first, ScalarOp second);
   ElementKernel (*quantize)(DataType to);
   ElementKernel (*dequantize)(DataType from);
+  ElementKernel (*idiom)(FloatIdiom idiom);
   // Fixed point, in int64: (cast(a) * b + (a < 0 ? c : d)) >> e, and cast(min(max(a + b, c), d)).
   ElementKernel (*scale)(DataType from);
   ElementKernel (*saturate)(DataType to);
@@ -369,8 +415,11 @@ struct Kernels {
   WindowKernel (*max_pool_bytes)(DataType type);      // With segments of one tap.
   PlanarKernel (*planar)(ScalarOp op, int channels);  // Pooling has one channel.
 
-  void (*interpolate)(const Interpolation&);
+  InterpolationKernel (*interpolate)(DataType source);  // float32 or a byte.
+  RepeatKernel (*repeat)(size_t element_size);
+  void (*overlap_add)(const Overlaps&);
   void (*softmax)(const Rows&);
+  void (*log_softmax)(const Rows&);
   void (*online_softmax)(const SoftmaxTile&);
   ThinKernel (*thin_product)(DataType b, bool lines_run_along_k);  // float32, float16 or bfloat16.
   NormalizationKernel layer_norm;

@@ -88,6 +88,7 @@ struct ExpParts {
 };
 
 HWY_INLINE Floats exp(Floats x) {
+  if (HWY_LIKELY(hn::AllTrue(floats, hn::Lt(hn::Abs(x), splat(87))))) return ExpParts(x).normal();
   // Underflow is slow on x86, so lanes whose result is simply zero take no part in it.
   const Mask vanishes = hn::Lt(x, splat(-104));
   return hn::IfThenZeroElse(vanishes, ExpParts(hn::IfThenZeroElse(vanishes, at_most(x, splat(89)))).times(splat(1)));
@@ -104,11 +105,16 @@ HWY_INLINE Floats exp_of_negative(Floats x) {
   return scale * exp_near_zero(r);
 }
 
-// For -20 <= x <= 20.
+// For -20 <= x <= 20. The exponent is biased as in exp_of_negative. Without `splits_ln2` a large result may be
+// a further unit off.
+template <bool splits_ln2 = true>
 HWY_INLINE Floats expm1_of_moderate(Floats x) {
-  const ExpParts parts(x);
-  const Floats scale = power_of_two(parts.exponent);
-  return hn::MulAdd(scale, parts.fraction, scale - splat(1));
+  const Floats shifted = hn::MulAdd(x, splat(std::numbers::log2e_v<float>), splat(0x1.8p23F + 127));
+  const Floats n = shifted - splat(0x1.8p23F + 127);
+  const Floats r = splits_ln2 ? hn::NegMulAdd(n, splat(ln2_low), hn::NegMulAdd(n, splat(ln2_high), x))
+                              : hn::NegMulAdd(n, splat(std::numbers::ln2_v<float>), x);
+  const Floats scale = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(ints, shifted)));
+  return hn::MulAdd(scale, hn::MulAdd(exp_remainder(r), r * r, r), scale - splat(1));
 }
 
 HWY_INLINE Floats expm1(Floats x) {
@@ -118,8 +124,8 @@ HWY_INLINE Floats expm1(Floats x) {
 }
 
 HWY_INLINE Floats tanh(Floats x) {
-  const Floats t = expm1_of_moderate(at_most(hn::Abs(x + x), splat(20)));
-  return hn::CopySign(t / (t + splat(2)), x);
+  const Floats t = expm1_of_moderate<false>(at_most(hn::Abs(x + x), splat(20)));
+  return hn::CopySignToAbs(t / (t + splat(2)), x);
 }
 
 // 1 / (1 + e^-x), with both sides of the fraction divided by 2^32. The power of two is then a normal number until the
@@ -185,26 +191,85 @@ HWY_INLINE Floats gelu(Floats x) {
 #if HWY_NATIVE_FMA
   const Floats high = hn::MulAdd(a, a, n * splat(2 * ln2_high));
 #else
-  const Floats high = splat(static_cast<float>(double{hn::GetLane(a)} * hn::GetLane(a) + hn::GetLane(n) * 2 * ln2_high));
+  const Floats high =
+      splat(static_cast<float>(double{hn::GetLane(a)} * hn::GetLane(a) + hn::GetLane(n) * 2 * ln2_high));
 #endif
   const Floats e = exp_near_zero<-2>(hn::MulAdd(n, splat(2 * ln2_low), high));
   const Floats scale = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(ints, shifted)));
   return hn::NegMulAdd(e * (series * (t * a)) * scale, splat(0x1p-32F), at_least(x, splat(0)));
 }
 
-// The sine and cosine of x less a whole number of quarter turns. The reduction is exact enough only for moderate x
-// and with fused multiplication; other lanes go to the C library.
+// For each biased exponent of a float32: the bits of 2 / pi that decide its product with such a number, modulo 4. The
+// first 29 have an exact product in double, and with 53 more no float32 is too near a multiple of pi / 2.
+struct TurnsPerRadian {
+  std::array<double, 256> high;
+  std::array<double, 256> low;
+};
+inline constexpr auto turns_per_radian = [] {
+  constexpr std::array<uint64_t, 3> words{0xA2F9836E4E441529, 0xFC2757D1F534DDC0, 0xDB6295993C439041};
+  TurnsPerRadian table{};
+  for (int exponent = 0; exponent < 256; ++exponent) {
+    const int first = std::max(exponent - 152, 0);
+    double weight = 0.5;
+    for (int bit = 0; bit < first + 82; ++bit, weight /= 2) {
+      if (bit >= first && (words[bit / 64] >> (63 - bit % 64) & 1) != 0)
+        (bit < first + 29 ? table.high : table.low)[exponent] += weight;
+    }
+  }
+  return table;
+}();
+
+// x less a whole number of quarter turns, of which only the last two bits count.
+struct Reduced {
+  Floats rest;
+  Ints turns;
+};
+
+// Payne and Hanek's reduction, for any x.
+HWY_INLINE Reduced reduce_exactly(Floats x) {
+  float angles[lanes];
+  int32_t turns[lanes];
+  store(x, angles);
+  hn::StoreU(hn::And(hn::ShiftRight<23>(hn::BitCast(ints, x)), hn::Set(ints, 255)), ints, turns);
+  const hn::Rebind<float, decltype(doubles)> narrow;
+  const hn::Rebind<int32_t, decltype(doubles)> narrow_ints;
+  const hn::Rebind<int64_t, decltype(doubles)> wide_ints;
+  for (int64_t at = 0; at < lanes; at += hn::MaxLanes(doubles)) {
+    const auto entries = hn::PromoteTo(wide_ints, hn::LoadU(narrow_ints, turns + at));
+    const auto wide = hn::PromoteTo(doubles, hn::LoadU(narrow, angles + at));
+    const auto most = wide * hn::GatherIndex(doubles, turns_per_radian.high.data(), entries);
+    const auto more = wide * hn::GatherIndex(doubles, turns_per_radian.low.data(), entries);
+    const auto nearest = hn::Round(most + more);
+    hn::StoreU(hn::DemoteTo(narrow, (most - nearest + more) * hn::Set(doubles, std::numbers::pi / 2)), narrow,
+               angles + at);
+    hn::StoreU(hn::DemoteTo(narrow_ints, nearest), narrow_ints, turns + at);
+  }
+  return {load(angles), hn::LoadU(ints, turns)};
+}
+
+// Three parts of pi / 2 are exact enough for moderate x, if multiplication is fused. A lane's bits do not depend on
+// its neighbours.
+HWY_INLINE Reduced reduce_angle(Floats x) {
+  const Nearest n(x, 2 * std::numbers::inv_pi_v<float>);
+  Floats rest = x;
+  for (const float part : {0x1.921fb6p+0F, -0x1.777a5cp-25F, -0x1.ee59dap-50F})
+    rest = hn::NegMulAdd(n.real, splat(part), rest);
+  const Mask is_moderate = hn::Lt(hn::Abs(x), splat(HWY_NATIVE_FMA ? 0x1p18F : 0.5F));
+  if (HWY_LIKELY(hn::AllTrue(floats, is_moderate))) return {rest, n.integer};
+  const Reduced exact = reduce_exactly(x);
+  return {hn::IfThenElse(is_moderate, rest, exact.rest),
+          hn::IfThenElse(hn::RebindMask(ints, is_moderate), n.integer, exact.turns)};
+}
+
+// The sine and cosine of a reduced angle.
 class QuarterTurns {
  public:
-  HWY_INLINE explicit QuarterTurns(Floats x) : x_(x) {
-    const Nearest n(x, 2 * std::numbers::inv_pi_v<float>);
-    Floats r = x;
-    for (const float part : {0x1.921fb6p+0F, -0x1.777a5cp-25F, -0x1.ee59dap-50F})
-      r = hn::NegMulAdd(n.real, splat(part), r);
+  HWY_INLINE explicit QuarterTurns(Floats x) {
+    const auto [r, turns] = reduce_angle(x);
     const Floats s = r * r;  // |r| <= pi / 4
     sine_ = hn::MulAdd(polynomial(s, -0.166666538F, 0.00833213143F, -0.000195108398F) * s, r, r);
     cosine_ = polynomial(s, 1.0F, -0.5F, 0.0416666195F, -0.00138866785F, 2.43822524e-05F);
-    turns_ = n.integer;
+    turns_ = turns;
   }
 
   // The sine of x plus `more` quarter turns.
@@ -215,17 +280,7 @@ class QuarterTurns {
     return hn::Xor(hn::IfThenElse(is_odd, cosine_, sine_), sign);
   }
 
-  HWY_INLINE Floats or_exactly(Floats result, double (*function)(double)) const {
-    const Mask is_served = hn::Lt(hn::Abs(x_), splat(HWY_NATIVE_FMA ? 0x1p15F : 0));
-    if (hn::AllTrue(floats, is_served)) return result;
-    float values[lanes];
-    store(x_, values);
-    for (float& value : values) value = static_cast<float>(function(value));
-    return hn::IfThenElse(is_served, result, load(values));
-  }
-
  private:
-  Floats x_;
   Floats sine_;
   Floats cosine_;
   Ints turns_;
@@ -234,19 +289,12 @@ class QuarterTurns {
 // Odd functions keep the sign of zero.
 HWY_INLINE Floats or_zero(Floats x, Floats result) { return hn::IfThenElse(hn::Eq(x, splat(0)), x, result); }
 
-HWY_INLINE Floats sin(Floats x) {
-  const QuarterTurns angle(x);
-  return angle.or_exactly(or_zero(x, angle.sine(0)), std::sin);
-}
-
-HWY_INLINE Floats cos(Floats x) {
-  const QuarterTurns angle(x);
-  return angle.or_exactly(angle.sine(1), std::cos);
-}
+HWY_INLINE Floats sin(Floats x) { return or_zero(x, QuarterTurns(x).sine(0)); }
+HWY_INLINE Floats cos(Floats x) { return QuarterTurns(x).sine(1); }
 
 HWY_INLINE Floats tan(Floats x) {
   const QuarterTurns angle(x);
-  return angle.or_exactly(or_zero(x, angle.sine(0) / angle.sine(1)), std::tan);
+  return or_zero(x, angle.sine(0) / angle.sine(1));
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

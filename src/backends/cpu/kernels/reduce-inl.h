@@ -1,6 +1,8 @@
 // Reductions of rows and of columns, and scans.
 #pragma once
 
+#include <numeric>
+
 #include "backends/cpu/kernels/element-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -11,6 +13,40 @@ HWY_INLINE T scalar_reduce(const T* row, int64_t count) {
   T total = row[0];
   for (int64_t i = 1; i < count; ++i) total = compute<op>(total, row[i]);
   return total;
+}
+
+// Several chains hide each other's latency.
+HWY_INLINE double sum_of_doubles(const double* row, int64_t count) {
+  constexpr int chains = 8;
+  if (count < 2 * chains) return scalar_reduce<ScalarOp::add>(row, count);
+  double totals[chains];
+  std::copy_n(row, chains, totals);
+  int64_t done = chains;
+  for (; done + chains <= count; done += chains) {
+    WEFT_UNROLL for (int i = 0; i < chains; ++i) totals[i] += row[done + i];
+  }
+  return std::accumulate(row + done, row + count, scalar_reduce<ScalarOp::add>(totals, chains));
+}
+
+// As the check of a tensor of indices takes. Comparing and choosing is slow, so several chains hide its latency.
+template <ScalarOp op>
+HWY_INLINE int64_t extreme_of_longs(const int64_t* row, int64_t count) {
+  const hn::ScalableTag<int64_t> longs;
+  constexpr int64_t width = hn::MaxLanes(longs);
+  constexpr int chains = 4;
+  if (count < 2 * chains * width) return scalar_reduce<op>(row, count);
+  hn::Vec<decltype(longs)> totals[chains];
+  // The last elements come first, since taking one twice does no harm.
+  WEFT_UNROLL for (int i = 0; i < chains; ++i) totals[i] = hn::LoadU(longs, row + count - (i + 1) * width);
+  for (int64_t done = 0; done + chains * width <= count; done += chains * width) {
+    WEFT_UNROLL for (int i = 0; i < chains; ++i) {
+      const auto next = hn::LoadU(longs, row + done + i * width);
+      totals[i] = op == ScalarOp::min ? hn::Min(totals[i], next) : hn::Max(totals[i], next);
+    }
+  }
+  int64_t each[chains * width];
+  WEFT_UNROLL for (int i = 0; i < chains; ++i) hn::StoreU(totals[i], longs, each + i * width);
+  return scalar_reduce<op>(each, chains * width);
 }
 
 template <ScalarOp op>
@@ -44,6 +80,10 @@ void reduce_rows(const void* elements, int64_t row_stride, int64_t rows, int64_t
     const T* first = static_cast<const T*>(elements) + row * row_stride;
     if constexpr (std::is_same_v<T, float>) {
       static_cast<T*>(results)[row] = vector_fold<op>(first, columns);
+    } else if constexpr (std::is_same_v<T, double> && op == ScalarOp::add) {
+      static_cast<T*>(results)[row] = sum_of_doubles(first, columns);
+    } else if constexpr (std::is_same_v<T, int64_t> && (op == ScalarOp::min || op == ScalarOp::max)) {
+      static_cast<T*>(results)[row] = extreme_of_longs<op>(first, columns);
     } else {
       static_cast<T*>(results)[row] = scalar_reduce<op>(first, columns);
     }
@@ -54,7 +94,19 @@ template <ScalarOp op>
 HWY_FLATTEN void reduce_columns(const void* elements, int64_t row_stride, int64_t rows, int64_t columns,
                                 void* results) {
   const auto* first = static_cast<const float*>(elements);
-  for_each_chunk(columns, [&](auto chunk) HWY_ATTR {
+  constexpr int vectors = 4;
+  int64_t done = 0;
+  for (; lanes > 1 && done + vectors * lanes <= columns; done += vectors * lanes) {
+    Floats totals[vectors];
+    WEFT_UNROLL for (int v = 0; v < vectors; ++v) totals[v] = load(first + done + v * lanes);
+    for (int64_t row = 1; row < rows; ++row) {
+      WEFT_UNROLL for (int v = 0; v < vectors; ++v) totals[v] =
+          compute_vector<op>(totals[v], load(first + row * row_stride + done + v * lanes));
+    }
+    WEFT_UNROLL for (int v = 0; v < vectors; ++v) store(totals[v], static_cast<float*>(results) + done + v * lanes);
+  }
+  for_each_chunk(columns - done, [&](auto chunk) HWY_ATTR {
+    chunk.start += done;
     Floats total = chunk.read(first);
     for (int64_t row = 1; row < rows; ++row) total = compute_vector<op>(total, chunk.read(first + row * row_stride));
     chunk.write(total, static_cast<float*>(results));
@@ -73,6 +125,23 @@ inline ReduceKernel find_reduce(ScalarOp op, DataType type) {
       return portable_kernels.reduce(op, type);
     }
   });
+}
+
+// Without the shuffles between halves of a vector that the compiler would use, and with one visit to each total.
+HWY_INLINE void add_two_rows(const float* from, int64_t from_stride, float* to, int64_t to_stride, double* totals,
+                             int64_t columns) {
+  const auto add = [&](auto wide, int64_t at) HWY_ATTR {
+    const hn::Rebind<float, decltype(wide)> narrow;
+    const auto first = hn::LoadU(wide, totals + at) + hn::PromoteTo(wide, hn::LoadU(narrow, from + at));
+    const auto second = first + hn::PromoteTo(wide, hn::LoadU(narrow, from + from_stride + at));
+    hn::StoreU(second, wide, totals + at);
+    hn::StoreU(hn::DemoteTo(narrow, first), narrow, to + at);
+    hn::StoreU(hn::DemoteTo(narrow, second), narrow, to + to_stride + at);
+  };
+  constexpr int64_t width = hn::MaxLanes(doubles);
+  int64_t at = 0;
+  for (; at + width <= columns; at += width) add(doubles, at);
+  for (; at < columns; ++at) add(hn::CappedTag<double, 1>(), at);
 }
 
 // Running sums, products and extremes. Floats are accumulated in double.
@@ -95,7 +164,12 @@ void scan_columns(Plane<const void*> source, Plane<void*> target, int64_t rows, 
   const auto advance = [&](Total& total, T element)
                            HWY_ATTR { return static_cast<T>(total = compute<op, Total>(total, element)); };
   if (source.column_stride == 1 && target.column_stride == 1) {
-    for (int64_t row = 0; row < rows; ++row, from += source.row_stride, to += target.row_stride) {
+    int64_t row = 0;
+    if constexpr (op == ScalarOp::add && std::is_same_v<T, float> && lanes > 1) {
+      for (; row + 2 <= rows; row += 2, from += 2 * source.row_stride, to += 2 * target.row_stride)
+        add_two_rows(from, source.row_stride, to, target.row_stride, totals, columns);
+    }
+    for (; row < rows; ++row, from += source.row_stride, to += target.row_stride) {
 #pragma omp simd
       for (int64_t column = 0; column < columns; ++column) to[column] = advance(totals[column], from[column]);
     }

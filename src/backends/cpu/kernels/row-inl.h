@@ -73,6 +73,35 @@ inline HWY_FLATTEN void softmax(const Rows& rows) {
                          HWY_ATTR { scale_row(output, 1 / numbers[row], rows.length); });
 }
 
+// As in ops::excess_over, the terms of the highest elements are counted and not summed.
+inline HWY_FLATTEN void log_softmax(const Rows& rows) {
+  float highest[Rows::max_count];
+  float excess[Rows::max_count];
+  for_each_row(
+      rows, [&](const float* input, float*, int64_t row) HWY_ATTR { highest[row] = highest_in(input, rows.length); });
+  for_each_row(rows, [&](const float* input, float* output, int64_t row) HWY_ATTR {
+    const Floats top = splat(highest[row]);
+    const int64_t ahead = rows.count * rows.input_stride * int64_t{sizeof(float)};
+    Ints ties = hn::Zero(ints);  // Negated, since a true lane is -1.
+    const double others = sum_row(rows.length, [&](auto chunk) HWY_ATTR {
+      const Floats x = chunk.keep(chunk.read(input), splat(-infinity));
+      const Mask is_top = hn::Eq(x, top);
+      ties = ties + hn::BitCast(ints, hn::VecFromMask(floats, is_top));
+      // The other two passes only wait for memory.
+      __builtin_prefetch(reinterpret_cast<const std::byte*>(input + chunk.start) + ahead, 0, 2);
+      __builtin_prefetch(output + chunk.start, 0, 2);
+      return hn::IfThenZeroElse(is_top, exp_of_negative(x - top));
+    });
+    excess[row] = static_cast<float>(others + (-1 - sum_of_lanes(hn::ConvertTo(floats, ties))));
+  });
+  for_each_chunk(rows.count, [&](auto chunk) HWY_ATTR { chunk.write(log1p(chunk.read(excess)), excess); });
+  for_each_row(rows, [&](const float* input, float* output, int64_t row) HWY_ATTR {
+    const Floats top = splat(highest[row]);
+    const Floats above = splat(excess[row]);
+    for_each_chunk(rows.length, [&](auto chunk) HWY_ATTR { chunk.write(chunk.read(input) - top - above, output); });
+  });
+}
+
 // The weights are normalised at every tile, and not once at the end, so the sums overflow only if the result does.
 inline HWY_FLATTEN void online_softmax(const SoftmaxTile& tile) {
   const int64_t columns = tile.columns;

@@ -84,6 +84,14 @@ template <ScalarOp op, class T>
   const auto x = static_cast<Bits>(a);
   const auto y = static_cast<Bits>(b);
   [[maybe_unused]] const bool by_minus_one = is_negative(b) && y == ~Bits{0};  // Which may overflow, and trap.
+  if constexpr ((op == div || op == rem) && (sizeof(T) < 4 || std::is_same_v<T, int32_t>)) {
+    // No processor divides vectors of integers. A real with that many digits truncates to the same quotient.
+    using Real = std::conditional_t<sizeof(T) < 4, float, double>;
+    const int32_t divisor = b == 0 || by_minus_one ? 1 : b;
+    const auto quotient = static_cast<int32_t>(static_cast<Real>(a) / static_cast<Real>(divisor));
+    if (op == rem) return static_cast<T>(a - quotient * divisor);
+    return static_cast<T>(b == 0 ? 0 : (by_minus_one ? -x : static_cast<Bits>(quotient)));
+  }
   // clang-format off
   if constexpr (op == neg) return -x;
   if constexpr (op == abs) return is_negative(a) ? -x : x;

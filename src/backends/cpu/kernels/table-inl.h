@@ -8,6 +8,7 @@
 #include "backends/cpu/kernels/indexed-inl.h"
 #include "backends/cpu/kernels/reduce-inl.h"
 #include "backends/cpu/kernels/requantization-inl.h"
+#include "backends/cpu/kernels/resampling-inl.h"
 #include "backends/cpu/kernels/row-inl.h"
 #include "backends/cpu/kernels/thin_product-inl.h"
 #include "backends/cpu/kernels/window-inl.h"
@@ -23,6 +24,7 @@ constexpr Kernels make_table() {
           .pair = find_pair,
           .quantize = find_quantize,
           .dequantize = find_dequantize,
+          .idiom = find_idiom,
           .scale = find_scale,
           .saturate = find_saturate,
           .look_up = look_up,
@@ -40,8 +42,11 @@ constexpr Kernels make_table() {
           .window = find_window,
           .max_pool_bytes = find_max_pool_bytes,
           .planar = find_planar,
-          .interpolate = interpolate,
+          .interpolate = find_interpolate,
+          .repeat = find_repeat,
+          .overlap_add = overlap_add,
           .softmax = softmax,
+          .log_softmax = log_softmax,
           .online_softmax = online_softmax,
           .thin_product = find_thin_product,
           .layer_norm = normalize<true>,

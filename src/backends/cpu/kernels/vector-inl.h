@@ -20,6 +20,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 inline constexpr hn::ScalableTag<float> floats;
 inline constexpr hn::ScalableTag<int32_t> ints;
+inline constexpr hn::ScalableTag<double> doubles;
 using Floats = hn::Vec<decltype(floats)>;
 using Ints = hn::Vec<decltype(ints)>;
 using Mask = hn::Mask<decltype(floats)>;

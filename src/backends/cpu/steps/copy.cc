@@ -47,11 +47,10 @@ int64_t Copier::block_bytes() const {
 void Copier::copy_blocks(std::byte* to, const std::byte* from, int64_t begin, int64_t end) const {
   const Offsets& rows = blocks_.rows.strides;
   const Offsets& columns = blocks_.columns.strides;
-  for (int64_t index = begin; index < end; ++index) {
-    const Block block = blocks_[index];
+  blocks_.for_each(begin, end, [&](const Block& block) {
     kernel_({from + block.offsets[1] * element_size_, rows[1], columns[1]},
             {to + block.offsets[0] * element_size_, rows[0], columns[0]}, block.rows, block.columns);
-  }
+  });
 }
 
 Step copy_step(const Place& to, const Place& from) {

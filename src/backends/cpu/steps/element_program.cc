@@ -17,6 +17,29 @@ struct Idiom {
   std::optional<passes::ByteTable> table{};  // The last argument.
 };
 
+// An operation on further patterns, or one of an idiom's arguments.
+struct Pattern {
+  Pattern(int argument) : argument(argument) {}
+  Pattern(ScalarOp op, std::vector<Pattern> operands) : op(op), operands(std::move(operands)) {}
+
+  ScalarOp op = ScalarOp::operand;
+  int argument = 0;
+  std::vector<Pattern> operands{};
+};
+
+const auto& float_idioms() {
+  using enum ScalarOp;
+  const auto of = [](ScalarOp op, const auto&... operands) { return Pattern(op, {Pattern(operands)...}); };
+  static const std::vector<std::pair<FloatIdiom, Pattern>> patterns{
+      {FloatIdiom::standardize, of(add, of(mul, of(sub, 0, 1), 2), 3)},
+      {FloatIdiom::ramp, of(min, of(max, of(add, of(mul, 0, 1), 2), 3), 4)},
+      {FloatIdiom::leaky, of(select, of(less, 0, 1), of(mul, 0, 2), 0)},
+      {FloatIdiom::softsign, of(div, 0, of(add, of(abs, 0), 1))},
+      {FloatIdiom::magnitude_is, of(equal, of(abs, 0), 1)},
+      {FloatIdiom::if_extreme, of(select, of(bit_or, of(equal, 0, 1), of(not_equal, 0, 0)), 2, 3)}};
+  return patterns;
+}
+
 // Gives, for each instruction, the idiom that it ends or lies inside, if any.
 class IdiomFinder {
  public:
@@ -30,8 +53,9 @@ class IdiomFinder {
   std::vector<std::optional<Idiom>> find() && {
     // The longer idioms choose first.
     find_tables();
-    for (const auto match : {&IdiomFinder::scale, &IdiomFinder::saturate, &IdiomFinder::quantize,
-                             &IdiomFinder::dequantize, &IdiomFinder::silu, &IdiomFinder::pair}) {
+    for (const auto match :
+         {&IdiomFinder::scale, &IdiomFinder::saturate, &IdiomFinder::quantize, &IdiomFinder::dequantize,
+          &IdiomFinder::silu, &IdiomFinder::float_idiom, &IdiomFinder::pair}) {
       for (int number = 0; number < expression_.length(); ++number) {
         if (!idioms_[number]) (this->*match)(number);
       }
@@ -151,6 +175,34 @@ class IdiomFinder {
       const int gate = argument(last, side);
       if (is_inner(gate, ScalarOp::sigmoid) && argument(gate) == argument(last, 1 - side))
         claim(last, {gate}, {kernels_.silu, {argument(gate)}});
+    }
+  }
+
+  // Notes the instructions that the arguments stand for, which come in order, and those inside the pattern.
+  bool matches(int number, const Pattern& pattern, std::vector<int>& arguments, std::vector<int>& inner) const {
+    if (pattern.operands.empty()) {
+      if (pattern.argument == std::ssize(arguments)) arguments.push_back(number);
+      return arguments[pattern.argument] == number;
+    }
+    if (expression_[number].op != pattern.op) return false;
+    for (int position = 0; position < std::ssize(pattern.operands); ++position) {
+      const int read = argument(number, position);
+      if (!pattern.operands[position].operands.empty()) {
+        if (!is_inner(read, expression_[read].type)) return false;
+        inner.push_back(read);
+      }
+      if (!matches(read, pattern.operands[position], arguments, inner)) return false;
+    }
+    return true;
+  }
+
+  void float_idiom(int last) {
+    for (const auto& [idiom, pattern] : float_idioms()) {
+      std::vector<int> arguments;
+      std::vector<int> inner;
+      if (!matches(last, pattern, arguments, inner) || expression_[arguments[0]].type != float32) continue;
+      if (idiom == FloatIdiom::if_extreme && expression_[last].type != int32) continue;
+      if (claim(last, inner, {kernels_.idiom(idiom), arguments})) return;
     }
   }
 

@@ -33,6 +33,7 @@ class ChainReader {
       : formula_(formula), expression_(formula.expression), lane_(lane), kernels_(kernels) {}
 
   std::optional<std::vector<TailOp>> read() && {
+    if (formula_.operands.back().type == float64) return std::nullopt;
     if (!TypeSet{int32, float32, bfloat16, int8, uint8}.contains(expression_.type())) return std::nullopt;
     for (int number = 0; number < expression_.length(); ++number) {
       const ir::Instruction& instruction = expression_[number];
@@ -205,6 +206,7 @@ void join_activation(std::vector<TailOp>& ops) {
 
 Epilogue::Tail compile_tail(const Formula& formula, int lane, const Kernels& kernels) {
   Epilogue::Tail tail{static_cast<int>(formula.operands.size()) - 1, formula.expression.type()};
+  tail.sum_bytes = static_cast<int64_t>(element_size(formula.operands.back().type));
   if (std::optional<std::vector<TailOp>> ops = ChainReader(formula, lane, kernels).read()) {
     tail.ops = *std::move(ops);
     join_activation(tail.ops);
@@ -304,10 +306,10 @@ void BoundEpilogue::Pass::apply(const void* sums, int64_t stride, int64_t row, i
     for (int64_t left = 0; left < n; left += width) {
       const Block block{advanced(advanced(corner_, rows_.strides, row + top), columns_.strides, column + left),
                         std::min(height, m - top), std::min(width, n - left)};
-      const void* first = static_cast<const float*>(sums) + top * stride + left;
+      const void* first = static_cast<const std::byte*>(sums) + (top * stride + left) * tail_.sum_bytes;
       if (!is_contiguous(block, stride, 1)) {
-        bound_.kernels_.copy(sizeof(float))({first, stride, 1}, {scratch_, block.columns, 1}, block.rows,
-                                            block.columns);
+        bound_.kernels_.copy(tail_.sum_bytes)({first, stride, 1}, {scratch_, block.columns, 1}, block.rows,
+                                              block.columns);
         first = scratch_;
       }
       evaluator_->supply(tail_.operands, {first});

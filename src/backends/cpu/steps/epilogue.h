@@ -48,6 +48,7 @@ struct Epilogue {
     std::shared_ptr<const ElementProgram> program{};
     // Contractions may flush subnormals, but after a function they can be all that is left: log(sigmoid(-90)) is -90.
     bool keeps_subnormals = false;
+    int64_t sum_bytes = sizeof(float);
   };
 
   // The head. Each is the number of a place, or 0 if it is absent.

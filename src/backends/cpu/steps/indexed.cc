@@ -41,6 +41,10 @@ class IndexedTask : public Task {
     }
     batches_.columns = take_innermost(batches_.outer);
     batches_.block_columns = std::clamp(16 * max_picks / std::max(run_length_, int64_t{1}), int64_t{1}, max_picks);
+    // An index that is the same throughout a batch only moves its start. Some index must give the offsets.
+    const auto repeats = [&](const Index& index) { return batches_.columns.strides[index.tensor] == 0; };
+    std::ranges::stable_partition(indices_, std::not_fn(repeats));
+    varying_ = std::max<size_t>(indices_.size() - std::ranges::count_if(indices_, repeats), 1);
   }
 
   int64_t batches() const { return run_length_ == 0 ? 0 : batches_.count(); }
@@ -50,16 +54,25 @@ class IndexedTask : public Task {
   void for_each_batch(const Frame& frame, int64_t begin, int64_t end, std::byte* scratch, const Move& move) const {
     auto* offsets = reinterpret_cast<int64_t*>(scratch);
     const int64_t width = listed_.element_size;
+    const std::span<const Index> varying = std::span(indices_).first(varying_);
     Block located{.columns = 0};
-    for (int64_t index = begin; index < end; ++index) {
-      const Block batch = batches_[index];
-      const bool has_same_indices =
-          std::equal(batch.offsets.begin() + first_index, batch.offsets.end(), located.offsets.begin() + first_index);
-      if (!has_same_indices || batch.columns != located.columns) locate(frame, located = batch, offsets);
-      move(Picks{frame.address(indexed_) + batch.offsets[roles_.indexed] * width, offsets,
+    batches_.for_each(begin, end, [&](const Block& batch) {
+      const auto is_located = [&](const Index& index) {
+        return batch.offsets[index.tensor] == located.offsets[index.tensor];
+      };
+      if (batch.columns != located.columns || !std::ranges::all_of(varying, is_located)) {
+        located = batch;
+        const int64_t* ramp = &batches_.columns.strides[roles_.indexed];
+        for (const Index& index : varying)
+          locate(frame, index, batch, std::exchange(ramp, nullptr), {offsets, static_cast<size_t>(batch.columns)});
+      }
+      int64_t start = batch.offsets[roles_.indexed];
+      for (const Index& index : std::span(indices_).subspan(varying_))
+        locate(frame, index, batch, nullptr, {&start, 1});
+      move(Picks{frame.address(indexed_) + start * width, offsets,
                  frame.address(listed_) + batch.offsets[roles_.listed] * width, batches_.columns.strides[roles_.listed],
                  batch.columns, run_length_});
-    }
+    });
   }
 
  private:
@@ -71,19 +84,19 @@ class IndexedTask : public Task {
     int64_t stride;
   };
 
-  void locate(const Frame& frame, const Block& batch, int64_t* offsets) const {
-    const Offsets& strides = batches_.columns.strides;
-    for (const auto& [kernel, origin, tensor, size, stride] : indices_) {
-      const bool is_first = &origin == &indices_.front().origin;
-      kernel({frame.address(origin) + batch.offsets[tensor] * origin.element_size, strides[tensor], size, stride},
-             is_first ? &strides[roles_.indexed] : nullptr, offsets, batch.columns);
-    }
+  void locate(const Frame& frame, const Index& index, const Block& batch, const int64_t* ramp,
+              std::span<int64_t> offsets) const {
+    const auto& [kernel, origin, tensor, size, stride] = index;
+    kernel({frame.address(origin) + batch.offsets[tensor] * origin.element_size, batches_.columns.strides[tensor], size,
+            stride},
+           ramp, offsets.data(), std::ssize(offsets));
   }
 
   Roles roles_;
   Origin listed_;
   Origin indexed_;
   std::vector<Index> indices_;
+  size_t varying_ = 1;  // How many of those, from the first on, differ from pick to pick.
   Blocks batches_;
   int64_t run_length_ = 1;
 };
@@ -152,51 +165,6 @@ std::vector<Place> joined(const Place& first, const Place& second, const std::ve
   return places;
 }
 
-class InterpolationTask final : public Task {
- public:
-  InterpolationTask(const Binder& binder, std::span<const Place> places, int axis)
-      : kernel_(binder.kernels.interpolate),
-        result_(binder.origin(places[0])),
-        source_(binder.origin(places[1])),
-        below_(binder.origin(places[2])),
-        above_(binder.origin(places[3])),
-        weights_(binder.origin(places[4])) {
-    Order others = order_of(places[0]);
-    std::erase(others, axis);
-    lines_.outer = merged(binder.nest(places.first(2), others));
-    if (!lines_.outer.empty() && lines_.outer.back().strides == Offsets{1, 1})
-      run_length_ = take_innermost(lines_.outer).size;
-    lines_.columns = {binder.size(places[0].axes[axis].size), {binder.size(places[0].axes[axis].stride), 0, 1}};
-    lines_.block_columns = std::max(8192 / run_length_, int64_t{1});
-    source_stride_ = binder.size(places[1].axes[axis].stride);
-  }
-
-  void run(const Frame& frame) override {
-    const auto cycles = static_cast<double>(lines_[0].columns * (4 + run_length_)) / 2;
-    frame.share(lines_.count(), cycles, [&](int64_t begin, int64_t end, std::byte*) {
-      for (int64_t index = begin; index < end; ++index) {
-        const Block block = lines_[index];
-        const int64_t position = block.offsets[2];
-        kernel_({frame.address<float>(source_) + block.offsets[1], source_stride_,
-                 frame.address<int64_t>(below_) + position, frame.address<int64_t>(above_) + position,
-                 frame.address<float>(weights_) + position, frame.address<float>(result_) + block.offsets[0],
-                 lines_.columns.strides[0], block.columns, run_length_});
-      }
-    });
-  }
-
- private:
-  void (*kernel_)(const Interpolation&);
-  Origin result_;
-  Origin source_;
-  Origin below_;
-  Origin above_;
-  Origin weights_;
-  Blocks lines_;  // Of the result, the source and the position along the axis.
-  int64_t run_length_ = 1;
-  int64_t source_stride_ = 0;
-};
-
 }  // namespace
 
 Place addressed_by_loops(const Place& tensor, const std::vector<ir::AxisSource>& address, const ir::Shape& loops) {
@@ -223,11 +191,6 @@ Step scatter_step(const Place& target, const Place& updates, const std::vector<P
       indexed_axes(target, scatter.address), scatter.combiner);
   step.effect = Effect::updates;
   return step;
-}
-
-Step interpolation_step(const Place& result, const Place& source, int axis, const Place& below, const Place& above,
-                        const Place& weights) {
-  return make_step<InterpolationTask>("interpolation", {result, source, below, above, weights}, axis);
 }
 
 }  // namespace weft::cpu

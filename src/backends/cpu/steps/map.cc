@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <ranges>
+
 #include "backends/cpu/steps/evaluator.h"
 #include "backends/cpu/steps/primitives.h"
 
@@ -18,6 +21,16 @@ class MapTask final : public Task {
       blocks_.block_rows = 1;
       blocks_.block_columns = std::min(columns.size, 8 * Evaluator::capacity);
     }
+    // Parameters that are spread over short rows stay in their buffers while the items of a batch take turns.
+    const auto is_spread = [&](int tensor) {
+      return columns.strides[tensor] == 0 && blocks_.rows.strides[tensor] != 0 &&
+             blocks_.outer.back().strides[tensor] == 0;
+    };
+    if (blocks_.block_rows > 1 && blocks_.outer.size() == 1 &&
+        std::ranges::any_of(std::views::iota(1, static_cast<int>(places.size())), is_spread)) {
+      items_ = blocks_.outer.back().size;
+      blocks_.block_rows /= 2;  // So that those buffers stay in the first-level cache too.
+    }
     count_ = blocks_.count();
     cycles_ = static_cast<double>(blocks_[0].elements()) * (program->cycles + 0.3);
   }
@@ -27,7 +40,10 @@ class MapTask final : public Task {
   void run(const Frame& frame) override {
     frame.share(count_, cycles_, [&](int64_t begin, int64_t end, std::byte* scratch) {
       Evaluator::Pass pass(evaluator_, frame, blocks_.rows, blocks_.columns, scratch + Evaluator::buffer_bytes);
-      for (int64_t index = begin; index < end; ++index) pass.store(blocks_[index], result_, scratch);
+      const auto store = [&](const Block& block) { pass.store(block, result_, scratch); };
+      if (items_ == 1) return blocks_.for_each(begin, end, store);
+      for (int64_t index = begin; index < end; ++index)
+        store(blocks_[index % items_ * (count_ / items_) + index / items_]);
     });
   }
 
@@ -36,6 +52,7 @@ class MapTask final : public Task {
   Origin result_;
   Blocks blocks_;
   int64_t count_ = 0;
+  int64_t items_ = 1;
   double cycles_ = 0;
 };
 

@@ -76,6 +76,16 @@ Block Blocks::operator[](int64_t index) const {
           std::min(block_rows, rows.size - row), std::min(block_columns, columns.size - column)};
 }
 
+Blocks::Run Blocks::run_from(int64_t index) const {
+  const auto along = [&](const Loop& loop, int64_t block) {
+    if (loop.size < 3 * block) return Run{(*this)[index], {}, 1};  // Too few to repay the arithmetic.
+    const int64_t whole_blocks = loop.size / block - index % divide_up(loop.size, block);
+    return Run{(*this)[index], advanced({}, loop.strides, block), std::max(whole_blocks, int64_t{1})};
+  };
+  if (columns.size > block_columns) return along(columns, block_columns);
+  return rows.size > block_rows || outer.empty() ? along(rows, block_rows) : along(outer.back(), 1);
+}
+
 Blocks cut_into_blocks(const Nest& nest, int64_t capacity) {
   Blocks blocks{merged(nest)};
   blocks.columns = take_innermost(blocks.outer);

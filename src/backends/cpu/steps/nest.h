@@ -1,8 +1,10 @@
 // Loops at known sizes over several tensors at once, and their division into rectangles.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 namespace weft::cpu {
@@ -60,6 +62,26 @@ struct Blocks {
 
   int64_t count() const;
   Block operator[](int64_t index) const;
+
+  // Calls visit(block) from `begin` to `end`. Stepping to the next takes a fraction of the time of finding it.
+  template <class Visit>
+  void for_each(int64_t begin, int64_t end, const Visit& visit) const {
+    while (begin < end) {
+      auto [block, step, count] = run_from(begin);
+      for (count = std::min(count, end - begin); count > 0; --count, ++begin) {
+        visit(std::as_const(block));
+        for (int tensor = 0; tensor < max_nest_tensors; ++tensor) block.offsets[tensor] += step[tensor];
+      }
+    }
+  }
+
+  // Consecutive blocks that are alike, and evenly spaced.
+  struct Run {
+    Block first;
+    Offsets step;
+    int64_t count;
+  };
+  Run run_from(int64_t index) const;
 };
 
 // Blocks of at most `capacity` elements, for work that may be done in any order. They are runs of the innermost loop

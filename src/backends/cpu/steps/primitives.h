@@ -32,9 +32,4 @@ Step scatter_step(const Place& target, const Place& updates, const std::vector<P
 // The tensor as seen from the loops of an address, with every index taken as 0.
 Place addressed_by_loops(const Place& tensor, const std::vector<ir::AxisSource>& address, const ir::Shape& loops);
 
-// Linear interpolation of float32 along one axis, in one pass. `below`, `above` (int64, inside the axis) and `weights`
-// are dense, with an element for each position of the result.
-Step interpolation_step(const Place& result, const Place& source, int axis, const Place& below, const Place& above,
-                        const Place& weights);
-
 }  // namespace weft::cpu

@@ -45,15 +45,15 @@ class RowTask : public Task {
 
 class SoftmaxTask final : public RowTask {
  public:
-  SoftmaxTask(const Binder& binder, std::span<const Place> places)
-      : RowTask(binder, places, 1), kernels_(binder.kernels) {}
+  SoftmaxTask(const Binder& binder, std::span<const Place> places, bool gives_logarithm)
+      : RowTask(binder, places, 1), kernel_(gives_logarithm ? binder.kernels.log_softmax : binder.kernels.softmax) {}
 
   void run(const Frame& frame) override {
-    for_each_group(frame, [&](const Rows& rows, const Offsets&) { kernels_.softmax(rows); });
+    for_each_group(frame, [&](const Rows& rows, const Offsets&) { kernel_(rows); });
   }
 
  private:
-  const Kernels& kernels_;
+  void (*kernel_)(const Rows&);
 };
 
 class NormalizationTask final : public RowTask {
@@ -106,8 +106,9 @@ class RopeTask final : public RowTask {
 
 }  // namespace
 
-Step softmax_step(const Place& result, const Place& input) {
-  return make_step<SoftmaxTask, Cut::rows>("softmax", {result, input});
+Step softmax_step(const Place& result, const Place& input, bool gives_logarithm) {
+  return make_step<SoftmaxTask, Cut::rows>(gives_logarithm ? "log_softmax" : "softmax", {result, input},
+                                           gives_logarithm);
 }
 
 Step normalization_step(const Place& result, const Place& input, const Place& scale, const Place& bias, int count,

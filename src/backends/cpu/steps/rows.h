@@ -7,7 +7,7 @@
 namespace weft::cpu {
 
 // Along the last axis.
-Step softmax_step(const Place& result, const Place& input);
+Step softmax_step(const Place& result, const Place& input, bool gives_logarithm);
 
 // Over the last `count` axes. `scale` and `bias` have those alone and are dense, or are absent. Unless it
 // `centres`, the mean is taken to be 0, which is RMS norm.

@@ -28,15 +28,6 @@ Importer along_axis(Value (*compute)(Value, int)) {
 
 Value softmax(Value x, int axis) { return ir::apply(ops::Softmax{axis}, {x}); }
 
-// How far ln(sum of e^x) lies above the maximum. The maximum's own term, 1, stays out of the sum, where it would
-// swallow small ones.
-Value excess_over(Value maximum, Value x, const Axes& axes) {
-  const Value is_maximum = is_equal(x, maximum);
-  const Value ties = reduced(Reduction::sum, cast(is_maximum, x.type()), axes) - 1.0;
-  return map(ScalarOp::log1p,
-             ties + reduced(Reduction::sum, select(is_maximum, 0.0, map(ScalarOp::exp, x - maximum)), axes));
-}
-
 Value hardmax(Value x, int axis) {
   const Value winner = ir::apply(ops::ArgMinMax{ops::Extreme::max, axis, true, int64}, {x});
   return cast(map(ScalarOp::equal, {iota(x.graph(), x.shape(), axis), winner}), x.type());
@@ -175,14 +166,11 @@ Results lrn(Call& call) {
 
 }  // namespace
 
-Value log_softmax(Value x, int axis) {
-  const Value maximum = reduced(Reduction::max, widened(x), {axis});
-  return cast(widened(x) - maximum - excess_over(maximum, widened(x), {axis}), x.type());
-}
+Value log_softmax(Value x, int axis) { return ir::apply(ops::LogSoftmax{axis}, {x}); }
 
 Value log_sum_exp(Value x, const Axes& axes) {
   const Value maximum = reduced(Reduction::max, widened(x), axes);
-  return cast(maximum + excess_over(maximum, widened(x), axes), x.type());
+  return cast(maximum + ops::excess_over(maximum, widened(x), axes), x.type());
 }
 
 Value rms_normalized(Value x, int axis, double epsilon, Value scale) {

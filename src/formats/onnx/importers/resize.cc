@@ -1,5 +1,5 @@
 // Resize and Upsample. Where one samples as WebNN's resample2d does, it is that operator, which engines know. Otherwise
-// each axis is a few gathers, at positions that are computed in the graph.
+// each axis is a gather or an interpolation, at positions that are computed in the graph.
 #include <cmath>
 
 #include "formats/onnx/importers/common.h"
@@ -88,21 +88,25 @@ Value weight_of(Value position, Value distance, Dim size, const Method& method) 
   return method.excludes_outside ? select(is_within(position, size), weight, 0.0) : weight;
 }
 
-// Where an axis shrinks, the kernel widens by as much, so the number of its taps depends on the sizes.
-Value filter(Value image, const Stretch& stretch, const Method& method) {
+// With antialiasing the kernel widens by as much as an axis shrinks, so the number of its taps depends on the sizes.
+Value interpolate(Value image, const Stretch& stretch, const Method& method) {
   ir::Graph& graph = image.graph();
-  const int axis = stretch.axis;
-  const auto number = [&](Dim size) { return cast(size_value(graph, size), float64); };
-  const Real width = stretch.scale ? 1 / *stretch.scale : Real(image.size(axis)) / Real(max(stretch.size, 1));
-  const Dim reach = max(ceil(width), 1) * (method.mode == "cubic" ? 2 : 1);
-  const Value scale = stretch.scale ? fill(graph, Scalar::from_real(float64, *stretch.scale), {})
-                                    : number(stretch.size) / number(image.size(axis));
+  const Dim size = image.size(stretch.axis);
+  const auto number = [&](Dim dim) { return cast(size_value(graph, dim), float64); };
+  Dim reach = method.mode == "cubic" ? 2 : 1;
+  if (method.antialiases)
+    reach = reach * max(ceil(stretch.scale ? 1 / *stretch.scale : Real(size) / Real(max(stretch.size, 1))), 1);
   const Value x = with_new_axis(coordinates(image, stretch, method.coordinates), 1);
   const Value taps = map(ScalarOp::floor, x) + (cast(positions(graph, 2 * reach), float64) - number(reach - 1));
-  const Value weights = weight_of(taps, map(ScalarOp::abs, x - taps) * min(scale, 1.0), image.size(axis), method);
-  const Value shares = cast(weights / with_new_axis(reduce(Combiner::sum, weights, {1}), 1), image.type());
-  const Value samples = sample(image, axis, taps);
-  return reduce(Combiner::sum, samples * broadcast(shares, samples.shape(), {axis, axis + 1}), {axis + 1});
+  Value distances = map(ScalarOp::abs, x - taps);
+  if (method.antialiases) {
+    distances = stretch.scale ? distances * std::min(*stretch.scale, 1.0)
+                              : distances * min(number(stretch.size) / number(size), 1.0);
+  }
+  const Value weights = weight_of(taps, distances, size, method);
+  const Value shares = weights / with_new_axis(reduce(Combiner::sum, weights, {1}), 1);
+  return ir::apply(ops::Interpolate{stretch.axis}, {image, cast(max(min(taps, number(size - 1)), 0.0), int64),
+                                                    cast(shares, ops::interpolated_type(image.type()))});
 }
 
 Value extrapolate(Value image, Value original, const Stretch& stretch, const Method& method) {
@@ -111,36 +115,12 @@ Value extrapolate(Value image, Value original, const Stretch& stretch, const Met
   return select(along(is_inside, stretch.axis, image.rank()), image, method.extrapolation);
 }
 
-Value interpolate(Value image, const Stretch& stretch, const Method& method) {
-  const Value x = coordinates(image, stretch, method.coordinates);
-  const int reach = method.mode == "cubic" ? 2 : 1;
-  std::vector<std::pair<Value, Value>> taps;  // Positions and weights.
-  Value total;
-  for (int offset = 1 - reach; offset <= reach; ++offset) {
-    const Value position = map(ScalarOp::floor, x) + static_cast<double>(offset);
-    const Value weight = weight_of(position, map(ScalarOp::abs, x - position), image.size(stretch.axis), method);
-    total = total ? total + weight : weight;
-    taps.emplace_back(position, weight);
-  }
-  Value sum;
-  for (const auto& [position, weight] : taps) {
-    const Value samples = sample(image, stretch.axis, position);
-    const Value term = samples * broadcast(cast(weight / total, image.type()), samples.shape(), {stretch.axis});
-    sum = sum ? sum + term : term;
-  }
-  return sum;
-}
-
 Value resized(Value x, std::vector<Stretch> stretches, const Method& method) {
   std::erase_if(stretches, [&](const Stretch& each) {
     return !each.region && each.scale.value_or(1) == 1 && same(each.size, x.size(each.axis));
   });
   if (stretches.empty()) return x;
   if (x.type() == boolean) return cast(resized(cast(x, uint8), std::move(stretches), method), boolean);
-  if (method.mode != "nearest" && !is_float(x.type())) {
-    const Value reals = cast(x, bit_width(x.type()) > 16 ? float64 : float32);
-    return cast(map(ScalarOp::round_even, resized(reals, std::move(stretches), method)), x.type());
-  }
   ops::Resample2d op{
       method.mode == "linear" ? InterpolationMode::linear : InterpolationMode::nearest_neighbor, {}, Shape(), {}};
   for (const Stretch& each : stretches) {
@@ -152,13 +132,15 @@ Value resized(Value x, std::vector<Stretch> stretches, const Method& method) {
   }
   if (op.axes.size() == stretches.size()) return ir::apply(std::move(op), {x});
 
-  // Gathering along an inner axis is the slow step, so it comes first, while an enlarged image is still small.
-  std::ranges::sort(stretches, std::greater(), &Stretch::axis);
+  Shape shape = x.shape();
+  for (const Stretch& each : stretches) shape[each.axis] = each.size;
+  const Axes order = ops::resampling_order(x.shape(), shape);
+  std::ranges::stable_sort(stretches, {}, [&](const Stretch& each) { return std::ranges::find(order, each.axis); });
   Value image = method.mode == "nearest" ? x : widened(x);
-  const auto step = method.mode == "nearest" ? nearest : (method.antialiases ? filter : interpolate);
-  for (const Stretch& each : stretches) image = step(image, each, method);
+  for (const Stretch& each : stretches) image = (method.mode == "nearest" ? nearest : interpolate)(image, each, method);
   for (const Stretch& each : stretches) image = each.region ? extrapolate(image, x, each, method) : image;
-  return cast(image, x.type());
+  const bool rounds = is_float(image.type()) && !is_float(x.type());
+  return cast(rounds ? map(ScalarOp::round_even, image) : image, x.type());
 }
 
 std::vector<double> scales_input(Call& call, int position) {

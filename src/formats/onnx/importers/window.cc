@@ -6,6 +6,7 @@
 #include "formats/onnx/importers/shared.h"
 #include "ops/convolution.h"
 #include "ops/indexing.h"
+#include "ops/overlap_add.h"
 #include "ops/pooling.h"
 #include "ops/reduction.h"
 
@@ -202,26 +203,18 @@ Results col2im(Call& call) {
   const ops::Window window = Placement(call, plane, kernel).window();
   const int rank = static_cast<int>(plane.size());
   check(rank >= 1 && rank <= max_rank - 2, "image_shape is {}, but must have from 1 to {} sizes", plane, max_rank - 2);
-  Shape padded;
   Shape blocks;
-  ir::IndexMap map;
+  ops::OverlapAdd op;
   for (int axis = 0; axis < rank; ++axis) {
-    padded.push_back(plane[axis] + window[axis].before + window[axis].after);
     blocks.push_back(window[axis].positions(plane[axis]));
-    map.push_back(window[axis].index(rank + axis, axis));
+    op.axes.push_back({plane[axis], window[axis].before.force(), window[axis].stride, window[axis].dilation});
   }
   const Dim channels = columns.size(1) / product(kernel);
   ops::check_shape({columns, "input"}, {columns.size(0), channels * product(kernel), product(blocks)});
-  const Value pixels = reshape(positions(call.graph(), product(padded)), padded);
-  const Value places = flat(view(pixels, std::move(map), splice(kernel, rank, 0, blocks)));
   const Value addends = columns.type() == boolean ? cast(columns, int32) : widened(columns);
-  const Value terms = reshape(addends, {columns.size(0), channels, places.size(0)});
-  const ir::Scatter add{{{.number = 0}, {.number = 1}, {ir::AxisSource::Kind::indices, 0}}, Combiner::sum};
-  Value image = ir::apply(
-      add, {zeros_like(terms, {columns.size(0), channels, product(padded)}), terms, broadcast(places, terms.shape())});
-  image = reshape(image, splice(image.shape(), 2, 1, padded));
-  for (int axis = 0; axis < rank; ++axis) image = slice(image, 2 + axis, window[axis].before, plane[axis]);
-  return cast(image, columns.type());
+  const Value terms =
+      reshape(addends, ops::splice(ops::splice(kernel, rank, 0, blocks), 0, 0, {columns.size(0), channels}));
+  return cast(ir::apply(std::move(op), {terms}), columns.type());
 }
 
 ops::Reduce over_plane(Call& call, ops::Reduction kind) {

@@ -41,7 +41,7 @@ Value resize_axis(const Site& site, Value image, int axis) {
     return pixels(select(map(ScalarOp::less, {fraction * 2.0, n}), below, above));
   }
   const Value weights = cast(fraction, image.type());
-  if (is_float(image.type())) return ir::apply(ops::Interpolate{axis}, {image, below, above, weights / n});
+  if (is_float(image.type())) return ops::interpolate_between(image, axis, below, above, weights / n);
   const auto term = [&](Value indices, Value factors) {
     const Value samples = pixels(indices);
     return samples * broadcast(factors, samples.shape(), {axis});

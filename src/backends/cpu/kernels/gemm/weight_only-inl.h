@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "backends/cpu/kernels/gemm/double-inl.h"
 #include "backends/cpu/kernels/gemm/float-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -179,7 +180,7 @@ struct WeightOnly {
   }
 };
 
-// The kernels for a float32 A, which every instruction set has, and then `others`.
+// The kernels for a float32 or float64 A, which every instruction set has, and then `others`.
 constexpr auto float_kernels_and(std::string_view instructions, CpuFeatures features, const auto&... others) {
   const GemmKernel gemm = float_gemm(instructions, features);
   return std::array{gemm,
@@ -189,6 +190,7 @@ constexpr auto float_kernels_and(std::string_view instructions, CpuFeatures feat
                     float_gemv<bfloat16>(gemm),
                     WeightOnly<8>::gemv(gemm),
                     WeightOnly<4>::gemv(gemm),
+                    double_gemm(gemm),
                     others...};
 }
 
