@@ -148,7 +148,7 @@ Value contract_bytes_of(Value value, const ir::Uses&) {
   // A zero point that is one number multiplies the totals before they are spread over the result.
   const auto correct = [&](const Factor& factor, const ir::IndexMap& map, Value spread) {
     const auto* view = spread.as<ir::View>();
-    if (view == nullptr || !factor.has_one_zero()) return sums - spread * factor.zero_at(map, value.shape());
+    if (view == nullptr || mentions_from(map, 0)) return sums - spread * factor.zero_at(map, value.shape());
     const Value compact = spread.operand(0);
     return sums - ir::view(compact * factor.zero_at(map, compact.shape()), view->map, view->shape);
   };

@@ -166,18 +166,21 @@ TEST(RandomGraphs, FunctionsOfOneByte) {
   expect_like_reference(24, recipe, Data::extremes);
 }
 
-// Mostly small, as after a ReLU, with anything from no large bytes to many. The weights are of every size.
+// Mostly small, as after a ReLU, or mostly near 128, with anything from no large bytes to many. The weights are of
+// every size.
 TEST(RandomGraphs, ByteProductsWithOutliers) {
   const auto recipe = [](Maker& maker) {
     const Shape shape{maker.size(1, maker.of({6, 130})), maker.of({maker.width(70), maker.between(250, 600)})};
     const Value x = maker.input(uint8, shape);
     const Value scattered = map(ScalarOp::rem, {iota(maker.graph, shape, 0) * 31.0 + iota(maker.graph, shape, 1) / 2.0,
                                                 maker.of({5.0, 41.0, 101.0, 997.0})});
-    const Value a = select(map(ScalarOp::equal, {scattered, 3.0}), max(x, 128.0), min(x, 128.0));
+    const Value is_outlier = map(ScalarOp::equal, {scattered, 3.0});
+    const Value a = maker.one_in(2) ? select(is_outlier, max(x, 128.0), min(x, 128.0))
+                                    : select(is_outlier, x, min(max(x, 64.0), 192.0));
     return std::vector{
         contract(cast(a, int32), "mk", cast(maker.constant(int8, {shape[1], maker.width(50)}), int32), "kn", "mn")};
   };
-  expect_like_reference(32, recipe, Data::extremes);
+  expect_like_reference(48, recipe, Data::extremes);
 }
 
 Value sums_of_3x3(Maker& maker, Value image, Value filter) {

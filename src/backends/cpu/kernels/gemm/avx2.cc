@@ -80,15 +80,14 @@ struct BySplitTerms {
 
 // uint8 by int8. Apart, neither the top bits of `a` nor the rest can saturate a pair of products.
 HWY_INLINE Ints dot_in_two_parts(Ints sums, Ints a, Ints b) {
-  const auto product = [&](Ints part)
-                           HWY_ATTR { return dot_halves(multiply_pairs(part, b), hn::Set(ints, 0x00010001)); };
+  const auto product = [&](Ints part) HWY_ATTR { return add_pairs(multiply_pairs(part, b)); };
   const Ints low_bits = hn::Set(ints, 0x7F7F7F7F);
   return sums + (product(hn::And(low_bits, a)) + product(hn::AndNot(low_bits, a)));
 }
 
 constexpr std::array kernels = with_int8_activations<DotOfNibbles, BySplitTerms>(
     float_kernels_and("avx2", feature::avx2, PairedGemm::kernel(float_gemm("avx2", feature::avx2)),
-                      OutlierGemm::extend(int8_gemm_in_halves("avx2", feature::avx2)),
+                      with_small_bytes(int8_gemm_in_halves("avx2", feature::avx2)),
                       ByteGemv<dot_in_two_parts>::kernel("avx2", feature::avx2), int8_depthwise("avx2", feature::avx2)),
     "avx2", feature::avx2);
 

@@ -70,14 +70,14 @@ struct EmulatedInt8 {
   }
   static constexpr int64_t row_words(int64_t taps, int64_t k) { return part_words(taps, k) * Form::parts + 1; }
 
-  // Stores each part of some words, and gives their own terms.
-  static HWY_INLINE Ints put(Ints words, int32_t* to, int64_t part_stride) {
+  // Stores each part of a vector of words, and gives the own terms of the first `count`.
+  static HWY_INLINE Ints put(Ints words, int64_t count, int32_t* to, int64_t part_stride) {
     const Word word = Form::pack(words);
     WEFT_UNROLL for (int part = 0; part < Form::parts; ++part) hn::StoreU(word[part], ints, to + part * part_stride);
-    return Form::own_term(word);
+    return count >= lanes ? Form::own_term(word) : hn::IfThenElseZero(hn::FirstN(ints, count), Form::own_term(word));
   }
 
-  // The words of a tile's rows, as they are. Zeros follow them up to a whole vector.
+  // The words of a tile's rows, as they are.
   static HWY_INLINE void interleave_tile(const GemmBlock& block, int64_t top, int32_t* packed) {
     const int64_t tap_stride = mr * divide_up(block.k, word_bytes);
     const int64_t whole = block.k / vector_bytes * vector_bytes;
@@ -100,9 +100,10 @@ struct EmulatedInt8 {
     constexpr int64_t step = std::max<int64_t>(mr, lanes);
     Ints own[step / lanes];
     WEFT_UNROLL for (Ints& sum : own) sum = hn::Zero(ints);
-    for (int64_t at = 0; at < mr * block.taps * divide_up(block.k, word_bytes); at += step) {
+    const int64_t count = mr * block.taps * divide_up(block.k, word_bytes);
+    for (int64_t at = 0; at < count; at += step) {
       WEFT_UNROLL for (int v = 0; v < step / lanes; ++v) own[v] =
-          own[v] + put(hn::LoadU(ints, packed + at + v * lanes), packed + at + v * lanes, part_stride);
+          own[v] + put(hn::LoadU(ints, packed + at + v * lanes), count - at, packed + at + v * lanes, part_stride);
     }
     int32_t* terms = packed + Form::parts * part_stride;
 #if HWY_TARGET == HWY_AVX2
@@ -118,9 +119,11 @@ struct EmulatedInt8 {
     Ints own = hn::Zero(ints);
     for (int64_t tap = 0; tap < block.taps; ++tap) {
       int32_t* to = packed + tap * divide_up(block.k, word_bytes);
-      for (int64_t at = 0; at < block.k; at += vector_bytes, to += lanes)
-        own = own + put(load_bytes(block.row_of_a<uint8_t>(tap, row) + at, std::min(vector_bytes, block.k - at)), to,
+      for (int64_t at = 0; at < block.k; at += vector_bytes, to += lanes) {
+        const int64_t count = std::min(vector_bytes, block.k - at);
+        own = own + put(load_bytes(block.row_of_a<uint8_t>(tap, row) + at, count), divide_up(count, word_bytes), to,
                         part_stride);
+      }
     }
     packed[Form::parts * part_stride] = hn::GetLane(hn::SumOfLanes(ints, own));
   }
