@@ -180,7 +180,9 @@ TEST(RandomGraphs, ByteProductsWithOutliers) {
     return std::vector{
         contract(cast(a, int32), "mk", cast(maker.constant(int8, {shape[1], maker.width(50)}), int32), "kn", "mn")};
   };
-  expect_like_reference(48, recipe, Data::extremes);
+  for (const cpu::Kernels& table : cpu::forced_gemm_kernels()) {
+    if (table.forced_gemm->kind == "int8_gemm") expect_like_reference(48, recipe, Data::extremes, {.kernels = &table});
+  }
 }
 
 Value sums_of_3x3(Maker& maker, Value image, Value filter) {

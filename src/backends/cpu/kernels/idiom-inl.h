@@ -1,6 +1,7 @@
 // Several scalar operations in one pass. Each rounds as it would alone, so fusing them changes no bit.
 #pragma once
 
+#include "backends/cpu/kernels/bytes-inl.h"
 #include "backends/cpu/kernels/element-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -80,39 +81,41 @@ inline HWY_FLATTEN void silu_loop(const Stream* arguments, void* result, int64_t
 
 template <class Byte>
 HWY_FLATTEN void quantize_loop(const Stream* arguments, void* result, int64_t count) {
-  const auto quantize = [](Floats x, Floats scale, Floats zero) HWY_ATTR {
-    const Floats steps = hn::Round(x / scale) + zero;
-    const Floats bounded =
-        at_most(at_least(steps, splat(std::numeric_limits<Byte>::min())), splat(std::numeric_limits<Byte>::max()));
-    // Adding this leaves a small integer in the low bits.
-    return hn::BitCast(hn::ScalableTag<uint32_t>(),
-                       hn::IfThenElseZero(hn::Eq(steps, steps), hn::Trunc(bounded)) + splat(0x1.8p23F));
-  };
-  const hn::Rebind<uint8_t, decltype(floats)> bytes;
+  constexpr int32_t lowest = std::numeric_limits<Byte>::min();
+  const ByteRounder to_bytes(lowest, lowest + 255, -lowest);
+  const Ints flip = hn::Set(ints, lowest < 0 ? static_cast<int32_t>(0x80808080) : 0);
   const std::array streams{arguments[0], arguments[1], arguments[2]};
-  for_each_chunk(count, [=](auto chunk) HWY_ATTR {
-    const auto read = [&](int number)
-                          HWY_ATTR { return chunk.read(at<float>(streams[number], 0), streams[number].mask); };
-    const auto codes = hn::TruncateTo(bytes, quantize(read(0), read(1), read(2)));
-    uint8_t* to = static_cast<uint8_t*>(result) + chunk.start;
-    if (chunk.count == lanes) return hn::StoreU(codes, bytes, to);
-    uint8_t whole[lanes];
-    hn::StoreU(codes, bytes, whole);
-    std::copy_n(whole, chunk.count, to);
-  });
+  const auto quantize = [&](int64_t start, int64_t length) HWY_ATTR {
+    Floats steps[4];
+    WEFT_UNROLL for (int v = 0; v < 4; ++v) {
+      const auto read = [&](int number) HWY_ATTR {
+        return v * lanes < length
+                   ? load(at<float>(streams[number], start) + v * lanes, std::min(lanes, length - v * lanes))
+                   : splat(1);
+      };
+      const Floats x = hn::Round(read(0) / read(1)) + read(2);
+      steps[v] = hn::IfThenElseZero(hn::Eq(x, x), hn::Trunc(x));
+    }
+    store_bytes(hn::Xor(to_bytes(steps), flip), static_cast<uint8_t*>(result) + start, length);
+  };
+  int64_t done = 0;
+  for (; done + vector_bytes <= count; done += vector_bytes) quantize(done, vector_bytes);
+  if (done < count) quantize(done, count - done);
 }
 
 template <class Byte>
 HWY_FLATTEN void dequantize_loop(const Stream* arguments, void* result, int64_t count) {
   const std::array streams{arguments[0], arguments[1], arguments[2]};
-  for_each_piece(count, [&](int64_t start, int64_t length) HWY_ATTR {
-    const Byte* x = at<Byte>(streams[0], start);
-    const float* zero = at<float>(streams[1], start);
-    const float* scale = at<float>(streams[2], start);
-    float* to = static_cast<float*>(result) + start;
-#pragma omp simd
-    for (int64_t i = 0; i < length; ++i) to[i] = (static_cast<float>(x[i]) - zero[i]) * scale[i];
-  });
+  const auto dequantize = [&](int64_t start, int64_t offset, int64_t length) HWY_ATTR {
+    const Floats x = hn::ConvertTo(floats, load_widened(at<Byte>(streams[0], start) + offset, length));
+    const auto read = [&](int number) HWY_ATTR { return load(at<float>(streams[number], start) + offset, length); };
+    store((x - read(1)) * read(2), static_cast<float*>(result) + start + offset, length);
+  };
+  int64_t done = 0;
+  for (; done + vector_bytes <= count; done += vector_bytes) {
+    WEFT_UNROLL for (int v = 0; v < 4; ++v) dequantize(done, v * lanes, lanes);
+  }
+  for (; done < count; done += lanes) dequantize(done, 0, std::min(lanes, count - done));
 }
 
 template <class From>
