@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/build.h"
+#include "ir/loop_roles.h"
 #include "passes/byte_tables.h"
 #include "passes/epilogues.h"
 #include "passes/maps.h"
