@@ -141,7 +141,7 @@ TEST(GemmKernelOption, TakesAKernelsNameAndListsThemForAnyOther) {
 }
 
 // The terms have more digits than float32 does.
-TEST(RandomGraphs, ProductsOfFloat64) {
+TEST(Float64, Products) {
   const auto recipe = [](Maker& maker) {
     const bool convolves = maker.one_in(2);
     const Value x = convolves ? image(maker, 20, 9) : maker.tensor(float32, maker.shape(1 + maker.below(4), 900));

@@ -72,17 +72,17 @@ std::vector<Value> narrow_transposed_convolution(Maker& maker) {
   return {ir::apply(op, {maker.tensor(type, image), maker.tensor(type, filter), bias})};
 }
 
-TEST(RandomGraphs, Interpolation) {
+TEST(Resampling, Interpolation) {
   expect_like_reference(80, interpolation);
   expect_same_at_any_thread_count(8, interpolation);
 }
 
-TEST(RandomGraphs, OverlapAdd) {
+TEST(Resampling, OverlapAdd) {
   expect_like_reference(120, overlaps);
   expect_same_at_any_thread_count(12, overlaps);
 }
 
-TEST(RandomGraphs, NarrowTransposedConvolutions) {
+TEST(Resampling, NarrowTransposedConvolutions) {
   for (int seed = 0; seed < 8; ++seed)
     EXPECT_THAT(plan_of(narrow_transposed_convolution, {}, seed), HasSubstr("overlap-add")) << seed;
   expect_like_reference(40, narrow_transposed_convolution);

@@ -1,6 +1,7 @@
 #include "backends/cpu/steps/evaluator.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/arithmetic.h"
 
@@ -71,6 +72,15 @@ Stream Evaluator::Pass::load(int operand, const Block& block) {
     return {source + offset * origin.element_size};
 
   const bool is_uniform = row_stride == 0 && column_stride == 0;
+  if (is_uniform && source != nullptr && origin.element_size == sizeof(float)) {
+    // A parameter of each row. The call of a copy would wait for every store of the row before.
+    if (std::exchange(loaded_[operand], {offset, -1, 0}) != Loaded{offset, -1, 0}) {
+      uint32_t bits = 0;
+      std::memcpy(&bits, source + offset * origin.element_size, sizeof(bits));
+      std::fill_n(reinterpret_cast<uint32_t*>(buffer(operand)), Stream::uniform_length, bits);
+    }
+    return {buffer(operand), 0};
+  }
   const Loaded wanted{offset, is_uniform ? 1 : block.rows, is_uniform ? Stream::uniform_length : block.columns};
   // A negative count of rows tells a repeated element from a row of the same length.
   const Loaded mark{offset, is_uniform ? -1 : wanted.rows, wanted.columns};
