@@ -1,6 +1,7 @@
 #include "passes/gathers.h"
 
 #include "ir/build.h"
+#include "ir/loop_roles.h"
 
 namespace weft::passes {
 namespace {

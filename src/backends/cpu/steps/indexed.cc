@@ -43,7 +43,7 @@ class IndexedTask : public Task {
     batches_.block_columns = std::clamp(16 * max_picks / std::max(run_length_, int64_t{1}), int64_t{1}, max_picks);
     // An index that is the same throughout a batch only moves its start. Some index must give the offsets.
     const auto repeats = [&](const Index& index) { return batches_.columns.strides[index.tensor] == 0; };
-    std::ranges::stable_partition(indices_, std::not_fn(repeats));
+    std::ranges::partition(indices_, std::not_fn(repeats));
     varying_ = std::max<size_t>(indices_.size() - std::ranges::count_if(indices_, repeats), 1);
   }
 
