@@ -2,7 +2,7 @@
 add_executable(bench_peak peak.cc)
 set_target_properties(bench_peak PROPERTIES OUTPUT_NAME peak)
 target_compile_options(bench_peak PRIVATE -O2 -march=native -ffp-contract=fast)
-target_link_libraries(bench_peak PRIVATE Threads::Threads)
+target_link_libraries(bench_peak PRIVATE weft_internal Threads::Threads)
 
 add_library(bench_gpu MODULE gpu/runner.cc)
 target_link_libraries(bench_gpu PRIVATE weft::static)
