@@ -101,6 +101,53 @@ Value spread_groups(Value value, int lanes) {
   return reshape(ir::apply(depthwise, {lhs->value, rhs->value}), value.shape());
 }
 
+// Whether the map's axes are those loops in order, but for any of size 1.
+bool has_order(const ir::IndexMap& map, const ir::Shape& sizes, std::vector<int> loops) {
+  const auto is_single = [&](int loop) { return same(sizes[loop], 1); };
+  std::vector<int> found;
+  for (const ir::IndexExpr& index : map) {
+    for (const ir::Term& term : index.terms) {
+      if (!is_single(term.loop)) found.push_back(term.coefficient == 1 ? term.loop : -1);
+    }
+  }
+  std::erase_if(loops, is_single);
+  return found == loops;
+}
+
+Value as_matmul(Value value) {
+  const ir::Contract& contract = *value.as<ir::Contract>();
+  const std::optional<ir::ConvolutionRoles> roles = infer_convolution(contract);
+  const Value image = value.operand(0);
+  if (!roles || contract.types || value.type() != float32 ||
+      trace_movement(image).steps.size() > (image.as<ir::Reshape>() ? 1 : 0))
+    return {};
+  std::vector<int> pixels;
+  for (const ir::Window& window : roles->windows) pixels.push_back(window.image_loop);
+  const ir::Shape& sizes = contract.loops.sizes;
+  const auto size_of = [&](const std::vector<int>& loops) {
+    ir::Dim size = 1;
+    for (const int loop : loops) size = size * sizes[loop];
+    return size;
+  };
+  const auto& [batch, windows, outputs, inputs, groups] = *roles;
+  const auto in_turn = [](std::initializer_list<std::vector<int>> lists) {
+    std::vector<int> loops;
+    for (const std::vector<int>& list : lists) loops.insert(loops.end(), list.begin(), list.end());
+    return loops;
+  };
+  const ir::Shape image_shape{size_of(batch), size_of(groups), size_of(inputs), size_of(pixels)};
+  const ir::Shape filter_shape{1, size_of(groups), size_of(outputs), size_of(inputs)};
+  if (!has_order(contract.lhs, sizes, in_turn({batch, groups, inputs, pixels})) ||
+      !has_order(contract.rhs, sizes, in_turn({groups, outputs, inputs})) ||
+      !has_order(ir::identity_map(value.rank()), sizes, in_turn({batch, groups, outputs, pixels})) ||
+      (image_shape[3] < 64).is_certain() || product(image.shape()) != product(image_shape) ||
+      product(value.operand(1).shape()) != product(filter_shape))
+    return {};
+  const Value filters =
+      broadcast(reshape(value.operand(1), filter_shape), ops::splice(filter_shape, 0, 1, {image_shape[0]}));
+  return reshape(ir::contract(filters, "ngmk", reshape(image, image_shape), "ngkp", "ngmp"), value.shape());
+}
+
 Value split_norm(Value value, const ir::Uses&) {
   const auto* norm = value.as<ops::InstanceNormalization>();
   if (norm == nullptr) return {};
@@ -145,6 +192,20 @@ void spread_small_groups(ir::Graph& graph, int lanes) {
   };
   ir::rewrite(graph, std::array{ir::Rule{"spread_small_groups", spread}});
   if (has_changed) ir::rewrite(graph, std::array{canonicalize});
+}
+
+void keep_channels_first(ir::Graph& graph) {
+  std::vector<const ir::Node*> contractions = graph.schedule();
+  std::erase_if(contractions, [](const ir::Node* node) {
+    const auto* reduce = node->as<ir::Reduce>();
+    const bool pools = reduce != nullptr && !find_windows(reduce->map, reduce->loops).empty();
+    return (node->as<ir::Contract>() == nullptr && !pools) || !Value(*node).depends_on_data();
+  });
+  if (contractions.size() != 1 || contractions[0]->as<ir::Contract>() == nullptr) return;
+  const auto swap = [&](Value value, const ir::Uses&) {
+    return &value.node() == contractions[0] ? as_matmul(value) : Value();
+  };
+  ir::rewrite(graph, std::array{ir::Rule{"keep_channels_first", swap}, canonicalize});
 }
 
 const ir::Rule split_instance_norm{"split_instance_norm", split_norm};

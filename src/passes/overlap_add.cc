@@ -28,7 +28,7 @@ bool gains(double inputs, double outputs, const ops::Window& window) {
   }
   // The terms are stored, so they must not dwarf both the input and the result.
   const bool are_terms_few = taps * outputs <= 8 * std::max(inputs, phases * outputs);
-  return are_terms_few && (phases >= 32 || (phases > 1 && outputs < 16 && inputs >= 4));
+  return are_terms_few && (phases >= 32 || (phases > 1 && outputs < 16 && (inputs >= 4 || phases > 4)));
 }
 
 Value overlap(Value value, const ir::Uses&) {

@@ -167,6 +167,7 @@ class StorageTypes {
     const Moved weights = trace_movement(value.operand(1));
     if (!pads_with_zeros(weights)) return {};
     const Value stored = under_cast(weights.source);
+    if (const Value depthwise = with_bfloat16_image(value, *contract)) return depthwise;
     const bool keeps = is_large_matmul(*contract);
 
     if (const std::optional<Matrix> matrix = keeps ? find_matrix(value.operand(1), *contract) : std::nullopt) {
@@ -195,7 +196,46 @@ class StorageTypes {
     return ir::apply(std::move(contract), sums.node().operands);
   }
 
+  // A residual reads the copy that was rounded for a gemm, which is then the only one that is stored.
+  Value residual(Value value) const {
+    if (value.as<ir::Map>() == nullptr || casts_.empty()) return {};
+    std::vector<Value> operands = value.node().operands;
+    for (Value& operand : operands) {
+      const auto found = casts_.find(operand);
+      if (found != casts_.end() && follows_bfloat16_gemm(operand)) operand = cast(found->second, float32);
+    }
+    return operands != value.node().operands ? ir::apply(*value.as<ir::Map>(), std::move(operands)) : Value();
+  }
+
  private:
+  // Whether it could be the epilogue of one.
+  static bool follows_bfloat16_gemm(Value value, int distance = 6) {
+    if (value.as<ir::Contract>() != nullptr) return value.operand(1).type() == bfloat16;
+    const auto follows = [&](Value operand) { return follows_bfloat16_gemm(operand, distance - 1); };
+    return distance > 0 && value.type() == float32 && (value.as<ir::Map>() || value.as<ir::Reshape>()) &&
+           std::ranges::any_of(value.node().operands, follows);
+  }
+
+  // A depthwise convolution widens its image as it reads it, if that is bfloat16 or comes from a gemm of them.
+  Value with_bfloat16_image(Value value, const ir::Contract& contract) {
+    const std::optional<ir::ConvolutionRoles> roles = infer_convolution(contract);
+    const auto size_of = [&](const std::vector<int>& loops) {
+      ir::Dim size = 1;
+      for (const int loop : loops) size = size * contract.loops.sizes[loop];
+      return size;
+    };
+    if (!roles || roles->depth.size() != 1 || !(size_of(roles->depth) > 1).is_certain() ||
+        !same(size_of(roles->input_channel) * size_of(roles->output_channel), 1))
+      return {};
+    const Moved image = trace_movement(value.operand(0));
+    const Value stored = under_cast(image.source);
+    if (!pads_with_zeros(image)) return {};
+    if (stored && stored.type() == bfloat16) return in_float32(contract, move_alike(stored, image), value.operand(1));
+    return options_.prefers_bfloat16 && follows_bfloat16_gemm(image.source)
+               ? in_float32(contract, in_bfloat16(image), value.operand(1))
+               : Value();
+  }
+
   // The cast goes before any movement, where it can join the map that made the tensor.
   Value in_bfloat16(const Moved& operand) {
     Value& rounded = casts_[operand.source];
@@ -231,7 +271,8 @@ constinit const ir::Definition WeightOnlyContract::definition{
 ir::Rule choose_storage_types(StorageOptions options) {
   return {"choose_storage_types",
           [pass = std::make_shared<StorageTypes>(std::move(options))](Value value, const ir::Uses& uses) {
-            return value.as<ir::Contract>() != nullptr ? pass->operands(value) : StorageTypes::result(value, uses);
+            if (value.as<ir::Contract>() != nullptr) return pass->operands(value);
+            return value.type() == float32 ? pass->residual(value) : StorageTypes::result(value, uses);
           }};
 }
 

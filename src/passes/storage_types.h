@@ -36,7 +36,9 @@ struct WeightOnlyContract {
 struct StorageOptions {
   // Integer codes are scaled after they are summed, which rounds otherwise than the model says.
   bool allows_weight_only = false;
-  // Whether to round both operands to bfloat16, if the weights are constants. Never, if it is empty.
+  // Whether to round both operands to bfloat16, if the weights are constants. Never, if it is empty. A result that is
+  // rounded for one reader is then rounded for the maps and depthwise convolutions among the others too, and is stored
+  // only so.
   std::function<bool(const ir::Contract&)> prefers_bfloat16{};
 };
 

@@ -144,10 +144,44 @@ TEST(RandomGraphs, ConvolutionsToFewChannels) {
 TEST(RandomGraphs, DepthwiseConvolutions) { expect_like_reference(80, depthwise); }
 TEST(RandomGraphs, ConvolutionsInSmallGroups) { expect_like_reference(60, small_groups); }
 
+// Small integers are exact in bfloat16, and so are the sums until they are stored.
+TEST(RandomGraphs, DepthwiseConvolutionsBetweenBfloat16) {
+  const auto recipe = [](Maker& maker) {
+    const int64_t channels = 1 + maker.width(40);
+    const int64_t side = maker.of({2, 3, 5, 7});
+    const auto image = [&](ir::Dim height, ir::Dim width) {
+      return cast(transpose(maker.input(bfloat16, {1, height, width, channels}), {0, 3, 1, 2}), float32);
+    };
+    const ops::Conv2d op{ir::Shape(4, side / 2), ops::Integers{1, maker.between(1, 2)}, {}, channels};
+    const ir::Dim height = maker.size(1, 4);
+    const Value y =
+        ir::apply(op, {image(height, maker.size(1, 30)), maker.constant(float32, {channels, 1, side, side})});
+    return std::vector{transpose(cast(y + image(y.size(2), y.size(3)), bfloat16), {0, 2, 3, 1})};
+  };
+  EXPECT_THAT(plan_of(recipe), testing::MatchesRegex("depthwise -> bfloat16[^\n]* epilogue \\{add\\}\n"));
+  expect_like_reference(24, recipe);
+}
+
+TEST(RandomGraphs, LonePointwiseConvolutionsStayChannelsFirst) {
+  const auto recipe = [](Maker& maker) {
+    const int64_t groups = maker.of({1, 1, 3});
+    const int64_t inputs = 2 + maker.width(30);
+    const Value x = maker.input(float32, {maker.size(1, 2), groups * inputs, maker.size(8, 12), maker.size(8, 12)});
+    const int64_t outputs = groups * (4 + maker.width(30));
+    const Value y = ir::apply(ops::Conv2d{.groups = groups}, {x, maker.constant(float32, {outputs, inputs, 1, 1}),
+                                                              maker.constant(float32, {outputs})});
+    return std::vector{max(y, 0.0)};
+  };
+  for (uint64_t seed = 0; seed < 6; ++seed)
+    EXPECT_THAT(plan_of(recipe, {}, seed), testing::Not(testing::HasSubstr("copy"))) << seed;
+  expect_like_reference(12, recipe);
+}
+
 TEST(RandomGraphs, PoolingOfChannelsLastImages) {
   expect_like_reference(40, [](Maker& maker) {
-    return std::vector{
-        pool(maker, channels_last_input(maker, {1, maker.width(20), maker.size(1, 6), maker.size(1, 40)}))};
+    const Value x = channels_last_input(maker, {1, maker.width(20), maker.size(1, 6), maker.size(1, 40)});
+    const Value is_marked = map(ir::ScalarOp::equal, {x + maker.input(float32, x.shape()), 6.0});
+    return std::vector{combine(maker, pool(maker, maker.one_in(2) ? x : select(is_marked, NAN, x)))};
   });
 }
 

@@ -122,8 +122,7 @@ TEST(Plans, GatedFeedForward) {
 TEST(Plans, ImageFilterWithFewChannels) {
   expect_plan([](Maker& maker) { return function("tanh", conv(maker, maker.input(float32, {1, 3, 32, 32}), 3, 5)); },
               R"(
-      planar -> float32[1,3,32,32] epilogue {bias}
-      map -> float32[1,3,32,32])");
+      planar -> float32[1,3,32,32] epilogue {bias | tanh})");
 }
 
 Network decoder(DataType stored, int64_t tokens) {

@@ -9,8 +9,8 @@
 namespace weft::cpu {
 namespace {
 
-// Whether a slice along `axis` has runs that fill vectors, and rows that one gemm can take together: either all have one
-// stride, or many do.
+// Whether a slice along `axis` has runs that fill vectors, and rows that one gemm can take together: either all have
+// one stride, or many do.
 bool suits_kernels(const Place& model, int axis) {
   constexpr double least_run = 8;
   constexpr double least_rows = 48;
@@ -29,7 +29,7 @@ bool suits_kernels(const Place& model, int axis) {
 }  // namespace
 
 Placement::Placement(PlanBuilder& builder, std::span<const ir::Node* const> nodes, std::span<const ir::Value> outputs)
-    : builder_(builder), parts_(find_concat_parts(nodes)) {
+    : builder_(builder), parts_(find_concat_parts(nodes)), outputs_(outputs.begin(), outputs.end()) {
   for (const ir::Node* node : nodes) {
     for (const ir::Value operand : node->operands) {
       if (!operand) continue;
@@ -124,6 +124,15 @@ Place Placement::write_padded(ir::Value view, const Order& inner) {
   }
   builder_.add(copy_step(rest, source));
   return result;
+}
+
+bool Placement::leads_to_output(ir::Value value) const {
+  for (int distance = 0; distance < 4 && !outputs_.contains(value); ++distance) {
+    const ir::Node* reader = only_reader(value);
+    if (reader == nullptr || (!reader->as<ir::Map>() && !reader->as<ir::Reshape>())) return false;
+    value = ir::Value(*reader);
+  }
+  return outputs_.contains(value);
 }
 
 Order Placement::wished_order(ir::Value value) const {

@@ -33,6 +33,8 @@ class Placement {
 
   // Null if there are several, or if the value is an output.
   const ir::Node* only_reader(ir::Value value) const { return readers_.at(value); }
+  // Whether only maps and reshapes lie between the value and an output.
+  bool leads_to_output(ir::Value value) const;
   // The layout that leaves the value row-major after the transposes that follow it.
   Order wished_order(ir::Value value) const;
 
@@ -49,6 +51,7 @@ class Placement {
   std::unordered_map<ir::Value, ConcatPart> parts_;
   std::unordered_map<ir::Value, Place> wholes_;
   std::unordered_set<ir::Value> shared_;
+  std::unordered_set<ir::Value> outputs_;
   int nesting_ = 0;  // Of concats within concats, while a part is being placed.
 };
 

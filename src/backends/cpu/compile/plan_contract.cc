@@ -5,15 +5,14 @@
 
 #include "backends/cpu/compile/lhs.h"
 #include "backends/cpu/compile/plan_epilogue.h"
+#include "backends/cpu/compile/plan_winograd.h"
 #include "backends/cpu/compile/weight_packing.h"
 #include "backends/cpu/gemm/gemm.h"
-#include "backends/cpu/kernels/gemm/integer_winograd.h"
 #include "backends/cpu/kernels/gemm/kernel.h"
 #include "backends/cpu/steps/windows.h"
 #include "base/error.h"
 #include "base/vectors.h"
 #include "ir/loop_roles.h"
-#include "passes/byte_tables.h"
 #include "passes/epilogues.h"
 #include "passes/storage_types.h"
 
@@ -22,105 +21,6 @@ namespace {
 
 using ir::Value;
 using plan::with_innermost;
-
-// The last window that has 3 or 5 taps and a stride of 1, and the one before it if that is alike.
-std::vector<ir::Window> dense_windows(const ContractLoops& loops, const Lhs& lhs) {
-  std::vector<ir::Window> windows;
-  for (const ir::Window& window : std::views::reverse(lhs.windows())) {
-    const ir::Dim taps = loops.sizes[window.filter_loop];
-    const bool suits =
-        windows.empty() ? same(taps, 3) || same(taps, 5) : same(taps, loops.sizes[windows[0].filter_loop]);
-    if (suits && window.stride == 1 && windows.size() < 2) windows.insert(windows.begin(), window);
-  }
-  return windows;
-}
-
-// The largest patch first.
-std::vector<WinogradShape> shapes_for(ir::Dim taps, size_t windows) {
-  const auto shape = [&](WinogradSide side) { return WinogradShape{windows == 2 ? side : WinogradSide{}, side}; };
-  if (same(taps, 5)) return {shape({2, 5})};
-  if (!same(taps, 3)) return {};
-  return windows == 2 ? std::vector{shape({4, 3}), shape({2, 3})} : std::vector{shape({4, 3})};
-}
-
-// Whether a convolution gains from Winograd's method, and with what patches. Its weights are the same at every
-// position, and `rows` are the result's loops that they lack.
-std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs& lhs, const Order& rows,
-                                          const Kernels& kernels) {
-  // Fewer channels than these would not repay the transforms. Groups gain sooner, since their direct gemms are slow.
-  const int64_t fewest = loops.groups.empty() ? 16 : 8;
-  const auto is_wide = [&](const Order& channels) {
-    return channels.size() == 1 && !is_below(loops.sizes[channels[0]], fewest);
-  };
-  const std::vector<ir::Window> windows = dense_windows(loops, lhs);
-  Order slices = loops.taps;
-  for (const ir::Window& window : windows) std::erase(slices, window.filter_loop);
-  if (windows.empty() || loops.groups.size() > 1 || !is_wide(loops.depth) || !lhs.has_axis(loops.depth[0]) ||
-      !is_wide(loops.columns) || !is_below(loops.size_of(slices), WinogradPlan::max_slices + 1)) {
-    return std::nullopt;
-  }
-  const ir::Dim matrix = loops.size_of(loops.depth) * loops.size_of(loops.columns);
-  const ir::Dim taps = loops.size_of(without(loops.taps, slices));
-  if (is_below(matrix * taps, (loops.groups.empty() ? 36 : 9) * kernels.lanes * kernels.lanes)) return std::nullopt;
-
-  // Larger patches save more arithmetic but make the weights larger, so few patches are bound by reading those. Where
-  // sizes are dynamic, many channels suggest a small image.
-  // Processors with a matrix unit read memory slowly, and have a faster way of computing directly.
-  const int64_t fewest_patches = std::ranges::any_of(kernels.gemms, &GemmKernel::is_matrix_unit) ? 32 : 12;
-  const std::vector<WinogradShape> shapes = shapes_for(loops.sizes[windows[0].filter_loop], windows.size());
-  for (const WinogradShape& shape : shapes) {
-    ir::Dim patches = 1;
-    ir::Dim terms = 1;  // That the direct method would not skip as padding.
-    int64_t widest = 1;
-    for (const int loop : rows) {
-      const auto window = std::ranges::find(windows, loop, &ir::Window::image_loop);
-      const ir::Dim size = loops.sizes[loop];
-      const auto [outputs, count] = window != windows.end() ? shape.across : WinogradSide{};
-      const int64_t dilation = window != windows.end() ? window->dilation : 1;
-      patches = patches * (size / (outputs * dilation) * dilation + min(size % (outputs * dilation), dilation));
-      ir::Dim inside = 0;
-      for (int tap = -count / 2; tap <= count / 2 && size.is_static(); ++tap)
-        inside = inside + max(size - std::abs(tap) * dilation, 0);
-      terms = terms * inside;
-      widest = std::max(widest, dilation);
-    }
-    // A wide dilation leaves patches half empty.
-    const bool saves =
-        widest == 1 || (patches.is_static() ? (4 * patches * shape.points() < 3 * terms).is_certain() : widest <= 6);
-    const bool seems_small = !patches.is_static() && !is_below(matrix, 1 << 17);
-    if (saves && !is_below(patches, loops.groups.empty() ? fewest_patches : 4) &&
-        (&shape == &shapes.back() || !seems_small)) {
-      return WinogradPlan{shape, windows, slices, loops.depth[0]};
-    }
-  }
-  return std::nullopt;
-}
-
-// The same for bytes, which have one size of patch. Its transformed weights are eight times as large as the filters.
-std::optional<WinogradPlan> plan_integer_winograd(const ContractLoops& loops, const Lhs& lhs, const Order& rows) {
-  constexpr int64_t fewest_patches = 9;
-  constexpr WinogradShape shape = IntegerWinograd::shape;
-  const std::vector<ir::Window> windows = dense_windows(loops, lhs);
-  const auto is_plain = [&](const ir::Window& window) {
-    return window.dilation == 1 && same(loops.sizes[window.filter_loop], shape.across.taps);
-  };
-  if (windows.size() != 2 || loops.taps.size() != 2 || !std::ranges::all_of(windows, is_plain) ||
-      !loops.groups.empty() || loops.depth.size() != 1 || loops.columns.size() != 1 || !lhs.has_axis(loops.depth[0]) ||
-      is_below(loops.size_of(loops.depth), IntegerWinograd::least_channels) ||
-      !is_below(loops.size_of(loops.depth), IntegerWinograd::most_channels + 1) ||
-      is_below(loops.size_of(loops.columns), 16)) {
-    return std::nullopt;
-  }
-  ir::Dim patches = 1;
-  for (const int loop : rows) {
-    const bool slides = std::ranges::count(windows, loop, &ir::Window::image_loop) > 0;
-    patches = patches * divide_up(loops.sizes[loop], slides ? shape.across.outputs : 1);
-  }
-  if (is_below(patches, fewest_patches)) return std::nullopt;
-  return WinogradPlan{.shape = shape, .windows = windows, .depth = loops.depth[0]};
-}
-
-Order plane_of(const PlanarShape& shape) { return {shape.height.window.image_loop, shape.width.window.image_loop}; }
 
 class ContractPlanner {
  public:
@@ -185,23 +85,30 @@ class ContractPlanner {
   }
 
   void float32_contraction() {
-    // Channels-last suits a convolution only if a group has enough output channels to fill vectors.
+    // Channels-last suits a convolution only if a group has enough output channels to fill vectors, and a last layer
+    // only if its arithmetic outweighs transposing the result.
     const int64_t few = std::max<int64_t>(few_columns, builder_.kernels().lanes / 2);
-    const bool has_few_channels = is_below(loops_.sizes[contraction_.column], few + 1) && slides_alone();
-    const bool is_worth_a_copy = loops_.groups.empty() && !is_below(loops_.size_of(loops_.taps), 9);
+    const bool is_light = is_below(loops_.size_of(contraction_.reduced), 65) && places_.leads_to_output(result_);
+    const bool suits_planes = (is_below(loops_.sizes[contraction_.column], few + 1) || is_light) && slides_alone() &&
+                              sums_.operand(0).type() == float32;
+    // Dot products along many channels need no copy.
+    const bool is_worth_a_copy = loops_.groups.empty() && !is_below(loops_.size_of(loops_.taps), 9) &&
+                                 is_below(loops_.sizes[contraction_.column], few + 1) &&
+                                 (is_below(loops_.innermost_depth(), 4 * builder_.kernels().lanes) ||
+                                  !is_below(loops_.sizes[contraction_.column], few_columns + 1));
     if (const std::optional<PlanarShape> shape =
-            has_few_channels ? lhs_.give_planes(contraction_, zero_, is_worth_a_copy) : std::nullopt) {
+            suits_planes ? lhs_.give_planes(contraction_, zero_, is_worth_a_copy) : std::nullopt) {
       return planar(*shape);
     }
+    ensure(loops_.has_lane_per_group || sums_.operand(0).type() == float32, "only a depthwise step widens its image");
     loops_.has_lane_per_group ? depthwise() : float32_gemm();
   }
 
   void planar(PlanarShape shape) {
-    const Order order = sort_loops(plane_of(shape));
-    contraction_.outer = without(joined(contraction_.rows, contraction_.outer), plane_of(shape));
-    contraction_.rows = plane_of(shape);
-    epilogue_.attach(contraction_, loops_.sizes, order,
-                     {.lane = shape.width.window.image_loop, .why_no_tail = "a planar step takes only the head"});
+    const Order order = sort_loops(shape.plane());
+    contraction_.outer = without(joined(contraction_.rows, contraction_.outer), shape.plane());
+    contraction_.rows = shape.plane();
+    epilogue_.attach(contraction_, loops_.sizes, order, {.lane = shape.width.window.image_loop});
     shape.depth = loops_.depth;
     weights() = builder_.contiguous(
         weights(), joined(loops_.depth, {shape.height.window.filter_loop, shape.width.window.filter_loop}));
@@ -210,9 +117,9 @@ class ContractPlanner {
 
   void depthwise() {
     contraction_.column = loops_.groups.back();
-    epilogue_.attach(contraction_, loops_.sizes, sort_loops(loops_.groups), {.lane = contraction_.column});
+    epilogue_.attach(contraction_, loops_.sizes, sort_loops(loops_.groups), {contraction_.column, true, true});
     weights() = builder_.contiguous(weights(), {contraction_.column});
-    lhs_.give(contraction_, loops_.groups, zero_);
+    lhs_.give(contraction_, loops_.groups, zero_.cast(sums_.operand(0).type()));
     builder_.add(window_step(contraction_, ScalarOp::mul));
   }
 
@@ -244,7 +151,9 @@ class ContractPlanner {
     const bool runs_along_tap = loops_.depth.empty() && !loops_.taps.empty() && loops_.writes_padding &&
                                 same(contraction_.places[lhs_tensor].axes[loops_.taps.back()].stride, 1);
     const ir::Dim run = runs_along_tap ? loops_.sizes[loops_.taps.back()] : loops_.innermost_depth();
-    if (is_below(loops_.sizes[contraction_.column], few_columns + 1) && !is_below(run, 8)) {
+    if (is_below(loops_.sizes[contraction_.column], few_columns + 1) &&
+        !is_below(loops_.size_of(contraction_.reduced), 12 * loops_.sizes[contraction_.column].example()) &&
+        !is_below(run, 8)) {
       weights() = builder_.contiguous(weights(), contraction_.reduced);  // For dot products.
     } else {
       pack_weights(builder_, gemm_);
@@ -317,48 +226,6 @@ class ContractPlanner {
 
 Place plan_contract(Placement& places, Value sums, Value result, const Choices& choices) {
   return ContractPlanner(places, sums, result, choices).plan();
-}
-
-std::optional<Place> plan_pool(Placement& places, Value value) {
-  const ir::Reduce& reduce = *value.as<ir::Reduce>();
-  const ir::Loops& loops = reduce.loops;
-  const Lhs lhs(places, value.operand(0), reduce.map, loops);
-  const ScalarOp op = scalar_op(reduce.combiner);
-  const bool is_float32 = value.type() == float32;
-  const bool pools_bytes = passes::byte_types.contains(value.type()) && op == ScalarOp::max;
-  if ((!is_float32 && !pools_bytes) || lhs.windows().empty() || (op != ScalarOp::add && op != ScalarOp::max))
-    return std::nullopt;
-
-  const Place seen = view_of(lhs.source(), reduce.map, loops.sizes);
-  Contraction contraction{.column = loops.count(),
-                          .reduced = without(plan::row_major(loops.count()), plan::row_major(loops.rank))};
-  const Order order = without(order_of(seen), contraction.reduced);
-  const auto allocate = [&](const Order& inner) {
-    contraction.places[result_tensor] = places.allocate(value, with_innermost(order, inner));
-    return without(order, inner);
-  };
-  const Scalar padding = identity(reduce.combiner, value.type());
-  if (const std::optional<PlanarShape> shape =
-          is_float32 && contraction.reduced.size() == 2 ? lhs.give_planes(contraction, padding, false) : std::nullopt) {
-    contraction.outer = allocate(plane_of(*shape));
-    places.builder().add(planar_step(contraction, *shape, op));
-    return contraction.places[result_tensor];
-  }
-
-  // Small windows without padding are quicker to reduce where they lie than to transpose.
-  const bool is_worth_a_copy = lhs.is_padded() || !is_below(product(std::span(loops.sizes).subspan(loops.rank)), 5);
-  const auto outwards = std::views::reverse(order);
-  const auto channel = std::ranges::find_if(outwards, [&](int loop) {
-    const plan::Axis& axis = seen.axes[loop];
-    return lhs.has_axis(loop) &&
-           (same(axis.stride, 1) ? !is_below(axis.size, 4) : is_worth_a_copy && !is_below(axis.size, 8));
-  });
-  if (channel == outwards.end()) return std::nullopt;
-  contraction.column = *channel;
-  contraction.rows = allocate({contraction.column});
-  lhs.give(contraction, {contraction.column}, padding);
-  places.builder().add(window_step(contraction, op));
-  return contraction.places[result_tensor];
 }
 
 }  // namespace weft::cpu

@@ -47,8 +47,8 @@ bool cuts_rows_short(const Place& operand, const Order& rows) {
 
 EpiloguePlanner::EpiloguePlanner(Placement& places, ir::Value sums, ir::Value result, const Choices& choices)
     : places_(places), builder_(places.builder()), sums_(sums), result_(result), choices_(choices) {
-  const std::optional<ir::Contract::Types>& types = passes::as_gemm(sums)->types;
-  accumulator_ = types ? types->accumulator : sums.type();
+  const ir::Contract* contract = passes::as_gemm(sums);
+  accumulator_ = contract != nullptr && contract->types ? contract->types->accumulator : sums.type();
   const Place nowhere = view_of(Place{.type = sums.type()}, {}, sums.shape());
   formula_ = identity_formula(nowhere);
   if (result == sums) return;
@@ -137,9 +137,7 @@ Formula EpiloguePlanner::formula_after(int instruction) const {
 
 std::string_view EpiloguePlanner::why_no_tail(const Contraction& contraction, const Formula& tail, size_t head_operands,
                                               const EpilogueSupport& support) const {
-  if (!support.why_no_tail.empty()) return support.why_no_tail;
-  if (!support.changes_type && tail.expression.type() != float32)
-    return "only a gemm can store another type than float32";
+  if (!support.changes_type && tail.expression.type() != float32) return "its step stores only float32";
   if (tail.operands.size() - 1 + head_operands > Epilogue::max_operands) return "it has too many operands";
   const auto cuts = [&](const Place& operand) { return cuts_rows_short(operand, contraction.rows); };
   return std::ranges::any_of(tail.operands, cuts) ? "an operand would cut the rows into short runs" : "";

@@ -12,7 +12,6 @@ struct EpilogueSupport {
   int lane = 0;  // The loop along which its vectors run.
   bool has_head = true;
   bool changes_type = false;  // Or else a tail runs on float32 sums that lie in the result.
-  std::string_view why_no_tail{};
 };
 
 class EpiloguePlanner {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "backends/cpu/compile/plan_contract.h"
+#include "backends/cpu/compile/plan_pool.h"
 #include "backends/cpu/gemm/attention.h"
 #include "backends/cpu/steps/copy.h"
 #include "backends/cpu/steps/interpolation.h"
@@ -57,6 +58,8 @@ bool are_same_elements(const Place& a, const Place& b) {
            return one.is_single() || same(one.stride, other.stride);
          });
 }
+
+bool takes_epilogue(Value value) { return passes::as_gemm(value) != nullptr || is_float_pool(value); }
 
 class Planner {
  public:
@@ -133,9 +136,9 @@ class Planner {
     return reduce != nullptr && as_permutation(reduce->map, reduce->loops.count());
   }
 
-  // If one map reads a contraction once, the two become one step when that map is visited.
+  // If one map reads a contraction or a pooling once, the two become one step when that map is visited.
   bool is_left_to_epilogue(Value value) const {
-    const ir::Node* reader = passes::as_gemm(value) != nullptr ? places_.only_reader(value) : nullptr;
+    const ir::Node* reader = takes_epilogue(value) ? places_.only_reader(value) : nullptr;
     return reader != nullptr && reader->as<ir::Map>() != nullptr && std::ranges::count(reader->operands, value) == 1 &&
            choices_.allows("fuse_epilogues");
   }
@@ -145,15 +148,19 @@ class Planner {
     if (map.as<ir::Map>() == nullptr) return std::nullopt;
     Value last;
     for (const Value operand : map.node().operands) {
-      if (passes::as_gemm(operand) == nullptr || constant_work_.contains(operand)) continue;
+      if (!takes_epilogue(operand) || constant_work_.contains(operand)) continue;
       if (places_.has_place(operand)) {
         if (places_.only_reader(operand) == nullptr) ir::decline(map, "fuse_epilogues", "the sums have another reader");
         continue;
       }
-      if (last) places_.set(last, gemm(last, last));
+      if (last) places_.set(last, compute(last));
       last = operand;
     }
-    return last ? std::optional(gemm(last, map)) : std::nullopt;
+    if (!last) return std::nullopt;
+    if (passes::as_gemm(last) != nullptr) return gemm(last, map);
+    std::optional<Place> pooled = plan_pool(places_, last, map, choices_);
+    if (!pooled) places_.set(last, compute(last));
+    return pooled;
   }
 
   Place gemm(Value sums, Value result) {
@@ -250,7 +257,8 @@ class Planner {
   Place reduce(Value value, const ir::Reduce& reduce) {
     const Value source = value.operand(0);
     const bool is_fused = !places_.has_place(source) && source.as<ir::Map>() != nullptr;
-    if (std::optional<Place> pooled = is_fused ? std::nullopt : plan_pool(places_, value)) return *pooled;
+    if (std::optional<Place> pooled = is_fused ? std::nullopt : plan_pool(places_, value, value, choices_))
+      return *pooled;
     Formula formula = is_fused ? formula_of(source) : identity_formula(places_.of(source));
     for (Place& operand : formula.operands) operand = view_of(operand, reduce.map, reduce.loops.sizes);
     return combine(value, formula, reduce.combiner, reduce.loops);

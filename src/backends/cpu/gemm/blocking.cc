@@ -222,6 +222,7 @@ void GemmBlocking::lay_out_scratch(int64_t block) {
   scratch.packed_b = parts.take<std::byte>(width * (is_pipelined ? 2 * packed_bytes : expanded_bytes));
   scratch.staged_b = parts.take<std::byte>((is_pipelined ? 2 : 1) * staged_bytes);
   scratch.sums = parts.take<std::byte>(sums * static_cast<int64_t>(element_size(kernel->accumulator)));
+  scratch.other_sums = parts.take<int32_t>(kernel->takes_side_work ? sums : 0);
   scratch.epilogue = parts.end;
 }
 

@@ -21,7 +21,7 @@ class GemmBlocking {
 
   // Offsets in a thread's scratch, which starts with the indirection table.
   struct Scratch {
-    size_t packed_a, packed_b, staged_b, sums, epilogue;
+    size_t packed_a, packed_b, staged_b, sums, other_sums, epilogue;
   };
 
   GemmBlocking(const Binder& binder, std::span<const Place> places, const Gemm& gemm);

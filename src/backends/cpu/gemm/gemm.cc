@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/gemm/blocking.h"
+#include "backends/cpu/gemm/jobs.h"
 #include "base/format.h"
 
 namespace weft::cpu {
@@ -18,16 +19,6 @@ struct Part {
   std::byte* packed_a = nullptr;  // Of the first row, if the threads share it.
   int64_t group = 0;
   bool has_table = false;
-};
-
-// One call of the kernel, with what goes before and after it.
-struct Job {
-  GemmBlock block;
-  EpilogueHead head;
-  int64_t row = 0;
-  int64_t column = 0;
-  bool packs_a = false;
-  bool is_last = false;  // Along K.
 };
 
 // Four at a time, which the compiler vectorises.
@@ -151,26 +142,18 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
     const auto* b = address<std::byte>(frame, rhs_tensor, corner);
     auto* c = address<float>(frame, result_tensor, corner);
     const EpilogueHead head = epilogue_.head(frame, corner, rows);
-    const auto execute = [&](Job& job) {
-      job.block.head = job.is_last ? &job.head : nullptr;
-      if (job.packs_a) kernel->pack_a(job.block);
-      kernel->run(job.block);
-      if (tail != nullptr && job.is_last)
-        tail->apply(job.block.c, job.block.ldc, job.row, job.column, job.block.m, job.block.n);
-    };
+    GemmJobs jobs(*kernel, packed_bytes, tail);
 
     const bool cuts_k = k_blocks.size() > 1;
     const bool packs_a = kernel->pack_a != nullptr && part.packed_a == nullptr;
-    const bool keeps_a = part.first_panel + nc < part.end_panel;
-    Job job{{.tap_stride = part.rows,
-             .padding = gemm_.skips_padding ? padding_.data() : nullptr,
-             .ldb = ldb,
-             .quantization = gemm_.quantization,
-             .panel_stride = panel_bytes / b_size_,
-             .packed_b = memory + scratch.packed_b},
-            head};
+    const bool keeps_a = part.first_panel + nc < part.end_panel || kernel->takes_side_work;
+    GemmJob job{{.tap_stride = part.rows,
+                 .padding = gemm_.skips_padding ? padding_.data() : nullptr,
+                 .ldb = ldb,
+                 .quantization = gemm_.quantization,
+                 .panel_stride = panel_bytes / b_size_},
+                head};
     GemmBlock& block = job.block;
-    std::optional<Job> pending;  // A kernel that packs B runs one job behind, and packs the next one's meanwhile.
     int64_t stagings = 0;
     for (int64_t jc = part.first_panel; jc < part.end_panel; jc += nc) {
       const int64_t end_panel = std::min(jc + nc, part.end_panel);
@@ -193,25 +176,20 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
             block.a_offset =
                 kernel->form == GemmForm::depthwise ? job.column : part.group * groups.strides[lhs_tensor] + pc.start;
             block.ldc = buffers_sums ? block.n : rows.strides[result_tensor];
-            block.c = buffers_sums
-                          ? reinterpret_cast<float*>(memory + scratch.sums) + (cuts_k ? (jr - jc) * width * mc : 0)
-                          : c + job.row * block.ldc + job.column;
+            auto* sums = reinterpret_cast<float*>(
+                memory + (kernel->takes_side_work && jobs.turn() > 0 ? scratch.other_sums : scratch.sums));
+            block.c =
+                buffers_sums ? sums + (cuts_k ? (jr - jc) * width * mc : 0) : c + job.row * block.ldc + job.column;
+            block.packed_b =
+                memory + scratch.packed_b + (kernel->pack_b != nullptr ? jobs.turn() * width * packed_bytes : 0);
             find_b(b, jr, pc, memory, stagings, block);
             share_prefetch(part, job.row, block);
-            if (kernel->pack_b == nullptr) {
-              execute(job);
-              continue;
-            }
-            std::byte* buffer = memory + scratch.packed_b;
-            block.packed_b = pending && pending->block.packed_b == buffer ? buffer + width * packed_bytes : buffer;
-            if (pending) pending->block.next = &block;
-            pending ? execute(*pending) : kernel->pack_b(block);
-            pending = job;
+            jobs.add(job);
           }
         }
       }
     }
-    if (pending) execute(*pending);
+    jobs.finish();
   }
 
   // table[tap * part.rows + row] is where that tap of that row starts.

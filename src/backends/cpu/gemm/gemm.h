@@ -1,7 +1,7 @@
 // The one gemm: C[M, N] = epilogue(A[M, K] * B[K, N]), for every type, and for matmuls and convolutions alike.
 //
 // The loop nest. All that differs among types and processors is in the GemmKernel (kernels/gemm/kernel.h).
-// blocking.h chooses that and the sizes of the blocks, and gemm.cc runs the loops.
+// blocking.h chooses that and the sizes of the blocks, gemm.cc runs the loops, and jobs.h their body.
 //
 //   for each matrix of the batch, block of up to 256 rows, group, and run of panels      shared among threads
 //     fill the indirection table of those rows, unless the last group has

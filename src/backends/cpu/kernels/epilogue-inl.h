@@ -61,6 +61,9 @@ class TailTile {
         return combine<ScalarOp::min>(op);
       case max:
         return combine<ScalarOp::max>(op);
+      case add_bfloat16:
+        return sums_.for_each([&](Floats& sum, int r, int v)
+                                  HWY_ATTR { sum = sum + load(at<uint16_t>(op.operand, r, v), count_); });
       case leaky:
         return combine(
             op, [](Floats x, Floats slope) HWY_ATTR { return hn::IfThenElse(hn::Lt(x, splat(0)), x * slope, x); });

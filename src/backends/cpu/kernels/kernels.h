@@ -85,6 +85,7 @@ struct EpilogueOp {
     div,
     min,
     max,
+    add_bfloat16,
     leaky,  // x < 0 ? x * operand : x
     save,   // Keeps x, for an operand without data to read later: x * tanh(x) is save, tanh, mul.
     unary,  // function(x)
@@ -130,7 +131,7 @@ struct WindowRun {
     int64_t weight;    // From `weights` to the first tap.
     uint32_t columns;  // A bit for each that is to be read.
   };
-  const void* input;     // float32, unless the kernel is for bytes. So is the output.
+  const void* input;     // The output is float32, unless this is bytes.
   int64_t input_stride;  // From column to column.
   std::span<const Segment> segments;
   const float* weights;
@@ -411,7 +412,7 @@ struct Kernels {
   void (*total_panel)(const float* panel, int64_t rows, const PanelTotals& totals);
 
   // `op` is mul for convolution, or add or max for pooling. The stride is 1 or, for several taps, 2.
-  WindowKernel (*window)(ScalarOp op, int taps, int stride);
+  WindowKernel (*window)(ScalarOp op, DataType input, int taps, int stride);
   WindowKernel (*max_pool_bytes)(DataType type);      // With segments of one tap.
   PlanarKernel (*planar)(ScalarOp op, int channels);  // Pooling has one channel.
 

@@ -48,11 +48,19 @@ HWY_INLINE Floats load(const float* from, int64_t count) {
 
 HWY_INLINE void store(Floats value, float* to, int64_t count) {
   if (lanes != 16 && count == lanes) return store(value, to);
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  // A masked store takes AMD's processors a dozen cycles.
-  if (const hn::Half<decltype(floats)> half; lanes == 8 && count == 4)
-    return hn::StoreU(hn::LowerHalf(half, value), half, to);
+#if HWY_TARGET == HWY_AVX3
   hn::BlendedStore(value, first(count), floats, to);
+#elif HWY_TARGET == HWY_AVX2
+  // In pieces, since a masked store takes AMD's processors 20 cycles.
+  const hn::Full128<float> four;
+  const hn::Full64<float> two;
+  if ((count & 4) != 0) hn::StoreU(hn::LowerHalf(four, value), four, to);
+  if ((count & 3) == 0) return;
+  const auto rest = (count & 4) != 0 ? hn::UpperHalf(four, value) : hn::LowerHalf(four, value);
+  if ((count & 2) != 0) hn::StoreU(hn::LowerHalf(two, rest), two, to + (count & 4));
+  if ((count & 1) != 0)
+    hn::StoreU(hn::LowerHalf((count & 2) != 0 ? hn::UpperHalf(two, rest) : hn::LowerHalf(two, rest)),
+               hn::Full32<float>(), to + count - 1);
 #else
   float buffer[lanes];
   store(value, buffer);
@@ -60,7 +68,7 @@ HWY_INLINE void store(Floats value, float* to, int64_t count) {
 #endif
 }
 
-// `count` bytes, a lane for each.
+// `count` bytes or 16-bit words, a lane for each.
 template <class Byte>
 HWY_INLINE Ints load_widened(const Byte* from, int64_t count = lanes) {
   const hn::Rebind<Byte, decltype(ints)> bytes;
@@ -68,6 +76,11 @@ HWY_INLINE Ints load_widened(const Byte* from, int64_t count = lanes) {
   Byte whole[lanes]{};
   std::copy_n(from, count, whole);
   return hn::PromoteTo(ints, hn::LoadU(bytes, whole));
+}
+
+// `count` bfloat16, by their bits.
+HWY_INLINE Floats load(const uint16_t* from, int64_t count = lanes) {
+  return hn::BitCast(floats, hn::ShiftLeft<16>(load_widened(from, count)));
 }
 
 // A piece of a row: a whole vector, or the tail.

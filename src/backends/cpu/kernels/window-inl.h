@@ -12,7 +12,7 @@ namespace weft::cpu::HWY_NAMESPACE {
 
 // `op` is add or max for pooling, or mul for the sum of products with the weights. Each column of the image is loaded
 // once for a segment, and goes into the sums of all the windows that hold it.
-template <ScalarOp op, int taps, int stride>
+template <ScalarOp op, int taps, int stride, class Input>
 class Slide {
  public:
   static void run(const WindowRun& run) {
@@ -50,7 +50,7 @@ class Slide {
   }
 
   template <Form form, int column = 0>
-  static HWY_INLINE void add_columns(Sums& sums, const float* input, int64_t step, uint32_t inside,
+  static HWY_INLINE void add_columns(Sums& sums, const Input* input, int64_t step, uint32_t inside,
                                      const Floats* weights) {
     asm("" : "+r"(input));  // Or the compiler keeps an offset for each column, and runs out of registers.
     if (form == Form::whole || HWY_LIKELY((inside >> column & 1) != 0)) {
@@ -65,7 +65,7 @@ class Slide {
   template <Form form>
   static HWY_NOINLINE HWY_FLATTEN int64_t slide(const WindowRun& given, int64_t pixel, int64_t channel, int64_t end) {
     const WindowRun run = given;  // Stores could otherwise change it, for all that the compiler knows.
-    const float* corner = static_cast<const float*>(run.input) + pixel * stride * run.input_stride;
+    const Input* corner = static_cast<const Input*>(run.input) + pixel * stride * run.input_stride;
     float* output = static_cast<float*>(run.output) + pixel * run.output_stride;
     const int64_t count = form == Form::whole ? pixels : run.pixels - pixel;
     for (; channel < end; channel += lanes) {
@@ -81,24 +81,27 @@ class Slide {
         add_columns<form>(sums, corner + channel + segment.input, run.input_stride, segment.columns, weights);
       }
       if (op == ScalarOp::max && !hn::AllTrue(floats, sums.are_numbers)) break;
-      if (op == ScalarOp::mul) sums.apply(run.head, pixel, channel, count);
+      sums.apply(run.head, pixel, channel, count);
       sums.write(output + channel, run.output_stride, count);
     }
     return channel;
   }
 };
 
-template <ScalarOp op, int taps>
-WindowKernel slide_by(int stride) {
-  return stride == 1 ? Slide<op, taps, 1>::run : Slide<op, taps, 2>::run;
+template <ScalarOp op, class Input = float, int most_taps = (op == ScalarOp::mul ? 7 : 5)>
+WindowKernel find_slide(int taps, int stride) {
+  if constexpr (most_taps == 1) {
+    return Slide<op, 1, 1, Input>::run;
+  } else {
+    if (taps < most_taps) return find_slide<op, Input, most_taps - 2>(taps, stride);
+    return stride == 1 ? Slide<op, most_taps, 1, Input>::run : Slide<op, most_taps, 2, Input>::run;
+  }
 }
 
-inline WindowKernel find_window(ScalarOp op, int taps, int stride) {
-  if (taps == 7) return slide_by<ScalarOp::mul, 7>(stride);
-  return with_op<ScalarOp::mul, ScalarOp::add, ScalarOp::max>(op, [&](auto known) -> WindowKernel {
-    if (taps == 1) return Slide<known(), 1, 1>::run;
-    return taps == 3 ? slide_by<known(), 3>(stride) : slide_by<known(), 5>(stride);
-  });
+inline WindowKernel find_window(ScalarOp op, DataType type, int taps, int stride) {
+  if (type == bfloat16) return find_slide<ScalarOp::mul, uint16_t>(taps, stride);
+  return with_op<ScalarOp::mul, ScalarOp::add, ScalarOp::max>(
+      op, [&](auto known) -> WindowKernel { return find_slide<decltype(known)::value>(taps, stride); });
 }
 
 // Max pooling of bytes, `width` channels at a time. The last vector overlaps the one before.

@@ -21,9 +21,9 @@ class WindowTask final : public ContractionTask {
     lines_ = take_innermost(rows);
     images_ = joined(binder.nest(places, contraction.outer), rows);
     const Nest window = binder.nest(places, contraction.reduced);
-    if (const DataType type = places[result_tensor].type; type == float32) {
+    if (const DataType type = places[lhs_tensor].type; is_float(type)) {
       cut_into_segments(window);
-      kernel_ = binder.kernels.window(op, taps_, stride_);
+      kernel_ = binder.kernels.window(op, type, taps_, stride_);
     } else {
       segments_ = list_offsets(window);
       kernel_ = binder.kernels.max_pool_bytes(type);
@@ -35,11 +35,13 @@ class WindowTask final : public ContractionTask {
     constexpr int64_t line_floats = 1024;
     blocks_ = {images_, lines_, pixels_, 1, round_up(divide_up(line_floats, channels_.size), tile)};
     blocks_.block_rows = std::clamp(blocks_.count() / (4 * int64_t{binder.threads}), int64_t{1}, int64_t{8});
+    const std::optional<Epilogue::Tail>& tail = contraction.epilogue.tail;
+    buffers_sums_ = tail && tail->type != float32;
+    scratch_.take<WindowRun::Segment>(std::ssize(segments_));
+    sums_ = scratch_.take<float>(buffers_sums_ ? blocks_.block_columns * channels_.size : 0);
   }
 
-  size_t scratch_bytes() const override {
-    return std::max(segments_.size() * sizeof(WindowRun::Segment), epilogue_.scratch_bytes());
-  }
+  size_t scratch_bytes() const override { return scratch_.end + epilogue_.scratch_bytes(); }
   double operations() const override {
     return multiplies_ ? 2 * pixel_terms() * static_cast<double>(pixels_.size * lines_.size * iterations(images_)) : 0;
   }
@@ -132,15 +134,13 @@ class WindowTask final : public ContractionTask {
         count = tiles > 0 ? tiles * tile : std::min(tile, block.columns - column);
         slide_alike(frame,
                     {advanced(advanced(block.offsets, lines_.strides, row), pixels_.strides, column), rows, count},
-                    reinterpret_cast<WindowRun::Segment*>(scratch));
+                    scratch);
       }
     }
-    for (int64_t row = 0; row < block.rows && epilogue_.plan().tail; ++row)
-      apply_tail(frame, advanced(block.offsets, lines_.strides, row), {block.columns, pixels_.strides}, channels_,
-                 scratch);
   }
 
-  void slide_alike(const Frame& frame, const Block& block, WindowRun::Segment* inside) const {
+  void slide_alike(const Frame& frame, const Block& block, std::byte* scratch) const {
+    auto* inside = reinterpret_cast<WindowRun::Segment*>(scratch);
     size_t found = 0;
     for (const Offsets& segment : segments_) {
       const uint32_t columns =
@@ -149,16 +149,21 @@ class WindowTask final : public ContractionTask {
     }
     Offsets pixel = block.offsets;
     for (int64_t row = 0; row < block.rows; ++row, pixel = advanced(pixel, lines_.strides)) {
+      void* sums = buffers_sums_ ? scratch + sums_ : address<void>(frame, result_tensor, pixel);
+      const int64_t stride = buffers_sums_ ? channels_.size : pixels_.strides[result_tensor];
       kernel_({.input = address<void>(frame, lhs_tensor, pixel),
                .input_stride = column_.strides[lhs_tensor],
                .segments = {inside, found},
                .weights = address(frame, rhs_tensor, pixel),
                .weight_stride = column_.strides[rhs_tensor],
-               .output = address<void>(frame, result_tensor, pixel),
-               .output_stride = pixels_.strides[result_tensor],
+               .output = sums,
+               .output_stride = stride,
                .pixels = block.columns,
                .channels = channels_.size,
                .head = epilogue_.head(frame, pixel, pixels_)});
+      if (!epilogue_.plan().tail) continue;
+      BoundEpilogue::Pass(epilogue_, frame, pixel, pixels_, channels_, scratch + scratch_.end)
+          .apply(sums, stride, 0, 0, block.columns, channels_.size);
     }
   }
 
@@ -175,6 +180,9 @@ class WindowTask final : public ContractionTask {
   Range inner_lines_;
   Range inner_pixels_;
   WindowKernel kernel_ = nullptr;
+  bool buffers_sums_ = false;  // Or else they lie in the result.
+  ScratchParts scratch_;       // The segments that are inside the image, the sums, and then the epilogue's part.
+  size_t sums_ = 0;
 };
 
 }  // namespace

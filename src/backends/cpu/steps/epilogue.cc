@@ -120,6 +120,10 @@ class ChainReader {
     if (leaf.op == ScalarOp::literal) return add(name, {kind}, leaf.literal);
     add(name, {kind});
     if (links_.contains(other)) return read_saved(other);
+    if (kind == Kind::add && leaf.op == ScalarOp::cast && argument(other).type == bfloat16) {
+      ops_.back().op.kind = Kind::add_bfloat16;
+      return read_operand(argument(other), false);
+    }
     return kind == Kind::add && leaf.op == ScalarOp::mul ? read_dequantized(other) : read_operand(leaf, true);
   }
 

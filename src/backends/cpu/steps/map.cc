@@ -21,13 +21,15 @@ class MapTask final : public Task {
       blocks_.block_rows = 1;
       blocks_.block_columns = std::min(columns.size, 8 * Evaluator::capacity);
     }
-    // Parameters that are spread over short rows stay in their buffers while the items of a batch take turns.
-    const auto is_spread = [&](int tensor) {
-      return columns.strides[tensor] == 0 && blocks_.rows.strides[tensor] != 0 &&
-             blocks_.outer.back().strides[tensor] == 0;
+    // A parameter for each row is then one number.
+    const auto is_by_row = [&](int tensor) {
+      return columns.strides[tensor] == 0 && blocks_.rows.strides[tensor] != 0;
     };
-    if (blocks_.block_rows > 1 && blocks_.outer.size() == 1 &&
-        std::ranges::any_of(std::views::iota(1, static_cast<int>(places.size())), is_spread)) {
+    const auto operands = std::views::iota(1, static_cast<int>(places.size()));
+    if (columns.size >= long_row && std::ranges::any_of(operands, is_by_row)) blocks_.block_rows = 1;
+    // Parameters that are spread over short rows stay in their buffers while the items of a batch take turns.
+    const auto is_spread = [&](int tensor) { return is_by_row(tensor) && blocks_.outer.back().strides[tensor] == 0; };
+    if (blocks_.block_rows > 1 && blocks_.outer.size() == 1 && std::ranges::any_of(operands, is_spread)) {
       items_ = blocks_.outer.back().size;
       blocks_.block_rows /= 2;  // So that those buffers stay in the first-level cache too.
     }

@@ -63,7 +63,7 @@ class PlanarTask final : public ContractionTask {
     }
   }
 
-  size_t scratch_bytes() const override { return staged_floats() * sizeof(float); }
+  size_t scratch_bytes() const override { return staged_bytes() + epilogue_.scratch_bytes(); }
   double operations() const override { return op_ == ScalarOp::mul ? 2 * terms() : 0; }
 
   void run(const Frame& frame) override {
@@ -87,6 +87,8 @@ class PlanarTask final : public ContractionTask {
  private:
   // The last vector of the last row may reach beyond it.
   int64_t staged_floats() const { return std::ssize(inputs_) * phases_ * plane_floats_ + 16; }
+
+  size_t staged_bytes() const { return round_up(staged_floats() * sizeof(float), Memory::alignment); }
 
   double terms() const {
     return static_cast<double>(iterations(groups_) * channels_.size * height_.outputs.size * width_.outputs.size) *
@@ -117,7 +119,7 @@ class PlanarTask final : public ContractionTask {
     }
   }
 
-  void slide(const Frame& frame, const Offsets& corner, int64_t rows, const float* staged) const {
+  void slide(const Frame& frame, const Offsets& corner, int64_t rows, float* staged) const {
     const Offsets& down = height_.outputs.strides;
     std::array<PlanarRun::Channel, PlanarRun::max_channels> channels;
     for (int64_t first = 0; first < channels_.size; first += PlanarRun::max_channels) {
@@ -129,6 +131,10 @@ class PlanarTask final : public ContractionTask {
       }
       kernels_.planar(op_, count)({staged, height_.stride * row_floats_, taps_, channels.data(), down[result_tensor],
                                    rows, width_.outputs.size});
+      for (int number = 0; number < count && epilogue_.plan().tail; ++number) {
+        apply_tail(frame, advanced(corner, channels_.strides, first + number), {rows, down}, width_.outputs,
+                   reinterpret_cast<std::byte*>(staged) + staged_bytes());
+      }
     }
   }
 

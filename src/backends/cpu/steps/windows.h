@@ -7,7 +7,7 @@
 namespace weft::cpu {
 
 // `op` is add or max for pooling, or mul for a convolution, whose weights are contiguous along the channels.
-// Max pooling may also be of bytes.
+// Max pooling may also be of bytes, and a convolution's image of bfloat16.
 Step window_step(const Contraction& contraction, ScalarOp op);
 
 // Convolution and pooling of float32 along the rows of an image. A band of each plane is first staged in the cache
@@ -24,6 +24,8 @@ struct PlanarShape {
   PlanarAxis height{};
   PlanarAxis width{};
   Order depth{};  // The loops of the input channels.
+
+  Order plane() const { return {height.window.image_loop, width.window.image_loop}; }
 };
 
 // `column` is the loop of a group's output channels, and `outer` has the result's other loops but the image's. The

@@ -142,6 +142,7 @@ struct AmxGemm {
     const int64_t b_stride = block.ldb * word_bytes;
     const auto* b = static_cast<const std::byte*>(block.b);
     const std::byte* a = block.packed_a;
+    bool has_side_work = block.side_work != nullptr;
     Fetcher fetcher(block.prefetch, block.prefetch_bytes,
                     std::max(divide_up(block.m, 2 * side) * halves * steps, int64_t{1}));
     for (int64_t top = 0; top < block.m; top += 2 * side, a += 2 * steps * tile_bytes) {
@@ -153,6 +154,7 @@ struct AmxGemm {
             square.load_columns(b + step * side * b_stride + left * word_bytes, line_bytes, b_stride);
             square.template multiply<factors>();
             fetcher.step();
+            has_side_work = has_side_work && (*block.side_work)();
           }
           square.store(static_cast<int32_t*>(block.c) + top * block.ldc + left, block.ldc);
         });
@@ -174,6 +176,7 @@ struct AmxGemm {
             .a = factors,
             .b = factors == bfloat16 ? bfloat16 : int8,
             .accumulator = factors == bfloat16 ? float32 : int32,
+            .takes_side_work = true,
             .mr = 2 * side,
             .nr = panel_width,
             .kr = word_bytes / term_bytes,

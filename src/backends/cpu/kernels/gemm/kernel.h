@@ -6,6 +6,7 @@
 
 #include "backends/cpu/kernels/kernels.h"
 #include "base/arithmetic.h"
+#include "base/function_ref.h"
 #include "weft/precision.h"
 
 namespace weft::cpu {
@@ -61,6 +62,8 @@ struct GemmBlock {
   std::byte* packed_a = nullptr;    // What the kernel's pack_a() writes, and its run() reads.
   std::byte* packed_b = nullptr;    // The same for pack_b(), or the room that `expanded_bytes` asks for.
   const GemmBlock* next = nullptr;  // If not null, run() does pack_b(*next) while it multiplies.
+  // If not null, run() may call it between its steps. It gives false once there is nothing left to do.
+  const FunctionRef<bool()>* side_work = nullptr;
 
   // Weights that a later block reads, to be fetched into the cache meanwhile.
   const std::byte* prefetch = nullptr;
@@ -108,6 +111,8 @@ struct GemmKernel {
   bool quantizes_a = false;
   // It is accurate only relative to norms, so the weights must have no structure, and gains only with spare adders.
   bool pairs_terms = false;
+  // For a matrix unit that packs A in tiles of 16 rows, and takes all of K at once: run() calls `side_work`.
+  bool takes_side_work = false;
 
   int mr = 1;          // The rows of its register tile.
   int nr = 1;          // The columns of that tile, and so of the widest panel.
