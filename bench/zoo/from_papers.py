@@ -9,7 +9,10 @@ from torch.nn import functional
 
 def conv(inputs: int, outputs: int, size: int = 1, stride: int = 1, activation: type = nn.SiLU) -> nn.Module:
     layer = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
-    return nn.Sequential(layer, nn.BatchNorm2d(outputs), activation())
+    norm = nn.BatchNorm2d(outputs)
+    # With scales of 1, sixty untrained layers magnify a rounding until no int8 engine's result resembles float32's.
+    nn.init.constant_(norm.weight, 0.4)
+    return nn.Sequential(layer, norm, activation())
 
 
 class Residual(nn.Sequential):

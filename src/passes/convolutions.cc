@@ -140,9 +140,10 @@ Value as_matmul(Value value) {
   if (!has_order(contract.lhs, sizes, in_turn({batch, groups, inputs, pixels})) ||
       !has_order(contract.rhs, sizes, in_turn({groups, outputs, inputs})) ||
       !has_order(ir::identity_map(value.rank()), sizes, in_turn({batch, groups, outputs, pixels})) ||
-      (image_shape[3] < 64).is_certain() || product(image.shape()) != product(image_shape) ||
-      product(value.operand(1).shape()) != product(filter_shape))
+      (image_shape[3] < 64).is_certain())
     return {};
+  if (product(image.shape()) != product(image_shape)) return {};
+  if (product(value.operand(1).shape()) != product(filter_shape)) return {};
   const Value filters =
       broadcast(reshape(value.operand(1), filter_shape), ops::splice(filter_shape, 0, 1, {image_shape[0]}));
   return reshape(ir::contract(filters, "ngmk", reshape(image, image_shape), "ngkp", "ngmp"), value.shape());

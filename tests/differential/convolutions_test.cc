@@ -145,21 +145,33 @@ TEST(RandomGraphs, DepthwiseConvolutions) { expect_like_reference(80, depthwise)
 TEST(RandomGraphs, ConvolutionsInSmallGroups) { expect_like_reference(60, small_groups); }
 
 // Small integers are exact in bfloat16, and so are the sums until they are stored.
+Value bfloat16_image(Maker& maker, int64_t channels, ir::Dim height, ir::Dim width) {
+  return cast(transpose(maker.input(bfloat16, {1, height, width, channels}), {0, 3, 1, 2}), float32);
+}
+
 TEST(RandomGraphs, DepthwiseConvolutionsBetweenBfloat16) {
   const auto recipe = [](Maker& maker) {
     const int64_t channels = 1 + maker.width(40);
     const int64_t side = maker.of({2, 3, 5, 7});
-    const auto image = [&](ir::Dim height, ir::Dim width) {
-      return cast(transpose(maker.input(bfloat16, {1, height, width, channels}), {0, 3, 1, 2}), float32);
-    };
     const ops::Conv2d op{ir::Shape(4, side / 2), ops::Integers{1, maker.between(1, 2)}, {}, channels};
     const ir::Dim height = maker.size(1, 4);
-    const Value y =
-        ir::apply(op, {image(height, maker.size(1, 30)), maker.constant(float32, {channels, 1, side, side})});
-    return std::vector{transpose(cast(y + image(y.size(2), y.size(3)), bfloat16), {0, 2, 3, 1})};
+    const Value x = bfloat16_image(maker, channels, height, maker.size(1, 30));
+    const Value y = ir::apply(op, {x, maker.constant(float32, {channels, 1, side, side})});
+    return std::vector{transpose(cast(y, bfloat16), {0, 2, 3, 1})};
   };
-  EXPECT_THAT(plan_of(recipe), testing::MatchesRegex("depthwise -> bfloat16[^\n]* epilogue \\{add\\}\n"));
+  EXPECT_THAT(plan_of(recipe), testing::MatchesRegex("depthwise -> bfloat16[^\n]*\n"));
   expect_like_reference(24, recipe);
+}
+
+TEST(RandomGraphs, ResidualsOfBfloat16) {
+  const auto recipe = [](Maker& maker) {
+    const Value x = channels_last_input(maker, {1, 20, maker.size(1, 4), maker.size(1, 30)});
+    const Value y = ir::apply(ops::Conv2d{}, {x, maker.constant(float32, {8 + maker.width(40), 20, 1, 1})});
+    const Value residual = bfloat16_image(maker, y.size(1).example(), y.size(2), y.size(3));
+    return std::vector{transpose(cast(y + residual, bfloat16), {0, 2, 3, 1})};
+  };
+  EXPECT_THAT(plan_of(recipe), testing::MatchesRegex("gemm -> bfloat16[^\n]* epilogue \\{add\\}\n"));
+  expect_like_reference(12, recipe);
 }
 
 TEST(RandomGraphs, LonePointwiseConvolutionsStayChannelsFirst) {

@@ -181,15 +181,13 @@ TEST(Plans, QuantizedMobileNetBlock) {
       map -> float32[1,32,14,14]
       gemm -> uint8[1,32,14,14] f32_gemm M=196 N=32 K=32 epilogue {bias, clamp | div, round_even, add, to_uint8}
       map -> float32[1,32,1,14,14]
-      depthwise -> float32[1,32,1,14,14] epilogue {bias, clamp}
-      map -> uint8[1,32,1,14,14])",
+      depthwise -> uint8[1,32,1,14,14] epilogue {bias, clamp | div, round_even, add, to_uint8})",
               {Precision::strict});
   expect_plan(quantized_block, R"(
       map -> float32[1,32,14,14]
       int8 weights -> uint8[1,32,14,14] f32_gemm M=196 N=32 K=32 epilogue {bias, clamp | mul, round_even, add, to_uint8}
       map -> float32[1,32,1,14,14]
-      depthwise -> float32[1,32,1,14,14] epilogue {bias, clamp}
-      map -> uint8[1,32,1,14,14])",
+      depthwise -> uint8[1,32,1,14,14] epilogue {bias, clamp | div, round_even, add, to_uint8})",
               {.skipped = {"contract_dequantized"}});
 }
 

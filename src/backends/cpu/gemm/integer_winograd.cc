@@ -2,40 +2,30 @@
 
 #include <algorithm>
 
+#include "backends/cpu/gemm/patches.h"
 #include "backends/cpu/kernels/gemm/integer_winograd.h"
 #include "base/format.h"
 
 namespace weft::cpu {
 namespace {
 
-class IntegerWinogradTask final : public ContractionTask {
+class IntegerWinogradTask final : public PatchTask {
  public:
   static constexpr int64_t side = IntegerWinograd::shape.across.outputs;
   static constexpr int64_t span = IntegerWinograd::shape.across.points();
   static constexpr int64_t points = IntegerWinograd::shape.points();
 
   IntegerWinogradTask(const Binder& binder, std::span<const Place> places, const Gemm& gemm, const WinogradPlan& plan)
-      : ContractionTask(binder, places, gemm.contraction), kernel_(*gemm.layout), method_(*kernel_.winograd) {
-    const auto loop = [&](int number) { return binder.nest(places, std::array{number})[0]; };
-    height_ = loop(plan.windows[0].image_loop);
-    width_ = loop(plan.windows[1].image_loop);
-    columns_ = loop(gemm.contraction.column);
-    channels_ = loop(plan.depth).size;
-    depth_ = round_up(channels_, 4);
-    // The image's own strides are those of the taps, which unlike the height and width are never of size 1.
-    pixels_ = list_offsets(
-        {{span, loop(plan.windows[0].filter_loop).strides}, {span, loop(plan.windows[1].filter_loop).strides}});
-    Order images = gemm.contraction.rows;
-    for (const ir::Window& window : plan.windows) std::erase(images, window.image_loop);
-    images_ = merged(binder.nest(places, images));
-    padding_ = Memory(channels_);
+      : PatchTask(binder, places, gemm.contraction, plan),
+        kernel_(*gemm.layout),
+        method_(*kernel_.winograd),
+        channels_(binder.nest(places, std::array{plan.depth})[0].size),
+        depth_(round_up(channels_, 4)),
+        padding_(channels_),
+        panel_width_(panel_width(kernel_, columns_.size)),
+        panels_(divide_up(columns_.size, panel_width_)) {
     std::fill_n(padding_.as<uint8_t>(), channels_, gemm.padding);
 
-    panel_width_ = panel_width(kernel_, columns_.size);
-    panels_ = divide_up(columns_.size, panel_width_);
-    patches_down_ = divide_up(height_.size, side);
-    patches_across_ = divide_up(width_.size, side);
-    patches_ = iterations(images_) * patches_down_ * patches_across_;
     // Weights that outgrow the second-level cache should serve many patches as they stream past.
     const int64_t weight_bytes = points * depth_ * columns_.size * 2;
     blocks_ = divide_up(patches_, weight_bytes > binder.kernels.cpu.caches.l2_bytes / 2 ? 32 : 16);
@@ -54,12 +44,7 @@ class IntegerWinogradTask final : public ContractionTask {
 
   size_t scratch_bytes() const override { return tail_ + epilogue_.scratch_bytes(); }
   const GemmKernel* gemm_kernel() const override { return &kernel_; }
-
-  // As if computed directly.
-  double operations() const override {
-    return 2.0 * IntegerWinograd::shape.taps() * static_cast<double>(iterations(images_) * height_.size * width_.size) *
-           static_cast<double>(channels_ * columns_.size);
-  }
+  double operations() const override { return operations_for(channels_); }
 
   void run(const Frame& frame) override {
     // Threads share a block only if there is just one, since each has to transform its inputs.
@@ -85,34 +70,21 @@ class IntegerWinogradTask final : public ContractionTask {
   template <class Body>
   void for_each_run(int64_t begin, int64_t end, const Body& body) const {
     for (int64_t number = begin, count = 0; number < end; number += count) {
-      const int64_t line = number / patches_across_;
-      const int64_t left = number % patches_across_ * side;
-      const int64_t top = line % patches_down_ * side;
-      count = std::min(end, (line + 1) * patches_across_) - number;
-      body(Run{
-          {advanced(advanced(offsets_at(images_, line / patches_down_), height_.strides, top), width_.strides, left),
-           std::min(side, height_.size - top), std::min(count * side, width_.size - left)},
-          number - begin,
-          count});
+      const int64_t x = number % across_.patches();
+      count = std::min(end - number, across_.patches() - x);
+      Block pixels = patch_at(number);
+      pixels.columns = std::min(count * side, across_.pixels.size - x * side);
+      body(Run{pixels, number - begin, count});
     }
   }
 
-  // A pixel that is padding, or that no output needs, is the zero point.
   void transform_inputs(const Frame& frame, const Run& run, int16_t* inputs) const {
-    const auto* image = address<uint8_t>(frame, lhs_tensor, {});
-    for (int64_t patch = 0; patch < run.count; ++patch) {
-      const Offsets corner = advanced(run.pixels.offsets, width_.strides, patch * side);
-      const int64_t rows = run.pixels.rows + span - side;
-      const int64_t columns = run.pixels.columns - patch * side + span - side;
-      const bool is_whole =
-          rows == span && columns >= span && is_inside(corner, pixels_.front()) && is_inside(corner, pixels_.back());
+    for (int64_t at = 0; at < run.count; ++at) {
+      const Block patch{advanced(run.pixels.offsets, across_.step, at * side), run.pixels.rows,
+                        std::min(side, run.pixels.columns - at * side)};
       std::array<const uint8_t*, points> pixels{};
-      for (int64_t point = 0; point < points; ++point) {
-        const bool exists =
-            is_whole || (point / span < rows && point % span < columns && is_inside(corner, pixels_[point]));
-        pixels[point] = exists ? image + (corner[lhs_tensor] + pixels_[point][lhs_tensor]) : padding_.as<uint8_t>();
-      }
-      method_.input(pixels.data(), channels_, inputs + (run.first + patch) * depth_, input_stride_);
+      find_pixels<uint8_t>(frame, patch, padding_.as<uint8_t>(), pixels.data());
+      method_.input(pixels.data(), channels_, inputs + (run.first + at) * depth_, input_stride_);
     }
   }
 
@@ -150,7 +122,7 @@ class IntegerWinogradTask final : public ContractionTask {
                      {sums + patch * side * panel_width_, row_stride, panel_width_});
     }
     for (int64_t row = 0; row < run.pixels.rows; ++row) {
-      BoundEpilogue::Pass(epilogue_, frame, advanced(run.pixels.offsets, height_.strides, row), width_, columns_,
+      BoundEpilogue::Pass(epilogue_, frame, advanced(run.pixels.offsets, down_.step, row), across_.pixels, columns_,
                           scratch + tail_)
           .apply(sums + row * row_stride, panel_width_, 0, column, run.pixels.columns, count);
     }
@@ -158,20 +130,12 @@ class IntegerWinogradTask final : public ContractionTask {
 
   const GemmKernel& kernel_;
   const IntegerWinograd& method_;
-  Nest images_;
-  Loop height_;
-  Loop width_;
-  Loop columns_;
-  int64_t channels_ = 0;
-  int64_t depth_ = 0;               // With those that have only zeros for weights.
-  BudgetedVector<Offsets> pixels_;  // That a patch reads, from its first.
-  Memory padding_;
+  int64_t channels_;
+  int64_t depth_;   // With those that have only zeros for weights.
+  Memory padding_;  // A pixel of zero points.
 
-  int64_t panel_width_ = 0;
-  int64_t panels_ = 0;
-  int64_t patches_down_ = 0;
-  int64_t patches_across_ = 0;
-  int64_t patches_ = 0;
+  int64_t panel_width_;
+  int64_t panels_;
   int64_t blocks_ = 0;
   int64_t block_patches_ = 0;
   int64_t input_stride_ = 0;  // From point to point, in the scratch memory.

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/gemm/filter_check.h"
 #include "backends/cpu/gemm/packing.h"
+#include "backends/cpu/gemm/patches.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
 
@@ -41,59 +42,27 @@ struct PackedFilters {
   int64_t panel;
 };
 
-// How patches cover one axis of the result. With a dilation of 2, the first two have the outputs 0 2 4 6 and 1 3 5 7.
-struct PatchAxis {
-  int64_t patches() const {
-    const int64_t span = outputs * dilation;
-    return pixels.size / span * dilation + std::min(pixels.size % span, dilation);
-  }
-  int64_t start(int64_t patch) const { return patch % dilation + patch / dilation * outputs * dilation; }
-  int64_t length(int64_t patch) const { return std::min(outputs, divide_up(pixels.size - start(patch), dilation)); }
-  bool has_neighbour(int64_t patch) const { return patch >= dilation || patch + dilation < patches(); }
-
-  Loop pixels{};
-  int64_t outputs = 1;  // Of a patch.
-  int64_t dilation = 1;
-  Offsets step{};  // From one of those to the next.
-};
-
-class WinogradTask final : public ContractionTask {
+class WinogradTask final : public PatchTask {
  public:
   WinogradTask(const Binder& binder, std::span<const Place> places, const Contraction& contraction,
                const WinogradPlan& plan, const FilterLayout& layout)
-      : ContractionTask(binder, places, contraction),
+      : PatchTask(binder, places, contraction, plan),
         kernels_(binder.kernels),
         transforms_(kernels_.winograd(plan.shape)),
-        shape_(plan.shape),
         filters_(binder.origin(places.back())),
         filter_group_stride_(layout.groups.strides[0]),
         gemm_(*kernels_.float_gemm),
         packed_(kernels_, shape_, layout),
         copy_panel_(kernels_, {packed_.width}, {}, layout.depth, layout.columns) {
     places = places.first(contraction.places.size());
-    const auto loop = [&](int number) { return binder.nest(places, std::array{number})[0]; };
-    const auto axis = [&](const ir::Window& window, WinogradSide side) {
-      const Loop pixels = loop(window.image_loop);
-      return PatchAxis{pixels, side.outputs, window.dilation, advanced({}, pixels.strides, window.dilation)};
-    };
-    if (plan.windows.size() == 2) down_ = axis(plan.windows[0], shape_.down);
-    across_ = axis(plan.windows.back(), shape_.across);
-    columns_ = loop(contraction.column);
     Nest groups = merged(binder.nest(places, contraction.outer));
     groups_ = take_innermost(groups);
-    // The image's own strides are those of the taps, which unlike the height and width are never of size 1.
-    pixels_ = list_offsets({{shape_.down.points(), loop(plan.windows[0].filter_loop).strides},
-                            {shape_.across.points(), loop(plan.windows.back().filter_loop).strides}});
     slices_ = list_offsets(binder.nest(places, plan.slices));
-    Order images = contraction.rows;
-    for (const ir::Window& window : plan.windows) std::erase(images, window.image_loop);
-    images_ = merged(binder.nest(places, images));
 
     set_groups_ = std::clamp(max_set_channels / packed_.channels, int64_t{1}, groups_.size);
     while (groups_.size % set_groups_ != 0) --set_groups_;
     set_channels_ = set_groups_ * packed_.channels;
     zeros_ = Memory(set_channels_ * sizeof(float));
-    patches_ = iterations(images_) * down_.patches() * across_.patches();
     blocks_ = divide_up(patches_, block_patches(shape_));
     if (blocks_ > 1 && sets() == 1) blocks_ = std::min(round_up(blocks_, binder.threads), patches_);
     // A row of zeros stands for each slice in the padding. The odd cache line keeps the points of a patch from
@@ -110,11 +79,7 @@ class WinogradTask final : public ContractionTask {
     return std::max(std::max(transformed, shape_.taps() * packed_.matrix) * sizeof(float), epilogue_.scratch_bytes());
   }
 
-  // As if computed directly.
-  double operations() const override {
-    return 2.0 * shape_.taps() * static_cast<double>(iterations(images_) * down_.pixels.size * across_.pixels.size) *
-           static_cast<double>(groups_.size * packed_.slices * packed_.channels * columns_.size);
-  }
+  double operations() const override { return operations_for(groups_.size * packed_.slices * packed_.channels); }
 
   void run(const Frame& frame) override {
     // Threads share a block only if there is just one, since each has to transform its inputs.
@@ -142,37 +107,16 @@ class WinogradTask final : public ContractionTask {
 
   int64_t sets() const { return groups_.size / set_groups_; }
 
-  // Its first pixel's offsets, and how many of its rows and columns are inside the result.
-  Block patch_at(int64_t number, int64_t group) const {
-    const int64_t line = number / across_.patches();
-    const int64_t x = number % across_.patches();
-    const int64_t y = line % down_.patches();
-    const Offsets image = advanced(offsets_at(images_, line / down_.patches()), groups_.strides, group);
-    return {advanced(advanced(image, down_.pixels.strides, down_.start(y)), across_.pixels.strides, across_.start(x)),
-            down_.length(y), across_.length(x)};
-  }
-
-  // Those that one slice of a patch reads. One that is padding, or that no output needs, is zeros.
+  // Those that one slice of a patch reads.
   struct Pixels {
     std::array<const float*, max_points> at{};
     bool are_padding = true;
   };
 
-  Pixels pixels_of(const Frame& frame, const Block& patch, const Offsets& slice) const {
-    const Offsets corner = advanced(patch.offsets, slice);
-    const float* image = address(frame, lhs_tensor, {});
-    const bool is_whole = patch.elements() == int64_t{shape_.down.outputs} * shape_.across.outputs &&
-                          is_inside(corner, pixels_.front()) && is_inside(corner, pixels_.back());
+  Pixels pixels_of(const Frame& frame, Block patch, const Offsets& slice) const {
+    patch.offsets = advanced(patch.offsets, slice);
     Pixels pixels;
-    for (int64_t row = 0, point = 0; row < shape_.down.points(); ++row) {
-      for (int64_t column = 0; column < shape_.across.points(); ++column, ++point) {
-        const bool exists =
-            is_whole || (row < patch.rows + shape_.down.taps - 1 && column < patch.columns + shape_.across.taps - 1 &&
-                         is_inside(corner, pixels_[point]));
-        pixels.at[point] = exists ? image + (corner[lhs_tensor] + pixels_[point][lhs_tensor]) : zeros_.as<float>();
-        pixels.are_padding &= !exists;
-      }
-    }
+    pixels.are_padding = !find_pixels<float>(frame, patch, zeros_.as<float>(), pixels.at.data());
     return pixels;
   }
 
@@ -191,7 +135,8 @@ class WinogradTask final : public ContractionTask {
       next += row_stride_;
     }
     for (int64_t number = patches_ * block / blocks_; number < patches_ * (block + 1) / blocks_; ++number) {
-      const Block patch = patch_at(number, part.first_group);
+      Block patch = patch_at(number);
+      patch.offsets = advanced(patch.offsets, groups_.strides, part.first_group);
       const bool has_rim = across_.has_neighbour(number % across_.patches()) ||
                            down_.has_neighbour(number / across_.patches() % down_.patches());
       bool is_safe = true;
@@ -326,24 +271,17 @@ class WinogradTask final : public ContractionTask {
 
   const Kernels& kernels_;
   Winograd transforms_;
-  WinogradShape shape_;
   Origin filters_;
   int64_t filter_group_stride_;
   const GemmKernel& gemm_;
   PackedFilters packed_;
   PanelPacker copy_panel_;
-  Nest images_;
-  PatchAxis down_;
-  PatchAxis across_;
   Loop groups_;
-  Loop columns_;
-  BudgetedVector<Offsets> pixels_;  // That a patch reads, from its first.
   BudgetedVector<Offsets> slices_;
   Memory zeros_;
 
   int64_t set_groups_ = 1;
   int64_t set_channels_ = 0;
-  int64_t patches_ = 0;
   int64_t blocks_ = 0;
   int64_t row_stride_ = 0;    // In the scratch memory: from one transform to the next,
   int64_t input_stride_ = 0;  // and from point to point.
