@@ -52,6 +52,13 @@ class MaskInliner {
     return (op < ScalarOp::sqrt || op > ScalarOp::gelu) && op != ScalarOp::rem && op != ScalarOp::pow;
   }
 
+  // Whether maps make it from float32 that the model stores, element for element. Folded, it is no larger than that.
+  static bool is_made_from_a_table(Value value, int depth = 4) {
+    if (value.as<ir::Literal>() != nullptr) return value.type() == float32 && !uniform_value(value);
+    const auto is_table = [&](Value operand) { return is_made_from_a_table(operand, depth - 1); };
+    return depth > 0 && value.as<ir::Map>() != nullptr && std::ranges::any_of(value.node().operands, is_table);
+  }
+
   // With size 1 along the axes of the scores that it does not depend on.
   Value compact(const Viewed& term) const {
     Shape shape = scores_.shape();
@@ -67,7 +74,7 @@ class MaskInliner {
     const auto* map = term.source.as<ir::Map>();
     const bool is_square = mentions(term.map, rank_ - 2) && mentions(term.map, rank_ - 1);
     if (map == nullptr || !is_square || !std::ranges::all_of(map->expression.instructions(), is_cheap) ||
-        ++inlined_ > most_inlined_maps) {
+        (term.source.is_constant() && is_made_from_a_table(term.source)) || ++inlined_ > most_inlined_maps) {
       return {.outside = compact(term)};
     }
     return copy(map->expression, [&](const ir::Instruction& leaf) -> Part {

@@ -367,6 +367,11 @@ class Planner {
     std::vector<Place> places{Place(), places_.of(value.operand(ops::Attention::query), row)};
     for (const Value operand : std::span(value.node().operands).subspan(1))
       places.push_back(operand ? places_.of(operand) : Place());
+    // A table of relative positions gives its bias with the heads innermost.
+    for (Place& term : std::span(places).subspan(1 + ops::Attention::first_term)) {
+      if (builder_.is_constant(term) && !same(term.axes.back().stride, 0))
+        term = builder_.contiguous(term, last_axes(term.rank(), 1));
+    }
     return produce(value, plan::with_innermost(places_.wished_order(value), row), [&](const Place& result) {
       places[0] = result;
       return attention_step(places, op, builder_.kernels(), choices_.precision_of(value.node()));
