@@ -114,7 +114,7 @@ bool has_order(const ir::IndexMap& map, const ir::Shape& sizes, std::vector<int>
   return found == loops;
 }
 
-Value as_matmul(Value value) {
+Value pointwise_as_matmul(Value value) {
   const ir::Contract& contract = *value.as<ir::Contract>();
   const std::optional<ir::ConvolutionRoles> roles = infer_convolution(contract);
   const Value image = value.operand(0);
@@ -204,7 +204,7 @@ void keep_channels_first(ir::Graph& graph) {
   });
   if (contractions.size() != 1 || contractions[0]->as<ir::Contract>() == nullptr) return;
   const auto swap = [&](Value value, const ir::Uses&) {
-    return &value.node() == contractions[0] ? as_matmul(value) : Value();
+    return &value.node() == contractions[0] ? pointwise_as_matmul(value) : Value();
   };
   ir::rewrite(graph, std::array{ir::Rule{"keep_channels_first", swap}, canonicalize});
 }

@@ -6,11 +6,11 @@ namespace weft::cpu {
 namespace {
 
 // The step's places. Each of the last two is some indices, and is followed by their weights.
-enum Tensor : uint8_t { result_tensor, source_tensor, taps_tensor, prelude_tensor = 4 };
+enum InterpolationTensor : uint8_t { resampled_tensor, source_tensor, taps_tensor, prelude_tensor = 4 };
 
 // One interpolation at known sizes.
 struct BoundTaps {
-  BoundTaps(const Binder& binder, std::span<const Place> places, Tensor tensor, int axis, DataType type)
+  BoundTaps(const Binder& binder, std::span<const Place> places, InterpolationTensor tensor, int axis, DataType type)
       : kernel(binder.kernels.interpolate(type)),
         indices(binder.origin(places[tensor])),
         weights(binder.origin(places[tensor + 1])),
@@ -29,7 +29,7 @@ struct BoundTaps {
 class InterpolationTask final : public Task {
  public:
   InterpolationTask(const Binder& binder, std::span<const Place> places, int axis, std::optional<int> down)
-      : result_(binder.origin(places[result_tensor])),
+      : result_(binder.origin(places[resampled_tensor])),
         source_(binder.origin(places[source_tensor])),
         taps_(binder, places, taps_tensor, axis, down ? float32 : places[source_tensor].type),
         element_size_(down ? result_.element_size : source_.element_size),
@@ -72,15 +72,15 @@ class InterpolationTask final : public Task {
   static constexpr int64_t least_lines = 16;
 
   void find_lines(const Binder& binder, std::span<const Place> places, int axis, std::optional<int> down) {
-    const auto loop_of = [&](int along, Tensor tensor, int64_t taps) {
+    const auto loop_of = [&](int along, InterpolationTensor tensor, int64_t taps) {
       Loop loop;
-      binder.read_axis(places[result_tensor], along, result_tensor, loop);
+      binder.read_axis(places[resampled_tensor], along, resampled_tensor, loop);
       loop.strides[tensor] = taps;
       return loop;
     };
     lines_.columns = loop_of(axis, taps_tensor, taps_.count);
     if (down && prelude_) lines_.rows = loop_of(*down, prelude_tensor, prelude_->count);
-    Order others = order_of(places[result_tensor]);
+    Order others = order_of(places[resampled_tensor]);
     std::erase_if(others, [&](int other) { return other == axis || other == down; });
     lines_.outer = merged(binder.nest(places.first(2), others));
     if (!lines_.outer.empty() && lines_.outer.back().strides == Offsets{1, 1})
@@ -96,13 +96,13 @@ class InterpolationTask final : public Task {
   bool gains_from_transposing(int64_t lanes) const {
     constexpr int64_t most_bytes = 2 << 20;
     const int64_t length = lines_.columns.size * run_length_;
-    return taps_.source_stride == run_length_ && lines_.columns.strides[result_tensor] == run_length_ &&
+    return taps_.source_stride == run_length_ && lines_.columns.strides[resampled_tensor] == run_length_ &&
            lines_.rows.size * run_length_ >= lanes && source_length_ + length < 3 * length * taps_.count &&
            least_lines * line_bytes() <= most_bytes;
   }
 
   void run_block(const Frame& frame, const Block& block, std::byte* scratch) const {
-    const auto work_of = [&](const BoundTaps& taps, Tensor tensor) {
+    const auto work_of = [&](const BoundTaps& taps, InterpolationTensor tensor) {
       return Interpolation{.source = frame.address(source_) + block.offsets[source_tensor] * source_.element_size,
                            .source_stride = taps.source_stride,
                            .indices = frame.address<int64_t>(taps.indices) + block.offsets[tensor],
@@ -110,13 +110,13 @@ class InterpolationTask final : public Task {
                            .taps = taps.count};
     };
     Interpolation work = work_of(taps_, taps_tensor);
-    work.result = frame.address<float>(result_) + block.offsets[result_tensor];
-    work.result_stride = lines_.columns.strides[result_tensor];
+    work.result = frame.address<float>(result_) + block.offsets[resampled_tensor];
+    work.result_stride = lines_.columns.strides[resampled_tensor];
     work.count = block.columns;
     work.run_length = run_length_;
     work.lines = block.rows;
     work.source_line_stride = lines_.rows.strides[source_tensor];
-    work.result_line_stride = lines_.rows.strides[result_tensor];
+    work.result_line_stride = lines_.rows.strides[resampled_tensor];
     if (prelude_) {
       Interpolation rows = work_of(*prelude_, prelude_tensor);
       work.source = rows.result = reinterpret_cast<float*>(scratch);
