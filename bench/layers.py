@@ -1,6 +1,6 @@
 """Times layers of random shapes beside ONNX Runtime, and lists the worst.
 
-Half of them run alone. The others run between two narrow 1x1 convolutions, in the layout that a network would give them.
+Half of them run alone. The others run between two narrow 1x1 convolutions, in the layout that a network gives them.
 """
 
 import math

@@ -51,7 +51,8 @@ std::vector<Value> tangle(Maker& maker) {
       if (maker.one_in(3)) next = wrap(scatter(maker, next));
     } else {
       const int64_t channels = next.size(1).force();
-      next = maker.one_in(2) ? wrap(combine(maker, next)) : layer(maker, next, channels, 1, maker.of<int64_t>({1, channels}));
+      next = maker.one_in(2) ? wrap(combine(maker, next))
+                             : layer(maker, next, channels, 1, maker.of<int64_t>({1, channels}));
     }
     values.push_back(next);
     if (maker.one_in(2) || count == 6) outputs.push_back(next);

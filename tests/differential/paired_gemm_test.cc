@@ -57,6 +57,14 @@ std::vector<Value> finished_product(Maker& maker) {
 // The norms of a row and a column multiply to 500 at most.
 TEST_F(PairedGemm, ErrsByAMillionthOfTheNorms) { expect_near_reference(24, finished_product, 0, 1e-4); }
 
+// A chain of multiply-adds errs by about 1e-5 here.
+TEST_F(PairedGemm, IsAsAccurateForRowsOfOneSign) {
+  const auto recipe = [](Maker& maker) {
+    return std::vector{product(varied(maker.input(float32, {24, 480})) * 0.1 + 0.9, weights(maker, 480, 48))};
+  };
+  expect_near_reference(4, recipe, 0, 5e-5);
+}
+
 TEST_F(PairedGemm, TakesConvolutionsWithPaddingAndGroups) {
   const auto recipe = [](Maker& maker) {
     const int64_t groups = maker.of({1, 2});

@@ -59,7 +59,8 @@ std::unordered_map<Value, ConcatPart> find_concat_parts(std::span<const ir::Node
     std::optional<ConcatPart> run;  // Where all so far lie, side by side, in a concat of more operands.
     int64_t start = 0;
     for (const Value part : parts) {
-      const auto [entry, is_new] = found.try_emplace(part, ConcatPart{Value(*node), axis, start, 2 * length(part) >= longest});
+      const auto [entry, is_new] =
+          found.try_emplace(part, ConcatPart{Value(*node), axis, start, 2 * length(part) >= longest});
       const ConcatPart& home = entry->second;
       if (start == 0 && !is_new && home.axis == axis) run = home;
       if (run && (home.whole != run->whole || home.start != run->start + start)) run.reset();

@@ -19,8 +19,8 @@ struct ConcatPart {
   bool is_large = false;  // Enough to choose the layout of the whole.
 };
 
-// A value is a part of one concat at most. Sizes along the axis are static, so a KV cache that grows has no parts, whose
-// steps would have to be bound again for each token.
+// A value is a part of one concat at most. Sizes along the axis are static, so a KV cache that grows has no parts,
+// whose steps would have to be bound again for each token.
 std::unordered_map<ir::Value, ConcatPart> find_concat_parts(std::span<const ir::Node* const> nodes);
 
 }  // namespace weft::cpu

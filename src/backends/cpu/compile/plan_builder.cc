@@ -20,7 +20,8 @@ std::string describe(const Place& place) {
 
 // `type`, with the gap that allocate_spaced() leaves after each row.
 ir::TensorType spaced(ir::TensorType type, const Order& order) {
-  const auto row = std::ranges::find_if(order.rbegin(), order.rend(), [&](int axis) { return !same(type.shape[axis], 1); });
+  const auto row =
+      std::ranges::find_if(order.rbegin(), order.rend(), [&](int axis) { return !same(type.shape[axis], 1); });
   if (row == order.rend() || !type.shape[*row].is_static() || same(product(type.shape), type.shape[*row])) return type;
   const auto size = static_cast<int64_t>(element_size(type.element));
   const int64_t bytes = type.shape[*row].example() * size;

@@ -24,7 +24,8 @@ class PlanBuilder {
 
   Place input(int position, const ir::TensorType& type);
   Place allocate(const ir::TensorType& type, const Order& order);
-  // With a cache line between rows that would otherwise compete for a few sets of the cache, as pixels of 512 channels do.
+  // With a cache line between rows that would otherwise compete for a few sets of the cache, as pixels of 512 channels
+  // do.
   Place allocate_spaced(const ir::TensorType& type, const Order& order);
   // Of a value that depends on no input or dynamic size.
   Place constant(ir::Value value);

@@ -36,7 +36,8 @@ bool may_link(const Plan& plan, int step_number) {
   return step.cut >= Cut::bands && plan.storages[step.places[0].storage].first_step == step_number;
 }
 
-// Nothing unless the step is the first to use its result's storage, and its rows follow one another from the start of it.
+// Nothing unless the step is the first to use its result's storage, and its rows follow one another from the start of
+// it.
 std::optional<Link> link_of(const Plan& plan, int step_number, const ir::Sizes& sizes, int64_t items) {
   const Step& step = plan.steps[step_number];
   if (!may_link(plan, step_number)) return std::nullopt;

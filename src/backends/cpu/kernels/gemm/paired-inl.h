@@ -3,8 +3,11 @@
 //
 //   a0 * b0 + a1 * b1 = (a0 + b1) * (a1 + b0) - a0 * a1 - b0 * b1
 //
-// The sum of a0 * a1 belongs to the row and that of b0 * b1 to the column, so they only set where a sum starts. Terms go
-// in threes, a pair and a plain one, so two additions and two multiply-adds do the work of three.
+// The sum of a0 * a1 belongs to the row and that of b0 * b1 to the column, so they only set where a sum starts. Terms
+// go in threes, a pair and a plain one, so two additions and two multiply-adds do the work of three.
+//
+// Every other pair has both a1 and b1 negated. Otherwise the a0 * a1 of a row after a ReLU would all add up, to far
+// more than the result, and the sums would lose that many digits.
 //
 // Adding a to b would drown the smaller, so rows and columns are first scaled to about unit norm, by powers of two. A
 // result is then accurate relative to those norms, and not to its own terms. So weights with structure never come here
@@ -30,9 +33,11 @@ class PairedGemm {
     gemm.max_kc = 480;
     // Beside the products, B is scaled for each block of rows, A once for all columns, and C for each block along K.
     gemm.cost = [](const GemmKernel& self, const GemmSize& size) {
-      const auto per = [](double cost, int64_t count) { return cost / static_cast<double>(std::max<int64_t>(count, 1)); };
-      return vector_cost<2>(self, size) *
-             ((lanes == 16 ? 0.78 : 1.1) + per(5, size.m) + per(8, size.n) + per(9, std::min(size.taps * size.k, self.max_kc)));
+      const auto per = [](double cost, int64_t count) {
+        return cost / static_cast<double>(std::max<int64_t>(count, 1));
+      };
+      return vector_cost<2>(self, size) * ((lanes == 16 ? 0.78 : 1.1) + per(5, size.m) + per(8, size.n) +
+                                           per(9, std::min(size.taps * size.k, self.max_kc)));
     };
     gemm.run = run;
     gemm.pack_a = pack_a;
@@ -57,7 +62,8 @@ class PairedGemm {
   // A power of two near the root of `squares`, or 0.
   static HWY_INLINE Floats norm_of(Floats squares) {
     const Ints halved = hn::ShiftRight<1>(hn::BitCast(ints, squares)) + hn::Set(ints, 0x20000000);
-    return hn::IfThenElseZero(hn::Gt(squares, splat(0)), hn::BitCast(floats, hn::And(halved, hn::Set(ints, 0x7F800000))));
+    return hn::IfThenElseZero(hn::Gt(squares, splat(0)),
+                              hn::BitCast(floats, hn::And(halved, hn::Set(ints, 0x7F800000))));
   }
   // Of such a norm. It is finite even for 0.
   static HWY_INLINE Floats inverse_of(Floats norm) {
@@ -85,18 +91,19 @@ class PairedGemm {
       const float magnitude = sum_of_lanes(magnitudes);
       const Floats norm = norm_of(splat(square));
       const Floats scale = inverse_of(norm);
-      const auto scaled = [&](int64_t at, int64_t count) HWY_ATTR {
-        const Floats x = load(packed + at, count) * scale;
+      const Floats alternating = hn::OddEven(hn::Neg(scale), scale);
+      const auto scaled = [&](int64_t at, int64_t count, Floats factor) HWY_ATTR {
+        const Floats x = load(packed + at, count) * factor;
         store(x, packed + at);
         return x;
       };
       Floats start = splat(0);
       int64_t at = 0;
       for (; at + triple <= k; at += triple) {
-        start = hn::NegMulAdd(scaled(at, lanes), scaled(at + lanes, lanes), start);
-        scaled(at + 2 * lanes, lanes);
+        start = hn::NegMulAdd(scaled(at, lanes, scale), scaled(at + lanes, lanes, alternating), start);
+        scaled(at + 2 * lanes, lanes, scale);
       }
-      for (; at < k; at += lanes) scaled(at, std::min(lanes, k - at));
+      for (; at < k; at += lanes) scaled(at, std::min(lanes, k - at), scale);
       const bool is_safe =
           magnitude == 0 || (square > 0x1p-80F && square < 0x1p80F && magnitude * magnitude >= least_terms * square);
       float* trailer = packed + round_up(k, lanes);
@@ -135,7 +142,7 @@ class PairedGemm {
       starts[v] = splat(0);
     }
     const auto scaled = [&](int64_t row, int v, int position) HWY_ATTR {
-      const Floats x = load(from[v] + row * ldb) * scales[v];
+      const Floats x = load(from[v] + row * ldb) * (position == 1 && row % 2 == 1 ? hn::Neg(scales[v]) : scales[v]);
       store(x, to + (position * vectors + v) * lanes);
       return x;
     };
@@ -224,7 +231,8 @@ class PairedGemm {
   static void for_each_run(const GemmBlock& block, bool direct, int64_t column, int64_t n, const Multiply& multiply) {
     const int64_t k = block.taps * block.k;
     const auto is_wanted = [&](int64_t row) {
-      return (reinterpret_cast<const float*>(block.packed_a)[row * row_floats(k) + round_up(k, lanes) + is_direct] != 0) == direct;
+      return (reinterpret_cast<const float*>(block.packed_a)[row * row_floats(k) + round_up(k, lanes) + is_direct] !=
+              0) == direct;
     };
     for (int64_t top = 0, end = 0; top < block.m; top = ++end) {
       while (end < block.m && is_wanted(end)) ++end;
@@ -249,7 +257,8 @@ class PairedGemm {
       part.k *= std::exchange(part.taps, 1);
       part.packed_a += top * row_floats(part.k) * int64_t{sizeof(float)};
       // Each strip fetches a panel of the next call.
-      part.prefetch = static_cast<const std::byte*>(block.b) + (strip_vectors + number) * block.panel_stride * int64_t{sizeof(float)};
+      part.prefetch = static_cast<const std::byte*>(block.b) +
+                      (strip_vectors + number) * block.panel_stride * int64_t{sizeof(float)};
       if (number >= strip_vectors) part.prefetch_bytes = 0;
       for_each_tile<Tile<vectors>>(part);
     });
