@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
-from onnx import helper, numpy_helper, parser
+from onnx import TensorProto, helper, numpy_helper, parser
 
 import weftnn
 
@@ -25,6 +25,21 @@ def model_of(text, opset=21, **constants):
         if array.dtype == np.float64 and not isinstance(value, np.ndarray):
             array = array.astype(np.float32)
         model.graph.initializer.append(numpy_helper.from_array(array, name))
+    return model
+
+
+def in_float64(model):
+    graph = model.graph
+    given = [attribute for node in graph.node for attribute in node.attribute]
+    for tensor in [*graph.initializer, *(attribute.t for attribute in given)]:
+        if tensor.data_type == TensorProto.FLOAT:
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float64), tensor.name))
+    for attribute in given:
+        if attribute.name == "to" and attribute.i == TensorProto.FLOAT:
+            attribute.i = TensorProto.DOUBLE
+    for value in [*graph.input, *graph.output, *graph.value_info]:
+        if value.type.tensor_type.elem_type == TensorProto.FLOAT:
+            value.type.tensor_type.elem_type = TensorProto.DOUBLE
     return model
 
 

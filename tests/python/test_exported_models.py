@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 import pytest
 from huggingface_hub import hf_hub_download
-from onnx_support import oracle
+from onnx_support import in_float64, oracle
 
 import weftnn
 
@@ -54,6 +54,30 @@ def inputs_of(name):
 def test_float32(name, exporter):
     path = exported(name, exporter)
     assert_matches(weftnn.load(path), oracle(path), inputs_of(name))
+
+
+@pytest.mark.parametrize("kernel", [None, "f32_paired_gemm_avx2", "f32_paired_gemm_avx512"])
+@pytest.mark.parametrize("name", FAMILIES)
+def test_fast_methods_err_at_most_twice_as_much_as_strict(name, kernel, tmp_path):
+    path = exported(name, "torchscript")
+    inputs = inputs_of(name)[0]  # In float64, T5 puts a distance of 16 in another bucket, so its texts must be short.
+    try:
+        fast = weftnn.load(path, backend_options={"gemm_kernel": kernel} if kernel else {})
+    except weftnn.Error as error:
+        if "no gemm kernel" not in str(error):
+            raise
+        pytest.skip(f"this processor cannot run {kernel}")
+    onnx.save(in_float64(onnx.load(path)), tmp_path / "wide.onnx")
+    wide = {key: array.astype(np.float64) if array.dtype == np.float32 else array for key, array in inputs.items()}
+    exact = weftnn.load(tmp_path / "wide.onnx").run(wide)
+
+    def error_of(model):
+        outputs = model.run(inputs)
+        return max(np.linalg.norm(outputs[key] - array) / np.linalg.norm(array) for key, array in exact.items())
+
+    own, strict = error_of(fast), error_of(weftnn.load(path, precision="strict"))
+    print(f"\nerror {own:.1e}; under strict {strict:.1e}")
+    assert own <= 2 * strict < 1e-4
 
 
 def decoding(expected):

@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 import pytest
 from huggingface_hub import hf_hub_download
-from onnx import TensorProto, numpy_helper
+from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
-from onnx_support import SHARED, assert_agree, load, on_each_backend, oracle
+from onnx_support import SHARED, assert_agree, in_float64, load, on_each_backend, oracle
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 
 import weftnn
@@ -174,16 +174,6 @@ def test_magika_with_onnx_runtimes_first_two_sums(tmp_path, backend):
         model.graph.initializer.append(numpy_helper.from_array(theirs[node.output[0]], node.output[0]))
         model.graph.node.remove(node)
     assert_agree(load(tmp_path, model, backend).run(inputs), {"target_label": theirs["target_label"]}, atol=1e-5)
-
-
-def in_float64(model):
-    for tensor in model.graph.initializer:
-        if tensor.data_type == TensorProto.FLOAT:
-            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float64), tensor.name))
-    for attribute in (attribute for node in model.graph.node for attribute in node.attribute):
-        if attribute.name == "to" and attribute.i == TensorProto.FLOAT:
-            attribute.i = TensorProto.DOUBLE
-    return model
 
 
 @needs_samples

@@ -223,11 +223,13 @@ inline constexpr auto turns_per_radian = [] {
 struct Reduced {
   Floats rest;
   Ints turns;
+  Floats lost;  // In rounding `rest`.
 };
 
 // Payne and Hanek's reduction, for any x.
 HWY_INLINE Reduced reduce_exactly(Floats x) {
   float angles[lanes];
+  float lost[lanes];
   int32_t turns[lanes];
   store(x, angles);
   hn::StoreU(hn::And(hn::ShiftRight<23>(hn::BitCast(ints, x)), hn::Set(ints, 255)), ints, turns);
@@ -240,36 +242,35 @@ HWY_INLINE Reduced reduce_exactly(Floats x) {
     const auto most = wide * hn::GatherIndex(doubles, turns_per_radian.high.data(), entries);
     const auto more = wide * hn::GatherIndex(doubles, turns_per_radian.low.data(), entries);
     const auto nearest = hn::Round(most + more);
-    hn::StoreU(hn::DemoteTo(narrow, (most - nearest + more) * hn::Set(doubles, std::numbers::pi / 2)), narrow,
-               angles + at);
+    const auto rest = (most - nearest + more) * hn::Set(doubles, std::numbers::pi / 2);
+    const auto rounded = hn::DemoteTo(narrow, rest);
+    hn::StoreU(rounded, narrow, angles + at);
+    hn::StoreU(hn::DemoteTo(narrow, rest - hn::PromoteTo(doubles, rounded)), narrow, lost + at);
     hn::StoreU(hn::DemoteTo(narrow_ints, nearest), narrow_ints, turns + at);
   }
-  return {load(angles), hn::LoadU(ints, turns)};
-}
-
-// Three parts of pi / 2 are exact enough for moderate x, if multiplication is fused. A lane's bits do not depend on
-// its neighbours.
-HWY_INLINE Reduced reduce_angle(Floats x) {
-  const Nearest n(x, 2 * std::numbers::inv_pi_v<float>);
-  Floats rest = x;
-  for (const float part : {0x1.921fb6p+0F, -0x1.777a5cp-25F, -0x1.ee59dap-50F})
-    rest = hn::NegMulAdd(n.real, splat(part), rest);
-  const Mask is_moderate = hn::Lt(hn::Abs(x), splat(HWY_NATIVE_FMA ? 0x1p18F : 0.5F));
-  if (HWY_LIKELY(hn::AllTrue(floats, is_moderate))) return {rest, n.integer};
-  const Reduced exact = reduce_exactly(x);
-  return {hn::IfThenElse(is_moderate, rest, exact.rest),
-          hn::IfThenElse(hn::RebindMask(ints, is_moderate), n.integer, exact.turns)};
+  return {load(angles), hn::LoadU(ints, turns), load(lost)};
 }
 
 // The sine and cosine of a reduced angle.
 class QuarterTurns {
  public:
+  // Three parts of pi / 2 are exact enough for moderate x, if multiplication is fused. A lane's bits do not depend on
+  // its neighbours.
   HWY_INLINE explicit QuarterTurns(Floats x) {
-    const auto [r, turns] = reduce_angle(x);
-    const Floats s = r * r;  // |r| <= pi / 4
-    sine_ = hn::MulAdd(polynomial(s, -0.166666538F, 0.00833213143F, -0.000195108398F) * s, r, r);
-    cosine_ = polynomial(s, 1.0F, -0.5F, 0.0416666195F, -0.00138866785F, 2.43822524e-05F);
-    turns_ = turns;
+    const Nearest n(x, 2 * std::numbers::inv_pi_v<float>);
+    Floats r = x;
+    for (const float part : {0x1.921fb6p+0F, -0x1.777a5cp-25F, -0x1.ee59dap-50F})
+      r = hn::NegMulAdd(n.real, splat(part), r);
+    sine_ = hn::MulAdd(sine_share(r * r), r, r);
+    turns_ = n.integer;
+    const Mask is_moderate = hn::Lt(hn::Abs(x), splat(HWY_NATIVE_FMA ? 0x1p18F : 0.5F));
+    if (HWY_UNLIKELY(!hn::AllTrue(floats, is_moderate))) {
+      const auto [rest, turns, lost] = reduce_exactly(x);
+      r = hn::IfThenElse(is_moderate, r, rest);
+      sine_ = hn::IfThenElse(is_moderate, sine_, hn::MulAdd(sine_share(r * r), r, lost) + r);
+      turns_ = hn::IfThenElse(hn::RebindMask(ints, is_moderate), turns_, turns);
+    }
+    cosine_ = polynomial(r * r, 1.0F, -0.5F, 0.0416666195F, -0.00138866785F, 2.43822524e-05F);
   }
 
   // The sine of x plus `more` quarter turns.
@@ -281,6 +282,11 @@ class QuarterTurns {
   }
 
  private:
+  // sin(r) / r - 1, from the square of an r within pi / 4.
+  static HWY_INLINE Floats sine_share(Floats s) {
+    return polynomial(s, -0.166666538F, 0.00833213143F, -0.000195108398F) * s;
+  }
+
   Floats sine_;
   Floats cosine_;
   Ints turns_;
