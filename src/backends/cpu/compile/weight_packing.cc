@@ -31,7 +31,7 @@ ir::Dim rounded_size(const Place& weights, const Order& loops, int64_t multiple)
 }
 
 // Sets the size of a matrix in `packing`, and gives where the packed matrices start. Of the `traits` of constants, it
-// clears those that they lack.
+// clears those that they lack. Unstructured matrices are followed by the mean square of each of their columns.
 Place pack_matrices(PlanBuilder& builder, const Place& weights, Packing& packing, WeightTraits& traits) {
   const GemmKernel& kernel = *packing.kernel;
   const ir::Dim n = weights.axes[packing.column].size;
@@ -50,6 +50,7 @@ Place pack_matrices(PlanBuilder& builder, const Place& weights, Packing& packing
       format("panels of {}x{}x{} over {} {} {} {}, {} {}", width, packing.kr, packing.k_multiple, packing.matrices,
              packing.taps, packing.run, packing.column, traits.are_finite, traits.are_unstructured);
   const size_t bytes = elements.example() * element_size(weights.type);
+  const size_t traits_offset = bytes + (traits.are_unstructured && bytes > 0 ? bytes / k.example() : 0);
   const auto fill = [&](const std::byte* first, std::byte* packed) {
     pack({builder.kernels()}, builder.frame(), weights, packing, first, packed);
     const auto* floats = reinterpret_cast<const float*>(packed);
@@ -57,11 +58,12 @@ Place pack_matrices(PlanBuilder& builder, const Place& weights, Packing& packing
         traits.are_finite && are_finite({floats, bytes / sizeof(float)}),
         traits.are_unstructured &&
             are_unstructured(builder.kernels(), floats, rounded_size(weights, packing.matrices, 1).example(),
-                             divide_up(n.example(), width), k.example(), width)};
-    std::memcpy(packed + bytes, &found, sizeof(found));
+                             divide_up(n.example(), width), k.example(), width,
+                             reinterpret_cast<float*>(packed + bytes))};
+    std::memcpy(packed + traits_offset, &found, sizeof(found));
   };
-  const int storage = builder.derive(weights, recipe, bytes + sizeof(traits), fill);
-  std::memcpy(&traits, builder.data(storage).bytes().data() + bytes, sizeof(traits));
+  const int storage = builder.derive(weights, recipe, traits_offset + sizeof(traits), fill);
+  std::memcpy(&traits, builder.data(storage).bytes().data() + traits_offset, sizeof(traits));
   return {storage, weights.type};
 }
 
@@ -97,6 +99,7 @@ void pack_weights(PlanBuilder& builder, Gemm& gemm) {
     panels.axes[loop].stride = weights.axes[loop].is_single() ? 0 : stride;
     stride = stride * weights.axes[loop].size;
   }
+  if (gemm.may_pair) gemm.mean_squares = stride.example();
 }
 
 void pack_weight_only(PlanBuilder& builder, ir::Value sums, Gemm& gemm) {

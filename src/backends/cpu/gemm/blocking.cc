@@ -41,7 +41,7 @@ double cost_of(const GemmKernel& kernel, const Gemm& gemm, const GemmSize& size,
   // Only a matrix unit repays rounding a float32 B on every run.
   const bool is_worth_rounding = kernel.precision != Precision::bf16 || kernel.is_matrix_unit() || widens;
   bool is_allowed = kernel.quantizes_a ? gemm.allows_int8_a : is_precise_enough && is_worth_rounding;
-  if (kernel.pairs_terms) is_allowed = gemm.may_pair;
+  if (kernel.pairs_terms) is_allowed = gemm.may_pair && size.k > 0;
   if (kernel.a != layout.a || (kernel.b != layout.b && !widens) || kernel.lanes != layout.lanes || !reads_b ||
       !is_allowed)
     return GemmKernel::unable;
@@ -161,7 +161,7 @@ void GemmBlocking::divide_work(int threads) {
   row_blocks = divide_up(rows.size, groups.size > 1 ? std::min(most, grouped_rows) : most);
   if (threads == 1) return;
 
-  if (kernel->panels > 1 && !kernel->pairs_terms && row_blocks == 1 && panels >= threads) {
+  if (kernel->panels > 1 && row_blocks == 1 && panels >= threads) {
     // A gemv reads long runs of panels faster than short ones.
     constexpr int64_t least_bytes = 1 << 20;
     const int64_t turns = std::clamp(panels * panel_bytes / (threads * least_bytes), int64_t{1}, int64_t{16});
@@ -184,7 +184,6 @@ void GemmBlocking::cut_m_and_n(const Epilogue& epilogue, const CacheSizes& cache
   buffers_sums = epilogue.tail && (!is_float32 || epilogue.tail->type != float32);
   mc = divide_up(rows.size, row_blocks);
   if (kernel->panels > 1) panels_of_call = std::min(std::max(max_gemv_columns / (mc * width), int64_t{1}), panels);
-  if (kernel->pairs_terms) panels_of_call = std::min<int64_t>(kernel->panels, panels);
   nc = panels_of_call;
   if (!is_float32 && kernel->panels == 1) {
     // The sums take a fifth of the cache, or less beside the evaluator's buffers. 12 rows are whole register tiles.

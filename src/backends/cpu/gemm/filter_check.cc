@@ -47,9 +47,10 @@ bool FilterCheck::is_unstructured(const float* panel, int64_t width) {
   std::vector<float> positives(width);
   std::vector<float> negatives(width);
   std::vector<float> magnitudes(taps_ * width);
+  squares_.assign(width, 0);
   for (int64_t tap = 0; tap < taps_; ++tap) {
     kernels_.total_panel(panel + tap * channels_ * width, channels_,
-                         {width, positives.data(), negatives.data(), &magnitudes[tap * width],
+                         {width, positives.data(), negatives.data(), &magnitudes[tap * width], squares_.data(),
                           channel_magnitudes_.data(), channel_nonzeros_.data()});
   }
   for (int64_t column = 0; column < width; ++column) {
@@ -84,6 +85,10 @@ bool FilterCheck::has_blind_spots() const {
   return std::ranges::any_of(filter_nonzeros_, [&](float nonzeros) { return has_gaps(nonzeros, live_channels); });
 }
 
+void FilterCheck::write_mean_squares(float* mean_squares) const {
+  for (const float square : squares_) *mean_squares++ = square / static_cast<float>(taps_ * channels_);
+}
+
 void FilterCheck::write_channel_gains(std::span<float> gains) const {
   for (int64_t channel = 0; channel < channels_; ++channel) gains[channel] = total_of(channel_magnitudes_, channel);
   const float largest = std::ranges::max(gains);
@@ -98,11 +103,12 @@ bool are_finite(std::span<const float> weights) {
 }
 
 bool are_unstructured(const Kernels& kernels, const float* packed, int64_t matrices, int64_t panels, int64_t k,
-                      int64_t width) {
+                      int64_t width, float* mean_squares) {
   for (int64_t matrix = 0; matrix < matrices; ++matrix) {
     FilterCheck check(kernels, 1, k);
-    for (int64_t panel = 0; panel < panels; ++panel, packed += k * width) {
+    for (int64_t panel = 0; panel < panels; ++panel, packed += k * width, mean_squares += width) {
       if (!check.is_unstructured(packed, width)) return false;
+      check.write_mean_squares(mean_squares);
     }
     if (check.has_blind_spots() || check.has_extremes()) return false;
   }

@@ -27,6 +27,9 @@ class FilterCheck {
   // Whether the squares of some filter's weights could overflow or vanish.
   bool has_extremes() const { return has_extremes_; }
 
+  // For each filter of the last panel.
+  void write_mean_squares(float* mean_squares) const;
+
   // For each input channel, the square of its weights' magnitude, as a share of the largest.
   void write_channel_gains(std::span<float> gains) const;
 
@@ -39,6 +42,7 @@ class FilterCheck {
   std::vector<float> channel_magnitudes_;  // A vector for each, as for the next.
   std::vector<float> channel_nonzeros_;
   std::vector<float> filter_nonzeros_;  // Of those that have any.
+  std::vector<float> squares_;          // Of each filter of the last panel.
   bool has_extremes_ = false;
 };
 
@@ -49,8 +53,8 @@ struct WeightTraits {
 };
 
 bool are_finite(std::span<const float> weights);
-// `matrices` of `panels` each, which are [k][width].
+// `matrices` of `panels` each, which are [k][width]. If they are, it has written each column's mean square.
 bool are_unstructured(const Kernels& kernels, const float* packed, int64_t matrices, int64_t panels, int64_t k,
-                      int64_t width);
+                      int64_t width, float* mean_squares);
 
 }  // namespace weft::cpu

@@ -142,6 +142,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
     const auto* b = address<std::byte>(frame, rhs_tensor, corner);
     auto* c = address<float>(frame, result_tensor, corner);
     const EpilogueHead head = epilogue_.head(frame, corner, rows);
+    const float* mean_squares = kernel->pairs_terms ? find_mean_squares(frame, b) : nullptr;
     GemmJobs jobs(*kernel, packed_bytes, tail);
 
     const bool cuts_k = k_blocks.size() > 1;
@@ -182,6 +183,8 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
                 buffers_sums ? sums + (cuts_k ? (jr - jc) * width * mc : 0) : c + job.row * block.ldc + job.column;
             block.packed_b =
                 memory + scratch.packed_b + (kernel->pack_b != nullptr ? jobs.turn() * width * packed_bytes : 0);
+            if (kernel->pairs_terms) block.mean_squares = mean_squares + job.column;
+            aim_prefetch(b, jc, end_panel, jr, pc, block);
             find_b(b, jr, pc, memory, stagings, block);
             share_prefetch(part, job.row, block);
             jobs.add(job);
@@ -222,7 +225,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
     }
   }
 
-  // Points `block` at B, which may first be copied or widened, and at what will be read in its place next time.
+  // Points `block` at B, which may first be copied or widened.
   void find_b(const std::byte* matrix, int64_t panel, const KBlock& pc, std::byte* memory, int64_t& stagings,
               GemmBlock& block) const {
     // A pipelined kernel is still reading the last buffer.
@@ -233,14 +236,32 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
       ++stagings;
       (*copy_panel)(matrix, panel, staged());
     }
-    const std::byte* first = (copy_panel ? staged() : matrix + panel * panel_bytes) + pc.b_offset;
-    block.b = first;
-    block.prefetch = first + (k_blocks.size() > 1 ? pc.b_bytes : (kernel->panels > 1 ? 1 : nc) * panel_bytes);
-    block.prefetch_bytes = gemm_.is_packed ? pc.b_bytes : 0;
+    block.b = (copy_panel ? staged() : matrix + panel * panel_bytes) + pc.b_offset;
     if (!widens_b) return;
     ++stagings;
     gemm_.layout->widen_b(block, reinterpret_cast<float*>(staged()));
     block.b = staged();
+  }
+
+  // At the first block of B that is not in the cache yet, when the NC panels from `jc` to `end` are at `panel`.
+  void aim_prefetch(const std::byte* matrix, int64_t jc, int64_t end, int64_t panel, const KBlock& pc,
+                    GemmBlock& block) const {
+    int64_t next = panel * panel_bytes + pc.b_offset + panel_bytes;
+    if (kernel->panels > 1) {
+      if (k_blocks.size() > 1) next += pc.b_bytes - panel_bytes;
+    } else if (kernel->a != float32) {
+      next += (nc - 1) * panel_bytes;
+    } else if (panel + 1 == end) {
+      next = &pc != &k_blocks.back() ? jc * panel_bytes + pc.b_offset + pc.b_bytes : end * panel_bytes;
+    }
+    block.prefetch = matrix + next;
+    block.prefetch_bytes = gemm_.is_packed ? pc.b_bytes : 0;
+  }
+
+  // Those of the matrix at `b`. There is one for every K weights.
+  const float* find_mean_squares(const Frame& frame, const std::byte* b) const {
+    const float* weights = address(frame, rhs_tensor, {});
+    return weights + gemm_.mean_squares + (reinterpret_cast<const float*>(b) - weights) / total_k();
   }
 
   // Where several blocks of rows read one panel, each fetches its share of the next.

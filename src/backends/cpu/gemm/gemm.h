@@ -55,6 +55,7 @@ struct Gemm {
   uint8_t padding = 0;         // The byte that fills A's padding: its zero point.
   bool skips_padding = false;  // Only float32 weights that are finite, so that no NaN depends on how rows are tiled.
   bool may_pair = false;       // Whether a kernel may pair terms. Packing clears it if the weights have structure.
+  int64_t mean_squares = 0;    // If so, where those of the columns start in the weights' storage, in floats.
   Precision precision = Precision::strict;
 
   BlockScales quantization{};  // For weight-only quantisation.

@@ -351,6 +351,7 @@ struct PanelTotals {
   float* positives;
   float* negatives;
   float* magnitudes;
+  float* squares;
   // These have a vector for each row instead, of which the lanes add up to its total.
   float* row_magnitudes;
   float* row_nonzeros;

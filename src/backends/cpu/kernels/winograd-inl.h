@@ -237,6 +237,7 @@ inline void total_panel(const float* panel, int64_t rows, const PanelTotals& tot
     Floats positives = load(totals.positives + at);
     Floats negatives = load(totals.negatives + at);
     Floats magnitudes = load(totals.magnitudes + at);
+    Floats squares = load(totals.squares + at);
     for (int64_t row = 0; row < rows; ++row) {
       const Floats weights = load(panel + row * totals.width + at);
       const Floats is_positive = hn::IfThenElseZero(hn::Gt(weights, splat(0)), splat(1));
@@ -244,12 +245,14 @@ inline void total_panel(const float* panel, int64_t rows, const PanelTotals& tot
       positives = positives + is_positive;
       negatives = negatives + is_negative;
       magnitudes = magnitudes + hn::Abs(weights);
+      squares = hn::MulAdd(weights, weights, squares);
       add_to(totals.row_magnitudes + row * lanes, hn::Abs(weights));
       add_to(totals.row_nonzeros + row * lanes, is_positive + is_negative);
     }
     store(positives, totals.positives + at);
     store(negatives, totals.negatives + at);
     store(magnitudes, totals.magnitudes + at);
+    store(squares, totals.squares + at);
   }
 }
 

@@ -30,12 +30,24 @@ struct WordAccumulators {
   }
 };
 
+HWY_INLINE uint32_t word_at(const uint8_t* bytes) {
+  uint32_t word = 0;
+  std::memcpy(&word, bytes, sizeof(word));
+  return word;
+}
+
+// What follows the whole words of a row, filled with zeros. Nothing is read past the row's end.
+HWY_INLINE uint32_t last_word(const uint8_t* row, int64_t bytes) {
+  if (bytes > word_bytes) return word_at(row + bytes - word_bytes) >> 8 * (word_bytes - bytes % word_bytes);
+  return (row[0] | row[bytes > 1 ? 1 : 0] << 8 | row[bytes - 1] << 16) & ((1U << 8 * bytes) - 1);
+}
+
 // `dot(sums, a, b)` is the instruction. `Element` is as large as one term.
 template <auto dot, class Element>
 struct DotProduct {
   template <int vectors>
   struct Tile {
-    static constexpr int mr = 6;
+    static constexpr int mr = std::min((registers - vectors - 1) / vectors, 8);
 
     int64_t steps() const { return block.taps * divide_up(block.k * int64_t{sizeof(Element)}, word_bytes); }
 
@@ -46,38 +58,39 @@ struct DotProduct {
                             HWY_ATTR { WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = hn::Zero(ints); });
 
       const auto* b = static_cast<const int32_t*>(block.b);
-      const auto add_terms = [&](const auto& word_of) HWY_ATTR {
-        Ints b_row[vectors];
-        WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = hn::LoadU(ints, b + v * lanes);
-        b += block.ldb;
-        prefetcher.step();
-        tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
-          const Ints a_word = hn::Set(ints, static_cast<int32_t>(word_of(row)));
-          WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = dot(sums[v], a_word, b_row[v]);
-        });
-      };
       const int64_t bytes = block.k * int64_t{sizeof(Element)};
       const int64_t whole = bytes / word_bytes * word_bytes;
-      for (int64_t tap = 0; tap < block.taps; ++tap) {
+      // A tap's last word may not be whole, and is then a run of its own. With one loop for both, the compiler keeps the
+      // sums in registers.
+      uint32_t last_words[rows];
+      bool is_last_word = whole == 0;
+      for (int64_t tap = 0; tap < block.taps && bytes > 0;) {
+        const void* const* entries = block.a + tap * block.tap_stride + first_row;
         const uint8_t* a[rows];
-        WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] =
-            static_cast<const uint8_t*>(block.a[tap * block.tap_stride + first_row + row]);
-        const auto word_at = [&](int row, int64_t at) {
-          uint32_t word = 0;
-          std::memcpy(&word, a[row] + at, sizeof(word));
-          return word;
-        };
-        for (int64_t at = 0; at < whole; at += word_bytes) add_terms([&](int row) { return word_at(row, at); });
-        // A last word that is not whole is filled with zeros, without reading past the row's end.
-        if (whole == bytes) continue;
-        if (whole > 0) {
-          const int64_t start = bytes - word_bytes;
-          add_terms([&](int row) { return word_at(row, start) >> 8 * (whole - start); });
-          continue;
+        WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] = static_cast<const uint8_t*>(entries[row]);
+        int64_t length = whole;
+        if (HWY_UNLIKELY(is_last_word)) {
+          WEFT_UNROLL for (int row = 0; row < rows; ++row) {
+            last_words[row] = last_word(a[row], bytes);
+            a[row] = reinterpret_cast<const uint8_t*>(&last_words[row]);
+          }
+          length = word_bytes;
         }
-        const int64_t last = bytes - 1;
-        const int32_t mask = (1 << 8 * bytes) - 1;
-        add_terms([&](int row) { return (a[row][0] | a[row][last > 0 ? 1 : 0] << 8 | a[row][last] << 16) & mask; });
+        int64_t at = 0;
+        do {
+          Ints b_row[vectors];
+          WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = hn::LoadU(ints, b + v * lanes);
+          b += block.ldb;
+          prefetcher.step();
+          tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
+            const Ints word = hn::Set(ints, static_cast<int32_t>(word_at(a[row] + at)));
+            WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = dot(sums[v], word, b_row[v]);
+          });
+          at += word_bytes;
+        } while (at < length);
+        const bool ends_tap = is_last_word || whole == bytes;
+        tap += ends_tap ? 1 : 0;
+        is_last_word = !ends_tap || whole == 0;
       }
       tile.write(block, first_row);
     }

@@ -48,9 +48,10 @@ struct GemmBlock {
   const void* b = nullptr;  // Each row is readable up to a whole vector.
   int64_t ldb = 0;          // From kr rows to the next kr, in lanes. For GemmForm::dots, from column to column.
   BlockScales quantization{};
-  // A gemv or paired kernel takes several panels at once, each min(ldb, nr) wide, and n then counts the columns of all.
+  // A gemv takes several panels at once, each min(ldb, nr) wide, and n then counts the columns of all.
   // BlockScales give their own stride.
   int64_t panel_stride = 0;
+  const float* mean_squares = nullptr;  // Of the weights in each column, for a kernel that pairs terms.
 
   // Of the accumulator's type. A kernel whose A is not float32 writes whole vectors and may spill past a row's end, so
   // its C is a dense buffer with room to spare, and it ignores `accumulates` and `head`.
@@ -131,7 +132,7 @@ struct GemmKernel {
   void (*pack_a)(const GemmBlock&) = nullptr;
   void (*pack_b)(const GemmBlock&) = nullptr;
   int64_t (*packed_bytes)(const GemmSize&) = nullptr;
-  // For a run() that first expands its panel's codes to bytes: the room that each column takes.
+  // For a run() that expands its panel's codes to bytes, or scales its weights: the room that each column takes.
   int64_t (*expanded_bytes)(const GemmSize&) = nullptr;
   // For compressed weights: writes the block's B as float32 [k][ldb], so that the kernels for float32 can take it too.
   // It is called on the kernel that laid the weights out, and `a_offset` is the block's first k.

@@ -33,25 +33,32 @@ HWY_FLATTEN void multiply_tiles(const Tile& tile, int64_t first_row, int64_t cou
     tile.template multiply<rows>(first_row, prefetcher);
 }
 
-// `Tile` is made from the block, and has `mr`, `steps()` along K, and `multiply<rows>(first_row, prefetcher)`.
+// `Tile` has `mr`, `steps()` along K, and `multiply<rows>(first_row, prefetcher)`.
 // Rows are spread evenly, so that no tile has too few to hide its latency: with an mr of 6, 13 rows are 5 + 4 + 4.
 template <class Tile>
-void for_each_tile(const GemmBlock& block) {
+HWY_INLINE void multiply_rows(const Tile& tile, int64_t top, int64_t end, Prefetcher prefetcher) {
   static constexpr auto by_height = []<int... index>(std::integer_sequence<int, index...>) {
     return std::array{multiply_tiles<Tile, index + 1>...};
   }(std::make_integer_sequence<int, Tile::mr>());
+  if (Tile::mr == 1 || end - top == 1) return by_height[0](tile, top, end - top, prefetcher);
+
+  const int64_t count = divide_up(end - top, Tile::mr);
+  const int64_t height = static_cast<uint32_t>(end - top) / static_cast<uint32_t>(count);
+  const int64_t taller = end - top - height * count;
+  if (taller > 0) by_height[height](tile, top, taller, prefetcher);
+  prefetcher.next += taller * tile.steps() * prefetcher.bytes_per_step;
+  by_height[height - 1](tile, top + taller * (height + 1), count - taller, prefetcher);
+}
+
+// For a `Tile` that is made from the block.
+template <class Tile>
+void for_each_tile(const GemmBlock& block) {
   const Tile tile{block};
   Prefetcher prefetcher{static_cast<const std::byte*>(block.b), 0};
-  if (Tile::mr == 1 || block.m == 1) return by_height[0](tile, 0, block.m, prefetcher);
-
-  const int64_t count = divide_up(block.m, Tile::mr);
-  const int64_t height = static_cast<uint32_t>(block.m) / static_cast<uint32_t>(count);
-  const int64_t taller = block.m - height * count;
-  if (const int64_t steps = count * tile.steps(); steps > 0 && block.prefetch_bytes > 0)
+  const int64_t steps = Tile::mr > 1 && block.m > 1 ? divide_up(block.m, Tile::mr) * tile.steps() : 0;
+  if (steps > 0 && block.prefetch_bytes > 0)
     prefetcher = {block.prefetch, std::min<int64_t>(divide_up(block.prefetch_bytes, steps), 64)};
-  if (taller > 0) by_height[height](tile, 0, taller, prefetcher);
-  prefetcher.next += taller * tile.steps() * prefetcher.bytes_per_step;
-  by_height[height - 1](tile, taller * (height + 1), count - taller, prefetcher);
+  multiply_rows(tile, 0, block.m, prefetcher);
 }
 
 // A kernel's run(), from `Tile<vectors>` for each number of vectors that a panel can have.
