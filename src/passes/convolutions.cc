@@ -62,6 +62,53 @@ std::optional<Indexed> with_channels_last(const Indexed& operand, const std::vec
   return result;
 }
 
+// The image with one axis for the loops of the groups and their inputs. Nothing unless those are adjacent and unpadded.
+std::optional<Indexed> with_groups_joined(Indexed image, int group, int input) {
+  const int axis = image.axis_of(group);
+  const auto* view = image.value.as<ir::View>();
+  const bool is_padded = view != nullptr && view->padding;
+  const Value source = is_padded ? image.value.operand(0) : image.value;
+  if (image.axis_of(input) != axis + 1) return std::nullopt;
+  for (const int channels : {axis, axis + 1}) {
+    if (!same(source.size(channels), image.value.size(channels)) || (is_padded && !same(view->map[channels].offset, 0)))
+      return std::nullopt;
+  }
+  const auto joined = [&](const ir::Shape& shape) {
+    return ops::splice(shape, axis, 2, {shape[axis] * shape[axis + 1]});
+  };
+  image.map.erase(image.map.begin() + axis + 1);
+  image.value = reshape(source, joined(source.shape()));
+  if (!is_padded) return image;
+  ir::IndexMap padded = ir::identity_map(image.value.rank());
+  for (int at = 0; at < image.value.rank(); ++at) padded[at].offset = view->map[at > axis ? at + 1 : at].offset;
+  image.value = ir::view(image.value, padded, joined(view->shape), view->padding);
+  return image;
+}
+
+// The filters of a RotatingContract, with the axes `taps`, then the turns in place of `input`, and then the channels.
+Indexed in_turns(const Indexed& filters, const std::vector<int>& taps, int group, int input) {
+  const int turn = static_cast<int>(taps.size());
+  ir::IndexMap positions(filters.value.rank());
+  ir::Shape shape;
+  Indexed result;
+  for (int axis = 0; axis < turn; ++axis) {
+    positions[taps[axis]] = ir::loop(axis);
+    shape.push_back(filters.value.size(taps[axis]));
+    result.map.push_back(filters.map[taps[axis]]);
+  }
+  const int output_axis = filters.axis_of(group + 1);
+  positions[filters.axis_of(group)] = ir::loop(turn + 1);
+  positions[filters.axis_of(input)] = ir::loop(turn + 2);
+  positions[output_axis] = ir::loop(turn) + ir::loop(turn + 2);
+  result.map.insert(result.map.end(), {ir::loop(input), ir::loop(group)});
+  const ir::Dim groups = filters.value.size(filters.axis_of(group));
+  const ir::Dim size = filters.value.size(output_axis);
+  const Value twice = ir::concat({filters.value, filters.value}, output_axis);
+  result.value = reshape(ir::view(twice, positions, ops::splice(shape, turn, 0, {size, groups, size})),
+                         ops::splice(shape, turn, 0, {size, groups * size}));
+  return result;
+}
+
 Value spread_groups(Value value, int lanes) {
   const auto* contract = value.as<ir::Contract>();
   if (contract == nullptr || contract->types || value.type() != float32) return {};
@@ -72,33 +119,39 @@ Value spread_groups(Value value, int lanes) {
   const int group = roles->depth[0];
   ir::Shape sizes = contract->loops.sizes;
   const ir::Shape channels{sizes[group], sizes[roles->input_channel[0]], sizes[group + 1]};
-  if (!is_static(channels)) return {};
+  if (!is_static(channels) || same(channels[1], 0)) return {};
   const int64_t groups = channels[0].example();
   const int64_t inputs = channels[1].example();
   const int64_t outputs = channels[2].example();
-  const bool are_small = inputs <= 2 || (inputs <= 8 && outputs < lanes);
-  if (outputs < 2 || !are_small || groups < 4 || groups * outputs < 16) return {};
+  const bool rotates = inputs == outputs && lanes % inputs == 0 && inputs < lanes && value.depends_on_data();
+  const bool are_small = rotates || inputs <= 2 || (inputs <= 8 && outputs < lanes);
+  if (outputs < 2 || !are_small || groups < (rotates ? 2 : 4) || groups * outputs < 16) return {};
 
   const auto other_axes = [&](const Indexed& operand, std::initializer_list<int> loops) {
     std::vector<int> axes = ops::axis_range(0, operand.value.rank());
     for (const int loop : loops) std::erase(axes, operand.axis_of(loop));
     return axes;
   };
-  // The copies of a row of the image lie together, so that it can still be taken in bands.
+  const int input = roles->input_channel[0];
   const Indexed image{value.operand(0), contract->lhs};
-  std::vector<int> order = other_axes(image, {group, roles->input_channel[0]});
-  order.insert(order.end() - 1, image.axis_of(roles->input_channel[0]));
   const Indexed filters{value.operand(1), contract->rhs};
-  const std::optional<Indexed> lhs = with_channels_last(image, order, group, outputs);
+  // The copies of a row of the image lie together, so that it can still be taken in bands.
+  std::vector<int> order = other_axes(image, {group, input});
+  order.insert(order.end() - 1, image.axis_of(input));
+  const std::optional<Indexed> lhs =
+      rotates ? with_groups_joined(image, group, input) : with_channels_last(image, order, group, outputs);
   const std::optional<Indexed> rhs =
-      with_channels_last(filters, other_axes(filters, {group, group + 1}), group, outputs);
+      rotates ? in_turns(filters, other_axes(filters, {group, group + 1, input}), group, input)
+              : with_channels_last(filters, other_axes(filters, {group, group + 1}), group, outputs);
   if (!lhs || !rhs) return {};
 
   ir::IndexMap renumbered = ir::identity_map(contract->loops.count() - 1);
   renumbered.insert(renumbered.begin() + group + 1, ir::fixed_index(0));
   const ir::Loops loops{ops::splice(sizes, group, 2, {groups * outputs}), contract->loops.rank - 1};
   const ir::Contract depthwise{loops, compose(lhs->map, renumbered), compose(rhs->map, renumbered)};
-  return reshape(ir::apply(depthwise, {lhs->value, rhs->value}), value.shape());
+  return reshape(ir::apply(rotates ? ir::Operation(RotatingContract{depthwise}) : ir::Operation(depthwise),
+                           {lhs->value, rhs->value}),
+                 value.shape());
 }
 
 // Whether the map's axes are those loops in order, but for any of size 1.
@@ -182,7 +235,21 @@ Value split_norm(Value value, const ir::Uses&) {
                  value.shape());
 }
 
+const ir::Contract& unerase_rotating(const void* options) {
+  return static_cast<const RotatingContract*>(options)->contract;
+}
+
 }  // namespace
+
+constinit const ir::Definition RotatingContract::definition{
+    "rotating_contract",
+    [](const void* options, ir::Operands) {
+      return std::vector<ir::TensorType>{{float32, unerase_rotating(options).loops.result_shape()}};
+    },
+    nullptr,
+    [](const void* options) { return ir::Contract::definition.print(&unerase_rotating(options)); },
+    nullptr,
+    [](const void* options, ir::Key& key) { key.add(ir::Operation(unerase_rotating(options))); }};
 
 void spread_small_groups(ir::Graph& graph, int lanes) {
   bool has_changed = false;

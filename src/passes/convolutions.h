@@ -1,15 +1,26 @@
 // Rewrites that let the layers of a convolutional network keep their channels innermost, and fill vectors with them.
 #pragma once
 
+#include "ir/primitives.h"
 #include "ir/rewrite.h"
 
 namespace weft::passes {
+
+// A convolution in groups of G inputs and G outputs, as G depthwise ones in turn. After each, the sums move one lane
+// down within their groups, so the image is never shuffled. In turn j, lane i of a group works for output i + j mod G:
+//
+//   sums[i] += x[i] * w[(i + j) mod G, i]      and then      sums[i] <- sums[(i + 1) mod G]
+struct RotatingContract {
+  static const ir::Definition definition;
+  ir::Contract contract{};  // Depthwise, with one more reduced loop for the turns, along which only the weights vary.
+};
 
 // A float32 convolution whose groups are too small for vectors of `lanes` becomes a depthwise one, over an image in
 // which each output channel has its own copy of its group's inputs:
 //
 //   y[g, r] = sum over j and taps of x[g, j] * w[g, r, j]   ->   y[c] = sum over j and taps of spread[j, c] * w[j, c]
 //
+// Where groups fit a vector evenly and have as many outputs as inputs, it becomes a RotatingContract, with no copy.
 // No weight of 0 stands between two groups, so an infinity in one does not reach another.
 void spread_small_groups(ir::Graph& graph, int lanes);
 

@@ -7,6 +7,7 @@
 #include "ir/build.h"
 #include "ir/loop_roles.h"
 #include "passes/byte_tables.h"
+#include "passes/convolutions.h"
 #include "passes/maps.h"
 #include "passes/storage_types.h"
 
@@ -165,6 +166,7 @@ Value invert_divisor(Value value, const ir::Uses& uses) {
 
 const ir::Contract* as_gemm(Value value) {
   if (const auto* weight_only = value.as<WeightOnlyContract>()) return &weight_only->contract;
+  if (const auto* rotating = value.as<RotatingContract>()) return &rotating->contract;
   const auto* contract = value.as<ir::Contract>();
   if (contract == nullptr) return nullptr;
   return contract->types || value.type() == float32 ||

@@ -1,6 +1,7 @@
 // Quantised networks, whose tensors should stay bytes from layer to layer.
 #include <gmock/gmock.h>
 
+#include "backends/cpu/gemm/gemm.h"
 #include "backends/cpu/kernels/gemm/integer_winograd.h"
 #include "backends/cpu/kernels/gemm/kernel.h"
 #include "differential/compare.h"
@@ -208,6 +209,20 @@ TEST(RandomGraphs, IntegerWinograd) {
                 testing::HasSubstr("int8 winograd"));
   }
   expect_like_reference(8, wide_byte_convolution, Data::extremes, {.precision = Precision::standard});
+}
+
+// Where one instruction multiplies bytes, only larger layers gain.
+TEST(RandomGraphs, IntegerWinogradOfLargeLayers) {
+  const auto recipe = [](Maker& maker) {
+    const int64_t channels = maker.between(64, 70);
+    const Value image = maker.input(uint8, {1, maker.between(25, 28), maker.between(25, 28), channels});
+    return std::vector{sums_of_3x3(maker, image, maker.constant(int8, {maker.of({32, 40, 70}), channels, 3, 3}))};
+  };
+  for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
+    EXPECT_EQ(plan_of(recipe, {.kernels = kernels}).find("int8 winograd") != std::string::npos,
+              cpu::find_gemm(*kernels, uint8, int8)->winograd != nullptr);
+  }
+  expect_like_reference(2, recipe, Data::extremes, {.precision = Precision::standard});
 }
 
 // Every product is the largest, and every transformed weight too. One more channel takes the direct method.

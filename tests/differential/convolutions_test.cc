@@ -58,6 +58,17 @@ std::vector<Value> other_wide_convolution(Maker& maker) {
   return {maker.one_in(2) ? y : max(y * 0.5 + maker.tensor(float32, y.shape()), 0.0)};
 }
 
+// Reaches Winograd's method in pieces, of which the last overlaps the one before unless 3 divides the taps.
+std::vector<Value> long_convolution(Maker& maker) {
+  const int64_t taps = maker.between(6, 12);
+  const int64_t rows = maker.of({1, 1, 2});
+  const int64_t dilation = maker.of({1, 1, 3});
+  const int64_t inputs = maker.between(50, 66);
+  const Value x = wide_image(maker, {1, inputs, rows + 1, maker.size(60, 80)});
+  const ops::Conv2d op{ir::Shape{0, 0, taps / 2 * dilation, maker.below(3)}, {}, ops::Integers{1, dilation}};
+  return {ir::apply(op, {x, varied_filter(maker, {maker.between(62, 70), inputs, rows, taps})})};
+}
+
 // Reaches Winograd's method with groups, dilations, and taps along further axes.
 std::vector<Value> general_wide_convolution(Maker& maker) {
   const int kind = maker.below(4);
@@ -114,6 +125,11 @@ std::vector<Value> small_groups(Maker& maker) {
   return {grouped_convolution(maker, groups, inputs, maker.of({1, 2, 3, 4, 5, 8}))};
 }
 
+std::vector<Value> square_groups(Maker& maker) {
+  const int64_t size = maker.of({2, 4, 8});
+  return {grouped_convolution(maker, maker.between(16 / size, 48 / size), size, size)};
+}
+
 std::vector<Value> widely_dilated(Maker& maker) {
   const int64_t down = maker.between(1, 14);
   const int64_t across = maker.between(1, 14);
@@ -144,6 +160,21 @@ TEST(RandomGraphs, ConvolutionsToFewChannels) {
 TEST(RandomGraphs, DepthwiseConvolutions) { expect_like_reference(80, depthwise); }
 TEST(RandomGraphs, ConvolutionsInSmallGroups) { expect_like_reference(60, small_groups); }
 
+TEST(RandomGraphs, ConvolutionsInSquareGroups) { expect_like_reference(40, square_groups); }
+
+TEST(RandomGraphs, AnInfinityStaysInItsGroup) {
+  const auto recipe = [](Maker& maker) {
+    const Value x = channels_last_input(maker, {1, 20, maker.size(1, 5), maker.size(1, 20)});
+    const Value is_sixth = map(ir::ScalarOp::equal, {cast(iota(maker.graph, x.shape(), 1), float32), 5.0});
+    const ops::Conv2d op{ir::Shape(4, 1), {}, {}, 10};
+    return std::vector{ir::apply(op, {select(is_sixth, INFINITY, x), maker.constant(float32, {20, 2, 3, 3})})};
+  };
+  if (cpu::supported_kernels().front()->lanes > 2) {
+    EXPECT_THAT(plan_of(recipe, {.kernels = cpu::supported_kernels().front()}), testing::HasSubstr("small groups ->"));
+  }
+  expect_like_reference(4, recipe);
+}
+
 // Small integers are exact in bfloat16, and so are the sums until they are stored.
 Value bfloat16_image(Maker& maker, int64_t channels, ir::Dim height, ir::Dim width) {
   return cast(transpose(maker.input(bfloat16, {1, height, width, channels}), {0, 3, 1, 2}), float32);
@@ -161,6 +192,8 @@ TEST(RandomGraphs, DepthwiseConvolutionsBetweenBfloat16) {
   };
   EXPECT_THAT(plan_of(recipe), testing::MatchesRegex("depthwise -> bfloat16[^\n]*\n"));
   expect_like_reference(24, recipe);
+  // Where subnormals are flushed, one instruction may round them.
+  expect_like_reference(12, recipe, Data::integers, {.precision = Precision::standard});
 }
 
 TEST(RandomGraphs, ResidualsOfBfloat16) {
@@ -234,6 +267,14 @@ TEST(RandomGraphs, WinogradOfOtherFilters) {
                         {.absolute = 1e-3, .precision = Precision::standard});
 }
 
+TEST(RandomGraphs, WinogradOfLongFilters) {
+  for (uint64_t seed = 0; seed < 8; ++seed) {
+    const Engine engine{.kernels = cpu::supported_kernels().back()};
+    EXPECT_THAT(plan_of(long_convolution, engine, seed), testing::HasSubstr("winograd ->")) << seed;
+  }
+  expect_like_reference(12, long_convolution, Data::integers, {.absolute = 1e-3, .precision = Precision::standard});
+}
+
 TEST(RandomGraphs, StrictPrecisionKeepsSumsExact) { expect_like_reference(5, wide_convolution); }
 
 TEST(RandomGraphs, TransposedConvolutions) {
@@ -250,7 +291,8 @@ TEST(RandomGraphs, WinogradOfGroupsDilationsAndVideos) {
 }
 
 TEST(RandomGraphs, ConvolutionsGiveTheSameBitsAtAnyThreadCount) {
-  for (const auto recipe : {wide_convolution, general_wide_convolution, depthwise, small_groups, widely_dilated})
+  for (const auto recipe : {wide_convolution, general_wide_convolution, long_convolution, depthwise, small_groups,
+                            square_groups, widely_dilated})
     expect_same_at_any_thread_count(12, recipe);
   expect_same_at_any_thread_count(
       10, [](Maker& maker) { return std::vector{convolve(maker, maker.input(float32, {1, 4, 150, 90}))}; });

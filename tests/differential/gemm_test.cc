@@ -59,6 +59,15 @@ harness::MakeTensor exact_inputs(Maker& maker, const cpu::GemmKernel& kernel) {
 // most.
 double tolerance_of(const cpu::GemmKernel& kernel) { return kernel.pairs_terms ? 1e-3 : 0; }
 
+// The second gemv takes the panels in the other order.
+TEST(RandomGraphs, GemvsOfOneMatrix) {
+  expect_like_reference(4, [](Maker& maker) {
+    const Value weights = maker.constant(float32, {20, maker.between(512, 1100)});
+    const auto step = [&] { return contract(maker.input(float32, {1, 20}), "mk", weights, "kn", "mn"); };
+    return std::vector{step(), step(), step()};
+  });
+}
+
 class ForcedGemmKernel : public testing::TestWithParam<const cpu::Kernels*> {};
 
 TEST_P(ForcedGemmKernel, RunsItsLayerAsTheReferenceDoes) {

@@ -75,6 +75,26 @@ TEST_F(PairedGemm, TakesConvolutionsWithPaddingAndGroups) {
   expect_near_reference(6, recipe, 0, 3e-5);
 }
 
+// The last chunk of K has parts of every length, and some with no terms.
+TEST_F(PairedGemm, TakesEveryLengthOfK) {
+  for (const int64_t k : {33, 65, 66, 67, 68, 69, 70, 95, 127}) {
+    const auto recipe = [&](Maker& maker) {
+      return std::vector{product(varied(maker.input(float32, {13, k})), weights(maker, k, 40))};
+    };
+    expect_near_reference(1, recipe, 0, 3e-5);
+  }
+}
+
+// A block along K is whole taps, and so may be longer than the kernel asks for.
+TEST_F(PairedGemm, TakesDeepTaps) {
+  const auto recipe = [](Maker& maker) {
+    const Value x = channels_last_input(maker, {1, 300, 6, 7});
+    const ops::Conv2d op{ir::Shape(4, 1), ops::Integers{2, 2}};
+    return std::vector{ir::apply(op, {varied(x), varied(maker.constant(float32, {70, 300, 3, 3}))})};
+  };
+  expect_near_reference(1, recipe, 0, 4e-4);
+}
+
 // Each is scaled over many orders of magnitude, and the result is scaled back.
 TEST_F(PairedGemm, IsAsAccurateForRowsAndColumnsOfAnyScale) {
   const auto recipe = [](Maker& maker) {

@@ -5,6 +5,7 @@
 #include "backends/cpu/run/runner.h"
 #include "base/error.h"
 #include "ir/printer.h"
+#include "passes/convolutions.h"
 #include "passes/storage_types.h"
 #include "plan/folding_limit.h"
 
@@ -12,7 +13,8 @@ namespace weft::cpu {
 namespace {
 
 bool packs_factors(const ir::Node& node) {
-  return node.as<ir::Contract>() != nullptr || node.as<passes::WeightOnlyContract>() != nullptr;
+  return node.as<ir::Contract>() != nullptr || node.as<passes::WeightOnlyContract>() != nullptr ||
+         node.as<passes::RotatingContract>() != nullptr;
 }
 
 class CpuProgram final : public Program {

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/vectors.h"
 #include "ir/loop_roles.h"
+#include "passes/convolutions.h"
 #include "passes/epilogues.h"
 #include "passes/storage_types.h"
 
@@ -45,7 +46,11 @@ class ContractPlanner {
       weight_only(*op);
     } else {
       weights() = view_of(places_.of(sums_.operand(1)), contract_.rhs, loops_.sizes);
-      weights().type == float32 ? float32_contraction() : mixed_precision();
+      if (sums_.as<passes::RotatingContract>() != nullptr) {
+        depthwise(true);
+      } else {
+        weights().type == float32 ? float32_contraction() : mixed_precision();
+      }
     }
     return epilogue_.finish(contraction_);
   }
@@ -101,7 +106,7 @@ class ContractPlanner {
       return planar(*shape);
     }
     ensure(loops_.has_lane_per_group || sums_.operand(0).type() == float32, "only a depthwise step widens its image");
-    loops_.has_lane_per_group ? depthwise() : float32_gemm();
+    loops_.has_lane_per_group ? depthwise(false) : float32_gemm();
   }
 
   void planar(PlanarShape shape) {
@@ -115,12 +120,12 @@ class ContractPlanner {
     builder_.add(planar_step(contraction_, shape, ScalarOp::mul));
   }
 
-  void depthwise() {
+  void depthwise(bool rotates) {
     contraction_.column = loops_.groups.back();
     epilogue_.attach(contraction_, loops_.sizes, sort_loops(loops_.groups), {contraction_.column, true, true});
     weights() = builder_.contiguous(weights(), {contraction_.column});
     lhs_.give(contraction_, loops_.groups, zero_.cast(sums_.operand(0).type()));
-    builder_.add(window_step(contraction_, ScalarOp::mul));
+    builder_.add(window_step(contraction_, ScalarOp::mul, rotates));
   }
 
   void float32_gemm() {
@@ -174,7 +179,8 @@ class ContractPlanner {
       gemm_.padding = static_cast<uint8_t>(padding->integer());
     give_gemm_lhs(a == uint8 ? lhs_.padding() : zero_.cast(a));
     if (gemm_.layout->winograd != nullptr && choices_.allows("winograd") && slides_alone()) {
-      const std::optional<WinogradPlan> plan = plan_integer_winograd(loops_, lhs_, contraction_.rows);
+      const std::optional<WinogradPlan> plan =
+          plan_integer_winograd(loops_, lhs_, contraction_.rows, *gemm_.layout->winograd);
       if (std::optional<Step> step = plan ? pack_for_integer_winograd(builder_, gemm_, *plan) : std::nullopt)
         return builder_.add(*std::move(step));
     }

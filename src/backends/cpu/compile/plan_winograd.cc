@@ -9,13 +9,16 @@
 namespace weft::cpu {
 namespace {
 
-// The last window that has 3 or 5 taps and a stride of 1, and the one before it if that is alike.
+// Shorter filters than these, but for those of 3 and 5 taps, would gain too little from being cut into pieces.
+bool is_long(ir::Dim taps) { return taps.is_static() && taps.example() >= 6; }
+
+// The last window with a stride of 1 that is long, or has 3 or 5 taps. If so few, also the one before it that is alike.
 std::vector<ir::Window> dense_windows(const ContractLoops& loops, const Lhs& lhs) {
   std::vector<ir::Window> windows;
   for (const ir::Window& window : std::views::reverse(lhs.windows())) {
     const ir::Dim taps = loops.sizes[window.filter_loop];
-    const bool suits =
-        windows.empty() ? same(taps, 3) || same(taps, 5) : same(taps, loops.sizes[windows[0].filter_loop]);
+    const bool suits = windows.empty() ? same(taps, 3) || same(taps, 5) || is_long(taps)
+                                       : !is_long(taps) && same(taps, loops.sizes[windows[0].filter_loop]);
     if (suits && window.stride == 1 && windows.size() < 2) windows.insert(windows.begin(), window);
   }
   return windows;
@@ -25,7 +28,6 @@ std::vector<ir::Window> dense_windows(const ContractLoops& loops, const Lhs& lhs
 std::vector<WinogradShape> shapes_for(ir::Dim taps, size_t windows) {
   const auto shape = [&](WinogradSide side) { return WinogradShape{windows == 2 ? side : WinogradSide{}, side}; };
   if (same(taps, 5)) return {shape({2, 5})};
-  if (!same(taps, 3)) return {};
   return windows == 2 ? std::vector{shape({4, 3}), shape({2, 3})} : std::vector{shape({4, 3})};
 }
 
@@ -68,12 +70,16 @@ std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs&
   Order slices = loops.taps;
   for (const ir::Window& window : windows) std::erase(slices, window.filter_loop);
   if (windows.empty() || loops.groups.size() > 1 || !is_wide(loops.depth) || !lhs.has_axis(loops.depth[0]) ||
-      !is_wide(loops.columns) || !is_below(loops.size_of(slices), WinogradPlan::max_slices + 1)) {
+      !is_wide(loops.columns)) {
     return std::nullopt;
   }
+  const ir::Dim taps = loops.sizes[windows[0].filter_loop];
+  std::vector<WinogradShape> shapes = shapes_for(taps, windows.size());
+  const int64_t pieces = divide_up(taps.example(), shapes[0].across.taps);
+  if (!is_below(loops.size_of(slices) * pieces, WinogradPlan::max_slices + 1)) return std::nullopt;
   // Fewer weights than these would not repay the transforms, except in groups, whose direct gemms are slow too.
   const ir::Dim matrix = loops.size_of(loops.depth) * loops.size_of(loops.columns);
-  const ir::Dim weights = matrix * loops.size_of(without(loops.taps, slices));
+  const ir::Dim weights = matrix * shapes[0].taps();
   const bool is_narrow = is_below(weights, int64_t{36} * kernels.lanes * kernels.lanes);
   if (is_narrow && (loops.groups.empty() || is_below(weights, int64_t{9} * kernels.lanes * kernels.lanes)))
     return std::nullopt;
@@ -82,7 +88,6 @@ std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs&
   // sizes are dynamic, many channels suggest a small image.
   // Processors with a matrix unit read memory slowly, and have a faster way of computing directly.
   const int64_t fewest_patches = is_narrow || std::ranges::any_of(kernels.gemms, &GemmKernel::is_matrix_unit) ? 32 : 12;
-  std::vector<WinogradShape> shapes = shapes_for(loops.sizes[windows[0].filter_loop], windows.size());
   if (is_narrow || !loops.groups.empty()) shapes.resize(1);
   for (const WinogradShape& shape : shapes) {
     const Work work(loops, windows, rows, shape);
@@ -94,8 +99,8 @@ std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs&
   return std::nullopt;
 }
 
-std::optional<WinogradPlan> plan_integer_winograd(const ContractLoops& loops, const Lhs& lhs, const Order& rows) {
-  constexpr int64_t fewest_patches = 9;
+std::optional<WinogradPlan> plan_integer_winograd(const ContractLoops& loops, const Lhs& lhs, const Order& rows,
+                                                  const IntegerWinograd& method) {
   constexpr WinogradShape shape = IntegerWinograd::shape;
   const std::vector<ir::Window> windows = dense_windows(loops, lhs);
   const auto is_plain = [&](const ir::Window& window) {
@@ -103,12 +108,12 @@ std::optional<WinogradPlan> plan_integer_winograd(const ContractLoops& loops, co
   };
   if (windows.size() != 2 || loops.taps.size() != 2 || !std::ranges::all_of(windows, is_plain) ||
       !loops.groups.empty() || loops.depth.size() != 1 || loops.columns.size() != 1 || !lhs.has_axis(loops.depth[0]) ||
-      is_below(loops.size_of(loops.depth), IntegerWinograd::least_channels) ||
+      is_below(loops.size_of(loops.depth), method.least_channels) ||
       !is_below(loops.size_of(loops.depth), IntegerWinograd::most_channels + 1) ||
-      is_below(loops.size_of(loops.columns), 16)) {
+      is_below(loops.size_of(loops.columns), method.least_columns)) {
     return std::nullopt;
   }
-  if (is_below(Work(loops, windows, rows, shape).patches, fewest_patches)) return std::nullopt;
+  if (is_below(Work(loops, windows, rows, shape).patches, method.fewest_patches)) return std::nullopt;
   return WinogradPlan{.shape = shape, .windows = windows, .depth = loops.depth[0]};
 }
 

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/compile/lhs.h"
 #include "backends/cpu/gemm/winograd.h"
+#include "backends/cpu/kernels/gemm/integer_winograd.h"
 
 namespace weft::cpu {
 
@@ -11,6 +12,7 @@ std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs&
                                           const Kernels& kernels);
 
 // For bytes, which have one size of patch. Its transformed weights are eight times as large as the filters.
-std::optional<WinogradPlan> plan_integer_winograd(const ContractLoops& loops, const Lhs& lhs, const Order& rows);
+std::optional<WinogradPlan> plan_integer_winograd(const ContractLoops& loops, const Lhs& lhs, const Order& rows,
+                                                  const IntegerWinograd& method);
 
 }  // namespace weft::cpu

@@ -174,7 +174,9 @@ void GemmBlocking::divide_work(int threads) {
     return;
   }
   const int64_t wanted = divide_up(int64_t{packs ? 1 : 8} * threads, iterations(matrices) * groups.size);
-  if (rows.size > columns.size || panels < threads) row_blocks = std::max(row_blocks, std::min(wanted, rows.size / 24));
+  // Scaling a row of A costs the paired kernel about three times what scaling a column of B does.
+  if (rows.size * (kernel->pairs_terms ? 3 : 1) > columns.size || panels < threads)
+    row_blocks = std::max(row_blocks, std::min(wanted, rows.size / 24));
   if (row_blocks >= (packs ? threads : 2)) row_blocks = std::min(round_up(row_blocks, threads), rows.size);
   panel_runs = std::min(panels, divide_up((packs ? 1 : 2) * wanted, row_blocks));
 }

@@ -21,13 +21,12 @@ struct Part {
   bool has_table = false;
 };
 
-// Four at a time, which the compiler vectorises.
-void fill_ramp(const void** pointers, int64_t count, const std::byte* first, int64_t step) {
-  int64_t at = 0;
-  for (; at + 4 <= count; at += 4) {
-    for (int64_t lane = at; lane < at + 4; ++lane) pointers[lane] = first + lane * step;
-  }
-  for (; at < count; ++at) pointers[at] = first + at * step;
+// A recurrent layer reads one matrix at every step. Going to and fro, each gemv starts with what the last left in the
+// cache, where going round would find none of a matrix that is a little too large for it.
+bool turns_back(const void* weights) {
+  thread_local const void* read_forwards = nullptr;
+  read_forwards = read_forwards == weights ? nullptr : weights;
+  return read_forwards == nullptr;
 }
 
 class GemmTask final : public ContractionTask, private GemmBlocking {
@@ -36,6 +35,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
       : ContractionTask(binder, places, gemm.contraction),
         GemmBlocking(binder, places, gemm),
         gemm_(gemm),
+        fill_ramp_(binder.kernels.fill_ramp),
         a_size_(static_cast<int64_t>(element_size(gemm.layout->a))),
         b_size_(static_cast<int64_t>(element_size(gemm.layout->b))),
         padding_(is_padded() ? padding_length() * a_size_ : 0),
@@ -152,7 +152,8 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
                  .padding = gemm_.skips_padding ? padding_.data() : nullptr,
                  .ldb = ldb,
                  .quantization = gemm_.quantization,
-                 .panel_stride = panel_bytes / b_size_},
+                 .panel_stride = panel_bytes / b_size_,
+                 .goes_back = kernel->panels > 1 && turns_back(b)},
                 head};
     GemmBlock& block = job.block;
     int64_t stagings = 0;
@@ -220,7 +221,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
           while (begin < end && is_outside(end - 1)) pointers[--end] = padding_.data();
         }
         const int64_t offset = (start[lhs_tensor] + taps[tap][lhs_tensor]) * a_size_;
-        fill_ramp(pointers + begin, end - begin, a + (begin < end ? offset + begin * step : 0), step);
+        fill_ramp_(pointers + begin, end - begin, a + (begin < end ? offset + begin * step : 0), step);
       }
     }
   }
@@ -273,6 +274,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
   }
 
   const Gemm& gemm_;
+  decltype(Kernels::fill_ramp) fill_ramp_;
   int64_t a_size_;  // Of an element, as is the next.
   int64_t b_size_;
   Memory padding_;  // What a tap outside the image points at.

@@ -28,9 +28,10 @@ class IntegerWinogradTask final : public PatchTask {
 
     // Weights that outgrow the second-level cache should serve many patches as they stream past.
     const int64_t weight_bytes = points * depth_ * columns_.size * 2;
-    blocks_ = divide_up(patches_, weight_bytes > binder.kernels.cpu.caches.l2_bytes / 2 ? 32 : 16);
+    blocks_ =
+        divide_up(patches_, weight_bytes > binder.kernels.cpu.caches.l2_bytes / 2 ? 8 * method_.mr : 4 * method_.mr);
     if (blocks_ > 1) blocks_ = std::min(round_up(blocks_, binder.threads), patches_);
-    const int64_t most = block_patches_ = round_up(divide_up(patches_, blocks_), kernel_.mr);
+    const int64_t most = block_patches_ = round_up(divide_up(patches_, blocks_), method_.mr);
     blocks_ = divide_up(patches_, most);
     // The odd cache line keeps the points of a patch from competing for one set of the cache.
     input_stride_ = round_up(most * depth_, 64) + 32;
@@ -44,7 +45,7 @@ class IntegerWinogradTask final : public PatchTask {
 
   size_t scratch_bytes() const override { return tail_ + epilogue_.scratch_bytes(); }
   const GemmKernel* gemm_kernel() const override { return &kernel_; }
-  double operations() const override { return operations_for(channels_); }
+  double operations() const override { return operations_for(shape_.taps() * channels_); }
 
   void run(const Frame& frame) override {
     // Threads share a block only if there is just one, since each has to transform its inputs.

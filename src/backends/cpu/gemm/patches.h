@@ -48,10 +48,10 @@ class PatchTask : public ContractionTask {
     patches_ = iterations(images_) * down_.patches() * across_.patches();
   }
 
-  // As if computed directly, from that many input channels.
-  double operations_for(int64_t channels) const {
-    return 2.0 * shape_.taps() * static_cast<double>(iterations(images_) * down_.pixels.size * across_.pixels.size) *
-           static_cast<double>(channels * columns_.size);
+  // As if computed directly, with that many terms in each sum.
+  double operations_for(int64_t terms) const {
+    return 2.0 * static_cast<double>(iterations(images_) * down_.pixels.size * across_.pixels.size) *
+           static_cast<double>(terms * columns_.size);
   }
 
   // Its first pixel's offsets, and how many of its rows and columns are inside the result.

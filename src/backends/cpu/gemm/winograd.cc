@@ -23,18 +23,27 @@ struct PackedFilters {
   PackedFilters(const Kernels& kernels, WinogradShape shape, const FilterLayout& layout)
       : groups(layout.groups.size),
         channels(layout.depth.back().size),
-        slices(iterations(layout.depth) / shape.taps() / channels),
+        piece_taps(shape.taps()),
+        taps(shape.down.taps == 1 ? layout.depth[0].size : piece_taps),
+        pieces(divide_up(taps, piece_taps)),
+        piece_slices(iterations(layout.depth) / taps / channels),
+        slices(pieces * piece_slices),
         width(panel_width(*kernels.float_gemm, layout.columns.size)),
         panels(divide_up(layout.columns.size, width)),
         matrix(slices * channels * width),
         panel(shape.points() * matrix) {}
 
+  int64_t first_tap(int64_t piece) const { return std::min(piece * piece_taps, taps - piece_taps); }
   int64_t gains(int64_t slice, int64_t group) const {
     return groups * panels * panel + (slice * groups + group) * channels;
   }
 
   int64_t groups;
-  int64_t channels;  // Of a group, as are the next three.
+  int64_t channels;  // Of a group, as are the panels.
+  int64_t piece_taps;
+  int64_t taps;  // Of the windows.
+  int64_t pieces;
+  int64_t piece_slices;
   int64_t slices;
   int64_t width;
   int64_t panels;
@@ -57,7 +66,11 @@ class WinogradTask final : public PatchTask {
     places = places.first(contraction.places.size());
     Nest groups = merged(binder.nest(places, contraction.outer));
     groups_ = take_innermost(groups);
-    slices_ = list_offsets(binder.nest(places, plan.slices));
+    const Offsets tap = binder.nest(places, std::array{plan.windows.back().filter_loop})[0].strides;
+    for (int64_t piece = 0; piece < packed_.pieces; ++piece) {
+      for (const Offsets& slice : list_offsets(binder.nest(places, plan.slices)))
+        slices_.push_back(advanced(slice, tap, packed_.first_tap(piece)));
+    }
 
     set_groups_ = std::clamp(max_set_channels / packed_.channels, int64_t{1}, groups_.size);
     while (groups_.size % set_groups_ != 0) --set_groups_;
@@ -79,7 +92,9 @@ class WinogradTask final : public PatchTask {
     return std::max(std::max(transformed, shape_.taps() * packed_.matrix) * sizeof(float), epilogue_.scratch_bytes());
   }
 
-  double operations() const override { return operations_for(groups_.size * packed_.slices * packed_.channels); }
+  double operations() const override {
+    return operations_for(groups_.size * packed_.piece_slices * packed_.taps * packed_.channels);
+  }
 
   void run(const Frame& frame) override {
     // Threads share a block only if there is just one, since each has to transform its inputs.
@@ -108,16 +123,12 @@ class WinogradTask final : public PatchTask {
   int64_t sets() const { return groups_.size / set_groups_; }
 
   // Those that one slice of a patch reads.
-  struct Pixels {
-    std::array<const float*, max_points> at{};
-    bool are_padding = true;
-  };
+  using Pixels = std::array<const float*, max_points>;
 
-  Pixels pixels_of(const Frame& frame, Block patch, const Offsets& slice) const {
-    patch.offsets = advanced(patch.offsets, slice);
-    Pixels pixels;
-    pixels.are_padding = !find_pixels<float>(frame, patch, zeros_.as<float>(), pixels.at.data());
-    return pixels;
+  // False if all are padding.
+  bool find_slice(const Frame& frame, Block patch, int64_t slice, Pixels& pixels) const {
+    patch.offsets = advanced(patch.offsets, slices_[slice]);
+    return find_pixels<float>(frame, patch, zeros_.as<float>(), pixels.data());
   }
 
   // rows[slice * max_block_patches + patch] is where that transform lies, for the first point.
@@ -139,17 +150,18 @@ class WinogradTask final : public PatchTask {
       patch.offsets = advanced(patch.offsets, groups_.strides, part.first_group);
       const bool has_rim = across_.has_neighbour(number % across_.patches()) ||
                            down_.has_neighbour(number / across_.patches() % down_.patches());
-      bool is_safe = true;
-      for (int64_t slice = 0; is_safe && slice < packed_.slices; ++slice) {
-        const Pixels pixels = pixels_of(frame, patch, slices_[slice]);
-        const bool is_zeros = pixels.are_padding && packed_.slices > 1;
+      std::array<Pixels, WinogradPlan::max_slices> pixels;
+      std::array<PatchInput::Slice, WinogradPlan::max_slices> slices;
+      size_t count = 0;
+      for (int64_t slice = 0; slice < packed_.slices; ++slice) {
+        const bool is_zeros = !find_slice(frame, patch, slice, pixels[slice]) && packed_.slices > 1;
         rows[slice * max_block_patches + transformed] = is_zeros ? scratch : next;
         if (is_zeros) continue;
         const float* gains = address(frame, rhs_tensor, {}) + packed_.gains(slice, part.first_group);
-        is_safe = transforms_.input({pixels.at.data(), patch.rows, patch.columns, has_rim, set_channels_, gains}, next,
-                                    input_stride_);
-        next += row_stride_;
+        slices[count++] = {pixels[slice].data(), gains, std::exchange(next, next + row_stride_)};
       }
+      const bool is_safe =
+          transforms_.input({{slices.data(), count}, patch.rows, patch.columns, has_rim, set_channels_}, input_stride_);
       patches[is_safe ? transformed++ : patches.size() - ++direct] = patch;
     }
     if (transformed > 0) multiply_points(frame, std::span(patches).first(transformed), rows, part, scratch);
@@ -222,21 +234,22 @@ class WinogradTask final : public PatchTask {
                   panel, filters);
       for (const Block& patch : patches) {
         std::array<Pixels, WinogradPlan::max_slices> pixels;
-        for (int64_t slice = 0; slice < packed_.slices; ++slice)
-          pixels[slice] = pixels_of(frame, patch, slices_[slice]);
+        for (int64_t slice = 0; slice < packed_.slices; ++slice) find_slice(frame, patch, slice, pixels[slice]);
         for (int64_t row = 0; row < patch.rows; ++row) {
           std::array<const void*, WinogradPlan::max_slices * max_row_terms> terms;
           auto* next = terms.data();
-          for (int tap = 0; tap < shape_.taps(); ++tap) {
+          for (int64_t number = 0; number < packed_.taps; ++number) {
+            const int64_t piece = number / packed_.piece_taps;
+            const int64_t tap = number - packed_.first_tap(piece);
             const int64_t first = (row + tap / shape_.across.taps) * shape_.across.points() + tap % shape_.across.taps;
-            for (const Pixels& slice : std::span(pixels).first(packed_.slices))
-              next = std::copy_n(&slice.at[first], patch.columns, next);
+            for (const Pixels& slice : std::span(pixels).subspan(piece * packed_.piece_slices, packed_.piece_slices))
+              next = std::copy_n(&slice[first], patch.columns, next);
           }
           const Offsets corner = advanced(advanced(patch.offsets, down_.step, row), first_column);
           const EpilogueHead head = epilogue_.head(frame, corner, {1, across_.step});
           gemm_.run({.m = patch.columns,
                      .n = columns,
-                     .taps = shape_.taps() * packed_.slices,
+                     .taps = packed_.taps * packed_.piece_slices,
                      .k = packed_.channels,
                      .a = terms.data(),
                      .tap_stride = patch.columns,
@@ -288,6 +301,20 @@ class WinogradTask final : public PatchTask {
   int64_t product_stride_ = 0;
 };
 
+// From a panel's [tap][slice] to [tap of a piece][piece][slice].
+Memory in_pieces(Memory taps, const PackedFilters& sizes) {
+  if (sizes.pieces == 1) return taps;
+  const int64_t floats = sizes.matrix / sizes.pieces;
+  Memory pieces(sizes.piece_taps * sizes.matrix * sizeof(float));
+  std::fill_n(pieces.as<float>(), sizes.piece_taps * sizes.matrix, 0);
+  for (int64_t tap = 0; tap < sizes.taps; ++tap) {
+    const int64_t piece = tap / sizes.piece_taps;
+    std::copy_n(taps.as<float>() + tap * floats, floats,
+                pieces.as<float>() + (tap - sizes.first_tap(piece)) * sizes.matrix + piece * floats);
+  }
+  return pieces;
+}
+
 }  // namespace
 
 int64_t winograd_floats(const Kernels& kernels, WinogradShape shape, const FilterLayout& layout) {
@@ -299,20 +326,21 @@ bool pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte*
                    float* packed) {
   const PackedFilters sizes(kernels, shape, layout);
   const PanelPacker copy_panel(kernels, {sizes.width}, {}, layout.depth, layout.columns);
-  std::vector<float> gains(sizes.slices * sizes.channels);
+  std::vector<float> gains(sizes.piece_slices * sizes.channels);
   for (int64_t group = 0; group < sizes.groups; ++group) {
-    FilterCheck check(kernels, shape.taps(), std::ssize(gains));
+    FilterCheck check(kernels, sizes.taps, std::ssize(gains));
     for (int64_t panel = 0; panel < sizes.panels; ++panel) {
-      const Memory taps(shape.taps() * sizes.matrix * sizeof(float));
+      Memory taps(sizes.taps * gains.size() * sizes.width * sizeof(float));
       copy_panel(source + group * layout.groups.strides[0] * int64_t{sizeof(float)}, panel, taps.as<float>());
       if (!check.is_unstructured(taps.as<float>(), sizes.width)) return false;
-      kernels.winograd(shape).filter(taps.as<float>(), packed + (group * sizes.panels + panel) * sizes.panel,
-                                     sizes.matrix);
+      kernels.winograd(shape).filter(in_pieces(std::move(taps), sizes).as<float>(),
+                                     packed + (group * sizes.panels + panel) * sizes.panel, sizes.matrix);
     }
     if (check.has_blind_spots()) return false;
     check.write_channel_gains(gains);
     for (int64_t slice = 0; slice < sizes.slices; ++slice)
-      std::copy_n(&gains[slice * sizes.channels], sizes.channels, packed + sizes.gains(slice, group));
+      std::copy_n(&gains[slice % sizes.piece_slices * sizes.channels], sizes.channels,
+                  packed + sizes.gains(slice, group));
   }
   return true;
 }

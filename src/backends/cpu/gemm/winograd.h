@@ -3,8 +3,9 @@
 //
 // - A dilated filter sees every so many pixels, and so does each patch.
 // - The taps along any other axis, such as a video's time, are slices. Each is transformed, and they join K.
-// - Groups are taken a few at a time, as a set: its channels are transformed together, and each group has its own
-// gemms.
+// - A long filter along one axis is cut into pieces of three taps, which are slices too. The last may overlap the one
+//   before, and has zeros for the taps that they share. So no piece reads a pixel outside the filter's window.
+// - Groups are taken a few at a time, as a set, whose channels are transformed together. Each has its own gemms.
 //
 // The method mixes all the pixels of a patch, so it is kept to where that is harmless. Filters with structure are never
 // packed for it (filter_check.h). A patch that is not finite, or in which one window would drown beside the others, is
@@ -17,7 +18,7 @@
 namespace weft::cpu {
 
 struct WinogradPlan {
-  static constexpr int64_t max_slices = 7;
+  static constexpr int64_t max_slices = 12;  // With those of a long filter's pieces.
 
   WinogradShape shape{};
   std::vector<ir::Window> windows{};  // Down, unless that has one tap, and across. Their strides are 1.

@@ -121,6 +121,22 @@ HWY_INLINE void collect_rows(Source<T> from, Target<T> to, int64_t rows, int64_t
   });
 }
 
+#if HWY_TARGET == HWY_AVX3
+// Every other float, as a stride of 2 reads them. Rows are often short, so masks spare them a scalar tail.
+template <>
+HWY_INLINE void collect_rows<2>(Source<uint32_t> from, Target<uint32_t> to, int64_t rows, int64_t columns) {
+  for_each_row(from, to, rows, [&](const Raw<uint32_t>* a, Raw<uint32_t>* b) HWY_ATTR {
+    for_each_chunk(columns, [&](auto chunk) HWY_ATTR {
+      const float* pairs = static_cast<const float*>(static_cast<const void*>(a + 2 * chunk.start));
+      const int64_t count = 2 * chunk.count - 1;
+      const Floats high = count > lanes ? load(pairs + lanes, count - lanes) : splat(0);
+      chunk.write(hn::ConcatEven(floats, high, load(pairs, std::min(count, lanes))),
+                  static_cast<float*>(static_cast<void*>(b)));
+    });
+  });
+}
+#endif
+
 // Each row is one element, a few times over, and the rows are one run. A store may spill into the rows after it.
 template <int64_t piece, class T>
 HWY_INLINE void repeat(Source<T> from, Raw<T>* to, int64_t rows, int64_t columns) {

@@ -15,11 +15,7 @@ HWY_INLINE Floats from_bits(Ints x) { return hn::BitCast(floats, x); }
 template <class Small>
 HWY_INLINE void store_truncated(Ints value, Small* to, int64_t count) {
   const hn::Rebind<Small, decltype(ints)> small;
-  const auto truncated = hn::TruncateTo(small, hn::BitCast(hn::ScalableTag<uint32_t>(), value));
-  if (count == lanes) return hn::StoreU(truncated, small, to);
-  Small whole[lanes];
-  hn::StoreU(truncated, small, whole);
-  std::copy_n(whole, count, to);
+  store_first(hn::TruncateTo(small, hn::BitCast(hn::ScalableTag<uint32_t>(), value)), small, to, count);
 }
 
 // Integers lie in the same registers as floats do, by their bits.
@@ -90,7 +86,17 @@ class TailTile {
     }
   }
 
-  HWY_INLINE void write(Plane<void*> result, DataType type) {
+  HWY_INLINE void write(Plane<void*> result, DataType type, [[maybe_unused]] bool rounds_natively) {
+#if HWY_TARGET == HWY_AVX3
+    if (rounds_natively) {
+      return sums_.for_each([&](Floats& sum, int r, int v) HWY_ATTR {
+        const hn::Rebind<uint16_t, decltype(floats)> halves;
+        hn::Vec<decltype(halves)> rounded;
+        asm volatile("vcvtneps2bf16 %1, %0" : "=v"(rounded.raw) : "v"(sum.raw));
+        store_first(rounded, halves, at<uint16_t>(result, r, v), count_);
+      });
+    }
+#endif
     if (type == bfloat16) {
       sums_.for_each([&](Floats& sum, int r, int v) HWY_ATTR {
         const Ints bits = bits_of(sum);
@@ -169,7 +175,7 @@ HWY_NOINLINE HWY_FLATTEN void apply_to_tile(const EpilogueTail& tail, int64_t ro
   alignas(64) float spilled[2 * TailTile<rows, vectors>::size];
   TailTile<rows, vectors> block(tail, row, column, spilled);
   for (const EpilogueOp& op : tail.ops) block.take(op);
-  block.write(tail.result, tail.type);
+  block.write(tail.result, tail.type, tail.rounds_natively);
 }
 
 template <int rows, int vectors>

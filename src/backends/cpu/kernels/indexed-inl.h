@@ -92,5 +92,10 @@ PickKernel find_pick(size_t element_size) {
   return element_size == 4 ? pick<gathers, uint32_t> : pick<gathers, uint64_t>;
 }
 
+inline HWY_FLATTEN void fill_ramp(const void** pointers, int64_t count, const void* first, int64_t step) {
+#pragma omp simd
+  for (int64_t at = 0; at < count; ++at) pointers[at] = static_cast<const std::byte*>(first) + at * step;
+}
+
 }  // namespace weft::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -117,6 +117,7 @@ struct EpilogueTail {
   int64_t first_column;
   int64_t rows;
   int64_t columns;
+  bool rounds_natively;  // To bfloat16, with AVX-512's instruction, which flushes subnormals.
 };
 
 // Output pixels in a row, of a depthwise convolution or a pooling. Channels are contiguous. They are taken in tiles,
@@ -141,6 +142,10 @@ struct WindowRun {
   int64_t pixels;
   int64_t channels;
   EpilogueHead head;
+  // For a convolution in small groups, as passes::RotatingContract has it. Their size is a power of two, up to a
+  // vector.
+  int64_t group_size = 1;
+  int64_t turn_stride = 0;  // In the weights.
 };
 using WindowKernel = void (*)(const WindowRun&);
 
@@ -337,12 +342,17 @@ struct WinogradShape {
 
 // The pixels of an image that one transform reads. Their channels are contiguous.
 struct PatchInput {
-  const float* const* pixels;  // One for each point.
-  int64_t rows;                // Of outputs.
+  // Each is transformed alone, and the result sums over them all.
+  struct Slice {
+    const float* const* pixels;  // One for each point.
+    const float* channel_gains;  // The square of how much each channel counts in the result. Whole vectors.
+    float* points;
+  };
+  std::span<const Slice> slices;
+  int64_t rows;  // Of outputs.
   int64_t columns;
   bool has_rim;  // False if it spans the whole image, so that its outermost pixels may all be padding.
   int64_t channels;
-  const float* channel_gains;  // The square of how much each channel counts in the result. Whole vectors.
 };
 
 // Totals over a panel of weights, each `width` long. A kernel adds the rows of one tap to them.
@@ -372,7 +382,7 @@ struct Winograd {
   // From an array of `count` elements for each tap, one after another, to one for each point.
   void (*filter)(const float* taps, float* points, int64_t count);
   // Gives whether every output of the patch would be accurate relative to its own window.
-  bool (*input)(const PatchInput& patch, float* points, int64_t point_stride);
+  bool (*input)(const PatchInput& patch, int64_t point_stride);
   void (*output)(const float* points, int64_t point_stride, const Patch& patch);
 };
 
@@ -407,6 +417,7 @@ struct Kernels {
   PickKernel (*gather)(size_t element_size);
   PickKernel (*scatter)(size_t element_size);
 
+  void (*fill_ramp)(const void** pointers, int64_t count, const void* first, int64_t step);  // In bytes.
   void (*epilogue)(const EpilogueTail&);
   void (*requantize)(const Requantization&);
   Winograd (*winograd)(WinogradShape shape);

@@ -98,21 +98,28 @@ HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, cons
       store_bytes(step([&](int part) { return std::min(first + top + part, rows - 1); }), bytes + top * width);
     if (table != nullptr || numbers.result_flip != 0) recode(bytes, length * width, table, numbers.result_flip);
     uint8_t* to = result.data + first * result.row_stride + column;
-    for (int64_t row = 0; row < length; ++row, to += result.row_stride)
-      count == lanes ? std::memcpy(to, bytes + row * width, width) : std::memcpy(to, bytes + row * width, count);
+    const hn::Rebind<uint8_t, decltype(ints)> line;
+    for (int64_t row = 0; row < length; ++row, to += result.row_stride) {
+      if constexpr (vectors > 1) {
+        std::memcpy(to, bytes + row * width, width);
+      } else {
+        store_first(hn::LoadU(line, bytes + row * width), line, to, count);
+      }
+    }
   }
 }
 
-template <class Source>
-HWY_INLINE void requantize_strips(const Requantization& block, const ByteLookup* table) {
-  constexpr int vectors = registers / 8;
-  int64_t column = 0;
+template <class Source, int vectors = registers / 8>
+HWY_INLINE void requantize_strips(const Requantization& block, const ByteLookup* table, int64_t column = 0) {
   const bool is_plain = block.other.data == nullptr && block.row_offsets.data == nullptr;
   const auto strip =
       is_plain ? requantize_strip<Source, vectors, sizeof(Source) != 1> : requantize_strip<Source, vectors>;
   for (; column + vectors * lanes <= block.columns; column += vectors * lanes) strip(block, table, column, lanes);
-  for (; column < block.columns; column += lanes)
-    requantize_strip<Source, 1>(block, table, column, std::min(lanes, block.columns - column));
+  if constexpr (vectors > 1) {
+    requantize_strips<Source, vectors / 2>(block, table, column);
+  } else if (column < block.columns) {
+    strip(block, table, column, block.columns - column);
+  }
 }
 
 inline void requantize(const Requantization& block) {

@@ -35,6 +35,7 @@ constexpr Kernels make_table() {
           .locate = find_locate,
           .gather = find_pick<true>,
           .scatter = find_pick<false>,
+          .fill_ramp = fill_ramp,
           .epilogue = apply_tail,
           .requantize = requantize,
           .winograd = find_winograd,

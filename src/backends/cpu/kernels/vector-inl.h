@@ -73,9 +73,26 @@ template <class Byte>
 HWY_INLINE Ints load_widened(const Byte* from, int64_t count = lanes) {
   const hn::Rebind<Byte, decltype(ints)> bytes;
   if (count == lanes) return hn::PromoteTo(ints, hn::LoadU(bytes, from));
+#if HWY_TARGET == HWY_AVX3
+  return hn::PromoteTo(ints, hn::MaskedLoad(hn::FirstN(bytes, count), bytes, from));
+#else
   Byte whole[lanes]{};
   std::copy_n(from, count, whole);
   return hn::PromoteTo(ints, hn::LoadU(bytes, whole));
+#endif
+}
+
+// The first `count` of `lanes` bytes or 16-bit words.
+template <class Tag>
+HWY_INLINE void store_first(hn::Vec<Tag> value, Tag tag, hn::TFromD<Tag>* to, int64_t count) {
+  if (lanes == 1 || count == lanes) return hn::StoreU(value, tag, to);
+#if HWY_TARGET == HWY_AVX3
+  hn::BlendedStore(value, hn::FirstN(tag, count), tag, to);
+#else
+  hn::TFromD<Tag> whole[lanes];
+  hn::StoreU(value, tag, whole);
+  std::copy_n(whole, count, to);
+#endif
 }
 
 // `count` bfloat16, by their bits.

@@ -10,12 +10,23 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
+// Or the compiler loads it again for each multiply-add that reads it.
+HWY_INLINE Floats in_register(Floats x) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  asm("" : "+v"(x.raw));
+#endif
+  return x;
+}
+
 // `op` is add or max for pooling, or mul for the sum of products with the weights. Each column of the image is loaded
 // once for a segment, and goes into the sums of all the windows that hold it.
 template <ScalarOp op, int taps, int stride, class Input>
 class Slide {
  public:
   static void run(const WindowRun& run) {
+    if constexpr (op == ScalarOp::mul && std::is_same_v<Input, float> && lanes > 1) {
+      if (run.group_size > 1) return slide_in_turns(run);
+    }
     const auto is_whole = [](const WindowRun::Segment& segment) { return segment.columns == (1U << columns) - 1; };
     const bool are_whole = run.pixels >= pixels && std::ranges::all_of(run.segments, is_whole);
     const int64_t end = run.channels / lanes * lanes;
@@ -54,7 +65,7 @@ class Slide {
                                      const Floats* weights) {
     asm("" : "+r"(input));  // Or the compiler keeps an offset for each column, and runs out of registers.
     if (form == Form::whole || HWY_LIKELY((inside >> column & 1) != 0)) {
-      const Floats x = form == Form::general ? load(input, sums.last_lanes) : load(input);
+      const Floats x = in_register(form == Form::general ? load(input, sums.last_lanes) : load(input));
       if (op == ScalarOp::max && form != Form::general) sums.are_numbers = hn::And(sums.are_numbers, hn::Eq(x, x));
       add_to_windows<form, column>(sums, x, weights);
     }
@@ -85,6 +96,58 @@ class Slide {
       sums.write(output + channel, run.output_stride, count);
     }
     return channel;
+  }
+
+  // For small groups. Every turn reads the same columns, so they are first staged side by side, with their padding.
+  static HWY_NOINLINE HWY_FLATTEN void slide_in_turns(const WindowRun& given) {
+    constexpr size_t most_staged = 9;
+    const WindowRun run = given;
+    const Ints in_group = hn::Set(ints, static_cast<int32_t>(run.group_size - 1));
+    const auto next_lane = hn::IndicesFromVec(
+        floats, hn::Or(hn::AndNot(in_group, hn::Iota(ints, 0)), hn::And(in_group, hn::Iota(ints, 1))));
+    alignas(64) float staged[most_staged][columns * lanes];
+    for (int64_t pixel = 0; pixel < run.pixels; pixel += pixels) {
+      for (int64_t channel = 0; channel < run.channels; channel += lanes) {
+        const float* corner = static_cast<const float*>(run.input) + pixel * stride * run.input_stride + channel;
+        Sums sums;
+        sums.last_lanes = std::min(lanes, run.channels - channel);
+        sums.clear();
+        for (size_t first = 0; first < run.segments.size(); first += most_staged) {
+          const auto segments = run.segments.subspan(first, std::min(most_staged, run.segments.size() - first));
+          for (size_t at = 0; at < segments.size(); ++at)
+            stage(segments[at], corner, run.input_stride, sums.last_lanes, staged[at]);
+          for (int64_t turn = 0; turn < run.group_size; ++turn) {
+            for (size_t at = 0; at < segments.size(); ++at) {
+              const float* from = run.weights + channel + turn * run.turn_stride + segments[at].weight;
+              Floats weights[taps];
+              WEFT_UNROLL for (int tap = 0; tap < taps; ++tap, from += run.weight_stride) {
+                weights[tap] = sums.read(from, 0);
+                __builtin_prefetch(from + 32, 0, 2);  // These are too many streams for the processor to follow.
+              }
+              add_staged(sums, staged[at], weights);
+            }
+            WEFT_UNROLL for (int p = 0; p < pixels; ++p) sums.at[p][0] = hn::TableLookupLanes(sums.at[p][0], next_lane);
+          }
+        }
+        sums.apply(run.head, pixel, channel, run.pixels - pixel);
+        sums.write(static_cast<float*>(run.output) + pixel * run.output_stride + channel, run.output_stride,
+                   run.pixels - pixel);
+      }
+    }
+  }
+
+  static HWY_INLINE void stage(WindowRun::Segment segment, const float* corner, int64_t step, int64_t count,
+                               float* to) {
+    WEFT_UNROLL for (int column = 0; column < columns; ++column) {
+      const bool is_inside = (segment.columns >> column & 1) != 0;
+      store(is_inside ? load(corner + (segment.input + column * step), count) : splat(0), to + column * lanes);
+    }
+  }
+
+  template <int column = 0>
+  static HWY_INLINE void add_staged(Sums& sums, const float* staged, const Floats* weights) {
+    add_to_windows<Form::whole, column>(sums, in_register(load(staged + column * lanes)), weights);
+    if constexpr (column + 1 < columns) add_staged<column + 1>(sums, staged, weights);
   }
 };
 

@@ -134,9 +134,10 @@ constexpr int core_at(WinogradSide side, int64_t pixel) {
 
 inline bool is_all_zeros(const PatchInput& patch, int pixels) {
   Floats largest = splat(0);
-  for (int pixel = 0; pixel < pixels; ++pixel) {
-    for_each_chunk(patch.channels,
-                   [&](auto chunk) HWY_ATTR { largest = hn::Max(largest, hn::Abs(chunk.read(patch.pixels[pixel]))); });
+  for (const PatchInput::Slice& slice : patch.slices) {
+    for (const float* pixel : std::span(slice.pixels, pixels))
+      for_each_chunk(patch.channels,
+                     [&](auto chunk) HWY_ATTR { largest = hn::Max(largest, hn::Abs(chunk.read(pixel))); });
   }
   return sum_of_lanes(largest) == 0;
 }
@@ -145,29 +146,31 @@ inline bool is_all_zeros(const PatchInput& patch, int pixels) {
 inline constexpr float max_energy_ratio = 128;
 
 template <WinogradSide down, WinogradSide across>
-HWY_FLATTEN bool transform_input(const PatchInput& given, float* points, int64_t point_stride) {
+HWY_FLATTEN bool transform_input(const PatchInput& given, int64_t point_stride) {
   const PatchInput patch = given;
   constexpr int cores = cores_of(down) * cores_of(across);
   Line<cores + 1> energies;  // The last is the rim's: that of the pixels in no core.
   WEFT_UNROLL for (Floats& energy : energies.at) energy = splat(0);
-  for (int64_t at = 0; at < patch.channels; at += lanes) {
-    const int64_t count = std::min(lanes, patch.channels - at);
-    Line<cores + 1> squares;
-    WEFT_UNROLL for (Floats& square : squares.at) square = splat(0);
-    const auto read = [&](int64_t row, int64_t column) HWY_ATTR {
-      const Floats x = load(patch.pixels[row * across.points() + column] + at, count);
-      const int i = core_at(down, row);
-      const int j = core_at(across, column);
-      Floats& square = squares.at[i < 0 || j < 0 ? cores : i * cores_of(across) + j];
-      square = hn::MulAdd(x, x, square);
-      return x;
-    };
-    transform_plane(TransformsOf<down>::input, TransformsOf<across>::input, read,
-                    [&](int64_t row, int64_t column, Floats x)
-                        HWY_ATTR { store(x, points + (row * across.points() + column) * point_stride + at); });
-    const Floats gain = load(patch.channel_gains + at);
-    WEFT_UNROLL for (int part = 0; part <= cores; ++part) {
-      energies.at[part] = hn::MulAdd(squares[part], gain, energies[part]);
+  for (const PatchInput::Slice slice : patch.slices) {
+    for (int64_t at = 0; at < patch.channels; at += lanes) {
+      const int64_t count = std::min(lanes, patch.channels - at);
+      Line<cores + 1> squares;
+      WEFT_UNROLL for (Floats& square : squares.at) square = splat(0);
+      const auto read = [&](int64_t row, int64_t column) HWY_ATTR {
+        const Floats x = load(slice.pixels[row * across.points() + column] + at, count);
+        const int i = core_at(down, row);
+        const int j = core_at(across, column);
+        Floats& square = squares.at[i < 0 || j < 0 ? cores : i * cores_of(across) + j];
+        square = hn::MulAdd(x, x, square);
+        return x;
+      };
+      transform_plane(TransformsOf<down>::input, TransformsOf<across>::input, read,
+                      [&](int64_t row, int64_t column, Floats x)
+                          HWY_ATTR { store(x, slice.points + (row * across.points() + column) * point_stride + at); });
+      const Floats gain = load(slice.channel_gains + at);
+      WEFT_UNROLL for (int part = 0; part <= cores; ++part) {
+        energies.at[part] = hn::MulAdd(squares[part], gain, energies[part]);
+      }
     }
   }
 

@@ -12,7 +12,8 @@ constexpr int64_t tile = WindowRun::tile_pixels;
 
 class WindowTask final : public ContractionTask {
  public:
-  WindowTask(const Binder& binder, std::span<const Place> places, const Contraction& contraction, ScalarOp op)
+  WindowTask(const Binder& binder, std::span<const Place> places, const Contraction& contraction, ScalarOp op,
+             bool rotates)
       : ContractionTask(binder, places, contraction),
         channels_(binder.nest(places, std::array{contraction.column})[0]),
         multiplies_(op == ScalarOp::mul) {
@@ -20,7 +21,8 @@ class WindowTask final : public ContractionTask {
     column_ = pixels_ = take_innermost(rows);
     lines_ = take_innermost(rows);
     images_ = joined(binder.nest(places, contraction.outer), rows);
-    const Nest window = binder.nest(places, contraction.reduced);
+    Nest window = binder.nest(places, contraction.reduced);
+    if (rotates) turns_ = take_innermost(window);
     if (const DataType type = places[lhs_tensor].type; is_float(type)) {
       cut_into_segments(window);
       kernel_ = binder.kernels.window(op, type, taps_, stride_);
@@ -65,7 +67,9 @@ class WindowTask final : public ContractionTask {
     }
   };
 
-  double pixel_terms() const { return static_cast<double>(channels_.size * taps_ * std::ssize(segments_)); }
+  double pixel_terms() const {
+    return static_cast<double>(channels_.size * turns_.size * taps_ * std::ssize(segments_));
+  }
 
   // Whether a step to the next pixel is `stride` steps along `taps`.
   bool slides_along(const Loop& taps, int stride) const {
@@ -160,7 +164,9 @@ class WindowTask final : public ContractionTask {
                .output_stride = stride,
                .pixels = block.columns,
                .channels = channels_.size,
-               .head = epilogue_.head(frame, pixel, pixels_)});
+               .head = epilogue_.head(frame, pixel, pixels_),
+               .group_size = turns_.size,
+               .turn_stride = turns_.strides[rhs_tensor]});
       if (!epilogue_.plan().tail) continue;
       BoundEpilogue::Pass(epilogue_, frame, pixel, pixels_, channels_, scratch + scratch_.end)
           .apply(sums, stride, 0, 0, block.columns, channels_.size);
@@ -172,6 +178,7 @@ class WindowTask final : public ContractionTask {
   Nest images_;
   Loop lines_;
   Loop pixels_;
+  Loop turns_;
   Blocks blocks_;
   BudgetedVector<Offsets> segments_;  // The first tap of each.
   int taps_ = 1;                      // Of each segment.
@@ -187,9 +194,9 @@ class WindowTask final : public ContractionTask {
 
 }  // namespace
 
-Step window_step(const Contraction& contraction, ScalarOp op) {
-  return make_step<WindowTask, Cut::bands>(op == ScalarOp::mul ? "depthwise" : "pool", contraction.places, contraction,
-                                           op);
+Step window_step(const Contraction& contraction, ScalarOp op, bool rotates) {
+  const std::string_view name = op != ScalarOp::mul ? "pool" : (rotates ? "small groups" : "depthwise");
+  return make_step<WindowTask, Cut::bands>(name, contraction.places, contraction, op, rotates);
 }
 
 }  // namespace weft::cpu

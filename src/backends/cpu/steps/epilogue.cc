@@ -264,6 +264,8 @@ BoundEpilogue::Pass::Pass(const BoundEpilogue& epilogue, const Frame& frame, con
       rows_(rows),
       columns_(columns),
       scratch_(scratch),
+      rounds_natively_(tail_.type == bfloat16 && frame.flushes_subnormals && !tail_.keeps_subnormals &&
+                       bound_.kernels_.cpu.has(feature::avx512_bf16)),
       ops_(reinterpret_cast<EpilogueOp*>(scratch), tail_.ops.size()) {
   const auto plane = [&](int tensor) {
     const Origin& origin = bound_.origins_[tensor];
@@ -303,7 +305,8 @@ void BoundEpilogue::Pass::apply(const void* sums, int64_t stride, int64_t row, i
     return requantize(bound_.kernels_, tail_.stages, {sums, stride, 1}, corners, bytes, m, n);
   }
   const KeepingSubnormals mode(tail_.keeps_subnormals);
-  if (!evaluator_) return bound_.kernels_.epilogue({ops_, sums, stride, result_, tail_.type, row, column, m, n});
+  if (!evaluator_)
+    return bound_.kernels_.epilogue({ops_, sums, stride, result_, tail_.type, row, column, m, n, rounds_natively_});
   const int64_t width = std::min(n, Evaluator::capacity);
   const int64_t height = m * n <= Evaluator::capacity ? m : Evaluator::capacity / width;
   for (int64_t top = 0; top < m; top += height) {

@@ -92,6 +92,7 @@ class BoundEpilogue {
     const Loop& rows_;
     const Loop& columns_;
     std::byte* scratch_;
+    bool rounds_natively_;
     Plane<void*> result_;
     std::array<Plane<const void*>, Epilogue::max_operands> operands_;
     std::span<EpilogueOp> ops_;  // In the scratch.

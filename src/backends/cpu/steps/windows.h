@@ -7,8 +7,9 @@
 namespace weft::cpu {
 
 // `op` is add or max for pooling, or mul for a convolution, whose weights are contiguous along the channels.
-// Max pooling may also be of bytes, and a convolution's image of bfloat16.
-Step window_step(const Contraction& contraction, ScalarOp op);
+// Max pooling may also be of bytes, and a convolution's image of bfloat16. One that `rotates` is a
+// passes::RotatingContract, whose turns are the last reduced loop.
+Step window_step(const Contraction& contraction, ScalarOp op, bool rotates = false);
 
 // Convolution and pooling of float32 along the rows of an image. A band of each plane is first staged in the cache
 // with its padding, and with the columns of each phase of the stride side by side.

@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels/gemm/byte_gemv-inl.h"
 #include "backends/cpu/kernels/gemm/int8_activations-inl.h"
 #include "backends/cpu/kernels/gemm/int8_depthwise-inl.h"
+#include "backends/cpu/kernels/gemm/integer_winograd-inl.h"
 #include "backends/cpu/kernels/gemm/paired-inl.h"
 #include "backends/cpu/kernels/gemm/rounded_bf16-inl.h"
 
@@ -15,6 +16,10 @@ namespace {
 // The compiler is not told of these instructions, or it might use them in kernels that run without.
 HWY_INLINE Ints dot_int8(Ints sums, Ints a, Ints b) {
   asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
+  return sums;
+}
+HWY_INLINE Ints dot_int16(Ints sums, Ints a, Ints b) {
+  asm("vpdpwssd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
   return sums;
 }
 HWY_INLINE Ints dot_bfloat16(Ints sums, Ints a, Ints b) {
@@ -29,7 +34,7 @@ HWY_INLINE Ints round_to_bfloat16(Floats low, Floats high) {
 
 constexpr std::array others = float_kernels_and(
     "avx512", feature::avx512, PairedGemm::kernel(float_gemm("avx512", feature::avx512)),
-    int8_gemm<dot_int8>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
+    int8_gemm_or_halves<dot_int8, dot_int16>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
     ByteGemv<dot_int8>::kernel("avx512_vnni", feature::avx512 | feature::avx512_vnni),
     int8_depthwise("avx512", feature::avx512),
     GemmKernel{.kind = "bf16_gemm",

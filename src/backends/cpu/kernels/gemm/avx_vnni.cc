@@ -4,6 +4,7 @@
 #define HWY_COMPILE_ONLY_STATIC
 #include "backends/cpu/kernels/gemm/byte_gemv-inl.h"
 #include "backends/cpu/kernels/gemm/int8_activations-inl.h"
+#include "backends/cpu/kernels/gemm/integer_winograd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
@@ -14,11 +15,16 @@ HWY_INLINE Ints dot_int8(Ints sums, Ints a, Ints b) {
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(a.raw), "x"(b.raw));
   return sums;
 }
+HWY_INLINE Ints dot_int16(Ints sums, Ints a, Ints b) {
+  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums.raw) : "x"(a.raw), "x"(b.raw));
+  return sums;
+}
 
 constexpr CpuFeatures needed = feature::avx2 | feature::avx_vnni;
 constexpr std::array kernels = with_int8_activations<UnsignedDot<dot_int8>>(
-    std::array{int8_gemm<dot_int8>("avx_vnni", needed), ByteGemv<dot_int8>::kernel("avx_vnni", needed)}, "avx_vnni",
-    needed);
+    std::array{int8_gemm_or_halves<dot_int8, dot_int16>("avx_vnni", needed),
+               ByteGemv<dot_int8>::kernel("avx_vnni", needed)},
+    "avx_vnni", needed);
 
 }  // namespace
 }  // namespace weft::cpu::HWY_NAMESPACE

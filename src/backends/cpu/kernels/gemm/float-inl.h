@@ -110,8 +110,10 @@ inline void run_panels(const GemmBlock& block, int64_t panel_bytes, void (*run_s
   if (block.n <= width) return run_panel(block);
   const auto* b = static_cast<const std::byte*>(block.b);
   const int64_t length = block.m == 1 && width == panel_width ? block.n / (gemv_panels * panel_width) : 0;
-  for (int64_t panel = 0; panel < length; ++panel)
+  for (int64_t turn = 0; turn < length; ++turn) {
+    const int64_t panel = block.goes_back ? length - 1 - turn : turn;
     run_streams(block, {b + panel * panel_bytes, length * panel_bytes, panel * width, length * width});
+  }
   for (int64_t panel = length * gemv_panels; panel * width < block.n; ++panel) {
     const EpilogueHead head = block.head != nullptr ? block.head->at(0, panel * width) : EpilogueHead{};
     GemmBlock one = block;

@@ -26,13 +26,12 @@ HWY_INLINE std::array<Vector, 6> to_integer_points(const std::array<Vector, 6>& 
           twice(d[5] - d[3] - sum) - even};
 }
 
-// The last vector of channels overlaps the one before.
+// There is at least a vector of channels, and the last overlaps the one before.
 inline HWY_FLATTEN void transform_bytes(const uint8_t* const* pixels, int64_t channels, int16_t* points,
                                         int64_t point_stride) {
   const hn::ScalableTag<int16_t> wide;
   const hn::Rebind<uint8_t, decltype(wide)> narrow;
   constexpr int64_t step = hn::MaxLanes(wide);
-  static_assert(step <= IntegerWinograd::least_channels);
   using Line = std::array<hn::Vec<decltype(wide)>, 6>;
   for (int64_t start = 0; start < channels; start += step) {
     const int64_t channel = std::min(start, channels - step);
@@ -89,18 +88,25 @@ inline HWY_FLATTEN void transform_sums(const int32_t* points, int64_t point_stri
   }
 }
 
-// Sums of two of these would overflow, so the inner product of AsHalves is of no use.
+// Sums of two of these would overflow, so the inner product of AsHalves is of no use. `dot(sums, a, b)` is the
+// instruction that adds the products of pairs, or null.
+template <auto dot>
 struct WideHalves {
   static constexpr int parts = 2;
+  static constexpr int tile_rows = lanes == 16 ? 5 : 4;
   using Word = std::array<Ints, parts>;
 
   static HWY_INLINE Ints add(Ints sums, const Word& a, const Word& b) {
-    return sums + (dot_halves(a[0], b[0]) + dot_halves(a[1], b[1]));
+    if constexpr (std::is_null_pointer_v<decltype(dot)>) {
+      return sums + (dot_halves(a[0], b[0]) + dot_halves(a[1], b[1]));
+    } else {
+      return dot(dot(sums, a[0], b[0]), a[1], b[1]);
+    }
   }
 
   template <int vectors>
   struct Tile {
-    static constexpr int mr = 4;
+    static constexpr int mr = tile_rows;
 
     int64_t steps() const { return block.k / 4; }
 
@@ -120,12 +126,25 @@ struct WideHalves {
   };
 };
 
-inline constexpr IntegerWinograd integer_winograd{transform_bytes, run_tiles<WideHalves::Tile>, transform_sums};
+template <auto dot, int64_t least_channels, int64_t least_columns, int64_t fewest_patches>
+  requires(least_channels >= vector_halves)
+inline constexpr IntegerWinograd integer_winograd{least_channels,  least_columns,
+                                                  fewest_patches,  WideHalves<dot>::tile_rows,
+                                                  transform_bytes, run_tiles<WideHalves<dot>::template Tile>,
+                                                  transform_sums};
 
 // Where int16 multiply as fast as bytes do, Winograd's method saves three quarters of that.
 constexpr GemmKernel int8_gemm_in_halves(std::string_view instructions, CpuFeatures features) {
   GemmKernel kernel = emulated_int8_gemm<AsHalves>(instructions, features);
-  kernel.winograd = &integer_winograd;
+  kernel.winograd = &integer_winograd<nullptr, std::max<int64_t>(16, vector_halves), 16, 9>;
+  return kernel;
+}
+
+// Where bytes multiply twice as fast, it saves half.
+template <auto dot_bytes, auto dot_int16>
+constexpr GemmKernel int8_gemm_or_halves(std::string_view instructions, CpuFeatures features) {
+  GemmKernel kernel = int8_gemm<dot_bytes>(instructions, features);
+  kernel.winograd = &integer_winograd<dot_int16, 64, 32, 40>;
   return kernel;
 }
 

@@ -14,11 +14,16 @@ struct GemmBlock;
 
 struct IntegerWinograd {
   static constexpr WinogradShape shape{{4, 3}, {4, 3}};
-  static constexpr int64_t least_channels = 16;
   static constexpr int64_t most_channels = (1 << 29) / (255 * 128 * shape.taps());
   // For each point, what each tap of one axis adds to its weight.
   static constexpr int filter[6][3]{{15, 0, 0}, {5, 5, 5}, {5, -5, 5}, {1, 2, 4}, {4, -2, 1}, {0, 0, 15}};
 
+  // Smaller layers would not repay the transforms, or the larger weights.
+  int64_t least_channels;
+  int64_t least_columns;
+  int64_t fewest_patches;
+
+  int mr;  // Of `multiply`.
   // From a pixel for each point to `channels` elements for each.
   void (*input)(const uint8_t* const* pixels, int64_t channels, int16_t* points, int64_t point_stride);
   // A gemm of int16. `packed_a` has dense rows of `k`, which is a multiple of 4. B is as a panel with a KR of 2, but

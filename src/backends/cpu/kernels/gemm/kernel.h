@@ -51,6 +51,7 @@ struct GemmBlock {
   // A gemv takes several panels at once, each min(ldb, nr) wide, and n then counts the columns of all.
   // BlockScales give their own stride.
   int64_t panel_stride = 0;
+  bool goes_back = false;               // It should take them from the last to the first.
   const float* mean_squares = nullptr;  // Of the weights in each column, for a kernel that pairs terms.
 
   // Of the accumulator's type. A kernel whose A is not float32 writes whole vectors and may spill past a row's end, so

@@ -14,7 +14,8 @@
 // result is then accurate relative to those norms, and not to its own terms. So weights with structure never come here
 // (gemm/filter_check.h), and a row that is not finite, or is little more than one term, is computed directly.
 //
-// The weights are the plain kernel's. The first tile of each panel scales them as it multiplies, and stages them for the other tiles.
+// The weights are the plain kernel's. The first tile of each panel scales them as it multiplies, and stages them for
+// the other tiles.
 #pragma once
 
 #include "backends/cpu/kernels/gemm/float-inl.h"
@@ -37,8 +38,7 @@ class PairedGemm {
         return cost / static_cast<double>(std::max<int64_t>(count, 1));
       };
       const int64_t kc = std::min(size.taps * size.k, self.max_kc);
-      return vector_cost<2>(self, size) *
-             ((lanes == 16 ? 0.8 : 1.1) + per(5, size.m) + per(16, size.n) + per(16, kc));
+      return vector_cost<2>(self, size) * ((lanes == 16 ? 0.82 : 1.1) + per(5, size.m) + per(16, size.n) + per(16, kc));
     };
     gemm.run = run;
     gemm.pack_a = pack_a;
@@ -48,8 +48,8 @@ class PairedGemm {
   }
 
  private:
-  // K is cut into chunks, and each of those into equal parts: the a0, the a1, and two of plain terms. So a row is packed
-  // without shuffles, as a line for its Header and then a vector for each part.
+  // K is cut into chunks, and each of those into equal parts: the a0, the a1, and two of plain terms. So a row is
+  // packed without shuffles, as a line for its Header and then a vector for each part.
   static constexpr int parts = 4;
   static constexpr int64_t chunk = parts * lanes;
   static constexpr int64_t header_floats = 16;
@@ -77,7 +77,8 @@ class PairedGemm {
   template <class Visit>
   static HWY_INLINE void for_each_parted(const float* terms, int64_t k, const Visit& visit) {
     int64_t at = 0;
-    for (const auto part = [&](int64_t number) HWY_ATTR { return load(terms + at + number * lanes); }; at + chunk <= k; at += chunk)
+    for (const auto part = [&](int64_t number) HWY_ATTR { return load(terms + at + number * lanes); }; at + chunk <= k;
+         at += chunk)
       visit(at, part(0), part(1), part(2), part(3));
     if (at == k) return;
     const auto part = [&, length = part_length(k - at)](int64_t number) HWY_ATTR {
@@ -137,7 +138,7 @@ class PairedGemm {
   // would run out of registers.
   static HWY_INLINE Floats fetch(const float* vector) {
     Floats x;
-    asm volatile("vmovaps %1, %0" : "=v"(x.raw) : "m"(*reinterpret_cast<const float(*)[lanes]>(vector)));
+    asm volatile("vmovaps %1, %0" : "=v"(x.raw) : "m"(*reinterpret_cast<const float (*)[lanes]>(vector)));
     return x;
   }
   static HWY_INLINE Floats spread(const float& element) {
@@ -199,7 +200,8 @@ class PairedGemm {
       for (int64_t at = 0; at < k; at += chunk) {
         const int64_t length = part_length(k - at);
         for (int64_t term = at; term < at + length; ++term, staged += parts * vectors * lanes) {
-          const auto a_of = [&](int row, int part) HWY_ATTR { return spread(a[row][header_floats + part * lanes + term]); };
+          const auto a_of = [&](int row, int part)
+                                HWY_ATTR { return spread(a[row][header_floats + part * lanes + term]); };
           const auto b_of = [&](int part, int v) HWY_ATTR {
             float* place = staged + (part * vectors + v) * lanes;
             if (!stages) return fetch(place);
