@@ -145,6 +145,14 @@ TEST_F(PairedGemm, LeavesWeightsWithStructureAndStrictPrecisionAlone) {
     expect_plan(recipe, Not(HasSubstr("paired")));
 }
 
+// Those are kept for dot products, and so have been neither checked nor measured.
+TEST_F(PairedGemm, LeavesWeightsOfFewColumnsAlone) {
+  const auto recipe = [](Maker& maker) {
+    return std::vector{product(maker.input(float32, {64, 256}), weights(maker, 256, 4))};
+  };
+  expect_plan(recipe, Not(HasSubstr("paired")));
+}
+
 TEST_F(PairedGemm, GivesTheSameBitsAtAnyThreadCount) {
   for (const cpu::Kernels* kernels : tables_) expect_same_at_any_thread_count(8, finished_product, kernels);
 }

@@ -68,12 +68,19 @@ def test_fast_methods_err_at_most_twice_as_much_as_strict(name, kernel, tmp_path
             raise
         pytest.skip(f"this processor cannot run {kernel}")
     onnx.save(in_float64(onnx.load(path)), tmp_path / "wide.onnx")
-    wide = {key: array.astype(np.float64) if array.dtype == np.float32 else array for key, array in inputs.items()}
-    exact = weftnn.load(tmp_path / "wide.onnx").run(wide)
+    wide = weftnn.load(tmp_path / "wide.onnx")
+
+    def scaled(factor, dtype):
+        return {key: (x * factor).astype(dtype) if x.dtype == np.float32 else x for key, x in inputs.items()}
+
+    # One run's error is partly chance: Whisper's varies fourfold among these under `strict` itself.
+    factors = 1 + np.arange(8, dtype=np.float32) / 100
+    exact = [wide.run(scaled(factor, np.float64)) for factor in factors]
 
     def error_of(model):
-        outputs = model.run(inputs)
-        return max(np.linalg.norm(outputs[key] - array) / np.linalg.norm(array) for key, array in exact.items())
+        runs = [model.run(scaled(factor, np.float32)) for factor in factors]
+        stacks = [[np.stack([run[key] for run in each]) for each in (runs, exact)] for key in exact[0]]
+        return max(np.linalg.norm(own - expected) / np.linalg.norm(expected) for own, expected in stacks)
 
     own, strict = error_of(fast), error_of(weftnn.load(path, precision="strict"))
     print(f"\nerror {own:.1e}; under strict {strict:.1e}")

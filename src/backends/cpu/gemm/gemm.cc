@@ -261,7 +261,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
 
   // Those of the matrix at `b`. There is one for every K weights.
   const float* find_mean_squares(const Frame& frame, const std::byte* b) const {
-    const float* weights = address(frame, rhs_tensor, {});
+    const auto* weights = frame.address<const float>({gemm_.contraction.places[rhs_tensor].storage});
     return weights + gemm_.mean_squares + (reinterpret_cast<const float*>(b) - weights) / total_k();
   }
 
