@@ -4,6 +4,7 @@ import functools
 import itertools
 import json
 import os
+import statistics
 import subprocess
 import sys
 from importlib.metadata import distribution
@@ -73,14 +74,16 @@ def test_fast_methods_err_at_most_twice_as_much_as_strict(name, kernel, tmp_path
     def scaled(factor, dtype):
         return {key: (x * factor).astype(dtype) if x.dtype == np.float32 else x for key, x in inputs.items()}
 
-    # One run's error is partly chance: Whisper's varies fourfold among these under `strict` itself.
+    # One run's error is largely chance: DETR's varies tenfold among these under `strict` itself.
     factors = 1 + np.arange(8, dtype=np.float32) / 100
     exact = [wide.run(scaled(factor, np.float64)) for factor in factors]
 
     def error_of(model):
         runs = [model.run(scaled(factor, np.float32)) for factor in factors]
-        stacks = [[np.stack([run[key] for run in each]) for each in (runs, exact)] for key in exact[0]]
-        return max(np.linalg.norm(own - expected) / np.linalg.norm(expected) for own, expected in stacks)
+        return statistics.geometric_mean(
+            max(np.linalg.norm(run[key] - array) / np.linalg.norm(array) for key, array in expected.items())
+            for run, expected in zip(runs, exact, strict=True)
+        )
 
     own, strict = error_of(fast), error_of(weftnn.load(path, precision="strict"))
     print(f"\nerror {own:.1e}; under strict {strict:.1e}")
