@@ -60,8 +60,8 @@ struct DotProduct {
       const auto* b = static_cast<const int32_t*>(block.b);
       const int64_t bytes = block.k * int64_t{sizeof(Element)};
       const int64_t whole = bytes / word_bytes * word_bytes;
-      // A tap's last word may not be whole, and is then a run of its own. With one loop for both, the compiler keeps the
-      // sums in registers.
+      // A tap's last word may not be whole, and is then a run of its own. With one loop for both, the compiler keeps
+      // the sums in registers.
       uint32_t last_words[rows];
       bool is_last_word = whole == 0;
       for (int64_t tap = 0; tap < block.taps && bytes > 0;) {

@@ -75,11 +75,10 @@ class PairedGemm {
 
   // Calls visit(the chunk's first term, its parts), with zeros after the row's end.
   template <class Visit>
-  static HWY_INLINE void for_each_parted(const float* terms, int64_t k, const Visit& visit) {
+  static HWY_INLINE void for_each_four(const float* terms, int64_t k, const Visit& visit) {
     int64_t at = 0;
-    for (const auto part = [&](int64_t number) HWY_ATTR { return load(terms + at + number * lanes); }; at + chunk <= k;
-         at += chunk)
-      visit(at, part(0), part(1), part(2), part(3));
+    for (; at + chunk <= k; at += chunk)
+      visit(at, load(terms + at), load(terms + at + lanes), load(terms + at + 2 * lanes), load(terms + at + 3 * lanes));
     if (at == k) return;
     const auto part = [&, length = part_length(k - at)](int64_t number) HWY_ATTR {
       const int64_t from = at + number * length;
@@ -92,7 +91,7 @@ class PairedGemm {
     constexpr float least_terms = 4;  // Of equal size, that would give the same two norms.
     Floats squares = splat(0);
     Floats magnitudes = splat(0);
-    for_each_parted(terms, k, [&](int64_t, Floats a0, Floats a1, Floats a2, Floats a3) HWY_ATTR {
+    for_each_four(terms, k, [&](int64_t, Floats a0, Floats a1, Floats a2, Floats a3) HWY_ATTR {
       squares = squares + hn::MulAdd(a0, a0, hn::MulAdd(a1, a1, hn::MulAdd(a2, a2, a3 * a3)));
       magnitudes = magnitudes + (hn::Abs(a0) + hn::Abs(a1) + (hn::Abs(a2) + hn::Abs(a3)));
     });
@@ -102,7 +101,7 @@ class PairedGemm {
     const Floats scale = inverse_of(norm);
     const Floats alternating = hn::OddEven(hn::Neg(scale), scale);
     Floats start = splat(0);
-    for_each_parted(terms, k, [&](int64_t at, Floats a0, Floats a1, Floats a2, Floats a3) HWY_ATTR {
+    for_each_four(terms, k, [&](int64_t at, Floats a0, Floats a1, Floats a2, Floats a3) HWY_ATTR {
       float* to = packed + header_floats + at;
       store(a0 * scale, to);
       store(a1 * alternating, to + lanes);
