@@ -4,6 +4,8 @@
 // before HWY_BEFORE_NAMESPACE, so that no shared inline function is compiled with instructions that a processor lacks.
 #pragma once
 
+// Highway's assertions call its library, which is not linked.
+#define HWY_IS_DEBUG_BUILD 0
 #include <hwy/highway.h>
 
 #include <algorithm>
