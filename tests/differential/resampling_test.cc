@@ -66,7 +66,7 @@ std::vector<Value> narrow_transposed_convolution(Maker& maker) {
     op.input_layout = InputLayout::nhwc;
     op.filter_layout = ConvTranspose2dFilterLayout::ohwi;
     std::rotate(image.begin() + 1, image.begin() + 2, image.end());
-    std::rotate(filter.begin(), filter.begin() + 1, filter.end());
+    std::ranges::rotate(filter, filter.begin() + 1);
   }
   const Value bias = maker.one_in(2) ? maker.constant(type, {groups * outputs}) : Value();
   return {ir::apply(op, {maker.tensor(type, image), maker.tensor(type, filter), bias})};

@@ -72,7 +72,7 @@ std::optional<Place> Placement::find_in_concat(ir::Value value, const Place& mod
     if (!suits_kernels(model, axis) || (!is_large && !wholes_.contains(whole)) || nesting_ == most_nesting)
       return std::nullopt;
     ++nesting_;
-    const Place part = slice_of(allocate_whole(whole, order_of(model)), axis, start, value.size(axis));
+    Place part = slice_of(allocate_whole(whole, order_of(model)), axis, start, value.size(axis));
     --nesting_;
     const auto long_axes = [&](const Place& place) {
       Order order = order_of(place);

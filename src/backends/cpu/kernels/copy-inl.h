@@ -127,11 +127,10 @@ template <>
 HWY_INLINE void collect_rows<2>(Source<uint32_t> from, Target<uint32_t> to, int64_t rows, int64_t columns) {
   for_each_row(from, to, rows, [&](const Raw<uint32_t>* a, Raw<uint32_t>* b) HWY_ATTR {
     for_each_chunk(columns, [&](auto chunk) HWY_ATTR {
-      const float* pairs = static_cast<const float*>(static_cast<const void*>(a + 2 * chunk.start));
+      const float* pairs = reinterpret_cast<const float*>(a + 2 * chunk.start);
       const int64_t count = 2 * chunk.count - 1;
       const Floats high = count > lanes ? load(pairs + lanes, count - lanes) : splat(0);
-      chunk.write(hn::ConcatEven(floats, high, load(pairs, std::min(count, lanes))),
-                  static_cast<float*>(static_cast<void*>(b)));
+      chunk.write(hn::ConcatEven(floats, high, load(pairs, std::min(count, lanes))), reinterpret_cast<float*>(b));
     });
   });
 }

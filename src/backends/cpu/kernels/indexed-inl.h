@@ -28,6 +28,7 @@ void locate(const Indices& indices, const int64_t* ramp, int64_t* offsets, int64
     const int64_t step = *ramp;
     uint64_t signs = 0;
     int64_t start = 0;
+    // NOLINTNEXTLINE(readability-redundant-parentheses): the pragma needs them.
 #pragma omp simd reduction(| : signs) linear(start : step)
     for (int64_t i = 0; i < count; ++i) {
       const auto index = static_cast<uint64_t>(static_cast<int64_t>(from[i].bits));

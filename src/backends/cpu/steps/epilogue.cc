@@ -269,7 +269,8 @@ BoundEpilogue::Pass::Pass(const BoundEpilogue& epilogue, const Frame& frame, con
       ops_(reinterpret_cast<EpilogueOp*>(scratch), tail_.ops.size()) {
   const auto plane = [&](int tensor) {
     const Origin& origin = bound_.origins_[tensor];
-    return Plane<void*>{frame.address(origin) + corner[tensor] * origin.element_size, rows.strides[tensor],
+    std::byte* first = frame.address(origin);  // Null for positions, which only the evaluator reads.
+    return Plane<void*>{first != nullptr ? first + corner[tensor] * origin.element_size : nullptr, rows.strides[tensor],
                         columns.strides[tensor]};
   };
   result_ = plane(0);
