@@ -246,7 +246,8 @@ HWY_INLINE Reduced reduce_exactly(Floats x) {
     const auto rounded = hn::DemoteTo(narrow, rest);
     hn::StoreU(rounded, narrow, angles + at);
     hn::StoreU(hn::DemoteTo(narrow, rest - hn::PromoteTo(doubles, rounded)), narrow, lost + at);
-    hn::StoreU(hn::DemoteTo(narrow_ints, nearest), narrow_ints, turns + at);
+    hn::StoreU(hn::DemoteTo(narrow_ints, hn::IfThenElseZero(hn::Eq(nearest, nearest), nearest)), narrow_ints,
+               turns + at);
   }
   return {load(angles), hn::LoadU(ints, turns), load(lost)};
 }
