@@ -51,7 +51,8 @@ bool gains_from_bfloat16(const ir::Contract& contract, const GemmKernel& kernel)
            !is_below(sizes[window.image_loop], 12);
   };
   const bool suits_winograd = !is_below(k, 32 * 9) && windows.size() == 2 && std::ranges::all_of(windows, is_dense_3x3);
-  return !is_below(n, 64) && !is_below(k, 64) && (kernel.is_matrix_unit() || !suits_winograd);
+  if (kernel.is_matrix_unit()) return !is_below(n, 64) && !is_below(k, 64);
+  return !is_below(n, 16) && !is_below(k, 16) && !suits_winograd;
 }
 
 passes::StorageOptions storage_options(const Kernels& kernels, Precision precision) {

@@ -122,7 +122,7 @@ class ContractPlanner {
 
   void depthwise(bool rotates) {
     contraction_.column = loops_.groups.back();
-    epilogue_.attach(contraction_, loops_.sizes, sort_loops(loops_.groups), {contraction_.column, true, true});
+    epilogue_.attach(contraction_, loops_.sizes, sort_loops(loops_.groups), {contraction_.column, true, true, true});
     weights() = builder_.contiguous(weights(), {contraction_.column});
     lhs_.give(contraction_, loops_.groups, zero_.cast(sums_.operand(0).type()));
     builder_.add(window_step(contraction_, ScalarOp::mul, rotates));
@@ -173,7 +173,7 @@ class ContractPlanner {
     use_layout(a, weights().type, loops_.is_depthwise ? GemmForm::depthwise : GemmForm::panels);
     if (loops_.is_depthwise) contraction_.column = loops_.groups.back();
     const Order order = loops_.is_depthwise ? sort_loops(loops_.groups) : sort_gemm_loops();
-    epilogue_.attach(contraction_, loops_.sizes, order, {contraction_.column, a == float32, true});
+    epilogue_.attach(contraction_, loops_.sizes, order, {contraction_.column, gemm_.layout->has_head(), true, gemm_.layout->has_bfloat16_head});
     // Bytes are padded with their zero point.
     if (const std::optional<Scalar> padding = lhs_.padding(); padding && a == uint8)
       gemm_.padding = static_cast<uint8_t>(padding->integer());

@@ -60,11 +60,18 @@ EpiloguePlanner::EpiloguePlanner(Placement& places, ir::Value sums, ir::Value re
   formula_ = make_formula(result.as<ir::Map>()->expression, std::move(operands), sums.shape());
 }
 
+// The processor's rounding flushes subnormals, which only that precision allows of every step.
+bool EpiloguePlanner::takes_bfloat16(const EpilogueSupport& support) const {
+  return support.has_bfloat16_head && choices_.precision == Precision::bf16 &&
+         builder_.kernels().cpu.has(feature::avx512_bf16);
+}
+
 // Follows the sums for as long as one instruction reads each result, and fits the next free part of the head. Gives
 // the last instruction that was taken, or -1.
-int EpiloguePlanner::take_head(Contraction& contraction, const ir::Shape& loops, int lane,
+int EpiloguePlanner::take_head(Contraction& contraction, const ir::Shape& loops, const EpilogueSupport& support,
                                std::vector<std::pair<int*, Place>>& head) const {
   const ir::Expression& expression = formula_.expression;
+  const int lane = support.lane;
   Epilogue& epilogue = contraction.epilogue;
   const std::array parts{&epilogue.scale, &epilogue.bias, &epilogue.residual};
   size_t next_part = 0;
@@ -77,8 +84,11 @@ int EpiloguePlanner::take_head(Contraction& contraction, const ir::Shape& loops,
     if (reader < 0 || expression[reader].reads().size() != 2) break;
     const ir::Instruction& instruction = expression[reader];
     const int other = instruction.arguments[instruction.arguments[0] == last ? 1 : 0];
-    const ir::Instruction& leaf = expression[other];
-    const bool is_number = leaf.op == ScalarOp::literal;
+    const bool is_narrow = takes_bfloat16(support) && instruction.op == ScalarOp::add &&
+                           expression[other].op == ScalarOp::cast &&
+                           expression[expression[other].arguments[0]].type == bfloat16;
+    const ir::Instruction& leaf = expression[is_narrow ? expression[other].arguments[0] : other];
+    const bool is_number = leaf.op == ScalarOp::literal && !is_narrow;
     if (other == last || (!is_number && leaf.op != ScalarOp::operand)) break;
 
     if (instruction.op == ScalarOp::min || instruction.op == ScalarOp::max) {
@@ -91,7 +101,7 @@ int EpiloguePlanner::take_head(Contraction& contraction, const ir::Shape& loops,
       const Place place = view_of(given, ir::identity_map(sums_.rank()), loops);
       const auto repeats = [&](int loop) { return same(place.axes[loop].stride, 0); };
       const bool is_by_column = std::ranges::all_of(contraction.rows, repeats);
-      const size_t part = instruction.op == ScalarOp::mul ? 0 : (is_by_column && next_part <= 1 ? 1 : 2);
+      const size_t part = instruction.op == ScalarOp::mul ? 0 : (is_by_column && !is_narrow && next_part <= 1 ? 1 : 2);
       // A residual that repeats along the vectors would have to be written out.
       if (part < next_part || (part < 2 ? !is_by_column : repeats(lane) && !place.axes[lane].is_single())) break;
       head.emplace_back(parts[part], builder_.contiguous(place, {part < 2 ? contraction.column : lane}));
@@ -148,7 +158,10 @@ void EpiloguePlanner::attach(Contraction& contraction, const ir::Shape& loops, c
   Epilogue& epilogue = contraction.epilogue;
   std::vector<std::pair<int*, Place>> head;
   const bool has_head = support.has_head && sums_.type() == float32;
-  Formula tail = formula_after(has_head ? take_head(contraction, loops, support.lane, head) : -1);
+  Formula tail = formula_after(has_head ? take_head(contraction, loops, support, head) : -1);
+  epilogue.stores_bfloat16 = has_head && takes_bfloat16(support) && tail.expression.length() == 2 &&
+                             tail.expression[1].op == ScalarOp::cast && tail.expression.type() == bfloat16;
+  if (epilogue.stores_bfloat16) tail = identity_formula(tail.operands.back());
   if (tail.expression.length() > 1) {
     if (const std::string_view reason = why_no_tail(contraction, tail, head.size(), support); !reason.empty()) {
       ir::decline(result_, "fuse_epilogues", reason);

@@ -12,6 +12,7 @@ struct EpilogueSupport {
   int lane = 0;  // The loop along which its vectors run.
   bool has_head = true;
   bool changes_type = false;  // Or else a tail runs on float32 sums that lie in the result.
+  bool has_bfloat16_head = false;  // Under `bf16` precision, its head can read a residual of those, and store them.
 };
 
 class EpiloguePlanner {
@@ -25,11 +26,12 @@ class EpiloguePlanner {
   Place finish(const Contraction& contraction);
 
  private:
-  int take_head(Contraction& contraction, const ir::Shape& loops, int lane,
+  int take_head(Contraction& contraction, const ir::Shape& loops, const EpilogueSupport& support,
                 std::vector<std::pair<int*, Place>>& head) const;
   std::string_view why_no_tail(const Contraction& contraction, const Formula& tail, size_t head_operands,
                                const EpilogueSupport& support) const;
   Formula formula_after(int instruction) const;
+  bool takes_bfloat16(const EpilogueSupport& support) const;
 
   Placement& places_;
   PlanBuilder& builder_;

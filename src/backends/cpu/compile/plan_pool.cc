@@ -56,7 +56,7 @@ std::optional<Place> plan_pool(Placement& places, ir::Value pooled, ir::Value re
   contraction.column = *channel;
   contraction.rows = without(order, {contraction.column});
   epilogue.attach(contraction, sizes, plan::with_innermost(order, {contraction.column}),
-                  {contraction.column, true, true});
+                  {contraction.column, true, true, true});
   lhs.give(contraction, {contraction.column}, padding);
   places.builder().add(window_step(contraction, op));
   return epilogue.finish(contraction);

@@ -183,11 +183,11 @@ void GemmBlocking::divide_work(int threads) {
 
 void GemmBlocking::cut_m_and_n(const Epilogue& epilogue, const CacheSizes& caches) {
   const bool is_float32 = kernel->a == float32;
-  buffers_sums = epilogue.tail && (!is_float32 || epilogue.tail->type != float32);
+  buffers_sums = epilogue.tail && (!kernel->has_head() || epilogue.tail->type != float32);
   mc = divide_up(rows.size, row_blocks);
   if (kernel->panels > 1) panels_of_call = std::min(std::max(max_gemv_columns / (mc * width), int64_t{1}), panels);
   nc = panels_of_call;
-  if (!is_float32 && kernel->panels == 1) {
+  if (!is_float32 && kernel->panels == 1 && epilogue.tail) {
     // The sums take a fifth of the cache, or less beside the evaluator's buffers. 12 rows are whole register tiles.
     const int64_t sums = caches.l1_bytes * 3 / (epilogue.tail && epilogue.tail->program ? 128 : 64);
     const int64_t tile_rows = kernel->is_matrix_unit() ? kernel->mr : 12;

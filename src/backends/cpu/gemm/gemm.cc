@@ -140,7 +140,8 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
     auto* table = reinterpret_cast<const void**>(memory);
     if (part.packed_a == nullptr && !part.has_table) fill_table(frame, part, table);
     const auto* b = address<std::byte>(frame, rhs_tensor, corner);
-    auto* c = address<float>(frame, result_tensor, corner);
+    auto* c = address<std::byte>(frame, result_tensor, corner);
+    const int64_t c_size = epilogue_.plan().stores_bfloat16 ? sizeof(uint16_t) : sizeof(float);
     const EpilogueHead head = epilogue_.head(frame, corner, rows);
     const float* mean_squares = kernel->pairs_terms ? find_mean_squares(frame, b) : nullptr;
     GemmJobs jobs(*kernel, packed_bytes, tail);
@@ -180,8 +181,8 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
             block.ldc = buffers_sums ? block.n : rows.strides[result_tensor];
             auto* sums = reinterpret_cast<float*>(
                 memory + (kernel->takes_side_work && jobs.turn() > 0 ? scratch.other_sums : scratch.sums));
-            block.c =
-                buffers_sums ? sums + (cuts_k ? (jr - jc) * width * mc : 0) : c + job.row * block.ldc + job.column;
+            block.c = buffers_sums ? static_cast<void*>(sums + (cuts_k ? (jr - jc) * width * mc : 0))
+                                   : c + (job.row * block.ldc + job.column) * c_size;
             block.packed_b =
                 memory + scratch.packed_b + (kernel->pack_b != nullptr ? jobs.turn() * width * packed_bytes : 0);
             if (kernel->pairs_terms) block.mean_squares = mean_squares + job.column;

@@ -24,12 +24,13 @@ struct Accumulators {
     for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(0); });
   }
 
-  HWY_INLINE Floats read(const float* row, int vector) const {
+  template <class T>
+  HWY_INLINE Floats read(const T* row, int vector) const {
     return vector + 1 < vectors ? load(row + vector * lanes) : load(row + vector * lanes, last_lanes);
   }
 
   // `column` is that of the block's first lane, and `row` its first row. Only `count` rows exist in memory.
-  template <bool columns_share_terms = false>
+  template <bool columns_share_terms = false, bool takes_bfloat16 = false>
   HWY_INLINE void apply(const EpilogueHead& head, int64_t row, int64_t column, int64_t count = rows) {
     const auto term = [&](const float* terms, int v)
                           HWY_ATTR { return columns_share_terms ? splat(*terms) : read(terms + column, v); };
@@ -39,11 +40,13 @@ struct Accumulators {
     if (const float* bias = head.bias) {
       for_each([&](Floats& sum, int, int v) HWY_ATTR { sum = sum + term(bias, v); });
     }
-    if (const float* residual = head.residual) {
+    const auto add_residual = [&](const auto* residual) HWY_ATTR {
       for_each([&](Floats& sum, int r, int v) HWY_ATTR {
         if (r < count) sum = sum + read(residual + (row + r) * head.residual_stride + column, v);
       });
-    }
+    };
+    if (head.residual != nullptr) add_residual(head.residual);
+    if (takes_bfloat16 && head.bfloat16_residual != nullptr) add_residual(head.bfloat16_residual);
     if (head.clamps) {
       for_each([low = splat(head.low)](Floats& sum, int, int) HWY_ATTR { sum = at_least(sum, low); });
       if (head.high != infinity)
@@ -58,6 +61,32 @@ struct Accumulators {
       vector + 1 < vectors ? store(sum, place) : store(sum, place, last_lanes);
     });
   }
+
+  // Both of those, for a head that may read and store bfloat16. `result` is at row 0 and column 0.
+  HWY_INLINE void finish(const EpilogueHead& head, void* result, int64_t stride, int64_t row, int64_t column,
+                         int64_t count = rows) {
+    apply<false, HWY_TARGET == HWY_AVX3>(head, row, column, count);
+#if HWY_TARGET == HWY_AVX3
+    if (head.stores_bfloat16) return write(static_cast<uint16_t*>(result) + row * stride + column, stride, count);
+#endif
+    write(static_cast<float*>(result) + row * stride + column, stride, count);
+  }
+
+#if HWY_TARGET == HWY_AVX3
+  HWY_INLINE void write(uint16_t* to, int64_t stride, int64_t count) {
+    const hn::ScalableTag<uint16_t> pairs;
+    const hn::Half<decltype(pairs)> single;
+    for_each([&](Floats& sum, int row, int vector) HWY_ATTR {
+      if (row >= count || vector % 2 != 0) return;
+      uint16_t* place = to + row * stride + vector * lanes;
+      if (vector + 1 == vectors)
+        return hn::BlendedStore(narrow_natively(sum), hn::FirstN(single, last_lanes), single, place);
+      const auto both = hn::BitCast(pairs, narrow_both_natively(sum, at[row][(vector + 1) % vectors]));
+      if (vector + 2 < vectors) return hn::StoreU(both, pairs, place);
+      hn::BlendedStore(both, hn::FirstN(pairs, lanes + last_lanes), pairs, place);
+    });
+  }
+#endif
 };
 
 }  // namespace weft::cpu::HWY_NAMESPACE

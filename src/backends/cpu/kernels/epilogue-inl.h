@@ -90,10 +90,7 @@ class TailTile {
 #if HWY_TARGET == HWY_AVX3
     if (rounds_natively) {
       return sums_.for_each([&](Floats& sum, int r, int v) HWY_ATTR {
-        const hn::Rebind<uint16_t, decltype(floats)> halves;
-        hn::Vec<decltype(halves)> rounded;
-        asm volatile("vcvtneps2bf16 %1, %0" : "=v"(rounded.raw) : "v"(sum.raw));
-        store_first(rounded, halves, at<uint16_t>(result, r, v), count_);
+        store_first(narrow_natively(sum), hn::Full256<uint16_t>(), at<uint16_t>(result, r, v), count_);
       });
     }
 #endif

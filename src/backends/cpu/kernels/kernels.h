@@ -59,17 +59,22 @@ struct EpilogueHead {
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
   bool clamps = false;
+  // Only for the kernels that say so, with AVX-512 BF16. The first takes the place of `residual`.
+  const uint16_t* bfloat16_residual = nullptr;
+  bool stores_bfloat16 = false;
 
   // The same, for a block whose corner is there.
   EpilogueHead at(int64_t row, int64_t column) const {
-    const auto moved = [](const float* first, int64_t by) { return first != nullptr ? first + by : nullptr; };
+    const auto moved = [](const auto* first, int64_t by) { return first != nullptr ? first + by : nullptr; };
     return {moved(scale, column),
             moved(bias, column),
             moved(residual, row * residual_stride + column),
             residual_stride,
             low,
             high,
-            clamps};
+            clamps,
+            moved(bfloat16_residual, row * residual_stride + column),
+            stores_bfloat16};
   }
 };
 
@@ -132,7 +137,7 @@ struct WindowRun {
     int64_t weight;    // From `weights` to the first tap.
     uint32_t columns;  // A bit for each that is to be read.
   };
-  const void* input;     // The output is float32, unless this is bytes.
+  const void* input;     // The output is bytes if this is, and otherwise as the head says.
   int64_t input_stride;  // From column to column.
   std::span<const Segment> segments;
   const float* weights;
@@ -141,7 +146,7 @@ struct WindowRun {
   int64_t output_stride;
   int64_t pixels;
   int64_t channels;
-  EpilogueHead head;
+  EpilogueHead head;  // It may read and store bfloat16.
   // For a convolution in small groups, as passes::RotatingContract has it. Their size is a power of two, up to a
   // vector.
   int64_t group_size = 1;

@@ -102,6 +102,20 @@ HWY_INLINE Floats load(const uint16_t* from, int64_t count = lanes) {
   return hn::BitCast(floats, hn::ShiftLeft<16>(load_widened(from, count)));
 }
 
+#if HWY_TARGET == HWY_AVX3
+// These need AVX-512 BF16, and flush subnormals. The compiler is not told of that extension, and must not hoist them.
+HWY_INLINE hn::Vec256<uint16_t> narrow_natively(Floats x) {
+  hn::Vec256<uint16_t> rounded;
+  asm volatile("vcvtneps2bf16 %1, %0" : "=v"(rounded.raw) : "v"(x.raw));
+  return rounded;
+}
+HWY_INLINE Ints narrow_both_natively(Floats low, Floats high) {
+  Ints both;
+  asm volatile("vcvtne2ps2bf16 %2, %1, %0" : "=v"(both.raw) : "v"(high.raw), "v"(low.raw));
+  return both;
+}
+#endif
+
 // A piece of a row: a whole vector, or the tail.
 template <bool is_tail>
 struct Chunk {

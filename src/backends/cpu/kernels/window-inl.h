@@ -77,7 +77,6 @@ class Slide {
   static HWY_NOINLINE HWY_FLATTEN int64_t slide(const WindowRun& given, int64_t pixel, int64_t channel, int64_t end) {
     const WindowRun run = given;  // Stores could otherwise change it, for all that the compiler knows.
     const Input* corner = static_cast<const Input*>(run.input) + pixel * stride * run.input_stride;
-    float* output = static_cast<float*>(run.output) + pixel * run.output_stride;
     const int64_t count = form == Form::whole ? pixels : run.pixels - pixel;
     for (; channel < end; channel += lanes) {
       Sums sums;
@@ -92,8 +91,7 @@ class Slide {
         add_columns<form>(sums, corner + channel + segment.input, run.input_stride, segment.columns, weights);
       }
       if (op == ScalarOp::max && !hn::AllTrue(floats, sums.are_numbers)) break;
-      sums.apply(run.head, pixel, channel, count);
-      sums.write(output + channel, run.output_stride, count);
+      sums.finish(run.head, run.output, run.output_stride, pixel, channel, count);
     }
     return channel;
   }
@@ -129,9 +127,7 @@ class Slide {
             WEFT_UNROLL for (int p = 0; p < pixels; ++p) sums.at[p][0] = hn::TableLookupLanes(sums.at[p][0], next_lane);
           }
         }
-        sums.apply(run.head, pixel, channel, run.pixels - pixel);
-        sums.write(static_cast<float*>(run.output) + pixel * run.output_stride + channel, run.output_stride,
-                   run.pixels - pixel);
+        sums.finish(run.head, run.output, run.output_stride, pixel, channel, run.pixels - pixel);
       }
     }
   }

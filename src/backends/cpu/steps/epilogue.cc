@@ -228,6 +228,7 @@ std::string to_string(const Epilogue& epilogue) {
   if (epilogue.bias != 0) head.emplace_back("bias");
   if (epilogue.residual != 0) head.emplace_back("residual");
   if (epilogue.clamp != Clamp{}) head.emplace_back("clamp");
+  if (epilogue.stores_bfloat16) head.emplace_back("round");
   if (epilogue.tail && !epilogue.tail->stages.empty()) return to_string(epilogue.tail->stages);
   std::vector<std::string_view> tail;
   if (epilogue.tail) {
@@ -252,8 +253,17 @@ EpilogueHead BoundEpilogue::head(const Frame& frame, const Offsets& corner, cons
   const auto at = [&](int tensor) {
     return tensor != 0 ? frame.address<float>(origins_[tensor]) + corner[tensor] : nullptr;
   };
-  return {at(epilogue_.scale), at(epilogue_.bias),   at(epilogue_.residual),    rows.strides[epilogue_.residual],
-          epilogue_.clamp.low, epilogue_.clamp.high, epilogue_.clamp != Clamp{}};
+  const int residual = epilogue_.residual;
+  const bool is_narrow = residual != 0 && origins_[residual].element_size == sizeof(uint16_t);
+  return {.scale = at(epilogue_.scale),
+          .bias = at(epilogue_.bias),
+          .residual = is_narrow ? nullptr : at(residual),
+          .residual_stride = rows.strides[residual],
+          .low = epilogue_.clamp.low,
+          .high = epilogue_.clamp.high,
+          .clamps = epilogue_.clamp != Clamp{},
+          .bfloat16_residual = is_narrow ? frame.address<uint16_t>(origins_[residual]) + corner[residual] : nullptr,
+          .stores_bfloat16 = epilogue_.stores_bfloat16};
 }
 
 BoundEpilogue::Pass::Pass(const BoundEpilogue& epilogue, const Frame& frame, const Offsets& corner, const Loop& rows,

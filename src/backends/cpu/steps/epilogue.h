@@ -56,6 +56,7 @@ struct Epilogue {
   int bias = 0;
   int residual = 0;
   Clamp clamp{};
+  bool stores_bfloat16 = false;  // There is then no tail.
 
   std::optional<Tail> tail{};
 };

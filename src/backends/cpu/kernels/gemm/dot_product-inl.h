@@ -4,12 +4,14 @@
 
 #include <cstring>
 
+#include "backends/cpu/kernels/accumulators-inl.h"
 #include "backends/cpu/kernels/gemm/tiles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
 inline constexpr int word_bytes = 4;
+inline constexpr EpilogueHead no_head{};
 
 // Of either type, by their bits.
 template <int rows, int vectors>
@@ -92,7 +94,14 @@ struct DotProduct {
         tap += ends_tap ? 1 : 0;
         is_last_word = !ends_tap || whole == 0;
       }
-      tile.write(block, first_row);
+      if constexpr (sizeof(Element) == 1) {
+        tile.write(block, first_row);
+      } else {
+        Accumulators<rows, vectors> sums;
+        sums.last_lanes = block.n - (vectors - 1) * lanes;
+        sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = hn::BitCast(floats, tile.at[row][v]); });
+        sums.finish(block.head != nullptr ? *block.head : no_head, block.c, block.ldc, first_row, 0);
+      }
     }
 
     const GemmBlock& block;

@@ -25,6 +25,8 @@ template <DataType type, int most_rows, int vectors>
 struct FloatTile {
   // The sums, a row of B and one element of A must all fit in registers.
   static constexpr int mr = std::clamp((registers - vectors - 1) / vectors, 1, most_rows);
+  // A step of a wide panel reads several cache lines, and the few tiles of a short block must fetch as many.
+  static constexpr int prefetch_streams = vectors * lanes * sizeof(Weight<type>) > 128 ? 2 : 1;
 
   int64_t steps() const { return block.taps * block.k; }
 
@@ -55,7 +57,7 @@ struct FloatTile {
         WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = load_weights<type>(b + v * lanes);
         sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = hn::MulAdd(splat(a[row][k]), b_row[v], sum); });
         if constexpr (rows > 1) {
-          prefetcher.step();
+          prefetcher.step<prefetch_streams>();
         } else {
           WEFT_UNROLL for (int v = 0; v < vectors; v += per_line / lanes) prefetch_ahead(b + v * lanes);
         }

@@ -75,7 +75,12 @@ HWY_INLINE Ints load_halves(const Byte* from, int64_t count = vector_halves) {
   if (count == vector_halves)
     return hn::BitCast(ints, hn::PromoteTo(halves, hn::LoadU(hn::Rebind<Byte, decltype(halves)>(), from)));
 #endif
+#if HWY_TARGET == HWY_AVX3
+  const hn::Full256<Byte> bytes;
+  return hn::BitCast(ints, hn::PromoteTo(halves, hn::MaskedLoad(hn::FirstN(bytes, count), bytes, from)));
+#else
   return widen_to_halves<Byte>(load_bytes(reinterpret_cast<const uint8_t*>(from), count));
+#endif
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -8,8 +8,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
+HWY_INLINE Ints add_dot_halves(Ints sums, Ints a, Ints b) { return sums + dot_halves(a, b); }
+
 // Two vectors of columns, or fewer unless it `is_whole`.
-template <bool is_whole>
+template <auto dot, bool is_whole>
 HWY_NOINLINE HWY_FLATTEN void depthwise_strip(const GemmBlock& given, int64_t column) {
   constexpr int height = registers / 4;
   const GemmBlock block = given;  // Stores could otherwise change it, for all that the compiler knows.
@@ -25,7 +27,7 @@ HWY_NOINLINE HWY_FLATTEN void depthwise_strip(const GemmBlock& given, int64_t co
       const auto weights = pair([&](int64_t each) { return static_cast<const int8_t*>(block.b) + each * block.ldb; });
       tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
         const auto terms = pair([&](int64_t each) { return block.row_of_a<uint8_t>(each, top + row); });
-        WEFT_UNROLL for (int v = 0; v < 2; ++v) sums[v] = sums[v] + dot_halves(terms[v], weights[v]);
+        WEFT_UNROLL for (int v = 0; v < 2; ++v) sums[v] = dot(sums[v], terms[v], weights[v]);
       });
     };
     int64_t tap = 0;
@@ -56,19 +58,22 @@ HWY_NOINLINE HWY_FLATTEN void depthwise_strip(const GemmBlock& given, int64_t co
 }
 
 // The last strip spills into the next row, and so comes first.
-inline void run_depthwise(const GemmBlock& block) {
+template <auto dot>
+void run_depthwise(const GemmBlock& block) {
   const int64_t whole = block.n / vector_halves * vector_halves;
-  if (whole < block.n) depthwise_strip<false>(block, whole);
-  for (int64_t column = 0; column < whole; column += vector_halves) depthwise_strip<true>(block, column);
+  if (whole < block.n) depthwise_strip<dot, false>(block, whole);
+  for (int64_t column = 0; column < whole; column += vector_halves) depthwise_strip<dot, true>(block, column);
 }
 
+// `dot(sums, a, b)` adds the products of halves.
+template <auto dot = add_dot_halves>
 constexpr GemmKernel int8_depthwise(std::string_view instructions, CpuFeatures features) {
   GemmKernel kernel = int8_layout(instructions, features);
   kernel.kind = "int8_depthwise";
   kernel.form = GemmForm::depthwise;
   kernel.kr = 1;
   kernel.cost = vector_cost<2>;
-  kernel.run = run_depthwise;
+  kernel.run = run_depthwise<dot>;
   return kernel;
 }
 

@@ -54,8 +54,8 @@ struct GemmBlock {
   bool goes_back = false;               // It should take them from the last to the first.
   const float* mean_squares = nullptr;  // Of the weights in each column, for a kernel that pairs terms.
 
-  // Of the accumulator's type. A kernel whose A is not float32 writes whole vectors and may spill past a row's end, so
-  // its C is a dense buffer with room to spare, and it ignores `accumulates` and `head`.
+  // Of the accumulator's type. A kernel without a head writes whole vectors and may spill past a row's end, so its C is
+  // a dense buffer with room to spare. Only one whose A is float32 `accumulates`.
   void* c = nullptr;
   int64_t ldc = 0;
   bool accumulates = false;            // C += A * B, for every block along K but the first.
@@ -115,6 +115,8 @@ struct GemmKernel {
   bool pairs_terms = false;
   // For a matrix unit that packs A in tiles of 16 rows, and takes all of K at once: run() calls `side_work`.
   bool takes_side_work = false;
+  // Its A is bfloat16, yet it writes C exactly, after a head that may read and store bfloat16.
+  bool has_bfloat16_head = false;
 
   int mr = 1;          // The rows of its register tile.
   int nr = 1;          // The columns of that tile, and so of the widest panel.
@@ -145,6 +147,7 @@ struct GemmKernel {
   void (*leave)() = nullptr;
 
   std::string name() const { return std::string(kind).append("_").append(instructions); }
+  bool has_head() const { return a == float32 || has_bfloat16_head; }
   bool is_matrix_unit() const { return enter != nullptr; }
 };
 

@@ -8,8 +8,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
-// `dot(sums, a, b)` multiplies words, and `round(low, high)` joins two vectors as bfloat16, one after the other.
-template <auto dot, auto round>
+// `dot(sums, a, b)` multiplies words.
+template <auto dot>
 struct RoundedToBfloat16 {
   static constexpr int64_t row_words(int64_t k) { return round_up(k, 2 * lanes) / 2; }
   static int64_t packed_bytes(const GemmSize& size) { return row_words(size.k) * int64_t{sizeof(int32_t)}; }
@@ -22,7 +22,7 @@ struct RoundedToBfloat16 {
         return at < block.k ? load(terms + at, std::min(block.k - at, lanes)) : splat(0);
       };
       for (int64_t at = 0; at < block.k; at += 2 * lanes, words += lanes)
-        hn::StoreU(round(from(at), from(at + lanes)), ints, words);
+        hn::StoreU(narrow_both_natively(from(at), from(at + lanes)), ints, words);
     }
   }
 
@@ -63,7 +63,7 @@ struct RoundedToBfloat16 {
     auto* words = reinterpret_cast<int32_t*>(block.packed_b);
     for (int64_t k = 0; k < block.k; k += 2, b += 2 * block.ldb, words += block.ldb) {
       for (int64_t column = 0; column < block.ldb; column += lanes) {
-        const Ints halves = round(load(b + column), k + 1 < block.k ? load(b + block.ldb + column) : splat(0));
+        const Ints halves = narrow_both_natively(load(b + column), k + 1 < block.k ? load(b + block.ldb + column) : splat(0));
         // NOLINTNEXTLINE(portability-simd-intrinsics): Highway 1.0.3 permutes no lanes of 16 bits.
         hn::Store(Ints{_mm512_permutexvar_epi16(order.raw, halves.raw)}, ints, words + column);
       }

@@ -14,13 +14,15 @@ namespace weft::cpu::HWY_NAMESPACE {
 inline constexpr int panel_vectors = registers / 8;
 inline constexpr int panel_width = panel_vectors * lanes;
 
-// Asks for a little more of the next weights at each step along K.
+// Asks for a little more of the next weights at each step along K, in one place or in several.
 struct Prefetcher {
   const std::byte* next;
   int64_t bytes_per_step;
+  int64_t stream_bytes = 0;
 
+  template <int streams = 1>
   HWY_INLINE void step() {
-    __builtin_prefetch(next, 0, 2);
+    WEFT_UNROLL for (int stream = 0; stream < streams; ++stream) __builtin_prefetch(next + stream * stream_bytes, 0, 2);
     next += bytes_per_step;
   }
 };
@@ -50,14 +52,15 @@ HWY_INLINE void multiply_rows(const Tile& tile, int64_t top, int64_t end, Prefet
   by_height[height - 1](tile, top + taller * (height + 1), count - taller, prefetcher);
 }
 
-// For a `Tile` that is made from the block.
+// For a `Tile` that is made from the block. It may have a number of `prefetch_streams`.
 template <class Tile>
 void for_each_tile(const GemmBlock& block) {
   const Tile tile{block};
   Prefetcher prefetcher{static_cast<const std::byte*>(block.b), 0};
   const int64_t steps = Tile::mr > 1 && block.m > 1 ? divide_up(block.m, Tile::mr) * tile.steps() : 0;
-  if (steps > 0 && block.prefetch_bytes > 0)
-    prefetcher = {block.prefetch, std::min<int64_t>(divide_up(block.prefetch_bytes, steps), 64)};
+  int64_t bytes = block.prefetch_bytes;
+  if constexpr (requires { Tile::prefetch_streams; }) bytes /= Tile::prefetch_streams;
+  if (steps > 0 && bytes > 0) prefetcher = {block.prefetch, std::min<int64_t>(divide_up(bytes, steps), 64), bytes};
   multiply_rows(tile, 0, block.m, prefetcher);
 }
 
