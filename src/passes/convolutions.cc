@@ -1,7 +1,10 @@
 #include "passes/convolutions.h"
 
 #include <algorithm>
+#include <functional>
+#include <unordered_set>
 
+#include "base/vectors.h"
 #include "ir/build.h"
 #include "ir/loop_roles.h"
 #include "ops/lowering.h"
@@ -167,6 +170,17 @@ bool has_order(const ir::IndexMap& map, const ir::Shape& sizes, std::vector<int>
   return found == loops;
 }
 
+bool is_narrow_pointwise(const ir::Node& node, int lanes) {
+  const auto* contract = node.as<ir::Contract>();
+  const std::optional<ir::ConvolutionRoles> roles = contract != nullptr ? infer_convolution(*contract) : std::nullopt;
+  if (!roles) return false;
+  const ir::Shape& sizes = contract->loops.sizes;
+  ir::Dim outputs = 1;
+  for (const int loop : joined(roles->depth, roles->output_channel)) outputs = outputs * sizes[loop];
+  const auto is_point = [&](const ir::Window& window) { return same(sizes[window.filter_loop], 1); };
+  return (outputs < lanes).is_certain() && std::ranges::all_of(roles->windows, is_point);
+}
+
 Value pointwise_as_matmul(Value value) {
   const ir::Contract& contract = *value.as<ir::Contract>();
   const std::optional<ir::ConvolutionRoles> roles = infer_convolution(contract);
@@ -262,16 +276,22 @@ void spread_small_groups(ir::Graph& graph, int lanes) {
   if (has_changed) ir::rewrite(graph, std::array{canonicalize});
 }
 
-void keep_channels_first(ir::Graph& graph) {
-  std::vector<const ir::Node*> contractions = graph.schedule();
-  std::erase_if(contractions, [](const ir::Node* node) {
+void keep_channels_first(ir::Graph& graph, int lanes) {
+  const auto turns_channels_last = [](const ir::Node* node) {
     const auto* reduce = node->as<ir::Reduce>();
     const bool pools = reduce != nullptr && !find_windows(reduce->map, reduce->loops).empty();
-    return (node->as<ir::Contract>() == nullptr && !pools) || !Value(*node).depends_on_data();
-  });
-  if (contractions.size() != 1 || contractions[0]->as<ir::Contract>() == nullptr) return;
+    return (node->as<ir::Contract>() != nullptr || pools) && Value(*node).depends_on_data();
+  };
+  std::vector<const ir::Node*> layers = graph.schedule();
+  std::erase_if(layers, std::not_fn(turns_channels_last));
+  if (layers.size() > 1)
+    layers.erase(
+        std::ranges::find_if_not(layers, [&](const ir::Node* node) { return is_narrow_pointwise(*node, lanes); }),
+        layers.end());
+  if (layers.empty() || layers[0]->as<ir::Contract>() == nullptr) return;
+  const std::unordered_set<const ir::Node*> chosen(layers.begin(), layers.end());
   const auto swap = [&](Value value, const ir::Uses&) {
-    return &value.node() == contractions[0] ? pointwise_as_matmul(value) : Value();
+    return chosen.contains(&value.node()) ? pointwise_as_matmul(value) : Value();
   };
   ir::rewrite(graph, std::array{ir::Rule{"keep_channels_first", swap}, canonicalize});
 }

@@ -25,8 +25,9 @@ struct RotatingContract {
 void spread_small_groups(ir::Graph& graph, int lanes);
 
 // A 1x1 convolution of a channels-first image that is a graph's only contraction would be transposed twice for one
-// gemm. It becomes weights[M, K] * image[K, pixels] instead.
-void keep_channels_first(ir::Graph& graph);
+// gemm. It becomes weights[M, K] * image[K, pixels] instead. So do a graph's first layers while they are such, and have
+// too few output channels to fill a vector of `lanes`.
+void keep_channels_first(ir::Graph& graph, int lanes);
 
 // instance_norm(x) -> (x - pivot) * factor + offset, where those three come from moments(x). The map can then fuse with
 // what follows, in any layout. Group normalisation is instance_norm(reshape(x)), and its map is over x itself.

@@ -147,6 +147,38 @@ TEST(RandomGraphs, PlanarConvolutions) {
   });
 }
 
+// Reaches each length of segment down a filter, and rows that are left over from the tiles.
+TEST(RandomGraphs, PlanarDepthwiseConvolutions) {
+  const auto recipe = [](Maker& maker) {
+    const int64_t channels = maker.between(2, 3);
+    const int64_t height = maker.of({2, 3, 5, 7, 9});
+    const int64_t width = maker.between(2, 4);
+    const Value x = maker.input(float32, {1, channels, maker.size(height, 40), maker.size(16, 40)});
+    const ops::Conv2d op{
+        ir::Shape{height / 2, maker.below(3), 1, 1}, ops::Integers{maker.between(1, 3), 1}, {}, channels};
+    const Value y =
+        ir::apply(op, {x, maker.constant(float32, {channels, 1, height, width}), maker.constant(float32, {channels})});
+    return std::vector{maker.one_in(2) ? y : max(y * 2.0 + maker.input(float32, y.shape()), 0.0)};
+  };
+  EXPECT_THAT(plan_of(recipe), testing::HasSubstr("planar ->"));
+  expect_like_reference(60, recipe);
+}
+
+// The first layers stay channels-first for as long as they are narrow.
+TEST(RandomGraphs, NarrowPointwiseConvolutions) {
+  expect_like_reference(30, [](Maker& maker) {
+    Value x = maker.input(float32, {maker.size(1, 2), maker.between(1, 9), maker.size(6, 12), maker.size(9, 20)});
+    for (int layer = 0; layer < 3; ++layer) {
+      const int64_t outputs = maker.between(1, 18);
+      const ops::Conv2d op{.strides = ops::Integers{1, maker.of({1, 1, 1, 2})}};
+      x = max(
+          ir::apply(op, {x, maker.constant(float32, {outputs, x.size(1), 1, 1}), maker.constant(float32, {outputs})}),
+          0.0);
+    }
+    return std::vector{x};
+  });
+}
+
 TEST(RandomGraphs, ConvolutionsToFewChannels) {
   const auto recipe = [](Maker& maker) {
     const int64_t depth = maker.between(2, 9);
@@ -194,6 +226,31 @@ TEST(RandomGraphs, DepthwiseConvolutionsBetweenBfloat16) {
   expect_like_reference(24, recipe);
   // Where subnormals are flushed, one instruction may round them.
   expect_like_reference(12, recipe, Data::integers, {.precision = Precision::standard});
+  expect_like_reference(24, recipe, Data::integers, {.precision = Precision::bf16});
+}
+
+// Under `bf16` precision the head reads the residual and rounds, at any width, where the processor can.
+TEST(RandomGraphs, HeadsOfBfloat16) {
+  const auto recipe = [](Maker& maker) {
+    const int64_t inputs = maker.between(16, 40);
+    const bool is_depthwise = maker.one_in(3);
+    const int64_t outputs = is_depthwise ? inputs : 15 + maker.width(120);
+    const int64_t side = is_depthwise ? 3 : 1;
+    const ir::Dim height = maker.size(1, 4);
+    const ir::Dim width = maker.size(1, 12);
+    const ops::Conv2d op{.padding = ir::Shape(4, side / 2), .groups = is_depthwise ? inputs : 1};
+    const Value y = ir::apply(op, {bfloat16_image(maker, inputs, height, width),
+                                   maker.constant(float32, {outputs, is_depthwise ? 1 : inputs, side, side}),
+                                   maker.constant(float32, {outputs})});
+    const Value z = max(y + bfloat16_image(maker, outputs, height, width), -20.0);
+    return std::vector{transpose(maker.one_in(4) ? z : cast(z, bfloat16), {0, 2, 3, 1})};
+  };
+  const cpu::Kernels* best = cpu::supported_kernels().front();
+  if (best->cpu.has(feature::avx512_bf16) && !best->cpu.has(feature::amx)) {
+    EXPECT_THAT(plan_of(recipe, {.precision = Precision::bf16, .kernels = best}),
+                testing::HasSubstr("{bias, residual, clamp, round}"));
+  }
+  expect_like_reference(60, recipe, Data::integers, {.precision = Precision::bf16});
 }
 
 TEST(RandomGraphs, ResidualsOfBfloat16) {

@@ -125,6 +125,16 @@ TEST(Plans, ImageFilterWithFewChannels) {
       planar -> float32[1,3,32,32] epilogue {bias | tanh})");
 }
 
+TEST(Plans, NarrowPointwiseLayersKeepTheirLayout) {
+  const auto layers = [](Maker& maker) {
+    return std::vector{conv(maker, conv(maker, maker.input(float32, {1, 3, 32, 32}), 2, 1), 3, 1)};
+  };
+  const cpu::Kernels* best = cpu::supported_kernels().front();
+  if (best->lanes < 4) GTEST_SKIP() << "skipped: this processor has no vectors";
+  EXPECT_THAT(plan_of(layers, {.kernels = best}),
+              testing::MatchesRegex("gemm [^\n]*M=2 N=1024 K=3[^\n]*\ngemm [^\n]*M=3 N=1024 K=2[^\n]*\n"));
+}
+
 Network decoder(DataType stored, int64_t tokens) {
   return [=](Maker& maker) {
     const Value codes = cast(maker.constant(is_float(stored) ? stored : int8, {128, 256}), stored);

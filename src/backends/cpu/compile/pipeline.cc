@@ -112,7 +112,7 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   apply({choose_storage_types(storage_options(kernels, choices.precision))});
   ir::lower(graph, std::not_fn(dequantizes));
   apply({inline_numbers, reduce_strength});
-  keep_channels_first(graph);
+  keep_channels_first(graph, kernels.lanes);
   if (choices.allows("spread_small_groups")) spread_small_groups(graph, kernels.lanes);
   merge_common_subexpressions(graph);
   // These look at maps while each is still one operation.

@@ -160,8 +160,9 @@ class WinogradTask final : public PatchTask {
         const float* gains = address(frame, rhs_tensor, {}) + packed_.gains(slice, part.first_group);
         slices[count++] = {pixels[slice].data(), gains, std::exchange(next, next + row_stride_)};
       }
-      const bool is_safe =
-          transforms_.input({{slices.data(), count}, patch.rows, patch.columns, has_rim, set_channels_}, input_stride_);
+      const int64_t next_patch = across_.outputs * across_.step[lhs_tensor];
+      const bool is_safe = transforms_.input(
+          {{slices.data(), count}, patch.rows, patch.columns, has_rim, set_channels_, next_patch}, input_stride_);
       patches[is_safe ? transformed++ : patches.size() - ++direct] = patch;
     }
     if (transformed > 0) multiply_points(frame, std::span(patches).first(transformed), rows, part, scratch);

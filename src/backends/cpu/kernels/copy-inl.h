@@ -74,6 +74,8 @@ HWY_INLINE bool transpose(Source<T> from, Target<T> to, int64_t rows, int64_t co
     if constexpr (bytes > 16) return transpose<T, 16>(from, to, rows, columns);
     return false;
   }
+  // Columns that span more than the cache are too many streams for the processor to follow.
+  const bool prefetches = columns > 2 * width && columns * from.column_stride * int64_t{sizeof(T)} > 1 << 20;
   // Squares a cache line wide use each line whole before it can be evicted. The last tiles overlap the others.
   for (int64_t top = 0; top < rows; top += 4 * height) {
     for (int64_t left = 0; left < columns; left += width) {
@@ -83,6 +85,8 @@ HWY_INLINE bool transpose(Source<T> from, Target<T> to, int64_t rows, int64_t co
         transpose_tile<bytes>(from.data + row + column * from.column_stride, from.column_stride,
                               to.data + row * to.row_stride + column, to.row_stride);
       }
+      for (int64_t i = 0; i < (prefetches ? width : 0); ++i)
+        __builtin_prefetch(from.data + top + 8 * height + (column + i) * from.column_stride, 0, 2);
     }
   }
   return true;

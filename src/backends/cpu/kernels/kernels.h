@@ -49,7 +49,7 @@ enum class FloatIdiom : uint8_t {
 // Combines the `columns` > 0 contiguous elements of each row into one element of `results`.
 using ReduceKernel = void (*)(const void* elements, int64_t row_stride, int64_t rows, int64_t columns, void* results);
 
-// The first operations of an epilogue (steps/epilogue.h), which a float32 kernel applies before it stores its sums:
+// The first operations of an epilogue (steps/epilogue.h), which a kernel applies before it stores its sums:
 // clamp(sum * scale[column] + bias[column] + residual[row, column], low, high). Null parts are skipped.
 struct EpilogueHead {
   const float* scale = nullptr;
@@ -129,7 +129,14 @@ struct EpilogueTail {
 // and each tile's windows have the same taps inside the image.
 struct WindowRun {
   static constexpr int tile_pixels = 8;
-  static constexpr std::array segment_taps{7, 5, 3};  // Besides 1. Pooling lacks the first.
+
+  // The longest segments that there is a kernel for, of which a line of `taps` is a whole number.
+  static constexpr int segment_taps(ScalarOp op, int64_t taps) {
+    for (const int length : {7, 5, 3}) {
+      if (taps % length == 0 && (op == ScalarOp::mul || length < 7)) return length;
+    }
+    return 1;
+  }
 
   // Neighbouring taps. Pixel p of a tile has tap t in column p * stride + t, where the kernel fixes the stride.
   struct Segment {
@@ -150,11 +157,12 @@ struct WindowRun {
   // For a convolution in small groups, as passes::RotatingContract has it. Their size is a power of two, up to a
   // vector.
   int64_t group_size = 1;
-  int64_t turn_stride = 0;  // In the weights.
+  int64_t turn_stride = 0;      // In the weights.
+  bool shares_weights = false;  // Whether each tap has just one vector of them, for all channels.
 };
 using WindowKernel = void (*)(const WindowRun&);
 
-// Rows of a few output channels, from planes that are already padded and are readable up to a whole vector.
+// Rows of two output channels or a few more, from planes that are already padded and are readable up to a whole vector.
 struct PlanarRun {
   static constexpr int max_channels = 4;
   struct Channel {
@@ -358,6 +366,7 @@ struct PatchInput {
   int64_t columns;
   bool has_rim;  // False if it spans the whole image, so that its outermost pixels may all be padding.
   int64_t channels;
+  int64_t next_patch;  // From each pixel to the same of the next patch, which is fetched meanwhile.
 };
 
 // Totals over a panel of weights, each `width` long. A kernel adds the rows of one tap to them.
@@ -430,8 +439,8 @@ struct Kernels {
 
   // `op` is mul for convolution, or add or max for pooling. The stride is 1 or, for several taps, 2.
   WindowKernel (*window)(ScalarOp op, DataType input, int taps, int stride);
-  WindowKernel (*max_pool_bytes)(DataType type);      // With segments of one tap.
-  PlanarKernel (*planar)(ScalarOp op, int channels);  // Pooling has one channel.
+  WindowKernel (*max_pool_bytes)(DataType type);  // With segments of one tap.
+  PlanarKernel (*planar)(int channels);
 
   InterpolationKernel (*interpolate)(DataType source);  // float32 or a byte.
   RepeatKernel (*repeat)(size_t element_size);

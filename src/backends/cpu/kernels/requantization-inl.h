@@ -98,6 +98,10 @@ HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, cons
       store_bytes(step([&](int part) { return std::min(first + top + part, rows - 1); }), bytes + top * width);
     if (table != nullptr || numbers.result_flip != 0) recode(bytes, length * width, table, numbers.result_flip);
     uint8_t* to = result.data + first * result.row_stride + column;
+    if (vectors < 4 && result.row_stride == width && count == lanes) {
+      std::memcpy(to, bytes, length * width);
+      continue;
+    }
     const hn::Rebind<uint8_t, decltype(ints)> line;
     for (int64_t row = 0; row < length; ++row, to += result.row_stride) {
       if constexpr (vectors > 1) {

@@ -82,12 +82,12 @@ class Slide {
       Sums sums;
       sums.last_lanes = form == Form::general ? std::min(lanes, end - channel) : lanes;
       sums.are_numbers = first(lanes);
+      const int64_t own = run.shares_weights ? 0 : channel;
       WEFT_UNROLL for (int p = 0; p < pixels; ++p) sums.at[p][0] = splat(op == ScalarOp::max ? -infinity : 0);
       for (const WindowRun::Segment& segment : run.segments) {
         Floats weights[taps];
         WEFT_UNROLL for (int tap = 0; tap < taps; ++tap) weights[tap] =
-            op == ScalarOp::mul ? sums.read(run.weights + channel + segment.weight + tap * run.weight_stride, 0)
-                                : splat(0);
+            op == ScalarOp::mul ? sums.read(run.weights + own + segment.weight + tap * run.weight_stride, 0) : splat(0);
         add_columns<form>(sums, corner + channel + segment.input, run.input_stride, segment.columns, weights);
       }
       if (op == ScalarOp::max && !hn::AllTrue(floats, sums.are_numbers)) break;
@@ -198,27 +198,21 @@ inline WindowKernel find_max_pool_bytes(DataType type) {
   return type == int8 ? max_pool_bytes<int8_t> : max_pool_bytes<uint8_t>;
 }
 
-// Convolution and pooling with a pixel in each lane, for images whose rows are contiguous and whose channels are too
-// few, or too far apart, to fill a vector.
+// Convolution with a pixel in each lane, for images whose rows are contiguous and whose channels are too few to fill a
+// vector. A few output channels share each load.
 
-// One vector of each of a few rows, for every output channel. `op` is as above.
-template <ScalarOp op, int rows, int channels>
+// One vector of each of a few rows, for every output channel.
+template <int rows, int channels>
 HWY_INLINE void planar_block(const PlanarRun& run, int64_t top, int64_t left) {
   Accumulators<rows, 1> sums[channels];
-  WEFT_UNROLL for (auto& each : sums) {
-    each.for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(op == ScalarOp::max ? -infinity : 0); });
-  }
+  WEFT_UNROLL for (auto& each : sums) each.clear();
   const float* corner = run.input + top * run.input_stride + left;
   for (size_t tap = 0; tap < run.taps.size(); ++tap) {
     WEFT_UNROLL for (int row = 0; row < rows; ++row) {
       const Floats x = load(corner + run.taps[tap] + row * run.input_stride);
       WEFT_UNROLL for (int channel = 0; channel < channels; ++channel) {
         Floats& sum = sums[channel].at[row][0];
-        if constexpr (op == ScalarOp::mul) {
-          sum = hn::MulAdd(x, splat(run.channels[channel].weights[tap]), sum);
-        } else {
-          sum = op == ScalarOp::max ? maximum(sum, x) : sum + x;
-        }
+        sum = hn::MulAdd(x, splat(run.channels[channel].weights[tap]), sum);
       }
     }
   }
@@ -231,24 +225,22 @@ HWY_INLINE void planar_block(const PlanarRun& run, int64_t top, int64_t left) {
 }
 
 // The last block overlaps the one above it.
-template <ScalarOp op, int channels, int rows = std::min(7, (registers - 4) / (channels + 1) + 1)>
+template <int channels, int rows = std::min(7, (registers - 4) / (channels + 1) + 1)>
 HWY_FLATTEN void slide_planar(const PlanarRun& run) {
   if constexpr (rows > 1) {
-    if (run.rows < rows) return slide_planar<op, channels, 1>(run);
+    if (run.rows < rows) return slide_planar<channels, 1>(run);
   }
   for (int64_t top = 0; top < run.rows; top += rows) {
     for (int64_t left = 0; left < run.columns; left += lanes) {
-      planar_block<op, rows, channels>(run, std::min(top, run.rows - rows), left);
+      planar_block<rows, channels>(run, std::min(top, run.rows - rows), left);
     }
   }
 }
 
-inline PlanarKernel find_planar(ScalarOp op, int channels) {
-  if (op != ScalarOp::mul) return op == ScalarOp::max ? slide_planar<ScalarOp::max, 1> : slide_planar<ScalarOp::add, 1>;
-  constexpr std::array<PlanarKernel, PlanarRun::max_channels> kernels{
-      slide_planar<ScalarOp::mul, 1>, slide_planar<ScalarOp::mul, 2>, slide_planar<ScalarOp::mul, 3>,
-      slide_planar<ScalarOp::mul, 4>};
-  return kernels[channels - 1];
+inline PlanarKernel find_planar(int channels) {
+  constexpr std::array<PlanarKernel, PlanarRun::max_channels - 1> kernels{slide_planar<2>, slide_planar<3>,
+                                                                          slide_planar<4>};
+  return kernels[channels - 2];
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -158,6 +158,8 @@ HWY_FLATTEN bool transform_input(const PatchInput& given, int64_t point_stride) 
       WEFT_UNROLL for (Floats& square : squares.at) square = splat(0);
       const auto read = [&](int64_t row, int64_t column) HWY_ATTR {
         const Floats x = load(slice.pixels[row * across.points() + column] + at, count);
+        if (column + 1 >= across.taps)
+          __builtin_prefetch(slice.pixels[row * across.points() + column] + at + patch.next_patch, 0, 2);
         const int i = core_at(down, row);
         const int j = core_at(across, column);
         Floats& square = squares.at[i < 0 || j < 0 ? cores : i * cores_of(across) + j];
@@ -206,8 +208,12 @@ HWY_FLATTEN void transform_output(const float* points, int64_t point_stride, con
       EpilogueHead moved = patch.head;
       if (moved.residual != nullptr) moved.residual += row * patch.residual_row_stride;
       sums.apply(moved, column, at);
-      sums.write(patch.output.data + row * patch.output.row_stride + column * patch.output.column_stride + at,
-                 patch.output.column_stride);
+      const int64_t stride = patch.output.column_stride;
+      float* first = patch.output.data + row * patch.output.row_stride + column * stride + at;
+      sums.write(first, stride);
+      // The next patch is most likely beside this one.
+      WEFT_UNROLL for (int pixel = 0; pixel < pixels; ++pixel)
+          __builtin_prefetch(first + (pixel + across.outputs) * stride, 0, 2);
     };
     for (int64_t row = 0; row < std::min<int64_t>(patch.rows, down.outputs); ++row) {
       if (patch.columns == across.outputs) {

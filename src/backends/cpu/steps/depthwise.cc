@@ -24,7 +24,7 @@ class WindowTask final : public ContractionTask {
     Nest window = binder.nest(places, contraction.reduced);
     if (rotates) turns_ = take_innermost(window);
     if (const DataType type = places[lhs_tensor].type; is_float(type)) {
-      cut_into_segments(window);
+      cut_into_segments(op, window);
       kernel_ = binder.kernels.window(op, type, taps_, stride_);
     } else {
       segments_ = list_offsets(window);
@@ -78,13 +78,12 @@ class WindowTask final : public ContractionTask {
   }
 
   // Neighbouring pixels then share the columns that they load.
-  void cut_into_segments(Nest window) {
+  void cut_into_segments(ScalarOp op, Nest window) {
     for (Loop& loop : window) {
       const int stride = slides_along(loop, 1) ? 1 : 2;
-      const auto divides = [&](int taps) { return loop.size % taps == 0 && (multiplies_ || taps < 7); };
-      const auto* taps = std::ranges::find_if(WindowRun::segment_taps, divides);
-      if (taps == WindowRun::segment_taps.end() || !slides_along(loop, stride)) continue;
-      taps_ = *taps;
+      const int taps = WindowRun::segment_taps(op, loop.size);
+      if (taps == 1 || !slides_along(loop, stride)) continue;
+      taps_ = taps;
       stride_ = stride;
       column_ = loop;
       loop = {loop.size / taps_, advanced({}, loop.strides, taps_)};

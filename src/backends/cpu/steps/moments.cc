@@ -58,9 +58,20 @@ class MomentsTask final : public Task {
 
   double terms() const { return static_cast<double>(iterations(lines_) * rows_.size * group_width_); }
 
+  void write(float* moments, float pivot, const Deviations& deviations) const {
+    moments[0] = pivot;
+    moments[moment_stride_] = static_cast<float>(deviations.mean);
+    moments[2 * moment_stride_] = static_cast<float>(deviations.variance());
+  }
+
   // A pivot starts as 0, and moves to the mean for another pass if it was too far from that.
   void measure(const float* input, int64_t groups, float* result, Totals& totals) const {
     const int64_t width = groups * group_width_;
+    // Most often, one pass over one row is all.
+    if (width == 1 && lines_.empty() && rows_.strides[1] == 1) {
+      const Deviations deviations = kernels_.row_moments(input, rows_.size, 0, 1 / terms());
+      if (deviations.are_centred()) return write(result, 0, deviations);
+    }
     std::fill_n(totals.pivots.begin(), width * fold_, 0);
     for (int pass = 1, moved = 1; moved > 0; ++pass) {
       add_up(input, width, totals);
@@ -78,10 +89,7 @@ class MomentsTask final : public Task {
         });
         deviations = {deviations.mean / terms(), deviations.mean_square / terms()};
         const float pivot = totals.pivots[group * group_width_];
-        float* moments = result + group * groups_.strides[0];
-        moments[0] = pivot;
-        moments[moment_stride_] = static_cast<float>(deviations.mean);
-        moments[2 * moment_stride_] = static_cast<float>(deviations.variance());
+        write(result + group * groups_.strides[0], pivot, deviations);
         if (pass == Deviations::max_passes || deviations.are_centred()) continue;
         for_each_column([&](int64_t column) { totals.pivots[column] = static_cast<float>(pivot + deviations.mean); });
         ++moved;

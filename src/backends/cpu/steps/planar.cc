@@ -61,9 +61,14 @@ class PlanarTask final : public ContractionTask {
         }
       }
     }
+    cut_into_segments();
+    scratch_.take<float>(staged_floats());
+    weights_ = scratch_.take<float>(op == ScalarOp::mul ? std::ssize(taps_) * kernels_.lanes : 0);
+    terms_ = scratch_.take<float>(2 * width_.outputs.size);
+    short_segments_ = scratch_.take<WindowRun::Segment>(std::ssize(segments_));
   }
 
-  size_t scratch_bytes() const override { return staged_bytes() + epilogue_.scratch_bytes(); }
+  size_t scratch_bytes() const override { return scratch_.end + epilogue_.scratch_bytes(); }
   double operations() const override { return op_ == ScalarOp::mul ? 2 * terms() : 0; }
 
   void run(const Frame& frame) override {
@@ -79,7 +84,7 @@ class PlanarTask final : public ContractionTask {
                     if (item == begin || item % groups == 0) fill_with_padding(staged);
                     const Offsets group = offsets_at(groups_, item % groups);
                     stage(address(frame, lhs_tensor, {}), group[lhs_tensor], top, rows, staged);
-                    slide(frame, advanced(group, height_.outputs.strides, top), rows, staged);
+                    slide(frame, advanced(group, height_.outputs.strides, top), rows, scratch);
                   }
                 });
   }
@@ -88,7 +93,18 @@ class PlanarTask final : public ContractionTask {
   // The last vector of the last row may reach beyond it.
   int64_t staged_floats() const { return std::ssize(inputs_) * phases_ * plane_floats_ + 16; }
 
-  size_t staged_bytes() const { return round_up(staged_floats() * sizeof(float), Memory::alignment); }
+  // The taps down each column of a filter, where neighbouring rows of the output share the rows that they load.
+  void cut_into_segments() {
+    if (height_.dilation == 1 && height_.stride <= 2) segment_taps_ = WindowRun::segment_taps(op_, height_.taps);
+    segment_stride_ = segment_taps_ > 1 ? static_cast<int>(height_.stride) : 1;
+    for (int64_t tap = 0; tap < std::ssize(taps_); ++tap) {
+      if (tap / width_.taps % segment_taps_ == 0)
+        segments_.push_back({taps_[tap], tap * kernels_.lanes, rows_under(WindowRun::tile_pixels)});
+    }
+  }
+
+  // A bit for each row that a segment has for so many of the output.
+  uint32_t rows_under(int64_t outputs) const { return (1U << ((outputs - 1) * segment_stride_ + segment_taps_)) - 1; }
 
   double terms() const {
     return static_cast<double>(iterations(groups_) * channels_.size * height_.outputs.size * width_.outputs.size) *
@@ -119,7 +135,7 @@ class PlanarTask final : public ContractionTask {
     }
   }
 
-  void slide(const Frame& frame, const Offsets& corner, int64_t rows, float* staged) const {
+  void slide(const Frame& frame, const Offsets& corner, int64_t rows, std::byte* scratch) const {
     const Offsets& down = height_.outputs.strides;
     std::array<PlanarRun::Channel, PlanarRun::max_channels> channels;
     for (int64_t first = 0; first < channels_.size; first += PlanarRun::max_channels) {
@@ -129,13 +145,57 @@ class PlanarTask final : public ContractionTask {
         channels[number] = {address(frame, rhs_tensor, at), address(frame, result_tensor, at),
                             epilogue_.head(frame, at, height_.outputs)};
       }
-      kernels_.planar(op_, count)({staged, height_.stride * row_floats_, taps_, channels.data(), down[result_tensor],
-                                   rows, width_.outputs.size});
+      if (count == 1) {
+        slide_alone(channels[0], rows, scratch);
+      } else {
+        kernels_.planar(count)({reinterpret_cast<float*>(scratch), height_.stride * row_floats_, taps_, channels.data(),
+                                down[result_tensor], rows, width_.outputs.size});
+      }
       for (int number = 0; number < count && epilogue_.plan().tail; ++number) {
         apply_tail(frame, advanced(corner, channels_.strides, first + number), {rows, down}, width_.outputs,
-                   reinterpret_cast<std::byte*>(staged) + staged_bytes());
+                   scratch + scratch_.end);
       }
     }
+  }
+
+  // One channel takes the depthwise kernel, to which each row is a pixel, and each column a channel.
+  void slide_alone(PlanarRun::Channel channel, int64_t rows, std::byte* scratch) const {
+    const int64_t columns = width_.outputs.size;
+    const auto repeated = [&](const float* values, int64_t count, int64_t times, float* to) -> const float* {
+      if (values == nullptr) return nullptr;
+      kernels_.copy(sizeof(float))({values, 1, 0}, {to, times, 1}, count, times);
+      return to;
+    };
+    auto* terms = reinterpret_cast<float*>(scratch + terms_);
+    channel.head.scale = repeated(channel.head.scale, 1, columns, terms);
+    channel.head.bias = repeated(channel.head.bias, 1, columns, terms + columns);
+    const float* weights =
+        repeated(channel.weights, std::ssize(taps_), kernels_.lanes, reinterpret_cast<float*>(scratch + weights_));
+
+    const int64_t line = height_.stride * row_floats_;
+    const int64_t output_stride = height_.outputs.strides[result_tensor];
+    const auto run = [&](int64_t top, int64_t count, std::span<const WindowRun::Segment> segments) {
+      kernels_.window(op_, float32, segment_taps_,
+                      segment_stride_)({.input = reinterpret_cast<float*>(scratch) + top * line,
+                                        .input_stride = segment_taps_ > 1 ? row_floats_ : line,
+                                        .segments = segments,
+                                        .weights = weights,
+                                        .weight_stride = width_.taps * kernels_.lanes,
+                                        .output = channel.output + top * output_stride,
+                                        .output_stride = output_stride,
+                                        .pixels = count,
+                                        .channels = columns,
+                                        .head = channel.head.at(top, 0),
+                                        .shares_weights = true});
+    };
+    const int64_t rest = rows % WindowRun::tile_pixels;
+    if (rest < rows) run(0, rows - rest, segments_);
+    if (rest == 0) return;
+    const std::span shorter(reinterpret_cast<WindowRun::Segment*>(scratch + short_segments_), segments_.size());
+    std::ranges::transform(segments_, shorter.begin(), [&](const WindowRun::Segment& segment) {
+      return WindowRun::Segment{segment.input, segment.weight, rows_under(rest)};
+    });
+    run(rows - rest, rest, shorter);
   }
 
   const Kernels& kernels_;
@@ -150,6 +210,13 @@ class PlanarTask final : public ContractionTask {
   int64_t plane_floats_ = 0;
   int64_t bands_ = 0;
   BudgetedVector<int64_t> taps_;
+  BudgetedVector<WindowRun::Segment> segments_;
+  int segment_taps_ = 1;
+  int segment_stride_ = 1;
+  ScratchParts scratch_;  // The staged band, the next three, and then the epilogue's part.
+  size_t weights_ = 0;
+  size_t terms_ = 0;
+  size_t short_segments_ = 0;
 };
 
 }  // namespace

@@ -197,6 +197,20 @@ void widen_floats(const GemmBlock& block, float* rows) {
     store(load_weights<type>(from + at), rows + at);
 }
 
+#if HWY_TARGET != HWY_SCALAR
+// The first four lanes are the sums of those of a, b, c and d.
+HWY_INLINE Floats totals_of(Floats a, Floats b, Floats c, Floats d) {
+  const auto join = [](Floats x, Floats y)
+                        HWY_ATTR { return hn::InterleaveLower(floats, x, y) + hn::InterleaveUpper(floats, x, y); };
+  Floats totals = join(join(a, c), join(b, d));
+  WEFT_UNROLL for (int apart = 4; apart < lanes; apart *= 2) {
+    const Ints others = hn::Xor(hn::Iota(ints, 0), hn::Set(ints, apart));
+    totals = totals + hn::TableLookupLanes(totals, hn::IndicesFromVec(floats, others));
+  }
+  return totals;
+}
+#endif
+
 // Dot products, for when B has too few columns to fill a vector, or is used too little to be worth packing.
 template <int columns>
 struct DotTile {
@@ -218,11 +232,16 @@ struct DotTile {
       });
     }
     constexpr int vectors = (columns + lanes - 1) / lanes;
-    float totals[rows][vectors * lanes]{};
-    sums.for_each([&](Floats& sum, int row, int column) HWY_ATTR { totals[row][column] = sum_of_lanes(sum); });
     Accumulators<rows, vectors> results;
     results.last_lanes = columns - (vectors - 1) * lanes;
-    results.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = load(totals[row] + v * lanes); });
+    results.for_each([&](Floats& total, int row, [[maybe_unused]] int v) HWY_ATTR {
+      const Floats* all = sums.at[row];
+#if HWY_TARGET == HWY_SCALAR
+      total = all[v];
+#else
+      total = totals_of(all[0], all[1 % columns], all[2 % columns], all[3 % columns]);
+#endif
+    });
     if (block.head != nullptr) results.apply(*block.head, first_row, 0);
     results.write(static_cast<float*>(block.c) + first_row * block.ldc, block.ldc);
   }

@@ -57,11 +57,38 @@ HWY_NOINLINE HWY_FLATTEN void depthwise_strip(const GemmBlock& given, int64_t co
   for (; top < block.m; ++top) multiply.template operator()<1>(top);
 }
 
+// One vector of columns or fewer, a tap at a time. The high half of each term is 0.
+template <auto dot>
+HWY_NOINLINE HWY_FLATTEN void narrow_depthwise_strip(const GemmBlock& given, int64_t column) {
+  constexpr int height = 6;
+  const GemmBlock block = given;
+  const int64_t count = block.n - column;
+  const auto multiply = [&]<int rows>(int64_t top) HWY_ATTR {
+    WordAccumulators<rows, 1> tile;
+    tile.for_each_row([](Ints* sums, int) HWY_ATTR { sums[0] = hn::Zero(ints); });
+    for (int64_t tap = 0; tap < block.taps; ++tap) {
+      const Ints weights = load_widened(static_cast<const int8_t*>(block.b) + tap * block.ldb + column);
+      tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
+        sums[0] = dot(sums[0], load_widened(block.row_of_a<uint8_t>(tap, top + row) + column, count), weights);
+      });
+    }
+    tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
+      hn::StoreU(sums[0], ints, static_cast<int32_t*>(block.c) + (top + row) * block.ldc + column);
+    });
+  };
+  int64_t top = 0;
+  for (; top + height <= block.m; top += height) multiply.template operator()<height>(top);
+  for (; top < block.m; ++top) multiply.template operator()<1>(top);
+}
+
 // The last strip spills into the next row, and so comes first.
 template <auto dot>
 void run_depthwise(const GemmBlock& block) {
   const int64_t whole = block.n / vector_halves * vector_halves;
-  if (whole < block.n) depthwise_strip<dot, false>(block, whole);
+  const int64_t rest = block.n - whole;
+  // Only AVX-512 loads a part of a vector of bytes at no cost.
+  const bool is_narrow = HWY_TARGET == HWY_AVX3 ? rest <= lanes : rest == lanes;
+  if (rest > 0) is_narrow ? narrow_depthwise_strip<dot>(block, whole) : depthwise_strip<dot, false>(block, whole);
   for (int64_t column = 0; column < whole; column += vector_halves) depthwise_strip<dot, true>(block, column);
 }
 
