@@ -31,9 +31,6 @@ HWY_INLINE Floats read_weights(Chunk<is_tail> chunk, const Weight<type>* line) {
   }
 }
 
-template <class T>
-inline constexpr int per_cache_line = 64 / sizeof(T);
-
 // Asks for the lines that will be read next, at an even pace: each step takes a cache line from each quarter of them.
 template <class T>
 class LineFetcher {

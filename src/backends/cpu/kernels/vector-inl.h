@@ -30,6 +30,8 @@ using Mask = hn::Mask<decltype(floats)>;
 inline constexpr int64_t lanes = hn::MaxLanes(floats);
 inline constexpr int registers = lanes == 16 || HWY_ARCH_ARM_A64 ? 32 : 16;
 inline constexpr float infinity = std::numeric_limits<float>::infinity();
+template <class T>
+inline constexpr int per_cache_line = 64 / sizeof(T);
 
 HWY_INLINE Floats splat(float value) { return hn::Set(floats, value); }
 HWY_INLINE Floats load(const float* from) { return hn::LoadU(floats, from); }

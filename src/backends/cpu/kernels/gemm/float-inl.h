@@ -32,7 +32,6 @@ struct FloatTile {
 
   template <int rows>
   HWY_INLINE void multiply(int64_t first_row, Prefetcher prefetcher) const {
-    constexpr int per_line = 64 / sizeof(Weight<type>);
     float* c = static_cast<float*>(block.c) + first_row * block.ldc;
     Accumulators<rows, vectors> sums;
     sums.last_lanes = block.n - (vectors - 1) * lanes;
@@ -59,7 +58,8 @@ struct FloatTile {
         if constexpr (rows > 1) {
           prefetcher.step<prefetch_streams>();
         } else {
-          WEFT_UNROLL for (int v = 0; v < vectors; v += per_line / lanes) prefetch_ahead(b + v * lanes);
+          WEFT_UNROLL for (int v = 0; v < vectors; v += per_cache_line<Weight<type>> / lanes)
+              prefetch_ahead(b + v * lanes);
         }
         b += block.ldb;
       }
@@ -133,7 +133,6 @@ inline void run_panels(const GemmBlock& block, int64_t panel_bytes, void (*run_s
 template <DataType type>
 HWY_FLATTEN void multiply_streams(const GemmBlock& block, Streams streams) {
   static_assert(panel_vectors % 2 == 0);
-  constexpr int per_line = 64 / sizeof(Weight<type>);
   Accumulators<gemv_panels, panel_vectors> sums;
   const auto for_each_pair = [&](const auto& visit) HWY_ATTR {
     WEFT_UNROLL for (int stream = 0; stream < gemv_panels; ++stream) {
@@ -164,7 +163,7 @@ HWY_FLATTEN void multiply_streams(const GemmBlock& block, Streams streams) {
           second = hn::MulAdd(splat(a[k]), load_weights<type>(weights + lanes), second);
         }
         // With shorter vectors, asking for four streams costs too much.
-        WEFT_UNROLL for (int64_t line = 0; line < (lanes == 16 ? 2 * lanes : 0); line += per_line)
+        WEFT_UNROLL for (int64_t line = 0; line < (lanes == 16 ? 2 * lanes : 0); line += per_cache_line<Weight<type>>)
             prefetch_ahead(weights + line);
       });
     }
