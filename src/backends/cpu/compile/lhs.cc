@@ -63,13 +63,13 @@ std::optional<PlanarShape> Lhs::give_planes(Contraction& contraction, Scalar pad
     return std::nullopt;
   const bool has_rows = same(source().axes[windows_[1].axis].stride, 1);
   if ((!has_rows && !may_copy) || is_below(loops_[windows_[1].image_loop], 12)) return std::nullopt;
-  // Many channels fill vectors better than rows that leave a third of them empty, and so repay being transposed.
+  // Many channels fill vectors better than rows that leave over a quarter of them empty, and so repay being transposed.
   const int64_t lanes = places_.builder().kernels().lanes;
   const ir::Dim width = loops_[windows_[1].image_loop];
   const auto is_many_channels = [&](int loop) {
     return loop > 0 && has_axis(loop) && loops_[loop].is_static() && !is_below(loops_[loop], 4 * lanes);
   };
-  if (width.is_static() && 3 * width.example() < 2 * round_up(width.example(), lanes) &&
+  if (width.is_static() && 4 * width.example() < 3 * round_up(width.example(), lanes) &&
       std::ranges::any_of(std::views::iota(0, windows_[0].image_loop), is_many_channels))
     return std::nullopt;
   const Place planes =

@@ -6,8 +6,9 @@
 namespace weft::cpu {
 namespace {
 
-// What a step may read and write, for each thread, and still find mostly in the cache.
+// What a step may read and write, for each thread, and still find mostly in the cache. A turn aims well below that.
 constexpr int64_t cached_bytes = 2 << 20;
+constexpr int64_t micro_batch_bytes = 1 << 20;
 
 struct Batch {
   int64_t size = 0;
@@ -61,7 +62,7 @@ std::vector<MicroBatchRun> find_micro_batches(const Plan& plan, const ir::Sizes&
       batch->step_bytes = std::max(batch->step_bytes, next->step_bytes);
     }
     // Equal turns need one task for each step.
-    int64_t items = std::clamp(cached_bytes * threads / batch->step_bytes, int64_t{1}, batch->size);
+    int64_t items = std::clamp(micro_batch_bytes * threads / batch->step_bytes, int64_t{1}, batch->size);
     while (batch->size % items != 0) --items;
     if (end - first > 1 && items < batch->size) {
       runs.push_back({first, end, items, batch->size / items, std::move(batch->item_bytes)});

@@ -38,11 +38,18 @@ class MomentsTask final : public Task {
   void run(const Frame& frame) override {
     const double cycles = terms() * static_cast<double>(groups_.size) / static_cast<double>(8 * parts_);
     frame.share(iterations(matrices_) * parts_, cycles, [&](int64_t begin, int64_t end, std::byte* scratch) {
+      const auto measure_at = [&](const Offsets& corner, int64_t groups) {
+        measure(frame.address<float>(input_) + corner[1], groups, frame.address<float>(result_) + corner[0],
+                *reinterpret_cast<Totals*>(scratch));
+      };
       for (int64_t item = begin; item < end; ++item) {
+        if (parts_ == 1) {  // Spares short rows the divisions.
+          measure_at(offsets_at(matrices_, item), groups_.size);
+          continue;
+        }
         const int64_t first = groups_.size * (item % parts_) / parts_;
-        const Offsets corner = advanced(offsets_at(matrices_, item / parts_), groups_.strides, first);
-        measure(frame.address<float>(input_) + corner[1], groups_.size * (item % parts_ + 1) / parts_ - first,
-                frame.address<float>(result_) + corner[0], *reinterpret_cast<Totals*>(scratch));
+        measure_at(advanced(offsets_at(matrices_, item / parts_), groups_.strides, first),
+                   groups_.size * (item % parts_ + 1) / parts_ - first);
       }
     });
   }

@@ -38,6 +38,7 @@ class PlanarTask final : public ContractionTask {
              const PlanarShape& shape, ScalarOp op)
       : ContractionTask(binder, places, contraction),
         kernels_(binder.kernels),
+        copy_(kernels_.copy(sizeof(float))),
         op_(op),
         height_(binder, places, shape.height),
         width_(binder, places, shape.width),
@@ -61,6 +62,11 @@ class PlanarTask final : public ContractionTask {
         }
       }
     }
+    const int64_t end_x = std::min(width_.span(width_.outputs.size), width_.extent - width_.start);
+    for (int64_t phase = 0; phase < phases_; ++phase) {
+      inside_.emplace_back(divide_up(std::max(-width_.start - phase, int64_t{0}), width_.stride),
+                           divide_up(std::max(end_x - phase, int64_t{0}), width_.stride));
+    }
     cut_into_segments();
     scratch_.take<float>(staged_floats());
     weights_ = scratch_.take<float>(op == ScalarOp::mul ? std::ssize(taps_) * kernels_.lanes : 0);
@@ -76,15 +82,16 @@ class PlanarTask final : public ContractionTask {
     frame.share(bands_ * groups, terms() / static_cast<double>(bands_ * groups) / 8,
                 [&](int64_t begin, int64_t end, std::byte* scratch) {
                   auto* staged = reinterpret_cast<float*>(scratch);
-                  for (int64_t item = begin; item < end; ++item) {
-                    const int64_t band = item / groups;
+                  for (int64_t band = begin / groups; band * groups < end; ++band) {
                     const int64_t top = height_.outputs.size * band / bands_;
                     const int64_t rows = height_.outputs.size * (band + 1) / bands_ - top;
-                    // Every group of a band has its padding in the same places.
-                    if (item == begin || item % groups == 0) fill_with_padding(staged);
-                    const Offsets group = offsets_at(groups_, item % groups);
-                    stage(address(frame, lhs_tensor, {}), group[lhs_tensor], top, rows, staged);
-                    slide(frame, advanced(group, height_.outputs.strides, top), rows, scratch);
+                    fill_with_padding(staged);  // Every group of a band has it in the same places.
+                    const int64_t last = std::min(end - band * groups, groups);
+                    for (int64_t number = std::max(begin - band * groups, int64_t{0}); number < last; ++number) {
+                      const Offsets group = offsets_at(groups_, number);
+                      stage(address(frame, lhs_tensor, {}), group[lhs_tensor], top, rows, staged);
+                      slide(frame, advanced(group, height_.outputs.strides, top), rows, scratch);
+                    }
                   }
                 });
   }
@@ -97,6 +104,7 @@ class PlanarTask final : public ContractionTask {
   void cut_into_segments() {
     if (height_.dilation == 1 && height_.stride <= 2) segment_taps_ = WindowRun::segment_taps(op_, height_.taps);
     segment_stride_ = segment_taps_ > 1 ? static_cast<int>(height_.stride) : 1;
+    window_ = kernels_.window(op_, float32, segment_taps_, segment_stride_);
     for (int64_t tap = 0; tap < std::ssize(taps_); ++tap) {
       if (tap / width_.taps % segment_taps_ == 0)
         segments_.push_back({taps_[tap], tap * kernels_.lanes, rows_under(WindowRun::tile_pixels)});
@@ -113,7 +121,7 @@ class PlanarTask final : public ContractionTask {
 
   void fill_with_padding(float* staged) const {
     const float padding = op_ == ScalarOp::max ? -std::numeric_limits<float>::infinity() : 0;
-    kernels_.copy(sizeof(float))({&padding, 0, 0}, {staged, 0, 1}, 1, staged_floats());
+    copy_({&padding, 0, 0}, {staged, 0, 1}, 1, staged_floats());
   }
 
   // `corner` is the offset in the image of the first window, which may lie in the padding.
@@ -121,16 +129,13 @@ class PlanarTask final : public ContractionTask {
     const int64_t first_y = top * height_.stride;
     const int64_t begin_y = std::max(first_y, -height_.start);
     const int64_t end_y = std::min(first_y + height_.span(rows), height_.extent - height_.start);
-    const int64_t end_x = std::min(width_.span(width_.outputs.size), width_.extent - width_.start);
-    const CopyKernel copy = kernels_.copy(sizeof(float));
     for (int64_t phase = 0; phase < phases_ && begin_y < end_y; ++phase) {
-      const int64_t begin = divide_up(std::max(-width_.start - phase, int64_t{0}), width_.stride);
-      const int64_t end = divide_up(std::max(end_x - phase, int64_t{0}), width_.stride);
+      const auto [begin, end] = inside_[phase];
       const int64_t offset = corner + begin_y * height_.pitch + (begin * width_.stride + phase) * width_.pitch;
       float* to = staged + phase * plane_floats_ + (begin_y - first_y) * row_floats_ + begin;
       for (size_t input = 0; input < inputs_.size() && begin < end; ++input, to += phases_ * plane_floats_) {
-        copy({image + (offset + inputs_[input][lhs_tensor]), height_.pitch, width_.stride * width_.pitch},
-             {to, row_floats_, 1}, end_y - begin_y, end - begin);
+        copy_({image + (offset + inputs_[input][lhs_tensor]), height_.pitch, width_.stride * width_.pitch},
+              {to, row_floats_, 1}, end_y - begin_y, end - begin);
       }
     }
   }
@@ -163,7 +168,7 @@ class PlanarTask final : public ContractionTask {
     const int64_t columns = width_.outputs.size;
     const auto repeated = [&](const float* values, int64_t count, int64_t times, float* to) -> const float* {
       if (values == nullptr) return nullptr;
-      kernels_.copy(sizeof(float))({values, 1, 0}, {to, times, 1}, count, times);
+      copy_({values, 1, 0}, {to, times, 1}, count, times);
       return to;
     };
     auto* terms = reinterpret_cast<float*>(scratch + terms_);
@@ -175,18 +180,17 @@ class PlanarTask final : public ContractionTask {
     const int64_t line = height_.stride * row_floats_;
     const int64_t output_stride = height_.outputs.strides[result_tensor];
     const auto run = [&](int64_t top, int64_t count, std::span<const WindowRun::Segment> segments) {
-      kernels_.window(op_, float32, segment_taps_,
-                      segment_stride_)({.input = reinterpret_cast<float*>(scratch) + top * line,
-                                        .input_stride = segment_taps_ > 1 ? row_floats_ : line,
-                                        .segments = segments,
-                                        .weights = weights,
-                                        .weight_stride = width_.taps * kernels_.lanes,
-                                        .output = channel.output + top * output_stride,
-                                        .output_stride = output_stride,
-                                        .pixels = count,
-                                        .channels = columns,
-                                        .head = channel.head.at(top, 0),
-                                        .shares_weights = true});
+      window_({.input = reinterpret_cast<float*>(scratch) + top * line,
+               .input_stride = segment_taps_ > 1 ? row_floats_ : line,
+               .segments = segments,
+               .weights = weights,
+               .weight_stride = width_.taps * kernels_.lanes,
+               .output = channel.output + top * output_stride,
+               .output_stride = output_stride,
+               .pixels = count,
+               .channels = columns,
+               .head = channel.head.at(top, 0),
+               .shares_weights = true});
     };
     const int64_t rest = rows % WindowRun::tile_pixels;
     if (rest < rows) run(0, rows - rest, segments_);
@@ -199,6 +203,7 @@ class PlanarTask final : public ContractionTask {
   }
 
   const Kernels& kernels_;
+  CopyKernel copy_;
   ScalarOp op_;
   Slide height_;
   Slide width_;
@@ -207,12 +212,14 @@ class PlanarTask final : public ContractionTask {
   BudgetedVector<Offsets> inputs_;  // The input channels of a group.
   int64_t phases_;
   int64_t row_floats_;  // In the staged band, which has a plane for each input channel and phase.
+  std::vector<std::pair<int64_t, int64_t>> inside_;  // For each phase, its first and end columns that are no padding.
   int64_t plane_floats_ = 0;
   int64_t bands_ = 0;
   BudgetedVector<int64_t> taps_;
   BudgetedVector<WindowRun::Segment> segments_;
   int segment_taps_ = 1;
   int segment_stride_ = 1;
+  WindowKernel window_ = nullptr;
   ScratchParts scratch_;  // The staged band, the next three, and then the epilogue's part.
   size_t weights_ = 0;
   size_t terms_ = 0;
