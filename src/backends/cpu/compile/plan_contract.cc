@@ -173,7 +173,8 @@ class ContractPlanner {
     use_layout(a, weights().type, loops_.is_depthwise ? GemmForm::depthwise : GemmForm::panels);
     if (loops_.is_depthwise) contraction_.column = loops_.groups.back();
     const Order order = loops_.is_depthwise ? sort_loops(loops_.groups) : sort_gemm_loops();
-    epilogue_.attach(contraction_, loops_.sizes, order, {contraction_.column, gemm_.layout->has_head(), true, gemm_.layout->has_bfloat16_head});
+    epilogue_.attach(contraction_, loops_.sizes, order,
+                     {contraction_.column, gemm_.layout->has_head(), true, gemm_.layout->has_bfloat16_head});
     // Bytes are padded with their zero point.
     if (const std::optional<Scalar> padding = lhs_.padding(); padding && a == uint8)
       gemm_.padding = static_cast<uint8_t>(padding->integer());

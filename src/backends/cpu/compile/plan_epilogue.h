@@ -11,7 +11,7 @@ namespace weft::cpu {
 struct EpilogueSupport {
   int lane = 0;  // The loop along which its vectors run.
   bool has_head = true;
-  bool changes_type = false;  // Or else a tail runs on float32 sums that lie in the result.
+  bool changes_type = false;       // Or else a tail runs on float32 sums that lie in the result.
   bool has_bfloat16_head = false;  // Under `bf16` precision, its head can read a residual of those, and store them.
 };
 

@@ -189,7 +189,7 @@ void GemmBlocking::cut_m_and_n(const Epilogue& epilogue, const CacheSizes& cache
   nc = panels_of_call;
   if (!is_float32 && kernel->panels == 1 && epilogue.tail) {
     // The sums take a fifth of the cache, or less beside the evaluator's buffers. 12 rows are whole register tiles.
-    const int64_t sums = caches.l1_bytes * 3 / (epilogue.tail && epilogue.tail->program ? 128 : 64);
+    const int64_t sums = caches.l1_bytes * 3 / (epilogue.tail->program ? 128 : 64);
     const int64_t tile_rows = kernel->is_matrix_unit() ? kernel->mr : 12;
     mc = std::max(sums / width / tile_rows, int64_t{1}) * tile_rows;
   }

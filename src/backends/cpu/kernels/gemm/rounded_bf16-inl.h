@@ -63,7 +63,8 @@ struct RoundedToBfloat16 {
     auto* words = reinterpret_cast<int32_t*>(block.packed_b);
     for (int64_t k = 0; k < block.k; k += 2, b += 2 * block.ldb, words += block.ldb) {
       for (int64_t column = 0; column < block.ldb; column += lanes) {
-        const Ints halves = narrow_both_natively(load(b + column), k + 1 < block.k ? load(b + block.ldb + column) : splat(0));
+        const Ints halves =
+            narrow_both_natively(load(b + column), k + 1 < block.k ? load(b + block.ldb + column) : splat(0));
         // NOLINTNEXTLINE(portability-simd-intrinsics): Highway 1.0.3 permutes no lanes of 16 bits.
         hn::Store(Ints{_mm512_permutexvar_epi16(order.raw, halves.raw)}, ints, words + column);
       }
