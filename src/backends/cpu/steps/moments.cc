@@ -74,13 +74,17 @@ class MomentsTask final : public Task {
   // A pivot starts as 0, and moves to the mean for another pass if it was too far from that.
   void measure(const float* input, int64_t groups, float* result, Totals& totals) const {
     const int64_t width = groups * group_width_;
+    int pass = 1;
+    float first_pivot = 0;
     // Most often, one pass over one row is all.
     if (width == 1 && lines_.empty() && rows_.strides[1] == 1) {
       const Deviations deviations = kernels_.row_moments(input, rows_.size, 0, 1 / terms());
       if (deviations.are_centred()) return write(result, 0, deviations);
+      first_pivot = static_cast<float>(deviations.mean);
+      ++pass;
     }
-    std::fill_n(totals.pivots.begin(), width * fold_, 0);
-    for (int pass = 1, moved = 1; moved > 0; ++pass) {
+    std::fill_n(totals.pivots.begin(), width * fold_, first_pivot);
+    for (int moved = 1; moved > 0; ++pass) {
       add_up(input, width, totals);
       moved = 0;
       for (int64_t group = 0; group < groups; ++group) {
