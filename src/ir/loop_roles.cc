@@ -20,6 +20,12 @@ bool is_bare_in(const IndexMap& map, int index) {
 
 bool mentions(const IndexMap& map, int loop) { return count_mentions(map, loop) > 0; }
 
+Dim size_of(const Shape& sizes, const std::vector<int>& loops) {
+  Dim size = 1;
+  for (const int loop : loops) size = size * sizes[loop];
+  return size;
+}
+
 ContractionRoles infer_contraction(const Contract& contract) {
   ContractionRoles roles;
   for (int index = 0; index < contract.loops.count(); ++index) {

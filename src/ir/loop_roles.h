@@ -40,6 +40,9 @@ struct ConvolutionRoles {
   bool operator==(const ConvolutionRoles&) const = default;
 };
 
+// The product of the `sizes` of some loops.
+Dim size_of(const Shape& sizes, const std::vector<int>& loops);
+
 ContractionRoles infer_contraction(const Contract& contract);
 
 // The left operand is the image. Nothing if it has no window.

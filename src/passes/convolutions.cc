@@ -175,8 +175,7 @@ bool is_narrow_pointwise(const ir::Node& node, int lanes) {
   const std::optional<ir::ConvolutionRoles> roles = contract != nullptr ? infer_convolution(*contract) : std::nullopt;
   if (!roles) return false;
   const ir::Shape& sizes = contract->loops.sizes;
-  ir::Dim outputs = 1;
-  for (const int loop : joined(roles->depth, roles->output_channel)) outputs = outputs * sizes[loop];
+  const ir::Dim outputs = ir::size_of(sizes, joined(roles->depth, roles->output_channel));
   const auto is_point = [&](const ir::Window& window) { return same(sizes[window.filter_loop], 1); };
   return (outputs < lanes).is_certain() && std::ranges::all_of(roles->windows, is_point);
 }
@@ -191,11 +190,7 @@ Value pointwise_as_matmul(Value value) {
   std::vector<int> pixels;
   for (const ir::Window& window : roles->windows) pixels.push_back(window.image_loop);
   const ir::Shape& sizes = contract.loops.sizes;
-  const auto size_of = [&](const std::vector<int>& loops) {
-    ir::Dim size = 1;
-    for (const int loop : loops) size = size * sizes[loop];
-    return size;
-  };
+  const auto size_of = [&](const std::vector<int>& loops) { return ir::size_of(sizes, loops); };
   const auto& [batch, windows, outputs, inputs, groups] = *roles;
   const auto in_turn = [](std::initializer_list<std::vector<int>> lists) {
     std::vector<int> loops;

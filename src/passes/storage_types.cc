@@ -219,11 +219,7 @@ class StorageTypes {
   // A depthwise convolution widens its image as it reads it, if that is bfloat16 or comes from a gemm of them.
   Value with_bfloat16_image(Value value, const ir::Contract& contract) {
     const std::optional<ir::ConvolutionRoles> roles = infer_convolution(contract);
-    const auto size_of = [&](const std::vector<int>& loops) {
-      ir::Dim size = 1;
-      for (const int loop : loops) size = size * contract.loops.sizes[loop];
-      return size;
-    };
+    const auto size_of = [&](const std::vector<int>& loops) { return ir::size_of(contract.loops.sizes, loops); };
     if (!roles || roles->depth.size() != 1 || !(size_of(roles->depth) > 1).is_certain() ||
         !same(size_of(roles->input_channel) * size_of(roles->output_channel), 1))
       return {};

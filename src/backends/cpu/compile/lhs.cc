@@ -101,12 +101,6 @@ ContractLoops::ContractLoops(const ir::Contract& contract, const Lhs& lhs) : siz
                    (lhs.windows().empty() || lhs.windows().back().dilation == 1 || is_below(innermost_depth(), 4));
 }
 
-ir::Dim ContractLoops::size_of(const Order& loops) const {
-  ir::Dim size = 1;
-  for (const int loop : loops) size = size * sizes[loop];
-  return size;
-}
-
 void assign_rows(Contraction& contraction, const ir::Contract& contract, const Order& order) {
   for (const int loop : without(order, {contraction.column}))
     (mentions(contract.rhs, loop) ? contraction.outer : contraction.rows).push_back(loop);

@@ -57,7 +57,7 @@ struct ContractLoops {
 
   // The innermost of `columns`.
   int column() const { return columns.empty() ? static_cast<int>(sizes.size()) - 1 : columns.back(); }
-  ir::Dim size_of(const Order& loops) const;
+  ir::Dim size_of(const Order& loops) const { return ir::size_of(sizes, loops); }
   ir::Dim innermost_depth() const { return depth.empty() ? 1 : sizes[depth.back()]; }
 
   ir::Shape sizes;  // With one more, of size 1, which stands in for the columns if there are none.
