@@ -31,7 +31,7 @@ ir::Dim rounded_size(const Place& weights, const Order& loops, int64_t multiple)
 }
 
 // Sets the size of a matrix in `packing`, and gives where the packed matrices start. Of the `traits` of constants, it
-// clears those that they lack. Unstructured matrices are followed by the mean square of each of their columns.
+// clears those that they lack. Unstructured matrices are scaled for pairing, and followed by their columns' scales.
 Place pack_matrices(PlanBuilder& builder, const Place& weights, Packing& packing, WeightTraits& traits) {
   const GemmKernel& kernel = *packing.kernel;
   const ir::Dim n = weights.axes[packing.column].size;
@@ -53,13 +53,13 @@ Place pack_matrices(PlanBuilder& builder, const Place& weights, Packing& packing
   const size_t traits_offset = bytes + (traits.are_unstructured && bytes > 0 ? bytes / k.example() : 0);
   const auto fill = [&](const std::byte* first, std::byte* packed) {
     pack({builder.kernels()}, builder.frame(), weights, packing, first, packed);
-    const auto* floats = reinterpret_cast<const float*>(packed);
+    auto* floats = reinterpret_cast<float*>(packed);
     const WeightTraits found{
         traits.are_finite && are_finite({floats, bytes / sizeof(float)}),
         traits.are_unstructured &&
-            are_unstructured(builder.kernels(), floats, rounded_size(weights, packing.matrices, 1).example(),
-                             divide_up(n.example(), width), k.example(), width,
-                             reinterpret_cast<float*>(packed + bytes))};
+            scale_for_pairing(builder.kernels(), floats, rounded_size(weights, packing.matrices, 1).example(),
+                              divide_up(n.example(), width), k.example(), width,
+                              reinterpret_cast<float*>(packed + bytes))};
     std::memcpy(packed + traits_offset, &found, sizeof(found));
   };
   const int storage = builder.derive(weights, recipe, traits_offset + sizeof(traits), fill);
@@ -67,11 +67,16 @@ Place pack_matrices(PlanBuilder& builder, const Place& weights, Packing& packing
   return {storage, weights.type};
 }
 
-// Checking the weights takes a pass over them, so it is left out where the answer would not matter.
+// Checking and scaling the weights take passes over them, so they are left out where pairing would not pay.
 bool could_pair(const Kernels& kernels, const Contraction& contraction) {
   if (kernels.forced_gemm != nullptr && kernels.forced_gemm->pairs_terms) return true;
-  return kernels.cpu.has(feature::spare_adders) &&
-         !is_below(rounded_size(contraction.places[result_tensor], contraction.rows, 1), 16);
+  const auto paired = std::ranges::find_if(kernels.gemms, &GemmKernel::pairs_terms);
+  if (!kernels.cpu.has(feature::spare_adders) || paired == kernels.gemms.end()) return false;
+  const Place& weights = contraction.places[rhs_tensor];
+  const ir::Dim rows = rounded_size(contraction.places[result_tensor], contraction.rows, 1);
+  const GemmSize size{rows.is_static() ? rows.example() : 100, weights.axes[contraction.column].size.example(), 1,
+                      rounded_size(weights, contraction.reduced, 1).example()};
+  return (*paired)->cost(**paired, size) < kernels.float_gemm->cost(*kernels.float_gemm, size);
 }
 
 }  // namespace
@@ -99,7 +104,7 @@ void pack_weights(PlanBuilder& builder, Gemm& gemm) {
     panels.axes[loop].stride = weights.axes[loop].is_single() ? 0 : stride;
     stride = stride * weights.axes[loop].size;
   }
-  if (gemm.may_pair) gemm.mean_squares = stride.example();
+  if (gemm.may_pair) gemm.column_scales = stride.example();
 }
 
 void pack_weight_only(PlanBuilder& builder, ir::Value sums, Gemm& gemm) {

@@ -77,7 +77,7 @@ GemmBlocking::GemmBlocking(const Binder& binder, std::span<const Place> places, 
   cut_k(gemm, binder.kernels.cpu.caches);
   divide_work(binder.threads);
   cut_m_and_n(contraction.epilogue, binder.kernels.cpu.caches);
-  lay_out_scratch(gemm.quantization.block);
+  lay_out_scratch(gemm);
 }
 
 void GemmBlocking::bind_rows(const Gemm& gemm, Nest outer, Nest all_rows) {
@@ -174,7 +174,7 @@ void GemmBlocking::divide_work(int threads) {
     return;
   }
   const int64_t wanted = divide_up(int64_t{packs ? 1 : 8} * threads, iterations(matrices) * groups.size);
-  // Scaling a row of A costs the paired kernel about three times what scaling a column of B does.
+  // The paired kernel would scale the rows of A in each thread.
   if (rows.size * (kernel->pairs_terms ? 3 : 1) > columns.size || panels < threads)
     row_blocks = std::max(row_blocks, std::min(wanted, rows.size / 24));
   if (row_blocks >= (packs ? threads : 2)) row_blocks = std::min(round_up(row_blocks, threads), rows.size);
@@ -204,10 +204,10 @@ void GemmBlocking::cut_m_and_n(const Epilogue& epilogue, const CacheSizes& cache
   }
 }
 
-void GemmBlocking::lay_out_scratch(int64_t block) {
+void GemmBlocking::lay_out_scratch(const Gemm& gemm) {
   const KBlock& largest = k_blocks[0];
   const int64_t block_rows = divide_up(rows.size, row_blocks);
-  const GemmSize line{1, 1, largest.taps, largest.k, block};
+  const GemmSize line{1, 1, largest.taps, largest.k, gemm.quantization.block};
   if (kernel->packed_bytes != nullptr) packed_bytes = kernel->packed_bytes(line);
   const int64_t expanded_bytes = kernel->expanded_bytes != nullptr ? kernel->expanded_bytes(line) : 0;
   const int64_t staged_rows = copy_panel ? total_k() : (widens_b ? round_up(largest.taps * largest.k, 32) : 0);
@@ -224,6 +224,7 @@ void GemmBlocking::lay_out_scratch(int64_t block) {
   scratch.staged_b = parts.take<std::byte>((is_pipelined ? 2 : 1) * staged_bytes);
   scratch.sums = parts.take<std::byte>(sums * static_cast<int64_t>(element_size(kernel->accumulator)));
   scratch.other_sums = parts.take<int32_t>(kernel->takes_side_work ? sums : 0);
+  scratch.scales = parts.take<float>(gemm.may_pair ? columns.size : 0);
   scratch.epilogue = parts.end;
 }
 

@@ -21,7 +21,7 @@ class GemmBlocking {
 
   // Offsets in a thread's scratch, which starts with the indirection table.
   struct Scratch {
-    size_t packed_a, packed_b, staged_b, sums, other_sums, epilogue;
+    size_t packed_a, packed_b, staged_b, sums, other_sums, scales, epilogue;
   };
 
   GemmBlocking(const Binder& binder, std::span<const Place> places, const Gemm& gemm);
@@ -68,7 +68,7 @@ class GemmBlocking {
   void cut_k(const Gemm& gemm, const CacheSizes& caches);
   void divide_work(int threads);
   void cut_m_and_n(const Epilogue& epilogue, const CacheSizes& caches);
-  void lay_out_scratch(int64_t block);
+  void lay_out_scratch(const Gemm& gemm);
 };
 
 }  // namespace weft::cpu

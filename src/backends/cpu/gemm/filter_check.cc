@@ -7,6 +7,8 @@
 #include <limits>
 #include <numeric>
 
+#include "backends/cpu/kernels/gemm/kernel.h"
+
 namespace weft::cpu {
 namespace {
 
@@ -102,15 +104,26 @@ bool are_finite(std::span<const float> weights) {
   return carries >> 31 == 0;
 }
 
-bool are_unstructured(const Kernels& kernels, const float* packed, int64_t matrices, int64_t panels, int64_t k,
-                      int64_t width, float* mean_squares) {
+bool scale_for_pairing(const Kernels& kernels, float* packed, int64_t matrices, int64_t panels, int64_t k,
+                       int64_t width, float* scales) {
   for (int64_t matrix = 0; matrix < matrices; ++matrix) {
     FilterCheck check(kernels, 1, k);
-    for (int64_t panel = 0; panel < panels; ++panel, packed += k * width, mean_squares += width) {
-      if (!check.is_unstructured(packed, width)) return false;
-      check.write_mean_squares(mean_squares);
+    for (int64_t panel = matrix * panels; panel < (matrix + 1) * panels; ++panel) {
+      if (!check.is_unstructured(packed + panel * k * width, width)) return false;
+      check.write_mean_squares(scales + panel * width);
     }
     if (check.has_blind_spots() || check.has_extremes()) return false;
+  }
+  std::vector<float> factors(width);
+  for (int64_t panel = 0; panel < matrices * panels; ++panel) {
+    for (float& factor : factors) {
+      // A column of zeros has the scale 0, which also clears what pairing leaves in its sums.
+      const float scale = *scales > 0 ? std::exp2(std::round(std::log2(*scales) / 2)) / paired_magnitude : 0;
+      factor = scale > 0 ? 1 / scale : 0;
+      *scales++ = scale;
+    }
+    for (int64_t row = 0; row < k; ++row, packed += width)
+      std::transform(packed, packed + width, factors.begin(), packed, std::multiplies());
   }
   return true;
 }

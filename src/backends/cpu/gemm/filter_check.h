@@ -53,8 +53,9 @@ struct WeightTraits {
 };
 
 bool are_finite(std::span<const float> weights);
-// `matrices` of `panels` each, which are [k][width]. If they are, it has written each column's mean square.
-bool are_unstructured(const Kernels& kernels, const float* packed, int64_t matrices, int64_t panels, int64_t k,
-                      int64_t width, float* mean_squares);
+// `packed` is `matrices` of `panels` each, which are [k][width]. Unless they have structure, this scales each column by
+// a power of two to about `paired_magnitude`, and writes the factors that undo it.
+bool scale_for_pairing(const Kernels& kernels, float* packed, int64_t matrices, int64_t panels, int64_t k,
+                       int64_t width, float* scales);
 
 }  // namespace weft::cpu

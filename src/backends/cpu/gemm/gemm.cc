@@ -142,8 +142,8 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
     const auto* b = address<std::byte>(frame, rhs_tensor, corner);
     auto* c = address<std::byte>(frame, result_tensor, corner);
     const int64_t c_size = epilogue_.plan().stores_bfloat16 ? sizeof(uint16_t) : sizeof(float);
-    const EpilogueHead head = epilogue_.head(frame, corner, rows);
-    const float* mean_squares = kernel->pairs_terms ? find_mean_squares(frame, b) : nullptr;
+    EpilogueHead head = epilogue_.head(frame, corner, rows);
+    if (gemm_.may_pair) head.scale = find_scales(frame, b, head.scale, memory);
     GemmJobs jobs(*kernel, packed_bytes, tail);
 
     const bool cuts_k = k_blocks.size() > 1;
@@ -185,7 +185,6 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
                                    : c + (job.row * block.ldc + job.column) * c_size;
             block.packed_b =
                 memory + scratch.packed_b + (kernel->pack_b != nullptr ? jobs.turn() * width * packed_bytes : 0);
-            if (kernel->pairs_terms) block.mean_squares = mean_squares + job.column;
             aim_prefetch(b, jc, end_panel, jr, pc, block);
             find_b(b, jr, pc, memory, stagings, block);
             share_prefetch(part, job.row, block);
@@ -260,10 +259,14 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
     block.prefetch_bytes = gemm_.is_packed ? pc.b_bytes : 0;
   }
 
-  // Those of the matrix at `b`. There is one for every K weights.
-  const float* find_mean_squares(const Frame& frame, const std::byte* b) const {
+  // Those of the columns of the matrix at `b`, times the model's `own` if it has any. There is one for every K weights.
+  const float* find_scales(const Frame& frame, const std::byte* b, const float* own, std::byte* memory) const {
     const auto* weights = frame.address<const float>({gemm_.contraction.places[rhs_tensor].storage});
-    return weights + gemm_.mean_squares + (reinterpret_cast<const float*>(b) - weights) / total_k();
+    const float* scales = weights + gemm_.column_scales + (reinterpret_cast<const float*>(b) - weights) / total_k();
+    if (own == nullptr) return scales;
+    auto* both = reinterpret_cast<float*>(memory + scratch.scales);
+    std::transform(own, own + columns.size, scales, both, std::multiplies());
+    return both;
   }
 
   // Where several blocks of rows read one panel, each fetches its share of the next.

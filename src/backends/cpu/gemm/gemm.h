@@ -54,8 +54,10 @@ struct Gemm {
   Order run{};
   uint8_t padding = 0;         // The byte that fills A's padding: its zero point.
   bool skips_padding = false;  // Only float32 weights that are finite, so that no NaN depends on how rows are tiled.
-  bool may_pair = false;       // Whether a kernel may pair terms. Packing clears it if the weights have structure.
-  int64_t mean_squares = 0;    // If so, where those of the columns start in the weights' storage, in floats.
+  // Whether a kernel may pair terms. Packing clears it if that would not pay, or the weights have structure. Otherwise
+  // it scales each column to `paired_magnitude`, and the epilogue's head undoes that, whichever kernel runs.
+  bool may_pair = false;
+  int64_t column_scales = 0;  // Where the factors for that start in the weights' storage, in floats.
   Precision precision = Precision::strict;
 
   BlockScales quantization{};  // For weight-only quantisation.

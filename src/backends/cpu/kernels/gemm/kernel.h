@@ -51,8 +51,7 @@ struct GemmBlock {
   // A gemv takes several panels at once, each min(ldb, nr) wide, and n then counts the columns of all.
   // BlockScales give their own stride.
   int64_t panel_stride = 0;
-  bool goes_back = false;               // It should take them from the last to the first.
-  const float* mean_squares = nullptr;  // Of the weights in each column, for a kernel that pairs terms.
+  bool goes_back = false;  // It should take them from the last to the first.
 
   // Of the accumulator's type. A kernel without a head writes whole vectors and may spill past a row's end, so its C is
   // a dense buffer with room to spare. Only one whose A is float32 `accumulates`.
@@ -93,6 +92,10 @@ enum class GemmForm : uint8_t {
   dots,       // Vectors run along K, and each column of B is contiguous.
   depthwise,  // As `panels`, but column j of B multiplies only element j of each tap of A, and k is 1.
 };
+
+// A kernel that pairs terms needs the root mean square of each column of B to be about this. A column's norm is then
+// below 1 for any likely K, so its sums can overflow only where the norm of a row of A does.
+inline constexpr float paired_magnitude = 0x1p-8F;
 
 struct IntegerWinograd;
 
@@ -135,7 +138,7 @@ struct GemmKernel {
   void (*pack_a)(const GemmBlock&) = nullptr;
   void (*pack_b)(const GemmBlock&) = nullptr;
   int64_t (*packed_bytes)(const GemmSize&) = nullptr;
-  // For a run() that expands its panel's codes to bytes, or scales its weights: the room that each column takes.
+  // For a run() that expands its panel's codes to bytes: the room that each column takes.
   int64_t (*expanded_bytes)(const GemmSize&) = nullptr;
   // For compressed weights: writes the block's B as float32 [k][ldb], so that the kernels for float32 can take it too.
   // It is called on the kernel that laid the weights out, and `a_offset` is the block's first k.
