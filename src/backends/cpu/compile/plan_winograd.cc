@@ -94,7 +94,7 @@ std::optional<WinogradPlan> plan_winograd(const ContractLoops& loops, const Lhs&
     const bool seems_small = !work.patches.is_static() && !is_below(matrix, 1 << 17);
     if (work.is_saved_by(shape) && !is_below(work.patches, fewest_patches) &&
         (&shape == &shapes.back() || !seems_small))
-      return WinogradPlan{shape, windows, slices, loops.depth[0]};
+      return WinogradPlan{shape, windows, slices, loops.depth[0], is_below(work.patches, 17)};
   }
   return std::nullopt;
 }

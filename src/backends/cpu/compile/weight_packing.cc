@@ -153,12 +153,14 @@ std::optional<Step> pack_for_winograd(PlanBuilder& builder, Contraction contract
   for (const ir::Window& window : plan.windows) depth.push_back(window.filter_loop);
   depth = joined(joined(depth, plan.slices), {plan.depth});
   Nest groups = merged(nest(contraction.outer));
-  const FilterLayout layout{take_innermost(groups), nest(depth), nest({contraction.column})[0]};
+  const Loop columns = nest({contraction.column})[0];
+  const FilterLayout layout{take_innermost(groups), nest(depth), columns,
+                            winograd_panel_width(kernels, plan, columns.size)};
   const auto fill = [&](const std::byte* first, std::byte* packed) {
     return pack_winograd(kernels, plan.shape, first, layout, reinterpret_cast<float*>(packed));
   };
   const std::string recipe =
-      format("{} points for {} over {} {}", plan.shape.points(), kernels.name, depth, contraction.column);
+      format("{} points in panels of {} over {} {}", plan.shape.points(), layout.width, depth, contraction.column);
   const std::optional<int> storage =
       builder.try_derive(filters, recipe, winograd_floats(kernels, plan.shape, layout) * sizeof(float), fill);
   if (!storage) return std::nullopt;

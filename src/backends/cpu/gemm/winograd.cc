@@ -18,9 +18,9 @@ constexpr int64_t max_set_channels = 64;
 constexpr int max_points = 36;
 constexpr int max_row_terms = 50;  // The taps of each output in one row of a patch.
 
-// packed[group][panel][point][slice][channel][width], and then gains[slice][group][channel].
+// packed[group][point][panel][slice][channel][width], and then gains[slice][group][channel].
 struct PackedFilters {
-  PackedFilters(const Kernels& kernels, WinogradShape shape, const FilterLayout& layout)
+  PackedFilters(WinogradShape shape, const FilterLayout& layout)
       : groups(layout.groups.size),
         channels(layout.depth.back().size),
         piece_taps(shape.taps()),
@@ -28,15 +28,14 @@ struct PackedFilters {
         pieces(divide_up(taps, piece_taps)),
         piece_slices(iterations(layout.depth) / taps / channels),
         slices(pieces * piece_slices),
-        width(panel_width(*kernels.float_gemm, layout.columns.size)),
+        width(layout.width),
         panels(divide_up(layout.columns.size, width)),
         matrix(slices * channels * width),
-        panel(shape.points() * matrix) {}
+        point(panels * matrix),
+        group(shape.points() * point) {}
 
   int64_t first_tap(int64_t piece) const { return std::min(piece * piece_taps, taps - piece_taps); }
-  int64_t gains(int64_t slice, int64_t group) const {
-    return groups * panels * panel + (slice * groups + group) * channels;
-  }
+  int64_t gains(int64_t slice, int64_t number) const { return groups * group + (slice * groups + number) * channels; }
 
   int64_t groups;
   int64_t channels;  // Of a group, as are the panels.
@@ -47,8 +46,9 @@ struct PackedFilters {
   int64_t slices;
   int64_t width;
   int64_t panels;
-  int64_t matrix;  // In floats, as is the next.
-  int64_t panel;
+  int64_t matrix;  // In floats: of one panel, of all those of one point, and of all points.
+  int64_t point;
+  int64_t group;
 };
 
 class WinogradTask final : public PatchTask {
@@ -61,7 +61,7 @@ class WinogradTask final : public PatchTask {
         filters_(binder.origin(places.back())),
         filter_group_stride_(layout.groups.strides[0]),
         gemm_(*kernels_.float_gemm),
-        packed_(kernels_, shape_, layout),
+        packed_(shape_, layout),
         copy_panel_(kernels_, {packed_.width}, {}, layout.depth, layout.columns) {
     places = places.first(contraction.places.size());
     Nest groups = merged(binder.nest(places, contraction.outer));
@@ -83,7 +83,7 @@ class WinogradTask final : public PatchTask {
     const int64_t patches = divide_up(patches_, blocks_);
     row_stride_ = round_up(set_channels_, 16);
     input_stride_ = (patches * packed_.slices + (packed_.slices > 1 ? 1 : 0)) * row_stride_ + 16;
-    product_stride_ = round_up(patches * packed_.width, 16) + 16;
+    product_stride_ = round_up(patches * packed_.panels * packed_.width, 16) + 16;
   }
 
   // Direct patches come after the others, and then the tail. Each takes the place of the transforms.
@@ -165,7 +165,11 @@ class WinogradTask final : public PatchTask {
           {{slices.data(), count}, patch.rows, patch.columns, has_rim, set_channels_, next_patch}, input_stride_);
       patches[is_safe ? transformed++ : patches.size() - ++direct] = patch;
     }
-    if (transformed > 0) multiply_points(frame, std::span(patches).first(transformed), rows, part, scratch);
+    float* products = scratch + std::ssize(pixels_) * input_stride_;
+    for (int64_t group = 0; group < set_groups_ && transformed > 0; ++group) {
+      multiply_points(frame, static_cast<int64_t>(transformed), rows, part, group, scratch, products);
+      transform_outputs(frame, std::span(patches).first(transformed), part, group, products);
+    }
     if (direct > 0) convolve_directly(frame, std::span(patches).last(direct), part, scratch);
     if (!epilogue_.plan().tail) return;
     finish(frame, std::span(patches).first(transformed), part, scratch);
@@ -183,50 +187,59 @@ class WinogradTask final : public PatchTask {
     }
   }
 
-  void multiply_points(const Frame& frame, std::span<const Block> patches, const Rows& rows, const Part& part,
-                       float* scratch) const {
-    float* products = scratch + std::ssize(pixels_) * input_stride_;
-    const int residual = epilogue_.plan().residual;
-    for_each_panel(part, [&](int64_t group, int64_t panel, int64_t columns, const Offsets& first_column) {
-      const float* weights =
-          address(frame, rhs_tensor, {}) + ((part.first_group + group) * packed_.panels + panel) * packed_.panel;
-      GemmBlock block{.m = std::ssize(patches),
-                      .n = round_up(columns, kernels_.lanes),
-                      .taps = packed_.slices,
-                      .k = packed_.channels,
-                      .a = rows.data(),
-                      .tap_stride = max_block_patches,
-                      .padding = packed_.slices > 1 ? scratch : nullptr,
-                      .ldb = packed_.width,
-                      .ldc = packed_.width,
-                      .prefetch_bytes = packed_.matrix * int64_t{sizeof(float)}};
-      for (int64_t point = 0; point < std::ssize(pixels_); ++point) {
-        block.a_offset = point * input_stride_ + group * packed_.channels;
-        block.b = weights + point * packed_.matrix;
-        block.c = products + point * product_stride_;
-        block.prefetch = reinterpret_cast<const std::byte*>(weights + (point + 1) * packed_.matrix);
+  int64_t columns_of(const Part& part) const {
+    return std::min(part.end_panel * packed_.width, columns_.size) - part.first_panel * packed_.width;
+  }
+
+  // products[point][patch][column]. A point's inputs stay in the first-level cache while all panels pass.
+  void multiply_points(const Frame& frame, int64_t patches, const Rows& rows, const Part& part, int64_t group,
+                       const float* zeros, float* products) const {
+    const float* weights = address(frame, rhs_tensor, {}) + (part.first_group + group) * packed_.group;
+    const int64_t columns = round_up(columns_of(part), kernels_.lanes);
+    GemmBlock block{.m = patches,
+                    .taps = packed_.slices,
+                    .k = packed_.channels,
+                    .a = rows.data(),
+                    .tap_stride = max_block_patches,
+                    .padding = packed_.slices > 1 ? zeros : nullptr,
+                    .ldb = packed_.width,
+                    .ldc = columns,
+                    .prefetch_bytes = packed_.matrix * int64_t{sizeof(float)}};
+    for (int64_t point = 0; point < std::ssize(pixels_); ++point, weights += packed_.point) {
+      block.a_offset = point * input_stride_ + group * packed_.channels;
+      for (int64_t panel = part.first_panel, left = 0; left < columns; ++panel, left += packed_.width) {
+        const int64_t next = panel + 1 < part.end_panel ? panel + 1 : packed_.panels + part.first_panel;
+        block.n = std::min(packed_.width, columns - left);
+        block.b = weights + panel * packed_.matrix;
+        block.c = products + point * product_stride_ + left;
+        block.prefetch = reinterpret_cast<const std::byte*>(weights + next * packed_.matrix);
         gemm_.run(block);
       }
+    }
+  }
 
-      const Offsets corner = advanced(patches[0].offsets, first_column);
-      Patch result{.output = {nullptr, down_.step[result_tensor], across_.step[result_tensor]},
-                   .rows = 0,
-                   .columns = 0,
-                   .channels = columns,
-                   .head = epilogue_.head(frame, corner, {1, across_.step}),
-                   .residual_row_stride = down_.step[residual]};
-      float* const output = address(frame, result_tensor, corner);
-      const float* const residuals = result.head.residual;
-      for (const float* points = products; const Block& patch : patches) {
-        const auto distance = [&](int tensor) { return patch.offsets[tensor] - patches[0].offsets[tensor]; };
-        result.output.data = output + distance(result_tensor);
-        result.head.residual = residuals != nullptr ? residuals + distance(residual) : nullptr;
-        result.rows = patch.rows;
-        result.columns = patch.columns;
-        transforms_.output(points, product_stride_, result);
-        points += packed_.width;
-      }
-    });
+  void transform_outputs(const Frame& frame, std::span<const Block> patches, const Part& part, int64_t group,
+                         const float* products) const {
+    const int residual = epilogue_.plan().residual;
+    const Offsets corner = advanced(advanced(patches[0].offsets, groups_.strides, group), columns_.strides,
+                                    part.first_panel * packed_.width);
+    Patch result{.output = {nullptr, down_.step[result_tensor], across_.step[result_tensor]},
+                 .rows = 0,
+                 .columns = 0,
+                 .channels = columns_of(part),
+                 .head = epilogue_.head(frame, corner, {1, across_.step}),
+                 .residual_row_stride = down_.step[residual]};
+    float* const output = address(frame, result_tensor, corner);
+    const float* const residuals = result.head.residual;
+    for (const Block& patch : patches) {
+      const auto distance = [&](int tensor) { return patch.offsets[tensor] - patches[0].offsets[tensor]; };
+      result.output.data = output + distance(result_tensor);
+      result.head.residual = residuals != nullptr ? residuals + distance(residual) : nullptr;
+      result.rows = patch.rows;
+      result.columns = patch.columns;
+      transforms_.output(products, product_stride_, result);
+      products += round_up(result.channels, kernels_.lanes);
+    }
   }
 
   void convolve_directly(const Frame& frame, std::span<const Block> patches, const Part& part, float* filters) const {
@@ -268,7 +281,7 @@ class WinogradTask final : public PatchTask {
   // The epilogue's tail, on the rows of patches that lie side by side.
   void finish(const Frame& frame, std::span<const Block> patches, const Part& part, float* scratch) const {
     const int64_t left = part.first_panel * packed_.width;
-    const Loop columns{std::min(part.end_panel * packed_.width, columns_.size) - left, columns_.strides};
+    const Loop columns{columns_of(part), columns_.strides};
     for (size_t at = 0; at < patches.size();) {
       Block run = patches[at++];
       for (; at < patches.size() && patches[at].rows == run.rows &&
@@ -318,14 +331,21 @@ Memory in_pieces(Memory taps, const PackedFilters& sizes) {
 
 }  // namespace
 
+// Narrower tiles are taller, so fewer of them read each panel from the second-level cache. That leaves the cache more
+// time to fetch the next.
+int64_t winograd_panel_width(const Kernels& kernels, const WinogradPlan& plan, int64_t columns) {
+  const int64_t width = panel_width(*kernels.float_gemm, columns);
+  return plan.has_few_patches && width == 4 * kernels.lanes ? width / 2 : width;
+}
+
 int64_t winograd_floats(const Kernels& kernels, WinogradShape shape, const FilterLayout& layout) {
-  const PackedFilters sizes(kernels, shape, layout);
+  const PackedFilters sizes(shape, layout);
   return sizes.gains(sizes.slices, 0) + kernels.lanes;
 }
 
 bool pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte* source, const FilterLayout& layout,
                    float* packed) {
-  const PackedFilters sizes(kernels, shape, layout);
+  const PackedFilters sizes(shape, layout);
   const PanelPacker copy_panel(kernels, {sizes.width}, {}, layout.depth, layout.columns);
   std::vector<float> gains(sizes.piece_slices * sizes.channels);
   for (int64_t group = 0; group < sizes.groups; ++group) {
@@ -334,8 +354,8 @@ bool pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte*
       Memory taps(sizes.taps * gains.size() * sizes.width * sizeof(float));
       copy_panel(source + group * layout.groups.strides[0] * int64_t{sizeof(float)}, panel, taps.as<float>());
       if (!check.is_unstructured(taps.as<float>(), sizes.width)) return false;
-      kernels.winograd(shape).filter(in_pieces(std::move(taps), sizes).as<float>(),
-                                     packed + (group * sizes.panels + panel) * sizes.panel, sizes.matrix);
+      kernels.winograd(shape).filter(in_pieces(std::move(taps), sizes).as<float>(), sizes.matrix,
+                                     packed + group * sizes.group + panel * sizes.matrix, sizes.point);
     }
     if (check.has_blind_spots()) return false;
     check.write_channel_gains(gains);

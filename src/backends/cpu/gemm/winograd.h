@@ -24,6 +24,7 @@ struct WinogradPlan {
   std::vector<ir::Window> windows{};  // Down, unless that has one tap, and across. Their strides are 1.
   Order slices{};                     // The loops of the other taps.
   int depth = 0;                      // The loop of a group's input channels.
+  bool has_few_patches = false;       // So that reading the weights takes about as long as the arithmetic.
 };
 
 // Where filters lie in the model's own constant, by the strides of the loops' first tensor.
@@ -31,12 +32,14 @@ struct FilterLayout {
   Loop groups;
   Nest depth;  // The loops of the windows' taps, of the slices, and of the input channels.
   Loop columns;
+  int64_t width = 0;  // Of the panels that they are packed in.
 };
 
-// As a gemm packs B, but each panel's taps become a matrix for each point, and the channels' gains follow the last
+// As a gemm packs B, but the taps become a matrix for each point, and the channels' gains follow the last
 // panel. False, and of no use, if the filters have structure.
 bool pack_winograd(const Kernels& kernels, WinogradShape shape, const std::byte* source, const FilterLayout& layout,
                    float* packed);
+int64_t winograd_panel_width(const Kernels& kernels, const WinogradPlan& plan, int64_t columns);
 int64_t winograd_floats(const Kernels& kernels, WinogradShape shape, const FilterLayout& layout);
 
 // The weights are the result of pack_winograd(), and the image is contiguous along the input channels of all groups.

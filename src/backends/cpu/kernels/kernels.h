@@ -394,7 +394,7 @@ struct Patch {
 // To and from the points at which a convolution is a gemm. They are read and written in whole vectors.
 struct Winograd {
   // From an array of `count` elements for each tap, one after another, to one for each point.
-  void (*filter)(const float* taps, float* points, int64_t count);
+  void (*filter)(const float* taps, int64_t count, float* points, int64_t point_stride);
   // Gives whether every output of the patch would be accurate relative to its own window.
   bool (*input)(const PatchInput& patch, int64_t point_stride);
   void (*output)(const float* points, int64_t point_stride, const Patch& patch);

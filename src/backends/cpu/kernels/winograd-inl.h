@@ -102,13 +102,13 @@ HWY_INLINE void transform_plane(Line<to_rows> (*down)(const Line<from_rows>&),
 }
 
 template <WinogradSide down, WinogradSide across>
-HWY_FLATTEN void transform_filter(const float* taps, float* points, int64_t count) {
+HWY_FLATTEN void transform_filter(const float* taps, int64_t count, float* points, int64_t point_stride) {
   for (int64_t at = 0; at < count; at += lanes) {
     transform_plane(
         TransformsOf<down>::filter, TransformsOf<across>::filter,
         [&](int64_t row, int64_t column) HWY_ATTR { return load(taps + (row * across.taps + column) * count + at); },
         [&](int64_t row, int64_t column, Floats x)
-            HWY_ATTR { store(x, points + (row * across.points() + column) * count + at); });
+            HWY_ATTR { store(x, points + (row * across.points() + column) * point_stride + at); });
   }
 }
 
