@@ -74,8 +74,11 @@ bool could_pair(const Kernels& kernels, const Contraction& contraction) {
   if (!kernels.cpu.has(feature::spare_adders) || paired == kernels.gemms.end()) return false;
   const Place& weights = contraction.places[rhs_tensor];
   const ir::Dim rows = rounded_size(contraction.places[result_tensor], contraction.rows, 1);
-  const GemmSize size{rows.is_static() ? rows.example() : 100, weights.axes[contraction.column].size.example(), 1,
-                      rounded_size(weights, contraction.reduced, 1).example()};
+  const int64_t k = rounded_size(weights, contraction.reduced, 1).example();
+  if (k < 2) return false;
+  const int64_t run = weights.axes[contraction.reduced.back()].size.example();
+  const GemmSize size{rows.is_static() ? rows.example() : 100, weights.axes[contraction.column].size.example(), k / run,
+                      run};
   return (*paired)->cost(**paired, size) < kernels.float_gemm->cost(*kernels.float_gemm, size);
 }
 

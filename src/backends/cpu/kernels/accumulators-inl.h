@@ -20,6 +20,16 @@ struct Accumulators {
     }
   }
 
+  // Calls body(sum, where its row starts in memory, vector) for the first `count` rows.
+  template <class T, class Body>
+  HWY_INLINE void for_each_in(T* memory, int64_t stride, int64_t count, const Body& body) {
+    WEFT_UNROLL for (int row = 0; row < rows; ++row, memory += stride) {
+      if (row >= count) break;
+      memory = opaque(memory);
+      WEFT_UNROLL for (int vector = 0; vector < vectors; ++vector) body(at[row][vector], memory, vector);
+    }
+  }
+
   HWY_INLINE void clear() {
     for_each([](Floats& sum, int, int) HWY_ATTR { sum = splat(0); });
   }
@@ -27,6 +37,15 @@ struct Accumulators {
   template <class T>
   HWY_INLINE Floats read(const T* row, int vector) const {
     return vector + 1 < vectors ? load(row + vector * lanes) : load(row + vector * lanes, last_lanes);
+  }
+
+  // A residual was written some steps ago, and a tile's pieces of it are too short for the processor to foresee.
+  static HWY_INLINE void prefetch_residual(const EpilogueHead* head, int64_t first_row) {
+    if (head == nullptr || head->residual == nullptr) return;
+    const float* from = opaque(head->residual + first_row * head->residual_stride);
+    WEFT_UNROLL for (int row = 0; row < rows; ++row, from = opaque(from + head->residual_stride)) {
+      WEFT_UNROLL for (int64_t at = 0; at < vectors * lanes; at += per_cache_line<float>) __builtin_prefetch(from + at);
+    }
   }
 
   // `column` is that of the block's first lane, and `row` its first row. Only `count` rows exist in memory.
@@ -41,9 +60,8 @@ struct Accumulators {
       for_each([&](Floats& sum, int, int v) HWY_ATTR { sum = sum + term(bias, v); });
     }
     const auto add_residual = [&](const auto* residual) HWY_ATTR {
-      for_each([&](Floats& sum, int r, int v) HWY_ATTR {
-        if (r < count) sum = sum + read(residual + (row + r) * head.residual_stride + column, v);
-      });
+      for_each_in(residual + row * head.residual_stride + column, head.residual_stride, count,
+                  [&](Floats& sum, const auto* from, int v) HWY_ATTR { sum = sum + read(from, v); });
     };
     if (head.residual != nullptr) add_residual(head.residual);
     if (takes_bfloat16 && head.bfloat16_residual != nullptr) add_residual(head.bfloat16_residual);
@@ -55,9 +73,8 @@ struct Accumulators {
   }
 
   HWY_INLINE void write(float* to, int64_t stride, int64_t count = rows) {
-    for_each([&](Floats& sum, int row, int vector) HWY_ATTR {
-      if (row >= count) return;
-      float* place = to + row * stride + vector * lanes;
+    for_each_in(to, stride, count, [&](Floats& sum, float* row, int vector) HWY_ATTR {
+      float* place = row + vector * lanes;
       vector + 1 < vectors ? store(sum, place) : store(sum, place, last_lanes);
     });
   }
@@ -76,12 +93,12 @@ struct Accumulators {
   HWY_INLINE void write(uint16_t* to, int64_t stride, int64_t count) {
     const hn::ScalableTag<uint16_t> pairs;
     const hn::Half<decltype(pairs)> single;
-    for_each([&](Floats& sum, int row, int vector) HWY_ATTR {
-      if (row >= count || vector % 2 != 0) return;
-      uint16_t* place = to + row * stride + vector * lanes;
+    for_each_in(to, stride, count, [&](Floats& sum, uint16_t* row, int vector) HWY_ATTR {
+      if (vector % 2 != 0) return;
+      uint16_t* place = row + vector * lanes;
       if (vector + 1 == vectors)
         return hn::BlendedStore(narrow_natively(sum), hn::FirstN(single, last_lanes), single, place);
-      const auto both = hn::BitCast(pairs, narrow_both_natively(sum, at[row][(vector + 1) % vectors]));
+      const auto both = hn::BitCast(pairs, narrow_both_natively(sum, (&sum)[vectors > 1 ? 1 : 0]));
       if (vector + 2 < vectors) return hn::StoreU(both, pairs, place);
       hn::BlendedStore(both, hn::FirstN(pairs, lanes + last_lanes), pairs, place);
     });

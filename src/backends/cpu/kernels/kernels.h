@@ -125,8 +125,8 @@ struct EpilogueTail {
   bool rounds_natively;  // To bfloat16, with AVX-512's instruction, which flushes subnormals.
 };
 
-// Output pixels in a row, of a depthwise convolution or a pooling. Channels are contiguous. They are taken in tiles,
-// and each tile's windows have the same taps inside the image.
+// Output pixels in some lines, of a depthwise convolution or a pooling. Channels are contiguous. They are taken in
+// tiles, and each tile's windows have the same taps inside the image.
 struct WindowRun {
   static constexpr int tile_pixels = 8;
 
@@ -159,6 +159,21 @@ struct WindowRun {
   int64_t group_size = 1;
   int64_t turn_stride = 0;      // In the weights.
   bool shares_weights = false;  // Whether each tap has just one vector of them, for all channels.
+
+  struct Lines {
+    int64_t count = 1;
+    int64_t input = 0;  // From one to the next, in bytes, as is the next.
+    int64_t output = 0;
+    int64_t residual = 0;
+  } lines{};
+
+  // Moves on to the next of those.
+  void advance() {
+    input = static_cast<const std::byte*>(input) + lines.input;
+    output = static_cast<std::byte*>(output) + lines.output;
+    if (head.residual != nullptr) head.residual += lines.residual;
+    if (head.bfloat16_residual != nullptr) head.bfloat16_residual += lines.residual;
+  }
 };
 using WindowKernel = void (*)(const WindowRun&);
 

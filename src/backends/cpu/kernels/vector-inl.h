@@ -38,6 +38,14 @@ HWY_INLINE Floats load(const float* from) { return hn::LoadU(floats, from); }
 HWY_INLINE void store(Floats value, float* to) { hn::StoreU(value, floats, to); }
 HWY_INLINE Mask first(int64_t count) { return hn::FirstN(floats, count); }
 
+// For walking over rows in unrolled code. The compiler would otherwise keep a pointer for each, and run out of
+// registers.
+template <class T>
+HWY_INLINE T* opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
 // The first `count` lanes, from 1 to all of them. The others load as zero.
 HWY_INLINE Floats load(const float* from, int64_t count) {
   if (lanes != 16 && count == lanes) return load(from);

@@ -18,6 +18,10 @@ HWY_INLINE Floats in_register(Floats x) {
   return x;
 }
 
+inline void for_each_line(WindowRun run, WindowKernel kernel) {
+  for (int64_t line = 0; line < run.lines.count; ++line, run.advance()) kernel(run);
+}
+
 // `op` is add or max for pooling, or mul for the sum of products with the weights. Each column of the image is loaded
 // once for a segment, and goes into the sums of all the windows that hold it.
 template <ScalarOp op, int taps, int stride, class Input>
@@ -25,15 +29,15 @@ class Slide {
  public:
   static void run(const WindowRun& run) {
     if constexpr (op == ScalarOp::mul && std::is_same_v<Input, float> && lanes > 1) {
-      if (run.group_size > 1) return slide_in_turns(run);
+      if (run.group_size > 1) return for_each_line(run, slide_in_turns);
     }
     const auto is_whole = [](const WindowRun::Segment& segment) { return segment.columns == (1U << columns) - 1; };
     const bool are_whole = run.pixels >= pixels && std::ranges::all_of(run.segments, is_whole);
-    const int64_t end = run.channels / lanes * lanes;
+    const int64_t end = has_masks ? run.channels : run.channels / lanes * lanes;
     for (int64_t pixel = 0; pixel < run.pixels; pixel += pixels) {
-      const int64_t done =
-          are_whole ? slide<Form::whole>(run, pixel, 0, end) : slide<Form::at_edge>(run, pixel, 0, end);
-      if (done < run.channels) slide<Form::general>(run, pixel, done, run.channels);
+      if (!(are_whole ? slide<Form::whole> : slide<Form::at_edge>)(run, pixel, 0, end))
+        slide<Form::general>(run, pixel, 0, end);
+      if (end < run.channels) slide<Form::general>(run, pixel, end, run.channels);
     }
   }
 
@@ -41,7 +45,8 @@ class Slide {
   static constexpr int pixels = WindowRun::tile_pixels;
   static constexpr int columns = (pixels - 1) * stride + taps;
 
-  // The first two take whole vectors of channels, and a maximum that may lose a NaN. So they stop if they meet one.
+  // The first two take a maximum that may lose a NaN, and only whole vectors of channels unless masks cost nothing.
+  static constexpr bool has_masks = lanes == 16 && std::is_same_v<Input, float>;
   enum class Form : uint8_t { whole, at_edge, general };
 
   struct Sums : Accumulators<pixels, 1> {
@@ -63,37 +68,39 @@ class Slide {
   template <Form form, int column = 0>
   static HWY_INLINE void add_columns(Sums& sums, const Input* input, int64_t step, uint32_t inside,
                                      const Floats* weights) {
-    asm("" : "+r"(input));  // Or the compiler keeps an offset for each column, and runs out of registers.
+    input = opaque(input);
     if (form == Form::whole || HWY_LIKELY((inside >> column & 1) != 0)) {
-      const Floats x = in_register(form == Form::general ? load(input, sums.last_lanes) : load(input));
+      const Floats x = in_register(load(input, sums.last_lanes));
       if (op == ScalarOp::max && form != Form::general) sums.are_numbers = hn::And(sums.are_numbers, hn::Eq(x, x));
       add_to_windows<form, column>(sums, x, weights);
     }
     if constexpr (column + 1 < columns) add_columns<form, column + 1>(sums, input + step, step, inside, weights);
   }
 
-  // One tile, from `channel` on. Gives the channel at which it stopped.
+  // One tile of each line, for some channels. False if it met a NaN that it could lose.
   template <Form form>
-  static HWY_NOINLINE HWY_FLATTEN int64_t slide(const WindowRun& given, int64_t pixel, int64_t channel, int64_t end) {
-    const WindowRun run = given;  // Stores could otherwise change it, for all that the compiler knows.
-    const Input* corner = static_cast<const Input*>(run.input) + pixel * stride * run.input_stride;
+  static HWY_NOINLINE HWY_FLATTEN bool slide(const WindowRun& given, int64_t pixel, int64_t begin, int64_t end) {
+    WindowRun run = given;  // Stores could otherwise change it, for all that the compiler knows.
     const int64_t count = form == Form::whole ? pixels : run.pixels - pixel;
-    for (; channel < end; channel += lanes) {
-      Sums sums;
-      sums.last_lanes = form == Form::general ? std::min(lanes, end - channel) : lanes;
-      sums.are_numbers = first(lanes);
-      const int64_t own = run.shares_weights ? 0 : channel;
-      WEFT_UNROLL for (int p = 0; p < pixels; ++p) sums.at[p][0] = splat(op == ScalarOp::max ? -infinity : 0);
-      for (const WindowRun::Segment& segment : run.segments) {
-        Floats weights[taps];
-        WEFT_UNROLL for (int tap = 0; tap < taps; ++tap) weights[tap] =
-            op == ScalarOp::mul ? sums.read(run.weights + own + segment.weight + tap * run.weight_stride, 0) : splat(0);
-        add_columns<form>(sums, corner + channel + segment.input, run.input_stride, segment.columns, weights);
+    Sums sums;
+    sums.are_numbers = first(lanes);
+    for (int64_t line = 0; line < run.lines.count; ++line, run.advance()) {
+      const Input* corner = static_cast<const Input*>(run.input) + pixel * stride * run.input_stride;
+      for (int64_t channel = begin; channel < end; channel += lanes) {
+        sums.last_lanes = has_masks || form == Form::general ? std::min(lanes, end - channel) : lanes;
+        const int64_t own = run.shares_weights ? 0 : channel;
+        WEFT_UNROLL for (int p = 0; p < pixels; ++p) sums.at[p][0] = splat(op == ScalarOp::max ? -infinity : 0);
+        for (const WindowRun::Segment& segment : run.segments) {
+          Floats weights[taps];
+          const float* from = run.weights + own + segment.weight;
+          WEFT_UNROLL for (int tap = 0; tap < taps; ++tap, from = opaque(from + run.weight_stride)) weights[tap] =
+              op == ScalarOp::mul ? sums.read(from, 0) : splat(0);
+          add_columns<form>(sums, corner + channel + segment.input, run.input_stride, segment.columns, weights);
+        }
+        sums.finish(run.head, run.output, run.output_stride, pixel, channel, count);
       }
-      if (op == ScalarOp::max && !hn::AllTrue(floats, sums.are_numbers)) break;
-      sums.finish(run.head, run.output, run.output_stride, pixel, channel, count);
     }
-    return channel;
+    return hn::AllTrue(floats, sums.are_numbers);
   }
 
   // For small groups. Every turn reads the same columns, so they are first staged side by side, with their padding.
@@ -195,7 +202,8 @@ HWY_FLATTEN void max_pool_bytes(const WindowRun& given) {
 }
 
 inline WindowKernel find_max_pool_bytes(DataType type) {
-  return type == int8 ? max_pool_bytes<int8_t> : max_pool_bytes<uint8_t>;
+  if (type == int8) return [](const WindowRun& run) { for_each_line(run, max_pool_bytes<int8_t>); };
+  return [](const WindowRun& run) { for_each_line(run, max_pool_bytes<uint8_t>); };
 }
 
 // Convolution with a pixel in each lane, for images whose rows are contiguous and whose channels are too few to fill a

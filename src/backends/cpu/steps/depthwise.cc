@@ -36,11 +36,14 @@ class WindowTask final : public ContractionTask {
     // The rows of the image under a block are in the first-level cache for each line after its first.
     constexpr int64_t line_floats = 1024;
     blocks_ = {images_, lines_, pixels_, 1, round_up(divide_up(line_floats, channels_.size), tile)};
-    blocks_.block_rows = std::clamp(blocks_.count() / (4 * int64_t{binder.threads}), int64_t{1}, int64_t{8});
+    blocks_.block_rows =
+        std::clamp(blocks_.count() / (binder.threads > 1 ? 4 * int64_t{binder.threads} : 1), int64_t{1}, int64_t{16});
     const std::optional<Epilogue::Tail>& tail = contraction.epilogue.tail;
     buffers_sums_ = tail && tail->type != float32;
+    input_size_ = static_cast<int64_t>(element_size(places[lhs_tensor].type));
+    sum_size_ = static_cast<int64_t>(element_size(tail ? float32 : places[result_tensor].type));
     scratch_.take<WindowRun::Segment>(std::ssize(segments_));
-    sums_ = scratch_.take<float>(buffers_sums_ ? blocks_.block_columns * channels_.size : 0);
+    sums_ = scratch_.take<float>(buffers_sums_ ? blocks_.block_rows * blocks_.block_columns * channels_.size : 0);
   }
 
   size_t scratch_bytes() const override { return scratch_.end + epilogue_.scratch_bytes(); }
@@ -150,25 +153,28 @@ class WindowTask final : public ContractionTask {
           columns_inside(block.offsets, segment, (std::min(block.columns, tile) - 1) * stride_ + taps_);
       if (columns != 0) inside[found++] = {segment[lhs_tensor], segment[rhs_tensor], columns};
     }
-    Offsets pixel = block.offsets;
-    for (int64_t row = 0; row < block.rows; ++row, pixel = advanced(pixel, lines_.strides)) {
-      void* sums = buffers_sums_ ? scratch + sums_ : address<void>(frame, result_tensor, pixel);
-      const int64_t stride = buffers_sums_ ? channels_.size : pixels_.strides[result_tensor];
-      kernel_({.input = address<void>(frame, lhs_tensor, pixel),
-               .input_stride = column_.strides[lhs_tensor],
-               .segments = {inside, found},
-               .weights = address(frame, rhs_tensor, pixel),
-               .weight_stride = column_.strides[rhs_tensor],
-               .output = sums,
-               .output_stride = stride,
-               .pixels = block.columns,
-               .channels = channels_.size,
-               .head = epilogue_.head(frame, pixel, pixels_),
-               .group_size = turns_.size,
-               .turn_stride = turns_.strides[rhs_tensor]});
-      if (!epilogue_.plan().tail) continue;
-      BoundEpilogue::Pass(epilogue_, frame, pixel, pixels_, channels_, scratch + scratch_.end)
-          .apply(sums, stride, 0, 0, block.columns, channels_.size);
+    const Offsets& corner = block.offsets;
+    auto* sums = buffers_sums_ ? scratch + sums_ : address<std::byte>(frame, result_tensor, corner);
+    const int64_t stride = buffers_sums_ ? channels_.size : pixels_.strides[result_tensor];
+    const int64_t line_bytes = (buffers_sums_ ? block.columns * stride : lines_.strides[result_tensor]) * sum_size_;
+    kernel_({.input = address<void>(frame, lhs_tensor, corner),
+             .input_stride = column_.strides[lhs_tensor],
+             .segments = {inside, found},
+             .weights = address(frame, rhs_tensor, corner),
+             .weight_stride = column_.strides[rhs_tensor],
+             .output = sums,
+             .output_stride = stride,
+             .pixels = block.columns,
+             .channels = channels_.size,
+             .head = epilogue_.head(frame, corner, pixels_),
+             .group_size = turns_.size,
+             .turn_stride = turns_.strides[rhs_tensor],
+             .lines = {block.rows, lines_.strides[lhs_tensor] * input_size_, line_bytes,
+                       lines_.strides[epilogue_.plan().residual]}});
+    for (int64_t row = 0; row < block.rows && epilogue_.plan().tail; ++row) {
+      BoundEpilogue::Pass(epilogue_, frame, advanced(corner, lines_.strides, row), pixels_, channels_,
+                          scratch + scratch_.end)
+          .apply(sums + row * line_bytes, stride, 0, 0, block.columns, channels_.size);
     }
   }
 
@@ -186,6 +192,8 @@ class WindowTask final : public ContractionTask {
   Range inner_lines_;
   Range inner_pixels_;
   WindowKernel kernel_ = nullptr;
+  int64_t input_size_ = 0;  // Of an element, as is the next.
+  int64_t sum_size_ = 0;
   bool buffers_sums_ = false;  // Or else they lie in the result.
   ScratchParts scratch_;       // The segments that are inside the image, the sums, and then the epilogue's part.
   size_t sums_ = 0;

@@ -36,11 +36,12 @@ struct FloatTile {
     Accumulators<rows, vectors> sums;
     sums.last_lanes = block.n - (vectors - 1) * lanes;
     if (block.accumulates) {
-      sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = sums.read(c + row * block.ldc, v); });
+      sums.for_each_in(c, block.ldc, rows, [&](Floats& sum, float* row, int v) HWY_ATTR { sum = sums.read(row, v); });
     } else {
       sums.clear();
     }
 
+    sums.prefetch_residual(block.head, first_row);
     const auto* b = static_cast<const Weight<type>*>(block.b);
     for (int64_t tap = 0; tap < block.taps; ++tap) {
       const float* a[rows];

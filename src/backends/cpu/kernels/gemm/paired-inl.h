@@ -36,7 +36,8 @@ class PairedGemm {
         return cost / static_cast<double>(std::max<int64_t>(count, 1));
       };
       const int64_t kc = std::min(size.taps * size.k, self.max_kc);
-      return vector_cost<2>(self, size) * ((lanes == 16 ? 0.75 : 1.1) + per(2, size.m) + per(12, size.n) + per(8, kc));
+      return vector_cost<2>(self, size) *
+             ((lanes == 16 ? 0.75 : 1.1) + per(2, size.m) + per(size.taps > 1 ? 18 : 12, size.n) + per(8, kc));
     };
     gemm.run = run;
     gemm.pack_a = pack_a;
@@ -205,6 +206,7 @@ class PairedGemm {
       Accumulators<rows, vectors> sums;
       sums.last_lanes = block.n - (vectors - 1) * lanes;
       sums.for_each([&](Floats& sum, int row, int) HWY_ATTR { sum = splat(a[row][row_start]); });
+      sums.prefetch_residual(block.head, first_row);
       Accumulators<1, vectors> starts;
       starts.clear();
 
@@ -212,8 +214,7 @@ class PairedGemm {
       const auto a_of = [&](int row, int term) HWY_ATTR { return spread(a[row][header_floats + at + term]); };
       const auto fetch_row = [&](Floats(&weights)[vectors]) HWY_ATTR {
         WEFT_UNROLL for (int v = 0; v < vectors; ++v) weights[v] = fetch(b + v * lanes);
-        b += ldb;
-        asm("" : "+r"(b));  // Or the compiler keeps an offset for each vector of the six rows.
+        b = opaque(b + ldb);
       };
       const auto add_pair = [&]<bool subtracts>(std::bool_constant<subtracts>, int term) HWY_ATTR {
         Floats b0[vectors];
@@ -255,7 +256,7 @@ class PairedGemm {
       sums.for_each([&](Floats& sum, int row, int v)
                         HWY_ATTR { sum = (sum + column_starts.at[0][v]) * splat(a[row][row_scale]); });
       if (block.accumulates)
-        sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = sum + sums.read(c + row * ldc, v); });
+        sums.for_each_in(c, ldc, rows, [&](Floats& sum, float* row, int v) HWY_ATTR { sum = sum + sums.read(row, v); });
       if (block.head != nullptr) sums.apply(*block.head, first_row, 0);
       sums.write(c, ldc);
     }
