@@ -75,9 +75,9 @@ TEST_F(PairedGemm, TakesConvolutionsWithPaddingAndGroups) {
   expect_near_reference(6, recipe, 0, 3e-5);
 }
 
-// The last chunk of K has parts of every length, and some with no terms.
+// Any number of terms may be left after the last six.
 TEST_F(PairedGemm, TakesEveryLengthOfK) {
-  for (const int64_t k : {33, 65, 66, 67, 68, 69, 70, 95, 127}) {
+  for (const int64_t k : {33, 48, 49, 65, 66, 67, 68, 69, 70, 95, 127}) {
     const auto recipe = [&](Maker& maker) {
       return std::vector{product(varied(maker.input(float32, {13, k})), weights(maker, k, 40))};
     };
@@ -151,6 +151,34 @@ TEST_F(PairedGemm, LeavesWeightsOfFewColumnsAlone) {
     return std::vector{product(maker.input(float32, {64, 256}), weights(maker, 256, 4))};
   };
   expect_plan(recipe, Not(HasSubstr("paired")));
+  expect_like_reference(1, recipe, Data::reals, {0, 1e-4, Precision::standard});
+}
+
+// The weights' scales join the model's own in the epilogue.
+TEST_F(PairedGemm, KeepsAScaleThatIsNotConstant) {
+  const auto recipe = [](Maker& maker) {
+    const Value y = product(varied(maker.input(float32, {20, 100})), weights(maker, 100, 90));
+    return std::vector{y * varied(maker.input(float32, {90}))};
+  };
+  expect_plan(recipe, HasSubstr("{scale}"));
+  expect_near_reference(2, recipe, 0, 3e-5);
+}
+
+// Weights that were scaled for pairing are also read by the gemv, where a dynamic size turns out to be 1.
+TEST_F(PairedGemm, SharesItsWeightsWithOtherKernels) {
+  const auto recipe = [](Maker& maker) {
+    return std::vector{product(varied(maker.input(float32, {maker.size(1, 3), 300})), weights(maker, 300, 330))};
+  };
+  expect_like_reference(8, recipe, Data::reals, {0, 1e-4, Precision::standard});
+}
+
+// Scaling the weights must not make such a row's sums overflow.
+TEST_F(PairedGemm, TakesTheLargestFloat) {
+  const auto recipe = [](Maker& maker) {
+    const Value x = maker.input(float32, {20, 100});
+    return std::vector{product(select(is(position(x, 1), 3), 3.4e38, x * 0.0), weights(maker, 100, 40) * 1e-3)};
+  };
+  expect_near_reference(1, recipe, 1, 0);
 }
 
 TEST_F(PairedGemm, GivesTheSameBitsAtAnyThreadCount) {

@@ -24,7 +24,7 @@ void expect_plan(const Network& layer, const std::string& expected, Engine engin
     if (kernels->cpu.has(feature::amx)) continue;
     engine.kernels = kernels;
     const std::string plan = plan_of([&](Maker& maker) { return std::vector{layer(maker)}; }, engine, 0, Data::reals);
-    EXPECT_EQ("\n" + std::regex_replace(plan, std::regex("_(avx|neon|portable)\\w*"), ""),
+    EXPECT_EQ("\n" + std::regex_replace(plan, std::regex("_(avx|neon|portable)\\w*|_paired"), ""),
               std::regex_replace(expected + "\n", std::regex("\n +"), "\n"))
         << kernels->name;
   }

@@ -149,9 +149,6 @@ class ContractPlanner {
     }
 
     use_layout(float32, float32);
-    const auto is_dilated = [](const ir::Window& window) { return window.dilation > 1; };
-    gemm_.may_pair = precision_ != Precision::strict && choices_.allows("pair_terms") &&
-                     std::ranges::none_of(lhs_.windows(), is_dilated);
     // A filter over one channel has its run of terms along the last tap.
     const bool runs_along_tap = loops_.depth.empty() && !loops_.taps.empty() && loops_.writes_padding &&
                                 same(contraction_.places[lhs_tensor].axes[loops_.taps.back()].stride, 1);
@@ -161,6 +158,9 @@ class ContractPlanner {
         !is_below(run, 8)) {
       weights() = builder_.contiguous(weights(), contraction_.reduced);  // For dot products.
     } else {
+      const auto is_dilated = [](const ir::Window& window) { return window.dilation > 1; };
+      gemm_.may_pair = precision_ != Precision::strict && choices_.allows("pair_terms") &&
+                       std::ranges::none_of(lhs_.windows(), is_dilated);
       pack_weights(builder_, gemm_);
     }
     builder_.add(gemm_step(gemm_));

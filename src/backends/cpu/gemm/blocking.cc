@@ -41,7 +41,7 @@ double cost_of(const GemmKernel& kernel, const Gemm& gemm, const GemmSize& size,
   // Only a matrix unit repays rounding a float32 B on every run.
   const bool is_worth_rounding = kernel.precision != Precision::bf16 || kernel.is_matrix_unit() || widens;
   bool is_allowed = kernel.quantizes_a ? gemm.allows_int8_a : is_precise_enough && is_worth_rounding;
-  if (kernel.pairs_terms) is_allowed = gemm.may_pair && gemm.is_packed && size.k > 0;
+  if (kernel.pairs_terms) is_allowed = gemm.may_pair && size.k > 0;
   if (kernel.a != layout.a || (kernel.b != layout.b && !widens) || kernel.lanes != layout.lanes || !reads_b ||
       !is_allowed)
     return GemmKernel::unable;
