@@ -50,7 +50,7 @@ class Slide {
   enum class Form : uint8_t { whole, at_edge, general };
 
   struct Sums : Accumulators<pixels, 1> {
-    Mask are_numbers;
+    Floats totals[4];  // Of all that a maximum read, in chains that do not wait for each other. NaN if any was.
   };
 
   // By recursion, since g++ 12 leaves the sums in memory if it has to unroll loops or see through lambdas here.
@@ -71,19 +71,19 @@ class Slide {
     input = opaque(input);
     if (form == Form::whole || HWY_LIKELY((inside >> column & 1) != 0)) {
       const Floats x = in_register(load(input, sums.last_lanes));
-      if (op == ScalarOp::max && form != Form::general) sums.are_numbers = hn::And(sums.are_numbers, hn::Eq(x, x));
+      if (op == ScalarOp::max && form != Form::general) sums.totals[column % 4] = sums.totals[column % 4] + x;
       add_to_windows<form, column>(sums, x, weights);
     }
     if constexpr (column + 1 < columns) add_columns<form, column + 1>(sums, input + step, step, inside, weights);
   }
 
-  // One tile of each line, for some channels. False if it met a NaN that it could lose.
+  // One tile of each line, for some channels. False if it may have lost a NaN.
   template <Form form>
   static HWY_NOINLINE HWY_FLATTEN bool slide(const WindowRun& given, int64_t pixel, int64_t begin, int64_t end) {
     WindowRun run = given;  // Stores could otherwise change it, for all that the compiler knows.
     const int64_t count = form == Form::whole ? pixels : run.pixels - pixel;
     Sums sums;
-    sums.are_numbers = first(lanes);
+    WEFT_UNROLL for (Floats& total : sums.totals) total = splat(0);
     for (int64_t line = 0; line < run.lines.count; ++line, run.advance()) {
       const Input* corner = static_cast<const Input*>(run.input) + pixel * stride * run.input_stride;
       for (int64_t channel = begin; channel < end; channel += lanes) {
@@ -100,7 +100,8 @@ class Slide {
         sums.finish(run.head, run.output, run.output_stride, pixel, channel, count);
       }
     }
-    return hn::AllTrue(floats, sums.are_numbers);
+    const Floats total = sums.totals[0] + sums.totals[1] + sums.totals[2] + sums.totals[3];
+    return hn::AllTrue(floats, hn::Eq(total, total));
   }
 
   // For small groups. Every turn reads the same columns, so they are first staged side by side, with their padding.

@@ -62,37 +62,24 @@ struct DotProduct {
       const auto* b = static_cast<const int32_t*>(block.b);
       const int64_t bytes = block.k * int64_t{sizeof(Element)};
       const int64_t whole = bytes / word_bytes * word_bytes;
-      // A tap's last word may not be whole, and is then a run of its own. With one loop for both, the compiler keeps
-      // the sums in registers.
-      uint32_t last_words[rows];
-      bool is_last_word = whole == 0;
-      for (int64_t tap = 0; tap < block.taps && bytes > 0;) {
+      for (int64_t tap = 0; tap < block.taps; ++tap) {
         const void* const* entries = block.a + tap * block.tap_stride + first_row;
         const uint8_t* a[rows];
         WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] = static_cast<const uint8_t*>(entries[row]);
-        int64_t length = whole;
-        if (HWY_UNLIKELY(is_last_word)) {
-          WEFT_UNROLL for (int row = 0; row < rows; ++row) {
-            last_words[row] = last_word(a[row], bytes);
-            a[row] = reinterpret_cast<const uint8_t*>(&last_words[row]);
-          }
-          length = word_bytes;
-        }
-        int64_t at = 0;
-        do {
+        const auto add_words = [&](const auto& word_of) HWY_ATTR {
           Ints b_row[vectors];
           WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = hn::LoadU(ints, b + v * lanes);
           b += block.ldb;
           prefetcher.step();
           tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
-            const Ints word = hn::Set(ints, static_cast<int32_t>(word_at(a[row] + at)));
+            const Ints word = word_of(a[row]);
             WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = dot(sums[v], word, b_row[v]);
           });
-          at += word_bytes;
-        } while (at < length);
-        const bool ends_tap = is_last_word || whole == bytes;
-        tap += ends_tap ? 1 : 0;
-        is_last_word = !ends_tap || whole == 0;
+        };
+        const auto repeated = [](uint32_t word) HWY_ATTR { return hn::Set(ints, static_cast<int32_t>(word)); };
+        for (int64_t at = 0; at < whole; at += word_bytes)
+          add_words([&](const uint8_t* row) HWY_ATTR { return repeated(word_at(row + at)); });
+        if (whole < bytes) add_words([&](const uint8_t* row) HWY_ATTR { return repeated(last_word(row, bytes)); });
       }
       if constexpr (sizeof(Element) == 1) {
         tile.write(block, first_row);
