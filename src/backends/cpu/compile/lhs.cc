@@ -62,15 +62,16 @@ std::optional<PlanarShape> Lhs::give_planes(Contraction& contraction, Scalar pad
     return std::nullopt;
   const bool has_rows = same(source().axes[windows_[1].axis].stride, 1);
   if ((!has_rows && !may_copy) || is_below(loops_[windows_[1].image_loop], 12)) return std::nullopt;
-  // Short rows leave vectors part empty, and each small plane has its overheads. So many channels of them repay being
-  // transposed, and of somewhat longer rows too while the image stays in the cache.
+  // Short rows leave vectors part empty, and each small plane has its overheads. So if windows overlap, many channels
+  // of them repay being transposed, and of somewhat longer rows too while the image stays in the cache.
   constexpr int64_t cached_elements = 256 << 10;
   const int64_t lanes = places_.builder().kernels().lanes;
   const auto is_many_channels = [&](int loop) {
     return loop > 0 && has_axis(loop) && loops_[loop].is_static() && !is_below(loops_[loop], 2 * lanes);
   };
   const int64_t long_row = is_below(product(value_.shape()), cached_elements) ? 3 * lanes : 3 * lanes / 2;
-  if (is_below(loops_[windows_[1].image_loop], long_row) &&
+  const bool overlaps = !is_below(loops_[windows_[1].filter_loop], windows_[1].stride + 1);
+  if (overlaps && is_below(loops_[windows_[1].image_loop], long_row) &&
       std::ranges::any_of(std::views::iota(0, windows_[0].image_loop), is_many_channels))
     return std::nullopt;
   const Place planes =

@@ -12,7 +12,7 @@ namespace weft::cpu {
 namespace {
 
 // A block's transformed inputs and outputs should stay in the second-level cache while the weights stream past.
-constexpr int64_t block_patches(WinogradShape shape) { return shape.down.taps == 1 ? 60 : 30; }
+constexpr int64_t block_patches(WinogradShape shape) { return shape.down.taps == 1 ? 60 : 42; }
 constexpr int64_t max_block_patches = block_patches({});
 constexpr int64_t max_set_channels = 64;
 constexpr int max_points = 36;
@@ -82,13 +82,16 @@ class WinogradTask final : public PatchTask {
     // competing for one set of the cache.
     const int64_t patches = divide_up(patches_, blocks_);
     row_stride_ = round_up(set_channels_, 16);
-    input_stride_ = (patches * packed_.slices + (packed_.slices > 1 ? 1 : 0)) * row_stride_ + 16;
-    product_stride_ = round_up(patches * packed_.panels * packed_.width, 16) + 16;
+    const int64_t inputs = (patches * packed_.slices + (packed_.slices > 1 ? 1 : 0)) * row_stride_;
+    point_stride_ = std::max(inputs, round_up(patches * packed_.panels * packed_.width, 16)) + 16;
+    // The products of each point replace the inputs of the point before, which are still in the first-level cache. Only
+    // the other groups of a set would need those again.
+    inputs_ = (set_groups_ == 1 ? 1 : std::ssize(pixels_)) * point_stride_;
   }
 
   // Direct patches come after the others, and then the tail. Each takes the place of the transforms.
   size_t scratch_bytes() const override {
-    const int64_t transformed = std::ssize(pixels_) * (input_stride_ + product_stride_);
+    const int64_t transformed = inputs_ + std::ssize(pixels_) * point_stride_;
     return std::max(std::max(transformed, shape_.taps() * packed_.matrix) * sizeof(float), epilogue_.scratch_bytes());
   }
 
@@ -140,9 +143,10 @@ class WinogradTask final : public PatchTask {
     size_t transformed = 0;
     size_t direct = 0;
     Rows rows;
-    float* next = scratch;
+    float* const zeros = scratch + inputs_;
+    float* next = zeros;
     if (packed_.slices > 1) {
-      for (size_t point = 0; point < pixels_.size(); ++point) std::fill_n(next + point * input_stride_, row_stride_, 0);
+      for (size_t point = 0; point < pixels_.size(); ++point) std::fill_n(next + point * point_stride_, row_stride_, 0);
       next += row_stride_;
     }
     for (int64_t number = patches_ * block / blocks_; number < patches_ * (block + 1) / blocks_; ++number) {
@@ -155,20 +159,19 @@ class WinogradTask final : public PatchTask {
       size_t count = 0;
       for (int64_t slice = 0; slice < packed_.slices; ++slice) {
         const bool is_zeros = !find_slice(frame, patch, slice, pixels[slice]) && packed_.slices > 1;
-        rows[slice * max_block_patches + transformed] = is_zeros ? scratch : next;
+        rows[slice * max_block_patches + transformed] = is_zeros ? zeros : next;
         if (is_zeros) continue;
         const float* gains = address(frame, rhs_tensor, {}) + packed_.gains(slice, part.first_group);
         slices[count++] = {pixels[slice].data(), gains, std::exchange(next, next + row_stride_)};
       }
       const int64_t next_patch = across_.outputs * across_.step[lhs_tensor];
       const bool is_safe = transforms_.input(
-          {{slices.data(), count}, patch.rows, patch.columns, has_rim, set_channels_, next_patch}, input_stride_);
+          {{slices.data(), count}, patch.rows, patch.columns, has_rim, set_channels_, next_patch}, point_stride_);
       patches[is_safe ? transformed++ : patches.size() - ++direct] = patch;
     }
-    float* products = scratch + std::ssize(pixels_) * input_stride_;
     for (int64_t group = 0; group < set_groups_ && transformed > 0; ++group) {
-      multiply_points(frame, static_cast<int64_t>(transformed), rows, part, group, scratch, products);
-      transform_outputs(frame, std::span(patches).first(transformed), part, group, products);
+      multiply_points(frame, static_cast<int64_t>(transformed), rows, part, group, zeros, scratch);
+      transform_outputs(frame, std::span(patches).first(transformed), part, group, scratch);
     }
     if (direct > 0) convolve_directly(frame, std::span(patches).last(direct), part, scratch);
     if (!epilogue_.plan().tail) return;
@@ -206,12 +209,12 @@ class WinogradTask final : public PatchTask {
                     .ldc = columns,
                     .prefetch_bytes = packed_.matrix * int64_t{sizeof(float)}};
     for (int64_t point = 0; point < std::ssize(pixels_); ++point, weights += packed_.point) {
-      block.a_offset = point * input_stride_ + group * packed_.channels;
+      block.a_offset = point * point_stride_ + group * packed_.channels;
       for (int64_t panel = part.first_panel, left = 0; left < columns; ++panel, left += packed_.width) {
         const int64_t next = panel + 1 < part.end_panel ? panel + 1 : packed_.panels + part.first_panel;
         block.n = std::min(packed_.width, columns - left);
         block.b = weights + panel * packed_.matrix;
-        block.c = products + point * product_stride_ + left;
+        block.c = products + point * point_stride_ + left;
         block.prefetch = reinterpret_cast<const std::byte*>(weights + next * packed_.matrix);
         gemm_.run(block);
       }
@@ -237,7 +240,7 @@ class WinogradTask final : public PatchTask {
       result.head.residual = residuals != nullptr ? residuals + distance(residual) : nullptr;
       result.rows = patch.rows;
       result.columns = patch.columns;
-      transforms_.output(products, product_stride_, result);
+      transforms_.output(products, point_stride_, result);
       products += round_up(result.channels, kernels_.lanes);
     }
   }
@@ -311,8 +314,8 @@ class WinogradTask final : public PatchTask {
   int64_t set_channels_ = 0;
   int64_t blocks_ = 0;
   int64_t row_stride_ = 0;    // In the scratch memory: from one transform to the next,
-  int64_t input_stride_ = 0;  // and from point to point.
-  int64_t product_stride_ = 0;
+  int64_t point_stride_ = 0;  // and from point to point.
+  int64_t inputs_ = 0;        // Where those start. The products start at 0.
 };
 
 // From a panel's [tap][slice] to [tap of a piece][piece][slice].

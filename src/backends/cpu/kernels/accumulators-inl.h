@@ -40,9 +40,9 @@ struct Accumulators {
   }
 
   // A residual was written some steps ago, and a tile's pieces of it are too short for the processor to foresee.
-  static HWY_INLINE void prefetch_residual(const EpilogueHead* head, int64_t first_row) {
+  static HWY_INLINE void prefetch_residual(const EpilogueHead* head, int64_t first_row, int64_t column = 0) {
     if (head == nullptr || head->residual == nullptr) return;
-    const float* from = opaque(head->residual + first_row * head->residual_stride);
+    const float* from = opaque(head->residual + first_row * head->residual_stride + column);
     WEFT_UNROLL for (int row = 0; row < rows; ++row, from = opaque(from + head->residual_stride)) {
       WEFT_UNROLL for (int64_t at = 0; at < vectors * lanes; at += per_cache_line<float>) __builtin_prefetch(from + at);
     }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <type_traits>
+#include <utility>
 
 #include "backends/cpu/kernels/accumulators-inl.h"
 
@@ -83,7 +84,8 @@ struct Transforms<outputs, taps> {
 template <WinogradSide side>
 using TransformsOf = Transforms<side.outputs, side.taps>;
 
-// Transforms the columns of a rectangle and then its rows. Elements are given by row and column.
+// Transforms the columns of a rectangle and then its rows. It reads down each column in turn, and writes along each
+// row.
 template <size_t from_rows, size_t to_rows, size_t from_columns, size_t to_columns, class Read, class Write>
 HWY_INLINE void transform_plane(Line<to_rows> (*down)(const Line<from_rows>&),
                                 Line<to_columns> (*across)(const Line<from_columns>&), const Read& read,
@@ -166,9 +168,10 @@ HWY_FLATTEN bool transform_input(const PatchInput& given, int64_t point_stride) 
         square = hn::MulAdd(x, x, square);
         return x;
       };
+      float* to = slice.points + at;
       transform_plane(TransformsOf<down>::input, TransformsOf<across>::input, read,
-                      [&](int64_t row, int64_t column, Floats x)
-                          HWY_ATTR { store(x, slice.points + (row * across.points() + column) * point_stride + at); });
+                      [&](int64_t, int64_t, Floats x)
+                          HWY_ATTR { store(x, std::exchange(to, opaque(to + point_stride))); });
       const Floats gain = load(slice.channel_gains + at);
       WEFT_UNROLL for (int part = 0; part <= cores; ++part) {
         energies.at[part] = hn::MulAdd(squares[part], gain, energies[part]);
@@ -195,10 +198,13 @@ HWY_FLATTEN void transform_output(const float* points, int64_t point_stride, con
   const Patch patch = given;
   for (int64_t at = 0; at < patch.channels; at += lanes) {
     Floats results[down.outputs][across.outputs];
+    const float* from = nullptr;
     transform_plane(
         TransformsOf<down>::output, TransformsOf<across>::output,
-        [&](int64_t row, int64_t column)
-            HWY_ATTR { return load(points + (row * across.points() + column) * point_stride + at); },
+        [&](int64_t row, int64_t column) HWY_ATTR {
+          from = opaque(row == 0 ? points + at + column * point_stride : from + across.points() * point_stride);
+          return load(from);
+        },
         [&](int64_t row, int64_t column, Floats x) HWY_ATTR { results[row][column] = x; });
     const auto store_pixels = [&]<int pixels>(std::integral_constant<int, pixels>, int64_t row,
                                               int64_t column) HWY_ATTR {
@@ -212,6 +218,7 @@ HWY_FLATTEN void transform_output(const float* points, int64_t point_stride, con
       float* first = patch.output.data + row * patch.output.row_stride + column * stride + at;
       sums.write(first, stride);
       // The next patch is most likely beside this one.
+      sums.prefetch_residual(&moved, column + across.outputs, at);
       WEFT_UNROLL for (int pixel = 0; pixel < pixels; ++pixel)
           __builtin_prefetch(first + (pixel + across.outputs) * stride, 0, 2);
     };
