@@ -36,6 +36,19 @@ bool may_link(const Plan& plan, int step_number) {
   return step.cut >= Cut::bands && plan.storages[step.places[0].storage].first_step == step_number;
 }
 
+// Whether its rows lie in many small planes, as those of a channels-first image may. A band would then read a few cache
+// lines of each, which memory is slow at.
+bool has_small_planes(const Place& place, int axis) {
+  constexpr int64_t least_plane_bytes = 8 << 10;
+  if (place.storage == Place::positions || axis >= place.rank()) return false;
+  const int64_t plane = number(place.axes[axis].size) * number(place.axes[axis].stride);
+  const auto is_many_planes = [&](const plan::Axis& other) {
+    return number(other.size) > 16 && number(other.stride) >= plane;
+  };
+  return plane > 0 && plane * bytes_of_element(place) < least_plane_bytes &&
+         std::ranges::any_of(place.axes, is_many_planes);
+}
+
 // Nothing unless the step is the first to use its result's storage, and its rows follow one another from the start of
 // it.
 std::optional<Link> link_of(const Plan& plan, int step_number, const ir::Sizes& sizes, int64_t items) {
@@ -52,6 +65,8 @@ std::optional<Link> link_of(const Plan& plan, int step_number, const ir::Sizes& 
   }
   if (pitch < 2 || number(result.offset) != 0) return std::nullopt;
   if (step.cut == Cut::rows && link.axis + 1 == result.rank()) return std::nullopt;
+  if (std::ranges::any_of(link.places, [&](const Place& place) { return has_small_planes(place, link.axis); }))
+    return std::nullopt;
   link.row_bytes = pitch * bytes_of_element(result);
   return link;
 }
