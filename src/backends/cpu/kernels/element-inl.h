@@ -213,6 +213,10 @@ inline ElementKernel find_element(ScalarOp op, DataType type) {
     if (auto kernel = with_op<sqrt, exp, expm1, log, log1p, sin, cos, tan, tanh, erf, sigmoid, gelu>(op, loop))
       return kernel;
   }
+  if (type == float64) {
+    const auto loop = [](auto known) -> ElementKernel { return scalar_loop<known(), double>; };
+    if (auto kernel = with_op<add, sub, mul, div>(op, loop)) return kernel;
+  }
   return with_native_type(type, [&]<class T>(T) -> ElementKernel {
     if constexpr (is_compiled_here<T>) {
       return find_scalar_loop<T>(op);

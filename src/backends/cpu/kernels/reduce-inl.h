@@ -74,8 +74,30 @@ HWY_INLINE float vector_fold(const float* row, int64_t count) {
   return scalar_reduce<op>(each, lanes);
 }
 
+#if HWY_TARGET != HWY_SCALAR
+// Totalling a vector's lanes would be most of the work, so four rows share that.
+inline HWY_FLATTEN void sum_short_rows(const float* first, int64_t row_stride, int64_t rows, int64_t columns,
+                                       float* sums) {
+  for (int64_t top = 0; top < rows; top += 4) {
+    Floats totals[4];
+    WEFT_UNROLL for (Floats& total : totals) total = splat(0);
+    for_each_chunk(columns, [&](auto chunk) HWY_ATTR {
+      WEFT_UNROLL for (int row = 0; row < 4; ++row) totals[row] =
+          totals[row] + chunk.read(first + std::min(top + row, rows - 1) * row_stride);
+    });
+    store(totals_of(totals[0], totals[1], totals[2], totals[3]), sums + top, std::min<int64_t>(rows - top, 4));
+  }
+}
+#endif
+
 template <ScalarOp op, class T>
 void reduce_rows(const void* elements, int64_t row_stride, int64_t rows, int64_t columns, void* results) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (std::is_same_v<T, float> && op == ScalarOp::add) {
+    if (columns <= 4 * lanes)
+      return sum_short_rows(static_cast<const T*>(elements), row_stride, rows, columns, static_cast<T*>(results));
+  }
+#endif
   for (int64_t row = 0; row < rows; ++row) {
     const T* first = static_cast<const T*>(elements) + row * row_stride;
     if constexpr (std::is_same_v<T, float>) {
@@ -118,6 +140,7 @@ inline ReduceKernel find_reduce_columns(ScalarOp op) {
 }
 
 inline ReduceKernel find_reduce(ScalarOp op, DataType type) {
+  if (type == float64 && op == ScalarOp::add) return reduce_rows<ScalarOp::add, double>;
   return with_native_type(type, [&]<class T>(T) -> ReduceKernel {
     if constexpr (is_compiled_here<T>) {
       return with_combiner(op, [](auto known) -> ReduceKernel { return reduce_rows<decltype(known)::value, T>; });

@@ -165,5 +165,19 @@ HWY_INLINE Floats minimum(Floats a, Floats b) { return hn::IfThenElse(hn::Eq(a, 
 
 HWY_INLINE float sum_of_lanes(Floats value) { return hn::GetLane(hn::SumOfLanes(floats, value)); }
 
+#if HWY_TARGET != HWY_SCALAR
+// The first four lanes are the sums of those of a, b, c and d.
+HWY_INLINE Floats totals_of(Floats a, Floats b, Floats c, Floats d) {
+  const auto join = [](Floats x, Floats y)
+                        HWY_ATTR { return hn::InterleaveLower(floats, x, y) + hn::InterleaveUpper(floats, x, y); };
+  Floats totals = join(join(a, c), join(b, d));
+  WEFT_UNROLL for (int apart = 4; apart < lanes; apart *= 2) {
+    const Ints others = hn::Xor(hn::Iota(ints, 0), hn::Set(ints, apart));
+    totals = totals + hn::TableLookupLanes(totals, hn::IndicesFromVec(floats, others));
+  }
+  return totals;
+}
+#endif
+
 }  // namespace weft::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

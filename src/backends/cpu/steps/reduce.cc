@@ -78,7 +78,7 @@ class ReduceTask final : public Task {
       return program->calls.empty() && program->result == 0 && loop.strides[1] == 1 &&
              source_.storage != Place::positions;
     };
-    if (suits_folding(outer, inner)) {
+    if (suits_folding(outer, inner, program->type == float32 && combiner == ir::Combiner::sum ? 5 : 16)) {
       fold_ = binder.kernels.reduce(scalar_op(combiner), program->type);
       terms_.columns = take_innermost(inner);
       const bool is_in_place = lies_along(terms_.columns);
@@ -154,11 +154,11 @@ class ReduceTask final : public Task {
 
   static constexpr size_t own_scratch = Cascade::scratch_bytes + 2 * Evaluator::buffer_bytes;
 
-  static bool suits_folding(const Nest& outer, const Nest& inner) {
+  static bool suits_folding(const Nest& outer, const Nest& inner, int64_t shortest_row) {
     if (inner.empty() || iterations(inner) == 0) return false;
     if (iterations(outer) < 8) return true;
     const auto is_dense = [](int64_t stride) { return stride == 1; };
-    return inner.back().size >= 16 && std::ranges::any_of(inner.back().strides, is_dense) &&
+    return inner.back().size >= shortest_row && std::ranges::any_of(inner.back().strides, is_dense) &&
            std::none_of(outer.back().strides.begin() + 1, outer.back().strides.begin() + 2, is_dense);
   }
 

@@ -197,20 +197,6 @@ void widen_floats(const GemmBlock& block, float* rows) {
     store(load_weights<type>(from + at), rows + at);
 }
 
-#if HWY_TARGET != HWY_SCALAR
-// The first four lanes are the sums of those of a, b, c and d.
-HWY_INLINE Floats totals_of(Floats a, Floats b, Floats c, Floats d) {
-  const auto join = [](Floats x, Floats y)
-                        HWY_ATTR { return hn::InterleaveLower(floats, x, y) + hn::InterleaveUpper(floats, x, y); };
-  Floats totals = join(join(a, c), join(b, d));
-  WEFT_UNROLL for (int apart = 4; apart < lanes; apart *= 2) {
-    const Ints others = hn::Xor(hn::Iota(ints, 0), hn::Set(ints, apart));
-    totals = totals + hn::TableLookupLanes(totals, hn::IndicesFromVec(floats, others));
-  }
-  return totals;
-}
-#endif
-
 // Dot products, for when B has too few columns to fill a vector, or is used too little to be worth packing.
 template <int columns>
 struct DotTile {
