@@ -75,7 +75,7 @@ GemmBlocking::GemmBlocking(const Binder& binder, std::span<const Place> places, 
 
   bind_b(gemm, binder.kernels, b_rows);
   cut_k(gemm, binder.kernels.cpu.caches);
-  divide_work(binder.threads);
+  divide_work(binder.threads, contraction.epilogue);
   cut_m_and_n(contraction.epilogue, binder.kernels.cpu.caches);
   lay_out_scratch(gemm);
 }
@@ -152,10 +152,13 @@ void GemmBlocking::cut_k(const Gemm& gemm, const CacheSizes& caches) {
 }
 
 // Threads divide the larger operand, so that each reads less of it. If each has to pack A again, the items are few.
-void GemmBlocking::divide_work(int threads) {
+void GemmBlocking::divide_work(int threads, const Epilogue& epilogue) {
   constexpr int64_t max_pointers = 4096;
   const bool packs = kernel->pack_a != nullptr && kernel->mr > 1;
-  const int64_t most = std::clamp(max_pointers / std::max(std::ssize(taps), int64_t{1}), int64_t{24}, max_block_rows);
+  // Where a row is little work, setting a block up would show. A tail needs its block in the cache, though.
+  const bool is_light = !packs && !epilogue.tail && panels * panel_bytes <= 16 << 10;
+  const int64_t most = std::clamp(max_pointers / std::max(std::ssize(taps), int64_t{1}), int64_t{24},
+                                  (is_light ? 4 : 1) * max_block_rows);
   // Each group reads a little of every row, so few enough are taken that the next finds them in the cache.
   constexpr int64_t grouped_rows = 48;
   row_blocks = divide_up(rows.size, groups.size > 1 ? std::min(most, grouped_rows) : most);

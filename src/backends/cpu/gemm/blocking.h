@@ -66,7 +66,7 @@ class GemmBlocking {
   void bind_taps(const Gemm& gemm, Nest reduced);
   void bind_b(const Gemm& gemm, const Kernels& kernels, const Nest& b_rows);
   void cut_k(const Gemm& gemm, const CacheSizes& caches);
-  void divide_work(int threads);
+  void divide_work(int threads, const Epilogue& epilogue);
   void cut_m_and_n(const Epilogue& epilogue, const CacheSizes& caches);
   void lay_out_scratch(const Gemm& gemm);
 };

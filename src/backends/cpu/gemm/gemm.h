@@ -3,7 +3,7 @@
 // The loop nest. All that differs among types and processors is in the GemmKernel (kernels/gemm/kernel.h).
 // blocking.h chooses that and the sizes of the blocks, gemm.cc runs the loops, and jobs.h their body.
 //
-//   for each matrix of the batch, block of up to 256 rows, group, and run of panels      shared among threads
+//   for each matrix of the batch, block of some hundred rows, group, and run of panels   shared among threads
 //     fill the indirection table of those rows, unless the last group has
 //     for jc in panels, NC at a time         1, or for a matrix unit as many as share one packed A
 //       for pc in K, KC at a time            KC x NR of B stays in the second-level cache
