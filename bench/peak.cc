@@ -62,5 +62,5 @@ int main(int argc, char** argv) {
   }
   double best = 0;
   for (int trial = 0; trial < trials; ++trial) best = std::max(best, operations_per_second(threads));
-  std::printf("%.0f\n", best * (weft::host_cpu().has(weft::feature::spare_adders) ? 4.0 / 3 : 1));
+  std::printf("%.0f\n", best * (weft::host_cpu().has(weft::feature::spare_adders) ? 1.5 : 1));
 }

@@ -92,7 +92,7 @@ def main() -> None:
         measurements.append(Measurement(name, operations, result, footprints))
 
     rates = (f"{peak / 1e9:.0f} GFLOP/s on {thread_count(threads)}" for threads, peak in peaks.items())
-    print(f"- Peak of float32 multiply-adds, times 4/3 where terms can be paired: {', '.join(rates)}")
+    print(f"- Peak of float32 multiply-adds, times 1.5 where terms can be paired: {', '.join(rates)}")
     print("- Shares of peak follow the engines' order, and count convolutions as if computed directly")
     print("- LiteRT runs each network as `weft convert` writes it")
     print("- Errors are the largest difference from ONNX Runtime, over the output's largest value")

@@ -176,9 +176,15 @@ void GemmBlocking::divide_work(int threads, const Epilogue& epilogue) {
     row_parts = std::max(std::min(divide_up(int64_t{4} * threads, panels), rows.size / row_blocks / 32), int64_t{1});
     return;
   }
-  const int64_t wanted = divide_up(int64_t{packs ? 1 : 8} * threads, iterations(matrices) * groups.size);
+  // More items let a fast thread make up for a slow one, but each must repay setting it up.
+  constexpr double item_cycles = 25000;
+  const int64_t batch = iterations(matrices) * groups.size;
+  const double cycles = vector_cost<2>(*kernel, {batch * rows.size, columns.size, std::ssize(taps), k});
+  const auto turns = static_cast<int64_t>(std::clamp(cycles / threads / item_cycles, 1.0, packs ? 1.0 : 8.0));
+  const int64_t wanted = divide_up(turns * threads, batch);
+  const bool are_panels_uneven = 6 * round_up(panels, threads) > 7 * panels;
   // The paired kernel would scale the rows of A in each thread.
-  if (rows.size * (kernel->pairs_terms ? 3 : 1) > columns.size || panels < threads)
+  if (rows.size * (kernel->pairs_terms ? 3 : 1) > columns.size || panels < threads || (packs && are_panels_uneven))
     row_blocks = std::max(row_blocks, std::min(wanted, rows.size / 24));
   if (row_blocks >= (packs ? threads : 2)) row_blocks = std::min(round_up(row_blocks, threads), rows.size);
   panel_runs = std::min(panels, divide_up((packs ? 1 : 2) * wanted, row_blocks));

@@ -123,10 +123,10 @@ double Roofline::least_seconds(const Step& step, double operations, const GemmKe
   const Kernels& kernels = *plan_.kernels;
   // Gemvs, dot products and depthwise kernels are held to the peak of float32.
   const bool is_own_peak = kernel != nullptr && kernel->mr > 3 && !kernel->pairs_terms;
-  // Where adders are spare, three multiply-adds can do the work of four.
+  // Where adders are spare, two multiply-adds can do the work of three.
   const bool could_pair = kernels.cpu.has(feature::spare_adders) && (!is_own_peak || kernel == kernels.float_gemm);
   return std::max(constants / reading_rate(kernels, constant_bytes_) + others / reading_rate(kernels, others),
-                  operations / peak_rate(is_own_peak ? *kernel : *kernels.float_gemm) / (could_pair ? 4.0 / 3 : 1));
+                  operations / peak_rate(is_own_peak ? *kernel : *kernels.float_gemm) / (could_pair ? 1.5 : 1));
 }
 
 }  // namespace weft::cpu

@@ -37,7 +37,7 @@ class WindowTask final : public ContractionTask {
     constexpr int64_t line_floats = 1024;
     blocks_ = {images_, lines_, pixels_, 1, round_up(divide_up(line_floats, channels_.size), tile)};
     blocks_.block_rows =
-        std::clamp(blocks_.count() / (binder.threads > 1 ? 4 * int64_t{binder.threads} : 1), int64_t{1}, int64_t{16});
+        std::clamp(blocks_.count() / (binder.threads > 1 ? 2 * int64_t{binder.threads} : 1), int64_t{1}, int64_t{16});
     const std::optional<Epilogue::Tail>& tail = contraction.epilogue.tail;
     buffers_sums_ = tail && tail->type != float32;
     input_size_ = static_cast<int64_t>(element_size(places[lhs_tensor].type));
