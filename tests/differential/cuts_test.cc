@@ -155,5 +155,18 @@ TEST(Images, OfADeepNarrowStackTakeLessMemoryForBeingCut) {
   EXPECT_LT(arena_bytes_of(stack), untiled_bytes_of(stack));
 }
 
+// Both have as many elements, channels first.
+TEST(Images, OfSmallPlanesAreNotCut) {
+  const auto is_cut = [](int64_t channels, int64_t side) {
+    const auto recipe = [&](Maker& maker) {
+      return std::vector{
+          convolved(maker, convolved(maker, maker.input(float32, {1, channels, side, side}), 16, 1), 16, 3)};
+    };
+    return arena_bytes_of(recipe) < untiled_bytes_of(recipe);
+  };
+  EXPECT_FALSE(is_cut(1024, 32));
+  EXPECT_TRUE(is_cut(64, 128));
+}
+
 }  // namespace
 }  // namespace weft::differential

@@ -162,8 +162,8 @@ std::optional<Step> pack_for_winograd(PlanBuilder& builder, Contraction contract
   const auto fill = [&](const std::byte* first, std::byte* packed) {
     return pack_winograd(kernels, plan.shape, first, layout, reinterpret_cast<float*>(packed));
   };
-  const std::string recipe =
-      format("{} points in panels of {} over {} {}", plan.shape.points(), layout.width, depth, contraction.column);
+  const std::string recipe = format("{} points for {} in panels of {} over {} {}", plan.shape.points(), kernels.name,
+                                    layout.width, depth, contraction.column);
   const std::optional<int> storage =
       builder.try_derive(filters, recipe, winograd_floats(kernels, plan.shape, layout) * sizeof(float), fill);
   if (!storage) return std::nullopt;

@@ -78,7 +78,7 @@ class ReduceTask final : public Task {
       return program->calls.empty() && program->result == 0 && loop.strides[1] == 1 &&
              source_.storage != Place::positions;
     };
-    if (suits_folding(outer, inner, program->type == float32 && combiner == ir::Combiner::sum ? 5 : 16)) {
+    if (suits_folding(outer, inner, program->type == float32 && combiner == ir::Combiner::sum ? 8 : 16)) {
       fold_ = binder.kernels.reduce(scalar_op(combiner), program->type);
       terms_.columns = take_innermost(inner);
       const bool is_in_place = lies_along(terms_.columns);
