@@ -5,6 +5,7 @@
 #include "differential/compare.h"
 #include "differential/layers.h"
 #include "harness/gemm_layer.h"
+#include "ops/convolution.h"
 #include "ops/elementwise.h"
 #include "weft/weft.hpp"
 
@@ -91,6 +92,17 @@ TEST_P(ForcedGemmKernel, RunsItsLayerAsTheReferenceDoes) {
     EXPECT_THAT(plan_of(recipe, engine, seed), testing::HasSubstr(kernel.name())) << seed;
   expect_like_reference(seeds, recipe, Data::integers,
                         {.absolute = tolerance_of(kernel), .precision = engine.precision, .kernels = GetParam()});
+}
+
+// Few columns, taps of odd and even lengths, and tiles that lie wholly in the padding.
+TEST_P(ForcedGemmKernel, TakesNarrowConvolutions) {
+  const Recipe recipe = [](Maker& maker) {
+    const int64_t channels = maker.of({3, 16, 17});
+    const Value x = channels_last_input(maker, {1, channels, maker.size(1, 9), 21});
+    const ops::Conv2d op{Shape(4, 9), {}, ops::Integers{9, 9}};
+    return std::vector{ir::apply(op, {x, maker.constant(float32, {maker.of({5, 8, 12, 16, 23, 40}), channels, 3, 3})})};
+  };
+  expect_like_reference(8, recipe, Data::integers, {.precision = Precision::standard, .kernels = GetParam()});
 }
 
 // It takes over the weights that it can read, as the float32 kernels do compressed ones, and leaves the others.

@@ -18,13 +18,14 @@ using ir::Shape;
 using ir::Value;
 using Network = std::function<Value(Maker&)>;
 
-// On every instruction set without a matrix unit, whose name is left out of the kernels'.
+// On every instruction set without a matrix unit, whose name is left out of the kernels', as are the variants of
+// f32_gemm that only some have.
 void expect_plan(const Network& layer, const std::string& expected, Engine engine = {}) {
   for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
     if (kernels->cpu.has(feature::amx)) continue;
     engine.kernels = kernels;
     const std::string plan = plan_of([&](Maker& maker) { return std::vector{layer(maker)}; }, engine, 0, Data::reals);
-    EXPECT_EQ("\n" + std::regex_replace(plan, std::regex("_(avx|neon|portable)\\w*|_paired"), ""),
+    EXPECT_EQ("\n" + std::regex_replace(plan, std::regex("_(avx|neon|portable)\\w*|_paired|_narrow"), ""),
               std::regex_replace(expected + "\n", std::regex("\n +"), "\n"))
         << kernels->name;
   }

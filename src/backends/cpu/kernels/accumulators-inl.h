@@ -79,7 +79,16 @@ struct Accumulators {
     });
   }
 
-  // Both of those, for a head that may read and store bfloat16. `result` is at row 0 and column 0.
+  // For a gemm's block along K, whose sums started from 0. The head is null for all but the last.
+  HWY_INLINE void finish_block(const EpilogueHead* head, bool accumulates, float* c, int64_t ldc, int64_t first_row) {
+    c += first_row * ldc;
+    if (accumulates)
+      for_each_in(c, ldc, rows, [&](Floats& sum, float* row, int v) HWY_ATTR { sum = sum + read(row, v); });
+    if (head != nullptr) apply(*head, first_row, 0);
+    write(c, ldc);
+  }
+
+  // Applies and writes, for a head that may read and store bfloat16. `result` is at row 0 and column 0.
   HWY_INLINE void finish(const EpilogueHead& head, void* result, int64_t stride, int64_t row, int64_t column,
                          int64_t count = rows) {
     apply<false, HWY_TARGET == HWY_AVX3>(head, row, column, count);

@@ -7,6 +7,7 @@
 #include "backends/cpu/kernels/gemm/int8_depthwise-inl.h"
 #include "backends/cpu/kernels/gemm/int8_outliers-inl.h"
 #include "backends/cpu/kernels/gemm/integer_winograd-inl.h"
+#include "backends/cpu/kernels/gemm/narrow-inl.h"
 #include "backends/cpu/kernels/gemm/paired-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -87,6 +88,7 @@ HWY_INLINE Ints dot_in_two_parts(Ints sums, Ints a, Ints b) {
 
 constexpr std::array kernels = with_int8_activations<DotOfNibbles, BySplitTerms>(
     float_kernels_and("avx2", feature::avx2, PairedGemm::kernel(float_gemm("avx2", feature::avx2)),
+                      NarrowGemm::kernel(float_gemm("avx2", feature::avx2)),
                       with_small_bytes(int8_gemm_in_halves("avx2", feature::avx2)),
                       ByteGemv<dot_in_two_parts>::kernel("avx2", feature::avx2), int8_depthwise("avx2", feature::avx2)),
     "avx2", feature::avx2);

@@ -6,6 +6,7 @@
 #include "backends/cpu/kernels/gemm/int8_activations-inl.h"
 #include "backends/cpu/kernels/gemm/int8_depthwise-inl.h"
 #include "backends/cpu/kernels/gemm/integer_winograd-inl.h"
+#include "backends/cpu/kernels/gemm/narrow-inl.h"
 #include "backends/cpu/kernels/gemm/paired-inl.h"
 #include "backends/cpu/kernels/gemm/rounded_bf16-inl.h"
 
@@ -29,6 +30,7 @@ HWY_INLINE Ints dot_bfloat16(Ints sums, Ints a, Ints b) {
 
 constexpr std::array others =
     float_kernels_and("avx512", feature::avx512, PairedGemm::kernel(float_gemm("avx512", feature::avx512)),
+                      NarrowGemm::kernel(float_gemm("avx512", feature::avx512)),
                       int8_gemm_or_halves<dot_int8, dot_int16>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
                       ByteGemv<dot_int8>::kernel("avx512_vnni", feature::avx512 | feature::avx512_vnni),
                       int8_depthwise<dot_int16>("avx512_vnni", feature::avx512 | feature::avx512_vnni),

@@ -21,6 +21,15 @@ HWY_INLINE void prefetch_ahead(const void* weights) {
   __builtin_prefetch(static_cast<const std::byte*>(weights) + lead_bytes);
 }
 
+// Whether a tile may skip that tap.
+HWY_INLINE bool is_padding(const GemmBlock& block, int64_t tap, int64_t first_row, int rows) {
+  const void* const* entries = block.a + tap * block.tap_stride + first_row;
+  if (HWY_LIKELY(entries[0] != block.padding)) return false;
+  while (--rows > 0 && entries[rows] == block.padding) {
+  }
+  return rows == 0;
+}
+
 template <DataType type, int most_rows, int vectors>
 struct FloatTile {
   // The sums, a row of B and one element of A must all fit in registers.
@@ -47,7 +56,7 @@ struct FloatTile {
       const float* a[rows];
       WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] =
           static_cast<const float*>(block.a[tap * block.tap_stride + first_row + row]);
-      if (HWY_UNLIKELY(a[0] == block.padding) && are_padding(block.a + tap * block.tap_stride + first_row, rows)) {
+      if (is_padding(block, tap, first_row, rows)) {
         b += block.k * block.ldb;
         continue;
       }
@@ -67,12 +76,6 @@ struct FloatTile {
     }
     if (block.head != nullptr) sums.apply(*block.head, first_row, 0);
     sums.write(c, block.ldc);
-  }
-
-  HWY_INLINE bool are_padding(const void* const* entries, int rows) const {
-    while (--rows > 0 && entries[rows] == block.padding) {
-    }
-    return rows == 0;
   }
 
   const GemmBlock& block;

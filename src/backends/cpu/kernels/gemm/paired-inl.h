@@ -198,9 +198,7 @@ class PairedGemm {
     HWY_INLINE void multiply(int64_t first_row, Prefetcher prefetcher) const {
       const int64_t k = block.taps * block.k;
       const int64_t ldb = block.ldb;
-      const int64_t ldc = block.ldc;
       const auto* b = static_cast<const float*>(block.b);
-      float* const c = static_cast<float*>(block.c) + first_row * ldc;
       const float* a[rows];
       WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] = packed_row(block, first_row + row);
       Accumulators<rows, vectors> sums;
@@ -255,10 +253,7 @@ class PairedGemm {
       if constexpr (is_first) column_starts = starts;
       sums.for_each([&](Floats& sum, int row, int v)
                         HWY_ATTR { sum = (sum + column_starts.at[0][v]) * splat(a[row][row_scale]); });
-      if (block.accumulates)
-        sums.for_each_in(c, ldc, rows, [&](Floats& sum, float* row, int v) HWY_ATTR { sum = sum + sums.read(row, v); });
-      if (block.head != nullptr) sums.apply(*block.head, first_row, 0);
-      sums.write(c, ldc);
+      sums.finish_block(block.head, block.accumulates, static_cast<float*>(block.c), block.ldc, first_row);
     }
 
     const GemmBlock& block;
