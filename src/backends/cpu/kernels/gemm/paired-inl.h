@@ -174,7 +174,7 @@ class PairedGemm {
   template <bool subtracts>
   static HWY_INLINE Floats combine(Floats a, Floats b) {
     Floats result;
-    if constexpr (subtracts) {
+    if constexpr (subtracts) {  // NOLINT(bugprone-branch-clone): the instructions differ.
       asm volatile("vsubps %2, %1, %0" : "=v"(result.raw) : "v"(a.raw), "v"(b.raw));
     } else {
       asm volatile("vaddps %2, %1, %0" : "=v"(result.raw) : "v"(a.raw), "v"(b.raw));
