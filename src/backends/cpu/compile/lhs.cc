@@ -69,7 +69,7 @@ std::optional<PlanarShape> Lhs::give_planes(Contraction& contraction, Scalar pad
   const auto is_many_channels = [&](int loop) {
     return loop > 0 && has_axis(loop) && loops_[loop].is_static() && !is_below(loops_[loop], 2 * lanes);
   };
-  const int64_t long_row = is_below(product(value_.shape()), cached_elements) ? 3 * lanes : 3 * lanes / 2;
+  const int64_t long_row = is_below(product(source().shape()), cached_elements) ? 3 * lanes : 3 * lanes / 2;
   const bool overlaps = !is_below(loops_[windows_[1].filter_loop], windows_[1].stride + 1);
   if (overlaps && is_below(loops_[windows_[1].image_loop], long_row) &&
       std::ranges::any_of(std::views::iota(0, windows_[0].image_loop), is_many_channels))
