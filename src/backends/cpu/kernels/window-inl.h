@@ -88,13 +88,14 @@ class Slide {
       const Input* corner = static_cast<const Input*>(run.input) + pixel * stride * run.input_stride;
       for (int64_t channel = begin; channel < end; channel += lanes) {
         sums.last_lanes = has_masks || form == Form::general ? std::min(lanes, end - channel) : lanes;
-        const int64_t own = run.shares_weights ? 0 : channel;
         WEFT_UNROLL for (int p = 0; p < pixels; ++p) sums.at[p][0] = splat(op == ScalarOp::max ? -infinity : 0);
         for (const WindowRun::Segment& segment : run.segments) {
-          Floats weights[taps];
-          const float* from = run.weights + own + segment.weight;
-          WEFT_UNROLL for (int tap = 0; tap < taps; ++tap, from = opaque(from + run.weight_stride)) weights[tap] =
-              op == ScalarOp::mul ? sums.read(from, 0) : splat(0);
+          Floats weights[taps]{};
+          if constexpr (op == ScalarOp::mul) {
+            const float* from = run.weights + (run.shares_weights ? 0 : channel) + segment.weight;
+            WEFT_UNROLL for (int tap = 0; tap < taps; ++tap, from = opaque(from + run.weight_stride)) weights[tap] =
+                sums.read(from, 0);
+          }
           add_columns<form>(sums, corner + channel + segment.input, run.input_stride, segment.columns, weights);
         }
         sums.finish(run.head, run.output, run.output_stride, pixel, channel, count);
