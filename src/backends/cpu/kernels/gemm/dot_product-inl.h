@@ -49,7 +49,7 @@ template <auto dot, class Element>
 struct DotProduct {
   template <int vectors>
   struct Tile {
-    static constexpr int mr = std::min((registers - vectors - 1) / vectors, 8);
+    static constexpr int mr = tile_rows(vectors);
 
     int64_t steps() const { return block.taps * divide_up(block.k * int64_t{sizeof(Element)}, word_bytes); }
 

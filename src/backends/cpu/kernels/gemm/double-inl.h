@@ -10,7 +10,7 @@ inline constexpr int64_t double_lanes = hn::MaxLanes(doubles);
 
 template <int vectors>
 struct DoubleTile {
-  static constexpr int mr = std::min((registers - vectors - 1) / vectors, 8);
+  static constexpr int mr = tile_rows(vectors);
 
   int64_t steps() const { return block.taps * block.k; }
 

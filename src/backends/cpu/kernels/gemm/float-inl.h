@@ -32,8 +32,7 @@ HWY_INLINE bool is_padding(const GemmBlock& block, int64_t tap, int64_t first_ro
 
 template <DataType type, int most_rows, int vectors>
 struct FloatTile {
-  // The sums, a row of B and one element of A must all fit in registers.
-  static constexpr int mr = std::clamp((registers - vectors - 1) / vectors, 1, most_rows);
+  static constexpr int mr = tile_rows(vectors, most_rows);
   // A step of a wide panel reads several cache lines, and the few tiles of a short block must fetch as many.
   static constexpr int prefetch_streams = vectors * lanes * sizeof(Weight<type>) > 128 ? 2 : 1;
 
@@ -86,8 +85,6 @@ struct FloatTiles {
   template <int vectors>
   using Tile = FloatTile<type, most_rows, vectors>;
 };
-
-inline constexpr int max_tile_rows = 8;
 
 // The whole panels that one row reads side by side, from `b` and `column` on.
 struct Streams {

@@ -138,7 +138,7 @@ struct GemmKernel {
   void (*pack_a)(const GemmBlock&) = nullptr;
   void (*pack_b)(const GemmBlock&) = nullptr;
   int64_t (*packed_bytes)(const GemmSize&) = nullptr;
-  // For a run() that expands its panel's codes to bytes: the room that each column takes.
+  // For a run() that expands its panel's codes to bytes, or interleaves its rows: the room that each column takes.
   int64_t (*expanded_bytes)(const GemmSize&) = nullptr;
   // For compressed weights: writes the block's B as float32 [k][ldb], so that the kernels for float32 can take it too.
   // It is called on the kernel that laid the weights out, and `a_offset` is the block's first k.

@@ -38,7 +38,7 @@ class NarrowGemm {
 
   template <int halves>
   struct Tile {
-    static constexpr int mr = std::min((registers - halves - 1) / halves, max_tile_rows);
+    static constexpr int mr = tile_rows(halves);
     static constexpr int vectors = (halves + 1) / 2;
 
     int64_t steps() const { return 0; }

@@ -14,6 +14,13 @@ namespace weft::cpu::HWY_NAMESPACE {
 inline constexpr int panel_vectors = registers / 8;
 inline constexpr int panel_width = panel_vectors * lanes;
 
+inline constexpr int max_tile_rows = 8;
+
+// The sums, a row of B and one element of A must all fit in registers.
+constexpr int tile_rows(int vectors, int most = max_tile_rows) {
+  return std::clamp((registers - vectors - 1) / vectors, 1, most);
+}
+
 // Asks for a little more of the next weights at each step along K, in one place or in several.
 struct Prefetcher {
   const std::byte* next;
