@@ -9,7 +9,6 @@ target_link_libraries(bench_gpu PRIVATE weft::static)
 
 add_executable(bench_tilings gpu/tilings.cc)
 set_target_properties(bench_tilings PROPERTIES OUTPUT_NAME tilings)
-target_include_directories(bench_tilings PRIVATE ../tests)
 target_link_libraries(bench_tilings PRIVATE weft_internal)
 
 add_executable(bench_two_nodes two_nodes.cc)

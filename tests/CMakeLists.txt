@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 # One program holds the unit tests, which sit beside their code, and the suites that span folders.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*_test.cc *.cc)
-list(FILTER sources EXCLUDE REGEX "/tests/(capi|fuzz|install|stress)/")
+list(FILTER sources EXCLUDE REGEX "/tests/(capi|fuzz|gpu/stand_in|install|stress)/")
 add_executable(weft_tests ${sources})
 include(manual/examples.cmake)
 weft_extract_examples(${PROJECT_SOURCE_DIR}/docs/cpp.md cpp_examples.inc)
@@ -39,4 +39,5 @@ target_link_libraries(weft_consumers PRIVATE weft::weft rustnn::rustnn)
 
 add_subdirectory(capi)
 add_subdirectory(fuzz)
+add_subdirectory(gpu/stand_in)
 add_subdirectory(stress)

@@ -23,6 +23,14 @@ class Buffer {
   virtual void read(std::span<std::byte> bytes) const = 0;
   // A copy that lives as long as the buffer, brought up to date.
   virtual std::span<const std::byte> on_host() = 0;
+
+  // These two are queued, and are done once `finish` returns. `source` is of the same backend.
+  virtual void copy(size_t to, const Buffer& source, size_t from, size_t bytes) = 0;
+  virtual void clear(size_t offset, size_t bytes) = 0;
+  virtual void finish() = 0;
+
+  // Where it starts on its device, for another library.
+  virtual void* device_pointer() = 0;
 };
 
 // Is told what a run in place is about to change, so that a failure can be undone.
@@ -64,6 +72,8 @@ class Instance {
   // As last bound: whether the output may lie on the input, which has its type and shape. Then only the elements that
   // change are written.
   virtual bool works_in_place(size_t /*input*/, size_t /*output*/) const { return false; }
+  // Takes back what the last run wrote in place to buffers, of which no journal is told.
+  virtual void undo() {}
   // Runs once, timing each step.
   virtual std::vector<StepProfile> profile(const Arguments& arguments) = 0;
 
@@ -89,6 +99,8 @@ class Backend {
   virtual std::string device() const { return "cpu"; }
   // Filled with zeros. Null if the backend works in the host's memory.
   virtual std::unique_ptr<Buffer> allocate(size_t /*bytes*/) { return nullptr; }
+  // Memory that another library owns, on this backend's device. Null if the backend works in the host's memory.
+  virtual std::unique_ptr<Buffer> borrow(void* /*device_pointer*/, size_t /*bytes*/) { return nullptr; }
   // If not, every size is static, and each set of sizes has a trace of its own.
   virtual bool takes_dynamic_shapes() const { return true; }
   // Takes what this backend lacks out of what WebNN allows.

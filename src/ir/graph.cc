@@ -177,6 +177,7 @@ Subgraph extract(Operands roots, const std::function<bool(const Node&)>& is_leaf
     part.graph->set_label(node->label);
     const Node& copy = part.graph->add(node->operation, copies_of(node->operands));
     part.graph->set_sensitivity(copy, node->sensitivity);
+    part.graph->set_declared_type(copy, node->declared_type);
     for (const Value value : node->values()) copies[value] = Value(copy, value.result());
   }
   part.graph->set_label("");

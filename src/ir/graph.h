@@ -143,6 +143,9 @@ struct Node {
   Sensitivity sensitivity = Sensitivity::none;
   // Graph::add sets it, and each rewrite brings it up to date, since a guard can make a dynamic size static.
   Dependence dependence = Dependence::data;
+  // If its result is a float32 that stands for a narrow float of the model's, that type. A backend may round it so,
+  // unless that overflows. The node that replaces this one inherits it, but not those that lead up to that.
+  DataType declared_type = float32;
 
   std::string_view name() const { return operation.definition().name; }
   bool is_primitive() const { return operation.definition().lower == nullptr; }
@@ -187,6 +190,7 @@ class Graph {
   // Labels the nodes that are added from now on.
   void set_label(std::string_view label);
   void set_sensitivity(const Node& node, Sensitivity sensitivity) { nodes_[node.id].sensitivity = sensitivity; }
+  void set_declared_type(const Node& node, DataType type) { nodes_[node.id].declared_type = type; }
 
   // While a trace is made for a run, there is one. Otherwise `oracle` throws.
   void set_oracle(Oracle* oracle) { oracle_ = oracle; }

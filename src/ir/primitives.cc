@@ -188,10 +188,10 @@ void add_members(const Op& op, Key& key) {
   if constexpr (is_one_of<Op, Reshape, Concat, Gather>) {
     const auto& [a] = op;
     key.add(a);
-  } else if constexpr (is_one_of<Op, Input, Map, Scatter>) {
+  } else if constexpr (is_one_of<Op, Input, Map>) {
     const auto& [a, b] = op;
     key.add(a, b);
-  } else if constexpr (is_one_of<Op, View>) {
+  } else if constexpr (is_one_of<Op, View, Scatter>) {
     const auto& [a, b, c] = op;
     key.add(a, b, c);
   } else {

@@ -121,6 +121,7 @@ struct Scatter {
   static const Definition definition;
   std::vector<AxisSource> address{};
   std::optional<Combiner> combiner{};
+  bool is_distinct = false;  // No two updates go to one element, so they may be made in any order.
 };
 
 // The running combination along an axis.

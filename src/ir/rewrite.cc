@@ -56,6 +56,8 @@ class Rewriter {
         }
         replaced.set(before, after);
         has_replaced = true;
+        if (node->declared_type != float32 && (after.node().id >= first_new || uses.is_single(after)))
+          graph.set_declared_type(after.node(), node->declared_type);
         // An old value gains the readers of `before`, and loses `before` itself.
         const int gained = uses.counts_.at(before) - (after.node().id < first_new ? 1 : 0);
         uses.counts_.set(after, uses.counts_.at(after) + gained);

@@ -89,7 +89,7 @@ Shape ScatterElements::infer(Argument input, Argument indices, Argument updates)
 void ScatterElements::check_webnn(Operands operands) const { check_other_axes_match(operands, axis); }
 
 Value ScatterElements::lower(Value input, Value indices, Value updates) const {
-  return ir::apply(ir::Scatter{element_address(input.rank(), axis)}, {input, updates, indices});
+  return ir::apply(ir::Scatter{element_address(input.rank(), axis), {}, is_distinct}, {input, updates, indices});
 }
 
 Shape ScatterNd::infer(Argument input, Argument indices, Argument updates) const {

@@ -53,6 +53,7 @@ struct GatherNd {
 // Writes where gatherElements would read. Of updates with the same index, the last stays.
 struct ScatterElements {
   int axis = 0;
+  bool is_distinct = false;  // As ir::Scatter's. It is no option: it changes no result, and users cannot promise it.
 
   static constexpr Signature signature = scatter_signature("scatterElements", rank_from(1));
   static constexpr std::tuple fields{Field{"axis", &ScatterElements::axis}};

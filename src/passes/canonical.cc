@@ -108,7 +108,7 @@ ir::ValueTable<ir::Value> find_equal_values(std::span<const ir::Node* const> nod
       continue;
     }
     ir::Key key;
-    key.add(*node, node->operands.empty() ? ir::Sensitivity::none : node->sensitivity);
+    key.add(*node, node->operands.empty() ? ir::Sensitivity::none : node->sensitivity, node->declared_type);
     for (Value operand : node->operands) {
       if (operand && earlier.at(operand)) operand = earlier.at(operand);
       key.add(operand ? operand.node().id : -1, operand.result());

@@ -11,6 +11,8 @@ struct Lifetime {
   size_t bytes = 0;
   int first_step = 0;
   int last_step = 0;
+
+  bool operator==(const Lifetime&) const = default;
 };
 
 struct Arena {

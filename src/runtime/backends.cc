@@ -69,11 +69,11 @@ Made make_reference(const ContextOptions&) { return reference::make_backend(); }
 Made make_litert(const ContextOptions& options) { return litert::make_backend(options); }
 
 Made make_cuda(const ContextOptions& options) {
-  return gpu::make_backend(gpu::cuda::open_device(options.device_index), options.threads);
+  return gpu::make_backend(gpu::cuda::open_device(options.device_index), options.threads, options.precision);
 }
 
 Made make_opencl(const ContextOptions& options) {
-  return gpu::make_backend(gpu::opencl::open_device(options.device, options.device_index), options.threads);
+  return gpu::make_backend(gpu::opencl::open_device(options.device, options.device_index), options.threads, options.precision);
 }
 
 // In order of preference.

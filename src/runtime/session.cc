@@ -57,7 +57,7 @@ Session::Session(TraceCache& traces, Invoker* outer)
       output_side_("output", traces.source().outputs(), traces.carrying().given_outputs(traces.source())),
       input_descriptors_(input_side_.size()),
       outputs_(output_side_.size()),
-      state_(traces.source(), traces.carrying()),
+      state_(traces.source(), traces.carrying(), traces.backend()),
       inputs_(traces.source().inputs().size() + traces.source().variables().size()),
       input_buffers_(inputs_.size()),
       output_data_(traces.source().outputs().size() + traces.source().variables().size()),
@@ -135,7 +135,7 @@ void Session::start_state(bool are_ambiguous_axes_batches, bool has_data) {
 }
 
 void Session::find_trace(bool has_data) {
-  state_.lend(inputs_);
+  state_.lend(inputs_, input_buffers_);
   // Data can fail a guard only once part of the run is done. The run then starts over with another trace.
   std::vector<std::shared_ptr<const Trace>> refused;
   const Example given{inputs_, input_buffers_, &invoker_, state_.lengths(), &expected_};
@@ -199,7 +199,7 @@ StageRunner::Outputs Session::direct_outputs() {
     copies_[number].assign({inputs_[input].descriptor, output_data_[output]});
     inputs_[input].data = copies_[number].data();
   }
-  state_.direct(*runner_, output_data_);
+  state_.direct(*runner_, output_data_, output_buffers_);
   return {output_data_, output_buffers_, traces_.carrying().carries.empty() ? nullptr : &state_};
 }
 
@@ -212,7 +212,7 @@ void Session::finish() {
     throw;
   }
   if (state_.commit()) prepared_ = false;
-  state_.lend(inputs_);
+  state_.lend(inputs_, input_buffers_);
 }
 
 std::vector<StepProfile> Session::profile() {

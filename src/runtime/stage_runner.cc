@@ -47,7 +47,12 @@ bool StageRunner::discover_sizes() {
 
 void StageRunner::finish(Outputs outputs) {
   for (size_t number = first_sized_; number < states_.size(); ++number) run(number, outputs);
-  trace_->stages.back().checks.enforce(extremes_, replay_.sizes);
+  try {
+    trace_->stages.back().checks.enforce(extremes_, replay_.sizes);
+  } catch (const Error&) {
+    if (outputs.journal != nullptr) states_.back().instance->undo();
+    throw;
+  }
 }
 
 std::vector<StepProfile> StageRunner::profile(Outputs outputs) {

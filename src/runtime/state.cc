@@ -8,13 +8,12 @@
 namespace weft::runtime {
 namespace {
 
-void convert(TensorView from, DataType type, std::byte* to) {
-  if (from.descriptor->data_type == type) {
-    std::copy_n(static_cast<const std::byte*>(from.data), from.descriptor->byte_length(), to);
-    return;
-  }
+HostTensor converted(TensorView from, DataType type) {
+  HostTensor to;
+  to.resize({type, from.descriptor->shape});
   const int64_t count = from.descriptor->element_count();
-  for (int64_t index = 0; index < count; ++index) from.element(index).cast(type).store(to, index);
+  for (int64_t index = 0; index < count; ++index) from.element(index).cast(type).store(to.data(), index);
+  return to;
 }
 
 }  // namespace
@@ -39,13 +38,17 @@ void check_fits(const Port& port, const OperandDescriptor& given) {
   }
 }
 
-State::State(const ir::Source& source, const Carrying& carrying)
-    : source_(source), given_(carrying.given_inputs(source)), carried_(carrying.carries.size()) {
-  for (const Carry& carry : carrying.carries) slots_.push_back({carry.input, carry.output, &carry});
+State::State(const ir::Source& source, const Carrying& carrying, Backend& backend)
+    : source_(source), backend_(backend), given_(carrying.given_inputs(source)), carried_(carrying.carries.size()), scratch_(backend) {
+  for (const Carry& carry : carrying.carries) slots_.push_back(empty_slot(carry.input, carry.output, &carry));
   for (size_t number = 0; number < source.variables().size(); ++number)
-    slots_.push_back({source.inputs().size() + number, source.outputs().size() + number, nullptr});
+    slots_.push_back(empty_slot(source.inputs().size() + number, source.outputs().size() + number, nullptr));
   if (carried_ > 0) by_output_.resize(source.outputs().size());
   for (Slot& slot : carried()) by_output_[slot.output] = &slot;
+}
+
+State::Slot State::empty_slot(size_t input, size_t output, const Carry* carry) const {
+  return {input, output, carry, StateBuffer(backend_), StateTensor(backend_)};
 }
 
 bool State::is_ambiguous() const {
@@ -86,11 +89,11 @@ void State::start(std::span<const TensorView> inputs, bool are_ambiguous_axes_ba
       const bool is_batch = slot.carry->is_ambiguous && are_ambiguous_axes_batches;
       const OperandDescriptor descriptor = first_descriptor(slot, inputs, is_batch);
       check_limit(&Limits::tensor_bytes, descriptor.byte_length());
-      slot.buffer = StateBuffer(descriptor, slot.carry->length_axis);
+      slot.buffer = StateBuffer(backend_, descriptor, slot.carry->length_axis);
     } else {
       const Constant& first = source_.variables()[slot.input - source_.inputs().size()];
-      slot.buffer = StateBuffer(first.descriptor(), Carry::none);
-      std::copy_n(first.bytes().data(), first.bytes().size(), slot.buffer.data());
+      slot.buffer = StateBuffer(backend_, first.descriptor(), Carry::none);
+      slot.buffer.write(first.bytes().data());
       slot.history = History::replaced;
     }
   }
@@ -113,10 +116,11 @@ bool State::learn(std::span<const ExpectedSize> expected) {
   return has_learnt;
 }
 
-void State::lend(std::span<TensorView> inputs) {
+void State::lend(std::span<TensorView> inputs, std::span<Buffer*> buffers) {
   lengths_.clear();
   for (const Slot& slot : slots_) {
-    inputs[slot.input] = slot.buffer.view();
+    inputs[slot.input] = {&slot.buffer.descriptor(), slot.buffer.tensor().data()};
+    buffers[slot.input] = slot.buffer.tensor().buffer();
     if (slot.carry != nullptr && slot.carry->length_axis != Carry::none) lengths_.push_back(slot.buffer.length());
   }
 }
@@ -164,21 +168,23 @@ void State::make_room() {
   }
 }
 
-void State::direct(StageRunner& runner, std::span<void*> outputs) {
+void State::direct(StageRunner& runner, std::span<void*> outputs, std::span<Buffer*> buffers) {
   overwritten_.clear();
   journal_.clear();
   for (Slot& slot : slots_) {
     slot.is_in_place = slot.keeps_buffer && runner.works_in_place(slot.input, slot.output);
     if (!slot.is_in_place) slot.next.resize(slot.result);
-    if (slot.is_in_place && slot.next.data() != nullptr) slot.next = {};
-    outputs[slot.output] = slot.is_in_place ? slot.buffer.data() : slot.next.data();
+    if (slot.is_in_place) slot.next = StateTensor(backend_);
+    const StateTensor& result = slot.is_in_place ? slot.buffer.tensor() : slot.next;
+    outputs[slot.output] = result.data();
+    buffers[slot.output] = result.buffer();
   }
 }
 
 void State::before_writing(size_t output, size_t offset, size_t bytes) {
   const Slot* slot = output < by_output_.size() ? by_output_[output] : nullptr;
   if (slot == nullptr || !slot->is_in_place || !slot->buffer.is_in_use(offset, bytes)) return;
-  const std::span old(slot->buffer.data() + offset, bytes);
+  const std::span old(slot->buffer.tensor().data() + offset, bytes);
   journal_.insert(journal_.end(), old.begin(), old.end());
   overwritten_.push_back(old);
 }
@@ -188,7 +194,7 @@ bool State::commit() {
   for (Slot& slot : slots_) {
     const int64_t length = slot.buffer.length();
     const bool grows = slot.next_length > length;
-    has_resized = has_resized || slot.next_length != length || slot.result != *slot.buffer.view().descriptor;
+    has_resized = has_resized || slot.next_length != length || slot.result != slot.buffer.descriptor();
     if (!slot.is_in_place) slot.buffer.exchange(slot.next);
     slot.buffer.extend(slot.next_length);
     slot.has_grown = slot.has_grown || grows;
@@ -224,7 +230,7 @@ const State::Slot* State::first_cache() const {
 int64_t State::length() const { return first_cache() != nullptr ? first_cache()->buffer.length() : 0; }
 
 void State::reset() {
-  for (Slot& slot : slots_) slot = {slot.input, slot.output, slot.carry};
+  for (Slot& slot : slots_) slot = empty_slot(slot.input, slot.output, slot.carry);
 }
 
 // A cache of an encoder's keys is filled by the first run too, but its length has another name.
@@ -259,7 +265,7 @@ int State::batch_axis(const Slot& slot, std::span<const int64_t> indices) const 
   if (axis == Carry::none)
     fail(ErrorKind::invalid_state, "input {} is {}, which does not tell which axis is the batch", quote(port.name),
          port);
-  OperandDescriptor descriptor{port.data_type, slot.buffer.view().descriptor->shape};
+  OperandDescriptor descriptor{port.data_type, slot.buffer.descriptor().shape};
   const int64_t batch = std::exchange(descriptor.shape[axis], std::ssize(indices));
   for (const int64_t index : indices) {
     if (index < 0 || index >= batch)
@@ -279,7 +285,7 @@ void State::reorder(std::span<const int64_t> indices) {
   double bytes = 0;
   for (const Slot& slot : carried()) {
     const int axis = axes.emplace_back(batch_axis(slot, indices));
-    const OperandDescriptor& descriptor = *slot.buffer.view().descriptor;
+    const OperandDescriptor& descriptor = slot.buffer.descriptor();
     resized.emplace_back();
     if (descriptor.shape[axis] == std::ssize(indices)) {
       scratch_bytes = std::max(scratch_bytes, slot.buffer.scratch_bytes(axis));
@@ -290,12 +296,12 @@ void State::reorder(std::span<const int64_t> indices) {
     check_limit(&Limits::tensor_bytes, static_cast<uint64_t>(std::min(bytes, 0x1p63)));
     resized.back() = slot.buffer.gathered(axis, indices);
   }
-  scratch_.reserve(scratch_bytes);
+  scratch_.resize({uint8, {static_cast<int64_t>(scratch_bytes)}});
   for (size_t number = 0; number < carried_; ++number) {
     if (std::optional<StateBuffer>& other = resized[number]) {
       slots_[number].buffer = std::move(*other);
     } else {
-      slots_[number].buffer.permute(axes[number], indices, scratch_.data());
+      slots_[number].buffer.permute(axes[number], indices, scratch_);
     }
   }
 }
@@ -315,17 +321,19 @@ HostTensor State::get(std::string_view input) const {
   if (slot.history == History::none)
     fail(ErrorKind::invalid_state, "input {} has no value before the first run", quote(input));
   const StateBuffer dense = slot.buffer.with_capacity(slot.buffer.length());
-  HostTensor value;
-  value.resize({port_of(slot).data_type, dense.view().descriptor->shape});
-  convert(dense.view(), port_of(slot).data_type, value.data());
-  return value;
+  HostTensor stored;
+  stored.resize(dense.descriptor());
+  dense.tensor().read(stored.data());
+  if (slot.carry->stored == port_of(slot).data_type) return stored;
+  return converted(stored.view(), port_of(slot).data_type);
 }
 
 void State::set(std::string_view input, TensorView value) {
   Slot& slot = slots_[find(input)];
   check_fits(port_of(slot), *value.descriptor);
-  StateBuffer buffer({slot.carry->stored, value.descriptor->shape}, slot.carry->length_axis);
-  convert(value, slot.carry->stored, buffer.data());
+  const DataType type = slot.carry->stored;
+  StateBuffer buffer(backend_, {type, value.descriptor->shape}, slot.carry->length_axis);
+  buffer.write(type == value.descriptor->data_type ? static_cast<const std::byte*>(value.data) : converted(value, type).data());
   slot.buffer = std::move(buffer);
   const bool is_cache = slot.carry->length_axis != Carry::none && (!slot.carry->is_ambiguous || slot.has_grown);
   slot.history = is_cache ? History::filled : History::replaced;

@@ -1,7 +1,8 @@
 // What a session keeps from one run to the next: the model's variables, and the ports that a stream carries.
 //
 // A run that fails changes none of it. State that is replaced whole is written to a second buffer. State that is
-// updated in place is mostly written beyond its length, and a journal keeps whatever else is overwritten.
+// updated in place is mostly written beyond its length, and a journal keeps whatever else is overwritten. On a device,
+// the backend keeps that.
 #pragma once
 
 #include <map>
@@ -15,7 +16,7 @@ namespace weft::runtime {
 
 class State final : public Journal {
  public:
-  State(const ir::Source& source, const Carrying& carrying);
+  State(const ir::Source& source, const Carrying& carrying, Backend& backend);
 
   // For a run, in this order.
 
@@ -26,16 +27,16 @@ class State final : public Journal {
   // A size that no port tells, such as a head's in [batch, 3, past, head_size], starts as 0. The first trace then
   // fails, and tells what it expected. False if that is nothing new.
   bool learn(std::span<const ExpectedSize> expected);
-  // Sets its own entries of `inputs`, and lengths().
-  void lend(std::span<TensorView> inputs);
+  // Sets its own entries of both, and lengths().
+  void lend(std::span<TensorView> inputs, std::span<Buffer*> buffers);
   std::span<const int64_t> lengths() const { return lengths_; }
   // Notes what the run will make of each tensor, and refuses one that would not fit its input.
   void foresee(const Trace& trace, const ir::Sizes& sizes);
   bool grows_along_ambiguous_axis() const;
   bool lacks_room() const;
   void make_room();
-  // Sets its own entries of `outputs`.
-  void direct(StageRunner& runner, std::span<void*> outputs);
+  // Sets its own entries of both.
+  void direct(StageRunner& runner, std::span<void*> outputs, std::span<Buffer*> buffers);
   void before_writing(size_t output, size_t offset, size_t bytes) override;
   // One of these ends the run. The first tells whether any size changed.
   bool commit();
@@ -64,7 +65,8 @@ class State final : public Journal {
     size_t input;
     size_t output;
     const Carry* carry;  // Null for a variable.
-    StateBuffer buffer{};
+    StateBuffer buffer;
+    StateTensor next;  // What a run writes, unless it is in place.
     History history = History::none;
     bool has_grown = false;
 
@@ -73,9 +75,9 @@ class State final : public Journal {
     int64_t next_length = 0;
     bool keeps_buffer = false;
     bool is_in_place = false;
-    HostTensor next{};  // Unless it is in place.
   };
 
+  Slot empty_slot(size_t input, size_t output, const Carry* carry) const;
   const Port& port_of(const Slot& slot) const { return source_.inputs()[slot.input]; }
   std::span<Slot> carried() { return std::span(slots_).first(carried_); }
   std::span<const Slot> carried() const { return std::span(slots_).first(carried_); }
@@ -85,6 +87,7 @@ class State final : public Journal {
   int batch_axis(const Slot& slot, std::span<const int64_t> indices) const;
 
   const ir::Source& source_;
+  Backend& backend_;
   std::vector<size_t> given_;  // The inputs that are not carried.
   std::vector<Slot> slots_;    // Those that are carried, and then the variables.
   size_t carried_;
@@ -93,7 +96,7 @@ class State final : public Journal {
   std::map<std::pair<size_t, size_t>, int64_t> learnt_;  // By input and axis.
   std::set<std::pair<size_t, size_t>> taught_;           // Those that a trace told of directly.
   OperandDescriptor seen_;                               // Scratch for foresee(),
-  Memory scratch_;                                       // and for reorder().
+  StateTensor scratch_;                                  // and for reorder().
   BudgetedVector<std::span<std::byte>> overwritten_;
   BudgetedVector<std::byte> journal_;  // What those held, end to end.
 };

@@ -1,6 +1,5 @@
 #include "runtime/state_buffer.h"
 
-#include <algorithm>
 #include <functional>
 #include <numeric>
 
@@ -26,8 +25,8 @@ struct Around {
 
 }  // namespace
 
-StateBuffer::StateBuffer(const OperandDescriptor& descriptor, int axis) : axis_(axis) {
-  tensor_.resize(descriptor);  // New memory holds zeros.
+StateBuffer::StateBuffer(Backend& backend, const OperandDescriptor& descriptor, int axis) : tensor_(backend), axis_(axis) {
+  tensor_.resize(descriptor);
   length_ = capacity();
 }
 
@@ -41,16 +40,17 @@ bool StateBuffer::is_in_use(size_t offset, size_t bytes) const {
 StateBuffer StateBuffer::with_capacity(int64_t capacity) const {
   OperandDescriptor descriptor = tensor_.descriptor();
   if (axis_ >= 0) descriptor.shape[axis_] = capacity;
-  StateBuffer other(descriptor, axis_);
+  StateBuffer other(tensor_.backend(), descriptor, axis_);
   other.length_ = length_;
   if (axis_ < 0) {
-    std::copy_n(data(), descriptor.byte_length(), other.data());
-    return other;
+    other.tensor_.copy(0, tensor_, 0, descriptor.byte_length());
+  } else {
+    const Around from(tensor_.descriptor(), axis_);
+    const Around to(descriptor, axis_);
+    for (int64_t slab = 0; slab < from.outer && length_ > 0; ++slab)
+      other.tensor_.copy(to.offset(slab, 0), tensor_, from.offset(slab, 0), length_ * from.inner);
   }
-  const Around from(tensor_.descriptor(), axis_);
-  const Around to(descriptor, axis_);
-  for (int64_t slab = 0; slab < from.outer && length_ > 0; ++slab)
-    std::copy_n(data() + from.offset(slab, 0), length_ * from.inner, other.data() + to.offset(slab, 0));
+  other.tensor_.finish();
   return other;
 }
 
@@ -59,10 +59,11 @@ void StateBuffer::erase(int64_t begin, int64_t end) {
   if (begin >= end) return;
   const Around around(tensor_.descriptor(), axis_);
   for (int64_t slab = 0; slab < around.outer; ++slab)
-    std::fill_n(data() + around.offset(slab, begin), (end - begin) * around.inner, std::byte{0});
+    tensor_.clear(around.offset(slab, begin), (end - begin) * around.inner);
+  tensor_.finish();
 }
 
-void StateBuffer::exchange(HostTensor& next) {
+void StateBuffer::exchange(StateTensor& next) {
   std::swap(tensor_, next);
   length_ = capacity();
 }
@@ -70,32 +71,34 @@ void StateBuffer::exchange(HostTensor& next) {
 size_t StateBuffer::scratch_bytes(int axis) const { return Around(tensor_.descriptor(), axis).offset(1, 0); }
 
 // Most beams keep their place, and cost nothing. Only a source that itself moves goes through the scratch.
-void StateBuffer::permute(int axis, std::span<const int64_t> indices, std::byte* scratch) {
+void StateBuffer::permute(int axis, std::span<const int64_t> indices, StateTensor& scratch) {
   const Around around(tensor_.descriptor(), axis);
   const auto moves = [&](int64_t entry) { return indices[entry] != entry; };
   for (int64_t slab = 0; slab < around.outer; ++slab) {
-    std::byte* first = data() + around.offset(slab, 0);
     for (const int64_t source : indices) {
-      if (moves(source)) std::copy_n(first + source * around.inner, around.inner, scratch + source * around.inner);
+      if (moves(source)) scratch.copy(around.offset(0, source), tensor_, around.offset(slab, source), around.inner);
     }
     for (int64_t entry = 0; entry < around.size; ++entry) {
-      const std::byte* from = (moves(indices[entry]) ? scratch : first) + indices[entry] * around.inner;
-      if (moves(entry)) std::copy_n(from, around.inner, first + entry * around.inner);
+      if (!moves(entry)) continue;
+      const int64_t source = indices[entry];
+      tensor_.copy(around.offset(slab, entry), moves(source) ? scratch : tensor_, around.offset(moves(source) ? 0 : slab, source), around.inner);
     }
   }
+  tensor_.finish();
 }
 
 StateBuffer StateBuffer::gathered(int axis, std::span<const int64_t> indices) const {
   OperandDescriptor descriptor = tensor_.descriptor();
   descriptor.shape[axis] = std::ssize(indices);
-  StateBuffer other(descriptor, axis_);
+  StateBuffer other(tensor_.backend(), descriptor, axis_);
   if (axis != axis_) other.length_ = length_;
   const Around from(tensor_.descriptor(), axis);
   const Around to(descriptor, axis);
   for (int64_t slab = 0; slab < from.outer; ++slab) {
     for (int64_t entry = 0; entry < to.size; ++entry)
-      std::copy_n(data() + from.offset(slab, indices[entry]), from.inner, other.data() + to.offset(slab, entry));
+      other.tensor_.copy(to.offset(slab, entry), tensor_, from.offset(slab, indices[entry]), from.inner);
   }
+  other.tensor_.finish();
   return other;
 }
 

@@ -65,6 +65,7 @@ class TraceCache {
 
   const Carrying& carrying() const { return carrying_; }
   const ir::Source& source() const { return source_; }
+  Backend& backend() const { return *backend_; }
   const LoadedModel& model() const { return *model_; }
   const std::shared_ptr<Budget>& budget() const { return model_->budget; }
 

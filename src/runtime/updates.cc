@@ -83,7 +83,7 @@ class Past {
     const std::vector<Value>& parts = concat.node().operands;
     const Value news = cast(ir::concat({parts.begin() + 1, parts.end()}, axis_), buffer_.type());
     const Value places = iota(news.graph(), {news.size(axis_)}, 0) + size_value(news.graph(), length_);
-    return ir::apply(ops::ScatterElements{axis_},
+    return ir::apply(ops::ScatterElements{axis_, true},
                      {with_room_for(concat.size(axis_)), broadcast(places, news.shape(), {axis_}), news});
   }
 

@@ -9,7 +9,6 @@
 #include "backends/cpu/backend.h"
 #include "backends/cpu/run/storages.h"
 #include "backends/gpu/backend.h"
-#include "backends/gpu/schedule.h"
 #include "backends/reference/backend.h"
 #include "base/cpu_info.h"
 #include "base/error.h"
@@ -136,9 +135,9 @@ int scaled(int seeds) {
 
 // Small tensors reach the kernels of large ones on a device that seems to be another.
 void alter(gpu::Traits& traits, int seed) {
-  const std::span<const gpu::Tiling> tilings = gpu::standard_tilings();
   traits.units = seed % 2 == 0 ? 1 : 100;
-  if (seed % 3 == 1) traits.tilings = {tilings[seed / 3 % tilings.size()]};
+  if (seed % 3 == 1) traits.tiling = seed / 3;
+  if (seed % 4 == 1) traits.splits = 2 + seed / 4 % 3;
   if (seed % 5 == 2) traits.least_specialised_work = 0;
   if (seed % 7 == 3) traits.largest_short_index = 0;
 }
@@ -149,7 +148,7 @@ void compare_on_device(int seeds, const Recipe& recipe, Data data, const Toleran
     alter(device.altered, seed);
     Compiled model(reference::make_backend(), recipe, seed, data);
     SCOPED_TRACE(format("seed {}\n{}", seed, model.text));
-    Compiled engine(gpu::make_backend(device, available_processors()), recipe, seed, data);
+    Compiled engine(gpu::make_backend(device, available_processors(), tolerance.precision), recipe, seed, data);
     for (const int round : {1, 0}) {
       const std::optional<GuardedTensors> expected = model.run(round);
       const std::optional<GuardedTensors> actual = engine.run(round);

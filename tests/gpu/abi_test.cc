@@ -26,6 +26,7 @@ TEST(GpuAbi, CudaIsAsItsHeadersSay) {
   {
     const cuda::DriverApi api;
     WEFT_CUDA_DRIVER_FUNCTIONS(WEFT_COMPARE)
+    WEFT_CUDA_NEWER_FUNCTIONS(WEFT_COMPARE)
   }
   const cuda::CompilerApi api;
   WEFT_NVRTC_FUNCTIONS(WEFT_COMPARE)
@@ -34,8 +35,19 @@ TEST(GpuAbi, CudaIsAsItsHeadersSay) {
   EXPECT_EQ(cuda::attribute_units, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   EXPECT_EQ(cuda::attribute_major_version, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   EXPECT_EQ(cuda::attribute_minor_version, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-  EXPECT_EQ(cuda::capture_on_this_thread, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-  EXPECT_EQ(cuda::non_blocking_stream, CU_STREAM_NON_BLOCKING);
+  EXPECT_EQ(cuda::attribute_unit_shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
+  EXPECT_EQ(cuda::attribute_group_shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  EXPECT_EQ(cuda::function_static_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  EXPECT_EQ(cuda::function_dynamic_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  EXPECT_EQ(cuda::mapped_to_device, CU_MEMHOSTALLOC_DEVICEMAP);
+  EXPECT_EQ(cuda::programmatic_edge.from_port, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);
+  EXPECT_EQ(cuda::programmatic_edge.type, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
+  EXPECT_EQ(sizeof(cuda::Edge), sizeof(CUgraphEdgeData));
+  EXPECT_EQ(offsetof(cuda::Edge, type), offsetof(CUgraphEdgeData, type));
+  EXPECT_EQ(sizeof(cuda::KernelNode), sizeof(CUDA_KERNEL_NODE_PARAMS_v2));
+  EXPECT_EQ(offsetof(cuda::KernelNode, threads), offsetof(CUDA_KERNEL_NODE_PARAMS_v2, blockDimX));
+  EXPECT_EQ(offsetof(cuda::KernelNode, shared_bytes), offsetof(CUDA_KERNEL_NODE_PARAMS_v2, sharedMemBytes));
+  EXPECT_EQ(offsetof(cuda::KernelNode, arguments), offsetof(CUDA_KERNEL_NODE_PARAMS_v2, kernelParams));
   EXPECT_EQ(cuda::this_threads_stream, reinterpret_cast<uintptr_t>(CU_STREAM_PER_THREAD));
 #else
   GTEST_SKIP() << "skipped: cuda.h and nvrtc.h were not found when the build was configured";

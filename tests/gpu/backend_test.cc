@@ -82,7 +82,7 @@ class GpuBackend : public testing::Test {
 
   Context make_context() {
     Context context({.backend = backend_name()});
-    Access::state(context)->backend = make_backend(*device_, 2);
+    Access::state(context)->backend = make_backend(*device_, 2, Precision::standard);
     return context;
   }
 

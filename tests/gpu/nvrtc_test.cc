@@ -7,7 +7,7 @@
 #include <iostream>
 
 #include "backends/gpu/cuda/api.h"
-#include "backends/gpu/cuda/device.h"
+#include "backends/gpu/cuda/compiler.h"
 #include "base/cpu_info.h"
 #include "base/disk_cache.h"
 #include "base/error.h"
@@ -34,25 +34,24 @@ TEST(Nvrtc, CompilesEveryStoredKernelAndTilesSpillNothing) {
   std::vector<std::filesystem::path> files;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) files.push_back(entry);
   ASSERT_FALSE(files.empty());
-  std::cout << "Compiling " << files.size() << " kernels with " << cuda::compiler_identity(90).substr(0, 10) << '\n';
 
   std::atomic<int> tiled = 0;
   ThreadPool(available_processors()).for_each(std::ssize(files), [&](int64_t index, int) {
-    const std::string source(CacheEntry(files[index]).key()[1]);
-    const bool is_tiled = source.find("sums[") != std::string::npos;
+    const CacheEntry entry(files[index]);
+    const std::string source(entry.key()[1]);
+    const bool is_tiled = source.find("SHARED_BLOCK") != std::string::npos;
     tiled += is_tiled ? 1 : 0;
-    for (const int architecture : {75, 90}) {
+    // What was written for sm_80 or later has instructions that sm_75 lacks.
+    const bool is_for_turing = entry.key()[0].find("sm_75") != std::string_view::npos;
+    for (const int architecture : is_for_turing ? std::vector{75} : std::vector{90, 120}) {
       try {
-        const std::string log = cuda::compile(source, architecture).log;
-        if (!is_tiled) continue;
-        EXPECT_THAT(log, testing::HasSubstr(" 0 bytes spill stores")) << files[index];
-        EXPECT_THAT(log, testing::Not(testing::ContainsRegex("[1-9][0-9]* bytes spill"))) << files[index];
+        EXPECT_FALSE(cuda::compile(source, {architecture}).spills && is_tiled) << files[index] << ", sm_" << architecture;
       } catch (const Error& error) {
         ADD_FAILURE() << files[index] << ": " << error.what();
       }
     }
   });
-  std::cout << tiled << " are tiled\n";
+  std::cout << files.size() << " kernels, of which " << tiled << " are tiled\n";
   EXPECT_GT(tiled, 0);
 }
 

@@ -28,8 +28,10 @@ class AlteredDevice final : public gpu::Device {
     return real_.load(binary);
   }
 
-  std::unique_ptr<gpu::Allocation> allocate(size_t bytes) override { return real_.allocate(bytes); }
-  void clear(const gpu::Allocation& allocation, size_t bytes) override { real_.clear(allocation, bytes); }
+  std::unique_ptr<gpu::Allocation> allocate(size_t bytes, gpu::Placement placement) override { return real_.allocate(bytes, placement); }
+  std::unique_ptr<gpu::Allocation> borrow(void* pointer) override { return real_.borrow(pointer); }
+  void* pointer_to(gpu::Address address) override { return real_.pointer_to(address); }
+  void clear(gpu::Address start, size_t bytes) override { real_.clear(start, bytes); }
   void write(gpu::Address to, std::span<const std::byte> bytes) override {
     transferred += bytes.size();
     real_.write(to, bytes);
@@ -40,10 +42,7 @@ class AlteredDevice final : public gpu::Device {
   }
   void copy(gpu::Address to, gpu::Address from, size_t bytes) override { real_.copy(to, from, bytes); }
 
-  std::unique_ptr<gpu::Recording> record(std::span<const gpu::Launch> launches) override {
-    last_recording_length = launches.size();
-    return real_.record(launches);
-  }
+  std::unique_ptr<gpu::Recording> record() override { return std::make_unique<CountedRecording>(*this); }
   void finish() override { real_.finish(); }
 
   gpu::Traits altered;
@@ -54,6 +53,21 @@ class AlteredDevice final : public gpu::Device {
   std::atomic<size_t> last_recording_length = 0;
 
  private:
+  class CountedRecording final : public gpu::Recording {
+   public:
+    explicit CountedRecording(AlteredDevice& device) : device_(device), real_(device.real_.record()) {}
+
+    void set(std::vector<gpu::Launch> launches) override {
+      device_.last_recording_length = launches.size();
+      real_->set(std::move(launches));
+    }
+    void replay() override { real_->replay(); }
+
+   private:
+    AlteredDevice& device_;
+    std::unique_ptr<gpu::Recording> real_;
+  };
+
   gpu::Device& real_;
 };
 

@@ -1,6 +1,7 @@
 // All that the GPU backend asks of a driver.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -8,52 +9,40 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/gpu/traits.h"
+
 namespace weft::gpu {
 
-// How a group of threads computes a block of a matmul. Each number is a power of two, and all but `slices` are 4 or
-// more.
-struct Tiling {
-  int rows = 0;
-  int columns = 0;
-  int thread_rows = 0;  // The sums that one thread keeps in registers.
-  int thread_columns = 0;
-  int slices = 1;  // Teams of threads that share out the reduced loops, so that a small matmul still fills a device.
-  int depth = 0;   // The terms that each team takes from one load.
+class Allocation;
 
-  int threads() const { return rows / thread_rows * (columns / thread_columns) * slices; }
-  bool operator==(const Tiling&) const = default;
-};
+struct Address {
+  const Allocation* allocation = nullptr;  // Null for what has no elements.
+  uint64_t id = 0;                         // Tells it from an earlier allocation that had the same pointer.
+  int64_t offset = 0;  // In bytes. A kernel's argument may start outside, if no element that it reads does.
 
-// Every kernel's groups have this many threads at most.
-inline constexpr int max_group_size = 256;
-
-// What the generator needs to know about a device.
-struct Traits {
-  int units = 1;  // Processors, each of which runs whole groups.
-  size_t shared_bytes = 32 << 10;
-  bool has_float64 = true;
-  size_t argument_bytes = 4096;  // Of one kernel.
-
-  // Tests and tuning change the rest, to reach every kind of kernel with small tensors.
-  double largest_short_index = INT32_MAX - (1 << 20);  // Leaves room for the threads past the end.
-  double least_specialised_work = 1 << 14;
-  std::vector<Tiling> tilings{};  // If there are any, every matmul of a type that can be tiled takes one.
+  bool operator==(const Address&) const = default;
 };
 
 // A device makes these, and takes only its own.
 class Allocation {
  public:
   virtual ~Allocation() = default;
+
+  Address address(size_t offset = 0) const { return {this, id_, static_cast<int64_t>(offset)}; }
+  // Its bytes, if the host can read them where they are once the device has finished.
+  virtual std::byte* on_host() const { return nullptr; }
+
+ private:
+  static inline std::atomic<uint64_t> count_ = 0;
+  uint64_t id_ = ++count_;
 };
+
+// Kernels write the host's memory slowly, but for a few bytes that is quicker than a copy afterwards.
+enum class Placement : uint8_t { device, host_if_possible };
 
 class Kernel {
  public:
   virtual ~Kernel() = default;
-};
-
-struct Address {
-  const Allocation* allocation = nullptr;  // Null for what has no elements.
-  int64_t offset = 0;  // In bytes. A kernel's argument may start outside, if no element that it reads does.
 };
 
 struct Launch {
@@ -62,13 +51,18 @@ struct Launch {
   std::vector<int64_t> numbers;
   int64_t groups = 0;
   int threads = 0;
+  size_t shared_bytes = 0;  // Of its SHARED_BLOCK.
+
+  bool operator==(const Launch&) const = default;
 };
 
-// Launches, ready to be queued together. Their kernels and memory must outlive it.
+// Launches, ready to be queued together. Their memory must be there whenever it is replayed.
 class Recording {
  public:
   virtual ~Recording() = default;
 
+  // Takes these in place of those that it had. It is quick where they differ in a few arguments.
+  virtual void set(std::vector<Launch> launches) = 0;
   virtual void replay() = 0;
 };
 
@@ -86,14 +80,28 @@ class Device {
   virtual std::unique_ptr<Kernel> load(std::string_view binary) = 0;
 
   // Aligned for any load. Throws ErrorKind::out_of_memory if the device is full. `bytes` is not 0, here or below.
-  virtual std::unique_ptr<Allocation> allocate(size_t bytes) = 0;
-  virtual void clear(const Allocation& allocation, size_t bytes) = 0;
+  virtual std::unique_ptr<Allocation> allocate(size_t bytes, Placement placement) = 0;
+  // Memory on this device that another library owns.
+  virtual std::unique_ptr<Allocation> borrow(void* pointer) = 0;
+  // As another library would take it.
+  virtual void* pointer_to(Address address) = 0;
+
+  virtual void clear(Address start, size_t bytes) = 0;
   virtual void write(Address to, std::span<const std::byte> bytes) = 0;
   virtual void read(Address from, std::span<std::byte> bytes) = 0;
   virtual void copy(Address to, Address from, size_t bytes) = 0;
 
-  virtual std::unique_ptr<Recording> record(std::span<const Launch> launches) = 0;
+  // An empty one.
+  virtual std::unique_ptr<Recording> record() = 0;
   virtual void finish() = 0;
 };
+
+// Runs them once, and waits.
+inline void run_once(Device& device, std::vector<Launch> launches) {
+  const std::unique_ptr<Recording> recording = device.record();
+  recording->set(std::move(launches));
+  recording->replay();
+  device.finish();
+}
 
 }  // namespace weft::gpu

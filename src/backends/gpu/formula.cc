@@ -64,7 +64,31 @@ int add_shift(int shift, const Place& place, std::span<const int> along, ir::Exp
   return shift;
 }
 
+// The first instruction to have the same number, through casts from a narrow float to float32 and back.
+int origin_of(const ir::Expression& code, int value) {
+  if (code[value].op != ScalarOp::cast) return value;
+  const int origin = origin_of(code, code[value].arguments[0]);
+  const DataType from = code[origin].type;
+  return from == code[value].type || (is_narrow_float(from) && code[value].type == float32) ? origin : value;
+}
+
 }  // namespace
+
+DataType Formula::exact_type() const { return expression[origin_of(expression, result)].type; }
+
+const Read* Formula::sole_read() const {
+  const ir::Instruction& origin = expression[origin_of(expression, result)];
+  if (origin.op != ScalarOp::operand || origin.arguments[0] < 0 || memory_reads() != 1) return nullptr;
+  const Read& operand = reads[origin.arguments[0]];
+  return operand.is_in_memory() && operand.shift == Read::none ? &operand : nullptr;
+}
+
+int Formula::memory_reads() const { return static_cast<int>(std::ranges::count_if(reads, &Read::is_in_memory)); }
+
+void Formula::narrow_to(DataType stored) {
+  may_overflow = stored != type() && stored != exact_type();
+  cast(result, stored);
+}
 
 const Place* Formula::main_place() const {
   const Place* largest = nullptr;
@@ -91,6 +115,10 @@ int Formula::total(int number, DataType type) { return result = expression.opera
 
 int Formula::apply(ScalarOp op, int a, int b, int c) { return result = expression.apply(op, a, b, c); }
 
+int Formula::cast(int value, DataType type) {
+  return result = expression[value].type == type ? value : expression.cast(value, type);
+}
+
 int Formula::splice(const Formula& other, FunctionRef<void(Read&)> adjust) {
   std::vector<int> copies;
   for (const ir::Instruction& instruction : other.expression.instructions()) {
@@ -116,6 +144,11 @@ int Formula::splice(const Formula& other) {
 Formula read_of(Place place) {
   Formula formula{place.shape()};
   formula.read({std::move(place)});
+  return formula;
+}
+
+Formula cast_of(Formula formula, DataType type) {
+  formula.cast(formula.result, type);
   return formula;
 }
 
@@ -170,9 +203,29 @@ Formula padded_view_of(const Formula& source, const ir::View& view) {
     if (operand.is_in_memory()) operand.guard = and_inside(operand.guard);
   });
   // A choice would have to wait for the load, which a matmul wants to overlap with its arithmetic.
-  const bool guard_suffices = source.is_bare_read() && *view.padding == Scalar::from_integer(source.type(), 0);
+  const bool guard_suffices = source.sole_read() != nullptr && *view.padding == Scalar::from_integer(source.type(), 0);
   if (inside != Read::none && !guard_suffices) {
     formula.apply(ScalarOp::select, inside, element, formula.expression.literal(*view.padding));
+  }
+  return formula;
+}
+
+Formula concat_of(std::span<const Formula> parts, int axis, const ir::Shape& shape) {
+  constexpr int work_of_a_choice = 4;
+  Formula formula{.shape = shape, .work = work_of_a_choice};
+  Dim start = 0;
+  for (const Formula& part : parts) {
+    ir::IndexMap map = ir::identity_map(static_cast<int>(shape.size()));
+    map[axis].offset = -start;
+    const int earlier = formula.result;
+    const Place along = view_of(Place{.axes = {{part.shape[axis], 1, 0}}}, {map[axis]}, shape);
+    const int inside = formula.read({.place = along, .extent = part.shape[axis]});
+    const int element = formula.splice(view_of(part, map, shape), [&](Read& operand) {
+      if (!operand.is_in_memory()) return;
+      operand.guard = operand.guard == Read::none ? inside : formula.apply(ScalarOp::bit_and, inside, operand.guard);
+    });
+    if (&part != parts.data()) formula.apply(ScalarOp::select, inside, element, earlier);
+    start = start + part.shape[axis];
   }
   return formula;
 }

@@ -36,9 +36,15 @@ struct Formula {
   std::vector<Read> reads{};
   int result = 0;
   int work = 0;  // Roughly the additions that an element costs, beyond reading and converting.
+  // Its result is a rounding that the model allows and does not ask for, so a kernel must say if that overflows.
+  bool may_overflow = false;
 
   DataType type() const { return expression[result].type; }
-  bool is_bare_read() const { return expression.length() == 1 && reads.size() == 1 && reads[0].is_in_memory(); }
+  // The narrow float that it only widens, or else its own type.
+  DataType exact_type() const;
+  // The operand whose elements it gives, at most widened. Null if it computes anything, or gathers.
+  const Read* sole_read() const;
+  int memory_reads() const;
   // The operand with the most elements, which is the most costly to read out of order. Null if none is in memory.
   const Place* main_place() const;
   // The order of its axes, or row-major.
@@ -48,9 +54,15 @@ struct Formula {
   int read(Read operand);
   int total(int number, DataType type);
   int apply(ScalarOp op, int a, int b = 0, int c = 0);
+  int cast(int value, DataType type);
+  int real(double number) { return result = expression.literal(Scalar::from_real(float32, number)); }
+  int size(ir::Dim dim) { return result = expression.size(dim); }
   // Copies a formula of the same shape. `adjust` may change each of its reads, and add instructions that they need.
   int splice(const Formula& other, FunctionRef<void(Read&)> adjust);
   int splice(const Formula& other);
+
+  // Gives the result a type to be stored in: its own, its exact type, or a narrow float that it may be rounded to.
+  void narrow_to(DataType stored);
 };
 
 // Bound the arguments of a kernel, of which OpenCL promises only a kilobyte, and the time to fuse a long chain.
@@ -58,6 +70,7 @@ inline constexpr int max_reads = 12;
 inline constexpr int max_instructions = 160;
 
 Formula read_of(Place place);
+Formula cast_of(Formula formula, DataType type);
 // With each read moved to a place of the given shape. Nothing if one cannot be.
 std::optional<Formula> move_reads(Formula formula, const ir::Shape& shape,
                                   FunctionRef<std::optional<Place>(const Place&)> move);
@@ -66,6 +79,8 @@ std::optional<Formula> move_reads(Formula formula, const ir::Shape& shape,
 Formula map_of(const ir::Map& map, std::span<const Formula> operands, std::span<const int> numbers);
 Formula view_of(Formula source, const ir::IndexMap& map, const ir::Shape& shape);
 Formula padded_view_of(const Formula& source, const ir::View& view);
+// It computes every part for each element, but reads only one.
+Formula concat_of(std::span<const Formula> parts, int axis, const ir::Shape& shape);
 Formula gather_of(const Formula& source, std::span<const Formula> indices, std::span<const ir::AxisSource> address);
 
 // What an address picks in `place`: the elements that its loops lead to, and the int64 shift that its indices add.

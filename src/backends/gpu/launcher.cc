@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <functional>
 
 #include "base/disk_cache.h"
 #include "base/error.h"
@@ -64,7 +65,7 @@ std::vector<std::shared_ptr<const Kernel>> KernelCache::get(std::span<const std:
 }
 
 Launch BoundStep::launch(const Extents& extents, std::span<const Address> storages) const {
-  Launch launch{variant->kernel, {}, {}, groups, variant->schedule.threads};
+  Launch launch{variant->kernel, {}, {}, groups, variant->schedule.threads, static_cast<size_t>(variant->schedule.shared_bytes)};
   for (const KernelSource::Pointer& pointer : variant->source.pointers) {
     Address& address = launch.pointers.emplace_back(storages[pointer.storage]);
     address.offset += extents(pointer.offset) * static_cast<int64_t>(element_size(pointer.type));
@@ -73,45 +74,84 @@ Launch BoundStep::launch(const Extents& extents, std::span<const Address> storag
   return launch;
 }
 
-std::vector<BoundStep> Launcher::bind(const Extents& extents) {
-  const std::scoped_lock lock(mutex_);
-  std::vector<BoundStep> bound;
-  std::vector<Variant*> uncompiled;
-  std::vector<std::string> sources;
-  for (size_t number = 0; number < steps_.size(); ++number) {
-    const Step& step = steps_[number];
-    int64_t largest = 0;
-    for (const Place* place : step.places()) {
-      if (place->storage != Place::positions) largest = std::max(largest, extents(storages_[place->storage].bytes));
-    }
-    const LaunchConfig config = choose_launch(step, extents, kernels_.device().traits(), largest, runs_once_);
-    if (config.groups == 0) continue;
-    if (config.groups > max_groups) {
-      fail(ErrorKind::unsupported, "{} needs {} groups of threads, but a launch has {} at most",
-           ir::describe_call(step.name(), step.label), config.groups, max_groups);
-    }
+size_t BoundStep::partials_bytes(const Extents& extents) const {
+  const int splits = variant->schedule.splits;
+  return splits > 1 ? splits * extents(step->partials_stride) * element_size(step->partials[0].type) : 0;
+}
 
-    std::vector<std::unique_ptr<Variant>>& known = variants_[number];
-    const auto found = std::ranges::find_if(known, [&](const std::unique_ptr<Variant>& variant) {
-      return variant->schedule == config.schedule && variant->source.suits(extents);
-    });
-    Variant& variant = found != known.end() ? **found
-                                            : *known.emplace_back(std::make_unique<Variant>(Variant{
-                                                  config.schedule, write_kernel(step, config.schedule, extents), {}}));
-    if (!variant.kernel) {
-      if (const size_t most = kernels_.device().traits().argument_bytes; variant.source.argument_bytes() > most) {
-        fail(ErrorKind::unsupported, "{} needs {} bytes of arguments, but a kernel on this device has {} at most",
-             ir::describe_call(step.name(), step.label), variant.source.argument_bytes(), most);
-      }
-      uncompiled.push_back(&variant);
-      sources.push_back(variant.source.text);
+Launcher::Launcher(const Plan& plan, const std::vector<Step>& steps, KernelCache& kernels)
+    : plan_(plan), kernels_(kernels), runs_once_(&steps == &plan.setup) {
+  for (const Step& step : steps) {
+    Entry& entry = entries_.emplace_back(Entry{step, step.dynamic_sizes()});
+    for (const Place* place : step.places()) {
+      if (place->storage != Place::positions) entry.sizes.push_back(plan.storages[place->storage].bytes);
     }
-    bound.push_back({&step, &variant, config.groups});
+    std::erase_if(entry.sizes, std::mem_fn(&ir::Dim::is_static));
   }
-  if (sources.empty()) return bound;
+}
+
+void Launcher::bind(Entry& entry, const Extents& extents, std::vector<BoundStep>& bound, std::vector<Variant*>& uncompiled) {
+  const Step& step = entry.step;
+  const Traits& traits = kernels_.device().traits();
+  int64_t largest = 0;
+  for (const Place* place : step.places()) {
+    if (place->storage != Place::positions) largest = std::max(largest, extents(plan_.storages[place->storage].bytes));
+  }
+  const LaunchConfig config = choose_launch(step, extents, traits, largest, runs_once_);
+  if (config.groups == 0) return;
+  if (config.groups > max_groups) {
+    fail(ErrorKind::unsupported, "{} needs {} groups of threads, but a launch has {} at most",
+         ir::describe_call(step.name(), step.label), config.groups, max_groups);
+  }
+
+  const Schedule& schedule = config.schedule;
+  const auto found = std::ranges::find_if(entry.variants, [&](const Variant& variant) {
+    return variant.schedule == schedule && variant.source.suits(extents);
+  });
+  Variant& variant = found != entry.variants.end()
+                         ? *found
+                         : entry.variants.emplace_back(Variant{schedule, write_kernel({plan_, step, schedule, extents, traits}), {}});
+  if (variant.source.argument_bytes() > traits.argument_bytes) {
+    fail(ErrorKind::unsupported, "{} needs {} bytes of arguments, but a kernel on this device has {} at most",
+         ir::describe_call(step.name(), step.label), variant.source.argument_bytes(), traits.argument_bytes);
+  }
+  if (!variant.kernel) uncompiled.push_back(&variant);
+  bound.push_back({&step, &variant, config.groups});
+  if (schedule.splits == 1) return;
+  std::unique_ptr<Entry>& join = entry.joins[schedule.splits];
+  if (!join) join = std::make_unique<Entry>(Entry{joining_step(step, schedule.splits)});
+  bind(*join, extents, bound, uncompiled);
+}
+
+void Launcher::bind(const Extents& extents, std::vector<Binding>& bindings) try {
+  const std::scoped_lock lock(mutex_);
+  bindings.resize(entries_.size());
+  std::vector<Variant*> uncompiled;
+  std::vector<int64_t> sizes;
+  for (size_t number = 0; number < entries_.size(); ++number) {
+    sizes.clear();
+    for (const ir::Dim size : entries_[number].sizes) sizes.push_back(extents(size));
+    Binding& binding = bindings[number];
+    if (binding.sizes == sizes) continue;
+    binding = {sizes};
+    bind(entries_[number], extents, binding.steps, uncompiled);
+  }
+  if (uncompiled.empty()) return;
+  std::vector<std::string> sources;
+  for (const Variant* variant : uncompiled) sources.push_back(variant->source.text);
   const std::vector<std::shared_ptr<const Kernel>> kernels = kernels_.get(sources);
   for (size_t index = 0; index < kernels.size(); ++index) uncompiled[index]->kernel = kernels[index];
-  return bound;
+} catch (...) {
+  bindings.clear();  // Some have no kernel.
+  throw;
+}
+
+std::vector<BoundStep> Launcher::bind(const Extents& extents) {
+  std::vector<Binding> bindings;
+  bind(extents, bindings);
+  std::vector<BoundStep> steps;
+  for (const Binding& binding : bindings) steps.insert(steps.end(), binding.steps.begin(), binding.steps.end());
+  return steps;
 }
 
 }  // namespace weft::gpu

@@ -1,7 +1,9 @@
 // Turns steps into launches. It writes and compiles a step's kernel only when sizes call for one that it has not had.
 #pragma once
 
+#include <deque>
 #include <filesystem>
+#include <map>
 #include <mutex>
 #include <unordered_map>
 
@@ -43,25 +45,41 @@ struct BoundStep {
   const Variant* variant;
   int64_t groups;
 
+  size_t partials_bytes(const Extents& extents) const;
   // `storages` gives where each starts.
   Launch launch(const Extents& extents, std::span<const Address> storages) const;
 };
 
+// What one step of a plan launches: nothing if it has nothing to do, or a kernel, and a second if that is split.
+struct Binding {
+  std::optional<std::vector<int64_t>> sizes{};  // For which that holds.
+  std::vector<BoundStep> steps{};
+};
+
 class Launcher {
  public:
-  Launcher(std::span<const Step> steps, std::span<const Storage> storages, KernelCache& kernels, bool runs_once)
-      : steps_(steps), storages_(storages), kernels_(kernels), runs_once_(runs_once), variants_(steps.size()) {}
+  // `steps` is one of the plan's lists.
+  Launcher(const Plan& plan, const std::vector<Step>& steps, KernelCache& kernels);
 
-  // Leaves out the steps that have nothing to do. Any thread may call it.
+  // Renews the bindings whose sizes have changed, which from one token to the next are few. Any thread may call it.
+  void bind(const Extents& extents, std::vector<Binding>& bindings);
   std::vector<BoundStep> bind(const Extents& extents);
 
  private:
-  std::span<const Step> steps_;
-  std::span<const Storage> storages_;
+  struct Entry {
+    Step step;
+    std::vector<ir::Dim> sizes{};
+    std::deque<Variant> variants{};
+    std::map<int, std::unique_ptr<Entry>> joins{};  // By the number of splits.
+  };
+
+  void bind(Entry& entry, const Extents& extents, std::vector<BoundStep>& bound, std::vector<Variant*>& uncompiled);
+
+  const Plan& plan_;
   KernelCache& kernels_;
   bool runs_once_;
   std::mutex mutex_;
-  std::vector<std::vector<std::unique_ptr<Variant>>> variants_;  // For each step.
+  std::deque<Entry> entries_;
 };
 
 }  // namespace weft::gpu

@@ -1,6 +1,10 @@
 #include "backends/gpu/plan.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "backends/gpu/traits.h"
 
 namespace weft::gpu {
 namespace {
@@ -11,10 +15,37 @@ void for_each_formula(SomeStep& step, const Visit& visit) {
   visit(step.epilogue);
 }
 
-bool is_static(const Formula& formula) {
-  const auto has_static_extent = [](const Read& read) { return read.extent.value_or(0).is_static(); };
-  return std::ranges::all_of(formula.expression.instructions(), &ir::Dim::is_static, &ir::Instruction::size) &&
-         std::ranges::all_of(formula.reads, has_static_extent);
+// Each total's partials are dense over the loops along which it varies, and start at a multiple of any vector.
+void lay_out_partials(Step& step) {
+  const bool is_attention = step.kind == Step::Kind::attention;
+  for (int total = 0; total < (is_attention ? 3 : 1); ++total) {
+    ir::Shape shape = step.loops;
+    for (size_t loop = 0; loop < shape.size(); ++loop) {
+      const Role role = step.roles[loop];
+      if (role >= Role::reduced || (is_attention && role == Role::column && total != Step::weighted)) shape[loop] = 1;
+    }
+    Place& place = step.partials.emplace_back(
+        plan::dense(Storage::of_partials, {step.terms[0].type(), shape}, plan::row_major(std::ssize(shape))));
+    place.offset = step.partials_stride;
+    step.partials_stride = step.partials_stride + divide_up(product(shape), vector_bytes) * vector_bytes;
+  }
+}
+
+bool can_split(const Step& step) {
+  return TypeSet{float32, float64, int32, uint32, int64, uint64}.contains(step.terms[0].type()) &&
+         (step.kind == Step::Kind::reduce || step.kind == Step::Kind::matmul || step.kind == Step::Kind::attention);
+}
+
+// exp(greatest - the greatest of all), by which each split's sums are brought to one scale.
+Formula rescaled(const Formula& greatest, const Formula& sums, bool drops_nan) {
+  Formula term = greatest;
+  const int overall = term.total(Step::greatest, float32);
+  const int is_masked = term.apply(ScalarOp::equal, overall, term.real(-HUGE_VAL));
+  const int shift = term.apply(ScalarOp::select, is_masked, term.real(0), overall);
+  int factor = term.apply(ScalarOp::exp, term.apply(ScalarOp::sub, greatest.result, shift));
+  if (drops_nan) factor = term.apply(ScalarOp::select, term.apply(ScalarOp::equal, factor, factor), factor, term.real(0));
+  term.apply(ScalarOp::mul, factor, term.splice(sums));
+  return term;
 }
 
 }  // namespace
@@ -27,7 +58,7 @@ std::vector<int> Step::loops_with(Role role) const {
 
 std::vector<int> Step::kept_loops() const {
   std::vector<int> found = plan::row_major(static_cast<int>(loops.size()));
-  std::erase_if(found, [&](int loop) { return roles[loop] == Role::reduced; });
+  std::erase_if(found, [&](int loop) { return roles[loop] >= Role::reduced; });
   return found;
 }
 
@@ -36,18 +67,37 @@ std::vector<const Place*> Step::places() const {
   for_each_formula(*this, [&](const Formula& formula) {
     for (const Read& read : formula.reads) all.push_back(&read.place);
   });
+  if (replaced) all.push_back(&*replaced);
   all.push_back(&result);
   return all;
 }
 
-bool Step::is_static() const {
-  return ir::is_static(loops) && std::ranges::all_of(places(), &Place::is_static) && gpu::is_static(epilogue) &&
-         std::ranges::all_of(terms, gpu::is_static);
+std::vector<ir::Dim> Step::dynamic_sizes() const {
+  std::vector<ir::Dim> sizes;
+  const auto add = [&](ir::Dim size) {
+    const auto is_same = [&](ir::Dim known) { return same(known, size); };
+    if (!size.is_static() && std::ranges::none_of(sizes, is_same)) sizes.push_back(size);
+  };
+  std::ranges::for_each(loops, add);
+  for (const Place* place : places()) {
+    add(place->offset);
+    for (const plan::Axis& axis : place->axes) add(axis.stride);
+  }
+  for_each_formula(*this, [&](const Formula& formula) {
+    for (const ir::Instruction& instruction : formula.expression.instructions()) add(instruction.size);
+    for (const Read& read : formula.reads) add(read.extent.value_or(0));
+  });
+  return sizes;
+}
+
+const Place* Step::copied() const {
+  const Read* read = terms.empty() ? epilogue.sole_read() : nullptr;
+  return read != nullptr && read->place.type == result.type ? &read->place : nullptr;
 }
 
 std::string_view Step::name() const {
   if (terms.empty()) return "map";
-  return std::array{"reduce", "rows", "matmul", "scan", "scatter"}[static_cast<size_t>(kind)];
+  return std::array{"reduce", "rows", "matmul", "scan", "scatter", "attention"}[static_cast<size_t>(kind)];
 }
 
 void arrange(Step& step, const Order& order) {
@@ -81,14 +131,49 @@ void arrange(Step& step, const Order& order) {
   };
   for_each_formula(step, [&](Formula& formula) { formula = *move_reads(std::move(formula), loops, rearranged); });
   step.result = rearranged(step.result);
+  if (step.replaced) step.replaced = rearranged(*step.replaced);
   step.loops = std::move(loops);
   step.roles = std::move(roles);
+}
+
+Step joining_step(const Step& step, int splits) {
+  const std::vector<int> kept = step.kept_loops();
+  const auto moved = [&](const Place& place) {
+    Place over_splits{place.storage, place.type, place.offset};
+    for (const int loop : kept) over_splits.axes.push_back({step.loops[loop], place.axes[loop].stride, place.axes[loop].pitch});
+    const bool is_partial = place.storage == Storage::of_partials;
+    over_splits.axes.push_back({splits, is_partial ? step.partials_stride : 0, is_partial ? HUGE_VAL : 0});
+    return over_splits;
+  };
+  Step join{.combiners = step.combiners, .result = moved(step.result), .label = step.label};
+  join.loops = join.result.shape();
+  join.roles.assign(kept.size(), Role::batch);
+  join.roles.push_back(Role::reduced);
+  join.epilogue = *move_reads(step.epilogue, join.loops, moved);
+  for (const Place& partial : step.partials) join.terms.push_back(read_of(moved(partial)));
+  if (step.kind == Step::Kind::attention) {
+    for (const int total : {Step::weights, Step::weighted})
+      join.terms[total] = rescaled(join.terms[Step::greatest], join.terms[total], total == Step::weighted);
+  }
+  return join;
 }
 
 int64_t Extents::count(const Step& step, const std::vector<int>& loops) const {
   int64_t product = 1;
   for (const int loop : loops) product *= (*this)(step.loops[loop]);
   return product;
+}
+
+bool Plan::may_overflow() const {
+  return std::ranges::any_of(steps, [](const Step& step) { return step.epilogue.may_overflow; });
+}
+
+bool Plan::is_constant(const Place& place) const {
+  return place.storage == Place::positions || storages[place.storage].kind == Storage::Kind::constant;
+}
+
+bool Plan::is_constant(const Formula& formula) const {
+  return std::ranges::all_of(formula.reads, [&](const Read& read) { return is_constant(read.place); });
 }
 
 Place PlanBuilder::add_storage(Storage storage, const ir::TensorType& type, const Order& order) {
@@ -106,18 +191,20 @@ Place PlanBuilder::literal(const Constant& data, const ir::TensorType& type) {
                      plan::row_major(static_cast<int>(type.shape.size())));
 }
 
-bool PlanBuilder::is_constant(const Place& place) const {
-  return place.storage == Place::positions || plan_.storages[place.storage].kind == Storage::Kind::constant;
-}
-
 void PlanBuilder::add(Step step, const Order& order, bool writes_all) {
   arrange(step, order);
   if (step.label.empty()) step.label = label_;
   Storage& storage = plan_.storages[step.result.storage];
-  const auto is_known = [&](const Place* place) { return place == &step.result || is_constant(*place); };
-  const bool runs_once = writes_all && storage.kind == Storage::Kind::temporary && step.is_static() &&
+  const auto is_known = [&](const Place* place) { return place == &step.result || plan_.is_constant(*place); };
+  const bool runs_once = writes_all && storage.kind == Storage::Kind::temporary && !step.epilogue.may_overflow && step.dynamic_sizes().empty() &&
                          std::ranges::all_of(step.places(), is_known);
   if (runs_once) storage.kind = Storage::Kind::constant;
+  if (!runs_once && !step.terms.empty() && can_split(step)) lay_out_partials(step);
+  if (step.replaced) {
+    Step& undo = *plan_.undoing.insert(plan_.undoing.begin(), step);
+    undo.epilogue = read_of(*std::exchange(undo.replaced, {}));
+    undo.combiners.clear();
+  }
   (runs_once ? plan_.setup : plan_.steps).push_back(std::move(step));
 }
 

@@ -1,66 +1,20 @@
 // Decides which nodes share a kernel, and how the tensors between kernels are laid out.
+#include "backends/gpu/planner.h"
+
 #include <algorithm>
 #include <optional>
 #include <unordered_map>
 
-#include "backends/gpu/plan.h"
+#include "backends/gpu/operators.h"
 #include "backends/gpu/producer.h"
 #include "base/error.h"
 #include "ir/rewrite.h"
-#include "ops/normalization.h"
 
 namespace weft::gpu {
 namespace {
 
 using ir::Value;
 using plan::row_major;
-
-Step step_over(const ir::Shape& shape, const std::vector<int>& axes) {
-  Step step{Step::Kind::rows, shape, std::vector(shape.size(), Role::batch)};
-  for (const int axis : axes) step.roles[axis] = Role::reduced;
-  return step;
-}
-
-// Softmax and normalisation are each one step that passes over a row three times. The caller gives it its result.
-Step softmax_step(const ops::Softmax& op, const Formula& input) {
-  Formula term = input;
-  term.apply(ScalarOp::exp, term.apply(ScalarOp::sub, input.result, term.total(0, float32)));
-  Step step = step_over(input.shape, {op.axis});
-  step.terms = {input, term};
-  step.combiners = {ir::Combiner::max, ir::Combiner::sum};
-  step.epilogue = term;
-  step.epilogue.apply(ScalarOp::div, term.result, step.epilogue.total(1, float32));
-  return step;
-}
-
-Step normalization_step(const ops::LayerNormalization& op, const Formula& input, const std::optional<Formula>& scale,
-                        const std::optional<Formula>& bias) {
-  const std::vector<int> axes = op.axes_for(static_cast<int>(input.shape.size()));
-  ir::Dim length = 1;
-  for (const int axis : axes) length = length * input.shape[axis];
-  const auto mean_of = [&](int total, Formula& formula) {
-    const int count = formula.expression.cast(formula.expression.size(length), float32);
-    return formula.apply(ScalarOp::div, formula.total(total, float32), count);
-  };
-
-  Formula centred = input;
-  centred.apply(ScalarOp::sub, input.result, mean_of(0, centred));
-  Formula square = centred;
-  square.apply(ScalarOp::mul, centred.result, centred.result);
-  Formula epilogue = centred;
-  const int epsilon = epilogue.expression.literal(Scalar::from_real(float32, op.epsilon));
-  const int deviation = epilogue.apply(ScalarOp::sqrt, epilogue.apply(ScalarOp::add, mean_of(1, epilogue), epsilon));
-  int result = epilogue.apply(ScalarOp::div, centred.result, deviation);
-  const auto spread = [&](const Formula& parameter) { return view_of(parameter, ir::loop_map(axes), input.shape); };
-  if (scale) result = epilogue.apply(ScalarOp::mul, result, epilogue.splice(spread(*scale)));
-  if (bias) epilogue.apply(ScalarOp::add, result, epilogue.splice(spread(*bias)));
-
-  Step step = step_over(input.shape, axes);
-  step.terms = {input, square};
-  step.combiners = {ir::Combiner::sum, ir::Combiner::sum};
-  step.epilogue = std::move(epilogue);
-  return step;
-}
 
 // The most work for which a formula is evaluated where it is read, and not stored first.
 constexpr int no_work = 0;    // For a reader that takes each element many times.
@@ -80,10 +34,27 @@ bool repeats(const ir::IndexMap& map, const ir::Shape& loops) {
   return false;
 }
 
+// Whether a map does nothing with one of its operands but cast it to `type`.
+bool only_casts(Value map, Value operand, DataType type) {
+  const ir::Expression& code = map.as<ir::Map>()->expression;
+  const auto is_operand = [&](int number) {
+    return code[number].op == ScalarOp::operand && map.operand(code[number].arguments[0]) == operand;
+  };
+  return !is_operand(code.length() - 1) && std::ranges::all_of(code.instructions(), [&](const ir::Instruction& instruction) {
+    return (instruction.op == ScalarOp::cast && instruction.type == type) || std::ranges::none_of(instruction.reads(), is_operand);
+  });
+}
+
 // A value is a formula or, until its one reader comes, a producer.
 class Planner {
  public:
-  explicit Planner(const ir::Graph& graph) : graph_(graph), uses_(graph) {
+  Planner(const ir::Graph& graph, Precision precision, Rounding rounding)
+      : graph_(graph), precision_(precision), rounding_(rounding), uses_(graph) {
+    for (const ir::Node* node : graph.schedule()) {
+      for (const Value operand : node->operands) {
+        if (operand) last_readers_.set(operand, Value(*node));
+      }
+    }
     for (int position = 0; const Value output : graph.outputs()) {
       unwritten_outputs_[output].push_back(builder_.port(Storage::Kind::output, position++, output.tensor_type()));
     }
@@ -117,12 +88,46 @@ class Planner {
     if (const auto* op = value.as<ir::Gather>()) return gather(value, *op);
     if (const auto* op = value.as<ir::Scatter>()) return scatter(value, *op);
     if (const auto* op = value.as<ir::Scan>()) return scan(value, *op);
-    if (const auto* op = value.as<ops::Softmax>()) return rows(value, softmax_step(*op, formula(value.operand(0))));
-    if (const auto* op = value.as<ops::LayerNormalization>()) return normalization(value, *op);
-    fail(ErrorKind::internal, "internal error: the GPU backends have no step for {}", value.node().name());
+    if (const auto* op = value.as<passes::WeightOnlyContract>()) return weight_only_contract(value, *op);
+    if (const auto* op = value.as<ops::Attention>()) return attention(value, *op);
+    rows(value);
   }
 
-  void set(Value value, Place place) { formulas_.insert_or_assign(value, read_of(std::move(place))); }
+  bool may_round(Value value) const {
+    return precision_ != Precision::strict && value.node().sensitivity != ir::Sensitivity::direct;
+  }
+
+  // The narrow float to which it may be rounded, or else its own type.
+  DataType declared_type(Value value) const {
+    if (rounding_ == Rounding::none || value.type() != float32 || value.is_constant() || !may_round(value)) return value.type();
+    while (value.node().declared_type == float32 && (value.as<ir::View>() || value.as<ir::Reshape>()))
+      value = value.operand(0);
+    return value.node().declared_type;
+  }
+
+  DataType stored_type(Value value, const Formula& formula) const {
+    return formula.exact_type() != formula.type() ? formula.exact_type() : declared_type(value);
+  }
+
+  // Whether the model has it as that narrow float: it is declared so, or is only moved before it is cast.
+  bool is_rounded_to(Value value, DataType type) const {
+    for (; value.node().declared_type != type; value = last_readers_.at(value)) {
+      const Value reader = uses_.is_single(value) ? last_readers_.at(value) : Value();
+      if (!reader) return false;
+      if (reader.as<ir::Map>() != nullptr) return only_casts(reader, value, type);
+      if (!reader.as<ir::View>() && !reader.as<ir::Reshape>()) return false;
+    }
+    return true;
+  }
+
+  void set(Value value, Place place) {
+    formulas_.insert_or_assign(value, cast_of(read_of(std::move(place)), value.type()));
+  }
+
+  Place store(Value value, Formula formula, const Order& order) {
+    formula.narrow_to(stored_type(value, formula));
+    return builder_.store(std::move(formula), order);
+  }
 
   void set(Value value, Producer producer) {
     producer.set_label(value.node().label);
@@ -131,12 +136,22 @@ class Planner {
 
   // Stores the value first if it is a producer, or is too much to fuse.
   const Formula& formula(Value value, int most_work = any_work, int most_reads = max_reads / 2) {
-    if (auto producer = producers_.extract(value)) set(value, producer.mapped().store(builder_));
-    const Formula& known = formulas_.at(value);
-    if (known.work > most_work || std::ssize(known.reads) > most_reads ||
-        known.expression.length() > max_instructions) {
-      set(value, builder_.store(known, known.order()));
+    if (auto entry = producers_.extract(value)) {
+      Producer& producer = entry.mapped();
+      set(value, producer.store(stored_type(value, producer.epilogue()), builder_));
     }
+    const Formula& known = formulas_.at(value);
+    if (known.work > most_work || known.memory_reads() > most_reads ||
+        known.expression.length() > max_instructions) {
+      set(value, store(value, known, known.order()));
+    }
+    return formulas_.at(value);
+  }
+
+  // An operand of a matmul. It is stored first if that rounds it for the tensor cores.
+  const Formula& factor(Value value) {
+    const Formula& known = formula(value, tile_work);
+    if (stored_type(value, known) != known.exact_type()) set(value, store(value, known, known.order()));
     return formulas_.at(value);
   }
 
@@ -155,16 +170,18 @@ class Planner {
       producers_.erase(producer);
       return set(value, result);
     }
-    const Formula& source = formula(value, any_work, INT32_MAX);
-    builder_.store(source, result, false);
-    if (source.work > no_work) set(value, result);
+    Formula source = formula(value, any_work, INT32_MAX);
+    source.narrow_to(result.type);
+    const bool is_worth_reading = source.work > no_work && (!source.may_overflow || declared_type(value) == result.type);
+    builder_.store(std::move(source), result, false);
+    if (is_worth_reading) set(value, result);
   }
 
-  // An output is computed where it belongs.
-  Place place_for(Value value, const Order& order) {
+  // An output is computed where it belongs, and in its own type.
+  Place place_for(Value value, DataType type, const Order& order) {
     const auto outputs = unwritten_outputs_.find(value);
     const bool is_output = outputs != unwritten_outputs_.end();
-    Place place = is_output ? outputs->second.back() : builder_.allocate(value.tensor_type(), order);
+    Place place = is_output ? outputs->second.back() : builder_.allocate({type, value.shape()}, order);
     if (is_output) outputs->second.pop_back();
     set(value, place);
     return place;
@@ -193,7 +210,7 @@ class Planner {
     }
     const auto takes_map = [&](Producer& producer) {
       const Formula& epilogue = producer.epilogue();
-      return std::ssize(epilogue.reads) <= max_reads / 2 && epilogue.expression.length() <= max_instructions &&
+      return epilogue.memory_reads() <= max_reads / 2 && epilogue.expression.length() <= max_instructions &&
              producer.try_map(op, formulas(std::span(distinct).first(distinct.size() - 1)), numbers);
     };
     if (distinct.empty() || !extend(distinct.back(), value, takes_map)) {
@@ -214,12 +231,26 @@ class Planner {
     if (auto moved = move_reads(source, shape, [&](const Place& place) { return reshape_of(place, shape); })) {
       formulas_.emplace(value, std::move(*moved));
     } else {
-      const Place copy = builder_.store(source, row_major(value.operand(0).rank()));
-      set(value, plan::dense(copy.storage, value.tensor_type(), row_major(value.rank())));
+      const Place copy = store(value, source, row_major(value.operand(0).rank()));
+      set(value, plan::dense(copy.storage, {copy.type, shape}, row_major(value.rank())));
     }
   }
 
+  // A few parts that no kernel is about to write, such as the halves of a rotary embedding, stay a formula.
+  bool joins_lazily(Value value) const {
+    const auto is_light = [&](Value part) {
+      return formulas_.contains(part) && formulas_.at(part).memory_reads() <= max_reads / 3 &&
+             formulas_.at(part).expression.length() <= max_instructions / 3;
+    };
+    const std::vector<Value>& parts = value.node().operands;
+    return parts.size() <= 3 && !unwritten_outputs_.contains(value) && std::ranges::all_of(parts, is_light);
+  }
+
   void concat(Value value, int axis) {
+    if (joins_lazily(value)) {
+      formulas_.emplace(value, concat_of(formulas(value.node().operands), axis, value.shape()));
+      return;
+    }
     std::vector<Place> layouts;
     for (const Value part : value.node().operands) {
       if (const auto producer = producers_.find(part); producer != producers_.end()) {
@@ -229,7 +260,7 @@ class Planner {
       }
     }
     const auto largest = std::ranges::max_element(layouts, {}, plan::typical_count);
-    const Place result = place_for(value, layouts.empty() ? row_major(value.rank()) : order_of(*largest));
+    const Place result = place_for(value, declared_type(value), layouts.empty() ? row_major(value.rank()) : order_of(*largest));
     ir::Dim start = 0;
     for (const Value part : value.node().operands) {
       store_in(slice_of(result, axis, start, part.size(axis)), part);
@@ -238,8 +269,28 @@ class Planner {
   }
 
   void contract(Value value, const ir::Contract& op) {
-    const Formula left = formula(value.operand(0), tile_work);
-    set(value, Producer::contraction(op, left, formula(value.operand(1), tile_work), builder_));
+    const Formula left = factor(value.operand(0));
+    const Formula right = factor(value.operand(1));
+    Producer producer = Producer::contraction(op, left, right, builder_);
+    if (is_narrow_float(left.exact_type()) && left.exact_type() == right.exact_type())
+      producer.set_factor_type(left.exact_type());
+    set(value, std::move(producer));
+  }
+
+  void weight_only_contract(Value value, const passes::WeightOnlyContract& op) {
+    using enum passes::WeightOnlyContract::Operand;
+    std::vector<std::optional<Formula>> operands;
+    for (const Value operand : value.node().operands)
+      operands.push_back(operand ? std::optional(operands.empty() ? factor(operand) : formula(operand, no_work)) : std::nullopt);
+    const Unpacking terms = unpacking_of(op, builder_.store(*operands[codes], row_major(2)), operands);
+    Producer producer = Producer::contraction(terms.contract, terms.left, terms.right, builder_);
+    // With such scales the model's weights are float16.
+    if (operands[a]->exact_type() == float16 && operands[scales]->exact_type() == float16) {
+      producer.set_factor_type(float16);
+    } else if (precision_ == Precision::bf16) {
+      producer.set_factor_type(bfloat16);
+    }
+    set(value, std::move(producer));
   }
 
   void reduce(Value value, const ir::Reduce& op) {
@@ -252,13 +303,14 @@ class Planner {
     formulas_.emplace(value, gather_of(source, formulas(std::span(value.node().operands).subspan(1)), op.address));
   }
 
-  // Only updates that differ along a loop of the address are sure to go to different elements.
+  // Unless all are distinct, only updates that differ along a loop of the address are sure to go to different elements.
   void scatter(Value value, const ir::Scatter& op) {
-    const Place result = place_for(value, row_major(value.rank()));
+    const Place result = place_for(value, value.type(), row_major(value.rank()));
     // The target may have other readers, for whom this storage will not do.
-    builder_.store(formula(value.operand(0)), result, false);
+    const Formula target = formula(value.operand(0));
+    builder_.store(target, result, false);
     const ir::Shape& loops = value.operand(1).shape();
-    Step step{Step::Kind::scatter, loops, std::vector(loops.size(), Role::reduced)};
+    Step step{Step::Kind::scatter, loops, std::vector(loops.size(), op.is_distinct ? Role::batch : Role::reduced)};
     for (const auto [kind, number] : op.address) {
       if (kind == ir::AxisSource::Kind::loop) step.roles[number] = Role::batch;
     }
@@ -266,6 +318,10 @@ class Planner {
     if (op.combiner) step.combiners = {*op.combiner};
     step.epilogue = formula(value.operand(1));
     step.result = addressed_by_loops(result, op.address, loops);
+    const auto kind_of = [&](const Place& place) { return builder_.plan().storages[place.storage].kind; };
+    const Read* copied = target.sole_read();
+    const bool may_be_in_place = copied != nullptr && kind_of(copied->place) == Storage::Kind::input && kind_of(result) == Storage::Kind::output;
+    if (may_be_in_place) step.replaced = builder_.allocate({value.type(), loops}, row_major(value.operand(1).rank()));
     builder_.add(std::move(step), row_major(value.operand(1).rank()), false);
   }
 
@@ -281,25 +337,41 @@ class Planner {
     step.epilogue = {loops};
     step.epilogue.total(0, value.type());
     const Order order = step.terms[0].order();
-    step.result = view_of(place_for(value, order), in_order, loops);
+    step.result = view_of(place_for(value, value.type(), order), in_order, loops);
     builder_.add(std::move(step), order, true);
   }
 
-  void normalization(Value value, const ops::LayerNormalization& op) {
-    const auto parameter = [&](Value given) { return given ? std::optional(formula(given, no_work)) : std::nullopt; };
-    const Formula input = formula(value.operand(0));
-    const std::optional<Formula> scale = parameter(value.operand(1));
-    rows(value, normalization_step(op, input, scale, parameter(value.operand(2))));
+  void rows(Value value) {
+    std::vector<std::optional<Formula>> operands;
+    for (const Value operand : value.node().operands) {
+      operands.push_back(operand ? std::optional(formula(operand, operands.empty() ? any_work : no_work)) : std::nullopt);
+    }
+    set(value, Producer::rows(rows_step(value.node(), operands)));
   }
 
-  void rows(Value value, Step step) {
-    const Order order = step.terms[0].order();
-    step.result = place_for(value, order);
-    builder_.add(std::move(step), order, true);
+  void attention(Value value, const ops::Attention& op) {
+    std::vector<std::optional<Formula>> operands;
+    for (const Value operand : value.node().operands) {
+      const bool is_factor = operands.size() <= ops::Attention::value;
+      operands.push_back(!operand ? std::nullopt : std::optional(is_factor ? factor(operand) : formula(operand, any_work, 2)));
+    }
+    Producer producer = Producer::attention(attention_step(op, operands), value.shape());
+    // The weights are rounded too.
+    const DataType type = operands[0]->exact_type();
+    const bool is_narrow = operands[1]->exact_type() == type && operands[2]->exact_type() == type && is_narrow_float(type);
+    if (is_narrow && may_round(value) && is_rounded_to(value, type)) {
+      producer.set_factor_type(type);
+    } else if (precision_ == Precision::bf16) {
+      producer.set_factor_type(bfloat16);
+    }
+    set(value, std::move(producer));
   }
 
   const ir::Graph& graph_;
+  Precision precision_;
+  Rounding rounding_;
   ir::Uses uses_;
+  ir::ValueTable<Value> last_readers_;
   PlanBuilder builder_;
   std::unordered_map<Value, std::vector<Place>> unwritten_outputs_;
   std::unordered_map<Value, Formula> formulas_;
@@ -308,11 +380,8 @@ class Planner {
 
 }  // namespace
 
-bool runs_whole(const ir::Node& node) {
-  return node.results[0].element == float32 &&
-         (node.as<ops::Softmax>() != nullptr || node.as<ops::LayerNormalization>() != nullptr);
+Plan make_plan(const ir::Graph& graph, Precision precision, Rounding rounding) {
+  return Planner(graph, precision, rounding).plan();
 }
-
-Plan make_plan(const ir::Graph& graph) { return Planner(graph).plan(); }
 
 }  // namespace weft::gpu

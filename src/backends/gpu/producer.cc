@@ -25,8 +25,20 @@ bool has_windows(const ir::IndexMap& map) {
   return std::ranges::any_of(map, [](const ir::IndexExpr& index) { return index.terms.size() > 1; });
 }
 
-bool is_constant(const Formula& formula, const PlanBuilder& builder) {
-  return std::ranges::all_of(formula.reads, [&](const Read& read) { return builder.is_constant(read.place); });
+// With its one total as its epilogue.
+Step over(const ir::Loops& loops, Step step) {
+  step.loops = loops.sizes;
+  step.roles.resize(loops.rank, Role::batch);
+  step.roles.resize(loops.count(), Role::reduced);
+  step.epilogue = {loops.result_shape()};
+  step.epilogue.total(0, step.terms[0].type());
+  return step;
+}
+
+// Whether the innermost reduced loop is whole vectors. Weights then lie along it, as a gemv and tensor cores read them.
+bool has_long_runs(const ir::Loops& loops, Order reduced) {
+  std::erase_if(reduced, [&](int loop) { return same(loops.sizes[loop], 1); });
+  return !reduced.empty() && (loops.sizes[reduced.back()] % 4 == 0).is_certain();
 }
 
 // Each operand is copied by itself, so quantised weights stay quantised.
@@ -43,19 +55,11 @@ void pack(Formula& weights, const Order& order, PlanBuilder& builder) {
 
 }  // namespace
 
-Producer::Producer(Step step, const ir::Loops& loops, Order kept, Order reduced)
-    : step_(std::move(step)), kept_(std::move(kept)), reduced_(std::move(reduced)) {
-  step_.loops = loops.sizes;
-  step_.roles.resize(loops.rank, Role::batch);
-  step_.roles.resize(loops.count(), Role::reduced);
-  step_.epilogue = {loops.result_shape()};
-  step_.epilogue.total(0, step_.terms[0].type());
-}
-
 Producer Producer::contraction(const ir::Contract& contract, Formula left, Formula right, PlanBuilder& builder) {
   const ir::Loops& loops = contract.loops;
-  left = view_of(std::move(left), contract.lhs, loops.sizes);
-  right = view_of(std::move(right), contract.rhs, loops.sizes);
+  const ir::Contract::Types types = contract.types.value_or(ir::Contract::Types{left.type(), left.type()});
+  left = view_of(cast_of(std::move(left), types.accumulator), contract.lhs, loops.sizes);
+  right = view_of(cast_of(std::move(right), types.accumulator), contract.rhs, loops.sizes);
   Step step{.kind = Step::Kind::matmul, .combiners = {ir::Combiner::sum}};
   for (int loop = 0; loop < loops.rank; ++loop) {
     const bool is_left = mentions(contract.lhs, loop);
@@ -67,20 +71,37 @@ Producer Producer::contraction(const ir::Contract& contract, Formula left, Formu
   Order columns = kept_part(right.order(), loops);
   std::erase_if(columns, [&](int loop) { return step.roles[loop] != Role::column; });
   Order kept = plan::with_innermost(kept_part(left.order(), loops), columns);
-  Order reduced = reduced_part((is_constant(left, builder) ? right : left).order(), loops);
-  if (is_constant(left, builder) != is_constant(right, builder)) {
-    const bool is_left = is_constant(left, builder);
-    if (!has_windows(is_left ? contract.lhs : contract.rhs))
-      pack(is_left ? left : right, joined(reduced, kept), builder);
+  const bool is_left = builder.plan().is_constant(left);
+  Order reduced = reduced_part((is_left ? right : left).order(), loops);
+  if (is_left != builder.plan().is_constant(right) && !has_windows(is_left ? contract.lhs : contract.rhs)) {
+    const auto is_own = [&](int loop) {
+      return step.roles[loop] == (is_left ? Role::row : Role::column) && !same(loops.sizes[loop], 1);
+    };
+    const bool is_along_reduced = std::ranges::any_of(kept, is_own) && has_long_runs(loops, reduced) && !(std::getenv("X_KN") && right.exact_type() == float32);
+    pack(is_left ? left : right, is_along_reduced ? joined(kept, reduced) : joined(reduced, kept), builder);
   }
   step.terms = {std::move(left), std::move(right)};
-  return {std::move(step), loops, std::move(kept), std::move(reduced)};
+  step = over(loops, std::move(step));
+  step.epilogue.cast(step.epilogue.result, types.result);
+  return {std::move(step), std::move(kept), std::move(reduced)};
 }
 
 Producer Producer::reduction(const ir::Reduce& reduce, Formula source) {
   Step step{.terms = {view_of(std::move(source), reduce.map, reduce.loops.sizes)}, .combiners = {reduce.combiner}};
   const Order order = step.terms[0].order();
-  return {std::move(step), reduce.loops, kept_part(order, reduce.loops), reduced_part(order, reduce.loops)};
+  return {over(reduce.loops, std::move(step)), kept_part(order, reduce.loops), reduced_part(order, reduce.loops)};
+}
+
+Producer Producer::rows(Step step) {
+  Order order = step.terms[0].order();
+  return {std::move(step), std::move(order), {}};
+}
+
+Producer Producer::attention(Step step, const ir::Shape& shape) {
+  const int rank = static_cast<int>(step.epilogue.shape.size());
+  Producer producer(std::move(step), plan::row_major(rank), {rank, rank + 1});
+  producer.moves_.push_back({producer.shape(), shape});
+  return producer;
 }
 
 bool Producer::try_view(const ir::View& view) {
@@ -149,11 +170,14 @@ std::optional<Producer::Layout> Producer::lay_out(int storage) const {
 
 bool Producer::try_store(const Place& result, bool writes_all, PlanBuilder& builder) {
   const std::optional<Place> written = carry_back(result);
-  if (written) add_step(*written, writes_all, builder);
-  return written.has_value();
+  if (!written) return false;
+  step_.epilogue.narrow_to(result.type);
+  add_step(*written, writes_all, builder);
+  return true;
 }
 
-Place Producer::store(PlanBuilder& builder) {
+Place Producer::store(DataType type, PlanBuilder& builder) {
+  step_.epilogue.narrow_to(type);
   const Layout layout = *lay_out(builder.allocate({step_.epilogue.type(), step_.epilogue.shape}, kept_).storage);
   add_step(layout.written, true, builder);
   return layout.seen;
@@ -166,7 +190,7 @@ void Producer::add_step(const Place& written, bool writes_all, PlanBuilder& buil
   Order order = order_of(written);
   std::erase_if(order, [&](int loop) { return same(step_.loops[loop], 1); });
   // A tile stores runs of columns.
-  if (!order.empty() && step_.roles[order.back()] == Role::row) {
+  if (step_.kind == Step::Kind::matmul && !order.empty() && step_.roles[order.back()] == Role::row) {
     std::swap(step_.terms[0], step_.terms[1]);
     for (Role& role : step_.roles) {
       if (role == Role::row || role == Role::column) role = role == Role::row ? Role::column : Role::row;

@@ -1,5 +1,5 @@
-// A contraction or reduction whose step is held back, so that the maps after it can join its epilogue, even across
-// transposes and reshapes. Their other operands are carried back to the step's own shape.
+// A step that is held back, so that the maps after it can join its epilogue, even across transposes and reshapes. Their
+// other operands are carried back to the step's own shape.
 #pragma once
 
 #include <optional>
@@ -14,8 +14,12 @@ class Producer {
   // A contraction's constant operands are copied, once, into the order in which the kernel reads them.
   static Producer contraction(const ir::Contract& contract, Formula left, Formula right, PlanBuilder& builder);
   static Producer reduction(const ir::Reduce& reduce, Formula source);
+  static Producer rows(Step step);
+  // `shape` is the operator's.
+  static Producer attention(Step step, const ir::Shape& shape);
 
   void set_label(std::string_view label) { step_.label = label; }
+  void set_factor_type(std::optional<DataType> type) { step_.factor_type = type; }
   const Formula& epilogue() const { return step_.epilogue; }
   // The layout that `store` would choose, in no storage.
   Place layout() const { return lay_out(Place::positions)->seen; }
@@ -27,7 +31,8 @@ class Producer {
   bool try_map(const ir::Map& map, std::vector<Formula> others, std::span<const int> numbers);
   bool try_store(const Place& result, bool writes_all, PlanBuilder& builder);
 
-  Place store(PlanBuilder& builder);
+  // The type, here and of a place above, is one that Formula::narrow_to takes.
+  Place store(DataType type, PlanBuilder& builder);
 
  private:
   struct Move {
@@ -41,7 +46,8 @@ class Producer {
     Place seen;
   };
 
-  Producer(Step step, const ir::Loops& loops, Order kept, Order reduced);
+  Producer(Step step, Order kept, Order reduced)
+      : step_(std::move(step)), kept_(std::move(kept)), reduced_(std::move(reduced)) {}
 
   const ir::Shape& shape() const { return moves_.empty() ? step_.epilogue.shape : moves_.back().to; }
   bool try_move(Move move);
@@ -50,9 +56,9 @@ class Producer {
   std::optional<Layout> lay_out(int storage) const;
   void add_step(const Place& written, bool writes_all, PlanBuilder& builder);
 
-  Step step_;  // Its epilogue spans only the kept loops, which come first.
+  Step step_;  // Its epilogue spans only the result's loops, which come first.
   Order kept_;
-  Order reduced_;
+  Order reduced_;  // The rest.
   std::vector<Move> moves_;
 };
 

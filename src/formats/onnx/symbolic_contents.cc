@@ -61,7 +61,8 @@ class Evaluator {
     if (const auto* map = node_.as<ir::Map>()) return mapped(map->expression, index, flat);
     if (const auto* view = node_.as<ir::View>()) return at(0, located(view->map, index), view->padding);
     if (const auto* concat = node_.as<ir::Concat>()) return concatenated(concat->axis, index);
-    if (const auto* gather = node_.as<ir::Gather>()) return gathered(*gather, index, flat);
+    if (const auto* gather = node_.as<ir::Gather>()) return at(0, addressed(gather->address, 1, index, flat));
+    if (const auto* scatter = node_.as<ir::Scatter>()) return scattered(*scatter, index, flat);
     if (const auto* reduce = node_.as<ir::Reduce>()) return reduced(*reduce, index);
     return give_up();
   }
@@ -127,15 +128,28 @@ class Evaluator {
     return at(part, index);
   }
 
-  Element gathered(const ir::Gather& gather, const Index& loops, int64_t flat) {
+  // In operand 0. The index operands start at `first`.
+  Index addressed(std::span<const ir::AxisSource> address, int first, const Index& loops, int64_t flat) {
     Index index;
-    for (const auto [kind, number] : gather.address) {
+    for (const auto [kind, number] : address) {
       const int64_t size = node_.operands[0].size(static_cast<int>(index.size())).example();
       const bool is_loop = kind == ir::AxisSource::Kind::loop;
-      const int64_t position = is_loop ? loops[number] : fixed((*operands_[1 + number])[flat].integer());
+      const int64_t position = is_loop ? loops[number] : fixed((*operands_[first + number])[flat].integer());
       index.push_back(std::clamp(position < 0 ? position + size : position, int64_t{0}, size - 1));
     }
-    return at(0, index);
+    return index;
+  }
+
+  // PyTorch's index_copy changes one size of a shape so.
+  Element scattered(const ir::Scatter& scatter, const Index& index, int64_t flat) {
+    const auto is_short = [](Value operand) { return is_small(operand.shape(), max_condensed); };
+    if (scatter.combiner || !std::ranges::all_of(node_.operands, is_short)) return give_up();
+    Element result = (*operands_[0])[flat];
+    for (int64_t update = 0; const Index& loops : positions(node_.operands[1].shape())) {
+      if (addressed(scatter.address, 2, loops, update) == index) result = (*operands_[1])[update];
+      ++update;
+    }
+    return result;
   }
 
   Element reduced(const ir::Reduce& reduce, const Index& outer) {

@@ -27,7 +27,7 @@ bool only_moves(const Node& node) {
 
 // The inputs that the node may add to, as to a cache.
 ir::Operands extended_inputs(const Node& node, ir::Operands inputs) {
-  static constexpr std::array<std::pair<std::string_view, size_t>, 5> pasts{{{"TensorScatter", 0},
+  static constexpr std::array<std::pair<std::string_view, size_t>, 7> pasts{{{"TensorScatter", 0}, {"ScatterElements", 0}, {"ScatterND", 0},
                                                                              {"Attention", 4},
                                                                              {"com.microsoft.Attention", 4},
                                                                              {"com.microsoft.GroupQueryAttention", 3},
@@ -105,7 +105,9 @@ std::optional<Scope> ExcessPrecision::wider_inputs(const Node& node, const Scope
 
 Value ExcessPrecision::rounded(Value wide, DataType type) {
   const Value narrow = cast(wide, type);
-  if (is_half(narrow) && wide.type() == float32) unrounded_[narrow] = wide;
+  if (!is_half(narrow) || wide.type() != float32) return narrow;
+  unrounded_[narrow] = wide;
+  if (wide.node().results.size() == 1) wide.graph().set_declared_type(wide.node(), type);
   return narrow;
 }
 

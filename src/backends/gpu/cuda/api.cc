@@ -4,6 +4,8 @@
 #include "base/shared_library.h"
 
 #define WEFT_FIND(name, parameters) library.find(#name, api.name);
+#define WEFT_FIND_IF_THERE(name, parameters) \
+  if (library.has(#name)) WEFT_FIND(name, parameters)
 
 namespace weft::gpu::cuda {
 namespace {
@@ -47,6 +49,7 @@ const DriverApi& driver() {
     const SharedLibrary library({"NVIDIA's driver", {"WEFT_CUDA_LIBRARY"}, {"libcuda.so.1"}, {}, "install it"});
     DriverApi api;
     WEFT_CUDA_DRIVER_FUNCTIONS(WEFT_FIND)
+    WEFT_CUDA_NEWER_FUNCTIONS(WEFT_FIND_IF_THERE)
     return api;
   }();
   return loaded;

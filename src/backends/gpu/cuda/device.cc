@@ -1,50 +1,20 @@
 #include "backends/gpu/cuda/device.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "backends/gpu/cuda/api.h"
+#include "backends/gpu/cuda/compiler.h"
 #include "backends/gpu/source/kernel.h"
 #include "base/error.h"
 
 namespace weft::gpu::cuda {
 namespace {
-
-constexpr std::string_view prelude = R"(
-typedef signed char i8; typedef short i16; typedef long long i64;
-typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
-#define KERNEL(threads) extern "C" __global__ __launch_bounds__(threads, 1)
-#define FUNCTION static __device__ __forceinline__
-#define BUFFER(qualifier, name) qualifier char* __restrict__ name
-#define START(name) name
-#define GLOBAL
-#define LOCAL
-#define SHARED __shared__
-#define THREAD threadIdx.x
-#define GROUP blockIdx.x
-#define BARRIER __syncthreads()
-#define BITS __float_as_uint
-#define FROM_BITS __uint_as_float
-#define DOUBLE_FROM_BITS(bits) __longlong_as_double((i64)(bits))
-FUNCTION float from_f16(u32 bits) { float x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"((u16)bits)); return x; }
-FUNCTION u16 to_f16(float x) { u16 bits; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x)); return bits; }
-)";
-
-// Kernels say where they fuse a multiplication into an addition.
-std::vector<std::string> options_for(int architecture) {
-  return {format("--gpu-architecture=sm_{}", architecture), "--fmad=false", "--disable-warnings", "--ptxas-options=-v"};
-}
-
-std::string text_of(Handle program, Result (*get_size)(Handle, size_t*), Result (*get)(Handle, char*)) {
-  size_t size = 0;
-  get_size(program, &size);
-  std::string text(size, '\0');
-  if (size > 0) get(program, text.data());
-  return text;
-}
 
 Handle stream() { return reinterpret_cast<Handle>(this_threads_stream); }  // NOLINT(performance-no-int-to-ptr)
 
@@ -70,9 +40,12 @@ class Owned {
   Owned(Handle context, Result (*release)(Value)) : context(context), release_(release) {}
   Owned(const Owned&) = delete;
   Owned& operator=(const Owned&) = delete;
-  ~Owned() {
+  ~Owned() { reset(); }
+
+  void reset() {
+    if (value == Value{}) return;
     const Current current(context);
-    if (value != Value{}) release_(value);
+    release_(std::exchange(value, {}));
   }
 
   Handle context;
@@ -82,9 +55,16 @@ class Owned {
   Result (*release_)(Value);
 };
 
+// It owns one of the two kinds of memory, or neither.
 struct CudaAllocation final : Allocation {
-  explicit CudaAllocation(Handle context) : memory(context, driver().cuMemFree_v2) {}
-  Owned<DevicePointer> memory;
+  explicit CudaAllocation(Handle context)
+      : device_memory(context, driver().cuMemFree_v2), host_memory(context, driver().cuMemFreeHost) {}
+
+  std::byte* on_host() const override { return static_cast<std::byte*>(host_memory.value); }
+
+  Owned<DevicePointer> device_memory;
+  Owned<void*> host_memory;
+  DevicePointer start = 0;
 };
 
 struct CudaKernel final : Kernel {
@@ -93,31 +73,81 @@ struct CudaKernel final : Kernel {
   Handle function = nullptr;
 };
 
-struct CudaRecording final : Recording {
-  explicit CudaRecording(Handle context) : graph(context, driver().cuGraphExecDestroy) {}
+DevicePointer device_pointer(Address address) {
+  const auto* allocation = static_cast<const CudaAllocation*>(address.allocation);
+  return allocation != nullptr ? allocation->start + address.offset : 0;
+}
 
-  void replay() override {
-    const Current current(graph.context);
-    if (graph.value != nullptr) check(driver().cuGraphLaunch(graph.value, stream()), "launch a graph");
+// A chain of kernel nodes. It is built and not captured, since another thread's synchronisation would break a capture.
+class CudaRecording final : public Recording {
+ public:
+  CudaRecording(Handle context, bool overlaps)
+      : overlaps_(overlaps), graph_(context, api_.cuGraphDestroy), executable_(context, api_.cuGraphExecDestroy) {}
+
+  void set(std::vector<Launch> launches) override {
+    const Current current(graph_.context);
+    const std::vector<Launch> before = std::exchange(launches_, {});  // After a failure it is built anew.
+    if (launches.empty() || !std::ranges::equal(launches, before, {}, &Launch::kernel, &Launch::kernel)) {
+      build(launches);
+    } else {
+      for (size_t index = 0; index < launches.size(); ++index) {
+        if (launches[index] == before[index]) continue;
+        const KernelNode node = node_for(launches[index]);
+        check(api_.cuGraphExecKernelNodeSetParams_v2(executable_.value, nodes_[index], &node), "update a graph");
+      }
+    }
+    launches_ = std::move(launches);
   }
 
-  Owned<Handle> graph;
+  void replay() override {
+    const Current current(graph_.context);
+    if (!launches_.empty()) check(api_.cuGraphLaunch(executable_.value, stream()), "launch a graph");
+  }
+
+ private:
+  // Valid until the next call.
+  KernelNode node_for(const Launch& launch) {
+    arguments_.clear();
+    for (const Address address : launch.pointers) arguments_.push_back(device_pointer(address));
+    arguments_.insert(arguments_.end(), launch.numbers.begin(), launch.numbers.end());
+    addresses_.clear();
+    for (uint64_t& argument : arguments_) addresses_.push_back(&argument);
+    return {static_cast<const CudaKernel&>(*launch.kernel).function,
+            {static_cast<unsigned>(launch.groups), 1, 1},
+            {static_cast<unsigned>(launch.threads), 1, 1},
+            static_cast<unsigned>(launch.shared_bytes),
+            addresses_.data()};
+  }
+
+  void build(const std::vector<Launch>& launches) {
+    executable_.reset();
+    graph_.reset();
+    if (launches.empty()) return;
+    check(api_.cuGraphCreate(&graph_.value, 0), "start a graph");
+    nodes_.assign(launches.size(), nullptr);
+    for (size_t index = 0; index < launches.size(); ++index) {
+      const KernelNode node = node_for(launches[index]);
+      const Handle* previous = index > 0 ? &nodes_[index - 1] : nullptr;
+      const bool follows = previous != nullptr && !overlaps_;
+      check(api_.cuGraphAddKernelNode_v2(&nodes_[index], graph_.value, follows ? previous : nullptr, follows ? 1 : 0,
+                                         &node),
+            "add a kernel to a graph");
+      if (previous == nullptr || follows) continue;
+      check(api_.cuGraphAddDependencies_v2(graph_.value, previous, &nodes_[index], &programmatic_edge, 1),
+            "order the kernels of a graph");
+    }
+    check(api_.cuGraphInstantiateWithFlags(&executable_.value, graph_.value, 0), "instantiate a graph");
+  }
+
+  const DriverApi& api_ = driver();
+  bool overlaps_;  // Each kernel starts, and fetches its weights, while the one before it runs.
+  std::vector<Launch> launches_;
+  Owned<Handle> graph_;
+  Owned<Handle> executable_;
+  std::vector<Handle> nodes_;
+  std::vector<uint64_t> arguments_;
+  std::vector<void*> addresses_;
 };
-
-DevicePointer pointer_to(Address address) {
-  const auto* allocation = static_cast<const CudaAllocation*>(address.allocation);
-  return allocation != nullptr ? allocation->memory.value + address.offset : 0;
-}
-
-Result enqueue(const Launch& launch, Handle into) {
-  std::vector<uint64_t> arguments;
-  for (const Address address : launch.pointers) arguments.push_back(pointer_to(address));
-  arguments.insert(arguments.end(), launch.numbers.begin(), launch.numbers.end());
-  std::vector<void*> addresses;
-  for (uint64_t& argument : arguments) addresses.push_back(&argument);
-  return driver().cuLaunchKernel(static_cast<const CudaKernel&>(*launch.kernel).function, launch.groups, 1, 1,
-                                 launch.threads, 1, 1, 0, into, addresses.data(), nullptr);
-}
 
 class CudaDevice final : public Device {
  public:
@@ -138,9 +168,16 @@ class CudaDevice final : public Device {
     int version = 0;
     check(api_.cuDriverGetVersion(&version), "give its version");
     name_ = name.data();
-    architecture_ = 10 * attribute(attribute_major_version) + attribute(attribute_minor_version);
-    identity_ = format("{}, driver {}, {}", name_, version, cuda::compiler_identity(architecture_));
-    traits_ = {.units = attribute(attribute_units), .shared_bytes = 48 << 10};
+    target_ = target_for(10 * attribute(attribute_major_version) + attribute(attribute_minor_version));
+    identity_ = format("{}, driver {}, {}", name_, version, cuda::compiler_identity(target_));
+    traits_ = {.units = attribute(attribute_units),
+               .shared_bytes = static_cast<size_t>(attribute(attribute_group_shared_bytes)),
+               .unit_shared_bytes = static_cast<size_t>(attribute(attribute_unit_shared_bytes)),
+               .most_sums = 128,
+               .has_shuffles = true,
+               .has_async_copies = target_.architecture >= 80};
+    if (target_.architecture >= 75) traits_.tensor_core_types = {float16};
+    if (target_.architecture >= 80) traits_.tensor_core_types = {float16, bfloat16};
     check(api_.cuDevicePrimaryCtxRetain(&context_, device), "make a context");
   }
 
@@ -148,7 +185,7 @@ class CudaDevice final : public Device {
   const std::string& compiler_identity() const override { return identity_; }
   const Traits& traits() const override { return traits_; }
 
-  std::string compile(const std::string& source) override { return cuda::compile(source, architecture_).binary; }
+  std::string compile(const std::string& source) override { return cuda::compile(source, target_).binary; }
 
   std::unique_ptr<Kernel> load(std::string_view binary) override {
     const Current current(context_);
@@ -156,54 +193,63 @@ class CudaDevice final : public Device {
     check(api_.cuModuleLoadData(&kernel->module.value, binary.data()),
           "load a kernel (is NVRTC newer than the driver?)");
     check(api_.cuModuleGetFunction(&kernel->function, kernel->module.value, kernel_name), "find a kernel");
+    int taken = 0;
+    check(api_.cuFuncGetAttribute(&taken, function_static_shared_bytes, kernel->function), "describe a kernel");
+    check(api_.cuFuncSetAttribute(kernel->function, function_dynamic_shared_bytes,
+                                  static_cast<int>(traits_.shared_bytes) - taken),
+          "give a kernel its shared memory");
+    if (const char* carve = std::getenv("X_CARVE")) api_.cuFuncSetAttribute(kernel->function, 9, std::atoi(carve));
     return kernel;
   }
 
-  std::unique_ptr<Allocation> allocate(size_t bytes) override {
+  std::unique_ptr<Allocation> allocate(size_t bytes, Placement placement) override {
     const Current current(context_);
-    auto allocation = std::make_unique<CudaAllocation>(context_);
-    check(api_.cuMemAlloc_v2(&allocation->memory.value, bytes),
-          format("allocate {} bytes on {}", bytes, name_).c_str());
-    return allocation;
+    auto made = std::make_unique<CudaAllocation>(context_);
+    const std::string action = format("allocate {} bytes on {}", bytes, name_);
+    if (placement == Placement::device) {
+      check(api_.cuMemAlloc_v2(&made->device_memory.value, bytes), action.c_str());
+      made->start = made->device_memory.value;
+    } else {
+      check(api_.cuMemHostAlloc(&made->host_memory.value, bytes, mapped_to_device), action.c_str());
+      check(api_.cuMemHostGetDevicePointer_v2(&made->start, made->host_memory.value, 0), action.c_str());
+    }
+    return made;
   }
 
-  void clear(const Allocation& allocation, size_t bytes) override {
+  std::unique_ptr<Allocation> borrow(void* pointer) override {
+    auto borrowed = std::make_unique<CudaAllocation>(context_);
+    borrowed->start = reinterpret_cast<uintptr_t>(pointer);
+    return borrowed;
+  }
+
+  void* pointer_to(Address address) override {
+    return reinterpret_cast<void*>(device_pointer(address));  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  void clear(Address start, size_t bytes) override {
     const Current current(context_);
-    check(api_.cuMemsetD8Async(pointer_to({&allocation}), 0, bytes, stream()), "clear memory");
+    check(api_.cuMemsetD8Async(device_pointer(start), 0, bytes, stream()), "clear memory");
   }
 
   void write(Address to, std::span<const std::byte> bytes) override {
     const Current current(context_);
-    check(api_.cuMemcpyHtoDAsync_v2(pointer_to(to), bytes.data(), bytes.size(), stream()), "copy to the device");
+    check(api_.cuMemcpyHtoDAsync_v2(device_pointer(to), bytes.data(), bytes.size(), stream()), "copy to the device");
   }
 
   void read(Address from, std::span<std::byte> bytes) override {
     const Current current(context_);
-    check(api_.cuMemcpyDtoHAsync_v2(bytes.data(), pointer_to(from), bytes.size(), stream()), "copy from the device");
+    check(api_.cuMemcpyDtoHAsync_v2(bytes.data(), device_pointer(from), bytes.size(), stream()),
+          "copy from the device");
   }
 
   void copy(Address to, Address from, size_t bytes) override {
     const Current current(context_);
-    check(api_.cuMemcpyDtoDAsync_v2(pointer_to(to), pointer_to(from), bytes, stream()), "copy on the device");
+    check(api_.cuMemcpyDtoDAsync_v2(device_pointer(to), device_pointer(from), bytes, stream()), "copy on the device");
   }
 
-  std::unique_ptr<Recording> record(std::span<const Launch> launches) override {
-    const Current current(context_);
-    auto recording = std::make_unique<CudaRecording>(context_);
-    if (launches.empty()) return recording;
-    // While a blocking stream is captured, no thread of the program may use the default stream.
-    Owned<Handle> captured(context_, api_.cuStreamDestroy_v2);
-    check(api_.cuStreamCreate(&captured.value, non_blocking_stream), "make a stream");
-    check(api_.cuStreamBeginCapture_v2(captured.value, capture_on_this_thread), "start a graph");
-    Result result = 0;  // The capture must end even if a launch is refused.
-    for (size_t index = 0; result == 0 && index < launches.size(); ++index) {
-      result = enqueue(launches[index], captured.value);
-    }
-    Owned<Handle> graph(context_, api_.cuGraphDestroy);
-    const Result ending = api_.cuStreamEndCapture(captured.value, &graph.value);
-    check(result != 0 ? result : ending, "record a graph");
-    check(api_.cuGraphInstantiateWithFlags(&recording->graph.value, graph.value, 0), "instantiate a graph");
-    return recording;
+  std::unique_ptr<Recording> record() override {
+    return std::make_unique<CudaRecording>(context_,
+                                           target_.architecture >= 90 && api_.cuGraphAddDependencies_v2 != nullptr && !std::getenv("X_SERIAL"));
   }
 
   void finish() override {
@@ -214,37 +260,13 @@ class CudaDevice final : public Device {
  private:
   const DriverApi& api_ = driver();
   Handle context_ = nullptr;
-  int architecture_ = 0;
+  Target target_;
   std::string name_;
   std::string identity_;
   Traits traits_;
 };
 
 }  // namespace
-
-Compiled compile(const std::string& source, int architecture) {
-  const CompilerApi& api = nvrtc();
-  const std::string text = std::string(prelude) + source;
-  Handle program = nullptr;
-  if (api.nvrtcCreateProgram(&program, text.c_str(), "kernel.cu", 0, nullptr, nullptr) != 0) throw std::bad_alloc();
-  const std::unique_ptr<Handle, Result (*)(Handle*)> owner(&program, api.nvrtcDestroyProgram);
-
-  const std::vector<std::string> options = options_for(architecture);
-  std::vector<const char*> pointers;
-  for (const std::string& option : options) pointers.push_back(option.c_str());
-  const Result result = api.nvrtcCompileProgram(program, static_cast<int>(pointers.size()), pointers.data());
-  std::string log = text_of(program, api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog);
-  std::erase(log, '\0');
-  if (result != 0) fail(ErrorKind::unsupported, "NVRTC cannot compile a kernel for sm_{}: {}", architecture, log);
-  return {text_of(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN), std::move(log)};
-}
-
-std::string compiler_identity(int architecture) {
-  int major = 0;
-  int minor = 0;
-  nvrtc().nvrtcVersion(&major, &minor);
-  return format("NVRTC {}.{} {}{}", major, minor, options_for(architecture), prelude);
-}
 
 Device& open_device(int index) {
   static std::mutex mutex;

@@ -18,16 +18,21 @@ constexpr std::string_view prelude = R"(
 #endif
 typedef char i8; typedef short i16; typedef long i64;
 typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;
-#define KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
+#define KERNEL(threads, groups) __kernel __attribute__((reqd_work_group_size(threads, 1, 1)))
 #define FUNCTION static inline
 #define BUFFER(qualifier, name) __global qualifier char* restrict name, long name##_offset
+#define INPUT_BUFFER BUFFER
 #define START(name) (name + name##_offset)
 #define GLOBAL __global
 #define LOCAL __local
 #define SHARED __local
+#define SHARED_BLOCK(name, bytes) __local uint4 name[bytes / 16]
+#define AWAIT_INPUTS
+#define PREFETCH(pointer)
 #define THREAD ((u32)get_local_id(0))
 #define GROUP ((u32)get_group_id(0))
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define quick_exp2 exp2
 #define BITS as_uint
 #define FROM_BITS as_float
 #define DOUBLE_FROM_BITS as_double
@@ -43,6 +48,14 @@ struct ClAllocation final : Allocation {
 
 struct ClKernel final : Kernel {
   explicit ClKernel(Owned built) : program(std::move(built)) {}
+
+  Owned instantiate() const {
+    Status status = 0;
+    Owned kernel(api().clCreateKernel(program.get(), kernel_name, &status), api().clReleaseKernel);
+    check(status, "find a kernel");
+    return kernel;
+  }
+
   Owned program;
 };
 
@@ -53,29 +66,19 @@ Handle memory_of(const Allocation* allocation) {
 // Each launch has a kernel object of its own, which keeps its arguments.
 class ClRecording final : public Recording {
  public:
-  ClRecording(Handle queue, std::span<const Launch> launches) : queue_(queue) {
-    for (const Launch& launch : launches) {
-      Status status = 0;
-      Handle program = static_cast<const ClKernel&>(*launch.kernel).program.get();
-      Owned kernel(api().clCreateKernel(program, kernel_name, &status), api().clReleaseKernel);
-      check(status, "find a kernel");
-      uint32_t position = 0;
-      const auto pass = [&](auto argument) {
-        check(api().clSetKernelArg(kernel.get(), position++, sizeof(argument), static_cast<const void*>(&argument)),
-              "pass an argument");
-      };
-      for (const Address address : launch.pointers) {
-        pass(memory_of(address.allocation));
-        pass(address.offset);
-      }
-      for (const int64_t number : launch.numbers) pass(number);
-      launches_.push_back({std::move(kernel), static_cast<size_t>(launch.groups * launch.threads),
-                           static_cast<size_t>(launch.threads)});
+  explicit ClRecording(Handle queue) : queue_(queue) {}
+
+  void set(std::vector<Launch> launches) override {
+    launches_.resize(launches.size());
+    for (size_t index = 0; index < launches.size(); ++index) {
+      if (launches[index] != launches_[index].launch) launches_[index] = ready(std::move(launches[index]));
     }
   }
 
   void replay() override {
-    for (const auto& [kernel, threads, group_size] : launches_) {
+    for (const auto& [launch, kernel] : launches_) {
+      const auto group_size = static_cast<size_t>(launch.threads);
+      const size_t threads = launch.groups * group_size;
       check(api().clEnqueueNDRangeKernel(queue_, kernel.get(), 1, nullptr, &threads, &group_size, 0, nullptr, nullptr),
             "launch a kernel");
     }
@@ -83,10 +86,24 @@ class ClRecording final : public Recording {
 
  private:
   struct Ready {
-    Owned kernel;
-    size_t threads;
-    size_t group_size;
+    Launch launch{};
+    Owned kernel{nullptr, api().clReleaseKernel};
   };
+
+  static Ready ready(Launch launch) {
+    Owned kernel = static_cast<const ClKernel&>(*launch.kernel).instantiate();
+    uint32_t position = 0;
+    const auto pass = [&](auto argument) {
+      check(api().clSetKernelArg(kernel.get(), position++, sizeof(argument), static_cast<const void*>(&argument)),
+            "pass an argument");
+    };
+    for (const Address address : launch.pointers) {
+      pass(memory_of(address.allocation));
+      pass(address.offset);
+    }
+    for (const int64_t number : launch.numbers) pass(number);
+    return {std::move(launch), std::move(kernel)};
+  }
 
   Handle queue_;
   std::vector<Ready> launches_;
@@ -109,10 +126,11 @@ class ClDevice final : public Device {
     if (measure<size_t>(device_max_group_size) < max_group_size) {
       fail(ErrorKind::unsupported, "{} cannot run work-groups of {} items", name_, max_group_size);
     }
-    traits_ = {static_cast<int>(measure<uint32_t>(device_units)),
-               std::min<size_t>(measure<uint64_t>(device_local_memory), 48 << 10),
-               describe(device_extensions).find("cl_khr_fp64") != std::string::npos,
-               measure<size_t>(device_argument_bytes)};
+    traits_ = {.units = static_cast<int>(measure<uint32_t>(device_units)),
+               .shared_bytes = std::min<size_t>(measure<uint64_t>(device_local_memory), 64 << 10),
+               .argument_bytes = measure<size_t>(device_argument_bytes),
+               .has_float64 = describe(device_extensions).find("cl_khr_fp64") != std::string::npos};
+    traits_.unit_shared_bytes = 2 * traits_.shared_bytes;  // OpenCL does not tell.
     if ((measure<uint64_t>(device_float_config) & rounds_division_correctly) != 0) {
       options_ += " -cl-fp32-correctly-rounded-divide-sqrt";
     }
@@ -154,7 +172,7 @@ class ClDevice final : public Device {
     return std::make_unique<ClKernel>(std::move(program));
   }
 
-  std::unique_ptr<Allocation> allocate(size_t bytes) override {
+  std::unique_ptr<Allocation> allocate(size_t bytes, Placement /*placement*/) override {
     auto allocation = std::make_unique<ClAllocation>();
     Status status = 0;
     allocation->memory.reset(api_.clCreateBuffer(context_, read_and_write, bytes, nullptr, &status));
@@ -162,9 +180,12 @@ class ClDevice final : public Device {
     return allocation;
   }
 
-  void clear(const Allocation& allocation, size_t bytes) override {
+  std::unique_ptr<Allocation> borrow(void* /*pointer*/) override { refuse_pointers(); }
+  void* pointer_to(Address /*address*/) override { refuse_pointers(); }
+
+  void clear(Address start, size_t bytes) override {
     const char zero = 0;
-    check(api_.clEnqueueFillBuffer(queue_, memory_of(&allocation), &zero, 1, 0, bytes, 0, nullptr, nullptr),
+    check(api_.clEnqueueFillBuffer(queue_, memory_of(start.allocation), &zero, 1, start.offset, bytes, 0, nullptr, nullptr),
           "clear memory");
   }
 
@@ -187,13 +208,17 @@ class ClDevice final : public Device {
           "copy on the device");
   }
 
-  std::unique_ptr<Recording> record(std::span<const Launch> launches) override {
-    return std::make_unique<ClRecording>(queue_, launches);
+  std::unique_ptr<Recording> record() override {
+    return std::make_unique<ClRecording>(queue_);
   }
 
   void finish() override { check(api_.clFinish(queue_), "finish a run"); }
 
  private:
+  [[noreturn]] static void refuse_pointers() {
+    fail(ErrorKind::unsupported, "OpenCL's memory has no pointers to share with another library");
+  }
+
   std::string describe(uint32_t what) const {
     return text_from([&](size_t size, void* text, size_t* needed) {
       return api_.clGetDeviceInfo(device_, what, size, text, needed);

@@ -16,6 +16,7 @@ struct KernelSource {
     DataType type = float32;
     ir::Dim offset = 0;  // In elements.
     bool is_written = false;
+    bool is_constant = false;
   };
   struct Assumption {
     ir::Dim dim;
@@ -35,6 +36,14 @@ struct KernelSource {
   bool suits(const Extents& extents) const;
 };
 
-KernelSource write_kernel(const Step& step, const Schedule& schedule, const Extents& extents);
+struct KernelSpec {
+  const Plan& plan;
+  const Step& step;
+  const Schedule& schedule;
+  const Extents& extents;
+  const Traits& traits;
+};
+
+KernelSource write_kernel(const KernelSpec& spec);
 
 }  // namespace weft::gpu

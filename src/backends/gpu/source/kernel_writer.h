@@ -1,27 +1,20 @@
-// Writes the lines of one kernel, and gathers the arguments that they need. No name from a user ever reaches it.
-//
-// The source is the same for CUDA and OpenCL. A device's prelude defines the few words in which they differ:
-// - i8 to u64: integer types
-// - KERNEL(threads), FUNCTION: what precedes a kernel and a function
-// - BUFFER(qualifier, name), START(name): an argument in the device's memory, and its address
-// - GLOBAL, LOCAL, SHARED: what precedes a pointer to that memory or a group's, and an array in the latter
-// - THREAD, GROUP, BARRIER: a thread's number in its group, that group's number, and a wait for all of it
-// - BITS, FROM_BITS, DOUBLE_FROM_BITS, from_f16, to_f16: conversions
+// Writes a step's formulas into a kernel, and gathers the arguments that they need. No name from a user ever reaches it.
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "backends/gpu/schedule.h"
+#include "backends/gpu/source/code.h"
 #include "backends/gpu/source/kernel.h"
-#include "base/format.h"
 
 namespace weft::gpu {
 
 // The name of each loop's index. One that is empty is 0.
 using Indices = std::vector<std::string>;
-// The names of a value at neighbouring indices of one loop, or a single name if it is the same at all of them.
-using Values = std::vector<std::string>;
+
+Indices sum_of(std::span<const Indices> parts);
 
 // The neighbours that are computed together. The first index is a multiple of `width`.
 struct Run {
@@ -29,82 +22,106 @@ struct Run {
   int width = 1;
 };
 
-class KernelWriter {
- public:
-  KernelWriter(const Step& step, const Schedule& schedule, const Extents& extents)
-      : step(step), schedule(schedule), extents_(extents) {}
+// Along the innermost of `loops`.
+inline Run run_along(const std::vector<int>& loops, int width) { return {loops.empty() ? 0 : loops.back(), width}; }
 
-  // Indents by the braces that lines end and start with.
-  template <class... Args>
-  void line(Pattern<Args...> pattern, const Args&... arguments) {
-    add_line(format(pattern, arguments...));
-  }
-  // Each declares something new, and gives its name.
-  std::string let(std::string_view type, const std::string& value);
-  std::string variable(std::string_view type, const std::string& value);
+// Results that are computed and not yet stored. Loads that follow a store wait for it, so kernels gather several.
+struct Pending {
+  const Place* place;
+  Indices at;
+  Run run;
+  Values elements;
+  std::string condition;
+  Values unrounded{};  // If the rounding may overflow.
+};
+
+class KernelWriter : public Code {
+ public:
+  explicit KernelWriter(const KernelSpec& spec);
 
   // As an expression of the type `index`.
   std::string number(ir::Dim dim);
   std::string count(const std::vector<int>& loops);
   // The number that `count` gives, if it is written into the source.
   std::optional<int64_t> known_count(const std::vector<int>& loops) const;
+  // The kernel then serves only sizes for which the answer is the same.
+  bool is_multiple(ir::Dim dim, int factor);
+
+  // The group's number among those that have the same part of the reduced loops, and which part that is.
+  std::string group() const { return format("GROUP / {}", schedule.splits); }
+  std::string split() const { return format("(index)(GROUP % {})", schedule.splits); }
 
   Indices origin() const { return Indices(step.loops.size()); }
   // `at`, with `loops` at the given row-major position among them.
   Indices locate(Indices at, const std::vector<int>& loops, const std::string& position);
-  // A run along the innermost of `loops`.
-  static Run run_along(const std::vector<int>& loops, int width) { return {loops.empty() ? 0 : loops.back(), width}; }
+
+  // Every kernel does this once, in its outermost scope, before it touches anything but constants.
+  void await_inputs();
+  bool is_constant(const Formula& formula) const { return spec_.plan.is_constant(formula); }
+  // Those of its operands that are constants, and have neither a guard nor a shift.
+  void prefetch(const Formula& formula, const Indices& at);
 
   // Gives run.width names.
   Values evaluate(const Formula& formula, const Indices& at, Run run = {}, const std::vector<Values>& totals = {});
-  // Evaluates the step's epilogue, and stores it if `condition` holds. The indices are valid even if it does not.
-  void write_epilogue(const Indices& at, Run run, const std::vector<Values>& totals, const std::string& condition);
-  // The result's element, which can be assigned to.
-  std::string result_at(const Indices& at, const std::string& shift);
+  // A value as an element of memory. A narrow float that was only widened is not converted back.
+  std::string stored(DataType type, const std::string& value);
+
+  struct Source {
+    std::string pointer;
+    std::string guard;
+  };
+  // Where a formula that has a sole read finds its element. The indices are the sum of some parts, which stay apart in
+  // the address: the compiler then computes each only as often as it changes, and constants cost nothing.
+  Source source_of(const Formula& formula, std::span<const Indices> parts);
+
+  // The step's epilogue or, if it is split, its partials. The indices are valid even if `condition` does not hold.
+  std::vector<Pending> results(const Indices& at, Run run, const std::vector<Values>& totals,
+                               const std::string& condition);
+  void store_results(const std::vector<Pending>& results);
+  // An element of a place that the kernel writes, which can be assigned to.
+  std::string element_of(const Place& place, const Indices& at, const std::string& shift = "0");
 
   KernelSource source() &&;
 
   const Step& step;
   const Schedule& schedule;
+  const Traits& traits;
 
  private:
-  void add_line(const std::string& text);
   std::string wide_number(ir::Dim dim);
-  std::string pointer_to(const Place& place);
+  std::string pointer_to(const Place& place, bool is_written = false);
   std::string offset_in(const Place& place, const Indices& at);
-  bool is_multiple(ir::Dim dim, int factor);
-  bool is_vec4_aligned(const Place& place, Run run);
+  bool is_aligned(const Place& place, Run run, int multiple);
+  bool is_vector(const Place& place, Run run);
+  Values read_position(const Read& operand, const Indices& at, Run run);
   Values read(const Read& operand, const Indices& at, Run run, const std::vector<Values>& earlier);
+  std::string loaded(DataType type, const std::string& element);
+  std::string cast(DataType from, DataType to, const std::string& value);
   Values compute(const Formula& formula, const ir::Instruction& instruction, const std::vector<Values>& earlier);
+  // All its instructions but `skipped`, a read.
+  std::vector<Values> evaluate_all(const Formula& formula, const Indices& at, Run run,
+                                   const std::vector<Values>& totals, const Read* skipped = nullptr);
+  void report_overflow(const Pending& result);
 
-  const Extents& extents_;
+  KernelSpec spec_;
   KernelSource source_;
-  std::string body_;
-  int depth_ = 1;
-  int names_ = 0;
+  bool has_waited_ = false;
+  std::unordered_map<std::string, std::pair<DataType, std::string>> elements_;  // That each narrow float came from.
 };
 
 // `combiner` applied to two values.
 std::string combined(ir::Combiner combiner, DataType type, const std::string& a, const std::string& b);
 
-// The four kinds of kernel.
+// The kinds of kernel.
 
 // Each result belongs to a few threads, which pass over its terms. It serves maps, reductions, rows, and the matmuls
-// that tiles would not help, such as depthwise convolutions.
+// that tiles would not help, such as a gemv or a depthwise convolution.
 void write_reduce(KernelWriter& writer);
 // Each block of a matmul belongs to a group, which stages its terms in shared memory and sums them in registers.
-void write_tiles(KernelWriter& writer);
+void write_matmul(KernelWriter& writer);
+// Each block of queries belongs to a group, which never has more than a tile of their scores.
+void write_attention(KernelWriter& writer);
 void write_scan(KernelWriter& writer);
 void write_scatter(KernelWriter& writer);
-
-// Which result a thread works on, and which it is of the `schedule.lanes` threads that share that result.
-struct ThreadIndex {
-  Indices at;              // Of its result, or of the last one if it has none.
-  std::string has_result;  // A condition.
-  std::string lane;        // Among those threads.
-  int lane_distance = 1;   // Between their numbers.
-};
-
-ThreadIndex index_thread(KernelWriter& writer, int results_each);
 
 }  // namespace weft::gpu

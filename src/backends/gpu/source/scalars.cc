@@ -31,6 +31,11 @@ FUNCTION u32 to_narrow(float x, int width, int fraction_bits, u32 overflow, u32 
   return sign | min(((u32)(kept - 1) << fraction_bits) + rounded, overflow);
 }
 )"},
+    {"to_bf16(", R"(
+#ifndef HAS_TO_BF16
+FUNCTION u16 to_bf16(float x) { return x != x ? 0x7fc0u : (BITS(x) + 0x7fffu + (BITS(x) >> 16 & 1u)) >> 16; }
+#endif
+)"},
     {"from_e4m3(", R"(
 FUNCTION float from_e4m3(u32 bits) {
   return from_f16((bits & 0x80u) << 8 | ((bits & 0x7fu) == 0x7fu ? 0x7e00u : (bits & 0x7fu) << 7)) * 256.0f;
@@ -56,6 +61,16 @@ FUNCTION u64 power(u64 base, u64 exponent) {
   u64 result = 1;
   for (; exponent != 0; exponent >>= 1, base *= base) result *= (exponent & 1) != 0 ? base : (u64)1;
   return result;
+}
+)"},
+    // max(x, 0) - |x| * Phi(-|x|), with a minimax polynomial for log2(Phi). It errs by 0.04 of float16's last place.
+    {"gelu_for_f16(", R"(
+FUNCTION float gelu_for_f16(float x) {
+  const float a = fmin(fabs(x), 6.0f);
+  float p = fma(a, -1.78523686e-6f, 6.07365051e-5f);
+  p = fma(fma(fma(p, a, -9.24791338e-4f), a, 8.4894988e-3f), a, -5.39307104e-2f);
+  p = fma(fma(fma(p, a, -0.458485932f), a, -1.15124535f), a, -0.999995532f);
+  return fma(-a, quick_exp2(p), x != x || x > 0.0f ? x : 0.0f);
 }
 )"},
     // In the negative tail, erfc magnifies the rounding of its argument, so that is corrected for.
@@ -149,13 +164,6 @@ std::string_view stored_type(DataType type) {
   return names[is_signed_integer(type) ? 1 : 0][std::countr_zero(element_size(type))];
 }
 
-std::string_view vec4_type(DataType type) {
-  if (type == float32) return "float4";
-  constexpr std::array<std::array<std::string_view, 4>, 2> names{
-      {{"uchar4", "ushort4", "uint4", ""}, {"char4", "short4", "int4", ""}}};
-  return names[is_signed_integer(type) ? 1 : 0][std::countr_zero(element_size(type))];
-}
-
 string literal_text(Scalar value) {
   if (value.type() == float64) return format("DOUBLE_FROM_BITS((u64){:#x}u)", std::bit_cast<uint64_t>(value.real()));
   if (is_float(value.type())) {
@@ -177,7 +185,7 @@ string from_stored(DataType type, const string& element) {
 
 string to_stored(DataType type, const string& value) {
   if (type == float16) return format("to_f16({})", value);
-  if (type == bfloat16) return format("(u16)to_narrow({}, 16, 7, 0x7f80u, 0x7fc0u)", value);
+  if (type == bfloat16) return format("to_bf16({})", value);
   if (type == float8_e5m2) return format("(u8)to_narrow({}, 8, 2, 0x7cu, 0x7eu)", value);
   if (type == float8_e4m3fn) return format("(u8)to_narrow({}, 8, 3, 0x7fu, 0x7fu)", value);
   return format("({}){}", stored_type(type), value);

@@ -15,8 +15,6 @@ namespace weft::gpu {
 
 std::string_view register_type(DataType type);
 std::string_view stored_type(DataType type);
-// Four stored elements, with the members x, y, z and w. Empty for 64-bit types.
-std::string_view vec4_type(DataType type);
 
 // The arguments of these are names, and may appear several times in the result.
 std::string literal_text(Scalar value);

@@ -225,8 +225,9 @@ Results group_query_attention(Call& call) {
   const Dim least = select(total == query.size(2), min(total - 1, 0), query.size(2) - 1);
   const Value lasts = flat(cast(in_range(call, "seqlens_k", call.input(5, {int32}), least, total - 1), int64));
   ops::check_shape({lasts, "seqlens_k"}, {query.size(0)});
-  // In a first prompt, the shorter of the batch are padded at the end.
-  const Value offsets = max(lasts + size_like(lasts, 1 - query.size(2)), 0.0);
+  // In a first prompt, the shorter of the batch are padded at the end. The upper bound keeps the places distinct even
+  // in a run that fails.
+  const Value offsets = min(max(lasts + size_like(lasts, 1 - query.size(2)), 0.0), size_like(lasts, total - query.size(2)));
   const Value places = with_new_axis(offsets, 1) + positions(call.graph(), query.size(2));
   const bool interleaved = strict_flag(call, "rotary_interleaved");
   for (const int position : {7, 8, 9}) call.optional_input(position);  // They mean nothing without do_rotary.
@@ -245,7 +246,7 @@ Results group_query_attention(Call& call) {
           total, past.size(2), added);
     const Value room =
         pad(past, Shape(4), {0, 0, max(total - past.size(2), 0), 0}, Scalar::from_integer(past.type(), 0));
-    return ir::apply(ops::ScatterElements{2},
+    return ir::apply(ops::ScatterElements{2, true},
                      {room, broadcast(slice(places, 1, 0, added), news.shape(), {0, 2}), news});
   };
   const Value keys = updated(3, key);

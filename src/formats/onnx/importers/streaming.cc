@@ -26,9 +26,12 @@ Results tensor_scatter(Call& call) {
   // The whole update must fit behind its start.
   const Dim last_start =
       wraps ? std::numeric_limits<int64_t>::max() - max_elements : cache.size(axis) - update.size(axis);
-  if (starts) places = places + along(in_range(call, "write index", starts, 0, last_start), 0, cache.rank());
+  if (starts) {  // Clamped, so that the places are distinct even in a run that fails.
+    const Value checked = in_range(call, "write index", starts, 0, last_start);
+    places = places + along(min(max(checked, 0.0), size_like(checked, last_start)), 0, cache.rank());
+  }
   if (wraps) places = map(ScalarOp::rem, {places, size_like(places, cache.size(axis))});
-  return ir::apply(ops::ScatterElements{axis}, {cache, broadcast(places, update.shape()), update});
+  return ir::apply(ops::ScatterElements{axis, true}, {cache, broadcast(places, update.shape()), update});
 }
 
 Results causal_conv(Call& call) {
