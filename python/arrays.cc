@@ -1,7 +1,6 @@
 #include "arrays.h"
 
 #define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
-#include <nanobind/ndarray.h>
 #include <numpy/arrayobject.h>
 
 #include <algorithm>
@@ -72,27 +71,14 @@ Array view(nb::object owner, DataType type) {
   return {std::move(owner), std::move(descriptor), bytes};
 }
 
-std::optional<DataType> type_of(nb::dlpack::dtype dtype) {
-  using Code = nb::dlpack::dtype_code;
-  if (dtype.lanes != 1 || dtype.bits < 8) return std::nullopt;
-  switch (static_cast<Code>(dtype.code)) {
-    case Code::Int:
-      return parse_data_type(format("int{}", dtype.bits));
-    case Code::UInt:
-      return parse_data_type(format("uint{}", dtype.bits));
-    case Code::Float:
-      return parse_data_type(format("float{}", dtype.bits));
-    case Code::Bfloat:
-      return bfloat16;
-    case Code::Bool:
-      return boolean;
-    case Code::Float8_E4M3FN:
-      return float8_e4m3fn;
-    case Code::Float8_E5M2:
-      return float8_e5m2;
-    default:
-      return std::nullopt;
+std::optional<nb::dlpack::dtype> dlpack_type(DataType type) {
+  using enum nb::dlpack::dtype_code;
+  if (bit_width(type) == 4) return std::nullopt;
+  auto code = is_float(type) ? Float : (is_signed_integer(type) ? Int : UInt);
+  for (const auto& [special, its_code] : {std::pair{bfloat16, Bfloat}, {boolean, Bool}, {float8_e4m3fn, Float8_E4M3FN}, {float8_e5m2, Float8_E5M2}}) {
+    if (type == special) code = its_code;
   }
+  return nb::dlpack::dtype{static_cast<uint8_t>(code), static_cast<uint8_t>(8 * element_size(type)), 1};
 }
 
 // A NumPy array over another library's memory, or else None. numpy.from_dlpack would refuse the types of ml_dtypes.
@@ -200,6 +186,20 @@ void* reallocate(void* allocator, void* old, size_t size) {
 
 void import_numpy() {
   if (PyArray_ImportNumPyAPI() < 0) nb::raise_python_error();
+}
+
+bool is_numpy_array(nb::handle value) { return PyArray_Check(value.ptr()) != 0; }
+
+std::optional<DataType> type_of(nb::dlpack::dtype dtype) {
+  for (const DataType type : all_data_types) {
+    if (dlpack_type(type) == dtype) return type;
+  }
+  return std::nullopt;
+}
+
+nb::dlpack::dtype to_dlpack_type(DataType type) {
+  if (const std::optional<nb::dlpack::dtype> dtype = dlpack_type(type)) return *dtype;
+  fail(ErrorKind::unsupported, "an output of {} cannot stay on a GPU; give the inputs in the CPU's memory", type);
 }
 
 bool has_dtype(DataType type) {

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -32,6 +34,12 @@ class Allocator {
 
 // Must precede the other calls.
 void import_numpy();
+
+bool is_numpy_array(nb::handle value);
+
+std::optional<DataType> type_of(nb::dlpack::dtype dtype);
+// Throws for the 4-bit types.
+nb::dlpack::dtype to_dlpack_type(DataType type);
 
 // The types that NumPy lacks come from the package ml_dtypes, which is imported only when a model has one.
 bool has_dtype(DataType type);

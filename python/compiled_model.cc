@@ -13,6 +13,7 @@
 #include "arrays.h"
 #include "base/error.h"
 #include "definitions.h"
+#include "device_arrays.h"
 #include "gil.h"
 #include "output_pool.h"
 #include "text.h"
@@ -69,13 +70,22 @@ struct Bindings {
     tensors.reserve(count);
   }
 
-  void add(const Context& context, const Port& port, Array array) {
+  void add(const Context& context, const Port& port, nb::handle value, bool is_output) {
+    if (is_on_cuda(value)) {
+      DeviceArray array = device_array(context, is_output ? "output" : "input", port, value);
+      tensors.push_back({port.name, std::move(array.tensor)});
+      owners.push_back(std::move(array.owner));
+      is_on_device = true;
+      return;
+    }
+    Array array = is_output ? output_array(port, value) : input_array(port, value);
     tensors.push_back({port.name, context.wrap_tensor(array.descriptor, array.bytes)});
     owners.push_back(std::move(array.owner));
   }
 
   std::vector<nb::object> owners;
   std::vector<NamedTensor> tensors;
+  bool is_on_device = false;  // Any of them.
 };
 
 nb::dict as_dict(const char* parameter, nb::handle mapping) {
@@ -115,12 +125,9 @@ class CompiledModel {
   nb::dict run(nb::handle inputs, nb::handle out, nb::handle is_cancelled) const {
     Bindings given(graph_.inputs().size());
     const nb::dict values = as_dict("inputs", inputs);
-    for (const auto& [name, value] : values) {
-      const Port& port = inputs_.find(name);
-      given.add(context_, port, input_array(port, value));
-    }
-    return out.is_none() ? run_into_new_arrays(given, is_cancelled)
-                         : run_in_place(given, as_dict("out", out), is_cancelled);
+    for (const auto& [name, value] : values) given.add(context_, inputs_.find(name), value, false);
+    if (!out.is_none()) return run_in_place(given, as_dict("out", out), is_cancelled);
+    return given.is_on_device ? run_on_device(given, is_cancelled) : run_into_new_arrays(given, is_cancelled);
   }
 
   nb::list nodes_on_cpu() const {
@@ -158,12 +165,18 @@ class CompiledModel {
     return results;
   }
 
+  nb::dict run_on_device(const Bindings& given, nb::handle is_cancelled) const {
+    std::vector<Tensor> tensors;
+    without_gil([&](const Gil&) { tensors = context_.run(graph_, given.tensors); }, is_cancelled);
+    nb::dict results;
+    for (size_t position = 0; position < tensors.size(); ++position)
+      results[outputs_.name(position)] = to_device_array(context_, tensors[position]);
+    return results;
+  }
+
   nb::dict run_in_place(const Bindings& given, nb::dict results, nb::handle is_cancelled) const {
     Bindings written(graph_.outputs().size());
-    for (const auto& [name, value] : results) {
-      const Port& port = outputs_.find(name);
-      written.add(context_, port, output_array(port, value));
-    }
+    for (const auto& [name, value] : results) written.add(context_, outputs_.find(name), value, true);
     without_gil([&](const Gil&) { context_.dispatch(graph_, given.tensors, written.tensors); }, is_cancelled);
     return results;
   }
@@ -211,9 +224,9 @@ class CompiledStream : public CompiledModel {
 
   void set_state(nb::handle name, nb::handle value) {
     const Port& port = all_inputs_.find(name);
-    const Array array = input_array(port, value);
-    const Tensor tensor = context().wrap_tensor(array.descriptor, array.bytes);
-    without_gil([&](const Gil&) { stream_.set_state(port.name, tensor); });
+    Bindings given(1);
+    given.add(context(), port, value, false);
+    without_gil([&](const Gil&) { stream_.set_state(port.name, given.tensors[0].tensor); });
   }
 
  private:

@@ -36,6 +36,9 @@ class WEFT_API Context {
   Tensor create_constant_tensor(const OperandDescriptor& descriptor, std::span<const std::byte> bytes) const;
   // A readable, writable tensor in the caller's memory, which must outlive it and be aligned for its elements.
   Tensor wrap_tensor(const OperandDescriptor& descriptor, std::span<std::byte> bytes) const;
+  // The same in the memory of the context's CUDA device. Whatever writes it must have finished, or be in the legacy
+  // default stream.
+  Tensor wrap_device_tensor(const OperandDescriptor& descriptor, void* device_pointer) const;
 
   void write_tensor(const Tensor& tensor, std::span<const std::byte> bytes) const;
   void read_tensor(const Tensor& tensor, std::span<std::byte> bytes) const;

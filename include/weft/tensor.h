@@ -27,6 +27,8 @@ class WEFT_API Tensor {
   // A readable tensor's elements, without a copy. Valid until the tensor is destroyed. On a GPU they are a copy, which
   // each call brings up to date.
   std::span<const std::byte> bytes() const;
+  // Where a readable, writable tensor's elements lie on a CUDA device, for another library. Valid as long.
+  void* device_pointer() const;
 
   // Releases the memory now, rather than with the last handle.
   void destroy();

@@ -74,7 +74,9 @@ Tensor Context::create_tensor(const OperandDescriptor& descriptor, TensorUsage u
   const size_t length = checked_length(descriptor);
   std::unique_ptr<Buffer> buffer = state_->backend->allocate(length);
   Memory memory(buffer ? 0 : length);
-  return Access::make<Tensor>(state_, descriptor, usage, memory.bytes(), std::move(memory), std::move(buffer));
+  std::byte* const on_device = buffer ? buffer->device_pointer() : nullptr;
+  const std::span<std::byte> bytes = on_device != nullptr ? std::span(on_device, length) : memory.bytes();
+  return Access::make<Tensor>(state_, descriptor, usage, bytes, std::move(memory), std::move(buffer));
 }
 
 Tensor Context::create_constant_tensor(const OperandDescriptor& descriptor, std::span<const std::byte> bytes) const {
@@ -90,6 +92,15 @@ Tensor Context::wrap_tensor(const OperandDescriptor& descriptor, std::span<std::
   check_live(*state_);
   check_memory(descriptor, bytes);
   return Access::make<Tensor>(state_, descriptor, TensorUsage{true, true}, bytes);
+}
+
+Tensor Context::wrap_device_tensor(const OperandDescriptor& descriptor, void* device_pointer) const {
+  check_live(*state_);
+  const std::span bytes(static_cast<std::byte*>(device_pointer), checked_length(descriptor));
+  check_memory(descriptor, bytes);
+  std::unique_ptr<Buffer> buffer = state_->backend->borrow(device_pointer, bytes.size());
+  if (!buffer) fail(ErrorKind::invalid_argument, "backend {} cannot take a CUDA device's memory", quote(backend()));
+  return Access::make<Tensor>(state_, descriptor, TensorUsage{true, true}, bytes, Memory(), std::move(buffer));
 }
 
 void Context::write_tensor(const Tensor& tensor, std::span<const std::byte> bytes) const {

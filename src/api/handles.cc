@@ -41,6 +41,15 @@ std::span<const std::byte> Tensor::bytes() const {
   return state_->buffer ? state_->buffer->on_host() : state_->bytes;
 }
 
+void* Tensor::device_pointer() const {
+  if (state_->destroyed || state_->context->destroyed) fail(ErrorKind::invalid_argument, "the tensor was destroyed");
+  if (!state_->buffer || state_->context->options.backend != "cuda")
+    fail(ErrorKind::invalid_argument, "the tensor is not on a CUDA device");
+  if (!readable() || !writable()) fail(ErrorKind::invalid_argument, "only a readable, writable tensor can be shared");
+  state_->buffer->mark_shared();
+  return state_->bytes.data();
+}
+
 void Tensor::destroy() {
   state_->destroyed = true;
   state_->bytes = {};

@@ -40,7 +40,9 @@ struct Tensor::State {
   std::shared_ptr<Context::State> context;
   OperandDescriptor descriptor;
   TensorUsage usage{};
-  std::span<std::byte> bytes{};  // In `memory` or the caller's; empty for a constant, and on a device.
+  // In `memory` or the caller's. Beside a buffer they are on its device, and serve only to find overlaps. Empty for a
+  // constant, and on a device whose memory has no addresses.
+  std::span<std::byte> bytes{};
   Memory memory{};
   std::unique_ptr<Buffer> buffer{};
   std::optional<Constant> constant{};  // Until it is destroyed.

@@ -29,8 +29,10 @@ class Buffer {
   virtual void clear(size_t offset, size_t bytes) = 0;
   virtual void finish() = 0;
 
-  // Where it starts on its device, for another library.
-  virtual void* device_pointer() = 0;
+  // Where it starts, if its device's memory has addresses.
+  virtual std::byte* device_pointer() const = 0;
+  // Says that another library may change it from now on.
+  virtual void mark_shared() = 0;
 };
 
 // Is told what a run in place is about to change, so that a failure can be undone.
@@ -99,7 +101,7 @@ class Backend {
   virtual std::string device() const { return "cpu"; }
   // Filled with zeros. Null if the backend works in the host's memory.
   virtual std::unique_ptr<Buffer> allocate(size_t /*bytes*/) { return nullptr; }
-  // Memory that another library owns, on this backend's device. Null if the backend works in the host's memory.
+  // Memory that another library owns, on this backend's device. Null if its memory has no addresses.
   virtual std::unique_ptr<Buffer> borrow(void* /*device_pointer*/, size_t /*bytes*/) { return nullptr; }
   // If not, every size is static, and each set of sizes has a trace of its own.
   virtual bool takes_dynamic_shapes() const { return true; }

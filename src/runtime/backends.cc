@@ -82,7 +82,7 @@ const std::vector<Entry>& entries() {
   static const std::vector<Entry> table{
       {"cpu", make_cpu, {cpu}, {}, {"gemm_kernel", "instruction_set", "skip_rewrites"}},
       {.name = "reference", .make = make_reference, .devices = {cpu}, .is_only_by_name = true},
-      {"cuda", make_cuda, {gpu}, {any, gpu}, {}, true},  // Only by name, since it has not run on hardware.
+      {"cuda", make_cuda, {gpu}, {any, gpu}},
       {"opencl", make_opencl, {cpu, gpu, npu}, {any, cpu, gpu, npu}},
       {"tensorrt",
        on_onnxruntime<onnxruntime::tensorrt_provider>,

@@ -192,12 +192,20 @@ void Session::run() {
 }
 
 StageRunner::Outputs Session::direct_outputs() {
-  if (copies_.size() < shared_.size()) copies_.resize(shared_.size());
+  while (copies_.size() < shared_.size()) copies_.emplace_back(traces_.backend());
   for (size_t number = 0; number < shared_.size(); ++number) {
     const auto [input, output] = shared_[number];
+    Buffer* const buffer = output_buffers_[output];
     if (runner_->works_in_place(input, output)) continue;
-    copies_[number].assign({inputs_[input].descriptor, output_data_[output]});
-    inputs_[input].data = copies_[number].data();
+    StateTensor& copy = copies_[number];
+    copy.resize(*inputs_[input].descriptor);
+    if (buffer != nullptr) {
+      copy.buffer()->copy(0, *buffer, 0, copy.descriptor().byte_length());
+    } else {
+      copy.write(static_cast<const std::byte*>(output_data_[output]));
+    }
+    inputs_[input].data = copy.data();
+    input_buffers_[input] = copy.buffer();
   }
   state_.direct(*runner_, output_data_, output_buffers_);
   return {output_data_, output_buffers_, traces_.carrying().carries.empty() ? nullptr : &state_};

@@ -85,7 +85,7 @@ class Session {
   std::vector<void*> output_data_;
   std::vector<Buffer*> output_buffers_;
   std::vector<std::pair<size_t, size_t>> shared_;  // Each input of this run on which an output lies, and that output.
-  std::vector<HostTensor> copies_;                 // Of those inputs, for a backend that cannot update them in place.
+  std::vector<StateTensor> copies_;                // Of those inputs, for a backend that cannot update them in place.
   bool prepared_ = false;                          // For `inputs_`.
   Replay replay_;
   Invoker invoker_;

@@ -39,6 +39,7 @@ TEST(GpuAbi, CudaIsAsItsHeadersSay) {
   EXPECT_EQ(cuda::attribute_group_shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
   EXPECT_EQ(cuda::function_static_shared_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   EXPECT_EQ(cuda::function_dynamic_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  EXPECT_EQ(cuda::pointer_device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
   EXPECT_EQ(cuda::mapped_to_device, CU_MEMHOSTALLOC_DEVICEMAP);
   EXPECT_EQ(cuda::programmatic_edge.from_port, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);
   EXPECT_EQ(cuda::programmatic_edge.type, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
@@ -71,6 +72,10 @@ TEST(GpuAbi, OpenClIsAsItsHeadersSay) {
       {type_accelerator, CL_DEVICE_TYPE_ACCELERATOR},
       {read_and_write, CL_MEM_READ_WRITE},
       {rounds_division_correctly, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT},
+      {device_vendor_id, CL_DEVICE_VENDOR_ID},
+      {device_largest_allocation, CL_DEVICE_MAX_MEM_ALLOC_SIZE},
+      {device_shares_host_memory, CL_DEVICE_HOST_UNIFIED_MEMORY},
+      {kernel_group_size, CL_KERNEL_WORK_GROUP_SIZE},
       {device_units, CL_DEVICE_MAX_COMPUTE_UNITS},
       {device_max_group_size, CL_DEVICE_MAX_WORK_GROUP_SIZE},
       {device_argument_bytes, CL_DEVICE_MAX_PARAMETER_SIZE},

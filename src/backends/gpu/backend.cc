@@ -32,6 +32,7 @@ struct Plans {
   std::unique_ptr<LoadedPlan> first;
   std::unique_ptr<LoadedPlan> unrounded;
   std::atomic<bool> has_overflowed = false;
+  HostTables tables;
 
   LoadedPlan& current() const { return has_overflowed ? *unrounded : *first; }
 };
@@ -40,9 +41,13 @@ class GpuInstance final : public Instance {
  public:
   explicit GpuInstance(Plans& plans) : plans_(plans), runner_(std::make_unique<Runner>(plans.current())) {}
 
-  void bind(const ir::Sizes& sizes) override { runner_->bind(extents_ = Extents(sizes)); }
+  void bind(const ir::Sizes& sizes) override {
+    tables_ = plans_.tables.compute(sizes);
+    runner_->bind(extents_ = Extents(sizes));
+  }
 
-  void run(const Arguments& arguments) override {
+  void run(const Arguments& given) override {
+    const Arguments arguments = with_tables(given);
     if (runner_->run(arguments)) return;
     plans_.has_overflowed = true;
     auto unrounded = std::make_unique<Runner>(plans_.current());
@@ -69,14 +74,31 @@ class GpuInstance final : public Instance {
   size_t arena_bytes() const override { return runner_->arena_bytes(); }
 
  private:
+  Arguments with_tables(Arguments arguments) {
+    if (tables_.empty()) return arguments;
+    inputs_.assign(arguments.inputs.begin(), arguments.inputs.end());
+    for (const Constant& table : tables_) inputs_.push_back(table.bytes().data());
+    buffers_.assign(arguments.input_buffers.begin(), arguments.input_buffers.end());
+    buffers_.resize(inputs_.size());
+    arguments.inputs = inputs_;
+    arguments.input_buffers = buffers_;
+    return arguments;
+  }
+
   Plans& plans_;
+  std::vector<Constant> tables_;
+  std::vector<const void*> inputs_;
+  std::vector<Buffer*> buffers_;
   std::unique_ptr<Runner> runner_;
   Extents extents_;
 };
 
 class GpuProgram final : public Program {
  public:
-  GpuProgram(const ir::Graph& graph, Precision precision, KernelCache& kernels, ConstantCache::Lease& constants) {
+  GpuProgram(ir::Graph& graph, Precision precision, KernelCache& kernels, ConstantCache::Lease& constants) {
+    plans_.tables = prepare(graph, kernels.device().traits(), precision);
+    if (ir::Report* report = graph.report()) report->ir = print(graph);
+    plan::check_folding(graph);
     const auto load = [&](Rounding rounding) {
       Plan plan = make_plan(graph, precision, rounding);
       check_types(plan, kernels.device());
@@ -103,13 +125,11 @@ class GpuBackend final : public Backend {
   }
 
   std::unique_ptr<Buffer> borrow(void* device_pointer, size_t bytes) override {
-    return std::make_unique<DeviceBuffer>(kernels_.device(), device_pointer, bytes);
+    std::unique_ptr<Allocation> borrowed = kernels_.device().borrow(device_pointer, bytes);
+    return borrowed ? std::make_unique<DeviceBuffer>(kernels_.device(), std::move(borrowed), bytes) : nullptr;
   }
 
   std::unique_ptr<Program> compile(std::unique_ptr<ir::Graph> graph, ConstantCache::Lease& constants) override {
-    prepare(*graph, kernels_.device().traits(), precision_);
-    if (ir::Report* report = graph->report()) report->ir = print(*graph);
-    plan::check_folding(*graph);
     return std::make_unique<GpuProgram>(*graph, precision_, kernels_, constants);
   }
 

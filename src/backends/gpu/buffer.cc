@@ -9,11 +9,11 @@ DeviceBuffer::DeviceBuffer(Device& device, size_t bytes) : device_(device), byte
   device.finish();
 }
 
-DeviceBuffer::DeviceBuffer(Device& device, void* pointer, size_t bytes)
+DeviceBuffer::DeviceBuffer(Device& device, std::unique_ptr<Allocation> borrowed, size_t bytes)
     : device_(device),
       bytes_(bytes),
-      memory_(bytes > 0 ? device.borrow(pointer) : nullptr),
-      is_aligned_(reinterpret_cast<uintptr_t>(pointer) % vector_bytes == 0),
+      memory_(std::move(borrowed)),
+      is_aligned_(reinterpret_cast<uintptr_t>(device.pointer_to(address())) % vector_bytes == 0),
       is_shared_(true) {}
 
 void DeviceBuffer::write(std::span<const std::byte> bytes) {
@@ -49,10 +49,9 @@ void DeviceBuffer::clear(size_t offset, size_t bytes) {
   device_.clear(address(offset), bytes);
 }
 
-void* DeviceBuffer::device_pointer() {
+void DeviceBuffer::mark_shared() {
   const std::scoped_lock lock(mutex_);
   is_shared_ = true;
-  return device_.pointer_to(address());
 }
 
 void DeviceBuffer::mark_changed() {

@@ -14,7 +14,7 @@ class DeviceBuffer final : public Buffer {
   // Zeros.
   DeviceBuffer(Device& device, size_t bytes);
   // Another library's memory, which may change at any time.
-  DeviceBuffer(Device& device, void* pointer, size_t bytes);
+  DeviceBuffer(Device& device, std::unique_ptr<Allocation> borrowed, size_t bytes);
 
   Address address(size_t offset = 0) const { return memory_ ? memory_->address(offset) : Address(); }
   // Kernels read and write whole vectors.
@@ -26,7 +26,8 @@ class DeviceBuffer final : public Buffer {
   void copy(size_t to, const Buffer& source, size_t from, size_t bytes) override;
   void clear(size_t offset, size_t bytes) override;
   void finish() override { device_.finish(); }
-  void* device_pointer() override;
+  std::byte* device_pointer() const override { return device_.pointer_to(address()); }
+  void mark_shared() override;
   // Says that a run is about to write to it.
   void mark_changed();
 

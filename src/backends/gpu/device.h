@@ -17,10 +17,10 @@ class Allocation;
 
 struct Address {
   const Allocation* allocation = nullptr;  // Null for what has no elements.
-  uint64_t id = 0;                         // Tells it from an earlier allocation that had the same pointer.
+  uint64_t id = 0;                         // Of that memory. It outlasts the allocation, and so can still be compared.
   int64_t offset = 0;  // In bytes. A kernel's argument may start outside, if no element that it reads does.
 
-  bool operator==(const Address&) const = default;
+  bool operator==(const Address& other) const { return id == other.id && offset == other.offset; }
 };
 
 // A device makes these, and takes only its own.
@@ -31,6 +31,10 @@ class Allocation {
   Address address(size_t offset = 0) const { return {this, id_, static_cast<int64_t>(offset)}; }
   // Its bytes, if the host can read them where they are once the device has finished.
   virtual std::byte* on_host() const { return nullptr; }
+
+ protected:
+  // Borrowed memory is known by its address, so a recording is not changed for the same tensor in a new wrapper.
+  void identify_by(const void* pointer) { id_ = reinterpret_cast<uintptr_t>(pointer) | uint64_t{1} << 63; }
 
  private:
   static inline std::atomic<uint64_t> count_ = 0;
@@ -43,6 +47,8 @@ enum class Placement : uint8_t { device, host_if_possible };
 class Kernel {
  public:
   virtual ~Kernel() = default;
+
+  int group_size = max_group_size;  // The most for which a unit has registers.
 };
 
 struct Launch {
@@ -81,10 +87,10 @@ class Device {
 
   // Aligned for any load. Throws ErrorKind::out_of_memory if the device is full. `bytes` is not 0, here or below.
   virtual std::unique_ptr<Allocation> allocate(size_t bytes, Placement placement) = 0;
-  // Memory on this device that another library owns.
-  virtual std::unique_ptr<Allocation> borrow(void* pointer) = 0;
-  // As another library would take it.
-  virtual void* pointer_to(Address address) = 0;
+  // Memory on this device that another library owns, and an address as such a library takes it. Both are null if the
+  // device's memory has no addresses.
+  virtual std::unique_ptr<Allocation> borrow(void* /*pointer*/, size_t /*bytes*/) { return nullptr; }
+  virtual std::byte* pointer_to(Address /*address*/) { return nullptr; }
 
   virtual void clear(Address start, size_t bytes) = 0;
   virtual void write(Address to, std::span<const std::byte> bytes) = 0;

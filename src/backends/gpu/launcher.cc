@@ -90,9 +90,10 @@ Launcher::Launcher(const Plan& plan, const std::vector<Step>& steps, KernelCache
   }
 }
 
-void Launcher::bind(Entry& entry, const Extents& extents, std::vector<BoundStep>& bound, std::vector<Variant*>& uncompiled) {
+void Launcher::bind(Entry& entry, const Extents& extents, std::vector<BoundStep>& bound, Uncompiled& uncompiled) {
   const Step& step = entry.step;
-  const Traits& traits = kernels_.device().traits();
+  Traits traits = kernels_.device().traits();
+  traits.group_size = std::min(traits.group_size, entry.group_size);
   int64_t largest = 0;
   for (const Place* place : step.places()) {
     if (place->storage != Place::positions) largest = std::max(largest, extents(plan_.storages[place->storage].bytes));
@@ -105,6 +106,10 @@ void Launcher::bind(Entry& entry, const Extents& extents, std::vector<BoundStep>
   }
 
   const Schedule& schedule = config.schedule;
+  if (schedule.threads > traits.group_size) {
+    fail(ErrorKind::unsupported, "{} needs groups of {} threads, but on this device they can have {} at most",
+         ir::describe_call(step.name(), step.label), schedule.threads, traits.group_size);
+  }
   const auto found = std::ranges::find_if(entry.variants, [&](const Variant& variant) {
     return variant.schedule == schedule && variant.source.suits(extents);
   });
@@ -115,7 +120,7 @@ void Launcher::bind(Entry& entry, const Extents& extents, std::vector<BoundStep>
     fail(ErrorKind::unsupported, "{} needs {} bytes of arguments, but a kernel on this device has {} at most",
          ir::describe_call(step.name(), step.label), variant.source.argument_bytes(), traits.argument_bytes);
   }
-  if (!variant.kernel) uncompiled.push_back(&variant);
+  if (!variant.kernel) uncompiled.emplace_back(&entry, &variant);
   bound.push_back({&step, &variant, config.groups});
   if (schedule.splits == 1) return;
   std::unique_ptr<Entry>& join = entry.joins[schedule.splits];
@@ -123,24 +128,39 @@ void Launcher::bind(Entry& entry, const Extents& extents, std::vector<BoundStep>
   bind(*join, extents, bound, uncompiled);
 }
 
+bool Launcher::compile(const Uncompiled& uncompiled) {
+  std::vector<std::string> sources;
+  for (const auto& [entry, variant] : uncompiled) sources.push_back(variant->source.text);
+  const std::vector<std::shared_ptr<const Kernel>> kernels = kernels_.get(sources);
+  bool all_fit = true;
+  for (size_t index = 0; index < kernels.size(); ++index) {
+    const auto [entry, variant] = uncompiled[index];
+    if (variant->schedule.threads <= kernels[index]->group_size) {
+      variant->kernel = kernels[index];
+    } else {
+      entry->group_size = kernels[index]->group_size;
+      all_fit = false;
+    }
+  }
+  return all_fit;
+}
+
 void Launcher::bind(const Extents& extents, std::vector<Binding>& bindings) try {
   const std::scoped_lock lock(mutex_);
-  bindings.resize(entries_.size());
-  std::vector<Variant*> uncompiled;
   std::vector<int64_t> sizes;
-  for (size_t number = 0; number < entries_.size(); ++number) {
-    sizes.clear();
-    for (const ir::Dim size : entries_[number].sizes) sizes.push_back(extents(size));
-    Binding& binding = bindings[number];
-    if (binding.sizes == sizes) continue;
-    binding = {sizes};
-    bind(entries_[number], extents, binding.steps, uncompiled);
+  for (;; bindings.clear()) {
+    bindings.resize(entries_.size());
+    Uncompiled uncompiled;
+    for (size_t number = 0; number < entries_.size(); ++number) {
+      sizes.clear();
+      for (const ir::Dim size : entries_[number].sizes) sizes.push_back(extents(size));
+      Binding& binding = bindings[number];
+      if (binding.sizes == sizes) continue;
+      binding = {sizes};
+      bind(entries_[number], extents, binding.steps, uncompiled);
+    }
+    if (uncompiled.empty() || compile(uncompiled)) return;
   }
-  if (uncompiled.empty()) return;
-  std::vector<std::string> sources;
-  for (const Variant* variant : uncompiled) sources.push_back(variant->source.text);
-  const std::vector<std::shared_ptr<const Kernel>> kernels = kernels_.get(sources);
-  for (size_t index = 0; index < kernels.size(); ++index) uncompiled[index]->kernel = kernels[index];
 } catch (...) {
   bindings.clear();  // Some have no kernel.
   throw;

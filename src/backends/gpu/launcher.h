@@ -69,11 +69,16 @@ class Launcher {
   struct Entry {
     Step step;
     std::vector<ir::Dim> sizes{};
+    int group_size = max_group_size;  // Lowered if a kernel turns out too large for its own groups.
     std::deque<Variant> variants{};
     std::map<int, std::unique_ptr<Entry>> joins{};  // By the number of splits.
   };
 
-  void bind(Entry& entry, const Extents& extents, std::vector<BoundStep>& bound, std::vector<Variant*>& uncompiled);
+  using Uncompiled = std::vector<std::pair<Entry*, Variant*>>;
+
+  void bind(Entry& entry, const Extents& extents, std::vector<BoundStep>& bound, Uncompiled& uncompiled);
+  // False if some need smaller groups.
+  bool compile(const Uncompiled& uncompiled);
 
   const Plan& plan_;
   KernelCache& kernels_;

@@ -33,7 +33,7 @@ bool fills_a_fragment(const ir::Contract& contract) {
 
 }  // namespace
 
-void prepare(ir::Graph& graph, const Traits& traits, Precision precision) {
+HostTables prepare(ir::Graph& graph, const Traits& traits, Precision precision) {
   using namespace passes;
   const bool may_round = precision != Precision::strict;
   const auto is_taken = [&](const ir::Node& node) { return runs_whole(node, traits); };
@@ -50,11 +50,13 @@ void prepare(ir::Graph& graph, const Traits& traits, Precision precision) {
   ir::rewrite(graph, std::array{choose_storage_types(storage)});
   // What was raised may be more than a kernel takes.
   ir::lower(graph, is_taken);
+  HostTables tables = traits.has_float64 ? HostTables() : HostTables(graph);
   ir::rewrite(graph, std::array{widen_combinations, canonicalize, inline_numbers, reduce_strength});
   merge_common_subexpressions(graph);
   ir::verify(graph);
   ir::rewrite(graph, std::array{fuse_maps});
   merge_fused_maps(graph);
+  return tables;
 }
 
 }  // namespace weft::gpu

@@ -133,6 +133,7 @@ template <class T>
 void run_fft(const Fft& fft, ir::Invocation& call) {
   const std::span<const T> in = call.operands()[0].elements<T>();
   if (in.empty()) return;
+  const std::span<const T> window = call.operands().size() > 1 ? call.operands()[1].elements<T>() : std::span<const T>();
   const auto sizes = call.operands()[0].descriptor->shape.rbegin();
   const size_t parts = sizes[0];
   const size_t height = fft.axes == 2 ? sizes[2] : 1;
@@ -152,6 +153,7 @@ void run_fft(const Fft& fft, ir::Invocation& call) {
         element = {in[read], fft.inverse ? -imaginary : imaginary};
         read += parts;
       }
+      for (size_t x = 0; x < window.size(); ++x) row[x] *= static_cast<double>(window[x]);
       (*along_row)(row);
       std::copy_n(row.begin(), bins, &plane[y * bins]);
     }
@@ -214,8 +216,9 @@ void Fft::run(ir::Invocation& call) const {
 
 std::vector<Value> Fft::lower(ir::Operands operands) const {
   const Shape shape = infer(operands)[0].shape;
-  const Value x = operands[0].rank() > 2 ? operands[0] : reshape(operands[0], splice(operands[0].shape(), 0, 0, {1}));
+  Value x = operands[0].rank() > 2 ? operands[0] : reshape(operands[0], splice(operands[0].shape(), 0, 0, {1}));
   const int last = x.rank() - 1;
+  if (operands.size() > 1) x = x * broadcast(operands[1], x.shape(), {last - 1});
   Parts y = complex_matmul({take(x, last, 0), same(x.size(last), 1) ? Value() : take(x, last, 1)},
                            fft_matrix(*this, x, x.size(last - 1).force(), shape.rbegin()[1].force()));
   if (axes == 2) y = complex_matmul(fft_matrix(*this, x, x.size(last - 2).force(), x.size(last - 2).force()), y);

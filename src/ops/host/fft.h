@@ -8,7 +8,8 @@
 namespace weft::ops::host {
 
 // Of float32 or float64 signals [..., length, parts], or with two axes, planes [..., height, length, parts]. There is
-// one part, which is real, or the real and the imaginary. The result has both.
+// one part, which is real, or the real and the imaginary. The result has both. An optional second operand,
+// [length], is a window: its products with the signals are not rounded.
 struct Fft {
   static const ir::Definition definition;
   int axes = 1;

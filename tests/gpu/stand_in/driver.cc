@@ -255,6 +255,10 @@ int cuMemHostAlloc(DevicePointer* pointer, size_t bytes, unsigned) { return cuMe
 int cuMemHostGetDevicePointer_v2(DevicePointer* pointer, DevicePointer host, unsigned) { return give(pointer, host); }
 int cuMemFreeHost(DevicePointer pointer) { return cuMemFree_v2(pointer); }
 
+int cuPointerGetAttribute(int* value, int which, DevicePointer pointer) {
+  return which == cuda::pointer_device && is_allocated(pointer, 1) ? give(value, 0) : invalid_value;
+}
+
 int cuMemsetD8Async(DevicePointer start, unsigned char byte, size_t bytes, void*) {
   return enqueue(is_allocated(start, bytes), [=] { std::memset(on_host(start), byte, bytes); });
 }

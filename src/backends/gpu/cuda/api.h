@@ -51,6 +51,7 @@ inline constexpr Edge programmatic_edge{.from_port = 1, .type = 1};
   F(cuMemFree_v2, (DevicePointer))                                                        \
   F(cuMemHostAlloc, (void**, size_t, unsigned))                                           \
   F(cuMemHostGetDevicePointer_v2, (DevicePointer*, void*, unsigned))                      \
+  F(cuPointerGetAttribute, (void*, int, DevicePointer)) \
   F(cuMemFreeHost, (void*))                                                               \
   F(cuMemsetD8Async, (DevicePointer, unsigned char, size_t, Handle))                      \
   F(cuMemcpyHtoDAsync_v2, (DevicePointer, const void*, size_t, Handle))                   \
@@ -102,6 +103,7 @@ inline constexpr int attribute_unit_shared_bytes = 81;
 inline constexpr int attribute_group_shared_bytes = 97;
 inline constexpr int function_static_shared_bytes = 1;
 inline constexpr int function_dynamic_shared_bytes = 8;
+inline constexpr int pointer_device = 9;
 inline constexpr unsigned mapped_to_device = 2;
 inline constexpr uintptr_t this_threads_stream = 2;
 

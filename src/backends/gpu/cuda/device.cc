@@ -60,6 +60,7 @@ struct CudaAllocation final : Allocation {
   explicit CudaAllocation(Handle context)
       : device_memory(context, driver().cuMemFree_v2), host_memory(context, driver().cuMemFreeHost) {}
 
+  using Allocation::identify_by;
   std::byte* on_host() const override { return static_cast<std::byte*>(host_memory.value); }
 
   Owned<DevicePointer> device_memory;
@@ -151,7 +152,7 @@ class CudaRecording final : public Recording {
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(int index) {
+  explicit CudaDevice(int index) : index_(index) {
     check(api_.cuInit(0), "start");
     int count = 0;
     check(api_.cuDeviceGetCount(&count), "count its devices");
@@ -216,14 +217,22 @@ class CudaDevice final : public Device {
     return made;
   }
 
-  std::unique_ptr<Allocation> borrow(void* pointer) override {
+  std::unique_ptr<Allocation> borrow(void* pointer, size_t bytes) override {
     auto borrowed = std::make_unique<CudaAllocation>(context_);
     borrowed->start = reinterpret_cast<uintptr_t>(pointer);
+    borrowed->identify_by(pointer);
+    // A kernel that was given any other would take the whole context with it.
+    const Current current(context_);
+    for (const DevicePointer byte : {borrowed->start, borrowed->start + bytes - 1}) {
+      int owner = -1;
+      if (bytes > 0 && (api_.cuPointerGetAttribute(&owner, pointer_device, byte) != 0 || owner != index_))
+        fail(ErrorKind::invalid_argument, "the data does not lie in the memory of CUDA device {}", index_);
+    }
     return borrowed;
   }
 
-  void* pointer_to(Address address) override {
-    return reinterpret_cast<void*>(device_pointer(address));  // NOLINT(performance-no-int-to-ptr)
+  std::byte* pointer_to(Address address) override {
+    return reinterpret_cast<std::byte*>(device_pointer(address));  // NOLINT(performance-no-int-to-ptr)
   }
 
   void clear(Address start, size_t bytes) override {
@@ -259,6 +268,7 @@ class CudaDevice final : public Device {
 
  private:
   const DriverApi& api_ = driver();
+  int index_;
   Handle context_ = nullptr;
   Target target_;
   std::string name_;

@@ -24,6 +24,7 @@ using Handle = void*;
   F(Status, clGetProgramInfo, (Handle, uint32_t, size_t, void*, size_t*))                                             \
   F(Status, clReleaseProgram, (Handle))                                                                               \
   F(Handle, clCreateKernel, (Handle, const char*, Status*))                                                           \
+  F(Status, clGetKernelWorkGroupInfo, (Handle, Handle, uint32_t, size_t, void*, size_t*)) \
   F(Status, clSetKernelArg, (Handle, uint32_t, size_t, const void*))                                                  \
   F(Status, clReleaseKernel, (Handle))                                                                                \
   F(Handle, clCreateBuffer, (Handle, uint64_t, size_t, void*, Status*))                                               \
@@ -56,8 +57,10 @@ inline constexpr uint64_t type_accelerator = 8;
 inline constexpr uint64_t read_and_write = 1;
 inline constexpr uint64_t rounds_division_correctly = 1 << 7;
 
+inline constexpr uint32_t device_vendor_id = 0x1001;
 inline constexpr uint32_t device_units = 0x1002;
 inline constexpr uint32_t device_max_group_size = 0x1004;
+inline constexpr uint32_t device_largest_allocation = 0x1010;
 inline constexpr uint32_t device_argument_bytes = 0x1017;
 inline constexpr uint32_t device_float_config = 0x101b;
 inline constexpr uint32_t device_local_memory = 0x1023;
@@ -65,6 +68,8 @@ inline constexpr uint32_t device_name = 0x102b;
 inline constexpr uint32_t driver_version = 0x102d;
 inline constexpr uint32_t device_version = 0x102f;
 inline constexpr uint32_t device_extensions = 0x1030;
+inline constexpr uint32_t device_shares_host_memory = 0x1035;
+inline constexpr uint32_t kernel_group_size = 0x11b0;
 inline constexpr uint32_t program_binary_sizes = 0x1165;
 inline constexpr uint32_t program_binaries = 0x1166;
 inline constexpr uint32_t program_build_log = 0x1183;

@@ -1,9 +1,10 @@
 #include "backends/gpu/opencl/device.h"
 
+#include <bit>
 #include <map>
 #include <mutex>
 
-#include "backends/gpu/opencl/api.h"
+#include "backends/gpu/opencl/choice.h"
 #include "backends/gpu/source/kernel.h"
 #include "base/error.h"
 
@@ -120,22 +121,37 @@ std::string text_from(const Ask& ask) {
   return text;
 }
 
+std::string describe(Handle device, uint32_t what) {
+  return text_from([&](size_t size, void* text, size_t* needed) { return api().clGetDeviceInfo(device, what, size, text, needed); });
+}
+
+template <class Number>
+Number measure(Handle device, uint32_t what) {
+  Number number = 0;
+  check(api().clGetDeviceInfo(device, what, sizeof(number), &number, nullptr), "describe the device");
+  return number;
+}
+
+int group_size_within(size_t most) { return static_cast<int>(std::bit_floor(std::min<size_t>(most, max_group_size))); }
+
 class ClDevice final : public Device {
  public:
-  explicit ClDevice(Handle device) : device_(device), name_(describe(device_name)) {
-    if (measure<size_t>(device_max_group_size) < max_group_size) {
-      fail(ErrorKind::unsupported, "{} cannot run work-groups of {} items", name_, max_group_size);
-    }
-    traits_ = {.units = static_cast<int>(measure<uint32_t>(device_units)),
-               .shared_bytes = std::min<size_t>(measure<uint64_t>(device_local_memory), 64 << 10),
-               .argument_bytes = measure<size_t>(device_argument_bytes),
-               .has_float64 = describe(device_extensions).find("cl_khr_fp64") != std::string::npos};
+  explicit ClDevice(Handle device)
+      : device_(device),
+        name_(describe(device, device_name)),
+        largest_allocation_(measure<uint64_t>(device, device_largest_allocation)) {
+    constexpr uint32_t intel = 0x8086;  // Its GPUs have a quarter as many registers for a thread as others.
+    traits_ = {.units = static_cast<int>(measure<uint32_t>(device, device_units)),
+               .shared_bytes = std::min<size_t>(measure<uint64_t>(device, device_local_memory), 64 << 10),
+               .group_size = group_size_within(measure<size_t>(device, device_max_group_size)),
+               .most_sums = measure<uint32_t>(device, device_vendor_id) == intel ? 16 : 64,
+               .argument_bytes = measure<size_t>(device, device_argument_bytes),
+               .has_float64 = describe(device, device_extensions).find("cl_khr_fp64") != std::string::npos};
     traits_.unit_shared_bytes = 2 * traits_.shared_bytes;  // OpenCL does not tell.
-    if ((measure<uint64_t>(device_float_config) & rounds_division_correctly) != 0) {
+    if ((measure<uint64_t>(device, device_float_config) & rounds_division_correctly) != 0) {
       options_ += " -cl-fp32-correctly-rounded-divide-sqrt";
     }
-    identity_ =
-        format("{}, {}, driver {}, {}{}", name_, describe(device_version), describe(driver_version), options_, prelude);
+    identity_ = format("{}, {}, driver {}, {}{}", name_, describe(device, device_version), describe(device, driver_version), options_, prelude);
     Status status = 0;
     context_ = api_.clCreateContext(nullptr, 1, &device_, nullptr, nullptr, &status);
     check(status, "make a context");
@@ -169,19 +185,25 @@ class ClDevice final : public Device {
     Owned program(api_.clCreateProgramWithBinary(context_, 1, &device_, &size, &start, nullptr, &status),
                   api_.clReleaseProgram);
     build(program, status);
-    return std::make_unique<ClKernel>(std::move(program));
+    auto kernel = std::make_unique<ClKernel>(std::move(program));
+    size_t most = 0;
+    check(api_.clGetKernelWorkGroupInfo(kernel->instantiate().get(), device_, kernel_group_size, sizeof(most), &most, nullptr),
+          "describe a kernel");
+    kernel->group_size = group_size_within(most);
+    return kernel;
   }
 
   std::unique_ptr<Allocation> allocate(size_t bytes, Placement /*placement*/) override {
+    // Some drivers would say nothing until a kernel touched it.
+    if (bytes > largest_allocation_) {
+      fail(ErrorKind::out_of_memory, "OpenCL cannot allocate {} bytes on {}, which takes {} at most in one block", bytes, name_, largest_allocation_);
+    }
     auto allocation = std::make_unique<ClAllocation>();
     Status status = 0;
     allocation->memory.reset(api_.clCreateBuffer(context_, read_and_write, bytes, nullptr, &status));
     check(status, format("allocate {} bytes on {}", bytes, name_).c_str());
     return allocation;
   }
-
-  std::unique_ptr<Allocation> borrow(void* /*pointer*/) override { refuse_pointers(); }
-  void* pointer_to(Address /*address*/) override { refuse_pointers(); }
 
   void clear(Address start, size_t bytes) override {
     const char zero = 0;
@@ -215,23 +237,6 @@ class ClDevice final : public Device {
   void finish() override { check(api_.clFinish(queue_), "finish a run"); }
 
  private:
-  [[noreturn]] static void refuse_pointers() {
-    fail(ErrorKind::unsupported, "OpenCL's memory has no pointers to share with another library");
-  }
-
-  std::string describe(uint32_t what) const {
-    return text_from([&](size_t size, void* text, size_t* needed) {
-      return api_.clGetDeviceInfo(device_, what, size, text, needed);
-    });
-  }
-
-  template <class Number>
-  Number measure(uint32_t what) const {
-    Number number = 0;
-    check(api_.clGetDeviceInfo(device_, what, sizeof(number), &number, nullptr), "describe the device");
-    return number;
-  }
-
   void build(const Owned& program, Status creation) const {
     check(creation, "make a program");
     const Status status = api_.clBuildProgram(program.get(), 1, &device_, options_.c_str(), nullptr, nullptr);
@@ -247,6 +252,7 @@ class ClDevice final : public Device {
   Handle context_ = nullptr;
   Handle queue_ = nullptr;
   std::string name_;
+  uint64_t largest_allocation_;
   std::string options_ = "-cl-std=CL1.2 -w";
   std::string identity_;
   Traits traits_;
@@ -262,16 +268,20 @@ std::vector<Handle> handles_from(const List& list) {
   return handles;
 }
 
-std::vector<Handle> find_devices(DeviceType wanted) {
-  std::vector<Handle> devices;
+std::vector<ListedDevice> list_devices() {
+  std::vector<ListedDevice> devices;
   for (const auto& kind : {std::pair{DeviceType::gpu, type_gpu}, std::pair{DeviceType::npu, type_accelerator},
                            std::pair{DeviceType::cpu, type_cpu}}) {
-    if (wanted != DeviceType::any && wanted != kind.first) continue;
     for (Handle platform : handles_from(api().clGetPlatformIDs)) {
-      const std::vector<Handle> found = handles_from([&](uint32_t room, Handle* into, uint32_t* count) {
+      const auto list = [&](uint32_t room, Handle* into, uint32_t* count) {
         return api().clGetDeviceIDs(platform, kind.second, room, into, count);
-      });
-      devices.insert(devices.end(), found.begin(), found.end());
+      };
+      for (Handle device : handles_from(list)) {
+        // OpenCL 2 no longer requires an answer to this.
+        uint32_t is_integrated = 0;
+        api().clGetDeviceInfo(device, device_shares_host_memory, sizeof(is_integrated), &is_integrated, nullptr);
+        devices.push_back({kind.first, describe(device, device_name), describe(device, device_version), is_integrated == 0, device});
+      }
     }
   }
   return devices;
@@ -284,12 +294,12 @@ Device& open_device(DeviceType type, int index) {
   // Never destroyed, since a static object of the user's may still hold a tensor.
   static auto& opened = *new std::map<Handle, ClDevice>;
   const std::scoped_lock lock(mutex);
-  const std::vector<Handle> devices = find_devices(type);
+  const std::vector<ListedDevice> devices = usable_devices(list_devices(), type);
   if (index >= std::ssize(devices)) {
     fail(ErrorKind::unsupported, "there is no OpenCL {} {}; the installed drivers offer {}",
          type == DeviceType::any ? "device" : to_string(type), index, devices.size());
   }
-  return opened.try_emplace(devices[index], devices[index]).first->second;
+  return opened.try_emplace(devices[index].handle, devices[index].handle).first->second;
 }
 
 }  // namespace weft::gpu::opencl

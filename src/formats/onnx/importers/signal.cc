@@ -23,17 +23,17 @@ Value as_complex(Value x) {
   return with_length(widened(x), x.rank() - 1, 2);
 }
 
-Value transform(Value signals, int axis, bool inverse) {
+Value transform(Value signals, int axis, bool inverse, Value window = {}) {
   const int last = signals.rank() - 2;
-  return move_axis(
-      ir::apply(ops::host::Fft{.inverse = inverse, .normalized = inverse}, {move_axis(signals, axis, last)}), last,
-      axis);
+  std::vector operands{move_axis(signals, axis, last)};
+  if (window) operands.push_back(cast(window, signals.type()));
+  return move_axis(ir::apply(ops::host::Fft{.inverse = inverse, .normalized = inverse}, std::move(operands)), last, axis);
 }
 
 // A real signal's bins mirror each other, so the two that are their own mirror images are real. The transform leaves
 // rounding error there, whose sign would decide between phases of pi and -pi.
-Value spectrum_of(Value signals, int axis, bool inverse, bool is_known_real) {
-  const Value spectrum = transform(signals, axis, inverse);
+Value spectrum_of(Value signals, int axis, bool inverse, bool is_known_real, Value window = {}) {
+  const Value spectrum = transform(signals, axis, inverse, window);
   const int parts = signals.rank() - 1;
   const Value doubled = positions(signals.graph(), signals.size(axis)) * 2.0;
   const Value is_own_mirror =
@@ -103,9 +103,9 @@ Results stft(Call& call) {
   check(length > 0 && length <= x.size(1), "a frame has {} samples, but the signal is {}", length, given.tensor_type());
   const Value frames = view(x, {ir::loop(0), ir::loop(1) * step + ir::loop(2), ir::loop(3)},
                             {x.size(0), (x.size(1) - length) / step + 1, length, 2});
-  // Rounded products can cancel to a bin of exactly 0, whose phase a vocoder would then compute as 0 / 0.
-  const Value tapered = window ? cast(frames, float64) * along(cast(window, float64), 2, 4) : frames;
-  const Value spectra = spectrum_of(tapered, 2, false, given.rank() == 2 || same(given.size(2), 1));
+  // The transform applies the window. Rounded products could cancel to a bin of exactly 0, whose phase a vocoder would
+  // then compute as 0 / 0.
+  const Value spectra = spectrum_of(frames, 2, false, given.rank() == 2 || same(given.size(2), 1), window);
   return cast(call.flag("onesided", true) ? one_side(spectra, 2) : spectra, given.type());
 }
 
