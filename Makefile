@@ -26,8 +26,8 @@
 #   make test-install            checks FetchContent, which builds everything anew
 #   make test-wheel              checks the wheel, also in a bare Debian, and `pip install git+file://`; needs root or sudo
 #   make test-ray                embeds texts on a Ray cluster of this machine's own
-#   make test-gpu [BACKEND=cuda] runs all suites on a GPU backend, by default opencl, and compiles their kernels for CUDA
-#   make gpu-bundle              packs those suites and the GPU benchmark for another machine, in the build folder
+#   make test-gpu [BACKEND=cuda] runs all suites on opencl, the default; on cuda or its stand-in; or under oclgrind
+#   make gpu-bundle              packs those suites, the GPU benchmark and the fitting for another machine, in the build folder
 #   make test-models             compares models exported from Hugging Face's weights with ONNX Runtime; installs PyTorch
 #   make test-pywebnn            exchanges .webnn files with rustnn's package; needs PYTHON312, by default python3.12
 #   make test-tosa [ARGS=...]    runs weft's .tosa files on Arm's reference model, and Arm's generated cases on weft
@@ -137,16 +137,12 @@ test-tosa: configure .venv/test.installed .venv/tosa/installed
 	$(TOSA_PYTHON) tests/tosa/conformance.py "$(BUILD)/bin/weft" $(ARGS)
 
 .PHONY: test-gpu gpu-bundle
-test-gpu: export WEFT_CACHE_DIR := $(abspath $(BUILD))/cache
 test-gpu: export VIRTUAL_ENV := $(abspath .venv)
-test-gpu: setup all debian-test .venv/gpu.installed
-	scripts/test_on_device.sh "$(BUILD)/tests/weft_tests" $(BACKEND)
-	WEFT_BUILD_DIR="$(BUILD)" WEFT_TEST_BACKEND=$(BACKEND) $(PYTHON) -m pytest tests/python/test_gpu.py \
-	  tests/python/test_onnx_models.py -k 'test_gpu or $(BACKEND)'
-	WEFT_TEST_KERNELS="$$WEFT_CACHE_DIR/kernels" "$(BUILD)/tests/weft_tests" --gtest_filter='Nvrtc.*'
+test-gpu: setup all debian-test debian-gpu .venv/gpu.installed
+	scripts/test_gpu.sh "$(BUILD)" $(PYTHON) $(BACKEND)
 
 gpu-bundle: configure
-	cmake --build "$(BUILD)" --target weft_tests bench_gpu
+	cmake --build "$(BUILD)" --target weft_tests bench_gpu bench_tilings
 	scripts/make_gpu_bundle.sh "$(BUILD)"
 
 test-tensorrt: setup all .venv/tensorrt/installed

@@ -10,6 +10,8 @@ rm -rf "$bundle"
 mkdir -p "$bundle/bench/gpu" "$bundle/conformance"
 strip -o "$bundle/weft_tests" "$build/tests/weft_tests"
 strip -o "$bundle/libbench_gpu.so" "$build/bench/libbench_gpu.so"
+strip -o "$bundle/tilings" "$build/bench/tilings"
+cp -L "$(ldd "$bundle/weft_tests" | awk '/libminizip/ { print $3 }')" "$bundle"
 cp bench/*.py "$bundle/bench"
 cp bench/gpu/*.py "$bundle/bench/gpu"
 cp scripts/test_on_device.sh "$bundle"
@@ -20,13 +22,5 @@ else
   echo "The conformance suite will be skipped: there is no $cases" >&2
 fi
 
-cat >"$bundle/run" <<'SCRIPT'
-#!/bin/sh
-# Usage: run [cuda | opencl]. The benchmark needs the Python packages torch, torchvision and onnx.
-set -eu
-cd "$(dirname "$0")"
-WEFT_SHARED=$PWD ./test_on_device.sh ./weft_tests "${1:-cuda}"
-python3 -m bench.gpu libbench_gpu.so --backend "${1:-cuda}"
-SCRIPT
-chmod +x "$bundle/run"
+cp scripts/run_gpu_bundle.sh "$bundle/run"
 du -sh "$bundle"

@@ -5,7 +5,7 @@ set -eu
 
 export WEFT_TEST_BACKEND="$2"
 export POCL_WORK_GROUP_SPECIALIZATION=0 # Or PoCL compiles each kernel twice.
-export GTEST_FILTER="${3:-*Conformance*:Random*:Gpu*:Objects.*:DynamicDimensions.*}"
+export GTEST_FILTER="${3:-NumericConformance*:Random*:Gpu*:*Attention*:Objects.*:DynamicDimensions.*}"
 GTEST_TOTAL_SHARDS=$(nproc)
 export GTEST_TOTAL_SHARDS
 seq 0 $((GTEST_TOTAL_SHARDS - 1)) | xargs -P 0 -I {} env GTEST_SHARD_INDEX={} "$1" --gtest_brief=1

@@ -45,6 +45,8 @@ def forms_of(model: Any, inputs: Tensors) -> Iterator[tuple[Any, Tensors]]:
 
 def record(model: Any, inputs: Tensors) -> Callable[[], object]:
     """A function that replays the model as one CUDA graph and waits for it."""
+    if not next(model.parameters()).is_cuda:
+        return partial(result_of, model, inputs)
     torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
         for _ in range(3):  # cuDNN tries its algorithms.
@@ -70,18 +72,18 @@ def errors_of(name: str, actual: Any, model: Any, inputs: Tensors) -> list[float
     return [checked_error(name, actual, exact, max(TOLERANCES[actual.dtype.name], 2 * theirs)), theirs]
 
 
-def measure(library: ctypes.CDLL, backend: str, stem: Path, rounds: int) -> list[str]:
+def measure(library: ctypes.CDLL, stem: Path, options: argparse.Namespace) -> list[str]:
     model, inputs = torch.load(stem.with_suffix(".pt"), weights_only=False)
     arrays = [tensor.numpy() for tensor in inputs.values()]
     pointers = (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
-    loaded = ctypes.c_void_p(library.bench_load(backend.encode(), bytes(stem.with_suffix(".onnx")), pointers))
+    loaded = ctypes.c_void_p(library.bench_load(options.backend.encode(), bytes(stem.with_suffix(".onnx")), pointers))
     if not loaded:
         raise SystemExit(f"weft could not run {stem.name}")
 
-    model, inputs = model.cuda(), {name: tensor.cuda() for name, tensor in inputs.items()}
+    model, inputs = model.to(options.peer), {name: tensor.to(options.peer) for name, tensor in inputs.items()}
     runs = [partial(library.bench_run, loaded), *itertools.starmap(record, forms_of(model, inputs))]
     repeats = [repeats_to_fill(run, BURST_SECONDS) for run in runs]
-    times = [list(map(time_burst, runs, repeats)) for _ in range(rounds)]
+    times = [list(map(time_burst, runs, repeats)) for _ in range(options.rounds)]
 
     actual = np.zeros_like(result_of(model, inputs).cpu().numpy(), order="C")
     library.bench_read(loaded, ctypes.c_void_p(actual.ctypes.data), ctypes.c_size_t(actual.nbytes))
@@ -97,6 +99,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path, help="libbench_gpu.so")
     parser.add_argument("--backend", default="cuda", help="default: cuda")
+    parser.add_argument("--peer", choices=["cuda", "cpu"], default="cuda", help="PyTorch's device; cpu tries the script")
     parser.add_argument("--models", nargs="+", choices=NETWORKS, default=list(NETWORKS), help="default: all")
     parser.add_argument("--types", nargs="+", choices=TYPES, default=TYPES, help="default: both")
     parser.add_argument("--batches", nargs="+", type=positive, default=[1, 32], metavar="N", help="default: 1 32")
@@ -117,11 +120,12 @@ def main() -> None:
         folder = options.keep or Path(temporary)
         with multiprocessing.get_context("fork").Pool() as pool:  # Before CUDA starts, which a fork would break.
             pool.starmap(write_files, [(folder, *network, options.batches) for network in networks])
-        print(f"- {torch.cuda.get_device_name()}; PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
+        device = torch.cuda.get_device_name() if options.peer == "cuda" else "The CPU"
+        print(f"- {device}; PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
         print(f"- Medians of {options.rounds} rounds. Speed is PyTorch's time, in its fastest form, over weft's")
         try:
             for (name, type_name), batch in itertools.product(networks, options.batches):
-                figures = measure(library, options.backend, folder / f"{name}_{type_name}_{batch}", options.rounds)
+                figures = measure(library, folder / f"{name}_{type_name}_{batch}", options)
                 rows.append([name, type_name, str(batch), *figures])
         finally:
             heads = ["Network", "Type", "Batch", "Speed", "weft", "PyTorch", "weft's error", "PyTorch's"]

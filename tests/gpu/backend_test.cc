@@ -17,6 +17,7 @@
 #include "ir/build.h"
 #include "weft/error.h"
 #include "weft/graph_builder.h"
+#include "weft/stream.h"
 
 namespace weft::gpu {
 namespace {
@@ -204,6 +205,64 @@ TEST_F(GpuBackend, NamesATypeThatTheDeviceLacks) {
   EXPECT_THAT([&] { Access::state(context)->backend->compile(std::move(graph), lease); },
               ThrowsMessage<Error>(AllOf(HasSubstr("needs float64"), HasSubstr(device_->name()))));
   context.destroy();
+}
+
+TEST_F(GpuBackend, ComputesTablesOfFloat64OnTheHostForADeviceThatLacksIt) {
+  device_->altered.has_float64 = false;
+  const std::unique_ptr<Backend> backend = make_backend(*device_, 2, Precision::standard);
+  ir::Tape tape;
+  auto graph = std::make_unique<ir::Graph>();
+  const ir::Value x = graph->add_input({float32, {tape.parameter(4)}});
+  // float32 would lose the positions beside 2^40.
+  const ir::Value table = cast(iota(*graph, x.shape(), 0), float64) + 0x1p40 - 0x1p40;
+  graph->set_outputs({x + cast(table, float32)});
+  ConstantCache cache;
+  ConstantCache::Lease lease(cache);
+  const std::unique_ptr<Program> program = backend->compile(std::move(graph), lease);
+  const std::unique_ptr<Instance> instance = program->instantiate();
+  ir::Sizes sizes;
+  for (const Floats& expected : {Floats{1, 2, 3}, Floats{1, 2, 3, 4, 5}}) {
+    const Floats ones(expected.size(), 1);
+    Floats sums(expected.size());
+    ASSERT_TRUE(tape.replay(std::vector{std::ssize(ones)}, sizes));
+    instance->bind(sizes);
+    instance->run({std::array<const void*, 1>{ones.data()}, std::array<void*, 1>{sums.data()}});
+    EXPECT_EQ(sums, expected);
+  }
+}
+
+TEST_F(GpuBackend, TakesSmallerGroupsIfAKernelHasNoRegistersForItsOwn) {
+  device_->kernel_group_size = 32;
+  const Context context = make_context();
+  GraphBuilder builder(context);
+  const Operand x = builder.input("x", {float32, {64, 64}});
+  const Graph graph = builder.build({{"y", builder.softmax(builder.matmul(x, x), 1)}});
+  EXPECT_THAT(floats_in(context.run(graph, {{"x", filled(context, {64, 64}, 1)}})[0]), Each(1.0F / 64));
+  EXPECT_EQ(device_->largest_group, 32);
+}
+
+TEST_F(GpuBackend, SplitsALongReductionAmongGroups) {
+  device_->altered.units = 100;
+  const Context context = make_context();
+  GraphBuilder builder(context);
+  const Graph graph = builder.build({{"y", builder.reduce_sum(builder.input("x", {float32, {1 << 20}}))}});
+  EXPECT_THAT(floats_in(context.run(graph, {{"x", filled(context, {1 << 20}, 1)}})[0]), Each(1 << 20));
+  EXPECT_EQ(device_->last_recording_length, 2);
+}
+
+TEST_F(GpuBackend, KeepsAStreamsStateOnTheDeviceAndInPlace) {
+  const Context context = make_context();
+  GraphBuilder builder(context);
+  const Operand past = builder.input("past", {float32, {1, Dimension(), 1000}});
+  const Operand present = builder.concat({past, builder.input("x", {float32, {1, 1, 1000}})}, 1);
+  const Stream stream(builder.build({{"present", present}, {"y", builder.reduce_sum(present, {.axes = std::vector{1}})}}));
+  const Tensor x = filled(context, {1, 1, 1000}, 1);
+  const Tensor y = filled(context, {1, 1000}, 0);
+  const size_t before = device_->transferred;
+  for (int token = 0; token < 12; ++token) context.dispatch(stream, {{"x", x}}, {{"y", y}});
+  EXPECT_EQ(device_->transferred, before);
+  EXPECT_EQ(device_->last_recording_length, 3) << "the places, a scatter and a sum, with no copy";
+  EXPECT_THAT(floats_in(y), Each(12));
 }
 
 TEST_F(GpuBackend, NamesTheStepThatHasTooManyArguments) {

@@ -1,6 +1,7 @@
 // A real device with other traits, which counts what is asked of it.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 
 #include "backends/gpu/device.h"
@@ -25,7 +26,9 @@ class AlteredDevice final : public gpu::Device {
   }
   std::unique_ptr<gpu::Kernel> load(std::string_view binary) override {
     if (refuses_next_binary.exchange(false)) throw Error(ErrorKind::unsupported, "the binary is invalid");
-    return real_.load(binary);
+    std::unique_ptr<gpu::Kernel> kernel = real_.load(binary);
+    kernel->group_size = std::min(kernel->group_size, kernel_group_size);
+    return kernel;
   }
 
   std::unique_ptr<gpu::Allocation> allocate(size_t bytes, gpu::Placement placement) override { return real_.allocate(bytes, placement); }
@@ -47,6 +50,8 @@ class AlteredDevice final : public gpu::Device {
 
   gpu::Traits altered;
   std::string identity;
+  int kernel_group_size = gpu::max_group_size;
+  std::atomic<int> largest_group = 0;  // Of the last recording.
   std::atomic<bool> refuses_next_binary = false;
   std::atomic<int> compilations = 0;
   std::atomic<size_t> transferred = 0;  // Bytes, to or from the host.
@@ -59,6 +64,7 @@ class AlteredDevice final : public gpu::Device {
 
     void set(std::vector<gpu::Launch> launches) override {
       device_.last_recording_length = launches.size();
+      if (!launches.empty()) device_.largest_group = std::ranges::max(launches, {}, &gpu::Launch::threads).threads;
       real_->set(std::move(launches));
     }
     void replay() override { real_->replay(); }

@@ -1,11 +1,21 @@
-"""The recording stand-in for ONNX Runtime, tests/vendors/stand_in.c."""
+"""The stand-ins for ONNX Runtime, tests/vendors/stand_in.c, and for the CUDA driver, tests/gpu/stand_in."""
 
 import os
 from pathlib import Path
 
 import onnxruntime
+import pytest
 
 (REAL_LIBRARY,) = Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.*")
+
+
+def cuda_stand_in(build_dir, **settings):
+    """The variables that make a process load it."""
+    path = build_dir / "tests/libcuda_stand_in.so"
+    if not path.exists():
+        pytest.skip("the stand-in for CUDA was not built; it needs Boost.Context")
+    variables = {f"WEFT_STAND_IN_{name.upper()}": str(value) for name, value in settings.items()}
+    return variables | {"WEFT_CUDA_LIBRARY": str(path), "WEFT_NVRTC_LIBRARY": str(path)}
 
 
 class StandIn:

@@ -1,4 +1,7 @@
-"""The GPU backends without a GPU: OpenCL runs on PoCL. `make test-gpu` sets WEFT_TEST_BACKEND, and runs far more."""
+"""The GPU backends without a GPU: OpenCL runs on PoCL, and CUDA on a stand-in for its driver.
+
+`make test-gpu` sets WEFT_TEST_BACKEND, and runs far more.
+"""
 
 import os
 import re
@@ -7,6 +10,7 @@ import subprocess
 import numpy as np
 import pytest
 from onnx_support import assert_agree, model_of, oracle, save
+from stand_in import cuda_stand_in
 from webnn_cases import FOLDER
 
 import weftnn
@@ -48,7 +52,7 @@ def test_a_gpu_hint_gives_the_reason_of_each_backend_and_never_takes_the_cpu(mod
     message = refusal(
         model, "--device", "gpu", WEFT_CUDA_LIBRARY="/missing/libcuda.so", OCL_ICD_VENDORS=str(tmp_path / "drivers")
     )
-    assert 'backend "cuda"' not in message, "it is taken only by name"
+    assert message.index('backend "cuda"') < message.index('backend "opencl"')
     assert "there is no OpenCL gpu 0" in message
 
 
@@ -72,10 +76,12 @@ def test_inspect_shows_the_lowered_graph_and_the_launches(model, kernels):
 
 
 @pytest.mark.skipif(BACKEND is not None, reason="the whole suites are run")
+@pytest.mark.parametrize("backend", ["opencl", "cuda"])
 @pytest.mark.parametrize(
     ("tests", "part"),
     [
         ("RandomGraphs.*", {"WEFT_TRIALS": "0.01"}),
+        ("Gpu*", {"WEFT_TRIALS": "0.1"}),
         ("Objects.*", {}),
         ("DynamicDimensions.*", {}),
         pytest.param(
@@ -84,10 +90,12 @@ def test_inspect_shows_the_lowered_graph_and_the_launches(model, kernels):
             marks=pytest.mark.skipif(not FOLDER.is_dir(), reason=f"{FOLDER} is absent"),
         ),
     ],
-    ids=["random graphs", "objects", "dynamic dimensions", "conformance"],
+    ids=["random graphs", "kernels and backend", "objects", "dynamic dimensions", "conformance"],
 )
-def test_part_of_the_suites(build_dir, kernels, tests, part):
-    environment = os.environ | part | {"WEFT_TEST_BACKEND": "opencl", "POCL_WORK_GROUP_SPECIALIZATION": "0"}
+def test_part_of_the_suites(build_dir, kernels, backend, tests, part):
+    environment = os.environ | part | {"WEFT_TEST_BACKEND": backend, "POCL_WORK_GROUP_SPECIALIZATION": "0"}
+    if backend == "cuda":
+        environment |= cuda_stand_in(build_dir)
     command = [build_dir / "tests/weft_tests", "--gtest_brief=1", f"--gtest_filter={tests}"]
     subprocess.run(command, env=environment, check=True)
     assert list(kernels.iterdir())

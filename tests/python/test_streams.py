@@ -1,12 +1,14 @@
 """Streams, against the same models with their state passed by hand."""
 
 import doctest
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
 import pytest
+from onnx_support import on_each_backend
 
 import weftnn
 
@@ -18,6 +20,10 @@ SLOTS = f"[batch, {HEADS}, {POSITIONS}, {FEATURES}]"
 AS_HEADS = f"""
     shape = Constant<value_ints=[0, 0, {HEADS}, {FEATURES}]>()
     split = Reshape(x, shape)   q = Transpose<perm=[0, 2, 1, 3]>(split)   k = Sin(q)   v = Cos(q)"""
+
+
+def load(model, backend=None, **options):
+    return weftnn.load(model, backend or os.environ.get("WEFT_TEST_BACKEND"), **options)
 
 
 def parse(signature, body, **constants):
@@ -134,15 +140,15 @@ def assert_same_state(stream, by_hand):
         np.testing.assert_array_equal(stream.state(name), past, strict=True)
 
 
-@pytest.mark.parametrize("backend", ["cpu", "reference"])
+@on_each_backend
 @pytest.mark.parametrize("name", MODELS)
 def test_a_stream_gives_what_passing_the_cache_does(name, backend):
-    model = weftnn.load(MODELS[name], backend)
+    model = load(MODELS[name], backend)
     stream = model.stream()
     assert "past_key" not in stream.inputs
     for batch in (2, 1):
         by_hand, seen = ByHand(model, batch), 0
-        for count in [5, 1, 1, 3, 1] + ([120, *[1] * 8, 150, 1] if backend == "cpu" else []):  # Past two capacities.
+        for count in [5, 1, 1, 3, 1] + ([120, *[1] * 8, 150, 1] if backend != "reference" else []):  # Past two capacities.
             assert_in_step(stream, by_hand, step(model, seen, count, batch))
             seen += count
             assert stream.length == (seen if name in GROWING else 0)
@@ -152,7 +158,7 @@ def test_a_stream_gives_what_passing_the_cache_does(name, backend):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_state_can_be_float16(name):
-    model = weftnn.load(MODELS[name])
+    model = load(MODELS[name])
     stream, by_hand = model.stream(state_type="float16"), ByHand(model, rounding=np.float16)
     for seen, count in [(0, 20), (20, 1), (21, 1), (22, 4)]:
         assert_in_step(stream, by_hand, step(model, seen, count), tolerance=3e-3)
@@ -160,7 +166,7 @@ def test_state_can_be_float16(name):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_growing_sizes_need_no_new_trace(name):
-    stream = weftnn.load(MODELS[name]).stream()
+    stream = load(MODELS[name]).stream()
     for seen in range(300):
         stream.run(step(stream, seen, 1))
         if seen == 3:
@@ -171,7 +177,7 @@ def test_growing_sizes_need_no_new_trace(name):
 @pytest.mark.parametrize("state_type", [None, "float16"])
 @pytest.mark.parametrize("name", MODELS)
 def test_a_failed_or_cancelled_run_changes_nothing(name, state_type):
-    model = weftnn.load(MODELS[name])
+    model = load(MODELS[name])
     stream, undisturbed = model.stream(state_type=state_type), model.stream(state_type=state_type)
     with pytest.raises(weftnn.Error, match="index 7 is out of the range"):
         stream.run(step(model, 0, 3, batch=3, token=7))
@@ -193,14 +199,14 @@ def test_a_failed_or_cancelled_run_changes_nothing(name, state_type):
 
 
 def test_a_head_size_that_the_ports_leave_open():
-    model = weftnn.load(grouped_query(*(f"[batch, {HEADS}, {length}, head_size]" for length in ("past", "total"))))
+    model = load(grouped_query(*(f"[batch, {HEADS}, {length}, head_size]" for length in ("past", "total"))))
     stream, by_hand = model.stream(), ByHand(model)
     for seen, count in [(0, 3), (3, 1)]:
         assert_in_step(stream, by_hand, step(model, seen, count))
 
 
 def test_sequences_of_different_lengths():
-    model = weftnn.load(MODELS["grouped_query"])
+    model = load(MODELS["grouped_query"])
     stream, by_hand = model.stream(), ByHand(model)
     for seen, count in [(0, 7), (7, 1), (8, 1)]:
         assert_in_step(
@@ -215,7 +221,7 @@ def test_negative_indices_count_from_the_length_and_not_the_capacity():
         one_more=np.array([0, 1]),
         last=np.array([-1]),
     )
-    stream = weftnn.load(model).stream()
+    stream = load(model).stream()
     for number in (1, 2, 3):
         stream.run({"x": np.float32([number])})
     assert stream.state("past").tolist() == [1, 2, 3]
@@ -223,7 +229,7 @@ def test_negative_indices_count_from_the_length_and_not_the_capacity():
 
 @pytest.mark.parametrize("name", GROWING)
 def test_truncate(name):
-    model = weftnn.load(MODELS[name])
+    model = load(MODELS[name])
     stream, by_hand = model.stream(), ByHand(model)
     assert_in_step(stream, by_hand, step(model, 0, 9))
     for length in (4, 0):
@@ -237,7 +243,7 @@ def test_truncate(name):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_reorder(name):
-    model = weftnn.load(MODELS[name])
+    model = load(MODELS[name])
     stream, by_hand = model.stream(), ByHand(model)
     with pytest.raises(weftnn.Error, match="before the first run"):
         stream.reorder([0])
@@ -252,7 +258,7 @@ def test_reorder(name):
 
 
 def test_a_cache_can_be_saved_and_restored():
-    model = weftnn.load(MODELS["concat"])
+    model = load(MODELS["concat"])
     by_hand, stream = ByHand(model), model.stream()
     by_hand.run(step(model, 0, 5))
     for name, past in by_hand.past.items():
@@ -267,7 +273,7 @@ def test_a_cache_can_be_saved_and_restored():
 
 @pytest.mark.parametrize("batch", [1, 3])
 def test_recurrent_state_starts_as_zeros_of_the_batch(batch):
-    stream, state = weftnn.load(RECURRENT).stream(), np.zeros((2, batch, 4), np.float32)
+    stream, state = load(RECURRENT).stream(), np.zeros((2, batch, 4), np.float32)
     for x in np.random.default_rng(0).standard_normal((3, batch, 4), np.float32):
         state = np.tanh(state + x)
         np.testing.assert_allclose(stream.run({"x": x})["y"], state.sum(0), atol=1e-6)
@@ -278,7 +284,7 @@ def test_recurrent_state_starts_as_zeros_of_the_batch(batch):
 
 def test_an_only_dynamic_axis_is_a_length_if_it_grows():
     model = parse("(float[1, ?] x, float[1, ?] a) => (float[1, ?] b)", "b = Concat<axis=1>(a, x)")
-    stream = weftnn.load(model).stream({"b": "a"})
+    stream = load(model).stream({"b": "a"})
     for x in ([1, 2], [3]):
         stream.run({"x": np.float32([x])})
     assert stream.state("a").tolist() == [[1, 2, 3]]
@@ -289,7 +295,7 @@ def test_recurrent_state_beside_a_cache_cannot_be_cut_back():
         "(float[1] x, float[length] past, float[1] h) => (float[?] present, float[1] hn)",
         "present = Concat<axis=0>(past, x)   hn = Add(h, x)",
     )
-    stream = weftnn.load(model).stream()
+    stream = load(model).stream()
     stream.run({"x": np.float32([1])})
     with pytest.raises(weftnn.Error, match='input "h" is replaced by each run'):
         stream.truncate(0)
@@ -306,7 +312,7 @@ def test_an_encoders_keys_are_kept_as_merged_decoders_have_them():
                else_branch = first () => (float[1, ?] c, float[?, ?] d) { c = Neg(x)   d = Abs(x) }>""",
         empty=np.zeros((0, 1), np.float32),
     )
-    stream = weftnn.load(model).stream()
+    stream = load(model).stream()
     stream.run({"is_cached": np.array([False]), "x": np.float32([[1, 2]])})
     for _ in range(2):
         stream.truncate(1)
@@ -319,7 +325,7 @@ def test_state_that_a_host_op_reads():
         "(float[1] x, float[length] past) => (int64[1, ?] y, float[?] present)",
         "present = Concat<axis=0>(past, x)   y = NonZero(present)",
     )
-    stream = weftnn.load(model).stream()
+    stream = load(model).stream()
     assert [stream.run({"x": np.float32([x])})["y"].tolist() for x in (1, 0, 2)] == [[[0]], [[0]], [[0, 2]]]
 
 
@@ -331,7 +337,7 @@ def test_last_only():
         "present = Concat<axis=1>(past, x)   product = MatMul(x, w)   logits = Tanh(product)",
         w=weights,
     )
-    stream = weftnn.load(model).stream(last_only=["logits"])
+    stream = load(model).stream(last_only=["logits"])
     assert stream.outputs["logits"].shape == ("batch", 1, 40)
     for count in (7, 1):
         x = np.random.default_rng(count).standard_normal((2, count, 8), np.float32)
@@ -339,7 +345,7 @@ def test_last_only():
 
 
 def test_streams_share_a_model_on_several_threads():
-    model = weftnn.load(MODELS["grouped_query"], threads=2)
+    model = load(MODELS["grouped_query"], threads=2)
 
     def generate(prompt):
         stream = model.stream()
@@ -353,7 +359,7 @@ def test_streams_share_a_model_on_several_threads():
 
 
 def test_passing_the_models_positions_is_an_error_and_the_stream_goes_on():
-    model = weftnn.load(MODELS["grouped_query"])
+    model = load(MODELS["grouped_query"])
     stream, by_hand = model.stream(), ByHand(model)
     assert_in_step(stream, by_hand, step(model, 0, POSITIONS - 1))
     with pytest.raises(weftnn.Error, match=rf"position {POSITIONS} is out of the range \[0, {POSITIONS - 1}\]"):
@@ -363,7 +369,7 @@ def test_passing_the_models_positions_is_an_error_and_the_stream_goes_on():
 
 def test_passing_the_limit_is_an_error_and_the_stream_goes_on():
     model = parse("(float[?] x, float[length] past) => (float[?] present)", "present = Concat<axis=0>(past, x)")
-    stream = weftnn.load(model, limits={"tensor_bytes": 4_000_000}).stream()
+    stream = load(model, limits={"tensor_bytes": 4_000_000}).stream()
     for _ in range(90):
         stream.run({"x": np.ones(3000, np.float32)})
     with pytest.raises(weftnn.Error, match=r'output "present".*tensor_bytes'):
@@ -384,11 +390,11 @@ def test_passing_the_limit_is_an_error_and_the_stream_goes_on():
 )
 def test_bad_options(options, message):
     with pytest.raises(weftnn.Error, match=message):
-        weftnn.load(MODELS["concat"]).stream(**options)
+        load(MODELS["concat"]).stream(**options)
 
 
 def test_a_model_without_usual_names_needs_carry():
-    model = weftnn.load(parse("(float[2] in_0) => (float[2] out_0)", "out_0 = Cos(in_0)"))
+    model = load(parse("(float[2] in_0) => (float[2] out_0)", "out_0 = Cos(in_0)"))
     with pytest.raises(weftnn.Error, match="say which are with `carry`"):
         model.stream()
     stream = model.stream({"out_0": "in_0"})
@@ -398,17 +404,17 @@ def test_a_model_without_usual_names_needs_carry():
 
 def test_an_output_that_outgrows_its_input_is_refused_before_it_is_kept():
     model = parse("(float[?] x, float[2] past) => (float[?] present)", "present = Neg(x)")
-    stream = weftnn.load(model).stream()
+    stream = load(model).stream()
     with pytest.raises(weftnn.Error, match=r'carrying output "present": input "past" is float32\[3\]'):
         stream.run({"x": np.ones(3, np.float32)})
     stream.run({"x": np.ones(2, np.float32)})
     assert stream.state("past").tolist() == [-1, -1]
 
 
-@pytest.mark.parametrize("backend", ["cpu", "reference"])
+@on_each_backend
 @pytest.mark.parametrize("name", ["grouped_query", "grouped_query_in_slots", "tensor_scatter"])
 def test_one_buffer_can_be_both_past_and_present(name, backend):
-    model = weftnn.load(MODELS[name], backend)
+    model = load(MODELS[name], backend)
     by_hand = ByHand(model)
     by_hand.past = {key: np.zeros((2, HEADS, POSITIONS, FEATURES), np.float32) for key in by_hand.past}
     buffers = {key: past.copy() for key, past in by_hand.past.items()}
@@ -420,7 +426,7 @@ def test_one_buffer_can_be_both_past_and_present(name, backend):
 
 
 def test_a_shared_buffer_is_read_as_it_was():
-    model = weftnn.load(
+    model = load(
         parse(
             "(float[4] a, float[4] other) => (float[4] b, float[4] change)",
             "b = ScatterElements(a, index, nine)   change = Sub(b, a)",
@@ -438,7 +444,7 @@ def test_a_shared_buffer_is_read_as_it_was():
 def test_recurrent_state_can_be_one_buffer():
     state, x = np.float32([[[1, 2, 3, 4]]] * 2), np.ones((1, 4), np.float32)
     expected = np.tanh(state + x)
-    weftnn.load(RECURRENT).run({"x": x, "state": state}, out={"y": x.copy(), "stateN": state})
+    load(RECURRENT).run({"x": x, "state": state}, out={"y": x.copy(), "stateN": state})
     np.testing.assert_allclose(state, expected, atol=1e-6)
 
 

@@ -3,6 +3,7 @@
 `make test-tensorrt` installs them. They need no GPU, and nothing is run on one.
 """
 
+import multiprocessing
 import re
 import subprocess
 from pathlib import Path
@@ -14,6 +15,7 @@ from onnx_support import model_of, save
 from stand_in import StandIn
 from webnn_cases import FILES, FOLDER
 
+import weftnn
 from bench.networks import cached_network
 
 pytest.importorskip("tensorrt_rtx_libs", reason="it is for `make test-tensorrt`")
@@ -33,20 +35,25 @@ class Complaints(trt.ILogger):
 LOGGER = Complaints()
 
 
-def fault_in(model, *, builds):
-    """Why the parser, or the builder, refuses the model; or None."""
-    LOGGER.errors.clear()
+def engine_of(model, *, builds=True):
+    """None if the model is not parsed or not built, and empty if it need not be built."""
     builder = trt.Builder(LOGGER)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, LOGGER)
     if not parser.parse(model):
-        return f"not parsed: {LOGGER.errors[0]}"
+        return None
     config = builder.create_builder_config()
     config.num_compute_capabilities = 1
     config.set_compute_capability(trt.ComputeCapability.SM89, 0)
-    if builds and builder.build_serialized_network(network, config) is None:
-        return f"not built: {LOGGER.errors[0]}"
-    return None
+    return builder.build_serialized_network(network, config) if builds else b""
+
+
+def fault_in(model, *, builds):
+    """Why the parser, or the builder, refuses the model; or None."""
+    LOGGER.errors.clear()
+    if engine_of(model, builds=builds) is not None:
+        return None
+    return f"not {'built' if builds else 'parsed'}: {LOGGER.errors[0]}"
 
 
 def faults_in(stand_in, *, builds):
@@ -88,6 +95,22 @@ def test_every_conformance_case_that_is_claimed_is_built(stand_in, build_dir, mo
     print(f"{count} models")
     assert count > 1900
     assert not faults, "\n".join(faults)
+
+
+def tf32_in_an_engine(path, loads_backend):
+    """In a process of its own, since the backend changes the environment."""
+    if loads_backend:
+        weftnn.load(path, backend="tensorrt")
+    return re.findall(rb" tf32=(\d)", bytes(engine_of(path.read_bytes())))
+
+
+@pytest.mark.parametrize(("loads_backend", "tf32"), [(False, b"1"), (True, b"0")])
+def test_the_backend_turns_tf32_off_in_engines(stand_in, tmp_path, monkeypatch, loads_backend, tf32):
+    monkeypatch.delenv("NVIDIA_TF32_OVERRIDE", raising=False)
+    stand_in.set(devices="g")
+    path = save(tmp_path / "model.onnx", model_of("(float[256, 256] x) => (float[256, 256] y) { y = MatMul(x, x) }"))
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert set(pool.apply(tf32_in_an_engine, (path, loads_backend))) == {tf32}
 
 
 def test_what_is_not_claimed_is_not_parsed(stand_in, tmp_path):

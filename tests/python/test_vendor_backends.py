@@ -10,7 +10,7 @@ from pathlib import Path
 import ai_edge_litert
 import numpy as np
 import pytest
-from cli_support import output_of, refusal_of
+from cli_support import output_of, refusal_of, weft
 from onnx_support import SHARED, assert_agree, load, model_of, oracle, save
 from stand_in import REAL_LIBRARY
 
@@ -18,6 +18,10 @@ import weftnn
 from bench.networks import cached_network
 
 on_each_vendor = pytest.mark.parametrize("backend", ["onnxruntime", "litert"])
+on_each_published_model = pytest.mark.parametrize(
+    "folder", sorted(path.parent for path in SHARED.glob("models/*/model.onnx")), ids=lambda p: p.name
+)
+SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")  # Vulkan on the CPU.
 LIBRARIES = {"onnxruntime": REAL_LIBRARY, "litert": next(Path(ai_edge_litert.__file__).parent.glob("libLiteRt.*"))}
 DOUBLE = "(float[n, 3] x) => (float[n, 3] y) { y = Add(x, x) }"
 
@@ -45,16 +49,26 @@ def test_a_network(backend, name, build_dir):
     assert_agree(model.run(inputs), expected, atol=1e-4 * max(np.abs(array).max() for array in expected.values()))
 
 
-@on_each_vendor
-@pytest.mark.parametrize(
-    "folder", sorted(path.parent for path in SHARED.glob("models/*/model.onnx")), ids=lambda p: p.name
-)
-def test_a_published_model(backend, folder):
-    if backend == "litert" and b"STFT" in (folder / "model.onnx").read_bytes():
-        pytest.skip("the reader computes STFT in float64, which LiteRT lacks")
-    outputs = weftnn.load(folder / "model.onnx", backend, threads=1).run(dict(np.load(folder / "inputs.npz")))
+def assert_as_published(outputs, folder):
     for name, expected in np.load(folder / "expected.npz").items():
         np.testing.assert_allclose(outputs[name], expected, rtol=0, atol=1e-3 * max(np.abs(expected).max(), 1))
+
+
+@on_each_vendor
+@on_each_published_model
+def test_a_published_model(backend, folder):
+    model = weftnn.load(folder / "model.onnx", backend, threads=1)
+    assert_as_published(model.run(dict(np.load(folder / "inputs.npz"))), folder)
+
+
+@pytest.mark.skipif(not SWIFTSHADER.exists(), reason=f"there is no {SWIFTSHADER}")
+@on_each_published_model
+def test_a_published_model_on_literts_gpu_path(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("VK_ICD_FILENAMES", str(SWIFTSHADER))
+    files = ["--inputs", folder / "inputs.npz", "-o", tmp_path / "outputs.npz"]
+    result = weft("run", folder / "model.onnx", "--backend=litert", "--device=gpu", *files)
+    assert result.returncode == 0, result.stderr
+    assert_as_published(np.load(tmp_path / "outputs.npz"), folder)
 
 
 @pytest.mark.parametrize(("backend", "traces"), [("onnxruntime", 1), ("litert", 3)])

@@ -158,10 +158,7 @@ class BasicWriter {
           out_.finish(result_, codes[static_cast<size_t>(*scatter.combiner)], {x[2], indices, row_count});
       return wrapped(out_.finish(result_, spelling_of(scalar_op(*scatter.combiner)).code, {x[0], totals}));
     }
-    Sizes numbers(indices.shape[0]);
-    std::iota(numbers.begin(), numbers.end(), 0);
-    const Tensor last =
-        out_.apply(Builtin::unsorted_segment_max, {out_.list(numbers), indices, row_count}, int32, {shape_[0]});
+    const Tensor last = last_updates(indices, row_count);
     const Tensor zero = out_.list({0});
     const Tensor is_kept = out_.reshape(out_.apply(Builtin::less, {last, zero}, boolean, last.shape), {shape_[0], 1});
     const Tensor rows =
@@ -172,6 +169,18 @@ class BasicWriter {
   Tensor operator()(exporter::OfDynamicSizes auto) const { fail(ErrorKind::unsupported, "LiteRT has no free sizes"); }
 
  private:
+  // Negative for a row that has none. LiteRT gives a segment's result a dynamic size, which its GPU path cannot take.
+  Tensor last_updates(const Tensor& indices, const Tensor& row_count) const {
+    if (const auto* known = result_.operand(1).as<ir::Literal>()) {
+      Sizes last(shape_[0], -1);
+      for (int64_t update = 0; update < indices.shape[0]; ++update) last[known->data.element(update).integer()] = update;
+      return out_.list(last);
+    }
+    Sizes numbers(indices.shape[0]);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    return out_.apply(Builtin::unsorted_segment_max, {out_.list(numbers), indices, row_count}, int32, {shape_[0]});
+  }
+
   Tensor source() const { return out_.tensor(result_.operand(0)); }
 
   std::vector<Tensor> operands() const {
