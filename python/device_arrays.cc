@@ -34,7 +34,8 @@ DeviceArray device_array(const Context& context, const char* noun, const Port& p
   const auto refuse = [&](const std::string& fault) { fail(ErrorKind::invalid_argument, "{} {} {}", noun, quote(port.name), fault); };
   if (context.backend() != "cuda") refuse("is not in the CPU's memory; move it there, in PyTorch with .cpu(), or use the backend \"cuda\"");
   constexpr int legacy_default_stream = 1;  // weft's own streams wait for it.
-  const nb::object capsule = value.attr("__dlpack__")(nb::arg("stream") = legacy_default_stream);
+  const nb::object plain = nb::hasattr(value, "requires_grad") ? value.attr("detach")() : nb::borrow(value);
+  const nb::object capsule = plain.attr("__dlpack__")(nb::arg("stream") = legacy_default_stream);
   const auto array = nb::cast<nb::ndarray<nb::ro>>(capsule, false);
   if (array.device_id() != device_index_of(context))
     refuse(format("is on CUDA device {}, but the model is on {}", array.device_id(), device_index_of(context)));

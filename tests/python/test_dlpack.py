@@ -64,6 +64,23 @@ def test_pytorch_tensors_go_in_and_out(double, torch):
         double.run({"x": x}, out={"y": x})
 
 
+def test_pytorch_tensors_stay_on_a_gpu(torch):
+    if not torch.cuda.is_available():
+        pytest.skip("PyTorch has no GPU")
+    builder = weftnn.GraphBuilder(backend="cuda")
+    double = builder.build({"y": builder.input("x", "float32", [None, 3]) * 2})
+    large, out = torch.ones(4096, 4096, device="cuda"), torch.empty(4096, 3, device="cuda")
+    for stream in [torch.cuda.current_stream(), torch.cuda.Stream()] * 2:
+        torch.cuda.synchronize()
+        with torch.cuda.stream(stream):
+            x = (large @ large)[:, :3] + torch.rand(3, device="cuda")  # It is still being computed when weft gets it.
+            assert double.run({"x": x}, out={"y": out})["y"] is out
+            y = torch.from_dlpack(double.run({"x": torch.nn.Parameter(x)})["y"])
+            assert y.is_cuda
+            assert torch.equal(y, 2 * x)
+            assert torch.equal(out, y)
+
+
 def test_a_wrong_pytorch_tensor_is_named(double, torch):
     for dtype in "float64", "bfloat16":
         with pytest.raises(weftnn.Error, match=rf'input "x" is {dtype}\[2,3\].*\.to\(torch\.float32\)'):
