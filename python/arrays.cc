@@ -75,7 +75,8 @@ std::optional<nb::dlpack::dtype> dlpack_type(DataType type) {
   using enum nb::dlpack::dtype_code;
   if (bit_width(type) == 4) return std::nullopt;
   auto code = is_float(type) ? Float : (is_signed_integer(type) ? Int : UInt);
-  for (const auto& [special, its_code] : {std::pair{bfloat16, Bfloat}, {boolean, Bool}, {float8_e4m3fn, Float8_E4M3FN}, {float8_e5m2, Float8_E5M2}}) {
+  for (const auto& [special, its_code] :
+       {std::pair{bfloat16, Bfloat}, {boolean, Bool}, {float8_e4m3fn, Float8_E4M3FN}, {float8_e5m2, Float8_E5M2}}) {
     if (type == special) code = its_code;
   }
   return nb::dlpack::dtype{static_cast<uint8_t>(code), static_cast<uint8_t>(8 * element_size(type)), 1};

@@ -31,8 +31,11 @@ bool is_on_cuda(nb::handle value) {
 }
 
 DeviceArray device_array(const Context& context, const char* noun, const Port& port, nb::handle value) {
-  const auto refuse = [&](const std::string& fault) { fail(ErrorKind::invalid_argument, "{} {} {}", noun, quote(port.name), fault); };
-  if (context.backend() != "cuda") refuse("is not in the CPU's memory; move it there, in PyTorch with .cpu(), or use the backend \"cuda\"");
+  const auto refuse = [&](const std::string& fault) {
+    fail(ErrorKind::invalid_argument, "{} {} {}", noun, quote(port.name), fault);
+  };
+  if (context.backend() != "cuda")
+    refuse("is not in the CPU's memory; move it there, in PyTorch with .cpu(), or use the backend \"cuda\"");
   constexpr int legacy_default_stream = 1;  // weft's own streams wait for it.
   const nb::object plain = nb::hasattr(value, "requires_grad") ? value.attr("detach")() : nb::borrow(value);
   const nb::object capsule = plain.attr("__dlpack__")(nb::arg("stream") = legacy_default_stream);

@@ -99,7 +99,9 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path, help="libbench_gpu.so")
     parser.add_argument("--backend", default="cuda", help="default: cuda")
-    parser.add_argument("--peer", choices=["cuda", "cpu"], default="cuda", help="PyTorch's device; cpu tries the script")
+    parser.add_argument(
+        "--peer", choices=["cuda", "cpu"], default="cuda", help="PyTorch's device; cpu tries the script"
+    )
     parser.add_argument("--models", nargs="+", choices=NETWORKS, default=list(NETWORKS), help="default: all")
     parser.add_argument("--types", nargs="+", choices=TYPES, default=TYPES, help="default: both")
     parser.add_argument("--batches", nargs="+", type=positive, default=[1, 32], metavar="N", help="default: 1 32")

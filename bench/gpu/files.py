@@ -15,7 +15,7 @@ def converted(tensors: Tensors, dtype: Any) -> Tensors:
 
 
 def write_files(folder: Path, name: str, type_name: str, batches: list[int]) -> None:
-    """The export is traced once, at a batch of 1. Each file then gets its batch as a fixed size, as a CUDA graph has."""
+    """The export is traced once, at a batch of 1. Each file then gets a fixed batch, as a CUDA graph has."""
     torch.set_num_threads(1)
     torch.manual_seed(0)
     dtype = getattr(torch, type_name)

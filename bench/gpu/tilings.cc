@@ -34,26 +34,43 @@ struct Layer {
 // As many of each order of magnitude of work.
 Layer random_layer(int number, std::mt19937& random) {
   const auto pick = [&](std::initializer_list<int64_t> choices) { return choices.begin()[random() % choices.size()]; };
-  const auto channels = [&] { return pick({16, 24, 32, 64, 96, 128, 192, 256, 384, 512, 576, 768, 1024, 1536, 2048, 3072}); };
+  const auto channels = [&] {
+    return pick({16, 24, 32, 64, 96, 128, 192, 256, 384, 512, 576, 768, 1024, 1536, 2048, 3072});
+  };
   const double least_work = std::array{2e7, 1e8, 5e8, 2e9}[number / 2 % 4];
   while (true) {
-    Layer layer{number % 2 == 0 ? float32 : float16, pick({1, 1, 2, 8, 32}), pick({1, 4, 7, 8, 14, 16, 28, 56, 112}), channels(), channels(), pick({1, 1, 3}), random() % 3 == 0};
+    Layer layer{number % 2 == 0 ? float32 : float16,
+                pick({1, 1, 2, 8, 32}),
+                pick({1, 4, 7, 8, 14, 16, 28, 56, 112}),
+                channels(),
+                channels(),
+                pick({1, 1, 3}),
+                random() % 3 == 0};
     if (layer.taps > 1) layer.outputs = layer.inputs;
     const auto work = static_cast<double>(layer.rows() * layer.depth() * layer.outputs);
-    const auto elements = static_cast<size_t>(std::max({layer.rows() * layer.inputs, layer.rows() * layer.outputs, layer.depth() * layer.outputs}));
-    if (work >= least_work && work < 3 * least_work && layer.rows() >= 16 && 4 * elements <= largest_tensor && layer.side >= layer.taps) return layer;
+    const auto elements = static_cast<size_t>(
+        std::max({layer.rows() * layer.inputs, layer.rows() * layer.outputs, layer.depth() * layer.outputs}));
+    if (work >= least_work && work < 3 * least_work && layer.rows() >= 16 && 4 * elements <= largest_tensor &&
+        layer.side >= layer.taps)
+      return layer;
   }
 }
 
 Plan plan_of(const Layer& layer, const Traits& traits) {
   ir::Graph graph;
-  const auto image = [&](int64_t channels) { return graph.add_input({layer.type, {layer.batch, layer.side, layer.side, channels}}); };
+  const auto image = [&](int64_t channels) {
+    return graph.add_input({layer.type, {layer.batch, layer.side, layer.side, channels}});
+  };
   const auto weights = [&](const std::vector<int64_t>& shape) {
     const OperandDescriptor descriptor{layer.type, shape};
     return ir::literal(graph, Constant(descriptor, Memory(descriptor.byte_length())));
   };
-  const ops::Conv2d convolution{.padding = ir::Shape(4, layer.taps / 2), .input_layout = InputLayout::nhwc, .filter_layout = Conv2dFilterLayout::ohwi};
-  ir::Value y = ir::apply(convolution, {image(layer.inputs), weights({layer.outputs, layer.taps, layer.taps, layer.inputs}), weights({layer.outputs})});
+  const ops::Conv2d convolution{.padding = ir::Shape(4, layer.taps / 2),
+                                .input_layout = InputLayout::nhwc,
+                                .filter_layout = Conv2dFilterLayout::ohwi};
+  ir::Value y = ir::apply(
+      convolution,
+      {image(layer.inputs), weights({layer.outputs, layer.taps, layer.taps, layer.inputs}), weights({layer.outputs})});
   y = cast(y, float32);
   if (layer.has_residual) y = y + cast(image(layer.outputs), float32);
   graph.set_outputs({cast(max(y, 0.0), layer.type)});
@@ -118,7 +135,7 @@ std::vector<std::unique_ptr<Allocation>> filled_blocks(Device& device, std::mt19
 
 void sweep(int count, unsigned seed) {
   Device& device = cuda::open_device(0);
-  KernelCache kernels(device, available_processors());
+  KernelCache kernels(device, device.traits(), available_processors());
   std::mt19937 random(seed);
   const std::vector<std::unique_ptr<Allocation>> blocks = filled_blocks(device, random);
   std::vector<Address> storages;
@@ -129,7 +146,8 @@ void sweep(int count, unsigned seed) {
     std::vector<std::string> sources;
     for (int number = first; number < std::min(first + 8, count); ++number) {
       const Layer layer = random_layer(number, random);
-      for (const Trial& trial : layers.emplace_back(layer, trials_of(plan_of(layer, device.traits()), device.traits(), random)).second) {
+      for (const Trial& trial :
+           layers.emplace_back(layer, trials_of(plan_of(layer, device.traits()), device.traits(), random)).second) {
         for (const Variant& variant : trial.variants) sources.push_back(variant.source.text);
       }
     }
@@ -143,9 +161,11 @@ void sweep(int count, unsigned seed) {
           launches.push_back(BoundStep{nullptr, &variant, groups[launches.size()]}.launch({}, storages));
         }
         const Tiling& t = choice.tiling;
-        std::cout << format("{},{}x{}x{} taps {} residual {:d},{},{},{:.3f},{:.3f},{}\n", layer.type, layer.rows(), layer.outputs, layer.depth(), layer.taps, layer.has_residual,
-                            join(std::array{t.rows, t.columns, t.warp_rows, t.warp_columns, t.slices, t.depth, t.stages}, " "), choice.splits,
-                            1e6 * time_in_a_burst(device, launches), choice.microseconds, join(choice.costs, ","));
+        std::cout << format(
+            "{},{}x{}x{} taps {} residual {:d},{},{},{:.3f},{:.3f},{}\n", layer.type, layer.rows(), layer.outputs,
+            layer.depth(), layer.taps, layer.has_residual,
+            join(std::array{t.rows, t.columns, t.warp_rows, t.warp_columns, t.slices, t.depth, t.stages}, " "),
+            choice.splits, 1e6 * time_in_a_burst(device, launches), choice.microseconds, join(choice.costs, ","));
       }
     }
     std::cout.flush();

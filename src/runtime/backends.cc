@@ -69,11 +69,13 @@ Made make_reference(const ContextOptions&) { return reference::make_backend(); }
 Made make_litert(const ContextOptions& options) { return litert::make_backend(options); }
 
 Made make_cuda(const ContextOptions& options) {
-  return gpu::make_backend(gpu::cuda::open_device(options.device_index), options.threads, options.precision);
+  return gpu::make_backend(gpu::cuda::open_device(options.device_index),
+                           {options.threads, options.precision, vendor::flag_option(options, "tensor_cores", false)});
 }
 
 Made make_opencl(const ContextOptions& options) {
-  return gpu::make_backend(gpu::opencl::open_device(options.device, options.device_index), options.threads, options.precision);
+  return gpu::make_backend(gpu::opencl::open_device(options.device, options.device_index),
+                           {options.threads, options.precision});
 }
 
 // In order of preference.
@@ -82,7 +84,8 @@ const std::vector<Entry>& entries() {
   static const std::vector<Entry> table{
       {"cpu", make_cpu, {cpu}, {}, {"gemm_kernel", "instruction_set", "skip_rewrites"}},
       {.name = "reference", .make = make_reference, .devices = {cpu}, .is_only_by_name = true},
-      {"cuda", make_cuda, {gpu}, {any, gpu}},
+      {"cuda", make_cuda, {gpu}, {any, gpu}, {"tensor_cores"}, true},  // Only by name, since it has not run on
+                                                                       // hardware.
       {"opencl", make_opencl, {cpu, gpu, npu}, {any, cpu, gpu, npu}},
       {"tensorrt",
        on_onnxruntime<onnxruntime::tensorrt_provider>,

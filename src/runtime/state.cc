@@ -39,7 +39,11 @@ void check_fits(const Port& port, const OperandDescriptor& given) {
 }
 
 State::State(const ir::Source& source, const Carrying& carrying, Backend& backend)
-    : source_(source), backend_(backend), given_(carrying.given_inputs(source)), carried_(carrying.carries.size()), scratch_(backend) {
+    : source_(source),
+      backend_(backend),
+      given_(carrying.given_inputs(source)),
+      carried_(carrying.carries.size()),
+      scratch_(backend) {
   for (const Carry& carry : carrying.carries) slots_.push_back(empty_slot(carry.input, carry.output, &carry));
   for (size_t number = 0; number < source.variables().size(); ++number)
     slots_.push_back(empty_slot(source.inputs().size() + number, source.outputs().size() + number, nullptr));
@@ -333,7 +337,8 @@ void State::set(std::string_view input, TensorView value) {
   check_fits(port_of(slot), *value.descriptor);
   const DataType type = slot.carry->stored;
   StateBuffer buffer(backend_, {type, value.descriptor->shape}, slot.carry->length_axis);
-  buffer.write(type == value.descriptor->data_type ? static_cast<const std::byte*>(value.data) : converted(value, type).data());
+  buffer.write(type == value.descriptor->data_type ? static_cast<const std::byte*>(value.data)
+                                                   : converted(value, type).data());
   slot.buffer = std::move(buffer);
   const bool is_cache = slot.carry->length_axis != Carry::none && (!slot.carry->is_ambiguous || slot.has_grown);
   slot.history = is_cache ? History::filled : History::replaced;

@@ -25,7 +25,8 @@ struct Around {
 
 }  // namespace
 
-StateBuffer::StateBuffer(Backend& backend, const OperandDescriptor& descriptor, int axis) : tensor_(backend), axis_(axis) {
+StateBuffer::StateBuffer(Backend& backend, const OperandDescriptor& descriptor, int axis)
+    : tensor_(backend), axis_(axis) {
   tensor_.resize(descriptor);
   length_ = capacity();
 }
@@ -81,7 +82,8 @@ void StateBuffer::permute(int axis, std::span<const int64_t> indices, StateTenso
     for (int64_t entry = 0; entry < around.size; ++entry) {
       if (!moves(entry)) continue;
       const int64_t source = indices[entry];
-      tensor_.copy(around.offset(slab, entry), moves(source) ? scratch : tensor_, around.offset(moves(source) ? 0 : slab, source), around.inner);
+      tensor_.copy(around.offset(slab, entry), moves(source) ? scratch : tensor_,
+                   around.offset(moves(source) ? 0 : slab, source), around.inner);
     }
   }
   tensor_.finish();

@@ -148,7 +148,7 @@ void compare_on_device(int seeds, const Recipe& recipe, Data data, const Toleran
     alter(device.altered, seed);
     Compiled model(reference::make_backend(), recipe, seed, data);
     SCOPED_TRACE(format("seed {}\n{}", seed, model.text));
-    Compiled engine(gpu::make_backend(device, available_processors(), tolerance.precision), recipe, seed, data);
+    Compiled engine(gpu::make_backend(device, {available_processors(), tolerance.precision}), recipe, seed, data);
     for (const int round : {1, 0}) {
       const std::optional<GuardedTensors> expected = model.run(round);
       const std::optional<GuardedTensors> actual = engine.run(round);

@@ -83,7 +83,7 @@ class GpuBackend : public testing::Test {
 
   Context make_context() {
     Context context({.backend = backend_name()});
-    Access::state(context)->backend = make_backend(*device_, 2, Precision::standard);
+    Access::state(context)->backend = make_backend(*device_, {.threads = 2});
     return context;
   }
 
@@ -209,7 +209,7 @@ TEST_F(GpuBackend, NamesATypeThatTheDeviceLacks) {
 
 TEST_F(GpuBackend, ComputesTablesOfFloat64OnTheHostForADeviceThatLacksIt) {
   device_->altered.has_float64 = false;
-  const std::unique_ptr<Backend> backend = make_backend(*device_, 2, Precision::standard);
+  const std::unique_ptr<Backend> backend = make_backend(*device_, {.threads = 2});
   ir::Tape tape;
   auto graph = std::make_unique<ir::Graph>();
   const ir::Value x = graph->add_input({float32, {tape.parameter(4)}});
@@ -255,7 +255,8 @@ TEST_F(GpuBackend, KeepsAStreamsStateOnTheDeviceAndInPlace) {
   GraphBuilder builder(context);
   const Operand past = builder.input("past", {float32, {1, Dimension(), 1000}});
   const Operand present = builder.concat({past, builder.input("x", {float32, {1, 1, 1000}})}, 1);
-  const Stream stream(builder.build({{"present", present}, {"y", builder.reduce_sum(present, {.axes = std::vector{1}})}}));
+  const Stream stream(
+      builder.build({{"present", present}, {"y", builder.reduce_sum(present, {.axes = std::vector{1}})}}));
   const Tensor x = filled(context, {1, 1, 1000}, 1);
   const Tensor y = filled(context, {1, 1000}, 0);
   const size_t before = device_->transferred;

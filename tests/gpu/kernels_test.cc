@@ -21,7 +21,9 @@ class GpuKernels : public testing::Test {
 };
 
 // Mostly whole vectors, which are copied asynchronously.
-int64_t side_of(Maker& maker, int64_t most) { return maker.one_in(3) ? maker.between(1, most) : 8 * maker.between(1, most / 8); }
+int64_t side_of(Maker& maker, int64_t most) {
+  return maker.one_in(3) ? maker.between(1, most) : 8 * maker.between(1, most / 8);
+}
 
 // Sums of up to 256 are exact in bfloat16 too.
 Value finished(Maker& maker, Value sums, DataType type) {
@@ -51,7 +53,8 @@ TEST_F(GpuKernels, ConvolveChannelsLastImages) {
     const int64_t channels = maker.of({3, 8, 20, 64, 128});
     const int64_t taps = maker.of({1, 3});
     const int64_t stride = maker.between(1, 2);
-    const ops::Conv2d convolution{.padding = ir::Shape(4, taps / 2), .strides = {{stride, stride}}, .input_layout = InputLayout::nhwc};
+    const ops::Conv2d convolution{
+        .padding = ir::Shape(4, taps / 2), .strides = {{stride, stride}}, .input_layout = InputLayout::nhwc};
     const Value image = maker.input(type, {maker.size(1, 2), maker.size(3, 9), maker.between(3, 9), channels});
     const Value filter = maker.constant(type, {side_of(maker, 40), channels, taps, taps});
     return std::vector{finished(maker, ir::apply(convolution, {cast(image, float32), cast(filter, float32)}), type)};
@@ -65,7 +68,9 @@ TEST_F(GpuKernels, AttendInFloat16) {
     const ir::Dim queries = maker.one_in(2) ? 1 : maker.size(2, 90);
     const ir::Dim keys = maker.one_in(2) ? maker.size(1, 300) : side_of(maker, 300);
     const int64_t features = maker.of({8, 20, 32, 64, 80, 128, 256});
-    const auto heads = [&](int64_t count, ir::Dim tokens) { return cast(maker.tensor(float16, {count, tokens, features}), float32); };
+    const auto heads = [&](int64_t count, ir::Dim tokens) {
+      return cast(maker.tensor(float16, {count, tokens, features}), float32);
+    };
     const Value query = heads(shared * maker.of({1, 3}), queries);
     ops::Scores scores(query, heads(shared, keys));
     scores.apply(ir::ScalarOp::mul, 0.125);

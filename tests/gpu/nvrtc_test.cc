@@ -45,7 +45,8 @@ TEST(Nvrtc, CompilesEveryStoredKernelAndTilesSpillNothing) {
     const bool is_for_turing = entry.key()[0].find("sm_75") != std::string_view::npos;
     for (const int architecture : is_for_turing ? std::vector{75} : std::vector{90, 120}) {
       try {
-        EXPECT_FALSE(cuda::compile(source, {architecture}).spills && is_tiled) << files[index] << ", sm_" << architecture;
+        EXPECT_FALSE(cuda::compile(source, {architecture}).spills && is_tiled)
+            << files[index] << ", sm_" << architecture;
       } catch (const Error& error) {
         ADD_FAILURE() << files[index] << ": " << error.what();
       }

@@ -31,7 +31,9 @@ class AlteredDevice final : public gpu::Device {
     return kernel;
   }
 
-  std::unique_ptr<gpu::Allocation> allocate(size_t bytes, gpu::Placement placement) override { return real_.allocate(bytes, placement); }
+  std::unique_ptr<gpu::Allocation> allocate(size_t bytes, gpu::Placement placement) override {
+    return real_.allocate(bytes, placement);
+  }
   std::unique_ptr<gpu::Allocation> borrow(void* pointer, size_t bytes) override { return real_.borrow(pointer, bytes); }
   std::byte* pointer_to(gpu::Address address) override { return real_.pointer_to(address); }
   void clear(gpu::Address start, size_t bytes) override { real_.clear(start, bytes); }

@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from onnx_support import model_of
+from onnx_support import model_of, save
 from stand_in import cuda_stand_in
 
 import weftnn
@@ -43,14 +43,13 @@ def test_a_gpu_is_taken_if_kernels_can_be_compiled_for_it(on_stand_in, architect
     assert on_stand_in(backend_of_the_usual_providers, architecture=architecture) == f"{provider}ExecutionProvider"
 
 
-def backend_of_a_gpu():
-    return weftnn.load(DOUBLE, device="gpu").backend
+def open_the_backend():
+    weftnn.load(DOUBLE, "cuda")
 
 
-def test_the_automatic_choice_takes_it(on_stand_in):
-    assert on_stand_in(backend_of_a_gpu) == "cuda"
+def test_a_gpu_that_is_too_old_is_refused_with_the_remedy(on_stand_in):
     with pytest.raises(weftnn.Error, match=r"compute capability 6\.1; set WEFT_NVRTC_LIBRARY"):
-        on_stand_in(backend_of_a_gpu, architecture=61)
+        on_stand_in(open_the_backend, architecture=61)
 
 
 def fill_the_device():
@@ -100,6 +99,14 @@ def fork():
 @pytest.mark.parametrize("scenario", [fill_the_device, refuse_a_kernel, lose_the_device, fork])
 def test_a_failure_is_a_clear_error(on_stand_in, scenario):
     on_stand_in(scenario, memory=10**6)
+
+
+def test_tensor_cores_are_used_on_request(build_dir, tmp_path):
+    path = save(tmp_path / "model.onnx", model_of("(float16[64, 64] x) => (float16[64, 64] y) { y = MatMul(x, x) }"))
+    environment = os.environ | cuda_stand_in(build_dir) | {"WEFT_CACHE_DIR": str(tmp_path)}
+    command = [os.environ["WEFT"], "inspect", path, "--plan", "--backend=cuda"]
+    for option in [], ["--backend-option=tensor_cores=true"]:
+        assert ("of float16" in subprocess.check_output(command + option, env=environment, text=True)) == bool(option)
 
 
 class Relabelled:

@@ -67,8 +67,8 @@ def test_pytorch_tensors_go_in_and_out(double, torch):
 def test_pytorch_tensors_stay_on_a_gpu(torch):
     if not torch.cuda.is_available():
         pytest.skip("PyTorch has no GPU")
-    builder = weftnn.GraphBuilder(backend="cuda")
-    double = builder.build({"y": builder.input("x", "float32", [None, 3]) * 2})
+    builder = weftnn.GraphBuilder()
+    double = builder.build({"y": builder.input("x", "float32", [None, 3]) * 2}, backend="cuda")
     large, out = torch.ones(4096, 4096, device="cuda"), torch.empty(4096, 3, device="cuda")
     for stream in [torch.cuda.current_stream(), torch.cuda.Stream()] * 2:
         torch.cuda.synchronize()

@@ -13,7 +13,8 @@ BACKEND = os.environ.get("WEFT_TEST_BACKEND", "opencl")
 
 
 def load(model, backend=BACKEND, **options):
-    return weftnn.load(model.SerializeToString(), backend, **options)
+    own = {"tensor_cores": True} if backend == "cuda" else {}
+    return weftnn.load(model.SerializeToString(), backend, backend_options=own, **options)
 
 
 def two_layers(**options):
@@ -39,7 +40,8 @@ def test_float16_that_would_overflow_between_layers_does_not(rows):
 
 
 def test_a_run_that_overflows_starts_again_from_the_same_state():
-    text = """(float16[1, 4, 8] past, float16[1, 1, 8] x, int64[1] at) => (float16[1, 4, 8] present, float16[1, 4, 8] y) {
+    text = """(float16[1, 4, 8] past, float16[1, 1, 8] x, int64[1] at)
+        => (float16[1, 4, 8] present, float16[1, 4, 8] y) {
         total = ReduceSum(past, one)   new = Add(total, x)   present = TensorScatter(past, new, at)
         h = MatMul(present, up)   y = MatMul(h, down) }"""
     identity = np.eye(8, dtype=np.float16)

@@ -148,7 +148,9 @@ def test_a_stream_gives_what_passing_the_cache_does(name, backend):
     assert "past_key" not in stream.inputs
     for batch in (2, 1):
         by_hand, seen = ByHand(model, batch), 0
-        for count in [5, 1, 1, 3, 1] + ([120, *[1] * 8, 150, 1] if backend != "reference" else []):  # Past two capacities.
+        for count in [5, 1, 1, 3, 1] + (
+            [120, *[1] * 8, 150, 1] if backend != "reference" else []
+        ):  # Past two capacities.
             assert_in_step(stream, by_hand, step(model, seen, count, batch))
             seen += count
             assert stream.length == (seen if name in GROWING else 0)

@@ -96,7 +96,7 @@ class GpuInstance final : public Instance {
 class GpuProgram final : public Program {
  public:
   GpuProgram(ir::Graph& graph, Precision precision, KernelCache& kernels, ConstantCache::Lease& constants) {
-    plans_.tables = prepare(graph, kernels.device().traits(), precision);
+    plans_.tables = prepare(graph, kernels.traits(), precision);
     if (ir::Report* report = graph.report()) report->ir = print(graph);
     plan::check_folding(graph);
     const auto load = [&](Rounding rounding) {
@@ -116,7 +116,8 @@ class GpuProgram final : public Program {
 
 class GpuBackend final : public Backend {
  public:
-  GpuBackend(Device& device, int threads, Precision precision) : kernels_(device, threads), precision_(precision) {}
+  GpuBackend(Device& device, const Traits& traits, const Options& options)
+      : kernels_(device, traits, options.threads), precision_(options.precision) {}
 
   std::string device() const override { return kernels_.device().name(); }
 
@@ -140,8 +141,10 @@ class GpuBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(Device& device, int threads, Precision precision) {
-  return std::make_unique<GpuBackend>(device, threads, precision);
+std::unique_ptr<Backend> make_backend(Device& device, const Options& options) {
+  Traits traits = device.traits();
+  if (!options.uses_tensor_cores) traits.tensor_core_types = {};
+  return std::make_unique<GpuBackend>(device, traits, options);
 }
 
 }  // namespace weft::gpu

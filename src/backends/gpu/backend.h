@@ -9,7 +9,13 @@
 
 namespace weft::gpu {
 
-// The device must outlive the backend and all that it makes. `threads` compile kernels.
-std::unique_ptr<Backend> make_backend(Device& device, int threads, Precision precision);
+struct Options {
+  int threads = 1;  // That compile kernels.
+  Precision precision = Precision::standard;
+  bool uses_tensor_cores = true;
+};
+
+// The device must outlive the backend and all that it makes.
+std::unique_ptr<Backend> make_backend(Device& device, const Options& options);
 
 }  // namespace weft::gpu

@@ -12,7 +12,8 @@ HostTables::HostTables(ir::Graph& graph) {
   for (const ir::Node* node : graph.schedule()) {
     const ir::Value value(*node);
     const auto is_wide = [](ir::Value operand) { return operand && operand.type() == float64; };
-    if (!value.depends_on_data() && !is_wide(value) && std::ranges::any_of(node->operands, is_wide)) tables.push_back(value);
+    if (!value.depends_on_data() && !is_wide(value) && std::ranges::any_of(node->operands, is_wide))
+      tables.push_back(value);
   }
   if (tables.empty()) return;
   graph_ = ir::extract(tables).graph;

@@ -65,7 +65,8 @@ std::vector<std::shared_ptr<const Kernel>> KernelCache::get(std::span<const std:
 }
 
 Launch BoundStep::launch(const Extents& extents, std::span<const Address> storages) const {
-  Launch launch{variant->kernel, {}, {}, groups, variant->schedule.threads, static_cast<size_t>(variant->schedule.shared_bytes)};
+  Launch launch{
+      variant->kernel, {}, {}, groups, variant->schedule.threads, static_cast<size_t>(variant->schedule.shared_bytes)};
   for (const KernelSource::Pointer& pointer : variant->source.pointers) {
     Address& address = launch.pointers.emplace_back(storages[pointer.storage]);
     address.offset += extents(pointer.offset) * static_cast<int64_t>(element_size(pointer.type));
@@ -92,7 +93,7 @@ Launcher::Launcher(const Plan& plan, const std::vector<Step>& steps, KernelCache
 
 void Launcher::bind(Entry& entry, const Extents& extents, std::vector<BoundStep>& bound, Uncompiled& uncompiled) {
   const Step& step = entry.step;
-  Traits traits = kernels_.device().traits();
+  Traits traits = kernels_.traits();
   traits.group_size = std::min(traits.group_size, entry.group_size);
   int64_t largest = 0;
   for (const Place* place : step.places()) {
@@ -113,9 +114,10 @@ void Launcher::bind(Entry& entry, const Extents& extents, std::vector<BoundStep>
   const auto found = std::ranges::find_if(entry.variants, [&](const Variant& variant) {
     return variant.schedule == schedule && variant.source.suits(extents);
   });
-  Variant& variant = found != entry.variants.end()
-                         ? *found
-                         : entry.variants.emplace_back(Variant{schedule, write_kernel({plan_, step, schedule, extents, traits}), {}});
+  Variant& variant =
+      found != entry.variants.end()
+          ? *found
+          : entry.variants.emplace_back(Variant{schedule, write_kernel({plan_, step, schedule, extents, traits}), {}});
   if (variant.source.argument_bytes() > traits.argument_bytes) {
     fail(ErrorKind::unsupported, "{} needs {} bytes of arguments, but a kernel on this device has {} at most",
          ir::describe_call(step.name(), step.label), variant.source.argument_bytes(), traits.argument_bytes);

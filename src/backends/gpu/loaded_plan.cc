@@ -36,7 +36,8 @@ std::vector<Address> place_constants(const Plan& plan, KernelCache& kernels, Con
     for (const Place* place : step.places()) {
       if (place->storage == Place::positions || !plan.storages[place->storage].data) continue;
       const Constant& data = *plan.storages[place->storage].data;
-      addresses[place->storage] = address_of(cache.get(key_of(false, data.id()).bytes(), [&] { return upload(device, data); }));
+      addresses[place->storage] =
+          address_of(cache.get(key_of(false, data.id()).bytes(), [&] { return upload(device, data); }));
     }
   }
 
@@ -74,7 +75,8 @@ bool only_copies(const Step& step, int storage, const Extents& extents) {
     if (!read.extent) return true;
     int64_t least = extents(read.place.offset);
     int64_t most = least;
-    for (const plan::Axis& axis : read.place.axes) (stride(axis) > 0 ? most : least) += stride(axis) * (extents(axis.size) - 1);
+    for (const plan::Axis& axis : read.place.axes)
+      (stride(axis) > 0 ? most : least) += stride(axis) * (extents(axis.size) - 1);
     return least >= 0 && most < extents(*read.extent);
   };
   return source != nullptr && source->storage == storage && extents(source->offset) == extents(step.result.offset) &&

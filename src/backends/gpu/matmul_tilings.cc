@@ -12,49 +12,23 @@ namespace weft::gpu {
 namespace {
 
 constexpr auto plain_tilings = std::to_array<Tiling>({
-    {128, 128, 32, 64, 1, 16, 3},
-    {128, 128, 32, 64, 1, 32, 2},
-    {128, 64, 32, 64, 1, 16, 3},
-    {128, 64, 32, 64, 1, 32, 2},
-    {128, 64, 32, 32, 1, 32, 3},
-    {64, 64, 32, 32, 1, 16, 3},
-    {64, 64, 32, 32, 1, 32, 3},
-    {64, 64, 32, 64, 2, 16, 3},
-    {64, 64, 32, 64, 4, 16, 3},
-    {128, 32, 32, 32, 1, 16, 3},
-    {64, 32, 16, 32, 1, 16, 3},
-    {64, 32, 32, 32, 2, 16, 3},
-    {64, 32, 32, 32, 4, 16, 3},
-    {32, 32, 16, 32, 2, 16, 4},
-    {32, 32, 32, 32, 8, 16, 3},
-    {32, 32, 16, 32, 4, 16, 4},
-    {128, 16, 32, 16, 1, 16, 3},
-    {32, 16, 32, 16, 8, 16, 4},
-    {16, 16, 16, 16, 4, 16, 4},
-    {16, 16, 16, 16, 8, 16, 4},
+    {128, 128, 32, 64, 1, 16, 3}, {128, 128, 32, 64, 1, 32, 2}, {128, 64, 32, 64, 1, 16, 3},
+    {128, 64, 32, 64, 1, 32, 2},  {128, 64, 32, 32, 1, 32, 3},  {64, 64, 32, 32, 1, 16, 3},
+    {64, 64, 32, 32, 1, 32, 3},   {64, 64, 32, 64, 2, 16, 3},   {64, 64, 32, 64, 4, 16, 3},
+    {128, 32, 32, 32, 1, 16, 3},  {64, 32, 16, 32, 1, 16, 3},   {64, 32, 32, 32, 2, 16, 3},
+    {64, 32, 32, 32, 4, 16, 3},   {32, 32, 16, 32, 2, 16, 4},   {32, 32, 32, 32, 8, 16, 3},
+    {32, 32, 16, 32, 4, 16, 4},   {128, 16, 32, 16, 1, 16, 3},  {32, 16, 32, 16, 8, 16, 4},
+    {16, 16, 16, 16, 4, 16, 4},   {16, 16, 16, 16, 8, 16, 4},
 });
 
 constexpr auto tensor_core_tilings = std::to_array<Tiling>({
-    {256, 128, 64, 64, 1, 64, 3},
-    {128, 128, 64, 64, 1, 32, 4},
-    {128, 128, 64, 64, 1, 64, 3},
-    {128, 128, 64, 32, 1, 32, 4},
-    {128, 128, 64, 32, 1, 64, 3},
-    {128, 64, 64, 32, 1, 32, 4},
-    {128, 64, 64, 32, 1, 64, 3},
-    {128, 64, 32, 32, 1, 64, 3},
-    {128, 64, 64, 32, 2, 32, 4},
-    {64, 128, 32, 64, 1, 64, 3},
-    {64, 64, 32, 32, 1, 32, 4},
-    {64, 64, 32, 32, 1, 64, 4},
-    {64, 64, 32, 32, 2, 64, 4},
-    {128, 32, 32, 32, 1, 32, 3},
-    {64, 32, 16, 32, 1, 32, 4},
-    {64, 32, 32, 32, 4, 32, 4},
-    {32, 32, 16, 16, 1, 64, 5},
-    {32, 32, 16, 32, 4, 32, 5},
-    {32, 16, 16, 16, 4, 64, 4},
-    {16, 16, 16, 16, 4, 64, 4},
+    {256, 128, 64, 64, 1, 64, 3}, {128, 128, 64, 64, 1, 32, 4}, {128, 128, 64, 64, 1, 64, 3},
+    {128, 128, 64, 32, 1, 32, 4}, {128, 128, 64, 32, 1, 64, 3}, {128, 64, 64, 32, 1, 32, 4},
+    {128, 64, 64, 32, 1, 64, 3},  {128, 64, 32, 32, 1, 64, 3},  {128, 64, 64, 32, 2, 32, 4},
+    {64, 128, 32, 64, 1, 64, 3},  {64, 64, 32, 32, 1, 32, 4},   {64, 64, 32, 32, 1, 64, 4},
+    {64, 64, 32, 32, 2, 64, 4},   {128, 32, 32, 32, 1, 32, 3},  {64, 32, 16, 32, 1, 32, 4},
+    {64, 32, 32, 32, 4, 32, 4},   {32, 32, 16, 16, 1, 64, 5},   {32, 32, 16, 32, 4, 32, 5},
+    {32, 16, 16, 16, 4, 64, 4},   {16, 16, 16, 16, 4, 64, 4},
 });
 
 // Microseconds for each of the Costs.
@@ -69,7 +43,9 @@ class Estimator {
   int64_t blocks(const Tiling& t) const {
     return shape_.batch * divide_up(shape_.rows, t.rows) * divide_up(shape_.columns, t.columns);
   }
-  int64_t rounds(const Tiling& t, int splits) const { return divide_up(divide_up(shape_.depth, t.tile_depth()), splits); }
+  int64_t rounds(const Tiling& t, int splits) const {
+    return divide_up(divide_up(shape_.depth, t.tile_depth()), splits);
+  }
 
   // With as many of its stages as fit and are of use.
   std::optional<MatmulChoice> choice(Tiling tiling, int splits) const {
@@ -108,18 +84,18 @@ class Estimator {
     const double terms = in_turn * count * t.tile_depth();
     const double results = static_cast<double>(shape_.batch * shape_.rows * shape_.columns) / traits_.units;
     choice.costs = {
-        1,                                                             // The launch.
-        terms * area,                                                  // Multiply-adds.
-        terms * (area / t.warp_rows + area / t.warp_columns),          // Reads of shared memory.
-        terms * (t.rows + t.columns),                                  // Loads into it.
-        in_turn * area * t.slices,                                     // Sums that meet there.
-        results,                                                       // The epilogue.
-        waves,                                                         // Waits for the first tile, and the last store.
-        waves * count / (t.stages - 1),                                // Waits for the other tiles.
-        waves * count * t.warp_rows * t.warp_columns * t.depth,        // One warp's own work.
-        choice.splits > 1 ? 1.0 : 0.0,                                 // The launch that joins,
-        choice.splits > 1 ? results * choice.splits : 0.0,             // and its partials.
-        in_turn * count * t.threads(),                                 // Barriers, and the arithmetic of addresses.
+        1,                                                       // The launch.
+        terms * area,                                            // Multiply-adds.
+        terms * (area / t.warp_rows + area / t.warp_columns),    // Reads of shared memory.
+        terms * (t.rows + t.columns),                            // Loads into it.
+        in_turn * area * t.slices,                               // Sums that meet there.
+        results,                                                 // The epilogue.
+        waves,                                                   // Waits for the first tile, and the last store.
+        waves * count / (t.stages - 1),                          // Waits for the other tiles.
+        waves * count * t.warp_rows * t.warp_columns * t.depth,  // One warp's own work.
+        choice.splits > 1 ? 1.0 : 0.0,                           // The launch that joins,
+        choice.splits > 1 ? results * choice.splits : 0.0,       // and its partials.
+        in_turn * count * t.threads(),                           // Barriers, and the arithmetic of addresses.
     };
     const Costs& weights = uses_tensor_cores() ? tensor_core_weights : plain_weights;
     choice.microseconds = std::inner_product(weights.begin(), weights.end(), choice.costs.begin(), 0.0);
@@ -136,18 +112,21 @@ std::optional<MatmulChoice> choose_tiling(const MatmulShape& shape, const Traits
   const Estimator estimator(shape, traits);
   const int given_splits = shape.can_split ? traits.splits.value_or(1) : 1;
   std::vector<MatmulChoice> choices;
-  for (const Tiling& tiling : estimator.uses_tensor_cores() ? std::span<const Tiling>(tensor_core_tilings) : plain_tilings) {
+  for (const Tiling& tiling :
+       estimator.uses_tensor_cores() ? std::span<const Tiling>(tensor_core_tilings) : plain_tilings) {
     const auto consider = [&](int splits) {
       if (const std::optional<MatmulChoice> choice = estimator.choice(tiling, splits)) choices.push_back(*choice);
     };
     consider(given_splits);
     if (!shape.can_split || traits.splits || traits.tiling) continue;
     for (const int splits : {2, 3, 4, 6, 8, 12, 16, 32, 64}) {
-      if (estimator.blocks(tiling) * splits <= 8 * traits.units && estimator.rounds(tiling, splits) >= 2) consider(splits);
+      if (estimator.blocks(tiling) * splits <= 8 * traits.units && estimator.rounds(tiling, splits) >= 2)
+        consider(splits);
     }
   }
   if (choices.empty()) return std::nullopt;
-  return traits.tiling ? choices[*traits.tiling % choices.size()] : std::ranges::min(choices, {}, &MatmulChoice::microseconds);
+  return traits.tiling ? choices[*traits.tiling % choices.size()]
+                       : std::ranges::min(choices, {}, &MatmulChoice::microseconds);
 }
 
 }  // namespace weft::gpu

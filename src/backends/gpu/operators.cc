@@ -96,8 +96,8 @@ class AttentionBuilder {
     group_ = same(heads_of(query), heads_of(key)) ? 1 : heads_of(query).example() / heads_of(key).example();
     step_.loops = joined(ir::Shape(key.begin(), key.begin() + leading_),
                          {group_, query[leading_], shape_of(Attention::value).back(), key[leading_], key.back()});
-    step_.roles = joined(std::vector(leading_, Role::batch),
-                         {Role::row, Role::row, Role::column, Role::reduced, Role::feature});
+    step_.roles =
+        joined(std::vector(leading_, Role::batch), {Role::row, Role::row, Role::column, Role::reduced, Role::feature});
   }
 
   Step build() && {
@@ -137,8 +137,8 @@ class AttentionBuilder {
   // Within the keys that there are.
   Formula limit(int operand, Dim if_absent, const ir::Shape& loops) const {
     Formula formula{loops};
-    const int given = operands_[operand] ? formula.splice(seen(operand, Heads::one, {queries}, loops))
-                                         : formula.size(if_absent);
+    const int given =
+        operands_[operand] ? formula.splice(seen(operand, Heads::one, {queries}, loops)) : formula.size(if_absent);
     const int low = formula.apply(ScalarOp::max, given, formula.size(0));
     formula.apply(ScalarOp::min, low, formula.size(key_count()));
     return formula;

@@ -42,7 +42,8 @@ HostTables prepare(ir::Graph& graph, const Traits& traits, Precision precision) 
   ir::lower(graph, [&](const ir::Node& node) { return is_taken(node) || dequantizes(node); });
   ir::rewrite(graph, std::array{widen_combinations, expand_argmax, canonicalize});
   if (may_round) ir::rewrite(graph, std::array{raise_softmax, raise_rms_norm});
-  ir::rewrite(graph, std::array{raise_attention(may_round), read_caches_in_place(may_round), inline_masks, canonicalize});
+  ir::rewrite(graph,
+              std::array{raise_attention(may_round), read_caches_in_place(may_round), inline_masks, canonicalize});
 
   StorageOptions storage{.allows_weight_only = may_round};
   if (precision == Precision::bf16 && traits.tensor_core_types.contains(bfloat16))

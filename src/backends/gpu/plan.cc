@@ -43,7 +43,8 @@ Formula rescaled(const Formula& greatest, const Formula& sums, bool drops_nan) {
   const int is_masked = term.apply(ScalarOp::equal, overall, term.real(-HUGE_VAL));
   const int shift = term.apply(ScalarOp::select, is_masked, term.real(0), overall);
   int factor = term.apply(ScalarOp::exp, term.apply(ScalarOp::sub, greatest.result, shift));
-  if (drops_nan) factor = term.apply(ScalarOp::select, term.apply(ScalarOp::equal, factor, factor), factor, term.real(0));
+  if (drops_nan)
+    factor = term.apply(ScalarOp::select, term.apply(ScalarOp::equal, factor, factor), factor, term.real(0));
   term.apply(ScalarOp::mul, factor, term.splice(sums));
   return term;
 }
@@ -140,7 +141,8 @@ Step joining_step(const Step& step, int splits) {
   const std::vector<int> kept = step.kept_loops();
   const auto moved = [&](const Place& place) {
     Place over_splits{place.storage, place.type, place.offset};
-    for (const int loop : kept) over_splits.axes.push_back({step.loops[loop], place.axes[loop].stride, place.axes[loop].pitch});
+    for (const int loop : kept)
+      over_splits.axes.push_back({step.loops[loop], place.axes[loop].stride, place.axes[loop].pitch});
     const bool is_partial = place.storage == Storage::of_partials;
     over_splits.axes.push_back({splits, is_partial ? step.partials_stride : 0, is_partial ? HUGE_VAL : 0});
     return over_splits;
@@ -196,8 +198,8 @@ void PlanBuilder::add(Step step, const Order& order, bool writes_all) {
   if (step.label.empty()) step.label = label_;
   Storage& storage = plan_.storages[step.result.storage];
   const auto is_known = [&](const Place* place) { return place == &step.result || plan_.is_constant(*place); };
-  const bool runs_once = writes_all && storage.kind == Storage::Kind::temporary && !step.epilogue.may_overflow && step.dynamic_sizes().empty() &&
-                         std::ranges::all_of(step.places(), is_known);
+  const bool runs_once = writes_all && storage.kind == Storage::Kind::temporary && !step.epilogue.may_overflow &&
+                         step.dynamic_sizes().empty() && std::ranges::all_of(step.places(), is_known);
   if (runs_once) storage.kind = Storage::Kind::constant;
   if (!runs_once && !step.terms.empty() && can_split(step)) lay_out_partials(step);
   if (step.replaced) {

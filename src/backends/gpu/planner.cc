@@ -40,9 +40,11 @@ bool only_casts(Value map, Value operand, DataType type) {
   const auto is_operand = [&](int number) {
     return code[number].op == ScalarOp::operand && map.operand(code[number].arguments[0]) == operand;
   };
-  return !is_operand(code.length() - 1) && std::ranges::all_of(code.instructions(), [&](const ir::Instruction& instruction) {
-    return (instruction.op == ScalarOp::cast && instruction.type == type) || std::ranges::none_of(instruction.reads(), is_operand);
-  });
+  return !is_operand(code.length() - 1) &&
+         std::ranges::all_of(code.instructions(), [&](const ir::Instruction& instruction) {
+           return (instruction.op == ScalarOp::cast && instruction.type == type) ||
+                  std::ranges::none_of(instruction.reads(), is_operand);
+         });
 }
 
 // A value is a formula or, until its one reader comes, a producer.
@@ -99,7 +101,8 @@ class Planner {
 
   // The narrow float to which it may be rounded, or else its own type.
   DataType declared_type(Value value) const {
-    if (rounding_ == Rounding::none || value.type() != float32 || value.is_constant() || !may_round(value)) return value.type();
+    if (rounding_ == Rounding::none || value.type() != float32 || value.is_constant() || !may_round(value))
+      return value.type();
     while (value.node().declared_type == float32 && (value.as<ir::View>() || value.as<ir::Reshape>()))
       value = value.operand(0);
     return value.node().declared_type;
@@ -141,8 +144,7 @@ class Planner {
       set(value, producer.store(stored_type(value, producer.epilogue()), builder_));
     }
     const Formula& known = formulas_.at(value);
-    if (known.work > most_work || known.memory_reads() > most_reads ||
-        known.expression.length() > max_instructions) {
+    if (known.work > most_work || known.memory_reads() > most_reads || known.expression.length() > max_instructions) {
       set(value, store(value, known, known.order()));
     }
     return formulas_.at(value);
@@ -172,7 +174,8 @@ class Planner {
     }
     Formula source = formula(value, any_work, INT32_MAX);
     source.narrow_to(result.type);
-    const bool is_worth_reading = source.work > no_work && (!source.may_overflow || declared_type(value) == result.type);
+    const bool is_worth_reading =
+        source.work > no_work && (!source.may_overflow || declared_type(value) == result.type);
     builder_.store(std::move(source), result, false);
     if (is_worth_reading) set(value, result);
   }
@@ -260,7 +263,8 @@ class Planner {
       }
     }
     const auto largest = std::ranges::max_element(layouts, {}, plan::typical_count);
-    const Place result = place_for(value, declared_type(value), layouts.empty() ? row_major(value.rank()) : order_of(*largest));
+    const Place result =
+        place_for(value, declared_type(value), layouts.empty() ? row_major(value.rank()) : order_of(*largest));
     ir::Dim start = 0;
     for (const Value part : value.node().operands) {
       store_in(slice_of(result, axis, start, part.size(axis)), part);
@@ -281,7 +285,8 @@ class Planner {
     using enum passes::WeightOnlyContract::Operand;
     std::vector<std::optional<Formula>> operands;
     for (const Value operand : value.node().operands)
-      operands.push_back(operand ? std::optional(operands.empty() ? factor(operand) : formula(operand, no_work)) : std::nullopt);
+      operands.push_back(operand ? std::optional(operands.empty() ? factor(operand) : formula(operand, no_work))
+                                 : std::nullopt);
     const Unpacking terms = unpacking_of(op, builder_.store(*operands[codes], row_major(2)), operands);
     Producer producer = Producer::contraction(terms.contract, terms.left, terms.right, builder_);
     // With such scales the model's weights are float16.
@@ -320,7 +325,8 @@ class Planner {
     step.result = addressed_by_loops(result, op.address, loops);
     const auto kind_of = [&](const Place& place) { return builder_.plan().storages[place.storage].kind; };
     const Read* copied = target.sole_read();
-    const bool may_be_in_place = copied != nullptr && kind_of(copied->place) == Storage::Kind::input && kind_of(result) == Storage::Kind::output;
+    const bool may_be_in_place =
+        copied != nullptr && kind_of(copied->place) == Storage::Kind::input && kind_of(result) == Storage::Kind::output;
     if (may_be_in_place) step.replaced = builder_.allocate({value.type(), loops}, row_major(value.operand(1).rank()));
     builder_.add(std::move(step), row_major(value.operand(1).rank()), false);
   }
@@ -344,7 +350,8 @@ class Planner {
   void rows(Value value) {
     std::vector<std::optional<Formula>> operands;
     for (const Value operand : value.node().operands) {
-      operands.push_back(operand ? std::optional(formula(operand, operands.empty() ? any_work : no_work)) : std::nullopt);
+      operands.push_back(operand ? std::optional(formula(operand, operands.empty() ? any_work : no_work))
+                                 : std::nullopt);
     }
     set(value, Producer::rows(rows_step(value.node(), operands)));
   }
@@ -353,12 +360,14 @@ class Planner {
     std::vector<std::optional<Formula>> operands;
     for (const Value operand : value.node().operands) {
       const bool is_factor = operands.size() <= ops::Attention::value;
-      operands.push_back(!operand ? std::nullopt : std::optional(is_factor ? factor(operand) : formula(operand, any_work, 2)));
+      operands.push_back(!operand ? std::nullopt
+                                  : std::optional(is_factor ? factor(operand) : formula(operand, any_work, 2)));
     }
     Producer producer = Producer::attention(attention_step(op, operands), value.shape());
     // The weights are rounded too.
     const DataType type = operands[0]->exact_type();
-    const bool is_narrow = operands[1]->exact_type() == type && operands[2]->exact_type() == type && is_narrow_float(type);
+    const bool is_narrow =
+        operands[1]->exact_type() == type && operands[2]->exact_type() == type && is_narrow_float(type);
     if (is_narrow && may_round(value) && is_rounded_to(value, type)) {
       producer.set_factor_type(type);
     } else if (precision_ == Precision::bf16) {

@@ -18,8 +18,9 @@ std::string kernel_of(const BoundStep& bound, const Extents& extents) {
   const std::string splits = schedule.splits > 1 ? format(", split {} ways", schedule.splits) : "";
   if (!schedule.tiling) return std::string(step.name()) + splits;
   const auto count = [&](Role role) { return extents.count(step, step.loops_with(role)); };
-  return format("{} {} of {}x{}x{} in {}x{}x{}{}{}", step.name(), count(Role::batch), count(Role::row), count(Role::column),
-                count(Role::reduced), schedule.tiling->rows, schedule.tiling->columns, schedule.tiling->tile_depth(),
+  return format("{} {} of {}x{}x{} in {}x{}x{}{}{}", step.name(), count(Role::batch), count(Role::row),
+                count(Role::column), count(Role::reduced), schedule.tiling->rows, schedule.tiling->columns,
+                schedule.tiling->tile_depth(),
                 is_narrow_float(schedule.tile_type) ? format(" of {}", schedule.tile_type) : "", splits);
 }
 
@@ -27,7 +28,8 @@ double operations_of(const Step& step, const Extents& extents) {
   const auto count = [&](Role role) { return static_cast<double>(extents.count(step, step.loops_with(role))); };
   const bool is_attention = step.kind == Step::Kind::attention;
   if (!is_attention && step.kind != Step::Kind::matmul) return 0;
-  return 2 * count(Role::batch) * count(Role::row) * count(Role::reduced) * (count(Role::column) + (is_attention ? count(Role::feature) : 0));
+  return 2 * count(Role::batch) * count(Role::row) * count(Role::reduced) *
+         (count(Role::column) + (is_attention ? count(Role::feature) : 0));
 }
 
 }  // namespace
@@ -108,7 +110,8 @@ void Runner::place_temporaries() {
   }
   check_limit(&Limits::tensor_bytes, layout_.bytes);
   arena_.reserve(device_, layout_.bytes);
-  for (size_t index = 0; index < temporaries_.size(); ++index) addresses_[temporaries_[index]] = arena_.address(layout_.offsets[index]);
+  for (size_t index = 0; index < temporaries_.size(); ++index)
+    addresses_[temporaries_[index]] = arena_.address(layout_.offsets[index]);
 }
 
 void Runner::set_address(int storage, Address address) {
@@ -118,12 +121,14 @@ void Runner::set_address(int storage, Address address) {
 void Runner::direct(std::vector<Port>& ports, std::span<Buffer* const> buffers) {
   constexpr size_t few_bytes = 4 << 10;
   for (Port& port : ports) {
-    port.buffer = buffers.empty() ? nullptr : static_cast<DeviceBuffer*>(buffers[plan_.storages[port.storage].position]);
+    port.buffer =
+        buffers.empty() ? nullptr : static_cast<DeviceBuffer*>(buffers[plan_.storages[port.storage].position]);
     if (port.is_staged()) {
       const bool is_small_result = !port.is_read && port.bytes <= few_bytes;
       port.staging.reserve(device_, port.bytes, is_small_result ? Placement::host_if_possible : Placement::device);
     }
-    set_address(port.storage, port.is_staged() || port.buffer == nullptr ? port.staging.address() : port.buffer->address());
+    set_address(port.storage,
+                port.is_staged() || port.buffer == nullptr ? port.staging.address() : port.buffer->address());
   }
 }
 
@@ -131,7 +136,8 @@ void Runner::direct(std::vector<Port>& ports, std::span<Buffer* const> buffers) 
 bool Runner::copies_onto_itself(const Step& step) const {
   if (plan_.storages[step.result.storage].kind != Storage::Kind::output) return false;
   const Place* source = step.copied();
-  return source != nullptr && source->storage != step.result.storage && addresses_[source->storage] == addresses_[step.result.storage];
+  return source != nullptr && source->storage != step.result.storage &&
+         addresses_[source->storage] == addresses_[step.result.storage];
 }
 
 void Runner::record() {
@@ -226,7 +232,8 @@ std::vector<StepProfile> Runner::profile() {
     std::vector<Launch> launches;
     for (const BoundStep& bound : binding.steps) launches.push_back(bound.launch(extents_, addresses_));
     const Step& step = *binding.steps[0].step;
-    profiles.push_back({kernel_of(binding.steps[0], extents_), step.label, time_in_a_burst(device_, launches), operations_of(step, extents_)});
+    profiles.push_back({kernel_of(binding.steps[0], extents_), step.label, time_in_a_burst(device_, launches),
+                        operations_of(step, extents_)});
   }
   return profiles;
 }

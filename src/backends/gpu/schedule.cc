@@ -88,8 +88,9 @@ class Scheduler {
     const int64_t wanted_threads = int64_t{traits_.units} * 512;
     const auto size = [](const Formula& term) { return term.main_place() ? typical_count(*term.main_place()) : 0; };
     const Formula& largest = step_.terms.empty() ? step_.epilogue : *std::ranges::max_element(step_.terms, {}, size);
-    const bool is_along = !reduced_.empty() && pitch(largest, reduced_) <= pitch(largest, kept_) &&
-                          (kept_.empty() || extents_(step_.loops[reduced_.back()]) >= 8 || pitch(largest, reduced_) < 1);
+    const bool is_along =
+        !reduced_.empty() && pitch(largest, reduced_) <= pitch(largest, kept_) &&
+        (kept_.empty() || extents_(step_.loops[reduced_.back()]) >= 8 || pitch(largest, reduced_) < 1);
     schedule_.is_along_reduced = is_along;
     if (!is_sequential() && (is_along || results_ * terms_ >= wanted_threads)) {
       const DataType type = largest.main_place() != nullptr ? largest.main_place()->type : step_.result.type;
@@ -103,9 +104,9 @@ class Scheduler {
     const int most = traits_.group_size;
     if (step_.kind != Step::Kind::scatter) {
       // Neighbours must read neighbouring elements, and sharing must save more than its barriers cost.
-      const int64_t lanes =
-          is_along ? std::min(std::max<int64_t>(to_fill, length > 64 ? warp_size : 16), is_sequential() ? length / 16 : divide_up(length, 4))
-                   : std::min({to_fill, length / 8, most / std::min<int64_t>(slots, 8)});
+      const int64_t lanes = is_along ? std::min(std::max<int64_t>(to_fill, length > 64 ? warp_size : 16),
+                                                is_sequential() ? length / 16 : divide_up(length, 4))
+                                     : std::min({to_fill, length / 8, most / std::min<int64_t>(slots, 8)});
       schedule_.lanes = power_of_two_above(lanes, most);
     }
     if (!step_.partials.empty()) {
@@ -115,14 +116,17 @@ class Scheduler {
     const int64_t threads = slots * schedule_.lanes * schedule_.splits;
     schedule_.is_long = !is_sequential() && length / schedule_.lanes / schedule_.splits > 1024;
     schedule_.prefetches = schedule_.is_specialised && threads <= 2 * wanted_threads && !std::getenv("X_NOPREFETCH");
-    schedule_.threads = threads > 4 * wanted_threads ? most : std::clamp(schedule_.lanes * (is_along ? 1 : 8), std::min(most, max_group_size / 2), most);
+    schedule_.threads = threads > 4 * wanted_threads ? most
+                                                     : std::clamp(schedule_.lanes * (is_along ? 1 : 8),
+                                                                  std::min(most, max_group_size / 2), most);
     config_.groups = divide_up(slots, schedule_.threads / schedule_.lanes) * schedule_.splits;
   }
 
   bool is_tiled() const {
     if (step_.kind != Step::Kind::matmul || terms_ == 0) return false;
     if (!TypeSet{float32, int32, uint32}.contains(step_.terms[0].type())) return false;
-    return traits_.tiling || (schedule_.is_specialised && count(Role::row) > 4 && count(Role::column) > 4 && terms_ >= 8);
+    return traits_.tiling ||
+           (schedule_.is_specialised && count(Role::row) > 4 && count(Role::column) > 4 && terms_ >= 8);
   }
 
   // Whether each run is whole bytes of memory as the tile wants them, or else is all padding.
@@ -135,7 +139,9 @@ class Scheduler {
     for (int loop = 0; loop < place.rank(); ++loop) {
       if (loop == along.back() ? !same(place.axes[loop].stride, 1) : !is_aligned(place.axes[loop].stride)) return false;
     }
-    const auto is_uniform = [&](const Read& other) { return &other == read || same(other.place.axes[along.back()].stride, 0); };
+    const auto is_uniform = [&](const Read& other) {
+      return &other == read || same(other.place.axes[along.back()].stride, 0);
+    };
     return is_aligned(place.offset) && std::ranges::all_of(term.reads, is_uniform);
   }
 
@@ -145,8 +151,9 @@ class Scheduler {
     const int most = vector_width(schedule_.tile_type);
     const int depth_width = along <= 1 ? run_width(depth, most) : 1;
     const int side_width = across == 1 ? run_width(side, most) : 1;
-    const bool is_along = depth_width > 1 ? depth_width >= side_width
-                                          : side_width == 1 && along < across && extents_(step_.loops[depth.back()]) >= 8;
+    const bool is_along = depth_width > 1
+                              ? depth_width >= side_width
+                              : side_width == 1 && along < across && extents_(step_.loops[depth.back()]) >= 8;
     const int width = is_along ? depth_width : side_width;
     return {is_along, width, can_copy(term, is_along ? depth : side, width)};
   }
@@ -165,8 +172,13 @@ class Scheduler {
     choose_tile_type();
     schedule_.loadings = {loading(step_.terms[0], step_.loops_with(Role::row), reduced_),
                           loading(step_.terms[1], step_.loops_with(Role::column), reduced_)};
-    config_.matmul = choose_tiling({count(Role::batch), count(Role::row), count(Role::column), terms_, schedule_.tile_type,
-                                    {schedule_.loadings[0], schedule_.loadings[1]}, !step_.partials.empty()},
+    config_.matmul = choose_tiling({count(Role::batch),
+                                    count(Role::row),
+                                    count(Role::column),
+                                    terms_,
+                                    schedule_.tile_type,
+                                    {schedule_.loadings[0], schedule_.loadings[1]},
+                                    !step_.partials.empty()},
                                    traits_);
     if (!config_.matmul) {
       schedule_ = before;
@@ -190,8 +202,10 @@ class Scheduler {
     int queries = std::max(power_of_two_above(count(Role::row), 64), least_queries);
     while (queries > 16 && count(Role::batch) * divide_up(count(Role::row), queries) < traits_.units) queries /= 2;
     for (int keys = 64;;) {
-      const AttentionTiles tiles(schedule_.tile_type, queries, keys, count(Role::feature), count(Role::column), schedule_.loadings);
-      if (fits_in_shared(tiles.bytes(), traits_) && tiles.weighting.thread_sums() <= traits_.most_sums / 2) return tiles;
+      const AttentionTiles tiles(schedule_.tile_type, queries, keys, count(Role::feature), count(Role::column),
+                                 schedule_.loadings);
+      if (fits_in_shared(tiles.bytes(), traits_) && tiles.weighting.thread_sums() <= traits_.most_sums / 2)
+        return tiles;
       if (queries > 16 || (queries > least_queries && keys == fewest_keys)) {
         queries /= 2;
       } else if (!is_narrow && keys > fewest_keys) {
@@ -224,7 +238,8 @@ class Scheduler {
     const int64_t blocks = count(Role::batch) * divide_up(count(Role::row), tiles.query.side);
     const int64_t key_tiles = divide_up(terms_, tiles.key.side);
     int splits = key_tiles > 3 ? power_of_two_above(2 * traits_.units / blocks, 32) : 1;
-    if (splits > 1 && step_.loops[reduced_.back()].is_static()) splits = static_cast<int>(std::min<int64_t>(splits, key_tiles));
+    if (splits > 1 && step_.loops[reduced_.back()].is_static())
+      splits = static_cast<int>(std::min<int64_t>(splits, key_tiles));
     if (!step_.partials.empty()) schedule_.splits = traits_.splits.value_or(splits);
 
     schedule_.tiling = tiles.weighting;
@@ -232,7 +247,8 @@ class Scheduler {
     schedule_.width = result_width();
     schedule_.key_width = run_width(reduced_, 4);
     schedule_.shared_bytes = tiles.bytes();
-    schedule_.groups_per_unit = std::clamp(static_cast<int>(traits_.unit_shared_bytes / (tiles.bytes() + (2 << 10))), 1, 4);
+    schedule_.groups_per_unit =
+        std::clamp(static_cast<int>(traits_.unit_shared_bytes / (tiles.bytes() + (2 << 10))), 1, 4);
     config_.groups = blocks * schedule_.splits;
   }
 

@@ -27,7 +27,9 @@ bool only_moves(const Node& node) {
 
 // The inputs that the node may add to, as to a cache.
 ir::Operands extended_inputs(const Node& node, ir::Operands inputs) {
-  static constexpr std::array<std::pair<std::string_view, size_t>, 7> pasts{{{"TensorScatter", 0}, {"ScatterElements", 0}, {"ScatterND", 0},
+  static constexpr std::array<std::pair<std::string_view, size_t>, 7> pasts{{{"TensorScatter", 0},
+                                                                             {"ScatterElements", 0},
+                                                                             {"ScatterND", 0},
                                                                              {"Attention", 4},
                                                                              {"com.microsoft.Attention", 4},
                                                                              {"com.microsoft.GroupQueryAttention", 3},

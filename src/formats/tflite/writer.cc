@@ -173,7 +173,8 @@ class BasicWriter {
   Tensor last_updates(const Tensor& indices, const Tensor& row_count) const {
     if (const auto* known = result_.operand(1).as<ir::Literal>()) {
       Sizes last(shape_[0], -1);
-      for (int64_t update = 0; update < indices.shape[0]; ++update) last[known->data.element(update).integer()] = update;
+      for (int64_t update = 0; update < indices.shape[0]; ++update)
+        last[known->data.element(update).integer()] = update;
       return out_.list(last);
     }
     Sizes numbers(indices.shape[0]);

@@ -133,7 +133,8 @@ template <class T>
 void run_fft(const Fft& fft, ir::Invocation& call) {
   const std::span<const T> in = call.operands()[0].elements<T>();
   if (in.empty()) return;
-  const std::span<const T> window = call.operands().size() > 1 ? call.operands()[1].elements<T>() : std::span<const T>();
+  const std::span<const T> window =
+      call.operands().size() > 1 ? call.operands()[1].elements<T>() : std::span<const T>();
   const auto sizes = call.operands()[0].descriptor->shape.rbegin();
   const size_t parts = sizes[0];
   const size_t height = fft.axes == 2 ? sizes[2] : 1;

@@ -72,7 +72,8 @@ int nvrtcGetSupportedArchs(int* into) {
   return 0;
 }
 
-int nvrtcCreateProgram(Program** program, const char* source, const char*, int, const char* const*, const char* const*) {
+int nvrtcCreateProgram(Program** program, const char* source, const char*, int, const char* const*,
+                       const char* const*) {
   constexpr std::string_view include = "#include \"ptx.h\"";
   std::string text = source;
   text.erase(text.find(include), include.size());
@@ -92,9 +93,11 @@ int nvrtcCompileProgram(Program* program, int count, const char* const* options)
   const ScratchFile log;
   std::ofstream(source.path()) << program->source;
   const std::string command =
-      "'" WEFT_HOST_COMPILER "' -x c++ -std=c++17 -w -shared -fPIC -ffp-contract=off -Wno-narrowing "
+      "'" WEFT_HOST_COMPILER
+      "' -x c++ -std=c++17 -w -shared -fPIC -ffp-contract=off -Wno-narrowing "
       "-fsanitize=alignment,bounds,integer-divide-by-zero -fsanitize-undefined-trap-on-error '-I" WEFT_STAND_IN_FOLDER
-      "' -D__CUDA_ARCH__=" + std::to_string(10 * header.architecture) + " " + source.path() + " -o " + library.path() + " 2>" + log.path();
+      "' -D__CUDA_ARCH__=" +
+      std::to_string(10 * header.architecture) + " " + source.path() + " -o " + library.path() + " 2>" + log.path();
   const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor, concurrency-mt-unsafe)
   program->log = log.contents();
   const std::string bytes = library.contents();

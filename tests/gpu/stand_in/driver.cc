@@ -187,7 +187,8 @@ int cuModuleLoadData(Module** module, const char* binary) {
   return in_context([&]() -> int {
     stand_in::BinaryHeader header;
     std::memcpy(&header, binary, sizeof(header));
-    const bool suits = header.is_virtual != 0 ? header.architecture <= architecture() : header.architecture == architecture();
+    const bool suits =
+        header.is_virtual != 0 ? header.architecture <= architecture() : header.architecture == architecture();
     if (!suits || has_fault("refuses")) return no_binary_for_gpu;
     // The loader knows a library by its path, so no two may have had the same.
     static std::atomic<int> count = 0;
@@ -226,10 +227,12 @@ int cuMemAlloc_v2(DevicePointer* pointer, size_t bytes) {
   return in_context([&]() -> int {
     const std::scoped_lock lock(mutex);
     if (bytes == 0) return invalid_value;
-    if (std::cmp_greater(allocated_bytes + bytes, number_in("WEFT_STAND_IN_MEMORY", int64_t{8} << 30))) return out_of_memory;
+    if (std::cmp_greater(allocated_bytes + bytes, number_in("WEFT_STAND_IN_MEMORY", int64_t{8} << 30)))
+      return out_of_memory;
     const auto page = static_cast<size_t>(getpagesize());
     const size_t usable = (bytes + page - 1) / page * page;
-    auto* start = static_cast<char*>(mmap(nullptr, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    auto* start =
+        static_cast<char*>(mmap(nullptr, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     if (start == MAP_FAILED) return out_of_memory;
     std::memset(start, 0xff, usable);
     mprotect(start + usable, page, PROT_NONE);
@@ -272,7 +275,8 @@ int cuMemcpyDtoHAsync_v2(void* to, DevicePointer from, size_t bytes, void*) {
 }
 
 int cuMemcpyDtoDAsync_v2(DevicePointer to, DevicePointer from, size_t bytes, void*) {
-  return enqueue(is_allocated(to, bytes) && is_allocated(from, bytes), [=] { std::memcpy(on_host(to), on_host(from), bytes); });
+  return enqueue(is_allocated(to, bytes) && is_allocated(from, bytes),
+                 [=] { std::memcpy(on_host(to), on_host(from), bytes); });
 }
 
 int cuStreamSynchronize(void*) {
@@ -285,7 +289,9 @@ int cuStreamSynchronize(void*) {
   });
 }
 
-int cuGraphCreate(Graph** graph, unsigned) { return in_context([&] { return give(graph, new Graph); }); }
+int cuGraphCreate(Graph** graph, unsigned) {
+  return in_context([&] { return give(graph, new Graph); });
+}
 int cuGraphDestroy(Graph* graph) { return destroy(graph); }
 int cuGraphExecDestroy(Graph* graph) { return destroy(graph); }
 

@@ -2,10 +2,11 @@
 // So a missing barrier gives a wrong result, and not only now and then.
 #include "gpu/stand_in/groups.h"
 
-#include <algorithm>
-#include <array>
 #include <boost/context/fiber.hpp>
 #include <boost/context/pooled_fixedsize_stack.hpp>
+
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>

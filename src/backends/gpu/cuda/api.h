@@ -51,7 +51,7 @@ inline constexpr Edge programmatic_edge{.from_port = 1, .type = 1};
   F(cuMemFree_v2, (DevicePointer))                                                        \
   F(cuMemHostAlloc, (void**, size_t, unsigned))                                           \
   F(cuMemHostGetDevicePointer_v2, (DevicePointer*, void*, unsigned))                      \
-  F(cuPointerGetAttribute, (void*, int, DevicePointer)) \
+  F(cuPointerGetAttribute, (void*, int, DevicePointer))                                   \
   F(cuMemFreeHost, (void*))                                                               \
   F(cuMemsetD8Async, (DevicePointer, unsigned char, size_t, Handle))                      \
   F(cuMemcpyHtoDAsync_v2, (DevicePointer, const void*, size_t, Handle))                   \

@@ -257,8 +257,8 @@ class CudaDevice final : public Device {
   }
 
   std::unique_ptr<Recording> record() override {
-    return std::make_unique<CudaRecording>(context_,
-                                           target_.architecture >= 90 && api_.cuGraphAddDependencies_v2 != nullptr && !std::getenv("X_SERIAL"));
+    return std::make_unique<CudaRecording>(
+        context_, target_.architecture >= 90 && api_.cuGraphAddDependencies_v2 != nullptr && !std::getenv("X_SERIAL"));
   }
 
   void finish() override {

@@ -24,7 +24,7 @@ using Handle = void*;
   F(Status, clGetProgramInfo, (Handle, uint32_t, size_t, void*, size_t*))                                             \
   F(Status, clReleaseProgram, (Handle))                                                                               \
   F(Handle, clCreateKernel, (Handle, const char*, Status*))                                                           \
-  F(Status, clGetKernelWorkGroupInfo, (Handle, Handle, uint32_t, size_t, void*, size_t*)) \
+  F(Status, clGetKernelWorkGroupInfo, (Handle, Handle, uint32_t, size_t, void*, size_t*))                             \
   F(Status, clSetKernelArg, (Handle, uint32_t, size_t, const void*))                                                  \
   F(Status, clReleaseKernel, (Handle))                                                                                \
   F(Handle, clCreateBuffer, (Handle, uint64_t, size_t, void*, Status*))                                               \

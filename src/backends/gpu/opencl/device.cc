@@ -122,7 +122,8 @@ std::string text_from(const Ask& ask) {
 }
 
 std::string describe(Handle device, uint32_t what) {
-  return text_from([&](size_t size, void* text, size_t* needed) { return api().clGetDeviceInfo(device, what, size, text, needed); });
+  return text_from(
+      [&](size_t size, void* text, size_t* needed) { return api().clGetDeviceInfo(device, what, size, text, needed); });
 }
 
 template <class Number>
@@ -151,7 +152,8 @@ class ClDevice final : public Device {
     if ((measure<uint64_t>(device, device_float_config) & rounds_division_correctly) != 0) {
       options_ += " -cl-fp32-correctly-rounded-divide-sqrt";
     }
-    identity_ = format("{}, {}, driver {}, {}{}", name_, describe(device, device_version), describe(device, driver_version), options_, prelude);
+    identity_ = format("{}, {}, driver {}, {}{}", name_, describe(device, device_version),
+                       describe(device, driver_version), options_, prelude);
     Status status = 0;
     context_ = api_.clCreateContext(nullptr, 1, &device_, nullptr, nullptr, &status);
     check(status, "make a context");
@@ -187,7 +189,8 @@ class ClDevice final : public Device {
     build(program, status);
     auto kernel = std::make_unique<ClKernel>(std::move(program));
     size_t most = 0;
-    check(api_.clGetKernelWorkGroupInfo(kernel->instantiate().get(), device_, kernel_group_size, sizeof(most), &most, nullptr),
+    check(api_.clGetKernelWorkGroupInfo(kernel->instantiate().get(), device_, kernel_group_size, sizeof(most), &most,
+                                        nullptr),
           "describe a kernel");
     kernel->group_size = group_size_within(most);
     return kernel;
@@ -196,7 +199,8 @@ class ClDevice final : public Device {
   std::unique_ptr<Allocation> allocate(size_t bytes, Placement /*placement*/) override {
     // Some drivers would say nothing until a kernel touched it.
     if (bytes > largest_allocation_) {
-      fail(ErrorKind::out_of_memory, "OpenCL cannot allocate {} bytes on {}, which takes {} at most in one block", bytes, name_, largest_allocation_);
+      fail(ErrorKind::out_of_memory, "OpenCL cannot allocate {} bytes on {}, which takes {} at most in one block",
+           bytes, name_, largest_allocation_);
     }
     auto allocation = std::make_unique<ClAllocation>();
     Status status = 0;
@@ -207,7 +211,8 @@ class ClDevice final : public Device {
 
   void clear(Address start, size_t bytes) override {
     const char zero = 0;
-    check(api_.clEnqueueFillBuffer(queue_, memory_of(start.allocation), &zero, 1, start.offset, bytes, 0, nullptr, nullptr),
+    check(api_.clEnqueueFillBuffer(queue_, memory_of(start.allocation), &zero, 1, start.offset, bytes, 0, nullptr,
+                                   nullptr),
           "clear memory");
   }
 
@@ -230,9 +235,7 @@ class ClDevice final : public Device {
           "copy on the device");
   }
 
-  std::unique_ptr<Recording> record() override {
-    return std::make_unique<ClRecording>(queue_);
-  }
+  std::unique_ptr<Recording> record() override { return std::make_unique<ClRecording>(queue_); }
 
   void finish() override { check(api_.clFinish(queue_), "finish a run"); }
 
@@ -280,7 +283,8 @@ std::vector<ListedDevice> list_devices() {
         // OpenCL 2 no longer requires an answer to this.
         uint32_t is_integrated = 0;
         api().clGetDeviceInfo(device, device_shares_host_memory, sizeof(is_integrated), &is_integrated, nullptr);
-        devices.push_back({kind.first, describe(device, device_name), describe(device, device_version), is_integrated == 0, device});
+        devices.push_back(
+            {kind.first, describe(device, device_name), describe(device, device_version), is_integrated == 0, device});
       }
     }
   }

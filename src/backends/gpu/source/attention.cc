@@ -35,7 +35,8 @@ class AttentionWriter {
         has_ranges_(step_.terms.size() > Step::key_begin),
         queries_loader_(writer, step_.terms[Step::query], tiles_.query, {block_.batch, block_.rows, features_}),
         keys_loader_(writer, step_.terms[Step::key], tiles_.key, {block_.batch, keys_, features_, has_ranges_}),
-        values_loader_(writer, step_.terms[Step::value], tiles_.value, {block_.batch, block_.columns, keys_, has_ranges_}) {}
+        values_loader_(writer, step_.terms[Step::value], tiles_.value,
+                       {block_.batch, block_.columns, keys_, has_ranges_}) {}
 
   void write() {
     const int keys = tiles_.key.side;
@@ -90,7 +91,8 @@ class AttentionWriter {
     }
     if (schedule_.splits == 1) return;
     const int unit = tiles_.key.side * schedule_.splits;
-    const string each = out_.let("index", format("(max(end - begin, (index)0) + {}) / {} * {}", unit - 1, unit, tiles_.key.side));
+    const string each =
+        out_.let("index", format("(max(end - begin, (index)0) + {}) / {} * {}", unit - 1, unit, tiles_.key.side));
     out_.line("begin += {} * {}, end = min(begin + {}, end);", out_.split(), each, each);
   }
 
@@ -118,7 +120,9 @@ class AttentionWriter {
   int run_width() const { return std::min(tiles_.key.side / team_.count, 4); }
   int runs() const { return tiles_.key.side / team_.count / run_width(); }
   // Where this thread's run of that number starts in the tile.
-  string run_start(int number) const { return format("({} + {}) * {}", number * team_.count, team_.lane(), run_width()); }
+  string run_start(int number) const {
+    return format("({} + {}) * {}", number * team_.count, team_.lane(), run_width());
+  }
 
   Values modified_scores() {
     const int width = std::min(schedule_.key_width, run_width());
@@ -126,12 +130,16 @@ class AttentionWriter {
     const bool is_even = count && *count % tiles_.key.side == 0 && !has_ranges_;
     Values scores;
     for (int number = 0; number < runs(); ++number) {
-      const string pointer = format("(LOCAL float*)({}) + query * {} + {}", in_block(tiles_.scores_start()), tiles_.scores_pitch(), run_start(number));
+      const string pointer = format("(LOCAL float*)({}) + query * {} + {}", in_block(tiles_.scores_start()),
+                                    tiles_.scores_pitch(), run_start(number));
       const Values products = out_.load(Space::shared, pointer, float32, run_width());
       for (int part = 0; part < run_width(); part += width) {
         const string key = out_.let("index", format("done + {} + {}", run_start(number), part));
         const Indices at = locate_within(out_, query_, keys_, key, width, is_even);
-        const string is_seen = is_even ? "1" : format("{0} < end{1}", key, has_ranges_ ? format(" && {0} >= own_begin && {0} < own_end", key) : "");
+        const string is_seen =
+            is_even
+                ? "1"
+                : format("{0} < end{1}", key, has_ranges_ ? format(" && {0} >= own_begin && {0} < own_end", key) : "");
         const Values some(products.begin() + part, products.begin() + part + width);
         for (const string& score : out_.evaluate(step_.terms[Step::score], at, run_along(keys_, width), {some}))
           scores.push_back(out_.let("float", format("{} ? {} : {}", is_seen, score, real_text(-HUGE_VAL))));
@@ -154,12 +162,18 @@ class AttentionWriter {
     for (int number = 0; number < runs(); ++number) {
       Values run;
       for (const string& score : std::span(scores).subspan(static_cast<size_t>(number) * run_width(), run_width())) {
-        const string weight = out_.let("float", is_narrow_float(tile.type) ? format("quick_exp2(({} - {}) * 1.44269502f)", score, shift) : format("exp({} - {})", score, shift));
+        const string weight =
+            out_.let("float", is_narrow_float(tile.type) ? format("quick_exp2(({} - {}) * 1.44269502f)", score, shift)
+                                                         : format("exp({} - {})", score, shift));
         out_.line("weights += {};", weight);
-        const string kept = format("fmax({}, 0.0f) * {}", weight, real_text(scales_weights() ? Step::weighted_scale : 1));
+        const string kept =
+            format("fmax({}, 0.0f) * {}", weight, real_text(scales_weights() ? Step::weighted_scale : 1));
         run.push_back(out_.stored(tile.type, out_.let("float", kept)));
       }
-      out_.store(Space::shared, format("(LOCAL {}*)({}) + query * {} + {}", stored_type(tile.type), in_block(tiles_.weights_start()), tile.pitch(), run_start(number)), tile.type, run);
+      out_.store(Space::shared,
+                 format("(LOCAL {}*)({}) + query * {} + {}", stored_type(tile.type), in_block(tiles_.weights_start()),
+                        tile.pitch(), run_start(number)),
+                 tile.type, run);
     }
   }
 
@@ -171,8 +185,10 @@ class AttentionWriter {
     if (copies()) out_.line("AWAIT_COPIES(0);");  // The queries, if there were no keys.
     out_.line("BARRIER;");
     block_.finish(out_, weighted, [&](const string& row, Values run) {
-      for (string& sum : run) sum = out_.let("float", format("{} * {}", sum, real_text(scales_weights() ? 1 : Step::weighted_scale)));
-      return std::vector<Values>{{out_.let("float", format("{}[{}]", maxima, row))}, {out_.let("float", format("{}[{}]", sums, row))}, run};
+      for (string& sum : run)
+        sum = out_.let("float", format("{} * {}", sum, real_text(scales_weights() ? 1 : Step::weighted_scale)));
+      return std::vector<Values>{
+          {out_.let("float", format("{}[{}]", maxima, row))}, {out_.let("float", format("{}[{}]", sums, row))}, run};
     });
   }
 

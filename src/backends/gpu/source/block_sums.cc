@@ -59,7 +59,8 @@ string BlockSums::address(const Tile& tile, const string& start, const Index& li
   term = {format("({} * {} + {})", slice_, tiling_.depth, term.own), format("(first + {})", term.step)};
   const Index& outer = tile.loading.is_along_depth ? line : term;
   const Index& inner = tile.loading.is_along_depth ? term : line;
-  return format("{0} + (({1}) * {5} + {2}) * {6} + (({3}) * {5} + {4}) * {6}", start, outer.own, inner.own, outer.step, inner.step, tile.pitch(), tile.element_bytes());
+  return format("{0} + (({1}) * {5} + {2}) * {6} + (({3}) * {5} + {4}) * {6}", start, outer.own, inner.own, outer.step,
+                inner.step, tile.pitch(), tile.element_bytes());
 }
 
 // [line][4]: four terms of each of the thread's rows or columns, in vectors whichever way the tile lies.
@@ -70,7 +71,8 @@ string BlockSums::read_lines(const Tile& tile, const string& start, bool is_left
   const string lines = out_.array(register_type(tile.type), format("[{}][4]", each));
   out_.open_unrolled("k", is_along_depth ? 1 : 4);
   out_.open_unrolled("i", each, is_along_depth ? 1 : width);
-  const string pointer = format("(LOCAL {}*)({})", stored_type(tile.type), address(tile, start, is_left ? row() : column("i"), {"0", "k"}));
+  const string pointer = format("(LOCAL {}*)({})", stored_type(tile.type),
+                                address(tile, start, is_left ? row() : column("i"), {"0", "k"}));
   for (int number = 0; const string& element : out_.load(Space::shared, pointer, tile.type, width)) {
     out_.line("{}{} = {};", lines, is_along_depth ? format("[i][{}]", number) : format("[i + {}][k]", number), element);
     ++number;
@@ -88,7 +90,8 @@ string BlockSums::read_fragments(const Tile& tile, const string& start, bool is_
   string term = format("THREAD / {} % 2 * 8", is_left ? 16 : 8);
   (tile.loading.is_along_depth ? line : term) += " + THREAD % 8";
   out_.open_unrolled("i", count);
-  out_.line("load_{}matrices({}[i], {});", tile.loading.is_along_depth ? "" : "transposed_", fragments, address(tile, start, {line, "i * 16"}, {term, "0"}));
+  out_.line("load_{}matrices({}[i], {});", tile.loading.is_along_depth ? "" : "transposed_", fragments,
+            address(tile, start, {line, "i * 16"}, {term, "0"}));
   out_.close();
   return fragments;
 }
@@ -105,7 +108,8 @@ void BlockSums::add(const string& left, const string& right) {
   if (uses_tensor_cores()) {
     out_.line("float four[4] = {{{0}[i][j], {0}[i][j + 1], {0}[i + 1][j], {0}[i + 1][j + 1]}};", sums_);
     out_.line("mma_{}(four, {}[i / 2], {}[j / 4] + j % 4);", left_.type, a, b);
-    out_.line("{0}[i][j] = four[0], {0}[i][j + 1] = four[1], {0}[i + 1][j] = four[2], {0}[i + 1][j + 1] = four[3];", sums_);
+    out_.line("{0}[i][j] = four[0], {0}[i][j + 1] = four[1], {0}[i + 1][j] = four[2], {0}[i + 1][j + 1] = four[3];",
+              sums_);
   } else {
     const string sum = sums_ + "[i][j]";
     out_.line("{} = {};", sum, multiply_add_text(type(), a + "[i][k]", b + "[j][k]", sum));
@@ -127,7 +131,8 @@ void BlockSums::store(const string& to, int pitch, Position position) {
   out_.open_unrolled("j", columns_each_, width);
   Values run;
   for (int element = 0; element < width; ++element) run.push_back(format("{}[i][j + {}]", sums_, element));
-  const string offset = format("({} * {} + {}) * {} + {}", slice_, tiling_.rows, row().step + " + " + row().own, pitch, position(column("j").own + " + " + column("j").step));
+  const string offset = format("({} * {} + {}) * {} + {}", slice_, tiling_.rows, row().step + " + " + row().own, pitch,
+                               position(column("j").own + " + " + column("j").step));
   out_.store(Space::shared, format("(LOCAL {}*)({}) + ({})", stored_type(type()), to, offset), type(), run);
   out_.close(2);
 }
@@ -148,7 +153,8 @@ Block::Block(KernelWriter& writer, const Tiling& tiling)
 }
 
 Indices Block::locate_row(KernelWriter& writer, const string& row) const {
-  return locate_within(writer, batch, rows, format("{} + {}", first_row, row), 1, divides_evenly(writer, rows, tiling.rows));
+  return locate_within(writer, batch, rows, format("{} + {}", first_row, row), 1,
+                       divides_evenly(writer, rows, tiling.rows));
 }
 
 void Block::finish(KernelWriter& writer, BlockSums& sums, Totals totals) const {
@@ -156,7 +162,8 @@ void Block::finish(KernelWriter& writer, BlockSums& sums, Totals totals) const {
   const int threads = writer.schedule.threads;
   // The two vectors of a run of eight lie in the two halves of the row, so that neighbours read neighbouring banks.
   const auto position = [&](const string& column) {
-    return width < 8 ? column : format("({0}) / 8 * 4 + ({0}) % 4 + ({0}) / 4 % 2 * {1}", column, tiling.columns / 2 + 4);
+    return width < 8 ? column
+                     : format("({0}) / 8 * 4 + ({0}) % 4 + ({0}) / 4 % 2 * {1}", column, tiling.columns / 2 + 4);
   };
   sums.store("block", tiling.sums_pitch(), position);
   writer.line("BARRIER;");
@@ -164,8 +171,9 @@ void Block::finish(KernelWriter& writer, BlockSums& sums, Totals totals) const {
   const auto read_run = [&](int slice, const string& row, const string& column) {
     Values run;
     for (int part = 0; part < width; part += 4) {
-      const string pointer = format("(LOCAL {}*)block + (({} + {}) * {} + {})", stored_type(sums.type()), slice * tiling.rows, row,
-                                    tiling.sums_pitch(), position(format("{} + {}", column, part)));
+      const string pointer =
+          format("(LOCAL {}*)block + (({} + {}) * {} + {})", stored_type(sums.type()), slice * tiling.rows, row,
+                 tiling.sums_pitch(), position(format("{} + {}", column, part)));
       run = joined(std::move(run), writer.load(Space::shared, pointer, sums.type(), std::min(width, 4)));
     }
     return run;
@@ -184,13 +192,18 @@ void Block::finish(KernelWriter& writer, BlockSums& sums, Totals totals) const {
     for (int slice = 1; slice < tiling.slices; ++slice) {
       const Values other = read_run(slice, row, column);
       for (int element = 0; element < width; ++element)
-        sum[element] = writer.let(register_type(sums.type()), combined(ir::Combiner::sum, sums.type(), sum[element], other[element]));
+        sum[element] = writer.let(register_type(sums.type()),
+                                  combined(ir::Combiner::sum, sums.type(), sum[element], other[element]));
     }
     const bool has_all_columns = divides_evenly(writer, columns, tiling.columns);
-    const Indices at = locate_within(writer, locate_row(writer, row), columns, format("{} + {}", first_column, column), width, has_all_columns);
-    const string has_row = divides_evenly(writer, rows, tiling.rows) ? "1" : format("{} + {} < {}", first_row, row, writer.count(rows));
-    const string has_column = has_all_columns ? "1" : format("{} + {} < {}", first_column, column, writer.count(columns));
-    results = joined(std::move(results), writer.results(at, run_along(columns, width), totals(row, sum), format("{} && {}", has_row, has_column)));
+    const Indices at = locate_within(writer, locate_row(writer, row), columns, format("{} + {}", first_column, column),
+                                     width, has_all_columns);
+    const string has_row =
+        divides_evenly(writer, rows, tiling.rows) ? "1" : format("{} + {} < {}", first_row, row, writer.count(rows));
+    const string has_column =
+        has_all_columns ? "1" : format("{} + {} < {}", first_column, column, writer.count(columns));
+    results = joined(std::move(results), writer.results(at, run_along(columns, width), totals(row, sum),
+                                                        format("{} && {}", has_row, has_column)));
   }
   writer.store_results(results);
   writer.close();

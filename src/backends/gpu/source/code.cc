@@ -33,9 +33,7 @@ void Code::add_line(const string& text) {
   if (text.ends_with('{')) ++depth_;
 }
 
-string Code::let(std::string_view type, const string& value) {
-  return variable(format("{} const", type), value);
-}
+string Code::let(std::string_view type, const string& value) { return variable(format("{} const", type), value); }
 
 string Code::variable(std::string_view type, const string& value) {
   const string name = new_name();
@@ -80,8 +78,9 @@ Values Code::load(Space space, const string& pointer, DataType type, int width, 
     if (!guard.empty()) line("if ({}) {} = {};", guard, words, source);
     for (int position = 0; position < count * 32; position += bits) {
       const string word = count == 1 ? words : format("{}.{}", words, "xyzw"[position / 32]);
-      elements.push_back(let(stored_type(type), type == float32 ? format("FROM_BITS({})", word)
-                                                                : format("({})({} >> {})", stored_type(type), word, position % 32)));
+      elements.push_back(
+          let(stored_type(type), type == float32 ? format("FROM_BITS({})", word)
+                                                 : format("({})({} >> {})", stored_type(type), word, position % 32)));
     }
   }
   return elements;
@@ -104,8 +103,9 @@ Values as_words(DataType type, const Values& elements) {
   Values words;
   for (int position = 0; const string& element : elements) {
     if (position % 32 == 0) words.emplace_back();
-    words.back() += type == float32 ? format("BITS({})", element)
-                                    : format("{}(u32)(u{}){} << {}", position % 32 == 0 ? "" : " | ", bits, element, position % 32);
+    words.back() += type == float32
+                        ? format("BITS({})", element)
+                        : format("{}(u32)(u{}){} << {}", position % 32 == 0 ? "" : " | ", bits, element, position % 32);
     position += bits;
   }
   return words;

@@ -89,7 +89,8 @@ void KernelWriter::await_inputs() {
 void KernelWriter::prefetch(const Formula& formula, const Indices& at) {
   for (const Read& operand : formula.reads) {
     const Place& place = operand.place;
-    if (operand.is_in_memory() && spec_.plan.is_constant(place) && operand.guard == Read::none && operand.shift == Read::none)
+    if (operand.is_in_memory() && spec_.plan.is_constant(place) && operand.guard == Read::none &&
+        operand.shift == Read::none)
       line("PREFETCH({} + ({}));", pointer_to(place), offset_in(place, at));
   }
 }
@@ -104,7 +105,8 @@ string KernelWriter::pointer_to(const Place& place, bool is_written) {
            known.type == place.type;
   };
   const size_t position = std::ranges::find_if(pointers, is_same) - pointers.begin();
-  if (position == pointers.size()) pointers.push_back({place.storage, place.type, place.offset, is_written, is_constant});
+  if (position == pointers.size())
+    pointers.push_back({place.storage, place.type, place.offset, is_written, is_constant});
   return format("p{}", position);
 }
 
@@ -135,8 +137,9 @@ Values KernelWriter::read_position(const Read& operand, const Indices& at, Run r
   const Place& place = operand.place;
   const string first = let("index", format("{} + {}", offset_in(place, at), number(place.offset)));
   const ir::Dim stride = run.width > 1 ? place.axes[run.loop].stride : 0;
-  const bool is_uniform = same(stride, 0) || (operand.extent && operand.extent->is_static() &&
-                                              is_multiple(*operand.extent, run.width) && is_aligned(place, run, run.width));
+  const bool is_uniform =
+      same(stride, 0) || (operand.extent && operand.extent->is_static() && is_multiple(*operand.extent, run.width) &&
+                          is_aligned(place, run, run.width));
   Values values;
   for (int element = 0; element < (is_uniform ? 1 : run.width); ++element) {
     const string position = element == 0 ? first : format("{} + {} * {}", first, element, number(stride));
@@ -155,7 +158,7 @@ string KernelWriter::loaded(DataType type, const string& element) {
 string KernelWriter::stored(DataType type, const string& value) {
   const auto known = elements_.find(value);
   return known != elements_.end() && known->second.first == type ? known->second.second
-                                                                  : let(stored_type(type), to_stored(type, value));
+                                                                 : let(stored_type(type), to_stored(type, value));
 }
 
 Values KernelWriter::read(const Read& operand, const Indices& at, Run run, const std::vector<Values>& earlier) {
@@ -166,7 +169,8 @@ Values KernelWriter::read(const Read& operand, const Indices& at, Run run, const
   if (!operand.is_in_memory() && shift.empty()) return read_position(operand, at, run);
   const string first = let("index", offset_in(place, at));
   if (operand.is_in_memory() && guard.size() == 1 && shift.empty() && is_vector(place, run)) {
-    for (const string& element : load(Space::global, format("{} + {}", pointer_to(place), first), place.type, run.width, guard[0]))
+    for (const string& element :
+         load(Space::global, format("{} + {}", pointer_to(place), first), place.type, run.width, guard[0]))
       values.push_back(loaded(place.type, element));
     return values;
   }
@@ -277,12 +281,15 @@ std::vector<Pending> KernelWriter::results(const Indices& at, Run run, const std
 // What is not finite before it is rounded has not overflowed. One test of the largest spares most runs the rest.
 void KernelWriter::report_overflow(const Pending& result) {
   // Half way from the largest number to the next power of two.
-  const string limit = literal_text(Scalar::from_real(float32, result.place->type == float16 ? 0x1.ffep15 : 0x1.ffp127));
+  const string limit =
+      literal_text(Scalar::from_real(float32, result.place->type == float16 ? 0x1.ffep15 : 0x1.ffp127));
   string largest = format("fabs({})", result.unrounded[0]);
-  for (const string& value : std::span(result.unrounded).subspan(1)) largest = format("fmax({}, fabs({}))", largest, value);
+  for (const string& value : std::span(result.unrounded).subspan(1))
+    largest = format("fmax({}, fabs({}))", largest, value);
   line("if ({} >= {} && {}) {{", largest, limit, result.condition);
   for (const string& value : result.unrounded) {
-    line("if (fabs({0}) >= {1} && {0} - {0} == 0) *{2} = 1;", value, limit, pointer_to({Storage::of_overflow, int32}, true));
+    line("if (fabs({0}) >= {1} && {0} - {0} == 0) *{2} = 1;", value, limit,
+         pointer_to({Storage::of_overflow, int32}, true));
   }
   close();
 }
@@ -317,11 +324,13 @@ KernelSource KernelWriter::source() && {
     const std::string_view qualifier = pointer.is_written ? "" : "const";
     body += format("  GLOBAL {0} {1}* const p{2} = (GLOBAL {0} {1}*)START(b{2});\n", qualifier,
                    stored_type(pointer.type), parameters.size());
-    parameters.push_back(format("{}BUFFER({}, b{})", pointer.is_written || pointer.is_constant ? "" : "INPUT_", qualifier, parameters.size()));
+    parameters.push_back(format("{}BUFFER({}, b{})", pointer.is_written || pointer.is_constant ? "" : "INPUT_",
+                                qualifier, parameters.size()));
   }
   for (size_t number = 0; number < source_.numbers.size(); ++number) parameters.push_back(format("i64 n{}", number));
   if (schedule.shared_bytes > 0) {
-    body += format("  SHARED_BLOCK(vectors, {});\n  LOCAL char* const block = (LOCAL char*)vectors;\n", schedule.shared_bytes);
+    body += format("  SHARED_BLOCK(vectors, {});\n  LOCAL char* const block = (LOCAL char*)vectors;\n",
+                   schedule.shared_bytes);
   }
   body += text();
   source_.text =

@@ -1,4 +1,5 @@
-// Writes a step's formulas into a kernel, and gathers the arguments that they need. No name from a user ever reaches it.
+// Writes a step's formulas into a kernel, and gathers the arguments that they need. No name from a user ever reaches
+// it.
 #pragma once
 
 #include <string>

@@ -12,7 +12,8 @@ ThreadIndex index_thread(KernelWriter& writer, int results_each) {
   const bool lanes_adjoin = schedule.is_along_reduced;
   const string slot = lanes_adjoin ? format("THREAD / {}", schedule.lanes) : format("THREAD % {}", slots);
   const std::vector<int> kept = writer.step.kept_loops();
-  const string position = writer.let("index", format("((index)({}) * {} + {}) * {}", writer.group(), slots, slot, results_each));
+  const string position =
+      writer.let("index", format("((index)({}) * {} + {}) * {}", writer.group(), slots, slot, results_each));
   const string has_result = writer.let("int", format("{} < {}", position, writer.count(kept)));
   // A thread without a result must still come to every barrier.
   const string valid = format("{} ? {} : {} - {}", has_result, position, writer.count(kept), results_each);
@@ -28,14 +29,17 @@ void share(KernelWriter& writer, Lanes lanes, ir::Combiner combiner, DataType ty
   const auto combine = [&](const string& total, const string& value) {
     writer.line("{} = {};", total, combined(combiner, type, total, writer.let(held, value)));
   };
-  for (; writer.traits.has_shuffles && lanes.count > 1 && lanes.distance < warp_size; lanes = {lanes.count / 2, lanes.distance * 2}) {
+  for (; writer.traits.has_shuffles && lanes.count > 1 && lanes.distance < warp_size;
+       lanes = {lanes.count / 2, lanes.distance * 2}) {
     for (const string& total : totals) combine(total, format("SHUFFLE({}, {})", total, lanes.distance));
   }
   if (lanes.count == 1) return;
 
   const int threads = writer.schedule.threads;
   const string shared = writer.shared_array(held, static_cast<int>(totals.size()) * threads);
-  const auto slot = [&](size_t number, const string& thread) { return format("{}[{} + {}]", shared, number * threads, thread); };
+  const auto slot = [&](size_t number, const string& thread) {
+    return format("{}[{} + {}]", shared, number * threads, thread);
+  };
   const auto gather = [&](const string& start, int count, int spacing) {
     for (size_t number = 0; number < totals.size(); ++number) {
       writer.line("{} = {};", totals[number], slot(number, start));
@@ -44,7 +48,8 @@ void share(KernelWriter& writer, Lanes lanes, ir::Combiner combiner, DataType ty
     }
   };
   const auto publish = [&] {
-    for (size_t number = 0; number < totals.size(); ++number) writer.line("{} = {};", slot(number, "THREAD"), totals[number]);
+    for (size_t number = 0; number < totals.size(); ++number)
+      writer.line("{} = {};", slot(number, "THREAD"), totals[number]);
   };
   publish();
   writer.line("BARRIER;");

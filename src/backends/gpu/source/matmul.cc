@@ -56,7 +56,8 @@ class MatmulWriter {
   // Each split has as many whole tiles, but for the last.
   void find_terms() {
     const string count = out_.count(reduced_);
-    const string each = out_.let("index", format("({} + {}) / {} * {}", count, depth_ * schedule_.splits - 1, depth_ * schedule_.splits, depth_));
+    const string each = out_.let("index", format("({} + {}) / {} * {}", count, depth_ * schedule_.splits - 1,
+                                                 depth_ * schedule_.splits, depth_));
     out_.line("const index begin = {} * {}, end = min(begin + {}, (index){});", out_.split(), each, each, count);
   }
 

@@ -49,7 +49,8 @@ class ReduceWriter {
   // loads of one trip from those of the next.
   Indices open_terms(const string& first_trip, const string& last_trip) {
     const std::optional<int64_t> terms = out_.known_count(reduced_);
-    out_.line("#pragma unroll{}", is_short() ? "" : format(" {}", schedule_.is_specialised ? std::min(32 / schedule_.width, 8) : 1));
+    out_.line("#pragma unroll{}",
+              is_short() ? "" : format(" {}", schedule_.is_specialised ? std::min(32 / schedule_.width, 8) : 1));
     out_.line("for (index trip = {}; trip < {}; ++trip) {{", first_trip, last_trip);
     out_.line("const index term = ((trip * {} + {}) * {} + {}) * {};", schedule_.splits, out_.split(), schedule_.lanes,
               thread_.lanes.lane(), terms_each());
@@ -62,7 +63,8 @@ class ReduceWriter {
     if (step_.kind != Step::Kind::rows) out_.prefetch(step_.epilogue, thread_.at);
     if (!is_short() || step_.terms.empty()) return;
     const Indices at = open_terms("0", trips());
-    for (const Formula& term : step_.kind == Step::Kind::rows ? std::span(&step_.epilogue, 1) : step_.terms) out_.prefetch(term, at);
+    for (const Formula& term : step_.kind == Step::Kind::rows ? std::span(&step_.epilogue, 1) : step_.terms)
+      out_.prefetch(term, at);
     out_.close();
   }
 
@@ -71,7 +73,8 @@ class ReduceWriter {
   Values start_totals(size_t pass) {
     Values totals;
     for (int result = 0; result < results_each_; ++result) {
-      totals.push_back(out_.variable(register_type(type_of(pass)), literal_text(identity(step_.combiners[pass], type_of(pass)))));
+      totals.push_back(
+          out_.variable(register_type(type_of(pass)), literal_text(identity(step_.combiners[pass], type_of(pass)))));
     }
     return totals;
   }

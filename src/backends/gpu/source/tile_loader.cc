@@ -11,7 +11,9 @@ using std::string;
 
 Indices locate_within(KernelWriter& writer, const Indices& at, const std::vector<int>& loops, const string& position,
                       int width, bool is_inside) {
-  return writer.locate(at, loops, is_inside ? position : format("min((index)({}), (index){} - {})", position, writer.count(loops), width));
+  return writer.locate(
+      at, loops,
+      is_inside ? position : format("min((index)({}), (index){} - {})", position, writer.count(loops), width));
 }
 
 TileLoader::TileLoader(KernelWriter& writer, const Formula& term, const Tile& tile, Loops loops)
@@ -41,7 +43,8 @@ string TileLoader::open_loads(const string& tile) {
   out_.line("{}{{", runs() < threads ? format("if (THREAD < {}) ", runs()) : "");
   out_.line("const int line = THREAD / {0}, along = THREAD % {0} * {1};", in_line, width);
   out_.line("const int line_step = load * {0} / {1}, along_step = load * {0} % {1} * {2};", threads, in_line, width);
-  return format("{0} + (line * {1} + along) * {2} + (line_step * {1} + along_step) * {2}", tile, tile_.pitch(), tile_.element_bytes());
+  return format("{0} + (line * {1} + along) * {2} + (line_step * {1} + along_step) * {2}", tile, tile_.pitch(),
+                tile_.element_bytes());
 }
 
 // The parts of a run's indices: the group's, the thread's, and the load's.
@@ -56,7 +59,8 @@ std::array<Indices, 3> TileLoader::locate(const string& first_line, const string
   if (side.size() == 1 && is_even(side, tile_.side)) {
     std::tie(group[side[0]], thread[side[0]], load[side[0]]) = std::tuple(first_line, across, across + "_step");
   } else {
-    thread = locate_within(out_, thread, side, format("{0} + {1} + {1}_step", first_line, across), is_along_depth ? 1 : width, is_even(side, tile_.side));
+    thread = locate_within(out_, thread, side, format("{0} + {1} + {1}_step", first_line, across),
+                           is_along_depth ? 1 : width, is_even(side, tile_.side));
   }
   // Where a tile lies within the innermost loop, as within a convolution's channels, the whole group divides alike.
   if (depth.size() == 1 || (!depth.empty() && is_even({depth.back()}, tile_.depth))) {
@@ -68,18 +72,23 @@ std::array<Indices, 3> TileLoader::locate(const string& first_line, const string
   return parts;
 }
 
-void TileLoader::start(const string& tile, const string& first_line, const string& first_term, const string& depth_end) {
+void TileLoader::start(const string& tile, const string& first_line, const string& first_term,
+                       const string& depth_end) {
   const auto [is_along_depth, width, is_copied] = tile_.loading;
   const string address = open_loads(tile);
-  const string has_term = is_even(loops_.depth, tile_.depth) ? "1" : format("{0} + {1} + {1}_step < {2}", first_term, is_along_depth ? "along" : "line", depth_end);
+  const string has_term = is_even(loops_.depth, tile_.depth) ? "1"
+                                                             : format("{0} + {1} + {1}_step < {2}", first_term,
+                                                                      is_along_depth ? "along" : "line", depth_end);
   const std::array<Indices, 3> parts = locate(first_line, first_term);
-  if (const Read* read = term_.sole_read(); is_copied || (read != nullptr && read->place.type == tile_.type && width == 1)) {
+  if (const Read* read = term_.sole_read();
+      is_copied || (read != nullptr && read->place.type == tile_.type && width == 1)) {
     const auto [pointer, inside] = out_.source_of(term_, parts);
     const string guard = format("({}) & {}", has_term, inside);
     if (is_copied) {
       out_.line("COPY_{}({}, {}, {});", width * tile_.element_bytes(), address, pointer, guard);
     } else {
-      out_.line("{}[load][0] = {};", registers_, out_.load(Space::global, pointer, tile_.type, 1, format("({})", guard))[0]);
+      out_.line("{}[load][0] = {};", registers_,
+                out_.load(Space::global, pointer, tile_.type, 1, format("({})", guard))[0]);
     }
     return out_.close(2);
   }
@@ -96,7 +105,8 @@ void TileLoader::finish(const string& tile) {
   if (tile_.loading.is_copied) return;
   const string address = open_loads(tile);
   Values items;
-  for (int number = 0; number < registers_a_load(); ++number) items.push_back(format("{}[load][{}]", registers_, number));
+  for (int number = 0; number < registers_a_load(); ++number)
+    items.push_back(format("{}[load][{}]", registers_, number));
   out_.store(Space::shared, address, register_element(), items);
   out_.close(2);
 }

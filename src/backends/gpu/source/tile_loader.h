@@ -12,7 +12,8 @@ class TileLoader {
     Indices batch;
     std::vector<int> side;
     std::vector<int> depth;
-    bool starts_anywhere = false;  // If not, tiles start at multiples of their size, and the depth ends with one or all.
+    bool starts_anywhere =
+        false;  // If not, tiles start at multiples of their size, and the depth ends with one or all.
   };
 
   TileLoader(KernelWriter& writer, const Formula& term, const Tile& tile, Loops loops);

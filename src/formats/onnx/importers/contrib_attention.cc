@@ -227,7 +227,8 @@ Results group_query_attention(Call& call) {
   ops::check_shape({lasts, "seqlens_k"}, {query.size(0)});
   // In a first prompt, the shorter of the batch are padded at the end. The upper bound keeps the places distinct even
   // in a run that fails.
-  const Value offsets = min(max(lasts + size_like(lasts, 1 - query.size(2)), 0.0), size_like(lasts, total - query.size(2)));
+  const Value offsets =
+      min(max(lasts + size_like(lasts, 1 - query.size(2)), 0.0), size_like(lasts, total - query.size(2)));
   const Value places = with_new_axis(offsets, 1) + positions(call.graph(), query.size(2));
   const bool interleaved = strict_flag(call, "rotary_interleaved");
   for (const int position : {7, 8, 9}) call.optional_input(position);  // They mean nothing without do_rotary.

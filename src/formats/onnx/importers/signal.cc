@@ -27,7 +27,8 @@ Value transform(Value signals, int axis, bool inverse, Value window = {}) {
   const int last = signals.rank() - 2;
   std::vector operands{move_axis(signals, axis, last)};
   if (window) operands.push_back(cast(window, signals.type()));
-  return move_axis(ir::apply(ops::host::Fft{.inverse = inverse, .normalized = inverse}, std::move(operands)), last, axis);
+  return move_axis(ir::apply(ops::host::Fft{.inverse = inverse, .normalized = inverse}, std::move(operands)), last,
+                   axis);
 }
 
 // A real signal's bins mirror each other, so the two that are their own mirror images are real. The transform leaves
