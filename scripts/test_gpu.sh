@@ -35,7 +35,7 @@ case $3 in
     (
       export WEFT_CUDA_LIBRARY="$build/tests/libcuda_stand_in.so" WEFT_NVRTC_LIBRARY="$build/tests/libcuda_stand_in.so"
       run_all "$2" cuda
-      WEFT_STAND_IN_ARCHITECTURE=75 "$suites" "$tests" cuda
+      WEFT_STAND_IN_ARCHITECTURE=75 WEFT_TRIALS=0.3 "$suites" "$tests" cuda
     )
     ;;
   *)

@@ -32,20 +32,33 @@ Dim length_of(const ir::Shape& shape, const std::vector<int>& axes) {
   return length;
 }
 
-void make_softmax(Step& step, const Formula& input, bool is_logarithm) {
-  Formula shifted = input;
-  shifted.apply(ScalarOp::sub, input.result, shifted.total(0, float32));
-  Formula term = shifted;
-  term.apply(ScalarOp::exp, shifted.result);
+void make_softmax(Step& step, const Formula& input) {
+  Formula term = input;
+  term.apply(ScalarOp::exp, term.apply(ScalarOp::sub, input.result, term.total(0, float32)));
   step.terms = {input, term};
   step.combiners = {ir::Combiner::max, ir::Combiner::sum};
-  Formula& epilogue = step.epilogue = term;
-  const int sum = epilogue.total(1, float32);
-  if (is_logarithm) {
-    epilogue.apply(ScalarOp::sub, shifted.result, epilogue.apply(ScalarOp::log, sum));
-  } else {
-    epilogue.apply(ScalarOp::div, term.result, sum);
-  }
+  step.epilogue = term;
+  step.epilogue.apply(ScalarOp::div, term.result, step.epilogue.total(1, float32));
+}
+
+// x - max - log1p(ties - 1 + the sum of the other terms). The maximum's own term, 1, would swallow small ones.
+void make_log_softmax(Step& step, const Formula& input) {
+  Formula shifted = input;
+  const int maximum = shifted.total(0, float32);
+  const int is_maximum = shifted.apply(ScalarOp::equal, input.result, maximum);
+  shifted.apply(ScalarOp::sub, input.result, maximum);
+  step.terms = {input, shifted, shifted};
+  step.combiners = {ir::Combiner::max, ir::Combiner::sum, ir::Combiner::sum};
+  step.terms[1].cast(is_maximum, float32);
+  Formula& others = step.terms[2];
+  const int zero = others.real(0);
+  others.apply(ScalarOp::select, is_maximum, zero, others.apply(ScalarOp::exp, shifted.result));
+
+  Formula& f = step.epilogue = shifted;
+  const int ties = f.total(1, float32);
+  const int further_ties = f.apply(ScalarOp::sub, ties, f.real(1));
+  const int excess = f.apply(ScalarOp::log1p, f.apply(ScalarOp::add, further_ties, f.total(2, float32)));
+  f.apply(ScalarOp::sub, shifted.result, excess);
 }
 
 // The operands are the input, a scale and perhaps a bias.
@@ -202,8 +215,10 @@ Step rows_step(const ir::Node& node, Operands operands) {
     make_normalization(step, operands, axes, layer->epsilon, true);
   } else if (const auto* rms = node.as<ops::RmsNorm>()) {
     make_normalization(step, operands, axes, rms->epsilon, false);
+  } else if (node.as<ops::LogSoftmax>() != nullptr) {
+    make_log_softmax(step, *operands[0]);
   } else {
-    make_softmax(step, *operands[0], node.as<ops::LogSoftmax>() != nullptr);
+    make_softmax(step, *operands[0]);
   }
   return step;
 }

@@ -77,8 +77,7 @@ Producer Producer::contraction(const ir::Contract& contract, Formula left, Formu
     const auto is_own = [&](int loop) {
       return step.roles[loop] == (is_left ? Role::row : Role::column) && !same(loops.sizes[loop], 1);
     };
-    const bool is_along_reduced = std::ranges::any_of(kept, is_own) && has_long_runs(loops, reduced) &&
-                                  !(std::getenv("X_KN") && right.exact_type() == float32);
+    const bool is_along_reduced = std::ranges::any_of(kept, is_own) && has_long_runs(loops, reduced);
     pack(is_left ? left : right, is_along_reduced ? joined(kept, reduced) : joined(reduced, kept), builder);
   }
   step.terms = {std::move(left), std::move(right)};

@@ -115,7 +115,7 @@ class Scheduler {
     }
     const int64_t threads = slots * schedule_.lanes * schedule_.splits;
     schedule_.is_long = !is_sequential() && length / schedule_.lanes / schedule_.splits > 1024;
-    schedule_.prefetches = schedule_.is_specialised && threads <= 2 * wanted_threads && !std::getenv("X_NOPREFETCH");
+    schedule_.prefetches = schedule_.is_specialised && threads <= 2 * wanted_threads;
     schedule_.threads = threads > 4 * wanted_threads ? most
                                                      : std::clamp(schedule_.lanes * (is_along ? 1 : 8),
                                                                   std::min(most, max_group_size / 2), most);

@@ -14,7 +14,12 @@ namespace {
 constexpr std::string_view prelude = R"(
 typedef signed char i8; typedef short i16; typedef long long i64;
 typedef unsigned char u8; typedef unsigned short u16; typedef unsigned u32; typedef unsigned long long u64;
-#define KERNEL(threads, groups) extern "C" __global__ __launch_bounds__(threads, LIMITS_REGISTERS ? groups : 1)
+#define KERNEL(threads, groups) extern "C" __global__ __launch_bounds__(threads, ATTEMPT == 0 ? groups : 1)
+#if ATTEMPT < 2
+#define UNROLL_SOME _Pragma("unroll 4")
+#else
+#define UNROLL_SOME _Pragma("unroll 1")
+#endif
 #define FUNCTION static __device__ __forceinline__
 #define BUFFER(qualifier, name) qualifier char* __restrict__ name
 #define INPUT_BUFFER(qualifier, name) qualifier char* name
@@ -97,9 +102,9 @@ std::string version() {
   return format("NVRTC {}.{}", major, minor);
 }
 
-Compiled compile_once(const std::string& source, Target target, bool limits_registers) {
+Compiled compile_once(const std::string& source, Target target, int attempt) {
   const CompilerApi& api = nvrtc();
-  const std::string text = format("#define LIMITS_REGISTERS {}{}{}", limits_registers, prelude, source);
+  const std::string text = format("#define ATTEMPT {}{}{}", attempt, prelude, source);
   const char* header_name = "ptx.h";
   Handle program = nullptr;
   if (api.nvrtcCreateProgram(&program, text.c_str(), "kernel.cu", 1, &ptx_header, &header_name) != 0)
@@ -137,10 +142,12 @@ Target target_for(int architecture) {
   return {later[-1], later[-1] != architecture};
 }
 
-// A kernel asks for so few registers that several groups fit on a unit. That is not worth a spill.
+// A kernel asks for so few registers that several groups fit on a unit, and to have its inner loop unrolled. Neither is
+// worth a spill, so each further attempt gives up one.
 Compiled compile(const std::string& source, Target target) {
-  Compiled compiled = compile_once(source, target, true);
-  return compiled.spills ? compile_once(source, target, false) : compiled;
+  Compiled compiled = compile_once(source, target, 0);
+  for (int attempt = 1; attempt <= 2 && compiled.spills; ++attempt) compiled = compile_once(source, target, attempt);
+  return compiled;
 }
 
 std::string compiler_identity(Target target) {

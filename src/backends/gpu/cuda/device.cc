@@ -199,7 +199,6 @@ class CudaDevice final : public Device {
     check(api_.cuFuncSetAttribute(kernel->function, function_dynamic_shared_bytes,
                                   static_cast<int>(traits_.shared_bytes) - taken),
           "give a kernel its shared memory");
-    if (const char* carve = std::getenv("X_CARVE")) api_.cuFuncSetAttribute(kernel->function, 9, std::atoi(carve));
     return kernel;
   }
 
@@ -257,8 +256,8 @@ class CudaDevice final : public Device {
   }
 
   std::unique_ptr<Recording> record() override {
-    return std::make_unique<CudaRecording>(
-        context_, target_.architecture >= 90 && api_.cuGraphAddDependencies_v2 != nullptr && !std::getenv("X_SERIAL"));
+    return std::make_unique<CudaRecording>(context_,
+                                           target_.architecture >= 90 && api_.cuGraphAddDependencies_v2 != nullptr);
   }
 
   void finish() override {

@@ -30,6 +30,7 @@ typedef uchar u8; typedef ushort u16; typedef uint u32; typedef ulong u64;
 #define SHARED_BLOCK(name, bytes) __local uint4 name[bytes / 16]
 #define AWAIT_INPUTS
 #define PREFETCH(pointer)
+#define UNROLL_SOME _Pragma("unroll 4")
 #define THREAD ((u32)get_local_id(0))
 #define GROUP ((u32)get_group_id(0))
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)

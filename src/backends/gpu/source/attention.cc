@@ -77,18 +77,29 @@ class AttentionWriter {
   // float16 has no room to scale its weights, nor values large enough to need that.
   bool scales_weights() const { return tiles_.weights.type != float16; }
 
+  // Sets `begin` and `end` to the range that holds those of all the head's queries. A narrower one would hide a value
+  // that is not finite from queries that give it a weight of 0, and so must get NaN.
+  void join_ranges() {
+    const auto limit = [&](Step::Term term, const Indices& at) {
+      return out_.let("index", out_.evaluate(step_.terms[term], at)[0]);
+    };
+    out_.line("const index own_begin = {};", limit(Step::key_begin, query_));
+    out_.line("const index own_end = {};", limit(Step::key_end, query_));
+    out_.line("begin = own_begin, end = own_end;");
+    out_.line("for (index other = THREAD; other < {}; other += {}) {{", out_.count(block_.rows), schedule_.threads);
+    const Indices at = out_.locate(block_.batch, block_.rows, "other");
+    const string begin = limit(Step::key_begin, at);
+    out_.line("begin = min(begin, {}), end = max(end, {});", begin, limit(Step::key_end, at));
+    out_.close();
+    const DataType type = schedule_.needs_64_bits ? int64 : int32;
+    share(out_, {schedule_.threads, 1}, ir::Combiner::min, type, {"begin"});
+    share(out_, {schedule_.threads, 1}, ir::Combiner::max, type, {"end"});
+  }
+
   // The group's keys are from `begin` to `end`, and its query's own from `own_begin` to `own_end`.
   void find_keys() {
     out_.line("index begin = 0, end = {};", out_.count(keys_));
-    if (has_ranges_) {
-      const string begin = out_.evaluate(step_.terms[Step::key_begin], query_)[0];
-      const string end = out_.evaluate(step_.terms[Step::key_end], query_)[0];
-      out_.line("const index own_begin = {}, own_end = {};", begin, end);
-      out_.line("begin = own_begin, end = own_end;");
-      const DataType type = schedule_.needs_64_bits ? int64 : int32;
-      share(out_, {tiles_.query.side, team_.count}, ir::Combiner::min, type, {"begin"});
-      share(out_, {tiles_.query.side, team_.count}, ir::Combiner::max, type, {"end"});
-    }
+    if (has_ranges_) join_ranges();
     if (schedule_.splits == 1) return;
     const int unit = tiles_.key.side * schedule_.splits;
     const string each =

@@ -97,7 +97,7 @@ string BlockSums::read_fragments(const Tile& tile, const string& start, bool is_
 }
 
 void BlockSums::add(const string& left, const string& right) {
-  out_.line("#pragma unroll {}", uses_tensor_cores() ? 8 : 4);
+  out_.line("UNROLL_SOME");
   out_.line("for (int first = 0; first < {}; first += {}) {{", tiling_.depth, uses_tensor_cores() ? 16 : 4);
   const string a = uses_tensor_cores() ? read_fragments(left_, left, true) : read_lines(left_, left, true);
   const string b = uses_tensor_cores() ? read_fragments(right_, right, false) : read_lines(right_, right, false);

@@ -9,7 +9,7 @@
 // - SHARED_BLOCK(name, bytes): the one large array there, of uint4
 // - THREAD, GROUP, BARRIER: a thread's number in its group, that group's number, and a wait for all of it
 // - AWAIT_INPUTS: a wait for the kernel before. Until then, a kernel may touch only constants
-// - PREFETCH(pointer): a hint
+// - PREFETCH(pointer), UNROLL_SOME: hints
 // - quick_exp2: to a few units in the last place, and 0 for a subnormal result
 // - BITS, FROM_BITS, DOUBLE_FROM_BITS, from_f16, to_f16: conversions
 //

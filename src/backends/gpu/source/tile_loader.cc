@@ -19,10 +19,17 @@ Indices locate_within(KernelWriter& writer, const Indices& at, const std::vector
 TileLoader::TileLoader(KernelWriter& writer, const Formula& term, const Tile& tile, Loops loops)
     : out_(writer), term_(term), tile_(tile), loops_(std::move(loops)) {
   if (tile_.loading.is_copied) return;
-  registers_ = out_.array(stored_type(register_element()), format("[{}][{}]", loads(), registers_a_load()));
+  registers_ = out_.array(stored_type(register_element()), format("[{}][{}]", loads_at_once(), registers_a_load()));
 }
 
 int TileLoader::loads() const { return static_cast<int>(divide_up(runs(), out_.schedule.threads)); }
+
+// More would spill: each needs an address, and all but a copy registers for its data.
+int TileLoader::loads_at_once() const {
+  constexpr int registers = 16;
+  const int each = tile_.loading.is_copied ? 1 : registers_a_load();
+  return loads() * each <= registers ? loads() : std::min(registers / each, 8);
+}
 
 // A run waits in registers as whole words, if it fills any.
 DataType TileLoader::register_element() const { return tile_.loading.width > 1 ? uint32 : tile_.type; }
@@ -39,10 +46,11 @@ string TileLoader::open_loads(const string& tile) {
   const int width = tile_.loading.width;
   const int in_line = tile_.line_length() / width;
   const int threads = out_.schedule.threads;
-  out_.open_unrolled("load", loads());
+  out_.open_unrolled("load", loads_at_once());
   out_.line("{}{{", runs() < threads ? format("if (THREAD < {}) ", runs()) : "");
   out_.line("const int line = THREAD / {0}, along = THREAD % {0} * {1};", in_line, width);
-  out_.line("const int line_step = load * {0} / {1}, along_step = load * {0} % {1} * {2};", threads, in_line, width);
+  out_.line("const u32 first_run = ({}load) * {};", is_in_batches() ? "batch + " : "", threads);
+  out_.line("const int line_step = first_run / {0}, along_step = first_run % {0} * {1};", in_line, width);
   return format("{0} + (line * {1} + along) * {2} + (line_step * {1} + along_step) * {2}", tile, tile_.pitch(),
                 tile_.element_bytes());
 }
@@ -74,6 +82,20 @@ std::array<Indices, 3> TileLoader::locate(const string& first_line, const string
 
 void TileLoader::start(const string& tile, const string& first_line, const string& first_term,
                        const string& depth_end) {
+  if (!is_in_batches()) return fetch(tile, first_line, first_term, depth_end);
+  out_.line("#pragma unroll 1");
+  out_.line("for (int batch = 0; batch < {}; batch += {}) {{", loads(), loads_at_once());
+  fetch(tile, first_line, first_term, depth_end);
+  stage(tile);
+  out_.close();
+}
+
+void TileLoader::finish(const string& tile) {
+  if (!is_in_batches()) stage(tile);
+}
+
+void TileLoader::fetch(const string& tile, const string& first_line, const string& first_term,
+                       const string& depth_end) {
   const auto [is_along_depth, width, is_copied] = tile_.loading;
   const string address = open_loads(tile);
   const string has_term = is_even(loops_.depth, tile_.depth) ? "1"
@@ -101,7 +123,7 @@ void TileLoader::start(const string& tile, const string& first_line, const strin
   out_.close(3);
 }
 
-void TileLoader::finish(const string& tile) {
+void TileLoader::stage(const string& tile) {
   if (tile_.loading.is_copied) return;
   const string address = open_loads(tile);
   Values items;

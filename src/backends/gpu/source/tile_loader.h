@@ -20,8 +20,9 @@ class TileLoader {
 
   bool is_constant() const { return out_.is_constant(term_); }
 
-  // `tile` is a pointer to bytes. Past the end of the side the last lines stand in, and from `depth_end` on are zeros.
-  // The tile is there after `finish`, AWAIT_COPIES and a barrier. What lies between the two calls overlaps the loads.
+  // `tile` is a pointer to bytes that no thread still reads. Past the end of the side the last lines stand in, and from
+  // `depth_end` on are zeros. The tile is there after `finish`, AWAIT_COPIES and a barrier. What lies between the two
+  // calls overlaps the loads.
   void start(const std::string& tile, const std::string& first_line, const std::string& first_term,
              const std::string& depth_end);
   void finish(const std::string& tile);
@@ -29,11 +30,17 @@ class TileLoader {
  private:
   int runs() const { return tile_.side * tile_.depth / tile_.loading.width; }
   int loads() const;
+  int loads_at_once() const;
+  bool is_in_batches() const { return loads_at_once() < loads(); }
   int registers_a_load() const;
   DataType register_element() const;
   bool is_even(const std::vector<int>& loops, int length) const;
   std::string open_loads(const std::string& tile);
   std::array<Indices, 3> locate(const std::string& first_line, const std::string& first_term);
+  void fetch(const std::string& tile, const std::string& first_line, const std::string& first_term,
+             const std::string& depth_end);
+  // From registers to shared memory.
+  void stage(const std::string& tile);
 
   KernelWriter& out_;
   const Formula& term_;
