@@ -81,7 +81,8 @@ def measure(library: ctypes.CDLL, stem: Path, options: argparse.Namespace) -> li
         raise SystemExit(f"weft could not run {stem.name}")
 
     model, inputs = model.to(options.peer), {name: tensor.to(options.peer) for name, tensor in inputs.items()}
-    runs = [partial(library.bench_run, loaded), *itertools.starmap(record, forms_of(model, inputs))]
+    runs: list[Callable[[], object]] = [partial(library.bench_run, loaded)]
+    runs += itertools.starmap(record, forms_of(model, inputs))
     repeats = [repeats_to_fill(run, BURST_SECONDS) for run in runs]
     times = [list(map(time_burst, runs, repeats)) for _ in range(options.rounds)]
 

@@ -37,8 +37,12 @@ class Allocation {
   void identify_by(const void* pointer) { id_ = reinterpret_cast<uintptr_t>(pointer) | uint64_t{1} << 63; }
 
  private:
-  static inline std::atomic<uint64_t> count_ = 0;
-  uint64_t id_ = ++count_;
+  static uint64_t next_id() {
+    static std::atomic<uint64_t> count = 0;
+    return ++count;
+  }
+
+  uint64_t id_ = next_id();
 };
 
 // Kernels write the host's memory slowly, but for a few bytes that is quicker than a copy afterwards.

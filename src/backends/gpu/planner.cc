@@ -7,7 +7,6 @@
 
 #include "backends/gpu/operators.h"
 #include "backends/gpu/producer.h"
-#include "base/error.h"
 #include "ir/rewrite.h"
 
 namespace weft::gpu {
@@ -34,29 +33,11 @@ bool repeats(const ir::IndexMap& map, const ir::Shape& loops) {
   return false;
 }
 
-// Whether a map does nothing with one of its operands but cast it to `type`.
-bool only_casts(Value map, Value operand, DataType type) {
-  const ir::Expression& code = map.as<ir::Map>()->expression;
-  const auto is_operand = [&](int number) {
-    return code[number].op == ScalarOp::operand && map.operand(code[number].arguments[0]) == operand;
-  };
-  return !is_operand(code.length() - 1) &&
-         std::ranges::all_of(code.instructions(), [&](const ir::Instruction& instruction) {
-           return (instruction.op == ScalarOp::cast && instruction.type == type) ||
-                  std::ranges::none_of(instruction.reads(), is_operand);
-         });
-}
-
 // A value is a formula or, until its one reader comes, a producer.
 class Planner {
  public:
   Planner(const ir::Graph& graph, Precision precision, Rounding rounding)
-      : graph_(graph), precision_(precision), rounding_(rounding), uses_(graph) {
-    for (const ir::Node* node : graph.schedule()) {
-      for (const Value operand : node->operands) {
-        if (operand) last_readers_.set(operand, Value(*node));
-      }
-    }
+      : graph_(graph), uses_(graph), narrowing_(graph, uses_, precision, rounding) {
     for (int position = 0; const Value output : graph.outputs()) {
       unwritten_outputs_[output].push_back(builder_.port(Storage::Kind::output, position++, output.tensor_type()));
     }
@@ -95,45 +76,18 @@ class Planner {
     rows(value);
   }
 
-  bool may_round(Value value) const {
-    return precision_ != Precision::strict && value.node().sensitivity != ir::Sensitivity::direct;
-  }
-
-  // The narrow float to which it may be rounded, or else its own type.
-  DataType declared_type(Value value) const {
-    if (rounding_ == Rounding::none || value.type() != float32 || value.is_constant() || !may_round(value))
-      return value.type();
-    while (value.node().declared_type == float32 && (value.as<ir::View>() || value.as<ir::Reshape>()))
-      value = value.operand(0);
-    return value.node().declared_type;
-  }
-
-  DataType stored_type(Value value, const Formula& formula) const {
-    return formula.exact_type() != formula.type() ? formula.exact_type() : declared_type(value);
-  }
-
-  // Whether the model has it as that narrow float: it is declared so, or is only moved before it is cast.
-  bool is_rounded_to(Value value, DataType type) const {
-    for (; value.node().declared_type != type; value = last_readers_.at(value)) {
-      const Value reader = uses_.is_single(value) ? last_readers_.at(value) : Value();
-      if (!reader) return false;
-      if (reader.as<ir::Map>() != nullptr) return only_casts(reader, value, type);
-      if (!reader.as<ir::View>() && !reader.as<ir::Reshape>()) return false;
-    }
-    return true;
-  }
-
   void set(Value value, Place place) {
     formulas_.insert_or_assign(value, cast_of(read_of(std::move(place)), value.type()));
   }
 
   Place store(Value value, Formula formula, const Order& order) {
-    formula.narrow_to(stored_type(value, formula));
+    formula.narrow_to(narrowing_.stored_type(value, formula));
     return builder_.store(std::move(formula), order);
   }
 
-  void set(Value value, Producer producer) {
+  void set(Value value, Producer producer, std::optional<DataType> factor_type = {}) {
     producer.set_label(value.node().label);
+    producer.set_factor_type(factor_type);
     producers_.emplace(value, std::move(producer));
   }
 
@@ -141,7 +95,7 @@ class Planner {
   const Formula& formula(Value value, int most_work = any_work, int most_reads = max_reads / 2) {
     if (auto entry = producers_.extract(value)) {
       Producer& producer = entry.mapped();
-      set(value, producer.store(stored_type(value, producer.epilogue()), builder_));
+      set(value, producer.store(narrowing_.stored_type(value, producer.epilogue()), builder_));
     }
     const Formula& known = formulas_.at(value);
     if (known.work > most_work || known.memory_reads() > most_reads || known.expression.length() > max_instructions) {
@@ -153,7 +107,7 @@ class Planner {
   // An operand of a matmul. It is stored first if that rounds it for the tensor cores.
   const Formula& factor(Value value) {
     const Formula& known = formula(value, tile_work);
-    if (stored_type(value, known) != known.exact_type()) set(value, store(value, known, known.order()));
+    if (narrowing_.stored_type(value, known) != known.exact_type()) set(value, store(value, known, known.order()));
     return formulas_.at(value);
   }
 
@@ -175,7 +129,7 @@ class Planner {
     Formula source = formula(value, any_work, INT32_MAX);
     source.narrow_to(result.type);
     const bool is_worth_reading =
-        source.work > no_work && (!source.may_overflow || declared_type(value) == result.type);
+        source.work > no_work && (!source.may_overflow || narrowing_.declared_type(value) == result.type);
     builder_.store(std::move(source), result, false);
     if (is_worth_reading) set(value, result);
   }
@@ -263,8 +217,8 @@ class Planner {
       }
     }
     const auto largest = std::ranges::max_element(layouts, {}, plan::typical_count);
-    const Place result =
-        place_for(value, declared_type(value), layouts.empty() ? row_major(value.rank()) : order_of(*largest));
+    const Place result = place_for(value, narrowing_.declared_type(value),
+                                   layouts.empty() ? row_major(value.rank()) : order_of(*largest));
     ir::Dim start = 0;
     for (const Value part : value.node().operands) {
       store_in(slice_of(result, axis, start, part.size(axis)), part);
@@ -275,10 +229,7 @@ class Planner {
   void contract(Value value, const ir::Contract& op) {
     const Formula left = factor(value.operand(0));
     const Formula right = factor(value.operand(1));
-    Producer producer = Producer::contraction(op, left, right, builder_);
-    if (is_narrow_float(left.exact_type()) && left.exact_type() == right.exact_type())
-      producer.set_factor_type(left.exact_type());
-    set(value, std::move(producer));
+    set(value, Producer::contraction(op, left, right, builder_), Narrowing::for_matmul(left, right));
   }
 
   void weight_only_contract(Value value, const passes::WeightOnlyContract& op) {
@@ -288,14 +239,8 @@ class Planner {
       operands.push_back(operand ? std::optional(operands.empty() ? factor(operand) : formula(operand, no_work))
                                  : std::nullopt);
     const Unpacking terms = unpacking_of(op, builder_.store(*operands[codes], row_major(2)), operands);
-    Producer producer = Producer::contraction(terms.contract, terms.left, terms.right, builder_);
-    // With such scales the model's weights are float16.
-    if (operands[a]->exact_type() == float16 && operands[scales]->exact_type() == float16) {
-      producer.set_factor_type(float16);
-    } else if (precision_ == Precision::bf16) {
-      producer.set_factor_type(bfloat16);
-    }
-    set(value, std::move(producer));
+    set(value, Producer::contraction(terms.contract, terms.left, terms.right, builder_),
+        narrowing_.for_codes(*operands[a], *operands[scales]));
   }
 
   void reduce(Value value, const ir::Reduce& op) {
@@ -363,24 +308,13 @@ class Planner {
       operands.push_back(!operand ? std::nullopt
                                   : std::optional(is_factor ? factor(operand) : formula(operand, any_work, 2)));
     }
-    Producer producer = Producer::attention(attention_step(op, operands), value.shape());
-    // The weights are rounded too.
-    const DataType type = operands[0]->exact_type();
-    const bool is_narrow =
-        operands[1]->exact_type() == type && operands[2]->exact_type() == type && is_narrow_float(type);
-    if (is_narrow && may_round(value) && is_rounded_to(value, type)) {
-      producer.set_factor_type(type);
-    } else if (precision_ == Precision::bf16) {
-      producer.set_factor_type(bfloat16);
-    }
-    set(value, std::move(producer));
+    set(value, Producer::attention(attention_step(op, operands), value.shape()),
+        narrowing_.for_attention(value, *operands[0], *operands[1], *operands[2]));
   }
 
   const ir::Graph& graph_;
-  Precision precision_;
-  Rounding rounding_;
   ir::Uses uses_;
-  ir::ValueTable<Value> last_readers_;
+  Narrowing narrowing_;
   PlanBuilder builder_;
   std::unordered_map<Value, std::vector<Place>> unwritten_outputs_;
   std::unordered_map<Value, Formula> formulas_;
