@@ -64,7 +64,7 @@ CPP_FILES := $(FILES) '*.c' '*.cc' '*.h' '*.hpp' | xargs -0
 .NOTPARALLEL:
 .PHONY: all install deb installed-targets demo test test-install test-models test-pywebnn test-tosa test-tensorrt conformance
 .PHONY: bench bench-operators bench-tosa bench-vendors lint format portability clean
-.PHONY: default help setup configure configured
+.PHONY: default help setup test-setup configure configured
 
 default: configured
 	cmake --build "$(BUILD)" --target $(TARGETS)
@@ -84,7 +84,7 @@ chat: configure .venv/chat/installed
 	cmake --build "$(BUILD)" --target weft_python >&2
 	PYTHONPATH="$(BUILD)/python" .venv/chat/bin/python examples/generate.py $(ARGS)
 
-test: setup all debian-test .venv/test.installed .venv/photographs.installed
+test: test-setup all .venv/test.installed .venv/photographs.installed
 	scripts/install_debian_packages.sh requirements/debian-mlir.txt || echo "Going on without them" >&2
 	$(PYTHON) scripts/run_tests.py "$(BUILD)"
 
@@ -138,7 +138,7 @@ test-tosa: configure .venv/test.installed .venv/tosa/installed
 
 .PHONY: test-gpu gpu-bundle
 test-gpu: export VIRTUAL_ENV := $(abspath .venv)
-test-gpu: setup all debian-test debian-gpu .venv/gpu.installed
+test-gpu: test-setup all debian-gpu .venv/gpu.installed
 	scripts/test_gpu.sh "$(BUILD)" $(PYTHON) $(BACKEND)
 
 gpu-bundle: configure
@@ -269,6 +269,9 @@ setup: debian-build .venv/build.installed
 configure: setup configured
 configured:
 	scripts/configure.sh "$(BUILD)" $(CMAKE_FLAGS)
+# The stand-ins for drivers are built only if CMake has found these packages.
+test-setup: debian-test configure
+	cmake "$(BUILD)" >/dev/null
 
 debian-%: requirements/debian-%.txt
 	scripts/install_debian_packages.sh $<

@@ -9,7 +9,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from onnx_support import assert_agree, model_of, oracle, save
+from cli_support import output_of
+from onnx_support import assert_agree, model_of, oracle, save, weights
 from stand_in import cuda_stand_in
 from webnn_cases import FOLDER
 
@@ -66,6 +67,37 @@ def test_a_model_runs_at_several_sizes(model, kernels):
         x = np.random.default_rng(rows).normal(size=(rows, 3)).astype(np.float32)
         np.testing.assert_array_equal(loaded.run({"x": x})["y"], np.maximum(x, 0))
     assert list(kernels.iterdir())
+
+
+@pytest.fixture
+def small_gpu(build_dir, kernels, monkeypatch):
+    if not (path := build_dir / "tests/libsmall_opencl.so").exists():
+        pytest.skip(f"{path} was not built")
+    monkeypatch.setenv("WEFT_OPENCL_LIBRARY", str(path))
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        'Resize<mode="cubic", antialias=1>(x, , scales)',
+        'Resize<mode="linear", coordinate_transformation_mode="align_corners">(x, , scales)',
+        'Resize<mode="nearest", nearest_mode="ceil">(x, , scales)',
+        "STFT(x, step, window)",
+    ],
+)
+def test_a_float32_model_needs_no_float64(small_gpu, tmp_path, node):
+    text = f"(float[2, n, 1] x) => (float[] y) {{ y = {node} }}"
+    path = save(tmp_path / "model.onnx", model_of(text, scales=[1, 0.6, 1], step=4, window=weights(16)))
+    np.savez(tmp_path / "inputs.npz", x=weights(2, 45, 1))
+    output_of("run", path, "--backend=opencl", "--inputs", tmp_path / "inputs.npz", "-o", tmp_path / "outputs.npz")
+    expected = weftnn.load(path, "reference").run({"x": weights(2, 45, 1)})
+    assert_agree(dict(np.load(tmp_path / "outputs.npz")), expected, atol=1e-5)
+
+
+def test_what_a_small_gpu_lacks_is_named(small_gpu, model, tmp_path):
+    wide = save(tmp_path / "wide.onnx", model_of("(double[2] x) => (double[2] y) { y = Neg(x) }"))
+    assert "needs float64" in refusal(wide, "--backend=opencl")
+    assert "takes 67108864 at most in one block" in refusal(model, "--backend=opencl", "--shape", "x=6000000x3")
 
 
 def test_inspect_shows_the_lowered_graph_and_the_launches(model, kernels):
