@@ -23,9 +23,7 @@ extern "C" {
 // Runs it once, as a stream if it has outputs beside its result. Null, after a message, if that fails.
 [[gnu::visibility("default")]] void* bench_load(const char* backend, const char* path,
                                                 const std::byte* const* inputs) try {
-  weft::ContextOptions options{.backend = backend};
-  if (options.backend == "cuda") options.backend_options["tensor_cores"] = "true";
-  const weft::Context context(options);
+  const weft::Context context({.backend = backend});
   const weft::Graph graph = context.compile(weft::Model::load(path));
   std::optional<weft::Stream> stream;
   if (graph.outputs().size() > 1) stream.emplace(graph);

@@ -69,8 +69,7 @@ Made make_reference(const ContextOptions&) { return reference::make_backend(); }
 Made make_litert(const ContextOptions& options) { return litert::make_backend(options); }
 
 Made make_cuda(const ContextOptions& options) {
-  return gpu::make_backend(gpu::cuda::open_device(options.device_index),
-                           {options.threads, options.precision, vendor::flag_option(options, "tensor_cores", false)});
+  return gpu::make_backend(gpu::cuda::open_device(options.device_index), {options.threads, options.precision});
 }
 
 Made make_opencl(const ContextOptions& options) {
@@ -84,8 +83,7 @@ const std::vector<Entry>& entries() {
   static const std::vector<Entry> table{
       {"cpu", make_cpu, {cpu}, {}, {"gemm_kernel", "instruction_set", "skip_rewrites"}},
       {.name = "reference", .make = make_reference, .devices = {cpu}, .is_only_by_name = true},
-      {"cuda", make_cuda, {gpu}, {any, gpu}, {"tensor_cores"}, true},  // Only by name, since it has not run on
-                                                                       // hardware.
+      {"cuda", make_cuda, {gpu}, {any, gpu}},
       {"opencl", make_opencl, {cpu, gpu, npu}, {any, cpu, gpu, npu}},
       {"tensorrt",
        on_onnxruntime<onnxruntime::tensorrt_provider>,

@@ -44,7 +44,6 @@ Context make_context(const std::string& name) {
     Access::state(context)->backend = cpu::make_backend(context.threads(), Precision::standard, *kernels);
     return context;
   }
-  if (name == "cuda") return Context({.backend = name, .backend_options = {{"tensor_cores", "true"}}});
   return Context({.backend = name});
 }
 

@@ -43,6 +43,17 @@ def test_a_gpu_is_taken_if_kernels_can_be_compiled_for_it(on_stand_in, architect
     assert on_stand_in(backend_of_the_usual_providers, architecture=architecture) == f"{provider}ExecutionProvider"
 
 
+def backend_for_speed():
+    model = weftnn.load(DOUBLE, power_preference="high-performance")
+    assert_doubles(model)
+    return model.backend
+
+
+@pytest.mark.parametrize(("architecture", "is_taken"), [(61, False), (90, True)])
+def test_the_automatic_choice_takes_a_gpu_that_works(on_stand_in, architecture, is_taken):
+    assert (on_stand_in(backend_for_speed, architecture=architecture) == "cuda") == is_taken
+
+
 def open_the_backend():
     weftnn.load(DOUBLE, "cuda")
 
@@ -101,12 +112,12 @@ def test_a_failure_is_a_clear_error(on_stand_in, scenario):
     on_stand_in(scenario, memory=10**6)
 
 
-def test_tensor_cores_are_used_on_request(build_dir, tmp_path):
+@pytest.mark.parametrize("architecture", [75, 90])
+def test_tensor_cores_are_used_where_the_gpu_has_them(build_dir, tmp_path, architecture):
     path = save(tmp_path / "model.onnx", model_of("(float16[64, 64] x) => (float16[64, 64] y) { y = MatMul(x, x) }"))
-    environment = os.environ | cuda_stand_in(build_dir) | {"WEFT_CACHE_DIR": str(tmp_path)}
+    environment = os.environ | cuda_stand_in(build_dir, architecture=architecture) | {"WEFT_CACHE_DIR": str(tmp_path)}
     command = [os.environ["WEFT"], "inspect", path, "--plan", "--backend=cuda"]
-    for option in [], ["--backend-option=tensor_cores=true"]:
-        assert ("of float16" in subprocess.check_output(command + option, env=environment, text=True)) == bool(option)
+    assert "of float16" in subprocess.check_output(command, env=environment, text=True)
 
 
 class Relabelled:

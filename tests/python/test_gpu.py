@@ -53,7 +53,7 @@ def test_a_gpu_hint_gives_the_reason_of_each_backend_and_never_takes_the_cpu(mod
     message = refusal(
         model, "--device", "gpu", WEFT_CUDA_LIBRARY="/missing/libcuda.so", OCL_ICD_VENDORS=str(tmp_path / "drivers")
     )
-    assert 'backend "cuda"' not in message, "it is taken only by name"
+    assert message.index('backend "cuda"') < message.index("/missing/libcuda.so") < message.index('backend "opencl"')
     assert "there is no OpenCL gpu 0" in message
 
 

@@ -13,8 +13,7 @@ BACKEND = os.environ.get("WEFT_TEST_BACKEND", "opencl")
 
 
 def load(model, backend=BACKEND, **options):
-    own = {"tensor_cores": True} if backend == "cuda" else {}
-    return weftnn.load(model.SerializeToString(), backend, backend_options=own, **options)
+    return weftnn.load(model.SerializeToString(), backend, **options)
 
 
 def two_layers(**options):

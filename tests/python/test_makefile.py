@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-HELPERS = {"default", "configure", "configured", "configure-sanitized", "installed-targets"}
+HELPERS = {"default", "configure", "configured", "configure-sanitized", "installed-targets", "test-setup"}
 
 
 def make(source_dir, *arguments):

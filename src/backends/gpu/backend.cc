@@ -116,8 +116,8 @@ class GpuProgram final : public Program {
 
 class GpuBackend final : public Backend {
  public:
-  GpuBackend(Device& device, const Traits& traits, const Options& options)
-      : kernels_(device, traits, options.threads), precision_(options.precision) {}
+  GpuBackend(Device& device, const Options& options)
+      : kernels_(device, device.traits(), options.threads), precision_(options.precision) {}
 
   std::string device() const override { return kernels_.device().name(); }
 
@@ -142,9 +142,7 @@ class GpuBackend final : public Backend {
 }  // namespace
 
 std::unique_ptr<Backend> make_backend(Device& device, const Options& options) {
-  Traits traits = device.traits();
-  if (!options.uses_tensor_cores) traits.tensor_core_types = {};
-  return std::make_unique<GpuBackend>(device, traits, options);
+  return std::make_unique<GpuBackend>(device, options);
 }
 
 }  // namespace weft::gpu

@@ -12,7 +12,6 @@ namespace weft::gpu {
 struct Options {
   int threads = 1;  // That compile kernels.
   Precision precision = Precision::standard;
-  bool uses_tensor_cores = true;
 };
 
 // The device must outlive the backend and all that it makes.
