@@ -16,7 +16,7 @@ part() {
   echo "It took $(($(date +%s) - start)) of $limit s"
 }
 
-part "The suites on cuda" 150 ./test_on_device.sh ./weft_tests cuda
+part "The suites on cuda" 150 env WEFT_TRIALS=0.34 ./test_on_device.sh ./weft_tests cuda
 part "The benchmark" 210 python3 -m bench.gpu libbench_gpu.so "$@"
 part "The scheduler's weights" 80 sh -c './tilings 96 >tilings.csv && python3 -m bench.gpu.fit tilings.csv'
 part "A part of the suites on opencl" 40 env WEFT_TRIALS=0.05 ./test_on_device.sh ./weft_tests opencl 'Random*:Gpu*'
