@@ -18,16 +18,25 @@ run_all() {
   )
 }
 
+# Oclgrind crashes if two threads use it at once, so it is kept to the processor that this runs on.
+interpret() {
+  taskset -c "$(cut -d ' ' -f 39 /proc/self/stat)" \
+    oclgrind --data-races --check-api --num-threads 1 "$suites" "$tests" opencl "$1"
+}
+
 case $3 in
   opencl)
     run_all "$2" opencl
     exit
     ;;
   oclgrind)
-    # It is a thousand times slower than the processor. Its complaints do not fail a program.
+    # Its complaints do not fail a program. Its optimiser turns some integer operators into llvm.abs, which it cannot run.
     log=$build/oclgrind.log
-    oclgrind --data-races --check-api --num-threads 1 "$suites" "$tests" opencl 2>&1 | tee "$log"
-    grep -q "All passed" "$log" && ! grep -q -E "Kernel:|Oclgrind - " "$log"
+    {
+      interpret '-GpuBackend.ServesManyThreadsAtOnce:RandomScalars.*' &&
+        OCLGRIND_BUILD_OPTIONS=-cl-opt-disable interpret 'RandomScalars.*'
+    } 2>&1 | tee "$log"
+    [ "$(grep -c "All passed" "$log")" = 2 ] && ! grep -q -E "Kernel:|Oclgrind - " "$log"
     exit
     ;;
   cuda) run_all "$2" cuda ;;
