@@ -18,7 +18,7 @@ run_all() {
   )
 }
 
-# Oclgrind crashes if two threads use it at once, so it is kept to the processor that this runs on.
+# Oclgrind crashes if two threads use it at once. So it is kept to one processor, and from the tests of GpuBackend.
 interpret() {
   taskset -c "$(cut -d ' ' -f 39 /proc/self/stat)" \
     oclgrind --data-races --check-api --num-threads 1 "$suites" "$tests" opencl "$1"
@@ -33,7 +33,7 @@ case $3 in
     # Its complaints do not fail a program. Its optimiser turns some integer operators into llvm.abs, which it cannot run.
     log=$build/oclgrind.log
     {
-      interpret '-GpuBackend.ServesManyThreadsAtOnce:RandomScalars.*' &&
+      interpret '-GpuBackend.*:RandomScalars.*' &&
         OCLGRIND_BUILD_OPTIONS=-cl-opt-disable interpret 'RandomScalars.*'
     } 2>&1 | tee "$log"
     [ "$(grep -c "All passed" "$log")" = 2 ] && ! grep -q -E "Kernel:|Oclgrind - " "$log"
