@@ -33,8 +33,8 @@ case $3 in
     # Its complaints do not fail a program. Its optimiser turns some integer operators into llvm.abs, which it cannot run.
     log=$build/oclgrind.log
     {
-      interpret '-GpuBackend.*:RandomScalars.*' &&
-        OCLGRIND_BUILD_OPTIONS=-cl-opt-disable interpret 'RandomScalars.*'
+      interpret '-GpuBackend.*:RandomScalars.*:NumericConformance*/abs_*' &&
+        OCLGRIND_BUILD_OPTIONS=-cl-opt-disable interpret 'RandomScalars.*:NumericConformance*/abs_*'
     } 2>&1 | tee "$log"
     [ "$(grep -c "All passed" "$log")" = 2 ] && ! grep -q -E "Kernel:|Oclgrind - " "$log"
     exit
