@@ -135,7 +135,7 @@ std::vector<std::unique_ptr<Allocation>> filled_blocks(Device& device, std::mt19
 
 void sweep(int count, unsigned seed) {
   Device& device = cuda::open_device(0);
-  KernelCache kernels(device, device.traits(), available_processors());
+  KernelCache kernels(device, available_processors());
   std::mt19937 random(seed);
   const std::vector<std::unique_ptr<Allocation>> blocks = filled_blocks(device, random);
   std::vector<Address> storages;

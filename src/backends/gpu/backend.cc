@@ -96,7 +96,7 @@ class GpuInstance final : public Instance {
 class GpuProgram final : public Program {
  public:
   GpuProgram(ir::Graph& graph, Precision precision, KernelCache& kernels, ConstantCache::Lease& constants) {
-    plans_.tables = prepare(graph, kernels.traits(), precision);
+    plans_.tables = prepare(graph, kernels.device().traits(), precision);
     if (ir::Report* report = graph.report()) report->ir = print(graph);
     plan::check_folding(graph);
     const auto load = [&](Rounding rounding) {
@@ -117,7 +117,7 @@ class GpuProgram final : public Program {
 class GpuBackend final : public Backend {
  public:
   GpuBackend(Device& device, const Options& options)
-      : kernels_(device, device.traits(), options.threads), precision_(options.precision) {}
+      : kernels_(device, options.threads), precision_(options.precision) {}
 
   std::string device() const override { return kernels_.device().name(); }
 

@@ -93,7 +93,7 @@ Launcher::Launcher(const Plan& plan, const std::vector<Step>& steps, KernelCache
 
 void Launcher::bind(Entry& entry, const Extents& extents, std::vector<BoundStep>& bound, Uncompiled& uncompiled) {
   const Step& step = entry.step;
-  Traits traits = kernels_.traits();
+  Traits traits = kernels_.device().traits();
   traits.group_size = std::min(traits.group_size, entry.group_size);
   int64_t largest = 0;
   for (const Place* place : step.places()) {

@@ -18,11 +18,9 @@ namespace weft::gpu {
 // {the compiler's identity, the source}.
 class KernelCache {
  public:
-  KernelCache(Device& device, const Traits& traits, int threads) : device_(device), traits_(traits), pool_(threads) {}
+  KernelCache(Device& device, int threads) : device_(device), pool_(threads) {}
 
   Device& device() const { return device_; }
-  // Those of the device that kernels may use.
-  const Traits& traits() const { return traits_; }
   // Compiles those that are new side by side.
   std::vector<std::shared_ptr<const Kernel>> get(std::span<const std::string> sources);
 
@@ -31,7 +29,6 @@ class KernelCache {
   std::unique_ptr<Kernel> load_or_compile(const std::string& source, const std::filesystem::path& folder) const;
 
   Device& device_;
-  Traits traits_;
   ThreadPool pool_;
   std::mutex mutex_;
   std::unordered_map<std::string, std::weak_ptr<const Kernel>> loaded_;
