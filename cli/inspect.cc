@@ -44,6 +44,29 @@ std::string plan_text(const inspect::StagePlan& stage) {
   return text;
 }
 
+std::string indented(std::string_view lines) {
+  std::string text;
+  for (const char each : lines) text.append(text.empty() || text.back() == '\n' ? "  " : "").push_back(each);
+  return text;
+}
+
+std::string stages_text(const std::vector<inspect::StagePlan>& stages, const InspectOptions& options,
+                        const Context& context) {
+  std::string text;
+  for (size_t number = 0; number < stages.size(); ++number) {
+    const inspect::StagePlan& stage = stages[number];
+    const bool is_on_host = !stage.host_op.empty();
+    if (stages.size() > 1)
+      text += format("stage {}: {}\n", number, is_on_host ? "host op " + stage.host_op : context.backend());
+    for (const std::vector<inspect::StagePlan>& body : stage.bodies)
+      text += "body:\n" + indented(stages_text(body, options, context));
+    if (is_on_host) continue;
+    if (options.ir) text += stage.report.ir;
+    if (options.plan) text += plan_text(stage);
+  }
+  return text;
+}
+
 void print_stages(const InspectOptions& options, const Context& context) {
   std::optional<Progress> progress("compiling");
   const Model model = Model::load(options.model, limits_in_force());
@@ -51,15 +74,7 @@ void print_stages(const InspectOptions& options, const Context& context) {
   const std::vector<inspect::StagePlan> stages = inspect::plan_of(context, model, inputs.arrays);
   progress.reset();
   if (inputs.has_guessed_sizes) note_random_inputs(inputs);
-  for (size_t number = 0; number < stages.size(); ++number) {
-    const inspect::StagePlan& stage = stages[number];
-    const bool is_on_host = !stage.host_op.empty();
-    if (stages.size() > 1)
-      std::cout << format("stage {}: {}\n", number, is_on_host ? "host op " + stage.host_op : context.backend());
-    if (is_on_host) continue;
-    if (options.ir) std::cout << stage.report.ir;
-    if (options.plan) std::cout << plan_text(stage);
-  }
+  std::cout << stages_text(stages, options, context);
 }
 
 }  // namespace

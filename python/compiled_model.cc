@@ -141,6 +141,7 @@ class CompiledModel {
     without_gil([&](const Gil&) { counts = Access::state(graph_)->executable->traces().statistics(); });
     nb::dict described;
     described["traces"] = counts.traces;
+    described["body_traces"] = counts.body_traces;
     described["derived_constants"] = counts.derived_constants;
     return described;
   }

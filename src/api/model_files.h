@@ -21,8 +21,9 @@ inline std::string extension_of(const std::filesystem::path& path) {
 }
 
 [[noreturn]] inline void refuse_extension(const std::filesystem::path& path, std::string_view expected) {
-  fail(ErrorKind::unsupported, "{}: expected a model whose name ends in {}, but found {}", path, expected,
-       path.has_extension() ? quote(path.extension().string()) : "no extension");
+  fail(ErrorKind::unsupported, "{}: expected a model whose name ends in {}, but found {}{}", path, expected,
+       path.has_extension() ? quote(path.extension().string()) : "no extension",
+       extension_of(path) == ".ort" ? ", which is ONNX Runtime's own format; use the .onnx file behind it" : "");
 }
 
 void save_model(const Model& model, const std::filesystem::path& path, const exporter::FixedInputs& fixed);

@@ -61,6 +61,7 @@ struct StepProfile {
   double seconds = 0;
   double operations = 0;     // Floating-point operations, where the step is a contraction.
   double least_seconds = 0;  // That its arithmetic or its reading of memory could take, if the backend knows.
+  std::string within{};      // The label of the outermost loop or branch whose body it is in. Its figures are totals.
 };
 
 // One caller's working memory for a Program, which must outlive it.
@@ -105,6 +106,8 @@ class Backend {
   virtual std::unique_ptr<Buffer> borrow(void* /*device_pointer*/, size_t /*bytes*/) { return nullptr; }
   // If not, every size is static, and each set of sizes has a trace of its own.
   virtual bool takes_dynamic_shapes() const { return true; }
+  // Whether it has a kernel for this operator. Readers ask about recurrent ones, which are otherwise unrolled.
+  virtual bool runs_whole(const ir::Node& /*node*/) const { return false; }
   // Takes what this backend lacks out of what WebNN allows.
   virtual void restrict_limits(SupportLimits& /*limits*/) const {}
 

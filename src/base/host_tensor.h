@@ -28,8 +28,20 @@ class HostTensor {
  public:
   // The contents are then unspecified.
   void resize(const OperandDescriptor& descriptor) {
+    if (data() != nullptr && descriptor == descriptor_) return;
     memory_.reserve(descriptor.byte_length());
     descriptor_ = descriptor;
+  }
+  // Adds `count` rows at the end of the first axis, which `rows` holds. The capacity doubles as it must.
+  void append(int64_t count, std::span<const std::byte> rows) {
+    const size_t used = descriptor_.byte_length();
+    if (used + rows.size() > memory_.size()) {
+      Memory larger(std::max(2 * used, used + rows.size()));
+      std::copy_n(data(), used, larger.data());
+      memory_ = std::move(larger);
+    }
+    std::copy_n(rows.data(), rows.size(), data() + used);
+    descriptor_.shape[0] += count;
   }
   void assign(TensorView source) {
     resize(*source.descriptor);

@@ -151,6 +151,8 @@ Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_vie
   if (!source.variables().empty()) {
     fail(ErrorKind::unsupported, "the model has variables that last between runs, which weft cannot write in {}", file);
   }
+  if (source.draws_random_numbers())
+    fail(ErrorKind::unsupported, "the model draws random numbers, which weft cannot write in {}", file);
 
   ir::Graph scratch;
   FixedValues fixed_values(source, file);

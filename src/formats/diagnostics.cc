@@ -33,7 +33,7 @@ constexpr auto signatures = std::to_array<Signature>({
     {0, "\xff\xd8\xff", "a JPEG image"},
     {0, "GGUF", "a GGUF model"},
     {4, "TFL3", "a TensorFlow Lite model"},
-    {4, "ORTM", "a model in ONNX Runtime's own format"},
+    {4, "ORTM", "a model in ONNX Runtime's own .ort format; use the .onnx file that it was converted from"},
     {4, "TOSA", "a TOSA graph"},
     {5, "\0\0\0{\""sv, "safetensors weights"},
 });

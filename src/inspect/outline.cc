@@ -125,10 +125,11 @@ class Proxy final : public ir::Source {
   const std::vector<Port>& inputs() const override { return source_->inputs(); }
   const std::vector<Port>& outputs() const override { return outputs_; }
   std::span<const Constant> variables() const override { return source_->variables(); }
+  bool draws_random_numbers() const override { return source_->draws_random_numbers(); }
 
   std::vector<ir::Value> trace(ir::Graph& graph, ir::Operands given) const override {
     std::vector<ir::Value> results = choose_(list(*source_, graph, given), graph);
-    results.insert(results.end(), given.begin() + std::ssize(inputs()), given.end());
+    std::ranges::copy(given.subspan(inputs().size(), variables().size()), std::back_inserter(results));
     return results;
   }
 

@@ -16,9 +16,11 @@ struct StagePlan {
   std::string steps{};    // A line each.
   size_t arena_bytes = 0;
   size_t result_bytes = 0;  // What it hands on to later stages.
+  // The stages of each body that a host op has run, at the sizes of its last step.
+  std::vector<std::vector<StagePlan>> bodies{};
 };
 
-// In the order that they run, without the bodies of loops. There must be an array for each input.
+// In the order that they run. There must be an array for each input.
 std::vector<StagePlan> plan_of(const Context& context, const Model& model, const Arrays& inputs);
 
 // What the CPU engine sets aside for the tensors between the inputs and the outputs. A context of another backend gives

@@ -6,6 +6,11 @@
 #include "ir/tape.h"
 
 namespace weft::ir {
+namespace {
+
+Real record(TapeOp op, Real a, Real b = 0.0) { return Real::from_bits(Tape::record(op, a.bits(), b.bits())); }
+
+}  // namespace
 
 bool Dim::is_static() const { return Tape::simplest(*this).tape_ == nullptr; }
 int64_t Dim::force() const { return Tape::guard(*this); }
@@ -35,7 +40,6 @@ bool same(Dim a, Dim b) {
   return a.example() == b.example() && Tape::slot(Tape::simplest(a)) == Tape::slot(Tape::simplest(b));
 }
 
-Real::Real(double value) : bits_(std::bit_cast<int64_t>(value)) {}
 Real::Real(Dim value) : bits_(Tape::record(TapeOp::to_real, value)) {}
 
 Real Real::from_bits(Dim bits) {
@@ -49,10 +53,21 @@ double Real::force() const { return std::bit_cast<double>(bits_.force()); }
 Real Real::rounded_to_float32() const { return from_bits(Tape::record(TapeOp::real_to_float32, bits_)); }
 Dim Real::floor() const { return Tape::record(TapeOp::real_floor, bits_); }
 
-Real operator+(Real a, Real b) { return Real::from_bits(Tape::record(TapeOp::real_add, a.bits_, b.bits_)); }
-Real operator-(Real a, Real b) { return Real::from_bits(Tape::record(TapeOp::real_subtract, a.bits_, b.bits_)); }
-Real operator*(Real a, Real b) { return Real::from_bits(Tape::record(TapeOp::real_multiply, a.bits_, b.bits_)); }
-Real operator/(Real a, Real b) { return Real::from_bits(Tape::record(TapeOp::real_divide, a.bits_, b.bits_)); }
+Real operator+(Real a, Real b) { return record(TapeOp::real_add, a, b); }
+Real operator-(Real a, Real b) { return record(TapeOp::real_subtract, a, b); }
+Real operator*(Real a, Real b) { return record(TapeOp::real_multiply, a, b); }
+Real operator/(Real a, Real b) { return record(TapeOp::real_divide, a, b); }
+Real fmod(Real a, Real b) { return record(TapeOp::real_remainder, a, b); }
+Real pow(Real a, Real b) { return record(TapeOp::real_power, a, b); }
+Real sqrt(Real a) { return record(TapeOp::real_sqrt, a); }
+Real exp(Real a) { return record(TapeOp::real_exp, a); }
+Real log(Real a) { return record(TapeOp::real_log, a); }
+Real round_even(Real a) { return record(TapeOp::real_round_even, a); }
+Condition is_equal(Real a, Real b) { return Condition(record(TapeOp::real_equal, a, b).bits()); }
+Condition is_less(Real a, Real b) { return Condition(record(TapeOp::real_less, a, b).bits()); }
+Real select(Condition condition, Real if_true, Real if_false) {
+  return Real::from_bits(Tape::record(TapeOp::real_select, condition.as_dim(), if_true.bits(), if_false.bits()));
+}
 
 Dim product(std::span<const Dim> sizes) {
   Dim result = 1;

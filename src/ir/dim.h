@@ -7,6 +7,8 @@
 //   if (rows == 1) ...                                        // Answered from the example, and recorded as a guard.
 #pragma once
 
+#include <bit>
+#include <concepts>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -83,9 +85,11 @@ bool same(Dim a, Dim b);
 // A double on the tape, for sizes that come from scales.
 class Real {
  public:
-  Real(double value);
+  // Only from a float, so that min(size, 1) has one meaning.
+  Real(std::floating_point auto value) : bits_(std::bit_cast<int64_t>(static_cast<double>(value))) {}
   explicit Real(Dim value);
   static Real from_bits(Dim bits);
+  Dim bits() const { return bits_; }
 
   double example() const;
   bool is_static() const { return bits_.is_static(); }
@@ -94,14 +98,27 @@ class Real {
   Real rounded_to_float32() const;
   Dim floor() const;  // Throws if the result is not an int64.
 
-  friend Real operator+(Real a, Real b);
-  friend Real operator-(Real a, Real b);
-  friend Real operator*(Real a, Real b);
-  friend Real operator/(Real a, Real b);
-
  private:
   Dim bits_;
 };
+
+// These are IEEE 754's, and C's.
+Real operator+(Real a, Real b);
+Real operator-(Real a, Real b);
+Real operator*(Real a, Real b);
+Real operator/(Real a, Real b);
+Real fmod(Real a, Real b);
+Real pow(Real a, Real b);
+Real sqrt(Real a);
+Real exp(Real a);
+Real log(Real a);
+Real round_even(Real a);
+Condition is_equal(Real a, Real b);
+Condition is_less(Real a, Real b);
+Real select(Condition condition, Real if_true, Real if_false);
+// NaN if either is.
+inline Real min(Real a, Real b) { return select(is_less(b, a) || !is_equal(b, b), b, a); }
+inline Real max(Real a, Real b) { return select(is_less(a, b) || !is_equal(b, b), b, a); }
 
 using Shape = std::vector<Dim>;
 

@@ -9,6 +9,7 @@
 #include "base/limits.h"
 #include "ir/host_op.h"
 #include "ir/primitives.h"
+#include "ir/tape.h"
 
 namespace weft::ir {
 namespace {
@@ -57,6 +58,14 @@ bool is_static(const Node& node) {
   Key key;
   key.add(node);
   return key.is_static() && !node.is_host_op();
+}
+
+bool is_portable(Value value) {
+  return value.is_constant() && std::ranges::all_of(schedule({&value, 1}), [](const Node* node) {
+           Key key;
+           key.add(*node);
+           return key.is_portable();
+         });
 }
 
 Dependence Graph::dependence_of(const Node& node) {
@@ -133,6 +142,7 @@ Oracle& Graph::oracle() const {
 
 void Graph::set_label(std::string_view label) {
   if (label != label_) label_ = labels_.emplace_back(label);
+  Tape::blame(label);
 }
 
 std::vector<const Node*> Graph::schedule() const {
@@ -157,31 +167,37 @@ Value apply(Operation operation, std::vector<Value> operands) {
   return Value(graph.add(std::move(operation), std::move(operands)));
 }
 
-Subgraph extract(Operands roots, const std::function<bool(const Node&)>& is_leaf) {
-  Subgraph part{std::make_unique<Graph>(), {}};
+std::vector<Value> copy_into(Graph& graph, Operands roots, const std::function<bool(const Node&)>& is_leaf,
+                             const std::function<Value(Value)>& leaf) {
   std::unordered_map<Value, Value> copies{{Value(), Value()}};
   const auto copies_of = [&](Operands values) {
     std::vector<Value> results;
+    results.reserve(values.size());
     for (const Value value : values) {
-      const auto [entry, is_input] = copies.try_emplace(value);
-      if (is_input) {
-        entry->second = part.graph->add_input(value.tensor_type());
-        part.inputs.push_back(value);
-      }
+      const auto [entry, is_new] = copies.try_emplace(value);
+      if (is_new) entry->second = leaf(value);
       results.push_back(entry->second);
     }
     return results;
   };
   for (const Node* node : schedule(roots, is_leaf)) {
     if (is_leaf && is_leaf(*node)) continue;
-    part.graph->set_label(node->label);
-    const Node& copy = part.graph->add(node->operation, copies_of(node->operands));
-    part.graph->set_sensitivity(copy, node->sensitivity);
-    part.graph->set_declared_type(copy, node->declared_type);
-    for (const Value value : node->values()) copies[value] = Value(copy, value.result());
+    graph.set_label(node->label);
+    const Node& copy = graph.add(node->operation, copies_of(node->operands));
+    graph.set_sensitivity(copy, node->sensitivity);
+    graph.set_declared_type(copy, node->declared_type);
+    for (int result = 0; result < std::ssize(node->results); ++result) copies[Value(*node, result)] = Value(copy, result);
   }
-  part.graph->set_label("");
-  part.graph->set_outputs(copies_of(roots));
+  graph.set_label("");
+  return copies_of(roots);
+}
+
+Subgraph extract(Operands roots, const std::function<bool(const Node&)>& is_leaf) {
+  Subgraph part{std::make_unique<Graph>(), {}};
+  part.graph->set_outputs(copy_into(*part.graph, roots, is_leaf, [&](Value value) {
+    part.inputs.push_back(value);
+    return part.graph->add_input(value.tensor_type());
+  }));
   return part;
 }
 

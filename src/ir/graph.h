@@ -5,6 +5,7 @@
 // simpler things.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -189,11 +190,13 @@ class Graph {
 
   // Labels the nodes that are added from now on.
   void set_label(std::string_view label);
+  std::string_view label() const { return label_; }
   void set_sensitivity(const Node& node, Sensitivity sensitivity) { nodes_[node.id].sensitivity = sensitivity; }
   void set_declared_type(const Node& node, DataType type) { nodes_[node.id].declared_type = type; }
 
-  // While a trace is made for a run, there is one. Otherwise `oracle` throws.
+  // While a source is traced, there may be one. Otherwise `oracle` throws.
   void set_oracle(Oracle* oracle) { oracle_ = oracle; }
+  bool has_oracle() const { return oracle_ != nullptr; }
   Oracle& oracle() const;
 
   // Null unless someone is inspecting the compilation.
@@ -204,6 +207,8 @@ class Graph {
   const std::vector<Value>& outputs() const { return outputs_; }
   const Node& node(int id) const { return nodes_[id]; }
   int node_count() const { return static_cast<int>(nodes_.size()); }
+  // Whether or not an output depends on it. That is quicker to say than a pass is to make.
+  bool has_node(bool (*test)(const Node&)) const { return std::ranges::any_of(nodes_, test); }
 
   // The nodes that the outputs depend on, each after its operands.
   std::vector<const Node*> schedule() const;
@@ -227,6 +232,9 @@ class Graph {
 
 // Whether a node's options and its results' shapes are the same at all dynamic sizes.
 bool is_static(const Node& node);
+
+// Whether it is a constant that another trace, with another tape, could compute too.
+bool is_portable(Value value);
 
 // How messages name a call: `relu`, or with a label, `relu "stem"`.
 std::string describe_call(std::string_view name, std::string_view label);
@@ -252,6 +260,11 @@ template <class Op>
 const Op* Value::as() const {
   return node_->as<Op>();
 }
+
+// Copies what `roots` depend on into `graph`, and gives the roots' copies. `leaf` gives what stands there for a result
+// of a leaf, and is asked once for each that is read.
+std::vector<Value> copy_into(Graph& graph, Operands roots, const std::function<bool(const Node&)>& is_leaf = {},
+                             const std::function<Value(Value)>& leaf = {});
 
 struct Subgraph {
   std::unique_ptr<Graph> graph;

@@ -28,8 +28,10 @@ class Invocation {
   virtual Workspace& workspace() = 0;
 
   // Runs another network on the same backend, and sizes `outputs` to fit. They must not be among `inputs`.
-  // `body` is compiled when it first runs, and must live as long as the model.
+  // `body` is compiled when it first runs, and must live as long as the host op.
   virtual void run(const Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) = 0;
+  // How many bodies the whole run has entered, which Limits::loop_steps bounds.
+  virtual uint64_t& steps() = 0;
 };
 
 // Answers a trace's questions about data by running what has been traced so far. Each answer is a parameter of the
@@ -42,6 +44,16 @@ class Oracle {
   virtual std::vector<Dim> observe(Value value) = 0;
   // For Graph::add: the results of the host op without `infer` that is about to become node `id`.
   virtual std::vector<TensorType> discover(int id, const Operation& host_op, Operands operands) = 0;
+
+  // Whether the trace is made to be run, and so may have any host op. A file can hold few of them.
+  virtual bool is_for_run() const { return false; }
+  // Whether the backend has a kernel for this operator, and will not lower it.
+  virtual bool runs_whole(const Node& /*node*/) const { return false; }
+
+  // A reader holds each value for as long as it may add nodes that read it. What is computed for an answer is kept only
+  // if it is held, or read by what is, and must otherwise be computed again.
+  virtual void hold(Value /*value*/) {}
+  virtual void release(Value /*value*/) {}
 };
 
 // The definition of a host op `Op`, which has the method `void run(Invocation&)`, and if it can,

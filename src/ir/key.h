@@ -25,6 +25,8 @@ class Key {
 
   // Whether it has no dynamic size. One that has can be compared only with keys of the same tape.
   bool is_static() const { return is_static_; }
+  // Whether it has none that was ever on a tape, and so could be part of another trace.
+  bool is_portable() const { return is_portable_; }
   const std::string& bytes() const& { return bytes_; }
   std::string bytes() && { return std::move(bytes_); }
 
@@ -51,6 +53,7 @@ class Key {
 
   std::string bytes_;
   bool is_static_ = true;
+  bool is_portable_ = true;
 };
 
 }  // namespace weft::ir

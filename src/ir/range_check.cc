@@ -1,8 +1,5 @@
 #include "ir/range_check.h"
 
-#include <algorithm>
-#include <ranges>
-
 #include "base/format.h"
 #include "ir/rewrite.h"
 
@@ -22,8 +19,7 @@ std::string RangeCheck::complaint(int64_t found, int64_t least, int64_t most) co
 }
 
 void drop_range_checks(Graph& graph) {
-  const auto is_check = [&](int id) { return graph.node(id).as<RangeCheck>() != nullptr; };
-  if (std::ranges::none_of(std::views::iota(0, graph.node_count()), is_check)) return;
+  if (!graph.has_node([](const Node& node) { return node.as<RangeCheck>() != nullptr; })) return;
   lower(graph, [](const Node& node) { return node.as<RangeCheck>() == nullptr; });
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/function_ref.h"
+#include "ir/tape.h"
 #include "ir/verifier.h"
 
 namespace weft::ir {
@@ -44,6 +45,7 @@ class Rewriter {
                                   std::ranges::all_of(visited.operands, &Value::is_constant);
       if (!stays_constant) visited.dependence = Graph::dependence_of(visited);
       graph.label_ = node->label;
+      Tape::blame(node->label);
       graph.sensitivity_ = node->sensitivity;
       const int first_new = graph.node_count();
       const std::vector<Value> replacements = replace(*node, uses);
@@ -89,8 +91,12 @@ void rewrite(Graph& graph, std::span<const Rule> rules) {
   });
 }
 
+void expand(Graph& graph, const std::function<std::vector<Value>(const Node&)>& replace) {
+  Rewriter::run(graph, [&](const Node& node, const Uses&) { return replace(node); });
+}
+
 void lower(Graph& graph, const std::function<bool(const Node&)>& accepts) {
-  Rewriter::run(graph, [&](const Node& node, const Uses&) -> std::vector<Value> {
+  expand(graph, [&](const Node& node) -> std::vector<Value> {
     if (node.is_primitive() || accepts(node)) return {};
     std::vector<Value> results =
         with_context([&] { return ErrorContext(node.name(), node.label); },

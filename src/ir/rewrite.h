@@ -58,6 +58,9 @@ struct Rule {
 // Applies the first rule that accepts each node, until no rule accepts any.
 void rewrite(Graph& graph, std::span<const Rule> rules);
 
+// Replaces all the results of each node for which `replace` gives any.
+void expand(Graph& graph, const std::function<std::vector<Value>(const Node&)>& replace);
+
 // Expands every operator that `accepts` declines, until only accepted operators and primitives are left.
 void lower(Graph& graph, const std::function<bool(const Node&)>& accepts);
 

@@ -21,9 +21,11 @@ class Source {
 
   // The first values of state that lasts from one run to the next.
   virtual std::span<const Constant> variables() const { return {}; }
+  // If so, each run is given entropy, which is two uint64s: the run's number, and the same from a random start.
+  virtual bool draws_random_numbers() const { return false; }
 
-  // Adds the network to `graph`. `given` has a value for each of inputs() and then each of variables(). Gives a value
-  // for each of outputs(), and then each variable's next.
+  // Adds the network to `graph`. `given` has a value for each of inputs(), then each of variables(), and then any
+  // entropy. Gives a value for each of outputs(), and then each variable's next.
   // Every trace must use the same Constant objects, so that what is computed from them is shared.
   virtual std::vector<Value> trace(Graph& graph, Operands given) const = 0;
 };

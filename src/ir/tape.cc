@@ -7,12 +7,15 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/log.h"
 
 namespace weft::ir {
 namespace {
 
 // Repeated squaring doubles the factors each time; a product with more than this is left as it was written.
 constexpr size_t max_factors = 16;
+
+thread_local std::string blamed;
 
 bool is_commutative(TapeOp op) {
   return op == TapeOp::add || op == TapeOp::min || op == TapeOp::max || op == TapeOp::equal;
@@ -40,19 +43,54 @@ size_t Tape::HashEntry::operator()(const Entry& entry) const noexcept {
 
 Dim Tape::parameter(int64_t example) { return append({TapeOp::parameter, {}, parameters_++}, example); }
 
+bool Tape::depends_on_data(Dim dim) {
+  dim = simplest(dim);
+  return dim.tape_ != nullptr && dim.tape_->needs_[dim.slot_] > dim.tape_->input_sizes_;
+}
+
 bool Tape::replay(std::span<const int64_t> parameters, Sizes& sizes) const {
+  sizes.slots_.resize(entries_.size());
+  sizes.levels_ = 0;
+  return resume(parameters, sizes);
+}
+
+bool Tape::resume(std::span<const int64_t> parameters, Sizes& sizes) const {
   std::vector<int64_t>& values = sizes.slots_;
-  values.resize(entries_.size());
-  for (size_t slot = 0; slot < entries_.size(); ++slot) {
-    if (needs_[slot] > std::ssize(parameters)) continue;
-    const auto& [op, from, immediate] = entries_[slot];
-    std::optional<int64_t> value = op == TapeOp::parameter ? parameters[immediate] : immediate;
-    if (op != TapeOp::constant && op != TapeOp::parameter)
-      value = compute(op, values[from[0]], values[from[1]], values[from[2]]);
-    if (!value || (guards_[slot] && guards_[slot] != value)) return false;
-    values[slot] = *value;
+  for (const size_t end = std::min(parameters.size() + 1, levels_.size()); sizes.levels_ < end; ++sizes.levels_) {
+    for (const int slot : levels_[sizes.levels_]) {
+      const auto& [op, from, immediate] = entries_[slot];
+      std::optional<int64_t> value = op == TapeOp::parameter ? parameters[immediate] : immediate;
+      if (op != TapeOp::constant && op != TapeOp::parameter)
+        value = compute(op, values[from[0]], values[from[1]], values[from[2]]);
+      values[slot] = value.value_or(examples_[slot]);
+      if (value && (!guards_[slot] || guards_[slot] == value)) continue;
+      sizes.failed_ = slot;
+      return false;
+    }
   }
   return true;
+}
+
+void Tape::blame(std::string_view label) {
+  if (is_logging()) blamed = label;
+}
+
+std::string Tape::describe_failure(const Sizes& sizes) const {
+  const int slot = sizes.failed_;
+  if (sizes.slots_[slot] == examples_[slot]) return "a size overflows, or is divided by zero";
+  const auto& [op, from, immediate] = entries_[slot];
+  const auto describe = [&, op = op, from = from](const std::vector<int64_t>& values) {
+    const auto real = [&](int side) { return std::bit_cast<double>(values[from[side]]); };
+    if (op == TapeOp::equal || op == TapeOp::less)
+      return format("{} {} {}", values[from[0]], op == TapeOp::equal ? "==" : "<", values[from[1]]);
+    if (op == TapeOp::real_equal || op == TapeOp::real_less)
+      return format("{} {} {}", real(0), op == TapeOp::real_equal ? "==" : "<", real(1));
+    const bool is_real = op >= TapeOp::to_real && op <= TapeOp::real_to_float32;
+    return is_real ? format("{}", std::bit_cast<double>(values[slot])) : format("{}", values[slot]);
+  };
+  const auto culprit = culprits_.find(slot);
+  return format("{}{} has become {}", culprit != culprits_.end() ? format("at {}, ", quote(culprit->second)) : "",
+                describe(examples_), describe(sizes.slots_));
 }
 
 Tape::Formula Tape::formula(Dim dim) {
@@ -85,8 +123,9 @@ Dim Tape::record(TapeOp op, Dim a, Dim b, Dim c) {
   const auto identical = [](Dim x, Dim y) { return slot(x) == slot(y) && x.value_ == y.value_; };
   if (is_commutative(op) && (a.tape_ == nullptr || (b.tape_ != nullptr && b.slot_ < a.slot_))) std::swap(a, b);
   if ((op == TapeOp::add || op == TapeOp::subtract) && is(b, 0)) return a;
-  if (op == TapeOp::select && a.tape_ == nullptr) return a.value_ != 0 ? b : c;
-  if (op == TapeOp::select && identical(b, c)) return b;
+  const bool selects = op == TapeOp::select || op == TapeOp::real_select;
+  if (selects && a.tape_ == nullptr) return a.value_ != 0 ? b : c;
+  if (selects && identical(b, c)) return b;
   if (identical(a, b)) {
     if (op == TapeOp::min || op == TapeOp::max) return a;
     if (op == TapeOp::equal) return 1;
@@ -117,6 +156,7 @@ int64_t Tape::guard(Dim dim) {
   if (dim.tape_ == nullptr) return dim.value_;
   if (dim.tape_->mode_ == Mode::exact) {
     dim.tape_->guards_[dim.slot_] = dim.value_;
+    if (is_logging() && !blamed.empty()) dim.tape_->culprits_.emplace(dim.slot_, blamed);
     dim.tape_->learn(dim.slot_, dim.value_);
   } else {
     // An answer from a made-up example is not to be trusted, so it leaves a guard that the example itself fails.
@@ -146,7 +186,9 @@ Dim Tape::append(const Entry& entry, int64_t example) {
   put(examples_, example);
   put(stand_in_, slot);
   put(guards_, std::nullopt);
+  if (needs >= std::ssize(levels_)) levels_.resize(needs + 1);
   entries_.push_back(entry);
+  levels_[needs].push_back(slot);
   slots_.emplace(entry, slot);
   return {example, this, slot};
 }
@@ -266,6 +308,7 @@ std::optional<int64_t> compute(TapeOp op, int64_t a, int64_t b, int64_t c) {
     case TapeOp::less:
       return a < b;
     case TapeOp::select:
+    case TapeOp::real_select:
       return a != 0 ? b : c;
     case TapeOp::to_real:
       return bits(static_cast<double>(a));
@@ -277,6 +320,22 @@ std::optional<int64_t> compute(TapeOp op, int64_t a, int64_t b, int64_t c) {
       return bits(x * y);
     case TapeOp::real_divide:
       return bits(x / y);
+    case TapeOp::real_remainder:
+      return bits(std::fmod(x, y));
+    case TapeOp::real_power:
+      return bits(std::pow(x, y));
+    case TapeOp::real_sqrt:
+      return bits(std::sqrt(x));
+    case TapeOp::real_exp:
+      return bits(std::exp(x));
+    case TapeOp::real_log:
+      return bits(std::log(x));
+    case TapeOp::real_round_even:
+      return bits(std::nearbyint(x));
+    case TapeOp::real_equal:
+      return x == y;
+    case TapeOp::real_less:
+      return x < y;
     case TapeOp::real_to_float32:
       return bits(static_cast<float>(x));
     case TapeOp::real_floor:

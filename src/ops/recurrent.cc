@@ -1,5 +1,7 @@
 #include "ops/recurrent.h"
 
+#include <utility>
+
 #include "base/budget.h"
 #include "ops/define.h"
 #include "ops/elementwise.h"
@@ -92,32 +94,57 @@ Value stack(std::vector<Value> parts, int axis) {
 
 int direction_count(RecurrentDirection direction) { return direction == RecurrentDirection::both ? 2 : 1; }
 
-// `all` and `initial` have a leading axis for the directions.
-template <class Step, class Op, class Cell>
-std::vector<Value> unroll(const Op& op, const Cell& cell, Value input, const Weights& all, const State& initial) {
+template <class Step, class Cell>
+std::vector<Value> unroll(const Cell& cell, bool is_backward, Operands in) {
+  using enum Recurrence::Operand;
   constexpr int64_t nodes_of_a_step = 32;  // Roughly.
-  const int64_t steps = op.steps.force();
-  check_limit(&Limits::nodes, input.graph().node_count() + steps * direction_count(op.direction) * nodes_of_a_step);
+  const int64_t steps = in[given].size(0).force();
+  check_limit(&Limits::nodes, in[given].graph().node_count() + steps * nodes_of_a_step);
+  const Step step(cell, {{}, in[weight], {}, in[bias], in[peephole]});
+  State state{in[hidden]};
+  if (in[cell_state]) state.push_back(in[cell_state]);
+  std::vector<Value> sequence(steps);
+  for (int64_t count = 0; count < steps; ++count) {
+    const int64_t time = is_backward ? steps - 1 - count : count;
+    const State before = std::exchange(state, step(take(in[given], 0, time), state));
+    sequence[time] = state[0];
+    if (!in[lengths]) continue;
+    const Value is_running =
+        map(ScalarOp::less, {Scalar::from_integer(int64, time), broadcast(in[lengths], state[0].shape(), {0})});
+    sequence[time] = select(is_running, state[0], 0.0);
+    for (size_t index = 0; index < state.size(); ++index) state[index] = select(is_running, state[index], before[index]);
+  }
+  state.push_back(steps > 0 ? stack(std::move(sequence), 0) : broadcast(state[0], splice(state[0].shape(), 0, 0, {0})));
+  return state;
+}
+
+std::vector<TensorType> infer_recurrence(const void*, Operands in) {
+  const TensorType& state = in[Recurrence::hidden].tensor_type();
+  std::vector<TensorType> results(in[Recurrence::cell_state] ? 2 : 1, state);
+  results.push_back({state.element, splice(state.shape, 0, 0, {in[Recurrence::given].size(0)})});
+  return results;
+}
+
+std::vector<Value> lower_recurrence(const void* options, Operands in) {
+  const auto& [cell, is_backward] = *static_cast<const Recurrence*>(options);
+  const auto* gru = std::get_if<GruCell>(&cell);
+  return gru != nullptr ? unroll<GruStep>(*gru, is_backward, in) : unroll<LstmStep>(std::get<LstmCell>(cell), is_backward, in);
+}
+
+// `all` and `initial` have a leading axis for the directions.
+template <class Op, class Cell>
+std::vector<Value> recur(const Op& op, const Cell& cell, Value input, const Weights& all, const State& initial) {
   std::vector<std::vector<Value>> results(initial.size() + 1);  // Each state and the sequence, by direction.
   for (int direction = 0; direction < direction_count(op.direction); ++direction) {
     const auto own = [&](Value operand) { return operand ? take(operand, 0, direction) : operand; };
-    const Weights weights{own(all.input), own(all.recurrent), own(all.bias), own(all.recurrent_bias),
-                          own(all.peephole)};
-    State state;
-    for (const Value given : initial) {
-      state.push_back(given ? own(given) : zeros_like(input, {input.size(1), op.hidden_size}));
-    }
-    const Step step(cell, weights);
-    const Value projected = project(input, weights.input, weights.bias);
-    const bool backward = direction == 1 || op.direction == RecurrentDirection::backward;
-    std::vector<Value> sequence(steps);
-    for (int64_t count = 0; count < steps; ++count) {
-      const int64_t time = backward ? steps - 1 - count : count;
-      state = step(take(projected, 0, time), state);
-      sequence[time] = state[0];
-    }
-    for (size_t index = 0; index < state.size(); ++index) results[index].push_back(state[index]);
-    if (op.return_sequence) results.back().push_back(stack(std::move(sequence), 0));
+    std::vector<Value> operands{project(input, own(all.input), own(all.bias)), own(all.recurrent),
+                                own(all.recurrent_bias), own(all.peephole), Value()};
+    for (const Value given : initial)
+      operands.push_back(given ? own(given) : zeros_like(input, {input.size(1), op.hidden_size}));
+    operands.resize(Recurrence::cell_state + 1);
+    const Recurrence recurrence{cell, direction == 1 || op.direction == RecurrentDirection::backward};
+    for (const Value result : input.graph().add(recurrence, std::move(operands)).values())
+      results[result.result()].push_back(result);
   }
   std::vector<Value> stacked;
   for (size_t index = 0; index < initial.size(); ++index) stacked.push_back(stack(results[index], 0));
@@ -196,7 +223,7 @@ std::vector<TensorType> Gru::infer(Argument input, Argument weight, Argument rec
 
 std::vector<Value> Gru::lower(Value input, Value weight, Value recurrent_weight, Value bias, Value recurrent_bias,
                               Value hidden) const {
-  return unroll<GruStep>(*this, GruCell{hidden_size, reset_after, layout, activations}, input,
+  return recur(*this, GruCell{hidden_size, reset_after, layout, activations}, input,
                          {weight, recurrent_weight, bias, recurrent_bias}, {hidden});
 }
 
@@ -226,10 +253,12 @@ std::vector<TensorType> Lstm::infer(Argument input, Argument weight, Argument re
 
 std::vector<Value> Lstm::lower(Value input, Value weight, Value recurrent_weight, Value bias, Value recurrent_bias,
                                Value peephole, Value hidden, Value cell) const {
-  return unroll<LstmStep>(*this, LstmCell{hidden_size, layout, activations}, input,
+  return recur(*this, LstmCell{hidden_size, layout, activations}, input,
                           {weight, recurrent_weight, bias, recurrent_bias, peephole}, {hidden, cell});
 }
 
+constinit const ir::Definition Recurrence::definition{"recurrence", infer_recurrence, lower_recurrence,
+                                                      [](const void*) { return std::string(); }};
 constinit const Definition GruCell::definition = define<GruCell>();
 constinit const Definition Gru::definition = define<Gru>();
 constinit const Definition LstmCell::definition = define<LstmCell>();

@@ -3,6 +3,8 @@
 // Each gate sees x W' + bias + h R' + recurrentBias. What is absent is zero.
 #pragma once
 
+#include <variant>
+
 #include "ops/operator.h"
 #include "weft/enums.h"
 
@@ -117,6 +119,24 @@ struct Lstm {
                                 Argument recurrent_bias, Argument peephole, Argument hidden, Argument cell) const;
   std::vector<Value> lower(Value input, Value weight, Value recurrent_weight, Value bias, Value recurrent_bias,
                            Value peephole, Value hidden, Value cell) const;
+};
+
+// One direction of a Gru or an Lstm, after the matmul that all its steps' inputs share. Gives the last states, and then
+// the sequence of hidden states. It is an internal operator, and is unrolled unless a backend takes it whole.
+struct Recurrence {
+  enum Operand : uint8_t {
+    given,       // [time, batch, gates * hidden]: x W' + bias.
+    weight,      // R.
+    bias,        // R's. This and the next two may be absent.
+    peephole,
+    lengths,     // int64[batch]. From there on, a sequence keeps its states and gives zeros.
+    hidden,      // [batch, hidden]
+    cell_state,  // The same, and absent for a GRU.
+  };
+
+  static const ir::Definition definition;
+  std::variant<GruCell, LstmCell> cell;
+  bool is_backward = false;
 };
 
 Family recurrent_family();

@@ -1,72 +1,47 @@
-// The oracle of a trace that is made for a run: it runs as much of that run as each question needs.
+// The oracle of a trace that is made for a run. Each question ends a stage, which is compiled and run at once. Those are
+// the trace's own stages, and the run goes on from where the last answer left it.
 #pragma once
 
-#include <unordered_map>
+#include <exception>
 #include <vector>
 
-#include "backends/backend.h"
-#include "runtime/invoker.h"
+#include "ir/host_op.h"
+#include "runtime/stage_builder.h"
+#include "runtime/stage_runner.h"
 
 namespace weft::runtime {
-
-// A dynamic size of an input, and what a trace that failed had compared it with.
-struct ExpectedSize {
-  size_t input = 0;
-  size_t axis = 0;
-  int64_t size = 0;
-};
-
-// The inputs of a run, which a trace may be made for.
-struct Example {
-  std::span<const TensorView> inputs;
-  std::span<Buffer* const> buffers{};             // For each input, null or where its data is instead.
-  Invoker* invoker = nullptr;                     // Null if the inputs have no data yet.
-  std::span<const int64_t> lengths{};             // Of the carried inputs that have a length axis.
-  std::vector<ExpectedSize>* expected = nullptr;  // Receives those of carried inputs, unless it is null.
-
-  TensorView on_host(size_t position) const {
-    Buffer* buffer = buffers[position];
-    return buffer != nullptr ? TensorView{inputs[position].descriptor, buffer->on_host().data()} : inputs[position];
-  }
-};
 
 // The tape's next parameter, or for a backend that takes no dynamic sizes its value, under a guard.
 ir::Dim dynamic_size(ir::Tape& tape, int64_t example, const Backend& backend);
 
 // Thrown past the reader, at a question that an example without data cannot answer.
 struct NeedsData {};
+// Thrown past the reader, which would add the name of the node that asked, so that the first run fails as others do.
+struct FailedRun {
+  std::exception_ptr error;
+};
 
 class EagerEvaluation final : public ir::Oracle {
  public:
-  // `parameters` are those that the tape has so far.
-  EagerEvaluation(Example example, std::span<const int64_t> parameters, ir::Tape& tape, Backend& backend,
-                  ConstantCache::Lease& constants)
-      : example_(example),
-        parameters_(parameters.begin(), parameters.end()),
-        tape_(tape),
-        backend_(backend),
-        constants_(constants) {}
+  // `runner` is null if there are no data.
+  EagerEvaluation(const ir::Graph& graph, Trace& trace, StageBuilder& stages, StageRunner* runner, Backend& backend)
+      : graph_(graph), trace_(trace), stages_(stages), runner_(runner), backend_(backend) {}
 
   std::vector<ir::Dim> observe(ir::Value value) override;
   std::vector<ir::TensorType> discover(int id, const ir::Operation& host_op, ir::Operands operands) override;
-
-  // The ids of the nodes that added parameters.
-  const std::vector<int>& questions() const { return questions_; }
+  bool is_for_run() const override { return true; }
+  bool runs_whole(const ir::Node& node) const override { return backend_.runs_whole(node); }
+  void hold(ir::Value value) override { stages_.hold(value); }
+  void release(ir::Value value) override { stages_.release(value); }
 
  private:
-  bool is_known(const ir::Node& node) const;
-  TensorView known(ir::Value value) const;
-  std::vector<TensorView> compute(ir::Operands values);
-  void run_program(ir::Operands roots);
-  std::vector<ir::Dim> take_parameters(size_t first);
+  std::vector<ir::Dim> ask(int id, const ir::Operation& host_op, ir::Operands operands);
 
-  Example example_;
-  std::vector<int64_t> parameters_;
-  ir::Tape& tape_;
+  const ir::Graph& graph_;
+  Trace& trace_;
+  StageBuilder& stages_;
+  StageRunner* runner_;
   Backend& backend_;
-  ConstantCache::Lease& constants_;
-  std::unordered_map<int, std::vector<HostTensor>> results_;  // By node.
-  std::vector<int> questions_;
 };
 
 }  // namespace weft::runtime

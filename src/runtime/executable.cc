@@ -13,6 +13,7 @@ Executable::Link& Executable::follow(std::atomic<Link*>& pointer) {
   Link* link = pointer;
   if (link != nullptr) return *link;
   auto added = std::make_unique<Link>(*traces_);
+  if (entropy_) added->session.set_entropy_source(*entropy_);
   return pointer.compare_exchange_strong(link, added.get()) ? *added.release() : *link;
 }
 

@@ -47,6 +47,8 @@ class Executable {
 
   std::shared_ptr<TraceCache> traces_;
   bool has_state_;
+  std::unique_ptr<EntropySource> entropy_ =
+      traces_->source().draws_random_numbers() ? std::make_unique<EntropySource>() : nullptr;
   std::atomic<Link*> first_{nullptr};
 };
 

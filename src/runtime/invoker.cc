@@ -1,38 +1,35 @@
 #include "runtime/invoker.h"
 
-#include <bit>
+#include <algorithm>
 
 #include "runtime/session.h"
 
 namespace weft::runtime {
 
-Invoker::Invoker(TraceCache& traces, Invoker* outer)
-    : traces_(traces), root_(outer != nullptr ? outer->root_ : *this) {}
+Invoker::Invoker(TraceCache& traces, const Trace& trace, Tally& tally)
+    : traces_(traces), trace_(trace), tally_(tally) {}
 Invoker::~Invoker() = default;
 
 void Invoker::invoke(const ir::Operation& host_op, std::span<const TensorView> operands,
-                     std::vector<HostTensor>& results, Workspace* kept) {
-  // A failure frees it, or a run that reached the limit on memory would leave none for the next.
-  Workspace workspace = kept != nullptr ? std::move(*kept) : Workspace();
-  workspace_ = &workspace;
+                     std::vector<HostTensor>& results) {
   operands_ = operands;
   results_ = &results;
-  host_op.definition().run(host_op.options(), *this);
-  if (kept != nullptr) *kept = std::move(workspace);
+  try {
+    host_op.definition().run(host_op.options(), *this);
+  } catch (...) {
+    // Or a run that reached the limit on memory would leave none for the next.
+    workspace_ = {};
+    if (host_op.definition().infer == nullptr) results.clear();
+    throw;
+  }
 }
 
 void Invoker::run(const ir::Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) {
-  check_limit(&Limits::loop_steps, ++steps());
-  std::unique_ptr<Session>& session = sessions_[&body];
-  if (!session) session = std::make_unique<Session>(traces_.of_body(body), this);
-  session->call(inputs, outputs);
-}
-
-void append_elements(TensorView tensor, std::vector<int64_t>& parameters) {
-  for (int64_t index = 0; index < tensor.descriptor->element_count(); ++index) {
-    const Scalar element = tensor.element(index);
-    parameters.push_back(is_float(element.type()) ? std::bit_cast<int64_t>(element.real()) : element.integer());
-  }
+  check_limit(&Limits::loop_steps, ++tally_.steps);
+  auto found = std::ranges::find(bodies_, &body, &Body::source);
+  if (found == bodies_.end())
+    found = bodies_.insert(found, {&body, std::make_unique<Session>(traces_.of_body(trace_, body), &tally_)});
+  found->session->call(inputs, outputs);
 }
 
 }  // namespace weft::runtime

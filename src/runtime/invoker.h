@@ -1,46 +1,53 @@
-// Calls host ops for one session, and keeps a session for each body that they run.
+// Calls one host op for one session, and keeps its workspace and a session for each body that it runs.
 #pragma once
 
 #include <memory>
-#include <string_view>
-#include <unordered_map>
+#include <vector>
 
 #include "ir/host_op.h"
+#include "runtime/profiler.h"
+#include "runtime/trace.h"
 
 namespace weft::runtime {
 
 class Session;
-class TraceCache;
+
+// What a run shares with its bodies, at any depth.
+struct Tally {
+  uint64_t steps = 0;            // How many times it has run a body.
+  Profiler* profiler = nullptr;  // Unless it is null.
+};
 
 class Invoker final : private ir::Invocation {
  public:
-  // `outer` is the invoker that runs this session as a body.
-  explicit Invoker(TraceCache& traces, Invoker* outer = nullptr);
+  struct Body {
+    const ir::Source* source;
+    std::unique_ptr<Session> session;
+  };
+
+  // The host op is in `trace`, which is one of `traces`.
+  Invoker(TraceCache& traces, const Trace& trace, Tally& tally);
   ~Invoker() override;
 
-  // `kept` is the host op's workspace, if it will be run again.
-  void invoke(const ir::Operation& host_op, std::span<const TensorView> operands, std::vector<HostTensor>& results,
-              Workspace* kept = nullptr);
+  void invoke(const ir::Operation& host_op, std::span<const TensorView> operands, std::vector<HostTensor>& results);
 
-  // How many times the whole run, at any depth, has run a body.
-  uint64_t& steps() { return root_.steps_; }
+  // In the order in which they first ran.
+  const std::vector<Body>& bodies() const { return bodies_; }
 
  private:
   std::span<const TensorView> operands() const override { return operands_; }
   std::vector<HostTensor>& results() override { return *results_; }
-  Workspace& workspace() override { return *workspace_; }
+  Workspace& workspace() override { return workspace_; }
   void run(const ir::Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) override;
+  uint64_t& steps() override { return tally_.steps; }
 
   TraceCache& traces_;
-  Invoker& root_;
-  uint64_t steps_ = 0;
+  const Trace& trace_;
+  Tally& tally_;
   std::span<const TensorView> operands_;
   std::vector<HostTensor>* results_ = nullptr;
-  Workspace* workspace_ = nullptr;
-  std::unordered_map<const ir::Source*, std::unique_ptr<Session>> sessions_;
+  Workspace workspace_;
+  std::vector<Body> bodies_;
 };
-
-// Appends a tensor's elements as the tape holds them.
-void append_elements(TensorView tensor, std::vector<int64_t>& parameters);
 
 }  // namespace weft::runtime

@@ -51,25 +51,29 @@ void Session::Side::check_complete() const {
   fail(ErrorKind::invalid_argument, "missing {}{} {}", noun_, missing.size() > 1 ? "s" : "", join(missing, ", "));
 }
 
-Session::Session(TraceCache& traces, Invoker* outer)
+Session::Session(TraceCache& traces, Tally* outer)
     : traces_(traces),
       input_side_("input", traces.source().inputs(), traces.carrying().given_inputs(traces.source())),
       output_side_("output", traces.source().outputs(), traces.carrying().given_outputs(traces.source())),
       input_descriptors_(input_side_.size()),
       outputs_(output_side_.size()),
       state_(traces.source(), traces.carrying(), traces.backend()),
-      inputs_(traces.source().inputs().size() + traces.source().variables().size()),
-      input_buffers_(inputs_.size()),
+      run_{{}, {}, outer != nullptr ? *outer : own_tally_},
       output_data_(traces.source().outputs().size() + traces.source().variables().size()),
-      output_buffers_(output_data_.size()),
-      invoker_(traces, outer) {}
+      output_buffers_(output_data_.size()) {
+  const ir::Source& source = traces.source();
+  run_.inputs.resize(source.inputs().size() + source.variables().size() + (source.draws_random_numbers() ? 1 : 0));
+  run_.buffers.resize(run_.inputs.size());
+}
 
 void Session::begin() {
   input_side_.clear();
   output_side_.clear();
   shared_.clear();
-  invoker_.steps() = 0;
+  run_.tally.steps = 0;
   forget_sizes_from_data();
+  if (entropy_source_ == nullptr || entropy_) return;
+  run_.inputs.back() = {&entropy_descriptor(), entropy_.emplace(entropy_source_->next()).data()};
 }
 
 void Session::forget_sizes_from_data() {
@@ -78,12 +82,12 @@ void Session::forget_sizes_from_data() {
 
 void Session::set_input(std::string_view name, const OperandDescriptor& descriptor, const void* data, Buffer* buffer) {
   const size_t index = input_side_.claim(name);
-  input_buffers_[input_side_.position(index)] = buffer;
+  run_.buffers[input_side_.position(index)] = buffer;
   set_input(index, {&descriptor, data});
 }
 
 void Session::set_input(size_t index, TensorView input) {
-  inputs_[input_side_.position(index)] = {&input_descriptors_[index], input.data};
+  run_.inputs[input_side_.position(index)] = {&input_descriptors_[index], input.data};
   if (prepared_ && *input.descriptor == input_descriptors_[index]) return;
   check_fits(input_side_.port(index), *input.descriptor);
   prepared_ = false;
@@ -124,7 +128,7 @@ bool Session::starts_empty(bool has_data) {
 
 void Session::start_state(bool are_ambiguous_axes_batches, bool has_data) {
   while (true) {
-    state_.start(inputs_, are_ambiguous_axes_batches);
+    state_.start(run_.inputs, are_ambiguous_axes_batches);
     expected_.clear();
     try {
       return find_trace(has_data);
@@ -135,35 +139,49 @@ void Session::start_state(bool are_ambiguous_axes_batches, bool has_data) {
 }
 
 void Session::find_trace(bool has_data) {
-  state_.lend(inputs_, input_buffers_);
+  state_.lend(run_.inputs, run_.buffers);
   // Data can fail a guard only once part of the run is done. The run then starts over with another trace.
-  std::vector<std::shared_ptr<const Trace>> refused;
-  const Example given{inputs_, input_buffers_, &invoker_, state_.lengths(), &expected_};
-  const Example sizes_alone{.inputs = inputs_, .lengths = given.lengths, .expected = &expected_};
+  refused_.clear();
+  run_.refusal.clear();
   // Only the last attempt counts against the limit of steps, or a run would pass or fail by which traces were cached.
-  const uint64_t steps = invoker_.steps();
+  const uint64_t steps = run_.tally.steps;
   while (true) {
-    invoker_.steps() = steps;
-    std::shared_ptr<const Trace> trace =
-        traces_.find(has_data ? given : sizes_alone, runner_ ? runner_->trace() : nullptr, refused, replay_);
-    invoker_.steps() = steps;
-    if (!runner_ || runner_->trace() != trace) runner_ = std::make_unique<StageRunner>(trace, given, replay_);
+    run_.tally.steps = steps;
+    start_runner({run_, has_data, state_.lengths(), &expected_});
     if (!has_data && runner_->depends_on_data()) throw NeedsData{};
     if (runner_->discover_sizes()) break;
-    refused.push_back(std::move(trace));
-    ensure(refused.size() <= 2 * TraceCache::capacity, "a model decides alike each time that it sees the same data");
+    refused_.push_back(runner_->trace());
   }
+  refused_.clear();
   const std::vector<ir::TensorType>& types = runner_->trace()->stages.back().results;
   uint64_t output_bytes = 0;  // They are about to be allocated.
   const auto count = [&](size_t position, OperandDescriptor& descriptor) {
-    describe(types[position], replay_.sizes, descriptor);
+    describe(types[position], run_.sizes, descriptor);
     output_bytes += descriptor.byte_length();
     with_context([&] { return "output " + quote(traces_.source().outputs()[position].name); },
                  [&] { check_limit(&Limits::tensor_bytes, output_bytes); });
   };
   for (size_t index = 0; index < outputs_.size(); ++index) count(output_side_.position(index), outputs_[index]);
   for (const Carry& carry : traces_.carrying().carries) count(carry.output, carried_output_);
-  state_.foresee(*runner_->trace(), replay_.sizes);
+  state_.foresee(*runner_->trace(), run_.sizes);
+}
+
+// The last trace is tried first, which takes no lock.
+void Session::start_runner(Example example) {
+  if (runner_ && std::ranges::count(refused_, runner_->trace()) == 0 && traces_.fits(*runner_->trace(), example))
+    return runner_->start();
+  const std::shared_ptr<const Trace> trace = traces_.find(example, refused_);
+  const auto idle = std::ranges::find(idle_runners_, trace, &StageRunner::trace);
+  if (idle != idle_runners_.end()) {
+    std::swap(*idle, runner_);
+    return runner_->start();
+  }
+  std::unique_ptr<StageRunner> next = trace ? traces_.start(trace, run_) : traces_.make(example, refused_);
+  if (runner_ && &run_.tally != &own_tally_) {
+    if (idle_runners_.size() == TraceCache::capacity) idle_runners_.erase(idle_runners_.begin());
+    idle_runners_.push_back(std::move(runner_));
+  }
+  runner_ = std::move(next);
 }
 
 const Port* Session::set_output(std::string_view name, const OperandDescriptor& descriptor, void* data,
@@ -177,8 +195,8 @@ const Port* Session::set_output(std::string_view name, const OperandDescriptor& 
   output_data_[position] = data;
   output_buffers_[position] = buffer;
   const size_t input = runner_->trace()->updates[position].input.value_or(SIZE_MAX);
-  if (input >= traces_.source().inputs().size() || data == nullptr || inputs_[input].data != data ||
-      *inputs_[input].descriptor != descriptor) {
+  if (input >= traces_.source().inputs().size() || data == nullptr || run_.inputs[input].data != data ||
+      *run_.inputs[input].descriptor != descriptor) {
     return nullptr;
   }
   shared_.emplace_back(input, position);
@@ -189,6 +207,16 @@ void Session::run() {
   output_side_.check_complete();
   const WithinBudget scope(traces_.budget());
   traces_.model().with_origin([&] { finish(); });
+  entropy_.reset();
+}
+
+void Session::warm_up() {
+  prepare();
+  const WithinBudget scope(traces_.budget());
+  traces_.model().with_origin([&] {
+    runner_->run_all_but_last();
+    runner_->bind_last();
+  });
 }
 
 StageRunner::Outputs Session::direct_outputs() {
@@ -198,14 +226,14 @@ StageRunner::Outputs Session::direct_outputs() {
     Buffer* const buffer = output_buffers_[output];
     if (runner_->works_in_place(input, output)) continue;
     StateTensor& copy = copies_[number];
-    copy.resize(*inputs_[input].descriptor);
+    copy.resize(*run_.inputs[input].descriptor);
     if (buffer != nullptr) {
       copy.buffer()->copy(0, *buffer, 0, copy.descriptor().byte_length());
     } else {
       copy.write(static_cast<const std::byte*>(output_data_[output]));
     }
-    inputs_[input].data = copy.data();
-    input_buffers_[input] = copy.buffer();
+    run_.inputs[input].data = copy.data();
+    run_.buffers[input] = copy.buffer();
   }
   state_.direct(*runner_, output_data_, output_buffers_);
   return {output_data_, output_buffers_, traces_.carrying().carries.empty() ? nullptr : &state_};
@@ -220,15 +248,19 @@ void Session::finish() {
     throw;
   }
   if (state_.commit()) prepared_ = false;
-  state_.lend(inputs_, input_buffers_);
+  state_.lend(run_.inputs, run_.buffers);
 }
 
 std::vector<StepProfile> Session::profile() {
   output_side_.check_complete();
   ensure(traces_.carrying().carries.empty(), "a stream is not profiled");
   const WithinBudget scope(traces_.budget());
-  invoker_.steps() = 0;  // Every stage runs again.
-  return traces_.model().with_origin([&] { return runner_->profile(direct_outputs()); });
+  Profiler profiler;
+  run_.tally = {.profiler = &profiler};
+  const std::unique_ptr<Tally, void (*)(Tally*)> stop(&run_.tally, [](Tally* tally) { tally->profiler = nullptr; });
+  runner_->rewind();
+  traces_.model().with_origin([&] { runner_->finish(direct_outputs()); });
+  return std::move(profiler).steps();
 }
 
 void Session::use_state(FunctionRef<void(State&)> use) {

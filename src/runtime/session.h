@@ -2,12 +2,15 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "base/function_ref.h"
+#include "runtime/entropy.h"
 #include "runtime/stage_runner.h"
 #include "runtime/state.h"
+#include "runtime/trace_cache.h"
 
 namespace weft::runtime {
 
@@ -15,8 +18,11 @@ namespace weft::runtime {
 // before, none of these allocates. They refuse arguments that do not fit the model. A buffer stands in for `data`.
 class Session {
  public:
-  // `outer` is the invoker that runs this as a body.
-  explicit Session(TraceCache& traces, Invoker* outer = nullptr);
+  // `outer` is that of the run whose body this is.
+  explicit Session(TraceCache& traces, Tally* outer = nullptr);
+
+  // A model that draws random numbers needs this. Other sessions may share it.
+  void set_entropy_source(EntropySource& source) { entropy_source_ = &source; }
 
   void begin();
   void set_input(std::string_view name, const OperandDescriptor& descriptor, const void* data,
@@ -29,6 +35,10 @@ class Session {
                          Buffer* buffer = nullptr);
   void run();
   std::vector<StepProfile> profile();
+  // In place of the outputs and the run: does all of it but the last stage, which alone changes any state.
+  void warm_up();
+  // For tools: of the last run, or null.
+  const StageRunner* runner() const { return runner_.get(); }
   // Between runs.
   void use_state(FunctionRef<void(State&)> use);
   // Scratch lists for the caller, kept from run to run so that it need not allocate.
@@ -68,6 +78,7 @@ class Session {
   bool starts_empty(bool has_data);
   void start_state(bool are_ambiguous_axes_batches, bool has_data);
   void find_trace(bool has_data);
+  void start_runner(Example example);
   StageRunner::Outputs direct_outputs();
   void finish();
 
@@ -79,17 +90,20 @@ class Session {
   OperandDescriptor carried_output_;  // Scratch.
   State state_;
   std::vector<ExpectedSize> expected_;
-  // These four go by the model's positions, and end with the variables.
-  std::vector<TensorView> inputs_;
-  std::vector<Buffer*> input_buffers_;
+  Tally own_tally_;
+  Run run_;
+  // These two go by the model's positions, and end with the variables.
   std::vector<void*> output_data_;
   std::vector<Buffer*> output_buffers_;
   std::vector<std::pair<size_t, size_t>> shared_;  // Each input of this run on which an output lies, and that output.
   std::vector<StateTensor> copies_;                // Of those inputs, for a backend that cannot update them in place.
-  bool prepared_ = false;                          // For `inputs_`.
-  Replay replay_;
-  Invoker invoker_;
+  bool prepared_ = false;                          // For the run's inputs.
   std::unique_ptr<StageRunner> runner_;
+  std::vector<std::unique_ptr<StageRunner>> idle_runners_;  // Of a body, whose steps may take turns among traces.
+  std::vector<std::shared_ptr<const Trace>> refused_;       // By the data of this run.
+  EntropySource* entropy_source_ = nullptr;
+  // It stays until a run has used it, so that sizes which were asked for beforehand hold.
+  std::optional<Entropy> entropy_;
   Workspace workspace_;
 };
 

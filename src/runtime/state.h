@@ -11,6 +11,7 @@
 #include "base/budget.h"
 #include "runtime/stage_runner.h"
 #include "runtime/state_buffer.h"
+#include "runtime/trace_cache.h"
 
 namespace weft::runtime {
 

@@ -1,10 +1,13 @@
 #include "runtime/trace_cache.h"
 
 #include <algorithm>
+#include <chrono>
 #include <set>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "passes/sensitivity.h"
+#include "runtime/entropy.h"
 
 namespace weft::runtime {
 namespace {
@@ -22,6 +25,7 @@ std::optional<std::vector<OperandDescriptor>> fixed_inputs(const ir::Source& sou
   }
   for (const Carry& carry : carrying.carries) inputs[carry.input].data_type = carry.stored;
   for (const Constant& variable : source.variables()) inputs.push_back(variable.descriptor());
+  if (source.draws_random_numbers()) inputs.push_back(entropy_descriptor());
   return inputs;
 }
 
@@ -53,12 +57,12 @@ TraceCache::TraceCache(const ir::Source& source, std::shared_ptr<LoadedModel> mo
                        Carrying carrying)
     : source_(source), model_(std::move(model)), backend_(std::move(backend)), carrying_(std::move(carrying)) {
   const std::optional<std::vector<OperandDescriptor>> descriptors = fixed_inputs(source, carrying_);
-  if (!descriptors) return;
-  std::vector<TensorView> inputs;
-  for (const OperandDescriptor& descriptor : *descriptors) inputs.push_back({&descriptor});
+  if (!descriptors || is_body()) return;
+  Tally tally;
+  Run run{{}, {}, tally};
+  for (const OperandDescriptor& descriptor : *descriptors) run.inputs.push_back({&descriptor});
   try {
-    traces_.push_back(compile({inputs}, {}));
-    ++compiled_;
+    compile({run, false});
   } catch (const NeedsData&) {
     return;  // It needs data, and so is compiled in the first run.
   }
@@ -70,40 +74,64 @@ bool TraceCache::is_dynamic(size_t position, size_t axis) const {
   return !port.shape || !(*port.shape)[axis].size;
 }
 
-std::shared_ptr<const Trace> TraceCache::find(Example example, const std::shared_ptr<const Trace>& latest,
-                                              std::span<const std::shared_ptr<const Trace>> refused, Replay& replay) {
-  replay.parameters.clear();
-  for (size_t position = 0; position < example.inputs.size(); ++position) {
-    const std::vector<int64_t>& shape = example.inputs[position].descriptor->shape;
+// Makes the inputs' dynamic sizes the run's only parameters.
+void TraceCache::measure(Example example) const {
+  std::vector<int64_t>& parameters = example.run.parameters;
+  parameters.clear();
+  for (size_t position = 0; position < example.run.inputs.size(); ++position) {
+    const std::vector<int64_t>& shape = example.run.inputs[position].descriptor->shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (is_dynamic(position, axis)) replay.parameters.push_back(shape[axis]);
+      if (is_dynamic(position, axis)) parameters.push_back(shape[axis]);
     }
   }
-  replay.parameters.insert(replay.parameters.end(), example.lengths.begin(), example.lengths.end());
-  const auto fits = [&](const std::shared_ptr<const Trace>& trace) {
-    const auto rank = [](TensorView input) { return input.descriptor->shape.size(); };
-    return std::ranges::count(refused, trace) == 0 &&
-           std::ranges::equal(trace->input_ranks, example.inputs, {}, {}, rank) &&
-           trace->tape.replay(replay.parameters, replay.sizes);
-  };
-  if (latest && fits(latest)) return latest;
+  parameters.insert(parameters.end(), example.lengths.begin(), example.lengths.end());
+}
 
+bool TraceCache::fits(const Trace& trace, Example example) const {
+  Run& run = example.run;
+  const auto rank = [](TensorView input) { return input.descriptor->shape.size(); };
+  const bool has_ranks = std::ranges::equal(trace.input_ranks, run.inputs, {}, {}, rank);
+  measure(example);
+  if (has_ranks && trace.tape.replay(run.parameters, run.sizes)) return true;
+  if (is_logging() && run.refusal.empty())
+    run.refusal = has_ranks ? trace.tape.describe_failure(run.sizes) : "an input has another rank";
+  return false;
+}
+
+std::shared_ptr<const Trace> TraceCache::find(Example example, std::span<const std::shared_ptr<const Trace>> refused) {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = std::ranges::find_if(traces_, fits); found != traces_.end()) {
-    std::rotate(traces_.begin(), found, found + 1);
-  } else {
-    traces_.insert(traces_.begin(), compile(example, replay.parameters));
-    ++compiled_;
-    if (traces_.size() > capacity) traces_.pop_back();
-    ensure(fits(traces_.front()), "a trace is valid at the sizes that it was made with");
-  }
+  const auto found = std::ranges::find_if(traces_, [&](const std::shared_ptr<const Trace>& trace) {
+    return std::ranges::count(refused, trace) == 0 && fits(*trace, example);
+  });
+  if (found == traces_.end()) return nullptr;
+  std::rotate(traces_.begin(), found, found + 1);
   return traces_.front();
 }
 
-TraceCache& TraceCache::of_body(const ir::Source& body) {
-  const std::scoped_lock lock(bodies_mutex_);
-  std::unique_ptr<TraceCache>& traces = bodies_[&body];
-  if (!traces) traces = std::make_unique<TraceCache>(body, model_, backend_);
+std::unique_ptr<StageRunner> TraceCache::make(Example example, std::span<const std::shared_ptr<const Trace>> refused) {
+  // Callers that begin together need the same trace. Its first run may be long, so one that waits can be cancelled.
+  std::unique_lock lock(compiling_, std::try_to_lock);
+  while (!lock && !lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(10)))
+    Interruptible::poll();
+  if (std::shared_ptr<const Trace> trace = find(example, refused)) return start(std::move(trace), example.run);
+  if (!example.run.refusal.empty()) {
+    log_line(format("{}tracing {}again: {}", model_->origin.empty() ? "" : model_->origin + ": ",
+                    is_body() ? "a body " : "", example.run.refusal));
+  }
+  return compile(example);
+}
+
+std::unique_ptr<StageRunner> TraceCache::start(std::shared_ptr<const Trace> trace, Run& run) {
+  auto runner = std::make_unique<StageRunner>(*this, std::move(trace), run);
+  runner->complete();
+  runner->start();
+  return runner;
+}
+
+TraceCache& TraceCache::of_body(const Trace& trace, const ir::Source& body) const {
+  const std::scoped_lock lock(trace.bodies_mutex);
+  std::shared_ptr<TraceCache>& traces = trace.bodies[&body];
+  if (!traces) traces = std::make_shared<TraceCache>(body, model_, backend_);
   return *traces;
 }
 
@@ -116,56 +144,73 @@ std::shared_ptr<TraceCache> TraceCache::of_streams(const Carrying& carrying) {
 
 TraceCache::Statistics TraceCache::statistics() const {
   const std::scoped_lock lock(mutex_);
-  return {compiled_, model_->constants.misses()};
+  return {compiled_, model_->body_traces, model_->constants.misses()};
 }
 
 std::vector<std::string> TraceCache::nodes_on_cpu() const {
   std::set<std::string> nodes;
   const auto add = [&](const std::vector<std::string>& more) { nodes.insert(more.begin(), more.end()); };
-  const std::scoped_lock lock(mutex_, bodies_mutex_);
+  const std::scoped_lock lock(mutex_);
   for (const auto& trace : traces_) {
     for (const Stage& stage : trace->stages) {
       if (stage.program) add(stage.program->nodes_on_cpu());
     }
-  }
-  for (const auto& [body, traces] : bodies_) {
-    if (traces) add(traces->nodes_on_cpu());
+    const std::scoped_lock bodies_lock(trace->bodies_mutex);
+    for (const auto& [body, traces] : trace->bodies) {
+      if (traces) add(traces->nodes_on_cpu());
+    }
   }
   return {nodes.begin(), nodes.end()};
 }
 
-std::shared_ptr<const Trace> TraceCache::compile(Example example, std::span<const int64_t> parameters) const {
+std::unique_ptr<StageRunner> TraceCache::compile(Example example) {
   const WithinBudget scope(budget());
+  Run& run = example.run;
   const auto trace = std::make_shared<Trace>(model_->constants);
   auto graph = std::make_unique<ir::Graph>();
-  for (size_t position = 0; position < example.inputs.size(); ++position) {
-    const OperandDescriptor& input = *example.inputs[position].descriptor;
+  for (size_t position = 0; position < run.inputs.size(); ++position) {
+    const OperandDescriptor& input = *run.inputs[position].descriptor;
+    graph->set_label(position < source_.inputs().size() ? source_.inputs()[position].name : "");
     ir::Shape shape;
     for (const int64_t size : input.shape) {
       shape.push_back(is_dynamic(position, shape.size()) ? dynamic_size(trace->tape, size, *backend_) : size);
     }
     trace->input_ranks.push_back(shape.size());
-    graph->set_label(position < source_.inputs().size() ? source_.inputs()[position].name : "");
     graph->add_input({input.data_type, std::move(shape)});
   }
   graph->set_label("");
   ir::Shape lengths;
   for (const int64_t length : example.lengths) lengths.push_back(dynamic_size(trace->tape, length, *backend_));
-  std::vector<ir::Value> questions;
+  trace->tape.end_input_sizes();
+
+  measure(example);
+  run.sizes.clear();
+  auto runner = std::make_unique<StageRunner>(*this, trace, run);
+  runner->start();
+  StageBuilder stages(*trace, *backend_);
   try {
-    EagerEvaluation eager(example, parameters, trace->tape, *backend_, trace->constants);
+    EagerEvaluation eager(*graph, *trace, stages, example.has_data ? runner.get() : nullptr, *backend_);
     graph->set_oracle(&eager);
     trace->updates = trace_with_updates(source_, carrying_, lengths, *graph);
     graph->set_oracle(nullptr);
-    for (const int id : eager.questions()) questions.emplace_back(graph->node(id));
+  } catch (const FailedRun& failed) {
+    std::rethrow_exception(failed.error);
   } catch (const Error&) {
     if (example.expected != nullptr) note_expected_sizes(trace->tape, *graph, carrying_, *example.expected);
     throw;
   }
-  if (&source_ != model_->source.get()) passes::mark_outputs_as_inner(*graph);
-  trace->stages = compile_stages(std::move(graph), questions, *backend_, trace->constants);
+  if (is_body()) passes::mark_outputs_as_inner(*graph);
+  stages.finish(std::move(graph));
   trace->tape.freeze();
-  return trace;
+  ensure(trace->tape.replay(run.parameters, run.sizes), "a trace is valid at the sizes that it was made with");
+  runner->complete();
+
+  const std::scoped_lock lock(mutex_);
+  traces_.insert(traces_.begin(), trace);
+  ++compiled_;
+  if (is_body()) ++model_->body_traces;
+  if (traces_.size() > capacity) traces_.pop_back();
+  return runner;
 }
 
 }  // namespace weft::runtime

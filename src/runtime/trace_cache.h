@@ -1,11 +1,11 @@
 // The compiled traces of one model on one backend.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "backends/backend.h"
@@ -15,7 +15,7 @@
 #include "ir/source.h"
 #include "ir/tape.h"
 #include "runtime/eager_evaluation.h"
-#include "runtime/stages.h"
+#include "runtime/stage_runner.h"
 #include "runtime/updates.h"
 
 namespace weft::runtime {
@@ -26,6 +26,7 @@ struct LoadedModel {
   std::shared_ptr<Budget> budget = std::make_shared<Budget>(Limits{});
   ConstantCache constants{};
   std::string origin{};  // Its file, as errors name it. Empty if it was built.
+  std::atomic<size_t> body_traces{0};  // Compiled so far.
 
   // Runs `body`; an Error from it begins with the origin. One from a reader's trace has that already.
   template <class Body>
@@ -34,22 +35,19 @@ struct LoadedModel {
   }
 };
 
-// Valid for all inputs of these ranks whose dynamic sizes, and whose data where it was asked for, pass the tape's
-// guards.
-struct Trace {
-  explicit Trace(ConstantCache& cache) : constants(cache) {}
-
-  std::vector<size_t> input_ranks;
-  ir::Tape tape;
-  ConstantCache::Lease constants;
-  std::vector<Stage> stages;
-  std::vector<Update> updates;  // For each of the source's outputs.
+// A dynamic size of an input, and what a trace that failed had compared it with.
+struct ExpectedSize {
+  size_t input = 0;
+  size_t axis = 0;
+  int64_t size = 0;
 };
 
-// A tape's parameters in one run, and what follows from them.
-struct Replay {
-  std::vector<int64_t> parameters;
-  ir::Sizes sizes;
+// What a trace is wanted for.
+struct Example {
+  Run& run;
+  bool has_data = true;
+  std::span<const int64_t> lengths{};             // Of the carried inputs that have a length axis.
+  std::vector<ExpectedSize>* expected = nullptr;  // Receives those of carried inputs, unless it is null.
 };
 
 // Safe to call from any number of threads.
@@ -69,20 +67,26 @@ class TraceCache {
   const LoadedModel& model() const { return *model_; }
   const std::shared_ptr<Budget>& budget() const { return model_->budget; }
 
-  // A trace that is not among `refused` and fits the example's sizes, which must fit the source's ports; compiled now
-  // if need be. `replay` receives its tape as far as those sizes decide it. The caller's `latest`, which may be null,
-  // is tried first, and takes no lock.
-  std::shared_ptr<const Trace> find(Example example, const std::shared_ptr<const Trace>& latest,
-                                    std::span<const std::shared_ptr<const Trace>> refused, Replay& replay);
+  // Whether a trace fits the example's sizes, which must fit the source's ports. The run receives its tape as far as
+  // those decide it. Takes no lock.
+  bool fits(const Trace& trace, Example example) const;
+  // One that fits and is not among `refused`, or null.
+  std::shared_ptr<const Trace> find(Example example, std::span<const std::shared_ptr<const Trace>> refused);
+  // A runner that has started the example's run on such a trace, which is compiled unless another thread has done so
+  // meanwhile. Threads that `find` theirs do not wait for that.
+  std::unique_ptr<StageRunner> make(Example example, std::span<const std::shared_ptr<const Trace>> refused);
+  // The same for a trace that `find` gave.
+  std::unique_ptr<StageRunner> start(std::shared_ptr<const Trace> trace, Run& run);
 
-  // For a network that one of this one's host ops runs.
-  TraceCache& of_body(const ir::Source& body);
+  // For a network that a host op of one of this one's traces runs. It lives as long as that trace.
+  TraceCache& of_body(const Trace& trace, const ir::Source& body) const;
 
   // For streams of the same model. All that carry alike share their traces.
   std::shared_ptr<TraceCache> of_streams(const Carrying& carrying);
 
   struct Statistics {
     size_t traces = 0;             // Compiled so far, not counting bodies.
+    size_t body_traces = 0;        // For the model.
     size_t derived_constants = 0;  // Folded or packed so far, for the model.
   };
   Statistics statistics() const;
@@ -91,18 +95,19 @@ class TraceCache {
   std::vector<std::string> nodes_on_cpu() const;
 
  private:
+  bool is_body() const { return &source_ != model_->source.get(); }
   bool is_dynamic(size_t position, size_t axis) const;
-  std::shared_ptr<const Trace> compile(Example example, std::span<const int64_t> parameters) const;
+  void measure(Example example) const;
+  std::unique_ptr<StageRunner> compile(Example example);
 
   const ir::Source& source_;
   std::shared_ptr<LoadedModel> model_;
   std::shared_ptr<Backend> backend_;
   Carrying carrying_;
-  mutable std::mutex mutex_;
+  std::timed_mutex compiling_;
+  mutable std::mutex mutex_;                          // For these two.
   std::vector<std::shared_ptr<const Trace>> traces_;  // The most recently used first.
   size_t compiled_ = 0;
-  mutable std::mutex bodies_mutex_;  // Eager evaluation runs bodies while `mutex_` is held.
-  std::unordered_map<const ir::Source*, std::unique_ptr<TraceCache>> bodies_;
   std::mutex streams_mutex_;
   std::vector<std::shared_ptr<TraceCache>> streams_;
 };

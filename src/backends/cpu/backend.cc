@@ -2,6 +2,7 @@
 
 #include "backends/cpu/compile/pipeline.h"
 #include "backends/cpu/compile/planner.h"
+#include "backends/cpu/compile/roll_recurrences.h"
 #include "backends/cpu/run/runner.h"
 #include "base/error.h"
 #include "ir/printer.h"
@@ -33,7 +34,10 @@ class CpuBackend final : public Backend {
   CpuBackend(int threads, Choices choices, const Kernels& kernels)
       : pool_(threads), choices_(std::move(choices)), kernels_(kernels) {}
 
+  bool runs_whole(const ir::Node& node) const override { return stays_rolled(node); }
+
   std::unique_ptr<Program> compile(std::unique_ptr<ir::Graph> graph, ConstantCache::Lease& cache) override {
+    roll_recurrences(*graph, *this, cache);
     prepare(*graph, kernels_, choices_);
     if (ir::Report* report = graph->report()) report->ir = print(*graph);
     plan::check_folding(*graph, packs_factors);

@@ -124,8 +124,9 @@ std::string Body::compute(Dim dim) {
   const auto bits = [&](const std::string& value) { return convert("bitcast", value, "f64", "i64"); };
   const auto of_reals = [&](std::string_view name) {
     const std::string first = real(0);
-    return bits(shared(format("arith.{} {}, {} : f64", name, first, real(1))));
+    return shared(format("{} {}, {} : f64", name, first, real(1)));
   };
+  const auto of_real = [&](std::string_view name) { return shared(format("math.{} {} : f64", name, real(0))); };
   // clang-format off
   switch (op) {
     case TapeOp::add: return of_both("addi");
@@ -140,17 +141,26 @@ std::string Body::compute(Dim dim) {
     case TapeOp::max: return of_both("maxsi");
     case TapeOp::equal: return convert("extui", of_both("cmpi eq,"), "i1", "i64");
     case TapeOp::less: return convert("extui", of_both("cmpi slt,"), "i1", "i64");
-    case TapeOp::select: {
+    case TapeOp::select:
+    case TapeOp::real_select: {
       const Texts values{at(0), size(0), at(1), at(2)};
       return binary(format("select {},", binary("cmpi ne,", values[0], values[1])), values[2], values[3]);
     }
     case TapeOp::to_real: return bits(convert("sitofp", at(0), "i64", "f64"));
-    case TapeOp::real_add: return of_reals("addf");
-    case TapeOp::real_subtract: return of_reals("subf");
-    case TapeOp::real_multiply: return of_reals("mulf");
-    case TapeOp::real_divide: return of_reals("divf");
+    case TapeOp::real_add: return bits(of_reals("arith.addf"));
+    case TapeOp::real_subtract: return bits(of_reals("arith.subf"));
+    case TapeOp::real_multiply: return bits(of_reals("arith.mulf"));
+    case TapeOp::real_divide: return bits(of_reals("arith.divf"));
+    case TapeOp::real_remainder: return bits(of_reals("arith.remf"));
+    case TapeOp::real_power: return bits(of_reals("math.powf"));
+    case TapeOp::real_sqrt: return bits(of_real("sqrt"));
+    case TapeOp::real_exp: return bits(of_real("exp"));
+    case TapeOp::real_log: return bits(of_real("log"));
+    case TapeOp::real_round_even: return bits(of_real("roundeven"));
+    case TapeOp::real_equal: return convert("extui", of_reals("arith.cmpf oeq,"), "i1", "i64");
+    case TapeOp::real_less: return convert("extui", of_reals("arith.cmpf olt,"), "i1", "i64");
     case TapeOp::real_to_float32: return bits(convert("extf", convert("truncf", real(0), "f64", "f32"), "f32", "f64"));
-    case TapeOp::real_floor: return convert("fptosi", shared(format("math.floor {} : f64", real(0))), "f64", "i64");
+    case TapeOp::real_floor: return convert("fptosi", of_real("floor"), "f64", "i64");
     default: fail(ErrorKind::internal, "internal error: a free size has no formula");
   }
   // clang-format on

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/vectors.h"
 
 namespace weft::onnx {
 namespace {
@@ -69,6 +70,35 @@ std::vector<Node> needed_in_order(Network& network, Scoping scoping) {
   return order;
 }
 
+void find_last_reads(Network& network) {
+  std::unordered_map<std::string_view, Node*> readers;
+  for (Node& node : network.nodes) {
+    const bool reads_only_sizes = !node.function && (node.type == "Shape" || node.type == "Size");
+    for (const std::string_view name : joined(reads_only_sizes ? Strings() : node.inputs, node.captures)) {
+      if (const auto found = readers.find(name); found != readers.end()) found->second = &node;
+    }
+    for (const std::string_view name : node.outputs) readers[name] = &node;
+  }
+  readers.erase("");
+  for (const Port& output : network.outputs) readers.erase(output.name);
+  for (const auto& [name, reader] : readers) reader->last_reads.push_back(name);
+}
+
+void sum_up_nodes(Network& network) {
+  const auto take_in = [&](const Network& inner) {
+    network.node_count += inner.node_count;
+    network.makes_sequences = network.makes_sequences || inner.makes_sequences;
+  };
+  for (const Node& node : network.nodes) {
+    ++network.node_count;
+    if (node.type.starts_with("Sequence") || node.type == "SplitToSequence") network.makes_sequences = true;
+    if (node.function) take_in(*node.function);
+    for (const Attribute& attribute : node.attributes) {
+      if (const auto* graph = std::get_if<Subnetwork>(&attribute.value)) take_in(**graph);
+    }
+  }
+}
+
 }  // namespace
 
 std::string_view Node::label() const {
@@ -111,6 +141,8 @@ void normalize(Network& network, Scoping scoping) {
     }
   }
   network.nodes = needed_in_order(network, scoping);
+  find_last_reads(network);
+  sum_up_nodes(network);
 }
 
 }  // namespace weft::onnx

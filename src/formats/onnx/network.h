@@ -38,6 +38,7 @@ struct Node {
   Strings outputs{};
   std::vector<Attribute> attributes{};
   Strings captures{};     // What the graphs among its attributes read from outside themselves.
+  Strings last_reads{};   // The results of its graph's nodes, its own among them, whose elements no later node reads.
   Subnetwork function{};  // If it calls one of the model's: the body, with this node's attributes filled in.
 
   // Exporters often leave nodes unnamed, but never their results.
@@ -56,13 +57,16 @@ struct Network {
   std::vector<std::pair<std::string_view, ir::PackedConstant>> constants{};
   std::vector<Node> nodes{};
   Strings captures{};  // The names that it reads from the graphs around it.
+  // These two take in the graphs and functions of its nodes.
+  int64_t node_count = 0;
+  bool makes_sequences = false;
 };
 
 // Only a node's own graph may read names from outside. A model's or a function's may not.
 enum class Scoping { closed, open };
 
 // Drops the inputs that only name a constant and the nodes that no output depends on, puts each node after those that
-// it reads, and lists the captures. Throws if a name is defined twice, not at all, or in a cycle.
+// it reads, and fills in the fields that the file lacks. Throws if a name is defined twice, not at all, or in a cycle.
 void normalize(Network& network, Scoping scoping);
 
 }  // namespace weft::onnx

@@ -1,79 +1,22 @@
 #include "formats/onnx/reader.h"
 
 #include <algorithm>
-#include <bit>
-#include <random>
 #include <string>
 #include <unordered_set>
 #include <vector>
 
 #include "base/error.h"
 #include "formats/onnx/importers.h"
-#include "formats/onnx/loops.h"
+#include "formats/onnx/made_up_answers.h"
 #include "formats/onnx/network.h"
 #include "formats/onnx/parser.h"
 #include "formats/onnx/sequence.h"
 #include "formats/onnx/tracer.h"
 #include "ir/build.h"
-#include "ir/host_op.h"
 #include "ir/tape.h"
 
 namespace weft::onnx {
 namespace {
-
-// Runs a host op on a few zeros, which shows the types and ranks of its results.
-class DryRun final : public ir::Invocation {
- public:
-  explicit DryRun(ir::Operands operands) {
-    constexpr int64_t length = 4;  // Of every axis, so that all fit each other. A box has that many numbers.
-    for (const Value operand : operands) {
-      const OperandDescriptor type{operand.type(), std::vector<int64_t>(operand.rank(), length)};
-      const Constant& zeros = data_.emplace_back(type, Memory(type.byte_length()));
-      operands_.push_back({&zeros.descriptor(), zeros.bytes().data()});
-    }
-  }
-
-  std::span<const TensorView> operands() const override { return operands_; }
-  std::vector<HostTensor>& results() override { return results_; }
-  Workspace& workspace() override { return workspace_; }
-  void run(const ir::Source&, std::span<const TensorView>, std::vector<HostTensor>&) override {
-    fail(ErrorKind::invalid_state, "its results are known only in a run");
-  }
-
- private:
-  std::vector<Constant> data_;
-  std::vector<TensorView> operands_;
-  std::vector<HostTensor> results_;
-  Workspace workspace_;
-};
-
-class MadeUpAnswers final : public ir::Oracle {
- public:
-  explicit MadeUpAnswers(ir::Tape& tape) : tape_(tape) {}
-
-  std::vector<Dim> observe(Value value) override {
-    const int64_t whole = value.type() == boolean ? 0 : 1;
-    std::vector<Dim> elements(product(value.shape()).force());
-    for (Dim& element : elements)
-      element = tape_.parameter(is_float(value.type()) ? std::bit_cast<int64_t>(1.0) : whole);
-    return elements;
-  }
-
-  std::vector<ir::TensorType> discover(int, const ir::Operation& host_op, ir::Operands operands) override {
-    DryRun run(operands);
-    host_op.definition().run(host_op.options(), run);
-    std::vector<ir::TensorType> types;
-    for (const HostTensor& result : run.results()) {
-      Shape shape;
-      for (const int64_t size : result.descriptor().shape) shape.push_back(tape_.parameter(std::max<int64_t>(size, 1)));
-      types.push_back({result.descriptor().data_type, std::move(shape)});
-    }
-    return types;
-  }
-
- private:
-  ir::Tape& tape_;
-};
 
 void check_support_at(int64_t dynamic_size, const Network& network, std::vector<std::string>& findings) {
   ir::Tape tape(ir::Tape::Mode::provisional);
@@ -89,8 +32,8 @@ void check_support_at(int64_t dynamic_size, const Network& network, std::vector<
       shape.push_back(each.size ? Dim(*each.size) : tape.parameter(dynamic_size));
     input = graph.add_input({port.data_type, std::move(shape)});
   }
-  Bodies bodies;
-  Tracer tracer(graph, bodies, fill(graph, Scalar::from_integer(uint64, 0), {2}));
+  Tracer tracer(graph);
+  tracer.set_entropy(fill(graph, Scalar::from_integer(uint64, 0), {2}));
   tracer.check_support_into(findings);
   tracer.explore(network, inputs);
 }
@@ -112,20 +55,27 @@ std::vector<std::string> missing_operators(const ParsedModel& model) {
   return names;
 }
 
+// Empty unless the model has the operators that ONNX Runtime keeps for one processor's or one provider's layouts.
+std::string describe_optimization(const ParsedModel& model) {
+  for (const auto& [type, count] : model.operators) {
+    if (!type.starts_with("com.microsoft.nchwc.") && !type.starts_with("com.ms.internal.") &&
+        !type.starts_with("com.microsoft.Nhwc") && type != "com.microsoft.EPContext") {
+      continue;
+    }
+    return format("ONNX Runtime has optimised this file for one processor, as {} shows; use the original, or save it "
+                  "again with the level ORT_ENABLE_EXTENDED or lower, on the CPU's provider", quote(type));
+  }
+  return "";
+}
+
 void check_supported(const ParsedModel& model) {
+  if (const std::string cause = describe_optimization(model); !cause.empty()) throw Error(ErrorKind::unsupported, cause);
   if (const std::vector<std::string> names = missing_operators(model); !names.empty()) {
     fail(ErrorKind::unsupported,
          "found the unsupported operator{} {}; expected only those listed in weft's docs/onnx.md",
          names.size() == 1 ? "" : "s", join(names, ", "));
   }
   if (!model.unsupported.empty()) fail(ErrorKind::unsupported, "{}", model.unsupported[0]);
-}
-
-// Two uint64s: how many runs there have been, and the same from a random start.
-Constant first_entropy() {
-  std::random_device device;
-  const std::array<uint64_t, 2> counters{0, std::uniform_int_distribution<uint64_t>()(device)};
-  return Constant::copy_of({uint64, {2}}, std::as_bytes(std::span(counters)));
 }
 
 std::string_view as_text(std::span<const std::byte> bytes) {
@@ -138,13 +88,13 @@ class Source final : public ir::FileSource {
     ParsedModel model = parse(original_);
     check_supported(model);
     network_ = std::move(model.network);
-    const auto is_random = [](const auto& entry) { return draws_random_numbers(entry.first); };
-    if (std::ranges::any_of(model.operators, is_random)) variables_.push_back(first_entropy());
+    const auto is_random = [](const auto& entry) { return onnx::draws_random_numbers(entry.first); };
+    is_random_ = std::ranges::any_of(model.operators, is_random);
   }
 
   const std::vector<Port>& inputs() const override { return network_.inputs; }
   const std::vector<Port>& outputs() const override { return network_.outputs; }
-  std::span<const Constant> variables() const override { return variables_; }
+  bool draws_random_numbers() const override { return is_random_; }
   const Original& original() const { return original_; }
 
   std::vector<Value> trace(ir::Graph& graph, ir::Operands given, std::vector<ir::FileNode>* nodes) const override {
@@ -153,8 +103,8 @@ class Source final : public ir::FileSource {
 
  private:
   std::vector<Value> trace_network(ir::Graph& graph, ir::Operands given, std::vector<ir::FileNode>* nodes) const {
-    const Value entropy = given.size() > inputs().size() ? given.back() : Value();
-    Tracer tracer(graph, bodies_, entropy);
+    Tracer tracer(graph);
+    if (is_random_) tracer.set_entropy(given.back());
     tracer.list_into(nodes);
     std::vector<Value> results = tracer.trace(network_, given.first(inputs().size()));
     for (size_t position = 0; position < results.size(); ++position) {
@@ -165,15 +115,13 @@ class Source final : public ir::FileSource {
              is_sequence(result) ? "a sequence" : to_string(result.tensor_type()));
       }
     }
-    if (entropy) results.push_back(entropy + 1.0);
     return results;
   }
 
   std::string origin_;
   Original original_;
   Network network_;
-  std::vector<Constant> variables_;
-  mutable Bodies bodies_;
+  bool is_random_ = false;
 };
 
 std::unique_ptr<const ir::Source> read_from(Original original, const std::string& origin) {
@@ -205,6 +153,7 @@ const Original* original_of(const ir::Source& source) {
 std::vector<std::string> check(const Original& original, std::string_view origin) {
   const ParsedModel model = with_context([&] { return origin; }, [&] { return parse(original); });
   std::vector<std::string> findings;
+  if (std::string cause = describe_optimization(model); !cause.empty()) findings.push_back(std::move(cause));
   for (const std::string& name : missing_operators(model))
     findings.push_back(format("the operator {} is not supported", name));
   std::ranges::copy(model.unsupported, std::back_inserter(findings));

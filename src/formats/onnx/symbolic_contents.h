@@ -61,7 +61,7 @@ class SymbolicContents {
  public:
   using Elements = std::vector<Element>;  // Row-major.
 
-  // An operation that the tape lacks, such as a square root, costs a guard on its arguments. What depends on data, or
+  // An operation that the tape lacks, such as a sine, costs a guard on its arguments. What depends on data, or
   // on a tensor that is large or whose length is dynamic, is observed in each run.
   const Elements& demand(ir::Value value) { return demand(value, 0); }
   // Only for the smallest tensors, and null where `demand` would need a guard or an observation.

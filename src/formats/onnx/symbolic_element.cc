@@ -26,6 +26,13 @@ Condition is_equal(Dim a, Dim b) {
   return differ_in_sign(a, b) || differ_in_sign(b, a) ? false : a == b;
 }
 
+std::optional<Dim> power(Dim base, Dim exponent) {
+  if (!exponent.is_static() || exponent.example() < 0 || exponent.example() > 8) return std::nullopt;
+  Dim result = 1;
+  for (int64_t count = 0; count < exponent.example(); ++count) result = result * base;
+  return result;
+}
+
 std::optional<Dim> compute_integer(ScalarOp op, Dim a, Dim b) {
   // clang-format off
   switch (op) {
@@ -37,6 +44,7 @@ std::optional<Dim> compute_integer(ScalarOp op, Dim a, Dim b) {
     case ScalarOp::mul: return a * b;
     case ScalarOp::div: return truncated_quotient(a, b);
     case ScalarOp::rem: return b == 0 ? 0 : a - truncated_quotient(a, b) * b;
+    case ScalarOp::pow: return power(a, b);
     case ScalarOp::min: return min(a, b);
     case ScalarOp::max: return max(a, b);
     case ScalarOp::equal: return is_equal(a, b).as_dim();
@@ -60,19 +68,41 @@ std::optional<Dim> compute_logical(ScalarOp op, Dim a, Dim b) {
   // clang-format on
 }
 
+// Infinities and NaNs stay as they are.
+Real whole_below(Real a) {
+  const Real nearest = round_even(a);
+  return select(is_less(a, nearest), nearest - 1.0, nearest);
+}
+
 std::optional<Real> compute_real(ScalarOp op, Real a, Real b) {
   // clang-format off
   switch (op) {
     case ScalarOp::neg: return a * -1.0;
-    case ScalarOp::floor: return Real(a.floor());
-    case ScalarOp::ceil: return Real(ceil(a));
+    case ScalarOp::abs: return select(is_less(a, 0.0), a * -1.0, a + 0.0);
+    case ScalarOp::sign: return Real(is_less(0.0, a).as_dim() - is_less(a, 0.0).as_dim());
+    case ScalarOp::floor: return whole_below(a);
+    case ScalarOp::ceil: return whole_below(a * -1.0) * -1.0;
+    case ScalarOp::round_even: return round_even(a);
+    case ScalarOp::sqrt: return sqrt(a);
+    case ScalarOp::exp: return exp(a);
+    case ScalarOp::log: return log(a);
     case ScalarOp::add: return a + b;
     case ScalarOp::sub: return a - b;
     case ScalarOp::mul: return a * b;
     case ScalarOp::div: return a / b;
+    case ScalarOp::rem: return fmod(a, b);
+    case ScalarOp::pow: return pow(a, b);
+    case ScalarOp::min: return min(a, b);
+    case ScalarOp::max: return max(a, b);
     default: return std::nullopt;
   }
   // clang-format on
+}
+
+Condition compare_reals(ScalarOp op, Real a, Real b) {
+  if (op == ScalarOp::less) return is_less(a, b);
+  if (op == ScalarOp::less_equal) return is_less(a, b) || is_equal(a, b);
+  return op == ScalarOp::equal ? is_equal(a, b) : !is_equal(a, b);
 }
 
 std::optional<Element> typed(DataType type, std::optional<Real> real) {
@@ -95,7 +125,7 @@ std::optional<Element> cast(const Element& element, DataType type) {
   if (!is_float(element.type())) {
     return typed(type, type == boolean ? (element.integer() != 0).as_dim() : element.integer());
   }
-  if (type == boolean) return std::nullopt;
+  if (type == boolean) return typed(type, (!is_equal(element.real(), 0.0)).as_dim());
   const Dim floor = element.real().floor();
   return typed(type, floor >= 0 ? floor : ceil(element.real()));
 }
@@ -106,7 +136,9 @@ std::optional<Element> compute_symbolic(ScalarOp op, DataType type, std::span<co
   if (op == ScalarOp::cast) return cast(a, type);
   if (op == ScalarOp::select && a.is_static()) return a.force().integer() != 0 ? arguments[1] : b;
   if (is_float(b.type())) {
-    return typed(type, op == ScalarOp::select ? std::nullopt : compute_real(op, a.real(), b.real()));
+    if (op == ScalarOp::select) return typed(type, select(Condition(a.integer()), arguments[1].real(), b.real()));
+    if (is_comparison(op)) return typed(type, compare_reals(op, a.real(), b.real()).as_dim());
+    return typed(type, compute_real(op, a.real(), b.real()));
   }
   if (op == ScalarOp::select) return typed(type, select(Condition(a.integer()), arguments[1].integer(), b.integer()));
   return typed(type, (a.type() == boolean ? compute_logical : compute_integer)(op, a.integer(), b.integer()));

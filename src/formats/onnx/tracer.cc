@@ -2,17 +2,25 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 
 #include "base/budget.h"
 #include "base/limits.h"
 #include "formats/onnx/importers.h"
+#include "formats/onnx/random_bits.h"
 #include "formats/onnx/sequence.h"
 #include "ir/build.h"
+#include "ops/host/sort.h"
 
 namespace weft::onnx {
 namespace {
 
-bool is_half(Value value) { return value && (value.type() == float16 || value.type() == bfloat16); }
+// Unrolled steps fuse with their neighbours, and need no trip to the host. Beyond these, compiling them costs too much.
+// The nodes are the file's, in all the steps of a loop and of those around it.
+constexpr int64_t max_unrolled_steps = 32;
+constexpr int64_t max_unrolled_nodes = 512;
+
+bool has_halves(Value value) { return value && onnx::is_half(value.type()); }
 
 bool is_one_of(const Node& node, std::initializer_list<std::string_view> types) {
   return std::ranges::count(types, node.type) > 0;
@@ -83,44 +91,87 @@ std::vector<ir::NamedValue> named_values(const Strings& names, const Scope& scop
 
 std::optional<Scope> ExcessPrecision::wider_inputs(const Node& node, const Scope& scope, ir::Operands results) const {
   const std::vector<Value> inputs = look_up(node.inputs, scope);
-  if (std::ranges::none_of(inputs, is_half) || std::ranges::any_of(inputs, is_sequence) ||
+  if (std::ranges::none_of(inputs, has_halves) || std::ranges::any_of(inputs, is_sequence) ||
       std::ranges::any_of(results, is_sequence) || is_imported_once(node) || is_discontinuous(node)) {
     return std::nullopt;
   }
   const auto is_rounded = [&](Value value) { return unrounded_.contains(value); };
   // A narrow cache would be widened whole for the sake of a few new rows, which are rounded when it is stored anyway.
-  const auto is_stored = [&](Value value) { return is_half(value) && value.depends_on_data() && !is_rounded(value); };
+  const auto is_stored = [&](Value value) { return has_halves(value) && value.depends_on_data() && !is_rounded(value); };
   if (std::ranges::any_of(extended_inputs(node, inputs), is_stored)) return std::nullopt;
   const bool is_cast = is_one_of(node, {"Cast", "CastLike"});
   const bool gains =
       is_cast ? is_rounded(inputs[0]) && TypeSet{float32, float64}.contains(results[0].type())
-              : std::ranges::any_of(results, is_half) && (!only_moves(node) || std::ranges::any_of(inputs, is_rounded));
+              : std::ranges::any_of(results, has_halves) && (!only_moves(node) || std::ranges::any_of(inputs, is_rounded));
   if (!gains) return std::nullopt;
   Scope wider;
   for (size_t position = 0; position < inputs.size(); ++position) {
     const Value input = inputs[position];
     wider[node.inputs[position]] =
-        is_rounded(input) ? unrounded_.at(input) : (is_half(input) ? cast(input, float32) : input);
+        is_rounded(input) ? unrounded_.at(input) : (has_halves(input) ? cast(input, float32) : input);
   }
   return wider;
 }
 
 Value ExcessPrecision::rounded(Value wide, DataType type) {
   const Value narrow = cast(wide, type);
-  if (!is_half(narrow) || wide.type() != float32) return narrow;
+  if (!is_half(narrow.type()) || wide.type() != float32) return narrow;
   unrounded_[narrow] = wide;
   if (wide.node().results.size() == 1) wide.graph().set_declared_type(wide.node(), type);
   return narrow;
 }
 
+Tracer::Unrolling::Unrolling(Tracer& tracer, int64_t steps) : tracer_(tracer), outer_(tracer.repeats_) {
+  tracer.repeats_ = std::min(outer_ * std::clamp<int64_t>(steps, 1, max_unrolled_nodes), max_unrolled_nodes);
+}
+
+bool Tracer::may_unroll(int64_t steps, int64_t nodes) const {
+  // A writer has no loops, so takes any nesting, up to the limit on nodes.
+  return steps <= max_unrolled_steps && (!is_for_run() || steps <= 1 || repeats_ * steps * nodes <= max_unrolled_nodes);
+}
+
+std::vector<Value> Tracer::trace_step(const Network& body, Value number, ir::Operands inputs, ir::Operands captures) {
+  const Value outer = entropy_;
+  if (outer) entropy_ = random_bits(outer, cast(number, uint64));
+  std::vector<Value> results = trace(body, inputs, captures);
+  entropy_ = outer;
+  return results;
+}
+
+Value Tracer::true_positions(Value x) {
+  Value& positions = true_positions_[x];
+  if (!positions) positions = ops::host::true_positions(reshape(cast(x, boolean), {product(x.shape())}));
+  return positions;
+}
+
+void Tracer::hold(Value value) {
+  if (!graph_.has_oracle()) return;
+  graph_.oracle().hold(value);
+  if (has_halves(value)) graph_.oracle().hold(precision_.unrounded(value));
+}
+
+// A tool that lists the nodes may go on to ask for any of them.
+void Tracer::release(Value value) {
+  if (!graph_.has_oracle() || is_listing()) return;
+  graph_.oracle().release(value);
+  if (has_halves(value)) graph_.oracle().release(precision_.unrounded(value));
+}
+
 std::vector<Value> Tracer::trace(const Network& network, ir::Operands inputs, ir::Operands captures) {
   const Scope scope = trace_nodes(network, inputs, captures);
   std::vector<Value> results;
+  std::unordered_set<std::string_view> outputs;
   for (const Port& port : network.outputs) {
+    outputs.insert(port.name);
     const auto found = scope.find(port.name);
     if (found == scope.end() || !found->second)
       fail(ErrorKind::invalid_argument, "output {} has no value", quote(port.name));
     results.push_back(found->second);
+  }
+  for (const Node& node : network.nodes) {
+    for (const std::string_view name : node.outputs) {
+      if (outputs.contains(name)) returned_.push_back(scope.at(name));
+    }
   }
   return results;
 }
@@ -172,6 +223,7 @@ void Tracer::check_node(const Node& node, Scope& scope) {
 }
 
 void Tracer::trace_node(const Node& node, Scope& scope) {
+  const size_t returned_before = returned_.size();
   const std::vector<Value> results = import(node, scope);
   graph_.set_label(node.label());
   std::vector<Value> tensors = look_up(node.inputs, scope);
@@ -188,6 +240,11 @@ void Tracer::trace_node(const Node& node, Scope& scope) {
     }
     check_limit(&Limits::rank, result.rank());
     scope[name] = is_sequence(result) ? result : contents_.condensed(result, tensors);
+    hold(scope[name]);
+  }
+  for (; returned_.size() > returned_before; returned_.pop_back()) release(returned_.back());
+  for (const std::string_view name : node.last_reads) {
+    if (const auto found = scope.find(name); found != scope.end()) release(found->second);
   }
   if (listed_ == nullptr) return;
   listed_->push_back({node.type, node.label(), named_values(node.inputs, scope), named_values(node.outputs, scope)});

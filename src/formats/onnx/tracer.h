@@ -7,9 +7,12 @@
 #include <vector>
 
 #include "formats/onnx/call.h"
+#include "ir/host_op.h"
 #include "ir/source.h"
 
 namespace weft::onnx {
+
+inline bool is_half(DataType type) { return type == float16 || type == bfloat16; }
 
 // Arithmetic on float16 and bfloat16 is done in float32, and rounded only where the model asks: at an output, at a Cast
 // to a narrow type, where it joins a narrow cache, and before a discontinuity or a result that is no float. Models are
@@ -22,24 +25,43 @@ class ExcessPrecision {
   std::optional<Scope> wider_inputs(const Node& node, const Scope& scope, ir::Operands results) const;
   // `wide` as `type`. A node that reads the result can have `wide` again.
   Value rounded(Value wide, DataType type);
+  // What `rounded` made this from, or else the value itself.
+  Value unrounded(Value value) const { return unrounded_.contains(value) ? unrounded_.at(value) : value; }
 
  private:
   std::unordered_map<Value, Value> unrounded_;
 };
 
-class Bodies;
-
 // For one trace.
 class Tracer {
  public:
-  // If the model draws random numbers, `entropy` is two uint64s: the run's number, and that from a random start.
-  Tracer(ir::Graph& graph, Bodies& bodies, Value entropy = {}) : graph_(graph), bodies_(bodies), entropy_(entropy) {}
+  enum class Place : uint8_t { model, body };
+
+  // While it lives, each node is traced for so many steps.
+  class Unrolling {
+   public:
+    Unrolling(Tracer& tracer, int64_t steps);
+    Unrolling(const Unrolling&) = delete;
+    Unrolling& operator=(const Unrolling&) = delete;
+    ~Unrolling() { tracer_.repeats_ = outer_; }
+
+   private:
+    Tracer& tracer_;
+    int64_t outer_;
+  };
+
+  explicit Tracer(ir::Graph& graph, Place place = Place::model) : graph_(graph), place_(place) {}
 
   // Gives the network's outputs. A function may be given fewer inputs than it has.
   std::vector<Value> trace(const Network& network, ir::Operands inputs, ir::Operands captures = {});
+  // The same for the step of a loop with that int64 number, which draws random numbers of its own.
+  std::vector<Value> trace_step(const Network& body, Value number, ir::Operands inputs, ir::Operands captures);
+  // Whether so many steps, each of so many of the file's nodes, are few enough.
+  bool may_unroll(int64_t steps, int64_t nodes) const;
 
   // Each node is then added to `nodes`, unless that is null.
   void list_into(std::vector<ir::FileNode>* nodes) { listed_ = nodes; }
+  bool is_listing() const { return listed_ != nullptr; }
 
   // Makes this a support check, whose graph is never run: it enters every branch, and goes on after a node that fails.
   // What fails for lack of support is added to `findings`. Only once there are any does it guess that node's results,
@@ -50,20 +72,31 @@ class Tracer {
   std::optional<std::vector<Value>> explore(const Network& network, ir::Operands inputs, ir::Operands captures = {});
 
   ir::Graph& graph() const { return graph_; }
-  Bodies& bodies() const { return bodies_; }
+  Place place() const { return place_; }
+  bool is_for_run() const { return graph_.has_oracle() && graph_.oracle().is_for_run(); }
+  // Absent unless the model draws random numbers. ir::Source says what it is.
   Value entropy() const { return entropy_; }
+  void set_entropy(Value entropy) { entropy_ = entropy; }
   // A number for each draw of random numbers in this trace.
   int64_t next_draw() { return draws_++; }
   SymbolicContents& contents() { return contents_; }
+  ExcessPrecision& precision() { return precision_; }
+  // Where the elements of `x` are not zero. Exporters ask again for each tensor that a mask picks from.
+  Value true_positions(Value x);
 
  private:
   Scope trace_nodes(const Network& network, ir::Operands inputs, ir::Operands captures);
   void trace_node(const Node& node, Scope& scope);
   void check_node(const Node& node, Scope& scope);
   std::vector<Value> import(const Node& node, const Scope& scope);
+  void hold(Value value);
+  void release(Value value);
 
   ir::Graph& graph_;
-  Bodies& bodies_;
+  Place place_;
+  int64_t repeats_ = 1;          // Of each node, by the unrolled loops around it.
+  std::vector<Value> returned_;  // The outputs of inner networks, which are held until their node is done.
+  std::unordered_map<Value, Value> true_positions_;
   Value entropy_;
   int64_t draws_ = 0;
   SymbolicContents contents_;

@@ -12,107 +12,175 @@ namespace {
 
 bool is_true(TensorView condition) { return condition.element(0).integer() != 0; }
 
-void describe_row(const OperandDescriptor& all, OperandDescriptor& row) {
-  row.data_type = all.data_type;
-  row.shape.assign(all.shape.begin() + 1, all.shape.end());
-}
+// One position on a tensor's first axis.
+struct Row {
+  OperandDescriptor descriptor;
+  size_t bytes = 0;
+
+  const OperandDescriptor& of(const OperandDescriptor& all) {
+    descriptor.data_type = all.data_type;
+    descriptor.shape.assign(all.shape.begin() + 1, all.shape.end());
+    bytes = descriptor.byte_length();
+    return descriptor;
+  }
+};
 
 void check_unchanged(const OperandDescriptor& given, const OperandDescriptor& expected, int64_t step) {
   check(given == expected, "step {} gives {} where the first gave {}", step, given, expected);
 }
 
+// A loop whose end is not in sight stores no more than this before it has found that it ends within the limit.
+constexpr size_t max_unproven_bytes = size_t{256} << 20;
+
 // One caller's memory for a Loop, which lasts from run to run.
 class LoopRunner {
  public:
   void run(const Loop& loop, ir::Invocation& call) {
-    std::vector<HostTensor>& results = call.results();
-    const size_t first_carried = loop.is_counted ? 2 : 0;
-    if (loop.is_counted) results.resize(loop.carried + loop.empty_stacks.size());
-    const std::span<HostTensor> stacks = std::span(results).subspan(loop.carried);
-    const std::span<const TensorView> scanned = call.operands().subspan(first_carried + loop.carried, loop.scanned);
-    start(loop, scanned, stacks);
-    inputs_.assign(call.operands().begin(), call.operands().end());
-    const auto end_of_carried = inputs_.begin() + static_cast<ptrdiff_t>(first_carried + loop.carried);
+    loop_ = &loop;
+    call_ = &call;
+    first_carried_ = loop.counting ? 2 : 0;
+    if (loop.counting) call.results().resize(loop.carried + loop.counting->stacks);
+    stacks_ = std::span(call.results()).subspan(loop.carried);
 
-    int64_t step = 0;
-    int64_t limit = scanned.empty() ? std::numeric_limits<int64_t>::max() : scanned[0].descriptor->shape[0];
-    if (loop.is_counted) limit = std::exchange(inputs_[0], {inputs_[0].descriptor, &step}).element(0).integer();
-    for (; step < limit && (!loop.is_counted || is_true(inputs_[1])); ++step) {
-      if (loop.condition) {
-        call.run(*loop.condition, inputs_, verdict_);
-        replace_before(end_of_carried, std::span(verdict_).subspan(1));
-        if (!is_true(verdict_[0].view())) break;
-      }
-      for (size_t index = 0; index < scanned.size(); ++index) {
-        const auto* first = static_cast<const std::byte*>(scanned[index].data);
-        end_of_carried[static_cast<ptrdiff_t>(index)] = {&rows_[index], first + step * rows_[index].byte_length()};
-      }
-      std::vector<HostTensor>& outputs = outputs_[step % 2];
-      call.run(*loop.body, inputs_, outputs);
-      replace_before(end_of_carried, std::span(outputs).first(outputs.size() - stacks.size()));
-      for (size_t index = 0; !loop.is_counted && index < loop.carried; ++index)
-        check_unchanged(outputs[index].descriptor(), results[index].descriptor(), step);
-      add_items(loop, step, std::span(outputs).last(stacks.size()), stacks);
+    int64_t limit = loop.scanned > 0 ? scanned()[0].descriptor->shape[0] : std::numeric_limits<int64_t>::max();
+    if (loop.counting) limit = is_true(call.operands()[1]) ? call.operands()[0].element(0).integer() : 0;
+    const uint64_t steps_before = call.steps();
+    is_sure_ = !loop.condition && !(loop.counting && loop.counting->may_stop);
+    if (is_sure_ && limit > 0) check_limit(&Limits::loop_steps, steps_before + limit);
+    take_steps(limit);
+    if (has_dropped_items_) {
+      call.steps() = steps_before;
+      is_sure_ = true;
+      take_steps(step_);
     }
 
-    for (size_t index = 0; index < loop.carried; ++index) results[index].assign(inputs_[first_carried + index]);
-    for (size_t index = 0; index < loop.empty_stacks.size(); ++index) {
-      if (step > 0) items_[index].shape.insert(items_[index].shape.begin(), step);
-      stacks[index].assign({step == 0 ? &loop.empty_stacks[index] : &items_[index], growing_[index].data()});
-    }
+    for (size_t index = 0; index < loop.carried; ++index) move_to_result(index);
+    if (loop.counting && step_ == 0 && !stacks_.empty()) give_empty_stacks();
   }
 
  private:
-  void start(const Loop& loop, std::span<const TensorView> scanned, std::span<const HostTensor> stacks) {
-    rows_.resize(scanned.size());
-    for (size_t index = 0; index < scanned.size(); ++index) describe_row(*scanned[index].descriptor, rows_[index]);
-    items_.resize(stacks.size());
-    for (size_t index = 0; !loop.is_counted && index < stacks.size(); ++index)
-      describe_row(stacks[index].descriptor(), items_[index]);
-    growing_.resize(loop.empty_stacks.size());
-    for (BudgetedVector<std::byte>& stack : growing_) stack.clear();
+  std::span<const TensorView> scanned() const {
+    return call_->operands().subspan(first_carried_ + loop_->carried, loop_->scanned);
   }
 
-  static void replace_before(std::vector<TensorView>::iterator end, std::span<const HostTensor> values) {
-    std::ranges::transform(values, end - std::ssize(values), &HostTensor::view);
+  void take_steps(int64_t limit) {
+    const Loop& loop = *loop_;
+    inputs_.assign(call_->operands().begin(), call_->operands().end());
+    if (loop.counting) inputs_[0].data = &step_;
+    const std::span<TensorView> carried = std::span(inputs_).subspan(first_carried_, loop.carried);
+    const std::span<TensorView> rows = std::span(inputs_).subspan(first_carried_ + loop.carried, loop.scanned);
+    rows_.resize(rows.size());
+    for (size_t index = 0; index < rows.size(); ++index) rows[index].descriptor = &rows_[index].of(*rows[index].descriptor);
+    items_.resize(stacks_.size());
+    for (size_t index = 0; !loop.counting && index < stacks_.size(); ++index) items_[index].of(stacks_[index].descriptor());
+    has_dropped_items_ = false;
+
+    const size_t first_output = loop.counting && loop.counting->may_stop ? 1 : 0;
+    for (step_ = 0; step_ < limit; ++step_) {
+      if (loop.condition) {
+        call_->run(*loop.condition, inputs_, verdict_);
+        std::ranges::transform(std::span(verdict_).subspan(1), carried.last(verdict_.size() - 1).begin(), &HostTensor::view);
+        if (!is_true(verdict_[0].view())) break;
+      }
+      std::vector<HostTensor>& outputs = outputs_[step_ % 2];
+      call_->run(*loop.body, inputs_, outputs);
+      carry(std::span(outputs).subspan(first_output, loop.carried), loop.counting ? &outputs.back() : nullptr);
+      add_items(std::span(outputs).subspan(first_output + loop.carried, stacks_.size()), limit);
+      for (size_t index = 0; index < rows.size(); ++index)
+        rows[index].data = static_cast<const std::byte*>(rows[index].data) + rows_[index].bytes;
+      if (first_output > 0 && *outputs[0].data() == std::byte{0}) limit = step_ + 1;
+    }
   }
 
-  void add_items(const Loop& loop, int64_t step, std::span<const HostTensor> items, std::span<HostTensor> stacks) {
-    for (size_t index = 0; index < items.size(); ++index) {
-      if (loop.is_counted && step == 0) items_[index] = items[index].descriptor();
-      check_whole_bytes(items_[index].data_type);
-      check_unchanged(items[index].descriptor(), items_[index], step);
-      const std::span<const std::byte> bytes = items[index].elements<std::byte>();
-      if (loop.is_counted) {
-        growing_[index].insert(growing_[index].end(), bytes.begin(), bytes.end());
+  void carry(std::span<const HostTensor> values, const HostTensor* appends) {
+    const bool has_appends = appends != nullptr && appends->descriptor().shape[0] > 0;
+    for (size_t index = 0; index < values.size(); ++index) {
+      const HostTensor& next = values[index];
+      if (appends == nullptr) check_unchanged(next.descriptor(), call_->results()[index].descriptor(), step_);
+      const bool is_appended = has_appends && appends->data()[index] != std::byte{0};
+      if (is_appended) move_to_result(index).append(next.descriptor().shape[0], next.elements<std::byte>());
+      inputs_[first_carried_ + index] = is_appended ? call_->results()[index].view() : next.view();
+    }
+  }
+
+  HostTensor& move_to_result(size_t index) {
+    HostTensor& result = call_->results()[index];
+    const TensorView value = inputs_[first_carried_ + index];
+    if (value.descriptor != &result.descriptor()) result.assign(value);
+    return result;
+  }
+
+  void add_items(std::span<const HostTensor> items, int64_t limit) {
+    if (loop_->counting && step_ == 0) start_stacks(items, limit);
+    for (size_t index = 0; index < items.size(); ++index)
+      check_unchanged(items[index].descriptor(), items_[index].descriptor, step_);
+    if (loop_->counting && !is_sure_ && step_bytes_ * step_ > max_unproven_bytes) has_dropped_items_ = true;
+    for (size_t index = 0; !has_dropped_items_ && index < items.size(); ++index) {
+      const std::span<const std::byte> bytes(items[index].data(), items_[index].bytes);
+      if (loop_->counting && !is_sure_) {
+        stacks_[index].append(1, bytes);
       } else {
-        std::copy_n(bytes.data(), bytes.size(), stacks[index].data() + step * bytes.size());
+        std::copy_n(bytes.data(), bytes.size(), stacks_[index].data() + step_ * bytes.size());
       }
     }
   }
 
+  void start_stacks(std::span<const HostTensor> items, int64_t limit) {
+    step_bytes_ = 0;
+    for (size_t index = 0; index < items.size(); ++index) {
+      stack_ = items[index].descriptor();
+      check_whole_bytes(stack_.data_type);
+      stack_.shape.insert(stack_.shape.begin(), is_sure_ ? limit : 0);
+      stacks_[index].resize(stack_);
+      items_[index].of(stack_);
+      step_bytes_ += items_[index].bytes;
+    }
+  }
+
+  // Finding their shapes takes a trace, so they are kept.
+  void give_empty_stacks() {
+    const auto descriptor = [](TensorView operand) -> const OperandDescriptor& { return *operand.descriptor; };
+    if (!std::ranges::equal(call_->operands(), empty_for_, {}, descriptor)) {
+      empty_for_.clear();
+      empty_stacks_ = loop_->counting->empty_stacks(call_->operands());
+      std::ranges::transform(call_->operands(), std::back_inserter(empty_for_), descriptor);
+    }
+    for (size_t index = 0; index < stacks_.size(); ++index) stacks_[index].resize(empty_stacks_[index]);
+  }
+
+  const Loop* loop_ = nullptr;
+  ir::Invocation* call_ = nullptr;
+  size_t first_carried_ = 0;
+  std::span<HostTensor> stacks_;
+  int64_t step_ = 0;
+  bool is_sure_ = false;  // That it takes as many steps as its limit.
+  bool has_dropped_items_ = false;
+  size_t step_bytes_ = 0;  // Of all items.
   std::vector<TensorView> inputs_;
   std::array<std::vector<HostTensor>, 2> outputs_;  // They alternate, since one step's are the next one's inputs.
   std::vector<HostTensor> verdict_;
-  std::vector<OperandDescriptor> rows_;
-  std::vector<OperandDescriptor> items_;
-  std::vector<BudgetedVector<std::byte>> growing_;  // The stacks of a counted loop, whose length is not known yet.
+  std::vector<Row> rows_;
+  std::vector<Row> items_;
+  OperandDescriptor stack_;  // Scratch.
+  std::vector<OperandDescriptor> empty_for_;
+  std::vector<OperandDescriptor> empty_stacks_;
 };
 
 }  // namespace
 
-void If::run(ir::Invocation& call) const {
+void Branches::run(ir::Invocation& call) const {
   call.run(is_true(call.operands()[0]) ? *then_body : *else_body, call.operands().subspan(1), call.results());
 }
 
 void Loop::run(ir::Invocation& call) const { call.workspace().as<LoopRunner>().run(*this, call); }
 
 void check_whole_bytes(DataType type) {
-  if (bit_width(type) < 8) fail(ErrorKind::unsupported, "a loop over items of {} is not supported", type);
+  if (bit_width(type) < 8) fail(ErrorKind::unsupported, "a loop or a list with items of {} is not supported", type);
 }
 
 // Messages show these names, so they are those of the files that have each.
 constinit const ir::Definition If::definition = ir::define_host_op<If>("COND_IF");
+constinit const ir::Definition OpenIf::definition = ir::define_host_op<OpenIf>("If");
 constinit const ir::Definition Custom::definition = ir::define_host_op<Custom>("CUSTOM");
 constinit const ir::Definition While::definition = ir::define_host_op<While>("WHILE_LOOP");
 constinit const ir::Definition Scan::definition = ir::define_host_op<Scan>("Scan");

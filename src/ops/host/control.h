@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,12 +20,20 @@ struct KnownResults {
 };
 
 // Its operands are the condition, and then the inputs of either body.
-struct If : KnownResults {
-  static const ir::Definition definition;
+struct Branches {
   std::shared_ptr<const ir::Source> then_body{};
   std::shared_ptr<const ir::Source> else_body{};
 
   void run(ir::Invocation& call) const;
+};
+
+// Both bodies give the same types.
+struct If : KnownResults, Branches {
+  static const ir::Definition definition;
+};
+// They may not, and so its results' sizes depend on data.
+struct OpenIf : Branches {
+  static const ir::Definition definition;
 };
 
 // A function of the program's own.
@@ -42,6 +51,16 @@ struct Custom : KnownResults {
 // Its operands are in the order of the body's inputs. Its results are the last carried values, and then each kind of
 // item, stacked along a new first axis.
 struct Loop {
+  // An int64 limit and a bool come before the operands. The body gets `i` in place of the limit. The loop ends at the
+  // limit, or when the bool is false. The body's last output is a bool for each carried value, or is empty: whether it has
+  // given only the rows to append to that value.
+  struct Counting {
+    bool may_stop = false;  // If so, the body's first output is the next value of the bool.
+    size_t stacks = 0;
+    // Those of a loop that takes no step, from its operands.
+    std::function<std::vector<OperandDescriptor>(std::span<const TensorView>)> empty_stacks{};
+  };
+
   std::shared_ptr<const ir::Source> body{};
   size_t carried = 0;
   // With any of these, it takes a step for each position on their first axis.
@@ -49,10 +68,7 @@ struct Loop {
   // If set, it runs before each step, on the body's inputs. It gives whether to go on, and then may give new values for
   // the last carried ones.
   std::shared_ptr<const ir::Source> condition{};
-  // If so, an int64 limit and a bool come before the operands. The body gets `i` in place of the limit, and the bool,
-  // whose next value is its first output. The loop ends at the limit, or when the bool is false.
-  bool is_counted = false;
-  std::vector<OperandDescriptor> empty_stacks{};  // The stacks of a counted loop that takes no step.
+  std::optional<Counting> counting{};
 
   void run(ir::Invocation& call) const;
 };

@@ -10,6 +10,7 @@
 #include "backends/cpu/steps/interpolation.h"
 #include "backends/cpu/steps/overlap_add.h"
 #include "backends/cpu/steps/primitives.h"
+#include "backends/cpu/steps/recurrence.h"
 #include "backends/cpu/steps/repeat.h"
 #include "backends/cpu/steps/rows.h"
 #include "base/error.h"
@@ -188,6 +189,7 @@ class Planner {
     if (value.as<ops::Moments>() != nullptr) return moments(value);
     if (const auto* op = value.as<ops::Rope>()) return rope(value, *op);
     if (const auto* op = value.as<ops::Attention>()) return attention(value, *op);
+    if (const auto* op = value.as<RolledRecurrence>()) return recurrence(value, *op);
     fail(ErrorKind::internal, "internal error: the CPU engine has no step for {}", value.node().name());
   }
 
@@ -375,6 +377,16 @@ class Planner {
     return produce(value, plan::with_innermost(places_.wished_order(value), row), [&](const Place& result) {
       places[0] = result;
       return attention_step(places, op, builder_.kernels(), choices_.precision_of(value.node()));
+    });
+  }
+
+  Place recurrence(Value value, const RolledRecurrence& op) {
+    std::vector<Place> places{Place(), places_.of(value.operand(RolledRecurrence::given), {2})};
+    for (const Value operand : std::span(value.node().operands).subspan(1))
+      places.push_back(operand ? places_.of(operand, row_major(operand.rank())) : Place());
+    return produce(value, row_major(3), [&](const Place& result) {
+      places[0] = result;
+      return recurrence_step(places, op);
     });
   }
 

@@ -418,6 +418,18 @@ struct Winograd {
 struct GemmKernel;
 struct Requantization;
 
+// One sequence's step through an LSTM or a GRU. Each gate sees the sum of its parts of `given` and `recalled`.
+struct Gates {
+  const float* given;                 // From the input.
+  const float* recalled;              // From the hidden state.
+  const float* recalled_after_reset;  // For a GRU's last gate, if that sees the state after its reset. Or else null.
+  std::array<int64_t, 4> starts;      // Of those parts: i, o, f and g, or z, r and n.
+  int64_t length;
+  float* hidden;  // The states are updated in place.
+  float* cell;
+  float* output;  // A copy of the new hidden state.
+};
+
 struct Kernels {
   static constexpr int max_scan_lines = 1024;
 
@@ -469,6 +481,9 @@ struct Kernels {
   Deviations (*row_moments)(const float* row, int64_t length, float pivot, double share);  // Each sum times the share.
   void (*column_moments)(const ColumnMoments&);
   void (*rope)(const Rows&, const Rotation&);
+  void (*lstm_gates)(const Gates&);
+  void (*gru_gates)(const Gates&);
+  void (*gru_reset)(const Gates&);  // Changes no state. Its output is the hidden state after the reset.
 
   // The processor, with only the features of this instruction set, and the gemm kernels that need no others.
   CpuInfo cpu{};

@@ -6,6 +6,7 @@
 #include "backends/cpu/kernels/epilogue-inl.h"
 #include "backends/cpu/kernels/idiom-inl.h"
 #include "backends/cpu/kernels/indexed-inl.h"
+#include "backends/cpu/kernels/recurrent-inl.h"
 #include "backends/cpu/kernels/reduce-inl.h"
 #include "backends/cpu/kernels/requantization-inl.h"
 #include "backends/cpu/kernels/resampling-inl.h"
@@ -54,7 +55,10 @@ constexpr Kernels make_table() {
           .rms_norm = normalize<false>,
           .row_moments = deviations_of,
           .column_moments = column_moments,
-          .rope = rope};
+          .rope = rope,
+ .lstm_gates = lstm_gates,
+ .gru_gates = gru_gates,
+ .gru_reset = gru_reset};
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -82,6 +82,15 @@ Value is_within(Value position, Dim size) {
 Value plus(Value x, Value addend) { return addend ? apply_named("add", {x, addend}) : x; }
 
 Value positions(ir::Graph& graph, Dim count) { return iota(graph, {count}, 0); }
+
+Value vector_of(ir::Graph& graph, const Floats& elements) {
+  return literal(graph, Constant::copy_of({float32, {std::ssize(elements)}}, std::as_bytes(std::span(elements))));
+}
+
+Value vector_of(ir::Graph& graph, const Integers& elements) {
+  return literal(graph, Constant::copy_of({int64, {std::ssize(elements)}}, std::as_bytes(std::span(elements))));
+}
+
 Value flat(Value x) { return reshape(x, {product(x.shape())}); }
 Value with_new_axis(Value x, int axis) { return reshape(x, splice(x.shape(), axis, 0, {1})); }
 

@@ -58,6 +58,8 @@ Value plus(Value x, Value addend);
 
 // int64: 0, ..., count - 1
 Value positions(ir::Graph& graph, Dim count);
+Value vector_of(ir::Graph& graph, const Floats& elements);
+Value vector_of(ir::Graph& graph, const Integers& elements);
 Value flat(Value x);
 inline Value sqrt(Value x) { return map(ScalarOp::sqrt, x); }
 Value with_new_axis(Value x, int axis);

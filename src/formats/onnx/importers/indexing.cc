@@ -2,6 +2,7 @@
 #include "ops/indexing.h"
 
 #include "formats/onnx/importers/common.h"
+#include "formats/onnx/tracer.h"
 #include "ir/tape.h"
 #include "ops/host/sort.h"
 
@@ -136,7 +137,7 @@ Results top_k(Call& call) {
 
 Results non_zero(Call& call) {
   const Value x = call.input(0);
-  Value rest = ops::host::true_positions(flat(cast(x, boolean)));
+  Value rest = call.tracer().true_positions(x);
   if (x.rank() == 0) return zeros_like(rest, {0, rest.size(0)});
   std::vector<Value> coordinates(x.rank());
   for (int axis = x.rank() - 1; axis > 0; --axis) {

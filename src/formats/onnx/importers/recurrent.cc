@@ -1,12 +1,13 @@
 // RNN, GRU and LSTM. One of fixed length that WebNN can express is WebNN's operator, which orders the gates alike.
-// Any other is a scan of the cells below.
+// One of any length is an ops::Recurrence for each direction, if the backend has a kernel for that. Any other is a scan
+// of the cells below.
 #include "ops/recurrent.h"
 
 #include <algorithm>
 
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/shared.h"
-#include "formats/onnx/loops.h"
+#include "formats/onnx/scan.h"
 #include "ir/tape.h"
 #include "ops/shaping.h"
 
@@ -14,6 +15,10 @@ namespace weft::onnx {
 namespace {
 
 using Values = std::vector<Value>;
+
+constexpr int64_t nodes_of_a_step = 16;  // Were it spelt out in the file.
+// For a backend that has no kernel. On a GPU, each step of a scan would wait for the host.
+constexpr int64_t max_unrolled_steps = 1024;
 
 // One direction's step.
 struct Cell {
@@ -102,9 +107,8 @@ class Recurrence {
     const bool has_fixed_length =
         x_.size(0).is_static() ? x_.size(0).force() > 0 : ir::Tape::is_provisional(x_.size(0));
     const std::optional<ops::Activations> activations = webnn_activations();
-    const bool is_webnn =
-        activations && cell_.gates > 1 && !cell_.clip && !cell_.couples_gates && !peepholes_ && !lengths_;
-    Values results = has_fixed_length && is_webnn ? as_webnn(*activations) : as_scans();
+    Values results = has_fixed_length && activations && !lengths_ ? as_webnn(*activations) : Values();
+    if (results.empty()) results = as_scans();
     if (results[0] && batch_first_) results[0] = transpose(results[0], {2, 0, 1, 3});
     for (Value& state : std::span(results).subspan(1)) state = time_first(state);
     return results;
@@ -164,8 +168,13 @@ class Recurrence {
     return value && batch_first_ ? transpose(value, {1, 0, 2}) : value;
   }
 
-  // WebNN has three, and the same for both directions.
+  bool runs_whole(const ir::Node& node) const {
+    return call_.tracer().is_for_run() && call_.graph().oracle().runs_whole(node);
+  }
+
+  // Nothing unless WebNN has the cell. It has three activations, and the same for both directions.
   std::optional<ops::Activations> webnn_activations() const {
+    if (cell_.gates == 1 || cell_.clip || cell_.couples_gates || peepholes_) return std::nullopt;
     const size_t count = activations_.size() / directions();
     ops::Activations all;
     for (size_t index = 0; index < count; ++index) {
@@ -178,7 +187,7 @@ class Recurrence {
     return all.size() == count ? std::optional(all) : std::nullopt;
   }
 
-  // WebNN gives the sequence last, and ONNX first.
+  // WebNN gives the sequence last, and ONNX first. Empty if the backend would unroll too many steps.
   Values as_webnn(const ops::Activations& activations) const {
     const auto configured = [&](auto op) {
       op.steps = x_.size(0);
@@ -193,7 +202,9 @@ class Recurrence {
     operands.insert(operands.end(), states_.begin(), states_.end());
     const ir::Operation operation = cell_.gates == 4 ? ir::Operation(configured(ops::Lstm{}))
                                                      : configured(ops::Gru{.reset_after = cell_.resets_after});
-    Values results = call_.graph().add(operation, std::move(operands)).values();
+    const ir::Node& node = call_.graph().add(operation, std::move(operands));
+    if (call_.tracer().is_for_run() && !runs_whole(node) && x_.size(0).example() > max_unrolled_steps) return {};
+    Values results = node.values();
     results.resize(states_.size() + 1);
     std::ranges::rotate(results, results.end() - 1);
     return results;
@@ -209,15 +220,25 @@ class Recurrence {
     const auto count = std::ssize(activations_) / directions();
     cell.activations.assign(activations_.begin() + direction * count, activations_.begin() + (direction + 1) * count);
 
-    Values sources{in_order(plus(contract(widened(x_), "tbk", own(weight_), "nk", "tbn"), own(bias_)))};
+    const Value projected = plus(contract(widened(x_), "tbk", own(weight_), "nk", "tbn"), own(bias_));
+    Values states;
+    for (const Value given : states_)
+      states.push_back(given ? own(given) : zeros_like(projected, {x_.size(1), hidden_size_}));
+    if (const std::optional<ops::Activations> activations = webnn_activations()) {
+      ops::Recurrence op{ops::LstmCell{.hidden_size = hidden_size_, .activations = *activations}, is_backward};
+      if (cell_.gates == 3) op.cell = ops::GruCell{hidden_size_, cell_.resets_after, GruWeightLayout::zrn, *activations};
+      const ir::Node& node = call_.graph().add(
+          std::move(op), {projected, own(recurrent_weight_), own(recurrent_bias_), Value(),
+                          lengths_ ? cast(lengths_, int64) : Value(), states[0], cell_.gates == 4 ? states[1] : Value()});
+      if (runs_whole(node)) return node.values();
+    }
+
+    Values sources{in_order(projected)};
     if (lengths_) {
       const Value steps = along(positions(call_.graph(), x_.size(0)), 0, 3);
       sources.push_back(in_order(is_less(steps, along(cast(lengths_, int64), 1, 3))));
     }
-    Values states;
-    for (const Value given : states_)
-      states.push_back(given ? own(given) : zeros_like(sources[0], {x_.size(1), hidden_size_}));
-    Values results = scan(call_.tracer(), {&call_.node(), std::move(cell), direction}, std::move(states), sources,
+    Values results = scan(call_.tracer(), {&call_.node(), std::move(cell)}, nodes_of_a_step, std::move(states), sources,
                           Values{recurrent_weight_, recurrent_bias_, peepholes_});
     results.back() = in_order(results.back());
     return results;

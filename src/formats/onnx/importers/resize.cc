@@ -1,9 +1,9 @@
 // Resize and Upsample. Where one samples as WebNN's resample2d does, it is that operator, which engines know. Otherwise
 // each axis is a gather or an interpolation, at positions that are computed in the graph.
-#include <cmath>
-
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/shared.h"
+#include "formats/onnx/tracer.h"
+#include "ir/tape.h"
 #include "ops/resampling.h"
 
 namespace weft::onnx {
@@ -21,20 +21,31 @@ struct Method {
   double extrapolation = 0;
 };
 
+// A factor, both on the tape and as a float64 scalar of the graph.
+struct Scale {
+  Real real;
+  Value value;
+
+  // A scale that comes from data is mostly the same in each run, and whole ones have faster kernels, so it gets a guard.
+  bool is(Condition fact) const {
+    return ir::Tape::depends_on_data(real.bits()) ? static_cast<bool>(fact) : fact.is_certain();
+  }
+  bool is_whole() const { return is(ir::is_equal(real, round_even(real))); }
+  MapOperand operand() const { return real.is_static() ? MapOperand(real.example()) : value; }
+};
+
 // How one axis changes.
 struct Stretch {
   int axis;
   Dim size;
-  std::optional<double> scale{};  // Unless it is the new size over the old.
+  std::optional<Scale> scale{};  // Unless it is the new size over the old.
   Value region{};  // float64[2], for tf_crop_and_resize: where the result begins and ends, as parts of the input.
 };
-
-bool is_whole(double number) { return number == std::floor(number); }
 
 bool is_resample2d(const Method& method, const Stretch& stretch, Dim old_size) {
   if (method.antialiases) return false;
   const auto enlarges_evenly = [&] {
-    return stretch.scale ? is_whole(*stretch.scale) : static_cast<bool>(stretch.size % max(old_size, 1) == 0);
+    return stretch.scale ? stretch.scale->is_whole() : static_cast<bool>(stretch.size % max(old_size, 1) == 0);
   };
   if (method.mode == "nearest" && method.coordinates == "asymmetric") {
     return (method.rounding == "floor" || method.rounding.empty()) && enlarges_evenly();
@@ -42,7 +53,7 @@ bool is_resample2d(const Method& method, const Stretch& stretch, Dim old_size) {
   const bool is_centred = method.coordinates == "half_pixel" || method.coordinates == "half_pixel_symmetric" ||
                           (method.coordinates == "pytorch_half_pixel" && static_cast<bool>(stretch.size > 1));
   const bool fills_exactly = !stretch.scale || enlarges_evenly() ||
-                             (old_size.is_static() && is_whole(*stretch.scale * static_cast<double>(old_size.force())));
+                             ir::is_equal(stretch.scale->real * Real(old_size), Real(stretch.size)).is_certain();
   return is_centred && fills_exactly &&
          (method.mode == "linear" || (method.mode == "nearest" && method.rounding == "round_prefer_floor"));
 }
@@ -53,7 +64,7 @@ Value coordinates(Value image, const Stretch& stretch, std::string_view mode) {
   const auto number = [&](Dim size) { return cast(size_value(image.graph(), size), float64); };
   const Value in = number(image.size(stretch.axis));
   const Value out = number(stretch.size);
-  const auto unscaled = [&](Value x) { return stretch.scale ? x / *stretch.scale : x * in / out; };
+  const auto unscaled = [&](Value x) { return stretch.scale ? x / stretch.scale->operand() : x * in / out; };
   if (stretch.region) {
     const Value first = take(stretch.region, 0, 0) * (in - 1.0);
     const Value length = take(stretch.region, 0, 1) * (in - 1.0) - first;
@@ -75,7 +86,7 @@ Value nearest(Value image, const Stretch& stretch, const Method& method) {
   // A scale such as 0.6 is only near its float32, so a position within that error of a boundary counts as on it.
   const Value x = cast(cast(coordinates(image, stretch, method.coordinates), float32), float64);
   std::string_view rounding = method.rounding;
-  if (rounding.empty()) rounding = stretch.scale.value_or(1) < 1 ? "ceil" : "floor";
+  if (rounding.empty()) rounding = stretch.scale && ir::is_less(stretch.scale->real, 1.0) ? "ceil" : "floor";
   const double shift = rounding == "round_prefer_floor" ? -0.5 : (rounding == "round_prefer_ceil" ? 0.5 : 0);
   const bool rounds_up = rounding == "ceil" || rounding == "round_prefer_floor";
   return sample(image, stretch.axis, map(rounds_up ? ScalarOp::ceil : ScalarOp::floor, x + shift));
@@ -95,13 +106,12 @@ Value interpolate(Value image, const Stretch& stretch, const Method& method) {
   const auto number = [&](Dim dim) { return cast(size_value(graph, dim), float64); };
   Dim reach = method.mode == "cubic" ? 2 : 1;
   if (method.antialiases)
-    reach = reach * max(ceil(stretch.scale ? 1 / *stretch.scale : Real(size) / Real(max(stretch.size, 1))), 1);
+    reach = reach * max(ceil(stretch.scale ? 1.0 / stretch.scale->real : Real(size) / Real(max(stretch.size, 1))), 1);
   const Value x = with_new_axis(coordinates(image, stretch, method.coordinates), 1);
   const Value taps = map(ScalarOp::floor, x) + (cast(positions(graph, 2 * reach), float64) - number(reach - 1));
   Value distances = map(ScalarOp::abs, x - taps);
   if (method.antialiases) {
-    distances = stretch.scale ? distances * std::min(*stretch.scale, 1.0)
-                              : distances * min(number(stretch.size) / number(size), 1.0);
+    distances = distances * min(stretch.scale ? stretch.scale->value : number(stretch.size) / number(size), 1.0);
   }
   const Value weights = weight_of(taps, distances, size, method);
   const Value shares = weights / with_new_axis(reduce(Combiner::sum, weights, {1}), 1);
@@ -117,7 +127,7 @@ Value extrapolate(Value image, Value original, const Stretch& stretch, const Met
 
 Value resized(Value x, std::vector<Stretch> stretches, const Method& method) {
   std::erase_if(stretches, [&](const Stretch& each) {
-    return !each.region && each.scale.value_or(1) == 1 && same(each.size, x.size(each.axis));
+    return !each.region && (each.scale ? each.scale->is(ir::is_equal(each.scale->real, 1.0)) : same(each.size, x.size(each.axis)));
   });
   if (stretches.empty()) return x;
   if (x.type() == boolean) return cast(resized(cast(x, uint8), std::move(stretches), method), boolean);
@@ -143,20 +153,25 @@ Value resized(Value x, std::vector<Stretch> stretches, const Method& method) {
   return cast(rounds ? map(ScalarOp::round_even, image) : image, x.type());
 }
 
-std::vector<double> scales_input(Call& call, int position) {
-  std::vector<double> scales;
-  for (const Element& element : call.contents(position, float_types)) scales.push_back(element.force().real());
+std::vector<Scale> scales_of(Call& call, Value given) {
+  const Value all = cast(flat(given), float64);
+  std::vector<Scale> scales;
+  for (const Element& element : call.tracer().contents().demand(given))
+    scales.push_back({element.real(), take(all, 0, std::ssize(scales))});
   return scales;
 }
 
-std::vector<Stretch> by_scales(Value x, const Axes& axes, const std::vector<double>& scales) {
-  check(scales.size() == axes.size(), "scales is {}, but must have length {}", scales, axes.size());
+std::vector<Stretch> by_scales(Value x, const Axes& axes, const std::vector<Scale>& scales) {
+  std::vector<double> shown;
+  for (const Scale& scale : scales) shown.push_back(scale.real.example());
+  check(scales.size() == axes.size(), "scales is {}, but must have length {}", shown, axes.size());
   std::vector<Stretch> stretches;
   for (const int axis : axes) {
-    const double scale = scales[stretches.size()];
-    check(scale > 0 && scale <= max_elements, "scales is {}, but each must be positive and finite", scales);
-    const Dim size = is_whole(scale) ? x.size(axis) * static_cast<int64_t>(scale)
-                                     : (Real(x.size(axis)) * scale).rounded_to_float32().floor();
+    const Scale& scale = scales[stretches.size()];
+    check(ir::is_less(0.0, scale.real) && !ir::is_less(static_cast<double>(max_elements), scale.real),
+          "scales is {}, but each must be positive and finite", shown);
+    const Dim size = scale.is_whole() ? x.size(axis) * scale.real.floor()
+                                      : (Real(x.size(axis)) * scale.real).rounded_to_float32().floor();
     stretches.push_back({axis, size, scale});
   }
   return stretches;
@@ -168,22 +183,25 @@ std::vector<Stretch> by_sizes(Value x, const Axes& axes, const Shape& sizes, std
   for (const int axis : axes) stretches.push_back({axis, sizes[stretches.size()]});
   if (policy == "stretch" || axes.empty()) return stretches;
 
-  std::vector<double> ratios;
+  const auto number = [&](Dim size) { return cast(size_value(x.graph(), size), float64); };
+  std::optional<Scale> scale;
   for (const Stretch& each : stretches) {
-    check(x.size(each.axis) > 0, "X ({}) is empty, so has no aspect ratio", x.tensor_type());
-    ratios.push_back((Real(each.size) / Real(x.size(each.axis))).force());
+    const Dim old_size = x.size(each.axis);
+    check(old_size > 0, "X ({}) is empty, so has no aspect ratio", x.tensor_type());
+    const Scale own{Real(each.size) / Real(old_size), number(each.size) / number(old_size)};
+    const auto [real, value] = scale.value_or(own);
+    scale = policy == "not_larger" ? Scale{min(real, own.real), min(value, own.value)}
+                                   : Scale{max(real, own.real), max(value, own.value)};
   }
-  const double scale = policy == "not_larger" ? std::ranges::min(ratios) : std::ranges::max(ratios);
-  for (Stretch& each : stretches) each = {each.axis, (Real(x.size(each.axis)) * scale + 0.5).floor(), scale};
+  for (Stretch& each : stretches) each = {each.axis, (Real(x.size(each.axis)) * scale->real + 0.5).floor(), scale};
   return stretches;
 }
 
 Results upsample(Call& call) {
   const Value x = call.input(0);
-  const Floats listed = call.opset() < 9 ? call.required<Floats>("scales") : Floats();
-  const std::vector<double> scales =
-      call.opset() < 9 ? std::vector<double>(listed.begin(), listed.end()) : scales_input(call, 1);
-  return resized(x, by_scales(x, axis_range(0, x.rank()), scales), {call.choice("mode", {"nearest", "linear"})});
+  const Value given = call.opset() < 9 ? vector_of(call.graph(), call.required<Floats>("scales")) : call.input(1, float_types);
+  return resized(x, by_scales(x, axis_range(0, x.rank()), scales_of(call, given)),
+                 {call.choice("mode", {"nearest", "linear"})});
 }
 
 Results resize(Call& call) {
@@ -207,7 +225,7 @@ Results resize(Call& call) {
   const bool has_scales = is_given(2);
   check(has_scales != is_given(3), "exactly one of scales and sizes must be given");
   std::vector<Stretch> stretches =
-      has_scales ? by_scales(x, axes, scales_input(call, 2)) : by_sizes(x, axes, call.sizes(3), policy);
+      has_scales ? by_scales(x, axes, scales_of(call, call.input(2, float_types))) : by_sizes(x, axes, call.sizes(3), policy);
   if (is_given(1) && method.coordinates == "tf_crop_and_resize") {
     const Dim count = std::ssize(axes);
     ops::check_shape({call.input(1, float_types), "roi"}, {2 * count});

@@ -15,7 +15,8 @@ Results import_reshape(Call& call) {
     Dim& size = shape[axis];
     if (axis < x.rank() && same(size, x.size(axis))) continue;
     if (!is_never_negative(size) && static_cast<bool>(size == -1)) size = -1;
-    if (Condition(copies) && size == 0) {
+    // With no boxes, a detector copies one 0 over another, which needs no trace of its own.
+    if (Condition(copies) && size == 0 && (axis < x.rank() ? x.size(axis) != 0 : true)) {
       check(axis < x.rank(), "the shape is {}, but data ({}) has no axis {} to copy", call.sizes(1), x.tensor_type(),
             axis);
       size = x.size(axis);

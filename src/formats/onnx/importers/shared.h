@@ -75,4 +75,15 @@ Value swish(Value x, double alpha = 1);
 // sign counts as positive, since its sign is an accident of the transform's algorithm. Otherwise it gives `choice`.
 Value with_intended_phase(Value choice);
 
+// Of control flow.
+
+// As a scalar. Throws unless it is one bool.
+Value as_condition(Value value);
+// At the price of a guard.
+bool is_true(Call& call, Value condition);
+// The tensors and sequences from that position on, none of which may be absent.
+std::vector<Value> inputs_from(Call& call, int first);
+// Ends a support check's look at a node, with no finding.
+[[noreturn]] void stop_check();
+
 }  // namespace weft::onnx

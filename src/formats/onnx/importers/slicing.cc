@@ -20,11 +20,12 @@ Dim bound(Dim index, Dim size, int64_t low, Dim high) {
 
 Results import_slice(Call& call) {
   const Value x = call.input(0);
-  const Shape starts = call.required_sizes(1, 10, "starts");
-  const Shape ends = call.required_sizes(2, 10, "ends");
+  const int since = call.node().type == "DynamicSlice" ? 1 : 10;  // The opset from which they are inputs.
+  const Shape starts = call.required_sizes(1, since, "starts");
+  const Shape ends = call.required_sizes(2, since, "ends");
   const Axes first_axes = axis_range(0, static_cast<int>(starts.size()));
   const Axes axes =
-      resolve_axes(call.sizes(3, 10, "axes").value_or(Shape(first_axes.begin(), first_axes.end())), x.rank());
+      resolve_axes(call.sizes(3, since, "axes").value_or(Shape(first_axes.begin(), first_axes.end())), x.rank());
   const Shape steps = call.optional_input(4) ? call.sizes(4) : Shape(starts.size(), 1);
   check(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
         "starts {}, ends {}, axes {} and steps {} must have one length", starts, ends, axes, steps);
@@ -143,6 +144,7 @@ Family slicing_importers() {
   return {
       {"CenterCropPad", center_crop_pad},
       {"Concat", import_concat},
+      {"DynamicSlice", import_slice},
       {"Pad", import_pad},
       {"Slice", import_slice},
       {"Split", split},

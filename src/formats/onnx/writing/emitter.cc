@@ -115,6 +115,15 @@ Tensor Emitter::compute(Dim dim) {
     case TapeOp::real_subtract: return node("Sub", {real(0), real(1)});
     case TapeOp::real_multiply: return node("Mul", {real(0), real(1)});
     case TapeOp::real_divide: return node("Div", {real(0), real(1)});
+    case TapeOp::real_remainder: return node("Mod", {real(0), real(1)}, {{"fmod", int64_t{1}}});
+    case TapeOp::real_power: return node("Pow", {real(0), real(1)});
+    case TapeOp::real_sqrt: return node("Sqrt", {real(0)});
+    case TapeOp::real_exp: return node("Exp", {real(0)});
+    case TapeOp::real_log: return node("Log", {real(0)});
+    case TapeOp::real_round_even: return node("Round", {real(0)});
+    case TapeOp::real_select: return node("Where", {node("Equal", {at(0), size(0)}), real(2), real(1)});
+    case TapeOp::real_equal: return cast(node("Equal", {real(0), real(1)}), int64);
+    case TapeOp::real_less: return cast(node("Less", {real(0), real(1)}), int64);
     case TapeOp::real_to_float32: return cast(cast(real(0), float32), float64);
     case TapeOp::real_floor: return cast(node("Floor", {real(0)}), int64);
     default: fail(ErrorKind::internal, "internal error: a free size has no formula");
