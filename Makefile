@@ -16,6 +16,7 @@
 #   make bench-networks          times whole networks beside ONNX Runtime, OpenVINO and LiteRT; ARGS=--help lists options
 #   make bench-others            times published models, 8- and 16-bit types, other sizes and ncnn; it takes ARGS too
 #   make bench-language          times language and speech models beside llama.cpp and others; it takes ARGS too
+#   make bench-dynamic           times detectors, recurrent networks and speech at changing sizes; it takes ARGS too
 #   make bench-operators         times single operators beside ONNX Runtime; it takes ARGS too
 #   make bench-kernels           times each gemm kernel of this processor; ARGS goes to Google Benchmark
 #   make bench-tosa              checks and times an int8 network beside Arm's reference model for TOSA
@@ -215,6 +216,11 @@ bench-zoo: configure .venv/zoo.installed
 bench-language: configure .venv/language/installed .venv/optimum/installed
 	cmake --build "$(BUILD)" --target weft_python >&2
 	PYTHONPATH="$(BUILD)/python" .venv/language/bin/python -m bench.language --cache "$(BUILD)/language" $(ARGS)
+
+.PHONY: bench-dynamic
+bench-dynamic: configure .venv/zoo.installed .venv/keras/installed
+	cmake --build "$(BUILD)" --target weft_python >&2
+	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.dynamic --cache "$(BUILD)/networks" --keras-python .venv/keras/bin/python $(ARGS)
 
 bench-operators: configure .venv/bench.installed
 	cmake --build "$(BUILD)" --target weft_python >&2

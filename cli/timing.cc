@@ -91,7 +91,9 @@ std::vector<NodeTime> time_by_node(const Outline& outline, const Steps& steps) {
     if (!contractions.empty()) labelled[step.label] = std::move(contractions);
   }
   std::vector<NodeTime> times(outline.nodes.size());
-  for (const StepProfile& step : steps) share_out(step, labelled[step.label], outline, times);
+  // The nodes of a body that is not unrolled are not in the outline, so its loop or its branch has their time.
+  for (const StepProfile& step : steps)
+    share_out(step, labelled[labelled[step.label].empty() ? step.within : step.label], outline, times);
   return times;
 }
 

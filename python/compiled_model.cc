@@ -130,6 +130,12 @@ class CompiledModel {
     return given.is_on_device ? run_on_device(given, is_cancelled) : run_into_new_arrays(given, is_cancelled);
   }
 
+  void prepare(const Graph::Shapes& shapes, const nb::dict& examples) const {
+    Bindings given(examples.size());
+    for (const auto& [name, value] : examples) given.add(context_, inputs_.find(name), value, false);
+    without_gil([&](const Gil&) { graph_.prepare(shapes, given.tensors); });
+  }
+
   nb::list nodes_on_cpu() const {
     std::vector<std::string> nodes;
     without_gil([&](const Gil&) { nodes = graph_.nodes_on_cpu(); });
@@ -292,6 +298,7 @@ void define_compiled_model(nb::module_& module) {
           "How many threads a run may use.")
       .def_prop_ro("nodes_on_cpu", &CompiledModel::nodes_on_cpu, "What a vendor's runtime has handed back to the CPU.")
       .def("_run", &CompiledModel::run, "inputs"_a.none(), "out"_a.none(), "is_cancelled"_a.none())
+      .def("_prepare", &CompiledModel::prepare)
       .def("_statistics", &CompiledModel::statistics);
 
   nb::class_<CompiledStream, CompiledModel>(module, "CompiledStream")

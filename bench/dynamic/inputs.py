@@ -18,7 +18,7 @@ def image(number: int) -> Array:
     pixels = random.uniform(0.3, 0.7, (3, height, width))
     for _ in range(12):
         (top, bottom), (left, right) = (np.sort(random.integers(0, size, 2)) for size in (height, width))
-        pixels[:, top:bottom, left:right] += random.uniform(-0.3, 0.3, (3, 1, 1))
+        pixels[:, top:bottom, left:right] += random.uniform(-0.5, 0.5, (3, 1, 1))
     return pixels.clip(0, 1).astype(np.float32)
 
 

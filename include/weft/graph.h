@@ -1,6 +1,8 @@
 // A compiled network, ready to dispatch.
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -18,6 +20,12 @@ class WEFT_API Graph {
  public:
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
+
+  using Shapes = std::map<std::string, std::vector<int64_t>>;
+  // Compiles now, and not in the first dispatch. Other sizes still work, and no state changes. Each input has a shape, an
+  // example, or only fixed sizes. Where data decide a size or a branch, that part of the graph is run, with ones for the
+  // inputs that have no example.
+  void prepare(const Shapes& shapes = {}, std::span<const NamedTensor> examples = {}) const;
 
   // What a dispatch on `inputs` would write, in the order of outputs(). If that depends on their data, this runs
   // part of the graph, which Context::run would not do twice.

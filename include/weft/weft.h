@@ -192,6 +192,10 @@ WEFT_API int32_t weft_context_threads(const WeftContext* context);
 
 WEFT_API WeftStatus weft_graph_compile(const WeftContext* context, const WeftModel* model, WeftGraph** graph);
 WEFT_API void weft_graph_destroy(WeftGraph* graph);
+// Compiles now, and not in the first run, for inputs of these shapes. Other sizes still work, and no state changes. An
+// input of fixed shape may be left out. Where data decide a size or a branch, that part of the graph is run, with ones
+// for the inputs whose data are null.
+WEFT_API WeftStatus weft_graph_prepare(const WeftGraph* graph, const WeftTensor* inputs, size_t input_count);
 // Fills in all but the data of the outputs that such inputs give, in the model's order. The inputs' data may be null
 // unless sizes depend on it, and part of the graph is then run. The outputs' names last as long as the graph.
 WEFT_API WeftStatus weft_graph_describe_outputs(const WeftGraph* graph, const WeftTensor* inputs, size_t input_count,

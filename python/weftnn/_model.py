@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, final
 
 from weftnn import _core
 from weftnn._origins import Contents, Origin, read, read_contents
-from weftnn._settings import fixed_shapes, fixed_values, plain_limits, settle
+from weftnn._settings import expect, fixed_shapes, fixed_values, plain_limits, settle
 from weftnn._types import Array, FilePath, Limits, Options, SupportsDLPack, TensorLike
 
 if TYPE_CHECKING:
@@ -44,6 +44,14 @@ class Model(_core.CompiledModel):
         """
         # Unlike _run, this method can be pickled, as `pool.map(model.run, ...)` does.
         return self._run(inputs, out, None if cancel is None else _is_set(cancel))
+
+    def prepare(self, inputs: Mapping[str, tuple[int, ...] | TensorLike] | None = None) -> None:
+        """Compiles now, and not in the first run. Other sizes still work.
+
+        Each input is given as a tuple, which is its shape, or as an example. One of fixed shape may be left out. Where
+        data decide a size or a branch, that part of the model is run, with ones for the inputs that have no example.
+        """
+        _prepare(self, inputs)
 
     def stream(
         self,
@@ -93,12 +101,25 @@ class Stream(_core.CompiledStream):
         """As `Model.run`. A run that fails or is cancelled leaves the state as it was."""
         return self._run(inputs, out, None if cancel is None else _is_set(cancel))
 
+    def prepare(self, inputs: Mapping[str, tuple[int, ...] | TensorLike] | None = None) -> None:
+        """As `Model.prepare`. The state stays as it was."""
+        _prepare(self, inputs)
+
     def reorder(self, indices: Iterable[SupportsIndex]) -> None:
         """Entry i of the batch becomes what entry `indices[i]` was. The batch may change its size."""
         self._reorder([operator.index(index) for index in indices])
 
     def __repr__(self) -> str:
         return _describe(self)
+
+
+def _prepare(model: Model | Stream, inputs: Mapping[str, tuple[int, ...] | TensorLike] | None) -> None:
+    expect("inputs", inputs, Mapping | None, "a dict")
+    given = dict(inputs or {})
+    for name in given:
+        expect("an input's name", name, str, "a string")
+    shapes = fixed_shapes({name: value for name, value in given.items() if isinstance(value, tuple)})
+    model._prepare(shapes, {name: value for name, value in given.items() if name not in shapes})
 
 
 def _is_set(cancel: Event) -> Callable[[], bool]:

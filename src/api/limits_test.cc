@@ -84,13 +84,13 @@ TEST_P(Limited, PaddingCounts) {
               AllOf(HasSubstr("vast"), HasSubstr("tensor_bytes")));
 }
 
-TEST_P(Limited, UnrolledStepsCountAsNodes) {
+TEST_P(Limited, RecurrentStepsCountAsNodesOrAsSteps) {
   const auto recur = [](GraphBuilder& builder, const Operand& x) {
     constexpr int64_t steps = 1 << 30;
     const Operand weights = builder.expand(x, {1, 3, 1});
     return builder.gru(builder.expand(x, {steps, 1, 1}), weights, weights, steps, 1)[0];
   };
-  EXPECT_THAT(excess([&] { run({}, {float32, {1}}, recur); }), AllOf(HasSubstr("gru"), HasSubstr(R"("nodes")")));
+  EXPECT_THAT(excess([&] { run({}, {float32, {1}}, recur); }), AllOf(HasSubstr("gru"), HasSubstr(GetParam() == std::string("cpu") ? R"("loop_steps")" : R"("nodes")")));
 }
 
 TEST(Limits, FoldingIsRefusedBeforeItIsDone) {

@@ -124,6 +124,25 @@ WeftStatus weft_graph_compile(const WeftContext* context, const WeftModel* model
 
 void weft_graph_destroy(WeftGraph* graph) { delete graph; }
 
+WeftStatus weft_graph_prepare(const WeftGraph* graph, const WeftTensor* inputs, size_t input_count) {
+  return guarded([&] {
+    const WeftGraph& compiled = required(graph, "graph");
+    Graph::Shapes shapes;
+    std::vector<NamedTensor> examples;
+    for (const WeftTensor& input : array(inputs, input_count, "inputs")) {
+      if (input.name == nullptr) fail(ErrorKind::invalid_argument, "an input's name is null");
+      with_context([&] { return "input " + quote(input.name); },
+                   [&] {
+                     const OperandDescriptor descriptor = to_descriptor(input);
+                     if (input.data == nullptr) return void(shapes[input.name] = descriptor.shape);
+                     const std::span bytes(static_cast<std::byte*>(input.data), input.byte_length);
+                     examples.push_back({input.name, compiled.context.wrap_tensor(descriptor, bytes)});
+                   });
+    }
+    compiled.graph.prepare(shapes, examples);
+  });
+}
+
 WeftStatus weft_graph_describe_outputs(const WeftGraph* graph, const WeftTensor* inputs, size_t input_count,
                                        WeftTensor* outputs, size_t output_count) {
   return guarded([&] {

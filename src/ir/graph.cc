@@ -186,7 +186,8 @@ std::vector<Value> copy_into(Graph& graph, Operands roots, const std::function<b
     const Node& copy = graph.add(node->operation, copies_of(node->operands));
     graph.set_sensitivity(copy, node->sensitivity);
     graph.set_declared_type(copy, node->declared_type);
-    for (int result = 0; result < std::ssize(node->results); ++result) copies[Value(*node, result)] = Value(copy, result);
+    for (int result = 0; result < std::ssize(node->results); ++result)
+      copies[Value(*node, result)] = Value(copy, result);
   }
   graph.set_label("");
   return copies_of(roots);

@@ -112,7 +112,8 @@ std::vector<Value> unroll(const Cell& cell, bool is_backward, Operands in) {
     const Value is_running =
         map(ScalarOp::less, {Scalar::from_integer(int64, time), broadcast(in[lengths], state[0].shape(), {0})});
     sequence[time] = select(is_running, state[0], 0.0);
-    for (size_t index = 0; index < state.size(); ++index) state[index] = select(is_running, state[index], before[index]);
+    for (size_t index = 0; index < state.size(); ++index)
+      state[index] = select(is_running, state[index], before[index]);
   }
   state.push_back(steps > 0 ? stack(std::move(sequence), 0) : broadcast(state[0], splice(state[0].shape(), 0, 0, {0})));
   return state;
@@ -126,9 +127,11 @@ std::vector<TensorType> infer_recurrence(const void*, Operands in) {
 }
 
 std::vector<Value> lower_recurrence(const void* options, Operands in) {
-  const auto& [cell, is_backward] = *static_cast<const Recurrence*>(options);
-  const auto* gru = std::get_if<GruCell>(&cell);
-  return gru != nullptr ? unroll<GruStep>(*gru, is_backward, in) : unroll<LstmStep>(std::get<LstmCell>(cell), is_backward, in);
+  const auto& op = *static_cast<const Recurrence*>(options);
+  const auto* gru = std::get_if<GruCell>(&op.cell);
+  return with_context([&] { return gru != nullptr ? "unrolling a gru" : "unrolling an lstm"; }, [&] {
+  return gru != nullptr ? unroll<GruStep>(*gru, op.is_backward, in)
+                        : unroll<LstmStep>(std::get<LstmCell>(op.cell), op.is_backward, in);});
 }
 
 // `all` and `initial` have a leading axis for the directions.
@@ -224,7 +227,7 @@ std::vector<TensorType> Gru::infer(Argument input, Argument weight, Argument rec
 std::vector<Value> Gru::lower(Value input, Value weight, Value recurrent_weight, Value bias, Value recurrent_bias,
                               Value hidden) const {
   return recur(*this, GruCell{hidden_size, reset_after, layout, activations}, input,
-                         {weight, recurrent_weight, bias, recurrent_bias}, {hidden});
+               {weight, recurrent_weight, bias, recurrent_bias}, {hidden});
 }
 
 std::vector<TensorType> LstmCell::infer(Argument input, Argument weight, Argument recurrent_weight, Argument hidden,
@@ -254,7 +257,7 @@ std::vector<TensorType> Lstm::infer(Argument input, Argument weight, Argument re
 std::vector<Value> Lstm::lower(Value input, Value weight, Value recurrent_weight, Value bias, Value recurrent_bias,
                                Value peephole, Value hidden, Value cell) const {
   return recur(*this, LstmCell{hidden_size, layout, activations}, input,
-                          {weight, recurrent_weight, bias, recurrent_bias, peephole}, {hidden, cell});
+               {weight, recurrent_weight, bias, recurrent_bias, peephole}, {hidden, cell});
 }
 
 constinit const ir::Definition Recurrence::definition{"recurrence", infer_recurrence, lower_recurrence,

@@ -125,9 +125,9 @@ struct Lstm {
 // the sequence of hidden states. It is an internal operator, and is unrolled unless a backend takes it whole.
 struct Recurrence {
   enum Operand : uint8_t {
-    given,       // [time, batch, gates * hidden]: x W' + bias.
-    weight,      // R.
-    bias,        // R's. This and the next two may be absent.
+    given,   // [time, batch, gates * hidden]: x W' + bias.
+    weight,  // R.
+    bias,    // R's. This and the next two may be absent.
     peephole,
     lengths,     // int64[batch]. From there on, a sequence keeps its states and gives zeros.
     hidden,      // [batch, hidden]

@@ -1,5 +1,5 @@
-// The oracle of a trace that is made for a run. Each question ends a stage, which is compiled and run at once. Those are
-// the trace's own stages, and the run goes on from where the last answer left it.
+// The oracle of a trace that is made for a run. Each question ends a stage, which is compiled and run at once. Those
+// are the trace's own stages, and the run goes on from where the last answer left it.
 #pragma once
 
 #include <exception>

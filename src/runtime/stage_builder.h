@@ -1,8 +1,8 @@
 // Cutting a graph into stages, which may begin while the graph is still being traced.
 //
-// A program computes what the next host op needs and no earlier stage has. Its results are the values that anything else
-// will read: those that are held, or read by nodes that are. So each node is compiled once. A node that depends on no
-// data belongs to no stage, and is copied into each that reads it, so that weights stay constants.
+// A program computes what the next host op needs and no earlier stage has. Its results are the values that anything
+// else will read: those that are held, or read by nodes that are. So each node is compiled once. A node that depends on
+// no data belongs to no stage, and is copied into each that reads it, so that weights stay constants.
 #pragma once
 
 #include <memory>
@@ -46,7 +46,7 @@ class StageBuilder {
 
   Trace& trace_;
   Backend& backend_;
-  std::vector<NodeState> states_;        // By id.
+  std::vector<NodeState> states_;         // By id.
   std::vector<const ir::Node*> counted_;  // Scratch.
 };
 

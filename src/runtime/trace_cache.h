@@ -25,7 +25,7 @@ struct LoadedModel {
   std::unique_ptr<const ir::Source> source;
   std::shared_ptr<Budget> budget = std::make_shared<Budget>(Limits{});
   ConstantCache constants{};
-  std::string origin{};  // Its file, as errors name it. Empty if it was built.
+  std::string origin{};                // Its file, as errors name it. Empty if it was built.
   std::atomic<size_t> body_traces{0};  // Compiled so far.
 
   // Runs `body`; an Error from it begins with the origin. One from a reader's trace has that already.

@@ -66,7 +66,7 @@ def test_what_a_loop_stacks_counts_as_it_grows():
         y = Loop(n, "") <body = step (int64 i, bool go) => (bool again, float[1000] item) {
             again = Identity(go)  item = Neg(x) }> }"""
     model = weftnn.load(from_text(text), limits={"tensor_bytes": 10**6, "loop_steps": 1000})
-    assert "tensor_bytes" in excess(count_with, model, 2**62)
+    assert "tensor_bytes" in excess(count_with, model, 1000)
     assert count_with(model, 10).shape == (10, 1000)
 
 

@@ -23,9 +23,9 @@ def findings(tmp_path, monkeypatch):
 
 def test_operators_types_and_attributes_come_at_once(findings):
     assert findings("""(float[N,1,H,W] x, string s) => (float[] a, float[] b, float[] c, float[] d) {
-        t = my.Op(x)  a = my.Op(t)  b = Bernoulli(x)  c = Relu<leak=1>(x)
+        t = my.Op(x)  a = my.Op(t)  b = ImageDecoder(x)  c = Relu<leak=1>(x)
         d = DepthToSpace<blocksize=1, mode="RCD">(x) }""") == [
-        'the operator "Bernoulli" (1 node) is not supported',
+        'the operator "ImageDecoder" (1 node) is not supported',
         'the operator "my.Op" (2 nodes) is not supported',
         'input "s": the type string is not supported',
         'Relu "c": the attribute "leak" is not supported in opset 21',

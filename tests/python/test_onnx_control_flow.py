@@ -187,12 +187,13 @@ def test_a_bad_size_in_the_data_is_refused_and_leaves_the_model_usable(tmp_path,
 
 
 def test_memory_stays_flat_however_many_shapes_are_seen(tmp_path):
-    """The square root is not on the tape, so each length needs a trace of its own."""
+    """The sine is not on the tape, so each length needs a trace of its own."""
     model = model_of(
         """(float[N,64] x) => (float[] y) {
-        n = Shape<end=1>(x)  f = Cast<to=1>(n)  r = Sqrt(f)  k = Cast<to=7>(r)  t = Slice(x, zero, k)
+        n = Shape<end=1>(x)  f = Cast<to=1>(n)  e = Sin(f)  r = Add(e, many)  k = Cast<to=7>(r)  t = Slice(x, zero, k)
         p = MatMul(t, w)  c = Greater(p, p)  i = NonZero(c)  z = Cast<to=1>(i)  s = ReduceSum(z)  y = Add(p, s) }""",
         zero=[0],
+        many=40.0,
         w=weights(64, 512),
     )
     script = """if True:

@@ -142,7 +142,8 @@ def passing(run, cases, form, refusals):
             if not re.search("|".join(refusals), str(error)):
                 faults.append(f"{case.name}: {error}")
         except AssertionError as error:
-            if case.name not in DISPUTED:
+            # Bernoulli's cases expect NumPy's draws. test_onnx_random.py checks the distributions.
+            if case.name not in DISPUTED and not case.name.startswith("test_bernoulli"):
                 faults.append(f"{case.name}: {error}")
     assert not faults, "\n".join(faults)
     return passed

@@ -123,15 +123,15 @@ Model control_flow() {
   return graph.model();
 }
 
-// The tape has no square root, so each number of rows needs a trace of its own, and with it a loop.
+// The tape has no sine, so each number of rows needs a trace of its own, and with it a loop.
 Model traced_anew() {
   OnnxGraph graph;
   graph.constant("ones", {float32, {1}}, 1.0F);
   graph.node("rows", "Shape", {"x"}, {{"end", 1}});
   graph.node("real", "Cast", {"rows"}, {{"to", onnx::type_code(float32)}});
-  graph.node("root", "Sqrt", {"real"});
-  graph.node("least", "Min", {"root", "ones"});
-  graph.node("one", "Cast", {"least"}, {{"to", onnx::type_code(int64)}});
+  graph.node("sine", "Sin", {"real"});
+  graph.node("most", "Max", {"sine", "ones"});
+  graph.node("one", "Cast", {"most"}, {{"to", onnx::type_code(int64)}});
   graph.node("step", "ConstantOfShape", {"one"});
   add_loop(graph, "y", "x");
   return graph.model();

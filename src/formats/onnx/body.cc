@@ -83,7 +83,7 @@ std::vector<Value> Body::trace(Tracer& tracer, ir::Operands given) const {
   tracer.graph().set_label(step_.node->label());
   std::vector<Value> results = step_.trace(tracer, given.first(varying), shared);
   if (std::ranges::any_of(results, is_sequence))
-    fail(ErrorKind::unsupported, "a step gives a sequence where it may give only a tensor");
+    fail(ErrorKind::unsupported, "a step gives a sequence, but may give only tensors");
   return results;
 }
 

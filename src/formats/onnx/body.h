@@ -37,7 +37,7 @@ class Captures {
   struct Capture {
     enum class Kind : uint8_t { absent, constant, tensor, list };
     Kind kind = Kind::absent;
-    size_t position = 0;       // Among the constants or the ports.
+    size_t position = 0;      // Among the constants or the ports.
     DataType type = float32;  // A narrow float may be passed as the float32 that it stands for.
   };
 

@@ -9,13 +9,35 @@ namespace weft::onnx {
 const Importer* find_importer(std::string_view type) {
   static const auto importers = [] {
     std::unordered_map<std::string_view, Importer> all;
-    for (const auto family :
-         {activation_importers,        attention_importers, contrib_attention_importers, contrib_fused_importers,
-          contrib_quantized_importers, branch_importers, legacy_importers, loop_importers, ml_importers, random_importers, scan_importers,   elementwise_importers,       generator_importers,
-          indexing_importers,          matrix_importers,    normalization_importers,     packing_importers,
-          quantized_importers,         recurrent_importers, reduction_importers,         resize_importers,
-          sampling_importers,          sequence_importers,  shaping_importers,           signal_importers,
-          slicing_importers,           streaming_importers, trigonometry_importers,      window_importers}) {
+    for (const auto family : {activation_importers,
+                              attention_importers,
+                              contrib_attention_importers,
+                              contrib_fused_importers,
+                              contrib_quantized_importers,
+                              branch_importers,
+                              legacy_importers,
+                              loop_importers,
+                              ml_importers,
+                              random_importers,
+                              scan_importers,
+                              elementwise_importers,
+                              generator_importers,
+                              indexing_importers,
+                              matrix_importers,
+                              normalization_importers,
+                              packing_importers,
+                              quantized_importers,
+                              recurrent_importers,
+                              reduction_importers,
+                              resize_importers,
+                              sampling_importers,
+                              sequence_importers,
+                              shaping_importers,
+                              signal_importers,
+                              slicing_importers,
+                              streaming_importers,
+                              trigonometry_importers,
+                              window_importers}) {
       for (auto& entry : family()) ensure(all.insert(std::move(entry)).second, "an operator has one importer");
     }
     return all;
@@ -26,7 +48,8 @@ const Importer* find_importer(std::string_view type) {
 
 bool is_known_version(std::string_view type, int64_t opset) {
   constexpr std::string_view unchanged =
-      " Affine Crop DynamicSlice ImageScaler ArgMax ArgMin Constant Conv ConvTranspose DepthToSpace Flatten Gather GlobalAveragePool GlobalMaxPool Hardmax "
+      " Affine Crop DynamicSlice ImageScaler ArgMax ArgMin Constant Conv ConvTranspose DepthToSpace Flatten Gather "
+      "GlobalAveragePool GlobalMaxPool Hardmax "
       "Identity If LRN LogSoftmax Loop LpNormalization MatMul MaxPool MaxRoiPool Not RandomNormal RandomNormalLike "
       "RandomUniform RandomUniformLike ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin "
       "ReduceProd ReduceSum ReduceSumSquare Shape Size Slice Softmax Softplus Softsign SpaceToDepth Squeeze TopK "

@@ -1,5 +1,5 @@
-// Random numbers from a counter. Each is a hash of the run, the node and the element's position, so it is an ordinary map,
-// and a run needs no state but its number.
+// Random numbers from a counter. Each is a hash of the run, the node and the element's position, so it is an ordinary
+// map, and a run needs no state but its number.
 #pragma once
 
 #include "ir/build.h"

@@ -55,25 +55,22 @@ std::vector<std::string> missing_operators(const ParsedModel& model) {
   return names;
 }
 
-// Empty unless the model has the operators that ONNX Runtime keeps for one processor's or one provider's layouts.
-std::string describe_optimization(const ParsedModel& model) {
-  for (const auto& [type, count] : model.operators) {
-    if (!type.starts_with("com.microsoft.nchwc.") && !type.starts_with("com.ms.internal.") &&
-        !type.starts_with("com.microsoft.Nhwc") && type != "com.microsoft.EPContext") {
-      continue;
-    }
-    return format("ONNX Runtime has optimised this file for one processor, as {} shows; use the original, or save it "
-                  "again with the level ORT_ENABLE_EXTENDED or lower, on the CPU's provider", quote(type));
-  }
-  return "";
+constexpr std::string_view optimized_file =
+    "ONNX Runtime has optimised this file for one processor or provider. Use the original, or save it again from the "
+    "CPU's provider at the level ORT_ENABLE_EXTENDED";
+
+bool is_optimized_for_processor(const ParsedModel& model) {
+  return std::ranges::any_of(model.operators, [](const auto& entry) {
+    const std::string& type = entry.first;
+    return type.starts_with("com.microsoft.nchwc.") || type.starts_with("com.ms.internal.") ||
+           type.starts_with("com.microsoft.Nhwc") || type == "com.microsoft.EPContext";
+  });
 }
 
 void check_supported(const ParsedModel& model) {
-  if (const std::string cause = describe_optimization(model); !cause.empty()) throw Error(ErrorKind::unsupported, cause);
   if (const std::vector<std::string> names = missing_operators(model); !names.empty()) {
-    fail(ErrorKind::unsupported,
-         "found the unsupported operator{} {}; expected only those listed in weft's docs/onnx.md",
-         names.size() == 1 ? "" : "s", join(names, ", "));
+    fail(ErrorKind::unsupported, "found the unsupported operator{} {}; {}", names.size() == 1 ? "" : "s", join(names, ", "),
+         is_optimized_for_processor(model) ? optimized_file : "expected only those listed in weft's docs/onnx.md");
   }
   if (!model.unsupported.empty()) fail(ErrorKind::unsupported, "{}", model.unsupported[0]);
 }
@@ -153,7 +150,7 @@ const Original* original_of(const ir::Source& source) {
 std::vector<std::string> check(const Original& original, std::string_view origin) {
   const ParsedModel model = with_context([&] { return origin; }, [&] { return parse(original); });
   std::vector<std::string> findings;
-  if (std::string cause = describe_optimization(model); !cause.empty()) findings.push_back(std::move(cause));
+  if (is_optimized_for_processor(model)) findings.emplace_back(optimized_file);
   for (const std::string& name : missing_operators(model))
     findings.push_back(format("the operator {} is not supported", name));
   std::ranges::copy(model.unsupported, std::back_inserter(findings));

@@ -1,7 +1,8 @@
 // A sequence of tensors: a node that nothing but importers ever reads.
 //
-// As far as it can be, it is taken apart while tracing, and leaves nothing in the graph. Its first tensors may instead be
-// in a list, which exists in the run. That is how it comes out of a loop, or out of a split into a dynamic number of parts.
+// As far as it can be, it is taken apart while tracing, and leaves nothing in the graph. Its first tensors may instead
+// be in a list, which exists in the run. That is how it comes out of a loop, or out of a split into a dynamic number of
+// parts.
 #pragma once
 
 #include <vector>

@@ -97,12 +97,14 @@ std::optional<Scope> ExcessPrecision::wider_inputs(const Node& node, const Scope
   }
   const auto is_rounded = [&](Value value) { return unrounded_.contains(value); };
   // A narrow cache would be widened whole for the sake of a few new rows, which are rounded when it is stored anyway.
-  const auto is_stored = [&](Value value) { return has_halves(value) && value.depends_on_data() && !is_rounded(value); };
+  const auto is_stored = [&](Value value) {
+    return has_halves(value) && value.depends_on_data() && !is_rounded(value);
+  };
   if (std::ranges::any_of(extended_inputs(node, inputs), is_stored)) return std::nullopt;
   const bool is_cast = is_one_of(node, {"Cast", "CastLike"});
-  const bool gains =
-      is_cast ? is_rounded(inputs[0]) && TypeSet{float32, float64}.contains(results[0].type())
-              : std::ranges::any_of(results, has_halves) && (!only_moves(node) || std::ranges::any_of(inputs, is_rounded));
+  const bool gains = is_cast ? is_rounded(inputs[0]) && TypeSet{float32, float64}.contains(results[0].type())
+                             : std::ranges::any_of(results, has_halves) &&
+                                   (!only_moves(node) || std::ranges::any_of(inputs, is_rounded));
   if (!gains) return std::nullopt;
   Scope wider;
   for (size_t position = 0; position < inputs.size(); ++position) {

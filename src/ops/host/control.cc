@@ -70,16 +70,19 @@ class LoopRunner {
     const std::span<TensorView> carried = std::span(inputs_).subspan(first_carried_, loop.carried);
     const std::span<TensorView> rows = std::span(inputs_).subspan(first_carried_ + loop.carried, loop.scanned);
     rows_.resize(rows.size());
-    for (size_t index = 0; index < rows.size(); ++index) rows[index].descriptor = &rows_[index].of(*rows[index].descriptor);
+    for (size_t index = 0; index < rows.size(); ++index)
+      rows[index].descriptor = &rows_[index].of(*rows[index].descriptor);
     items_.resize(stacks_.size());
-    for (size_t index = 0; !loop.counting && index < stacks_.size(); ++index) items_[index].of(stacks_[index].descriptor());
+    for (size_t index = 0; !loop.counting && index < stacks_.size(); ++index)
+      items_[index].of(stacks_[index].descriptor());
     has_dropped_items_ = false;
 
     const size_t first_output = loop.counting && loop.counting->may_stop ? 1 : 0;
     for (step_ = 0; step_ < limit; ++step_) {
       if (loop.condition) {
         call_->run(*loop.condition, inputs_, verdict_);
-        std::ranges::transform(std::span(verdict_).subspan(1), carried.last(verdict_.size() - 1).begin(), &HostTensor::view);
+        std::ranges::transform(std::span(verdict_).subspan(1), carried.last(verdict_.size() - 1).begin(),
+                               &HostTensor::view);
         if (!is_true(verdict_[0].view())) break;
       }
       std::vector<HostTensor>& outputs = outputs_[step_ % 2];

@@ -52,8 +52,8 @@ struct Custom : KnownResults {
 // item, stacked along a new first axis.
 struct Loop {
   // An int64 limit and a bool come before the operands. The body gets `i` in place of the limit. The loop ends at the
-  // limit, or when the bool is false. The body's last output is a bool for each carried value, or is empty: whether it has
-  // given only the rows to append to that value.
+  // limit, or when the bool is false. The body's last output is a bool for each carried value, or is empty: whether it
+  // has given only the rows to append to that value.
   struct Counting {
     bool may_stop = false;  // If so, the body's first output is the next value of the bool.
     size_t stacks = 0;

@@ -46,8 +46,10 @@ int64_t count_before(const OperandDescriptor& tensor, int64_t axis) {
 }
 
 // Copies `count` runs of so many bytes, between two tensors whose runs lie so far apart.
-void copy_runs(int64_t count, int64_t bytes, const std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch) {
-  for (int64_t run = 0; bytes > 0 && run < count; ++run) std::copy_n(from + run * from_pitch, bytes, to + run * to_pitch);
+void copy_runs(int64_t count, int64_t bytes, const std::byte* from, int64_t from_pitch, std::byte* to,
+               int64_t to_pitch) {
+  for (int64_t run = 0; bytes > 0 && run < count; ++run)
+    std::copy_n(from + run * from_pitch, bytes, to + run * to_pitch);
 }
 
 // Gives only what is added. Its operands are the bytes and the entries so far, and then the tensors.
@@ -63,10 +65,9 @@ struct Extend {
   static void run(ir::Invocation& call) {
     const std::span<const TensorView> in = call.operands();
     const int64_t start = in[0].descriptor != nullptr ? in[0].descriptor->shape[0] : 0;
-    const DataType type =
-        in[1].descriptor != nullptr && in[1].descriptor->shape[0] > 0
-            ? static_cast<DataType>(static_cast<const Entry*>(in[1].data)->type)
-            : in[2].descriptor->data_type;
+    const DataType type = in[1].descriptor != nullptr && in[1].descriptor->shape[0] > 0
+                              ? static_cast<DataType>(static_cast<const Entry*>(in[1].data)->type)
+                              : in[2].descriptor->data_type;
     auto* entry = reinterpret_cast<Entry*>(call.results()[1].data());
     int64_t used = 0;
     for (const TensorView tensor : in.subspan(2)) {
@@ -129,7 +130,8 @@ struct Item {
     const auto [bytes, entries] = Contents(call);
     const int64_t position = call.operands()[2].elements<int64_t>()[0];
     const int64_t length = std::ssize(entries);
-    check(position >= -length && position < length, "position {} is out of range for a sequence of {}", position, length);
+    check(position >= -length && position < length, "position {} is out of range for a sequence of {}", position,
+          length);
     const Entry& entry = entries[position < 0 ? position + length : position];
     auto& item = call.workspace().as<OperandDescriptor>();
     entry.describe(item);
@@ -159,8 +161,8 @@ struct Join {
       Entry alike = entry;
       if (!stacks) alike.sizes[axis] = entries[0].sizes[axis];
       entry.describe(part);
-      check(alike.rank == entries[0].rank && alike.sizes == entries[0].sizes, "{} and {} cannot be joined along axis {}",
-            whole, part, axis);
+      check(alike.rank == entries[0].rank && alike.sizes == entries[0].sizes,
+            "{} and {} cannot be joined along axis {}", whole, part, axis);
       size = std::min(size + (stacks ? 1 : entry.sizes[axis]), max_elements + 1);
     }
     if (stacks) whole.shape.insert(whole.shape.begin() + axis, 0);
@@ -185,7 +187,9 @@ constinit const ir::Definition Join::definition = ir::define_host_op<Join>("Conc
 
 List extended(ir::Graph& graph, List start, ir::Operands tensors) {
   if (tensors.empty()) {
-    const auto none = [&](const ir::TensorType& type) { return fill(graph, Scalar::from_integer(type.element, 0), type.shape); };
+    const auto none = [&](const ir::TensorType& type) {
+      return fill(graph, Scalar::from_integer(type.element, 0), type.shape);
+    };
     const std::vector<ir::TensorType> types = list_types(0, 0);
     return start.bytes ? start : List{none(types[0]), none(types[1])};
   }
@@ -193,7 +197,8 @@ List extended(ir::Graph& graph, List start, ir::Operands tensors) {
   operands.insert(operands.end(), tensors.begin(), tensors.end());
   const List added = list_of(graph.add(Extend{}, std::move(operands)));
   if (!start.bytes) return added;
-  return {ir::apply(ir::Concat{0}, {start.bytes, added.bytes}), ir::apply(ir::Concat{0}, {start.entries, added.entries})};
+  return {ir::apply(ir::Concat{0}, {start.bytes, added.bytes}),
+          ir::apply(ir::Concat{0}, {start.entries, added.entries})};
 }
 
 List split_to_list(ir::Value x, int axis, ir::Value lengths, bool keeps_axis) {

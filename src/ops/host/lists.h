@@ -1,7 +1,7 @@
 // Lists of tensors whose length, or whose tensors' shapes, are known only in a run.
 //
-// A list is two tensors, so it passes through stages and bodies like anything else, and a loop appends to it as it does to
-// any tensor: in place.
+// A list is two tensors, so it passes through stages and bodies like anything else, and a loop appends to it as it does
+// to any tensor: in place.
 #pragma once
 
 #include "base/limits.h"

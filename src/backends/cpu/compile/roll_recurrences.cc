@@ -22,7 +22,8 @@ std::shared_ptr<const Program> compile_recall(const ir::Node& node, int64_t firs
   const Value state = graph->add_input(node.operands[Recurrence::hidden].tensor_type());
   const auto rows_of = [&](Value operand) {
     if (!operand) return operand;
-    const Value own = operand.is_constant() ? copy_into(*graph, {&operand, 1})[0] : graph->add_input(operand.tensor_type());
+    const Value own =
+        operand.is_constant() ? copy_into(*graph, {&operand, 1})[0] : graph->add_input(operand.tensor_type());
     return slice(own, 0, state.size(1) * first_gate, state.size(1) * gates);
   };
   const Value weight = rows_of(node.operands[Recurrence::weight]);
@@ -46,7 +47,8 @@ std::vector<Value> roll(const ir::Node& node, Backend& backend, ConstantCache::L
     rolled.gate_order[gate] = static_cast<int>(order.find((gru != nullptr ? "zrn" : "iofg")[gate]));
 
   const std::vector<Value>& in = node.operands;
-  std::vector<Value> operands{in[Recurrence::given], in[Recurrence::lengths], in[Recurrence::hidden], in[Recurrence::cell_state]};
+  std::vector<Value> operands{in[Recurrence::given], in[Recurrence::lengths], in[Recurrence::hidden],
+                              in[Recurrence::cell_state]};
   for (const Value each : {in[Recurrence::weight], in[Recurrence::bias]}) {
     if (!each.is_constant()) operands.push_back(each);
   }

@@ -56,9 +56,9 @@ constexpr Kernels make_table() {
           .row_moments = deviations_of,
           .column_moments = column_moments,
           .rope = rope,
- .lstm_gates = lstm_gates,
- .gru_gates = gru_gates,
- .gru_reset = gru_reset};
+          .lstm_gates = lstm_gates,
+          .gru_gates = gru_gates,
+          .gru_reset = gru_reset};
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/format.h"
 
 namespace weft::cpu {
@@ -23,8 +24,10 @@ class RecurrenceTask final : public Task {
 
   bool resize(const Binder& binder, std::span<const Place> places) override {
     result_ = binder.origin(places[0]);
-    std::ranges::transform(places.subspan(1), origins_.begin(), [&](const Place& place) { return binder.origin(place); });
+    std::ranges::transform(places.subspan(1), origins_.begin(),
+                           [&](const Place& place) { return binder.origin(place); });
     binder.read_axis(places[1 + given], 0, 0, time_);
+    check_limit(&Limits::loop_steps, time_.size);
     const int64_t earlier_batch = batch_.size;
     binder.read_axis(places[1 + given], 1, 0, batch_);
     length_ = binder.size(places[0].axes[2].size);
@@ -49,10 +52,11 @@ class RecurrenceTask final : public Task {
     float* const cells = is_lstm() ? hiddens + state_size : nullptr;
     std::copy_n(frame.address<float>(origins_[hidden]), state_size, hiddens);
     if (is_lstm()) std::copy_n(frame.address<float>(origins_[cell]), state_size, cells);
-    for (size_t index = 1; index < inputs_.size(); ++index) inputs_[index] = frame.address(origins_[weights + index - 1]);
+    for (size_t index = 1; index < inputs_.size(); ++index)
+      inputs_[index] = frame.address(origins_[weights + index - 1]);
     const int64_t* const ends = frame.address<int64_t>(origins_[lengths]);
-    const int64_t steps = ends != nullptr ? std::clamp<int64_t>(*std::max_element(ends, ends + batch_.size), 0, time_.size)
-                                          : time_.size;
+    const int64_t steps =
+        ends != nullptr ? std::clamp<int64_t>(*std::max_element(ends, ends + batch_.size), 0, time_.size) : time_.size;
     std::fill(sequence + steps * state_size, hiddens, 0.0F);
 
     const int64_t recalled_width = recall_after_reset_ ? width_ - length_ : width_;

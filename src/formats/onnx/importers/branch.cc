@@ -21,7 +21,9 @@ bool is_computed_from_data(Tracer& tracer, Value condition) {
   const auto is_computed = [](const ir::Node& node) {
     return node.dependence == ir::Dependence::data && (node.is_host_op() || !same(product(node.results[0].shape), 1));
   };
-  const auto is_leaf = [&](const ir::Node& node) { return node.dependence != ir::Dependence::data || is_computed(node); };
+  const auto is_leaf = [&](const ir::Node& node) {
+    return node.dependence != ir::Dependence::data || is_computed(node);
+  };
   return std::ranges::any_of(ir::schedule({&condition, 1}, is_leaf),
                              [&](const ir::Node* node) { return is_computed(*node); });
 }

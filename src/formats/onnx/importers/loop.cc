@@ -4,6 +4,7 @@
 // carried values, and then its items.
 #include <algorithm>
 
+#include "base/budget.h"
 #include "base/vectors.h"
 #include "formats/onnx/body.h"
 #include "formats/onnx/importers/common.h"
@@ -163,7 +164,8 @@ class Loop {
   std::span<const Port> items() const { return std::span(body_->outputs).subspan(1 + carried_.size()); }
 
   Values check_one_step() const {
-    std::optional<Values> results = tracer_.explore(*body_, joined({number(0), first_condition()}, carried_), captures_);
+    std::optional<Values> results =
+        tracer_.explore(*body_, joined({number(0), first_condition()}, carried_), captures_);
     if (!results) stop_check();
     results->erase(results->begin());
     const SymbolicContents::Elements* known = count_ ? tracer_.contents().known(count_) : nullptr;
@@ -178,6 +180,7 @@ class Loop {
     const Tracer::Unrolling scope(tracer_, count.example());
     Values varying = joined({number(0), first_condition()}, carried_);
     const size_t kept = 1 + carried_.size();
+    const int64_t nodes_before = call_.graph().node_count();
     std::vector<Values> stacks(items().size());
     for (int64_t done = 0; done < count; varying[0] = number(++done)) {
       if (!goes_on(call_, varying[1])) {
@@ -185,6 +188,9 @@ class Loop {
         break;
       }
       checked_length(done + 1);
+      // The first step shows what all will come to.
+      if (done == 1 && count.is_static() && !may_stop())
+        check_limit(&Limits::nodes, nodes_before + std::min(count.example(), max_sequence_length) * (call_.graph().node_count() - nodes_before));
       Values results = tracer_.trace_step(*body_, varying[0], varying, captures_);
       // A loop that was given no condition ignores its body's.
       results[0] = condition_ ? as_condition(results[0]) : varying[1];
@@ -233,9 +239,10 @@ class Loop {
     std::vector<Port> ports{port_for(operands[0]), port_for(operands[1])};
     for (const Value tensor : tensors) ports.push_back(port_for(tensor, false));
     const size_t first_item = (step.may_stop ? 1 : 0) + tensors.size();
-    const auto body = std::make_shared<const Body>(
-        Step{&call_.node(), step}, std::move(ports),
-        std::make_shared<const Captures>(tracer_, joined(captures_, unchanged), operands), first_item + items().size() + 1);
+    const auto body =
+        std::make_shared<const Body>(Step{&call_.node(), step}, std::move(ports),
+                                     std::make_shared<const Captures>(tracer_, joined(captures_, unchanged), operands),
+                                     first_item + items().size() + 1);
     const auto empty_stacks = [body, first_item, declared = items()](std::span<const TensorView> inputs) {
       const std::optional<std::vector<Port>> foreseen = body->foresee(inputs);
       std::vector<OperandDescriptor> stacks;

@@ -25,7 +25,9 @@ Value per_feature(Call& call, Value x, std::string_view name) {
   return vector_of(call.graph(), list);
 }
 
-Value along_features(Combiner combiner, Value x) { return with_new_axis(reduce(combiner, x, {x.rank() - 1}), x.rank() - 1); }
+Value along_features(Combiner combiner, Value x) {
+  return with_new_axis(reduce(combiner, x, {x.rank() - 1}), x.rank() - 1);
+}
 
 Results scaler(Call& call) {
   const Value x = features(call);

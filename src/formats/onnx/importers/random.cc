@@ -63,8 +63,8 @@ Results bernoulli(Call& call) {
               type_attribute(call, "dtype", call.input(0).type()));
 }
 
-// The input is logits. A sample is the number of classes whose running total a uniform share of the whole has passed, so
-// a class with no chance is never drawn.
+// The input is logits. A sample is the number of classes whose running total a uniform share of the whole has passed,
+// so a class with no chance is never drawn.
 Results multinomial(Call& call) {
   const Value logits = cast(ranked_input(call, 0, 2, float_types), float64);
   const DataType type = type_attribute(call, "dtype", int32);

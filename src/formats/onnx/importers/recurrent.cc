@@ -226,10 +226,11 @@ class Recurrence {
       states.push_back(given ? own(given) : zeros_like(projected, {x_.size(1), hidden_size_}));
     if (const std::optional<ops::Activations> activations = webnn_activations()) {
       ops::Recurrence op{ops::LstmCell{.hidden_size = hidden_size_, .activations = *activations}, is_backward};
-      if (cell_.gates == 3) op.cell = ops::GruCell{hidden_size_, cell_.resets_after, GruWeightLayout::zrn, *activations};
-      const ir::Node& node = call_.graph().add(
-          std::move(op), {projected, own(recurrent_weight_), own(recurrent_bias_), Value(),
-                          lengths_ ? cast(lengths_, int64) : Value(), states[0], cell_.gates == 4 ? states[1] : Value()});
+      if (cell_.gates == 3)
+        op.cell = ops::GruCell{hidden_size_, cell_.resets_after, GruWeightLayout::zrn, *activations};
+      const ir::Node& node = call_.graph().add(std::move(op), {projected, own(recurrent_weight_), own(recurrent_bias_),
+                                                               Value(), lengths_ ? cast(lengths_, int64) : Value(),
+                                                               states[0], cell_.gates == 4 ? states[1] : Value()});
       if (runs_whole(node)) return node.values();
     }
 

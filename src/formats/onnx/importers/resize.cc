@@ -26,7 +26,8 @@ struct Scale {
   Real real;
   Value value;
 
-  // A scale that comes from data is mostly the same in each run, and whole ones have faster kernels, so it gets a guard.
+  // A scale that comes from data is mostly the same in each run, and whole ones have faster kernels, so it gets a
+  // guard.
   bool is(Condition fact) const {
     return ir::Tape::depends_on_data(real.bits()) ? static_cast<bool>(fact) : fact.is_certain();
   }
@@ -127,7 +128,8 @@ Value extrapolate(Value image, Value original, const Stretch& stretch, const Met
 
 Value resized(Value x, std::vector<Stretch> stretches, const Method& method) {
   std::erase_if(stretches, [&](const Stretch& each) {
-    return !each.region && (each.scale ? each.scale->is(ir::is_equal(each.scale->real, 1.0)) : same(each.size, x.size(each.axis)));
+    return !each.region &&
+           (each.scale ? each.scale->is(ir::is_equal(each.scale->real, 1.0)) : same(each.size, x.size(each.axis)));
   });
   if (stretches.empty()) return x;
   if (x.type() == boolean) return cast(resized(cast(x, uint8), std::move(stretches), method), boolean);
@@ -199,7 +201,8 @@ std::vector<Stretch> by_sizes(Value x, const Axes& axes, const Shape& sizes, std
 
 Results upsample(Call& call) {
   const Value x = call.input(0);
-  const Value given = call.opset() < 9 ? vector_of(call.graph(), call.required<Floats>("scales")) : call.input(1, float_types);
+  const Value given =
+      call.opset() < 9 ? vector_of(call.graph(), call.required<Floats>("scales")) : call.input(1, float_types);
   return resized(x, by_scales(x, axis_range(0, x.rank()), scales_of(call, given)),
                  {call.choice("mode", {"nearest", "linear"})});
 }
@@ -224,8 +227,8 @@ Results resize(Call& call) {
   };
   const bool has_scales = is_given(2);
   check(has_scales != is_given(3), "exactly one of scales and sizes must be given");
-  std::vector<Stretch> stretches =
-      has_scales ? by_scales(x, axes, scales_of(call, call.input(2, float_types))) : by_sizes(x, axes, call.sizes(3), policy);
+  std::vector<Stretch> stretches = has_scales ? by_scales(x, axes, scales_of(call, call.input(2, float_types)))
+                                              : by_sizes(x, axes, call.sizes(3), policy);
   if (is_given(1) && method.coordinates == "tf_crop_and_resize") {
     const Dim count = std::ssize(axes);
     ops::check_shape({call.input(1, float_types), "roi"}, {2 * count});

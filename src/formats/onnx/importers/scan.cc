@@ -1,9 +1,10 @@
 // Scan.
+#include "formats/onnx/scan.h"
+
 #include <algorithm>
 
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/shared.h"
-#include "formats/onnx/scan.h"
 #include "formats/onnx/sequence.h"
 #include "ops/shaping.h"
 

@@ -72,8 +72,8 @@ Results split_to_sequence(Call& call) {
   const Dim count = is_even ? divide_up(x.size(axis), length) : product(split.shape());
   if (call.tracer().is_for_run() && !(count <= max_sequence_length).is_certain() && bit_width(x.type()) >= 8) {
     const Value starts = positions(call.graph(), count) * size_value(call.graph(), length);
-    const Value lengths = is_even ? min(size_like(starts, x.size(axis)) - starts, size_like(starts, length))
-                                  : cast(flat(split), int64);
+    const Value lengths =
+        is_even ? min(size_like(starts, x.size(axis)) - starts, size_like(starts, length)) : cast(flat(split), int64);
     return Sequence{x.type(), {}, ops::host::split_to_list(x, axis, lengths, keeps_axis)}.add_to(call.graph());
   }
 
@@ -104,7 +104,8 @@ Results sequence_map(Call& call) {
   for (int64_t index = 0; index < length; ++index) {
     Tensors items;
     for (const Tensors& input : inputs) items.push_back(input[index]);
-    const Tensors results = call.tracer().trace_step(*body, size_value(call.graph(), index), items, call.captures(*body));
+    const Tensors results =
+        call.tracer().trace_step(*body, size_value(call.graph(), index), items, call.captures(*body));
     for (size_t position = 0; position < lists.size(); ++position) lists[position].push_back(results[position]);
   }
   Tensors sequences;

@@ -109,8 +109,8 @@ Results linear_attention(Call& call) {
   const Value past = call.optional_input(3, float_types);
   ops::check_shape({past, "past_state"}, shape);
 
-  const std::vector<Value> results =
-      scan(call.tracer(), {&call.node(), step}, 16, {past ? cast(past, float32) : zeros_like(queries, shape)}, sources, {});
+  const std::vector<Value> results = scan(call.tracer(), {&call.node(), step}, 16,
+                                          {past ? cast(past, float32) : zeros_like(queries, shape)}, sources, {});
   const double scale = call.real("scale", 0);
   const Value y = reshape(move_axis(results[1], 0, 1), {first.size(0), first.size(1), queries.size(2) * shape[3]}) *
                   (scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(shape[2].force())));
