@@ -101,7 +101,10 @@ std::string to_text(const BenchReport& report) {
   text += format("median     {:.5g} ms over {} runs (fastest {:.5g}, 90th percentile {:.5g})\n",
                  milliseconds(report.median), report.runs, milliseconds(report.fastest), milliseconds(report.slow));
   if (!report.steps) return text;
-  return text + table(step_rows(*report.steps), "label", [](const Row& row) { return quote(row.label); }) +
+  return text +
+         table(
+             step_rows(*report.steps), "label",
+             [](const Row& row) { return quote(row.label) + (row.within.empty() ? "" : " in " + quote(row.within)); }) +
          table(kernel_rows(*report.steps), "steps", [](const Row& row) { return std::to_string(row.steps); }) +
          table(report.nodes);
 }

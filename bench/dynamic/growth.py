@@ -17,7 +17,9 @@ def _weights(*shape: int) -> Array:
 def _model(inputs: str, body: str, **constants: Array) -> ModelProto:
     model = parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> g ({inputs}) => (float[] y) {{ {body} }}')
     numbers = {"zero": np.array(0), "one": np.array([1]), "go": np.array(True), "none": np.array(0, np.float32)}
-    model.graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in (numbers | constants).items())
+    model.graph.initializer.extend(
+        numpy_helper.from_array(value, name) for name, value in (numbers | constants).items()
+    )
     return model
 
 
@@ -35,7 +37,9 @@ def _loop(count: int, start: str, step: str, end: str) -> tuple[ModelProto, Arra
 
 
 def recurrent_loop(count: int) -> tuple[ModelProto, Arrays]:
-    return _loop(count, "first = Gather(x, zero)", "p = MatMul(old, w)  s = Add(p, row)  new = Tanh(s)", "y = Neg(last)")
+    return _loop(
+        count, "first = Gather(x, zero)", "p = MatMul(old, w)  s = Add(p, row)  new = Tanh(s)", "y = Neg(last)"
+    )
 
 
 def growing_list(count: int) -> tuple[ModelProto, Arrays]:
@@ -80,7 +84,7 @@ KINDS: dict[str, tuple[Callable[[int], tuple[ModelProto, Arrays]], int]] = {
     "Steps of a `Loop`": (recurrent_loop, 10_000),
     "The same, appending to a list": (growing_list, 10_000),
     "The same, appending to a tensor": (growing_tensor, 10_000),
-    "The same, scattering into a tensor": (filled_tensor, 1000),
+    "The same, scattering into a tensor": (filled_tensor, 10_000),
     "`If` nodes on data": (branches, 200),
     "`NonZero` nodes": (non_zeros, 200),
 }

@@ -22,9 +22,9 @@ class WEFT_API Graph {
   const std::vector<Port>& outputs() const;
 
   using Shapes = std::map<std::string, std::vector<int64_t>>;
-  // Compiles now, and not in the first dispatch. Other sizes still work, and no state changes. Each input has a shape, an
-  // example, or only fixed sizes. Where data decide a size or a branch, that part of the graph is run, with ones for the
-  // inputs that have no example.
+  // Compiles now, and not in the first dispatch. Other sizes still work, and no state changes. Each input has a shape,
+  // an example, or only fixed sizes. Where data decide a size or a branch, that part of the graph is run, with ones for
+  // the inputs that have no example.
   void prepare(const Shapes& shapes = {}, std::span<const NamedTensor> examples = {}) const;
 
   // What a dispatch on `inputs` would write, in the order of outputs(). If that depends on their data, this runs

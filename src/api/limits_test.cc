@@ -90,7 +90,8 @@ TEST_P(Limited, RecurrentStepsCountAsNodesOrAsSteps) {
     const Operand weights = builder.expand(x, {1, 3, 1});
     return builder.gru(builder.expand(x, {steps, 1, 1}), weights, weights, steps, 1)[0];
   };
-  EXPECT_THAT(excess([&] { run({}, {float32, {1}}, recur); }), AllOf(HasSubstr("gru"), HasSubstr(GetParam() == std::string("cpu") ? R"("loop_steps")" : R"("nodes")")));
+  EXPECT_THAT(excess([&] { run({}, {float32, {1}}, recur); }),
+              AllOf(HasSubstr("gru"), HasSubstr(GetParam() == std::string("cpu") ? R"("loop_steps")" : R"("nodes")")));
 }
 
 TEST(Limits, FoldingIsRefusedBeforeItIsDone) {

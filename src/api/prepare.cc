@@ -37,7 +37,8 @@ void Graph::prepare(const Shapes& shapes, std::span<const NamedTensor> examples)
   const WithinBudget scope(state_->executable->traces().budget());
   for (const auto& [name, shape] : shapes) {
     // The session has the words for a name that is unknown, or given twice.
-    if (std::ranges::count(inputs(), name, &Port::name) == 0 || std::ranges::count(examples, name, &NamedTensor::name) > 0)
+    if (std::ranges::count(inputs(), name, &Port::name) == 0 ||
+        std::ranges::count(examples, name, &NamedTensor::name) > 0)
       dispatch.add_input(name, {}, {});
   }
   std::vector<Memory> stand_ins;

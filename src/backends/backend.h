@@ -69,6 +69,8 @@ class Instance {
  public:
   virtual ~Instance() = default;
 
+  // Before it is bound: memory that it may resize and scribble on in any call, as may others between its calls.
+  virtual void share_scratch(Memory& /*scratch*/) {}
   // `sizes` must stay as it is until the next call.
   virtual void bind(const ir::Sizes& sizes) = 0;
   virtual void run(const Arguments& arguments) = 0;

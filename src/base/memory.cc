@@ -10,6 +10,7 @@
 #include "base/arithmetic.h"
 #include "base/budget.h"
 #include "base/error.h"
+#include "base/pages.h"
 
 namespace weft {
 namespace {
@@ -31,6 +32,14 @@ std::byte* map_aligned(size_t size) {
 }
 
 }  // namespace
+
+void fault_in_small_pages([[maybe_unused]] std::span<std::byte> block) {
+#ifdef MADV_POPULATE_WRITE
+  if (block.size() < Memory::huge_page) return;
+  for (const int advice : {MADV_NOHUGEPAGE, MADV_POPULATE_WRITE, MADV_HUGEPAGE})
+    madvise(block.data(), block.size(), advice);
+#endif
+}
 
 Memory::Memory(size_t size) : size_(size), budget_(WithinBudget::current()) {
   if (budget_) budget_->take(size);

@@ -10,6 +10,8 @@
 #include "formats/onnx/sequence.h"
 #include "ir/build.h"
 #include "ir/source.h"
+#include "ops/host/control.h"
+#include "ops/recurrent.h"
 
 namespace weft::inspect {
 namespace {
@@ -149,6 +151,10 @@ double flops_of(const ir::Node& node) {
     for (const ir::Dim size : contract->loops.sizes) flops *= static_cast<double>(size.example());
     return flops;
   }
+  if (node.as<ops::Recurrence>() != nullptr) {
+    const ir::Dim steps = node.results.back().shape[0] * node.results.back().shape[1];
+    return 2.0 * steps.example() * product(node.operands[ops::Recurrence::weight].shape()).example();
+  }
   if (node.is_primitive() || node.is_host_op()) return 0;
   const int first_new = node.graph->node_count();
   const auto is_old = [&](const ir::Node& part) { return part.id < first_new; };
@@ -156,6 +162,26 @@ double flops_of(const ir::Node& node) {
   double flops = 0;
   for (const ir::Node* part : ir::schedule(results, is_old)) flops += is_old(*part) ? 0 : flops_of(*part);
   return flops;
+}
+
+bool runs_bodies(const ir::Node* node) {
+  using namespace ops::host;
+  return node->as<CountedLoop>() || node->as<Scan>() || node->as<While>() || node->as<If>();
+}
+
+// How many steps a loop takes, and what each does, shows only in a run.
+void add_flops_of_bodies(const Context& context, const Model& model, const Arrays& inputs, Outline& outline) {
+  const Context cpu({"cpu", context.threads()});
+  const Graph graph = cpu.compile(model);
+  const std::vector<NamedTensor> given = tensors_of(cpu, inputs);
+  std::vector<NamedTensor> outputs;
+  for (const OperandDescriptor& descriptor : graph.output_descriptors(given))
+    outputs.push_back({graph.outputs()[outputs.size()].name, cpu.create_tensor(descriptor)});
+  std::unordered_map<std::string, double> flops;
+  for (const StepProfile& step : start_run(cpu, graph, given, outputs)->profile())
+    flops[step.within] += step.operations;
+  flops.erase("");
+  for (Outline::Node& node : outline.nodes) node.flops += std::exchange(flops[node.label], 0);
 }
 
 }  // namespace
@@ -171,15 +197,18 @@ std::vector<NamedTensor> tensors_of(const Context& context, const Arrays& arrays
 
 Outline outline_of(const Context& context, const Model& model, const Arrays& inputs) {
   Outline outline;
+  bool has_bodies = false;
   const auto measure = [&](Listing listing, ir::Graph&) {
     outline = std::move(listing.outline);
     for (size_t number = 0; number < listing.parts.size(); ++number) {
       Outline::Node& node = outline.nodes[number];
       for (const ir::Node* part : listing.parts[number]) node.flops += node.varies ? flops_of(*part) : 0;
+      has_bodies = has_bodies || std::ranges::any_of(listing.parts[number], runs_bodies);
     }
     return std::vector<ir::Value>();  // With no outputs, the trace leaves next to nothing to compile.
   };
   context.compile(make_proxy(model, 0, measure)).output_descriptors(tensors_of(context, inputs));
+  if (has_bodies) add_flops_of_bodies(context, model, inputs, outline);
   return outline;
 }
 

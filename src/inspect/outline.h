@@ -40,7 +40,7 @@ struct Outline {
   std::vector<int> outputs;
 };
 
-// Compiles and runs only what a size or a branch depends on.
+// Compiles and runs only what a size or a branch depends on, unless the model has a loop.
 Outline outline_of(const Context& context, const Model& model, const Arrays& inputs);
 
 // The model with these tensors of its outline for outputs. What they do not depend on is never run. One that a run does

@@ -15,6 +15,11 @@ namespace weft::ir {
 
 class Source;
 
+struct SharedPort {
+  size_t input = 0;
+  size_t output = 0;
+};
+
 // One run of a host op.
 class Invocation {
  public:
@@ -29,7 +34,12 @@ class Invocation {
 
   // Runs another network on the same backend, and sizes `outputs` to fit. They must not be among `inputs`.
   // `body` is compiled when it first runs, and must live as long as the host op.
-  virtual void run(const Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) = 0;
+  void run(const Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) {
+    run_in_place(body, inputs, outputs, {});
+  }
+  // The same, where some outputs now hold inputs. Of one that the body scatters into, only the changes are written.
+  virtual void run_in_place(const Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs,
+                            std::span<const SharedPort> shared) = 0;
   // How many bodies the whole run has entered, which Limits::loop_steps bounds.
   virtual uint64_t& steps() = 0;
 };

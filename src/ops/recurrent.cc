@@ -129,9 +129,11 @@ std::vector<TensorType> infer_recurrence(const void*, Operands in) {
 std::vector<Value> lower_recurrence(const void* options, Operands in) {
   const auto& op = *static_cast<const Recurrence*>(options);
   const auto* gru = std::get_if<GruCell>(&op.cell);
-  return with_context([&] { return gru != nullptr ? "unrolling a gru" : "unrolling an lstm"; }, [&] {
-  return gru != nullptr ? unroll<GruStep>(*gru, op.is_backward, in)
-                        : unroll<LstmStep>(std::get<LstmCell>(op.cell), op.is_backward, in);});
+  return with_context([&] { return gru != nullptr ? "unrolling a gru" : "unrolling an lstm"; },
+                      [&] {
+                        return gru != nullptr ? unroll<GruStep>(*gru, op.is_backward, in)
+                                              : unroll<LstmStep>(std::get<LstmCell>(op.cell), op.is_backward, in);
+                      });
 }
 
 // `all` and `initial` have a leading axis for the directions.

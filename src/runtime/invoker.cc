@@ -6,8 +6,8 @@
 
 namespace weft::runtime {
 
-Invoker::Invoker(TraceCache& traces, const Trace& trace, Tally& tally)
-    : traces_(traces), trace_(trace), tally_(tally) {}
+Invoker::Invoker(TraceCache& traces, const Trace& trace, Commons& commons)
+    : traces_(traces), trace_(trace), commons_(commons) {}
 Invoker::~Invoker() = default;
 
 void Invoker::invoke(const ir::Operation& host_op, std::span<const TensorView> operands,
@@ -24,12 +24,13 @@ void Invoker::invoke(const ir::Operation& host_op, std::span<const TensorView> o
   }
 }
 
-void Invoker::run(const ir::Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) {
-  check_limit(&Limits::loop_steps, ++tally_.steps);
+void Invoker::run_in_place(const ir::Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs,
+                           std::span<const ir::SharedPort> shared) {
+  check_limit(&Limits::loop_steps, ++commons_.steps);
   auto found = std::ranges::find(bodies_, &body, &Body::source);
   if (found == bodies_.end())
-    found = bodies_.insert(found, {&body, std::make_unique<Session>(traces_.of_body(trace_, body), &tally_)});
-  found->session->call(inputs, outputs);
+    found = bodies_.insert(found, {&body, std::make_unique<Session>(traces_.of_body(trace_, body), &commons_)});
+  found->session->call(inputs, outputs, shared);
 }
 
 }  // namespace weft::runtime

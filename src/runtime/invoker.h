@@ -13,9 +13,10 @@ namespace weft::runtime {
 class Session;
 
 // What a run shares with its bodies, at any depth.
-struct Tally {
+struct Commons {
   uint64_t steps = 0;            // How many times it has run a body.
   Profiler* profiler = nullptr;  // Unless it is null.
+  Memory scratch{};              // One stage runs at a time, so hundreds need no more than the largest.
 };
 
 class Invoker final : private ir::Invocation {
@@ -26,7 +27,7 @@ class Invoker final : private ir::Invocation {
   };
 
   // The host op is in `trace`, which is one of `traces`.
-  Invoker(TraceCache& traces, const Trace& trace, Tally& tally);
+  Invoker(TraceCache& traces, const Trace& trace, Commons& commons);
   ~Invoker() override;
 
   void invoke(const ir::Operation& host_op, std::span<const TensorView> operands, std::vector<HostTensor>& results);
@@ -38,12 +39,13 @@ class Invoker final : private ir::Invocation {
   std::span<const TensorView> operands() const override { return operands_; }
   std::vector<HostTensor>& results() override { return *results_; }
   Workspace& workspace() override { return workspace_; }
-  void run(const ir::Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) override;
-  uint64_t& steps() override { return tally_.steps; }
+  void run_in_place(const ir::Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs,
+                    std::span<const ir::SharedPort> shared) override;
+  uint64_t& steps() override { return commons_.steps; }
 
   TraceCache& traces_;
   const Trace& trace_;
-  Tally& tally_;
+  Commons& commons_;
   std::span<const TensorView> operands_;
   std::vector<HostTensor>* results_ = nullptr;
   Workspace workspace_;

@@ -51,14 +51,14 @@ void Session::Side::check_complete() const {
   fail(ErrorKind::invalid_argument, "missing {}{} {}", noun_, missing.size() > 1 ? "s" : "", join(missing, ", "));
 }
 
-Session::Session(TraceCache& traces, Tally* outer)
+Session::Session(TraceCache& traces, Commons* outer)
     : traces_(traces),
       input_side_("input", traces.source().inputs(), traces.carrying().given_inputs(traces.source())),
       output_side_("output", traces.source().outputs(), traces.carrying().given_outputs(traces.source())),
       input_descriptors_(input_side_.size()),
       outputs_(output_side_.size()),
       state_(traces.source(), traces.carrying(), traces.backend()),
-      run_{{}, {}, outer != nullptr ? *outer : own_tally_},
+      run_{{}, {}, outer != nullptr ? *outer : own_commons_},
       output_data_(traces.source().outputs().size() + traces.source().variables().size()),
       output_buffers_(output_data_.size()) {
   const ir::Source& source = traces.source();
@@ -70,7 +70,7 @@ void Session::begin() {
   input_side_.clear();
   output_side_.clear();
   shared_.clear();
-  run_.tally.steps = 0;
+  run_.commons.steps = 0;
   forget_sizes_from_data();
   if (entropy_source_ == nullptr || entropy_) return;
   run_.inputs.back() = {&entropy_descriptor(), entropy_.emplace(entropy_source_->next()).data()};
@@ -144,9 +144,9 @@ void Session::find_trace(bool has_data) {
   refused_.clear();
   run_.refusal.clear();
   // Only the last attempt counts against the limit of steps, or a run would pass or fail by which traces were cached.
-  const uint64_t steps = run_.tally.steps;
+  const uint64_t steps = run_.commons.steps;
   while (true) {
-    run_.tally.steps = steps;
+    run_.commons.steps = steps;
     start_runner({run_, has_data, state_.lengths(), &expected_});
     if (!has_data && runner_->depends_on_data()) throw NeedsData{};
     if (runner_->discover_sizes()) break;
@@ -177,7 +177,7 @@ void Session::start_runner(Example example) {
     return runner_->start();
   }
   std::unique_ptr<StageRunner> next = trace ? traces_.start(trace, run_) : traces_.make(example, refused_);
-  if (runner_ && &run_.tally != &own_tally_) {
+  if (runner_ && &run_.commons != &own_commons_) {
     if (idle_runners_.size() == TraceCache::capacity) idle_runners_.erase(idle_runners_.begin());
     idle_runners_.push_back(std::move(runner_));
   }
@@ -199,7 +199,7 @@ const Port* Session::set_output(std::string_view name, const OperandDescriptor& 
       *run_.inputs[input].descriptor != descriptor) {
     return nullptr;
   }
-  shared_.emplace_back(input, position);
+  shared_.push_back({input, position});
   return &traces_.source().inputs()[input];
 }
 
@@ -256,8 +256,10 @@ std::vector<StepProfile> Session::profile() {
   ensure(traces_.carrying().carries.empty(), "a stream is not profiled");
   const WithinBudget scope(traces_.budget());
   Profiler profiler;
-  run_.tally = {.profiler = &profiler};
-  const std::unique_ptr<Tally, void (*)(Tally*)> stop(&run_.tally, [](Tally* tally) { tally->profiler = nullptr; });
+  run_.commons.steps = 0;
+  run_.commons.profiler = &profiler;
+  const std::unique_ptr<Commons, void (*)(Commons*)> stop(&run_.commons,
+                                                          [](Commons* commons) { commons->profiler = nullptr; });
   runner_->rewind();
   traces_.model().with_origin([&] { runner_->finish(direct_outputs()); });
   return std::move(profiler).steps();
@@ -269,12 +271,22 @@ void Session::use_state(FunctionRef<void(State&)> use) {
   traces_.model().with_origin([&] { use(state_); });
 }
 
-void Session::call(std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) {
+void Session::call(std::span<const TensorView> inputs, std::vector<HostTensor>& outputs,
+                   std::span<const ir::SharedPort> shared) {
   ensure(inputs.size() == input_descriptors_.size(), "a body is given all its inputs");
   forget_sizes_from_data();
   for (size_t position = 0; position < inputs.size(); ++position) set_input(position, inputs[position]);
   settle_sizes();
   outputs.resize(outputs_.size());
+  shared_.clear();
+  std::vector<HostTensor> displaced;  // The inputs whose outputs have another shape.
+  for (const ir::SharedPort ports : shared) {
+    if (outputs_[ports.output] == input_descriptors_[ports.input]) {
+      shared_.push_back(ports);
+    } else {
+      displaced.push_back(std::exchange(outputs[ports.output], {}));
+    }
+  }
   for (size_t position = 0; position < outputs.size(); ++position) {
     outputs[position].resize(outputs_[position]);
     output_data_[position] = outputs[position].data();

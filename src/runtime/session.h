@@ -19,7 +19,7 @@ namespace weft::runtime {
 class Session {
  public:
   // `outer` is that of the run whose body this is.
-  explicit Session(TraceCache& traces, Tally* outer = nullptr);
+  explicit Session(TraceCache& traces, Commons* outer = nullptr);
 
   // A model that draws random numbers needs this. Other sessions may share it.
   void set_entropy_source(EntropySource& source) { entropy_source_ = &source; }
@@ -44,8 +44,9 @@ class Session {
   // Scratch lists for the caller, kept from run to run so that it need not allocate.
   Workspace& workspace() { return workspace_; }
 
-  // A whole run of a body, by position.
-  void call(std::span<const TensorView> inputs, std::vector<HostTensor>& outputs);
+  // A whole run of a body, by position, as ir::Invocation has it.
+  void call(std::span<const TensorView> inputs, std::vector<HostTensor>& outputs,
+            std::span<const ir::SharedPort> shared);
 
  private:
   // The inputs or the outputs that the caller gives, and which of them this run has been given.
@@ -90,14 +91,14 @@ class Session {
   OperandDescriptor carried_output_;  // Scratch.
   State state_;
   std::vector<ExpectedSize> expected_;
-  Tally own_tally_;
+  Commons own_commons_;
   Run run_;
   // These two go by the model's positions, and end with the variables.
   std::vector<void*> output_data_;
   std::vector<Buffer*> output_buffers_;
-  std::vector<std::pair<size_t, size_t>> shared_;  // Each input of this run on which an output lies, and that output.
-  std::vector<StateTensor> copies_;                // Of those inputs, for a backend that cannot update them in place.
-  bool prepared_ = false;                          // For the run's inputs.
+  std::vector<ir::SharedPort> shared_;  // Each input of this run on which an output lies.
+  std::vector<StateTensor> copies_;     // Of those inputs, for a backend that cannot update them in place.
+  bool prepared_ = false;               // For the run's inputs.
   std::unique_ptr<StageRunner> runner_;
   std::vector<std::unique_ptr<StageRunner>> idle_runners_;  // Of a body, whose steps may take turns among traces.
   std::vector<std::shared_ptr<const Trace>> refused_;       // By the data of this run.

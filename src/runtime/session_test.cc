@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include <latch>
 #include <set>
 #include <thread>
 
@@ -179,6 +180,25 @@ TEST(Executable, LendsASessionToOneCallerAtATimeAndThenAgain) {
     sessions.insert({first.get(), second.get()});
   }
   EXPECT_EQ(sessions.size(), 2);
+}
+
+TEST(Executable, OneThreadsNewTraceStallsNoOther) {
+  static std::latch is_tracing(1);
+  static std::latch may_finish(1);
+  Executable executable = compile(any_length(), [](ir::Value x) {
+    if (x.size(0) == 3) {
+      is_tracing.count_down();
+      may_finish.wait();
+    }
+    return times_forced_length(x);
+  });
+  run(executable, {1});
+  run(executable, {1, 1});
+  const std::jthread slow([&] { EXPECT_EQ(run(executable, {1, 1, 1}), Floats(3, 3)); });
+  is_tracing.wait();
+  EXPECT_EQ(run(executable, {1}), Floats{1});
+  EXPECT_EQ(run(executable, {1, 1}), Floats(2, 2));
+  may_finish.count_down();
 }
 
 TEST(Executable, ThreadsRunMoreSizesThanTheCacheHolds) {

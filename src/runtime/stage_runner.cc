@@ -113,10 +113,13 @@ void StageRunner::bind(size_t number) {
   const Stage& stage = trace_->stages[number];
   State& state = states_[number];
   if (stage.program) {
-    if (!state.instance) state.instance = stage.program->instantiate();
+    if (!state.instance) {
+      state.instance = stage.program->instantiate();
+      state.instance->share_scratch(run_.commons.scratch);
+    }
     state.instance->bind(run_.sizes);
   } else if (!state.invoker) {
-    state.invoker = std::make_unique<Invoker>(traces_, *trace_, run_.tally);
+    state.invoker = std::make_unique<Invoker>(traces_, *trace_, run_.commons);
   }
   if (!stage.discovers_sizes()) {
     // The last stage keeps only the result of its checks.
@@ -166,7 +169,7 @@ void StageRunner::run(size_t number, Outputs outputs) {
   const Stage& stage = trace_->stages[number];
   State& state = states_[number];
   const Arguments given = arguments(number, outputs);
-  Profiler* const profiler = run_.tally.profiler;
+  Profiler* const profiler = run_.commons.profiler;
   if (stage.host_op) {
     const auto invoke = [&] {
       with_context([&] { return ErrorContext(stage.host_op->definition().name, stage.label); },

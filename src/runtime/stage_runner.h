@@ -14,7 +14,7 @@ namespace weft::runtime {
 struct Run {
   std::vector<TensorView> inputs;  // The model's, then its variables, and then any entropy.
   std::vector<Buffer*> buffers;    // For each of those, null or where its data is instead.
-  Tally& tally;
+  Commons& commons;
   std::vector<int64_t> parameters{};  // Of the tape, so far.
   ir::Sizes sizes{};                  // What follows from them.
   std::string refusal{};              // For the log: why the last trace that was tried does not fit.

@@ -123,6 +123,35 @@ TEST_P(Stages, OneTraceServesAllSizesThatDataDecide) {
   EXPECT_EQ(traces(), 1);
 }
 
+// Counts how often it is lowered, which is once each time that it is compiled.
+struct Counted {
+  static const ir::Definition definition;
+  int* count;
+};
+const ir::Definition Counted::definition{"counted",
+                                         [](const void*, ir::Operands in) { return std::vector{in[0].tensor_type()}; },
+                                         [](const void* options, ir::Operands in) {
+                                           ++*static_cast<const Counted*>(options)->count;
+                                           return Values{in[0] * 2.0};
+                                         },
+                                         [](const void*) { return std::string(); }};
+
+TEST_P(Stages, WhatAReaderHoldsIsCompiledOnceAndTheRestAgain) {
+  for (const bool holds : {true, false}) {
+    int count = 0;
+    load([&](const Values& in) {
+      const Value shared = ir::apply(Counted{&count}, {in[0]});
+      if (holds) shared.graph().oracle().hold(shared);
+      Values parts;
+      for (const double least : {1, 3, 5}) parts.push_back(ir::apply(KeepPositive{}, {shared - least}));
+      return Values{ir::concat(parts, 0)};
+    });
+    EXPECT_EQ(run({1, 3}), (Floats{1, 5, 3, 1}));
+    EXPECT_EQ(run({2}), (Floats{3, 1}));
+    EXPECT_EQ(count, holds ? 1 : 3);
+  }
+}
+
 TEST_P(Stages, ABranchOnDataHasATraceForEachSide) {
   load([](const Values& in) { return Values{first_element(in[0]) > 0 ? in[0] * 2.0 : ir::concat({in[0], in[0]}, 0)}; });
   for (int round = 0; round < 2; ++round) {

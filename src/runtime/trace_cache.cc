@@ -58,8 +58,8 @@ TraceCache::TraceCache(const ir::Source& source, std::shared_ptr<LoadedModel> mo
     : source_(source), model_(std::move(model)), backend_(std::move(backend)), carrying_(std::move(carrying)) {
   const std::optional<std::vector<OperandDescriptor>> descriptors = fixed_inputs(source, carrying_);
   if (!descriptors || is_body()) return;
-  Tally tally;
-  Run run{{}, {}, tally};
+  Commons commons;
+  Run run{{}, {}, commons};
   for (const OperandDescriptor& descriptor : *descriptors) run.inputs.push_back({&descriptor});
   try {
     compile({run, false});

@@ -235,7 +235,11 @@ static void check_flatten(WeftModel* model) {
   int8_t xs[] = {1, 2, 3, 4, 5, 6}, ys[6] = {0};
   WeftTensor x = {.name = "x", .data_type = WEFT_INT8, .rank = 3, .shape = {5, 1, 2}}, y = {.data = ys};
   REFUSED(weft_graph_describe_outputs(graph, &x, 1, &y, 1), "4 at most");
+  REFUSED(weft_graph_prepare(graph, &x, 1), "4 at most");
+  REFUSED(weft_graph_prepare(graph, NULL, 0), "needs a shape or an example");
+  REFUSED(weft_graph_prepare(graph, &(WeftTensor){0}, 1), "name is null");
   x.shape[0] = 3;
+  OK(weft_graph_prepare(graph, &x, 1));
   REFUSED(weft_graph_describe_outputs(graph, &x, 1, &y, 0), "output_count is 0, but must be 1");
   REFUSED(weft_graph_describe_outputs(graph, NULL, 0, &y, 1), "missing input \"x\"");
   OK(weft_graph_describe_outputs(graph, &x, 1, &y, 1));
@@ -251,6 +255,7 @@ static void check_flatten(WeftModel* model) {
   REFUSED(weft_graph_run(graph, &(WeftTensor){0}, 1, &y, 1, NULL), "a tensor's name is null");
   OK(weft_graph_run(graph, &x, 1, &y, 1, NULL));
   CHECK(memcmp(xs, ys, 6) == 0);
+  OK(weft_graph_prepare(graph, &x, 1));
   weft_graph_destroy(graph);
 }
 
@@ -399,6 +404,7 @@ static void test_null_models_and_graphs(void) {
   REFUSED(weft_model_save(NULL, "model.webnn"), "model is null");
   REFUSED(weft_graph_compile(NULL, NULL, &(WeftGraph*){NULL}), "context is null");
   REFUSED(weft_graph_describe_outputs(NULL, NULL, 0, NULL, 0), "graph is null");
+  REFUSED(weft_graph_prepare(NULL, NULL, 0), "graph is null");
   REFUSED(weft_graph_run(NULL, NULL, 0, NULL, 0, NULL), "graph is null");
   CHECK(weft_model_input_count(NULL) == 0 && weft_model_output_count(NULL) == 0 && weft_model_input(NULL, 0) == NULL);
   weft_builder_destroy(NULL);

@@ -182,6 +182,7 @@ class Caller {
       fill(inputs[index]);
     }
     std::vector<WeftTensor> outputs(weft_model_output_count(model_.get()));
+    succeeded(weft_graph_prepare(graph_.get(), inputs.data(), inputs.size()));
     succeeded(weft_graph_describe_outputs(graph_.get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
     for (WeftTensor& output : outputs) {
       if (choices_.mistake()) output.shape[0] = choices_.number();

@@ -18,7 +18,7 @@ on_each_backend = pytest.mark.parametrize("backend", os.environ.get("WEFT_TEST_B
 
 def model_of(text, opset=21, **constants):
     """`text` is a graph in ONNX's own syntax, without its name. Python's numbers become int64 or float32 constants."""
-    imports = "".join(f', "{domain}": 1' for domain in ("com.microsoft", "local") if f"{domain}." in text)
+    imports = "".join(f', "{domain}": 1' for domain in ("com.microsoft", "ai.onnx.ml", "local") if f"{domain}." in text)
     model = parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}{imports}]> graph {text}')
     for name, value in constants.items():
         array = np.asarray(value)

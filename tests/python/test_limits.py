@@ -2,6 +2,7 @@
 
 import doctest
 import pickle
+import re
 import threading
 
 import numpy as np
@@ -171,13 +172,36 @@ def test_the_rank_of_an_inner_tensor_counts():
     assert excess(weftnn.load, model, limits={"rank": 2}).endswith('a tensor has 3 axes, but the limit "rank" is 2')
 
 
-def test_unrolled_scans_count_as_nodes():
+def test_nested_scans_are_unrolled_only_for_a_file(tmp_path):
     body = "y0 = Neg(x0)"
     for level in range(1, 5):
         body = f"""y{level} = Scan(x{level}) <num_scan_inputs = 1,
             body = step{level} (float[] x{level - 1}) => (float[] y{level - 1}) {{ {body} }}>"""
     model = from_text(f"(float[30, 30, 30, 30] x4) => (float[] y4) {{ {body} }}")
-    assert '"nodes" is 5000' in excess(weftnn.load, model, limits={"nodes": 5000})
+    x = np.arange(30**4, dtype=np.float32).reshape(30, 30, 30, 30)
+    np.testing.assert_array_equal(weftnn.load(model, limits={"nodes": 5000}).run({"x4": x})["y4"], -x)
+    assert '"nodes" is 5000' in excess(weftnn.convert, model, tmp_path / "net.webnn", limits={"nodes": 5000})
+
+
+def test_a_vast_trace_is_refused_by_its_pace():
+    header = '<domain: "local", opset_import: ["": 21, "local": 1]>'
+    text = "(float[4] x) => (float[] y) { y = local.F0(x) }"
+    for level in range(16):
+        text += f"{header} F{level} (a) => (c) {{ b = local.F{level + 1}(a)  c = local.F{level + 1}(b) }}"
+    refusal = excess(weftnn.load, from_text(f"{text} {header} F16 (a) => (c) {{ b = Asinh(a)  c = Acos(b) }}"))
+    assert int(re.search(r"comes to (\d+) nodes", refusal)[1]) > 2**20 + 1
+
+
+STACKING = from_text("""(int64 n, float[4096] x) => (float[] y) { go = Equal(n, n)
+    y = Loop("", go) <body = step (int64 i, bool c) => (bool again, float[4096] item) {
+        again = Less(i, n)  f = Cast<to = 1>(i)  item = Add(x, f) }> }""")
+
+
+def test_a_loop_without_an_end_stacks_little_before_it_is_refused():
+    model = weftnn.load(STACKING, limits={"loop_steps": 100_000, "tensor_bytes": 2**29})
+    x = np.zeros(4096, np.float32)
+    assert "loop_steps" in excess(model.run, {"n": np.array(2**62), "x": x})
+    np.testing.assert_array_equal(model.run({"n": np.array(9000), "x": x})["y"][:, -1], np.arange(9001))
 
 
 @on_each_backend

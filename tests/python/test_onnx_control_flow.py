@@ -119,8 +119,7 @@ SEQUENCES = [
         all = Loop<body = b (int64 i, bool c, seq(float) old) => (bool d, seq(float) new) {{
             d = Identity(c)  row = SequenceAt(rows, i)  t = Neg(row)  new = SequenceInsert(old, t) }}>(n, go, none)
         y = ConcatFromSequence<axis=-1, new_axis=1>(all)""",
-        sizes=range(1, 4),
-        traces=3,
+        sizes=range(1, 40),
         zero=0,
         go=True,
     ),

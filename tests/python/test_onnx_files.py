@@ -260,8 +260,8 @@ def test_a_path_that_names_no_model(tmp_path):
     ("text", "message"),
     [
         (
-            "(float x) => (float y) { a = ImageDecoder(x)  b = my.Relu(a)  y = ImageDecoder(b) }",
-            'found the unsupported operators "ImageDecoder" (2 nodes), "my.Relu" (1 node); expected only those listed in',
+            "(float x) => (float y) { a = Optional(x)  b = my.Relu(a)  y = Optional(b) }",
+            'found the unsupported operators "Optional" (2 nodes), "my.Relu" (1 node); expected only those listed in',
         ),
         ("(float x) => (float y) { y = Relu(z) }", 'Relu "y": nothing defines "z"'),
         ("(float x) => (float y) { z = Relu(x) }", 'the list of outputs: nothing defines "y"'),

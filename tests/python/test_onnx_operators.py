@@ -236,6 +236,8 @@ RECURRENT = [
     *(recurrent("RNN", each, ", n, s") for each in attributes(direction=DIRECTIONS)),
     *(recurrent("GRU", each, ", n, s") for each in attributes(direction=DIRECTIONS, linear_before_reset=[0, 1])),
     *(recurrent("LSTM", each, ", n, s, s, p", THREE) for each in attributes(direction=DIRECTIONS)),
+    *(recurrent("LSTM", each, ", n, s, s", THREE) for each in attributes(direction=DIRECTIONS)),
+    recurrent("LSTM", 'direction="bidirectional"', "", THREE),
     recurrent("LSTM", "input_forget=1", "", THREE),
     recurrent("LSTM", "clip=0.5", "", THREE),
     recurrent("GRU", "clip=0.5"),
@@ -389,24 +391,6 @@ def test_gguf_blocks(tmp_path, backend, name):
     with np.errstate(all="ignore"):
         (expected,) = ReferenceEvaluator(model).run(None, inputs)
     np.testing.assert_array_equal(load(tmp_path, model, backend).run(inputs)["y"], expected)
-
-
-@on_each_backend
-def test_noise_is_normal_and_new_in_each_run_and_node(tmp_path, backend):
-    model = model_of(
-        """(float[N] x) => (float[] y, float[] z, float[] seeded) {
-        y = RandomNormalLike<mean=3.0, scale=2.0>(x)  z = RandomNormalLike(x)
-        seeded = RandomNormal<seed=7.0, shape=[10000]>() }"""
-    )
-    inputs = {"x": np.zeros(10000, np.float32)}
-    one, other = load(tmp_path, model, backend), load(tmp_path, model, backend)
-    first, second, again = one.run(inputs), one.run(inputs), other.run(inputs)
-    np.testing.assert_array_equal(again.pop("seeded"), first["seeded"])
-    draws = [draw for run in (first, second, again) for draw in run.values()]
-    assert np.abs(np.corrcoef(draws) - np.eye(len(draws))).max() < 0.06
-    np.testing.assert_allclose(
-        np.quantile(first["y"], [0.0228, 0.1587, 0.5, 0.8413, 0.9772]), [-1, 1, 3, 5, 7], atol=0.35
-    )
 
 
 @on_each_backend

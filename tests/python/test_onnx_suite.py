@@ -20,7 +20,7 @@ from onnx_support import on_each_backend, oracle, save
 import weftnn
 import weftnn.backend
 
-PASSING = 2040  # Of 2,228. A refusal that grows too wide shows here.
+PASSING = 2042  # Of 2,228. A refusal that grows too wide shows here.
 PASSING_AS_WEBNN = {"fixed": 1500, "free": 860}
 ONNX_RUNTIME_OPSET = 28  # The newest that it takes.
 BFLOAT16_RTOL = 2**-6  # As in ONNX's own runner.

@@ -24,7 +24,8 @@ class DryRun final : public ir::Invocation {
   std::span<const TensorView> operands() const override { return operands_; }
   std::vector<HostTensor>& results() override { return results_; }
   Workspace& workspace() override { return workspace_; }
-  void run(const ir::Source&, std::span<const TensorView>, std::vector<HostTensor>&) override {
+  void run_in_place(const ir::Source&, std::span<const TensorView>, std::vector<HostTensor>&,
+                    std::span<const ir::SharedPort>) override {
     fail(ErrorKind::invalid_state, "its results are known only in a run");
   }
   uint64_t& steps() override { return steps_; }

@@ -80,7 +80,9 @@ void find_last_reads(Network& network) {
     for (const std::string_view name : node.outputs) readers[name] = &node;
   }
   readers.erase("");
-  for (const Port& output : network.outputs) readers.erase(output.name);
+  for (const Port& output : network.outputs) {
+    if (auto entry = readers.extract(output.name)) network.computed_outputs.push_back(entry.key());
+  }
   for (const auto& [name, reader] : readers) reader->last_reads.push_back(name);
 }
 
@@ -91,6 +93,7 @@ void sum_up_nodes(Network& network) {
   };
   for (const Node& node : network.nodes) {
     ++network.node_count;
+    network.inlined_count += 1 + (node.function ? node.function->inlined_count : 0);
     if (node.type.starts_with("Sequence") || node.type == "SplitToSequence") network.makes_sequences = true;
     if (node.function) take_in(*node.function);
     for (const Attribute& attribute : node.attributes) {

@@ -56,10 +56,12 @@ struct Network {
   std::vector<Port> outputs{};
   std::vector<std::pair<std::string_view, ir::PackedConstant>> constants{};
   std::vector<Node> nodes{};
-  Strings captures{};  // The names that it reads from the graphs around it.
+  Strings captures{};          // The names that it reads from the graphs around it.
+  Strings computed_outputs{};  // Those that its nodes give, each once.
   // These two take in the graphs and functions of its nodes.
   int64_t node_count = 0;
   bool makes_sequences = false;
+  int64_t inlined_count = 0;  // Of its nodes, with those of the functions that they call.
 };
 
 // Only a node's own graph may read names from outside. A model's or a function's may not.

@@ -69,7 +69,8 @@ bool is_optimized_for_processor(const ParsedModel& model) {
 
 void check_supported(const ParsedModel& model) {
   if (const std::vector<std::string> names = missing_operators(model); !names.empty()) {
-    fail(ErrorKind::unsupported, "found the unsupported operator{} {}; {}", names.size() == 1 ? "" : "s", join(names, ", "),
+    fail(ErrorKind::unsupported, "found the unsupported operator{} {}; {}", names.size() == 1 ? "" : "s",
+         join(names, ", "),
          is_optimized_for_processor(model) ? optimized_file : "expected only those listed in weft's docs/onnx.md");
   }
   if (!model.unsupported.empty()) fail(ErrorKind::unsupported, "{}", model.unsupported[0]);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <unordered_set>
 
 #include "base/budget.h"
 #include "base/limits.h"
@@ -146,6 +145,15 @@ Value Tracer::true_positions(Value x) {
   return positions;
 }
 
+// To reach the default limit on nodes would take seconds, and a gigabyte. So a trace that is already far larger than
+// any real model's is refused as soon as it is on course to pass the limit.
+void Tracer::check_pace(const Node& node, int64_t passed_before) {
+  constexpr int64_t vast = 1 << 17;
+  passed_ = passed_before + 1 + (node.function ? node.function->inlined_count : 0);
+  if (graph_.node_count() > vast && passed_ > vast / 32)
+    check_limit(&Limits::nodes, graph_.node_count() * inlined_count_ / passed_);
+}
+
 void Tracer::hold(Value value) {
   if (!graph_.has_oracle()) return;
   graph_.oracle().hold(value);
@@ -162,19 +170,13 @@ void Tracer::release(Value value) {
 std::vector<Value> Tracer::trace(const Network& network, ir::Operands inputs, ir::Operands captures) {
   const Scope scope = trace_nodes(network, inputs, captures);
   std::vector<Value> results;
-  std::unordered_set<std::string_view> outputs;
   for (const Port& port : network.outputs) {
-    outputs.insert(port.name);
     const auto found = scope.find(port.name);
     if (found == scope.end() || !found->second)
       fail(ErrorKind::invalid_argument, "output {} has no value", quote(port.name));
     results.push_back(found->second);
   }
-  for (const Node& node : network.nodes) {
-    for (const std::string_view name : node.outputs) {
-      if (outputs.contains(name)) returned_.push_back(scope.at(name));
-    }
-  }
+  for (const std::string_view name : network.computed_outputs) returned_.push_back(scope.at(name));
   return results;
 }
 
@@ -191,6 +193,7 @@ Scope Tracer::trace_nodes(const Network& network, ir::Operands inputs, ir::Opera
   if (inputs.size() > network.inputs.size()) {
     fail(ErrorKind::invalid_argument, "its graph has {} inputs, but is given {}", network.inputs.size(), inputs.size());
   }
+  if (inlined_count_ == 0) inlined_count_ = network.inlined_count;
   Scope scope;
   for (size_t position = 0; position < network.inputs.size(); ++position) {
     scope[network.inputs[position].name] = position < inputs.size() ? inputs[position] : Value();
@@ -226,7 +229,9 @@ void Tracer::check_node(const Node& node, Scope& scope) {
 
 void Tracer::trace_node(const Node& node, Scope& scope) {
   const size_t returned_before = returned_.size();
+  const int64_t passed_before = passed_;
   const std::vector<Value> results = import(node, scope);
+  check_pace(node, passed_before);
   graph_.set_label(node.label());
   std::vector<Value> tensors = look_up(node.inputs, scope);
   std::erase_if(tensors, is_sequence);

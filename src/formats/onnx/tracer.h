@@ -89,6 +89,7 @@ class Tracer {
   void trace_node(const Node& node, Scope& scope);
   void check_node(const Node& node, Scope& scope);
   std::vector<Value> import(const Node& node, const Scope& scope);
+  void check_pace(const Node& node, int64_t passed_before);
   void hold(Value value);
   void release(Value value);
 
@@ -96,6 +97,8 @@ class Tracer {
   Place place_;
   int64_t repeats_ = 1;          // Of each node, by the unrolled loops around it.
   std::vector<Value> returned_;  // The outputs of inner networks, which are held until their node is done.
+  int64_t inlined_count_ = 0;    // Of the outermost network.
+  int64_t passed_ = 0;           // How many of those nodes have been traced.
   std::unordered_map<Value, Value> true_positions_;
   Value entropy_;
   int64_t draws_ = 0;

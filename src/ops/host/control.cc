@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <utility>
 
 #include "base/budget.h"
 #include "ops/check.h"
@@ -30,7 +31,7 @@ void check_unchanged(const OperandDescriptor& given, const OperandDescriptor& ex
 }
 
 // A loop whose end is not in sight stores no more than this before it has found that it ends within the limit.
-constexpr size_t max_unproven_bytes = size_t{256} << 20;
+constexpr size_t max_unproven_bytes = size_t{128} << 20;
 
 // One caller's memory for a Loop, which lasts from run to run.
 class LoopRunner {
@@ -76,6 +77,7 @@ class LoopRunner {
     for (size_t index = 0; !loop.counting && index < stacks_.size(); ++index)
       items_[index].of(stacks_[index].descriptor());
     has_dropped_items_ = false;
+    shared_.clear();
 
     const size_t first_output = loop.counting && loop.counting->may_stop ? 1 : 0;
     for (step_ = 0; step_ < limit; ++step_) {
@@ -86,8 +88,8 @@ class LoopRunner {
         if (!is_true(verdict_[0].view())) break;
       }
       std::vector<HostTensor>& outputs = outputs_[step_ % 2];
-      call_->run(*loop.body, inputs_, outputs);
-      carry(std::span(outputs).subspan(first_output, loop.carried), loop.counting ? &outputs.back() : nullptr);
+      call_->run_in_place(*loop.body, inputs_, outputs, shared_);
+      carry(first_output);
       add_items(std::span(outputs).subspan(first_output + loop.carried, stacks_.size()), limit);
       for (size_t index = 0; index < rows.size(); ++index)
         rows[index].data = static_cast<const std::byte*>(rows[index].data) + rows_[index].bytes;
@@ -95,14 +97,27 @@ class LoopRunner {
     }
   }
 
-  void carry(std::span<const HostTensor> values, const HostTensor* appends) {
-    const bool has_appends = appends != nullptr && appends->descriptor().shape[0] > 0;
-    for (size_t index = 0; index < values.size(); ++index) {
-      const HostTensor& next = values[index];
-      if (appends == nullptr) check_unchanged(next.descriptor(), call_->results()[index].descriptor(), step_);
-      const bool is_appended = has_appends && appends->data()[index] != std::byte{0};
-      if (is_appended) move_to_result(index).append(next.descriptor().shape[0], next.elements<std::byte>());
-      inputs_[first_carried_ + index] = is_appended ? call_->results()[index].view() : next.view();
+  void carry(size_t first_output) {
+    std::vector<HostTensor>& outputs = outputs_[step_ % 2];
+    const bool lists_changes = loop_->counting && outputs.back().descriptor().shape[0] > 0;
+    shared_.clear();
+    for (size_t index = 0; index < loop_->carried; ++index) {
+      const size_t output = first_output + index;
+      const HostTensor* next = &outputs[output];
+      if (!loop_->counting) check_unchanged(next->descriptor(), call_->results()[index].descriptor(), step_);
+      const auto change =
+          lists_changes ? static_cast<Loop::Change>(outputs.back().data()[index]) : Loop::Change::replaced;
+      if (change == Loop::Change::appended) {
+        move_to_result(index).append(next->descriptor().shape[0], next->elements<std::byte>());
+        next = &call_->results()[index];
+      } else if (change == Loop::Change::scattered) {
+        std::vector<HostTensor>& later = outputs_[1 - step_ % 2];
+        later.resize(outputs.size());
+        std::swap(later[output], outputs[output]);
+        next = &later[output];
+        shared_.push_back({first_carried_ + index, output});
+      }
+      inputs_[first_carried_ + index] = next->view();
     }
   }
 
@@ -117,7 +132,10 @@ class LoopRunner {
     if (loop_->counting && step_ == 0) start_stacks(items, limit);
     for (size_t index = 0; index < items.size(); ++index)
       check_unchanged(items[index].descriptor(), items_[index].descriptor, step_);
-    if (loop_->counting && !is_sure_ && step_bytes_ * step_ > max_unproven_bytes) has_dropped_items_ = true;
+    if (loop_->counting && !is_sure_ && step_bytes_ * step_ > max_unproven_bytes &&
+        std::cmp_greater(limit, limits_in_force().loop_steps)) {
+      has_dropped_items_ = true;
+    }
     for (size_t index = 0; !has_dropped_items_ && index < items.size(); ++index) {
       const std::span<const std::byte> bytes(items[index].data(), items_[index].bytes);
       if (loop_->counting && !is_sure_) {
@@ -161,6 +179,7 @@ class LoopRunner {
   size_t step_bytes_ = 0;  // Of all items.
   std::vector<TensorView> inputs_;
   std::array<std::vector<HostTensor>, 2> outputs_;  // They alternate, since one step's are the next one's inputs.
+  std::vector<ir::SharedPort> shared_;
   std::vector<HostTensor> verdict_;
   std::vector<Row> rows_;
   std::vector<Row> items_;

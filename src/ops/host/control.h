@@ -51,9 +51,15 @@ struct Custom : KnownResults {
 // Its operands are in the order of the body's inputs. Its results are the last carried values, and then each kind of
 // item, stacked along a new first axis.
 struct Loop {
+  // What a step has done to a carried value.
+  enum class Change : uint8_t {
+    replaced,
+    appended,   // Its output is only the new rows.
+    scattered,  // The next step may write over it.
+  };
   // An int64 limit and a bool come before the operands. The body gets `i` in place of the limit. The loop ends at the
-  // limit, or when the bool is false. The body's last output is a bool for each carried value, or is empty: whether it
-  // has given only the rows to append to that value.
+  // limit, or when the bool is false. The body's last output is each carried value's Change, or is empty if all are
+  // replaced.
   struct Counting {
     bool may_stop = false;  // If so, the body's first output is the next value of the bool.
     size_t stacks = 0;

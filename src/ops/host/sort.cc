@@ -266,6 +266,11 @@ ir::Value top_positions(ir::Value x, ir::Dim count, bool largest) {
 
 ir::Value true_positions(ir::Value truths) { return ir::apply(TruePositions{}, {truths}); }
 
+std::optional<ir::Dim> length_behind(ir::Value positions) {
+  if (!positions.as<TopPositions>() && !positions.as<TruePositions>()) return std::nullopt;
+  return positions.operand(0).shape().back();
+}
+
 Distinct distinct_rows(ir::Value matrix, bool sorted) {
   const std::vector<ir::Value> results = matrix.graph().add(DistinctRows{sorted}, {as_sortable(matrix)}).values();
   return {results[0], results[1], results[2]};

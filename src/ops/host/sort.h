@@ -2,6 +2,8 @@
 // NaN counts as the greatest number, and equal to itself.
 #pragma once
 
+#include <optional>
+
 #include "ir/graph.h"
 
 namespace weft::ops::host {
@@ -11,6 +13,9 @@ ir::Value top_positions(ir::Value x, ir::Dim count, bool largest);
 
 // Where a vector of bools is true.
 ir::Value true_positions(ir::Value truths);
+
+// If one of those two gave these positions, the length of the axis that they are on.
+std::optional<ir::Dim> length_behind(ir::Value positions);
 
 struct Distinct {
   ir::Value firsts;   // Where each distinct row first occurs.

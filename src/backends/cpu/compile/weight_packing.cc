@@ -9,6 +9,7 @@
 #include "backends/cpu/gemm/integer_winograd.h"
 #include "base/error.h"
 #include "base/format.h"
+#include "base/pages.h"
 #include "base/vectors.h"
 #include "passes/storage_types.h"
 
@@ -159,13 +160,15 @@ std::optional<Step> pack_for_winograd(PlanBuilder& builder, Contraction contract
   const Loop columns = nest({contraction.column})[0];
   const FilterLayout layout{take_innermost(groups), nest(depth), columns,
                             winograd_panel_width(kernels, plan, columns.size)};
+  const size_t bytes = winograd_floats(kernels, plan.shape, layout) * sizeof(float);
   const auto fill = [&](const std::byte* first, std::byte* packed) {
+    // These are the largest weights, and each is used too many times for the size of its page to matter.
+    fault_in_small_pages({packed, bytes});
     return pack_winograd(kernels, plan.shape, first, layout, reinterpret_cast<float*>(packed));
   };
   const std::string recipe = format("{} points for {} in panels of {} over {} {}", plan.shape.points(), kernels.name,
                                     layout.width, depth, contraction.column);
-  const std::optional<int> storage =
-      builder.try_derive(filters, recipe, winograd_floats(kernels, plan.shape, layout) * sizeof(float), fill);
+  const std::optional<int> storage = builder.try_derive(filters, recipe, bytes, fill);
   if (!storage) return std::nullopt;
   contraction.places[rhs_tensor].storage = *storage;
   contraction.places[rhs_tensor].offset = 0;

@@ -33,7 +33,7 @@ void Runner::for_each_part(const Visit& visit) const {
 void Runner::bind(const ir::Sizes& sizes) {
   sizes_ = &sizes;
   if (!std::exchange(is_bound_whole_, false) || !bind_changed()) bind_all();
-  scratch_.reserve(scratch_bytes_ * pool_.threads());
+  scratch_->reserve(scratch_bytes_ * pool_.threads());
   watch_.settle(sizes);
   is_bound_whole_ = micro_batches_.empty() && depth_first_runs_.empty();
 }
@@ -138,7 +138,9 @@ void Runner::add_task(int number, std::span<const Place> places) {
 template <class Visit>
 void Runner::for_each_task(const Arguments& arguments, const Visit& visit) {
   storages_.set_ports(arguments);
-  Frame frame{storages_.addresses(), &pool_, scratch_.data(), scratch_bytes_, false};
+  // Another instance may have lost it, for lack of memory.
+  if (scratch_->size() < scratch_bytes_ * pool_.threads()) scratch_->reserve(scratch_bytes_ * pool_.threads());
+  Frame frame{storages_.addresses(), &pool_, scratch_->data(), scratch_bytes_, false};
   const auto tell_journal = [&](int number, const std::byte* first, size_t bytes) {
     const Storage& storage = plan_.storages[number];
     if (storage.kind == Storage::Kind::output)

@@ -19,6 +19,7 @@ class Runner final : public Instance {
         steps_(plan.steps.size()),
         watch_(plan.steps.size()) {}
 
+  void share_scratch(Memory& scratch) override { scratch_ = &scratch; }
   // Only the steps whose sizes have changed are bound again: for a language model's next token, few are.
   void bind(const ir::Sizes& sizes) override;
   void run(const Arguments& arguments) override;
@@ -68,7 +69,8 @@ class Runner final : public Instance {
   bool is_bound_whole_ = false;  // The last binding succeeded, and cut no step.
   std::vector<MicroBatchRun> micro_batches_;
   std::vector<DepthFirstRun> depth_first_runs_;
-  Memory scratch_;
+  Memory own_scratch_;
+  Memory* scratch_ = &own_scratch_;
   size_t scratch_bytes_ = 0;  // For each thread.
 };
 

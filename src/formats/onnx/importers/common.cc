@@ -8,13 +8,28 @@
 #include "ir/range_check.h"
 #include "ops/conversion.h"
 #include "ops/elementwise.h"
+#include "ops/host/sort.h"
+#include "ops/shaping.h"
 #include "ops/slicing.h"
 #include "passes/maps.h"
 
 namespace weft::onnx {
 namespace {
 
+// Detectors gather by the positions that NonZero and TopK give, hundreds of times.
+bool is_surely_in_range(const ir::RangeCheck& check, Value subject) {
+  const auto only_moves = [](Value x) {
+    const auto* view = x.as<ir::View>();
+    return (view != nullptr && !view->padding) || x.as<ir::Reshape>() || x.as<ops::Transpose>() ||
+           x.as<ops::Squeeze>() || x.as<ops::Unsqueeze>() || (x.as<ops::Concat>() && x.node().operands.size() == 1);
+  };
+  for (int moves = 0; moves < 8 && only_moves(subject); ++moves) subject = subject.operand(0);
+  const std::optional<Dim> length = ops::host::length_behind(subject);
+  return length && same(*length - 1, check.high) && (same(check.low, 0) || same(check.low, -*length));
+}
+
 Value checked(Call& call, ir::RangeCheck check, Value value, Value subject) {
+  if (is_surely_in_range(check, subject)) return value;
   const SymbolicContents::Elements* known = call.tracer().contents().known(subject);
   if (known == nullptr) return ir::apply(std::move(check), {value, subject});
   enforce(check, *known);

@@ -11,12 +11,14 @@
 #include "formats/onnx/importers/shared.h"
 #include "formats/onnx/sequence.h"
 #include "ops/host/control.h"
+#include "ops/indexing.h"
 #include "ops/slicing.h"
 
 namespace weft::onnx {
 namespace {
 
 using Values = std::vector<Value>;
+using Change = ops::host::Loop::Change;
 
 bool is_always_true(Call& call, Value condition) {
   const SymbolicContents::Elements* known = call.tracer().contents().known(condition);
@@ -47,6 +49,11 @@ Value appended_rows(Value old, Value next) {
   if (next == old) return slice(old, 0, 0, 0);
   const Values& parts = next.node().operands;
   return joins_rows && parts.size() > 1 && parts[0] == old ? ir::concat({parts.begin() + 1, parts.end()}, 0) : Value();
+}
+
+bool scatters_into(Value old, Value next) {
+  return (next.as<ops::ScatterElements>() || next.as<ops::ScatterNd>() || next.as<ir::Scatter>()) &&
+         next.operand(0) == old;
 }
 
 // A stack of no items, whose shape is as declared where it could not be foreseen.
@@ -112,20 +119,20 @@ struct RolledStep {
     Values results;
     if (may_stop) results.push_back(as_condition(outputs[0]));
     const Values next = pack(graph, std::span(outputs).subspan(1));
-    std::vector<bool> appends;
+    std::vector<Change> changes;
     for (size_t index = 0; index < next.size(); ++index) {
       check(next[index].type() == old[index].type(), "a step turns {} into {}, but must keep its type",
             old[index].tensor_type(), next[index].tensor_type());
       const Value rows = appended_rows(old[index], next[index]);
-      appends.push_back(static_cast<bool>(rows));
+      changes.push_back(rows ? Change::appended
+                             : (scatters_into(old[index], next[index]) ? Change::scattered : Change::replaced));
       results.push_back(rows ? rows : next[index]);
     }
     results.insert(results.end(), outputs.begin() + 1 + std::ssize(ways), outputs.end());
     // With nothing to say, it says nothing, which takes no time.
-    if (std::ranges::count(appends, true) == 0) appends.clear();
-    results.push_back(literal(graph, Constant::generate({boolean, {std::ssize(appends)}}, [&](int64_t index) {
-                                return Scalar::from_integer(boolean, appends[index] ? 1 : 0);
-                              })));
+    if (std::ranges::count(changes, Change::replaced) == std::ssize(changes)) changes.clear();
+    results.push_back(
+        literal(graph, Constant::copy_of({uint8, {std::ssize(changes)}}, std::as_bytes(std::span(changes)))));
     return results;
   }
 };
@@ -190,7 +197,8 @@ class Loop {
       checked_length(done + 1);
       // The first step shows what all will come to.
       if (done == 1 && count.is_static() && !may_stop())
-        check_limit(&Limits::nodes, nodes_before + std::min(count.example(), max_sequence_length) * (call_.graph().node_count() - nodes_before));
+        check_limit(&Limits::nodes, nodes_before + std::min(count.example(), max_sequence_length) *
+                                                       (call_.graph().node_count() - nodes_before));
       Values results = tracer_.trace_step(*body_, varying[0], varying, captures_);
       // A loop that was given no condition ignores its body's.
       results[0] = condition_ ? as_condition(results[0]) : varying[1];

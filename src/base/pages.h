@@ -1,0 +1,14 @@
+// Choosing the pages under fresh memory.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+namespace weft {
+
+// Backs all of a large Memory with small pages now, and leaves the system to join them later. A huge page needs a whole
+// free block, which a hypervisor may have taken back; finding it again takes 4 ms, where small pages come from scraps.
+// Does nothing to a block that is less than a huge page.
+void fault_in_small_pages(std::span<std::byte> block);
+
+}  // namespace weft
