@@ -135,6 +135,8 @@ def check(run, case, form):
 def passing(run, cases, form, refusals):
     passed, faults = [], []
     for case in cases:
+        if case.name.startswith("test_bernoulli"):
+            continue  # It expects NumPy's draws. test_onnx_random.py checks the distributions.
         try:
             check(run, case, form)
             passed.append(case)
@@ -142,8 +144,7 @@ def passing(run, cases, form, refusals):
             if not re.search("|".join(refusals), str(error)):
                 faults.append(f"{case.name}: {error}")
         except AssertionError as error:
-            # Bernoulli's cases expect NumPy's draws. test_onnx_random.py checks the distributions.
-            if case.name not in DISPUTED and not case.name.startswith("test_bernoulli"):
+            if case.name not in DISPUTED:
                 faults.append(f"{case.name}: {error}")
     assert not faults, "\n".join(faults)
     return passed
@@ -240,7 +241,7 @@ def coverage(cases, passed, passed_by_peer, supported, refused):
     numeric = sum(map(is_numeric, cases))
     standard = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
     contrib = {name for name in supported if name.startswith("com.microsoft.")}
-    tested = supported & set(total)
+    tested = supported & set(total) - {"Bernoulli"}
     partial = sorted(name for name in tested if good[name] < total[name])
     summary = (
         f"Of the {len(cases):,} node tests of ONNX {onnx.__version__}, weft passes {len(passed):,}. "
@@ -253,7 +254,7 @@ def coverage(cases, passed, passed_by_peer, supported, refused):
 | --- | --- |
 | All its own cases pass | {listed(tested - set(partial))} |
 | Some cases are refused or disputed | {" ".join(f"`{name}`&nbsp;{good[name]}/{total[name]}" for name in partial)} |
-| Supported; the suite has no case of it alone | {listed(supported - tested - contrib)} |
+| Supported; the suite has no case of it alone, or expects its own random numbers | {listed(supported - tested - contrib)} |
 | Supported in `com.microsoft` | {listed(name.removeprefix("com.microsoft.") for name in contrib)} |
 | Refused | {listed(refused & standard)} |
 """

@@ -4,7 +4,7 @@
 //   tracer.h             a Network's nodes in turn, with its branches and functions
 //   importers.h          for each operator, a function from a Call to nodes of the IR
 //   symbolic_contents.h  what shape arithmetic comes to, as sizes on the tape
-//   loops.h              Loop and Scan, unrolled or as host ops
+//   body.h               a loop's step or a branch, as a network that a host op runs
 #pragma once
 
 #include <filesystem>
