@@ -58,7 +58,7 @@ if(WEFT_BUILD_BENCHMARKS)
 endif()
 # What plain `make` builds. It leaves out what takes long to link: the static libraries and the tests.
 add_custom_target(weft_products)
-foreach(target weft_shared rustnn_shared weft_cli weft_python)
+foreach(target weft_shared rustnn_shared onnxruntime_shared weft_cli weft_python)
   if(TARGET ${target})
     add_dependencies(weft_products ${target})
   endif()

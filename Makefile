@@ -96,7 +96,7 @@ deb: installed-targets
 	cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)"
 
 installed-targets: configure
-	cmake --build "$(BUILD)" --target weft_archive weft_shared rustnn_archive rustnn_shared weft_cli
+	cmake --build "$(BUILD)" --target weft_archive weft_shared rustnn_archive rustnn_shared onnxruntime_shared weft_cli
 
 test-install: debian-build .venv/test.installed
 	WEFT_TEST_FETCH_CONTENT=1 $(PYTHON) -m pytest tests/python/test_install.py -k fetch_content

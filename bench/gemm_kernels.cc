@@ -42,7 +42,8 @@ void time_kernel(benchmark::State& state, const cpu::Kernels* kernels) {
   ConstantCache cache;
   ConstantCache::Lease constants(cache);
   const std::unique_ptr<Backend> backend =
-      cpu::make_backend(1, kernel.precision == Precision::bf16 ? Precision::bf16 : Precision::standard, *kernels);
+      cpu::make_backend(std::make_shared<Workers>(1),
+                        kernel.precision == Precision::bf16 ? Precision::bf16 : Precision::standard, *kernels);
   const std::unique_ptr<Program> program = backend->compile(std::move(graph), constants);
   const std::unique_ptr<Instance> instance = program->instantiate();
   const ir::Sizes sizes;

@@ -28,6 +28,8 @@ weft_install_library(weft ${PROJECT_VERSION} "${PROJECT_DESCRIPTION}" "-I\${incl
 # It has the version of the rustnn whose ABI it keeps, so that a project's version check still passes.
 weft_install_library(rustnn 0.5.11 "rustnn's C API, on weft" "-I\${includedir} -I\${includedir}/rustnn"
                      ${CMAKE_INSTALL_INCLUDEDIR}/rustnn)
+# In a folder of its own, so that it shadows the real library only where a program is pointed at it.
+install(TARGETS onnxruntime_shared LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/weft/onnxruntime)
 if(WEFT_BUILD_CLI)
   install(TARGETS weft_cli)
   install(FILES ${PROJECT_BINARY_DIR}/weft.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 OPTIONAL)

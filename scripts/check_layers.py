@@ -38,7 +38,8 @@ PRIVATE = ["src/formats", "src/backends"]
 USERS = {
     "src/formats": ["src/api", "src/inspect", "python"],
     "src/formats/mlir": ["src/capi"],  # The C API parses and prints indexing maps.
-    "src/formats/onnx": ["src/backends/onnxruntime"],  # A vendor's backend is a writer and that vendor's runtime.
+    # A vendor's backend is a writer and that vendor's runtime. ONNX Runtime's ABI numbers its types as the format does.
+    "src/formats/onnx": ["src/backends/onnxruntime", "src/capi/onnxruntime"],
     "src/formats/tflite": ["src/backends/litert"],
     "src/backends": ["src/runtime"],
     "src/backends/vendor": ["src/backends/litert", "src/backends/onnxruntime"],

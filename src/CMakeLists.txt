@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "(_(test|bench)|/capi/rustnn/[a-z_]+)\\.cc$")
+list(FILTER sources EXCLUDE REGEX "(_(test|bench)|/capi/[a-z]+/[a-z_]+)\\.cc$")
 
 # This serves the project's own programs, which may use what lies behind the public headers. Users link weft_archive.
 add_library(weft_static STATIC ${sources})
@@ -8,6 +8,7 @@ target_include_directories(weft_static PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE
 foreach(dependency flatbuffers fmt highway json protozero)
   target_link_libraries(weft_static PRIVATE $<BUILD_INTERFACE:weft_dep_${dependency}>)
 endforeach()
+target_compile_definitions(weft_static PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 weft_compile_by_folder(weft_static)
 weft_compile_schema(weft_static formats/tosa/wire.fbs)
 target_link_libraries(weft_static PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
@@ -51,4 +52,5 @@ if(WEFT_SANITIZE)
   set_source_files_properties(${loop_sources} PROPERTIES COMPILE_FLAGS -fno-sanitize=fuzzer-no-link)
 endif()
 
+add_subdirectory(capi/onnxruntime)
 add_subdirectory(capi/rustnn)

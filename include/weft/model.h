@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,9 +26,24 @@ struct TypeChange {
   bool operator==(const TypeChange&) const = default;
 };
 
+// What an ONNX file says of itself. Exporters put labels and sample rates among the properties.
+struct Metadata {
+  std::string producer{};
+  std::string domain{};
+  std::string description{};
+  std::string graph_name{};
+  std::string graph_description{};
+  std::optional<int64_t> version{};
+  std::map<std::string, std::string> properties{};
+};
+
 // Immutable; copies share the weights.
 class WEFT_API Model {
  public:
+  // An empty handle, to be set later. Using it throws.
+  Model() = default;
+  explicit operator bool() const { return state_ != nullptr; }
+
   // Reads an .onnx, .tosa, .webnn or .json file. The model keeps a private copy, so its files may then change.
   static Model load(const std::filesystem::path& path, const Limits& limits = {});
   // Any of those, told by its content, with no weights in other files. Copies what it needs.
@@ -39,6 +57,10 @@ class WEFT_API Model {
   // In the file's order.
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
+  // The inputs of an ONNX model that have initializers. Each is that constant, unless Graph::select makes it an input.
+  const std::vector<Port>& optional_inputs() const;
+  // Empty for the other formats.
+  Metadata metadata() const;
 
   struct State;  // Opaque.
 

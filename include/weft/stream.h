@@ -17,6 +17,7 @@ namespace weft {
 // compiled code, and may run at the same time.
 class WEFT_API Stream : public Graph {
  public:
+  Stream() = default;
   explicit Stream(const Graph& graph, const StreamOptions& options = {});
 
   // How many positions its caches hold.

@@ -19,6 +19,10 @@ struct TensorUsage {
 // Made by a Context. Copies are handles to the same tensor.
 class WEFT_API Tensor {
  public:
+  // An empty handle, to be set later. Using it throws.
+  Tensor() = default;
+  explicit operator bool() const { return state_ != nullptr; }
+
   const OperandDescriptor& descriptor() const;
   bool readable() const;
   bool writable() const;

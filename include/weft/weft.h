@@ -34,6 +34,13 @@ enum {
 // Why this thread's latest failed call failed, or "". Valid until its next failure.
 WEFT_API const char* weft_last_error(void);
 
+// Of the library that is loaded, such as "0.2.0".
+WEFT_API const char* weft_version(void);
+// Those of this build in order of preference, and null past the last. Creating a context shows whether one works here.
+WEFT_API const char* weft_backend_name(size_t index);
+// From now on each line of the log goes to `log`, from any thread. It must not call weft. Null restores the default.
+WEFT_API WeftStatus weft_set_log_callback(void (*log)(const char* line, void* user), void* user);
+
 typedef int32_t WeftDataType;
 enum {
   WEFT_FLOAT32,
@@ -61,11 +68,13 @@ WEFT_API const char* weft_data_type_name(WeftDataType type);
 
 typedef struct WeftContext WeftContext;  // A backend and its threads.
 typedef struct WeftBuilder WeftBuilder;
-typedef struct WeftOperand WeftOperand;  // Belongs to its builder.
-typedef struct WeftModel WeftModel;      // A network, not yet compiled.
-typedef struct WeftGraph WeftGraph;      // A compiled network.
-typedef struct WeftStream WeftStream;    // A graph with state of its own.
-typedef struct WeftStop WeftStop;        // Cancels the runs that are given it.
+typedef struct WeftOperand WeftOperand;        // Belongs to its builder.
+typedef struct WeftModel WeftModel;            // A network, not yet compiled.
+typedef struct WeftGraph WeftGraph;            // A compiled network.
+typedef struct WeftStream WeftStream;          // A graph with state of its own.
+typedef struct WeftStop WeftStop;              // Cancels the runs that are given it.
+typedef struct WeftThreadPool WeftThreadPool;  // Threads that several contexts share.
+typedef struct WeftCustomCall WeftCustomCall;  // One run of a custom node. It lasts only for that.
 
 enum { WEFT_FREE = -1, WEFT_UNKNOWN_RANK = -1, WEFT_SHAPE_CAPACITY = 16 };
 
@@ -178,12 +187,49 @@ WEFT_API size_t weft_model_input_count(const WeftModel* model);
 WEFT_API size_t weft_model_output_count(const WeftModel* model);
 WEFT_API const WeftPort* weft_model_input(const WeftModel* model, size_t index);
 WEFT_API const WeftPort* weft_model_output(const WeftModel* model, size_t index);
+// The inputs of an ONNX model that have initializers. Each is that constant, unless weft_graph_select makes it an
+// input.
+WEFT_API const WeftPort* weft_model_optional_input(const WeftModel* model, size_t index);
+// Calls `visit` with what an ONNX file says of itself: "producer", "domain", "description", "graph_name",
+// "graph_description", any "version", and "properties.KEY" for each of its own keys.
+WEFT_API WeftStatus weft_model_metadata(const WeftModel* model,
+                                        void (*visit)(const char* key, const char* value, void* user), void* user);
+
+// An ONNX operator of the program's own. Its outputs must follow from its inputs alone, and threads may run it at once.
+// `run` gives null, or a message that fails the run. `user` must last as long as the model and its graphs.
+typedef struct WeftCustomOperator {
+  const char* domain;
+  const char* type;
+  const char* (*run)(WeftCustomCall* call, void* user);
+  void* user;
+} WeftCustomOperator;
+
+// An ONNX file under any name.
+WEFT_API WeftStatus weft_model_load_onnx(const char* path, const WeftArgument* limits, size_t limit_count,
+                                         const WeftCustomOperator* operators, size_t operator_count, WeftModel** model);
+// Null if the node leaves it out.
+WEFT_API const WeftTensor* weft_custom_input(const WeftCustomCall* call, size_t index);
+// As an int, a real or text, or a list of those. It fails if the node has no such attribute.
+WEFT_API WeftStatus weft_custom_attribute(WeftCustomCall* call, const char* name, WeftArgument* attribute);
+// Reads the type and the shape of `output`, and sets its data, which are then to be filled. Every output needs this.
+WEFT_API WeftStatus weft_custom_output(WeftCustomCall* call, size_t index, WeftTensor* output);
 
 // Running
+
+// Calls work(0, job) to work(count - 1, job), on any threads and in any order, and returns when all have.
+typedef void (*WeftHostThreads)(int32_t count, void (*work)(int32_t index, const void* job), const void* job,
+                                void* user);
+// `threads` counts the caller, and 0 is one for each processor. Unless `host` is null, weft starts none, and uses the
+// program's.
+WEFT_API WeftStatus weft_thread_pool_create(int32_t threads, WeftHostThreads host, void* user, WeftThreadPool** pool);
+WEFT_API void weft_thread_pool_destroy(WeftThreadPool* pool);
 
 // The options are "backend", "device", "power_preference" and "precision" (text), "threads" and "device_index" (int),
 // and "accelerated" (bool). A backend's own are text, under names such as "backend.strict".
 WEFT_API WeftStatus weft_context_create(const WeftArgument* options, size_t option_count, WeftContext** context);
+// The same, on threads that it shares.
+WEFT_API WeftStatus weft_context_create_on(const WeftThreadPool* pool, const WeftArgument* options, size_t option_count,
+                                           WeftContext** context);
 WEFT_API void weft_context_destroy(WeftContext* context);
 // Null, or 0, for a null context.
 WEFT_API const char* weft_context_backend(const WeftContext* context);
@@ -204,6 +250,26 @@ WEFT_API WeftStatus weft_graph_describe_outputs(const WeftGraph* graph, const We
 // `stop` may be null.
 WEFT_API WeftStatus weft_graph_run(const WeftGraph* graph, const WeftTensor* inputs, size_t input_count,
                                    const WeftTensor* outputs, size_t output_count, const WeftStop* stop);
+// A graph that shares this one's packed weights. Its options are lists of text: "outputs", which alone it computes, and
+// "optional_inputs", which it takes after the others.
+WEFT_API WeftStatus weft_graph_select(const WeftGraph* graph, const WeftArgument* options, size_t option_count,
+                                      WeftGraph** selected);
+
+// One step of a graph, over all the runs that were profiled. It may gain fields at its end.
+typedef struct WeftStepTime {
+  const char* kernel;
+  const char* node;    // The last of those that are fused into it.
+  const char* within;  // The loop or the branch whose body it is in, or "".
+  double seconds;
+  double operations;  // Floating-point, in matmuls and convolutions.
+} WeftStepTime;
+
+// Between these two, each step of each run is timed. The second waits for the runs that are under way.
+WEFT_API WeftStatus weft_graph_start_profiling(const WeftGraph* graph);
+WEFT_API WeftStatus weft_graph_stop_profiling(const WeftGraph* graph,
+                                              void (*visit)(const WeftStepTime* step, void* user), void* user);
+// Frees the working memory that earlier runs have left. Compiled code and state stay.
+WEFT_API WeftStatus weft_graph_trim(const WeftGraph* graph);
 // Calls `visit` with the name of each node that a vendor's runtime has handed back to the CPU so far.
 WEFT_API WeftStatus weft_graph_nodes_on_cpu(const WeftGraph* graph, void (*visit)(const char* name, void* user),
                                             void* user);

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/process.h"
-#include "base/thread_pool.h"
+#include "base/workers.h"
 #include "runtime/backends.h"
 
 namespace weft {
@@ -19,6 +19,14 @@ size_t checked_length(const OperandDescriptor& descriptor) {
     fail(ErrorKind::invalid_argument, "{} is not a valid type of rank {} or less", descriptor, max_rank);
   }
   return descriptor.byte_length();
+}
+
+int settled_threads(int threads) {
+  if (threads < 0 || threads > max_threads) {
+    fail(ErrorKind::invalid_argument, "threads is {}, but must be from 1 to {}, or 0 for one on each processor",
+         threads, max_threads);
+  }
+  return threads > 0 ? threads : std::min(available_processors(), max_threads);
 }
 
 void check_length(const OperandDescriptor& descriptor, size_t length) {
@@ -53,13 +61,20 @@ void check_memory(const OperandDescriptor& descriptor, std::span<const std::byte
   }
 }
 
+ThreadPool::ThreadPool(int threads, Host host)
+    : state_(std::make_shared<State>(settled_threads(threads), std::move(host))) {}
+
+int ThreadPool::threads() const {
+  if (!state_) refuse_empty_handle("thread pool");
+  return state_->threads();
+}
+
 Context::Context(const ContextOptions& options) : state_(std::make_shared<State>()) {
-  if (options.threads < 0 || options.threads > max_threads) {
-    fail(ErrorKind::invalid_argument, "threads is {}, but must be from 1 to {}, or 0 for one on each processor",
-         options.threads, max_threads);
-  }
+  const ThreadPool& pool = options.thread_pool;
+  if (pool && options.threads != 0 && options.threads != pool.threads())
+    fail(ErrorKind::invalid_argument, "threads is {}, but the thread pool has {}", options.threads, pool.threads());
   state_->options = options;
-  if (options.threads == 0) state_->options.threads = std::min(available_processors(), max_threads);
+  state_->options.threads = pool ? pool.threads() : settled_threads(options.threads);
   state_->backend = runtime::make_backend(state_->options);
   state_->device = state_->backend->device();
   if (!runtime::survives_fork(state_->options, device())) state_->process = process_id();

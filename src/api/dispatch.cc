@@ -37,10 +37,12 @@ Dispatch with_inputs(const Context::State& context, const Graph& graph, std::spa
   return dispatch;
 }
 
+using Clash = std::pair<const TensorExtent*, const TensorExtent*>;
+
 // WebNN lets no tensor be given twice. Wrapped memory may serve several inputs, but an output must overlap nothing.
-void check_apart(std::vector<TensorExtent>& extents) {
+std::optional<Clash> find_clash(std::vector<TensorExtent>& extents) {
   std::ranges::sort(extents, {}, [](const TensorExtent& extent) { return std::pair(extent.begin, extent.position); });
-  std::optional<std::pair<const TensorExtent*, const TensorExtent*>> clash;
+  std::optional<Clash> clash;
   const TensorExtent* furthest = nullptr;
   for (const TensorExtent& extent : extents) {
     if (furthest != nullptr && extent.begin < furthest->end && (extent.is_exclusive || furthest->is_exclusive)) {
@@ -49,6 +51,11 @@ void check_apart(std::vector<TensorExtent>& extents) {
     }
     if (furthest == nullptr || extent.end > furthest->end) furthest = &extent;
   }
+  return clash;
+}
+
+void check_apart(std::vector<TensorExtent>& extents) {
+  const std::optional<Clash> clash = find_clash(extents);
   if (!clash) return;
   auto [first, second] = *clash;
   if (first->position > second->position) std::swap(first, second);
@@ -116,6 +123,8 @@ void Dispatch::add_output(std::string_view name, const OperandDescriptor& descri
   note(name, bytes.data(), bytes.size(), true);
 }
 
+bool Dispatch::are_apart() { return !find_clash(lists_.extents); }
+
 Loan Dispatch::ready() {
   session_->prepare();
   check_apart(lists_.extents);
@@ -175,7 +184,7 @@ std::vector<Tensor> Context::run(const Graph& graph, std::span<const NamedTensor
 }
 
 std::vector<OperandDescriptor> Graph::output_descriptors(std::span<const NamedTensor> inputs) const {
-  return with_inputs(*state_->context, *this, inputs).unchecked()->prepare();
+  return with_inputs(*Access::state(*this)->context, *this, inputs).unchecked()->prepare();
 }
 
 }  // namespace weft

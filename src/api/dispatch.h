@@ -23,6 +23,10 @@ class Dispatch {
   void add_output(std::string_view name, const OperandDescriptor& descriptor, std::span<std::byte> bytes,
                   Buffer* buffer = nullptr);
 
+  // Once it has the inputs, in the order of the graph's outputs.
+  const std::vector<OperandDescriptor>& output_descriptors() { return session_->prepare(); }
+  // Whether `ready` would find no tensors that overlap.
+  bool are_apart();
   // Refuses tensors that overlap, and gives up the session.
   runtime::Executable::Loan ready();
   // Gives up the session, to a caller that has given only inputs and makes the outputs itself.

@@ -125,6 +125,16 @@ Model Model::load(std::span<const std::byte> bytes, const Limits& limits) {
   return make_model(onnx::read(bytes, in_memory), in_memory);
 }
 
+Model onnx::load(const std::filesystem::path& path, const LoadOptions& options) {
+  const WithinBudget scope(options.limits);
+  return make_model(read(path, options.custom_operators), path.string());
+}
+
+Model onnx::load(std::span<const std::byte> bytes, const LoadOptions& options) {
+  const WithinBudget scope(options.limits);
+  return make_model(read(bytes, in_memory, options.custom_operators), in_memory);
+}
+
 Model tosa::load(const std::filesystem::path& path, const LoadOptions& options) {
   const WithinBudget scope(options.limits);
   return make_model(read(path, options), path.string());

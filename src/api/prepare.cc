@@ -32,11 +32,11 @@ Memory ones(const OperandDescriptor& descriptor) {
 }  // namespace
 
 void Graph::prepare(const Shapes& shapes, std::span<const NamedTensor> examples) const {
-  Dispatch dispatch(*state_->context, *this);
+  Dispatch dispatch(*Access::state(*this)->context, *this);
   for (const auto& [name, tensor] : examples) dispatch.add_input(name, tensor);
   const WithinBudget scope(state_->executable->traces().budget());
   for (const auto& [name, shape] : shapes) {
-    // The session has the words for a name that is unknown, or given twice.
+    // The session refuses a name that is unknown or given twice, in the same words as for a run.
     if (std::ranges::count(inputs(), name, &Port::name) == 0 ||
         std::ranges::count(examples, name, &NamedTensor::name) > 0)
       dispatch.add_input(name, {}, {});
@@ -48,7 +48,9 @@ void Graph::prepare(const Shapes& shapes, std::span<const NamedTensor> examples)
     runtime::check_fits(port, descriptor);
     dispatch.add_input(port.name, descriptor, stand_ins.emplace_back(ones(descriptor)).bytes());
   }
-  dispatch.unchecked()->warm_up();
+  if (stand_ins.empty()) return dispatch.unchecked()->warm_up();
+  with_context([] { return "with ones for the inputs that have no example"; },
+               [&] { dispatch.unchecked()->warm_up(); });
 }
 
 }  // namespace weft

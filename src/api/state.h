@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
@@ -59,11 +60,20 @@ struct Graph::State {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::unique_ptr<runtime::Executable> executable;  // Until it is destroyed.
+  std::mutex mutex{};                               // For the selections.
+  std::vector<std::pair<Selection, Graph>> selections{};
 };
+
+[[noreturn]] void refuse_empty_handle(std::string_view noun);
 
 struct Access {
   template <class Handle>
   static const auto& state(const Handle& handle) {
+    constexpr std::string_view noun = std::is_same_v<Handle, Model>      ? "model"
+                                      : std::is_same_v<Handle, Tensor>   ? "tensor"
+                                      : std::is_base_of_v<Graph, Handle> ? "graph"
+                                                                         : "";
+    if (!noun.empty() && !handle.state_) refuse_empty_handle(noun);
     return handle.state_;
   }
 
@@ -76,6 +86,8 @@ struct Access {
 
 // Refuses a context that was destroyed, or whose backend was left behind by a fork.
 void check_live(const Context::State& context);
+// Refuses a graph that was destroyed, or whose context was.
+runtime::Executable& executable_of(const Graph& graph);
 // Refuses memory whose length or alignment does not fit the descriptor.
 void check_memory(const OperandDescriptor& descriptor, std::span<const std::byte> bytes);
 

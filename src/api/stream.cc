@@ -6,13 +6,6 @@
 namespace weft {
 namespace {
 
-runtime::Executable& executable_of(const Graph& graph) {
-  const Graph::State& state = *Access::state(graph);
-  check_live(*state.context);
-  if (!state.executable) fail(ErrorKind::invalid_state, "the graph was destroyed");
-  return *state.executable;
-}
-
 Graph make_stream(const Graph& graph, const StreamOptions& options) {
   const runtime::Executable& executable = executable_of(graph);
   const runtime::TraceCache& traces = executable.traces();

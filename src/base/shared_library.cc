@@ -4,6 +4,7 @@
 #include <glob.h>
 
 #include <cstdlib>
+#include <utility>
 
 #include "base/error.h"
 
@@ -60,10 +61,16 @@ std::vector<std::filesystem::path> find_in_python_packages(const std::string& pa
 
 SharedLibrary::SharedLibrary(const LibrarySearch& search) {
   std::string reason;
+  bool is_replacement = false;
   const auto opens = [&](const std::string& path) {
     path_ = path;
     handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle_ == nullptr) reason = dlerror();
+    is_replacement = handle_ != nullptr && search.mark_of_replacement != nullptr && has(search.mark_of_replacement);
+    if (is_replacement) {
+      dlclose(std::exchange(handle_, nullptr));
+      reason = format("{} is weft's own replacement for it", path);
+    }
     return handle_ != nullptr;
   };
   if (!search.path.empty()) {
@@ -74,6 +81,7 @@ SharedLibrary::SharedLibrary(const LibrarySearch& search) {
     const char* path = std::getenv(variable);
     if (path == nullptr || *path == 0) continue;
     if (opens(path)) return;
+    if (is_replacement) continue;  // The variable is meant for another binding.
     fail(ErrorKind::unsupported, "{} cannot be loaded from {}: {}", search.title, variable, reason);
   }
   for (const std::string& name : search.names) {

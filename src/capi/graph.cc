@@ -102,6 +102,16 @@ WeftStatus weft_context_create(const WeftArgument* options, size_t option_count,
   });
 }
 
+WeftStatus weft_context_create_on(const WeftThreadPool* pool, const WeftArgument* options, size_t option_count,
+                                  WeftContext** context) {
+  return guarded([&] {
+    auto& made = cleared(context, "context");
+    ContextOptions settled = to_context_options(array(options, option_count, "options"));
+    settled.thread_pool = required(pool, "pool").pool;
+    made = new WeftContext{Context(settled)};
+  });
+}
+
 void weft_context_destroy(WeftContext* context) { delete context; }
 
 const char* weft_context_backend(const WeftContext* context) {
@@ -170,6 +180,43 @@ WeftStatus weft_graph_run(const WeftGraph* graph, const WeftTensor* inputs, size
       dispatch.ready()->run();
     });
   });
+}
+
+WeftStatus weft_graph_select(const WeftGraph* graph, const WeftArgument* options, size_t option_count,
+                             WeftGraph** selected) {
+  return guarded([&] {
+    auto& made = cleared(selected, "selected");
+    const WeftGraph& whole = required(graph, "graph");
+    Selection selection;
+    for (const WeftArgument& argument : array(options, option_count, "options")) {
+      const std::string name = name_of(argument);
+      if ((name != "outputs" && name != "optional_inputs") || argument.kind != WEFT_ARGUMENT_TEXTS)
+        fail(ErrorKind::invalid_argument, "{} is not the list of text outputs or optional_inputs", quote(name));
+      for (const char* each : array(static_cast<const char* const*>(argument.value.pointer), argument.count, name))
+        (name == "outputs" ? selection.outputs : selection.optional_inputs).emplace_back(text(each, "a name"));
+    }
+    made = new WeftGraph{whole.context, whole.graph.select(selection)};
+  });
+}
+
+WeftStatus weft_graph_start_profiling(const WeftGraph* graph) {
+  return guarded([&] { required(graph, "graph").graph.start_profiling(); });
+}
+
+WeftStatus weft_graph_stop_profiling(const WeftGraph* graph, void (*visit)(const WeftStepTime* step, void* user),
+                                     void* user) {
+  return guarded([&] {
+    const Graph& compiled = required(graph, "graph").graph;
+    if (visit == nullptr) refuse_null("visit");
+    for (const auto& [kernel, node, within, seconds, operations] : compiled.stop_profiling()) {
+      const WeftStepTime step{kernel.c_str(), node.c_str(), within.c_str(), seconds, operations};
+      visit(&step, user);
+    }
+  });
+}
+
+WeftStatus weft_graph_trim(const WeftGraph* graph) {
+  return guarded([&] { required(graph, "graph").graph.trim(); });
 }
 
 WeftStatus weft_graph_nodes_on_cpu(const WeftGraph* graph, void (*visit)(const char* name, void* user), void* user) {

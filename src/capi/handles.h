@@ -29,11 +29,17 @@ struct WeftModel {
   explicit WeftModel(const weft::Model& model)
       : model(model),
         inputs(model.inputs().begin(), model.inputs().end()),
-        outputs(model.outputs().begin(), model.outputs().end()) {}
+        outputs(model.outputs().begin(), model.outputs().end()),
+        optional_inputs(model.optional_inputs().begin(), model.optional_inputs().end()) {}
 
   weft::Model model;
   std::deque<weft::capi::OwnedPort> inputs;
   std::deque<weft::capi::OwnedPort> outputs;
+  std::deque<weft::capi::OwnedPort> optional_inputs;
+};
+
+struct WeftThreadPool {
+  weft::ThreadPool pool;
 };
 
 struct WeftStop {

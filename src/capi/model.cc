@@ -51,3 +51,22 @@ const WeftPort* weft_model_input(const WeftModel* model, size_t index) {
 const WeftPort* weft_model_output(const WeftModel* model, size_t index) {
   return index < weft_model_output_count(model) ? model->outputs[index].get() : nullptr;
 }
+
+const WeftPort* weft_model_optional_input(const WeftModel* model, size_t index) {
+  return model != nullptr && index < model->optional_inputs.size() ? model->optional_inputs[index].get() : nullptr;
+}
+
+WeftStatus weft_model_metadata(const WeftModel* model, void (*visit)(const char* key, const char* value, void* user),
+                               void* user) {
+  return guarded([&] {
+    const Metadata metadata = required(model, "model").model.metadata();
+    if (visit == nullptr) refuse_null("visit");
+    visit("producer", metadata.producer.c_str(), user);
+    visit("domain", metadata.domain.c_str(), user);
+    visit("description", metadata.description.c_str(), user);
+    visit("graph_name", metadata.graph_name.c_str(), user);
+    visit("graph_description", metadata.graph_description.c_str(), user);
+    if (metadata.version) visit("version", std::to_string(*metadata.version).c_str(), user);
+    for (const auto& [key, value] : metadata.properties) visit(("properties." + key).c_str(), value.c_str(), user);
+  });
+}

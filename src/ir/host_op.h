@@ -37,7 +37,8 @@ class Invocation {
   void run(const Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs) {
     run_in_place(body, inputs, outputs, {});
   }
-  // The same, where some outputs now hold inputs. Of one that the body scatters into, only the changes are written.
+  // The same, but a `shared` output with the type and shape of its input is written over that, and not into `outputs`.
+  // Where the body scatters, only the changes are written.
   virtual void run_in_place(const Source& body, std::span<const TensorView> inputs, std::vector<HostTensor>& outputs,
                             std::span<const SharedPort> shared) = 0;
   // How many bodies the whole run has entered, which Limits::loop_steps bounds.

@@ -61,8 +61,9 @@ Made make_cpu(const ContextOptions& options) {
   if (!gemm.empty() && !instruction_set.empty())
     fail(ErrorKind::invalid_argument, "gemm_kernel {} has its own instruction_set; give only one of the two",
          quote(gemm));
-  return cpu::make_backend(options.threads, options.precision,
-                           gemm.empty() ? kernels_named(instruction_set) : kernels_forcing(gemm), std::move(skipped));
+  return cpu::make_backend(
+      options.thread_pool ? workers_of(options.thread_pool) : std::make_shared<Workers>(options.threads),
+      options.precision, gemm.empty() ? kernels_named(instruction_set) : kernels_forcing(gemm), std::move(skipped));
 }
 
 Made make_reference(const ContextOptions&) { return reference::make_backend(); }

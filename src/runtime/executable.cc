@@ -1,5 +1,7 @@
 #include "runtime/executable.h"
 
+#include <chrono>
+#include <thread>
 #include <utility>
 
 namespace weft::runtime {
@@ -26,8 +28,28 @@ Executable::Loan Executable::borrow() {
       link = &follow(link->next);
     }
   }
-  link->session.begin();
+  link->session.begin(is_profiling_.load(std::memory_order_relaxed));
   return {&link->session, {&link->is_lent, has_state_}};
+}
+
+std::vector<StepProfile> Executable::stop_profiling() {
+  is_profiling_ = false;
+  Profiler all;
+  for (Link* link = first_; link != nullptr; link = link->next) {
+    while (link->is_lent.exchange(true)) {
+      Interruptible::poll();
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+    const Loan session(&link->session, {&link->is_lent, has_state_});
+    all.merge(session->take_profile());
+  }
+  return std::move(all).steps();
+}
+
+void Executable::trim() {
+  for (Link* link = first_; link != nullptr; link = link->next) {
+    if (!link->is_lent.exchange(true)) Loan(&link->session, {&link->is_lent, has_state_})->trim();
+  }
 }
 
 void Executable::GiveBack::operator()(Session*) const noexcept {

@@ -32,6 +32,14 @@ class Executable {
   // A session that has begun a run, for this caller alone until the loan ends. A stream, or a model with variables,
   // has only one, so its callers take turns.
   Loan borrow();
+  bool has_state() const { return has_state_; }
+
+  void start_profiling() { is_profiling_ = true; }
+  bool is_profiling() const { return is_profiling_; }
+  // Waits for each loan to end.
+  std::vector<StepProfile> stop_profiling();
+  // Of the sessions that are not lent.
+  void trim();
 
  private:
   // The list only grows, so callers walk it without a lock.
@@ -49,6 +57,7 @@ class Executable {
   bool has_state_;
   std::unique_ptr<EntropySource> entropy_ =
       traces_->source().draws_random_numbers() ? std::make_unique<EntropySource>() : nullptr;
+  std::atomic<bool> is_profiling_{false};
   std::atomic<Link*> first_{nullptr};
 };
 

@@ -66,7 +66,8 @@ Session::Session(TraceCache& traces, Commons* outer)
   run_.buffers.resize(run_.inputs.size());
 }
 
-void Session::begin() {
+void Session::begin(bool is_profiled) {
+  run_.commons.profiler = is_profiled ? &profiler_ : nullptr;
   input_side_.clear();
   output_side_.clear();
   shared_.clear();
@@ -255,14 +256,20 @@ std::vector<StepProfile> Session::profile() {
   output_side_.check_complete();
   ensure(traces_.carrying().carries.empty(), "a stream is not profiled");
   const WithinBudget scope(traces_.budget());
-  Profiler profiler;
+  profiler_ = {};
+  run_.commons.profiler = &profiler_;
   run_.commons.steps = 0;
-  run_.commons.profiler = &profiler;
-  const std::unique_ptr<Commons, void (*)(Commons*)> stop(&run_.commons,
-                                                          [](Commons* commons) { commons->profiler = nullptr; });
   runner_->rewind();
   traces_.model().with_origin([&] { runner_->finish(direct_outputs()); });
-  return std::move(profiler).steps();
+  run_.commons.profiler = nullptr;
+  return take_profile().steps();
+}
+
+void Session::trim() {
+  prepared_ = false;
+  runner_.reset();
+  copies_.clear();
+  own_commons_.scratch = {};
 }
 
 void Session::use_state(FunctionRef<void(State&)> use) {
@@ -279,17 +286,14 @@ void Session::call(std::span<const TensorView> inputs, std::vector<HostTensor>& 
   settle_sizes();
   outputs.resize(outputs_.size());
   shared_.clear();
-  std::vector<HostTensor> displaced;  // The inputs whose outputs have another shape.
-  for (const ir::SharedPort ports : shared) {
-    if (outputs_[ports.output] == input_descriptors_[ports.input]) {
-      shared_.push_back(ports);
-    } else {
-      displaced.push_back(std::exchange(outputs[ports.output], {}));
-    }
-  }
   for (size_t position = 0; position < outputs.size(); ++position) {
     outputs[position].resize(outputs_[position]);
     output_data_[position] = outputs[position].data();
+  }
+  for (const ir::SharedPort ports : shared) {
+    if (outputs_[ports.output] != input_descriptors_[ports.input]) continue;
+    shared_.push_back(ports);
+    output_data_[ports.output] = const_cast<void*>(inputs[ports.input].data);
   }
   finish();
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/function_ref.h"
@@ -24,7 +25,8 @@ class Session {
   // A model that draws random numbers needs this. Other sessions may share it.
   void set_entropy_source(EntropySource& source) { entropy_source_ = &source; }
 
-  void begin();
+  // The steps of a run that `is_profiled` are timed, and add to `take_profile`.
+  void begin(bool is_profiled = false);
   void set_input(std::string_view name, const OperandDescriptor& descriptor, const void* data,
                  Buffer* buffer = nullptr);
   // The outputs' descriptors. If sizes depend on data, this runs the model until it knows them; or, for inputs
@@ -34,7 +36,11 @@ class Session {
   const Port* set_output(std::string_view name, const OperandDescriptor& descriptor, void* data,
                          Buffer* buffer = nullptr);
   void run();
+  // Runs every stage again, and gives their times.
   std::vector<StepProfile> profile();
+  Profiler take_profile() { return std::exchange(profiler_, {}); }
+  // Frees its working memory, but not its state.
+  void trim();
   // In place of the outputs and the run: does all of it but the last stage, which alone changes any state.
   void warm_up();
   // For tools: of the last run, or null.
@@ -91,6 +97,7 @@ class Session {
   OperandDescriptor carried_output_;  // Scratch.
   State state_;
   std::vector<ExpectedSize> expected_;
+  Profiler profiler_;
   Commons own_commons_;
   Run run_;
   // These two go by the model's positions, and end with the variables.

@@ -144,7 +144,7 @@ std::shared_ptr<TraceCache> TraceCache::of_streams(const Carrying& carrying) {
 
 TraceCache::Statistics TraceCache::statistics() const {
   const std::scoped_lock lock(mutex_);
-  return {compiled_, model_->body_traces, model_->constants.misses()};
+  return {compiled_, model_->body_traces, model_->constants->misses()};
 }
 
 std::vector<std::string> TraceCache::nodes_on_cpu() const {
@@ -166,7 +166,7 @@ std::vector<std::string> TraceCache::nodes_on_cpu() const {
 std::unique_ptr<StageRunner> TraceCache::compile(Example example) {
   const WithinBudget scope(budget());
   Run& run = example.run;
-  const auto trace = std::make_shared<Trace>(model_->constants);
+  const auto trace = std::make_shared<Trace>(*model_->constants);
   auto graph = std::make_unique<ir::Graph>();
   for (size_t position = 0; position < run.inputs.size(); ++position) {
     const OperandDescriptor& input = *run.inputs[position].descriptor;

@@ -24,7 +24,7 @@ namespace weft::runtime {
 struct LoadedModel {
   std::unique_ptr<const ir::Source> source;
   std::shared_ptr<Budget> budget = std::make_shared<Budget>(Limits{});
-  ConstantCache constants{};
+  std::shared_ptr<ConstantCache> constants = std::make_shared<ConstantCache>();  // Its selections share them.
   std::string origin{};                // Its file, as errors name it. Empty if it was built.
   std::atomic<size_t> body_traces{0};  // Compiled so far.
 
@@ -65,6 +65,7 @@ class TraceCache {
   const ir::Source& source() const { return source_; }
   Backend& backend() const { return *backend_; }
   const LoadedModel& model() const { return *model_; }
+  const std::shared_ptr<LoadedModel>& shared_model() const { return model_; }
   const std::shared_ptr<Budget>& budget() const { return model_->budget; }
 
   // Whether a trace fits the example's sizes, which must fit the source's ports. The run receives its tape as far as

@@ -168,12 +168,13 @@ void compare(int seeds, const Recipe& recipe, Data data, const std::optional<Tol
     std::array<std::optional<GuardedTensors>, 2> expected;
     for (const cpu::Kernels* kernels : tables) {
       if (!tolerance || !expected[0]) {
-        Compiled model(tolerance ? reference::make_backend() : cpu::make_backend(1, precision, *kernels), recipe, seed,
-                       data);
+        Compiled model(tolerance ? reference::make_backend()
+                                 : cpu::make_backend(std::make_shared<Workers>(1), precision, *kernels),
+                       recipe, seed, data);
         expected = {model.run(0), model.run(1)};
       }
       const auto check_engine = [&](int threads, std::string_view manner) {
-        Compiled engine(cpu::make_backend(threads, precision, *kernels,
+        Compiled engine(cpu::make_backend(std::make_shared<Workers>(threads), precision, *kernels,
                                           tolerance ? tolerance->skipped : std::vector<std::string>()),
                         recipe, seed, data);
         for (const int round : {1, 0}) {
@@ -204,12 +205,15 @@ void expect_like_reference(int seeds, const Recipe& recipe, Data data, const Tol
 }
 
 std::string plan_of(const Recipe& recipe, const Engine& engine, uint64_t seed, Data data) {
-  return Compiled(cpu::make_backend(1, engine.precision, *engine.kernels, engine.skipped), recipe, seed, data).plan();
+  return Compiled(cpu::make_backend(std::make_shared<Workers>(1), engine.precision, *engine.kernels, engine.skipped),
+                  recipe, seed, data)
+      .plan();
 }
 
 size_t arena_bytes_of(const Recipe& recipe, const Engine& engine, int threads, uint64_t seed) {
-  return Compiled(cpu::make_backend(threads, engine.precision, *engine.kernels, engine.skipped), recipe, seed,
-                  Data::integers)
+  return Compiled(
+             cpu::make_backend(std::make_shared<Workers>(threads), engine.precision, *engine.kernels, engine.skipped),
+             recipe, seed, Data::integers)
       .arena_bytes();
 }
 

@@ -11,7 +11,7 @@
 #include "base/cpu_info.h"
 #include "base/disk_cache.h"
 #include "base/error.h"
-#include "base/thread_pool.h"
+#include "base/workers.h"
 
 namespace weft::gpu {
 namespace {
@@ -36,7 +36,7 @@ TEST(Nvrtc, CompilesEveryStoredKernelAndTilesSpillNothing) {
   ASSERT_FALSE(files.empty());
 
   std::atomic<int> tiled = 0;
-  ThreadPool(available_processors()).for_each(std::ssize(files), [&](int64_t index, int) {
+  Workers(available_processors()).for_each(std::ssize(files), [&](int64_t index, int) {
     const CacheEntry entry(files[index]);
     const std::string source(entry.key()[1]);
     const bool is_tiled = source.find("SHARED_BLOCK") != std::string::npos;

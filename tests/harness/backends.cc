@@ -41,7 +41,8 @@ Context make_context(const std::string& name) {
   for (const cpu::Kernels* kernels : cpu::supported_kernels()) {
     if (name != engine_name(*kernels)) continue;
     Context context({.backend = "cpu"});
-    Access::state(context)->backend = cpu::make_backend(context.threads(), Precision::standard, *kernels);
+    Access::state(context)->backend =
+        cpu::make_backend(std::make_shared<Workers>(context.threads()), Precision::standard, *kernels);
     return context;
   }
   return Context({.backend = name});

@@ -1,5 +1,6 @@
 """Models whose sizes, steps and branches change from run to run are compiled once."""
 
+import itertools
 import json
 import os
 import re
@@ -245,6 +246,117 @@ def test_a_loop_of_no_steps_gives_stacks_of_the_right_shape(tmp_path, backend):
         y = model.run({"x": np.ones((steps, rows, 3), np.float32)})["y"]
         assert (y.shape, y.dtype) == ((steps, rows, 5), np.int64)
     assert model._statistics()["traces"] == 1
+
+
+@on_each_backend
+def test_empty_stacks_follow_captured_sizes_and_inner_counts(tmp_path, backend):
+    inner = """item = Loop(k, "") <body = b (int64 j, bool e) => (bool f, part) {
+        f = Identity(e)  part = ConstantOfShape(shape) }>"""
+    body = loop("unused, y", "k", "old", "new, item", f"new = Identity(old)  {inner}")
+    model = load(tmp_path, model_of(f"(int64 n, int64 k, int64[2] shape) => (float[] y) {{ {body} }}"), backend)
+    for n, k, *shape in [(0, 4, 2, 3), (2, 4, 2, 3), (0, 4, 5, 3), (0, 0, 5, 3), (2, 0, 1, 6)]:
+        assert model.run({"n": np.array(n), "k": np.array(k), "shape": np.array(shape)})["y"].shape == (n, k, *shape)
+
+
+CHANGES = {
+    "keeps": "{} = Identity(old)",
+    "replaces": "{} = Neg(old)",
+    "scatters": "{} = ScatterElements(old, first, sum)",
+    "appends": "{} = Concat<axis=0>(old, sum)",
+    "doubles": "{0}_rows = Add(x, sum)  {0} = Concat<axis=0>(old, {0}_rows)",
+}
+
+
+@on_each_backend
+@pytest.mark.parametrize(("one", "other"), list(itertools.combinations(CHANGES, 2)))
+def test_any_change_of_a_carried_tensor_may_follow_any_other(tmp_path, backend, one, other):
+    # A branch around a sequence is a guard, so each step has a trace that makes only one kind of change.
+    step = f"""sum = ReduceSum(old)  choice = Gather(choices, i)  new, length = If(choice) <
+        then_branch = t () => (u, ul) {{ {CHANGES[one].format("u")}  ul = SequenceLength(list) }},
+        else_branch = e () => (v, vl) {{ {CHANGES[other].format("v")}  vl = SequenceLength(list) }}>"""
+    body = f"n = Size(choices)  list = SequenceConstruct(x)  {loop('y', 'x', 'float[] old', 'new', step)}"
+    model = model_of(f"(float[A] x, bool[N] choices) => (float[] y) {{ {body} }}", first=[0])
+    compiled, expected = load(tmp_path, model, backend), oracle(model)
+    for choices in itertools.product([False, True], repeat=4):
+        inputs = {"x": np.float32([1, 2, 4]), "choices": np.array(choices)}
+        assert_agree(compiled.run(inputs), expected(inputs), atol=0)
+
+
+def list_loop(step):
+    body = f"""{LENGTH}  rows = SplitToSequence(x)  {loop("all", "rows", "old", "new", f"row = SequenceAt(rows, i)  {step}")}
+        more = SequenceInsert(all, x)  y = ConcatFromSequence<axis=0>(more)"""
+    return model_of(f"(float[A,2] x) => (float[] y) {{ {body} }}", zero=0, back=-1, none=0.0)
+
+
+def appending_twice(before):
+    return f"""new = Loop(i, "", old) <body = b (int64 j, bool e, inner) => (bool f, next) {{
+        f = Identity(e)  {before}  once = SequenceInsert(inner, item)  next = SequenceInsert(once, row) }}>"""
+
+
+@on_each_backend
+@pytest.mark.parametrize(
+    "step",
+    [
+        "new = SequenceErase(old)",
+        "new = SequenceErase(old, zero)",
+        "t = Neg(row)  new = SequenceInsert(old, t, zero)",
+        "t = Neg(row)  new = SequenceInsert(old, t, back)",
+        "t = Neg(row)  length = SequenceLength(old)  new = SequenceInsert(old, t, length)",
+        "t = Concat<axis=0>(row, row)  less = SequenceErase(old, i)  new = SequenceInsert(less, t, i)",
+        appending_twice("item = Neg(row)"),
+        appending_twice("item = SequenceAt(inner, i)"),
+    ],
+)
+def test_a_loop_that_edits_a_list_is_compiled_once(tmp_path, backend, step):
+    model = list_loop(step)
+    compiled, expected = load(tmp_path, model, backend), oracle(model)
+    for rows in [3, 1, 20, 7]:
+        inputs = {"x": weights(rows, 2)}
+        assert_agree(compiled.run(inputs), expected(inputs), atol=0)
+    assert compiled._statistics()["traces"] == 1
+    assert compiled._statistics()["body_traces"] <= 3
+
+
+def test_a_position_outside_a_list_is_refused(tmp_path):
+    for step, length in [("new = SequenceErase(old, n)", 3), ("k = Add(n, n)  new = SequenceInsert(old, row, k)", 3)]:
+        with pytest.raises(weftnn.Error, match=f"is out of range for a sequence of {length}$"):
+            load(tmp_path, list_loop(step)).run({"x": weights(3, 2)})
+
+
+@pytest.mark.parametrize(("kind", "traces"), [("float", 1), ("int64", 4)])
+def test_branches_on_many_scalar_inputs_need_few_traces(tmp_path, kind, traces):
+    body = "".join(
+        f"""f{n} = Cast<to=1>(k{n})  c{n} = Less(f{n}, zero)  x{n + 1} = If(c{n}) <
+        then_branch = a () => (float[] a{n}) {{ a{n} = Cos(x{n}) }},
+        else_branch = b () => (float[] b{n}) {{ b{n} = Neg(x{n}) }}> """
+        for n in range(12)
+    )
+    flags = ", ".join(f"{kind} k{n}" for n in range(12))
+    model = model_of(f"(float[3] x0, {flags}) => (float[] x12) {{ {body} }}", zero=0.0)
+    compiled, expected, random = load(tmp_path, model, "cpu"), oracle(model), np.random.default_rng(0)
+    for _ in range(40):
+        inputs = {f"k{n}": np.array(random.choice([-1, 1]), "f" if kind == "float" else kind) for n in range(12)}
+        assert_agree(compiled.run(inputs | {"x0": weights(3)}), expected(inputs | {"x0": weights(3)}), atol=1e-5)
+    assert compiled._statistics()["traces"] == traces
+
+
+def test_nested_loops_that_stop_early_are_traced_once_each(tmp_path):
+    body = "y0 = Add(x1, one)"
+    for n in range(1, 13):
+        body = f"""y{n} = Loop(two, yes, x{n + 1}) <body = b (int64 i{n}, bool c{n}, x{n}) => (bool d{n}, y{n - 1}) {{
+            {body}  d{n} = Less(y{n - 1}, one) }}>"""
+    model = load(tmp_path, model_of(f"(float x13) => (float y12) {{ {body} }}", one=1.0, two=2, yes=True), "cpu")
+    assert model.run({"x13": np.array(0, np.float32)})["y12"] == 1
+    assert model._statistics()["body_traces"] == 12
+
+
+@on_each_backend
+def test_an_empty_sequence_leaves_a_recurrent_state_of_zeros(tmp_path, backend):
+    text = """(float[T,B,2] x, int32[B] lengths, float[1,B,2] h) => (float[] y, float[] last, float[] cell) {
+        y, last, cell = LSTM<hidden_size=2>(x, w, w, , lengths, h, h) }"""
+    model = model_of(text, w=weights(1, 8, 2))
+    inputs = {"x": weights(3, 2, 2), "lengths": np.int32([0, 2]), "h": weights(1, 2, 2)}
+    assert_agree(load(tmp_path, model, backend).run(inputs), oracle(model)(inputs), atol=1e-6)
 
 
 @on_each_backend

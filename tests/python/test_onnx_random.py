@@ -40,6 +40,10 @@ def test_uniform_numbers_stay_below_the_top(tmp_path, backend):
     y, half = load(tmp_path, model_of(text), backend).run(ZEROS).values()
     np.testing.assert_allclose(np.quantile(y, [0, 0.25, 0.5, 0.75, 1]), [-1, 0, 1, 2, 3], atol=0.12)
     assert (half.min(), half.max()) == (0, 1 - 2**-11)
+    text = "(float[N] x) => (float16[] y) { h = Cast<to=10>(x)  y = RandomUniformLike<low=100.0, high=101.0>(h) }"
+    values, counts = np.unique(load(tmp_path, model_of(text), backend).run(ZEROS)["y"], return_counts=True)
+    assert values.tolist() == np.arange(100, 101, 1 / 16).tolist()
+    np.testing.assert_allclose(counts, 10000 / 16, rtol=0.2)
 
 
 @on_each_backend

@@ -49,6 +49,7 @@ def test_a_stream_keeps_its_state(tmp_path):
         ({"x": (2**37, 4)}, "tensor_bytes"),
         ({"x": (3, 4), "z": (1,)}, 'the model has no input "z"; it has "x", "k"'),
         ({"x": (3, 4), "k": np.array(33)}, "k is 33"),
+        ({"x": (3, 4), "k": np.array(33)}, "with ones for the inputs that have no example"),
     ],
 )
 def test_refusals_leave_the_model_working(tmp_path, given, message):

@@ -20,19 +20,19 @@ bool packs_factors(const ir::Node& node) {
 
 class CpuProgram final : public Program {
  public:
-  CpuProgram(Plan plan, ThreadPool& pool) : plan_(std::move(plan)), pool_(pool) {}
+  CpuProgram(Plan plan, Workers& pool) : plan_(std::move(plan)), pool_(pool) {}
 
   std::unique_ptr<Instance> instantiate() const override { return std::make_unique<Runner>(plan_, pool_); }
 
  private:
   Plan plan_;
-  ThreadPool& pool_;
+  Workers& pool_;
 };
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(int threads, Choices choices, const Kernels& kernels)
-      : pool_(threads), choices_(std::move(choices)), kernels_(kernels) {}
+  CpuBackend(std::shared_ptr<Workers> pool, Choices choices, const Kernels& kernels)
+      : pool_(std::move(pool)), choices_(std::move(choices)), kernels_(kernels) {}
 
   bool runs_whole(const ir::Node& node) const override { return stays_rolled(node); }
 
@@ -42,8 +42,8 @@ class CpuBackend final : public Backend {
     if (ir::Report* report = graph->report()) report->ir = print(*graph);
     plan::check_folding(*graph, packs_factors);
     const auto compute = [this](ir::Value value, const KnownValues& known) { return fold(value, known); };
-    Constants constants(cache, compute, pool_);
-    return std::make_unique<CpuProgram>(make_plan(graph->outputs(), kernels_, choices_, constants), pool_);
+    Constants constants(cache, compute, *pool_);
+    return std::make_unique<CpuProgram>(make_plan(graph->outputs(), kernels_, choices_, constants), *pool_);
   }
 
  private:
@@ -55,7 +55,7 @@ class CpuBackend final : public Backend {
     // Strictly, since contexts of every precision share the result.
     const Plan plan = make_plan(std::array{value}, kernels_, {}, constants);
     Memory result(product(value.shape()).example() * element_size(value.type()));
-    Runner runner(plan, pool_);
+    Runner runner(plan, *pool_);
     const ir::Sizes static_sizes;
     runner.bind(static_sizes);
     runner.run({{}, std::array<void*, 1>{result.data()}});
@@ -65,21 +65,21 @@ class CpuBackend final : public Backend {
     return as_bytes(std::move(result));
   }
 
-  ThreadPool pool_;
+  std::shared_ptr<Workers> pool_;
   Choices choices_;
   const Kernels& kernels_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_backend(int threads, Precision precision, const Kernels& kernels,
+std::unique_ptr<Backend> make_backend(std::shared_ptr<Workers> pool, Precision precision, const Kernels& kernels,
                                       std::vector<std::string> skipped) {
   for (const std::string& name : skipped) {
     if (std::ranges::count(optional_rewrites(), name) > 0) continue;
     fail(ErrorKind::invalid_argument, "there is no rewrite {} to skip; there are {}", quote(name),
          join(optional_rewrites(), ", "));
   }
-  return std::make_unique<CpuBackend>(threads, Choices{precision, std::move(skipped)}, kernels);
+  return std::make_unique<CpuBackend>(std::move(pool), Choices{precision, std::move(skipped)}, kernels);
 }
 
 }  // namespace weft::cpu

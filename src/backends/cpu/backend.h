@@ -5,13 +5,14 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/kernels/kernels.h"
+#include "base/workers.h"
 #include "weft/precision.h"
 
 namespace weft::cpu {
 
-// `threads` counts the caller's. `kernels` must be one of supported_kernels() or forced_gemm_kernels().
+// `kernels` must be one of supported_kernels() or forced_gemm_kernels().
 // `skipped` names rewrites.
-std::unique_ptr<Backend> make_backend(int threads, Precision precision,
+std::unique_ptr<Backend> make_backend(std::shared_ptr<Workers> pool, Precision precision,
                                       const Kernels& kernels = *supported_kernels().front(),
                                       std::vector<std::string> skipped = {});
 

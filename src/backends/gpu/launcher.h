@@ -10,7 +10,7 @@
 #include "backends/gpu/device.h"
 #include "backends/gpu/plan.h"
 #include "backends/gpu/source/kernel.h"
-#include "base/thread_pool.h"
+#include "base/workers.h"
 
 namespace weft::gpu {
 
@@ -29,7 +29,7 @@ class KernelCache {
   std::unique_ptr<Kernel> load_or_compile(const std::string& source, const std::filesystem::path& folder) const;
 
   Device& device_;
-  ThreadPool pool_;
+  Workers pool_;
   std::mutex mutex_;
   std::unordered_map<std::string, std::weak_ptr<const Kernel>> loaded_;
 };

@@ -27,7 +27,8 @@ Api load(const std::string& path) {
                                {"libonnxruntime.1.dylib", "libonnxruntime.so.1"},
                                {"onnxruntime/capi/libonnxruntime.*"},
                                "install the Python package onnxruntime",
-                               path});
+                               path,
+                               "weft_replaces_onnxruntime"});
   const ApiBase* (*get_base)() = nullptr;
   library.find("OrtGetApiBase", get_base);
   Api api;

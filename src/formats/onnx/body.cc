@@ -92,15 +92,18 @@ std::optional<std::vector<Port>> Body::foresee(std::span<const TensorView> input
   MadeUpAnswers oracle(tape);
   ir::Graph graph;
   graph.set_oracle(&oracle);
+  std::vector<Value> given;
   for (const TensorView input : inputs) {
     const auto& [type, shape] = *input.descriptor;
-    graph.add_input({type, {shape.begin(), shape.end()}});
+    given.push_back(input.data != nullptr
+                        ? literal(graph, Constant::copy_of(*input.descriptor, input.elements<std::byte>()))
+                        : graph.add_input({type, {shape.begin(), shape.end()}}));
   }
   Tracer tracer(graph, Tracer::Place::body);
   std::vector<std::string> findings;
   tracer.check_support_into(findings);
   std::vector<Port> ports;
-  for (const Value result : trace(tracer, std::vector(graph.inputs()))) ports.push_back(port_for(result));
+  for (const Value result : trace(tracer, given)) ports.push_back(port_for(result));
   return findings.empty() ? std::optional(std::move(ports)) : std::nullopt;
 } catch (const Error& error) {
   if (!is_verdict(error)) throw;

@@ -55,7 +55,7 @@ class Body final : public ir::Source {
   const std::vector<Port>& outputs() const override { return outputs_; }
   std::vector<Value> trace(ir::Graph& graph, ir::Operands given) const override;
 
-  // What it would give for inputs like these, without running it. A size that depends on their data is free.
+  // What it would give for inputs like these, without running it. A size that depends on data that they lack is free.
   std::optional<std::vector<Port>> foresee(std::span<const TensorView> inputs) const;
 
  private:

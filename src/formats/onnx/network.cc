@@ -87,6 +87,7 @@ void find_last_reads(Network& network) {
 }
 
 void sum_up_nodes(Network& network) {
+  network.node_count = network.inlined_count = 0;
   const auto take_in = [&](const Network& inner) {
     network.node_count += inner.node_count;
     network.makes_sequences = network.makes_sequences || inner.makes_sequences;
@@ -137,7 +138,10 @@ void normalize(Network& network, Scoping scoping) {
   for (const auto& [name, constant] : network.constants) initializers.insert(name);
   std::erase_if(network.inputs, [&](const Port& input) { return initializers.contains(input.name); });
   if (network.outputs.empty()) fail(ErrorKind::invalid_file, "the graph has no outputs");
+  network.computed_outputs.clear();
   for (Node& node : network.nodes) {
+    node.captures.clear();
+    node.last_reads.clear();
     for (const Attribute& attribute : node.attributes) {
       const auto* graph = std::get_if<Subnetwork>(&attribute.value);
       if (graph != nullptr) std::ranges::copy((*graph)->captures, std::back_inserter(node.captures));

@@ -12,6 +12,7 @@
 #include "base/constant.h"
 #include "ir/packing.h"
 #include "weft/descriptor.h"
+#include "weft/onnx.h"
 
 namespace weft::onnx {
 
@@ -37,8 +38,9 @@ struct Node {
   Strings inputs{};
   Strings outputs{};
   std::vector<Attribute> attributes{};
-  Strings captures{};     // What the graphs among its attributes read from outside themselves.
-  Strings last_reads{};   // The results of its graph's nodes, its own among them, whose elements no later node reads.
+  Strings captures{};    // What the graphs among its attributes read from outside themselves.
+  Strings last_reads{};  // The results of its graph's nodes, its own among them, whose elements no later node reads.
+  std::shared_ptr<const CustomOperator> custom{};  // If the program computes it.
   Subnetwork function{};  // If it calls one of the model's: the body, with this node's attributes filled in.
 
   // Exporters often leave nodes unnamed, but never their results.

@@ -22,6 +22,10 @@ constexpr size_t max_copied_bytes = size_t{256} << 20;
 
 bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
+std::string full_name(std::string_view domain, std::string_view type) {
+  return is_default_domain(domain) ? std::string(type) : format("{}.{}", domain, type);
+}
+
 std::optional<int64_t> default_opset(const std::vector<Message>& imports) {
   std::optional<int64_t> version;
   for (const Message import : imports) {
@@ -92,7 +96,14 @@ struct Frame {
 
 class Parser {
  public:
-  Parser(Message model, const TensorReader& tensors) : tensors_(tensors) {
+  Parser(Message model, const TensorReader& tensors, std::span<const CustomOperator> custom_operators)
+      : tensors_(tensors), ir_version_(field<int64_t>(model, tag::model::ir_version)) {
+    for (const CustomOperator& custom : custom_operators) {
+      const std::string name = full_name(custom.domain, custom.type);
+      if (!custom.run) fail(ErrorKind::invalid_argument, "the custom operator {} has no function", quote(name));
+      if (!custom_operators_.emplace(name, std::make_shared<const CustomOperator>(custom)).second)
+        fail(ErrorKind::invalid_argument, "the custom operator {} is given twice", quote(name));
+    }
     for (const Message message : messages(model, tag::model::function)) {
       functions_[{field<std::string_view>(message, tag::function::domain),
                   field<std::string_view>(message, tag::function::name),
@@ -106,6 +117,15 @@ class Parser {
     Network& network = model_.network = parse_graph(graph, {opset});
     std::unordered_set<std::string> listed;
     std::erase_if(network.outputs, [&](const Port& output) { return !listed.insert(output.name).second; });
+    // Before version 4, every initializer had to be listed as an input.
+    std::unordered_set<std::string_view> initializers;
+    for (const auto& [name, constant] : network.constants) initializers.insert(name);
+    std::ranges::copy_if(network.inputs, std::back_inserter(model_.optional_inputs),
+                         [&](const Port& input) { return ir_version_ >= 4 && initializers.contains(input.name); });
+    for (const Message port : messages(graph, tag::graph::output)) {
+      if (field<Message>(port, tag::value_info::type).empty())
+        model_.untyped_outputs.emplace_back(field<std::string_view>(port, tag::value_info::name));
+    }
     normalize(network, Scoping::closed);
     return std::move(model_);
   }
@@ -230,15 +250,19 @@ class Parser {
       fields.read(tag::node::output, node.outputs);
       fields.read(tag::node::attribute, attributes);
     }
-    node.type = is_default_domain(domain) ? std::string(type) : format("{}.{}", domain, type);
+    node.type = full_name(domain, type);
+    if (const auto found = custom_operators_.find(node.type); found != custom_operators_.end())
+      node.custom = found->second;
     node.opset = static_cast<int>(std::clamp<int64_t>(frame.opset.value_or(newest_opset), 1, newest_opset));
     const size_t noted = model_.unsupported.size();
     const auto callee = functions_.find({domain, type, overload});
     with_context([&] { return to_string(node); },
                  [&] {
                    for (const Message attribute : attributes) add_attribute(node, attribute, frame);
-                   if (callee != functions_.end()) node.function = parse_call(node, callee->second, frame);
+                   if (callee != functions_.end() && !node.custom)
+                     node.function = parse_call(node, callee->second, frame);
                  });
+    if (node.custom) return network.nodes.push_back(std::move(node));
     const bool is_whole = model_.unsupported.size() == noted;
     if (!node.function) ++model_.operators[node.type];
     if (!node.function && is_default_domain(domain)) check_version(node, frame);
@@ -310,6 +334,8 @@ class Parser {
   }
 
   const TensorReader& tensors_;
+  int64_t ir_version_;
+  std::map<std::string, std::shared_ptr<const CustomOperator>> custom_operators_;
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, Message> functions_;
   std::map<const char*, uint64_t> node_counts_;  // By where the graph or function lies.
   std::unordered_set<int64_t> refused_opsets_;
@@ -320,13 +346,13 @@ class Parser {
 
 }  // namespace
 
-ParsedModel parse(const Original& original) {
+ParsedModel parse(const Original& original, std::span<const CustomOperator> custom_operators) {
   const Message model = original.model;
   const Message graph = find_graph(model);
   return refusing_damage([&] {
     const std::vector<Message> imports = messages(model, tag::model::opset_import);
     if (imports.empty()) fail(ErrorKind::invalid_file, "the model names no opset, so the file is probably cut short");
-    return Parser(model, original.tensors).parse(graph, default_opset(imports));
+    return Parser(model, original.tensors, custom_operators).parse(graph, default_opset(imports));
   });
 }
 

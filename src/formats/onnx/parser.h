@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,13 +23,15 @@ struct Original {
 // Its names point into the Original.
 struct ParsedModel {
   Network network{};
-  // How many nodes of each type there are, in every branch and every call of a function.
+  std::vector<Port> optional_inputs{};         // Those that have initializers, and so are not the network's.
+  std::vector<std::string> untyped_outputs{};  // They are taken for float32.
+  // How many nodes of each type there are, in every branch and every call of a function, but for custom ones.
   std::map<std::string, int> operators{};
   // The opsets, types and constants that weft lacks. The network can be traced only if there are none.
   std::vector<std::string> unsupported{};
 };
 
 // Throws if the file is damaged, or beyond the limits in force.
-ParsedModel parse(const Original& original);
+ParsedModel parse(const Original& original, std::span<const CustomOperator> custom_operators = {});
 
 }  // namespace weft::onnx

@@ -1,6 +1,7 @@
 #include "formats/onnx/reader.h"
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "formats/onnx/made_up_answers.h"
 #include "formats/onnx/network.h"
 #include "formats/onnx/parser.h"
+#include "formats/onnx/protobuf.h"
+#include "formats/onnx/schema.h"
 #include "formats/onnx/sequence.h"
 #include "formats/onnx/tracer.h"
 #include "ir/build.h"
@@ -18,7 +21,9 @@
 namespace weft::onnx {
 namespace {
 
-void check_support_at(int64_t dynamic_size, const Network& network, std::vector<std::string>& findings) {
+// Gives the outputs' types, if it reaches them all.
+std::vector<DataType> check_support_at(int64_t dynamic_size, const Network& network,
+                                       std::vector<std::string>& findings) {
   ir::Tape tape(ir::Tape::Mode::provisional);
   MadeUpAnswers oracle(tape);
   ir::Graph graph;
@@ -35,14 +40,33 @@ void check_support_at(int64_t dynamic_size, const Network& network, std::vector<
   Tracer tracer(graph);
   tracer.set_entropy(fill(graph, Scalar::from_integer(uint64, 0), {2}));
   tracer.check_support_into(findings);
-  tracer.explore(network, inputs);
+  std::vector<DataType> types;
+  for (const Value output : tracer.explore(network, inputs).value_or(std::vector<Value>()))
+    types.push_back(output.type());
+  return types;
 }
 
-// Two guesses for dynamic sizes: 1 broadcasts with anything, and 256 leaves room for a window, as over a stretch of
-// sound. Finds the attributes, modes and types that importers refuse, with no sizes or data to go by. Adds a message
+// For dynamic sizes. 1 broadcasts with anything, and 256 leaves room for a window, as over a stretch of sound.
+constexpr std::array<int64_t, 2> guessed_sizes{1, 256};
+
+// People add such outputs to see inner tensors.
+void find_output_types(const std::vector<std::string>& untyped, Network& network) {
+  for (const int64_t size : guessed_sizes) {
+    std::vector<std::string> findings;
+    const std::vector<DataType> types =
+        untyped.empty() ? std::vector<DataType>() : check_support_at(size, network, findings);
+    for (size_t position = 0; position < types.size(); ++position) {
+      Port& output = network.outputs[position];
+      if (std::ranges::count(untyped, output.name) > 0) output.data_type = types[position];
+    }
+    if (!types.empty()) return;
+  }
+}
+
+// Finds the attributes, modes and types that importers refuse, with no sizes or data to go by. Adds a message
 // for each such node, in every branch, to what the parser has found.
 void check_support(const Network& network, std::vector<std::string>& findings) {
-  for (const int64_t dynamic_size : {1, 256}) check_support_at(dynamic_size, network, findings);
+  for (const int64_t dynamic_size : guessed_sizes) check_support_at(dynamic_size, network, findings);
 }
 
 // "Det" (2 nodes)
@@ -82,18 +106,34 @@ std::string_view as_text(std::span<const std::byte> bytes) {
 
 class Source final : public ir::FileSource {
  public:
-  Source(std::string origin, Original original) : origin_(std::move(origin)), original_(std::move(original)) {
-    ParsedModel model = parse(original_);
+  Source(std::string origin, Original original, std::span<const CustomOperator> custom_operators)
+      : origin_(std::move(origin)), original_(std::move(original)) {
+    ParsedModel model = parse(original_, custom_operators);
     check_supported(model);
     network_ = std::move(model.network);
+    optional_inputs_ = std::move(model.optional_inputs);
+    find_output_types(model.untyped_outputs, network_);
     const auto is_random = [](const auto& entry) { return onnx::draws_random_numbers(entry.first); };
     is_random_ = std::ranges::any_of(model.operators, is_random);
+  }
+
+  Source(const Source& whole, std::span<const size_t> optional_inputs, std::span<const size_t> outputs)
+      : Source(whole) {
+    network_.outputs.clear();
+    for (const size_t position : outputs) network_.outputs.push_back(whole.outputs()[position]);
+    for (const size_t position : optional_inputs) {
+      const Port& input = network_.inputs.emplace_back(whole.optional_inputs_[position]);
+      std::erase_if(network_.constants, [&](const auto& constant) { return constant.first == input.name; });
+    }
+    optional_inputs_.clear();
+    normalize(network_, Scoping::closed);
   }
 
   const std::vector<Port>& inputs() const override { return network_.inputs; }
   const std::vector<Port>& outputs() const override { return network_.outputs; }
   bool draws_random_numbers() const override { return is_random_; }
   const Original& original() const { return original_; }
+  const std::vector<Port>& optional_inputs() const { return optional_inputs_; }
 
   std::vector<Value> trace(ir::Graph& graph, ir::Operands given, std::vector<ir::FileNode>* nodes) const override {
     return with_context([&] { return origin_; }, [&] { return trace_network(graph, given, nodes); });
@@ -119,12 +159,14 @@ class Source final : public ir::FileSource {
   std::string origin_;
   Original original_;
   Network network_;
+  std::vector<Port> optional_inputs_;
   bool is_random_ = false;
 };
 
-std::unique_ptr<const ir::Source> read_from(Original original, const std::string& origin) {
+std::unique_ptr<const ir::Source> read_from(Original original, const std::string& origin,
+                                            std::span<const CustomOperator> custom_operators) {
   return with_context([&] { return origin; },
-                      [&] { return std::make_unique<const Source>(origin, std::move(original)); });
+                      [&] { return std::make_unique<const Source>(origin, std::move(original), custom_operators); });
 }
 
 }  // namespace
@@ -134,18 +176,51 @@ Original open_original(const std::filesystem::path& path) {
   return {file, file->text(), TensorReader(path, file)};
 }
 
-std::unique_ptr<const ir::Source> read(const std::filesystem::path& path) {
-  return read_from(open_original(path), path.string());
+std::unique_ptr<const ir::Source> read(const std::filesystem::path& path,
+                                       std::span<const CustomOperator> custom_operators) {
+  return read_from(open_original(path), path.string(), custom_operators);
 }
 
-std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin) {
+std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin,
+                                       std::span<const CustomOperator> custom_operators) {
   const auto copy = std::make_shared<const std::string>(as_text(bytes));
-  return read_from({copy, *copy, TensorReader()}, std::string(origin));
+  return read_from({copy, *copy, TensorReader()}, std::string(origin), custom_operators);
 }
 
 const Original* original_of(const ir::Source& source) {
   const auto* own = dynamic_cast<const Source*>(&source);
   return own != nullptr ? &own->original() : nullptr;
+}
+
+const std::vector<Port>& optional_inputs_of(const ir::Source& source) {
+  static const std::vector<Port> none;
+  const auto* own = dynamic_cast<const Source*>(&source);
+  return own != nullptr ? own->optional_inputs() : none;
+}
+
+Metadata metadata_of(const ir::Source& source) {
+  const auto text = [](std::string_view message, uint32_t tag) {
+    return std::string(field<std::string_view>(message, tag));
+  };
+  const Original* original = original_of(source);
+  const std::string_view file = original != nullptr ? original->model : "";
+  return refusing_damage([&] {
+    const auto graph = field<std::string_view>(file, tag::model::graph);
+    Metadata metadata{text(file, tag::model::producer_name), text(file, tag::model::domain),
+                      text(file, tag::model::doc_string), text(graph, tag::graph::name),
+                      text(graph, tag::graph::doc_string)};
+    if (const auto version = field<int64_t>(file, tag::model::version, INT64_MAX); version != INT64_MAX)
+      metadata.version = version;
+    for (const std::string_view entry : messages(file, tag::model::metadata))
+      metadata.properties[text(entry, tag::entry::key)] = text(entry, tag::entry::value);
+    return metadata;
+  });
+}
+
+std::unique_ptr<const ir::Source> select(const ir::Source& source, std::span<const size_t> optional_inputs,
+                                         std::span<const size_t> outputs) {
+  const auto* own = dynamic_cast<const Source*>(&source);
+  return own != nullptr ? std::make_unique<const Source>(*own, optional_inputs, outputs) : nullptr;
 }
 
 std::vector<std::string> check(const Original& original, std::string_view origin) {

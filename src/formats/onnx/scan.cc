@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/budget.h"
 #include "base/error.h"
 #include "base/vectors.h"
 #include "formats/onnx/importers/common.h"
@@ -33,11 +32,9 @@ std::vector<Value> unroll(Tracer& tracer, const Step& step, std::vector<Value> c
                           ir::Operands shared) {
   const int64_t steps = checked_length(scanned[0].size(0));
   const Tracer::Unrolling scope(tracer, steps);
-  const int64_t nodes_before = tracer.graph().node_count();
   std::vector<std::vector<Value>> stacks;
   for (int64_t position = 0; position < steps; ++position) {
-    // The first step shows what all will come to.
-    if (position == 1) check_limit(&Limits::nodes, nodes_before + steps * (tracer.graph().node_count() - nodes_before));
+    if (position == 1) scope.check_after_first(steps);
     std::vector<Value> varying = carried;
     for (const Value source : scanned) varying.push_back(take(source, 0, position));
     const std::vector<Value> results = trace_step(tracer, step, varying, carried.size(), shared);

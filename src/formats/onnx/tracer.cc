@@ -5,6 +5,7 @@
 
 #include "base/budget.h"
 #include "base/limits.h"
+#include "formats/onnx/custom.h"
 #include "formats/onnx/importers.h"
 #include "formats/onnx/random_bits.h"
 #include "formats/onnx/sequence.h"
@@ -18,6 +19,7 @@ namespace {
 // The nodes are the file's, in all the steps of a loop and of those around it.
 constexpr int64_t max_unrolled_steps = 32;
 constexpr int64_t max_unrolled_nodes = 512;
+constexpr size_t max_guarded_data = 2;
 
 bool has_halves(Value value) { return value && onnx::is_half(value.type()); }
 
@@ -50,11 +52,12 @@ ir::Operands extended_inputs(const Node& node, ir::Operands inputs) {
 // These would turn the excess into a whole step: in float16, 10 * 0.1 is 1, but unrounded it is 0.99976.
 bool is_discontinuous(const Node& node) { return is_one_of(node, {"Ceil", "Floor", "Mod", "Round", "Sign"}); }
 
-// Not imported again in float32: the nodes inside an If or a Loop each are, and a host op such as Unique would run
-// twice.
+// Not imported again in float32: the nodes inside an If or a Loop each are, a host op such as Unique would run
+// twice, and a random number would be rounded out of its range.
 bool is_imported_once(const Node& node) {
   const auto is_graph = [](const Attribute& attribute) { return std::holds_alternative<Subnetwork>(attribute.value); };
-  return is_one_of(node, {"BitCast", "Compress", "Unique"}) || std::ranges::any_of(node.attributes, is_graph);
+  return is_one_of(node, {"BitCast", "Compress", "Unique"}) || draws_random_numbers(node.type) ||
+         std::ranges::any_of(node.attributes, is_graph);
 }
 
 // The IR names its own operation and the label in an error. The user knows the node by its ONNX operator instead.
@@ -122,8 +125,20 @@ Value ExcessPrecision::rounded(Value wide, DataType type) {
   return narrow;
 }
 
-Tracer::Unrolling::Unrolling(Tracer& tracer, int64_t steps) : tracer_(tracer), outer_(tracer.repeats_) {
+Tracer::Unrolling::Unrolling(Tracer& tracer, int64_t steps)
+    : tracer_(tracer), outer_(tracer.repeats_), nodes_before_(tracer.graph_.node_count()) {
   tracer.repeats_ = std::min(outer_ * std::clamp<int64_t>(steps, 1, max_unrolled_nodes), max_unrolled_nodes);
+}
+
+void Tracer::Unrolling::check_after_first(int64_t steps) const {
+  check_limit(&Limits::nodes, nodes_before_ + steps * (tracer_.graph_.node_count() - nodes_before_));
+}
+
+bool Tracer::may_guard_on(Value datum) {
+  if (std::ranges::count(guarded_, datum) > 0) return true;
+  if (guarded_.size() == max_guarded_data) return false;
+  guarded_.push_back(datum);
+  return true;
 }
 
 bool Tracer::may_unroll(int64_t steps, int64_t nodes) const {
@@ -222,7 +237,7 @@ void Tracer::check_node(const Node& node, Scope& scope) {
     return name.empty() || (scope.contains(name) && scope.at(name));
   };
   if (std::ranges::all_of(node.inputs, is_traced) && std::ranges::all_of(node.captures, is_traced) &&
-      (node.function || find_importer(node.type) != nullptr)) {
+      (node.function || node.custom || find_importer(node.type) != nullptr)) {
     trace_node(node, scope);
   }
 }
@@ -259,8 +274,9 @@ void Tracer::trace_node(const Node& node, Scope& scope) {
 
 std::vector<Value> Tracer::import(const Node& node, const Scope& scope) {
   if (node.function) return trace(*node.function, look_up(node.inputs, scope));
-  const Importer& importer = *find_importer(node.type);
   Call call(node, scope, *this);
+  if (node.custom) return import_custom(call);
+  const Importer& importer = *find_importer(node.type);
   std::vector<Value> results = importer(call).values;
   for (const std::string& fault : call.unread()) {
     if (!is_support_check()) throw Error(ErrorKind::unsupported, fault);

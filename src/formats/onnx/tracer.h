@@ -45,9 +45,13 @@ class Tracer {
     Unrolling& operator=(const Unrolling&) = delete;
     ~Unrolling() { tracer_.repeats_ = outer_; }
 
+    // Throws if so many steps like the first would pass the limit on nodes.
+    void check_after_first(int64_t steps) const;
+
    private:
     Tracer& tracer_;
     int64_t outer_;
+    int64_t nodes_before_;
   };
 
   explicit Tracer(ir::Graph& graph, Place place = Place::model) : graph_(graph), place_(place) {}
@@ -58,6 +62,9 @@ class Tracer {
   std::vector<Value> trace_step(const Network& body, Value number, ir::Operands inputs, ir::Operands captures);
   // Whether so many steps, each of so many of the file's nodes, are few enough.
   bool may_unroll(int64_t steps, int64_t nodes) const;
+
+  // Whether a branch may be a guard on this datum. Each one doubles the traces that may be needed, so only a few may.
+  bool may_guard_on(Value datum);
 
   // Each node is then added to `nodes`, unless that is null.
   void list_into(std::vector<ir::FileNode>* nodes) { listed_ = nodes; }
@@ -100,6 +107,7 @@ class Tracer {
   int64_t inlined_count_ = 0;    // Of the outermost network.
   int64_t passed_ = 0;           // How many of those nodes have been traced.
   std::unordered_map<Value, Value> true_positions_;
+  std::vector<Value> guarded_;
   Value entropy_;
   int64_t draws_ = 0;
   SymbolicContents contents_;

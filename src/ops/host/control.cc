@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/budget.h"
+#include "base/limits.h"
 #include "ops/check.h"
 
 namespace weft::ops::host {
@@ -29,6 +30,35 @@ struct Row {
 void check_unchanged(const OperandDescriptor& given, const OperandDescriptor& expected, int64_t step) {
   check(given == expected, "step {} gives {} where the first gave {}", step, given, expected);
 }
+
+bool may_hold_sizes(const OperandDescriptor& tensor) {
+  return (tensor.data_type == int64 || tensor.data_type == int32) && tensor.element_count() <= max_rank;
+}
+
+// Finding them takes a trace, so they are kept.
+class LastEmptyStacks {
+ public:
+  const Loop::EmptyStacks& of(const Loop& loop, std::span<const TensorView> operands) {
+    key_.clear();
+    for (const TensorView operand : operands) {
+      const auto& [type, shape] = *operand.descriptor;
+      key_.insert(key_.end(), {static_cast<int64_t>(type), std::ssize(shape)});
+      key_.insert(key_.end(), shape.begin(), shape.end());
+      for (int64_t index = 0; operand.data != nullptr && index < operand.descriptor->element_count(); ++index)
+        key_.push_back(operand.element(index).integer());
+    }
+    if (key_ != last_key_) {
+      last_ = loop.counting->empty_stacks(operands);
+      last_key_ = key_;
+    }
+    return last_;
+  }
+
+ private:
+  std::vector<int64_t> key_;
+  std::vector<int64_t> last_key_;
+  Loop::EmptyStacks last_;
+};
 
 // A loop whose end is not in sight stores no more than this before it has found that it ends within the limit.
 constexpr size_t max_unproven_bytes = size_t{128} << 20;
@@ -97,27 +127,31 @@ class LoopRunner {
     }
   }
 
+  // A value that is updated lives in its result. Any other stays in the step's outputs.
   void carry(size_t first_output) {
     std::vector<HostTensor>& outputs = outputs_[step_ % 2];
-    const bool lists_changes = loop_->counting && outputs.back().descriptor().shape[0] > 0;
+    const std::span<const Loop::Change> changes =
+        loop_->counting ? outputs.back().elements<Loop::Change>() : std::span<Loop::Change>();
     shared_.clear();
     for (size_t index = 0; index < loop_->carried; ++index) {
-      const size_t output = first_output + index;
-      const HostTensor* next = &outputs[output];
-      if (!loop_->counting) check_unchanged(next->descriptor(), call_->results()[index].descriptor(), step_);
-      const auto change =
-          lists_changes ? static_cast<Loop::Change>(outputs.back().data()[index]) : Loop::Change::replaced;
-      if (change == Loop::Change::appended) {
-        move_to_result(index).append(next->descriptor().shape[0], next->elements<std::byte>());
-        next = &call_->results()[index];
-      } else if (change == Loop::Change::scattered) {
-        std::vector<HostTensor>& later = outputs_[1 - step_ % 2];
-        later.resize(outputs.size());
-        std::swap(later[output], outputs[output]);
-        next = &later[output];
-        shared_.push_back({first_carried_ + index, output});
+      HostTensor& output = outputs[first_output + index];
+      HostTensor& result = call_->results()[index];
+      TensorView& value = inputs_[first_carried_ + index];
+      if (!loop_->counting) check_unchanged(output.descriptor(), result.descriptor(), step_);
+      const Loop::Change change = changes.empty() ? Loop::Change::replaced : changes[index];
+      const bool was_written_over =
+          value.descriptor == &result.descriptor() && output.descriptor() == result.descriptor();
+      if (change == Loop::Change::replaced && !was_written_over) {
+        value = output.view();
+        continue;
       }
-      inputs_[first_carried_ + index] = next->view();
+      if (change == Loop::Change::appended) {
+        move_to_result(index).append(output.descriptor().shape[0], output.elements<std::byte>());
+      } else if (!was_written_over) {
+        std::swap(result, output);
+      }
+      value = result.view();
+      shared_.push_back({first_carried_ + index, first_output + index});
     }
   }
 
@@ -158,15 +192,18 @@ class LoopRunner {
     }
   }
 
-  // Finding their shapes takes a trace, so they are kept.
+  // Their shapes follow from the operands' shapes, or else may from the sizes that those hold.
   void give_empty_stacks() {
-    const auto descriptor = [](TensorView operand) -> const OperandDescriptor& { return *operand.descriptor; };
-    if (!std::ranges::equal(call_->operands(), empty_for_, {}, descriptor)) {
-      empty_for_.clear();
-      empty_stacks_ = loop_->counting->empty_stacks(call_->operands());
-      std::ranges::transform(call_->operands(), std::back_inserter(empty_for_), descriptor);
+    inputs_.assign(call_->operands().begin(), call_->operands().end());
+    for (TensorView& input : inputs_) input.data = nullptr;
+    const Loop::EmptyStacks* empty = &by_shapes_.of(*loop_, inputs_);
+    if (!empty->is_foreseen) {
+      for (size_t index = first_carried_; index < inputs_.size(); ++index) {
+        if (may_hold_sizes(*inputs_[index].descriptor)) inputs_[index] = call_->operands()[index];
+      }
+      empty = &by_sizes_.of(*loop_, inputs_);
     }
-    for (size_t index = 0; index < stacks_.size(); ++index) stacks_[index].resize(empty_stacks_[index]);
+    for (size_t index = 0; index < stacks_.size(); ++index) stacks_[index].resize(empty->stacks[index]);
   }
 
   const Loop* loop_ = nullptr;
@@ -184,8 +221,8 @@ class LoopRunner {
   std::vector<Row> rows_;
   std::vector<Row> items_;
   OperandDescriptor stack_;  // Scratch.
-  std::vector<OperandDescriptor> empty_for_;
-  std::vector<OperandDescriptor> empty_stacks_;
+  LastEmptyStacks by_shapes_;
+  LastEmptyStacks by_sizes_;
 };
 
 }  // namespace

@@ -54,8 +54,12 @@ struct Loop {
   // What a step has done to a carried value.
   enum class Change : uint8_t {
     replaced,
-    appended,   // Its output is only the new rows.
-    scattered,  // The next step may write over it.
+    appended,   // Its output is only the new rows, with another rank.
+    scattered,  // After this or `appended`, the next step may write over it.
+  };
+  struct EmptyStacks {
+    std::vector<OperandDescriptor> stacks{};
+    bool is_foreseen = false;  // Or else some sizes are only as declared.
   };
   // An int64 limit and a bool come before the operands. The body gets `i` in place of the limit. The loop ends at the
   // limit, or when the bool is false. The body's last output is each carried value's Change, or is empty if all are
@@ -63,8 +67,8 @@ struct Loop {
   struct Counting {
     bool may_stop = false;  // If so, the body's first output is the next value of the bool.
     size_t stacks = 0;
-    // Those of a loop that takes no step, from its operands.
-    std::function<std::vector<OperandDescriptor>(std::span<const TensorView>)> empty_stacks{};
+    // Those of a loop that takes no step, from its operands, of which only some are given with their data.
+    std::function<EmptyStacks(std::span<const TensorView>)> empty_stacks{};
   };
 
   std::shared_ptr<const ir::Source> body{};

@@ -36,6 +36,12 @@ std::vector<ir::TensorType> list_types(ir::Dim bytes, ir::Dim length) {
 
 List list_of(const ir::Node& node) { return {ir::Value(node, 0), ir::Value(node, 1)}; }
 
+// The offsets in `added` already count the bytes of `start`.
+List followed_by(List start, List added) {
+  return {ir::apply(ir::Concat{0}, {start.bytes, added.bytes}),
+          ir::apply(ir::Concat{0}, {start.entries, added.entries})};
+}
+
 ir::Dim byte_length(ir::Value tensor) {
   check_whole_bytes(tensor.type());
   return product(tensor.shape()) * static_cast<int64_t>(element_size(tensor.type()));
@@ -123,16 +129,19 @@ struct Contents {
   std::span<const Entry> entries;
 };
 
+// From the start. `last` is the greatest that is valid.
+int64_t position_in(ir::Invocation& call, int64_t length, int64_t last) {
+  const int64_t position = call.operands()[2].elements<int64_t>()[0];
+  check(position >= -length && position <= last, "position {} is out of range for a sequence of {}", position, length);
+  return position < 0 ? position + length : position;
+}
+
 struct Item {
   static const ir::Definition definition;
 
   static void run(ir::Invocation& call) {
     const auto [bytes, entries] = Contents(call);
-    const int64_t position = call.operands()[2].elements<int64_t>()[0];
-    const int64_t length = std::ssize(entries);
-    check(position >= -length && position < length, "position {} is out of range for a sequence of {}", position,
-          length);
-    const Entry& entry = entries[position < 0 ? position + length : position];
+    const Entry& entry = entries[position_in(call, std::ssize(entries), std::ssize(entries) - 1)];
     auto& item = call.workspace().as<OperandDescriptor>();
     entry.describe(item);
     call.results().resize(1);
@@ -140,6 +149,57 @@ struct Item {
   }
 };
 constinit const ir::Definition Item::definition = ir::define_host_op<Item>("SequenceAt");
+
+// These three give the new entries.
+struct Erase {
+  static const ir::Definition definition;
+
+  static std::vector<ir::TensorType> infer(ir::Operands in) {
+    return {list_types(0, max(in[1].size(0) - 1, ir::Dim(0)))[1]};
+  }
+
+  static void run(ir::Invocation& call) {
+    const std::span<const Entry> entries = Contents(call).entries;
+    const auto erased = entries.begin() + position_in(call, std::ssize(entries), std::ssize(entries) - 1);
+    std::copy(erased + 1, entries.end(),
+              std::copy(entries.begin(), erased, call.results()[0].elements<Entry>().begin()));
+  }
+};
+constinit const ir::Definition Erase::definition = ir::define_host_op<Erase>("SequenceErase");
+
+struct MoveLast {
+  static const ir::Definition definition;
+
+  static std::vector<ir::TensorType> infer(ir::Operands in) { return {in[1].tensor_type()}; }
+
+  static void run(ir::Invocation& call) {
+    const std::span<const Entry> entries = Contents(call).entries;
+    const auto next = entries.begin() + position_in(call, std::ssize(entries) - 1, std::ssize(entries) - 1);
+    const auto moved = std::copy(entries.begin(), next, call.results()[0].elements<Entry>().begin());
+    *moved = entries.back();
+    std::copy(next, entries.end() - 1, moved + 1);
+  }
+};
+constinit const ir::Definition MoveLast::definition = ir::define_host_op<MoveLast>("SequenceInsert");
+
+// Its operands are a list, and the entries of another, whose bytes are to follow the first one's.
+struct Follow {
+  static const ir::Definition definition;
+
+  static std::vector<ir::TensorType> infer(ir::Operands in) { return {in[2].tensor_type()}; }
+
+  static void run(ir::Invocation& call) {
+    const std::span<const Entry> before = Contents(call).entries;
+    std::ranges::transform(
+        call.operands()[2].elements<Entry>(), call.results()[0].elements<Entry>().begin(), [&](Entry entry) {
+          check(before.empty() || entry.type == before[0].type, "a sequence of {} cannot hold {}",
+                static_cast<DataType>(before.empty() ? 0 : before[0].type), static_cast<DataType>(entry.type));
+          entry.offset += call.operands()[0].descriptor->shape[0];
+          return entry;
+        });
+  }
+};
+constinit const ir::Definition Follow::definition = ir::define_host_op<Follow>("SequenceInsert");
 
 struct Join {
   static const ir::Definition definition;
@@ -196,9 +256,11 @@ List extended(ir::Graph& graph, List start, ir::Operands tensors) {
   std::vector<ir::Value> operands{start.bytes, start.entries};
   operands.insert(operands.end(), tensors.begin(), tensors.end());
   const List added = list_of(graph.add(Extend{}, std::move(operands)));
-  if (!start.bytes) return added;
-  return {ir::apply(ir::Concat{0}, {start.bytes, added.bytes}),
-          ir::apply(ir::Concat{0}, {start.entries, added.entries})};
+  return start.bytes ? followed_by(start, added) : added;
+}
+
+List concatenated(List first, List second) {
+  return followed_by(first, {second.bytes, ir::apply(Follow{}, {first.bytes, first.entries, second.entries})});
 }
 
 List split_to_list(ir::Value x, int axis, ir::Value lengths, bool keeps_axis) {
@@ -206,6 +268,14 @@ List split_to_list(ir::Value x, int axis, ir::Value lengths, bool keeps_axis) {
 }
 
 ir::Value list_item(List list, ir::Value position) { return ir::apply(Item{}, {list.bytes, list.entries, position}); }
+
+List without_item(List list, ir::Value position) {
+  return {list.bytes, ir::apply(Erase{}, {list.bytes, list.entries, position})};
+}
+
+List with_last_moved(List list, ir::Value position) {
+  return {list.bytes, ir::apply(MoveLast{}, {list.bytes, list.entries, position})};
+}
 
 ir::Value join_list(List list, int64_t axis, bool stacks) {
   return ir::apply(Join{axis, stacks}, {list.bytes, list.entries});

@@ -25,7 +25,7 @@ class Constants {
   // If it returns false, the result is empty.
   using Derive = FunctionRef<bool(std::span<const Constant> sources, Allocate allocate)>;
 
-  Constants(ConstantCache::Lease& cache, Compute compute, ThreadPool& pool)
+  Constants(ConstantCache::Lease& cache, Compute compute, Workers& pool)
       : cache_(cache), compute_(std::move(compute)), pool_(&pool) {}
   // Computes nothing, and knows only literals and `known`.
   Constants(ConstantCache::Lease& cache, const KnownValues& known) : cache_(cache), known_(known) {}
@@ -49,7 +49,7 @@ class Constants {
 
   ConstantCache::Lease& cache_;
   Compute compute_;
-  ThreadPool* pool_ = nullptr;
+  Workers* pool_ = nullptr;
   KnownValues computed_;
   const KnownValues& known_ = computed_;
   std::shared_ptr<const Memory> slab_;  // Which derived constants share, until it is full.

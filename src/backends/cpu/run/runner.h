@@ -11,7 +11,7 @@ namespace weft::cpu {
 
 class Runner final : public Instance {
  public:
-  Runner(const Plan& plan, ThreadPool& pool)
+  Runner(const Plan& plan, Workers& pool)
       : plan_(plan),
         pool_(pool),
         storages_(plan),
@@ -60,7 +60,7 @@ class Runner final : public Instance {
   void for_each_task(const Arguments& arguments, const Visit& visit);
 
   const Plan& plan_;
-  ThreadPool& pool_;
+  Workers& pool_;
   const ir::Sizes* sizes_ = nullptr;
   Storages storages_;
   InPlaceOutputs in_place_;

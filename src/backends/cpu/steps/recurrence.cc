@@ -55,8 +55,9 @@ class RecurrenceTask final : public Task {
     for (size_t index = 1; index < inputs_.size(); ++index)
       inputs_[index] = frame.address(origins_[weights + index - 1]);
     const int64_t* const ends = frame.address<int64_t>(origins_[lengths]);
-    const int64_t steps =
-        ends != nullptr ? std::clamp<int64_t>(*std::max_element(ends, ends + batch_.size), 0, time_.size) : time_.size;
+    const int64_t steps = ends != nullptr && batch_.size > 0
+                              ? std::clamp<int64_t>(*std::max_element(ends, ends + batch_.size), 0, time_.size)
+                              : time_.size;
     std::fill(sequence + steps * state_size, hiddens, 0.0F);
 
     const int64_t recalled_width = recall_after_reset_ ? width_ - length_ : width_;

@@ -16,7 +16,7 @@
 #include "backends/cpu/steps/nest.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
-#include "base/thread_pool.h"
+#include "base/workers.h"
 #include "ir/tape.h"
 #include "plan/place.h"
 
@@ -37,7 +37,7 @@ struct Frame {
   using Work = FunctionRef<void(int64_t begin, int64_t end, std::byte* scratch)>;
 
   std::span<std::byte* const> storages;
-  ThreadPool* pool;    // Null inside a piece of shared work.
+  Workers* pool;       // Null inside a piece of shared work.
   std::byte* scratch;  // `scratch_bytes` for each thread.
   size_t scratch_bytes;
   bool flushes_subnormals;

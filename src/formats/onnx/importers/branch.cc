@@ -3,6 +3,7 @@
 
 #include "base/vectors.h"
 #include "formats/onnx/body.h"
+#include "formats/onnx/importers/carrying.h"
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/shared.h"
 #include "formats/onnx/sequence.h"
@@ -13,19 +14,55 @@ namespace {
 
 using Values = std::vector<Value>;
 
-// As opposed to the inputs' sizes, and to flags among the inputs, which seldom change from one run to the next.
-bool is_computed_from_data(Tracer& tracer, Value condition) {
-  if (const SymbolicContents::Elements* known = tracer.contents().known(condition))
-    return ir::Tape::depends_on_data(known->front().integer());
-  if (tracer.place() == Tracer::Place::body) return condition.depends_on_data();
-  const auto is_computed = [](const ir::Node& node) {
-    return node.dependence == ir::Dependence::data && (node.is_host_op() || !same(product(node.results[0].shape), 1));
-  };
-  const auto is_leaf = [&](const ir::Node& node) {
-    return node.dependence != ir::Dependence::data || is_computed(node);
-  };
-  return std::ranges::any_of(ir::schedule({&condition, 1}, is_leaf),
-                             [&](const ir::Node* node) { return is_computed(*node); });
+// The input that a condition tests, if it is a flag such as `use_cache` or `sample_rate`: one bool or integer, a few
+// nodes away, with no other data between.
+Value flag_behind(Value condition) {
+  constexpr int max_nodes = 16;
+  Value flag;
+  Values pending{condition};
+  for (int visited = 0; !pending.empty(); ++visited) {
+    const Value value = pending.back();
+    pending.pop_back();
+    if (visited == max_nodes || value.node().is_host_op() || !same(product(value.shape()), 1)) return {};
+    if (value.as<ir::Input>() != nullptr) {
+      if (is_float(value.type()) || (flag && flag != value)) return {};
+      flag = value;
+    }
+    for (const Value operand : value.node().operands) {
+      if (operand && operand.depends_on_data()) pending.push_back(operand);
+    }
+  }
+  return flag;
+}
+
+// Whether one branch passes on an input of the body around it, where the other appends or scatters. A host op would
+// copy it at each step of the loop.
+bool updates_or_keeps(Call& call, const Network& updating, const Network& keeping) {
+  const Strings updated = origins_of_outputs(updating);
+  const Strings kept = origins_of_outputs(keeping);
+  const Values captures = call.captures(keeping);
+  for (size_t position = 0; position < std::min(updated.size(), kept.size()); ++position) {
+    const size_t capture = std::ranges::find(keeping.captures, kept[position]) - keeping.captures.begin();
+    if (capture < captures.size() && captures[capture] && captures[capture].as<ir::Input>() != nullptr &&
+        is_update(updating, updated[position])) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// A guard lets the branch fuse with its neighbours and update in place, but each outcome needs a trace.
+bool prefers_guard(Call& call, Value condition, const Network& if_true, const Network& if_false) {
+  Tracer& tracer = call.tracer();
+  const SymbolicContents::Elements* known = tracer.contents().known(condition);
+  if (known != nullptr ? !ir::Tape::depends_on_data(known->front().integer()) : !condition.depends_on_data())
+    return true;
+  if (tracer.place() == Tracer::Place::body) {
+    return (updates_or_keeps(call, if_true, if_false) || updates_or_keeps(call, if_false, if_true)) &&
+           tracer.may_guard_on(condition);
+  }
+  const Value flag = known == nullptr ? flag_behind(condition) : Value();
+  return flag && tracer.may_guard_on(flag);
 }
 
 // Each side is compiled when it is first taken, and the trace serves both. Narrow floats come out unrounded.
@@ -69,7 +106,7 @@ Results import_if(Call& call) {
   };
   // Tools that list the nodes are to see those of the branch that is taken.
   if (tracer.is_for_run() && !tracer.is_listing() && !may_give_sequence(*if_true) && !may_give_sequence(*if_false) &&
-      is_computed_from_data(tracer, condition)) {
+      !prefers_guard(call, condition, *if_true, *if_false)) {
     return branch_in_run(call, condition, if_true, if_false);
   }
 

@@ -4,9 +4,9 @@
 // carried values, and then its items.
 #include <algorithm>
 
-#include "base/budget.h"
 #include "base/vectors.h"
 #include "formats/onnx/body.h"
+#include "formats/onnx/importers/carrying.h"
 #include "formats/onnx/importers/common.h"
 #include "formats/onnx/importers/shared.h"
 #include "formats/onnx/sequence.h"
@@ -27,19 +27,6 @@ bool is_always_true(Call& call, Value condition) {
 
 Value truth(ir::Graph& graph) { return fill(graph, Scalar::from_integer(boolean, 1), {}); }
 
-// For each of a body's outputs, the name that it has before any Identity.
-Strings origins_of_outputs(const Network& body) {
-  std::unordered_map<std::string_view, std::string_view> origins;
-  const auto origin_of = [&](std::string_view name) { return origins.contains(name) ? origins.at(name) : name; };
-  for (const Node& node : body.nodes) {
-    if (node.type == "Identity" && !node.function && node.inputs.size() == 1 && node.outputs.size() == 1)
-      origins.emplace(node.outputs[0], origin_of(node.inputs[0]));
-  }
-  Strings names;
-  for (const Port& output : body.outputs) names.push_back(origin_of(output.name));
-  return names;
-}
-
 // What `next` adds at the end of the first axis of `old`, if that is all it does.
 Value appended_rows(Value old, Value next) {
   const auto* op = next.as<ops::Concat>();
@@ -49,6 +36,12 @@ Value appended_rows(Value old, Value next) {
   if (next == old) return slice(old, 0, 0, 0);
   const Values& parts = next.node().operands;
   return joins_rows && parts.size() > 1 && parts[0] == old ? ir::concat({parts.begin() + 1, parts.end()}, 0) : Value();
+}
+
+// With a rank that differs from their tensor's, so that they are never written over it.
+Value as_appended(Value rows) {
+  const Dim row_size = product(Shape(rows.shape().begin() + 1, rows.shape().end()));
+  return reshape(rows, rows.rank() == 2 ? Shape{rows.size(0), row_size, 1} : Shape{rows.size(0), row_size});
 }
 
 bool scatters_into(Value old, Value next) {
@@ -126,10 +119,10 @@ struct RolledStep {
       const Value rows = appended_rows(old[index], next[index]);
       changes.push_back(rows ? Change::appended
                              : (scatters_into(old[index], next[index]) ? Change::scattered : Change::replaced));
-      results.push_back(rows ? rows : next[index]);
+      results.push_back(rows ? as_appended(rows) : next[index]);
     }
     results.insert(results.end(), outputs.begin() + 1 + std::ssize(ways), outputs.end());
-    // With nothing to say, it says nothing, which takes no time.
+    // An empty output is not copied at each step.
     if (std::ranges::count(changes, Change::replaced) == std::ssize(changes)) changes.clear();
     results.push_back(
         literal(graph, Constant::copy_of({uint8, {std::ssize(changes)}}, std::as_bytes(std::span(changes)))));
@@ -156,16 +149,24 @@ class Loop {
     if (tracer_.is_support_check()) return check_one_step();
     // No file that weft writes has lists.
     if (!tracer_.is_for_run() && std::ranges::any_of(joined(carried_, captures_), is_sequence))
-      return *unroll(count_ ? call_.size(0) : max_sequence_length + 1, is_true);
+      return *unroll(count_ ? call_.size(0) : max_sequence_length + 1, Conditions::guarded);
     const std::optional<Scalar> count = count_ ? call_.constant(0) : std::nullopt;
-    if (count && count->integer() > (tracer_.is_for_run() ? 0 : INT64_MIN) &&
-        tracer_.may_unroll(count->integer(), body_->node_count)) {
-      if (std::optional<Values> results = unroll(count->integer(), is_always_true)) return *std::move(results);
+    // In a run, the host op finds the stacks' shapes where there is no step. And an attempt that has to be given up
+    // would double the work at each level of nesting.
+    const bool prefers_host_op = count && tracer_.is_for_run() && (count->integer() <= 0 || may_stop());
+    if (count && !prefers_host_op && tracer_.may_unroll(count->integer(), body_->node_count)) {
+      if (std::optional<Values> results = unroll(count->integer(), Conditions::certain)) return *std::move(results);
     }
     return roll();
   }
 
  private:
+  // How an unrolled loop knows whether to go on.
+  enum class Conditions : uint8_t {
+    guarded,  // From the example, under a guard.
+    certain,  // It gives up at one that is not sure to be true.
+  };
+
   Value number(int64_t step) const { return size_value(call_.graph(), step); }
   Value first_condition() const { return condition_ ? condition_ : truth(call_.graph()); }
   std::span<const Port> items() const { return std::span(body_->outputs).subspan(1 + carried_.size()); }
@@ -176,29 +177,24 @@ class Loop {
     if (!results) stop_check();
     results->erase(results->begin());
     const SymbolicContents::Elements* known = count_ ? tracer_.contents().known(count_) : nullptr;
-    const Dim steps = known != nullptr && !may_stop() ? at_least_zero(known->front().integer()) : 1;
+    const Dim steps = known != nullptr && !may_stop() ? at_least_zero(known->front().integer())
+                                                      : call_.graph().oracle().observe(number(0))[0];
     for (Value& item : std::span(*results).subspan(carried_.size()))
       item = broadcast(item, splice(item.shape(), 0, 0, {steps}));
     return *std::move(results);
   }
 
-  // Nothing if the loop stops early and `goes_on` could not tell that it had to.
-  std::optional<Values> unroll(Dim count, bool (*goes_on)(Call&, Value)) const {
+  std::optional<Values> unroll(Dim count, Conditions conditions) const {
     const Tracer::Unrolling scope(tracer_, count.example());
     Values varying = joined({number(0), first_condition()}, carried_);
     const size_t kept = 1 + carried_.size();
-    const int64_t nodes_before = call_.graph().node_count();
     std::vector<Values> stacks(items().size());
     for (int64_t done = 0; done < count; varying[0] = number(++done)) {
-      if (!goes_on(call_, varying[1])) {
-        if (goes_on != is_true) return std::nullopt;
-        break;
-      }
+      if (conditions == Conditions::certain && !is_always_true(call_, varying[1])) return std::nullopt;
+      if (conditions == Conditions::guarded && !is_true(call_, varying[1])) break;
       checked_length(done + 1);
-      // The first step shows what all will come to.
       if (done == 1 && count.is_static() && !may_stop())
-        check_limit(&Limits::nodes, nodes_before + std::min(count.example(), max_sequence_length) *
-                                                       (call_.graph().node_count() - nodes_before));
+        scope.check_after_first(std::min(count.example(), max_sequence_length));
       Values results = tracer_.trace_step(*body_, varying[0], varying, captures_);
       // A loop that was given no condition ignores its body's.
       results[0] = condition_ ? as_condition(results[0]) : varying[1];
@@ -242,7 +238,16 @@ class Loop {
       if (is_unchanged) unchanged.push_back(carried_[index]);
     }
 
-    const Values tensors = step.pack(graph, carried_);
+    // A list that only grows starts empty and is appended afterwards, so that a loop around this one does not copy it.
+    Values starts = carried_;
+    for (size_t index = 0; index < starts.size() && 2 + index < body_->inputs.size(); ++index) {
+      if (step.ways[index] == Way::list && tracer_.place() == Tracer::Place::body &&
+          appended_output(*body_, body_->inputs[2 + index].name) == 1 + index) {
+        starts[index] = Sequence{carried_[index].type()}.add_to(graph);
+      }
+    }
+
+    const Values tensors = step.pack(graph, starts);
     Values operands = joined({count_ ? count_ : fill(graph, Scalar::highest(int64), {}), first_condition()}, tensors);
     std::vector<Port> ports{port_for(operands[0]), port_for(operands[1])};
     for (const Value tensor : tensors) ports.push_back(port_for(tensor, false));
@@ -253,15 +258,26 @@ class Loop {
                                      first_item + items().size() + 1);
     const auto empty_stacks = [body, first_item, declared = items()](std::span<const TensorView> inputs) {
       const std::optional<std::vector<Port>> foreseen = body->foresee(inputs);
-      std::vector<OperandDescriptor> stacks;
-      for (const Port& item : declared)
-        stacks.push_back(empty_stack(item, foreseen ? &(*foreseen)[first_item + stacks.size()] : nullptr));
-      return stacks;
+      ops::host::Loop::EmptyStacks empty{.is_foreseen = foreseen.has_value()};
+      for (const Port& item : declared) {
+        const Port* port = foreseen ? &(*foreseen)[first_item + empty.stacks.size()] : nullptr;
+        empty.stacks.push_back(empty_stack(item, port));
+        empty.is_foreseen &= port != nullptr && std::ranges::all_of(*port->shape, [](const Dimension& each) {
+                               return each.size.has_value();
+                             });
+      }
+      return empty;
     };
     const ops::host::CountedLoop host_op{
         {.body = body, .carried = tensors.size(), .counting = {{step.may_stop, items().size(), empty_stacks}}}};
     const Values results = graph.add(host_op, std::move(operands)).values();
-    return joined(step.unpack(graph, results, unchanged), {results.begin() + std::ssize(tensors), results.end()});
+    Values ends = step.unpack(graph, results, unchanged);
+    for (size_t index = 0; index < ends.size(); ++index) {
+      if (starts[index] == carried_[index]) continue;
+      const ops::host::List before = Sequence::of(carried_[index]).as_list(graph);
+      ends[index] = Sequence{.start = concatenated(before, Sequence::of(ends[index]).start)}.add_to(graph);
+    }
+    return joined(std::move(ends), {results.begin() + std::ssize(tensors), results.end()});
   }
 
   Call& call_;

@@ -90,7 +90,7 @@ Value linear_scores(Call& call, int64_t count) {
 Value post_transform(Call& call, Value scores) {
   const std::string_view kind = call.choice("post_transform", {"NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO"});
   if (kind == "NONE") return scores;
-  // Runtimes leave a lone score as it is, or do not.
+  // Runtimes disagree on whether a lone score is transformed.
   if (scores.size(1) == 1) fail(ErrorKind::unsupported, "post_transform {} of one score is not supported", quote(kind));
   if (kind == "LOGISTIC") return map(ScalarOp::sigmoid, scores);
   if (kind == "SOFTMAX") return ir::apply(ops::Softmax{1}, {scores});

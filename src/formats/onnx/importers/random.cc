@@ -33,7 +33,10 @@ Value normal(Call& call, const Shape& shape, DataType type) {
 
 Value uniform(Call& call, const Shape& shape, DataType type) {
   const double low = call.real("low", 0);
-  return fractions(call, shape, type) * (call.real("high", 1) - low) + low;
+  const double high = call.real("high", 1);
+  const Value drawn = cast(fractions(call, shape, type) * (high - low) + low, type);
+  // What is rounded up to `high` goes to `low`, which has had only half a step's share.
+  return low < high ? select(is_less(widened(drawn), high), drawn, low) : drawn;
 }
 
 using Distribution = Value (*)(Call&, const Shape&, DataType);

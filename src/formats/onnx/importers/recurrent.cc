@@ -110,7 +110,11 @@ class Recurrence {
     Values results = has_fixed_length && activations && !lengths_ ? as_webnn(*activations) : Values();
     if (results.empty()) results = as_scans();
     if (results[0] && batch_first_) results[0] = transpose(results[0], {2, 0, 1, 3});
-    for (Value& state : std::span(results).subspan(1)) state = time_first(state);
+    for (Value& state : std::span(results).subspan(1)) {
+      // The standard is silent on an empty sequence. ONNX Runtime gives zeros, and not the initial state.
+      if (state && lengths_) state = select(is_less(0, along(lengths_, 1, 3)), state, 0.0);
+      state = time_first(state);
+    }
     return results;
   }
 

@@ -1,4 +1,4 @@
-// Sequences of tensors. Appending, reading, joining and splitting serve any length. The rest force it.
+// Sequences of tensors. All but SequenceMap serve any length.
 #include "formats/onnx/sequence.h"
 
 #include "formats/onnx/importers/common.h"
@@ -21,6 +21,16 @@ int64_t position_input(Call& call, int position, const Tensors& tensors, bool in
 
 Sequence sequence_of(Call& call) { return Sequence::of(call.sequence_input(0)); }
 
+// Absent if the node has none.
+Value position_of(Call& call, int input) {
+  return call.optional_input(input) ? cast(call.scalar_input(input, index_types), int64) : Value();
+}
+
+// Whether only a run can tell which tensor is at the position.
+bool needs_list(Call& call, const Sequence& sequence, Value position) {
+  return sequence.start.bytes || (call.tracer().is_for_run() && position && position.depends_on_data());
+}
+
 Results sequence_empty(Call& call) { return Sequence{type_attribute(call, "dtype", float32)}.add_to(call.graph()); }
 Results sequence_construct(Call& call) { return Sequence{call.input(0).type(), call.inputs()}.add_to(call.graph()); }
 Results sequence_length(Call& call) { return size_value(call.graph(), sequence_of(call).length()); }
@@ -30,22 +40,31 @@ Results sequence_at(Call& call) {
   const Value position = cast(call.scalar_input(1, index_types), int64);
   const std::optional<Scalar> fixed = call.constant(1);
   const bool is_among_last = fixed && fixed->integer() < 0 && fixed->integer() >= -std::ssize(sequence.tensors);
-  if (sequence.start.bytes ? !is_among_last : call.tracer().is_for_run() && position.depends_on_data())
+  if (!is_among_last && needs_list(call, sequence, position))
     return list_item(sequence.as_list(call.graph()), position);
   return sequence.tensors[position_input(call, 1, sequence.tensors, false)];
 }
 
 // PyTorch leaves the type of an empty sequence at its default, whatever is to go into it.
 Results sequence_insert(Call& call) {
-  Sequence sequence = call.optional_input(2) ? sequence_of(call).taken_apart() : sequence_of(call);
+  Sequence sequence = sequence_of(call);
   Tensors& tensors = sequence.tensors;
   if (tensors.empty()) sequence.type = call.input(1).type();
+  if (const Value position = position_of(call, 2); position && needs_list(call, sequence, position)) {
+    tensors.push_back(call.input(1));
+    return Sequence{sequence.type, {}, with_last_moved(sequence.as_list(call.graph()), position)}.add_to(call.graph());
+  }
   tensors.insert(tensors.begin() + position_input(call, 2, tensors, true), call.input(1));
   return sequence.add_to(call.graph());
 }
 
 Results sequence_erase(Call& call) {
-  Sequence sequence = sequence_of(call).taken_apart();
+  Sequence sequence = sequence_of(call);
+  const Value position = position_of(call, 1);
+  if ((position || sequence.tensors.empty()) && needs_list(call, sequence, position)) {
+    const Value erased = position ? position : size_value(call.graph(), -1);
+    return Sequence{sequence.type, {}, without_item(sequence.as_list(call.graph()), erased)}.add_to(call.graph());
+  }
   sequence.tensors.erase(sequence.tensors.begin() + position_input(call, 1, sequence.tensors, false));
   return sequence.add_to(call.graph());
 }

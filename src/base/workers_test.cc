@@ -1,4 +1,4 @@
-#include "base/thread_pool.h"
+#include "base/workers.h"
 
 #include <gtest/gtest.h>
 #include <sys/wait.h>
@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // Whether a loop visited each index once, and never gave two running tasks the same thread number.
-bool runs_each_index_once(ThreadPool& pool, int64_t count) {
+bool runs_each_index_once(Workers& pool, int64_t count) {
   std::vector<std::atomic<int>> visits(count);
   std::vector<std::atomic<bool>> busy(pool.threads());
   std::atomic<bool> clashed = false;
@@ -28,7 +28,7 @@ bool runs_each_index_once(ThreadPool& pool, int64_t count) {
 }
 
 // Whether every thread takes part: each task waits for all the others to begin.
-bool all_threads_meet(ThreadPool& pool) {
+bool all_threads_meet(Workers& pool) {
   const auto deadline = std::chrono::steady_clock::now() + 30s;
   std::atomic<int> arrived = 0;
   pool.for_each(pool.threads(), [&](int64_t, int) {
@@ -38,17 +38,17 @@ bool all_threads_meet(ThreadPool& pool) {
   return std::chrono::steady_clock::now() < deadline;
 }
 
-TEST(ThreadPool, RunsEachIndexOnce) {
+TEST(Workers, RunsEachIndexOnce) {
   for (const int threads : {1, 2, 3, 8}) {
-    ThreadPool pool(threads);
+    Workers pool(threads);
     for (const int64_t count : {0, 1, 2, 7, 8, 9, 1000}) {
       EXPECT_TRUE(runs_each_index_once(pool, count)) << threads << " threads, " << count << " indices";
     }
   }
 }
 
-TEST(ThreadPool, EachLoopSeesWhatTheLastOneWrote) {
-  ThreadPool pool(3);
+TEST(Workers, EachLoopSeesWhatTheLastOneWrote) {
+  Workers pool(3);
   std::vector<int> before(5);
   std::vector<int> after(5);
   constexpr int loops = 5000;
@@ -59,8 +59,8 @@ TEST(ThreadPool, EachLoopSeesWhatTheLastOneWrote) {
   EXPECT_EQ(before, std::vector<int>(5, loops));
 }
 
-TEST(ThreadPool, IdleWorkersSleepAndWakeForTheNextLoop) {
-  ThreadPool pool(3);
+TEST(Workers, IdleWorkersSleepAndWakeForTheNextLoop) {
+  Workers pool(3);
   ASSERT_TRUE(all_threads_meet(pool));
   const auto uses_no_processor_time = [] {
     const std::clock_t before = std::clock();
@@ -71,8 +71,8 @@ TEST(ThreadPool, IdleWorkersSleepAndWakeForTheNextLoop) {
   EXPECT_TRUE(all_threads_meet(pool));
 }
 
-TEST(ThreadPool, ACallerThatFindsItBusyWorksAlone) {
-  ThreadPool pool(2);
+TEST(Workers, ACallerThatFindsItBusyWorksAlone) {
+  Workers pool(2);
   std::atomic<int> on_own_thread = 0;
   pool.for_each(4, [&](int64_t, int) {
     const std::thread::id caller = std::this_thread::get_id();
@@ -83,9 +83,9 @@ TEST(ThreadPool, ACallerThatFindsItBusyWorksAlone) {
   EXPECT_EQ(on_own_thread, 40);
 }
 
-TEST(ThreadPool, AForkedProcessStartsItsOwnWorkersAndJoinsOnlyThose) {
-  ThreadPool used(3);
-  std::optional<ThreadPool> unused(3);
+TEST(Workers, AForkedProcessStartsItsOwnWorkersAndJoinsOnlyThose) {
+  Workers used(3);
+  std::optional<Workers> unused(3);
   ASSERT_TRUE(all_threads_meet(used) && all_threads_meet(*unused));
   const pid_t child = fork();
   if (child == 0) {
@@ -99,8 +99,8 @@ TEST(ThreadPool, AForkedProcessStartsItsOwnWorkersAndJoinsOnlyThose) {
   EXPECT_EQ(status, 0);
 }
 
-TEST(ThreadPool, ServesSeveralCallersAtOnce) {
-  ThreadPool pool(2);
+TEST(Workers, ServesSeveralCallersAtOnce) {
+  Workers pool(2);
   std::vector<std::jthread> callers;
   for (int caller = 0; caller < 3; ++caller) {
     callers.emplace_back([&] {

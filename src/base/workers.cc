@@ -1,4 +1,4 @@
-#include "base/thread_pool.h"
+#include "base/workers.h"
 
 #include <pthread.h>
 
@@ -28,9 +28,9 @@ void relax(int spins) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : shares_(threads) {}
+Workers::Workers(int threads, ThreadPool::Host host) : shares_(threads), host_(std::move(host)) {}
 
-ThreadPool::~ThreadPool() {
+Workers::~Workers() {
   forget_parents_workers();
   stopping_ = true;
   epoch_ += 2;
@@ -38,27 +38,31 @@ ThreadPool::~ThreadPool() {
   for (std::thread& worker : workers_) worker.join();
 }
 
-void ThreadPool::for_each(int64_t count, Task task) {
+void Workers::for_each(int64_t count, Task task) {
   if (count < 2 || threads() == 1 || in_use_.exchange(true, std::memory_order_acquire)) {
     for (int64_t index = 0; index < count; ++index) task(index, 0);
     return;
   }
-  forget_parents_workers();
-  if (workers_.empty()) start_workers();
   task_ = &task;
   for (int thread = 0; thread < threads(); ++thread) {
     shares_[thread].next.store(count * thread / threads(), std::memory_order_relaxed);
     shares_[thread].end = count * (thread + 1) / threads();
   }
+  host_ ? host_(threads(), [this](int thread) { drain(thread); }) : drain_on_own_threads();
+  in_use_.store(false, std::memory_order_release);
+}
+
+void Workers::drain_on_own_threads() {
+  forget_parents_workers();
+  if (workers_.empty()) start_workers();
   ++epoch_;
   if (sleeping_ > 0) epoch_.notify_all();
   drain(0);
   ++epoch_;
   for (int spins = 0; inside_ > 0; ++spins) relax(spins);
-  in_use_.store(false, std::memory_order_release);
 }
 
-void ThreadPool::start_workers() {
+void Workers::start_workers() {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks_so_far; });
   try {
     for (int thread = 1; thread < threads(); ++thread) workers_.emplace_back([this, thread] { work(thread); });
@@ -67,7 +71,7 @@ void ThreadPool::start_workers() {
 }
 
 // A child has none of its parent's threads, and their handles may come to name its own, so it must not join them.
-void ThreadPool::forget_parents_workers() {
+void Workers::forget_parents_workers() {
   if (forks_ == forks_so_far) return;
   forks_ = forks_so_far;
   for (std::thread& worker : workers_) std::construct_at(&worker);
@@ -75,7 +79,7 @@ void ThreadPool::forget_parents_workers() {
   sleeping_ = inside_ = 0;
 }
 
-void ThreadPool::work(int thread) {
+void Workers::work(int thread) {
   for (uint32_t epoch = 0; !stopping_;) {
     epoch = await_change(epoch);
     if (epoch % 2 == 0) continue;
@@ -86,7 +90,7 @@ void ThreadPool::work(int thread) {
   }
 }
 
-uint32_t ThreadPool::await_change(uint32_t seen) {
+uint32_t Workers::await_change(uint32_t seen) {
   const auto deadline = std::chrono::steady_clock::now() + spin_time;
   for (int spins = 0; epoch_.load(std::memory_order_relaxed) == seen; ++spins) {
     relax(spins);
@@ -99,7 +103,7 @@ uint32_t ThreadPool::await_change(uint32_t seen) {
   return epoch_;
 }
 
-void ThreadPool::drain(int thread) {
+void Workers::drain(int thread) {
   for (int step = 0; step < threads(); ++step) {
     Share& share = shares_[(thread + step) % threads()];
     for (int64_t index = 0; (index = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {

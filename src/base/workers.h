@@ -8,17 +8,19 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "weft/thread_pool.h"
 
 namespace weft {
 
-class ThreadPool {
+class Workers {
  public:
   // `thread` is below threads(), and no two tasks with the same one run at once. A task must not throw.
   using Task = FunctionRef<void(int64_t index, int thread)>;
 
   // `threads` counts the caller. Workers start when first needed, and anew in a forked process.
-  explicit ThreadPool(int threads);
-  ~ThreadPool();
+  // With `host`, that runs the loops, and none start.
+  explicit Workers(int threads, ThreadPool::Host host = {});
+  ~Workers();
 
   int threads() const { return static_cast<int>(shares_.size()); }
 
@@ -32,6 +34,7 @@ class ThreadPool {
     int64_t end = 0;
   };
 
+  void drain_on_own_threads();
   void start_workers();
   void forget_parents_workers();
   void work(int thread);
@@ -39,6 +42,7 @@ class ThreadPool {
   void drain(int thread);
 
   std::vector<Share> shares_;
+  ThreadPool::Host host_;
   std::vector<std::thread> workers_;
   int forks_ = 0;  // How many lay behind the process that started the workers.
   const Task* task_ = nullptr;
@@ -47,6 +51,10 @@ class ThreadPool {
   alignas(64) std::atomic<uint32_t> epoch_{0};  // Odd while a loop is open to workers.
   std::atomic<int> sleeping_{0};
   alignas(64) std::atomic<int> inside_{0};  // Workers that may be reading the loop.
+};
+
+struct ThreadPool::State : Workers {
+  using Workers::Workers;
 };
 
 }  // namespace weft
