@@ -11,10 +11,15 @@ weft_compile_by_folder(weft_python)
 
 # The build folder holds the whole package too, so that the tests and benchmarks need no installation.
 set_target_properties(weft_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY weftnn)
-file(GLOB package CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} weftnn/*.py weftnn/*.pyi weftnn/py.typed)
+file(GLOB_RECURSE package CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} weftnn/*.py weftnn/*.pyi weftnn/py.typed)
 foreach(file ${package})
   configure_file(${file} ${file} COPYONLY)
 endforeach()
+# Native clients that come as Python packages look for ONNX Runtime's library in its package.
+set(replacement weftnn/replacement/onnxruntime/capi)
+add_dependencies(weft_python onnxruntime_shared)
+add_custom_command(TARGET weft_python POST_BUILD VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:onnxruntime_shared> ${replacement}/libonnxruntime.so)
 
 if(SKBUILD)
   file(GLOB nanobind_licences ${NB_DIR}/../nanobind-*.dist-info/licenses)
@@ -27,5 +32,6 @@ if(SKBUILD)
 
   install(DIRECTORY ${weft_notices} DESTINATION ${SKBUILD_METADATA_DIR}/licenses COMPONENT notices)
   install(TARGETS weft_python LIBRARY DESTINATION weftnn COMPONENT wheel)
+  install(PROGRAMS $<TARGET_FILE:onnxruntime_shared> DESTINATION ${replacement} RENAME libonnxruntime.so COMPONENT wheel)
   install(TARGETS weft_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
 endif()

@@ -4,11 +4,14 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "api/dispatch.h"
+#include "api/loading.h"
 #include "api/state.h"
 #include "arrays.h"
 #include "base/error.h"
@@ -99,17 +102,21 @@ nb::dict as_dict(const char* parameter, nb::handle mapping) {
   return copy;
 }
 
-Graph compile(const Context& context, const Model& model) {
-  std::optional<Graph> graph;
-  without_gil([&](const Gil&) { graph = context.compile(model); });
-  return std::move(graph).value();
+Graph make_graph(FunctionRef<Graph()> make) {
+  Graph graph;
+  without_gil([&](const Gil&) { graph = make(); });
+  return graph;
 }
 
 class CompiledModel {
  public:
   // `origin` names the model in errors.
   CompiledModel(const Context& context, const Model& model, const nb::str& origin)
-      : CompiledModel(context, compile(context, model), origin) {}
+      : CompiledModel(context, make_graph([&] { return context.compile(model); }), origin) {}
+  CompiledModel(const CompiledModel& whole, const std::vector<std::string>& outputs,
+                const std::vector<std::string>& optional_inputs, const nb::str& origin)
+      : CompiledModel(whole.context_, make_graph([&] { return whole.graph_.select({outputs, optional_inputs}); }),
+                      origin) {}
   CompiledModel(Context context, Graph graph, const nb::str& origin)
       : context_(std::move(context)),
         graph_(std::move(graph)),
@@ -128,6 +135,63 @@ class CompiledModel {
     for (const auto& [name, value] : values) given.add(context_, inputs_.find(name), value, false);
     if (!out.is_none()) return run_in_place(given, as_dict("out", out), is_cancelled);
     return given.is_on_device ? run_on_device(given, is_cancelled) : run_into_new_arrays(given, is_cancelled);
+  }
+
+  // The outputs that `out` lacks are new. Unless `is_final`, it gives None in place of refusing arrays that overlap.
+  nb::object run_bound(const nb::dict& inputs, const nb::dict& out, nb::handle is_cancelled, bool is_final) const {
+    Bindings given(inputs.size());
+    Bindings written(out.size());
+    for (const auto& [name, value] : inputs) given.add(context_, inputs_.find(name), value, false);
+    for (const auto& [name, value] : out) written.add(context_, outputs_.find(name), value, true);
+    std::vector<Array> arrays(graph_.outputs().size());
+    bool has_run = false;
+    const auto run = [&](const Gil& gil) {
+      Dispatch dispatch(*Access::state(context_), graph_);
+      for (const auto& [name, tensor] : given.tensors) dispatch.add_input(name, tensor);
+      const std::vector<OperandDescriptor>& descriptors = dispatch.output_descriptors();
+      for (const auto& [name, tensor] : written.tensors) dispatch.add_output(name, tensor);
+      for (size_t position = 0; written.tensors.size() < arrays.size() && position < arrays.size(); ++position) {
+        const std::string& name = graph_.outputs()[position].name;
+        if (std::ranges::count(written.tensors, name, &NamedTensor::name) > 0) continue;
+        gil.hold([&] { arrays[position] = pool_.new_array(descriptors[position]); });
+        dispatch.add_output(name, descriptors[position], arrays[position].bytes);
+      }
+      has_run = is_final || dispatch.are_apart();
+      if (has_run) dispatch.ready()->run();
+    };
+    without_gil(run, is_cancelled);
+    if (!has_run) return nb::none();
+    nb::dict results = named(arrays);
+    results.update(out);
+    return results;
+  }
+
+  void start_profiling() const {
+    without_gil([&](const Gil&) { graph_.start_profiling(); });
+  }
+
+  nb::list stop_profiling() const {
+    std::vector<StepTime> steps;
+    without_gil([&](const Gil&) { steps = graph_.stop_profiling(); });
+    nb::list rows;
+    for (const auto& [kernel, node, within, seconds, operations] : steps)
+      rows.append(nb::make_tuple(to_str(kernel), to_str(node), to_str(within), seconds, operations));
+    return rows;
+  }
+
+  std::string write_profile(const std::string& prefix) const {
+    std::string path;
+    without_gil([&](const Gil&) { path = weft::write_profile(graph_.stop_profiling(), prefix); });
+    return path;
+  }
+
+  void trim() const {
+    without_gil([&](const Gil&) { graph_.trim(); });
+    pool_.trim();
+  }
+
+  void prepare_at_usual_sizes(const NamedSizes& sizes) const {
+    without_gil([&](const Gil&) { weft::prepare_at_usual_sizes(graph_, sizes); });
   }
 
   void prepare(const Graph::Shapes& shapes, const nb::dict& examples) const {
@@ -163,9 +227,15 @@ class CompiledModel {
           });
         },
         is_cancelled);
+    return named(arrays);
+  }
+
+  // Of a run's new outputs, with gaps for the others.
+  nb::dict named(std::span<const Array> arrays) const {
     pool_.finish_run(arrays);
     nb::dict results;
     for (size_t position = 0; position < arrays.size(); ++position) {
+      if (!arrays[position].owner) continue;
       unpack(arrays[position]);
       results[outputs_.name(position)] = arrays[position].owner;
     }
@@ -221,9 +291,8 @@ class CompiledStream : public CompiledModel {
 
   nb::object state(const nb::str& name) const {
     const std::string input = text_of(name);
-    std::optional<Tensor> value;
-    without_gil([&](const Gil&) { value = stream_.state(input); });
-    const Tensor& tensor = value.value();
+    Tensor tensor;
+    without_gil([&](const Gil&) { tensor = stream_.state(input); });
     Array array = new_array(tensor.descriptor());
     std::copy_n(tensor.bytes().data(), array.bytes.size(), array.bytes.data());
     return std::move(array.owner);
@@ -244,9 +313,9 @@ class CompiledStream : public CompiledModel {
         all_inputs_("input", whole_.inputs()) {}
 
   static Stream make(const CompiledModel& model, const StreamOptions& options) {
-    std::optional<Stream> stream;
-    without_gil([&](const Gil&) { stream.emplace(model.graph(), options); });
-    return std::move(stream).value();
+    Stream stream;
+    without_gil([&](const Gil&) { stream = Stream(model.graph(), options); });
+    return stream;
   }
 
   Stream stream_;
@@ -256,9 +325,10 @@ class CompiledStream : public CompiledModel {
 
 void make_context(Context* context, const std::string& backend, int threads, const std::string& precision,
                   const std::string& device, int device_index, bool accelerated, const std::string& power_preference,
-                  const std::map<std::string, std::string>& backend_options) {
+                  const std::map<std::string, std::string>& backend_options, const ThreadPool* thread_pool) {
   new (context) Context({backend, threads, parse_precision(precision), parse_device_type(device), device_index,
-                         accelerated, parse_power_preference(power_preference), backend_options});
+                         accelerated, parse_power_preference(power_preference), backend_options,
+                         thread_pool != nullptr ? *thread_pool : ThreadPool()});
 }
 
 }  // namespace
@@ -278,13 +348,20 @@ void define_compiled_model(nb::module_& module) {
       .def("__repr__", [](const Port& port) { return to_str(to_string(port)); })
       .attr("__module__") = "weftnn";
 
+  nb::class_<ThreadPool>(module, "ThreadPool", nb::is_final(), "Threads that several models share.")
+      .def(nb::init<int>(), "threads"_a = 0)
+      .def_prop_ro("threads", &ThreadPool::threads, "They count the caller.")
+      .attr("__module__") = "weftnn";
+
   nb::class_<Context>(module, "Context")
       .def("__init__", make_context, "backend"_a, "threads"_a, "precision"_a = "standard", "device"_a = "any",
            "device_index"_a = 0, "accelerated"_a = true, "power_preference"_a = "default",
-           "backend_options"_a = nb::dict());
+           "backend_options"_a = nb::dict(), "thread_pool"_a = nb::none());
 
   nb::class_<CompiledModel>(module, "CompiledModel")
       .def(nb::init<const Context&, const Model&, const nb::str&>())
+      .def(nb::init<const CompiledModel&, const std::vector<std::string>&, const std::vector<std::string>&,
+                    const nb::str&>())
       .def_prop_ro("inputs", &CompiledModel::inputs, "Names to ports, in the file's order.")
       .def_prop_ro("outputs", &CompiledModel::outputs, "Names to ports, in the file's order.")
       .def_prop_ro(
@@ -298,6 +375,12 @@ void define_compiled_model(nb::module_& module) {
           "How many threads a run may use.")
       .def_prop_ro("nodes_on_cpu", &CompiledModel::nodes_on_cpu, "What a vendor's runtime has handed back to the CPU.")
       .def("_run", &CompiledModel::run, "inputs"_a.none(), "out"_a.none(), "is_cancelled"_a.none())
+      .def("_run_bound", &CompiledModel::run_bound, "inputs"_a, "out"_a, "is_cancelled"_a.none(), "is_final"_a)
+      .def("start_profiling", &CompiledModel::start_profiling, "From now on each step of each run is timed.")
+      .def("_stop_profiling", &CompiledModel::stop_profiling)
+      .def("_write_profile", &CompiledModel::write_profile)
+      .def("trim", &CompiledModel::trim, "Frees the working memory that earlier runs have left.")
+      .def("_prepare_at_usual_sizes", &CompiledModel::prepare_at_usual_sizes)
       .def("_prepare", &CompiledModel::prepare)
       .def("_statistics", &CompiledModel::statistics);
 

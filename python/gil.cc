@@ -6,6 +6,7 @@
 #include <chrono>
 #include <ctime>
 #include <thread>
+#include <utility>
 
 #include "base/budget.h"
 #include "weft/error.h"
@@ -35,6 +36,19 @@ constexpr std::chrono::milliseconds signal_interval{50};
 int calls_at_work = 0;
 int forks_waiting = 0;
 thread_local bool is_at_work = false;  // A signal handler runs in the midst of a call, and may fork.
+
+thread_local const Gil* released_gil = nullptr;
+
+class Lending {
+ public:
+  explicit Lending(const Gil* gil) : outer_(std::exchange(released_gil, gil)) {}
+  Lending(const Lending&) = delete;
+  Lending& operator=(const Lending&) = delete;
+  ~Lending() { released_gil = outer_; }
+
+ private:
+  const Gil* outer_;
+};
 
 void take_gil(PyThreadState* state) {
   try {
@@ -69,7 +83,8 @@ class NativeSection {
   NativeSection() {
     // The interrupted call may hold a lock that this one would wait for.
     if (is_at_work)
-      throw Error(ErrorKind::invalid_state, "a signal handler cannot call weft while it interrupts a run");
+      throw Error(ErrorKind::invalid_state,
+                  "a signal handler cannot call weft while it interrupts a run, nor can a function that weft calls");
     while (forks_waiting > 0) nap();
     ++calls_at_work;
     is_at_work = true;
@@ -115,6 +130,7 @@ class Watch {
 }  // namespace
 
 void Gil::hold(FunctionRef<void()> work) const {
+  const Lending none(nullptr);
   take_gil(state_);
   try {
     work();
@@ -131,12 +147,15 @@ void without_gil(FunctionRef<void(const Gil&)> work, nb::handle is_cancelled) tr
   const NativeSection call;
   const Released released;
   const Gil gil(released.state());
+  const Lending lent(&gil);
   const auto check = [&] { watch.poll(gil); };
   const Interruptible interruptible(check);
   work(gil);
 } catch (const Cancelled&) {
   throw Error(ErrorKind::cancelled, "the run was cancelled");
 }
+
+void with_gil(FunctionRef<void()> work) { released_gil != nullptr ? released_gil->hold(work) : work(); }
 
 void register_fork_hooks() {
   using namespace nb::literals;

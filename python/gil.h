@@ -23,6 +23,9 @@ class Gil {
 // `is_cancelled`, a function or None, once it gives true.
 void without_gil(FunctionRef<void(const Gil&)> work, nanobind::handle is_cancelled = nanobind::handle(Py_None));
 
+// For what weft calls back, on a thread that is in `without_gil` or has the GIL.
+void with_gil(FunctionRef<void()> work);
+
 // Makes a fork wait until no other thread is in `without_gil`, so that the child inherits none of weft's locks held.
 void register_fork_hooks();
 

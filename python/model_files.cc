@@ -3,18 +3,18 @@
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include <optional>
-
+#include "api/loading.h"
 #include "api/state.h"
 #include "base/budget.h"
 #include "base/file.h"
+#include "custom_operators.h"
 #include "definitions.h"
 #include "formats/onnx/parser.h"
-#include "formats/onnx/protobuf.h"
 #include "formats/onnx/reader.h"
 #include "formats/onnx/schema.h"
 #include "formats/tosa/reader.h"
@@ -31,9 +31,21 @@ using Values = std::map<std::string, std::variant<int64_t, uint64_t, double>>;
 
 template <class Place>
 Model read(const Place& place, const Limits& limits) {
-  std::optional<Model> model;
+  Model model;
   without_gil([&](const Gil&) { model = Model::load(place, limits); });
-  return std::move(model).value();
+  return model;
+}
+
+template <class Place>
+Model read_onnx(const Place& place, const Limits& limits, const nb::dict& functions) {
+  const onnx::LoadOptions options{custom_operators(functions), limits};
+  Model model;
+  without_gil([&](const Gil&) { model = onnx::load(place, options); });
+  return model;
+}
+
+std::span<const std::byte> view_of(const nb::bytes& data) {
+  return {static_cast<const std::byte*>(data.data()), data.size()};
 }
 
 // Gives a sentence for each input or output whose type changes.
@@ -65,29 +77,26 @@ nb::dict onnx_files(const Model& model, const nb::str& name) {
 
 nb::bytes tosa_file(const Model& model) { return to_bytes(tosa::bytes_of(*Access::state(model)->source)); }
 
-// The fields of ONNX Runtime's ModelMetadata. For another format they are those of an empty file.
-nb::dict onnx_metadata(const Model& model) {
-  namespace tag = onnx::tag;
-  const auto text = [](std::string_view message, uint32_t number) {
-    return to_str(onnx::field<std::string_view>(message, number));
-  };
-  const onnx::Original* original = original_of(model);
-  const std::string_view file = original != nullptr ? original->model : "";
-  return onnx::refusing_damage([&] {
-    const auto graph = onnx::field<std::string_view>(file, tag::model::graph);
-    nb::dict custom;
-    for (const std::string_view entry : onnx::messages(file, tag::model::metadata))
-      custom[text(entry, tag::entry::key)] = text(entry, tag::entry::value);
-    nb::dict fields;
-    fields["custom_metadata_map"] = custom;
-    fields["description"] = text(file, tag::model::doc_string);
-    fields["domain"] = text(file, tag::model::domain);
-    fields["graph_description"] = text(graph, tag::graph::doc_string);
-    fields["graph_name"] = text(graph, tag::graph::name);
-    fields["producer_name"] = text(file, tag::model::producer_name);
-    fields["version"] = onnx::field<int64_t>(file, tag::model::version, INT64_MAX);
-    return fields;
-  });
+// The fields of weftnn.Metadata.
+nb::tuple metadata(const Model& model) {
+  const Metadata all = model.metadata();
+  nb::dict properties;
+  for (const auto& [key, value] : all.properties) properties[to_str(key)] = to_str(value);
+  return nb::make_tuple(to_str(all.producer), to_str(all.domain), to_str(all.description), to_str(all.graph_name),
+                        to_str(all.graph_description), all.version, properties);
+}
+
+nb::dict optional_inputs(const Model& model) {
+  nb::dict ports;
+  for (const Port& port : model.optional_inputs()) ports[to_str(port.name)] = Port(port);
+  return ports;
+}
+
+// By weft's names.
+nb::dict onnx_type_numbers() {
+  nb::dict numbers;
+  for (const DataType type : all_data_types) numbers[to_str(to_string(type))] = onnx::type_code(type);
+  return numbers;
 }
 
 }  // namespace
@@ -100,11 +109,17 @@ void define_model_files(nb::module_& module) {
       .def("save", save)
       .def("onnx_files", onnx_files)
       .def("tosa_file", tosa_file)
-      .def("onnx_metadata", onnx_metadata);
-  module.def("read_file", read<fs::path>);
-  module.def("read_bytes", [](const nb::bytes& data, const Limits& limits) {
-    return read(std::span(static_cast<const std::byte*>(data.data()), data.size()), limits);
+      .def("save_as_onnx", [](const Model& model,
+                              const fs::path& path) { without_gil([&](const Gil&) { save_as_onnx(model, path); }); })
+      .def("optional_inputs", optional_inputs)
+      .def("metadata", metadata);
+  module.def("onnx_type_numbers", onnx_type_numbers);
+  module.def("read_onnx", [](const nb::bytes& data, const Limits& limits, const nb::dict& functions) {
+    return read_onnx(view_of(data), limits, functions);
   });
+  module.def("read_onnx", read_onnx<fs::path>);
+  module.def("read_file", read<fs::path>);
+  module.def("read_bytes", [](const nb::bytes& data, const Limits& limits) { return read(view_of(data), limits); });
   module.def("file_bytes", [](const fs::path& path) { return to_bytes(FileSnapshot(path).bytes()); });
 }
 

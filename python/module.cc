@@ -9,6 +9,7 @@
 #include "runtime/backends.h"
 #include "text.h"
 #include "weft/error.h"
+#include "weft/library.h"
 
 namespace weft::python {
 namespace {
@@ -56,6 +57,27 @@ void define_error(nb::module_& module) {
       type);
 }
 
+// The module keeps the function, so that it goes when the interpreter does.
+void define_log(nb::module_& module) {
+  module.def(
+      "set_log_callback",
+      [self = nb::handle(module)](const nb::object& callback) {
+        self.attr("log_callback") = callback;
+        std::function<void(std::string_view)> forward = [self](std::string_view line) {
+          with_gil([&] {
+            try {
+              if (const nb::object current = self.attr("log_callback"); !current.is_none()) current(to_str(line));
+            } catch (nb::python_error& error) {
+              error.discard_as_unraisable("weft's log callback");
+            }
+          });
+        };
+        if (callback.is_none()) forward = nullptr;
+        without_gil([&](const Gil&) { set_log_callback(forward); });
+      },
+      nb::arg("callback").none());
+}
+
 }  // namespace
 }  // namespace weft::python
 
@@ -66,6 +88,10 @@ NB_MODULE(_core, module) {
   import_numpy();
   register_fork_hooks();
   define_error(module);
+  define_log(module);
+  module.def(
+      "backend_names", [] { return nanobind::list(to_strs(weft::backend_names())); },
+      "Those of this build, in order of preference.");
   module.def("check_backend", [](const char* name) { weft::runtime::working_devices(name); });
   define_model_files(module);
   define_compiled_model(module);

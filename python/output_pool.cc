@@ -72,7 +72,9 @@ OutputPool::OutputPool() {
   allocator_ = to_numpy_handler(std::move(blocks));
 }
 
-OutputPool::~OutputPool() { blocks_->set_limit(0); }
+OutputPool::~OutputPool() { trim(); }
+
+void OutputPool::trim() const { blocks_->set_limit(0); }
 
 Array OutputPool::new_array(const OperandDescriptor& descriptor) const {
   if (descriptor.byte_length() < smallest_block) return python::new_array(descriptor);

@@ -21,6 +21,8 @@ class OutputPool {
   Array new_array(const OperandDescriptor& descriptor) const;
   // Tells it what one run gave. It keeps at most twice the bytes of the largest recent run.
   void finish_run(std::span<const Array> outputs) const;
+  // Frees the idle blocks.
+  void trim() const;
 
  private:
   class Blocks;

@@ -26,6 +26,7 @@ PUBLISHED = {
     "kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
 }
 MODELS = (*DETECTORS, "keras_lstm", *PUBLISHED)
+PARTS = ("first", "sizes", "growth", "callers")
 
 
 def path_of(model: str, options: argparse.Namespace) -> Path:
@@ -70,15 +71,24 @@ class Agreement:
         return f"{total - self._unmatched} of {total}; {self._detections.count(0)} with none"
 
 
+def first_row(model: str, path: Path, threads: int, rounds: int) -> list[str]:
+    seconds: dict[Engine, list[float]] = {engine: [] for engine in ENGINES}
+    for turn in range(rounds):
+        for engine in ENGINES[:: 1 if turn % 2 == 0 else -1]:
+            # A hypervisor takes free memory back after two seconds, and is slow to return it. Without the pause, the
+            # second engine would get the first one's pages for nothing.
+            time.sleep(3)
+            seconds[engine].append(measure_footprint(engine, model, path, threads).first_result_seconds)
+    ours, theirs = (statistics.median(seconds[engine]) for engine in ENGINES)
+    return [model, duration(ours), duration(theirs), f"{theirs / ours:.2f}"]
+
+
 def series_row(model: str, path: Path, threads: int, rounds: int) -> list[str]:
     """Each round loads the model anew, so every size is met for the first time."""
-    firsts: dict[Engine, list[float]] = {engine: [] for engine in ENGINES}
     seconds: dict[Engine, list[list[float]]] = {engine: [[] for _ in range(COUNT)] for engine in ENGINES}
     agreement = Agreement(model)
     for turn in range(rounds):
         order = ENGINES[:: 1 if turn % 2 == 0 else -1]
-        for engine in order:
-            firsts[engine].append(measure_footprint(engine, model, path, threads).first_result_seconds)
         sessions = {engine: engine.load(path, threads) for engine in order}
         for number in range(COUNT):
             outputs = {}
@@ -87,14 +97,10 @@ def series_row(model: str, path: Path, threads: int, rounds: int) -> list[str]:
                 seconds[engine][number].append(taken)
             if turn == 0:
                 agreement.add(outputs[WEFT], outputs[ONNX_RUNTIME])
-    first, later = (
-        [statistics.median(firsts[engine]) for engine in ENGINES],
-        [[statistics.median(each) for each in seconds[engine][1:]] for engine in ENGINES],
-    )
+    later = [[statistics.median(each) for each in seconds[engine][1:]] for engine in ENGINES]
     ours, theirs = map(statistics.mean, later)
     least = min(b / a for a, b in zip(*later, strict=True))
-    times = [*map(duration, first), f"{first[1] / first[0]:.2f}", duration(ours), duration(theirs)]
-    return [model, *times, f"{theirs / ours:.2f}", f"{least:.2f}", str(agreement)]
+    return [model, duration(ours), duration(theirs), f"{theirs / ours:.2f}", f"{least:.2f}", str(agreement)]
 
 
 def growth_rows(rounds: int) -> Iterator[list[str]]:
@@ -143,16 +149,20 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, required=True, help="where exported models are kept")
     parser.add_argument("--keras-python", help="an interpreter that has requirements/keras.txt")
     parser.add_argument("--min-size", type=int, default=320, help="to which R-CNNs resize an image; default: 320")
-    parser.add_argument("--only", nargs="+", choices=[*MODELS, "growth", "callers"], help="default: all")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, help="default: all")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
     options = parser.parse_args()
-    chosen = options.only or [*MODELS, "growth", "callers"]
-    paths = {model: path_of(model, options) for model in MODELS if model in chosen}
+    chosen = options.parts
+    paths = {model: path_of(model, options) for model in options.models if {"first", "sizes"} & set(chosen)}
     print_conditions(ENGINES, options.rounds)
     names = [engine.name for engine in ENGINES]
-    for threads in options.threads if paths else []:
+    for threads in options.threads if "first" in chosen else []:
+        rows = [first_row(model, path, threads, options.rounds) for model, path in paths.items()]
+        print_table(f"The first result, with loading, on {thread_count(threads)}", ["Model", *names, "Speed"], rows)
+    for threads in options.threads if "sizes" in chosen else []:
         print_table(
-            f"The first result, with loading, and each of {COUNT - 1} new sizes, on {thread_count(threads)}",
-            ["Model", *(f"First, {name}" for name in names), "Speed", *names, "Speed", "Least", "Agreement"],
+            f"Each of {COUNT - 1} new sizes, on {thread_count(threads)}",
+            ["Model", *names, "Speed", "Least", "Agreement"],
             [series_row(model, path, threads, options.rounds) for model, path in paths.items()],
         )
     if "growth" in chosen:

@@ -2,38 +2,66 @@
 
 from weftnn import _core, linalg, tosa
 from weftnn._builder import GraphBuilder
-from weftnn._core import Error, Port
-from weftnn._model import Model, Stream, convert, load
+from weftnn._core import Error, Port, ThreadPool, backend_names
+from weftnn._model import Metadata, Model, StepTime, Stream, convert, load, set_log_callback
 from weftnn._operand import Operand
-from weftnn._session import (
-    ExecutionMode,
-    GraphOptimizationLevel,
-    InferenceSession,
-    RunOptions,
-    SessionOptions,
-    get_available_providers,
-    get_device,
+from weftnn._ort.binding import IOBinding
+from weftnn._ort.environment import (
+    disable_telemetry_events,
+    enable_telemetry_events,
+    get_build_info,
+    get_version_string,
+    preload_dlls,
     set_default_logger_severity,
+    set_default_logger_verbosity,
+    set_global_thread_pool_sizes,
+    set_seed,
 )
+from weftnn._ort.options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
+from weftnn._ort.providers import get_all_providers, get_available_providers, get_device
+from weftnn._ort.values import OrtDevice, OrtValue
+from weftnn._replace import replace_onnxruntime
+from weftnn._session import InferenceSession, ModelMetadata, NodeArg
 
 __version__ = _core.VERSION
 __all__ = [
     "Error",
     "ExecutionMode",
+    "ExecutionOrder",
     "GraphBuilder",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
+    "Metadata",
     "Model",
+    "ModelMetadata",
+    "NodeArg",
     "Operand",
+    "OrtDevice",
+    "OrtValue",
     "Port",
     "RunOptions",
     "SessionOptions",
+    "StepTime",
     "Stream",
+    "ThreadPool",
+    "backend_names",
     "convert",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_all_providers",
     "get_available_providers",
+    "get_build_info",
     "get_device",
+    "get_version_string",
     "linalg",
     "load",
+    "preload_dlls",
+    "replace_onnxruntime",
     "set_default_logger_severity",
+    "set_default_logger_verbosity",
+    "set_global_thread_pool_sizes",
+    "set_log_callback",
+    "set_seed",
     "tosa",
 ]

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypedDict, final, type_check_only
+from typing import Any, Literal, TypedDict, final, overload, type_check_only
 
 import numpy as np
 import numpy.typing as npt
@@ -14,6 +14,11 @@ class Error(RuntimeError):
 
     kind: str
 
+def backend_names() -> list[str]:
+    """Those of this build, in order of preference."""
+
+def set_log_callback(callback: Callable[[str], object] | None) -> None: ...
+
 # model_files.cc
 
 class Limits:
@@ -26,8 +31,12 @@ class Source:
     ) -> list[str]: ...
     def onnx_files(self, name: str, /) -> dict[str, bytes]: ...
     def tosa_file(self) -> bytes: ...
-    def onnx_metadata(self) -> dict[str, Any]: ...
+    def save_as_onnx(self, path: FilePath, /) -> None: ...
+    def optional_inputs(self) -> dict[str, Port]: ...
+    def metadata(self) -> tuple[str, str, str, str, str, int | None, dict[str, str]]: ...
 
+def onnx_type_numbers() -> dict[str, int]: ...
+def read_onnx(model: FilePath | bytes, limits: Limits, functions: dict[str, Callable[..., Any]], /) -> Source: ...
 def file_bytes(path: FilePath, /) -> bytes: ...
 def read_file(path: FilePath, limits: Limits, /) -> Source: ...
 def read_bytes(data: bytes, limits: Limits, /) -> Source: ...
@@ -51,6 +60,15 @@ class Port:
 
 def check_backend(name: str, /) -> None: ...
 
+@final
+class ThreadPool:
+    """Threads that several models share."""
+
+    def __init__(self, threads: int = 0) -> None: ...
+    @property
+    def threads(self) -> int:
+        """They count the caller."""
+
 class Context:
     def __init__(
         self,
@@ -62,10 +80,16 @@ class Context:
         accelerated: bool = ...,
         power_preference: str = ...,
         backend_options: Mapping[str, str] = ...,
+        thread_pool: ThreadPool | None = ...,
     ) -> None: ...
 
 class CompiledModel:
+    @overload
     def __init__(self, context: Context, source: Source, origin: str, /) -> None: ...
+    @overload
+    def __init__(
+        self, whole: CompiledModel, outputs: Sequence[str], optional_inputs: Sequence[str], origin: str, /
+    ) -> None: ...
     @property
     def inputs(self) -> dict[str, Port]:
         """Names to ports, in the file's order."""
@@ -96,6 +120,18 @@ class CompiledModel:
         out: Mapping[str, Array | SupportsDLPack] | None,
         is_cancelled: Callable[[], object] | None,
     ) -> dict[str, Array]: ...
+    def _run_bound(
+        self, inputs: dict[str, Any], out: dict[str, Array], is_cancelled: Callable[[], object] | None, is_final: bool
+    ) -> dict[str, Array] | None: ...
+    def start_profiling(self) -> None:
+        """From now on each step of each run is timed."""
+
+    def _stop_profiling(self) -> list[tuple[str, str, str, float, float]]: ...
+    def _write_profile(self, prefix: str, /) -> str: ...
+    def trim(self) -> None:
+        """Frees the working memory that earlier runs have left."""
+
+    def _prepare_at_usual_sizes(self, sizes: dict[str, int], /) -> None: ...
     def _prepare(self, shapes: dict[str, Sequence[int]], examples: dict[str, TensorLike], /) -> None: ...
     def _statistics(self) -> dict[str, int]: ...
 

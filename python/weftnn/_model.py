@@ -5,12 +5,12 @@ from __future__ import annotations
 import operator
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, SupportsIndex, final
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias, final
 
 from weftnn import _core
 from weftnn._origins import Contents, Origin, read, read_contents
 from weftnn._settings import expect, fixed_shapes, fixed_values, plain_limits, settle
-from weftnn._types import Array, FilePath, Limits, Options, SupportsDLPack, TensorLike
+from weftnn._types import Array, CustomOperators, FilePath, Limits, Options, SupportsDLPack, TensorLike
 
 if TYPE_CHECKING:
     from threading import Event
@@ -19,17 +19,69 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+Selection: TypeAlias = tuple[list[str], list[str]]
+
+
+class Metadata(NamedTuple):
+    """Exporters put labels and sample rates among the `properties`."""
+
+    producer: str
+    domain: str
+    description: str
+    graph_name: str
+    graph_description: str
+    version: int | None
+    properties: dict[str, str]
+
+
+class StepTime(NamedTuple):
+    """One step of a compiled model, over all the runs that were profiled."""
+
+    kernel: str
+    node: str  # The last of those that are fused into it.
+    within: str  # The loop or the branch whose body it is in, if any.
+    seconds: float
+    operations: float  # Floating-point, in matmuls and convolutions.
+
+
 @final
 class Model(_core.CompiledModel):
     """A compiled network, which any number of threads may run at once. `load` and `GraphBuilder.build` make one."""
 
-    __slots__ = ("__weakref__", "_limits", "_origin", "_settings")
+    __slots__ = ("__weakref__", "_limits", "_origin", "_selections", "_settings")
 
-    def __init__(self, origin: Origin, settings: dict[str, Any], limits: Limits) -> None:
-        super().__init__(_core.Context(**settings), origin.source, origin.name)
+    def __init__(
+        self, origin: Origin, settings: dict[str, Any], limits: Limits, part_of: tuple[Model, Selection] | None = None
+    ) -> None:
+        self._selections: list[Selection] = []
+        if part_of is None:
+            super().__init__(_core.Context(**settings), origin.source, origin.name)
+        else:
+            whole, selection = part_of
+            super().__init__(whole, *selection, origin.name)
+            self._selections = [*whole._selections, selection]
         self._origin = origin
         self._settings = settings
         self._limits = limits
+
+    @property
+    def metadata(self) -> Metadata:
+        """What an ONNX file says of itself. It is empty for the other formats."""
+        return Metadata(*self._origin.source.metadata())
+
+    @property
+    def optional_inputs(self) -> dict[str, _core.Port]:
+        """The inputs of an ONNX model that have initializers. Each is that constant, unless `select` names it."""
+        return self._origin.source.optional_inputs()
+
+    def select(self, outputs: Iterable[str] = (), optional_inputs: Iterable[str] = ()) -> Model:
+        """A model that computes only those outputs, or all, and takes those inputs too. They share packed weights."""
+        selection = _names("outputs", outputs), _names("optional_inputs", optional_inputs)
+        return Model(self._origin, self._settings, self._limits, (self, selection))
+
+    def stop_profiling(self) -> list[StepTime]:
+        """Each step's total since `start_profiling`."""
+        return [StepTime(*row) for row in self._stop_profiling()]
 
     def run(
         self,
@@ -65,8 +117,9 @@ class Model(_core.CompiledModel):
         `carry` maps outputs to inputs; None pairs the usual names. With `state_type="float16"`, wider floats are stored
         so. Of the outputs in `last_only`, such as "logits", only the last position along axis 1 is computed.
         """
-        names = [last_only] if isinstance(last_only, str) else list(last_only)
-        return Stream(self, None if carry is None else dict(carry), state_type, names)
+        stream = Stream(self, None if carry is None else dict(carry), state_type, _names("last_only", last_only))
+        stream._custom_operators = self._origin.custom_operators
+        return stream
 
     def save(
         self,
@@ -76,20 +129,27 @@ class Model(_core.CompiledModel):
         values: Mapping[str, float] | None = None,
     ) -> None:
         """Writes the format that the extension names. `shapes` and `values` are as for `convert`."""
+        if self._selections:
+            raise _core.Error(f"{path}: a selection cannot be saved; save the model that it was made from")
         _save(self._origin, path, shapes, values)
 
     def __repr__(self) -> str:
         return _describe(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._origin.contents(), self._settings, self._limits)
+        settings = dict(self._settings)
+        if pool := settings.pop("thread_pool", None):
+            settings["threads"] = pool.threads
+        origin = self._origin
+        return _unpickle, (origin.contents(), settings, self._limits, origin.custom_operators, self._selections)
 
 
 @final
 class Stream(_core.CompiledStream):
     """A model with state of its own, from `Model.stream`. Its inputs and outputs are those that it does not carry."""
 
-    __slots__ = ("__weakref__",)
+    __slots__ = ("__weakref__", "_custom_operators")
+    _custom_operators: CustomOperators | None
 
     def run(
         self,
@@ -104,6 +164,10 @@ class Stream(_core.CompiledStream):
     def prepare(self, inputs: Mapping[str, tuple[int, ...] | TensorLike] | None = None) -> None:
         """As `Model.prepare`. The state stays as it was."""
         _prepare(self, inputs)
+
+    def stop_profiling(self) -> list[StepTime]:
+        """As `Model.stop_profiling`."""
+        return [StepTime(*row) for row in self._stop_profiling()]
 
     def reorder(self, indices: Iterable[SupportsIndex]) -> None:
         """Entry i of the batch becomes what entry `indices[i]` was. The batch may change its size."""
@@ -120,6 +184,13 @@ def _prepare(model: Model | Stream, inputs: Mapping[str, tuple[int, ...] | Tenso
         expect("an input's name", name, str, "a string")
     shapes = fixed_shapes({name: value for name, value in given.items() if isinstance(value, tuple)})
     model._prepare(shapes, {name: value for name, value in given.items() if name not in shapes})
+
+
+def _names(parameter: str, given: Iterable[str]) -> list[str]:
+    names = [given] if isinstance(given, str) else list(given)
+    for name in names:
+        expect(f"a name in {parameter}", name, str, "a string")
+    return names
 
 
 def _is_set(cancel: Event) -> Callable[[], bool]:
@@ -142,9 +213,18 @@ def _save(
         warnings.warn(f"{path}: {change}", RuntimeWarning, stacklevel=3)
 
 
-def _unpickle(contents: Contents, settings: dict[str, Any], limits: Limits | None = None) -> Model:
-    """Stored pickles name this function and hold its arguments, so neither may change."""
-    return Model(read_contents(contents, limits or {}), settings, limits or {})
+def _unpickle(
+    contents: Contents,
+    settings: dict[str, Any],
+    limits: Limits | None = None,
+    custom_operators: CustomOperators | None = None,
+    selections: Iterable[Selection] = (),
+) -> Model:
+    """Stored pickles name this function and hold its arguments, so it may only gain optional ones."""
+    model = Model(read_contents(contents, limits or {}, custom_operators), settings, limits or {})
+    for selection in selections:
+        model = model.select(*selection)
+    return model
 
 
 def load(
@@ -153,17 +233,26 @@ def load(
     threads: int = 0,
     *,
     limits: Limits | None = None,
+    custom_operators: CustomOperators | None = None,
     **options: Unpack[Options],
 ) -> Model:
     """Reads an .onnx, .tosa, .webnn or .json file, or its bytes, and compiles it.
 
     With `threads=0` a run may use every processor. `limits` bounds what the model may ask for, as in
-    `{"tensor_bytes": 2**30}`. The other options are `precision`, `device`, `device_index`, `accelerated`,
-    `power_preference` and `backend_options`.
+    `{"tensor_bytes": 2**30}`. `custom_operators` maps an ONNX node's "domain.Type" to a function of its inputs and
+    attributes. The other options are `precision`, `device`, `device_index`, `accelerated`, `power_preference`,
+    `backend_options` and `thread_pool`.
     """
     settings = settle(backend, threads, options)
     limits = plain_limits(limits)
-    return Model(read(path, limits), settings, limits)
+    return Model(read(path, limits, custom_operators), settings, limits)
+
+
+def set_log_callback(callback: Callable[[str], object] | None) -> None:
+    """From now on each line of the log goes to `callback`, which must not call weft. None restores the default."""
+    if callback is not None:
+        expect("callback", callback, Callable, "a function or None")
+    _core.set_log_callback(callback)
 
 
 def convert(

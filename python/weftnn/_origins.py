@@ -3,37 +3,65 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from weftnn import _core
 from weftnn._settings import core_limits, expect
-from weftnn._types import FilePath, Limits
+from weftnn._types import CustomOperators, FilePath, Limits
 
 Contents: TypeAlias = bytes | dict[str, bytes]
 """A model that was read from memory, or files by their relative paths, with the model's own first."""
+
+_IN_MEMORY = "the model in memory"
 
 
 class Origin(NamedTuple):
     source: _core.Source
     name: str  # For errors.
     contents: Callable[[], Contents]
+    custom_operators: CustomOperators | None = None  # The source calls them, but does not keep them alive.
 
 
-def read(model: FilePath | bytes, limits: Limits) -> Origin:
+def read(model: FilePath | bytes, limits: Limits, custom_operators: CustomOperators | None = None) -> Origin:
+    if custom_operators:
+        return _read_onnx(model, limits, custom_operators)
     if isinstance(model, bytes):
-        return Origin(_core.read_bytes(model, core_limits(limits)), "the model in memory", lambda: model)
-    expect("the model", model, str | os.PathLike, "a path or a file's bytes")
-    path = Path(model)
+        return Origin(_core.read_bytes(model, core_limits(limits)), _IN_MEMORY, lambda: model)
+    path = _path_of(model)
+    if path.suffix.lower() == ".onnx":
+        return _read_onnx(path, limits, {})
     source = _core.read_file(path, core_limits(limits))
-    match path.suffix.lower():
-        case ".onnx":
-            return Origin(source, str(path), partial(source.onnx_files, path.name))
-        case ".tosa":
-            return Origin(source, str(path), lambda: {path.name: source.tosa_file()})
+    if path.suffix.lower() == ".tosa":
+        return Origin(source, str(path), lambda: {path.name: source.tosa_file()})
     return from_calls(source, str(path))
+
+
+def read_any(model: FilePath | bytes) -> Origin:
+    """A file whose name says nothing of its format is taken for ONNX."""
+    is_named = isinstance(model, bytes) or _path_of(model).suffix.lower() in (".tosa", ".webnn", ".json")
+    return read(model, {}) if is_named else _read_onnx(model, {}, {})
+
+
+def _path_of(model: FilePath) -> Path:
+    expect("the model", model, str | os.PathLike, "a path or a file's bytes")
+    return Path(model)
+
+
+def _read_onnx(model: FilePath | bytes, limits: Limits, custom_operators: CustomOperators) -> Origin:
+    expect("custom_operators", custom_operators, Mapping, "a dict")
+    functions = dict(custom_operators)
+    for name, function in functions.items():
+        expect("a custom operator's name", name, str, "a string")
+        expect(f'the custom operator "{name}"', function, Callable, "a function")
+    if isinstance(model, bytes):
+        return Origin(_core.read_onnx(model, core_limits(limits), functions), _IN_MEMORY, lambda: model, functions)
+    path = _path_of(model)
+    source = _core.read_onnx(path, core_limits(limits), functions)
+    name = path.name if path.suffix.lower() == ".onnx" else f"{path.name}.onnx"
+    return Origin(source, str(path), partial(source.onnx_files, name), functions)
 
 
 def from_calls(source: _core.Source, name: str) -> Origin:
@@ -63,13 +91,13 @@ def _with_visible_data(files: dict[str, bytes]) -> dict[str, bytes]:
     return {name: bytes(renamed)} | {os.fsdecode(dot.sub(b"%", os.fsencode(side))): data for side, data in sides}
 
 
-def read_contents(contents: Contents, limits: Limits) -> Origin:
+def read_contents(contents: Contents, limits: Limits, custom_operators: CustomOperators | None) -> Origin:
     if isinstance(contents, bytes):
-        return read(contents, limits)
+        return read(contents, limits, custom_operators)
     with tempfile.TemporaryDirectory() as folder:
         for name, data in _with_visible_data(contents).items():
             path = Path(folder, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
         name = next(iter(contents))
-        return read(Path(folder, name), limits)._replace(name=name)
+        return read(Path(folder, name), limits, custom_operators)._replace(name=name)

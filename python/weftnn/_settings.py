@@ -20,6 +20,7 @@ _KINDS: dict[str, tuple[Any, str]] = {
     "accelerated": (bool, "True or False"),
     "power_preference": _TEXT,
     "backend_options": (Mapping, "a dict"),
+    "thread_pool": (_core.ThreadPool, "a weftnn.ThreadPool"),
 }
 
 
@@ -35,7 +36,7 @@ def _as_text(value: bool | FilePath) -> str:
 
 
 def settle(backend: str | None, threads: int, options: Options) -> dict[str, Any]:
-    """The arguments of a _core.Context, as plain values that a pickle can keep."""
+    """The arguments of a _core.Context, as plain values that a pickle can keep, but for a thread pool."""
     named = options.get("backend_options") or {}
     settings = {**options, "backend": backend or "", "threads": threads, "backend_options": named}
     for name, value in settings.items():

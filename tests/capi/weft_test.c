@@ -437,6 +437,78 @@ static void test_linalg(void) {
   REFUSED(weft_linalg_infer_contraction_dimensions(maps, 3, types, 6, &sums, NULL), "found is null");
 }
 
+// y = x * factor, by the node's attribute.
+static const char* scale(WeftCustomCall* call, void* calls) {
+  ++*(int*)calls;
+  const WeftTensor* x = weft_custom_input(call, 0);
+  WeftArgument factor;
+  CHECK(weft_custom_input(call, 1) == NULL);
+  REFUSED(weft_custom_attribute(call, "offset", &factor), "no attribute \"offset\"");
+  OK(weft_custom_attribute(call, "factor", &factor));
+  if (x->shape[0] > 3) return "too many";
+  WeftTensor y = *x;
+  REFUSED(weft_custom_output(call, 1, &y), "the node has 1");
+  OK(weft_custom_output(call, 0, &y));
+  for (int64_t i = 0; i < x->shape[0]; ++i) ((float*)y.data)[i] = ((const float*)x->data)[i] * (float)factor.value.real;
+  return NULL;
+}
+
+static void find_labels(const char* key, const char* value, void* found) {
+  *(int*)found += strcmp(key, "properties.labels") == 0 && strcmp(value, "cat dog") == 0;
+}
+static void count_step(const WeftStepTime* step, void* count) { *(int*)count += step->seconds > 0; }
+static void count_line(const char* line, void* count) { *(int*)count += strstr(line, "tracing again") != NULL; }
+static void run_backwards(int32_t count, void (*work)(int32_t, const void*), const void* job, void* user) {
+  (void)user;
+  while (count > 0) work(--count, job);
+}
+
+// The file "custom" has y = my.Scale(x) and z = x + bias, where bias has an initializer.
+static void test_embedding(void) {
+  start_case("embedding");
+  CHECK(strchr(weft_version(), '.') != NULL && weft_backend_name(0) != NULL && weft_backend_name(99) == NULL);
+  int calls = 0, found = 0, steps = 0, lines = 0;
+  WeftModel* model = NULL;
+  CHECK(gave(weft_model_load_onnx("custom", NULL, 0, NULL, 0, &model), WEFT_UNSUPPORTED, "my.Scale"));
+  OK(weft_model_load_onnx("custom", NULL, 0, &(WeftCustomOperator){"my", "Scale", scale, &calls}, 1, &model));
+  OK(weft_model_metadata(model, find_labels, &found));
+  CHECK(found == 1 && strcmp(weft_model_optional_input(model, 0)->name, "bias") == 0);
+
+  WeftThreadPool* pool = NULL;
+  WeftContext* context = NULL;
+  WeftGraph *graph = NULL, *sum = NULL;
+  OK(weft_thread_pool_create(3, run_backwards, NULL, &pool));
+  OK(weft_context_create_on(pool, NULL, 0, &context));
+  weft_thread_pool_destroy(pool);
+  CHECK(weft_context_threads(context) == 3);
+  OK(weft_graph_compile(context, model, &graph));
+  const char *const outputs[] = {"z"}, *const optional[] = {"bias"};
+  REFUSED(weft_graph_select(graph, LIST(weft_texts("outputs", optional, 1)), &sum), "no output \"bias\"");
+  OK(weft_graph_select(graph, LIST(weft_texts("outputs", outputs, 1), weft_texts("optional_inputs", optional, 1)), &sum));
+
+  float xs[] = {1, 2}, biases[] = {10, 20}, one[] = {5}, ys[2], zs[2], many[4] = {0};
+  WeftTensor in[] = {TENSOR("x", WEFT_FLOAT32, xs, 1, 2), TENSOR("bias", WEFT_FLOAT32, biases, 1, 2)};
+  const WeftTensor out[] = {TENSOR("z", WEFT_FLOAT32, zs, 1, 2), TENSOR("y", WEFT_FLOAT32, ys, 1, 2)};
+  OK(weft_graph_run(sum, in, 2, out, 1, NULL));
+  CHECK(calls == 0 && zs[0] == 11 && zs[1] == 22);
+  OK(weft_set_log_callback(count_line, &lines));
+  in[1] = TENSOR("bias", WEFT_FLOAT32, one, 1, 1);
+  OK(weft_graph_run(sum, in, 2, out, 1, NULL));
+  OK(weft_set_log_callback(NULL, NULL));
+  CHECK(lines == 1 && zs[1] == 7);
+
+  OK(weft_graph_start_profiling(graph));
+  OK(weft_graph_run(graph, in, 1, out, 2, NULL));
+  OK(weft_graph_stop_profiling(graph, count_step, &steps));
+  CHECK(steps >= 2 && ys[0] == 3 && ys[1] == 6 && zs[1] == 3);
+  OK(weft_graph_trim(graph));
+  REFUSED(weft_graph_run(graph, &TENSOR("x", WEFT_FLOAT32, many, 1, 4), 1, out, 2, NULL), "too many");
+  weft_graph_destroy(sum);
+  weft_graph_destroy(graph);
+  weft_context_destroy(context);
+  weft_model_destroy(model);
+}
+
 int main(void) {
   CHECK(strcmp(weft_last_error(), "") == 0);
   test_manual();
@@ -452,5 +524,6 @@ int main(void) {
   test_streams();
   test_null_models_and_graphs();
   test_linalg();
+  test_embedding();
   return finish_checks();
 }

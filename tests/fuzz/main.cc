@@ -27,6 +27,7 @@ constexpr auto targets = std::to_array<Target>({
     {"npy", run_npy, mutate_text},
     {"npz", run_npz, mutate_words},
     {"onnx", run_model, mutate_protobuf},
+    {"onnxruntime_calls", run_onnxruntime_calls},
     {"rustnn_calls", run_rustnn_calls},
     {"safetensors", run_safetensors, mutate_text},
     {"tosa", run_tosa, mutate_words},

@@ -187,7 +187,7 @@ def seeds(scratch):
         yield form, text.encode()
     for form in "webnn", "json", "tosa":
         yield from ((form, path.read_bytes()) for path in sorted(SHARED.glob(f"samples/**/*.{form}")))
-    for target in "weft_calls", "rustnn_calls":
+    for target in "weft_calls", "rustnn_calls", "onnxruntime_calls":
         yield from ((target, random.Random(seed).randbytes(200)) for seed in range(50))
 
 

@@ -20,5 +20,6 @@ void run_npz(Bytes input);
 void run_affine_maps(Bytes input);
 void run_weft_calls(Bytes input);
 void run_rustnn_calls(Bytes input);
+void run_onnxruntime_calls(Bytes input);
 
 }  // namespace weft::fuzz

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from onnx import TensorProto, helper
-from onnx_support import model_of, save
+from onnx_support import model_of, save, with_custom_operator
 
 LIBRARY = "src/capi/rustnn/librustnn.so"
 
@@ -31,6 +31,7 @@ def symbols(path, *options):
 )
 def test_program_passes(build_dir, tmp_path, monkeypatch, program):
     monkeypatch.chdir(tmp_path)
+    save(tmp_path / "custom", with_custom_operator())
     result = run(build_dir / "tests/capi" / program, ASAN_OPTIONS="detect_leaks=1")
     assert re.fullmatch(r"[1-9]\d+ checks, 0 failed\n", result.stdout)
     assert not result.stderr

@@ -40,10 +40,11 @@ def scale(tmp_path_factory):
     return weftnn.load(save(tmp_path_factory.mktemp("scale") / "scale.onnx", SCALE))
 
 
-def test_the_manual(tmp_path, monkeypatch, source_dir):
+@pytest.mark.parametrize("page", ["python.md", "onnxruntime.md"])
+def test_the_manual(tmp_path, monkeypatch, source_dir, page):
     save(tmp_path / "scale.onnx", SCALE)
     monkeypatch.chdir(tmp_path)
-    failed, attempted = doctest.testfile(str(source_dir / "docs/python.md"), module_relative=False)
+    failed, attempted = doctest.testfile(str(source_dir / "docs" / page), module_relative=False)
     assert attempted > 0
     assert failed == 0
 

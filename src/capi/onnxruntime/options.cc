@@ -23,6 +23,8 @@ void read_provider_options(Texts keys, Texts values, size_t count, ProviderOptio
     const Text key = capi::text(capi::array(keys, count, "the keys")[index], "a key");
     const Text value = capi::text(capi::array(values, count, "the values")[index], "a value");
     if (key == "user_compute_stream") fail(ErrorKind::unsupported, "user_compute_stream is not supported");
+    if (key == "use_tf32" && value == "0")
+      fail(ErrorKind::unsupported, "use_tf32=0 is not supported; ORT_DISABLE_ALL keeps the full precision");
     if (key == "device_id" && std::from_chars(value.begin(), value.end(), options.device_index).ec != std::errc())
       fail(ErrorKind::invalid_argument, "device_id is {}, but must be a number", quote(value));
   }

@@ -1,0 +1,1 @@
+"""The parts of ONNX Runtime's interface that surround a session."""

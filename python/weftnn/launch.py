@@ -1,0 +1,36 @@
+"""Runs a program that was written for ONNX Runtime on weft: a Python script or any command."""
+
+import argparse
+import os
+import sys
+
+from weftnn._replace import FOLDER
+
+
+def environment() -> dict[str, str]:
+    """The caller's, with the variables by which Python and native programs find ONNX Runtime."""
+    library = str(FOLDER / "onnxruntime/capi/libonnxruntime.so")
+    # The loader cannot preload a path that has a space, but finds a name on its search path.
+    firsts = {
+        "PYTHONPATH": str(FOLDER),
+        "LD_LIBRARY_PATH": library.rpartition("/")[0],
+        "LD_PRELOAD": "libonnxruntime.so",
+    }
+    lists = {name: os.pathsep.join(filter(None, [first, os.environ.get(name)])) for name, first in firsts.items()}
+    return os.environ | lists | {"ORT_LIB_PATH": library, "ORT_DYLIB_PATH": library}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m weftnn.launch", description=__doc__)
+    parser.add_argument("program", help="a file that ends in .py, or a command")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="the program's own")
+    program = parser.parse_args(sys.argv[1:2]).program
+    command = [sys.executable, *sys.argv[1:]] if program.lower().endswith(".py") else sys.argv[1:]
+    try:
+        os.execvpe(command[0], command, environment())
+    except OSError as error:
+        parser.exit(127, f"{parser.prog}: cannot run {program}: {error.strerror}\n")
+
+
+if __name__ == "__main__":
+    main()
