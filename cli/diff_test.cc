@@ -8,6 +8,7 @@
 
 #include "api/state.h"
 #include "backends/cpu/backend.h"
+#include "base/workers.h"
 #include "harness/folder.h"
 #include "ir/build.h"
 #include "ir/rewrite.h"
@@ -83,7 +84,8 @@ Contender with_wrong_kernel() {
   Contender planted = sound("cpu");
   planted.open = [](const Names& skipped) {
     Context context({.threads = 1});
-    Access::state(context)->backend = cpu::make_backend(1, Precision::standard, kernels, skipped);
+    Access::state(context)->backend =
+        cpu::make_backend(std::make_shared<Workers>(1), Precision::standard, kernels, skipped);
     return context;
   };
   return planted;

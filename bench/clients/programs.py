@@ -8,6 +8,7 @@ It runs in the client's environment. What a client needs is made in FOLDER by th
 import importlib
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -155,7 +156,8 @@ def exported(folder: Path, repository: str, task: str) -> Path:
 def sentence_transformers(folder: Path, threads: int) -> Work:
     from sentence_transformers import SentenceTransformer
 
-    path = exported(folder, "sentence-transformers/all-MiniLM-L6-v2", "feature-extraction")
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    path = made(folder / "sentences", lambda path: SentenceTransformer(name, backend="onnx").save_pretrained(str(path)))
     model = SentenceTransformer(str(path), backend="onnx", model_kwargs={"session_options": options_for(threads)})
     return lambda: {"vectors": model.encode(TEXTS)}
 
@@ -186,25 +188,48 @@ def optimum_t5(folder: Path, threads: int) -> Work:
     }
 
 
-def genai(folder: Path, threads: int) -> Work:
+def smollm2(folder: Path, threads: int, precision: str) -> tuple[Callable[[], Any], Any]:
+    """A maker of generators, and the tokenizer."""
     import onnxruntime_genai
 
     onnxruntime_genai.disable_telemetry_events()
-    script = "import sys, pathlib, examples.generate as g; g.convert(sys.argv[1], pathlib.Path(sys.argv[2]), 'int4')"
-    convert = [sys.executable, "-c", script, "HuggingFaceTB/SmolLM2-135M-Instruct"]
-    path = made(folder / "SmolLM2", lambda path: subprocess.run([*convert, path], cwd=ROOT, check=True))
+    script = (
+        "import sys, pathlib, examples.generate as g; g.convert(sys.argv[1], pathlib.Path(sys.argv[3]), sys.argv[2])"
+    )
+    convert = [sys.executable, "-c", script, "HuggingFaceTB/SmolLM2-135M-Instruct", precision]
+    path = made(folder / f"SmolLM2-{precision}", lambda path: subprocess.run([*convert, path], cwd=ROOT, check=True))
     config = onnxruntime_genai.Config(str(path))
     config.overlay(json.dumps({"model": {"decoder": {"session_options": {"intra_op_num_threads": threads}}}}))
     model = onnxruntime_genai.Model(config)
-    tokenizer, search = onnxruntime_genai.Tokenizer(model), onnxruntime_genai.GeneratorParams(model)
+    search = onnxruntime_genai.GeneratorParams(model)
     search.set_search_options(max_length=64, do_sample=False)
+    return lambda: onnxruntime_genai.Generator(model, search), onnxruntime_genai.Tokenizer(model)
+
+
+def genai(folder: Path, threads: int) -> Work:
+    make_generator, tokenizer = smollm2(folder, threads, "fp32")
 
     def work() -> dict[str, Any]:
-        generator = onnxruntime_genai.Generator(model, search)
+        generator = make_generator()
         generator.append_tokens(tokenizer.encode("One, two, three, four, five, six,"))
         while not generator.is_done():
             generator.generate_next_token()
         return {"tokens": generator.get_sequence(0)}
+
+    return work
+
+
+def genai_int4(folder: Path, threads: int) -> Work:
+    """Activations are rounded to int8, which turns last bits into other tokens at a near tie. So it reads a text."""
+    make_generator, tokenizer = smollm2(folder, threads, "int4")
+    tokens = tokenizer.encode(" ".join(SENTENCES))[:60]
+
+    def work() -> dict[str, Any]:
+        generator, logits = make_generator(), []
+        for part in np.split(tokens, range(8, len(tokens))):
+            generator.append_tokens(part)
+            logits.append(generator.get_logits())
+        return {"logits": logits}
 
     return work
 
@@ -232,7 +257,9 @@ def sherpa(program: str, output: Path, *arguments: object) -> Work:
             text=True,
             check=False,
         )
-        bindings = [line for line in loader.stderr.splitlines() if "OrtGetApiBase" in line]
+        bindings = [
+            line for line in loader.stderr.splitlines() if "OrtGetApiBase" in line and f"file {command[0]} " in line
+        ]
         if not bindings or not all("replacement" in line.partition(" to ")[2] for line in bindings):
             raise RuntimeError(f"{program} does not take the preloaded library: {bindings}")
 
@@ -288,9 +315,16 @@ def sherpa_tts(folder: Path, threads: int) -> Work:
     (tokens := folder / "tokens.txt").write_text(
         "".join(f"{key} {each[0]}\n" for key, each in ids.items() if len(key) == 1), "utf-8"
     )
-    data = Path(str(importlib.import_module("piper").__file__)).with_name("espeak-ng-data")
-    output = folder / "spoken.wav"
-    files = f"--vits-model={model}", f"--vits-tokens={tokens}", f"--vits-data-dir={data}", f"--output-filename={output}"
+    phonemize = importlib.import_module("piper.phonemize_espeak").EspeakPhonemizer().phonemize
+    words = sorted(set(re.findall(r"\w+", " ".join(SENTENCES).lower())))
+    lexicon, output = folder / "lexicon.txt", folder / "spoken.wav"
+    lexicon.write_text("".join(f"{word} {' '.join(phonemize('en-us', word)[0])}\n" for word in words), "utf-8")
+    files = (
+        f"--vits-model={model}",
+        f"--vits-tokens={tokens}",
+        f"--vits-lexicon={lexicon}",
+        f"--output-filename={output}",
+    )
     quiet = "--vits-noise-scale=0", "--vits-noise-scale-w=0", "--tts-silence-scale=1"
     return sherpa("offline-tts", output, *files, *quiet, f"--num-threads={threads}", " ".join(SENTENCES))
 

@@ -32,7 +32,8 @@ CLIENTS = {
     "sentence_transformers": Client("sentence-transformers", "optimum"),
     "optimum_whisper": Client("optimum, Whisper tiny", "optimum"),
     "optimum_t5": Client("optimum, T5 small with a binding", "optimum"),
-    "genai": Client("onnxruntime-genai, SmolLM2 in int4", "chat"),
+    "genai": Client("onnxruntime-genai, SmolLM2", "chat"),
+    "genai_int4": Client("The same in int4", "chat", tolerance=0.05),
 }
 
 

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
+from onnx import ModelProto
 
 from bench.dynamic import growth
 from bench.dynamic.agreement import check_outputs, unmatched_detections
@@ -36,8 +37,8 @@ def path_of(model: str, options: argparse.Namespace) -> Path:
     if not path.exists():
         options.cache.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(".part")
-        exporter = [sys.executable, "-m", "bench.dynamic.detectors", model, draft, str(options.min_size)]
-        keras = [options.keras_python, "-m", "bench.dynamic.keras_lstm", draft]
+        exporter = [sys.executable, "-m", "bench.dynamic.detectors", model, str(draft), str(options.min_size)]
+        keras = [options.keras_python, "-m", "bench.dynamic.keras_lstm", str(draft)]
         subprocess.run(exporter if model in DETECTORS else keras, check=True, stdout=sys.stderr)
         draft.rename(path)
     return path
@@ -104,7 +105,7 @@ def series_row(model: str, path: Path, threads: int, rounds: int) -> list[str]:
 
 
 def growth_rows(rounds: int) -> Iterator[list[str]]:
-    def costs(make: Callable[[int], tuple[growth.ModelProto, Arrays]], count: int) -> list[float]:
+    def costs(make: Callable[[int], tuple[ModelProto, Arrays]], count: int) -> list[float]:
         model, inputs = make(count)
         firsts, runs = [], []
         with tempfile.NamedTemporaryFile(suffix=".onnx") as file:

@@ -13,7 +13,7 @@ FOLDER = Path(__file__).with_name("replacement")
 def replace_onnxruntime() -> None:
     """From now on `import onnxruntime` gives weft, here and in the children that multiprocessing starts."""
     loaded = sys.modules.get("onnxruntime")
-    if loaded is not None and not Path(loaded.__file__ or "").is_relative_to(FOLDER):
+    if loaded is not None and not Path(loaded.__file__ or "").resolve().is_relative_to(FOLDER.resolve()):
         raise Error("onnxruntime has already been imported; call replace_onnxruntime() before anything imports it")
     if loaded is None:
         sys.path.insert(0, str(FOLDER))

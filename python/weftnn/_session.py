@@ -79,6 +79,8 @@ def _select(model: Model, outputs: tuple[str, ...], optional_inputs: tuple[str, 
 class InferenceSession:
     """A model behind ONNX Runtime's interface. It runs on the first of `providers` that works, or else on the CPU."""
 
+    _end_profiling: Callable[[], str | None]
+
     def __init__(
         self,
         path_or_bytes: FilePath | bytes,
@@ -122,7 +124,7 @@ class InferenceSession:
         self._selected = lru_cache(maxsize=16)(partial(_select, model))
         self._copies_shared_inputs = False
         self._profile_start = 0
-        self._end_profiling: Callable[[], str | None] = str
+        self._end_profiling = str
 
     def __getstate__(self) -> dict[str, Any]:
         own = {"_model": self._model, "_options": self._options, "_model_path": self._model_path}

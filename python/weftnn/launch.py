@@ -3,19 +3,26 @@
 import argparse
 import os
 import sys
+import tempfile
+from pathlib import Path
 
 from weftnn._replace import FOLDER
 
 
+def _plain_folder() -> Path:
+    """The loader splits its lists at spaces and colons, so a folder that has one is reached through a link."""
+    if not {" ", ":"} & set(str(FOLDER)):
+        return FOLDER
+    (link := Path(tempfile.mkdtemp(prefix="weft-"), FOLDER.name)).symlink_to(FOLDER)
+    return link
+
+
 def environment() -> dict[str, str]:
     """The caller's, with the variables by which Python and native programs find ONNX Runtime."""
-    library = str(FOLDER / "onnxruntime/capi/libonnxruntime.so")
-    # The loader cannot preload a path that has a space, but finds a name on its search path.
-    firsts = {
-        "PYTHONPATH": str(FOLDER),
-        "LD_LIBRARY_PATH": library.rpartition("/")[0],
-        "LD_PRELOAD": "libonnxruntime.so",
-    }
+    folder = _plain_folder()
+    library = str(folder / "onnxruntime/capi/libonnxruntime.so")
+    # Only preloading by a path wins over a copy that a program has a path to.
+    firsts = {"PYTHONPATH": str(folder), "LD_LIBRARY_PATH": str(folder / "onnxruntime/capi"), "LD_PRELOAD": library}
     lists = {name: os.pathsep.join(filter(None, [first, os.environ.get(name)])) for name, first in firsts.items()}
     return os.environ | lists | {"ORT_LIB_PATH": library, "ORT_DYLIB_PATH": library}
 

@@ -12,7 +12,7 @@
 #include "backends/reference/backend.h"
 #include "base/cpu_info.h"
 #include "base/error.h"
-#include "base/thread_pool.h"
+#include "base/workers.h"
 #include "differential/guard_pages.h"
 #include "harness/altered_device.h"
 #include "harness/array.h"

@@ -62,7 +62,8 @@ def case(inputs, body, outputs="float[] y", *, opset=21, sizes=range(1, 8), trac
 
 def with_custom_operator():
     """It has metadata and an optional input too."""
-    return parser.parse_model("""<ir_version: 10, opset_import: ["": 21, "my": 1], metadata_props: ["labels": "cat dog"]>
+    return parser.parse_model("""<ir_version: 10, opset_import: ["": 21, "my": 1],
+        metadata_props: ["labels": "cat dog"]>
         g (float[N] x, float[M] bias) => (float[N] y, float[N] z) <float[1] bias = {1}> {
             y = my.Scale<factor=3.0>(x)  z = Add(x, bias) }""")
 

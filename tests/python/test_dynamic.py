@@ -283,7 +283,8 @@ def test_any_change_of_a_carried_tensor_may_follow_any_other(tmp_path, backend, 
 
 
 def list_loop(step):
-    body = f"""{LENGTH}  rows = SplitToSequence(x)  {loop("all", "rows", "old", "new", f"row = SequenceAt(rows, i)  {step}")}
+    edits = loop("all", "rows", "old", "new", f"row = SequenceAt(rows, i)  {step}")
+    body = f"""{LENGTH}  rows = SplitToSequence(x)  {edits}
         more = SequenceInsert(all, x)  y = ConcatFromSequence<axis=0>(more)"""
     return model_of(f"(float[A,2] x) => (float[] y) {{ {body} }}", zero=0, back=-1, none=0.0)
 

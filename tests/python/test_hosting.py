@@ -1,4 +1,4 @@
-"""What a program that hosts models needs: metadata, selections, custom operators, profiles, the log and shared threads."""
+"""What a host of models needs: metadata, selections, custom operators, profiles, the log and shared threads."""
 
 import gc
 import os

@@ -254,7 +254,7 @@ def coverage(cases, passed, passed_by_peer, supported, refused):
 | --- | --- |
 | All its own cases pass | {listed(tested - set(partial))} |
 | Some cases are refused or disputed | {" ".join(f"`{name}`&nbsp;{good[name]}/{total[name]}" for name in partial)} |
-| Supported; the suite has no case of it alone, or expects its own random numbers | {listed(supported - tested - contrib)} |
+| Supported; the suite has no case of it alone, or only random ones | {listed(supported - tested - contrib)} |
 | Supported in `com.microsoft` | {listed(name.removeprefix("com.microsoft.") for name in contrib)} |
 | Refused | {listed(refused & standard)} |
 """

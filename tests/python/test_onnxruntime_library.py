@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -46,7 +47,15 @@ def test_a_program_that_is_linked_to_a_release_runs(build_dir, tmp_path, release
         [program], env={"LD_LIBRARY_PATH": build_dir / "onnxruntime"}, capture_output=True, check=False
     )
     assert (by_path.returncode, by_path.stderr) == (0, b"")
-    subprocess.run([sys.executable, "-m", "weftnn.launch", program], check=True)
+
+    # LD_LIBRARY_PATH does not win over the older kind of path, which sherpa-onnx has.
+    (tmp_path / "libonnxruntime.so").symlink_to("libonnxruntime.so.1")
+    older = f"-Wl,--disable-new-dtags,-rpath,{tmp_path}"
+    subprocess.run(["cc", "main.c", "libonnxruntime.so.1", older, "-o", "main"], cwd=tmp_path, check=True)
+    shutil.copytree(build_dir / "python/weftnn", tmp_path / "my packages/weftnn", symlinks=True)
+    for packages in (build_dir / "python", tmp_path / "my packages"):
+        environment = os.environ | {"PYTHONPATH": str(packages), "TMPDIR": str(tmp_path)}
+        subprocess.run([sys.executable, "-m", "weftnn.launch", program], env=environment, check=True)
 
 
 def declarations(header):

@@ -212,7 +212,8 @@ def runtime():
 
 if __name__ == "__main__":
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        print(runtime(), pool.apply(runtime), onnxruntime.__version__, TypeHelper.ort_type_to_onnx_type("tensor(int64)"))
+        print(runtime(), pool.apply(runtime), onnxruntime.__version__, end=" ")
+    print(TypeHelper.ort_type_to_onnx_type("tensor(int64)"))
     print(*sys.argv[1:])
 """
 

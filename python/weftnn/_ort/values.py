@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from weftnn._ort.errors import InvalidArgument, lacking
 from weftnn._ort.types import element_type as find_type
-from weftnn._types import Array, SupportsDLPack
+from weftnn._types import Array
 
 
 def check_device(device_type: str) -> None:
@@ -49,7 +49,7 @@ def array_at(address: int, element_type: DTypeLike | int, shape: Sequence[int]) 
     if min(shape, default=0) < 0 or (address == 0 and math.prod(shape) > 0):
         raise InvalidArgument(f"there is no tensor of the shape {list(shape)} at the address {address:#x}")
     memory = (ctypes.c_char * (math.prod(shape) * dtype.itemsize)).from_address(address)
-    return np.ndarray(shape, dtype, memory)
+    return np.ndarray(shape, dtype, memoryview(memory))
 
 
 @final
@@ -89,7 +89,7 @@ class OrtValue:
         return cls(np.zeros(shape, _dtype(element_type)))
 
     @classmethod
-    def from_dlpack(cls, data: SupportsDLPack, /) -> OrtValue:
+    def from_dlpack(cls, data: Any, /) -> OrtValue:
         return cls.ortvalue_from_numpy(np.from_dlpack(data))
 
     def __dlpack__(self, **options: Any) -> object:

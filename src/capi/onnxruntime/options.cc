@@ -59,7 +59,12 @@ Functions provider_functions() {
                   }),
       with_status("SessionOptionsAppendExecutionProvider_CUDA", cuda),
       with_status("SessionOptionsAppendExecutionProvider_CUDA_V2", cuda),
-      creating<ProviderOptions>("CreateCUDAProviderOptions"),
+      // Programs find out by this whether CUDA is there.
+      with_status("CreateCUDAProviderOptions",
+                  [](ProviderOptions*& made) {
+                    const Context probe({.backend = "cuda", .threads = 1});
+                    made = new ProviderOptions;
+                  }),
       releasing<ProviderOptions>("ReleaseCUDAProviderOptions"),
       with_status("UpdateCUDAProviderOptions",
                   [](ProviderOptions& options, Texts keys, Texts values, size_t count) {

@@ -12,4 +12,4 @@ package_name = "onnxruntime"
 cuda_version = ""
 
 # If ONNX Runtime is installed too, its tools for quantising and rewriting models stay importable. They run on weft.
-__path__ = pkgutil.extend_path(__path__, __name__)
+__path__ = pkgutil.extend_path(__path__, __name__)  # noqa: F405
