@@ -327,8 +327,8 @@ void make_context(Context* context, const std::string& backend, int threads, con
                   const std::string& device, int device_index, bool accelerated, const std::string& power_preference,
                   const std::map<std::string, std::string>& backend_options, const ThreadPool* thread_pool) {
   new (context) Context({backend, threads, parse_precision(precision), parse_device_type(device), device_index,
-                         accelerated, parse_power_preference(power_preference), backend_options,
-                         thread_pool != nullptr ? *thread_pool : ThreadPool()});
+                         accelerated, parse_power_preference(power_preference), backend_options},
+                        thread_pool != nullptr ? *thread_pool : ThreadPool());
 }
 
 }  // namespace

@@ -16,6 +16,7 @@
 #include "weft/model.h"
 #include "weft/support_limits.h"
 #include "weft/tensor.h"
+#include "weft/thread_pool.h"
 
 namespace weft {
 
@@ -24,6 +25,9 @@ class WEFT_API Context {
  public:
   Context() : Context(ContextOptions{}) {}
   explicit Context(const ContextOptions& options);
+  // On "cpu" it uses the pool, unless that is empty, in place of threads of its own. `threads` must be 0, or the
+  // pool's.
+  Context(const ContextOptions& options, const ThreadPool& pool);
 
   const std::string& backend() const;
   const std::string& device() const;  // Its name.

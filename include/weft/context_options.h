@@ -7,7 +7,6 @@
 
 #include "weft/export.h"
 #include "weft/precision.h"
-#include "weft/thread_pool.h"
 
 namespace weft {
 
@@ -39,8 +38,6 @@ struct ContextOptions {
   PowerPreference power_preference = PowerPreference::standard;
   // Such as {"strict", "true"}. One that the backend lacks is an error.
   std::map<std::string, std::string> backend_options{};
-  // For "cpu", in place of threads of its own. `threads` must then be 0, or the pool's.
-  ThreadPool thread_pool{};
 };
 
 }  // namespace weft

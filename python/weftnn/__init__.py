@@ -17,6 +17,7 @@ from weftnn._ort.environment import (
     set_global_thread_pool_sizes,
     set_seed,
 )
+from weftnn._ort.memory import OrtAllocatorType, OrtArenaCfg, OrtMemoryInfo, OrtMemType, create_and_register_allocator
 from weftnn._ort.options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from weftnn._ort.providers import get_all_providers, get_available_providers, get_device
 from weftnn._ort.values import OrtDevice, OrtValue
@@ -37,7 +38,11 @@ __all__ = [
     "ModelMetadata",
     "NodeArg",
     "Operand",
+    "OrtAllocatorType",
+    "OrtArenaCfg",
     "OrtDevice",
+    "OrtMemType",
+    "OrtMemoryInfo",
     "OrtValue",
     "Port",
     "RunOptions",
@@ -47,6 +52,7 @@ __all__ = [
     "ThreadPool",
     "backend_names",
     "convert",
+    "create_and_register_allocator",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "get_all_providers",

@@ -18,6 +18,7 @@ from weftnn._origins import Origin, read_any
 from weftnn._ort.binding import IOBinding
 from weftnn._ort.environment import shared_threads
 from weftnn._ort.errors import InvalidArgument, translated
+from weftnn._ort.memory import OrtMemoryInfo
 from weftnn._ort.options import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions
 from weftnn._ort.providers import BACKENDS, Choice, Provider, choose
 from weftnn._ort.types import element_type
@@ -37,6 +38,9 @@ class NodeArg(NamedTuple):
     name: str
     type: str
     shape: list[int | str | None]
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
 
 class ModelMetadata(NamedTuple):
@@ -116,7 +120,7 @@ class InferenceSession:
             self._end_profiling = weakref.finalize(self, model._write_profile, self._options.profile_file_prefix)
 
     def _use(self, model: Model, choice: Choice) -> None:
-        self._model, self._choice = model, choice
+        self._model, self._choice, self._sizes = model, choice, dict(self._options._sizes)
         self._optional = tuple(model.optional_inputs)
         ports = model.inputs | model.optional_inputs
         self._dtypes = {name: port.dtype for name, port in ports.items()}
@@ -135,7 +139,7 @@ class InferenceSession:
         self._use(state["_model"], Choice(state["_provider"], state.get("_provider_options", {})))
 
     def _describe(self, ports: Mapping[str, _core.Port]) -> list[NodeArg]:
-        sizes = self._options._sizes
+        sizes = self._sizes
         return [
             NodeArg(
                 name,
@@ -150,6 +154,12 @@ class InferenceSession:
 
     def get_outputs(self) -> list[NodeArg]:
         return self._describe(self._model.outputs)
+
+    def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [OrtMemoryInfo()] * len(self._model.inputs)
+
+    def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [OrtMemoryInfo()] * len(self._model.outputs)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         return self._describe(self._model.optional_inputs)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from weftnn._replace import FOLDER
 
+__all__: list[str] = []  # It is only a command.
+
 
 def _plain_folder() -> Path:
     """The loader splits its lists at spaces and colons, so a folder that has one is reached through a link."""

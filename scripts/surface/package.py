@@ -43,7 +43,8 @@ def describe_class(name: str, kind: type) -> Iterator[str]:
     if issubclass(kind, enum.Enum):
         yield from (f"{name}.{member.name} = {member.value}" for member in kind)
         return
-    if kind.__name__ not in MADE_BY_WEFT and not issubclass(kind, Exception):
+    # An extension's class has no signature to read.
+    if kind.__name__ not in {*MADE_BY_WEFT, "ThreadPool"} and not issubclass(kind, Exception):
         yield from parameters(name, kind)
     for owner in filter(is_ours, kind.__mro__):
         for member in {*vars(owner), *inspect.get_annotations(owner)}:

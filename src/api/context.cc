@@ -69,13 +69,14 @@ int ThreadPool::threads() const {
   return state_->threads();
 }
 
-Context::Context(const ContextOptions& options) : state_(std::make_shared<State>()) {
-  const ThreadPool& pool = options.thread_pool;
+Context::Context(const ContextOptions& options) : Context(options, ThreadPool()) {}
+
+Context::Context(const ContextOptions& options, const ThreadPool& pool) : state_(std::make_shared<State>()) {
   if (pool && options.threads != 0 && options.threads != pool.threads())
     fail(ErrorKind::invalid_argument, "threads is {}, but the thread pool has {}", options.threads, pool.threads());
   state_->options = options;
   state_->options.threads = pool ? pool.threads() : settled_threads(options.threads);
-  state_->backend = runtime::make_backend(state_->options);
+  state_->backend = runtime::make_backend(state_->options, pool);
   state_->device = state_->backend->device();
   if (!runtime::survives_fork(state_->options, device())) state_->process = process_id();
 }

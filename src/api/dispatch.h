@@ -46,6 +46,10 @@ class Dispatch {
   Lists& lists_;
 };
 
+// Graph::prepare, which gives up once it has entered so many bodies of loops and branches.
+void prepare_within(const Graph& graph, const Graph::Shapes& shapes, std::span<const NamedTensor> examples,
+                    uint64_t max_steps);
+
 // Throws an Error of the kind cancelled soon after a stop is requested.
 void until_stopped(const std::stop_token& stop, FunctionRef<void()> work);
 

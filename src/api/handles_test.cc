@@ -53,7 +53,7 @@ TEST(Handles, APoolMayRunOnTheHostsThreadsInAnyOrder) {
     ++jobs;
     while (count > 0) work(--count);
   });
-  const Context context({.backend = "cpu", .thread_pool = pool});
+  const Context context({.backend = "cpu"}, pool);
   std::vector<float> data;
   const std::array inputs{NamedTensor{"x", ones(context, data, 300)}};
   const Graph graph = build_square(context, 300).select({.outputs = {"square"}});

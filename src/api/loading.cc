@@ -6,6 +6,7 @@
 #include <array>
 #include <ctime>
 
+#include "api/dispatch.h"
 #include "api/model_files.h"
 #include "base/error.h"
 #include "base/file.h"
@@ -23,6 +24,7 @@ std::vector<Port> with_sizes(std::vector<Port> ports, const NamedSizes& sizes) {
 }
 
 void prepare_at_usual_sizes(const Graph& graph, const NamedSizes& sizes) {
+  constexpr uint64_t max_steps = 256;  // Made-up data could keep a loop going for any time.
   // A first axis is mostly the batch. Either a mask covers only new tokens, or the cache must be empty.
   struct Guess {
     int64_t length, past;
@@ -40,7 +42,7 @@ void prepare_at_usual_sizes(const Graph& graph, const NamedSizes& sizes) {
       }
     }
     try {
-      return graph.prepare(shapes);
+      return prepare_within(graph, shapes, {}, max_steps);
     } catch (const Error& error) {
       log_line(format("not compiled beforehand at the length {}: {}", length, error.what()));
     }

@@ -32,25 +32,30 @@ Memory ones(const OperandDescriptor& descriptor) {
 }  // namespace
 
 void Graph::prepare(const Shapes& shapes, std::span<const NamedTensor> examples) const {
-  Dispatch dispatch(*Access::state(*this)->context, *this);
+  prepare_within(*this, shapes, examples, UINT64_MAX);
+}
+
+void prepare_within(const Graph& graph, const Graph::Shapes& shapes, std::span<const NamedTensor> examples,
+                    uint64_t max_steps) {
+  Dispatch dispatch(*Access::state(graph)->context, graph);
   for (const auto& [name, tensor] : examples) dispatch.add_input(name, tensor);
-  const WithinBudget scope(state_->executable->traces().budget());
+  const WithinBudget scope(executable_of(graph).traces().budget());
   for (const auto& [name, shape] : shapes) {
     // The session refuses a name that is unknown or given twice, in the same words as for a run.
-    if (std::ranges::count(inputs(), name, &Port::name) == 0 ||
+    if (std::ranges::count(graph.inputs(), name, &Port::name) == 0 ||
         std::ranges::count(examples, name, &NamedTensor::name) > 0)
       dispatch.add_input(name, {}, {});
   }
   std::vector<Memory> stand_ins;
-  for (const Port& port : inputs()) {
+  for (const Port& port : graph.inputs()) {
     if (std::ranges::count(examples, port.name, &NamedTensor::name) > 0) continue;
     const OperandDescriptor descriptor = descriptor_for(port, shapes);
     runtime::check_fits(port, descriptor);
     dispatch.add_input(port.name, descriptor, stand_ins.emplace_back(ones(descriptor)).bytes());
   }
-  if (stand_ins.empty()) return dispatch.unchecked()->warm_up();
+  if (stand_ins.empty()) return dispatch.unchecked()->warm_up(max_steps);
   with_context([] { return "with ones for the inputs that have no example"; },
-               [&] { dispatch.unchecked()->warm_up(); });
+               [&] { dispatch.unchecked()->warm_up(max_steps); });
 }
 
 }  // namespace weft

@@ -67,8 +67,10 @@ Graph make_selection(const Graph::State& whole, const Selection& selection) {
   const auto selected =
       std::make_shared<runtime::LoadedModel>(std::move(part), model->budget, model->constants, model->origin);
   const auto compile = [&] { return std::make_unique<runtime::Executable>(selected, whole.context->backend); };
+  std::unique_ptr<runtime::Executable> executable = selected->with_origin(compile);
+  executable->draw_with(*whole.executable);
   return Access::make<Graph>(whole.context, selected->source->inputs(), selected->source->outputs(),
-                             selected->with_origin(compile));
+                             std::move(executable));
 }
 
 }  // namespace
@@ -86,7 +88,9 @@ Graph Graph::select(const Selection& selection) const {
   if (found != kept.end()) kept.erase(found);  // The caller has destroyed it.
   Graph graph = make_selection(*state_, selection);
   if (whole.is_profiling()) graph.start_profiling();
-  if (kept.size() == kept_selections) kept.erase(kept.begin());
+  // One that is dropped would take its profile with it.
+  if (kept.size() >= kept_selections && !whole.is_profiling())
+    kept.erase(kept.begin(), kept.end() - (kept_selections - 1));
   return kept.emplace_back(selection, std::move(graph)).second;
 }
 

@@ -106,9 +106,8 @@ WeftStatus weft_context_create_on(const WeftThreadPool* pool, const WeftArgument
                                   WeftContext** context) {
   return guarded([&] {
     auto& made = cleared(context, "context");
-    ContextOptions settled = to_context_options(array(options, option_count, "options"));
-    settled.thread_pool = required(pool, "pool").pool;
-    made = new WeftContext{Context(settled)};
+    made = new WeftContext{
+        Context(to_context_options(array(options, option_count, "options")), required(pool, "pool").pool)};
   });
 }
 

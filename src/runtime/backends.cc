@@ -1,6 +1,7 @@
 #include "runtime/backends.h"
 
 #include <algorithm>
+#include <functional>
 #include <sstream>
 
 #include "backends/cpu/backend.h"
@@ -21,9 +22,13 @@ namespace {
 using Devices = std::vector<DeviceType>;
 using Made = std::shared_ptr<Backend>;
 
+struct Request : ContextOptions {
+  ThreadPool thread_pool{};
+};
+
 struct Entry {
   std::string_view name;
-  Made (*make)(const ContextOptions& options);
+  std::function<Made(const Request&)> make;
   Devices devices;
   Devices numbered{};                       // Those of which it may have more than one.
   std::vector<std::string_view> options{};  // Besides "strict".
@@ -52,7 +57,7 @@ const cpu::Kernels& kernels_forcing(const std::string& gemm) {
   fail(ErrorKind::unsupported, "there is no gemm kernel {} here; there are {}", quote(gemm), join(names, ", "));
 }
 
-Made make_cpu(const ContextOptions& options) {
+Made make_cpu(const Request& options) {
   std::vector<std::string> skipped;
   std::istringstream names(vendor::text_option(options, "skip_rewrites"));
   for (std::string name; std::getline(names, name, ',');) skipped.push_back(name);
@@ -144,7 +149,7 @@ bool may_serve(const Entry& entry, DeviceType device, const ContextOptions& opti
   return device == DeviceType::cpu ? entry.name == "cpu" : !entry.is_only_by_name;
 }
 
-Made make_on(const Entry& entry, DeviceType device, ContextOptions options) {
+Made make_on(const Entry& entry, DeviceType device, Request options) {
   options.backend = entry.name;
   options.device = device;
   if (options.device_index != 0 && std::ranges::count(entry.numbered, device) == 0) {
@@ -176,11 +181,11 @@ std::vector<std::string> working_devices(std::string_view backend) {
   // Asking must make no folders. Backends that have no such caches ignore these.
   const ContextOptions options{.threads = 1,
                                .backend_options = {{"engine_caching", "false"}, {"runtime_cache", "false"}}};
-  std::vector<std::string> devices{make_on(entry, DeviceType::any, options)->device()};
+  std::vector<std::string> devices{make_on(entry, DeviceType::any, {options})->device()};
   if (entry.devices.size() == 1) return devices;
   for (const DeviceType type : entry.devices) {
     try {
-      const std::string device = make_on(entry, type, options)->device();
+      const std::string device = make_on(entry, type, {options})->device();
       if (std::ranges::count(devices, device) == 0) devices.push_back(device);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): few backends have every type of device.
     }
@@ -188,7 +193,7 @@ std::vector<std::string> working_devices(std::string_view backend) {
   return devices;
 }
 
-std::shared_ptr<Backend> make_backend(ContextOptions& options) {
+std::shared_ptr<Backend> make_backend(ContextOptions& options, const ThreadPool& pool) {
   check_options(options);
   const Devices wanted = wanted_devices(options);
   std::vector<std::string> reasons;
@@ -196,7 +201,7 @@ std::shared_ptr<Backend> make_backend(ContextOptions& options) {
     for (const Entry& entry : entries()) {
       if (!may_serve(entry, device, options)) continue;
       try {
-        Made backend = make_on(entry, device, options);
+        Made backend = make_on(entry, device, {options, pool});
         options.backend = entry.name;
         return backend;
       } catch (const Error& error) {

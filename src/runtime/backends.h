@@ -8,6 +8,7 @@
 
 #include "backends/backend.h"
 #include "weft/context_options.h"
+#include "weft/thread_pool.h"
 
 namespace weft::runtime {
 
@@ -27,6 +28,6 @@ std::vector<std::string> working_devices(std::string_view backend);
 
 // Puts the backend's name in `options`, if they have none. Throws if what they ask for cannot run: nothing else is ever
 // put in its place.
-std::shared_ptr<Backend> make_backend(ContextOptions& options);
+std::shared_ptr<Backend> make_backend(ContextOptions& options, const ThreadPool& pool = {});
 
 }  // namespace weft::runtime

@@ -27,6 +27,11 @@ class Executable {
       : traces_(graph.traces_->of_streams(carrying)), has_state_(true) {}
   ~Executable();
 
+  // For a part of `whole`, before its first run: their runs are counted together, so that none repeats another's draws.
+  void draw_with(const Executable& whole) {
+    if (entropy_ && whole.entropy_) entropy_ = whole.entropy_;
+  }
+
   const TraceCache& traces() const { return *traces_; }
 
   // A session that has begun a run, for this caller alone until the loan ends. A stream, or a model with variables,
@@ -55,8 +60,8 @@ class Executable {
 
   std::shared_ptr<TraceCache> traces_;
   bool has_state_;
-  std::unique_ptr<EntropySource> entropy_ =
-      traces_->source().draws_random_numbers() ? std::make_unique<EntropySource>() : nullptr;
+  std::shared_ptr<EntropySource> entropy_ =
+      traces_->source().draws_random_numbers() ? std::make_shared<EntropySource>() : nullptr;
   std::atomic<bool> is_profiling_{false};
   std::atomic<Link*> first_{nullptr};
 };

@@ -211,9 +211,10 @@ void Session::run() {
   entropy_.reset();
 }
 
-void Session::warm_up() {
-  prepare();
+void Session::warm_up(uint64_t max_steps) {
   const WithinBudget scope(traces_.budget());
+  run_.commons.steps = limits_in_force().loop_steps - std::min<uint64_t>(max_steps, limits_in_force().loop_steps);
+  prepare();
   traces_.model().with_origin([&] {
     runner_->run_all_but_last();
     runner_->bind_last();

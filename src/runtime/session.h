@@ -42,7 +42,8 @@ class Session {
   // Frees its working memory, but not its state.
   void trim();
   // In place of the outputs and the run: does all of it but the last stage, which alone changes any state.
-  void warm_up();
+  // It fails if that enters more than `max_steps` bodies.
+  void warm_up(uint64_t max_steps = UINT64_MAX);
   // For tools: of the last run, or null.
   const StageRunner* runner() const { return runner_.get(); }
   // Between runs.

@@ -143,10 +143,13 @@ class Program {
     std::ifstream file("state.onnx", std::ios::binary);
     const std::string bytes(std::istreambuf_iterator<char>(file), {});
     CHECK(api_.code("CreateSessionFromArray", environment_, bytes.data(), bytes.size() / 2, options_, &session) == 7);
+    Handle second = nullptr;  // It has the first one's threads.
+    OK("CreateEnv", 4, "second", &second);
     OK("EnableProfiling", options_, "profile");
-    OK("CreateSessionFromArray", environment_, bytes.data(), bytes.size(), options_, &session);
+    OK("CreateSessionFromArray", second, bytes.data(), bytes.size(), options_, &session);
     CHECK(std::ifstream(text("SessionEndProfiling", session)).get() == '[');
     release("Session", session);
+    release("Env", second);
   }
 
   // ONNX Runtime has all of these, and does not look for nulls.

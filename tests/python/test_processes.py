@@ -65,7 +65,10 @@ def test_a_signal_whose_handler_returns_leaves_the_run_whole():
             assert count(steps) == steps * (steps - 1) // 2
         print(*refusals)
     """
-    assert run_script(script) == "a signal handler cannot call weft while it interrupts a run\n"
+    assert (
+        run_script(script)
+        == "a signal handler cannot call weft while it interrupts a run, nor can a function that weft calls\n"
+    )
 
 
 def test_the_interpreter_exits_while_daemon_threads_run():

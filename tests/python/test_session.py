@@ -240,3 +240,28 @@ def test_the_backend_onnxruntime_passes_over_the_replacement(tmp_path):
         print(pathlib.Path("/proc/self/maps").read_text())""")
     command = [sys.executable, "-m", "weftnn.launch", script, save(tmp_path / "model.onnx", MODEL)]
     assert f"capi/libonnxruntime.so.{onnxruntime.__version__}" in subprocess.check_output(command, text=True)
+
+
+@on_both
+def test_seeded_draws_are_new_whichever_outputs_are_asked_for(ort):
+    model = model_of("(float[1] x) => (float[1] y, float[1] z) { y = RandomUniformLike<seed=1.0>(x)  z = Neg(y) }")
+    session = ort.InferenceSession(model.SerializeToString())
+    draws = [abs(session.run(names, {"x": np.float32([0])})[0][0]) for names in [None, ["y"], ["z"]] * 2]
+    assert len(set(draws)) == 6
+
+
+def test_making_a_session_does_not_follow_a_long_loop_on_made_up_data():
+    text = """(float[B,C,H,W] x) => (float[] y) { n = Size(x)  s = ReduceSum(x)
+        y = Loop(n, "", s) <body = b (int64 i, bool c, old) => (bool d, new) {
+            d = Identity(c)  new = my.Step(old) }> }"""
+    model, steps = model_of(text), []
+    model.opset_import.add(domain="my", version=1)
+    compiled = weftnn.load(model.SerializeToString(), custom_operators={"my.Step": lambda x: steps.append(1) or x})
+    compiled._prepare_at_usual_sizes({})
+    assert 0 < len(steps) < 1000
+
+
+@on_both
+def test_a_missing_input_is_a_value_error(ort):
+    with pytest.raises(ValueError, match="x"):
+        ort.InferenceSession(STATE).run(None, {"h": np.float32([1, 2])})

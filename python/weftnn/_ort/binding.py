@@ -21,7 +21,7 @@ class IOBinding:
         self._results: dict[str, Array] = {}
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Array) -> None:
-        self._inputs[name] = np.asarray(arr_on_cpu)
+        self._inputs[name] = np.asarray(arr_on_cpu, order="C")
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
         self._inputs[name] = ortvalue.numpy()

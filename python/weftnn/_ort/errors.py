@@ -8,8 +8,8 @@ class Fail(Error):
     """The model passed a limit, or the run was cancelled."""
 
 
-class InvalidArgument(Error):
-    """An input, an option or a node is wrong."""
+class InvalidArgument(Error, ValueError):
+    """An input, an option or a node is wrong. For a missing input, ONNX Runtime raises a ValueError."""
 
 
 class InvalidProtobuf(Error):

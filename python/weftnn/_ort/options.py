@@ -97,6 +97,9 @@ class SessionOptions(_Options):
     def add_external_initializers_from_files_in_memory(self, *files: object) -> NoReturn:
         raise lacking("add_external_initializers_from_files_in_memory")
 
+    def set_load_cancellation_flag(self, value: bool) -> NoReturn:
+        raise lacking("set_load_cancellation_flag")
+
     def register_custom_ops_library(self, path: str) -> NoReturn:
         raise lacking("register_custom_ops_library")
 

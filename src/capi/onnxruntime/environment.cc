@@ -1,5 +1,6 @@
 // Statuses, environments, and what the library says of itself.
 #include <algorithm>
+#include <mutex>
 
 #include "capi/onnxruntime/boundary.h"
 #include "capi/onnxruntime/memory.h"
@@ -20,10 +21,21 @@ struct ThreadingOptions {
 // weft's lines are all of this severity.
 constexpr int information = 1;
 
+// In ONNX Runtime all environments that live at once are one, which has the threads of the first.
+std::shared_ptr<const ThreadPool> global_threads(const ThreadingOptions* threading) {
+  static std::mutex mutex;
+  static std::weak_ptr<const ThreadPool> current;
+  const std::scoped_lock lock(mutex);
+  std::shared_ptr<const ThreadPool> pool = current.lock();
+  if (pool == nullptr || (!*pool && threading != nullptr))
+    current = pool =
+        std::make_shared<const ThreadPool>(threading != nullptr ? ThreadPool(threading->threads) : ThreadPool());
+  return pool;
+}
+
 Environment* make_environment(Logger logger, void* user, int severity, const char* id,
                               const ThreadingOptions* threading) {
-  auto environment =
-      std::make_unique<Environment>(threading != nullptr ? ThreadPool(threading->threads) : ThreadPool());
+  auto environment = std::make_unique<Environment>(global_threads(threading));
   if (logger != nullptr && severity <= information) {
     set_log_callback([logger, user, name = std::string(id != nullptr ? id : "")](std::string_view line) {
       logger(user, information, "weft", name.c_str(), "", std::string(line).c_str());
@@ -49,7 +61,8 @@ Functions environment_functions() {
       plain("ReleaseStatus", [](Status* status) { release(status); }),
       plain("GetBuildInfoString", [] { return "weft " WEFT_VERSION ", in place of ONNX Runtime"; }),
 
-      with_status("CreateEnv", [](int, const char*, Environment*& made) { made = new Environment; }),
+      with_status("CreateEnv",
+                  [](int, const char*, Environment*& made) { made = new Environment{global_threads(nullptr)}; }),
       with_status("CreateEnvWithCustomLogger",
                   [](Logger logger, void* user, int severity, const char* id, Environment*& made) {
                     made = make_environment(logger, user, severity, id, nullptr);

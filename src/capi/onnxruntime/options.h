@@ -7,13 +7,14 @@
 #include <string>
 
 #include "weft/context_options.h"
+#include "weft/thread_pool.h"
 
 namespace weft::ort {
 
 using Entries = std::map<std::string, std::string, std::less<>>;
 
 struct Environment {
-  ThreadPool shared_threads{};  // For the sessions that have none of their own.
+  std::shared_ptr<const ThreadPool> shared_threads{};  // For the sessions that have none of their own. It may be empty.
   bool receives_log = false;
 };
 

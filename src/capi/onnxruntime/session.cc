@@ -11,14 +11,13 @@
 namespace weft::ort {
 namespace {
 
-ContextOptions context_options(const Environment& environment, const SessionOptions& options) {
-  ContextOptions settled = options.context;
-  if (options.has_own_threads) return settled;
-  if (!environment.shared_threads)
+Context make_context(const Environment& environment, const SessionOptions& options) {
+  if (options.has_own_threads) return Context(options.context);
+  if (!*environment.shared_threads)
     fail(ErrorKind::invalid_argument, "the session has no threads of its own, and its environment has no global ones");
+  ContextOptions settled = options.context;
   settled.threads = 0;
-  settled.thread_pool = environment.shared_threads;
-  return settled;
+  return {settled, *environment.shared_threads};
 }
 
 Session* from_file(const Environment& environment, std::string_view path, const SessionOptions* options) {
@@ -71,7 +70,7 @@ Function metadata_text(std::string_view name) {
 }  // namespace
 
 Session::Session(const Environment& environment, const SessionOptions& options, const std::function<Model()>& load)
-    : context(context_options(environment, options)),
+    : context(make_context(environment, options)),
       model(load()),
       graph(context.compile(model)),
       inputs(with_sizes(model.inputs(), options.sizes)),
