@@ -267,7 +267,7 @@ lint: configure debian-lint .venv/lint.installed
 	cmake --build "$(BUILD)" --target weft_schemas
 	$(PYTHON) scripts/check_layers.py
 	$(FILES) 'src/*.cc' ':!*_test.cc' ':!*/kernels/*' | \
-	  xargs -0 -n 4 -P "$$(nproc)" $(CXX) -std=c++20 -fsyntax-only -Isrc -Iinclude -isystem "$(BUILD)/generated"
+	  xargs -0 -n 4 -P "$$(nproc)" $(CXX) -std=c++20 -fsyntax-only -DWEFT_VERSION='""' -Isrc -Iinclude -isystem "$(BUILD)/generated"
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
