@@ -484,7 +484,8 @@ static void test_embedding(void) {
   OK(weft_graph_compile(context, model, &graph));
   const char *const outputs[] = {"z"}, *const optional[] = {"bias"};
   REFUSED(weft_graph_select(graph, LIST(weft_texts("outputs", optional, 1)), &sum), "no output \"bias\"");
-  OK(weft_graph_select(graph, LIST(weft_texts("outputs", outputs, 1), weft_texts("optional_inputs", optional, 1)), &sum));
+  OK(weft_graph_select(graph, LIST(weft_texts("outputs", outputs, 1), weft_texts("optional_inputs", optional, 1)),
+                       &sum));
 
   float xs[] = {1, 2}, biases[] = {10, 20}, one[] = {5}, ys[2], zs[2], many[4] = {0};
   WeftTensor in[] = {TENSOR("x", WEFT_FLOAT32, xs, 1, 2), TENSOR("bias", WEFT_FLOAT32, biases, 1, 2)};
