@@ -38,7 +38,9 @@ void StageBuilder::count_holds(Value value, int change) {
   while (!counted_.empty()) {
     const Node& node = *counted_.back();
     counted_.pop_back();
-    if (!is_pending(node) || (state_of(node.id).holds += change) != std::max(change, 0)) continue;
+    if (!is_pending(node)) continue;
+    state_of(node.id).holds += change;
+    if (state_of(node.id).holds != std::max(change, 0)) continue;
     for (const Value operand : node.operands) {
       if (operand) counted_.push_back(&operand.node());
     }

@@ -76,7 +76,7 @@ template <class Lambda, class Result, class... Parameters>
 struct Entry<Lambda, Result (Lambda::*)(Parameters...) const> {
   static constexpr size_t arity = sizeof...(Parameters);
 
-  static Status* with_status(typename Abi<Parameters>::Type... arguments) noexcept try {
+  static Status* with_status(Abi<Parameters>::Type... arguments) noexcept try {
     Lambda()(Abi<Parameters>::read(arguments)...);
     return nullptr;
   } catch (...) {
@@ -84,7 +84,7 @@ struct Entry<Lambda, Result (Lambda::*)(Parameters...) const> {
   }
 
   // It has no way to say that it failed, and gives zero.
-  static Result plain(typename Abi<Parameters>::Type... arguments) noexcept try {
+  static Result plain(Abi<Parameters>::Type... arguments) noexcept try {
     return Lambda()(Abi<Parameters>::read(arguments)...);
   } catch (...) {
     return Result();
