@@ -196,7 +196,7 @@ Tracer::Control Tracer::control_flow(const Call& call) const {
   };
   const ops::host::KnownResults known{each_of(call.outputs + variables, tensor_type)};
   return {call.op == Op::COND_IF
-              ? ir::Operation(ops::host::If{known, region(0), region(1)})
+              ? ir::Operation(ops::host::If{known, {region(0), region(1)}})
               : ops::host::While{known, {.body = region(1), .carried = known.results.size(), .condition = region(0)}},
           call.inputs + variables + captures, call.outputs + variables};
 }
