@@ -103,7 +103,10 @@ class OrtCaller {
   void create_value() {
     const std::vector shape = choices_.numbers<int64_t>(choices_.below(8) < 6 ? 1 : choices_.below(10));
     const int type = choices_.below(8) < 7 ? 1 : static_cast<int>(choices_.below(40)) - 2;
-    if (choices_.below(2) == 0)
+    // The budget does not see this allocator, so a large tensor is only ever wrapped, which is refused.
+    double elements = 1;
+    for (const int64_t size : shape) elements *= static_cast<double>(size);
+    if (choices_.below(2) == 0 && elements <= 65536)
       return make(values, "CreateTensorAsOrtValue", allocator_, shape.data(), shape.size(), type);
     const size_t offset = choices_.below(16) * 4 + (choices_.mistake() ? 1 : 0);
     make(values, "CreateTensorWithDataAsOrtValue", any(places), choices_.mistake() ? nullptr : &memory_[offset],
