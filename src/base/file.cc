@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <system_error>
+#include <utility>
 
 #include "base/error.h"
 #include "base/memory.h"
@@ -120,8 +121,14 @@ void* copy_to_folder(const InputFile& file, const std::filesystem::path& folder)
   // Only a hint: ext4 otherwise reserves each page as it is written, which takes a fifth of the time.
   if (!file.is_sparse()) fallocate(copy.descriptor(), 0, 0, file.size());
 #endif
+  // Linux gives each write contiguous pages. Short runs come from scraps, for the reason in pages.h.
   const auto write = [&](size_t offset, std::span<const std::byte> chunk) {
-    return pwrite(copy.descriptor(), chunk.data(), chunk.size(), offset) == std::ssize(chunk);
+    constexpr size_t run = 32 << 10;
+    for (size_t done = 0; done < chunk.size(); done += run) {
+      const size_t count = std::min(run, chunk.size() - done);
+      if (std::cmp_not_equal(pwrite(copy.descriptor(), chunk.data() + done, count, offset + done), count)) return false;
+    }
+    return true;
   };
   if (ftruncate(copy.descriptor(), file.size()) != 0 || !file.read(write)) return nullptr;
   void* mapping = mmap(nullptr, file.size(), PROT_READ, MAP_PRIVATE, copy.descriptor(), 0);

@@ -28,7 +28,8 @@ std::vector<ir::Window> dense_windows(const ContractLoops& loops, const Lhs& lhs
 std::vector<WinogradShape> shapes_for(ir::Dim taps, size_t windows) {
   const auto shape = [&](WinogradSide side) { return WinogradShape{windows == 2 ? side : WinogradSide{}, side}; };
   if (same(taps, 5)) return {shape({2, 5})};
-  return windows == 2 ? std::vector{shape({4, 3}), shape({2, 3})} : std::vector{shape({4, 3})};
+  // A long filter's pieces overlap, which leaves the small patch nothing to save.
+  return is_long(taps) ? std::vector{shape({4, 3})} : std::vector{shape({4, 3}), shape({2, 3})};
 }
 
 // Of one input channel and one output channel.

@@ -242,9 +242,10 @@ inline Winograd find_winograd(WinogradShape shape) {
   constexpr WinogradSide small{2, 3};
   constexpr WinogradSide large{4, 3};
   constexpr WinogradSide five{2, 5};
-  if (shape.down == none) return shape.across == five ? transforms<none, five> : transforms<none, large>;
-  if (shape.across == small) return transforms<small, small>;
-  return shape.across == five ? transforms<five, five> : transforms<large, large>;
+  const bool is_flat = shape.down == none;
+  if (shape.across == small) return is_flat ? transforms<none, small> : transforms<small, small>;
+  if (shape.across == five) return is_flat ? transforms<none, five> : transforms<five, five>;
+  return is_flat ? transforms<none, large> : transforms<large, large>;
 }
 
 inline void total_panel(const float* panel, int64_t rows, const PanelTotals& totals) {
