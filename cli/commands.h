@@ -49,6 +49,7 @@ struct ConvertOptions {
   std::string target{};
   std::vector<std::string> shapes{};  // NAME=1x128
   std::vector<std::string> values{};  // NAME=16000
+  bool has_integer_ports = false;
 };
 
 struct CheckOptions {

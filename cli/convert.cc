@@ -1,4 +1,6 @@
 // weft convert
+#include <iostream>
+
 #include "api/model_files.h"
 #include "base/budget.h"
 #include "base/error.h"
@@ -29,8 +31,10 @@ void convert(const ConvertOptions& options) {
   const Model model = Model::load(options.source, limits_in_force());
   for (const auto& [name, shape] : fixed.shapes) check_input_name(model, name);
   for (const auto& [name, value] : fixed.values) check_input_name(model, name);
-  save_model(model, options.target, fixed);
-  for (const TypeChange& change : type_changes(model, options.target, fixed)) note(describe(change));
+  const SaveReport report = save_model(model, options.target, fixed, options.has_integer_ports);
+  for (const std::string& warning : report.warnings) note(warning);
+  for (const auto& [name, type, quantization] : report.integer_ports)
+    std::cout << format("{} is {}, with the scale {} and the zero point {}\n", quote(name), type, quantization.scales[0], quantization.zero_points[0]);
 }
 
 }  // namespace weft::cli

@@ -57,7 +57,7 @@ void add_choice_option(CLI::App& command, const char* flag, Choice& choice, Choi
 }
 
 void add_model_argument(CLI::App& command, const char* name, std::string& path) {
-  command.add_option(name, path, "An .onnx, .tosa, .webnn or .json file")->required()->type_name("");
+  command.add_option(name, path, "An .onnx, .tflite, .tosa, .mlir, .webnn or .json file")->required()->type_name("");
 }
 
 void add_target_option(CLI::App& command, std::optional<tosa::Target>& target) {
@@ -175,7 +175,7 @@ void add_options(CLI::App& command, DiffOptions& options) {
 
 void add_options(CLI::App& command, ConvertOptions& options) {
   add_model_argument(command, "IN", options.source);
-  command.add_option("OUT", options.target, "A .webnn, .json, .onnx, .tosa, .tflite or .mlir file")
+  command.add_option("OUT", options.target, "A .webnn, .json, .onnx, .tosa, .tosa.mlir, .tflite or .mlir file")
       ->required()
       ->type_name("");
   add_shape_option(command, options.shapes, "Fix an input's shape; may be repeated");
@@ -183,6 +183,7 @@ void add_options(CLI::App& command, ConvertOptions& options) {
       ->type_name("NAME=16000")
       ->allow_extra_args(false)
       ->check(of_form("NAME=16000", [](const std::string& text) { return parse_value(text).has_value(); }));
+  command.add_flag("--integer-io", options.has_integer_ports, "Leave out the first quantisation and the last dequantisation");
 }
 
 void add_options(CLI::App& command, CheckOptions& options) {

@@ -55,13 +55,13 @@ else()
 endif()
 
 # Lets the sources of `target` include "<folder>/<name>_generated.h", for the schema <folder>/<name>.fbs.
-function(weft_compile_schema target schema)
+function(weft_compile_schema target schema)  # Further arguments go to flatc.
   cmake_path(GET schema PARENT_PATH folder)
   cmake_path(GET schema STEM name)
   set(root ${PROJECT_BINARY_DIR}/generated)
   set(header ${root}/${folder}/${name}_generated.h)
   add_custom_command(OUTPUT ${header} DEPENDS ${schema} ${weft_flatc}
-                     COMMAND ${weft_flatc} --cpp --scoped-enums -o ${root}/${folder} ${CMAKE_CURRENT_SOURCE_DIR}/${schema})
+                     COMMAND ${weft_flatc} --cpp --scoped-enums ${ARGN} -o ${root}/${folder} ${CMAKE_CURRENT_SOURCE_DIR}/${schema})
   string(MAKE_C_IDENTIFIER "weft_${schema}" step)
   add_custom_target(${step} DEPENDS ${header})
   add_dependencies(weft_schemas ${step})
@@ -69,3 +69,6 @@ function(weft_compile_schema target schema)
   target_include_directories(${target} SYSTEM PRIVATE ${root})
 endfunction()
 add_custom_target(weft_schemas)
+
+# Only FlatBuffers' headers are used. This would otherwise need its library, to parse numbers from strings.
+target_compile_definitions(weft_dep_flatbuffers INTERFACE FLATBUFFERS_LOCALE_INDEPENDENT=0)

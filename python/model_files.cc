@@ -17,9 +17,11 @@
 #include "formats/onnx/parser.h"
 #include "formats/onnx/reader.h"
 #include "formats/onnx/schema.h"
+#include "formats/tflite/reader.h"
 #include "formats/tosa/reader.h"
 #include "gil.h"
 #include "text.h"
+#include "weft/tflite.h"
 
 namespace weft::python {
 namespace {
@@ -44,20 +46,26 @@ Model read_onnx(const Place& place, const Limits& limits, const nb::dict& functi
   return model;
 }
 
+template <class Place>
+Model read_tflite(const Place& place, const Limits& limits, const std::string& signature) {
+  Model model;
+  without_gil([&](const Gil&) { model = tflite::load(place, {signature, limits}); });
+  return model;
+}
+
 std::span<const std::byte> view_of(const nb::bytes& data) {
   return {static_cast<const std::byte*>(data.data()), data.size()};
 }
 
-// Gives a sentence for each input or output whose type changes.
-std::vector<std::string> save(const Model& model, const fs::path& path, const Shapes& shapes, const Values& values) {
+// Gives what to warn of.
+std::vector<std::string> save(const Model& model, const fs::path& path, const Shapes& shapes, const Values& values, bool integer_io) {
   exporter::FixedInputs fixed{shapes};
   for (const auto& [name, value] : values) {
     fixed.values[name] = std::visit([](auto number) { return Number(number); }, value);
   }
-  without_gil([&](const Gil&) { save_model(model, path, fixed); });
-  std::vector<std::string> changes;
-  for (const TypeChange& change : type_changes(model, path, fixed)) changes.push_back(describe(change));
-  return changes;
+  SaveReport report;
+  without_gil([&](const Gil&) { report = save_model(model, path, fixed, integer_io); });
+  return report.warnings;
 }
 
 nb::bytes to_bytes(std::span<const std::byte> bytes) { return nb::bytes(bytes.data(), bytes.size()); }
@@ -76,6 +84,15 @@ nb::dict onnx_files(const Model& model, const nb::str& name) {
 }
 
 nb::bytes tosa_file(const Model& model) { return to_bytes(tosa::bytes_of(*Access::state(model)->source)); }
+
+nb::bytes tflite_file(const Model& model) { return to_bytes(tflite::bytes_of(*Access::state(model)->source)); }
+
+// The fields of weftnn.Quantization, by the ports' names.
+nb::dict quantization(const Model& model) {
+  nb::dict ports;
+  for (const auto& [name, each] : model.quantization()) ports[to_str(name)] = nb::make_tuple(each.scales, each.zero_points, each.axis);
+  return ports;
+}
 
 // The fields of weftnn.Metadata.
 nb::tuple metadata(const Model& model) {
@@ -109,6 +126,8 @@ void define_model_files(nb::module_& module) {
       .def("save", save)
       .def("onnx_files", onnx_files)
       .def("tosa_file", tosa_file)
+      .def("tflite_file", tflite_file)
+      .def("quantization", quantization)
       .def("save_as_onnx", [](const Model& model,
                               const fs::path& path) { without_gil([&](const Gil&) { save_as_onnx(model, path); }); })
       .def("optional_inputs", optional_inputs)
@@ -118,6 +137,10 @@ void define_model_files(nb::module_& module) {
     return read_onnx(view_of(data), limits, functions);
   });
   module.def("read_onnx", read_onnx<fs::path>);
+  module.def("read_tflite", [](const nb::bytes& data, const Limits& limits, const std::string& signature) {
+    return read_tflite(view_of(data), limits, signature);
+  });
+  module.def("read_tflite", read_tflite<fs::path>);
   module.def("read_file", read<fs::path>);
   module.def("read_bytes", [](const nb::bytes& data, const Limits& limits) { return read(view_of(data), limits); });
   module.def("file_bytes", [](const fs::path& path) { return to_bytes(FileSnapshot(path).bytes()); });

@@ -10,6 +10,7 @@ foreach(dependency flatbuffers fmt highway json protozero)
 endforeach()
 target_compile_definitions(weft_static PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 weft_compile_by_folder(weft_static)
+weft_compile_schema(weft_static formats/tflite/wire.fbs --gen-object-api --cpp-std c++17)
 weft_compile_schema(weft_static formats/tosa/wire.fbs)
 target_link_libraries(weft_static PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -14,6 +14,7 @@
 #include "weft/descriptor.h"
 #include "weft/export.h"
 #include "weft/limits.h"
+#include "weft/quantization.h"
 
 namespace weft {
 
@@ -44,7 +45,7 @@ class WEFT_API Model {
   Model() = default;
   explicit operator bool() const { return state_ != nullptr; }
 
-  // Reads an .onnx, .tosa, .webnn or .json file. The model keeps a private copy, so its files may then change.
+  // Reads an .onnx, .tflite, .tosa, .mlir, .webnn or .json file. The model keeps a private copy, so its files may then change.
   static Model load(const std::filesystem::path& path, const Limits& limits = {});
   // Any of those, told by its content, with no weights in other files. Copies what it needs.
   static Model load(std::span<const std::byte> bytes, const Limits& limits = {});
@@ -61,6 +62,8 @@ class WEFT_API Model {
   const std::vector<Port>& optional_inputs() const;
   // Empty for the other formats.
   Metadata metadata() const;
+  // The scales and zero points of a .tflite file's quantised inputs and outputs, by their names.
+  std::map<std::string, Quantization> quantization() const;
 
   struct State;  // Opaque.
 

@@ -15,8 +15,10 @@
 #include "weft/linalg.h"
 #include "weft/model.h"
 #include "weft/onnx.h"
+#include "weft/quantization.h"
 #include "weft/safetensors.h"
 #include "weft/stream.h"
 #include "weft/tensor.h"
+#include "weft/tflite.h"
 #include "weft/thread_pool.h"
 #endif

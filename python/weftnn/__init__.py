@@ -3,7 +3,7 @@
 from weftnn import _core, linalg, tosa
 from weftnn._builder import GraphBuilder
 from weftnn._core import Error, Port, ThreadPool, backend_names
-from weftnn._model import Metadata, Model, StepTime, Stream, convert, load, set_log_callback
+from weftnn._model import Metadata, Model, Quantization, StepTime, Stream, convert, load, set_log_callback
 from weftnn._operand import Operand
 from weftnn._ort.binding import IOBinding
 from weftnn._ort.environment import (
@@ -45,6 +45,7 @@ __all__ = [
     "OrtMemoryInfo",
     "OrtValue",
     "Port",
+    "Quantization",
     "RunOptions",
     "SessionOptions",
     "StepTime",

@@ -34,6 +34,14 @@ class Metadata(NamedTuple):
     properties: dict[str, str]
 
 
+class Quantization(NamedTuple):
+    """real = (integer - zero_point) * scale, with one pair for the tensor or for each position along `axis`."""
+
+    scales: list[float]
+    zero_points: list[int]
+    axis: int
+
+
 class StepTime(NamedTuple):
     """One step of a compiled model, over all the runs that were profiled."""
 
@@ -68,6 +76,11 @@ class Model(_core.CompiledModel):
     def metadata(self) -> Metadata:
         """What an ONNX file says of itself. It is empty for the other formats."""
         return Metadata(*self._origin.source.metadata())
+
+    @property
+    def quantization(self) -> dict[str, Quantization]:
+        """The scales and zero points of a .tflite file's quantised inputs and outputs."""
+        return {name: Quantization(*each) for name, each in self._origin.source.quantization().items()}
 
     @property
     def optional_inputs(self) -> dict[str, _core.Port]:
@@ -127,11 +140,12 @@ class Model(_core.CompiledModel):
         *,
         shapes: Mapping[str, Sequence[int]] | None = None,
         values: Mapping[str, float] | None = None,
+        integer_io: bool = False,
     ) -> None:
-        """Writes the format that the extension names. `shapes` and `values` are as for `convert`."""
+        """Writes the format that the extension names. The options are as for `convert`."""
         if self._selections:
             raise _core.Error(f"{path}: a selection cannot be saved; save the model that it was made from")
-        _save(self._origin, path, shapes, values)
+        _save(self._origin, path, shapes, values, integer_io)
 
     def __repr__(self) -> str:
         return _describe(self)
@@ -141,7 +155,7 @@ class Model(_core.CompiledModel):
         if pool := settings.pop("thread_pool", None):
             settings["threads"] = pool.threads
         origin = self._origin
-        return _unpickle, (origin.contents(), settings, self._limits, origin.custom_operators, self._selections)
+        return _unpickle, (origin.contents(), settings, self._limits, origin.custom_operators, self._selections, origin.signature)
 
 
 @final
@@ -207,9 +221,9 @@ def _describe(model: Model | Stream) -> str:
 
 
 def _save(
-    origin: Origin, path: FilePath, shapes: Mapping[str, Sequence[int]] | None, values: Mapping[str, float] | None
+    origin: Origin, path: FilePath, shapes: Mapping[str, Sequence[int]] | None, values: Mapping[str, float] | None, integer_io: bool
 ) -> None:
-    for change in origin.source.save(path, fixed_shapes(shapes), fixed_values(values)):
+    for change in origin.source.save(path, fixed_shapes(shapes), fixed_values(values), integer_io):
         warnings.warn(f"{path}: {change}", RuntimeWarning, stacklevel=3)
 
 
@@ -219,9 +233,10 @@ def _unpickle(
     limits: Limits | None = None,
     custom_operators: CustomOperators | None = None,
     selections: Iterable[Selection] = (),
+    signature: str | None = None,
 ) -> Model:
     """Stored pickles name this function and hold its arguments, so it may only gain optional ones."""
-    model = Model(read_contents(contents, limits or {}, custom_operators), settings, limits or {})
+    model = Model(read_contents(contents, limits or {}, custom_operators, signature), settings, limits or {})
     for selection in selections:
         model = model.select(*selection)
     return model
@@ -234,18 +249,19 @@ def load(
     *,
     limits: Limits | None = None,
     custom_operators: CustomOperators | None = None,
+    signature: str | None = None,
     **options: Unpack[Options],
 ) -> Model:
-    """Reads an .onnx, .tosa, .webnn or .json file, or its bytes, and compiles it.
+    """Reads an .onnx, .tflite, .tosa, .mlir, .webnn or .json file, or its bytes, and compiles it.
 
     With `threads=0` a run may use every processor. `limits` bounds what the model may ask for, as in
     `{"tensor_bytes": 2**30}`. `custom_operators` maps an ONNX node's "domain.Type" to a function of its inputs and
-    attributes. The other options are `precision`, `device`, `device_index`, `accelerated`, `power_preference`,
-    `backend_options` and `thread_pool`.
+    attributes. `signature` chooses one of a .tflite file's. The other options are `precision`, `device`,
+    `device_index`, `accelerated`, `power_preference`, `backend_options` and `thread_pool`.
     """
     settings = settle(backend, threads, options)
     limits = plain_limits(limits)
-    return Model(read(path, limits, custom_operators), settings, limits)
+    return Model(read(path, limits, custom_operators, signature), settings, limits)
 
 
 def set_log_callback(callback: Callable[[str], object] | None) -> None:
@@ -262,10 +278,12 @@ def convert(
     shapes: Mapping[str, Sequence[int]] | None = None,
     values: Mapping[str, float] | None = None,
     limits: Limits | None = None,
+    integer_io: bool = False,
 ) -> None:
     """Writes a model in the format that the target's extension names, without compiling it.
 
     `shapes` fixes the shapes of inputs, and `values` turns inputs into constants whose elements all have one value.
-    It warns of each input or output that has another type in the file.
+    `integer_io` leaves out a quantised model's first quantisation and last dequantisation, for TOSA or .tflite.
+    It warns of each input or output that has another type in the file, and of nodes that had to stay float.
     """
-    _save(read(source, plain_limits(limits)), target, shapes, values)
+    _save(read(source, plain_limits(limits)), target, shapes, values, integer_io)

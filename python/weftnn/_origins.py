@@ -23,9 +23,14 @@ class Origin(NamedTuple):
     name: str  # For errors.
     contents: Callable[[], Contents]
     custom_operators: CustomOperators | None = None  # The source calls them, but does not keep them alive.
+    signature: str | None = None
 
 
-def read(model: FilePath | bytes, limits: Limits, custom_operators: CustomOperators | None = None) -> Origin:
+def read(
+    model: FilePath | bytes, limits: Limits, custom_operators: CustomOperators | None = None, signature: str | None = None
+) -> Origin:
+    if signature is not None:
+        return _read_tflite(model, limits, signature)
     if custom_operators:
         return _read_onnx(model, limits, custom_operators)
     if isinstance(model, bytes):
@@ -33,6 +38,8 @@ def read(model: FilePath | bytes, limits: Limits, custom_operators: CustomOperat
     path = _path_of(model)
     if path.suffix.lower() == ".onnx":
         return _read_onnx(path, limits, {})
+    if path.suffix.lower() == ".tflite":
+        return _read_tflite(path, limits, None)
     source = _core.read_file(path, core_limits(limits))
     if path.suffix.lower() == ".tosa":
         return Origin(source, str(path), lambda: {path.name: source.tosa_file()})
@@ -41,7 +48,7 @@ def read(model: FilePath | bytes, limits: Limits, custom_operators: CustomOperat
 
 def read_any(model: FilePath | bytes) -> Origin:
     """A file whose name says nothing of its format is taken for ONNX."""
-    is_named = isinstance(model, bytes) or _path_of(model).suffix.lower() in (".tosa", ".webnn", ".json")
+    is_named = isinstance(model, bytes) or _path_of(model).suffix.lower() in (".tflite", ".tosa", ".webnn", ".json")
     return read(model, {}) if is_named else _read_onnx(model, {}, {})
 
 
@@ -64,13 +71,20 @@ def _read_onnx(model: FilePath | bytes, limits: Limits, custom_operators: Custom
     return Origin(source, str(path), partial(source.onnx_files, name), functions)
 
 
+def _read_tflite(model: FilePath | bytes, limits: Limits, signature: str | None) -> Origin:
+    expect("signature", signature, str | None, "a string")
+    place = model if isinstance(model, bytes) else _path_of(model)
+    source = _core.read_tflite(place, core_limits(limits), signature or "")
+    return Origin(source, _IN_MEMORY if isinstance(place, bytes) else str(place), source.tflite_file, signature=signature)
+
+
 def from_calls(source: _core.Source, name: str) -> Origin:
     """For a record of a builder's calls, which WebNN's JSON form holds exactly, with any names."""
 
     def contents() -> Contents:
         with tempfile.TemporaryDirectory() as folder:
             graph = Path(folder, "model.json")
-            source.save(graph, {}, {})
+            source.save(graph, {}, {}, False)
             return {path.name: path.read_bytes() for path in [graph, *Path(folder).glob("*.safetensors")]}
 
     return Origin(source, name, contents)
@@ -91,9 +105,9 @@ def _with_visible_data(files: dict[str, bytes]) -> dict[str, bytes]:
     return {name: bytes(renamed)} | {os.fsdecode(dot.sub(b"%", os.fsencode(side))): data for side, data in sides}
 
 
-def read_contents(contents: Contents, limits: Limits, custom_operators: CustomOperators | None) -> Origin:
+def read_contents(contents: Contents, limits: Limits, custom_operators: CustomOperators | None, signature: str | None) -> Origin:
     if isinstance(contents, bytes):
-        return read(contents, limits, custom_operators)
+        return read(contents, limits, custom_operators, signature)
     with tempfile.TemporaryDirectory() as folder:
         for name, data in _with_visible_data(contents).items():
             path = Path(folder, name)

@@ -47,6 +47,7 @@ const std::vector<Port>& Model::outputs() const { return Access::state(*this)->s
 const std::vector<Port>& Model::optional_inputs() const {
   return onnx::optional_inputs_of(*Access::state(*this)->source);
 }
+std::map<std::string, Quantization> Model::quantization() const { return Access::state(*this)->source->quantization(); }
 Metadata Model::metadata() const { return onnx::metadata_of(*Access::state(*this)->source); }
 
 const std::vector<Port>& Graph::inputs() const { return Access::state(*this)->inputs; }

@@ -10,11 +10,13 @@
 #include "formats/mlir/writer.h"
 #include "formats/onnx/reader.h"
 #include "formats/onnx/writer.h"
+#include "formats/tflite/reader.h"
 #include "formats/tflite/writer.h"
 #include "formats/tosa/network.h"
 #include "formats/tosa/reader.h"
 #include "formats/tosa/writer.h"
 #include "formats/webnn/file.h"
+#include "weft/tflite.h"
 #include "weft/tosa/load.h"
 
 namespace weft {
@@ -28,6 +30,7 @@ struct Request {
   const ir::Source& source;
   const std::filesystem::path& path;
   const exporter::FixedInputs& fixed;
+  exporter::IntegerExport& integers;
 
   bool fixes_nothing() const { return fixed.shapes.empty() && fixed.values.empty(); }
 
@@ -57,15 +60,11 @@ void save_webnn(const Request& request) {
 }
 
 onnx::Encoded legalized_as_onnx(const Request& request, const onnx::EncodingOptions& options) {
-  std::vector<std::string_view> variables;
-  if (const tosa::Network* network = tosa::network_of(request.source)) {
-    for (const tosa::Symbol* variable : network->variables) variables.push_back(variable->name);
-  }
-  const exporter::Stateless source(request.source, variables);
+  const exporter::Stateless source(request.source);
   const auto encode = [&](ir::Graph& graph, const exporter::Interface& interface) {
     return onnx::encode(graph, interface, options);
   };
-  return Request{source, request.path, request.fixed}.encoded(onnx::file_kind, DynamicSizes::kept, encode);
+  return Request{source, request.path, request.fixed, request.integers}.encoded(onnx::file_kind, DynamicSizes::kept, encode);
 }
 
 void save_onnx(const Request& request) {
@@ -84,27 +83,64 @@ void store(const Request& request, std::span<const std::byte> bytes) {
   write_file(request.path, [&](std::ostream& out) { exporter::put(out, bytes); });
 }
 
-void save_tosa(const Request& request) {
+std::vector<std::byte> as_tosa(const Request& request) {
   const tosa::Network* network = request.fixes_nothing() ? tosa::network_of(request.source) : nullptr;
-  store(request, network != nullptr ? request.made([&] { return rebuild(*network); })
-                                    : request.encoded(tosa::file_kind, DynamicSizes::refused, tosa::encode));
+  if (network != nullptr) return request.made([&] { return rebuild(*network); });
+  return request.encoded(tosa::file_kind, DynamicSizes::refused, [&](ir::Graph& graph, const exporter::Interface& interface) {
+    return tosa::encode(graph, interface, request.integers);
+  });
 }
 
+void save_tosa(const Request& request) { store(request, as_tosa(request)); }
+
+// A file's own bytes hold what no trace does: its loops, variables, dynamic sizes and other signatures.
 void save_tflite(const Request& request) {
-  store(request, request.encoded(tflite::file_kind, DynamicSizes::refused, tflite::encode));
+  const std::span<const std::byte> original = tflite::bytes_of(request.source);
+  if (!original.empty() && request.fixes_nothing() && !request.integers.has_integer_ports) return store(request, original);
+  store(request, request.encoded(tflite::file_kind, DynamicSizes::refused, [&](ir::Graph& graph, const exporter::Interface& interface) {
+    return tflite::encode(graph, interface, &request.integers);
+  }));
 }
 
 struct Format {
   std::string_view extension;
   void (*save)(const Request&);
+  bool has_integer_operators = false;
 };
 
 constexpr auto formats = std::to_array<Format>({{".webnn", save_webnn<webnn::Form::text>},
                                                 {".json", save_webnn<webnn::Form::json>},
                                                 {".onnx", save_onnx},
-                                                {".tosa", save_tosa},
-                                                {".tflite", save_tflite},
+                                                {".tosa", save_tosa, true},
+                                                {".tflite", save_tflite, true},
                                                 {".mlir", save_mlir}});
+
+std::vector<TypeChange> changes_of(const Model& model, const std::filesystem::path& path,
+                                     const exporter::FixedInputs& fixed) {
+  const std::string extension = extension_of(path);
+  const bool keeps_tosa =
+      fixed.shapes.empty() && fixed.values.empty() && tosa::network_of(*Access::state(model)->source) != nullptr;
+  std::vector<TypeChange> changes;
+  const auto add = [&](const Port& port) {
+    DataType written = port.data_type;
+    if ((extension == ".tosa" || extension == ".tosa.mlir") && !keeps_tosa) written = tosa::port_type(written);
+    if (extension == ".tflite") written = tflite::port_type(written);
+    if (written != port.data_type) changes.push_back({port.name, port.data_type, written});
+  };
+  for (const Port& port : model.inputs()) {
+    if (!fixed.values.contains(port.name)) add(port);
+  }
+  for (const Port& port : model.outputs()) add(port);
+  return changes;
+}
+
+// "ids" is int32 in the file, not int64
+std::string describe(const TypeChange& change) {
+  const bool is_reinterpreted =
+      unsigned_types.contains(change.in_model) && bit_width(change.in_model) == bit_width(change.in_file);
+  return format("{} is {} in the file, not {}{}", quote(change.name), change.in_file, change.in_model,
+                is_reinterpreted ? ", with the same bits" : "");
+}
 
 }  // namespace
 
@@ -113,14 +149,16 @@ Model Model::load(const std::filesystem::path& path, const Limits& limits) {
   const std::string extension = extension_of(path);
   if (extension == ".onnx") return make_model(onnx::read(path), path.string());
   if (extension == ".tosa") return tosa::load(path, {.limits = limits});
+  if (extension == ".tflite") return tflite::load(path, {.limits = limits});
   if (extension == ".webnn" || extension == ".json") return from_document(webnn::read(path), path.string());
   check_is_file(path);  // That it is missing, or a folder, matters more than its name.
-  refuse_extension(path, ".onnx, .tosa, .webnn or .json");
+  refuse_extension(path, ".onnx, .tflite, .tosa, .mlir, .webnn or .json");
 }
 
 Model Model::load(std::span<const std::byte> bytes, const Limits& limits) {
   const WithinBudget scope(limits);
   if (tosa::is_graph(bytes)) return tosa::load(bytes, {.limits = limits});
+  if (tflite::is_model(bytes)) return tflite::load(bytes, {.limits = limits});
   if (webnn::is_graph(bytes)) return from_document(webnn::read(bytes, in_memory), in_memory);
   return make_model(onnx::read(bytes, in_memory), in_memory);
 }
@@ -145,43 +183,37 @@ Model tosa::load(std::span<const std::byte> bytes, const LoadOptions& options) {
   return make_model(read(bytes, in_memory, options), in_memory);
 }
 
-void save_model(const Model& model, const std::filesystem::path& path, const exporter::FixedInputs& fixed) {
+Model tflite::load(const std::filesystem::path& path, const LoadOptions& options) {
+  const WithinBudget scope(options.limits);
+  return make_model(read(path, options.signature), path.string());
+}
+
+Model tflite::load(std::span<const std::byte> bytes, const LoadOptions& options) {
+  const WithinBudget scope(options.limits);
+  return make_model(read(bytes, in_memory, options.signature), in_memory);
+}
+
+SaveReport save_model(const Model& model, const std::filesystem::path& path, const exporter::FixedInputs& fixed, bool has_integer_ports) {
   const auto* found = std::ranges::find(formats, extension_of(path), &Format::extension);
-  if (found == formats.end()) refuse_extension(path, ".webnn, .json, .onnx, .tosa, .tflite or .mlir");
+  if (found == formats.end()) refuse_extension(path, ".webnn, .json, .onnx, .tosa, .tosa.mlir, .tflite or .mlir");
+  if (has_integer_ports && !found->has_integer_operators)
+    fail(ErrorKind::invalid_argument, "{}: only TOSA and .tflite can be written with integer inputs and outputs", path);
   const WithinBudget scope(Access::state(model)->budget);
-  found->save({*Access::state(model)->source, path, fixed});
+  exporter::IntegerExport integers{has_integer_ports};
+  found->save({*Access::state(model)->source, path, fixed, integers});
+
+  SaveReport report;
+  for (const TypeChange& change : changes_of(model, path, fixed)) report.warnings.push_back(describe(change));
+  if (const std::vector<std::string>& nodes = integers.float_nodes; !nodes.empty())
+    report.warnings.push_back(format("{} node{} had to stay float: {}", nodes.size(), nodes.size() == 1 ? "" : "s", join(nodes, ", ")));
+  report.integer_ports = std::move(integers.integer_ports);
+  return report;
 }
 
 void Model::save(const std::filesystem::path& path) const { save_model(*this, path, {}); }
 
-std::vector<TypeChange> type_changes(const Model& model, const std::filesystem::path& path,
-                                     const exporter::FixedInputs& fixed) {
-  const std::string extension = extension_of(path);
-  const bool keeps_tosa =
-      fixed.shapes.empty() && fixed.values.empty() && tosa::network_of(*Access::state(model)->source) != nullptr;
-  std::vector<TypeChange> changes;
-  const auto add = [&](const Port& port) {
-    DataType written = port.data_type;
-    if (extension == ".tosa" && !keeps_tosa) written = tosa::port_type(written);
-    if (extension == ".tflite") written = tflite::port_type(written);
-    if (written != port.data_type) changes.push_back({port.name, port.data_type, written});
-  };
-  for (const Port& port : model.inputs()) {
-    if (!fixed.values.contains(port.name)) add(port);
-  }
-  for (const Port& port : model.outputs()) add(port);
-  return changes;
-}
-
-std::string describe(const TypeChange& change) {
-  const bool is_reinterpreted =
-      unsigned_types.contains(change.in_model) && bit_width(change.in_model) == bit_width(change.in_file);
-  return format("{} is {} in the file, not {}{}", quote(change.name), change.in_file, change.in_model,
-                is_reinterpreted ? ", with the same bits" : "");
-}
-
 std::vector<TypeChange> Model::type_changes(const std::filesystem::path& path) const {
-  return weft::type_changes(*this, path, {});
+  return changes_of(*this, path, {});
 }
 
 }  // namespace weft

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "export/trace.h"
+#include "export/integers.h"
 #include "weft/model.h"
 
 namespace weft {
@@ -26,12 +26,11 @@ inline std::string extension_of(const std::filesystem::path& path) {
        extension_of(path) == ".ort" ? ", which is ONNX Runtime's own format; use the .onnx file behind it" : "");
 }
 
-void save_model(const Model& model, const std::filesystem::path& path, const exporter::FixedInputs& fixed);
+struct SaveReport {
+  std::vector<std::string> warnings{};  // Of types that have changed, and nodes that have stayed float.
+  std::vector<exporter::IntegerExport::IntegerPort> integer_ports{};
+};
 
-std::vector<TypeChange> type_changes(const Model& model, const std::filesystem::path& path,
-                                     const exporter::FixedInputs& fixed);
-
-// "ids" is int32 in the file, not int64
-std::string describe(const TypeChange& change);
+SaveReport save_model(const Model& model, const std::filesystem::path& path, const exporter::FixedInputs& fixed, bool has_integer_ports = false);
 
 }  // namespace weft

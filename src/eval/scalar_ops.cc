@@ -88,6 +88,14 @@ uint64_t compute_integer(ScalarOp op, DataType type, int64_t a, int64_t b) {
   // clang-format on
 }
 
+Scalar scaled(Scalar x, Scalar multiplier, Scalar shift, bool rounds_twice) {
+  const int64_t places = std::clamp<int64_t>(shift.integer(), 1, 62);
+  const int64_t product = x.integer() * multiplier.integer();
+  const int64_t nudge = rounds_twice && places > 31 ? 1 << 30 : 0;
+  const int64_t rounded = (product + (int64_t{1} << (places - 1)) + (product < 0 ? -nudge : nudge)) >> places;
+  return Scalar::from_integer(int32, std::clamp<int64_t>(rounded, INT32_MIN, INT32_MAX));
+}
+
 }  // namespace
 
 Scalar compute(ScalarOp op, DataType type, Scalar a, Scalar b, Scalar c) {
@@ -96,6 +104,8 @@ Scalar compute(ScalarOp op, DataType type, Scalar a, Scalar b, Scalar c) {
   switch (op) {
     case ScalarOp::cast: return a.cast(type);
     case ScalarOp::select: return a.integer() != 0 ? b : c;
+    case ScalarOp::scale: return scaled(a, b, c, false);
+    case ScalarOp::scale_twice: return scaled(a, b, c, true);
     case ScalarOp::equal: return truth(std::is_eq(compare(a, b)));
     case ScalarOp::not_equal: return truth(std::is_neq(compare(a, b)));
     case ScalarOp::less: return truth(std::is_lt(compare(a, b)));

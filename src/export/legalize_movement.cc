@@ -31,13 +31,6 @@ std::vector<int> count_uses(const ir::View& view) {
   return uses;
 }
 
-// For each axis of the source, the axis of the view that it becomes.
-std::optional<Axes> as_transpose(Value value) {
-  const ir::View* view = unpadded_view(value);
-  const std::optional<Axes> axes = view != nullptr ? as_permutation(view->map, value.rank()) : std::nullopt;
-  return axes && same(ops::sizes_of(value, *axes), value.operand(0).shape()) ? axes : std::nullopt;
-}
-
 // An index expression's value at each position of `shape`, with size 1 on the axes that it ignores.
 Value index_values(ir::Graph& graph, const ir::IndexExpr& index, const Shape& shape) {
   Value total = reshape(size_value(graph, index.offset), Shape(shape.size(), 1));
@@ -235,6 +228,12 @@ Value legalize_view(const ir::View& view, Value source) {
 }
 
 }  // namespace
+
+std::optional<Axes> as_transpose(Value value) {
+  const ir::View* view = unpadded_view(value);
+  const std::optional<Axes> axes = view != nullptr ? as_permutation(view->map, value.rank()) : std::nullopt;
+  return axes && same(ops::sizes_of(value, *axes), value.operand(0).shape()) ? axes : std::nullopt;
+}
 
 Value merge_views(Value value) {
   const ir::View* outer = unpadded_view(value);

@@ -20,6 +20,8 @@ ir::Value legalize_reduction(ir::Value value, const Target& target);
 
 // legalize_movement.cc
 
+// For each axis of the source, the axis of the view that it becomes.
+std::optional<std::vector<int>> as_transpose(ir::Value value);
 // view(view(x)) -> view(x)
 ir::Value merge_views(ir::Value value);
 // map(transpose(x), y) -> transpose(map(x, transpose(y))), so that the transposes between two layers meet and cancel.

@@ -225,19 +225,19 @@ std::map<int, ir::Dim> sizes_behind(std::vector<ir::Dim> sizes, FunctionRef<bool
   return found;
 }
 
-Stateless::Stateless(const ir::Source& source, std::span<const std::string_view> names)
+Stateless::Stateless(const ir::Source& source)
     : source_(source), inputs_(source.inputs()), outputs_(source.outputs()) {
   Names taken;
   for (const Port& port : inputs_) taken.take(port.name);
   for (const Port& port : outputs_) taken.take(port.name);
   std::vector<Port> firsts;
-  for (size_t position = 0; position < names.size(); ++position) {
+  for (size_t position = 0; position < source.variables().size(); ++position) {
     const Constant& first = source.variables()[position];
     const auto port = [&](const std::string& name) {
       const auto& [type, shape] = first.descriptor();
       return Port{taken.take(name), type, std::vector<Dimension>(shape.begin(), shape.end())};
     };
-    const std::string& name = inputs_.emplace_back(port(std::string(names[position]))).name;
+    const std::string& name = inputs_.emplace_back(port(source.variable_name(position))).name;
     outputs_.push_back(port(name + ".next"));
     if (std::ranges::all_of(first.bytes(), [](std::byte each) { return each == std::byte{0}; })) continue;
     firsts.push_back(port(name + ".first"));

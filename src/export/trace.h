@@ -74,8 +74,8 @@ std::map<int, ir::Dim> sizes_behind(std::vector<ir::Dim> sizes, FunctionRef<bool
 // for each that does not start as zeros.
 class Stateless final : public ir::Source {
  public:
-  // `source` must outlive this. There is a name for each of its variables.
-  Stateless(const ir::Source& source, std::span<const std::string_view> names);
+  // `source` must outlive this.
+  explicit Stateless(const ir::Source& source);
 
   const std::vector<Port>& inputs() const override { return inputs_; }
   const std::vector<Port>& outputs() const override { return outputs_; }

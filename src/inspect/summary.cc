@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "formats/onnx/parser.h"
 #include "formats/onnx/reader.h"
+#include "formats/tflite/reader.h"
 #include "formats/tosa/elements.h"
 #include "formats/tosa/tracer.h"
 #include "formats/tosa/validation.h"
@@ -79,6 +80,11 @@ Summary summarize_tosa(std::span<const std::byte> bytes) {
   return summary;
 }
 
+Summary summarize_tflite(const tflite::Survey& survey) {
+  return {.format = "TensorFlow Lite", .inputs = survey.inputs, .outputs = survey.outputs, .variables = survey.variables, .operators = survey.operators,
+          .parameters = survey.parameters, .parameter_bytes = survey.parameter_bytes, .signatures = survey.signatures, .quantization = survey.quantization};
+}
+
 Summary summarize_webnn(const std::string& path) {
   const Model model = Model::load(path, limits_in_force());  // The file does not state its outputs' types.
   Summary summary{.format = "WebNN", .inputs = model.inputs(), .outputs = model.outputs()};
@@ -102,6 +108,7 @@ Summary summarize(const std::string& path) {
     const FileSnapshot file(path);
     return with_context(place, [&] { return summarize_tosa(file.bytes()); });
   }
+  if (extension == ".tflite") return summarize_tflite(tflite::survey(path));
   return summarize_webnn(path);
 }
 
@@ -118,6 +125,8 @@ void check_file(const std::string& path, const tosa::Target& target, Findings& f
     const FileSnapshot file(path);
     add(validate(with_context([&] { return path; }, [&] { return tosa::parse(file.bytes(), limits_in_force()); }),
                  target));
+  } else if (extension == ".tflite") {
+    add(tflite::survey(path).unsupported);
   } else if (extension == ".webnn" || extension == ".json") {
     findings.side_files = side_files_of(webnn::read(path));
   }

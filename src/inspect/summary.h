@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "weft/descriptor.h"
+#include "weft/quantization.h"
 #include "weft/tosa/target.h"
 
 namespace weft::inspect {
@@ -21,9 +22,11 @@ struct Summary {
   std::vector<std::string> side_files{};
   int64_t parameters = 0;  // The elements of all constants.
   int64_t parameter_bytes = 0;
+  std::vector<std::string> signatures{};
+  std::map<std::string, Quantization> quantization{};  // Of inputs and outputs.
 };
 
-// An ONNX or TOSA file is not loaded, so it may have operators that weft cannot run.
+// An ONNX, TensorFlow Lite or TOSA file is not loaded, so it may have operators that weft cannot run.
 Summary summarize(const std::string& path);
 
 struct Findings {

@@ -51,8 +51,10 @@ const ScalarOpInfo& info(ScalarOp op) {
       {"less", 2, any_type},
       {"less_equal", 2, any_type},
       {"select", 3, any_type},
+      {"scale", 3, {int32}},
+      {"scale_twice", 3, {int32}},
   });
-  static_assert(table.size() == static_cast<size_t>(ScalarOp::select) + 1);
+  static_assert(table.size() == static_cast<size_t>(ScalarOp::scale_twice) + 1);
   return table[static_cast<size_t>(op)];
 }
 

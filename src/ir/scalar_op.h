@@ -57,8 +57,14 @@ enum class ScalarOp : uint8_t {
   less_equal,
 
   select,  // bool ? b : c
+
+  // Fixed point in int32: (a * b + 2^(c - 1)) >> c, without overflow, and then saturated. c is kept from 1 to 62.
+  // Only the CPU engine makes these, from ops::Rescale.
+  scale,
+  scale_twice,  // Above 31, it rounds first to a shift of 31, and then the rest away from zero.
 };
 
 constexpr bool is_comparison(ScalarOp op) { return op >= ScalarOp::equal && op <= ScalarOp::less_equal; }
+constexpr bool is_scaling(ScalarOp op) { return op == ScalarOp::scale || op == ScalarOp::scale_twice; }
 
 }  // namespace weft::ir

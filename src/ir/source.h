@@ -1,13 +1,16 @@
 // What a reader or the builder keeps of a network: its interface, its constants, and how to trace it.
 #pragma once
 
+#include <map>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/constant.h"
 #include "ir/graph.h"
 #include "weft/descriptor.h"
+#include "weft/quantization.h"
 
 namespace weft::ir {
 
@@ -21,6 +24,9 @@ class Source {
 
   // The first values of state that lasts from one run to the next.
   virtual std::span<const Constant> variables() const { return {}; }
+  virtual std::string variable_name(size_t /*number*/) const { return "variable"; }
+  // Of the inputs and outputs whose integers stand for real numbers, by their names.
+  virtual std::map<std::string, Quantization> quantization() const { return {}; }
   // If so, each run is given entropy, which is two uint64s: the run's number, and the same from a random start.
   virtual bool draws_random_numbers() const { return false; }
 

@@ -69,6 +69,29 @@ Value DequantizeLinear::lower(Value input, Value scale, Value zero_point) const 
   return reshape(cast(steps, scale.type()) * blocks.stretch(scale), input.shape());
 }
 
+std::vector<TensorType> Requantize::infer(Operands operands) {
+  for (const Value parameter : operands.subspan(1)) check_stretches({parameter, "the scale or zero point"}, operands[0].shape());
+  return {{operands[4].type(), operands[0].shape()}};
+}
+
+std::vector<Value> Requantize::lower(Operands operands) {
+  const Value steps = map(ScalarOp::round_even, cast(operands[0], float32) * (operands[1] * operands[2] / operands[3]));
+  return {cast(steps + cast(operands[4], float32), operands[4].type())};
+}
+
+std::vector<Value> DynamicQuantize::lower(Operands operands) {
+  const Value x = operands[0];
+  const Axes all = axis_range(0, x.rank());
+  const Value low = min(reduce(Combiner::min, x, all), 0.0);
+  const Value range = max(reduce(Combiner::max, x, all), 0.0) - low;
+  const Value scale = select(map(ScalarOp::equal, {range, 0.0}), 1.0, range / 255.0);
+  const Value zero_point = cast(map(ScalarOp::round_even, -low / scale), uint8);
+  const Shape single(x.rank(), 1);
+  return {ir::apply(QuantizeLinear{}, {x, reshape(scale, single), reshape(zero_point, single)}), scale, zero_point};
+}
+
+constinit const ir::Definition Requantize::definition = define_internal<Requantize>("requantize");
+constinit const ir::Definition DynamicQuantize::definition = define_internal<DynamicQuantize>("dynamic_quantize");
 constinit const Definition Cast::definition = define<Cast>();
 constinit const Definition QuantizeLinear::definition = define<QuantizeLinear>();
 constinit const Definition DequantizeLinear::definition = define<DequantizeLinear>();

@@ -40,6 +40,23 @@ struct DequantizeLinear {
   Value lower(Value input, Value scale, Value zero_point) const;
 };
 
+// roundEven(float32(sums) * (a_scale * b_scale / scale)) + zero_point, saturated, of those five operands, which
+// broadcast. It ends ONNX's QLinearConv and its kin. This and the next are internal operators.
+struct Requantize {
+  static const ir::Definition definition;
+  static std::vector<TensorType> infer(Operands operands);
+  static std::vector<Value> lower(Operands operands);
+  static void add_to(ir::Key&) {}
+};
+
+// Gives float32 as uint8, and the scalar scale and zero point that spread its range and 0 over those.
+struct DynamicQuantize {
+  static const ir::Definition definition;
+  static std::vector<TensorType> infer(Operands operands) { return {{uint8, operands[0].shape()}, {float32}, {uint8}}; }
+  static std::vector<Value> lower(Operands operands);
+  static void add_to(ir::Key&) {}
+};
+
 Family conversion_family();
 
 }  // namespace weft::ops

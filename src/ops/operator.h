@@ -96,6 +96,17 @@ struct Definition : ir::Definition {
   ir::Operation (*with_options)(int kind, std::span<const NamedOption> options, DynamicSizes dynamic_sizes);
 };
 
+// The definition of an internal operator that has `infer`, `lower` and `add_to`, and no signature.
+template <class Op>
+constexpr ir::Definition define_internal(std::string_view name) {
+  return {name,
+          [](const void* op, Operands operands) { return static_cast<const Op*>(op)->infer(operands); },
+          [](const void* op, Operands operands) { return static_cast<const Op*>(op)->lower(operands); },
+          [](const void*) { return std::string(); },
+          nullptr,
+          [](const void* op, ir::Key& key) { static_cast<const Op*>(op)->add_to(key); }};
+}
+
 // The definitions in one file.
 using Family = std::vector<const Definition*>;
 

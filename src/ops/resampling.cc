@@ -50,6 +50,30 @@ std::vector<Value> lower_interpolation(const void* options, Operands operands) {
   return {sum};
 }
 
+// Signed integers have positions with ten bits of fraction.
+Value resize_axis(const ResizeImage& op, Value image, DataType type, int axis, Dim length) {
+  const Dim ends = op.aligns_corners ? min(length - 1, 1) : 0;
+  const Dim from = image.size(axis) - ends;
+  const Dim to = length - ends;
+  const bool is_nearest = op.mode == InterpolationMode::nearest_neighbor;
+  if (is_nearest && !op.aligns_corners && (to % from == 0).is_certain())
+    return ir::apply(Resample2d{.sizes = Shape{length}, .axes = {axis}}, {image});
+  const auto real = [&](Dim size) { return cast(size_value(image.graph(), size), float32); };
+  const bool is_fixed = is_signed_integer(type) && !is_nearest;
+  const Value step = is_fixed ? real((from * 1024 + to / 2) / to) / 1024.0 : real(from) / real(to);
+  const Value outputs = cast(iota(image.graph(), {length}, 0), float32);
+  Value positions = (op.has_half_pixels ? outputs + 0.5 : outputs) * step;
+  if (is_fixed) positions = map(ScalarOp::floor, positions * 1024.0) / 1024.0;
+  const auto index = [&](Value position) {
+    return min(max(cast(position, int64), 0.0), size_value(image.graph(), image.size(axis) - 1));
+  };
+  if (is_nearest) return gather(image, axis, index(op.aligns_corners ? positions + 0.5 : positions));
+  if (op.has_half_pixels) positions = max(positions - 0.5, 0.0);
+  const Value below = map(ScalarOp::floor, positions);
+  return interpolate_between(image, axis, index(below), index(below + 1.0),
+                             cast(positions - below, interpolated_type(type)));
+}
+
 }  // namespace
 
 Shape Resample2d::infer(Argument input) const {
@@ -76,6 +100,25 @@ Value Resample2d::lower(Value input) const {
   Value image = input;
   for (const int axis : resampling_order(input.shape(), shape)) image = resample(image, axis, shape[axis], mode);
   return rounds && image != input ? cast(map(ScalarOp::round_even, image), input.type()) : image;
+}
+
+std::vector<TensorType> ResizeImage::infer(Operands operands) const {
+  const Argument image{operands[0], "input"};
+  check(image.rank() == 4, "{} must have rank 4", image);
+  check(height > 0 && width > 0 && image.size(1) > 0 && image.size(2) > 0, "{} cannot be resized to {} by {}", image,
+        height, width);
+  return {{image.type(), {image.size(0), height, width, image.size(3)}}};
+}
+
+std::vector<Value> ResizeImage::lower(Operands operands) const {
+  const Shape shape = infer(operands)[0].shape;
+  const DataType type = operands[0].type();
+  Value image = operands[0];
+  for (const int axis : resampling_order(image.shape(), shape)) image = resize_axis(*this, image, type, axis, shape[axis]);
+  if (image.type() == type) return {image};
+  const Scalar half = Scalar::from_real(image.type(), 0.5);
+  if (unsigned_types.contains(type)) return {cast(image + half, type)};
+  return {is_float(type) ? cast(image, type) : cast(image + select(map(ScalarOp::less, {image, 0.0}), -0.5, half), type)};
 }
 
 Value interpolate_between(Value image, int axis, Value below, Value above, Value shares) {
@@ -113,6 +156,7 @@ Axes resampling_order(const Shape& before, const Shape& after) {
 }
 
 constinit const Definition Resample2d::definition = define<Resample2d>();
+constinit const ir::Definition ResizeImage::definition = define_internal<ResizeImage>("resize_image");
 constinit const ir::Definition Interpolate::definition{
     "interpolate",
     infer_interpolation,

@@ -24,6 +24,21 @@ struct Resample2d {
   Value lower(Value input) const;
 };
 
+// TensorFlow's resampling of an nhwc image. Output i samples the input at i * in / out, or as the flags say. Integers are
+// rounded as TensorFlow Lite's reference kernels round them. It is an internal operator.
+struct ResizeImage {
+  static const ir::Definition definition;
+  InterpolationMode mode = InterpolationMode::linear;
+  Dim height{};
+  Dim width{};
+  bool aligns_corners = false;   // i * (in - 1) / (out - 1)
+  bool has_half_pixels = false;  // (i + 0.5) * in / out - 0.5
+
+  std::vector<TensorType> infer(Operands operands) const;
+  std::vector<Value> lower(Operands operands) const;
+  void add_to(ir::Key& key) const { key.add(mode, height, width, aligns_corners, has_half_pixels); }
+};
+
 // Along one axis, result[i] = sum over t of image[indices[i, t]] * weights[i, t]: the step of every resampling but the
 // nearest, which an engine may do in one pass. Its operands are those three. The indices are int64 and lie inside the
 // axis. The result has the weights' type, to which the image is cast. It is an internal operator.

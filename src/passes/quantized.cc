@@ -237,6 +237,13 @@ Value contract_dequantized_of(Value value, const ir::Uses& uses) {
 
 }  // namespace
 
+std::pair<Value, Value> as_centred_bytes(Value value, DataType type) {
+  const std::optional<Factor> factor = read_factor(value, type);
+  if (!factor || !factor->has_one_zero()) return {};
+  const ir::MapOperand zero = factor->zero_at(factor->zero_map, {});
+  return {factor->bytes, zero.value() ? cast(zero.value(), type) : fill(value.graph(), zero.number().cast(type), {})};
+}
+
 const ir::Rule contract_bytes{"contract_bytes", contract_bytes_of};
 const ir::Rule contract_dequantized{"contract_dequantized", contract_dequantized_of};
 

@@ -34,7 +34,7 @@ bool has_scalar_op(const Node& node, ScalarOp op) {
 
 // A model's own rounding is the operator roundEven. Readers use the scalar operation to quantise.
 bool quantizes(const Node& node) {
-  return is_any<ops::QuantizeLinear>(node) || has_scalar_op(node, ScalarOp::round_even);
+  return is_any<ops::QuantizeLinear, ops::Requantize>(node) || has_scalar_op(node, ScalarOp::round_even);
 }
 
 // Whether it is round(x) or round(x) + zero_point, of which a cast cuts off nothing.

@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "formats/onnx/network.h"
-#include "formats/onnx/symbolic_contents.h"
+#include "formats/symbolic_contents.h"
 #include "ir/graph.h"
 
 namespace weft::onnx {
@@ -18,6 +18,12 @@ namespace weft::onnx {
 using ir::Dim;
 using ir::Shape;
 using ir::Value;
+using symbolic::at_least_zero;
+using symbolic::ceil;
+using symbolic::Element;
+using symbolic::is_never_negative;
+using symbolic::sizes_value;
+using symbolic::SymbolicContents;
 
 class Tracer;
 

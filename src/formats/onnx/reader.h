@@ -3,7 +3,6 @@
 //   parser.h             the file, as a Network of plain structs
 //   tracer.h             a Network's nodes in turn, with its branches and functions
 //   importers.h          for each operator, a function from a Call to nodes of the IR
-//   symbolic_contents.h  what shape arithmetic comes to, as sizes on the tape
 //   body.h               a loop's step or a branch, as a network that a host op runs
 #pragma once
 

@@ -36,9 +36,4 @@ struct Sequence {
 
 bool is_sequence(ir::Value value);
 
-// A count that follows from a made-up size does not show that the model is unsupported.
-inline ErrorKind kind_of_excess(ir::Dim count) {
-  return ir::Tape::is_provisional(count) ? ErrorKind::invalid_state : ErrorKind::unsupported;
-}
-
 }  // namespace weft::onnx

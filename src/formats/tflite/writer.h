@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/data_type.h"
-#include "export/trace.h"
+#include "export/integers.h"
 
 namespace weft::tflite {
 
@@ -16,7 +16,8 @@ inline constexpr std::string_view file_kind = "a .tflite file";
 inline constexpr int delegated_rank = 6;
 
 // Rewrites the graph, whose sizes must be static. Throws, listing them, if it has nodes that LiteRT cannot express.
-std::vector<std::byte> encode(ir::Graph& graph, const exporter::Interface& interface);
+// Without `integers`, a quantised model is written as the floats that it stands for.
+std::vector<std::byte> encode(ir::Graph& graph, exporter::Interface interface, exporter::IntegerExport* integers = nullptr);
 
 // What an input or output of this type becomes: a 4-bit element has a byte.
 constexpr DataType port_type(DataType type) { return type == int4 ? int8 : (type == uint4 ? uint8 : type); }

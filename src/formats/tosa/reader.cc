@@ -53,6 +53,7 @@ class Source final : public ir::FileSource {
   const std::vector<Port>& inputs() const override { return inputs_; }
   const std::vector<Port>& outputs() const override { return outputs_; }
   std::span<const Constant> variables() const override { return variables_; }
+  std::string variable_name(size_t number) const override { return std::string(network_.variables[number]->name); }
   const Network& network() const { return network_; }
   std::span<const std::byte> bytes() const { return storage_.bytes; }
 

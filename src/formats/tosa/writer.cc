@@ -320,9 +320,11 @@ class Rebuilder {
 
 }  // namespace
 
-std::vector<std::byte> encode(ir::Graph& graph, const exporter::Interface& interface) {
+std::vector<std::byte> encode(ir::Graph& graph, exporter::Interface interface, exporter::IntegerExport& integers) {
   emitting::avoid_int64(graph);
   ir::drop_range_checks(graph);
+  use_integers(graph, interface, target, {.is_fixed_point = true}, integers);
+  emitting::lower_quantized_operators(graph);
   emitting::fold_casts_to_int64(graph);
   legalize(graph, target);
   emitting::clamp_before_offsets(graph);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/data_type.h"
-#include "export/trace.h"
+#include "export/integers.h"
 #include "formats/tosa/network.h"
 
 namespace weft::tosa {
@@ -14,7 +14,7 @@ namespace weft::tosa {
 inline constexpr std::string_view file_kind = "a .tosa file";
 
 // Rewrites the graph, whose sizes must be static. Throws, listing them, if it has nodes that TOSA cannot express.
-std::vector<std::byte> encode(ir::Graph& graph, const exporter::Interface& interface);
+std::vector<std::byte> encode(ir::Graph& graph, exporter::Interface interface, exporter::IntegerExport& integers);
 
 // What an input or output of this type becomes. An unsigned integer keeps its bits, and any other its value.
 constexpr DataType port_type(DataType type) {

@@ -24,13 +24,36 @@ float overlap(const float* a, const float* b) {
   return shared > 0 ? shared / (area(a) + area(b) - shared) : 0;
 }
 
+// Greedy NMS of one list of candidates.
+class Suppression {
+ public:
+  void add(float score, int64_t box) { heap_.emplace_back(score, -box); }
+
+  // From the best on. It forgets the candidates.
+  std::span<const int64_t> keep(std::span<const float> corners, int64_t most, float max_overlap) {
+    kept_.clear();
+    for (std::ranges::make_heap(heap_); !heap_.empty() && std::ssize(kept_) < most; heap_.pop_back()) {
+      Interruptible::poll();
+      std::ranges::pop_heap(heap_);
+      const int64_t box = -heap_.back().second;
+      const auto hides = [&](int64_t other) { return overlap(&corners[box * 4], &corners[other * 4]) > max_overlap; };
+      if (std::ranges::none_of(kept_, hides)) kept_.push_back(box);
+    }
+    heap_.clear();
+    return kept_;
+  }
+
+ private:
+  std::vector<std::pair<float, int64_t>> heap_;  // With the box's number negated, so that the earlier wins a tie.
+  std::vector<int64_t> kept_;
+};
+
 struct SuppressOverlaps {
   static const ir::Definition definition;
 
   struct Lists {
     std::vector<int64_t> rows;
-    std::vector<std::pair<float, int64_t>> heap;  // With the box's number negated, so that the earlier wins a tie.
-    std::vector<const float*> kept;
+    Suppression suppression;
     OperandDescriptor descriptor{int64};
   };
 
@@ -40,26 +63,16 @@ struct SuppressOverlaps {
     const int64_t most = in[2].elements<int64_t>()[0];
     const float max_overlap = in[3].elements<float>()[0];
     const float min_score = in[4].elements<float>()[0];
-    auto& [rows, heap, kept, descriptor] = call.workspace().as<Lists>();
+    auto& [rows, suppression, descriptor] = call.workspace().as<Lists>();
     rows.clear();
     for (int64_t list = 0; list * shape[2] < in[1].descriptor->element_count(); ++list) {
       const int64_t batch = list / shape[1];
       const std::span<const float> scores = in[1].elements<float>().subspan(list * shape[2], shape[2]);
-      heap.clear();
-      kept.clear();
       for (int64_t box = 0; box < shape[2]; ++box) {
-        if (scores[box] > min_score) heap.emplace_back(scores[box], -box);
+        if (scores[box] > min_score) suppression.add(scores[box], box);
       }
-      for (std::ranges::make_heap(heap); !heap.empty() && std::ssize(kept) < most; heap.pop_back()) {
-        Interruptible::poll();
-        std::ranges::pop_heap(heap);
-        const int64_t box = -heap.back().second;
-        const float* corners = &in[0].elements<float>()[(batch * shape[2] + box) * 4];
-        if (std::ranges::any_of(kept, [&](const float* other) { return overlap(corners, other) > max_overlap; }))
-          continue;
-        kept.push_back(corners);
+      for (const int64_t box : suppression.keep(in[0].elements<float>().subspan(batch * shape[2] * 4), most, max_overlap))
         rows.insert(rows.end(), {batch, list % shape[1], box});
-      }
     }
     descriptor.shape = {std::ssize(rows) / 3, 3};
     call.results().resize(1);
@@ -67,6 +80,75 @@ struct SuppressOverlaps {
   }
 };
 constinit const ir::Definition SuppressOverlaps::definition = ir::define_host_op<SuppressOverlaps>("NonMaxSuppression");
+
+struct BestDetections {
+  static const ir::Definition definition;
+  Detecting detecting;
+
+  struct Detection {
+    int64_t box;
+    int64_t label;
+    float score;
+  };
+  struct Lists {
+    Suppression suppression;
+    std::vector<Detection> best;
+  };
+
+  std::vector<ir::TensorType> infer(ir::Operands) const {
+    const ir::Dim count = ir::Dim(detecting.most) * detecting.labels;
+    return {{float32, {count, 4}}, {float32, {count}}, {float32, {count}}, {float32, {1}}};
+  }
+
+  // Earlier ones stay ahead of their equals.
+  static void insert(std::vector<Detection>& best, Detection found, int64_t most) {
+    best.insert(std::ranges::find_if(best, [&](const Detection& each) { return each.score < found.score; }), found);
+    if (std::ssize(best) > most) best.pop_back();
+  }
+
+  void run(ir::Invocation& call) const {
+    const std::span<const float> corners = call.operands()[0].elements<float>();
+    const std::span<const float> scores = call.operands()[1].elements<float>();
+    const int64_t classes = call.operands()[1].descriptor->shape[1];
+    Lists& lists = call.workspace().as<Lists>();
+    std::vector<HostTensor>& results = call.results();
+    for (const HostTensor& result : results) std::ranges::fill(result.elements<float>(), 0.0F);
+    const auto kept = [&](int64_t most, const auto& score_of) {
+      for (int64_t box = 0; box * 4 < std::ssize(corners); ++box) {
+        const float score = score_of(scores.subspan(box * classes, classes));
+        if (score >= detecting.min_score) lists.suppression.add(score, box);
+      }
+      return lists.suppression.keep(corners, std::min(most, detecting.most), detecting.max_overlap);
+    };
+    const auto give = [&](int64_t row) {
+      for (const auto [box, label, score] : lists.best) {
+        std::copy_n(&corners[box * 4], 4, &results[0].elements<float>()[row * 4]);
+        results[1].elements<float>()[row] = static_cast<float>(label);
+        results[2].elements<float>()[row++] = score;
+      }
+    };
+
+    int64_t count = 0;
+    lists.best.clear();
+    if (detecting.most_of_class > 0) {
+      for (int64_t label = 0; label < classes; ++label) {
+        for (const int64_t box : kept(detecting.most_of_class, [&](std::span<const float> row) { return row[label]; }))
+          insert(lists.best, {box, label, scores[box * classes + label]}, detecting.most);
+      }
+      give(0);
+      count = std::ssize(lists.best);
+    } else {
+      for (const int64_t box : kept(detecting.most, [](std::span<const float> row) { return std::ranges::max(row); })) {
+        lists.best.clear();
+        for (int64_t label = 0; label < classes; ++label)
+          insert(lists.best, {box, label, scores[box * classes + label]}, detecting.labels);
+        give(count++ * detecting.labels);
+      }
+    }
+    results[3].elements<float>()[0] = static_cast<float>(count);
+  }
+};
+constinit const ir::Definition BestDetections::definition = ir::define_host_op<BestDetections>("BestDetections");
 
 // What one cell reads along one axis. The cell itself reads the product of its two axes' taps.
 struct Tap {
@@ -176,6 +258,10 @@ constinit const ir::Definition PoolRegions::definition = ir::define_host_op<Pool
 ir::Value suppress_overlaps(ir::Value boxes, ir::Value scores, ir::Value most, ir::Value max_overlap,
                             ir::Value min_score) {
   return ir::apply(SuppressOverlaps{}, {boxes, scores, most, max_overlap, min_score});
+}
+
+std::vector<ir::Value> best_detections(const Detecting& detecting, ir::Value boxes, ir::Value scores) {
+  return boxes.graph().add(BestDetections{detecting}, {boxes, scores}).values();
 }
 
 ir::Value pool_regions(const RegionPooling& pooling, ir::Value images, ir::Value regions, ir::Value owners) {

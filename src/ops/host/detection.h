@@ -11,6 +11,19 @@ namespace weft::ops::host {
 ir::Value suppress_overlaps(ir::Value boxes, ir::Value scores, ir::Value most, ir::Value max_overlap,
                             ir::Value min_score);
 
+// How a single-shot detector ends.
+struct Detecting {
+  int64_t most = 0;           // Of boxes that are kept.
+  int64_t labels = 1;         // How many of its best classes each box is given with.
+  int64_t most_of_class = 0;  // If not 0, each class is suppressed apart, and a box may be kept for several.
+  float max_overlap = 1;
+  float min_score = 0;  // Which passes.
+};
+
+// Of float32 boxes [box, 4] and scores [box, class]. Gives most * labels boxes, their classes and their scores, from the
+// best on and then zeros; and how many were kept, as [1]. All four are float32.
+std::vector<ir::Value> best_detections(const Detecting& detecting, ir::Value boxes, ir::Value scores);
+
 struct RegionPooling {
   enum class Mode {
     average,   // Of interpolated samples.

@@ -11,6 +11,7 @@
 #include "ops/attention.h"
 #include "ops/block_codes.h"
 #include "ops/conversion.h"
+#include "ops/fixed_point.h"
 #include "ops/normalization.h"
 #include "passes/attention.h"
 #include "passes/bytes.h"
@@ -33,6 +34,13 @@ namespace {
 
 bool dequantizes(const ir::Node& node) {
   return node.as<ops::DequantizeLinear>() != nullptr || node.as<ops::DequantizeBlocks>() != nullptr;
+}
+
+std::vector<ir::Value> lower_rescale(const ir::Node& node) {
+  const auto* rescale = node.as<ops::Rescale>();
+  if (rescale == nullptr) return {};
+  const ir::Value narrow = rescale->lower_to_scale(node.operands);
+  return narrow ? std::vector{narrow} : rescale->lower(node.operands);
 }
 
 // Under `bf16` precision: whether rounding both operands is the fastest way.
@@ -99,8 +107,10 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   const bool fuses_attention = choices.allows("fuse_attention");
   ir::lower(graph, [&](const ir::Node& node) {
     return (runs_whole(node) && (fuses_attention || !node.as<ops::Attention>())) || dequantizes(node) ||
+           node.as<ops::Rescale>() != nullptr ||
            (node.as<ops::InstanceNormalization>() && node.results[0].element == float32);
   });
+  ir::expand(graph, lower_rescale);
   ir::rewrite(graph, std::array{split_instance_norm, isolate_padding, widen_combinations, expand_argmax, canonicalize,
                                 hoist_slices, join_gathers});
   ir::verify(graph);

@@ -22,32 +22,45 @@ class ByteRounder {
       : high_(splat(high)),
         zeros_(hn::BitCast(ints, hn::Set(hn::ScalableTag<int16_t>(), static_cast<int16_t>(zero)))),
         lows_(hn::BitCast(
-            ints, hn::Set(hn::ScalableTag<uint8_t>(), static_cast<uint8_t>(static_cast<int32_t>(low) + zero)))) {}
+            ints, hn::Set(hn::ScalableTag<uint8_t>(), static_cast<uint8_t>(static_cast<int32_t>(low) + zero)))),
+        highs_(hn::Set(hn::ScalableTag<uint8_t>(), static_cast<uint8_t>(static_cast<int32_t>(high) + zero))) {}
 
   // What is too low to convert becomes the lowest int32, and every later step saturates.
   HWY_INLINE Ints operator()(const Floats (&x)[4]) const {
 #if HWY_TARGET == HWY_AVX3
-    const auto rounded = [&](int at) HWY_ATTR { return _mm512_cvtps_epi32(hn::Min(x[at], high_).raw); };
+    return packed([&](int at) HWY_ATTR { return _mm512_cvtps_epi32(hn::Min(x[at], high_).raw); });
+#else
+    return packed([&](int at) HWY_ATTR { return _mm256_cvtps_epi32(hn::Min(x[at], high_).raw); });
+#endif
+  }
+
+  HWY_INLINE Ints operator()(const Ints (&x)[4]) const {
+    const Ints words = packed([&](int at) HWY_ATTR { return x[at].raw; });
+    return hn::BitCast(ints, hn::Min(hn::BitCast(hn::ScalableTag<uint8_t>(), words), highs_));
+  }
+
+ private:
+  HWY_INLINE Ints packed(const auto& whole) const {
+#if HWY_TARGET == HWY_AVX3
     const auto halves = [&](int at) HWY_ATTR {
-      return _mm512_adds_epi16(_mm512_packs_epi32(rounded(at), rounded(at + 1)), zeros_.raw);
+      return _mm512_adds_epi16(_mm512_packs_epi32(whole(at), whole(at + 1)), zeros_.raw);
     };
     const __m512i blocks = _mm512_max_epu8(_mm512_packus_epi16(halves(0), halves(2)), lows_.raw);
     return Ints{
         _mm512_permutexvar_epi32(_mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0), blocks)};
 #else
-    const auto rounded = [&](int at) HWY_ATTR { return _mm256_cvtps_epi32(hn::Min(x[at], high_).raw); };
     const auto halves = [&](int at) HWY_ATTR {
-      return _mm256_adds_epi16(_mm256_packs_epi32(rounded(at), rounded(at + 1)), zeros_.raw);
+      return _mm256_adds_epi16(_mm256_packs_epi32(whole(at), whole(at + 1)), zeros_.raw);
     };
     const __m256i blocks = _mm256_max_epu8(_mm256_packus_epi16(halves(0), halves(2)), lows_.raw);
     return Ints{_mm256_permutevar8x32_epi32(blocks, _mm256_set_epi32(7, 3, 6, 2, 5, 1, 4, 0))};
 #endif
   }
 
- private:
   Floats high_;
   Ints zeros_;
   Ints lows_;
+  hn::Vec<hn::ScalableTag<uint8_t>> highs_;
 #else
   HWY_INLINE ByteRounder(float low, float high, int32_t zero)
       : low_(splat(low)), high_(splat(high)), zero_(hn::Set(ints, zero)) {}
@@ -69,6 +82,12 @@ class ByteRounder {
     };
     return hn::BitCast(ints, hn::ConcatEven(bytes, halves(2), halves(0)));
 #endif
+  }
+
+  HWY_INLINE Ints operator()(const Ints (&x)[4]) const {
+    Floats reals[4];
+    WEFT_UNROLL for (int at = 0; at < 4; ++at) reals[at] = hn::ConvertTo(floats, x[at]);
+    return (*this)(reals);
   }
 
  private:

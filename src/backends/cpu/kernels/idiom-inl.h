@@ -118,53 +118,6 @@ HWY_FLATTEN void dequantize_loop(const Stream* arguments, void* result, int64_t 
   for (; done < count; done += lanes) dequantize(done, 0, std::min(lanes, count - done));
 }
 
-template <class From>
-HWY_FLATTEN void scale_loop(const Stream* arguments, void* result, int64_t count) {
-  const std::array streams{arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]};
-  for_each_piece(count, [&](int64_t start, int64_t length) HWY_ATTR {
-    const From* x = at<From>(streams[0], start);
-    const auto* factor = at<int64_t>(streams[1], start);
-    const auto* if_negative = at<int64_t>(streams[2], start);
-    const auto* otherwise = at<int64_t>(streams[3], start);
-    const auto* shift = at<int64_t>(streams[4], start);
-    int64_t* to = static_cast<int64_t*>(result) + start;
-#pragma omp simd
-    for (int64_t i = 0; i < length; ++i) {
-      const int64_t wide = x[i];
-      const int64_t low = if_negative[i];
-      const int64_t high = otherwise[i];
-      const int64_t sum = compute<ScalarOp::add>(compute<ScalarOp::mul>(wide, factor[i]), wide < 0 ? low : high);
-      to[i] = compute<ScalarOp::shift_right>(sum, shift[i]);
-    }
-  });
-}
-
-template <class To>
-HWY_FLATTEN void saturate_loop(const Stream* arguments, void* result, int64_t count) {
-  const std::array streams{arguments[0], arguments[1], arguments[2], arguments[3]};
-  for_each_piece(count, [&](int64_t start, int64_t length) HWY_ATTR {
-    const auto* x = at<int64_t>(streams[0], start);
-    const auto* zero = at<int64_t>(streams[1], start);
-    const auto* low = at<int64_t>(streams[2], start);
-    const auto* high = at<int64_t>(streams[3], start);
-    To* to = static_cast<To*>(result) + start;
-#pragma omp simd
-    for (int64_t i = 0; i < length; ++i) {
-      const int64_t raised = compute<ScalarOp::max>(compute<ScalarOp::add>(x[i], zero[i]), low[i]);
-      to[i] = static_cast<To>(compute<ScalarOp::min>(raised, high[i]));
-    }
-  });
-}
-
-inline ElementKernel find_scale(DataType from) {
-  return from == int32 ? scale_loop<int32_t> : (from == int64 ? scale_loop<int64_t> : nullptr);
-}
-
-inline ElementKernel find_saturate(DataType to) {
-  if (to == int32) return saturate_loop<int32_t>;
-  return to == int8 ? saturate_loop<int8_t> : (to == uint8 ? saturate_loop<uint8_t> : nullptr);
-}
-
 // One lane gains nothing.
 inline ElementKernel find_quantize(DataType type) {
   if (lanes == 1) return nullptr;

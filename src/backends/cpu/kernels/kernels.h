@@ -446,9 +446,7 @@ struct Kernels {
   ElementKernel (*quantize)(DataType to);
   ElementKernel (*dequantize)(DataType from);
   ElementKernel (*idiom)(FloatIdiom idiom);
-  // Fixed point, in int64: (cast(a) * b + (a < 0 ? c : d)) >> e, and cast(min(max(a + b, c), d)).
-  ElementKernel (*scale)(DataType from);
-  ElementKernel (*saturate)(DataType to);
+  ElementKernel (*scale)(bool rounds_twice);
   ElementKernel look_up;                               // Of bytes, in the table of 256 that is its second argument.
   ReduceKernel (*reduce)(ScalarOp op, DataType type);  // add, mul, min or max.
   ReduceKernel (*reduce_columns)(ScalarOp op);         // Of float32, with a result for each column.

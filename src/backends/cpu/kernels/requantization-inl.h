@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/bytes-inl.h"
+#include "backends/cpu/kernels/fixed_point-inl.h"
 #include "backends/cpu/kernels/requantization.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -16,34 +17,101 @@ inline HWY_NOINLINE HWY_FLATTEN void recode(uint8_t* bytes, int64_t count, const
   }
 }
 
-// Each step takes `vectors` of 4 / `vectors` rows. Only a strip of one vector may have a `count` below `lanes`.
-// The commonest blocks are `plain`, with neither `other` nor `row_offsets`.
-template <class Source, int vectors, bool plain = false>
-HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, const ByteLookup* table, int64_t column,
-                                               int64_t given_count) {
-  constexpr int height = 4 / vectors;
-  const int64_t count = vectors > 1 || lanes == 1 ? lanes : given_count;
-  const auto parameter = [&]<class T>(const Plane<const T*>& plane, int64_t row, int v) HWY_ATTR {
+// The columns of a Requantization that are done together. Only a strip of one vector may have a `count` below `lanes`.
+struct Strip {
+  const Requantization& block;
+  int64_t column;
+  int64_t count;
+
+  template <class T>
+  HWY_INLINE Floats load_parameter(const Plane<const T*>& plane, int64_t row, int v) const {
     const auto* first = reinterpret_cast<const float*>(plane.data + row * plane.row_stride);
     if (plane.column_stride != 0) return load(first + column + v * lanes, count);
     return hn::BitCast(floats, hn::Set(hn::ScalableTag<T>(), plane.data[row * plane.row_stride]));
-  };
+  }
+};
+
+// Each of the two kinds of arithmetic takes a vector of the source, with its offsets, to what is rounded to bytes.
+template <int vectors>
+class RealArithmetic {
+ public:
+  HWY_INLINE explicit RealArithmetic(const Strip& strip) : other_factor_(strip.block.numbers.other_factor) {
+    const Requantization& block = strip.block;
+    WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
+      scale_[v] = splat(block.numbers.factor);
+      if (block.scale.data != nullptr) scale_[v] = scale_[v] * strip.load_parameter(block.scale, 0, v);
+      bias_[v] = splat(block.numbers.term);
+      if (block.bias.data != nullptr)
+        bias_[v] = hn::MulAdd(strip.load_parameter(block.bias, 0, v), splat(block.numbers.bias_factor), bias_[v]);
+    }
+  }
+
+  HWY_INLINE Floats operator()(Ints x, int v) const { return hn::MulAdd(hn::ConvertTo(floats, x), scale_[v], bias_[v]); }
+  HWY_INLINE Floats operator()(Ints x, Ints other, int v) const {
+    return hn::MulAdd(hn::ConvertTo(floats, other), splat(other_factor_), (*this)(x, v));
+  }
+
+ private:
+  Floats scale_[vectors];
+  Floats bias_[vectors];
+  float other_factor_;
+};
+
+template <int vectors, Scaling scaling>
+class FixedArithmetic {
+ public:
+  HWY_INLINE explicit FixedArithmetic(const Strip& strip) : numbers_(*strip.block.numbers.fixed) {
+    const auto part = [&](const Plane<const int32_t*>& plane, int32_t number, int v) HWY_ATTR {
+      return plane.data != nullptr ? hn::BitCast(ints, strip.load_parameter(plane, 0, v)) : hn::Set(ints, number);
+    };
+    const auto [multiplier, shift, rounds_twice] = numbers_.scale;
+    WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
+      scalers_[v] = {part(strip.block.multipliers, multiplier, v), part(strip.block.shifts, shift, v), rounds_twice};
+    }
+    if (strip.block.other.data == nullptr) return;
+    const auto scaler = [](FixedScale scale) HWY_ATTR {
+      return Scaler<scaling>(hn::Set(ints, scale.multiplier), hn::Set(ints, scale.shift), scale.rounds_twice);
+    };
+    source_ = scaler(numbers_.source.scale);
+    other_ = scaler(numbers_.other.scale);
+  }
+
+  HWY_INLINE Ints operator()(Ints x, int v) const { return scalers_[v](x); }
+  HWY_INLINE Ints operator()(Ints x, Ints other, int) const {
+    x = hn::ShiftLeftSame(x, numbers_.source.places);
+    other = hn::ShiftLeftSame(other + hn::Set(ints, numbers_.other_offset), numbers_.other.places);
+    if (numbers_.source.scale.shift != 0) x = source_(x);
+    if (numbers_.other.scale.shift != 0) other = other_(other);
+    return scalers_[0](numbers_.subtracts ? x - other : x + other);
+  }
+
+ private:
+  FixedPointNumbers numbers_;
+  Scaler<scaling> scalers_[vectors];
+  Scaler<scaling> source_{};
+  Scaler<scaling> other_{};
+};
+
+// Each step takes `vectors` of 4 / `vectors` rows. The commonest blocks are `plain`, with neither `other` nor
+// `row_offsets`. In fixed point, only a source of bytes has `other`.
+template <class Source, int vectors, class Arithmetic, bool plain>
+HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, const ByteLookup* table, int64_t column,
+                                               int64_t given_count) {
+  constexpr int height = 4 / vectors;
+  using Result = decltype(std::declval<Arithmetic>()(Ints(), 0));
+  constexpr bool may_add = !plain && (sizeof(Source) == 1 || std::is_same_v<Result, Floats>);
+  const int64_t count = vectors > 1 || lanes == 1 ? lanes : given_count;
+  const Strip strip{block, column, count};
+  const Arithmetic arithmetic(strip);
   const RequantizationNumbers numbers = block.numbers;
   Ints offset[vectors];
-  Floats scale[vectors];
-  Floats bias[vectors];
   WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
     offset[v] = hn::Set(ints, numbers.offset);
     for (const auto& [values, subtracts] : block.column_offsets) {
       if (values.data == nullptr) continue;
-      const Ints term = hn::BitCast(ints, parameter(values, 0, v));
+      const Ints term = hn::BitCast(ints, strip.load_parameter(values, 0, v));
       offset[v] = subtracts ? offset[v] - term : offset[v] + term;
     }
-    scale[v] = splat(numbers.factor);
-    if (block.scale.data != nullptr) scale[v] = scale[v] * parameter(block.scale, 0, v);
-    bias[v] = splat(numbers.term);
-    if (block.bias.data != nullptr)
-      bias[v] = hn::MulAdd(parameter(block.bias, 0, v), splat(numbers.bias_factor), bias[v]);
   }
 
   // Stores of bytes could change the block, for all that the compiler knows.
@@ -70,17 +138,16 @@ HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, cons
     });
     if (!plain && row_offsets.data != nullptr) {
       for_each([&](int at, int64_t row, int v)
-                   HWY_ATTR { x[at] = x[at] - hn::BitCast(ints, parameter(row_offsets, row, v)); });
+                   HWY_ATTR { x[at] = x[at] - hn::BitCast(ints, strip.load_parameter(row_offsets, row, v)); });
     }
-    Floats y[4];
-    for_each([&](int at, int64_t, int v)
-                 HWY_ATTR { y[at] = hn::MulAdd(hn::ConvertTo(floats, x[at]), scale[v], bias[v]); });
-    if (!plain && other.data != nullptr) {
+    Result y[4];
+    if (may_add && other.data != nullptr) {
       for_each([&](int at, int64_t row, int v) HWY_ATTR {
-        const Ints bytes = hn::Xor(load_widened(other.data + row * other.row_stride + column + v * lanes, count),
-                                   hn::Set(ints, numbers.other_flip));
-        y[at] = hn::MulAdd(hn::ConvertTo(floats, bytes), splat(numbers.other_factor), y[at]);
+        const Ints bytes = load_widened(other.data + row * other.row_stride + column + v * lanes, count);
+        y[at] = arithmetic(x[at], hn::Xor(bytes, hn::Set(ints, numbers.other_flip)), v);
       });
+    } else {
+      for_each([&](int at, int64_t, int v) HWY_ATTR { y[at] = arithmetic(x[at], v); });
     }
     return to_bytes(y);
   };
@@ -113,16 +180,42 @@ HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, cons
   }
 }
 
+// Of a strip in fixed point: the cheapest that is right. Negative results need no care where they are all clamped.
+HWY_INLINE Scaling scaling_for(const Requantization& block, int64_t column, int64_t columns) {
+  const FixedPointNumbers& fixed = *block.numbers.fixed;
+  const auto is_short = [](int32_t shift) { return shift < 32; };
+  int32_t least = block.shifts.data != nullptr ? block.shifts.data[column * block.shifts.column_stride] : fixed.scale.shift;
+  for (int64_t at = 0; block.shifts.column_stride != 0 && at < columns; ++at) least = std::min(least, block.shifts.data[column + at]);
+  const auto has_short = [&](const FixedTerm& term) { return term.scale.shift != 0 && is_short(term.scale.shift); };
+  if (is_short(least) || has_short(fixed.source) || has_short(fixed.other)) return Scaling::any;
+  return !fixed.scale.rounds_twice || block.numbers.low >= 0 ? Scaling::unsigned_long_shift : Scaling::long_shift;
+}
+
+template <class Source, int vectors>
+HWY_INLINE auto choose_strip(const Requantization& block, int64_t column, int64_t columns) {
+  constexpr bool has_sums = sizeof(Source) != 1;
+  const bool is_plain = block.other.data == nullptr && block.row_offsets.data == nullptr;
+  if (!block.numbers.fixed) {
+    using Real = RealArithmetic<vectors>;
+    return is_plain ? requantize_strip<Source, vectors, Real, has_sums> : requantize_strip<Source, vectors, Real, false>;
+  }
+  const Scaling scaling = scaling_for(block, column, columns);
+  if (scaling == Scaling::any) return requantize_strip<Source, vectors, FixedArithmetic<vectors, Scaling::any>, false>;
+  if constexpr (has_sums) {
+    if (scaling == Scaling::unsigned_long_shift)
+      return requantize_strip<Source, vectors, FixedArithmetic<vectors, Scaling::unsigned_long_shift>, false>;
+  }
+  return requantize_strip<Source, vectors, FixedArithmetic<vectors, Scaling::long_shift>, false>;
+}
+
 template <class Source, int vectors = registers / 8>
 HWY_INLINE void requantize_strips(const Requantization& block, const ByteLookup* table, int64_t column = 0) {
-  const bool is_plain = block.other.data == nullptr && block.row_offsets.data == nullptr;
-  const auto strip =
-      is_plain ? requantize_strip<Source, vectors, sizeof(Source) != 1> : requantize_strip<Source, vectors>;
-  for (; column + vectors * lanes <= block.columns; column += vectors * lanes) strip(block, table, column, lanes);
+  for (; column + vectors * lanes <= block.columns; column += vectors * lanes)
+    choose_strip<Source, vectors>(block, column, vectors * lanes)(block, table, column, lanes);
   if constexpr (vectors > 1) {
     requantize_strips<Source, vectors / 2>(block, table, column);
-  } else if (column < block.columns) {
-    strip(block, table, column, block.columns - column);
+  } else if (const int64_t rest = block.columns - column; rest > 0) {
+    choose_strip<Source, 1>(block, column, rest)(block, table, column, rest);
   }
 }
 

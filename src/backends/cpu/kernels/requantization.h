@@ -2,10 +2,32 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "backends/cpu/kernels/kernels.h"
 
 namespace weft::cpu {
+
+// ScalarOp::scale or scale_twice. With a shift of 0, it does nothing.
+struct FixedScale {
+  int32_t multiplier = 0;
+  int32_t shift = 0;
+  bool rounds_twice = false;
+};
+
+// scale(x << places), as the terms of a sum of bytes are brought to one scale.
+struct FixedTerm {
+  int32_t places = 0;
+  FixedScale scale{};
+};
+
+struct FixedPointNumbers {
+  FixedScale scale{};  // Where the block has no plane for a part.
+  FixedTerm source{};
+  FixedTerm other{};
+  int32_t other_offset = 0;
+  bool subtracts = false;
+};
 
 // What is the same for every element of a Requantization.
 struct RequantizationNumbers {
@@ -21,6 +43,7 @@ struct RequantizationNumbers {
   uint8_t source_flip = 0;
   uint8_t other_flip = 0;
   uint8_t result_flip = 0;
+  std::optional<FixedPointNumbers> fixed{};  // In place of the four factors and terms.
 };
 
 //   x = float32((source ^ source_flip) + offset + offsets) * (scale * factor) + (bias * bias_factor + term)
@@ -28,8 +51,13 @@ struct RequantizationNumbers {
 //   byte = round(clamp(x, low, high)) + zero                  A NaN gives any byte.
 //   result = table ? table[byte] : byte ^ result_flip
 //
+// In fixed point, x is an int32, and exact:
+//
+//   x = term((source ^ source_flip) + offset + offsets) + term((other ^ other_flip) + other_offset)
+//   x = scale(x, multipliers, shifts)
+//
 // Each plane starts at the block's corner, and one without data is left out. Their column strides are 1, or may be 0
-// for offsets, scales and biases. Only the source, the other, the result and `row_offsets` differ from row to row.
+// for what is given by column. Only the source, the other, the result and `row_offsets` differ from row to row.
 struct Requantization {
   struct Offset {
     Plane<const int32_t*> values{};
@@ -43,6 +71,8 @@ struct Requantization {
   Plane<const int32_t*> row_offsets{};  // Subtracted.
   Plane<const float*> scale{};
   Plane<const float*> bias{};
+  Plane<const int32_t*> multipliers{};
+  Plane<const int32_t*> shifts{};
   Plane<const uint8_t*> other{};
   const uint8_t* table = nullptr;
   Plane<uint8_t*> result{};

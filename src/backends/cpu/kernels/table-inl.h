@@ -27,7 +27,6 @@ constexpr Kernels make_table() {
           .dequantize = find_dequantize,
           .idiom = find_idiom,
           .scale = find_scale,
-          .saturate = find_saturate,
           .look_up = look_up,
           .reduce = find_reduce,
           .reduce_columns = find_reduce_columns,

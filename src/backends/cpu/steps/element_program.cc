@@ -10,10 +10,8 @@ namespace {
 
 // Several instructions for which there is one kernel, such as cast(round_even(x / scale) + zero).
 struct Idiom {
-  static constexpr int zero = -1;  // Of int64.
-
   ElementKernel kernel = nullptr;            // Null if the instruction is inside a later idiom, and so needs no call.
-  std::vector<int> arguments{};              // Instructions, or `zero`.
+  std::vector<int> arguments{};              // Instructions.
   std::optional<passes::ByteTable> table{};  // The last argument.
 };
 
@@ -54,7 +52,7 @@ class IdiomFinder {
     // The longer idioms choose first.
     find_tables();
     for (const auto match :
-         {&IdiomFinder::scale, &IdiomFinder::saturate, &IdiomFinder::quantize, &IdiomFinder::dequantize,
+         {&IdiomFinder::quantize, &IdiomFinder::dequantize,
           &IdiomFinder::silu, &IdiomFinder::float_idiom, &IdiomFinder::pair}) {
       for (int number = 0; number < expression_.length(); ++number) {
         if (!idioms_[number]) (this->*match)(number);
@@ -101,52 +99,6 @@ class IdiomFinder {
       } else {
         for (const int read : expression_[last].reads()) is_read[read] = true;
       }
-    }
-  }
-
-  // Whether it is select(x < 0, ...).
-  bool chooses_by_sign(int number, int x) const {
-    if (!is_inner(number, ScalarOp::select, int64) || !is_inner(argument(number), ScalarOp::less, boolean))
-      return false;
-    const ir::Instruction& bound = expression_[argument(argument(number), 1)];
-    return argument(argument(number)) == x && bound.op == ScalarOp::literal && bound.literal.integer() == 0;
-  }
-
-  void scale(int last) {
-    if (expression_[last].op != ScalarOp::shift_right || !is_inner(argument(last), ScalarOp::add, int64)) return;
-    const int sum = argument(last);
-    const int product = argument(sum);
-    if (!is_inner(product, ScalarOp::mul, int64)) return;
-    const int wide = argument(product);
-    const int rounding = argument(sum, 1);
-    std::vector<int> inner{sum, product};
-    std::vector<int> arguments{wide, argument(product, 1), rounding, rounding, argument(last, 1)};
-    const bool is_signed = chooses_by_sign(rounding, wide);
-    if (is_signed) {
-      inner.insert(inner.end(), {rounding, argument(rounding)});
-      arguments[2] = argument(rounding, 1);
-      arguments[3] = argument(rounding, 2);
-    }
-    if (expression_[wide].op == ScalarOp::cast && expression_[argument(wide)].type == int32 && !idioms_[wide] &&
-        reads_[wide] == (is_signed ? 2 : 1)) {
-      inner.push_back(wide);
-      arguments[0] = argument(wide);
-    }
-    claim(last, inner, {kernels_.scale(expression_[arguments[0]].type), arguments});
-  }
-
-  void saturate(int last) {
-    if (expression_[last].op != ScalarOp::cast || !is_inner(argument(last), ScalarOp::min, int64)) return;
-    const int lowered = argument(last);
-    const int raised = argument(lowered);
-    if (!is_inner(raised, ScalarOp::max, int64)) return;
-    const int x = argument(raised);
-    const ElementKernel kernel = kernels_.saturate(expression_[last].type);
-    if (is_inner(x, ScalarOp::add, int64)) {
-      claim(last, {lowered, raised, x},
-            {kernel, {argument(x), argument(x, 1), argument(raised, 1), argument(lowered, 1)}});
-    } else {
-      claim(last, {lowered, raised}, {kernel, {x, Idiom::zero, argument(raised, 1), argument(lowered, 1)}});
     }
   }
 
@@ -261,6 +213,10 @@ class Translator {
         return cast(argument(0), instruction.type);
       case ScalarOp::select:
         return select(argument(0), argument(1), argument(2));
+      case ScalarOp::scale:
+      case ScalarOp::scale_twice:
+        return call(kernels_.scale(instruction.op == ScalarOp::scale_twice), int32,
+                    {argument(0), argument(1), argument(2)});
       default:
         return compute(instruction.op, argument(0), argument(1));
     }
@@ -269,8 +225,7 @@ class Translator {
   Slot translate(const Idiom& idiom, DataType type, std::span<const Slot> earlier) {
     if (idiom.kernel == nullptr) return {};
     std::vector<Slot> arguments;
-    for (const int number : idiom.arguments)
-      arguments.push_back(number == Idiom::zero ? integer(int64, 0) : earlier[number]);
+    for (const int number : idiom.arguments) arguments.push_back(earlier[number]);
     if (idiom.table) {
       arguments.push_back(new_slot(uint8));
       program_.tables.push_back({arguments.back().number, *idiom.table});

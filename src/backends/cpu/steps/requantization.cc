@@ -27,6 +27,7 @@ struct Affine {
   double high = std::numeric_limits<double>::infinity();
   bool is_rounded = false;
   double zero = 0;
+  std::optional<FixedPointNumbers> fixed{};
 
   bool is_bounded() const { return std::isfinite(low) || std::isfinite(high) || is_rounded; }
   bool has_terms() const { return stage.bias != Stage::absent || stage.other != Stage::absent; }
@@ -61,7 +62,7 @@ class RequantizationReader {
         column_(column),
         rows_(rows) {}
 
-  std::vector<Stage> read() && {
+  std::vector<Stage> read(bool may_merge_scales) && {
     if (!byte_types.contains(expression_.type())) return {};
     for (int number = 0; number < expression_.length(); ++number) {
       const ir::Instruction& instruction = expression_[number];
@@ -74,8 +75,10 @@ class RequantizationReader {
     for (int last = expression_.length() - 1; operand_at(last) != sums_;) {
       const int rounded = sources[last];
       if (rounded < 0 || expression_[rounded].op != ScalarOp::cast) return {};
-      std::optional<Affine> value = values_[expression_[rounded].arguments[0]];
-      if (!value || !value->is_rounded || !follows_sums_[value->source]) return {};
+      const int wide = expression_[rounded].arguments[0];
+      const bool is_fixed = expression_[wide].type == int32;
+      const std::optional<Affine> value = is_fixed ? fixed_point(wide, expression_[rounded].type) : values_[wide];
+      if (!value || !value->is_rounded || !follows_sums_[value->source] || (!is_fixed && !may_merge_scales)) return {};
       stages.insert(stages.begin(), finish(*value, rounded, last));
       last = value->source;
     }
@@ -193,6 +196,85 @@ class RequantizationReader {
     return std::exchange(value.stage.other, operand) == Stage::absent;
   }
 
+  // The number in `op(x, number)`, if instruction `x` is that. `x` then moves to the first argument.
+  std::optional<int64_t> peel(int& x, ScalarOp op) const {
+    const ir::Instruction& instruction = expression_[x];
+    if (instruction.op != op || expression_[instruction.arguments[1]].op != ScalarOp::literal) return std::nullopt;
+    x = instruction.arguments[0];
+    return expression_[instruction.arguments[1]].literal.integer();
+  }
+
+  // As `peel`, for a scaling by two numbers.
+  std::optional<FixedScale> peel_scale(int& x) const {
+    const ir::Instruction& instruction = expression_[x];
+    if (!is_scaling(instruction.op)) return std::nullopt;
+    const ir::Instruction& shift = expression_[instruction.arguments[2]];
+    const auto multiplier = shift.op == ScalarOp::literal ? peel(x, instruction.op) : std::nullopt;
+    if (!multiplier) return std::nullopt;
+    return FixedScale{static_cast<int32_t>(*multiplier), static_cast<int32_t>(std::clamp<int64_t>(shift.literal.integer(), 1, 62)),
+                      instruction.op == ScalarOp::scale_twice};
+  }
+
+  // scale(scale(bytes - zero)), where the inner scaling is by a power of two, and either may be left out.
+  std::optional<Affine> fixed_term(int x, FixedTerm& term) const {
+    constexpr int32_t most_places = 21;  // With nine bits of a centred byte, and one to spare for the sum.
+    const auto doubles = [&](const FixedScale& scale) {
+      return scale.multiplier == 1 << 30 && scale.shift <= 30 && 30 - scale.shift <= most_places;
+    };
+    std::optional<FixedScale> scale = peel_scale(x);
+    if (scale && !doubles(*scale)) term.scale = *std::exchange(scale, peel_scale(x));
+    if (scale && !doubles(*scale)) return std::nullopt;
+    if (scale) term.places = 30 - scale->shift;
+    const std::optional<Affine>& bytes = values_[x];
+    const bool is_plain = bytes && bytes->stage.reads_bytes && bytes->stage.row_offsets == Stage::absent &&
+                          bytes->stage.column_offsets[0].operand == Stage::absent && std::abs(bytes->offset) < 256;
+    return is_plain ? bytes : std::nullopt;
+  }
+
+  // term(bytes) + term(an operand's bytes), or their difference.
+  std::optional<Affine> fixed_sum(const ir::Instruction& sum, FixedPointNumbers& fixed) const {
+    fixed.subtracts = sum.op == ScalarOp::sub;
+    if (!fixed.subtracts && sum.op != ScalarOp::add) return std::nullopt;
+    const int side = !fixed.subtracts && follows_sums_[sum.arguments[1]] ? 1 : 0;
+    std::optional<Affine> value = fixed_term(sum.arguments[side], fixed.source);
+    const std::optional<Affine> addend = fixed_term(sum.arguments[1 - side], fixed.other);
+    const int other = addend ? operand_at(addend->source) : Stage::absent;
+    if (!value || !suits_vectors(other) || !has_stride(other, column_, 1)) return std::nullopt;
+    value->stage.other = other;
+    fixed.other_offset = static_cast<int32_t>(addend->offset);
+    return value;
+  }
+
+  // min(max(scale(x), low), high) + zero, as ops::Rescale lowers.
+  std::optional<Affine> fixed_point(int last, DataType type) const {
+    const int64_t zero = peel(last, ScalarOp::add).value_or(0);
+    const std::optional<int64_t> high = peel(last, ScalarOp::min);
+    const std::optional<int64_t> low = peel(last, ScalarOp::max);
+    const ir::Instruction& scaling = expression_[last];
+    if (!low || !high || *low > *high || *low + zero < Scalar::lowest(type).integer() ||
+        *high + zero > Scalar::highest(type).integer() || std::abs(zero) > 512 || !is_scaling(scaling.op))
+      return std::nullopt;
+    FixedPointNumbers fixed{.scale = {.rounds_twice = scaling.op == ScalarOp::scale_twice}};
+    const int x = scaling.arguments[0];
+    std::optional<Affine> value = values_[x] ? values_[x] : fixed_sum(expression_[x], fixed);
+    const auto take = [&](int instruction, int32_t& number, int& operand) {
+      if (expression_[instruction].op == ScalarOp::literal) {
+        number = static_cast<int32_t>(expression_[instruction].literal.integer());
+        return true;
+      }
+      operand = operand_at(instruction);
+      return is_by_column(operand) && value->stage.other == Stage::absent;
+    };
+    if (!value || !take(scaling.arguments[1], fixed.scale.multiplier, value->stage.multipliers) ||
+        !take(scaling.arguments[2], fixed.scale.shift, value->stage.shifts))
+      return std::nullopt;
+    value->fixed = fixed;
+    value->is_rounded = true;
+    value->bound(static_cast<double>(*low), static_cast<double>(*high));
+    value->add(static_cast<double>(zero));
+    return value;
+  }
+
   // `rounded` casts the value to bytes, which alone decide `last`.
   Stage finish(Affine value, int rounded, int last) const {
     const int32_t flip = flip_of(expression_[rounded].type);
@@ -209,7 +291,8 @@ class RequantizationReader {
                      .zero = static_cast<int32_t>(value.zero),
                      .source_flip = static_cast<uint8_t>(flip_of(expression_[value.source].type)),
                      .other_flip = static_cast<uint8_t>(
-                         stage.other != Stage::absent ? flip_of(formula_.operands[stage.other].type) : 0)};
+                         stage.other != Stage::absent ? flip_of(formula_.operands[stage.other].type) : 0),
+                     .fixed = value.fixed};
     const passes::ByteTable by_bits = passes::tabulate(expression_, rounded, last);
     passes::ByteTable table{};
     for (int byte = 0; byte < 256; ++byte) table[byte] = by_bits[byte ^ flip];
@@ -235,8 +318,9 @@ Plane<const T*> plane_at(OperandPlanes operands, int operand) {
 
 }  // namespace
 
-std::vector<Stage> read_requantization(const Formula& formula, int column, const plan::Order& rows) {
-  return RequantizationReader(formula, column, rows).read();
+std::vector<Stage> read_requantization(const Formula& formula, int column, const plan::Order& rows,
+ bool may_merge_scales) {
+  return RequantizationReader(formula, column, rows).read(may_merge_scales);
 }
 
 std::string to_string(std::span<const Stage> stages) {
@@ -262,6 +346,8 @@ void requantize(const Kernels& kernels, std::span<const Stage> stages, Plane<con
                         .row_offsets = plane_at<int32_t>(operands, stage.row_offsets),
                         .scale = plane_at<float>(operands, stage.scale),
                         .bias = plane_at<float>(operands, stage.bias),
+                        .multipliers = plane_at<int32_t>(operands, stage.multipliers),
+                        .shifts = plane_at<int32_t>(operands, stage.shifts),
                         .other = plane_at<uint8_t>(operands, stage.other),
                         .table = stage.table ? stage.table->data() : nullptr,
                         .result = result,

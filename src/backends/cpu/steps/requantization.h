@@ -5,7 +5,8 @@
 //   bytes = round(bytes * factor + residual * other_factor + term)
 //
 // All that scales, shifts and bounds a value between two roundings is merged, as round(x * a / b) becomes
-// round(x * (a / b)). So a result within a rounding error of a tie may change sides.
+// round(x * (a / b)). So a result within a rounding error of a tie may change sides. Formulas in fixed point
+// are read as they stand, and stay exact.
 #pragma once
 
 #include "backends/cpu/kernels/requantization.h"
@@ -28,13 +29,16 @@ struct RequantizationStage {
   int row_offsets = absent;
   int scale = absent;
   int bias = absent;
+  int multipliers = absent;
+  int shifts = absent;
   int other = absent;
   std::optional<passes::ByteTable> table{};
 };
 
 // The sums are the formula's last operand, and int32. Vectors will run along the loop `column`, and a block's rows
 // along `rows`. Empty if the formula is of no such form.
-std::vector<RequantizationStage> read_requantization(const Formula& formula, int column, const plan::Order& rows);
+std::vector<RequantizationStage> read_requantization(const Formula& formula, int column, const plan::Order& rows,
+                                                     bool may_merge_scales);
 
 // "requantize, table, add bytes"
 std::string to_string(std::span<const RequantizationStage> stages);

@@ -6,6 +6,7 @@
 #include "ops/block_codes.h"
 #include "ops/conversion.h"
 #include "ops/normalization.h"
+#include "ops/reduction.h"
 #include "ops/shaping.h"
 #include "ops/slicing.h"
 #include "passes/maps.h"
@@ -177,10 +178,10 @@ Results qgemm(Call& call) {
   const Value a = call.flag("transA") ? transposed(ranked_input(call, 0, 2)) : ranked_input(call, 0, 2);
   const Value b = call.flag("transB") ? transposed(ranked_input(call, 3, 2)) : ranked_input(call, 3, 2);
   const Value sums = plus(integer_matmul(a, call.scalar_input(2), b, call.input(5)), call.optional_input(6, {int32}));
-  const Value scales =
-      call.scalar_input(1, {float32}) * call.real("alpha", 1) * per_column(call.input(4, {float32}), b);
-  if (!call.optional_input(7)) return cast(sums, float32) * scales;
-  return requantized(sums, scales / call.scalar_input(7, {float32}), call.scalar_input(8, byte_types));
+  const Value a_scale = call.scalar_input(1, {float32}) * call.real("alpha", 1);
+  const Value b_scale = per_column(call.input(4, {float32}), b);
+  if (!call.optional_input(7)) return cast(sums, float32) * (a_scale * b_scale);
+  return ir::apply(ops::Requantize{}, {sums, a_scale, b_scale, call.scalar_input(7, {float32}), call.scalar_input(8, byte_types)});
 }
 
 // A matrix of bytes with a scale and a zero point for each row, as one block of codes. The other factor may be rounded.
@@ -228,18 +229,21 @@ Results dynamic_quantize_lstm(Call& call) {
 
 // Operators between a dequantisation and a quantisation
 
-// The input at `position`, which its scale and perhaps its zero point follow.
-Value real_input(Call& call, int position) {
-  const Value x = call.input(position, byte_types);
-  const Value zero_point = optional_scalar_input(call, position + 2);
-  return cast(centred(x, zero_point), float32) * call.scalar_input(position + 1, {float32});
+// The operands for quantizeLinear or dequantizeLinear of `x`: the scale at `position`, and perhaps the zero point after it.
+std::vector<Value> with_parameters(Call& call, Value x, int position, DataType type) {
+  const Shape single(x.rank(), 1);
+  const Value zero_point = call.optional_input(position + 1) ? reshape(call.scalar_input(position + 1, {type}), single)
+                                                             : fill(call.graph(), Scalar::from_integer(type, 0), single);
+  return {x, reshape(call.scalar_input(position, {float32}), single), zero_point};
 }
 
-// By the scale at `position`, and perhaps the zero point after it.
+Value real_input(Call& call, int position) {
+  const Value x = call.input(position, byte_types);
+  return ir::apply(ops::DequantizeLinear{}, with_parameters(call, x, position + 1, x.type()));
+}
+
 Value quantized_output(Call& call, Value y, int position, DataType type) {
-  const Value steps = map(ScalarOp::round_even, y / call.scalar_input(position, {float32}));
-  return cast(
-      call.optional_input(position + 1) ? steps + cast(call.scalar_input(position + 1, {type}), float32) : steps, type);
+  return ir::apply(ops::QuantizeLinear{}, with_parameters(call, y, position, type));
 }
 
 Importer quantized_binary(std::string_view name) {
@@ -277,8 +281,7 @@ Value in_either_layout(Call& call, Value x) {
 }
 
 Value global_average_pool(Call&, Value x) {
-  const Axes plane = axis_range(2, x.rank());
-  return reshape(ops::mean(x, plane), ops::reduced_shape(x.shape(), plane, true));
+  return ir::apply(ops::Reduce{ops::Reduction::mean, axis_range(2, x.rank()), true}, {x});
 }
 
 Results qlinear_concat(Call& call) {

@@ -90,9 +90,8 @@ Results qlinear_matmul(Call& call) {
   const Value a = call.input(0);
   const Value b = call.input(3);
   const Value sums = integer_matmul(a, call.input(2), b, call.input(5));
-  const Value scales = apply_named("mul", {per_row(scale_input(call, 1), a), per_column(scale_input(call, 4), b)});
-  call.scalar_input(6);
-  return requantized(sums, scales / reshape(scale_input(call, 6), {}), call.scalar_input(7, byte_types));
+  return ir::apply(ops::Requantize{}, {sums, per_row(scale_input(call, 1), a), per_column(scale_input(call, 4), b),
+                                       cast(call.scalar_input(6, float_types), float32), call.scalar_input(7, byte_types)});
 }
 
 Value integer_convolution(Call& call, Value x, Value x_zero_point, Value w, Value w_zero_point, Value bias) {
@@ -109,8 +108,8 @@ Results conv_integer(Call& call) {
 Results qlinear_conv(Call& call) {
   const Value sums = integer_convolution(call, call.input(0, byte_types), call.input(2), call.input(3, byte_types),
                                          call.input(5), call.optional_input(8, {int32}));
-  const Value scales = call.scalar_input(1, {float32}) * per_channel(call.input(4, {float32}), 1, sums);
-  return requantized(sums, scales / call.scalar_input(6, {float32}), call.scalar_input(7, byte_types));
+  return ir::apply(ops::Requantize{}, {sums, call.scalar_input(1, {float32}), per_channel(call.input(4, {float32}), 1, sums),
+                                       call.scalar_input(6, {float32}), call.scalar_input(7, byte_types)});
 }
 
 Value per_line(Value parameter, Value matrix, int from_end) {
@@ -141,20 +140,9 @@ Value centred(Value x, Value zero_point) {
   return cast(x, int32) - cast(zero_point, int32);
 }
 
-Value requantized(Value x, Value scale, Value zero_point, DataType otherwise) {
-  const Value steps = map(ScalarOp::round_even, apply_named("mul", {cast(x, float32), scale}));
-  return zero_point ? cast(steps + cast(zero_point, float32), zero_point.type()) : cast(steps, otherwise);
-}
-
 Quantized quantize_dynamically(Value x) {
-  const Axes all = axis_range(0, x.rank());
-  const Value low = min(reduce(Combiner::min, x, all), 0.0);
-  const Value range = max(reduce(Combiner::max, x, all), 0.0) - low;
-  const Value scale = select(is_equal(range, 0.0), 1.0, range / 255.0);
-  const Value zero_point = cast(map(ScalarOp::round_even, -low / scale), uint8);
-  const Shape single(x.rank(), 1);
-  return {ir::apply(ops::QuantizeLinear{}, {x, reshape(scale, single), reshape(zero_point, single)}), scale,
-          zero_point};
+  const std::vector<Value> parts = ops::DynamicQuantize::lower({&x, 1});
+  return {parts[0], parts[1], parts[2]};
 }
 
 Value per_row(Value parameter, Value a) { return per_line(parameter, a, 2); }

@@ -17,8 +17,6 @@ Value per_channel(Value parameter, int axis, Value tensor);
 
 // int32. Here and below, the parameters must broadcast to `x`, and the zero point may be absent.
 Value centred(Value x, Value zero_point);
-// x * scale, rounded and shifted; of the zero point's type, or else `otherwise`.
-Value requantized(Value x, Value scale, Value zero_point, DataType otherwise = uint8);
 
 struct Quantized {
   Value x;

@@ -82,9 +82,9 @@ Value multiply(const Site& site) {
 
 // An int16 table has an entry for every 128th input, and is interpolated with seven bits of fraction.
 Value look_up(const Site& site) {
+  if (site[0].type() == int8) return ir::apply(ops::LookUp{}, site.values);
   const Value x = cast(site[0], int32);
   const auto entry = [&](Value index) { return cast(ir::apply(ops::Gather{}, {site[1], index}), site.result_type()); };
-  if (site[0].type() == int8) return entry(x + 128.0);
   const Value index = shift_right(x + 32768.0, 7.0);
   const Value base = entry(index);
   return base * 128.0 + (entry(index + 1.0) - base) * map(ScalarOp::bit_and, {x, 127.0});
@@ -92,28 +92,12 @@ Value look_up(const Site& site) {
 
 Value negate(const Site& site) {
   if (is_float(site.result_type())) return apply_named("neg", {site[0]});
-  return saturated(site.number(2, int32) - site.centred(0, 1, int32), site.result_type());
+  return ops::saturated(site.number(2, int32) - site.centred(0, 1, int32), site.result_type());
 }
 
 Value convert(const Site& site) {
   const bool rounds = is_float(site[0].type()) && !is_float(site.result_type());
   return cast(rounds ? map(ScalarOp::round_even, widened(site[0])) : site[0], site.result_type());
-}
-
-Scalar wide(int64_t value) { return Scalar::from_integer(int64, value); }
-
-// What is added before the shift: half of the last place.
-ir::MapOperand half_of(const ir::MapOperand& shift) {
-  if (shift.value()) return map(ScalarOp::shift_left, {1.0, shift.value() - 1.0});
-  const int64_t places = shift.number().integer();
-  return wide(places >= 1 && places <= 63 ? int64_t{1} << (places - 1) : 0);
-}
-
-// The same with what DOUBLE_ROUND adds besides, away from zero, for a value of that sign.
-ir::MapOperand nudged_half_of(const ir::MapOperand& shift, int64_t sign) {
-  const int64_t nudge = sign * (int64_t{1} << 30);
-  if (shift.value()) return half_of(shift) + select(map(ScalarOp::less, {31.0, shift}), wide(nudge), wide(0));
-  return wide(half_of(shift).number().integer() + (shift.number().integer() > 31 ? nudge : 0));
 }
 
 }  // namespace
@@ -128,7 +112,7 @@ Value lower_elementwise(const Site& site) {
     case Op::BITWISE_XOR: return map(ScalarOp::bit_xor, {site[0], site[1]});
     case Op::CAST: return convert(site);
     case Op::CLAMP: return clamp(site);
-    case Op::CLZ: return cast(32.0 - bit_length(cast(site[0], uint32)), int32);
+    case Op::CLZ: return cast(32.0 - ops::bit_length(cast(site[0], uint32)), int32);
     case Op::IDENTITY: return site[0];
     case Op::LOGICAL_LEFT_SHIFT: return map(ScalarOp::shift_left, {site[0], site[1]});
     case Op::LOGICAL_RIGHT_SHIFT: return logical_shift(site);
@@ -143,51 +127,21 @@ Value lower_elementwise(const Site& site) {
   // clang-format on
 }
 
-Value scaled(Value x, const Scaling& scaling) {
-  ir::Expression formula;
-  std::vector<Value> tensors;
-  const auto leaf = [&](const ir::MapOperand& operand) {
-    if (!operand.value()) return formula.literal(operand.number().cast(int64));
-    tensors.push_back(broadcast(operand.value(), x.shape()));
-    return formula.operand(static_cast<int>(tensors.size()) - 1, operand.value().type());
-  };
-  const auto with = [&](ScalarOp op, int value, const ir::MapOperand& operand) {
-    return formula.apply(op, value, leaf(operand));
-  };
-
-  int centred = formula.cast(leaf(x), int64);
-  if (!is_zero(scaling.input_zero)) centred = with(ScalarOp::sub, centred, scaling.input_zero);
-  int value = with(ScalarOp::mul, centred, scaling.multiplier);
-  if (scaling.rounds_twice) {
-    const int is_negative = with(ScalarOp::less, centred, wide(0));
-    const int down = leaf(nudged_half_of(scaling.shift, -1));
-    const int up = leaf(nudged_half_of(scaling.shift, 1));
-    value = formula.apply(ScalarOp::add, value, formula.apply(ScalarOp::select, is_negative, down, up));
-  } else {
-    value = with(ScalarOp::add, value, half_of(scaling.shift));
-  }
-  value = with(ScalarOp::shift_right, value, scaling.shift);
-  if (!is_zero(scaling.output_zero)) value = with(ScalarOp::add, value, scaling.output_zero);
-  value = with(ScalarOp::max, value, Scalar::lowest(scaling.result_type));
-  value = with(ScalarOp::min, value, Scalar::highest(scaling.result_type));
-  formula.cast(value, scaling.result_type);
-  return ir::apply(ir::Map{std::move(formula), x.shape()}, std::move(tensors));
-}
-
 // INEXACT_ROUND admits what SINGLE_ROUND gives.
 Value lower_rescale(const Site& site) {
   const auto& rescale = site.call.as<kind::Rescale>();
   const auto factor = [&](size_t position) {
-    return rescale.per_channel ? ir::MapOperand(cast(site[position], int64)) : site.number(position, int64);
+    return cast(rescale.per_channel ? site[position] : reshape(site[position], {}), int32);
+  };
+  const auto compute = [&](Value x, int64_t input_zero, int64_t output_zero, DataType type) {
+    return ir::apply(ops::Rescale{type, input_zero, output_zero, rescale.rounding_mode == RoundingMode::double_round},
+                     {x, factor(1), factor(2)});
   };
   const Value input = rescale.input_unsigned ? cast(site[0], unsigned_like(site[0].type())) : site[0];
-  const Scaling scaling{factor(1),
-                        factor(2),
-                        site.number(3, int64, rescale.input_unsigned),
-                        site.number(4, int64, rescale.output_unsigned),
-                        rescale.output_unsigned ? unsigned_like(site.result_type()) : site.result_type(),
-                        rescale.rounding_mode == RoundingMode::double_round};
-  return cast(scaled(input, scaling), site.result_type());
+  const Value result = with_zero_points(input, site.number(3, input.type() == int64 ? int64 : int32, rescale.input_unsigned),
+                                        site.number(4, int64, rescale.output_unsigned),
+                                        rescale.output_unsigned ? unsigned_like(site.result_type()) : site.result_type(), compute);
+  return cast(result, site.result_type());
 }
 
 }  // namespace weft::tosa

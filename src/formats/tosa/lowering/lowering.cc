@@ -26,21 +26,12 @@ DataType unsigned_like(DataType type) {
 
 Value is_nan(Value x) { return map(ScalarOp::not_equal, {x, x}); }
 
-Value saturated(Value x, DataType type) {
-  return x.type() == type ? x : cast(min(max(x, Scalar::lowest(type)), Scalar::highest(type)), type);
-}
-
-// A binary search: each step drops the low half of what is left, if the high half has a bit set.
-Value bit_length(Value x) {
-  Value length;
-  for (int bits = bit_width(x.type()) / 2; bits > 0; bits /= 2) {
-    const Scalar half = Scalar::from_integer(x.type(), bits);
-    const Value is_long = map(ScalarOp::not_equal, {map(ScalarOp::shift_right, {x, half}), 0.0});
-    const Value dropped = cast(is_long, x.type()) * half;
-    x = map(ScalarOp::shift_right, {x, dropped});
-    length = length ? length + dropped : dropped;
-  }
-  return length + x;
+Value with_zero_points(Value x, const ir::MapOperand& input_zero, const ir::MapOperand& output_zero, DataType type,
+                       const std::function<Value(Value, int64_t, int64_t, DataType)>& compute) {
+  if (!input_zero.value() && !output_zero.value())
+    return compute(x, input_zero.number().integer(), output_zero.number().integer(), type);
+  const Value centred = cast(x, x.type() == int64 ? int64 : int32) - input_zero;
+  return ops::saturated(cast(compute(centred, 0, 0, int32), int64) + output_zero, type);
 }
 
 Value ignoring_nans(Value x, Combiner combiner, const std::function<Value(Combiner, Value)>& combine) {

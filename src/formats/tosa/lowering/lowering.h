@@ -8,6 +8,7 @@
 #include "formats/tosa/elements.h"
 #include "formats/tosa/network.h"
 #include "ir/build.h"
+#include "ops/fixed_point.h"
 
 namespace weft::tosa {
 
@@ -38,24 +39,14 @@ struct Site {
 bool is_zero(const ir::MapOperand& operand);
 DataType unsigned_like(DataType type);
 Value is_nan(Value x);
-// Integers as the nearest of `type`.
-Value saturated(Value x, DataType type);
-// floor(log2(x)) + 1, or 0 for 0. No element may be negative.
-Value bit_length(Value x);
 
 // The `min` or `max` of what is not NaN in each group that `combine` takes together, or NaN if all are.
 Value ignoring_nans(Value x, Combiner combiner, const std::function<Value(Combiner, Value)>& combine);
 
-// clamp(((x - input_zero) * multiplier + 2^(shift - 1) >> shift) + output_zero), as one map that works in int64.
-struct Scaling {
-  ir::MapOperand multiplier;  // All four are int64, and broadcast to x.
-  ir::MapOperand shift;
-  ir::MapOperand input_zero;
-  ir::MapOperand output_zero;
-  DataType result_type;
-  bool rounds_twice = false;
-};
-Value scaled(Value x, const Scaling& scaling);
+// What `compute` gives for zero points that are numbers. Those that are known only in a run are applied around it, in
+// int32, with 0 in their place. `compute` gets x, its zero point, the result's, and the result's type.
+Value with_zero_points(Value x, const ir::MapOperand& input_zero, const ir::MapOperand& output_zero, DataType type,
+                       const std::function<Value(Value, int64_t, int64_t, DataType)>& compute);
 
 // The families of signatures.h
 

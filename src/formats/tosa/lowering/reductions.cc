@@ -28,37 +28,21 @@ Value transposed(Value image, Value filter, Value bias, const Window& window) {
   return cast(ir::apply(border, {sums}) + widened(bias), bias.type());
 }
 
-Value pool(ops::Pooling kind, Value image, const Window& window) {
-  return ir::apply(ops::Pool2d{.kind = kind,
-                               .window_dimensions = dims(window.kernel),
-                               .padding = dims(window.pad),
-                               .strides = window.stride,
-                               .layout = InputLayout::nhwc},
-                   {image});
+ops::Pool2d pooling(ops::Pooling kind, const Window& window) {
+  return {.kind = kind,
+          .window_dimensions = dims(window.kernel),
+          .padding = dims(window.pad),
+          .strides = window.stride,
+          .layout = InputLayout::nhwc};
 }
 
-// Of an image [N, H, W, C], at each of the positions of `result`.
-Value window_sums(Value image, const Window& window, const Integers& result) {
-  ir::Reduce sums{Combiner::sum, ir::Loops{dims(result), 4}, ir::identity_map(4)};
-  for (const int axis : {1, 2}) {
-    sums.map[axis] = ir::loop(axis) * window.stride[axis - 1] + ir::loop(sums.loops.count());
-    sums.loops.sizes.emplace_back(window.kernel[axis - 1]);
-  }
-  const Integers& sides = window.pad;
-  const Scalar zero = Scalar::from_integer(image.type(), 0);
-  return ir::apply(std::move(sums), {pad(image, {0, sides[0], sides[2], 0}, {0, sides[1], sides[3], 0}, zero)});
-}
+Value pool(ops::Pooling kind, Value image, const Window& window) { return ir::apply(pooling(kind, window), {image}); }
 
-// The division is a multiplication by (2^30 + 1) / n, with n the number of cells that lie inside the image.
 Value integer_average(const Site& site, const Window& window) {
-  const Integers& input = site.call.input().shape;
-  const Integers& result = site.call.output().shape;
-  const Value ones = fill(site[0].graph(), Scalar::from_integer(int32, 1), {1, input[1], input[2], 1});
-  const Value cells = window_sums(ones, window, {1, result[1], result[2], 1});
-  const Value places = cast(bit_length(cells - 1.0), int64);
-  const Value multiplier = map(ScalarOp::shift_left, {0x1p30 + 1, places}) / cast(cells, int64);
-  return scaled(window_sums(site.centred(0, 1, int32), window, result),
-                {multiplier, places + 30.0, 0.0, site.number(2, int64), site.result_type()});
+  const auto compute = [&](Value x, int64_t input_zero, int64_t output_zero, DataType) {
+    return ir::apply(ops::IntegerAverage{pooling(ops::Pooling::average, window), input_zero, output_zero}, {x});
+  };
+  return with_zero_points(site[0], site.number(1, int32), site.number(2, int64), site.result_type(), compute);
 }
 
 Value reduce_axis(ops::Reduction kind, Value x, int axis) {

@@ -44,6 +44,7 @@ class Emitter {
   // With `rank` axes of size 1.
   Handle number(Scalar value, size_t rank = 1);
   Handle list(const Sizes& sizes);
+  Handle constant(const Constant& data, const Sizes& shape);
 
   Handle apply(const OperatorKind& kind, const std::vector<Handle>& inputs, DataType type, const Sizes& shape);
   // With the type and shape of the first input.
@@ -61,8 +62,6 @@ class Emitter {
   std::vector<std::byte> build() { return builder_.build(); }
 
  private:
-  Handle constant(const Constant& data, const Sizes& shape);
-
   Builder builder_;
   std::string label_;
   exporter::Names names_;
@@ -76,6 +75,25 @@ class Emitter {
 // operators.cc: those that TOSA has nearly as they are. Any other is lowered.
 bool has_operator(const ir::Node& node);
 Handle write_operator(Emitter& out, const ir::Node& node);
+
+// Whether TOSA has the window of a convolution, if that is what the node is, whatever its type.
+bool has_window(const ir::Node& node);
+// What a convolution or an average pooling reads. `other_zero` is the filter's, or a pooling's result's.
+struct WindowOperands {
+  Handle image;
+  ir::Value filter;
+  ir::Value bias;
+  Handle zero;
+  Handle other_zero;
+};
+Handle write_window(Emitter& out, const ir::Node& node, const WindowOperands& operands);
+
+// integers.cc
+
+// Between `use_integers` and `legalize`: ops::Quantized becomes integer arithmetic, in which products of bytes are found.
+void lower_quantized_operators(ir::Graph& graph);
+bool has_integer_operator(const ir::Node& node);
+Handle write_integer_operator(Emitter& out, const ir::Node& node);
 
 // division.cc
 

@@ -37,9 +37,8 @@ int32_t attribute(ir::Dim number) { return exporter::checked_cast<int32_t>(numbe
 // Fills in the attributes, and gives the image cropped to where the last window ends: TOSA allows no rows or columns
 // beyond that.
 template <class Kind>
-Handle slide_over(Emitter& out, const Node& node, Kind& kind) {
+Handle slide_over(Emitter& out, const Node& node, const Handle& image, Kind& kind) {
   const ops::Window window = exporter::exact_window_of(node);
-  const Handle image = out.handle(node.operands[0]);
   Sizes used = image.shape;
   for (size_t index = 0; index < window.size(); ++index) {
     const ops::Slide& slide = window[index];
@@ -65,18 +64,19 @@ bool reaches_image(const Node& node) {
 // Without `local_bound`, a device may use a method such as Winograd's, which spreads a large value's rounding error to
 // results that do not depend on it.
 template <class Kind>
-Handle convolve(Emitter& out, const Node& node, Kind kind, const Handle& image, const Handle& filter) {
-  kind.local_bound = true;
-  const Handle zero = zero_like(out, node.operands[0]);
-  const Value bias = Value(node).operand(2);
-  return finish(out, node, kind, {image, filter, bias ? out.handle(bias) : zero, zero, zero});
+Handle convolve(Emitter& out, const Node& node, Kind kind, const WindowOperands& given, const Sizes& filter_shape) {
+  const DataType type = node.results[0].element;
+  kind.local_bound = is_float(type);
+  kind.acc_type = is_float(type) ? DType::fp32 : DType::int32;
+  const Handle bias = given.bias ? out.handle(given.bias) : out.number(Scalar::from_integer(type, 0));
+  return finish(out, node, kind, {given.image, out.handle(given.filter, filter_shape), bias, given.zero, given.other_zero});
 }
 
 template <class Kind>
-Handle convolve_as(Emitter& out, const Node& node, const Sizes& filter_shape) {
+Handle convolve_as(Emitter& out, const Node& node, WindowOperands given, const Sizes& filter_shape) {
   Kind kind;
-  const Handle image = slide_over(out, node, kind);
-  return convolve(out, node, kind, image, out.handle(node.operands[1], filter_shape));
+  given.image = slide_over(out, node, given.image, kind);
+  return convolve(out, node, kind, given, filter_shape);
 }
 
 bool has_convolution(const Node& node) {
@@ -88,14 +88,14 @@ bool has_convolution(const Node& node) {
   return op.input_layout == InputLayout::nhwc && (is_ordinary || is_depthwise) && reaches_image(node);
 }
 
-Handle convolution(Emitter& out, const Node& node) {
+Handle convolution(Emitter& out, const Node& node, const WindowOperands& given) {
   const auto& op = options<ops::Conv2d>(node);
   const Sizes filter = sizes_of(node.operands[1].shape());
   if (op.filter_layout == Conv2dFilterLayout::ihwo) {
-    return convolve_as<kind::DepthwiseConv2d>(out, node, {filter[1], filter[2], op.groups, filter[3] / op.groups});
+    return convolve_as<kind::DepthwiseConv2d>(out, node, given, {filter[1], filter[2], op.groups, filter[3] / op.groups});
   }
-  return filter.size() == 4 ? convolve_as<kind::Conv2d>(out, node, filter)
-                            : convolve_as<kind::Conv3d>(out, node, filter);
+  return filter.size() == 4 ? convolve_as<kind::Conv2d>(out, node, given, filter)
+                            : convolve_as<kind::Conv3d>(out, node, given, filter);
 }
 
 // Of a convolution whose image is nhwc.
@@ -121,11 +121,6 @@ bool has_transposed_convolution(const Node& node) {
          op.groups == 1 && node.operands[0].rank() == 4 && std::ranges::all_of(exporter::window_of(node), fits);
 }
 
-Handle transposed_convolution(Emitter& out, const Node& node) {
-  const Handle image = out.handle(node.operands[0]);
-  return convolve(out, node, transposed_kind(node), image, out.handle(node.operands[1]));
-}
-
 bool has_pooling(const Node& node) {
   const auto& op = options<ops::Pool2d>(node);
   const auto fits = [&](const ops::Slide& slide) {
@@ -135,16 +130,14 @@ bool has_pooling(const Node& node) {
          std::ranges::all_of(exporter::exact_window_of(node), fits);
 }
 
-Handle average_pooling(Emitter& out, const Node& node) {
-  kind::AvgPool2d kind;
-  const Handle image = slide_over(out, node, kind);
+Handle float_window(Emitter& out, const Node& node) {
   const Handle zero = zero_like(out, node.operands[0]);
-  return finish(out, node, kind, {image, zero, zero});
+  return write_window(out, node, {out.handle(node.operands[0]), Value(node).operand(1), Value(node).operand(2), zero, zero});
 }
 
 Handle max_pooling(Emitter& out, const Node& node) {
   kind::MaxPool2d kind;
-  const Handle image = slide_over(out, node, kind);
+  const Handle image = slide_over(out, node, out.handle(node.operands[0]), kind);
   return finish(out, node, kind, {image});
 }
 
@@ -180,9 +173,9 @@ const std::map<std::string_view, Counterpart>& counterparts() {
   constexpr TypeSet ordered = reals | TypeSet{int8, int16, int32, int64};
   static const std::map<std::string_view, Counterpart> table{
       {"matmul", {{float32}, matmul, has_matmul}},
-      {"conv2d", {reals, convolution, has_convolution}},
-      {"convTranspose2d", {reals, transposed_convolution, has_transposed_convolution}},
-      {"averagePool2d", {reals, average_pooling, has_pooling}},
+      {"conv2d", {reals, float_window, has_convolution}},
+      {"convTranspose2d", {reals, float_window, has_transposed_convolution}},
+      {"averagePool2d", {reals, float_window, has_pooling}},
       {"maxPool2d", {reals | TypeSet{int8}, max_pooling, has_pooling}},
       {"reduceSum", {{float32, int32, int64}, reduction<kind::ReduceSum>}},
       {"reduceProduct", {{float32}, reduction<kind::ReduceProduct>}},
@@ -195,8 +188,22 @@ const std::map<std::string_view, Counterpart>& counterparts() {
 
 }  // namespace
 
-bool has_operator(const Node& node) { return exporter::has_counterpart(counterparts(), node); }
+bool has_operator(const Node& node) { return exporter::has_counterpart(counterparts(), node) || has_integer_operator(node); }
 
-Handle write_operator(Emitter& out, const Node& node) { return counterparts().at(node.name()).write(out, node); }
+Handle write_operator(Emitter& out, const Node& node) {
+  return has_integer_operator(node) ? write_integer_operator(out, node) : counterparts().at(node.name()).write(out, node);
+}
+
+bool has_window(const Node& node) {
+  return node.as<ops::Conv2d>() != nullptr ? has_convolution(node) : node.as<ops::ConvTranspose2d>() != nullptr && has_transposed_convolution(node);
+}
+
+Handle write_window(Emitter& out, const Node& node, const WindowOperands& operands) {
+  if (node.as<ops::Conv2d>() != nullptr) return convolution(out, node, operands);
+  if (node.as<ops::ConvTranspose2d>() != nullptr) return convolve(out, node, transposed_kind(node), operands, sizes_of(operands.filter.shape()));
+  kind::AvgPool2d kind{.acc_type = is_float(operands.image.type) ? DType::fp32 : DType::int32};
+  const Handle image = slide_over(out, node, operands.image, kind);
+  return out.apply(kind, {image, operands.zero, operands.other_zero}, image.type, sizes_of(node.results[0].shape));
+}
 
 }  // namespace weft::tosa::emitting

@@ -1,4 +1,4 @@
-// The contents of small tensors that depend only on constants and sizes: ONNX's shape arithmetic.
+// The contents of small tensors that depend only on constants and sizes: a file's shape arithmetic.
 //
 // Importers know nothing of this. Shape, Gather, Concat and the rest add ordinary nodes, whatever their inputs. When a
 // Reshape then needs its target, those nodes' primitives are evaluated here, with a size on the tape for each element:
@@ -14,13 +14,15 @@
 #include <variant>
 #include <vector>
 
+#include "base/error.h"
 #include "base/scalar.h"
 #include "ir/dim.h"
 #include "ir/expression.h"
 #include "ir/graph.h"
 #include "ir/range_check.h"
+#include "ir/tape.h"
 
-namespace weft::onnx {
+namespace weft::symbolic {
 
 // A number that is the same at all sizes, or else an integer, bool or float on the tape.
 class Element {
@@ -49,6 +51,11 @@ std::optional<Element> compute(ir::ScalarOp op, DataType type, std::span<const E
 inline bool is_never_negative(ir::Dim size) { return (size >= 0).is_certain(); }
 inline ir::Dim at_least_zero(ir::Dim size) { return is_never_negative(size) ? size : max(size, 0); }
 inline ir::Dim ceil(ir::Real real) { return -(ir::Real(0.0) - real).floor(); }
+
+// A count that follows from a made-up size does not show that the model is unsupported.
+inline ErrorKind kind_of_excess(ir::Dim count) {
+  return ir::Tape::is_provisional(count) ? ErrorKind::invalid_state : ErrorKind::unsupported;
+}
 
 // An int64 vector.
 ir::Value sizes_value(ir::Graph& graph, const ir::Shape& sizes);
@@ -85,4 +92,4 @@ class SymbolicContents {
   std::unordered_map<const ir::Node*, std::vector<ir::Value>> lowered_;
 };
 
-}  // namespace weft::onnx
+}  // namespace weft::symbolic

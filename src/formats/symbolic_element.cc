@@ -3,9 +3,9 @@
 #include <array>
 
 #include "eval/evaluate.h"
-#include "formats/onnx/symbolic_contents.h"
+#include "formats/symbolic_contents.h"
 
-namespace weft::onnx {
+namespace weft::symbolic {
 namespace {
 
 using ir::Condition;
@@ -174,4 +174,4 @@ std::optional<Element> compute(ScalarOp op, DataType type, std::span<const Eleme
   return eval::compute(op, type, numbers[0], numbers[1], numbers[2]);
 }
 
-}  // namespace weft::onnx
+}  // namespace weft::symbolic

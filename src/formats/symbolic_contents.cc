@@ -1,13 +1,12 @@
-#include "formats/onnx/symbolic_contents.h"
+#include "formats/symbolic_contents.h"
 
 #include <algorithm>
 
 #include "base/error.h"
-#include "formats/onnx/sequence.h"
 #include "ir/build.h"
 #include "ir/host_op.h"
 
-namespace weft::onnx {
+namespace weft::symbolic {
 namespace {
 
 using Elements = SymbolicContents::Elements;
@@ -280,4 +279,4 @@ const std::vector<Value>& SymbolicContents::lowered(const ir::Node& node) {
   return entry->second;
 }
 
-}  // namespace weft::onnx
+}  // namespace weft::symbolic
