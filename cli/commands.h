@@ -52,6 +52,19 @@ struct ConvertOptions {
   bool has_integer_ports = false;
 };
 
+struct QuantizeOptions {
+  std::string source{};
+  std::string target{};
+  std::string calibration{};  // An .npz. There is one of this and the next two.
+  bool is_dynamic = false;
+  std::string weights{};  // "int4" or "int8"
+  int64_t block_size = 32;
+  size_t worst_in_float = 0;
+  std::vector<std::string> named_in_float{};
+  std::vector<std::string> shapes{};
+  std::vector<std::string> values{};
+};
+
 struct CheckOptions {
   std::string model{};
   ContextOptions context{};
@@ -62,6 +75,7 @@ void run(const RunOptions& options);
 void bench(const BenchOptions& options);
 void inspect(const InspectOptions& options);
 void convert(const ConvertOptions& options);
+void quantize_model(const QuantizeOptions& options);
 // Each gives whether it found nothing.
 bool diff(const DiffOptions& options);
 bool check(const CheckOptions& options);

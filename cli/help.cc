@@ -27,6 +27,9 @@ constexpr auto examples = std::to_array<Example>({
     {"diff", "model.onnx", "Find where the CPU engine departs from the plain loops"},
     {"diff", "model.onnx --inputs inputs.npz --precision bf16 --against cpu", "See what bfloat16 costs on your data"},
     {"convert", "model.onnx model.tosa --shape x=1x3", "Write TOSA, at fixed sizes"},
+    {"quantize", "model.onnx int8.onnx --calibration inputs.npz", "Quantise it, from samples of its inputs"},
+    {"quantize", "model.onnx int8.onnx --dynamic --float-layers 1", "Or with none, and spare the worst layer"},
+    {"quantize", "model.onnx int4.onnx --weights int4", "Shrink only its weights"},
     {"check", "model.onnx", "See whether weft can run a model"},
     {"backends", "", "See which backends work here"},
 });

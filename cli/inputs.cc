@@ -107,4 +107,18 @@ std::optional<NamedValue> parse_value(std::string_view text) {
   return std::nullopt;
 }
 
+exporter::FixedInputs fixed_inputs(const Model& model, const std::vector<std::string>& shapes,
+                                   const std::vector<std::string>& values) {
+  const auto add = [&](auto& settings, const auto& parsed) {
+    const auto& [name, setting] = parsed.value();
+    check_input_name(model, name);
+    if (!settings.emplace(name, setting).second)
+      fail(ErrorKind::invalid_argument, "input {} is given twice", quote(name));
+  };
+  exporter::FixedInputs fixed;
+  for (const std::string& text : shapes) add(fixed.shapes, parse_shape(text));
+  for (const std::string& text : values) add(fixed.values, parse_value(text));
+  return fixed;
+}
+
 }  // namespace weft::cli

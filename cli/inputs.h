@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "commands.h"
+#include "export/trace.h"
 #include "inspect/outline.h"
 #include "weft/number.h"
 
@@ -46,5 +47,9 @@ struct NamedValue {
 
 // "NAME=16000" or "NAME=0.5".
 std::optional<NamedValue> parse_value(std::string_view text);
+
+// Of texts that those two can parse. Throws if an input is not the model's, or is given twice.
+exporter::FixedInputs fixed_inputs(const Model& model, const std::vector<std::string>& shapes,
+                                   const std::vector<std::string>& values);
 
 }  // namespace weft::cli

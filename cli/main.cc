@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <iostream>
 #include <new>
@@ -173,17 +174,49 @@ void add_options(CLI::App& command, DiffOptions& options) {
       ->type_name("SHARE");
 }
 
+void add_fixing_options(CLI::App& command, std::vector<std::string>& shapes, std::vector<std::string>& values) {
+  add_shape_option(command, shapes, "Fix an input's shape; may be repeated");
+  command.add_option("--value", values, "Make an input a constant; may be repeated")
+      ->type_name("NAME=16000")
+      ->allow_extra_args(false)
+      ->check(of_form("NAME=16000", [](const std::string& text) { return parse_value(text).has_value(); }));
+}
+
 void add_options(CLI::App& command, ConvertOptions& options) {
   add_model_argument(command, "IN", options.source);
   command.add_option("OUT", options.target, "A .webnn, .json, .onnx, .tosa, .tosa.mlir, .tflite or .mlir file")
       ->required()
       ->type_name("");
-  add_shape_option(command, options.shapes, "Fix an input's shape; may be repeated");
-  command.add_option("--value", options.values, "Make an input a constant; may be repeated")
-      ->type_name("NAME=16000")
-      ->allow_extra_args(false)
-      ->check(of_form("NAME=16000", [](const std::string& text) { return parse_value(text).has_value(); }));
-  command.add_flag("--integer-io", options.has_integer_ports, "Leave out the first quantisation and the last dequantisation");
+  add_fixing_options(command, options.shapes, options.values);
+  command.add_flag("--integer-io", options.has_integer_ports,
+                   "Leave out the first quantisation and the last dequantisation");
+}
+
+void add_options(CLI::App& command, QuantizeOptions& options) {
+  add_model_argument(command, "IN", options.source);
+  command.add_option("OUT", options.target, "An .onnx file")->required()->type_name("");
+  add_file_option(command, "--calibration", "FILE.npz", options.calibration, "Static int8, from samples of each input");
+  command.add_flag("--dynamic", options.is_dynamic, "Dynamic int8, which needs no samples");
+  CLI::Option* weights =
+      command.add_option("--weights", options.weights, "Only the weights, by blocks: int4 or int8")
+          ->type_name("TYPE")
+          ->check(of_form("int4 or int8", [](const std::string& text) { return text == "int4" || text == "int8"; }));
+  command.add_option("--block-size", options.block_size, "How many weights share a scale; default: 32")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1 << 30).description(""))
+      ->needs(weights);
+  command.add_option("--float-layers", options.worst_in_float, "Leave the N layers with the greatest errors in float")
+      ->type_name("N")
+      ->check(CLI::Range(0, 1 << 30).description(""));
+  command.add_option("--float-layer", options.named_in_float, "Leave this layer in float; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  add_fixing_options(command, options.shapes, options.values);
+  command.callback([&options] {
+    const std::array modes{!options.calibration.empty(), options.is_dynamic, !options.weights.empty()};
+    if (std::ranges::count(modes, true) != 1)
+      throw CLI::ValidationError("expected one of --calibration, --dynamic and --weights");
+  });
 }
 
 void add_options(CLI::App& command, CheckOptions& options) {
@@ -258,6 +291,7 @@ int parse_and_run(int argc, char** argv) {
   InspectOptions inspect_options;
   DiffOptions diff_options;
   ConvertOptions convert_options;
+  QuantizeOptions quantize_options;
   CheckOptions check_options;
   const CLI::App& run_command = add_command(app, "run", "Run a model once", run_options, limits);
   const CLI::App& bench_command =
@@ -268,6 +302,8 @@ int parse_and_run(int argc, char** argv) {
       add_command(app, "diff", "Find the first node at which two backends depart", diff_options, limits);
   const CLI::App& convert_command =
       add_command(app, "convert", "Write a model in another format", convert_options, limits);
+  const CLI::App& quantize_command =
+      add_command(app, "quantize", "Write a model in int8 or int4", quantize_options, limits);
   const CLI::App& check_command =
       add_command(app, "check", "List what is invalid or unsupported in a model", check_options, limits);
   const CLI::App& backends_command =
@@ -276,7 +312,7 @@ int parse_and_run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty() && manual.empty())
-      throw CLI::RequiredError("a command (run, bench, inspect, diff, convert, check or backends)");
+      throw CLI::RequiredError("a command (run, bench, inspect, diff, convert, quantize, check or backends)");
   } catch (const CLI::Success& request) {  // For help or the version.
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
@@ -288,6 +324,7 @@ int parse_and_run(int argc, char** argv) {
   if (bench_command.parsed()) bench(bench_options);
   if (inspect_command.parsed()) inspect(inspect_options);
   if (convert_command.parsed()) convert(convert_options);
+  if (quantize_command.parsed()) quantize_model(quantize_options);
   if (backends_command.parsed()) list_backends();
   const bool found_faults =
       (check_command.parsed() && !check(check_options)) || (diff_command.parsed() && !diff(diff_options));

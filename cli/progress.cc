@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <iostream>
 
@@ -17,8 +18,8 @@ const Clock::time_point command_start = Clock::now();
 
 }  // namespace
 
-Progress::Progress(std::string activity) {
-  if (isatty(STDERR_FILENO) != 0) painter_ = std::thread(&Progress::show, this, std::move(activity));
+Progress::Progress(std::string activity) : text_(std::move(activity) + "...") {
+  if (isatty(STDERR_FILENO) != 0) painter_ = std::thread(&Progress::show, this);
 }
 
 Progress::~Progress() {
@@ -31,12 +32,21 @@ Progress::~Progress() {
   painter_.join();
 }
 
+void Progress::advance(std::string_view activity, size_t done, size_t total) {
+  constexpr size_t width = 24;
+  const size_t filled = total == 0 ? width : width * done / total;
+  const std::scoped_lock lock(mutex_);
+  text_ = format("{} [{}{}] {}/{}", activity, std::string(filled, '#'), std::string(width - filled, ' '), done, total);
+}
+
 // With carriage returns and spaces alone, which every terminal has.
-void Progress::show(const std::string& activity) {
+void Progress::show() {
   std::unique_lock lock(mutex_);
   std::string line;
   for (Clock::time_point next = command_start + 500ms; !ended_.wait_until(lock, next, [&] { return has_ended_; });) {
-    line = format("{:3} s  {}...", (Clock::now() - command_start) / 1s, activity);
+    const size_t painted = line.size();
+    line = format("{:3} s  {}", (Clock::now() - command_start) / 1s, text_);
+    line.resize(std::max(painted, line.size()), ' ');
     std::cerr << '\r' + line;
     next = Clock::now() + 500ms;
   }

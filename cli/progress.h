@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <thread>
 
 namespace weft::cli {
@@ -15,11 +16,15 @@ class Progress {
   explicit Progress(std::string activity);
   ~Progress();
 
+  // From now on it shows this activity, with a bar.
+  void advance(std::string_view activity, size_t done, size_t total);
+
  private:
-  void show(const std::string& activity);
+  void show();
 
   std::mutex mutex_;
   std::condition_variable ended_;
+  std::string text_;
   bool has_ended_ = false;
   std::thread painter_;
 };

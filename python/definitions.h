@@ -9,6 +9,7 @@ void define_builder(nanobind::module_& module);
 void define_compiled_model(nanobind::module_& module);
 void define_linalg(nanobind::module_& module);
 void define_model_files(nanobind::module_& module);
+void define_quantize(nanobind::module_& module);
 void define_tosa(nanobind::module_& module);
 
 }  // namespace weft::python

@@ -97,5 +97,6 @@ NB_MODULE(_core, module) {
   define_compiled_model(module);
   define_builder(module);
   define_linalg(module);
+  define_quantize(module);
   define_tosa(module);
 }

@@ -27,6 +27,7 @@ LAYERS = [
     "src/backends/cpu",
     "src/runtime",
     "src/api",
+    "src/quantize",
     "src/inspect",
     "src/capi",
     "cli",
@@ -39,7 +40,7 @@ USERS = {
     "src/formats": ["src/api", "src/inspect", "python"],
     "src/formats/mlir": ["src/capi"],  # The C API parses and prints indexing maps.
     # A vendor's backend is a writer and that vendor's runtime. ONNX Runtime's ABI numbers its types as the format does.
-    "src/formats/onnx": ["src/backends/onnxruntime", "src/capi/onnxruntime"],
+    "src/formats/onnx": ["src/backends/onnxruntime", "src/capi/onnxruntime", "src/quantize"],
     "src/formats/tflite": ["src/backends/litert"],
     "src/backends": ["src/runtime"],
     "src/backends/vendor": ["src/backends/litert", "src/backends/onnxruntime"],

@@ -21,6 +21,7 @@ from weftnn._ort.memory import OrtAllocatorType, OrtArenaCfg, OrtMemoryInfo, Ort
 from weftnn._ort.options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from weftnn._ort.providers import get_all_providers, get_available_providers, get_device
 from weftnn._ort.values import OrtDevice, OrtValue
+from weftnn._quantize import LayerError, QuantizationReport, quantize
 from weftnn._replace import replace_onnxruntime
 from weftnn._session import InferenceSession, ModelMetadata, NodeArg
 
@@ -33,6 +34,7 @@ __all__ = [
     "GraphOptimizationLevel",
     "IOBinding",
     "InferenceSession",
+    "LayerError",
     "Metadata",
     "Model",
     "ModelMetadata",
@@ -46,6 +48,7 @@ __all__ = [
     "OrtValue",
     "Port",
     "Quantization",
+    "QuantizationReport",
     "RunOptions",
     "SessionOptions",
     "StepTime",
@@ -64,6 +67,7 @@ __all__ = [
     "linalg",
     "load",
     "preload_dlls",
+    "quantize",
     "replace_onnxruntime",
     "set_default_logger_severity",
     "set_default_logger_verbosity",

@@ -58,7 +58,7 @@ def test_the_manual(source_dir):
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("", "run, bench, inspect, diff, convert, check or backends"),
+        ("", "run, bench, inspect, diff, convert, quantize, check or backends"),
         ("walk scale.onnx", 'there is no command "walk"; see weft --help'),
         ("help run", 'there is no command "help"; did you mean "--help"?'),
         ("run scale.onnx x.npy", "not expected: x.npy"),

@@ -12,13 +12,14 @@ import pytest
 from cli_support import output_of, refusal_of, weft
 from onnx_support import model_of, save
 
-COMMANDS = ["run", "bench", "inspect", "diff", "convert", "check", "backends"]
+COMMANDS = ["run", "bench", "inspect", "diff", "convert", "quantize", "check", "backends"]
 
 
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    save(Path("model.onnx"), model_of("(float[n,3] x) => (float[n,3] y) { hidden = Add(x, x)  y = Relu(hidden) }"))
+    text = "(float[n,3] x) => (float[n,3] y) { hidden = MatMul(x, w)  y = Relu(hidden) }"
+    save(Path("model.onnx"), model_of(text, w=2 * np.eye(3, dtype=np.float32)))
     np.save("x.npy", np.float32([[1, 2, 3]]))
     np.savez("inputs.npz", x=np.load("x.npy"))
 

@@ -14,12 +14,15 @@
 #include "export/emit.h"
 #include "export/folding.h"
 #include "export/legalize.h"
+#include "export/qdq.h"
+#include "export/rules.h"
 #include "formats/onnx/schema.h"
 #include "formats/onnx/tensors.h"
 #include "formats/onnx/writing/emitter.h"
 #include "formats/onnx/writing/model_builder.h"
 #include "ir/build.h"
 #include "ir/source.h"
+#include "ops/conversion.h"
 #include "ops/host/control.h"
 #include "ops/lowering.h"
 
@@ -84,6 +87,17 @@ const Spelling& spelling_of(ScalarOp op) {
 
 constexpr exporter::Target target{
     .accepts = has_operator, .types_of = [](ScalarOp op) { return spelling_of(op).types; }, .has_1d_windows = true};
+
+// Runtimes find their integer kernels only where scales and zero points are initializers.
+Value fold_quantization(Value value, const ir::Uses&) {
+  if (value.as<ops::QuantizeLinear>() == nullptr && value.as<ops::DequantizeLinear>() == nullptr) return {};
+  std::vector<Value> operands = value.node().operands;
+  for (Value& x : std::span(operands).subspan(1)) {
+    if (x.is_constant() && x.as<ir::Literal>() == nullptr && bit_width(x.type()) > 4)
+      x = literal(x.graph(), exporter::fold(x));
+  }
+  return operands != value.node().operands ? ir::apply(value.node().operation, operands) : Value();
+}
 
 // Writes one basic operation.
 class BasicWriter {
@@ -176,10 +190,8 @@ class BasicWriter {
     const DataType type = result_.type();
     const DataType carrier = carried_as(type);
     if (carrier == type || is_float(x.type())) return out_.cast(source(), carrier);
-    // Through the 4-bit type itself, which drops the high bits. Weights are stored in it.
-    const Tensor packed =
-        x.as<ir::Literal>() != nullptr ? out_.constant(exporter::fold(ir::cast(x, type))) : out_.cast(source(), type);
-    return out_.cast(packed, carrier);
+    // Through the 4-bit type itself, which drops the high bits.
+    return out_.cast(out_.cast(source(), type), carrier);
   }
 
   Emitter& out_;
@@ -264,7 +276,7 @@ class NodeWriter {
   static constexpr size_t max_region_nodes = 1 << 18;
 
   void write_node(const ir::Node& node, int depth) {
-    if (node.as<ir::Input>() != nullptr || node.as<ir::Literal>() != nullptr) return;
+    if (node.as<ir::Input>() != nullptr || node.as<ir::Literal>() != nullptr || is_packed_literal(Value(node))) return;
     out_.set_label(node.label);
     if (node.is_host_op()) {
       const Tensors results = write_host_op(out_, node, [&](const ir::Source& region, const Tensors& inputs) {
@@ -338,7 +350,14 @@ bool mentions(const std::filesystem::path& model, std::string_view location) {
 
 }  // namespace
 
+void put_channels_first(ir::Graph& graph) {
+  const auto change = [](Value value, const ir::Uses&) { return exporter::change_layout(value, target); };
+  ir::rewrite(graph, std::array{ir::Rule{"change_layout", change}});
+}
+
 Encoded encode(ir::Graph& graph, const exporter::Interface& interface, const EncodingOptions& options) {
+  const auto spell_out = [](Value value, const ir::Uses&) { return exporter::spell_out(value); };
+  ir::rewrite(graph, std::array{ir::Rule{"spell_out", spell_out}, ir::Rule{"fold_quantization", fold_quantization}});
   legalize(graph, target);
   Emitter out(graph.inputs(), interface, options.is_given_sizes);
   NodeWriter nodes(out);

@@ -39,6 +39,9 @@ struct Encoded {
   std::vector<GivenSize> sizes{};
 };
 
+// Gives convolutions and poolings ONNX's layouts, between transposes. `encode` does so too.
+void put_channels_first(ir::Graph& graph);
+
 // Rewrites the graph. Throws, listing them, if it has nodes that cannot be written.
 Encoded encode(ir::Graph& graph, const exporter::Interface& interface, const EncodingOptions& options = {});
 

@@ -4,8 +4,11 @@
 #include <bit>
 
 #include "base/error.h"
+#include "export/basic.h"
+#include "export/folding.h"
 #include "export/trace.h"
 #include "formats/onnx/schema.h"
+#include "ir/build.h"
 #include "ir/primitives.h"
 #include "ir/tape.h"
 
@@ -14,6 +17,14 @@ namespace weft::onnx {
 using ir::Dim;
 using ir::TapeOp;
 using ir::Value;
+
+bool is_packed_literal(Value value) {
+  const auto* basic = value.as<exporter::Basic>();
+  if (basic == nullptr || bit_width(value.type()) != 4) return false;
+  const auto* pointwise = std::get_if<exporter::Pointwise>(&basic->kind);
+  return pointwise != nullptr && pointwise->op == ir::ScalarOp::cast && value.operand(0).as<ir::Literal>() != nullptr &&
+         !is_float(value.operand(0).type());
+}
 
 Emitter::Emitter(ir::Operands inputs, const exporter::Interface& interface, bool is_given_sizes)
     : ModelBuilder(interface), is_given_sizes_(is_given_sizes) {
@@ -31,7 +42,13 @@ Tensor Emitter::tensor(Value value) {
   if (!value) return {};
   Tensor& known = tensors_[value];
   if (const auto* literal = value.as<ir::Literal>(); literal != nullptr && !known) known = constant(literal->data);
+  if (!known && is_packed_literal(value)) known = cast(packed(value, value.shape()), carried_as(value.type()));
   return known;
+}
+
+Tensor Emitter::packed(Value value, const ir::Shape& shape) {
+  return constant(
+      exporter::fold(ir::cast(value.operand(0), value.type())).reinterpreted({value.type(), ir::Sizes()(shape)}));
 }
 
 std::vector<Tensor> Emitter::tensors(ir::Operands values) {

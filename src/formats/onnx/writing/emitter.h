@@ -11,14 +11,20 @@ namespace weft::onnx {
 // Few operators take 4-bit types, so inside a graph each such element has a byte.
 constexpr DataType carried_as(DataType type) { return type == int4 ? int8 : (type == uint4 ? uint8 : type); }
 
+// A cast of a literal to a 4-bit type, which is how such weights are held.
+bool is_packed_literal(ir::Value value);
+
 class Emitter : public ModelBuilder {
  public:
   Emitter(ir::Operands inputs, const exporter::Interface& interface, bool is_given_sizes);
 
   void define(ir::Value value, Tensor tensor) { tensors_[value] = tensor; }
-  // A literal is written when it is first asked for. Nothing gives an input that is left out.
+  // A literal, packed or not, is written when it is first asked for. Nothing gives an input that is left out.
   Tensor tensor(ir::Value value);
   std::vector<Tensor> tensors(ir::Operands values);
+
+  // A packed literal in its own type, and in any shape.
+  Tensor packed(ir::Value value, const ir::Shape& shape);
 
   Tensor scalar(Scalar number);
   Tensor integers(const std::vector<int64_t>& list);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "export/emit.h"
+#include "export/integer_product.h"
 #include "formats/onnx/writing/emitter.h"
 #include "ops/activation.h"
 #include "ops/conversion.h"
@@ -110,10 +111,14 @@ bool has_convolution(const Node& node) {
          exporter::is_static(exporter::window_of(node));
 }
 
-Tensor convolution(Emitter& out, const Node& node, std::string_view type) {
+std::vector<NodeAttribute> convolution_attributes(const Node& node) {
   std::vector<NodeAttribute> attributes = window_attributes(exporter::window_of(node));
   attributes.push_back({"group", options<ops::Conv2d>(node).groups});
-  return out.node(type, out.tensors(node.operands), std::move(attributes));
+  return attributes;
+}
+
+Tensor convolution(Emitter& out, const Node& node, std::string_view type) {
+  return out.node(type, out.tensors(node.operands), convolution_attributes(node));
 }
 
 Shape output_padding(const Node& node) {
@@ -308,13 +313,55 @@ bool has_quantization(const Node& node) {
          granularity(node);
 }
 
-bool has_dequantization(const Node& node) { return node.operands[1].type() == float32 && granularity(node); }
+// ONNX allows int32 no zero point but 0.
+bool has_dequantization(const Node& node) {
+  const auto* zero = node.operands[2].as<ir::Literal>();
+  const auto is_zero = [](std::byte byte) { return byte == std::byte{0}; };
+  if (node.operands[0].type() == int32 && (zero == nullptr || !std::ranges::all_of(zero->data.bytes(), is_zero)))
+    return false;
+  return node.operands[1].type() == float32 && granularity(node);
+}
 
 Tensor quantization(Emitter& out, const Node& node, std::string_view type) {
   const auto [shape, attributes] = *granularity(node);
+  if (is_packed_literal(node.operands[0]) && is_packed_literal(node.operands[2])) {
+    const Value x = node.operands[0];
+    return out.node(
+        type, {out.packed(x, x.shape()), out.reshape(node.operands[1], shape), out.packed(node.operands[2], shape)},
+        attributes);
+  }
   return out.node(
       type, {out.tensor(node.operands[0]), out.reshape(node.operands[1], shape), out.reshape(node.operands[2], shape)},
       attributes);
+}
+
+// The matmul or the convolution that an integer product stands for.
+Node plain_product(const Node& node) {
+  Node plain = node;
+  plain.operation = options<exporter::IntegerProduct>(node).operation;
+  plain.operands.resize(2);
+  return plain;
+}
+
+bool has_integer_product(const Node& node) {
+  const Node plain = plain_product(node);
+  if (Value(node).operand(exporter::IntegerProduct::bias)) return false;
+  return plain.as<ops::Matmul>() != nullptr ||
+         (plain.as<ops::Conv2d>() != nullptr && has_convolution<ops::Conv2d>(plain));
+}
+
+Tensor integer_product(Emitter& out, const Node& node, std::string_view type) {
+  const Node plain = plain_product(node);
+  const std::vector<Tensor> inputs = out.tensors(std::span(node.operands).first(exporter::IntegerProduct::bias));
+  if (plain.as<ops::Matmul>() != nullptr) return out.node(type, inputs);
+  return out.node("ConvInteger", inputs, convolution_attributes(plain));
+}
+
+// It has three results.
+Tensor dynamic_quantization(Emitter& out, const Node& node, std::string_view type) {
+  const std::vector<Tensor> results = out.node(node.results.size(), type, out.tensors(node.operands), {});
+  for (const Value result : node.values()) out.define(result, results[result.result()]);
+  return results[0];
 }
 
 struct Counterpart {
@@ -395,7 +442,9 @@ const std::map<std::string_view, Counterpart>& counterparts() {
       {"pad", {"Pad", real_types, pad, has_mirror_or_edge}},
       {"quantizeLinear", {"QuantizeLinear", {float32}, quantization, has_quantization}},
       {"dequantizeLinear",
-       {"DequantizeLinear", {int4, uint4, int8, uint8, int16, uint16}, quantization, has_dequantization}},
+       {"DequantizeLinear", {int4, uint4, int8, uint8, int16, uint16, int32}, quantization, has_dequantization}},
+      {ops::DynamicQuantize::definition.name, {"DynamicQuantizeLinear", {float32}, dynamic_quantization}},
+      {"integer_product", {"MatMulInteger", {int8, uint8}, integer_product, has_integer_product}},
   };
   return table;
 }
