@@ -6,6 +6,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from weftnn._types import FilePath, Limits, TensorLike
 
 
 class LayerError(NamedTuple):
-    """How far quantisation moves a layer's result, or its weights if there were no samples, as a share of their norm."""
+    """How far a layer's result moves, or its weights if there were no samples, as a share of their norm."""
 
     name: str
     operation: str
@@ -51,7 +52,7 @@ def quantize(
     `calibration` gives static int8. It is an .npz file or a dict with each input's samples along a first axis, or an
     iterable of dicts such as `Model.run` takes. `weights` quantises only those, in blocks of `block_size`, or 32.
     `float_layers` are left in float: that many of the worst, or those with these names.
-    `progress` draws a bar if standard error is a terminal. A function is given the stage, the steps done and their total.
+    `progress` draws a bar if standard error is a terminal. A function is given the stage, the steps done, and all.
     `shapes` and `values` are as for `convert`.
     """
     if [calibration is not None, bool(dynamic), weights is not None].count(True) != 1:
@@ -63,7 +64,7 @@ def quantize(
     expect("the target", target, str | os.PathLike, "a path")
     worst, names = _layers_of(float_layers)
     origin = read(source, plain_limits(limits))
-    if not isinstance(source, bytes) and os.path.exists(target) and os.path.samefile(source, target):
+    if not isinstance(source, bytes) and Path(target).exists() and Path(target).samefile(source):
         raise _core.Error(f"{target}: the quantised model would overwrite the model")
 
     if isinstance(calibration, str | os.PathLike):

@@ -6,6 +6,7 @@
 #include "export/qdq.h"
 #include "ir/build.h"
 #include "ops/elementwise.h"
+#include "ops/lowering.h"
 #include "ops/matrix.h"
 #include "ops/quantized.h"
 #include "ops/reduction.h"
@@ -42,14 +43,21 @@ class Calibrated final : public Method {
                                                                     [&](Value x, Value) { return snapped(x, x); }))[0];
                                      }));
     }
-    return compare(inexact, exact, "measuring layers");
+    std::vector<double> found = compare(inexact, exact, "measuring layers");
+    measure_drift(layers);
+    return found;
   }
 
   std::vector<Value> build(const NodeSet& in_float) override {
     place(in_float);
-    std::unordered_map<Value, Value> loaded;  // For the tensors that float operators make.
+    NodeSet spared = in_float;
+    for (const Value output : network_.outputs()) {
+      if (const Value owner = placement_->owner(output); joins_unlike_ranges(owner)) spared.insert(&owner.node());
+    }
+    if (spared != in_float) place(spared);
+    std::unordered_map<Value, Value> loaded;  // For the tensors that are not stored.
     const auto load = [&](Value original, Value x) {
-      if (placement_->is_integer(original.node())) return x;
+      if (placement_->is_stored(original) || placement_->awaits_clamp(original)) return x;
       Value& known = loaded[original];
       return known = known ? known : snapped(original, x);
     };
@@ -109,6 +117,15 @@ class Calibrated final : public Method {
     return placement_->may_clip(owner) ? ranges_.at(owner).best : ranges_.at(owner).whole;
   }
 
+  // As a detector joins boxes, in pixels, to scores. One scale would leave the scores under 16 steps.
+  bool joins_unlike_ranges(Value value) const {
+    if (value.node().name() != "concat" || !placement_->is_stored(value)) return false;
+    const float scale = quantization(value).scales[0];
+    return std::ranges::any_of(value.node().operands, [&](Value part) {
+      return is_activation(part) && 16 * quantization(part).scales[0] < scale;
+    });
+  }
+
   // dequantize(quantize(x)), at the scale of the network's `original`.
   Value snapped(Value original, Value x) const {
     const Quantization its = quantization(original);
@@ -125,6 +142,10 @@ class Calibrated final : public Method {
       if (is_activation(x)) {
         x = load(node.operands[position], x);
       } else if (x && x.type() == float32) {
+        // With the result's rank, so that no Reshape comes between it and its reader.
+        ir::Shape shape = x.shape();
+        if (!is_product(node)) shape.insert(shape.begin(), Value(node).rank() - x.rank(), 1);
+        x = reshape(x, shape);
         x = round_weights(x, whole_tensor(x), {.is_symmetric = false}).dequantized();
       }
     }
@@ -138,7 +159,9 @@ class Calibrated final : public Method {
     const auto axes = exporter::channel_axes(layer);
     const bool has_channels = axes && (layer.as<ops::Matmul>() == nullptr || weights.rank() == 2);
     const Grouping grouping = has_channels ? by_channel(weights, axes->second) : whole_tensor(weights);
-    const Value bias = Value(layer).operand(2);
+    Value bias = Value(layer).operand(2);
+    if (const auto drift = drifts_.find(&layer); drift != drifts_.end())
+      bias = bias ? bias - drift->second : -drift->second;
     const bool rounds_bias =
         bias && bias.is_constant() && bias.rank() == 1 && (!has_channels || same(bias.size(0), grouping.rows));
     const std::vector<float> biases = rounds_bias ? floats_of(bias) : std::vector<float>();
@@ -160,24 +183,67 @@ class Calibrated final : public Method {
       return Scalar::from_real(int32,
                                std::nearbyint(double{biases[channel]} / steps.scales[channel % steps.scales.size()]));
     });
+    operands.resize(3);
     operands[2] = ops::dequantized({literal(*layer.graph, codes), steps});
   }
 
-  // Over samples that are spread evenly among all.
+  // The sums of each probe's elements, over samples that are spread evenly among all.
+  std::vector<std::vector<double>> totals_of(ir::Operands probes, std::string_view stage) {
+    std::vector<Sample> some;
+    const size_t count = std::min(samples_.size(), max_compared_samples);
+    for (size_t index = 0; index < count; ++index) some.push_back(samples_[index * samples_.size() / count]);
+    std::vector<std::vector<double>> totals(probes.size());
+    network_.run(probes, some, stage, [&](size_t probe, std::span<const float> sums) {
+      totals[probe].resize(sums.size());
+      std::ranges::transform(totals[probe], sums, totals[probe].begin(), std::plus());
+    });
+    return totals;
+  }
+
+  // Bias correction. Inputs are seldom centred, so rounding the weights shifts each channel's mean, and pooling does
+  // not average that away. The bias takes it back.
+  void measure_drift(const std::vector<const Node*>& layers) {
+    std::vector<const Node*> corrected;
+    std::vector<Value> probes;
+    for (const Node* layer : layers) {
+      const Value exact(*layer);
+      const auto axes = exporter::channel_axes(exact.node());
+      if (!axes || exact.as<ops::Matmul>() != nullptr || !exact.operand(1).is_constant()) continue;
+      const Value bias = exact.operand(2);
+      const auto* gemm = exact.as<ops::Gemm>();
+      if (!bias.is_constant() || (bias && !same(bias.shape(), {exact.size(axes->first)})) ||
+          (gemm != nullptr && gemm->beta != 1))
+        continue;
+      ops::Axes others = ops::axis_range(0, exact.rank());
+      others.erase(others.begin() + axes->first);
+      corrected.push_back(layer);
+      const Value inexact =
+          reapply(*layer, integer_operands(*layer, layer->operands, [](Value, Value x) { return x; }))[0];
+      probes.push_back(
+          ir::apply(ops::Reduce{ops::Reduction::sum, others}, {ir::apply(ops::elementwise("sub"), {inexact, exact})}));
+      probes.push_back(cast(size_value(exact.graph(), product(ops::sizes_of(exact, others))), float32));
+    }
+    const std::vector<std::vector<double>> totals = totals_of(probes, "correcting biases");
+    for (size_t index = 0; index < corrected.size(); ++index) {
+      const std::vector<double>& sums = totals[2 * index];
+      // The mean of a few elements is mostly noise, so it is drawn towards 0.
+      const double count = totals[(2 * index) + 1][0] + 8;
+      const auto mean = [&](int64_t channel) { return Scalar::from_real(float32, sums[channel] / count); };
+      drifts_[corrected[index]] =
+          literal(*corrected[index]->graph, Constant::generate({float32, {std::ssize(sums)}}, mean));
+    }
+  }
+
   std::vector<double> compare(ir::Operands inexact, ir::Operands exact, std::string_view stage) {
     std::vector<Value> probes;
     for (size_t index = 0; index < exact.size(); ++index) {
       for (const Value x : {ir::apply(ops::elementwise("sub"), {inexact[index], exact[index]}), exact[index]})
         probes.push_back(ir::apply(ops::Reduce{ops::Reduction::sum_square}, {x}));
     }
-    std::vector<Sample> some;
-    const size_t count = std::min(samples_.size(), max_compared_samples);
-    for (size_t index = 0; index < count; ++index) some.push_back(samples_[index * samples_.size() / count]);
-    std::vector<double> totals(probes.size());
-    network_.run(probes, some, stage, [&](size_t probe, std::span<const float> sum) { totals[probe] += sum[0]; });
+    const std::vector<std::vector<double>> totals = totals_of(probes, stage);
     std::vector<double> all;
     for (size_t index = 0; index < totals.size(); index += 2)
-      all.push_back(relative_error(totals[index], totals[index + 1]));
+      all.push_back(relative_error(totals[index][0], totals[index + 1][0]));
     return all;
   }
 
@@ -185,6 +251,7 @@ class Calibrated final : public Method {
   std::vector<Sample> samples_;
   std::optional<Placement> placement_;
   std::unordered_map<Value, Ranges> ranges_;
+  std::unordered_map<const Node*, Value> drifts_;
 };
 
 }  // namespace

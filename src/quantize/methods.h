@@ -25,8 +25,8 @@ std::unique_ptr<Method> without_calibration(Network& network, const Options& opt
 
 struct Rounded;
 
-// An embedding is int8 in every mode, with a scale for each row. Only the rows that are read are dequantised.
-Rounded round_embedding(const ir::Node& node);
+// An embedding is int8 in every mode, by blocks of a row. Only the rows that are read are dequantised.
+Rounded round_embedding(const ir::Node& node, int64_t block_size = INT64_MAX);
 ir::Value look_up(const ir::Node& node, const Rounded& table, ir::Value indices);
 
 }  // namespace weft::quantize

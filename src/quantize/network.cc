@@ -35,11 +35,12 @@ bool is_quantized_already(const Node* node) {
 
 // Layers that share their weights have each rounded them.
 void share_weights(ir::Graph& graph) {
+  constexpr size_t least_bytes = 16384;
   std::map<std::string, Value> known;
   ir::ValueTable<bool> is_seen;
   const auto share = [&](Value value, const ir::Uses&) {
     const auto* literal = value.as<ir::Literal>();
-    if (literal == nullptr || is_seen.at(value)) return Value();
+    if (literal == nullptr || literal->data.bytes().size() < least_bytes || is_seen.at(value)) return Value();
     is_seen.set(value, true);
     const std::string key = to_string(value.tensor_type()) + digest(literal->data.bytes());
     const auto [first, is_new] = known.try_emplace(key, value);
@@ -60,9 +61,10 @@ bool is_product(const Node& node) {
 
 bool is_embedding(const Node& node) {
   const auto* gather = node.as<ops::Gather>();
-  // A row of a few elements would be no smaller with its scale.
+  // A short row would be no smaller with its scale. A table of few rows saves little, and each goes into many tokens.
   return gather != nullptr && gather->axis == 0 && has_float_data(node) && node.operands[0].is_constant() &&
-         node.operands[0].rank() == 2 && node.operands[0].size(1).force() >= 8;
+         node.operands[0].rank() == 2 && node.operands[0].size(1).force() >= 8 &&
+         node.operands[0].size(0).force() >= 1000;
 }
 
 std::string name_of(const Node& node) {

@@ -17,7 +17,7 @@ using NodeSet = std::unordered_set<const ir::Node*>;
 
 // A convolution, a gemm or a matmul of float32 data.
 bool is_product(const ir::Node& node);
-// A gather of rows from a constant matrix of float32.
+// A gather of rows from a large constant matrix of float32.
 bool is_embedding(const ir::Node& node);
 // The label, or the operation and a number.
 std::string name_of(const ir::Node& node);

@@ -32,6 +32,9 @@ bool only_selects(const Node& node) {
 
 bool keeps_scale(const Node& node) { return only_selects(node) || is_one_of(node, {"resample2d", "resize_image"}); }
 
+// Runtimes have integer matrix products that give floats, but no such convolutions.
+bool can_give_floats(Value sums) { return sums.as<ops::Gemm>() != nullptr || sums.as<ops::Matmul>() != nullptr; }
+
 // A constant as large as 10,000 is a mask, whose steps would swallow what it is added to.
 bool is_moderate(Value operand) {
   if (!operand || !operand.is_constant() || operand.type() != float32) return true;
@@ -42,8 +45,8 @@ bool is_moderate(Value operand) {
 bool can_follow(const Node& node) {
   const bool is_known =
       keeps_scale(node) || is_clamp(node) ||
-      is_one_of(node, {"add", "averagePool2d", "concat", "elu", "gelu", "hardSigmoid", "hardSwish", "leakyRelu", "mul",
-                       "prelu", "reduceMean", "reduceSum", "sigmoid", "softmax", "sub", "tanh"});
+      is_one_of(node, {"add", "averagePool2d", "concat", "elu", "gelu", "hardSigmoid", "hardSwish", "leakyRelu", "max",
+                       "min", "mul", "prelu", "reduceMean", "reduceSum", "sigmoid", "softmax", "sub", "tanh"});
   return is_known && Value(node).type() == float32 && std::ranges::any_of(node.operands, is_activation) &&
          std::ranges::all_of(node.operands, is_moderate);
 }
@@ -67,12 +70,16 @@ Placement::Placement(Network& network, const NodeSet& in_float)
     return !is_activation(x) || is_integer(x.node()) || (x.as<ir::Input>() != nullptr && leading.contains(x));
   };
   for (const Node* node : nodes_) {
+    if (in_float.contains(node)) continue;
     if (is_anchor(node) || (std::ranges::all_of(node->operands, is_ready) && can_follow(*node))) integers_.insert(node);
   }
   const auto is_wanted = [&](Value result) { return outputs_.contains(result) || has_integer_reader(result); };
   for (const Node* node : nodes_ | std::views::reverse) {
-    const bool ends_layer = is_clamp(*node) && is_anchor(&node->operands[0].node());
+    const bool ends_layer =
+        is_clamp(*node) && is_anchor(&node->operands[0].node()) && !can_give_floats(node->operands[0]);
     if (!is_anchor(node) && !ends_layer && std::ranges::none_of(node->values(), is_wanted)) integers_.erase(node);
+    const bool passes_on = !is_integer(*node) && spared_.contains(Value(*node)) && can_follow(*node);
+    if (passes_on || in_float.contains(node)) spared_.insert(node->operands.begin(), node->operands.end());
   }
   choose_owners();
 }
@@ -87,13 +94,14 @@ const Node* Placement::sole_reader(Value value) const {
   return is_sole ? readers_.find(value)->second : nullptr;
 }
 
-bool Placement::is_stored(Value value) const {
-  if (!is_integer(value.node())) return false;
+bool Placement::awaits_clamp(Value value) const {
   const Node* reader = sole_reader(value);
-  if (reader != nullptr && is_clamp(*reader) && !keeps_scale(value.node())) return false;
-  // Runtimes have integer matrix products that give floats, but no such convolutions.
-  const bool can_give_floats = value.as<ops::Gemm>() != nullptr || value.as<ops::Matmul>() != nullptr;
-  return !can_give_floats || outputs_.contains(value) || has_integer_reader(value);
+  return is_integer(value.node()) && reader != nullptr && is_clamp(*reader) && !keeps_scale(value.node());
+}
+
+bool Placement::is_stored(Value value) const {
+  if (!is_integer(value.node()) || awaits_clamp(value) || spared_.contains(value)) return false;
+  return !can_give_floats(value) || outputs_.contains(value) || has_integer_reader(value);
 }
 
 void Placement::choose_owners() {

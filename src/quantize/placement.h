@@ -19,6 +19,8 @@ class Placement {
   bool is_integer(const ir::Node& node) const { return integers_.contains(&node); }
   // Whether it is quantised where it is made, for all its readers. Otherwise those that need it so quantise it.
   bool is_stored(ir::Value value) const;
+  // Whether its only reader is a relu or a clamp, which is quantised in its place.
+  bool awaits_clamp(ir::Value value) const;
 
   // The tensor whose range decides the scale of `value`: itself, what it was moved from, or the relu that follows.
   ir::Value owner(ir::Value value) const;
@@ -39,6 +41,7 @@ class Placement {
   std::unordered_set<ir::Value> outputs_;
   std::unordered_multimap<ir::Value, const ir::Node*> readers_;
   NodeSet integers_;
+  std::unordered_set<ir::Value> spared_;  // What a layer that is left in float reads, and so must find unrounded.
   std::unordered_map<ir::Value, ir::Value> owners_;
   std::unordered_set<ir::Value> unclipped_;
 };

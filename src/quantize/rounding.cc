@@ -34,17 +34,18 @@ struct Grid {
   }
 };
 
-// Tries the group's whole range, and a few that are a little narrower.
+// Tries ranges near the group's own. With 16 levels it pays to clip. With 256 it does not, but some of the slightly
+// wider grids happen to lie closer to the few weights of a block.
 std::pair<Grid, double> best_grid(std::span<const float> group, const Coding& coding, float least_scale) {
   const float highest = coding.type == int4 ? 7 : 127;
   const float lowest = coding.is_symmetric ? -highest : -highest - 1;
   const auto [least, most] = std::ranges::minmax(group);
   const double high = coding.is_symmetric ? std::max(most, -least) : std::max(most, 0.0F);
   const double low = coding.is_symmetric ? -high : std::min(least, 0.0F);
-  const double narrowing = coding.type == int4 ? 0.025 : 0.002;
+  const double stretch = coding.type == int4 ? -0.012 : 0.003;
   std::pair<Grid, double> best;
-  for (int trial = 0; trial < 8; ++trial) {
-    const auto step = static_cast<float>((high - low) * (1 - (trial * narrowing)) / (highest - lowest));
+  for (int trial = 0; trial < 16; ++trial) {
+    const auto step = static_cast<float>((high - low) * (1 + ((trial - 2) * stretch)) / (highest - lowest));
     const float scale = std::max(step, least_scale);
     const auto zero = static_cast<float>(std::round((lowest + highest - ((low + high) / scale)) / 2));
     const Grid grid{scale, std::clamp(zero, lowest, highest), lowest, highest};

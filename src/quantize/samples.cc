@@ -62,7 +62,8 @@ std::vector<Sample> samples_in(const Arrays& batch, const std::vector<Port>& inp
   Sample whole;
   for (const Port& port : inputs) whole.push_back(checked_array(batch, port));
   const auto fits = [](const Constant& array, const Port& port) { return fits_port(array.descriptor().shape, port); };
-  if (prefers_whole && std::ranges::equal(whole, inputs, fits)) return {whole};
+  const bool has_data = std::ranges::any_of(whole, [](const Constant& array) { return !array.bytes().empty(); });
+  if (prefers_whole && has_data && std::ranges::equal(whole, inputs, fits)) return {whole};
 
   std::vector<Sample> samples;
   for (size_t position = 0; position < inputs.size(); ++position) {

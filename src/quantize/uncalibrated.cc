@@ -53,7 +53,7 @@ class Uncalibrated final : public Method {
   bool is_dynamic() const { return options_.mode == Mode::dynamic_int8; }
 
   Rounded rounded(const Node& layer) const {
-    if (is_embedding(layer)) return round_embedding(layer);
+    if (is_embedding(layer)) return is_dynamic() ? round_embedding(layer) : round_embedding(layer, options_.block_size);
     const Value weights = layer.operands[1];
     const auto axes = exporter::channel_axes(layer);
     if (is_dynamic()) return round_weights(weights, by_channel(weights, axes ? axes->second : 0));
@@ -94,11 +94,17 @@ class Uncalibrated final : public Method {
 
 }  // namespace
 
-Rounded round_embedding(const Node& node) { return round_weights(node.operands[0], by_channel(node.operands[0], 0)); }
+Rounded round_embedding(const Node& node, int64_t block_size) {
+  return round_weights(node.operands[0], by_block(node.operands[0], 1, block_size), {.is_symmetric = false});
+}
 
 Value look_up(const Node& node, const Rounded& table, Value indices) {
-  return ir::apply(ops::elementwise("mul"), {cast(ir::apply(node.operation, {table.codes, indices}), float32),
-                                             ir::apply(node.operation, {table.scale, indices})});
+  const ir::Dim blocks = table.scale.size(1);
+  const auto rows_of = [&](Value x) {
+    return cast(ir::apply(node.operation, {reshape(x, {x.size(0), blocks, x.size(1) / blocks}), indices}), float32);
+  };
+  const Value steps = ir::apply(ops::elementwise("sub"), {rows_of(table.codes), rows_of(table.zero_point)});
+  return reshape(ir::apply(ops::elementwise("mul"), {steps, rows_of(table.scale)}), Value(node).shape());
 }
 
 std::unique_ptr<Method> without_calibration(Network& network, const Options& options) {

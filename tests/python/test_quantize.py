@@ -65,6 +65,7 @@ def error_of(source, inputs, path="out.onnx"):
     """The greater of the errors on weft and on ONNX Runtime."""
     onnx.checker.check_model(path, full_check=True)
     expected = weftnn.load(source).run(inputs)["y"]
+    onnxruntime.InferenceSession(path)
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.x64quantprecision", "1")  # Or its sums saturate without VNNI.
     results = weftnn.load(path).run(inputs)["y"], onnxruntime.InferenceSession(path, options).run(["y"], inputs)[0]
@@ -75,9 +76,8 @@ def test_every_operator_of_a_convnet_is_between_dequantize_and_quantize():
     source = save(Path("convnet.onnx"), convnet())
     report = weftnn.quantize(source, "out.onnx", calibration={"x": normal(64, 3, 8, 8)})
     assert [layer.name for layer in report.layers] == ["stem", "depthwise", "excited", "dense"]
-    error = error_of(source, {"x": normal(50, 3, 8, 8)})
-    assert 0.002 < error < 0.04
-    assert report.outputs == {"y": pytest.approx(error, rel=0.3)}
+    assert 0.002 < error_of(source, {"x": normal(50, 3, 8, 8)}) < 0.04
+    assert report.outputs == {"y": pytest.approx(error_of(source, {"x": normal(64, 3, 8, 8)[::2].copy()}), rel=0.05)}
 
     graph = onnx.load("out.onnx").graph
     makers = {name: node.op_type for node in graph.node for name in node.output}
@@ -86,7 +86,7 @@ def test_every_operator_of_a_convnet_is_between_dequantize_and_quantize():
         if not node.op_type.endswith(("QuantizeLinear", "DequantizeLinear")):
             readers = {other.op_type for other in graph.node if node.output[0] in other.input}
             assert makers[node.input[0]] == ("Conv" if node.op_type == "Relu" else "DequantizeLinear"), node.name
-            assert readers == ({"Relu"} if node.name == "stem" else {"QuantizeLinear"}), node.name
+            assert readers == {"QuantizeLinear"} or (node.op_type, readers) == ("Conv", {"Relu"}), node.name
 
 
 @pytest.mark.parametrize(("mode", "bound"), zip(MODES, [0.03, 0.02, 0.2], strict=True))
@@ -110,7 +110,7 @@ def test_without_samples(model, shape, mode, bound):
 )
 def test_the_file_shrinks_and_runs_on_quantised_kernels(option, kernel, size):
     output_of("quantize", "mlp.onnx", "out.onnx", *option.split())
-    assert os.path.getsize("out.onnx") < size * os.path.getsize("mlp.onnx")
+    assert Path("out.onnx").stat().st_size < size * Path("mlp.onnx").stat().st_size
     steps = [
         line for line in output_of("inspect", "out.onnx", "--shape", "x=4x64", "--plan").splitlines() if " K=" in line
     ]
@@ -132,10 +132,12 @@ def test_attention_keeps_its_mask_and_its_dynamic_sizes(mode):
         x = Gather(table, ids)  q = MatMul(x, w)  k = Transpose<perm=[0,2,1]>(x)  scores = MatMul(q, k)
         masked = Add(scores, mask)  weights = Softmax(masked)  mixed = MatMul(weights, x)
         y = LayerNormalization(mixed, g) }"""
-    source = save(Path("model.onnx"), model_of(text, table=normal(50, 32), w=normal(32, 32, spread=0.02), g=normal(32)))
+    source = save(
+        Path("model.onnx"), model_of(text, table=normal(1000, 32), w=normal(32, 32, spread=0.02), g=normal(32))
+    )
 
     def sample(length):
-        ids = np.random.default_rng(length).integers(0, 50, (2, length))
+        ids = np.random.default_rng(length).integers(0, 1000, (2, length))
         return {"ids": ids, "mask": np.tile(np.float32(np.arange(length) > 3) * np.float32(-1e9), (2, 1, 1))}
 
     options = {"calibration": (sample(length) for length in range(5, 20))} if mode == "static" else mode
@@ -160,6 +162,19 @@ def test_the_worst_layer_is_found_and_left_in_float():
     assert operators()["MatMulInteger"] == 1
 
 
+def test_a_convolution_in_float_reads_what_was_never_rounded():
+    source = save(Path("convnet.onnx"), convnet())
+    weftnn.quantize(source, "out.onnx", calibration={"x": normal(64, 3, 8, 8)}, float_layers=["excited", "dense"])
+    nodes = onnx.load("out.onnx").graph.node
+    makers = {name: node.op_type for node in nodes for name in node.output}
+    assert [makers[node.input[0]] == "DequantizeLinear" for node in nodes if node.op_type == "Conv"] == [
+        True,
+        True,
+        False,
+    ]
+    assert error_of(source, {"x": normal(50, 3, 8, 8)}) < 0.03
+
+
 def test_a_rare_outlier_is_clipped_but_not_in_an_output():
     source = save(
         Path("model.onnx"),
@@ -173,6 +188,43 @@ def test_a_rare_outlier_is_clipped_but_not_in_an_output():
     first, *_, last = (255 * constants[node.input[1]] for node in graph.node if node.op_type == "QuantizeLinear")
     assert first < 50
     assert last == pytest.approx(100 - x.min(), rel=1e-4)
+
+
+def test_biases_take_back_what_rounding_shifts():
+    # The small weights all round to 0, and the inputs are far from centred.
+    weights = np.full((4, 64, 1, 1), 0.003, np.float32)
+    weights[:, 0] = 1
+    text = "(float[n,64,8,8] x) => (float[n,4,8,8] y) { y = Conv(x, w) }"
+    source = save(Path("model.onnx"), model_of(text, w=weights))
+    report = weftnn.quantize(source, "out.onnx", calibration={"x": 5 + normal(16, 64, 8, 8)})
+    assert error_of(source, {"x": 5 + normal(2, 64, 8, 8)}) < 0.02 < 0.1 < report.layers[0].error
+
+
+def test_pooling_and_movement_from_int8_to_float_load_in_onnxruntime():
+    text = """(float[n,3,8,8] x) => (float[n,256] y) {
+        sums = Conv(x, w)  means = AveragePool<kernel_shape=[3,3], pads=[1,1,1,1]>(sums)  more = Conv(means, v)
+        turned = Transpose<perm=[0,2,3,1]>(more)  flat = Flatten(turned)  y = Erf(flat) }"""
+    source = save(Path("model.onnx"), model_of(text, w=normal(4, 3, 1, 1, spread=0.3), v=normal(4, 4, 1, 1)))
+    weftnn.quantize(source, "out.onnx", calibration={"x": normal(16, 3, 8, 8)})
+    assert error_of(source, {"x": normal(2, 3, 8, 8)}) < 0.03
+
+
+def test_layers_still_share_their_weights():
+    text = "(float[n,256] x) => (float[n,256] y) { h = MatMul(x, w)  y = MatMul(h, w) }"
+    source = save(Path("model.onnx"), model_of(text, w=normal(256, 256)))
+    for mode in [{"calibration": {"x": normal(4, 256)}}, *MODES]:
+        weftnn.quantize(source, "out.onnx", **mode)
+        assert Path("out.onnx").stat().st_size < 1.5 * 256 * 256
+
+
+def test_scores_survive_beside_boxes():
+    text = """(float[n,3,8,8] x) => (float[n,8,8,8] y) {
+        sums = Conv(x, w)  boxes = Mul(sums, pixels)  scores = Sigmoid(sums)  y = Concat<axis=1>(boxes, scores) }"""
+    source = save(Path("model.onnx"), model_of(text, w=normal(4, 3, 1, 1), pixels=100.0))
+    inputs = {"x": normal(16, 3, 8, 8)}
+    weftnn.quantize(source, "out.onnx", calibration=inputs)
+    scores, expected = (weftnn.load(path).run(inputs)["y"][:, 4:] for path in ("out.onnx", source))
+    np.testing.assert_allclose(scores, expected, atol=0.1)
 
 
 def test_dead_channels_keep_their_biases():
@@ -241,7 +293,7 @@ def test_bad_samples_are_refused_before_anything_is_written(arrays, cause):
     for samples in ("bad.npz", [{"x": normal(1, 64)}, arrays]):
         with pytest.raises(weftnn.Error, match=re.escape(cause)):
             weftnn.quantize("mlp.onnx", "out.onnx", calibration=samples)
-    assert sorted(os.listdir()) == ["bad.npz", "mlp.onnx", "samples.npz"]
+    assert sorted(path.name for path in Path().iterdir()) == ["bad.npz", "mlp.onnx", "samples.npz"]
 
 
 @pytest.mark.parametrize(
@@ -289,14 +341,20 @@ def test_progress(monkeypatch):
     steps = []
     weftnn.quantize("mlp.onnx", "out.onnx", calibration={"x": normal(2, 64)}, progress=lambda *step: steps.append(step))
     assert steps == [
-        (stage, done, 2) for stage in ("calibrating", "measuring layers", "measuring outputs") for done in range(3)
+        (stage, done, 2)
+        for stage in ("calibrating", "measuring layers", "correcting biases", "measuring outputs")
+        for done in range(3)
     ]
     with pytest.raises(ZeroDivisionError):
         weftnn.quantize("mlp.onnx", "other.onnx", dynamic=True, progress=lambda _, done, total: total / done)
     assert not Path("other.onnx").exists()
 
     screen, terminal = pty.openpty()
-    with open(screen, "rb", buffering=0) as shown, open(terminal, "w") as stream, monkeypatch.context() as patch:
+    with (
+        os.fdopen(screen, "rb", buffering=0) as shown,
+        os.fdopen(terminal, "w") as stream,
+        monkeypatch.context() as patch,
+    ):
         patch.setattr("sys.stderr", stream)
         weftnn.quantize("mlp.onnx", "out.onnx", dynamic=True)
         stream.write("\n")
@@ -309,5 +367,6 @@ def test_the_manual(source_dir):
     exec(re.search(r"```python\n(.+?)```", manual, re.S)[1], {})
     examples = re.findall(r"^\$ weft (.+)\n((?:[^$`].*\n)*)", manual, re.M)
     assert examples
+    # An error's last digit depends on the instruction set.
     for command, shown in examples:
         assert re.sub(r"\d%", "", weft(*shlex.split(command)).stdout) == re.sub(r"\d%", "", shown)

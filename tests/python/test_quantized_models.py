@@ -1,4 +1,4 @@
-"""Trained models, quantised by weft and by ONNX Runtime's tool. `make test-models` runs these; -s prints their figures."""
+"""Trained models, quantised by weft and by ONNX Runtime. `make test-models` runs these; -s prints their figures."""
 
 import os
 from pathlib import Path
@@ -15,6 +15,7 @@ if "WEFT_EXPORTS" not in os.environ:
     pytest.skip("these need PyTorch and take a while: make test-models", allow_module_level=True)
 
 from exports import kept
+from onnx.version_converter import convert_version
 from onnxruntime.quantization import CalibrationDataReader, quantize_dynamic, quantize_static
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from PIL import Image
@@ -83,7 +84,10 @@ class Reader(CalibrationDataReader):
 
 
 def on_onnxruntime(path: Path, samples: Samples) -> np.ndarray:
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    options = onnxruntime.SessionOptions()
+    # Or it would round the activations beside blocked weights, which it does not for its own MatMulNBits.
+    options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     return np.array([session.run(None, sample)[0] for sample in samples])
 
 
@@ -96,7 +100,10 @@ def test_no_further_from_float32_than_onnxruntimes_tool(subject, mode, tmp_path)
     ours, theirs = tmp_path / "ours.onnx", tmp_path / "theirs.onnx"
     if mode == "static":
         weftnn.quantize(path, ours, calibration=seen)
-        quantize_static(onnx.load(path), theirs, Reader(seen), per_channel=True)
+        # A scale for each channel needs opset 13.
+        model = onnx.load(path)
+        model = convert_version(model, max(13, model.opset_import[0].version))
+        quantize_static(model, theirs, Reader(seen), per_channel=True)
     elif mode == "dynamic":
         weftnn.quantize(path, ours, dynamic=True)
         quantize_dynamic(onnx.load(path), theirs, per_channel=True)

@@ -276,6 +276,9 @@ class NodeWriter {
   static constexpr size_t max_region_nodes = 1 << 18;
 
   void write_node(const ir::Node& node, int depth) {
+    for (const Value result : node.values()) {
+      if (bit_width(result.type()) == 4 || float8_types.contains(result.type())) out_.require_opset_21();
+    }
     if (node.as<ir::Input>() != nullptr || node.as<ir::Literal>() != nullptr || is_packed_literal(Value(node))) return;
     out_.set_label(node.label);
     if (node.is_host_op()) {

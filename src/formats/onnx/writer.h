@@ -1,4 +1,5 @@
-// Writing a graph as ONNX: the default domain at opset 21, under IR version 10, which runtimes of 2024 and later read.
+// Writing a graph as ONNX: the default domain at opset 21 or 20, under IR version 10, which runtimes of 2024 and later
+// read.
 #pragma once
 
 #include <cstddef>

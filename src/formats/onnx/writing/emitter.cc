@@ -31,6 +31,7 @@ Emitter::Emitter(ir::Operands inputs, const exporter::Interface& interface, bool
   for (size_t position = 0; position < inputs.size(); ++position) {
     const Value value = inputs[position];
     const Tensor given = input(interface.inputs[position]);
+    if (bit_width(value.type()) == 4) require_opset_21();
     define(value, carried_as(value.type()) == value.type() ? given : cast(given, carried_as(value.type())));
     for (int axis = 0; axis < value.rank(); ++axis) {
       if (const std::optional<int> slot = ir::Tape::slot(value.size(axis))) measures_.try_emplace(*slot, given, axis);

@@ -13,7 +13,6 @@ namespace {
 constexpr size_t external_alignment = 4096;
 
 constexpr int64_t ir_version = 10;
-constexpr int64_t opset = 21;
 
 Port port_of(std::string name, const OperandDescriptor& type) {
   return {std::move(name), type.data_type, std::vector<Dimension>(type.shape.begin(), type.shape.end())};
@@ -84,8 +83,12 @@ Tensor ModelBuilder::constant(const Constant& data) {
   const std::string_view bytes(reinterpret_cast<const char*>(data.bytes().data()), data.bytes().size());
   Tensor& known = known_constants_[TensorWriter::is_small(data) ? format("{} {}", data.descriptor(), bytes)
                                                                 : std::to_string(data.id())];
-  if (!known) known = constants_.emplace_back(add_tensor(names_.take(label_ + "/constant"), false), data).first;
+  if (!known) known = own_constant(data);
   return known;
+}
+
+Tensor ModelBuilder::own_constant(const Constant& data) {
+  return constants_.emplace_back(add_tensor(names_.take(label_ + "/constant"), false), data).first;
 }
 
 Tensor ModelBuilder::node(std::string_view type, std::vector<Tensor> inputs, std::vector<NodeAttribute> attributes) {
@@ -173,6 +176,8 @@ Encoded ModelBuilder::encode(const EncodingOptions& options) const {
   MessageWriter model(bytes);
   model.add_int64(tag::model::ir_version, ir_version);
   model.add_string(tag::model::producer_name, "weft");
+  // At 21, ONNX Runtime breaks a model by carrying int8 across a Reshape or the like, and then making uint8 of it.
+  const int64_t opset = quantizes_to_int8_ && !needs_opset_21_ ? 20 : 21;
   MessageWriter(model, tag::model::opset_import).add_int64(tag::opset::version, opset);
 
   MessageWriter graph(model, tag::model::graph);

@@ -70,9 +70,15 @@ class ModelBuilder {
   // What is added from now on is named after this.
   void set_label(std::string_view label) { label_ = label; }
 
+  // These two decide the opset. What is written means the same at 20 and 21, but for the types and blocks that 21 adds.
+  void note_quantization_to_int8() { quantizes_to_int8_ = true; }
+  void require_opset_21() { needs_opset_21_ = true; }
+
   Tensor input(const Port& port);
   Tensor size_input(std::string& name);
   Tensor constant(const Constant& data);
+  // One that is shared with no equal constant.
+  Tensor own_constant(const Constant& data);
   Tensor node(std::string_view type, std::vector<Tensor> inputs, std::vector<NodeAttribute> attributes = {});
   std::vector<Tensor> node(size_t output_count, std::string_view type, std::vector<Tensor> inputs,
                            std::vector<NodeAttribute> attributes);
@@ -104,6 +110,8 @@ class ModelBuilder {
   Tensor add_tensor(std::string name, bool may_be_renamed);
   std::string name_of(Tensor tensor) const { return tensor ? tensor_names_[tensor.id] : ""; }
 
+  bool quantizes_to_int8_ = false;
+  bool needs_opset_21_ = false;
   std::string label_;
   exporter::Names names_;
   std::vector<std::string> tensor_names_;

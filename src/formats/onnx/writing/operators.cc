@@ -101,7 +101,10 @@ std::vector<NodeAttribute> window_attributes(const ops::Window& window) {
     strides.push_back(slide.stride);
     dilations.push_back(slide.dilation);
   }
-  return {{"kernel_shape", sizes}, {"strides", strides}, {"dilations", dilations}, {"pads", pads}};
+  std::vector<NodeAttribute> attributes{{"kernel_shape", sizes}, {"strides", strides}, {"pads", pads}};
+  // ONNX Runtime refuses a quantised AveragePool that so much as mentions them.
+  if (std::ranges::count(dilations, 1) < std::ssize(dilations)) attributes.push_back({"dilations", dilations});
+  return attributes;
 }
 
 template <class Op>
@@ -322,16 +325,27 @@ bool has_dequantization(const Node& node) {
   return node.operands[1].type() == float32 && granularity(node);
 }
 
+// Where ONNX Runtime turns int8 constants into uint8, it fails on one that two nodes share. Small ones often are equal.
+Tensor unshared(Emitter& out, Value codes, Value part, const Shape& shape) {
+  const auto* literal = part.as<ir::Literal>();
+  if (literal == nullptr || codes.type() != int8 || !codes.is_constant() ||
+      (part == codes && !TensorWriter::is_small(literal->data)))
+    return out.reshape(part, shape);
+  return out.own_constant(literal->data.reinterpreted({int8, ir::Sizes()(shape)}));
+}
+
 Tensor quantization(Emitter& out, const Node& node, std::string_view type) {
   const auto [shape, attributes] = *granularity(node);
-  if (is_packed_literal(node.operands[0]) && is_packed_literal(node.operands[2])) {
-    const Value x = node.operands[0];
-    return out.node(
-        type, {out.packed(x, x.shape()), out.reshape(node.operands[1], shape), out.packed(node.operands[2], shape)},
-        attributes);
-  }
+  const Value x = node.operands[0];
+  const Value zero = node.operands[2];
+  if (std::ranges::count(attributes, "block_size", &NodeAttribute::name) > 0 || bit_width(zero.type()) == 16)
+    out.require_opset_21();
+  if (Value(node).type() == int8) out.note_quantization_to_int8();
+  const bool is_packed = is_packed_literal(x) && is_packed_literal(zero);
   return out.node(
-      type, {out.tensor(node.operands[0]), out.reshape(node.operands[1], shape), out.reshape(node.operands[2], shape)},
+      type,
+      {is_packed ? out.packed(x, x.shape()) : unshared(out, x, x, x.shape()), out.reshape(node.operands[1], shape),
+       is_packed ? out.packed(zero, shape) : unshared(out, x, zero, shape)},
       attributes);
 }
 
@@ -352,7 +366,9 @@ bool has_integer_product(const Node& node) {
 
 Tensor integer_product(Emitter& out, const Node& node, std::string_view type) {
   const Node plain = plain_product(node);
-  const std::vector<Tensor> inputs = out.tensors(std::span(node.operands).first(exporter::IntegerProduct::bias));
+  using enum exporter::IntegerProduct::Operand;
+  std::vector<Tensor> inputs = out.tensors(std::span(node.operands).first(b_zero));
+  inputs.push_back(unshared(out, node.operands[b], node.operands[b_zero], {}));
   if (plain.as<ops::Matmul>() != nullptr) return out.node(type, inputs);
   return out.node("ConvInteger", inputs, convolution_attributes(plain));
 }
