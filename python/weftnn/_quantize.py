@@ -105,7 +105,7 @@ def _layers_of(float_layers: int | Iterable[str]) -> tuple[int, list[str]]:
 def _read_archive(path: FilePath) -> dict[str, Any]:
     try:
         archive = np.load(path)
-        if not isinstance(archive, Mapping):
+        if not isinstance(archive, np.lib.npyio.NpzFile):
             raise _core.Error(f"{path}: expected an .npz file, with an array under each input's name")
         with archive:
             return dict(archive)

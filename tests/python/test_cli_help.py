@@ -40,7 +40,9 @@ def test_the_examples_run(command):
 
 
 def test_the_readme(source_dir):
-    save(Path("model.onnx"), model_of("(float[1,3] x) => (float[1,3] y) { y = Relu(x) }"))
+    text = "(float[1,3] x) => (float[1,3] y) { y = MatMul(x, w) }"
+    save(Path("model.onnx"), model_of(text, w=np.eye(3, dtype=np.float32)))
+    np.savez("samples.npz", x=np.load("x.npy"))
     examples = re.findall(r"^weft ([a-z]+ model\..+)", (source_dir / "README.md").read_text(), re.M)
     assert [weft(*shlex.split(example, comments=True)).returncode for example in examples] == [0] * 5
 

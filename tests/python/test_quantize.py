@@ -89,7 +89,7 @@ def test_every_operator_of_a_convnet_is_between_dequantize_and_quantize():
             assert readers == {"QuantizeLinear"} or (node.op_type, readers) == ("Conv", {"Relu"}), node.name
 
 
-@pytest.mark.parametrize(("mode", "bound"), zip(MODES, [0.03, 0.02, 0.2], strict=True))
+@pytest.mark.parametrize(("mode", "bound"), list(zip(MODES, [0.03, 0.02, 0.2], strict=True)))
 @pytest.mark.parametrize(("model", "shape"), [(mlp, (5, 64)), (convnet, (5, 3, 8, 8))])
 def test_without_samples(model, shape, mode, bound):
     source = save(Path("model.onnx"), model())
