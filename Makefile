@@ -21,6 +21,7 @@
 #   make bench-operators         times single operators beside ONNX Runtime; it takes ARGS too
 #   make bench-kernels           times each gemm kernel of this processor; ARGS goes to Google Benchmark
 #   make bench-tosa              checks and times an int8 network beside Arm's reference model for TOSA
+#   make bench-tflite            checks and times published .tflite models beside LiteRT with XNNPACK
 #   make bench-vendors           times the onnxruntime and litert backends beside those runtimes called directly
 #   make install [PREFIX=folder] installs the libraries, their headers and the command, by default in /usr/local
 #   make deb                     makes a Debian package of the same, in the build folder
@@ -67,7 +68,7 @@ CPP_FILES := $(FILES) '*.c' '*.cc' '*.h' '*.hpp' | xargs -0
 .SILENT:
 .NOTPARALLEL:
 .PHONY: all install deb installed-targets demo test test-install test-models test-pywebnn test-tosa test-tensorrt conformance
-.PHONY: bench bench-operators bench-tosa bench-vendors lint format portability clean
+.PHONY: bench bench-operators bench-tosa bench-tflite bench-vendors lint format portability clean
 .PHONY: default help setup test-setup configure configured
 
 default: configured
@@ -126,7 +127,7 @@ generated: configure .venv/lint.installed
 test-models: configure .venv/models.installed .venv/voices.installed .venv/chat/installed .venv/optimum/installed
 	cmake --build "$(BUILD)" --target weft_python example_generate
 	WEFT_BUILD_DIR="$(BUILD)" WEFT_EXPORTS="$(BUILD)/exports" $(PYTHON) -m pytest -vvs tests/python/test_exported_models.py \
-	  tests/python/test_dlpack.py tests/python/test_examples_on_models.py
+	  tests/python/test_dlpack.py tests/python/test_examples_on_models.py tests/python/test_quantized_models.py
 
 .PHONY: test-clients test-light-clients bench-clients
 CLIENTS := .venv/clients/voices .venv/optimum/installed .venv/chat/installed
@@ -158,7 +159,7 @@ test-pywebnn: setup all .venv/test.installed
 test-tosa: configure .venv/test.installed .venv/tosa/installed
 	cmake --build "$(BUILD)" --target weft_cli weft_python
 	WEFT_BUILD_DIR="$(BUILD)" WEFT_TOSA_PYTHON="$(abspath $(TOSA_PYTHON))" \
-	  $(PYTHON) -m pytest tests/python/test_tosa_writer.py
+	  $(PYTHON) -m pytest tests/python/test_tosa_writer.py tests/python/test_integer_export.py
 	$(TOSA_PYTHON) tests/tosa/conformance.py "$(BUILD)/bin/weft" $(ARGS)
 
 .PHONY: test-gpu gpu-bundle
@@ -258,6 +259,10 @@ bench-kernels: configure
 bench-tosa: configure .venv/tosa/installed
 	cmake --build "$(BUILD)" --target weft_python >&2
 	PYTHONPATH="$(BUILD)/python" OMP_NUM_THREADS=1 $(TOSA_PYTHON) -m bench.tosa_int8 $(ARGS)
+
+bench-tflite: configure .venv/bench.installed
+	cmake --build "$(BUILD)" --target weft_python >&2
+	PYTHONPATH="$(BUILD)/python" $(PYTHON) -m bench.tflite --cache "$(BUILD)/mediapipe" $(ARGS)
 
 bench-vendors: configure .venv/bench.installed
 	cmake --build "$(BUILD)" --target weft_python weft_cli >&2

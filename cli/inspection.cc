@@ -25,6 +25,14 @@ bool is_fixed(const Port& port) {
   return port.shape && std::ranges::all_of(*port.shape, [](const Dimension& axis) { return axis.size.has_value(); });
 }
 
+std::string port_text(const Port& port, const inspect::Summary& summary) {
+  std::string text = format("{} {}", quote(port.name), port);
+  const auto found = summary.quantization.find(port.name);
+  if (found == summary.quantization.end()) return text;
+  const auto& [scales, zero_points, axis] = found->second;
+  return text + (scales.size() == 1 ? format(", scale {}, zero point {}", scales[0], zero_points[0]) : format(", scales along axis {}", axis));
+}
+
 std::string cost_rows(const inspect::Summary& summary, const Costs& costs) {
   std::string text;
   for (size_t input = 0; input < summary.inputs.size(); ++input) {
@@ -97,8 +105,9 @@ std::string to_text(const Inspection& inspection) {
   std::string text = row("format", summary.version.empty() ? summary.format : summary.format + ' ' + summary.version);
   if (!summary.least_target.empty()) text += row("least target", summary.least_target);
   for (const std::string& file : summary.side_files) text += row("side file", quote(file));
-  for (const Port& port : summary.inputs) text += row("input", format("{} {}", quote(port.name), port));
-  for (const Port& port : summary.outputs) text += row("output", format("{} {}", quote(port.name), port));
+  if (!summary.signatures.empty()) text += row("signatures", escaped(format("{}", join(summary.signatures, ", "))));
+  for (const Port& port : summary.inputs) text += row("input", port_text(port, summary));
+  for (const Port& port : summary.outputs) text += row("output", port_text(port, summary));
   for (const Port& port : summary.variables) text += row("variable", format("{} {}", quote(port.name), port));
   text += row("parameters", format("{} in {}", with_commas(summary.parameters),
                                    with_prefix(static_cast<double>(summary.parameter_bytes), "B")));
@@ -116,6 +125,9 @@ std::string to_json(const Inspection& inspection, int indent) {
   json["inputs"] = to_json(summary.inputs);
   json["outputs"] = to_json(summary.outputs);
   json["variables"] = to_json(summary.variables);
+  if (!summary.signatures.empty()) json["signatures"] = summary.signatures;
+  for (const auto& [name, each] : summary.quantization)
+    json["quantization"][name] = {{"scales", each.scales}, {"zero_points", each.zero_points}, {"axis", each.axis}};
   json["operators"] = summary.operators;
   json["parameters"] = summary.parameters;
   json["parameter_bytes"] = summary.parameter_bytes;

@@ -168,12 +168,15 @@ WEFT_API const WeftPort* weft_operand_port(const WeftOperand* operand);
 
 // Models
 
-// An .onnx, .tosa, .webnn or .json file. The model keeps a private copy, so its files may then change.
+// An .onnx, .tflite, .tosa, .mlir, .webnn or .json file. The model keeps a private copy, so its files may then change.
 WEFT_API WeftStatus weft_model_load(const char* path, const WeftArgument* limits, size_t limit_count,
                                     WeftModel** model);
 // From the contents of a file that refers to no other.
 WEFT_API WeftStatus weft_model_load_bytes(const void* data, size_t byte_length, const WeftArgument* limits,
                                           size_t limit_count, WeftModel** model);
+// A TensorFlow Lite file by one of its signatures. Null means "serving_default", or else the first.
+WEFT_API WeftStatus weft_model_load_tflite(const char* path, const char* signature, const WeftArgument* limits,
+                                           size_t limit_count, WeftModel** model);
 // In the format that the extension names. docs/formats.md lists them, and the files that weights may go to.
 WEFT_API WeftStatus weft_model_save(const WeftModel* model, const char* path);
 // Calls `visit` for each input, and then each output, that saving to `path` gives another type.
@@ -194,6 +197,20 @@ WEFT_API const WeftPort* weft_model_optional_input(const WeftModel* model, size_
 // "graph_description", any "version", and "properties.KEY" for each of its own keys.
 WEFT_API WeftStatus weft_model_metadata(const WeftModel* model,
                                         void (*visit)(const char* key, const char* value, void* user), void* user);
+
+// real = (integer - zero_point) * scale, with one pair for the whole tensor or one for each position along `axis`.
+typedef struct WeftQuantization {
+  size_t count;
+  const float* scales;
+  const int64_t* zero_points;
+  int32_t axis;
+} WeftQuantization;
+
+// Calls `visit` for each input and output whose integers stand for real numbers, as a .tflite file may say.
+WEFT_API WeftStatus weft_model_quantization(const WeftModel* model,
+                                            void (*visit)(const char* name, const WeftQuantization* quantization,
+                                                          void* user),
+                                            void* user);
 
 // An ONNX operator of the program's own. Its outputs must follow from its inputs alone, and threads may run it at once.
 // `run` gives null, or a message that fails the run. `user` must last as long as the model and its graphs.

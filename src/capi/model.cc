@@ -3,6 +3,7 @@
 #include "capi/arguments.h"
 #include "capi/boundary.h"
 #include "capi/handles.h"
+#include "weft/tflite.h"
 
 using namespace weft;
 using namespace weft::capi;
@@ -20,6 +21,15 @@ WeftStatus weft_model_load_bytes(const void* data, size_t byte_length, const Wef
     auto& made = cleared(model, "model");
     made = new WeftModel(
         Model::load(array(static_cast<const std::byte*>(data), byte_length, "data"), to_limits(limits, limit_count)));
+  });
+}
+
+WeftStatus weft_model_load_tflite(const char* path, const char* signature, const WeftArgument* limits,
+                                  size_t limit_count, WeftModel** model) {
+  return guarded([&] {
+    auto& made = cleared(model, "model");
+    made = new WeftModel(tflite::load(std::filesystem::path(text(path, "path")),
+                                      {signature != nullptr ? signature : "", to_limits(limits, limit_count)}));
   });
 }
 
@@ -68,5 +78,18 @@ WeftStatus weft_model_metadata(const WeftModel* model, void (*visit)(const char*
     visit("graph_description", metadata.graph_description.c_str(), user);
     if (metadata.version) visit("version", std::to_string(*metadata.version).c_str(), user);
     for (const auto& [key, value] : metadata.properties) visit(("properties." + key).c_str(), value.c_str(), user);
+  });
+}
+
+WeftStatus weft_model_quantization(const WeftModel* model,
+                                   void (*visit)(const char* name, const WeftQuantization* quantization, void* user),
+                                   void* user) {
+  return guarded([&] {
+    const Model& source = required(model, "model").model;
+    if (visit == nullptr) refuse_null("visit");
+    for (const auto& [name, each] : source.quantization()) {
+      const WeftQuantization view{each.scales.size(), each.scales.data(), each.zero_points.data(), each.axis};
+      visit(name.c_str(), &view, user);
+    }
   });
 }

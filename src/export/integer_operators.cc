@@ -195,7 +195,7 @@ class Raiser {
   Value table() const {
     // Ties go to even, as they did before the store was named so.
     const Quantized store = giving(store_.operation);
-    const Value bytes = as_look_up(store.in_real_numbers(std::array{real_}));
+    const Value bytes = as_look_up(ops::quantized(ops::bounded(real_, store.bounds), store.result, store.type));
     return bytes ? as_type({bytes, store.result}, store_.type).value : bytes;
   }
 

@@ -151,7 +151,10 @@ Value recover_rescale(Value value, const ir::Uses&) {
     return {};
   const Value shifts = cast(value.operand(2), float64);
   const Factors factors = numbers_of(cast(value.operand(1), float64) * map(ScalarOp::pow, {0.5, shifts}));
-  const Value real = as_real(ops::centred({value.operand(0), ops::per_tensor(1, rescale->input_zero)}), factors, value.rank() - 1, 1);
+  const Value centred = ops::centred({value.operand(0), ops::per_tensor(1, rescale->input_zero)});
+  Value real = as_real(centred, factors, value.rank() - 1, 1);
+  // LiteRT has no shift of the 64 bits that the exact product takes.
+  if (!real && !factors.empty()) real = cast(centred, float32) * cast(cast(value.operand(1), float64) * map(ScalarOp::pow, {0.5, shifts}), float32);
   return real ? ops::quantized(real, ops::per_tensor(1, rescale->output_zero), value.type()) : real;
 }
 

@@ -80,16 +80,14 @@ class ReferenceKernel {
   // Sums of int16 need 48 bits, which float64 holds, and then a multiplier of only 16.
   Value products() const {
     const bool is_wide = a_.value.type() == int16;
-    const bool is_convolution = op_.operation.as<Conv2d>() || op_.operation.as<ConvTranspose2d>();
     const DataType type = is_wide ? float64 : int32;
     std::vector factors{centred(a_, type), centred(b_, type)};
     if (const Value bias = op_.operand(operands_, 2).value) factors.push_back(cast(bias, type));
     const Value sums = cast(ir::apply(op_.operation, std::move(factors)), is_wide ? int64 : int32);
     const std::vector<float>& weights = b_.quantization.scales;
-    const bool rounds_product = op_.type == uint8 || (!is_convolution && weights.size() == 1);
     std::vector<FixedPoint> scales;
     for (const float weight : weights) {
-      FixedPoint factor = FixedPoint::of((rounds_product ? a_.scale() * weight : double{a_.scale()} * weight) / double{scale()});
+      FixedPoint factor = FixedPoint::of(double{a_.scale()} * weight / scale());
       if (is_wide) factor = {static_cast<int32_t>(std::min<int64_t>((factor.multiplier + 0x8000LL) >> 16, 0x7FFF)), factor.shift - 16};
       scales.push_back(factor);
     }
@@ -242,9 +240,9 @@ Value bounded(Value real, Bounds bounds) {
 }
 
 // Adding a whole half would take the float just below it to 1.
-Value rounded_away(Value real, DataType type) {
+Value rounded_away(Value real) {
   const Scalar half = Scalar::from_real(float32, std::nextafter(0.5F, 0.0F));
-  return cast(real + select(map(ScalarOp::less, {real, 0.0}), -half.real(), half), type);
+  return cast(real + select(map(ScalarOp::less, {real, 0.0}), -half.real(), half), int32);
 }
 
 }  // namespace weft::ops

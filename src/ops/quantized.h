@@ -63,7 +63,7 @@ Value quantized(Value real, const Quantization& quantization, DataType type);
 // x - zero_point
 Value centred(const QuantizedValue& x, DataType type = int32);
 Value bounded(Value real, Bounds bounds);
-// Of float32: to the nearest of `type`, with ties away from zero.
-Value rounded_away(Value real, DataType type = int32);
+// From float32 to the nearest int32, with ties away from zero.
+Value rounded_away(Value real);
 
 }  // namespace weft::ops

@@ -293,4 +293,15 @@ void keep_channels_first(ir::Graph& graph, int lanes) {
 
 const ir::Rule split_instance_norm{"split_instance_norm", split_norm};
 
+bool is_depthwise(const ir::Contract& contract) {
+  const std::vector<ir::Window> windows = find_windows(contract.lhs, contract.loops);
+  std::vector<int> channels;
+  for (int loop = 0; loop < contract.loops.count(); ++loop) {
+    if (same(contract.loops.sizes[loop], 1)) continue;
+    if (loop >= contract.loops.rank && std::ranges::count(windows, loop, &ir::Window::filter_loop) == 0) return false;
+    if (loop < contract.loops.rank && mentions(contract.rhs, loop)) channels.push_back(loop);
+  }
+  return !windows.empty() && !channels.empty() && channels == infer_contraction(contract).batch;
+}
+
 }  // namespace weft::passes

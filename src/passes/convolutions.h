@@ -33,4 +33,7 @@ void keep_channels_first(ir::Graph& graph, int lanes);
 // what follows, in any layout. Group normalisation is instance_norm(reshape(x)), and its map is over x itself.
 extern const ir::Rule split_instance_norm;
 
+// Whether each channel of the result comes from one of the image, by a window of its own.
+bool is_depthwise(const ir::Contract& contract);
+
 }  // namespace weft::passes

@@ -7,6 +7,7 @@
 #include "ops/conversion.h"
 #include "passes/byte_tables.h"
 #include "passes/canonical.h"
+#include "passes/convolutions.h"
 #include "passes/maps.h"
 #include "passes/sensitivity.h"
 
@@ -118,7 +119,8 @@ std::optional<Factor> read_factor(Value value, DataType type) {
   return factor;
 }
 
-// The sum over the reduced loops, for each result. It is computed once for all that `map` does not tell apart.
+// The sum over the reduced loops, for each result. It is computed once for all that `map` does not tell apart. Bytes are
+// summed by a gemm with a column of ones, which reads them and their padding where they lie.
 Value totals(Value operand, const ir::IndexMap& map, const ir::Loops& loops) {
   ir::Reduce reduce{.combiner = ir::Combiner::sum};
   ir::IndexMap renumbered(loops.count(), ir::fixed_index(0));
@@ -131,15 +133,21 @@ Value totals(Value operand, const ir::IndexMap& map, const ir::Loops& loops) {
   }
   reduce.loops.rank = static_cast<int>(kept.size());
   reduce.map = compose(map, renumbered);
-  return ir::view(ir::apply(std::move(reduce), {operand}), ir::loop_map(kept), loops.result_shape());
+  if (operand.type() == int32) return ir::view(ir::apply(std::move(reduce), {operand}), ir::loop_map(kept), loops.result_shape());
+  ir::Contract by_ones{reduce.loops, reduce.map, {}, {{int32, int32}}};
+  for (int loop = reduce.loops.rank; loop < reduce.loops.count(); ++loop) by_ones.rhs.push_back(ir::loop(loop));
+  const Value ones = fill(operand.graph(), Scalar::from_integer(int8, 1), {loops.sizes.begin() + loops.rank, loops.sizes.end()});
+  return ir::view(ir::apply(std::move(by_ones), {operand, ones}), ir::loop_map(kept), loops.result_shape());
 }
 
 Value contract_bytes_of(Value value, const ir::Uses&) {
   const auto* contract = value.as<ir::Contract>();
   if (contract == nullptr || contract->types || value.type() != int32) return {};
   const std::optional<Factor> a = read_factor(value.operand(0), uint8);
-  const std::optional<Factor> b = read_factor(value.operand(1), int8);
+  std::optional<Factor> b = read_factor(value.operand(1), int8);
   if (!a || !b) return {};
+  // Its kernel multiplies int16, which leaves room for the zero point.
+  if (is_depthwise(*contract)) b = Factor{cast(value.operand(1), int16)};
   const auto& [loops, lhs, rhs, types] = *contract;
   const std::optional<ir::IndexMap> a_map = by_result(compose(a->zero_map, lhs), loops);
   const std::optional<ir::IndexMap> b_map = by_result(compose(b->zero_map, rhs), loops);
@@ -153,7 +161,7 @@ Value contract_bytes_of(Value value, const ir::Uses&) {
     return sums - ir::view(compact * factor.zero_at(map, compact.shape()), view->map, view->shape);
   };
   if (a->has_zero()) sums = correct(*a, *a_map, totals(value.operand(1), rhs, loops));
-  if (b->has_zero()) sums = correct(*b, *b_map, totals(cast(a->bytes, int32), lhs, loops));
+  if (b->has_zero()) sums = correct(*b, *b_map, totals(a->bytes, lhs, loops));
   return sums;
 }
 

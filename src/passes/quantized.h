@@ -7,7 +7,7 @@ namespace weft::passes {
 
 // contract(int32(a) - p, int32(b) - q) -> contract(a, b) in int32 - q * sum(a) - p * sum(b - q), where a and b are
 // bytes of either sign, and the zero points do not vary along the reduced loops. What was padded with 0 is padded with
-// p.
+// p. A depthwise filter becomes b - q, as int16.
 extern const ir::Rule contract_bytes;
 
 // contract(dequantize(a), dequantize(b)) -> float32(the same contraction of their integers) * both scales, where those

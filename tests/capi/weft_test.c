@@ -463,6 +463,24 @@ static void run_backwards(int32_t count, void (*work)(int32_t, const void*), con
   while (count > 0) work(--count, job);
 }
 
+static void find_scale(const char* name, const WeftQuantization* quantization, void* scale) {
+  CHECK(strcmp(name, "input") == 0 && quantization->count == 1 && quantization->zero_points[0] == -3);
+  *(float*)scale = quantization->scales[0];
+}
+
+// The file "lite" has the signatures "serving_default", whose input is quantised, and "negate".
+static void test_tflite(void) {
+  start_case("tflite");
+  for (int negates = 0; negates < 2; ++negates) {
+    WeftModel* model = NULL;
+    float found = 0;
+    OK(weft_model_load_tflite("lite", negates ? "negate" : NULL, NULL, 0, &model));
+    OK(weft_model_quantization(model, find_scale, &found));
+    CHECK(found == (negates ? 0 : 0.5F));
+    weft_model_destroy(model);
+  }
+}
+
 // The file "custom" has y = my.Scale(x) and z = x + bias, where bias has an initializer.
 static void test_embedding(void) {
   start_case("embedding");
@@ -525,6 +543,7 @@ int main(void) {
   test_streams();
   test_null_models_and_graphs();
   test_linalg();
+  test_tflite();
   test_embedding();
   return finish_checks();
 }

@@ -5,7 +5,10 @@
 #include "differential/compare.h"
 #include "ops/conversion.h"
 #include "ops/convolution.h"
+#include "ops/elementwise.h"
+#include "ops/fixed_point.h"
 #include "ops/matrix.h"
+#include "ops/quantized.h"
 
 namespace weft::differential {
 namespace {
@@ -91,26 +94,49 @@ std::vector<Value> convolution(Maker& maker) {
 TEST(RandomGraphs, ByteProducts) { expect_like_reference(80, products, Data::extremes); }
 TEST(RandomGraphs, ByteConvolutions) { expect_like_reference(80, convolution, Data::extremes); }
 
-// Its maps are whole, as a file's reader makes them.
+// Its factors are about `usual`, or now and then so large that results saturate.
+Value rescale(Maker& maker, Value x, DataType type, double usual) {
+  const int64_t count = maker.one_in(2) ? 1 : x.shape().back().force();
+  const double largest = maker.one_in(8) ? 300 * usual : usual;
+  std::vector<ops::FixedPoint> factors;
+  for (int64_t at = 0; at < count; ++at) factors.push_back(ops::FixedPoint::of(largest * static_cast<double>(maker.between(1, 64)) / 64));
+  ops::Rescale op{type, x.type() == int32 ? 0 : maker.below(100), type == int32 ? 0 : maker.below(100), !maker.one_in(3)};
+  if (maker.one_in(3)) op.low = op.output_zero;
+  return op.apply(x, factors);
+}
+
 TEST(RandomGraphs, FixedPointScaling) {
   const auto recipe = [](Maker& maker) {
-    ir::Expression formula;
-    std::vector<Value> operands{maker.input(maker.of({int32, int32, int8}), {maker.size(1, 200)})};
-    const auto term = [&] {
-      operands.push_back(
-          broadcast(maker.tensor(int64, maker.one_in(2) ? Shape() : operands[0].shape()), operands[0].shape()));
-      return formula.operand(static_cast<int>(operands.size()) - 1, int64);
-    };
-    const int x = formula.cast(formula.operand(0, operands[0].type()), int64);
-    const int product = formula.apply(ScalarOp::mul, x, term());
-    const int is_negative =
-        formula.apply(ScalarOp::less, x, formula.literal(Scalar::from_integer(int64, maker.below(2))));
-    const int down = term();
-    const int sum = formula.apply(ScalarOp::add, product, formula.apply(ScalarOp::select, is_negative, down, term()));
-    formula.apply(ScalarOp::shift_right, sum, term());
-    return std::vector{ir::apply(ir::Map{formula, operands[0].shape()}, operands)};
+    const Value x = maker.input(maker.of({int32, int16, int8}), {maker.size(1, 40), maker.width(70)});
+    return std::vector{rescale(maker, x, maker.of({int32, int16, int8, uint8}), maker.one_in(2) ? 0.01 : 2)};
   };
-  expect_like_reference(30, recipe, Data::extremes);
+  expect_like_reference(60, recipe, Data::extremes);
+}
+
+// A convolution and perhaps a residual, as a .tflite file has them. Rows of few channels are requantised several at once.
+TEST(RandomGraphs, FixedPointLayers) {
+  const auto recipe = [](Maker& maker) {
+    const DataType type = maker.of({int8, uint8});
+    const auto scaled = [&](Value x, float scale) {
+      return ops::QuantizedValue{x, ops::per_tensor(scale * static_cast<float>(maker.between(10, 20)), maker.below(100))};
+    };
+    const int64_t channels = maker.one_in(2) ? maker.of({2, 4, 8, 16}) : maker.width(90);
+    const bool is_depthwise = maker.one_in(3);
+    const int64_t depth = is_depthwise ? channels : maker.of({3, 8, 16, 24});
+    const Value image = maker.input(type, {1, maker.size(4, 9), 8, depth});
+    ops::QuantizedValue filter = scaled(maker.constant(type, {channels, 3, 3, is_depthwise ? 1 : depth}), 1e-4F);
+    if (type == int8) {
+      filter.quantization = {{}, std::vector<int64_t>(channels)};
+      for (int64_t at = 0; at < channels; ++at) filter.quantization.scales.push_back(1e-4F * static_cast<float>(maker.between(5, 20)));
+    }
+    const ops::Conv2d convolution{.padding = Shape(4, 1), .groups = is_depthwise ? channels : 1, .input_layout = InputLayout::nhwc, .filter_layout = Conv2dFilterLayout::ohwi};
+    const ops::Quantized layer{convolution, type, scaled({}, 0.005F).quantization, maker.one_in(2) ? ops::Bounds{0, 6} : ops::Bounds()};
+    const Value y = layer.apply({scaled(image, 0.003F), filter, {cast(maker.constant(int16, {channels}), int32)}});
+    if (maker.one_in(2)) return std::vector{y};
+    const ops::Quantized sum{ops::elementwise(maker.one_in(3) ? "sub" : "add"), type, scaled({}, 0.008F).quantization};
+    return std::vector{sum.apply({{y, layer.result}, scaled(maker.input(type, y.shape()), 0.005F)})};
+  };
+  expect_like_reference(80, recipe);
 }
 
 Value constant(Maker& maker, DataType type, const Shape& shape) {

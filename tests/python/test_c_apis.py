@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from onnx import TensorProto, helper
 from onnx_support import model_of, save, with_custom_operator
+from tflite_support import with_signatures
 
 LIBRARY = "src/capi/rustnn/librustnn.so"
 
@@ -32,6 +33,7 @@ def symbols(path, *options):
 def test_program_passes(build_dir, tmp_path, monkeypatch, program):
     monkeypatch.chdir(tmp_path)
     save(tmp_path / "custom", with_custom_operator())
+    save(tmp_path / "lite", with_signatures())
     result = run(build_dir / "tests/capi" / program, ASAN_OPTIONS="detect_leaks=1")
     assert re.fullmatch(r"[1-9]\d+ checks, 0 failed\n", result.stdout)
     assert not result.stderr

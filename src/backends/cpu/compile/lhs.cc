@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "ir/loop_roles.h"
+#include "passes/convolutions.h"
 
 namespace weft::cpu {
 
@@ -98,7 +99,7 @@ ContractLoops::ContractLoops(const ir::Contract& contract, const Lhs& lhs) : siz
   has_lane_per_group = !lhs.windows().empty() && columns.empty() && !groups.empty() &&
                        groups == infer_contraction(contract).batch &&
                        (depth.empty() || (is_below(size_of(depth), 9) && !is_below(size_of(groups), 8)));
-  is_depthwise = has_lane_per_group && depth.empty();
+  is_depthwise = passes::is_depthwise(contract);
   writes_padding = groups.empty() && is_below(innermost_depth(), 16) &&
                    (lhs.windows().empty() || lhs.windows().back().dilation == 1 || is_below(innermost_depth(), 4));
 }

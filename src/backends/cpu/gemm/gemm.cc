@@ -19,6 +19,7 @@ struct Part {
   std::byte* packed_a = nullptr;  // Of the first row, if the threads share it.
   int64_t group = 0;
   bool has_table = false;
+  int64_t row_block = 0;
 };
 
 // A recurrent layer reads one matrix at every step. Going to and fro, each gemv starts with what the last left in the
@@ -44,6 +45,15 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
         cycles_(GemmTask::operations() / static_cast<double>(items_) *
                 (1.0 / 32 + 0.2 / static_cast<double>(rows.size))) {
     std::fill_n(padding_.as<uint8_t>(), padding_.size(), gemm.padding);
+    // Where a pointer serves few multiply-adds, filling the table would take a good share of the time.
+    constexpr int64_t most_pointers = 1 << 15;
+    constexpr int64_t most_work = 1024;
+    const int64_t pointers = rows.size * std::ssize(taps);
+    if (iterations(matrices) * groups.size * row_parts * panel_runs == 1 && pointers <= most_pointers &&
+        k * columns.size * a_size_ <= most_work) {
+      kept_tables_.resize(pointers);
+      kept_sources_.resize(row_blocks);
+    }
   }
 
   const GemmKernel* gemm_kernel() const override { return kernel; }
@@ -75,7 +85,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
         multiply(frame,
                  {offsets_at(matrices, block / row_blocks), first_row,
                   rows.size * (block % row_blocks + 1) / row_blocks - first_row, panels * run / panel_runs,
-                  panels * (run + runs) / panel_runs, nullptr, group, group > 0 && item > begin},
+                  panels * (run + runs) / panel_runs, nullptr, group, group > 0 && item > begin, block % row_blocks},
                  memory);
       }
       if (kernel->leave != nullptr) kernel->leave();
@@ -137,8 +147,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
   // The loop nest of gemm.h.
   void run_loops(const Frame& frame, const Part& part, const Offsets& corner, std::byte* memory,
                  BoundEpilogue::Pass* tail) const {
-    auto* table = reinterpret_cast<const void**>(memory);
-    if (part.packed_a == nullptr && !part.has_table) fill_table(frame, part, table);
+    const void** table = find_table(frame, part, memory);
     const auto* b = address<std::byte>(frame, rhs_tensor, corner);
     auto* c = address<std::byte>(frame, result_tensor, corner);
     const int64_t c_size = epilogue_.plan().stores_bfloat16 ? sizeof(uint16_t) : sizeof(float);
@@ -194,6 +203,18 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
       }
     }
     jobs.finish();
+  }
+
+  const void** find_table(const Frame& frame, const Part& part, std::byte* memory) const {
+    auto* table = reinterpret_cast<const void**>(memory);
+    if (part.packed_a != nullptr || part.has_table) return table;
+    if (!kept_tables_.empty()) {
+      table = &kept_tables_[part.first_row * taps.size()];
+      const void* source = address<std::byte>(frame, lhs_tensor, {});
+      if (std::exchange(kept_sources_[part.row_block], source) == source) return table;
+    }
+    fill_table(frame, part, table);
+    return table;
   }
 
   // table[tap * part.rows + row] is where that tap of that row starts.
@@ -284,6 +305,10 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
   Memory padding_;  // What a tap outside the image points at.
   int64_t items_;
   double cycles_;  // Of each, roughly.
+  // The tables of all blocks of rows, if they last from run to run, and where A lay when each was filled. Only the
+  // thread that has a block touches its entries.
+  mutable std::vector<const void*> kept_tables_;
+  mutable std::vector<const void*> kept_sources_;
 };
 
 std::string_view step_name(const GemmKernel& layout) {

@@ -74,6 +74,26 @@ HWY_INLINE float vector_fold(const float* row, int64_t count) {
   return scalar_reduce<op>(each, lanes);
 }
 
+// Of float32 or int32, which both travel by their bits.
+template <ScalarOp op, class T>
+HWY_INLINE Floats combine_bits(Floats a, Floats b) {
+  if constexpr (std::is_same_v<T, float>) return compute_vector<op>(a, b);
+  const Ints x = hn::BitCast(ints, a);
+  const Ints y = hn::BitCast(ints, b);
+  if constexpr (op == ScalarOp::min || op == ScalarOp::max) return hn::BitCast(floats, op == ScalarOp::min ? hn::Min(x, y) : hn::Max(x, y));
+  const hn::ScalableTag<uint32_t> words;  // Which wrap.
+  return hn::BitCast(floats, op == ScalarOp::add ? hn::BitCast(words, x) + hn::BitCast(words, y) : hn::BitCast(words, x) * hn::BitCast(words, y));
+}
+
+template <ScalarOp op>
+HWY_INLINE int32_t extreme_of_ints(const int32_t* row, int64_t count) {
+  const auto* bits = reinterpret_cast<const float*>(row);
+  Floats total = hn::BitCast(floats, hn::Set(ints, row[0]));
+  for_each_chunk(count, [&](auto chunk) HWY_ATTR { total = combine_bits<op, int32_t>(total, chunk.keep(chunk.read(bits), total)); });
+  const Ints all = hn::BitCast(ints, total);
+  return hn::GetLane(op == ScalarOp::min ? hn::MinOfLanes(ints, all) : hn::MaxOfLanes(ints, all));
+}
+
 #if HWY_TARGET != HWY_SCALAR
 // Totalling a vector's lanes would be most of the work, so four rows share that.
 inline HWY_FLATTEN void sum_short_rows(const float* first, int64_t row_stride, int64_t rows, int64_t columns,
@@ -106,13 +126,15 @@ void reduce_rows(const void* elements, int64_t row_stride, int64_t rows, int64_t
       static_cast<T*>(results)[row] = sum_of_doubles(first, columns);
     } else if constexpr (std::is_same_v<T, int64_t> && (op == ScalarOp::min || op == ScalarOp::max)) {
       static_cast<T*>(results)[row] = extreme_of_longs<op>(first, columns);
+    } else if constexpr (std::is_same_v<T, int32_t> && lanes > 1 && (op == ScalarOp::min || op == ScalarOp::max)) {
+      static_cast<T*>(results)[row] = extreme_of_ints<op>(first, columns);
     } else {
       static_cast<T*>(results)[row] = scalar_reduce<op>(first, columns);
     }
   }
 }
 
-template <ScalarOp op>
+template <ScalarOp op, class T>
 HWY_FLATTEN void reduce_columns(const void* elements, int64_t row_stride, int64_t rows, int64_t columns,
                                 void* results) {
   const auto* first = static_cast<const float*>(elements);
@@ -123,20 +145,22 @@ HWY_FLATTEN void reduce_columns(const void* elements, int64_t row_stride, int64_
     WEFT_UNROLL for (int v = 0; v < vectors; ++v) totals[v] = load(first + done + v * lanes);
     for (int64_t row = 1; row < rows; ++row) {
       WEFT_UNROLL for (int v = 0; v < vectors; ++v) totals[v] =
-          compute_vector<op>(totals[v], load(first + row * row_stride + done + v * lanes));
+          combine_bits<op, T>(totals[v], load(first + row * row_stride + done + v * lanes));
     }
     WEFT_UNROLL for (int v = 0; v < vectors; ++v) store(totals[v], static_cast<float*>(results) + done + v * lanes);
   }
   for_each_chunk(columns - done, [&](auto chunk) HWY_ATTR {
     chunk.start += done;
     Floats total = chunk.read(first);
-    for (int64_t row = 1; row < rows; ++row) total = compute_vector<op>(total, chunk.read(first + row * row_stride));
+    for (int64_t row = 1; row < rows; ++row) total = combine_bits<op, T>(total, chunk.read(first + row * row_stride));
     chunk.write(total, static_cast<float*>(results));
   });
 }
 
-inline ReduceKernel find_reduce_columns(ScalarOp op) {
-  return with_combiner(op, [](auto known) -> ReduceKernel { return reduce_columns<decltype(known)::value>; });
+inline ReduceKernel find_reduce_columns(ScalarOp op, DataType type) {
+  return with_combiner(op, [type](auto known) -> ReduceKernel {
+ constexpr ScalarOp combiner = decltype(known)::value;
+ return type == int32 ? reduce_columns<combiner, int32_t> : reduce_columns<combiner, float>; });
 }
 
 inline ReduceKernel find_reduce(ScalarOp op, DataType type) {

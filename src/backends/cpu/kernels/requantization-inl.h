@@ -219,7 +219,38 @@ HWY_INLINE void requantize_strips(const Requantization& block, const ByteLookup*
   }
 }
 
+inline void requantize(const Requantization& block);
+
+// Short rows that lie end to end are taken as fewer that each fill a vector, with what is given by column repeated.
+// False if they cannot be.
+inline HWY_NOINLINE bool requantize_joined_rows(Requantization block) {
+  const int64_t columns = block.columns;
+  const int64_t joined = lanes / columns;
+  if (lanes % columns != 0 || block.rows % joined != 0 || block.row_offsets.data != nullptr ||
+      block.source.row_stride != columns || block.result.row_stride != columns ||
+      (block.other.data != nullptr && block.other.row_stride != columns))
+    return false;
+  const auto repeat = [&]<class T>(Plane<const T*>& plane, T* room) {
+    if (plane.data == nullptr || plane.column_stride == 0) return;
+    for (int lane = 0; lane < lanes; ++lane) room[lane] = plane.data[lane & (columns - 1)];
+    plane.data = room;
+  };
+  int32_t integers[4][lanes];
+  float reals[2][lanes];
+  repeat(block.column_offsets[0].values, integers[0]);
+  repeat(block.column_offsets[1].values, integers[1]);
+  repeat(block.multipliers, integers[2]);
+  repeat(block.shifts, integers[3]);
+  repeat(block.scale, reals[0]);
+  repeat(block.bias, reals[1]);
+  block.columns = block.source.row_stride = block.other.row_stride = block.result.row_stride = lanes;
+  block.rows /= joined;
+  requantize(block);
+  return true;
+}
+
 inline void requantize(const Requantization& block) {
+  if (block.columns > 0 && block.columns < lanes && block.rows >= lanes && requantize_joined_rows(block)) return;
   ByteLookup lookup;
   if (block.table != nullptr) lookup.load_from(block.table);
   const ByteLookup* table = block.table != nullptr ? &lookup : nullptr;

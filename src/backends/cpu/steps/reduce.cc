@@ -92,14 +92,15 @@ class ReduceTask final : public Task {
       results_.outer = std::move(outer);
     } else {
       results_ = cut_into_blocks(outer, Evaluator::capacity);
-      if (program->type == float32 && lies_along(results_.columns) && results_.block_columns >= 16) {
-        fold_ = binder.kernels.reduce_columns(scalar_op(combiner));
+      const bool has_words = program->type == float32 || program->type == int32;
+      if (has_words && lies_along(results_.columns) && results_.block_columns >= 16) {
+        fold_ = binder.kernels.reduce_columns(scalar_op(combiner), program->type);
         term_ = Term::columns_in_place;
         terms_.columns = take_innermost(inner);
         terms_.block_columns = std::clamp(terms_.columns.size, int64_t{1}, int64_t{8});
-      } else if (program->type == float32 && !inner.empty() && results_.columns.strides[1] == 1 &&
+      } else if (has_words && !inner.empty() && results_.columns.strides[1] == 1 &&
                  results_.block_columns >= 16 && results_[0].elements() <= Evaluator::capacity / 2) {
-        fold_ = binder.kernels.reduce_columns(scalar_op(combiner));
+        fold_ = binder.kernels.reduce_columns(scalar_op(combiner), program->type);
         term_ = Term::columns;
         terms_.columns = take_innermost(inner);
         terms_.block_columns = std::clamp(std::min(terms_.columns.size, Evaluator::capacity / results_.block_columns),

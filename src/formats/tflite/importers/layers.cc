@@ -30,11 +30,11 @@ Shape padding_for(wire::Padding padding, const Shape& image, const Shape& sizes,
   return amounts;
 }
 
-Value integer_product(const ir::Operation& operation, Value bytes, Value zero, const QuantizedValue& weights) {
+Value integer_product(const ir::Operation& operation, Value bytes, const ir::MapOperand& zero, const QuantizedValue& weights) {
   // A zero point for each image could not stand in for the padding of all, so those sums are of whole floats.
-  const bool is_exact = !zero || operation.as<ops::Conv2d>() == nullptr || static_cast<bool>(bytes.size(0) == 1);
+  const bool is_exact = !zero.value() || operation.as<ops::Conv2d>() == nullptr || static_cast<bool>(bytes.size(0) == 1);
   const DataType type = is_exact ? int32 : float32;
-  const Value centred = zero ? cast(bytes, type) - cast(zero, type) : cast(bytes, type);
+  const Value centred = cast(bytes, type) - (zero.value() ? cast(zero.value(), type) : zero);
   return cast(ir::apply(operation, {centred, ops::centred(weights, type)}), float32);
 }
 
@@ -227,27 +227,27 @@ Value float_product(const ir::Operation& operation, Value x, const QuantizedValu
     return ir::apply(ops::Reduce{kind, ops::axis_range(batch_axes, x.rank()), true}, {of});
   };
   Value scale;
-  Value steps;
-  Value zero;
+  ir::MapOperand zero = 128.0;
   if (is_asymmetric) {
     const Value low = cast(min(extreme(ops::Reduction::min, x), 0.0), float64);
     const Value step = (cast(max(extreme(ops::Reduction::max, x), 0.0), float64) - low) / 255.0;
     const Value is_flat = map(ScalarOp::equal, {step, 0.0});
     scale = cast(select(is_flat, 1.0, step), float32);
-    zero = cast(select(is_flat, 0.0, map(ScalarOp::floor, 0.5 - low / step) - 128.0), int8);
-    steps = cast(zero, float32) + x * (1.0 / scale);
+    zero = cast(select(is_flat, 0.0, map(ScalarOp::floor, 0.5 - low / step)), uint8);
   } else {
     const Value range = extreme(ops::Reduction::max, map(ScalarOp::abs, x));
-    scale = range / 127.0;
-    steps = x * select(map(ScalarOp::equal, {range, 0.0}), 0.0, 127.0 / range);
+    scale = select(map(ScalarOp::equal, {range, 0.0}), 1.0, range / 127.0);
   }
+  // A scale that is a hair smaller takes ties away from zero.
+  const Value steps = map(ScalarOp::round_even, x / (scale * (1 - 0x1p-22)));
+  const Value rounded = cast(steps + (zero.value() ? cast(zero.value(), float32) : zero), uint8);
   // Old files hold signed weights as uint8.
   QuantizedValue bytes{cast(weights.value, int8), weights.quantization};
   std::ranges::fill(bytes.quantization.zero_points, 0);
-  const Value sums = integer_product(operation, ops::rounded_away(steps, int8), zero, bytes);
+  const Value sums = integer_product(operation, rounded, zero, bytes);
   const std::vector<float>& scales = weights.quantization.scales;
   const Constant factors = Constant::copy_of({float32, {std::ssize(scales)}}, std::as_bytes(std::span(scales)));
-  return named("mul", {named("mul", {sums, scale}), literal(x.graph(), factors)});
+  return named("mul", {sums, named("mul", {scale, literal(x.graph(), factors)})});
 }
 
 Family layer_importers() {

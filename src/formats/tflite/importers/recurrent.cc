@@ -315,11 +315,13 @@ Results svdf(const Call& call) {
   const Value features = is_integer ? ops::Rescale{call.input(4).type()}.apply(ir::apply(by_rows, {ops::centred(scaled_input(call, 0)), cast(call.input(1), int32)}),
                                                                                scale(0) * scale(1) / scale(4))
                                     : float_product(by_rows, x, call.operand(1), fields.is_asymmetric);
-  const Value older = slice(reshaped(call.input(4), {batch, ages[0], ages[1]}), 2, 1, ages[1] - 1);
-  const Value memory = ir::apply(ops::Concat{2}, {older, reshaped(features, {batch, ages[0], 1})});
+  // By age and then by filter, unlike the kernel's, so that each step moves and sums whole rows.
+  const Value older = slice(reshaped(call.input(4), {batch, ages[1], ages[0]}), 1, 1, ages[1] - 1);
+  const Value memory = ir::apply(ops::Concat{1}, {older, reshaped(features, {batch, 1, ages[0]})});
   call.tracer().assign(call.input_tensor(4).variable, reshaped(memory, call.input(4).shape()));
-  const Value weighted = is_integer ? cast(memory, int32) * cast(call.input(2), int32) : named("mul", {memory, call.real(2)});
-  const Value sums = reduce(Combiner::sum, reshaped(weighted, {batch, ages[0] / fields.rank, ages[1] * fields.rank}), {2});
+  const Value by_age = transpose(is_integer ? cast(call.input(2), int32) : call.real(2), {1, 0});
+  const Value weighted = named("mul", {is_integer ? cast(memory, int32) : memory, by_age});
+  const Value sums = reduce(Combiner::sum, reshaped(weighted, {batch, ages[1], ages[0] / fields.rank, fields.rank}), {1, 3});
   if (!is_integer) return activated(plus(sums, call.real(3)), fields.activation);
   const Quantization& result = call.result().quantization;
   check(result.scales.size() == 1, "its result must have one scale");

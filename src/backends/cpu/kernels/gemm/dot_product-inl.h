@@ -95,6 +95,60 @@ struct DotProduct {
   };
 };
 
+#if HWY_TARGET == HWY_AVX3
+// With one vector of columns, each word of A that is loaded feeds one instruction, and the loads set the pace. So this
+// tile loads two words at once, and gives each column two lanes. K is a multiple of eight.
+template <auto dot>
+struct WordPairTile {
+  static constexpr int mr = max_tile_rows;
+
+  int64_t steps() const { return block.taps * block.k / word_bytes; }
+
+  template <int rows>
+  HWY_INLINE void multiply(int64_t first_row, Prefetcher) const {
+    WordAccumulators<rows, 2> tile;
+    tile.for_each_row([](Ints* sums, int) HWY_ATTR { sums[0] = sums[1] = hn::Zero(ints); });
+    const auto* b = static_cast<const int32_t*>(block.b);
+    for (int64_t tap = 0; tap < block.taps; ++tap) {
+      const void* const* entries = block.a + tap * block.tap_stride + first_row;
+      const uint8_t* a[rows];
+      WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] = static_cast<const uint8_t*>(entries[row]);
+      for (int64_t at = 0; at < block.k; at += 2 * word_bytes, b += 2 * block.ldb) {
+        const auto b_row = interleaved(hn::LoadU(ints, b), hn::LoadU(ints, b + block.ldb));
+        tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
+          int64_t pair = 0;
+          std::memcpy(&pair, a[row] + at, sizeof(pair));
+          const Ints words = hn::BitCast(ints, hn::Set(hn::ScalableTag<int64_t>(), pair));
+          WEFT_UNROLL for (int v = 0; v < 2; ++v) sums[v] = dot(sums[v], words, b_row[v]);
+        });
+      }
+    }
+    const int64_t ldc = block.ldc;
+    int32_t* c = static_cast<int32_t*>(block.c) + first_row * ldc;
+    tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
+      const auto mixed = interleaved(sums[0], sums[1]);
+      const auto by_word = interleaved(mixed[0], mixed[1]);
+      hn::StoreU(by_word[0] + by_word[1], ints, c + row * ldc);
+    });
+  }
+
+  // Within each four lanes. Done three times, it changes nothing.
+  HWY_INLINE static std::array<Ints, 2> interleaved(Ints x, Ints y) {
+    return {hn::InterleaveLower(ints, x, y), hn::InterleaveUpper(ints, x, y)};
+  }
+
+  const GemmBlock& block;
+};
+#endif
+
+template <auto dot>
+void run_int8_tiles(const GemmBlock& block) {
+#if HWY_TARGET == HWY_AVX3
+  if (block.n <= lanes && block.k % 8 == 0 && block.taps * block.k >= 32) return for_each_tile<WordPairTile<dot>>(block);
+#endif
+  run_tiles<DotProduct<dot, uint8_t>::template Tile>(block);
+}
+
 // What the kernels of uint8 by int8 share.
 constexpr GemmKernel int8_layout(std::string_view instructions, CpuFeatures features) {
   GemmKernel kernel{"int8_gemm", instructions, features, uint8, int8, int32};
@@ -110,7 +164,7 @@ constexpr GemmKernel int8_gemm(std::string_view instructions, CpuFeatures featur
   GemmKernel kernel = int8_layout(instructions, features);
   kernel.mr = 6;
   kernel.cost = vector_cost<2>;
-  kernel.run = run_tiles<DotProduct<dot, uint8_t>::template Tile>;
+  kernel.run = run_int8_tiles<dot>;
   return kernel;
 }
 

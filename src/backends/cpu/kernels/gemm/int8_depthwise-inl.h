@@ -1,4 +1,4 @@
-// Depthwise convolution of bytes. Two taps are interleaved as int16, so that one product of halves takes both, and a
+// Depthwise convolution of bytes by int16. Two taps are interleaved as int16, so that one product of halves takes both, and a
 // few pixels share the weights.
 #pragma once
 
@@ -20,13 +20,14 @@ HWY_NOINLINE HWY_FLATTEN void depthwise_strip(const GemmBlock& given, int64_t co
     WordAccumulators<rows, 2> tile;
     tile.for_each_row([](Ints* sums, int) HWY_ATTR { sums[0] = sums[1] = hn::Zero(ints); });
     const auto add_taps = [&]<bool has_second>(int64_t tap) HWY_ATTR {
-      const auto pair = [&](const auto& at) HWY_ATTR {
-        return interleave_halves(load_halves(at(tap) + column, count),
-                                 has_second ? load_halves(at(tap + 1) + column, count) : hn::Zero(ints));
+      const auto pair = [&](const auto& load_tap) HWY_ATTR {
+        return interleave_halves(load_tap(tap), has_second ? load_tap(tap + 1) : hn::Zero(ints));
       };
-      const auto weights = pair([&](int64_t each) { return static_cast<const int8_t*>(block.b) + each * block.ldb; });
+      const auto weights = pair([&](int64_t each) HWY_ATTR {
+        return load_bytes(reinterpret_cast<const uint8_t*>(static_cast<const int16_t*>(block.b) + each * block.ldb + column), 2 * count);
+      });
       tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
-        const auto terms = pair([&](int64_t each) { return block.row_of_a<uint8_t>(each, top + row); });
+        const auto terms = pair([&](int64_t each) HWY_ATTR { return load_halves(block.row_of_a<uint8_t>(each, top + row) + column, count); });
         WEFT_UNROLL for (int v = 0; v < 2; ++v) sums[v] = dot(sums[v], terms[v], weights[v]);
       });
     };
@@ -67,7 +68,7 @@ HWY_NOINLINE HWY_FLATTEN void narrow_depthwise_strip(const GemmBlock& given, int
     WordAccumulators<rows, 1> tile;
     tile.for_each_row([](Ints* sums, int) HWY_ATTR { sums[0] = hn::Zero(ints); });
     for (int64_t tap = 0; tap < block.taps; ++tap) {
-      const Ints weights = load_widened(static_cast<const int8_t*>(block.b) + tap * block.ldb + column);
+      const Ints weights = load_widened(static_cast<const int16_t*>(block.b) + tap * block.ldb + column);
       tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
         sums[0] = dot(sums[0], load_widened(block.row_of_a<uint8_t>(tap, top + row) + column, count), weights);
       });
@@ -98,6 +99,7 @@ constexpr GemmKernel int8_depthwise(std::string_view instructions, CpuFeatures f
   GemmKernel kernel = int8_layout(instructions, features);
   kernel.kind = "int8_depthwise";
   kernel.form = GemmForm::depthwise;
+  kernel.b = int16;
   kernel.kr = 1;
   kernel.cost = vector_cost<2>;
   kernel.run = run_depthwise<dot>;

@@ -1,0 +1,1 @@
+"""Published TensorFlow Lite models, beside LiteRT."""
