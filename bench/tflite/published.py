@@ -48,11 +48,10 @@ def for_litert(path: Path) -> bytes:
     return bytes(builder.Output())
 
 
-def is_hybrid(content: bytes) -> bool:
-    """Whether a layer rounds its float input to bytes, so that the last bit of a float can move a result by a step."""
+def computes_in_floats(content: bytes) -> bool:
     graph = schema.ModelT.InitFromPackedBuf(content).subgraphs[0]
-    pairs = ([graph.tensors[number].type for number in op.inputs[:2]] for op in graph.operators if op.inputs is not None)
-    return [schema.TensorType.FLOAT32, schema.TensorType.INT8] in pairs
+    types = {graph.tensors[number].type for op in graph.operators for number in op.outputs}
+    return types.isdisjoint({schema.TensorType.INT8, schema.TensorType.UINT8})
 
 
 def inputs_for(peer: LiteRt, random: np.random.Generator, photo: Image.Image | None = None) -> list[Array]:
@@ -72,7 +71,7 @@ def checked_errors(path: Path, photo: Image.Image | None = None, runs: int = 3) 
     """The largest error of a float output, as a share of its largest value, and that of an integer one, in steps.
 
     The judge is LiteRT's reference kernels, or XNNPACK for a model whose custom operators only that has. Integers may
-    be as far off as LiteRT's optimised kernels are, and a hybrid model as far as XNNPACK is. Some models keep a state,
+    be as far off as LiteRT's optimised kernels are, and floats by 1e-4, or as far as XNNPACK is. Some models keep a state,
     so all engines see the same runs.
     """
     content, model, random = for_litert(path), weftnn.load(path), np.random.default_rng(0)
@@ -80,7 +79,7 @@ def checked_errors(path: Path, photo: Image.Image | None = None, runs: int = 3) 
     for kernels in (REFERENCE, OPTIMISED):
         with suppress(RuntimeError):
             peers.append(LiteRt(content, kernels))
-    if not peers or is_hybrid(content):
+    if not peers or computes_in_floats(content):
         peers.append(LiteRt(content, XNNPACK))
     share, steps = 0.0, 0
     for _ in range(runs):

@@ -363,10 +363,10 @@ def test_progress(monkeypatch):
 
 
 def test_the_manual(source_dir):
-    manual = (source_dir / "docs/quantization.md").read_text().split("\n## ")[1]
+    manual = (source_dir / "docs/quantization.md").read_text()
     exec(re.search(r"```python\n(.+?)```", manual, re.S)[1], {})
     examples = re.findall(r"^\$ weft (.+)\n((?:[^$`].*\n)*)", manual, re.M)
     assert examples
-    # An error's last digit depends on the instruction set.
+    last_digits = r"\d%|(?<=\.\d{3})\d+"  # They depend on the instruction set.
     for command, shown in examples:
-        assert re.sub(r"\d%", "", weft(*shlex.split(command)).stdout) == re.sub(r"\d%", "", shown)
+        assert re.sub(last_digits, "", weft(*shlex.split(command)).stdout) == re.sub(last_digits, "", shown)

@@ -11,10 +11,13 @@
 #include "export/qdq.h"
 #include "export/rules.h"
 #include "formats/tosa/writing/emitter.h"
+#include "ops/conversion.h"
 #include "ops/fixed_point.h"
 #include "ops/matrix.h"
 #include "ops/normalization.h"
 #include "ops/resampling.h"
+#include "passes/byte_tables.h"
+#include "passes/canonical.h"
 
 namespace weft::tosa::emitting {
 namespace {
@@ -43,10 +46,40 @@ Value integer_softmax(const ops::QuantizedValue& x) {
   return ops::Rescale{int8, 0, -128}.apply((powers * 256.0 + map(ScalarOp::shift_right, {total, 1.0})) / total, 1.0);
 }
 
+// TOSA's CAST of float32 to int8, which rounds to even and saturates.
+struct NearestByte {
+  static const ir::Definition definition;
+
+  static std::vector<ir::TensorType> infer(ir::Operands operands) { return {{int8, operands[0].shape()}}; }
+  static std::vector<Value> lower(ir::Operands operands) { return {cast(map(ScalarOp::round_even, operands[0]), int8)}; }
+  static void add_to(ir::Key&) {}
+};
+constinit const ir::Definition NearestByte::definition = ops::define_internal<NearestByte>("nearest_byte");
+
+// A QuantizeLinear with one scale, as a product, a sum and a cast. The exact quotient would take forty operators, and
+// decide only near ties.
+Value quantized_roughly(Value exact) {
+  const double offset = exact.type() == uint8 ? 128 : 0;
+  const Value x = exact.operand(0);
+  const Value zero = cast(exact.operand(2), float32) - offset;
+  const Value bytes = ir::apply(NearestByte{}, {x * (1.0 / exact.operand(1)) + zero});
+  return offset == 0 ? bytes : cast(cast(bytes, int32) + offset, uint8);
+}
+
+// A scale that the model computes is rounded itself, so no tie is meant.
+bool has_computed_scale(Value value) {
+  if (value.as<ops::QuantizeLinear>() == nullptr || !passes::byte_types.contains(value.type())) return false;
+  const Value scale = value.operand(1);
+  return scale.type() == float32 && same(product(scale.shape()), 1) && scale.depends_on_data() &&
+         passes::trace_movement(scale).source.as<ir::Input>() == nullptr;
+}
+
 Value lower_quantized(Value value, const ir::Uses&) {
+  if (has_computed_scale(value)) return quantized_roughly(value);
   const auto* op = value.as<ops::Quantized>();
   if (op == nullptr) return {};
-  if (exporter::is_load(value) || exporter::is_store(value)) return exporter::spell_out(value);
+  if (exporter::is_load(value)) return exporter::spell_out(value);
+  if (exporter::is_store(value)) return quantized_roughly(exporter::spell_out(value));
   if (op->operation.as<ops::Softmax>() != nullptr) return integer_softmax(exporter::operand_of(value));
   return op->lower(value.node().operands)[0];
 }
@@ -125,12 +158,13 @@ Handle resize(Emitter& out, const Node& node) {
 void lower_quantized_operators(ir::Graph& graph) {
   constexpr exporter::Target windows{has_window, nullptr, InputLayout::nhwc};
   const auto change_layout = [&](Value value, const ir::Uses&) { return value.type() == int32 ? exporter::change_layout(value, windows) : Value(); };
+  ir::lower(graph, [](const Node& node) { return node.as<ops::DynamicQuantize>() == nullptr; });
   ir::rewrite(graph, std::array{ir::Rule{"lower_quantized", lower_quantized}, ir::Rule{"change_layout", change_layout}});
   ir::rewrite(graph, std::array{ir::Rule{"as_tosa_product", as_tosa_product}});
 }
 
 bool has_integer_operator(const Node& node) {
-  if (node.as<IntegerProduct>() != nullptr) return true;
+  if (node.as<IntegerProduct>() != nullptr || node.as<NearestByte>() != nullptr) return true;
   if (node.operands.empty() || !node.operands[0]) return false;
   const Value x = node.operands[0];
   if (const auto* op = node.as<ops::Rescale>()) {
@@ -147,6 +181,7 @@ bool has_integer_operator(const Node& node) {
 }
 
 Handle write_integer_operator(Emitter& out, const Node& node) {
+  if (node.as<NearestByte>() != nullptr) return out.cast(out.handle(node.operands[0]), int8);
   if (node.as<ops::Rescale>() != nullptr) return rescale(out, node);
   if (node.as<ops::ResizeImage>() != nullptr) return resize(out, node);
   if (node.as<ops::LookUp>() != nullptr) return out.apply(kind::Table{}, {out.handle(node.operands[0]), out.handle(node.operands[1])});

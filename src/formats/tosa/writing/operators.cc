@@ -147,6 +147,7 @@ template <class Kind>
 Handle reduction(Emitter& out, const Node& node) {
   Handle x = out.handle(node.operands[0]);
   for (const int axis : exporter::reduced_axes(node)) {
+    if (x.shape[axis] == 1) continue;
     Sizes shape = x.shape;
     shape[axis] = 1;
     x = out.apply(Kind{.axis = axis}, {x}, x.type, shape);
