@@ -18,7 +18,8 @@ void convert(const ConvertOptions& options) {
   const SaveReport report = save_model(model, options.target, fixed, options.has_integer_ports);
   for (const std::string& warning : report.warnings) note(warning);
   for (const auto& [name, type, quantization] : report.integer_ports)
-    std::cout << format("{} is {}, with the scale {} and the zero point {}\n", quote(name), type, quantization.scales[0], quantization.zero_points[0]);
+    std::cout << format("{} is {}, with the scale {} and the zero point {}\n", quote(name), type,
+                        quantization.scales[0], quantization.zero_points[0]);
 }
 
 }  // namespace weft::cli

@@ -30,7 +30,8 @@ std::string port_text(const Port& port, const inspect::Summary& summary) {
   const auto found = summary.quantization.find(port.name);
   if (found == summary.quantization.end()) return text;
   const auto& [scales, zero_points, axis] = found->second;
-  return text + (scales.size() == 1 ? format(", scale {}, zero point {}", scales[0], zero_points[0]) : format(", scales along axis {}", axis));
+  return text + (scales.size() == 1 ? format(", scale {}, zero point {}", scales[0], zero_points[0])
+                                    : format(", scales along axis {}", axis));
 }
 
 std::string cost_rows(const inspect::Summary& summary, const Costs& costs) {

@@ -58,7 +58,8 @@ std::span<const std::byte> view_of(const nb::bytes& data) {
 }
 
 // Gives what to warn of.
-std::vector<std::string> save(const Model& model, const fs::path& path, const Shapes& shapes, const Values& values, bool integer_io) {
+std::vector<std::string> save(const Model& model, const fs::path& path, const Shapes& shapes, const Values& values,
+                              bool integer_io) {
   exporter::FixedInputs fixed{shapes};
   for (const auto& [name, value] : values) {
     fixed.values[name] = std::visit([](auto number) { return Number(number); }, value);
@@ -90,7 +91,8 @@ nb::bytes tflite_file(const Model& model) { return to_bytes(tflite::bytes_of(*Ac
 // The fields of weftnn.Quantization, by the ports' names.
 nb::dict quantization(const Model& model) {
   nb::dict ports;
-  for (const auto& [name, each] : model.quantization()) ports[to_str(name)] = nb::make_tuple(each.scales, each.zero_points, each.axis);
+  for (const auto& [name, each] : model.quantization())
+    ports[to_str(name)] = nb::make_tuple(each.scales, each.zero_points, each.axis);
   return ports;
 }
 

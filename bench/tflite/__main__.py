@@ -36,7 +36,10 @@ def main() -> None:
     parser.add_argument("files", nargs="*", type=Path, help="default: the shared models, and MediaPipe's")
     parser.add_argument("--cache", type=Path, default=Path("build/mediapipe"), help="where MediaPipe's wheel is kept")
     options = parser.parse_args()
-    files = options.files or [*sorted(Path("../shared/models/tflite").glob("*.tflite")), *mediapipe_models(options.cache)]
+    files = options.files or [
+        *sorted(Path("../shared/models/tflite").glob("*.tflite")),
+        *mediapipe_models(options.cache),
+    ]
     print_conditions([LITERT], options.rounds)
     errors = {path: checked_errors(path, portrait(options.cache)) for path in files}
     for threads in options.threads:

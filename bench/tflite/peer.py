@@ -17,7 +17,9 @@ REFERENCE, OPTIMISED, XNNPACK = (
 
 class LiteRt:
     def __init__(self, content: bytes, kernels: OpResolverType = REFERENCE, threads: int = 1) -> None:
-        self.interpreter = Interpreter(model_content=content, experimental_op_resolver_type=kernels, num_threads=threads)
+        self.interpreter = Interpreter(
+            model_content=content, experimental_op_resolver_type=kernels, num_threads=threads
+        )
         self.interpreter.allocate_tensors()
 
     def random_inputs(self, random: np.random.Generator) -> list[Array]:

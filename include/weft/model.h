@@ -45,7 +45,8 @@ class WEFT_API Model {
   Model() = default;
   explicit operator bool() const { return state_ != nullptr; }
 
-  // Reads an .onnx, .tflite, .tosa, .mlir, .webnn or .json file. The model keeps a private copy, so its files may then change.
+  // Reads an .onnx, .tflite, .tosa, .mlir, .webnn or .json file. The model keeps a private copy, so its files may then
+  // change.
   static Model load(const std::filesystem::path& path, const Limits& limits = {});
   // Any of those, told by its content, with no weights in other files. Copies what it needs.
   static Model load(std::span<const std::byte> bytes, const Limits& limits = {});

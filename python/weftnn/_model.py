@@ -155,7 +155,14 @@ class Model(_core.CompiledModel):
         if pool := settings.pop("thread_pool", None):
             settings["threads"] = pool.threads
         origin = self._origin
-        return _unpickle, (origin.contents(), settings, self._limits, origin.custom_operators, self._selections, origin.signature)
+        return _unpickle, (
+            origin.contents(),
+            settings,
+            self._limits,
+            origin.custom_operators,
+            self._selections,
+            origin.signature,
+        )
 
 
 @final
@@ -221,7 +228,11 @@ def _describe(model: Model | Stream) -> str:
 
 
 def _save(
-    origin: Origin, path: FilePath, shapes: Mapping[str, Sequence[int]] | None, values: Mapping[str, float] | None, integer_io: bool
+    origin: Origin,
+    path: FilePath,
+    shapes: Mapping[str, Sequence[int]] | None,
+    values: Mapping[str, float] | None,
+    integer_io: bool,
 ) -> None:
     for change in origin.source.save(path, fixed_shapes(shapes), fixed_values(values), integer_io):
         warnings.warn(f"{path}: {change}", RuntimeWarning, stacklevel=3)

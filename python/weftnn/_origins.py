@@ -27,7 +27,10 @@ class Origin(NamedTuple):
 
 
 def read(
-    model: FilePath | bytes, limits: Limits, custom_operators: CustomOperators | None = None, signature: str | None = None
+    model: FilePath | bytes,
+    limits: Limits,
+    custom_operators: CustomOperators | None = None,
+    signature: str | None = None,
 ) -> Origin:
     if signature is not None:
         return _read_tflite(model, limits, signature)
@@ -75,7 +78,9 @@ def _read_tflite(model: FilePath | bytes, limits: Limits, signature: str | None)
     expect("signature", signature, str | None, "a string")
     place = model if isinstance(model, bytes) else _path_of(model)
     source = _core.read_tflite(place, core_limits(limits), signature or "")
-    return Origin(source, _IN_MEMORY if isinstance(place, bytes) else str(place), source.tflite_file, signature=signature)
+    return Origin(
+        source, _IN_MEMORY if isinstance(place, bytes) else str(place), source.tflite_file, signature=signature
+    )
 
 
 def from_calls(source: _core.Source, name: str) -> Origin:
@@ -105,7 +110,9 @@ def _with_visible_data(files: dict[str, bytes]) -> dict[str, bytes]:
     return {name: bytes(renamed)} | {os.fsdecode(dot.sub(b"%", os.fsencode(side))): data for side, data in sides}
 
 
-def read_contents(contents: Contents, limits: Limits, custom_operators: CustomOperators | None, signature: str | None) -> Origin:
+def read_contents(
+    contents: Contents, limits: Limits, custom_operators: CustomOperators | None, signature: str | None
+) -> Origin:
     if isinstance(contents, bytes):
         return read(contents, limits, custom_operators, signature)
     with tempfile.TemporaryDirectory() as folder:

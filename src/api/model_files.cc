@@ -64,7 +64,8 @@ onnx::Encoded legalized_as_onnx(const Request& request, const onnx::EncodingOpti
   const auto encode = [&](ir::Graph& graph, const exporter::Interface& interface) {
     return onnx::encode(graph, interface, options);
   };
-  return Request{source, request.path, request.fixed, request.integers}.encoded(onnx::file_kind, DynamicSizes::kept, encode);
+  return Request{source, request.path, request.fixed, request.integers}.encoded(onnx::file_kind, DynamicSizes::kept,
+                                                                                encode);
 }
 
 void save_onnx(const Request& request) {
@@ -86,9 +87,10 @@ void store(const Request& request, std::span<const std::byte> bytes) {
 std::vector<std::byte> as_tosa(const Request& request) {
   const tosa::Network* network = request.fixes_nothing() ? tosa::network_of(request.source) : nullptr;
   if (network != nullptr) return request.made([&] { return rebuild(*network); });
-  return request.encoded(tosa::file_kind, DynamicSizes::refused, [&](ir::Graph& graph, const exporter::Interface& interface) {
-    return tosa::encode(graph, interface, request.integers);
-  });
+  return request.encoded(tosa::file_kind, DynamicSizes::refused,
+                         [&](ir::Graph& graph, const exporter::Interface& interface) {
+                           return tosa::encode(graph, interface, request.integers);
+                         });
 }
 
 void save_tosa(const Request& request) { store(request, as_tosa(request)); }
@@ -96,10 +98,12 @@ void save_tosa(const Request& request) { store(request, as_tosa(request)); }
 // A file's own bytes hold what no trace does: its loops, variables, dynamic sizes and other signatures.
 void save_tflite(const Request& request) {
   const std::span<const std::byte> original = tflite::bytes_of(request.source);
-  if (!original.empty() && request.fixes_nothing() && !request.integers.has_integer_ports) return store(request, original);
-  store(request, request.encoded(tflite::file_kind, DynamicSizes::refused, [&](ir::Graph& graph, const exporter::Interface& interface) {
-    return tflite::encode(graph, interface, &request.integers);
-  }));
+  if (!original.empty() && request.fixes_nothing() && !request.integers.has_integer_ports)
+    return store(request, original);
+  store(request, request.encoded(tflite::file_kind, DynamicSizes::refused,
+                                 [&](ir::Graph& graph, const exporter::Interface& interface) {
+                                   return tflite::encode(graph, interface, &request.integers);
+                                 }));
 }
 
 struct Format {
@@ -116,7 +120,7 @@ constexpr auto formats = std::to_array<Format>({{".webnn", save_webnn<webnn::For
                                                 {".mlir", save_mlir}});
 
 std::vector<TypeChange> changes_of(const Model& model, const std::filesystem::path& path,
-                                     const exporter::FixedInputs& fixed) {
+                                   const exporter::FixedInputs& fixed) {
   const std::string extension = extension_of(path);
   const bool keeps_tosa =
       fixed.shapes.empty() && fixed.values.empty() && tosa::network_of(*Access::state(model)->source) != nullptr;
@@ -193,7 +197,8 @@ Model tflite::load(std::span<const std::byte> bytes, const LoadOptions& options)
   return make_model(read(bytes, in_memory, options.signature), in_memory);
 }
 
-SaveReport save_model(const Model& model, const std::filesystem::path& path, const exporter::FixedInputs& fixed, bool has_integer_ports) {
+SaveReport save_model(const Model& model, const std::filesystem::path& path, const exporter::FixedInputs& fixed,
+                      bool has_integer_ports) {
   const auto* found = std::ranges::find(formats, extension_of(path), &Format::extension);
   if (found == formats.end()) refuse_extension(path, ".webnn, .json, .onnx, .tosa, .tosa.mlir, .tflite or .mlir");
   if (has_integer_ports && !found->has_integer_operators)
@@ -205,7 +210,8 @@ SaveReport save_model(const Model& model, const std::filesystem::path& path, con
   SaveReport report;
   for (const TypeChange& change : changes_of(model, path, fixed)) report.warnings.push_back(describe(change));
   if (const std::vector<std::string>& nodes = integers.float_nodes; !nodes.empty())
-    report.warnings.push_back(format("{} node{} had to stay float: {}", nodes.size(), nodes.size() == 1 ? "" : "s", join(nodes, ", ")));
+    report.warnings.push_back(
+        format("{} node{} had to stay float: {}", nodes.size(), nodes.size() == 1 ? "" : "s", join(nodes, ", ")));
   report.integer_ports = std::move(integers.integer_ports);
   return report;
 }

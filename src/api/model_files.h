@@ -31,6 +31,7 @@ struct SaveReport {
   std::vector<exporter::IntegerExport::IntegerPort> integer_ports{};
 };
 
-SaveReport save_model(const Model& model, const std::filesystem::path& path, const exporter::FixedInputs& fixed, bool has_integer_ports = false);
+SaveReport save_model(const Model& model, const std::filesystem::path& path, const exporter::FixedInputs& fixed,
+                      bool has_integer_ports = false);
 
 }  // namespace weft

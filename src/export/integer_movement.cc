@@ -26,7 +26,9 @@ const Quantized* as_conversion(Value value) {
   return op != nullptr && op->operation.definition().name == "identity" ? op : nullptr;
 }
 
-Quantized conversion_to(DataType type, const Quantization& result = {}) { return {ops::elementwise("identity"), type, result}; }
+Quantized conversion_to(DataType type, const Quantization& result = {}) {
+  return {ops::elementwise("identity"), type, result};
+}
 
 Quantization flipped(Quantization quantization, DataType to) {
   for (int64_t& zero : quantization.zero_points) zero += to == uint8 ? 128 : -128;
@@ -77,7 +79,8 @@ Value hasten(Value value, const ir::Uses& uses) {
   for (const Value part : moved_operands(real.node())) stored.push_back(store.apply({{part}}));
   return move_others(real.node(), stored, [&](Scalar padding) {
     const float bounded = std::clamp(static_cast<float>(padding.real()), store.bounds.low, store.bounds.high);
-    return Scalar::from_real(store.type, double{std::nearbyint(bounded / store.result.scales[0])} + store.result.zero_points[0]);
+    return Scalar::from_real(store.type,
+                             double{std::nearbyint(bounded / store.result.scales[0])} + store.result.zero_points[0]);
   });
 }
 
@@ -89,8 +92,9 @@ bool is_store(Value value) { return as_conversion(value) != nullptr && is_float(
 bool moves_elements(const ir::Node& node) {
   const auto* resize = node.as<ops::ResizeImage>();
   const std::string_view name = node.name();
-  return node.as<ir::View>() || node.as<ir::Reshape>() || node.as<ir::Concat>() || node.as<ir::Gather>() || name == "maxPool2d" ||
-         name == "reduceMax" || name == "reduceMin" || (resize != nullptr && resize->mode == InterpolationMode::nearest_neighbor);
+  return node.as<ir::View>() || node.as<ir::Reshape>() || node.as<ir::Concat>() || node.as<ir::Gather>() ||
+         name == "maxPool2d" || name == "reduceMax" || name == "reduceMin" ||
+         (resize != nullptr && resize->mode == InterpolationMode::nearest_neighbor);
 }
 
 QuantizedValue operand_of(Value value) { return value.as<Quantized>()->operand(value.node().operands, 0); }
@@ -103,7 +107,8 @@ QuantizedValue as_type(const QuantizedValue& x, DataType type) {
 }
 
 Value requantized(const QuantizedValue& x, const Quantized& store) {
-  const bool is_whole = store.limits() == std::pair(Scalar::lowest(store.type).integer(), Scalar::highest(store.type).integer());
+  const bool is_whole =
+      store.limits() == std::pair(Scalar::lowest(store.type).integer(), Scalar::highest(store.type).integer());
   const QuantizedValue alike = as_type(x, store.type);
   if (is_whole && alike.quantization == store.result) return alike.value;
   Quantized signed_store = store;
@@ -115,7 +120,9 @@ Value requantized(const QuantizedValue& x, const Quantized& store) {
 Value as_load_or_store(Value value) {
   const bool loads = value.as<ops::DequantizeLinear>() != nullptr;
   const std::optional<Quantization> quantization = quantization_of(value.node());
-  if (!quantization || quantization->scales.size() > 1 || !passes::byte_types.contains((loads ? value.operand(0) : value).type())) return {};
+  if (!quantization || quantization->scales.size() > 1 ||
+      !passes::byte_types.contains((loads ? value.operand(0) : value).type()))
+    return {};
   // Weights that are quantised as the model runs.
   if (!loads && value.is_constant()) return literal(value.graph(), fold(value));
   return loads ? conversion_to(float32).apply({{value.operand(0), *quantization}})
@@ -125,7 +132,8 @@ Value as_load_or_store(Value value) {
 Value delay_conversion(Value value) {
   const ir::Node& node = value.node();
   const auto* position = node.as<ops::ArgMinMax>();
-  if (position != nullptr && (is_load(value.operand(0)) || is_flip(value.operand(0)))) return ir::apply(*position, {value.operand(0).operand(0)});
+  if (position != nullptr && (is_load(value.operand(0)) || is_flip(value.operand(0))))
+    return ir::apply(*position, {value.operand(0).operand(0)});
   if (!moves_elements(node) || (!is_load(value.operand(0)) && !is_flip(value.operand(0)))) return {};
   const Quantized& first = *value.operand(0).as<Quantized>();
   const QuantizedValue stored = operand_of(value.operand(0));
@@ -136,7 +144,8 @@ Value delay_conversion(Value value) {
     parts.push_back(part.operand(0));
   }
   const Value moved = move_others(node, parts, [&](Scalar padding) {
-    const double steps = is_float(first.type) ? padding.real() / stored.scale() : padding.real() - first.result.zero_points[0];
+    const double steps =
+        is_float(first.type) ? padding.real() / stored.scale() : padding.real() - first.result.zero_points[0];
     const Scalar byte = Scalar::from_real(stored.value.type(), steps + stored.zero());
     return byte.real() == steps + stored.zero() ? std::optional(byte) : std::nullopt;
   });
@@ -149,7 +158,9 @@ Value join_conversions(Value value) {
   if (!is_flip(value) && !is_load(value)) return {};
   const Value inner = value.operand(0);
   if (is_load(value)) {
-    const auto other = [&] { return QuantizedValue{inner.operand(0), flipped(operand_of(value).quantization, inner.operand(0).type())}; };
+    const auto other = [&] {
+      return QuantizedValue{inner.operand(0), flipped(operand_of(value).quantization, inner.operand(0).type())};
+    };
     return is_flip(inner) ? conversion_to(float32).apply({other()}) : Value();
   }
   if (is_flip(inner)) return inner.operand(0);
@@ -162,9 +173,11 @@ Value join_conversions(Value value) {
 
 Value sink_quantized_transpose(Value value) {
   const auto* op = value.as<Quantized>();
-  if ((op == nullptr && value.as<ops::LookUp>() == nullptr) || is_load(value) || is_store(value) || is_flip(value)) return {};
+  if ((op == nullptr && value.as<ops::LookUp>() == nullptr) || is_load(value) || is_store(value) || is_flip(value))
+    return {};
   const ir::Operands operands = value.node().operands;
-  const auto found = std::ranges::find_if(operands, [&](Value x) { return x && x.depends_on_data() && x.rank() >= value.rank() && as_transpose(x); });
+  const auto found = std::ranges::find_if(
+      operands, [&](Value x) { return x && x.depends_on_data() && x.rank() >= value.rank() && as_transpose(x); });
   if (found == operands.end()) return {};
   const ops::Axes order = *as_transpose(*found);
   const auto restored = [&](Value result, const ir::Shape& shape) { return view(result, ir::loop_map(order), shape); };
@@ -190,7 +203,9 @@ Value sink_quantized_transpose(Value value) {
     if (x.depends_on_data() && !is_small && as_transpose(x) != order) return {};
     const Value ranked = reshape(x, ops::splice(x.shape(), 0, 0, ir::Shape(value.rank() - x.rank(), 1)));
     const ir::Shape shape = ops::sizes_of(ranked, order);
-    others.push_back({as_transpose(x) == order ? x.operand(0) : (is_small ? reshape(x, shape) : transpose(ranked, order)), op->quantizations[position]});
+    others.push_back(
+        {as_transpose(x) == order ? x.operand(0) : (is_small ? reshape(x, shape) : transpose(ranked, order)),
+         op->quantizations[position]});
   }
   return restored(moved.apply(others), value.shape());
 }

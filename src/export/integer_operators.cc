@@ -25,7 +25,8 @@ using ops::QuantizedValue;
 // Exactly, with a scale of its own.
 QuantizedValue quantized_number(ir::Graph& graph, double number) {
   const Scalar sign = Scalar::from_integer(int8, number == 0 ? 0 : (number < 0 ? -127 : 127));
-  return {literal(graph, Constant::scalar(sign)), ops::per_tensor(number == 0 ? 1 : static_cast<float>(std::abs(number) / 127), 0)};
+  return {literal(graph, Constant::scalar(sign)),
+          ops::per_tensor(number == 0 ? 1 : static_cast<float>(std::abs(number) / 127), 0)};
 }
 
 // The bytes behind a float, as int8.
@@ -66,13 +67,15 @@ std::optional<QuantizedValue> loaded_weights(Value real, int axis) {
 }
 
 // In steps of the sums. Nothing if one does not fit.
-std::optional<QuantizedValue> integer_bias(Value real, const QuantizedValue& x, const QuantizedValue& weights, int64_t channels) {
+std::optional<QuantizedValue> integer_bias(Value real, const QuantizedValue& x, const QuantizedValue& weights,
+                                           int64_t channels) {
   if (real && (!real.is_constant() || !same(real.shape(), {channels}))) return std::nullopt;
   const std::optional<Constant> given = real ? std::optional(fold(real)) : std::nullopt;
   const std::vector<float>& scales = weights.quantization.scales;
   bool fits = true;
   const Constant steps = Constant::generate({int32, {channels}}, [&](int64_t channel) {
-    const double count = given ? std::nearbyint(given->element(channel).real() / (x.scale() * scales[channel % std::ssize(scales)])) : 0;
+    const double count =
+        given ? std::nearbyint(given->element(channel).real() / (x.scale() * scales[channel % std::ssize(scales)])) : 0;
     fits = fits && std::abs(count) <= INT32_MAX;
     return Scalar::from_real(int32, count);
   });
@@ -90,7 +93,8 @@ class Raiser {
     if (const auto axes = channel_axes(node)) return layer(axes->first, axes->second);
     std::vector<QuantizedValue> operands;
     for (const Value operand : node.operands) {
-      if (const std::optional<QuantizedValue> bytes = operand ? loaded(operand) : std::nullopt) operands.push_back(*bytes);
+      if (const std::optional<QuantizedValue> bytes = operand ? loaded(operand) : std::nullopt)
+        operands.push_back(*bytes);
     }
     const Value whole = operands.size() == node.operands.size() && !operands.empty() ? from_bytes(operands) : Value();
     return whole ? whole : table();
@@ -118,20 +122,25 @@ class Raiser {
     const ir::Node& node = real_.node();
     const auto* gemm = node.as<ops::Gemm>();
     const bool is_matmul = node.as<ops::Matmul>() != nullptr || (gemm != nullptr && !node.operands[1].is_constant());
-    if (gemm != nullptr ? !gemm->b_transpose || gemm->a_transpose || gemm->alpha != 1 || gemm->beta != 1 : !is_matmul && !target_.accepts(node))
+    if (gemm != nullptr ? !gemm->b_transpose || gemm->a_transpose || gemm->alpha != 1 || gemm->beta != 1
+                        : !is_matmul && !target_.accepts(node))
       return {};
     const std::optional<QuantizedValue> x = is_load(node.operands[0]) ? loaded(node.operands[0]) : std::nullopt;
     const std::optional<QuantizedValue> weights = x ? loaded_weights(node.operands[1], weights_axis) : std::nullopt;
     if (!weights) return {};
     const auto& [scales, zeros, axis] = weights->quantization;
     const auto [least, most] = std::ranges::minmax(scales);
-    if (std::ranges::count(zeros, zeros[0]) != std::ssize(zeros) || !(x->scale() * most / store_.result.scales[0] < 0x1p28F) || !std::isnormal(x->scale() * least))
+    if (std::ranges::count(zeros, zeros[0]) != std::ssize(zeros) ||
+        !(x->scale() * most / store_.result.scales[0] < 0x1p28F) || !std::isnormal(x->scale() * least))
       return {};
     if (is_matmul) {
       if (real_.operand(2) || scales.size() > 1 || real_.rank() > 5) return {};
-      return finish(ops::Matmul{}, {*x, gemm != nullptr ? QuantizedValue{transpose(weights->value, {1, 0}), weights->quantization} : *weights});
+      return finish(
+          ops::Matmul{},
+          {*x, gemm != nullptr ? QuantizedValue{transpose(weights->value, {1, 0}), weights->quantization} : *weights});
     }
-    const std::optional<QuantizedValue> bias = integer_bias(real_.operand(2), *x, *weights, real_.size(result_axis).force());
+    const std::optional<QuantizedValue> bias =
+        integer_bias(real_.operand(2), *x, *weights, real_.size(result_axis).force());
     if (!bias || !weights->value.is_constant()) return {};
     if (zeros[0] == 0 || integers_.is_fixed_point) return finish(node.operation, {*x, *weights, *bias});
     // In TensorFlow Lite only uint8 weights may have a zero point.
@@ -147,8 +156,11 @@ class Raiser {
     if (name == "softmax") return softmax(x);
     if (name == "averagePool2d") return average(x);
     if (name == "resize_image") return by_way_of(x.quantization, node.operation, x);
-    if (name == "mul") return x.scale() * operands[1].scale() / scale < 0x1p12F ? finish(node.operation, operands) : Value();
-    if (!std::ranges::all_of(operands, [&](const QuantizedValue& each) { return is_near(each) || each.scale() < scale; })) return {};
+    if (name == "mul")
+      return x.scale() * operands[1].scale() / scale < 0x1p12F ? finish(node.operation, operands) : Value();
+    if (!std::ranges::all_of(operands,
+                             [&](const QuantizedValue& each) { return is_near(each) || each.scale() < scale; }))
+      return {};
     if (name == "add" || name == "sub" || name == "prelu" || name == "reduceMean" || name == "reduceSum")
       return real_.rank() <= 5 && x.value.rank() <= 5 ? finish(node.operation, operands) : Value();
     if (integers_.is_fixed_point || !is_near(x)) return {};  // A table is exact, and costs the same.
@@ -173,15 +185,19 @@ class Raiser {
     const ir::Node& node = real_.node();
     if (!target_.accepts(node)) return {};
     const ops::Window window = window_of(node);
-    const bool is_global = !has_padding(window) && same(window[0].size, x.value.size(1)) && same(window[1].size, x.value.size(2));
-    if (is_global && giving(node.operation).result != x.quantization) return finish(ops::Reduce{ops::Reduction::mean, ops::Axes{1, 2}, true}, {x});
+    const bool is_global =
+        !has_padding(window) && same(window[0].size, x.value.size(1)) && same(window[1].size, x.value.size(2));
+    if (is_global && giving(node.operation).result != x.quantization)
+      return finish(ops::Reduce{ops::Reduction::mean, ops::Axes{1, 2}, true}, {x});
     ops::Pool2d pool = *node.as<ops::Pool2d>();
     QuantizedValue image = x;
     if (std::exchange(pool.counts_padding, false)) {
       image.value = padded(x.value, {1, 2}, window, Scalar::from_integer(int8, x.zero()));
       pool.padding.reset();
     }
-    return pool.output_shape_rounding == RoundingType::floor && !pool.output_sizes ? by_way_of(x.quantization, pool, image) : Value();
+    return pool.output_shape_rounding == RoundingType::floor && !pool.output_sizes
+               ? by_way_of(x.quantization, pool, image)
+               : Value();
   }
 
   // The same bytes at alpha times the scale are alpha * x.
@@ -209,7 +225,8 @@ class Raiser {
 
 Value as_image_resize(Value value) {
   const auto* resample = value.as<ops::Resample2d>();
-  if (resample == nullptr || value.rank() != 4 || (resample->mode != InterpolationMode::linear && !ops::only_repeats(value)) || !is_float(value.type()))
+  if (resample == nullptr || value.rank() != 4 ||
+      (resample->mode != InterpolationMode::linear && !ops::only_repeats(value)) || !is_float(value.type()))
     return {};
   const Value image = value.operand(0);
   const bool is_nhwc = same(image.size(3), value.size(3)) && !same(image.size(1), value.size(1));

@@ -18,7 +18,8 @@ struct IntegerProduct {
   void add_to(ir::Key& key) const { key.add(operation); }
 };
 
-// Nothing unless both factors of `value` are bytes less one zero point, however they were moved since. They become int8.
+// Nothing unless both factors of `value` are bytes less one zero point, however they were moved since. They become
+// int8.
 ir::Value as_integer_product(ir::Value value);
 
 }  // namespace weft::exporter

@@ -1,7 +1,7 @@
 // The steps of `use_integers`. Each looks at one node, and gives an equal value or nothing.
 //
-// They know three conversions, all of them an ops::Quantized of `identity` with one scale: a load takes bytes to floats,
-// a store takes floats to bytes within its bounds, and a flip takes uint8 to int8 or back.
+// They know three conversions, all of them an ops::Quantized of `identity` with one scale: a load takes bytes to
+// floats, a store takes floats to bytes within its bounds, and a flip takes uint8 to int8 or back.
 #pragma once
 
 #include "export/integers.h"

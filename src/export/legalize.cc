@@ -38,7 +38,8 @@ void legalize(ir::Graph& graph, const Target& target) {
   const auto run = [&](const std::vector<ir::Rule>& rules) { ir::rewrite(graph, rules); };
   const ir::Rule merge = rule("merge_views", merge_views);
 
-  run({{"spell_out", [&](Value value, const ir::Uses&) { return target.accepts(value.node()) ? Value() : spell_out(value); }}});
+  run({{"spell_out",
+        [&](Value value, const ir::Uses&) { return target.accepts(value.node()) ? Value() : spell_out(value); }}});
   // Lowering one operator may give another, so layouts are changed at every level of it.
   for (bool has_lowered = true; has_lowered;) {
     run({target_rule("change_layout", change_layout)});

@@ -44,7 +44,8 @@ std::optional<double> single_number(Value value) {
 std::optional<ScalarOp> binary_op(Value value) {
   for (const ScalarOp op : {ScalarOp::add, ScalarOp::sub, ScalarOp::mul}) {
     const auto* map = value.as<ir::Map>();
-    const bool is_map = map != nullptr && map->expression.length() == 3 && map->expression[2].op == op && map->expression[0].op == ScalarOp::operand;
+    const bool is_map = map != nullptr && map->expression.length() == 3 && map->expression[2].op == op &&
+                        map->expression[0].op == ScalarOp::operand;
     if (is_map || value.node().name() == info(op).name) return op;
   }
   return std::nullopt;
@@ -58,7 +59,8 @@ std::optional<ops::QuantizedValue> as_centred(Value value) {
     value = value.operand(0);
   }
   const Value bytes = passes::under_cast(value);
-  if (!zero || !bytes || !passes::byte_types.contains(bytes.type()) || Scalar::from_real(bytes.type(), *zero).real() != *zero)
+  if (!zero || !bytes || !passes::byte_types.contains(bytes.type()) ||
+      Scalar::from_real(bytes.type(), *zero).real() != *zero)
     return std::nullopt;
   return ops::QuantizedValue{bytes, ops::per_tensor(1, static_cast<int64_t>(*zero))};
 }
@@ -79,7 +81,8 @@ Value as_real(Value integers, const Factors& factors, int axis, double preferred
     return ops::dequantized({stored, {{factors.begin(), factors.end()}, std::vector(factors.size(), zero), axis}});
   };
   const auto again = [&](std::vector<Value> operands) {
-    return std::ranges::count(operands, Value()) > 0 ? Value() : ir::apply(integers.node().operation, std::move(operands));
+    return std::ranges::count(operands, Value()) > 0 ? Value()
+                                                     : ir::apply(integers.node().operation, std::move(operands));
   };
   if (depth > deepest || factors.empty() || std::ranges::min(factors) < 0) return {};
   if (const std::optional<ops::QuantizedValue> bytes = as_centred(integers)) return scaled(bytes->value, bytes->zero());
@@ -98,7 +101,8 @@ Value as_real(Value integers, const Factors& factors, int axis, double preferred
     const auto side = [&](size_t at, const Factors& its) {
       const Value x = integers.operand(at);
       const int its_axis = axis - (integers.rank() - x.rank());
-      return its.size() == 1 || (its_axis >= 0 && same(x.size(its_axis), std::ssize(its))) ? inner(at, its, its_axis) : Value();
+      return its.size() == 1 || (its_axis >= 0 && same(x.size(its_axis), std::ssize(its))) ? inner(at, its, its_axis)
+                                                                                           : Value();
     };
     const Value a = side(0, op == ScalarOp::mul ? Factors{1} : factors);
     const Value b = side(1, factors);
@@ -110,11 +114,14 @@ Value as_real(Value integers, const Factors& factors, int axis, double preferred
     // TOSA sums over one axis at a time.
     ops::Reduce whole = *reduce;
     Value x = integers.operand(0);
-    for (; x.node().name() == "reduceSum" && x.rank() == x.operand(0).rank() && whole.keep_dimensions && whole.axes && x.as<ops::Reduce>()->axes; x = x.operand(0))
+    for (; x.node().name() == "reduceSum" && x.rank() == x.operand(0).rank() && whole.keep_dimensions && whole.axes &&
+           x.as<ops::Reduce>()->axes;
+         x = x.operand(0))
       whole.axes = joined(*x.as<ops::Reduce>()->axes, *whole.axes);
     const ops::Axes axes = whole.axes.value_or(ops::axis_range(0, x.rank()));
     whole.kind = ops::Reduction::mean;
-    x = as_real(x, times(factors, static_cast<double>(product(ops::sizes_of(x, axes)).force())), 0, preferred, depth + 1);
+    x = as_real(x, times(factors, static_cast<double>(product(ops::sizes_of(x, axes)).force())), 0, preferred,
+                depth + 1);
     return x ? ir::apply(whole, {x}) : x;
   }
   const auto* rescale = integers.as<ops::Rescale>();
@@ -137,7 +144,9 @@ Value recover_requantization(Value value, const ir::Uses&) {
   const int axis = sums.rank() - static_cast<int>(shape.end() - wide);
   if (!left || !scale || !zero || *left <= 0 || (wide != shape.end() && !same(product(shape), *wide))) return {};
   const Value real = as_real(sums, times(numbers_of(value.operand(2)), *left), axis, *left);
-  return real ? ops::quantized(real, ops::per_tensor(static_cast<float>(*scale), static_cast<int64_t>(*zero)), value.type()) : real;
+  return real ? ops::quantized(real, ops::per_tensor(static_cast<float>(*scale), static_cast<int64_t>(*zero)),
+                               value.type())
+              : real;
 }
 
 Value recover_rescale(Value value, const ir::Uses&) {
@@ -147,14 +156,16 @@ Value recover_rescale(Value value, const ir::Uses&) {
     return ops::quantized(ir::apply(average->pooling, {real}), ops::per_tensor(1, average->output_zero), value.type());
   }
   const auto* rescale = value.as<ops::Rescale>();
-  if (rescale == nullptr || !value.operand(1).is_constant() || !value.operand(2).is_constant() || value.operand(1).rank() > 1 || value.operand(2).rank() > 1)
+  if (rescale == nullptr || !value.operand(1).is_constant() || !value.operand(2).is_constant() ||
+      value.operand(1).rank() > 1 || value.operand(2).rank() > 1)
     return {};
   const Value shifts = cast(value.operand(2), float64);
   const Factors factors = numbers_of(cast(value.operand(1), float64) * map(ScalarOp::pow, {0.5, shifts}));
   const Value centred = ops::centred({value.operand(0), ops::per_tensor(1, rescale->input_zero)});
   Value real = as_real(centred, factors, value.rank() - 1, 1);
   // LiteRT has no shift of the 64 bits that the exact product takes.
-  if (!real && !factors.empty()) real = cast(centred, float32) * cast(cast(value.operand(1), float64) * map(ScalarOp::pow, {0.5, shifts}), float32);
+  if (!real && !factors.empty())
+    real = cast(centred, float32) * cast(cast(value.operand(1), float64) * map(ScalarOp::pow, {0.5, shifts}), float32);
   return real ? ops::quantized(real, ops::per_tensor(1, rescale->output_zero), value.type()) : real;
 }
 
@@ -191,7 +202,8 @@ Value as_dense_layer(Value value, const ir::Uses&) {
   if (gemm->b_transpose && !gemm->a_transpose && (!bias || same(bias.shape(), {value.size(1)}))) return {};
   if (bias && !(bias = per_channel(bias, value.shape(), 1))) return {};
   const auto turned = [](Value x, bool turns) { return turns ? transpose(x, {1, 0}) : x; };
-  return ir::apply(ops::Gemm{.b_transpose = true}, {turned(value.operand(0), gemm->a_transpose), turned(value.operand(1), !gemm->b_transpose), bias});
+  return ir::apply(ops::Gemm{.b_transpose = true},
+                   {turned(value.operand(0), gemm->a_transpose), turned(value.operand(1), !gemm->b_transpose), bias});
 }
 
 }  // namespace
@@ -220,7 +232,9 @@ std::optional<Quantization> quantization_of(const ir::Node& node) {
   found.scales.resize(count, found.scales[0]);
   found.zero_points.resize(count, found.zero_points[0]);
   for (; found.axis < scale.rank(); ++found.axis) {
-    if (same(scale.size(found.axis), static_cast<int64_t>(count)) && same(scale.size(found.axis), node.operands[0].size(found.axis))) return found;
+    if (same(scale.size(found.axis), static_cast<int64_t>(count)) &&
+        same(scale.size(found.axis), node.operands[0].size(found.axis)))
+      return found;
   }
   return std::nullopt;
 }
@@ -236,7 +250,8 @@ Value per_channel(Value constant, const ir::Shape& shape, int axis) {
 std::optional<std::pair<int, int>> channel_axes(const ir::Node& node) {
   const int rank = node.results.empty() ? 0 : static_cast<int>(node.results[0].shape.size());
   const auto of_convolution = [&](const auto& op) {
-    return std::pair(ops::image_layout(op.input_layout, rank).channel, ops::Layout(ops::show(op.filter_layout), rank).outer);
+    return std::pair(ops::image_layout(op.input_layout, rank).channel,
+                     ops::Layout(ops::show(op.filter_layout), rank).outer);
   };
   if (const auto* op = node.as<ops::Conv2d>()) return of_convolution(*op);
   if (const auto* op = node.as<ops::ConvTranspose2d>(); op != nullptr && op->groups == 1) return of_convolution(*op);

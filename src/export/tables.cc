@@ -39,11 +39,13 @@ class Tabulator {
     if (value.is_constant()) {
       const auto* view = value.as<ir::View>();
       if (view != nullptr && !view->padding && !same(product(value.shape()), 1)) return as(value.operand(0));
-      if (same(product(value.shape()), 1)) return made.fill(fold(cast(value, bit_width(value.type()) == 4 ? int8 : value.type())).element(0)), true;
+      if (same(product(value.shape()), 1))
+        return made.fill(fold(cast(value, bit_width(value.type()) == 4 ? int8 : value.type())).element(0)), true;
     } else if (!same(value.shape(), root_.shape())) {
       return false;
     } else if ((value.type() == int8 || value.type() == uint8) && node.id < first_new_ && value != root_) {
-      for (int byte = 0; byte < 256; ++byte) made[byte] = Scalar::from_integer(value.type(), byte + Scalar::lowest(value.type()).integer());
+      for (int byte = 0; byte < 256; ++byte)
+        made[byte] = Scalar::from_integer(value.type(), byte + Scalar::lowest(value.type()).integer());
       return !std::exchange(source_, value);
     }
     if (const auto* map = value.as<ir::Map>()) return mapped(map->expression, node.operands, made, depth);
@@ -60,7 +62,9 @@ class Tabulator {
     for (int byte = 0; byte < 256; ++byte) {
       std::vector<Scalar> values;
       for (const auto& [op, type, reads, number, size] : expression.instructions()) {
-        const auto read = [&, arity = info(op).arity, from = reads](int at) { return at < arity ? values[from[at]] : Scalar(); };
+        const auto read = [&, arity = info(op).arity, from = reads](int at) {
+          return at < arity ? values[from[at]] : Scalar();
+        };
         if (op == ir::ScalarOp::operand || op == ir::ScalarOp::literal) {
           values.push_back(op == ir::ScalarOp::literal ? number : (*given[reads[0]])[byte]);
         } else {
@@ -85,7 +89,8 @@ Value as_look_up(Value value) {
   const Tabulator::Column* entries = value.type() == int8 ? tabulator.column(value) : nullptr;
   if (entries == nullptr || !tabulator.source()) return {};
   const Constant table = Constant::generate({int8, {256}}, [&](int64_t index) { return (*entries)[index]; });
-  const Value source = as_type({tabulator.source(), ops::per_tensor(1, tabulator.source().type() == uint8 ? 128 : 0)}, int8).value;
+  const Value source =
+      as_type({tabulator.source(), ops::per_tensor(1, tabulator.source().type() == uint8 ? 128 : 0)}, int8).value;
   return ir::apply(ops::LookUp{}, {source, literal(value.graph(), table)});
 }
 

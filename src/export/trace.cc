@@ -225,8 +225,7 @@ std::map<int, ir::Dim> sizes_behind(std::vector<ir::Dim> sizes, FunctionRef<bool
   return found;
 }
 
-Stateless::Stateless(const ir::Source& source)
-    : source_(source), inputs_(source.inputs()), outputs_(source.outputs()) {
+Stateless::Stateless(const ir::Source& source) : source_(source), inputs_(source.inputs()), outputs_(source.outputs()) {
   Names taken;
   for (const Port& port : inputs_) taken.take(port.name);
   for (const Port& port : outputs_) taken.take(port.name);

@@ -81,8 +81,15 @@ Summary summarize_tosa(std::span<const std::byte> bytes) {
 }
 
 Summary summarize_tflite(const tflite::Survey& survey) {
-  return {.format = "TensorFlow Lite", .inputs = survey.inputs, .outputs = survey.outputs, .variables = survey.variables, .operators = survey.operators,
-          .parameters = survey.parameters, .parameter_bytes = survey.parameter_bytes, .signatures = survey.signatures, .quantization = survey.quantization};
+  return {.format = "TensorFlow Lite",
+          .inputs = survey.inputs,
+          .outputs = survey.outputs,
+          .variables = survey.variables,
+          .operators = survey.operators,
+          .parameters = survey.parameters,
+          .parameter_bytes = survey.parameter_bytes,
+          .signatures = survey.signatures,
+          .quantization = survey.quantization};
 }
 
 Summary summarize_webnn(const std::string& path) {

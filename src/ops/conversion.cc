@@ -70,7 +70,8 @@ Value DequantizeLinear::lower(Value input, Value scale, Value zero_point) const 
 }
 
 std::vector<TensorType> Requantize::infer(Operands operands) {
-  for (const Value parameter : operands.subspan(1)) check_stretches({parameter, "the scale or zero point"}, operands[0].shape());
+  for (const Value parameter : operands.subspan(1))
+    check_stretches({parameter, "the scale or zero point"}, operands[0].shape());
   return {{operands[4].type(), operands[0].shape()}};
 }
 

@@ -84,7 +84,8 @@ Value Rescale::lower_to_scale(Operands operands) const {
   if (bits > 16 && (operands[0].type() != int32 || input_zero != 0)) return {};
   if (bit_width(type) > 16 && (type != int32 || output_zero != 0)) return {};
   const Value x = offset_by(cast(operands[0], int32), -input_zero);
-  return finish_rescale(*this, map(rounds_twice ? ScalarOp::scale_twice : ScalarOp::scale, {x, operands[1], operands[2]}));
+  return finish_rescale(*this,
+                        map(rounds_twice ? ScalarOp::scale_twice : ScalarOp::scale, {x, operands[1], operands[2]}));
 }
 
 std::vector<TensorType> IntegerAverage::infer(Operands operands) const {
@@ -102,9 +103,9 @@ std::vector<Value> IntegerAverage::lower(Operands operands) const {
                                           : cast(size_value(x.graph(), window[0].size * window[1].size), int32);
   const Value places = bit_length(cells - 1.0);
   const Value multipliers = map(ScalarOp::shift_left, {0x1p30 + 1, cast(places, int64)}) / cast(cells, int64);
-  return {ir::apply(Rescale{.type = x.type(), .output_zero = output_zero, .rounds_twice = false},
-                    {window_sums(offset_by(cast(x, int32), -input_zero), window, shape), cast(multipliers, int32),
-                     places + 30.0})};
+  return {ir::apply(
+      Rescale{.type = x.type(), .output_zero = output_zero, .rounds_twice = false},
+      {window_sums(offset_by(cast(x, int32), -input_zero), window, shape), cast(multipliers, int32), places + 30.0})};
 }
 
 std::vector<Value> LookUp::lower(Operands operands) {

@@ -13,7 +13,8 @@ struct FixedPoint {
   int32_t multiplier = 0;
   int32_t shift = 31;
 
-  // With a multiplier from 2^30 to 2^31 - 1, or 0 for what is below 2^-32. It ends at 2^28. Throws if `real` is negative or NaN.
+  // With a multiplier from 2^30 to 2^31 - 1, or 0 for what is below 2^-32. It ends at 2^28. Throws if `real` is
+  // negative or NaN.
   static FixedPoint of(double real);
   double real() const;
 };

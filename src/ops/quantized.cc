@@ -88,7 +88,9 @@ class ReferenceKernel {
     std::vector<FixedPoint> scales;
     for (const float weight : weights) {
       FixedPoint factor = FixedPoint::of(double{a_.scale()} * weight / scale());
-      if (is_wide) factor = {static_cast<int32_t>(std::min<int64_t>((factor.multiplier + 0x8000LL) >> 16, 0x7FFF)), factor.shift - 16};
+      if (is_wide)
+        factor = {static_cast<int32_t>(std::min<int64_t>((factor.multiplier + 0x8000LL) >> 16, 0x7FFF)),
+                  factor.shift - 16};
       scales.push_back(factor);
     }
     Rescale rescale = finish();
@@ -103,7 +105,8 @@ class ReferenceKernel {
     const auto term = [&](const QuantizedValue& x) {
       const Rescale widen{.input_zero = x.zero(), .rounds_twice = false};
       const double factor = x.scale() / common;
-      return factor == 0.5 ? widen.apply(x.value, headroom / 2) : Rescale().apply(widen.apply(x.value, headroom), factor);
+      return factor == 0.5 ? widen.apply(x.value, headroom / 2)
+                           : Rescale().apply(widen.apply(x.value, headroom), factor);
     };
     const Value left = term(a_);
     return finish().apply(map(op, {left, term(b_)}), common / (headroom * scale()));
@@ -151,7 +154,8 @@ class ReferenceKernel {
 
 Value real_result(const Quantized& op, Operands operands) {
   std::vector<Value> reals;
-  for (size_t position = 0; position < operands.size(); ++position) reals.push_back(dequantized(op.operand(operands, position)));
+  for (size_t position = 0; position < operands.size(); ++position)
+    reals.push_back(dequantized(op.operand(operands, position)));
   const bool only_converts = op.operation.definition().name == "identity" || op.operation.as<Clamp>() != nullptr;
   return bounded(only_converts ? reals[0] : ir::apply(op.operation, std::move(reals)), op.bounds);
 }
@@ -211,7 +215,8 @@ constinit const ir::Definition Quantized::definition = define_internal<Quantized
 
 Value dequantized(const QuantizedValue& x) {
   if (!x.value || !x.is_quantized()) return x.value;
-  check(x.quantization.scales.size() == 1 || x.quantization.axis < x.value.rank(), "a scalar cannot have several scales");
+  check(x.quantization.scales.size() == 1 || x.quantization.axis < x.value.rank(),
+        "a scalar cannot have several scales");
   const auto& [scales, zero_points, axis] = x.quantization;
   return ir::apply(DequantizeLinear{}, {x.value, parameter_for(x.value, axis, scales, float32),
                                         parameter_for(x.value, axis, zero_points, x.value.type())});

@@ -114,11 +114,13 @@ std::vector<Value> ResizeImage::lower(Operands operands) const {
   const Shape shape = infer(operands)[0].shape;
   const DataType type = operands[0].type();
   Value image = operands[0];
-  for (const int axis : resampling_order(image.shape(), shape)) image = resize_axis(*this, image, type, axis, shape[axis]);
+  for (const int axis : resampling_order(image.shape(), shape))
+    image = resize_axis(*this, image, type, axis, shape[axis]);
   if (image.type() == type) return {image};
   const Scalar half = Scalar::from_real(image.type(), 0.5);
   if (unsigned_types.contains(type)) return {cast(image + half, type)};
-  return {is_float(type) ? cast(image, type) : cast(image + select(map(ScalarOp::less, {image, 0.0}), -0.5, half), type)};
+  return {is_float(type) ? cast(image, type)
+                         : cast(image + select(map(ScalarOp::less, {image, 0.0}), -0.5, half), type)};
 }
 
 Value interpolate_between(Value image, int axis, Value below, Value above, Value shares) {

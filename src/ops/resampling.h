@@ -24,8 +24,8 @@ struct Resample2d {
   Value lower(Value input) const;
 };
 
-// TensorFlow's resampling of an nhwc image. Output i samples the input at i * in / out, or as the flags say. Integers are
-// rounded as TensorFlow Lite's reference kernels round them. It is an internal operator.
+// TensorFlow's resampling of an nhwc image. Output i samples the input at i * in / out, or as the flags say. Integers
+// are rounded as TensorFlow Lite's reference kernels round them. It is an internal operator.
 struct ResizeImage {
   static const ir::Definition definition;
   InterpolationMode mode = InterpolationMode::linear;

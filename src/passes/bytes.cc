@@ -26,7 +26,8 @@ const ir::Expression* movable_expression(Value value) {
 bool is_quantization(Value value) {
   const ir::Expression* expression = byte_types.contains(value.type()) ? movable_expression(value) : nullptr;
   const auto rounds = [&](const ir::Instruction& each) {
-    const bool truncates = each.op == ScalarOp::cast && each.type == int32 && is_float((*expression)[each.arguments[0]].type);
+    const bool truncates =
+        each.op == ScalarOp::cast && each.type == int32 && is_float((*expression)[each.arguments[0]].type);
     return truncates || each.op == ScalarOp::round_even || is_scaling(each.op);
   };
   return expression != nullptr && std::ranges::any_of(expression->instructions(), rounds);

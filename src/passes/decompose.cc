@@ -75,7 +75,9 @@ Value expand_argmax_of(Value value, const ir::Uses&) {
   if (integer_types.contains(x.type()) && bit_width(x.type()) <= 16 && (count > 0 && count <= 1 << 15).is_certain()) {
     const double last = reduce->combiner == ir::Combiner::max ? 32767 : 0;
     const Value keys = cast(x, int32) * 32768.0 + broadcast(map(ScalarOp::bit_xor, {positions, last}), loops, reduced);
-    return cast(map(ScalarOp::bit_xor, {map(ScalarOp::bit_and, {ir::reduce(reduce->combiner, keys, reduced), 32767.0}), last}), int64);
+    return cast(
+        map(ScalarOp::bit_xor, {map(ScalarOp::bit_and, {ir::reduce(reduce->combiner, keys, reduced), 32767.0}), last}),
+        int64);
   }
   Value wins = map(ScalarOp::equal, {x, broadcast(ir::reduce(reduce->combiner, x, reduced), loops, kept)});
   if (is_float(x.type())) wins = map(ScalarOp::bit_or, {wins, map(ScalarOp::not_equal, {x, x})});

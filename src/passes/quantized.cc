@@ -119,8 +119,8 @@ std::optional<Factor> read_factor(Value value, DataType type) {
   return factor;
 }
 
-// The sum over the reduced loops, for each result. It is computed once for all that `map` does not tell apart. Bytes are
-// summed by a gemm with a column of ones, which reads them and their padding where they lie.
+// The sum over the reduced loops, for each result. It is computed once for all that `map` does not tell apart. Bytes
+// are summed by a gemm with a column of ones, which reads them and their padding where they lie.
 Value totals(Value operand, const ir::IndexMap& map, const ir::Loops& loops) {
   ir::Reduce reduce{.combiner = ir::Combiner::sum};
   ir::IndexMap renumbered(loops.count(), ir::fixed_index(0));
@@ -133,10 +133,12 @@ Value totals(Value operand, const ir::IndexMap& map, const ir::Loops& loops) {
   }
   reduce.loops.rank = static_cast<int>(kept.size());
   reduce.map = compose(map, renumbered);
-  if (operand.type() == int32) return ir::view(ir::apply(std::move(reduce), {operand}), ir::loop_map(kept), loops.result_shape());
+  if (operand.type() == int32)
+    return ir::view(ir::apply(std::move(reduce), {operand}), ir::loop_map(kept), loops.result_shape());
   ir::Contract by_ones{reduce.loops, reduce.map, {}, {{int32, int32}}};
   for (int loop = reduce.loops.rank; loop < reduce.loops.count(); ++loop) by_ones.rhs.push_back(ir::loop(loop));
-  const Value ones = fill(operand.graph(), Scalar::from_integer(int8, 1), {loops.sizes.begin() + loops.rank, loops.sizes.end()});
+  const Value ones =
+      fill(operand.graph(), Scalar::from_integer(int8, 1), {loops.sizes.begin() + loops.rank, loops.sizes.end()});
   return ir::view(ir::apply(std::move(by_ones), {operand, ones}), ir::loop_map(kept), loops.result_shape());
 }
 

@@ -14,8 +14,8 @@ extern const ir::Rule contract_bytes;
 // do not vary along the reduced loops. The sums are exact, and so round less than the formula's.
 extern const ir::Rule contract_dequantized;
 
-// The bytes and the scalar zero point, both of `type`, of an int32 that is their difference and may have been moved since.
-// Nothing if it is not, or if the zero point varies.
+// The bytes and the scalar zero point, both of `type`, of an int32 that is their difference and may have been moved
+// since. Nothing if it is not, or if the zero point varies.
 std::pair<ir::Value, ir::Value> as_centred_bytes(ir::Value value, DataType type);
 
 }  // namespace weft::passes

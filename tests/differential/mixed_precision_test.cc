@@ -99,8 +99,10 @@ Value rescale(Maker& maker, Value x, DataType type, double usual) {
   const int64_t count = maker.one_in(2) ? 1 : x.shape().back().force();
   const double largest = maker.one_in(8) ? 300 * usual : usual;
   std::vector<ops::FixedPoint> factors;
-  for (int64_t at = 0; at < count; ++at) factors.push_back(ops::FixedPoint::of(largest * static_cast<double>(maker.between(1, 64)) / 64));
-  ops::Rescale op{type, x.type() == int32 ? 0 : maker.below(100), type == int32 ? 0 : maker.below(100), !maker.one_in(3)};
+  for (int64_t at = 0; at < count; ++at)
+    factors.push_back(ops::FixedPoint::of(largest * static_cast<double>(maker.between(1, 64)) / 64));
+  ops::Rescale op{type, x.type() == int32 ? 0 : maker.below(100), type == int32 ? 0 : maker.below(100),
+                  !maker.one_in(3)};
   if (maker.one_in(3)) op.low = op.output_zero;
   return op.apply(x, factors);
 }
@@ -113,12 +115,14 @@ TEST(RandomGraphs, FixedPointScaling) {
   expect_like_reference(60, recipe, Data::extremes);
 }
 
-// A convolution and perhaps a residual, as a .tflite file has them. Rows of few channels are requantised several at once.
+// A convolution and perhaps a residual, as a .tflite file has them. Rows of few channels are requantised several at
+// once.
 TEST(RandomGraphs, FixedPointLayers) {
   const auto recipe = [](Maker& maker) {
     const DataType type = maker.of({int8, uint8});
     const auto scaled = [&](Value x, float scale) {
-      return ops::QuantizedValue{x, ops::per_tensor(scale * static_cast<float>(maker.between(10, 20)), maker.below(100))};
+      return ops::QuantizedValue{x,
+                                 ops::per_tensor(scale * static_cast<float>(maker.between(10, 20)), maker.below(100))};
     };
     const int64_t channels = maker.one_in(2) ? maker.of({2, 4, 8, 16}) : maker.width(90);
     const bool is_depthwise = maker.one_in(3);
@@ -127,10 +131,15 @@ TEST(RandomGraphs, FixedPointLayers) {
     ops::QuantizedValue filter = scaled(maker.constant(type, {channels, 3, 3, is_depthwise ? 1 : depth}), 1e-4F);
     if (type == int8) {
       filter.quantization = {{}, std::vector<int64_t>(channels)};
-      for (int64_t at = 0; at < channels; ++at) filter.quantization.scales.push_back(1e-4F * static_cast<float>(maker.between(5, 20)));
+      for (int64_t at = 0; at < channels; ++at)
+        filter.quantization.scales.push_back(1e-4F * static_cast<float>(maker.between(5, 20)));
     }
-    const ops::Conv2d convolution{.padding = Shape(4, 1), .groups = is_depthwise ? channels : 1, .input_layout = InputLayout::nhwc, .filter_layout = Conv2dFilterLayout::ohwi};
-    const ops::Quantized layer{convolution, type, scaled({}, 0.005F).quantization, maker.one_in(2) ? ops::Bounds{0, 6} : ops::Bounds()};
+    const ops::Conv2d convolution{.padding = Shape(4, 1),
+                                  .groups = is_depthwise ? channels : 1,
+                                  .input_layout = InputLayout::nhwc,
+                                  .filter_layout = Conv2dFilterLayout::ohwi};
+    const ops::Quantized layer{convolution, type, scaled({}, 0.005F).quantization,
+                               maker.one_in(2) ? ops::Bounds{0, 6} : ops::Bounds()};
     const Value y = layer.apply({scaled(image, 0.003F), filter, {cast(maker.constant(int16, {channels}), int32)}});
     if (maker.one_in(2)) return std::vector{y};
     const ops::Quantized sum{ops::elementwise(maker.one_in(3) ? "sub" : "add"), type, scaled({}, 0.008F).quantization};

@@ -18,8 +18,7 @@ inline ir::Value gemm_layer(const cpu::GemmKernel& kernel, int64_t m, int64_t n,
                             const MakeTensor& constant) {
   if (kernel.form == cpu::GemmForm::depthwise) {
     const ir::Value image = transpose(cast(input(kernel.a, {1, m + k - 1, n}), int32), {0, 2, 1});
-    return transpose(ir::apply(ops::Conv2d{.groups = n}, {image, cast(constant(int8, {n, 1, k}), int32)}),
-                     {0, 2, 1});
+    return transpose(ir::apply(ops::Conv2d{.groups = n}, {image, cast(constant(int8, {n, 1, k}), int32)}), {0, 2, 1});
   }
   const ir::Value a = input(kernel.a, {m, k});
   if (kernel.form == cpu::GemmForm::dots) return contract(a, "mk", input(kernel.b, {n, k}), "nk", "mn");

@@ -73,7 +73,9 @@ def tensor_types(path):
 def assert_near_in_integers(source, target):
     """Integer kernels round otherwise than floats do, so each layer may be a step off."""
     printed = output_of("convert", source, target, "--integer-io")
-    (x_scale, x_zero), (y_scale, y_zero) = (map(float, each) for each in re.findall(r"scale (\S+) and the zero point (\S+)", printed))
+    (x_scale, x_zero), (y_scale, y_zero) = (
+        map(float, each) for each in re.findall(r"scale (\S+) and the zero point (\S+)", printed)
+    )
     assert "float32" not in tensor_types(target)
     model = weftnn.load(target)
     (port,) = model.inputs.values()
@@ -98,11 +100,15 @@ def test_what_onnx_runtime_quantised(form, extension, tmp_path):
     source = save(tmp_path / "float.onnx", NETWORKS["residual"])
     samples = iter(samples_for(source))
     reader = type("Reader", (quantization.CalibrationDataReader,), {"get_next": lambda _: next(samples, None)})
-    quantization.quantize_static(source, tmp_path / "int8.onnx", reader(), quantization.QuantFormat[form], per_channel=True)
+    quantization.quantize_static(
+        source, tmp_path / "int8.onnx", reader(), quantization.QuantFormat[form], per_channel=True
+    )
     assert_near_in_integers(tmp_path / "int8.onnx", tmp_path / f"model{extension}")
 
 
-@pytest.mark.parametrize(("first", "second"), [(".tosa", ".tflite"), (".tflite", ".tosa"), (".webnn", ".tosa"), (".json", ".tflite")])
+@pytest.mark.parametrize(
+    ("first", "second"), [(".tosa", ".tflite"), (".tflite", ".tosa"), (".webnn", ".tosa"), (".json", ".tflite")]
+)
 @pytest.mark.parametrize("name", NETWORKS)
 def test_from_the_other_formats(name, first, second, tmp_path):
     one, other = tmp_path / f"one{first}", tmp_path / f"other{second}"
@@ -120,7 +126,9 @@ def test_from_the_other_formats(name, first, second, tmp_path):
 
 # TOSA has no unsigned tensors, so at a file's edge the same bytes are int8.
 @pytest.mark.filterwarnings("ignore:.*float:RuntimeWarning")
-@pytest.mark.parametrize("name", [name for name in CASES if re.search(r"^[A-Z].*-u?int8$", name) and "SVDF" not in name])
+@pytest.mark.parametrize(
+    "name", [name for name in CASES if re.search(r"^[A-Z].*-u?int8$", name) and "SVDF" not in name]
+)
 def test_each_tflite_operator_as_tosa(name, tmp_path):
     content = CASES[name]()
     weftnn.convert(content, tmp_path / "model.tosa")
@@ -133,7 +141,9 @@ def test_each_tflite_operator_as_tosa(name, tmp_path):
 
 @in_each_format
 def test_nodes_that_stay_float_are_named(extension, tmp_path):
-    text = "(float[3,8] x) => (float[3,8] y) { a = MatMul(x, w)  [norm] n = LayerNormalization(a, g)  y = MatMul(n, w) }"
+    text = (
+        "(float[3,8] x) => (float[3,8] y) { a = MatMul(x, w)  [norm] n = LayerNormalization(a, g)  y = MatMul(n, w) }"
+    )
     source = quantised(save(tmp_path / "float.onnx", model_of(text, w=weights(8, 8), g=weights(8))), tmp_path)
     with pytest.warns(RuntimeWarning, match='float.*"norm"'):
         weftnn.convert(source, tmp_path / f"model{extension}")

@@ -37,7 +37,11 @@ def test_published_model(path):
 def test_mediapipes_transposed_convolution(padding):
     graph = Graph()
     inputs = [graph.input([1, 4, 6, 3]), draw([5, 2, 2, 3]), draw([5])]
-    content = graph.finish(graph.op("Convolution2DTransposeBias", inputs, graph.tensor([1, 8, 12, 5]), custom=struct.pack("3i", padding, 2, 2)))
+    content = graph.finish(
+        graph.op(
+            "Convolution2DTransposeBias", inputs, graph.tensor([1, 8, 12, 5]), custom=struct.pack("3i", padding, 2, 2)
+        )
+    )
     peer = LiteRt(content, XNNPACK)  # Only XNNPACK has it.
     inputs = peer.random_inputs(np.random.default_rng(0))
     assert_alike(run(weftnn.load(content), inputs), peer.run(inputs))
@@ -92,7 +96,12 @@ def test_check_lists_all_that_is_lacking(tmp_path):
     graph.model.operatorCodes[-1].builtinCode = 900
     path = tmp_path / "model.tflite"
     path.write_bytes(graph.finish(x))
-    lacks = ['custom operator "Landmarks2TransformMatrix"', "operator SKIP_GRAM", "number 900 is newer", "tensors of text"]
+    lacks = [
+        'custom operator "Landmarks2TransformMatrix"',
+        "operator SKIP_GRAM",
+        "number 900 is newer",
+        "tensors of text",
+    ]
     listed = weft("check", path).stdout.splitlines()
     assert [sum(lack in line for line in listed) for lack in lacks] == [1] * 4
     with pytest.raises(weftnn.Error, match="SKIP_GRAM"):
@@ -143,7 +152,10 @@ def test_a_subgraph_that_calls_itself_is_refused():
 
 def test_a_file_that_is_cut_short_or_foreign_is_refused(tmp_path):
     path = tmp_path / "model.tflite"
-    for content, message in ((CASES["branch"]()[:200], "damaged or cut short"), (b"<!DOCTYPE html><html>", "an HTML or XML page")):
+    for content, message in (
+        (CASES["branch"]()[:200], "damaged or cut short"),
+        (b"<!DOCTYPE html><html>", "an HTML or XML page"),
+    ):
         path.write_bytes(content)
         with pytest.raises(weftnn.Error, match=f"model.tflite: .*{message}"):
             weftnn.load(path)
@@ -151,7 +163,9 @@ def test_a_file_that_is_cut_short_or_foreign_is_refused(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("extension", [".onnx", ".webnn"])
-@pytest.mark.parametrize("name", ["CONV_2D-same-uint8", "FULLY_CONNECTED-kept-int8", "RESIZE_BILINEAR-corners-float32", "ADD-int8"])
+@pytest.mark.parametrize(
+    "name", ["CONV_2D-same-uint8", "FULLY_CONNECTED-kept-int8", "RESIZE_BILINEAR-corners-float32", "ADD-int8"]
+)
 def test_other_formats_get_the_quantisation_spelt_out(name, extension, tmp_path):
     content = CASES[name]()
     weftnn.convert(content, tmp_path / f"model{extension}")

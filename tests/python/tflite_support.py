@@ -40,13 +40,17 @@ class Graph:
 
     def tensor(self, shape, dtype="float32", scale=None, **fields):
         name = dtype if dtype in ("resource", "string") else np.dtype(dtype).name
-        made = table("Tensor", type=getattr(schema.TensorType, name.upper()), name=f"t{len(self.graph.tensors)}", **fields)
+        made = table(
+            "Tensor", type=getattr(schema.TensorType, name.upper()), name=f"t{len(self.graph.tensors)}", **fields
+        )
         made.shape = [abs(size) for size in shape]
         made.shapeSignature = list(shape) if -1 in shape else None
         if scale is not None:
             scales, zero, axis = (*scale, 0)[:3] if isinstance(scale, tuple) else (scale, 0, 0)
             scales = list(np.atleast_1d(scales))
-            made.quantization = table("QuantizationParameters", scale=scales, zeroPoint=[zero] * len(scales), quantizedDimension=axis)
+            made.quantization = table(
+                "QuantizationParameters", scale=scales, zeroPoint=[zero] * len(scales), quantizedDimension=axis
+            )
         self.graph.tensors.append(made)
         return Tensor(len(self.graph.tensors) - 1, list(shape), dtype)
 
@@ -56,17 +60,33 @@ class Graph:
         return made
 
     def constant(self, data, scale=None, **fields):
-        data = np.asarray(data, None if hasattr(data, "dtype") else {"i": "int32", "f": "float32", "b": "bool"}[np.asarray(data).dtype.kind])
+        data = np.asarray(
+            data,
+            None
+            if hasattr(data, "dtype")
+            else {"i": "int32", "f": "float32", "b": "bool"}[np.asarray(data).dtype.kind],
+        )
         self.model.buffers.append(table("Buffer", data=np.frombuffer(data.tobytes(), np.uint8)))
-        return self.tensor(fields.pop("shape", data.shape), data.dtype, scale, buffer=len(self.model.buffers) - 1, **fields)
+        return self.tensor(
+            fields.pop("shape", data.shape), data.dtype, scale, buffer=len(self.model.buffers) - 1, **fields
+        )
 
     def op(self, name, inputs, outputs, options=None, *, custom=None, intermediates=(), **fields):
         """An input that is no Tensor is a constant, or absent if it is None. Gives `outputs`."""
         code = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
-        entry = table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127), version=2 if name == "BROADCAST_TO" else 1)
+        entry = table(
+            "OperatorCode",
+            builtinCode=code,
+            deprecatedBuiltinCode=min(code, 127),
+            version=2 if name == "BROADCAST_TO" else 1,
+        )
         entry.customCode = None if hasattr(schema.BuiltinOperator, name) else name
         self.model.operatorCodes.append(entry)
-        made = table("Operator", opcodeIndex=len(self.model.operatorCodes) - 1, intermediates=[each.number for each in intermediates])
+        made = table(
+            "Operator",
+            opcodeIndex=len(self.model.operatorCodes) - 1,
+            intermediates=[each.number for each in intermediates],
+        )
         made.inputs = [-1 if x is None else (x if isinstance(x, Tensor) else self.constant(x)).number for x in inputs]
         made.outputs = [each.number for each in (outputs if isinstance(outputs, list) else [outputs])]
         if options:
@@ -101,6 +121,9 @@ def with_signatures():
         x = each.input([3], *(() if each is graph else ("int8", (0.5, -3))))
         y = each.op(name, [x], each.tensor([3]))
         each.finish(y)
-        ports = {side: [table("TensorMap", name=side[:-1], tensorIndex=tensor.number)] for side, tensor in (("inputs", x), ("outputs", y))}
+        ports = {
+            side: [table("TensorMap", name=side[:-1], tensorIndex=tensor.number)]
+            for side, tensor in (("inputs", x), ("outputs", y))
+        }
         graph.model.signatureDefs.append(table("SignatureDef", signatureKey=key, subgraphIndex=each.number, **ports))
     return packed(graph.model)

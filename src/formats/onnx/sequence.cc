@@ -1,8 +1,8 @@
 #include "formats/onnx/sequence.h"
 
 #include "base/error.h"
-#include "formats/symbolic_contents.h"
 #include "base/vectors.h"
+#include "formats/symbolic_contents.h"
 #include "ir/build.h"
 
 namespace weft::onnx {
@@ -31,8 +31,8 @@ constinit const ir::Definition SequenceNode::definition{"sequence", infer, nullp
 
 int64_t checked_length(ir::Dim length) {
   if (length.force() <= max_sequence_length) return length.force();
-  fail(symbolic::kind_of_excess(length), "a sequence may have {} tensors at most, and a loop over sequences as many steps",
-       max_sequence_length);
+  fail(symbolic::kind_of_excess(length),
+       "a sequence may have {} tensors at most, and a loop over sequences as many steps", max_sequence_length);
 }
 
 Sequence Sequence::of(ir::Value sequence) {

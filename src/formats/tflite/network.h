@@ -48,7 +48,9 @@ struct Subgraph {
   bool uses_variables = false;  // Also through those that it calls.
 
   // An operator has no name, so it goes by that of its first result.
-  std::string_view label(const Operator& op) const { return op.outputs.empty() ? "" : std::string_view(tensors[op.outputs[0]].port.name); }
+  std::string_view label(const Operator& op) const {
+    return op.outputs.empty() ? "" : std::string_view(tensors[op.outputs[0]].port.name);
+  }
 };
 
 struct Signature {
@@ -82,7 +84,8 @@ using KeepData = std::function<Constant(OperandDescriptor, std::span<const std::
 Network parse(std::span<const std::byte> bytes, const KeepData& keep);
 
 // sparse.cc. `stored` has the elements that are not left out.
-Constant densified(const OperandDescriptor& descriptor, const wire::Sparsity& sparsity, std::span<const std::byte> stored);
+Constant densified(const OperandDescriptor& descriptor, const wire::Sparsity& sparsity,
+                   std::span<const std::byte> stored);
 
 // The elements of a list that may be absent, or not aligned.
 template <class To, class From>

@@ -45,9 +45,11 @@ std::vector<int> called_subgraphs(const wire::Operator& table, Builtin code) {
     return {fields->condition(), fields->body()};
   if (const auto* fields = table.fields_as_OnceFields(); fields != nullptr && code == Builtin::CALL_ONCE)
     return {fields->graph()};
-  if (const auto* fields = table.later_fields_as_CompositeFields(); fields != nullptr && code == Builtin::STABLEHLO_COMPOSITE)
+  if (const auto* fields = table.later_fields_as_CompositeFields();
+      fields != nullptr && code == Builtin::STABLEHLO_COMPOSITE)
     return {fields->graph()};
-  require(code != Builtin::IF && code != Builtin::WHILE && code != Builtin::CALL_ONCE && code != Builtin::STABLEHLO_COMPOSITE,
+  require(code != Builtin::IF && code != Builtin::WHILE && code != Builtin::CALL_ONCE &&
+              code != Builtin::STABLEHLO_COMPOSITE,
           "it names no subgraph");
   return {};
 }
@@ -107,8 +109,11 @@ class Parser {
       network_.unsupported.push_back(std::move(lack));
   }
 
-  std::span<const std::byte> stored_bytes(const flatbuffers::Vector<uint8_t>* inside, uint64_t offset, uint64_t size) const {
-    if (offset <= 1) return inside != nullptr ? std::as_bytes(std::span(inside->data(), inside->size())) : std::span<const std::byte>();
+  std::span<const std::byte> stored_bytes(const flatbuffers::Vector<uint8_t>* inside, uint64_t offset,
+                                          uint64_t size) const {
+    if (offset <= 1)
+      return inside != nullptr ? std::as_bytes(std::span(inside->data(), inside->size()))
+                               : std::span<const std::byte>();
     require(offset <= bytes_.size() && size <= bytes_.size() - offset,
             "its {} bytes at {} lie beyond the end of the file, which is cut short", size, offset);
     return bytes_.subspan(offset, size);
@@ -122,24 +127,28 @@ class Parser {
     const DataType type = tensor.port.data_type;
     // Old converters leave scales on floats, and a scale of 0 on plain integers.
     if (!integer_types.contains(type) || found.scales.empty() || found.scales == std::vector{0.0F}) return;
-    if (found.zero_points.size() <= 1) found.zero_points.resize(found.scales.size(), found.zero_points.empty() ? 0 : found.zero_points[0]);
+    if (found.zero_points.size() <= 1)
+      found.zero_points.resize(found.scales.size(), found.zero_points.empty() ? 0 : found.zero_points[0]);
     if (found.scales.size() > 1) {
       // They also give a bias the axis of its filter.
       found.axis = tensor.shape.size() == 1 ? 0 : scaling.axis();
-      require(found.axis >= 0 && found.axis < std::ssize(tensor.shape) && tensor.shape[found.axis] == std::ssize(found.scales),
+      require(found.axis >= 0 && found.axis < std::ssize(tensor.shape) &&
+                  tensor.shape[found.axis] == std::ssize(found.scales),
               "it has {} scales along axis {}, but the shape {}", found.scales.size(), found.axis, tensor.shape);
     }
-    require(found.zero_points.size() == found.scales.size(), "it has {} scales, but {} zero points", found.scales.size(),
-            found.zero_points.size());
+    require(found.zero_points.size() == found.scales.size(), "it has {} scales, but {} zero points",
+            found.scales.size(), found.zero_points.size());
     for (const float scale : found.scales) require(std::isfinite(scale) && scale >= 0, "it has the scale {}", scale);
     for (const int64_t zero : found.zero_points)
-      require(Scalar::from_integer(type, zero).integer() == zero, "it has the zero point {}, which {} lacks", zero, type);
+      require(Scalar::from_integer(type, zero).integer() == zero, "it has the zero point {}, which {} lacks", zero,
+              type);
     tensor.quantization = std::move(found);
   }
 
   std::optional<Constant> data_of(const wire::Tensor& table, const OperandDescriptor& descriptor) {
     if (table.buffer() == 0) return std::nullopt;
-    require(root_.buffers() != nullptr && table.buffer() < root_.buffers()->size(), "there is no buffer {}", table.buffer());
+    require(root_.buffers() != nullptr && table.buffer() < root_.buffers()->size(), "there is no buffer {}",
+            table.buffer());
     const wire::Buffer& buffer = *root_.buffers()->Get(table.buffer());
     const std::span<const std::byte> stored = stored_bytes(buffer.data(), buffer.offset(), buffer.size());
     if (table.sparsity() != nullptr) {
@@ -147,20 +156,23 @@ class Parser {
       return densified(descriptor, *table.sparsity(), stored);
     }
     if (stored.empty()) return std::nullopt;
-    require(stored.size() >= descriptor.byte_length(), "it is {}, but its buffer has {} bytes", descriptor, stored.size());
+    require(stored.size() >= descriptor.byte_length(), "it is {}, but its buffer has {} bytes", descriptor,
+            stored.size());
     // Subgraphs share weights by naming one buffer.
     const auto known = buffers_.find(table.buffer());
     if (known != buffers_.end() && known->second.descriptor() == descriptor) return known->second;
     network_.parameters += descriptor.element_count();
     network_.parameter_bytes += static_cast<int64_t>(descriptor.byte_length());
-    return buffers_.insert_or_assign(table.buffer(), keep_(descriptor, stored.first(descriptor.byte_length()))).first->second;
+    return buffers_.insert_or_assign(table.buffer(), keep_(descriptor, stored.first(descriptor.byte_length())))
+        .first->second;
   }
 
   Tensor tensor(const wire::Tensor& table, std::string_view name, std::optional<Constant>& data) {
     Tensor tensor{{std::string(name), data_type(table.type()).value_or(float32)}, list<int64_t>(table.shape())};
     if (table.type() == wire::Type::complex64) tensor.kind = Tensor::Kind::complex;
     if (table.type() == wire::Type::resource) tensor.kind = Tensor::Kind::resource;
-    if (tensor.shape.size() > max_rank) fail(ErrorKind::unsupported, "its rank is {}, and the limit is {}", tensor.shape.size(), max_rank);
+    if (tensor.shape.size() > max_rank)
+      fail(ErrorKind::unsupported, "its rank is {}, and the limit is {}", tensor.shape.size(), max_rank);
     check_limit(&Limits::rank, tensor.shape.size());
     std::vector<int64_t> sizes = list<int64_t>(table.dynamic_shape());
     if (sizes.size() != tensor.shape.size()) sizes = tensor.shape;
@@ -170,7 +182,8 @@ class Parser {
     if (!data_type(table.type())) {
       const std::string_view type = EnumNameType(table.type());
       if (tensor.kind == Tensor::Kind::plain)
-        note(type.empty() ? format("the type {} is newer than weft", static_cast<int>(table.type())) : format("tensors of {} are not supported", type));
+        note(type.empty() ? format("the type {} is newer than weft", static_cast<int>(table.type()))
+                          : format("tensors of {} are not supported", type));
       return tensor;
     }
     if (table.scaling() != nullptr) read_quantization(*table.scaling(), tensor);
@@ -179,7 +192,8 @@ class Parser {
       tensor.variable = static_cast<int>(network_.variables.size());
       // The interpreter starts int8 state at its zero point, and any other at 0.
       const bool has_zero = descriptor.data_type == int8 && !tensor.quantization.scales.empty();
-      network_.variables.push_back({variable_names_.take(name), filled(descriptor, has_zero ? tensor.quantization.zero_points[0] : 0)});
+      network_.variables.push_back(
+          {variable_names_.take(name), filled(descriptor, has_zero ? tensor.quantization.zero_points[0] : 0)});
       return tensor;
     }
     data = data_of(table, descriptor);
@@ -189,15 +203,18 @@ class Parser {
 
   std::vector<int> tensor_numbers(const flatbuffers::Vector<int32_t>* stored, const Subgraph& graph, int least = 0) {
     std::vector<int> numbers = list<int>(stored);
-    for (const int number : numbers) require(number >= least && number < std::ssize(graph.tensors), "there is no tensor {}", number);
+    for (const int number : numbers)
+      require(number >= least && number < std::ssize(graph.tensors), "there is no tensor {}", number);
     return numbers;
   }
 
   Operator operator_of(const wire::Operator& table, const Subgraph& graph) {
-    require(root_.codes() != nullptr && table.code() < root_.codes()->size(), "there is no operator code {}", table.code());
+    require(root_.codes() != nullptr && table.code() < root_.codes()->size(), "there is no operator code {}",
+            table.code());
     const wire::Code& entry = *root_.codes()->Get(table.code());
     const Builtin code = std::max(static_cast<Builtin>(entry.short_code()), entry.code());
-    const std::span<const std::byte> custom = stored_bytes(table.custom_fields(), table.custom_offset(), table.custom_size());
+    const std::span<const std::byte> custom =
+        stored_bytes(table.custom_fields(), table.custom_offset(), table.custom_size());
     return {code,
             code == Builtin::CUSTOM ? text(entry.custom_name()) : EnumNameBuiltin(code),
             &table,
@@ -226,7 +243,8 @@ class Parser {
     const int number = reads ? op.outputs[0] : op.inputs[1];
     const auto [entry, is_new] = resources_.try_emplace(name, network_.variables.size());
     if (is_new)
-      network_.variables.push_back({variable_names_.take(name), filled({graph.tensors[number].port.data_type, graph.tensors[number].shape}, 0)});
+      network_.variables.push_back(
+          {variable_names_.take(name), filled({graph.tensors[number].port.data_type, graph.tensors[number].shape}, 0)});
     graph.tensors[op.inputs[0]].variable = entry->second;
     if (runs_once && !reads && data[number]) network_.variables[entry->second].first = *data[number];
     if (runs_once && (reads || !data[number])) note("a variable whose first value is computed is not supported");
@@ -248,20 +266,22 @@ class Parser {
     for (const wire::Operator* stored : tables_of(table.operators())) {
       check_limit(&Limits::nodes, ++operators_);
       const int position = static_cast<int>(graph.operators.size());
-      with_context([&] { return format("operator {}", position); }, [&] {
-        const Operator& op = graph.operators.emplace_back(operator_of(*stored, graph));
-        for (const int input : op.inputs) {
-          if (input != absent) graph.tensors[input].last_reader = position;
-        }
-        if (op.code == Builtin::CALL_ONCE) {
-          require(op.subgraphs[0] > std::ssize(network_.subgraphs), "it calls an earlier subgraph");
-          run_once_.push_back(op.subgraphs[0]);
-        }
-        follow_resource(op, graph, handles, data, runs_once);
-      });
+      with_context([&] { return format("operator {}", position); },
+                   [&] {
+                     const Operator& op = graph.operators.emplace_back(operator_of(*stored, graph));
+                     for (const int input : op.inputs) {
+                       if (input != absent) graph.tensors[input].last_reader = position;
+                     }
+                     if (op.code == Builtin::CALL_ONCE) {
+                       require(op.subgraphs[0] > std::ssize(network_.subgraphs), "it calls an earlier subgraph");
+                       run_once_.push_back(op.subgraphs[0]);
+                     }
+                     follow_resource(op, graph, handles, data, runs_once);
+                   });
     }
     for (const int output : graph.outputs) graph.tensors[output].last_reader = static_cast<int>(graph.operators.size());
-    graph.uses_variables = std::ranges::any_of(graph.tensors, [](const Tensor& each) { return each.variable != absent; });
+    graph.uses_variables =
+        std::ranges::any_of(graph.tensors, [](const Tensor& each) { return each.variable != absent; });
     return graph;
   }
 
@@ -296,7 +316,8 @@ class Parser {
       if (const auto found = given.lower_bound(number); found != given.end() && found->first == number)
         port.name = given.extract(found).mapped();
       port.name = names.take(port.name.empty() ? format("{}_{}", noun, all.size()) : port.name);
-      if (graph.tensors[number].kind != Tensor::Kind::plain) note(format("the {} {} is no plain tensor", noun, quote(port.name)));
+      if (graph.tensors[number].kind != Tensor::Kind::plain)
+        note(format("the {} {} is no plain tensor", noun, quote(port.name)));
       all.push_back(std::move(port));
     }
     return all;

@@ -29,7 +29,8 @@ struct Storage {
 };
 
 std::string type_of(const Operator& op) {
-  return op.type.empty() && op.code != Builtin::CUSTOM ? format("number {}", static_cast<int>(op.code)) : std::string(op.type);
+  return op.type.empty() && op.code != Builtin::CUSTOM ? format("number {}", static_cast<int>(op.code))
+                                                       : std::string(op.type);
 }
 
 std::vector<std::string> all_unsupported(const Network& network) {
@@ -58,11 +59,13 @@ std::vector<std::string> signature_names(const Network& network) {
 }
 
 const Signature& find_signature(const Network& network, std::string_view name) {
-  const auto found = name.empty() ? network.signatures.begin() : std::ranges::find(network.signatures, name, &Signature::name);
+  const auto found =
+      name.empty() ? network.signatures.begin() : std::ranges::find(network.signatures, name, &Signature::name);
   if (found != network.signatures.end()) return *found;
   std::vector<std::string> known = signature_names(network);
   for (std::string& each : known) each = quote(each);
-  fail(ErrorKind::invalid_argument, "the model has no signature {}; it has {}", quote(name), known.empty() ? "none" : join(known, ", "));
+  fail(ErrorKind::invalid_argument, "the model has no signature {}; it has {}", quote(name),
+       known.empty() ? "none" : join(known, ", "));
 }
 
 std::map<std::string, Quantization> port_quantization(const Network& network, const Signature& signature) {
@@ -82,7 +85,10 @@ std::map<std::string, Quantization> port_quantization(const Network& network, co
 class Source final : public ir::FileSource {
  public:
   Source(std::string origin, Storage storage, std::string_view signature)
-      : origin_(std::move(origin)), storage_(std::move(storage)), network_(storage_.network()), signature_(find_signature(network_, signature)) {
+      : origin_(std::move(origin)),
+        storage_(std::move(storage)),
+        network_(storage_.network()),
+        signature_(find_signature(network_, signature)) {
     if (const std::vector<std::string> lacks = all_unsupported(network_); !lacks.empty())
       fail(ErrorKind::unsupported, "{}", join(lacks, "; "));
     for (const Variable& variable : network_.variables) variables_.push_back(variable.first);
@@ -96,11 +102,13 @@ class Source final : public ir::FileSource {
   std::span<const std::byte> bytes() const { return storage_.bytes; }
 
   std::vector<ir::Value> trace(ir::Graph& graph, ir::Operands given, std::vector<ir::FileNode>* nodes) const override {
-    return with_context([&] { return origin_; }, [&] {
-      Tracer tracer(network_, graph, given.subspan(inputs().size()), nodes);
-      const std::vector<ir::Value> results = tracer.trace(signature_.subgraph, given.first(inputs().size()));
-      return joined(results, tracer.variables());
-    });
+    return with_context([&] { return origin_; },
+                        [&] {
+                          Tracer tracer(network_, graph, given.subspan(inputs().size()), nodes);
+                          const std::vector<ir::Value> results =
+                              tracer.trace(signature_.subgraph, given.first(inputs().size()));
+                          return joined(results, tracer.variables());
+                        });
   }
 
  private:
@@ -112,18 +120,22 @@ class Source final : public ir::FileSource {
 };
 
 std::unique_ptr<const ir::Source> read_from(Storage storage, const std::string& origin, std::string_view signature) {
-  return with_context([&] { return origin; }, [&] { return std::make_unique<const Source>(origin, std::move(storage), signature); });
+  return with_context([&] { return origin; },
+                      [&] { return std::make_unique<const Source>(origin, std::move(storage), signature); });
 }
 
 }  // namespace
 
-bool is_model(std::span<const std::byte> bytes) { return bytes.size() >= 8 && wire::RootBufferHasIdentifier(bytes.data()); }
+bool is_model(std::span<const std::byte> bytes) {
+  return bytes.size() >= 8 && wire::RootBufferHasIdentifier(bytes.data());
+}
 
 std::unique_ptr<const ir::Source> read(const std::filesystem::path& path, std::string_view signature) {
   return read_from(Storage::of(path), path.string(), signature);
 }
 
-std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin, std::string_view signature) {
+std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin,
+                                       std::string_view signature) {
   const auto copy = std::make_shared<const Memory>(bytes.size());
   std::copy_n(bytes.data(), bytes.size(), copy->data());
   return read_from({copy->bytes(), nullptr, copy}, std::string(origin), signature);

@@ -10,7 +10,8 @@ namespace weft::tflite {
 namespace {
 
 void require_sparsity(bool condition) {
-  if (!condition) fail(ErrorKind::invalid_file, "its description as a sparse tensor does not fit its shape or its data");
+  if (!condition)
+    fail(ErrorKind::invalid_file, "its description as a sparse tensor does not fit its shape or its data");
 }
 
 std::vector<int64_t> indices_of(wire::Indices kind, const void* table) {
@@ -47,7 +48,8 @@ std::vector<LevelAxis> level_axes(const std::vector<int64_t>& shape, const wire:
 
 }  // namespace
 
-Constant densified(const OperandDescriptor& descriptor, const wire::Sparsity& sparsity, std::span<const std::byte> stored) {
+Constant densified(const OperandDescriptor& descriptor, const wire::Sparsity& sparsity,
+                   std::span<const std::byte> stored) {
   const std::vector<size_t> order = elements_of<size_t>(sparsity.order());
   require_sparsity(sparsity.levels() != nullptr && sparsity.levels()->size() == order.size() &&
                    order.size() <= 2 * descriptor.shape.size() && bit_width(descriptor.data_type) >= 8 &&

@@ -55,12 +55,13 @@ Values Tracer::trace(int subgraph, ir::Operands inputs) {
     if (tensor.data) scope.values[number] = tensor.data->add_to(graph_);
     // No buffer tells an empty constant from what is computed.
     if (!tensor.data && std::ranges::count(tensor.shape, 0) > 0)
-      scope.values[number] = fill(graph_, Scalar::from_integer(tensor.port.data_type, 0), {tensor.shape.begin(), tensor.shape.end()});
+      scope.values[number] =
+          fill(graph_, Scalar::from_integer(tensor.port.data_type, 0), {tensor.shape.begin(), tensor.shape.end()});
   }
   for (size_t position = 0; position < inputs.size(); ++position) {
     const Port& port = graph.tensors[graph.inputs[position]].port;
-    ops::check(inputs[position].type() == port.data_type, "input {} of subgraph {} is {}, but is given {}", position, subgraph,
-               port.data_type, inputs[position].type());
+    ops::check(inputs[position].type() == port.data_type, "input {} of subgraph {} is {}, but is given {}", position,
+               subgraph, port.data_type, inputs[position].type());
     scope.values[graph.inputs[position]] = inputs[position];
   }
   for (int position = 0; position < std::ssize(graph.operators); ++position) {
@@ -92,7 +93,8 @@ void Tracer::trace_operator(int position, Scope& scope) {
     const int variable = number != absent ? graph.tensors[number].variable : absent;
     inputs.push_back(variable != absent ? variables_[variable] : (number != absent ? scope.values[number] : Value()));
     if (number != absent && !inputs.back())
-      fail(ErrorKind::invalid_file, "nothing before it computes tensor {} ({})", number, quote(graph.tensors[number].port.name));
+      fail(ErrorKind::invalid_file, "nothing before it computes tensor {} ({})", number,
+           quote(graph.tensors[number].port.name));
   }
   const Importer& importer = *find_importer(op);
   const Value imaginary = !inputs.empty() && inputs[0] ? scope.imaginary[op.inputs[0]] : Value();
@@ -112,10 +114,12 @@ void Tracer::trace_operator(int position, Scope& scope) {
     const Tensor& tensor = graph.tensors[number];
     if (tensor.kind == Tensor::Kind::resource) continue;
     const bool is_complex = tensor.kind == Tensor::Kind::complex;
-    if (next + (is_complex ? 2 : 1) > results.size()) fail(ErrorKind::invalid_file, "it cannot give {} outputs", op.outputs.size());
+    if (next + (is_complex ? 2 : 1) > results.size())
+      fail(ErrorKind::invalid_file, "it cannot give {} outputs", op.outputs.size());
     const Value result = results[next++];
     if (result.type() != tensor.port.data_type)
-      fail(ErrorKind::invalid_file, "{} is declared as {}, but would be {}", quote(tensor.port.name), tensor.port.data_type, result.type());
+      fail(ErrorKind::invalid_file, "{} is declared as {}, but would be {}", quote(tensor.port.name),
+           tensor.port.data_type, result.type());
     check_limit(&Limits::rank, result.rank());
     scope.values[number] = contents_.condensed(result, inputs);
     scope.imaginary[number] = is_complex ? results[next++] : Value();
@@ -127,7 +131,8 @@ void Tracer::trace_operator(int position, Scope& scope) {
     if (!inputs[index]) continue;
     const Tensor& tensor = graph.tensors[op.inputs[index]];
     listed.inputs.push_back({tensor.port.name, inputs[index]});
-    const bool is_last = tensor.last_reader == position && std::ranges::find(op.inputs, op.inputs[index]) == op.inputs.begin() + index;
+    const bool is_last =
+        tensor.last_reader == position && std::ranges::find(op.inputs, op.inputs[index]) == op.inputs.begin() + index;
     // A tool that lists the nodes may go on to ask for any of them.
     if (is_last && graph_.has_oracle() && listed_ == nullptr && tensor.variable == absent && !tensor.data &&
         std::ranges::count(graph.inputs, op.inputs[index]) == 0)
@@ -139,7 +144,8 @@ void Tracer::trace_operator(int position, Scope& scope) {
 Value Call::input(int position, std::optional<int> rank) const {
   if (!has(position)) fail(ErrorKind::invalid_file, "input {} is missing", position);
   const Value x = inputs_[position];
-  ops::check(x.rank() == rank.value_or(x.rank()), "input {} ({}) must have rank {}", position, x.tensor_type(), rank.value_or(0));
+  ops::check(x.rank() == rank.value_or(x.rank()), "input {} ({}) must have rank {}", position, x.tensor_type(),
+             rank.value_or(0));
   return x;
 }
 
@@ -158,11 +164,13 @@ QuantizedValue Call::operand(int position) const {
       if (!is_constant) fail(ErrorKind::invalid_file, "the scales of {} are no constant", quote(declared.port.name));
       return tensor(number).data->add_to(graph());
     };
-    ops::check(x.rank() == 2 && declared.blocks->size() > 0, "{} must be a matrix, in blocks", quote(declared.port.name));
+    ops::check(x.rank() == 2 && declared.blocks->size() > 0, "{} must be a matrix, in blocks",
+               quote(declared.port.name));
     const Shape blocks{x.size(0), x.size(1) / declared.blocks->size()};
     const Value scales = ir::apply(ops::Reshape{blocks}, {cast(part(declared.blocks->scales()), float32)});
-    const Value zeros = declared.blocks->zero_points() < 0 ? fill(graph(), Scalar::from_integer(x.type(), 0), blocks)
-                                                           : ir::apply(ops::Reshape{blocks}, {cast(part(declared.blocks->zero_points()), x.type())});
+    const Value zeros = declared.blocks->zero_points() < 0
+                            ? fill(graph(), Scalar::from_integer(x.type(), 0), blocks)
+                            : ir::apply(ops::Reshape{blocks}, {cast(part(declared.blocks->zero_points()), x.type())});
     return {ir::apply(ops::DequantizeLinear{}, {x, scales, zeros})};
   }
   if (bit_width(x.type()) == 4) x = cast(x, x.type() == int4 ? int8 : uint8);
@@ -196,10 +204,12 @@ const Tensor& Call::result(int position) const {
   return tensor(op_.outputs[position]);
 }
 
-Value Call::compute(ir::Operation operation, const std::vector<QuantizedValue>& operands, wire::Activation activation) const {
+Value Call::compute(ir::Operation operation, const std::vector<QuantizedValue>& operands,
+                    wire::Activation activation) const {
   ops::check(!operands.empty() && operands[0].value, "an input is missing");
   if (operands[0].is_quantized() || (!result().quantization.scales.empty() && is_float(operands[0].value.type())))
-    return ops::Quantized{std::move(operation), result_type(), result().quantization, bounds_of(activation)}.apply(operands);
+    return ops::Quantized{std::move(operation), result_type(), result().quantization, bounds_of(activation)}.apply(
+        operands);
   Values values;
   for (const QuantizedValue& operand : operands)
     values.push_back(is_float(operands[0].value.type()) ? ops::dequantized(operand) : operand.value);

@@ -24,7 +24,6 @@ class Tracer {
   Tracer(const Network& network, ir::Graph& graph, ir::Operands variables, std::vector<ir::FileNode>* listed = nullptr)
       : network_(network), graph_(graph), variables_(variables.begin(), variables.end()), listed_(listed) {}
 
-
   Values trace(int subgraph, ir::Operands inputs);
 
   const Network& network() const { return network_; }

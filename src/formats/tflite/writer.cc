@@ -93,7 +93,10 @@ int64_t product(std::span<const int64_t> sizes) {
 class BasicWriter {
  public:
   BasicWriter(Emitter& out, Value result)
-      : out_(out), result_(result), type_(out.is_scaled(result) && is_plain_movement(result.node()) ? result.type() : carried_as(result.type())), shape_(ir::Sizes()(result.shape())) {}
+      : out_(out),
+        result_(result),
+        type_(out.is_scaled(result) && is_plain_movement(result.node()) ? result.type() : carried_as(result.type())),
+        shape_(ir::Sizes()(result.shape())) {}
 
   Handle operator()(const exporter::Pointwise& pointwise) const {
     const ScalarOp op = pointwise.op;
@@ -194,7 +197,8 @@ class BasicWriter {
 
   std::vector<Handle> operands() const {
     std::vector<Handle> all;
-    for (const Value operand : result_.node().operands) all.push_back(is_plain_movement(result_.node()) ? out_.held(operand) : out_.tensor(operand));
+    for (const Value operand : result_.node().operands)
+      all.push_back(is_plain_movement(result_.node()) ? out_.held(operand) : out_.tensor(operand));
     return all;
   }
 
@@ -253,7 +257,8 @@ std::vector<std::byte> encode(ir::Graph& graph, exporter::Interface interface, e
     ir::drop_range_checks(graph);
     use_integers(graph, interface, target, {}, *integers);
   } else {
-    ir::rewrite(graph, std::array{ir::Rule{"spell_out", [](Value value, const ir::Uses&) { return exporter::spell_out(value); }}});
+    ir::rewrite(graph, std::array{ir::Rule{"spell_out",
+                                           [](Value value, const ir::Uses&) { return exporter::spell_out(value); }}});
   }
   legalize(graph, target);
   Emitter out(emitting::find_scales(graph));

@@ -17,7 +17,8 @@ inline constexpr int delegated_rank = 6;
 
 // Rewrites the graph, whose sizes must be static. Throws, listing them, if it has nodes that LiteRT cannot express.
 // Without `integers`, a quantised model is written as the floats that it stands for.
-std::vector<std::byte> encode(ir::Graph& graph, exporter::Interface interface, exporter::IntegerExport* integers = nullptr);
+std::vector<std::byte> encode(ir::Graph& graph, exporter::Interface interface,
+                              exporter::IntegerExport* integers = nullptr);
 
 // What an input or output of this type becomes: a 4-bit element has a byte.
 constexpr DataType port_type(DataType type) { return type == int4 ? int8 : (type == uint4 ? uint8 : type); }

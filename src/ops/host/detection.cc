@@ -71,7 +71,8 @@ struct SuppressOverlaps {
       for (int64_t box = 0; box < shape[2]; ++box) {
         if (scores[box] > min_score) suppression.add(scores[box], box);
       }
-      for (const int64_t box : suppression.keep(in[0].elements<float>().subspan(batch * shape[2] * 4), most, max_overlap))
+      for (const int64_t box :
+           suppression.keep(in[0].elements<float>().subspan(batch * shape[2] * 4), most, max_overlap))
         rows.insert(rows.end(), {batch, list % shape[1], box});
     }
     descriptor.shape = {std::ssize(rows) / 3, 3};

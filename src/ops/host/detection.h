@@ -20,8 +20,8 @@ struct Detecting {
   float min_score = 0;  // Which passes.
 };
 
-// Of float32 boxes [box, 4] and scores [box, class]. Gives most * labels boxes, their classes and their scores, from the
-// best on and then zeros; and how many were kept, as [1]. All four are float32.
+// Of float32 boxes [box, 4] and scores [box, class]. Gives most * labels boxes, their classes and their scores, from
+// the best on and then zeros; and how many were kept, as [1]. All four are float32.
 std::vector<ir::Value> best_detections(const Detecting& detecting, ir::Value boxes, ir::Value scores);
 
 struct RegionPooling {

@@ -170,10 +170,11 @@ void EpiloguePlanner::attach(Contraction& contraction, const ir::Shape& loops, c
   }
   // Kernels without a head leave their sums in a buffer, so they need a tail if only to store them.
   if (tail.expression.length() > 1 || !support.has_head) {
-    const bool merges_scales = choices_.precision_of(sums_.node()) != Precision::strict && choices_.allows("merge_scales");
+    const bool merges_scales =
+        choices_.precision_of(sums_.node()) != Precision::strict && choices_.allows("merge_scales");
     Epilogue::Tail requantized{static_cast<int>(tail.operands.size()) - 1, tail.expression.type()};
     if (accumulator_ == int32)
- requantized.stages = read_requantization(tail, support.lane, contraction.rows, merges_scales);
+      requantized.stages = read_requantization(tail, support.lane, contraction.rows, merges_scales);
     epilogue.tail = requantized.stages.empty() ? compile_tail(tail, support.lane, builder_.kernels()) : requantized;
   }
 

@@ -21,8 +21,8 @@ class ByteRounder {
   HWY_INLINE ByteRounder(float low, float high, int32_t zero)
       : high_(splat(high)),
         zeros_(hn::BitCast(ints, hn::Set(hn::ScalableTag<int16_t>(), static_cast<int16_t>(zero)))),
-        lows_(hn::BitCast(
-            ints, hn::Set(hn::ScalableTag<uint8_t>(), static_cast<uint8_t>(static_cast<int32_t>(low) + zero)))),
+        lows_(hn::BitCast(ints,
+                          hn::Set(hn::ScalableTag<uint8_t>(), static_cast<uint8_t>(static_cast<int32_t>(low) + zero)))),
         highs_(hn::Set(hn::ScalableTag<uint8_t>(), static_cast<uint8_t>(static_cast<int32_t>(high) + zero))) {}
 
   // What is too low to convert becomes the lowest int32, and every later step saturates.

@@ -1,4 +1,5 @@
-// ScalarOp::scale and scale_twice on vectors of int32. The even and the odd lanes each make a vector of 64-bit products.
+// ScalarOp::scale and scale_twice on vectors of int32. The even and the odd lanes each make a vector of 64-bit
+// products.
 #pragma once
 
 #include "backends/cpu/kernels/element-inl.h"
@@ -37,10 +38,13 @@ class Scaler {
 #else
   HWY_INLINE Scaler(Ints multipliers, Ints shifts, bool rounds_twice) {
     shifts = hn::Min(hn::Max(shifts, hn::Set(ints, 1)), hn::Set(ints, 62));
-    const Ints nudges = hn::IfThenElseZero(hn::Gt(shifts, hn::Set(ints, 31)), hn::Set(ints, rounds_twice ? 1 << 30 : 0));
+    const Ints nudges =
+        hn::IfThenElseZero(hn::Gt(shifts, hn::Set(ints, 31)), hn::Set(ints, rounds_twice ? 1 << 30 : 0));
     rest_ = shifts - hn::Set(ints, 32);
     WEFT_UNROLL for (int odd = 0; odd < 2; ++odd) {
-      const auto widened = [&](Ints x) HWY_ATTR { return hn::And(hn::BitCast(longs, lanes_of(x, odd)), hn::Set(longs, UINT32_MAX)); };
+      const auto widened = [&](Ints x) HWY_ATTR {
+        return hn::And(hn::BitCast(longs, lanes_of(x, odd)), hn::Set(longs, UINT32_MAX));
+      };
       multipliers_[odd] = lanes_of(multipliers, odd);
       shifts_[odd] = widened(shifts);
       const Longs half = hn::Set(longs, 1) << (shifts_[odd] - hn::Set(longs, 1));
@@ -53,7 +57,9 @@ class Scaler {
     Longs parts[2];
     WEFT_UNROLL for (int odd = 0; odd < 2; ++odd) {
       const Longs product = hn::MulEven(lanes_of(x, odd), multipliers_[odd]);
-      parts[odd] = product + (scaling == Scaling::unsigned_long_shift ? up_[odd] : hn::IfNegativeThenElse(product, down_[odd], up_[odd]));
+      parts[odd] =
+          product +
+          (scaling == Scaling::unsigned_long_shift ? up_[odd] : hn::IfNegativeThenElse(product, down_[odd], up_[odd]));
       if constexpr (scaling == Scaling::any)
         parts[odd] = hn::Min(hn::Max(parts[odd] >> shifts_[odd], hn::Set(longs, INT32_MIN)), hn::Set(longs, INT32_MAX));
     }
@@ -64,7 +70,7 @@ class Scaler {
 
  private:
   static constexpr hn::ScalableTag<int64_t> longs{};
-  using Longs = hn::Vec<hn::ScalableTag<int64_t>>;
+  using Longs = hn::Vec<hn::ScalableTag<int64_t> >;
 
   // With the even lanes, or else the odd ones, in the even places.
   HWY_INLINE static Ints lanes_of(Ints x, int odd) { return odd != 0 ? hn::Shuffle2301(x) : x; }
@@ -84,10 +90,12 @@ HWY_FLATTEN void scale_loop(const Stream* arguments, void* result, int64_t count
   if (arguments[1].mask == 0 && arguments[2].mask == 0) {
     const auto first = [&](int number) HWY_ATTR { return hn::Set(ints, *at<int32_t>(arguments[number], 0)); };
     const Scaler<Scaling::any> scaler(first(1), first(2), rounds_twice);
-    return map_streams<1, 1>(arguments, result, count, [&](const auto& read) HWY_ATTR { return hn::BitCast(floats, scaler(as_ints(read(0)))); });
+    return map_streams<1, 1>(arguments, result, count,
+                             [&](const auto& read) HWY_ATTR { return hn::BitCast(floats, scaler(as_ints(read(0)))); });
   }
   map_streams<3, 1>(arguments, result, count, [&](const auto& read) HWY_ATTR {
-    return hn::BitCast(floats, Scaler<Scaling::any>(as_ints(read(1)), as_ints(read(2)), rounds_twice)(as_ints(read(0))));
+    return hn::BitCast(floats,
+                       Scaler<Scaling::any>(as_ints(read(1)), as_ints(read(2)), rounds_twice)(as_ints(read(0))));
   });
 }
 

@@ -80,16 +80,20 @@ HWY_INLINE Floats combine_bits(Floats a, Floats b) {
   if constexpr (std::is_same_v<T, float>) return compute_vector<op>(a, b);
   const Ints x = hn::BitCast(ints, a);
   const Ints y = hn::BitCast(ints, b);
-  if constexpr (op == ScalarOp::min || op == ScalarOp::max) return hn::BitCast(floats, op == ScalarOp::min ? hn::Min(x, y) : hn::Max(x, y));
+  if constexpr (op == ScalarOp::min || op == ScalarOp::max)
+    return hn::BitCast(floats, op == ScalarOp::min ? hn::Min(x, y) : hn::Max(x, y));
   const hn::ScalableTag<uint32_t> words;  // Which wrap.
-  return hn::BitCast(floats, op == ScalarOp::add ? hn::BitCast(words, x) + hn::BitCast(words, y) : hn::BitCast(words, x) * hn::BitCast(words, y));
+  return hn::BitCast(floats, op == ScalarOp::add ? hn::BitCast(words, x) + hn::BitCast(words, y)
+                                                 : hn::BitCast(words, x) * hn::BitCast(words, y));
 }
 
 template <ScalarOp op>
 HWY_INLINE int32_t extreme_of_ints(const int32_t* row, int64_t count) {
   const auto* bits = reinterpret_cast<const float*>(row);
   Floats total = hn::BitCast(floats, hn::Set(ints, row[0]));
-  for_each_chunk(count, [&](auto chunk) HWY_ATTR { total = combine_bits<op, int32_t>(total, chunk.keep(chunk.read(bits), total)); });
+  for_each_chunk(count, [&](auto chunk) HWY_ATTR {
+    total = combine_bits<op, int32_t>(total, chunk.keep(chunk.read(bits), total));
+  });
   const Ints all = hn::BitCast(ints, total);
   return hn::GetLane(op == ScalarOp::min ? hn::MinOfLanes(ints, all) : hn::MaxOfLanes(ints, all));
 }
@@ -159,8 +163,9 @@ HWY_FLATTEN void reduce_columns(const void* elements, int64_t row_stride, int64_
 
 inline ReduceKernel find_reduce_columns(ScalarOp op, DataType type) {
   return with_combiner(op, [type](auto known) -> ReduceKernel {
- constexpr ScalarOp combiner = decltype(known)::value;
- return type == int32 ? reduce_columns<combiner, int32_t> : reduce_columns<combiner, float>; });
+    constexpr ScalarOp combiner = decltype(known)::value;
+    return type == int32 ? reduce_columns<combiner, int32_t> : reduce_columns<combiner, float>;
+  });
 }
 
 inline ReduceKernel find_reduce(ScalarOp op, DataType type) {

@@ -46,7 +46,9 @@ class RealArithmetic {
     }
   }
 
-  HWY_INLINE Floats operator()(Ints x, int v) const { return hn::MulAdd(hn::ConvertTo(floats, x), scale_[v], bias_[v]); }
+  HWY_INLINE Floats operator()(Ints x, int v) const {
+    return hn::MulAdd(hn::ConvertTo(floats, x), scale_[v], bias_[v]);
+  }
   HWY_INLINE Floats operator()(Ints x, Ints other, int v) const {
     return hn::MulAdd(hn::ConvertTo(floats, other), splat(other_factor_), (*this)(x, v));
   }
@@ -184,8 +186,10 @@ HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, cons
 HWY_INLINE Scaling scaling_for(const Requantization& block, int64_t column, int64_t columns) {
   const FixedPointNumbers& fixed = *block.numbers.fixed;
   const auto is_short = [](int32_t shift) { return shift < 32; };
-  int32_t least = block.shifts.data != nullptr ? block.shifts.data[column * block.shifts.column_stride] : fixed.scale.shift;
-  for (int64_t at = 0; block.shifts.column_stride != 0 && at < columns; ++at) least = std::min(least, block.shifts.data[column + at]);
+  int32_t least =
+      block.shifts.data != nullptr ? block.shifts.data[column * block.shifts.column_stride] : fixed.scale.shift;
+  for (int64_t at = 0; block.shifts.column_stride != 0 && at < columns; ++at)
+    least = std::min(least, block.shifts.data[column + at]);
   const auto has_short = [&](const FixedTerm& term) { return term.scale.shift != 0 && is_short(term.scale.shift); };
   if (is_short(least) || has_short(fixed.source) || has_short(fixed.other)) return Scaling::any;
   return !fixed.scale.rounds_twice || block.numbers.low >= 0 ? Scaling::unsigned_long_shift : Scaling::long_shift;
@@ -197,7 +201,8 @@ HWY_INLINE auto choose_strip(const Requantization& block, int64_t column, int64_
   const bool is_plain = block.other.data == nullptr && block.row_offsets.data == nullptr;
   if (!block.numbers.fixed) {
     using Real = RealArithmetic<vectors>;
-    return is_plain ? requantize_strip<Source, vectors, Real, has_sums> : requantize_strip<Source, vectors, Real, false>;
+    return is_plain ? requantize_strip<Source, vectors, Real, has_sums>
+                    : requantize_strip<Source, vectors, Real, false>;
   }
   const Scaling scaling = scaling_for(block, column, columns);
   if (scaling == Scaling::any) return requantize_strip<Source, vectors, FixedArithmetic<vectors, Scaling::any>, false>;

@@ -51,9 +51,8 @@ class IdiomFinder {
   std::vector<std::optional<Idiom>> find() && {
     // The longer idioms choose first.
     find_tables();
-    for (const auto match :
-         {&IdiomFinder::quantize, &IdiomFinder::dequantize,
-          &IdiomFinder::silu, &IdiomFinder::float_idiom, &IdiomFinder::pair}) {
+    for (const auto match : {&IdiomFinder::quantize, &IdiomFinder::dequantize, &IdiomFinder::silu,
+                             &IdiomFinder::float_idiom, &IdiomFinder::pair}) {
       for (int number = 0; number < expression_.length(); ++number) {
         if (!idioms_[number]) (this->*match)(number);
       }

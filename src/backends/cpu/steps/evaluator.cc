@@ -103,7 +103,12 @@ const std::byte* Evaluator::Pass::evaluate(const Block& block, std::byte* destin
     if (!is_supplied_[operand]) slots_[operand] = load(operand, block);
   }
   for (const auto& [kernel, from, result, number] : program.calls) {
-    const std::array arguments{slots_[from[0]], slots_[from[1]], slots_[from[2]], slots_[from[3]], slots_[from[4]]};
+    // A field at a time, as they were just stored: one wide load would wait for both stores to retire.
+    const auto argument = [&, &slots = from](int at) {
+      const volatile Stream& slot = slots_[slots[at]];
+      return Stream{slot.data, slot.mask};
+    };
+    const std::array arguments{argument(0), argument(1), argument(2), argument(3), argument(4)};
     std::byte* to = result == program.result ? destination : buffer(operands + number);
     kernel(arguments.data(), to, block.elements());
     slots_[result] = {to};

@@ -62,6 +62,7 @@ int64_t Blocks::count() const {
 }
 
 Block Blocks::operator[](int64_t index) const {
+  if (index == 0) return {{}, std::min(block_rows, rows.size), std::min(block_columns, columns.size)};
   // Takes the next digit of `index`, without dividing where a loop has one block.
   const auto next_start = [&](int64_t size, int64_t block) {
     if (size <= block) return int64_t{0};

@@ -98,8 +98,8 @@ class ReduceTask final : public Task {
         term_ = Term::columns_in_place;
         terms_.columns = take_innermost(inner);
         terms_.block_columns = std::clamp(terms_.columns.size, int64_t{1}, int64_t{8});
-      } else if (has_words && !inner.empty() && results_.columns.strides[1] == 1 &&
-                 results_.block_columns >= 16 && results_[0].elements() <= Evaluator::capacity / 2) {
+      } else if (has_words && !inner.empty() && results_.columns.strides[1] == 1 && results_.block_columns >= 16 &&
+                 results_[0].elements() <= Evaluator::capacity / 2) {
         fold_ = binder.kernels.reduce_columns(scalar_op(combiner), program->type);
         term_ = Term::columns;
         terms_.columns = take_innermost(inner);

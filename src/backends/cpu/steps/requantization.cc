@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/steps/byte_sums.h"
 #include "base/format.h"
 
 namespace weft::cpu {
@@ -211,7 +212,8 @@ class RequantizationReader {
     const ir::Instruction& shift = expression_[instruction.arguments[2]];
     const auto multiplier = shift.op == ScalarOp::literal ? peel(x, instruction.op) : std::nullopt;
     if (!multiplier) return std::nullopt;
-    return FixedScale{static_cast<int32_t>(*multiplier), static_cast<int32_t>(std::clamp<int64_t>(shift.literal.integer(), 1, 62)),
+    return FixedScale{static_cast<int32_t>(*multiplier),
+                      static_cast<int32_t>(std::clamp<int64_t>(shift.literal.integer(), 1, 62)),
                       instruction.op == ScalarOp::scale_twice};
   }
 
@@ -293,6 +295,7 @@ class RequantizationReader {
                      .other_flip = static_cast<uint8_t>(
                          stage.other != Stage::absent ? flip_of(formula_.operands[stage.other].type) : 0),
                      .fixed = value.fixed};
+    if (value.fixed && stage.other != Stage::absent) stage.numbers = as_real_sum(stage.numbers).value_or(stage.numbers);
     const passes::ByteTable by_bits = passes::tabulate(expression_, rounded, last);
     passes::ByteTable table{};
     for (int byte = 0; byte < 256; ++byte) table[byte] = by_bits[byte ^ flip];
@@ -319,7 +322,7 @@ Plane<const T*> plane_at(OperandPlanes operands, int operand) {
 }  // namespace
 
 std::vector<Stage> read_requantization(const Formula& formula, int column, const plan::Order& rows,
- bool may_merge_scales) {
+                                       bool may_merge_scales) {
   return RequantizationReader(formula, column, rows).read(may_merge_scales);
 }
 

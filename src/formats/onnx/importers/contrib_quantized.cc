@@ -181,7 +181,8 @@ Results qgemm(Call& call) {
   const Value a_scale = call.scalar_input(1, {float32}) * call.real("alpha", 1);
   const Value b_scale = per_column(call.input(4, {float32}), b);
   if (!call.optional_input(7)) return cast(sums, float32) * (a_scale * b_scale);
-  return ir::apply(ops::Requantize{}, {sums, a_scale, b_scale, call.scalar_input(7, {float32}), call.scalar_input(8, byte_types)});
+  return ir::apply(ops::Requantize{},
+                   {sums, a_scale, b_scale, call.scalar_input(7, {float32}), call.scalar_input(8, byte_types)});
 }
 
 // A matrix of bytes with a scale and a zero point for each row, as one block of codes. The other factor may be rounded.
@@ -229,11 +230,13 @@ Results dynamic_quantize_lstm(Call& call) {
 
 // Operators between a dequantisation and a quantisation
 
-// The operands for quantizeLinear or dequantizeLinear of `x`: the scale at `position`, and perhaps the zero point after it.
+// The operands for quantizeLinear or dequantizeLinear of `x`: the scale at `position`, and perhaps the zero point after
+// it.
 std::vector<Value> with_parameters(Call& call, Value x, int position, DataType type) {
   const Shape single(x.rank(), 1);
-  const Value zero_point = call.optional_input(position + 1) ? reshape(call.scalar_input(position + 1, {type}), single)
-                                                             : fill(call.graph(), Scalar::from_integer(type, 0), single);
+  const Value zero_point = call.optional_input(position + 1)
+                               ? reshape(call.scalar_input(position + 1, {type}), single)
+                               : fill(call.graph(), Scalar::from_integer(type, 0), single);
   return {x, reshape(call.scalar_input(position, {float32}), single), zero_point};
 }
 

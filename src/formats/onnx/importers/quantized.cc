@@ -90,8 +90,9 @@ Results qlinear_matmul(Call& call) {
   const Value a = call.input(0);
   const Value b = call.input(3);
   const Value sums = integer_matmul(a, call.input(2), b, call.input(5));
-  return ir::apply(ops::Requantize{}, {sums, per_row(scale_input(call, 1), a), per_column(scale_input(call, 4), b),
-                                       cast(call.scalar_input(6, float_types), float32), call.scalar_input(7, byte_types)});
+  return ir::apply(ops::Requantize{},
+                   {sums, per_row(scale_input(call, 1), a), per_column(scale_input(call, 4), b),
+                    cast(call.scalar_input(6, float_types), float32), call.scalar_input(7, byte_types)});
 }
 
 Value integer_convolution(Call& call, Value x, Value x_zero_point, Value w, Value w_zero_point, Value bias) {
@@ -108,8 +109,9 @@ Results conv_integer(Call& call) {
 Results qlinear_conv(Call& call) {
   const Value sums = integer_convolution(call, call.input(0, byte_types), call.input(2), call.input(3, byte_types),
                                          call.input(5), call.optional_input(8, {int32}));
-  return ir::apply(ops::Requantize{}, {sums, call.scalar_input(1, {float32}), per_channel(call.input(4, {float32}), 1, sums),
-                                       call.scalar_input(6, {float32}), call.scalar_input(7, byte_types)});
+  return ir::apply(ops::Requantize{},
+                   {sums, call.scalar_input(1, {float32}), per_channel(call.input(4, {float32}), 1, sums),
+                    call.scalar_input(6, {float32}), call.scalar_input(7, byte_types)});
 }
 
 Value per_line(Value parameter, Value matrix, int from_end) {

@@ -24,7 +24,9 @@ Importer as(std::string_view name) { return as(ops::elementwise(name)); }
 
 template <class Fields>
 Importer with_activation(std::string_view name) {
-  return [name](const Call& call) { return call.compute(ops::elementwise(name), operands_of(call), call.fields<Fields>().activation); };
+  return [name](const Call& call) {
+    return call.compute(ops::elementwise(name), operands_of(call), call.fields<Fields>().activation);
+  };
 }
 
 Importer clamping(wire::Activation activation) {
@@ -52,7 +54,8 @@ Importer comparing(std::string_view name) {
 Importer on_bits(ScalarOp op) {
   return [op](const Call& call) {
     const Value a = call.input(0);
-    check(integer_types.contains(a.type()) && call.input(1).type() == a.type(), "its inputs must be integers of one type");
+    check(integer_types.contains(a.type()) && call.input(1).type() == a.type(),
+          "its inputs must be integers of one type");
     ops::check_broadcast({{a, "a"}, {call.input(1), "b"}});
     return map(op, {a, call.input(1)});
   };
@@ -73,7 +76,8 @@ Value floor_remainder(Value a, Value b) {
   check(a.type() == b.type() && number_types.contains(a.type()), "its inputs must be numbers of one type");
   ops::check_broadcast({{a, "a"}, {b, "b"}});
   const Value rest = map(ScalarOp::rem, {a, b});
-  const Value signs_differ = map(ScalarOp::not_equal, {map(ScalarOp::less, {rest, 0.0}), map(ScalarOp::less, {b, 0.0})});
+  const Value signs_differ =
+      map(ScalarOp::not_equal, {map(ScalarOp::less, {rest, 0.0}), map(ScalarOp::less, {b, 0.0})});
   return select(map(ScalarOp::bit_and, {signs_differ, map(ScalarOp::not_equal, {rest, 0.0})}), rest + b, rest);
 }
 
@@ -88,12 +92,14 @@ Value squared(Value x) { return named("mul", {x, x}); }
 Results gelu(const Call& call) {
   if (!call.fields<wire::GeluFieldsT>().is_approximate) return as("gelu")(call);
   const Value x = real_input(call, 0);
-  return call.stored(x * 0.5 * (1.0 + named("tanh", {std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * (squared(x) * x))})));
+  return call.stored(x * 0.5 *
+                     (1.0 + named("tanh", {std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * (squared(x) * x))})));
 }
 
 Results add_all(const Call& call) {
   Value sum = real_input(call, 0);
-  for (int position = 1; position < call.input_count(); ++position) sum = named("add", {sum, real_input(call, position)});
+  for (int position = 1; position < call.input_count(); ++position)
+    sum = named("add", {sum, real_input(call, position)});
   return call.stored(sum);
 }
 
@@ -104,7 +110,8 @@ Results fake_quantize(const Call& call) {
   const auto steps = static_cast<float>((1 << bits) - (fields.is_narrow ? 2 : 1));
   const float scale = (high - low) / steps;
   const float zero = std::clamp(std::round(-low / scale), 0.0F, steps);
-  const Value x = ops::bounded(cast(real_input(call, 0), float32), {-zero * scale, (steps - zero) * scale}) + zero * scale;
+  const Value x =
+      ops::bounded(cast(real_input(call, 0), float32), {-zero * scale, (steps - zero) * scale}) + zero * scale;
   return call.stored(cast(ops::rounded_away(x * (1 / scale)), float32) * scale - zero * scale);
 }
 
@@ -187,7 +194,10 @@ Family arithmetic_importers() {
       {"BUCKETIZE", bucketize},
       {"CAST", [](const Call& call) { return cast(call.input(0), call.result_type()); }},
       {"CEIL", as("ceil")},
-      {"COMPLEX_ABS", [](const Call& call) { return named("sqrt", {named("add", {squared(call.input(0)), squared(call.input(1))})}); }},
+      {"COMPLEX_ABS",
+       [](const Call& call) {
+         return named("sqrt", {named("add", {squared(call.input(0)), squared(call.input(1))})});
+       }},
       {"COS", as("cos")},
       {"CUMSUM", cumulative_sum},
       {"DENSIFY", [](const Call& call) { return call.input(0); }},
@@ -199,13 +209,15 @@ Family arithmetic_importers() {
       {"FAKE_QUANT", fake_quantize},
       {"FLOOR", as("floor")},
       {"FLOOR_DIV", floor_divide},
-      {"FLOOR_MOD", [](const Call& call) { return call.stored(floor_remainder(real_input(call, 0), divisor_of(call))); }},
+      {"FLOOR_MOD",
+       [](const Call& call) { return call.stored(floor_remainder(real_input(call, 0), divisor_of(call))); }},
       {"GELU", gelu},
       {"GREATER", comparing("greater")},
       {"GREATER_EQUAL", comparing("greaterOrEqual")},
       {"HARD_SWISH", as("hardSwish")},
       {"IMAG", [](const Call& call) { return call.input(1); }},
-      {"LEAKY_RELU", [](const Call& call) { return as(ops::LeakyRelu{call.fields<wire::LeakyFieldsT>().alpha})(call); }},
+      {"LEAKY_RELU",
+       [](const Call& call) { return as(ops::LeakyRelu{call.fields<wire::LeakyFieldsT>().alpha})(call); }},
       {"LESS", comparing("lesser")},
       {"LESS_EQUAL", comparing("lesserOrEqual")},
       {"LOG", as("log")},

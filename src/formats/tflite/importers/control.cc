@@ -13,8 +13,13 @@ class Body final : public ir::Source {
   using Trace = std::function<Values(Tracer&, const Values& inputs)>;
 
   // `fixed` has an entry for each of the subgraph's inputs, which is null unless that is a constant.
-  Body(const Network& network, std::vector<const Tensor*> fixed, const Values& operands, size_t results, size_t variables, Trace trace)
-      : network_(network), fixed_(std::move(fixed)), variables_(variables), trace_(std::move(trace)), outputs_(results + variables) {
+  Body(const Network& network, std::vector<const Tensor*> fixed, const Values& operands, size_t results,
+       size_t variables, Trace trace)
+      : network_(network),
+        fixed_(std::move(fixed)),
+        variables_(variables),
+        trace_(std::move(trace)),
+        outputs_(results + variables) {
     for (const Value operand : operands) inputs_.push_back({"", operand.type()});
   }
 
@@ -66,7 +71,8 @@ Results branch(const Call& call) {
   const Value condition = as_truth(call.input(0));
   const std::vector<int>& subgraphs = call.op().subgraphs;
   if (!condition.depends_on_data())
-    return call.tracer().trace(subgraphs[call.tracer().contents().demand(condition)[0].integer().force() != 0 ? 0 : 1], inputs_from(call, 1));
+    return call.tracer().trace(subgraphs[call.tracer().contents().demand(condition)[0].integer().force() != 0 ? 0 : 1],
+                               inputs_from(call, 1));
   Values operands;
   std::vector<const Tensor*> fixed;
   for (int position = 1; position < call.input_count(); ++position) {
@@ -77,7 +83,8 @@ Results branch(const Call& call) {
   operands = joined(operands, variables);
   const Network& network = call.tracer().network();
   const auto body = [&](int subgraph) {
-    check(std::ssize(network.subgraphs[subgraph].outputs) == call.output_count(), "subgraph {} must have {} outputs", subgraph, call.output_count());
+    check(std::ssize(network.subgraphs[subgraph].outputs) == call.output_count(), "subgraph {} must have {} outputs",
+          subgraph, call.output_count());
     const auto trace = [subgraph](Tracer& tracer, const Values& inputs) {
       const Values results = tracer.trace(subgraph, inputs);
       return joined(results, tracer.variables());
@@ -101,7 +108,8 @@ Results repeat(const Call& call) {
   const int step = call.op().subgraphs[1];
   const Subgraph& graph = network.subgraphs[step];
   Values values = inputs_from(call, 0);
-  check(graph.inputs.size() == values.size() && graph.outputs.size() == values.size(), "its body must take and give {} tensors", values.size());
+  check(graph.inputs.size() == values.size() && graph.outputs.size() == values.size(),
+        "its body must take and give {} tensors", values.size());
   Values operands{size_value(call.graph(), INT64_MAX), goes_on(call.tracer(), condition, values)};
   std::vector<const Tensor*> fixed;
   for (int position = 0; position < call.input_count(); ++position) {
@@ -120,9 +128,10 @@ Results repeat(const Call& call) {
     }
     return joined(joined(results, tracer.variables()), {fill(tracer.graph(), Scalar::from_integer(uint8, 0), {0})});
   };
-  const ops::host::CountedLoop host_op{{.body = std::make_shared<const Body>(network, fixed, operands, carried + 2, variables.size(), trace),
-                                        .carried = carried + variables.size(),
-                                        .counting = {{.may_stop = true}}}};
+  const ops::host::CountedLoop host_op{
+      {.body = std::make_shared<const Body>(network, fixed, operands, carried + 2, variables.size(), trace),
+       .carried = carried + variables.size(),
+       .counting = {{.may_stop = true}}}};
   const Values last = taking_variables(call, call.graph().add(host_op, operands).values(), variables.size());
   for (size_t position = 0, next = 0; position < values.size(); ++position) {
     if (fixed[position] == nullptr) values[position] = last[next++];
@@ -146,7 +155,8 @@ Family control_importers() {
       {"CALL_ONCE", nothing},
       {"IF", branch},
       {"READ_VARIABLE", [](const Call& call) { return call.input(0); }},
-      {"STABLEHLO_COMPOSITE", [](const Call& call) { return call.tracer().trace(call.op().subgraphs[0], inputs_from(call, 0)); }},
+      {"STABLEHLO_COMPOSITE",
+       [](const Call& call) { return call.tracer().trace(call.op().subgraphs[0], inputs_from(call, 0)); }},
       {"VAR_HANDLE", nothing},
       {"WHILE", repeat},
   };

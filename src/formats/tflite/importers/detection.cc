@@ -87,7 +87,9 @@ Results suppress(const Call& call) {
 }  // namespace
 
 Family detection_importers() {
-  return {{"NON_MAX_SUPPRESSION_V4", suppress}, {"NON_MAX_SUPPRESSION_V5", suppress}, {"TFLite_Detection_PostProcess", post_process}};
+  return {{"NON_MAX_SUPPRESSION_V4", suppress},
+          {"NON_MAX_SUPPRESSION_V5", suppress},
+          {"TFLite_Detection_PostProcess", post_process}};
 }
 
 }  // namespace weft::tflite

@@ -14,7 +14,9 @@ namespace {
 
 constexpr int32_t almost_one = INT16_MAX;
 
-int32_t fixed(double real, int integer_bits) { return static_cast<int32_t>(std::lround(std::ldexp(real, 15 - integer_bits))); }
+int32_t fixed(double real, int integer_bits) {
+  return static_cast<int32_t>(std::lround(std::ldexp(real, 15 - integer_bits)));
+}
 int32_t saturate(int32_t x) { return std::clamp<int32_t>(x, INT16_MIN, INT16_MAX); }
 int32_t times(int32_t a, int32_t b) { return saturate((a * b + (1 << 14)) >> 15); }
 int32_t halved(int32_t x, int count) { return (x + (1 << (count - 1)) - (x < 0 ? 1 : 0)) >> count; }
@@ -28,7 +30,8 @@ int32_t exp_of_negative(int32_t x, int integer_bits) {
   const int32_t part = (x & (quarter - 1)) - quarter;
   const int32_t t = saturate(part * (1 << integer_bits)) + fixed(0.125, 0);
   const int32_t square = times(t, t);
-  const int32_t higher = halved(times(halved(times(square, square), 2) + times(square, t), fixed(1.0 / 3, 0)) + square, 1);
+  const int32_t higher =
+      halved(times(halved(times(square, square), 2) + times(square, t), fixed(1.0 / 3, 0)) + square, 1);
   const int32_t base = fixed(std::exp(-0.125), 0);
   int32_t result = saturate(base + times(base, t + higher));
   for (int bit = -2; bit < std::min(integer_bits, 5); ++bit) {
@@ -53,7 +56,8 @@ int32_t sigmoid_of(int32_t x, int integer_bits) {
 
 int32_t tanh_of(int32_t x, int integer_bits) {
   if (x == 0) return 0;
-  const int32_t upper = saturate((double_reciprocal(exp_of_negative(-std::abs(x), integer_bits + 1)) - fixed(1, 2)) * 4);
+  const int32_t upper =
+      saturate((double_reciprocal(exp_of_negative(-std::abs(x), integer_bits + 1)) - fixed(1, 2)) * 4);
   return x > 0 ? upper : -upper;
 }
 

@@ -8,8 +8,8 @@ namespace weft::tflite {
 const Importer* find_importer(const Operator& op) {
   static const auto table = [] {
     std::unordered_map<std::string_view, Importer> all;
-    for (const Family& family : {arithmetic_importers(), control_importers(), detection_importers(), indexing_importers(),
-                                 layer_importers(), recurrent_importers(), shaping_importers()})
+    for (const Family& family : {arithmetic_importers(), control_importers(), detection_importers(),
+                                 indexing_importers(), layer_importers(), recurrent_importers(), shaping_importers()})
       all.insert(family.begin(), family.end());
     return all;
   }();

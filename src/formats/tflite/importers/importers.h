@@ -43,13 +43,16 @@ Family shaping_importers();
 const Importer* find_importer(const Operator& op);
 
 // An element-wise operator of WebNN's. Unlike the functions of ir/build.h, these two check their operands.
-inline Value named(std::string_view name, Values operands) { return ir::apply(ops::elementwise(name), std::move(operands)); }
+inline Value named(std::string_view name, Values operands) {
+  return ir::apply(ops::elementwise(name), std::move(operands));
+}
 inline Value reshaped(Value x, Shape shape) { return ir::apply(ops::Reshape{std::move(shape)}, {x}); }
 
 // layers.cc
 // `operation`, a sum of products, of floats by weights that may be quantised. Those that are make it "hybrid": each
 // item along x's first `batch_axes` is rounded to int8 with a scale of its own, as the reference kernels do.
-Value float_product(const ir::Operation& operation, Value x, const QuantizedValue& weights, bool is_asymmetric, int batch_axes = 1);
+Value float_product(const ir::Operation& operation, Value x, const QuantizedValue& weights, bool is_asymmetric,
+                    int batch_axes = 1);
 
 // gates.cc
 // The sigmoid of int16 with 3 bits before the point, and the tanh with any number from 0 to 6. Both give 15 bits of

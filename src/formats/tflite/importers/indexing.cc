@@ -25,10 +25,12 @@ Value within(const Call& call, Value indices, Dim size) {
 // The last axis of `indices` runs over the first axes of `shape`.
 Value within_shape(const Call& call, Value indices, const Shape& shape) {
   const int last = indices.rank() - 1;
-  check(last >= 0 && indices.size(last).force() <= std::ssize(shape), "{} are no indices into {}", indices.tensor_type(), shape);
+  check(last >= 0 && indices.size(last).force() <= std::ssize(shape), "{} are no indices into {}",
+        indices.tensor_type(), shape);
   Value checked = indices;
   for (int axis = 0; axis < indices.size(last).force(); ++axis)
-    checked = ir::apply(ir::RangeCheck{call.culprit(), "index", 0, shape[axis] - 1}, {checked, take(indices, last, axis)});
+    checked =
+        ir::apply(ir::RangeCheck{call.culprit(), "index", 0, shape[axis] - 1}, {checked, take(indices, last, axis)});
   return checked;
 }
 
@@ -41,12 +43,14 @@ Results gather(const Call& call) {
   if (batch == 0) return ir::apply(ops::Gather{axis}, {x, indices});
   check(batch > 0 && batch <= axis && batch <= indices.rank(), "it cannot have {} batch axes", batch);
   const Axes shared = ops::axis_range(0, batch);
-  check(equal(ops::sizes_of(x, shared), ops::sizes_of(indices, shared)), "{} and {} differ in their batch", x.tensor_type(), indices.tensor_type());
+  check(equal(ops::sizes_of(x, shared), ops::sizes_of(indices, shared)), "{} and {} differ in their batch",
+        x.tensor_type(), indices.tensor_type());
   const int added = indices.rank() - batch;
   const Shape shape = splice(x.shape(), axis, 1, splice(indices.shape(), 0, batch, {}));
   ir::Gather picks;
   for (int each = 0; each < x.rank(); ++each)
-    picks.address.push_back(each == axis ? AxisSource{AxisSource::Kind::indices, 0} : AxisSource{AxisSource::Kind::loop, each < axis ? each : each + added - 1});
+    picks.address.push_back(each == axis ? AxisSource{AxisSource::Kind::indices, 0}
+                                         : AxisSource{AxisSource::Kind::loop, each < axis ? each : each + added - 1});
   return ir::apply(picks, {x, broadcast(indices, shape, joined(shared, ops::axis_range(axis, axis + added)))});
 }
 
@@ -74,12 +78,15 @@ Value scattered(Value target, Value indices, Value updates, std::optional<Combin
   const int points = indices.rank() - 1;
   const int depth = static_cast<int>(indices.shape().back().force());
   ops::check_shape({updates, "the updates"}, splice(target.shape(), 0, depth, splice(indices.shape(), points, 1, {})));
-  check(updates.type() == target.type() && (!combiner || target.type() != boolean), "it cannot scatter {}", updates.tensor_type());
+  check(updates.type() == target.type() && (!combiner || target.type() != boolean), "it cannot scatter {}",
+        updates.tensor_type());
   ir::Scatter scatter{.combiner = combiner};
   Values operands{target, updates};
   for (int axis = 0; axis < target.rank(); ++axis) {
-    scatter.address.push_back(axis < depth ? AxisSource{AxisSource::Kind::indices, axis} : AxisSource{AxisSource::Kind::loop, points + axis - depth});
-    if (axis < depth) operands.push_back(broadcast(take(indices, points, axis), updates.shape(), ops::axis_range(0, points)));
+    scatter.address.push_back(axis < depth ? AxisSource{AxisSource::Kind::indices, axis}
+                                           : AxisSource{AxisSource::Kind::loop, points + axis - depth});
+    if (axis < depth)
+      operands.push_back(broadcast(take(indices, points, axis), updates.shape(), ops::axis_range(0, points)));
   }
   check(depth > 0, "each index must have an element or more");
   return ir::apply(scatter, operands);
@@ -90,7 +97,8 @@ Value expanded(Value number, const Shape& shape) { return ir::apply(ops::Expand{
 Results scatter_into_zeros(const Call& call) {
   const Shape shape = call.sizes(2);
   const Value updates = call.input(1);
-  return scattered(expanded(ops::zeros_like(updates, {}), shape), within_shape(call, index_input(call, 0), shape), updates, Combiner::sum);
+  return scattered(expanded(ops::zeros_like(updates, {}), shape), within_shape(call, index_input(call, 0), shape),
+                   updates, Combiner::sum);
 }
 
 Results sparse_to_dense(const Call& call) {
@@ -106,7 +114,8 @@ Importer by_segment(Combiner combiner) {
   return [combiner](const Call& call) {
     const Value x = call.input(0);
     const Value ids = index_input(call, 1);
-    check(ids.rank() <= x.rank() && x.type() != boolean, "{} are not the segments of {}", ids.tensor_type(), x.tensor_type());
+    check(ids.rank() <= x.rank() && x.type() != boolean, "{} are not the segments of {}", ids.tensor_type(),
+          x.tensor_type());
     const Value last = reduce(Combiner::max, max(ids, -1.0), ops::axis_range(0, ids.rank()));
     const Dim count = call.has(2) ? call.size(2) : call.tracer().contents().demand(last)[0].integer() + 1;
     check(count >= 0, "it cannot have {} segments", count);
@@ -131,9 +140,11 @@ Results update_slice(const Call& call) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     check(update.size(axis) <= x.size(axis), "{} does not fit into {}", update.tensor_type(), x.tensor_type());
     const bool is_whole = same(update.size(axis), x.size(axis));
-    scatter.address.push_back(is_whole ? AxisSource{AxisSource::Kind::loop, axis} : AxisSource{AxisSource::Kind::indices, static_cast<int>(operands.size()) - 2});
+    scatter.address.push_back(is_whole ? AxisSource{AxisSource::Kind::loop, axis}
+                                       : AxisSource{AxisSource::Kind::indices, static_cast<int>(operands.size()) - 2});
     if (is_whole) continue;
-    const Value start = min(max(take(starts, 0, axis), 0.0), size_value(call.graph(), x.size(axis) - update.size(axis)));
+    const Value start =
+        min(max(take(starts, 0, axis), 0.0), size_value(call.graph(), x.size(axis) - update.size(axis)));
     operands.push_back(broadcast(iota(call.graph(), {update.size(axis)}, 0) + start, update.shape(), {axis}));
   }
   return operands.size() == 2 ? update : ir::apply(scatter, operands);
@@ -156,13 +167,15 @@ Results reverse_sequences(const Call& call) {
   const Value given = within(call, reshaped(index_input(call, 1), {x.size(batch)}), x.size(time) + 1);
   const Value lengths = broadcast(cast(given, int64), x.shape(), {batch});
   const Value steps = iota(call.graph(), x.shape(), time);
-  return ir::apply(ops::GatherElements{time}, {x, select(map(ScalarOp::less, {steps, lengths}), lengths - steps - 1.0, steps)});
+  return ir::apply(ops::GatherElements{time},
+                   {x, select(map(ScalarOp::less, {steps, lengths}), lengths - steps - 1.0, steps)});
 }
 
 Results top_k(const Call& call) {
   const Value x = call.input(0);
   const Dim count = call.size(1);
-  check(x.rank() > 0 && x.type() != boolean ? count >= 0 && count <= x.shape().back() : false, "{} has no best {}", x.tensor_type(), count);
+  check(x.rank() > 0 && x.type() != boolean ? count >= 0 && count <= x.shape().back() : false, "{} has no best {}",
+        x.tensor_type(), count);
   const Value positions = ops::host::top_positions(x, count, true);
   return Values{ir::apply(ops::GatherElements{x.rank() - 1}, {x, positions}), cast(positions, call.result_type(1))};
 }
@@ -180,7 +193,8 @@ Results true_coordinates(const Call& call) {
 }
 
 Results unique(const Call& call) {
-  const ops::host::Distinct distinct = ops::host::distinct_rows(reshaped(call.input(0, 1), {call.input(0).size(0), 1}), false);
+  const ops::host::Distinct distinct =
+      ops::host::distinct_rows(reshaped(call.input(0, 1), {call.input(0).size(0), 1}), false);
   return Values{ops::gather(call.input(0), 0, distinct.firsts), cast(distinct.inverse, call.result_type(1))};
 }
 
@@ -191,7 +205,11 @@ Family indexing_importers() {
       {"DYNAMIC_UPDATE_SLICE", update_slice},
       {"EMBEDDING_LOOKUP", embed},
       {"GATHER", gather},
-      {"GATHER_ND", [](const Call& call) { return ir::apply(ops::GatherNd{}, {call.input(0), within_shape(call, index_input(call, 1), call.input(0).shape())}); }},
+      {"GATHER_ND",
+       [](const Call& call) {
+         return ir::apply(ops::GatherNd{},
+                          {call.input(0), within_shape(call, index_input(call, 1), call.input(0).shape())});
+       }},
       {"ONE_HOT", one_hot},
       {"REVERSE_SEQUENCE", reverse_sequences},
       {"SCATTER_ND", scatter_into_zeros},

@@ -30,22 +30,25 @@ Shape padding_for(wire::Padding padding, const Shape& image, const Shape& sizes,
   return amounts;
 }
 
-Value integer_product(const ir::Operation& operation, Value bytes, const ir::MapOperand& zero, const QuantizedValue& weights) {
+Value integer_product(const ir::Operation& operation, Value bytes, const ir::MapOperand& zero,
+                      const QuantizedValue& weights) {
   // A zero point for each image could not stand in for the padding of all, so those sums are of whole floats.
-  const bool is_exact = !zero.value() || operation.as<ops::Conv2d>() == nullptr || static_cast<bool>(bytes.size(0) == 1);
+  const bool is_exact =
+      !zero.value() || operation.as<ops::Conv2d>() == nullptr || static_cast<bool>(bytes.size(0) == 1);
   const DataType type = is_exact ? int32 : float32;
   const Value centred = cast(bytes, type) - (zero.value() ? cast(zero.value(), type) : zero);
   return cast(ir::apply(operation, {centred, ops::centred(weights, type)}), float32);
 }
 
 // With the bias and the activation. `weights` has the result's channels on `channel_axis`.
-Value layer(const Call& call, const ir::Operation& operation, const QuantizedValue& x, const QuantizedValue& weights, int channel_axis,
-            const QuantizedValue& bias, wire::Activation activation, bool is_asymmetric) {
+Value layer(const Call& call, const ir::Operation& operation, const QuantizedValue& x, const QuantizedValue& weights,
+            int channel_axis, const QuantizedValue& bias, wire::Activation activation, bool is_asymmetric) {
   check(weights.quantization.scales.size() <= 1 || weights.quantization.axis == channel_axis,
         "the weights have scales along axis {}, and not for each output channel", weights.quantization.axis);
   if (x.is_quantized() || !weights.is_quantized())
     return call.compute(operation, bias.value ? std::vector{x, weights, bias} : std::vector{x, weights}, activation);
-  const Value sums = float_product(operation, x.value, weights, is_asymmetric, operation.as<ops::Matmul>() ? x.value.rank() - 1 : 1);
+  const Value sums =
+      float_product(operation, x.value, weights, is_asymmetric, operation.as<ops::Matmul>() ? x.value.rank() - 1 : 1);
   return call.stored(bias.value ? named("add", {sums, ops::dequantized(bias)}) : sums, activation);
 }
 
@@ -58,31 +61,43 @@ Results convolve(const Call& call) {
   const Integers strides{fields.stride_y, fields.stride_x};
   const Integers dilations{fields.dilation_y, fields.dilation_x};
   const int64_t groups = (is_depthwise ? image.size(3) : image.size(3) / max(filter.size(3), 1)).force();
-  const ops::Conv2d convolution{padding_for(fields.padding, image.shape(), ops::sizes_of(filter, {1, 2}), strides, dilations),
-                                strides, dilations, groups, InputLayout::nhwc,
-                                is_depthwise ? Conv2dFilterLayout::ihwo : Conv2dFilterLayout::ohwi};
+  const ops::Conv2d convolution{
+      padding_for(fields.padding, image.shape(), ops::sizes_of(filter, {1, 2}), strides, dilations),
+      strides,
+      dilations,
+      groups,
+      InputLayout::nhwc,
+      is_depthwise ? Conv2dFilterLayout::ihwo : Conv2dFilterLayout::ohwi};
   // A hybrid convolution says nothing of how it rounds its image. The kernel goes by its filter.
   const QuantizedValue weights = call.operand(1);
   const std::vector<float>& scales = weights.quantization.scales;
-  const bool is_asymmetric = is_depthwise || groups > 1 || std::ranges::adjacent_find(scales, std::not_equal_to()) != scales.end();
-  return layer(call, convolution, call.operand(0), weights, is_depthwise ? 3 : 0, call.operand(2), fields.activation, is_asymmetric);
+  const bool is_asymmetric =
+      is_depthwise || groups > 1 || std::ranges::adjacent_find(scales, std::not_equal_to()) != scales.end();
+  return layer(call, convolution, call.operand(0), weights, is_depthwise ? 3 : 0, call.operand(2), fields.activation,
+               is_asymmetric);
 }
 
 Results convolve_volume(const Call& call) {
   const auto fields = call.fields<wire::VolumeFieldsT>();
   const Integers strides{fields.stride_z, fields.stride_y, fields.stride_x};
   const Integers dilations{fields.dilation_z, fields.dilation_y, fields.dilation_x};
-  const Shape padding = padding_for(fields.padding, call.input(0, 5).shape(), ops::sizes_of(call.input(1, 5), {0, 1, 2}), strides, dilations);
-  return layer(call, ops::Conv2d{padding, strides, dilations, 1, InputLayout::nhwc, Conv2dFilterLayout::hwio}, call.operand(0),
-               call.operand(1), 4, call.operand(2), fields.activation, true);
+  const Shape padding = padding_for(fields.padding, call.input(0, 5).shape(),
+                                    ops::sizes_of(call.input(1, 5), {0, 1, 2}), strides, dilations);
+  return layer(call, ops::Conv2d{padding, strides, dilations, 1, InputLayout::nhwc, Conv2dFilterLayout::hwio},
+               call.operand(0), call.operand(1), 4, call.operand(2), fields.activation, true);
 }
 
 // It starts where the convolution from an image of `sizes` would, and is cut or extended to end at those.
-ops::ConvTranspose2d transposed_to(const Shape& sizes, Value image, Value filter, const Shape& padding, const Integers& strides) {
-  ops::ConvTranspose2d op{.padding = padding, .strides = strides, .output_padding = Shape(),
-                          .input_layout = InputLayout::nhwc, .filter_layout = ConvTranspose2dFilterLayout::ohwi};
+ops::ConvTranspose2d transposed_to(const Shape& sizes, Value image, Value filter, const Shape& padding,
+                                   const Integers& strides) {
+  ops::ConvTranspose2d op{.padding = padding,
+                          .strides = strides,
+                          .output_padding = Shape(),
+                          .input_layout = InputLayout::nhwc,
+                          .filter_layout = ConvTranspose2dFilterLayout::ohwi};
   for (size_t axis = 0; axis < 2; ++axis) {
-    const Dim excess = (image.shape()[axis + 1] - 1) * strides[axis] + filter.shape()[axis + 1] - padding[2 * axis] - sizes[axis + 1];
+    const Dim excess =
+        (image.shape()[axis + 1] - 1) * strides[axis] + filter.shape()[axis + 1] - padding[2 * axis] - sizes[axis + 1];
     (*op.padding)[2 * axis + 1] = max(excess, 0);
     op.output_padding->push_back(max(-excess, 0));
   }
@@ -96,8 +111,8 @@ Results convolve_transposed(const Call& call) {
   const Value filter = call.input(1, 4);
   const Integers strides{fields.stride_y, fields.stride_x};
   const Shape padding = padding_for(fields.padding, sizes, ops::sizes_of(filter, {1, 2}), strides);
-  return layer(call, transposed_to(sizes, call.input(2, 4), filter, padding, strides), call.operand(2), call.operand(1), 0,
-               call.operand(3), fields.activation, true);
+  return layer(call, transposed_to(sizes, call.input(2, 4), filter, padding, strides), call.operand(2), call.operand(1),
+               0, call.operand(3), fields.activation, true);
 }
 
 // MediaPipe's. Its fields are three int32, as they lie in memory.
@@ -119,8 +134,8 @@ Results convolve_transposed_with_bias(const Call& call) {
     padding.insert(padding.end(), {total / 2, 0});
     ++axis;
   }
-  return layer(call, transposed_to(sizes, image, filter, padding, strides), call.operand(0), call.operand(1), 0, call.operand(2),
-               wire::Activation::none, true);
+  return layer(call, transposed_to(sizes, image, filter, padding, strides), call.operand(0), call.operand(1), 0,
+               call.operand(2), wire::Activation::none, true);
 }
 
 Results fully_connected(const Call& call) {
@@ -130,8 +145,11 @@ Results fully_connected(const Call& call) {
   const Value weights = call.input(1, 2);
   QuantizedValue rows = call.operand(0);
   rows.value = reshaped(rows.value, {-1, weights.size(1)});
-  const Value y = layer(call, ops::Gemm{.b_transpose = true}, rows, call.operand(1), 0, call.operand(2), fields.activation, fields.is_asymmetric);
-  return fields.keeps_rank && input.rank() > 0 ? reshaped(y, splice(input.shape(), input.rank() - 1, 1, {weights.size(0)})) : y;
+  const Value y = layer(call, ops::Gemm{.b_transpose = true}, rows, call.operand(1), 0, call.operand(2),
+                        fields.activation, fields.is_asymmetric);
+  return fields.keeps_rank && input.rank() > 0
+             ? reshaped(y, splice(input.shape(), input.rank() - 1, 1, {weights.size(0)}))
+             : y;
 }
 
 Results batch_matmul(const Call& call) {
@@ -147,7 +165,8 @@ Results batch_matmul(const Call& call) {
     return x;
   };
   const QuantizedValue b = matrices(1, fields.transposes_b);
-  return layer(call, ops::Matmul{}, matrices(0, fields.transposes_a), b, b.value.rank() - 1, {}, wire::Activation::none, fields.is_asymmetric);
+  return layer(call, ops::Matmul{}, matrices(0, fields.transposes_a), b, b.value.rank() - 1, {}, wire::Activation::none,
+               fields.is_asymmetric);
 }
 
 Importer pooling(ops::Pooling kind) {
@@ -161,7 +180,8 @@ Importer pooling(ops::Pooling kind) {
                            .strides = strides,
                            .layout = InputLayout::nhwc};
     // Unlike WebNN's, it is the root of a mean.
-    if (kind == ops::Pooling::l2) return call.stored(named("sqrt", {ir::apply(pool, {call.real(0) * call.real(0)})}), fields.activation);
+    if (kind == ops::Pooling::l2)
+      return call.stored(named("sqrt", {ir::apply(pool, {call.real(0) * call.real(0)})}), fields.activation);
     // The kernels take no notice of the input's scale.
     QuantizedValue image = call.operand(0);
     if (image.is_quantized()) image.quantization = call.result().quantization;
@@ -200,7 +220,8 @@ Results normalize_locally(const Call& call) {
   const auto fields = call.fields<wire::LocalNormFieldsT>();
   const Value x = call.input(0, 4);
   const Dim radius = min(fields.radius, x.size(3));
-  const ops::Pool2d pool{.window_dimensions = Shape{1, 2 * radius + 1}, .padding = Shape{0, 0, radius, radius}, .counts_padding = true};
+  const ops::Pool2d pool{
+      .window_dimensions = Shape{1, 2 * radius + 1}, .padding = Shape{0, 0, radius, radius}, .counts_padding = true};
   const Value means = ir::apply(pool, {named("mul", {x, x})});
   return x * map(ScalarOp::pow, {means * ops::size_like(x, 2 * radius + 1) * fields.alpha + fields.bias, -fields.beta});
 }
@@ -214,13 +235,15 @@ Results real_fft(const Call& call) {
   Shape after(x.rank());
   for (const int axis : {0, 1}) after[x.rank() - 2 + axis] = lengths[axis] - x.size(x.rank() - 2 + axis);
   const Value planes = ir::apply(ops::Pad{Shape(x.rank()), after}, {x});
-  const Value spectrum = ir::apply(ops::host::Fft{.axes = 2, .one_sided = true}, {reshaped(planes, joined(planes.shape(), {1}))});
+  const Value spectrum =
+      ir::apply(ops::host::Fft{.axes = 2, .one_sided = true}, {reshaped(planes, joined(planes.shape(), {1}))});
   return Values{take(spectrum, x.rank(), 0), take(spectrum, x.rank(), 1)};
 }
 
 }  // namespace
 
-Value float_product(const ir::Operation& operation, Value x, const QuantizedValue& weights, bool is_asymmetric, int batch_axes) {
+Value float_product(const ir::Operation& operation, Value x, const QuantizedValue& weights, bool is_asymmetric,
+                    int batch_axes) {
   check(x.type() == float32, "its input is {}, and has no scale", x.tensor_type());
   if (!weights.is_quantized()) return ir::apply(operation, {x, weights.value});
   const auto extreme = [&](ops::Reduction kind, Value of) {
@@ -262,7 +285,8 @@ Family layer_importers() {
       {"L2_NORMALIZATION", normalize_l2},
       {"L2_POOL_2D", pooling(ops::Pooling::l2)},
       {"LOCAL_RESPONSE_NORMALIZATION", normalize_locally},
-      {"LOG_SOFTMAX", [](const Call& call) { return call.compute(ops::LogSoftmax{call.input(0).rank() - 1}, {call.operand(0)}); }},
+      {"LOG_SOFTMAX",
+       [](const Call& call) { return call.compute(ops::LogSoftmax{call.input(0).rank() - 1}, {call.operand(0)}); }},
       {"MAX_POOL_2D", pooling(ops::Pooling::max)},
       {"RESIZE_BILINEAR", resizing<wire::BilinearFieldsT>(InterpolationMode::linear)},
       {"RESIZE_NEAREST_NEIGHBOR", resizing<wire::NearestFieldsT>(InterpolationMode::nearest_neighbor)},

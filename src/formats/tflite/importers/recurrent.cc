@@ -29,8 +29,9 @@ class StepBody final : public ir::Source {
   const std::vector<Port>& inputs() const override { return inputs_; }
   const std::vector<Port>& outputs() const override { return outputs_; }
   Values trace(ir::Graph& graph, ir::Operands given) const override {
-    return copy_into(graph, step_.graph->outputs(), [](const ir::Node& node) { return node.as<ir::Input>() != nullptr; },
-                     [&](Value input) { return given[positions_[input.as<ir::Input>()->position]]; });
+    return copy_into(
+        graph, step_.graph->outputs(), [](const ir::Node& node) { return node.as<ir::Input>() != nullptr; },
+        [&](Value input) { return given[positions_[input.as<ir::Input>()->position]]; });
   }
 
  private:
@@ -75,7 +76,8 @@ Values run_steps(Value given, Values states, const Step& step) {
   ops::host::KnownResults known;
   for (const Value state : states) known.results.push_back(state.tensor_type());
   known.results.push_back({states[0].type(), joined({steps}, states[0].shape())});
-  const ops::host::Loop loop{.body = std::make_shared<const StepBody>(std::move(body), inputs), .carried = states.size(), .scanned = 1};
+  const ops::host::Loop loop{
+      .body = std::make_shared<const StepBody>(std::move(body), inputs), .carried = states.size(), .scanned = 1};
   return graph.add(ops::host::Scan{known, loop}, operands).values();
 }
 
@@ -85,7 +87,8 @@ struct Walk {
   bool is_backward = false;
 
   // `project` takes the rows of all steps at once. The variables at `state_inputs` are read as [batch, units].
-  Value run(const Call& call, const std::vector<std::pair<int, Dim>>& state_inputs, const std::function<Value(Value)>& project, const Step& step) const {
+  Value run(const Call& call, const std::vector<std::pair<int, Dim>>& state_inputs,
+            const std::function<Value(Value)>& project, const Step& step) const {
     const Value input = call.input(0);
     check(input.rank() == 2 || input.rank() == 3, "its input is {}, but must have rank 2 or 3", input.tensor_type());
     const auto by_time = [&](Value x) { return is_time_major ? x : transpose(x, {1, 0, 2}); };
@@ -100,7 +103,8 @@ struct Walk {
     }
     const Values results = run_steps(in_order(reshaped(rows, {x.size(0), batch, rows.size(1).force()})), states, step);
     for (size_t index = 0; const auto& [position, units] : state_inputs)
-      call.tracer().assign(call.input_tensor(position).variable, reshaped(results[index++], call.input(position).shape()));
+      call.tracer().assign(call.input_tensor(position).variable,
+                           reshaped(results[index++], call.input(position).shape()));
     return input.rank() == 2 ? results[0] : by_time(in_order(results.back()));
   }
 };
@@ -118,7 +122,8 @@ Value within_int16(Value x) { return min(max(x, -32768.0), 32767.0); }
 
 // x / 2^count, with ties away from zero.
 Value shifted_away(Value x, int count) {
-  return map(ScalarOp::shift_right, {x + std::exp2(count - 1) - cast(map(ScalarOp::less, {x, 0.0}), int32), count * 1.0});
+  return map(ScalarOp::shift_right,
+             {x + std::exp2(count - 1) - cast(map(ScalarOp::less, {x, 0.0}), int32), count * 1.0});
 }
 
 struct LstmOptions {
@@ -138,26 +143,33 @@ class Lstm {
  public:
   // Its seventeen weights and biases start at `first`, and its two states at `first_state`.
   Lstm(const Call& call, const LstmOptions& options, int first, int first_state, bool may_normalize)
-      : call_(call), options_(options), first_(first), first_state_(first_state),
+      : call_(call),
+        options_(options),
+        first_(first),
+        first_state_(first_state),
         first_gate_(call.has(first) ? input_gate : forget_gate),
         normalizes_(may_normalize && call.has(norms + forget_gate)),
         is_integer_(call.input(0).type() == int8),
         cells_(call.input(first + output_gate, 2).size(0).force()),
         weights_(joined_weights(first)),
         recurrent_(joined_weights(first + 4)) {
-    if (is_integer_ && call.op().intermediates.size() != 5) fail(ErrorKind::unsupported, "an LSTM with gates of 8 bits is not supported");
+    if (is_integer_ && call.op().intermediates.size() != 5)
+      fail(ErrorKind::unsupported, "an LSTM with gates of 8 bits is not supported");
   }
 
   Value run(const Walk& walk) const {
     const auto project = [&](Value rows) {
       Values biases;
-      for (int gate = first_gate_; gate <= output_gate && !normalizes_; ++gate) biases.push_back(vector(first_ + biases_at + gate));
+      for (int gate = first_gate_; gate <= output_gate && !normalizes_; ++gate)
+        biases.push_back(vector(first_ + biases_at + gate));
       const Value bias = biases.empty() ? Value() : ir::apply(ops::Concat{0}, biases);
       if (is_integer_) return within_int16(integer_sums({rows, scaled_input(call_, 0).quantization}, weights_, bias));
       return plus(float_product(by_rows, rows, weights_, options_.is_asymmetric), bias);
     };
     return walk.run(call_, {{first_state_, recurrent_.value.size(1)}, {first_state_ + 1, cells_}}, project,
-                    [&](Value given, const Values& states) { return is_integer_ ? integer_step(given, states) : float_step(given, states); });
+                    [&](Value given, const Values& states) {
+                      return is_integer_ ? integer_step(given, states) : float_step(given, states);
+                    });
   }
 
  private:
@@ -167,7 +179,9 @@ class Lstm {
   static constexpr int projection_at = 15;
   static constexpr int norms = 20;
 
-  Value vector(int position) const { return reshaped(is_integer_ ? cast(call_.input(position), int32) : call_.real(position), {cells_}); }
+  Value vector(int position) const {
+    return reshaped(is_integer_ ? cast(call_.input(position), int32) : call_.real(position), {cells_});
+  }
 
   // As one matrix, with a scale for each row.
   QuantizedValue joined_weights(int first) const {
@@ -195,7 +209,8 @@ class Lstm {
     const auto gate = [&](int which, Value cell) {
       Value x = part(sums, which);
       if (has_peephole(which)) x = named("add", {x, named("mul", {cell, vector(peephole_of(which))})});
-      if (normalizes_) x = plus(named("mul", {normalized(x), vector(norms + which)}), vector(first_ + biases_at + which));
+      if (normalizes_)
+        x = plus(named("mul", {normalized(x), vector(norms + which)}), vector(first_ + biases_at + which));
       return which == cell_gate ? activated(x, options_.activation) : named("sigmoid", {x});
     };
     const Value forget = gate(forget_gate, states[1]);
@@ -203,7 +218,8 @@ class Lstm {
     const Value cell = clipped(named("mul", {forget, states[1]}) + input * gate(cell_gate, {}), options_.cell_clip);
     const Value hidden = gate(output_gate, cell) * activated(cell, options_.activation);
     if (!call_.has(first_ + projection_at)) return {hidden, cell};
-    const Value projected = float_product(by_rows, hidden, call_.operand(first_ + projection_at), options_.is_asymmetric);
+    const Value projected =
+        float_product(by_rows, hidden, call_.operand(first_ + projection_at), options_.is_asymmetric);
     return {clipped(plus(projected, call_.real(first_ + projection_at + 1)), options_.projection_clip), cell};
   }
 
@@ -218,7 +234,8 @@ class Lstm {
   Value integer_sums(const QuantizedValue& x, const QuantizedValue& weights, Value bias) const {
     std::vector<ops::FixedPoint> factors;
     for (const float scale : weights.quantization.scales)
-      factors.push_back(ops::FixedPoint::of(scale * x.scale() / gate_scale(first_gate_ + static_cast<int>(factors.size() / cells_))));
+      factors.push_back(
+          ops::FixedPoint::of(scale * x.scale() / gate_scale(first_gate_ + static_cast<int>(factors.size() / cells_))));
     return ops::Rescale().apply(plus(ir::apply(by_rows, {ops::centred(x), ops::centred(weights)}), bias), factors);
   }
 
@@ -235,7 +252,8 @@ class Lstm {
         x = within_int16(x + ops::Rescale().apply(cell * vector(peephole_of(which)), factor));
       }
       if (normalizes_) {
-        const Value weighted = normalized(cast(x, float32)) * cast(vector(norms + which), float32) + cast(vector(first_ + biases_at + which), float32) / 1024.0;
+        const Value weighted = normalized(cast(x, float32)) * cast(vector(norms + which), float32) +
+                               cast(vector(first_ + biases_at + which), float32) / 1024.0;
         x = within_int16(ops::rounded_away(weighted * (scaled_input(call_, norms + which).scale() * 4096)));
       }
       return which == cell_gate ? fixed_tanh(x, 3) : fixed_sigmoid(x);
@@ -243,15 +261,19 @@ class Lstm {
     const Value old = cast(states[1], int32);
     const Value forget = gate(forget_gate, old);
     const Value input = first_gate_ == input_gate ? gate(input_gate, old) : 32767.0 - forget;
-    const Value sum = shifted_away(forget * old, 15) + shifted_away(input * gate(cell_gate, {}), 15 + std::max(cell_bits, 0));
+    const Value sum =
+        shifted_away(forget * old, 15) + shifted_away(input * gate(cell_gate, {}), 15 + std::max(cell_bits, 0));
     const Value cell = clipped(within_int16(sum), std::min(std::trunc(options_.cell_clip / cell_scale), 32767.0F));
-    const QuantizedValue hidden{ops::Rescale{int8, 0, intermediate(4).zero()}.apply(gate(output_gate, cell) * fixed_tanh(cell, cell_bits),
-                                                                                    static_cast<float>(0x1p-30 / intermediate(4).scale())),
-                                intermediate(4).quantization};
+    const QuantizedValue hidden{
+        ops::Rescale{int8, 0, intermediate(4).zero()}.apply(gate(output_gate, cell) * fixed_tanh(cell, cell_bits),
+                                                            static_cast<float>(0x1p-30 / intermediate(4).scale())),
+        intermediate(4).quantization};
     if (!call_.has(first_ + projection_at)) return {hidden.value, cast(cell, int16)};
     const QuantizedValue projection = scaled_input(call_, first_ + projection_at);
-    const Value projected = plus(ir::apply(by_rows, {ops::centred(hidden), cast(projection.value, int32)}), call_.operand(first_ + projection_at + 1).value);
-    const Value output = ops::Rescale{int8, 0, last.zero()}.apply(projected, projection.scale() * hidden.scale() / last.scale());
+    const Value projected = plus(ir::apply(by_rows, {ops::centred(hidden), cast(projection.value, int32)}),
+                                 call_.operand(first_ + projection_at + 1).value);
+    const Value output =
+        ops::Rescale{int8, 0, last.zero()}.apply(projected, projection.scale() * hidden.scale() / last.scale());
     return {clipped(output, std::min(std::trunc(options_.projection_clip / last.scale()), 127.0F)), cast(cell, int16)};
   }
 
@@ -297,8 +319,11 @@ Results plain_rnn(const Call& call) {
     call.input(position, 2);
     return float_product(by_rows, rows, call.operand(position), fields.is_asymmetric);
   };
-  return walk.run(call, {{4, call.input(1, 2).size(0)}}, [&](Value rows) { return plus(product(rows, 1), call.real(3)); },
-                  [&](Value given, const Values& states) { return Values{activated(named("add", {given, product(states[0], 2)}), fields.activation)}; });
+  return walk.run(
+      call, {{4, call.input(1, 2).size(0)}}, [&](Value rows) { return plus(product(rows, 1), call.real(3)); },
+      [&](Value given, const Values& states) {
+        return Values{activated(named("add", {given, product(states[0], 2)}), fields.activation)};
+      });
 }
 
 // Each filter's latest features are kept, and weighted by their age. A unit sums `rank` filters. In integers the
@@ -309,23 +334,29 @@ Results svdf(const Call& call) {
   const Shape& ages = call.input(2, 2).shape();
   const Dim batch = x.size(0);
   check(fields.rank > 0 && call.input_tensor(4).variable != absent, "it needs a rank, and a variable for its state");
-  check(ages[0] % fields.rank == 0 && ages[1] > 0 && call.input(1, 2).size(0) == ages[0], "its weights do not fit the rank {}", fields.rank);
+  check(ages[0] % fields.rank == 0 && ages[1] > 0 && call.input(1, 2).size(0) == ages[0],
+        "its weights do not fit the rank {}", fields.rank);
   const bool is_integer = x.type() == int8;
   const auto scale = [&](int position) { return scaled_input(call, position).scale(); };
-  const Value features = is_integer ? ops::Rescale{call.input(4).type()}.apply(ir::apply(by_rows, {ops::centred(scaled_input(call, 0)), cast(call.input(1), int32)}),
-                                                                               scale(0) * scale(1) / scale(4))
-                                    : float_product(by_rows, x, call.operand(1), fields.is_asymmetric);
+  const Value features =
+      is_integer ? ops::Rescale{call.input(4).type()}.apply(
+                       ir::apply(by_rows, {ops::centred(scaled_input(call, 0)), cast(call.input(1), int32)}),
+                       scale(0) * scale(1) / scale(4))
+                 : float_product(by_rows, x, call.operand(1), fields.is_asymmetric);
   // By age and then by filter, unlike the kernel's, so that each step moves and sums whole rows.
   const Value older = slice(reshaped(call.input(4), {batch, ages[1], ages[0]}), 1, 1, ages[1] - 1);
   const Value memory = ir::apply(ops::Concat{1}, {older, reshaped(features, {batch, 1, ages[0]})});
   call.tracer().assign(call.input_tensor(4).variable, reshaped(memory, call.input(4).shape()));
   const Value by_age = transpose(is_integer ? cast(call.input(2), int32) : call.real(2), {1, 0});
-  const Value weighted = named("mul", {is_integer ? cast(memory, int32) : memory, by_age});
-  const Value sums = reduce(Combiner::sum, reshaped(weighted, {batch, ages[1], ages[0] / fields.rank, fields.rank}), {1, 3});
+  const Shape by_unit{ages[1], ages[0] / fields.rank, fields.rank};
+  const Value terms = reshaped(memory, joined({batch}, by_unit));
+  const Value sums =
+      reduce(Combiner::sum, named("mul", {is_integer ? cast(terms, int32) : terms, reshaped(by_age, by_unit)}), {1, 3});
   if (!is_integer) return activated(plus(sums, call.real(3)), fields.activation);
   const Quantization& result = call.result().quantization;
   check(result.scales.size() == 1, "its result must have one scale");
-  return ops::Rescale{int8, 0, result.zero_points[0]}.apply(plus(sums, call.operand(3).value), scale(4) * scale(2) / result.scales[0]);
+  return ops::Rescale{int8, 0, result.zero_points[0]}.apply(plus(sums, call.operand(3).value),
+                                                            scale(4) * scale(2) / result.scales[0]);
 }
 
 }  // namespace

@@ -22,7 +22,8 @@ Results reshape_to(const Call& call) {
 
 Results squeeze(const Call& call) {
   Axes axes;
-  for (const int32_t axis : call.fields<wire::SqueezeFieldsT>().axes) axes.push_back(resolve_axis(axis, call.input(0).rank()));
+  for (const int32_t axis : call.fields<wire::SqueezeFieldsT>().axes)
+    axes.push_back(resolve_axis(axis, call.input(0).rank()));
   return ir::apply(ops::Squeeze{axes.empty() ? std::nullopt : std::optional(axes)}, {call.input(0)});
 }
 
@@ -37,7 +38,9 @@ Results concatenate(const Call& call) {
     // The kernel does not centre the bytes first, and ties are common where the scales are in a simple ratio.
     const float factor = part.scale() * (1 / wanted.scales[0]);
     const Value steps = cast(part.value, float32) * factor + static_cast<float>(-part.zero()) * factor;
-    parts.back() = ops::Quantized{ops::elementwise("identity"), part.value.type(), ops::per_tensor(1, wanted.zero_points[0])}.apply({{steps}});
+    parts.back() =
+        ops::Quantized{ops::elementwise("identity"), part.value.type(), ops::per_tensor(1, wanted.zero_points[0])}
+            .apply({{steps}});
   }
   const Value whole = ir::apply(ops::Concat{resolve_axis(fields.axis, call.input(0).rank())}, parts);
   if (fields.activation == wire::Activation::none) return whole;
@@ -47,14 +50,16 @@ Results concatenate(const Call& call) {
 Results pack(const Call& call) {
   const int axis = resolve_axis(call.fields<wire::PackFieldsT>().axis, call.input(0).rank() + 1);
   Values parts;
-  for (int position = 0; position < call.input_count(); ++position) parts.push_back(ir::apply(ops::Unsqueeze{{axis}}, {call.input(position)}));
+  for (int position = 0; position < call.input_count(); ++position)
+    parts.push_back(ir::apply(ops::Unsqueeze{{axis}}, {call.input(position)}));
   return ir::apply(ops::Concat{axis}, parts);
 }
 
 Results unpack(const Call& call) {
   const Value x = call.input(0);
   const int axis = resolve_axis(call.fields<wire::UnpackFieldsT>().axis, x.rank());
-  check(x.size(axis) == call.output_count(), "{} does not have {} entries along axis {}", x.tensor_type(), call.output_count(), axis);
+  check(x.size(axis) == call.output_count(), "{} does not have {} entries along axis {}", x.tensor_type(),
+        call.output_count(), axis);
   Values parts;
   for (int position = 0; position < call.output_count(); ++position) parts.push_back(take(x, axis, position));
   return parts;
@@ -79,8 +84,10 @@ Results cut(const Call& call) {
   const Value x = call.input(0);
   const Shape starts = call.sizes(1);
   Shape sizes = call.sizes(2);
-  check(std::ssize(starts) == x.rank() && std::ssize(sizes) == x.rank(), "it needs a start and a size for each axis of {}", x.tensor_type());
-  for (int axis = 0; axis < x.rank(); ++axis) sizes[axis] = select(sizes[axis] == -1, x.size(axis) - starts[axis], sizes[axis]);
+  check(std::ssize(starts) == x.rank() && std::ssize(sizes) == x.rank(),
+        "it needs a start and a size for each axis of {}", x.tensor_type());
+  for (int axis = 0; axis < x.rank(); ++axis)
+    sizes[axis] = select(sizes[axis] == -1, x.size(axis) - starts[axis], sizes[axis]);
   return ir::apply(ops::Slice{starts, sizes}, {x});
 }
 
@@ -91,7 +98,8 @@ Results strided_slice(const Call& call) {
   const Shape ends = call.sizes(2);
   const Shape steps = call.sizes(3);
   const int entries = static_cast<int>(starts.size());
-  check(ends.size() == starts.size() && steps.size() == starts.size() && entries < 32, "its starts, ends and strides must be as many");
+  check(ends.size() == starts.size() && steps.size() == starts.size() && entries < 32,
+        "its starts, ends and strides must be as many");
   Value x = call.input(0);
   for (int entry = 0, axis = 0; entry < entries; ++entry) {
     const auto has = [&](int32_t mask, int at) { return ((mask >> at) & 1) != 0; };
@@ -121,9 +129,11 @@ Results strided_slice(const Call& call) {
       x = take(x, axis, start);
       continue;
     }
-    const Dim end = has(fields.open_ends, entry) ? beyond : place(fields.ends_are_lengths ? start + ends[entry] : ends[entry]);
+    const Dim end =
+        has(fields.open_ends, entry) ? beyond : place(fields.ends_are_lengths ? start + ends[entry] : ends[entry]);
     const bool is_whole = step == 1 && same(start, 0) && same(end, size);
-    if (!is_whole) x = slice(x, axis, start, max(divide_up(step > 0 ? end - start : start - end, std::abs(step)), 0), step);
+    if (!is_whole)
+      x = slice(x, axis, start, max(divide_up(step > 0 ? end - start : start - end, std::abs(step)), 0), step);
     ++axis;
   }
   return x;
@@ -133,7 +143,8 @@ Results strided_slice(const Call& call) {
 ops::Pad border_of(const Shape& amounts, int rank, int first_axis = 0) {
   ops::Pad border{Shape(rank), Shape(rank)};
   const size_t axes = amounts.size() / 2;
-  check(amounts.size() % 2 == 0 && (first_axis > 0 ? first_axis + axes <= size_t(rank) : axes == size_t(rank)), "{} are not two amounts for each axis", amounts);
+  check(amounts.size() % 2 == 0 && (first_axis > 0 ? first_axis + axes <= size_t(rank) : axes == size_t(rank)),
+        "{} are not two amounts for each axis", amounts);
   for (size_t entry = 0; entry < amounts.size(); ++entry) {
     check(amounts[entry] >= 0, "the amounts are {}, but none may be negative", amounts);
     (entry % 2 == 0 ? border.beginning_padding : border.ending_padding)[first_axis + entry / 2] = amounts[entry];
@@ -167,7 +178,8 @@ Results depth_to_space(const Call& call) {
   check(block > 0, "the block's size is {}", block);
   const Shape& from = call.input(0, 4).shape();
   const Dim channels = from[3] / (block * block);
-  const Value blocks = transposed(reshaped(call.input(0), {from[0], from[1], from[2], block, block, channels}), {0, 1, 3, 2, 4, 5});
+  const Value blocks =
+      transposed(reshaped(call.input(0), {from[0], from[1], from[2], block, block, channels}), {0, 1, 3, 2, 4, 5});
   return reshaped(blocks, {from[0], from[1] * block, from[2] * block, channels});
 }
 
@@ -176,13 +188,15 @@ Results space_to_depth(const Call& call) {
   check(block > 0, "the block's size is {}", block);
   const Shape& from = call.input(0, 4).shape();
   const Value blocks = reshaped(call.input(0), {from[0], from[1] / block, block, from[2] / block, block, from[3]});
-  return reshaped(transposed(blocks, {0, 1, 3, 2, 4, 5}), {from[0], from[1] / block, from[2] / block, block * block * from[3]});
+  return reshaped(transposed(blocks, {0, 1, 3, 2, 4, 5}),
+                  {from[0], from[1] / block, from[2] / block, block * block * from[3]});
 }
 
 // A block's size for each spatial axis of a tensor with a batch and channels.
 Shape block_sizes(const Call& call) {
   Shape blocks = call.sizes(1);
-  check(std::ssize(blocks) + 2 == call.input(0).rank() && (blocks.size() == 1 || blocks.size() == 2) && static_cast<bool>(blocks[0] > 0 && blocks.back() > 0),
+  check(std::ssize(blocks) + 2 == call.input(0).rank() && (blocks.size() == 1 || blocks.size() == 2) &&
+            static_cast<bool>(blocks[0] > 0 && blocks.back() > 0),
         "the blocks {} do not suit {}", blocks, call.input(0).tensor_type());
   return blocks;
 }
@@ -214,7 +228,8 @@ Results batch_to_space(const Call& call) {
     x = reshaped(x, splice(x.shape(), axis, 2, {x.size(axis) * block}));
   }
   ops::Pad crops = border_of(call.sizes(2), x.rank(), 1);
-  for (Shape* side : {&crops.beginning_padding, &crops.ending_padding}) std::ranges::transform(*side, side->begin(), std::negate());
+  for (Shape* side : {&crops.beginning_padding, &crops.ending_padding})
+    std::ranges::transform(*side, side->begin(), std::negate());
   return ir::apply(crops, {x});
 }
 
@@ -239,7 +254,8 @@ Family shaping_importers() {
     return [](const Call& call) { return ir::apply(Op{call.sizes(1)}, {call.input(0)}); };
   };
   const auto with_axes = []<class Op>(Op, int new_axes = 0) {
-    return [=](const Call& call) { return ir::apply(Op{call.axes(1, call.input(0).rank() + new_axes)}, {call.input(0)}); };
+    return
+        [=](const Call& call) { return ir::apply(Op{call.axes(1, call.input(0).rank() + new_axes)}, {call.input(0)}); };
   };
   return {
       {"BATCH_TO_SPACE_ND", batch_to_space},
@@ -254,7 +270,8 @@ Family shaping_importers() {
       {"PAD", pad_with_value},
       {"PADV2", pad_with_value},
       {"RANGE", range},
-      {"RANK", [](const Call& call) { return fill(call.graph(), Scalar::from_integer(int32, call.input(0).rank()), {}); }},
+      {"RANK",
+       [](const Call& call) { return fill(call.graph(), Scalar::from_integer(int32, call.input(0).rank()), {}); }},
       {"RESHAPE", reshape_to},
       {"REVERSE_V2", with_axes(ops::Reverse{})},
       {"SHAPE", [](const Call& call) { return cast(ir::apply(ops::ShapeOf{}, {call.input(0)}), call.result_type()); }},

@@ -58,17 +58,21 @@ Handle Emitter::bytes(Value value, const Quantization& wanted) {
   const int64_t zero = x.quantization.zero_points[0];
   const auto unit = [&](float real) {
     const int64_t middle = x.type == uint8 ? 128 : 0;
-    return constant(Constant::scalar(Scalar::from_integer(x.type, middle + (real < 0 ? -1 : 1))), {}, {{std::abs(real)}, {middle}});
+    return constant(Constant::scalar(Scalar::from_integer(x.type, middle + (real < 0 ? -1 : 1))), {},
+                    {{std::abs(real)}, {middle}});
   };
   if (x.quantization.scales[0] != scale)
-    x = apply(Builtin::MUL, {x, unit(scale / x.quantization.scales[0])}, x.type, x.shape, {}, Quantization{{scale}, {zero}});
+    x = apply(Builtin::MUL, {x, unit(scale / x.quantization.scales[0])}, x.type, x.shape, {},
+              Quantization{{scale}, {zero}});
   if (x.quantization != wanted)
-    x = apply(Builtin::ADD, {x, unit(static_cast<float>(zero - wanted.zero_points[0]) * scale)}, x.type, x.shape, {}, wanted);
+    x = apply(Builtin::ADD, {x, unit(static_cast<float>(zero - wanted.zero_points[0]) * scale)}, x.type, x.shape, {},
+              wanted);
   return x;
 }
 
 Handle Emitter::number_like(const Handle& x, Scalar value) {
-  return x.quantization.scales.empty() ? number(value) : constant(Constant::scalar(value.cast(x.type)), {}, x.quantization);
+  return x.quantization.scales.empty() ? number(value)
+                                       : constant(Constant::scalar(value.cast(x.type)), {}, x.quantization);
 }
 
 Handle Emitter::number(Scalar value, const Sizes& shape) {
@@ -84,7 +88,8 @@ Handle Emitter::list(const Sizes& entries, const std::optional<Sizes>& shape) {
 
 Handle Emitter::finish(Value result, Builtin code, const std::vector<Handle>& inputs, Options options) {
   const bool keeps_bytes = is_scaled(result) && !inputs[0].quantization.scales.empty();
-  return apply(code, inputs, keeps_bytes ? result.type() : carried_as(result.type()), sizes_of(result), std::move(options));
+  return apply(code, inputs, keeps_bytes ? result.type() : carried_as(result.type()), sizes_of(result),
+               std::move(options));
 }
 
 Handle Emitter::cast(const Handle& x, DataType type) {
@@ -102,8 +107,10 @@ Handle Emitter::pad(const Handle& x, const Sizes& amounts, Scalar value) {
   for (size_t entry = 0; entry < amounts.size(); ++entry) shape[entry / 2] += amounts[entry];
   if (x.shape == shape) return x;
   const Handle sides = list(amounts, Sizes{std::ssize(shape), 2});
-  const bool is_zero_point = !x.quantization.scales.empty() && value.real() == static_cast<double>(x.quantization.zero_points[0]);
-  return is_zero_point ? apply(Builtin::PAD, {x, sides}, x.type, shape) : apply(Builtin::PADV2, {x, sides, number_like(x, value)}, x.type, shape);
+  const bool is_zero_point =
+      !x.quantization.scales.empty() && value.real() == static_cast<double>(x.quantization.zero_points[0]);
+  return is_zero_point ? apply(Builtin::PAD, {x, sides}, x.type, shape)
+                       : apply(Builtin::PADV2, {x, sides, number_like(x, value)}, x.type, shape);
 }
 
 }  // namespace weft::tflite::emitting

@@ -14,8 +14,8 @@ DataType carried_as(DataType type);
 
 Sizes sizes_of(ir::Value value);
 
-// The exception: bytes that a quantised operator reads or gives stay bytes, with a scale. So do those that are only moved
-// to or from there.
+// The exception: bytes that a quantised operator reads or gives stay bytes, with a scale. So do those that are only
+// moved to or from there.
 using Scales = std::unordered_map<ir::Value, Quantization>;
 
 class Emitter : public ModelBuilder {

@@ -20,7 +20,8 @@ using ops::Quantized;
 // The fused activation that has the operator's limits, if there is one.
 std::optional<wire::Activation> activation_of(const Quantized& op) {
   using enum wire::Activation;
-  for (const auto& [activation, bounds] : {std::pair(none, ops::Bounds()), {relu, {.low = 0}}, {relu6, {0, 6}}, {unit_clamp, {-1, 1}}}) {
+  for (const auto& [activation, bounds] :
+       {std::pair(none, ops::Bounds()), {relu, {.low = 0}}, {relu6, {0, 6}}, {unit_clamp, {-1, 1}}}) {
     Quantized other = op;
     other.bounds = bounds;
     if (other.limits() == op.limits()) return activation;
@@ -31,7 +32,8 @@ std::optional<wire::Activation> activation_of(const Quantized& op) {
 // `activation` is left at `none` unless the operator takes it.
 Draft draft_of(Emitter& out, const Node& real, std::vector<Handle> x, wire::Activation& activation) {
   const std::string_view name = real.name();
-  if (name == "conv2d" || name == "convTranspose2d" || name == "averagePool2d") return draft_window(out, real, x, activation);
+  if (name == "conv2d" || name == "convTranspose2d" || name == "averagePool2d")
+    return draft_window(out, real, x, activation);
   if (name == "gemm") return {Builtin::FULLY_CONNECTED, x, wire::DenseFieldsT{{}, activation}};
   if (name == "add") return {Builtin::ADD, x, wire::AddFieldsT{{}, activation}};
   if (name == "sub") return {Builtin::SUB, x, wire::SubFieldsT{{}, activation}};
@@ -39,14 +41,18 @@ Draft draft_of(Emitter& out, const Node& real, std::vector<Handle> x, wire::Acti
   activation = wire::Activation::none;
   if (name == "resize_image") return draft_resize(out, real, x[0]);
   if (name == "softmax") return {Builtin::SOFTMAX, x, wire::SoftmaxFieldsT{{}, 1}};
-  if (const auto* leaky = real.as<ops::LeakyRelu>()) return {Builtin::LEAKY_RELU, x, wire::LeakyFieldsT{{}, static_cast<float>(leaky->alpha)}};
+  if (const auto* leaky = real.as<ops::LeakyRelu>())
+    return {Builtin::LEAKY_RELU, x, wire::LeakyFieldsT{{}, static_cast<float>(leaky->alpha)}};
   if (const auto* reduce = real.as<ops::Reduce>()) {
     const ops::Axes axes = exporter::reduced_axes(real);
-    return {name == "reduceMean" ? Builtin::MEAN : Builtin::SUM, {x[0], out.list({axes.begin(), axes.end()})}, wire::ReduceFieldsT{{}, reduce->keep_dimensions}};
+    return {name == "reduceMean" ? Builtin::MEAN : Builtin::SUM,
+            {x[0], out.list({axes.begin(), axes.end()})},
+            wire::ReduceFieldsT{{}, reduce->keep_dimensions}};
   }
-  static const std::map<std::string_view, Builtin> codes{{"identity", Builtin::QUANTIZE}, {"matmul", Builtin::BATCH_MATMUL}, {"prelu", Builtin::PRELU},
-                                                         {"gelu", Builtin::GELU}, {"hardSwish", Builtin::HARD_SWISH},
-                                                         {"sigmoid", Builtin::LOGISTIC}, {"tanh", Builtin::TANH}};
+  static const std::map<std::string_view, Builtin> codes{
+      {"identity", Builtin::QUANTIZE}, {"matmul", Builtin::BATCH_MATMUL},  {"prelu", Builtin::PRELU},
+      {"gelu", Builtin::GELU},         {"hardSwish", Builtin::HARD_SWISH}, {"sigmoid", Builtin::LOGISTIC},
+      {"tanh", Builtin::TANH}};
   ensure(codes.contains(name), "only LiteRT's own operators are raised");
   return {codes.at(name), x};
 }
@@ -73,7 +79,8 @@ std::vector<Value> passed_on(const Node& node) {
 }  // namespace
 
 bool is_plain_movement(const Node& node) {
-  return exporter::is_movement(node) && !std::holds_alternative<exporter::ScatterRows>(node.as<exporter::Basic>()->kind);
+  return exporter::is_movement(node) &&
+         !std::holds_alternative<exporter::ScatterRows>(node.as<exporter::Basic>()->kind);
 }
 
 // A result's scale has the first claim on all that it is joined to by movement.
@@ -124,8 +131,10 @@ Handle write_integer_operator(Emitter& out, const Node& node) {
   Handle y = out.apply(draft.code, draft.inputs, op->type, shape, draft.options, op->result);
   if (fused == activation_of(*op)) return y;
   const auto [low, high] = op->limits();
-  if (low > Scalar::lowest(y.type).integer()) y = out.apply(Builtin::MAXIMUM, {y, out.number_like(y, Scalar::from_integer(y.type, low))}, y.type, shape);
-  if (high < Scalar::highest(y.type).integer()) y = out.apply(Builtin::MINIMUM, {y, out.number_like(y, Scalar::from_integer(y.type, high))}, y.type, shape);
+  if (low > Scalar::lowest(y.type).integer())
+    y = out.apply(Builtin::MAXIMUM, {y, out.number_like(y, Scalar::from_integer(y.type, low))}, y.type, shape);
+  if (high < Scalar::highest(y.type).integer())
+    y = out.apply(Builtin::MINIMUM, {y, out.number_like(y, Scalar::from_integer(y.type, high))}, y.type, shape);
   return y;
 }
 

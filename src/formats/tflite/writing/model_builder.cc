@@ -17,10 +17,14 @@ constexpr size_t max_buffer_bytes = (size_t{2} << 30) - (size_t{64} << 20);
 
 // Some runtimes read these operators' tables without asking whether they are there.
 Options default_options(Builtin code) {
-  static const std::map<Builtin, Options> tables{{Builtin::ADD, wire::AddFieldsT()}, {Builtin::SUB, wire::SubFieldsT()},
-                                                 {Builtin::MUL, wire::MulFieldsT()}, {Builtin::DIV, wire::DivFieldsT()},
-                                                 {Builtin::GATHER, wire::GatherFieldsT()}, {Builtin::GELU, wire::GeluFieldsT()},
-                                                 {Builtin::BATCH_MATMUL, wire::MatmulFieldsT()}, {Builtin::STRIDED_SLICE, wire::SliceFieldsT()}};
+  static const std::map<Builtin, Options> tables{{Builtin::ADD, wire::AddFieldsT()},
+                                                 {Builtin::SUB, wire::SubFieldsT()},
+                                                 {Builtin::MUL, wire::MulFieldsT()},
+                                                 {Builtin::DIV, wire::DivFieldsT()},
+                                                 {Builtin::GATHER, wire::GatherFieldsT()},
+                                                 {Builtin::GELU, wire::GeluFieldsT()},
+                                                 {Builtin::BATCH_MATMUL, wire::MatmulFieldsT()},
+                                                 {Builtin::STRIDED_SLICE, wire::SliceFieldsT()}};
   return tables.contains(code) ? tables.at(code) : Options();
 }
 
@@ -29,7 +33,8 @@ int32_t version_of(Builtin code) { return code == Builtin::BROADCAST_TO ? 2 : 1;
 
 }  // namespace
 
-Handle ModelBuilder::add_tensor(std::string_view name, DataType type, const Sizes& shape, const Quantization& quantization) {
+Handle ModelBuilder::add_tensor(std::string_view name, DataType type, const Sizes& shape,
+                                const Quantization& quantization) {
   wire_type(type);
   if (!std::ranges::all_of(shape, [](int64_t size) { return size > 0 && std::in_range<int32_t>(size); })) {
     fail(ErrorKind::unsupported, "LiteRT's sizes are from 1 to 2^31 - 1, but a tensor's are {}", shape);
@@ -44,7 +49,8 @@ Handle ModelBuilder::add_tensor(std::string_view name, DataType type, const Size
   return entries_.back().tensor;
 }
 
-Handle ModelBuilder::input(const std::string& name, DataType type, const Sizes& shape, const Quantization& quantization) {
+Handle ModelBuilder::input(const std::string& name, DataType type, const Sizes& shape,
+                           const Quantization& quantization) {
   Handle tensor = add_tensor(name, type, shape, quantization);
   tensor.varies = true;
   inputs_.emplace_back(name, tensor.id);
@@ -67,9 +73,11 @@ Handle ModelBuilder::constant(const Constant& data, const Sizes& shape, const Qu
 
 Handle ModelBuilder::apply(Builtin code, const std::vector<Handle>& inputs, DataType type, const Sizes& shape,
                            Options options, const std::optional<Quantization>& quantization) {
-  Handle result = add_tensor(label_, type, shape, quantization.value_or(inputs[0].type == type ? inputs[0].quantization : Quantization()));
+  Handle result = add_tensor(label_, type, shape,
+                             quantization.value_or(inputs[0].type == type ? inputs[0].quantization : Quantization()));
   result.varies = std::ranges::any_of(inputs, &Handle::varies);
-  steps_.push_back({code, {}, result.id, options.type == wire::Fields::NONE ? default_options(code) : std::move(options)});
+  steps_.push_back(
+      {code, {}, result.id, options.type == wire::Fields::NONE ? default_options(code) : std::move(options)});
   for (const Handle& input : inputs) steps_.back().inputs.push_back(input.id);
   return result;
 }
@@ -98,7 +106,9 @@ void ModelBuilder::protect_shared_memory() {
     for (int32_t& input : step.inputs) {
       if (!overwrites(step.code) || !is_exposed[input] || readers[input] > 1) continue;
       const Handle shared = entries_[input].tensor;
-      input = apply(shared.quantization.scales.empty() ? Builtin::CAST : Builtin::QUANTIZE, {shared}, shared.type, shared.shape).id;
+      input = apply(shared.quantization.scales.empty() ? Builtin::CAST : Builtin::QUANTIZE, {shared}, shared.type,
+                    shared.shape)
+                  .id;
     }
     steps_.push_back(std::move(step));
   }
@@ -111,15 +121,19 @@ std::vector<std::byte> ModelBuilder::encode() {
   for (const Constant& data : buffers_) {
     const std::span<const std::byte> bytes = data.bytes();
     out.ForceVectorAlignment(bytes.size(), 1, data_alignment);
-    buffers.push_back(wire::CreateBuffer(out, out.CreateVector(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size())));
+    buffers.push_back(
+        wire::CreateBuffer(out, out.CreateVector(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size())));
   }
 
   std::vector<flatbuffers::Offset<wire::Tensor>> tensors;
   for (const auto& [tensor, name, buffer] : entries_) {
     const auto& [scales, zero_points, axis] = tensor.quantization;
-    const auto scaling = scales.empty() ? 0 : wire::CreateScalingDirect(out, nullptr, nullptr, &scales, &zero_points, wire::Scheme::NONE, 0, axis);
+    const auto scaling = scales.empty() ? 0
+                                        : wire::CreateScalingDirect(out, nullptr, nullptr, &scales, &zero_points,
+                                                                    wire::Scheme::NONE, 0, axis);
     const std::vector<int32_t> shape(tensor.shape.begin(), tensor.shape.end());
-    tensors.push_back(wire::CreateTensorDirect(out, &shape, wire_type(tensor.type), buffer, name.c_str(), scaling, false, 0, nullptr, true));
+    tensors.push_back(wire::CreateTensorDirect(out, &shape, wire_type(tensor.type), buffer, name.c_str(), scaling,
+                                               false, 0, nullptr, true));
   }
 
   std::map<Builtin, uint32_t> code_numbers;
@@ -127,9 +141,11 @@ std::vector<std::byte> ModelBuilder::encode() {
   std::vector<flatbuffers::Offset<wire::Operator>> operators;
   for (const auto& [code, inputs, output, options] : steps_) {
     if (code_numbers.emplace(code, codes.size()).second)
-      codes.push_back(wire::CreateCode(out, static_cast<int8_t>(std::min(code, Builtin::SEE_LONG_CODE)), 0, version_of(code), code));
+      codes.push_back(wire::CreateCode(out, static_cast<int8_t>(std::min(code, Builtin::SEE_LONG_CODE)), 0,
+                                       version_of(code), code));
     const std::vector outputs{output};
-    operators.push_back(wire::CreateOperatorDirect(out, code_numbers[code], &inputs, &outputs, options.type, options.Pack(out)));
+    operators.push_back(
+        wire::CreateOperatorDirect(out, code_numbers[code], &inputs, &outputs, options.type, options.Pack(out)));
   }
 
   struct Side {
@@ -138,14 +154,17 @@ std::vector<std::byte> ModelBuilder::encode() {
   };
   const auto side = [&](const std::vector<Binding>& bindings) {
     Side made;
-    for (const auto& [name, id] : bindings) made.names.push_back(wire::CreateBinding(out, out.CreateString(name), made.tensors.emplace_back(id)));
+    for (const auto& [name, id] : bindings)
+      made.names.push_back(wire::CreateBinding(out, out.CreateString(name), made.tensors.emplace_back(id)));
     return made;
   };
   const Side inputs = side(inputs_);
   const Side outputs = side(outputs_);
-  const std::vector graphs{wire::CreateSubgraphDirect(out, &tensors, &inputs.tensors, &outputs.tensors, &operators, "main")};
+  const std::vector graphs{
+      wire::CreateSubgraphDirect(out, &tensors, &inputs.tensors, &outputs.tensors, &operators, "main")};
   const std::vector signatures{wire::CreateSignatureDirect(out, &inputs.names, &outputs.names, "serving_default")};
-  wire::FinishRootBuffer(out, wire::CreateRootDirect(out, schema_version, &codes, &graphs, "weft", &buffers, nullptr, nullptr, &signatures));
+  wire::FinishRootBuffer(out, wire::CreateRootDirect(out, schema_version, &codes, &graphs, "weft", &buffers, nullptr,
+                                                     nullptr, &signatures));
   const auto bytes = std::as_bytes(std::span(out.GetBufferPointer(), out.GetSize()));
   return {bytes.begin(), bytes.end()};
 }

@@ -1,4 +1,4 @@
-// A .tflite model that is being written, and its encoding. 
+// A .tflite model that is being written, and its encoding.
 #pragma once
 
 #include <cstdint>

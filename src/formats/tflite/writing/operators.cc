@@ -56,7 +56,9 @@ Sizes padding_of(const Node& node) {
 }
 
 // The file has 32 bits for each number, but a convolution's kernels keep only 16.
-int32_t short_field(ir::Dim number) { return exporter::checked_cast<int16_t>(window_field(number), "a number of its window"); }
+int32_t short_field(ir::Dim number) {
+  return exporter::checked_cast<int16_t>(window_field(number), "a number of its window");
+}
 
 // Fields with the padding and the strides. `image` is padded with `value` if they cannot say how.
 template <class Fields>
@@ -64,10 +66,15 @@ Fields slide_over(Emitter& out, const Node& node, Handle& image, Scalar value, b
   const ops::Window window = exporter::window_of(node);
   const bool is_same = may_name_padding && is_same_padding(node);
   if (!is_same) image = out.pad(image, padding_of(node), value);
-  return {{}, is_same ? wire::Padding::same : wire::Padding::valid, window_field(window[1].stride), window_field(window[0].stride)};
+  return {{},
+          is_same ? wire::Padding::same : wire::Padding::valid,
+          window_field(window[1].stride),
+          window_field(window[0].stride)};
 }
 
-Scalar zero_of(const Handle& x) { return Scalar::from_integer(x.type, x.quantization.scales.empty() ? 0 : x.quantization.zero_points[0]); }
+Scalar zero_of(const Handle& x) {
+  return Scalar::from_integer(x.type, x.quantization.scales.empty() ? 0 : x.quantization.zero_points[0]);
+}
 
 bool has_convolution(const Node& node) {
   const auto& op = options<ops::Conv2d>(node);
@@ -77,14 +84,16 @@ bool has_convolution(const Node& node) {
 }
 
 template <class Fields>
-Draft draft_convolution(Emitter& out, const Node& node, Builtin code, std::vector<Handle> x, wire::Activation activation) {
+Draft draft_convolution(Emitter& out, const Node& node, Builtin code, std::vector<Handle> x,
+                        wire::Activation activation) {
   const ops::Window window = exporter::window_of(node);
   auto fields = slide_over<Fields>(out, node, x[0], zero_of(x[0]));
   short_field(std::max(fields.stride_x, fields.stride_y));
   fields.activation = activation;
   fields.dilation_x = short_field(window[1].dilation);
   fields.dilation_y = short_field(window[0].dilation);
-  if constexpr (requires { fields.multiplier; }) fields.multiplier = short_field(Value(node).size(3) / options<ops::Conv2d>(node).groups);
+  if constexpr (requires { fields.multiplier; })
+    fields.multiplier = short_field(Value(node).size(3) / options<ops::Conv2d>(node).groups);
   return {code, x, fields};
 }
 
@@ -95,7 +104,8 @@ std::optional<wire::Padding> transposed_padding(const Node& node) {
     return std::ranges::all_of(std::array{0, 1}, [&](int index) {
       const ops::Slide& slide = window[index];
       const ir::Dim length = Value(node).size(1 + index);
-      const ir::Dim steps = padding == wire::Padding::same ? divide_up(length, slide.stride) : (length - slide.size) / slide.stride + 1;
+      const ir::Dim steps =
+          padding == wire::Padding::same ? divide_up(length, slide.stride) : (length - slide.size) / slide.stride + 1;
       return slide.dilation == 1 && same(steps, node.operands[0].size(1 + index)) &&
              same(slide.before, max((steps - 1) * slide.stride + slide.size - length, 0) / 2);
     });
@@ -108,8 +118,8 @@ std::optional<wire::Padding> transposed_padding(const Node& node) {
 
 bool has_transposed_convolution(const Node& node) {
   const auto& op = options<ops::ConvTranspose2d>(node);
-  return op.input_layout == InputLayout::nhwc && op.filter_layout == ConvTranspose2dFilterLayout::ohwi && op.groups == 1 &&
-         node.operands[0].rank() == 4 && transposed_padding(node);
+  return op.input_layout == InputLayout::nhwc && op.filter_layout == ConvTranspose2dFilterLayout::ohwi &&
+         op.groups == 1 && node.operands[0].rank() == 4 && transposed_padding(node);
 }
 
 Handle window(Emitter& out, const Node& node, Builtin) {
@@ -132,7 +142,8 @@ Handle resize(Emitter& out, const Node& node, Builtin) {
 }
 
 bool has_resize(const Node& node) {
-  return node.operands[0].type() == float32 || options<ops::ResizeImage>(node).mode == InterpolationMode::nearest_neighbor;
+  return node.operands[0].type() == float32 ||
+         options<ops::ResizeImage>(node).mode == InterpolationMode::nearest_neighbor;
 }
 
 bool has_pooling(const Node& node) {
@@ -163,7 +174,9 @@ bool has_reduction(const Node& node) {
 
 Handle reduction(Emitter& out, const Node& node, Builtin code) {
   const ops::Axes axes = exporter::reduced_axes(node);
-  return out.finish(Value(node), code, {out.is_scaled(Value(node)) ? out.held(node.operands[0]) : out.tensor(node.operands[0]), out.list({axes.begin(), axes.end()})},
+  return out.finish(Value(node), code,
+                    {out.is_scaled(Value(node)) ? out.held(node.operands[0]) : out.tensor(node.operands[0]),
+                     out.list({axes.begin(), axes.end()})},
                     wire::ReduceFieldsT{{}, options<ops::Reduce>(node).keep_dimensions});
 }
 
@@ -173,7 +186,8 @@ Handle arg_min_max(Emitter& out, const Node& node, Builtin code) {
   const wire::Type type = wire_type(op.output_data_type);
   const Handle position =
       out.apply(code, {out.held(x), out.list({op.axis})}, op.output_data_type,
-                ir::Sizes()(ops::reduced_shape(x.shape(), {op.axis}, false)), code == Builtin::ARG_MAX ? Options(wire::ArgMaxFieldsT{{}, type}) : wire::ArgMinFieldsT{{}, type});
+                ir::Sizes()(ops::reduced_shape(x.shape(), {op.axis}, false)),
+                code == Builtin::ARG_MAX ? Options(wire::ArgMaxFieldsT{{}, type}) : wire::ArgMinFieldsT{{}, type});
   return out.reshape(position, ir::Sizes()(node.results[0].shape));
 }
 
@@ -228,7 +242,9 @@ bool is_integer_operator(const Node& node) {
 
 }  // namespace
 
-bool has_operator(const Node& node) { return exporter::has_counterpart(counterparts(), node) || is_integer_operator(node); }
+bool has_operator(const Node& node) {
+  return exporter::has_counterpart(counterparts(), node) || is_integer_operator(node);
+}
 
 Handle write_operator(Emitter& out, const Node& node) {
   if (is_integer_operator(node)) return write_integer_operator(out, node);
@@ -239,16 +255,23 @@ Handle write_operator(Emitter& out, const Node& node) {
 Draft draft_window(Emitter& out, const Node& node, std::vector<Handle> x, wire::Activation activation) {
   const ops::Window window = exporter::window_of(node);
   if (const auto* op = node.as<ops::Conv2d>()) {
-    return op->filter_layout == Conv2dFilterLayout::ihwo ? draft_convolution<wire::DepthwiseFieldsT>(out, node, Builtin::DEPTHWISE_CONV_2D, x, activation)
-                                                         : draft_convolution<wire::ConvolutionFieldsT>(out, node, Builtin::CONV_2D, x, activation);
+    return op->filter_layout == Conv2dFilterLayout::ihwo
+               ? draft_convolution<wire::DepthwiseFieldsT>(out, node, Builtin::DEPTHWISE_CONV_2D, x, activation)
+               : draft_convolution<wire::ConvolutionFieldsT>(out, node, Builtin::CONV_2D, x, activation);
   }
   if (node.as<ops::ConvTranspose2d>() != nullptr) {
-    return {Builtin::TRANSPOSE_CONV, {out.list(sizes_of(Value(node))), x[1], x[0], x[2]},
-            wire::TransposedFieldsT{{}, transposed_padding(node).value(), short_field(window[1].stride), short_field(window[0].stride), activation}};
+    return {Builtin::TRANSPOSE_CONV,
+            {out.list(sizes_of(Value(node))), x[1], x[0], x[2]},
+            wire::TransposedFieldsT{{},
+                                    transposed_padding(node).value(),
+                                    short_field(window[1].stride),
+                                    short_field(window[0].stride),
+                                    activation}};
   }
   const auto& op = options<ops::Pool2d>(node);
   const bool is_max = op.kind == ops::Pooling::max;
-  auto fields = slide_over<wire::PoolFieldsT>(out, node, x[0], is_max ? Scalar::lowest(x[0].type) : zero_of(x[0]), !op.counts_padding);
+  auto fields = slide_over<wire::PoolFieldsT>(out, node, x[0], is_max ? Scalar::lowest(x[0].type) : zero_of(x[0]),
+                                              !op.counts_padding);
   fields.size_x = window_field(window[1].size);
   fields.size_y = window_field(window[0].size);
   fields.activation = activation;
@@ -258,7 +281,8 @@ Draft draft_window(Emitter& out, const Node& node, std::vector<Handle> x, wire::
 Draft draft_resize(Emitter& out, const Node& node, const Handle& image) {
   const auto& op = options<ops::ResizeImage>(node);
   const std::vector inputs{image, out.list({op.height.force(), op.width.force()})};
-  if (op.mode == InterpolationMode::linear) return {Builtin::RESIZE_BILINEAR, inputs, wire::BilinearFieldsT{{}, 0, 0, op.aligns_corners, op.has_half_pixels}};
+  if (op.mode == InterpolationMode::linear)
+    return {Builtin::RESIZE_BILINEAR, inputs, wire::BilinearFieldsT{{}, 0, 0, op.aligns_corners, op.has_half_pixels}};
   return {Builtin::RESIZE_NEAREST_NEIGHBOR, inputs, wire::NearestFieldsT{{}, op.aligns_corners, op.has_half_pixels}};
 }
 

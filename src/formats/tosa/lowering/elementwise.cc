@@ -138,9 +138,10 @@ Value lower_rescale(const Site& site) {
                      {x, factor(1), factor(2)});
   };
   const Value input = rescale.input_unsigned ? cast(site[0], unsigned_like(site[0].type())) : site[0];
-  const Value result = with_zero_points(input, site.number(3, input.type() == int64 ? int64 : int32, rescale.input_unsigned),
-                                        site.number(4, int64, rescale.output_unsigned),
-                                        rescale.output_unsigned ? unsigned_like(site.result_type()) : site.result_type(), compute);
+  const Value result =
+      with_zero_points(input, site.number(3, input.type() == int64 ? int64 : int32, rescale.input_unsigned),
+                       site.number(4, int64, rescale.output_unsigned),
+                       rescale.output_unsigned ? unsigned_like(site.result_type()) : site.result_type(), compute);
   return cast(result, site.result_type());
 }
 

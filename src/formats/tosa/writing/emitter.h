@@ -90,7 +90,8 @@ Handle write_window(Emitter& out, const ir::Node& node, const WindowOperands& op
 
 // integers.cc
 
-// Between `use_integers` and `legalize`: ops::Quantized becomes integer arithmetic, in which products of bytes are found.
+// Between `use_integers` and `legalize`: ops::Quantized becomes integer arithmetic, in which products of bytes are
+// found.
 void lower_quantized_operators(ir::Graph& graph);
 bool has_integer_operator(const ir::Node& node);
 Handle write_integer_operator(Emitter& out, const ir::Node& node);

@@ -51,7 +51,9 @@ struct NearestByte {
   static const ir::Definition definition;
 
   static std::vector<ir::TensorType> infer(ir::Operands operands) { return {{int8, operands[0].shape()}}; }
-  static std::vector<Value> lower(ir::Operands operands) { return {cast(map(ScalarOp::round_even, operands[0]), int8)}; }
+  static std::vector<Value> lower(ir::Operands operands) {
+    return {cast(map(ScalarOp::round_even, operands[0]), int8)};
+  }
   static void add_to(ir::Key&) {}
 };
 constinit const ir::Definition NearestByte::definition = ops::define_internal<NearestByte>("nearest_byte");
@@ -89,16 +91,21 @@ Value as_tosa_product(Value value, const ir::Uses&) {
   const Value product = exporter::as_integer_product(value);
   if (!product || has_window(value.node())) return product;
   const auto* gemm = value.as<ops::Gemm>();
-  if (value.as<ops::Matmul>() == nullptr && (gemm == nullptr || !gemm->b_transpose || gemm->a_transpose || gemm->alpha != 1 || gemm->beta != 1))
+  if (value.as<ops::Matmul>() == nullptr &&
+      (gemm == nullptr || !gemm->b_transpose || gemm->a_transpose || gemm->alpha != 1 || gemm->beta != 1))
     return {};
   std::vector<Value> operands = product.node().operands;
   const ir::Shape batch(value.shape().begin(), value.shape().end() - 2);
   for (Value& x : std::span(operands).first(2)) {
     const ir::Shape matrix(x.shape().end() - 2, x.shape().end());
-    x = gemm != nullptr ? reshape(x, {matrix[0], 1, 1, matrix[1]}) : reshape(broadcast(x, joined(batch, matrix)), joined({ir::product(batch)}, matrix));
+    x = gemm != nullptr ? reshape(x, {matrix[0], 1, 1, matrix[1]})
+                        : reshape(broadcast(x, joined(batch, matrix)), joined({ir::product(batch)}, matrix));
   }
-  const IntegerProduct op = gemm != nullptr ? IntegerProduct{ops::Conv2d{.input_layout = InputLayout::nhwc, .filter_layout = Conv2dFilterLayout::ohwi}, {value.size(0), 1, 1, value.size(1)}}
-                                            : IntegerProduct{ops::Matmul{}, {ir::product(batch), operands[0].size(1), operands[1].size(2)}};
+  const IntegerProduct op =
+      gemm != nullptr
+          ? IntegerProduct{ops::Conv2d{.input_layout = InputLayout::nhwc, .filter_layout = Conv2dFilterLayout::ohwi},
+                           {value.size(0), 1, 1, value.size(1)}}
+          : IntegerProduct{ops::Matmul{}, {ir::product(batch), operands[0].size(1), operands[1].size(2)}};
   return reshape(ir::apply(op, operands), value.shape());
 }
 
@@ -110,15 +117,17 @@ Handle rescale(Emitter& out, const Node& node) {
   const bool per_channel = !same(product(node.operands[1].shape()), 1) || !same(product(node.operands[2].shape()), 1);
   const Sizes count{per_channel ? x.shape.back() : 1};
   const auto factors = [&](Value given, DataType type) {
-    return out.constant(exporter::fold(broadcast(cast(reshape(given, {product(given.shape())}), type), {count[0]})), count);
+    return out.constant(exporter::fold(broadcast(cast(reshape(given, {product(given.shape())}), type), {count[0]})),
+                        count);
   };
   // Rounding twice is an extension, and makes a difference only above a shift of 31.
   const Value longest = reduce(ir::Combiner::max, node.operands[2], ops::axis_range(0, node.operands[2].rank()));
   const bool rounds_twice = op.rounds_twice && exporter::fold(longest).element(0).integer() > 31;
-  const Handle y = out.apply(kind::Rescale{true, rounds_twice ? RoundingMode::double_round : RoundingMode::single_round, per_channel},
-                             {x, factors(node.operands[1], int32), factors(node.operands[2], int8),
-                              zero_point(out, x.type, op.input_zero), zero_point(out, op.type, op.output_zero)},
-                             op.type, x.shape);
+  const Handle y = out.apply(
+      kind::Rescale{true, rounds_twice ? RoundingMode::double_round : RoundingMode::single_round, per_channel},
+      {x, factors(node.operands[1], int32), factors(node.operands[2], int8), zero_point(out, x.type, op.input_zero),
+       zero_point(out, op.type, op.output_zero)},
+      op.type, x.shape);
   const int64_t low = std::max(op.low, Scalar::lowest(op.type).integer());
   const int64_t high = std::min(op.high, Scalar::highest(op.type).integer());
   if (low == Scalar::lowest(op.type).integer() && high == Scalar::highest(op.type).integer()) return y;
@@ -145,21 +154,28 @@ Handle resize(Emitter& out, const Node& node) {
     offsets.push_back((op.has_half_pixels ? d / 2 : 0) - back);
     borders.push_back((shape[axis] - 1) * d + offsets.back() - (image.shape[axis] - 1) * n);
   }
-  const Handle y = out.apply(kind::Resize{blends ? ResizeMode::bilinear : ResizeMode::nearest},
-                             {image, out.list(ratios), out.list(offsets), out.list(borders)}, blends ? int32 : int8, shape);
+  const Handle y =
+      out.apply(kind::Resize{blends ? ResizeMode::bilinear : ResizeMode::nearest},
+                {image, out.list(ratios), out.list(offsets), out.list(borders)}, blends ? int32 : int8, shape);
   if (!blends) return y;
   const ops::FixedPoint share = ops::FixedPoint::of(1.0 / static_cast<double>(ratios[0] * ratios[2]));
-  return out.apply(kind::Rescale{}, {y, out.number(Scalar::from_integer(int32, share.multiplier)), out.number(Scalar::from_integer(int8, share.shift)),
-                                     zero_point(out, int32, 0), zero_point(out, int8, 0)}, int8, shape);
+  return out.apply(
+      kind::Rescale{},
+      {y, out.number(Scalar::from_integer(int32, share.multiplier)),
+       out.number(Scalar::from_integer(int8, share.shift)), zero_point(out, int32, 0), zero_point(out, int8, 0)},
+      int8, shape);
 }
 
 }  // namespace
 
 void lower_quantized_operators(ir::Graph& graph) {
   constexpr exporter::Target windows{has_window, nullptr, InputLayout::nhwc};
-  const auto change_layout = [&](Value value, const ir::Uses&) { return value.type() == int32 ? exporter::change_layout(value, windows) : Value(); };
+  const auto change_layout = [&](Value value, const ir::Uses&) {
+    return value.type() == int32 ? exporter::change_layout(value, windows) : Value();
+  };
   ir::lower(graph, [](const Node& node) { return node.as<ops::DynamicQuantize>() == nullptr; });
-  ir::rewrite(graph, std::array{ir::Rule{"lower_quantized", lower_quantized}, ir::Rule{"change_layout", change_layout}});
+  ir::rewrite(graph,
+              std::array{ir::Rule{"lower_quantized", lower_quantized}, ir::Rule{"change_layout", change_layout}});
   ir::rewrite(graph, std::array{ir::Rule{"as_tosa_product", as_tosa_product}});
 }
 
@@ -172,11 +188,15 @@ bool has_integer_operator(const Node& node) {
     const bool is_bounded = op->low > INT32_MIN || op->high < INT32_MAX;
     return types.contains(x.type()) && types.contains(op->type) && (x.type() == int8 || op->input_zero == 0) &&
            (op->type == int8 || op->output_zero == 0) && (op->type != int32 || !is_bounded) &&
-           std::ranges::all_of(std::span(node.operands).subspan(1), [](Value factor) { return factor.is_constant() && factor.rank() <= 1; });
+           std::ranges::all_of(std::span(node.operands).subspan(1),
+                               [](Value factor) { return factor.is_constant() && factor.rank() <= 1; });
   }
   if (x.type() != int8) return false;
   // RESIZE's numerators end at 2^11.
-  if (node.as<ops::ResizeImage>() != nullptr) return (max(node.results[0].shape[1], node.results[0].shape[2]) <= 1024 && x.size(1) < 16 * node.results[0].shape[1] && x.size(2) < 16 * node.results[0].shape[2]).is_certain();
+  if (node.as<ops::ResizeImage>() != nullptr)
+    return (max(node.results[0].shape[1], node.results[0].shape[2]) <= 1024 &&
+            x.size(1) < 16 * node.results[0].shape[1] && x.size(2) < 16 * node.results[0].shape[2])
+        .is_certain();
   return node.as<ops::LookUp>() != nullptr || node.as<ops::IntegerAverage>() != nullptr;
 }
 
@@ -184,11 +204,17 @@ Handle write_integer_operator(Emitter& out, const Node& node) {
   if (node.as<NearestByte>() != nullptr) return out.cast(out.handle(node.operands[0]), int8);
   if (node.as<ops::Rescale>() != nullptr) return rescale(out, node);
   if (node.as<ops::ResizeImage>() != nullptr) return resize(out, node);
-  if (node.as<ops::LookUp>() != nullptr) return out.apply(kind::Table{}, {out.handle(node.operands[0]), out.handle(node.operands[1])});
+  if (node.as<ops::LookUp>() != nullptr)
+    return out.apply(kind::Table{}, {out.handle(node.operands[0]), out.handle(node.operands[1])});
   // The functions for floats serve these too, on a node of the same shapes.
   if (const auto* average = node.as<ops::IntegerAverage>()) {
     const Value twin = ir::apply(average->pooling, {cast(node.operands[0], float32)});
-    return write_window(out, twin.node(), {out.handle(node.operands[0]), {}, {}, zero_point(out, int8, average->input_zero), zero_point(out, int8, average->output_zero)});
+    return write_window(out, twin.node(),
+                        {out.handle(node.operands[0]),
+                         {},
+                         {},
+                         zero_point(out, int8, average->input_zero),
+                         zero_point(out, int8, average->output_zero)});
   }
   const auto zero = [&](IntegerProduct::Operand which) {
     const Value given = node.operands[which];
@@ -197,8 +223,13 @@ Handle write_integer_operator(Emitter& out, const Node& node) {
   const Value twin = node.as<IntegerProduct>()->lower(node.operands)[0];
   const Handle a = out.handle(node.operands[IntegerProduct::a]);
   if (twin.as<ops::Matmul>() != nullptr)
-    return out.apply(kind::MatMul{}, {a, out.handle(node.operands[IntegerProduct::b]), zero(IntegerProduct::a_zero), zero(IntegerProduct::b_zero)}, int32, sizes_of(twin.shape()));
-  return write_window(out, twin.node(), {a, node.operands[IntegerProduct::b], Value(node).operand(IntegerProduct::bias), zero(IntegerProduct::a_zero), zero(IntegerProduct::b_zero)});
+    return out.apply(
+        kind::MatMul{},
+        {a, out.handle(node.operands[IntegerProduct::b]), zero(IntegerProduct::a_zero), zero(IntegerProduct::b_zero)},
+        int32, sizes_of(twin.shape()));
+  return write_window(out, twin.node(),
+                      {a, node.operands[IntegerProduct::b], Value(node).operand(IntegerProduct::bias),
+                       zero(IntegerProduct::a_zero), zero(IntegerProduct::b_zero)});
 }
 
 }  // namespace weft::tosa::emitting

@@ -69,7 +69,8 @@ Handle convolve(Emitter& out, const Node& node, Kind kind, const WindowOperands&
   kind.local_bound = is_float(type);
   kind.acc_type = is_float(type) ? DType::fp32 : DType::int32;
   const Handle bias = given.bias ? out.handle(given.bias) : out.number(Scalar::from_integer(type, 0));
-  return finish(out, node, kind, {given.image, out.handle(given.filter, filter_shape), bias, given.zero, given.other_zero});
+  return finish(out, node, kind,
+                {given.image, out.handle(given.filter, filter_shape), bias, given.zero, given.other_zero});
 }
 
 template <class Kind>
@@ -92,7 +93,8 @@ Handle convolution(Emitter& out, const Node& node, const WindowOperands& given) 
   const auto& op = options<ops::Conv2d>(node);
   const Sizes filter = sizes_of(node.operands[1].shape());
   if (op.filter_layout == Conv2dFilterLayout::ihwo) {
-    return convolve_as<kind::DepthwiseConv2d>(out, node, given, {filter[1], filter[2], op.groups, filter[3] / op.groups});
+    return convolve_as<kind::DepthwiseConv2d>(out, node, given,
+                                              {filter[1], filter[2], op.groups, filter[3] / op.groups});
   }
   return filter.size() == 4 ? convolve_as<kind::Conv2d>(out, node, given, filter)
                             : convolve_as<kind::Conv3d>(out, node, given, filter);
@@ -132,7 +134,8 @@ bool has_pooling(const Node& node) {
 
 Handle float_window(Emitter& out, const Node& node) {
   const Handle zero = zero_like(out, node.operands[0]);
-  return write_window(out, node, {out.handle(node.operands[0]), Value(node).operand(1), Value(node).operand(2), zero, zero});
+  return write_window(out, node,
+                      {out.handle(node.operands[0]), Value(node).operand(1), Value(node).operand(2), zero, zero});
 }
 
 Handle max_pooling(Emitter& out, const Node& node) {
@@ -189,19 +192,25 @@ const std::map<std::string_view, Counterpart>& counterparts() {
 
 }  // namespace
 
-bool has_operator(const Node& node) { return exporter::has_counterpart(counterparts(), node) || has_integer_operator(node); }
+bool has_operator(const Node& node) {
+  return exporter::has_counterpart(counterparts(), node) || has_integer_operator(node);
+}
 
 Handle write_operator(Emitter& out, const Node& node) {
-  return has_integer_operator(node) ? write_integer_operator(out, node) : counterparts().at(node.name()).write(out, node);
+  return has_integer_operator(node) ? write_integer_operator(out, node)
+                                    : counterparts().at(node.name()).write(out, node);
 }
 
 bool has_window(const Node& node) {
-  return node.as<ops::Conv2d>() != nullptr ? has_convolution(node) : node.as<ops::ConvTranspose2d>() != nullptr && has_transposed_convolution(node);
+  return node.as<ops::Conv2d>() != nullptr
+             ? has_convolution(node)
+             : node.as<ops::ConvTranspose2d>() != nullptr && has_transposed_convolution(node);
 }
 
 Handle write_window(Emitter& out, const Node& node, const WindowOperands& operands) {
   if (node.as<ops::Conv2d>() != nullptr) return convolution(out, node, operands);
-  if (node.as<ops::ConvTranspose2d>() != nullptr) return convolve(out, node, transposed_kind(node), operands, sizes_of(operands.filter.shape()));
+  if (node.as<ops::ConvTranspose2d>() != nullptr)
+    return convolve(out, node, transposed_kind(node), operands, sizes_of(operands.filter.shape()));
   kind::AvgPool2d kind{.acc_type = is_float(operands.image.type) ? DType::fp32 : DType::int32};
   const Handle image = slide_over(out, node, operands.image, kind);
   return out.apply(kind, {image, operands.zero, operands.other_zero}, image.type, sizes_of(node.results[0].shape));

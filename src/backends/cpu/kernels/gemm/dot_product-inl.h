@@ -144,7 +144,8 @@ struct WordPairTile {
 template <auto dot>
 void run_int8_tiles(const GemmBlock& block) {
 #if HWY_TARGET == HWY_AVX3
-  if (block.n <= lanes && block.k % 8 == 0 && block.taps * block.k >= 32) return for_each_tile<WordPairTile<dot>>(block);
+  if (block.n <= lanes && block.k % 8 == 0 && block.taps * block.k >= 32)
+    return for_each_tile<WordPairTile<dot>>(block);
 #endif
   run_tiles<DotProduct<dot, uint8_t>::template Tile>(block);
 }

@@ -1,5 +1,5 @@
-// Depthwise convolution of bytes by int16. Two taps are interleaved as int16, so that one product of halves takes both, and a
-// few pixels share the weights.
+// Depthwise convolution of bytes by int16. Two taps are interleaved as int16, so that one product of halves takes both,
+// and a few pixels share the weights.
 #pragma once
 
 #include "backends/cpu/kernels/gemm/dot_product-inl.h"
@@ -24,10 +24,14 @@ HWY_NOINLINE HWY_FLATTEN void depthwise_strip(const GemmBlock& given, int64_t co
         return interleave_halves(load_tap(tap), has_second ? load_tap(tap + 1) : hn::Zero(ints));
       };
       const auto weights = pair([&](int64_t each) HWY_ATTR {
-        return load_bytes(reinterpret_cast<const uint8_t*>(static_cast<const int16_t*>(block.b) + each * block.ldb + column), 2 * count);
+        return load_bytes(
+            reinterpret_cast<const uint8_t*>(static_cast<const int16_t*>(block.b) + each * block.ldb + column),
+            2 * count);
       });
       tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
-        const auto terms = pair([&](int64_t each) HWY_ATTR { return load_halves(block.row_of_a<uint8_t>(each, top + row) + column, count); });
+        const auto terms = pair([&](int64_t each) HWY_ATTR {
+          return load_halves(block.row_of_a<uint8_t>(each, top + row) + column, count);
+        });
         WEFT_UNROLL for (int v = 0; v < 2; ++v) sums[v] = dot(sums[v], terms[v], weights[v]);
       });
     };
