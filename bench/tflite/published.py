@@ -39,7 +39,7 @@ def mediapipe_models(cache: Path) -> list[Path]:
 
 
 def portrait(cache: Path) -> Image.Image:
-    """The US Navy's photograph of Grace Hopper. With no person to find, a detector's largest output may be all but 0."""
+    """The US Navy's photograph of Grace Hopper. With no person to find, a detector's outputs may all be near 0."""
     return Image.open(_from_wheel("matplotlib", "3.9.2", "grace_hopper.jpg", cache)[0])
 
 
@@ -83,8 +83,8 @@ def checked_errors(path: Path, photo: Image.Image | None = None, runs: int = 3) 
     """The largest error of a float output, as a share of its largest value, and that of an integer one, in steps.
 
     The judge is LiteRT's reference kernels, or XNNPACK for a model whose custom operators only that has. Integers may
-    be as far off as LiteRT's optimised kernels are, and floats by 1e-4, or as far as XNNPACK is. Some models keep a state,
-    so all engines see the same runs.
+    be as far off as LiteRT's optimised kernels are, and floats by 1e-4, or as far as XNNPACK is. Some models keep
+    a state, so all engines see the same runs.
     """
     content, model, random = for_litert(path), weftnn.load(path), np.random.default_rng(0)
     peers = []

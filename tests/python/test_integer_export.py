@@ -24,19 +24,23 @@ IMAGE = "float[1,4,8,8] x"
 NETWORKS = {
     "residual": model_of(
         f"""({IMAGE}) => (float[1,5] y) {{
-            a = Conv<pads=[1,1,1,1]>(x, w, b)  r = Relu(a)  d = Conv<group=4, pads=[1,1,1,1]>(r, depthwise)  s = Add(d, x)
-            m = MaxPool<kernel_shape=[2,2], strides=[2,2]>(s)  f = Flatten(m)  g = Gemm<transB=1>(f, dense)  y = Softmax(g) }}""",
+            a = Conv<pads=[1,1,1,1]>(x, w, b)  r = Relu(a)  d = Conv<group=4, pads=[1,1,1,1]>(r, depthwise)
+            s = Add(d, x)
+            m = MaxPool<kernel_shape=[2,2], strides=[2,2]>(s)  f = Flatten(m)
+            g = Gemm<transB=1>(f, dense)  y = Softmax(g) }}""",
         w=weights(4, 4, 3, 3), b=weights(4), depthwise=weights(4, 1, 3, 3), dense=weights(5, 64) / 16,
     ),
     "excitation": model_of(
         f"""({IMAGE}) => (float[1,6,8,8] y) {{
-            a = Conv(x, w)  h = HardSwish(a)  p = GlobalAveragePool(h)  c = Conv(p, gate)  s = Sigmoid(c)  t = HardSigmoid(c)
+            a = Conv(x, w)  h = HardSwish(a)  p = GlobalAveragePool(h)  c = Conv(p, gate)  s = Sigmoid(c)
+            t = HardSigmoid(c)
             u = Mul(h, s)  y = Mul(u, t) }}""",
         w=weights(6, 4, 1, 1), gate=weights(6, 6, 1, 1),
     ),
     "decoder": model_of(
         f"""({IMAGE}) => (float[1,7,8,8] y) {{
-            a = Conv<strides=[2,2]>(x, w)  l = LeakyRelu(a)  u = ConvTranspose<strides=[2,2]>(l, up)  c = Concat<axis=1>(u, x)
+            a = Conv<strides=[2,2]>(x, w)  l = LeakyRelu(a)  u = ConvTranspose<strides=[2,2]>(l, up)
+            c = Concat<axis=1>(u, x)
             y = AveragePool<kernel_shape=[3,3], pads=[1,1,1,1]>(c) }}""",
         w=weights(6, 4, 2, 2), up=weights(6, 3, 2, 2),
     ),
