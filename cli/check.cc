@@ -10,7 +10,7 @@
 namespace weft::cli {
 
 bool check(const CheckOptions& options) {
-  if (options.target && extension_of(options.model) != ".tosa") {
+  if (options.target && !is_read_as_tosa(options.model)) {
     fail(ErrorKind::invalid_argument, "{}: only a .tosa file has a target", options.model);
   }
   const Context context = make_context(options.context);

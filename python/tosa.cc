@@ -10,6 +10,7 @@
 #include "arrays.h"
 #include "base/error.h"
 #include "definitions.h"
+#include "formats/tosa/document.h"
 #include "formats/tosa/elements.h"
 #include "text.h"
 #include "tosa_attributes.h"
@@ -27,14 +28,18 @@ tosa::Target to_target(nb::handle text) {
   return text.is_none() ? tosa::Target::all() : tosa::Target::parse(text_of(text));
 }
 
+tosa::Document document_of(const nb::bytes& data, const std::string& origin) { return {bytes_of(data), origin, {}}; }
+
 // A file as the named tuples of weftnn.tosa.
 class View {
  public:
-  explicit View(const nb::bytes& data)
-      : bytes_(bytes_of(data)), memory_(nb::steal(PyMemoryView_FromObject(data.ptr()))) {}
+  View(const nb::bytes& data, const std::string& origin)
+      : document_(document_of(data, origin)),
+        bytes_(bytes_of(data)),
+        memory_(nb::steal(PyMemoryView_FromObject(data.ptr()))) {}
 
   nb::tuple file() const {
-    const tosa::File file = tosa::parse(bytes_);
+    const tosa::File& file = document_.file();
     return nb::make_tuple(to_string(file.version), of(file.regions));
   }
 
@@ -69,10 +74,17 @@ class View {
 
   nb::object of(const tosa::Tensor& tensor) const {
     const nb::tuple shape(nb::cast(Sizes(tensor.shape.begin(), tensor.shape.end())));
-    const ptrdiff_t start = tensor.data.empty() ? 0 : tensor.data.data() - bytes_.data();
-    const nb::object data = memory_[nb::slice(start, start + std::ssize(tensor.data))];
     return types_.attr("Tensor")(to_str(tensor.name), to_str(to_string(tensor.type)),
-                                 tensor.is_unranked ? nb::none() : nb::object(shape), data, tensor.is_variable);
+                                 tensor.is_unranked ? nb::none() : nb::object(shape), view_of(tensor.data),
+                                 tensor.is_variable);
+  }
+
+  // A text's constants are not among its bytes.
+  nb::object view_of(Bytes data) const {
+    if (document_.text() != nullptr)
+      return nb::steal(PyMemoryView_FromObject(nb::bytes(data.data(), data.size()).ptr()));
+    const ptrdiff_t start = data.empty() ? 0 : data.data() - bytes_.data();
+    return memory_[nb::slice(start, start + std::ssize(data))];
   }
 
   static nb::object of(const tosa::Shape& shape) {
@@ -81,6 +93,7 @@ class View {
     return nb::tuple(values);
   }
 
+  tosa::Document document_;
   Bytes bytes_;
   nb::object memory_;
   nb::object types_ = nb::module_::import_("weftnn.tosa");
@@ -149,23 +162,31 @@ void add(tosa::Builder& builder, const std::string& name, const std::vector<std:
   builder.add(with_context([&] { return name; }, [&] { return to_attributes(*op, attributes); }), inputs, declared);
 }
 
-nb::tuple validate(const nb::bytes& data, nb::handle target) {
+nb::tuple validate(const nb::bytes& data, const std::string& origin, nb::handle target) {
   std::vector<std::string> problems;
-  for (const tosa::Problem& problem : tosa::validate(tosa::parse(bytes_of(data)), to_target(target))) {
+  const tosa::Document document = document_of(data, origin);
+  const tosa::Verdict verdict = document.judge(to_target(target));
+  for (const tosa::Problem& problem : verdict.problems) {
     problems.push_back(to_string(problem));
   }
   return to_strs(problems);
+}
+
+std::string least_target(const nb::bytes& data, const std::string& origin) {
+  const tosa::Document document = document_of(data, origin);
+  const tosa::Verdict verdict = document.judge(tosa::Target::all());
+  with_context_once([&] { return origin; }, [&] { refuse(verdict.problems); });
+  return to_string(verdict.least_target);
 }
 
 }  // namespace
 
 void define_tosa(nb::module_& module) {
   using namespace nb::literals;
-  module.def("tosa_parse", [](const nb::bytes& data) { return View(data).file(); });
+  module.def("tosa_parse", [](const nb::bytes& data, const std::string& origin) { return View(data, origin).file(); });
   module.def("tosa_decode", decode);
-  module.def("tosa_validate", validate, "data"_a, "target"_a.none());
-  module.def("tosa_least_target",
-             [](const nb::bytes& data) { return to_string(least_target(tosa::parse(bytes_of(data)))); });
+  module.def("tosa_validate", validate, "data"_a, "origin"_a, "target"_a.none());
+  module.def("tosa_least_target", least_target);
 
   nb::class_<tosa::Builder>(module, "TosaBuilder")
       .def(nb::init<>())

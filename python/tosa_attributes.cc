@@ -7,6 +7,7 @@
 
 #include "arrays.h"
 #include "base/error.h"
+#include "formats/tosa/attribute_list.h"
 #include "formats/tosa/elements.h"
 #include "text.h"
 
@@ -17,29 +18,6 @@ using tosa::DType;
 using Bytes = std::span<const std::byte>;
 using Words = std::vector<std::string_view>;
 
-// In the order of their numbers, from 1.
-Words words(tosa::ResizeMode) { return {"nearest", "bilinear"}; }
-Words words(tosa::NanPropagationMode) { return {"propagate", "ignore"}; }
-Words words(tosa::RoundingMode) { return {"single_round", "inexact_round", "double_round"}; }
-
-template <class T>
-concept Choice = requires(T choice) { words(choice); };
-
-// Calls visit(name, member) for each attribute of the kind. TOSA 1.0 has no others, and will not grow.
-template <class Kind, class Visit>
-void for_each_attribute([[maybe_unused]] Kind& kind, [[maybe_unused]] const Visit& visit) {
-  // clang-format off
-#define WEFT_VISIT(name) if constexpr (requires { kind.name; }) visit(#name, kind.name);
-  WEFT_VISIT(axis) WEFT_VISIT(kernel) WEFT_VISIT(pad) WEFT_VISIT(out_pad) WEFT_VISIT(stride) WEFT_VISIT(dilation)
-  WEFT_VISIT(inverse) WEFT_VISIT(local_bound) WEFT_VISIT(acc_type) WEFT_VISIT(min_val) WEFT_VISIT(max_val)
-  WEFT_VISIT(nan_mode) WEFT_VISIT(round) WEFT_VISIT(perms) WEFT_VISIT(mode) WEFT_VISIT(scale32)
-  WEFT_VISIT(rounding_mode) WEFT_VISIT(per_channel) WEFT_VISIT(input_unsigned) WEFT_VISIT(output_unsigned)
-  WEFT_VISIT(operator_name) WEFT_VISIT(domain_name) WEFT_VISIT(implementation_attrs)
-  WEFT_VISIT(then_graph) WEFT_VISIT(else_graph) WEFT_VISIT(cond_graph) WEFT_VISIT(body_graph)
-#undef WEFT_VISIT
-  // clang-format on
-}
-
 template <class T>
 nb::object show(const T& value) {
   if constexpr (std::is_arithmetic_v<T>) {
@@ -48,11 +26,8 @@ nb::object show(const T& value) {
     return to_str(value);
   } else if constexpr (std::is_same_v<T, Bytes>) {
     return nb::bytes(value.data(), value.size());
-  } else if constexpr (std::is_same_v<T, DType>) {
+  } else if constexpr (std::is_enum_v<T>) {
     return to_str(to_string(value));
-  } else if constexpr (Choice<T>) {
-    const size_t index = static_cast<size_t>(value) - 1;
-    return to_str(index < words(value).size() ? words(value)[index] : "unknown");
   } else {
     return nb::tuple(nb::cast(std::vector(value.begin(), value.end())));
   }
@@ -97,22 +72,12 @@ void read(nb::handle value, std::array<int32_t, count>& to) {
   std::ranges::copy(entries, to.begin());
 }
 
-template <Choice T>
+template <tosa::Choice T>
 void read(nb::handle value, T& to) {
-  const Words choices = words(to);
+  const auto choices = words(to);
   const auto found = std::ranges::find(choices, text_of(value));
   if (found == choices.end()) refuse(value, "one of " + join(choices, ", "));
   to = static_cast<T>(found - choices.begin() + 1);
-}
-
-template <size_t index = 1>
-tosa::OpAttributes defaults(tosa::Op op) {
-  if constexpr (index == std::variant_size_v<tosa::OpAttributes>) {
-    return tosa::kind::Empty{op};
-  } else {
-    using Kind = std::variant_alternative_t<index, tosa::OpAttributes>;
-    return op == Kind::op ? Kind{} : defaults<index + 1>(op);
-  }
 }
 
 }  // namespace
@@ -120,18 +85,18 @@ tosa::OpAttributes defaults(tosa::Op op) {
 nb::dict to_dict(const tosa::OpAttributes& attributes) {
   nb::dict shown;
   const auto add = [&](const char* name, const auto& value) { shown[name] = show(value); };
-  std::visit([&](const auto& kind) { for_each_attribute(kind, add); }, attributes);
+  tosa::for_each_attribute(attributes, add);
   return shown;
 }
 
 tosa::OpAttributes to_attributes(tosa::Op op, const nb::dict& given) {
-  tosa::OpAttributes attributes = defaults(op);
+  tosa::OpAttributes attributes = tosa::default_attributes(op);
   Words known;
   const auto fill = [&](const char* name, auto& member) {
     known.emplace_back(name);
     if (given.contains(name)) with_context([&] { return name; }, [&] { read(given[name], member); });
   };
-  std::visit([&](auto& kind) { for_each_attribute(kind, fill); }, attributes);
+  tosa::for_each_attribute(attributes, fill);
   for (const auto& [name, value] : given) {
     if (std::ranges::count(known, text_of(name)) > 0) continue;
     fail(ErrorKind::invalid_argument, "there is no attribute {}; it has {}", quote(text_of(name)),

@@ -30,10 +30,11 @@ typedef RUSTNN_ENUM(RustnnStatus){
 } RustnnStatus;
 
 typedef RUSTNN_ENUM(RustnnDataType){
-    RustnnDataType_Float32, RustnnDataType_Float16, RustnnDataType_Int32, RustnnDataType_Uint32,
-    RustnnDataType_Int64,   RustnnDataType_Uint64,  RustnnDataType_Int8,  RustnnDataType_Uint8,
+    RustnnDataType_Float32,    RustnnDataType_Float16,  RustnnDataType_Int32, RustnnDataType_Uint32,
+    RustnnDataType_Int64,      RustnnDataType_Uint64,   RustnnDataType_Int8,  RustnnDataType_Uint8,
     RustnnDataType_Int4,  // Two to a byte, low half first.
-    RustnnDataType_Uint4,
+    RustnnDataType_Uint4,      RustnnDataType_Bfloat16,
+    RustnnDataType_Float8e4m3,  // Finite, as float8_e4m3fn.
 } RustnnDataType;
 
 typedef RUSTNN_ENUM(RustnnPowerPreference){

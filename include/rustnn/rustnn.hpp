@@ -29,7 +29,20 @@ inline void check(RustnnStatus status) {
 inline void initializeLogger() { rustnn_init_logger(); }
 
 // These have the values of the C enums.
-enum class MLOperandDataType { Float32, Float16, Int32, Uint32, Int64, Uint64, Int8, Uint8, Int4, Uint4 };
+enum class MLOperandDataType {
+  Float32,
+  Float16,
+  Int32,
+  Uint32,
+  Int64,
+  Uint64,
+  Int8,
+  Uint8,
+  Int4,
+  Uint4,
+  Bfloat16,
+  Float8e4m3
+};
 enum class MLPowerPreference { Default, HighPerformance, LowPower };
 enum class Backend { Automatic, Onnx, Trtx, Coreml, Litert, Cann };
 enum class DeviceType { Cpu, Gpu, Npu };

@@ -44,14 +44,21 @@ def read(
     if path.suffix.lower() == ".tflite":
         return _read_tflite(path, limits, None)
     source = _core.read_file(path, core_limits(limits))
-    if path.suffix.lower() == ".tosa":
+    if path.suffix.lower() in (".tosa", ".mlir"):
         return Origin(source, str(path), lambda: {path.name: source.tosa_file()})
     return from_calls(source, str(path))
 
 
 def read_any(model: FilePath | bytes) -> Origin:
     """A file whose name says nothing of its format is taken for ONNX."""
-    is_named = isinstance(model, bytes) or _path_of(model).suffix.lower() in (".tflite", ".tosa", ".webnn", ".json")
+    is_named = isinstance(model, bytes) or _path_of(model).suffix.lower() in (
+        ".tflite",
+        ".tosa",
+        ".mlir",
+        ".mlirbc",
+        ".webnn",
+        ".json",
+    )
     return read(model, {}) if is_named else _read_onnx(model, {}, {})
 
 

@@ -1,16 +1,17 @@
 """Reading, checking and building the .tosa files of TOSA 1.0. `weftnn.load` runs one, from its path or its bytes.
 
+Whatever reads a file also takes the text of MLIR's TOSA dialect.
+
 A type is TOSA's name for it, such as "fp32" or "int48", or a NumPy dtype. A target is text: "PRO-INT, EXT-INT16, 8K".
 """
 
+import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, final
 
 import numpy.typing as npt
 
 from weftnn import _core
-from weftnn._errors import placed
 from weftnn._options import plain
 from weftnn._types import Array, FilePath, TensorLike
 
@@ -66,12 +67,8 @@ class File(NamedTuple):
 
 def _read(file: FilePath | bytes, function: Any, *arguments: Any) -> Any:
     if isinstance(file, bytes):
-        return function(file, *arguments)
-    data = _core.file_bytes(file)
-    try:
-        return function(data, *arguments)
-    except _core.Error as error:
-        raise placed(Path(file), error) from None
+        return function(file, "", *arguments)
+    return function(_core.file_bytes(file), os.fsencode(file).decode(errors="replace"), *arguments)
 
 
 def parse(file: FilePath | bytes) -> File:

@@ -63,7 +63,7 @@ class Replay {
   }
 
   void add(const webnn::Input& input) {
-    define(input.name, builder_.input(input.name, {input.data_type, input.shape}));
+    define(input.name, builder_.input(input.port.empty() ? input.name : input.port, {input.data_type, input.shape}));
     for (const Dimension& size : input.shape) dynamic_sizes_.insert(size.name);
   }
 
@@ -128,12 +128,6 @@ class Replay {
   std::unordered_set<std::string> dynamic_sizes_;
 };
 
-// A name that the text form can spell, and that rustnn leaves as it is: "3d/conv" -> "_3d_conv".
-std::string spellable(std::string name) {
-  std::ranges::replace_if(name, [](char c) { return !webnn::is_letter(c) && !webnn::is_digit(c); }, '_');
-  return webnn::is_digit(name[0]) ? '_' + name : name;
-}
-
 // The builder calls a dynamic size "?<number>" if it was computed, or declared without a name.
 bool has_own_name(const Dimension& size) { return !size.name.starts_with('?'); }
 
@@ -187,7 +181,7 @@ class Describer {
     const std::string& label = record_.calls.at(call).label;
     std::string& name = operands_[{call, result}];
     if (name.empty())
-      name = names_.take(spellable(label.empty() ? format("operand_{}", operand_count_ + result) : label));
+      name = names_.take(webnn::spellable(label.empty() ? format("operand_{}", operand_count_ + result) : label));
     return name;
   }
 
@@ -197,7 +191,7 @@ class Describer {
       if (size.size) continue;
       const auto [known, is_new] = sizes_.emplace(size.name, port.shape.value()[axis]);
       if (is_new && !has_own_name(size))
-        known->second.name = size_names_.take(spellable(format("{}_{}", port.name, axis)));
+        known->second.name = size_names_.take(webnn::spellable(format("{}_{}", port.name, axis)));
       size = known->second;
     }
     operands_[{index, 0}] = port.name;
@@ -265,6 +259,7 @@ class Describer {
         node.operands.push_back(operands_.at(slot));
       } else if (slot || manner_ == Manner::rustnn) {
         node.options.push_back({std::string(parameter.name), slot ? Json{operands_.at(slot)} : Json()});
+        if (slot) node.operand_options.emplace_back(parameter.name);
       }
     }
   }
@@ -285,7 +280,7 @@ class Describer {
     for (const auto& [port, slot] : record_.outputs) {
       std::string operand = operands_.at(slot);
       if (!bound.insert(slot).second) {
-        const std::string copy = inputs.contains(port.name) ? names_.take(spellable(port.name)) : port.name;
+        const std::string copy = inputs.contains(port.name) ? names_.take(webnn::spellable(port.name)) : port.name;
         document_.nodes.push_back({{copy}, "identity", {operand}, {{"label", {std::string()}}}});
         operand = copy;
       }

@@ -12,8 +12,10 @@
 #include "formats/onnx/writer.h"
 #include "formats/tflite/reader.h"
 #include "formats/tflite/writer.h"
+#include "formats/tosa/elements.h"
 #include "formats/tosa/network.h"
 #include "formats/tosa/reader.h"
+#include "formats/tosa/text/writer.h"
 #include "formats/tosa/writer.h"
 #include "formats/webnn/file.h"
 #include "weft/tflite.h"
@@ -84,8 +86,23 @@ void store(const Request& request, std::span<const std::byte> bytes) {
   write_file(request.path, [&](std::ostream& out) { exporter::put(out, bytes); });
 }
 
+// Of a model that was read from TOSA, the file's own operators. Null if they need a value that is fixed, or a batch
+// that is not.
+std::shared_ptr<const tosa::Network> kept_network(const ir::Source& source, const exporter::FixedInputs& fixed) {
+  if (tosa::bytes_of(source).empty() || !fixed.values.empty()) return nullptr;
+  const std::vector<exporter::SettledInput> settled = settle(source.inputs(), fixed);
+  std::optional<int64_t> batch;
+  for (size_t position = 0; position < settled.size(); ++position) {
+    if (!exporter::has_dynamic_size(source.inputs()[position].shape.value())) continue;
+    const std::optional<int64_t> size = settled[position].port.shape.value()[0].size;
+    if (!size || (batch && batch != size)) return nullptr;
+    batch = size;
+  }
+  return tosa::network_of(source, batch.value_or(1));
+}
+
 std::vector<std::byte> as_tosa(const Request& request) {
-  const tosa::Network* network = request.fixes_nothing() ? tosa::network_of(request.source) : nullptr;
+  const auto network = request.made([&] { return kept_network(request.source, request.fixed); });
   if (network != nullptr) return request.made([&] { return rebuild(*network); });
   return request.encoded(tosa::file_kind, DynamicSizes::refused,
                          [&](ir::Graph& graph, const exporter::Interface& interface) {
@@ -94,6 +111,12 @@ std::vector<std::byte> as_tosa(const Request& request) {
 }
 
 void save_tosa(const Request& request) { store(request, as_tosa(request)); }
+
+void save_tosa_text(const Request& request) {
+  const std::vector<std::byte> file = as_tosa(request);
+  const std::string text = request.made([&] { return tosa::text::write(file); });
+  store(request, std::as_bytes(std::span(text)));
+}
 
 // A file's own bytes hold what no trace does: its loops, variables, dynamic sizes and other signatures.
 void save_tflite(const Request& request) {
@@ -116,18 +139,24 @@ constexpr auto formats = std::to_array<Format>({{".webnn", save_webnn<webnn::For
                                                 {".json", save_webnn<webnn::Form::json>},
                                                 {".onnx", save_onnx},
                                                 {".tosa", save_tosa, true},
+                                                {".tosa.mlir", save_tosa_text, true},
                                                 {".tflite", save_tflite, true},
                                                 {".mlir", save_mlir}});
 
 std::vector<TypeChange> changes_of(const Model& model, const std::filesystem::path& path,
                                    const exporter::FixedInputs& fixed) {
   const std::string extension = extension_of(path);
-  const bool keeps_tosa =
-      fixed.shapes.empty() && fixed.values.empty() && tosa::network_of(*Access::state(model)->source) != nullptr;
+  const bool is_tosa = extension == ".tosa" || extension == ".tosa.mlir";
+  std::map<std::string_view, DataType> kept_types;
+  if (const auto kept = is_tosa ? kept_network(*Access::state(model)->source, fixed) : nullptr) {
+    for (const tosa::Symbols* ports : {&kept->bodies.front().inputs, &kept->bodies.front().outputs}) {
+      for (const tosa::Symbol* port : *ports) kept_types[port->name] = tosa::data_type(port->type);
+    }
+  }
   std::vector<TypeChange> changes;
   const auto add = [&](const Port& port) {
     DataType written = port.data_type;
-    if ((extension == ".tosa" || extension == ".tosa.mlir") && !keeps_tosa) written = tosa::port_type(written);
+    if (is_tosa) written = kept_types.contains(port.name) ? kept_types.at(port.name) : tosa::port_type(written);
     if (extension == ".tflite") written = tflite::port_type(written);
     if (written != port.data_type) changes.push_back({port.name, port.data_type, written});
   };
@@ -152,7 +181,7 @@ Model Model::load(const std::filesystem::path& path, const Limits& limits) {
   const WithinBudget scope(limits);
   const std::string extension = extension_of(path);
   if (extension == ".onnx") return make_model(onnx::read(path), path.string());
-  if (extension == ".tosa") return tosa::load(path, {.limits = limits});
+  if (is_read_as_tosa(path)) return tosa::load(path, {.limits = limits});
   if (extension == ".tflite") return tflite::load(path, {.limits = limits});
   if (extension == ".webnn" || extension == ".json") return from_document(webnn::read(path), path.string());
   check_is_file(path);  // That it is missing, or a folder, matters more than its name.
@@ -164,6 +193,7 @@ Model Model::load(std::span<const std::byte> bytes, const Limits& limits) {
   if (tosa::is_graph(bytes)) return tosa::load(bytes, {.limits = limits});
   if (tflite::is_model(bytes)) return tflite::load(bytes, {.limits = limits});
   if (webnn::is_graph(bytes)) return from_document(webnn::read(bytes, in_memory), in_memory);
+  if (tosa::is_mlir(bytes)) return tosa::load(bytes, {.limits = limits});
   return make_model(onnx::read(bytes, in_memory), in_memory);
 }
 

@@ -13,11 +13,17 @@
 
 namespace weft {
 
-// In lower case, with its dot.
+// In lower case, with its dot. ".tosa.mlir" is one extension.
 inline std::string extension_of(const std::filesystem::path& path) {
-  std::string extension = path.extension().string();
+  std::string extension = path.stem().extension().string() + path.extension().string();
   std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
-  return extension;
+  return extension == ".tosa.mlir" ? extension : extension.substr(extension.size() - path.extension().string().size());
+}
+
+// Whether the file is for the reader of TOSA, which knows bytecode well enough to say what to do with it.
+inline bool is_read_as_tosa(const std::filesystem::path& path) {
+  const std::string extension = extension_of(path);
+  return extension == ".tosa" || extension.ends_with(".mlir") || extension == ".mlirbc";
 }
 
 [[noreturn]] inline void refuse_extension(const std::filesystem::path& path, std::string_view expected) {

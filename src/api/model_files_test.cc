@@ -93,12 +93,10 @@ TEST_F(ModelFiles, KeepsAnyLabel) {
   EXPECT_THAT(contents_of(folder / "second.JSON"), HasSubstr(R"("a\"b\\")"));
 }
 
-TEST_F(ModelFiles, OnlyJsonKeepsEveryBinding) {
+TEST_F(ModelFiles, BothFormsKeepEveryBinding) {
   const Operand y = builder.neg(builder.input("x", {float32, {1}}));
   const Model model = builder.build_model({{"x", y}, {"é \"1\"", y}});
-  EXPECT_THAT(refusal([&] { model.save(folder / "net.webnn"); }, ErrorKind::unsupported),
-              HasSubstr(R"(cannot keep the name of output "x", output "é \"1\"")"));
-  EXPECT_FALSE(exists(folder / "net.webnn"));
+  EXPECT_TRUE(round_trip(model, ".webnn").outputs() == model.outputs());
   EXPECT_TRUE(round_trip(model, ".json").outputs() == model.outputs());
 }
 

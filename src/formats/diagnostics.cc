@@ -32,6 +32,7 @@ constexpr auto signatures = std::to_array<Signature>({
     {0, "\x89PNG", "a PNG image"},
     {0, "\xff\xd8\xff", "a JPEG image"},
     {0, "GGUF", "a GGUF model"},
+    {0, "ML\xefR", "MLIR bytecode; turn it into text with `tosa-opt FILE -o net.tosa.mlir`, or with mlir-opt"},
     {4, "TFL3", "a TensorFlow Lite model"},
     {4, "ORTM", "a model in ONNX Runtime's own .ort format; use the .onnx file that it was converted from"},
     {4, "TOSA", "a TOSA graph"},

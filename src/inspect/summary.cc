@@ -8,6 +8,7 @@
 #include "formats/onnx/parser.h"
 #include "formats/onnx/reader.h"
 #include "formats/tflite/reader.h"
+#include "formats/tosa/document.h"
 #include "formats/tosa/elements.h"
 #include "formats/tosa/tracer.h"
 #include "formats/tosa/validation.h"
@@ -60,14 +61,15 @@ Summary summarize_onnx(const onnx::Original& original) {
   return summary;
 }
 
-Summary summarize_tosa(std::span<const std::byte> bytes) {
-  const tosa::File file = tosa::parse(bytes, limits_in_force());
-  const tosa::Verdict verdict = judge(file, tosa::Target::all());
+Summary summarize_tosa(const tosa::Document& document) {
+  const tosa::Verdict verdict = document.judge(tosa::Target::all());
   refuse(verdict.problems);
-  Summary summary{"TOSA", to_string(file.version), to_string(verdict.least_target)};
+  Summary summary{"TOSA", document.text() != nullptr ? "1.0 as MLIR" : to_string(document.file().version),
+                  to_string(verdict.least_target)};
+  if (document.text() != nullptr) summary.quantization = document.text()->quantization;
   const tosa::Body& entry = verdict.network.bodies.front();
-  for (const tosa::Symbol* input : entry.inputs) summary.inputs.push_back(port_of(*input));
-  for (const tosa::Symbol* output : entry.outputs) summary.outputs.push_back(port_of(*output));
+  for (const tosa::Symbol* input : entry.inputs) summary.inputs.push_back(document.port(*input, true));
+  for (const tosa::Symbol* output : entry.outputs) summary.outputs.push_back(document.port(*output, false));
   for (const tosa::Symbol* variable : verdict.network.variables) summary.variables.push_back(port_of(*variable));
   for (const tosa::Body& body : verdict.network.bodies) {
     for (const tosa::Call& call : body.calls) {
@@ -111,9 +113,10 @@ Summary summarize(const std::string& path) {
     const onnx::Original original = onnx::open_original(path);
     return with_context(place, [&] { return summarize_onnx(original); });
   }
-  if (extension == ".tosa") {
+  if (is_read_as_tosa(path)) {
     const FileSnapshot file(path);
-    return with_context(place, [&] { return summarize_tosa(file.bytes()); });
+    const tosa::Document document(file.bytes(), path, limits_in_force());
+    return with_context(place, [&] { return summarize_tosa(document); });
   }
   if (extension == ".tflite") return summarize_tflite(tflite::survey(path));
   return summarize_webnn(path);
@@ -128,10 +131,9 @@ void check_file(const std::string& path, const tosa::Target& target, Findings& f
     const onnx::Original original = onnx::open_original(path);
     findings.side_files = side_files_of(original);
     add(onnx::check(original, path));
-  } else if (extension == ".tosa") {
+  } else if (is_read_as_tosa(path)) {
     const FileSnapshot file(path);
-    add(validate(with_context([&] { return path; }, [&] { return tosa::parse(file.bytes(), limits_in_force()); }),
-                 target));
+    add(tosa::Document(file.bytes(), path, limits_in_force()).judge(target).problems);
   } else if (extension == ".tflite") {
     add(tflite::survey(path).unsupported);
   } else if (extension == ".webnn" || extension == ".json") {

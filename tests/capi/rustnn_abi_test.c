@@ -19,7 +19,8 @@ static void test_enums(void) {
            RustnnStatus_InvalidArgument, RustnnStatus_Error, RustnnStatus_Panic);
   NUMBERED(enum RustnnDataType, RustnnDataType_Float32, RustnnDataType_Float16, RustnnDataType_Int32,
            RustnnDataType_Uint32, RustnnDataType_Int64, RustnnDataType_Uint64, RustnnDataType_Int8,
-           RustnnDataType_Uint8, RustnnDataType_Int4, RustnnDataType_Uint4);
+           RustnnDataType_Uint8, RustnnDataType_Int4, RustnnDataType_Uint4, RustnnDataType_Bfloat16,
+           RustnnDataType_Float8e4m3);
   NUMBERED(enum RustnnPowerPreference, RustnnPowerPreference_Default, RustnnPowerPreference_HighPerformance,
            RustnnPowerPreference_LowPower);
   NUMBERED(enum RustnnBackend, RustnnBackend_Automatic, RustnnBackend_Onnx, RustnnBackend_Trtx, RustnnBackend_Coreml,

@@ -176,7 +176,7 @@ static void test_axes_and_cast(void) {
   In x = input("f32[1,3] 1 2 3");
   RustnnOperand* y[5] = {0};
   FAILS(Error, rustnn_graph_builder_softmax(builder, x, UINT32_MAX, &y[0]));
-  FAILS(InvalidArgument, rustnn_graph_builder_cast(builder, x, 10, &y[0]));
+  FAILS(InvalidArgument, rustnn_graph_builder_cast(builder, x, 12, &y[0]));
   EACH_NULL_THEN_OK(3, rustnn_graph_builder_arg_min(P(0, builder), P(1, x), 1, P(2, &y[0])));
   EACH_NULL_THEN_OK(3, rustnn_graph_builder_arg_max(P(0, builder), P(1, x), 1, P(2, &y[1])));
   EACH_NULL_THEN_OK(3, rustnn_graph_builder_cumulative_sum(P(0, builder), P(1, x), 1, P(2, &y[2])));

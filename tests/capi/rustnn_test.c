@@ -139,7 +139,7 @@ static void test_inputs(void) {
   begin("inputs");
   RustnnOperandDescriptor* descriptor = NULL;
   RustnnOperand* x = NULL;
-  FAILS(InvalidArgument, rustnn_operand_descriptor_create(10, pair, 1, &descriptor));
+  FAILS(InvalidArgument, rustnn_operand_descriptor_create(12, pair, 1, &descriptor));
   FAILS(InvalidArgument, rustnn_tensor_descriptor_create(-1, pair, 1, true, true, &(RustnnTensorDescriptor*){NULL}));
   OK(rustnn_operand_descriptor_create(RustnnDataType_Float32, (uint64_t[]){4, 5}, 2, &descriptor));
   const char* const malformed[] = {"\xc3", "\xc0\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80"};
@@ -340,8 +340,8 @@ int main(int count, char** arguments) {
   test_abi();
   test_last_error(count == 2 ? &hinted : NULL);
   test_context_options();
-  const uintptr_t lengths[] = {12, 6, 12, 12, 24, 24, 3, 3, 2, 2};
-  for (RustnnDataType type = 0; type <= RustnnDataType_Uint4; ++type) test_data_type(type, lengths[type]);
+  const uintptr_t lengths[] = {12, 6, 12, 12, 24, 24, 3, 3, 2, 2, 6, 3};
+  for (RustnnDataType type = 0; type <= RustnnDataType_Float8e4m3; ++type) test_data_type(type, lengths[type]);
   test_tensor_usage(true);
   test_tensor_usage(false);
   test_size_is_refused(0);

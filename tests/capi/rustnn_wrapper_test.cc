@@ -14,7 +14,7 @@ using Type = MLOperandDataType;
 
 static_assert(!std::is_copy_constructible_v<MLOperand> && std::is_nothrow_move_constructible_v<MLOperand>);
 static_assert(!std::is_copy_assignable_v<MLContext> && std::is_move_assignable_v<MLContext>);
-static_assert(static_cast<int>(Type::Uint4) == RustnnDataType_Uint4 &&
+static_assert(static_cast<int>(Type::Float8e4m3) == RustnnDataType_Float8e4m3 &&
               static_cast<int>(Backend::Cann) == RustnnBackend_Cann);
 
 template <class Body>

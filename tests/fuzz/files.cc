@@ -8,6 +8,7 @@
 
 #include "base/constant.h"
 #include "edges.h"
+#include "formats/tosa/document.h"
 #include "npy.h"
 #include "npz.h"
 #include "targets.h"
@@ -16,7 +17,9 @@
 #include "weft/graph_builder.h"
 #include "weft/linalg.h"
 #include "weft/safetensors.h"
+#include "weft/tflite.h"
 #include "weft/tosa/file.h"
+#include "weft/tosa/load.h"
 
 namespace weft::fuzz {
 namespace {
@@ -89,6 +92,13 @@ void run_tosa(Bytes input) {
   tosa::parse(input);  // In place, where AddressSanitizer knows the input's end.
   run_model(input);
 }
+
+void run_tosa_text(Bytes input) {
+  const tosa::Document document(input, "the text", {});  // In place, as above.
+  run_on_each_backend(tosa::load(input), input.size());
+}
+
+void run_tflite(Bytes input) { run_on_each_backend(tflite::load(input), input.size()); }
 
 void run_manifest(Bytes input) {
   const std::string_view text = text_of(input);

@@ -30,7 +30,9 @@ constexpr auto targets = std::to_array<Target>({
     {"onnxruntime_calls", run_onnxruntime_calls},
     {"rustnn_calls", run_rustnn_calls},
     {"safetensors", run_safetensors, mutate_text},
+    {"tflite", run_tflite, mutate_words},
     {"tosa", run_tosa, mutate_words},
+    {"tosa_text", run_tosa_text, mutate_text},
     {"webnn", run_model, mutate_text},
     {"weft_calls", run_weft_calls},
 });

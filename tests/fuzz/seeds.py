@@ -21,6 +21,8 @@ import numpy as np
 import test_onnx_contrib
 import test_onnx_control_flow
 import test_onnx_operators
+import test_tosa_text
+import tflite_cases
 from onnx import ModelProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx_support import SHARED, save
@@ -74,20 +76,24 @@ def graphs(scratch):
     for model in [*own_models(), *node_test_models()]:
         yield "onnx", without_declared_sizes(model).SerializeToString()
         source = save(scratch / "model.onnx", model)
-        for form in "webnn", "json", "tosa":
+        for form in "webnn", "json", "tosa", "tosa.mlir", "tflite":
             with contextlib.suppress(weftnn.Error), tempfile.TemporaryDirectory() as folder:
                 weftnn.convert(source, path := Path(folder, f"net.{form}"), shapes=fixed_shapes(model, form))
-                yield form, self_contained(path)
+                yield form.replace(".mlir", "_text"), self_contained(path)
 
 
 def fixed_shapes(model, form):
-    shapes = {port.name: port.type.tensor_type.shape.dim for port in model.graph.input} if form == "tosa" else {}
+    shapes = (
+        {port.name: port.type.tensor_type.shape.dim for port in model.graph.input}
+        if form not in ("webnn", "json")
+        else {}
+    )
     return {name: [dimension.dim_value or 7 for dimension in shape] for name, shape in shapes.items()}
 
 
 def self_contained(path):
     """With a scalar for each constant that went to a file of weights."""
-    if path.suffix == ".tosa":
+    if path.suffix in (".tosa", ".mlir", ".tflite"):
         return path.read_bytes()
     if path.suffix == ".webnn":
         return re.sub(r'@weights\(".*?"\)', "@scalar(1)", path.read_text()).encode()
@@ -180,6 +186,8 @@ def affine_maps():
 def seeds(scratch):
     yield from graphs(scratch)
     yield from (("tosa", make()) for make in (tosa_with_regions, tosa_with_fixed_point, tosa_with_transforms))
+    yield from (("tosa_text", text.encode()) for text in (test_tosa_text.BATCHED, test_tosa_text.LOOP))
+    yield from (("tflite", file) for file in tflite_cases.all_cases().values())
     yield from arrays(scratch)
     yield from manifests()
     yield from affine_maps()

@@ -11,6 +11,8 @@ using Bytes = std::span<const std::byte>;
 // A graph in any format, which is told by its content.
 void run_model(Bytes input);
 void run_tosa(Bytes input);
+void run_tosa_text(Bytes input);
+void run_tflite(Bytes input);
 // A graph, a zero, and its manifest.
 void run_manifest(Bytes input);
 void run_safetensors(Bytes input);

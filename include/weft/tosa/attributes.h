@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <span>
+#include <string>
 #include <string_view>
 #include <variant>
 
@@ -30,6 +31,7 @@ class WEFT_API Axes {
   const int32_t* end() const { return axes_.data() + size_; }
   size_t size() const { return size_; }
   int32_t operator[](size_t index) const { return axes_[index]; }
+  bool operator==(const Axes&) const = default;
 
  private:
   std::array<int32_t, capacity> axes_{};
@@ -41,18 +43,21 @@ namespace kind {
 template <Op::Code code>
 struct Plain {
   static constexpr Op op = code;
+  bool operator==(const Plain&) const = default;
 };
 
 template <Op::Code code>
 struct AlongAxis {
   static constexpr Op op = code;
   int32_t axis = 0;
+  bool operator==(const AlongAxis&) const = default;
 };
 
 template <Op::Code code>
 struct Extreme {
   static constexpr Op op = code;
   NanPropagationMode nan_mode = NanPropagationMode::propagate;
+  bool operator==(const Extreme&) const = default;
 };
 
 template <Op::Code code>
@@ -60,6 +65,7 @@ struct ExtremeAlongAxis {
   static constexpr Op op = code;
   int32_t axis = 0;
   NanPropagationMode nan_mode = NanPropagationMode::propagate;
+  bool operator==(const ExtremeAlongAxis&) const = default;
 };
 
 template <Op::Code code>
@@ -70,6 +76,7 @@ struct Convolution2d {
   std::array<int32_t, 2> dilation{1, 1};
   bool local_bound = false;
   DType acc_type = DType::fp32;
+  bool operator==(const Convolution2d&) const = default;
 };
 
 struct Conv3d {
@@ -79,6 +86,7 @@ struct Conv3d {
   std::array<int32_t, 3> dilation{1, 1, 1};
   bool local_bound = false;
   DType acc_type = DType::fp32;
+  bool operator==(const Conv3d&) const = default;
 };
 
 struct TransposeConv2d {
@@ -87,6 +95,7 @@ struct TransposeConv2d {
   std::array<int32_t, 2> stride{1, 1};
   bool local_bound = false;
   DType acc_type = DType::fp32;
+  bool operator==(const TransposeConv2d&) const = default;
 };
 
 struct AvgPool2d {
@@ -95,6 +104,7 @@ struct AvgPool2d {
   std::array<int32_t, 2> stride{1, 1};
   std::array<int32_t, 4> pad{};
   DType acc_type = DType::fp32;
+  bool operator==(const AvgPool2d&) const = default;
 };
 
 struct MaxPool2d {
@@ -103,17 +113,20 @@ struct MaxPool2d {
   std::array<int32_t, 2> stride{1, 1};
   std::array<int32_t, 4> pad{};
   NanPropagationMode nan_mode = NanPropagationMode::propagate;
+  bool operator==(const MaxPool2d&) const = default;
 };
 
 struct Fft2d {
   static constexpr Op op = Op::FFT2D;
   bool inverse = false;
   bool local_bound = false;
+  bool operator==(const Fft2d&) const = default;
 };
 
 struct Rfft2d {
   static constexpr Op op = Op::RFFT2D;
   bool local_bound = false;
+  bool operator==(const Rfft2d&) const = default;
 };
 
 // A file holds the bounds in the operand's type, all of whose values a double can hold. The builder rounds to it.
@@ -122,21 +135,25 @@ struct Clamp {
   double min_val = 0;
   double max_val = 0;
   NanPropagationMode nan_mode = NanPropagationMode::propagate;
+  bool operator==(const Clamp&) const = default;
 };
 
 struct ArithmeticRightShift {
   static constexpr Op op = Op::ARITHMETIC_RIGHT_SHIFT;
   bool round = false;
+  bool operator==(const ArithmeticRightShift&) const = default;
 };
 
 struct Transpose {
   static constexpr Op op = Op::TRANSPOSE;
   Axes perms{};
+  bool operator==(const Transpose&) const = default;
 };
 
 struct Resize {
   static constexpr Op op = Op::RESIZE;
   ResizeMode mode = ResizeMode::nearest;
+  bool operator==(const Resize&) const = default;
 };
 
 struct Rescale {
@@ -146,13 +163,16 @@ struct Rescale {
   bool per_channel = false;
   bool input_unsigned = false;
   bool output_unsigned = false;
+  bool operator==(const Rescale&) const = default;
 };
 
-struct Custom {
+struct WEFT_API Custom {
   static constexpr Op op = Op::CUSTOM;
   std::string_view operator_name{};
   std::string_view domain_name{};
   std::span<const std::byte> implementation_attrs{};
+
+  bool operator==(const Custom& other) const;  // Compares the bytes, not where they lie.
 };
 
 // These two name regions.
@@ -160,12 +180,14 @@ struct CondIf {
   static constexpr Op op = Op::COND_IF;
   std::string_view then_graph{};
   std::string_view else_graph{};
+  bool operator==(const CondIf&) const = default;
 };
 
 struct WhileLoop {
   static constexpr Op op = Op::WHILE_LOOP;
   std::string_view cond_graph{};
   std::string_view body_graph{};
+  bool operator==(const WhileLoop&) const = default;
 };
 
 using ArgMax = ExtremeAlongAxis<Op::ARGMAX>;
@@ -234,6 +256,7 @@ using ConstShape = Plain<Op::CONST_SHAPE>;
 // Any one of the Plain kinds, chosen at run time.
 struct Empty {
   Op op{};
+  bool operator==(const Empty&) const = default;
 };
 
 }  // namespace kind
@@ -258,9 +281,13 @@ class WEFT_API OperatorKind {
 
   Op op() const;
   const OpAttributes& attributes() const { return attributes_; }
+  bool operator==(const OperatorKind&) const = default;
 
  private:
   OpAttributes attributes_;
 };
+
+// "ADD", or "CLAMP {min_val: 0, max_val: 6, nan_mode: propagate}". It takes an OpAttributes or any kind too.
+WEFT_API std::string to_string(const OperatorKind& kind);
 
 }  // namespace weft::tosa

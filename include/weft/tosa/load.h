@@ -1,4 +1,4 @@
-// Loading a .tosa file as Model::load does, with CUSTOM operators.
+// Loading TOSA, as a FlatBuffer or as MLIR text, as Model::load does, with CUSTOM operators.
 #pragma once
 
 #include <cstddef>

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "weft/export.h"
@@ -86,6 +87,12 @@ enum class RoundingMode : uint32_t { unknown, single_round, inexact_round, doubl
 
 // "int8", "fp32" and so on.
 WEFT_API std::string_view to_string(DType type);
+// "bilinear", "propagate", "double_round" and so on, or "unknown".
+WEFT_API std::string_view to_string(ResizeMode mode);
+WEFT_API std::string_view to_string(NanPropagationMode mode);
+WEFT_API std::string_view to_string(RoundingMode mode);
+// "ADD", or "number 99".
+WEFT_API std::string to_string(Op op);
 
 }  // namespace weft::tosa
 

@@ -23,7 +23,8 @@ namespace {
 thread_local const char* last_error = "";
 
 // In the order of RustnnDataType.
-constexpr std::array data_types{float32, float16, int32, uint32, int64, uint64, int8, uint8, int4, uint4};
+constexpr std::array data_types{float32, float16, int32, uint32, int64,    uint64,
+                                int8,    uint8,   int4,  uint4,  bfloat16, float8_e4m3fn};
 
 RustnnStatus report(RustnnStatus status, const char* message) {
   last_error = messages.keep(message);
@@ -104,7 +105,7 @@ void check_enumerator(int value, int last, std::string_view parameter) {
 }
 
 DataType to_data_type(RustnnDataType type) {
-  check_enumerator(type, RustnnDataType_Uint4, "data_type");
+  check_enumerator(type, RustnnDataType_Float8e4m3, "data_type");
   return data_types[type];
 }
 

@@ -170,7 +170,7 @@ void Builder::output(std::string_view name) { state().block().outputs.push_back(
 
 void Builder::add(const OperatorKind& kind, const std::vector<std::string>& inputs,
                   const std::vector<Declaration>& outputs) {
-  with_context([&] { return describe(kind.op()); }, [&] { state().add(kind, inputs, outputs); });
+  with_context([&] { return to_string(kind.op()); }, [&] { state().add(kind, inputs, outputs); });
 }
 
 std::string Builder::constant(const Declaration& tensor) {

@@ -21,6 +21,20 @@ std::vector<std::byte> clamp_and_transpose() {
   return builder.build();
 }
 
+TEST(TosaAttributes, AreComparedAndPrinted) {
+  const OperatorKind clamp = kind::Clamp{.min_val = 0, .max_val = 6};
+  EXPECT_TRUE(clamp == OperatorKind(clamp.attributes()));
+  EXPECT_FALSE(clamp == kind::Clamp{});
+  EXPECT_FALSE(OperatorKind(kind::Add{}) == kind::Sub{});
+  const std::array first{std::byte{7}};
+  const std::array second = first;
+  EXPECT_TRUE((kind::Custom{"a", "b", first} == kind::Custom{"a", "b", second}));
+  EXPECT_FALSE((kind::Custom{"a", "b", first} == kind::Custom{"a", "b"}));
+  EXPECT_EQ(to_string(clamp), "CLAMP {min_val: 0, max_val: 6, nan_mode: propagate}");
+  EXPECT_EQ(to_string(Op(99)), "number 99");
+  EXPECT_NE(std::hash<Op>()(Op::ADD), std::hash<Op>()(Op::SUB));
+}
+
 TEST(TosaBuilder, WritesWhatTheParserReadsAndTheSameBytesEachTime) {
   const std::vector<std::byte> bytes = clamp_and_transpose();
   EXPECT_EQ(bytes, clamp_and_transpose());

@@ -11,20 +11,13 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "formats/tosa/elements.h"
+#include "formats/tosa/sizes.h"
 #include "formats/tosa/target.h"
 
 namespace weft::tosa {
 namespace {
 
 using Kind = Symbol::Kind;
-
-void check_sizes(const Symbol& symbol) {
-  const bool is_list = symbol.type == DType::shape;
-  require(!is_list || (symbol.rank() == 1 && symbol.shape[0] >= 0), "{} must be a list of sizes", symbol);
-  require(is_list || std::ranges::all_of(symbol.shape, [](int64_t size) { return size >= 1; }),
-          "{} has a size that is unknown or below 1", symbol);
-  require(stored_bytes(symbol.type, symbol.count) < std::numeric_limits<int64_t>::max() / 2, "{} is too large", symbol);
-}
 
 void check_data(const Symbol& symbol) {
   const auto length = static_cast<int64_t>(stored_bytes(symbol.type, symbol.count));
@@ -69,6 +62,7 @@ std::vector<size_t> execution_order(const std::vector<std::vector<size_t>>& read
 struct Findings {
   Network& network;
   std::vector<Problem>& problems;
+  bool allows_unknown_sizes;
   std::unordered_map<std::string_view, const Region*> regions{};
   std::map<std::pair<const Region*, std::string_view>, const Block*> blocks{};
   std::unordered_map<const Block*, const Body*> bodies{};  // Null while it is being resolved.
@@ -142,7 +136,19 @@ class BlockResolver {
                   element_count(tensor.shape), tensor.data};
     if (tensor.is_variable)
       return declare_variable(tensor.variable_name.empty() ? tensor.name : tensor.variable_name, symbol);
-    const Symbol& declared = declare(std::move(symbol));
+    const Integers stated = symbol.shape;
+    if (all_.allows_unknown_sizes && tensor.data.empty() && tensor.type != DType::shape) {
+      // The known sizes are checked now, as if the others were 1.
+      std::vector<int32_t> least(tensor.shape.begin(), tensor.shape.end());
+      for (size_t axis = 0; axis < std::min(least.size(), Axes::capacity); ++axis) {
+        if (least[axis] != unknown_size) continue;
+        symbol.free_axes |= 1U << axis;
+        symbol.shape[axis] = least[axis] = 1;
+      }
+      symbol.count = element_count(least);
+    }
+    Symbol& declared = declare(std::move(symbol));
+    declared.shape = stated;
     if (tensor.is_unranked) all_.faulty.insert(&declared);
     require(!tensor.is_unranked, "{} has no known rank", quote(tensor.name));
   }
@@ -278,6 +284,14 @@ class BlockResolver {
 
 }  // namespace
 
+void check_sizes(const Symbol& symbol) {
+  const bool is_list = symbol.type == DType::shape;
+  require(!is_list || (symbol.rank() == 1 && symbol.shape[0] >= 0), "{} must be a list of sizes", symbol);
+  require(is_list || std::ranges::all_of(symbol.shape, [](int64_t size) { return size >= 1; }),
+          "{} has a size that is unknown or below 1", symbol);
+  require(stored_bytes(symbol.type, symbol.count) < std::numeric_limits<int64_t>::max() / 2, "{} is too large", symbol);
+}
+
 Scalar Symbol::element(int64_t index) const { return load_element(type, data, index); }
 
 Integers Symbol::integers() const {
@@ -348,9 +362,9 @@ Problem Body::problem(const Call& call, std::string message) const {
   return {std::string(region), std::string(block), call.position, call.op, std::move(message)};
 }
 
-Network resolve(const File& file, std::vector<Problem>& problems) {
+Network resolve(const File& file, bool allows_unknown_sizes, std::vector<Problem>& problems) {
   Network network;
-  Findings all{network, problems};
+  Findings all{network, problems, allows_unknown_sizes};
   if (file.regions.empty()) problems.push_back({.message = "the file has no region"});
   for (const Region& region : file.regions) {
     const auto refuse = [&](const char* message) {

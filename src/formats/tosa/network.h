@@ -30,6 +30,7 @@ struct Symbol {
   int64_t count = 0;  // Of its elements.
   std::span<const std::byte> data{};
   Kind kind = Kind::undefined;
+  uint32_t free_axes = 0;  // A bit for each size that the file leaves unknown.
 
   int rank() const { return static_cast<int>(shape.size()); }
   bool is_constant() const { return kind == Kind::constant; }
@@ -96,11 +97,15 @@ struct Network {
   std::deque<Symbol> symbols{};
   std::deque<Body> bodies{};  // A run starts at the first.
   Symbols variables{};
+  std::deque<Integers> lists{};  // The data of shapes that the file leaves to be worked out.
 };
 
 // Adds to `problems` what is wrong with the declarations and the joins. Operators that these leave without meaning are
-// left out.
-Network resolve(const File& file, std::vector<Problem>& problems);
+// left out. Any unknown sizes are for `settle_sizes`.
+Network resolve(const File& file, bool allows_unknown_sizes, std::vector<Problem>& problems);
+
+// Throws unless each size is known and the whole is not absurdly large.
+void check_sizes(const Symbol& symbol);
 
 // How a file is refused, and how messages name its parts.
 
@@ -108,9 +113,6 @@ template <class... Args>
 void require(bool holds, Pattern<Args...> otherwise, const Args&... arguments) {
   if (!holds) fail(ErrorKind::invalid_file, otherwise, arguments...);
 }
-
-// "ADD", or "number 99".
-inline std::string describe(Op op) { return op.name() ? std::string(*op.name()) : format("number {}", op.get()); }
 
 inline std::string describe_place(std::string_view region, std::string_view block) {
   return format("region {}, block {}", quote(region), quote(block));

@@ -182,7 +182,7 @@ class Parser {
     if (tag != op && !(op == Op::IDENTITY && (tag == Op::VARIABLE_READ || tag == Op::VARIABLE_WRITE))) {
       fail(ErrorKind::invalid_file,
            "it has {} in place of its own; the drafts before the release of 1.0 numbered operators differently",
-           tag.get() == 0 ? "no attribute table" : format("the attribute table of {}", describe(tag)));
+           tag.get() == 0 ? "no attribute table" : format("the attribute table of {}", to_string(tag)));
     }
     Operator result{.op = op, .inputs = names(stored.inputs()), .outputs = names(stored.outputs())};
     if (stored.location() != nullptr) result.location = text(stored.location()->text());

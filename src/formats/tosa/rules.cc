@@ -80,7 +80,7 @@ Integers spread_shape(const Symbol& image, const Window& window) {
   return shape;
 }
 
-void check_convolution(const Call& call, Demands& demands) {
+Integers convolved_shape(const Call& call, Demands& demands) {
   const Symbol& image = call.input(0);
   const Symbol& weight = call.input(1);
   const Symbol& bias = call.input(2);
@@ -91,29 +91,29 @@ void check_convolution(const Call& call, Demands& demands) {
   Integers shape = call.op == Op::TRANSPOSE_CONV2D ? spread_shape(image, window) : slid_shape(image, window);
   shape[last] = is_depthwise ? weight.shape[2] * weight.shape[3] : weight.shape[0];
   require(bias.count == 1 || bias.count == shape[last], "bias {} must have 1 or {} elements", bias, shape[last]);
-  expect_outputs(call, shape);
+  return shape;
 }
 
-void check_pooling(const Call& call, Demands& demands) {
+Integers pooled_shape(const Call& call, Demands& demands) {
   const Window window = checked_window(call, demands);
   for (size_t side = 0; side < window.pad.size(); ++side) {
     require(window.pad[side] < window.kernel[side / 2], "pad is {}, but must be less than the kernel, {}", window.pad,
             window.kernel);
   }
-  expect_outputs(call, slid_shape(call.input(), window));
+  return slid_shape(call.input(), window);
 }
 
 // Other families
 
-void check_matrix(const Call& call) {
+Integers product_shape(const Call& call) {
   const Symbol& a = call.input(0);
   const Symbol& b = call.input(1);
   expect_equal(b, 0, a, 0);
   expect_equal(b, 1, a, 2);
-  expect_outputs(call, {a.shape[0], a.shape[1], b.shape[2]});
+  return {a.shape[0], a.shape[1], b.shape[2]};
 }
 
-void check_fourier(const Call& call, Demands& demands) {
+Integers spectrum_shape(const Call& call, Demands& demands) {
   Integers shape = call.input().shape;
   require(call.inputs.back()->shape == shape, "{} must have the shape of {}", *call.inputs.back(), call.input());
   for (const int axis : {1, 2}) {
@@ -122,7 +122,7 @@ void check_fourier(const Call& call, Demands& demands) {
     demands.need(max_kernel, "the transform's length", shape[axis]);
   }
   if (call.op == Op::RFFT2D) shape[2] = shape[2] / 2 + 1;
-  expect_outputs(call, shape);
+  return shape;
 }
 
 Integers broadcast_shape(const Call& call) {
@@ -140,7 +140,7 @@ Integers broadcast_shape(const Call& call) {
   return shape;
 }
 
-void check_elementwise(const Call& call) {
+Integers elementwise_shape(const Call& call) {
   const DType type = call.input().type;
   if (const auto* clamp = std::get_if<kind::Clamp>(call.attributes)) {
     require(clamp->min_val <= clamp->max_val, "min_val, {}, must be at most max_val, {}", clamp->min_val,
@@ -155,15 +155,15 @@ void check_elementwise(const Call& call) {
     require(amount == 0 || (type == DType::int32 && amount > 0 && amount <= 63), "shift is {}, but must be {} for {}",
             amount, type == DType::int32 ? "from 0 to 63" : "0", type);
   }
-  expect_outputs(call, broadcast_shape(call));
+  return broadcast_shape(call);
 }
 
-void check_reduction(const Call& call) {
+Integers reduced_shape(const Call& call) {
   Integers shape = call.input().shape;
   const int axis = checked_axis(call);
   shape[axis] = 1;
   if (call.op == Op::ARGMAX) shape.erase(shape.begin() + axis);
-  expect_outputs(call, shape);
+  return shape;
 }
 
 Integers concatenated_shape(const Call& call, Demands& demands) {
@@ -227,7 +227,6 @@ Integers moved_shape(const Call& call, Demands& demands) {
     case Op::TRANSPOSE:
       return transposed_shape(call);
     case Op::RESHAPE:
-      require(input.count == call.output().count, "output {} must have as many elements as {}", call.output(), input);
       return call.input(1).integers();
     case Op::TILE: {
       Integers shape = list_of(call, 1, input.rank());
@@ -240,17 +239,17 @@ Integers moved_shape(const Call& call, Demands& demands) {
   }
 }
 
-void check_indexing(const Call& call) {
+Integers indexed_shape(const Call& call) {
   const Symbol& values = call.input(0);
   const Symbol& indices = call.input(1);
   expect_equal(indices, 0, values, 0);
   const Integers selection{values.shape[0], indices.shape[1], values.shape[2]};
-  if (call.op == Op::GATHER) return expect_outputs(call, selection);
+  if (call.op == Op::GATHER) return selection;
   require(call.input(2).shape == selection, "input {} must have the shape {}", call.input(2), selection);
-  expect_outputs(call, values.shape);
+  return values.shape;
 }
 
-void check_resize(const Call& call, Demands& demands) {
+Integers resized_shape(const Call& call, Demands& demands) {
   const ResizeMode mode = call.as<kind::Resize>().mode;
   const Symbol& input = call.input();
   require(mode == ResizeMode::nearest || mode == ResizeMode::bilinear, "mode must be NEAREST or BILINEAR");
@@ -277,10 +276,10 @@ void check_resize(const Call& call, Demands& demands) {
     require(std::max(shape[axis + 1], input.shape[axis + 1]) < 16384, "each height and width must be below 16384");
     demands.need(max_scale, "the scale", n / d);
   }
-  expect_outputs(call, shape);
+  return shape;
 }
 
-void check_rescale(const Call& call, Demands& demands) {
+Integers rescaled_shape(const Call& call, Demands& demands) {
   const auto& [scale32, rounding, per_channel, input_unsigned, output_unsigned] = call.as<kind::Rescale>();
   const Symbol& input = call.input();
   const DType multiplier_type = scale32 ? DType::int32 : DType::int16;
@@ -300,9 +299,9 @@ void check_rescale(const Call& call, Demands& demands) {
     require(list->count == channels, "{} must have the shape [{}] when per_channel is {}", *list, channels,
             per_channel);
   }
-  expect_outputs(call, input.shape);
   if (rounding == RoundingMode::double_round) demands.need(Extension::double_round);
   if (rounding == RoundingMode::inexact_round) demands.need(Extension::inexact_round);
+  return input.shape;
 }
 
 // Control flow
@@ -346,26 +345,35 @@ void check_control(const Call& call, Demands& demands) {
 
 }  // namespace
 
-void check_rules(const Call& call, Demands& demands) {
+std::optional<Integers> implied_shape(const Call& call, Demands& demands) {
   // clang-format off
   switch (signature_of(call.op).family) {
-    case Family::convolution: return check_convolution(call, demands);
-    case Family::pooling: return check_pooling(call, demands);
-    case Family::matrix: return check_matrix(call);
-    case Family::fourier: return check_fourier(call, demands);
-    case Family::elementwise: return check_elementwise(call);
-    case Family::reduction: return check_reduction(call);
-    case Family::movement: return expect_outputs(call, moved_shape(call, demands));
-    case Family::indexing: return check_indexing(call);
-    case Family::resize: return check_resize(call, demands);
-    case Family::rescale: return check_rescale(call, demands);
-    case Family::control: return check_control(call, demands);
-    case Family::constant: return;
-    case Family::variable:
-      demands.need(Extension::variable);
-      if (!call.inputs.empty()) expect_outputs(call, call.input().shape);
+    case Family::convolution: return convolved_shape(call, demands);
+    case Family::pooling: return pooled_shape(call, demands);
+    case Family::matrix: return product_shape(call);
+    case Family::fourier: return spectrum_shape(call, demands);
+    case Family::elementwise: return elementwise_shape(call);
+    case Family::reduction: return reduced_shape(call);
+    case Family::movement: return moved_shape(call, demands);
+    case Family::indexing: return indexed_shape(call);
+    case Family::resize: return resized_shape(call, demands);
+    case Family::rescale: return rescaled_shape(call, demands);
+    case Family::variable: return call.inputs.empty() ? std::nullopt : std::optional(call.input().shape);
+    case Family::control:
+    case Family::constant: break;
   }
   // clang-format on
+  return std::nullopt;
+}
+
+void check_rules(const Call& call, Demands& demands) {
+  const Family family = signature_of(call.op).family;
+  if (family == Family::control) check_control(call, demands);
+  if (family == Family::variable) demands.need(Extension::variable);
+  if (call.op == Op::RESHAPE)
+    require(call.input().count == call.output().count, "output {} must have as many elements as {}", call.output(),
+            call.input());
+  if (const std::optional<Integers> shape = implied_shape(call, demands)) expect_outputs(call, *shape);
 }
 
 }  // namespace weft::tosa

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "formats/tosa/network.h"
 #include "formats/tosa/signatures.h"
+#include "formats/tosa/sizes.h"
 
 namespace weft::tosa {
 namespace {
@@ -148,10 +149,13 @@ void check_zero_point(const Call& call, size_t position, double value) {
           value < 0 ? value + 65536 : value);
 }
 
-Verdict judge(const File& file, const Target& target) {
+Verdict judge(const File& file, const Target& target, Sizing sizing) {
   Demands demands(target);
   Verdict verdict;
-  verdict.network = resolve(file, verdict.problems);
+  const bool infers = sizing.infers || has_free_batch(file);
+  verdict.network = resolve(file, infers, verdict.problems);
+  if (infers && verdict.problems.empty()) settle_sizes(verdict.network, sizing.batch, verdict.problems);
+  if (infers && !verdict.problems.empty()) return verdict;  // The rules need every size.
   const auto faults_of = [&](const auto& check) {
     std::vector<std::string> faults;
     try {

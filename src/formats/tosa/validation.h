@@ -14,6 +14,8 @@ namespace weft::tosa {
 void check_signature(const Call& call, Demands& demands);
 // For a call that fits its signature: its attributes, its operands' sizes, and the regions that it runs.
 void check_rules(const Call& call, Demands& demands);
+// The shape of its outputs, or nothing if its operands do not decide that. It checks what it relies on.
+std::optional<Integers> implied_shape(const Call& call, Demands& demands);
 
 void check_variable(const Symbol& variable, Demands& demands);
 // Of the input at `position`, which is known only in a run if it is not a constant.
@@ -25,7 +27,12 @@ struct Verdict {
   Target least_target{};
 };
 
-Verdict judge(const File& file, const Target& target);
+struct Sizing {
+  int64_t batch = 1;    // For the inputs that leave it free.
+  bool infers = false;  // Whether sizes may be unknown even if no batch is, as in MLIR.
+};
+
+Verdict judge(const File& file, const Target& target, Sizing sizing = {});
 
 // Throws if there are any, listing the first few.
 void refuse(const std::vector<Problem>& problems, ErrorKind kind = ErrorKind::invalid_file);

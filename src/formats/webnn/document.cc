@@ -7,6 +7,11 @@
 
 namespace weft::webnn {
 
+std::string spellable(std::string name) {
+  std::ranges::replace_if(name, [](char c) { return !is_letter(c) && !is_digit(c); }, '_');
+  return name.empty() || is_digit(name[0]) || begins_as_keyword(name) ? '_' + name : name;
+}
+
 Dimension dynamic_size(std::string name, int64_t maximum) {
   return Dimension::free(std::move(name), maximum == max_size ? std::nullopt : std::optional(maximum));
 }

@@ -26,6 +26,7 @@ struct Input {
   DataType data_type = float32;
   std::vector<Dimension> shape{};  // Each dynamic size has a name.
   std::string place{};             // Where the entry stands, for messages: "net.webnn:12".
+  std::string port{};              // What the model calls it, if the text form cannot spell that.
 };
 
 struct WeightsKey {
@@ -45,6 +46,7 @@ struct Node {
   std::vector<std::string> operands{};
   Json::Object options{};  // With the label and the optional operands.
   std::string place{};
+  std::vector<std::string> operand_options{};  // For the writer, the keys of those operands.
 };
 
 struct Output {
@@ -83,6 +85,14 @@ constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 constexpr bool begins_name(char c) { return is_letter(c) || c == '/' || c == '$'; }
 constexpr bool continues_name(char c) { return is_letter(c) || is_digit(c) || c == '/' || c == '.'; }
+
+// rustnn's grammar takes the start of such an operand for a value.
+constexpr bool begins_as_keyword(std::string_view name) {
+  return name.starts_with("true") || name.starts_with("false") || name.starts_with("null");
+}
+
+// A name that the text form can spell, and that rustnn leaves as it is: "3d/conv" -> "_3d_conv".
+std::string spellable(std::string name);
 
 Dimension dynamic_size(std::string name, int64_t maximum);
 

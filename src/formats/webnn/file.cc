@@ -58,8 +58,9 @@ Document read(std::span<const std::byte> bytes, std::string_view origin) {
 
 void write(Document document, Form form, const std::filesystem::path& path) {
   const Weights weights = detach_weights(document);
-  const std::string text = with_context(
-      [&] { return path.string(); }, [&] { return form == Form::text ? write_text(document) : write_json(document); });
+  const std::string text =
+      with_context([&] { return path.string(); },
+                   [&] { return form == Form::text ? write_text(std::move(document)) : write_json(document); });
   save_with_weights(text, weights, path, [](const std::filesystem::path& graph) { return keys_read_by(graph); });
 }
 

@@ -31,7 +31,7 @@ bool is_text_form(std::string_view text);
 Document read_text(std::string_view text, std::string_view origin);
 
 // Throws if the form cannot spell the name of an input or an output. All other names must be its own.
-std::string write_text(const Document& document);
+std::string write_text(Document document);
 
 // json_form.cc
 

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 #include "base/error.h"
 #include "base/format.h"
 #include "base/function_ref.h"
+#include "export/emit.h"
 #include "formats/diagnostics.h"
 #include "formats/webnn/document.h"
 #include "formats/webnn/file.h"
@@ -14,6 +16,10 @@
 
 namespace weft::webnn {
 namespace {
+
+// A comment, to any other reader, that gives a port its real name: `# weft:output Identity_0 "Identity:0"`.
+constexpr std::string_view input_note = "# weft:input ";
+constexpr std::string_view output_note = "# weft:output ";
 
 // What may be meant as a number.
 std::string_view numeral(std::string_view text) {
@@ -44,6 +50,8 @@ class Scanner {
   int64_t size(std::string_view what, int64_t most);
 
   size_t offset() const { return offset_; }
+  // The comments so far that name a port, each with its offset.
+  const std::vector<std::pair<size_t, std::string_view>>& notes() const { return notes_; }
   // "net.webnn:12"
   std::string place() const;
   [[noreturn]] void refuse(std::string_view cause, size_t offset) const;
@@ -56,6 +64,7 @@ class Scanner {
   std::string_view origin_;
   size_t offset_ = 0;
   int64_t line_ = 1;
+  std::vector<std::pair<size_t, std::string_view>> notes_;
 };
 
 Scanner::Scanner(std::string_view text, std::string_view origin) : text_(text), origin_(origin) { advance(0); }
@@ -63,7 +72,9 @@ Scanner::Scanner(std::string_view text, std::string_view origin) : text_(text), 
 void Scanner::advance(size_t length) {
   size_t end = text_.find_first_not_of(" \t\r\n", offset_ + length);
   while (end < text_.size() && text_[end] == '#') {
-    end = text_.find_first_not_of(" \t\r\n", text_.find_first_of("\r\n", end));
+    const std::string_view comment = text_.substr(end, text_.find_first_of("\r\n", end) - end);
+    if (comment.starts_with(input_note) || comment.starts_with(output_note)) notes_.emplace_back(end, comment);
+    end = text_.find_first_not_of(" \t\r\n", end + comment.size());
   }
   end = std::min(end, text_.size());
   line_ += std::ranges::count(text_.substr(offset_, end - offset_), '\n');
@@ -171,10 +182,29 @@ class Parser : Scanner {
     expect('{');
     while (!accept('}')) section();
     if (!at_end()) refuse_next("the end of the file");
+    name_ports();
     return std::move(document_);
   }
 
  private:
+  void name_ports() {
+    std::unordered_map<std::string, std::string*> ports;  // By how their notes begin.
+    for (Input& input : document_.inputs) ports[std::string(input_note) + input.name] = &input.port;
+    for (Output& output : document_.outputs) ports[std::string(output_note) + output.operand] = &output.name;
+    for (const auto& [start, note] : notes()) {
+      const size_t end = std::min(note.find(" \""), note.size());
+      const auto port = ports.find(std::string(note.substr(0, end)));
+      if (port == ports.end()) refuse("this note names no input or output of the graph", start);
+      try {
+        *port->second = parse_json(note.substr(end), "").string("a name");
+      } catch (const Error& error) {
+        if (!is_verdict(error)) throw;
+        port->second->clear();
+      }
+      if (port->second->empty()) refuse("expected a name, as a string of JSON", start + end);
+    }
+  }
+
   void header() {
     if (!accept("webnn_graph")) refuse_next("webnn_graph");
     string();
@@ -322,24 +352,45 @@ class Parser : Scanner {
   Document document_;
 };
 
-bool is_name(std::string_view text) {
-  return !text.empty() && begins_name(text[0]) && std::ranges::all_of(text.substr(1), continues_name);
+// Whether rustnn reads it as it is. It turns only some of a name's dots into _.
+bool is_portable(std::string_view name) {
+  return !name.empty() && begins_name(name[0]) && std::ranges::all_of(name.substr(1), continues_name) &&
+         name.find('.') == std::string_view::npos && !begins_as_keyword(name);
 }
 
-void check_bindings(const Document& document) {
-  std::vector<std::string> faults;
-  for (const Input& input : document.inputs) {
-    if (!is_name(input.name)) faults.push_back("input " + quote(input.name));
+// Gives the ports names that the text form can spell, and returns the notes that restore their own.
+std::string respell_ports(Document& document) {
+  exporter::Names names;
+  for (const Input& input : document.inputs) names.reserve(input.name);
+  for (const ConstantEntry& constant : document.constants) names.reserve(constant.name);
+  for (const Node& node : document.nodes) {
+    for (const std::string& result : node.results) names.reserve(result);
   }
-  for (const Output& output : document.outputs) {
-    if (!is_name(output.name) || output.name != output.operand) faults.push_back("output " + quote(output.name));
+  std::unordered_map<std::string, std::string> spellings;
+  const auto respell = [&](std::string& name) {
+    if (is_portable(name)) return;
+    const auto [entry, is_new] = spellings.try_emplace(name);
+    if (is_new) entry->second = names.take(spellable(name));
+    name = entry->second;
+  };
+  std::string notes;
+  const auto bind = [&](std::string_view note, std::string& operand, const std::string& port) {
+    respell(operand);
+    if (operand != port) notes += format("  {}{} {}\n", note, operand, json_string(port));
+  };
+  for (Input& input : document.inputs) bind(input_note, input.name, std::string(input.name));
+  for (Output& output : document.outputs) bind(output_note, output.operand, output.name);
+  for (Node& node : document.nodes) {
+    std::ranges::for_each(node.results, respell);
+    std::ranges::for_each(node.operands, respell);
+    for (auto& [key, value] : node.options) {
+      if (std::ranges::count(node.operand_options, key) == 0) continue;
+      std::string operand = value.string(key);
+      respell(operand);
+      value = Json{std::move(operand)};
+    }
   }
-  if (faults.empty()) return;
-  fail(ErrorKind::unsupported,
-       "the text form cannot keep the name of {}; its names are distinct, begin with a letter, _, / or $, and go on "
-       "with "
-       "letters, digits, _, . or /. The JSON form (.json) keeps any name",
-       join(faults, ", "));
+  return notes;
 }
 
 std::string text_string(std::string_view contents) {
@@ -358,7 +409,9 @@ std::string tensor(DataType type, const std::vector<Dimension>& shape) {
     sizes.push_back(size.size ? std::to_string(*size.size)
                               : format("dyn({}, {})", text_string(size.name), to_json(size)["maxSize"]));
   }
-  return format("{}[{}]", std::ranges::find(short_types, type, &ShortType::type)->name, join(sizes, ", "));
+  const auto* spelling = std::ranges::find(short_types, type, &ShortType::type);
+  if (spelling == short_types.end()) fail(ErrorKind::unsupported, "the text form has no {}", type);
+  return format("{}[{}]", spelling->name, join(sizes, ", "));
 }
 
 std::string line(const Input& input) { return format("{}: {}", input.name, tensor(input.data_type, input.shape)); }
@@ -373,11 +426,7 @@ std::string line(const ConstantEntry& entry) {
 }
 
 std::string line(const Node& node) {
-  std::vector<std::string> arguments;
-  for (const std::string& operand : node.operands) {
-    const bool is_keyword = operand == "true" || operand == "false" || operand == "null";
-    arguments.push_back(is_keyword ? text_string(operand) : operand);
-  }
+  std::vector<std::string> arguments = node.operands;
   for (const auto& [key, value] : node.options) arguments.push_back(key + "=" + to_string(value, text_string));
   return format("[{}] = {}({})", join(node.results, ", "), node.op, join(arguments, ", "));
 }
@@ -395,12 +444,13 @@ bool is_text_form(std::string_view text) { return Scanner(text, "").next_name() 
 
 Document read_text(std::string_view text, std::string_view origin) { return Parser(text, origin).document(); }
 
-std::string write_text(const Document& document) {
-  check_bindings(document);
+std::string write_text(Document document) {
+  const std::string notes = respell_ports(document);
   std::string outputs;
-  for (const Output& output : document.outputs) outputs += output.name + "; ";
-  return format("webnn_graph \"graph\" v2 {{\n{}{}{}  outputs {{ {}}}\n}}\n", section("inputs", document.inputs),
-                section("consts", document.constants), section("nodes", document.nodes), outputs);
+  for (const Output& output : document.outputs) outputs += output.operand + "; ";
+  return format("webnn_graph \"graph\" v2 {{\n{}{}{}{}  outputs {{ {}}}\n}}\n", notes,
+                section("inputs", document.inputs), section("consts", document.constants),
+                section("nodes", document.nodes), outputs);
 }
 
 }  // namespace weft::webnn
