@@ -68,20 +68,26 @@ std::string target_text(const Target& target) {
     if (rest.starts_with("pro-")) profiles.push_back("pro_" + name);
     if (rest.starts_with("ext-")) extensions.push_back(name);
   }
-  // MLIR does not read an empty list back.
-  if (extensions.empty()) extensions.emplace_back("none");
-  return format(R"(#tosa.target_env<specification_version = "1.0", level = "{}", profiles = [{}], extensions = [{}]>)", rest, join(profiles, ", "), join(extensions, ", "));
+  // MLIR 22 cannot read an empty list. Its default is both profiles at 8K, and a larger target admits the file too.
+  if (extensions.empty() && rest == "8k") return "";
+  if (extensions.empty()) extensions.emplace_back("dynamic");
+  return format(R"(#tosa.target_env<specification_version = "1.0", level = "{}", profiles = [{}], extensions = [{}]>)",
+                rest, join(profiles, ", "), join(extensions, ", "));
 }
 
 class ModuleWriter {
  public:
   std::string write(const Verdict& verdict) && {
-    line(0, format("module attributes {{tosa.target_env = {}}} {{", target_text(verdict.least_target)));
+    const std::string target = target_text(verdict.least_target);
+    line(0, target.empty() ? "module {" : format("module attributes {{tosa.target_env = {}}} {{", target));
     for (const Symbol* variable : verdict.network.variables) {
-      line(1, format("tosa.variable @{} {}", print_string(variable->name), variable->data.empty() ? ": " + type_text(*variable) : "= " + dense_text(*variable)));
+      line(1, format("tosa.variable @{} {}", print_string(variable->name),
+                     variable->data.empty() ? ": " + type_text(*variable) : "= " + dense_text(*variable)));
     }
     const Body& entry = verdict.network.bodies.front();
-    const auto port = [](const Symbol& symbol) { return format("{} {{tosa.tensor_name = {}}}", type_text(symbol), print_string(symbol.name)); };
+    const auto port = [](const Symbol& symbol) {
+      return format("{} {{tosa.tensor_name = {}}}", type_text(symbol), print_string(symbol.name));
+    };
     Values values;
     std::vector<std::string> inputs;
     std::vector<std::string> outputs;
@@ -114,7 +120,8 @@ class ModuleWriter {
     }
     if (symbol.is_constant() && !values.contains(&symbol)) {
       line(depth, format(R"({} = "{}"() <{{values = {}}}> : () -> {})", values[&symbol] = fresh(),
-                         operator_name(symbol.type == DType::shape ? Op::CONST_SHAPE : Op::CONST), dense_text(symbol), type_text(symbol)));
+                         operator_name(symbol.type == DType::shape ? Op::CONST_SHAPE : Op::CONST), dense_text(symbol),
+                         type_text(symbol)));
     }
     return values.at(&symbol);
   }
@@ -149,7 +156,8 @@ class ModuleWriter {
       }
     }
     const std::string results = use(outputs, values, depth);
-    line(depth, outputs.empty() ? std::string(terminator) : format("{} {} : {}", terminator, results, types_text(outputs)));
+    line(depth,
+         outputs.empty() ? std::string(terminator) : format("{} {} : {}", terminator, results, types_text(outputs)));
   }
 
   // What the regions read from around them becomes more operands, which a loop carries unchanged.
@@ -176,21 +184,24 @@ class ModuleWriter {
     const std::string operands = use(inputs, values, depth);
     std::vector<std::string> results(outputs.size());
     for (std::string& result : results) result = fresh();
-    const std::string attributes = print_attributes(*call.attributes, inputs.empty() ? DType::unknown : inputs[0]->type);
-    std::string head = format(R"({}{}"{}"({}){})", join(results, ", "), results.empty() ? "" : " = ", operator_name(call.op), operands,
-                              attributes.empty() ? "" : " <{" + attributes + "}>");
+    const std::string attributes =
+        print_attributes(*call.attributes, inputs.empty() ? DType::unknown : inputs[0]->type);
+    std::string head = format(R"({}{}"{}"({}){})", join(results, ", "), results.empty() ? "" : " = ",
+                              operator_name(call.op), operands, attributes.empty() ? "" : " <{" + attributes + "}>");
     for (size_t number = 0; number < call.bodies.size(); ++number) {
       const Body& body = *call.bodies[number];
       line(depth, number == 0 ? head + " ({" : "}, {");
       Values inner;
       std::vector<std::string> arguments;
-      for (const Symbol* input : with_captures(body.inputs)) arguments.push_back(format("{}: {}", inner[input] = fresh(), type_text(*input)));
+      for (const Symbol* input : with_captures(body.inputs))
+        arguments.push_back(format("{}: {}", inner[input] = fresh(), type_text(*input)));
       line(depth, format("^bb0({}):", join(arguments, ", ")));
       block(body, loops && number == 1 ? with_captures(body.outputs) : body.outputs, "tosa.yield", inner, depth + 1);
       head = "})";
     }
     line(depth, format("{} : ({}) -> ({})", head, types_text(inputs), types_text(outputs)));
-    for (size_t index = 0; index < call.outputs.size(); ++index) assign(call.output(index), results[index], values, depth);
+    for (size_t index = 0; index < call.outputs.size(); ++index)
+      assign(call.output(index), results[index], values, depth);
   }
 
   std::string out_;
