@@ -167,8 +167,9 @@ class Raiser {
     const auto* leaky = node.as<ops::LeakyRelu>();
     if ((leaky != nullptr && leaky->alpha > 0) || name == "gelu" || (name == "hardSwish" && x.scale() < 64 * scale))
       return finish(node.operation, operands);
-    if (name == "sigmoid" && scale > 0x1p-9F) return by_way_of(ops::per_tensor(0x1p-8F, -128), node.operation, x);
-    if (name == "tanh" && scale > 0x1p-8F) return by_way_of(ops::per_tensor(0x1p-7F, 0), node.operation, x);
+    // The steps of these two are fixed, so a much finer result takes a table.
+    if (name == "sigmoid" && scale > 0.75F / 256) return by_way_of(ops::per_tensor(0x1p-8F, -128), node.operation, x);
+    if (name == "tanh" && scale > 0.75F / 128) return by_way_of(ops::per_tensor(0x1p-7F, 0), node.operation, x);
     const auto* line = node.as<ops::HardSigmoid>();
     return line != nullptr && line->alpha > 0 ? hard_sigmoid(x, *line) : Value();
   }

@@ -62,7 +62,7 @@ std::optional<ops::QuantizedValue> as_centred(Value value) {
   if (!zero || !bytes || !passes::byte_types.contains(bytes.type()) ||
       Scalar::from_real(bytes.type(), *zero).real() != *zero)
     return std::nullopt;
-  return ops::QuantizedValue{bytes, ops::per_tensor(1, static_cast<int64_t>(*zero))};
+  return ops::QuantizedValue{bytes, ops::per_tensor(1.0F, static_cast<int64_t>(*zero))};
 }
 
 Factors times(Factors factors, double by) {
@@ -200,7 +200,8 @@ Value as_dense_layer(Value value, const ir::Uses&) {
   if (gemm == nullptr || gemm->alpha != 1 || gemm->beta != 1) return {};
   Value bias = value.operand(2);
   if (gemm->b_transpose && !gemm->a_transpose && (!bias || same(bias.shape(), {value.size(1)}))) return {};
-  if (bias && !(bias = per_channel(bias, value.shape(), 1))) return {};
+  if (bias) bias = per_channel(bias, value.shape(), 1);
+  if (value.operand(2) && !bias) return {};
   const auto turned = [](Value x, bool turns) { return turns ? transpose(x, {1, 0}) : x; };
   return ir::apply(ops::Gemm{.b_transpose = true},
                    {turned(value.operand(0), gemm->a_transpose), turned(value.operand(1), !gemm->b_transpose), bias});

@@ -73,11 +73,11 @@ Value expand_argmax_of(Value value, const ir::Uses&) {
   const Value x = view(value.operand(0), reduce->map, loops);
   // A short integer and its position fit one int32, of which the extreme has both.
   if (integer_types.contains(x.type()) && bit_width(x.type()) <= 16 && (count > 0 && count <= 1 << 15).is_certain()) {
-    const double last = reduce->combiner == ir::Combiner::max ? 32767 : 0;
-    const Value keys = cast(x, int32) * 32768.0 + broadcast(map(ScalarOp::bit_xor, {positions, last}), loops, reduced);
-    return cast(
-        map(ScalarOp::bit_xor, {map(ScalarOp::bit_and, {ir::reduce(reduce->combiner, keys, reduced), 32767.0}), last}),
-        int64);
+    const auto ranked = [&](Value place) { return reduce->combiner == ir::Combiner::max ? 32767.0 - place : place; };
+    const double lowest = Scalar::lowest(x.type()).real();
+    const Value keys = (cast(x, int32) - lowest) * 32768.0 + broadcast(ranked(positions), loops, reduced);
+    const Value best = ir::reduce(reduce->combiner, keys, reduced);
+    return cast(ranked(best - best / 32768.0 * 32768.0), int64);
   }
   Value wins = map(ScalarOp::equal, {x, broadcast(ir::reduce(reduce->combiner, x, reduced), loops, kept)});
   if (is_float(x.type())) wins = map(ScalarOp::bit_or, {wins, map(ScalarOp::not_equal, {x, x})});

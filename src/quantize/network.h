@@ -33,7 +33,7 @@ class Network {
   const std::vector<const ir::Node*>& nodes() const { return nodes_; }
 
   // Gives the outputs of a second network. `replace` sees each node with its new operands, and gives its new results.
-  using Replace = FunctionRef<std::vector<ir::Value>(const ir::Node&, std::vector<ir::Value> operands)>;
+  using Replace = FunctionRef<std::vector<ir::Value>(const ir::Node&, const std::vector<ir::Value>& operands)>;
   std::vector<ir::Value> rebuild(Replace replace);
 
   onnx::Encoded encode(ir::Operands results, std::vector<std::string> names, const onnx::EncodingOptions& options);

@@ -85,10 +85,14 @@ static void test_data_type(RustnnDataType type, uintptr_t length) {
   RustnnDataType reported = -1;
   EACH_NULL_THEN_OK(2, rustnn_operand_descriptor_create(type, P(0, shape), 1, P(1, &descriptor)));
   FAILS(Error, rustnn_graph_builder_constant(builder, descriptor, data, length + 1, &constant));
-  EACH_NULL_THEN_OK(
-      4, rustnn_graph_builder_constant(P(0, builder), P(1, descriptor), P(2, data), length, P(3, &constant)));
-  EACH_NULL_THEN_OK(3, rustnn_graph_builder_operand_data_type(P(0, builder), P(1, constant), P(2, &reported)));
-  CHECK(reported == type);
+  if (type > RustnnDataType_Uint4) {  // WebNN has no such operands.
+    FAILS(Error, rustnn_graph_builder_constant(builder, descriptor, data, length, &constant));
+  } else {
+    EACH_NULL_THEN_OK(
+        4, rustnn_graph_builder_constant(P(0, builder), P(1, descriptor), P(2, data), length, P(3, &constant)));
+    EACH_NULL_THEN_OK(3, rustnn_graph_builder_operand_data_type(P(0, builder), P(1, constant), P(2, &reported)));
+    CHECK(reported == type);
+  }
 
   RustnnTensorDescriptor* usage = NULL;
   RustnnTensor* made = NULL;

@@ -64,7 +64,7 @@ void test_methods() {
   CHECK(text.find("= softmax(x, axis=1") != std::string::npos &&
         text.find("[y] = cumulativeSum(") != std::string::npos);
   CHECK(builder.webnnText({{"y", &y}, {"z", &y}}).find("outputs { y; z; }") != std::string::npos);
-  CHECK(throws("\"two words\"", [&] { builder.webnnText({{"two words", &y}}); }));
+  CHECK(builder.webnnText({{"two words", &y}}).find("two_words \"two words\"") != std::string::npos);
   CHECK(throws("operand must not be null", [&] { builder.webnnText({{"y", nullptr}}); }));
   CHECK(throws("uncompiled", [&] { builder.build({{"y", &y}}); }));
   CHECK(throws("builder must not be null", [&] { builder.relu(x); }));

@@ -30,7 +30,8 @@ Model through_onnx(ir::Graph& graph, const exporter::Interface& interface) {
 }
 
 Model through_tosa(ir::Graph& graph, const exporter::Interface& interface) {
-  return Model::load(tosa::encode(graph, interface));
+  exporter::IntegerExport integers;
+  return Model::load(tosa::encode(graph, interface, integers));
 }
 
 Model through_webnn(ir::Graph& graph, const exporter::Interface& interface) {

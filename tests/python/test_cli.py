@@ -85,7 +85,11 @@ def test_wrong_usage(command, cause):
         ("run absent.onnx", "absent.onnx: cannot open: No such file or directory"),
         ("bench half.onnx", "half.onnx: the file is cut short: it begins as an ONNX model, but ends after 40 bytes"),
         ("run page.onnx", "page.onnx: expected an ONNX model, but found an HTML or XML page"),
-        ("run x.npy", 'x.npy: expected a model whose name ends in .onnx, .tosa, .webnn or .json, but found ".npy"'),
+        (
+            "run x.npy",
+            "x.npy: expected a model whose name ends in .onnx, .tflite, .tosa, .mlir, .webnn or .json, "
+            'but found ".npy"',
+        ),
         ("run own.onnx", 'own.onnx: found the unsupported operator "my.Op" (1 node); expected only those listed in'),
         ("run pair.onnx -i a=x.npy", 'missing input "b" (float32[n,3])'),
         (

@@ -159,6 +159,19 @@ def test_integer_ports_need_a_quantised_model_and_an_integer_format(tmp_path):
     assert ".tflite" in refusal_of("convert", source, tmp_path / "model.onnx", "--integer-io")
 
 
+def test_a_computed_scale_keeps_the_convolution_in_integers(tmp_path):
+    source = save(
+        tmp_path / "float.onnx",
+        model_of(f"({IMAGE}) => (float[1,6,6,6] y) {{ y = Conv(x, w) }}", w=weights(6, 4, 3, 3)),
+    )
+    weftnn.quantize(source, tmp_path / "int8.onnx", dynamic=True)
+    output_of("convert", tmp_path / "int8.onnx", tmp_path / "model.tosa")
+    assert "int8 gemm" in output_of("inspect", tmp_path / "model.tosa", "--plan")
+    inputs = samples_for(source)[0]
+    expected = oracle(tmp_path / "int8.onnx")(inputs)
+    assert_alike(run(weftnn.load(tmp_path / "model.tosa"), inputs.values()), expected.values(), share=2e-3)
+
+
 def published(name, build_dir):
     if name == "mnist":
         if not SHARED.exists():

@@ -252,7 +252,7 @@ def test_a_path_that_names_no_model(tmp_path):
     assert_refused(tmp_path, "is a folder, not a file")
     assert_refused(
         save(tmp_path / "model.pt", shift()),
-        'expected a model whose name ends in .onnx, .tosa, .webnn or .json, but found ".pt"',
+        'expected a model whose name ends in .onnx, .tflite, .tosa, .mlir, .webnn or .json, but found ".pt"',
     )
 
 

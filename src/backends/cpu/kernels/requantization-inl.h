@@ -255,7 +255,8 @@ inline HWY_NOINLINE bool requantize_joined_rows(Requantization block) {
 }
 
 inline void requantize(const Requantization& block) {
-  if (block.columns > 0 && block.columns < lanes && block.rows >= lanes && requantize_joined_rows(block)) return;
+  const bool has_short_rows = block.columns != 0 && block.columns < lanes && block.rows >= lanes;
+  if (has_short_rows && requantize_joined_rows(block)) return;
   ByteLookup lookup;
   if (block.table != nullptr) lookup.load_from(block.table);
   const ByteLookup* table = block.table != nullptr ? &lookup : nullptr;

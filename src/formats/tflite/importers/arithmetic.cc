@@ -140,7 +140,7 @@ Results bitcast(const Call& call) {
 ops::Reduce reduction_of(const Call& call, ops::Reduction kind) {
   Axes axes = call.input(0).rank() > 0 ? call.axes(1, call.input(0).rank()) : Axes();
   std::ranges::sort(axes);
-  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
+  axes.erase(std::ranges::unique(axes).begin(), axes.end());
   return {kind, axes, call.fields<wire::ReduceFieldsT>().keeps_rank};
 }
 

@@ -143,7 +143,8 @@ Results strided_slice(const Call& call) {
 ops::Pad border_of(const Shape& amounts, int rank, int first_axis = 0) {
   ops::Pad border{Shape(rank), Shape(rank)};
   const size_t axes = amounts.size() / 2;
-  check(amounts.size() % 2 == 0 && (first_axis > 0 ? first_axis + axes <= size_t(rank) : axes == size_t(rank)),
+  check(amounts.size() % 2 == 0 &&
+            (first_axis > 0 ? std::cmp_less_equal(first_axis + axes, rank) : std::cmp_equal(axes, rank)),
         "{} are not two amounts for each axis", amounts);
   for (size_t entry = 0; entry < amounts.size(); ++entry) {
     check(amounts[entry] >= 0, "the amounts are {}, but none may be negative", amounts);
@@ -250,10 +251,10 @@ Results broadcast_shape(const Call& call) {
 }  // namespace
 
 Family shaping_importers() {
-  const auto with_sizes = []<class Op>(Op) {
+  const auto with_sizes = []<class Op>(const Op&) {
     return [](const Call& call) { return ir::apply(Op{call.sizes(1)}, {call.input(0)}); };
   };
-  const auto with_axes = []<class Op>(Op, int new_axes = 0) {
+  const auto with_axes = []<class Op>(const Op&, int new_axes = 0) {
     return
         [=](const Call& call) { return ir::apply(Op{call.axes(1, call.input(0).rank() + new_axes)}, {call.input(0)}); };
   };

@@ -88,17 +88,26 @@ struct AttributePrinter {
   std::string operator()(std::span<const std::byte> bytes) const {
     return print_string({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   }
-  std::string operator()(const Axes& axes) const { return format("array<i32{}{}>", axes.size() > 0 ? ": " : "", join(axes, ", ")); }
+  std::string operator()(const Axes& axes) const {
+    return format("array<i32{}{}>", axes.size() > 0 ? ": " : "", join(axes, ", "));
+  }
   template <size_t count>
-  std::string operator()(const std::array<int32_t, count>& list) const { return format("array<i64: {}>", join(list, ", ")); }
+  std::string operator()(const std::array<int32_t, count>& list) const {
+    return format("array<i64: {}>", join(list, ", "));
+  }
   std::string operator()(ResizeMode mode) const { return format("#tosa.resize_mode<{}>", upper_case(to_string(mode))); }
-  std::string operator()(NanPropagationMode mode) const { return format("#tosa.nan_mode<{}>", upper_case(to_string(mode))); }
-  std::string operator()(RoundingMode mode) const { return format("#tosa.rounding_mode<{}>", upper_case(to_string(mode))); }
+  std::string operator()(NanPropagationMode mode) const {
+    return format("#tosa.nan_mode<{}>", upper_case(to_string(mode)));
+  }
+  std::string operator()(RoundingMode mode) const {
+    return format("#tosa.rounding_mode<{}>", upper_case(to_string(mode)));
+  }
 };
 
 }  // namespace
 
-OpAttributes parse_attributes(const Syntax& syntax, const Operation& stated, Op op, DType operand, std::deque<std::string>& strings) {
+OpAttributes parse_attributes(const Syntax& syntax, const Operation& stated, Op op, DType operand,
+                              std::deque<std::string>& strings) {
   OpAttributes attributes = default_attributes(op);
   std::set<std::string_view> known;
   if (op == Op::CONST || op == Op::CONST_SHAPE) known = {"values"};

@@ -11,7 +11,8 @@ namespace weft::tosa::text {
 
 // `operand` is the type of the first input, which CLAMP's bounds have. `strings` keeps what the result points to.
 // The names of regions are left to the caller.
-OpAttributes parse_attributes(const Syntax& syntax, const Operation& stated, Op op, DType operand, std::deque<std::string>& strings);
+OpAttributes parse_attributes(const Syntax& syntax, const Operation& stated, Op op, DType operand,
+                              std::deque<std::string>& strings);
 // `axis = 1 : i32, nan_mode = #tosa.nan_mode<IGNORE>`
 std::string print_attributes(const OpAttributes& attributes, DType operand);
 

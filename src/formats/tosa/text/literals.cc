@@ -72,7 +72,9 @@ struct Elements {
     }
     digits.remove_prefix(start);
     const uint64_t length = digits.size() / 2;
-    const auto byte = [&](size_t at) { return static_cast<uint64_t>(hex_digit(digits[2 * at]) * 16 + hex_digit(digits[2 * at + 1])); };
+    const auto byte = [&](size_t at) {
+      return static_cast<uint64_t>(hex_digit(digits[2 * at]) * 16 + hex_digit(digits[2 * at + 1]));
+    };
     const auto element = [&](int64_t index) {
       uint64_t bits = 0;
       for (size_t at = 0; at < width; ++at) bits |= byte(index * width + at) << (8 * at);
@@ -87,13 +89,15 @@ struct Elements {
     } else if (!is_resource && length == width) {
       fill(element(0));
     } else {
-      place.refuse("the data have {} bytes, but {} elements of {} take {}", length, count, element_name(type), count * width);
+      place.refuse("the data have {} bytes, but {} elements of {} take {}", length, count, element_name(type),
+                   count * width);
     }
   }
 };
 
 Type literal_type(const Syntax& syntax, Scanner in) {
-  if (!in.accept_word("dense") && !in.accept_word("dense_resource")) in.refuse_next("dense<...> or dense_resource<...>");
+  if (!in.accept_word("dense") && !in.accept_word("dense_resource"))
+    in.refuse_next("dense<...> or dense_resource<...>");
   if (in.next() != '<') in.refuse_next("'<'");
   in.skip_brackets();
   in.expect(":");
@@ -133,7 +137,9 @@ Memory Literal::read() const {
   if (is_resource) {
     const std::string name = in.name();
     const Scanner* data = syntax_.resource(name);
-    if (data == nullptr) start_.refuse("the file lacks the resource {}; it may have been printed without its large constants", quote(name));
+    if (data == nullptr)
+      start_.refuse("the file lacks the resource {}; it may have been printed without its large constants",
+                    quote(name));
     elements.read_hex(*data, true);
   } else if (in.next() == '"') {
     elements.read_hex(in, false);
@@ -162,12 +168,14 @@ Quantization read_quantization(const Type& type) {
     if (!parse_number(in.next_word(), scale)) in.refuse_next("a scale");
     in.word("a scale");
     result.scales.push_back(static_cast<float>(Scalar::from_real(float32, scale).real()));
-    result.zero_points.push_back(in.accept(":") ? in.integer(std::numeric_limits<int32_t>::min(), std::numeric_limits<int32_t>::max()) : 0);
+    result.zero_points.push_back(
+        in.accept(":") ? in.integer(std::numeric_limits<int32_t>::min(), std::numeric_limits<int32_t>::max()) : 0);
   };
   if (has_axis) {
     in.expect("{");
     in.list("}", pair);
-    if (std::ssize(result.scales) != type.shape[result.axis]) type.place.refuse("there must be a scale for each position along axis {}", result.axis);
+    if (std::ssize(result.scales) != type.shape[result.axis])
+      type.place.refuse("there must be a scale for each position along axis {}", result.axis);
   } else {
     pair();
   }

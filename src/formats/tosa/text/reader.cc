@@ -33,22 +33,28 @@ Scanner attribute_of(const Operation& stated, std::string_view name) {
 }
 
 void expect_type(const Type& stated, const Type& known, std::string_view of) {
-  const auto parts = [](const Type& type) { return std::tie(type.element, type.shape, type.is_int64, type.is_unranked); };
-  if (parts(stated) != parts(known)) stated.place.refuse("this is not the type of {}, which is {}{}", of, known.element, known.shape);
+  const auto parts = [](const Type& type) {
+    return std::tie(type.element, type.shape, type.is_int64, type.is_unranked);
+  };
+  if (parts(stated) != parts(known))
+    stated.place.refuse("this is not the type of {}, which is {}{}", of, known.element, known.shape);
 }
 
 // A File's integers are signed and at most 48 bits. Other types may stand only where that gives the same result.
 void check_stand_ins(const Operation& stated, const Operator& call) {
   const Family family = signature_of(call.op).family;
   const bool only_moves = family == Family::movement || family == Family::indexing || family == Family::constant ||
-                          family == Family::variable || (family == Family::control && call.op != Op::CUSTOM) || call.op == Op::IDENTITY;
+                          family == Family::variable || (family == Family::control && call.op != Op::CUSTOM) ||
+                          call.op == Op::IDENTITY;
   const auto* rescale = std::get_if<kind::Rescale>(&call.attributes);
   for (const bool is_result : {false, true}) {
     const std::vector<Type>& types = is_result ? stated.result_types : stated.operand_types;
     for (const Type& type : types) {
-      const bool is_flagged = rescale != nullptr && (&type != types.data() || (is_result ? rescale->output_unsigned : rescale->input_unsigned));
+      const bool is_flagged = rescale != nullptr && (&type != types.data() ||
+                                                     (is_result ? rescale->output_unsigned : rescale->input_unsigned));
       if (type.is_unsigned && !only_moves && !is_flagged)
-        type.place.decline("{} would take this unsigned type as signed; only a tosa.rescale that says so converts one", stated.name);
+        type.place.decline("{} would take this unsigned type as signed; only a tosa.rescale that says so converts one",
+                           stated.name);
       if (type.is_int64 && !only_moves && call.op != (is_result ? Op::ARGMAX : Op::CAST))
         type.place.decline("TOSA 1.0 has no i64; weft reads it only as what tosa.argmax gives");
     }
@@ -57,13 +63,16 @@ void check_stand_ins(const Operation& stated, const Operator& call) {
 
 class ModuleReader {
  public:
-  ModuleReader(std::string_view source, std::string_view origin) : source_(source), start_(source, origin), syntax_(start_) {
-    for (size_t at = source.find('\n'); at != std::string_view::npos; at = source.find('\n', at + 1)) line_starts_.push_back(at + 1);
+  ModuleReader(std::string_view source, std::string_view origin)
+      : source_(source), start_(source, origin), syntax_(start_) {
+    for (size_t at = source.find('\n'); at != std::string_view::npos; at = source.find('\n', at + 1))
+      line_starts_.push_back(at + 1);
   }
 
   std::unique_ptr<const Module> read() && {
     const Operation& function = entry_function();
-    if (function.regions.size() != 1 || function.regions[0].operations.empty()) function.place.refuse("the function has no body");
+    if (function.regions.size() != 1 || function.regions[0].operations.empty())
+      function.place.refuse("the function has no body");
     const Scope& scope = function.regions[0];
     input_names_ = port_names(function, true, scope.arguments.size());
     output_names_ = port_names(function, false, scope.operations.back().operands.size());
@@ -118,8 +127,10 @@ class ModuleReader {
       if (const auto list = lists.find(of_inputs ? "inputs" : "outputs"); list != lists.end()) {
         names.emplace_back();
         for (const char c : Scanner(list->second).string()) {
-          if (c != ',') names.back() += c;
-          else if (names.size() <= count) names.emplace_back();
+          if (c != ',')
+            names.back() += c;
+          else if (names.size() <= count)
+            names.emplace_back();
         }
       }
     }
@@ -127,7 +138,8 @@ class ModuleReader {
     const std::vector<Attributes>& each = of_inputs ? function.argument_attributes : function.result_attributes;
     std::vector<std::string_view> kept;
     for (size_t index = 0; index < count; ++index) {
-      if (index < each.size() && each[index].contains("tosa.tensor_name")) names[index] = Scanner(each[index].at("tosa.tensor_name")).string();
+      if (index < each.size() && each[index].contains("tosa.tensor_name"))
+        names[index] = Scanner(each[index].at("tosa.tensor_name")).string();
       if (names[index].empty()) names[index] = format("{}_{}", of_inputs ? "input" : "output", index);
       names_.reserve(names[index]);
       kept.push_back(keep(names[index]));
@@ -160,10 +172,12 @@ class ModuleReader {
       Type generic = syntax_.type(element);
       const Literal sizes(syntax_, attribute_of(stated, "var_shape"));
       const std::span<const std::byte> data = data_of(sizes);
-      if (sizes.type().element != DType::shape || data.size() > 8 * Axes::capacity) sizes.type().place.refuse("expected a shape");
+      if (sizes.type().element != DType::shape || data.size() > 8 * Axes::capacity)
+        sizes.type().place.refuse("expected a shape");
       for (size_t axis = 0; axis < data.size() / 8; ++axis) {
         const int64_t size = load_element(DType::shape, data, static_cast<int64_t>(axis)).integer();
-        if (!std::in_range<int32_t>(size)) sizes.type().place.refuse("a variable's sizes must be known, and below 2^31");
+        if (!std::in_range<int32_t>(size))
+          sizes.type().place.refuse("a variable's sizes must be known, and below 2^31");
         generic.shape.push_back(static_cast<int32_t>(size));
       }
       return generic;
@@ -173,7 +187,8 @@ class ModuleReader {
     Tensor tensor = tensor_of(keep(names_.take(name)), type);
     tensor.is_variable = true;
     if (initial) tensor.data = data_of(*initial);
-    if (!variables_.emplace(name, Variable{tensor, type}).second) stated.place.refuse("the variable {} is declared twice", quote(name));
+    if (!variables_.emplace(name, Variable{tensor, type}).second)
+      stated.place.refuse("the variable {} is declared twice", quote(name));
   }
 
   std::string_view use_variable(const Operation& stated, const std::vector<Type>& types, Frame& frame) {
@@ -197,18 +212,24 @@ class ModuleReader {
   }
 
   // It takes the name of the input or output that it is, or else its own.
-  std::string_view define(const ValueName& value, int64_t number, const Type& type, Frame& frame, std::span<const std::byte> data = {}) {
+  std::string_view define(const ValueName& value, int64_t number, const Type& type, Frame& frame,
+                          std::span<const std::byte> data = {}) {
     const Key key{value.name, number};
     const auto port = frame.outer == nullptr ? ports_.find(key) : ports_.end();
-    const std::string_view name = port != ports_.end() ? port->second : keep(names_.take(number > 0 ? format("{}#{}", value.name, number) : std::string(value.name)));
-    if (!frame.values.emplace(key, Definition{name, &type}).second) value.place.refuse("{} is defined twice", value.name);
+    const std::string_view name =
+        port != ports_.end()
+            ? port->second
+            : keep(names_.take(number > 0 ? format("{}#{}", value.name, number) : std::string(value.name)));
+    if (!frame.values.emplace(key, Definition{name, &type}).second)
+      value.place.refuse("{} is defined twice", value.name);
     declare(name, type, data, frame.block);
     return name;
   }
 
   static std::vector<std::string_view> operands_of(const Operation& stated, const Frame& frame) {
     if (stated.operands.size() != stated.operand_types.size())
-      stated.place.refuse("{} has {} operands, but types for {}", stated.name, stated.operands.size(), stated.operand_types.size());
+      stated.place.refuse("{} has {} operands, but types for {}", stated.name, stated.operands.size(),
+                          stated.operand_types.size());
     std::vector<std::string_view> names;
     for (const ValueName& use : stated.operands) {
       const Key key{use.name, use.number};
@@ -230,9 +251,12 @@ class ModuleReader {
   void add_operator(const Operation& stated, Frame& frame) {
     if (stated.name == "tosa.variable") return declare_variable(stated);
     check_limit(&Limits::nodes, ++operators_);
-    Operator call{.op = operator_of(stated), .inputs = operands_of(stated, frame), .location = location_of(stated.place)};
+    Operator call{
+        .op = operator_of(stated), .inputs = operands_of(stated, frame), .location = location_of(stated.place)};
     if (call.op == Op::CLAMP && call.inputs.empty()) stated.place.refuse("{} has no operand", stated.name);
-    call.attributes = parse_attributes(syntax_, stated, call.op, call.inputs.empty() ? DType::unknown : stated.operand_types[0].element, module_->strings);
+    call.attributes =
+        parse_attributes(syntax_, stated, call.op,
+                         call.inputs.empty() ? DType::unknown : stated.operand_types[0].element, module_->strings);
     check_stand_ins(stated, call);
 
     const size_t regions = call.op == Op::COND_IF || call.op == Op::WHILE_LOOP ? 2 : 0;
@@ -240,13 +264,15 @@ class ModuleReader {
     size_t next_region = 0;
     for_each_attribute(call.attributes, [&]<class Member>(std::string_view name, Member& member) {
       if constexpr (std::is_same_v<Member, std::string_view>) {
-        if (names_region(name)) member = add_region(stated.regions[next_region++], format("{}_{}", name, regions_.size()), &frame);
+        if (names_region(name))
+          member = add_region(stated.regions[next_region++], format("{}_{}", name, regions_.size()), &frame);
       }
     });
 
     int64_t named = 0;
     for (const ValueName& result : stated.results) named += result.number;
-    if (named != std::ssize(stated.result_types)) stated.place.refuse("{} has {} results, but names for {}", stated.name, stated.result_types.size(), named);
+    if (named != std::ssize(stated.result_types))
+      stated.place.refuse("{} has {} results, but names for {}", stated.name, stated.result_types.size(), named);
     std::span<const std::byte> data;
     if (call.op == Op::CONST || call.op == Op::CONST_SHAPE) {
       const Literal literal(syntax_, attribute_of(stated, "values"));
@@ -259,7 +285,8 @@ class ModuleReader {
     }
     if (call.op == Op::VARIABLE_READ) call.inputs.push_back(use_variable(stated, stated.result_types, frame));
     if (call.op == Op::VARIABLE_WRITE) call.outputs.push_back(use_variable(stated, stated.operand_types, frame));
-    if (call.op == Op::CAST && named == 1 && call.inputs.size() == 1 && stated.operand_types[0].is_int64 && stated.result_types[0].element == DType::int32) {
+    if (call.op == Op::CAST && named == 1 && call.inputs.size() == 1 && stated.operand_types[0].is_int64 &&
+        stated.result_types[0].element == DType::int32) {
       call.op = Op::IDENTITY;
       call.attributes = kind::Empty{call.op};
     }
@@ -274,7 +301,8 @@ class ModuleReader {
       // Through an alias, a short type may stand for many scales.
       const Quantization& read = module_->quantization[key] = read_quantization(type);
       scales_ += read.scales.size();
-      if (scales_ > source_.size()) type.place.decline("the inputs and outputs have more scales than the file has bytes");
+      if (scales_ > source_.size())
+        type.place.decline("the inputs and outputs have more scales than the file has bytes");
     }
   }
 
@@ -284,12 +312,16 @@ class ModuleReader {
     Frame frame{outer, regions_.emplace_back(Region{kept, {Block{kept}}}).blocks[0]};
     const std::string_view terminator = is_entry ? "func.return" : "tosa.yield";
     if (scope.operations.empty() || scope.operations.back().name != terminator)
-      (scope.operations.empty() ? start_ : scope.operations.back().place).refuse("the region {} must end with {}", quote(kept), terminator);
+      (scope.operations.empty() ? start_ : scope.operations.back().place)
+          .refuse("the region {} must end with {}", quote(kept), terminator);
     const Operation& last = scope.operations.back();
-    if (scope.arguments.size() != scope.argument_types.size()) last.place.refuse("each of the region's arguments must have one type");
+    if (scope.arguments.size() != scope.argument_types.size())
+      last.place.refuse("each of the region's arguments must have one type");
     if (is_entry) {
-      for (size_t index = 0; index < scope.arguments.size(); ++index) ports_.emplace(Key{scope.arguments[index].name, 0}, input_names_[index]);
-      for (size_t index = 0; index < last.operands.size(); ++index) ports_.emplace(Key{last.operands[index].name, last.operands[index].number}, output_names_[index]);
+      for (size_t index = 0; index < scope.arguments.size(); ++index)
+        ports_.emplace(Key{scope.arguments[index].name, 0}, input_names_[index]);
+      for (size_t index = 0; index < last.operands.size(); ++index)
+        ports_.emplace(Key{last.operands[index].name, last.operands[index].number}, output_names_[index]);
     }
     for (size_t index = 0; index < scope.arguments.size(); ++index) {
       const Type& type = scope.argument_types[index];
@@ -297,7 +329,8 @@ class ModuleReader {
       if (is_entry && type.is_int64) type.place.decline("TOSA 1.0 has no inputs of i64");
       if (is_entry) describe_port(input_names_[index], type);
     }
-    for (const Operation& stated : std::span(scope.operations).first(scope.operations.size() - 1)) add_operator(stated, frame);
+    for (const Operation& stated : std::span(scope.operations).first(scope.operations.size() - 1))
+      add_operator(stated, frame);
     frame.block.outputs = operands_of(last, frame);
     for (size_t index = 0; is_entry && index < last.operands.size(); ++index) {
       const std::string_view port = output_names_[index];
@@ -305,7 +338,8 @@ class ModuleReader {
       const std::string_view value = std::exchange(frame.block.outputs[index], port);
       if (value == port) continue;
       declare(port, last.operand_types[index], {}, frame.block);
-      frame.block.operators.push_back({Op::IDENTITY, kind::Empty{Op::IDENTITY}, {value}, {port}, location_of(last.place)});
+      frame.block.operators.push_back(
+          {Op::IDENTITY, kind::Empty{Op::IDENTITY}, {value}, {port}, location_of(last.place)});
     }
     return kept;
   }

@@ -9,14 +9,17 @@ namespace weft::tosa::text {
 namespace {
 
 bool is_among(char c, std::string_view set) { return set.find(c) != std::string_view::npos; }
-bool continues_word(char c) { return (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || is_among(c, "_$.-+"); }
+bool continues_word(char c) {
+  return (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || is_among(c, "_$.-+");
+}
 
 }  // namespace
 
 void Scanner::advance(size_t length) {
   constexpr std::string_view blanks = " \t\r\n";
   size_t end = text_.find_first_not_of(blanks, offset_ + length);
-  while (end < text_.size() && text_.substr(end).starts_with("//")) end = text_.find_first_not_of(blanks, text_.find_first_of("\r\n", end));
+  while (end < text_.size() && text_.substr(end).starts_with("//"))
+    end = text_.find_first_not_of(blanks, text_.find_first_of("\r\n", end));
   offset_ = std::min(end, text_.size());
 }
 
@@ -85,7 +88,8 @@ std::string Scanner::name() {
 
 int64_t Scanner::integer(int64_t least, int64_t most) {
   int64_t value = 0;
-  if (!parse_number(next_word(), value) || value < least || value > most) refuse_next(format("an integer from {} to {}", least, most));
+  if (!parse_number(next_word(), value) || value < least || value > most)
+    refuse_next(format("an integer from {} to {}", least, most));
   advance(next_word().size());
   return value;
 }
@@ -131,7 +135,8 @@ void Scanner::refuse_next(std::string_view expected) const {
   std::string_view token = next_word().substr(0, shown);
   if (token.empty()) {  // One character, of any number of bytes.
     token = rest().substr(0, 1);
-    while (token.size() < std::min<size_t>(rest().size(), 4) && (static_cast<unsigned char>(rest()[token.size()]) & 0xc0U) == 0x80)
+    while (token.size() < std::min<size_t>(rest().size(), 4) &&
+           (static_cast<unsigned char>(rest()[token.size()]) & 0xc0U) == 0x80)
       token = rest().substr(0, token.size() + 1);
   }
   refuse("expected {}, but found {}", expected, at_end() ? "the end of the file" : quote(token));

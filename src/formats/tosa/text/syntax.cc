@@ -179,10 +179,12 @@ class Syntax::Reader {
     op.name = is_generic ? in_.string() : std::string(in_.word("an operation"));
     if (op.name == "module") op.name = "builtin.module";
     if (op.name == "return") op.name = "func.return";
-    if (op.name != "builtin.module" && op.name != "func.func" && op.name != "func.return" && !op.name.starts_with("tosa.")) {
+    if (op.name != "builtin.module" && op.name != "func.func" && op.name != "func.return" &&
+        !op.name.starts_with("tosa.")) {
       const size_t dot = op.name.find('.');
       if (dot == std::string::npos) op.place.refuse_next("an operation");
-      op.place.decline("{} is of the dialect {}, and weft reads only TOSA's operators", quote(op.name), quote(op.name.substr(0, dot)));
+      op.place.decline("{} is of the dialect {}, and weft reads only TOSA's operators", quote(op.name),
+                       quote(op.name.substr(0, dot)));
     }
     if (is_generic) {
       generic_form(op, depth);
@@ -205,7 +207,8 @@ class Syntax::Reader {
     attributes(op);
     in_.expect(":");
     function_type(op);
-    for (const auto& [key, list] : {std::pair("arg_attrs", &op.argument_attributes), std::pair("res_attrs", &op.result_attributes)}) {
+    for (const auto& [key, list] :
+         {std::pair("arg_attrs", &op.argument_attributes), std::pair("res_attrs", &op.result_attributes)}) {
       const auto found = op.attributes.find(key);
       if (found == op.attributes.end()) continue;
       Scanner at = found->second;
@@ -238,7 +241,8 @@ class Syntax::Reader {
       const std::string_view key = in_.word("an attribute");
       const bool is_mode = in_.accept("<");
       if (!is_mode && !in_.accept("(")) place.refuse_next("an attribute or ':'");
-      if (!op.attributes.emplace(key, syntax_.value(in_)).second) place.refuse("the attribute {} is given twice", quote(key));
+      if (!op.attributes.emplace(key, syntax_.value(in_)).second)
+        place.refuse("the attribute {} is given twice", quote(key));
       in_.expect(is_mode ? ">" : ")");
     }
     attributes(op);
@@ -339,7 +343,8 @@ Attributes Syntax::dictionary(Scanner& in) const {
   in.list("}", [&] {
     const Scanner place = in;
     const std::string key = in.name();
-    if (!found.emplace(key, in.accept("=") ? value(in) : in).second) place.refuse("the attribute {} is given twice", quote(key));
+    if (!found.emplace(key, in.accept("=") ? value(in) : in).second)
+      place.refuse("the attribute {} is given twice", quote(key));
   });
   return found;
 }

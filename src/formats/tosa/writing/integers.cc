@@ -123,7 +123,7 @@ Handle rescale(Emitter& out, const Node& node) {
   // Rounding twice is an extension, and makes a difference only above a shift of 31.
   const Value longest = reduce(ir::Combiner::max, node.operands[2], ops::axis_range(0, node.operands[2].rank()));
   const bool rounds_twice = op.rounds_twice && exporter::fold(longest).element(0).integer() > 31;
-  const Handle y = out.apply(
+  Handle y = out.apply(
       kind::Rescale{true, rounds_twice ? RoundingMode::double_round : RoundingMode::single_round, per_channel},
       {x, factors(node.operands[1], int32), factors(node.operands[2], int8), zero_point(out, x.type, op.input_zero),
        zero_point(out, op.type, op.output_zero)},
@@ -154,9 +154,8 @@ Handle resize(Emitter& out, const Node& node) {
     offsets.push_back((op.has_half_pixels ? d / 2 : 0) - back);
     borders.push_back((shape[axis] - 1) * d + offsets.back() - (image.shape[axis] - 1) * n);
   }
-  const Handle y =
-      out.apply(kind::Resize{blends ? ResizeMode::bilinear : ResizeMode::nearest},
-                {image, out.list(ratios), out.list(offsets), out.list(borders)}, blends ? int32 : int8, shape);
+  Handle y = out.apply(kind::Resize{blends ? ResizeMode::bilinear : ResizeMode::nearest},
+                       {image, out.list(ratios), out.list(offsets), out.list(borders)}, blends ? int32 : int8, shape);
   if (!blends) return y;
   const ops::FixedPoint share = ops::FixedPoint::of(1.0 / static_cast<double>(ratios[0] * ratios[2]));
   return out.apply(
