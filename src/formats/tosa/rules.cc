@@ -243,7 +243,7 @@ Integers indexed_shape(const Call& call) {
   const Symbol& values = call.input(0);
   const Symbol& indices = call.input(1);
   expect_equal(indices, 0, values, 0);
-  const Integers selection{values.shape[0], indices.shape[1], values.shape[2]};
+  Integers selection{values.shape[0], indices.shape[1], values.shape[2]};
   if (call.op == Op::GATHER) return selection;
   require(call.input(2).shape == selection, "input {} must have the shape {}", call.input(2), selection);
   return values.shape;

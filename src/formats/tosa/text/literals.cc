@@ -73,7 +73,7 @@ struct Elements {
     digits.remove_prefix(start);
     const uint64_t length = digits.size() / 2;
     const auto byte = [&](size_t at) {
-      return static_cast<uint64_t>(hex_digit(digits[2 * at]) * 16 + hex_digit(digits[2 * at + 1]));
+      return static_cast<uint64_t>(hex_digit(digits[2 * at])) * 16 + hex_digit(digits[2 * at + 1]);
     };
     const auto element = [&](int64_t index) {
       uint64_t bits = 0;

@@ -37,7 +37,7 @@ struct Operation;
 struct Scope {
   std::vector<ValueName> arguments{};
   std::vector<Type> argument_types{};
-  std::vector<Operation> operations{};
+  std::vector<Operation> operations;  // An initializer would need the type to be complete.
 };
 
 struct Operation {
