@@ -9,7 +9,7 @@ import pytest
 from cli_support import output_of, weft
 from onnx_support import SHARED
 from tflite_cases import CASES, WITHIN_A_STEP, draw, ints
-from tflite_support import Graph, assert_alike, packed, run, table, with_signatures
+from tflite_support import Graph, assert_alike, packed, run, table, unpacked, with_signatures
 
 import weftnn
 from bench.tflite.peer import OPTIMISED, REFERENCE, XNNPACK, LiteRt
@@ -141,6 +141,25 @@ def test_damage_is_named(damage, message):
     damage(graph.model)
     with pytest.raises(weftnn.Error, match=message):
         run(weftnn.load(packed(graph.model)), [np.zeros(graph.graph.tensors[0].shape, "float32")])
+
+
+@pytest.mark.parametrize("name", ["UNIQUE-int32", "lstm-float32", "lstm-projection-int8", "lstm-norms", "SVDF-int8"])
+def test_any_input_may_be_missing_or_a_scalar(name):
+    refusals = []
+    for position in range(len(unpacked(CASES[name]()).subgraphs[0].operators[0].inputs)):
+        for is_missing in (False, True):
+            model = unpacked(CASES[name]())
+            graph = model.subgraphs[0]
+            graph.tensors.append(table("Tensor", name="scalar", shape=[]))
+            graph.inputs = [*graph.inputs, len(graph.tensors) - 1]
+            graph.operators[0].inputs = list(graph.operators[0].inputs)
+            graph.operators[0].inputs[position] = -1 if is_missing else graph.inputs[-1]
+            try:
+                weftnn.load(packed(model))
+            except weftnn.Error as error:
+                refusals.append(str(error))
+    assert refusals
+    assert not [each for each in refusals if "internal error" in each]
 
 
 def test_a_subgraph_that_calls_itself_is_refused():

@@ -22,6 +22,9 @@ def table(kind, /, **fields):
     return made
 
 
+unpacked = schema.ModelT.InitFromPackedBuf
+
+
 def packed(model):
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")

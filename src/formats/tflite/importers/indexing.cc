@@ -193,9 +193,9 @@ Results true_coordinates(const Call& call) {
 }
 
 Results unique(const Call& call) {
-  const ops::host::Distinct distinct =
-      ops::host::distinct_rows(reshaped(call.input(0, 1), {call.input(0).size(0), 1}), false);
-  return Values{ops::gather(call.input(0), 0, distinct.firsts), cast(distinct.inverse, call.result_type(1))};
+  const Value x = call.input(0, 1);
+  const ops::host::Distinct distinct = ops::host::distinct_rows(reshaped(x, {x.size(0), 1}), false);
+  return Values{ops::gather(x, 0, distinct.firsts), cast(distinct.inverse, call.result_type(1))};
 }
 
 }  // namespace

@@ -180,7 +180,8 @@ class Lstm {
   static constexpr int norms = 20;
 
   Value vector(int position) const {
-    return reshaped(is_integer_ ? cast(call_.input(position), int32) : call_.real(position), {cells_});
+    const Value stored = call_.input(position);
+    return reshaped(is_integer_ ? cast(stored, int32) : call_.real(position), {cells_});
   }
 
   // As one matrix, with a scale for each row.
@@ -188,7 +189,8 @@ class Lstm {
     Values parts;
     Quantization quantization;
     for (int gate = first_gate_; gate <= output_gate; ++gate) {
-      ops::check_shape({call_.input(first + gate, 2), "a gate's weights"}, {cells_, call_.input(first + gate).size(1)});
+      const Value matrix = call_.input(first + gate, 2);
+      ops::check_shape({matrix, "a gate's weights"}, {cells_, matrix.size(1)});
       const QuantizedValue part = call_.operand(first + gate);
       parts.push_back(part.value);
       if (is_float(part.value.type()) && !is_integer_) continue;
