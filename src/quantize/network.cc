@@ -5,6 +5,7 @@
 #include "base/budget.h"
 #include "base/digest.h"
 #include "base/error.h"
+#include "ir/primitives.h"
 #include "ir/rewrite.h"
 #include "ops/conversion.h"
 #include "ops/convolution.h"
