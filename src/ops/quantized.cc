@@ -195,13 +195,13 @@ std::pair<int64_t, int64_t> Quantized::limits() const {
 
 Value Quantized::in_real_numbers(Operands operands) const {
   const Value real = real_result(*this, operands);
-  return is_float(type) ? real : quantized(real, result, type);
+  return is_float(type) ? cast(real, type) : quantized(real, result, type);
 }
 
 std::vector<Value> Quantized::lower(Operands operands) const {
   if (const Value exact = ReferenceKernel(*this, operands).compute()) return {exact};
   const Value real = real_result(*this, operands);
-  if (is_float(type)) return {real};
+  if (is_float(type)) return {cast(real, type)};
   const Value steps = rounded_away(min(max(real / result.scales[0], -0x1p30), 0x1p30));
   return {saturated(steps + static_cast<double>(result.zero_points[0]), type)};
 }

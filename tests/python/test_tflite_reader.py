@@ -162,6 +162,12 @@ def test_any_input_may_be_missing_or_a_scalar(name):
     assert not [each for each in refusals if "internal error" in each]
 
 
+def test_a_quantised_operator_may_give_float16():
+    graph = Graph()
+    content = graph.finish(graph.op("RELU", [graph.input([2], "int8", 0.5)], graph.tensor([2], "float16")))
+    assert_alike(run(weftnn.load(content), [np.int8([-3, 3])]), [np.float16([0, 1.5])])
+
+
 def test_a_subgraph_that_calls_itself_is_refused():
     graph = Graph()
     content = graph.finish(graph.op("IF", [graph.input([1], "bool")], graph.tensor([1]), "If"))
