@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <new>
@@ -11,6 +12,7 @@
 #include "base/budget.h"
 #include "base/error.h"
 #include "base/pages.h"
+#include "base/workers.h"
 
 namespace weft {
 namespace {
@@ -33,11 +35,19 @@ std::byte* map_aligned(size_t size) {
 
 }  // namespace
 
-void fault_in_small_pages([[maybe_unused]] std::span<std::byte> block) {
+void fault_in_small_pages([[maybe_unused]] std::span<std::byte> block, [[maybe_unused]] Workers* workers) {
 #ifdef MADV_POPULATE_WRITE
   if (block.size() < Memory::huge_page) return;
-  for (const int advice : {MADV_NOHUGEPAGE, MADV_POPULATE_WRITE, MADV_HUGEPAGE})
-    madvise(block.data(), block.size(), advice);
+  madvise(block.data(), block.size(), MADV_NOHUGEPAGE);
+  if (workers == nullptr) {
+    madvise(block.data(), block.size(), MADV_POPULATE_WRITE);
+  } else {
+    constexpr size_t piece = Memory::huge_page / 4;
+    workers->for_each(divide_up(std::ssize(block), piece), [&](int64_t index, int) {
+      madvise(&block[index * piece], std::min(piece, block.size() - index * piece), MADV_POPULATE_WRITE);
+    });
+  }
+  madvise(block.data(), block.size(), MADV_HUGEPAGE);
 #endif
 }
 

@@ -163,7 +163,7 @@ std::optional<Step> pack_for_winograd(PlanBuilder& builder, Contraction contract
   const size_t bytes = winograd_floats(kernels, plan.shape, layout) * sizeof(float);
   const auto fill = [&](const std::byte* first, std::byte* packed) {
     // These are the largest weights, and each is used too many times for the size of its page to matter.
-    fault_in_small_pages({packed, bytes});
+    fault_in_small_pages({packed, bytes}, builder.frame().pool);
     return pack_winograd(kernels, plan.shape, first, layout, reinterpret_cast<float*>(packed));
   };
   const std::string recipe = format("{} points for {} in panels of {} over {} {}", plan.shape.points(), kernels.name,

@@ -113,7 +113,8 @@ class ReduceTask final : public Task {
     const int64_t work = terms_.count() * length * terms_.block_columns;
     // Too few blocks to share: the terms are cut into parts, by a rule that does not know the number of threads.
     if (results_.count() < 8) parts_ = std::clamp(std::min(work >> 16, terms_.count()), int64_t{1}, int64_t{32});
-    if (parts_ > 1) partial_results_ = Memory(results_.count() * parts_ * Evaluator::buffer_bytes);
+    partial_bytes_ = round_up(length * result_.element_size, Memory::alignment);
+    if (parts_ > 1) partial_results_ = Memory(results_.count() * parts_ * partial_bytes_);
     cycles_ = static_cast<double>(work) / static_cast<double>(parts_) * (program->cycles + 0.3);
   }
 
@@ -202,7 +203,7 @@ class ReduceTask final : public Task {
           block.rows, block.columns);
   }
 
-  std::byte* partial_result(int64_t item) const { return partial_results_.data() + item * Evaluator::buffer_bytes; }
+  std::byte* partial_result(int64_t item) const { return partial_results_.data() + item * partial_bytes_; }
 
   Evaluator evaluator_;
   Origin result_;
@@ -215,6 +216,7 @@ class ReduceTask final : public Task {
   Blocks results_;
   Blocks terms_;
   int64_t parts_ = 1;
+  int64_t partial_bytes_ = 0;
   Memory partial_results_;
   double cycles_ = 0;
 };
