@@ -14,7 +14,7 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 from onnx import ModelProto
 
-from bench.dynamic import growth
+from bench.dynamic import free_memory, growth
 from bench.dynamic.agreement import check_outputs, unmatched_detections
 from bench.dynamic.inputs import COUNT, DETECTORS, inputs_of
 from bench.dynamic.sessions import ENGINES, ONNX_RUNTIME, WEFT, Engine, Session, measure_footprint
@@ -72,14 +72,13 @@ class Agreement:
         return f"{total - self._unmatched} of {total}; {self._detections.count(0)} with none"
 
 
-def first_row(model: str, path: Path, threads: int, rounds: int) -> list[str]:
+def first_row(model: str, path: Path, threads: int, rounds: int, memory: str) -> list[str]:
     seconds: dict[Engine, list[float]] = {engine: [] for engine in ENGINES}
+    enough_bytes = 3 * path.stat().st_size + (200 << 20)
     for turn in range(rounds):
         for engine in ENGINES[:: 1 if turn % 2 == 0 else -1]:
-            # A hypervisor takes free memory back after two seconds, and is slow to return it. Without the pause, the
-            # second engine would get the first one's pages for nothing.
-            time.sleep(3)
-            seconds[engine].append(measure_footprint(engine, model, path, threads).first_result_seconds)
+            with free_memory.STATES[memory](enough_bytes):
+                seconds[engine].append(measure_footprint(engine, model, path, threads).first_result_seconds)
     ours, theirs = (statistics.median(seconds[engine]) for engine in ENGINES)
     return [model, duration(ours), duration(theirs), f"{theirs / ours:.2f}"]
 
@@ -152,14 +151,16 @@ def main() -> None:
     parser.add_argument("--min-size", type=int, default=320, help="to which R-CNNs resize an image; default: 320")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, help="default: all")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
+    parser.add_argument("--memory", choices=free_memory.STATES, default="backed", help="before a first result; default: backed")
     options = parser.parse_args()
     chosen = options.parts
     paths = {model: path_of(model, options) for model in options.models if {"first", "sizes"} & set(chosen)}
     print_conditions(ENGINES, options.rounds)
     names = [engine.name for engine in ENGINES]
     for threads in options.threads if "first" in chosen else []:
-        rows = [first_row(model, path, threads, options.rounds) for model, path in paths.items()]
-        print_table(f"The first result, with loading, on {thread_count(threads)}", ["Model", *names, "Speed"], rows)
+        rows = [first_row(model, path, threads, options.rounds, options.memory) for model, path in paths.items()]
+        title = f"The first result, with loading, on {thread_count(threads)} and {options.memory} memory"
+        print_table(title, ["Model", *names, "Speed"], rows)
     for threads in options.threads if "sizes" in chosen else []:
         print_table(
             f"Each of {COUNT - 1} new sizes, on {thread_count(threads)}",
