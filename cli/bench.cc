@@ -1,7 +1,6 @@
 // weft bench
 #include <iostream>
 
-#include "base/budget.h"
 #include "bench_report.h"
 #include "commands.h"
 #include "progress.h"
@@ -13,11 +12,11 @@ namespace weft::cli {
 void bench(const BenchOptions& options) {
   const Context context = make_context(options.context);
   protect_sources(options, options.trace, "the trace", ".json");
-  BenchReport report{options.model, context.backend(), context.threads()};
+  BenchReport report{options.model.path, context.backend(), context.threads()};
 
   std::optional<Progress> progress("loading");
   Clock::time_point start = Clock::now();
-  const Model model = Model::load(options.model, limits_in_force());
+  const Model model = options.model.load();
   report.load = seconds_since(start);
 
   const Arrays arrays = complete_inputs(model, options, Guessing::batches).arrays;

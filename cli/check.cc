@@ -2,7 +2,6 @@
 #include <iostream>
 
 #include "api/model_files.h"
-#include "base/budget.h"
 #include "commands.h"
 #include "inspect/summary.h"
 #include "progress.h"
@@ -10,25 +9,25 @@
 namespace weft::cli {
 
 bool check(const CheckOptions& options) {
-  if (options.target && !is_read_as_tosa(options.model)) {
-    fail(ErrorKind::invalid_argument, "{}: only a .tosa file has a target", options.model);
+  if (options.target && !is_read_as_tosa(options.model.path)) {
+    fail(ErrorKind::invalid_argument, "{}: only a .tosa file has a target", options.model.path);
   }
   const Context context = make_context(options.context);
   inspect::Findings findings;
   try {
     with_progress("checking",
-                  [&] { check_file(options.model, options.target.value_or(tosa::Target::all()), findings); });
+                  [&] { check_file(options.model.path, options.target.value_or(tosa::Target::all()), findings); });
     if (findings.problems.empty())
       warn_of_nodes_on_cpu(
-          with_progress("compiling", [&] { return context.compile(Model::load(options.model, limits_in_force())); }));
+          with_progress("compiling", [&] { return context.compile(options.model.load()); }));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::io) throw;
     findings.problems.emplace_back(error.what());
   }
-  for (const std::string& file : findings.side_files) std::cout << format("{}: reads {}\n", options.model, quote(file));
+  for (const std::string& file : findings.side_files) std::cout << format("{}: reads {}\n", options.model.path, quote(file));
   for (const std::string& problem : findings.problems) std::cout << problem << '\n';
   if (findings.problems.empty())
-    std::cout << format("{}: nothing is invalid or unsupported on {}\n", options.model, context.backend());
+    std::cout << format("{}: nothing is invalid or unsupported on {}\n", options.model.path, context.backend());
   return findings.problems.empty();
 }
 

@@ -7,13 +7,21 @@
 #include <vector>
 
 #include "weft/context.h"
+#include "weft/model.h"
 #include "weft/tosa/target.h"
 
 namespace weft::cli {
 
+struct ModelFile {
+  std::string path{};
+  std::string signature{};  // Of a .tflite file, or empty.
+
+  Model load() const;
+};
+
 // What the commands that give a model inputs share.
 struct ModelOptions {
-  std::string model{};
+  ModelFile model{};
   ContextOptions context{};
   std::string archive{};              // An .npz of inputs, or empty.
   std::vector<std::string> arrays{};  // NAME=FILE.npy
@@ -45,7 +53,7 @@ struct DiffOptions : ModelOptions {
 };
 
 struct ConvertOptions {
-  std::string source{};
+  ModelFile source{};
   std::string target{};
   std::vector<std::string> shapes{};  // NAME=1x128
   std::vector<std::string> values{};  // NAME=16000
@@ -53,7 +61,7 @@ struct ConvertOptions {
 };
 
 struct QuantizeOptions {
-  std::string source{};
+  ModelFile source{};
   std::string target{};
   std::string calibration{};  // An .npz. There is one of this and the next two.
   bool is_dynamic = false;
@@ -66,7 +74,7 @@ struct QuantizeOptions {
 };
 
 struct CheckOptions {
-  std::string model{};
+  ModelFile model{};
   ContextOptions context{};
   std::optional<tosa::Target> target{};
 };

@@ -2,7 +2,6 @@
 #include <iostream>
 
 #include "api/model_files.h"
-#include "base/budget.h"
 #include "base/error.h"
 #include "commands.h"
 #include "inputs.h"
@@ -13,7 +12,7 @@ namespace weft::cli {
 
 void convert(const ConvertOptions& options) {
   const Progress progress("converting");
-  const Model model = Model::load(options.source, limits_in_force());
+  const Model model = options.source.load();
   const exporter::FixedInputs fixed = fixed_inputs(model, options.shapes, options.values);
   const SaveReport report = save_model(model, options.target, fixed, options.has_integer_ports);
   for (const std::string& warning : report.warnings) note(warning);

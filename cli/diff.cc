@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <iostream>
 
-#include "base/budget.h"
 #include "base/error.h"
 #include "progress.h"
 #include "random_inputs.h"
@@ -162,7 +161,7 @@ bool report_differences(Comparison& comparison, std::ostream& out) {
 bool diff(const DiffOptions& options) {
   const Contender subject = contender_for(options.context);
   const Contender against = contender_for({.backend = options.against, .threads = options.context.threads});
-  const Model model = with_progress("loading", [&] { return Model::load(options.model, limits_in_force()); });
+  const Model model = with_progress("loading", [&] { return options.model.load(); });
   const Inputs inputs =
       with_progress("preparing inputs", [&] { return complete_inputs(model, options, Guessing::all_sizes); });
   note_random_inputs(inputs);

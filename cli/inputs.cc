@@ -4,11 +4,13 @@
 #include <charconv>
 
 #include "api/model_files.h"
+#include "base/budget.h"
 #include "base/error.h"
 #include "base/format.h"
 #include "npy.h"
 #include "npz.h"
 #include "text.h"
+#include "weft/tflite.h"
 
 namespace weft::cli {
 namespace {
@@ -23,6 +25,10 @@ size_t name_length(const std::string& assignment, const Model& model) {
 }
 
 }  // namespace
+
+Model ModelFile::load() const {
+  return signature.empty() ? Model::load(path, limits_in_force()) : tflite::load(path, {signature, limits_in_force()});
+}
 
 void check_input_name(const Model& model, const std::string& name) {
   if (std::ranges::count(model.inputs(), name, &Port::name) > 0) return;
@@ -39,7 +45,7 @@ void protect_sources(const ModelOptions& options, const std::filesystem::path& p
     if (std::error_code absent; equivalent(path, source, absent))
       fail(ErrorKind::invalid_argument, "{}: {} would overwrite {}", path, what, role);
   };
-  protect(options.model, "the model");
+  protect(options.model.path, "the model");
   protect(options.archive, "the inputs");
   for (const std::string& text : options.arrays) {
     for (size_t sign = text.find('='); sign != std::string::npos; sign = text.find('=', sign + 1))
@@ -47,7 +53,7 @@ void protect_sources(const ModelOptions& options, const std::filesystem::path& p
   }
   std::error_code absent;
   const std::filesystem::path inside =
-      std::filesystem::relative(path, std::filesystem::absolute(options.model, absent).parent_path(), absent);
+      std::filesystem::relative(path, std::filesystem::absolute(options.model.path, absent).parent_path(), absent);
   const bool is_usual = extension_of(path) == extension && !path.string().ends_with("manifest.json");
   if (!is_usual && is_regular_file(path, absent) && !inside.empty() && *inside.begin() != "..") {
     fail(ErrorKind::invalid_argument,

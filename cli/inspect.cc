@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <iostream>
 
-#include "base/budget.h"
 #include "base/error.h"
 #include "commands.h"
 #include "inspect/plan.h"
@@ -16,7 +15,7 @@ namespace {
 
 Costs measure_costs(const InspectOptions& options, const Context& context) {
   std::optional<Progress> progress("tracing");
-  const Model model = Model::load(options.model, limits_in_force());
+  const Model model = options.model.load();
   const Arrays arrays = complete_inputs(model, options, Guessing::all_sizes).arrays;
   Costs costs{inspect::outline_of(context, model, arrays)};
   progress.emplace("planning memory");
@@ -69,7 +68,7 @@ std::string stages_text(const std::vector<inspect::StagePlan>& stages, const Ins
 
 void print_stages(const InspectOptions& options, const Context& context) {
   std::optional<Progress> progress("compiling");
-  const Model model = Model::load(options.model, limits_in_force());
+  const Model model = options.model.load();
   const Inputs inputs = complete_inputs(model, options, Guessing::all_sizes);
   const std::vector<inspect::StagePlan> stages = inspect::plan_of(context, model, inputs.arrays);
   progress.reset();
@@ -83,7 +82,9 @@ void inspect(const InspectOptions& options) {
   const Context context = make_context(options.context);
   if (options.ir || options.plan) return print_stages(options, context);
   protect_sources(options, options.page, "the page", ".html");
-  Inspection inspection{options.model, with_progress("reading", [&] { return inspect::summarize(options.model); })};
+  const ModelFile& file = options.model;
+  Inspection inspection{file.path,
+                        with_progress("reading", [&] { return inspect::summarize(file.path, file.signature); })};
   try {
     inspection.costs = measure_costs(options, context);
   } catch (const Error& error) {

@@ -57,8 +57,12 @@ void add_choice_option(CLI::App& command, const char* flag, Choice& choice, Choi
       ->check(CLI::Validator(fault, ""));
 }
 
-void add_model_argument(CLI::App& command, const char* name, std::string& path) {
-  command.add_option(name, path, "An .onnx, .tflite, .tosa, .mlir, .webnn or .json file")->required()->type_name("");
+void add_model_argument(CLI::App& command, const char* name, ModelFile& file) {
+  command.add_option(name, file.path, "An .onnx, .tflite, .tosa, .mlir, .webnn or .json file")
+      ->required()
+      ->type_name("");
+  command.add_option("--signature", file.signature, "Of a .tflite file; default: serving_default, or else the first")
+      ->type_name("NAME");
 }
 
 void add_target_option(CLI::App& command, std::optional<tosa::Target>& target) {

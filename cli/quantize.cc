@@ -3,7 +3,6 @@
 
 #include <iostream>
 
-#include "base/budget.h"
 #include "base/error.h"
 #include "commands.h"
 #include "inputs.h"
@@ -34,7 +33,7 @@ quantize::Report write_quantized(const QuantizeOptions& options) {
   protect_sources({.model = options.source, .archive = options.calibration}, options.target, "the quantised model",
                   ".onnx");
   Progress progress("quantising");
-  const Model model = Model::load(options.source, limits_in_force());
+  const Model model = options.source.load();
   return quantize::quantize(model, options.target,
                             {.mode = mode_of(options),
                              .calibration = options.calibration.empty() ? quantize::Calibration()

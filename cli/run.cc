@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "api/model_files.h"
-#include "base/budget.h"
 #include "base/error.h"
 #include "base/scalar.h"
 #include "commands.h"
@@ -99,7 +98,7 @@ void run(const RunOptions& options) {
   if (extension_of(options.output) == ".npy")
     fail(ErrorKind::invalid_argument, "{}: -o writes an archive of named arrays; end its name in .npz", options.output);
   const Context context = make_context(options.context);
-  const Model model = with_progress("loading", [&] { return Model::load(options.model, limits_in_force()); });
+  const Model model = with_progress("loading", [&] { return options.model.load(); });
   protect_sources(options, options.output, "the outputs", ".npz");
   const Inputs inputs = with_progress("preparing inputs", [&] { return inputs_for(model, options); });
   note_random_inputs(inputs);

@@ -120,9 +120,8 @@ void save_tosa_text(const Request& request) {
 
 // A file's own bytes hold what no trace does: its loops, variables, dynamic sizes and other signatures.
 void save_tflite(const Request& request) {
-  const std::span<const std::byte> original = tflite::bytes_of(request.source);
-  if (!original.empty() && request.fixes_nothing() && !request.integers.has_integer_ports)
-    return store(request, original);
+  if (tflite::is_default_signature(request.source) && request.fixes_nothing() && !request.integers.has_integer_ports)
+    return store(request, tflite::bytes_of(request.source));
   store(request, request.encoded(tflite::file_kind, DynamicSizes::refused,
                                  [&](ir::Graph& graph, const exporter::Interface& interface) {
                                    return tflite::encode(graph, interface, &request.integers);

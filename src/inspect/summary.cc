@@ -106,7 +106,7 @@ Summary summarize_webnn(const std::string& path) {
 
 }  // namespace
 
-Summary summarize(const std::string& path) {
+Summary summarize(const std::string& path, std::string_view signature) {
   const std::string extension = extension_of(path);
   const auto place = [&] { return path; };
   if (extension == ".onnx") {
@@ -118,7 +118,7 @@ Summary summarize(const std::string& path) {
     const tosa::Document document(file.bytes(), path, limits_in_force());
     return with_context(place, [&] { return summarize_tosa(document); });
   }
-  if (extension == ".tflite") return summarize_tflite(tflite::survey(path));
+  if (extension == ".tflite") return summarize_tflite(tflite::survey(path, signature));
   return summarize_webnn(path);
 }
 

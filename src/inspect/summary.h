@@ -27,7 +27,7 @@ struct Summary {
 };
 
 // An ONNX, TensorFlow Lite or TOSA file is not loaded, so it may have operators that weft cannot run.
-Summary summarize(const std::string& path);
+Summary summarize(const std::string& path, std::string_view signature = {});
 
 struct Findings {
   std::vector<std::string> side_files;  // The other files that the weights are read from.

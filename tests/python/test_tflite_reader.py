@@ -78,6 +78,16 @@ def test_signatures_name_the_ports_and_survive_pickling(tmp_path):
     assert (tmp_path / "copy.tflite").read_bytes() == path.read_bytes()
 
 
+def test_the_chosen_signature_is_what_is_described_and_saved(tmp_path):
+    path = tmp_path / "model.tflite"
+    path.write_bytes(with_signatures())
+    assert "zero point" not in output_of("inspect", path, "--signature", "negate")
+    output_of("convert", path, tmp_path / "negate.tflite", "--signature", "negate")
+    saved = weftnn.load(tmp_path / "negate.tflite")
+    assert saved.run({"input": np.float32([1, 2, 3])})["output"].tolist() == [-1, -2, -3]
+    assert 'no signature "x"' in weft("run", path, "--signature", "x").stderr
+
+
 def test_a_buffer_may_lie_beyond_the_flatbuffer():
     graph = Graph()
     graph.finish(graph.op("ADD", [graph.input([4]), draw([4])], graph.tensor([4])))

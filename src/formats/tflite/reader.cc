@@ -100,6 +100,7 @@ class Source final : public ir::FileSource {
   std::string variable_name(size_t number) const override { return network_.variables[number].name; }
   std::map<std::string, Quantization> quantization() const override { return port_quantization(network_, signature_); }
   std::span<const std::byte> bytes() const { return storage_.bytes; }
+  bool is_default() const { return &signature_ == &find_signature(network_, {}); }
 
   std::vector<ir::Value> trace(ir::Graph& graph, ir::Operands given, std::vector<ir::FileNode>* nodes) const override {
     return with_context([&] { return origin_; },
@@ -141,14 +142,15 @@ std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::st
   return read_from({copy->bytes(), nullptr, copy}, std::string(origin), signature);
 }
 
-Survey survey(const std::filesystem::path& path) {
+Survey survey(const std::filesystem::path& path, std::string_view signature) {
   const Storage storage = Storage::of(path);
-  const Network network = with_context([&] { return path.string(); }, [&] { return storage.network(); });
-  const Signature& first = network.signatures.front();
+  const auto place = [&] { return path.string(); };
+  const Network network = with_context(place, [&] { return storage.network(); });
+  const Signature chosen = with_context(place, [&] { return find_signature(network, signature); });
   Survey found{.signatures = signature_names(network),
-               .inputs = first.inputs,
-               .outputs = first.outputs,
-               .quantization = port_quantization(network, first),
+               .inputs = chosen.inputs,
+               .outputs = chosen.outputs,
+               .quantization = port_quantization(network, chosen),
                .parameters = network.parameters,
                .parameter_bytes = network.parameter_bytes,
                .unsupported = all_unsupported(network)};
@@ -165,6 +167,11 @@ Survey survey(const std::filesystem::path& path) {
 std::span<const std::byte> bytes_of(const ir::Source& source) {
   const auto* own = dynamic_cast<const Source*>(&source);
   return own != nullptr ? own->bytes() : std::span<const std::byte>();
+}
+
+bool is_default_signature(const ir::Source& source) {
+  const auto* own = dynamic_cast<const Source*>(&source);
+  return own != nullptr && own->is_default();
 }
 
 }  // namespace weft::tflite

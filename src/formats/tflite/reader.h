@@ -34,7 +34,7 @@ std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::st
 // What a file holds, whether or not weft can run it.
 struct Survey {
   std::vector<std::string> signatures{};
-  std::vector<Port> inputs{};  // Of the first.
+  std::vector<Port> inputs{};  // Of one of those.
   std::vector<Port> outputs{};
   std::vector<Port> variables{};
   std::map<std::string, Quantization> quantization{};
@@ -43,9 +43,11 @@ struct Survey {
   int64_t parameter_bytes = 0;
   std::vector<std::string> unsupported{};
 };
-Survey survey(const std::filesystem::path& path);
+Survey survey(const std::filesystem::path& path, std::string_view signature = {});
 
 // The file as it was read. Empty unless `read` made the source.
 std::span<const std::byte> bytes_of(const ir::Source& source);
+// Whether those bytes, read with no signature named, give this source again.
+bool is_default_signature(const ir::Source& source);
 
 }  // namespace weft::tflite
