@@ -30,6 +30,11 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
   add_compile_options(-Wno-deprecated-declarations)  # In g++ 12's own std::stable_sort.
 endif()
 
+# g++ would clear a struct of a hundred bytes with `rep stos`, which takes longer to start than a small step to run.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_compile_options(-mstringop-strategy=libcall)
+endif()
+
 if(WEFT_SANITIZE)
   include(cmake/sanitizers.cmake)
 endif()

@@ -18,13 +18,13 @@ bool check(const CheckOptions& options) {
     with_progress("checking",
                   [&] { check_file(options.model.path, options.target.value_or(tosa::Target::all()), findings); });
     if (findings.problems.empty())
-      warn_of_nodes_on_cpu(
-          with_progress("compiling", [&] { return context.compile(options.model.load()); }));
+      warn_of_nodes_on_cpu(with_progress("compiling", [&] { return context.compile(options.model.load()); }));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::io) throw;
     findings.problems.emplace_back(error.what());
   }
-  for (const std::string& file : findings.side_files) std::cout << format("{}: reads {}\n", options.model.path, quote(file));
+  for (const std::string& file : findings.side_files)
+    std::cout << format("{}: reads {}\n", options.model.path, quote(file));
   for (const std::string& problem : findings.problems) std::cout << problem << '\n';
   if (findings.problems.empty())
     std::cout << format("{}: nothing is invalid or unsupported on {}\n", options.model.path, context.backend());

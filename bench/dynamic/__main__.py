@@ -151,7 +151,9 @@ def main() -> None:
     parser.add_argument("--min-size", type=int, default=320, help="to which R-CNNs resize an image; default: 320")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS, help="default: all")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
-    parser.add_argument("--memory", choices=free_memory.STATES, default="backed", help="before a first result; default: backed")
+    parser.add_argument(
+        "--memory", choices=free_memory.STATES, default="backed", help="before a first result; default: backed"
+    )
     options = parser.parse_args()
     chosen = options.parts
     paths = {model: path_of(model, options) for model in options.models if {"first", "sizes"} & set(chosen)}

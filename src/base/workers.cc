@@ -33,8 +33,9 @@ Workers::Workers(int threads, ThreadPool::Host host) : shares_(threads), host_(s
 Workers::~Workers() {
   forget_parents_workers();
   stopping_ = true;
-  epoch_ += 2;
-  epoch_.notify_all();
+  count_ = 0;
+  ++loop_;
+  loop_.notify_all();
   for (std::thread& worker : workers_) worker.join();
 }
 
@@ -43,23 +44,21 @@ void Workers::for_each(int64_t count, Task task) {
     for (int64_t index = 0; index < count; ++index) task(index, 0);
     return;
   }
-  task_ = &task;
-  for (int thread = 0; thread < threads(); ++thread) {
-    shares_[thread].next.store(count * thread / threads(), std::memory_order_relaxed);
-    shares_[thread].end = count * (thread + 1) / threads();
-  }
-  host_ ? host_(threads(), [this](int thread) { drain(thread); }) : drain_on_own_threads();
+  const uint32_t loop = loop_.load(std::memory_order_relaxed) + 1;
+  task_ = task;
+  issued_ += count;
+  count_.store(count, std::memory_order_release);
+  loop_ = loop;
+  host_ ? host_(threads(), [this, loop](int thread) { drain(loop, thread); }) : drain_on_own_threads(loop);
   in_use_.store(false, std::memory_order_release);
 }
 
-void Workers::drain_on_own_threads() {
+void Workers::drain_on_own_threads(uint32_t loop) {
   forget_parents_workers();
   if (workers_.empty()) start_workers();
-  ++epoch_;
-  if (sleeping_ > 0) epoch_.notify_all();
-  drain(0);
-  ++epoch_;
-  for (int spins = 0; inside_ > 0; ++spins) relax(spins);
+  if (sleeping_ > 0) loop_.notify_all();
+  drain(loop, 0);
+  for (int spins = 0; !are_all_finished(); ++spins) relax(spins);
 }
 
 void Workers::start_workers() {
@@ -76,40 +75,54 @@ void Workers::forget_parents_workers() {
   forks_ = forks_so_far;
   for (std::thread& worker : workers_) std::construct_at(&worker);
   workers_.clear();
-  sleeping_ = inside_ = 0;
+  sleeping_ = 0;
 }
 
 void Workers::work(int thread) {
-  for (uint32_t epoch = 0; !stopping_;) {
-    epoch = await_change(epoch);
-    if (epoch % 2 == 0) continue;
-    // The caller closes the loop and then reads `inside_`, so either it waits for us or we see the loop closed.
-    ++inside_;
-    if (epoch_ == epoch) drain(thread);
-    --inside_;
+  for (uint32_t loop = 0; !stopping_;) {
+    loop = await_change(loop);
+    drain(loop, thread);
   }
 }
 
 uint32_t Workers::await_change(uint32_t seen) {
   const auto deadline = std::chrono::steady_clock::now() + spin_time;
-  for (int spins = 0; epoch_.load(std::memory_order_relaxed) == seen; ++spins) {
+  for (int spins = 0; loop_.load(std::memory_order_relaxed) == seen; ++spins) {
     relax(spins);
     if (spins % 64 == 63 && std::chrono::steady_clock::now() > deadline) {
       ++sleeping_;
-      epoch_.wait(seen);
+      loop_.wait(seen);
       --sleeping_;
     }
   }
-  return epoch_;
+  return loop_;
 }
 
-void Workers::drain(int thread) {
+void Workers::drain(uint32_t loop, int thread) {
+  // If this is already a later loop's count, then no share is still at `loop`.
+  const int64_t count = count_.load(std::memory_order_acquire);
+  std::atomic<uint64_t>& finished = shares_[thread].finished;
   for (int step = 0; step < threads(); ++step) {
-    Share& share = shares_[(thread + step) % threads()];
-    for (int64_t index = 0; (index = share.next.fetch_add(1, std::memory_order_relaxed)) < share.end;) {
+    const int owner = (thread + step) % threads();
+    const int64_t first = count * owner / threads();
+    const int64_t end = count * (owner + 1) / threads();
+    std::atomic<Share::Progress>& progress = shares_[owner].progress;
+    for (Share::Progress seen = progress.load(); seen.loop == loop;) {
+      const int64_t index = first + seen.taken;
+      const auto next = index + 1 < end ? Share::Progress{loop, seen.taken + 1} : Share::Progress{loop + 1, 0};
+      if (!progress.compare_exchange_weak(seen, next)) continue;
+      seen = next;
+      if (index == end) break;  // The share is empty.
       (*task_)(index, thread);
+      finished.store(finished.load(std::memory_order_relaxed) + 1, std::memory_order_release);
     }
   }
+}
+
+bool Workers::are_all_finished() const {
+  uint64_t finished = 0;
+  for (const Share& share : shares_) finished += share.finished.load(std::memory_order_acquire);
+  return finished == issued_;
 }
 
 }  // namespace weft

@@ -80,9 +80,30 @@ std::optional<Factor> read_difference(Value value) {
 }
 
 // Flipping the top bit adds 128 to an int8, or takes it from a uint8.
+Value flipped(Value bytes, DataType type) {
+  return map(ScalarOp::bit_xor, {cast(bytes, type), Scalar::from_integer(uint8, 128).cast(type)});
+}
+
+// The x of as_signed(x), or nothing.
+Value unsigned_under(Value value) {
+  const auto* map = value && value.type() == int8 ? value.as<ir::Map>() : nullptr;
+  if (map == nullptr || map->expression.length() != 3 || map->expression[2].op != ScalarOp::bit_xor) return {};
+  const ir::Instruction& left = map->expression[map->expression[2].arguments[0]];
+  const ir::Instruction& right = map->expression[map->expression[2].arguments[1]];
+  if (left.op != ScalarOp::operand || right.op != ScalarOp::literal || right.literal.integer() != -128) return {};
+  const Value bytes = under_cast(value.operand(0));
+  return bytes && bytes.type() == uint8 ? bytes : Value();
+}
+
+Value widen_unsigned_of(Value value, const ir::Uses&) {
+  const Value bytes = value.type() == int32 ? unsigned_under(under_cast(value)) : Value();
+  return bytes ? cast(bytes, int32) - 128.0 : Value();
+}
+
 Factor stored_as(Factor factor, DataType type) {
   if (factor.bytes.type() == type) return factor;
-  factor.bytes = map(ScalarOp::bit_xor, {cast(factor.bytes, type), Scalar::from_integer(uint8, 128).cast(type)});
+  const Value original = unsigned_under(factor.bytes);
+  factor.bytes = original ? original : flipped(factor.bytes, type);
   factor.number += type == uint8 ? 128 : -128;
   return factor;
 }
@@ -122,24 +143,24 @@ std::optional<Factor> read_factor(Value value, DataType type) {
 // The sum over the reduced loops, for each result. It is computed once for all that `map` does not tell apart. Bytes
 // are summed by a gemm with a column of ones, which reads them and their padding where they lie.
 Value totals(Value operand, const ir::IndexMap& map, const ir::Loops& loops) {
-  ir::Reduce reduce{.combiner = ir::Combiner::sum};
+  ir::Loops own;
   ir::IndexMap renumbered(loops.count(), ir::fixed_index(0));
   std::vector<int> kept;
   for (int loop = 0; loop < loops.count(); ++loop) {
     if (loop < loops.rank && !mentions(map, loop)) continue;
     if (loop < loops.rank) kept.push_back(loop);
-    renumbered[loop] = ir::loop(reduce.loops.count());
-    reduce.loops.sizes.push_back(loops.sizes[loop]);
+    renumbered[loop] = ir::loop(own.count());
+    own.sizes.push_back(loops.sizes[loop]);
   }
-  reduce.loops.rank = static_cast<int>(kept.size());
-  reduce.map = compose(map, renumbered);
-  if (operand.type() == int32)
-    return ir::view(ir::apply(std::move(reduce), {operand}), ir::loop_map(kept), loops.result_shape());
-  ir::Contract by_ones{reduce.loops, reduce.map, {}, {{int32, int32}}};
-  for (int loop = reduce.loops.rank; loop < reduce.loops.count(); ++loop) by_ones.rhs.push_back(ir::loop(loop));
+  own.rank = static_cast<int>(kept.size());
+  const ir::IndexMap own_map = compose(map, renumbered);
+  const auto spread = [&](Value sums) { return ir::view(sums, ir::loop_map(kept), loops.result_shape()); };
+  if (operand.type() == int32) return spread(ir::apply(ir::Reduce{ir::Combiner::sum, own, own_map}, {operand}));
+  ir::Contract by_ones{own, own_map, {}, {{int32, int32}}};
+  for (int loop = own.rank; loop < own.count(); ++loop) by_ones.rhs.push_back(ir::loop(loop));
   const Value ones =
       fill(operand.graph(), Scalar::from_integer(int8, 1), {loops.sizes.begin() + loops.rank, loops.sizes.end()});
-  return ir::view(ir::apply(std::move(by_ones), {operand, ones}), ir::loop_map(kept), loops.result_shape());
+  return spread(ir::apply(std::move(by_ones), {operand, ones}));
 }
 
 Value contract_bytes_of(Value value, const ir::Uses&) {
@@ -254,6 +275,9 @@ std::pair<Value, Value> as_centred_bytes(Value value, DataType type) {
   return {factor->bytes, zero.value() ? cast(zero.value(), type) : fill(value.graph(), zero.number().cast(type), {})};
 }
 
+Value as_signed(Value bytes) { return flipped(bytes, int8); }
+
+const ir::Rule widen_unsigned{"widen_unsigned", widen_unsigned_of};
 const ir::Rule contract_bytes{"contract_bytes", contract_bytes_of};
 const ir::Rule contract_dequantized{"contract_dequantized", contract_dequantized_of};
 

@@ -10,6 +10,12 @@ namespace weft::passes {
 // p. A depthwise filter becomes b - q, as int16.
 extern const ir::Rule contract_bytes;
 
+// int8(bytes - 128). A tensor that is computed as uint8 and given through this is stored only once, if it is read by
+// contractions, which take uint8, and by integer arithmetic, after the next rule.
+ir::Value as_signed(ir::Value bytes);
+// int32(as_signed(x)) -> int32(x) - 128. It must follow contract_bytes.
+extern const ir::Rule widen_unsigned;
+
 // contract(dequantize(a), dequantize(b)) -> float32(the same contraction of their integers) * both scales, where those
 // do not vary along the reduced loops. The sums are exact, and so round less than the formula's.
 extern const ir::Rule contract_dequantized;

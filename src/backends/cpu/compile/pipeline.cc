@@ -36,11 +36,19 @@ bool dequantizes(const ir::Node& node) {
   return node.as<ops::DequantizeLinear>() != nullptr || node.as<ops::DequantizeBlocks>() != nullptr;
 }
 
+ir::Value lowered(ops::Rescale rescale, ir::Operands operands) {
+  if (rescale.type == int8) {
+    rescale.type = uint8;
+    for (int64_t* number : {&rescale.output_zero, &rescale.low, &rescale.high}) *number += 128;
+    return passes::as_signed(lowered(rescale, operands));
+  }
+  const ir::Value narrow = rescale.lower_to_scale(operands);
+  return narrow ? narrow : rescale.lower(operands)[0];
+}
+
 std::vector<ir::Value> lower_rescale(const ir::Node& node) {
   const auto* rescale = node.as<ops::Rescale>();
-  if (rescale == nullptr) return {};
-  const ir::Value narrow = rescale->lower_to_scale(node.operands);
-  return narrow ? std::vector{narrow} : rescale->lower(node.operands);
+  return rescale != nullptr ? std::vector{lowered(*rescale, node.operands)} : std::vector<ir::Value>();
 }
 
 // Under `bf16` precision: whether rounding both operands is the fastest way.
@@ -129,6 +137,7 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   std::vector<ir::Rule> algebra{contract_bytes, inline_numbers, delay_reshapes};
   if (may_round) algebra.insert(algebra.end(), {fold_scales, invert_divisors});
   apply(algebra);
+  ir::rewrite(graph, std::array{widen_unsigned});
   apply({fuse_maps_unless(crosses_quantization), keep_bytes, delay_reshapes});
   apply({fuse_maps_unless(spoils_quantization), delay_reshapes});
   merge_fused_maps(graph);

@@ -114,7 +114,12 @@ std::optional<WinogradPlan> plan_integer_winograd(const ContractLoops& loops, co
       is_below(loops.size_of(loops.columns), method.least_columns)) {
     return std::nullopt;
   }
-  if (is_below(Work(loops, windows, rows, shape).patches, method.fewest_patches)) return std::nullopt;
+  // A dynamic batch is most often 1.
+  Order counted = rows;
+  std::erase_if(counted, [&](int loop) {
+    return !loops.sizes[loop].is_static() && std::ranges::count(windows, loop, &ir::Window::image_loop) == 0;
+  });
+  if (is_below(Work(loops, windows, counted, shape).patches, method.fewest_patches)) return std::nullopt;
   return WinogradPlan{.shape = shape, .windows = windows, .depth = loops.depth[0]};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "backends/cpu/compile/lhs.h"
 #include "backends/cpu/compile/plan_contract.h"
 #include "backends/cpu/compile/plan_pool.h"
 #include "backends/cpu/gemm/attention.h"
@@ -216,10 +217,22 @@ class Planner {
     return plan::dense(copy.storage, value.tensor_type(), row_major(value.rank()));
   }
 
+  // A small constant that lies across the loops' `order` is transposed once, and not in each run.
+  Formula aligned_with(Order order, Formula formula) {
+    constexpr int64_t small = 1 << 16;
+    for (Place& operand : formula.operands) {
+      if (!constants_.folds() || !builder_.is_constant(operand) || !is_below(product(operand.shape()), small)) continue;
+      std::erase_if(order, [&](int loop) { return operand.axes[loop].is_single(); });
+      if (!order.empty() && !same(operand.axes[order.back()].stride, 0))
+        operand = builder_.contiguous(operand, {order.back()});
+    }
+    return formula;
+  }
+
   Place map(Value value) {
     const Formula formula = formula_of(value);
     Place result = places_.allocate(value, leading_order(formula.operands, value.rank()));
-    builder_.add(map_step(result, formula, builder_.kernels()));
+    builder_.add(map_step(result, aligned_with(order_of(result), formula), builder_.kernels()));
     return result;
   }
 
@@ -240,7 +253,7 @@ class Planner {
     Order kept = order;
     std::erase_if(kept, [&](int loop) { return loop >= loops.rank; });
     return produce(value, kept, [&](const Place& result) {
-      return reduce_step(result, formula, combiner, order, builder_.kernels());
+      return reduce_step(result, aligned_with(order, formula), combiner, order, builder_.kernels());
     });
   }
 

@@ -67,7 +67,7 @@ class AttentionTask final : public Task {
 
   void run(const Frame& frame) override {
     modifier_.survey(frame);
-    const int threads = frame.pool != nullptr ? frame.pool->threads() : 1;
+    const int threads = frame.threads();
     for (int thread = 0; thread < threads && (keys_.is_packed() || values_.is_packed()); ++thread)
       forget(frame.scratch + thread * frame.scratch_bytes);
 

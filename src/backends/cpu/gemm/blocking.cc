@@ -155,8 +155,9 @@ void GemmBlocking::cut_k(const Gemm& gemm, const CacheSizes& caches) {
 void GemmBlocking::divide_work(int threads, const Epilogue& epilogue) {
   constexpr int64_t max_pointers = 4096;
   const bool packs = kernel->pack_a != nullptr && kernel->mr > 1;
-  // Where a row is little work, setting a block up would show. A tail needs its block in the cache, though.
-  const bool is_light = !packs && !epilogue.tail && panels * panel_bytes <= 16 << 10;
+  // Where a row is little work, setting a block up would show. A tail needs its block in the cache, though, and only
+  // narrow types cut the rows again for that.
+  const bool is_light = !packs && (!epilogue.tail || kernel->a != float32) && has_few_weights();
   const int64_t most = std::clamp(max_pointers / std::max(std::ssize(taps), int64_t{1}), int64_t{24},
                                   (is_light ? 4 : 1) * max_block_rows);
   // Each group reads a little of every row, so few enough are taken that the next finds them in the cache.
@@ -197,9 +198,11 @@ void GemmBlocking::cut_m_and_n(const Epilogue& epilogue, const CacheSizes& cache
   if (kernel->panels > 1) panels_of_call = std::min(std::max(max_gemv_columns / (mc * width), int64_t{1}), panels);
   nc = panels_of_call;
   if (!is_float32 && kernel->panels == 1 && epilogue.tail) {
-    // The sums take a fifth of the cache, or less beside the evaluator's buffers. 12 rows are whole register tiles.
-    const int64_t sums = caches.l1_bytes * 3 / (epilogue.tail->program ? 128 : 64);
-    const int64_t tile_rows = kernel->is_matrix_unit() ? kernel->mr : 12;
+    // The sums take a fifth of the cache: more beside few weights, and less beside the evaluator's buffers.
+    const bool has_room = has_few_weights() && kernel->pack_a == nullptr;
+    const int64_t sums = caches.l1_bytes * 3 / (epilogue.tail->program ? 128 : (has_room ? 32 : 64));
+    // Whole register tiles, of 6 or 8 rows for narrow panels.
+    const int64_t tile_rows = kernel->is_matrix_unit() ? kernel->mr : (sums / width >= 48 ? 24 : 12);
     mc = std::max(sums / width / tile_rows, int64_t{1}) * tile_rows;
   }
   // These pack A for each block along K, which many panels should share.

@@ -62,6 +62,8 @@ class GemmBlocking {
   Scratch scratch{};
 
  private:
+  bool has_few_weights() const { return panels * panel_bytes <= 16 << 10; }
+
   void bind_rows(const Gemm& gemm, Nest outer, Nest all_rows);
   void bind_taps(const Gemm& gemm, Nest reduced);
   void bind_b(const Gemm& gemm, const Kernels& kernels, const Nest& b_rows);

@@ -49,7 +49,7 @@ class IntegerWinogradTask final : public PatchTask {
 
   void run(const Frame& frame) override {
     // Threads share a block only if there is just one, since each has to transform its inputs.
-    const int64_t parts = blocks_ == 1 && frame.pool != nullptr ? std::min<int64_t>(panels_, frame.pool->threads()) : 1;
+    const int64_t parts = blocks_ == 1 ? std::min<int64_t>(panels_, frame.threads()) : 1;
     frame.share_sums(blocks_ * parts, operations() / static_cast<double>(blocks_ * parts) / 128,
                      [&](int64_t begin, int64_t end, std::byte* scratch) {
                        for (int64_t item = begin; item < end; ++item) {

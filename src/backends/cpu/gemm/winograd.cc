@@ -102,7 +102,7 @@ class WinogradTask final : public PatchTask {
   void run(const Frame& frame) override {
     // Threads share a block only if there is just one, since each has to transform its inputs.
     const int64_t panels = packed_.panels;
-    const int64_t parts = blocks_ * sets() == 1 ? std::min<int64_t>(panels, frame.pool->threads()) : 1;
+    const int64_t parts = blocks_ * sets() == 1 ? std::min<int64_t>(panels, frame.threads()) : 1;
     const int64_t items = sets() * blocks_ * parts;
     frame.share_sums(
         items, operations() / static_cast<double>(items) / 64, [&](int64_t begin, int64_t end, std::byte* scratch) {

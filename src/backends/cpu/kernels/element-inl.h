@@ -17,6 +17,11 @@ template <class T>
 inline constexpr bool is_compiled_here = lanes == 1 || std::is_same_v<T, float> || std::is_same_v<T, int32_t> ||
                                          std::is_same_v<T, int64_t> || sizeof(T) == 1;
 
+// int16 is mostly stored, and computed with as int32 or float32.
+template <class Narrow, class Wide>
+inline constexpr bool is_int16_and_word =
+    std::is_same_v<Narrow, int16_t> && sizeof(Wide) == 4 && is_compiled_here<Wide>;
+
 // Runs body(start, count) on pieces short enough for a uniform Stream.
 template <class Body>
 HWY_INLINE void for_each_piece(int64_t count, const Body& body) {
@@ -259,7 +264,8 @@ inline ElementKernel find_cast(DataType from, DataType to) {
   if (to == float8_e5m2) return narrowing_loop<to_float8_e5m2>(from);
   return with_native_type(from, [&]<class From>(From) {
     return with_native_type(to, [&]<class To>(To) -> ElementKernel {
-      if constexpr (is_compiled_here<From> && is_compiled_here<To>) {
+      if constexpr ((is_compiled_here<From> && is_compiled_here<To>) || is_int16_and_word<From, To> ||
+                    is_int16_and_word<To, From>) {
         return convert_loop<From, convert<To, From>>;
       } else {
         return portable_kernels.cast(from, to);

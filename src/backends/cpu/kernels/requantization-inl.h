@@ -9,12 +9,8 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::cpu::HWY_NAMESPACE {
 
 // In whole vectors.
-inline HWY_NOINLINE HWY_FLATTEN void recode(uint8_t* bytes, int64_t count, const ByteLookup* table, uint8_t flip) {
-  const Ints flips = hn::Set(ints, static_cast<int32_t>(flip * 0x01010101U));
-  for (int64_t at = 0; at < count; at += vector_bytes) {
-    const Ints x = load_bytes(bytes + at);
-    store_bytes(table != nullptr ? (*table)(x) : hn::Xor(x, flips), bytes + at);
-  }
+inline HWY_NOINLINE HWY_FLATTEN void recode(uint8_t* bytes, int64_t count, const ByteLookup& table) {
+  for (int64_t at = 0; at < count; at += vector_bytes) store_bytes(table(load_bytes(bytes + at)), bytes + at);
 }
 
 // The columns of a Requantization that are done together. Only a strip of one vector may have a `count` below `lanes`.
@@ -102,10 +98,10 @@ HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, cons
   constexpr int height = 4 / vectors;
   using Result = decltype(std::declval<Arithmetic>()(Ints(), 0));
   constexpr bool may_add = !plain && (sizeof(Source) == 1 || std::is_same_v<Result, Floats>);
-  const int64_t count = vectors > 1 || lanes == 1 ? lanes : given_count;
+  const int64_t count = vectors > 1 || lanes == 1 ? lanes : std::clamp<int64_t>(given_count, 1, lanes);
   const Strip strip{block, column, count};
   const Arithmetic arithmetic(strip);
-  const RequantizationNumbers numbers = block.numbers;
+  const RequantizationNumbers& numbers = block.numbers;
   Ints offset[vectors];
   WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
     offset[v] = hn::Set(ints, numbers.offset);
@@ -123,6 +119,10 @@ HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, cons
   const Plane<uint8_t*> result = block.result;
   const int64_t rows = block.rows;
   const ByteRounder to_bytes(numbers.low, numbers.high, numbers.zero);
+  const Ints source_flip = hn::Set(ints, numbers.source_flip);
+  const Ints other_flip = hn::Set(ints, numbers.other_flip);
+  const Ints result_flip =
+      hn::Set(ints, table == nullptr ? static_cast<int32_t>(numbers.result_flip * 0x01010101U) : 0);
 
   // row_of(i) is the row of a step's part i.
   const auto step = [&](const auto& row_of) HWY_ATTR {
@@ -133,7 +133,7 @@ HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, cons
     for_each([&](int at, int64_t row, int v) HWY_ATTR {
       const Source* from = source.data + row * source.row_stride + v * lanes;
       if constexpr (sizeof(Source) == 1) {
-        x[at] = hn::Xor(load_widened(from, count), hn::Set(ints, numbers.source_flip)) + offset[v];
+        x[at] = hn::Xor(load_widened(from, count), source_flip) + offset[v];
       } else {
         x[at] = hn::BitCast(ints, load(reinterpret_cast<const float*>(from), count)) + offset[v];
       }
@@ -146,28 +146,35 @@ HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, cons
     if (may_add && other.data != nullptr) {
       for_each([&](int at, int64_t row, int v) HWY_ATTR {
         const Ints bytes = load_widened(other.data + row * other.row_stride + column + v * lanes, count);
-        y[at] = arithmetic(x[at], hn::Xor(bytes, hn::Set(ints, numbers.other_flip)), v);
+        y[at] = arithmetic(x[at], hn::Xor(bytes, other_flip), v);
       });
     } else {
       for_each([&](int at, int64_t, int v) HWY_ATTR { y[at] = arithmetic(x[at], v); });
     }
-    return to_bytes(y);
+    return hn::Xor(to_bytes(y), result_flip);
   };
 
-  // One long chain from sum to store would fill the processor's queue, so each part has a loop of its own.
+  // A step's bytes go straight to the result if they are one run there. The others wait in a buffer, as do those for a
+  // table: one long chain from sum to store would fill the processor's queue.
   constexpr int64_t width = vectors * lanes;
   constexpr int64_t batch = 128;
   alignas(64) uint8_t bytes[batch * width];
-  for (int64_t first = 0; first < rows; first += batch) {
-    const int64_t length = std::min(batch, rows - first);
-    int64_t top = 0;
-    for (; top + height <= length; top += height)
-      store_bytes(step([&](int part) { return first + top + part; }), bytes + top * width);
-    if (height > 1 && top < length)
-      store_bytes(step([&](int part) { return std::min(first + top + part, rows - 1); }), bytes + top * width);
-    if (table != nullptr || numbers.result_flip != 0) recode(bytes, length * width, table, numbers.result_flip);
+  const bool is_dense = result.row_stride == width && count == lanes;
+  const int64_t direct_rows = table == nullptr && (height == 1 || is_dense) ? rows / height * height : 0;
+  for (int64_t first = 0, length = 0; first < rows; first += length) {
+    const bool is_direct = first < direct_rows;
+    length = is_direct ? direct_rows : std::min(batch, rows - first);
     uint8_t* to = result.data + first * result.row_stride + column;
-    if (vectors < 4 && result.row_stride == width && count == lanes) {
+    uint8_t* next = is_direct ? to : bytes;
+    const int64_t step_bytes = is_direct ? height * result.row_stride : vector_bytes;
+    int64_t top = first;
+    for (; top + height <= first + length; top += height, next += step_bytes)
+      store_bytes(step([&](int part) { return top + part; }), next);
+    if (is_direct) continue;
+    if (height > 1 && top < first + length)
+      store_bytes(step([&](int part) { return std::min(top + part, rows - 1); }), next);
+    if (table != nullptr) recode(bytes, length * width, *table);
+    if (vectors < 4 && is_dense) {
       std::memcpy(to, bytes, length * width);
       continue;
     }
@@ -186,12 +193,15 @@ HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, cons
 HWY_INLINE Scaling scaling_for(const Requantization& block, int64_t column, int64_t columns) {
   const FixedPointNumbers& fixed = *block.numbers.fixed;
   const auto is_short = [](int32_t shift) { return shift < 32; };
-  int32_t least =
-      block.shifts.data != nullptr ? block.shifts.data[column * block.shifts.column_stride] : fixed.scale.shift;
-  for (int64_t at = 0; block.shifts.column_stride != 0 && at < columns; ++at)
-    least = std::min(least, block.shifts.data[column + at]);
+  bool is_any_short = is_short(block.shifts.data != nullptr ? block.shifts.data[column * block.shifts.column_stride]
+                                                            : fixed.scale.shift);
+  for (int64_t at = 0; block.shifts.column_stride != 0 && at < columns; at += lanes) {
+    const int64_t count = std::min(columns - at, lanes);
+    const Ints shifts = hn::BitCast(ints, load(reinterpret_cast<const float*>(block.shifts.data + column + at), count));
+    is_any_short |= !hn::AllFalse(ints, hn::And(hn::Lt(shifts, hn::Set(ints, 32)), hn::FirstN(ints, count)));
+  }
   const auto has_short = [&](const FixedTerm& term) { return term.scale.shift != 0 && is_short(term.scale.shift); };
-  if (is_short(least) || has_short(fixed.source) || has_short(fixed.other)) return Scaling::any;
+  if (is_any_short || has_short(fixed.source) || has_short(fixed.other)) return Scaling::any;
   return !fixed.scale.rounds_twice || block.numbers.low >= 0 ? Scaling::unsigned_long_shift : Scaling::long_shift;
 }
 
@@ -226,12 +236,11 @@ HWY_INLINE void requantize_strips(const Requantization& block, const ByteLookup*
 
 inline void requantize(const Requantization& block);
 
-// Short rows that lie end to end are taken as fewer that each fill a vector, with what is given by column repeated.
+// Short rows that lie end to end are taken as fewer that are `width` long, with what is given by column repeated.
 // False if they cannot be.
-inline HWY_NOINLINE bool requantize_joined_rows(Requantization block) {
+inline HWY_NOINLINE bool requantize_joined_rows(Requantization block, int64_t width) {
   const int64_t columns = block.columns;
-  const int64_t joined = lanes / columns;
-  if (lanes % columns != 0 || block.rows % joined != 0 || block.row_offsets.data != nullptr ||
+  if (width % columns != 0 || block.rows * columns % width != 0 || block.row_offsets.data != nullptr ||
       block.source.row_stride != columns || block.result.row_stride != columns ||
       (block.other.data != nullptr && block.other.row_stride != columns))
     return false;
@@ -248,15 +257,22 @@ inline HWY_NOINLINE bool requantize_joined_rows(Requantization block) {
   repeat(block.shifts, integers[3]);
   repeat(block.scale, reals[0]);
   repeat(block.bias, reals[1]);
-  block.columns = block.source.row_stride = block.other.row_stride = block.result.row_stride = lanes;
-  block.rows /= joined;
+  block.columns = block.source.row_stride = block.other.row_stride = block.result.row_stride = width;
+  block.rows = block.rows * columns / width;
   requantize(block);
   return true;
 }
 
 inline void requantize(const Requantization& block) {
-  const bool has_short_rows = block.columns != 0 && block.columns < lanes && block.rows >= lanes;
-  if (has_short_rows && requantize_joined_rows(block)) return;
+  // The widest strip is the fastest, but only a vector's worth of parameters repays being repeated.
+  const auto varies = [](const auto&... planes) {
+    return ((planes.data != nullptr && planes.column_stride != 0) || ...);
+  };
+  const bool has_parameters = varies(block.column_offsets[0].values, block.column_offsets[1].values, block.multipliers,
+                                     block.shifts, block.scale, block.bias);
+  const int64_t width = has_parameters ? lanes : registers / 8 * lanes;
+  const bool has_short_rows = block.columns != 0 && block.columns < width && block.rows >= lanes;
+  if (has_short_rows && requantize_joined_rows(block, width)) return;
   ByteLookup lookup;
   if (block.table != nullptr) lookup.load_from(block.table);
   const ByteLookup* table = block.table != nullptr ? &lookup : nullptr;

@@ -32,6 +32,7 @@ void Runner::for_each_part(const Visit& visit) const {
 
 void Runner::bind(const ir::Sizes& sizes) {
   sizes_ = &sizes;
+  trials_ = {};
   if (!std::exchange(is_bound_whole_, false) || !bind_changed()) bind_all();
   scratch_->reserve(scratch_bytes_ * pool_.threads());
   watch_.settle(sizes);
@@ -140,7 +141,7 @@ void Runner::for_each_task(const Arguments& arguments, const Visit& visit) {
   storages_.set_ports(arguments);
   // Another instance may have lost it, for lack of memory.
   if (scratch_->size() < scratch_bytes_ * pool_.threads()) scratch_->reserve(scratch_bytes_ * pool_.threads());
-  Frame frame{storages_.addresses(), &pool_, scratch_->data(), scratch_bytes_, false};
+  Frame frame{storages_.addresses(), trials_.shares() ? &pool_ : nullptr, scratch_->data(), scratch_bytes_, false};
   const auto tell_journal = [&](int number, const std::byte* first, size_t bytes) {
     const Storage& storage = plan_.storages[number];
     if (storage.kind == Storage::Kind::output)
@@ -180,10 +181,14 @@ void Runner::for_each_task(const Arguments& arguments, const Visit& visit) {
 }
 
 void Runner::run(const Arguments& arguments) {
+  using Clock = std::chrono::steady_clock;
+  const auto now = [is_timed = trials_.is_timed()] { return is_timed ? Clock::now() : Clock::time_point(); };
+  const Clock::time_point start = now();
   for_each_task(arguments, [this](int, Task& task, const Frame& frame) {
     Interruptible::poll();
     storages_.are_apart() ? run_apart(task, frame) : task.run(frame);
   });
+  if (pool_.threads() > 1) trials_.note(now() - start);
 }
 
 void Runner::run_apart(Task& task, Frame frame) const {

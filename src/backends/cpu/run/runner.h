@@ -3,6 +3,7 @@
 
 #include "backends/backend.h"
 #include "backends/cpu/run/in_place.h"
+#include "backends/cpu/run/sharing_trials.h"
 #include "backends/cpu/run/size_watch.h"
 #include "backends/cpu/run/storages.h"
 #include "base/memory.h"
@@ -66,6 +67,7 @@ class Runner final : public Instance {
   InPlaceOutputs in_place_;
   std::vector<BoundStep> steps_;
   SizeWatch watch_;
+  SharingTrials trials_;
   bool is_bound_whole_ = false;  // The last binding succeeded, and cut no step.
   std::vector<MicroBatchRun> micro_batches_;
   std::vector<DepthFirstRun> depth_first_runs_;

@@ -1,31 +1,25 @@
 #include "backends/cpu/steps/step.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
-#include "base/subnormals.h"
 
 namespace weft::cpu {
 
-void Frame::share(int64_t count, double cycles, Work work) const {
-  // A piece must be worth the trip to another thread. Many pieces let a fast thread make up for a slow one.
-  constexpr double least_cycles = 8000;
-  constexpr int64_t pieces_per_thread = 16;
-  const int64_t most =
-      pool == nullptr || pool->threads() == 1 ? 1 : std::min(count, pool->threads() * pieces_per_thread);
-  const auto pieces =
-      static_cast<int64_t>(std::min(static_cast<double>(most), static_cast<double>(count) * cycles / least_cycles));
-  if (pieces < 2) return work(0, count, scratch);
-  pool->for_each(pieces, [&](int64_t piece, int thread) {
-    work(count * piece / pieces, count * (piece + 1) / pieces, scratch + thread * scratch_bytes);
-  });
+// A thread's part must be worth the trip to it. Several pieces each let a fast thread make up for a slow one.
+int64_t Frame::pieces_for(int64_t count, double cycles) const {
+  constexpr double least_cycles = 1000;
+  constexpr double piece_cycles = 8000;
+  constexpr double most_turns = 16;
+  const double total = static_cast<double>(count) * cycles;
+  const double turns = std::clamp(std::floor(total / threads() / piece_cycles), 1.0, most_turns);
+  return std::min(count, static_cast<int64_t>(std::min(turns * threads(), total / least_cycles)));
 }
 
-void Frame::share_sums(int64_t count, double cycles, Work work) const {
-  if (!flushes_subnormals) return share(count, cycles, work);
-  share(count, cycles, [&](int64_t begin, int64_t end, std::byte* own_scratch) {
-    const FlushingSubnormals flushing;
-    work(begin, end, own_scratch);
+void Frame::share_pieces(int64_t count, int64_t pieces, Work work) const {
+  pool->for_each(pieces, [=, first = scratch, bytes = scratch_bytes](int64_t piece, int thread) {
+    work(count * piece / pieces, count * (piece + 1) / pieces, first + thread * bytes);
   });
 }
 

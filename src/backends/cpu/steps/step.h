@@ -16,6 +16,7 @@
 #include "backends/cpu/steps/nest.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
+#include "base/subnormals.h"
 #include "base/workers.h"
 #include "ir/tape.h"
 #include "plan/place.h"
@@ -37,12 +38,14 @@ struct Frame {
   using Work = FunctionRef<void(int64_t begin, int64_t end, std::byte* scratch)>;
 
   std::span<std::byte* const> storages;
-  Workers* pool;       // Null inside a piece of shared work.
+  Workers* pool;       // Null inside a piece of shared work, and where one thread is faster.
   std::byte* scratch;  // `scratch_bytes` for each thread.
   size_t scratch_bytes;
   bool flushes_subnormals;
   // If not null, a step that updates its result in place calls this before each write, with a storage and bytes of it.
   const FunctionRef<void(int storage, const std::byte* first, size_t bytes)>* before_update = nullptr;
+
+  int threads() const { return pool != nullptr ? pool->threads() : 1; }
 
   // Null for an absent tensor.
   template <class T = std::byte>
@@ -52,9 +55,20 @@ struct Frame {
   }
 
   // Shares `count` items among the threads, if they take long enough. `cycles` is a rough cost of one.
-  void share(int64_t count, double cycles, Work work) const;
+  void share(int64_t count, double cycles, const auto& work) const {
+    const int64_t pieces = count > 1 && threads() > 1 ? pieces_for(count, cycles) : 1;
+    pieces > 1 ? share_pieces(count, pieces, work) : work(0, count, scratch);
+  }
   // The same for a contraction, whose subnormals would take some processors a hundred times as long.
-  void share_sums(int64_t count, double cycles, Work work) const;
+  void share_sums(int64_t count, double cycles, const auto& work) const {
+    share(count, cycles, [&work, flushes = flushes_subnormals](int64_t begin, int64_t end, std::byte* own_scratch) {
+      const FlushingSubnormals flushing(flushes);
+      work(begin, end, own_scratch);
+    });
+  }
+
+  int64_t pieces_for(int64_t count, double cycles) const;
+  void share_pieces(int64_t count, int64_t pieces, Work work) const;
 };
 
 // Gives out the parts of a thread's scratch.

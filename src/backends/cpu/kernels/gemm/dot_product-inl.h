@@ -32,16 +32,15 @@ struct WordAccumulators {
   }
 };
 
-HWY_INLINE uint32_t word_at(const uint8_t* bytes) {
-  uint32_t word = 0;
-  std::memcpy(&word, bytes, sizeof(word));
-  return word;
-}
-
-// What follows the whole words of a row, filled with zeros. Nothing is read past the row's end.
-HWY_INLINE uint32_t last_word(const uint8_t* row, int64_t bytes) {
-  if (bytes > word_bytes) return word_at(row + bytes - word_bytes) >> 8 * (word_bytes - bytes % word_bytes);
-  return (row[0] | row[bytes > 1 ? 1 : 0] << 8 | row[bytes - 1] << 16) & ((1U << 8 * bytes) - 1);
+// The `Part` at `bytes`, all over a vector.
+template <class Part>
+HWY_INLINE Ints repeated(const uint8_t* bytes) {
+  Part part = 0;
+  std::memcpy(&part, bytes, sizeof(part));
+  if constexpr (lanes == 1)
+    return hn::Set(ints, static_cast<int32_t>(part * (UINT32_MAX / std::numeric_limits<Part>::max())));
+  else
+    return hn::BitCast(ints, hn::Set(hn::ScalableTag<Part>(), part));
 }
 
 // `dot(sums, a, b)` is the instruction. `Element` is as large as one term.
@@ -66,20 +65,40 @@ struct DotProduct {
         const void* const* entries = block.a + tap * block.tap_stride + first_row;
         const uint8_t* a[rows];
         WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] = static_cast<const uint8_t*>(entries[row]);
-        const auto add_words = [&](const auto& word_of) HWY_ATTR {
+        const auto add_words = [&](const auto& word_of, const auto& adjust) HWY_ATTR {
           Ints b_row[vectors];
-          WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = hn::LoadU(ints, b + v * lanes);
-          b += block.ldb;
-          prefetcher.step();
+          WEFT_UNROLL for (int v = 0; v < vectors; ++v) b_row[v] = adjust(hn::LoadU(ints, b + v * lanes));
           tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
             const Ints word = word_of(a[row]);
             WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = dot(sums[v], word, b_row[v]);
           });
         };
-        const auto repeated = [](uint32_t word) HWY_ATTR { return hn::Set(ints, static_cast<int32_t>(word)); };
-        for (int64_t at = 0; at < whole; at += word_bytes)
-          add_words([&](const uint8_t* row) HWY_ATTR { return repeated(word_at(row + at)); });
-        if (whole < bytes) add_words([&](const uint8_t* row) HWY_ATTR { return repeated(last_word(row, bytes)); });
+        const auto as_packed = [](Ints weights) HWY_ATTR { return weights; };
+        for (int64_t at = 0; at < whole; at += word_bytes, b += block.ldb) {
+          prefetcher.step();
+          add_words([&](const uint8_t* row) HWY_ATTR { return repeated<uint32_t>(row + at); }, as_packed);
+        }
+        if (whole == bytes) continue;
+        // Nothing is read past a row's end.
+        if constexpr (sizeof(Element) == 2) {
+          add_words([&](const uint8_t* row)
+                        HWY_ATTR { return hn::And(repeated<uint16_t>(row + whole), hn::Set(ints, 0xFFFF)); },
+                    as_packed);
+        } else if (whole > 0) {
+          // The row's last word overlaps the one before, so the weights move up to meet their terms.
+          const auto overlap = static_cast<int>(8 * (whole + word_bytes - bytes));
+          add_words([&](const uint8_t* row) HWY_ATTR { return repeated<uint32_t>(row + bytes - word_bytes); },
+                    [&](Ints weights) HWY_ATTR { return hn::ShiftLeftSame(weights, overlap); });
+        } else {
+          const auto add_part = [&]<class Part>(Part mask, int at) HWY_ATTR {
+            add_words([&](const uint8_t* row) HWY_ATTR { return repeated<Part>(row + at); },
+                      [&](Ints weights) HWY_ATTR { return hn::And(weights, hn::Set(ints, mask << 8 * at)); });
+          };
+          if (bytes >= 2) add_part(uint16_t{0xFFFF}, 0);
+          if (bytes != 2) add_part(uint8_t{0xFF}, static_cast<int>(bytes - 1));
+        }
+        prefetcher.step();
+        b += block.ldb;
       }
       if constexpr (sizeof(Element) == 1) {
         tile.write(block, first_row);
@@ -116,9 +135,7 @@ struct WordPairTile {
       for (int64_t at = 0; at < block.k; at += 2 * word_bytes, b += 2 * block.ldb) {
         const auto b_row = interleaved(hn::LoadU(ints, b), hn::LoadU(ints, b + block.ldb));
         tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
-          int64_t pair = 0;
-          std::memcpy(&pair, a[row] + at, sizeof(pair));
-          const Ints words = hn::BitCast(ints, hn::Set(hn::ScalableTag<int64_t>(), pair));
+          const Ints words = repeated<uint64_t>(a[row] + at);
           WEFT_UNROLL for (int v = 0; v < 2; ++v) sums[v] = dot(sums[v], words, b_row[v]);
         });
       }
@@ -132,7 +149,7 @@ struct WordPairTile {
     });
   }
 
-  // Within each four lanes. Done three times, it changes nothing.
+  // x0 y0 x1 y1, and x2 y2 x3 y3, within each four lanes. Two more rounds of it part the two words' lanes again.
   HWY_INLINE static std::array<Ints, 2> interleaved(Ints x, Ints y) {
     return {hn::InterleaveLower(ints, x, y), hn::InterleaveUpper(ints, x, y)};
   }
