@@ -100,8 +100,7 @@ ContractLoops::ContractLoops(const ir::Contract& contract, const Lhs& lhs) : siz
                        groups == infer_contraction(contract).batch &&
                        (depth.empty() || (is_below(size_of(depth), 9) && !is_below(size_of(groups), 8)));
   is_depthwise = passes::is_depthwise(contract);
-  const bool has_bytes = contract.types && contract.types->accumulator == int32;
-  writes_padding = groups.empty() && is_below(innermost_depth(), has_bytes ? 32 : 16) &&
+  writes_padding = groups.empty() && is_below(innermost_depth(), 16) &&
                    (lhs.windows().empty() || lhs.windows().back().dilation == 1 || is_below(innermost_depth(), 4));
 }
 

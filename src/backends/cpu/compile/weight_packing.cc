@@ -101,7 +101,7 @@ void pack_weights(PlanBuilder& builder, Gemm& gemm) {
   Place& panels = contraction.places[rhs_tensor];
   panels.storage = pack_matrices(builder, weights, packing, traits).storage;
   panels.offset = 0;
-  gemm.skips_padding = traits.are_finite;
+  gemm.skips_padding = traits.are_finite || (kernel.a == uint8 && gemm.padding == 0);
   gemm.may_pair = traits.are_unstructured;
   ir::Dim stride = packing.matrix_size;
   for (const int loop : std::views::reverse(contraction.outer)) {

@@ -194,7 +194,7 @@ void GemmBlocking::divide_work(int threads, const Epilogue& epilogue) {
 void GemmBlocking::cut_m_and_n(const Epilogue& epilogue, const CacheSizes& caches) {
   const bool is_float32 = kernel->a == float32;
   buffers_sums = epilogue.tail && (!kernel->has_head() || epilogue.tail->type != float32);
-  mc = divide_up(rows.size, row_blocks);
+  mc = most_block_rows();
   if (kernel->panels > 1) panels_of_call = std::min(std::max(max_gemv_columns / (mc * width), int64_t{1}), panels);
   nc = panels_of_call;
   if (!is_float32 && kernel->panels == 1 && epilogue.tail) {
@@ -218,7 +218,7 @@ void GemmBlocking::cut_m_and_n(const Epilogue& epilogue, const CacheSizes& cache
 
 void GemmBlocking::lay_out_scratch(const Gemm& gemm) {
   const KBlock& largest = k_blocks[0];
-  const int64_t block_rows = divide_up(rows.size, row_blocks);
+  const int64_t block_rows = most_block_rows();
   const GemmSize line{1, 1, largest.taps, largest.k, gemm.quantization.block};
   if (kernel->packed_bytes != nullptr) packed_bytes = kernel->packed_bytes(line);
   const int64_t expanded_bytes = kernel->expanded_bytes != nullptr ? kernel->expanded_bytes(line) : 0;

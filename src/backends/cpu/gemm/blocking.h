@@ -28,6 +28,11 @@ class GemmBlocking {
 
   int64_t total_k() const { return std::ssize(taps) * k; }
 
+  // Long blocks of bytes start at multiples of 8, which suits register tiles and the lines of most images.
+  int64_t first_row_of(int64_t row_block) const {
+    return std::min(divide_up(rows.size, row_step()) * row_block / row_blocks * row_step(), rows.size);
+  }
+
   const GemmKernel* kernel = nullptr;
 
   Nest matrices;
@@ -62,6 +67,10 @@ class GemmBlocking {
   Scratch scratch{};
 
  private:
+  int64_t row_step() const { return rows.size >= 128 * row_blocks && kernel->a == uint8 ? 8 : 1; }
+  int64_t most_block_rows() const {
+    return std::min(round_up(divide_up(rows.size, row_blocks), row_step()), rows.size);
+  }
   bool has_few_weights() const { return panels * panel_bytes <= 16 << 10; }
 
   void bind_rows(const Gemm& gemm, Nest outer, Nest all_rows);

@@ -47,10 +47,10 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
     std::fill_n(padding_.as<uint8_t>(), padding_.size(), gemm.padding);
     // Where a pointer serves few multiply-adds, filling the table would take a good share of the time.
     constexpr int64_t most_pointers = 1 << 15;
-    constexpr int64_t most_work = 1024;
+    const int64_t most_work = a_size_ == 1 ? 4096 : 256;
     const int64_t pointers = rows.size * std::ssize(taps);
     if (iterations(matrices) * groups.size * row_parts * panel_runs == 1 && pointers <= most_pointers &&
-        k * columns.size * a_size_ <= most_work) {
+        k * columns.size <= most_work) {
       kept_tables_.resize(pointers);
       kept_sources_.resize(row_blocks);
     }
@@ -80,12 +80,12 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
         const int64_t run = item % panel_runs;
         const int64_t group = item / panel_runs % groups.size;
         const int64_t block = item / panel_runs / groups.size;
-        const int64_t first_row = rows.size * (block % row_blocks) / row_blocks;
+        const int64_t first_row = first_row_of(block % row_blocks);
         runs = std::min(panel_runs - run, end - item);
         multiply(frame,
-                 {offsets_at(matrices, block / row_blocks), first_row,
-                  rows.size * (block % row_blocks + 1) / row_blocks - first_row, panels * run / panel_runs,
-                  panels * (run + runs) / panel_runs, nullptr, group, group > 0 && item > begin, block % row_blocks},
+                 {offsets_at(matrices, block / row_blocks), first_row, first_row_of(block % row_blocks + 1) - first_row,
+                  panels * run / panel_runs, panels * (run + runs) / panel_runs, nullptr, group,
+                  group > 0 && item > begin, block % row_blocks},
                  memory);
       }
       if (kernel->leave != nullptr) kernel->leave();
@@ -103,8 +103,8 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
     std::byte* packed_a = frame.scratch + scratch.packed_a;
     for (int64_t item = 0, blocks = iterations(matrices) * row_blocks; item < blocks; ++item) {
       const Offsets matrix = blocks > 1 ? offsets_at(matrices, item / row_blocks) : Offsets();
-      const int64_t first_row = rows.size * (item % row_blocks) / row_blocks;
-      const int64_t count = rows.size * (item % row_blocks + 1) / row_blocks - first_row;
+      const int64_t first_row = first_row_of(item % row_blocks);
+      const int64_t count = first_row_of(item % row_blocks + 1) - first_row;
       frame.share_sums(count, static_cast<double>(k), [&](int64_t begin, int64_t end, std::byte* memory) {
         auto* table = reinterpret_cast<const void**>(memory);
         fill_table(frame, {matrix, first_row + begin, end - begin, 0, 0}, table);

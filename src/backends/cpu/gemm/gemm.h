@@ -52,8 +52,9 @@ struct Gemm {
   // The innermost reduced loops, which are each tap's run, where a packed layout depends on that. For a float32 A they
   // are found from the strides when the sizes are bound.
   Order run{};
-  uint8_t padding = 0;         // The byte that fills A's padding: its zero point.
-  bool skips_padding = false;  // Only float32 weights that are finite, so that no NaN depends on how rows are tiled.
+  uint8_t padding = 0;  // The byte that fills A's padding: its zero point.
+  // Only where that is 0, and the weights are finite, so that no NaN depends on how rows are tiled.
+  bool skips_padding = false;
   // Whether a kernel may pair terms. Packing clears it if that would not pay, or the weights have structure. Otherwise
   // it scales each column to `paired_magnitude`, and the epilogue's head undoes that, whichever kernel runs.
   bool may_pair = false;

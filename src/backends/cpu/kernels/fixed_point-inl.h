@@ -83,6 +83,51 @@ class Scaler {
 #endif
 };
 
+#if HWY_TARGET == HWY_AVX3
+// The same in two multiply-adds of float32, which round down, and so never cross a whole number:
+//
+//   floor(x * scale + half) = floor(x * coarse + (x * fine + half))
+//
+// `coarse` is the scale cut to a multiple of 2^-23, so its product is one too. The bracket is below 2, where floats
+// have all such multiples, so rounding it cannot move the sum past one. That is exact for results within 768, and
+// larger ones are only clamped.
+template <bool is_signed>
+class FloatScaler {
+ public:
+  static HWY_INLINE auto suits(Ints multipliers, Ints shifts) {
+    const auto is_normal = hn::Gt(multipliers, hn::Set(ints, (1 << 30) - 1));
+    return hn::And(is_normal, hn::And(hn::Gt(shifts, hn::Set(ints, 31)), hn::Lt(shifts, hn::Set(ints, 44))));
+  }
+
+  FloatScaler() = default;
+  HWY_INLINE FloatScaler(Ints multipliers, Ints shifts, bool rounds_twice) {
+    const Floats unit = hn::BitCast(floats, hn::ShiftLeft<23>(hn::Set(ints, 127) - shifts));
+    const Ints high = hn::And(multipliers, hn::Set(ints, -1) << (shifts - hn::Set(ints, 23)));
+    coarse_ = hn::ConvertTo(floats, high) * unit;
+    fine_ = hn::ConvertTo(floats, multipliers - high) * unit;
+    const Floats nudge = unit * splat(rounds_twice ? 0x1p30F : 0);
+    up_ = splat(0.5F) + nudge;
+    down_ = splat(0.5F) - nudge;
+  }
+
+  // NOLINTBEGIN(portability-simd-intrinsics): Highway cannot choose the direction of rounding.
+  HWY_INLINE Ints operator()(Ints x) const {
+    constexpr int downwards = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
+    const Floats real = hn::ConvertTo(floats, x);
+    const Floats half = is_signed ? hn::IfNegativeThenElse(real, down_, up_) : up_;
+    const __m512 bracket = _mm512_fmadd_round_ps(real.raw, fine_.raw, half.raw, downwards);
+    return Ints{_mm512_cvt_roundps_epi32(_mm512_fmadd_round_ps(real.raw, coarse_.raw, bracket, downwards), downwards)};
+  }
+  // NOLINTEND(portability-simd-intrinsics)
+
+ private:
+  Floats coarse_;
+  Floats fine_;
+  Floats up_;
+  Floats down_;
+};
+#endif
+
 // The three streams hold int32.
 template <bool rounds_twice>
 HWY_FLATTEN void scale_loop(const Stream* arguments, void* result, int64_t count) {

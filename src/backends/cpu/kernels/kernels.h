@@ -450,6 +450,7 @@ struct Kernels {
   ElementKernel look_up;                               // Of bytes, in the table of 256 that is its second argument.
   ReduceKernel (*reduce)(ScalarOp op, DataType type);  // add, mul, min or max.
   ReduceKernel (*reduce_columns)(ScalarOp op, DataType type);  // Of float32 or int32, with a result for each column.
+  ReduceKernel greatest_magnitude;                             // Of float32.
   ScanKernel (*scan)(ScalarOp op, DataType type);
   CopyKernel (*copy)(size_t element_size);
   LocateKernel (*locate)(DataType index_type);

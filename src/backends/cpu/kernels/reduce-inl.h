@@ -138,6 +138,25 @@ void reduce_rows(const void* elements, int64_t row_stride, int64_t rows, int64_t
   }
 }
 
+// max(abs(x)), from which dynamic quantisation takes its scale. Magnitudes are ordered as their bits are, NaN last.
+inline HWY_FLATTEN void greatest_magnitude(const void* elements, int64_t row_stride, int64_t rows, int64_t columns,
+                                           void* results) {
+  constexpr int chains = 4;
+  const auto take = [](Ints total, Floats x) HWY_ATTR { return hn::Max(total, hn::BitCast(ints, hn::Abs(x))); };
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* first = static_cast<const float*>(elements) + row * row_stride;
+    Ints totals[chains];
+    WEFT_UNROLL for (Ints& total : totals) total = hn::Zero(ints);
+    int64_t done = 0;
+    for (; done + chains * lanes <= columns; done += chains * lanes) {
+      WEFT_UNROLL for (int i = 0; i < chains; ++i) totals[i] = take(totals[i], load(first + done + i * lanes));
+    }
+    Ints total = hn::Max(hn::Max(totals[0], totals[1]), hn::Max(totals[2], totals[3]));
+    for_each_chunk(columns - done, [&](auto chunk) HWY_ATTR { total = take(total, chunk.read(first + done)); });
+    static_cast<float*>(results)[row] = std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(ints, total)));
+  }
+}
+
 template <ScalarOp op, class T>
 HWY_FLATTEN void reduce_columns(const void* elements, int64_t row_stride, int64_t rows, int64_t columns,
                                 void* results) {

@@ -25,6 +25,9 @@ struct Strip {
     if (plane.column_stride != 0) return load(first + column + v * lanes, count);
     return hn::BitCast(floats, hn::Set(hn::ScalableTag<T>(), plane.data[row * plane.row_stride]));
   }
+  HWY_INLINE Ints load_or(const Plane<const int32_t*>& plane, int32_t number, int v = 0) const {
+    return plane.data != nullptr ? hn::BitCast(ints, load_parameter(plane, 0, v)) : hn::Set(ints, number);
+  }
 };
 
 // Each of the two kinds of arithmetic takes a vector of the source, with its offsets, to what is rounded to bytes.
@@ -55,20 +58,19 @@ class RealArithmetic {
   float other_factor_;
 };
 
-template <int vectors, Scaling scaling>
+// `Method` is a Scaler, or like one.
+template <int vectors, class Method>
 class FixedArithmetic {
  public:
   HWY_INLINE explicit FixedArithmetic(const Strip& strip) : numbers_(*strip.block.numbers.fixed) {
-    const auto part = [&](const Plane<const int32_t*>& plane, int32_t number, int v) HWY_ATTR {
-      return plane.data != nullptr ? hn::BitCast(ints, strip.load_parameter(plane, 0, v)) : hn::Set(ints, number);
-    };
     const auto [multiplier, shift, rounds_twice] = numbers_.scale;
     WEFT_UNROLL for (int v = 0; v < vectors; ++v) {
-      scalers_[v] = {part(strip.block.multipliers, multiplier, v), part(strip.block.shifts, shift, v), rounds_twice};
+      scalers_[v] = {strip.load_or(strip.block.multipliers, multiplier, v), strip.load_or(strip.block.shifts, shift, v),
+                     rounds_twice};
     }
     if (strip.block.other.data == nullptr) return;
     const auto scaler = [](FixedScale scale) HWY_ATTR {
-      return Scaler<scaling>(hn::Set(ints, scale.multiplier), hn::Set(ints, scale.shift), scale.rounds_twice);
+      return Method(hn::Set(ints, scale.multiplier), hn::Set(ints, scale.shift), scale.rounds_twice);
     };
     source_ = scaler(numbers_.source.scale);
     other_ = scaler(numbers_.other.scale);
@@ -85,9 +87,9 @@ class FixedArithmetic {
 
  private:
   FixedPointNumbers numbers_;
-  Scaler<scaling> scalers_[vectors];
-  Scaler<scaling> source_{};
-  Scaler<scaling> other_{};
+  Method scalers_[vectors];
+  Method source_{};
+  Method other_{};
 };
 
 // Each step takes `vectors` of 4 / `vectors` rows. The commonest blocks are `plain`, with neither `other` nor
@@ -189,22 +191,23 @@ HWY_NOINLINE HWY_FLATTEN void requantize_strip(const Requantization& block, cons
   }
 }
 
-// Of a strip in fixed point: the cheapest that is right. Negative results need no care where they are all clamped.
-HWY_INLINE Scaling scaling_for(const Requantization& block, int64_t column, int64_t columns) {
-  const FixedPointNumbers& fixed = *block.numbers.fixed;
-  const auto is_short = [](int32_t shift) { return shift < 32; };
-  bool is_any_short = is_short(block.shifts.data != nullptr ? block.shifts.data[column * block.shifts.column_stride]
-                                                            : fixed.scale.shift);
-  for (int64_t at = 0; block.shifts.column_stride != 0 && at < columns; at += lanes) {
-    const int64_t count = std::min(columns - at, lanes);
-    const Ints shifts = hn::BitCast(ints, load(reinterpret_cast<const float*>(block.shifts.data + column + at), count));
-    is_any_short |= !hn::AllFalse(ints, hn::And(hn::Lt(shifts, hn::Set(ints, 32)), hn::FirstN(ints, count)));
+// Whether test(multipliers, shifts) holds in all the columns of a strip in fixed point.
+HWY_INLINE bool all_scales(const Requantization& block, int64_t column, int64_t columns, const auto& test) {
+  const FixedScale& scale = block.numbers.fixed->scale;
+  bool holds = true;
+  for (int64_t at = 0; at < columns; at += lanes) {
+    const Strip strip{block, column + at, std::min(columns - at, lanes)};
+    const auto passing =
+        test(strip.load_or(block.multipliers, scale.multiplier), strip.load_or(block.shifts, scale.shift));
+    holds &= hn::AllFalse(ints, hn::AndNot(passing, hn::FirstN(ints, strip.count)));
   }
-  const auto has_short = [&](const FixedTerm& term) { return term.scale.shift != 0 && is_short(term.scale.shift); };
-  if (is_any_short || has_short(fixed.source) || has_short(fixed.other)) return Scaling::any;
-  return !fixed.scale.rounds_twice || block.numbers.low >= 0 ? Scaling::unsigned_long_shift : Scaling::long_shift;
+  return holds;
 }
 
+template <class Source, int vectors, class Method>
+constexpr auto fixed_strip = requantize_strip<Source, vectors, FixedArithmetic<vectors, Method>, false>;
+
+// The cheapest that is right.
 template <class Source, int vectors>
 HWY_INLINE auto choose_strip(const Requantization& block, int64_t column, int64_t columns) {
   constexpr bool has_sums = sizeof(Source) != 1;
@@ -214,13 +217,24 @@ HWY_INLINE auto choose_strip(const Requantization& block, int64_t column, int64_
     return is_plain ? requantize_strip<Source, vectors, Real, has_sums>
                     : requantize_strip<Source, vectors, Real, false>;
   }
-  const Scaling scaling = scaling_for(block, column, columns);
-  if (scaling == Scaling::any) return requantize_strip<Source, vectors, FixedArithmetic<vectors, Scaling::any>, false>;
+  const FixedPointNumbers& fixed = *block.numbers.fixed;
+  // Negative results need no care where they are all clamped.
+  const bool is_signed = fixed.scale.rounds_twice && block.numbers.low < 0;
+#if HWY_TARGET == HWY_AVX3
   if constexpr (has_sums) {
-    if (scaling == Scaling::unsigned_long_shift)
-      return requantize_strip<Source, vectors, FixedArithmetic<vectors, Scaling::unsigned_long_shift>, false>;
+    if (all_scales(block, column, columns, FloatScaler<true>::suits))
+      return is_signed ? fixed_strip<Source, vectors, FloatScaler<true>>
+                       : fixed_strip<Source, vectors, FloatScaler<false>>;
   }
-  return requantize_strip<Source, vectors, FixedArithmetic<vectors, Scaling::long_shift>, false>;
+#endif
+  const auto are_long = [](Ints, Ints shifts) HWY_ATTR { return hn::Gt(shifts, hn::Set(ints, 31)); };
+  const auto is_short = [](const FixedTerm& term) { return term.scale.shift != 0 && term.scale.shift < 32; };
+  if (!all_scales(block, column, columns, are_long) || is_short(fixed.source) || is_short(fixed.other))
+    return fixed_strip<Source, vectors, Scaler<Scaling::any>>;
+  if constexpr (has_sums) {
+    if (!is_signed) return fixed_strip<Source, vectors, Scaler<Scaling::unsigned_long_shift>>;
+  }
+  return fixed_strip<Source, vectors, Scaler<Scaling::long_shift>>;
 }
 
 template <class Source, int vectors = registers / 8>

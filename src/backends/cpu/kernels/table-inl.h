@@ -30,6 +30,7 @@ constexpr Kernels make_table() {
           .look_up = look_up,
           .reduce = find_reduce,
           .reduce_columns = find_reduce_columns,
+          .greatest_magnitude = greatest_magnitude,
           .scan = find_scan,
           .copy = find_copy,
           .locate = find_locate,

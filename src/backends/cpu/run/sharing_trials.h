@@ -5,6 +5,7 @@
 // both ways are timed, on the caller's own runs, whose results do not depend on the threads.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 
@@ -16,7 +17,7 @@ class SharingTrials {
 
   // A plan that takes longer is always shared.
   static constexpr Time longest = std::chrono::microseconds(500);
-  static constexpr int timed_runs = 12;  // Of each way. Sleeping workers need a few to wake.
+  static constexpr int timed_runs = 13;  // Of each way. Sleeping workers need a few to wake, so the median counts.
   static constexpr int first_rest = 50;  // In runs, as is the next.
   static constexpr int rest = 1000;
 
@@ -29,13 +30,14 @@ class SharingTrials {
  private:
   enum class Phase : uint8_t { rest, usual, rival };
 
+  void finish(Time median);
   void begin(Phase phase, int runs);
 
   bool shares_ = true;  // Usually.
   Phase phase_ = Phase::rest;
   int runs_left_ = first_rest;
-  Time best_ = Time::max();  // Of this phase.
-  Time usual_best_{};
+  std::array<Time, timed_runs> times_{};  // Of this phase, from the last to the first.
+  Time usual_{};
 };
 
 }  // namespace weft::cpu

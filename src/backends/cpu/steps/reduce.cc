@@ -74,14 +74,18 @@ class ReduceTask final : public Task {
     kept.erase(rest.begin(), rest.end());
     Nest outer = merged(binder.nest(places, kept));
 
+    const bool only_reads = program->calls.empty() && program->result == 0;
     const auto lies_along = [&](const Loop& loop) {
-      return program->calls.empty() && program->result == 0 && loop.strides[1] == 1 &&
-             source_.storage != Place::positions;
+      return loop.strides[1] == 1 && source_.storage != Place::positions;
     };
     if (suits_folding(outer, inner, program->type == float32 && combiner == ir::Combiner::sum ? 8 : 16)) {
-      fold_ = binder.kernels.reduce(scalar_op(combiner), program->type);
       terms_.columns = take_innermost(inner);
-      const bool is_in_place = lies_along(terms_.columns);
+      const bool is_greatest_magnitude = combiner == ir::Combiner::max && places.size() == 2 &&
+                                         program->calls.size() == 1 && program->calls[0].arguments[0] == 0 &&
+                                         program->calls[0].kernel == binder.kernels.element(ScalarOp::abs, float32);
+      const bool is_in_place = (only_reads || is_greatest_magnitude) && lies_along(terms_.columns);
+      fold_ = is_in_place && is_greatest_magnitude ? binder.kernels.greatest_magnitude
+                                                   : binder.kernels.reduce(scalar_op(combiner), program->type);
       term_ = is_in_place ? Term::rows_in_place : Term::rows;
       // Wider vectors take longer blocks for the same rounding error.
       const int64_t block_terms = int64_t{256} * (is_in_place ? std::max(binder.kernels.lanes, 4) : 4);
@@ -93,11 +97,13 @@ class ReduceTask final : public Task {
     } else {
       results_ = cut_into_blocks(outer, Evaluator::capacity);
       const bool has_words = program->type == float32 || program->type == int32;
-      if (has_words && lies_along(results_.columns) && results_.block_columns >= 16) {
+      if (has_words && only_reads && lies_along(results_.columns) && results_.block_columns >= 16) {
         fold_ = binder.kernels.reduce_columns(scalar_op(combiner), program->type);
         term_ = Term::columns_in_place;
         terms_.columns = take_innermost(inner);
-        terms_.block_columns = std::clamp(terms_.columns.size, int64_t{1}, int64_t{8});
+        // Rows that lie far apart are each a stream from memory, and the processor follows only a few.
+        const bool are_near = std::abs(terms_.columns.strides[1]) <= 256;
+        terms_.block_columns = std::clamp<int64_t>(terms_.columns.size, 1, are_near ? 32 : 8);
       } else if (has_words && !inner.empty() && results_.columns.strides[1] == 1 && results_.block_columns >= 16 &&
                  results_[0].elements() <= Evaluator::capacity / 2) {
         fold_ = binder.kernels.reduce_columns(scalar_op(combiner), program->type);

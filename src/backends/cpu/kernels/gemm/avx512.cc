@@ -46,7 +46,7 @@ constexpr std::array others =
                                  .kr = 2,
                                  .lanes = lanes,
                                  .cost = vector_cost<2>,
-                                 .run = run_tiles<DotProduct<dot_bfloat16, uint16_t>::Tile>},
+                                 .run = run_dot_products<dot_bfloat16, uint16_t>},
                       RoundedToBfloat16<dot_bfloat16>::kernel("avx512_bf16", feature::avx512 | feature::avx512_bf16));
 constexpr std::array kernels =
     with_int8_activations<UnsignedDot<dot_int8>>(others, "avx512_vnni", feature::avx512 | feature::avx512_vnni);

@@ -43,8 +43,8 @@ HWY_INLINE Ints repeated(const uint8_t* bytes) {
     return hn::BitCast(ints, hn::Set(hn::ScalableTag<Part>(), part));
 }
 
-// `dot(sums, a, b)` is the instruction. `Element` is as large as one term.
-template <auto dot, class Element>
+// `dot(sums, a, b)` is the instruction. `Element` is as large as one term. A tap `is_ragged` if it ends within a word.
+template <auto dot, class Element, bool is_ragged>
 struct DotProduct {
   template <int vectors>
   struct Tile {
@@ -59,9 +59,14 @@ struct DotProduct {
                             HWY_ATTR { WEFT_UNROLL for (int v = 0; v < vectors; ++v) sums[v] = hn::Zero(ints); });
 
       const auto* b = static_cast<const int32_t*>(block.b);
+      const int64_t ldb = block.ldb;
       const int64_t bytes = block.k * int64_t{sizeof(Element)};
       const int64_t whole = bytes / word_bytes * word_bytes;
       for (int64_t tap = 0; tap < block.taps; ++tap) {
+        if (!is_ragged && is_padding(block, tap, first_row, rows)) {
+          b += whole / word_bytes * ldb;
+          continue;
+        }
         const void* const* entries = block.a + tap * block.tap_stride + first_row;
         const uint8_t* a[rows];
         WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] = static_cast<const uint8_t*>(entries[row]);
@@ -74,11 +79,11 @@ struct DotProduct {
           });
         };
         const auto as_packed = [](Ints weights) HWY_ATTR { return weights; };
-        for (int64_t at = 0; at < whole; at += word_bytes, b += block.ldb) {
+        for (int64_t at = 0; at < whole; at += word_bytes, b += ldb) {
           prefetcher.step();
           add_words([&](const uint8_t* row) HWY_ATTR { return repeated<uint32_t>(row + at); }, as_packed);
         }
-        if (whole == bytes) continue;
+        if (!is_ragged) continue;
         // Nothing is read past a row's end.
         if constexpr (sizeof(Element) == 2) {
           add_words([&](const uint8_t* row)
@@ -98,7 +103,7 @@ struct DotProduct {
           if (bytes != 2) add_part(uint8_t{0xFF}, static_cast<int>(bytes - 1));
         }
         prefetcher.step();
-        b += block.ldb;
+        b += ldb;
       }
       if constexpr (sizeof(Element) == 1) {
         tile.write(block, first_row);
@@ -128,12 +133,17 @@ struct WordPairTile {
     WordAccumulators<rows, 2> tile;
     tile.for_each_row([](Ints* sums, int) HWY_ATTR { sums[0] = sums[1] = hn::Zero(ints); });
     const auto* b = static_cast<const int32_t*>(block.b);
+    constexpr int64_t ldb = lanes;
     for (int64_t tap = 0; tap < block.taps; ++tap) {
+      if (is_padding(block, tap, first_row, rows)) {
+        b += block.k / word_bytes * ldb;
+        continue;
+      }
       const void* const* entries = block.a + tap * block.tap_stride + first_row;
       const uint8_t* a[rows];
       WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] = static_cast<const uint8_t*>(entries[row]);
-      for (int64_t at = 0; at < block.k; at += 2 * word_bytes, b += 2 * block.ldb) {
-        const auto b_row = interleaved(hn::LoadU(ints, b), hn::LoadU(ints, b + block.ldb));
+      for (int64_t at = 0; at < block.k; at += 2 * word_bytes, b += 2 * ldb) {
+        const auto b_row = interleaved(hn::LoadU(ints, b), hn::LoadU(ints, b + ldb));
         tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
           const Ints words = repeated<uint64_t>(a[row] + at);
           WEFT_UNROLL for (int v = 0; v < 2; ++v) sums[v] = dot(sums[v], words, b_row[v]);
@@ -158,13 +168,19 @@ struct WordPairTile {
 };
 #endif
 
+template <auto dot, class Element>
+void run_dot_products(const GemmBlock& block) {
+  block.k * sizeof(Element) % word_bytes != 0 ? run_tiles<DotProduct<dot, Element, true>::template Tile>(block)
+                                              : run_tiles<DotProduct<dot, Element, false>::template Tile>(block);
+}
+
 template <auto dot>
 void run_int8_tiles(const GemmBlock& block) {
 #if HWY_TARGET == HWY_AVX3
-  if (block.n <= lanes && block.k % 8 == 0 && block.taps * block.k >= 32)
+  if (block.ldb == lanes && block.k % 8 == 0 && block.taps * block.k >= 32)
     return for_each_tile<WordPairTile<dot>>(block);
 #endif
-  run_tiles<DotProduct<dot, uint8_t>::template Tile>(block);
+  run_dot_products<dot, uint8_t>(block);
 }
 
 // What the kernels of uint8 by int8 share.

@@ -21,15 +21,6 @@ HWY_INLINE void prefetch_ahead(const void* weights) {
   __builtin_prefetch(static_cast<const std::byte*>(weights) + lead_bytes);
 }
 
-// Whether a tile may skip that tap.
-HWY_INLINE bool is_padding(const GemmBlock& block, int64_t tap, int64_t first_row, int rows) {
-  const void* const* entries = block.a + tap * block.tap_stride + first_row;
-  if (HWY_LIKELY(entries[0] != block.padding)) return false;
-  while (--rows > 0 && entries[rows] == block.padding) {
-  }
-  return rows == 0;
-}
-
 template <DataType type, int most_rows, int vectors>
 struct FloatTile {
   static constexpr int mr = tile_rows(vectors, most_rows);

@@ -34,6 +34,15 @@ struct Prefetcher {
   }
 };
 
+// Whether a tile may skip that tap.
+HWY_INLINE bool is_padding(const GemmBlock& block, int64_t tap, int64_t first_row, int rows) {
+  const void* const* entries = block.a + tap * block.tap_stride + first_row;
+  if (HWY_LIKELY(entries[0] != block.padding)) return false;
+  while (--rows > 0 && entries[rows] == block.padding) {
+  }
+  return rows == 0;
+}
+
 // A loop around the tile, so that a short K does not pay for a call each time.
 template <class Tile, int rows>
 HWY_FLATTEN void multiply_tiles(const Tile& tile, int64_t first_row, int64_t count, Prefetcher prefetcher) {
