@@ -86,6 +86,13 @@ TEST(RandomGraphs, Movement) { expect_like_reference(150, on_any_type(move)); }
 TEST(RandomGraphs, Maps) { expect_like_reference(150, on_any_type(combine)); }
 TEST(RandomGraphs, Reductions) { expect_like_reference(150, on_any_type(reduce)); }
 TEST(RandomGraphs, LongReductions) { expect_like_reference(12, long_reduction); }
+TEST(RandomGraphs, GreatestMagnitudes) {
+  const auto recipe = [](Maker& maker) {
+    const Value x = maker.tensor(float32, {maker.size(1, 9), maker.size(1, maker.of({20, 200, 9000}))});
+    return std::vector{ir::reduce(ir::Combiner::max, map(ir::ScalarOp::abs, x), {1})};
+  };
+  for (const Data data : {Data::reals, Data::extremes}) expect_like_reference(20, recipe, data);
+}
 TEST(RandomGraphs, Scans) { expect_like_reference(60, on_any_type(scan)); }
 TEST(RandomGraphs, Gathers) { expect_like_reference(100, on_any_type(gather)); }
 TEST(RandomGraphs, Scatters) { expect_like_reference(100, on_any_type(scatter)); }

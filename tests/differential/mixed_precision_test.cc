@@ -121,13 +121,13 @@ TEST(RandomGraphs, FixedPointLayers) {
   const auto recipe = [](Maker& maker) {
     const DataType type = maker.of({int8, uint8});
     const auto scaled = [&](Value x, float scale) {
-      return ops::QuantizedValue{x,
-                                 ops::per_tensor(scale * static_cast<float>(maker.between(10, 20)), maker.below(100))};
+      const int64_t zero = maker.one_in(3) ? Scalar::lowest(type).integer() : maker.below(100);
+      return ops::QuantizedValue{x, ops::per_tensor(scale * static_cast<float>(maker.between(10, 20)), zero)};
     };
     const int64_t channels = maker.one_in(2) ? maker.of({2, 4, 8, 16}) : maker.width(90);
     const bool is_depthwise = maker.one_in(3);
-    const int64_t depth = is_depthwise ? channels : maker.of({3, 8, 16, 24});
-    const Value image = maker.input(type, {1, maker.size(4, 9), 8, depth});
+    const int64_t depth = is_depthwise ? channels : maker.of({1, 2, 3, 5, 8, 16, 24});
+    const Value image = maker.input(type, {1, maker.size(4, 9), maker.of({8, 8, 7, 61}), depth});
     ops::QuantizedValue filter = scaled(maker.constant(type, {channels, 3, 3, is_depthwise ? 1 : depth}), 1e-4F);
     if (type == int8) {
       filter.quantization = {{}, std::vector<int64_t>(channels)};
@@ -145,7 +145,7 @@ TEST(RandomGraphs, FixedPointLayers) {
     const ops::Quantized sum{ops::elementwise(maker.one_in(3) ? "sub" : "add"), type, scaled({}, 0.008F).quantization};
     return std::vector{sum.apply({{y, layer.result}, scaled(maker.input(type, y.shape()), 0.005F)})};
   };
-  expect_like_reference(80, recipe);
+  expect_like_reference(120, recipe);
 }
 
 Value constant(Maker& maker, DataType type, const Shape& shape) {

@@ -10,6 +10,7 @@
 #include "ops/elementwise.h"
 #include "ops/matrix.h"
 #include "ops/normalization.h"
+#include "ops/quantized.h"
 
 namespace weft::differential {
 namespace {
@@ -81,6 +82,23 @@ TEST(Plans, ResNetBottleneck) {
       gemm -> float32[1,64,14,14] f32_gemm M=196 N=64 K=256
       map -> float32[1,64,14,14])",
               {.skipped = {"winograd", "fuse_epilogues"}});
+}
+
+// The gemms take uint8, so what both they and a sum read is stored as that, and only the input is converted.
+TEST(Plans, Int8Residual) {
+  const auto block = [](Maker& maker) {
+    const Quantization steps = ops::per_tensor(0.1F, -3);
+    const auto layer = [&](Value x) {
+      const ops::QuantizedValue weights{maker.constant(int8, {32, 32}), ops::per_tensor(0.01F, 0)};
+      return ops::Quantized{ops::Gemm{}, int8, steps}.apply({{x, steps}, weights});
+    };
+    const Value x = layer(maker.input(int8, {40, 32}));
+    return ops::Quantized{ops::elementwise("add"), int8, steps}.apply({{layer(x), steps}, {x, steps}});
+  };
+  expect_plan(block, R"(
+      map -> uint8[40,32]
+      int8 gemm -> uint8[40,32] int8_gemm M=40 N=32 K=32 epilogue {requantize}
+      int8 gemm -> int8[40,32] int8_gemm M=40 N=32 K=32 epilogue {requantize, add bytes})");
 }
 
 TEST(Plans, EfficientNetBlock) {

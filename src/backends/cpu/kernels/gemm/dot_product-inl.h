@@ -143,7 +143,9 @@ struct WordPairTile {
       const uint8_t* a[rows];
       WEFT_UNROLL for (int row = 0; row < rows; ++row) a[row] = static_cast<const uint8_t*>(entries[row]);
       for (int64_t at = 0; at < block.k; at += 2 * word_bytes, b += 2 * ldb) {
-        const auto b_row = interleaved(hn::LoadU(ints, b), hn::LoadU(ints, b + ldb));
+        Ints second = hn::LoadU(ints, b + ldb);
+        asm("" : "+v"(second.raw));  // Or the compiler loads it twice.
+        const auto b_row = interleaved(hn::LoadU(ints, b), second);
         tile.for_each_row([&](Ints* sums, int row) HWY_ATTR {
           const Ints words = repeated<uint64_t>(a[row] + at);
           WEFT_UNROLL for (int v = 0; v < 2; ++v) sums[v] = dot(sums[v], words, b_row[v]);
