@@ -42,6 +42,7 @@ endif()
 find_package(Threads REQUIRED)
 include(cmake/archive.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/systems.cmake)
 include(cmake/unity.cmake)
 
 add_subdirectory(src)

@@ -39,6 +39,7 @@
 #   make test-tensorrt           has TensorRT-RTX parse and build what the tensorrt backend writes; needs no GPU
 #   make test-arm, test-no-avx   run the C++ and C tests under QEMU: on aarch64; on x86-64 without AVX. ARGS goes to GoogleTest
 #   make test-clang              runs them as Clang 22 builds them against a current Highway; needs micromamba
+#   make test-windows            runs the tests of src/base under Wine
 #   make stress                  runs the tests of load and failure in full
 #   make bench-large-graphs      shows how the time to build, load, run and save a graph grows with its nodes
 #   make sanitize                runs the C++ tests under AddressSanitizer and UBSan, and those of threads under TSan
@@ -46,7 +47,7 @@
 #   make fuzz [FUZZ_SECONDS=600] fuzzes each parser and C API for so long; FUZZ_TARGETS="onnx tosa" chooses some
 #   make lint, format            checks layers, includes, ruff, mypy, clang-format and clang-tidy (ONLY=folder limits that); formats
 #   make generated               rewrites the operators' Python methods and manual, and records new public names
-#   make portability             compiles the kernels for aarch64 and against a current Highway
+#   make portability             compiles the kernels for aarch64 and against a current Highway, and src/base for Windows and macOS
 #   make clean                   removes the build folders
 #
 # BUILD names the build folder, and CMAKE_FLAGS adds to its configuration.
@@ -284,10 +285,14 @@ format: debian-lint .venv/lint.installed
 	$(PYTHON) -m ruff format --quiet
 	$(CPP_FILES) clang-format-22 -i
 
-portability: debian-build debian-portability
+portability: debian-build debian-portability .venv/cross.installed
 	scripts/test_platform.sh kernels "$(BUILD)"
+	scripts/test_platform.sh systems "$(BUILD)"
 
-.PHONY: test-arm test-no-avx test-clang
+.PHONY: test-windows test-arm test-no-avx test-clang
+test-windows: debian-build debian-wine .venv/cross.installed
+	scripts/test_platform.sh windows "$(BUILD)" $(ARGS)
+
 test-arm: debian-build debian-emulation
 	scripts/test_platform.sh arm "$(BUILD)" $(ARGS)
 

@@ -5,7 +5,7 @@
 #include <iostream>
 
 #include "base/error.h"
-#include "base/process.h"
+#include "base/os/process.h"
 #include "commands.h"
 #include "text.h"
 
@@ -24,7 +24,7 @@ std::string describe(std::string_view name) try {
 void list_backends() {
   for (const std::string_view name : runtime::backend_names()) {
     // A process for each, so that a driver can neither print, nor end the list, nor affect the next.
-    const std::optional<std::string> answer = answer_of_child([&] { return describe(name); });
+    const std::optional<std::string> answer = os::answer_of_child([&] { return describe(name); });
     std::cout << format("{:<12} {}\n", name, answer.value_or("unavailable: it crashes as it starts")) << std::flush;
   }
 }

@@ -1,12 +1,11 @@
 #include "progress.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <iostream>
 
 #include "base/format.h"
+#include "base/os/process.h"
 
 namespace weft::cli {
 namespace {
@@ -19,7 +18,7 @@ const Clock::time_point command_start = Clock::now();
 }  // namespace
 
 Progress::Progress(std::string activity) : text_(std::move(activity) + "...") {
-  if (isatty(STDERR_FILENO) != 0) painter_ = std::thread(&Progress::show, this);
+  if (os::is_standard_error_a_terminal()) painter_ = std::thread(&Progress::show, this);
 }
 
 Progress::~Progress() {

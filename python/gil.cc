@@ -1,14 +1,13 @@
 #include "gil.h"
 
 #include <nanobind/nanobind.h>
-#include <unistd.h>
 
 #include <chrono>
-#include <ctime>
 #include <thread>
 #include <utility>
 
 #include "base/budget.h"
+#include "base/os/process.h"
 #include "weft/error.h"
 
 namespace weft::python {
@@ -16,18 +15,6 @@ namespace {
 
 namespace nb = nanobind;
 using Time = std::chrono::nanoseconds;
-
-// A coarse clock, good to a few milliseconds. It is read before every step, and steady_clock is as slow as a small
-// step.
-Time rough_time() {
-  timespec now{};
-#ifdef __APPLE__
-  clock_gettime(CLOCK_MONOTONIC_RAW_APPROX, &now);
-#else
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-#endif
-  return std::chrono::seconds(now.tv_sec) + Time(now.tv_nsec);
-}
 
 // Taking the GIL from a busy thread takes 5 ms.
 constexpr std::chrono::milliseconds signal_interval{50};
@@ -56,7 +43,7 @@ void take_gil(PyThreadState* state) {
   } catch (...) {
     // Before 3.14 an interpreter that is exiting ends a daemon thread here, by unwinding, which would abort the process
     // at the first destructor. From 3.14 it does this itself.
-    while (true) pause();
+    while (true) std::this_thread::sleep_for(std::chrono::hours(1));
   }
 }
 
@@ -113,18 +100,19 @@ class Watch {
     if (!is_cancelled_.is_none() && nb::bool_(is_cancelled_())) throw Cancelled();
   }
 
+  // It is called before every step, and steady_clock is as slow as a small step.
   void poll(const Gil& gil) {
-    if (rough_time() < due_) return;
+    if (os::rough_time() < due_) return;
     gil.hold([&] {
       if (PyErr_CheckSignals() < 0) nb::raise_python_error();
       check_cancelled();
-      due_ = !is_cancelled_.is_none() || is_main_thread() ? rough_time() + signal_interval : Time::max();
+      due_ = !is_cancelled_.is_none() || is_main_thread() ? os::rough_time() + signal_interval : Time::max();
     });
   }
 
  private:
   nb::handle is_cancelled_;
-  Time due_ = rough_time() + signal_interval;
+  Time due_ = os::rough_time() + signal_interval;
 };
 
 }  // namespace

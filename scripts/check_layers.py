@@ -1,4 +1,7 @@
-"""Checks that includes point one way: down the layers, and never sideways from one format or backend to another."""
+"""Checks that includes point one way: down the layers, and never sideways from one format or backend to another.
+
+Only src/base/os may include the system's headers, or ask which system it is on.
+"""
 
 import os
 import re
@@ -52,6 +55,12 @@ KERNELS_USE = [KERNELS, "src/base", "src/ir/scalar_op.h", "include/weft/precisio
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
 
+SYSTEMS = "src/base/os"
+OF_A_SYSTEM = re.compile(
+    r"\s*#\s*(include\s*<(sys/.+|dlfcn|fcntl|glob|pthread|sched|strings|unistd|windows)\.h>"
+    r"|(el)?if.*\b(__linux__|__APPLE__|_WIN32)\b)"
+)
+
 
 def is_in(path: Path, folders: Iterable[str]) -> bool:
     return any(path.is_relative_to(folder) for folder in folders)
@@ -86,6 +95,8 @@ def faults_in(root: Path, source: Path) -> Iterator[str]:
         yield f"{source}: its folder is not among the LAYERS of scripts/check_layers.py"
         return
     for number, line in enumerate((root / source).read_text(encoding="utf-8").splitlines(), 1):
+        if OF_A_SYSTEM.match(line) and not is_in(source, [SYSTEMS]):
+            yield f"{source}:{number}: what depends on the system belongs in {SYSTEMS}"
         header = resolve(root, source, match[1]) if (match := INCLUDE.match(line)) else None
         if header and (reason := objection(source, header)):
             yield f"{source}:{number}: includes {header}, but {reason}"

@@ -2,10 +2,13 @@
 # Checks weft where the usual build does not reach: test_platform.sh CHECK BUILD [GTEST_OPTION...]
 #
 #   kernels  compiles the CPU kernels for aarch64, and against a current Highway
+#   systems  compiles src/base for Windows and macOS
+#   windows  runs its tests under Wine
 #   arm      cross-compiles for aarch64, and runs the C++ and C tests under QEMU
 #   no-avx   runs those of the usual build under QEMU, on a processor of 2008
 #   clang    builds each file alone, with Clang 22 against a current Highway, and runs them
 set -euo pipefail
+shopt -s extglob
 check=$1 usual=$(realpath -m "$2")
 shift 2
 gtest_options=("$@")
@@ -15,7 +18,7 @@ for_aarch64=(-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64
   -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++)
 programs=(weft_tests onnxruntime_stand_in weft_test rustnn_test rustnn_wrapper_test)
 # QEMU 7.2 itself aborts when the child of a process with several threads starts one.
-beyond_qemu='-ThreadPool.AForkedProcess*'
+beyond_qemu='-Workers.AForkedProcess*'
 
 # configure NAME [CMAKE_OPTION...]
 configure() {
@@ -31,6 +34,24 @@ compile_kernels() {
 fetch_highway() {
   [ -d "$highway/include/hwy" ] ||
     micromamba create --quiet --yes --no-deps --prefix "$highway" --channel conda-forge "libhwy=${highway##*-}"
+}
+
+# zig_cxx TARGET [OPTION...]
+zig_cxx() {
+  # /usr/include has this system's own headers too, so only the libraries' folders are lent.
+  mkdir -p "$work/headers" && ln -sfn /usr/include/fmt "$work/headers/fmt"
+  .venv/bin/python -m ziglang c++ -target "$1" -std=c++20 -Wall -Wextra -Werror -I. -Isrc -Iinclude -isystem "$work/headers" "${@:2}"
+}
+
+# unit_of NAME FILE... gives the path of one unit that includes the files.
+unit_of() {
+  mkdir -p "$work" && printf '#include "%s"\n' "${@:2}" >"$work/$1.cc"
+  echo "$work/$1.cc"
+}
+
+# compile_base TARGET SYSTEMS, where the second is a pattern such as 'posix|macos'.
+compile_base() {
+  zig_cxx "$1" -DFMT_HEADER_ONLY= -c -o "$work/$1.o" "$(unit_of "$1" src/base/{,os/@($2)/}!(*_test).cc)"
 }
 
 # run_tests BUILD [EMULATOR...]
@@ -49,6 +70,18 @@ kernels)
   fetch_highway
   compile_kernels current -DWEFT_highway_INCLUDE_DIR="$highway/include"
   compile_kernels current-aarch64 -DWEFT_highway_INCLUDE_DIR="$highway/include" "${for_aarch64[@]}"
+  ;;
+systems)
+  compile_base x86_64-windows-gnu windows
+  compile_base aarch64-macos 'posix|macos'
+  ;;
+windows)
+  compile_base x86_64-windows-gnu windows
+  google=/usr/src/googletest
+  zig_cxx x86_64-windows-gnu -o "$work/base_tests.exe" -Itests "$work/x86_64-windows-gnu.o" \
+    -isystem$google/google{test,mock}{,/include} "$(unit_of base_tests src/base/{,os/windows/}*_test.cc)" \
+    "$(unit_of google src/{gtest-all,gmock-all,gmock_main}.cc)"
+  WINEPREFIX=$work/wine WINEDEBUG=-all LC_ALL=C.UTF-8 wine "$work/base_tests.exe" --gtest_brief=1 "${gtest_options[@]}"
   ;;
 arm)
   cmake -S /usr/src/googletest -B "$work/googletest" -G Ninja "${for_aarch64[@]}" --install-prefix "$work/prefix" >/dev/null

@@ -1,5 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "(_(test|bench)|/capi/[a-z]+/[a-z_]+)\\.cc$")
+weft_keep_this_system(sources)
 
 # This serves the project's own programs, which may use what lies behind the public headers. Users link weft_archive.
 add_library(weft_static STATIC ${sources})

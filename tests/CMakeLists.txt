@@ -3,6 +3,7 @@ find_package(GTest REQUIRED)
 # One program holds the unit tests, which sit beside their code, and the suites that span folders.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*_test.cc *.cc)
 list(FILTER sources EXCLUDE REGEX "/tests/(capi|fuzz|gpu/stand_in|install|stress)/")
+weft_keep_this_system(sources)
 add_executable(weft_tests ${sources})
 include(manual/examples.cmake)
 weft_extract_examples(${PROJECT_SOURCE_DIR}/docs/cpp.md cpp_examples.inc)

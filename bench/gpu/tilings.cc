@@ -7,8 +7,8 @@
 #include "backends/gpu/cuda/device.h"
 #include "backends/gpu/planner.h"
 #include "backends/gpu/runner.h"
-#include "base/cpu_info.h"
 #include "base/format.h"
+#include "base/os/processors.h"
 #include "ir/build.h"
 #include "ops/convolution.h"
 
@@ -135,7 +135,7 @@ std::vector<std::unique_ptr<Allocation>> filled_blocks(Device& device, std::mt19
 
 void sweep(int count, unsigned seed) {
   Device& device = cuda::open_device(0);
-  KernelCache kernels(device, available_processors());
+  KernelCache kernels(device, os::allowed_processors());
   std::mt19937 random(seed);
   const std::vector<std::unique_ptr<Allocation>> blocks = filled_blocks(device, random);
   std::vector<Address> storages;

@@ -4,10 +4,10 @@
 #include <cstdint>
 
 #include "api/state.h"
-#include "base/cpu_info.h"
 #include "base/error.h"
 #include "base/limits.h"
-#include "base/process.h"
+#include "base/os/process.h"
+#include "base/os/processors.h"
 #include "base/workers.h"
 #include "runtime/backends.h"
 
@@ -26,7 +26,7 @@ int settled_threads(int threads) {
     fail(ErrorKind::invalid_argument, "threads is {}, but must be from 1 to {}, or 0 for one on each processor",
          threads, max_threads);
   }
-  return threads > 0 ? threads : std::min(available_processors(), max_threads);
+  return threads > 0 ? threads : std::min(os::allowed_processors(), max_threads);
 }
 
 void check_length(const OperandDescriptor& descriptor, size_t length) {
@@ -78,7 +78,7 @@ Context::Context(const ContextOptions& options, const ThreadPool& pool) : state_
   state_->options.threads = pool ? pool.threads() : settled_threads(options.threads);
   state_->backend = runtime::make_backend(state_->options, pool);
   state_->device = state_->backend->device();
-  if (!runtime::survives_fork(state_->options, device())) state_->process = process_id();
+  if (!runtime::survives_fork(state_->options, device())) state_->process = os::process_id();
 }
 
 const std::string& Context::backend() const { return state_->options.backend; }

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/os/process.h"
 
 namespace weft {
 
@@ -71,10 +72,9 @@ std::string write_profile(std::span<const StepTime> steps, const std::string& pr
                       {"args", {{"op_name", step.kernel}, {"provider", "weft"}}}});
     start += microseconds;
   }
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
+  const std::tm now = os::local_time();
   std::array<char, 32> stamp{};
-  std::strftime(stamp.data(), stamp.size(), "%Y-%m-%d_%H-%M-%S", localtime_r(&now, &local));
+  std::strftime(stamp.data(), stamp.size(), "%Y-%m-%d_%H-%M-%S", &now);
   std::string path = format("{}_{}.json", prefix, stamp.data());
   for (int copy = 2; std::filesystem::exists(path); ++copy) path = format("{}_{}_{}.json", prefix, stamp.data(), copy);
   write_file(path,

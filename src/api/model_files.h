@@ -15,9 +15,8 @@ namespace weft {
 
 // In lower case, with its dot. ".tosa.mlir" is one extension.
 inline std::string extension_of(const std::filesystem::path& path) {
-  std::string extension = path.stem().extension().string() + path.extension().string();
-  std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
-  return extension == ".tosa.mlir" ? extension : extension.substr(extension.size() - path.extension().string().size());
+  const std::string both = lower_case(format("{}{}", path.stem().extension(), path.extension()));
+  return both == ".tosa.mlir" ? both : lower_case(format("{}", path.extension()));
 }
 
 // Whether the file is for the reader of TOSA, which knows bytecode well enough to say what to do with it.

@@ -9,7 +9,7 @@
 
 #include "base/constant.h"
 #include "base/memory.h"
-#include "base/process.h"
+#include "base/os/process.h"
 #include "runtime/executable.h"
 #include "weft/context.h"
 
@@ -19,7 +19,7 @@ struct Context::State {
   ~State() { drop(backend); }
 
   // Whether this process is a fork that the backend does not survive.
-  bool is_left_behind() const { return process && process != process_id(); }
+  bool is_left_behind() const { return process && process != os::process_id(); }
   // Frees something of the backend's. After a fork that the backend does not survive, this leaks it instead: its
   // destructor would wait for threads that exist only in the parent.
   template <class Pointer>

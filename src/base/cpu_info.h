@@ -1,10 +1,7 @@
-// What the processors can do, how large their caches are and how many may be used. Kernels, block sizes and the number
-// of threads are chosen from these.
+// What the processors can do, and how large their caches are. Kernels and block sizes are chosen from these.
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
-#include <optional>
 
 namespace weft {
 
@@ -39,14 +36,5 @@ struct CpuInfo {
 };
 
 const CpuInfo& host_cpu();
-
-// As Linux lists them under `root`, which is "/".
-CacheSizes read_cache_sizes(const std::filesystem::path& root);
-
-// The processors that this process may run on, or fewer if its control group's quota is smaller.
-int available_processors();
-
-// The least quota of the process's control group and those above it, in processors, rounded up. `root` is "/".
-std::optional<int> processor_quota(const std::filesystem::path& root);
 
 }  // namespace weft

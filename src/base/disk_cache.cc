@@ -1,11 +1,6 @@
 // An entry is a list of fields, each after its length: the parts of the key, a checksum of the value, and the value.
 #include "base/disk_cache.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <ostream>
 #include <system_error>
@@ -14,6 +9,9 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/os/process.h"
+#include "base/os/system.h"
+#include "base/paths.h"
 #include "base/vectors.h"
 
 namespace weft {
@@ -21,48 +19,44 @@ namespace {
 
 namespace fs = std::filesystem;
 
+using Owner = os::FileStatus::Owner;
+
 fs::path cache_root() {
-  for (const auto& [variable, below] :
-       {std::pair{"WEFT_CACHE_DIR", ""}, std::pair{"XDG_CACHE_HOME", "weft"}, std::pair{"HOME", ".cache/weft"}}) {
-    const char* folder = std::getenv(variable);
-    if (folder != nullptr && *folder != 0) return fs::path(folder) / below;
-  }
+  if (const std::optional<std::string> chosen = os::variable("WEFT_CACHE_DIR")) return path_of(*chosen);
+  if (const std::optional<fs::path> usual = os::cache_folder()) return *usual / "weft";
   fail(ErrorKind::io, "there is no home");
 }
 
-[[noreturn]] void refuse_folder(const fs::path& folder, int code) {
-  fail(ErrorKind::io, "{}: {}", folder, std::generic_category().message(code));
+[[noreturn]] void refuse_folder(const fs::path& folder) {
+  fail(ErrorKind::io, "{}: {}", folder, os::last_error().cause);
 }
 
 void make_folder(const fs::path& folder) {
-  if (mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) refuse_folder(folder, errno);
+  if (!os::make_private_folder(folder)) refuse_folder(folder);
 }
 
 // The root is the user's choice, and may be as open as /tmp, where nobody can replace another's folder.
 fs::path make_root() {
   std::error_code error;
   const fs::path root = fs::absolute(cache_root(), error);
-  fs::path folder;
-  for (const fs::path& part : root) {
+  fs::path folder = root.root_path();
+  for (const fs::path& part : root.relative_path()) {
     if (part.empty()) continue;  // After a final slash.
     folder /= part;
-    if (!exists(folder, error)) make_folder(folder);
+    if (!os::status_of(folder)) make_folder(folder);
   }
-  struct stat status{};
-  if (stat(folder.c_str(), &status) != 0) refuse_folder(folder, errno);
-  const bool is_open_to_all = (status.st_mode & S_IWOTH) != 0 && (status.st_mode & S_ISVTX) == 0;
-  if (is_open_to_all || (status.st_uid != geteuid() && status.st_uid != 0)) {
+  const std::optional<os::FileStatus> status = os::status_of(folder);
+  if (!status) refuse_folder(folder);
+  if (status->anyone_can_replace_entries || status->owner == Owner::another_user)
     fail(ErrorKind::io, "{}: other users can replace what it holds", folder);
-  }
   return folder;
 }
 
-// Of the entry itself, even if it is a link.
-mode_t mode_of_own(const fs::path& entry) {
-  struct stat status{};
-  if (lstat(entry.c_str(), &status) != 0) return 0;  // Another process has just removed it.
-  if (status.st_uid != geteuid()) fail(ErrorKind::io, "{}: it belongs to another user", entry);
-  return status.st_mode;
+// Of the entry itself, even if it is a link. Nothing if another process has just removed it.
+std::optional<os::FileStatus> status_of_own(const fs::path& entry) {
+  const std::optional<os::FileStatus> status = os::status_of(entry, os::Links::not_followed);
+  if (status && status->owner != Owner::this_user) fail(ErrorKind::io, "{}: it belongs to another user", entry);
+  return status;
 }
 
 }  // namespace
@@ -72,13 +66,13 @@ fs::path private_cache_folder(const fs::path& name) {
   for (const fs::path& part : name) {
     folder /= part;
     make_folder(folder);
-    const mode_t mode = mode_of_own(folder);
-    if (!S_ISDIR(mode)) refuse_folder(folder, ENOTDIR);
-    if ((mode & (S_IWGRP | S_IWOTH)) != 0) {
+    const std::optional<os::FileStatus> status = status_of_own(folder);
+    if (!status || status->kind != os::FileStatus::Kind::folder) fail(ErrorKind::io, "{}: Not a directory", folder);
+    if (status->others_can_write) {
       std::error_code error;
-      for (const fs::path& entry : fs::directory_iterator(folder, error)) mode_of_own(entry);
+      for (const fs::path& entry : fs::directory_iterator(os::openable(folder), error)) status_of_own(entry);
     }
-    if ((mode & (S_IRWXG | S_IRWXO)) != 0 && chmod(folder.c_str(), S_IRWXU) != 0) refuse_folder(folder, errno);
+    if (status->others_have_access && !os::close_to_others(folder)) refuse_folder(folder);
   }
   return folder;
 }
@@ -91,7 +85,7 @@ fs::path cache_entry_path(const fs::path& folder, const CacheKey& key) {
 
 void write_cache_entry(const fs::path& path, const CacheKey& key, std::string_view value) {
   const std::string checksum = digest(value);
-  Replacement file(path, Replacement::Readers::owner);
+  Replacement file(path, os::Readers::owner);
   file.write([&](std::ostream& out) {
     for (const std::string_view field : joined(key, {checksum, value})) {
       const uint64_t length = field.size();

@@ -1,21 +1,16 @@
 #include "base/file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
-#include <cstdlib>
 #include <fstream>
 #include <system_error>
 #include <utility>
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/os/pages.h"
+#include "base/os/process.h"
+#include "base/os/system.h"
 
 namespace weft {
 namespace {
@@ -23,121 +18,66 @@ namespace {
 // Small enough to stay in the processor's cache between reading and writing. A smaller file is kept in memory.
 constexpr size_t chunk_bytes = 256 << 10;
 
-[[noreturn]] void fail_with_errno(const char* action, const std::filesystem::path& path) {
-  const int code = errno;
-  fail(code == ENOMEM ? ErrorKind::out_of_memory : ErrorKind::io, "{}: cannot {}: {}", path, action,
-       std::generic_category().message(code));
+using Kind = os::FileStatus::Kind;
+
+[[noreturn]] void fail_to(const char* action, const std::filesystem::path& path) {
+  const os::SystemError error = os::last_error();
+  fail(error.is_out_of_memory ? ErrorKind::out_of_memory : ErrorKind::io, "{}: cannot {}: {}", path, action,
+       error.cause);
 }
-
-class OpenFile {
- public:
-  explicit OpenFile(int descriptor) : descriptor_(descriptor) {}
-  OpenFile(const OpenFile&) = delete;
-  OpenFile& operator=(const OpenFile&) = delete;
-  ~OpenFile() {
-    if (descriptor_ >= 0) close(descriptor_);
-  }
-
-  int descriptor() const { return descriptor_; }
-
- private:
-  int descriptor_;
-};
 
 class InputFile {
  public:
-  // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  explicit InputFile(const std::filesystem::path& path)
-      : path_(path), file_(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
-    if (file_.descriptor() < 0 || fstat(file_.descriptor(), &status_) != 0) fail_with_errno("open", path);
-    if (!S_ISREG(status_.st_mode)) {
-      fail(ErrorKind::io, "{}: is a {}, not a file", path, S_ISDIR(status_.st_mode) ? "folder" : "pipe or device");
-    }
+  explicit InputFile(const std::filesystem::path& path) : path_(path), file_(os::open_to_read(path)) {
+    if (!file_) fail_to("open", path);
+    status_ = status_now();
+    if (status_.kind != Kind::file)
+      fail(ErrorKind::io, "{}: is a {}, not a file", path, status_.kind == Kind::folder ? "folder" : "pipe or device");
   }
 
-  size_t size() const { return status_.st_size; }
-  bool is_sparse() const { return status_.st_blocks * 512 < status_.st_size; }
-  bool others_can_write() const { return status_.st_uid != geteuid() || (status_.st_mode & (S_IWGRP | S_IWOTH)) != 0; }
+  const os::FileStatus& status() const { return status_; }
+  size_t size() const { return status_.size; }
 
   // Gives `take` each chunk with its offset, but not the holes of a sparse file. False as soon as `take` is.
   bool read(FunctionRef<bool(size_t, std::span<const std::byte>)> take) const {
     std::vector<std::byte> buffer(std::min(size(), chunk_bytes));
-    for (size_t offset = skip_hole(0); offset < size();) {
-      const ssize_t count = pread(file_.descriptor(), buffer.data(), std::min(buffer.size(), size() - offset), offset);
-      if (count < 0 && errno == EINTR) continue;
-      if (count < 0) fail_with_errno("read", path_);
+    for (size_t offset = os::skip_hole(file_, 0, size()); offset < size();) {
+      const auto count = os::read_at(file_, offset, std::span(buffer).first(std::min(buffer.size(), size() - offset)));
+      if (!count) fail_to("read", path_);
       if (count == 0) refuse_change();
-      if (!take(offset, std::span(buffer).first(count))) return false;
-      offset = skip_hole(offset + count);
+      if (!take(offset, std::span(buffer).first(*count))) return false;
+      offset = os::skip_hole(file_, offset + *count, size());
     }
-    struct stat now{};
-    if (fstat(file_.descriptor(), &now) != 0) fail_with_errno("read", path_);
-    if (now.st_size != status_.st_size || time_of_writing(now) != time_of_writing(status_)) refuse_change();
+    const os::FileStatus now = status_now();
+    if (now.size != size() || now.time_of_writing != status_.time_of_writing) refuse_change();
     return true;
   }
 
  private:
-  static std::pair<time_t, long> time_of_writing(const struct stat& status) {
-#ifdef __APPLE__
-    return {status.st_mtimespec.tv_sec, status.st_mtimespec.tv_nsec};
-#else
-    return {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-#endif
-  }
-
-  size_t skip_hole(size_t offset) const {
-    const off_t data = lseek(file_.descriptor(), offset, SEEK_DATA);
-    if (data >= 0) return data;
-    return errno == ENXIO ? size() : offset;  // ENXIO: the rest is a hole.
+  os::FileStatus status_now() const {
+    const std::optional<os::FileStatus> status = os::status_of(file_);
+    if (!status) fail_to("read", path_);
+    return *status;
   }
 
   [[noreturn]] void refuse_change() const { fail(ErrorKind::io, "{}: it changed while it was being read", path_); }
 
   std::filesystem::path path_;
-  OpenFile file_;
-  struct stat status_{};
+  os::File file_;
+  os::FileStatus status_;
 };
 
-// /var/tmp comes first because /tmp is often in memory.
-std::vector<std::filesystem::path> temporary_folders() {
-  if (const char* folder = std::getenv("TMPDIR"); folder != nullptr && *folder != 0) return {folder};
-  return {"/var/tmp", "/tmp"};
-}
-
-bool has_room(const std::filesystem::path& folder, size_t size) {
-  // To write past the process's limit would raise SIGXFSZ.
-  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) != 0 || size > limit.rlim_cur) return false;
-  std::error_code error;
-  return size <= std::filesystem::space(folder, error).available && !error;
-}
-
 // Null if the folder cannot hold the copy. The mapping is all that keeps it, so it goes with the process.
-void* copy_to_folder(const InputFile& file, const std::filesystem::path& folder) {
-  if (!has_room(folder, file.size())) return nullptr;
-  std::string name = folder / "weft-XXXXXX";
-  const OpenFile copy(mkostemp(name.data(), O_CLOEXEC));
-  if (copy.descriptor() < 0 || unlink(name.c_str()) != 0) return nullptr;
-#ifdef __linux__
-  // Only a hint: ext4 otherwise reserves each page as it is written, which takes a fifth of the time.
-  if (!file.is_sparse()) fallocate(copy.descriptor(), 0, 0, file.size());
-#endif
-  // Linux gives each write contiguous pages. Short runs come from scraps, for the reason in pages.h.
-  const auto write = [&](size_t offset, std::span<const std::byte> chunk) {
-    constexpr size_t run = 32 << 10;
-    for (size_t done = 0; done < chunk.size(); done += run) {
-      const size_t count = std::min(run, chunk.size() - done);
-      if (std::cmp_not_equal(pwrite(copy.descriptor(), chunk.data() + done, count, offset + done), count)) return false;
-    }
-    return true;
-  };
-  if (ftruncate(copy.descriptor(), file.size()) != 0 || !file.read(write)) return nullptr;
-  void* mapping = mmap(nullptr, file.size(), PROT_READ, MAP_PRIVATE, copy.descriptor(), 0);
-  return mapping != MAP_FAILED ? mapping : nullptr;
+std::byte* copy_to_folder(const InputFile& file, const std::filesystem::path& folder) {
+  if (std::error_code error; file.size() > std::filesystem::space(folder, error).available || error) return nullptr;
+  const os::File copy = os::create_nameless(folder, file.size(), file.status().is_sparse);
+  const auto write = [&](size_t offset, std::span<const std::byte> chunk) { return os::write_at(copy, offset, chunk); };
+  return copy && file.read(write) ? os::map_file(copy, file.size()) : nullptr;
 }
 
 bool have_same_bytes(const std::filesystem::path& first, const std::filesystem::path& second) {
-  std::ifstream one(first, std::ios::binary);
-  std::ifstream other(second, std::ios::binary);
+  std::ifstream one(os::openable(first), std::ios::binary);
+  std::ifstream other(os::openable(second), std::ios::binary);
   const auto next = [](std::ifstream& file) {
     std::string chunk(1 << 16, '\0');
     chunk.resize(file.read(chunk.data(), std::ssize(chunk)).gcount());
@@ -154,20 +94,20 @@ bool have_same_bytes(const std::filesystem::path& first, const std::filesystem::
 // Once the other constructor has returned, an exception runs the destructor.
 FileSnapshot::FileSnapshot(const std::filesystem::path& path) : FileSnapshot() {
   const InputFile file(path);
-  others_could_write_ = file.others_can_write();
+  others_could_write_ = file.status().owner != os::FileStatus::Owner::this_user || file.status().others_can_write;
   if (file.size() == 0) return;
   if (file.size() > chunk_bytes) {
-    for (const std::filesystem::path& folder : temporary_folders()) {
-      void* mapping = copy_to_folder(file, folder);
+    for (const std::filesystem::path& folder : os::temporary_folders()) {
+      std::byte* mapping = copy_to_folder(file, folder);
       if (mapping == nullptr) continue;
-      bytes_ = {static_cast<std::byte*>(mapping), file.size()};
+      bytes_ = {mapping, file.size()};
       is_in_memory_ = false;
       return;
     }
   }
-  void* memory = mmap(nullptr, file.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) fail_with_errno("keep a copy, in the temporary folder or in memory", path);
-  bytes_ = {static_cast<std::byte*>(memory), file.size()};
+  std::byte* memory = os::map_pages(file.size());
+  if (memory == nullptr) fail_to("keep a copy, in the temporary folder or in memory", path);
+  bytes_ = {memory, file.size()};
   file.read([&](size_t offset, std::span<const std::byte> chunk) {
     std::copy_n(chunk.data(), chunk.size(), bytes_.data() + offset);
     return true;
@@ -175,7 +115,7 @@ FileSnapshot::FileSnapshot(const std::filesystem::path& path) : FileSnapshot() {
 }
 
 FileSnapshot::~FileSnapshot() {
-  if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
+  if (!bytes_.empty()) is_in_memory_ ? os::unmap_pages(bytes_) : os::unmap_file(bytes_);
 }
 
 void FileSnapshot::evict(std::span<const std::byte> part) const {
@@ -185,7 +125,7 @@ void FileSnapshot::evict(std::span<const std::byte> part) const {
   const size_t offset = part.data() - bytes_.data();
   const size_t begin = offset / neighbourhood * neighbourhood;
   const size_t end = std::min(((offset + part.size()) / neighbourhood + 1) * neighbourhood, bytes_.size());
-  madvise(bytes_.data() + begin, end - begin, MADV_DONTNEED);
+  os::evict_pages(bytes_.subspan(begin, end - begin));
 }
 
 void check_is_file(const std::filesystem::path& path) { const InputFile file(path); }
@@ -194,7 +134,7 @@ std::vector<std::filesystem::path> link_chain(const std::filesystem::path& path)
   constexpr size_t max_links = 40;  // Linux follows no more, so a ring fails when it is opened.
   std::vector chain{path};
   for (std::error_code error; chain.size() <= max_links;) {
-    const std::filesystem::path target = std::filesystem::read_symlink(chain.back(), error);
+    const std::filesystem::path target = std::filesystem::read_symlink(os::openable(chain.back()), error);
     if (error) break;
     chain.push_back(chain.back().parent_path() / target);
   }
@@ -207,33 +147,27 @@ void replace_file(const std::filesystem::path& path, const std::function<void(co
   replacement.commit();
 }
 
-Replacement::Replacement(std::filesystem::path path, Readers readers) : path_(std::move(path)), readers_(readers) {
-  struct stat status{};
-  const bool exists = stat(path_.c_str(), &status) == 0;
-  if (!exists && errno != ENOENT) fail_to_write();  // As for links that form a ring.
-  if (exists && !S_ISREG(status.st_mode)) fail(ErrorKind::io, "{}: cannot write: not a file", path_);
+Replacement::Replacement(std::filesystem::path path, os::Readers readers) : path_(std::move(path)), readers_(readers) {
+  const std::optional<os::FileStatus> old = os::status_of(path_);
+  if (!old && !os::last_error().is_missing_file) fail_to_write();  // As for links that form a ring.
+  if (old && old->kind != Kind::file) fail(ErrorKind::io, "{}: cannot write: not a file", path_);
   // A rename asks only for the folder's permission, and root needs none.
-  if (exists && (status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) == 0) {
-    fail(ErrorKind::io, "{}: cannot write: the file is write-protected", path_);
-  }
-  if (exists && faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) fail_to_write();
+  if (old && old->is_write_protected) fail(ErrorKind::io, "{}: cannot write: the file is write-protected", path_);
+  if (old && !os::may_write(path_)) fail_to_write();
   target_ = link_chain(path_).back();
 
   // A writer that was killed leaves its draft, and in a container the next may well have the same process id.
   static std::atomic<int> count;
-  while (draft_file_ < 0) {
-    draft_ = target_.parent_path() / format(".weft-{}-{}.part", getpid(), count++);
-    const mode_t mode = exists || readers == Readers::owner ? 0600 : 0666;  // The old file may be private.
-    draft_file_ = open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (draft_file_ < 0 && errno != EEXIST) fail_to_write();
+  while (!draft_file_) {
+    draft_ = os::openable(target_.parent_path() / format(".weft-{}-{}.part", os::process_id(), count++));
+    draft_file_ = os::create_draft(draft_, target_, readers);
+    if (!draft_file_ && !os::last_error().is_existing_file) fail_to_write();
   }
-  old_file_ = open(target_.c_str(), O_RDONLY | O_CLOEXEC);
+  old_blocks_ = os::hold_blocks(target_);
 }
 
 Replacement::~Replacement() {
-  if (!draft_.empty()) unlink(draft_.c_str());
-  close(draft_file_);
-  if (old_file_ >= 0) close(old_file_);
+  if (std::error_code ignored; !draft_.empty()) std::filesystem::remove(draft_, ignored);
 }
 
 void Replacement::write(FunctionRef<void(std::ostream&)> fill) {
@@ -247,28 +181,17 @@ void Replacement::write(FunctionRef<void(std::ostream&)> fill) {
 
 void Replacement::write_by_path(FunctionRef<void(const std::filesystem::path&)> fill) {
   fill(draft_);
-  if (fsync(draft_file_) != 0) fail_to_write();
+  if (!os::flush(draft_file_)) fail_to_write();
 }
 
-bool Replacement::changes_a_file() const {
-  return access(target_.c_str(), F_OK) == 0 && !have_same_bytes(target_, draft_);
-}
+bool Replacement::changes_a_file() const { return os::status_of(target_) && !have_same_bytes(target_, draft_); }
 
 void Replacement::commit() {
-  if (struct stat status{}; readers_ == Readers::as_before && stat(target_.c_str(), &status) == 0) {
-    // Only root can keep another's ownership. What the old group could do must not pass to a new one.
-    const bool keeps_group =
-        fchown(draft_file_, status.st_uid, status.st_gid) == 0 || fchown(draft_file_, geteuid(), status.st_gid) == 0;
-    const mode_t as_others = (status.st_mode & ~mode_t{S_IRWXG}) | ((status.st_mode & S_IRWXO) << 3U);
-    fchmod(draft_file_, keeps_group ? status.st_mode : status.st_mode & as_others);
-  }
-  if (rename(draft_.c_str(), target_.c_str()) != 0) fail_to_write();
+  if (!os::replace(draft_file_, draft_, target_, readers_)) fail_to_write();
   draft_.clear();
 }
 
-void Replacement::fail_to_write() const {
-  fail(ErrorKind::io, "{}: cannot write: {}", path_, std::generic_category().message(errno));
-}
+void Replacement::fail_to_write() const { fail(ErrorKind::io, "{}: cannot write: {}", path_, os::last_error().cause); }
 
 void write_file(const std::filesystem::path& path, FunctionRef<void(std::ostream&)> write) {
   Replacement file(path);

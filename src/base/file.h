@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/function_ref.h"
+#include "base/os/files.h"
 
 namespace weft {
 
@@ -53,10 +54,8 @@ std::vector<std::filesystem::path> link_chain(const std::filesystem::path& path)
 // Files that belong together are all written before the first is committed, so that a full disk changes none.
 class Replacement {
  public:
-  enum class Readers { as_before, owner };
-
   // Makes an empty draft beside `path`, which need not exist. A link stays a link. Throws if it is write-protected.
-  explicit Replacement(std::filesystem::path path, Readers readers = Readers::as_before);
+  explicit Replacement(std::filesystem::path path, os::Readers readers = os::Readers::as_before);
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
   ~Replacement();
@@ -74,11 +73,11 @@ class Replacement {
   [[noreturn]] void fail_to_write() const;
 
   std::filesystem::path path_;
-  Readers readers_;
+  os::Readers readers_;
   std::filesystem::path target_;  // Where the links end.
   std::filesystem::path draft_;   // Empty once it is committed.
-  int draft_file_ = -1;
-  int old_file_ = -1;  // While it is open, a commit does not wait for its blocks to be freed.
+  os::File draft_file_;
+  os::File old_blocks_;
 };
 
 // Calls `write` with the path of a new file beside `path`, which then replaces `path` in one step. If `write` throws,

@@ -1,35 +1,20 @@
 #include "base/file.h"
 
 #include <gmock/gmock.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <fstream>
 
 #include "base/error.h"
+#include "base/os/process.h"
+#include "base/paths.h"
+#include "harness/files.h"
 
 namespace weft {
 namespace {
 
 namespace fs = std::filesystem;
+using harness::Files;
 using testing::ThrowsMessage;
-
-std::string text_of(const FileSnapshot& file) { return std::string(file.text()); }
-
-void save(const fs::path& path, const std::string& text) {
-  replace_file(path, [&](const fs::path& draft) { std::ofstream(draft) << text; });
-}
-
-class Files : public testing::Test {
- protected:
-  Files() { fs::create_directory(folder); }
-  ~Files() override { fs::remove_all(folder); }
-
-  ptrdiff_t file_count() const { return std::distance(fs::directory_iterator(folder), {}); }
-
-  const fs::path folder = testing::TempDir() + format("weft-files-{}", getpid());
-  const fs::path path = folder / "modèle.ONNX";
-};
 
 TEST_F(Files, ASnapshotOutlivesEvictionAndTruncation) {
   for (const int count : {40'000, 600'000}) {  // In memory, and in a temporary file.
@@ -42,7 +27,7 @@ TEST_F(Files, ASnapshotOutlivesEvictionAndTruncation) {
       file.evict(part);
       EXPECT_TRUE(file.text() == text);
     }
-    EXPECT_EQ(text_of(FileSnapshot(path)), "");
+    EXPECT_EQ(contents(path), "");
   }
 }
 
@@ -59,9 +44,6 @@ TEST_F(Files, ReadingSaysWhatIsThereInstead) {
   EXPECT_THAT(map, ThrowsMessage<Error>(format("{}: cannot open: No such file or directory", path)));
   fs::create_directory(path);
   EXPECT_THAT(map, ThrowsMessage<Error>(format("{}: is a folder, not a file", path)));
-  fs::remove(path);
-  ASSERT_EQ(mkfifo(path.c_str(), 0600), 0);
-  EXPECT_THAT(map, ThrowsMessage<Error>(format("{}: is a pipe or device, not a file", path)));
 }
 
 TEST_F(Files, AFailedWriteLeavesTheOldFileAndNoOther) {
@@ -71,40 +53,41 @@ TEST_F(Files, AFailedWriteLeavesTheOldFileAndNoOther) {
     fail(ErrorKind::io, "the disk is full");
   };
   EXPECT_THAT([&] { replace_file(path, give_up); }, ThrowsMessage<Error>("the disk is full"));
-  EXPECT_EQ(text_of(FileSnapshot(path)), "old");
+  EXPECT_EQ(contents(path), "old");
   EXPECT_EQ(file_count(), 1);
 }
 
 TEST_F(Files, TheDraftsOfKilledWritersAreNoObstacle) {
   int last = 0;
   replace_file(path, [&](const fs::path& draft) {
-    const std::string name = draft.filename();
+    const std::string name = utf8_of(draft.filename());
     last = std::stoi(name.substr(name.rfind('-') + 1));
   });
   for (const int number : {last + 1, last + 2})
-    std::ofstream(folder / format(".weft-{}-{}.part", getpid(), number)) << "half";
+    std::ofstream(folder / format(".weft-{}-{}.part", os::process_id(), number)) << "half";
   save(path, "new");
-  EXPECT_EQ(text_of(FileSnapshot(path)), "new");
+  EXPECT_EQ(contents(path), "new");
 }
 
-TEST_F(Files, TheDraftOfAPrivateFileIsPrivate) {
-  save(path, "old");
-  fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
-  replace_file(path, [](const fs::path& draft) {
-    EXPECT_EQ(fs::status(draft).permissions() & ~fs::perms::owner_all, fs::perms::none);
-  });
+TEST_F(Files, APathMayBeLongAndInAnyScript) {
+  fs::path deep = folder;
+  for (int level = 0; level < 8; ++level) {
+    deep /= path_of("mes modèles, 私のモデル and others of the same kind");
+    ASSERT_TRUE(os::make_private_folder(deep));
+  }
+  save(deep / "net", "old");
+  save(deep / "net", "new");
+  EXPECT_EQ(contents(deep / "net"), "new");
+  EXPECT_THAT(os::matching_paths(deep.parent_path(), "mes*/n*"), testing::ElementsAre(deep / "net"));
+  EXPECT_THAT([&] { contents(deep / "absent"); }, ThrowsMessage<Error>(testing::HasSubstr("modèles, 私のモデル")));
 }
 
-TEST_F(Files, ReplacingKeepsLinksAndPermissions) {
-  const fs::path link = folder / "link";
-  fs::create_symlink(path.filename(), link);
-  save(link, "old");  // While it points to nothing.
-  fs::permissions(path, fs::perms::owner_all);
-  save(link, "new");
-  EXPECT_TRUE(fs::is_symlink(link));
-  EXPECT_EQ(text_of(FileSnapshot(path)), "new");
-  EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_all);
-  EXPECT_EQ(file_count(), 2);
+TEST_F(Files, APrivateFolderIsClosedToOthers) {
+  ASSERT_TRUE(os::make_private_folder(path));
+  const os::FileStatus status = os::status_of(path).value();
+  EXPECT_EQ(status.kind, os::FileStatus::Kind::folder);
+  EXPECT_EQ(status.owner, os::FileStatus::Owner::this_user);
+  EXPECT_FALSE(status.others_have_access || status.others_can_write || status.anyone_can_replace_entries);
 }
 
 TEST_F(Files, WritingSaysWhyItCannot) {
@@ -112,9 +95,6 @@ TEST_F(Files, WritingSaysWhyItCannot) {
   EXPECT_THAT([&] { save(stray, ""); },
               ThrowsMessage<Error>(format("{}: cannot write: No such file or directory", stray)));
   EXPECT_THAT([&] { save(folder, ""); }, ThrowsMessage<Error>(format("{}: cannot write: not a file", folder)));
-  fs::create_symlink(path.filename(), path);
-  EXPECT_THAT([&] { save(path, ""); },
-              ThrowsMessage<Error>(format("{}: cannot write: Too many levels of symbolic links", path)));
 }
 
 }  // namespace

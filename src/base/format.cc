@@ -12,4 +12,16 @@ std::string detail::format_arguments(fmt::string_view pattern, fmt::format_args 
 
 std::string quote(std::string_view name) { return fmt::format(fmt::runtime("{:?}"), name); }
 
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return result;
+}
+
+std::string upper_case(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  return result;
+}
+
 }  // namespace weft

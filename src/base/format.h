@@ -53,7 +53,8 @@ detail::Printed<T> detail::printed(const T& value) {
   } else if constexpr (std::is_convertible_v<const T&, std::string_view>) {
     return std::string(std::string_view(value));
   } else if constexpr (requires { value.native(); }) {
-    return value.string();  // A path.
+    const std::u8string path = value.u8string();
+    return std::string(path.begin(), path.end());
   } else if constexpr (requires { value.begin(); }) {
     return "[" + join(value, ",") + "]";
   } else {
@@ -63,6 +64,10 @@ detail::Printed<T> detail::printed(const T& value) {
 
 // A name from a user or a file, in double quotes, with quotes and control characters escaped.
 std::string quote(std::string_view name);
+
+// Of ASCII's letters alone, whatever the locale.
+std::string lower_case(std::string_view text);
+std::string upper_case(std::string_view text);
 
 // Whether all of `text` is a number that T can hold. The locale plays no part.
 template <class T>

@@ -2,10 +2,10 @@
 
 #include <atomic>
 #include <cstdio>
-#include <cstdlib>
 #include <mutex>
 
 #include "base/format.h"
+#include "base/os/process.h"
 
 namespace weft {
 namespace {
@@ -17,8 +17,7 @@ std::function<void(std::string_view)> sink;
 }  // namespace
 
 bool is_logging() {
-  static const char* const setting = std::getenv("WEFT_LOG");
-  static const bool is_on = setting != nullptr && *setting != 0 && std::string_view(setting) != "0";
+  static const bool is_on = os::variable("WEFT_LOG").value_or("0") != "0";
   return is_on || is_redirected.load(std::memory_order_relaxed);
 }
 

@@ -1,8 +1,5 @@
 #include "base/memory.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
@@ -11,50 +8,31 @@
 #include "base/arithmetic.h"
 #include "base/budget.h"
 #include "base/error.h"
+#include "base/os/pages.h"
 #include "base/pages.h"
 #include "base/workers.h"
 
 namespace weft {
-namespace {
 
-// Maps a huge page too many and gives back the ends, which leaves the block aligned to one.
-std::byte* map_aligned(size_t size) {
-  if (size > PTRDIFF_MAX / 2) return nullptr;  // Rounding it up could overflow.
-  const size_t length = round_up(size, sysconf(_SC_PAGESIZE));
-  void* mapping = mmap(nullptr, length + Memory::huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) return nullptr;
-  const size_t before = -reinterpret_cast<uintptr_t>(mapping) % Memory::huge_page;
-  std::byte* block = static_cast<std::byte*>(mapping) + before;
-  if (before > 0) munmap(mapping, before);
-  munmap(block + length, Memory::huge_page - before);
-#ifdef MADV_HUGEPAGE
-  madvise(block, length, MADV_HUGEPAGE);
-#endif
-  return block;
-}
-
-}  // namespace
-
-void fault_in_small_pages([[maybe_unused]] std::span<std::byte> block, [[maybe_unused]] Workers* workers) {
-#ifdef MADV_POPULATE_WRITE
+void fault_in_small_pages(std::span<std::byte> block, Workers* workers) {
   if (block.size() < Memory::huge_page) return;
-  madvise(block.data(), block.size(), MADV_NOHUGEPAGE);
+  os::prefer_huge_pages(block, false);
   if (workers == nullptr) {
-    madvise(block.data(), block.size(), MADV_POPULATE_WRITE);
+    os::fault_in(block);
   } else {
     constexpr size_t piece = Memory::huge_page / 4;
     workers->for_each(divide_up(std::ssize(block), piece), [&](int64_t index, int) {
-      madvise(&block[index * piece], std::min(piece, block.size() - index * piece), MADV_POPULATE_WRITE);
+      os::fault_in(block.subspan(index * piece, std::min<size_t>(piece, block.size() - index * piece)));
     });
   }
-  madvise(block.data(), block.size(), MADV_HUGEPAGE);
-#endif
+  os::prefer_huge_pages(block, true);
 }
 
 Memory::Memory(size_t size) : size_(size), budget_(WithinBudget::current()) {
   if (budget_) budget_->take(size);
   if (size >= huge_page) {
-    data_ = map_aligned(size);
+    data_ = os::map_pages(size, huge_page);
+    if (data_ != nullptr) os::prefer_huge_pages(bytes(), true);
   } else {
     data_ = static_cast<std::byte*>(operator new(size, std::align_val_t{alignment}, std::nothrow));
     if (data_ != nullptr) std::memset(data_, 0, size);
@@ -74,7 +52,7 @@ void Memory::reserve(size_t size) {
 Memory::~Memory() {
   if (budget_) budget_->give_back(size_);
   if (size_ >= huge_page) {
-    munmap(data_, size_);
+    os::unmap_pages(bytes());
   } else {
     operator delete(data_, std::align_val_t{alignment});
   }

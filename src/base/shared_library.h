@@ -47,8 +47,8 @@ class SharedLibrary {
 // value that it then has.
 std::string set_default_variable(const char* name, const char* value);
 
-// The files that match a pattern below the folders where Python keeps packages, the likeliest first: those of the
-// active environment, beside weft's own package, the user's and the system's.
+// The files that match a pattern below the folders where Python keeps packages, the likeliest first: beside
+// weft's own package, those of the active environment, the user's and the system's.
 std::vector<std::filesystem::path> find_in_python_packages(const std::string& pattern);
 
 }  // namespace weft

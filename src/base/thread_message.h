@@ -4,25 +4,18 @@
 // destructors. Here the C library frees each text, so nothing of weft's runs when a thread ends.
 #pragma once
 
-#include <pthread.h>
+#include "base/os/thread_slot.h"
 
 namespace weft {
 
 // Give it the attribute gnu::init_priority, so that it outlasts the program's own static objects.
 class ThreadMessage {
  public:
-  ThreadMessage();
-  ThreadMessage(const ThreadMessage&) = delete;
-  ThreadMessage& operator=(const ThreadMessage&) = delete;
-  // Frees this thread's text. Other threads may still be reading theirs.
-  ~ThreadMessage();
-
   // A copy, which is valid until this thread's next; or "out of memory".
   const char* keep(const char* message) const noexcept;
 
  private:
-  pthread_key_t key_{};
-  bool has_key_;
+  os::ThreadSlot slot_;
 };
 
 }  // namespace weft

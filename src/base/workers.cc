@@ -1,20 +1,17 @@
 #include "base/workers.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <chrono>
 #include <exception>
 #include <memory>
+
+#include "base/os/process.h"
 
 namespace weft {
 namespace {
 
 // Long enough to bridge the serial steps of a graph; waking a sleeper costs tens of microseconds.
 constexpr std::chrono::microseconds spin_time{500};
-
-// Written only in a new child, which has one thread.
-int forks_so_far = 0;
 
 // Waits a moment, and now and then lets a thread that shares the processor run.
 void relax(int spins) {
@@ -62,7 +59,6 @@ void Workers::drain_on_own_threads(uint32_t loop) {
 }
 
 void Workers::start_workers() {
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks_so_far; });
   try {
     for (int thread = 1; thread < threads(); ++thread) workers_.emplace_back([this, thread] { work(thread); });
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the threads that exist take every share.
@@ -71,8 +67,8 @@ void Workers::start_workers() {
 
 // A child has none of its parent's threads, and their handles may come to name its own, so it must not join them.
 void Workers::forget_parents_workers() {
-  if (forks_ == forks_so_far) return;
-  forks_ = forks_so_far;
+  if (forks_ == os::forks_so_far()) return;
+  forks_ = os::forks_so_far();
   for (std::thread& worker : workers_) std::construct_at(&worker);
   workers_.clear();
   sleeping_ = 0;

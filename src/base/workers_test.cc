@@ -1,18 +1,19 @@
 #include "base/workers.h"
 
 #include <gtest/gtest.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <ctime>
 #include <optional>
 
+#include "harness/workers.h"
+
 namespace weft {
 namespace {
 
 using namespace std::chrono_literals;
+using harness::all_threads_meet;
 
 // Whether a loop visited each index once, and never gave two running tasks the same thread number.
 bool runs_each_index_once(Workers& pool, int64_t count) {
@@ -25,17 +26,6 @@ bool runs_each_index_once(Workers& pool, int64_t count) {
     busy[thread] = false;
   });
   return !clashed && std::ranges::all_of(visits, [](const std::atomic<int>& times) { return times == 1; });
-}
-
-// Whether every thread takes part: each task waits for all the others to begin.
-bool all_threads_meet(Workers& pool) {
-  const auto deadline = std::chrono::steady_clock::now() + 30s;
-  std::atomic<int> arrived = 0;
-  pool.for_each(pool.threads(), [&](int64_t, int) {
-    ++arrived;
-    while (arrived < pool.threads() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
-  });
-  return std::chrono::steady_clock::now() < deadline;
 }
 
 TEST(Workers, RunsEachIndexOnce) {
@@ -81,22 +71,6 @@ TEST(Workers, ACallerThatFindsItBusyWorksAlone) {
     });
   });
   EXPECT_EQ(on_own_thread, 40);
-}
-
-TEST(Workers, AForkedProcessStartsItsOwnWorkersAndJoinsOnlyThose) {
-  Workers used(3);
-  std::optional<Workers> unused(3);
-  ASSERT_TRUE(all_threads_meet(used) && all_threads_meet(*unused));
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    const bool met = all_threads_meet(used);
-    unused.reset();
-    _exit(met && all_threads_meet(used) ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
 }
 
 TEST(Workers, ServesSeveralCallersAtOnce) {

@@ -82,8 +82,7 @@ void refuse_foreign_file(std::span<const std::byte> bytes, std::string_view expe
 bool is_failed_download(std::span<const std::byte> bytes) {
   // Each is too long for weights to begin with it by chance.
   constexpr std::array openings{lfs_pointer, annex_pointer, "<!doctype html"sv, "<html>"sv, "<html "sv, "<?xml "sv};
-  std::string text(trimmed(head_of(bytes)));
-  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string text = lower_case(trimmed(head_of(bytes)));
   return std::ranges::any_of(openings, [&](std::string_view opening) { return text.starts_with(opening); });
 }
 

@@ -1,9 +1,9 @@
 #include "ir/verifier.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/error.h"
+#include "base/os/process.h"
 #include "ir/primitives.h"
 #include "ir/tape.h"
 
@@ -51,8 +51,7 @@ void verify(const Graph& graph) {
 }
 
 bool verifies_every_pass() {
-  static const char* const setting = std::getenv("WEFT_VERIFY_PASSES");
-  static const bool is_on = setting != nullptr && std::string_view(setting) == "1";
+  static const bool is_on = os::variable("WEFT_VERIFY_PASSES") == "1";
   return is_on;
 }
 

@@ -7,11 +7,12 @@
 #include <cstdlib>
 
 #include "backends/cpu/backend.h"
+#include "backends/cpu/run/sharing_trials.h"
 #include "backends/cpu/run/storages.h"
 #include "backends/gpu/backend.h"
 #include "backends/reference/backend.h"
-#include "base/cpu_info.h"
 #include "base/error.h"
+#include "base/os/processors.h"
 #include "base/workers.h"
 #include "differential/guard_pages.h"
 #include "harness/altered_device.h"
@@ -148,7 +149,7 @@ void compare_on_device(int seeds, const Recipe& recipe, Data data, const Toleran
     alter(device.altered, seed);
     Compiled model(reference::make_backend(), recipe, seed, data);
     SCOPED_TRACE(format("seed {}\n{}", seed, model.text));
-    Compiled engine(gpu::make_backend(device, {available_processors(), tolerance.precision}), recipe, seed, data);
+    Compiled engine(gpu::make_backend(device, {os::allowed_processors(), tolerance.precision}), recipe, seed, data);
     for (const int round : {1, 0}) {
       const std::optional<GuardedTensors> expected = model.run(round);
       const std::optional<GuardedTensors> actual = engine.run(round);
@@ -220,6 +221,18 @@ size_t arena_bytes_of(const Recipe& recipe, const Engine& engine, int threads, u
 void expect_same_at_any_thread_count(int seeds, const Recipe& recipe, const cpu::Kernels* kernels) {
   if (!harness::chosen_backend().empty()) GTEST_SKIP() << "skipped: only the CPU engine has a thread count";
   compare(seeds, recipe, Data::reals, std::nullopt, kernels);
+}
+
+void expect_same_at_every_run(int seeds, const Recipe& recipe) {
+  using cpu::SharingTrials;
+  for (int seed = 0; seed < scaled(seeds); ++seed) {
+    Compiled engine(cpu::make_backend(std::make_shared<Workers>(2), Precision::standard, *cpu::supported_kernels()[0]),
+                    recipe, seed, Data::reals);
+    const GuardedTensors first = engine.run(0).value();
+    for (int run = 0; run < SharingTrials::first_rest + 2 * SharingTrials::timed_runs; ++run)
+      ASSERT_EQ(first_difference(engine.run(0).value(), first, std::nullopt), "") << "run " << run << "\n"
+                                                                                  << engine.text;
+  }
 }
 
 }  // namespace weft::differential

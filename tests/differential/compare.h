@@ -34,5 +34,7 @@ size_t arena_bytes_of(const Recipe& recipe, const Engine& engine = {}, int threa
 
 // On data whose sums round, one thread and several must give the same bits. With no `kernels`, in every table.
 void expect_same_at_any_thread_count(int seeds, const Recipe& recipe, const cpu::Kernels* kernels = nullptr);
+// Through enough runs that a short plan for two threads is also tried on one.
+void expect_same_at_every_run(int seeds, const Recipe& recipe);
 
 }  // namespace weft::differential

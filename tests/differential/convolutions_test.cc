@@ -355,5 +355,9 @@ TEST(RandomGraphs, ConvolutionsGiveTheSameBitsAtAnyThreadCount) {
       10, [](Maker& maker) { return std::vector{convolve(maker, maker.input(float32, {1, 4, 150, 90}))}; });
 }
 
+TEST(RandomGraphs, ConvolutionsGiveTheSameBitsAtEveryRun) {
+  for (const auto recipe : {wide_convolution, depthwise}) expect_same_at_every_run(8, recipe);
+}
+
 }  // namespace
 }  // namespace weft::differential

@@ -8,9 +8,9 @@
 
 #include "backends/gpu/cuda/api.h"
 #include "backends/gpu/cuda/compiler.h"
-#include "base/cpu_info.h"
 #include "base/disk_cache.h"
 #include "base/error.h"
+#include "base/os/processors.h"
 #include "base/workers.h"
 
 namespace weft::gpu {
@@ -36,7 +36,7 @@ TEST(Nvrtc, CompilesEveryStoredKernelAndTilesSpillNothing) {
   ASSERT_FALSE(files.empty());
 
   std::atomic<int> tiled = 0;
-  Workers(available_processors()).for_each(std::ssize(files), [&](int64_t index, int) {
+  Workers(os::allowed_processors()).for_each(std::ssize(files), [&](int64_t index, int) {
     const CacheEntry entry(files[index]);
     const std::string source(entry.key()[1]);
     const bool is_tiled = source.find("SHARED_BLOCK") != std::string::npos;

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <string>
+
+#include "base/os/files.h"
+#include "base/os/process.h"
+#include "base/paths.h"
 
 namespace weft::harness {
 
@@ -13,7 +16,7 @@ class Folder {
  public:
   Folder() {
     static int count = 0;
-    path_ /= "weft-" + std::to_string(getpid()) + "-" + std::to_string(count++);
+    path_ /= "weft-" + std::to_string(os::process_id()) + "-" + std::to_string(count++);
     create_directories(path_);
   }
   Folder(const Folder&) = delete;
@@ -23,7 +26,7 @@ class Folder {
     remove_all(path_, ignored);
   }
 
-  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
+  std::filesystem::path operator/(const std::string& name) const { return path_ / path_of(name); }
 
  private:
   std::filesystem::path path_ = testing::TempDir();

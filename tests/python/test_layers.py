@@ -32,6 +32,7 @@ def faults(root, source, include):
         ("src/ir/a.cc", '"base/file.h"'),
         ("src/base/a.cc", '"weft/error.h"'),
         ("src/base/a.cc", "<vector>"),
+        ("src/base/os/posix/a.cc", "<unistd.h>"),
         ("src/base/a_test.cc", '"ir/graph.h"'),
         ("src/backends/cpu/kernels/a.cc", '"base/file.h"'),
         ("src/backends/cpu/compile/a.cc", '"backends/cpu/gemm/gemm.h"'),
@@ -66,6 +67,8 @@ def test_includes_of_lower_layers_pass(tmp_path, source, include):
         ("cli/a.cc", '"formats/onnx/writer.h"'),
         ("python/a.cc", '"backends/cpu/backend.h"'),
         ("src/unlisted/a.cc", "<vector>"),
+        ("src/base/a.cc", "<sys/mman.h>"),
+        ("cli/a.cc", "<vector>\n#ifdef _WIN32"),
     ],
 )
 def test_other_includes_are_named(tmp_path, source, include):

@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 
 // A name beside `entry` that is this call's alone and has no file yet, since the runtime will not write over one.
 struct Scratch {
-  explicit Scratch(const fs::path& entry) : claim(entry, Replacement::Readers::owner) {}
+  explicit Scratch(const fs::path& entry) : claim(entry, os::Readers::owner) {}
   ~Scratch() {
     std::error_code absent;
     fs::remove(path, absent);

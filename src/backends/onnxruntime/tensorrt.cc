@@ -8,6 +8,8 @@
 #include "backends/vendor/backend.h"
 #include "base/disk_cache.h"
 #include "base/error.h"
+#include "base/os/process.h"
+#include "base/paths.h"
 #include "base/shared_library.h"
 #include "export/emit.h"
 #include "ir/graph.h"
@@ -67,8 +69,9 @@ using vendor::flag_option;
 constexpr std::string_view plugin_file = "libonnxruntime_providers_nv_tensorrt_rtx.so";
 
 fs::path find_plugin(const ContextOptions& options) {
-  if (const std::string path = vendor::text_option(options, "plugin"); !path.empty()) return fs::absolute(path);
-  if (const char* path = std::getenv("WEFT_TENSORRT_PLUGIN"); path != nullptr && *path != 0) return fs::absolute(path);
+  if (const std::string path = vendor::text_option(options, "plugin"); !path.empty())
+    return fs::absolute(path_of(path));
+  if (const std::optional<std::string> path = os::variable("WEFT_TENSORRT_PLUGIN")) return fs::absolute(path_of(*path));
   const std::vector<fs::path> found = find_in_python_packages(format("onnxruntime_ep_nv_tensorrt_rtx/{}", plugin_file));
   if (found.empty()) {
     fail(ErrorKind::unsupported,

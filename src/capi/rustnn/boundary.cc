@@ -1,17 +1,16 @@
 #include "capi/rustnn/boundary.h"
 
-#include <strings.h>
 #include <utf8.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdio>
-#include <cstdlib>
 #include <mutex>
 #include <optional>
 
 #include "base/format.h"
+#include "base/os/process.h"
 #include "base/thread_message.h"
 #include "rustnn/rustnn.h"
 #include "weft/error.h"
@@ -47,9 +46,7 @@ std::string_view take(std::string_view& text, char separator) {
 }
 
 std::optional<Level> parse_level(std::string_view word) {
-  const std::string text(word);
-  const auto found =
-      std::ranges::find_if(level_names, [&](const char* name) { return strcasecmp(name, text.c_str()) == 0; });
+  const auto found = std::ranges::find(level_names, lower_case(word), lower_case);
   if (found == level_names.end()) return std::nullopt;
   return static_cast<Level>(found - level_names.begin());
 }
@@ -132,8 +129,6 @@ const char* rustnn_last_error_message() { return weft::rustnn::last_error; }
 
 void rustnn_init_logger() {
   static std::once_flag once;
-  std::call_once(once, [] {
-    const char* directives = std::getenv("RUST_LOG");
-    weft::rustnn::threshold = weft::rustnn::level_for(directives != nullptr ? directives : "");
-  });
+  std::call_once(
+      once, [] { weft::rustnn::threshold = weft::rustnn::level_for(weft::os::variable("RUST_LOG").value_or("")); });
 }

@@ -153,9 +153,7 @@ void convert_slice(Options& options, const std::vector<Dimension>& shape) {
 }
 
 void to_lower_case(Json& json) {
-  if (auto* word = std::get_if<std::string>(&json.value)) {
-    std::ranges::transform(*word, word->begin(), [](unsigned char c) { return std::tolower(c); });
-  }
+  if (auto* word = std::get_if<std::string>(&json.value)) *word = lower_case(*word);
 }
 
 // Drops what is unset, and adds the one default that is not WebNN's. A missing axis is not taken for 0, as rustnn takes

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/format.h"
 #include "weft/tosa/op.h"
 
 namespace weft::tosa::text {
@@ -15,18 +16,6 @@ inline constexpr auto element_names = std::to_array<std::string_view>(
     {"none", "i1", "i4", "i8", "i16", "i32", "i48", "f32", "f16", "bf16", "index", "f8E4M3FN", "f8E5M2"});
 
 inline std::string_view element_name(DType type) { return element_names.at(static_cast<size_t>(type)); }
-
-inline std::string lower_case(std::string_view word) {
-  std::string result(word);
-  for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return result;
-}
-
-inline std::string upper_case(std::string_view word) {
-  std::string result(word);
-  for (char& c : result) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  return result;
-}
 
 inline std::string operator_name(Op op) { return "tosa." + lower_case(to_string(op)); }
 

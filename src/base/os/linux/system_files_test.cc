@@ -1,4 +1,4 @@
-#include "base/cpu_info.h"
+#include "base/os/linux/system_files.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 
 #include "harness/folder.h"
 
-namespace weft {
+namespace weft::os {
 namespace {
 
 using SystemFiles = std::vector<std::pair<std::string, std::string>>;
@@ -58,4 +58,4 @@ TEST(ProcessorQuota, MayBeAbsent) {
 }
 
 }  // namespace
-}  // namespace weft
+}  // namespace weft::os

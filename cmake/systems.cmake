@@ -1,0 +1,12 @@
+# Takes out of the list `variable` the files of src/base/os that are for other systems.
+function(weft_keep_this_system variable)
+  if(WIN32)
+    set(others "posix|linux|macos")
+  elseif(APPLE)
+    set(others "windows|linux")
+  else()
+    set(others "windows|macos")
+  endif()
+  list(FILTER ${variable} EXCLUDE REGEX "/src/base/os/(${others})/")
+  return(PROPAGATE ${variable})
+endfunction()

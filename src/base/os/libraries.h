@@ -1,0 +1,21 @@
+// The system's loader.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace weft::os {
+
+// A name without a folder is searched for, but never in the current one. If it gives null, `reason` says why.
+void* open_library(const std::filesystem::path& path, std::string& reason);
+void close_library(void* library);
+// Null if there is none.
+void* find_symbol(void* library, const char* name);
+// The library or program that holds a function. Empty if none does.
+std::filesystem::path file_holding(const void* address);
+
+// Where Python keeps packages: the active environment's, the user's and then the system's.
+std::vector<std::filesystem::path> python_package_folders();
+
+}  // namespace weft::os
