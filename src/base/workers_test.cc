@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <ctime>
 #include <optional>
 
 #include "harness/workers.h"
@@ -53,9 +52,9 @@ TEST(Workers, IdleWorkersSleepAndWakeForTheNextLoop) {
   Workers pool(3);
   ASSERT_TRUE(all_threads_meet(pool));
   const auto uses_no_processor_time = [] {
-    const std::clock_t before = std::clock();
+    const auto before = harness::processor_time();
     std::this_thread::sleep_for(20ms);
-    return std::clock() - before < CLOCKS_PER_SEC / 1000;
+    return harness::processor_time() - before < 1ms;
   };
   for (int naps = 0; !uses_no_processor_time(); ++naps) ASSERT_LT(naps, 500);
   EXPECT_TRUE(all_threads_meet(pool));

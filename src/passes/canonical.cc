@@ -8,6 +8,7 @@
 #include "ir/primitives.h"
 #include "ir/range_check.h"
 #include "ir/rewrite.h"
+#include "passes/decompose.h"
 
 namespace weft::passes {
 namespace {
@@ -44,6 +45,27 @@ Value join_movements(Value outer, const ir::Uses& uses) {
   return changes_nothing(map, outer.shape(), source) ? source : view(source, std::move(map), outer.shape());
 }
 
+Value delay_padding_of(Value moved, const ir::Uses& uses) {
+  if (moved.as<ir::Reshape>() == nullptr && !is_transpose(moved)) return {};
+  const Value padded = moved.operand(0);
+  const auto* pad = padded.as<ir::View>();
+  if (pad == nullptr || !pad->padding || !only_pads(padded) || !uses.is_single(padded)) return {};
+  const std::optional<ir::IndexMap> movement = map_of_movement(moved);
+  if (!movement) return {};
+  const Value source = padded.operand(0);
+  ir::Shape shape = moved.shape();
+  ir::IndexMap shifts = ir::identity_map(moved.rank());
+  for (int axis = 0; axis < source.rank(); ++axis) {
+    if (same(pad->map[axis].offset, 0) && same(padded.size(axis), source.size(axis))) continue;
+    const std::optional<int> loop = (*movement)[axis].bare_loop();
+    if (!loop || !same(moved.size(*loop), padded.size(axis))) return {};
+    shape[*loop] = source.size(axis);
+    shifts[*loop].offset = pad->map[axis].offset;
+  }
+  const Value inner = is_transpose(moved) ? view(source, *movement, shape) : reshape(source, shape);
+  return view(inner, shifts, moved.shape(), pad->padding);
+}
+
 void merge_equal_values(ir::Graph& graph, bool maps_are_fused) {
   const std::vector<const ir::Node*> nodes = graph.schedule();
   const ir::ValueTable<Value> earlier = find_equal_values(nodes);
@@ -65,6 +87,7 @@ void merge_equal_values(ir::Graph& graph, bool maps_are_fused) {
 }  // namespace
 
 const ir::Rule canonicalize{"canonicalize", join_movements};
+const ir::Rule delay_padding{"delay_padding", delay_padding_of};
 
 std::optional<ir::IndexMap> map_of_movement(Value value) {
   if (const auto* view = value.as<ir::View>()) return view->padding ? std::nullopt : std::optional(view->map);

@@ -20,6 +20,11 @@ namespace weft::passes {
 // each of those, but not across any view.
 extern const ir::Rule canonicalize;
 
+// Brings a model's own padding up to the window that can read through it, so that it is never written:
+//
+//   unsqueeze(pad(x)) -> pad(unsqueeze(x)), and so for a transpose
+extern const ir::Rule delay_padding;
+
 // The map of a view without padding, or of a reshape that only adds or drops axes of size 1.
 std::optional<ir::IndexMap> map_of_movement(ir::Value value);
 

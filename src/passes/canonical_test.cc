@@ -46,6 +46,23 @@ TEST_F(Canonicalize, KeepsPaddingTransposesOfDataAndSharedCopies) {
   expect_unchanged({slice(padded, 0, 0, 2), reshape(turned, {3, 1, 2}), reshape(copy, {2, 3}), copy}, {canonicalize});
 }
 
+using DelayPadding = harness::PassTest;
+
+TEST_F(DelayPadding, MovesItPastUnitAxesAndTransposes) {
+  const Value padded = pad(input(float32, {2, 3}), {1, 0}, {2, 0}, Scalar::from_real(float32, 7));
+  expect_rewrite({transpose(reshape(padded, {5, 3, 1}), {1, 2, 0})}, {delay_padding}, "", R"(
+      %1 = reshape(%0) : float32[2,3,1]
+      %2 = view(%1) {(d2, d0, d1)} : float32[3,1,2]
+      %3 = view(%2) {(d0, d1, d2 + -1) else 7} : float32[3,1,5]
+      return %3)");
+}
+
+TEST_F(DelayPadding, LeavesWhatIsSharedOrMergesAPaddedAxis) {
+  const auto padded = [&] { return pad(input(float32, {2, 3}), {1, 0}, {1, 0}, Scalar::from_real(float32, 0)); };
+  const Value shared = padded();
+  expect_unchanged({transpose(shared, {1, 0}), shared, reshape(padded(), {12})}, {delay_padding});
+}
+
 using CommonSubexpressions = harness::PassTest;
 using ir::Value;
 

@@ -15,9 +15,11 @@ namespace {
 // The unused stretches of an endless block. Taking the lowest that fits keeps reusing memory that is in the cache.
 class FreeList {
  public:
-  FreeList() { add(0, SIZE_MAX); }
+  explicit FreeList(Reuse reuse) : reuse_(reuse) { add(0, SIZE_MAX); }
 
   size_t take(size_t bytes) {
+    if (const auto dead = by_size_.lower_bound(bytes); dead != by_size_.end() && dead->first == bytes)
+      return by_size_.extract(dead).mapped();
     const size_t start = find(bytes);
     const size_t end = remove(start);
     if (start + bytes < end) add(start + bytes, end);
@@ -25,6 +27,8 @@ class FreeList {
   }
 
   void give_back(size_t start, size_t bytes) {
+    // The latest comes first, since it may still be in the cache.
+    if (reuse_ == Reuse::same_size) return void(by_size_.emplace_hint(by_size_.lower_bound(bytes), bytes, start));
     size_t end = start + bytes;
     if (ends_.contains(end)) end = remove(end);
     if (const auto next = ends_.lower_bound(start); next != ends_.begin() && std::prev(next)->second == start) {
@@ -57,19 +61,21 @@ class FreeList {
     return end;
   }
 
+  Reuse reuse_;
+  std::multimap<size_t, size_t> by_size_;          // The starts of stretches that are kept whole.
   std::map<size_t, size_t> ends_;                  // By start.
   std::set<std::pair<size_t, size_t>> by_length_;  // With the start.
 };
 
 }  // namespace
 
-Arena lay_out_arena(std::span<const Lifetime> buffers) {
+Arena lay_out_arena(std::span<const Lifetime> buffers, Reuse reuse) {
   const auto padded = [&](size_t buffer) {
     return round_up(std::max<size_t>(buffers[buffer].bytes, 1), Memory::alignment);
   };
   using Ending = std::pair<int, size_t>;  // The last step of a buffer.
   std::priority_queue<Ending, std::vector<Ending>, std::greater<>> live;
-  FreeList free;
+  FreeList free(reuse);
   Arena arena{std::vector<size_t>(buffers.size())};
   std::vector<size_t> order(buffers.size());
   std::iota(order.begin(), order.end(), 0);

@@ -20,7 +20,10 @@ struct Arena {
   size_t bytes = 0;
 };
 
+// Which dead buffers' memory a buffer may take.
+enum class Reuse { any, same_size };
+
 // Buffers that are needed at the same step do not overlap.
-Arena lay_out_arena(std::span<const Lifetime> buffers);
+Arena lay_out_arena(std::span<const Lifetime> buffers, Reuse reuse = Reuse::any);
 
 }  // namespace weft::plan

@@ -27,9 +27,9 @@ std::vector<Value> large_batch(Maker& maker) {
   return maker.one_in(2) ? std::vector{joined} : std::vector{joined, y * wide};
 }
 
-std::vector<Value> large_image(Maker& maker) {
+std::vector<Value> large_image(Maker& maker, int64_t width = 64) {
   constexpr int64_t channels = 48;
-  const Value x = maker.input(float32, {maker.of({1, 1, 2}), 2, maker.size(120, 170), 64});
+  const Value x = maker.input(float32, {maker.of({1, 1, 2}), 2, maker.size(120, 170), width});
   const Value wide =
       ir::apply(ops::Conv2d{.padding = Shape{1, 0, 0, 0}}, {x, maker.constant(float32, {channels, 2, 2, 1})});
   const int64_t side = maker.of({3, 3, 2});
@@ -83,7 +83,19 @@ auto runs_of(int64_t batch, int64_t height, cpu::Choices choices, const Find& fi
 }
 
 TEST(Batches, AgreeWithTheReference) { expect_like_reference(6, large_batch); }
-TEST(Images, AgreeWithTheReference) { expect_like_reference(9, large_image); }
+TEST(Images, AgreeWithTheReference) {
+  expect_like_reference(9, [](Maker& maker) { return large_image(maker); });
+}
+
+// Several threads cut only larger ones.
+TEST(Images, GiveTheSameBitsAtAnyThreadCount) {
+  const auto recipe = [](Maker& maker) { return large_image(maker, 400); };
+  expect_same_at_any_thread_count(4, recipe);
+  const auto is_cut = [&](int seed) {
+    return arena_bytes_of(recipe, {}, 2, seed) < arena_bytes_of(recipe, {.skipped = {"depth_first_tiling"}}, 2, seed);
+  };
+  EXPECT_TRUE(std::ranges::any_of(std::array{0, 1, 2, 3}, is_cut));
+}
 
 // The reference is slow on integers, so most seeds compare counts of threads, each of which cuts in its own way.
 TEST(Images, OfBytesAgreeHoweverTheyAreCut) {

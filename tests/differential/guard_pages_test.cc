@@ -25,7 +25,7 @@ TEST(GuardPages, LieRightBesideEachStorageThatIsApart) {
   const cpu::StoragesApart apart;
   for (const Guard guard : {Guard::before, Guard::after}) {
     const GuardedAllocations guarded(guard);
-    cpu::Storages storages(plan);
+    cpu::Storages storages(plan, 1);
     storages.bind({}, {}, {});
     EXPECT_TRUE(is_readable(storages.addresses()[0] + 11));
     EXPECT_EQ(is_readable(storages.addresses()[0] + 12), guard == Guard::before);

@@ -117,6 +117,18 @@ TEST(RandomGraphs, FixedPointScaling) {
 
 // A convolution and perhaps a residual, as a .tflite file has them. Rows of few channels are requantised several at
 // once.
+// As in an SVDF layer.
+TEST(RandomGraphs, FixedPointSumsOfInt16) {
+  const auto recipe = [](Maker& maker) {
+    const ir::Shape shape{maker.size(1, 9), maker.width(90)};
+    const Value sums =
+        reduce(ir::Combiner::sum, cast(maker.input(int16, shape), int32) * maker.tensor(int32, shape), {0});
+    const ops::Rescale op{maker.of({int16, uint8})};
+    return std::vector{op.apply(sums, maker.of({1e-9, 3e-5, 0.3, 0.7, 5.0}))};
+  };
+  for (const Data data : {Data::integers, Data::extremes}) expect_like_reference(30, recipe, data);
+}
+
 TEST(RandomGraphs, FixedPointLayers) {
   const auto recipe = [](Maker& maker) {
     const DataType type = maker.of({int8, uint8});

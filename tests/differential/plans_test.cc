@@ -101,6 +101,19 @@ TEST(Plans, Int8Residual) {
       int8 gemm -> int8[40,32] int8_gemm M=40 N=32 K=32 epilogue {requantize, add bytes})");
 }
 
+// As Keras spells a strided layer.
+TEST(Plans, ADepthwiseLayerReadsThroughTheModelsOwnPadding) {
+  const auto block = [](Maker& maker) {
+    const Value x =
+        pad(maker.input(float32, {1, 28, 28, 32}), {0, 0, 0, 0}, {0, 1, 1, 0}, Scalar::from_real(float32, 0));
+    const ops::Conv2d op{.strides = ops::Integers{2, 2}, .groups = 32};
+    return channels_last(ir::apply(op, {transpose(x, {0, 3, 1, 2}), maker.constant(float32, {32, 1, 3, 3})}));
+  };
+  const std::string plan = plan_of([&](Maker& maker) { return std::vector{block(maker)}; });
+  EXPECT_THAT(plan, testing::StartsWith("depthwise"));
+  EXPECT_THAT(plan, testing::Not(testing::HasSubstr("copy")));
+}
+
 TEST(Plans, EfficientNetBlock) {
   const auto block = [](Maker& maker) {
     const auto silu = [](Value x) { return x * function("sigmoid", x); };

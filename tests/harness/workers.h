@@ -7,6 +7,9 @@
 
 namespace weft::harness {
 
+// Of all this process's threads. Each system's process_test.cc defines it.
+std::chrono::microseconds processor_time();
+
 // Whether every thread takes part: each task waits for all the others to begin.
 inline bool all_threads_meet(Workers& pool) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);

@@ -56,11 +56,13 @@ std::unordered_map<Value, ConcatPart> find_concat_parts(std::span<const ir::Node
     const auto length = [&](Value part) { return part.size(axis).example(); };
     const std::vector<Value> parts = parts_of(*node, axis);
     const int64_t longest = length(std::ranges::max(parts, {}, length));
+    const bool is_vector =
+        std::ranges::count_if(Value(*node).shape(), [](ir::Dim size) { return !same(size, 1); }) == 1;
     std::optional<ConcatPart> run;  // Where all so far lie, side by side, in a concat of more operands.
     int64_t start = 0;
     for (const Value part : parts) {
       const auto [entry, is_new] =
-          found.try_emplace(part, ConcatPart{Value(*node), axis, start, 2 * length(part) >= longest});
+          found.try_emplace(part, ConcatPart{Value(*node), axis, start, is_vector || 2 * length(part) >= longest});
       const ConcatPart& home = entry->second;
       if (start == 0 && !is_new && home.axis == axis) run = home;
       if (run && (home.whole != run->whole || home.start != run->start + start)) run.reset();

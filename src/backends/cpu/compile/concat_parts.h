@@ -16,7 +16,7 @@ struct ConcatPart {
   ir::Value whole;
   int axis = 0;
   int64_t start = 0;
-  bool is_large = false;  // Enough to choose the layout of the whole.
+  bool is_large = false;  // Enough to choose the layout of the whole, or that has only one.
 };
 
 // A value is a part of one concat at most. Sizes along the axis are static, so a KV cache that grows has no parts,

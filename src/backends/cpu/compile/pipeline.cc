@@ -120,7 +120,7 @@ void prepare(ir::Graph& graph, const Kernels& kernels, const Choices& choices) {
   });
   ir::expand(graph, lower_rescale);
   ir::rewrite(graph, std::array{split_instance_norm, isolate_padding, widen_combinations, expand_argmax, canonicalize,
-                                hoist_slices, join_gathers});
+                                delay_padding, hoist_slices, join_gathers});
   ir::verify(graph);
   if (may_round) apply({contract_dequantized});
   apply(may_round ? std::vector{raise_softmax, raise_rms_norm, raise_rope} : std::vector{raise_rope});

@@ -164,7 +164,7 @@ class GemmTask final : public ContractionTask, private GemmBlocking {
                  .quantization = gemm_.quantization,
                  .panel_stride = panel_bytes / b_size_,
                  .goes_back = kernel->panels > 1 && turns_back(b)},
-                head};
+                {}};
     GemmBlock& block = job.block;
     int64_t stagings = 0;
     for (int64_t jc = part.first_panel; jc < part.end_panel; jc += nc) {

@@ -2,6 +2,8 @@
 // products.
 #pragma once
 
+#include <cstring>
+
 #include "backends/cpu/kernels/element-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -145,6 +147,42 @@ HWY_FLATTEN void scale_loop(const Stream* arguments, void* result, int64_t count
 }
 
 inline ElementKernel find_scale(bool rounds_twice) { return rounds_twice ? scale_loop<true> : scale_loop<false>; }
+
+template <bool rounds_twice, class To>
+HWY_FLATTEN void rescale_loop(const Stream* arguments, void* result, int64_t count) {
+  const auto number = [&](int position) HWY_ATTR { return hn::Set(ints, *at<int32_t>(arguments[position], 0)); };
+  const Stream from = arguments[0];
+  const Ints low = number(3);
+  const Ints high = number(4);
+  const auto run = [&](const auto& scaler) HWY_ATTR {
+    for_each_chunk(count, [&](auto chunk) HWY_ATTR {
+      const Ints x = hn::BitCast(ints, chunk.read(at<float>(from, 0), from.mask));
+      const hn::Rebind<To, decltype(ints)> narrow;
+      To each[lanes];
+      hn::StoreU(hn::DemoteTo(narrow, hn::Min(hn::Max(scaler(x), low), high)), narrow, each);
+      std::memcpy(static_cast<To*>(result) + chunk.start, each, chunk.count * sizeof(To));
+    });
+  };
+  *at<int32_t>(arguments[2], 0) >= 32 ? run(Scaler<Scaling::long_shift>(number(1), number(2), rounds_twice))
+                                      : run(Scaler<Scaling::any>(number(1), number(2), rounds_twice));
+}
+
+inline ElementKernel find_rescale(bool rounds_twice, DataType to) {
+  if (to == uint8) return rounds_twice ? rescale_loop<true, uint8_t> : rescale_loop<false, uint8_t>;
+  if (to == int16) return rounds_twice ? rescale_loop<true, int16_t> : rescale_loop<false, int16_t>;
+  return nullptr;
+}
+
+inline HWY_FLATTEN void multiply_int16(const Stream* arguments, void* result, int64_t count) {
+  const std::array streams{arguments[0], arguments[1]};
+  for_each_piece(count, [&](int64_t start, int64_t length) HWY_ATTR {
+    const auto* a = at<int16_t>(streams[0], start);
+    const auto* b = at<int32_t>(streams[1], start);
+    int32_t* to = static_cast<int32_t*>(result) + start;
+#pragma omp simd
+    for (int64_t i = 0; i < length; ++i) to[i] = compute<ScalarOp::mul>(int32_t{a[i]}, b[i]);
+  });
+}
 
 }  // namespace weft::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -447,6 +447,9 @@ struct Kernels {
   ElementKernel (*dequantize)(DataType from);
   ElementKernel (*idiom)(FloatIdiom idiom);
   ElementKernel (*scale)(bool rounds_twice);
+  // cast(min(max(scale(a, b, c), d), e)), or null. All but `a` are numbers, and the type holds both bounds.
+  ElementKernel (*rescale)(bool rounds_twice, DataType to);
+  ElementKernel multiply_int16;                        // int32(a) * b
   ElementKernel look_up;                               // Of bytes, in the table of 256 that is its second argument.
   ReduceKernel (*reduce)(ScalarOp op, DataType type);  // add, mul, min or max.
   ReduceKernel (*reduce_columns)(ScalarOp op, DataType type);  // Of float32 or int32, with a result for each column.

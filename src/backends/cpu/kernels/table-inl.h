@@ -27,6 +27,8 @@ constexpr Kernels make_table() {
           .dequantize = find_dequantize,
           .idiom = find_idiom,
           .scale = find_scale,
+          .rescale = find_rescale,
+          .multiply_int16 = multiply_int16,
           .look_up = look_up,
           .reduce = find_reduce,
           .reduce_columns = find_reduce_columns,

@@ -14,6 +14,9 @@ using Link = DepthFirstRun::Link;
 // For each thread: a result that is worth cutting, and what the bands of one turn may take together.
 constexpr int64_t large_bytes = 512 << 10;
 constexpr int64_t turn_bytes = 768 << 10;
+// Threads divide each band anew, which moves rows between their caches. That pays only where the results would not stay
+// in the last-level cache.
+constexpr int64_t least_shared_bytes = 16 << 20;
 // Constants are read again in every turn.
 constexpr int64_t most_constant_bytes = 384 << 10;
 // Scheduling a run compares every two of its steps.
@@ -176,7 +179,7 @@ std::optional<DepthFirstRun> run_of(const Plan& plan, int first_step, std::span<
     bytes += result_bytes(link);
     fewest_rows = std::min(fewest_rows, rows_of(link));
   }
-  if (bytes < 2 * turn_bytes * threads) return std::nullopt;
+  if (bytes < std::max(2 * turn_bytes * threads, threads > 1 ? least_shared_bytes : 0)) return std::nullopt;
   schedule(run.links, std::min(divide_up(bytes, turn_bytes * threads), fewest_rows / 2));
   return run;
 }

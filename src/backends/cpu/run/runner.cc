@@ -130,6 +130,7 @@ void Runner::add_task(int number, std::span<const Place> places) {
   const SizeReader reader{*sizes_, bound.sizes};
   const bool is_empty = has_no_elements(places[0], reader);
   const Step& step = plan_.steps[number];
+  bound.flushes_subnormals = step.flushes_subnormals;
   const auto bind = [&] { return step.bind({*plan_.kernels, &reader, pool_.threads()}, places); };
   bound.tasks.push_back(is_empty ? nullptr : with_context([&] { return ErrorContext(step.kernel, step.label); }, bind));
   if (!is_empty) bound.scratch_bytes = std::max(bound.scratch_bytes, bound.tasks.back()->scratch_bytes());
@@ -150,7 +151,7 @@ void Runner::for_each_task(const Arguments& arguments, const Visit& visit) {
   const FunctionRef<void(int, const std::byte*, size_t)> before_update = tell_journal;
   if (arguments.journal != nullptr) frame.before_update = &before_update;
   const auto visit_task = [&](int number, int64_t turn) {
-    frame.flushes_subnormals = plan_.steps[number].flushes_subnormals;
+    frame.flushes_subnormals = steps_[number].flushes_subnormals;
     if (Task* task = steps_[number].tasks[turn].get()) visit(number, *task, frame);
   };
   const auto visit_steps = [&](const Steps& part) {

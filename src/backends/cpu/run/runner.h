@@ -15,7 +15,7 @@ class Runner final : public Instance {
   Runner(const Plan& plan, Workers& pool)
       : plan_(plan),
         pool_(pool),
-        storages_(plan),
+        storages_(plan, pool.threads()),
         in_place_(plan),
         steps_(plan.steps.size()),
         watch_(plan.steps.size()) {}
@@ -36,6 +36,7 @@ class Runner final : public Instance {
     size_t scratch_bytes = 0;
     int64_t items = 0;  // Of a turn, if the step is in a MicroBatchRun.
     int depth_first_run = -1;
+    bool flushes_subnormals = false;  // The step's, which is in another cache line.
 
     void reset(int64_t new_items) {
       tasks.clear();

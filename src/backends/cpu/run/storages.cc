@@ -18,7 +18,8 @@ thread_local int scopes_apart = 0;
 StoragesApart::StoragesApart() { ++scopes_apart; }
 StoragesApart::~StoragesApart() { --scopes_apart; }
 
-Storages::Storages(const Plan& plan) : plan_(plan), addresses_(plan.storages.size()), are_apart_(scopes_apart > 0) {
+Storages::Storages(const Plan& plan, int threads)
+    : plan_(plan), threads_(threads), addresses_(plan.storages.size()), are_apart_(scopes_apart > 0) {
   std::map<int, size_t> by_slot;
   for (int number = 0; number < std::ssize(plan.storages); ++number) {
     const Storage& storage = plan.storages[number];
@@ -77,7 +78,7 @@ void Storages::bind(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro
     if (bytes <= before && bytes > before / 2) bytes = before;
   }
   slots_.clear();  // In case there is no memory for them.
-  lay_out(wanted_);
+  lay_out(wanted_, threads_ > 1 && depth_first_runs.empty());
   slots_ = wanted_;
   note_room(sizes);
 }
@@ -134,8 +135,16 @@ void Storages::find_lifetimes(const ir::Sizes& sizes, std::span<const MicroBatch
   }
 }
 
-void Storages::lay_out(std::span<const plan::Lifetime> slots) {
-  const plan::Arena layout = plan::lay_out_arena(slots);
+// Threads divide whole tensors of one size alike. So where only those share memory, a cache line stays with one core,
+// and need not be taken from another's cache to be written. That is worth a sixth of a small network's time if the
+// cores share no cache, and for a large one it is not worth the memory.
+void Storages::lay_out(std::span<const plan::Lifetime> slots, bool is_divided_alike) {
+  const size_t small_bytes = std::min<uint64_t>(24 << 20, limits_in_force().tensor_bytes / 16);
+  plan::Arena layout = plan::lay_out_arena(slots);
+  if (is_divided_alike && layout.bytes < small_bytes) {
+    plan::Arena apart = plan::lay_out_arena(slots, plan::Reuse::same_size);
+    if (apart.bytes <= small_bytes) layout = std::move(apart);
+  }
   arena_.reserve(layout.bytes);
   for (size_t at = 0; at < slots.size(); ++at) addresses_[in_arena_[at]] = arena_.data() + layout.offsets[at];
 }

@@ -21,7 +21,7 @@ class StoragesApart {
 
 class Storages {
  public:
-  explicit Storages(const Plan& plan);
+  Storages(const Plan& plan, int threads);
 
   // Throws if the storages that one step needs kept, were none of them cut, are beyond Limits::tensor_bytes. Binding
   // steps takes time and memory in proportion to their tensors, so this comes first.
@@ -48,10 +48,11 @@ class Storages {
   void find_lifetimes(const ir::Sizes& sizes, std::span<const MicroBatchRun> micro_batches,
                       std::span<const DepthFirstRun> depth_first_runs);
   void note_room(const ir::Sizes& sizes);
-  void lay_out(std::span<const plan::Lifetime> slots);
+  void lay_out(std::span<const plan::Lifetime> slots, bool is_divided_alike);
   void allocate_apart(std::span<const plan::Lifetime> slots);
 
   const Plan& plan_;
+  int threads_;
   std::vector<std::byte*> addresses_;
   std::vector<int> ports_;             // The storages that are inputs or outputs.
   std::vector<int> in_arena_;          // In ascending order.

@@ -51,8 +51,9 @@ class IdiomFinder {
   std::vector<std::optional<Idiom>> find() && {
     // The longer idioms choose first.
     find_tables();
-    for (const auto match : {&IdiomFinder::quantize, &IdiomFinder::dequantize, &IdiomFinder::silu,
-                             &IdiomFinder::float_idiom, &IdiomFinder::pair}) {
+    for (const auto match :
+         {&IdiomFinder::quantize, &IdiomFinder::dequantize, &IdiomFinder::rescale, &IdiomFinder::multiply_int16,
+          &IdiomFinder::silu, &IdiomFinder::float_idiom, &IdiomFinder::pair}) {
       for (int number = 0; number < expression_.length(); ++number) {
         if (!idioms_[number]) (this->*match)(number);
       }
@@ -119,6 +120,33 @@ class IdiomFinder {
     claim(last, {difference, widened},
           {kernels_.dequantize(expression_[argument(widened)].type),
            {argument(widened), argument(difference, 1), argument(last, 1)}});
+  }
+
+  void rescale(int last) {
+    if (expression_[last].op != ScalarOp::cast || !is_inner(argument(last), ScalarOp::min, int32)) return;
+    const int capped = argument(last);
+    const int floored = argument(capped);
+    if (!is_inner(floored, ScalarOp::max, int32)) return;
+    const int scaled = argument(floored);
+    if (!is_inner(scaled, int32) || !is_scaling(expression_[scaled].op)) return;
+    const std::vector arguments{argument(scaled), argument(scaled, 1), argument(scaled, 2), argument(floored, 1),
+                                argument(capped, 1)};
+    const DataType type = expression_[last].type;
+    const ElementKernel kernel = kernels_.rescale(expression_[scaled].op == ScalarOp::scale_twice, type);
+    const auto is_number = [&](int at) { return expression_[arguments[at]].op == ScalarOp::literal; };
+    const auto is_bound = [&](int at) {
+      const Scalar number = expression_[arguments[at]].literal;
+      return is_number(at) && number.cast(type).integer() == number.integer();
+    };
+    if (kernel != nullptr && is_number(1) && is_number(2) && is_bound(3) && is_bound(4))
+      claim(last, {capped, floored, scaled}, {kernel, arguments});
+  }
+
+  void multiply_int16(int last) {
+    if (expression_[last].op != ScalarOp::mul || !is_inner(argument(last), ScalarOp::cast, int32)) return;
+    const int narrow = argument(argument(last));
+    if (expression_[narrow].type == int16)
+      claim(last, {argument(last)}, {kernels_.multiply_int16, {narrow, argument(last, 1)}});
   }
 
   void silu(int last) {

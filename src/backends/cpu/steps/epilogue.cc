@@ -322,8 +322,9 @@ void BoundEpilogue::Pass::apply(const void* sums, int64_t stride, int64_t row, i
   const int64_t height = m * n <= Evaluator::capacity ? m : Evaluator::capacity / width;
   for (int64_t top = 0; top < m; top += height) {
     for (int64_t left = 0; left < n; left += width) {
-      const Block block{advanced(advanced(corner_, rows_.strides, row + top), columns_.strides, column + left),
-                        std::min(height, m - top), std::min(width, n - left)};
+      Block block{corner_, std::min(height, m - top), std::min(width, n - left)};
+      if (row + top > 0) block.offsets = advanced(block.offsets, rows_.strides, row + top);
+      if (column + left > 0) block.offsets = advanced(block.offsets, columns_.strides, column + left);
       const void* first = static_cast<const std::byte*>(sums) + (top * stride + left) * tail_.sum_bytes;
       if (!is_contiguous(block, stride, 1)) {
         bound_.kernels_.copy(tail_.sum_bytes)({first, stride, 1}, {scratch_, block.columns, 1}, block.rows,

@@ -177,7 +177,8 @@ class ReduceTask final : public Task {
     const int64_t width = result_.element_size;
     const auto evaluate = [&](int64_t index) -> const std::byte* {
       const Block term = terms_[index];
-      const Block source{advanced(block.offsets, term.offsets), block.rows, block.columns * term.columns};
+      const Block source{index == 0 ? block.offsets : advanced(block.offsets, term.offsets), block.rows,
+                         block.columns * term.columns};
       if (term_ == Term::block) return pass.evaluate(source, values);
       const std::byte* first = frame.address(source_) + source.offsets[1] * width;
       const int64_t row_stride = results_.rows.strides[1];
@@ -189,7 +190,8 @@ class ReduceTask final : public Task {
               folded + row * block.columns * width);
       }
       for (int64_t row = 0; term_ == Term::columns && row < block.rows; ++row) {
-        const Block terms{advanced(source.offsets, results_.rows.strides, row), term.columns, block.columns};
+        const Block terms{row == 0 ? source.offsets : advanced(source.offsets, results_.rows.strides, row),
+                          term.columns, block.columns};
         fold_(pass.evaluate(terms, values), terms.columns, terms.rows, terms.columns,
               folded + row * block.columns * width);
       }

@@ -2,9 +2,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <ctime>
+
 #include "harness/workers.h"
 
 namespace weft {
+
+std::chrono::microseconds harness::processor_time() {
+  static_assert(CLOCKS_PER_SEC == 1'000'000);
+  return std::chrono::microseconds(std::clock());
+}
+
 namespace {
 
 using harness::all_threads_meet;

@@ -346,8 +346,8 @@ Results svdf(const Call& call) {
                        scale(0) * scale(1) / scale(4))
                  : float_product(by_rows, x, call.operand(1), fields.is_asymmetric);
   // By age and then by filter, unlike the kernel's, so that each step moves and sums whole rows.
-  const Value older = slice(reshaped(call.input(4), {batch, ages[1], ages[0]}), 1, 1, ages[1] - 1);
-  const Value memory = ir::apply(ops::Concat{1}, {older, reshaped(features, {batch, 1, ages[0]})});
+  const Value older = slice(reshaped(call.input(4), {batch, ages[1] * ages[0]}), 1, ages[0], (ages[1] - 1) * ages[0]);
+  const Value memory = ir::apply(ops::Concat{1}, {older, features});
   call.tracer().assign(call.input_tensor(4).variable, reshaped(memory, call.input(4).shape()));
   const Value by_age = transpose(is_integer ? cast(call.input(2), int32) : call.real(2), {1, 0});
   const Shape by_unit{ages[1], ages[0] / fields.rank, fields.rank};

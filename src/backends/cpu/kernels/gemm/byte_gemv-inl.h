@@ -66,13 +66,18 @@ class ByteGemv {
     multiply<1, vectors>(block, {static_cast<const std::byte*>(block.b), 0, 0, 0});
   }
 
+  static void run_row(const GemmBlock& row) {
+    run_panels(row, row.panel_stride, multiply<gemv_panels, panel_vectors>, run_panel<panel_vectors>);
+  }
+
   // A row may spill into the next, so each is finished first.
   static void run(const GemmBlock& block) {
+    if (block.m == 1) return run_row(block);
     GemmBlock row = block;
     row.m = 1;
     for (int64_t done = 0; done < block.m; ++done, row.packed_a += row_bytes(block.taps, block.k)) {
       row.c = static_cast<int32_t*>(block.c) + done * block.ldc;
-      run_panels(row, block.panel_stride, multiply<gemv_panels, panel_vectors>, run_panel<panel_vectors>);
+      run_row(row);
     }
   }
 };
