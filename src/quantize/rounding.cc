@@ -55,6 +55,13 @@ std::pair<Grid, double> best_grid(std::span<const float> group, const Coding& co
   return best;
 }
 
+// Rounding adds 1 at most.
+float least_scale_for_pairs(std::span<const float> group) {
+  float largest = 0;
+  for (size_t at = 0; at + 1 < group.size(); at += 2) largest = std::max(largest, std::abs(group[at] + group[at + 1]));
+  return largest / 127;
+}
+
 template <class T>
 Value literal_of(ir::Graph& graph, DataType type, const ir::Shape& shape, const std::vector<T>& elements) {
   return literal(graph, Constant::copy_of({type, ir::Sizes()(shape)}, std::as_bytes(std::span(elements))));
@@ -113,7 +120,8 @@ Rounded round_weights(Value weights, const Grouping& grouping, const Coding& cod
       }
     };
     for_each([&](int64_t member, int64_t place) { group[member] = all[place]; });
-    const float least = coding.least_scales.empty() ? finest : std::max(finest, coding.least_scales[number]);
+    const float least = std::max({finest, coding.least_scales.empty() ? 0 : coding.least_scales[number],
+                                  coding.limits_pairs ? least_scale_for_pairs(group) : 0});
     const std::pair<Grid, double> best = best_grid(group, coding, least);
     for_each(
         [&](int64_t member, int64_t place) { codes[place] = static_cast<int8_t>(best.first.code(group[member])); });

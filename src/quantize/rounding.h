@@ -26,6 +26,9 @@ struct Coding {
   DataType type = int8;  // Or int4.
   bool is_symmetric = true;
   std::span<const float> least_scales{};  // None, or one for each group.
+  // Whether codes 2i and 2i + 1 of a group must add up to 128 at most. Without VNNI, ONNX Runtime multiplies them by
+  // bytes and adds each two products in 16 bits, which would otherwise saturate.
+  bool limits_pairs = false;
 };
 
 struct Rounded {

@@ -56,7 +56,9 @@ class Uncalibrated final : public Method {
     if (is_embedding(layer)) return is_dynamic() ? round_embedding(layer) : round_embedding(layer, options_.block_size);
     const Value weights = layer.operands[1];
     const auto axes = exporter::channel_axes(layer);
-    if (is_dynamic()) return round_weights(weights, by_channel(weights, axes ? axes->second : 0));
+    if (is_dynamic())
+      return round_weights(weights, by_channel(weights, axes ? axes->second : 0),
+                           {.limits_pairs = weights.rank() == 2});
     const Coding coding{options_.mode == Mode::int4_weights ? int4 : int8, false};
     if (layer.as<ops::Matmul>() != nullptr)
       return round_weights(weights, by_block(weights, 0, options_.block_size), coding);

@@ -117,6 +117,14 @@ def test_the_file_shrinks_and_runs_on_quantised_kernels(option, kernel, size):
     assert [kernel in step.split(" -> ")[0] for step in steps] == [True, True], steps
 
 
+def test_no_pair_of_dynamic_weights_can_saturate_16_bits():
+    weftnn.quantize("mlp.onnx", "out.onnx", dynamic=True)
+    weights = [each for each in onnx.load("out.onnx").graph.initializer if len(each.dims) == 2]
+    matrices = [onnx.numpy_helper.to_array(each).astype(int) for each in weights]
+    assert sorted(each.shape for each in matrices) == [(64, 128), (128, 16)]
+    assert all(120 < np.abs(each[::2] + each[1::2]).max() <= 128 for each in matrices)
+
+
 @pytest.mark.parametrize(("asked", "sizes"), [(16, [16, 16]), (24, [32, 32]), (64, [64]), (1000, [])])
 def test_a_block_divides_its_axis(asked, sizes):
     weftnn.quantize("mlp.onnx", "out.onnx", weights="int4", block_size=asked)
