@@ -1,4 +1,6 @@
 // Dynamic int8 and weight-only quantisation, which need no samples.
+#include <limits>
+
 #include "base/error.h"
 #include "export/folding.h"
 #include "export/integer_product.h"
@@ -8,6 +10,7 @@
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
 #include "ops/matrix.h"
+#include "ops/reduction.h"
 #include "quantize/methods.h"
 #include "quantize/rounding.h"
 
@@ -16,6 +19,26 @@ namespace {
 
 using ir::Node;
 using ir::Value;
+
+Value named(std::string_view name, std::vector<Value> operands) {
+  return ir::apply(ops::elementwise(name), std::move(operands));
+}
+
+// As DynamicQuantize, with a scale for each row. A transformer's few tokens with large values then coarsen only their
+// own steps, which halves MiniLM's error, and no result depends on the rest of its batch.
+std::vector<Value> quantize_rows(Value x) {
+  const auto number = [&](DataType type, double value) {
+    return literal(x.graph(), Constant::scalar(Scalar::from_real(type, value)));
+  };
+  const Value range = ir::apply(ops::Reduce{ops::Reduction::max, ops::Axes{x.rank() - 1}, true}, {named("abs", {x})});
+  const Value step = named("div", {range, number(float32, 127)});
+  const Value scale = named("max", {step, number(float32, std::numeric_limits<float>::min())});
+  const Value zero = number(uint8, 128);
+  const ir::Shape ones(x.rank(), 1);
+  const Value bytes = ir::apply(ops::QuantizeLinear{},
+                                {named("div", {x, scale}), reshape(number(float32, 1), ones), reshape(zero, ones)});
+  return {bytes, scale, zero};
+}
 
 class Uncalibrated final : public Method {
  public:
@@ -69,8 +92,10 @@ class Uncalibrated final : public Method {
   // float32(layer(x - x_zero, w)) * (x_scale * w_scale) + bias
   Value in_integers(const Node& layer, const Rounded& weights, const std::vector<Value>& operands) {
     ir::Graph& graph = *layer.graph;
-    std::vector<Value>& x = activations_[operands[0]];
-    if (x.empty()) x = graph.add(ops::DynamicQuantize{}, {operands[0]}).values();
+    const bool is_by_row = layer.as<ops::Matmul>() != nullptr;
+    std::vector<Value>& x = (is_by_row ? by_row_ : by_tensor_)[operands[0]];
+    if (x.empty())
+      x = is_by_row ? quantize_rows(operands[0]) : graph.add(ops::DynamicQuantize{}, {operands[0]}).values();
     Value codes = weights.codes;
     Scalar zero = Scalar::from_integer(int8, 0);
     ir::Shape channels{std::ssize(weights.scales)};
@@ -82,16 +107,20 @@ class Uncalibrated final : public Method {
     }
     const Value sums = ir::apply(exporter::IntegerProduct{layer.operation, Value(layer).shape()},
                                  {x[0], codes, x[2], literal(graph, Constant::scalar(zero))});
-    const Value real =
-        ir::apply(ops::elementwise("mul"), {cast(sums, float32), x[1] * reshape(weights.scale, channels)});
+    const Value scales = reshape(weights.scale, channels);
+    // The product of a row's scale and a column's would be as large as the result.
+    const Value real = is_by_row ? named("mul", {named("mul", {cast(sums, float32), scales}), x[1]})
+                                 : named("mul", {cast(sums, float32), x[1] * scales});
     const bool has_bias = operands.size() > 2 && operands[2];
-    return has_bias ? ir::apply(ops::elementwise("add"), {real, reshape(operands[2], channels)}) : real;
+    return has_bias ? named("add", {real, reshape(operands[2], channels)}) : real;
   }
 
   Network& network_;
   const Options& options_;
   std::unordered_map<const Node*, Rounded> weights_;
-  std::unordered_map<Value, std::vector<Value>> activations_;  // The bytes, the scale and the zero point.
+  // Of each activation: the bytes, the scale and the zero point.
+  std::unordered_map<Value, std::vector<Value>> by_row_;
+  std::unordered_map<Value, std::vector<Value>> by_tensor_;
 };
 
 }  // namespace
@@ -105,8 +134,8 @@ Value look_up(const Node& node, const Rounded& table, Value indices) {
   const auto rows_of = [&](Value x) {
     return cast(ir::apply(node.operation, {reshape(x, {x.size(0), blocks, x.size(1) / blocks}), indices}), float32);
   };
-  const Value steps = ir::apply(ops::elementwise("sub"), {rows_of(table.codes), rows_of(table.zero_point)});
-  return reshape(ir::apply(ops::elementwise("mul"), {steps, rows_of(table.scale)}), Value(node).shape());
+  const Value steps = named("sub", {rows_of(table.codes), rows_of(table.zero_point)});
+  return reshape(named("mul", {steps, rows_of(table.scale)}), Value(node).shape());
 }
 
 std::unique_ptr<Method> without_calibration(Network& network, const Options& options) {

@@ -117,6 +117,15 @@ def test_the_file_shrinks_and_runs_on_quantised_kernels(option, kernel, size):
     assert [kernel in step.split(" -> ")[0] for step in steps] == [True, True], steps
 
 
+def test_a_dynamic_row_does_not_depend_on_its_neighbours():
+    weftnn.quantize("mlp.onnx", "out.onnx", dynamic=True)
+    row = normal(1, 64)
+    batch = np.concatenate([row, 1000 * normal(2, 64), np.zeros_like(row)])
+    model = weftnn.load("out.onnx")
+    np.testing.assert_allclose(model.run({"x": batch})["y"][:1], model.run({"x": row})["y"], rtol=1e-5, atol=1e-4)
+    assert error_of("mlp.onnx", {"x": batch}) < 0.03
+
+
 def test_no_pair_of_dynamic_weights_can_saturate_16_bits():
     weftnn.quantize("mlp.onnx", "out.onnx", dynamic=True)
     weights = [each for each in onnx.load("out.onnx").graph.initializer if len(each.dims) == 2]
