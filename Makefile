@@ -272,7 +272,7 @@ bench-vendors: configure .venv/bench.installed
 lint: configure debian-lint .venv/lint.installed
 	cmake --build "$(BUILD)" --target weft_schemas
 	$(PYTHON) scripts/check_layers.py
-	$(FILES) 'src/*.cc' ':!*_test.cc' ':!*/kernels/*' | \
+	$(FILES) 'src/*.cc' ':!*_test.cc' ':!*/kernels/*' ':!*/os/windows/*' ':!*/os/macos/*' | \
 	  xargs -0 -n 4 -P "$$(nproc)" $(CXX) -std=c++20 -fsyntax-only -DWEFT_VERSION='""' -Isrc -Iinclude -isystem "$(BUILD)/generated"
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
