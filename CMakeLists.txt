@@ -7,7 +7,7 @@ option(WEFT_BUILD_PYTHON "Build the Python package; needs nanobind and NumPy" OF
 option(WEFT_BUILD_CLI "Build the weft command" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_TESTS "Build the tests" OFF)
 option(WEFT_INSTALL "Define what is installed and packaged" ${PROJECT_IS_TOP_LEVEL})
-set(WEFT_SANITIZE OFF CACHE STRING "Instrument everything: ON for ASan, UBSan and the fuzzer, or thread for TSan; needs Clang")
+set(WEFT_SANITIZE OFF CACHE STRING "Instrument everything: ON, quick or thread, as in cmake/sanitizers.cmake; needs Clang")
 option(WEFT_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -35,6 +35,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_
   add_compile_options(-mstringop-strategy=libcall)
 endif()
 
+# On Arm, compilers would fuse a * b + c wherever they saw it, and round otherwise than on x86.
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_compile_options(-ffp-contract=off)
+endif()
+
 if(WEFT_SANITIZE)
   include(cmake/sanitizers.cmake)
 endif()
@@ -42,6 +47,7 @@ endif()
 find_package(Threads REQUIRED)
 include(cmake/archive.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/parts.cmake)
 include(cmake/systems.cmake)
 include(cmake/unity.cmake)
 

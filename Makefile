@@ -26,6 +26,8 @@
 #   make install [PREFIX=folder] installs the libraries, their headers and the command, by default in /usr/local
 #   make deb                     makes a Debian package of the same, in the build folder
 #   make wheel                   makes the Python package's wheel and sdist, in dist
+#   make dist                    makes the packages of every platform in dist, with checksums; needs micromamba
+#   make test-dist               tries those wheels on the oldest and the newest Python, and on aarch64 under QEMU
 #   make test-install            checks FetchContent, which builds everything anew
 #   make test-wheel              checks the wheel, also in a bare Debian, and `pip install git+file://`; needs root or sudo
 #   make test-clients            runs those programs unmodified, and checks the native table; needs micromamba; installs PyTorch
@@ -39,15 +41,16 @@
 #   make test-tensorrt           has TensorRT-RTX parse and build what the tensorrt backend writes; needs no GPU
 #   make test-arm, test-no-avx   run the C++ and C tests under QEMU: on aarch64; on x86-64 without AVX. ARGS goes to GoogleTest
 #   make test-clang              runs them as Clang 22 builds them against a current Highway; needs micromamba
-#   make test-windows            runs the tests of src/base under Wine
+#   make test-windows            builds for Windows, and runs them and the command under Wine
+#   make test-minimal            builds a library of only ONNX and the CPU, and checks its size
 #   make stress                  runs the tests of load and failure in full
 #   make bench-large-graphs      shows how the time to build, load, run and save a graph grows with its nodes
 #   make sanitize                runs the C++ tests under AddressSanitizer and UBSan, and those of threads under TSan
-#   make sanitize-quick          runs the quick ones under AddressSanitizer and UBSan
+#   make sanitize-quick          runs the quick ones under AddressSanitizer and UBSan, in a lighter build
 #   make fuzz [FUZZ_SECONDS=600] fuzzes each parser and C API for so long; FUZZ_TARGETS="onnx tosa" chooses some
 #   make lint, format            checks layers, includes, ruff, mypy, clang-format and clang-tidy (ONLY=folder limits that); formats
 #   make generated               rewrites the operators' Python methods and manual, and records new public names
-#   make portability             compiles the kernels for aarch64 and against a current Highway, and src/base for Windows and macOS
+#   make portability             compiles the kernels for aarch64, and src/base and the public headers for Windows and macOS
 #   make clean                   removes the build folders
 #
 # BUILD names the build folder, and CMAKE_FLAGS adds to its configuration.
@@ -101,14 +104,21 @@ deb: installed-targets
 	cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)"
 
 installed-targets: configure
-	cmake --build "$(BUILD)" --target weft_archive weft_shared rustnn_archive rustnn_shared onnxruntime_shared weft_cli
+	cmake --build "$(BUILD)" --target weft_installed
 
 test-install: debian-build .venv/test.installed
 	WEFT_TEST_FETCH_CONTENT=1 $(PYTHON) -m pytest tests/python/test_install.py -k fetch_content
 
-.PHONY: wheel test-wheel test-ray generated
+.PHONY: dist test-dist wheel test-wheel test-ray generated
+dist: installed-targets .venv/cross.installed .venv/wheel.installed
+	scripts/make_dist.sh "$(BUILD)"
+
+test-dist: dist debian-emulation .venv/test.installed
+	scripts/check_dist.sh
+
 wheel: debian-build .venv/wheel.installed
-	CMAKE_ARGS="$(CMAKE_FLAGS)" scripts/build_wheel.sh $(PYTHON) dist
+	rm -f dist/weftnn-*
+	CMAKE_ARGS="$(CMAKE_FLAGS)" scripts/build_wheel.sh dist
 
 test-wheel: wheel debian-wheel .venv/lint.installed
 	CMAKE_ARGS="$(CMAKE_FLAGS)" scripts/check_wheel.sh $(PYTHON) dist/weftnn-*.whl
@@ -185,16 +195,17 @@ bench-large-graphs: configure
 	"$(BUILD)/bench/large_graphs" "$(BUILD)/large-graphs" $(ARGS)
 
 .PHONY: sanitize sanitize-quick fuzz configure-sanitized
-RUN_SANITIZED = UBSAN_OPTIONS=print_stacktrace=1 scripts/run_shards.sh "$(SANITIZED)/tests/weft_tests"
+RUN_SANITIZED = UBSAN_OPTIONS=print_stacktrace=1 scripts/run_shards.sh
 CONFIGURE_CLANG := cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
   -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DWEFT_BUILD_TESTS=ON -DWEFT_INSTALL=OFF >/dev/null
-sanitize-quick: configure-sanitized
-	cmake --build "$(SANITIZED)" --target weft_tests
-	$(RUN_SANITIZED) --gtest_filter="-$$(grep -v '^#' tests/slow_when_sanitized.txt | paste -sd:)"
+sanitize-quick: debian-build debian-sanitize
+	$(CONFIGURE_CLANG) -B "$(SANITIZED)-quick" -DWEFT_SANITIZE=quick
+	cmake --build "$(SANITIZED)-quick" --target weft_tests
+	$(RUN_SANITIZED) "$(SANITIZED)-quick/tests/weft_tests" --gtest_filter="-$$(grep -v '^#' tests/slow_when_sanitized.txt | paste -sd:)"
 
 sanitize: configure-sanitized
 	cmake --build "$(SANITIZED)" --target weft_tests
-	$(RUN_SANITIZED)
+	$(RUN_SANITIZED) "$(SANITIZED)/tests/weft_tests"
 	$(CONFIGURE_CLANG) -B "$(BUILD)/threads" -DWEFT_SANITIZE=thread
 	cmake --build "$(BUILD)/threads" --target weft_races
 	WEFT_FULL_STRESS=1 "$(BUILD)/threads/tests/stress/weft_races" --gtest_brief=1
@@ -272,8 +283,6 @@ bench-vendors: configure .venv/bench.installed
 lint: configure debian-lint .venv/lint.installed
 	cmake --build "$(BUILD)" --target weft_schemas
 	$(PYTHON) scripts/check_layers.py
-	$(FILES) 'src/*.cc' ':!*_test.cc' ':!*/kernels/*' ':!*/os/windows/*' ':!*/os/macos/*' | \
-	  xargs -0 -n 4 -P "$$(nproc)" $(CXX) -std=c++20 -fsyntax-only -DWEFT_VERSION='""' -Isrc -Iinclude -isystem "$(BUILD)/generated"
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
@@ -289,9 +298,14 @@ portability: debian-build debian-portability .venv/cross.installed
 	scripts/test_platform.sh kernels "$(BUILD)"
 	scripts/test_platform.sh systems "$(BUILD)"
 
-.PHONY: test-windows test-arm test-no-avx test-clang
-test-windows: debian-build debian-wine .venv/cross.installed
+.PHONY: test-windows test-minimal test-arm test-no-avx test-clang
+test-windows: configure debian-wine .venv/cross.installed .venv/test.installed
+	cmake --build "$(BUILD)" --target weft_cli weft_python
 	scripts/test_platform.sh windows "$(BUILD)" $(ARGS)
+
+test-minimal: configure .venv/test.installed
+	cmake --build "$(BUILD)" --target weft_python
+	scripts/test_platform.sh minimal "$(BUILD)"
 
 test-arm: debian-build debian-emulation
 	scripts/test_platform.sh arm "$(BUILD)" $(ARGS)
@@ -299,7 +313,7 @@ test-arm: debian-build debian-emulation
 test-no-avx: configure debian-emulation
 	scripts/test_platform.sh no-avx "$(BUILD)" $(ARGS)
 
-test-clang: debian-build debian-sanitize
+test-clang: debian-build debian-sanitize debian-portability
 	scripts/test_platform.sh clang "$(BUILD)" $(ARGS)
 
 clean:

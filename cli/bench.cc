@@ -1,6 +1,7 @@
 // weft bench
 #include <iostream>
 
+#include "base/paths.h"
 #include "bench_report.h"
 #include "commands.h"
 #include "progress.h"
@@ -12,7 +13,7 @@ namespace weft::cli {
 void bench(const BenchOptions& options) {
   const Context context = make_context(options.context);
   protect_sources(options, options.trace, "the trace", ".json");
-  BenchReport report{options.model.path, context.backend(), context.threads()};
+  BenchReport report{utf8_of(options.model.path), context.backend(), context.threads()};
 
   std::optional<Progress> progress("loading");
   Clock::time_point start = Clock::now();

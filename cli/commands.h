@@ -2,6 +2,7 @@
 // They keep to the limits that are in force.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,7 +14,7 @@
 namespace weft::cli {
 
 struct ModelFile {
-  std::string path{};
+  std::filesystem::path path{};
   std::string signature{};  // Of a .tflite file, or empty.
 
   Model load() const;
@@ -23,20 +24,20 @@ struct ModelFile {
 struct ModelOptions {
   ModelFile model{};
   ContextOptions context{};
-  std::string archive{};              // An .npz of inputs, or empty.
+  std::filesystem::path archive{};    // An .npz of inputs, or empty.
   std::vector<std::string> arrays{};  // NAME=FILE.npy
   std::vector<std::string> shapes{};  // NAME=1x3x224x224
 };
 
 struct RunOptions : ModelOptions {
   std::vector<std::string> tensors{};  // To give in place of the model's outputs.
-  std::string output{};                // An .npz, or empty to print a summary.
+  std::filesystem::path output{};      // An .npz, or empty to print a summary.
 };
 
 struct BenchOptions : ModelOptions {
   bool profile = false;
   bool json = false;
-  std::string trace{};
+  std::filesystem::path trace{};
 };
 
 struct InspectOptions : ModelOptions {
@@ -44,7 +45,7 @@ struct InspectOptions : ModelOptions {
   bool json = false;
   bool ir = false;
   bool plan = false;
-  std::string page{};
+  std::filesystem::path page{};
 };
 
 struct DiffOptions : ModelOptions {
@@ -54,7 +55,7 @@ struct DiffOptions : ModelOptions {
 
 struct ConvertOptions {
   ModelFile source{};
-  std::string target{};
+  std::filesystem::path target{};
   std::vector<std::string> shapes{};  // NAME=1x128
   std::vector<std::string> values{};  // NAME=16000
   bool has_integer_ports = false;
@@ -62,8 +63,8 @@ struct ConvertOptions {
 
 struct QuantizeOptions {
   ModelFile source{};
-  std::string target{};
-  std::string calibration{};  // An .npz. There is one of this and the next two.
+  std::filesystem::path target{};
+  std::filesystem::path calibration{};  // An .npz. There is one of this and the next two.
   bool is_dynamic = false;
   std::string weights{};  // "int4" or "int8"
   int64_t block_size = 32;

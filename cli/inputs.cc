@@ -7,6 +7,7 @@
 #include "base/budget.h"
 #include "base/error.h"
 #include "base/format.h"
+#include "base/paths.h"
 #include "npy.h"
 #include "npz.h"
 #include "text.h"
@@ -49,12 +50,12 @@ void protect_sources(const ModelOptions& options, const std::filesystem::path& p
   protect(options.archive, "the inputs");
   for (const std::string& text : options.arrays) {
     for (size_t sign = text.find('='); sign != std::string::npos; sign = text.find('=', sign + 1))
-      protect(text.substr(sign + 1), "an input");
+      protect(path_of(text.substr(sign + 1)), "an input");
   }
   std::error_code absent;
   const std::filesystem::path inside =
       std::filesystem::relative(path, std::filesystem::absolute(options.model.path, absent).parent_path(), absent);
-  const bool is_usual = extension_of(path) == extension && !path.string().ends_with("manifest.json");
+  const bool is_usual = extension_of(path) == extension && !utf8_of(path).ends_with("manifest.json");
   if (!is_usual && is_regular_file(path, absent) && !inside.empty() && *inside.begin() != "..") {
     fail(ErrorKind::invalid_argument,
          "{}: {} would overwrite what may be the model's weights; choose another name that ends in {}", path, what,
@@ -66,7 +67,7 @@ Arrays read_inputs(const Model& model, const ModelOptions& options) {
   Arrays arrays;
   for (const std::string& assignment : options.arrays) {
     const std::string name = assignment.substr(0, name_length(assignment, model));
-    if (!arrays.emplace(name, read_npy(assignment.substr(name.size() + 1))).second) {
+    if (!arrays.emplace(name, read_npy(path_of(assignment.substr(name.size() + 1)))).second) {
       fail(ErrorKind::invalid_argument, "input {} is given twice", quote(name));
     }
   }

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "commands.h"
 #include "inspect/plan.h"
 #include "inspection.h"
@@ -83,7 +84,7 @@ void inspect(const InspectOptions& options) {
   if (options.ir || options.plan) return print_stages(options, context);
   protect_sources(options, options.page, "the page", ".html");
   const ModelFile& file = options.model;
-  Inspection inspection{file.path,
+  Inspection inspection{utf8_of(file.path),
                         with_progress("reading", [&] { return inspect::summarize(file.path, file.signature); })};
   try {
     inspection.costs = measure_costs(options, context);

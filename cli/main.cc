@@ -11,6 +11,8 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/limits.h"
+#include "base/os/process.h"
+#include "base/paths.h"
 #include "commands.h"
 #include "help.h"
 #include "inputs.h"
@@ -29,8 +31,14 @@ CLI::Validator of_form(const char* form, bool (*matches)(const std::string&)) {
       ""};
 }
 
-void add_file_option(CLI::App& command, const char* flags, const char* form, std::string& path, const char* help) {
-  command.add_option(flags, path, help)
+CLI::Option* add_path(CLI::App& command, const char* name, std::filesystem::path& path, const char* help) {
+  return command.add_option_function<std::string>(
+      name, [&path](const std::string& text) { path = path_of(text); }, help);
+}
+
+void add_file_option(CLI::App& command, const char* flags, const char* form, std::filesystem::path& path,
+                     const char* help) {
+  add_path(command, flags, path, help)
       ->type_name(form)
       ->check(of_form("the name of a file", [](const std::string& text) { return !text.empty(); }));
 }
@@ -58,7 +66,7 @@ void add_choice_option(CLI::App& command, const char* flag, Choice& choice, Choi
 }
 
 void add_model_argument(CLI::App& command, const char* name, ModelFile& file) {
-  command.add_option(name, file.path, "An .onnx, .tflite, .tosa, .mlir, .webnn or .json file")
+  add_path(command, name, file.path, "An .onnx, .tflite, .tosa, .mlir, .webnn or .json file")
       ->required()
       ->type_name("");
   command.add_option("--signature", file.signature, "Of a .tflite file; default: serving_default, or else the first")
@@ -188,7 +196,7 @@ void add_fixing_options(CLI::App& command, std::vector<std::string>& shapes, std
 
 void add_options(CLI::App& command, ConvertOptions& options) {
   add_model_argument(command, "IN", options.source);
-  command.add_option("OUT", options.target, "A .webnn, .json, .onnx, .tosa, .tosa.mlir, .tflite or .mlir file")
+  add_path(command, "OUT", options.target, "A .webnn, .json, .onnx, .tosa, .tosa.mlir, .tflite or .mlir file")
       ->required()
       ->type_name("");
   add_fixing_options(command, options.shapes, options.values);
@@ -198,7 +206,7 @@ void add_options(CLI::App& command, ConvertOptions& options) {
 
 void add_options(CLI::App& command, QuantizeOptions& options) {
   add_model_argument(command, "IN", options.source);
-  command.add_option("OUT", options.target, "An .onnx file")->required()->type_name("");
+  add_path(command, "OUT", options.target, "An .onnx file")->required()->type_name("");
   add_file_option(command, "--calibration", "FILE.npz", options.calibration, "Static int8, from samples of each input");
   command.add_flag("--dynamic", options.is_dynamic, "Dynamic int8, which needs no samples");
   CLI::Option* weights =
@@ -283,7 +291,7 @@ int report_wrong_usage(const CLI::App& app, const CLI::ParseError& error) {
   return wrong_usage;
 }
 
-int parse_and_run(int argc, char** argv) {
+int parse_and_run(const std::vector<std::string>& arguments) {
   CLI::App app("Runs neural networks.", "weft");
   app.set_version_flag("--version", "weft " WEFT_VERSION);
   const CLI::Option& manual = *app.add_flag("--manual")->description("Print the manual page, for man -l -");
@@ -314,7 +322,7 @@ int parse_and_run(int argc, char** argv) {
       *app.add_subcommand("backends", "List the backends, and why any is unavailable")->footer(examples_of("backends"));
 
   try {
-    app.parse(argc, argv);
+    app.parse(std::vector(arguments.rbegin(), arguments.rend() - 1));  // It takes them from the back.
     if (app.get_subcommands().empty() && manual.empty())
       throw CLI::RequiredError("a command (run, bench, inspect, diff, convert, quantize, check or backends)");
   } catch (const CLI::Success& request) {  // For help or the version.
@@ -341,7 +349,7 @@ int parse_and_run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    return weft::cli::parse_and_run(argc, argv);
+    return weft::cli::parse_and_run(weft::os::start_command(argc, argv));
   } catch (const std::bad_alloc&) {
     std::cerr << "weft: out of memory\n";
   } catch (const std::exception& error) {

@@ -8,6 +8,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/paths.h"
 #include "formats/diagnostics.h"
 
 namespace weft::cli {
@@ -178,7 +179,7 @@ Constant parse_npy(std::span<const std::byte> bytes) {
 
 Constant read_npy(const std::filesystem::path& path) {
   const FileSnapshot file(path);
-  return with_context([&] { return path.string(); }, [&] { return parse_npy(file.bytes()); });
+  return with_context([&] { return utf8_of(path); }, [&] { return parse_npy(file.bytes()); });
 }
 
 Constant restore_type(const Constant& array, DataType type) {

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "formats/diagnostics.h"
 #include "npy.h"
 
@@ -19,6 +20,17 @@ constexpr std::string_view suffix = ".npy";
 constexpr size_t max_name_bytes = 0xffff;
 constexpr size_t max_transfer = size_t{1} << 30;  // minizip counts the bytes of one call in an int.
 constexpr uint64_t max_deflate_ratio = 1032;
+
+// minizip hands back whatever stood for the file's name. Its own fopen cannot spell every path on Windows.
+zlib_filefunc64_def by_path() {
+  zlib_filefunc64_def functions{};
+  fill_fopen64_filefunc(&functions);
+  functions.zopen64_file = [](void*, const void* path, int mode) -> void* {
+    return os::open_stream(*static_cast<const std::filesystem::path*>(path),
+                           (mode & ZLIB_FILEFUNC_MODE_WRITE) != 0 ? "wb" : "rb");
+  };
+  return functions;
+}
 
 void check_read(bool succeeded) {
   if (!succeeded) fail(ErrorKind::invalid_file, "the archive is damaged");
@@ -44,7 +56,8 @@ std::map<std::string, Constant> read_archive(const std::filesystem::path& path, 
   const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   if (!text.starts_with("PK")) refuse_foreign_file(bytes, "NumPy arrays (.npz)");
   if (text.starts_with("PK\5\6")) return {};  // An archive of nothing, which minizip will not open.
-  const std::unique_ptr<void, decltype(&unzClose)> archive(unzOpen64(path.c_str()), unzClose);
+  zlib_filefunc64_def functions = by_path();
+  const std::unique_ptr<void, decltype(&unzClose)> archive(unzOpen2_64(&path, &functions), unzClose);
   if (!archive) fail(ErrorKind::invalid_file, "the archive is cut short or damaged: it does not end with a directory");
 
   std::map<std::string, Constant> arrays;
@@ -96,7 +109,8 @@ void add_entry(zipFile archive, const NamedTensor& array) {
 
 void write_archive(const std::filesystem::path& path, std::span<const NamedTensor> tensors) {
   const auto close = [](zipFile archive) { return zipClose(archive, nullptr); };
-  std::unique_ptr<void, decltype(close)> archive(zipOpen64(path.c_str(), APPEND_STATUS_CREATE));
+  zlib_filefunc64_def functions = by_path();
+  std::unique_ptr<void, decltype(close)> archive(zipOpen2_64(&path, APPEND_STATUS_CREATE, nullptr, &functions));
   check_written(archive ? ZIP_OK : ZIP_ERRNO);
   for (const NamedTensor& array : tensors) {
     with_context([&] { return "array " + quote(array.name); }, [&] { add_entry(archive.get(), array); });
@@ -108,12 +122,12 @@ void write_archive(const std::filesystem::path& path, std::span<const NamedTenso
 
 std::map<std::string, Constant> read_npz(const std::filesystem::path& path) {
   const FileSnapshot file(path);
-  return with_context([&] { return path.string(); }, [&] { return read_archive(path, file.bytes()); });
+  return with_context([&] { return utf8_of(path); }, [&] { return read_archive(path, file.bytes()); });
 }
 
 void write_npz(const std::filesystem::path& path, std::span<const NamedTensor> tensors) {
   replace_file(path, [&](const std::filesystem::path& draft) {
-    with_context([&] { return path.string(); }, [&] { write_archive(draft, tensors); });
+    with_context([&] { return utf8_of(path); }, [&] { write_archive(draft, tensors); });
   });
 }
 

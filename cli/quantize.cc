@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "commands.h"
 #include "inputs.h"
 #include "npy.h"
@@ -20,13 +21,13 @@ quantize::Mode mode_of(const QuantizeOptions& options) {
   return options.weights == "int4" ? int4_weights : int8_weights;
 }
 
-quantize::Calibration read_calibration(const Model& model, const std::string& path) {
+quantize::Calibration read_calibration(const Model& model, const std::filesystem::path& path) {
   quantize::Arrays arrays = read_npz(path);
   for (const Port& port : model.inputs()) {
     if (const auto found = arrays.find(port.name); found != arrays.end())
       found->second = restore_type(found->second, port.data_type);
   }
-  return {path, {std::move(arrays)}};
+  return {utf8_of(path), {std::move(arrays)}};
 }
 
 quantize::Report write_quantized(const QuantizeOptions& options) {

@@ -6,6 +6,7 @@
 
 #include "api/model_files.h"
 #include "base/error.h"
+#include "base/paths.h"
 #include "base/scalar.h"
 #include "commands.h"
 #include "inspect/outline.h"
@@ -57,7 +58,8 @@ std::vector<int> tensors_called(const std::string& name, const Outline& outline)
   std::vector<std::string> names;
   for (const Outline::Tensor& known : outline.tensors) names.push_back(known.name);
   for (const Outline::Node& known : outline.nodes) names.push_back(known.label);
-  const std::string hint = extension_of(name) == ".npz" ? "; to write a file, use -o" : suggestion(name, names);
+  const std::string hint =
+      extension_of(path_of(name)) == ".npz" ? "; to write a file, use -o" : suggestion(name, names);
   fail(ErrorKind::invalid_argument, "no tensor or node that these inputs lead to is called {}{}", quote(name),
        hint.empty() ? "; weft inspect --json lists them" : hint);
 }

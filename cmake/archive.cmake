@@ -21,7 +21,8 @@ function(weft_add_archive target name exports)
   add_dependencies(${target} ${ARGN})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} LINKER_LANGUAGE CXX)
   # A program in C does not link the C++ runtime unless it is told to.
-  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS} INTERFACE "$<$<LINK_LANGUAGE:C>:stdc++;m>")
+  target_link_libraries(${target} PRIVATE ${weft_system_libraries}
+                        INTERFACE "$<$<LINK_LANGUAGE:C>:$<IF:$<PLATFORM_ID:Linux>,stdc++,c++>;m>")
   add_library(${name}::static ALIAS ${target})
 endfunction()
 

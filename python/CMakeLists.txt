@@ -1,10 +1,10 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-nanobind_add_module(weft_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(weft_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(weft_python PRIVATE weft_internal weft_dep_protozero Python::NumPy)
 target_compile_definitions(weft_python PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 weft_compile_by_folder(weft_python)
@@ -17,9 +17,10 @@ foreach(file ${package})
 endforeach()
 # Native clients that come as Python packages look for ONNX Runtime's library in its package.
 set(replacement weftnn/replacement/onnxruntime/capi)
+set(replacement_file ${CMAKE_SHARED_LIBRARY_PREFIX}onnxruntime${CMAKE_SHARED_LIBRARY_SUFFIX})
 add_dependencies(weft_python onnxruntime_shared)
 add_custom_command(TARGET weft_python POST_BUILD VERBATIM
-                   COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:onnxruntime_shared> ${replacement}/libonnxruntime.so)
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:onnxruntime_shared> ${replacement}/${replacement_file})
 
 if(SKBUILD)
   file(GLOB nanobind_licences ${NB_DIR}/../nanobind-*.dist-info/licenses)
@@ -32,6 +33,6 @@ if(SKBUILD)
 
   install(DIRECTORY ${weft_notices} DESTINATION ${SKBUILD_METADATA_DIR}/licenses COMPONENT notices)
   install(TARGETS weft_python LIBRARY DESTINATION weftnn COMPONENT wheel)
-  install(PROGRAMS $<TARGET_FILE:onnxruntime_shared> DESTINATION ${replacement} RENAME libonnxruntime.so COMPONENT wheel)
+  install(PROGRAMS $<TARGET_FILE:onnxruntime_shared> DESTINATION ${replacement} RENAME ${replacement_file} COMPONENT wheel)
   install(TARGETS weft_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
 endif()

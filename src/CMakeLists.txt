@@ -13,7 +13,7 @@ target_compile_definitions(weft_static PRIVATE WEFT_VERSION="${PROJECT_VERSION}"
 weft_compile_by_folder(weft_static)
 weft_compile_schema(weft_static formats/tflite/wire.fbs --gen-object-api --cpp-std c++17)
 weft_compile_schema(weft_static formats/tosa/wire.fbs)
-target_link_libraries(weft_static PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(weft_static PRIVATE $<BUILD_INTERFACE:weft_parts> ${weft_system_libraries})
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 weft_add_archive(weft_archive weft ${exports} weft_static)
@@ -21,8 +21,9 @@ weft_add_archive(weft_archive weft ${exports} weft_static)
 add_library(weft_shared SHARED $<TARGET_OBJECTS:weft_static>)
 set_target_properties(weft_shared PROPERTIES OUTPUT_NAME weft VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                       LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
-target_link_libraries(weft_shared PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-target_link_options(weft_shared PRIVATE "$<$<PLATFORM_ID:Linux>:LINKER:--version-script=${exports}>")
+target_link_libraries(weft_shared PRIVATE ${weft_system_libraries})
+target_link_options(weft_shared PRIVATE "$<$<PLATFORM_ID:Linux>:LINKER:--version-script=${exports}>"
+                    "$<$<PLATFORM_ID:Windows>:LINKER:--export-all-symbols>")  # All that are not hidden.
 add_library(weft::weft ALIAS weft_shared)
 
 foreach(library weft_archive weft_shared)
@@ -31,15 +32,9 @@ foreach(library weft_archive weft_shared)
   target_compile_features(${library} INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
 endforeach()
 
-# Highway 1.0 asks for this extension in its NEON functions, and g++ cannot inline them into a constructor that it
-# writes itself unless the whole file has it too. No kernel uses its instructions.
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
-  set_source_files_properties(backends/cpu/kernels/neon.cc backends/cpu/kernels/gemm/neon.cc PROPERTIES COMPILE_FLAGS -march=armv8-a+crypto)
-endif()
-
 add_library(weft_internal INTERFACE)
 target_include_directories(weft_internal INTERFACE .)
-target_link_libraries(weft_internal INTERFACE weft_static weft_dep_fmt)
+target_link_libraries(weft_internal INTERFACE weft_static weft_dep_fmt weft_parts)
 
 # Kernels say where they fuse a multiplication into an addition, so that a row's tail rounds as its body does.
 file(GLOB_RECURSE loop_sources CONFIGURE_DEPENDS backends/cpu/kernels/*.cc)
@@ -48,10 +43,15 @@ set_source_files_properties(${loop_sources} PROPERTIES COMPILE_OPTIONS "-ffp-con
 if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
   set_property(SOURCE ${loop_sources} APPEND PROPERTY COMPILE_OPTIONS -Wno-pass-failed)
 endif()
-
-if(WEFT_SANITIZE)
-  # Counting the kernels' branches would slow them, and tell the fuzzer nothing that the steps' branches do not.
-  set_source_files_properties(${loop_sources} PROPERTIES COMPILE_FLAGS -fno-sanitize=fuzzer-no-link)
+# A small build still has fast kernels.
+set(vector_sources ${loop_sources})
+list(FILTER vector_sources EXCLUDE REGEX "/portable\\.cc$")
+set_property(SOURCE ${vector_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:MinSizeRel>:-O2>)
+set_property(SOURCE ${loop_sources} APPEND PROPERTY COMPILE_OPTIONS ${weft_kernel_sanitizing})
+# Highway 1.0 asks for this extension in its NEON functions, and g++ cannot inline them into a constructor that it
+# writes itself unless the whole file has it too. No kernel uses its instructions.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set_source_files_properties(backends/cpu/kernels/neon.cc backends/cpu/kernels/gemm/neon.cc PROPERTIES COMPILE_FLAGS -march=armv8-a+crypto)
 endif()
 
 add_subdirectory(capi/onnxruntime)

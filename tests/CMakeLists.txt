@@ -1,4 +1,13 @@
-find_package(GTest REQUIRED)
+set(WEFT_GOOGLETEST_SOURCE "" CACHE PATH "For a platform that has no build of GoogleTest")
+if(WEFT_GOOGLETEST_SOURCE)
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(${WEFT_GOOGLETEST_SOURCE} googletest EXCLUDE_FROM_ALL SYSTEM)
+  foreach(library gtest gmock gmock_main)
+    target_compile_options(${library} PRIVATE -w -O0)
+  endforeach()
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 # One program holds the unit tests, which sit beside their code, and the suites that span folders.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*_test.cc *.cc)
@@ -28,9 +37,6 @@ find_path(WEFT_CUDA_HEADERS cuda.h PATHS /usr/local/cuda/include DOC "For the te
 if(WEFT_CUDA_HEADERS)
   set_source_files_properties(gpu/abi_test.cc PROPERTIES COMPILE_OPTIONS "-isystem${WEFT_CUDA_HEADERS}")
 endif()
-# Tests load it in the place of ONNX Runtime.
-add_library(onnxruntime_stand_in MODULE vendors/stand_in.c)
-target_link_libraries(onnxruntime_stand_in PRIVATE ${CMAKE_DL_LIBS})
 add_test(NAME weft_tests COMMAND weft_tests --gtest_brief=1)
 
 # The programs that test an installation, so that they are compiled and checked with everything else.
@@ -38,7 +44,17 @@ file(GLOB consumer_sources CONFIGURE_DEPENDS install/consumer/*.c install/consum
 add_library(weft_consumers OBJECT ${consumer_sources})
 target_link_libraries(weft_consumers PRIVATE weft::weft rustnn::rustnn)
 
+add_executable(use_weft EXCLUDE_FROM_ALL install/consumer/use_weft.cc)
+target_link_libraries(use_weft PRIVATE weft::weft)
+
 add_subdirectory(capi)
+# The rest puts its own functions in the place of the C library's, or of drivers.
+if(NOT LINUX)
+  return()
+endif()
+# Tests load it in the place of ONNX Runtime.
+add_library(onnxruntime_stand_in MODULE vendors/stand_in.c)
+target_link_libraries(onnxruntime_stand_in PRIVATE ${CMAKE_DL_LIBS})
 add_subdirectory(fuzz)
 add_subdirectory(gpu/stand_in)
 add_subdirectory(stress)

@@ -20,7 +20,9 @@ extern "C" {
 #else
 #define RUSTNN_ENUM(name) enum name
 #endif
+#ifdef __GNUC__
 #pragma GCC visibility push(default)
+#endif
 
 typedef RUSTNN_ENUM(RustnnStatus){
     RustnnStatus_Success,         RustnnStatus_NullPointer, RustnnStatus_InvalidUtf8,
@@ -291,7 +293,9 @@ RustnnStatus rustnn_graph_builder_lstm_cell(RustnnGraphBuilder* builder, const R
                                             uint32_t hidden_size, RustnnOperand** outputs, uintptr_t outputs_capacity,
                                             uintptr_t* outputs_len);
 
+#ifdef __GNUC__
 #pragma GCC visibility pop
+#endif
 #ifdef __cplusplus
 }
 #endif

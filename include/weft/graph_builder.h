@@ -18,6 +18,12 @@
 #include "weft/operand.h"
 #include "weft/options.h"
 
+// <windows.h> has macros called min and max.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 namespace weft {
 
 // The type and shape of a graph's input. Free dimensions that share a name must have one size.
@@ -203,3 +209,6 @@ class WEFT_API GraphBuilder {
 };
 
 }  // namespace weft
+
+#pragma pop_macro("min")
+#pragma pop_macro("max")

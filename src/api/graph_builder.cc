@@ -3,6 +3,7 @@
 
 #include "api/builder_state.h"
 #include "api/documents.h"
+#include "api/model_files.h"
 #include "formats/webnn/file.h"
 #include "ops/catalog.h"
 #include "ops/check.h"
@@ -90,6 +91,7 @@ Model GraphBuilder::build_model(const std::vector<NamedOperand>& outputs) {
 }
 
 std::string GraphBuilder::webnn_text(const std::vector<NamedOperand>& outputs) const {
+  if constexpr (!WEFT_WITH_WEBNN) refuse_absent_part("webnn_text", "the WebNN format");
   return in_call(*state_, "webnn_text", "", [&] {
     return webnn::write_text(to_document(state_->record_for(outputs, Keep::all_calls), Manner::rustnn));
   });

@@ -49,7 +49,7 @@ TEST_P(Limited, ALoadedModelKeepsItsLimits) {
   const Tensor x = context.create_tensor({float32, {1}});
   const Graph graph = context.compile(Model::load(folder / "wide.webnn", {.tensor_bytes = 3999}));
   EXPECT_EQ(excess([&] { context.run(graph, {{"x", x}}); }),
-            (folder / "wide.webnn").string() +
+            utf8_of(folder / "wide.webnn") +
                 R"(: output "y": the model needs 4000 bytes or more, but the limit "tensor_bytes" is 3999)");
   EXPECT_THAT(excess([&] { Model::load(folder / "wide.webnn", {.nodes = 1}); }), HasSubstr("wide.webnn"));
 }

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/os/process.h"
+#include "base/paths.h"
 
 namespace weft {
 
@@ -76,8 +77,9 @@ std::string write_profile(std::span<const StepTime> steps, const std::string& pr
   std::array<char, 32> stamp{};
   std::strftime(stamp.data(), stamp.size(), "%Y-%m-%d_%H-%M-%S", &now);
   std::string path = format("{}_{}.json", prefix, stamp.data());
-  for (int copy = 2; std::filesystem::exists(path); ++copy) path = format("{}_{}_{}.json", prefix, stamp.data(), copy);
-  write_file(path,
+  for (int copy = 2; std::filesystem::exists(path_of(path)); ++copy)
+    path = format("{}_{}_{}.json", prefix, stamp.data(), copy);
+  write_file(path_of(path),
              [&](std::ostream& file) { file << events.dump(1, ' ', false, nlohmann::json::error_handler_t::replace); });
   return path;
 }

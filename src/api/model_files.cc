@@ -5,6 +5,7 @@
 #include "api/documents.h"
 #include "api/state.h"
 #include "base/file.h"
+#include "base/paths.h"
 #include "export/emit.h"
 #include "export/trace.h"
 #include "formats/mlir/writer.h"
@@ -38,7 +39,7 @@ struct Request {
 
   // What `make` gives. Its errors name the file.
   auto made(const auto& make) const {
-    return with_context([&] { return path.string(); }, make);
+    return with_context([&] { return utf8_of(path); }, make);
   }
 
   // What `encode` makes of a trace, once it is known to hold at all the sizes that stay dynamic.
@@ -71,7 +72,7 @@ onnx::Encoded legalized_as_onnx(const Request& request, const onnx::EncodingOpti
 }
 
 void save_onnx(const Request& request) {
-  const onnx::EncodingOptions options{.external_location = request.path.filename().string() + ".data"};
+  const onnx::EncodingOptions options{.external_location = utf8_of(request.path.filename()) + ".data"};
   const onnx::Original* original = onnx::original_of(request.source);
   const auto copy = [&] { return onnx::copy(*original, settle(request.source.inputs(), request.fixed), options); };
   onnx::store(original != nullptr ? request.made(copy) : legalized_as_onnx(request, options), request.path, options);
@@ -130,22 +131,42 @@ void save_tflite(const Request& request) {
 
 struct Format {
   std::string_view extension;
-  void (*save)(const Request&);
+  void (*save)(const Request&);  // Null if this build lacks it.
   bool has_integer_operators = false;
 };
 
-constexpr auto formats = std::to_array<Format>({{".webnn", save_webnn<webnn::Form::text>},
-                                                {".json", save_webnn<webnn::Form::json>},
-                                                {".onnx", save_onnx},
-                                                {".tosa", save_tosa, true},
-                                                {".tosa.mlir", save_tosa_text, true},
-                                                {".tflite", save_tflite, true},
-                                                {".mlir", save_mlir}});
+template <bool is_built>
+constexpr Format format_if(std::string_view extension, void (*save)(const Request&), bool has_integers = false) {
+  return {extension, is_built && WEFT_WITH_SAVING ? save : nullptr, has_integers};
+}
+
+constexpr std::array formats{format_if<WEFT_WITH_WEBNN>(".webnn", save_webnn<webnn::Form::text>),
+                             format_if<WEFT_WITH_WEBNN>(".json", save_webnn<webnn::Form::json>),
+                             format_if<WEFT_WITH_ONNX>(".onnx", save_onnx),
+                             format_if<WEFT_WITH_TOSA>(".tosa", save_tosa, true),
+                             format_if<WEFT_WITH_TOSA>(".tosa.mlir", save_tosa_text, true),
+                             format_if<WEFT_WITH_TFLITE>(".tflite", save_tflite, true),
+                             format_if<WEFT_WITH_MLIR>(".mlir", save_mlir)};
+
+const Format& format_to_save(const std::filesystem::path& path) {
+  const auto* found = std::ranges::find(formats, extension_of(path), &Format::extension);
+  if (found == formats.end()) refuse_extension(path, ".webnn, .json, .onnx, .tosa, .tosa.mlir, .tflite or .mlir");
+  if (found->save == nullptr) refuse_absent_part(utf8_of(path), format("the writer of {} files", found->extension));
+  return *found;
+}
+
+// What `load` gives, in a build that reads that format.
+template <bool is_built>
+Model load_if(std::string_view format_name, std::string_view origin, const Limits& limits, const auto& load) {
+  if constexpr (!is_built) refuse_absent_part(origin, format("the reader of {}", format_name));
+  const WithinBudget scope(limits);
+  return load();
+}
 
 std::vector<TypeChange> changes_of(const Model& model, const std::filesystem::path& path,
                                    const exporter::FixedInputs& fixed) {
   const std::string extension = extension_of(path);
-  const bool is_tosa = extension == ".tosa" || extension == ".tosa.mlir";
+  const bool is_tosa = WEFT_WITH_TOSA && (extension == ".tosa" || extension == ".tosa.mlir");
   std::map<std::string_view, DataType> kept_types;
   if (const auto kept = is_tosa ? kept_network(*Access::state(model)->source, fixed) : nullptr) {
     for (const tosa::Symbols* ports : {&kept->bodies.front().inputs, &kept->bodies.front().outputs}) {
@@ -156,7 +177,7 @@ std::vector<TypeChange> changes_of(const Model& model, const std::filesystem::pa
   const auto add = [&](const Port& port) {
     DataType written = port.data_type;
     if (is_tosa) written = kept_types.contains(port.name) ? kept_types.at(port.name) : tosa::port_type(written);
-    if (extension == ".tflite") written = tflite::port_type(written);
+    if (WEFT_WITH_TFLITE && extension == ".tflite") written = tflite::port_type(written);
     if (written != port.data_type) changes.push_back({port.name, port.data_type, written});
   };
   for (const Port& port : model.inputs()) {
@@ -177,64 +198,71 @@ std::string describe(const TypeChange& change) {
 }  // namespace
 
 Model Model::load(const std::filesystem::path& path, const Limits& limits) {
-  const WithinBudget scope(limits);
   const std::string extension = extension_of(path);
-  if (extension == ".onnx") return make_model(onnx::read(path), path.string());
+  if (extension == ".onnx") return onnx::load(path, {.limits = limits});
   if (is_read_as_tosa(path)) return tosa::load(path, {.limits = limits});
   if (extension == ".tflite") return tflite::load(path, {.limits = limits});
-  if (extension == ".webnn" || extension == ".json") return from_document(webnn::read(path), path.string());
+  if (extension == ".webnn" || extension == ".json") {
+    const std::string origin = utf8_of(path);
+    return load_if<WEFT_WITH_WEBNN>("WebNN", origin, limits, [&] { return from_document(webnn::read(path), origin); });
+  }
   check_is_file(path);  // That it is missing, or a folder, matters more than its name.
   refuse_extension(path, ".onnx, .tflite, .tosa, .mlir, .webnn or .json");
 }
 
 Model Model::load(std::span<const std::byte> bytes, const Limits& limits) {
-  const WithinBudget scope(limits);
   if (tosa::is_graph(bytes)) return tosa::load(bytes, {.limits = limits});
   if (tflite::is_model(bytes)) return tflite::load(bytes, {.limits = limits});
-  if (webnn::is_graph(bytes)) return from_document(webnn::read(bytes, in_memory), in_memory);
+  if (webnn::is_graph(bytes)) {
+    return load_if<WEFT_WITH_WEBNN>("WebNN", in_memory, limits,
+                                    [&] { return from_document(webnn::read(bytes, in_memory), in_memory); });
+  }
   if (tosa::is_mlir(bytes)) return tosa::load(bytes, {.limits = limits});
-  return make_model(onnx::read(bytes, in_memory), in_memory);
+  return onnx::load(bytes, {.limits = limits});
 }
 
 Model onnx::load(const std::filesystem::path& path, const LoadOptions& options) {
-  const WithinBudget scope(options.limits);
-  return make_model(read(path, options.custom_operators), path.string());
+  const std::string origin = utf8_of(path);
+  return load_if<WEFT_WITH_ONNX>("ONNX", origin, options.limits,
+                                 [&] { return make_model(read(path, options.custom_operators), origin); });
 }
 
 Model onnx::load(std::span<const std::byte> bytes, const LoadOptions& options) {
-  const WithinBudget scope(options.limits);
-  return make_model(read(bytes, in_memory, options.custom_operators), in_memory);
+  return load_if<WEFT_WITH_ONNX>("ONNX", in_memory, options.limits, [&] {
+    return make_model(read(bytes, in_memory, options.custom_operators), in_memory);
+  });
 }
 
 Model tosa::load(const std::filesystem::path& path, const LoadOptions& options) {
-  const WithinBudget scope(options.limits);
-  return make_model(read(path, options), path.string());
+  const std::string origin = utf8_of(path);
+  return load_if<WEFT_WITH_TOSA>("TOSA", origin, options.limits,
+                                 [&] { return make_model(read(path, options), origin); });
 }
 
 Model tosa::load(std::span<const std::byte> bytes, const LoadOptions& options) {
-  const WithinBudget scope(options.limits);
-  return make_model(read(bytes, in_memory, options), in_memory);
+  return load_if<WEFT_WITH_TOSA>("TOSA", in_memory, options.limits,
+                                 [&] { return make_model(read(bytes, in_memory, options), in_memory); });
 }
 
 Model tflite::load(const std::filesystem::path& path, const LoadOptions& options) {
-  const WithinBudget scope(options.limits);
-  return make_model(read(path, options.signature), path.string());
+  const std::string origin = utf8_of(path);
+  return load_if<WEFT_WITH_TFLITE>("TFLite", origin, options.limits,
+                                   [&] { return make_model(read(path, options.signature), origin); });
 }
 
 Model tflite::load(std::span<const std::byte> bytes, const LoadOptions& options) {
-  const WithinBudget scope(options.limits);
-  return make_model(read(bytes, in_memory, options.signature), in_memory);
+  return load_if<WEFT_WITH_TFLITE>("TFLite", in_memory, options.limits,
+                                   [&] { return make_model(read(bytes, in_memory, options.signature), in_memory); });
 }
 
 SaveReport save_model(const Model& model, const std::filesystem::path& path, const exporter::FixedInputs& fixed,
                       bool has_integer_ports) {
-  const auto* found = std::ranges::find(formats, extension_of(path), &Format::extension);
-  if (found == formats.end()) refuse_extension(path, ".webnn, .json, .onnx, .tosa, .tosa.mlir, .tflite or .mlir");
-  if (has_integer_ports && !found->has_integer_operators)
+  const Format& found = format_to_save(path);
+  if (has_integer_ports && !found.has_integer_operators)
     fail(ErrorKind::invalid_argument, "{}: only TOSA and .tflite can be written with integer inputs and outputs", path);
   const WithinBudget scope(Access::state(model)->budget);
   exporter::IntegerExport integers{has_integer_ports};
-  found->save({*Access::state(model)->source, path, fixed, integers});
+  found.save({*Access::state(model)->source, path, fixed, integers});
 
   SaveReport report;
   for (const TypeChange& change : changes_of(model, path, fixed)) report.warnings.push_back(describe(change));

@@ -62,7 +62,7 @@ Graph make_selection(const Graph::State& whole, const Selection& selection) {
   if (names.empty()) std::ranges::transform(source.outputs(), std::back_inserter(names), &Port::name);
   const std::vector<size_t> outputs = positions_of("output", source.outputs(), names);
 
-  std::unique_ptr<const ir::Source> part = onnx::select(source, fed, outputs);
+  std::unique_ptr<const ir::Source> part = WEFT_WITH_ONNX ? onnx::select(source, fed, outputs) : nullptr;
   if (!part) part = std::make_unique<SomeOutputs>(std::shared_ptr<const ir::Source>(model, &source), outputs);
   const auto selected =
       std::make_shared<runtime::LoadedModel>(std::move(part), model->budget, model->constants, model->origin);

@@ -45,11 +45,12 @@ CpuFeatures detect_features() {
   const Cpuid basic(1);
   const Cpuid extended(7);
   const Cpuid latest(7, 1);
+  if (!has_bits(basic.ecx, {9, 19, 20})) return 0;
   // FMA, XGETBV, AVX and F16C; BMI, AVX2 and BMI2; XMM and YMM.
   if (!has_bits(basic.ecx, {12, 27, 28, 29}) || !has_bits(extended.ebx, {3, 5, 8}) ||
       !has_bits(saved_registers(), {1, 2}))
-    return 0;
-  CpuFeatures found = feature::avx2;
+    return feature::sse4;
+  CpuFeatures found = feature::sse4 | feature::avx2;
   if (has_bits(latest.eax, {4})) found |= feature::avx_vnni;
   // F, DQ, BW and VL; masks and ZMM.
   if (!has_bits(extended.ebx, {16, 17, 30, 31}) || !has_bits(saved_registers(), {5, 6, 7})) return found;

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/os/files.h"
-#include "base/os/libraries.h"
 #include "base/os/process.h"
 #include "base/paths.h"
 #include "base/vectors.h"
@@ -18,6 +17,7 @@ std::string set_default_variable(const char* name, const char* value) {
 }
 
 std::vector<std::filesystem::path> find_in_python_packages(const std::string& pattern) {
+  if (pattern.empty()) return {};
   std::vector<std::filesystem::path> folders = os::python_package_folders();
   const std::filesystem::path own =
       os::file_holding(reinterpret_cast<const void*>(&set_default_variable)).parent_path().parent_path();
@@ -51,12 +51,18 @@ SharedLibrary::SharedLibrary(const LibrarySearch& search) {
     if (is_replacement) continue;  // The variable is meant for another binding.
     fail(ErrorKind::unsupported, "{} cannot be loaded from {}: {}", search.title, variable, reason);
   }
-  for (const std::string& name : search.names) {
-    if (opens(name)) return;
+  const auto suits = [&](const std::string& path) {
+    if (path.empty() || !opens(path)) return false;
+    reason = search.objection != nullptr ? search.objection(*this) : "";
+    return reason.empty();
+  };
+  reason = "there is none for this system";
+  for (const os::LibraryName& name : search.names) {
+    if (suits(name_here(name))) return;
   }
-  for (const std::string& pattern : search.in_packages) {
-    for (const std::filesystem::path& path : find_in_python_packages(pattern)) {
-      if (opens(utf8_of(path))) return;
+  for (const os::LibraryName& pattern : search.in_packages) {
+    for (const std::filesystem::path& path : find_in_python_packages(name_here(pattern))) {
+      if (suits(utf8_of(path))) return;
     }
   }
   fail(ErrorKind::unsupported, "{} cannot be loaded ({}); {}, or set {} to its path", search.title, reason,

@@ -6,17 +6,24 @@
 #include <string_view>
 #include <vector>
 
+#include "base/os/libraries.h"
+
 namespace weft {
+
+class SharedLibrary;
 
 // Where to look for a library, in this order.
 struct LibrarySearch {
-  std::string_view title;                     // For messages.
-  std::vector<const char*> variables;         // Of the environment. If one holds a path, nothing else is tried.
-  std::vector<std::string> names;             // For the system's loader.
-  std::vector<std::string> in_packages{};     // Patterns below a folder of Python packages.
-  std::string_view advice{};                  // How to get it.
-  std::string path{};                         // The caller's choice. If there is one, nothing else is tried.
-  const char* mark_of_replacement = nullptr;  // A symbol of a stand-in that weft itself makes, which is passed over.
+  std::string_view title;                      // For messages.
+  std::vector<const char*> variables;          // Of the environment. If one holds a path, nothing else is tried.
+  std::vector<os::LibraryName> names;          // For the system's loader.
+  std::vector<os::LibraryName> in_packages{};  // Patterns below a folder of Python packages.
+  std::string_view advice{};                   // How to get it.
+  std::string path{};                          // The caller's choice. If there is one, nothing else is tried.
+  const char* mark_of_replacement = nullptr;   // A symbol of a stand-in that weft itself makes, which is passed over.
+  // Why one that was found by name or in a package is passed over, or empty. Windows has an old ONNX Runtime of its
+  // own.
+  std::string (*objection)(const SharedLibrary&) = nullptr;
 };
 
 // It stays loaded until the process ends, since such libraries start threads that outlive their callers.

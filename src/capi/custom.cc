@@ -2,6 +2,7 @@
 #include <deque>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "capi/arguments.h"
 #include "capi/boundary.h"
 #include "capi/handles.h"
@@ -55,7 +56,7 @@ WeftStatus weft_model_load_onnx(const char* path, const WeftArgument* limits, si
                                           text(custom.type, "an operator's type"),
                                           [custom](onnx::CustomCall& call) { run_custom(custom, call); }});
     }
-    made = new WeftModel(onnx::load(std::filesystem::path(text(path, "path")), options));
+    made = new WeftModel(onnx::load(path_of(text(path, "path")), options));
   });
 }
 

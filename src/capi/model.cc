@@ -1,5 +1,6 @@
 // weft.h's models.
 #include "base/error.h"
+#include "base/paths.h"
 #include "capi/arguments.h"
 #include "capi/boundary.h"
 #include "capi/handles.h"
@@ -11,7 +12,7 @@ using namespace weft::capi;
 WeftStatus weft_model_load(const char* path, const WeftArgument* limits, size_t limit_count, WeftModel** model) {
   return guarded([&] {
     auto& made = cleared(model, "model");
-    made = new WeftModel(Model::load(std::filesystem::path(text(path, "path")), to_limits(limits, limit_count)));
+    made = new WeftModel(Model::load(path_of(text(path, "path")), to_limits(limits, limit_count)));
   });
 }
 
@@ -28,13 +29,13 @@ WeftStatus weft_model_load_tflite(const char* path, const char* signature, const
                                   size_t limit_count, WeftModel** model) {
   return guarded([&] {
     auto& made = cleared(model, "model");
-    made = new WeftModel(tflite::load(std::filesystem::path(text(path, "path")),
+    made = new WeftModel(tflite::load(path_of(text(path, "path")),
                                       {signature != nullptr ? signature : "", to_limits(limits, limit_count)}));
   });
 }
 
 WeftStatus weft_model_save(const WeftModel* model, const char* path) {
-  return guarded([&] { required(model, "model").model.save(text(path, "path")); });
+  return guarded([&] { required(model, "model").model.save(path_of(text(path, "path"))); });
 }
 
 WeftStatus weft_model_type_changes(const WeftModel* model, const char* path,
@@ -44,7 +45,7 @@ WeftStatus weft_model_type_changes(const WeftModel* model, const char* path,
   return guarded([&] {
     const Model& source = required(model, "model").model;
     if (visit == nullptr) fail(ErrorKind::invalid_argument, "visit is null");
-    for (const auto& [name, in_model, in_file] : source.type_changes(text(path, "path")))
+    for (const auto& [name, in_model, in_file] : source.type_changes(path_of(text(path, "path"))))
       visit(name.c_str(), static_cast<WeftDataType>(in_model), static_cast<WeftDataType>(in_file), user);
   });
 }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/paths.h"
 #include "formats/diagnostics.h"
 #include "formats/json.h"
 #include "weft/data_type.h"
@@ -107,7 +108,7 @@ Json entry_for(const OperandDescriptor& descriptor, size_t offset) {
 
 std::map<std::string, Constant> read(const std::filesystem::path& path) {
   const auto file = std::make_shared<const FileSnapshot>(path);
-  return with_context([&] { return path.string(); }, [&] { return read_tensors(file); });
+  return with_context([&] { return utf8_of(path); }, [&] { return read_tensors(file); });
 }
 
 void write(std::ostream& out, const std::map<std::string, Constant>& tensors,

@@ -1,11 +1,11 @@
 #include "formats/safetensors.h"
 
 #include <gmock/gmock.h>
-#include <unistd.h>
 
 #include <fstream>
 
 #include "base/error.h"
+#include "harness/folder.h"
 
 namespace weft::safetensors {
 namespace {
@@ -19,9 +19,9 @@ std::string with_length(const std::string& header) {
 }
 
 std::map<std::string, Constant> read_bytes(const std::string& bytes) {
-  const std::filesystem::path path = testing::TempDir() + format("weft-{}.safetensors", getpid());
+  const harness::Folder folder;
+  const std::filesystem::path path = folder / "weights.safetensors";
   std::ofstream(path, std::ios::binary) << bytes;
-  const std::unique_ptr<const char, int (*)(const char*)> remover(path.c_str(), unlink);
   return read(path);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/paths.h"
 
 namespace weft {
 namespace {
@@ -23,11 +24,11 @@ fs::path real_folder(const fs::path& folder) {
 // Those folders may be links to a larger disk. They are followed only to a file that is named as a blob is, by its
 // hash, since a stranger's archive could have such links too.
 void add_blob_folders(fs::path folder, const fs::path& target, std::vector<fs::path>& folders) {
-  const std::string name = target.filename();
+  const std::string name = utf8_of(target.filename());
   const bool is_blob = name.size() >= 40 && name.find_first_not_of("0123456789abcdef") == std::string::npos;
   for (; folder.has_relative_path(); folder = folder.parent_path()) {
     const fs::path repository = folder.parent_path();
-    if (folder.filename() != "snapshots" || repository.filename().native().find("--") == std::string::npos) continue;
+    if (folder.filename() != "snapshots" || utf8_of(repository.filename()).find("--") == std::string::npos) continue;
     for (const fs::path& blobs : {repository / "blobs", repository.parent_path() / "blobs"}) {
       const fs::path real = is_blob ? real_folder(blobs) : fs::path();
       folders.push_back(real.empty() ? blobs : real);
@@ -55,7 +56,7 @@ bool is_named_after(const fs::path& model, const fs::path& name) {
 
 bool is_hidden(const fs::path& name, const std::vector<fs::path>& chain) {
   return std::ranges::any_of(name,
-                             [](const fs::path& part) { return part != "." && part.native().starts_with('.'); }) &&
+                             [](const fs::path& part) { return part != "." && utf8_of(part).starts_with('.'); }) &&
          std::ranges::none_of(chain, [&](const fs::path& model) { return is_named_after(model, name); });
 }
 
@@ -63,7 +64,7 @@ bool is_hidden(const fs::path& name, const std::vector<fs::path>& chain) {
 
 [[noreturn]] void refuse_hidden(const fs::path& name) {
   fail(ErrorKind::invalid_file, "{} is hidden, and may hold secrets; a model's weights must have a visible name",
-       quote(name.string()));
+       quote(utf8_of(name)));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "api/model_files.h"
 #include "base/budget.h"
 #include "base/file.h"
+#include "base/paths.h"
 #include "formats/onnx/parser.h"
 #include "formats/onnx/reader.h"
 #include "formats/tflite/reader.h"
@@ -20,12 +21,14 @@ namespace {
 
 std::vector<std::string> side_files_of(const onnx::Original& model) {
   std::set<std::string> paths;
-  for (const auto& [name, file] : model.tensors.external_files()) paths.insert(file.path);
+  for (const auto& [name, file] : model.tensors.external_files()) paths.insert(utf8_of(file.path));
   return {paths.begin(), paths.end()};
 }
 
 std::vector<std::string> side_files_of(const webnn::Document& graph) {
-  return {graph.side_files.begin(), graph.side_files.end()};
+  std::vector<std::string> paths;
+  for (const std::filesystem::path& path : graph.side_files) paths.push_back(utf8_of(path));
+  return paths;
 }
 
 void count_constant(const OperandDescriptor& descriptor, Summary& summary) {
@@ -94,7 +97,7 @@ Summary summarize_tflite(const tflite::Survey& survey) {
           .quantization = survey.quantization};
 }
 
-Summary summarize_webnn(const std::string& path) {
+Summary summarize_webnn(const std::filesystem::path& path) {
   const Model model = Model::load(path, limits_in_force());  // The file does not state its outputs' types.
   Summary summary{.format = "WebNN", .inputs = model.inputs(), .outputs = model.outputs()};
   const webnn::Document document = webnn::read(path);
@@ -106,23 +109,23 @@ Summary summarize_webnn(const std::string& path) {
 
 }  // namespace
 
-Summary summarize(const std::string& path, std::string_view signature) {
+Summary summarize(const std::filesystem::path& path, std::string_view signature) {
   const std::string extension = extension_of(path);
-  const auto place = [&] { return path; };
+  const auto place = [&] { return utf8_of(path); };
   if (extension == ".onnx") {
     const onnx::Original original = onnx::open_original(path);
     return with_context(place, [&] { return summarize_onnx(original); });
   }
   if (is_read_as_tosa(path)) {
     const FileSnapshot file(path);
-    const tosa::Document document(file.bytes(), path, limits_in_force());
+    const tosa::Document document(file.bytes(), utf8_of(path), limits_in_force());
     return with_context(place, [&] { return summarize_tosa(document); });
   }
   if (extension == ".tflite") return summarize_tflite(tflite::survey(path, signature));
   return summarize_webnn(path);
 }
 
-void check_file(const std::string& path, const tosa::Target& target, Findings& findings) {
+void check_file(const std::filesystem::path& path, const tosa::Target& target, Findings& findings) {
   const std::string extension = extension_of(path);
   const auto add = [&](const auto& problems) {
     for (const auto& problem : problems) findings.problems.push_back(format("{}: {}", path, problem));
@@ -130,10 +133,10 @@ void check_file(const std::string& path, const tosa::Target& target, Findings& f
   if (extension == ".onnx") {
     const onnx::Original original = onnx::open_original(path);
     findings.side_files = side_files_of(original);
-    add(onnx::check(original, path));
+    add(onnx::check(original, utf8_of(path)));
   } else if (is_read_as_tosa(path)) {
     const FileSnapshot file(path);
-    add(tosa::Document(file.bytes(), path, limits_in_force()).judge(target).problems);
+    add(tosa::Document(file.bytes(), utf8_of(path), limits_in_force()).judge(target).problems);
   } else if (extension == ".tflite") {
     add(tflite::survey(path).unsupported);
   } else if (extension == ".webnn" || extension == ".json") {

@@ -1,6 +1,7 @@
 // What a model's file holds, in every branch and at any sizes.
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
@@ -27,7 +28,7 @@ struct Summary {
 };
 
 // An ONNX, TensorFlow Lite or TOSA file is not loaded, so it may have operators that weft cannot run.
-Summary summarize(const std::string& path, std::string_view signature = {});
+Summary summarize(const std::filesystem::path& path, std::string_view signature = {});
 
 struct Findings {
   std::vector<std::string> side_files;  // The other files that the weights are read from.
@@ -36,6 +37,6 @@ struct Findings {
 
 // Adds all that the format's own checker lists, where loading would stop at the first few. Throws if the file cannot be
 // parsed. Only a TOSA file is held to `target`.
-void check_file(const std::string& path, const tosa::Target& target, Findings& findings);
+void check_file(const std::filesystem::path& path, const tosa::Target& target, Findings& findings);
 
 }  // namespace weft::inspect

@@ -6,6 +6,7 @@
 #include "api/model_files.h"
 #include "api/state.h"
 #include "base/budget.h"
+#include "base/paths.h"
 #include "quantize/methods.h"
 
 namespace weft::quantize {
@@ -61,7 +62,7 @@ Report quantize(const Model& model, const std::filesystem::path& path, const Opt
   const std::vector<ir::Value> outputs = method->build(in_float);
   report.outputs = method->output_errors(outputs);
 
-  const onnx::EncodingOptions encoding{.external_location = path.filename().string() + ".data"};
+  const onnx::EncodingOptions encoding{.external_location = utf8_of(path.filename()) + ".data"};
   onnx::store(network.encode(outputs, network.output_names(), encoding), path, encoding);
   return report;
 }

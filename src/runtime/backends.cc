@@ -83,24 +83,34 @@ Made make_opencl(const ContextOptions& options) {
                            {options.threads, options.precision});
 }
 
-// In order of preference.
-const std::vector<Entry>& entries() {
+// Those of this build, in order of preference.
+std::vector<Entry> list_entries() {
   using enum DeviceType;
-  static const std::vector<Entry> table{
-      {"cpu", make_cpu, {cpu}, {}, {"gemm_kernel", "instruction_set", "skip_rewrites"}},
-      {.name = "reference", .make = make_reference, .devices = {cpu}, .is_only_by_name = true},
-      {"cuda", make_cuda, {gpu}, {any, gpu}},
-      {"opencl", make_opencl, {cpu, gpu, npu}, {any, cpu, gpu, npu}},
-      {"tensorrt",
-       on_onnxruntime<onnxruntime::tensorrt_provider>,
-       {gpu},
-       {any, gpu},
-       {"library", "plugin", "engine_caching", "runtime_cache", "fail_on_cache_miss", "cuda_graphs"}},
-      {"coreml", on_onnxruntime<onnxruntime::coreml_provider>, {cpu, gpu, npu}, {}, {"library"}},
-      {"litert", make_litert, {cpu, gpu, npu}, {}, {"library"}},
-      {"onnxruntime", on_onnxruntime<onnxruntime::provider_for_device>, {cpu, gpu, npu}, {gpu, npu}, {"library"}},
-      {"cann", on_onnxruntime<onnxruntime::cann_provider>, {npu}, {any, npu}, {"library"}, true},
-  };
+  std::vector<Entry> table{{"cpu", make_cpu, {cpu}, {}, {"gemm_kernel", "instruction_set", "skip_rewrites"}},
+                           {.name = "reference", .make = make_reference, .devices = {cpu}, .is_only_by_name = true}};
+  if constexpr (WEFT_WITH_CUDA) table.push_back({"cuda", make_cuda, {gpu}, {any, gpu}});
+  if constexpr (WEFT_WITH_OPENCL) table.push_back({"opencl", make_opencl, {cpu, gpu, npu}, {any, cpu, gpu, npu}});
+  if constexpr (WEFT_WITH_TENSORRT) {
+    table.push_back({"tensorrt",
+                     on_onnxruntime<onnxruntime::tensorrt_provider>,
+                     {gpu},
+                     {any, gpu},
+                     {"library", "plugin", "engine_caching", "runtime_cache", "fail_on_cache_miss", "cuda_graphs"}});
+  }
+  if constexpr (WEFT_WITH_COREML)
+    table.push_back({"coreml", on_onnxruntime<onnxruntime::coreml_provider>, {cpu, gpu, npu}, {}, {"library"}});
+  if constexpr (WEFT_WITH_LITERT) table.push_back({"litert", make_litert, {cpu, gpu, npu}, {}, {"library"}});
+  if constexpr (WEFT_WITH_ONNXRUNTIME) {
+    table.push_back(
+        {"onnxruntime", on_onnxruntime<onnxruntime::provider_for_device>, {cpu, gpu, npu}, {gpu, npu}, {"library"}});
+  }
+  if constexpr (WEFT_WITH_CANN)
+    table.push_back({"cann", on_onnxruntime<onnxruntime::cann_provider>, {npu}, {any, npu}, {"library"}, true});
+  return table;
+}
+
+const std::vector<Entry>& entries() {
+  static const std::vector<Entry> table = list_entries();
   return table;
 }
 
@@ -211,6 +221,8 @@ std::shared_ptr<Backend> make_backend(ContextOptions& options, const ThreadPool&
       }
     }
   }
+  if (reasons.empty() && options.backend.empty())
+    fail(ErrorKind::unsupported, "this build has no backend for a {}", join(wanted, " or "));
   if (reasons.empty()) {
     fail(ErrorKind::unsupported, "backend {}: it runs only on {}, but the device asked for is {}",
          quote(options.backend), find_entry(options.backend).devices.front(), join(wanted, " or "));

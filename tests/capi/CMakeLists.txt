@@ -8,9 +8,6 @@ weft_extract_examples(${PROJECT_SOURCE_DIR}/docs/rustnn.md rustnn_cpp_examples.i
 add_executable(weft_test weft_test.c check.c)
 target_link_libraries(weft_test PRIVATE weft::weft)
 
-add_executable(repeat_test repeat_test.c)
-target_link_libraries(repeat_test PRIVATE weft::weft rustnn::rustnn ${CMAKE_DL_LIBS})
-
 set(rustnn_tests rustnn_test.c rustnn_abi_test.c rustnn_fixture.c rustnn_operations_test.c check.c)
 add_executable(rustnn_test ${rustnn_tests})
 target_link_libraries(rustnn_test PRIVATE rustnn_shared Threads::Threads m)
@@ -18,6 +15,19 @@ target_link_libraries(rustnn_test PRIVATE rustnn_shared Threads::Threads m)
 add_executable(rustnn_wrapper_test rustnn_wrapper_test.cc check.c)
 set_target_properties(rustnn_wrapper_test PROPERTIES CXX_STANDARD 17)
 target_link_libraries(rustnn_wrapper_test PRIVATE rustnn::static)
+
+foreach(program weft_test rustnn_test rustnn_wrapper_test)
+  add_test(NAME ${program} COMMAND ${program})
+endforeach()
+
+add_executable(onnxruntime_test onnxruntime_test.cc check.c)
+if(NOT LINUX)
+  target_link_libraries(onnxruntime_test PRIVATE onnxruntime_objects weft_internal)
+  return()
+endif()
+
+add_executable(repeat_test repeat_test.c)
+target_link_libraries(repeat_test PRIVATE weft::weft rustnn::rustnn ${CMAKE_DL_LIBS})
 
 # The same tests with the C layer instrumented. The rest of the library is not, but its allocations are still watched.
 set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -31,7 +41,6 @@ weft_compile_by_folder(capi_sanitized)
 
 add_executable(rustnn_test_sanitized ${rustnn_tests})
 target_link_libraries(rustnn_test_sanitized PRIVATE capi_sanitized)
-add_executable(onnxruntime_test onnxruntime_test.cc check.c)
-target_link_libraries(onnxruntime_test PRIVATE capi_sanitized ${CMAKE_DL_LIBS})
+target_link_libraries(onnxruntime_test PRIVATE capi_sanitized)
 add_executable(weft_test_sanitized weft_test.c check.c)
 target_link_libraries(weft_test_sanitized PRIVATE capi_sanitized)

@@ -2,15 +2,15 @@
 // real one vouches for what it expects. With `--list` it prints each function's number of parameters.
 //
 // It reads "state.onnx", which has y = -x and next = h + bias, where bias has the initializer {1, 2}.
-#include <dlfcn.h>
-
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <future>
 #include <iterator>
 #include <vector>
 
+#include "base/os/libraries.h"
 #include "check.h"
 #include "onnxruntime_table.h"
 
@@ -21,6 +21,7 @@ namespace {
 using weft::testing::OrtTable;
 using Floats = std::vector<float>;
 using Handle = void*;
+using Path = std::filesystem::path;  // Of wchar_t on Windows, as the API's paths are.
 
 constexpr int float_type = 1;
 constexpr int invalid_argument = 2;
@@ -43,7 +44,7 @@ class Program {
     OK("AddSessionConfigEntry", options_, "session.intra_op.allow_spinning", "0");
     OK("GetAllocatorWithDefaultOptions", &allocator_);
     OK("CreateCpuMemoryInfo", 1, 0, &memory_);
-    OK("CreateSession", environment_, "state.onnx", options_, &session_);
+    OK("CreateSession", environment_, Path("state.onnx").c_str(), options_, &session_);
   }
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
@@ -139,13 +140,13 @@ class Program {
   void load() {
     start_case("loading");
     Handle session = nullptr;
-    CHECK(api_.code("CreateSession", environment_, "absent.onnx", options_, &session) == no_such_file);
+    CHECK(api_.code("CreateSession", environment_, Path("absent.onnx").c_str(), options_, &session) == no_such_file);
     std::ifstream file("state.onnx", std::ios::binary);
     const std::string bytes(std::istreambuf_iterator<char>(file), {});
     CHECK(api_.code("CreateSessionFromArray", environment_, bytes.data(), bytes.size() / 2, options_, &session) == 7);
     Handle second = nullptr;  // It has the first one's threads.
     OK("CreateEnv", 4, "second", &second);
-    OK("EnableProfiling", options_, "profile");
+    OK("EnableProfiling", options_, Path("profile").c_str());
     OK("CreateSessionFromArray", second, bytes.data(), bytes.size(), options_, &session);
     CHECK(std::ifstream(text("SessionEndProfiling", session)).get() == '[');
     release("Session", session);
@@ -219,9 +220,16 @@ int main(int count, char** arguments) {
       std::printf("%s %zu %d\n", std::string(function.name).c_str(), function.arity, function.gives_status ? 1 : 0);
     return 0;
   }
-  auto* entry = count > 1
-                    ? reinterpret_cast<decltype(&OrtGetApiBase)>(dlsym(dlopen(arguments[1], RTLD_NOW), "OrtGetApiBase"))
-                    : OrtGetApiBase;
+  auto* entry = OrtGetApiBase;
+  if (count > 1) {
+    std::string reason;
+    void* library = weft::os::open_library(arguments[1], reason);
+    if (library == nullptr) {
+      std::puts(reason.c_str());
+      return 1;
+    }
+    entry = reinterpret_cast<decltype(entry)>(weft::os::find_symbol(library, "OrtGetApiBase"));
+  }
   {
     Program program(entry());
     program.describe();

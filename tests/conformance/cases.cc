@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "base/data_type.h"
+#include "base/paths.h"
 
 namespace weft::conformance {
 namespace {
@@ -128,7 +129,7 @@ const std::vector<Case>& read_cases(const std::filesystem::path& file) {
 }
 
 std::string test_name(const std::filesystem::path& file) {
-  std::string name = file.stem();
+  std::string name = utf8_of(file.stem());
   std::ranges::replace(name, '-', '_');
   return name;
 }

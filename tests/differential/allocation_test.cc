@@ -3,11 +3,11 @@
 
 #include <array>
 #include <atomic>
-#include <cstdlib>
 #include <new>
 
 #include "backends/cpu/gemm/attention.h"
 #include "differential/guard_pages.h"
+#include "harness/raw_memory.h"
 #include "weft/graph_builder.h"
 
 namespace {
@@ -16,8 +16,7 @@ std::atomic<int64_t> allocations;
 
 void* counted(size_t size, size_t alignment = __STDCPP_DEFAULT_NEW_ALIGNMENT__) noexcept {
   ++allocations;
-  void* memory = nullptr;
-  return posix_memalign(&memory, alignment, size) == 0 ? memory : nullptr;
+  return weft::harness::allocate_raw(size, alignment);
 }
 
 void* aligned(size_t size, std::align_val_t alignment) noexcept {
@@ -36,10 +35,10 @@ void* operator new(size_t size, const std::nothrow_t&) noexcept { return counted
 void* operator new(size_t size, std::align_val_t alignment, const std::nothrow_t&) noexcept {
   return aligned(size, alignment);
 }
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t) noexcept { std::free(memory); }
+void operator delete(void* memory) noexcept { weft::harness::free_raw(memory); }
+void operator delete(void* memory, size_t) noexcept { weft::harness::free_raw(memory); }
 void operator delete(void* memory, std::align_val_t) noexcept {
-  if (!weft::differential::free_guarded(memory)) std::free(memory);
+  if (!weft::differential::free_guarded(memory)) weft::harness::free_raw(memory);
 }
 void operator delete(void* memory, size_t, std::align_val_t alignment) noexcept { operator delete(memory, alignment); }
 

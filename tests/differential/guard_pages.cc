@@ -1,8 +1,5 @@
 #include "differential/guard_pages.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -11,6 +8,8 @@
 #include <span>
 
 #include "base/arithmetic.h"
+#include "base/os/pages.h"
+#include "harness/raw_memory.h"
 
 namespace weft::differential {
 namespace {
@@ -31,15 +30,16 @@ thread_local std::optional<Guard> guard_in_force;
 }  // namespace
 
 void* allocate_guarded(size_t size, size_t alignment, Guard guard) {
-  const size_t page = getpagesize();
+  const size_t page = harness::page_size();
   const size_t usable = round_up(size, page);
-  void* start = mmap(nullptr, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) {
+  std::byte* start = os::map_pages(usable + 2 * page);
+  if (start == nullptr) {
     std::perror("no room for a guarded block");
     std::abort();
   }
-  const std::span whole(static_cast<std::byte*>(start), usable + 2 * page);
-  mprotect(&whole[page], usable, PROT_READ | PROT_WRITE);
+  const std::span whole(start, usable + 2 * page);
+  harness::forbid_access(whole.first(page));
+  harness::forbid_access(whole.last(page));
   void* block = &whole[guard == Guard::before ? page : page + usable - round_up(size, alignment)];
   const std::scoped_lock lock(mappings().mutex);
   mappings().by_block.emplace(block, whole);
@@ -49,7 +49,7 @@ void* allocate_guarded(size_t size, size_t alignment, Guard guard) {
 bool free_guarded(void* block) {
   const std::scoped_lock lock(mappings().mutex);
   const auto entry = mappings().by_block.extract(block);
-  if (entry) munmap(entry.mapped().data(), entry.mapped().size());
+  if (entry) os::unmap_pages(entry.mapped());
   return !entry.empty();
 }
 

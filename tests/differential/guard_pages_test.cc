@@ -2,23 +2,14 @@
 #include "differential/guard_pages.h"
 
 #include <gtest/gtest.h>
-#include <unistd.h>
-
-#include <array>
 
 #include "backends/cpu/run/storages.h"
+#include "harness/raw_memory.h"
 
 namespace weft::differential {
 namespace {
 
-// The system refuses to read what a kernel would crash on.
-bool is_readable(const std::byte* address) {
-  std::array<int, 2> ends{};
-  EXPECT_EQ(pipe(ends.data()), 0);
-  const bool was_read = write(ends[1], address, 1) == 1;
-  for (const int end : ends) close(end);
-  return was_read;
-}
+using harness::is_readable;
 
 TEST(GuardPages, LieRightBesideEachStorageThatIsApart) {
   const cpu::Plan plan{.storages = {{.bytes = 12, .last_step = 0}, {.bytes = 128, .last_step = 0}}};

@@ -262,8 +262,9 @@ std::string kernel_of(const Network& layer, const Engine& engine = {}) {
 TEST(Plans, Bfloat16NeedsItsPrecisionAndItsInstructions) {
   const CpuInfo& info = cpu::supported_kernels().front()->cpu;
   EXPECT_THAT(kernel_of(decoder(float32, 16)), testing::StartsWith("f32_gemm"));
-  EXPECT_THAT(kernel_of(decoder(float32, 16), {Precision::bf16}),
-              testing::StartsWith(info.has(feature::avx512_bf16) ? "bf16_gemm" : "f32_gemm"));
+  EXPECT_THAT(
+      kernel_of(decoder(float32, 16), {Precision::bf16}),
+      testing::StartsWith(info.has(feature::avx512_bf16) || info.has(feature::neon_bf16) ? "bf16_gemm" : "f32_gemm"));
 }
 
 TEST(Plans, LargeGemmsTakeTheMatrixUnitUnlessRuledOut) {

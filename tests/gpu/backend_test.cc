@@ -11,6 +11,7 @@
 
 #include "api/state.h"
 #include "base/disk_cache.h"
+#include "base/os/process.h"
 #include "harness/altered_device.h"
 #include "harness/backends.h"
 #include "harness/folder.h"
@@ -32,17 +33,16 @@ std::string backend_name() { return harness::chosen_backend().empty() ? "opencl"
 
 class Variable {
  public:
-  Variable(const char* name, const std::string& value) : name_(name) {
-    if (const char* old = std::getenv(name)) old_ = old;
-    setenv(name, value.c_str(), 1);
+  Variable(const char* name, const std::string& value) : name_(name), old_(os::variable(name).value_or("")) {
+    os::set_variable(name, value.c_str());
   }
   Variable(const Variable&) = delete;
   Variable& operator=(const Variable&) = delete;
-  ~Variable() { old_ ? setenv(name_, old_->c_str(), 1) : unsetenv(name_); }
+  ~Variable() { os::set_variable(name_, old_.c_str()); }
 
  private:
   const char* name_;
-  std::optional<std::string> old_;
+  std::string old_;
 };
 
 Floats floats_in(const Tensor& tensor) {
@@ -99,7 +99,7 @@ class GpuBackend : public testing::Test {
 
   std::optional<harness::AlteredDevice> device_;
   harness::Folder folder_;
-  Variable cache_{"WEFT_CACHE_DIR", folder_ / "cache"};
+  Variable cache_{"WEFT_CACHE_DIR", utf8_of(folder_ / "cache")};
 };
 
 TEST_F(GpuBackend, KeepsTensorsOnTheDeviceBetweenDispatches) {

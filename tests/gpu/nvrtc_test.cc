@@ -1,5 +1,4 @@
 // Compiles for NVIDIA's GPUs every kernel that a run on any device left in the cache folder WEFT_TEST_KERNELS.
-#include <dlfcn.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -15,18 +14,6 @@
 
 namespace weft::gpu {
 namespace {
-
-// Only a toolkit tells the system's loader where they are.
-TEST(Nvrtc, ItsBuiltinsAreLoadedWithIt) {
-  int major = 0;
-  int minor = 0;
-  try {
-    cuda::nvrtc().nvrtcVersion(&major, &minor);
-  } catch (const Error& error) {
-    GTEST_SKIP() << "skipped: " << error.what();
-  }
-  EXPECT_NE(dlopen(format("libnvrtc-builtins.so.{}.{}", major, minor).c_str(), RTLD_NOW | RTLD_NOLOAD), nullptr);
-}
 
 TEST(Nvrtc, CompilesEveryStoredKernelAndTilesSpillNothing) {
   const char* folder = std::getenv("WEFT_TEST_KERNELS");

@@ -16,7 +16,8 @@ class Folder {
  public:
   Folder() {
     static int count = 0;
-    path_ /= "weft-" + std::to_string(os::process_id()) + "-" + std::to_string(count++);
+    // No code page of Windows has all of these letters.
+    path_ /= path_of("weft é模-" + std::to_string(os::process_id()) + "-" + std::to_string(count++));
     create_directories(path_);
   }
   Folder(const Folder&) = delete;

@@ -6,6 +6,7 @@
 #include <random>
 #include <sstream>
 
+#include "base/shared_library.h"
 #include "eval/evaluate.h"
 #include "harness/array.h"
 #include "ir/graph.h"
@@ -17,7 +18,7 @@ namespace weft::harness {
 namespace {
 
 // For every test in the program, and for the commands that those start.
-[[maybe_unused]] const int verify_every_pass = setenv("WEFT_VERIFY_PASSES", "1", 0);
+[[maybe_unused]] const std::string verify_every_pass = set_default_variable("WEFT_VERIFY_PASSES", "1");
 
 Constant make_constant(const OperandDescriptor& descriptor, const std::vector<double>& elements, int seed) {
   Array array(descriptor);

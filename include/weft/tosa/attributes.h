@@ -16,6 +16,10 @@
 #include "weft/export.h"
 #include "weft/tosa/op.h"
 
+// <windows.h> has a macro called CONST.
+#pragma push_macro("CONST")
+#undef CONST
+
 namespace weft::tosa {
 
 // A list of axes, as long as the highest rank that TOSA allows.
@@ -291,3 +295,5 @@ class WEFT_API OperatorKind {
 WEFT_API std::string to_string(const OperatorKind& kind);
 
 }  // namespace weft::tosa
+
+#pragma pop_macro("CONST")

@@ -10,6 +10,10 @@
 
 #include "weft/export.h"
 
+// <windows.h> has a macro called CONST.
+#pragma push_macro("CONST")
+#undef CONST
+
 namespace weft::tosa {
 
 // How many operands an operator takes and gives. A list has no most.
@@ -100,3 +104,5 @@ template <>
 struct std::hash<weft::tosa::Op> {
   size_t operator()(weft::tosa::Op op) const noexcept { return op.get(); }
 };
+
+#pragma pop_macro("CONST")

@@ -71,12 +71,13 @@ constexpr uint32_t most_groups = 64;
 }  // namespace
 
 Api open_api(const std::string& path) {
-  const SharedLibrary library({"LiteRT",
-                               {"WEFT_LITERT_LIBRARY"},
-                               {"libLiteRt.dylib", "libLiteRt.so"},
-                               {"ai_edge_litert/libLiteRt.*"},
-                               "install the Python package ai-edge-litert",
-                               path});
+  const SharedLibrary library(
+      {"LiteRT",
+       {"WEFT_LITERT_LIBRARY"},
+       {{"libLiteRt.so", "libLiteRt.dll", "libLiteRt.dylib"}},
+       {{"ai_edge_litert/libLiteRt.so", "ai_edge_litert/libLiteRt.dll", "ai_edge_litert/libLiteRt.dylib"}},
+       "install the Python package ai-edge-litert",
+       path});
   Api api;
 #define WEFT_FIND(Result, name, parameters) library.find("LiteRt" #name, api.name);
   WEFT_LITERT_FUNCTIONS(WEFT_FIND)

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/memory.h"
+#include "base/paths.h"
 #include "formats/tflite/writer.h"
 
 namespace weft::litert {
@@ -150,22 +151,23 @@ Hardware hardware_for(DeviceType type) {
 
 // An NPU needs two libraries of its maker's. LiteRT's package has a folder for each maker, and an application puts
 // them beside LiteRT.
-std::pair<fs::path, fs::path> npu_folders(const fs::path& folder) {
+std::pair<std::string, std::string> npu_folders(const fs::path& folder) {
   std::error_code absent;
   for (const fs::path& maker : fs::directory_iterator(folder / "vendors", absent)) {
-    if (fs::exists(maker / "dispatch", absent)) return {maker / "compiler", maker / "dispatch"};
+    if (fs::exists(maker / "dispatch", absent)) return {utf8_of(maker / "compiler"), utf8_of(maker / "dispatch")};
   }
-  return {folder, folder};
+  return {utf8_of(folder), utf8_of(folder)};
 }
 
 Owned make_environment(const Api& api, Hardware hardware) {
-  // On Linux its GPU code runs on Vulkan.
+  // Under this name, which is that on Linux, its GPU code runs on Vulkan.
   std::error_code absent;
   if (hardware == Hardware::gpu && fs::exists(api.folder / "libLiteRtWebGpuAccelerator.so", absent)) check_vulkan_gpu();
   using enum EnvironmentOption::Tag;
+  const std::string folder = utf8_of(api.folder);
   std::vector<EnvironmentOption> options{{least_logged, log_nothing},
                                          {accelerators, int64_t{hardware | Hardware::cpu}},
-                                         {accelerator_folder, api.folder.c_str()}};
+                                         {accelerator_folder, folder.c_str()}};
   const auto [compiler, dispatch] = npu_folders(api.folder);
   if (hardware == Hardware::npu)
     options.insert(options.end(), {{compiler_folder, compiler.c_str()}, {dispatch_folder, dispatch.c_str()}});

@@ -19,25 +19,34 @@ struct ApiBase {
   const char* (*get_version)();
 };
 
+const ApiBase& base_of(const SharedLibrary& library) {
+  const ApiBase* (*get_base)() = nullptr;
+  library.find("OrtGetApiBase", get_base);
+  return *get_base();
+}
+
+std::string why_too_old(const SharedLibrary& library) {
+  const ApiBase& base = base_of(library);
+  if (base.get_api(api_version) != nullptr) return "";
+  return format("{} is ONNX Runtime {}, but weft needs 1.{} or later", library.path(), base.get_version(), api_version);
+}
+
 Api load(const std::string& path) {
   // Some builds otherwise upload usage data, and no call can stop all of it once they have started.
   set_default_variable("ORT_DISABLE_TELEMETRY", "1");
   const SharedLibrary library({"ONNX Runtime",
                                {"WEFT_ONNXRUNTIME_LIBRARY", "ORT_DYLIB_PATH"},
-                               {"libonnxruntime.1.dylib", "libonnxruntime.so.1"},
-                               {"onnxruntime/capi/libonnxruntime.*"},
+                               {{"libonnxruntime.so.1", "onnxruntime.dll", "libonnxruntime.1.dylib"}},
+                               {{"onnxruntime/capi/libonnxruntime.so*", "onnxruntime/capi/onnxruntime.dll",
+                                 "onnxruntime/capi/libonnxruntime*.dylib"}},
                                "install the Python package onnxruntime",
                                path,
-                               "weft_replaces_onnxruntime"});
-  const ApiBase* (*get_base)() = nullptr;
-  library.find("OrtGetApiBase", get_base);
+                               "weft_replaces_onnxruntime",
+                               why_too_old});
+  if (const std::string reason = why_too_old(library); !reason.empty()) throw Error(ErrorKind::unsupported, reason);
   Api api;
-  api.version = get_base()->get_version();
-  void* const* table = get_base()->get_api(api_version);
-  if (table == nullptr) {
-    fail(ErrorKind::unsupported, "{} is ONNX Runtime {}, but weft needs 1.{} or later", library.path(), api.version,
-         api_version);
-  }
+  api.version = base_of(library).get_version();
+  void* const* table = base_of(library).get_api(api_version);
 #define WEFT_TAKE(slot, Result, name, parameters) api.name = reinterpret_cast<decltype(api.name)>(table[slot]);
   WEFT_ORT_FUNCTIONS(WEFT_TAKE)
 #undef WEFT_TAKE

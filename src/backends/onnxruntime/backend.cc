@@ -8,6 +8,7 @@
 #include "backends/onnxruntime/provider.h"
 #include "backends/vendor/backend.h"
 #include "base/error.h"
+#include "base/paths.h"
 #include "base/vectors.h"
 #include "formats/onnx/schema.h"
 #include "formats/onnx/writer.h"
@@ -71,7 +72,7 @@ Owned open_session(const Api& api, const Provider& provider, int threads, const 
       [&](const std::filesystem::path& path) {
         return create_session(
             api, provider, threads, model.model, model.external,
-            {{"ep.context_enable", "1"}, {"ep.context_embed_mode", "1"}, {"ep.context_file_path", path}});
+            {{"ep.context_enable", "1"}, {"ep.context_embed_mode", "1"}, {"ep.context_file_path", utf8_of(path)}});
       });
 }
 

@@ -8,6 +8,7 @@
 #include "backends/vendor/backend.h"
 #include "base/disk_cache.h"
 #include "base/error.h"
+#include "base/os/files.h"
 #include "base/os/process.h"
 #include "base/paths.h"
 #include "base/shared_library.h"
@@ -66,12 +67,13 @@ bool tensorrt_takes(const ir::Node& node) {
 namespace fs = std::filesystem;
 using vendor::flag_option;
 
-constexpr std::string_view plugin_file = "libonnxruntime_providers_nv_tensorrt_rtx.so";
-
 fs::path find_plugin(const ContextOptions& options) {
   if (const std::string path = vendor::text_option(options, "plugin"); !path.empty())
     return fs::absolute(path_of(path));
   if (const std::optional<std::string> path = os::variable("WEFT_TENSORRT_PLUGIN")) return fs::absolute(path_of(*path));
+  const std::string plugin_file =
+      os::name_here({"libonnxruntime_providers_nv_tensorrt_rtx.so", "onnxruntime_providers_nv_tensorrt_rtx.dll"});
+  if (plugin_file.empty()) fail(ErrorKind::unsupported, "TensorRT-RTX is only for Linux and Windows");
   const std::vector<fs::path> found = find_in_python_packages(format("onnxruntime_ep_nv_tensorrt_rtx/{}", plugin_file));
   if (found.empty()) {
     fail(ErrorKind::unsupported,
@@ -86,15 +88,13 @@ fs::path find_plugin(const ContextOptions& options) {
 // Gives their names.
 std::string load_companions(const fs::path& folder) {
   std::string names;
-  for (const char* stem : {"libcudart.so.", "libtensorrt_rtx.so.", "libtensorrt_onnxparser_rtx.so."}) {
-    fs::path fullest;
-    std::error_code absent;
-    for (const fs::path& file : fs::directory_iterator(folder, absent)) {
-      if (file.filename().string().starts_with(stem)) fullest = std::max(fullest, file);
-    }
-    if (fullest.empty()) continue;
-    const SharedLibrary library({.title = "TensorRT-RTX", .variables = {}, .names = {}, .path = fullest});
-    names += format("{} ", fullest.filename());
+  for (const os::LibraryName& pattern : {os::LibraryName{"libcudart.so.*", "cudart64_*.dll"},
+                                         {"libtensorrt_rtx.so.*", "tensorrt_rtx_*.dll"},
+                                         {"libtensorrt_onnxparser_rtx.so.*", "tensorrt_onnxparser_rtx_*.dll"}}) {
+    const std::vector<fs::path> files = os::matching_paths(folder, name_here(pattern));
+    if (files.empty()) continue;
+    const SharedLibrary library({.title = "TensorRT-RTX", .variables = {}, .names = {}, .path = utf8_of(files.back())});
+    names += format("{} ", files.back().filename());
   }
   return names;
 }
@@ -150,7 +150,7 @@ Provider tensorrt_provider(const Api& api, const ContextOptions& options) {
          options.device_index, devices.size());
   }
   const ListedDevice& device = devices[options.device_index];
-  if (caches_kernels) settings.emplace_back("nv_runtime_cache_path", folder_for("runtime_cache", "kernels"));
+  if (caches_kernels) settings.emplace_back("nv_runtime_cache_path", utf8_of(folder_for("runtime_cache", "kernels")));
 
   Provider provider{.device = describe_device(DeviceType::gpu, options.device_index, tensorrt_name),
                     .append = [&api, device, settings](Handle to) { append_device(api, to, device, settings); },

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <filesystem>
 #include <optional>
 #include <span>
@@ -54,6 +55,9 @@ std::optional<FileStatus> status_of(const std::filesystem::path& path, Links lin
 
 // The same file under a name that the standard library can open, however long it is.
 std::filesystem::path openable(const std::filesystem::path& path);
+
+// As fopen, for a library that needs a FILE.
+std::FILE* open_stream(const std::filesystem::path& path, const char* mode);
 
 // Opens a folder or a pipe too, and never waits.
 File open_to_read(const std::filesystem::path& path);

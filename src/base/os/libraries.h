@@ -7,6 +7,14 @@
 
 namespace weft::os {
 
+// What a library is called on each system. Empty where there is none.
+struct LibraryName {
+  std::string on_linux{};
+  std::string on_windows{};
+  std::string on_macos{};
+};
+std::string name_here(const LibraryName& name);
+
 // A name without a folder is searched for, but never in the current one. If it gives null, `reason` says why.
 void* open_library(const std::filesystem::path& path, std::string& reason);
 void close_library(void* library);

@@ -5,12 +5,16 @@
 #include <ctime>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/function_ref.h"
 
 namespace weft::os {
 
 int process_id();
+
+// For a command's `main`: gives its arguments, and has the terminal show UTF-8 until the process ends.
+std::vector<std::string> start_command(int count, char** arguments);
 
 // Of the environment. One that is empty counts as absent.
 std::optional<std::string> variable(const char* name);

@@ -19,6 +19,10 @@ file(CONFIGURE OUTPUT ${exports} CONTENT "${versions}")
 add_library(onnxruntime_shared SHARED $<TARGET_OBJECTS:onnxruntime_objects>)
 target_link_libraries(onnxruntime_shared PRIVATE $<BUILD_INTERFACE:weft_static>)
 target_link_options(onnxruntime_shared PRIVATE
-                    "$<$<PLATFORM_ID:Linux>:LINKER:--version-script=${exports},--exclude-libs,ALL,--no-undefined,--gc-sections>")
+                    "$<$<PLATFORM_ID:Linux>:LINKER:--version-script=${exports},--exclude-libs,ALL,--no-undefined>")
+if(WIN32)
+  target_sources(onnxruntime_shared PRIVATE exports.def)
+endif()
 set_target_properties(onnxruntime_shared PROPERTIES OUTPUT_NAME onnxruntime SOVERSION 1 LINKER_LANGUAGE CXX
-                      LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/onnxruntime)
+                      LINK_DEPENDS ${exports} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/onnxruntime
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/onnxruntime)

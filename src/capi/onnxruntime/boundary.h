@@ -6,6 +6,7 @@
 // status.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -67,6 +68,12 @@ template <>
 struct Abi<std::string_view> {
   using Type = const char*;
   static std::string_view read(Type argument) { return capi::text(argument, "a string"); }
+};
+// A path is of wchar_t on Windows.
+template <>
+struct Abi<const std::filesystem::path&> {
+  using Type = const std::filesystem::path::value_type*;
+  static std::filesystem::path read(Type argument) { return &capi::required(argument, "a path"); }
 };
 
 template <class Lambda, class Method = decltype(&Lambda::operator())>

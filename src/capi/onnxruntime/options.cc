@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/paths.h"
 #include "base/vectors.h"
 #include "capi/onnxruntime/boundary.h"
 #include "weft/context.h"
@@ -107,9 +108,12 @@ Functions session_option_functions() {
                       fail(ErrorKind::invalid_argument, "{} is no level of optimisation", level);
                     options.context.precision = level == 0 ? Precision::strict : Precision::standard;
                   }),
-      with_status("EnableProfiling", [](Options options, Text prefix) { options.profile_prefix = prefix; }),
+      with_status(
+          "EnableProfiling",
+          [](Options options, const std::filesystem::path& prefix) { options.profile_prefix = utf8_of(prefix); }),
       with_status("DisableProfiling", [](Options options) { options.profile_prefix.reset(); }),
-      with_status("SetOptimizedModelFilePath", [](Options options, Text path) { options.copy_path = path; }),
+      with_status("SetOptimizedModelFilePath",
+                  [](Options options, const std::filesystem::path& path) { options.copy_path = path; }),
       with_status("AddFreeDimensionOverrideByName",
                   [](Options options, Text name, int64_t size) {
                     if (size < 0) fail(ErrorKind::invalid_argument, "the size of {} is {}", quote(name), size);

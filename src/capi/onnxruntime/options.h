@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -22,7 +23,7 @@ struct SessionOptions {
   ContextOptions context{};
   bool has_own_threads = true;
   std::optional<std::string> profile_prefix{};
-  std::string copy_path{};                 // Where the "optimised" model goes.
+  std::filesystem::path copy_path{};       // Where the "optimised" model goes.
   std::map<std::string, int64_t> sizes{};  // Of dynamic dimensions, by name.
   Entries entries{};
   // These have no effect, but can be read back.

@@ -20,9 +20,8 @@ Context make_context(const Environment& environment, const SessionOptions& optio
   return {settled, *environment.shared_threads};
 }
 
-Session* from_file(const Environment& environment, std::string_view path, const SessionOptions* options) {
-  return new Session(environment, options != nullptr ? *options : SessionOptions(),
-                     [&] { return onnx::load(std::filesystem::path(path)); });
+Session* from_file(const Environment& environment, const std::filesystem::path& path, const SessionOptions* options) {
+  return new Session(environment, options != nullptr ? *options : SessionOptions(), [&] { return onnx::load(path); });
 }
 
 Session* from_bytes(const Environment& environment, const void* data, size_t length, const SessionOptions* options) {
@@ -101,10 +100,10 @@ Functions session_functions() {
   using Env = const Environment&;
   using Options = const SessionOptions*;
   Functions all{
-      with_status("CreateSession", [](Env environment, std::string_view path, Options options,
+      with_status("CreateSession", [](Env environment, const std::filesystem::path& path, Options options,
                                       Session*& made) { made = from_file(environment, path, options); }),
       with_status("CreateSessionWithPrepackedWeightsContainer",
-                  [](Env environment, std::string_view path, Options options, void*, Session*& made) {
+                  [](Env environment, const std::filesystem::path& path, Options options, void*, Session*& made) {
                     made = from_file(environment, path, options);
                   }),
       with_status("CreateSessionFromArray",

@@ -11,7 +11,14 @@ weft_add_archive(rustnn_archive rustnn ${exports} rustnn_objects weft_static)
 add_library(rustnn_shared SHARED $<TARGET_OBJECTS:rustnn_objects>)
 target_link_libraries(rustnn_shared PRIVATE $<BUILD_INTERFACE:weft_static>)
 target_link_options(rustnn_shared PRIVATE
-                    "$<$<PLATFORM_ID:Linux>:LINKER:--version-script=${exports},--no-undefined,--gc-sections>")
+                    "$<$<PLATFORM_ID:Linux>:LINKER:--version-script=${exports},--no-undefined>")
+if(WIN32)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/list_exports.cmake)
+  add_custom_command(OUTPUT exports.def DEPENDS $<TARGET_OBJECTS:rustnn_objects> ${script} VERBATIM
+                     COMMAND ${CMAKE_COMMAND} -Dnm=${CMAKE_NM} -Dprefix=rustnn_ -Dlist=exports.def
+                             "-Dobjects=$<TARGET_OBJECTS:rustnn_objects>" -P ${script})
+  target_sources(rustnn_shared PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/exports.def)
+endif()
 set_target_properties(rustnn_shared PROPERTIES OUTPUT_NAME rustnn LINKER_LANGUAGE CXX LINK_DEPENDS ${exports})
 add_library(rustnn::rustnn ALIAS rustnn_shared)
 

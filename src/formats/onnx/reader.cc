@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "formats/onnx/importers.h"
 #include "formats/onnx/made_up_answers.h"
 #include "formats/onnx/network.h"
@@ -178,7 +179,7 @@ Original open_original(const std::filesystem::path& path) {
 
 std::unique_ptr<const ir::Source> read(const std::filesystem::path& path,
                                        std::span<const CustomOperator> custom_operators) {
-  return read_from(open_original(path), path.string(), custom_operators);
+  return read_from(open_original(path), utf8_of(path), custom_operators);
 }
 
 std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin,

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/format.h"
 #include "base/limits.h"
+#include "base/paths.h"
 #include "formats/diagnostics.h"
 #include "formats/onnx/protobuf.h"
 #include "formats/onnx/schema.h"
@@ -33,7 +34,7 @@ using FirstOffsets = std::map<fs::path, size_t>;
 void find_files(std::string_view message, MessageKind kind, uint64_t depth, FirstOffsets& offsets) try {
   if (kind == MessageKind::tensor && is_external(message)) {
     const Extent extent = extent_of(message, 0);
-    size_t& first = offsets.try_emplace(fs::path(extent.location).lexically_normal(), SIZE_MAX).first->second;
+    size_t& first = offsets.try_emplace(path_of(extent.location).lexically_normal(), SIZE_MAX).first->second;
     first = std::min(first, extent.offset);
   }
   if (kind == MessageKind::tensor || depth > limits_in_force().nesting) return;
@@ -132,7 +133,7 @@ ExternalData::ExternalData(const fs::path& model_path, std::string_view model) {
 }
 
 const std::shared_ptr<const FileSnapshot>& ExternalData::at(std::string_view location) const {
-  const fs::path name = fs::path(location).lexically_normal();
+  const fs::path name = path_of(location).lexically_normal();
   if (const auto file = files_.find(name); file != files_.end()) return file->second.snapshot;
   if (const auto failure = failures_.find(name); failure != failures_.end()) throw Error(failure->second);
   fail(ErrorKind::invalid_file, "the part of the model that names it is damaged, or nested too deep");

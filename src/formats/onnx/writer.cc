@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/function_ref.h"
+#include "base/paths.h"
 #include "export/basic.h"
 #include "export/emit.h"
 #include "export/folding.h"
@@ -382,7 +383,7 @@ Encoded encode(ir::Graph& graph, const exporter::Interface& interface, const Enc
 
 void store(const Encoded& encoded, const std::filesystem::path& path, const EncodingOptions& options) {
   if (encoded.external.empty()) return write_file(path, [&](std::ostream& out) { out << encoded.model; });
-  const std::filesystem::path data_path = path.parent_path() / options.external_location;
+  const std::filesystem::path data_path = path.parent_path() / path_of(options.external_location);
   Replacement model(path);
   Replacement data(data_path);
   const std::string stamp = stamp_for(encoded.external);

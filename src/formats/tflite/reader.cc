@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "formats/tflite/importers/importers.h"
 #include "formats/tflite/tracer.h"
 #include "ir/source.h"
@@ -132,7 +133,7 @@ bool is_model(std::span<const std::byte> bytes) {
 }
 
 std::unique_ptr<const ir::Source> read(const std::filesystem::path& path, std::string_view signature) {
-  return read_from(Storage::of(path), path.string(), signature);
+  return read_from(Storage::of(path), utf8_of(path), signature);
 }
 
 std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin,
@@ -144,7 +145,7 @@ std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::st
 
 Survey survey(const std::filesystem::path& path, std::string_view signature) {
   const Storage storage = Storage::of(path);
-  const auto place = [&] { return path.string(); };
+  const auto place = [&] { return utf8_of(path); };
   const Network network = with_context(place, [&] { return storage.network(); });
   const Signature chosen = with_context(place, [&] { return find_signature(network, signature); });
   Survey found{.signatures = signature_names(network),

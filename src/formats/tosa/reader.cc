@@ -6,6 +6,7 @@
 
 #include "base/budget.h"
 #include "base/error.h"
+#include "base/paths.h"
 #include "formats/tosa/document.h"
 #include "formats/tosa/elements.h"
 #include "formats/tosa/tracer.h"
@@ -160,7 +161,7 @@ class Source final : public ir::FileSource {
 
 std::unique_ptr<const ir::Source> read(const std::filesystem::path& path, const LoadOptions& options) {
   const auto file = std::make_shared<const FileSnapshot>(path);
-  return std::make_unique<const Source>(path.string(), Storage{file->bytes(), file}, options);
+  return std::make_unique<const Source>(utf8_of(path), Storage{file->bytes(), file}, options);
 }
 
 std::unique_ptr<const ir::Source> read(std::span<const std::byte> bytes, std::string_view origin,

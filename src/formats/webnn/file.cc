@@ -1,6 +1,7 @@
 #include "formats/webnn/file.h"
 
 #include "base/error.h"
+#include "base/paths.h"
 #include "formats/diagnostics.h"
 #include "formats/webnn/weights.h"
 
@@ -23,7 +24,7 @@ Document parse(std::span<const std::byte> bytes, std::string_view origin) {
 
 std::set<std::string> keys_read_by(const std::filesystem::path& graph) try {
   std::set<std::string> keys;
-  for (const ConstantEntry& entry : parse(FileSnapshot(graph).bytes(), graph.string()).constants) {
+  for (const ConstantEntry& entry : parse(FileSnapshot(graph).bytes(), utf8_of(graph)).constants) {
     if (const auto* stored = std::get_if<WeightsKey>(&entry.contents)) keys.insert(stored->key);
   }
   return keys;
@@ -40,7 +41,7 @@ bool is_graph(std::span<const std::byte> bytes) {
 }
 
 Document read(const std::filesystem::path& path) {
-  Document document = parse(FileSnapshot(path).bytes(), path.string());
+  Document document = parse(FileSnapshot(path).bytes(), utf8_of(path));
   attach_weights(document, path);
   return document;
 }
@@ -59,7 +60,7 @@ Document read(std::span<const std::byte> bytes, std::string_view origin) {
 void write(Document document, Form form, const std::filesystem::path& path) {
   const Weights weights = detach_weights(document);
   const std::string text =
-      with_context([&] { return path.string(); },
+      with_context([&] { return utf8_of(path); },
                    [&] { return form == Form::text ? write_text(std::move(document)) : write_json(document); });
   save_with_weights(text, weights, path, [](const std::filesystem::path& graph) { return keys_read_by(graph); });
 }

@@ -6,6 +6,7 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/paths.h"
 #include "formats/diagnostics.h"
 #include "formats/safetensors.h"
 #include "formats/side_file.h"
@@ -92,7 +93,7 @@ class Store {
   }
 
   Constant find(const std::string& wanted, const OperandDescriptor& declared) const {
-    return with_context([&] { return path_.string(); },
+    return with_context([&] { return utf8_of(path_); },
                         [&] {
                           const std::string key = match(wanted);
                           return raw_ ? cut(entries_.at(key), declared) : fit(tensors_.at(key), declared);
@@ -104,11 +105,11 @@ class Store {
  private:
   fs::path admit(const fs::path& graph, const fs::path& file) {
     return files_.emplace_back(with_context(
-        [&] { return file.string(); }, [&] { return find_side_file(graph, file.parent_path(), file.filename()); }));
+        [&] { return utf8_of(file); }, [&] { return find_side_file(graph, file.parent_path(), file.filename()); }));
   }
 
   void read_manifest(const fs::path& path) {
-    const std::string origin = path.string();
+    const std::string origin = utf8_of(path);
     const Json manifest = parse_json(as_text(FileSnapshot(path).bytes(), origin), origin);
     if (const auto* order = manifest["endianness"].as<std::string>(); order != nullptr && *order != "little") {
       fail(ErrorKind::unsupported, R"({}: "endianness" is {}, but must be "little")", origin, quote(*order));

@@ -29,8 +29,10 @@ class ByteRounder {
   HWY_INLINE Ints operator()(const Floats (&x)[4]) const {
 #if HWY_TARGET == HWY_AVX3
     return packed([&](int at) HWY_ATTR { return _mm512_cvtps_epi32(hn::Min(x[at], high_).raw); });
-#else
+#elif HWY_TARGET == HWY_AVX2
     return packed([&](int at) HWY_ATTR { return _mm256_cvtps_epi32(hn::Min(x[at], high_).raw); });
+#else
+    return packed([&](int at) HWY_ATTR { return _mm_cvtps_epi32(hn::Min(x[at], high_).raw); });
 #endif
   }
 
@@ -48,12 +50,16 @@ class ByteRounder {
     const __m512i blocks = _mm512_max_epu8(_mm512_packus_epi16(halves(0), halves(2)), lows_.raw);
     return Ints{
         _mm512_permutexvar_epi32(_mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0), blocks)};
-#else
+#elif HWY_TARGET == HWY_AVX2
     const auto halves = [&](int at) HWY_ATTR {
       return _mm256_adds_epi16(_mm256_packs_epi32(whole(at), whole(at + 1)), zeros_.raw);
     };
     const __m256i blocks = _mm256_max_epu8(_mm256_packus_epi16(halves(0), halves(2)), lows_.raw);
     return Ints{_mm256_permutevar8x32_epi32(blocks, _mm256_set_epi32(7, 3, 6, 2, 5, 1, 4, 0))};
+#else
+    const auto halves = [&](int at)
+                            HWY_ATTR { return _mm_adds_epi16(_mm_packs_epi32(whole(at), whole(at + 1)), zeros_.raw); };
+    return Ints{_mm_max_epu8(_mm_packus_epi16(halves(0), halves(2)), lows_.raw)};
 #endif
   }
 

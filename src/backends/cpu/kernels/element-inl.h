@@ -244,7 +244,7 @@ ElementKernel narrowing_loop(DataType from) {
 }
 
 inline ElementKernel find_cast(DataType from, DataType to) {
-#if HWY_TARGET != HWY_SCALAR
+#if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_SSE4
   if (from == float16) return float16_loop<hwy::float16_t, float>;
   if (from == float32 && to == float16) return float16_loop<float, hwy::float16_t>;
 #endif

@@ -28,9 +28,13 @@ struct InstructionSets {
   InstructionSets() {
     using namespace feature;
 #ifdef __x86_64__
-    add("amx", avx512_kernels, amx, 0);
-    add("avx512", avx512_kernels, avx512, amx);
-    add("avx2", avx2_kernels, avx2, amx | avx512 | avx512_vnni | avx512_bf16 | spare_adders);
+    if constexpr (WEFT_WITH_AVX512) {
+      add("amx", avx512_kernels, amx, 0);
+      add("avx512", avx512_kernels, avx512, amx);
+    }
+    if constexpr (WEFT_WITH_AVX2)
+      add("avx2", avx2_kernels, avx2, amx | avx512 | avx512_vnni | avx512_bf16 | spare_adders);
+    if constexpr (WEFT_WITH_SSE4) add("sse4", sse4_kernels, sse4, ~sse4);
 #elif defined(__aarch64__)
     add("neon", neon_kernels, neon, 0);
 #endif

@@ -502,6 +502,7 @@ std::span<const Kernels> forced_gemm_kernels();
 // Each exists only on its own architecture, and lacks its name and the last four fields.
 extern const Kernels avx512_kernels;
 extern const Kernels avx2_kernels;
+extern const Kernels sse4_kernels;
 extern const Kernels neon_kernels;
 extern const Kernels portable_kernels;
 

@@ -124,6 +124,15 @@ HWY_INLINE Ints narrow_both_natively(Floats low, Floats high) {
   asm volatile("vcvtne2ps2bf16 %2, %1, %0" : "=v"(both.raw) : "v"(high.raw), "v"(low.raw));
   return both;
 }
+#elif HWY_TARGET == HWY_NEON
+// The same with Arm's bf16.
+HWY_INLINE Ints narrow_both_natively(Floats low, Floats high) {
+  Ints both;
+  asm volatile(".arch armv8.2-a+crypto+bf16\n bfcvtn %0.4h, %1.4s\n bfcvtn2 %0.8h, %2.4s"
+               : "=&w"(both.raw)
+               : "w"(low.raw), "w"(high.raw));
+  return both;
+}
 #endif
 
 // A piece of a row: a whole vector, or the tail.

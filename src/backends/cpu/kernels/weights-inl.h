@@ -26,6 +26,17 @@ HWY_INLINE Floats load_weights(const Weight<type>* from) {
   } else {
 #if HWY_TARGET == HWY_SCALAR
     return splat(from_float16(*from));  // Highway's emulation loses infinity and NaN.
+#elif HWY_TARGET == HWY_SSE4
+    // The exponent's bias goes from 15 to 127, and its greatest value from 31 to 255. A subnormal is given the least
+    // exponent, 2^-14, whose leading one is then subtracted.
+    const Ints bits = load_widened(from);
+    const Ints shifted = hn::ShiftLeft<13>(hn::And(bits, hn::Set(ints, 0x7FFF)));
+    const Ints bias = hn::Set(ints, 112 << 23);
+    const Ints normal = shifted + bias + hn::IfThenElseZero(hn::Gt(shifted, hn::Set(ints, (31 << 23) - 1)), bias);
+    const Floats subnormal = hn::BitCast(floats, shifted + hn::Set(ints, 113 << 23)) - splat(0x1p-14F);
+    const Ints magnitude =
+        hn::IfThenElse(hn::Lt(shifted, hn::Set(ints, 1 << 23)), hn::BitCast(ints, subnormal), normal);
+    return hn::BitCast(floats, hn::Or(magnitude, hn::ShiftLeft<31>(hn::ShiftRight<15>(bits))));
 #else
     const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
     return hn::PromoteTo(floats, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));

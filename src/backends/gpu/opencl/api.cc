@@ -9,11 +9,12 @@ namespace weft::gpu::opencl {
 
 const Api& api() {
   static const Api loaded = [] {
-    const SharedLibrary library({"OpenCL",
-                                 {"WEFT_OPENCL_LIBRARY"},
-                                 {"libOpenCL.so", "libOpenCL.so.1"},
-                                 {},
-                                 "install the GPU's OpenCL driver and a loader, such as ocl-icd-libopencl1"});
+    const SharedLibrary library(
+        {"OpenCL",
+         {"WEFT_OPENCL_LIBRARY"},
+         {{"libOpenCL.so"}, {"libOpenCL.so.1", "OpenCL.dll", "/System/Library/Frameworks/OpenCL.framework/OpenCL"}},
+         {},
+         "install the GPU's OpenCL driver and a loader, such as ocl-icd-libopencl1"});
     Api functions;
     WEFT_OPENCL_FUNCTIONS(WEFT_FIND)
     return functions;

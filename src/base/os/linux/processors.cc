@@ -24,10 +24,12 @@ int allowed_processors() {
 CacheSizes cache_sizes() { return read_cache_sizes("/"); }
 
 CpuFeatures arm_features() {
-  constexpr uint64_t dot_product = 1U << 20;  // HWCAP_ASIMDDP and HWCAP2_I8MM, which old headers lack.
+  constexpr uint64_t dot_product = 1U << 20;  // HWCAP_ASIMDDP, HWCAP2_I8MM and HWCAP2_BF16, which old headers lack.
   constexpr uint64_t i8mm = 1U << 13;
+  constexpr uint64_t bf16 = 1U << 14;
   return feature::neon | ((getauxval(AT_HWCAP) & dot_product) != 0 ? feature::neon_dot : 0) |
-         ((getauxval(AT_HWCAP2) & i8mm) != 0 ? feature::neon_i8mm : 0);
+         ((getauxval(AT_HWCAP2) & i8mm) != 0 ? feature::neon_i8mm : 0) |
+         ((getauxval(AT_HWCAP2) & bf16) != 0 ? feature::neon_bf16 : 0);
 }
 
 bool acquire_amx() {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/arithmetic.h"
+#include "base/paths.h"
 
 namespace weft::os {
 namespace {
@@ -47,7 +48,7 @@ std::optional<int> processor_quota(const std::filesystem::path& root) {
        std::getline(groups, number, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
     if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
     // A container may see its own group at the top, under none of the names in the path.
-    for (std::filesystem::path group = std::filesystem::path(path).relative_path();; group = group.parent_path()) {
+    for (std::filesystem::path group = path_of(path).relative_path();; group = group.parent_path()) {
       const std::optional<int> quota = quota_in(root / "sys/fs/cgroup" / controllers / group);
       if (quota && (!least || *quota < *least)) least = quota;
       if (group.empty()) break;

@@ -27,7 +27,8 @@ CacheSizes cache_sizes() {
 
 // All of Apple's have the dot product.
 CpuFeatures arm_features() {
-  return feature::neon | feature::neon_dot | (setting("hw.optional.arm.FEAT_I8MM", 0) != 0 ? feature::neon_i8mm : 0);
+  return feature::neon | feature::neon_dot | (setting("hw.optional.arm.FEAT_I8MM", 0) != 0 ? feature::neon_i8mm : 0) |
+         (setting("hw.optional.arm.FEAT_BF16", 0) != 0 ? feature::neon_bf16 : 0);
 }
 
 bool acquire_amx() { return false; }

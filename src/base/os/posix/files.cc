@@ -75,6 +75,8 @@ std::optional<FileStatus> status_of(const fs::path& path, Links links) {
 
 fs::path openable(const fs::path& path) { return path; }
 
+std::FILE* open_stream(const std::filesystem::path& path, const char* mode) { return std::fopen(path.c_str(), mode); }
+
 File open_to_read(const fs::path& path) { return File(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)); }
 
 std::optional<size_t> read_at(const File& file, size_t offset, std::span<std::byte> into) {

@@ -28,6 +28,8 @@ namespace {
 
 int process_id() { return getpid(); }
 
+std::vector<std::string> start_command(int count, char** arguments) { return {arguments, arguments + count}; }
+
 std::optional<std::string> variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr && *value != 0 ? std::optional<std::string>(value) : std::nullopt;

@@ -76,6 +76,10 @@ fs::path openable(const fs::path& path) {
   return full.starts_with(LR"(\\)") ? LR"(\\?\UNC)" + full.substr(1) : LR"(\\?\)" + full;
 }
 
+std::FILE* open_stream(const fs::path& path, const char* mode) {
+  return _wfopen(openable(path).c_str(), widened(mode).c_str());
+}
+
 File open_to_read(const fs::path& path) {
   return open_file(path, GENERIC_READ, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_SEQUENTIAL_SCAN);
 }

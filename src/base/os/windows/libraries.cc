@@ -35,6 +35,8 @@ HMODULE load_by_name(const fs::path& name) {
 
 }  // namespace
 
+std::string name_here(const LibraryName& name) { return name.on_windows; }
+
 void* open_library(const fs::path& path, std::string& reason) {
   DWORD mode = 0;
   SetThreadErrorMode(SEM_FAILCRITICALERRORS, &mode);  // Or a damaged file brings up a dialogue box.

@@ -8,6 +8,18 @@ namespace weft::os {
 
 int process_id() { return static_cast<int>(GetCurrentProcessId()); }
 
+// What `main` is given has been through a code page.
+std::vector<std::string> start_command(int count, char**) {
+  static const UINT old_page = GetConsoleOutputCP();
+  if (SetConsoleOutputCP(CP_UTF8)) std::atexit([] { SetConsoleOutputCP(old_page); });
+  wchar_t** wide = CommandLineToArgvW(GetCommandLineW(), &count);
+  if (wide == nullptr) throw std::bad_alloc();
+  const Local owner(wide);
+  std::vector<std::string> arguments;
+  for (int at = 0; at < count; ++at) arguments.push_back(narrowed(wide[at]));
+  return arguments;
+}
+
 std::optional<std::string> variable(const char* name) {
   const std::wstring value =
       text_from([&](wchar_t* text, DWORD size) { return GetEnvironmentVariableW(widened(name).c_str(), text, size); });

@@ -4,6 +4,8 @@
 #define NOMINMAX
 #define WIN32_LEAN_AND_MEAN
 #include <windows.h>
+// This needs that first.
+#include <shellapi.h>
 
 #include <filesystem>
 #include <memory>

@@ -35,18 +35,7 @@ constexpr std::array others =
                       ByteGemv<dot_int8>::kernel("avx512_vnni", feature::avx512 | feature::avx512_vnni),
                       int8_depthwise<dot_int16>("avx512_vnni", feature::avx512 | feature::avx512_vnni),
                       int8_depthwise("avx512", feature::avx512),
-                      GemmKernel{.kind = "bf16_gemm",
-                                 .instructions = "avx512_bf16",
-                                 .features = feature::avx512 | feature::avx512_bf16,
-                                 .a = bfloat16,
-                                 .b = bfloat16,
-                                 .has_bfloat16_head = true,
-                                 .mr = 6,
-                                 .nr = panel_width,
-                                 .kr = 2,
-                                 .lanes = lanes,
-                                 .cost = vector_cost<2>,
-                                 .run = run_dot_products<dot_bfloat16, uint16_t>},
+                      bf16_gemm<dot_bfloat16>("avx512_bf16", feature::avx512 | feature::avx512_bf16),
                       RoundedToBfloat16<dot_bfloat16>::kernel("avx512_bf16", feature::avx512 | feature::avx512_bf16));
 constexpr std::array kernels =
     with_int8_activations<UnsignedDot<dot_int8>>(others, "avx512_vnni", feature::avx512 | feature::avx512_vnni);

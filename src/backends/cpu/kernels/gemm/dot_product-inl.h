@@ -30,6 +30,19 @@ struct WordAccumulators {
       WEFT_UNROLL for (int v = 0; v < vectors; ++v) hn::StoreU(sums[v], ints, c + row * ldc + v * lanes);
     });
   }
+
+  // Sums of bytes are written as they are, and those of bfloat16 after the epilogue's head.
+  template <class Element>
+  HWY_INLINE void finish(const GemmBlock& block, int64_t first_row) {
+    if constexpr (sizeof(Element) == 1) {
+      write(block, first_row);
+    } else {
+      Accumulators<rows, vectors> sums;
+      sums.last_lanes = block.n - (vectors - 1) * lanes;
+      sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = hn::BitCast(floats, at[row][v]); });
+      sums.finish(block.head != nullptr ? *block.head : no_head, block.c, block.ldc, first_row, 0);
+    }
+  }
 };
 
 // The `Part` at `bytes`, all over a vector.
@@ -105,14 +118,7 @@ struct DotProduct {
         prefetcher.step();
         b += ldb;
       }
-      if constexpr (sizeof(Element) == 1) {
-        tile.write(block, first_row);
-      } else {
-        Accumulators<rows, vectors> sums;
-        sums.last_lanes = block.n - (vectors - 1) * lanes;
-        sums.for_each([&](Floats& sum, int row, int v) HWY_ATTR { sum = hn::BitCast(floats, tile.at[row][v]); });
-        sums.finish(block.head != nullptr ? *block.head : no_head, block.c, block.ldc, first_row, 0);
-      }
+      tile.template finish<Element>(block, first_row);
     }
 
     const GemmBlock& block;
@@ -202,6 +208,23 @@ constexpr GemmKernel int8_gemm(std::string_view instructions, CpuFeatures featur
   kernel.cost = vector_cost<2>;
   kernel.run = run_int8_tiles<dot>;
   return kernel;
+}
+
+// The kernel of bfloat16 by bfloat16 for the instruction `dot`.
+template <auto dot>
+constexpr GemmKernel bf16_gemm(std::string_view instructions, CpuFeatures features) {
+  return {.kind = "bf16_gemm",
+          .instructions = instructions,
+          .features = features,
+          .a = bfloat16,
+          .b = bfloat16,
+          .has_bfloat16_head = true,
+          .mr = 6,
+          .nr = panel_width,
+          .kr = 2,
+          .lanes = lanes,
+          .cost = vector_cost<2>,
+          .run = run_dot_products<dot, uint16_t>};
 }
 
 }  // namespace weft::cpu::HWY_NAMESPACE

@@ -1,8 +1,9 @@
-// float32 by compressed weights on AVX-512 BF16, under `bf16` precision. The driver widens a block of the weights to
-// float32, and this kernel rounds that and its rows to bfloat16, two terms in a word.
+// float32 by compressed weights on AVX-512 BF16 or Arm's bf16, under `bf16` precision. The driver widens a block of the
+// weights to float32, and this kernel rounds that and its rows to bfloat16, two terms in a word.
 #pragma once
 
 #include "backends/cpu/kernels/accumulators-inl.h"
+#include "backends/cpu/kernels/gemm/halves-inl.h"
 #include "backends/cpu/kernels/gemm/tiles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -56,17 +57,25 @@ struct RoundedToBfloat16 {
     const GemmBlock& block;
   };
 
-  static void run(const GemmBlock& block) {
-    // Word j takes half j, and then half j + lanes.
+  // Word j takes lane j of `first`, and then that of `second`.
+  static HWY_INLINE Ints words_of(Floats first, Floats second) {
+    const Ints both = narrow_both_natively(first, second);
+#if HWY_TARGET == HWY_AVX3
     const Ints order = hn::Iota(ints, 0) * hn::Set(ints, 0x10001) + hn::Set(ints, lanes << 16);
+    // NOLINTNEXTLINE(portability-simd-intrinsics): Highway 1.0.3 permutes no lanes of 16 bits.
+    return Ints{_mm512_permutexvar_epi16(order.raw, both.raw)};
+#else
+    return interleave_halves(both, hn::ConcatUpperUpper(ints, both, both))[0];
+#endif
+  }
+
+  static void run(const GemmBlock& block) {
     const auto* b = static_cast<const float*>(block.b);
     auto* words = reinterpret_cast<int32_t*>(block.packed_b);
     for (int64_t k = 0; k < block.k; k += 2, b += 2 * block.ldb, words += block.ldb) {
       for (int64_t column = 0; column < block.ldb; column += lanes) {
-        const Ints halves =
-            narrow_both_natively(load(b + column), k + 1 < block.k ? load(b + block.ldb + column) : splat(0));
-        // NOLINTNEXTLINE(portability-simd-intrinsics): Highway 1.0.3 permutes no lanes of 16 bits.
-        hn::Store(Ints{_mm512_permutexvar_epi16(order.raw, halves.raw)}, ints, words + column);
+        const Floats second = k + 1 < block.k ? load(b + block.ldb + column) : splat(0);
+        hn::Store(words_of(load(b + column), second), ints, words + column);
       }
     }
     run_tiles<Tile>(block);

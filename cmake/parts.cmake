@@ -1,0 +1,37 @@
+# The parts of the library that a build may leave out. Each option is also a macro, 0 or 1. All code is still compiled,
+# but nothing refers to a part that is off, and the linker drops it.
+option(WEFT_MINIMAL "Leave out each part that is not asked for" OFF)
+
+add_library(weft_parts INTERFACE)
+set(weft_absent_parts "")
+
+macro(weft_part name description)
+  if(WEFT_MINIMAL)
+    option(WEFT_WITH_${name} "${description}" OFF)
+  else()
+    option(WEFT_WITH_${name} "${description}" ON)
+  endif()
+  target_compile_definitions(weft_parts INTERFACE WEFT_WITH_${name}=$<BOOL:${WEFT_WITH_${name}}>)
+  if(NOT WEFT_WITH_${name})
+    list(APPEND weft_absent_parts ${name})
+  endif()
+endmacro()
+
+weft_part(ONNX "The format .onnx")
+weft_part(TFLITE "The format .tflite")
+weft_part(TOSA "The formats .tosa and .tosa.mlir")
+weft_part(WEBNN "The formats .webnn and .json")
+weft_part(MLIR "The format .mlir")
+weft_part(SAVING "The writers of those formats")
+foreach(backend cuda opencl tensorrt coreml litert onnxruntime cann)
+  string(TOUPPER ${backend} name)
+  weft_part(${name} "The backend ${backend}")
+endforeach()
+weft_part(AVX512 "On x86, the kernels for AVX-512 and AMX")
+weft_part(AVX2 "On x86, the kernels for AVX2")
+weft_part(SSE4 "On x86, the kernels for SSE4")
+
+if(weft_absent_parts OR CMAKE_BUILD_TYPE STREQUAL "MinSizeRel")
+  add_compile_options(-ffunction-sections -fdata-sections)
+endif()
+add_link_options($<IF:$<PLATFORM_ID:Darwin>,LINKER:-dead_strip,LINKER:--gc-sections>)
