@@ -30,6 +30,9 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
   add_compile_options(-Wno-deprecated-declarations)  # In g++ 12's own std::stable_sort.
 endif()
 
+# Collecting its garbage less often spares g++ a fifteenth of its time.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=524288>)
+
 # g++ would clear a struct of a hundred bytes with `rep stos`, which takes longer to start than a small step to run.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_compile_options(-mstringop-strategy=libcall)

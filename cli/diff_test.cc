@@ -10,6 +10,7 @@
 #include "backends/cpu/backend.h"
 #include "base/workers.h"
 #include "harness/folder.h"
+#include "harness/patterns.h"
 #include "ir/build.h"
 #include "ir/rewrite.h"
 #include "random_inputs.h"
@@ -18,8 +19,8 @@
 namespace weft::cli {
 namespace {
 
+using harness::HasPattern;
 using testing::AllOf;
-using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -128,14 +129,14 @@ TEST(Diff, NamesAWrongKernel) {
   EXPECT_THAT(
       report(with_wrong_kernel(), sound("reference"), false),
       AllOf(HasSubstr("first node    softmax \"shares\"\n"),
-            ContainsRegex(R"("shares" float32\[4,16\] departs by [0-9.]+ in 1 of 64 elements; at \[0,3\] cpu gives)"),
+            HasPattern(R"("shares" float32\[4,16\] departs by [0-9.]+ in 1 of 64 elements; at \[0,3\] cpu gives)"),
             HasSubstr("kernel        softmax\n"), HasSubstr("rewrite       none is to blame")));
 }
 
 TEST(Diff, NamesAWrongRewrite) {
   EXPECT_THAT(report(with_wrong_rewrite(), sound("reference"), false),
               AllOf(HasSubstr("first node    abs \"size\"\n"),
-                    ContainsRegex("\nbefore it[^\n]*\nrewrite       cancel_signs: cpu agrees without it\nverdict")));
+                    HasPattern("\nbefore it[^\n]*\nrewrite       cancel_signs: cpu agrees without it\nverdict")));
 }
 
 TEST(Diff, NamesAWrongRewriteOfTheOtherBackend) {

@@ -7,6 +7,7 @@
 #include <regex>
 
 #include "differential/compare.h"
+#include "harness/patterns.h"
 #include "ops/elementwise.h"
 #include "ops/matrix.h"
 #include "ops/normalization.h"
@@ -325,8 +326,8 @@ void expect_no_squares_stored(const std::function<Value(const Heads&)>& build) {
   };
   EXPECT_LT(arena_bytes_of(recipe), 8'000'000);
   // A constant that is folded is still a node of the IR. Only the model's own tensors and views may be so large.
-  EXPECT_THAT(report.ir, testing::ContainsRegex("= attention"));
-  EXPECT_THAT(report.ir, testing::Not(testing::ContainsRegex("= (map|contract|softmax|concat)[^\n]*1024,102[45]\\]")));
+  EXPECT_THAT(report.ir, harness::HasPattern("= attention"));
+  EXPECT_THAT(report.ir, testing::Not(harness::HasPattern("= (map|contract|softmax|concat)[^\n]*1024,102[45]\\]")));
 }
 
 TEST_P(Spelt, StoresNeitherScoresNorAMask) { expect_no_squares_stored(GetParam().build); }

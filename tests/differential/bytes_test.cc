@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels/gemm/integer_winograd.h"
 #include "backends/cpu/kernels/gemm/kernel.h"
 #include "differential/compare.h"
+#include "harness/patterns.h"
 #include "ops/conversion.h"
 #include "ops/convolution.h"
 #include "ops/pooling.h"
@@ -152,7 +153,7 @@ TEST(Plans, NoQuantizedLayerStoresFloats) {
       x = network.layer(x, kind);
       return std::vector{network.convolved(x, 32, 1, 1).bytes};
     };
-    EXPECT_THAT(plan_of(recipe, {}, 1), testing::Not(testing::ContainsRegex("float32\\[1,[0-9]+,[0-9]*[2-9]"))) << kind;
+    EXPECT_THAT(plan_of(recipe, {}, 1), testing::Not(harness::HasPattern("float32\\[1,[0-9]+,[0-9]*[2-9]"))) << kind;
   }
 }
 

@@ -7,6 +7,7 @@
 #include "backends/cpu/kernels/gemm/kernel.h"
 #include "base/narrow_float.h"
 #include "differential/compare.h"
+#include "harness/patterns.h"
 #include "ops/attention.h"
 #include "ops/matrix.h"
 #include "ops/normalization.h"
@@ -96,7 +97,7 @@ TEST_P(CacheReading, IsOneStep) {
     };
     for (uint64_t seed = 0; seed < 8; ++seed) {
       EXPECT_THAT(plan_of(recipe, {}, seed),
-                  testing::MatchesRegex("attention -> [^\n]* tile=3x[0-9]+ keys: in place, values: in place\n"));
+                  harness::FitsPattern("attention -> [^\n]* tile=3x[0-9]+ keys: in place, values: in place\n"));
     }
   }
 }

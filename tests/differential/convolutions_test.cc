@@ -3,6 +3,7 @@
 
 #include "differential/compare.h"
 #include "differential/layers.h"
+#include "harness/patterns.h"
 #include "ops/convolution.h"
 
 namespace weft::differential {
@@ -222,7 +223,7 @@ TEST(RandomGraphs, DepthwiseConvolutionsBetweenBfloat16) {
     const Value y = ir::apply(op, {x, maker.constant(float32, {channels, 1, side, side})});
     return std::vector{transpose(cast(y, bfloat16), {0, 2, 3, 1})};
   };
-  EXPECT_THAT(plan_of(recipe), testing::MatchesRegex("depthwise -> bfloat16[^\n]*\n"));
+  EXPECT_THAT(plan_of(recipe), harness::FitsPattern("depthwise -> bfloat16[^\n]*\n"));
   expect_like_reference(24, recipe);
   // Where subnormals are flushed, one instruction may round them.
   expect_like_reference(12, recipe, Data::integers, {.precision = Precision::standard});
@@ -260,7 +261,7 @@ TEST(RandomGraphs, ResidualsOfBfloat16) {
     const Value residual = bfloat16_image(maker, y.size(1).example(), y.size(2), y.size(3));
     return std::vector{transpose(cast(y + residual, bfloat16), {0, 2, 3, 1})};
   };
-  EXPECT_THAT(plan_of(recipe), testing::MatchesRegex("gemm -> bfloat16[^\n]* epilogue \\{add\\}\n"));
+  EXPECT_THAT(plan_of(recipe), harness::FitsPattern("gemm -> bfloat16[^\n]* epilogue \\{add\\}\n"));
   expect_like_reference(12, recipe);
 }
 

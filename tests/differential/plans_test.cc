@@ -5,6 +5,7 @@
 
 #include "backends/cpu/kernels/gemm/kernel.h"
 #include "differential/compare.h"
+#include "harness/patterns.h"
 #include "ops/conversion.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
@@ -26,7 +27,7 @@ void expect_plan(const Network& layer, const std::string& expected, Engine engin
     if (kernels->cpu.has(feature::amx)) continue;
     engine.kernels = kernels;
     const std::string plan = plan_of([&](Maker& maker) { return std::vector{layer(maker)}; }, engine, 0, Data::reals);
-    EXPECT_EQ("\n" + std::regex_replace(plan, std::regex("_(avx|neon|portable)\\w*|_paired|_narrow"), ""),
+    EXPECT_EQ("\n" + std::regex_replace(plan, std::regex("_(avx|sse|neon|portable)\\w*|_paired|_narrow"), ""),
               std::regex_replace(expected + "\n", std::regex("\n +"), "\n"))
         << kernels->name;
   }
@@ -164,7 +165,7 @@ TEST(Plans, NarrowPointwiseLayersKeepTheirLayout) {
   const cpu::Kernels* best = cpu::supported_kernels().front();
   if (best->lanes < 4) GTEST_SKIP() << "skipped: this processor has no vectors";
   EXPECT_THAT(plan_of(layers, {.kernels = best}),
-              testing::MatchesRegex("gemm [^\n]*M=2 N=1024 K=3[^\n]*\ngemm [^\n]*M=3 N=1024 K=2[^\n]*\n"));
+              harness::FitsPattern("gemm [^\n]*M=2 N=1024 K=3[^\n]*\ngemm [^\n]*M=3 N=1024 K=2[^\n]*\n"));
 }
 
 Network decoder(DataType stored, int64_t tokens) {

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "differential/compare.h"
+#include "harness/patterns.h"
 #include "ops/convolution.h"
 #include "ops/overlap_add.h"
 
@@ -94,7 +95,7 @@ TEST(Plans, ShrinkingToTheNearestPixelsIsOneGather) {
     const Shape sizes{maker.between(2, 8), maker.between(2, 19), maker.between(2, 29)};
     return std::vector{ir::apply(ops::Resample2d{.sizes = sizes, .axes = {1, 2, 3}}, {x + maker.input(x.type(), {})})};
   };
-  EXPECT_THAT(plan_of(recipe), testing::AllOf(HasSubstr("gather"), Not(testing::ContainsRegex("gather.*gather"))));
+  EXPECT_THAT(plan_of(recipe), testing::AllOf(HasSubstr("gather"), Not(harness::HasPattern("gather[^]*gather"))));
   expect_like_reference(12, recipe);
 }
 

@@ -175,6 +175,8 @@ TEST_F(GpuBackend, RebuildsAnEntryThatTheDriverRefuses) {
 TEST_F(GpuBackend, KeepsKernelsForItsUserAlone) {
   using std::filesystem::perms;
   ASSERT_EQ(compilations_to_double(), 1);
+  permissions(only_entry(), perms::owner_all);
+  if (status(only_entry()).permissions() != perms::owner_all) GTEST_SKIP() << "skipped: files have no modes here";
   EXPECT_EQ(status(only_entry().parent_path()).permissions(), perms::owner_all);
   permissions(only_entry(), perms::all);
   EXPECT_EQ(compilations_to_double(), 1);

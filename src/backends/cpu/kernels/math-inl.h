@@ -191,8 +191,9 @@ HWY_INLINE Floats gelu(Floats x) {
 #if HWY_NATIVE_FMA
   const Floats high = hn::MulAdd(a, a, n * splat(2 * ln2_high));
 #else
-  const Floats high =
-      splat(static_cast<float>(double{hn::GetLane(a)} * hn::GetLane(a) + hn::GetLane(n) * 2 * ln2_high));
+  // The square of a's first 12 bits is exact, and what it lacks is small.
+  const Floats head = hn::BitCast(floats, hn::And(hn::BitCast(ints, a), hn::Set(ints, ~0xFFF)));
+  const Floats high = (head * head + n * splat(2 * ln2_high)) + (a - head) * (a + head);
 #endif
   const Floats e = exp_near_zero<-2>(hn::MulAdd(n, splat(2 * ln2_low), high));
   const Floats scale = hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(ints, shifted)));
