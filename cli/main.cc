@@ -293,6 +293,7 @@ int report_wrong_usage(const CLI::App& app, const CLI::ParseError& error) {
 
 int parse_and_run(const std::vector<std::string>& arguments) {
   CLI::App app("Runs neural networks.", "weft");
+  app.allow_windows_style_options(false);  // Or a path that starts with a slash would be an option there.
   app.set_version_flag("--version", "weft " WEFT_VERSION);
   const CLI::Option& manual = *app.add_flag("--manual")->description("Print the manual page, for man -l -");
   app.require_subcommand(0, 1)->footer(examples_of(""));
