@@ -16,6 +16,7 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_MINSIZEREL "-Oz -DNDEBUG -fno-asynchronous-unwind-tables")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -35,7 +36,7 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=524288>)
 
 # g++ would clear a struct of a hundred bytes with `rep stos`, which takes longer to start than a small step to run.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_compile_options(-mstringop-strategy=libcall)
+  add_compile_options($<$<NOT:$<CONFIG:MinSizeRel>>:-mstringop-strategy=libcall>)
 endif()
 
 # On Arm, compilers would fuse a * b + c wherever they saw it, and round otherwise than on x86.

@@ -11,7 +11,7 @@ function(weft_add_archive target name exports)
     set(sealed ${CMAKE_CURRENT_BINARY_DIR}/${name}.o)
     set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/seal.cmake)
     add_custom_command(OUTPUT ${sealed} DEPENDS ${objects} ${exports} ${script}
-                       COMMAND ${CMAKE_LINKER} -r -o ${sealed}.open ${objects}
+                       COMMAND ${weft_joiner} -r -o ${sealed}.open ${objects}
                        COMMAND ${CMAKE_COMMAND} -Dnm=${CMAKE_NM} -Dobjcopy=${CMAKE_OBJCOPY} -Dexports=${exports}
                                -Dopen=${sealed}.open -Dsealed=${sealed} -P ${script}
                        COMMAND_EXPAND_LISTS VERBATIM)
@@ -33,4 +33,12 @@ set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_${build_type} OFF)
 get_directory_property(inherited COMPILE_OPTIONS)
 if("${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}} ${inherited}" MATCHES "-flto")
   add_compile_options(-fno-lto)
+endif()
+set(weft_joiner ${CMAKE_LINKER})
+
+# But it makes a small build much smaller, and g++ can turn its objects into code as it joins them.
+if(CMAKE_BUILD_TYPE STREQUAL "MinSizeRel" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND PROJECT_IS_TOP_LEVEL)
+  add_compile_options(-flto)
+  add_link_options(-flto=auto LINKER:-z,pack-relative-relocs)
+  set(weft_joiner ${CMAKE_CXX_COMPILER} -flto=auto -flinker-output=nolto-rel -fPIC -nostdlib)
 endif()

@@ -1,5 +1,5 @@
-# The parts of the library that a build may leave out. Each option is also a macro, 0 or 1. All code is still compiled,
-# but nothing refers to a part that is off, and the linker drops it.
+# The parts of the library that a build may leave out. Each option is also a macro, 0 or 1, by which nothing refers to
+# a part that is off. The linker then drops whatever of it was compiled.
 option(WEFT_MINIMAL "Leave out each part that is not asked for" OFF)
 
 add_library(weft_parts INTERFACE)
@@ -28,10 +28,36 @@ foreach(backend cuda opencl tensorrt coreml litert onnxruntime cann)
   weft_part(${name} "The backend ${backend}")
 endforeach()
 weft_part(AVX512 "On x86, the kernels for AVX-512 and AMX")
+weft_part(AVX_VNNI "On x86, the int8 kernels for AVX-VNNI, which need those for AVX2")
 weft_part(AVX2 "On x86, the kernels for AVX2")
 weft_part(SSE4 "On x86, the kernels for SSE4")
+weft_part(PORTABLE "The kernels for any processor")
 
-if(weft_absent_parts OR CMAKE_BUILD_TYPE STREQUAL "MinSizeRel")
+if(WEFT_WITH_LITERT AND NOT WEFT_WITH_TFLITE)
+  message(FATAL_ERROR "WEFT_WITH_LITERT needs WEFT_WITH_TFLITE")
+elseif(NOT (WEFT_WITH_TFLITE AND WEFT_WITH_TOSA) AND (WEFT_BUILD_CLI OR WEFT_BUILD_PYTHON OR WEFT_BUILD_TESTS))
+  message(FATAL_ERROR "The command, the Python package and the tests need WEFT_WITH_TFLITE and WEFT_WITH_TOSA")
+endif()
+
+if(weft_absent_parts)
   add_compile_options(-ffunction-sections -fdata-sections)
 endif()
 add_link_options($<IF:$<PLATFORM_ID:Darwin>,LINKER:-dead_strip,LINKER:--gc-sections>)
+
+# Takes out of the list `variable` the sources that only absent parts need.
+function(weft_keep_chosen_parts variable)
+  set(only_TFLITE "formats/tflite/|inspect/")
+  set(only_TOSA "formats/tosa/|inspect/")
+  set(only_LITERT "backends/litert/")
+  set(only_AVX512 "backends/cpu/kernels/(gemm/)?(avx512|amx)[.]cc")
+  set(only_AVX_VNNI "backends/cpu/kernels/gemm/avx_vnni[.]cc")
+  set(only_AVX2 "backends/cpu/kernels/(gemm/)?avx2[.]cc")
+  set(only_SSE4 "backends/cpu/kernels/(gemm/)?sse4[.]cc")
+  set(only_PORTABLE "backends/cpu/kernels/gemm/portable[.]cc")
+  foreach(part ${weft_absent_parts})
+    if(DEFINED only_${part})
+      list(FILTER ${variable} EXCLUDE REGEX "/src/(${only_${part}})")
+    endif()
+  endforeach()
+  return(PROPAGATE ${variable})
+endfunction()

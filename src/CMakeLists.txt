@@ -1,6 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "(_(test|bench)|/capi/[a-z]+/[a-z_]+)\\.cc$")
 weft_keep_this_system(sources)
+weft_keep_chosen_parts(sources)
 
 # This serves the project's own programs, which may use what lies behind the public headers. Users link weft_archive.
 add_library(weft_static STATIC ${sources})
@@ -43,10 +44,8 @@ set_source_files_properties(${loop_sources} PROPERTIES COMPILE_OPTIONS "-ffp-con
 if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
   set_property(SOURCE ${loop_sources} APPEND PROPERTY COMPILE_OPTIONS -Wno-pass-failed)
 endif()
-# A small build still has fast kernels.
-set(vector_sources ${loop_sources})
-list(FILTER vector_sources EXCLUDE REGEX "/portable\\.cc$")
-set_property(SOURCE ${vector_sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:MinSizeRel>:-O2>)
+# Their registers and unrolling are spelt out, so they lose little in a small build.
+set_property(SOURCE ${loop_sources} APPEND PROPERTY COMPILE_OPTIONS "$<$<CONFIG:MinSizeRel>:-Os;-fno-lto>")
 set_property(SOURCE ${loop_sources} APPEND PROPERTY COMPILE_OPTIONS ${weft_kernel_sanitizing})
 # Highway 1.0 asks for this extension in its NEON functions, and g++ cannot inline them into a constructor that it
 # writes itself unless the whole file has it too. No kernel uses its instructions.

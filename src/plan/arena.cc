@@ -85,7 +85,7 @@ Arena lay_out_arena(std::span<const Lifetime> buffers, Reuse reuse) {
       free.give_back(arena.offsets[live.top().second], padded(live.top().second));
     }
     arena.offsets[buffer] = free.take(padded(buffer));
-    arena.bytes = std::max(arena.bytes, arena.offsets[buffer] + padded(buffer));
+    arena.bytes = std::max<int64_t>(arena.bytes, arena.offsets[buffer] + padded(buffer));
     live.emplace(buffers[buffer].last_step, buffer);
   }
   return arena;

@@ -1,7 +1,11 @@
 // The format's tables, as flatc generates them from wire.fbs, and its types as weft's.
 #pragma once
 
+#include <climits>
 #include <optional>
+
+// The schema has an operator of this name, and on macOS <climits> a macro.
+#undef ARG_MAX
 
 #include "formats/tflite/wire_generated.h"
 #include "weft/data_type.h"

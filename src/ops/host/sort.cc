@@ -123,11 +123,11 @@ void find_top(std::span<const T> row, bool largest, std::vector<Rank>& ranks, st
     return;
   }
   const size_t enough = 2 * top.size();
-  ranks.resize(std::min(enough + screened, row.size()));
+  ranks.resize(std::min<int64_t>(enough + screened, row.size()));
   Rank bound = ~Rank{0};
   size_t count = 0;
   for (int64_t start = 0; start < std::ssize(row); start += screened) {
-    const int64_t end = std::min(start + screened, std::ssize(row));
+    const int64_t end = std::min<int64_t>(start + screened, std::ssize(row));
     const bool is_screened = bound != ~Rank{0} && end - start == screened;
     if (is_screened && !may_beat(&row[start], row[position_of(bound)], largest)) continue;
     for (int64_t at = start; at < end; ++at) {

@@ -158,7 +158,7 @@ void GemmBlocking::divide_work(int threads, const Epilogue& epilogue) {
   // Where a row is little work, setting a block up would show. A tail needs its block in the cache, though, and only
   // narrow types cut the rows again for that.
   const bool is_light = !packs && (!epilogue.tail || kernel->a != float32) && has_few_weights();
-  const int64_t most = std::clamp(max_pointers / std::max(std::ssize(taps), int64_t{1}), int64_t{24},
+  const int64_t most = std::clamp(max_pointers / std::max<int64_t>(std::ssize(taps), 1), int64_t{24},
                                   (is_light ? 4 : 1) * max_block_rows);
   // Each group reads a little of every row, so few enough are taken that the next finds them in the cache.
   constexpr int64_t grouped_rows = 48;

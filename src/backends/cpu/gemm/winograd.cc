@@ -92,7 +92,8 @@ class WinogradTask final : public PatchTask {
   // Direct patches come after the others, and then the tail. Each takes the place of the transforms.
   size_t scratch_bytes() const override {
     const int64_t transformed = inputs_ + std::ssize(pixels_) * point_stride_;
-    return std::max(std::max(transformed, shape_.taps() * packed_.matrix) * sizeof(float), epilogue_.scratch_bytes());
+    return std::max<size_t>(std::max(transformed, shape_.taps() * packed_.matrix) * sizeof(float),
+                            epilogue_.scratch_bytes());
   }
 
   double operations() const override {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/cpu/kernels/gemm/kernel.h"
+#include "base/error.h"
 
 namespace weft::cpu {
 namespace {
@@ -38,7 +39,8 @@ struct InstructionSets {
 #elif defined(__aarch64__)
     add("neon", neon_kernels, neon, 0);
 #endif
-    add("portable", portable_kernels, 0, ~CpuFeatures{0});
+    if constexpr (WEFT_WITH_PORTABLE) add("portable", portable_kernels, 0, ~CpuFeatures{0});
+    if (supported.empty()) fail(ErrorKind::unsupported, "weft was built without kernels for this processor");
 
     // Each kernel is forced in the narrowest table that has it, whose weights are laid out as it needs.
     const auto widest_last = std::views::reverse(tables);

@@ -1,8 +1,6 @@
 // The operators that find elements by their positions, or give positions. An index out of range fails the run.
 #include "ops/indexing.h"
 
-#include <cfloat>
-
 #include "formats/tflite/importers/importers.h"
 #include "ir/range_check.h"
 #include "ops/host/sort.h"
@@ -123,7 +121,8 @@ Importer by_segment(Combiner combiner) {
     const Value rows = select(map(ScalarOp::less, {ids, 0.0}), ops::size_like(ids, count), checked);
     // The kernels start from the finite extremes.
     Scalar start = identity(combiner, x.type());
-    if (x.type() == float32) start = Scalar::from_real(float32, std::clamp<double>(start.real(), -FLT_MAX, FLT_MAX));
+    constexpr double largest = std::numeric_limits<float>::max();
+    if (x.type() == float32) start = Scalar::from_real(float32, std::clamp<double>(start.real(), -largest, largest));
     const Value target = fill(call.graph(), start, splice(x.shape(), 0, ids.rank(), {count + 1}));
     return slice(scattered(target, reshaped(rows, joined(ids.shape(), {1})), x, combiner), 0, 0, count);
   };

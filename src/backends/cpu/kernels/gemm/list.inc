@@ -9,8 +9,10 @@
 WEFT_GEMM_KERNELS(amx)
 WEFT_GEMM_KERNELS(avx512)
 #endif
-#if WEFT_WITH_AVX2
+#if WEFT_WITH_AVX_VNNI
 WEFT_GEMM_KERNELS(avx_vnni)
+#endif
+#if WEFT_WITH_AVX2
 WEFT_GEMM_KERNELS(avx2)
 #endif
 #if WEFT_WITH_SSE4
@@ -19,4 +21,6 @@ WEFT_GEMM_KERNELS(sse4)
 #elif defined(__aarch64__)
 WEFT_GEMM_KERNELS(neon)
 #endif
+#if WEFT_WITH_PORTABLE
 WEFT_GEMM_KERNELS(portable)
+#endif

@@ -87,7 +87,7 @@ struct WeightOnly {
       float* totals = packed + depth;
       for (const float* terms = packed; terms < packed + depth; terms += length) {
         Floats total = splat(0);
-        for_each_chunk(std::min(length, packed + depth - terms),
+        for_each_chunk(std::min<int64_t>(length, packed + depth - terms),
                        [&](auto chunk) HWY_ATTR { total = total + chunk.read(terms); });
         *totals++ = sum_of_lanes(total);
       }
