@@ -25,5 +25,6 @@ else()
   add_library(weft_dep_minizip STATIC ${zlib_sources})
   target_include_directories(weft_dep_minizip SYSTEM PUBLIC ${zlib_SOURCE_DIR} ${zlib_SOURCE_DIR}/contrib)
   target_compile_options(weft_dep_minizip PRIVATE -w)
+  target_compile_definitions(weft_dep_minizip PRIVATE fdopen=fdopen)  # Or zlib takes macOS for the classic one, and hides it.
   set_target_properties(weft_dep_minizip PROPERTIES C_EXTENSIONS ON)
 endif()

@@ -3,6 +3,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
+# nanobind's headers expect it from Python.h, which under the stable ABI leaves it out.
+add_compile_options("SHELL:-include cstdio")
+
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 nanobind_add_module(weft_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(weft_python PRIVATE weft_internal weft_dep_protozero Python::NumPy)

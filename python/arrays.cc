@@ -1,6 +1,7 @@
 #include "arrays.h"
 
 #define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_23_API_VERSION  // The oldest that pyproject.toml allows.
 #include <numpy/arrayobject.h>
 
 #include <algorithm>

@@ -6,8 +6,8 @@ target_compile_definitions(onnxruntime_objects PRIVATE WEFT_VERSION="${PROJECT_V
 weft_compile_by_folder(onnxruntime_objects)
 
 # A program names the symbol version of the one release that it was linked to. The loader wants that version to exist,
-# and then takes a symbol that has none.
-set(versions "WEFT { local: _Z*; };\n")
+# and then takes a symbol that has none. So those that begin with "Ort" must match no pattern.
+set(versions "WEFT { global: weft_replaces_onnxruntime; local: [!O]*; };\n")
 foreach(minor RANGE 16 48)
   foreach(patch RANGE 9)
     string(APPEND versions "VERS_1.${minor}.${patch} {};\n")
@@ -19,7 +19,7 @@ file(CONFIGURE OUTPUT ${exports} CONTENT "${versions}")
 add_library(onnxruntime_shared SHARED $<TARGET_OBJECTS:onnxruntime_objects>)
 target_link_libraries(onnxruntime_shared PRIVATE $<BUILD_INTERFACE:weft_static>)
 target_link_options(onnxruntime_shared PRIVATE
-                    "$<$<PLATFORM_ID:Linux>:LINKER:--version-script=${exports},--exclude-libs,ALL,--no-undefined>")
+                    "$<$<PLATFORM_ID:Linux>:LINKER:--version-script=${exports},--no-undefined>")
 if(WIN32)
   target_sources(onnxruntime_shared PRIVATE exports.def)
 endif()
