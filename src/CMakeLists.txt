@@ -44,7 +44,7 @@ set_source_files_properties(${loop_sources} PROPERTIES COMPILE_OPTIONS "-ffp-con
 if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
   set_property(SOURCE ${loop_sources} APPEND PROPERTY COMPILE_OPTIONS -Wno-pass-failed)
 endif()
-# Their registers and unrolling are spelt out, so they lose little in a small build.
+# A small build spares them its most extreme options.
 set_property(SOURCE ${loop_sources} APPEND PROPERTY COMPILE_OPTIONS "$<$<CONFIG:MinSizeRel>:-Os;-fno-lto>")
 set_property(SOURCE ${loop_sources} APPEND PROPERTY COMPILE_OPTIONS ${weft_kernel_sanitizing})
 # Highway 1.0 asks for this extension in its NEON functions, and g++ cannot inline them into a constructor that it

@@ -226,7 +226,7 @@ TEST_F(GpuBackend, ComputesTablesOfFloat64OnTheHostForADeviceThatLacksIt) {
   for (const Floats& expected : {Floats{1, 2, 3}, Floats{1, 2, 3, 4, 5}}) {
     const Floats ones(expected.size(), 1);
     Floats sums(expected.size());
-    ASSERT_TRUE(tape.replay(std::vector{std::ssize(ones)}, sizes));
+    ASSERT_TRUE(tape.replay(std::vector<int64_t>{std::ssize(ones)}, sizes));
     instance->bind(sizes);
     instance->run({std::array<const void*, 1>{ones.data()}, std::array<void*, 1>{sums.data()}});
     EXPECT_EQ(sums, expected);
