@@ -39,4 +39,7 @@ else
     _PYTHON_HOST_PLATFORM=linux-$processor SETUPTOOLS_EXT_SUFFIX=.cpython-${version/./}-$processor-linux-gnu.so build "$python"
   done
 fi
-"$tools/python" -m auditwheel repair ${platform:+--plat "$platform" --only-plat} --wheel-dir "$out" "$work"/wheels/*.whl
+# This gives each the tag of the oldest platform that would do. It cannot be told that of another processor.
+"$tools/python" -m auditwheel repair --wheel-dir "$work/checked" "$work"/wheels/*.whl
+[ -z "$platform" ] || "$tools/python" -m wheel tags --remove --platform-tag "$platform" "$work"/checked/*.whl
+mv "$work"/checked/*.whl "$out"
