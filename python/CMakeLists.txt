@@ -22,8 +22,6 @@ endforeach()
 set(replacement weftnn/replacement/onnxruntime/capi)
 set(replacement_file ${CMAKE_SHARED_LIBRARY_PREFIX}onnxruntime${CMAKE_SHARED_LIBRARY_SUFFIX})
 add_dependencies(weft_python onnxruntime_shared)
-add_custom_command(TARGET weft_python POST_BUILD VERBATIM
-                   COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:onnxruntime_shared> ${replacement}/${replacement_file})
 
 if(SKBUILD)
   file(GLOB nanobind_licences ${NB_DIR}/../nanobind-*.dist-info/licenses)
@@ -38,4 +36,7 @@ if(SKBUILD)
   install(TARGETS weft_python LIBRARY DESTINATION weftnn COMPONENT wheel)
   install(PROGRAMS $<TARGET_FILE:onnxruntime_shared> DESTINATION ${replacement} RENAME ${replacement_file} COMPONENT wheel)
   install(TARGETS weft_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+else()
+  add_custom_command(TARGET weft_python POST_BUILD VERBATIM
+                     COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:onnxruntime_shared> ${replacement}/${replacement_file})
 endif()
