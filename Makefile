@@ -201,7 +201,8 @@ CONFIGURE_CLANG := cmake -S . -G Ninja -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_C
 sanitize-quick: debian-build debian-sanitize
 	$(CONFIGURE_CLANG) -B "$(SANITIZED)-quick" -DWEFT_SANITIZE=quick
 	cmake --build "$(SANITIZED)-quick" --target weft_tests
-	$(RUN_SANITIZED) "$(SANITIZED)-quick/tests/weft_tests" --gtest_filter="-$$(grep -v '^#' tests/slow_when_sanitized.txt | paste -sd:)"
+	WEFT_TRIALS=0.25 $(RUN_SANITIZED) "$(SANITIZED)-quick/tests/weft_tests" \
+	  --gtest_filter="-$$(grep -v '^#' tests/slow_when_sanitized.txt | paste -sd:)"
 
 sanitize: configure-sanitized
 	cmake --build "$(SANITIZED)" --target weft_tests

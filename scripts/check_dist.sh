@@ -20,7 +20,7 @@ cd "$work"
 new_python() { micromamba create --quiet --yes --prefix "$work/$1" --channel conda-forge "${@:2}"; }
 
 new_python oldest python=3.10 pip
-new_python newest 'python=*=*_cp3??' pip # Not the build without a GIL, whose ABI is another.
+new_python newest python pip
 for name in oldest newest; do
   "$name/bin/python" -m pip install --only-binary :all: numpy
   "$name/bin/python" -m pip install --no-index --find-links "$checkout/dist" --only-binary :all: weftnn
@@ -29,7 +29,7 @@ for name in oldest newest; do
 done
 
 new_python arm --platform linux-aarch64 --no-pyc 'python=3.12'
-"$python" -m pip install --target arm-packages --only-binary :all: --python-version 3.12 \
+"$python" -m pip install --no-warn-conflicts --target arm-packages --only-binary :all: --python-version 3.12 \
   --platform manylinux_2_28_aarch64 numpy "$checkout"/dist/*abi3*aarch64.whl
 export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
 PYTHONPATH=arm-packages qemu-aarch64 -cpu neoverse-n1 arm/bin/python -c \
