@@ -1,7 +1,7 @@
 # The builds of `make sanitize`, `make sanitize-quick` and `make fuzz`, with checked indexing. WEFT_SANITIZE is:
 #
 #   ON      ASan, UBSan and the coverage that libFuzzer steers by
-#   quick   ASan and UBSan's checks of values, outside the kernels; this compiles in a third of the time
+#   quick   ASan and UBSan's checks of values, outside the kernels; this compiles much sooner
 #   thread  TSan
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   message(FATAL_ERROR "WEFT_SANITIZE needs Clang, whose runtime has libFuzzer")
