@@ -18,10 +18,13 @@ std::string set_default_variable(const char* name, const char* value) {
 
 std::vector<std::filesystem::path> find_in_python_packages(const std::string& pattern) {
   if (pattern.empty()) return {};
-  std::vector<std::filesystem::path> folders = os::python_package_folders();
+  std::vector<std::filesystem::path> folders;
   const std::filesystem::path own =
       os::file_holding(reinterpret_cast<const void*>(&set_default_variable)).parent_path().parent_path();
-  if (own.is_absolute() && utf8_of(own).ends_with("-packages")) folders.insert(folders.begin(), own);
+  if (own.is_absolute() && utf8_of(own).ends_with("-packages")) folders.push_back(own);
+  for (const auto& [root, below] : os::python_package_folders()) {
+    if (root) folders = joined(folders, os::matching_paths(path_of(*root), below));
+  }
   std::vector<std::filesystem::path> paths;
   for (const std::filesystem::path& folder : folders) paths = joined(paths, os::matching_paths(folder, pattern));
   return paths;
@@ -38,7 +41,9 @@ SharedLibrary::SharedLibrary(const LibrarySearch& search) {
       os::close_library(std::exchange(handle_, nullptr));
       reason = format("{} is weft's own replacement for it", path);
     }
-    return handle_ != nullptr;
+    if (handle_ == nullptr) return false;
+    reason = search.objection != nullptr ? search.objection(*this) : "";
+    return reason.empty();
   };
   if (!search.path.empty()) {
     if (opens(search.path)) return;
@@ -51,18 +56,13 @@ SharedLibrary::SharedLibrary(const LibrarySearch& search) {
     if (is_replacement) continue;  // The variable is meant for another binding.
     fail(ErrorKind::unsupported, "{} cannot be loaded from {}: {}", search.title, variable, reason);
   }
-  const auto suits = [&](const std::string& path) {
-    if (path.empty() || !opens(path)) return false;
-    reason = search.objection != nullptr ? search.objection(*this) : "";
-    return reason.empty();
-  };
   reason = "there is none for this system";
   for (const os::LibraryName& name : search.names) {
-    if (suits(name_here(name))) return;
+    if (const std::string here = name_here(name); !here.empty() && opens(here)) return;
   }
   for (const os::LibraryName& pattern : search.in_packages) {
     for (const std::filesystem::path& path : find_in_python_packages(name_here(pattern))) {
-      if (suits(utf8_of(path))) return;
+      if (opens(utf8_of(path))) return;
     }
   }
   fail(ErrorKind::unsupported, "{} cannot be loaded ({}); {}, or set {} to its path", search.title, reason,

@@ -21,8 +21,7 @@ struct LibrarySearch {
   std::string_view advice{};                   // How to get it.
   std::string path{};                          // The caller's choice. If there is one, nothing else is tried.
   const char* mark_of_replacement = nullptr;   // A symbol of a stand-in that weft itself makes, which is passed over.
-  // Why one that was found by name or in a package is passed over, or empty. Windows has an old ONNX Runtime of its
-  // own.
+  // Why one that opens will not do, or empty. The search then goes on: Windows has an old ONNX Runtime of its own.
   std::string (*objection)(const SharedLibrary&) = nullptr;
 };
 

@@ -106,7 +106,7 @@ Value as_real(Value integers, const Factors& factors, int axis, double preferred
     };
     const Value a = side(0, op == ScalarOp::mul ? Factors{1} : factors);
     const Value b = side(1, factors);
-    return a && b ? ir::apply(ops::elementwise(info(*op).name), {a, b}) : Value();
+    return a && b ? ops::apply_named(info(*op).name, {a, b}) : Value();
   }
   if (factors.size() > 1) return {};
   if (is_reshape) return again({inner(0, factors, 0)});

@@ -136,6 +136,10 @@ Elementwise elementwise(std::string_view name) {
   return {static_cast<int>(found - formulas.begin())};
 }
 
+Value apply_named(std::string_view name, std::vector<Value> operands) {
+  return ir::apply(elementwise(name), std::move(operands));
+}
+
 Family elementwise_family() { return family_of(definitions); }
 
 }  // namespace weft::ops

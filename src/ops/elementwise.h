@@ -5,6 +5,7 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "ops/operator.h"
 
@@ -20,6 +21,8 @@ struct Elementwise {
 
 // By its WebNN name: "add", "greaterOrEqual", "relu", "where", "identity" and so on.
 Elementwise elementwise(std::string_view name);
+// Applies one. Unlike the functions of ir/build.h, it checks its operands.
+Value apply_named(std::string_view name, std::vector<Value> operands);
 
 Family elementwise_family();
 

@@ -32,7 +32,7 @@ Value project(Value x, Value weight, Value bias) {
   return bias ? product + bias : product;
 }
 
-Value activate(RecurrentActivation activation, Value x) { return ir::apply(elementwise(show(activation)), {x}); }
+Value activate(RecurrentActivation activation, Value x) { return apply_named(show(activation), {x}); }
 
 // A step takes its input already projected, so that a sequence projects all of its inputs at once.
 class GruStep {

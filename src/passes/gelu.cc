@@ -57,7 +57,7 @@ Value raise_to_gelu(Value value, const ir::Uses&) {
   const Value x = value.type() == float32 ? gelu_argument(value) : Value();
   if (!x || !same(x.shape(), value.shape())) return {};
   if (value.node().sensitivity == ir::Sensitivity::direct) return decline(value, "raise_gelu", must_round_as_written);
-  return ir::apply(ops::elementwise("gelu"), {x});
+  return ops::apply_named("gelu", {x});
 }
 
 }  // namespace

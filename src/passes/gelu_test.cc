@@ -9,9 +9,7 @@ namespace {
 using ir::Value;
 
 struct RaiseGelu : harness::PassTest {
-  static Value op(std::string_view name, std::vector<Value> operands) {
-    return ir::apply(ops::elementwise(name), std::move(operands));
-  }
+  static constexpr auto op = ops::apply_named;
   Value number(double value) { return constant(float32, {}, {value}); }
   Value spelt_out(Value x) {
     const Value gate = op("add", {op("erf", {op("div", {x, number(1.4142135)})}), number(1)});

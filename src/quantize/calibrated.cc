@@ -220,7 +220,7 @@ class Calibrated final : public Method {
       const Value inexact =
           reapply(*layer, integer_operands(*layer, layer->operands, [](Value, Value x) { return x; }))[0];
       probes.push_back(
-          ir::apply(ops::Reduce{ops::Reduction::sum, others}, {ir::apply(ops::elementwise("sub"), {inexact, exact})}));
+          ir::apply(ops::Reduce{ops::Reduction::sum, others}, {ops::apply_named("sub", {inexact, exact})}));
       probes.push_back(cast(size_value(exact.graph(), product(ops::sizes_of(exact, others))), float32));
     }
     const std::vector<std::vector<double>> totals = totals_of(probes, "correcting biases");
@@ -237,7 +237,7 @@ class Calibrated final : public Method {
   std::vector<double> compare(ir::Operands inexact, ir::Operands exact, std::string_view stage) {
     std::vector<Value> probes;
     for (size_t index = 0; index < exact.size(); ++index) {
-      for (const Value x : {ir::apply(ops::elementwise("sub"), {inexact[index], exact[index]}), exact[index]})
+      for (const Value x : {ops::apply_named("sub", {inexact[index], exact[index]}), exact[index]})
         probes.push_back(ir::apply(ops::Reduce{ops::Reduction::sum_square}, {x}));
     }
     const std::vector<std::vector<double>> totals = totals_of(probes, stage);

@@ -23,7 +23,7 @@ Value as_literal(Value constant) {
   return folds ? literal(constant.graph(), exporter::fold(constant)) : constant;
 }
 
-Value binary(std::string_view name, Value a, Value b) { return ir::apply(ops::elementwise(name), {a, b}); }
+Value binary(std::string_view name, Value a, Value b) { return ops::apply_named(name, {a, b}); }
 
 // A vector, to broadcast along one axis of `like`.
 Value along(Value vector, Value like, int axis) {

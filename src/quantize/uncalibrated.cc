@@ -19,10 +19,7 @@ namespace {
 
 using ir::Node;
 using ir::Value;
-
-Value named(std::string_view name, std::vector<Value> operands) {
-  return ir::apply(ops::elementwise(name), std::move(operands));
-}
+using ops::apply_named;
 
 // As DynamicQuantize, with a scale for each row. A transformer's few tokens with large values then coarsen only their
 // own steps, which halves MiniLM's error, and no result depends on the rest of its batch.
@@ -30,13 +27,14 @@ std::vector<Value> quantize_rows(Value x) {
   const auto number = [&](DataType type, double value) {
     return literal(x.graph(), Constant::scalar(Scalar::from_real(type, value)));
   };
-  const Value range = ir::apply(ops::Reduce{ops::Reduction::max, ops::Axes{x.rank() - 1}, true}, {named("abs", {x})});
-  const Value step = named("div", {range, number(float32, 127)});
-  const Value scale = named("max", {step, number(float32, std::numeric_limits<float>::min())});
+  const Value range =
+      ir::apply(ops::Reduce{ops::Reduction::max, ops::Axes{x.rank() - 1}, true}, {apply_named("abs", {x})});
+  const Value step = apply_named("div", {range, number(float32, 127)});
+  const Value scale = apply_named("max", {step, number(float32, std::numeric_limits<float>::min())});
   const Value zero = number(uint8, 128);
   const ir::Shape ones(x.rank(), 1);
-  const Value bytes = ir::apply(ops::QuantizeLinear{},
-                                {named("div", {x, scale}), reshape(number(float32, 1), ones), reshape(zero, ones)});
+  const Value bytes = ir::apply(
+      ops::QuantizeLinear{}, {apply_named("div", {x, scale}), reshape(number(float32, 1), ones), reshape(zero, ones)});
   return {bytes, scale, zero};
 }
 
@@ -109,10 +107,10 @@ class Uncalibrated final : public Method {
                                  {x[0], codes, x[2], literal(graph, Constant::scalar(zero))});
     const Value scales = reshape(weights.scale, channels);
     // The product of a row's scale and a column's would be as large as the result.
-    const Value real = is_by_row ? named("mul", {named("mul", {cast(sums, float32), scales}), x[1]})
-                                 : named("mul", {cast(sums, float32), x[1] * scales});
+    const Value real = is_by_row ? apply_named("mul", {apply_named("mul", {cast(sums, float32), scales}), x[1]})
+                                 : apply_named("mul", {cast(sums, float32), x[1] * scales});
     const bool has_bias = operands.size() > 2 && operands[2];
-    return has_bias ? named("add", {real, reshape(operands[2], channels)}) : real;
+    return has_bias ? apply_named("add", {real, reshape(operands[2], channels)}) : real;
   }
 
   Network& network_;
@@ -134,8 +132,8 @@ Value look_up(const Node& node, const Rounded& table, Value indices) {
   const auto rows_of = [&](Value x) {
     return cast(ir::apply(node.operation, {reshape(x, {x.size(0), blocks, x.size(1) / blocks}), indices}), float32);
   };
-  const Value steps = named("sub", {rows_of(table.codes), rows_of(table.zero_point)});
-  return reshape(named("mul", {steps, rows_of(table.scale)}), Value(node).shape());
+  const Value steps = apply_named("sub", {rows_of(table.codes), rows_of(table.zero_point)});
+  return reshape(apply_named("mul", {steps, rows_of(table.scale)}), Value(node).shape());
 }
 
 std::unique_ptr<Method> without_calibration(Network& network, const Options& options) {

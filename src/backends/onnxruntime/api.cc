@@ -43,7 +43,6 @@ Api load(const std::string& path) {
                                path,
                                "weft_replaces_onnxruntime",
                                why_too_old});
-  if (const std::string reason = why_too_old(library); !reason.empty()) throw Error(ErrorKind::unsupported, reason);
   Api api;
   api.version = base_of(library).get_version();
   void* const* table = base_of(library).get_api(api_version);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,10 @@ void* find_symbol(void* library, const char* name);
 std::filesystem::path file_holding(const void* address);
 
 // Where Python keeps packages: the active environment's, the user's and then the system's.
-std::vector<std::filesystem::path> python_package_folders();
+struct PackageFolders {
+  std::optional<std::string> root;  // Nothing if the variable that names it is not set.
+  std::string pattern;              // Below it.
+};
+std::vector<PackageFolders> python_package_folders();
 
 }  // namespace weft::os

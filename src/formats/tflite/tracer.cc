@@ -227,7 +227,7 @@ int resolve_axis(int64_t axis, int rank) {
 }
 
 Value activated(Value real, wire::Activation activation) {
-  return activation == wire::Activation::tanh ? named("tanh", {real}) : ops::bounded(real, bounds_of(activation));
+  return activation == wire::Activation::tanh ? apply_named("tanh", {real}) : ops::bounded(real, bounds_of(activation));
 }
 
 }  // namespace weft::tflite

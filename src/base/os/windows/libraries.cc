@@ -7,7 +7,6 @@
 #include "base/os/process.h"
 #include "base/os/system.h"
 #include "base/os/windows/win32.h"
-#include "base/vectors.h"
 
 namespace weft::os {
 namespace {
@@ -59,18 +58,12 @@ fs::path file_holding(const void* address) {
   return text_from([&](wchar_t* text, DWORD size) { return GetModuleFileNameW(library, text, size); });
 }
 
-std::vector<fs::path> python_package_folders() {
-  std::vector<fs::path> folders;
-  const auto add = [&](const char* name, const std::string& below) {
-    if (const std::optional<std::string> prefix = variable(name))
-      folders = joined(folders, matching_paths(path_of(*prefix), below + "/site-packages"));
-  };
-  add("VIRTUAL_ENV", "Lib");
-  add("CONDA_PREFIX", "Lib");
-  add("APPDATA", "Python/Python3*");
-  add("LOCALAPPDATA", "Programs/Python/Python3*/Lib");
-  add("ProgramFiles", "Python3*/Lib");
-  return folders;
+std::vector<PackageFolders> python_package_folders() {
+  return {{variable("VIRTUAL_ENV"), "Lib/site-packages"},
+          {variable("CONDA_PREFIX"), "Lib/site-packages"},
+          {variable("APPDATA"), "Python/Python3*/site-packages"},
+          {variable("LOCALAPPDATA"), "Programs/Python/Python3*/Lib/site-packages"},
+          {variable("ProgramFiles"), "Python3*/Lib/site-packages"}};
 }
 
 }  // namespace weft::os

@@ -54,10 +54,6 @@ Axes resolve_axes(const Shape& axes, int rank) {
   return resolved;
 }
 
-Value apply_named(std::string_view name, std::vector<Value> operands) {
-  return ir::apply(ops::elementwise(name), std::move(operands));
-}
-
 Value apply_widened(ir::Operation operation, std::vector<Value> operands) {
   const DataType type = operands[0].type();
   std::ranges::transform(operands, operands.begin(), ir::widened);

@@ -8,6 +8,7 @@
 #include "formats/onnx/importers.h"
 #include "ir/build.h"
 #include "ops/check.h"
+#include "ops/elementwise.h"
 #include "ops/lowering.h"
 
 namespace weft::onnx {
@@ -30,8 +31,7 @@ int resolve_axis(int64_t axis, int rank);
 // Several, none twice. Axes decide ranks, so one that is symbolic is forced.
 Axes resolve_axes(const Shape& axes, int rank);
 
-// One of ops::elementwise, by its WebNN name.
-Value apply_named(std::string_view name, std::vector<Value> operands);
+using ops::apply_named;
 
 // For an operator with coefficients, which WebNN rounds to a narrow operand's type and ONNX does not.
 Value apply_widened(ir::Operation operation, std::vector<Value> operands);

@@ -47,7 +47,8 @@ Importer formula(Value (*function)(Value, Value)) {
 }
 
 Importer comparing(std::string_view name) {
-  return [name](const Call& call) { return cast(named(name, {real_input(call, 0), real_input(call, 1)}), boolean); };
+  return
+      [name](const Call& call) { return cast(apply_named(name, {real_input(call, 0), real_input(call, 1)}), boolean); };
 }
 
 // On the integers as they are stored.
@@ -68,7 +69,8 @@ Value divisor_of(const Call& call) {
 }
 
 Results divide(const Call& call) {
-  return call.stored(named("div", {real_input(call, 0), divisor_of(call)}), call.fields<wire::DivFieldsT>().activation);
+  return call.stored(apply_named("div", {real_input(call, 0), divisor_of(call)}),
+                     call.fields<wire::DivFieldsT>().activation);
 }
 
 // With the divisor's sign.
@@ -84,22 +86,23 @@ Value floor_remainder(Value a, Value b) {
 Results floor_divide(const Call& call) {
   const Value a = real_input(call, 0);
   const Value b = divisor_of(call);
-  return call.stored(is_float(a.type()) ? named("floor", {named("div", {a, b})}) : (a - floor_remainder(a, b)) / b);
+  return call.stored(is_float(a.type()) ? apply_named("floor", {apply_named("div", {a, b})})
+                                        : (a - floor_remainder(a, b)) / b);
 }
 
-Value squared(Value x) { return named("mul", {x, x}); }
+Value squared(Value x) { return apply_named("mul", {x, x}); }
 
 Results gelu(const Call& call) {
   if (!call.fields<wire::GeluFieldsT>().is_approximate) return as("gelu")(call);
   const Value x = real_input(call, 0);
-  return call.stored(x * 0.5 *
-                     (1.0 + named("tanh", {std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * (squared(x) * x))})));
+  return call.stored(
+      x * 0.5 * (1.0 + apply_named("tanh", {std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * (squared(x) * x))})));
 }
 
 Results add_all(const Call& call) {
   Value sum = real_input(call, 0);
   for (int position = 1; position < call.input_count(); ++position)
-    sum = named("add", {sum, real_input(call, position)});
+    sum = apply_named("add", {sum, real_input(call, position)});
   return call.stored(sum);
 }
 
@@ -120,7 +123,7 @@ Results choose(const Call& call) {
   // The first SELECT also takes a vector that chooses along the first axis.
   if (call.op().code == Builtin::SELECT && condition.rank() == 1 && call.input(1).rank() > 1)
     condition = reshape(condition, splice(Shape(call.input(1).rank(), 1), 0, 1, condition.shape()));
-  return named("where", {condition, call.input(1), call.input(2)});
+  return apply_named("where", {condition, call.input(1), call.input(2)});
 }
 
 Results bucketize(const Call& call) {
@@ -181,7 +184,7 @@ Results cumulative_sum(const Call& call) {
 Family arithmetic_importers() {
   using enum ops::Reduction;
   const auto raw = [](std::string_view name) {
-    return [name](const Call& call) { return named(name, {call.input(0), call.input(1)}); };
+    return [name](const Call& call) { return apply_named(name, {call.input(0), call.input(1)}); };
   };
   return {
       {"ABS", as("abs")},
@@ -196,7 +199,7 @@ Family arithmetic_importers() {
       {"CEIL", as("ceil")},
       {"COMPLEX_ABS",
        [](const Call& call) {
-         return named("sqrt", {named("add", {squared(call.input(0)), squared(call.input(1))})});
+         return apply_named("sqrt", {apply_named("add", {squared(call.input(0)), squared(call.input(1))})});
        }},
       {"COS", as("cos")},
       {"CUMSUM", cumulative_sum},
@@ -246,14 +249,14 @@ Family arithmetic_importers() {
       {"RELU_N1_TO_1", clamping(wire::Activation::unit_clamp)},
       {"RIGHT_SHIFT", on_bits(ScalarOp::shift_right)},
       {"ROUND", as("roundEven")},
-      {"RSQRT", formula([](Value x) { return 1.0 / named("sqrt", {x}); })},
+      {"RSQRT", formula([](Value x) { return 1.0 / apply_named("sqrt", {x}); })},
       {"SELECT", choose},
       {"SELECT_V2", choose},
       {"SIGN", as("sign")},
       {"SIN", as("sin")},
       {"SQRT", as("sqrt")},
       {"SQUARE", formula(squared)},
-      {"SQUARED_DIFFERENCE", formula([](Value a, Value b) { return squared(named("sub", {a, b})); })},
+      {"SQUARED_DIFFERENCE", formula([](Value a, Value b) { return squared(apply_named("sub", {a, b})); })},
       {"SUB", with_activation<wire::SubFieldsT>("sub")},
       {"SUM", reducing(sum)},
       {"TANH", as("tanh")},

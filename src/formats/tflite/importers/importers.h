@@ -42,10 +42,8 @@ Family shaping_importers();
 // Null if there is none.
 const Importer* find_importer(const Operator& op);
 
-// An element-wise operator of WebNN's. Unlike the functions of ir/build.h, these two check their operands.
-inline Value named(std::string_view name, Values operands) {
-  return ir::apply(ops::elementwise(name), std::move(operands));
-}
+using ops::apply_named;
+// Unlike ir::reshape, it checks its operand.
 inline Value reshaped(Value x, Shape shape) { return ir::apply(ops::Reshape{std::move(shape)}, {x}); }
 
 // layers.cc

@@ -155,7 +155,7 @@ Results one_hot(const Call& call) {
   check(call.size(1) >= 0, "the depth is {}", call.size(1));
   const Value places = iota(call.graph(), splice(indices.shape(), axis, 0, {call.size(1)}), axis);
   const Value is_hot = map(ScalarOp::equal, {places, ir::apply(ops::Unsqueeze{{axis}}, {indices})});
-  return named("where", {is_hot, reshaped(call.input(2), {}), reshaped(call.input(3), {})});
+  return apply_named("where", {is_hot, reshaped(call.input(2), {}), reshaped(call.input(3), {})});
 }
 
 Results reverse_sequences(const Call& call) {

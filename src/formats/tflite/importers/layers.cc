@@ -49,7 +49,7 @@ Value layer(const Call& call, const ir::Operation& operation, const QuantizedVal
     return call.compute(operation, bias.value ? std::vector{x, weights, bias} : std::vector{x, weights}, activation);
   const Value sums =
       float_product(operation, x.value, weights, is_asymmetric, operation.as<ops::Matmul>() ? x.value.rank() - 1 : 1);
-  return call.stored(bias.value ? named("add", {sums, ops::dequantized(bias)}) : sums, activation);
+  return call.stored(bias.value ? apply_named("add", {sums, ops::dequantized(bias)}) : sums, activation);
 }
 
 template <class Fields>
@@ -181,7 +181,7 @@ Importer pooling(ops::Pooling kind) {
                            .layout = InputLayout::nhwc};
     // Unlike WebNN's, it is the root of a mean.
     if (kind == ops::Pooling::l2)
-      return call.stored(named("sqrt", {ir::apply(pool, {call.real(0) * call.real(0)})}), fields.activation);
+      return call.stored(apply_named("sqrt", {ir::apply(pool, {call.real(0) * call.real(0)})}), fields.activation);
     // The kernels take no notice of the input's scale.
     QuantizedValue image = call.operand(0);
     if (image.is_quantized()) image.quantization = call.result().quantization;
@@ -222,7 +222,7 @@ Results normalize_locally(const Call& call) {
   const Dim radius = min(fields.radius, x.size(3));
   const ops::Pool2d pool{
       .window_dimensions = Shape{1, 2 * radius + 1}, .padding = Shape{0, 0, radius, radius}, .counts_padding = true};
-  const Value means = ir::apply(pool, {named("mul", {x, x})});
+  const Value means = ir::apply(pool, {apply_named("mul", {x, x})});
   return x * map(ScalarOp::pow, {means * ops::size_like(x, 2 * radius + 1) * fields.alpha + fields.bias, -fields.beta});
 }
 
@@ -270,7 +270,7 @@ Value float_product(const ir::Operation& operation, Value x, const QuantizedValu
   const Value sums = integer_product(operation, rounded, zero, bytes);
   const std::vector<float>& scales = weights.quantization.scales;
   const Constant factors = Constant::copy_of({float32, {std::ssize(scales)}}, std::as_bytes(std::span(scales)));
-  return named("mul", {sums, named("mul", {scale, literal(x.graph(), factors)})});
+  return apply_named("mul", {sums, apply_named("mul", {scale, literal(x.graph(), factors)})});
 }
 
 Family layer_importers() {

@@ -58,8 +58,8 @@ Values run_steps(Value given, Values states, const Step& step) {
   }
   const int first_new = graph.node_count();
   Values inputs;
-  for (const Value state : states) inputs.push_back(named("identity", {state}));
-  const Value item = named("identity", {take(given, 0, 0)});
+  for (const Value state : states) inputs.push_back(apply_named("identity", {state}));
+  const Value item = apply_named("identity", {take(given, 0, 0)});
   const int first_of_step = graph.node_count();
   Values results = step(item, inputs);
   results.push_back(results[0]);
@@ -109,7 +109,7 @@ struct Walk {
   }
 };
 
-Value plus(Value x, Value bias) { return bias ? named("add", {x, bias}) : x; }
+Value plus(Value x, Value bias) { return bias ? apply_named("add", {x, bias}) : x; }
 
 QuantizedValue scaled_input(const Call& call, int position) {
   call.input(position);
@@ -210,14 +210,15 @@ class Lstm {
     const Value sums = given + float_product(by_rows, states[0], recurrent_, options_.is_asymmetric);
     const auto gate = [&](int which, Value cell) {
       Value x = part(sums, which);
-      if (has_peephole(which)) x = named("add", {x, named("mul", {cell, vector(peephole_of(which))})});
+      if (has_peephole(which)) x = apply_named("add", {x, apply_named("mul", {cell, vector(peephole_of(which))})});
       if (normalizes_)
-        x = plus(named("mul", {normalized(x), vector(norms + which)}), vector(first_ + biases_at + which));
-      return which == cell_gate ? activated(x, options_.activation) : named("sigmoid", {x});
+        x = plus(apply_named("mul", {normalized(x), vector(norms + which)}), vector(first_ + biases_at + which));
+      return which == cell_gate ? activated(x, options_.activation) : apply_named("sigmoid", {x});
     };
     const Value forget = gate(forget_gate, states[1]);
     const Value input = first_gate_ == input_gate ? gate(input_gate, states[1]) : 1.0 - forget;
-    const Value cell = clipped(named("mul", {forget, states[1]}) + input * gate(cell_gate, {}), options_.cell_clip);
+    const Value cell =
+        clipped(apply_named("mul", {forget, states[1]}) + input * gate(cell_gate, {}), options_.cell_clip);
     const Value hidden = gate(output_gate, cell) * activated(cell, options_.activation);
     if (!call_.has(first_ + projection_at)) return {hidden, cell};
     const Value projected =
@@ -324,7 +325,7 @@ Results plain_rnn(const Call& call) {
   return walk.run(
       call, {{4, call.input(1, 2).size(0)}}, [&](Value rows) { return plus(product(rows, 1), call.real(3)); },
       [&](Value given, const Values& states) {
-        return Values{activated(named("add", {given, product(states[0], 2)}), fields.activation)};
+        return Values{activated(apply_named("add", {given, product(states[0], 2)}), fields.activation)};
       });
 }
 
@@ -352,8 +353,8 @@ Results svdf(const Call& call) {
   const Value by_age = transpose(is_integer ? cast(call.input(2), int32) : call.real(2), {1, 0});
   const Shape by_unit{ages[1], ages[0] / fields.rank, fields.rank};
   const Value terms = reshaped(memory, joined({batch}, by_unit));
-  const Value sums =
-      reduce(Combiner::sum, named("mul", {is_integer ? cast(terms, int32) : terms, reshaped(by_age, by_unit)}), {1, 3});
+  const Value sums = reduce(
+      Combiner::sum, apply_named("mul", {is_integer ? cast(terms, int32) : terms, reshaped(by_age, by_unit)}), {1, 3});
   if (!is_integer) return activated(plus(sums, call.real(3)), fields.activation);
   const Quantization& result = call.result().quantization;
   check(result.scales.size() == 1, "its result must have one scale");

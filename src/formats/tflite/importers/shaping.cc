@@ -165,7 +165,8 @@ Results pad_with_value(const Call& call) {
   }
   const Value padded = ir::apply(border, {x});
   border.value = Scalar::lowest(boolean);
-  return named("where", {ir::apply(border, {fill(call.graph(), Scalar::highest(boolean), x.shape())}), padded, value});
+  return apply_named("where",
+                     {ir::apply(border, {fill(call.graph(), Scalar::highest(boolean), x.shape())}), padded, value});
 }
 
 Results mirror(const Call& call) {
@@ -239,7 +240,8 @@ Results range(const Call& call) {
   const auto real = [&](int position) { return call.tracer().contents().demand(scalar(position))[0].real(); };
   check(!is_equal(real(2), 0.0), "the step is 0");
   const Dim count = max(symbolic::ceil((real(1) - real(0)) / real(2)), 0);
-  return named("add", {scalar(0), named("mul", {cast(iota(call.graph(), {count}, 0), scalar(0).type()), scalar(2)})});
+  return apply_named(
+      "add", {scalar(0), apply_named("mul", {cast(iota(call.graph(), {count}, 0), scalar(0).type()), scalar(2)})});
 }
 
 Results broadcast_shape(const Call& call) {

@@ -40,9 +40,7 @@ std::string_view twin_of(Op op) {
   // clang-format on
 }
 
-Value apply_named(std::string_view name, std::vector<Value> operands) {
-  return ir::apply(ops::elementwise(name), std::move(operands));
-}
+using ops::apply_named;
 
 Value shift_right(ir::MapOperand a, ir::MapOperand count) { return map(ScalarOp::shift_right, {a, count}); }
 
