@@ -75,7 +75,7 @@ Scalar Scalar::highest(DataType type) {
 }
 
 Scalar Scalar::load(DataType type, const void* elements, int64_t index) {
-  if (type == float32) return from_real(type, read<float>(elements, index));
+  if (type == float32) return {type, std::bit_cast<int64_t, double>(read<float>(elements, index))};
   if (type == float64) return from_real(type, read<double>(elements, index));
   if (type == float16) return {type, std::bit_cast<int64_t, double>(from_float16(read<uint16_t>(elements, index)))};
   if (type == bfloat16) return {type, std::bit_cast<int64_t, double>(from_bfloat16(read<uint16_t>(elements, index)))};

@@ -1,6 +1,7 @@
 #include "eval/evaluate.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <unordered_map>
 
@@ -33,21 +34,34 @@ int64_t position_of(const Index& index, const Index& shape) {
   return position;
 }
 
-// Where a map without offsets points for each index of `count` loops from `first`, the other loops being 0. Positions
-// are linear in the loops, so those of the result's loops and of the reduced loops add up.
-Index positions(const ir::IndexMap& map, const Constant& operand, const Index& loops, int first, int count) {
+// Where a map without offsets points, in a tensor of this shape, for each index of `loops`. Positions are linear in
+// the loops, so a nest can be cut into parts that give the other loops the size 1, and the parts' positions add up.
+Index positions(const ir::IndexMap& map, const Index& shape, const Index& loops) {
   Index all;
   Index at(map.size());
-  for_each_index(Index(loops.begin() + first, loops.begin() + first + count), [&](const Index& index, int64_t) {
+  for_each_index(loops, [&](const Index& index, int64_t) {
     for (size_t axis = 0; axis < map.size(); ++axis) {
       at[axis] = 0;
-      for (const auto [loop, coefficient] : map[axis].terms) {
-        if (loop >= first && loop < first + count) at[axis] += coefficient * index[loop - first];
-      }
+      for (const auto [loop, coefficient] : map[axis].terms) at[axis] += coefficient * index[loop];
     }
-    all.push_back(position_of(at, shape_of(operand)));
+    all.push_back(position_of(at, shape));
   });
   return all;
+}
+
+template <class Predicate>
+Index only_loops(Index loops, const Predicate& is_kept) {
+  for (int loop = 0; loop < std::ssize(loops); ++loop) loops[loop] = is_kept(loop) ? loops[loop] : 1;
+  return loops;
+}
+
+bool reads_loop(const ir::IndexMap& map, int loop) {
+  for (const ir::IndexExpr& axis : map) {
+    for (const auto [read, coefficient] : axis.terms) {
+      if (read == loop) return true;
+    }
+  }
+  return false;
 }
 
 DataType accumulator_for(DataType type) { return is_float(type) ? float64 : type; }
@@ -69,7 +83,9 @@ class Evaluator {
   }
 
  private:
-  void store(int64_t position, Scalar value) { value.cast(type_).store(result_.data(), position); }
+  void store(int64_t position, Scalar value) {
+    (value.type() == type_ ? value : value.cast(type_)).store(result_.data(), position);
+  }
   Scalar stored(int64_t position) const { return Scalar::load(type_, result_.data(), position); }
 
   void run(const ir::Map& map) {
@@ -93,11 +109,13 @@ class Evaluator {
 
   void run(const ir::View& view) {
     const Index& source_shape = shape_of(operands_[0]);
+    Index offsets;
+    for (const ir::IndexExpr& axis : view.map) offsets.push_back(sizes_(axis.offset));
     Index at(source_shape.size());
     for_each_index(shape_, [&](const Index& index, int64_t position) {
       bool inside = true;
       for (size_t axis = 0; axis < at.size(); ++axis) {
-        at[axis] = sizes_(view.map[axis].offset);
+        at[axis] = offsets[axis];
         for (const auto [loop, coefficient] : view.map[axis].terms) at[axis] += coefficient * index[loop];
         inside = inside && at[axis] >= 0 && at[axis] < source_shape[axis];
       }
@@ -119,29 +137,52 @@ class Evaluator {
     }
   }
 
+  // As a batch of matmuls. Each sum takes its terms in order, and a few columns are summed side by side, which is what
+  // lets `weft diff` evaluate a whole network in seconds.
   template <class Number>
   void contract_as(const ir::Contract& contract, Number (*convert)(Scalar), Scalar (*to_result)(DataType, Number)) {
-    struct Factor {
-      std::vector<Number> elements;
-      Index outer, inner;
-    };
-    const Index loops = sizes_(contract.loops.sizes);
+    constexpr size_t width = 8;
+    enum Part { batches, rows, columns, terms };
     const int rank = contract.loops.rank;
-    const auto factor = [&](const Constant& operand, const ir::IndexMap& map) {
-      std::vector<Number> elements(operand.descriptor().element_count());
-      for (size_t position = 0; position < elements.size(); ++position)
-        elements[position] = convert(operand.element(position));
-      return Factor{std::move(elements), positions(map, operand, loops, 0, rank),
-                    positions(map, operand, loops, rank, contract.loops.count() - rank)};
+    const auto part_of = [&](int loop) {
+      if (loop >= rank) return terms;
+      return !reads_loop(contract.rhs, loop) ? rows : (reads_loop(contract.lhs, loop) ? batches : columns);
     };
-    const Factor a = factor(operands_[0], contract.lhs);
-    const Factor b = factor(operands_[1], contract.rhs);
-    for (size_t i = 0; i < a.outer.size(); ++i) {
-      Number sum = 0;
-      for (size_t k = 0; k < a.inner.size(); ++k) {
-        sum += a.elements[a.outer[i] + a.inner[k]] * b.elements[b.outer[i] + b.inner[k]];
+    const auto positions_by_part = [&](const ir::IndexMap& map, const Index& shape) {
+      std::array<Index, 4> all;
+      for (const Part part : {batches, rows, columns, terms}) {
+        const auto is_in_part = [&](int loop) { return part_of(loop) == part; };
+        all[part] = positions(map, shape, only_loops(sizes_(contract.loops.sizes), is_in_part));
       }
-      store(i, to_result(contract.types ? contract.types->accumulator : type_, sum).cast(type_));
+      return all;
+    };
+    const auto in_a = positions_by_part(contract.lhs, shape_of(operands_[0]));
+    const auto in_b = positions_by_part(contract.rhs, shape_of(operands_[1]));
+    const auto in_result = positions_by_part(ir::identity_map(rank), shape_);
+    std::vector<Number> a(operands_[0].descriptor().element_count());
+    for (size_t position = 0; position < a.size(); ++position) a[position] = convert(operands_[0].element(position));
+
+    std::vector<std::array<Number, width>> panel(in_b[terms].size());
+    for (size_t batch = 0; batch < in_b[batches].size(); ++batch) {
+      for (size_t n = 0; n < in_b[columns].size(); n += width) {
+        const size_t count = std::min(width, in_b[columns].size() - n);
+        for (size_t k = 0; k < panel.size(); ++k) {
+          for (size_t j = 0; j < count; ++j)
+            panel[k][j] = convert(operands_[1].element(in_b[batches][batch] + in_b[columns][n + j] + in_b[terms][k]));
+        }
+        for (size_t m = 0; m < in_a[rows].size(); ++m) {
+          const int64_t row = in_a[batches][batch] + in_a[rows][m];
+          std::array<Number, width> sums{};
+          for (size_t k = 0; k < panel.size(); ++k) {
+#pragma GCC unroll 8
+            for (size_t j = 0; j < width; ++j) sums[j] += a[row + in_a[terms][k]] * panel[k][j];
+          }
+          for (size_t j = 0; j < count; ++j) {
+            store(in_result[batches][batch] + in_result[rows][m] + in_result[columns][n + j],
+                  to_result(contract.types ? contract.types->accumulator : type_, sums[j]));
+          }
+        }
+      }
     }
   }
 
@@ -157,8 +198,10 @@ class Evaluator {
     const Constant& source = operands_[0];
     const Index loops = sizes_(reduce.loops.sizes);
     const int rank = reduce.loops.rank;
-    const Index outer = positions(reduce.map, source, loops, 0, rank);
-    const Index inner = positions(reduce.map, source, loops, rank, reduce.loops.count() - rank);
+    const Index outer =
+        positions(reduce.map, shape_of(source), only_loops(loops, [&](int loop) { return loop < rank; }));
+    const Index inner =
+        positions(reduce.map, shape_of(source), only_loops(loops, [&](int loop) { return loop >= rank; }));
     const DataType type = accumulator_for(source.descriptor().data_type);
     for (size_t i = 0; i < outer.size(); ++i) {
       Scalar total = identity(reduce.combiner, reduce.gives_index || is_float(type) ? type : type_).cast(type);
@@ -166,7 +209,7 @@ class Evaluator {
       for (size_t k = 0; k < inner.size(); ++k) {
         const Scalar element = source.element(outer[i] + inner[k]).cast(type);
         const Scalar next = compute(scalar_op(reduce.combiner), type, total, element);
-        const bool changed = compute(ScalarOp::not_equal, boolean, next, total).integer() != 0;
+        const bool changed = reduce.gives_index && compute(ScalarOp::not_equal, boolean, next, total).integer() != 0;
         if (changed && !std::isnan(total.real())) extreme_at = static_cast<int64_t>(k);
         total = next;
       }
