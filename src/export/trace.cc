@@ -34,6 +34,41 @@ void fix_shape(SettledInput& input, const std::vector<int64_t>& shape) {
   input.is_fixed = true;
 }
 
+using NamedSizes = std::map<std::string, int64_t>;
+
+// Those that are given under a dimension's name, and else those that follow from the shape of an input that has it.
+NamedSizes sizes_by_name(const std::vector<Port>& inputs, const FixedInputs& fixed) {
+  NamedSizes sizes;
+  for (const auto& [name, shape] : fixed.shapes) {
+    if (!names_dimension(inputs, name)) continue;
+    check(shape.size() == 1 && shape[0] >= 0, "{} is a dimension, so it takes one size, not {}", quote(name), shape);
+    sizes[name] = shape[0];
+  }
+  for (const Port& port : inputs) {
+    const auto given = fixed.shapes.find(port.name);
+    if (given == fixed.shapes.end() || !port.shape || port.shape->size() != given->second.size()) continue;
+    for (size_t axis = 0; axis < port.shape->size(); ++axis) {
+      const std::string& name = (*port.shape)[axis].name;
+      // Paddle's exporter calls every dynamic dimension "?".
+      if (!name.empty() && name != "?") sizes.emplace(name, given->second[axis]);
+    }
+  }
+  return sizes;
+}
+
+void fix_named_sizes(SettledInput& input, const NamedSizes& sizes) {
+  if (!input.port.shape) return;
+  for (Dimension& dimension : *input.port.shape) {
+    const auto found = sizes.find(dimension.name);
+    if (dimension.size || found == sizes.end()) continue;
+    const int64_t size = found->second;
+    check(size <= dimension.maximum.value_or(size), "it is {}, which does not allow {} to be {}", input.port,
+          found->first, size);
+    dimension = size;
+    input.is_fixed = true;
+  }
+}
+
 void fix_value(SettledInput& input, const Number& value) {
   Port& port = input.port;
   if (!port.shape) port.shape.emplace();
@@ -130,19 +165,28 @@ bool has_dynamic_size(const std::vector<Dimension>& shape) {
   return std::ranges::any_of(shape, [](const Dimension& size) { return !size.size; });
 }
 
+bool names_dimension(const std::vector<Port>& inputs, std::string_view name) {
+  const auto has_it = [&](const Port& port) {
+    return port.shape && std::ranges::count(*port.shape, name, &Dimension::name) > 0;
+  };
+  return !name.empty() && std::ranges::count(inputs, name, &Port::name) == 0 && std::ranges::any_of(inputs, has_it);
+}
+
 std::vector<SettledInput> settle(const std::vector<Port>& inputs, const FixedInputs& fixed) {
   std::vector<SettledInput> settled;
   for (const Port& port : inputs) settled.push_back({port});
-  const auto apply = [&](const auto& given, const auto& fix) {
-    for (const auto& entry : given) {
-      const auto port = std::ranges::find(inputs, entry.first, &Port::name);
-      check(port != inputs.end(), "the model has no input {}", quote(entry.first));
-      with_context([&] { return "input " + quote(port->name); },
-                   [&] { fix(settled[port - inputs.begin()], entry.second); });
-    }
+  const auto apply = [&](const std::string& name, const auto& fix, const auto& setting) {
+    const auto port = std::ranges::find(inputs, name, &Port::name);
+    check(port != inputs.end(), "the model has no input {}", quote(name));
+    with_context([&] { return "input " + quote(name); }, [&] { fix(settled[port - inputs.begin()], setting); });
   };
-  apply(fixed.shapes, fix_shape);
-  apply(fixed.values, fix_value);
+  const NamedSizes sizes = sizes_by_name(inputs, fixed);
+  for (const auto& [name, shape] : fixed.shapes) {
+    if (!names_dimension(inputs, name)) apply(name, fix_shape, shape);
+  }
+  for (SettledInput& input : settled)
+    with_context([&] { return "input " + quote(input.port.name); }, [&] { fix_named_sizes(input, sizes); });
+  for (const auto& [name, value] : fixed.values) apply(name, fix_value, value);
   return settled;
 }
 

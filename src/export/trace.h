@@ -21,19 +21,22 @@ namespace weft::exporter {
 
 // The shapes and values that a caller gives a model's inputs before it is written, by their names.
 struct FixedInputs {
-  std::map<std::string, std::vector<int64_t>> shapes{};
-  std::map<std::string, Number> values{};  // Such an input becomes a constant.
+  std::map<std::string, std::vector<int64_t>> shapes{};  // Or one size, under the name of a dynamic dimension.
+  std::map<std::string, Number> values{};                // Such an input becomes a constant.
 };
 
 struct SettledInput {
   Port port;
-  bool is_fixed = false;  // Whether the caller named it. Then it has a shape, with no dynamic size.
+  bool is_fixed = false;  // Whether it has changed. Then it has a shape.
   std::optional<Scalar> value{};
 };
 
 bool has_dynamic_size(const std::vector<Dimension>& shape);
+// Whether some input has a dimension of that name, and no input is called so.
+bool names_dimension(const std::vector<Port>& inputs, std::string_view name);
 
-// One for each of `inputs`. Throws if `fixed` names another, or gives one a shape or a value that it cannot have.
+// One for each of `inputs`. Dimensions of one name share a size, unless both inputs are given shapes. Throws if `fixed`
+// names another, or gives one a shape or a value that it cannot have.
 std::vector<SettledInput> settle(const std::vector<Port>& inputs, const FixedInputs& fixed);
 
 // What a file calls a graph's inputs and outputs, by position.
