@@ -148,6 +148,33 @@ constexpr std::array formats{format_if<WEFT_WITH_WEBNN>(".webnn", save_webnn<web
                              format_if<WEFT_WITH_TFLITE>(".tflite", save_tflite, true),
                              format_if<WEFT_WITH_MLIR>(".mlir", save_mlir)};
 
+[[noreturn]] void refuse_extension(const std::filesystem::path& path, std::string_view expected,
+                                   std::string_view advice = "") {
+  fail(ErrorKind::unsupported, "{}: expected a model whose name ends in {}, but found {}{}", path, expected,
+       path.has_extension() ? quote(utf8_of(path.extension())) : "no extension", advice);
+}
+
+// For what users often take for a model that weft could read.
+std::string_view advice_on(std::string_view extension) {
+  const auto is_among = [&](std::initializer_list<std::string_view> all) {
+    return std::ranges::count(all, extension) > 0;
+  };
+  if (extension == ".ort") return ", which is ONNX Runtime's own format; use the .onnx file behind it";
+  if (is_among({".pt", ".pth", ".pt2", ".ckpt", ".bin"}))
+    return "; if it is a PyTorch checkpoint, load it there and write it with torch.onnx.export";
+  if (is_among({".safetensors", ".gguf"}))
+    return ", which has weights but no graph; export the model with torch.onnx.export or `optimum-cli export onnx`";
+  return is_among({".keras", ".h5", ".pb"}) ? "; if it is from Keras or TensorFlow, convert it to .tflite or .onnx"
+                                            : "";
+}
+
+// "Xenova/all-MiniLM-L6-v2", where there is no such folder as "Xenova".
+bool looks_like_hub_id(const std::filesystem::path& path) {
+  std::error_code unknown;
+  return path.is_relative() && std::distance(path.begin(), path.end()) == 2 && path.has_filename() &&
+         advice_on(extension_of(path)).empty() && !exists(path.parent_path(), unknown);
+}
+
 const Format& format_to_save(const std::filesystem::path& path) {
   const auto* found = std::ranges::find(formats, extension_of(path), &Format::extension);
   if (found == formats.end()) refuse_extension(path, ".webnn, .json, .onnx, .tosa, .tosa.mlir, .tflite or .mlir");
@@ -206,13 +233,19 @@ Model Model::load(const std::filesystem::path& path, const Limits& limits) {
     const std::string origin = utf8_of(path);
     return load_if<WEFT_WITH_WEBNN>("WebNN", origin, limits, [&] { return from_document(webnn::read(path), origin); });
   }
+  if (looks_like_hub_id(path)) {
+    fail(ErrorKind::io,
+         "{}: there is no such file. For a model on the Hugging Face Hub, the Python package and its command take the "
+         "address of a file, such as hf://{}/onnx/model.onnx",
+         path, path);
+  }
   check_is_file(path);  // That it is missing, or a folder, matters more than its name.
-  refuse_extension(path, ".onnx, .tflite, .tosa, .mlir, .webnn or .json");
+  refuse_extension(path, ".onnx, .tflite, .tosa, .mlir, .webnn or .json", advice_on(extension));
 }
 
 Model Model::load(std::span<const std::byte> bytes, const Limits& limits) {
-  if (WEFT_WITH_TOSA && tosa::is_graph(bytes)) return tosa::load(bytes, {.limits = limits});
-  if (WEFT_WITH_TFLITE && tflite::is_model(bytes)) return tflite::load(bytes, {.limits = limits});
+  if (tosa::is_graph(bytes)) return tosa::load(bytes, {.limits = limits});
+  if (tflite::is_model(bytes)) return tflite::load(bytes, {.limits = limits});
   if (webnn::is_graph(bytes)) {
     return load_if<WEFT_WITH_WEBNN>("WebNN", in_memory, limits,
                                     [&] { return from_document(webnn::read(bytes, in_memory), in_memory); });

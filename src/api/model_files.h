@@ -26,12 +26,6 @@ inline bool is_read_as_tosa(const std::filesystem::path& path) {
   return extension == ".tosa" || extension.ends_with(".mlir") || extension == ".mlirbc";
 }
 
-[[noreturn]] inline void refuse_extension(const std::filesystem::path& path, std::string_view expected) {
-  fail(ErrorKind::unsupported, "{}: expected a model whose name ends in {}, but found {}{}", path, expected,
-       path.has_extension() ? quote(utf8_of(path.extension())) : "no extension",
-       extension_of(path) == ".ort" ? ", which is ONNX Runtime's own format; use the .onnx file behind it" : "");
-}
-
 // For what an option of the build has left out.
 [[noreturn]] inline void refuse_absent_part(std::string_view subject, std::string_view part) {
   fail(ErrorKind::unsupported, "{}: weft was built without {}", subject, part);
