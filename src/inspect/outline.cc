@@ -130,7 +130,10 @@ class Proxy final : public ir::Source {
   bool draws_random_numbers() const override { return source_->draws_random_numbers(); }
 
   std::vector<ir::Value> trace(ir::Graph& graph, ir::Operands given) const override {
-    std::vector<ir::Value> results = choose_(list(*source_, graph, given), graph);
+    std::vector<ir::Value> read(given.begin(), given.end());
+    // With the run's number for both words of entropy, every node draws as if it had a seed.
+    if (draws_random_numbers()) read.back() = broadcast(take(read.back(), 0, 0), read.back().shape());
+    std::vector<ir::Value> results = choose_(list(*source_, graph, read), graph);
     std::ranges::copy(given.subspan(inputs().size(), variables().size()), std::back_inserter(results));
     return results;
   }

@@ -44,7 +44,8 @@ struct Outline {
 Outline outline_of(const Context& context, const Model& model, const Arrays& inputs);
 
 // The model with these tensors of its outline for outputs. What they do not depend on is never run. One that a run does
-// not come to, since it takes another branch, has the shape [0].
+// not come to, since it takes another branch, has the shape [0]. Its random nodes draw the same numbers in each
+// graph that is compiled from it, or from another of the same model.
 Model tapped(const Model& model, const Outline& outline, std::span<const int> tensors);
 
 }  // namespace weft::inspect

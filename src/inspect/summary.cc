@@ -2,7 +2,10 @@
 
 #include <set>
 
+#include "api/documents.h"
 #include "api/model_files.h"
+#include "api/recording.h"
+#include "api/state.h"
 #include "base/budget.h"
 #include "base/file.h"
 #include "base/paths.h"
@@ -11,6 +14,7 @@
 #include "formats/tflite/reader.h"
 #include "formats/tosa/document.h"
 #include "formats/tosa/elements.h"
+#include "formats/tosa/reader.h"
 #include "formats/tosa/tracer.h"
 #include "formats/tosa/validation.h"
 #include "formats/webnn/file.h"
@@ -97,10 +101,9 @@ Summary summarize_tflite(const tflite::Survey& survey) {
           .quantization = survey.quantization};
 }
 
-Summary summarize_webnn(const std::filesystem::path& path) {
-  const Model model = Model::load(path, limits_in_force());  // The file does not state its outputs' types.
+// A document does not state its outputs' types.
+Summary summarize_webnn(const webnn::Document& document, const Model& model) {
   Summary summary{.format = "WebNN", .inputs = model.inputs(), .outputs = model.outputs()};
-  const webnn::Document document = webnn::read(path);
   summary.side_files = side_files_of(document);
   for (const webnn::Node& node : document.nodes) ++summary.operators[node.op];
   for (const webnn::ConstantEntry& constant : document.constants) count_constant(constant.descriptor, summary);
@@ -122,7 +125,19 @@ Summary summarize(const std::filesystem::path& path, std::string_view signature)
     return with_context(place, [&] { return summarize_tosa(document); });
   }
   if (extension == ".tflite") return summarize_tflite(tflite::survey(path, signature));
-  return summarize_webnn(path);
+  const Model model = Model::load(path, limits_in_force());
+  return summarize_webnn(webnn::read(path), model);
+}
+
+Summary summarize(const Model& model) {
+  const ir::Source& source = *Access::state(model)->source;
+  if (const onnx::Original* original = onnx::original_of(source)) return summarize_onnx(*original);
+  if (const auto bytes = tosa::bytes_of(source); !bytes.empty())
+    return summarize_tosa(tosa::Document(bytes, Access::state(model)->origin, limits_in_force()));
+  if (!tflite::bytes_of(source).empty()) return summarize_tflite(tflite::survey(source));
+  const Record* record = record_of(source);
+  ensure(record != nullptr, "a whole model comes from a file or a builder");
+  return summarize_webnn(to_document(*record, Manner::plain), model);
 }
 
 void check_file(const std::filesystem::path& path, const tosa::Target& target, Findings& findings) {

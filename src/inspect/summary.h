@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "weft/descriptor.h"
+#include "weft/model.h"
 #include "weft/quantization.h"
 #include "weft/tosa/target.h"
 
@@ -29,6 +30,7 @@ struct Summary {
 
 // An ONNX, TensorFlow Lite or TOSA file is not loaded, so it may have operators that weft cannot run.
 Summary summarize(const std::filesystem::path& path, std::string_view signature = {});
+Summary summarize(const Model& model);
 
 struct Findings {
   std::vector<std::string> side_files;  // The other files that the weights are read from.

@@ -83,6 +83,24 @@ std::map<std::string, Quantization> port_quantization(const Network& network, co
   return all;
 }
 
+Survey survey_of(const Network& network, const Signature& chosen) {
+  Survey found{.signatures = signature_names(network),
+               .inputs = chosen.inputs,
+               .outputs = chosen.outputs,
+               .quantization = port_quantization(network, chosen),
+               .parameters = network.parameters,
+               .parameter_bytes = network.parameter_bytes,
+               .unsupported = all_unsupported(network)};
+  for (const auto& [name, data] : network.variables) {
+    const auto& [type, shape] = data.descriptor();
+    found.variables.push_back({name, type, std::vector<Dimension>(shape.begin(), shape.end())});
+  }
+  for (const Subgraph& graph : network.subgraphs) {
+    for (const Operator& op : graph.operators) ++found.operators[type_of(op)];
+  }
+  return found;
+}
+
 class Source final : public ir::FileSource {
  public:
   Source(std::string origin, Storage storage, std::string_view signature)
@@ -101,6 +119,7 @@ class Source final : public ir::FileSource {
   std::string variable_name(size_t number) const override { return network_.variables[number].name; }
   std::map<std::string, Quantization> quantization() const override { return port_quantization(network_, signature_); }
   std::span<const std::byte> bytes() const { return storage_.bytes; }
+  Survey survey() const { return survey_of(network_, signature_); }
   bool is_default() const { return &signature_ == &find_signature(network_, {}); }
 
   std::vector<ir::Value> trace(ir::Graph& graph, ir::Operands given, std::vector<ir::FileNode>* nodes) const override {
@@ -147,23 +166,10 @@ Survey survey(const std::filesystem::path& path, std::string_view signature) {
   const Storage storage = Storage::of(path);
   const auto place = [&] { return utf8_of(path); };
   const Network network = with_context(place, [&] { return storage.network(); });
-  const Signature chosen = with_context(place, [&] { return find_signature(network, signature); });
-  Survey found{.signatures = signature_names(network),
-               .inputs = chosen.inputs,
-               .outputs = chosen.outputs,
-               .quantization = port_quantization(network, chosen),
-               .parameters = network.parameters,
-               .parameter_bytes = network.parameter_bytes,
-               .unsupported = all_unsupported(network)};
-  for (const auto& [name, data] : network.variables) {
-    const auto& [type, shape] = data.descriptor();
-    found.variables.push_back({name, type, std::vector<Dimension>(shape.begin(), shape.end())});
-  }
-  for (const Subgraph& graph : network.subgraphs) {
-    for (const Operator& op : graph.operators) ++found.operators[type_of(op)];
-  }
-  return found;
+  return survey_of(network, with_context(place, [&] { return find_signature(network, signature); }));
 }
+
+Survey survey(const ir::Source& source) { return dynamic_cast<const Source&>(source).survey(); }
 
 std::span<const std::byte> bytes_of(const ir::Source& source) {
   const auto* own = dynamic_cast<const Source*>(&source);

@@ -44,6 +44,8 @@ struct Survey {
   std::vector<std::string> unsupported{};
 };
 Survey survey(const std::filesystem::path& path, std::string_view signature = {});
+// Of a source that `read` made.
+Survey survey(const ir::Source& source);
 
 // The file as it was read. Empty unless `read` made the source.
 std::span<const std::byte> bytes_of(const ir::Source& source);
