@@ -91,7 +91,7 @@ demo: configure .venv/demo.installed .venv/photographs.installed
 .PHONY: chat
 chat: configure .venv/chat/installed
 	cmake --build "$(BUILD)" --target weft_python >&2
-	PYTHONPATH="$(BUILD)/python" .venv/chat/bin/python examples/generate.py $(ARGS)
+	PYTHONPATH="$(BUILD)/python" .venv/chat/bin/python -m weftnn.chat $(ARGS)
 
 test: test-setup all .venv/test.installed .venv/photographs.installed
 	scripts/install_debian_packages.sh requirements/debian-mlir.txt || echo "Going on without them" >&2
@@ -299,7 +299,10 @@ portability: debian-build debian-portability .venv/cross.installed
 	scripts/test_platform.sh kernels "$(BUILD)"
 	scripts/test_platform.sh systems "$(BUILD)"
 
-.PHONY: test-windows test-minimal test-arm test-no-avx test-clang
+.PHONY: test-windows test-minimal test-arm test-no-avx test-clang python-tests
+python-tests: configure .venv/test.installed
+	cmake --build "$(BUILD)" --target weft_python
+
 test-windows: configure debian-wine .venv/cross.installed .venv/test.installed
 	cmake --build "$(BUILD)" --target weft_cli weft_python
 	scripts/test_platform.sh windows "$(BUILD)" $(ARGS)
@@ -308,13 +311,13 @@ test-minimal: configure .venv/test.installed
 	cmake --build "$(BUILD)" --target weft_python
 	scripts/test_platform.sh minimal "$(BUILD)"
 
-test-arm: debian-build debian-emulation
+test-arm: python-tests debian-emulation
 	scripts/test_platform.sh arm "$(BUILD)" $(ARGS)
 
-test-no-avx: configure debian-emulation
+test-no-avx: python-tests debian-emulation
 	scripts/test_platform.sh no-avx "$(BUILD)" $(ARGS)
 
-test-clang: debian-build debian-sanitize debian-portability
+test-clang: python-tests debian-sanitize debian-portability
 	scripts/test_platform.sh clang "$(BUILD)" $(ARGS)
 
 clean:

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/os/process.h"
 #include "commands.h"
-#include "text.h"
+#include "tools/text.h"
 
 namespace weft::cli {
 namespace {
@@ -36,12 +36,14 @@ Context make_context(const ContextOptions& options) {
     const std::vector<std::string_view> known = runtime::backend_names();
     if (std::ranges::count(known, options.backend) > 0) throw;
     const std::vector<std::string> names(known.begin(), known.end());
-    throw Error(error.kind(), error.what() + suggestion(options.backend, names));
+    throw Error(error.kind(), error.what() + tools::suggestion(options.backend, names));
   }
 }
 
-void warn_of_nodes_on_cpu(const Graph& graph) {
-  for (const std::string& node : graph.nodes_on_cpu()) std::cerr << format("weft: handed back to the CPU: {}\n", node);
+void note(std::string_view message) { std::cerr << format("weft: note: {}\n", message); }
+
+void warn_of_nodes_on_cpu(const std::vector<std::string>& nodes) {
+  for (const std::string& node : nodes) std::cerr << format("weft: handed back to the CPU: {}\n", node);
 }
 
 }  // namespace weft::cli

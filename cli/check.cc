@@ -4,7 +4,7 @@
 #include "api/model_files.h"
 #include "commands.h"
 #include "inspect/summary.h"
-#include "progress.h"
+#include "tools/progress.h"
 
 namespace weft::cli {
 
@@ -15,10 +15,12 @@ bool check(const CheckOptions& options) {
   const Context context = make_context(options.context);
   inspect::Findings findings;
   try {
-    with_progress("checking",
-                  [&] { check_file(options.model.path, options.target.value_or(tosa::Target::all()), findings); });
-    if (findings.problems.empty())
-      warn_of_nodes_on_cpu(with_progress("compiling", [&] { return context.compile(options.model.load()); }));
+    tools::with_progress(
+        "checking", [&] { check_file(options.model.path, options.target.value_or(tosa::Target::all()), findings); });
+    if (findings.problems.empty()) {
+      const Model model = options.model.load();
+      warn_of_nodes_on_cpu(tools::with_progress("compiling", [&] { return context.compile(model); }).nodes_on_cpu());
+    }
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::io) throw;
     findings.problems.emplace_back(error.what());

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "picture.h"
 #include "weft/context.h"
 #include "weft/model.h"
 #include "weft/tosa/target.h"
@@ -25,8 +26,10 @@ struct ModelOptions {
   ModelFile model{};
   ContextOptions context{};
   std::filesystem::path archive{};    // An .npz of inputs, or empty.
-  std::vector<std::string> arrays{};  // NAME=FILE.npy
+  std::vector<std::string> files{};   // NAME=FILE
   std::vector<std::string> shapes{};  // NAME=1x3x224x224
+  std::vector<std::string> values{};  // NAME=16000
+  Normalization normalization{};
 };
 
 struct RunOptions : ModelOptions {
@@ -49,7 +52,9 @@ struct InspectOptions : ModelOptions {
 };
 
 struct DiffOptions : ModelOptions {
-  std::string against = "reference";
+  std::filesystem::path second_model{};
+  std::string against{};
+  bool json = false;
   std::optional<double> tolerance{};
 };
 
@@ -93,6 +98,7 @@ void list_backends();
 // As its constructor, but a mistyped backend gets a suggestion.
 Context make_context(const ContextOptions& options);
 // On standard error.
-void warn_of_nodes_on_cpu(const Graph& graph);
+void note(std::string_view message);
+void warn_of_nodes_on_cpu(const std::vector<std::string>& nodes);
 
 }  // namespace weft::cli

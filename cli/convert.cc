@@ -5,16 +5,15 @@
 #include "base/error.h"
 #include "commands.h"
 #include "inputs.h"
-#include "progress.h"
-#include "text.h"
+#include "tools/progress.h"
 
 namespace weft::cli {
 
 void convert(const ConvertOptions& options) {
-  const Progress progress("converting");
   const Model model = options.source.load();
   const exporter::FixedInputs fixed = fixed_inputs(model, options.shapes, options.values);
-  const SaveReport report = save_model(model, options.target, fixed, options.has_integer_ports);
+  const SaveReport report = tools::with_progress(
+      "converting", [&] { return save_model(model, options.target, fixed, options.has_integer_ports); });
   for (const std::string& warning : report.warnings) note(warning);
   for (const auto& [name, type, quantization] : report.integer_ports)
     std::cout << format("{} is {}, with the scale {} and the zero point {}\n", quote(name), type,

@@ -17,6 +17,7 @@ struct Example {
 constexpr auto examples = std::to_array<Example>({
     {"run", "model.onnx", "Try a model on random inputs"},
     {"run", "model.onnx --inputs inputs.npz -o outputs.npz", "Run it on your own, and save its outputs"},
+    {"run", "vision.onnx -i image=photo.jpg --mean 0.5 --std 0.5", "Run it on a picture"},
     {"run", "model.onnx -i x=x.npy --output hidden", "Look at an inner tensor"},
     {"bench", "model.onnx --profile", "Find the slowest layer"},
     {"bench", "model.onnx --shape x=8x3 --threads 1", "Time one size on one thread"},
@@ -26,6 +27,7 @@ constexpr auto examples = std::to_array<Example>({
     {"inspect", "model.onnx --plan", "See which kernels run, and what was not fused"},
     {"diff", "model.onnx", "Find where the CPU engine departs from the plain loops"},
     {"diff", "model.onnx --inputs inputs.npz --precision bf16 --against cpu", "See what bfloat16 costs on your data"},
+    {"diff", "model.onnx other.onnx --inputs inputs.npz", "Compare two models, such as float and int8"},
     {"convert", "model.onnx model.tosa --shape x=1x3", "Write TOSA, at fixed sizes"},
     {"quantize", "model.onnx int8.onnx --calibration inputs.npz", "Quantise it, from samples of its inputs"},
     {"quantize", "model.onnx int8.onnx --dynamic --float-layers 1", "Or with none, and spare the worst layer"},
@@ -74,9 +76,10 @@ std::string manual_page(std::string_view version, const std::vector<CommandHelp>
   page += ".SH NAME\nweft \\- run, time, inspect, compare and convert neural networks\n.SH SYNOPSIS\n.nf\n";
   for (const CommandHelp& command : commands)
     page +=
-        format("\\fBweft {}\\fP {}{}\n", command.name, command.operands, command.options.empty() ? "" : " [OPTIONS]");
+        format("\\fBweft {}\\fP{}{}\n", command.name, command.operands, command.options.empty() ? "" : " [OPTIONS]");
   page +=
-      ".fi\n.SH DESCRIPTION\nA model is an ONNX, a TOSA or a WebNN file. Inputs and outputs are NumPy's files.\n"
+      ".fi\n.SH DESCRIPTION\nA model is an ONNX, TensorFlow Lite, TOSA or WebNN file. Inputs are NumPy's files, "
+      "pictures or sounds.\n"
       "Results go to standard output, and messages to standard error.\nLong work shows its progress on a terminal.\n"
       ".SH COMMANDS\n";
   for (const CommandHelp& command : commands)

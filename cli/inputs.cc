@@ -6,11 +6,16 @@
 #include "api/model_files.h"
 #include "base/budget.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/format.h"
+#include "base/os/process.h"
 #include "base/paths.h"
 #include "npy.h"
 #include "npz.h"
-#include "text.h"
+#include "picture.h"
+#include "sound.h"
+#include "tools/json.h"
+#include "tools/progress.h"
 #include "weft/tflite.h"
 
 namespace weft::cli {
@@ -25,19 +30,38 @@ size_t name_length(const std::string& assignment, const Model& model) {
   return length;
 }
 
-}  // namespace
-
-Model ModelFile::load() const {
-  return signature.empty() ? Model::load(path, limits_in_force()) : tflite::load(path, {signature, limits_in_force()});
+// `port` has any sizes that --shape has fixed.
+Constant read_input(const std::filesystem::path& path, const Port& port, const Model& model,
+                    const ModelOptions& options) {
+  const FileSnapshot file(path);
+  const auto noted = [&](const Fitted& fitted) {
+    note(format("{} is {}: {}", quote(port.name), path, fitted.account));
+    return fitted.array;
+  };
+  return with_context([&] { return utf8_of(path); },
+                      [&] {
+                        if (is_picture(file.text()))
+                          return noted(fit_picture(file.bytes(), port, options.normalization));
+                        if (is_sound(file.text())) return noted(fit_sound(file.bytes(), port, model.metadata()));
+                        return parse_npy(file.bytes());
+                      });
 }
 
-void check_input_name(const Model& model, const std::string& name) {
-  if (std::ranges::count(model.inputs(), name, &Port::name) > 0) return;
-  std::vector<std::string> names;
-  std::vector<std::string> quoted;
-  for (const Port& port : model.inputs()) quoted.push_back(quote(names.emplace_back(port.name)));
-  fail(ErrorKind::invalid_argument, "the model has no input {}; it has {}{}", quote(name),
-       names.empty() ? "none" : join(quoted, ", "), suggestion(name, names));
+}  // namespace
+
+std::filesystem::path model_path(const std::string& argument) {
+  if (!argument.starts_with("hf://")) return path_of(argument);
+  const tools::Json fetched = tools::Json::parse(os::variable("WEFT_FETCHED").value_or("{}"));
+  if (fetched.contains(argument)) return path_of(fetched[argument].get<std::string>());
+  fail(ErrorKind::unsupported,
+       "{}: only the command of the Python package fetches models, after pip install \"weftnn[hub]\"; or download the "
+       "file first",
+       argument);
+}
+
+Model ModelFile::load() const {
+  const tools::Progress progress("loading");
+  return signature.empty() ? Model::load(path, limits_in_force()) : tflite::load(path, {signature, limits_in_force()});
 }
 
 void protect_sources(const ModelOptions& options, const std::filesystem::path& path, std::string_view what,
@@ -48,7 +72,7 @@ void protect_sources(const ModelOptions& options, const std::filesystem::path& p
   };
   protect(options.model.path, "the model");
   protect(options.archive, "the inputs");
-  for (const std::string& text : options.arrays) {
+  for (const std::string& text : options.files) {
     for (size_t sign = text.find('='); sign != std::string::npos; sign = text.find('=', sign + 1))
       protect(path_of(text.substr(sign + 1)), "an input");
   }
@@ -63,40 +87,53 @@ void protect_sources(const ModelOptions& options, const std::filesystem::path& p
   }
 }
 
-Arrays read_inputs(const Model& model, const ModelOptions& options) {
-  Arrays arrays;
-  for (const std::string& assignment : options.arrays) {
+tools::GivenInputs read_inputs(const Model& model, const ModelOptions& options) {
+  tools::GivenInputs given{.fixed = fixed_inputs(model, options.shapes, options.values)};
+  const std::vector<exporter::SettledInput> settled = exporter::settle(model.inputs(), {given.fixed.shapes});
+  for (const std::string& assignment : options.files) {
     const std::string name = assignment.substr(0, name_length(assignment, model));
-    if (!arrays.emplace(name, read_npy(path_of(assignment.substr(name.size() + 1)))).second) {
-      fail(ErrorKind::invalid_argument, "input {} is given twice", quote(name));
-    }
+    tools::check_input_name(model, name);
+    if (given.arrays.contains(name)) fail(ErrorKind::invalid_argument, "input {} is given twice", quote(name));
+    const Port& port = settled[std::ranges::find(model.inputs(), name, &Port::name) - model.inputs().begin()].port;
+    given.arrays.emplace(name, read_input(path_of(assignment.substr(name.size() + 1)), port, model, options));
   }
-  if (!options.archive.empty()) arrays.merge(read_npz(options.archive));
+  if (!options.archive.empty()) given.arrays.merge(read_npz(options.archive));
   for (const Port& port : model.inputs()) {
-    const auto array = arrays.find(port.name);
-    if (array == arrays.end()) continue;
+    const auto array = given.arrays.find(port.name);
+    if (array == given.arrays.end()) continue;
     with_context([&] { return "input " + quote(port.name); },
                  [&] { array->second = restore_type(array->second, port.data_type); });
   }
-  for (const auto& [name, array] : arrays) check_input_name(model, name);
-  return arrays;
+  return given;
 }
 
-std::vector<NamedTensor> named(const std::vector<Port>& ports, const std::vector<Tensor>& tensors) {
-  std::vector<NamedTensor> list;
-  list.reserve(ports.size());
-  for (const Port& port : ports) list.push_back({port.name, tensors[list.size()]});
-  return list;
+tools::Inputs inputs_for(const Model& model, const ModelOptions& options, tools::Guessing guessing) {
+  const tools::GivenInputs given = read_inputs(model, options);
+  return tools::with_progress("preparing inputs", [&] { return complete_inputs(model, given, guessing); });
+}
+
+void note_random_inputs(const tools::Inputs& inputs) {
+  constexpr size_t shown = 8;
+  if (inputs.random.empty()) return;
+  std::vector<std::string> items;
+  for (const std::string& name : std::span(inputs.random).first(std::min(shown, inputs.random.size())))
+    items.push_back(format("{} {}", quote(name), inputs.arrays.at(name).descriptor()));
+  if (inputs.random.size() > shown) items.push_back(format("and {} more", inputs.random.size() - shown));
+  note(format("using made-up values for {}{}", join(items, ", "),
+              inputs.has_guessed_sizes ? "; --shape sets the dynamic dimensions" : ""));
 }
 
 std::optional<NamedShape> parse_shape(std::string_view text) {
   const size_t sign = text.rfind('=');
   if (sign == std::string_view::npos) return std::nullopt;
   NamedShape shape{std::string(text.substr(0, sign)), {}};
-  for (text.remove_prefix(sign + 1); !text.empty();) {
+  text.remove_prefix(sign + 1);
+  if ((text.starts_with('[') && text.ends_with(']')) || (text.starts_with('(') && text.ends_with(')')))
+    text = text.substr(1, text.size() - 2);
+  while (!text.empty()) {
     if (!shape.sizes.empty()) {
-      if (text[0] != 'x' && text[0] != 'X') return std::nullopt;
-      text.remove_prefix(1);
+      if (text[0] != 'x' && text[0] != 'X' && text[0] != ',') return std::nullopt;
+      text.remove_prefix(text.starts_with(", ") ? 2 : 1);
     }
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), shape.sizes.emplace_back());
     if (error != std::errc() || shape.sizes.back() < 0) return std::nullopt;
@@ -118,13 +155,13 @@ exporter::FixedInputs fixed_inputs(const Model& model, const std::vector<std::st
                                    const std::vector<std::string>& values) {
   const auto add = [&](auto& settings, const auto& parsed) {
     const auto& [name, setting] = parsed.value();
-    check_input_name(model, name);
     if (!settings.emplace(name, setting).second)
       fail(ErrorKind::invalid_argument, "input {} is given twice", quote(name));
   };
   exporter::FixedInputs fixed;
   for (const std::string& text : shapes) add(fixed.shapes, parse_shape(text));
   for (const std::string& text : values) add(fixed.values, parse_value(text));
+  tools::check_names(model, fixed);
   return fixed;
 }
 

@@ -9,35 +9,34 @@
 
 #include "commands.h"
 #include "export/trace.h"
-#include "inspect/outline.h"
+#include "tools/inputs.h"
 #include "weft/number.h"
 
 namespace weft::cli {
 
-using inspect::Arrays;
-using inspect::Outline;
-using inspect::tensors_of;
-
-// Throws unless the model has such an input.
-void check_input_name(const Model& model, const std::string& name);
+// An argument as a path. The library never uses the network, so the Python package's command fetches what hf:// names,
+// and leaves the paths in WEFT_FETCHED, as JSON.
+std::filesystem::path model_path(const std::string& argument);
 
 // Throws if writing `what` to `path` would replace the model or one of the inputs' files, or what may be the model's
 // weights: a manifest, or a file in its folder whose name lacks the usual `extension` of `what`.
 void protect_sources(const ModelOptions& options, const std::filesystem::path& path, std::string_view what,
                      std::string_view extension);
 
-// Those that the options name. A single array takes the place of the archive's array of that name.
-Arrays read_inputs(const Model& model, const ModelOptions& options);
-
-// The names stay in `ports`.
-std::vector<NamedTensor> named(const std::vector<Port>& ports, const std::vector<Tensor>& tensors);
+// Those that the options name. A single file takes the place of the archive's array of that name. Says on standard
+// error what was done to a picture or a sound.
+tools::GivenInputs read_inputs(const Model& model, const ModelOptions& options);
+// With the rest made up.
+tools::Inputs inputs_for(const Model& model, const ModelOptions& options, tools::Guessing guessing);
+// Says on standard error which are random, if any are.
+void note_random_inputs(const tools::Inputs& inputs);
 
 struct NamedShape {
   std::string name;
   std::vector<int64_t> sizes;
 };
 
-// "NAME=1x3x224x224", or "NAME=" for a scalar.
+// "NAME=1x3x224x224" or "NAME=1,3,224,224", which may have brackets and spaces, or "NAME=" for a scalar.
 std::optional<NamedShape> parse_shape(std::string_view text);
 
 struct NamedValue {

@@ -5,39 +5,17 @@
 #include "base/error.h"
 #include "base/paths.h"
 #include "commands.h"
+#include "inputs.h"
 #include "inspect/plan.h"
-#include "inspection.h"
-#include "progress.h"
-#include "random_inputs.h"
-#include "text.h"
+#include "tools/inspection.h"
+#include "tools/progress.h"
+#include "tools/text.h"
 
 namespace weft::cli {
 namespace {
 
-Costs measure_costs(const InspectOptions& options, const Context& context) {
-  std::optional<Progress> progress("tracing");
-  const Model model = options.model.load();
-  const Arrays arrays = complete_inputs(model, options, Guessing::all_sizes).arrays;
-  Costs costs{inspect::outline_of(context, model, arrays)};
-  progress.emplace("planning memory");
-  costs.planned_bytes = inspect::planned_bytes(context, model, arrays);
-  if (!options.profile) return costs;
-
-  progress.emplace("timing steps");
-  const Graph graph = context.compile(model);
-  const std::vector<NamedTensor> inputs = tensors_of(context, arrays);
-  const Steps steps = measure_profile(context, graph, inputs, named(model.outputs(), context.run(graph, inputs))).steps;
-  costs.seconds = total_seconds(steps);
-  costs.times = time_by_node(costs.outline, steps);
-  progress.reset();
-  warn_of_nodes_on_cpu(graph);
-  if (std::ranges::all_of(costs.times, [](const NodeTime& time) { return time.kernels.empty(); }))
-    note(format("no step of {} belongs to one node, so only the whole has a time", context.backend()));
-  return costs;
-}
-
 std::string plan_text(const inspect::StagePlan& stage) {
-  const std::string arena = with_prefix(static_cast<double>(stage.arena_bytes), "B");
+  const std::string arena = tools::with_prefix(static_cast<double>(stage.arena_bytes), "B");
   std::string text = stage.steps.empty() ? "no steps to list\n" : format("{}arena: {}\n", stage.steps, arena);
   for (const auto& [fusion, node, reason] : stage.report.declined)
     text += format("declined: {} at {}: {}\n", fusion, node, reason);
@@ -68,11 +46,10 @@ std::string stages_text(const std::vector<inspect::StagePlan>& stages, const Ins
 }
 
 void print_stages(const InspectOptions& options, const Context& context) {
-  std::optional<Progress> progress("compiling");
   const Model model = options.model.load();
-  const Inputs inputs = complete_inputs(model, options, Guessing::all_sizes);
-  const std::vector<inspect::StagePlan> stages = inspect::plan_of(context, model, inputs.arrays);
-  progress.reset();
+  const tools::Inputs inputs = inputs_for(model, options, tools::Guessing::all_sizes);
+  const std::vector<inspect::StagePlan> stages =
+      tools::with_progress("compiling", [&] { return inspect::plan_of(context, model, inputs.arrays); });
   if (inputs.has_guessed_sizes) note_random_inputs(inputs);
   std::cout << stages_text(stages, options, context);
 }
@@ -84,17 +61,21 @@ void inspect(const InspectOptions& options) {
   if (options.ir || options.plan) return print_stages(options, context);
   protect_sources(options, options.page, "the page", ".html");
   const ModelFile& file = options.model;
-  Inspection inspection{utf8_of(file.path),
-                        with_progress("reading", [&] { return inspect::summarize(file.path, file.signature); })};
-  try {
-    inspection.costs = measure_costs(options, context);
-  } catch (const Error& error) {
-    // The summary is worth having by itself, unless more was asked for.
-    const bool has_inputs = !options.shapes.empty() || !options.arrays.empty() || !options.archive.empty();
-    if (has_inputs || options.profile || !options.page.empty()) throw;
-    inspection.why_no_costs = error.what();
+  tools::Inspection inspection{utf8_of(file.path), tools::with_progress("reading", [&] {
+                                 return inspect::summarize(file.path, file.signature);
+                               })};
+  const bool has_inputs =
+      !options.shapes.empty() || !options.values.empty() || !options.files.empty() || !options.archive.empty();
+  inspection.add_costs(has_inputs || options.profile || !options.page.empty(), [&] {
+    const Model model = file.load();
+    return measure_costs(context, model, read_inputs(model, options), options.profile);
+  });
+  if (const auto& costs = inspection.costs; costs && options.profile) {
+    warn_of_nodes_on_cpu(costs->nodes_on_cpu);
+    if (std::ranges::all_of(costs->times, [](const tools::NodeTime& time) { return time.kernels.empty(); }))
+      note(format("no step of {} belongs to one node, so only the whole has a time", context.backend()));
   }
-  if (!options.page.empty()) write_text(options.page, to_page(inspection));
+  if (!options.page.empty()) tools::write_text(options.page, to_page(inspection));
   if (options.json) {
     std::cout << to_json(inspection, 2);
   } else if (options.page.empty()) {

@@ -16,7 +16,8 @@
 #include "commands.h"
 #include "help.h"
 #include "inputs.h"
-#include "text.h"
+#include "tools/progress.h"
+#include "tools/text.h"
 
 namespace weft::cli {
 namespace {
@@ -43,11 +44,20 @@ void add_file_option(CLI::App& command, const char* flags, const char* form, std
       ->check(of_form("the name of a file", [](const std::string& text) { return !text.empty(); }));
 }
 
-void add_shape_option(CLI::App& command, std::vector<std::string>& shapes, const char* help) {
-  command.add_option("--shape", shapes, help)
+void add_fixing_options(CLI::App& command, std::vector<std::string>& shapes, std::vector<std::string>& values) {
+  command.add_option("--shape", shapes, "An input's shape, or a named dimension's size; may be repeated")
       ->type_name("NAME=1x3x224x224")
       ->allow_extra_args(false)
       ->check(of_form("NAME=1x3x224x224", [](const std::string& text) { return parse_shape(text).has_value(); }));
+  command.add_option("--value", values, "One number for all of an input; may be repeated")
+      ->type_name("NAME=16000")
+      ->allow_extra_args(false)
+      ->check(of_form("NAME=16000", [](const std::string& text) { return parse_value(text).has_value(); }));
+}
+
+void add_channel_option(CLI::App& command, const char* flag, std::vector<float>& numbers, const char* form,
+                        const char* help) {
+  command.add_option(flag, numbers, help)->type_name(form)->delimiter(',')->allow_extra_args(false);
 }
 
 // One of a few words, which `parse` knows.
@@ -56,7 +66,7 @@ void add_choice_option(CLI::App& command, const char* flag, Choice& choice, Choi
                        const std::vector<std::string>& words, const char* help) {
   const auto fault = [words](const std::string& text) {
     if (std::ranges::count(words, text) > 0) return std::string();
-    return format("expected one of {}, not {}{}", join(words, ", "), quote(text), suggestion(text, words));
+    return format("expected one of {}, not {}{}", join(words, ", "), quote(text), tools::suggestion(text, words));
   };
   command
       .add_option_function<std::string>(
@@ -65,10 +75,17 @@ void add_choice_option(CLI::App& command, const char* flag, Choice& choice, Choi
       ->check(CLI::Validator(fault, ""));
 }
 
-void add_model_argument(CLI::App& command, const char* name, ModelFile& file) {
-  add_path(command, name, file.path, "An .onnx, .tflite, .tosa, .mlir, .webnn or .json file")
-      ->required()
+CLI::Option* add_model_path(CLI::App& command, const char* name, std::filesystem::path& path, const char* help) {
+  return command
+      .add_option_function<std::string>(
+          name, [&path](const std::string& text) { path = model_path(text); }, help)
       ->type_name("");
+}
+
+void add_model_argument(CLI::App& command, const char* name, ModelFile& file) {
+  add_model_path(command, name, file.path,
+                 "An .onnx, .tflite, .tosa, .mlir, .webnn or .json file, or hf://owner/repo/file")
+      ->required();
   command.add_option("--signature", file.signature, "Of a .tflite file; default: serving_default, or else the first")
       ->type_name("NAME");
 }
@@ -136,11 +153,15 @@ void add_context_options(CLI::App& command, ContextOptions& options) {
 void add_model_options(CLI::App& command, ModelOptions& options) {
   add_model_argument(command, "MODEL", options.model);
   add_file_option(command, "--inputs", "FILE.npz", options.archive, "Inputs, each under its name");
-  command.add_option("-i,--input", options.arrays, "One input; may be repeated")
-      ->type_name("NAME=FILE.npy")
+  command.add_option("-i,--input", options.files, "One input, from .npy, PNG, JPEG, WAV or FLAC; may be repeated")
+      ->type_name("NAME=FILE")
       ->allow_extra_args(false)
-      ->check(of_form("NAME=FILE.npy", [](const std::string& text) { return text.find('=') != std::string::npos; }));
-  add_shape_option(command, options.shapes, "The shape of a random input; may be repeated");
+      ->check(of_form("NAME=FILE", [](const std::string& text) { return text.find('=') != std::string::npos; }));
+  add_channel_option(command, "--mean", options.normalization.means, "0.485,0.456,0.406",
+                     "Subtracted from a picture's values, which are from 0 to 1");
+  add_channel_option(command, "--std", options.normalization.deviations, "0.229,0.224,0.225",
+                     "What they are then divided by");
+  add_fixing_options(command, options.shapes, options.values);
   add_context_options(command, options.context);
 }
 
@@ -175,7 +196,13 @@ void add_options(CLI::App& command, InspectOptions& options) {
 
 void add_options(CLI::App& command, DiffOptions& options) {
   add_model_options(command, options);
-  command.add_option("--against", options.against, "The other backend; default: reference")->type_name("NAME");
+  add_model_path(command, "SECOND", options.second_model,
+                 "A model to compare with the first, such as its quantised form");
+  command
+      .add_option("--against", options.against,
+                  "The backend that is taken to be right; for one model, reference by default")
+      ->type_name("NAME");
+  command.add_flag("--json", options.json, "Print JSON");
   const auto set_tolerance = [&options](double share) {
     if (!std::isfinite(share) || share < 0) throw CLI::ValidationError("--tolerance", "expected a number from 0 up");
     options.tolerance = share;
@@ -184,14 +211,6 @@ void add_options(CLI::App& command, DiffOptions& options) {
       .add_option_function<double>("--tolerance", set_tolerance,
                                    "A share of a tensor's largest value; default: 0.001 for float32")
       ->type_name("SHARE");
-}
-
-void add_fixing_options(CLI::App& command, std::vector<std::string>& shapes, std::vector<std::string>& values) {
-  add_shape_option(command, shapes, "Fix an input's shape; may be repeated");
-  command.add_option("--value", values, "Make an input a constant; may be repeated")
-      ->type_name("NAME=16000")
-      ->allow_extra_args(false)
-      ->check(of_form("NAME=16000", [](const std::string& text) { return parse_value(text).has_value(); }));
 }
 
 void add_options(CLI::App& command, ConvertOptions& options) {
@@ -253,7 +272,7 @@ std::string manual_of(const CLI::App& app) {
     for (const CLI::Option* option : command->get_options()) {
       const std::string name = option->get_name(option->get_positional(), !option->get_positional());
       const OptionHelp entry{format("{} {}", name, option->get_type_name()), option->get_description()};
-      if (option->get_positional()) help.operands += help.operands.empty() ? name : ' ' + name;
+      if (option->get_positional()) help.operands += option->get_required() ? " " + name : " [" + name + "]";
       if (option->get_group() != backend_group) {
         if (option != command->get_help_ptr()) help.options.push_back(entry);
       } else if (commands.size() == 1) {
@@ -274,7 +293,7 @@ std::string suggestion_for_stray(const CLI::App& app) {
   for (const CLI::Option* option : command.get_options()) {
     for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
   }
-  return suggestion(strays[0].substr(0, strays[0].find('=')), names);
+  return tools::suggestion(strays[0].substr(0, strays[0].find('=')), names);
 }
 
 // The parser would list the arguments behind a wrong command too, and in reverse.
@@ -312,7 +331,7 @@ int parse_and_run(const std::vector<std::string>& arguments) {
   const CLI::App& inspect_command =
       add_command(app, "inspect", "Describe a model, or draw it", inspect_options, limits);
   const CLI::App& diff_command =
-      add_command(app, "diff", "Find the first node at which two backends depart", diff_options, limits);
+      add_command(app, "diff", "Find the first node at which two backends or two models depart", diff_options, limits);
   const CLI::App& convert_command =
       add_command(app, "convert", "Write a model in another format", convert_options, limits);
   const CLI::App& quantize_command =
@@ -332,6 +351,7 @@ int parse_and_run(const std::vector<std::string>& arguments) {
     return report_wrong_usage(app, error);
   }
   if (!manual.empty()) std::cout << manual_of(app);
+  tools::Progress::enable();
   const WithinBudget scope(limits);
   if (run_command.parsed()) run(run_options);
   if (bench_command.parsed()) bench(bench_options);

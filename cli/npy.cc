@@ -8,8 +8,8 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/limits.h"
-#include "base/paths.h"
 #include "formats/diagnostics.h"
+#include "tools/elements.h"
 
 namespace weft::cli {
 namespace {
@@ -177,11 +177,6 @@ Constant parse_npy(std::span<const std::byte> bytes) {
   return {descriptor, std::move(memory)};
 }
 
-Constant read_npy(const std::filesystem::path& path) {
-  const FileSnapshot file(path);
-  return with_context([&] { return utf8_of(path); }, [&] { return parse_npy(file.bytes()); });
-}
-
 Constant restore_type(const Constant& array, DataType type) {
   const auto& [stored, shape] = array.descriptor();
   const bool is_raw = stored == float8_e4m3fn;
@@ -199,17 +194,12 @@ Constant restore_type(const Constant& array, DataType type) {
   return {descriptor, std::move(packed)};
 }
 
-Scalar element_of(const OperandDescriptor& descriptor, std::span<const std::byte> bytes, int64_t index) {
-  const DataType type = descriptor.data_type;
-  if (bit_width(type) != 4) return Scalar::load(type, bytes.data(), index);
-  return Scalar::from_integer(type, std::to_integer<int>(bytes[index / 2]) >> (index % 2 * 4));
-}
-
 std::span<const std::byte> npy_elements(const OperandDescriptor& descriptor, std::span<const std::byte> bytes,
                                         Memory& spare) {
   if (bit_width(descriptor.data_type) != 4) return bytes;
   spare = Memory(descriptor.element_count());
-  for (size_t index = 0; index < spare.size(); ++index) element_of(descriptor, bytes, index).store(spare.data(), index);
+  for (size_t index = 0; index < spare.size(); ++index)
+    tools::Elements(descriptor, bytes)[index].store(spare.data(), index);
   return spare.bytes();
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <filesystem>
 #include <span>
 #include <string>
 
@@ -10,15 +9,11 @@
 
 namespace weft::cli {
 
-// Both give a row-major copy in the machine's byte order.
+// A row-major copy in the machine's byte order.
 Constant parse_npy(std::span<const std::byte> bytes);
-Constant read_npy(const std::filesystem::path& path);
 
 // The array as `type`, if NumPy lacks that and the array is one of the ways in which it is saved. Otherwise the array.
 Constant restore_type(const Constant& array, DataType type);
-
-// 4-bit elements too, which lie two to a byte.
-Scalar element_of(const OperandDescriptor& descriptor, std::span<const std::byte> bytes, int64_t index);
 
 // A file is these two. In it a 4-bit element has a byte of its own, for which `spare` is used.
 std::string npy_header(const OperandDescriptor& descriptor);

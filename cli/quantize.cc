@@ -9,8 +9,7 @@
 #include "inputs.h"
 #include "npy.h"
 #include "npz.h"
-#include "progress.h"
-#include "text.h"
+#include "tools/progress.h"
 
 namespace weft::cli {
 namespace {
@@ -33,8 +32,8 @@ quantize::Calibration read_calibration(const Model& model, const std::filesystem
 quantize::Report write_quantized(const QuantizeOptions& options) {
   protect_sources({.model = options.source, .archive = options.calibration}, options.target, "the quantised model",
                   ".onnx");
-  Progress progress("quantising");
   const Model model = options.source.load();
+  tools::Progress progress("quantising");
   return quantize::quantize(model, options.target,
                             {.mode = mode_of(options),
                              .calibration = options.calibration.empty() ? quantize::Calibration()

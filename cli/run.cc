@@ -9,28 +9,31 @@
 #include "base/paths.h"
 #include "base/scalar.h"
 #include "commands.h"
+#include "inputs.h"
 #include "inspect/outline.h"
-#include "npy.h"
 #include "npz.h"
-#include "progress.h"
-#include "random_inputs.h"
-#include "text.h"
+#include "tools/elements.h"
+#include "tools/progress.h"
+#include "tools/text.h"
 
 namespace weft::cli {
 namespace {
+
+using inspect::Arrays;
+using inspect::Outline;
 
 // "[1, 2, 3]", or for a larger tensor "[1, 2, 3, ...]  min 1  mean 50.5  max 100".
 std::string summarise(const Tensor& tensor) {
   constexpr int64_t shown = 10;
   const int64_t count = tensor.descriptor().element_count();
-  const std::span<const std::byte> bytes = tensor.bytes();  // On a GPU, each call copies them.
+  const tools::Elements elements(tensor.descriptor(), tensor.bytes());
   std::vector<Scalar> first;
   std::optional<Scalar> lowest;
   std::optional<Scalar> highest;
   double sum = 0;
   int64_t nans = 0;
   for (int64_t index = 0; index < count; ++index) {
-    const Scalar element = element_of(tensor.descriptor(), bytes, index);
+    const Scalar element = elements[index];
     if (index < shown) first.push_back(element);
     if (std::isnan(element.real())) {
       ++nans;
@@ -59,7 +62,7 @@ std::vector<int> tensors_called(const std::string& name, const Outline& outline)
   for (const Outline::Tensor& known : outline.tensors) names.push_back(known.name);
   for (const Outline::Node& known : outline.nodes) names.push_back(known.label);
   const std::string hint =
-      extension_of(path_of(name)) == ".npz" ? "; to write a file, use -o" : suggestion(name, names);
+      extension_of(path_of(name)) == ".npz" ? "; to write a file, use -o" : tools::suggestion(name, names);
   fail(ErrorKind::invalid_argument, "no tensor or node that these inputs lead to is called {}{}", quote(name),
        hint.empty() ? "; weft inspect --json lists them" : hint);
 }
@@ -86,13 +89,6 @@ Selection select_tensors(const Context& context, const Model& model, const Array
   return {inspect::tapped(model, outline, tensors), std::move(outputs)};
 }
 
-// Beside inputs from files, one that is missing is more likely forgotten than meant to be random.
-Inputs inputs_for(const Model& model, const RunOptions& options) {
-  const bool has_files = !options.archive.empty() || !options.arrays.empty();
-  if (has_files && options.shapes.empty()) return {read_inputs(model, options)};
-  return complete_inputs(model, options, Guessing::all_sizes);
-}
-
 }  // namespace
 
 void run(const RunOptions& options) {
@@ -100,20 +96,23 @@ void run(const RunOptions& options) {
   if (extension_of(options.output) == ".npy")
     fail(ErrorKind::invalid_argument, "{}: -o writes an archive of named arrays; end its name in .npz", options.output);
   const Context context = make_context(options.context);
-  const Model model = with_progress("loading", [&] { return options.model.load(); });
+  const Model model = options.model.load();
   protect_sources(options, options.output, "the outputs", ".npz");
-  const Inputs inputs = with_progress("preparing inputs", [&] { return inputs_for(model, options); });
+  // Beside inputs from files, one that is missing is more likely forgotten than meant to be random.
+  const bool is_complete = (!options.archive.empty() || !options.files.empty()) && options.shapes.empty();
+  const tools::Inputs inputs =
+      inputs_for(model, options, is_complete ? tools::Guessing::sizes_of_values : tools::Guessing::all_sizes);
   note_random_inputs(inputs);
 
-  std::optional<Progress> progress("compiling");
+  std::optional<tools::Progress> progress("compiling");
   const Selection selection = select_tensors(context, model, inputs.arrays, options.tensors);
   const Graph graph = context.compile(selection.model);
   progress.emplace("running");
   const std::vector<NamedTensor> outputs =
-      named(selection.outputs, context.run(graph, tensors_of(context, inputs.arrays)));
+      tools::named(selection.outputs, context.run(graph, inspect::tensors_of(context, inputs.arrays)));
   progress.reset();
 
-  warn_of_nodes_on_cpu(graph);
+  warn_of_nodes_on_cpu(graph.nodes_on_cpu());
   if (!options.output.empty()) return write_npz(options.output, outputs);
   for (const auto& [name, tensor] : outputs) {
     std::cout << format("{}  {}  {}\n", quote(name), tensor.descriptor(), summarise(tensor));

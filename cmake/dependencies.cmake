@@ -4,13 +4,15 @@ include(${CMAKE_CURRENT_LIST_DIR}/notices.cmake)
 
 # Defines the target weft_dep_<name>, which puts `header` on the include path.
 function(weft_header_dependency name header repository tag include_folder)
-  find_path(WEFT_${name}_INCLUDE_DIR ${header})
+  find_path(WEFT_${name}_INCLUDE_DIR ${header} PATH_SUFFIXES ${name})
   set(folder ${WEFT_${name}_INCLUDE_DIR})
   if(folder)
     weft_keep_notice(${name} ${folder}/${header})
   else()
     # SOURCE_SUBDIR names no folder, so the dependency's own build is never configured.
-    FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON SOURCE_SUBDIR headers-only)
+    string(FIND ${tag} . dot)
+    string(COMPARE NOTEQUAL ${dot} -1 is_release)  # A shallow clone cannot reach a bare commit.
+    FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ${is_release} SOURCE_SUBDIR headers-only)
     FetchContent_MakeAvailable(${name})
     set(folder ${${name}_SOURCE_DIR}/${include_folder})
     weft_keep_notice(${name} ${${name}_SOURCE_DIR})

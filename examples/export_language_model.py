@@ -1,4 +1,4 @@
-"""Exports a Hugging Face language model with its key/value cache, for generate.py.
+"""Exports a Hugging Face language model with its KV cache, for weftnn.chat.
 
 python examples/export_language_model.py distilbert/distilgpt2 gpt2/
 """

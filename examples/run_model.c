@@ -1,4 +1,4 @@
-// Loads a model through the C API, lists its inputs and outputs, and runs it once on zeros. Free sizes are 1.
+// Loads a model through the C API, lists its inputs and outputs, and runs it once on zeros. Dynamic dimensions are 1.
 //
 //   run_model MODEL
 #include <inttypes.h>

@@ -323,12 +323,21 @@ class CompiledStream : public CompiledModel {
   Side all_inputs_;
 };
 
-void make_context(Context* context, const std::string& backend, int threads, const std::string& precision,
+void make_options(ContextOptions* options, const std::string& backend, int threads, const std::string& precision,
                   const std::string& device, int device_index, bool accelerated, const std::string& power_preference,
-                  const std::map<std::string, std::string>& backend_options, const ThreadPool* thread_pool) {
-  new (context) Context({backend, threads, parse_precision(precision), parse_device_type(device), device_index,
-                         accelerated, parse_power_preference(power_preference), backend_options},
-                        thread_pool != nullptr ? *thread_pool : ThreadPool());
+                  const std::map<std::string, std::string>& backend_options) {
+  new (options) ContextOptions{backend,
+                               threads,
+                               parse_precision(precision),
+                               parse_device_type(device),
+                               device_index,
+                               accelerated,
+                               parse_power_preference(power_preference),
+                               backend_options};
+}
+
+void make_context(Context* context, const ContextOptions& options, const ThreadPool* thread_pool) {
+  new (context) Context(options, thread_pool != nullptr ? *thread_pool : ThreadPool());
 }
 
 }  // namespace
@@ -340,7 +349,7 @@ void define_compiled_model(nb::module_& module) {
           "dtype", [](const Port& port) { return to_dtype(port.data_type); }, "The type of its elements.")
       .def_prop_ro(
           "shape", [](const Port& port) { return port.shape ? nb::object(to_shape(*port.shape)) : nb::none(); },
-          "Its sizes. A free size is its name, or None; the shape is None if even the rank is free.")
+          "Its sizes. A dynamic dimension is its name, or None; the shape is None if even the rank is dynamic.")
       .def(
           "__eq__", [](const Port& a, const Port& b) { return a.data_type == b.data_type && a.shape == b.shape; },
           nb::is_operator())
@@ -353,10 +362,11 @@ void define_compiled_model(nb::module_& module) {
       .def_prop_ro("threads", &ThreadPool::threads, "They count the caller.")
       .attr("__module__") = "weftnn";
 
-  nb::class_<Context>(module, "Context")
-      .def("__init__", make_context, "backend"_a, "threads"_a, "precision"_a = "standard", "device"_a = "any",
+  nb::class_<ContextOptions>(module, "ContextOptions")
+      .def("__init__", make_options, "backend"_a, "threads"_a, "precision"_a = "standard", "device"_a = "any",
            "device_index"_a = 0, "accelerated"_a = true, "power_preference"_a = "default",
-           "backend_options"_a = nb::dict(), "thread_pool"_a = nb::none());
+           "backend_options"_a = nb::dict());
+  nb::class_<Context>(module, "Context").def("__init__", make_context, "options"_a, "thread_pool"_a.none());
 
   nb::class_<CompiledModel>(module, "CompiledModel")
       .def(nb::init<const Context&, const Model&, const nb::str&>())

@@ -20,6 +20,7 @@
 #include "formats/tflite/reader.h"
 #include "formats/tosa/reader.h"
 #include "gil.h"
+#include "given_inputs.h"
 #include "text.h"
 #include "weft/tflite.h"
 
@@ -27,9 +28,6 @@ namespace weft::python {
 namespace {
 
 namespace fs = std::filesystem;
-
-using Shapes = std::map<std::string, std::vector<int64_t>>;
-using Values = std::map<std::string, std::variant<int64_t, uint64_t, double>>;
 
 template <class Place>
 Model read(const Place& place, const Limits& limits) {
@@ -60,10 +58,7 @@ std::span<const std::byte> view_of(const nb::bytes& data) {
 // Gives what to warn of.
 std::vector<std::string> save(const Model& model, const fs::path& path, const Shapes& shapes, const Values& values,
                               bool integer_io) {
-  exporter::FixedInputs fixed{shapes};
-  for (const auto& [name, value] : values) {
-    fixed.values[name] = std::visit([](auto number) { return Number(number); }, value);
-  }
+  const exporter::FixedInputs fixed = fixed_inputs(shapes, values);
   SaveReport report;
   without_gil([&](const Gil&) { report = save_model(model, path, fixed, integer_io); });
   return report.warnings;

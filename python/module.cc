@@ -98,5 +98,7 @@ NB_MODULE(_core, module) {
   define_builder(module);
   define_linalg(module);
   define_quantize(module);
+  define_given_inputs(module);
+  define_reports(module);
   define_tosa(module);
 }

@@ -7,42 +7,27 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include "arrays.h"
-#include "base/error.h"
 #include "definitions.h"
 #include "gil.h"
+#include "given_inputs.h"
 #include "text.h"
 
 namespace weft::python {
 namespace {
 
-quantize::Arrays copy_batch(const nb::dict& batch) {
-  quantize::Arrays arrays;
-  for (const auto& entry : batch) {
-    const std::string name = text_of(entry.first);
-    const Array array = with_context([&] { return "the calibration data: input " + quote(name); },
-                                     [&] { return constant_array(entry.second); });
-    arrays.emplace(name, Constant::copy_of(array.descriptor, array.bytes));
-  }
-  return arrays;
-}
-
 // Gives the fields of weftnn.QuantizationReport.
 nb::tuple write_quantized(const Model& model, const std::filesystem::path& path, const std::string& mode,
                           const nb::list& batches, bool prefers_whole_batches, int64_t block_size,
-                          size_t worst_in_float, const std::vector<std::string>& named_in_float,
-                          const std::map<std::string, std::vector<int64_t>>& shapes,
-                          const std::map<std::string, std::variant<int64_t, uint64_t, double>>& values,
-                          const nb::callable& on_progress) {
+                          size_t worst_in_float, const std::vector<std::string>& named_in_float, const Shapes& shapes,
+                          const Values& values, const nb::callable& on_progress) {
   using enum quantize::Mode;
   const std::map<std::string, quantize::Mode> modes{
       {"static", static_int8}, {"dynamic", dynamic_int8}, {"int8", int8_weights}, {"int4", int4_weights}};
   quantize::Options options{modes.at(mode), {.prefers_whole_batches = prefers_whole_batches},
                             block_size,     worst_in_float,
-                            named_in_float, {shapes}};
-  for (const nb::handle batch : batches) options.calibration.batches.push_back(copy_batch(nb::cast<nb::dict>(batch)));
-  for (const auto& [name, value] : values)
-    options.fixed.values[name] = std::visit([](auto number) { return Number(number); }, value);
+                            named_in_float, fixed_inputs(shapes, values)};
+  for (const nb::handle batch : batches)
+    options.calibration.batches.push_back(copy_arrays(nb::cast<nb::dict>(batch), "the calibration data: input"));
   options.on_progress = [&](std::string_view stage, size_t done, size_t total) {
     with_gil([&] { on_progress(to_str(stage), done, total); });
   };

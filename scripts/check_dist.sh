@@ -34,5 +34,5 @@ new_python arm --platform linux-aarch64 --no-pyc 'python=3.12'
 export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
 PYTHONPATH=arm-packages qemu-aarch64 -cpu neoverse-n1 arm/bin/python -c \
   'import runpy; assert (runpy.run_path("readme.py")["outputs"]["y"] == 1).all()'
-qemu-aarch64 -cpu neoverse-n1 arm-packages/bin/weft run model.onnx --inputs inputs.npz
+qemu-aarch64 -cpu neoverse-n1 arm-packages/weftnn/bin/weft run model.onnx --inputs inputs.npz
 echo "aarch64: the package and its command work"

@@ -33,6 +33,7 @@ LAYERS = [
     "src/quantize",
     "src/inspect",
     "src/capi",
+    "tools",
     "cli",
     "python",
 ]
@@ -86,7 +87,9 @@ def objection(source: Path, header: Path) -> str | None:
 
 def resolve(root: Path, source: Path, name: str) -> Path | None:
     """The project's file that `source` includes as `name`, or None for a header from elsewhere."""
-    candidates = (Path(os.path.normpath(folder / name)) for folder in (source.parent, Path("src"), Path("include")))
+    candidates = (
+        Path(os.path.normpath(folder / name)) for folder in (source.parent, Path("src"), Path("include"), Path())
+    )
     return next((candidate for candidate in candidates if (root / candidate).is_file()), None)
 
 
@@ -103,7 +106,9 @@ def faults_in(root: Path, source: Path) -> Iterator[str]:
 
 
 def find_faults(root: Path) -> Iterator[str]:
-    for path in sorted(path for top in ("include", "src", "cli", "python") for path in root.glob(f"{top}/**/*")):
+    for path in sorted(
+        path for top in ("include", "src", "tools", "cli", "python") for path in root.glob(f"{top}/**/*")
+    ):
         if path.suffix in (".h", ".hpp", ".cc", ".inc") and not path.stem.endswith(("_test", "_bench")):
             yield from faults_in(root, path.relative_to(root))
 

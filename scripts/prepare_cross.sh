@@ -14,7 +14,7 @@ done
 ln -s "$(command -v flatc)" "$cross/bin"
 
 # /usr/include has this system's own headers too, so only the libraries' are lent.
-ln -s /usr/include/{CLI,flatbuffers,fmt,hwy,nlohmann,protozero,utf8,utf8.h} "$cross/include"
+ln -s /usr/include/{CLI,flatbuffers,fmt,hwy,nlohmann,protozero,stb,utf8,utf8.h} "$cross/include"
 
 # From the system's own archives, with lists of our own, so that no setting changes and no root is needed.
 cd "$cross/apt"

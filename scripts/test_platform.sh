@@ -56,8 +56,9 @@ compile_base() {
 
 # run_tests BUILD [EMULATOR...]
 run_tests() {
+  WEFT_BUILD_DIR=$usual WEFT_OTHER_BUILD=$1 WEFT_EMULATOR=${*:2} \
+    .venv/bin/python -m pytest tests/python/test_c_apis.py -k 'program_passes and not sanitized'
   scripts/run_shards.sh "${@:2}" "$1/tests/weft_tests" "${gtest_options[@]}"
-  for program in weft_test rustnn_test rustnn_wrapper_test; do (cd "$1/tests/capi" && "${@:2}" "./$program"); done
 }
 
 case $check in

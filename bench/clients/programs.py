@@ -193,9 +193,7 @@ def smollm2(folder: Path, threads: int, precision: str) -> tuple[Callable[[], An
     import onnxruntime_genai
 
     onnxruntime_genai.disable_telemetry_events()
-    script = (
-        "import sys, pathlib, examples.generate as g; g.convert(sys.argv[1], pathlib.Path(sys.argv[3]), sys.argv[2])"
-    )
+    script = "import sys, pathlib, weftnn.chat as g; g.convert(sys.argv[1], pathlib.Path(sys.argv[3]), sys.argv[2])"
     convert = [sys.executable, "-c", script, "HuggingFaceTB/SmolLM2-135M-Instruct", precision]
     path = made(folder / f"SmolLM2-{precision}", lambda path: subprocess.run([*convert, path], cwd=ROOT, check=True))
     config = onnxruntime_genai.Config(str(path))

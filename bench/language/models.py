@@ -15,7 +15,7 @@ from onnx import helper, numpy_helper
 
 from bench.language.decoders import Network
 from bench.language.gguf_writer import write_gguf
-from examples.generate import convert
+from weftnn.chat import convert
 
 SIZES = ["135M", "360M"]
 # The builder's precision and provider. It writes float16 with GroupQueryAttention only when it is told of a GPU.

@@ -47,7 +47,7 @@ class WEFT_API Context {
   void write_tensor(const Tensor& tensor, std::span<const std::byte> bytes) const;
   void read_tensor(const Tensor& tensor, std::span<std::byte> bytes) const;
 
-  // A model with free dimensions is compiled further when its sizes are first seen.
+  // A model with dynamic dimensions is compiled further when its sizes are first seen.
   Graph compile(const Model& model) const;
 
   // Runs the graph. Repeating a dispatch with the same shapes allocates nothing. Soon after a stop is requested it

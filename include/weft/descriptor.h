@@ -52,7 +52,7 @@ struct Port {
   bool operator==(const Port&) const = default;
 };
 
-// "float32[1,3,224,224]"; a free dimension shows its name, or "?".
+// "float32[1,3,224,224]"; a dynamic dimension shows its name, or "?".
 WEFT_API std::string to_string(const OperandDescriptor& descriptor);
 WEFT_API std::string to_string(const Port& port);
 

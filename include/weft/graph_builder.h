@@ -26,7 +26,7 @@
 
 namespace weft {
 
-// The type and shape of a graph's input. Free dimensions that share a name must have one size.
+// The type and shape of a graph's input. Dynamic dimensions that share a name must have one size.
 struct InputDescriptor {
   InputDescriptor(DataType data_type, Dimensions shape) : data_type(data_type), shape(std::move(shape)) {}
   InputDescriptor(const OperandDescriptor& fixed) : data_type(fixed.data_type), shape(fixed.shape) {}
@@ -36,7 +36,7 @@ struct InputDescriptor {
 };
 
 // Builds one graph, on one thread. Each call is checked as it is made, and one that throws has changed nothing; what
-// depends on a free size is checked when the size is known. Copies are handles to the same builder.
+// depends on a dynamic dimension is checked when the size is known. Copies are handles to the same builder.
 class WEFT_API GraphBuilder {
  public:
   explicit GraphBuilder(const Context& context, const Limits& limits = {});

@@ -30,7 +30,7 @@ class WEFT_API Operand {
   explicit operator bool() const { return state_ != nullptr; }
 
   DataType data_type() const;
-  // Every free size has a name, under which reshape and expand accept it.
+  // Every dynamic dimension has a name, under which reshape and expand accept it.
   const Dimensions& shape() const;
 
   struct State;  // Opaque.

@@ -80,8 +80,8 @@ enum { WEFT_FREE = -1, WEFT_UNKNOWN_RANK = -1, WEFT_SHAPE_CAPACITY = 16 };
 
 typedef struct WeftDimension {
   int64_t size;      // Or WEFT_FREE.
-  const char* name;  // Of a free size, or null. Sizes of one name must be equal.
-  int64_t maximum;   // Of a free size, or 0 for none.
+  const char* name;  // Of a dynamic dimension, or null. Sizes of one name must be equal.
+  int64_t maximum;   // Of a dynamic dimension, or 0 for none.
 } WeftDimension;
 
 // Describes an input, an output or an operand. Only weft makes one, and it may gain fields at its end.

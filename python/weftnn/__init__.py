@@ -23,6 +23,7 @@ from weftnn._ort.providers import get_all_providers, get_available_providers, ge
 from weftnn._ort.values import OrtDevice, OrtValue
 from weftnn._quantize import LayerError, QuantizationReport, quantize
 from weftnn._replace import replace_onnxruntime
+from weftnn._reports import Report, diff, inspect, profile
 from weftnn._session import InferenceSession, ModelMetadata, NodeArg
 
 __version__ = _core.VERSION
@@ -49,6 +50,7 @@ __all__ = [
     "Port",
     "Quantization",
     "QuantizationReport",
+    "Report",
     "RunOptions",
     "SessionOptions",
     "StepTime",
@@ -57,6 +59,7 @@ __all__ = [
     "backend_names",
     "convert",
     "create_and_register_allocator",
+    "diff",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "get_all_providers",
@@ -64,9 +67,11 @@ __all__ = [
     "get_build_info",
     "get_device",
     "get_version_string",
+    "inspect",
     "linalg",
     "load",
     "preload_dlls",
+    "profile",
     "quantize",
     "replace_onnxruntime",
     "set_default_logger_severity",

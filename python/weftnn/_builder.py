@@ -16,8 +16,8 @@ from weftnn._operand import Operand
 from weftnn._operators import Operators
 from weftnn._options import dimension, plain
 from weftnn._origins import from_calls
-from weftnn._settings import core_limits, expect, plain_limits, settle
-from weftnn._types import Array, Limits, Options, Size, TensorLike
+from weftnn._settings import Options, core_limits, expect, plain_limits, settle
+from weftnn._types import Array, Limits, Size, TensorLike
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -72,7 +72,7 @@ class GraphBuilder(Operators):
         self._calls = _core.Builder(core_limits(self._limits))
 
     def input(self, name: str, dtype: npt.DTypeLike, shape: Sequence[Size]) -> Operand:
-        """A free size is a name, a name with its maximum, or None. Those that share a name must be equal."""
+        """A dynamic dimension is a name, a name with its maximum, or None. Those that share a name must be equal."""
         expect("input: name", name, str, "a string")
         if isinstance(shape, str) or not isinstance(shape, Iterable):
             raise _core.Error(f'input "{name}": shape is {shape!r}, but must be a list of sizes')

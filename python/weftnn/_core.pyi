@@ -70,7 +70,7 @@ class Port:
 
     @property
     def shape(self) -> tuple[int | str | None, ...] | None:
-        """Its sizes. A free size is its name, or None; the shape is None if even the rank is free."""
+        """Its sizes. A dynamic dimension is its name, or None; the shape is None if even the rank is dynamic."""
 
     def __eq__(self, other: object, /) -> bool: ...
     def __hash__(self) -> int: ...
@@ -86,7 +86,7 @@ class ThreadPool:
     def threads(self) -> int:
         """They count the caller."""
 
-class Context:
+class ContextOptions:
     def __init__(
         self,
         backend: str,
@@ -97,8 +97,10 @@ class Context:
         accelerated: bool = ...,
         power_preference: str = ...,
         backend_options: Mapping[str, str] = ...,
-        thread_pool: ThreadPool | None = ...,
     ) -> None: ...
+
+class Context:
+    def __init__(self, options: ContextOptions, thread_pool: ThreadPool | None) -> None: ...
 
 class CompiledModel:
     @overload
@@ -247,3 +249,33 @@ def tosa_parse(data: bytes, origin: str, /) -> tuple[str, tuple[Any, ...]]: ...
 def tosa_decode(name: str, dtype: str, shape: Sequence[int], data: bytes, /) -> Array: ...
 def tosa_validate(data: bytes, origin: str, target: str | None) -> tuple[str, ...]: ...
 def tosa_least_target(data: bytes, origin: str, /) -> str: ...
+
+# given_inputs.cc and reports.cc
+
+class GivenInputs:
+    def __init__(
+        self, arrays: dict[str, Any], shapes: Mapping[str, Sequence[int]], values: Mapping[str, float], /
+    ) -> None: ...
+
+def inspect(
+    source: Source,
+    name: str,
+    options: ContextOptions | None,
+    given: GivenInputs,
+    times_nodes: bool,
+    page: FilePath | None,
+) -> tuple[str, str]: ...
+def inspect_unsupported(path: FilePath, reason: str, /) -> tuple[str, str]: ...
+def profile(
+    source: Source, name: str, load_seconds: float, options: ContextOptions, given: GivenInputs, /
+) -> tuple[str, str]: ...
+def diff(
+    first: Source,
+    first_name: str,
+    second: Source,
+    second_name: str,
+    options: ContextOptions,
+    against: str,
+    given: GivenInputs,
+    tolerance: float | None,
+) -> tuple[str, str]: ...

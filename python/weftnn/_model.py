@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import html
 import operator
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias, final
 
 from weftnn import _core
 from weftnn._origins import Contents, Origin, read, read_contents
-from weftnn._settings import expect, fixed_shapes, fixed_values, plain_limits, settle
-from weftnn._types import Array, CustomOperators, FilePath, Limits, Options, SupportsDLPack, TensorLike
+from weftnn._settings import Options, expect, fixed_shapes, fixed_values, open_context, plain_limits, settle
+from weftnn._types import Array, CustomOperators, FilePath, Limits, ModelLike, Shapes, SupportsDLPack, TensorLike
 
 if TYPE_CHECKING:
     from threading import Event
@@ -63,7 +64,7 @@ class Model(_core.CompiledModel):
     ) -> None:
         self._selections: list[Selection] = []
         if part_of is None:
-            super().__init__(_core.Context(**settings), origin.source, origin.name)
+            super().__init__(open_context(settings), origin.source, origin.name)
         else:
             whole, selection = part_of
             super().__init__(whole, *selection, origin.name)
@@ -138,7 +139,7 @@ class Model(_core.CompiledModel):
         self,
         path: FilePath,
         *,
-        shapes: Mapping[str, Sequence[int]] | None = None,
+        shapes: Shapes | None = None,
         values: Mapping[str, float] | None = None,
         integer_io: bool = False,
     ) -> None:
@@ -149,6 +150,13 @@ class Model(_core.CompiledModel):
 
     def __repr__(self) -> str:
         return _describe(self)
+
+    def _repr_html_(self) -> str | None:
+        """For notebooks. It traces nothing, so it is quick."""
+        if self._selections:
+            return None
+        summary, _ = _core.inspect(self._origin.source, "", None, _core.GivenInputs({}, {}, {}), False, None)
+        return f"<b>weftnn.Model</b> on {html.escape(self.backend)}<pre>{html.escape(summary)}</pre>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         settings = dict(self._settings)
@@ -230,7 +238,7 @@ def _describe(model: Model | Stream) -> str:
 def _save(
     origin: Origin,
     path: FilePath,
-    shapes: Mapping[str, Sequence[int]] | None,
+    shapes: Shapes | None,
     values: Mapping[str, float] | None,
     integer_io: bool,
 ) -> None:
@@ -254,7 +262,7 @@ def _unpickle(
 
 
 def load(
-    path: FilePath | bytes,
+    path: ModelLike,
     backend: str | None = None,
     threads: int = 0,
     *,
@@ -265,6 +273,7 @@ def load(
 ) -> Model:
     """Reads an .onnx, .tflite, .tosa, .mlir, .webnn or .json file, or its bytes, and compiles it.
 
+    It also takes "hf://owner/repo/file", an onnx.ModelProto, and what torch.onnx.export returns.
     With `threads=0` a run may use every processor. `limits` bounds what the model may ask for, as in
     `{"tensor_bytes": 2**30}`. `custom_operators` maps an ONNX node's "domain.Type" to a function of its inputs and
     attributes. `signature` chooses one of a .tflite file's. The other options are `precision`, `device`,
@@ -283,17 +292,18 @@ def set_log_callback(callback: Callable[[str], object] | None) -> None:
 
 
 def convert(
-    source: FilePath | bytes,
+    source: ModelLike,
     target: FilePath,
     *,
-    shapes: Mapping[str, Sequence[int]] | None = None,
+    shapes: Shapes | None = None,
     values: Mapping[str, float] | None = None,
     limits: Limits | None = None,
     integer_io: bool = False,
 ) -> None:
     """Writes a model in the format that the target's extension names, without compiling it.
 
-    `shapes` fixes the shapes of inputs, and `values` turns inputs into constants whose elements all have one value.
+    `shapes` fixes the shapes of inputs, or the sizes of named dimensions, as in {"x": (1, 3), "sequence": 128}.
+    `values` turns inputs into constants whose elements all have one value.
     `integer_io` leaves out a quantised model's first quantisation and last dequantisation, for TOSA or .tflite.
     It warns of each input or output that has another type in the file, and of nodes that had to stay float.
     """

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, final
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn, Protocol, TypeAlias, final
 
 import numpy as np
 
 from weftnn import _core
 from weftnn._types import Array, SupportsDLPack
 
-if TYPE_CHECKING:
-    from weftnn._builder import GraphBuilder
+
+class _Builder(Protocol):
+    def _apply(
+        self, operator: str, operands: Mapping[str, Any], options: Mapping[str, Any], label: str
+    ) -> list[Operand]: ...
+
+
+def _unary(name: str, parameter: str) -> Callable[[Operand], Operand]:
+    def method(self: Operand) -> Operand:
+        return self._builder._apply(name, {parameter: self}, {}, "")[0]
+
+    return method
 
 
 def _binary(name: str, *, reflected: bool = False) -> Callable[[Operand, OperandLike], Operand]:
@@ -34,7 +44,7 @@ class Operand:
     __slots__ = ("_builder", "_handle")
     __array_ufunc__ = None  # So that `array * operand` comes here.
 
-    def __init__(self, builder: GraphBuilder, handle: _core.Operand) -> None:
+    def __init__(self, builder: _Builder, handle: _core.Operand) -> None:
         self._builder = builder
         self._handle = handle
 
@@ -45,7 +55,7 @@ class Operand:
 
     @property
     def shape(self) -> tuple[int | str, ...]:
-        """Its sizes. Each free size has a name, under which `reshape` and `expand` accept it."""
+        """Its sizes. Each dynamic dimension has a name, under which `reshape` and `expand` accept it."""
         return self._handle.shape
 
     def __repr__(self) -> str:
@@ -57,15 +67,7 @@ class Operand:
     def __hash__(self) -> int:
         return id(self)
 
-    def __neg__(self) -> Operand:
-        return self._builder.neg(self)
-
-    def __abs__(self) -> Operand:
-        return self._builder.abs(self)
-
-    def __invert__(self) -> Operand:
-        return self._builder.logical_not(self)
-
+    __neg__, __abs__, __invert__ = _unary("neg", "input"), _unary("abs", "input"), _unary("logicalNot", "a")
     __add__, __radd__ = _binary("add"), _binary("add", reflected=True)
     __sub__, __rsub__ = _binary("sub"), _binary("sub", reflected=True)
     __mul__, __rmul__ = _binary("mul"), _binary("mul", reflected=True)

@@ -6,11 +6,11 @@ import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeGuard
 
-from weftnn import _core
+from weftnn import _core, _hub
 from weftnn._settings import core_limits, expect
-from weftnn._types import CustomOperators, FilePath, Limits
+from weftnn._types import CustomOperators, FilePath, Limits, ModelLike, ModelProto, OnnxProgram
 
 Contents: TypeAlias = bytes | dict[str, bytes]
 """A model that was read from memory, or files by their relative paths, with the model's own first."""
@@ -27,18 +27,26 @@ class Origin(NamedTuple):
 
 
 def read(
-    model: FilePath | bytes,
+    model: ModelLike,
     limits: Limits,
     custom_operators: CustomOperators | None = None,
     signature: str | None = None,
 ) -> Origin:
+    if isinstance(model, OnnxProgram):
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(path := Path(folder, "model.onnx"), external_data=True)  # One message holds 2 GiB at most.
+            return read(path, limits, custom_operators, signature)._replace(name="the exported model")
+    if isinstance(model, ModelProto):
+        model = _serialized(model)
+    elif not isinstance(model, bytes):
+        model = local_path(model)
     if signature is not None:
         return _read_tflite(model, limits, signature)
     if custom_operators:
         return _read_onnx(model, limits, custom_operators)
     if isinstance(model, bytes):
         return Origin(_core.read_bytes(model, core_limits(limits)), _IN_MEMORY, lambda: model)
-    path = _path_of(model)
+    path = model
     if path.suffix.lower() == ".onnx":
         return _read_onnx(path, limits, {})
     if path.suffix.lower() == ".tflite":
@@ -49,25 +57,46 @@ def read(
     return from_calls(source, str(path))
 
 
-def read_any(model: FilePath | bytes) -> Origin:
+def read_any(model: ModelLike) -> Origin:
     """A file whose name says nothing of its format is taken for ONNX."""
-    is_named = isinstance(model, bytes) or _path_of(model).suffix.lower() in (
-        ".tflite",
-        ".tosa",
-        ".mlir",
-        ".mlirbc",
-        ".webnn",
-        ".json",
-    )
-    return read(model, {}) if is_named else _read_onnx(model, {}, {})
+    if not is_path(model):
+        return read(model, {})
+    path = local_path(model)
+    is_named = path.suffix.lower() in (".tflite", ".tosa", ".mlir", ".mlirbc", ".webnn", ".json")
+    return read(path, {}) if is_named else _read_onnx(path, {}, {})
 
 
-def _path_of(model: FilePath) -> Path:
-    expect("the model", model, str | os.PathLike, "a path or a file's bytes")
-    return Path(model)
+def is_path(model: object) -> TypeGuard[FilePath]:
+    return isinstance(model, str | os.PathLike)
 
 
-def _read_onnx(model: FilePath | bytes, limits: Limits, custom_operators: CustomOperators) -> Origin:
+def local_path(model: object) -> Path:
+    if isinstance(model, str) and model.startswith(_hub.PREFIX):
+        return _hub.fetch(model)
+    if is_path(model):
+        return Path(model)
+    advice = ""
+    if model is None:
+        advice = "; with dynamo=False, torch.onnx.export returns nothing, so load the file that it wrote"
+    elif hasattr(model, "state_dict"):
+        advice = "; export a PyTorch model first, as in weftnn.load(torch.onnx.export(model.eval(), (example,)))"
+    raise TypeError(f"the model is {type(model).__name__}, but must be a path, a file's bytes or a ModelProto{advice}")
+
+
+def protect(model: object, target: FilePath, what: str) -> None:
+    if is_path(model) and Path(target).exists() and Path(target).samefile(local_path(model)):
+        raise _core.Error(f"{target}: {what} would overwrite the model")
+
+
+def _serialized(model: ModelProto) -> bytes:
+    try:
+        return model.SerializeToString()
+    except Exception as error:  # Which one it is depends on protobuf's implementation.
+        advice = "past 2 GiB, write it with onnx.save(model, path, save_as_external_data=True)"
+        raise _core.Error(f"the ModelProto cannot be serialised ({error}); {advice}") from error
+
+
+def _read_onnx(model: Path | bytes, limits: Limits, custom_operators: CustomOperators) -> Origin:
     expect("custom_operators", custom_operators, Mapping, "a dict")
     functions = dict(custom_operators)
     for name, function in functions.items():
@@ -75,15 +104,13 @@ def _read_onnx(model: FilePath | bytes, limits: Limits, custom_operators: Custom
         expect(f'the custom operator "{name}"', function, Callable, "a function")
     if isinstance(model, bytes):
         return Origin(_core.read_onnx(model, core_limits(limits), functions), _IN_MEMORY, lambda: model, functions)
-    path = _path_of(model)
-    source = _core.read_onnx(path, core_limits(limits), functions)
-    name = path.name if path.suffix.lower() == ".onnx" else f"{path.name}.onnx"
-    return Origin(source, str(path), partial(source.onnx_files, name), functions)
+    source = _core.read_onnx(model, core_limits(limits), functions)
+    name = model.name if model.suffix.lower() == ".onnx" else f"{model.name}.onnx"
+    return Origin(source, str(model), partial(source.onnx_files, name), functions)
 
 
-def _read_tflite(model: FilePath | bytes, limits: Limits, signature: str | None) -> Origin:
+def _read_tflite(place: Path | bytes, limits: Limits, signature: str | None) -> Origin:
     expect("signature", signature, str | None, "a string")
-    place = model if isinstance(model, bytes) else _path_of(model)
     source = _core.read_tflite(place, core_limits(limits), signature or "")
     return Origin(
         source, _IN_MEMORY if isinstance(place, bytes) else str(place), source.tflite_file, signature=signature
@@ -109,10 +136,7 @@ def _with_visible_data(files: dict[str, bytes]) -> dict[str, bytes]:
     if not any(dot.search(os.fsencode(side)) for side, _ in sides):
         return files
     renamed = bytearray(model)
-    # An entry of a tensor's external_data: its key, and its value's length as a varint. No length changes.
-    for entry in re.finditer(rb"\n\x08location\x12([\x80-\xff]?[\x00-\x7f])", model):
-        length = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(entry[1]))
-        location = slice(entry.end(), entry.end() + length)
+    for location in _hub.external_locations(model):  # No length changes.
         renamed[location] = dot.sub(b"%", model[location])
     return {name: bytes(renamed)} | {os.fsdecode(dot.sub(b"%", os.fsencode(side))): data for side, data in sides}
 

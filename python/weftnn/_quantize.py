@@ -5,16 +5,15 @@ import os
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from weftnn import _core
-from weftnn._origins import read
+from weftnn._origins import protect, read
 from weftnn._settings import expect, fixed_shapes, fixed_values, plain_limits
-from weftnn._types import FilePath, Limits, TensorLike
+from weftnn._types import FilePath, Limits, ModelLike, Shapes, TensorLike
 
 
 class LayerError(NamedTuple):
@@ -34,7 +33,7 @@ class QuantizationReport(NamedTuple):
 
 
 def quantize(
-    source: FilePath | bytes,
+    source: ModelLike,
     target: FilePath,
     *,
     calibration: FilePath | Mapping[str, TensorLike] | Iterable[Mapping[str, TensorLike]] | None = None,
@@ -42,7 +41,7 @@ def quantize(
     weights: Literal["int4", "int8"] | None = None,
     block_size: int | None = None,
     float_layers: int | Iterable[str] = 0,
-    shapes: Mapping[str, Sequence[int]] | None = None,
+    shapes: Shapes | None = None,
     values: Mapping[str, float] | None = None,
     limits: Limits | None = None,
     progress: bool | Callable[[str, int, int], None] = True,
@@ -64,8 +63,7 @@ def quantize(
     expect("the target", target, str | os.PathLike, "a path")
     worst, names = _layers_of(float_layers)
     origin = read(source, plain_limits(limits))
-    if not isinstance(source, bytes) and Path(target).exists() and Path(target).samefile(source):
-        raise _core.Error(f"{target}: the quantised model would overwrite the model")
+    protect(source, target, "the quantised model")
 
     if isinstance(calibration, str | os.PathLike):
         calibration = _read_archive(calibration)

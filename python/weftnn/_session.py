@@ -23,8 +23,8 @@ from weftnn._ort.options import ExecutionMode, GraphOptimizationLevel, RunOption
 from weftnn._ort.providers import BACKENDS, Choice, Provider, choose
 from weftnn._ort.types import element_type
 from weftnn._ort.values import OrtValue
-from weftnn._settings import expect, settle
-from weftnn._types import Array, FilePath, Options, TensorLike
+from weftnn._settings import Options, expect, settle
+from weftnn._types import Array, ModelLike, TensorLike
 
 # Stored pickles look for all of these here.
 __all__ = ["ExecutionMode", "GraphOptimizationLevel", "InferenceSession", "RunOptions", "SessionOptions"]
@@ -87,7 +87,7 @@ class InferenceSession:
 
     def __init__(
         self,
-        path_or_bytes: FilePath | bytes,
+        path_or_bytes: ModelLike,
         sess_options: SessionOptions | None = None,
         providers: Sequence[Provider] | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,

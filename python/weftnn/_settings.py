@@ -3,12 +3,25 @@
 import os
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from weftnn import _core
-from weftnn._types import FilePath, Limits, Options
+from weftnn._types import FilePath, Limits, Shapes
+
+
+class Options(TypedDict, total=False):
+    """A context's options, beside its backend and its threads."""
+
+    precision: str
+    device: str
+    device_index: int
+    accelerated: bool
+    power_preference: str
+    backend_options: Mapping[str, bool | FilePath] | None
+    thread_pool: _core.ThreadPool
+
 
 _INTEGER, _TEXT = (Integral, "an integer"), (str, "a string")
 _KINDS: dict[str, tuple[Any, str]] = {
@@ -36,7 +49,7 @@ def _as_text(value: bool | FilePath) -> str:
 
 
 def settle(backend: str | None, threads: int, options: Options) -> dict[str, Any]:
-    """The arguments of a _core.Context, as plain values that a pickle can keep, but for a thread pool."""
+    """The options of a context, as plain values that a pickle can keep, but for a thread pool."""
     named = options.get("backend_options") or {}
     settings = {**options, "backend": backend or "", "threads": threads, "backend_options": named}
     for name, value in settings.items():
@@ -44,6 +57,12 @@ def settle(backend: str | None, threads: int, options: Options) -> dict[str, Any
             raise TypeError(f'there is no option "{name}"; there are {", ".join(_KINDS)}')
         expect(name, value, *_KINDS[name])
     return settings | {"backend_options": {name: _as_text(value) for name, value in named.items()}}
+
+
+def open_context(settings: Mapping[str, Any]) -> _core.Context:
+    options = dict(settings)
+    thread_pool = options.pop("thread_pool", None)
+    return _core.Context(_core.ContextOptions(**options), thread_pool)
 
 
 def plain_limits(limits: Limits | None) -> dict[str, int]:
@@ -64,11 +83,18 @@ def core_limits(limits: Limits) -> _core.Limits:
     return settled
 
 
-def fixed_shapes(shapes: Mapping[str, Sequence[int]] | None) -> dict[str, Sequence[int]]:
-    for name, shape in (shapes or {}).items():
-        if not isinstance(shape, Sequence | np.ndarray) or not all(isinstance(size, Integral) for size in shape):
-            raise TypeError(f'the shape of "{name}" is {shape!r}, but must be a list of integers')
-    return dict(shapes or {})
+def sizes_of(what: str, shape: Any) -> list[int]:
+    if not isinstance(shape, Sequence | np.ndarray) or not all(isinstance(size, Integral) for size in shape):
+        raise TypeError(f"{what} is {shape!r}, but must be a list of integers")
+    return [int(size) for size in shape]
+
+
+def fixed_shapes(shapes: Shapes | None) -> dict[str, list[int]]:
+    expect("shapes", shapes, Mapping | None, "a dict")
+    return {
+        name: sizes_of(f'the shape of "{name}"', [shape] if isinstance(shape, Integral) else shape)
+        for name, shape in (shapes or {}).items()
+    }
 
 
 def fixed_values(values: Mapping[str, float] | None) -> dict[str, float]:

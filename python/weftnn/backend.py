@@ -48,7 +48,7 @@ class Backend(base.Backend):
         if not cls.supports_device(device):
             raise weftnn.Error(f'the device is "{device}", but must be "CPU"; choose another with backend="..."')
         options = {name: kwargs[name] for name in ("backend", "threads", "precision", "limits") if name in kwargs}
-        return BackendRep(weftnn.load(model.SerializeToString(), **options), [port.name for port in model.graph.output])
+        return BackendRep(weftnn.load(model, **options), [port.name for port in model.graph.output])
 
     @classmethod
     def run_model(cls, model: onnx.ModelProto, inputs: Any, device: str = "CPU", **kwargs: Any) -> tuple[Any, ...]:

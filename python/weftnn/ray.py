@@ -15,7 +15,8 @@ import ray
 
 from weftnn._core import Error
 from weftnn._model import Model, load
-from weftnn._types import Array, FilePath, Limits, Options
+from weftnn._settings import Options
+from weftnn._types import Array, FilePath, Limits
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

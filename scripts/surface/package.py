@@ -24,7 +24,7 @@ def parameters(name: str, function: Any) -> Iterator[str]:
     required = []
     for position, parameter in enumerate(given):
         if "Unpack[Options]" in str(parameter.annotation):
-            options = importlib.import_module("weftnn._types").Options.__annotations__
+            options = importlib.import_module("weftnn._settings").Options.__annotations__
             yield from (f"{name}: {option}" for option in options)
         elif parameter.default is not Parameter.empty:
             place = f" at {position}" if parameter.kind in POSITIONAL else ""

@@ -116,7 +116,7 @@ std::vector<Operand> GraphBuilder::State::add(const ops::Definition& definition,
     }
     ops::check_signature(signature, values, ops::Rules::webnn);
     return recipe([&](const std::string& name) {
-      check(pending_->dynamic_sizes.contains(name), "no input or result has a free dimension {}", quote(name));
+      check(pending_->dynamic_sizes.contains(name), "no input or result has a dynamic dimension {}", quote(name));
       return pending_->dynamic_sizes.at(call.sizes_read.emplace_back(name)).size;
     });
   });

@@ -233,7 +233,7 @@ class Describer {
   const Dimensions& shape_of(Slot slot) const { return record_.calls.at(slot.call).shapes[slot.result]; }
 
   Dimension input_size(const std::string& name) const {
-    if (!sizes_.contains(name)) fail(ErrorKind::unsupported, "it reads a free size that no input has");
+    if (!sizes_.contains(name)) fail(ErrorKind::unsupported, "it reads a dynamic dimension that no input has");
     return sizes_.at(name);
   }
 

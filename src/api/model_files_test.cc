@@ -115,7 +115,7 @@ TEST_F(ModelFiles, RefusesAComputedSizeThatItCannotName) {
   const Operand x = builder.input("x", {float32, {Dimension::free("n")}});
   const Operand y = builder.expand(builder.constant(float32, 1), builder.concat({x, x}, 0).shape(), {.label = "ones"});
   EXPECT_THAT(refusal([&] { builder.build_model({{"y", y}}).save(folder / "net.webnn"); }, ErrorKind::unsupported),
-              HasSubstr("cannot express 1 node:\n  expand \"ones\": it reads a free size that no input has"));
+              HasSubstr("cannot express 1 node:\n  expand \"ones\": it reads a dynamic dimension that no input has"));
 }
 
 TEST_F(ModelFiles, KeepsWhatTheFormatWouldTakeForADefault) {

@@ -77,7 +77,7 @@ TEST_F(Refusals, OfOptions) {
   EXPECT_REFUSED(builder.reshape(x, {-1}),
                  "reshape: the size -1 is negative; in reshape, Dimension() stands for what the others leave");
   EXPECT_REFUSED(builder.expand(x, {Dimension::free("n"), 1, 4, 4}),
-                 R"(expand: no input or result has a free dimension "n")");
+                 R"(expand: no input or result has a dynamic dimension "n")");
   EXPECT_REFUSED(builder.slice(input({4}), {2}, {3}),
                  "slice: 3 elements from 2 go past the end of axis 0 of input (float32[4])");
   EXPECT_REFUSED(builder.pad(input({2}), {2}, {0}, {.mode = PaddingMode::reflection}),

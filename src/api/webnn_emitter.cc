@@ -23,7 +23,7 @@ using ir::Value;
 using webnn::carried_as;
 
 [[noreturn]] void refuse_dynamic_size() {
-  fail(ErrorKind::unsupported, "WebNN has no way to compute this from free sizes; fix the inputs' shapes");
+  fail(ErrorKind::unsupported, "WebNN has no way to compute this from dynamic dimensions; fix the inputs' shapes");
 }
 
 void check_type(DataType type) {

@@ -124,7 +124,7 @@ class FixedValues final : public ir::Oracle {
     graph.set_outputs(copy_into(graph, {&value, 1}, constants_in(graph)));
     ir::lower(graph, [](const ir::Node&) { return false; });
     const auto is_static = [](const ir::Node* node) { return ir::is_static(*node); };
-    if (!std::ranges::all_of(graph.schedule(), is_static)) refuse("free sizes", "fix the inputs' shapes");
+    if (!std::ranges::all_of(graph.schedule(), is_static)) refuse("dynamic dimensions", "fix the inputs' shapes");
     const Constant data = fold(graph.outputs()[0]);
     std::vector<Dim> elements;
     for (int64_t index = 0; index < data.descriptor().element_count(); ++index) {
@@ -218,8 +218,8 @@ Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_vie
     interface_.inputs.push_back(std::move(port));
   }
   if (dynamic_sizes == DynamicSizes::refused && !dynamic_inputs.empty()) {
-    fail(ErrorKind::unsupported, "{} has no free sizes; fix the shape of {}, as `weft convert --shape` does", file,
-         join(dynamic_inputs, ", "));
+    fail(ErrorKind::unsupported, "{} has no dynamic dimensions; fix the shape of {}, as `weft convert --shape` does",
+         file, join(dynamic_inputs, ", "));
   }
 
   scratch.set_oracle(&fixed_values);
@@ -253,8 +253,8 @@ void Trace::check_no_guards() {
   }
   if (inputs.empty()) return;
   fail(ErrorKind::unsupported,
-       "the model decides on a free size, which {} cannot; fix the shape of {}, as `weft convert --shape` does", file_,
-       join(inputs, ", "));
+       "the model decides on a dynamic dimension, which {} cannot; fix the shape of {}, as `weft convert --shape` does",
+       file_, join(inputs, ", "));
 }
 
 std::map<int, ir::Dim> sizes_behind(std::vector<ir::Dim> sizes, FunctionRef<bool(int slot)> is_known) {

@@ -46,7 +46,7 @@ Shape Squeeze::infer(Argument input) const {
 
 // A builder's operand has one rank, whatever its dynamic sizes turn out to be.
 void Squeeze::check_webnn(Operands operands) const {
-  check(axes || is_static(operands[0].shape()), "{} has a free dimension, so axes must be given",
+  check(axes || is_static(operands[0].shape()), "{} has a dynamic dimension, so axes must be given",
         Argument{operands[0], "input"});
 }
 

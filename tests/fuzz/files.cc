@@ -11,6 +11,7 @@
 #include "formats/tosa/document.h"
 #include "npy.h"
 #include "npz.h"
+#include "picture.h"
 #include "targets.h"
 #include "verdict.h"
 #include "weft/context.h"
@@ -116,6 +117,10 @@ void run_safetensors(Bytes input) {
 }
 
 void run_npy(Bytes input) { run_on(cli::parse_npy(input)); }
+
+void run_picture(Bytes input) {
+  if (cli::is_picture(text_of(input))) cli::fit_picture(input, {"image", float32, {{1, 3, 5, Dimension()}}}, {});
+}
 
 void run_npz(Bytes input) {
   for (const auto& [name, array] : cli::read_npz(write("arrays.npz", text_of(input)))) run_on(array);

@@ -28,6 +28,7 @@ constexpr auto targets = std::to_array<Target>({
     {"npz", run_npz, mutate_words},
     {"onnx", run_model, mutate_protobuf},
     {"onnxruntime_calls", run_onnxruntime_calls},
+    {"picture", run_picture, mutate_words},
     {"rustnn_calls", run_rustnn_calls},
     {"safetensors", run_safetensors, mutate_text},
     {"tflite", run_tflite, mutate_words},

@@ -26,6 +26,7 @@ import tflite_cases
 from onnx import ModelProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx_support import SHARED, save
+from PIL import Image
 from test_onnx_suite import as_array, is_numeric
 from webnn_support import graph, write_safetensors
 
@@ -165,6 +166,14 @@ def arrays(scratch):
         yield "safetensors", path.read_bytes()
 
 
+def pictures():
+    exif = Image.Exif()
+    exif[0x112] = 6  # The orientation.
+    for mode, kind in ("RGB", "PNG"), ("P", "PNG"), ("L", "JPEG"), ("RGB", "JPEG"):
+        Image.linear_gradient("L").resize((9, 7)).convert(mode).save(file := io.BytesIO(), kind, exif=exif)
+        yield "picture", file.getvalue()
+
+
 def manifests():
     for short, name, length in ("f32", "float32", 24), ("i4", "int4", 3), ("i64", "int64", 48):
         text = graph('y = cast(w, to="float32");', f'w: {short}[2, 3] @weights("a_b");')
@@ -189,6 +198,7 @@ def seeds(scratch):
     yield from (("tosa_text", text.encode()) for text in (test_tosa_text.BATCHED, test_tosa_text.LOOP))
     yield from (("tflite", file) for file in tflite_cases.all_cases().values())
     yield from arrays(scratch)
+    yield from pictures()
     yield from manifests()
     yield from affine_maps()
     for form, text in re.findall(r"```(webnn|json)\n(.*?)```", (ROOT / "docs/formats.md").read_text(), re.DOTALL):

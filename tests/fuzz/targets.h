@@ -17,6 +17,7 @@ void run_tflite(Bytes input);
 void run_manifest(Bytes input);
 void run_safetensors(Bytes input);
 void run_npy(Bytes input);
+void run_picture(Bytes input);
 void run_npz(Bytes input);
 // A line for each map, and then one for each iterator type.
 void run_affine_maps(Bytes input);

@@ -13,7 +13,7 @@ assert Path(weftnn.__file__).parent.parent.name in ("site-packages", "dist-packa
 assert weftnn.__version__ == metadata.version("weftnn")
 assert not any(".libs" in str(file) for file in metadata.files("weftnn")), "a shared library had to be bundled"
 notices = {file.stem: file.read_text() for file in metadata.files("weftnn") if file.parent.name == "notices"}
-for library in "cli11", "flatbuffers", "fmt", "highway", "json", "nanobind", "protozero", "robin_map", "zlib":
+for library in "cli11", "flatbuffers", "fmt", "highway", "json", "nanobind", "protozero", "robin_map", "stb", "zlib":
     assert "copyright" in notices[library].lower()
 np.testing.assert_array_equal(runpy.run_path("readme.py")["outputs"]["y"], 1)
 

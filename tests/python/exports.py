@@ -38,7 +38,7 @@ class Family:
     outputs: list[str]
     inputs: Callable  # From sizes to arrays, by name.
     sizes: list[tuple]  # The first is exported, and all are run.
-    free: dict  # For each input, the names of its free axes.
+    free: dict  # For each input, the names of its dynamic axes.
     options: dict = field(default_factory=dict)  # Of each call.
     settings: dict = field(default_factory=dict)  # Of the model.
 

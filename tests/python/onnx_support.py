@@ -55,7 +55,7 @@ def attributes(**choices):
 
 
 def case(inputs, body, outputs="float[] y", *, opset=21, sizes=range(1, 8), traces=1, **constants):
-    """The arguments of `check_at_changing_sizes`. A name in a shape is a free size."""
+    """The arguments of `check_at_changing_sizes`. A name in a shape is a dynamic dimension."""
     model = model_of(f"({inputs}) => ({outputs}) {{ {body} }}", opset, **constants)
     return pytest.param(model, sizes, traces, id=f"{opset}: {' '.join(body.split())}"[:160])
 

@@ -34,7 +34,9 @@ def test_program_passes(build_dir, tmp_path, monkeypatch, program):
     monkeypatch.chdir(tmp_path)
     save(tmp_path / "custom", with_custom_operator())
     save(tmp_path / "lite", with_signatures())
-    result = run(build_dir / "tests/capi" / program, ASAN_OPTIONS="detect_leaks=1")
+    # scripts/test_platform.sh names another build, and what runs its programs.
+    build, emulator = Path(os.environ.get("WEFT_OTHER_BUILD", build_dir)), os.environ.get("WEFT_EMULATOR", "").split()
+    result = run(*emulator, build / "tests/capi" / program, ASAN_OPTIONS="detect_leaks=1")
     assert re.fullmatch(r"[1-9]\d+ checks, 0 failed\n", result.stdout)
     assert not result.stderr
 

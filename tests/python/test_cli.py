@@ -64,14 +64,14 @@ def test_the_manual(source_dir):
         ("run scale.onnx x.npy", "not expected: x.npy"),
         ("run", "MODEL is required"),
         ("run scale.onnx --fast", "--fast"),
-        ("run scale.onnx -i x.npy", 'expected NAME=FILE.npy, not "x.npy"'),
+        ("run scale.onnx -i x.npy", 'expected NAME=FILE, not "x.npy"'),
         ("run scale.onnx -o ''", "expected the name of a file"),
         ("run scale.onnx --threads many", "--threads"),
         ("run scale.onnx --threads -1", "0 to 1024"),
         ("diff scale.onnx --tolerance -1", "expected a number from 0 up"),
         ("diff scale.onnx --tolerance nan", "expected a number from 0 up"),
         ("bench scale.onnx --shape 1x3", 'expected NAME=1x3x224x224, not "1x3"'),
-        ("bench scale.onnx --shape x=1,3", "expected NAME=1x3x224x224"),
+        ("bench scale.onnx --shape x=1;3", "expected NAME=1x3x224x224"),
         ("bench scale.onnx --shape x=1x-3", "expected NAME=1x3x224x224"),
     ],
 )
@@ -99,7 +99,7 @@ def test_wrong_usage(command, cause):
         ("bench scale.onnx --trace scale.onnx", "scale.onnx: the trace would overwrite the model"),
         ("inspect scale.onnx --html scale.onnx", "scale.onnx: the page would overwrite the model"),
         ("inspect scale.onnx --html absent/a.html", "absent/a.html: cannot write: No such file or directory"),
-        ("inspect scale.onnx --shape x=1x4", 'input "x" is float32[1,4], but the model expects float32[batch,3]'),
+        ("inspect scale.onnx --shape x=1x4", 'input "x": it is float32[batch,3], which does not allow [1,4]'),
         ("inspect own.onnx --html a.html", 'own.onnx: found the unsupported operator "my.Op"'),
         ("inspect page.onnx", "page.onnx: expected an ONNX model, but found an HTML or XML page"),
         ("diff scale.onnx --against abacus", 'there is no backend "abacus"'),
@@ -114,10 +114,10 @@ def test_wrong_usage(command, cause):
         ("bench scale.onnx -i x=x.npy --trace x.npy", "x.npy: the trace would overwrite an input"),
         ("run scale.onnx -o y.NPY", "y.NPY: -o writes an archive of named arrays; end its name in .npz"),
         ("run scale.onnx --shape x=99999999x3", 'input "x": float32[99999999,3] is too large to be made up'),
-        ("bench long.onnx", 'input "x" is float32[batch,length]; give its sizes, as in --shape "x=1x1"'),
+        ("bench long.onnx", 'input "x" is float32[batch,length]; give its sizes, as in --shape "length=16000"'),
         ("bench scale.onnx --shape z=1x3", 'the model has no input "z"; it has "x"'),
-        ("bench scale.onnx --shape x=1x4", 'input "x" is float32[1,4], but the model expects float32[batch,3]'),
-        ("bench scale.onnx --shape x=1x3 -i x=x.npy", 'input "x" is given twice'),
+        ("bench scale.onnx --shape x=1x4", 'input "x": it is float32[batch,3], which does not allow [1,4]'),
+        ("bench scale.onnx --shape x=2x3 -i x=x.npy", 'input "x" is given twice'),
         ("bench scale.onnx --shape x=9999999999999x3", 'input "x": float32[9999999999999,3]'),
         ("bench pair.onnx --shape a=2x3 --shape b=4x3", 'pair.onnx: Add "sum": B (float32[4,3]) does not broadcast'),
     ],
@@ -150,13 +150,13 @@ def test_random_inputs_are_the_same_each_time_and_announced():
     first, second = (weft("run", "pair.onnx", "--shape", "b=2x3") for _ in range(2))
     assert (first.returncode, first.stdout) == (0, second.stdout)
     assert first.stdout.startswith('"sum"  float32[2,3]  [')
-    assert first.stderr == 'weft: note: using seeded random values for "a" float32[2,3], "b" float32[2,3]\n'
+    assert first.stderr == 'weft: note: using made-up values for "a" float32[2,3], "b" float32[2,3]\n'
 
 
 def test_free_sizes_are_guessed_until_the_model_accepts_them():
     text = "(float[n,m] x) => (float[] y) { y = MatMul(x, w) }"
     save(Path("wide.onnx"), model_of(text, w=np.ones((1024, 2), np.float32)))
-    assert '"x" float32[1,1024]; --shape sets the free sizes' in weft("run", "wide.onnx").stderr
+    assert '"x" float32[1,1024]; --shape sets the dynamic dimensions' in weft("run", "wide.onnx").stderr
     save(Path("odd.onnx"), model_of(text, w=np.ones((7, 2), np.float32)))
     assert refusal_of("run", "odd.onnx").startswith("the model refuses the sizes that were guessed, so give --shape")
 
@@ -275,8 +275,8 @@ def test_the_profile_as_json(layers, source_dir):
 
 
 def test_the_profile_as_text(layers):
-    _, steps, kernels, nodes = output_of("bench", layers, *UNFUSED, "--profile").split("\n\n")
-    assert steps.split()[:6] == ["kernel", "ms", "share", "GFLOP/s", "roofline", "label"]
+    _, nodes, kernels, steps = output_of("bench", layers, *UNFUSED, "--profile").split("\n\n")
+    assert steps.split()[:6] == ["kernel", "ms", "share", "GFLOP/s", "roofline", "node"]
     assert re.search(r'% +[\d.]+ +\d+%  "a"$', steps, re.M)
     assert sum(int(row.split()[-1]) for row in kernels.splitlines()[1:]) == len(steps.splitlines()[1:])
     assert sorted(re.findall(r"%  (.*)", nodes)) == ['MatMul "a"', 'MatMul "y"', 'Softmax "b"']
@@ -286,7 +286,7 @@ def test_a_fused_step_counts_for_its_product():
     text = "(float[64,64] x) => (float[64,64] y) { p = MatMul(x, w)  q = Add(p, x)  y = Relu(q) }"
     save(Path("fused.onnx"), model_of(text, w=np.eye(64, dtype=np.float32)))
     report = json.loads(output_of("bench", "fused.onnx", "--profile", "--json"))
-    assert [step["label"] for step in report["steps"]] == ["y"]
+    assert [(step["node"], step["label"]) for step in report["steps"]] == [("p", "y")]
     assert [(node["type"], node["name"], node["share"]) for node in report["nodes"]] == [("MatMul", "p", 1)]
 
 
@@ -356,3 +356,13 @@ def test_a_value_beyond_four_bits_is_refused():
     assert (
         refusal_of("run", "narrow.onnx", "-i", "x=eight.npy") == 'input "x": it holds 8, which is not a value of int4'
     )
+
+
+def test_a_value_fills_an_input_at_the_sizes_of_the_others():
+    assert output_of("run", "pair.onnx", "-i", "a=x.npy", "--value", "b=2").startswith('"sum"  float32[1,3]  [3, 4, 5]')
+    assert refusal_of("run", "scale.onnx", "-i", "x=x.npy", "--value", "x=2") == 'input "x" is given twice'
+
+
+def test_an_input_of_one_number_is_made_up_as_one():
+    save(Path("speed.onnx"), model_of("(float[1] speed) => (float[1] y) { y = Reciprocal(speed) }"))
+    assert weft("run", "speed.onnx").stdout == '"y"  float32[1]  [1]\n'

@@ -1,12 +1,12 @@
-"""`weft diff` on a sound engine. cli/diff_test.cc plants the faults."""
+"""`weft diff` on a sound engine. tools/diff_test.cc plants the faults."""
 
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import weft
-from onnx_support import SHARED, model_of, save
+from cli_support import output_of, weft
+from onnx_support import SHARED, model_of, save, weights
 
 
 @pytest.fixture(autouse=True)
@@ -87,3 +87,51 @@ def test_an_error_is_not_hidden_by_large_values_elsewhere():
 def test_the_tolerance_follows_the_narrowest_float():
     save(Path("half.onnx"), model_of("(float[8] x) => (float[8] y) { h = Cast<to=10>(x)  y = Cast<to=1>(h) }"))
     assert diff("half.onnx")[1]["tolerance"].startswith("0.02 ")
+
+
+def test_random_nodes_draw_alike_on_both_backends():
+    save(Path("noise.onnx"), model_of("(float[64] x) => (float[64] y) { r = RandomNormalLike(x)  y = Add(x, r) }"))
+    assert diff("noise.onnx")[1]["verdict"] == "the outputs agree"
+
+
+@pytest.fixture
+def network():
+    text = """(float[1,4,8,8] x) => (float[1,8,8,8] y) {
+        sums = Conv<pads=[1,1,1,1]>(x, w)  normal = BatchNormalization(sums, scale, shift, shift, scale)
+        hidden = Relu(normal)  more = Conv(hidden, v)  y = Add(more, hidden) }"""
+    parameters = {"w": weights(8, 4, 3, 3), "v": weights(8, 8, 1, 1), "scale": weights(8) + 5, "shift": weights(8)}
+    np.savez("samples.npz", x=weights(32, 4, 8, 8))
+    save(Path("other.onnx"), model_of(text, **parameters | {"v": -parameters["v"]}))
+    return save(Path("float.onnx"), model_of(text, **parameters))
+
+
+@pytest.mark.parametrize("extension", ["onnx", "tflite"])
+def test_a_model_agrees_with_its_quantised_form(network, extension):
+    output_of("quantize", network, "int8.onnx", "--calibration", "samples.npz")
+    output_of("convert", "int8.onnx", "int8.tflite", "--integer-io")
+    status, rows = diff(network, f"int8.{extension}")
+    assert (status, rows["models"]) == (0, f"int8.{extension} against float.onnx")
+    assert "first node" not in rows
+    assert 0.1 < float(re.search(r"([\d.]+)% in norm", rows["output"])[1]) < 5
+    assert diff(network, f"int8.{extension}", "--tolerance", "0.001")[0] == 1
+
+
+def test_the_layer_that_a_quantised_model_has_wrong_is_named(network):
+    output_of("quantize", "other.onnx", "int8.onnx", "--calibration", "samples.npz")
+    status, rows = diff(network, "int8.onnx")
+    assert status == 1
+    assert rows["first node"].startswith('Conv "more')
+
+
+def test_what_follows_a_step_that_rounds_the_other_way_has_a_wider_tolerance():
+    # float32 loses the two small terms, which decide how each sum of a half is rounded.
+    x = np.float32([[1, 2**-19, 2**-19, 2**-19]])
+    w = np.ones((4, 32), np.float32)
+    w[0] = np.arange(32) * 2 + 64.5
+    np.save("x.npy", x)
+    text = """(float[1,4] x) => (float[1,32] y) {
+        sums = MatMul(x, w)  steps = QuantizeLinear(sums, one)  real = DequantizeLinear(steps, one)  y = Sqrt(real) }"""
+    arguments = save(Path("halves.onnx"), model_of(text, w=w, one=1.0)), "-i", "x=x.npy", "--precision", "strict"
+    status, rows = diff(*arguments)
+    assert (status, rows["one step"]) == (0, '"steps" rounds the other way, so from there on the tolerance is 0.1')
+    assert diff(*arguments, "--tolerance", "0.001")[1]["first node"] == 'QuantizeLinear "steps"'

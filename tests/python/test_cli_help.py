@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from cli_support import output_of, refusal_of, weft
 from onnx_support import model_of, save
+from PIL import Image
 
 COMMANDS = ["run", "bench", "inspect", "diff", "convert", "quantize", "check", "backends"]
 
@@ -21,6 +22,9 @@ def files(tmp_path, monkeypatch):
     text = "(float[n,3] x) => (float[n,3] y) { hidden = MatMul(x, w)  y = Relu(hidden) }"
     save(Path("model.onnx"), model_of(text, w=2 * np.eye(3, dtype=np.float32)))
     np.save("x.npy", np.float32([[1, 2, 3]]))
+    save(Path("other.onnx"), model_of(text, w=2.0001 * np.eye(3, dtype=np.float32)))
+    save(Path("vision.onnx"), model_of("(float[1,3,8,8] image) => (float[] y) { y = GlobalAveragePool(image) }"))
+    Image.new("RGB", (20, 10)).save("photo.jpg")
     np.savez("inputs.npz", x=np.load("x.npy"))
 
 

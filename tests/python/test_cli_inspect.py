@@ -143,7 +143,7 @@ def test_a_host_op_lies_between_two_stages():
 
 
 def test_the_plan_needs_inputs_that_fit_and_is_only_text():
-    assert 'input "x" is float32[3,4]' in refusal_of("inspect", "net.onnx", "--plan", "--shape", "x=3x4")
+    assert "which does not allow [3,4]" in refusal_of("inspect", "net.onnx", "--plan", "--shape", "x=3x4")
     assert "do not go with" in refusal_of("inspect", "net.onnx", "--plan", "--json", status=2)
 
 

@@ -135,3 +135,31 @@ def test_two_thousand_nodes():
     *results, elements = in_page(model_of(f"(float[4] t0) => (float[4] t500) {{ {blocks} }}"), script)
     assert results == [2002, 0, 0, [False, True, "1 found"], True]
     assert elements < 10 * 2000
+
+
+def test_nodes_are_grouped_by_module_and_named_whole():
+    model = model_of(f"(float[4] t0) => (float[4] t400) {{ {' '.join(f't{n + 1} = Neg(t{n})' for n in range(400))} }}")
+    long = "a_layer_whose_name_is_longer_than_any_box_of_a_fixed_width"
+    for number, node in enumerate(model.graph.node):
+        node.name = f"/model/block.{number // 100}/{long}/Neg_{number}"
+    script = """
+        const counts = [all(".box").length];
+        const first = nameOf(one(".module"));
+        click(one(".module"));
+        counts.push(all(".box").length);
+        type("neg_333");
+        enter();
+        const chosen = one(".box.chosen");
+        const { width } = chosen.querySelector("rect").getBBox();
+        const fits = [...chosen.querySelectorAll("text")].every((text) => text.getBBox().width < width);
+        const shown = [chosen.querySelectorAll("text")[1].textContent, fits, isInSight(chosen)];
+        counts.push(all(".box").length);
+        click(all("#details button").find((button) => button.textContent === "Close /model/block.3"));
+        counts.push(all(".box").length, all(".module.found").length);
+        one("#grouped").click();
+        return [first, shown, [...counts, all(".box").length]];"""
+    assert in_page(model, script) == [
+        f"100 nodes /model/block.0/{long}",
+        [f"/model/block.3/{long}/Neg_333", True, True],
+        [6, 105, 204, 105, 1, 402],
+    ]

@@ -102,7 +102,7 @@ def test_a_network_keeps_its_answers_and_its_steps(name):
 
 def test_a_decision_on_a_free_size_is_never_baked_in():
     source = onnx_file("(float[n, 3] x) => (float[] y) { y = Squeeze(x) }")
-    assert 'decides on a free size, which a .webnn file cannot; fix the shape of "x"' in refusal_of(
+    assert 'decides on a dynamic dimension, which a .webnn file cannot; fix the shape of "x"' in refusal_of(
         "convert", source, "net.webnn"
     )
     output_of("convert", source, "net.webnn", "--shape", "x=1x3")
@@ -239,8 +239,26 @@ def test_the_manual(source_dir):
         Path(f"example.{language}").write_text(text)
         x = np.float32([[1, -2], [3, 4], [5, 6]])
         assert_agree(weftnn.load(f"example.{language}").run({"x": x}), {"y": (x / 2).clip(0).T}, atol=0)
+    for command in re.findall(r"^\$ weft (.+)", manual, re.M):
+        output_of(*command.split())
+    assert weftnn.load("example.tflite").inputs["x"].shape == (3, 2)
     output_of("convert", "example.json", "written.json")
     assert json.loads(Path("written.json").read_text())["outputs"] == {"y": "y"}
     Path("example.webnn").write_text(Path("example.webnn").read_text().replace("relu(scaled)", "relu(scaled, 6)"))
     (shown,) = re.findall(r"```text\n(.+?)```", manual, re.S)
     assert weft("run", "example.webnn").stderr == "weft: " + shown
+
+
+@pytest.mark.parametrize(
+    ("options", "shapes"),
+    [
+        (["ids=2,5"], [(2, 5), (2, 5)]),
+        (["ids=[2, 5]", "mask=2x7"], [(2, 5), (2, 7)]),
+        (["length=5"], [("batch", 5), ("batch", 5)]),
+    ],
+)
+def test_inputs_share_the_sizes_of_their_dimensions(tmp_path, options, shapes):
+    text = "(float[batch,length] ids, float[batch,length] mask) => (float[] y) { y = Concat<axis=1>(ids, mask) }"
+    source = save(tmp_path / "pair.onnx", model_of(text))
+    output_of("convert", source, tmp_path / "fixed.onnx", *(f"--shape={option}" for option in options))
+    assert [port.shape for port in weftnn.load(tmp_path / "fixed.onnx").inputs.values()] == shapes

@@ -1,13 +1,16 @@
-"""The examples that chat and transcribe, on the real models. `make test-models` runs these."""
+"""The guide, the chat and the examples, on the real models. `make test-models` runs these."""
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from cli_support import weft
 from huggingface_hub import hf_hub_download
 from language_support import write_wav
 
@@ -19,8 +22,8 @@ if "WEFT_EXPORTS" not in os.environ:
 from exports import kept
 from transformers import AutoTokenizer, WhisperFeatureExtractor
 
-from examples.generate import DEFAULT_MODEL, Chat
 from examples.transcribe import RATE, log_mel
+from weftnn.chat import DEFAULT_MODEL, Chat
 
 CACHE = Path(os.environ["WEFT_EXPORTS"])
 QUESTION = "What is the capital of France?"
@@ -31,8 +34,8 @@ def python_of(environment):
 
 
 @pytest.fixture(scope="module")
-def answers(source_dir):
-    command = [python_of("chat"), source_dir / "examples/generate.py", "--cache", CACHE, "--tokens=12"]
+def answers():
+    command = [python_of("chat"), "-m", "weftnn.chat", "--cache", CACHE, "--tokens=12"]
     typed = f"{QUESTION}\nAnd of Italy?\n"
     return subprocess.check_output(command, input=typed, text=True).splitlines()
 
@@ -85,3 +88,21 @@ def test_whisper_hears_what_piper_says(source_dir, tmp_path):
     recording = write_wav(tmp_path / "speech.wav", speech * 0.9, settings["audio"]["sample_rate"])
     command = [sys.executable, source_dir / "examples/transcribe.py", kept("whisper-base", export).parent, recording]
     assert subprocess.check_output(command, text=True) == "The weather is very nice today.\n"
+
+
+def test_the_guide(source_dir, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    guide, names = (source_dir / "docs/guide.md").read_text(), {}
+    exec("".join(re.findall(r"```python\n(.+?)```", guide, re.S)), names)
+    results = [weft(*shlex.split(command)) for command in re.findall(r"^weft (.+)", guide, re.M)]
+    assert [(result.returncode, result.stderr) for result in results] == [(0, "")] * 3
+    assert weftnn.load("net.tosa").inputs["image"].dtype == np.int8
+    with pytest.raises(TypeError, match="export a PyTorch model first"):
+        weftnn.load(names["net"])
+
+
+def test_the_readme_embeds_a_sentence(source_dir):
+    names = {"np": np, "weftnn": weftnn}
+    exec(re.findall(r"```python\n(.+?)```", (source_dir / "README.md").read_text(), re.S)[1], names)
+    assert names["embedding"].shape == (384,)
+    assert 1 < np.linalg.norm(names["embedding"]) < 10

@@ -27,7 +27,7 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 from onnxruntime.transformers.optimizer import optimize_model
 
-from examples.generate import Generator
+from weftnn.chat import Generator
 
 by_each_exporter = pytest.mark.parametrize("exporter", EXPORTERS)
 
@@ -240,7 +240,7 @@ def test_200_tokens_come_from_one_packing(exporter):
 
 def test_the_examples(source_dir, build_dir):
     folder = exported("gpt2", "dynamo").parent
-    command = [sys.executable, source_dir / "examples/generate.py", folder, "One, two, three, four,", "--tokens", "4"]
+    command = [sys.executable, "-m", "weftnn.chat", folder, "One, two, three, four,", "--tokens", "4"]
     assert subprocess.check_output(command, text=True) == "One, two, three, four, five, six,\n"
     ids = ["3198", "11", "734", "11", "1115", "11", "1440", "11"]
     command = [build_dir / "examples/generate", folder / "model.onnx", "4", "50256", *ids]

@@ -12,6 +12,7 @@ from tokenizers import Tokenizer, decoders, models
 
 from examples.transcribe import RATE, log_mel, read_wav, resample
 
+CHAT = "weftnn.chat"
 VOCABULARY = ["<end>", *"abcdefghijklmnopqrstuvwxyzé<>:"]
 TEMPLATE = "{% for m in messages %}{{ m.role }}:{{ m.content }}{{ eos_token }}{% endfor %}assistant:"
 
@@ -55,7 +56,7 @@ def chat_folder(folder):
 @pytest.fixture
 def example(source_dir):
     def run(name, *arguments, typed=""):
-        command = [sys.executable, source_dir / "examples" / name, *arguments]
+        command = [sys.executable, *(["-m", name] if name == CHAT else [source_dir / "examples" / name]), *arguments]
         return subprocess.run(command, input=typed, capture_output=True, encoding="utf-8", check=False)
 
     return run
@@ -63,7 +64,7 @@ def example(source_dir):
 
 @pytest.mark.parametrize("prompt", ["café", "loom" * 300], ids=["short", "several runs"])
 def test_a_text_is_continued(example, folder, prompt):
-    assert example("generate.py", folder, prompt).stdout == f"{prompt}{spelt(continuation(ids(prompt), 40))}\n"
+    assert example(CHAT, folder, prompt).stdout == f"{prompt}{spelt(continuation(ids(prompt), 40))}\n"
 
 
 def test_a_chat_remembers_its_turns_and_keeps_typed_markup_as_text(example, chat_folder):
@@ -73,18 +74,18 @@ def test_a_chat_remembers_its_turns_and_keeps_typed_markup_as_text(example, chat
         answers.append(continuation(tokens, 6, end=0))
         tokens += [*answers[-1], 0]
     assert all(answers)
-    result = example("generate.py", chat_folder, "--tokens=6", typed="\ufeffcafé\r\n\r\na<end>b\r\n")
+    result = example(CHAT, chat_folder, "--tokens=6", typed="\ufeffcafé\r\n\r\na<end>b\r\n")
     assert result.stdout.splitlines() == [spelt(answer) for answer in answers]
 
 
 def test_an_answer_stops_at_the_end_token(example, chat_folder):
     question = VOCABULARY[-sum(ids("user:assistant:")) % len(VOCABULARY)]
-    assert example("generate.py", chat_folder, question).stdout == "\n"
+    assert example(CHAT, chat_folder, question).stdout == "\n"
 
 
 def test_generate_names_what_is_wrong(example, folder):
     for arguments, message in (((folder, ""), "the prompt is empty"), ((folder / "no", "a"), "no/model.onnx does not")):
-        result = example("generate.py", *arguments)
+        result = example(CHAT, *arguments)
         assert result.returncode == 1
         assert message in result.stderr
 

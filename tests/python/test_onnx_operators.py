@@ -1,6 +1,7 @@
 """The importers against ONNX Runtime, where ONNX's node tests do not reach: old opsets, and sizes that change.
 
-A name in a shape is a free size. Each case runs at many sizes from one load, and says how many traces that may take.
+A name in a shape is a dynamic dimension. Each case runs at many sizes from one load, and says how many traces that
+may take.
 """
 
 import itertools

@@ -34,7 +34,7 @@ REFUSALS = [
 WEBNN_REFUSALS = [
     "a .webnn file cannot",
     r"(in|out)put .*: (WebNN has no type|\S+ has a size below 1)",
-    "whose open size could be anything",  # An empty tensor too, which free sizes show only in a run.
+    "whose open size could be anything",  # An empty tensor too, which dynamic dimensions show only in a run.
     "decides a rank, so cannot be free",
     "weft cannot write in a .webnn file",
 ]

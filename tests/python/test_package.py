@@ -1,7 +1,9 @@
 """The Python package's own work: arrays in and out, errors, threads and its manual."""
 
+import ast
 import doctest
 import gc
+import graphlib
 import subprocess
 import sys
 import types
@@ -236,7 +238,7 @@ else:
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda path: weftnn.load(onnx.load(path)), "the model is ModelProto, but must be a path or a file's bytes"),
+        (lambda path: weftnn.load(onnx.load(path).graph), "the model is GraphProto, but must be a path, a file's"),
         (lambda path: weftnn.load(path, threads=None), "threads is NoneType, but must be an integer"),
         (lambda path: weftnn.load(path, 2), "backend is int, but must be a string"),
         (lambda path: weftnn.load(path, backend_options=["strict"]), "backend_options is list, but must be a dict"),
@@ -258,3 +260,21 @@ def test_bytes_are_converted(tmp_path):
 def test_ports_compare_by_type_and_shape(scale, tmp_path):
     assert {scale.inputs["x"]} == {scale.outputs["y"]}
     assert scale.inputs["x"] not in (identity(tmp_path, onnx.TensorProto.FLOAT, ["n", 3]).inputs["x"], None)
+
+
+def test_no_module_imports_one_that_imports_it(source_dir):
+    package = source_dir / "python/weftnn"
+    paths = {
+        ".".join(("weftnn", *path.relative_to(package).with_suffix("").parts)): path
+        for path in package.rglob("*.py*")
+        if path.suffix in (".py", ".pyi")
+    }
+    imports = {}
+    for module, path in paths.items():
+        statements = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
+        names = {
+            name for node in statements for alias in node.names for name in (node.module, f"{node.module}.{alias.name}")
+        }
+        imports[module] = names & paths.keys()
+    assert "weftnn._operand" in imports["weftnn._builder"]
+    graphlib.TopologicalSorter(imports).prepare()

@@ -94,3 +94,24 @@ def test_a_bad_file_is_named(tmp_path):
         with pytest.raises(weftnn.Error, match=name) as refusal:
             tosa.parse(tmp_path / name)
         assert refusal.value.kind == kind
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda b: b.input(3, "int8", [1]), "input: a name is int, but must be a string"),
+        (lambda b: b.input("x", "int8", 3), 'input: the shape of "x" is 3, but must be a list of integers'),
+        (lambda b: b.input("x", "int8", [2**31]), "but TOSA keeps each in 32 bits"),
+        (lambda b: b.input("x", None, [1]), 'input: the type of "x" is NoneType'),
+        (lambda b: b.constant("c", None), 'constant: the value of "c" is None'),
+        (lambda b: b.shape("s", [0.5]), "but must be a list of integers"),
+        (lambda b: b.add("ABS", "x", []), "ABS: inputs is 'x', but must be a list of names"),
+        (lambda b: b.add("ABS", ["x"], ("y", "int32", [1])), "ABS: an output is 'y', but must be (name, type, shape)"),
+        (lambda b: b.output(["y"]), "output: a name is list"),
+        (lambda b: b.build(8), "build: target is int"),
+    ],
+)
+def test_a_builders_wrong_argument_is_named(mistake, message):
+    with pytest.raises((TypeError, weftnn.Error)) as raised:
+        mistake(tosa.Builder())
+    assert message in str(raised.value)

@@ -39,7 +39,7 @@ def _fault(choice: Choice) -> str | None:
     if choice.provider not in BACKENDS:
         return f"{choice.provider}: weft has no such backend"
     try:
-        _core.Context(backend=BACKENDS[choice.provider], threads=1, device_index=choice.device_index)
+        _core.Context(_core.ContextOptions(BACKENDS[choice.provider], 1, device_index=choice.device_index), None)
     except _core.Error as error:
         return f"{choice.provider}: {error}"
     return None

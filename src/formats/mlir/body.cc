@@ -161,7 +161,7 @@ std::string Body::compute(Dim dim) {
     case TapeOp::real_less: return convert("extui", of_reals("arith.cmpf olt,"), "i1", "i64");
     case TapeOp::real_to_float32: return bits(convert("extf", convert("truncf", real(0), "f64", "f32"), "f32", "f64"));
     case TapeOp::real_floor: return convert("fptosi", of_real("floor"), "f64", "i64");
-    default: fail(ErrorKind::internal, "internal error: a free size has no formula");
+    default: fail(ErrorKind::internal, "internal error: a dynamic dimension has no formula");
   }
   // clang-format on
 }

@@ -177,7 +177,9 @@ class BasicWriter {
     return out_.finish(result_, Builtin::SELECT_V2, {is_kept, x[0], rows});
   }
 
-  Handle operator()(exporter::OfDynamicSizes auto) const { fail(ErrorKind::unsupported, "LiteRT has no free sizes"); }
+  Handle operator()(exporter::OfDynamicSizes auto) const {
+    fail(ErrorKind::unsupported, "LiteRT has no dynamic dimensions");
+  }
 
  private:
   // Negative for a row that has none. LiteRT gives a segment's result a dynamic size, which its GPU path cannot take.

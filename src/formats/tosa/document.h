@@ -21,7 +21,7 @@ class Document {
 
   // As tosa::judge, and a problem in a text gives its line.
   Verdict judge(const Target& target, int64_t batch = 1) const;
-  // An input or output as the model's user sees it: with the type that a text gives it, and any free sizes.
+  // An input or output as the model's user sees it: with the type that a text gives it, and any dynamic dimensions.
   Port port(const Symbol& symbol, bool is_input) const;
 
  private:

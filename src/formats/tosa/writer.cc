@@ -209,7 +209,9 @@ class BasicWriter {
     return pick(kind::Scatter{});
   }
 
-  Handle operator()(exporter::OfDynamicSizes auto) const { fail(ErrorKind::unsupported, "TOSA has no free sizes"); }
+  Handle operator()(exporter::OfDynamicSizes auto) const {
+    fail(ErrorKind::unsupported, "TOSA has no dynamic dimensions");
+  }
 
  private:
   Handle source() const { return out_.handle(result_.operand(0)); }

@@ -24,7 +24,8 @@ Json to_json(const Dimension& size) {
 
 Dimension to_size(const Json& json) {
   if (json.as<Json::Object>() == nullptr) return json.size("a size", max_size);
-  return dynamic_size(json["name"].string("a free size's \"name\""), json["maxSize"].size("\"maxSize\"", max_size));
+  return dynamic_size(json["name"].string("a dynamic dimension's \"name\""),
+                      json["maxSize"].size("\"maxSize\"", max_size));
 }
 
 std::string byte_list(const Constant& data) {

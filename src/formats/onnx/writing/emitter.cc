@@ -144,7 +144,7 @@ Tensor Emitter::compute(Dim dim) {
     case TapeOp::real_less: return cast(node("Less", {real(0), real(1)}), int64);
     case TapeOp::real_to_float32: return cast(cast(real(0), float32), float64);
     case TapeOp::real_floor: return cast(node("Floor", {real(0)}), int64);
-    default: fail(ErrorKind::internal, "internal error: a free size has no formula");
+    default: fail(ErrorKind::internal, "internal error: a dynamic dimension has no formula");
   }
   // clang-format on
 }
