@@ -299,25 +299,24 @@ portability: debian-build debian-portability .venv/cross.installed
 	scripts/test_platform.sh kernels "$(BUILD)"
 	scripts/test_platform.sh systems "$(BUILD)"
 
-.PHONY: test-windows test-minimal test-arm test-no-avx test-clang python-tests
-python-tests: configure .venv/test.installed
+.PHONY: test-windows test-minimal test-arm test-no-avx test-clang python-package
+python-package: configure .venv/test.installed
 	cmake --build "$(BUILD)" --target weft_python
 
-test-windows: configure debian-wine .venv/cross.installed .venv/test.installed
-	cmake --build "$(BUILD)" --target weft_cli weft_python
+test-windows: python-package debian-wine .venv/cross.installed
+	cmake --build "$(BUILD)" --target weft_cli
 	scripts/test_platform.sh windows "$(BUILD)" $(ARGS)
 
-test-minimal: configure .venv/test.installed
-	cmake --build "$(BUILD)" --target weft_python
+test-minimal: python-package
 	scripts/test_platform.sh minimal "$(BUILD)"
 
-test-arm: python-tests debian-emulation
+test-arm: python-package debian-emulation
 	scripts/test_platform.sh arm "$(BUILD)" $(ARGS)
 
-test-no-avx: python-tests debian-emulation
+test-no-avx: python-package debian-emulation
 	scripts/test_platform.sh no-avx "$(BUILD)" $(ARGS)
 
-test-clang: python-tests debian-sanitize debian-portability
+test-clang: python-package debian-sanitize debian-portability
 	scripts/test_platform.sh clang "$(BUILD)" $(ARGS)
 
 clean:

@@ -29,7 +29,8 @@ double usual_tolerance(const Outline& outline, Precision precision) {
   return share;
 }
 
-// Where int8 has been rounded differently. It has as many digits as bfloat16.
+// Where int8 has been rounded differently. It has as many digits as bfloat16, and its noise is as large among
+// small values as among the others.
 constexpr double quantization_tolerance = 0.1;
 
 bool is_quantized(const Model& model, const Outline& outline) {
@@ -151,12 +152,11 @@ Comparison::Comparison(const Contender& subject, const Contender& against, const
     tolerance_.floats = std::max(tolerance_.floats, usual_tolerance(side->outline, side->contender.precision));
     tolerance_.allows_one_step |= is_quantized(side->contender.model, side->outline);
   }
-  if (has_two_models() && tolerance_.allows_one_step)
-    tolerance_.floats = std::max(tolerance_.floats, quantization_tolerance);
+  if (has_two_models() && tolerance_.allows_one_step) tolerance_ = widened_tolerance();
 }
 
 Tolerance Comparison::widened_tolerance() const {
-  return {std::max(tolerance_.floats, quantization_tolerance), quantization_tolerance, true};
+  return {std::max(tolerance_.floats, quantization_tolerance), quantization_tolerance, true, false};
 }
 
 bool Comparison::has_two_models() const { return !are_one(subject().model, against().model); }

@@ -154,7 +154,8 @@ Difference compare(const Elements& given, const Elements& expected, Tolerance to
   difference.in_norm = std::sqrt(squared_errors) / std::max(std::sqrt(squares), least_scale);
   // No run can depart if even the largest error is below the least that counts.
   const double largest_error = difference.relative * scale;
-  if (are_reals && difference.departures == 0 && largest_error > least_error(allowed, scale, true))
+  if (are_reals && tolerance.compares_locally && difference.departures == 0 &&
+      largest_error > least_error(allowed, scale, true))
     compare_locally(given, expected, allowed, scale, difference);
   const bool may_be_quantized = tolerance.allows_one_step && are_reals == is_float(descriptor.data_type);
   if (may_be_quantized && difference.departures > 0 && largest_error < 1.5 * step_of(given, expected)) {

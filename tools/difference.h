@@ -15,6 +15,7 @@ struct Tolerance {
   double integers = 0;
   // Whether a quantised tensor may be off by one step besides. A sum that is nearly half way rounds either way.
   bool allows_one_step = false;
+  bool compares_locally = true;
 };
 
 struct Difference {

@@ -61,10 +61,10 @@ TEST(Difference, AllowsAQuantizedTensorOneStepAndNoMore) {
     const auto off_by = [scale = scale](int steps) {
       return [=](int row, int column) { return static_cast<float>(row - 7 + (row == column ? steps : 0)) * scale; };
     };
-    EXPECT_TRUE(difference_of(off_by(1), off_by(0), quantized, type).is_one_step) << type;
-    EXPECT_FALSE(difference_of(off_by(1), off_by(0), quantized, type).departs()) << type;
-    EXPECT_EQ(difference_of(off_by(2), off_by(0), quantized, type).departures, 40) << type;
-    EXPECT_EQ(difference_of(off_by(1), off_by(0), {.floats = 1e-3}, type).departures, 40) << type;
+    EXPECT_TRUE(difference_of(off_by(1), off_by(0), quantized, type).is_one_step) << to_string(type);
+    EXPECT_FALSE(difference_of(off_by(1), off_by(0), quantized, type).departs()) << to_string(type);
+    EXPECT_EQ(difference_of(off_by(2), off_by(0), quantized, type).departures, 40) << to_string(type);
+    EXPECT_EQ(difference_of(off_by(1), off_by(0), {.floats = 1e-3}, type).departures, 40) << to_string(type);
   }
 }
 

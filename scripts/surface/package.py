@@ -13,7 +13,7 @@ from typing import Any
 from unittest import mock
 
 # Their constructors are not for users.
-MADE_BY_WEFT = {"Model", "Operand", "Port", "Stream", "BackendRep"}
+MADE_BY_WEFT = {"Model", "Operand", "Port", "Report", "Stream", "BackendRep"}
 NOT_FOR_USERS = {"__init__", "__new__", "__repr__", "__reduce__", "__annotate_func__"}
 POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 

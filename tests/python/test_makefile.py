@@ -5,7 +5,15 @@ import subprocess
 
 import pytest
 
-HELPERS = {"default", "configure", "configured", "configure-sanitized", "installed-targets", "test-setup"}
+HELPERS = {
+    "python-package",
+    "default",
+    "configure",
+    "configured",
+    "configure-sanitized",
+    "installed-targets",
+    "test-setup",
+}
 
 
 def make(source_dir, *arguments):
