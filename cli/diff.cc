@@ -4,6 +4,7 @@
 #include <iostream>
 #include <sstream>
 
+#include "api/model_files.h"
 #include "base/paths.h"
 #include "commands.h"
 #include "inputs.h"
@@ -14,9 +15,12 @@ namespace weft::cli {
 bool diff(const DiffOptions& options) {
   make_context(options.context);
   if (!options.against.empty()) make_context({options.against, 1});
-  const Model model = options.model.load();
-  const Model second =
-      options.second_model.empty() ? model : ModelFile{options.second_model, options.model.signature}.load();
+  const bool has_two_models = !options.second_model.empty();
+  const auto load = [&](const std::filesystem::path& path) {
+    return ModelFile{path, has_two_models && extension_of(path) != ".tflite" ? "" : options.model.signature}.load();
+  };
+  const Model model = load(options.model.path);
+  const Model second = has_two_models ? load(options.second_model) : model;
   const tools::Pairing pairing({model, utf8_of(options.model.path)}, {second, utf8_of(options.second_model)},
                                options.context, options.against);
   const tools::Inputs inputs = inputs_for(model, options, tools::Guessing::cheap_sizes);

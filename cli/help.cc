@@ -30,7 +30,7 @@ constexpr auto examples = std::to_array<Example>({
     {"diff", "model.onnx other.onnx --inputs inputs.npz", "Compare two models, such as float and int8"},
     {"convert", "model.onnx model.tosa --shape x=1x3", "Write TOSA, at fixed sizes"},
     {"quantize", "model.onnx int8.onnx --calibration inputs.npz", "Quantise it, from samples of its inputs"},
-    {"quantize", "model.onnx int8.onnx --dynamic --float-layers 1", "Or with none, and spare the worst layer"},
+    {"quantize", "model.onnx int8.onnx --dynamic --worst-in-float 1", "Or with none, and spare the worst layer"},
     {"quantize", "model.onnx int4.onnx --weights int4", "Shrink only its weights"},
     {"check", "model.onnx", "See whether weft can run a model"},
     {"backends", "", "See which backends work here"},

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "api/model_files.h"
 #include "base/budget.h"
 #include "base/error.h"
 #include "base/file.h"
@@ -14,7 +13,9 @@
 #include "npz.h"
 #include "picture.h"
 #include "sound.h"
+#include "tools/elements.h"
 #include "tools/json.h"
+#include "tools/overwriting.h"
 #include "tools/progress.h"
 #include "weft/tflite.h"
 
@@ -32,8 +33,9 @@ size_t name_length(const std::string& assignment, const Model& model) {
 
 // `port` has any sizes that --shape has fixed.
 Constant read_input(const std::filesystem::path& path, const Port& port, const Model& model,
-                    const ModelOptions& options) {
+                    const ModelOptions& options, bool& has_picture) {
   const FileSnapshot file(path);
+  has_picture = has_picture || is_picture(file.text());
   const auto noted = [&](const Fitted& fitted) {
     note(format("{} is {}: {}", quote(port.name), path, fitted.account));
     return fitted.array;
@@ -41,7 +43,8 @@ Constant read_input(const std::filesystem::path& path, const Port& port, const M
   return with_context([&] { return utf8_of(path); },
                       [&] {
                         if (is_picture(file.text()))
-                          return noted(fit_picture(file.bytes(), port, options.normalization));
+                          return noted(fit_picture(file.bytes(), port, tools::quantization_of(model, port.name),
+                                                   options.normalization));
                         if (is_sound(file.text())) return noted(fit_sound(file.bytes(), port, model.metadata()));
                         return parse_npy(file.bytes());
                       });
@@ -67,36 +70,30 @@ Model ModelFile::load() const {
 void protect_sources(const ModelOptions& options, const std::filesystem::path& path, std::string_view what,
                      std::string_view extension) {
   const auto protect = [&](const std::filesystem::path& source, std::string_view role) {
-    if (std::error_code absent; equivalent(path, source, absent))
-      fail(ErrorKind::invalid_argument, "{}: {} would overwrite {}", path, what, role);
+    tools::protect_file(source, role, path, what);
   };
-  protect(options.model.path, "the model");
   protect(options.archive, "the inputs");
   for (const std::string& text : options.files) {
     for (size_t sign = text.find('='); sign != std::string::npos; sign = text.find('=', sign + 1))
       protect(path_of(text.substr(sign + 1)), "an input");
   }
-  std::error_code absent;
-  const std::filesystem::path inside =
-      std::filesystem::relative(path, std::filesystem::absolute(options.model.path, absent).parent_path(), absent);
-  const bool is_usual = extension_of(path) == extension && !utf8_of(path).ends_with("manifest.json");
-  if (!is_usual && is_regular_file(path, absent) && !inside.empty() && *inside.begin() != "..") {
-    fail(ErrorKind::invalid_argument,
-         "{}: {} would overwrite what may be the model's weights; choose another name that ends in {}", path, what,
-         extension);
-  }
+  tools::protect_model(options.model.path, path, what, extension);
 }
 
 tools::GivenInputs read_inputs(const Model& model, const ModelOptions& options) {
   tools::GivenInputs given{.fixed = fixed_inputs(model, options.shapes, options.values)};
   const std::vector<exporter::SettledInput> settled = exporter::settle(model.inputs(), {given.fixed.shapes});
+  bool has_picture = false;
   for (const std::string& assignment : options.files) {
     const std::string name = assignment.substr(0, name_length(assignment, model));
     tools::check_input_name(model, name);
     if (given.arrays.contains(name)) fail(ErrorKind::invalid_argument, "input {} is given twice", quote(name));
     const Port& port = settled[std::ranges::find(model.inputs(), name, &Port::name) - model.inputs().begin()].port;
-    given.arrays.emplace(name, read_input(path_of(assignment.substr(name.size() + 1)), port, model, options));
+    given.arrays.emplace(name,
+                         read_input(path_of(assignment.substr(name.size() + 1)), port, model, options, has_picture));
   }
+  if (!has_picture && !(options.normalization.means.empty() && options.normalization.deviations.empty()))
+    fail(ErrorKind::invalid_argument, "--mean and --std are only for a PNG or JPEG file, and -i gives none");
   if (!options.archive.empty()) given.arrays.merge(read_npz(options.archive));
   for (const Port& port : model.inputs()) {
     const auto array = given.arrays.find(port.name);
@@ -113,13 +110,8 @@ tools::Inputs inputs_for(const Model& model, const ModelOptions& options, tools:
 }
 
 void note_random_inputs(const tools::Inputs& inputs) {
-  constexpr size_t shown = 8;
   if (inputs.random.empty()) return;
-  std::vector<std::string> items;
-  for (const std::string& name : std::span(inputs.random).first(std::min(shown, inputs.random.size())))
-    items.push_back(format("{} {}", quote(name), inputs.arrays.at(name).descriptor()));
-  if (inputs.random.size() > shown) items.push_back(format("and {} more", inputs.random.size() - shown));
-  note(format("using made-up values for {}{}", join(items, ", "),
+  note(format("using {}{}", describe_made_up(inputs),
               inputs.has_guessed_sizes ? "; --shape sets the dynamic dimensions" : ""));
 }
 

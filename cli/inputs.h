@@ -18,8 +18,7 @@ namespace weft::cli {
 // and leaves the paths in WEFT_FETCHED, as JSON.
 std::filesystem::path model_path(const std::string& argument);
 
-// Throws if writing `what` to `path` would replace the model or one of the inputs' files, or what may be the model's
-// weights: a manifest, or a file in its folder whose name lacks the usual `extension` of `what`.
+// As tools::protect_model, and for the inputs' files too.
 void protect_sources(const ModelOptions& options, const std::filesystem::path& path, std::string_view what,
                      std::string_view extension);
 

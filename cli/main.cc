@@ -236,7 +236,8 @@ void add_options(CLI::App& command, QuantizeOptions& options) {
       ->type_name("N")
       ->check(CLI::Range(1, 1 << 30).description(""))
       ->needs(weights);
-  command.add_option("--float-layers", options.worst_in_float, "Leave the N layers with the greatest errors in float")
+  command
+      .add_option("--worst-in-float", options.worst_in_float, "Leave the N layers with the greatest errors in float")
       ->type_name("N")
       ->check(CLI::Range(0, 1 << 30).description(""));
   command.add_option("--float-layer", options.named_in_float, "Leave this layer in float; may be repeated")

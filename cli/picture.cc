@@ -15,6 +15,7 @@
 #include "base/budget.h"
 #include "base/error.h"
 #include "inspect/outline.h"
+#include "tools/elements.h"
 #include "weft/graph_builder.h"
 
 namespace weft::cli {
@@ -26,7 +27,7 @@ constexpr std::string_view jpeg_signature = "\xff\xd8\xff";
 // Which of a port's axes are which.
 struct Layout {
   std::string_view name;
-  int channels = -1;  // A port of two axes has none.
+  int channels = 0;
   int height = 0;
 };
 
@@ -34,7 +35,6 @@ Layout layout_of(const Port& port) {
   const std::vector<Dimension> shape = port.shape.value_or(std::vector<Dimension>());
   const int rank = static_cast<int>(shape.size());
   const auto has_channels = [&](int axis) { return std::set<int64_t>{1, 3, 4}.contains(shape[axis].size.value_or(0)); };
-  if (rank == 2) return {"HW"};
   if (rank == 3 || (rank == 4 && shape[0].size.value_or(1) == 1)) {
     if (has_channels(rank - 3) && !has_channels(rank - 1)) return {rank == 4 ? "NCHW" : "CHW", rank - 3, rank - 2};
     if (has_channels(rank - 1) && !has_channels(rank - 3)) return {rank == 4 ? "NHWC" : "HWC", rank - 1, rank - 3};
@@ -125,17 +125,23 @@ class PictureFitter {
     account_.push_back(format("resized to {}x{}", wanted[1], wanted[0]));
   }
 
-  void scale(const Port& port, const Normalization& normalization) {
+  // Gives whether the values are real numbers, which a quantised port has yet to encode.
+  bool scale(const Port& port, const std::optional<Quantization>& quantization, const Normalization& normalization) {
     const auto& [means, deviations] = normalization;
     const bool normalizes = !means.empty() || !deviations.empty();
-    if (!is_float(port.data_type)) {
+    // Most .tflite files quantise their input so that its integers are the pixels, whatever those stand for.
+    const bool takes_pixels = !quantization || !normalizes;
+    if (!is_float(port.data_type) && takes_pixels) {
       if (normalizes || bit_width(port.data_type) < 8 || port.data_type == boolean)
         fail(ErrorKind::invalid_argument, "input {} is {}, which cannot hold {}", quote(port.name), port,
              normalizes ? "what --mean and --std give" : "pixels");
       const bool is_shifted = port.data_type == int8;
       image_ = builder_.sub(builder_.round_even(image_), per_channel({is_shifted ? 128.0F : 0.0F}, ""));
       account_.emplace_back(is_shifted ? "from -128 to 127" : "from 0 to 255");
-      return;
+      if (quantization)
+        account_.back() +=
+            format(" (with the scale {}; --mean and --std would quantise it by that)", quantization->scales[0]);
+      return false;
     }
     if (std::ranges::count(deviations, 0) > 0) fail(ErrorKind::invalid_argument, "--std cannot be 0");
     image_ = builder_.div(image_, per_channel({255}, ""));
@@ -143,20 +149,19 @@ class PictureFitter {
     if (!deviations.empty()) image_ = builder_.div(image_, per_channel(deviations, "--std"));
     account_.emplace_back(normalizes ? "from 0 to 1 and then normalised"
                                      : "from 0 to 1 (--mean and --std would normalise it)");
+    return true;
   }
 
-  Fitted finish(const Port& port, const Layout& layout) {
+  Fitted finish(const Port& port, const Layout& layout, const std::optional<Quantization>& quantization) {
     std::vector<int64_t> shape(port.shape.value().size(), 1);
     std::ranges::copy(sizes_, shape.begin() + layout.height);
-    if (layout.channels >= 0) shape[layout.channels] = channels();
+    shape[layout.channels] = channels();
     if (layout.channels > layout.height) image_ = builder_.transpose(image_, {.permutation = {{0, 2, 3, 1}}});
     const inspect::Arrays inputs{{"pixels", pixels_}};
     const Tensor result =
         context_.run(builder_.build({{"image", image_}}), inspect::tensors_of(context_, inputs)).front();
-    const std::span<const std::byte> reals = result.bytes();
     const std::string_view colours = channels() == 1 ? "grey" : (channels() == 3 ? "RGB" : "RGBA");
-    return {Constant::generate({port.data_type, shape},
-                               [&](int64_t index) { return Scalar::load(float32, reals.data(), index); }),
+    return {tools::recoded(Constant::copy_of({float32, shape}, result.bytes()), {}, {port.data_type, quantization}),
             format("{}, as {} in {}", join(account_, ", "), colours, layout.name)};
   }
 
@@ -182,17 +187,18 @@ class PictureFitter {
 
 bool is_picture(std::string_view file) { return file.starts_with(png_signature) || file.starts_with(jpeg_signature); }
 
-Fitted fit_picture(std::span<const std::byte> file, const Port& port, const Normalization& normalization) {
+Fitted fit_picture(std::span<const std::byte> file, const Port& port, const std::optional<Quantization>& quantization,
+                   const Normalization& normalization) {
   const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
   const bool is_jpeg = text.starts_with(jpeg_signature);
   const Layout layout = layout_of(port);
   const std::vector<Dimension>& shape = port.shape.value();
-  const int64_t channels = layout.channels < 0 ? 1 : shape[layout.channels].size.value();
+  const int64_t channels = shape[layout.channels].size.value();
   PictureFitter fitter(decode_picture(file, static_cast<int>(channels)), is_jpeg ? "JPEG" : "PNG");
   if (is_jpeg) fitter.turn_upright(orientation_of(text));
   fitter.resize(shape[layout.height], shape[layout.height + 1]);
-  fitter.scale(port, normalization);
-  return fitter.finish(port, layout);
+  const bool are_reals = fitter.scale(port, quantization, normalization);
+  return fitter.finish(port, layout, are_reals ? quantization : std::nullopt);
 }
 
 }  // namespace weft::cli

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "fitted.h"
+#include "weft/quantization.h"
 
 namespace weft::cli {
 
@@ -19,6 +21,7 @@ struct Normalization {
 bool is_picture(std::string_view file);
 
 // Upright, with the port's channels in its layout, and stretched to its sizes where those are static.
-Fitted fit_picture(std::span<const std::byte> file, const Port& port, const Normalization& normalization);
+Fitted fit_picture(std::span<const std::byte> file, const Port& port, const std::optional<Quantization>& quantization,
+                   const Normalization& normalization);
 
 }  // namespace weft::cli

@@ -101,9 +101,12 @@ size_t axis_of_samples(const Port& port) {
   const std::vector<Dimension> shape = port.shape.value_or(std::vector<Dimension>());
   size_t end = shape.size();
   while (end > 0 && shape[end - 1].size == 1) --end;
-  const auto can_be_one = [](const Dimension& dimension) { return dimension.size.value_or(1) == 1; };
+  // [batch,frames,80] is a spectrogram, so beside a static length only a batch may be dynamic.
+  const auto is_one = [&](const Dimension& dimension) {
+    return dimension.size ? dimension.size == 1 : &dimension == shape.data() || !shape[end - 1].size;
+  };
   const bool has_type = is_float(port.data_type) || port.data_type == int16;
-  if (has_type && end > 0 && std::all_of(shape.begin(), shape.begin() + end - 1, can_be_one)) return end - 1;
+  if (has_type && end > 0 && std::all_of(shape.begin(), shape.begin() + end - 1, is_one)) return end - 1;
   fail(ErrorKind::invalid_argument,
        "input {} is {}, but a waveform is one row of floats or int16; give features, such as a spectrogram, as .npy",
        quote(port.name), port);

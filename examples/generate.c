@@ -91,7 +91,8 @@ int main(int argument_count, char** arguments) {
   WeftModel* model = NULL;
   WeftGraph* graph = NULL;
   WeftStream* stream = NULL;
-  const WeftArgument options[] = {weft_text("state_type", "float16"), weft_text("last_only", "logits")};
+  const char* last_only[] = {"logits"};
+  const WeftArgument options[] = {weft_text("state_type", "float16"), weft_texts("last_only", last_only, 1)};
   check(weft_model_load(arguments[1], NULL, 0, &model));
   check(weft_context_create(NULL, 0, &context));
   check(weft_graph_compile(context, model, &graph));

@@ -11,6 +11,17 @@
 #include "text.h"
 
 namespace weft::python {
+namespace {
+
+std::string as_keyword(const Shapes& shapes) {
+  std::vector<std::string> entries;
+  for (const auto& [name, sizes] : shapes)
+    entries.push_back(sizes.size() == 1 ? format("{}: {}", quote(name), sizes[0])
+                                        : format("{}: {}", quote(name), sizes));
+  return format("shapes={{{}}}", join(entries, ", "));
+}
+
+}  // namespace
 
 exporter::FixedInputs fixed_inputs(const Shapes& shapes, const Values& values) {
   exporter::FixedInputs fixed{shapes};
@@ -34,7 +45,7 @@ void define_given_inputs(nb::module_& module) {
   nb::class_<tools::GivenInputs>(module, "GivenInputs")
       .def("__init__",
            [](tools::GivenInputs* given, const nb::dict& arrays, const Shapes& shapes, const Values& values) {
-             new (given) tools::GivenInputs{copy_arrays(arrays, "input"), fixed_inputs(shapes, values)};
+             new (given) tools::GivenInputs{copy_arrays(arrays, "input"), fixed_inputs(shapes, values), as_keyword};
            });
 }
 

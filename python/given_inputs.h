@@ -14,7 +14,7 @@
 
 namespace weft::python {
 
-using Shapes = std::map<std::string, std::vector<int64_t>>;
+using tools::Shapes;
 using Values = std::map<std::string, std::variant<int64_t, uint64_t, double>>;
 
 exporter::FixedInputs fixed_inputs(const Shapes& shapes, const Values& values);

@@ -15,6 +15,7 @@
 #include "tools/bench_report.h"
 #include "tools/diff.h"
 #include "tools/inspection.h"
+#include "tools/overwriting.h"
 #include "tools/text.h"
 
 namespace weft::python {
@@ -69,8 +70,9 @@ nb::tuple diff_models(const Model& first, const std::string& first_name, const M
   tools::Verdict verdict;
   work_on(first, [&] {
     const tools::Pairing pairing({first, first_name}, {second, second_name}, options, against);
-    tools::Comparison comparison(pairing.subject, pairing.against,
-                                 complete_inputs(first, given, tools::Guessing::cheap_sizes).arrays, tolerance);
+    const tools::Inputs inputs = complete_inputs(first, given, tools::Guessing::cheap_sizes);
+    if (!inputs.random.empty()) text << tools::row("inputs", describe_made_up(inputs));
+    tools::Comparison comparison(pairing.subject, pairing.against, inputs.arrays, tolerance);
     verdict = report_differences(comparison, text);
   });
   return nb::make_tuple(to_str(text.str()), to_json(verdict));
@@ -83,6 +85,9 @@ void define_reports(nb::module_& module) {
   module.def("inspect", inspect_model, "source"_a, "name"_a, "options"_a.none(), "given"_a, "times_nodes"_a,
              "page"_a.none());
   module.def("inspect_unsupported", inspect_unsupported);
+  module.def("protect_model",
+             [](const std::filesystem::path& model, const std::filesystem::path& target, const std::string& what,
+                const std::string& extension) { tools::protect_model(model, target, what, extension); });
   module.def("profile", profile_model);
   module.def("diff", diff_models, "first"_a, "first_name"_a, "second"_a, "second_name"_a, "options"_a, "against"_a,
              "given"_a, "tolerance"_a.none());

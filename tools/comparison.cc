@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <ranges>
 
 #include "api/state.h"
@@ -50,23 +49,21 @@ std::string_view without_number(std::string_view name) {
 
 bool are_one(const Model& a, const Model& b) { return Access::state(a) == Access::state(b); }
 
-std::optional<Quantization> quantization_of(const Model& model, const std::string& port) {
-  const std::map<std::string, Quantization> all = model.quantization();
-  return all.contains(port) ? std::optional(all.at(port)) : std::nullopt;
-}
-
-// For each of `ports`, the position of its counterpart among `others`.
+// For each of `ports`, the position of its counterpart among `others`: its namesake, or else the next that has none.
 std::vector<size_t> pair_ports(const std::vector<Port>& ports, const std::vector<Port>& others, std::string_view role) {
   std::vector<size_t> positions;
   for (const Port& port : ports)
     positions.push_back(std::ranges::find(others, port.name, &Port::name) - others.begin());
-  const auto unpaired = std::ranges::find(positions, others.size());
-  if (unpaired == positions.end()) return positions;
-  if (ports.size() != others.size()) {
-    fail(ErrorKind::invalid_argument, "only the second model has the {} {}, and they have {} and {} {}s", role,
-         quote(ports[unpaired - positions.begin()].name), others.size(), ports.size(), role);
+  size_t spare = 0;
+  for (size_t& position : positions) {
+    if (position < others.size()) continue;
+    if (ports.size() != others.size()) {
+      fail(ErrorKind::invalid_argument, "only the second model has the {} {}, and they have {} and {} {}s", role,
+           quote(ports[&position - positions.data()].name), others.size(), ports.size(), role);
+    }
+    while (std::ranges::count(positions, spare) > 0) ++spare;
+    position = spare;
   }
-  std::iota(positions.begin(), positions.end(), 0);
   return positions;
 }
 
@@ -200,6 +197,16 @@ void Comparison::pair_tensors() {
   size_t output = 0;
   for (const size_t position : pair_ports(subject().model.outputs(), against().model.outputs(), "output"))
     counterparts_[outline().outputs[output++]] = other.outputs[position];
+}
+
+Names Comparison::unpaired_outputs() const {
+  const std::vector<Port>& others = against().model.outputs();
+  const std::vector<size_t> paired = pair_ports(subject().model.outputs(), others, "output");
+  Names names;
+  for (size_t position = 0; position < others.size(); ++position) {
+    if (std::ranges::count(paired, position) == 0) names.push_back(others[position].name);
+  }
+  return names;
 }
 
 std::vector<int> Comparison::counterparts_of(std::span<const int> tensors) const {

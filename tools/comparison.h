@@ -69,6 +69,9 @@ class Comparison {
   // The outputs, and every result that depends on the inputs and has a counterpart, in the order that they are made.
   const std::vector<int>& computed() const { return computed_; }
 
+  // The outputs that only the model of `against` has.
+  Names unpaired_outputs() const;
+
   // Of the models as they are.
   std::vector<Difference> of_outputs();
   // Of models that have only these outputs, which must be among computed().

@@ -224,6 +224,8 @@ Verdict report_differences(Comparison& comparison, std::ostream& out) {
     out << row("output", search.describe_tensor(comparison.outline().outputs[position], outputs[position]));
     verdict.outputs.emplace_back(comparison.subject().model.outputs()[position].name, outputs[position]);
   }
+  for (const std::string& name : comparison.unpaired_outputs())
+    out << row("not compared", format("{}, which only {} gives", quote(name), comparison.against().name));
   out << row("verdict", verdict.agrees ? "the outputs agree" : "the outputs depart");
   return verdict;
 }

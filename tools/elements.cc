@@ -19,6 +19,11 @@ std::pair<double, double> grid_at(const std::optional<Quantization>& quantizatio
 
 }  // namespace
 
+std::optional<Quantization> quantization_of(const Model& model, const std::string& port) {
+  const std::map<std::string, Quantization> all = model.quantization();
+  return all.contains(port) ? std::optional(all.at(port)) : std::nullopt;
+}
+
 Constant recoded(const Constant& array, const std::optional<Quantization>& from, const Encoding& to) {
   const OperandDescriptor& descriptor = array.descriptor();
   if (bit_width(to.type) == 4) fail(ErrorKind::unsupported, "{} cannot be converted to {}", descriptor, to.type);

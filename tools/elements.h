@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/constant.h"
+#include "weft/model.h"
 #include "weft/quantization.h"
 
 namespace weft::tools {
@@ -44,6 +45,8 @@ struct Encoding {
   DataType type = float32;
   std::optional<Quantization> quantization{};
 };
+
+std::optional<Quantization> quantization_of(const Model& model, const std::string& port);
 
 // The same real numbers, as nearly as `to` can hold them.
 Constant recoded(const Constant& array, const std::optional<Quantization>& from, const Encoding& to);

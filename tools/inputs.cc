@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 #include <random>
+#include <set>
 
 #include "base/error.h"
 #include "tools/text.h"
@@ -11,8 +12,8 @@
 namespace weft::tools {
 namespace {
 
+using exporter::has_own_name;
 using exporter::SettledInput;
-using Shapes = std::map<std::string, std::vector<int64_t>>;
 
 // For dynamic dimensions. The first of several is taken for a batch, of 1.
 struct Guess {
@@ -31,7 +32,6 @@ Guess usual_sizes(const Port& port) {
 }
 
 bool is_batch(const Port& port, size_t axis) { return axis == 0 && port.shape.value().size() > 1; }
-bool has_own_name(const Dimension& dimension) { return !dimension.name.empty() && dimension.name != "?"; }
 
 Constant made_up_array(const OperandDescriptor& descriptor, std::optional<Scalar> value, std::mt19937& random) {
   constexpr int64_t max_elements = int64_t{1} << 28;
@@ -58,14 +58,14 @@ class Guesser {
       return !given.arrays.contains(port.name) &&
              (guessing != Guessing::sizes_of_values || given.fixed.values.contains(port.name));
     };
-    if (std::ranges::none_of(model.inputs(), is_wanted)) return;
+    if (given.fixed.shapes.empty() && std::ranges::none_of(model.inputs(), is_wanted)) return;
     exporter::FixedInputs known{given.fixed.shapes};
     for (const auto& [name, array] : given.arrays) known.shapes.emplace(name, array.descriptor().shape);
     for (SettledInput& input : settle(model.inputs(), known)) {
       Port& port = input.port;
       if (!is_wanted(port)) continue;
       if (!port.shape && given.fixed.values.contains(port.name)) port.shape.emplace();
-      if (!port.shape) ask_for_sizes(port, quote(port.name + "=1x128"));
+      if (!port.shape) ask_for_sizes(port, {{port.name, {1, 128}}});
       wanted_.push_back(std::move(port));
     }
   }
@@ -79,8 +79,10 @@ class Guesser {
     if (asks) guesses.insert(guesses.begin(), std::nullopt);
 
     std::string first_refusal;
+    std::set<Shapes> refused;
     for (const std::optional<Guess> guess : guesses) {
       const Shapes shapes = shapes_for(guess);
+      if (!refused.insert(shapes).second) continue;
       std::optional<Inputs> inputs;
       try {
         Inputs tried = at(shapes);
@@ -88,23 +90,23 @@ class Guesser {
         inputs =
             guessing == Guessing::cheap_sizes && guess ? cheapened(std::move(tried), *guess, flops) : std::move(tried);
       } catch (const Error& error) {
-        if (error.kind() == ErrorKind::cancelled) throw;
+        if (error.kind() == ErrorKind::cancelled || error.kind() == ErrorKind::internal) throw;
         if (first_refusal.empty()) first_refusal = error.what();
         continue;
       }
-      if (asks) ask_for_sizes(*unsettled, options_for(shapes));
+      if (asks) ask_for_sizes(*unsettled, example_of(shapes));
       inputs->has_guessed_sizes = true;
       return std::move(*inputs);
     }
-    if (asks) ask_for_sizes(*unsettled, options_for(shapes_for({})));
-    fail(ErrorKind::invalid_argument, "the model refuses the sizes that were guessed, so give --shape or --inputs: {}",
-         first_refusal);
+    if (asks) ask_for_sizes(*unsettled, example_of(shapes_for({})));
+    fail(ErrorKind::invalid_argument,
+         "the model refuses the sizes that were guessed, so give its inputs or their shapes: {}", first_refusal);
   }
 
  private:
-  [[noreturn]] static void ask_for_sizes(const Port& port, const std::string& example) {
-    fail(ErrorKind::invalid_argument, "input {} is {}; give its sizes, as in --shape {}", quote(port.name), port,
-         example);
+  [[noreturn]] void ask_for_sizes(const Port& port, const Shapes& example) const {
+    fail(ErrorKind::invalid_argument, "input {} is {}; give its sizes, as in {}", quote(port.name), port,
+         given_.spell(example));
   }
 
   // Shrinks the guess for as long as the model is costly and accepts that.
@@ -117,7 +119,7 @@ class Guesser {
         flops = total_flops(inspect::outline_of(Context({.threads = 1}), model_, smaller.arrays));
         inputs = std::move(smaller);
       } catch (const Error& error) {
-        if (error.kind() == ErrorKind::cancelled) throw;
+        if (error.kind() == ErrorKind::cancelled || error.kind() == ErrorKind::internal) throw;
         break;
       }
     }
@@ -132,20 +134,18 @@ class Guesser {
     return axes;
   }
 
-  // "height=224" --shape "width=224", by the dimensions' names where they have them.
-  std::string options_for(const Shapes& shapes) const {
-    std::vector<std::string> options;
+  // By the dimensions' names, where they have them.
+  Shapes example_of(const Shapes& shapes) const {
+    Shapes example;
     for (const Port& port : wanted_) {
       const std::vector<int64_t>& sizes = shapes.at(port.name);
       for (const size_t axis : asked_axes(port)) {
         const Dimension& dimension = port.shape.value()[axis];
         const bool goes_by_name = has_own_name(dimension) && exporter::names_dimension(model_.inputs(), dimension.name);
-        const std::string option = quote(goes_by_name ? format("{}={}", dimension.name, sizes[axis])
-                                                      : format("{}={}", port.name, join(sizes, "x")));
-        if (std::ranges::count(options, option) == 0) options.push_back(option);
+        example.emplace(goes_by_name ? dimension.name : port.name, goes_by_name ? std::vector{sizes[axis]} : sizes);
       }
     }
-    return format("{}", join(options, " --shape "));
+    return example;
   }
 
   // With no guess, at each port's usual sizes.
@@ -206,6 +206,22 @@ class Guesser {
 }
 
 }  // namespace
+
+std::string as_shape_options(const Shapes& shapes) {
+  std::vector<std::string> options;
+  for (const auto& [name, sizes] : shapes)
+    options.push_back("--shape " + quote(format("{}={}", name, join(sizes, "x"))));
+  return format("{}", join(options, " "));
+}
+
+std::string describe_made_up(const Inputs& inputs) {
+  constexpr size_t shown = 8;
+  std::vector<std::string> items;
+  for (const std::string& name : std::span(inputs.random).first(std::min(shown, inputs.random.size())))
+    items.push_back(format("{} {}", quote(name), inputs.arrays.at(name).descriptor()));
+  if (inputs.random.size() > shown) items.push_back(format("and {} more", inputs.random.size() - shown));
+  return items.empty() ? "" : format("made-up values for {}", join(items, ", "));
+}
 
 void check_input_name(const Model& model, const std::string& name) {
   if (std::ranges::count(model.inputs(), name, &Port::name) == 0) refuse_name(model, name, false);

@@ -2,6 +2,7 @@
 // 0 or 1. An input of one number, such as a speed or a temperature, is 1.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,9 +15,15 @@ using inspect::Arrays;
 using inspect::Outline;
 using inspect::tensors_of;
 
+using Shapes = std::map<std::string, std::vector<int64_t>>;
+
+// --shape "x=1x3" --shape "length=128"
+std::string as_shape_options(const Shapes& shapes);
+
 struct GivenInputs {
   Arrays arrays{};
   exporter::FixedInputs fixed{};
+  std::string (*spell)(const Shapes&) = as_shape_options;  // How a message suggests shapes to this user.
 
   bool is_empty() const { return arrays.empty() && fixed.shapes.empty() && fixed.values.empty(); }
 };
@@ -39,6 +46,9 @@ struct Inputs {
   std::vector<std::string> random{};  // Their names.
   bool has_guessed_sizes = false;
 };
+
+// `made-up values for "x" float32[1,3]`, or nothing.
+std::string describe_made_up(const Inputs& inputs);
 
 Inputs complete_inputs(const Model& model, const GivenInputs& given, Guessing guessing);
 

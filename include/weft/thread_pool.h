@@ -26,8 +26,6 @@ class WEFT_API ThreadPool {
   struct State;  // Opaque.
 
  private:
-  friend std::shared_ptr<State> workers_of(const ThreadPool& pool) { return pool.state_; }
-
   std::shared_ptr<State> state_;
 };
 

@@ -192,6 +192,7 @@ WEFT_API const WeftPort* weft_model_input(const WeftModel* model, size_t index);
 WEFT_API const WeftPort* weft_model_output(const WeftModel* model, size_t index);
 // The inputs of an ONNX model that have initializers. Each is that constant, unless weft_graph_select makes it an
 // input.
+WEFT_API size_t weft_model_optional_input_count(const WeftModel* model);
 WEFT_API const WeftPort* weft_model_optional_input(const WeftModel* model, size_t index);
 // Calls `visit` with what an ONNX file says of itself: "producer", "domain", "description", "graph_name",
 // "graph_description", any "version", and "properties.KEY" for each of its own keys.
@@ -294,7 +295,7 @@ WEFT_API WeftStatus weft_graph_nodes_on_cpu(const WeftGraph* graph, void (*visit
 // A stream carries some outputs of a graph back to its inputs, as a language model's KV cache is. The options are:
 //   "carry.OUTPUT"  text: the input that takes that output. Without any, the usual names are paired.
 //   "state_type"    text: "float16" or "bfloat16", in which wider floats are then stored.
-//   "last_only"     text, any number of times: an output of which only the last position along axis 1 is wanted.
+//   "last_only"     a list of text: the outputs of which only the last position along axis 1 is wanted.
 WEFT_API WeftStatus weft_stream_create(const WeftGraph* graph, const WeftArgument* options, size_t option_count,
                                        WeftStream** stream);
 WEFT_API void weft_stream_destroy(WeftStream* stream);

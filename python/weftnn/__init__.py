@@ -21,7 +21,7 @@ from weftnn._ort.memory import OrtAllocatorType, OrtArenaCfg, OrtMemoryInfo, Ort
 from weftnn._ort.options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from weftnn._ort.providers import get_all_providers, get_available_providers, get_device
 from weftnn._ort.values import OrtDevice, OrtValue
-from weftnn._quantize import LayerError, QuantizationReport, quantize
+from weftnn._quantize import LayerReport, QuantizationReport, quantize
 from weftnn._replace import replace_onnxruntime
 from weftnn._reports import Report, diff, inspect, profile
 from weftnn._session import InferenceSession, ModelMetadata, NodeArg
@@ -35,7 +35,7 @@ __all__ = [
     "GraphOptimizationLevel",
     "IOBinding",
     "InferenceSession",
-    "LayerError",
+    "LayerReport",
     "Metadata",
     "Model",
     "ModelMetadata",

@@ -5,22 +5,14 @@ import mmap
 import os
 import posixpath
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from weftnn._core import Error
+from weftnn._external_data import external_locations
 
 PREFIX = "hf://"
 _ADDRESS = re.compile(r"hf://(?P<repo>[^/@]+/[^/@]+)(?:@(?P<revision>refs/pr/\d+|[^/]+))?(?:/(?P<file>.*))?")
 _LISTED = 12
-
-
-def external_locations(model: bytes | mmap.mmap) -> Iterator[slice]:
-    """Where an ONNX file names the files of its weights."""
-    # An entry of a tensor's external_data: its key, and its value's length as a varint.
-    for entry in re.finditer(rb"\n\x08location\x12([\x80-\xff]?[\x00-\x7f])", model):
-        length = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(entry[1]))
-        yield slice(entry.end(), entry.end() + length)
 
 
 def _external_files(path: Path) -> set[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias, TypeGuard
 
 from weftnn import _core, _hub
+from weftnn._external_data import external_locations
 from weftnn._settings import core_limits, expect
 from weftnn._types import CustomOperators, FilePath, Limits, ModelLike, ModelProto, OnnxProgram
 
@@ -24,6 +25,11 @@ class Origin(NamedTuple):
     contents: Callable[[], Contents]
     custom_operators: CustomOperators | None = None  # The source calls them, but does not keep them alive.
     signature: str | None = None
+    path: Path | None = None
+
+    def protect(self, target: FilePath, what: str, extension: str) -> None:
+        if self.path is not None:
+            _core.protect_model(self.path, target, what, extension)
 
 
 def read(
@@ -38,8 +44,15 @@ def read(
             return read(path, limits, custom_operators, signature)._replace(name="the exported model")
     if isinstance(model, ModelProto):
         model = _serialized(model)
-    elif not isinstance(model, bytes):
-        model = local_path(model)
+    if isinstance(model, bytes):
+        return _read_by_format(model, limits, custom_operators, signature)
+    path = local_path(model)
+    return _read_by_format(path, limits, custom_operators, signature)._replace(path=path.absolute())
+
+
+def _read_by_format(
+    model: Path | bytes, limits: Limits, custom_operators: CustomOperators | None, signature: str | None
+) -> Origin:
     if signature is not None:
         return _read_tflite(model, limits, signature)
     if custom_operators:
@@ -81,11 +94,6 @@ def local_path(model: object) -> Path:
     elif hasattr(model, "state_dict"):
         advice = "; export a PyTorch model first, as in weftnn.load(torch.onnx.export(model.eval(), (example,)))"
     raise TypeError(f"the model is {type(model).__name__}, but must be a path, a file's bytes or a ModelProto{advice}")
-
-
-def protect(model: object, target: FilePath, what: str) -> None:
-    if is_path(model) and Path(target).exists() and Path(target).samefile(local_path(model)):
-        raise _core.Error(f"{target}: {what} would overwrite the model")
 
 
 def _serialized(model: ModelProto) -> bytes:
@@ -136,7 +144,7 @@ def _with_visible_data(files: dict[str, bytes]) -> dict[str, bytes]:
     if not any(dot.search(os.fsencode(side)) for side, _ in sides):
         return files
     renamed = bytearray(model)
-    for location in _hub.external_locations(model):  # No length changes.
+    for location in external_locations(model):  # No length changes.
         renamed[location] = dot.sub(b"%", model[location])
     return {name: bytes(renamed)} | {os.fsdecode(dot.sub(b"%", os.fsencode(side))): data for side, data in sides}
 

@@ -11,16 +11,16 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from weftnn import _core
-from weftnn._origins import protect, read
+from weftnn._origins import read
 from weftnn._settings import expect, fixed_shapes, fixed_values, plain_limits
 from weftnn._types import FilePath, Limits, ModelLike, Shapes, TensorLike
 
 
-class LayerError(NamedTuple):
+class LayerReport(NamedTuple):
     """How far a layer's result moves, or its weights if there were no samples, as a share of their norm."""
 
     name: str
-    operation: str
+    type: str
     error: float
     is_float: bool
 
@@ -28,7 +28,7 @@ class LayerError(NamedTuple):
 class QuantizationReport(NamedTuple):
     """Each layer's own error, and the whole model's at each float32 output if there were samples."""
 
-    layers: list[LayerError]
+    layers: list[LayerReport]
     outputs: dict[str, float]
 
 
@@ -63,7 +63,7 @@ def quantize(
     expect("the target", target, str | os.PathLike, "a path")
     worst, names = _layers_of(float_layers)
     origin = read(source, plain_limits(limits))
-    protect(source, target, "the quantised model")
+    origin.protect(target, "the quantised model", ".onnx")
 
     if isinstance(calibration, str | os.PathLike):
         calibration = _read_archive(calibration)
@@ -86,7 +86,7 @@ def quantize(
         )
     finally:
         bar.paint("")
-    return QuantizationReport([LayerError(*layer) for layer in layers], outputs)
+    return QuantizationReport([LayerReport(*layer) for layer in layers], outputs)
 
 
 def _layers_of(float_layers: int | Iterable[str]) -> tuple[int, list[str]]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, final
 
 from weftnn import _core
 from weftnn._model import Model
-from weftnn._origins import Origin, is_path, local_path, protect, read
+from weftnn._origins import Origin, is_path, local_path, read
 from weftnn._settings import Options, expect, fixed_shapes, fixed_values, plain_limits, settle
 from weftnn._types import FilePath, Limits, ModelLike, Shapes, TensorLike
 
@@ -37,6 +37,8 @@ class Report(dict[str, Any]):
 def _origin_of(model: Model | ModelLike, limits: Limits | None) -> Origin:
     if not isinstance(model, Model):
         return read(model, plain_limits(limits))
+    if limits is not None:
+        raise _core.Error("a loaded model has its limits already; give them to load")
     if model._selections:
         raise _core.Error("a selection cannot be examined; give the model that it was made from")
     return model._origin
@@ -49,7 +51,7 @@ def _context_options(
     named = settle(backend, threads, options)
     own = model._settings if isinstance(model, Model) else {}
     settings = named | own | {name: value for name, value in named.items() if value or name in options}
-    if pool := settings.pop("thread_pool", None):
+    if (pool := settings.pop("thread_pool", None)) and not threads:
         settings["threads"] = pool.threads
     return _core.ContextOptions(**settings)
 
@@ -87,7 +89,7 @@ def inspect(
             raise
         return Report(*_core.inspect_unsupported(local_path(model), str(error)))
     if html is not None:
-        protect(model, html, "the page")
+        origin.protect(html, "the page", ".html")
     return Report(*_core.inspect(origin.source, origin.name, context, given, bool(profile), html))
 
 

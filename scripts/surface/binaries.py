@@ -32,6 +32,7 @@ def options(program: Path, *command: str) -> Iterator[str]:
     text = output_of(program, *command, "--help")
     words = " ".join([program.name, *command])
     yield " ".join([words, *re.findall(r"^  ([A-Z]+) +REQUIRED", text, re.M)])
+    yield from (f"{words} [{name}]" for name in re.findall(r"^  ([A-Z]+) +(?!REQUIRED)\S", text, re.M))
     for flags, value in re.findall(r"^  (-\S+)( \S)?", text, re.M):
         yield from (f"{words} {flag}{' VALUE' if value else ''}" for flag in flags.split(","))
     for name in re.findall(r"^  ([a-z]+)  ", text.partition("Subcommands:")[2], re.M):

@@ -128,9 +128,6 @@ class Replay {
   std::unordered_set<std::string> dynamic_sizes_;
 };
 
-// The builder calls a dynamic size "?<number>" if it was computed, or declared without a name.
-bool has_own_name(const Dimension& size) { return !size.name.starts_with('?'); }
-
 class Describer {
  public:
   Describer(const Record& record, Manner manner) : record_(record), manner_(manner) {}
@@ -190,7 +187,7 @@ class Describer {
       Dimension& size = shape[axis];
       if (size.size) continue;
       const auto [known, is_new] = sizes_.emplace(size.name, port.shape.value()[axis]);
-      if (is_new && !has_own_name(size))
+      if (is_new && !exporter::has_own_name(size))
         known->second.name = size_names_.take(webnn::spellable(format("{}_{}", port.name, axis)));
       size = known->second;
     }

@@ -3,14 +3,14 @@
 
 #include "api/dispatch.h"
 #include "base/error.h"
+#include "export/trace.h"
 
 namespace weft {
 namespace {
 
 OperandDescriptor descriptor_for(const Port& port, const Graph::Shapes& shapes) {
   if (const auto given = shapes.find(port.name); given != shapes.end()) return {port.data_type, given->second};
-  const auto is_fixed = [](const Dimension& dimension) { return dimension.size.has_value(); };
-  if (!port.shape || !std::ranges::all_of(*port.shape, is_fixed))
+  if (!port.shape || exporter::has_dynamic_size(*port.shape))
     fail(ErrorKind::invalid_argument, "input {} ({}) needs a shape or an example", quote(port.name), port);
   OperandDescriptor descriptor{port.data_type};
   for (const Dimension& dimension : *port.shape) descriptor.shape.push_back(dimension.size.value_or(0));

@@ -70,6 +70,8 @@ class Workers {
 };
 
 struct ThreadPool::State : Workers {
+  static std::shared_ptr<State> of(const ThreadPool& pool) { return pool.state_; }
+
   using Workers::Workers;
 };
 

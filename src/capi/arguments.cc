@@ -86,6 +86,15 @@ void read_descriptor(const WeftTensor& tensor, OperandDescriptor& descriptor) {
   descriptor.element_count();  // Refuses negative and excessive sizes.
 }
 
+std::vector<std::string> to_texts(const WeftArgument& argument) {
+  const std::string name = name_of(argument);
+  if (argument.kind != WEFT_ARGUMENT_TEXTS) fail(ErrorKind::invalid_argument, "{} must be a list of text", quote(name));
+  std::vector<std::string> texts;
+  for (const char* each : array(static_cast<const char* const*>(argument.value.pointer), argument.count, name))
+    texts.emplace_back(text(each, "a name"));
+  return texts;
+}
+
 OperandDescriptor to_descriptor(const WeftTensor& tensor) {
   OperandDescriptor descriptor;
   read_descriptor(tensor, descriptor);

@@ -15,6 +15,7 @@ namespace weft::capi {
 
 DataType to_data_type(WeftDataType type);
 Dimension to_dimension(const WeftDimension& dimension);
+std::vector<std::string> to_texts(const WeftArgument& argument);
 OperandDescriptor to_descriptor(const WeftTensor& tensor);
 // The same, into one that keeps its memory.
 void read_descriptor(const WeftTensor& tensor, OperandDescriptor& descriptor);

@@ -189,10 +189,10 @@ WeftStatus weft_graph_select(const WeftGraph* graph, const WeftArgument* options
     Selection selection;
     for (const WeftArgument& argument : array(options, option_count, "options")) {
       const std::string name = name_of(argument);
-      if ((name != "outputs" && name != "optional_inputs") || argument.kind != WEFT_ARGUMENT_TEXTS)
+      if (name != "outputs" && name != "optional_inputs")
         fail(ErrorKind::invalid_argument, "{} is not the list of text outputs or optional_inputs", quote(name));
-      for (const char* each : array(static_cast<const char* const*>(argument.value.pointer), argument.count, name))
-        (name == "outputs" ? selection.outputs : selection.optional_inputs).emplace_back(text(each, "a name"));
+      std::ranges::copy(to_texts(argument),
+                        std::back_inserter(name == "outputs" ? selection.outputs : selection.optional_inputs));
     }
     made = new WeftGraph{whole.context, whole.graph.select(selection)};
   });

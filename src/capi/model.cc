@@ -63,8 +63,12 @@ const WeftPort* weft_model_output(const WeftModel* model, size_t index) {
   return index < weft_model_output_count(model) ? model->outputs[index].get() : nullptr;
 }
 
+size_t weft_model_optional_input_count(const WeftModel* model) {
+  return model != nullptr ? model->optional_inputs.size() : 0;
+}
+
 const WeftPort* weft_model_optional_input(const WeftModel* model, size_t index) {
-  return model != nullptr && index < model->optional_inputs.size() ? model->optional_inputs[index].get() : nullptr;
+  return index < weft_model_optional_input_count(model) ? model->optional_inputs[index].get() : nullptr;
 }
 
 WeftStatus weft_model_metadata(const WeftModel* model, void (*visit)(const char* key, const char* value, void* user),

@@ -38,7 +38,7 @@ StreamOptions to_stream_options(std::span<const WeftArgument> arguments) {
       if (!options.state_type)
         fail(ErrorKind::invalid_argument, "state_type is {}, which is no type", quote(to_text(argument)));
     } else if (name == "last_only") {
-      options.last_only.push_back(to_text(argument));
+      is_new = std::exchange(options.last_only, to_texts(argument)).empty();
     } else {
       fail(ErrorKind::invalid_argument, "a stream has no option {}; it has carry.OUTPUT, last_only, state_type",
            quote(name));

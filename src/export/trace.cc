@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <iterator>
 #include <unordered_map>
 
@@ -41,16 +42,19 @@ NamedSizes sizes_by_name(const std::vector<Port>& inputs, const FixedInputs& fix
   NamedSizes sizes;
   for (const auto& [name, shape] : fixed.shapes) {
     if (!names_dimension(inputs, name)) continue;
-    check(shape.size() == 1 && shape[0] >= 0, "{} is a dimension, so it takes one size, not {}", quote(name), shape);
+    check(shape.size() == 1 && shape[0] >= 0, "{} is a dimension, so it takes one size of 0 or more, not {}",
+          quote(name), shape);
     sizes[name] = shape[0];
   }
   for (const Port& port : inputs) {
     const auto given = fixed.shapes.find(port.name);
     if (given == fixed.shapes.end() || !port.shape || port.shape->size() != given->second.size()) continue;
     for (size_t axis = 0; axis < port.shape->size(); ++axis) {
-      const std::string& name = (*port.shape)[axis].name;
-      // Paddle's exporter calls every dynamic dimension "?".
-      if (!name.empty() && name != "?") sizes.emplace(name, given->second[axis]);
+      if (!has_own_name((*port.shape)[axis])) continue;
+      const auto& [name, size] = *sizes.emplace((*port.shape)[axis].name, given->second[axis]).first;
+      check(size == given->second[axis] || !fixed.shapes.contains(name) || !names_dimension(inputs, name),
+            "input {} is {} and has the shape {}, but {} is given as {}", quote(port.name), port, given->second,
+            quote(name), size);
     }
   }
   return sizes;
@@ -75,7 +79,9 @@ void fix_value(SettledInput& input, const Number& value) {
   check(!has_dynamic_size(*port.shape), "it is {}, so its shape must be fixed as well as its value", port);
   const Scalar number = ops::to_scalar(value);
   const Scalar held = number.cast(port.data_type);
-  check(is_float(port.data_type) || held.real() == number.real(), "it is {}, which cannot hold {}", port, number);
+  const bool fits = is_float(port.data_type) ? std::isfinite(held.real()) || !std::isfinite(number.real())
+                                             : held.real() == number.real();
+  check(fits, "it is {}, which cannot hold {}", port, number);
   input.value = held;
   input.is_fixed = true;
 }
@@ -165,6 +171,8 @@ bool has_dynamic_size(const std::vector<Dimension>& shape) {
   return std::ranges::any_of(shape, [](const Dimension& size) { return !size.size; });
 }
 
+bool has_own_name(const Dimension& size) { return !size.name.empty() && !size.name.starts_with('?'); }
+
 bool names_dimension(const std::vector<Port>& inputs, std::string_view name) {
   const auto has_it = [&](const Port& port) {
     return port.shape && std::ranges::count(*port.shape, name, &Dimension::name) > 0;
@@ -206,8 +214,7 @@ Trace::Trace(const ir::Source& source, const FixedInputs& fixed, std::string_vie
   for (SettledInput& settled : settle(source.inputs(), fixed)) {
     Port& port = settled.port;
     check(port.shape.has_value(), "input {}: its rank is unknown, so its shape must be fixed", quote(port.name));
-    // The builder marks the names that it makes up.
-    for (Dimension& size : *port.shape) size.name = size.name.starts_with('?') ? "" : size.name;
+    for (Dimension& size : *port.shape) size.name = has_own_name(size) ? size.name : "";
     const Value input = scratch.add_input(type_of(port, named_sizes));
     if (settled.value) {
       fixed_values.fix(input, *settled.value);

@@ -32,6 +32,8 @@ struct SettledInput {
 };
 
 bool has_dynamic_size(const std::vector<Dimension>& shape);
+// The builder calls a dynamic size "?<number>" if it was computed or has no name, and Paddle's exporter calls all "?".
+bool has_own_name(const Dimension& size);
 // Whether some input has a dimension of that name, and no input is called so.
 bool names_dimension(const std::vector<Port>& inputs, std::string_view name);
 

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "api/documents.h"
 #include "api/model_files.h"
 #include "api/recording.h"
 #include "api/state.h"
@@ -18,6 +17,7 @@
 #include "formats/tosa/tracer.h"
 #include "formats/tosa/validation.h"
 #include "formats/webnn/file.h"
+#include "ir/tape.h"
 #include "weft/tosa/validate.h"
 
 namespace weft::inspect {
@@ -110,6 +110,19 @@ Summary summarize_webnn(const webnn::Document& document, const Model& model) {
   return summary;
 }
 
+// Not through a document, which cannot express every graph.
+Summary summarize_record(const Record& record, const Model& model) {
+  Summary summary{.format = "WebNN", .inputs = model.inputs(), .outputs = model.outputs()};
+  ir::Tape tape(ir::Tape::Mode::provisional);
+  for (const auto& [index, call] : record.calls) {
+    if (const auto* constant = std::get_if<RecordedConstant>(&call.what))
+      count_constant(constant->data.descriptor(), summary);
+    if (const auto* recipe = std::get_if<Recipe>(&call.what))
+      ++summary.operators[std::string((*recipe)([&](const auto&) { return tape.parameter(0); }).definition().name)];
+  }
+  return summary;
+}
+
 }  // namespace
 
 Summary summarize(const std::filesystem::path& path, std::string_view signature) {
@@ -137,7 +150,7 @@ Summary summarize(const Model& model) {
   if (!tflite::bytes_of(source).empty()) return summarize_tflite(tflite::survey(source));
   const Record* record = record_of(source);
   ensure(record != nullptr, "a whole model comes from a file or a builder");
-  return summarize_webnn(to_document(*record, Manner::plain), model);
+  return summarize_record(*record, model);
 }
 
 void check_file(const std::filesystem::path& path, const tosa::Target& target, Findings& findings) {

@@ -67,7 +67,7 @@ Made make_cpu(const Request& options) {
     fail(ErrorKind::invalid_argument, "gemm_kernel {} has its own instruction_set; give only one of the two",
          quote(gemm));
   return cpu::make_backend(
-      options.thread_pool ? workers_of(options.thread_pool) : std::make_shared<Workers>(options.threads),
+      options.thread_pool ? ThreadPool::State::of(options.thread_pool) : std::make_shared<Workers>(options.threads),
       options.precision, gemm.empty() ? kernels_named(instruction_set) : kernels_forcing(gemm), std::move(skipped));
 }
 

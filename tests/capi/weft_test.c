@@ -361,7 +361,9 @@ static void test_streams(void) {
   REFUSED(weft_stream_create(NULL, NULL, 0, &stream), "graph is null");
   REFUSED(weft_stream_create(graph, LIST(weft_text("type", "float16")), &stream), "a stream has no option \"type\"");
   REFUSED(weft_stream_create(graph, LIST(weft_text("state_type", "half")), &stream), "\"half\", which is no type");
-  REFUSED(weft_stream_create(graph, LIST(weft_text("last_only", "y")), &stream), "last_only needs an axis 1");
+  const char* last_only[] = {"y"};
+  REFUSED(weft_stream_create(graph, LIST(weft_text("last_only", "y")), &stream), "must be a list of text");
+  REFUSED(weft_stream_create(graph, LIST(weft_texts("last_only", last_only, 1)), &stream), "last_only needs an axis 1");
   OK(weft_stream_create(graph, LIST(weft_text("state_type", "float16")), &stream));
   weft_graph_destroy(graph);
   REFUSED(weft_stream_create(weft_stream_graph(stream), NULL, 0, &refused), "is a stream already");
@@ -490,6 +492,7 @@ static void test_embedding(void) {
   CHECK(gave(weft_model_load_onnx("custom", NULL, 0, NULL, 0, &model), WEFT_UNSUPPORTED, "my.Scale"));
   OK(weft_model_load_onnx("custom", NULL, 0, &(WeftCustomOperator){"my", "Scale", scale, &calls}, 1, &model));
   OK(weft_model_metadata(model, find_labels, &found));
+  CHECK(weft_model_optional_input_count(model) == 1);
   CHECK(found == 1 && strcmp(weft_model_optional_input(model, 0)->name, "bias") == 0);
 
   WeftThreadPool* pool = NULL;

@@ -9,6 +9,6 @@ if(WEFT_SANITIZE)
   # Mutating is not what is tested, and would take most of the time.
   set_source_files_properties(budget.cc main.cc mutations.cc PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=all")
   add_executable(weft_fuzz ${PROJECT_SOURCE_DIR}/cli/npy.cc ${PROJECT_SOURCE_DIR}/cli/npz.cc ${PROJECT_SOURCE_DIR}/cli/picture.cc)
-  target_link_libraries(weft_fuzz PRIVATE fuzz_targets onnxruntime_objects rustnn_objects weft_internal weft_dep_minizip weft_dep_stb)
+  target_link_libraries(weft_fuzz PRIVATE fuzz_targets onnxruntime_objects rustnn_objects weft_internal weft_dep_minizip weft_dep_stb weft_tools)
   target_link_options(weft_fuzz PRIVATE -fsanitize=fuzzer LINKER:--wrap=_Znwm,--wrap=mmap)
 endif()

@@ -119,7 +119,7 @@ void run_safetensors(Bytes input) {
 void run_npy(Bytes input) { run_on(cli::parse_npy(input)); }
 
 void run_picture(Bytes input) {
-  if (cli::is_picture(text_of(input))) cli::fit_picture(input, {"image", float32, {{1, 3, 5, Dimension()}}}, {});
+  if (cli::is_picture(text_of(input))) cli::fit_picture(input, {"image", float32, {{1, 3, 5, Dimension()}}}, {}, {});
 }
 
 void run_npz(Bytes input) {

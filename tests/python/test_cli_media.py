@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import refusal_of, weft
+from cli_support import output_of, refusal_of, weft
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import helper
 from onnx_support import model_of, save
@@ -114,6 +114,8 @@ def test_a_sound_of_another_rate_is_refused():
     ("arguments", "cause"),
     [
         (["float[1,80,n]", "mono.wav"], 'input "x" is float32[1,80,n], but a waveform is one row'),
+        (["float[batch,frames,80]", "mono.wav"], "but a waveform is one row"),
+        (["float[batch,784]", "été.png"], "but one picture needs"),
         (["int64[1,n]", "mono.wav"], "one row of floats or int16"),
         (["float[1,5,8,8]", "été.png"], 'input "x" is float32[1,5,8,8], but one picture needs 1, 3 or 4 channels'),
         (["float[2,3,8,8]", "été.png"], "but one picture needs"),
@@ -137,3 +139,16 @@ def test_a_file_that_is_cut_short_is_refused(port, file):
     for length in 20, len(whole) * 2 // 3:
         Path(file).write_bytes(whole[:length])
         assert "damaged or cut short" in refusal_of(*command(port, file))
+
+
+def test_a_quantised_input_is_normalised_by_its_own_scale():
+    text = """(float[1,6,8,3] x) => (float[1,6,8,3] y) {
+        q = QuantizeLinear(x, s, z)  r = DequantizeLinear(q, s, z)  y = Relu(r) }"""
+    output_of("convert", save(Path("q.onnx"), model_of(text, s=0.03, z=np.int8(-10))), "q.tflite", "--integer-io")
+    assert "with the scale 0.03" in weft("run", "q.tflite", "-i", "x=été.png").stderr
+    assert weft("run", "q.tflite", "-i", "x=été.png", "--std", "0.3", "-o", "out.npz").returncode == 0
+    assert_allclose(np.load("out.npz")["y"], PIXELS[None] / 255 / 0.3, atol=0.016)
+
+
+def test_normalising_needs_a_picture():
+    assert "only for a PNG or JPEG" in weft(*command("float[n]", "mono.wav", "--mean", "0.5")).stderr

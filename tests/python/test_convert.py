@@ -262,3 +262,11 @@ def test_inputs_share_the_sizes_of_their_dimensions(tmp_path, options, shapes):
     source = save(tmp_path / "pair.onnx", model_of(text))
     output_of("convert", source, tmp_path / "fixed.onnx", *(f"--shape={option}" for option in options))
     assert [port.shape for port in weftnn.load(tmp_path / "fixed.onnx").inputs.values()] == shapes
+
+
+def test_dimensions_that_are_all_called_a_question_mark_stay_apart(tmp_path):
+    model = model_of("(float[n] a, float[n] b) => (float[] y) { y = Concat<axis=0>(a, b) }")
+    for port in model.graph.input:
+        port.type.tensor_type.shape.dim[0].dim_param = "?"
+    weftnn.convert(model, tmp_path / "fixed.onnx", shapes={"a": (2,)})
+    assert [port.shape for port in weftnn.load(tmp_path / "fixed.onnx").inputs.values()] == [(2,), ("?",)]

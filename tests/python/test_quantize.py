@@ -159,7 +159,7 @@ def test_attention_keeps_its_mask_and_its_dynamic_sizes(mode):
 
     options = {"calibration": (sample(length) for length in range(5, 20))} if mode == "static" else mode
     report = weftnn.quantize(source, "out.onnx", **options)
-    assert report.layers[0].operation == "gather"
+    assert report.layers[0].type == "gather"
     assert 0 < error_of(source, sample(23)) < 0.06
 
 
@@ -320,7 +320,7 @@ def test_bad_samples_are_refused_before_anything_is_written(arrays, cause):
         ("mlp.onnx out.onnx --dynamic --weights int4", 2, "one of"),
         ("mlp.onnx out.onnx --weights int3", 2, "int4 or int8"),
         ("mlp.onnx out.onnx --dynamic --block-size 8", 2, "--weights"),
-        ("mlp.onnx out.onnx --dynamic --float-layers -1", 2, "--float-layers"),
+        ("mlp.onnx out.onnx --dynamic --worst-in-float -1", 2, "--worst-in-float"),
         ("mlp.onnx out.onnx --dynamic --float-layer z", 1, 'no layer "z"'),
         ("mlp.onnx out.tosa --dynamic", 1, "written as .onnx"),
         ("mlp.onnx ./mlp.onnx --dynamic", 1, "would overwrite the model"),

@@ -49,13 +49,16 @@ def test_a_model_that_cannot_run_is_still_described(path):
 def test_the_page_is_written_but_not_over_the_model(path):
     weftnn.inspect(path, html="net.html")
     assert '"name":"hidden"' in Path("net.html").read_text()
-    with pytest.raises(weftnn.Error, match="the page would overwrite the model"):
-        weftnn.inspect(path, html=path)
+    for model in path, weftnn.load(path):
+        with pytest.raises(weftnn.Error, match="the page would overwrite the model"):
+            weftnn.inspect(model, html=path)
 
 
 def test_a_notebook_shows_names_as_text():
     builder = weftnn.GraphBuilder()
-    page = builder.build({"y": -builder.input("<b>x", "float32", ["n"])})._repr_html_()
+    x = builder.input("<b>x", "float32", ["n"])
+    # No file could hold this graph, whose size is computed.
+    page = builder.build({"y": -builder.expand(1.0, builder.concat([x, x], 0).shape)})._repr_html_()
     assert "&lt;b&gt;x&quot; float32[n]" in page
     assert "1 x neg" in page
 
@@ -69,7 +72,7 @@ def test_a_profile_names_a_fused_step_after_its_matmul(path):
 
 
 def test_a_profile_suggests_sizes_that_work(path):
-    with pytest.raises(weftnn.Error, match=r'give its sizes, as in --shape "n=128"$'):
+    with pytest.raises(weftnn.Error, match=r'give its sizes, as in shapes=\{"n": 128\}$'):
         weftnn.profile(path)
 
 
@@ -88,6 +91,13 @@ def test_diff_finds_where_two_models_part(path):
     [
         (lambda path: weftnn.inspect(path, shapes={"m": 1}), weftnn.Error, '"mask", with the dimensions "batch", "n"'),
         (lambda path: weftnn.inspect(path, shapes={"n": (1, 2)}), weftnn.Error, '"n" is a dimension, so it takes one'),
+        (lambda path: weftnn.inspect(path, shapes={"n": 2, "x": (1, 3, 32)}), weftnn.Error, 'but "n" is given as 2'),
+        (
+            lambda path: weftnn.diff(path, shapes={"n": 2}, inputs={"x": weights(1, 3, 32), "mask": weights(1, 3, 1)}),
+            weftnn.Error,
+            "given as 2",
+        ),
+        (lambda path: weftnn.inspect(weftnn.load(path), limits={}), weftnn.Error, "has its limits already"),
         (lambda path: weftnn.inspect(path, inputs=[1]), TypeError, "inputs is list, but must be a dict"),
         (lambda path: weftnn.diff(path, tolerance=-1), weftnn.Error, "tolerance is -1"),
         (lambda path: weftnn.diff(weftnn.load(path).select(["y"])), weftnn.Error, "a selection cannot be examined"),
@@ -106,3 +116,19 @@ def test_a_model_proto_is_loaded_and_pickled(path):
     inputs = {"x": weights(2, 3, 32), "mask": weights(2, 3, 1)}
     model = pickle.loads(pickle.dumps(weftnn.load(onnx.load(path))))
     np.testing.assert_array_equal(model.run(inputs)["y"], weftnn.load(path).run(inputs)["y"])
+
+
+def test_two_models_ports_are_paired_by_name_before_position():
+    first = model_of(
+        "(float[4] a, float[4] b, float[4] c) => (float[4] y, float[4] z) { z = Sub(a, b)  y = Mul(z, c) }"
+    )
+    second = model_of("(float[4] b, float[4] a, float[4] d) => (float[4] y) { z = Sub(a, b)  y = Mul(z, d) }")
+    report = weftnn.diff(first, second)
+    assert report["agrees"]
+    assert 'not compared  "z", which only the first gives' in str(report)
+    assert 'made-up values for "a"' in str(report)
+
+
+def test_a_thread_count_overrides_a_models_pool(path):
+    model = weftnn.load(path, thread_pool=weftnn.ThreadPool(2))
+    assert weftnn.profile(model, shapes={"n": 1}, threads=1)["threads"] == 1
