@@ -28,7 +28,8 @@ bool diff(const DiffOptions& options) {
   tools::Comparison comparison = tools::with_progress(
       "tracing", [&] { return tools::Comparison(pairing.subject, pairing.against, inputs.arrays, options.tolerance); });
   std::ostringstream unshown;
-  const tools::Verdict verdict = report_differences(comparison, options.json ? unshown : std::cout);
+  const tools::Verdict verdict =
+      report_differences(comparison, !inputs.random.empty(), options.json ? unshown : std::cout);
   if (options.json) std::cout << to_json(verdict);
   return verdict.agrees;
 }

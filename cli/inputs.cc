@@ -9,6 +9,7 @@
 #include "base/format.h"
 #include "base/os/process.h"
 #include "base/paths.h"
+#include "formats/diagnostics.h"
 #include "npy.h"
 #include "npz.h"
 #include "picture.h"
@@ -46,6 +47,8 @@ Constant read_input(const std::filesystem::path& path, const Port& port, const M
                           return noted(fit_picture(file.bytes(), port, tools::quantization_of(model, port.name),
                                                    options.normalization));
                         if (is_sound(file.text())) return noted(fit_sound(file.bytes(), port, model.metadata()));
+                        if (!file.text().starts_with("\x93NUMPY"))
+                          refuse_foreign_file(file.bytes(), "a NumPy array (.npy), or a PNG, JPEG, WAV or FLAC file");
                         return parse_npy(file.bytes());
                       });
 }
@@ -147,8 +150,9 @@ exporter::FixedInputs fixed_inputs(const Model& model, const std::vector<std::st
                                    const std::vector<std::string>& values) {
   const auto add = [&](auto& settings, const auto& parsed) {
     const auto& [name, setting] = parsed.value();
-    if (!settings.emplace(name, setting).second)
-      fail(ErrorKind::invalid_argument, "input {} is given twice", quote(name));
+    if (!settings.emplace(name, setting).second) fail(ErrorKind::invalid_argument, "{} is given twice", quote(name));
+    if (name.find('=') != std::string::npos && std::ranges::count(model.inputs(), name, &Port::name) == 0)
+      fail(ErrorKind::invalid_argument, "{} has several names; repeat the option for each", quote(name + "=..."));
   };
   exporter::FixedInputs fixed;
   for (const std::string& text : shapes) add(fixed.shapes, parse_shape(text));

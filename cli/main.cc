@@ -52,7 +52,7 @@ void add_fixing_options(CLI::App& command, std::vector<std::string>& shapes, std
   command.add_option("--value", values, "One number for all of an input; may be repeated")
       ->type_name("NAME=16000")
       ->allow_extra_args(false)
-      ->check(of_form("NAME=16000", [](const std::string& text) { return parse_value(text).has_value(); }));
+      ->check(of_form("NAME=NUMBER", [](const std::string& text) { return parse_value(text).has_value(); }));
 }
 
 void add_channel_option(CLI::App& command, const char* flag, std::vector<float>& numbers, const char* form,

@@ -12,6 +12,7 @@
 #include <memory>
 #include <set>
 
+#include "base/arithmetic.h"
 #include "base/budget.h"
 #include "base/error.h"
 #include "inspect/outline.h"
@@ -40,12 +41,18 @@ Layout layout_of(const Port& port) {
     if (has_channels(rank - 1) && !has_channels(rank - 3)) return {rank == 4 ? "NHWC" : "HWC", rank - 1, rank - 3};
   }
   fail(ErrorKind::invalid_argument,
-       "input {} is {}, but one picture needs 1, 3 or 4 channels either before or after its height and width",
+       "input {} is {}, but one picture needs a batch of 1, and 1, 3 or 4 channels before or after its height and "
+       "width; --shape fixes a dynamic dimension",
        quote(port.name), port);
 }
 
-// uint8[height,width,channels]
-Constant decode_picture(std::span<const std::byte> file, int channels) {
+struct Decoded {
+  Constant pixels;  // float32[1,channels,height,width], from 0 to 255 whatever the file's depth.
+  bool has_lost_alpha = false;
+};
+
+// Unless the port has a fourth channel, what is transparent shows white, as in a viewer.
+Decoded decode_picture(std::span<const std::byte> file, int channels) {
   constexpr int64_t max_pixels = int64_t{1} << 28;
   const auto* bytes = reinterpret_cast<const stbi_uc*>(file.data());
   const int length = static_cast<int>(std::min<size_t>(file.size(), INT_MAX));
@@ -53,12 +60,24 @@ Constant decode_picture(std::span<const std::byte> file, int channels) {
   int height = 0;
   if (stbi_info_from_memory(bytes, length, &width, &height, nullptr) != 0 && int64_t{width} * height > max_pixels)
     fail(ErrorKind::unsupported, "the picture is {}x{}, and the limit is {} pixels", width, height, max_pixels);
-  check_limit(&Limits::tensor_bytes, int64_t{width} * height * channels);
-  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
-      stbi_load_from_memory(bytes, length, &width, &height, nullptr, channels), stbi_image_free);
+  const int stored = channels == 1 ? 2 : 4;
+  check_limit(&Limits::tensor_bytes, sizeof(float) * width * height * stored);
+  const std::unique_ptr<stbi_us, void (*)(void*)> pixels(
+      stbi_load_16_from_memory(bytes, length, &width, &height, nullptr, stored), stbi_image_free);
   if (!pixels) fail(ErrorKind::invalid_file, "the picture is damaged or cut short ({})", stbi_failure_reason());
-  const OperandDescriptor descriptor{uint8, {height, width, channels}};
-  return Constant::copy_of(descriptor, std::as_bytes(std::span(pixels.get(), descriptor.byte_length())));
+
+  const int64_t count = int64_t{width} * height;
+  Memory memory(sizeof(float) * count * channels);
+  auto* planes = reinterpret_cast<float*>(memory.data());
+  bool has_lost_alpha = false;
+  for (int64_t index = 0; index < count; ++index) {
+    const stbi_us* pixel = pixels.get() + index * stored;
+    const float opacity = channels == stored ? 1 : pixel[stored - 1] / 65535.0F;
+    has_lost_alpha = has_lost_alpha || opacity < 1;
+    for (int channel = 0; channel < channels; ++channel)
+      planes[channel * count + index] = pixel[channel] / 257.0F * opacity + 255 * (1 - opacity);
+  }
+  return {{{float32, {1, channels, height, width}}, std::move(memory)}, has_lost_alpha};
 }
 
 // How the camera was held, from 1 to 8 as in EXIF; 1 is upright. libexif's licence keeps it out of a static command.
@@ -89,13 +108,12 @@ int orientation_of(std::string_view jpeg) {
 
 class PictureFitter {
  public:
-  PictureFitter(const Constant& pixels, std::string_view kind) : pixels_(pixels), builder_(context_) {
-    const std::vector<int64_t>& shape = pixels.descriptor().shape;
-    image_ = builder_.input("pixels", pixels.descriptor());
-    image_ = builder_.reshape(builder_.transpose(builder_.cast(image_, float32), {.permutation = {{2, 0, 1}}}),
-                              {1, shape[2], shape[0], shape[1]});
-    sizes_ = {shape[0], shape[1]};
-    account_.push_back(format("a {} of {}x{}", kind, shape[1], shape[0]));
+  PictureFitter(const Decoded& picture, std::string_view kind) : pixels_(picture.pixels), builder_(context_) {
+    const std::vector<int64_t>& shape = pixels_.descriptor().shape;
+    image_ = builder_.identity(builder_.input("pixels", pixels_.descriptor()));
+    sizes_ = {shape[2], shape[3]};
+    account_.push_back(
+        format("a {} of {}x{}{}", kind, shape[3], shape[2], picture.has_lost_alpha ? ", laid on white" : ""));
   }
 
   void turn_upright(int orientation) {
@@ -114,13 +132,13 @@ class PictureFitter {
   void resize(const Dimension& height, const Dimension& width) {
     const std::array wanted{height.size.value_or(sizes_[0]), width.size.value_or(sizes_[1])};
     if (wanted == sizes_) return;
-    // Interpolation alone would skip most pixels of a large picture, so blocks of them are averaged first.
-    const auto block = [&](int axis) {
-      return std::max<int64_t>(1, sizes_[axis] / std::max<int64_t>(1, wanted[axis]));
-    };
+    // Interpolation alone would skip most pixels of a large picture. So it goes up to a multiple of the size, and
+    // blocks of that are averaged.
+    const auto block = [&](int axis) { return divide_up(sizes_[axis], std::max<int64_t>(1, wanted[axis])); };
+    image_ = builder_.resample2d(
+        image_, {.mode = InterpolationMode::linear, .sizes = {{wanted[0] * block(0), wanted[1] * block(1)}}});
     image_ =
         builder_.average_pool2d(image_, {.window_dimensions = {{block(0), block(1)}}, .strides = {block(0), block(1)}});
-    image_ = builder_.resample2d(image_, {.mode = InterpolationMode::linear, .sizes = {{wanted[0], wanted[1]}}});
     sizes_ = wanted;
     account_.push_back(format("resized to {}x{}", wanted[1], wanted[0]));
   }
@@ -144,6 +162,8 @@ class PictureFitter {
       return false;
     }
     if (std::ranges::count(deviations, 0) > 0) fail(ErrorKind::invalid_argument, "--std cannot be 0");
+    if (std::ranges::any_of(means, [](float mean) { return mean > 1; }))
+      fail(ErrorKind::invalid_argument, "--mean and --std are for values from 0 to 1, so divide both by 255");
     image_ = builder_.div(image_, per_channel({255}, ""));
     if (!means.empty()) image_ = builder_.sub(image_, per_channel(means, "--mean"));
     if (!deviations.empty()) image_ = builder_.div(image_, per_channel(deviations, "--std"));
@@ -166,7 +186,7 @@ class PictureFitter {
   }
 
  private:
-  int64_t channels() const { return pixels_.descriptor().shape[2]; }
+  int64_t channels() const { return pixels_.descriptor().shape[1]; }
 
   Operand per_channel(const std::vector<float>& numbers, std::string_view option) {
     if (numbers.size() != 1 && std::ssize(numbers) != channels())

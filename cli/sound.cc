@@ -139,7 +139,7 @@ Fitted fit_sound(std::span<const std::byte> file, const Port& port, const Metada
   if (sound.format.channels > 1) account += format(", {} channels mixed to one", sound.format.channels);
   if (length != recorded) account += format(", {} to {}", length < recorded ? "cut" : "padded with silence", length);
   return {Constant::generate({port.data_type, shape}, sample),
-          account + (is_integer ? ", as int16" : ", from -1 to 1")};
+          account + (is_integer ? ", as int16" : ", with a full scale of 1")};
 }
 
 }  // namespace weft::cli

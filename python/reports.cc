@@ -34,12 +34,13 @@ nb::tuple texts_of(const tools::Inspection& inspection) {
 }
 
 // With no context, nothing is traced.
-nb::tuple inspect_model(const Model& model, const std::string& name, const ContextOptions* options,
+nb::tuple inspect_model(const Model& model, const std::string& name, bool has_files, const ContextOptions* options,
                         const tools::GivenInputs& given, bool times_nodes,
                         const std::optional<std::filesystem::path>& page) {
   tools::Inspection inspection{name, {}};
   work_on(model, [&] {
     inspection.summary = inspect::summarize(model);
+    if (!has_files) inspection.summary.side_files.clear();  // They were temporary.
     if (options == nullptr) return;
     const Context context(*options);
     inspection.add_costs(!given.is_empty() || times_nodes || page,
@@ -73,7 +74,7 @@ nb::tuple diff_models(const Model& first, const std::string& first_name, const M
     const tools::Inputs inputs = complete_inputs(first, given, tools::Guessing::cheap_sizes);
     if (!inputs.random.empty()) text << tools::row("inputs", describe_made_up(inputs));
     tools::Comparison comparison(pairing.subject, pairing.against, inputs.arrays, tolerance);
-    verdict = report_differences(comparison, text);
+    verdict = report_differences(comparison, !inputs.random.empty(), text);
   });
   return nb::make_tuple(to_str(text.str()), to_json(verdict));
 }
@@ -82,8 +83,8 @@ nb::tuple diff_models(const Model& first, const std::string& first_name, const M
 
 void define_reports(nb::module_& module) {
   using namespace nb::literals;
-  module.def("inspect", inspect_model, "source"_a, "name"_a, "options"_a.none(), "given"_a, "times_nodes"_a,
-             "page"_a.none());
+  module.def("inspect", inspect_model, "source"_a, "name"_a, "has_files"_a, "options"_a.none(), "given"_a,
+             "times_nodes"_a, "page"_a.none());
   module.def("inspect_unsupported", inspect_unsupported);
   module.def("protect_model",
              [](const std::filesystem::path& model, const std::filesystem::path& target, const std::string& what,

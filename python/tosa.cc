@@ -154,7 +154,8 @@ void add(tosa::Builder& builder, const std::string& name, const std::vector<std:
          const std::vector<std::tuple<std::string, nb::object, Sizes>>& outputs, const nb::dict& attributes) {
   const auto* op = std::ranges::find(tosa::Op::ALL, name, [](tosa::Op known) { return known.name().value_or(""); });
   if (op == tosa::Op::ALL.end()) {
-    fail(ErrorKind::invalid_argument, "TOSA 1.0 has no operator {}; names are such as \"MAX_POOL2D\"", quote(name));
+    fail(ErrorKind::invalid_argument, "TOSA 1.0 has no operator {}; names are in capitals, such as \"MAX_POOL2D\"",
+         quote(name));
   }
   std::vector<tosa::Declaration> declared;
   declared.reserve(outputs.size());

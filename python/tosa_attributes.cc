@@ -75,7 +75,7 @@ void read(nb::handle value, std::array<int32_t, count>& to) {
 template <tosa::Choice T>
 void read(nb::handle value, T& to) {
   const auto choices = words(to);
-  const auto found = std::ranges::find(choices, text_of(value));
+  const auto found = std::ranges::find(choices, lower_case(text_of(value)));
   if (found == choices.end()) refuse(value, "one of " + join(choices, ", "));
   to = static_cast<T>(found - choices.begin() + 1);
 }
@@ -101,6 +101,10 @@ tosa::OpAttributes to_attributes(tosa::Op op, const nb::dict& given) {
     if (std::ranges::count(known, text_of(name)) > 0) continue;
     fail(ErrorKind::invalid_argument, "there is no attribute {}; it has {}", quote(text_of(name)),
          known.empty() ? "none" : join(known, ", "));
+  }
+  for (const char* name : {"axis", "min_val", "max_val"}) {  // 0 is valid for these, and seldom what was meant.
+    if (std::ranges::count(known, name) > 0 && !given.contains(name))
+      fail(ErrorKind::invalid_argument, "the attribute {} must be given", quote(name));
   }
   return attributes;
 }

@@ -87,8 +87,8 @@ std::string to_text(const BenchReport& report) {
   for (const auto& [name, descriptor] : report.inputs) {
     text += format("input      {} {}\n", quote(name), descriptor);
   }
-  text += format("load       {:.2f} ms\nfirst run  {:.2f} ms, with compiling\n", milliseconds(report.load),
-                 milliseconds(report.first_run));
+  if (report.load > 0) text += format("load       {:.2f} ms\n", milliseconds(report.load));
+  text += format("first run  {:.2f} ms, with compiling\n", milliseconds(report.first_run));
   text += format("median     {:.5g} ms over {} runs (fastest {:.5g}, 90th percentile {:.5g})\n",
                  milliseconds(report.median), report.runs, milliseconds(report.fastest), milliseconds(report.slow));
   if (!report.steps) return text;

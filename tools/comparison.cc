@@ -67,6 +67,19 @@ std::vector<size_t> pair_ports(const std::vector<Port>& ports, const std::vector
   return positions;
 }
 
+// Whether the same numbers mean the same. Throws if one holds reals, and the other integers with no scale.
+bool are_coded_alike(const Encoding& a, const Encoding& b, const std::string& name) {
+  if (a.type == b.type) return !a.quantization || !b.quantization || a.quantization == b.quantization;
+  const auto holds_reals = [](const Encoding& each) { return is_float(each.type) || each.quantization; };
+  if (holds_reals(a) != holds_reals(b)) {
+    fail(ErrorKind::invalid_argument,
+         "{} is {} in one model and {} in the other, which stores no scale for it; compare a .tflite file, or one "
+         "without --integer-io",
+         quote(name), holds_reals(a) ? a.type : b.type, holds_reals(a) ? b.type : a.type);
+  }
+  return false;
+}
+
 Arrays inputs_for(const Model& model, const Model& other, const Arrays& others_inputs) {
   Arrays inputs;
   for (const size_t position : pair_ports(model.inputs(), other.inputs(), "input")) {
@@ -75,7 +88,7 @@ Arrays inputs_for(const Model& model, const Model& other, const Arrays& others_i
     const Constant& array = others_inputs.at(other_name);
     const auto from = quantization_of(other, other_name);
     const Encoding to{port.data_type, quantization_of(model, port.name)};
-    const bool is_same = array.descriptor().data_type == to.type && from == to.quantization;
+    const bool is_same = are_coded_alike({other.inputs()[position].data_type, from}, to, port.name);
     inputs.emplace(port.name, is_same ? array : recoded(array, from, to));
   }
   return inputs;
@@ -110,9 +123,11 @@ Pairing::Pairing(const NamedModel& first, const NamedModel& second, const Contex
   against.name = differ_at_end ? shortened(first.name) : "the first";
 }
 
-Comparison::Side::Side(const Contender& of, Arrays given) : contender(of), inputs(std::move(given)) {
+Comparison::Side::Side(const Contender& of, Arrays given, bool is_named) : contender(of), inputs(std::move(given)) {
   // The reference would be slow to compute the sizes that depend on data.
-  outline = inspect::outline_of(Context({"cpu", of.open({}).threads(), Precision::strict}), of.model, inputs);
+  const Context context({"cpu", of.open({}).threads(), Precision::strict});
+  const auto trace = [&] { return inspect::outline_of(context, of.model, inputs); };
+  outline = is_named ? with_context([&] { return "for " + of.name; }, trace) : trace();
 }
 
 std::vector<Tensor> Comparison::Side::run(const Model& model, const Handicap& handicap) const {
@@ -138,7 +153,7 @@ Constant Comparison::Side::as_reals(const Tensor& tensor, int number) const {
 
 Comparison::Comparison(const Contender& subject, const Contender& against, const Arrays& inputs,
                        std::optional<double> tolerance)
-    : against_(against, inputs), subject_(subject, inputs_for(subject.model, against.model, inputs)) {
+    : against_(against, inputs, false), subject_(subject, inputs_for(subject.model, against.model, inputs), true) {
   pair_tensors();
   for (const auto& [tensor, counterpart] : counterparts_) computed_.push_back(tensor);
   if (tolerance) {
@@ -153,7 +168,7 @@ Comparison::Comparison(const Contender& subject, const Contender& against, const
 }
 
 Tolerance Comparison::widened_tolerance() const {
-  return {std::max(tolerance_.floats, quantization_tolerance), quantization_tolerance, true, false};
+  return {std::max(tolerance_.floats, quantization_tolerance), quantization_tolerance, true, true};
 }
 
 bool Comparison::has_two_models() const { return !are_one(subject().model, against().model); }
@@ -255,11 +270,12 @@ std::vector<Difference> Comparison::compare_all(std::span<const int> tensors, co
     const Tolerance allowed = tensor > last_strict_ ? widened_tolerance() : tolerance_;
     const Tensor& a = given[position];
     const Tensor& b = expected[position];
-    const bool are_coded_alike =
-        !has_two_models() || (a.descriptor().data_type == b.descriptor().data_type &&
-                              quantization_of(subject().model, outline().tensors[tensor].name) ==
-                                  quantization_of(against().model, against_.outline.tensors[other].name));
-    if (are_coded_alike) {
+    const std::string& name = outline().tensors[tensor].name;
+    const auto encoding = [](const Side& side, const Tensor& result, int number) {
+      return Encoding{result.descriptor().data_type,
+                      quantization_of(side.contender.model, side.outline.tensors[number].name)};
+    };
+    if (!has_two_models() || are_coded_alike(encoding(subject_, a, tensor), encoding(against_, b, other), name)) {
       differences.push_back(compare({a.descriptor(), a.bytes()}, {b.descriptor(), b.bytes()}, allowed));
       continue;
     }

@@ -81,7 +81,8 @@ class Comparison {
 
  private:
   struct Side {
-    Side(const Contender& of, Arrays given);
+    // If `is_named`, an error says which side it is of.
+    Side(const Contender& of, Arrays given, bool is_named);
 
     std::vector<Tensor> run(const Model& model, const Handicap& handicap = {}) const;
     std::vector<Tensor> tensors(std::span<const int> numbers, const Handicap& handicap = {}) const;

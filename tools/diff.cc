@@ -77,7 +77,8 @@ class Search {
     } else if (furthest_->second.relative == 0) {
       out_ << row("inside", "every tensor is the same");
     } else {
-      out_ << row("inside", "the furthest apart, unfused: " + describe_tensor(furthest_->first, furthest_->second));
+      out_ << row("inside",
+                  "the largest difference between nodes: " + describe_tensor(furthest_->first, furthest_->second));
     }
   }
 
@@ -88,7 +89,7 @@ class Search {
         comparison_.has_two_models() && difference.relative > 0 && std::isfinite(difference.in_norm);
     return format("{} {}{}", quote(outline_.tensors[tensor].name),
                   describe(difference, comparison_.subject().name, comparison_.against().name),
-                  shows_norm ? format("; {:.2g}% in norm", 100 * difference.in_norm) : "");
+                  shows_norm ? format("; {:.2f}% in norm", 100 * difference.in_norm) : "");
   }
 
  private:
@@ -195,7 +196,7 @@ class Search {
 
 }  // namespace
 
-Verdict report_differences(Comparison& comparison, std::ostream& out) {
+Verdict report_differences(Comparison& comparison, bool has_made_up_inputs, std::ostream& out) {
   const std::string contenders = format("{} against {}", comparison.subject().name, comparison.against().name);
   const Tolerance tolerance = comparison.tolerance();
   out << row(comparison.has_two_models() ? "models" : "backends", contenders)
@@ -226,6 +227,9 @@ Verdict report_differences(Comparison& comparison, std::ostream& out) {
   }
   for (const std::string& name : comparison.unpaired_outputs())
     out << row("not compared", format("{}, which only {} gives", quote(name), comparison.against().name));
+  if (!verdict.agrees && has_made_up_inputs && comparison.has_two_models() && tolerance.allows_one_step)
+    out << row("caution",
+               "a calibrated model clips inputs that are unlike its samples, as these may be; give real ones");
   out << row("verdict", verdict.agrees ? "the outputs agree" : "the outputs depart");
   return verdict;
 }

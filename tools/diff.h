@@ -21,7 +21,7 @@ struct Verdict {
 };
 
 // Each row is written as soon as it is known, the first node before the outputs.
-Verdict report_differences(Comparison& comparison, std::ostream& out);
+Verdict report_differences(Comparison& comparison, bool has_made_up_inputs, std::ostream& out);
 
 std::string to_json(const Verdict& verdict);
 

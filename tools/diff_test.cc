@@ -114,7 +114,7 @@ std::string report(Contender subject, Contender against, bool should_agree, cons
   subject.model = against.model = Model::load(path);
   Comparison comparison(subject, against, complete_inputs(subject.model, {}, Guessing::batches).arrays, std::nullopt);
   std::ostringstream out;
-  EXPECT_EQ(report_differences(comparison, out).agrees, should_agree) << out.str();
+  EXPECT_EQ(report_differences(comparison, true, out).agrees, should_agree) << out.str();
   return out.str();
 }
 

@@ -152,14 +152,16 @@ Difference compare(const Elements& given, const Elements& expected, Tolerance to
     if (error / scale > difference.relative) note_worst(difference, given, expected, position, error / scale);
   }
   difference.in_norm = std::sqrt(squared_errors) / std::max(std::sqrt(squares), least_scale);
+  difference.departs_in_norm = are_reals && tolerance.holds_in_norm && difference.in_norm > allowed;
   // No run can depart if even the largest error is below the least that counts.
   const double largest_error = difference.relative * scale;
-  if (are_reals && tolerance.compares_locally && difference.departures == 0 &&
+  if (are_reals && !tolerance.holds_in_norm && difference.departures == 0 &&
       largest_error > least_error(allowed, scale, true))
     compare_locally(given, expected, allowed, scale, difference);
   const bool may_be_quantized = tolerance.allows_one_step && are_reals == is_float(descriptor.data_type);
-  if (may_be_quantized && difference.departures > 0 && largest_error < 1.5 * step_of(given, expected)) {
+  if (may_be_quantized && difference.departs() && largest_error < 1.5 * step_of(given, expected)) {
     difference.departures = 0;
+    difference.departs_in_norm = false;
     difference.is_one_step = true;
   }
   return difference;
@@ -172,6 +174,9 @@ std::string describe(const Difference& difference, std::string_view given_by, st
   if (difference.relative == 0) return format("{} is the same", type);
   if (difference.is_one_step) return format("{} agrees to one step", type);
   if (!difference.departs()) return format("{} agrees to {:.2g}", type, difference.relative);
+  if (difference.departures == 0)
+    return format("{} departs by {:.2g} in norm, though no element by more than {:.2g}", type, difference.in_norm,
+                  difference.relative);
   return format("{} departs {}by {:.2g} in {} of {} elements; at {} {} gives {} and {} {}", type,
                 difference.is_local ? "locally " : "", difference.relative, difference.departures, type.element_count(),
                 index_at(difference.position, type.shape), given_by, difference.given_element, expected_by,

@@ -15,7 +15,8 @@ struct Tolerance {
   double integers = 0;
   // Whether a quantised tensor may be off by one step besides. A sum that is nearly half way rounds either way.
   bool allows_one_step = false;
-  bool compares_locally = true;
+  // Whether floats are held to it in norm too, and not locally. That suits noise.
+  bool holds_in_norm = false;
 };
 
 struct Difference {
@@ -25,7 +26,8 @@ struct Difference {
   double relative = 0;
   double in_norm = 0;        // The differences' norm, over the expected tensor's.
   bool is_one_step = false;  // Whether only that has excused it.
-  int64_t departures = 0;    // Elements beyond the tolerance.
+  bool departs_in_norm = false;
+  int64_t departures = 0;  // Elements beyond the tolerance.
   // Whether they exceed it only when measured against their neighbours. `relative` is then measured in that way too.
   bool is_local = false;
   // Where the largest is.
@@ -33,7 +35,7 @@ struct Difference {
   Scalar given_element{};
   Scalar expected_element{};
 
-  bool departs() const { return departures > 0 || given != expected; }
+  bool departs() const { return departures > 0 || departs_in_norm || given != expected; }
 };
 
 // A tensor's largest value would hide an error of 580 in numbers near 1, if another part of it holds 1e9. So floats are

@@ -65,6 +65,8 @@ class Guesser {
       Port& port = input.port;
       if (!is_wanted(port)) continue;
       if (!port.shape && given.fixed.values.contains(port.name)) port.shape.emplace();
+      if (const auto value = given.fixed.values.find(port.name); value != given.fixed.values.end())
+        exporter::settle({{port.name, port.data_type}}, {.values = {*value}});  // Whether its type can hold it.
       if (!port.shape) ask_for_sizes(port, {{port.name, {1, 128}}});
       wanted_.push_back(std::move(port));
     }
@@ -100,7 +102,8 @@ class Guesser {
     }
     if (asks) ask_for_sizes(*unsettled, example_of(shapes_for({})));
     fail(ErrorKind::invalid_argument,
-         "the model refuses the sizes that were guessed, so give its inputs or their shapes: {}", first_refusal);
+         "the model fails at every size that was guessed for its dynamic dimensions, at the first with: {}",
+         first_refusal);
   }
 
  private:

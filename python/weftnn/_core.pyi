@@ -260,6 +260,7 @@ class GivenInputs:
 def inspect(
     source: Source,
     name: str,
+    has_files: bool,
     options: ContextOptions | None,
     given: GivenInputs,
     times_nodes: bool,

@@ -31,9 +31,9 @@ def _error(address: str, cause: str, kind: str) -> Error:
 def _ask_for_file(repo: str, files: list[str]) -> str:
     models = sorted((name for name in files if name.endswith((".onnx", ".tflite", ".tosa", ".webnn"))), key=len)
     if not models:
-        return f"it has no model that weft reads; export one with `optimum-cli export onnx --model {repo} FOLDER`"
+        return f"{repo} has no model that weft reads; export one with `optimum-cli export onnx --model {repo} FOLDER`"
     more = f" and {len(models) - _LISTED} more" if len(models) > _LISTED else ""
-    return f"add the name of one of its models: {', '.join(models[:_LISTED])}{more}"
+    return f"name one of its models: {', '.join(models[:_LISTED])}{more}"
 
 
 def fetch(address: str) -> Path:
@@ -48,7 +48,12 @@ def fetch(address: str) -> Path:
     try:
         if not name:
             raise _error(address, _ask_for_file(repo, hub.list_repo_files(repo, revision=revision)), "invalid_argument")
-        path = Path(hub.hf_hub_download(repo, name, revision=revision))
+        try:
+            path = Path(hub.hf_hub_download(repo, name, revision=revision))
+        except Exception:
+            if name in (files := hub.list_repo_files(repo, revision=revision)):
+                raise
+            raise _error(address, f"there is no such file; {_ask_for_file(repo, files)}", "io") from None
         folder = posixpath.dirname(name)
         if path.suffix.lower() == ".onnx":
             # The reader refuses a location that leads out of the model's folder, and says why.

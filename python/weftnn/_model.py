@@ -155,7 +155,7 @@ class Model(_core.CompiledModel):
         """For notebooks. It traces nothing, so it is quick."""
         if self._selections:
             return None
-        summary, _ = _core.inspect(self._origin.source, "", None, _core.GivenInputs({}, {}, {}), False, None)
+        summary, _ = _core.inspect(self._origin.source, "", False, None, _core.GivenInputs({}, {}, {}), False, None)
         return f"<b>weftnn.Model</b> on {html.escape(self.backend)}<pre>{html.escape(summary)}</pre>"
 
     def __reduce__(self) -> tuple[Any, ...]:

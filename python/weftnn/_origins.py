@@ -41,7 +41,7 @@ def read(
     if isinstance(model, OnnxProgram):
         with tempfile.TemporaryDirectory() as folder:
             model.save(path := Path(folder, "model.onnx"), external_data=True)  # One message holds 2 GiB at most.
-            return read(path, limits, custom_operators, signature)._replace(name="the exported model")
+            return read(path, limits, custom_operators, signature)._replace(name="the exported model", path=None)
     if isinstance(model, ModelProto):
         model = _serialized(model)
     if isinstance(model, bytes):
@@ -84,13 +84,22 @@ def is_path(model: object) -> TypeGuard[FilePath]:
 
 
 def local_path(model: object) -> Path:
-    if isinstance(model, str) and model.startswith(_hub.PREFIX):
-        return _hub.fetch(model)
     if is_path(model):
+        # A Path has lost the second slash.
+        if address := re.fullmatch(r"hf:[/\\]+(.*)", os.fsdecode(model)):
+            return _hub.fetch(_hub.PREFIX + address[1].replace(os.sep, "/"))
+        if re.match(r"https?:[/\\]", os.fsdecode(model)):
+            raise _core.Error(
+                f"{model}: download the file first; on the Hugging Face Hub, name it hf://owner/repo/file"
+            )
         return Path(model)
     advice = ""
     if model is None:
         advice = "; with dynamo=False, torch.onnx.export returns nothing, so load the file that it wrote"
+    elif isinstance(model, _core.CompiledModel):
+        advice = "; give what it was loaded from"
+    elif isinstance(model, Mapping):
+        advice = "; arrays go in the argument `inputs`"
     elif hasattr(model, "state_dict"):
         advice = "; export a PyTorch model first, as in weftnn.load(torch.onnx.export(model.eval(), (example,)))"
     raise TypeError(f"the model is {type(model).__name__}, but must be a path, a file's bytes or a ModelProto{advice}")
@@ -160,4 +169,4 @@ def read_contents(
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
         name = next(iter(contents))
-        return read(Path(folder, name), limits, custom_operators)._replace(name=name)
+        return read(Path(folder, name), limits, custom_operators)._replace(name=name, path=None)

@@ -90,7 +90,9 @@ def inspect(
         return Report(*_core.inspect_unsupported(local_path(model), str(error)))
     if html is not None:
         origin.protect(html, "the page", ".html")
-    return Report(*_core.inspect(origin.source, origin.name, context, given, bool(profile), html))
+    return Report(
+        *_core.inspect(origin.source, origin.name, origin.path is not None, context, given, bool(profile), html)
+    )
 
 
 def profile(
@@ -108,7 +110,8 @@ def profile(
     context, given = _context_options(model, backend, threads, options), _given(inputs, shapes, values)
     start = time.perf_counter()
     origin = _origin_of(model, limits)
-    return Report(*_core.profile(origin.source, origin.name, time.perf_counter() - start, context, given))
+    load_seconds = 0 if isinstance(model, Model) else time.perf_counter() - start
+    return Report(*_core.profile(origin.source, origin.name, load_seconds, context, given))
 
 
 def diff(

@@ -53,6 +53,8 @@ def settle(backend: str | None, threads: int, options: Options) -> dict[str, Any
     named = options.get("backend_options") or {}
     settings = {**options, "backend": backend or "", "threads": threads, "backend_options": named}
     for name, value in settings.items():
+        if name == "providers":
+            raise TypeError("providers are for weftnn.InferenceSession; here, name a backend, as in backend='cuda'")
         if name not in _KINDS:
             raise TypeError(f'there is no option "{name}"; there are {", ".join(_KINDS)}')
         expect(name, value, *_KINDS[name])

@@ -158,7 +158,7 @@ def test_free_sizes_are_guessed_until_the_model_accepts_them():
     save(Path("wide.onnx"), model_of(text, w=np.ones((1024, 2), np.float32)))
     assert '"x" float32[1,1024]; --shape sets the dynamic dimensions' in weft("run", "wide.onnx").stderr
     save(Path("odd.onnx"), model_of(text, w=np.ones((7, 2), np.float32)))
-    assert refusal_of("run", "odd.onnx").startswith("the model refuses the sizes that were guessed, so give --shape")
+    assert refusal_of("run", "odd.onnx").startswith("the model fails at every size that was guessed")
 
 
 @on_each_backend
@@ -366,3 +366,10 @@ def test_a_value_fills_an_input_at_the_sizes_of_the_others():
 def test_an_input_of_one_number_is_made_up_as_one():
     save(Path("speed.onnx"), model_of("(float[1] speed) => (float[1] y) { y = Reciprocal(speed) }"))
     assert weft("run", "speed.onnx").stdout == '"y"  float32[1]  [1]\n'
+
+
+def test_a_value_that_its_input_cannot_hold_is_refused():
+    save(Path("half.onnx"), model_of("(float16[n] x) => (float16[n] y) { y = Neg(x) }"))
+    assert refusal_of("run", "half.onnx", "--value", "x=1e6").startswith(
+        'input "x": it is float16[], which cannot hold'
+    )

@@ -108,9 +108,15 @@ def by_message(value):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "expected a NumPy array (.npy), but found an empty file"),
-        (b"1,2,3\r\n", 'expected a NumPy array (.npy), but found text that begins "1,2,3"'),
-        (archive(("x.npy", npy(X))), "expected a NumPy array (.npy), but found a zip archive"),
+        (b"", "expected a NumPy array (.npy), or a PNG, JPEG, WAV or FLAC file, but found an empty file"),
+        (
+            b"1,2,3\r\n",
+            'expected a NumPy array (.npy), or a PNG, JPEG, WAV or FLAC file, but found text that begins "1,2,3"',
+        ),
+        (
+            archive(("x.npy", npy(X))),
+            "expected a NumPy array (.npy), or a PNG, JPEG, WAV or FLAC file, but found a zip archive",
+        ),
         (npy(X)[:-1], "the file is cut short: it has 139 bytes, and float32[1,3] needs 140"),
         (npy(X) * 2, "expected one array, but 140 more bytes follow float32[1,3]"),
         (npy([{}]), "expected an array of numbers, but found pickled objects"),
@@ -138,7 +144,10 @@ def test_a_bad_array(content, message):
         (archive(("x.npy", npy(X))).replace(X.tobytes(), bytes(12)), 'array "x": the archive is damaged'),
         (archive(("x.npy", npy(X)), ("x", npy(X))), 'array "x": the archive holds it twice'),
         (archive(("x.npy", npy(X)), method=zipfile.ZIP_BZIP2), 'array "x": it is compressed by method 12'),
-        (archive(("notes.txt", b"Hello")), 'array "notes.txt": expected a NumPy array (.npy), but found text'),
+        (
+            archive(("notes.txt", b"Hello")),
+            'array "notes.txt": expected a NumPy array (.npy), or a PNG, JPEG, WAV or FLAC file, but found text',
+        ),
     ],
     ids=by_message,
 )

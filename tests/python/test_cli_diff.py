@@ -135,3 +135,20 @@ def test_what_follows_a_step_that_rounds_the_other_way_has_a_wider_tolerance():
     status, rows = diff(*arguments)
     assert (status, rows["one step"]) == (0, '"steps" rounds the other way, so from there on the tolerance is 0.1')
     assert diff(*arguments, "--tolerance", "0.001")[1]["first node"] == 'QuantizeLinear "steps"'
+
+
+def test_integers_with_no_scale_are_compared_only_with_integers(network):
+    output_of("quantize", network, "int8.onnx", "--calibration", "samples.npz")
+    for extension in "tosa", "tflite":
+        output_of("convert", "int8.onnx", f"int8.{extension}", "--integer-io")
+    assert diff("int8.tflite", "int8.tosa")[0] == 0
+    assert (
+        '"x" is float32 in one model and int8 in the other, which stores no'
+        in weft("diff", network, "int8.tosa").stderr
+    )
+
+
+def test_made_up_inputs_are_suspected_when_a_calibrated_model_departs(network):
+    np.savez("samples.npz", x=abs(weights(32, 4, 8, 8)))
+    output_of("quantize", network, "int8.onnx", "--calibration", "samples.npz")
+    assert "clips inputs" in diff(network, "int8.onnx")[1]["caution"]

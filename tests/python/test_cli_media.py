@@ -89,13 +89,13 @@ def test_a_photograph_is_turned_upright(orientation, byte_order):
 @pytest.mark.parametrize(
     ("port", "file", "expected", "account"),
     [
-        ("float[batch,n]", "mono.wav", SAMPLES[None, :, 0] / 2**15, "from -1 to 1"),
+        ("float[batch,n]", "mono.wav", SAMPLES[None, :, 0] / 2**15, "with a full scale of 1"),
         ("int16[20]", "mono.wav", SAMPLES[:20, 0], "cut to 20, as int16"),
         (
             "float[1,60,1]",
             "stereo.WAV",
             np.pad(SAMPLES.mean(1) / 2**15, (0, 10))[None, :, None],
-            "2 channels mixed to one, padded with silence to 60, from -1 to 1",
+            "2 channels mixed to one, padded with silence to 60, with a full scale of 1",
         ),
     ],
 )
@@ -117,9 +117,10 @@ def test_a_sound_of_another_rate_is_refused():
         (["float[batch,frames,80]", "mono.wav"], "but a waveform is one row"),
         (["float[batch,784]", "été.png"], "but one picture needs"),
         (["int64[1,n]", "mono.wav"], "one row of floats or int16"),
-        (["float[1,5,8,8]", "été.png"], 'input "x" is float32[1,5,8,8], but one picture needs 1, 3 or 4 channels'),
+        (["float[1,5,8,8]", "été.png"], 'input "x" is float32[1,5,8,8], but one picture needs a batch of 1, and 1, 3'),
         (["float[2,3,8,8]", "été.png"], "but one picture needs"),
         (["float[1,3,8,8]", "été.png", "--mean", "0,1"], "--mean has 2 numbers, but the input has 3 channels"),
+        (["float[1,3,8,8]", "été.png", "--mean", "127.5"], "divide both by 255"),
         (["float[1,3,8,8]", "été.png", "--std", "0"], "--std cannot be 0"),
         (["uint8[1,3,8,8]", "été.png", "--mean", "1"], "cannot hold what --mean and --std give"),
     ],
@@ -143,12 +144,30 @@ def test_a_file_that_is_cut_short_is_refused(port, file):
 
 def test_a_quantised_input_is_normalised_by_its_own_scale():
     text = """(float[1,6,8,3] x) => (float[1,6,8,3] y) {
-        q = QuantizeLinear(x, s, z)  r = DequantizeLinear(q, s, z)  y = Relu(r) }"""
+        q = QuantizeLinear(x, s, z)  r = DequantizeLinear(q, s, z)  a = Relu(r)
+        b = QuantizeLinear(a, s, z)  y = DequantizeLinear(b, s, z) }"""
     output_of("convert", save(Path("q.onnx"), model_of(text, s=0.03, z=np.int8(-10))), "q.tflite", "--integer-io")
     assert "with the scale 0.03" in weft("run", "q.tflite", "-i", "x=été.png").stderr
     assert weft("run", "q.tflite", "-i", "x=été.png", "--std", "0.3", "-o", "out.npz").returncode == 0
-    assert_allclose(np.load("out.npz")["y"], PIXELS[None] / 255 / 0.3, atol=0.016)
+    assert_allclose((np.load("out.npz")["y"] + 10.0) * 0.03, PIXELS[None] / 255 / 0.3, atol=0.016)
 
 
 def test_normalising_needs_a_picture():
     assert "only for a PNG or JPEG" in weft(*command("float[n]", "mono.wav", "--mean", "0.5")).stderr
+
+
+def test_a_smaller_picture_keeps_its_edges():
+    pixels = np.zeros((67, 93), np.uint8)
+    pixels[-3:] = pixels[:, -3:] = 255
+    Image.fromarray(pixels).save("edge.png")
+    given = fitted("float[1,16,16]", "edge.png")[0][0]
+    assert min(given[-1].min(), given[:, -1].min()) > 0.4
+    assert given.mean() == pytest.approx(pixels.mean() / 255, rel=0.02)
+
+
+def test_sixteen_bits_are_kept_and_what_is_transparent_is_white():
+    Image.fromarray(levels := np.arange(48, dtype=np.uint16).reshape(6, 8)).save("deep.png")
+    assert_allclose(fitted("float[1,h,w]", "deep.png")[0][0], levels / 65535, rtol=1e-5)
+    Image.fromarray(np.uint8([[[0, 0, 0, 255], [0, 0, 0, 0]]])).save("ink.png")
+    given, note = fitted("uint8[h,w,3]", "ink.png")
+    assert (given.tolist(), "laid on white" in note) == ([[[0] * 3, [255] * 3]], True)

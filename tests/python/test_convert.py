@@ -224,7 +224,7 @@ def test_other_weights_are_not_overwritten():
         ("net.webnn --shape z=1", 1, 'the model has no input "z"'),
         ("net.webnn --shape x=1x2x4x4", 1, 'input "x": it is float32[n,3,h,4], which does not allow [1,2,4,4]'),
         ("net.webnn --value x=1", 1, "its shape must be fixed as well as its value"),
-        ("net.webnn --value x=one", 2, "expected NAME=16000"),
+        ("net.webnn --value x=one", 2, "expected NAME=NUMBER"),
         ("", 2, "OUT is required"),
     ],
 )

@@ -90,8 +90,9 @@ def test_a_model_comes_with_its_weights_and_then_loads_offline(python, address):
 @pytest.mark.parametrize(
     ("address", "cause"),
     [
-        ("hf://owner/net", "add the name of one of its models: net.webnn, onnx/net.onnx"),
-        ("hf://owner/net/absent.onnx", "cannot be fetched: "),
+        ("hf://owner/net", "name one of its models: net.webnn, onnx/net.onnx"),
+        ("hf://owner/net/absent.onnx", "there is no such file; name one of its models: net.webnn"),
+        ("hf://other/net/net.onnx", "cannot be fetched: "),
         ("hf://owner", "expected hf://owner/repo/file"),
     ],
 )

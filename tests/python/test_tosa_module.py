@@ -107,6 +107,7 @@ def test_a_bad_file_is_named(tmp_path):
         (lambda b: b.shape("s", [0.5]), "but must be a list of integers"),
         (lambda b: b.add("ABS", "x", []), "ABS: inputs is 'x', but must be a list of names"),
         (lambda b: b.add("ABS", ["x"], ("y", "int32", [1])), "ABS: an output is 'y', but must be (name, type, shape)"),
+        (lambda b: b.add("CLAMP", ["x"], [("y", "int8", [1])], min_val=0), 'the attribute "max_val" must be given'),
         (lambda b: b.output(["y"]), "output: a name is list"),
         (lambda b: b.build(8), "build: target is int"),
     ],
