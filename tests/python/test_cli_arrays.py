@@ -146,7 +146,7 @@ def test_a_bad_array(content, message):
         (archive(("x.npy", npy(X)), method=zipfile.ZIP_BZIP2), 'array "x": it is compressed by method 12'),
         (
             archive(("notes.txt", b"Hello")),
-            'array "notes.txt": expected a NumPy array (.npy), or a PNG, JPEG, WAV or FLAC file, but found text',
+            'array "notes.txt": expected a NumPy array (.npy), but found text',
         ),
     ],
     ids=by_message,
