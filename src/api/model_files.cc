@@ -244,8 +244,8 @@ Model Model::load(const std::filesystem::path& path, const Limits& limits) {
 }
 
 Model Model::load(std::span<const std::byte> bytes, const Limits& limits) {
-  if (tosa::is_graph(bytes)) return tosa::load(bytes, {.limits = limits});
-  if (tflite::is_model(bytes)) return tflite::load(bytes, {.limits = limits});
+  if (WEFT_WITH_TOSA && tosa::is_graph(bytes)) return tosa::load(bytes, {.limits = limits});
+  if (WEFT_WITH_TFLITE && tflite::is_model(bytes)) return tflite::load(bytes, {.limits = limits});
   if (webnn::is_graph(bytes)) {
     return load_if<WEFT_WITH_WEBNN>("WebNN", in_memory, limits,
                                     [&] { return from_document(webnn::read(bytes, in_memory), in_memory); });
