@@ -267,9 +267,13 @@ std::vector<Difference> Comparison::compare_all(std::span<const int> tensors, co
   for (size_t position = 0; position < tensors.size(); ++position) {
     const int tensor = tensors[position];
     const int other = counterparts_.at(tensor);
-    const Tolerance allowed = tensor > last_strict_ ? widened_tolerance() : tolerance_;
+    Tolerance allowed = tensor > last_strict_ ? widened_tolerance() : tolerance_;
     const Tensor& a = given[position];
     const Tensor& b = expected[position];
+    // An output of wide integers is an index or a count, where being near is no better than being far.
+    if (allowed.holds_in_norm && bit_width(a.descriptor().data_type) > 16 &&
+        std::ranges::count(outline().outputs, tensor) > 0)
+      allowed.integers = 0;
     const std::string& name = outline().tensors[tensor].name;
     const auto encoding = [](const Side& side, const Tensor& result, int number) {
       return Encoding{result.descriptor().data_type,

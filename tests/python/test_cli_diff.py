@@ -152,3 +152,15 @@ def test_made_up_inputs_are_suspected_when_a_calibrated_model_departs(network):
     np.savez("samples.npz", x=abs(weights(32, 4, 8, 8)))
     output_of("quantize", network, "int8.onnx", "--calibration", "samples.npz")
     assert "clips inputs" in diff(network, "int8.onnx")[1]["caution"]
+
+
+def test_a_quantised_model_must_still_give_the_same_index():
+    text = "(float[1,1000] x) => (int64[1,1] y) { %s  y = ArgMax<axis=1>(r) }"
+    save(Path("float.onnx"), model_of(text % "r = Relu(x)"))
+    save(Path("int8.onnx"), model_of(text % "q = QuantizeLinear(x, one)  r = DequantizeLinear(q, one)", one=1.0))
+    x = np.zeros((1, 1000), np.float32)
+    x[0, [900, 950]] = 5.1, 5.2
+    np.save("x.npy", x)
+    status, rows = diff("float.onnx", "int8.onnx", "-i", "x=x.npy")
+    assert (status, rows["verdict"]) == (1, "the outputs depart")
+    assert "int8.onnx gives 900 and float.onnx 950" in rows["output"]
